@@ -1,0 +1,3 @@
+from teamlore_cli.main import main
+
+main()

@@ -1,0 +1,74 @@
+"""`teamlore resume` and `teamlore search`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from teamlore import Client, checkout
+from teamlore.text import one_line
+from teamlore_cli import output
+from teamlore_cli.options import AsJson, Repo, chosen_repo, repo_here
+
+
+def resume(
+    repo: Repo = None,
+    branch: Annotated[str | None, typer.Option(help="Default: this checkout's branch.")] = None,
+    query: Annotated[str | None, typer.Option(help="Bring forward what matches this.")] = None,
+    budget_tokens: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="At four characters each. Default: 1800.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the briefing that lets the next agent carry on."""
+    key = chosen_repo(repo)
+    if branch is None and (repo is None or key == repo_here()):
+        branch = checkout.current_branch(str(Path.cwd()))
+    briefing = Client().call(
+        "get_briefing", scopeKey=key, branch=branch or None, query=query, budgetTokens=budget_tokens
+    )
+    if as_json:
+        output.print_json(briefing)
+    else:
+        output.say(briefing["text"])
+
+
+def search(
+    query: Annotated[str, typer.Argument(help="Words, a path, an error or a question.")],
+    repo: Repo = None,
+    limit: Annotated[int, typer.Option(min=1, max=100)] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Search a repo's memories, checkpoints, candidates and turns."""
+    key = chosen_repo(repo)
+    types = ["memory", "checkpoint", "candidate", "evidence"]
+    hits = Client().call("search", scopeKey=key, query=query, limit=limit, types=types)
+    if as_json:
+        output.print_json(hits)
+    elif hits:
+        output.say(
+            "\n\n".join(f"{_origin(hit)}\n  {_excerpt(hit['snippet'], query)}" for hit in hits)
+        )
+    else:
+        output.say(f"Nothing in {key} matches.")
+
+
+def _origin(hit: dict[str, Any]) -> str:
+    record = hit[hit["type"]]
+    forms = {
+        "memory": "memory {key} ({trust})",
+        "checkpoint": "checkpoint {sessionId} #{fromSeq}-{throughSeq}",
+        "candidate": "candidate {id} (unreviewed)",
+        "evidence": "{role} turn {sessionId} #{seq}",
+    }
+    day = record.get("coversTo") or record.get("updatedAt") or record["createdAt"]
+    return one_line(f"{forms[hit['type']].format_map(record)}, {record['author']}, {day[:10]}", 400)
+
+
+def _excerpt(snippet: str, query: str) -> str:
+    """Starts near the query's longest word, which is likely its most telling."""
+    places = (snippet.lower().find(word) for word in sorted(query.lower().split(), key=len)[::-1])
+    place = next((place for place in places if place >= 0), 0)
+    if place < 160:
+        return one_line(snippet, 300)
+    return "…" + one_line(snippet[place - 80 :].split(None, 1)[-1], 300)

@@ -1,0 +1,40 @@
+"""`teamlore serve`, `teamlore worker` and `teamlore stop`."""
+
+from typing import Annotated
+
+import typer
+
+from teamlore_cli import output
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 8765,
+    background: Annotated[bool, typer.Option("--background", hidden=True)] = False,
+) -> None:
+    """Run the gateway in the foreground, with a worker inside unless TEAMLORE_REDIS_URL is set."""
+    from teamlore_cli import hosting
+
+    hosting.serve(host, 0 if background else port, background=background)
+
+
+def worker(
+    queues: Annotated[
+        str, typer.Option(help="Comma-separated kinds (embed), lanes (live) or both (embed.live).")
+    ] = "live,bulk",
+    concurrency: Annotated[int, typer.Option(min=1, max=256, help="Jobs at a time.")] = 4,
+) -> None:
+    """Run a worker on the team's Redis and database."""
+    from teamlore_cli import hosting
+
+    hosting.work(queues, concurrency)
+
+
+def stop() -> None:
+    """Stop the embedded gateway. Its jobs go on at the next start."""
+    from teamlore.embedded import EmbeddedGateway
+
+    gateway = EmbeddedGateway()
+    with gateway.exclusive():
+        stopped = gateway.stop()
+    output.say("Stopped the embedded gateway." if stopped else "No embedded gateway is running.")

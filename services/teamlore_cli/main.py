@@ -1,0 +1,58 @@
+"""The command line. Commands import what is heavy only when they run."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from teamlore import TeamloreError, __version__
+from teamlore_cli import output
+from teamlore_cli.commands import agents, ingest, queue, recall, servers
+
+app = typer.Typer(
+    help="Shared memory for a team's coding agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    ingest.ingest,
+    recall.resume,
+    recall.search,
+    queue.status,
+    queue.wait,
+    agents.call,
+    agents.mcp,
+    servers.serve,
+    servers.worker,
+    servers.stop,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        output.say(f"teamlore {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print it.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A narrow locale must not turn a briefing into a crash.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="teamlore")
+    except TeamloreError as error:
+        output.warn(f"{error.message} [{error.code}]", "error")
+        sys.exit(1)

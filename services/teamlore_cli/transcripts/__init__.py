@@ -1,0 +1,1 @@
+"""Read Claude Code and Codex transcripts, and upload their turns."""

@@ -1,0 +1,38 @@
+"""How far each transcript has been uploaded. Losing a cursor costs only a second reading."""
+
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from teamlore.home import home_directory, read_json_object, write_private_json
+from teamlore.ids import canonical_json, digest
+from teamlore.shapes import Shape
+from teamlore.text import storable
+from teamlore_cli.transcripts.transcript import READERS, Position
+
+
+class Cursor(Shape):
+    position: Position
+    # Kept, so that a checkout which is later deleted or moved keeps its repo.
+    repo: str
+    # How many events the gateway held for each session afterwards.
+    sessions: dict[str, int]
+
+
+class CursorFile:
+    def __init__(self, transcript: Path, gateway: str | None, repo: str | None) -> None:
+        identity = canonical_json([storable(os.path.realpath(transcript)), gateway, repo])
+        self._path = home_directory() / "cursors" / f"{digest(storable(identity))[:32]}.json"
+
+    def load(self) -> Cursor | None:
+        try:
+            cursor = Cursor.model_validate(read_json_object(self._path))
+            state = cursor.position.state
+            READERS[state["agent"]].state_type.model_validate(state)
+        except (ValidationError, KeyError):
+            return None
+        return cursor
+
+    def save(self, cursor: Cursor) -> None:
+        write_private_json(self._path, cursor.as_json())

@@ -1,0 +1,190 @@
+"""Send a transcript's new turns to the gateway, and have them distilled."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from teamlore import Client, Unavailable, checkout, limits
+from teamlore.redaction import redact
+from teamlore.shapes import Shape
+from teamlore.text import storable
+from teamlore_cli.transcripts.cursors import Cursor, CursorFile
+from teamlore_cli.transcripts.lines import READ_ERRORS
+from teamlore_cli.transcripts.reader import Turn
+from teamlore_cli.transcripts.transcript import Transcript
+
+# Far below the limit: each batch is one write transaction, which live work has to wait for.
+_BATCH_BYTES = 512 * 1024
+_CUT_NOTE = "\n[… shortened by teamlore …]\n"
+
+
+class FileReport(Shape):
+    path: str
+    agent: str | None = None
+    repo: str | None = None
+    session_ids: list[str] = Field(default_factory=list)
+    added: int = 0
+    duplicates: int = 0
+    skipped: dict[str, int] = Field(default_factory=dict)
+    warning: str | None = None
+    error: str | None = None
+
+
+class Uploader:
+    def __init__(self, repo: str | None) -> None:
+        self._client = Client()
+        self._repo = repo
+        self._repo_by_folder: dict[str, str] = {}
+
+    def upload(self, path: Path, on_progress: Callable[[int], None] = lambda _: None) -> FileReport:
+        report = FileReport(path=storable(str(path)))
+        cursor_file = CursorFile(path, os.environ.get("TEAMLORE_URL"), self._repo)
+        cursor = cursor_file.load()
+        trusted = (
+            cursor if cursor and path.is_file() and self._gateway_still_holds(cursor) else None
+        )
+        transcript = Transcript(path, trusted.position if trusted else None)
+        sessions: dict[str, None] = {}
+        try:
+            for first, events in _batches(transcript.turns(), transcript.skipped):
+                report.repo = report.repo or self._repo_of(transcript, cursor)
+                appended = self._call(
+                    "append_events",
+                    scopeKey=report.repo,
+                    sessionId=first.session_id,
+                    branch=first.branch,
+                    events=events,
+                    bulk=True,
+                )
+                sessions[first.session_id] = None
+                report.added += appended["added"]
+                report.duplicates += appended["duplicates"]
+                on_progress(transcript.bytes_read)
+        except READ_ERRORS as error:
+            report.error = (
+                f"Cannot read {report.path}: {getattr(error, 'strerror', None) or error}."
+            )
+
+        if trusted and transcript.resumed:
+            report.repo, sessions = trusted.repo, dict.fromkeys(trusted.sessions) | sessions
+        report.session_ids = list(sessions)
+        for session_id in sessions:
+            self._call(
+                "submit_distill_job", scopeKey=report.repo, sessionId=session_id, retryFailed=True
+            )
+        if report.repo and transcript.position and path.is_file():
+            held = {
+                session_id: self._event_count(report.repo, session_id) for session_id in sessions
+            }
+            cursor_file.save(Cursor(position=transcript.position, repo=report.repo, sessions=held))
+        _describe(report, transcript)
+        return report
+
+    def _gateway_still_holds(self, cursor: Cursor) -> bool:
+        """A cursor must not hide turns from a database that was reset or restored."""
+        return all(
+            self._event_count(cursor.repo, session_id) >= count
+            for session_id, count in cursor.sessions.items()
+        )
+
+    def _event_count(self, repo: str, session_id: str) -> int:
+        return int(
+            self._call("session_status", scopeKey=repo, sessionId=session_id)["rawEventCount"]
+        )
+
+    def _repo_of(self, transcript: Transcript, cursor: Cursor | None) -> str:
+        assert transcript.reader, "only a recognised transcript has turns"
+        state = transcript.reader.state
+        same_session = cursor and cursor.position.state["sessionId"] == state.session_id
+        if known := self._repo or state.remote:
+            return known
+        if cursor and (transcript.resumed or same_session):
+            return cursor.repo
+        folder = state.cwd or str(transcript.path.absolute().parent)
+        if folder not in self._repo_by_folder:
+            self._repo_by_folder[folder] = checkout.repo_key(folder)
+        return self._repo_by_folder[folder]
+
+    def _call(self, operation: str, **arguments: Any) -> Any:
+        """Everything here is safe to repeat, so a gateway's restart is ridden out."""
+        retrying = Retrying(
+            retry=retry_if_exception_type(Unavailable),
+            stop=stop_after_attempt(3),
+            wait=wait_exponential(0.5),
+            reraise=True,
+        )
+        return retrying(self._client.call, operation, arguments)
+
+
+def _batches(
+    turns: Iterable[Turn], skipped: Counter[str]
+) -> Iterator[tuple[Turn, list[dict[str, Any]]]]:
+    """Runs of events that share the session and branch of the given turn."""
+    first: Turn | None = None
+    events: list[dict[str, Any]] = []
+    size = 0
+    try:
+        for turn in turns:
+            event = {
+                "id": turn.id,
+                "role": turn.role,
+                "content": _within_limit(turn.content, skipped),
+                "createdAt": turn.created_at,
+                "metadata": turn.metadata,
+            }
+            event_size = len(json.dumps(event))
+            if first and (
+                (turn.session_id, turn.branch) != (first.session_id, first.branch)
+                or len(events) == limits.BATCH_EVENTS
+                or size + event_size > _BATCH_BYTES
+            ):
+                yield first, events
+                first, events, size = None, [], 0
+            first = first or turn
+            events.append(event)
+            size += event_size
+    except READ_ERRORS:
+        # What was read before an archive broke off is good.
+        if first:
+            yield first, events
+        raise
+    if first:
+        yield first, events
+
+
+def _within_limit(text: str, skipped: Counter[str]) -> str:
+    # Redaction can lengthen a text, at worst a few times over.
+    if len(text) < limits.TEXT_BYTES // 16:
+        return text
+    data = redact(text).encode()
+    if len(data) <= limits.TEXT_BYTES:
+        return text
+    skipped["shortened_texts"] += 1
+    edge = limits.TEXT_BYTES // 2 - 1_024
+    return data[:edge].decode(errors="ignore") + _CUT_NOTE + data[-edge:].decode(errors="ignore")
+
+
+def _describe(report: FileReport, transcript: Transcript) -> None:
+    reader = transcript.reader
+    report.agent = reader.agent if reader else None
+    report.skipped = dict(+transcript.skipped)
+    if report.session_ids or report.error:
+        return
+    if reader and reader.state.is_subagent:
+        report.skipped = {"subagent_files": 1}
+        why = "it is a subagent's, not a conversation"
+    elif reader:
+        why = "nobody says anything in it"
+    elif transcript.is_exec_output:
+        why = "it is the output of `codex exec --json`; use the rollout in ~/.codex/sessions"
+    elif transcript.bytes_read:
+        why = "no line of it is a Claude Code or Codex message"
+    else:
+        why = "it is empty"
+    report.warning = f"{report.path} has no turns: {why}."

@@ -1,0 +1,1 @@
+"""The gateway: every operation, over REST and MCP."""

@@ -1,0 +1,116 @@
+"""The HTTP routes."""
+
+import importlib
+import json
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from teamlore import errors, limits
+from teamlore.access.keyring import Keyring
+from teamlore.connection import body_too_large
+from teamlore.errors import InvalidRequest, TeamloreError
+from teamlore.profiles import Profile
+from teamlore.sanitize import too_deep
+from teamlore_gateway.call import Backend
+from teamlore_gateway.invoke import invoke
+from teamlore_gateway.schemas import openapi_document
+
+# Closing on unread data resets the connection, and the caller would never see the refusal.
+_DRAINED_BYTES = 8 * limits.BODY_BYTES
+
+
+def create_app(backend: Backend, keyring: Keyring) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.post("/v1/{name}")
+    async def run_operation(name: str, request: Request) -> Response:
+        body = await _read_body(request)
+
+        def respond() -> Response:
+            principal = keyring.authenticate(request.headers.get("authorization"))
+            result = invoke(backend, principal, name, _parse(body), via="http-api")
+            return JSONResponse({"result": result})
+
+        return await run_in_threadpool(respond)
+
+    @app.get("/healthz")
+    async def healthz() -> Response:
+        return JSONResponse({"ok": True})
+
+    @app.get("/openapi.json")
+    def openapi() -> Response:
+        return JSONResponse(openapi_document())
+
+    # A mounted app would answer /mcp with a redirect.
+    app.add_route("/mcp", _McpRoute(backend, keyring))  # type: ignore[arg-type]
+    app.exception_handler(TeamloreError)(_refuse)
+    app.exception_handler(HTTPException)(_refuse_route)
+    return app
+
+
+class _McpRoute:
+    def __init__(self, backend: Backend, keyring: Keyring) -> None:
+        self._backend = backend
+        self._keyring = keyring
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        authorization = request.headers.get("authorization")
+        principal = await run_in_threadpool(self._keyring.authenticate, authorization)
+        profile = request.query_params.get("profile") or Profile.AGENT_CORE
+        if profile not in set(Profile):
+            raise InvalidRequest(
+                f"There is no such profile. Choose from {', '.join(Profile)}.",
+                code="unknown_profile",
+            )
+        # The SDK takes over a second to import, and most starts of a gateway never need it.
+        transport = await run_in_threadpool(importlib.import_module, "teamlore_gateway.mcp_http")
+        await transport.answer(self._backend, principal, Profile(profile), scope, receive, send)
+
+
+async def _read_body(request: Request) -> bytes:
+    declared = int(request.headers.get("content-length") or 0)
+    if declared > _DRAINED_BYTES or (declared > limits.BODY_BYTES and "expect" in request.headers):
+        raise body_too_large()
+    pieces, size = [], 0
+    try:
+        async for piece in request.stream():
+            size += len(piece)
+            if size <= limits.BODY_BYTES:
+                pieces.append(piece)
+            elif size > _DRAINED_BYTES:
+                break
+    except ClientDisconnect:
+        raise InvalidRequest("The request was cut off.") from None
+    if size > limits.BODY_BYTES:
+        raise body_too_large()
+    return b"".join(pieces)
+
+
+def _parse(body: bytes) -> dict[str, Any]:
+    try:
+        arguments = json.loads(body.strip() or b"{}")
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        raise InvalidRequest(f"The body is not JSON: {error}.", code="invalid_json") from None
+    if not isinstance(arguments, dict):
+        raise InvalidRequest("The body must be a JSON object of arguments.")
+    return arguments
+
+
+async def _refuse(_: Request, error: TeamloreError) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
+    return JSONResponse(errors.as_body(error), error.status, headers)
+
+
+async def _refuse_route(_: Request, error: HTTPException) -> Response:
+    code = "method_not_allowed" if error.status_code == 405 else "not_found"
+    refusal = TeamloreError(f"{error.detail}. Operations are at POST /v1/<operation>.", code=code)
+    return JSONResponse(errors.as_body(refusal), error.status_code, error.headers)

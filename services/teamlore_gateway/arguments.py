@@ -1,0 +1,73 @@
+"""Argument types that many operations share."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import PydanticCustomError
+
+from teamlore import limits
+from teamlore.ids import canonical_json
+from teamlore.shapes import Shape
+
+OVER_LIMIT = "over_limit"
+
+
+def _within_text_limit(text: str) -> str:
+    if len(text.encode()) > limits.TEXT_BYTES:
+        raise PydanticCustomError(OVER_LIMIT, "It is over the limit of 1 MiB for one text")
+    return text
+
+
+def _not_blank(text: str) -> str:
+    if not text or text.isspace():
+        raise ValueError("It must not be empty")
+    return text
+
+
+def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
+    _within_text_limit(canonical_json(metadata))
+    return metadata
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1000 <= moment.year <= 9000:
+        raise ValueError("The year must be between 1000 and 9000")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Name = Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS), AfterValidator(_not_blank)]
+Text = Annotated[str, AfterValidator(_not_blank), AfterValidator(_within_text_limit)]
+Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
+Metadata = Annotated[dict[str, Any], AfterValidator(_small_enough)]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+Trigger = Literal[
+    "agent_merged_pr", "user_merged_then_synced", "user_declared_work_done", "manual_closeout"
+]
+
+
+class Request(Shape):
+    # A misspelt argument is refused, never silently ignored.
+    model_config = ConfigDict(extra="forbid", validate_by_name=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None}
+
+
+class Scoped(Request):
+    scope: Literal["repo", "shared", "local"] = "repo"
+    scope_key: Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS)] | None = None
+    # Clients turn these into `scopeKey`. They are accepted here and never opened.
+    cwd: SkipJsonSchema[str | None] = None
+    repo_path: SkipJsonSchema[str | None] = None
+
+    @property
+    def names_a_scope(self) -> bool:
+        return bool(self.scope_key) or self.scope != "repo"

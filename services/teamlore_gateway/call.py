@@ -1,0 +1,124 @@
+"""One call of an operation: who makes it, its transaction and its scope."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy.orm import InstrumentedAttribute
+
+from teamlore.access.principal import Principal
+from teamlore.db.database import Database, Tx
+from teamlore.errors import InvalidRequest
+from teamlore.evidence import sessions
+from teamlore.evidence.models import Session
+from teamlore.jobs.models import Job, Status
+from teamlore.scopes import tree
+from teamlore.scopes.keys import normalise_key
+from teamlore.scopes.models import Scope, ScopeType
+from teamlore.scopes.tree import ScopeName
+from teamlore.search.hybrid import Hit, Mode, Searcher
+from teamlore.search.models import Source
+from teamlore_gateway.arguments import Scoped
+
+# Under the minute after which many MCP clients give up.
+WAIT_SECONDS = 45
+
+
+@dataclass(frozen=True)
+class Backend:
+    database: Database
+    searcher: Searcher
+
+
+class Call(contextlib.ExitStack):
+    """Leaving the `with` block commits. An error rolls everything back."""
+
+    def __init__(self, backend: Backend, principal: Principal, via: str, *, writes: bool) -> None:
+        super().__init__()
+        self.backend = backend
+        self.settings = backend.database.settings
+        self.principal = principal
+        self.via = via
+        self._writes = writes
+        self._tx: Tx | None = None
+
+    @property
+    def tx(self) -> Tx:
+        if self._tx is None:
+            database = self.backend.database
+            self._tx = self.enter_context(database.write() if self._writes else database.read())
+        return self._tx
+
+    def commit(self) -> None:
+        """End the transaction before something slow. From here on, `tx` only reads."""
+        self._tx, self._writes = None, False
+        self.close()
+
+    def wait_for(self, job_id: str) -> Job:
+        """Commit, and wait a bounded time for the job to stop being queued or running."""
+        deadline = time.monotonic() + WAIT_SECONDS
+        pause = 0.01
+        while True:
+            self.commit()
+            time.sleep(pause)
+            job = self.tx.get_one(Job, job_id)
+            if job.status not in (Status.QUEUED, Status.RUNNING) or time.monotonic() > deadline:
+                return job
+            pause = min(pause * 1.5, 0.5)
+
+    def search(
+        self,
+        scopes: Sequence[Scope | None],
+        sources: Sequence[Source],
+        query: str,
+        *,
+        limit: int,
+        mode: Mode = "hybrid",
+    ) -> list[Hit]:
+        # Embedding the query may take a while.
+        self.commit()
+        scope_ids = [scope.id for scope in scopes if scope]
+        return self.backend.searcher.search(scope_ids, sources, query, mode=mode, limit=limit)
+
+    def scope_name(self, request: Scoped, scope_type: str | None = None) -> ScopeName:
+        kind = ScopeType(scope_type or request.scope)
+        if kind is ScopeType.SHARED:
+            named = request.scope_key if request.scope == "shared" else None
+            return ScopeName(kind, named) if named else tree.SHARED
+        key = normalise_key(request.scope_key or "")
+        if kind is ScopeType.LOCAL:
+            return ScopeName(kind, key or "default", self.principal.name)
+        if not key:
+            raise InvalidRequest(
+                "Give scopeKey, such as github.com/owner/repo. The gateway never looks at a path: "
+                "only teamlore's own clients turn cwd or repoPath into a key.",
+                code="scope_required",
+            )
+        return ScopeName(kind, key)
+
+    def find_scope(self, request: Scoped, scope_type: str | None = None) -> Scope | None:
+        return tree.find(self.tx, self.scope_name(request, scope_type))
+
+    def writable_scope(self, request: Scoped) -> Scope:
+        return tree.ensure(self.tx, self.scope_name(request))
+
+    def find_session(self, request: Scoped, session_id: str) -> Session | None:
+        scope = self.find_scope(request)
+        return sessions.find(self.tx, scope.id, session_id) if scope else None
+
+    def session(self, request: Scoped, session_id: str) -> Session:
+        if found := self.find_session(request, session_id):
+            return found
+        raise sessions.unknown_session(session_id)
+
+    def in_reach(
+        self, scope_id: InstrumentedAttribute[int], request: Scoped
+    ) -> ColumnElement[bool]:
+        """For look-ups by id: the named scope, or with none named, any that the caller may see."""
+        if request.names_a_scope:
+            scope = self.find_scope(request)
+            return scope_id.in_([scope.id] if scope else [])
+        mine = or_(Scope.owner.is_(None), Scope.owner == self.principal.name)
+        return scope_id.in_(select(Scope.id).where(mine))

@@ -1,0 +1,82 @@
+"""Run an operation by name, for any transport."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from sqlalchemy.exc import OperationalError, TimeoutError
+
+from teamlore.access.principal import Principal
+from teamlore.errors import (
+    InvalidRequest,
+    LimitExceeded,
+    NotFound,
+    TeamloreError,
+    Unavailable,
+    first_line,
+)
+from teamlore.logs import log, log_crash
+from teamlore.sanitize import sanitize
+from teamlore.text import one_line
+from teamlore_gateway import operations  # noqa: F401  Fills the registry.
+from teamlore_gateway.arguments import OVER_LIMIT
+from teamlore_gateway.call import Backend, Call
+from teamlore_gateway.registry import OPERATIONS, Operation
+
+_LIMIT_ERRORS = frozenset({OVER_LIMIT, "too_long", "string_too_long"})
+_PROBLEMS_SHOWN = 5
+
+
+def invoke(
+    backend: Backend, principal: Principal, name: str, arguments: Mapping[str, Any], *, via: str
+) -> Any:
+    """The result as JSON values. Every failure is a `TeamloreError`."""
+    operation = _find(name)
+    principal.require(operation.capability)
+    try:
+        request = _parse(operation, arguments)
+        with Call(backend, principal, via, writes=operation.writes) as call:
+            result = operation.handler(call, request)
+            return operation.result_adapter.dump_python(result, mode="json", serialize_as_any=True)
+    except TeamloreError:
+        raise
+    except (OperationalError, TimeoutError) as error:
+        log.warning("outage", operation=name, cause=first_line(error))
+        raise Unavailable("The database is not answering. Try again.") from error
+    except Exception as error:
+        log_crash("operation_crashed", error)
+        raise TeamloreError("The gateway failed; its log says where.") from error
+
+
+def _find(name: str) -> Operation:
+    if name not in OPERATIONS:
+        raise NotFound(
+            f"There is no operation {one_line(name, 80)!r}.{_hint(name, OPERATIONS)}",
+            code="unknown_operation",
+        )
+    return OPERATIONS[name]
+
+
+def _parse(operation: Operation, arguments: Mapping[str, Any]) -> BaseModel:
+    try:
+        return operation.request_type.model_validate(sanitize(arguments))
+    except ValidationError as error:
+        problems = error.errors(include_input=False)
+    kind = LimitExceeded if any(p["type"] in _LIMIT_ERRORS for p in problems) else InvalidRequest
+    raise kind(" ".join(_explain(operation, problem) for problem in problems[:_PROBLEMS_SHOWN]))
+
+
+def _explain(operation: Operation, problem: ErrorDetails) -> str:
+    where = one_line(".".join(map(str, problem["loc"])), 120)
+    if problem["type"] == "extra_forbidden":
+        known = {field.alias or "": field for field in operation.request_type.model_fields.values()}
+        return f"{where}: {operation.name} has no such argument.{_hint(where, known)}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{where}: {message}." if where else f"{message}."
+
+
+def _hint(name: str, known: Mapping[str, object]) -> str:
+    close = difflib.get_close_matches(name[:80], list(known), n=1)
+    return f" Did you mean {close[0]}?" if close else ""

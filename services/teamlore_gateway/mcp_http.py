@@ -1,0 +1,59 @@
+"""MCP over streamable HTTP. It keeps no sessions, so any gateway can answer any request."""
+
+import json
+from typing import Any
+
+from mcp import types
+from mcp.server import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive, Scope, Send
+
+from teamlore import errors, limits
+from teamlore.access.principal import Principal
+from teamlore.profiles import INSTRUCTIONS, Profile
+from teamlore.version import __version__
+from teamlore_gateway.call import Backend
+from teamlore_gateway.invoke import invoke
+from teamlore_gateway.schemas import tool_definitions
+
+
+async def answer(
+    backend: Backend,
+    principal: Principal,
+    profile: Profile,
+    scope: Scope,
+    receive: Receive,
+    send: Send,
+) -> None:
+    async def list_tools(_: object, __: object) -> types.ListToolsResult:
+        return types.ListToolsResult.model_validate({"tools": tool_definitions(profile)})
+
+    async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            result = await run_in_threadpool(
+                invoke, backend, principal, params.name, params.arguments or {}, via="http-mcp"
+            )
+        except errors.TeamloreError as error:
+            return _tool_result(errors.as_body(error), errors.as_body(error), failed=True)
+        return _tool_result({"result": result}, result, failed=False)
+
+    server: Server[Any] = Server(
+        "teamlore",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    manager = StreamableHTTPSessionManager(
+        server, json_response=True, stateless=True, max_request_body_size=limits.BODY_BYTES
+    )
+    async with manager.run():
+        await manager.handle_request(scope, receive, send)
+
+
+def _tool_result(structured: object, shown: object, *, failed: bool) -> types.CallToolResult:
+    text = json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
+    return types.CallToolResult(
+        content=[types.TextContent(text=text)], structured_content=structured, is_error=failed
+    )

@@ -1,0 +1,202 @@
+"""Distilling sessions, and the checkpoints that result."""
+
+from dataclasses import fields, replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+from sqlalchemy import select
+
+from teamlore.access.principal import Capability
+from teamlore.checkpoints import scheduling, store
+from teamlore.checkpoints.models import Checkpoint
+from teamlore.checkpoints.scheduling import DEFAULTS, Thresholds
+from teamlore.errors import Conflict
+from teamlore.evidence import sessions
+from teamlore.evidence.models import Session
+from teamlore.jobs import ledger
+from teamlore.jobs.kinds import Distill
+from teamlore.jobs.models import UNFINISHED, Job, Status
+from teamlore.shapes import Shape
+from teamlore_gateway.arguments import Count, Name, Scoped, Trigger
+from teamlore_gateway.call import Call
+from teamlore_gateway.operations.jobs import JobOptions, Submitted, reuse
+from teamlore_gateway.paging import Page, Paged, paginate
+from teamlore_gateway.registry import AGENT, OPERATOR, operation
+from teamlore_gateway.views import CheckpointView, InScope, candidate_count
+
+Milliseconds = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class WindowCaps(Scoped):
+    session_id: Name
+    max_events: Annotated[int, Field(ge=1, le=10_000)] = DEFAULTS.max_events
+    max_chars: Count = DEFAULTS.max_chars
+
+    def thresholds(self) -> Thresholds:
+        given = {field.name for field in fields(Thresholds)} & type(self).model_fields.keys()
+        return replace(DEFAULTS, **{name: getattr(self, name) for name in given})
+
+
+class SessionStatusRequest(WindowCaps):
+    min_events: Count = DEFAULTS.min_events
+    min_interval_ms: Milliseconds = DEFAULTS.min_interval_ms
+    char_min_interval_ms: Milliseconds = DEFAULTS.char_min_interval_ms
+    char_threshold: Count = DEFAULTS.char_threshold
+
+
+class WindowView(Shape):
+    from_seq: int
+    through_seq: int
+    event_count: int
+
+
+class SessionStatus(InScope):
+    session_id: str
+    raw_event_count: int = 0
+    raw_char_count: int = 0
+    latest_checkpoint_id: str | None = None
+    latest_checkpoint_memory_candidate_count: int = 0
+    events_since_last_checkpoint: int = 0
+    chars_since_last_checkpoint: int = 0
+    thresholds: dict[str, int]
+    distill_window: WindowView | None = None
+    should_distill: bool = False
+    reasons: list[str]
+
+
+@operation(Capability.READ, AGENT)
+def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
+    """How much evidence a session holds, and whether distilling it now is worthwhile."""
+    scope, limits = call.scope_name(request), request.thresholds()
+    status = SessionStatus(
+        scope_type=scope.type,
+        scope_key=scope.key,
+        session_id=request.session_id,
+        thresholds=request.model_dump(include={field.name for field in fields(Thresholds)}),
+        reasons=["no_raw_events"],
+    )
+    session = call.find_session(request, request.session_id)
+    if session is None or session.last_seq == 0:
+        return status
+    status.raw_event_count, status.raw_char_count = session.last_seq, session.chars
+    status.events_since_last_checkpoint = session.last_seq - session.distilled_seq
+    status.chars_since_last_checkpoint = session.chars - session.distilled_chars
+    status.reasons = scheduling.due_reasons(session, call.tx.now(), limits)
+    status.should_distill = bool(status.reasons)
+    if checkpoint := store.latest_of_session(call.tx, session.id):
+        status.latest_checkpoint_id = checkpoint.uuid
+        status.latest_checkpoint_memory_candidate_count = candidate_count(call.tx, checkpoint)
+    window = scheduling.next_window(call.tx, session, limits)
+    if count := window.through_seq - window.after_seq:
+        status.distill_window = WindowView(
+            from_seq=window.after_seq + 1, through_seq=window.through_seq, event_count=count
+        )
+    return status
+
+
+class DistillCheckpoint(WindowCaps):
+    level: Literal[0] = 0
+    # Accepted for ContextForge's callers. Every new candidate is audited anyway.
+    audit_trigger: Trigger | None = None
+
+
+class SubmitDistillJob(JobOptions, DistillCheckpoint):
+    pass
+
+
+class StillWorking(Shape):
+    job_id: str
+    status: str
+
+
+@operation(Capability.WRITE, AGENT)
+def distill_checkpoint(call: Call, request: DistillCheckpoint) -> CheckpointView | StillWorking:
+    """Distill a session now, at a milestone or before handing over. Returns the checkpoint of its
+    oldest undistilled turns (the rest follow), or a jobId if that takes too long."""
+    submitted = _submit(call, request, JobOptions.model_validate({"retryFailed": True}))
+    job = call.wait_for(submitted.job_id)
+    if job.status in UNFINISHED:
+        return StillWorking(job_id=job.id, status=job.status)
+    checkpoint = call.tx.scalar(select(Checkpoint).where(Checkpoint.uuid == job.checkpoint_id))
+    if checkpoint is None:
+        cause = (job.error or {}).get("message", "")
+        raise Conflict(f"Job {job.id} {job.status}. {cause}", code="distill_failed")
+    return CheckpointView.of(call.tx, checkpoint)
+
+
+@operation(Capability.WRITE, AGENT)
+def submit_distill_job(call: Call, request: SubmitDistillJob) -> Submitted:
+    """Queue a session to be distilled to its end, without waiting. Poll the jobId with get_job."""
+    return _submit(call, request, request)
+
+
+def _submit(call: Call, request: DistillCheckpoint, options: JobOptions) -> Submitted:
+    session = call.session(request, request.session_id)
+    terms = options.terms(call, request)
+    if repeat := ledger.find_repeat(call.tx, Distill.kind, terms, scope_id=session.scope_id):
+        return reuse(call, repeat, options)
+    session = sessions.lock(call.tx, session.id)
+    if session.last_seq == 0:
+        raise sessions.unknown_session(request.session_id)
+    session.flush_seq = session.last_seq
+    current = scheduling.current_job(call.tx, session)
+    if current and options.idempotency_key is None and _stands_for_it(current, session):
+        return reuse(call, current, options)
+    job = scheduling.submit(
+        call.tx, session, replace(terms, lane=session.lane), request.thresholds()
+    )
+    return Submitted.of(call, job)
+
+
+def _stands_for_it(job: Job, session: Session) -> bool:
+    if job.status in UNFINISHED:
+        return True
+    if job.status == Status.FAILED:
+        return bool(job.payload["afterSeq"] == session.distilled_seq)
+    return job.status == Status.SUCCEEDED and session.distilled_seq == session.last_seq
+
+
+class ProcessDueDistills(Scoped):
+    include_active: bool = Field(False, description="Also sessions that have not gone idle yet.")
+
+
+class Released(Shape):
+    sessions: int
+
+
+@operation(Capability.WRITE, OPERATOR)
+def process_due_distills(call: Call, request: ProcessDueDistills) -> Released:
+    """Queue idle sessions to be distilled to their end: your own, or all if you are an operator."""
+    conditions = [call.in_reach(Session.scope_id, request)]
+    if not call.principal.can(Capability.OPERATOR):
+        conditions.append(Session.author == call.principal.name)
+    call.commit()
+    count = scheduling.flush_sessions(
+        call.backend.database, *conditions, idle_only=not request.include_active
+    )
+    return Released(sessions=count)
+
+
+class ListCheckpoints(Paged):
+    session_id: Name | None = None
+
+
+@operation(Capability.READ, AGENT)
+def list_checkpoints(
+    call: Call, request: ListCheckpoints
+) -> list[CheckpointView] | Page[CheckpointView]:
+    """List the checkpoints of a scope or of one session, newest first."""
+    scope = call.find_scope(request)
+    found = select(Checkpoint).where(Checkpoint.scope_id.in_([scope.id] if scope else []))
+    if request.session_id:
+        found = found.join(Session).where(Session.external_id == request.session_id)
+    return paginate(
+        call.tx,
+        request,
+        "checkpoints",
+        found,
+        lambda row: CheckpointView.of(call.tx, row),
+        first_by=Checkpoint.covers_to,
+        by=Checkpoint.id,
+        descending=True,
+    )

@@ -1,0 +1,138 @@
+"""Looking at jobs, and what every submission has in common."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+from sqlalchemy import select
+
+from teamlore.access.principal import Capability
+from teamlore.errors import NotFound
+from teamlore.evidence.models import Session
+from teamlore.ids import canonical_json, digest
+from teamlore.jobs import ledger
+from teamlore.jobs.models import Job, Status
+from teamlore.shapes import Shape
+from teamlore_gateway.arguments import Integer, Name, Request, Scoped, Text
+from teamlore_gateway.call import Call
+from teamlore_gateway.registry import AGENT, OPERATOR, operation
+from teamlore_gateway.views import JOB_OPERATIONS, JobView
+
+
+class JobOptions(Request):
+    idempotency_key: Name | None = None
+    max_attempts: Annotated[int, Field(ge=1, le=25)] = 3
+    priority: Integer = 0
+    retry_failed: bool = False
+    # Accepted for ContextForge's callers. The submitter comes from the token.
+    submitted_by: Name | None = None
+
+    def terms(self, call: Call, request: Scoped) -> ledger.Terms:
+        # The scope is part of the key already, however it was spelt.
+        ignored = {*Scoped.model_fields, "retry_failed", "submitted_by"}
+        asked = request.model_dump(mode="json", exclude=ignored, exclude_defaults=True)
+        return ledger.Terms(
+            priority=self.priority,
+            max_attempts=self.max_attempts,
+            submitted_by=call.principal.name,
+            idempotency_key=self.idempotency_key,
+            request_hash=digest(canonical_json(asked)) if self.idempotency_key else None,
+        )
+
+
+class Submitted(Shape):
+    job_id: str
+    status: str
+    deduplicated: bool
+    requeued: bool
+    job: JobView
+
+    @classmethod
+    def of(
+        cls, call: Call, job: Job, *, deduplicated: bool = False, requeued: bool = False
+    ) -> Self:
+        return cls(
+            job_id=job.id,
+            status=job.status,
+            deduplicated=deduplicated,
+            requeued=requeued,
+            job=JobView.of(call.tx, job),
+        )
+
+
+def reuse(call: Call, job: Job, options: JobOptions) -> Submitted:
+    requeued = options.retry_failed and job.status == Status.FAILED and ledger.retry(call.tx, job)
+    return Submitted.of(call, job, deduplicated=True, requeued=requeued)
+
+
+class GetJob(Scoped):
+    job_id: Name
+
+
+@operation(Capability.READ, AGENT)
+def get_job(call: Call, request: GetJob) -> JobView:
+    """The status, result or error of a submitted job."""
+    return JobView.of(call.tx, _job(call, request))
+
+
+class ListJobs(Scoped):
+    operation: (
+        Literal["distill_checkpoint", "audit_memory_candidates", "distill", "audit", "embed"] | None
+    ) = None
+    status: Status | None = None
+    session_id: Name | None = None
+    checkpoint_id: Name | None = None
+    limit: Annotated[int, Field(ge=1, le=500)] = 100
+    order: Literal["asc", "desc"] = "desc"
+
+
+@operation(Capability.READ, OPERATOR)
+def list_jobs(call: Call, request: ListJobs) -> list[JobView]:
+    """List jobs, in one scope or in all. Filter by status to find failed or parked ones."""
+    kinds = {name: kind for kind, name in JOB_OPERATIONS.items()}
+    filters = {
+        "kind": request.operation and kinds.get(request.operation, request.operation),
+        "status": request.status,
+        "checkpoint_id": request.checkpoint_id,
+    }
+    found = (
+        select(Job)
+        .where(call.in_reach(Job.scope_id, request))
+        .filter_by(**{name: value for name, value in filters.items() if value})
+        .order_by(Job.id.desc() if request.order == "desc" else Job.id)
+        .limit(request.limit)
+    )
+    if request.session_id:
+        found = found.join(Session).where(Session.external_id == request.session_id)
+    return [JobView.of(call.tx, job) for job in call.tx.scalars(found).all()]
+
+
+class CancelJob(GetJob):
+    reason: Text | None = None
+
+
+class Cancellation(Shape):
+    cancelled: bool
+    reason: str | None
+    job: JobView
+
+
+@operation(Capability.WRITE, OPERATOR)
+def cancel_job(call: Call, request: CancelJob) -> Cancellation:
+    """Cancel a job that is queued or parked. A running job cannot be interrupted."""
+    job = _job(call, request)
+    cancelled = ledger.cancel(call.tx, job, request.reason)
+    refusal = (
+        "running_not_interruptible" if job.status == Status.RUNNING else f"already_{job.status}"
+    )
+    return Cancellation(
+        cancelled=cancelled,
+        reason=request.reason if cancelled else refusal,
+        job=JobView.of(call.tx, job),
+    )
+
+
+def _job(call: Call, request: GetJob) -> Job:
+    reachable = call.in_reach(Job.scope_id, request)
+    if job := call.tx.scalar(select(Job).where(Job.id == request.job_id, reachable)):
+        return job
+    raise NotFound(f"There is no job {request.job_id!r}.", code="job_not_found")

@@ -1,0 +1,180 @@
+"""How the store and the workers are doing."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Self
+
+from sqlalchemy import func, select
+
+from teamlore.access.principal import Capability
+from teamlore.checkpoints.models import Checkpoint
+from teamlore.evidence.models import HAS_UNDISTILLED, Event, Session
+from teamlore.jobs import backlog, presence
+from teamlore.jobs.backlog import Tally
+from teamlore.jobs.kinds import Embed
+from teamlore.jobs.models import Job, Status
+from teamlore.memories.models import Memory
+from teamlore.review.models import Proposal
+from teamlore.scopes.models import Scope
+from teamlore.search import embeddings
+from teamlore.shapes import Shape
+from teamlore.text import counted, duration
+from teamlore.version import __version__
+from teamlore_gateway.arguments import Request
+from teamlore_gateway.call import Call
+from teamlore_gateway.registry import EVERYONE, OPERATOR, operation
+
+STALLED_SECONDS = 300
+
+
+class JobCounts(Shape):
+    queued: int
+    running: int
+    parked: int
+    succeeded: int
+    failed: int
+    cancelled: int
+
+    @classmethod
+    def of(cls, tallies: Iterable[Tally]) -> Self:
+        counts: Counter[str] = Counter()
+        for tally in tallies:
+            counts[tally.status] += tally.count
+        return cls(**{status.value: counts[status] for status in Status})
+
+
+class Coverage(Shape):
+    embedded: int
+    total: int
+
+
+class EmbeddingState(Shape):
+    enabled: bool
+    model: str | None
+    degraded: bool
+    reason: str | None
+    jobs: JobCounts
+    coverage: Coverage
+
+    @classmethod
+    def of(cls, call: Call, tallies: Sequence[Tally]) -> Self:
+        semantic, model = call.backend.searcher.semantic, call.settings.embedding_model
+        reason = None
+        if semantic:
+            reason = backlog.newest_reason(call.tx, Embed.kind, Status.PARKED) or semantic.problem
+        embedded, total = embeddings.coverage(call.tx, model) if semantic else (0, 0)
+        return cls(
+            enabled=semantic is not None,
+            model=model if semantic else None,
+            degraded=reason is not None,
+            reason=reason,
+            jobs=JobCounts.of(tally for tally in tallies if tally.kind == Embed.kind),
+            coverage=Coverage(embedded=embedded, total=total),
+        )
+
+
+class Spend(Shape):
+    today_usd: float
+
+
+class StatusReport(Shape):
+    healthy: bool
+    problems: list[str]
+    version: str
+    mode: str
+    workers: int
+    jobs: JobCounts
+    oldest_queued_seconds: float | None
+    last_success_at: datetime | None
+    undistilled_sessions: int
+    embeddings: EmbeddingState
+    spend: Spend
+
+
+@operation(Capability.READ, OPERATOR)
+def status(call: Call, request: Request) -> StatusReport:
+    """Health, job counts and the state of embeddings. Unhealthy means that work waits and nothing
+    completes; problems lists that and lesser faults."""
+    tallies, now = backlog.tallies(call.tx), call.tx.now()
+    jobs, vectors = JobCounts.of(tallies), EmbeddingState.of(call, tallies)
+    workers = len(presence.living_workers(call.tx))
+    first_due = min((t.first_due_at for t in tallies if t.status == Status.QUEUED), default=None)
+    waited = max((now - first_due).total_seconds(), 0) if first_due else None
+    successes = [t.last_finished_at for t in tallies if t.status == Status.SUCCEEDED]
+    last_success = max(filter(None, successes), default=None)
+
+    problems = []
+    if not workers and (jobs.queued or jobs.running):
+        problems.append("Jobs are waiting and no worker is running. Start `teamlore worker`.")
+    elif waited and waited > STALLED_SECONDS:
+        quiet = (now - last_success).total_seconds() if last_success else waited
+        if quiet > STALLED_SECONDS:
+            problems.append(f"Jobs are waiting and none has completed for {duration(quiet)}.")
+    healthy = not problems
+    if vectors.reason:
+        problems.append(f"{vectors.reason} Search uses keywords alone.")
+    if jobs.failed:
+        problems.append(
+            f"{counted(jobs.failed, 'job')} failed. "
+            """See `teamlore call list_jobs '{"status": "failed"}'`."""
+        )
+    undistilled = select(func.count()).select_from(Session).where(HAS_UNDISTILLED)
+    return StatusReport(
+        healthy=healthy,
+        problems=problems,
+        version=__version__,
+        mode="embedded" if call.settings.embedded else "team",
+        workers=workers,
+        jobs=jobs,
+        oldest_queued_seconds=waited,
+        last_success_at=last_success,
+        undistilled_sessions=call.tx.scalar(undistilled) or 0,
+        embeddings=vectors,
+        # No paid provider is ever called.
+        spend=Spend(today_usd=0),
+    )
+
+
+class ConnectionInfo(Shape):
+    mode: str = "http-server"
+    access_mode: str = "server-process"
+    access_path: str
+    summary: str
+
+    @classmethod
+    def of(cls, call: Call) -> Self:
+        kind = "embedded" if call.settings.embedded else "team"
+        return cls(access_path=call.via, summary=f"The {kind} gateway, as {call.principal.name}.")
+
+
+class DbInfo(Shape):
+    version: str
+    storage_mode: str
+    connection: ConnectionInfo
+    tables: dict[str, int]
+    embeddings: EmbeddingState
+
+
+@operation(Capability.READ, EVERYONE)
+def db_info(call: Call, request: Request) -> DbInfo:
+    """Which store you are talking to, how much it holds, and whether embeddings are current."""
+    tables = {
+        "scopes": Scope,
+        "sessions": Session,
+        "rawEvents": Event,
+        "checkpoints": Checkpoint,
+        "memories": Memory,
+        "memoryCandidates": Proposal,
+        "jobs": Job,
+    }
+    return DbInfo(
+        version=__version__,
+        storage_mode=call.backend.database.engine.name,
+        connection=ConnectionInfo.of(call),
+        tables={
+            name: call.tx.scalar(select(func.count()).select_from(model)) or 0
+            for name, model in tables.items()
+        },
+        embeddings=EmbeddingState.of(call, backlog.tallies(call.tx)),
+    )

@@ -1,0 +1,62 @@
+"""Operations are declared once, here. REST, OpenAPI, MCP and `teamlore call` derive from that."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import BaseModel, TypeAdapter
+
+from teamlore.access.principal import Capability
+from teamlore.profiles import Profile
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+AGENT = frozenset({Profile.AGENT_CORE, Profile.REVIEW, Profile.OPERATOR, Profile.ALL})
+REVIEWER = AGENT - {Profile.AGENT_CORE}
+OPERATOR = REVIEWER - {Profile.REVIEW}
+EVERYONE = frozenset(Profile)
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    description: str
+    capability: Capability
+    profiles: Collection[Profile]
+    request_type: type[BaseModel]
+    result_type: Any
+    handler: Callable[..., Any]
+
+    @property
+    def writes(self) -> bool:
+        return self.capability is not Capability.READ
+
+    @cached_property
+    def result_adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.result_type)
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def operation(
+    capability: Capability, profiles: Collection[Profile]
+) -> Callable[[Handler], Handler]:
+    """Register `name(call, request) -> result`. Its docstring tells an agent when to use it."""
+
+    def register(handler: Handler) -> Handler:
+        hints = get_type_hints(handler)
+        OPERATIONS[handler.__name__] = Operation(
+            name=handler.__name__,
+            description=" ".join((inspect.getdoc(handler) or "").split()),
+            capability=capability,
+            profiles=profiles,
+            request_type=hints["request"],
+            result_type=hints["return"],
+            handler=handler,
+        )
+        return handler
+
+    return register

@@ -1,0 +1,102 @@
+"""Serve the gateway on a socket."""
+
+import contextlib
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+
+import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from teamlore.access.keyring import Keyring
+from teamlore.db.database import Database
+from teamlore.errors import Unavailable
+from teamlore.jobs import dispatch
+from teamlore.jobs.broker import Broker
+from teamlore.loop import Loop
+from teamlore.providers.embedder import shared_embedder
+from teamlore.search.hybrid import Searcher
+from teamlore.search.semantic import SemanticIndex
+from teamlore_gateway.app import create_app
+from teamlore_gateway.call import Backend
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1_024)
+    except OSError as error:
+        raise Unavailable(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def backend_for(database: Database) -> Backend:
+    settings = database.settings
+    embedder = shared_embedder(settings.embedding_model)
+    semantic = SemanticIndex(database, embedder) if settings.embeds else None
+    return Backend(database, Searcher(database, semantic))
+
+
+@contextlib.contextmanager
+def publishing(database: Database) -> Iterator[None]:
+    """Publish new jobs from a thread, so that no request ever waits for the broker."""
+    broker = Broker(database.settings)
+    publisher = Loop("publisher", lambda: dispatch.publish_due(database, broker), interval=None)
+    database.on_jobs_queued = publisher.wake
+    publisher.start()
+    try:
+        yield
+    finally:
+        publisher.stop()
+        broker.close()
+
+
+class Server:
+    def __init__(self, database: Database, keyring: Keyring) -> None:
+        self._backend = backend_for(database)
+        self._activity = _Activity(create_app(self._backend, keyring))
+        config = uvicorn.Config(
+            self._activity,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=10,
+        )
+        self._uvicorn = uvicorn.Server(config)
+
+    def run(self, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+        """Serve until SIGTERM, SIGINT or `stop`."""
+        # Uvicorn raises the signal again as it returns, which would cut the clean-up short.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self.stop())
+        on_ready()
+        try:
+            self._uvicorn.run([listener])
+        finally:
+            if semantic := self._backend.searcher.semantic:
+                semantic.close()
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+    def idle_seconds(self) -> float:
+        return 0 if self._activity.open_requests else time.monotonic() - self._activity.last_at
+
+
+class _Activity:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self.open_requests = 0
+        self.last_at = time.monotonic()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.open_requests += 1
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            self.last_at = time.monotonic()
+            self.open_requests -= 1

@@ -1,0 +1,1 @@
+"""The short, cited text that an agent resumes from."""

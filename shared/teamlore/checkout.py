@@ -1,0 +1,61 @@
+"""Ask git which repo and branch a folder is. Only clients do this, never the gateway."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from teamlore.errors import InvalidRequest
+from teamlore.scopes.keys import key_for_path, key_for_remote, normalise_key
+
+
+def repo_key(folder: str) -> str:
+    """The normalised remote, else a key made from the path. The folder need not exist."""
+    # A path recorded on another system must not be read as relative to this process.
+    if not Path(folder).is_absolute():
+        return key_for_path(folder)
+    remotes = (_git(folder, "remote") or "").split()
+    if remotes:
+        url = _git(folder, "remote", "get-url", "origin" if "origin" in remotes else remotes[0])
+        if key := key_for_remote(url or ""):
+            return key
+    # Worktrees and subfolders share the main checkout's `.git`.
+    if common := _git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir"):
+        return key_for_path(common.removesuffix("/.git"))
+    return key_for_path(os.path.realpath(folder))
+
+
+def current_branch(folder: str) -> str | None:
+    return _git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
+
+
+def resolve_paths(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace `repoPath` and `cwd` with the `scopeKey` that they stand for."""
+    resolved = dict(arguments)
+    repo_path, cwd = resolved.pop("repoPath", None), resolved.pop("cwd", None)
+    key, folder = resolved.get("scopeKey"), repo_path or cwd
+    if key and isinstance(key, str):
+        # A remote URL may hold a password.
+        resolved["scopeKey"] = normalise_key(key)
+    elif folder and not key and resolved.get("scope") != "shared":
+        if not isinstance(folder, str | Path):
+            raise InvalidRequest("repoPath and cwd must be paths.")
+        resolved["scopeKey"] = repo_key(str(Path(folder).expanduser().absolute()))
+    return resolved
+
+
+def _git(folder: str, *arguments: str) -> str | None:
+    # Inside a git hook these would point every folder at the hook's own repo.
+    hidden = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *arguments],
+            env={name: value for name, value in os.environ.items() if name not in hidden},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None
+    return (os.fsdecode(done.stdout).strip() or None) if done.returncode == 0 else None

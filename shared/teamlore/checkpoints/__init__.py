@@ -1,0 +1,1 @@
+"""Immutable summaries of a range of evidence."""

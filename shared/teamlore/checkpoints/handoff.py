@@ -1,0 +1,89 @@
+"""The state of a session's work. Each `seq` is the turn that the item comes from.
+
+Handoffs are stored: add fields only with defaults.
+"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from teamlore.evidence.facts import FileAction, Outcome, Step
+from teamlore.shapes import Shape
+
+
+class Note(Shape):
+    text: str
+    seq: int
+
+
+class Request(Note):
+    outcome: Note | None = None
+
+
+class Loose(Note):
+    """A to-do or question stated in prose, which nobody will tick off."""
+
+    # It lapses after this many requests in all, unless that is None.
+    until_request: int | None = None
+
+
+class FileChange(Shape):
+    path: str
+    action: FileAction
+    seq: int
+
+
+class Check(Shape):
+    command: str
+    outcome: Outcome
+    seq: int
+
+
+class Handoff(Shape):
+    version: Literal[1] = 1
+    objective: Note | None = None
+    requests: list[Request] = Field(default_factory=list)
+    request_count: int = 0
+    # Where the work stands, in lines.
+    state: Note | None = None
+    # The last request has had no closing reply.
+    mid_turn: bool = False
+
+    decisions: list[Note] = Field(default_factory=list)
+    findings: list[Note] = Field(default_factory=list)
+    todos: list[Loose] = Field(default_factory=list)
+    questions: list[Loose] = Field(default_factory=list)
+    plan: list[Step] = Field(default_factory=list)
+    plan_seq: int = 0
+
+    # Oldest first.
+    files: list[FileChange] = Field(default_factory=list)
+    checks: list[Check] = Field(default_factory=list)
+    commits: list[Note] = Field(default_factory=list)
+    pull_request: Note | None = None
+    commit: str | None = None
+    # The last turn that committed, even if it did not reveal the commit's id.
+    committed_seq: int = 0
+
+
+class Suggestion(Shape):
+    """A fact that may deserve to become a memory."""
+
+    key: str
+    content: str
+    category: str
+    candidate_type: str
+    reason: str
+    confidence: float
+    stability: float
+    seqs: list[int]
+
+
+class Draft(Shape):
+    """What a distiller makes of one window."""
+
+    provider: str
+    summary_short: str
+    summary_text: str
+    handoff: Handoff
+    suggestions: list[Suggestion]

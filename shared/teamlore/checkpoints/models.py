@@ -1,0 +1,37 @@
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId, utc_now
+
+
+class Checkpoint(Base):
+    __tablename__ = "checkpoints"
+    __table_args__ = (
+        # The last guard against distilling a turn twice.
+        UniqueConstraint("session_id", "from_seq"),
+        Index(None, "scope_id", "covers_to"),
+        Index(None, "scope_id", "branch", "covers_to"),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[SerialId]
+    uuid: Mapped[str] = mapped_column(unique=True)
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"))
+    from_seq: Mapped[int]
+    through_seq: Mapped[int]
+    covers_from: Mapped[datetime]
+    # Never earlier than in the session's previous checkpoint, whatever order timestamps come in.
+    covers_to: Mapped[datetime]
+    branch: Mapped[str | None]
+    author: Mapped[str]
+    provider: Mapped[str]
+    job_id: Mapped[str]
+
+    # The summaries describe the range. The handoff describes the session up to the range's end.
+    summary_short: Mapped[str]
+    summary_text: Mapped[str]
+    handoff: Mapped[JsonObject]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)

@@ -1,0 +1,79 @@
+"""What a handoff leaves to be done."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
+from teamlore.evidence.shell import checks_in
+from teamlore.text import counted, one_line
+
+_PROSE_FILE = re.compile(r"\.(?:md|mdx|rst|txt|adoc)$|(?:^|/)(?:LICENSE|\.gitignore)$", re.I)
+_PLAN_FILE = re.compile(r"(?:^|/)(?:plans?/[^/]+|(?:[^/]*[-_])?plan)\.md$", re.I)
+
+
+def open_work(handoff: Handoff) -> list[Note]:
+    """Work that was asked for, planned or found broken, most pressing first."""
+    steps = []
+    if handoff.mid_turn and handoff.requests:
+        last = handoff.requests[-1]
+        lead = "Finish the last request, which has no closing reply"
+        steps.append(Note(text=f"{lead}: {one_line(last.text, 300)}", seq=last.seq))
+    steps += (
+        Note(text=f"Fix `{check.command}`, which failed when last run.", seq=check.seq)
+        for check in failing_checks(handoff)
+    )
+    for status, lead in (("in_progress", "In progress: "), ("pending", "")):
+        steps += (
+            Note(text=lead + step.text, seq=handoff.plan_seq)
+            for step in handoff.plan
+            if step.status == status
+        )
+    steps += (Note(text=todo.text, seq=todo.seq) for todo in handoff.todos)
+    if handoff.files and _PLAN_FILE.search((newest := handoff.files[-1]).path):
+        text = f"Carry out the plan in {newest.path}; no file was changed after it."
+        steps.append(Note(text=text, seq=newest.seq))
+    return steps
+
+
+def loose_ends(handoff: Handoff) -> Iterator[Note]:
+    """Changes that the record does not show as checked or committed."""
+    checked_seq = max((check.seq for check in handoff.checks), default=0)
+    unchecked = [
+        file
+        for file in handoff.files
+        if file.seq > checked_seq and not _PROSE_FILE.search(file.path)
+    ]
+    if unchecked:
+        text = f"No test, build or lint is recorded after the change to {_named(unchecked)}."
+        yield Note(text=text, seq=unchecked[-1].seq)
+    uncommitted = [
+        file
+        for file in handoff.files
+        if file.seq > handoff.committed_seq and not file.path.startswith(("/", "~"))
+    ]
+    if uncommitted:
+        text = f"No commit is recorded for the change to {_named(uncommitted)}."
+        yield Note(text=text, seq=uncommitted[-1].seq)
+
+
+def failing_checks(handoff: Handoff) -> list[Check]:
+    """The failures that are the last word on their runner."""
+    last_by_runner = {
+        call.runner: check for check in handoff.checks for call in checks_in(check.command)[:1]
+    }
+    return [check for check in last_by_runner.values() if check.outcome == "failed"]
+
+
+def work_status(handoff: Handoff) -> str:
+    if open_work(handoff) or not handoff.files:
+        return "in_progress"
+    code = [file.seq for file in handoff.files if not _PROSE_FILE.search(file.path)]
+    passed = [check.seq for check in handoff.checks if check.outcome == "passed"]
+    return "verified" if max(passed, default=0) > max(code, default=0) else "implemented"
+
+
+def _named(files: Sequence[FileChange]) -> str:
+    names = [file.path.rpartition("/")[2] for file in reversed(files)]
+    if len(names) > 3:
+        return f"{', '.join(names[:2])} and {counted(len(names) - 2, 'other file')}"
+    return ", ".join(names)

@@ -1,0 +1,80 @@
+"""Fold facts from tool calls into a handoff. No model does this better, so none is asked to."""
+
+import re
+
+from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
+from teamlore.evidence import facts
+from teamlore.evidence.shell import checks_in
+from teamlore.text import one_line
+
+_FILES_KEPT = 200
+_CHECKS_KEPT = 12
+_COMMITS_KEPT = 8
+_STEPS_KEPT = 40
+_COMMITS = re.compile(r"\bgit (?:-C \S+ )?commit\b")
+_COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
+
+
+def note_commit(handoff: Handoff, commit: object) -> None:
+    if isinstance(commit, str) and _COMMIT_ID.fullmatch(commit):
+        handoff.commit = commit
+
+
+def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int) -> None:
+    match fact:
+        case facts.FileChanged():
+            _change_file(handoff, fact, seq)
+        case facts.CommandRun():
+            _run_command(handoff, fact, seq)
+        case facts.Committed():
+            commit = Note(text=one_line(f"{fact.hash} {fact.subject}", 200), seq=seq)
+            handoff.commits = [*handoff.commits, commit][-_COMMITS_KEPT:]
+            handoff.committed_seq = seq
+            note_commit(handoff, fact.hash)
+        case facts.PullRequestOpened():
+            handoff.pull_request = Note(text=one_line(f"{fact.url} {fact.title}", 300), seq=seq)
+        case facts.PlanSet():
+            open_first = sorted(fact.steps, key=lambda step: step.status == "completed")
+            handoff.plan = [
+                facts.Step(text=one_line(step.text, 240), status=step.status)
+                for step in open_first[:_STEPS_KEPT]
+            ]
+            handoff.plan_seq = seq
+
+
+def _change_file(handoff: Handoff, fact: facts.FileChanged, seq: int) -> None:
+    path = one_line(fact.path, 300)
+    was_new = any(file.path == path and file.action == "created" for file in handoff.files)
+    files = [file for file in handoff.files if file.path != path]
+    # A file that came and went within the session is no change.
+    if not (was_new and fact.action == "deleted"):
+        files.append(FileChange(path=path, action="created" if was_new else fact.action, seq=seq))
+    handoff.files = files[-_FILES_KEPT:]
+
+
+def _run_command(handoff: Handoff, fact: facts.CommandRun, seq: int) -> None:
+    line = fact.command[:1_000]
+    if fact.outcome != "failed" and _COMMITS.search(line):
+        handoff.committed_seq = seq
+    calls = checks_in(line)
+    if not calls:
+        return
+
+    def settled(earlier: Check) -> bool:
+        """This run repeats the earlier one, or passed on all that it covered."""
+        return all(
+            any(
+                call.runner == old.runner
+                and (
+                    call.targets == old.targets
+                    or (fact.outcome == "passed" and call.targets < old.targets)
+                )
+                for call in calls
+            )
+            for old in checks_in(earlier.command)
+        )
+
+    command = one_line(" && ".join(call.command for call in calls), 200)
+    checks = [check for check in handoff.checks if not settled(check)]
+    checks.append(Check(command=command, outcome=fact.outcome, seq=seq))
+    handoff.checks = checks[-_CHECKS_KEPT:]

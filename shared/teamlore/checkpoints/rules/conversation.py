@@ -1,0 +1,137 @@
+"""Fold turns into a handoff, one at a time, so the result does not depend on where windows end."""
+
+from collections.abc import Iterable, Sequence
+
+from teamlore.checkpoints.handoff import Handoff, Loose, Note, Request
+from teamlore.checkpoints.rules import activity, prompts, replies
+from teamlore.checkpoints.rules.prose import Passage, lines_of, passages_of, share_covered
+from teamlore.evidence.facts import Answered, PlanSet, fact_in
+from teamlore.evidence.models import Event, Role
+from teamlore.text import one_line, shorten
+
+_REQUESTS_KEPT = 8
+_NOTES_KEPT = 12
+_STATE_CHARS = 1_600
+_STATE_LINE_CHARS = 600
+_NOTE_CHARS = 400
+_OUTCOME_CHARS = 280
+# The assistant's asides go stale as the person steers elsewhere. The person's own do not.
+_ASIDE_REQUESTS = 3
+
+
+def fold(previous: Handoff | None, events: Iterable[Event]) -> Handoff:
+    handoff = previous.model_copy(deep=True) if previous else Handoff()
+    for event in events:
+        apply_event(handoff, event)
+    return handoff
+
+
+def apply_event(handoff: Handoff, event: Event) -> None:
+    activity.note_commit(handoff, (event.details or {}).get("commit"))
+    if event.role == Role.USER:
+        _hear_person(handoff, event)
+    elif event.role == Role.ASSISTANT:
+        _hear_assistant(handoff, event)
+    elif fact := fact_in(event.details):
+        activity.apply_fact(handoff, fact, event.seq)
+        if isinstance(fact, Answered):
+            _add_notes(handoff.decisions, [str(fact)], event.seq)
+        # Agents often tidy their list after the closing reply.
+        handoff.mid_turn |= not isinstance(fact, PlanSet)
+
+
+def _hear_person(handoff: Handoff, event: Event) -> None:
+    lines = lines_of(event.content)
+    text = prompts.request_text(event.content, lines, 700)
+    if not text or prompts.asks_nothing(text):
+        return
+    if handoff.objective is None and prompts.states_a_goal(text):
+        handoff.objective = Note(text=text, seq=event.seq)
+    if prompts.is_approval(text) and handoff.questions:
+        text = f"{text} (in answer to: {handoff.questions[-1].text})"
+    handoff.requests = [*handoff.requests, Request(text=text, seq=event.seq)][-_REQUESTS_KEPT:]
+    handoff.request_count += 1
+    handoff.mid_turn = True
+
+    handoff.todos = _unlapsed(handoff.todos, handoff.request_count)
+    handoff.questions = _unlapsed(handoff.questions, handoff.request_count)
+    _add_loose(handoff.todos, prompts.todos(lines), event.seq, None)
+    said = (f"The user said: {found.text}" for found in prompts.statements(event.content, lines))
+    _add_notes(handoff.decisions, said, event.seq)
+
+
+def _hear_assistant(handoff: Handoff, event: Event) -> None:
+    lines = lines_of(event.content)
+    passages = passages_of(lines)
+    _add_notes(handoff.decisions, replies.decisions(passages), event.seq)
+    _add_notes(handoff.findings, replies.findings(passages), event.seq)
+    if handoff.todos:
+        claims = list(replies.claims_of_completion(passages))
+        handoff.todos = [
+            todo
+            for todo in handoff.todos
+            if not any(share_covered(todo.text, by=claim) >= 0.7 for claim in claims)
+        ]
+
+    final = (event.details or {}).get("final")
+    interim = not final if isinstance(final, bool) else replies.announces_more(lines)
+    answers_a_request = handoff.mid_turn or not handoff.requests
+    # Only the last reply's closing question still waits for an answer.
+    handoff.questions = [
+        question
+        for question in handoff.questions
+        if question.until_request != handoff.request_count or not answers_a_request
+    ]
+    if not interim:
+        _note_open_ends(handoff, passages, event.seq)
+
+    gist = replies.gist(passages)
+    # "You're welcome" must not displace the report before it.
+    if answers_a_request or sum(map(len, gist)) > 80:
+        _note_state(handoff, gist or [one_line(event.content, _NOTE_CHARS)], event.seq)
+        handoff.mid_turn = interim and bool(handoff.requests)
+
+
+def _note_open_ends(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
+    now = handoff.request_count
+    if todos := list(replies.todos(passages)):
+        # A new list of what is left replaces the assistant's earlier one.
+        handoff.todos = [todo for todo in handoff.todos if todo.until_request is None]
+        _add_loose(handoff.todos, todos, seq, now + _ASIDE_REQUESTS)
+    _add_loose(handoff.questions, replies.closing_questions(passages), seq, now)
+    _add_loose(handoff.questions, replies.standing_questions(passages), seq, now + _ASIDE_REQUESTS)
+
+
+def _note_state(handoff: Handoff, gist: list[str], seq: int) -> None:
+    lines = [shorten(line, _STATE_LINE_CHARS) for line in gist]
+    # A report opens with its result and closes with its caveats, so the middle goes first.
+    cut = False
+    while len(lines) > 2 and sum(map(len, lines)) > _STATE_CHARS:
+        del lines[-2]
+        cut = True
+    handoff.state = Note(text="\n".join([*lines[:-1], *["…"] * cut, lines[-1]]), seq=seq)
+    if handoff.requests:
+        handoff.requests[-1].outcome = Note(text=one_line(" ".join(gist), _OUTCOME_CHARS), seq=seq)
+
+
+def _unlapsed(items: list[Loose], request_count: int) -> list[Loose]:
+    return [
+        item for item in items if item.until_request is None or item.until_request >= request_count
+    ]
+
+
+def _add_notes(notes: list[Note], texts: Iterable[str], seq: int) -> None:
+    for text in texts:
+        notes[:] = [note for note in notes if not _same(note.text, text)][1 - _NOTES_KEPT :]
+        notes.append(Note(text=one_line(text, _NOTE_CHARS), seq=seq))
+
+
+def _add_loose(items: list[Loose], texts: Iterable[str], seq: int, until: int | None) -> None:
+    for text in texts:
+        if not any(_same(item.text, text) and item.until_request is None for item in items):
+            items[:] = [item for item in items if not _same(item.text, text)][1 - _NOTES_KEPT :]
+            items.append(Loose(text=one_line(text, _NOTE_CHARS), seq=seq, until_request=until))
+
+
+def _same(one: str, other: str) -> bool:
+    return one == other or min(share_covered(one, other), share_covered(other, one)) > 0.8

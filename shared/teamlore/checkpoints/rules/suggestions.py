@@ -1,0 +1,79 @@
+"""Propose memories from stated rules, corrections and decisions. None is better than junk."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from teamlore.checkpoints.handoff import Suggestion
+from teamlore.checkpoints.rules import prompts
+from teamlore.checkpoints.rules.prose import lines_of
+from teamlore.evidence.models import Event, Role
+from teamlore.memories.keys import key_from_content
+from teamlore.redaction import MARKER
+
+MOST_PER_WINDOW = 5
+
+# Category, confidence and reason for each kind of statement.
+_KINDS = {
+    "rule": ("policy", 0.9, "A person stated this as a standing rule."),
+    "correction": ("agent-guidance", 0.75, "A person corrected the agent."),
+    "decision": ("decision", 0.85, "This was stated as a decision."),
+    "preference": ("preference", 0.7, "A person stated this preference."),
+}
+# The assistant decides small things all day. Only what it records as settled is worth a review.
+_SETTLED = re.compile(r"Decision: |We (?:decided|chose|agreed)\b")
+
+
+def suggest(events: Sequence[Event]) -> list[Suggestion]:
+    found: dict[str, Suggestion] = {}
+    for event in events:
+        for statement in _durable_statements(event):
+            content = re.sub(r"(?i)^decision: ", "", statement.text)
+            content = content[0].upper() + content[1:] if _starts_plainly(content) else content
+            category, confidence, reason = _KINDS[statement.kind]
+            confidence = confidence if event.role == Role.USER else 0.6
+            suggestion = Suggestion(
+                key=key_from_content(content),
+                content=content,
+                category=category,
+                candidate_type=statement.kind,
+                reason=reason,
+                confidence=confidence,
+                stability=confidence,
+                seqs=[],
+            )
+            found.setdefault(content.lower(), suggestion).seqs.append(event.seq)
+    surest_first = sorted(found.values(), key=lambda suggestion: -suggestion.confidence)
+    return surest_first[:MOST_PER_WINDOW]
+
+
+def _durable_statements(event: Event) -> Iterator[prompts.Statement]:
+    by_person = event.role == Role.USER
+    if not (by_person or (event.role == Role.ASSISTANT and _SETTLED.search(_plain(event)))):
+        return
+    for statement in prompts.statements(event.content, lines_of(event.content)):
+        settled = by_person or _SETTLED.match(statement.text)
+        if statement.durable and settled and MARKER not in statement.text:
+            yield statement
+
+
+def _plain(event: Event) -> str:
+    return event.content.replace("**", "")
+
+
+def _starts_plainly(content: str) -> bool:
+    """Capitalising a name such as `pnpm` or `getUser` would change it."""
+    openers = (
+        "always",
+        "never",
+        "we",
+        "use",
+        "don't",
+        "do",
+        "in",
+        "our",
+        "let's",
+        "i",
+        "the",
+        "all",
+    )
+    return content.split()[0] in openers

@@ -1,0 +1,64 @@
+"""Write checkpoints and find them."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from teamlore.checkpoints.handoff import Draft, Handoff
+from teamlore.checkpoints.models import Checkpoint
+from teamlore.db.database import Tx
+from teamlore.evidence.models import Event, Session
+from teamlore.ids import new_id
+from teamlore.search import index
+from teamlore.search.models import Source
+
+# "Latest" is the newest event covered, not the last row written.
+LATEST_FIRST = (Checkpoint.covers_to.desc(), Checkpoint.id.desc())
+
+
+def add(
+    tx: Tx, session: Session, window: Sequence[Event], draft: Draft, *, job_id: str
+) -> Checkpoint | None:
+    """Advance the locked session over the window. None if another job got there first."""
+    if session.distilled_seq != window[0].seq - 1:
+        return None
+    previous = latest_of_session(tx, session.id)
+    times = [event.created_at for event in window]
+    checkpoint = Checkpoint(
+        uuid=new_id(),
+        scope_id=session.scope_id,
+        session_id=session.id,
+        from_seq=window[0].seq,
+        through_seq=window[-1].seq,
+        covers_from=min(times),
+        covers_to=max([*times, previous.covers_to] if previous else times),
+        branch=window[-1].branch,
+        author=window[-1].author,
+        provider=draft.provider,
+        job_id=job_id,
+        summary_short=draft.summary_short,
+        summary_text=draft.summary_text,
+        handoff=draft.handoff.as_json(),
+    )
+    tx.add(checkpoint)
+    session.distilled_seq = checkpoint.through_seq
+    session.distilled_chars += sum(len(event.content) for event in window)
+    session.distilled_at = tx.now()
+    tx.flush()
+    document = index.Document(Source.CHECKPOINT, checkpoint.id, draft.summary_text)
+    index.add(tx, session.scope_id, [document], lane=session.lane)
+    return checkpoint
+
+
+def latest_of_session(
+    tx: Tx, session_id: int, *, through_seq: int | None = None
+) -> Checkpoint | None:
+    """The session's last checkpoint, or the last that starts by `through_seq`."""
+    statement = select(Checkpoint).where(Checkpoint.session_id == session_id)
+    if through_seq is not None:
+        statement = statement.where(Checkpoint.from_seq <= through_seq)
+    return tx.scalar(statement.order_by(Checkpoint.from_seq.desc()).limit(1))
+
+
+def handoff_of(checkpoint: Checkpoint) -> Handoff:
+    return Handoff.model_validate(checkpoint.handoff)

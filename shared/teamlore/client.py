@@ -1,0 +1,33 @@
+"""The public Python client."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from teamlore.checkout import resolve_paths
+from teamlore.connection import Connection
+from teamlore.sanitize import sanitize
+
+
+class Client:
+    """Calls a gateway's operations. One client can be shared between threads.
+
+    `url` and `token` default to `TEAMLORE_URL` and `TEAMLORE_TOKEN`. With no URL, the first call
+    finds or starts the embedded gateway. `timeout` is in seconds.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, timeout: float = 120
+    ) -> None:
+        self._connection = Connection(url, token, timeout=timeout)
+
+    def call(
+        self, operation: str, arguments: Mapping[str, Any] | None = None, /, **more: Any
+    ) -> Any:
+        """Run an operation and return its result, or raise a `TeamloreError`.
+
+        Arguments come as a mapping, as keywords, or both. Secrets in them are redacted, and
+        `repoPath` or `cwd` becomes the `scopeKey` of that checkout, before anything is sent.
+        """
+        body = sanitize(resolve_paths({**(arguments or {}), **more}))
+        return self._connection.post(f"/v1/{quote(operation, safe='')}", body)["result"]

@@ -1,0 +1,106 @@
+"""Authenticated HTTP to a gateway, with the standard library so that commands start quickly."""
+
+import http.client
+import json
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+from teamlore import errors, limits
+from teamlore.errors import InvalidRequest, LimitExceeded, Unavailable
+from teamlore.home import PREFIX
+
+
+class Connection:
+    """Safe to share between threads: each request has its own socket."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 120,
+        as_agent: bool = False,
+    ) -> None:
+        self.configured_url = url or os.environ.get(PREFIX + "URL") or None
+        self._token = (token or os.environ.get(PREFIX + "TOKEN") or "").strip()
+        self._timeout = timeout
+        self._as_agent = as_agent
+        self._embedded: tuple[str, str] | None = None
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise InvalidRequest(f"{PREFIX}TOKEN must be printable ASCII.", code="invalid_setting")
+
+    def post(self, path: str, body: object) -> Any:
+        """Send JSON and return the JSON reply, or raise the error that it holds."""
+        try:
+            data = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+        except TypeError as error:
+            raise InvalidRequest(f"The arguments are not JSON: {error}.") from None
+        if len(data) > limits.BODY_BYTES:
+            raise body_too_large()
+        url, token = self._target()
+        try:
+            try:
+                return self._exchange(url, token, path, data)
+            except ConnectionRefusedError:
+                if self.configured_url:
+                    raise
+                # It left while idle or was replaced. A refused request never ran, so resend.
+                return self._exchange(*self._target(refresh=True), path, data)
+        except (OSError, http.client.HTTPException) as error:
+            raise Unavailable(
+                f"Cannot reach the gateway at {url} ({errors.first_line(error)})."
+            ) from error
+
+    def _target(self, *, refresh: bool = False) -> tuple[str, str]:
+        if self.configured_url:
+            return self.configured_url, self._token
+        if self._embedded is None or refresh:
+            from teamlore.embedded import EmbeddedGateway
+
+            # Replacing on a reconnect would let two clients stop each other's gateway for ever.
+            address = EmbeddedGateway().connect(replace_outdated=not refresh)
+            self._embedded = address.url, address.agent_token if self._as_agent else address.token
+        url, token = self._embedded
+        return url, self._token or token
+
+    def _exchange(self, url: str, token: str, path: str, data: bytes) -> Any:
+        socket, prefix = _open(url, self._timeout)
+        headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
+        try:
+            socket.request("POST", prefix + path, data, headers)
+            response = socket.getresponse()
+            return _read_reply(url, response.status, response.read())
+        finally:
+            socket.close()
+
+
+def body_too_large() -> LimitExceeded:
+    return LimitExceeded(f"The request body is over the limit of {limits.BODY_BYTES >> 20} MB.")
+
+
+def _open(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
+    kinds = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in kinds and parts.hostname:
+            socket = kinds[parts.scheme](parts.hostname, parts.port, timeout=timeout)
+            return socket, parts.path.rstrip("/")
+    except ValueError:
+        pass
+    raise InvalidRequest(
+        f"{PREFIX}URL must look like https://host or http://host:port.", code="invalid_setting"
+    )
+
+
+def _read_reply(url: str, status: int, data: bytes) -> Any:
+    try:
+        reply = json.loads(data)
+        if status == 200 and isinstance(reply, dict) and reply.keys() & {"result", "jsonrpc"}:
+            return reply
+        error = errors.from_status(status, reply["error"]["code"], reply["error"]["message"])
+    except (ValueError, KeyError, TypeError):
+        error = Unavailable(f"{url} answered with status {status}, and not as a teamlore gateway.")
+    raise error

@@ -1,0 +1,50 @@
+"""The declarative base, and column types that behave alike on both databases."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, mapped_column
+
+JsonObject = dict[str, Any]
+
+# SQLite generates keys only for a column declared exactly INTEGER.
+BigInt = BigInteger().with_variant(Integer(), "sqlite")
+SerialId = Annotated[int, mapped_column(primary_key=True)]
+# Without it SQLite reuses the id of a deleted last row.
+NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value.astimezone(UTC) if value else None
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map = {  # noqa: RUF012
+        int: BigInt,
+        str: Text,
+        datetime: UtcTime,
+        JsonObject: JSON(none_as_null=True),
+        list[str]: JSON(none_as_null=True),
+    }

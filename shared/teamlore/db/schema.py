@@ -1,0 +1,14 @@
+"""Every table, gathered from the features that own them."""
+
+from teamlore.checkpoints import models as checkpoints
+from teamlore.db import identity
+from teamlore.db.base import Base
+from teamlore.evidence import models as evidence
+from teamlore.jobs import models as jobs
+from teamlore.memories import models as memories
+from teamlore.review import models as review
+from teamlore.scopes import models as scopes
+from teamlore.search import models as search
+
+OWNERS = (identity, scopes, jobs, evidence, checkpoints, memories, review, search)
+metadata = Base.metadata

@@ -1,0 +1,87 @@
+"""Errors with a stable code, the same in the gateway and in the client."""
+
+
+class TeamloreError(Exception):
+    """The root of every teamlore error. Match on `code`; `message` is for people."""
+
+    code = "internal_error"
+    status = 500
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        if code is not None:
+            self.code = code
+
+
+class InvalidRequest(TeamloreError):
+    """The request is malformed. Nothing was written."""
+
+    code = "invalid_request"
+    status = 400
+
+
+class Unauthorized(TeamloreError):
+    """The bearer token is missing or unknown."""
+
+    code = "unauthorized"
+    status = 401
+
+
+class Forbidden(TeamloreError):
+    """The token lacks the capability or the scope."""
+
+    code = "forbidden"
+    status = 403
+
+
+class NotFound(TeamloreError):
+    """The operation, or the thing that it names, does not exist."""
+
+    code = "not_found"
+    status = 404
+
+
+class Conflict(TeamloreError):
+    """The request contradicts what is stored."""
+
+    code = "conflict"
+    status = 409
+
+
+class LimitExceeded(TeamloreError):
+    """The request is past a size limit, which the message names."""
+
+    code = "limit_exceeded"
+    status = 413
+
+
+class Unavailable(TeamloreError):
+    """The gateway, or something that it needs, cannot be reached. Trying again may work."""
+
+    code = "unavailable"
+    status = 503
+
+
+def from_status(status: int, code: str, message: str) -> TeamloreError:
+    kinds = (
+        InvalidRequest,
+        Unauthorized,
+        Forbidden,
+        NotFound,
+        Conflict,
+        LimitExceeded,
+        Unavailable,
+    )
+    kind = next((kind for kind in kinds if kind.status == status), TeamloreError)
+    return kind(message, code=code)
+
+
+def as_body(error: TeamloreError) -> dict[str, dict[str, str]]:
+    return {"error": {"code": error.code, "message": error.message}}
+
+
+def first_line(error: BaseException) -> str:
+    """Name a foreign error briefly. Later lines of a database error quote the row."""
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__

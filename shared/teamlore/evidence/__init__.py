@@ -1,0 +1,1 @@
+"""Append-only turns, in hash-chained sessions."""

@@ -1,0 +1,84 @@
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId
+
+
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    TOOL = "tool"
+
+
+HAS_UNDISTILLED = text("last_seq > distilled_seq")
+
+
+class Session(Base):
+    """One conversation. Its row lock orders appends and distill submissions."""
+
+    __tablename__ = "sessions"
+    __table_args__ = (
+        UniqueConstraint("scope_id", "external_id"),
+        Index(None, "scope_id", "last_event_at"),
+        Index(
+            "ix_sessions_undistilled",
+            "appended_at",
+            sqlite_where=HAS_UNDISTILLED,
+            postgresql_where=HAS_UNDISTILLED,
+        ),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[SerialId]
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    external_id: Mapped[str]
+    conversation_id: Mapped[str | None]
+
+    last_seq: Mapped[int] = mapped_column(default=0)
+    chars: Mapped[int] = mapped_column(default=0)
+    chain_head: Mapped[str] = mapped_column(default="")
+    # Of the last event.
+    author: Mapped[str]
+    branch: Mapped[str | None]
+    # The newest time that any event gives, and the time that the last append arrived.
+    last_event_at: Mapped[datetime | None]
+    appended_at: Mapped[datetime | None]
+
+    distilled_seq: Mapped[int] = mapped_column(default=0)
+    distilled_chars: Mapped[int] = mapped_column(default=0)
+    distilled_at: Mapped[datetime | None]
+    # Evidence up to here is distilled without waiting for a threshold.
+    flush_seq: Mapped[int] = mapped_column(default=0)
+    distill_job_id: Mapped[str | None]
+    lane: Mapped[str]
+
+
+class Event(Base):
+    __tablename__ = "events"
+    __table_args__ = (
+        UniqueConstraint("session_id", "seq"),
+        UniqueConstraint("session_id", "external_id"),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[SerialId]
+    uuid: Mapped[str] = mapped_column(unique=True)
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"))
+    seq: Mapped[int]
+    # The caller's id, or the UUID if it gave none.
+    external_id: Mapped[str]
+    kind: Mapped[str]
+    role: Mapped[str]
+    content: Mapped[str]
+    details: Mapped[JsonObject | None]
+    author: Mapped[str]
+    branch: Mapped[str | None]
+    created_at: Mapped[datetime]
+
+    chain_version: Mapped[int]
+    salt: Mapped[str]
+    digest: Mapped[str]
+    hash: Mapped[str]

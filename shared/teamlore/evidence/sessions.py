@@ -1,0 +1,133 @@
+"""Append evidence to sessions and read it back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import insert, select
+
+from teamlore.db.base import JsonObject
+from teamlore.db.database import Tx
+from teamlore.errors import NotFound
+from teamlore.evidence import chain
+from teamlore.evidence.models import Event, Role, Session
+from teamlore.ids import new_id
+from teamlore.jobs.models import Lane
+from teamlore.search import index
+from teamlore.search.models import Source
+
+
+@dataclass(frozen=True)
+class NewEvent:
+    role: Role
+    content: str
+    external_id: str | None = None
+    created_at: datetime | None = None
+    details: JsonObject | None = None
+
+
+def find(tx: Tx, scope_id: int, external_id: str) -> Session | None:
+    return tx.scalar(select(Session).filter_by(scope_id=scope_id, external_id=external_id))
+
+
+def unknown_session(external_id: str) -> NotFound:
+    return NotFound(f"This scope has no session {external_id!r}.", code="session_not_found")
+
+
+def lock(tx: Tx, session_id: int) -> Session:
+    tx.flush()
+    return tx.get_one(
+        Session, session_id, with_for_update={"key_share": True}, populate_existing=True
+    )
+
+
+def lock_or_create(tx: Tx, scope_id: int, external_id: str, author: str) -> Session:
+    identity = select(Session.id).filter_by(scope_id=scope_id, external_id=external_id)
+    if (session_id := tx.scalar(identity)) is None:
+        tx.execute(
+            tx.upsert(Session)
+            .values(scope_id=scope_id, external_id=external_id, author=author, lane=Lane.LIVE)
+            .on_conflict_do_nothing()
+        )
+        session_id = tx.scalars(identity).one()
+    return lock(tx, session_id)
+
+
+def append(
+    tx: Tx, session: Session, events: Sequence[NewEvent], *, author: str, branch: str | None
+) -> int:
+    """Add the events that the locked session lacks, and return how many those were."""
+    fresh = _unseen(tx, session, events)
+    if not fresh:
+        return 0
+    now = tx.now()
+    session.author, session.branch, session.appended_at = author, branch or session.branch, now
+    rows = [_chain_on(session, event, now) for event in fresh]
+    session.chars += sum(len(event.content) for event in fresh)
+    newest = max(row["created_at"] for row in rows)
+    session.last_event_at = max(newest, session.last_event_at or newest)
+
+    tx.connection().execute(insert(Event), rows)
+    ids = tx.scalars(
+        select(Event.id)
+        .where(Event.session_id == session.id, Event.seq >= rows[0]["seq"])
+        .order_by(Event.seq)
+    )
+    documents = [
+        index.Document(Source.EVIDENCE, event_id, event.content)
+        for event_id, event in zip(ids, fresh, strict=True)
+    ]
+    index.add(tx, session.scope_id, documents, lane=session.lane)
+    return len(rows)
+
+
+def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:
+    return list(
+        tx.scalars(
+            select(Event)
+            .where(Event.session_id == session_id, Event.seq > after_seq, Event.seq <= through_seq)
+            .order_by(Event.seq)
+        )
+    )
+
+
+def _unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
+    given = [event.external_id for event in events if event.external_id]
+    seen = set(
+        tx.scalars(
+            select(Event.external_id).where(
+                Event.session_id == session.id, Event.external_id.in_(given)
+            )
+        )
+    )
+    fresh = []
+    for event in events:
+        if event.external_id not in seen:
+            fresh.append(event)
+        if event.external_id:
+            seen.add(event.external_id)
+    return fresh
+
+
+def _chain_on(session: Session, event: NewEvent, now: datetime) -> dict[str, Any]:
+    uuid = new_id()
+    session.last_seq += 1
+    row = chain.seal(
+        {
+            "uuid": uuid,
+            "session_id": session.id,
+            "seq": session.last_seq,
+            "external_id": event.external_id or uuid,
+            "kind": "fact" if event.role is Role.TOOL else "message",
+            "role": event.role,
+            "content": event.content,
+            "details": event.details or None,
+            "author": session.author,
+            "branch": session.branch,
+            "created_at": event.created_at or now,
+        },
+        session.chain_head,
+    )
+    session.chain_head = row["hash"]
+    return row

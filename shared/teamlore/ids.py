@@ -1,0 +1,19 @@
+"""Identifiers and digests."""
+
+import hashlib
+import json
+
+import uuid_utils
+
+
+def new_id() -> str:
+    """A UUIDv7, so ids sort by the time they were made."""
+    return str(uuid_utils.uuid7())
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def canonical_json(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

@@ -1,0 +1,43 @@
+"""What the ledger says about the state of the work."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+
+from teamlore.db.database import Tx
+from teamlore.jobs.models import Job, Status
+
+
+@dataclass(frozen=True)
+class Tally:
+    kind: str
+    lane: str
+    status: str
+    count: int
+    first_due_at: datetime
+    last_finished_at: datetime | None
+
+
+def tallies(tx: Tx) -> list[Tally]:
+    """One statement, so a job that hands over to its follow-up is never missed between two."""
+    group = (Job.kind, Job.lane, Job.status)
+    rows = tx.execute(
+        select(*group, func.count(), func.min(Job.run_at), func.max(Job.finished_at)).group_by(
+            *group
+        )
+    )
+    return [Tally(*row) for row in rows]
+
+
+def newest_reason(tx: Tx, kind: str, status: Status) -> str | None:
+    """Why the newest parked or failed job of a kind is so."""
+    error = tx.scalar(
+        select(Job.error).filter_by(kind=kind, status=status).order_by(Job.id.desc()).limit(1)
+    )
+    return str(error["message"]) if error else None
+
+
+def has_work(tx: Tx) -> bool:
+    busy = select(Job.id).where(Job.status.in_((Status.QUEUED, Status.RUNNING)))
+    return tx.scalar(busy.limit(1)) is not None

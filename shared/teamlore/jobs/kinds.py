@@ -1,0 +1,63 @@
+"""What each kind of job is told. Payloads outlive releases: add fields only with defaults."""
+
+from typing import ClassVar, Literal, NamedTuple
+
+from teamlore.errors import InvalidRequest
+from teamlore.jobs.models import Lane
+from teamlore.shapes import Shape
+
+
+class Payload(Shape):
+    kind: ClassVar[str]
+    version: Literal[1] = 1
+
+
+class Distill(Payload):
+    """Summarise the job's session over `after_seq` < seq <= `through_seq`."""
+
+    kind = "distill"
+    after_seq: int
+    through_seq: int
+    max_events: int
+    max_chars: int
+
+
+class Audit(Payload):
+    kind = "audit"
+    candidate_ids: list[str]
+
+
+class Embed(Payload):
+    """Embed the next chunks of the job's scope."""
+
+    kind = "embed"
+
+
+KINDS = (Distill.kind, Audit.kind, Embed.kind)
+
+
+class Queue(NamedTuple):
+    kind: str
+    lane: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}.{self.lane}"
+
+
+QUEUES = tuple(Queue(kind, lane) for lane in Lane for kind in KINDS)
+
+
+def task_name(kind: str) -> str:
+    return f"teamlore.{kind}"
+
+
+def select_queues(names: str) -> tuple[Queue, ...]:
+    """Parse a comma-separated list of queues (`embed.bulk`), kinds (`embed`) and lanes (`live`)."""
+    wanted = {name.strip() for name in names.split(",")}
+    if unknown := wanted - {name for queue in QUEUES for name in (queue.name, *queue)}:
+        raise InvalidRequest(
+            f"Unknown queue {min(unknown)!r}. Name a kind ({', '.join(KINDS)}), "
+            "a lane (live, bulk) or both, as in embed.bulk."
+        )
+    return tuple(queue for queue in QUEUES if wanted & {queue.name, *queue})

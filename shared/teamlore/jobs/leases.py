@@ -1,0 +1,188 @@
+"""Claim a job, keep it and end it. Every step after the claim is fenced."""
+
+import random
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, exists, select, update
+from sqlalchemy.orm import aliased
+
+from teamlore.db.base import JsonObject
+from teamlore.db.clock import db_now
+from teamlore.db.database import Tx
+from teamlore.errors import TeamloreError
+from teamlore.jobs.models import IS_RUNNING, Job, Status
+
+_LONGEST_BACKOFF_SECONDS = 300
+
+
+class LeaseLost(TeamloreError):
+    """Another worker may have the job now, so this one must write nothing."""
+
+    code = "lease_lost"
+
+
+class Park(TeamloreError):
+    """Raised by a handler that must wait for something. It uses no retry."""
+
+    def __init__(self, message: str, *, code: str, seconds: float) -> None:
+        super().__init__(message, code=code)
+        self.seconds = seconds
+
+
+class GiveUp(TeamloreError):
+    """Raised by a handler when another attempt could not do better."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: str
+    fence: int
+    kind: str
+    lane: str
+    scope_id: int
+    session_id: int | None
+    payload: JsonObject
+    priority: int
+    failures: int
+    max_attempts: int
+
+
+_LEASE_COLUMNS: tuple[Any, ...] = (
+    Job.id,
+    Job.fence,
+    Job.kind,
+    Job.lane,
+    Job.scope_id,
+    Job.session_id,
+    Job.payload,
+    Job.priority,
+    Job.failures,
+    Job.max_attempts,
+)
+_twin = aliased(Job)
+TWIN_IS_RUNNING = exists().where(_twin.work_key == Job.work_key, _twin.status == Status.RUNNING)
+
+
+def claim(tx: Tx, job_id: str, worker: str) -> Lease | None:
+    """Take the job, unless the message that named it was late or a duplicate."""
+    row = (
+        tx.connection()
+        .execute(
+            update(Job)
+            .where(
+                Job.id == job_id,
+                Job.status == Status.QUEUED,
+                Job.run_at <= db_now(),
+                ~TWIN_IS_RUNNING,
+            )
+            .values(
+                status=Status.RUNNING,
+                fence=Job.fence + 1,
+                worker=worker,
+                lease_expires_at=db_now(tx.settings.lease_seconds),
+                started_at=db_now(),
+                joinable=False,
+                republish_at=None,
+                publishes=0,
+            )
+            .returning(*_LEASE_COLUMNS)
+        )
+        .first()
+    )
+    return Lease(*row) if row else None
+
+
+def renew(tx: Tx, lease: Lease) -> bool:
+    expiry = db_now(tx.settings.lease_seconds)
+    # A locked row is being finished, and waiting for it would hold up the other heartbeats.
+    unlocked = select(Job.id).where(_held(lease)).with_for_update(skip_locked=True, key_share=True)
+    return bool(
+        tx.rows_changed(update(Job).where(Job.id.in_(unlocked)).values(lease_expires_at=expiry))
+    )
+
+
+def succeed(tx: Tx, lease: Lease) -> None:
+    """The first statement of a finishing transaction."""
+    _end(tx, lease, status=Status.SUCCEEDED, finished_at=db_now(), error=None)
+
+
+def record_result(tx: Tx, lease: Lease, result: JsonObject) -> None:
+    values: dict[str, Any] = {"result": result}
+    if "checkpointId" in result:
+        values["checkpoint_id"] = result["checkpointId"]
+    tx.rows_changed(update(Job).where(Job.id == lease.job_id).values(values))
+
+
+def fail(tx: Tx, lease: Lease, error: TeamloreError, *, backoff: bool = True) -> Status:
+    """Count a failure, and queue the job again if it has attempts left."""
+    failures = lease.failures + 1
+    retryable = not isinstance(error, GiveUp)
+    outcome: dict[str, Any] = {"status": Status.FAILED, "finished_at": db_now()}
+    if retryable and failures < lease.max_attempts:
+        delay = retry_delay(failures) if backoff else 0
+        outcome = {"status": Status.QUEUED, "run_at": db_now(delay)}
+    _end(tx, lease, failures=failures, error=_described(error, retryable), **outcome)
+    return Status(outcome["status"])
+
+
+def park(tx: Tx, lease: Lease, reason: Park) -> None:
+    _end(
+        tx,
+        lease,
+        status=Status.PARKED,
+        run_at=db_now(reason.seconds),
+        error=_described(reason, retryable=True),
+    )
+    # Later requests for the same work join this job, and do not pile up behind the outage.
+    joinable_twin = exists().where(_twin.work_key == Job.work_key, _twin.joinable)
+    tx.rows_changed(
+        update(Job)
+        .where(Job.id == lease.job_id, Job.work_key.is_not(None), ~joinable_twin)
+        .values(joinable=True)
+    )
+
+
+def release_parked(tx: Tx, *conditions: ColumnElement[bool]) -> int:
+    parked = select(Job.id).where(Job.status == Status.PARKED, *conditions)
+    released = tx.rows_changed(
+        update(Job)
+        .where(Job.id.in_(parked.with_for_update(skip_locked=True, key_share=True)))
+        .values(status=Status.QUEUED, run_at=db_now())
+    )
+    tx.queued_jobs |= bool(released)
+    return released
+
+
+def reclaim_expired(tx: Tx) -> list[Lease]:
+    """Take jobs back from silent workers. It counts as a failure: the job may have killed them."""
+    rows = tx.execute(
+        select(*_LEASE_COLUMNS)
+        .where(IS_RUNNING, Job.lease_expires_at < db_now())
+        .with_for_update(skip_locked=True, key_share=True)
+    )
+    expired = [Lease(*row) for row in rows]
+    silence = TeamloreError("The worker stopped renewing its lease.", code="lease_expired")
+    for lease in expired:
+        fail(tx, lease, silence, backoff=False)
+    return expired
+
+
+def retry_delay(failures: int) -> float:
+    """Doubles from about a second, with jitter so that jobs that failed together spread out."""
+    return min(2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1.25)
+
+
+def _held(lease: Lease) -> ColumnElement[bool]:
+    return and_(Job.id == lease.job_id, Job.fence == lease.fence, Job.status == Status.RUNNING)
+
+
+def _end(tx: Tx, lease: Lease, **values: Any) -> None:
+    if not tx.rows_changed(update(Job).where(_held(lease)).values(lease_expires_at=None, **values)):
+        raise LeaseLost(f"Job {lease.job_id} is no longer held under fence {lease.fence}.")
+    # A slot is free, so the dispatcher can refill.
+    tx.queued_jobs = True
+
+
+def _described(error: TeamloreError, retryable: bool) -> JsonObject:
+    return {"code": error.code, "message": error.message, "retryable": retryable}

@@ -1,0 +1,10 @@
+"""Size limits. The gateway refuses what is past one; `ingest` stays inside them."""
+
+BODY_BYTES = 8 * 1024 * 1024
+BATCH_EVENTS = 1_000
+TEXT_BYTES = 1024 * 1024
+QUERY_CHARS = 10_000
+JSON_DEPTH = 32
+TRANSCRIPT_LINE_BYTES = 64 * 1024 * 1024
+# Identifiers are indexed, and PostgreSQL refuses index rows over about 2,700 bytes.
+IDENTIFIER_CHARS = 256

@@ -1,0 +1,48 @@
+"""A background thread that repeats one step and outlives its errors."""
+
+import threading
+from collections.abc import Callable
+
+from sqlalchemy.exc import OperationalError
+
+from teamlore.errors import Unavailable, first_line
+from teamlore.logs import log, log_crash
+
+_PAUSE_AFTER_ERROR_SECONDS = 1.0
+
+
+class Loop:
+    """Runs `step` when woken, and also every `interval` seconds if one is given."""
+
+    def __init__(self, name: str, step: Callable[[], object], interval: float | None) -> None:
+        self._step = step
+        self._interval = interval
+        self._woken = threading.Event()
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._woken.set()
+        if self._thread.is_alive():
+            self._thread.join(timeout=10)
+
+    def _run(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                self._step()
+            except Exception as error:
+                if isinstance(error, OperationalError | Unavailable):
+                    log.warning("outage", loop=self._thread.name, cause=first_line(error))
+                else:
+                    log_crash(f"{self._thread.name}_crashed", error)
+                self._stopped.wait(_PAUSE_AFTER_ERROR_SECONDS)
+                continue
+            self._woken.wait(self._interval)
+            self._woken.clear()

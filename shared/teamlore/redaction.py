@@ -1,0 +1,174 @@
+"""Find secrets in text and replace them with `[REDACTED:<kind>]`.
+
+The rules use only the standard library and run in linear time, because every captured turn passes
+through them on the laptop and again in the gateway. Redacting twice changes nothing.
+"""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+MARKER = "[REDACTED:"
+
+_SECRET_NAME = (
+    r"(?:api[_-]?key|access[_-]?key|account[_-]?key|private[_-]?key|secret[_-]?key(?:[_-]?base)?"
+    r"|(?:signing|encryption|master|license|service[_-]?role)[_-]?key"
+    r"|secret|token|passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|credentials?)"
+)
+_NAME_HINTS = ("key", "secret", "token", "pass", "pwd", "credential")
+_VALUE = r"""(?P<secret>"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|[^\s"'`]{1,4096})"""
+
+# A reference to a secret, or a stand-in for one.
+_PLACEHOLDER = re.compile(
+    r"\[REDACTED:|\$[{(]|\$[A-Za-z_]+$|\$[A-Z][A-Z0-9_]*$|<|\{\{|\{\w*\}$|%[s(]|[*x.…]+$|your[_ -]"
+    r"|(?i:true|false|null|none|nil|undefined|string|str|required|optional)$"
+)
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[<]|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+$|[(\[{&=>]")
+
+
+def _is_literal(value: str) -> bool:
+    return len(value) >= 3 and not _PLACEHOLDER.match(value)
+
+
+def _is_assigned_secret(match: re.Match[str], value: str) -> bool:
+    """Tell `token = "f3a9…"` from `token = next_token` and from prose such as `token: expired`."""
+    if not _is_literal(value):
+        return False
+    name, raw = match["name"], match["secret"]
+    if value.isdigit() and "pass" not in name.lower() and len(value) < 12:
+        return False
+    if raw[0] in "\"'":
+        return True
+    if _CODE.match(value):
+        return False
+    if name.isupper() and match["sign"] == "=":
+        return True
+    if "pass" in name.lower() and match["sign"] == "=":
+        return "pass" not in value.lower() or not value.isidentifier()
+    return _looks_random(value)
+
+
+def _looks_random(value: str) -> bool:
+    if len(value) >= 6 and any(c.isdigit() for c in value) and any(c.isalpha() for c in value):
+        return True
+    return len(value) >= 20 and "_" not in value and "/" not in value
+
+
+class Rule(NamedTuple):
+    kind: str
+    # The pattern runs only on text that holds one of these, in lower case.
+    hints: tuple[str, ...]
+    pattern: re.Pattern[str]
+    confirm: Callable[[re.Match[str], str], bool] = lambda _, value: _is_literal(value)
+
+
+def _shape(kind: str, hints: tuple[str, ...], pattern: str) -> Rule:
+    return Rule(kind, hints, re.compile(rf"(?<![A-Za-z0-9_-])(?P<secret>{pattern})"))
+
+
+_RULES = (
+    Rule(
+        "private_key",
+        ("private key",),
+        # A key that was cut short has no END line.
+        re.compile(
+            r"(?P<secret>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+            r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,40}-----"
+            r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,})*+))"
+        ),
+    ),
+    _shape("aws_key", ("akia", "asia"), r"(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
+    _shape(
+        "github_token",
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
+        r"(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})",
+    ),
+    _shape("gitlab_token", ("glpat-",), r"glpat-[\w-]{16,}"),
+    _shape("slack_token", ("xox", "xapp-"), r"(?:xox[abeoprs]|xapp)-[A-Za-z0-9-]{10,}"),
+    _shape(
+        "api_key", ("sk-",), r"sk-(?:(?:ant|proj|or)-[\w-]{12,}|(?=[a-z_-]*+[A-Z\d])[\w-]{20,})"
+    ),
+    _shape("api_key", ("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_\w{12,}"),
+    _shape("api_key", ("aiza", "ya29."), r"(?:AIza[\w-]{30,}|ya29\.[\w-]{20,})"),
+    _shape("api_key", ("hf_", "npm_", "gsk_", "xai-"), r"(?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{30,}"),
+    _shape("api_key", ("pypi-ag", "sg."), r"(?:pypi-Ag[\w-]{40,}|SG\.[\w-]{16,}\.[\w-]{30,})"),
+    _shape("jwt", ("eyj",), r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}"),
+    Rule(
+        "webhook",
+        ("hooks.slack.com", "/api/webhooks/"),
+        re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]+)"),
+    ),
+    Rule("password", ("://",), re.compile(r"://[^\s:/@\[]{0,200}:(?P<secret>[^\s/]{1,300})@")),
+    Rule(
+        "token",
+        ("bearer", "authorization"),
+        re.compile(
+            r"(?i:\bbearer|authorization[\"']?: *[\"']?(?:basic|token)) +"
+            r"(?P<secret>[\w.~+/=-]{8,})"
+        ),
+        lambda _, value: _looks_random(value),
+    ),
+    Rule(
+        "password",
+        ("curl ", "mysql"),
+        re.compile(
+            r"(?:curl [^\n]{0,300}?(?:-u|--user) +[\"']?[^\s:]{1,100}:|mysql\w* [^\n]{0,200}? -p)"
+            r"(?P<secret>[^\s\"']+)"
+        ),
+    ),
+    Rule(
+        "secret",
+        _NAME_HINTS,
+        re.compile(
+            rf"(?P<name>(?i:{_SECRET_NAME})|_KEY)(?:\\?[\"'])?"
+            rf"(?P<sign>[ \t]{{0,8}}(?::=|=>|=|:)[ \t]{{0,8}})(?![=:])\\?{_VALUE}"
+        ),
+        _is_assigned_secret,
+    ),
+    Rule(
+        "secret",
+        _NAME_HINTS,
+        re.compile(
+            rf"(?i:--[a-z-]{{0,20}}{_SECRET_NAME} |(?:{_SECRET_NAME}|api key) is:? ){_VALUE}"
+        ),
+        lambda _, value: _is_literal(value) and _looks_random(value) and not _CODE.match(value),
+    ),
+)
+_SECRET_FIELD = re.compile(rf"{_SECRET_NAME}$|^authorization$", re.IGNORECASE)
+
+
+def redact(text: str) -> str:
+    lowered = text.lower()
+    for rule in _RULES:
+        if any(hint in lowered for hint in rule.hints):
+            text = _apply(rule, text)
+    return text
+
+
+def redact_field(name: str, value: str) -> str:
+    """Redact a value in a JSON object, where the field's name may be the only clue."""
+    if _SECRET_FIELD.search(name) and _is_literal(value):
+        return f"{MARKER}secret]"
+    return redact(value)
+
+
+def _apply(rule: Rule, text: str) -> str:
+    pieces: list[str] = []
+    copied = searched = 0
+    while match := rule.pattern.search(text, searched):
+        start, end = _value_span(match)
+        if rule.confirm(match, text[start:end]):
+            pieces += (text[copied:start], f"{MARKER}{rule.kind}]")
+            copied = searched = end
+        else:
+            # What was taken for a value may itself hold an assignment.
+            searched = max(start, match.start() + 1)
+    return "".join((*pieces, text[copied:]))
+
+
+def _value_span(match: re.Match[str]) -> tuple[int, int]:
+    start, end = match.span("secret")
+    raw = match["secret"]
+    if raw[0] in "\"'":
+        return start + 1, end - 1
+    return start, start + len(raw.rstrip(".,;)}\\") or raw)

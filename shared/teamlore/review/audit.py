@@ -1,0 +1,76 @@
+"""The rule-based audit of candidates. It advises a reviewer and changes no memory."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from sqlalchemy import select
+
+from teamlore.db.database import Tx
+from teamlore.evidence.models import Event, Role
+from teamlore.jobs import ledger
+from teamlore.jobs.kinds import Audit
+from teamlore.jobs.models import Job
+from teamlore.memories import store as memories
+from teamlore.review import risks
+from teamlore.review.models import Proposal
+from teamlore.shapes import Shape
+
+_GROUNDS_TO_REJECT = frozenset(
+    {"contains_secret", "instruction_injection", "duplicate_key", "duplicate_content"}
+)
+_SURE_ENOUGH = 0.7
+
+
+class Verdict(Shape):
+    approved: bool
+    decision: Literal["approve", "reject", "needs_review"]
+    reason: str
+    risk_codes: list[str]
+    provider: str
+
+
+def submit(
+    tx: Tx, proposals: Sequence[Proposal], terms: ledger.Terms, *, checkpoint_id: str | None
+) -> Job:
+    return ledger.submit(
+        tx,
+        Audit(candidate_ids=[proposal.uuid for proposal in proposals]),
+        terms,
+        scope_id=proposals[0].scope_id,
+        session_id=proposals[0].session_id,
+        checkpoint_id=checkpoint_id,
+    )
+
+
+def sources(tx: Tx, proposal: Proposal) -> list[Event]:
+    return list(
+        tx.scalars(
+            select(Event)
+            .where(Event.session_id == proposal.session_id)
+            .where(Event.external_id.in_(proposal.source_event_ids))
+            .order_by(Event.seq)
+        )
+    )
+
+
+def judge(tx: Tx, proposal: Proposal) -> Verdict:
+    codes = {
+        *risks.wording_risks(proposal.content),
+        *risks.promotion_warnings(tx, proposal, memories.wording_of(proposal)),
+    }
+    if not any(event.role == Role.USER for event in sources(tx, proposal)):
+        codes.add("not_stated_by_a_person")
+    if min(proposal.confidence, proposal.stability) < _SURE_ENOUGH:
+        codes.add("low_confidence")
+    decision: Literal["approve", "reject", "needs_review"] = "approve"
+    reason = "A person stated it, it reads as lasting, and no memory holds the same text."
+    if codes:
+        decision = "reject" if codes & _GROUNDS_TO_REJECT else "needs_review"
+        reason = f"Found: {', '.join(code.replace('_', ' ') for code in sorted(codes))}."
+    return Verdict(
+        approved=not codes,
+        decision=decision,
+        reason=reason,
+        risk_codes=sorted(codes),
+        provider="rules",
+    )

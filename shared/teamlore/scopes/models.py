@@ -1,0 +1,36 @@
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from teamlore.db.base import Base, SerialId, utc_now
+
+
+class ScopeType(StrEnum):
+    REPO = "repo"
+    SHARED = "shared"
+    LOCAL = "local"
+    PROJECT = "project"
+
+
+class Scope(Base):
+    __tablename__ = "scopes"
+
+    id: Mapped[SerialId]
+    parent_id: Mapped[int | None] = mapped_column(ForeignKey("scopes.id"))
+    path: Mapped[str] = mapped_column(unique=True)
+    type: Mapped[str]
+    key: Mapped[str]
+    # Only a local scope has an owner.
+    owner: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+
+
+class ScopeAlias(Base):
+    """A name that callers use for a scope, such as `repo:github.com/acme/api`."""
+
+    __tablename__ = "scope_aliases"
+
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))

@@ -1,0 +1,1 @@
+"""One keyword index and one vector index over everything stored."""

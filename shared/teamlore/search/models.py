@@ -1,0 +1,81 @@
+from enum import IntEnum
+
+from sqlalchemy import ForeignKey, Index, Text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId
+
+
+class Source(IntEnum):
+    """What a chunk is cut from, in the order that they are embedded. The numbers are stored."""
+
+    MEMORY = 1
+    CHECKPOINT = 2
+    CANDIDATE = 3
+    EVIDENCE = 4
+
+
+class IndexTotals(Base):
+    """A scope's corpus size. Writers lock it first, so a scope's chunk ids commit in order."""
+
+    __tablename__ = "index_totals"
+
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"), primary_key=True)
+    chunks: Mapped[int]
+    terms: Mapped[int]
+
+
+class Chunk(Base):
+    """A piece of text small enough to embed. It never changes, and its id is its point's id."""
+
+    __tablename__ = "chunks"
+    __table_args__ = (
+        Index(None, "scope_id", "source", "id"),
+        Index(None, "source", "source_id"),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[SerialId]
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    source: Mapped[int]
+    source_id: Mapped[int]
+    text: Mapped[str]
+    content_hash: Mapped[str]
+
+
+class Posting(Base):
+    """The chunks that hold a term, packed. Each write adds one row for each of its terms."""
+
+    __tablename__ = "postings"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    scope_id: Mapped[int] = mapped_column(primary_key=True)
+    # Byte order, so that a prefix is a range on both databases.
+    term: Mapped[str] = mapped_column(
+        Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True
+    )
+    # No entry has a lower chunk id, and all are lower than the next row's.
+    first_chunk_id: Mapped[int] = mapped_column(primary_key=True)
+    entries: Mapped[bytes]
+
+
+class Embedding(Base):
+    """Kept in SQL, so that rebuilding Qdrant embeds nothing again."""
+
+    __tablename__ = "embeddings"
+
+    model: Mapped[str] = mapped_column(primary_key=True)
+    content_hash: Mapped[str] = mapped_column(primary_key=True)
+    # Little-endian float32.
+    vector: Mapped[bytes]
+
+
+class EmbeddingProgress(Base):
+    """Each chunk of this scope and source up to `through_chunk_id` has a vector of this model."""
+
+    __tablename__ = "embedding_progress"
+
+    model: Mapped[str] = mapped_column(primary_key=True)
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"), primary_key=True)
+    source: Mapped[int] = mapped_column(primary_key=True)
+    through_chunk_id: Mapped[int]

@@ -1,0 +1,1 @@
+"""Qdrant, which is derived from SQL and can always be rebuilt."""

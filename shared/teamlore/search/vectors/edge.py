@@ -1,0 +1,70 @@
+"""Qdrant Edge: a collection in a folder, searched exactly, in this process."""
+
+import threading
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import qdrant_edge as edge
+
+from teamlore.search.vectors.store import Point, Vector, partition, partitions
+
+
+class EdgeStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._lock = threading.Lock()
+        exists = folder.is_dir() and any(folder.iterdir())
+        self._shard = edge.EdgeShard.load(str(folder)) if exists else None
+
+    def upsert(self, points: Sequence[Point]) -> None:
+        if not points:
+            return
+        converted = [
+            edge.Point(
+                point.chunk_id,
+                point.vector.tolist(),
+                {"partition": partition(point.scope_id, point.source)},
+            )
+            for point in points
+        ]
+        with self._lock:
+            self._shard = self._shard or self._create(len(points[0].vector))
+            self._shard.update(edge.UpdateOperation.upsert_points(converted))
+
+    def delete(self, chunk_ids: Collection[int]) -> None:
+        with self._lock:
+            if self._shard and chunk_ids:
+                self._shard.update(edge.UpdateOperation.delete_points(list(chunk_ids)))
+
+    def nearest(
+        self, vector: Vector, scope_ids: Collection[int], sources: Collection[int], limit: int
+    ) -> dict[int, float]:
+        wanted = edge.MatchAny(partitions(scope_ids, sources))
+        request = edge.QueryRequest(
+            limit=limit,
+            query=edge.Query.Nearest(vector.tolist()),
+            filter=edge.Filter(must=[edge.FieldCondition("partition", match=wanted)]),
+            params=edge.SearchParams(exact=True),
+        )
+        with self._lock:
+            found = self._shard.query(request) if self._shard else []
+        return {point.id: point.score for point in found if isinstance(point.id, int)}
+
+    def close(self) -> None:
+        with self._lock:
+            if self._shard:
+                self._shard.close()
+            self._shard = None
+
+    def _create(self, dimensions: int) -> edge.EdgeShard:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        config = edge.EdgeConfig(
+            vectors=edge.EdgeVectorParams(size=dimensions, distance=edge.Distance.Cosine),
+            # Building a graph holds the GIL for many seconds, and filtered recall suffers.
+            optimizers=edge.EdgeOptimizersConfig(indexing_threshold=0),
+        )
+        shard = edge.EdgeShard.create(str(self._folder), config)
+        shard.update(
+            edge.UpdateOperation.create_field_index("partition", edge.PayloadSchemaType.Keyword)
+        )
+        return shard

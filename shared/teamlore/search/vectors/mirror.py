@@ -1,0 +1,90 @@
+"""A gateway's own Edge folder, filled from the vectors in SQL."""
+
+import itertools
+import shutil
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from teamlore.db.database import Tx
+from teamlore.errors import first_line
+from teamlore.home import make_private_directory, read_json_object, write_private_json
+from teamlore.logs import log
+from teamlore.search import embeddings
+from teamlore.search.models import Chunk, Source
+from teamlore.search.vectors.edge import EdgeStore
+from teamlore.search.vectors.store import Point, partition
+
+# Edge holds the GIL while it writes.
+_BATCH = 512
+
+
+class Mirror:
+    def __init__(self, root: Path, model: str) -> None:
+        self._model = model
+        folder, self._folder_lock = _free_folder(root)
+        self._shard_folder = folder / "shard"
+        self._positions_file = folder / "positions.json"
+        self._filling = threading.Lock()
+        self._positions: dict[str, int] = read_json_object(self._positions_file) or {}
+        try:
+            if self._positions and not self._shard_folder.is_dir():
+                raise FileNotFoundError(self._shard_folder)
+            self.store = EdgeStore(self._shard_folder)
+        except Exception as error:  # Edge raises no narrower type.
+            log.warning("vectors_rebuilt", cause=first_line(error))
+            self._start_over()
+
+    def catch_up(self, tx: Tx, scope_ids: Sequence[int]) -> None:
+        """Copy what was embedded meanwhile. A scope's ids commit in order: none is missed."""
+        with self._filling:
+            progress = embeddings.progress(tx, self._model, scope_ids)
+            if any(self._position(*stream) > through for stream, through in progress.items()):
+                # The database was restored from a backup, and will hand out these ids again.
+                self.store.close()
+                self._start_over()
+            for (scope_id, source), through in progress.items():
+                if self._position(scope_id, source) < through:
+                    self._copy(tx, scope_id, source, through)
+                    write_private_json(self._positions_file, self._positions)
+
+    def close(self) -> None:
+        self.store.close()
+        self._folder_lock.release()
+
+    def _position(self, scope_id: int, source: Source) -> int:
+        return self._positions.get(partition(scope_id, source), 0)
+
+    def _copy(self, tx: Tx, scope_id: int, source: Source, through: int) -> None:
+        while (position := self._position(scope_id, source)) < through:
+            batch = embeddings.chunks_after(scope_id, source, position).where(Chunk.id <= through)
+            rows = tx.execute(
+                batch.with_only_columns(Chunk.id, Chunk.content_hash).limit(_BATCH)
+            ).all()
+            vectors = embeddings.load(tx, self._model, {content_hash for _, content_hash in rows})
+            self.store.upsert(
+                [Point(id_, scope_id, source, vectors[content_hash]) for id_, content_hash in rows]
+            )
+            reached = rows[-1][0] if len(rows) == _BATCH else through
+            self._positions[partition(scope_id, source)] = reached
+
+    def _start_over(self) -> None:
+        self._positions_file.unlink(missing_ok=True)
+        shutil.rmtree(self._shard_folder, ignore_errors=True)
+        self._positions = {}
+        self.store = EdgeStore(self._shard_folder)
+
+
+def _free_folder(root: Path) -> tuple[Path, FileLock]:
+    """Edge admits one process, so gateways that share a home each take a numbered folder."""
+    for number in itertools.count(1):
+        folder = make_private_directory(root / str(number))
+        lock = FileLock(folder / "lock", thread_local=False)
+        try:
+            lock.acquire(timeout=0)
+            break
+        except Timeout:
+            continue
+    return folder, lock

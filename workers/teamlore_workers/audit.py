@@ -1,0 +1,27 @@
+"""Attach a verdict to each candidate, for its reviewer."""
+
+from sqlalchemy import select, update
+
+from teamlore.jobs.kinds import Audit
+from teamlore.review.audit import judge
+from teamlore.review.models import Proposal, ProposalStatus
+from teamlore_workers.run import Run
+
+
+def audit(run: Run, job: Audit) -> None:
+    pending = Proposal.status == ProposalStatus.PENDING
+    with run.read() as tx:
+        candidates = tx.scalars(
+            select(Proposal).where(Proposal.uuid.in_(job.candidate_ids), pending).order_by("id")
+        ).all()
+        verdicts = {candidate.id: judge(tx, candidate) for candidate in candidates}
+
+    with run.finish() as tx:
+        audited = sum(
+            # A reviewer may have decided meanwhile.
+            tx.rows_changed(
+                update(Proposal).where(Proposal.id == id_, pending).values(audit=verdict.as_json())
+            )
+            for id_, verdict in verdicts.items()
+        )
+        run.result = {"audited": audited}

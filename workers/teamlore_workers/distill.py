@@ -1,0 +1,43 @@
+"""Turn a frozen window of evidence into a checkpoint and candidates."""
+
+from dataclasses import replace
+
+from teamlore.checkpoints import scheduling, store
+from teamlore.checkpoints.rules import distiller
+from teamlore.evidence import sessions
+from teamlore.jobs.kinds import Distill
+from teamlore.jobs.leases import GiveUp
+from teamlore.jobs.ledger import Terms
+from teamlore.review import audit, proposals
+from teamlore_workers.run import Run
+
+
+def distill(run: Run, job: Distill) -> None:
+    session_id = run.lease.session_id
+    if session_id is None:
+        raise GiveUp("The job names no session.", code="invalid_payload")
+    with run.read() as tx:
+        previous = store.latest_of_session(tx, session_id)
+        is_next = job.after_seq == (previous.through_seq if previous else 0)
+        window = sessions.window(tx, session_id, job.after_seq, job.through_seq) if is_next else []
+
+    handoff = store.handoff_of(previous) if previous else None
+    draft = distiller.distill(handoff, window) if window else None
+
+    with run.finish() as tx:
+        session = sessions.lock(tx, session_id)
+        terms = Terms(lane=session.lane, priority=run.lease.priority)
+        checkpoint = draft and store.add(tx, session, window, draft, job_id=run.lease.job_id)
+        if draft and checkpoint:
+            candidates = proposals.add_candidates(
+                tx, checkpoint, window, draft.suggestions, session.lane
+            )
+            if candidates:
+                audit.submit(tx, candidates, terms, checkpoint_id=checkpoint.uuid)
+            run.result = {"checkpointId": checkpoint.uuid, "memoryCandidateCount": len(candidates)}
+        else:
+            covering = store.latest_of_session(tx, session_id, through_seq=job.after_seq + 1)
+            run.result = {"checkpointId": covering and covering.uuid, "alreadyDistilled": True}
+        limits = replace(scheduling.DEFAULTS, max_events=job.max_events, max_chars=job.max_chars)
+        # Evidence may have arrived meanwhile.
+        scheduling.schedule_next_window(tx, session, limits, terms)

@@ -1,0 +1,90 @@
+"""A worker: Celery's consumer, with the heartbeat and the dispatcher beside it."""
+
+import contextlib
+import os
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from teamlore.db.database import Database
+from teamlore.errors import Unavailable
+from teamlore.ids import new_id
+from teamlore.jobs import presence
+from teamlore.jobs.kinds import QUEUES, Queue
+from teamlore.logs import log
+from teamlore.loop import Loop
+from teamlore_workers.celery_app import worker_app
+from teamlore_workers.dispatcher import Dispatcher
+from teamlore_workers.run import Services
+from teamlore_workers.runner import Runner
+
+DEFAULT_SLOTS = 4
+
+
+class Worker:
+    def __init__(
+        self, database: Database, queues: Sequence[Queue] = QUEUES, slots: int = DEFAULT_SLOTS
+    ) -> None:
+        self._database = database
+        self._queues = queues
+        self._slots = slots
+        self._name = f"{os.getpid()}-{new_id()[-6:]}@{socket.gethostname()}"
+        self._runner = Runner(Services(database), self._name)
+        self._app = worker_app(database.settings, self._runner.deliver)
+
+    def run(self) -> None:
+        """Work until SIGTERM or SIGINT, then finish the running jobs."""
+        with self._housekeeping():
+            self._app.Worker(**self._options(), quiet=True, redirect_stdouts=False).start()
+
+    @contextlib.contextmanager
+    def in_background(self) -> Iterator[None]:
+        """Work in threads of this process, as the embedded gateway does."""
+        ready = threading.Event()
+        controller = self._app.WorkController(
+            **self._options(), without_heartbeat=True, ready_callback=lambda _: ready.set()
+        )
+        thread = threading.Thread(target=controller.start, name="celery", daemon=True)
+        with self._housekeeping():
+            thread.start()
+            if not ready.wait(60):
+                raise Unavailable("The embedded worker did not start.")
+            try:
+                yield
+            finally:
+                controller.stop()
+                thread.join(10)
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "hostname": self._name,
+            "queues": [queue.name for queue in self._queues],
+            # Jobs wait on SQL and providers, and threads share one embedding model.
+            "pool_cls": "threads",
+            "concurrency": self._slots,
+            "without_mingle": True,
+            "without_gossip": True,
+        }
+
+    @contextlib.contextmanager
+    def _housekeeping(self) -> Iterator[None]:
+        dispatcher = Dispatcher(self._database, self._queues)
+        heartbeat = Loop("heartbeat", self._beat, self._database.settings.lease_seconds / 3)
+        self._beat()
+        dispatcher.catch_up()
+        heartbeat.start()
+        dispatcher.start()
+        log.info("worker_started", name=self._name, slots=self._slots)
+        try:
+            yield
+        finally:
+            dispatcher.stop()
+            heartbeat.stop()
+            with self._database.write() as tx:
+                presence.leave(tx, self._name)
+
+    def _beat(self) -> None:
+        self._runner.heartbeat()
+        with self._database.write() as tx:
+            presence.announce(tx, self._name, self._slots, self._queues)
