@@ -126,7 +126,7 @@ class Structured(Shape):
             work=Work(
                 intent=handoff.objective.text if handoff.objective else None,
                 status=next_steps.work_status(handoff),
-                outcome=handoff.state.text if handoff.state else None,
+                outcome=handoff.state_text or None,
             ),
             live_state=LiveState(
                 repo=repo,

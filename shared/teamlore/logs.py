@@ -35,5 +35,5 @@ def log_crash(event: str, error: BaseException) -> None:
     log.error(
         event,
         error=type(error).__name__,
-        stack=[f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames[-12:]],
+        frames=[f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames[-12:]],
     )

@@ -110,7 +110,8 @@ class ClaudeCodeReader(Reader):
         self.skipped["images"] += count_images(content)
         text, uuid = typed_text(text_blocks(content)), as_text(record.get("uuid"))
         if text.startswith("<bash-input>"):
-            yield from self.report(uuid, [tools.command_fact(tagged(text, "bash-input") or "")])
+            command = tools.command_fact(tagged(text, "bash-input") or "")
+            yield from self.said("tool", str(command), uuid, fact=command.as_json(), typed=True)
         else:
             yield from self.said("user", text, uuid)
 
@@ -132,7 +133,7 @@ class ClaudeCodeReader(Reader):
             ]
             text = "\n\n".join([*text_blocks(message["content"]), *plans])
             stop_reason = message.get("stop_reason") or ("tool_use" if calls else None)
-            known = {"final": stop_reason == "end_turn"} if stop_reason and not plans else {}
+            known = {"final": stop_reason != "tool_use"} if stop_reason and not plans else {}
             yield from self.said("assistant", text, as_text(record.get("uuid")), **known)
         for call in calls:
             call_id, name = name_for(call.get("id")), as_text(call.get("name"))

@@ -94,7 +94,7 @@ class HandoffView(HandoffFields):
     def of(cls, found: SessionHandoff, repo: str) -> Self:
         handoff, stored = found.handoff, None if found.computed_turns else found.checkpoint
         short = one_line(headline(handoff) or "", 200)
-        text = handoff.state.text if handoff.state else short
+        text = handoff.state_text or short
         return cls(
             id=found.checkpoint.uuid if found.checkpoint else None,
             session_id=found.session.external_id,

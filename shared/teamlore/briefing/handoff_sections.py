@@ -15,7 +15,7 @@ _OUTCOMES = {"passed": "Passed", "failed": "Failed", "unknown": "Ran, result unk
 
 
 def handoff_sections(handoff: Handoff) -> list[Section]:
-    state = handoff.state.text if handoff.state else ""
+    state = handoff.state_text
 
     def news(notes: Iterable[Note]) -> list[Note]:
         return [note for note in notes if note.text.rstrip("….") not in state]
@@ -28,7 +28,7 @@ def handoff_sections(handoff: Handoff) -> list[Section]:
     return [
         _next_steps(handoff),
         _requests(handoff),
-        _state(handoff),
+        Section("Where the work stands", "status line", _entries(handoff.state, (0, 1, 2, 2, 3))),
         _newest_first("Decisions", "decision", news(handoff.decisions), (1, 1, 2, 2, 2, 4)),
         _newest_first("Findings", "finding", news(handoff.findings), (2, 3, 5)),
         _newest_first("Checks", "check", checks, (1, 2, 2, 2, 5)),
@@ -60,20 +60,13 @@ def _requests(handoff: Handoff) -> Section:
         text = label + one_line(request.text, 700 if label else 300)
         rank = 0 if is_objective else min(age * 2 + 1, 5)
         outcome = request.outcome
-        if outcome and not (handoff.state and outcome.seq == handoff.state.seq):
+        if outcome and not handoff.in_state(outcome):
             entries.append(Entry(f"{text} → {outcome.text}", rank, _cite(request.seq, outcome.seq)))
         else:
             entries.append(Entry(text, rank, _cite(request.seq)))
     return Section(
         "What was asked", "request", entries, max(handoff.request_count - len(entries), 0)
     )
-
-
-def _state(handoff: Handoff) -> Section:
-    lines = []
-    if state := handoff.state:
-        lines = [Note(text=line, seq=state.seq) for line in state.text.splitlines()]
-    return Section("Where the work stands", "status line", _entries(lines, (0, 1, 2, 2, 3)))
 
 
 def _published(handoff: Handoff) -> list[Note]:

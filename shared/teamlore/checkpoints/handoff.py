@@ -44,8 +44,8 @@ class Handoff(Shape):
     objective: Note | None = None
     requests: list[Request] = Field(default_factory=list)
     request_count: int = 0
-    # Where the work stands, in lines.
-    state: Note | None = None
+    # Where the work stands: the closing reply in lines, or mid-turn the latest remarks.
+    state: list[Note] = Field(default_factory=list)
     # The last request has had no closing reply.
     mid_turn: bool = False
 
@@ -64,6 +64,13 @@ class Handoff(Shape):
     commit: str | None = None
     # The last turn that committed, even if it did not reveal the commit's id.
     committed_seq: int = 0
+
+    @property
+    def state_text(self) -> str:
+        return "\n".join(note.text for note in self.state)
+
+    def in_state(self, note: Note) -> bool:
+        return any(line.seq == note.seq for line in self.state)
 
 
 class Suggestion(Shape):

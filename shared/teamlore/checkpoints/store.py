@@ -45,8 +45,9 @@ def add(
     session.distilled_chars += sum(len(event.content) for event in window)
     session.distilled_at = tx.now()
     tx.flush()
-    document = index.Document(Source.CHECKPOINT, checkpoint.id, draft.summary_text)
-    index.add(tx, session.scope_id, [document], lane=session.lane)
+    paragraphs = draft.summary_text.split("\n\n")
+    documents = [index.Document(Source.CHECKPOINT, checkpoint.id, text) for text in paragraphs]
+    index.add(tx, session.scope_id, documents, lane=session.lane)
     return checkpoint
 
 

@@ -13,7 +13,8 @@ _BOUNDED_PUBLISHING = {"max_retries": 0, "socket_timeout": 0.5, "socket_connect_
 
 
 def celery_app(settings: Settings, **options: Any) -> Celery:
-    app = Celery("teamlore", broker=settings.redis_url or "memory://", set_as_current=False)
+    url = settings.redis_url or "memory://localhost/"
+    app = Celery("teamlore", broker=url, set_as_current=False)
     app.conf.update(task_ignore_result=True, task_serializer="json", **options)
     return app
 

@@ -11,6 +11,8 @@ from teamlore.text import one_line, shorten
 
 _REQUESTS_KEPT = 8
 _NOTES_KEPT = 12
+_REMARKS_KEPT = 4
+_ANNOUNCED = "The agent last announced: "
 _STATE_CHARS = 1_600
 _STATE_LINE_CHARS = 600
 _NOTE_CHARS = 400
@@ -36,8 +38,9 @@ def apply_event(handoff: Handoff, event: Event) -> None:
         activity.apply_fact(handoff, fact, event.seq)
         if isinstance(fact, Answered):
             _add_notes(handoff.decisions, [str(fact)], event.seq)
-        # Agents often tidy their list after the closing reply.
-        handoff.mid_turn |= not isinstance(fact, PlanSet)
+        # After a closing reply, agents still tidy their list and people run commands of their own.
+        by_person = (event.details or {}).get("typed")
+        handoff.mid_turn |= not (isinstance(fact, PlanSet) or by_person)
 
 
 def _hear_person(handoff: Handoff, event: Event) -> None:
@@ -74,7 +77,7 @@ def _hear_assistant(handoff: Handoff, event: Event) -> None:
         ]
 
     final = (event.details or {}).get("final")
-    interim = not final if isinstance(final, bool) else replies.announces_more(lines)
+    interim = not final if isinstance(final, bool) else bool(replies.announcement(lines))
     answers_a_request = handoff.mid_turn or not handoff.requests
     # Only the last reply's closing question still waits for an answer.
     handoff.questions = [
@@ -87,9 +90,13 @@ def _hear_assistant(handoff: Handoff, event: Event) -> None:
 
     gist = replies.gist(passages)
     # "You're welcome" must not displace the report before it.
-    if answers_a_request or sum(map(len, gist)) > 80:
+    if not answers_a_request and sum(map(len, gist)) <= 80:
+        return
+    handoff.mid_turn = interim and bool(handoff.requests)
+    if handoff.mid_turn:
+        _note_progress(handoff, gist, replies.announcement(lines), event.seq)
+    else:
         _note_state(handoff, gist or [one_line(event.content, _NOTE_CHARS)], event.seq)
-        handoff.mid_turn = interim and bool(handoff.requests)
 
 
 def _note_open_ends(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
@@ -109,9 +116,24 @@ def _note_state(handoff: Handoff, gist: list[str], seq: int) -> None:
     while len(lines) > 2 and sum(map(len, lines)) > _STATE_CHARS:
         del lines[-2]
         cut = True
-    handoff.state = Note(text="\n".join([*lines[:-1], *["…"] * cut, lines[-1]]), seq=seq)
+    if cut:
+        lines[-2] += " […]"
+    handoff.state = [Note(text=line, seq=seq) for line in lines]
     if handoff.requests:
         handoff.requests[-1].outcome = Note(text=one_line(" ".join(gist), _OUTCOME_CHARS), seq=seq)
+
+
+def _note_progress(handoff: Handoff, gist: list[str], announced: str | None, seq: int) -> None:
+    """Mid-turn there is no report yet, so the latest remarks together stand in for one."""
+    remarks = [note for note in handoff.state if not note.text.startswith(_ANNOUNCED)]
+    if any(note.seq < handoff.requests[-1].seq for note in remarks):
+        remarks = []
+    if gist:
+        remarks.append(Note(text=one_line(" ".join(gist), _STATE_LINE_CHARS), seq=seq))
+        handoff.requests[-1].outcome = Note(text=one_line(" ".join(gist), _OUTCOME_CHARS), seq=seq)
+    if announced:
+        remarks.append(Note(text=_ANNOUNCED + one_line(announced, _NOTE_CHARS), seq=seq))
+    handoff.state = remarks[-_REMARKS_KEPT:]
 
 
 def _unlapsed(items: list[Loose], request_count: int) -> list[Loose]:

@@ -1,8 +1,8 @@
 """Turn one window of evidence into a checkpoint's draft, by rule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from teamlore.checkpoints.handoff import Draft, Handoff, Note
+from teamlore.checkpoints.handoff import Draft, Handoff, Note, Request
 from teamlore.checkpoints.rules.conversation import apply_event, fold
 from teamlore.checkpoints.rules.suggestions import suggest
 from teamlore.evidence.models import Event
@@ -20,27 +20,7 @@ def distill(previous: Handoff | None, events: Sequence[Event]) -> Draft:
         if handoff.requests:
             requests[handoff.requests[-1].seq] = handoff.requests[-1]
 
-    first_seq = events[0].seq
-    lines = []
-    for request in requests.values():
-        if request.seq >= first_seq:
-            lines.append(f"Asked: {request.text}")
-        outcome, state = request.outcome, handoff.state
-        if outcome and state and outcome.seq >= first_seq and outcome.seq != state.seq:
-            lines.append(f"Answered: {outcome.text}")
-    lines += _since(first_seq, "Where it stands", [handoff.state])
-    lines += _since(first_seq, "Decided", handoff.decisions)
-    lines += _since(first_seq, "Found", handoff.findings)
-    lines += _since(first_seq, "Committed", handoff.commits)
-    lines += _since(first_seq, "Pull request", [handoff.pull_request])
-    if paths := [file.path for file in handoff.files if file.seq >= first_seq]:
-        lines.append(f"Changed: {', '.join(paths)}")
-    lines += (
-        f"Checked: {check.command} ({check.outcome})"
-        for check in handoff.checks
-        if check.seq >= first_seq
-    )
-    text = "\n".join(lines) or one_line(events[-1].content, 400)
+    text = _summary(handoff, requests.values(), events[0].seq) or one_line(events[-1].content, 400)
     return Draft(
         provider=PROVIDER,
         summary_short=one_line(headline(handoff) or text, 200),
@@ -52,9 +32,31 @@ def distill(previous: Handoff | None, events: Sequence[Event]) -> Draft:
 
 def headline(handoff: Handoff) -> str | None:
     """What the session is about."""
-    notes = (handoff.objective, *handoff.requests, handoff.state)
+    notes = (handoff.objective, *handoff.requests, *handoff.state)
     return next((note.text for note in notes if note), None)
 
 
+def _summary(handoff: Handoff, requests: Iterable[Request], first_seq: int) -> str:
+    """What happened from `first_seq` on. Each paragraph has one topic, and is searched alone."""
+    paragraphs = []
+    for request in requests:
+        answer = [request.outcome]
+        if request.outcome and handoff.in_state(request.outcome):
+            answer = [*handoff.state]
+        paragraphs.append(_since(first_seq, "Asked: ", [request]) + _since(first_seq, "", answer))
+    paths = [file.path for file in handoff.files if file.seq >= first_seq]
+    checks = [Note(text=f"{c.command} ({c.outcome})", seq=c.seq) for c in handoff.checks]
+    paragraphs += [
+        [] if handoff.requests else _since(first_seq, "", handoff.state),
+        _since(first_seq, "Decided: ", handoff.decisions)
+        + _since(first_seq, "Found: ", handoff.findings),
+        _since(first_seq, "Committed: ", handoff.commits)
+        + _since(first_seq, "Pull request: ", [handoff.pull_request])
+        + _since(first_seq, "Checked: ", checks),
+        [f"Changed: {', '.join(paths)}"] if paths else [],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
 def _since(first_seq: int, label: str, notes: Sequence[Note | None]) -> list[str]:
-    return [f"{label}: {note.text}" for note in notes if note and note.seq >= first_seq]
+    return [label + note.text for note in notes if note and note.seq >= first_seq]

@@ -38,7 +38,7 @@ _RULE = phrase(
 )
 _PREFERENCE = phrase(r"i (?:always )?prefer\b")
 _REBUKE = phrase(r"(?:no|nope|wrong|actually|that's (?:wrong|not right|incorrect))\b[ ,:.!—–-]+")
-_CONTRAST = phrase(r"\w(?:`)?,? (?:not|never|instead of|rather than) \S")
+_CONTRAST = phrase(r"\S(?:, not|, never| instead of| rather than) (?!sure|yet|really|that|this)\S")
 _CORRECTION = phrase(
     r"(?:don't|do not|stop) us(?:e|ing) .{2,80}[,;—–-] ?use |use .{2,60}(?:, not| instead of) "
 )

@@ -16,6 +16,7 @@ _INTENT = phrase(
     r"(?:(?:now|next|first|then|so),? )?(?:let me(?! know)|let's|i'll|i will|i'm going to|i need to"
     r"|i'm (?:now )?\w+ing)\b"
 )
+_STANDS_BY = phrase(r"\b(?:wait|leave|hold|stop here|once you|when you|if you|from now on|in mind)")
 _DECISION = phrase(
     r"^(?:design )?decision\b[^:]{0,20}: \w"
     r"|\b(?:i|we)(?:'ve| have)? (?:decided|chose|chosen|opted|settled on|went with|picked|agreed)\b"
@@ -55,16 +56,17 @@ _REFERS_TO_OPTIONS = phrase(r"^which\b|\b(?:these|those|either|options?)\b")
 _NOTHING = phrase(r"(?:none|nothing|n/a)\b")
 _CLAIMS_DONE = phrase(
     r"\b(?:done|added|updated|fixed|implemented|wrote|written|created|removed|finished|completed"
-    r"|migrated|merged|pushed|deployed|ran|pass(?:es|ed)?)\b"
+    r"|committed|migrated|merged|pushed|deployed|ran|pass(?:es|ed)?)\b"
 )
 _NEGATED = phrase(r"\b(?:not|never|yet|still|once|after|if|when|until)\b|n't\b")
 
 
-def announces_more(lines: Sequence[Line]) -> bool:
-    """Whether the reply ends by saying what the assistant is about to do."""
+def announcement(lines: Sequence[Line]) -> str | None:
+    """What the assistant says it is about to do, if the reply ends with that."""
     if not lines or lines[-1].kind != "text":
-        return False
-    return bool(_INTENT.match(sentences(lines[-1].text)[-1]))
+        return None
+    last = sentences(lines[-1].text)[-1]
+    return last.rstrip(":") if _INTENT.match(last) and not _STANDS_BY.search(last) else None
 
 
 def gist(passages: Sequence[Passage]) -> list[str]:
@@ -81,8 +83,8 @@ def gist(passages: Sequence[Passage]) -> list[str]:
         else:
             # What a trailing colon led to was code, which is gone.
             text = " ".join(lead[:-1] if lead and lead[-1].endswith(":") else lead)
-            if not text and passage is passages[0]:
-                text = " ".join(lead).rstrip(":")
+            if not text and lead and _CLAIMS_DONE.search(lead[-1]):
+                text = lead[-1].rstrip(":") + "."
         if text:
             reported.append(text)
     return reported

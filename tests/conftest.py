@@ -1,0 +1,120 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import services
+from tests.support.harness import Harness
+from tests.support.machine import MODEL_CACHE, Machine, Team
+
+os.environ["HF_HOME"] = MODEL_CACHE
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """Skip on a laptop, and fail in CI, which must run everything."""
+    if os.environ.get("CI", "").lower() == "true":
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def started(kind):
+    try:
+        return kind().start()
+    except services.MissingProgram as missing:
+        unavailable(str(missing))
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = [report.longrepr[2] for report in terminalreporter.stats.get("skipped", [])]
+    for reason in dict.fromkeys(reasons):
+        terminalreporter.write_line(f"{reason} ({reasons.count(reason)})")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("TEAMLORE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = started(services.Postgres)
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def redis():
+    server = started(services.Redis)
+    yield server
+    server.stop()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/teamlore.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def open_lore(database_url):
+    opened = []
+
+    def open_one(**settings):
+        opened.append(Harness(database_url=database_url, **settings))
+        return opened[-1]
+
+    yield open_one
+    for harness in opened:
+        harness.close()
+
+
+@pytest.fixture
+def lore(open_lore):
+    return open_lore()
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    machine = Machine(tmp_path / "laptop")
+    yield machine
+    machine.close()
+
+
+@pytest.fixture(scope="module")
+def shared_laptop(tmp_path_factory):
+    """One running embedded gateway for a module's tests, which keep to their own repos."""
+    machine = Machine(tmp_path_factory.mktemp("laptop"))
+    machine.run("status")
+    yield machine
+    machine.close()
+
+
+@pytest.fixture
+def team(tmp_path, postgres, redis):
+    """PostgreSQL and Redis are up. The test starts the gateways and workers that it wants."""
+    machine = Team(tmp_path / "team", postgres.new_database(), redis.url)
+    yield machine
+    machine.close()
+
+
+@pytest.fixture(params=["embedded", "team"])
+def either_mode(request):
+    """A machine whose commands reach a working deployment, with real embeddings."""
+    machine = request.getfixturevalue("laptop" if request.param == "embedded" else "team")
+    machine.settings["embedding_model"] = None
+    if request.param == "team":
+        machine.start_worker()
+        machine.start_gateway()
+    return machine

@@ -1,0 +1,32 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import select, text
+
+from teamlore import Conflict
+from teamlore.db import schema
+from teamlore.db.identity import Store
+
+
+def test_migrations_build_the_schema_of_the_models(lore):
+    def comparable(_, name, *__):
+        # SQLite does not report an index's sort order.
+        return not (lore.database.on_sqlite and name == "ix_jobs_ready")
+
+    with lore.database.read() as tx:
+        context = MigrationContext.configure(tx.connection(), opts={"include_object": comparable})
+        assert compare_metadata(context, schema.metadata) == []
+
+
+def test_concurrent_starts_migrate_once(open_lore):
+    with ThreadPoolExecutor(4) as pool:
+        opened = list(pool.map(lambda _: open_lore(), range(4)))
+    assert len(opened[0].rows(select(Store.id))) == 1
+
+
+def test_database_of_a_newer_release_is_refused(lore, open_lore):
+    lore.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(Conflict, match="newer teamlore"):
+        open_lore()

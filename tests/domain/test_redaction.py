@@ -1,0 +1,80 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from teamlore.redaction import redact
+from teamlore.sanitize import sanitize
+
+# Made up, and joined here so that no scanner takes this file for a leak.
+RANDOM = "Zq7" + "x9Lm2" * 7
+SECRETS = [
+    ("export API_KEY={}", "abcdefgh"),
+    ("export OPENAI_API_KEY='{}'", "sk-proj-" + RANDOM),
+    ("DB_PASSWORD={} ./run", "hunter2"),
+    ("SENTRY_KEY={}", RANDOM),
+    ("psql password={}", "correcthorse"),
+    ('{{"client_secret": "{}"}}', "two words"),
+    ('{{\\"token\\": \\"{}\\"}}', RANDOM),
+    ("api_key: {}", RANDOM),
+    ("token: none,secret={}", RANDOM),
+    ("the password is {}.", "Tr0ub4dor"),
+    ("deploy --auth-token {}", RANDOM),
+    ("https://x.test/?a=1&access_token={}", RANDOM),
+    ("postgres://app:{}@db/main", "p@ss"),
+    ("curl -H 'Authorization: Bearer {}'", RANDOM),
+    ("curl -u deploy:{} https://x.test", "swordfish"),
+    ("use {} for it", "ghp_" + RANDOM),
+    ("use {} for it", "AKIA" + "Q7" * 8),
+    ("use {} for it", "sk-ant-api03-" + RANDOM),
+    ("use {} for it", "sk_live_" + RANDOM),
+    ("use {} for it", "xoxb-" + RANDOM),
+    ("use {} for it", ".".join(["eyJ" + RANDOM, RANDOM, RANDOM])),
+    ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", RANDOM),
+    ("-----BEGIN PRIVATE KEY-----\n{}", RANDOM),
+]
+HARMLESS = [
+    "token = lexer.next_token()",
+    "max_tokens=4096 and token: expired",
+    "password = request.form.password",
+    "def login(password: str, token: Token) -> None:",
+    "connect(password=password, api_key=api_key)",
+    "export API_KEY=$API_KEY or TOKEN=${CI_TOKEN} or SECRET=<your secret>",
+    "if token == expected: pass",
+    "The bearer authentication scheme; task-list-with-a-very-long-name-here",
+    "commit 4f9c2ab61d0e7c35b8a9f2d4e6c1b07a3d5e8f90 at http://localhost:8000/@me",
+]
+
+
+@pytest.mark.parametrize(("template", "secret"), SECRETS)
+def test_secret_is_replaced(template, secret):
+    redacted = redact(template.format(secret))
+    assert secret not in redacted
+    assert "[REDACTED:" in redacted
+
+
+def test_text_around_a_secret_survives():
+    assert redact(f"Set API_KEY={RANDOM}, then run.") == "Set API_KEY=[REDACTED:secret], then run."
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_code_and_prose_are_left_alone(text):
+    assert redact(text) == text
+
+
+@given(st.lists(st.sampled_from([t.format(s) for t, s in SECRETS] + HARMLESS), max_size=6))
+def test_redacting_twice_changes_nothing(pieces):
+    once = redact("\n".join(pieces))
+    assert redact(once) == once
+
+
+def test_arguments_are_redacted_at_any_depth_but_identifiers_are_not():
+    given = {
+        "key": "token:abc123",
+        "events": [{"metadata": {"password": "plain", "id": [f"TOKEN={RANDOM}"]}}],
+    }
+    assert sanitize(given) == {
+        "key": "token:abc123",
+        "events": [
+            {"metadata": {"password": "[REDACTED:secret]", "id": ["TOKEN=[REDACTED:secret]"]}}
+        ],
+    }

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from teamlore.profiles import Profile
+from teamlore_gateway.registry import OPERATIONS
+from teamlore_gateway.schemas import tool_definitions
+from tests.support.machine import new_checkout
+from tests.support.mcp_client import over_http, over_stdio, result_of
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_official_client_lists_and_calls_tools(shared_laptop, transport):
+    address = shared_laptop.address()
+    connect = {
+        "stdio": lambda: over_stdio(shared_laptop),
+        "http": lambda: over_http(address["url"] + "/mcp", address["token"]),
+    }[transport]
+    async with connect() as client:
+        names = {tool.name for tool in (await client.list_tools()).tools}
+        await result_of(client, "remember", scopeKey=transport, key="k", content="Use é pnpm.")
+        found = await client.call_tool("search", {"scopeKey": transport, "query": "pnpm"})
+        missing = await result_of(client, "get_memory", scopeKey=transport, key="nope")
+        refused = await client.call_tool("remember", {"scopeKey": transport})
+
+    assert {"get_briefing", "search", "remember"} <= names
+    assert "list_jobs" not in names
+    assert json.loads(found.content[0].text) == found.structured_content["result"]
+    assert found.structured_content["result"][0]["memory"]["content"] == "Use é pnpm."
+    assert missing is None
+    assert refused.is_error
+    assert refused.structured_content["error"]["code"] == "invalid_request"
+
+
+async def test_profile_chooses_the_list(shared_laptop):
+    address = shared_laptop.address()
+    async with over_http(address["url"] + "/mcp?profile=all", address["token"]) as client:
+        assert {tool.name for tool in (await client.list_tools()).tools} == set(OPERATIONS)
+
+
+async def test_stdio_agent_works_in_its_checkout_and_cannot_review(shared_laptop, tmp_path):
+    folder = new_checkout(tmp_path / "app", "git@github.com:acme/app.git", branch="dev")
+    async with over_stdio(shared_laptop, "--profile", "review", cwd=folder) as client:
+        event = await result_of(
+            client, "append_raw", sessionId="s", role="user", content="Never force a push."
+        )
+        checkpoint = await result_of(client, "distill_checkpoint", sessionId="s")
+        memory = await result_of(client, "promote_memory_candidate", checkpointId=checkpoint["id"])
+
+    assert (event["scopeKey"], event["branch"]) == ("github.com/acme/app", "dev")
+    assert memory["trust"] == "asserted"
+
+
+def test_tool_schemas_are_flat_enough_for_strict_clients():
+    listed = json.dumps(tool_definitions(Profile.ALL))
+    assert not any(word in listed for word in ("$ref", "anyOf", "oneOf"))
+    assert '"title": {"type": "string"}' in listed

@@ -1,0 +1,101 @@
+"""The gateway's operations and a worker's runner on a real database, stepped by hand."""
+
+from sqlalchemy import func, select, update
+
+from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
+from teamlore.db import schema
+from teamlore.db.clock import db_now
+from teamlore.db.migrate import open_database
+from teamlore.jobs import leases
+from teamlore.jobs.models import Job
+from teamlore.settings import load_settings
+from teamlore_gateway.invoke import invoke
+from teamlore_gateway.registry import OPERATIONS
+from teamlore_gateway.server import backend_for
+from teamlore_workers.run import Services
+from teamlore_workers.runner import Runner
+
+REPO = "github.com/acme/api"
+REVIEWER = Principal("reviewer", EVERY_CAPABILITY)
+AGENT = Principal("agent", AGENT_CAPABILITIES)
+
+
+class Harness:
+    def __init__(self, **settings):
+        self.settings = load_settings(**{"embedding_model": "none", **settings})
+        self.database = open_database(self.settings)
+        self.backend = backend_for(self.database)
+        self.runner = Runner(Services(self.database), "test-worker")
+
+    def close(self):
+        if self.backend.searcher.semantic:
+            self.backend.searcher.semantic.close()
+        self.database.close()
+
+    def call(self, name, /, by=REVIEWER, **arguments):
+        if name in OPERATIONS and "scope_key" in OPERATIONS[name].request_type.model_fields:
+            arguments.setdefault("scopeKey", None if "scope" in arguments else REPO)
+        return invoke(self.backend, by, name, arguments, via="test")
+
+    def say(self, *texts, session="s1", at=None, **arguments):
+        """Append turns that alternate between a person and the assistant."""
+        roles = ("user", "assistant")
+        events = [
+            {"role": roles[position % 2], "content": text, "createdAt": at}
+            for position, text in enumerate(texts)
+        ]
+        return self.call("append_events", sessionId=session, events=events, **arguments)
+
+    def submit_distill(self, *texts, session="s1", **options):
+        self.say(*texts, session=session)
+        return self.call("submit_distill_job", sessionId=session, **options)["jobId"]
+
+    def distill(self, *texts, session="s1", **arguments):
+        self.say(*texts, session=session, **arguments)
+        self.call("process_due_distills", includeActive=True, scopeKey=None)
+        self.drain()
+
+    def drain(self):
+        """Run every job that is due, and those that follow from them."""
+        due = select(Job.id).where(Job.status == "queued", Job.run_at <= db_now()).order_by(Job.id)
+        while job_ids := self.rows(due):
+            for job_id in job_ids:
+                self.runner.deliver(job_id)
+
+    def job(self, job_id):
+        return self.call("get_job", jobId=job_id, scopeKey=None)
+
+    def checkpoints(self):
+        return self.call("list_checkpoints", limit=500)[::-1]
+
+    def briefing(self, **arguments):
+        return self.call("get_briefing", **arguments)["text"]
+
+    def expire_lease(self, job_id):
+        self.execute(update(Job).where(Job.id == job_id).values(lease_expires_at=db_now(-1)))
+        with self.database.write() as tx:
+            leases.reclaim_expired(tx)
+
+    def make_due(self, job_id):
+        self.execute(update(Job).where(Job.id == job_id).values(run_at=db_now(-1)))
+
+    def execute(self, statement):
+        with self.database.write() as tx:
+            tx.rows_changed(statement)
+
+    def rows(self, statement):
+        with self.database.read() as tx:
+            return tx.scalars(statement).all()
+
+    def row_counts(self):
+        return {
+            name: self.rows(select(func.count()).select_from(table))[0]
+            for name, table in schema.metadata.tables.items()
+        }
+
+    def dump(self):
+        """Everything stored, as text."""
+        with self.database.read() as tx:
+            return repr(
+                [tx.execute(table.select()).all() for table in schema.metadata.sorted_tables]
+            )

@@ -1,0 +1,125 @@
+"""A user's machine: real `teamlore` processes in a throw-away home."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from teamlore import Client
+from teamlore.embedded import EmbeddedGateway
+from tests.support.services import accepts, eventually, free_port
+
+ADMIN_TOKEN = "admin-token-for-tests"
+# Read before any test moves HOME, so that the embedding model is downloaded once.
+MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
+
+
+class Machine:
+    def __init__(self, folder, program=(sys.executable, "-m", "teamlore_cli"), **settings):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.home = self.folder / ".teamlore"
+        self.program = list(program)
+        self.settings = {"embedding_model": "none", **settings}
+        self.processes = []
+
+    def environment(self, **settings):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("TEAMLORE_")}
+        own = {
+            f"TEAMLORE_{name.upper()}": str(value)
+            for name, value in (self.settings | settings).items()
+            if value is not None
+        }
+        return inherited | own | {"HOME": str(self.folder), "HF_HOME": MODEL_CACHE}
+
+    def start(self, *arguments, cwd=None, output=subprocess.PIPE, **settings):
+        process = subprocess.Popen(
+            [*self.program, *map(str, arguments)],
+            env=self.environment(**settings),
+            cwd=cwd or self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            text=True,
+        )
+        self.processes.append(process)
+        return process
+
+    def run(self, *arguments, exit_code=0, **options):
+        process = self.start(*arguments, **options)
+        stdout, stderr = process.communicate(timeout=240)
+        assert process.returncode == exit_code, stdout + stderr
+        return subprocess.CompletedProcess(arguments, exit_code, stdout, stderr)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def address(self):
+        return json.loads((self.home / "gateway.json").read_text())
+
+    def client(self):
+        if "url" in self.settings:
+            return Client(self.settings["url"], self.settings["token"])
+        if not (self.home / "gateway.json").exists():
+            self.run("status")
+        return Client(self.address()["url"], self.address()["token"])
+
+    def close(self):
+        for process in self.processes:
+            if process.poll() is None:
+                process.kill()
+                process.communicate()
+        gateway = EmbeddedGateway(self.home)
+        with gateway.exclusive():
+            gateway.stop()
+
+
+class Team(Machine):
+    """A machine that hosts a team's gateways and workers. Its commands call the first gateway."""
+
+    def __init__(self, folder, database_url, redis_url, **settings):
+        super().__init__(
+            folder,
+            database_url=database_url,
+            redis_url=redis_url,
+            admin_token=ADMIN_TOKEN,
+            **settings,
+        )
+        self.log = self.folder / "servers.log"
+
+    def start_server(self, *arguments, **settings):
+        with self.log.open("a") as log:
+            return self.start(*arguments, output=log, **settings)
+
+    def start_gateway(self, port=None, **settings):
+        port = port or free_port()
+        process = self.start_server("serve", "--port", port, **settings)
+        eventually(lambda: process.poll() is not None or accepts(port), what="the gateway")
+        assert process.poll() is None, self.log.read_text()
+        process.url = f"http://127.0.0.1:{port}"
+        self.settings = {"url": process.url, "token": ADMIN_TOKEN} | self.settings
+        return process
+
+    def start_worker(self, *options, **settings):
+        return self.start_server("worker", *options, **settings)
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    done = subprocess.run(
+        ["git", "-C", str(folder), *identity, *arguments],
+        check=True,
+        capture_output=True,
+        text=True,
+    )
+    return done.stdout.strip()
+
+
+def new_checkout(folder, remote=None, branch="main"):
+    folder.mkdir(parents=True)
+    git(folder, "init", "-q", "-b", branch)
+    git(folder, "commit", "-q", "--allow-empty", "-m", "Start")
+    if remote:
+        git(folder, "remote", "add", "origin", remote)
+    return folder
