@@ -4,7 +4,6 @@ python -m benchmarks.ingest_scaling [--megabytes 20 200] [--text-only]
 """
 
 import argparse
-import os
 import re
 import subprocess
 import tempfile
@@ -43,8 +42,12 @@ def measure(megabytes: int, text_only: bool) -> dict[str, float]:
         try:
             client, started = machine.client(), time.monotonic()
             ingest = machine.start("ingest", path, "--repo", "bench", output=subprocess.DEVNULL)
-            _, status, usage = os.wait4(ingest.pid, 0)
-            assert status == 0
+            # Polled, because a child's rusage also counts the memory of the parent it forked from.
+            ingest_peak = 0.0
+            while ingest.poll() is None:
+                ingest_peak = max(ingest_peak, peak_megabytes(ingest.pid))
+                time.sleep(0.05)
+            assert ingest.returncode == 0
             stored = time.monotonic()
             while machine.start("wait", "--timeout", 200, output=subprocess.DEVNULL).wait():
                 pass
@@ -52,7 +55,7 @@ def measure(megabytes: int, text_only: bool) -> dict[str, float]:
                 "turns": client.call("db_info")["tables"]["rawEvents"],
                 "stored s": stored - started,
                 "distilled s": time.monotonic() - started,
-                "ingest MB": usage.ru_maxrss / 1024,
+                "ingest MB": ingest_peak,
                 "gateway MB": peak_megabytes(machine.address()["pid"]),
             }
         finally:

@@ -134,13 +134,15 @@ _RULES = (
         lambda _, value: _is_literal(value) and _looks_random(value) and not _CODE.match(value),
     ),
 )
+_HINTS = frozenset(hint for rule in _RULES for hint in rule.hints)
 _SECRET_FIELD = re.compile(rf"{_SECRET_NAME}$|^authorization$", re.IGNORECASE)
 
 
 def redact(text: str) -> str:
     lowered = text.lower()
-    for rule in _RULES:
-        if any(hint in lowered for hint in rule.hints):
+    present = set(filter(lowered.__contains__, _HINTS))
+    for rule in _RULES if present else ():
+        if not present.isdisjoint(rule.hints):
             text = _apply(rule, text)
     return text
 

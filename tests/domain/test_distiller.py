@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -79,7 +81,7 @@ def test_handoff_says_what_was_asked_done_and_is_next_with_evidence():
 def test_handoff_does_not_depend_on_where_windows_end(cuts):
     everything, carried = events(*STORY), None
     edges = [0, *sorted(cuts), len(STORY)]
-    for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    for start, end in pairwise(edges):
         stored = distill(carried, everything[start:end]).handoff.as_json()
         carried = type(handoff(*STORY)).model_validate(stored)
     assert carried == handoff(*STORY)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from teamlore.text import printable
@@ -16,7 +17,7 @@ _NOT_PROSE = re.compile(r"[>|]|[-=*_─━ ]{3,}$")
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,500}\)")
 _DECORATION = re.compile(r"(`[^`]*`)|\*\*|[\U0001f300-\U0001faff\u2600-\u27bf\u2b50\ufe0f]")
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\.\.)(?<=[.!?])\s+|(?<=[。！？])"
+    r"[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\.\.)\s+|[。！？]"
 )
 _WORD = re.compile(r"\w{3,}")
 _GLUE = frozenset(
@@ -84,10 +85,12 @@ def passages_of(lines: Iterable[Line]) -> list[Passage]:
 
 def sentences(text: str) -> list[str]:
     found: list[str] = []
-    for piece in _SENTENCE_END.split(text):
+    ends = [end.end() for end in _SENTENCE_END.finditer(text)]
+    for start, end in pairwise([0, *ends, len(text)]):
+        piece = text[start:end].strip()
         # A full stop inside `code` or "a quotation" ends nothing.
         if found and (found[-1].count("`") % 2 or found[-1].count('"') % 2):
-            found[-1] += f" {piece}"
+            found[-1] = f"{found[-1]} {piece}".rstrip()
         elif piece:
             found.append(piece)
     return found
