@@ -1,6 +1,7 @@
 """What commands print. Stored text is never allowed to drive the terminal."""
 
 import json
+import re
 import sys
 
 from teamlore.text import printable
@@ -15,4 +16,6 @@ def warn(text: str, label: str = "warning") -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=sys.stdout.isatty()))
+    text = json.dumps(value, indent=2, ensure_ascii="utf" not in sys.stdout.encoding.lower())
+    # JSON leaves these control characters bare, and some terminals obey them.
+    print(re.sub("[\x7f-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text))

@@ -1,7 +1,6 @@
 """The key that a repo is known by."""
 
 import hashlib
-import os
 import re
 
 _REMOTE = re.compile(
@@ -29,7 +28,8 @@ def key_for_path(path: str) -> str:
     """Two folders with the same name get different keys."""
     path = path.rstrip("/\\") or path
     name = re.split(r"[/\\]", path)[-1][:100] or "root"
-    return f"path:{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}:{name}"
+    digest = hashlib.sha256(path.encode(errors="surrogatepass")).hexdigest()
+    return f"path:{digest[:16]}:{name}"
 
 
 def normalise_key(key: str) -> str:
