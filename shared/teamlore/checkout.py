@@ -39,9 +39,9 @@ def resolve_paths(arguments: Mapping[str, Any]) -> dict[str, Any]:
         # A remote URL may hold a password.
         resolved["scopeKey"] = normalise_key(key)
     elif folder and not key and resolved.get("scope") != "shared":
-        if not isinstance(folder, str | Path):
+        if not isinstance(folder, str | Path) or "\0" in str(folder):
             raise InvalidRequest("repoPath and cwd must be paths.")
-        resolved["scopeKey"] = repo_key(str(Path(folder).expanduser().absolute()))
+        resolved["scopeKey"] = repo_key(str(Path(os.path.expanduser(folder)).absolute()))  # noqa: PTH111
     return resolved
 
 

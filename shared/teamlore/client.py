@@ -7,6 +7,7 @@ from urllib.parse import quote
 from teamlore.checkout import resolve_paths
 from teamlore.connection import Connection
 from teamlore.sanitize import sanitize
+from teamlore.text import storable
 
 
 class Client:
@@ -30,4 +31,4 @@ class Client:
         `repoPath` or `cwd` becomes the `scopeKey` of that checkout, before anything is sent.
         """
         body = sanitize(resolve_paths({**(arguments or {}), **more}))
-        return self._connection.post(f"/v1/{quote(operation, safe='')}", body)["result"]
+        return self._connection.post(f"/v1/{quote(storable(operation), safe='')}", body)["result"]

@@ -11,19 +11,29 @@ from typing import NamedTuple
 MARKER = "[REDACTED:"
 
 _SECRET_NAME = (
-    r"(?:api[_-]?key|access[_-]?key|account[_-]?key|private[_-]?key|secret[_-]?key(?:[_-]?base)?"
+    r"(?:api[ _-]?key|access[_-]?key|account[_-]?key|private[_-]?key|secret[_-]?key"
     r"|(?:signing|encryption|master|license|service[_-]?role)[_-]?key"
-    r"|secret|token|passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|credentials?)"
+    r"|secret|token|passw(?:or)?d|passphrase|credentials?"
+    r"|[_-](?:pass|pwd)|\b(?:pass|pwd)(?==))"
 )
 _NAME_HINTS = ("key", "secret", "token", "pass", "pwd", "credential")
-_VALUE = r"""(?P<secret>"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|[^\s"'`]{1,4096})"""
+_VALUE = r"""(?P<secret>"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|`[^`\s]{1,4096}`|[^\s"'`]{1,4096})"""
+_QUOTES = "\"'`"
+# `TOKEN_FILE` and `password_field` say something about a secret, and are not one.
+_ABOUT_A_SECRET = re.compile(
+    r"file|path|dir|url|uri|name|type|kind|ttl|expir|limit|count|len|size|header|field|env|ref"
+    r"|label|prefix|endpoint|id$",
+    re.IGNORECASE,
+)
 
 # A reference to a secret, or a stand-in for one.
 _PLACEHOLDER = re.compile(
     r"\[REDACTED:|\$[{(]|\$[A-Za-z_]+$|\$[A-Z][A-Z0-9_]*$|<|\{\{|\{\w*\}$|%[s(]|[*x.…]+$|your[_ -]"
-    r"|(?i:true|false|null|none|nil|undefined|string|str|required|optional)$"
+    r"|(?i:true|false|null|none|nil|undefined|string|str|bytes|required|optional)$|[~.]?/[a-z./]+$"
 )
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[<]|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+$|[(\[{&=>]")
+_CODE = re.compile(
+    r"[a-z_][A-Za-z_.]*[(\[]|[A-Z][a-z]{2}[A-Za-z_.]*[(\[<]|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+$|[(\[{=>]"
+)
 
 
 def _is_literal(value: str) -> bool:
@@ -32,19 +42,21 @@ def _is_literal(value: str) -> bool:
 
 def _is_assigned_secret(match: re.Match[str], value: str) -> bool:
     """Tell `token = "f3a9…"` from `token = next_token` and from prose such as `token: expired`."""
-    if not _is_literal(value):
+    name, suffix, sign = match["name"], match["suffix"], match["sign"]
+    is_password = name.lower().lstrip("_-").startswith(("pass", "pwd"))
+    if not _is_literal(value) or _ABOUT_A_SECRET.search(suffix):
         return False
-    name, raw = match["name"], match["secret"]
-    if value.isdigit() and "pass" not in name.lower() and len(value) < 12:
+    if value.isdigit() and not is_password and len(value) < 12:
         return False
-    if raw[0] in "\"'":
-        return True
+    if match["secret"][0] in "\"'":
+        return name.isupper() or not suffix or _looks_random(value)
     if _CODE.match(value):
         return False
-    if name.isupper() and match["sign"] == "=":
-        return True
-    if "pass" in name.lower() and match["sign"] == "=":
-        return "pass" not in value.lower() or not value.isidentifier()
+    ends_the_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r")
+    is_setting = sign == "=" or (sign.strip() == ":" and ends_the_line)
+    if is_setting and (name.isupper() or (is_password and not suffix)):
+        # In `connect(password=password)` the value is a variable.
+        return not (value.isidentifier() and re.search("(?:^|_)passw(?:or)?d$", value, re.I))
     return _looks_random(value)
 
 
@@ -52,6 +64,10 @@ def _looks_random(value: str) -> bool:
     if len(value) >= 6 and any(c.isdigit() for c in value) and any(c.isalpha() for c in value):
         return True
     return len(value) >= 20 and "_" not in value and "/" not in value
+
+
+def _is_random_literal(_: re.Match[str], value: str) -> bool:
+    return _is_literal(value) and _looks_random(value) and not _CODE.match(value)
 
 
 class Rule(NamedTuple):
@@ -98,7 +114,12 @@ _RULES = (
         ("hooks.slack.com", "/api/webhooks/"),
         re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]+)"),
     ),
-    Rule("password", ("://",), re.compile(r"://[^\s:/@\[]{0,200}:(?P<secret>[^\s/]{1,300})@")),
+    Rule(
+        "password",
+        ("://",),
+        re.compile(r"://[^\s:/@\[]{0,200}:(?!\d+[/?])(?P<secret>[^\s/]{1,300}|[^\s@]{1,100})@"),
+    ),
+    Rule("token", ("://",), re.compile(r"://(?P<secret>[\w-]{16,300})@"), _is_random_literal),
     Rule(
         "token",
         ("bearer", "authorization"),
@@ -106,13 +127,14 @@ _RULES = (
             r"(?i:\bbearer|authorization[\"']?: *[\"']?(?:basic|token)) +"
             r"(?P<secret>[\w.~+/=-]{8,})"
         ),
-        lambda _, value: _looks_random(value),
+        _is_random_literal,
     ),
     Rule(
         "password",
-        ("curl ", "mysql"),
+        ("curl ", "mysql", "sshpass", " login "),
         re.compile(
-            r"(?:curl [^\n]{0,300}?(?:-u|--user) +[\"']?[^\s:]{1,100}:|mysql\w* [^\n]{0,200}? -p)"
+            r"(?:curl [^\n]{0,300}?(?:-u|--user) +[\"']?[^\s:]{1,100}:|mysql\w* [^\n]{0,200}? -p"
+            r"|sshpass +-p *[\"']?|(?:docker|podman|az|oc) login [^\n]{0,200}?(?<= )-p +[\"']?)"
             r"(?P<secret>[^\s\"']+)"
         ),
     ),
@@ -120,8 +142,10 @@ _RULES = (
         "secret",
         _NAME_HINTS,
         re.compile(
-            rf"(?P<name>(?i:{_SECRET_NAME})|_KEY)(?:\\?[\"'])?"
-            rf"(?P<sign>[ \t]{{0,8}}(?::=|=>|=|:)[ \t]{{0,8}})(?![=:])\\?{_VALUE}"
+            rf"(?P<name>(?i:{_SECRET_NAME})|_KEY)(?P<suffix>(?:_\w{{1,30}}+)?)"
+            r"(?:\\?[\"']\]?|\*\*|`)?(?:: ?[\w\[\]]{3,20}(?= ?= ))?"
+            r"(?P<sign>[ \t]{0,8}(?::=|=>|=|:(?:\*\*)?)[ \t]{0,8})"
+            rf"(?![=:])\\?{_VALUE}"
         ),
         _is_assigned_secret,
     ),
@@ -129,9 +153,10 @@ _RULES = (
         "secret",
         _NAME_HINTS,
         re.compile(
-            rf"(?i:--[a-z-]{{0,20}}{_SECRET_NAME} |(?:{_SECRET_NAME}|api key) is:? ){_VALUE}"
+            rf"(?:(?i:--[a-z-]{{0,20}}{_SECRET_NAME}|{_SECRET_NAME} is:?|_{_SECRET_NAME})"
+            rf"|_KEY) {_VALUE}"
         ),
-        lambda _, value: _is_literal(value) and _looks_random(value) and not _CODE.match(value),
+        _is_random_literal,
     ),
 )
 _HINTS = frozenset(hint for rule in _RULES for hint in rule.hints)
@@ -171,6 +196,6 @@ def _apply(rule: Rule, text: str) -> str:
 def _value_span(match: re.Match[str]) -> tuple[int, int]:
     start, end = match.span("secret")
     raw = match["secret"]
-    if raw[0] in "\"'":
+    if raw[0] in _QUOTES:
         return start + 1, end - 1
     return start, start + len(raw.rstrip(".,;)}\\") or raw)

@@ -6,7 +6,16 @@ from hypothesis import strategies as st
 
 from teamlore.checkpoints.next_steps import loose_ends, open_work, work_status
 from teamlore.checkpoints.rules.distiller import distill
-from teamlore.evidence.facts import CommandRun, Committed, FileChanged, PlanSet, Step
+from teamlore.evidence.facts import (
+    Answered,
+    CommandRun,
+    Committed,
+    FileChanged,
+    PlanSet,
+    SlashCommand,
+    Step,
+    Stopped,
+)
 from teamlore.evidence.models import Event
 from teamlore.evidence.shell import checks_in
 
@@ -65,7 +74,7 @@ def test_handoff_says_what_was_asked_done_and_is_next_with_evidence():
     assert cited(result.decisions) == [("I chose a hash over a lookup because it is O(1).", 10)]
     assert cited(result.findings) == [("The root cause is that rows have no natural key.", 5)]
     assert [(check.command, check.outcome) for check in result.checks] == [
-        ("uv run pytest -q", "passed")
+        ("cd api && uv run pytest -q", "passed")
     ]
     assert cited(result.questions) == [("Should old rows be merged?", 10)]
     assert cited(open_work(result)) == [
@@ -94,6 +103,42 @@ def test_answer_closes_a_question_and_finished_work_closes_a_todo():
     assert "update the changelog" not in [step.text for step in open_work(result)]
 
 
+def test_refused_plan_leaves_no_step_decision_or_candidate():
+    plan = assistant("We decided to drop REST.\n\nNext steps:\n- Delete rest/")
+    turns = [user("Plan the new API"), plan | {"details": {"proposal": True}}]
+    assert cited(handoff(*turns).questions) == [("Is the proposed plan approved?", 2)]
+
+    draft = distill(None, events(*turns, did(Answered(question="Go ahead?", answer="no."))))
+    assert draft.suggestions == draft.handoff.todos == draft.handoff.questions == []
+    assert cited(draft.handoff.decisions) == [("Go ahead? The user answered: no.", 3)]
+
+
+@pytest.mark.parametrize("retraction", [user("Scrap that."), did(Stopped(withdrawn_requests=1))])
+def test_what_is_taken_back_is_neither_decided_nor_proposed(retraction):
+    draft = distill(
+        None, events(user("We always use Redis for queues."), assistant("OK."), retraction)
+    )
+    assert draft.suggestions == draft.handoff.decisions == []
+
+
+def test_interrupted_request_is_not_simply_to_be_finished():
+    result = handoff(*STORY, did(SlashCommand(name="/deploy")), did(Stopped()))
+    assert open_work(result)[0].text.endswith("so ask before going on with it: /deploy")
+
+
+def test_list_that_was_never_ticked_off_is_only_a_loose_end():
+    result = handoff(
+        user("what does this repo do?"),
+        user("Next, add a dark theme"),
+        did(PlanSet(steps=[Step(text="Add the theme", status="in_progress")])),
+        did(FileChanged(path="theme.css")),
+        ran("git commit -am wip | tail -1", "passed"),
+        assistant("It is in."),
+    )
+    assert (result.objective.seq, open_work(result)) == (2, [])
+    assert [note.text.split()[1] for note in loose_ends(result)] == ["agent's", "test,", "commit"]
+
+
 def test_thanks_does_not_displace_the_report():
     result = handoff(*STORY, user("thanks!"), assistant("You're welcome!"))
     assert result == handoff(*STORY)
@@ -120,12 +165,18 @@ def test_session_cut_off_mid_turn_shows_its_progress():
     [
         (ran("pytest tests/a.py -x", "passed"), False),
         (ran("python -m pytest", "passed"), False),
+        (ran("pytest tests", "passed"), False),
+        (ran("pytest tests/b.py", "passed"), True),
+        (ran("cd web && pytest", "passed"), True),
         (ran("ruff check .", "passed"), True),
     ],
 )
 def test_failure_stays_open_until_its_runner_passes(later, still_failing):
     result = handoff(
-        did(FileChanged(path="a.py")), ran("pytest tests/a.py", "failed"), later, assistant("Done.")
+        did(FileChanged(path="a.py")),
+        ran("cd api && pytest tests/a.py", "failed"),
+        later,
+        assistant("Done."),
     )
     assert bool(open_work(result)) == still_failing
     assert work_status(result) == ("in_progress" if still_failing else "verified")
@@ -177,6 +228,9 @@ def test_stated_rules_corrections_and_decisions_are_proposed(said, kind, content
         user("It always fails on CI. Always fails on the second run."),
         user("Never skip the slow tests for now."),
         user("Let's go with the second option because it is simpler."),
+        user("you always forget the import."),
+        user("We never call the cleanup function, that's the bug"),
+        user("Error: Hooks must never be called inside a condition."),
         user("No, not that one."),
         user("No, it's still not working."),
         user("Actually I'm not sure about the name."),

@@ -45,10 +45,13 @@ def test_latest_is_the_newest_event_and_not_the_last_write(lore):
 
 
 def test_each_branch_has_its_handoff_and_a_new_one_gets_the_repos_newest(lore):
-    lore.distill("Work on the left side.", "Done.", branch="left", at=hours_ago(2))
+    lore.say("Work on the left side.", "Done.", branch="left", at=hours_ago(2))
     lore.distill("Now the right side.", "Done.", branch="right", at=hours_ago(1))
 
-    assert "right side" not in lore.briefing(branch="left")
+    left = lore.briefing(branch="left")
+    assert "Objective: Work on the left side." in left
+    assert "The session went on, on branch right." in left
+    assert "right side" not in left
     fresh = lore.briefing(branch="fresh")
     assert "No handoff exists for fresh; this is the repo's newest." in fresh
     assert "right side" in fresh

@@ -7,7 +7,7 @@ from teamlore import Conflict, NotFound
 from teamlore.checkpoints import scheduling
 from teamlore.db.clock import db_now
 from teamlore.evidence.models import Session
-from teamlore.jobs import ledger
+from teamlore.jobs import leases, ledger
 from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import Job, Lane
 from teamlore.scopes.models import Scope
@@ -137,3 +137,13 @@ def test_automatic_work_coalesces_while_queued_and_never_overlaps(lore):
     assert lore.runner.claim(second["id"]) is None
     lore.runner.run(lease)
     assert lore.runner.deliver(second["id"]) == "succeeded"
+
+
+def test_job_parks_even_if_a_newer_request_has_taken_its_place(lore):
+    lore.say("One.")
+    request_embed(lore)
+    lease = lore.runner.claim(lore.call("list_jobs")[0]["id"])
+    request_embed(lore)
+    with lore.database.write() as tx:
+        leases.park(tx, lease, leases.Park("Later.", code="later", seconds=60))
+    assert [job["status"] for job in lore.call("list_jobs")] == ["queued", "parked"]

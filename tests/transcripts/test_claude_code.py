@@ -32,7 +32,6 @@ def test_keeps_what_was_said_and_facts_but_no_tool_output(path):
         ("<task-notification>done</task-notification>", {}),
         ("<local-command-stdout>ok</local-command-stdout>", {}),
         ("<bash-stdout>a</bash-stdout><bash-stderr></bash-stderr>", {}),
-        ("[Request interrupted by user for tool use]", {}),
         ("<command-name>/clear</command-name><command-args></command-args>", {}),
         ("<system-reminder>cut off", {}),
     ],
@@ -59,6 +58,7 @@ def test_user_records_that_nobody_typed_are_not_turns(path, content, fields):
             "/write a plan",
         ),
         ("Why is there a <skill> tag?", "Why is there a <skill> tag?"),
+        ("<skill> tags are not parsed", "<skill> tags are not parsed"),
         ("<div>Why is this red?</div>", "<div>Why is this red?</div>"),
     ],
 )
@@ -112,6 +112,7 @@ def test_refused_and_failed_calls_change_nothing(path):
             False,
             "Ran `ruff check; pytest`: failed",
         ),
+        ("pytest && git push", "5 passed\nrejected", True, "Ran `pytest && git push`: passed"),
         ("npm test", "Command running in background with ID: 1", False, "Ran `npm test`"),
         ("python - <<'EOF'\nprint(1)\nEOF\nls", "", False, "Ran `python - <<…; ls`: passed"),
         ("API_TOKEN=abc123xyz ./run", "", True, "Ran `API_TOKEN=[REDACTED:secret] ./run`: failed"),
@@ -140,6 +141,25 @@ def test_task_tools_become_one_list(path):
 def test_answers_to_a_dialog_are_kept(path):
     Claude().tool("AskUserQuestion", {}, details={"answers": {"Which queue?": "Redis"}}).write(path)
     assert spoken(path) == [("tool", "Which queue? The user answered: Redis")]
+
+
+def test_plan_is_a_proposal_and_its_verdict_a_fact(path):
+    refusal = "The user doesn't want to proceed. To tell you how, the user said:\nREST must stay."
+    log = Claude().tool("ExitPlanMode", {"plan": "# Drop REST"}, refusal, error=True)
+    turns, _ = read(log.tool("ExitPlanMode", {"plan": "# Keep it"}, "Approved.").write(path))
+    assert turns[0].metadata == {"proposal": True}
+    assert [turn.content for turn in turns if turn.role == "tool"] == [
+        "Go ahead with this plan? Drop REST The user answered: no. REST must stay.",
+        "Go ahead with this plan? Keep it The user answered: yes",
+    ]
+
+
+def test_bare_command_and_interruption_are_facts(path):
+    log = Claude().user("<command-name>/security-review</command-name>")
+    assert spoken(log.user("[Request interrupted by user]").write(path)) == [
+        ("tool", "The user ran /security-review"),
+        ("tool", "The user stopped the agent"),
+    ]
 
 
 def test_call_whose_result_was_lost_is_still_reported(path):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from teamlore.checkpoints import scheduling, store
+from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.rules import distiller
 from teamlore.evidence import sessions
 from teamlore.jobs.kinds import Distill
@@ -36,7 +37,9 @@ def distill(run: Run, job: Distill) -> None:
                 audit.submit(tx, candidates, terms, checkpoint_id=checkpoint.uuid)
             run.result = {"checkpointId": checkpoint.uuid, "memoryCandidateCount": len(candidates)}
         else:
-            covering = store.latest_of_session(tx, session_id, through_seq=job.after_seq + 1)
+            covering = store.latest_of_session(
+                tx, session_id, Checkpoint.from_seq <= job.after_seq + 1
+            )
             run.result = {"checkpointId": covering and covering.uuid, "alreadyDistilled": True}
         limits = replace(scheduling.DEFAULTS, max_events=job.max_events, max_chars=job.max_chars)
         # Evidence may have arrived meanwhile.

@@ -44,7 +44,7 @@ def ingest(
     """Read Claude Code and Codex transcripts, and distill them to their end."""
     from teamlore_cli.transcripts.discovery import discover
 
-    found = discover([path.expanduser() for path in paths])
+    found = discover(paths)
     reports = _upload(found.files, None if repo is None else chosen_repo(repo))
     skipped = sum(
         (Counter(r.skipped) for r in reports), Counter(subagent_files=found.subagent_files)

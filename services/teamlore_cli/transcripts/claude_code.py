@@ -109,11 +109,17 @@ class ClaudeCodeReader(Reader):
     def _prompt(self, record: Record, content: object) -> Iterator[Turn]:
         self.skipped["images"] += count_images(content)
         text, uuid = typed_text(text_blocks(content)), as_text(record.get("uuid"))
+        raw = "".join(text_blocks(content)).lstrip()
         if text.startswith("<bash-input>"):
             command = tools.command_fact(tagged(text, "bash-input") or "")
             yield from self.said("tool", str(command), uuid, fact=command.as_json(), typed=True)
-        else:
+        elif text:
             yield from self.said("user", text, uuid)
+        elif raw.startswith("[Request interrupted by user"):
+            yield from self.report(uuid, [facts.Stopped()])
+        elif name := raw.startswith("<command-") and tagged(raw, "command-name"):
+            slash = facts.SlashCommand(name=tools.brief("/" + name.lstrip("/"), 100))
+            yield from self.report(uuid, [] if facts.is_agent_setting(slash.name) else [slash])
 
     def _assistant(self, record: Record, aside: bool) -> Iterator[Turn]:
         message = record["message"]
@@ -133,7 +139,9 @@ class ClaudeCodeReader(Reader):
             ]
             text = "\n\n".join([*text_blocks(message["content"]), *plans])
             stop_reason = message.get("stop_reason") or ("tool_use" if calls else None)
-            known = {"final": stop_reason != "tool_use"} if stop_reason and not plans else {}
+            known = {"final": stop_reason != "tool_use"} if stop_reason else {}
+            if plans:
+                known = {"proposal": True}
             yield from self.said("assistant", text, as_text(record.get("uuid")), **known)
         for call in calls:
             call_id, name = name_for(call.get("id")), as_text(call.get("name"))
@@ -148,6 +156,9 @@ class ClaudeCodeReader(Reader):
             return [tools.file_fact(path, state.cwd, "edited")]
         if name in ("Bash", "PowerShell") and as_text(given.get("command")):
             return [tools.command_fact(given["command"])]
+        if name == "ExitPlanMode":
+            plan = tools.brief(as_text(given.get("plan")).replace("#", ""), 300)
+            return [facts.Answered(question=f"Go ahead with this plan? {plan}", answer="")]
         if name == "TodoWrite":
             return [tools.plan_fact(given.get("todos"), "content")]
         if name == "TaskCreate":
@@ -174,8 +185,15 @@ class ClaudeCodeReader(Reader):
             facts.Answered(question=tools.brief(question, 300), answer=tools.brief(answer, 300))
             for question, answer in as_object(details.get("answers")).items()
         )
-        if not planned or (failed and _NEVER_RAN.match(output)):
+        if failed and _NEVER_RAN.match(output):
+            yield from self.report(call_id, _refusal(planned, output))
             return
+        planned = [
+            fact.model_copy(update={"answer": fact.answer or "yes"})
+            if isinstance(fact, facts.Answered)
+            else fact
+            for fact in planned
+        ]
         if details.get("type") == "create" or output.startswith("File created successfully"):
             planned = [
                 fact.model_copy(update={"action": "created"})
@@ -193,11 +211,23 @@ class ClaudeCodeReader(Reader):
         """The conversation has moved on, so these results were lost and will not come."""
         calls, self.state.calls = self.state.calls, {}
         for call_id, planned in calls.items():
-            yield from self.report(call_id, planned)
+            yield from self.report(
+                call_id, [f for f in planned if not isinstance(f, facts.Answered)]
+            )
 
     def _task_list(self) -> facts.PlanSet:
         steps = [task.model_copy() for task in self.state.tasks.values()]
         return facts.PlanSet(steps=[step for step in steps if step.status != "completed"])
+
+
+def _refusal(planned: list[Fact], output: str) -> list[Fact]:
+    """A refused call did nothing, but a refused plan and a typed reason are worth knowing."""
+    reason = tools.brief(typed_text([output.partition("the user said:")[2]]), 600)
+    asked = next((fact.question for fact in planned if isinstance(fact, facts.Answered)), None)
+    if not (asked or reason):
+        return []
+    question = tools.brief(asked, 120) or "The agent asked to use a tool."
+    return [facts.Answered(question=question, answer=f"no. {reason}".strip())]
 
 
 def _by_person(record: Record) -> bool:

@@ -110,6 +110,12 @@ class CodexReader(Reader):
                 planned = self._shell_facts(payload.get("command"))
                 succeeded = code == 0 if isinstance(code, int) else None
                 yield from self._ended(call_id, planned, succeeded, output)
+        elif kind == "turn_aborted" and payload.get("reason") in (None, "interrupted"):
+            yield from self.report("", [facts.Stopped()])
+        elif kind == "thread_rolled_back":
+            count = payload.get("num_turns")
+            withdrawn = count if isinstance(count, int) and count > 0 else 1
+            yield from self.report("", [facts.Stopped(withdrawn_requests=withdrawn)])
         elif kind in ("patch_apply_end", "FileChange"):
             applied = payload.get("success", payload.get("status", "completed") == "completed")
             yield from self._ended(call_id, self._changes(payload), applied is True, "")

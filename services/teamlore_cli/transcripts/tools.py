@@ -138,8 +138,11 @@ def _command_facts(command: str, succeeded: bool | None, output: str) -> list[fa
 
 def _outcome(command: str, succeeded: bool | None, output: str) -> facts.Outcome:
     checks = checks_in(command)
-    # In `pytest | tail` and `pytest; echo`, the exit status is not that of the tests.
-    masked = checks and re.search(r"[|;]", command.partition(checks[0].command)[2])
+    # In `pytest | tail`, or when `pytest && git push` fails, the status may not be the tests'.
+    rest = command.partition(checks[0].command)[2] if checks else ""
+    masked = re.search(r"[|;]", rest) or (
+        succeeded is False and "&&" in rest and not checks_in(segments(command)[-1])
+    )
     if succeeded is not None and not masked:
         return "passed" if succeeded else "failed"
     if not checks:

@@ -53,10 +53,10 @@ def _without_injected_spans(text: str) -> str:
         if end >= 0:
             kept.append(text[copied : opening.start()])
             copied = searched = end + len(closing)
-        elif not kept and not text[: opening.start()].strip():
+        elif not text[: opening.start()].strip() and not text.startswith(" ", opening.end()):
             return ""
         else:
-            # In the middle of a sentence, a lone tag is something the person is talking about.
+            # In a sentence, a lone tag is something the person is talking about.
             unclosed.add(closing)
             searched = opening.end()
     return "".join((*kept, text[copied:]))

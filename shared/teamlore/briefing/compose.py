@@ -107,10 +107,13 @@ def _commit(found: SessionHandoff) -> str:
 def _method(found: SessionHandoff) -> str:
     how = "Distilled by rules" if found.provider == PROVIDER else f"Distilled by {found.provider}"
     if found.computed_turns:
-        behind = counted(found.computed_turns + found.unread_turns, "turn")
-        how = f"Rule-based and computed on read, with {behind} not distilled yet"
+        how = "Rule-based and computed on read"
+    if (behind := found.through_seq - found.session.distilled_seq) > 0:
+        how += f", with {counted(behind, 'turn')} not distilled yet"
     if found.unread_turns:
         how += f" ({found.unread_turns:,} of them left out)"
+    if found.branch != found.session.branch:
+        how += f". The session went on, on branch {one_line(found.session.branch or '', 100)}"
     return f"{how}. [#n] cites turn n of session {one_line(found.session.external_id, 100)}."
 
 

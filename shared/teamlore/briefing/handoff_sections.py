@@ -44,8 +44,7 @@ def _next_steps(handoff: Handoff) -> Section:
     ]
     entries = _entries([*open_work(handoff), *questions], (0, 0, 0, *[1] * 5, 3))
     if not entries:
-        answered = ": the last request was answered" if handoff.requests else ""
-        entries = [Entry(f"No open work is recorded{answered}.", 0)]
+        entries = [Entry("No to-do, failing check or question was found; see the last reply.", 0)]
     return Section("Next steps", "next step", [*entries, *_entries(loose_ends(handoff), (2,))])
 
 

@@ -48,6 +48,8 @@ class Handoff(Shape):
     state: list[Note] = Field(default_factory=list)
     # The last request has had no closing reply.
     mid_turn: bool = False
+    # The person interrupted it.
+    stopped: bool = False
 
     decisions: list[Note] = Field(default_factory=list)
     findings: list[Note] = Field(default_factory=list)

@@ -12,7 +12,6 @@ class Checkpoint(Base):
         # The last guard against distilling a turn twice.
         UniqueConstraint("session_id", "from_seq"),
         Index(None, "scope_id", "covers_to"),
-        Index(None, "scope_id", "branch", "covers_to"),
         NEVER_REUSE_IDS,
     )
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
-from teamlore.evidence.shell import checks_in
 from teamlore.text import counted, one_line
 
 _PROSE_FILE = re.compile(r"\.(?:md|mdx|rst|txt|adoc)$|(?:^|/)(?:LICENSE|\.gitignore)$", re.I)
@@ -17,6 +16,8 @@ def open_work(handoff: Handoff) -> list[Note]:
     if handoff.mid_turn and handoff.requests:
         last = handoff.requests[-1]
         lead = "Finish the last request, which has no closing reply"
+        if handoff.stopped:
+            lead = "The user stopped the last request, so ask before going on with it"
         steps.append(Note(text=f"{lead}: {one_line(last.text, 300)}", seq=last.seq))
     steps += (
         Note(text=f"Fix `{check.command}`, which failed when last run.", seq=check.seq)
@@ -26,7 +27,7 @@ def open_work(handoff: Handoff) -> list[Note]:
         steps += (
             Note(text=lead + step.text, seq=handoff.plan_seq)
             for step in handoff.plan
-            if step.status == status
+            if step.status == status and not _plan_was_dropped(handoff)
         )
     steps += (Note(text=todo.text, seq=todo.seq) for todo in handoff.todos)
     if handoff.files and _PLAN_FILE.search((newest := handoff.files[-1]).path):
@@ -36,7 +37,13 @@ def open_work(handoff: Handoff) -> list[Note]:
 
 
 def loose_ends(handoff: Handoff) -> Iterator[Note]:
-    """Changes that the record does not show as checked or committed."""
+    """What the record does not show as finished, checked or committed."""
+    if _plan_was_dropped(handoff):
+        unticked = "; ".join(step.text for step in handoff.plan)
+        yield Note(
+            text=f"The agent's list was never ticked off, and may be done: {unticked}",
+            seq=handoff.plan_seq,
+        )
     checked_seq = max((check.seq for check in handoff.checks), default=0)
     unchecked = [
         file
@@ -57,11 +64,15 @@ def loose_ends(handoff: Handoff) -> Iterator[Note]:
 
 
 def failing_checks(handoff: Handoff) -> list[Check]:
-    """The failures that are the last word on their runner."""
-    last_by_runner = {
-        call.runner: check for check in handoff.checks for call in checks_in(check.command)[:1]
-    }
-    return [check for check in last_by_runner.values() if check.outcome == "failed"]
+    """The newest failures that no later run has settled."""
+    return [check for check in reversed(handoff.checks) if check.outcome == "failed"][:3]
+
+
+def _plan_was_dropped(handoff: Handoff) -> bool:
+    """Agents often write a list, do the work and report, without ticking anything off."""
+    worked_since = any(file.seq > handoff.plan_seq for file in handoff.files)
+    untouched = bool(handoff.plan) and all(step.status != "completed" for step in handoff.plan)
+    return untouched and worked_since and not handoff.mid_turn
 
 
 def work_status(handoff: Handoff) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from teamlore.checkpoints.handoff import Draft, Handoff
 from teamlore.checkpoints.models import Checkpoint
@@ -52,12 +52,9 @@ def add(
 
 
 def latest_of_session(
-    tx: Tx, session_id: int, *, through_seq: int | None = None
+    tx: Tx, session_id: int, *conditions: ColumnElement[bool]
 ) -> Checkpoint | None:
-    """The session's last checkpoint, or the last that starts by `through_seq`."""
-    statement = select(Checkpoint).where(Checkpoint.session_id == session_id)
-    if through_seq is not None:
-        statement = statement.where(Checkpoint.from_seq <= through_seq)
+    statement = select(Checkpoint).where(Checkpoint.session_id == session_id, *conditions)
     return tx.scalar(statement.order_by(Checkpoint.from_seq.desc()).limit(1))
 
 

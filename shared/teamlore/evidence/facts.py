@@ -76,7 +76,49 @@ class Answered(Shape):
         return f"{self.question} The user answered: {self.answer}"
 
 
-Fact = FileChanged | CommandRun | Committed | PullRequestOpened | PlanSet | Answered
+class SlashCommand(Shape):
+    """A request that has no words of the person's own."""
+
+    type: Literal["slash_command"] = "slash_command"
+    name: str
+
+    def __str__(self) -> str:
+        return f"The user ran {self.name}"
+
+
+class Stopped(Shape):
+    type: Literal["stopped"] = "stopped"
+    withdrawn_requests: Annotated[int, Field(ge=0)] = 0
+
+    def __str__(self) -> str:
+        return (
+            "The user took back a request"
+            if self.withdrawn_requests
+            else "The user stopped the agent"
+        )
+
+
+Fact = (
+    FileChanged
+    | CommandRun
+    | Committed
+    | PullRequestOpened
+    | PlanSet
+    | Answered
+    | SlashCommand
+    | Stopped
+)
+
+_AGENT_SETTINGS = frozenset(
+    "add-dir agents clear compact config context cost doctor effort exit export fast help hooks "
+    "ide login logout mcp memory model permissions plan plugin quit rename resume rewind skills "
+    "stats status statusline terminal-setup theme usage vim".split()
+)
+
+
+def is_agent_setting(text: str) -> bool:
+    """Whether this is a slash command that adjusts the agent, and asks for no work."""
+    return text.startswith("/") and text[1:].partition(" ")[0] in _AGENT_SETTINGS
 
 
 @cache

@@ -56,6 +56,19 @@ class Session(Base):
     lane: Mapped[str]
 
 
+class BranchTip(Base):
+    """A session's last turn on a branch, which stays findable when the session moves on."""
+
+    __tablename__ = "branch_tips"
+    __table_args__ = (Index(None, "scope_id", "branch", "at"),)
+
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"), primary_key=True)
+    branch: Mapped[str] = mapped_column(primary_key=True)
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    seq: Mapped[int]
+    at: Mapped[datetime]
+
+
 class Event(Base):
     __tablename__ = "events"
     __table_args__ = (

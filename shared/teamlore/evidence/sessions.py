@@ -11,7 +11,7 @@ from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.errors import NotFound
 from teamlore.evidence import chain
-from teamlore.evidence.models import Event, Role, Session
+from teamlore.evidence.models import BranchTip, Event, Role, Session
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
 from teamlore.search import index
@@ -68,6 +68,13 @@ def append(
     newest = max(row["created_at"] for row in rows)
     session.last_event_at = max(newest, session.last_event_at or newest)
 
+    if session.branch:
+        tip = {"seq": session.last_seq, "at": session.last_event_at}
+        tx.execute(
+            tx.upsert(BranchTip)
+            .values(session_id=session.id, branch=session.branch, scope_id=session.scope_id, **tip)
+            .on_conflict_do_update(index_elements=["session_id", "branch"], set_=tip)
+        )
     tx.connection().execute(insert(Event), rows)
     ids = tx.scalars(
         select(Event.id)

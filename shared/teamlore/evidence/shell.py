@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 _SEGMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|\d?>&\d|[^;&|\n])+""")
 _REDIRECTION = re.compile(r"\s+\d?[<>]+\s*&?\S+")
+_CHANGES_FOLDER = re.compile(r"\(?\s*cd\s+(.+)")
 _WRAPPERS = re.compile(
     r"(?:[({]\s*|\w+=\S*\s+|(?:time|env|sudo|npx|bunx|uvx|timeout\s+\w+)\s+"
     r"|(?:uv|poetry|pipenv|pdm|hatch|bundle|pnpm)\s+(?:run|exec)\s+(?:--\S+\s+)*(?=[\w./-]*(?:"
@@ -30,6 +31,23 @@ class CheckCall(NamedTuple):
     runner: str
     # What narrows the run: paths and patterns, but not flags.
     targets: frozenset[str]
+    # Known only if the line itself changes to it.
+    folder: str | None
+
+    def repeats(self, other: "CheckCall") -> bool:
+        return self.covers(other) and other.covers(self)
+
+    def covers(self, other: "CheckCall") -> bool:
+        """`pytest tests` covers `pytest tests/a.py`, and `pytest` covers both."""
+        same_place = None in (self.folder, other.folder) or self.folder == other.folder
+        wider = not self.targets or (
+            any(theirs.startswith(mine) for mine in self.targets for theirs in other.targets)
+            and all(
+                any(theirs.startswith(mine) for theirs in other.targets) or "/" in mine
+                for mine in self.targets
+            )
+        )
+        return self.runner == other.runner and same_place and wider
 
 
 def segments(command: str) -> list[str]:
@@ -38,14 +56,16 @@ def segments(command: str) -> list[str]:
 
 
 def checks_in(command: str) -> list[CheckCall]:
-    calls = []
+    calls, folder = [], None
     for segment in segments(command):
         segment = _REDIRECTION.sub("", segment).rstrip(" )}")
+        if moved := _CHANGES_FOLDER.match(segment):
+            folder = moved[1].strip("'\"/").rpartition("/")[2]
         wrappers = _WRAPPERS.match(segment)
         check = _CHECK.match(segment, wrappers.end() if wrappers else 0)
         arguments = segment[check.end() :].split() if check else []
         if check and not {"--version", "--help"}.intersection(arguments):
             targets = {word for word in arguments if not word.startswith("-")} - {".", "./..."}
             runner = " ".join(word for word in check[0].split() if word != "run")
-            calls.append(CheckCall(segment, runner, frozenset(targets)))
+            calls.append(CheckCall(segment, runner, frozenset(targets), folder))
     return calls

@@ -1,10 +1,12 @@
 """Claim a job, keep it and end it. Every step after the claim is fenced."""
 
+import contextlib
 import random
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, exists, select, update
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import aliased
 
 from teamlore.db.base import JsonObject
@@ -46,6 +48,7 @@ class Lease:
     priority: int
     failures: int
     max_attempts: int
+    work_key: str | None
 
 
 _LEASE_COLUMNS: tuple[Any, ...] = (
@@ -59,6 +62,7 @@ _LEASE_COLUMNS: tuple[Any, ...] = (
     Job.priority,
     Job.failures,
     Job.max_attempts,
+    Job.work_key,
 )
 _twin = aliased(Job)
 TWIN_IS_RUNNING = exists().where(_twin.work_key == Job.work_key, _twin.status == Status.RUNNING)
@@ -135,12 +139,10 @@ def park(tx: Tx, lease: Lease, reason: Park) -> None:
         error=_described(reason, retryable=True),
     )
     # Later requests for the same work join this job, and do not pile up behind the outage.
-    joinable_twin = exists().where(_twin.work_key == Job.work_key, _twin.joinable)
-    tx.rows_changed(
-        update(Job)
-        .where(Job.id == lease.job_id, Job.work_key.is_not(None), ~joinable_twin)
-        .values(joinable=True)
-    )
+    if lease.work_key:
+        # Unless another job, perhaps not yet committed, has that place already.
+        with contextlib.suppress(IntegrityError), tx.begin_nested():
+            tx.rows_changed(update(Job).where(Job.id == lease.job_id).values(joinable=True))
 
 
 def release_parked(tx: Tx, *conditions: ColumnElement[bool]) -> int:

@@ -11,7 +11,7 @@ _FILES_KEPT = 200
 _CHECKS_KEPT = 12
 _COMMITS_KEPT = 8
 _STEPS_KEPT = 40
-_COMMITS = re.compile(r"\bgit (?:-C \S+ )?commit\b")
+_COMMITS = re.compile(r"\bgit (?:-C \S+ )?commit\b[^|]*$")
 _COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 
 
@@ -54,7 +54,8 @@ def _change_file(handoff: Handoff, fact: facts.FileChanged, seq: int) -> None:
 
 def _run_command(handoff: Handoff, fact: facts.CommandRun, seq: int) -> None:
     line = fact.command[:1_000]
-    if fact.outcome != "failed" and _COMMITS.search(line):
+    # Behind a pipe, only a `Committed` fact shows that it worked.
+    if fact.outcome == "passed" and _COMMITS.search(line):
         handoff.committed_seq = seq
     calls = checks_in(line)
     if not calls:
@@ -64,17 +65,14 @@ def _run_command(handoff: Handoff, fact: facts.CommandRun, seq: int) -> None:
         """This run repeats the earlier one, or passed on all that it covered."""
         return all(
             any(
-                call.runner == old.runner
-                and (
-                    call.targets == old.targets
-                    or (fact.outcome == "passed" and call.targets < old.targets)
-                )
+                call.covers(old) if fact.outcome == "passed" else call.repeats(old)
                 for call in calls
             )
             for old in checks_in(earlier.command)
         )
 
-    command = one_line(" && ".join(call.command for call in calls), 200)
+    folder = [f"cd {calls[0].folder}"] if calls[0].folder else []
+    command = one_line(" && ".join([*folder, *(call.command for call in calls)]), 200)
     checks = [check for check in handoff.checks if not settled(check)]
     checks.append(Check(command=command, outcome=fact.outcome, seq=seq))
     handoff.checks = checks[-_CHECKS_KEPT:]

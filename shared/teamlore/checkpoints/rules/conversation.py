@@ -4,8 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from teamlore.checkpoints.handoff import Handoff, Loose, Note, Request
 from teamlore.checkpoints.rules import activity, prompts, replies
-from teamlore.checkpoints.rules.prose import Passage, lines_of, passages_of, share_covered
-from teamlore.evidence.facts import Answered, PlanSet, fact_in
+from teamlore.checkpoints.rules.prose import (
+    Passage,
+    is_question,
+    lines_of,
+    passages_of,
+    share_covered,
+)
+from teamlore.evidence import facts
+from teamlore.evidence.facts import fact_in
 from teamlore.evidence.models import Event, Role
 from teamlore.text import one_line, shorten
 
@@ -30,37 +37,90 @@ def fold(previous: Handoff | None, events: Iterable[Event]) -> Handoff:
 
 def apply_event(handoff: Handoff, event: Event) -> None:
     activity.note_commit(handoff, (event.details or {}).get("commit"))
+    details = event.details or {}
     if event.role == Role.USER:
-        _hear_person(handoff, event)
+        _hear_person(handoff, event.content, event.seq)
+    elif event.role == Role.ASSISTANT and details.get("proposal"):
+        _hear_proposal(handoff, event)
     elif event.role == Role.ASSISTANT:
         _hear_assistant(handoff, event)
-    elif fact := fact_in(event.details):
-        activity.apply_fact(handoff, fact, event.seq)
-        if isinstance(fact, Answered):
-            _add_notes(handoff.decisions, [str(fact)], event.seq)
-        # After a closing reply, agents still tidy their list and people run commands of their own.
-        by_person = (event.details or {}).get("typed")
-        handoff.mid_turn |= not (isinstance(fact, PlanSet) or by_person)
+    elif fact := fact_in(details):
+        _hear_fact(handoff, fact, event.seq, by_person=bool(details.get("typed")))
 
 
-def _hear_person(handoff: Handoff, event: Event) -> None:
-    lines = lines_of(event.content)
-    text = prompts.request_text(event.content, lines, 700)
+def _hear_fact(handoff: Handoff, fact: facts.Fact, seq: int, *, by_person: bool) -> None:
+    if isinstance(fact, facts.SlashCommand):
+        _hear_person(handoff, fact.name, seq)
+        return
+    if isinstance(fact, facts.Stopped):
+        handoff.stopped = True
+        if withdrawn := handoff.requests[::-1][: fact.withdrawn_requests]:
+            _withdraw_from(handoff, withdrawn[-1].seq)
+        return
+    if isinstance(fact, facts.FileChanged) and not handoff.files:
+        _sharpen_objective(handoff)
+    if isinstance(fact, facts.Answered):
+        _add_notes(handoff.decisions, [str(fact)], seq)
+        handoff.questions = _unlapsed(handoff.questions, handoff.request_count + 1)
+    activity.apply_fact(handoff, fact, seq)
+    # After a closing reply, agents still tidy their list and people run commands of their own.
+    handoff.mid_turn |= not (isinstance(fact, facts.PlanSet) or by_person)
+
+
+def _sharpen_objective(handoff: Handoff) -> None:
+    """An opening question gives way to an unrelated request that leads to the first edit."""
+    if not (handoff.objective and handoff.requests and is_question(handoff.objective.text)):
+        return
+    latest = handoff.requests[-1]
+    if prompts.states_a_goal(latest.text) and not share_covered(
+        handoff.objective.text, latest.text
+    ):
+        handoff.objective = Note(text=latest.text, seq=latest.seq)
+
+
+def _withdraw_from(handoff: Handoff, seq: int) -> None:
+    """Forget what was said from this turn on. Files stay changed, so they stay listed."""
+    for name in ("requests", "state", "decisions", "findings", "todos", "questions"):
+        setattr(handoff, name, [note for note in getattr(handoff, name) if note.seq < seq])
+    if handoff.objective and handoff.objective.seq >= seq:
+        handoff.objective = None
+    if handoff.plan_seq >= seq:
+        handoff.plan = []
+    handoff.mid_turn = False
+
+
+def _hear_person(handoff: Handoff, message: str, seq: int) -> None:
+    lines = lines_of(message)
+    text = prompts.request_text(message, lines, 700)
     if not text or prompts.asks_nothing(text):
         return
+    if handoff.requests and prompts.retracts(text):
+        handoff.decisions = [
+            note for note in handoff.decisions if note.seq < handoff.requests[-1].seq
+        ]
     if handoff.objective is None and prompts.states_a_goal(text):
-        handoff.objective = Note(text=text, seq=event.seq)
+        handoff.objective = Note(text=text, seq=seq)
     if prompts.is_approval(text) and handoff.questions:
         text = f"{text} (in answer to: {handoff.questions[-1].text})"
-    handoff.requests = [*handoff.requests, Request(text=text, seq=event.seq)][-_REQUESTS_KEPT:]
+    handoff.requests = [*handoff.requests, Request(text=text, seq=seq)][-_REQUESTS_KEPT:]
     handoff.request_count += 1
-    handoff.mid_turn = True
+    handoff.mid_turn, handoff.stopped = True, False
 
     handoff.todos = _unlapsed(handoff.todos, handoff.request_count)
     handoff.questions = _unlapsed(handoff.questions, handoff.request_count)
-    _add_loose(handoff.todos, prompts.todos(lines), event.seq, None)
-    said = (f"The user said: {found.text}" for found in prompts.statements(event.content, lines))
-    _add_notes(handoff.decisions, said, event.seq)
+    _add_loose(handoff.todos, prompts.todos(lines), seq, None)
+    said = (f"The user said: {found.text}" for found in prompts.statements(message, lines))
+    _add_notes(handoff.decisions, said, seq)
+
+
+def _hear_proposal(handoff: Handoff, event: Event) -> None:
+    """Until it is approved, nothing in a plan is a decision or a to-do."""
+    gist = replies.gist(passages_of(lines_of(event.content)))
+    _note_state(handoff, [f"Proposed: {line}" for line in gist or [event.content]], event.seq)
+    _add_loose(
+        handoff.questions, ["Is the proposed plan approved?"], event.seq, handoff.request_count
+    )
+    handoff.mid_turn = False
 
 
 def _hear_assistant(handoff: Handoff, event: Event) -> None:
@@ -101,10 +161,11 @@ def _hear_assistant(handoff: Handoff, event: Event) -> None:
 
 def _note_open_ends(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
     now = handoff.request_count
-    if todos := list(replies.todos(passages)):
+    todos = list(replies.todos(passages))
+    if len(todos) > 1:
         # A new list of what is left replaces the assistant's earlier one.
         handoff.todos = [todo for todo in handoff.todos if todo.until_request is None]
-        _add_loose(handoff.todos, todos, seq, now + _ASIDE_REQUESTS)
+    _add_loose(handoff.todos, todos, seq, now + _ASIDE_REQUESTS)
     _add_loose(handoff.questions, replies.closing_questions(passages), seq, now)
     _add_loose(handoff.questions, replies.standing_questions(passages), seq, now + _ASIDE_REQUESTS)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from teamlore.checkpoints.rules.prose import Line, is_question, phrase, sentences_of
+from teamlore.evidence.facts import is_agent_setting
 from teamlore.text import one_line
 
 _APPROVAL = phrase(
@@ -15,9 +16,6 @@ _PLEASANTRY = phrase(
     r"(?:(?:thanks?|thank you|thx|great|perfect|nice|cool|awesome|good|hi|hello|hey|bye|ok|okay"
     r"|that's (?:all|it)|that works|looks good|for (?:now|today))\b[\s,.!]*)+$"
 )
-_AGENT_COMMAND = phrase(
-    r"/(?:model|compact|config|effort|rename|resume|add-dir|export|mcp|plugin|theme|permissions) "
-)
 _CHORE = phrase(r"(?:(?:ok|now|please|let's|and)\b[ ,]*)*(?:git )?(?:commit|push|pull|rebase)\b")
 
 _OPENER = phrase(r"(?:(?:also|and|but|oh|ok|okay|so|btw|please|good|great|thanks|yes)\b[ ,:.!-]*)*")
@@ -27,14 +25,20 @@ _LABEL = phrase(
     r"|(?:one more |a )?(?:thing|rule) to remember:) +"
 )
 _PLACE = r"in (?:this|our) (?:repo|repository|project|codebase|team|service)"
+# "We never call it" is more often a bug report than a rule. "We never force-push" is a rule.
+_HABIT = r"(?:use|prefer|commit|push|force|merge|deploy|squash|rebase|release|require|pin|write)\b"
 _RULE = phrase(
-    rf"(?:{_PLACE},? )?(?:(?:we|you) (?:should |must )?|important: )?"
-    r"(?:always|never|don't ever|do not ever) (?!mind|seen|had|been|heard|thought|got|get\b|knew"
-    r"|\w+ed\b|\w+[^s\W]s\b|the\b|a\b|ran\b|did\b)"
-    rf"|{_PLACE},? (?:we|all|every|use|don't)\b"
-    rf"|(?:we (?:use|don't|do not)|use|don't)\b.+ {_PLACE}\b"
+    r"(?:(?:we|you) (?:should|must) |important: )?(?:always|never|don't ever|do not ever) "
+    r"(?!mind|seen|had|been|heard|thought|got|get\b|knew|\w+[^e\W]ed\b|\w+[^s\W]s\b|the\b|a\b"
+    r"|ran\b|did\b)"
+    rf"|we (?:always|never) {_HABIT}|{_PLACE},? (?:we|all|every|use|don't|always|never)\b"
+    rf"|(?:we (?:use|don't|do not|always|never)|use|don't)\b.+ {_PLACE}\b"
     r"|our (?:rule|convention|policy) is\b|we (?:use|prefer) .{2,60}(?:, not|, never| instead of) "
-    r"|.{3,80} (?:must|should) (?:always|never) "
+    r"|[^:]{3,80} (?:must|should) (?:always|never) "
+)
+_BUG_REPORT = phrase(r"\b(?:that's|which is) (?:the (?:bug|problem|issue)|why|wrong)\b")
+_RETRACTION = phrase(
+    r"\b(?:(?:scrap|scratch|forget|ignore|disregard) (?:that|what i said)|i changed my mind)\b"
 )
 _PREFERENCE = phrase(r"i (?:always )?prefer\b")
 _REBUKE = phrase(r"(?:no|nope|wrong|actually|that's (?:wrong|not right|incorrect))\b[ ,:.!—–-]+")
@@ -59,7 +63,7 @@ _POINTS_AT_CONTEXT = phrase(
     r"|(?<!decided )(?<!agreed )(?<!is )that)\b"
 )
 _TODO = phrase(
-    r"(?:to-?do|later|next(?: time| session)?|tomorrow|follow-?up)[:,] +(?=\S)"
+    r"(?:to-?do|later|next (?:time|session)|tomorrow|follow-?up)[:,] +(?=\S)"
     r"|(?=we (?:still|also|will|'ll) need to\b|we still have to\b|remind me to\b"
     r"|.{3,80}\b(?:for (?:later|tomorrow)|(?:in|for) (?:the )?next session)\b)"
 )
@@ -67,6 +71,7 @@ _MACHINE_TEXT = re.compile(r"[{}]|://\S{60}|\w\.\w+:\d+")
 
 # A long prompt is a task's specification or a paste, and its "never"s end with the task.
 _LONGEST_CASUAL_PROMPT = 1_500
+_MOST_CASUAL_LINES = 5
 
 
 class Statement(NamedTuple):
@@ -90,7 +95,7 @@ def is_approval(text: str) -> bool:
 
 
 def asks_nothing(text: str) -> bool:
-    if _AGENT_COMMAND.match(text):
+    if is_agent_setting(text):
         return True
     return len(text) < 60 and bool(_PLEASANTRY.match(text)) and not is_approval(text)
 
@@ -123,14 +128,22 @@ def statements(message: str, lines: Sequence[Line]) -> Iterator[Statement]:
             yield Statement(kind, body, durable=stands_alone and kind != "choice")
 
 
+def retracts(text: str) -> bool:
+    """Whether the person takes back what they said last."""
+    return bool(_RETRACTION.search(text[:120]))
+
+
 def todos(lines: Sequence[Line]) -> Iterator[str]:
-    for sentence in sentences_of(lines):
+    # A to-do among many lines is part of something pasted.
+    for sentence in sentences_of(lines if len(lines) <= _MOST_CASUAL_LINES else []):
         body = _after(_OPENER, sentence)
         if (label := _TODO.match(body)) and not is_question(body):
             yield body[label.end() :]
 
 
 def _kind(body: str, *, labelled: bool, rebuked: bool) -> str | None:
+    if _BUG_REPORT.search(body):
+        return None
     if _DECISION.match(body):
         return "decision"
     if rebuked and (_CONTRAST.search(body) or _RULE.match(body) or _CORRECTION.match(body)):

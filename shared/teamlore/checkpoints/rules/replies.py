@@ -44,7 +44,7 @@ _TODO_LABEL = phrase(rf"{_TODO_WORDS}(?: ?:| is(?: to)?| would be(?: to)?) (?=\S
 _TODO = phrase(
     r"\bstill (?:needs?|have|has) to\b|\bstill needs\b|\b(?:is|are) still (?:missing|to do|open)\b"
     r"|\b(?:i|we) (?:haven't|have not|didn't|did not|couldn't|could not|wasn't able to)(?: yet)? "
-    r"(?:run|test|add|updat|implement|verif|writ|wir|migrat|deploy|push|finish|get to)"
+    r"(?:run|test|add|updat|implement|verif|writ|wir|migrat|deploy|push|finish|get |fix|figure)"
     r"|\bnot yet (?:implemented|tested|wired|done|covered|merged)\b|\bremains? to be\b"
     r"|\byou(?:'ll| will) (?:also |still )?need to\b|\bblocked (?:on|by)\b"
 )

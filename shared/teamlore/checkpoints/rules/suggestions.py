@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from teamlore.checkpoints.handoff import Suggestion
 from teamlore.checkpoints.rules import prompts
 from teamlore.checkpoints.rules.prose import lines_of
+from teamlore.evidence.facts import Stopped, fact_in
 from teamlore.evidence.models import Event, Role
 from teamlore.memories.keys import key_from_content
 from teamlore.redaction import MARKER
@@ -25,7 +26,7 @@ _SETTLED = re.compile(r"Decision: |We (?:decided|chose|agreed)\b")
 
 def suggest(events: Sequence[Event]) -> list[Suggestion]:
     found: dict[str, Suggestion] = {}
-    for event in events:
+    for event in _standing(events):
         for statement in _durable_statements(event):
             content = re.sub(r"(?i)^decision: ", "", statement.text)
             content = content[0].upper() + content[1:] if _starts_plainly(content) else content
@@ -44,6 +45,21 @@ def suggest(events: Sequence[Event]) -> list[Suggestion]:
             found.setdefault(content.lower(), suggestion).seqs.append(event.seq)
     surest_first = sorted(found.values(), key=lambda suggestion: -suggestion.confidence)
     return surest_first[:MOST_PER_WINDOW]
+
+
+def _standing(events: Sequence[Event]) -> list[Event]:
+    """Without plans that were only proposed, and prompts that were taken back."""
+    kept: list[Event] = []
+    for event in events:
+        fact = fact_in(event.details)
+        withdrawn = fact.withdrawn_requests if isinstance(fact, Stopped) else 0
+        if event.role == Role.USER and prompts.retracts(event.content):
+            withdrawn = 1
+        if withdrawn and (asked := [each.seq for each in kept if each.role == Role.USER]):
+            kept = [each for each in kept if each.seq < asked[-withdrawn:][0]]
+        if not (event.details or {}).get("proposal"):
+            kept.append(event)
+    return kept
 
 
 def _durable_statements(event: Event) -> Iterator[prompts.Statement]:

@@ -180,6 +180,25 @@ def upgrade() -> None:
         postgresql_where=sa.text("last_seq > distilled_seq"),
     )
     op.create_table(
+        "branch_tips",
+        sa.Column("session_id", _INT, nullable=False),
+        sa.Column("branch", sa.Text(), nullable=False),
+        sa.Column("scope_id", _INT, nullable=False),
+        sa.Column("seq", _INT, nullable=False),
+        sa.Column("at", _TIME, nullable=False),
+        sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name=op.f("fk_branch_tips_scope_id")),
+        sa.ForeignKeyConstraint(
+            ["session_id"], ["sessions.id"], name=op.f("fk_branch_tips_session_id")
+        ),
+        sa.PrimaryKeyConstraint("session_id", "branch", name=op.f("pk_branch_tips")),
+    )
+    op.create_index(
+        op.f("ix_branch_tips_scope_id_branch_at"),
+        "branch_tips",
+        ["scope_id", "branch", "at"],
+        unique=False,
+    )
+    op.create_table(
         "checkpoints",
         sa.Column("id", _INT, nullable=False),
         sa.Column("uuid", sa.Text(), nullable=False),
@@ -207,12 +226,6 @@ def upgrade() -> None:
         ),
         sa.UniqueConstraint("uuid", name=op.f("uq_checkpoints_uuid")),
         sqlite_autoincrement=True,
-    )
-    op.create_index(
-        op.f("ix_checkpoints_scope_id_branch_covers_to"),
-        "checkpoints",
-        ["scope_id", "branch", "covers_to"],
-        unique=False,
     )
     op.create_index(
         op.f("ix_checkpoints_scope_id_covers_to"),
