@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from tests.support import services
 from tests.support.harness import Harness
 from tests.support.machine import MODEL_CACHE, Machine, Team
+from tests.support.provider import ScriptedProvider
 
 os.environ["HF_HOME"] = MODEL_CACHE
 settings.register_profile(
@@ -58,6 +59,12 @@ def redis():
     server = started(services.Redis)
     yield server
     server.stop()
+
+
+@pytest.fixture
+def provider():
+    with ScriptedProvider() as server:
+        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

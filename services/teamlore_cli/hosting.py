@@ -16,7 +16,9 @@ from teamlore.jobs import backlog
 from teamlore.jobs.kinds import select_queues
 from teamlore.logs import configure_logging, log
 from teamlore.loop import Loop
+from teamlore.providers.catalog import check_models
 from teamlore.settings import Settings, load_settings
+from teamlore.spend import budgets
 from teamlore_gateway.server import Server, listen, publishing
 from teamlore_workers.worker import Worker
 
@@ -32,7 +34,7 @@ def serve(host: str, port: int, *, background: bool) -> None:
             "A team gateway needs TEAMLORE_ADMIN_TOKEN, or nobody could call it.",
             code="invalid_setting",
         )
-    listener, database = listen(host, port), open_database(settings)
+    listener, database = listen(host, port), _open(settings)
     with publishing(database):
         server = Server(database, Keyring(_admin(settings)))
         server.run(listener, lambda: log.info("serving", url=_url(listener), mode="team"))
@@ -46,7 +48,7 @@ def work(queues: str, concurrency: int) -> None:
             "A separate worker needs TEAMLORE_REDIS_URL. The embedded gateway has its own worker.",
             code="invalid_setting",
         )
-    Worker(open_database(settings), chosen, concurrency).run()
+    Worker(_open(settings), chosen, concurrency).run()
 
 
 def _serve_this_machine(host: str, port: int, background: bool) -> None:
@@ -60,7 +62,7 @@ def _serve_this_machine(host: str, port: int, background: bool) -> None:
             if (other := home.running()) and not other.foreground:
                 home.stop()
         home.occupy()
-        listener, database = listen(host, port), open_database(settings)
+        listener, database = listen(host, port), _open(settings)
         running.callback(database.close)
         running.enter_context(
             Worker(database).in_background() if settings.embedded else publishing(database)
@@ -101,6 +103,14 @@ def _stop_if_idle(server: Server, database: Database) -> None:
         with database.read() as tx:
             if not (settings.embedded and backlog.has_work(tx)):
                 server.stop()
+
+
+def _open(settings: Settings) -> Database:
+    check_models(settings)
+    database = open_database(settings)
+    with database.write() as tx:
+        budgets.apply_setting(tx)
+    return database
 
 
 def _admin(settings: Settings) -> dict[str, Principal]:

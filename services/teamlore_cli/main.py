@@ -8,7 +8,7 @@ import typer
 
 from teamlore import TeamloreError, __version__
 from teamlore_cli import output
-from teamlore_cli.commands import agents, ingest, queue, recall, servers
+from teamlore_cli.commands import agents, batch, ingest, jobs, queue, recall, servers, spending
 
 app = typer.Typer(
     help="Shared memory for a team's coding agents.",
@@ -23,6 +23,8 @@ for command in (
     recall.search,
     queue.status,
     queue.wait,
+    spending.budget,
+    spending.usage,
     agents.call,
     agents.mcp,
     servers.serve,
@@ -30,6 +32,8 @@ for command in (
     servers.stop,
 ):
     app.command()(command)
+app.add_typer(batch.app, name="batch")
+app.add_typer(jobs.app, name="jobs")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ Repo = Annotated[
         help="Such as github.com/acme/api. Default: this checkout's remote.",
     ),
 ]
+OneRepo = Annotated[str | None, typer.Option("--repo", metavar="KEY", help="This repo alone.")]
 
 
 def repo_here() -> str:
@@ -30,3 +32,13 @@ def chosen_repo(option: str | None) -> str:
     if not option.strip():
         raise InvalidRequest("--repo is empty.")
     return normalise_key(option)
+
+
+def optional_repo(option: str | None) -> str | None:
+    return None if option is None else chosen_repo(option)
+
+
+def parse_usd(text: str) -> float:
+    if not re.fullmatch(r"\$?\d{0,9}\.?\d+", text.strip()):
+        raise InvalidRequest(f"{text!r} is not an amount in dollars, such as 20 or 0.50.")
+    return float(text.strip().removeprefix("$"))

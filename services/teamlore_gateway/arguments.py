@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from teamlore import limits
 from teamlore.ids import canonical_json
+from teamlore.settings import MOST_USD
 from teamlore.shapes import Shape
 
 OVER_LIMIT = "over_limit"
@@ -43,6 +44,7 @@ Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_small_enough)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
+Dollars = Annotated[float, Field(ge=0, le=MOST_USD)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Trigger = Literal[
     "agent_merged_pr", "user_merged_then_synced", "user_declared_work_done", "manual_closeout"

@@ -3,14 +3,14 @@
 import contextlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.access.principal import Principal
 from teamlore.db.database import Database, Tx
-from teamlore.errors import InvalidRequest
+from teamlore.errors import Conflict, InvalidRequest, NotFound
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore.jobs.models import Job, Status
@@ -20,6 +20,7 @@ from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import ScopeName
 from teamlore.search.hybrid import Hit, Mode, Searcher
 from teamlore.search.models import Source
+from teamlore.spend.models import Batch
 from teamlore_gateway.arguments import Scoped
 
 # Under the minute after which many MCP clients give up.
@@ -80,7 +81,8 @@ class Call(contextlib.ExitStack):
         # Embedding the query may take a while.
         self.commit()
         scope_ids = [scope.id for scope in scopes if scope]
-        return self.backend.searcher.search(scope_ids, sources, query, mode=mode, limit=limit)
+        searcher = replace(self.backend.searcher, author=self.principal.name)
+        return searcher.search(scope_ids, sources, query, mode=mode, limit=limit)
 
     def scope_name(self, request: Scoped, scope_type: str | None = None) -> ScopeName:
         kind = ScopeType(scope_type or request.scope)
@@ -112,6 +114,16 @@ class Call(contextlib.ExitStack):
         if found := self.find_session(request, session_id):
             return found
         raise sessions.unknown_session(session_id)
+
+    def open_batch(self, batch_id: str | None) -> str | None:
+        if batch_id and self.batch(batch_id).cancelled_at:
+            raise Conflict(f"Batch {batch_id} is cancelled.", code="batch_cancelled")
+        return batch_id
+
+    def batch(self, batch_id: str) -> Batch:
+        if batch := self.tx.get(Batch, batch_id):
+            return batch
+        raise NotFound(f"There is no batch {batch_id!r}.", code="batch_not_found")
 
     def in_reach(
         self, scope_id: InstrumentedAttribute[int], request: Scoped

@@ -15,7 +15,6 @@ from teamlore.errors import Unavailable
 from teamlore.jobs import dispatch
 from teamlore.jobs.broker import Broker
 from teamlore.loop import Loop
-from teamlore.providers.embedder import shared_embedder
 from teamlore.search.hybrid import Searcher
 from teamlore.search.semantic import SemanticIndex
 from teamlore_gateway.app import create_app
@@ -33,9 +32,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def backend_for(database: Database) -> Backend:
-    settings = database.settings
-    embedder = shared_embedder(settings.embedding_model)
-    semantic = SemanticIndex(database, embedder) if settings.embeds else None
+    semantic = SemanticIndex(database) if database.settings.embeds else None
     return Backend(database, Searcher(database, semantic))
 
 

@@ -42,7 +42,7 @@ class Record(InScope):
         return cls(**fields)
 
 
-def _session_name(tx: Tx, session_id: int | None) -> str | None:
+def session_name(tx: Tx, session_id: int | None) -> str | None:
     return tx.related(Session, session_id).external_id if session_id else None
 
 
@@ -189,7 +189,7 @@ class CheckpointView(HandoffFields, Record):
             checkpoint,
             checkpoint.scope_id,
             id=checkpoint.uuid,
-            session_id=_session_name(tx, checkpoint.session_id),
+            session_id=session_name(tx, checkpoint.session_id),
             source_event_count=checkpoint.through_seq - checkpoint.from_seq + 1,
             memory_candidate_count=candidate_count(tx, checkpoint),
             metadata={"jobId": checkpoint.job_id},
@@ -244,7 +244,7 @@ class CandidateView(Record):
             proposal.scope_id,
             id=proposal.uuid,
             checkpoint_id=tx.related(Checkpoint, checkpoint_id).uuid if checkpoint_id else None,
-            session_id=_session_name(tx, proposal.session_id),
+            session_id=session_name(tx, proposal.session_id),
             index=proposal.position,
             candidate=Proposed(
                 **{name: getattr(proposal, name) for name in own},
@@ -267,6 +267,7 @@ class JobView(Record):
     status: str
     session_id: str | None
     checkpoint_id: str | None
+    batch_id: str | None
     priority: int
     attempts: int
     failures: int
@@ -288,6 +289,6 @@ class JobView(Record):
             job.scope_id,
             operation=JOB_OPERATIONS.get(job.kind, job.kind),
             queue=f"{job.kind}.{job.lane}",
-            session_id=_session_name(tx, job.session_id),
+            session_id=session_name(tx, job.session_id),
             attempts=job.fence,
         )

@@ -65,9 +65,10 @@ class EmbeddedGateway:
             if address and address.build == installed_build() and wanted == self._kept_settings():
                 return address
             # Checked first, so that a typing error does not stop a gateway that works.
+            from teamlore.providers.catalog import check_models
             from teamlore.settings import load_settings
 
-            load_settings(**wanted)
+            check_models(load_settings(**wanted))
             self.stop()
             return self._start()
 

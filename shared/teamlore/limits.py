@@ -5,6 +5,10 @@ BATCH_EVENTS = 1_000
 TEXT_BYTES = 1024 * 1024
 QUERY_CHARS = 10_000
 JSON_DEPTH = 32
+WINDOW_EVENTS = 80
+WINDOW_CHARS = 12_000
+# Of one window, in a prompt.
+PROMPT_CHARS = 16_000
 TRANSCRIPT_LINE_BYTES = 64 * 1024 * 1024
 # Identifiers are indexed, and PostgreSQL refuses index rows over about 2,700 bytes.
 IDENTIFIER_CHARS = 256

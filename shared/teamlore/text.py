@@ -34,6 +34,11 @@ def shorten(text: str, limit: int) -> str:
     return (head.rstrip(" ,;:") + "…")[:limit]
 
 
+def excerpt(text: str, limit: int) -> str:
+    """Cut the middle out, since a long message makes its point at its start or its end."""
+    return text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-(limit // 2) :]}"
+
+
 def one_line(text: str, limit: int) -> str:
     return shorten(" ".join(printable(text[: limit * 20]).split()), limit)
 

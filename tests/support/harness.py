@@ -7,11 +7,14 @@ from teamlore.db import schema
 from teamlore.db.clock import db_now
 from teamlore.db.migrate import open_database
 from teamlore.jobs import leases
+from teamlore.jobs.kinds import QUEUES
 from teamlore.jobs.models import Job
 from teamlore.settings import load_settings
+from teamlore.spend import budgets
 from teamlore_gateway.invoke import invoke
 from teamlore_gateway.registry import OPERATIONS
 from teamlore_gateway.server import backend_for
+from teamlore_workers.dispatcher import Dispatcher
 from teamlore_workers.run import Services
 from teamlore_workers.runner import Runner
 
@@ -24,6 +27,8 @@ class Harness:
     def __init__(self, **settings):
         self.settings = load_settings(**{"embedding_model": "none", **settings})
         self.database = open_database(self.settings)
+        with self.database.write() as tx:
+            budgets.apply_setting(tx)
         self.backend = backend_for(self.database)
         self.runner = Runner(Services(self.database), "test-worker")
 
@@ -61,6 +66,9 @@ class Harness:
         while job_ids := self.rows(due):
             for job_id in job_ids:
                 self.runner.deliver(job_id)
+
+    def recover(self):
+        Dispatcher(self.database, QUEUES).recover()
 
     def job(self, job_id):
         return self.call("get_job", jobId=job_id, scopeKey=None)

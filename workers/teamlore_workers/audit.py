@@ -3,7 +3,8 @@
 from sqlalchemy import select, update
 
 from teamlore.jobs.kinds import Audit
-from teamlore.review.audit import judge
+from teamlore.review.audit import judge, sources
+from teamlore.review.model_audit import second_opinion
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore_workers.run import Run
 
@@ -15,6 +16,13 @@ def audit(run: Run, job: Audit) -> None:
             select(Proposal).where(Proposal.uuid.in_(job.candidate_ids), pending).order_by("id")
         ).all()
         verdicts = {candidate.id: judge(tx, candidate) for candidate in candidates}
+        evidence = {candidate.id: sources(tx, candidate) for candidate in candidates}
+
+    for each in candidates:
+        if chat := run.chat("audit", each.author):
+            verdicts[each.id] = second_opinion(
+                chat, each.content, evidence[each.id], verdicts[each.id]
+            )
 
     with run.finish() as tx:
         audited = sum(

@@ -11,7 +11,9 @@ from teamlore.jobs.kinds import Queue
 from teamlore.jobs.models import Job
 from teamlore.logs import log
 from teamlore.loop import Loop
+from teamlore.providers import gate
 from teamlore.search import embeddings
+from teamlore.spend import budgets, meter
 
 _TICK_SECONDS = 0.5
 _IDLE_SWEEP_SECONDS = 30
@@ -48,7 +50,10 @@ class Dispatcher:
             for lease in leases.reclaim_expired(tx):
                 log.warning("lease_expired", job=lease.job_id, kind=lease.kind)
             leases.release_parked(tx, Job.run_at <= db_now())
+            budgets.release_outdated(tx)
+            gate.release_waiting(tx)
             dispatch.forget_unclaimed(tx, self._queues)
+        meter.charge_abandoned(self._database)
 
     def sweep(self) -> None:
         with self._database.write() as tx:
@@ -62,6 +67,7 @@ class Dispatcher:
     def catch_up(self) -> None:
         """At a start, settings may have changed, and a broker in memory has lost its messages."""
         with self._database.write() as tx:
+            gate.allow_a_test(tx)
             leases.release_parked(tx)
             if self._database.settings.embedded:
                 dispatch.forget_unclaimed(tx, self._queues, overdue_only=False)

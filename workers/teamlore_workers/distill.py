@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from teamlore.checkpoints import scheduling, store
+from teamlore.checkpoints import model_distiller, scheduling, store
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.rules import distiller
 from teamlore.evidence import sessions
 from teamlore.jobs.kinds import Distill
 from teamlore.jobs.leases import GiveUp
-from teamlore.jobs.ledger import Terms
 from teamlore.review import audit, proposals
 from teamlore_workers.run import Run
 
@@ -23,18 +22,21 @@ def distill(run: Run, job: Distill) -> None:
         window = sessions.window(tx, session_id, job.after_seq, job.through_seq) if is_next else []
 
     handoff = store.handoff_of(previous) if previous else None
-    draft = distiller.distill(handoff, window) if window else None
+    draft = None
+    if window and (chat := run.chat("distill", window[-1].author)):
+        draft = model_distiller.distill(chat, handoff, window)
+    elif window:
+        draft = distiller.distill(handoff, window)
 
     with run.finish() as tx:
         session = sessions.lock(tx, session_id)
-        terms = Terms(lane=session.lane, priority=run.lease.priority)
         checkpoint = draft and store.add(tx, session, window, draft, job_id=run.lease.job_id)
         if draft and checkpoint:
             candidates = proposals.add_candidates(
-                tx, checkpoint, window, draft.suggestions, session.lane
+                tx, checkpoint, window, draft.suggestions, session.terms
             )
             if candidates:
-                audit.submit(tx, candidates, terms, checkpoint_id=checkpoint.uuid)
+                audit.submit(tx, candidates, session.terms, checkpoint_id=checkpoint.uuid)
             run.result = {"checkpointId": checkpoint.uuid, "memoryCandidateCount": len(candidates)}
         else:
             covering = store.latest_of_session(
@@ -43,4 +45,4 @@ def distill(run: Run, job: Distill) -> None:
             run.result = {"checkpointId": covering and covering.uuid, "alreadyDistilled": True}
         limits = replace(scheduling.DEFAULTS, max_events=job.max_events, max_chars=job.max_chars)
         # Evidence may have arrived meanwhile.
-        scheduling.schedule_next_window(tx, session, limits, terms)
+        scheduling.schedule_next_window(tx, session, limits)

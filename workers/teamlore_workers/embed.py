@@ -1,5 +1,8 @@
 """Embed a scope's next chunks."""
 
+from dataclasses import replace
+from itertools import takewhile
+
 from teamlore.errors import Unavailable
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
@@ -7,9 +10,11 @@ from teamlore.jobs.leases import Park
 from teamlore.jobs.models import Lane
 from teamlore.search import embeddings
 from teamlore.search.vectors.store import Point
+from teamlore.spend import batches
 from teamlore_workers.run import Run
 
 CHUNKS_PER_JOB = 64
+_OUTAGES = ("embedding_model_unavailable", "vectors_unavailable")
 _OUTAGE_SECONDS = 60
 
 
@@ -19,16 +24,19 @@ def embed(run: Run, job: Embed) -> None:
     with run.read() as tx:
         wanted = CHUNKS_PER_JOB + 1 if services.settings.embeds else 0
         pending = embeddings.pending(tx, model, scope_id, wanted)
-        chunks = pending[:CHUNKS_PER_JOB]
+        chunks, payer = pending[:CHUNKS_PER_JOB], run.payer()
+        if chunks and services.embedder.is_paid:
+            # One call has one payer. What a cancelled batch left goes under the usual caps.
+            batch_id = chunks[0].batch_id
+            chunks = list(takewhile(lambda chunk: chunk.batch_id == batch_id, chunks))
+            payer = replace(
+                payer, batch_id=None if batches.is_cancelled(tx, batch_id) else batch_id
+            )
         vectors = embeddings.load(tx, model, {chunk.content_hash for chunk in chunks})
 
-    texts = {
-        chunk.content_hash: chunk.text for chunk in chunks if chunk.content_hash not in vectors
-    }
+    texts = {each.content_hash: each.text for each in chunks if each.content_hash not in vectors}
     try:
-        fresh = dict(
-            zip(texts, services.embedder.embed([*texts.values()]) if texts else [], strict=True)
-        )
+        fresh = services.embedder.embed(texts, payer)
         vectors |= fresh
         if services.vector_server:
             # Before the fence, and harmless to repeat: a chunk's point never changes.
@@ -39,6 +47,8 @@ def embed(run: Run, job: Embed) -> None:
                 ]
             )
     except Unavailable as outage:
+        if outage.code not in _OUTAGES:
+            raise
         raise Park(outage.message, code=outage.code, seconds=_OUTAGE_SECONDS) from outage
 
     with run.finish() as tx:

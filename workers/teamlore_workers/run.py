@@ -3,14 +3,18 @@
 import contextlib
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Literal
 
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Database, Tx
 from teamlore.jobs import leases
 from teamlore.jobs.leases import Lease
-from teamlore.providers.embedder import Embedder, shared_embedder
+from teamlore.providers.catalog import chat_model
+from teamlore.providers.chat import Chat
+from teamlore.providers.embedding import Embedder
 from teamlore.search.semantic import server_store
 from teamlore.search.vectors.store import VectorStore
+from teamlore.spend.budgets import Payer
 
 
 class Services:
@@ -20,9 +24,9 @@ class Services:
         self.database = database
         self.settings = database.settings
 
-    @property
+    @cached_property
     def embedder(self) -> Embedder:
-        return shared_embedder(self.settings.embedding_model)
+        return Embedder(self.database)
 
     @cached_property
     def vector_server(self) -> VectorStore | None:
@@ -37,6 +41,24 @@ class Run:
         self.services = services
         self.lease = lease
         self.result: JsonObject = {}
+
+    def payer(self, author: str | None = None) -> Payer:
+        lease = self.lease
+        return Payer(
+            kind=lease.kind,
+            scope_id=lease.scope_id,
+            lane=lease.lane,
+            batch_id=lease.batch_id,
+            session_id=lease.session_id,
+            job_id=lease.job_id,
+            fence=lease.fence,
+            author=author,
+        )
+
+    def chat(self, kind: Literal["distill", "audit"], author: str) -> Chat | None:
+        """None if this kind of job is done by rules."""
+        model = chat_model(self.services.settings, kind)
+        return Chat(self.services.database, self.payer(author), model) if model else None
 
     def read(self) -> contextlib.AbstractContextManager[Tx]:
         return self.services.database.read()

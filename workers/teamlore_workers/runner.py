@@ -11,8 +11,9 @@ from sqlalchemy.exc import IntegrityError
 from teamlore.errors import TeamloreError, first_line
 from teamlore.jobs import leases
 from teamlore.jobs.kinds import Audit, Distill, Embed, Payload
-from teamlore.jobs.leases import Lease, LeaseLost, Park
+from teamlore.jobs.leases import Lease, LeaseLost, Park, Snooze
 from teamlore.logs import log, log_crash
+from teamlore.spend import batches
 from teamlore_workers.audit import audit
 from teamlore_workers.distill import distill
 from teamlore_workers.embed import embed
@@ -62,12 +63,18 @@ class Runner:
     def run(self, lease: Lease) -> str:
         self._running[lease.job_id, lease.fence] = lease, time.monotonic() + DEADLINE_SECONDS
         try:
+            if self._cancel_with_its_batch(lease):
+                return "cancelled"
             self._handle(lease)
         except LeaseLost:
             raise
         except Park as reason:
             self._park(lease, reason)
             return "parked"
+        except Snooze as reason:
+            with self._database.write() as tx:
+                leases.snooze(tx, lease, reason)
+            return "snoozed"
         except Exception as error:
             raise self._fail(lease, error) from None
         finally:
@@ -80,6 +87,14 @@ class Runner:
             with self._database.write() as tx:
                 for lease in held:
                     leases.renew(tx, lease)
+
+    def _cancel_with_its_batch(self, lease: Lease) -> bool:
+        if lease.batch_id is None:
+            return False
+        with self._database.write() as tx:
+            if cancelled := batches.is_cancelled(tx, lease.batch_id):
+                leases.cancel(tx, lease, "Its batch was cancelled.")
+        return cancelled
 
     def _handle(self, lease: Lease) -> None:
         try:

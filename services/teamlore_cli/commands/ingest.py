@@ -1,21 +1,27 @@
 """`teamlore ingest`."""
 
 import contextlib
+import os
+import platform
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from teamlore import Client
-from teamlore.text import counted
+from teamlore.ids import canonical_json, digest
+from teamlore.spend.money import dollars
+from teamlore.text import counted, storable
 from teamlore_cli import output
-from teamlore_cli.options import AsJson, chosen_repo
-from teamlore_cli.waiting import wait_for_jobs
+from teamlore_cli.commands import batch
+from teamlore_cli.options import AsJson, optional_repo, parse_usd
+from teamlore_cli.waiting import wait_for_batch, wait_for_jobs
 
 if TYPE_CHECKING:
+    from teamlore_cli.transcripts.survey import Workload
     from teamlore_cli.transcripts.upload import FileReport
 
 _SKIPS = {
@@ -38,14 +44,33 @@ def ingest(
             metavar="KEY", help="File everything here. Default: each transcript's own repo."
         ),
     ] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Return when the jobs are done.")] = False,
+    budget: Annotated[
+        str | None, typer.Option(metavar="USD", help="Run as a batch that spends at most this.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would cost.")
+    ] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Return when the jobs are done or parked.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Read Claude Code and Codex transcripts, and distill them to their end."""
     from teamlore_cli.transcripts.discovery import discover
+    from teamlore_cli.transcripts.survey import Workload, last_active
+    from teamlore_cli.transcripts.upload import Uploader
 
-    found = discover(paths)
-    reports = _upload(found.files, None if repo is None else chosen_repo(repo))
+    client, found, key = Client(), discover(paths), optional_repo(repo)
+    cap, batch_id, workload = None if budget is None else parse_usd(budget), None, Workload()
+    if cap is not None and not dry_run:
+        batch_id = client.call("create_batch", budgetUsd=cap, key=_batch_key(paths, key))["id"]
+        # Jobs start while the upload goes on, so the order of files decides what the budget buys.
+        found.files.sort(key=last_active, reverse=True)
+    uploader = Uploader(key, batch_id)
+    reports = _read(
+        found.files,
+        (lambda path, _: uploader.survey(path, workload)) if dry_run else uploader.upload,
+    )
     skipped = sum(
         (Counter(r.skipped) for r in reports), Counter(subagent_files=found.subagent_files)
     )
@@ -71,22 +96,51 @@ def ingest(
         output.warn(error, "error")
     if not as_json:
         _summarise(reports, skipped)
-    if wait and result["repos"]:
-        result["jobs"] = wait_for_jobs(Client(), timeout=None)["jobs"]
+    if dry_run:
+        result["estimate"] = _estimate(client, workload, quiet=as_json)
+    elif batch_id:
+        result["batch"] = (
+            wait_for_batch(client, batch_id) if wait else client.call("get_batch", batchId=batch_id)
+        )
+        if not as_json:
+            batch.report(result["batch"])
+    elif wait and result["repos"]:
+        result["jobs"] = wait_for_jobs(client, timeout=None)["jobs"]
     if as_json:
         output.print_json(result)
     if result["errors"]:
         raise typer.Exit(1)
 
 
-def _upload(files: Sequence[Path], repo: str | None) -> list["FileReport"]:
+def _batch_key(paths: Sequence[Path], repo: str | None) -> str:
+    """The same command continues its batch, so the cap holds for both runs together."""
+    places = sorted(os.path.realpath(path) for path in paths)
+    return digest(storable(canonical_json([places, repo, platform.node()])))
+
+
+def _estimate(client: Client, workload: "Workload", *, quiet: bool) -> dict[str, Any]:
+    size = {"windows": workload.windows, "turns": workload.turns}
+    estimate = client.call("estimate_batch", size, textBytes=workload.text_bytes)
+    if not quiet:
+        output.say(
+            f"To distill: {counted(len(workload.sessions), 'session')}, "
+            f"{counted(workload.turns, 'turn')}, "
+            f"about {estimate['inputTokens']:,} input tokens, by {estimate['model'] or 'rules'}.\n"
+            f"Expected cost {dollars(estimate['expectedUsd'])}, "
+            f"worst case {dollars(estimate['worstCaseUsd'])}.\n"
+            "This was a dry run: nothing was stored, and no provider was called."
+        )
+    return {"sessions": len(workload.sessions), **size, **estimate}
+
+
+def _read(
+    files: Sequence[Path], read_one: Callable[[Path, Callable[[int], None]], "FileReport"]
+) -> list["FileReport"]:
     from rich.console import Console
     from rich.progress import DownloadColumn, Progress
 
-    from teamlore_cli.transcripts.upload import Uploader
-
     sizes = [_size(path) for path in files]
-    uploader, reports = Uploader(repo), []
+    reports = []
     with Progress(
         *Progress.get_default_columns(),
         DownloadColumn(),
@@ -101,7 +155,7 @@ def _upload(files: Sequence[Path], repo: str | None) -> list["FileReport"]:
 
         for number, (path, size) in enumerate(zip(files, sizes, strict=True), 1):
             progress.update(task, description=f"Reading {number}/{len(files)}", completed=done)
-            reports.append(uploader.upload(path, advance))
+            reports.append(read_one(path, advance))
             done += size
     return reports
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, Forbidden
+from teamlore.spend.money import dollars
 from teamlore.text import counted, duration
 from teamlore_cli import output
 from teamlore_cli.options import AsJson
@@ -26,9 +27,10 @@ def status(as_json: AsJson = False) -> None:
         + counted(report["workers"], "worker"),
         "Jobs": _job_counts(report)
         + (f"; the oldest has waited {duration(waited)}" if waited else ""),
+        "Distiller": report["distiller"],
         "Undistilled": counted(report["undistilledSessions"], "session"),
         "Embeddings": f"{coverage}, {vectors['model']}" if vectors["enabled"] else "off",
-        "Spend today": f"${report['spend']['todayUsd']:.2f}",
+        "Spend today": dollars(report["spend"]["todayUsd"]),
     }
     for label, value in [*rows.items(), *(("Problem", text) for text in report["problems"])]:
         output.say(f"{label:<13}{value}")

@@ -17,6 +17,7 @@ from teamlore.text import storable
 from teamlore_cli.transcripts.cursors import Cursor, CursorFile
 from teamlore_cli.transcripts.lines import READ_ERRORS
 from teamlore_cli.transcripts.reader import Turn
+from teamlore_cli.transcripts.survey import Workload
 from teamlore_cli.transcripts.transcript import Transcript
 
 # Far below the limit: each batch is one write transaction, which live work has to wait for.
@@ -37,8 +38,9 @@ class FileReport(Shape):
 
 
 class Uploader:
-    def __init__(self, repo: str | None) -> None:
+    def __init__(self, repo: str | None, batch_id: str | None = None) -> None:
         self._client = Client()
+        self._batch_id = batch_id
         self._repo = repo
         self._repo_by_folder: dict[str, str] = {}
 
@@ -61,28 +63,59 @@ class Uploader:
                     branch=first.branch,
                     events=events,
                     bulk=True,
+                    batchId=self._batch_id,
                 )
                 sessions[first.session_id] = None
                 report.added += appended["added"]
                 report.duplicates += appended["duplicates"]
                 on_progress(transcript.bytes_read)
         except READ_ERRORS as error:
-            report.error = (
-                f"Cannot read {report.path}: {getattr(error, 'strerror', None) or error}."
-            )
+            report.error = _unreadable(report, error)
 
         if trusted and transcript.resumed:
             report.repo, sessions = trusted.repo, dict.fromkeys(trusted.sessions) | sessions
         report.session_ids = list(sessions)
         for session_id in sessions:
             self._call(
-                "submit_distill_job", scopeKey=report.repo, sessionId=session_id, retryFailed=True
+                "submit_distill_job",
+                scopeKey=report.repo,
+                sessionId=session_id,
+                retryFailed=True,
+                batchId=self._batch_id,
             )
         if report.repo and transcript.position and path.is_file():
             held = {
                 session_id: self._event_count(report.repo, session_id) for session_id in sessions
             }
             cursor_file.save(Cursor(position=transcript.position, repo=report.repo, sessions=held))
+        _describe(report, transcript)
+        return report
+
+    def survey(self, path: Path, workload: Workload) -> FileReport:
+        """Add to the workload what an upload would leave to be distilled. Nothing is written."""
+        report, transcript = FileReport(path=storable(str(path))), Transcript(path)
+        cursor = CursorFile(path, os.environ.get("TEAMLORE_URL"), self._repo).load()
+        held: dict[str, tuple[int, int]] = {}
+        seen: Counter[str] = Counter()
+        try:
+            for turn in transcript.turns():
+                report.repo = report.repo or self._repo_of(transcript, cursor)
+                if turn.session_id not in held:
+                    status = self._call(
+                        "session_status", scopeKey=report.repo, sessionId=turn.session_id
+                    )
+                    held[turn.session_id] = (
+                        status["rawEventCount"],
+                        status["eventsSinceLastCheckpoint"],
+                    )
+                stored, waiting = held[turn.session_id]
+                seen[turn.session_id] += 1
+                report.added += seen[turn.session_id] > stored
+                if seen[turn.session_id] > stored - waiting:
+                    workload.add(report.repo, turn.session_id, turn.content)
+        except READ_ERRORS as error:
+            report.error = _unreadable(report, error)
+        report.session_ids = list(held)
         _describe(report, transcript)
         return report
 
@@ -168,6 +201,10 @@ def _within_limit(text: str, skipped: Counter[str]) -> str:
     skipped["shortened_texts"] += 1
     edge = limits.TEXT_BYTES // 2 - 1_024
     return data[:edge].decode(errors="ignore") + _CUT_NOTE + data[-edge:].decode(errors="ignore")
+
+
+def _unreadable(report: FileReport, error: Exception) -> str:
+    return f"Cannot read {report.path}: {getattr(error, 'strerror', None) or error}."
 
 
 def _describe(report: FileReport, transcript: Transcript) -> None:

@@ -1,7 +1,9 @@
 """Every operation. Importing a module registers its own."""
 
 from teamlore_gateway.operations import (
+    batches,
     briefing,
+    budgets,
     candidates,
     checkpoints,
     evidence,
@@ -9,10 +11,13 @@ from teamlore_gateway.operations import (
     memories,
     search,
     status,
+    usage,
 )
 
 __all__ = [
+    "batches",
     "briefing",
+    "budgets",
     "candidates",
     "checkpoints",
     "evidence",
@@ -20,4 +25,5 @@ __all__ = [
     "memories",
     "search",
     "status",
+    "usage",
 ]

@@ -15,8 +15,9 @@ from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Distill
-from teamlore.jobs.models import UNFINISHED, Job, Status
+from teamlore.jobs.models import UNFINISHED, Job, Lane, Status
 from teamlore.shapes import Shape
+from teamlore.spend import batches
 from teamlore_gateway.arguments import Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.jobs import JobOptions, Submitted, reuse
@@ -101,7 +102,7 @@ class DistillCheckpoint(WindowCaps):
 
 
 class SubmitDistillJob(JobOptions, DistillCheckpoint):
-    pass
+    batch_id: Name | None = Field(None, description="Move the session into this batch.")
 
 
 class StillWorking(Shape):
@@ -127,10 +128,12 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> CheckpointView
 @operation(Capability.WRITE, AGENT)
 def submit_distill_job(call: Call, request: SubmitDistillJob) -> Submitted:
     """Queue a session to be distilled to its end, without waiting. Poll the jobId with get_job."""
-    return _submit(call, request, request)
+    return _submit(call, request, request, call.open_batch(request.batch_id))
 
 
-def _submit(call: Call, request: DistillCheckpoint, options: JobOptions) -> Submitted:
+def _submit(
+    call: Call, request: DistillCheckpoint, options: JobOptions, batch_id: str | None = None
+) -> Submitted:
     session = call.session(request, request.session_id)
     terms = options.terms(call, request)
     if repeat := ledger.find_repeat(call.tx, Distill.kind, terms, scope_id=session.scope_id):
@@ -139,12 +142,18 @@ def _submit(call: Call, request: DistillCheckpoint, options: JobOptions) -> Subm
     if session.last_seq == 0:
         raise sessions.unknown_session(request.session_id)
     session.flush_seq = session.last_seq
+    if batch_id and session.distilled_seq < session.last_seq:
+        scheduling.assign(call.tx, session, Lane.BULK, batch_id)
+    elif batches.is_cancelled(call.tx, session.batch_id):
+        scheduling.assign(call.tx, session, session.lane, None)
     current = scheduling.current_job(call.tx, session)
     if current and options.idempotency_key is None and _stands_for_it(current, session):
         return reuse(call, current, options)
-    job = scheduling.submit(
-        call.tx, session, replace(terms, lane=session.lane), request.thresholds()
+    usual = session.terms
+    terms = replace(
+        terms, lane=usual.lane, batch_id=usual.batch_id, priority=terms.priority or usual.priority
     )
+    job = scheduling.submit(call.tx, session, terms, request.thresholds())
     return Submitted.of(call, job)
 
 

@@ -57,7 +57,7 @@ class AppendRaw(Scoped):
 def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session, to be distilled later. Not for tool output."""
     event = NewEvent(Role(request.role), request.content, details=request.metadata)
-    session, _ = _append(call, request, [event], Lane.LIVE)
+    session, _ = _append(call, request, [event], Lane.LIVE, None)
     session.conversation_id = request.conversation_id or session.conversation_id
     (stored,) = sessions.window(call.tx, session.id, session.last_seq - 1, session.last_seq)
     return EventView.of(call.tx, stored)
@@ -76,6 +76,7 @@ class AppendEvents(Scoped):
     branch: Name | None = None
     events: Annotated[list[EventInput], Field(max_length=limits.BATCH_EVENTS)]
     bulk: bool = Field(False, description="A backfill: its jobs give way to live work.")
+    batch_id: Name | None = Field(None, description="The batch that pays. Implies bulk.")
 
 
 class Appended(Shape):
@@ -91,20 +92,28 @@ def append_events(call: Call, request: AppendEvents) -> Appended:
         NewEvent(event.role, event.content, event.id, event.created_at, event.metadata)
         for event in request.events
     ]
-    _, added = _append(call, request, events, Lane.BULK if request.bulk else Lane.LIVE)
+    lane = Lane.BULK if request.bulk or request.batch_id else Lane.LIVE
+    _, added = _append(call, request, events, lane, call.open_batch(request.batch_id))
     return Appended(added=added, duplicates=len(events) - added)
 
 
 def _append(
-    call: Call, request: AppendRaw | AppendEvents, events: list[NewEvent], lane: Lane
+    call: Call,
+    request: AppendRaw | AppendEvents,
+    events: list[NewEvent],
+    lane: Lane,
+    batch_id: str | None,
 ) -> tuple[Session, int]:
     scope, author = call.writable_scope(request), call.principal.name
     # The row lock orders appends, so sequence numbers have no gaps.
     session = sessions.lock_or_create(call.tx, scope.id, request.session_id, author)
-    session.lane = lane
-    added = sessions.append(call.tx, session, events, author=author, branch=request.branch)
+    fresh = sessions.unseen(call.tx, session, events)
+    # Sending old turns again must not take a session out of its batch, and so from under its cap.
+    if fresh:
+        scheduling.assign(call.tx, session, lane, batch_id)
+        sessions.append(call.tx, session, fresh, author=author, branch=request.branch)
     scheduling.schedule_next_window(call.tx, session)
-    return session, added
+    return session, len(fresh)
 
 
 class ListEvents(Paged):

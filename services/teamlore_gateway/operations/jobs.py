@@ -6,7 +6,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
-from teamlore.errors import NotFound
+from teamlore.errors import Conflict, NotFound
 from teamlore.evidence.models import Session
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs import ledger
@@ -81,6 +81,7 @@ class ListJobs(Scoped):
     status: Status | None = None
     session_id: Name | None = None
     checkpoint_id: Name | None = None
+    batch_id: Name | None = None
     limit: Annotated[int, Field(ge=1, le=500)] = 100
     order: Literal["asc", "desc"] = "desc"
 
@@ -93,6 +94,7 @@ def list_jobs(call: Call, request: ListJobs) -> list[JobView]:
         "kind": request.operation and kinds.get(request.operation, request.operation),
         "status": request.status,
         "checkpoint_id": request.checkpoint_id,
+        "batch_id": request.batch_id,
     }
     found = (
         select(Job)
@@ -120,7 +122,8 @@ class Cancellation(Shape):
 def cancel_job(call: Call, request: CancelJob) -> Cancellation:
     """Cancel a job that is queued or parked. A running job cannot be interrupted."""
     job = _job(call, request)
-    cancelled = ledger.cancel(call.tx, job, request.reason)
+    cancelled = bool(ledger.cancel_waiting(call.tx, Job.id == job.id, reason=request.reason))
+    call.tx.refresh(job)
     refusal = (
         "running_not_interruptible" if job.status == Status.RUNNING else f"already_{job.status}"
     )
@@ -129,6 +132,18 @@ def cancel_job(call: Call, request: CancelJob) -> Cancellation:
         reason=request.reason if cancelled else refusal,
         job=JobView.of(call.tx, job),
     )
+
+
+@operation(Capability.WRITE, OPERATOR)
+def retry_job(call: Call, request: GetJob) -> JobView:
+    """Queue a failed, cancelled or parked job again now. Budgets still apply."""
+    job = _job(call, request)
+    call.open_batch(job.batch_id)
+    if not ledger.retry(call.tx, job):
+        raise Conflict(
+            f"The job is {job.status}, so there is nothing to retry.", code="job_not_stopped"
+        )
+    return JobView.of(call.tx, job)
 
 
 def _job(call: Call, request: GetJob) -> Job:

@@ -15,10 +15,13 @@ from teamlore.jobs.backlog import Tally
 from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import Job, Status
 from teamlore.memories.models import Memory
+from teamlore.providers.catalog import chat_model
 from teamlore.review.models import Proposal
 from teamlore.scopes.models import Scope
 from teamlore.search import embeddings
 from teamlore.shapes import Shape
+from teamlore.spend import budgets
+from teamlore.spend.money import usd
 from teamlore.text import counted, duration
 from teamlore.version import __version__
 from teamlore_gateway.arguments import Request
@@ -76,6 +79,7 @@ class EmbeddingState(Shape):
 
 class Spend(Shape):
     today_usd: float
+    month_usd: float
 
 
 class StatusReport(Shape):
@@ -89,6 +93,7 @@ class StatusReport(Shape):
     last_success_at: datetime | None
     undistilled_sessions: int
     embeddings: EmbeddingState
+    distiller: str
     spend: Spend
 
 
@@ -114,10 +119,14 @@ def status(call: Call, request: Request) -> StatusReport:
     healthy = not problems
     if vectors.reason:
         problems.append(f"{vectors.reason} Search uses keywords alone.")
+    problems += (
+        f"{counted(count, 'job')} parked: {reason}"
+        for reason, count in (backlog.parked_reasons(call.tx) if jobs.parked else [])
+        if reason != vectors.reason
+    )
     if jobs.failed:
         problems.append(
-            f"{counted(jobs.failed, 'job')} failed. "
-            """See `teamlore call list_jobs '{"status": "failed"}'`."""
+            f"{counted(jobs.failed, 'job')} failed. See `teamlore jobs --status failed`."
         )
     undistilled = select(func.count()).select_from(Session).where(HAS_UNDISTILLED)
     return StatusReport(
@@ -131,8 +140,11 @@ def status(call: Call, request: Request) -> StatusReport:
         last_success_at=last_success,
         undistilled_sessions=call.tx.scalar(undistilled) or 0,
         embeddings=vectors,
-        # No paid provider is ever called.
-        spend=Spend(today_usd=0),
+        distiller=model.name if (model := chat_model(call.settings, "distill")) else "rules",
+        spend=Spend(
+            today_usd=usd(budgets.used(call.tx, budgets.period_counter(budgets.DAY, now))),
+            month_usd=usd(budgets.used(call.tx, budgets.period_counter(budgets.MONTH, now))),
+        ),
     )
 
 

@@ -1,6 +1,6 @@
 """Decide when a session is distilled, and freeze each window."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, func, or_, select
@@ -12,6 +12,7 @@ from teamlore.evidence.models import HAS_UNDISTILLED, Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Distill
 from teamlore.jobs.models import UNFINISHED, Job, Status
+from teamlore.limits import WINDOW_CHARS, WINDOW_EVENTS
 
 IDLE_SECONDS = 600
 _STOPPED = (Status.FAILED, Status.CANCELLED)
@@ -23,8 +24,8 @@ class Thresholds:
     min_interval_ms: int = 600_000
     char_min_interval_ms: int = 600_000
     char_threshold: int = 9_600
-    max_events: int = 80
-    max_chars: int = 12_000
+    max_events: int = WINDOW_EVENTS
+    max_chars: int = WINDOW_CHARS
 
 
 DEFAULTS = Thresholds()
@@ -89,9 +90,15 @@ def submit(tx: Tx, session: Session, terms: ledger.Terms, limits: Thresholds = D
     return job
 
 
-def schedule_next_window(
-    tx: Tx, session: Session, limits: Thresholds = DEFAULTS, terms: ledger.Terms | None = None
-) -> Job | None:
+def assign(tx: Tx, session: Session, lane: str, batch_id: str | None) -> None:
+    """Put a locked session, and its waiting job, on a lane and in a batch or none."""
+    if (session.lane, session.batch_id) != (lane, batch_id):
+        session.lane, session.batch_id = lane, batch_id
+        if session.distill_job_id:
+            ledger.transfer(tx, session.distill_job_id, session.terms)
+
+
+def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Job | None:
     """Submit the locked session's next window, if it is due and no job is at it."""
     flushing = session.flush_seq > session.distilled_seq
     if not (flushing or due_reasons(session, tx.now(), limits)):
@@ -102,7 +109,7 @@ def schedule_next_window(
     if job and job.status in _STOPPED and job.payload["afterSeq"] == session.distilled_seq:
         # The same window would fail the same way. Only a request or an idle spell retries it.
         return None
-    return submit(tx, session, replace(terms or ledger.Terms(), lane=session.lane), limits)
+    return submit(tx, session, session.terms, limits)
 
 
 def flush_sessions(
@@ -127,5 +134,5 @@ def flush_sessions(
             session.flush_seq = session.last_seq
             job = current_job(tx, session)
             if session.distilled_seq < session.last_seq and not (job and job.status in UNFINISHED):
-                submit(tx, session, ledger.Terms(lane=session.lane))
+                submit(tx, session, session.terms)
     return len(session_ids)

@@ -47,7 +47,7 @@ def add(
     tx.flush()
     paragraphs = draft.summary_text.split("\n\n")
     documents = [index.Document(Source.CHECKPOINT, checkpoint.id, text) for text in paragraphs]
-    index.add(tx, session.scope_id, documents, lane=session.lane)
+    index.add(tx, session.scope_id, documents, session.terms)
     return checkpoint
 
 

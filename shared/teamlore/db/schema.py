@@ -6,9 +6,11 @@ from teamlore.db.base import Base
 from teamlore.evidence import models as evidence
 from teamlore.jobs import models as jobs
 from teamlore.memories import models as memories
+from teamlore.providers import models as providers
 from teamlore.review import models as review
 from teamlore.scopes import models as scopes
 from teamlore.search import models as search
+from teamlore.spend import models as spend
 
-OWNERS = (identity, scopes, jobs, evidence, checkpoints, memories, review, search)
+OWNERS = (identity, scopes, jobs, evidence, checkpoints, memories, review, search, spend, providers)
 metadata = Base.metadata

@@ -5,6 +5,8 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId
+from teamlore.jobs.ledger import Terms
+from teamlore.jobs.models import Lane
 
 
 class Role(StrEnum):
@@ -54,6 +56,14 @@ class Session(Base):
     flush_seq: Mapped[int] = mapped_column(default=0)
     distill_job_id: Mapped[str | None]
     lane: Mapped[str]
+    batch_id: Mapped[str | None] = mapped_column(index=True)
+
+    @property
+    def terms(self) -> Terms:
+        """How the jobs of this session run. A backfill does the newest sessions first."""
+        newest = self.last_event_at if self.lane == Lane.BULK else None
+        minute = int(newest.timestamp() // 60) if newest else 0
+        return Terms(lane=self.lane, batch_id=self.batch_id, priority=minute)
 
 
 class BranchTip(Base):

@@ -55,12 +55,9 @@ def lock_or_create(tx: Tx, scope_id: int, external_id: str, author: str) -> Sess
 
 
 def append(
-    tx: Tx, session: Session, events: Sequence[NewEvent], *, author: str, branch: str | None
-) -> int:
-    """Add the events that the locked session lacks, and return how many those were."""
-    fresh = _unseen(tx, session, events)
-    if not fresh:
-        return 0
+    tx: Tx, session: Session, fresh: Sequence[NewEvent], *, author: str, branch: str | None
+) -> None:
+    """Add to the locked session what `unseen` has let through."""
     now = tx.now()
     session.author, session.branch, session.appended_at = author, branch or session.branch, now
     rows = [_chain_on(session, event, now) for event in fresh]
@@ -85,8 +82,7 @@ def append(
         index.Document(Source.EVIDENCE, event_id, event.content)
         for event_id, event in zip(ids, fresh, strict=True)
     ]
-    index.add(tx, session.scope_id, documents, lane=session.lane)
-    return len(rows)
+    index.add(tx, session.scope_id, documents, session.terms)
 
 
 def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:
@@ -99,7 +95,7 @@ def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Ev
     )
 
 
-def _unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
+def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
     given = [event.external_id for event in events if event.external_id]
     seen = set(
         tx.scalars(

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 
 from teamlore.db.database import Tx
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import IS_PARKED, Job, Status
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,19 @@ def newest_reason(tx: Tx, kind: str, status: Status) -> str | None:
         select(Job.error).filter_by(kind=kind, status=status).order_by(Job.id.desc()).limit(1)
     )
     return str(error["message"]) if error else None
+
+
+def parked_reasons(tx: Tx) -> list[tuple[str, int]]:
+    """The commonest reasons, with how many jobs each holds up."""
+    message = Job.error["message"].as_string().label("message")
+    rows = tx.execute(
+        select(message, func.count())
+        .where(IS_PARKED)
+        .group_by("message")
+        .order_by(func.count().desc())
+        .limit(3)
+    )
+    return [(text, count) for text, count in rows]
 
 
 def has_work(tx: Tx) -> bool:

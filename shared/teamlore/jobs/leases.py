@@ -13,8 +13,9 @@ from teamlore.db.base import JsonObject
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
 from teamlore.errors import TeamloreError
-from teamlore.jobs.models import IS_RUNNING, Job, Status
+from teamlore.jobs.models import IS_PARKED, IS_RUNNING, Job, Status
 
+WAITING_FOR_BUDGET = "budget"
 _LONGEST_BACKOFF_SECONDS = 300
 
 
@@ -27,8 +28,21 @@ class LeaseLost(TeamloreError):
 class Park(TeamloreError):
     """Raised by a handler that must wait for something. It uses no retry."""
 
-    def __init__(self, message: str, *, code: str, seconds: float) -> None:
+    def __init__(
+        self, message: str, *, code: str, seconds: float, waiting_for: str | None = None
+    ) -> None:
         super().__init__(message, code=code)
+        self.seconds = seconds
+        self.waiting_for = waiting_for
+
+
+class Snooze(TeamloreError):
+    """Like `Park`, but for so short a time that the job still counts as queued."""
+
+    code = "snoozed"
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
         self.seconds = seconds
 
 
@@ -49,6 +63,7 @@ class Lease:
     failures: int
     max_attempts: int
     work_key: str | None
+    batch_id: str | None
 
 
 _LEASE_COLUMNS: tuple[Any, ...] = (
@@ -63,6 +78,7 @@ _LEASE_COLUMNS: tuple[Any, ...] = (
     Job.failures,
     Job.max_attempts,
     Job.work_key,
+    Job.batch_id,
 )
 _twin = aliased(Job)
 TWIN_IS_RUNNING = exists().where(_twin.work_key == Job.work_key, _twin.status == Status.RUNNING)
@@ -136,6 +152,7 @@ def park(tx: Tx, lease: Lease, reason: Park) -> None:
         lease,
         status=Status.PARKED,
         run_at=db_now(reason.seconds),
+        waiting_for=reason.waiting_for,
         error=_described(reason, retryable=True),
     )
     # Later requests for the same work join this job, and do not pile up behind the outage.
@@ -145,8 +162,24 @@ def park(tx: Tx, lease: Lease, reason: Park) -> None:
             tx.rows_changed(update(Job).where(Job.id == lease.job_id).values(joinable=True))
 
 
+def snooze(tx: Tx, lease: Lease, reason: Snooze) -> None:
+    error = _described(reason, retryable=True)
+    _end(tx, lease, status=Status.QUEUED, run_at=db_now(reason.seconds), error=error)
+
+
+def cancel(tx: Tx, lease: Lease, reason: str) -> None:
+    error = _described(TeamloreError(reason, code="cancelled"), retryable=False)
+    _end(tx, lease, status=Status.CANCELLED, finished_at=db_now(), error=error)
+
+
+def require_held(tx: Tx, job_id: str, fence: int) -> None:
+    """A worker that lost its job must not spend on it."""
+    if not tx.scalar(select(Job.id).filter_by(id=job_id, fence=fence, status=Status.RUNNING)):
+        raise LeaseLost(f"Job {job_id} is no longer held under fence {fence}.")
+
+
 def release_parked(tx: Tx, *conditions: ColumnElement[bool]) -> int:
-    parked = select(Job.id).where(Job.status == Status.PARKED, *conditions)
+    parked = select(Job.id).where(IS_PARKED, *conditions)
     released = tx.rows_changed(
         update(Job)
         .where(Job.id.in_(parked.with_for_update(skip_locked=True, key_share=True)))

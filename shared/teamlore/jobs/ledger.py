@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import case, insert, select, update
+from sqlalchemy import ColumnElement, case, insert, select, update
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict
 from teamlore.ids import new_id
 from teamlore.jobs.kinds import Payload
+from teamlore.jobs.leases import WAITING_FOR_BUDGET
 from teamlore.jobs.models import JOINABLE, Job, Lane, Status
+
+_WAITING = (Status.QUEUED, Status.PARKED)
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Terms:
     """How a job is to be run, apart from what it does."""
 
     lane: str = Lane.LIVE
+    batch_id: str | None = None
     priority: int = 0
     max_attempts: int = 5
     submitted_by: str | None = None
@@ -43,27 +47,38 @@ def submit(
 def request(tx: Tx, payload: Payload, terms: Terms, *, scope_id: int) -> None:
     """Ask for automatic work on a scope. Requests join a job that has not started yet."""
     row = _new_row(payload, terms, scope_id)
-    row |= {"work_key": f"{payload.kind}:{scope_id}", "joinable": True}
-    goes_live = terms.lane == Lane.LIVE
+    # It serves the whole scope, so it belongs to no batch.
+    row |= {"work_key": f"{payload.kind}:{scope_id}", "joinable": True, "batch_id": None}
+    changes = _moved_to(Lane.LIVE) if terms.lane == Lane.LIVE else {"lane": Job.lane}
     # DO UPDATE locks the row, so the job cannot start before this transaction's data is visible.
     # With DO NOTHING it could, and the request would be lost.
     tx.execute(
         tx.upsert(Job)
         .values(row)
-        .on_conflict_do_update(
-            index_elements=[Job.work_key],
-            index_where=JOINABLE,
-            set_={
-                "lane": Lane.LIVE if goes_live else Job.lane,
-                "republish_at": (
-                    case((Job.lane == Lane.LIVE, Job.republish_at))
-                    if goes_live
-                    else Job.republish_at
-                ),
-            },
-        )
+        .on_conflict_do_update(index_elements=[Job.work_key], index_where=JOINABLE, set_=changes)
     )
     tx.queued_jobs = True
+
+
+def transfer(tx: Tx, job_id: str, terms: Terms) -> None:
+    """Move a waiting job to another lane or batch, where the budget may well allow it."""
+    changes = _moved_to(terms.lane, always_wake=True) | {"batch_id": terms.batch_id}
+    # A failed one too, since a retry revives it.
+    movable = Job.status.in_((*_WAITING, Status.FAILED))
+    tx.rows_changed(update(Job).where(Job.id == job_id, movable).values(changes))
+    tx.queued_jobs = True
+
+
+def _moved_to(lane: str, *, always_wake: bool = False) -> dict[str, Any]:
+    wakes = (Job.status == Status.PARKED) & Job.waiting_for.startswith(WAITING_FOR_BUDGET)
+    if not always_wake:
+        wakes &= Job.lane != lane
+    return {
+        "lane": lane,
+        "republish_at": case((Job.lane == lane, Job.republish_at)),
+        "status": case((wakes, Status.QUEUED.value), else_=Job.status),
+        "run_at": case((wakes, db_now()), else_=Job.run_at),
+    }
 
 
 def find_repeat(tx: Tx, kind: str, terms: Terms, *, scope_id: int) -> Job | None:
@@ -82,38 +97,31 @@ def find_repeat(tx: Tx, kind: str, terms: Terms, *, scope_id: int) -> Job | None
     return job
 
 
-def cancel(tx: Tx, job: Job, reason: str | None) -> bool:
-    """Cancel a job that is waiting. A running one cannot be interrupted."""
-    return _move(
-        tx,
-        job,
-        (Status.QUEUED, Status.PARKED),
-        status=Status.CANCELLED,
-        joinable=False,
-        republish_at=None,
-        finished_at=db_now(),
-        error={"code": "cancelled", "message": reason or "Cancelled.", "retryable": False},
+def cancel_waiting(tx: Tx, which: ColumnElement[bool], *, reason: str | None) -> int:
+    """A running job cannot be interrupted."""
+    return tx.rows_changed(
+        update(Job)
+        .where(which, Job.status.in_(_WAITING))
+        .values(
+            status=Status.CANCELLED,
+            joinable=False,
+            republish_at=None,
+            finished_at=db_now(),
+            error={"code": "cancelled", "message": reason or "Cancelled.", "retryable": False},
+        )
     )
 
 
 def retry(tx: Tx, job: Job) -> bool:
-    """Queue a failed or cancelled job again. Its failures stay counted."""
-    tx.queued_jobs = True
-    return _move(
-        tx,
-        job,
-        (Status.FAILED, Status.CANCELLED),
-        status=Status.QUEUED,
-        run_at=db_now(),
-        finished_at=None,
-    )
-
-
-def _move(tx: Tx, job: Job, origins: tuple[Status, ...], **values: Any) -> bool:
+    """Queue a failed, cancelled or parked job now. Its failures and its tokens stay counted."""
+    stopped = Job.status.in_((Status.FAILED, Status.CANCELLED, Status.PARKED))
     moved = tx.rows_changed(
-        update(Job).where(Job.id == job.id, Job.status.in_(origins)).values(values)
+        update(Job)
+        .where(Job.id == job.id, stopped)
+        .values(status=Status.QUEUED, run_at=db_now(), finished_at=None)
     )
     tx.refresh(job)
+    tx.queued_jobs = True
     return bool(moved)
 
 

@@ -28,6 +28,7 @@ class Lane(StrEnum):
 JOINABLE = text("joinable")
 READY = text("jobs.status = 'queued' AND jobs.republish_at IS NULL")
 IS_RUNNING = text("jobs.status = 'running'")
+IS_PARKED = text("jobs.status = 'parked'")
 PUBLISHED = text("jobs.republish_at IS NOT NULL")
 
 
@@ -47,6 +48,8 @@ class Job(Base):
         _partial("uq_jobs_running", "work_key", where=IS_RUNNING, unique=True),
         _partial("ix_jobs_ready", "kind", "lane", "priority DESC", "id", where=READY),
         _partial("ix_jobs_published", "republish_at", where=PUBLISHED),
+        _partial("ix_jobs_parked_until", "run_at", where=IS_PARKED),
+        _partial("ix_jobs_parked_for", "waiting_for", where=IS_PARKED),
         Index(None, "status", "finished_at"),
     )
 
@@ -56,6 +59,7 @@ class Job(Base):
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
     session_id: Mapped[int | None] = mapped_column(ForeignKey("sessions.id"), index=True)
     checkpoint_id: Mapped[str | None]
+    batch_id: Mapped[str | None] = mapped_column(index=True)
     payload: Mapped[JsonObject]
     priority: Mapped[int]
     submitted_by: Mapped[str | None]
@@ -73,6 +77,8 @@ class Job(Base):
     failures: Mapped[int] = mapped_column(default=0)
     max_attempts: Mapped[int]
     run_at: Mapped[datetime]
+    # While parked: what, apart from the time, would let it go on.
+    waiting_for: Mapped[str | None]
     # Set only while a message is thought to be in the broker.
     republish_at: Mapped[datetime | None]
     publishes: Mapped[int] = mapped_column(default=0)

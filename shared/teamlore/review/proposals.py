@@ -12,7 +12,7 @@ from teamlore.db.database import Tx
 from teamlore.errors import Conflict, Forbidden
 from teamlore.evidence.models import Event
 from teamlore.ids import new_id
-from teamlore.jobs.models import Lane
+from teamlore.jobs.ledger import Terms
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import Memory, Trust
@@ -28,7 +28,7 @@ def add_candidates(
     checkpoint: Checkpoint,
     window: Sequence[Event],
     suggestions: Sequence[Suggestion],
-    lane: str,
+    terms: Terms,
 ) -> list[Proposal]:
     """Propose what the scope has not seen. What is known or was rejected is not proposed again."""
     event_ids = {event.seq: event.external_id for event in window}
@@ -41,7 +41,7 @@ def add_candidates(
             tx,
             scope_id,
             Wording(suggestion.key, content, suggestion.category),
-            lane,
+            terms,
             author=checkpoint.author,
             session_id=checkpoint.session_id,
             checkpoint_id=checkpoint.id,
@@ -72,7 +72,7 @@ def remember(
         tx,
         scope_id,
         wording,
-        Lane.LIVE,
+        Terms(),
         author=by.name,
         base_version=current.version,
         source_event_ids=[],
@@ -157,7 +157,7 @@ def _same_text(tx: Tx, scope_id: int, content: str) -> Sequence[Proposal]:
     return tx.scalars(same).all()
 
 
-def _add(tx: Tx, scope_id: int, wording: Wording, lane: str, **origin: Any) -> Proposal:
+def _add(tx: Tx, scope_id: int, wording: Wording, terms: Terms, **origin: Any) -> Proposal:
     doubts = risks.wording_risks(wording.content)
     proposal = Proposal(
         **vars(wording),
@@ -171,5 +171,5 @@ def _add(tx: Tx, scope_id: int, wording: Wording, lane: str, **origin: Any) -> P
     tx.add(proposal)
     tx.flush()
     document = index.Document(Source.CANDIDATE, proposal.id, wording.searchable())
-    index.add(tx, scope_id, [document], lane=lane)
+    index.add(tx, scope_id, [document], terms)
     return proposal

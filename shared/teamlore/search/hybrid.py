@@ -37,6 +37,8 @@ class Hit:
 class Searcher:
     database: Database
     semantic: SemanticIndex | None
+    # Who a paid query embedding is booked to.
+    author: str | None = None
 
     def search(
         self,
@@ -109,7 +111,7 @@ class Searcher:
         if self.semantic is None:
             return {}
         try:
-            found = self.semantic.best_chunks(scope_ids, sources, query, depth)
+            found = self.semantic.best_chunks(scope_ids, sources, query, depth, self.author)
         except Unavailable:
             if mode == "semantic":
                 raise

@@ -11,10 +11,9 @@ from teamlore.db.database import Tx
 from teamlore.ids import digest
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
-from teamlore.jobs.models import Lane
+from teamlore.search import tokens
 from teamlore.search.chunking import chunks
 from teamlore.search.models import Chunk, IndexTotals, Posting, Source
-from teamlore.search.tokens import terms
 
 # Chunk id, the term's count in it, its length in terms, its source.
 ENTRY = struct.Struct("<qHHB")
@@ -30,15 +29,17 @@ def lock_scope(tx: Tx, scope_id: int) -> None:
     _adjust_totals(tx, scope_id, 0, 0)
 
 
-def add(tx: Tx, scope_id: int, documents: Sequence[Document], *, lane: str = Lane.LIVE) -> None:
+def add(
+    tx: Tx, scope_id: int, documents: Sequence[Document], terms: ledger.Terms | None = None
+) -> None:
     """Index documents of one source, and ask for their vectors."""
     pieces = [(document, text) for document in documents for text in chunks(document.text)]
     if not pieces:
         return
-    counts = [Counter(terms(text)) for _, text in pieces]
+    counts = [Counter(tokens.terms(text)) for _, text in pieces]
     _adjust_totals(tx, scope_id, len(pieces), sum(count.total() for count in counts))
-    source = documents[0].source
-    chunk_ids = _insert_chunks(tx, scope_id, source, pieces)
+    source, terms = documents[0].source, terms or ledger.Terms()
+    chunk_ids = _insert_chunks(tx, scope_id, source, pieces, terms.batch_id)
 
     entries: defaultdict[str, bytearray] = defaultdict(bytearray)
     for chunk_id, count in zip(chunk_ids, counts, strict=True):
@@ -57,7 +58,7 @@ def add(tx: Tx, scope_id: int, documents: Sequence[Document], *, lane: str = Lan
     if rows:
         tx.connection().execute(insert(Posting), rows)
     if tx.settings.embeds:
-        ledger.request(tx, Embed(), ledger.Terms(lane=lane), scope_id=scope_id)
+        ledger.request(tx, Embed(), ledger.Terms(lane=terms.lane), scope_id=scope_id)
 
 
 def remove(tx: Tx, scope_id: int, source: Source, source_id: int) -> None:
@@ -66,14 +67,18 @@ def remove(tx: Tx, scope_id: int, source: Source, source_id: int) -> None:
         delete(Chunk).filter_by(source=source, source_id=source_id).returning(Chunk.id, Chunk.text)
     ).all()
     for chunk_id, text in removed:
-        chunk_terms = terms(text)
+        chunk_terms = tokens.terms(text)
         _adjust_totals(tx, scope_id, -1, -len(chunk_terms))
         for term in set(chunk_terms):
             _remove_entry(tx, scope_id, term, chunk_id)
 
 
 def _insert_chunks(
-    tx: Tx, scope_id: int, source: Source, pieces: Sequence[tuple[Document, str]]
+    tx: Tx,
+    scope_id: int,
+    source: Source,
+    pieces: Sequence[tuple[Document, str]],
+    batch_id: str | None,
 ) -> Sequence[int]:
     stream = (Chunk.scope_id == scope_id, Chunk.source == source)
     last_id = tx.scalar(select(func.max(Chunk.id)).where(*stream)) or 0
@@ -84,6 +89,7 @@ def _insert_chunks(
             "source_id": document.source_id,
             "text": text,
             "content_hash": digest(text),
+            "batch_id": batch_id,
         }
         for document, text in pieces
     ]

@@ -41,6 +41,8 @@ class Chunk(Base):
     source_id: Mapped[int]
     text: Mapped[str]
     content_hash: Mapped[str]
+    # The batch that pays for its vector.
+    batch_id: Mapped[str | None]
 
 
 class Posting(Base):

@@ -8,13 +8,12 @@ from sqlalchemy import select
 from teamlore.db.database import Database
 from teamlore.db.identity import store_id
 from teamlore.errors import Unavailable, first_line
-from teamlore.providers.embedder import Embedder
+from teamlore.providers.embedding import Embedder
 from teamlore.search import embeddings
 from teamlore.search.models import Chunk, Source
 from teamlore.search.vectors.mirror import Mirror
 from teamlore.search.vectors.store import VectorStore, collection_name
-
-_MODEL_WAIT_SECONDS = 10
+from teamlore.spend.budgets import Payer
 
 
 def server_store(database: Database, url: str) -> VectorStore:
@@ -25,9 +24,9 @@ def server_store(database: Database, url: str) -> VectorStore:
 
 
 class SemanticIndex:
-    def __init__(self, database: Database, embedder: Embedder) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._embedder = embedder
+        self._embedder = Embedder(database)
         self._opening = threading.Lock()
         self._server: VectorStore | None = None
         self._mirror: Mirror | None = None
@@ -35,11 +34,16 @@ class SemanticIndex:
         self.problem: str | None = None
 
     def best_chunks(
-        self, scope_ids: Sequence[int], sources: Collection[Source], query: str, limit: int
+        self,
+        scope_ids: Sequence[int],
+        sources: Collection[Source],
+        query: str,
+        limit: int,
+        author: str | None,
     ) -> dict[int, float]:
         """Similarities by chunk id, best first. Raises `Unavailable`."""
         try:
-            found = self._search(scope_ids, sources, query, limit)
+            found = self._search(scope_ids, sources, query, limit, author)
         except Exception as error:  # Edge and onnxruntime raise no narrower type.
             self.problem = error.message if isinstance(error, Unavailable) else first_line(error)
             raise Unavailable(self.problem, code="vectors_unavailable") from error
@@ -51,12 +55,17 @@ class SemanticIndex:
             opened.close()
 
     def _search(
-        self, scope_ids: Sequence[int], sources: Collection[Source], query: str, limit: int
+        self,
+        scope_ids: Sequence[int],
+        sources: Collection[Source],
+        query: str,
+        limit: int,
+        author: str | None,
     ) -> dict[int, float]:
         with self._database.read() as tx:
             if not embeddings.progress(tx, self._embedder.model, scope_ids):
                 return {}
-        vector = self._embedder.embed_query(query, wait_seconds=_MODEL_WAIT_SECONDS)
+        vector = self._embedder.embed_query(query, Payer("search", scope_ids[0], author=author))
         store = self._current_store(scope_ids)
         while True:
             found = store.nearest(vector, scope_ids, sources, limit)

@@ -14,11 +14,35 @@ _TIME = sa.DateTime(timezone=True)
 
 def upgrade() -> None:
     op.create_table(
+        "batches",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=True),
+        sa.Column("cap", _INT, nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", _TIME, nullable=False),
+        sa.Column("cancelled_at", _TIME, nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
+    )
+    op.create_index(op.f("ix_batches_key"), "batches", ["key"], unique=False)
+    op.create_table(
+        "counters",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("spent", _INT, nullable=False),
+        sa.Column("reserved", _INT, nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_counters")),
+    )
+    op.create_table(
         "embeddings",
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("content_hash", sa.Text(), nullable=False),
         sa.Column("vector", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("model", "content_hash", name=op.f("pk_embeddings")),
+    )
+    op.create_table(
+        "limits",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("amount", _INT, nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_limits")),
     )
     op.create_table(
         "postings",
@@ -30,6 +54,16 @@ def upgrade() -> None:
         sa.Column("entries", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("scope_id", "term", "first_chunk_id", name=op.f("pk_postings")),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "providers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("next_request_at", _TIME, nullable=True),
+        sa.Column("blocked_until", _TIME, nullable=True),
+        sa.Column("failures_in_a_row", _INT, nullable=False),
+        sa.Column("last_failure", sa.Text(), nullable=True),
+        sa.Column("failures_cost", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_providers")),
     )
     op.create_table(
         "scopes",
@@ -71,6 +105,7 @@ def upgrade() -> None:
         sa.Column("source_id", _INT, nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("content_hash", sa.Text(), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name=op.f("fk_chunks_scope_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_chunks")),
         sqlite_autoincrement=True,
@@ -131,6 +166,45 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "provider_calls",
+        sa.Column("id", _INT, nullable=False),
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("created_at", _TIME, nullable=False),
+        sa.Column("expires_at", _TIME, nullable=False),
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("scope_id", _INT, nullable=False),
+        sa.Column("session_id", _INT, nullable=True),
+        sa.Column("job_id", sa.Text(), nullable=True),
+        sa.Column("fence", _INT, nullable=True),
+        sa.Column("batch_id", sa.Text(), nullable=True),
+        sa.Column("author", sa.Text(), nullable=True),
+        sa.Column("counters", sa.JSON(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("error_code", sa.Text(), nullable=True),
+        sa.Column("input_tokens", _INT, nullable=False),
+        sa.Column("output_tokens", _INT, nullable=False),
+        sa.Column("cost", _INT, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["scope_id"], ["scopes.id"], name=op.f("fk_provider_calls_scope_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_provider_calls")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_provider_calls_day"), "provider_calls", ["day"], unique=False)
+    op.create_index(
+        "ix_provider_calls_in_flight",
+        "provider_calls",
+        ["provider"],
+        unique=False,
+        sqlite_where=sa.text("outcome = 'in_flight'"),
+        postgresql_where=sa.text("outcome = 'in_flight'"),
+    )
+    op.create_index(
+        op.f("ix_provider_calls_session_id"), "provider_calls", ["session_id"], unique=False
+    )
+    op.create_table(
         "scope_aliases",
         sa.Column("alias", sa.Text(), nullable=False),
         sa.Column("scope_id", _INT, nullable=False),
@@ -158,6 +232,7 @@ def upgrade() -> None:
         sa.Column("flush_seq", _INT, nullable=False),
         sa.Column("distill_job_id", sa.Text(), nullable=True),
         sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name=op.f("fk_sessions_scope_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sessions")),
         sa.UniqueConstraint(
@@ -165,6 +240,7 @@ def upgrade() -> None:
         ),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_sessions_batch_id"), "sessions", ["batch_id"], unique=False)
     op.create_index(
         op.f("ix_sessions_scope_id_last_event_at"),
         "sessions",
@@ -268,6 +344,7 @@ def upgrade() -> None:
         sa.Column("scope_id", _INT, nullable=False),
         sa.Column("session_id", _INT, nullable=True),
         sa.Column("checkpoint_id", sa.Text(), nullable=True),
+        sa.Column("batch_id", sa.Text(), nullable=True),
         sa.Column("payload", sa.JSON(), nullable=False),
         sa.Column("priority", _INT, nullable=False),
         sa.Column("submitted_by", sa.Text(), nullable=True),
@@ -280,6 +357,7 @@ def upgrade() -> None:
         sa.Column("failures", _INT, nullable=False),
         sa.Column("max_attempts", _INT, nullable=False),
         sa.Column("run_at", _TIME, nullable=False),
+        sa.Column("waiting_for", sa.Text(), nullable=True),
         sa.Column("republish_at", _TIME, nullable=True),
         sa.Column("publishes", _INT, nullable=False),
         sa.Column("worker", sa.Text(), nullable=True),
@@ -298,6 +376,23 @@ def upgrade() -> None:
             "idempotency_key",
             name=op.f("uq_jobs_scope_id_kind_idempotency_key"),
         ),
+    )
+    op.create_index(op.f("ix_jobs_batch_id"), "jobs", ["batch_id"], unique=False)
+    op.create_index(
+        "ix_jobs_parked_for",
+        "jobs",
+        ["waiting_for"],
+        unique=False,
+        sqlite_where=sa.text("status = 'parked'"),
+        postgresql_where=sa.text("status = 'parked'"),
+    )
+    op.create_index(
+        "ix_jobs_parked_until",
+        "jobs",
+        ["run_at"],
+        unique=False,
+        sqlite_where=sa.text("status = 'parked'"),
+        postgresql_where=sa.text("status = 'parked'"),
     )
     op.create_index(
         "ix_jobs_published",
@@ -346,6 +441,21 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("memory_id", "version", name=op.f("pk_memory_versions")),
     )
+    op.create_table(
+        "replies",
+        sa.Column("request_hash", sa.Text(), nullable=False),
+        sa.Column("scope_id", _INT, nullable=False),
+        sa.Column("session_id", _INT, nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("cut_off", sa.Boolean(), nullable=False),
+        sa.Column("created_at", _TIME, nullable=False),
+        sa.ForeignKeyConstraint(["scope_id"], ["scopes.id"], name=op.f("fk_replies_scope_id")),
+        sa.ForeignKeyConstraint(
+            ["session_id"], ["sessions.id"], name=op.f("fk_replies_session_id")
+        ),
+        sa.PrimaryKeyConstraint("request_hash", name=op.f("pk_replies")),
+    )
+    op.create_index(op.f("ix_replies_session_id"), "replies", ["session_id"], unique=False)
     op.create_table(
         "proposals",
         sa.Column("id", _INT, nullable=False),

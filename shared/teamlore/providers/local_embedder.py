@@ -26,7 +26,7 @@ _TOKENIZER_FILES = (
 )
 
 
-class Embedder:
+class LocalEmbedder:
     """Loads on first use, in the background, so that a download holds up nobody for long."""
 
     def __init__(self, model: str) -> None:
@@ -75,9 +75,9 @@ class Embedder:
 
 
 @cache
-def shared_embedder(model: str) -> Embedder:
+def shared_embedder(model: str) -> LocalEmbedder:
     """The gateway and the worker of one process share one copy of the model."""
-    return Embedder(model)
+    return LocalEmbedder(model)
 
 
 def _load(name: str) -> "TextEmbedding":

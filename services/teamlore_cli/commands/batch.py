@@ -1,0 +1,65 @@
+"""`teamlore batch`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from teamlore import Client
+from teamlore_cli import output
+from teamlore_cli.options import AsJson, parse_usd
+from teamlore_cli.waiting import batch_progress
+
+app = typer.Typer(help="List, show, cancel and top up backfills.", rich_markup_mode=None)
+BatchId = Annotated[str, typer.Argument(metavar="ID")]
+
+
+@app.callback(invoke_without_command=True)
+def _default(context: typer.Context, as_json: AsJson = False) -> None:
+    if context.invoked_subcommand is None:
+        list_batches(as_json)
+
+
+@app.command("list")
+def list_batches(as_json: AsJson = False) -> None:
+    """List batches, newest first."""
+    batches = Client().call("list_batches")
+    if as_json:
+        output.print_json(batches)
+    elif batches:
+        rows = [(each["id"], each["state"], batch_progress(each)) for each in batches]
+        output.table(("Batch", "State", "Progress"), rows)
+    else:
+        output.say("No batches. `teamlore ingest DIR --budget USD` starts one.")
+
+
+@app.command()
+def show(batch_id: BatchId, as_json: AsJson = False) -> None:
+    """Show a batch's progress and spend."""
+    report(Client().call("get_batch", batchId=batch_id), as_json)
+
+
+@app.command()
+def cancel(batch_id: BatchId, as_json: AsJson = False) -> None:
+    """Stop distilling a batch. Its turns stay stored and searchable."""
+    report(Client().call("cancel_batch", batchId=batch_id), as_json)
+
+
+@app.command("top-up")
+def top_up(
+    batch_id: BatchId, usd: Annotated[str, typer.Argument(metavar="USD")], as_json: AsJson = False
+) -> None:
+    """Add to a batch's budget."""
+    report(Client().call("top_up_batch", batchId=batch_id, addUsd=parse_usd(usd)), as_json)
+
+
+def report(batch: dict[str, Any], as_json: bool = False) -> None:
+    if as_json:
+        output.print_json(batch)
+        return
+    output.say(f"Batch {batch['id']} is {batch['state']}: {batch_progress(batch)}.")
+    if reason := batch["reason"]:
+        output.say(reason)
+        if "batch's cap" in reason:
+            output.say(f"Add to it with `teamlore batch top-up {batch['id']} USD`.")
+    if failed := batch["jobs"]["failed"]:
+        output.say(f"Failed jobs: {failed:,}. See `teamlore jobs --status failed`.")

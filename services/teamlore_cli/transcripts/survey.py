@@ -1,0 +1,48 @@
+"""Size up transcripts without uploading them: how new they are, and what is to be distilled."""
+
+import contextlib
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from teamlore import limits
+
+_TAIL_BYTES = 256 * 1024
+_TIMESTAMP = re.compile(rb'"timestamp": ?"(\d{4}-\d\d-\d\dT[\d:]{8})')
+
+
+def last_active(path: Path) -> str:
+    """For ordering. Copying a file resets its own time, so the last record's is preferred."""
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+                times = _TIMESTAMP.findall(file.read())
+            written = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
+            return max(times).decode() if times else written
+    return ""
+
+
+@dataclass
+class Workload:
+    """The turns that wait to be distilled, cut into windows as the gateway will cut them."""
+
+    turns: int = 0
+    windows: int = 0
+    text_bytes: int = 0
+    sessions: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _room: tuple[int, int] = (0, 0)
+
+    def add(self, repo: str, session_id: str, content: str) -> None:
+        events, chars = self._room
+        if not self.sessions[repo, session_id] or not events or len(content) > chars:
+            self.windows += 1
+            events, chars = limits.WINDOW_EVENTS, limits.WINDOW_CHARS
+        self._room = events - 1, chars - len(content)
+        self.sessions[repo, session_id] += 1
+        self.turns += 1
+        # A model is shown only so much of one turn.
+        self.text_bytes += len(content[: limits.PROMPT_CHARS].encode())

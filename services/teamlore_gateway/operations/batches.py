@@ -1,0 +1,112 @@
+"""Backfills with a cap of their own."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import Field
+from sqlalchemy import select
+
+from teamlore.access.principal import Capability
+from teamlore.db.database import Tx
+from teamlore.shapes import Shape
+from teamlore.spend import batches, budgets
+from teamlore.spend.estimate import Estimate, estimate
+from teamlore.spend.models import Batch
+from teamlore.spend.money import nanos, usd
+from teamlore_gateway.arguments import Dollars, Name, Request
+from teamlore_gateway.call import Call
+from teamlore_gateway.registry import OPERATOR, operation
+
+Amount = Annotated[int, Field(ge=0, le=10**13)]
+
+
+class BatchView(Shape):
+    id: str
+    state: batches.State
+    reason: str | None
+    budget_usd: float
+    spent_usd: float
+    sessions: int
+    sessions_done: int
+    turns: int
+    turns_done: int
+    jobs: dict[str, int]
+    created_by: str
+    created_at: datetime
+
+    @classmethod
+    def of(cls, tx: Tx, batch: Batch) -> Self:
+        return cls(
+            **vars(batches.progress(tx, batch)),
+            id=batch.id,
+            budget_usd=usd(batch.cap),
+            spent_usd=usd(budgets.used(tx, budgets.batch_counter(batch.id))),
+            created_by=batch.created_by,
+            created_at=batch.created_at,
+        )
+
+
+class EstimateBatch(Request):
+    windows: Amount
+    turns: Amount
+    text_bytes: Amount
+
+
+@operation(Capability.READ, OPERATOR)
+def estimate_batch(call: Call, request: EstimateBatch) -> Estimate:
+    """The expected and worst-case cost of distilling so much text. Calls no provider."""
+    return estimate(call.settings, request.windows, request.turns, request.text_bytes)
+
+
+class CreateBatch(Request):
+    budget_usd: Dollars
+    key: Name | None = Field(None, description="The same key continues a batch, with this total.")
+
+
+@operation(Capability.OPERATOR, OPERATOR)
+def create_batch(call: Call, request: CreateBatch) -> BatchView:
+    """Open a backfill with its own cap. Pass its id to append_events and submit_distill_job."""
+    batch = batches.start(call.tx, nanos(request.budget_usd), request.key, call.principal.name)
+    return BatchView.of(call.tx, batch)
+
+
+class ListBatches(Request):
+    limit: Annotated[int, Field(ge=1, le=500)] = 20
+
+
+@operation(Capability.READ, OPERATOR)
+def list_batches(call: Call, request: ListBatches) -> list[BatchView]:
+    """Backfills with their progress and spend, newest first."""
+    newest = call.tx.scalars(select(Batch).order_by(Batch.id.desc()).limit(request.limit))
+    return [BatchView.of(call.tx, batch) for batch in newest.all()]
+
+
+class GetBatch(Request):
+    batch_id: Name
+
+
+@operation(Capability.READ, OPERATOR)
+def get_batch(call: Call, request: GetBatch) -> BatchView:
+    """A backfill's progress and spend, and why it is parked if it is."""
+    return BatchView.of(call.tx, call.batch(request.batch_id))
+
+
+class TopUpBatch(GetBatch):
+    add_usd: Dollars
+
+
+@operation(Capability.OPERATOR, OPERATOR)
+def top_up_batch(call: Call, request: TopUpBatch) -> BatchView:
+    """Raise a backfill's cap. Its parked jobs go on."""
+    call.open_batch(request.batch_id)
+    batch = call.batch(request.batch_id)
+    batches.top_up(call.tx, batch, nanos(request.add_usd))
+    return BatchView.of(call.tx, batch)
+
+
+@operation(Capability.OPERATOR, OPERATOR)
+def cancel_batch(call: Call, request: GetBatch) -> BatchView:
+    """Stop distilling a backfill. Its turns stay stored and searchable."""
+    batch = call.batch(request.batch_id)
+    batches.cancel(call.tx, batch)
+    return BatchView.of(call.tx, batch)

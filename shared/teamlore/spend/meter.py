@@ -1,0 +1,167 @@
+"""Reserve a call's worst case before it is made, and correct the record afterwards.
+
+Counters are always updated in the order of their names, so two transactions cannot deadlock.
+"""
+
+import random
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import exists, select, update
+
+from teamlore.db.clock import db_now
+from teamlore.db.database import Database, Tx
+from teamlore.jobs.leases import Park, Snooze
+from teamlore.jobs.models import Job, Status
+from teamlore.providers.catalog import Model
+from teamlore.spend import budgets
+from teamlore.spend.budgets import Account, Payer
+from teamlore.spend.models import IN_FLIGHT, Counter, Outcome, ProviderCall
+from teamlore.spend.money import dollars, usd
+
+# Near a cap, a reply's length is cut to what is affordable, but not below this.
+FEWEST_OUTPUT_TOKENS = 256
+_UNTIL_CHANGED_SECONDS = 365 * 86_400
+_GRACE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int
+    output_tokens: int
+
+
+def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
+    """Raises `Park` at a cap, or `Snooze` if only calls in flight are in the way."""
+    now, caps = tx.now(), budgets.limits(tx)
+    accounts = budgets.accounts(tx, payer, caps, now)
+    worst = _affordable(tx, accounts, model, worst, caps, now)
+    cost = model.price.cost(worst.input_tokens, worst.output_tokens)
+    for account in sorted(accounts, key=lambda account: account.counter):
+        if not _hold(tx, account.counter, cost, account.cap if cost else None):
+            raise Snooze("Calls in flight hold the rest of a budget.", random.uniform(0.2, 0.6))
+    job_cap = caps.get(budgets.JOB_TOKENS, budgets.DEFAULT_JOB_TOKENS)
+    tokens = worst.input_tokens + worst.output_tokens
+    if payer.job_id and not _hold(tx, budgets.job_counter(payer.job_id), tokens, job_cap):
+        raise Park(
+            f"Its next call could pass the budget of {job_cap:,} tokens for one job. "
+            "Raise that with `teamlore budget --job-tokens`.",
+            code="job_token_budget",
+            seconds=_UNTIL_CHANGED_SECONDS,
+            waiting_for=budgets.waiting_mark(caps),
+        )
+    call = ProviderCall(
+        **{name: value for name, value in vars(payer).items() if name != "lane"},
+        **vars(worst),
+        day=f"{now:%Y-%m-%d}",
+        created_at=now,
+        expires_at=now + timedelta(seconds=tx.settings.model_timeout_seconds + _GRACE_SECONDS),
+        provider=model.provider,
+        model=model.name,
+        counters=sorted(account.counter for account in accounts),
+        outcome=Outcome.IN_FLIGHT,
+        cost=cost,
+    )
+    tx.add(call)
+    tx.flush()
+    return call
+
+
+def settle(tx: Tx, call_id: int, model: Model, usage: Usage | None) -> None:
+    """With no reported usage, the worst case stands."""
+    if usage is None:
+        charge_in_full(tx, call_id, "usage_missing")
+    else:
+        cost = model.price.cost(usage.input_tokens, usage.output_tokens)
+        _close(tx, call_id, Outcome.SETTLED, None, (usage, cost))
+
+
+def release(tx: Tx, call_id: int, error_code: str) -> None:
+    _close(tx, call_id, Outcome.RELEASED, error_code, (Usage(0, 0), 0))
+
+
+def charge_in_full(tx: Tx, call_id: int, error_code: str) -> None:
+    _close(tx, call_id, Outcome.UNKNOWN, error_code, None)
+
+
+def charge_abandoned(database: Database) -> None:
+    """A call whose worker is gone may have run. If the worker returns, it can still settle."""
+    held = exists().where(
+        Job.id == ProviderCall.job_id, Job.fence == ProviderCall.fence, Job.status == Status.RUNNING
+    )
+    abandoned = (ProviderCall.expires_at < db_now()) | (ProviderCall.job_id.is_not(None) & ~held)
+    with database.read() as tx:
+        call_ids = tx.scalars(select(ProviderCall.id).where(IN_FLIGHT, abandoned)).all()
+    for call_id in call_ids:
+        with database.write() as tx:
+            charge_in_full(tx, call_id, "abandoned")
+
+
+def _affordable(
+    tx: Tx, accounts: list[Account], model: Model, worst: Usage, caps: dict[str, int], now: datetime
+) -> Usage:
+    names = [account.counter for account in accounts]
+    spent = {
+        row.name: row.spent for row in tx.scalars(select(Counter).where(Counter.name.in_(names)))
+    }
+    for account in accounts:
+        cost = model.price.cost(worst.input_tokens, worst.output_tokens)
+        if account.cap is None or not cost:
+            continue
+        left = account.cap - spent.get(account.counter, 0)
+        if cost <= left:
+            continue
+        worst = Usage(
+            worst.input_tokens, model.price.output_tokens_within(left, worst.input_tokens)
+        )
+        if worst.output_tokens < FEWEST_OUTPUT_TOKENS:
+            turns_at = account.turns_at
+            raise Park(
+                f"The {account.label} ({dollars(usd(account.cap))}) has too little left for "
+                "another call.",
+                code="over_budget",
+                seconds=(turns_at - now).total_seconds() if turns_at else _UNTIL_CHANGED_SECONDS,
+                waiting_for=budgets.waiting_mark(caps),
+            )
+    return worst
+
+
+def _hold(tx: Tx, counter: str, amount: int, cap: int | None) -> bool:
+    """One conditional statement, so the check and the booking cannot be separated."""
+    if cap is not None and amount > cap:
+        return False
+    statement = (
+        tx.upsert(Counter)
+        .values(name=counter, spent=0, reserved=amount)
+        .on_conflict_do_update(
+            index_elements=[Counter.name],
+            set_={"reserved": Counter.reserved + amount},
+            where=None if cap is None else Counter.spent + Counter.reserved + amount <= cap,
+        )
+    )
+    return tx.scalar(statement.returning(Counter.name)) is not None
+
+
+def _close(
+    tx: Tx, call_id: int, outcome: Outcome, error_code: str | None, known: tuple[Usage, int] | None
+) -> None:
+    call = tx.get_one(ProviderCall, call_id, with_for_update=True, populate_existing=True)
+    was_in_flight = call.outcome == Outcome.IN_FLIGHT
+    if not (was_in_flight or (known and call.outcome == Outcome.UNKNOWN)):
+        return
+    before = call.cost, call.input_tokens + call.output_tokens
+    if known:
+        usage, call.cost = known
+        call.input_tokens, call.output_tokens = usage.input_tokens, usage.output_tokens
+    call.outcome, call.error_code = outcome, error_code
+    moves = [(counter, before[0], call.cost) for counter in call.counters]
+    if call.job_id:
+        tokens = call.input_tokens + call.output_tokens
+        moves.append((budgets.job_counter(call.job_id), before[1], tokens))
+    for counter, held, charged in moves:
+        values = (
+            {"reserved": Counter.reserved - held, "spent": Counter.spent + charged}
+            if was_in_flight
+            else {"spent": Counter.spent - held + charged}
+        )
+        tx.rows_changed(update(Counter).where(Counter.name == counter).values(values))

@@ -1,0 +1,90 @@
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId, utc_now
+
+
+class Limit(Base):
+    """A cap that someone set, in nano-dollars or tokens. `budgets` knows the names."""
+
+    __tablename__ = "limits"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    amount: Mapped[int]
+
+
+class Counter(Base):
+    """What one budget has used. Summing calls instead would let concurrent writers overspend."""
+
+    __tablename__ = "counters"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    spent: Mapped[int]
+    reserved: Mapped[int]
+
+
+class Batch(Base):
+    """A backfill with a cap of its own."""
+
+    __tablename__ = "batches"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    # The same key continues an unfinished batch, so a repeated command does not double the cap.
+    key: Mapped[str | None] = mapped_column(index=True)
+    cap: Mapped[int]
+    created_by: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    cancelled_at: Mapped[datetime | None]
+
+
+class Outcome(StrEnum):
+    IN_FLIGHT = "in_flight"
+    # Charged as the provider reported.
+    SETTLED = "settled"
+    # Provably not run, so not charged.
+    RELEASED = "released"
+    # Charged at its worst case.
+    UNKNOWN = "unknown"
+
+
+IN_FLIGHT = text("outcome = 'in_flight'")
+
+
+class ProviderCall(Base):
+    __tablename__ = "provider_calls"
+    __table_args__ = (
+        Index(
+            "ix_provider_calls_in_flight",
+            "provider",
+            sqlite_where=IN_FLIGHT,
+            postgresql_where=IN_FLIGHT,
+        ),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[SerialId]
+    day: Mapped[str] = mapped_column(index=True)
+    created_at: Mapped[datetime]
+    expires_at: Mapped[datetime]
+    provider: Mapped[str]
+    model: Mapped[str]
+    kind: Mapped[str]
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    # No foreign keys: the record of spending outlives sessions and jobs.
+    session_id: Mapped[int | None] = mapped_column(index=True)
+    job_id: Mapped[str | None]
+    fence: Mapped[int | None]
+    batch_id: Mapped[str | None]
+    author: Mapped[str | None]
+
+    # The dollar counters that it is booked on.
+    counters: Mapped[list[str]]
+    outcome: Mapped[str]
+    error_code: Mapped[str | None]
+    # The worst case, until the provider says otherwise.
+    input_tokens: Mapped[int]
+    output_tokens: Mapped[int]
+    cost: Mapped[int]

@@ -1,0 +1,108 @@
+import pytest
+
+from teamlore import Conflict
+from teamlore.spend import budgets
+from tests.support.transcripts import Claude
+
+ASK = "Add rate limiting to the API."
+
+
+def batch_of(lore, usd, sessions=1):
+    batch = lore.call("create_batch", budgetUsd=usd)["id"]
+    for number in range(sessions):
+        lore.distill(ASK, session=f"s{number}", batchId=batch)
+    return batch
+
+
+def state(lore, batch):
+    return lore.call("get_batch", batchId=batch)["state"]
+
+
+def test_batch_is_exempt_from_the_default_cap_but_not_from_one_that_was_set(lore, monkeypatch):
+    monkeypatch.setattr(budgets, "DEFAULT_DAY_CAP", 0)
+    assert state(lore, batch_of(lore, 1)) == "finished"
+    assert lore.call("get_budgets")["day"]["spentUsd"] == 0
+
+    lore.call("set_budgets", scopeKey=None, usdPerDay=0)
+    assert state(lore, batch_of(lore, 1)) == "parked"
+
+
+def test_sending_old_turns_again_does_not_escape_the_batch(lore, provider):
+    batch = lore.call("create_batch", budgetUsd=0)["id"]
+    events = [{"id": "1", "role": "user", "content": ASK}]
+    for batch_id in (batch, None):
+        lore.call("append_events", sessionId="s", events=events, batchId=batch_id)
+        lore.call("submit_distill_job", sessionId="s")
+        lore.drain()
+    assert (state(lore, batch), provider.requests) == ("parked", [])
+
+
+def test_session_that_comes_alive_leaves_its_parked_batch(lore):
+    batch_of(lore, 0)
+    lore.distill("And one more thing.", session="s0")
+    assert lore.call("status")["undistilledSessions"] == 0
+
+
+def test_cancelled_batch_makes_no_further_call(lore, provider):
+    batch = lore.call("create_batch", budgetUsd=1)["id"]
+    lore.say("One.", "Two.", batchId=batch)
+    running = lore.runner.claim(
+        lore.call("submit_distill_job", sessionId="s1", maxEvents=1)["jobId"]
+    )
+    lore.say(ASK, session="s2", batchId=batch)
+    lore.call("submit_distill_job", sessionId="s2")
+
+    lore.call("cancel_batch", batchId=batch)
+    lore.runner.run(running)
+    lore.drain()
+    assert (state(lore, batch), provider.requests) == ("cancelled", [])
+    with pytest.raises(Conflict):
+        lore.call("top_up_batch", batchId=batch, addUsd=1)
+
+    lore.call("submit_distill_job", sessionId="s2")
+    lore.drain()
+    assert len(lore.checkpoints()) == 1
+
+
+def test_backfill_from_the_command_line(laptop, provider, tmp_path):
+    laptop.settings |= provider.settings
+    for day in range(1, 13):
+        log = Claude(f"day{day:02}").user(f"Handle the case of day {day}.")
+        log.records[0]["timestamp"] = f"2026-03-{day:02}T09:00:00Z"
+        log.write(tmp_path / "logs" / f"{day * 7 % 12}.jsonl")
+    ingest = ("ingest", tmp_path / "logs", "--repo", "r")
+
+    assert "12 sessions, 12 turns, about" in laptop.run(*ingest, "--dry-run").stdout
+    estimate = laptop.json(*ingest, "--dry-run")["estimate"]
+    assert (provider.requests, laptop.client().call("db_info")["tables"]["sessions"]) == ([], 0)
+
+    said = laptop.run(*ingest, "--budget", "0.025", "--wait").stdout
+    assert "is parked" in said
+    assert "teamlore batch top-up" in said
+    again = laptop.json(*ingest, "--budget", "0.025", "--wait")["batch"]
+    assert [each["id"] for each in laptop.json("batch")] == [again["id"]]
+    assert again["spentUsd"] == provider.bill <= 0.025
+    done = {
+        each["sessionId"][-2:] for each in laptop.client().call("list_checkpoints", scopeKey="r")
+    }
+    assert "12" in done
+    assert min(done) > "04"
+    assert laptop.json(*ingest, "--dry-run")["estimate"]["sessions"] == 12 - len(done)
+
+    first, *_ = laptop.json("jobs", "--status", "parked")
+    assert first["queue"] == "distill.bulk"
+    assert "batch's cap" in laptop.run("jobs", "show", first["id"]).stdout
+    laptop.run("jobs", "cancel", first["id"])
+    laptop.run("jobs", "retry", first["id"])
+    laptop.run("batch", "top-up", again["id"], "1")
+    laptop.run("wait")
+    assert "is finished: 12 of 12 sessions" in laptop.run("batch", "show", again["id"]).stdout
+    assert provider.bill < estimate["expectedUsd"] < estimate["worstCaseUsd"]
+    assert laptop.json("usage", "--by", "model")["totals"]["costUsd"] == provider.bill
+    assert "Total  12" in laptop.run("usage", "--by", "repo").stdout
+
+    assert "$2.50" in laptop.run("budget", "--per-day", "2.50").stdout
+    assert "r, this month" in laptop.run("budget", "--per-month", "9", "--repo", "r").stdout
+    assert "default" in laptop.run("budget", "--per-day", "none").stdout
+    assert "not an amount" in laptop.run("budget", "--per-day", "-1", exit_code=1).stderr
+    assert "TEAMLORE_MODEL_PRICE" in laptop.run("status", model_price="", exit_code=1).stderr
