@@ -11,6 +11,7 @@ from sqlalchemy import select
 
 from teamlore import Forbidden, InvalidRequest
 from teamlore.db.database import Tx
+from teamlore.jobs import backlog
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job
 from teamlore.providers import catalog
@@ -115,6 +116,9 @@ def test_job_parks_until_midnight_and_then_has_a_new_day(lore, provider, monkeyp
         lore.distill(ASK, session=f"s{number}")
     parked = lore.rows(select(Job).where(Job.status == "parked"))[0]
     assert (parked.run_at + timedelta(seconds=30)).strftime("%H:%M") == "00:00"
+
+    with lore.database.read() as tx:
+        assert backlog.has_work(tx)
 
     now = Tx.now
     monkeypatch.setattr(Tx, "now", lambda tx: now(tx) + timedelta(days=1))

@@ -107,7 +107,7 @@ def test_trickled_reply_is_cut_off_and_charged_in_full(open_paid, provider):
     assert events[0]["outcome"] == "settled"
 
 
-def test_retry_after_holds_back_every_job(lore, provider):
+def test_retry_after_holds_back_every_job(lore, provider, impatient):
     provider.play({"status": 429, "headers": {"Retry-After": "40"}})
     for session in ("a", "b"):
         lore.distill(ASK, session=session)

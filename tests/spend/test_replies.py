@@ -1,10 +1,13 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
 from teamlore.jobs.leases import LeaseLost
 from teamlore_workers.run import Run
 from teamlore_workers.runner import JobFailed
+from tests.support.transcripts import ROOT
 
 ASK = "Add rate limiting to the API."
 GOOD = json.dumps({"summary": "Limits were added."})
@@ -51,6 +54,24 @@ def test_model_writes_the_prose_and_claims_outside_the_window_are_dropped(lore, 
     provider.play({"text": json.dumps({"summary": "Documented.", "closed": [1]})})
     lore.distill("Write that up.", "It is in the wiki.")
     assert lore.checkpoints()[1]["todos"] == []
+
+
+def test_schema_bounds_the_reply_but_a_longer_one_is_only_trimmed(lore, provider):
+    provider.play(
+        {"text": json.dumps({"summary": "Long. " * 200, "state": [claim("Odd.", -1)] * 9})}
+    )
+    lore.distill(ASK)
+
+    (request,) = provider.requests
+    state = request["response_format"]["json_schema"]["schema"]["properties"]["state"]
+    fields = state["items"]["properties"]
+    assert (state["maxItems"], fields["text"]["maxLength"]) == (5, 240)
+    assert fields["turns"] == {
+        "type": "array",
+        "maxItems": 3,
+        "items": {"type": "integer", "minimum": 1},
+    }
+    assert len(lore.checkpoints()[0]["summaryShort"]) <= 200
 
 
 def test_fences_and_reasoning_are_accepted_at_once(lore, provider):
@@ -167,3 +188,22 @@ def test_embeddings_are_retried_by_nobody_but_tenacity(open_paid, provider):
     lore.call("remember", content="Amounts are integer cents.")
     lore.runner.deliver(lore.call("list_jobs")[0]["id"])
     assert len(provider.requests) == len(lore.call("list_llm_usage_events")) == 3
+
+
+def test_litellm_loads_on_the_first_call_and_contacts_only_the_provider(provider):
+    script = f"""
+import sys
+others = []
+def watch(event, given):
+    place = dict(zip(("socket.getaddrinfo", "socket.connect"), given)).get(event)
+    if place and "127.0.0.1" not in str(place):
+        others.append(given)
+        raise OSError("only the provider may be contacted")
+sys.addaudithook(watch)
+from tests.support.harness import Harness
+lore = Harness(**{provider.settings!r})
+job = lore.submit_distill("Hello there.")
+print("litellm" in sys.modules, lore.runner.deliver(job), others)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert printed == "False succeeded []\n"

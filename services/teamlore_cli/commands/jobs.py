@@ -95,4 +95,4 @@ def cancel(job_id: JobId, as_json: AsJson = False) -> None:
 
 
 def _reason(job: dict[str, Any]) -> str:
-    return str(job["error"]["message"]) if job["error"] else ""
+    return str(job["error"]["message"]) if job["error"] and job["status"] != "running" else ""

@@ -93,4 +93,6 @@ def usage(
         ],
     )
     if assumed := rollup["totals"]["assumedUsd"]:
-        output.say(f"{dollars(assumed)} of that is a worst case, for calls that reported no usage.")
+        output.say(
+            f"{dollars(assumed)} of that is a worst case, for calls in flight or without usage."
+        )

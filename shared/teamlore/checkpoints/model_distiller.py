@@ -15,7 +15,7 @@ from teamlore.evidence.models import Event, Role
 from teamlore.limits import PROMPT_CHARS
 from teamlore.memories.keys import fingerprint, key_from_content
 from teamlore.providers.chat import Chat
-from teamlore.providers.structured import Question
+from teamlore.providers.structured import Question, asking_for
 from teamlore.redaction import MARKER, redact
 from teamlore.text import excerpt, one_line, storable
 
@@ -25,26 +25,34 @@ Item = TypeVar("Item", bound=Note)
 MOST_CARRIED_BYTES = 1_600
 TURN_FRAME_BYTES = 24
 _NOTES_KEPT = 12
-
-
-class Claim(BaseModel):
-    text: str
-    turns: list[int] = Field(default_factory=list)
+# What the model forgets to close lapses after so many further requests.
+_TODO_REQUESTS = 10
+_QUESTION_REQUESTS = 1
 
 
 # Small models write null for an empty list.
 _NULL_IS_EMPTY = BeforeValidator(lambda value: value or [])
-Claims = Annotated[list[Claim], _NULL_IS_EMPTY]
+Numbers = Annotated[list[Annotated[int, asking_for(minimum=1)]], _NULL_IS_EMPTY]
+
+
+class Claim(BaseModel):
+    text: Annotated[str, asking_for(maxLength=240)]
+    turns: Annotated[Numbers, asking_for(maxItems=3)] = Field(default_factory=list)
+
+
+Claims = Annotated[list[Claim], _NULL_IS_EMPTY, asking_for(maxItems=5)]
 
 
 class Distilled(BaseModel):
-    summary: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    summary: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1), asking_for(maxLength=400)
+    ]
     state: Claims = Field(default_factory=list)
     decisions: Claims = Field(default_factory=list)
     todos: Claims = Field(default_factory=list)
     questions: Claims = Field(default_factory=list)
     memories: Claims = Field(default_factory=list)
-    closed: Annotated[list[int], _NULL_IS_EMPTY] = Field(default_factory=list)
+    closed: Annotated[Numbers, asking_for(maxItems=12)] = Field(default_factory=list)
 
 
 QUESTION = Question(
@@ -72,11 +80,11 @@ def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Dr
     handoff.decisions = _merged(handoff.decisions, _notes(answer.decisions, window))
     handoff.todos = _merged(
         [todo for todo in handoff.todos if todo not in closed],
-        [Loose(**vars(note)) for note in _notes(answer.todos, window)],
+        _loose(_notes(answer.todos, window), handoff.request_count + _TODO_REQUESTS),
     )
     handoff.questions = _merged(
         [question for question in handoff.questions if question not in closed],
-        [Loose(**vars(note)) for note in _notes(answer.questions, window)],
+        _loose(_notes(answer.questions, window), handoff.request_count + _QUESTION_REQUESTS),
     )
     summary = _cleaned(answer.summary, 600)
     return Draft(
@@ -126,6 +134,10 @@ def _supported(claims: Iterable[Claim], window: set[int]) -> list[Claim]:
 
 def _notes(claims: Iterable[Claim], window: set[int]) -> list[Note]:
     return [Note(text=claim.text, seq=max(claim.turns)) for claim in _supported(claims, window)]
+
+
+def _loose(notes: list[Note], until_request: int) -> list[Loose]:
+    return [Loose(text=note.text, seq=note.seq, until_request=until_request) for note in notes]
 
 
 def _merged(by_rule: list[Item], by_model: list[Item]) -> list[Item]:

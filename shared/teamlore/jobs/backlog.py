@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import func, select
 
+from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
 from teamlore.jobs.models import IS_PARKED, Job, Status
 
@@ -52,5 +53,9 @@ def parked_reasons(tx: Tx) -> list[tuple[str, int]]:
 
 
 def has_work(tx: Tx) -> bool:
-    busy = select(Job.id).where(Job.status.in_((Status.QUEUED, Status.RUNNING)))
+    """Including jobs that wait for tomorrow's budget or for a provider, but not for a person."""
+    resumes = (
+        (Job.status == Status.PARKED) & Job.waiting_for.is_not(None) & (Job.run_at < db_now(86_400))
+    )
+    busy = select(Job.id).where(Job.status.in_((Status.QUEUED, Status.RUNNING)) | resumes)
     return tx.scalar(busy.limit(1)) is not None

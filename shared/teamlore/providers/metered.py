@@ -22,7 +22,7 @@ from teamlore.spend.models import ProviderCall
 
 Answer = TypeVar("Answer")
 
-# Shorter waits are cheaper to sit out than to hand the job back for.
+# A job waits this long in its slot first, or a backlog would spin through the workers.
 _PATIENCE_SECONDS = 2.0
 
 
@@ -86,7 +86,9 @@ class MeteredCall:
             self._probe_succeeded = True
 
     def _admitted(self, worst: Usage) -> tuple[gate.Admission, ProviderCall]:
-        payer, patience = self._payer, _PATIENCE_SECONDS
+        payer = self._payer
+        # With no job, a person is waiting for a search.
+        patience = _PATIENCE_SECONDS if payer.job_id else 0
         while True:
             try:
                 with self._database.write() as tx:
@@ -96,10 +98,11 @@ class MeteredCall:
                     wanted = worst if admission is gate.Admission.REQUEST else self._probe.worst
                     return admission, meter.reserve(tx, payer, self._model, wanted)
             except Snooze as snooze:
-                patience -= snooze.seconds
-                if patience < 0:
+                if patience <= 0:
                     raise
-                time.sleep(snooze.seconds)
+                nap = min(snooze.seconds, patience)
+                patience -= nap
+                time.sleep(nap)
 
     def _send(self, call: ProviderCall, request: Request[Answer]) -> Answer:
         provider = self._model.provider

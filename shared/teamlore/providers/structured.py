@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp
@@ -22,6 +22,7 @@ _DATA_RULE = (
 _REPAIR_BYTES = 400
 _REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
 _MOST_OBJECTS_TRIED = 200
+_STRICT_KEYWORDS = ("type", "enum", "maxLength", "maxItems", "minimum")
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,14 @@ class Question(Generic[Shape]):
         return problem[: _REPAIR_BYTES // 2]
 
 
+def asking_for(**bounds: int) -> Any:
+    """Bounds for the schema alone, which stop a small model from repeating itself for ever.
+
+    A reply that passes them is trimmed later, since refusing it would mean paying twice.
+    """
+    return Field(json_schema_extra=dict(bounds))
+
+
 def worst_with_repair(prompt_bytes: int, questions: int, max_tokens: int) -> tuple[int, int]:
     """The most input and output tokens for so many questions, if each needs its repair."""
     return 2 * prompt_bytes + questions * _REPAIR_BYTES, questions * 3 * max_tokens
@@ -110,10 +119,10 @@ def _objects(text: str) -> Iterator[Any]:
 
 
 def _strict(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Only the keywords that every provider's strict mode takes. Pydantic checks the rest."""
+    """Flat, with every field required, as providers' strict modes demand."""
     if "$ref" in schema:
         return _strict(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-    plain: dict[str, Any] = {key: schema[key] for key in ("type", "enum") if key in schema}
+    plain: dict[str, Any] = {key: schema[key] for key in _STRICT_KEYWORDS if key in schema}
     if "items" in schema:
         plain["items"] = _strict(schema["items"], definitions)
     if fields := schema.get("properties"):

@@ -1,13 +1,13 @@
 """A language model's second opinion on a candidate. It can add doubt, and never remove any."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
 from teamlore.evidence.models import Event
 from teamlore.providers.chat import Chat
-from teamlore.providers.structured import Question
+from teamlore.providers.structured import Question, asking_for
 from teamlore.redaction import redact
 from teamlore.review.audit import Verdict
 from teamlore.text import excerpt, one_line, storable
@@ -17,7 +17,7 @@ _SEVERITY = ("approve", "needs_review", "reject")
 
 
 class Opinion(BaseModel):
-    reason: str
+    reason: Annotated[str, asking_for(maxLength=240)]
     decision: Literal["approve", "needs_review", "reject"]
 
 
