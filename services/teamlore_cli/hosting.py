@@ -3,10 +3,9 @@
 import contextlib
 import getpass
 import os
-import secrets
 import socket
 
-from teamlore.access.keyring import Keyring
+from teamlore.access.keyring import new_secret
 from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
 from teamlore.db.database import Database
 from teamlore.db.migrate import open_database
@@ -20,6 +19,7 @@ from teamlore.providers.catalog import check_models
 from teamlore.settings import Settings, load_settings
 from teamlore.spend import budgets
 from teamlore_gateway.server import Server, listen, publishing
+from teamlore_workers.monitoring import run_flower
 from teamlore_workers.worker import Worker
 
 
@@ -36,8 +36,8 @@ def serve(host: str, port: int, *, background: bool) -> None:
         )
     listener, database = listen(host, port), _open(settings)
     with publishing(database):
-        server = Server(database, Keyring(_admin(settings)))
-        server.run(listener, lambda: log.info("serving", url=_url(listener), mode="team"))
+        server = Server(database, _admin(settings), listener)
+        server.run(lambda: log.info("serving", url=_url(listener), mode="team"))
 
 
 def work(queues: str, concurrency: int) -> None:
@@ -49,6 +49,10 @@ def work(queues: str, concurrency: int) -> None:
             code="invalid_setting",
         )
     Worker(_open(settings), chosen, concurrency).run()
+
+
+def flower(host: str, port: int) -> None:
+    run_flower(load_settings(), host, port)
 
 
 def _serve_this_machine(host: str, port: int, background: bool) -> None:
@@ -69,8 +73,8 @@ def _serve_this_machine(host: str, port: int, background: bool) -> None:
         )
         address = Address(
             url=_url(listener),
-            token=secrets.token_urlsafe(32),
-            agent_token=secrets.token_urlsafe(32),
+            token=new_secret(),
+            agent_token=new_secret(),
             pid=os.getpid(),
             build=installed_build(),
             foreground=not background,
@@ -79,7 +83,7 @@ def _serve_this_machine(host: str, port: int, background: bool) -> None:
             address.token: Principal(_login_name(), EVERY_CAPABILITY),
             address.agent_token: Principal(_login_name(), AGENT_CAPABILITIES),
         }
-        server = Server(database, Keyring(holders | _admin(settings)))
+        server = Server(database, holders | _admin(settings), listener)
         running.callback(home.withdraw)
 
         def announce() -> None:
@@ -91,7 +95,7 @@ def _serve_this_machine(host: str, port: int, background: bool) -> None:
             watch = Loop("idle", lambda: _stop_if_idle(server, database), interval=1)
             watch.start()
             running.callback(watch.stop)
-        server.run(listener, announce)
+        server.run(announce)
 
 
 def _stop_if_idle(server: Server, database: Database) -> None:

@@ -8,7 +8,17 @@ import typer
 
 from teamlore import TeamloreError, __version__
 from teamlore_cli import output
-from teamlore_cli.commands import agents, batch, ingest, jobs, queue, recall, servers, spending
+from teamlore_cli.commands import (
+    access,
+    agents,
+    batch,
+    ingest,
+    jobs,
+    queue,
+    recall,
+    servers,
+    spending,
+)
 
 app = typer.Typer(
     help="Shared memory for a team's coding agents.",
@@ -27,11 +37,15 @@ for command in (
     spending.usage,
     agents.call,
     agents.mcp,
+    access.login,
+    access.logout,
     servers.serve,
     servers.worker,
+    servers.flower,
     servers.stop,
 ):
     app.command()(command)
+app.add_typer(access.tokens, name="token")
 app.add_typer(batch.app, name="batch")
 app.add_typer(jobs.app, name="jobs")
 

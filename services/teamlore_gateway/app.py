@@ -2,10 +2,14 @@
 
 import importlib
 import json
+import math
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from sqlalchemy.exc import OperationalError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -13,28 +17,34 @@ from starlette.types import Receive, Scope, Send
 
 from teamlore import errors, limits
 from teamlore.access.keyring import Keyring
-from teamlore.connection import body_too_large
-from teamlore.errors import InvalidRequest, TeamloreError
+from teamlore.access.principal import Capability, Principal
+from teamlore.connection import AS_AGENT_HEADER, body_too_large
+from teamlore.errors import InvalidRequest, RateLimited, TeamloreError
 from teamlore.profiles import Profile
 from teamlore.sanitize import too_deep
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
+from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.schemas import openapi_document
 
 # Closing on unread data resets the connection, and the caller would never see the refusal.
 _DRAINED_BYTES = 8 * limits.BODY_BYTES
 
 
-def create_app(backend: Backend, keyring: Keyring) -> FastAPI:
+def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) -> FastAPI:
     app = FastAPI(openapi_url=None)
+
+    def identify(request: Request) -> Principal:
+        check_origin(request.headers)
+        principal = keyring.authenticate(request.headers.get("authorization"))
+        return principal.as_agent() if AS_AGENT_HEADER in request.headers else principal
 
     @app.post("/v1/{name}")
     async def run_operation(name: str, request: Request) -> Response:
         body = await _read_body(request)
 
         def respond() -> Response:
-            principal = keyring.authenticate(request.headers.get("authorization"))
-            result = invoke(backend, principal, name, _parse(body), via="http-api")
+            result = invoke(backend, identify(request), name, _parse(body), via="http-api")
             return JSONResponse({"result": result})
 
         return await run_in_threadpool(respond)
@@ -43,26 +53,40 @@ def create_app(backend: Backend, keyring: Keyring) -> FastAPI:
     async def healthz() -> Response:
         return JSONResponse({"ok": True})
 
+    @app.get("/readyz")
+    def readyz() -> Response:
+        # Only SQL: writes succeed without Redis, and search without Qdrant.
+        with backend.database.read() as tx:
+            tx.now()
+        return JSONResponse({"ok": True})
+
+    @app.get("/metrics")
+    def metrics(request: Request) -> Response:
+        principal = identify(request)
+        principal.require(Capability.READ)
+        principal.require_every_scope()
+        return Response(backend.metrics.render(), media_type=CONTENT_TYPE_LATEST)
+
     @app.get("/openapi.json")
     def openapi() -> Response:
         return JSONResponse(openapi_document())
 
     # A mounted app would answer /mcp with a redirect.
-    app.add_route("/mcp", _McpRoute(backend, keyring))  # type: ignore[arg-type]
+    app.add_route("/mcp", _McpRoute(backend, identify))  # type: ignore[arg-type]
     app.exception_handler(TeamloreError)(_refuse)
+    app.exception_handler(OperationalError)(_refuse_without_database)
     app.exception_handler(HTTPException)(_refuse_route)
     return app
 
 
 class _McpRoute:
-    def __init__(self, backend: Backend, keyring: Keyring) -> None:
+    def __init__(self, backend: Backend, identify: Callable[[Request], Principal]) -> None:
         self._backend = backend
-        self._keyring = keyring
+        self._identify = identify
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        authorization = request.headers.get("authorization")
-        principal = await run_in_threadpool(self._keyring.authenticate, authorization)
+        principal = await run_in_threadpool(self._identify, request)
         profile = request.query_params.get("profile") or Profile.AGENT_CORE
         if profile not in set(Profile):
             raise InvalidRequest(
@@ -106,8 +130,14 @@ def _parse(body: bytes) -> dict[str, Any]:
 
 
 async def _refuse(_: Request, error: TeamloreError) -> Response:
-    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    if isinstance(error, RateLimited):
+        headers["Retry-After"] = str(math.ceil(error.retry_after))
     return JSONResponse(errors.as_body(error), error.status, headers)
+
+
+async def _refuse_without_database(request: Request, _: OperationalError) -> Response:
+    return await _refuse(request, errors.database_unavailable())
 
 
 async def _refuse_route(_: Request, error: HTTPException) -> Response:

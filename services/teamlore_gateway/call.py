@@ -5,9 +5,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import InstrumentedAttribute
 
+from teamlore.access import grants
 from teamlore.access.principal import Principal
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Conflict, InvalidRequest, NotFound
@@ -20,8 +21,11 @@ from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import ScopeName
 from teamlore.search.hybrid import Hit, Mode, Searcher
 from teamlore.search.models import Source
+from teamlore.spend import budgets
 from teamlore.spend.models import Batch
+from teamlore.spend.money import usd
 from teamlore_gateway.arguments import Scoped
+from teamlore_gateway.metrics import Metrics
 
 # Under the minute after which many MCP clients give up.
 WAIT_SECONDS = 45
@@ -31,6 +35,7 @@ WAIT_SECONDS = 45
 class Backend:
     database: Database
     searcher: Searcher
+    metrics: Metrics
 
 
 class Call(contextlib.ExitStack):
@@ -85,6 +90,12 @@ class Call(contextlib.ExitStack):
         return searcher.search(scope_ids, sources, query, mode=mode, limit=limit)
 
     def scope_name(self, request: Scoped, scope_type: str | None = None) -> ScopeName:
+        """Every scope that a caller names passes through here, and so through its grants."""
+        name = self._named(request, scope_type)
+        grants.require_scope(self.principal, name)
+        return name
+
+    def _named(self, request: Scoped, scope_type: str | None) -> ScopeName:
         kind = ScopeType(scope_type or request.scope)
         if kind is ScopeType.SHARED:
             named = request.scope_key if request.scope == "shared" else None
@@ -121,7 +132,7 @@ class Call(contextlib.ExitStack):
         return batch_id
 
     def batch(self, batch_id: str) -> Batch:
-        if batch := self.tx.get(Batch, batch_id):
+        if batch := self.tx.scalar(self.visible_batches().filter_by(id=batch_id)):
             return batch
         raise NotFound(f"There is no batch {batch_id!r}.", code="batch_not_found")
 
@@ -132,5 +143,23 @@ class Call(contextlib.ExitStack):
         if request.names_a_scope:
             scope = self.find_scope(request)
             return scope_id.in_([scope.id] if scope else [])
-        mine = or_(Scope.owner.is_(None), Scope.owner == self.principal.name)
-        return scope_id.in_(select(Scope.id).where(mine))
+        return scope_id.in_(self.reach)
+
+    @property
+    def reach(self) -> Select[int]:
+        """The ids of all scopes that the caller may see."""
+        return grants.reachable_scope_ids(self.principal)
+
+    def visible_batches(self) -> Select[Batch]:
+        """A batch can span repos, so a token for some of them sees only its holder's own."""
+        if self.principal.has_every_scope:
+            return select(Batch)
+        return select(Batch).filter_by(created_by=self.principal.name)
+
+    def spent(self, limit: str) -> float:
+        """This period's spend: the team's, or that of the scopes that the caller reaches."""
+        now, limits = self.tx.now(), [limit]
+        if not self.principal.has_every_scope and not limit.startswith("scope:"):
+            period = limit.rpartition(":")[2]
+            limits = [budgets.scope_limit(each, period) for each in self.tx.scalars(self.reach)]
+        return usd(budgets.used(self.tx, *(budgets.period_counter(each, now) for each in limits)))

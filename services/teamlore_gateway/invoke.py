@@ -1,9 +1,11 @@
 """Run an operation by name, for any transport."""
 
 import difflib
+import time
 from collections.abc import Mapping
 from typing import Any
 
+import structlog
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from sqlalchemy.exc import OperationalError, TimeoutError
@@ -14,9 +16,10 @@ from teamlore.errors import (
     LimitExceeded,
     NotFound,
     TeamloreError,
-    Unavailable,
+    database_unavailable,
     first_line,
 )
+from teamlore.ids import new_id
 from teamlore.logs import log, log_crash
 from teamlore.sanitize import sanitize
 from teamlore.text import one_line
@@ -33,7 +36,28 @@ def invoke(
     backend: Backend, principal: Principal, name: str, arguments: Mapping[str, Any], *, via: str
 ) -> Any:
     """The result as JSON values. Every failure is a `TeamloreError`."""
-    operation = _find(name)
+    operation, started, outcome = _find(name), time.monotonic(), "ok"
+    with structlog.contextvars.bound_contextvars(request=new_id(), operation=name):
+        try:
+            return _run(backend, principal, operation, arguments, via)
+        except TeamloreError as error:
+            outcome = error.code
+            raise
+        finally:
+            seconds = time.monotonic() - started
+            backend.metrics.latency.labels(name, outcome).observe(seconds)
+            # Reads that succeed are mostly polling, and would drown the rest.
+            if operation.writes or outcome != "ok":
+                log.info("request", by=principal.name, outcome=outcome, ms=round(seconds * 1_000))
+
+
+def _run(
+    backend: Backend,
+    principal: Principal,
+    operation: Operation,
+    arguments: Mapping[str, Any],
+    via: str,
+) -> Any:
     principal.require(operation.capability)
     try:
         request = _parse(operation, arguments)
@@ -43,11 +67,14 @@ def invoke(
     except TeamloreError:
         raise
     except (OperationalError, TimeoutError) as error:
-        log.warning("outage", operation=name, cause=first_line(error))
-        raise Unavailable("The database is not answering. Try again.") from error
+        log.warning("outage", cause=first_line(error))
+        raise database_unavailable() from error
     except Exception as error:
         log_crash("operation_crashed", error)
-        raise TeamloreError("The gateway failed; its log says where.") from error
+        request_id = structlog.contextvars.get_contextvars()["request"]
+        raise TeamloreError(
+            f"The gateway failed; its log says where (request {request_id})."
+        ) from error
 
 
 def _find(name: str) -> Operation:

@@ -4,12 +4,13 @@ import contextlib
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from teamlore.access.keyring import Keyring
+from teamlore.access.principal import Principal
 from teamlore.db.database import Database
 from teamlore.errors import Unavailable
 from teamlore.jobs import dispatch
@@ -19,6 +20,8 @@ from teamlore.search.hybrid import Searcher
 from teamlore.search.semantic import SemanticIndex
 from teamlore_gateway.app import create_app
 from teamlore_gateway.call import Backend
+from teamlore_gateway.metrics import Metrics
+from teamlore_gateway.origins import OriginCheck
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -33,7 +36,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def backend_for(database: Database) -> Backend:
     semantic = SemanticIndex(database) if database.settings.embeds else None
-    return Backend(database, Searcher(database, semantic))
+    return Backend(database, Searcher(database, semantic), Metrics(database))
 
 
 @contextlib.contextmanager
@@ -51,9 +54,14 @@ def publishing(database: Database) -> Iterator[None]:
 
 
 class Server:
-    def __init__(self, database: Database, keyring: Keyring) -> None:
+    def __init__(
+        self, database: Database, configured: Mapping[str, Principal], listener: socket.socket
+    ) -> None:
+        """`configured` holds the tokens that come from settings and not from the database."""
+        self._listener = listener
+        check = OriginCheck(database.settings.allowed_hosts, listener.getsockname()[0])
         self._backend = backend_for(database)
-        self._activity = _Activity(create_app(self._backend, keyring))
+        self._activity = _Activity(create_app(self._backend, Keyring(database, configured), check))
         config = uvicorn.Config(
             self._activity,
             interface="asgi3",
@@ -65,14 +73,14 @@ class Server:
         )
         self._uvicorn = uvicorn.Server(config)
 
-    def run(self, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    def run(self, on_ready: Callable[[], None]) -> None:
         """Serve until SIGTERM, SIGINT or `stop`."""
         # Uvicorn raises the signal again as it returns, which would cut the clean-up short.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop())
         on_ready()
         try:
-            self._uvicorn.run([listener])
+            self._uvicorn.run([self._listener])
         finally:
             if semantic := self._backend.searcher.semantic:
                 semantic.close()

@@ -13,8 +13,9 @@ from teamlore.text import storable
 class Client:
     """Calls a gateway's operations. One client can be shared between threads.
 
-    `url` and `token` default to `TEAMLORE_URL` and `TEAMLORE_TOKEN`. With no URL, the first call
-    finds or starts the embedded gateway. `timeout` is in seconds.
+    `url` and `token` default to `TEAMLORE_URL` and `TEAMLORE_TOKEN`, and then to what `teamlore
+    login` saved. With no URL, the first call finds or starts the embedded gateway. `timeout` is in
+    seconds.
     """
 
     def __init__(

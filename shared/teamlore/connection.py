@@ -3,12 +3,18 @@
 import http.client
 import json
 import os
+import time
 from typing import Any
 from urllib.parse import urlsplit
 
 from teamlore import errors, limits
-from teamlore.errors import InvalidRequest, LimitExceeded, Unavailable
+from teamlore.errors import InvalidRequest, LimitExceeded, RateLimited, Unavailable
 from teamlore.home import PREFIX
+from teamlore.login import saved_login
+
+AS_AGENT_HEADER = "Teamlore-As-Agent"
+_RATE_LIMIT_WAITS = 5
+_LONGEST_WAIT_SECONDS = 15
 
 
 class Connection:
@@ -24,6 +30,13 @@ class Connection:
     ) -> None:
         self.configured_url = url or os.environ.get(PREFIX + "URL") or None
         self._token = (token or os.environ.get(PREFIX + "TOKEN") or "").strip()
+        self._gives_up_review = False
+        if not (self.configured_url and self._token) and (login := saved_login()):
+            self.configured_url = self.configured_url or login[0]
+            # A saved token goes only to the gateway that it was saved for.
+            if not self._token and self.configured_url.rstrip("/") == login[0].rstrip("/"):
+                # It is the person's own, and their agent must not review with it.
+                self._token, self._gives_up_review = login[1], as_agent
         self._timeout = timeout
         self._as_agent = as_agent
         self._embedded: tuple[str, str] | None = None
@@ -38,6 +51,16 @@ class Connection:
             raise InvalidRequest(f"The arguments are not JSON: {error}.") from None
         if len(data) > limits.BODY_BYTES:
             raise body_too_large()
+        for _ in range(_RATE_LIMIT_WAITS):
+            try:
+                return self._send(path, data)
+            except RateLimited as refusal:
+                if refusal.retry_after > _LONGEST_WAIT_SECONDS:
+                    raise
+                time.sleep(refusal.retry_after)
+        return self._send(path, data)
+
+    def _send(self, path: str, data: bytes) -> Any:
         url, token = self._target()
         try:
             try:
@@ -69,10 +92,12 @@ class Connection:
         headers = {"Content-Type": "application/json", "Accept": "application/json"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
+        if self._gives_up_review:
+            headers[AS_AGENT_HEADER] = "1"
         try:
             socket.request("POST", prefix + path, data, headers)
             response = socket.getresponse()
-            return _read_reply(url, response.status, response.read())
+            return _read_reply(url, response)
         finally:
             socket.close()
 
@@ -95,12 +120,15 @@ def _open(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
     )
 
 
-def _read_reply(url: str, status: int, data: bytes) -> Any:
+def _read_reply(url: str, response: http.client.HTTPResponse) -> Any:
+    status, data = response.status, response.read()
     try:
         reply = json.loads(data)
         if status == 200 and isinstance(reply, dict) and reply.keys() & {"result", "jsonrpc"}:
             return reply
         error = errors.from_status(status, reply["error"]["code"], reply["error"]["message"])
+        if isinstance(error, RateLimited):
+            error.retry_after = abs(int(response.getheader("Retry-After", "1")))
     except (ValueError, KeyError, TypeError):
         error = Unavailable(f"{url} answered with status {status}, and not as a teamlore gateway.")
     raise error

@@ -56,6 +56,17 @@ class LimitExceeded(TeamloreError):
     status = 413
 
 
+class RateLimited(TeamloreError):
+    """The token has sent too many requests. This one did not run."""
+
+    code = "rate_limited"
+    status = 429
+
+    def __init__(self, message: str, *, code: str | None = None, retry_after: float = 1) -> None:
+        super().__init__(message, code=code)
+        self.retry_after = retry_after
+
+
 class Unavailable(TeamloreError):
     """The gateway, or something that it needs, cannot be reached. Trying again may work."""
 
@@ -71,10 +82,15 @@ def from_status(status: int, code: str, message: str) -> TeamloreError:
         NotFound,
         Conflict,
         LimitExceeded,
+        RateLimited,
         Unavailable,
     )
     kind = next((kind for kind in kinds if kind.status == status), TeamloreError)
     return kind(message, code=code)
+
+
+def database_unavailable() -> Unavailable:
+    return Unavailable("The database is not answering. Try again.")
 
 
 def as_body(error: TeamloreError) -> dict[str, dict[str, str]]:

@@ -99,6 +99,7 @@ _RULES = (
         ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
         r"(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})",
     ),
+    _shape("teamlore_token", ("tlore_",), r"tlore_[\w-]{40,}"),
     _shape("gitlab_token", ("glpat-",), r"glpat-[\w-]{16,}"),
     _shape("slack_token", ("xox", "xapp-"), r"(?:xox[abeoprs]|xapp)-[A-Za-z0-9-]{10,}"),
     _shape(

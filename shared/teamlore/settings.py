@@ -44,6 +44,9 @@ class Settings(BaseSettings):
         default_factory=home_directory
     )
     admin_token: SecretStr | None = None
+    flower_password: SecretStr | None = None
+    allowed_hosts: str | None = None
+    token_requests_per_minute: int = Field(default=6_000, ge=1)
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
     redis_url: RedisUrl | None = Field(default=None, repr=False)
     qdrant_url: HttpUrl | None = None

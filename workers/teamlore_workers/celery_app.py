@@ -17,6 +17,7 @@ def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
         task_acks_late=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=not settings.embedded,
+        worker_send_task_events=not settings.embedded,
         worker_hijack_root_logger=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_retry_on_startup=True,

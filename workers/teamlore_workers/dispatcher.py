@@ -14,10 +14,12 @@ from teamlore.loop import Loop
 from teamlore.providers import gate
 from teamlore.search import embeddings
 from teamlore.spend import budgets, meter
+from teamlore_workers.pruning import prune
 
 _TICK_SECONDS = 0.5
 _IDLE_SWEEP_SECONDS = 30
 _EMBED_SWEEP_SECONDS = 300
+_PRUNE_SECONDS = 3_600
 
 
 class Dispatcher:
@@ -59,10 +61,13 @@ class Dispatcher:
         with self._database.write() as tx:
             idle_turn = presence.take_turn(tx, "idle_sessions", _IDLE_SWEEP_SECONDS)
             embed_turn = presence.take_turn(tx, "missing_vectors", _EMBED_SWEEP_SECONDS)
+            prune_turn = presence.take_turn(tx, "pruning", _PRUNE_SECONDS)
         if idle_turn:
             scheduling.flush_sessions(self._database)
         if embed_turn:
             self._request_missing_vectors()
+        if prune_turn:
+            prune(self._database)
 
     def catch_up(self) -> None:
         """At a start, settings may have changed, and a broker in memory has lost its messages."""

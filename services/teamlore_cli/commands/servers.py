@@ -1,4 +1,4 @@
-"""`teamlore serve`, `teamlore worker` and `teamlore stop`."""
+"""`teamlore serve`, `teamlore worker`, `teamlore flower` and `teamlore stop`."""
 
 from typing import Annotated
 
@@ -28,6 +28,16 @@ def worker(
     from teamlore_cli import hosting
 
     hosting.work(queues, concurrency)
+
+
+def flower(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65_535)] = 5555,
+) -> None:
+    """Watch the workers in Flower. Sign in as teamlore, with TEAMLORE_FLOWER_PASSWORD."""
+    from teamlore_cli import hosting
+
+    hosting.flower(host, port)
 
 
 def stop() -> None:

@@ -1,7 +1,6 @@
 """Send a transcript's new turns to the gateway, and have them distilled."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import Field
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from teamlore import Client, Unavailable, checkout, limits
+from teamlore.connection import Connection
 from teamlore.redaction import redact
 from teamlore.shapes import Shape
 from teamlore.text import storable
@@ -40,13 +40,14 @@ class FileReport(Shape):
 class Uploader:
     def __init__(self, repo: str | None, batch_id: str | None = None) -> None:
         self._client = Client()
+        self._gateway = Connection().configured_url
         self._batch_id = batch_id
         self._repo = repo
         self._repo_by_folder: dict[str, str] = {}
 
     def upload(self, path: Path, on_progress: Callable[[int], None] = lambda _: None) -> FileReport:
         report = FileReport(path=storable(str(path)))
-        cursor_file = CursorFile(path, os.environ.get("TEAMLORE_URL"), self._repo)
+        cursor_file = CursorFile(path, self._gateway, self._repo)
         cursor = cursor_file.load()
         trusted = (
             cursor if cursor and path.is_file() and self._gateway_still_holds(cursor) else None
@@ -94,7 +95,7 @@ class Uploader:
     def survey(self, path: Path, workload: Workload) -> FileReport:
         """Add to the workload what an upload would leave to be distilled. Nothing is written."""
         report, transcript = FileReport(path=storable(str(path))), Transcript(path)
-        cursor = CursorFile(path, os.environ.get("TEAMLORE_URL"), self._repo).load()
+        cursor = CursorFile(path, self._gateway, self._repo).load()
         held: dict[str, tuple[int, int]] = {}
         seen: Counter[str] = Counter()
         try:

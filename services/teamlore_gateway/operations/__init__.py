@@ -11,6 +11,7 @@ from teamlore_gateway.operations import (
     memories,
     search,
     status,
+    tokens,
     usage,
 )
 
@@ -25,5 +26,6 @@ __all__ = [
     "memories",
     "search",
     "status",
+    "tokens",
     "usage",
 ]

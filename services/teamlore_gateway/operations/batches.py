@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.db.database import Tx
@@ -77,7 +76,7 @@ class ListBatches(Request):
 @operation(Capability.READ, OPERATOR)
 def list_batches(call: Call, request: ListBatches) -> list[BatchView]:
     """Backfills with their progress and spend, newest first."""
-    newest = call.tx.scalars(select(Batch).order_by(Batch.id.desc()).limit(request.limit))
+    newest = call.tx.scalars(call.visible_batches().order_by(Batch.id.desc()).limit(request.limit))
     return [BatchView.of(call.tx, batch) for batch in newest.all()]
 
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from pydantic import Field
+from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.errors import InvalidRequest
@@ -38,17 +39,22 @@ class Budgets(Shape):
 @operation(Capability.READ, OPERATOR)
 def get_budgets(call: Call, request: Request) -> Budgets:
     """Every cap, with what is spent against it in the current UTC day or month."""
-    caps, now = budgets.limits(call.tx), call.tx.now()
+    caps = budgets.limits(call.tx)
 
     def allowance(limit: str) -> Allowance:
-        spent = budgets.used(call.tx, budgets.period_counter(limit, now))
-        return Allowance(cap_usd=usd(caps[limit]) if limit in caps else None, spent_usd=usd(spent))
+        return Allowance(
+            cap_usd=usd(caps[limit]) if limit in caps else None, spent_usd=call.spent(limit)
+        )
 
     day = allowance(DAY)
     if DAY not in caps:
         day = allowance(budgets.UNBATCHED_DAY)
         day.cap_usd, day.is_default = usd(budgets.DEFAULT_DAY_CAP), True
-    capped = [call.tx.get_one(Scope, scope_id) for scope_id in budgets.capped_scopes(caps)]
+    capped = call.tx.scalars(
+        select(Scope)
+        .where(Scope.id.in_(budgets.capped_scopes(caps)), Scope.id.in_(call.reach))
+        .order_by(Scope.id)
+    ).all()
     return Budgets(
         day=day,
         month=allowance(MONTH),
@@ -87,5 +93,7 @@ def set_budgets(call: Call, request: SetBudgets) -> Budgets:
             raise InvalidRequest("The token budget is the same for every job, so name no scope.")
         scope = call.writable_scope(request)
         changes = {budgets.scope_limit(scope.id, name): cap for name, cap in changes.items()}
+    else:
+        call.principal.require_every_scope()
     budgets.set_limits(call.tx, changes)
     return get_budgets(call, Request())

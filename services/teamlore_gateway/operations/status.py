@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
-from teamlore.evidence.models import HAS_UNDISTILLED, Event, Session
+from teamlore.evidence.models import HAS_UNDISTILLED, Session
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.backlog import Tally
 from teamlore.jobs.kinds import Embed
@@ -21,7 +21,6 @@ from teamlore.scopes.models import Scope
 from teamlore.search import embeddings
 from teamlore.shapes import Shape
 from teamlore.spend import budgets
-from teamlore.spend.money import usd
 from teamlore.text import counted, duration
 from teamlore.version import __version__
 from teamlore_gateway.arguments import Request
@@ -65,8 +64,11 @@ class EmbeddingState(Shape):
         semantic, model = call.backend.searcher.semantic, call.settings.embedding_model
         reason = None
         if semantic:
-            reason = backlog.newest_reason(call.tx, Embed.kind, Status.PARKED) or semantic.problem
-        embedded, total = embeddings.coverage(call.tx, model) if semantic else (0, 0)
+            reason = (
+                backlog.newest_reason(call.tx, call.reach, Embed.kind, Status.PARKED)
+                or semantic.problem
+            )
+        embedded, total = embeddings.coverage(call.tx, model, call.reach) if semantic else (0, 0)
         return cls(
             enabled=semantic is not None,
             model=model if semantic else None,
@@ -101,7 +103,7 @@ class StatusReport(Shape):
 def status(call: Call, request: Request) -> StatusReport:
     """Health, job counts and the state of embeddings. Unhealthy means that work waits and nothing
     completes; problems lists that and lesser faults."""
-    tallies, now = backlog.tallies(call.tx), call.tx.now()
+    tallies, now = backlog.tallies(call.tx, call.reach), call.tx.now()
     jobs, vectors = JobCounts.of(tallies), EmbeddingState.of(call, tallies)
     workers = len(presence.living_workers(call.tx))
     first_due = min((t.first_due_at for t in tallies if t.status == Status.QUEUED), default=None)
@@ -121,14 +123,14 @@ def status(call: Call, request: Request) -> StatusReport:
         problems.append(f"{vectors.reason} Search uses keywords alone.")
     problems += (
         f"{counted(count, 'job')} parked: {reason}"
-        for reason, count in (backlog.parked_reasons(call.tx) if jobs.parked else [])
+        for reason, count in (backlog.parked_reasons(call.tx, call.reach) if jobs.parked else [])
         if reason != vectors.reason
     )
     if jobs.failed:
         problems.append(
             f"{counted(jobs.failed, 'job')} failed. See `teamlore jobs --status failed`."
         )
-    undistilled = select(func.count()).select_from(Session).where(HAS_UNDISTILLED)
+    undistilled = select(func.count()).where(HAS_UNDISTILLED, Session.scope_id.in_(call.reach))
     return StatusReport(
         healthy=healthy,
         problems=problems,
@@ -142,8 +144,8 @@ def status(call: Call, request: Request) -> StatusReport:
         embeddings=vectors,
         distiller=model.name if (model := chat_model(call.settings, "distill")) else "rules",
         spend=Spend(
-            today_usd=usd(budgets.used(call.tx, budgets.period_counter(budgets.DAY, now))),
-            month_usd=usd(budgets.used(call.tx, budgets.period_counter(budgets.MONTH, now))),
+            today_usd=call.spent(budgets.DAY),
+            month_usd=call.spent(budgets.MONTH),
         ),
     )
 
@@ -171,22 +173,22 @@ class DbInfo(Shape):
 @operation(Capability.READ, EVERYONE)
 def db_info(call: Call, request: Request) -> DbInfo:
     """Which store you are talking to, how much it holds, and whether embeddings are current."""
-    tables = {
-        "scopes": Scope,
-        "sessions": Session,
-        "rawEvents": Event,
-        "checkpoints": Checkpoint,
-        "memories": Memory,
-        "memoryCandidates": Proposal,
-        "jobs": Job,
+    counted_by = {
+        "scopes": (func.count(), Scope.id),
+        "sessions": (func.count(), Session.scope_id),
+        "rawEvents": (func.sum(Session.last_seq), Session.scope_id),
+        "checkpoints": (func.count(), Checkpoint.scope_id),
+        "memories": (func.count(), Memory.scope_id),
+        "memoryCandidates": (func.count(), Proposal.scope_id),
+        "jobs": (func.count(), Job.scope_id),
     }
     return DbInfo(
         version=__version__,
         storage_mode=call.backend.database.engine.name,
         connection=ConnectionInfo.of(call),
         tables={
-            name: call.tx.scalar(select(func.count()).select_from(model)) or 0
-            for name, model in tables.items()
+            name: int(call.tx.scalar(select(count).where(scope_id.in_(call.reach))) or 0)
+            for name, (count, scope_id) in counted_by.items()
         },
-        embeddings=EmbeddingState.of(call, backlog.tallies(call.tx)),
+        embeddings=EmbeddingState.of(call, backlog.tallies(call.tx, call.reach)),
     )

@@ -1,6 +1,6 @@
 """The holder of a bearer token."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from teamlore.errors import Forbidden
@@ -13,6 +13,7 @@ class Capability(StrEnum):
     OPERATOR = "operator"
 
 
+EVERY_SCOPE = "*:*"
 EVERY_CAPABILITY = frozenset(Capability)
 # A model's approval is not a review.
 AGENT_CAPABILITIES = frozenset({Capability.READ, Capability.WRITE})
@@ -22,6 +23,11 @@ AGENT_CAPABILITIES = frozenset({Capability.READ, Capability.WRITE})
 class Principal:
     name: str
     capabilities: frozenset[Capability]
+    scopes: frozenset[str] = frozenset({EVERY_SCOPE})
+
+    @property
+    def has_every_scope(self) -> bool:
+        return EVERY_SCOPE in self.scopes
 
     def can(self, capability: Capability) -> bool:
         return capability in self.capabilities
@@ -29,3 +35,10 @@ class Principal:
     def require(self, capability: Capability) -> None:
         if not self.can(capability):
             raise Forbidden(f"This token lacks the {capability} capability.")
+
+    def require_every_scope(self) -> None:
+        if not self.has_every_scope:
+            raise Forbidden(f"This concerns the whole team, so it needs the grant {EVERY_SCOPE}.")
+
+    def as_agent(self) -> "Principal":
+        return replace(self, capabilities=self.capabilities & AGENT_CAPABILITIES)

@@ -1,5 +1,6 @@
 """Every table, gathered from the features that own them."""
 
+from teamlore.access import models as access
 from teamlore.checkpoints import models as checkpoints
 from teamlore.db import identity
 from teamlore.db.base import Base
@@ -12,5 +13,17 @@ from teamlore.scopes import models as scopes
 from teamlore.search import models as search
 from teamlore.spend import models as spend
 
-OWNERS = (identity, scopes, jobs, evidence, checkpoints, memories, review, search, spend, providers)
+OWNERS = (
+    identity,
+    access,
+    scopes,
+    jobs,
+    evidence,
+    checkpoints,
+    memories,
+    review,
+    search,
+    spend,
+    providers,
+)
 metadata = Base.metadata

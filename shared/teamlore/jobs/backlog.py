@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
@@ -20,31 +20,35 @@ class Tally:
     last_finished_at: datetime | None
 
 
-def tallies(tx: Tx) -> list[Tally]:
+def tallies(tx: Tx, scope_ids: Select[int]) -> list[Tally]:
     """One statement, so a job that hands over to its follow-up is never missed between two."""
     group = (Job.kind, Job.lane, Job.status)
     rows = tx.execute(
-        select(*group, func.count(), func.min(Job.run_at), func.max(Job.finished_at)).group_by(
-            *group
-        )
+        select(*group, func.count(), func.min(Job.run_at), func.max(Job.finished_at))
+        .where(Job.scope_id.in_(scope_ids))
+        .group_by(*group)
     )
     return [Tally(*row) for row in rows]
 
 
-def newest_reason(tx: Tx, kind: str, status: Status) -> str | None:
+def newest_reason(tx: Tx, scope_ids: Select[int], kind: str, status: Status) -> str | None:
     """Why the newest parked or failed job of a kind is so."""
     error = tx.scalar(
-        select(Job.error).filter_by(kind=kind, status=status).order_by(Job.id.desc()).limit(1)
+        select(Job.error)
+        .filter_by(kind=kind, status=status)
+        .where(Job.scope_id.in_(scope_ids))
+        .order_by(Job.id.desc())
+        .limit(1)
     )
     return str(error["message"]) if error else None
 
 
-def parked_reasons(tx: Tx) -> list[tuple[str, int]]:
+def parked_reasons(tx: Tx, scope_ids: Select[int]) -> list[tuple[str, int]]:
     """The commonest reasons, with how many jobs each holds up."""
     message = Job.error["message"].as_string().label("message")
     rows = tx.execute(
         select(message, func.count())
-        .where(IS_PARKED)
+        .where(IS_PARKED, Job.scope_id.in_(scope_ids))
         .group_by("message")
         .order_by(func.count().desc())
         .limit(3)

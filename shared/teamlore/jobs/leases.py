@@ -13,7 +13,7 @@ from teamlore.db.base import JsonObject
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
 from teamlore.errors import TeamloreError
-from teamlore.jobs.models import IS_PARKED, IS_RUNNING, Job, Status
+from teamlore.jobs.models import IS_PARKED, IS_RUNNING, LEASE_LOSSES, Job, Status, Total
 
 WAITING_FOR_BUDGET = "budget"
 _LONGEST_BACKOFF_SECONDS = 300
@@ -200,6 +200,14 @@ def reclaim_expired(tx: Tx) -> list[Lease]:
     silence = TeamloreError("The worker stopped renewing its lease.", code="lease_expired")
     for lease in expired:
         fail(tx, lease, silence, backoff=False)
+    if expired:
+        tx.execute(
+            tx.upsert(Total)
+            .values(name=LEASE_LOSSES, count=len(expired))
+            .on_conflict_do_update(
+                index_elements=["name"], set_={"count": Total.count + len(expired)}
+            )
+        )
     return expired
 
 

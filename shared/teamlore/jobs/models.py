@@ -110,3 +110,15 @@ class Tick(Base):
 
     duty: Mapped[str] = mapped_column(primary_key=True)
     bucket: Mapped[int]
+
+
+LEASE_LOSSES = "lease_losses"
+
+
+class Total(Base):
+    """A count that must never fall, though the jobs behind it are pruned."""
+
+    __tablename__ = "totals"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    count: Mapped[int]

@@ -85,11 +85,12 @@ def request_missing(tx: Tx, model: str) -> None:
         ledger.request(tx, Embed(), ledger.Terms(lane=Lane.BULK), scope_id=scope_id)
 
 
-def coverage(tx: Tx, model: str) -> tuple[int, int]:
+def coverage(tx: Tx, model: str, scope_ids: Select[int]) -> tuple[int, int]:
     """How many chunks have a vector, and how many there are."""
-    total = int(tx.scalar(select(func.sum(IndexTotals.chunks))) or 0)
+    wanted = IndexTotals.scope_id.in_(scope_ids)
+    total = int(tx.scalar(select(func.sum(IndexTotals.chunks)).where(wanted)) or 0)
     missing = 0
-    for scope_id in tx.scalars(select(IndexTotals.scope_id).where(_is_behind(model))).all():
+    for scope_id in tx.scalars(select(IndexTotals.scope_id).where(wanted, _is_behind(model))).all():
         done = progress(tx, model, [scope_id])
         for source in Source:
             after = chunks_after(scope_id, source, done.get((scope_id, source), 0))

@@ -30,7 +30,11 @@ class Progress:
 def start(tx: Tx, cap: int, key: str | None, author: str) -> Batch:
     """Make a batch, or give the earlier one with this key a new total."""
     tx.lock("budgets")
-    batch = tx.scalar(select(Batch).filter_by(key=key, cancelled_at=None)) if key else None
+    batch = (
+        tx.scalar(select(Batch).filter_by(key=key, created_by=author, cancelled_at=None))
+        if key
+        else None
+    )
     if batch is None:
         batch = Batch(id=new_id(), key=key, cap=cap, created_by=author)
         tx.add(batch)

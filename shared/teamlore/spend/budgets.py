@@ -4,7 +4,7 @@ import calendar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 
 from teamlore.db.database import Tx
 from teamlore.jobs import leases
@@ -69,9 +69,10 @@ def limits(tx: Tx) -> dict[str, int]:
     return dict(tx.execute(select(Limit.name, Limit.amount)).all())
 
 
-def used(tx: Tx, counter: str) -> int:
+def used(tx: Tx, *counters: str) -> int:
     """Calls in flight count at their worst case."""
-    return tx.scalar(select(Counter.spent + Counter.reserved).where(Counter.name == counter)) or 0
+    total = select(func.sum(Counter.spent + Counter.reserved)).where(Counter.name.in_(counters))
+    return int(tx.scalar(total) or 0)
 
 
 def accounts(tx: Tx, payer: Payer, caps: dict[str, int], now: datetime) -> list[Account]:

@@ -1,0 +1,20 @@
+from datetime import datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from teamlore.db.base import Base, utc_now
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    # The author of what it writes. One person may hold several.
+    name: Mapped[str]
+    # The secret has 256 random bits, so a plain digest cannot be reversed.
+    digest: Mapped[str] = mapped_column(unique=True)
+    capabilities: Mapped[list[str]]
+    scopes: Mapped[list[str]]
+    created_by: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    revoked_at: Mapped[datetime | None]

@@ -1,0 +1,47 @@
+"""Delete old jobs and journalled replies. The record of spending is kept."""
+
+from sqlalchemy import delete, exists, select
+
+from teamlore.db.clock import db_now
+from teamlore.db.database import Database
+from teamlore.jobs.models import UNFINISHED, Job, Status
+from teamlore.providers.models import JournalledReply
+from teamlore.spend.budgets import job_counter
+from teamlore.spend.models import Counter
+
+JOB_DAYS = 30
+REPLY_DAYS = 7
+# Small transactions, so that other writers are not held up.
+_ROWS_AT_ONCE = 500
+
+
+def prune(database: Database) -> None:
+    while _prune_jobs(database) == _ROWS_AT_ONCE:
+        pass
+    while _prune_replies(database) == _ROWS_AT_ONCE:
+        pass
+
+
+def _prune_jobs(database: Database) -> int:
+    """Failed jobs stay until someone retries them."""
+    ended = Job.status.in_((Status.SUCCEEDED, Status.CANCELLED))
+    old = select(Job.id).where(ended, Job.finished_at < db_now(-JOB_DAYS * 86_400))
+    with database.write() as tx:
+        job_ids = tx.scalars(old.limit(_ROWS_AT_ONCE).with_for_update(skip_locked=True)).all()
+        tx.rows_changed(delete(Counter).where(Counter.name.in_([*map(job_counter, job_ids)])))
+        return tx.rows_changed(delete(Job).where(Job.id.in_(job_ids)))
+
+
+def _prune_replies(database: Database) -> int:
+    """A reply stays while a job of its session might still need it."""
+    needed = exists().where(
+        Job.session_id == JournalledReply.session_id, Job.status.in_(UNFINISHED)
+    )
+    old = select(JournalledReply.request_hash).where(
+        JournalledReply.created_at < db_now(-REPLY_DAYS * 86_400), ~needed
+    )
+    with database.write() as tx:
+        hashes = tx.scalars(old.limit(_ROWS_AT_ONCE)).all()
+        return tx.rows_changed(
+            delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes))
+        )
