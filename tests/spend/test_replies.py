@@ -43,7 +43,9 @@ def test_model_writes_the_prose_and_claims_outside_the_window_are_dropped(lore, 
     )
     assert "abc123xyz" not in checkpoint["summaryText"]
     (candidate,) = lore.call("list_memory_candidates")
-    assert candidate["reviewMetadata"]["audit"]["reason"] == "The turn says so."
+    audit = candidate["reviewMetadata"]["audit"]
+    assert (audit["decision"], audit["riskCodes"]) == ("needs_review", ["not_in_its_evidence"])
+    assert audit["reason"].endswith("The turn says so.")
     assert spent(lore) == provider.bill > 0
 
     request = provider.requests[0]
@@ -72,6 +74,12 @@ def test_schema_bounds_the_reply_but_a_longer_one_is_only_trimmed(lore, provider
         "items": {"type": "integer", "minimum": 1},
     }
     assert len(lore.checkpoints()[0]["summaryShort"]) <= 200
+
+
+def test_state_from_before_the_last_request_does_not_displace_the_last_reply(lore, provider):
+    provider.play({"text": json.dumps({"summary": "Work.", "state": [claim("Just begun.", 2)]})})
+    lore.distill(ASK, "Begun.", "Now finish it.", "It is finished.")
+    assert lore.checkpoints()[0]["structured"]["work"]["outcome"] == "It is finished."
 
 
 def test_fences_and_reasoning_are_accepted_at_once(lore, provider):

@@ -75,7 +75,10 @@ def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Dr
     answer = QUESTION.ask(chat, carried + _turns(events))
     window, handoff = {event.seq for event in events}, draft.handoff
 
-    handoff.state = _notes(answer.state, window)[:6] or handoff.state
+    state = _notes(answer.state, window)[:6]
+    # A state that stops before the last request is out of date, and the last reply says more.
+    if any(note.seq >= (handoff.requests[-1].seq if handoff.requests else 0) for note in state):
+        handoff.state = state
     closed = [item for number, item in enumerate(open_items, 1) if number in answer.closed]
     handoff.decisions = _merged(handoff.decisions, _notes(answer.decisions, window))
     handoff.todos = _merged(

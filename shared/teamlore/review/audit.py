@@ -13,6 +13,7 @@ from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.review import risks
 from teamlore.review.models import Proposal
+from teamlore.search.tokens import query_terms, terms
 from teamlore.shapes import Shape
 
 _GROUNDS_TO_REJECT = frozenset(
@@ -58,8 +59,14 @@ def judge(tx: Tx, proposal: Proposal) -> Verdict:
         *risks.wording_risks(proposal.content),
         *risks.promotion_warnings(tx, proposal, memories.wording_of(proposal)),
     }
-    if not any(event.role == Role.USER for event in sources(tx, proposal)):
+    cited = sources(tx, proposal)
+    if not any(event.role == Role.USER for event in cited):
         codes.add("not_stated_by_a_person")
+    # A model can cite a real turn for something that it made up, and then approve of it.
+    words = set(query_terms(proposal.content))
+    found = words.intersection(terms(" ".join(event.content for event in cited)))
+    if len(found) < len(words) / 2:
+        codes.add("not_in_its_evidence")
     if min(proposal.confidence, proposal.stability) < _SURE_ENOUGH:
         codes.add("low_confidence")
     decision: Literal["approve", "reject", "needs_review"] = "approve"
