@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint constraints
+.PHONY: demo test chaos lint constraints
 
 demo: $(INSTALLED)
 	@$(BIN)/python demo/run.py
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+chaos: $(INSTALLED)
+	CHAOS_ROUNDS=10 $(BIN)/python -m pytest -q tests/jobs/test_chaos.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

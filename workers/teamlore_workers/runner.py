@@ -6,9 +6,9 @@ from typing import Any
 
 import structlog
 from pydantic import ValidationError
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, OperationalError
 
-from teamlore.errors import TeamloreError, first_line
+from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import leases
 from teamlore.jobs.kinds import Audit, Distill, Embed, Payload
 from teamlore.jobs.leases import Lease, LeaseLost, Park, Snooze
@@ -42,15 +42,17 @@ class Runner:
 
     def deliver(self, job_id: str) -> str:
         """Handle one message, and say what became of it."""
-        lease = self.claim(job_id)
-        if lease is None:
-            return "skipped"
-        with structlog.contextvars.bound_contextvars(job=job_id, kind=lease.kind):
+        with structlog.contextvars.bound_contextvars(job=job_id):
             try:
-                return self.run(lease)
+                lease = self.claim(job_id)
+                return self.run(lease) if lease else "skipped"
             except LeaseLost as lost:
-                log.warning("lease_lost", fence=lease.fence)
+                log.warning("lease_lost")
                 raise JobFailed(lost.code) from None
+            except OperationalError as error:
+                # The job is published again, or its lease expires.
+                log.warning("outage", cause=first_line(error))
+                raise JobFailed(Unavailable.code) from None
 
     def claim(self, job_id: str) -> Lease | None:
         try:
@@ -114,7 +116,9 @@ class Runner:
             leases.park(tx, lease, reason)
 
     def _fail(self, lease: Lease, error: Exception) -> JobFailed:
-        if not isinstance(error, TeamloreError):
+        if isinstance(error, OperationalError):
+            error = Unavailable(first_line(error))
+        elif not isinstance(error, TeamloreError):
             log_crash("job_crashed", error)
             error = TeamloreError(first_line(error))
         with self._database.write() as tx:
