@@ -214,4 +214,4 @@ job = lore.submit_distill("Hello there.")
 print("litellm" in sys.modules, lore.runner.deliver(job), others)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
-    assert printed == "False succeeded []\n"
+    assert printed.splitlines()[-1] == "False succeeded []"

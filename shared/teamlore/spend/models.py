@@ -32,7 +32,7 @@ class Batch(Base):
     __tablename__ = "batches"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    # The same key continues an unfinished batch, so a repeated command does not double the cap.
+    # The same key continues the batch, so a repeated command does not double the cap.
     key: Mapped[str | None] = mapped_column(index=True)
     cap: Mapped[int]
     created_by: Mapped[str]
