@@ -12,9 +12,12 @@ _PAUSE_AFTER_ERROR_SECONDS = 1.0
 
 
 class Loop:
-    """Runs `step` when woken, and also every `interval` seconds if one is given."""
+    """Runs `step` when woken, and also every `interval` seconds if one is given.
 
-    def __init__(self, name: str, step: Callable[[], object], interval: float | None) -> None:
+    A step may return the seconds to rest before it runs again, however soon it is woken.
+    """
+
+    def __init__(self, name: str, step: Callable[[], float | None], interval: float | None) -> None:
         self._step = step
         self._interval = interval
         self._woken = threading.Event()
@@ -36,7 +39,7 @@ class Loop:
     def _run(self) -> None:
         while not self._stopped.is_set():
             try:
-                self._step()
+                rest = self._step()
             except Exception as error:
                 if isinstance(error, OperationalError | Unavailable):
                     log.warning("outage", loop=self._thread.name, cause=first_line(error))
@@ -44,5 +47,7 @@ class Loop:
                     log_crash(f"{self._thread.name}_crashed", error)
                 self._stopped.wait(_PAUSE_AFTER_ERROR_SECONDS)
                 continue
+            if rest:
+                self._stopped.wait(rest)
             self._woken.wait(self._interval)
             self._woken.clear()

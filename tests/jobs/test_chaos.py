@@ -73,7 +73,7 @@ class Cluster:
     def repeat_messages(self):
         broker = Broker(load_settings(redis_url=self.redis.url))
         for job in self.call("list_jobs", limit=30) * 2:
-            broker.publish(Queue(*job["queue"].split(".")), job["id"])
+            broker.publish([(Queue(*job["queue"].split(".")), job["id"])])
         broker.close()
 
     def flush_redis(self):

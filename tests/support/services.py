@@ -65,7 +65,8 @@ class Redis:
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, durable=False):
+        self._syncing = [] if durable else ["-F"]
         initdb, self.program = find_program("initdb"), find_program("postgres")
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="teamlore-postgres-"))
@@ -80,7 +81,7 @@ class Postgres:
         subprocess.run([initdb, "-D", "data", *options], check=True, **self._run)
 
     def start(self):
-        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F", "-N", "300"]
+        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-N", "300", *self._syncing]
         self.process = subprocess.Popen([self.program, "-D", "data", *options], **self._run)
         eventually(self._answers, what="PostgreSQL")
         return self

@@ -1,6 +1,9 @@
 """The Celery app of a worker: one task name for each kind of job."""
 
+import contextlib
+import os
 from collections.abc import Callable
+from typing import Any
 
 from celery import Celery
 
@@ -8,6 +11,10 @@ from teamlore.jobs import broker
 from teamlore.jobs.kinds import KINDS, task_name
 from teamlore.settings import Settings
 from teamlore_workers.runner import JobFailed
+
+_IN_MEMORY = {"polling_interval": 0.02}
+# The ledger brings back what a dead worker held and orders the jobs, so Redis need do neither.
+_ON_REDIS = {"ack_emulation": False, "priority_steps": [0]}
 
 
 def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
@@ -22,7 +29,7 @@ def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"polling_interval": 0.02} if settings.embedded else {},
+        broker_transport_options=_IN_MEMORY if settings.embedded else _ON_REDIS,
     )
 
     def run_job(job_id: str) -> str:
@@ -33,3 +40,21 @@ def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
     # Pool threads look tasks up on the default app, and drop unknown ones without a word.
     app.set_default()
     return app
+
+
+def celery_options(name: str, queues: list[str], slots: int) -> dict[str, Any]:
+    return {
+        "hostname": name,
+        "queues": queues,
+        # Jobs wait on SQL and providers, and threads share one embedding model.
+        "pool_cls": "threads",
+        "concurrency": slots,
+        "without_mingle": True,
+        "without_gossip": True,
+    }
+
+
+def favour_throughput() -> None:
+    """On Linux, let each thread run until it waits. Waking threads otherwise keep displacing it."""
+    with contextlib.suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

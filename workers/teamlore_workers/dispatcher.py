@@ -44,8 +44,8 @@ class Dispatcher:
             loop.stop()
         self._broker.close()
 
-    def publish(self) -> None:
-        dispatch.publish_due(self._database, self._broker)
+    def publish(self) -> float:
+        return dispatch.publish_due(self._database, self._broker)
 
     def recover(self) -> None:
         with self._database.write() as tx:

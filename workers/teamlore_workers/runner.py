@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 from pydantic import ValidationError
-from sqlalchemy.exc import IntegrityError, OperationalError
+from sqlalchemy.exc import OperationalError
 
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import leases
@@ -55,17 +55,12 @@ class Runner:
                 raise JobFailed(Unavailable.code) from None
 
     def claim(self, job_id: str) -> Lease | None:
-        try:
-            with self._database.write() as tx:
-                return leases.claim(tx, job_id, self._name)
-        except IntegrityError:
-            # A job with the same work key was claimed in the same moment.
-            return None
+        return leases.claim(self._database, job_id, self._name)
 
     def run(self, lease: Lease) -> str:
         self._running[lease.job_id, lease.fence] = lease, time.monotonic() + DEADLINE_SECONDS
         try:
-            if self._cancel_with_its_batch(lease):
+            if lease.batch_id and self._cancel_with_its_batch(lease):
                 return "cancelled"
             self._handle(lease)
         except LeaseLost:
@@ -91,10 +86,10 @@ class Runner:
                     leases.renew(tx, lease)
 
     def _cancel_with_its_batch(self, lease: Lease) -> bool:
-        if lease.batch_id is None:
-            return False
-        with self._database.write() as tx:
-            if cancelled := batches.is_cancelled(tx, lease.batch_id):
+        with self._database.read() as tx:
+            cancelled = batches.is_cancelled(tx, lease.batch_id)
+        if cancelled:
+            with self._database.write() as tx:
                 leases.cancel(tx, lease, "Its batch was cancelled.")
         return cancelled
 

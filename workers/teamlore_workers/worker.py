@@ -14,7 +14,7 @@ from teamlore.jobs import presence
 from teamlore.jobs.kinds import QUEUES, Queue
 from teamlore.logs import log
 from teamlore.loop import Loop
-from teamlore_workers.celery_app import worker_app
+from teamlore_workers.celery_app import celery_options, favour_throughput, worker_app
 from teamlore_workers.dispatcher import Dispatcher
 from teamlore_workers.run import Services
 from teamlore_workers.runner import Runner
@@ -35,6 +35,7 @@ class Worker:
 
     def run(self) -> None:
         """Work until SIGTERM or SIGINT, then finish the running jobs."""
+        favour_throughput()
         with self._housekeeping():
             self._app.Worker(**self._options(), quiet=True, redirect_stdouts=False).start()
 
@@ -57,15 +58,7 @@ class Worker:
                 thread.join(10)
 
     def _options(self) -> dict[str, Any]:
-        return {
-            "hostname": self._name,
-            "queues": [queue.name for queue in self._queues],
-            # Jobs wait on SQL and providers, and threads share one embedding model.
-            "pool_cls": "threads",
-            "concurrency": self._slots,
-            "without_mingle": True,
-            "without_gossip": True,
-        }
+        return celery_options(self._name, [queue.name for queue in self._queues], self._slots)
 
     @contextlib.contextmanager
     def _housekeeping(self) -> Iterator[None]:

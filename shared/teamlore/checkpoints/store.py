@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from teamlore.checkpoints.handoff import Draft, Handoff
 from teamlore.checkpoints.models import Checkpoint
@@ -14,6 +14,12 @@ from teamlore.search.models import Source
 
 # "Latest" is the newest event covered, not the last row written.
 LATEST_FIRST = (Checkpoint.covers_to.desc(), Checkpoint.id.desc())
+_LATEST = (
+    select(Checkpoint)
+    .where(Checkpoint.session_id == bindparam("session"))
+    .order_by(Checkpoint.from_seq.desc())
+    .limit(1)
+)
 
 
 def add(
@@ -22,7 +28,7 @@ def add(
     """Advance the locked session over the window. None if another job got there first."""
     if session.distilled_seq != window[0].seq - 1:
         return None
-    previous = latest_of_session(tx, session.id)
+    previous = latest_of_session(tx, session.id) if session.distilled_seq else None
     times = [event.created_at for event in window]
     checkpoint = Checkpoint(
         uuid=new_id(),
@@ -54,8 +60,8 @@ def add(
 def latest_of_session(
     tx: Tx, session_id: int, *conditions: ColumnElement[bool]
 ) -> Checkpoint | None:
-    statement = select(Checkpoint).where(Checkpoint.session_id == session_id, *conditions)
-    return tx.scalar(statement.order_by(Checkpoint.from_seq.desc()).limit(1))
+    statement = _LATEST.where(*conditions) if conditions else _LATEST
+    return tx.scalar(statement, {"session": session_id})
 
 
 def handoff_of(checkpoint: Checkpoint) -> Handoff:

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,9 @@ from typing import Any, TypeVar
 
 from sqlalchemy import URL, Engine, Executable, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from teamlore.db.base import Base
 from teamlore.db.clock import db_now
@@ -26,6 +28,12 @@ Row = TypeVar("Row", bound=Base)
 _BUSY_SECONDS = 30
 # A frozen process must not hold its row locks for ever.
 _IDLE_TRANSACTION_SECONDS = 20
+_TRUSTED_SECONDS = 1
+_NOW = select(db_now())
+
+
+def upsert(model: type[Base], on_sqlite: bool) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(model) if on_sqlite else postgresql.insert(model)
 
 
 class Tx(Session):
@@ -39,7 +47,7 @@ class Tx(Session):
         self.queued_jobs = False
 
     def now(self) -> datetime:
-        return self.execute(select(db_now())).scalar_one()
+        return self.connection().execute(_NOW).scalar_one()
 
     def related(self, model: type[Row], row_id: int) -> Row:
         """A row that many others point to. It is read once, however often it is asked for."""
@@ -50,11 +58,11 @@ class Tx(Session):
 
     def upsert(self, model: type[Base]) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that takes an ON CONFLICT clause."""
-        return sqlite.insert(model) if self.on_sqlite else postgresql.insert(model)
+        return upsert(model, self.on_sqlite)
 
-    def rows_changed(self, statement: Executable) -> int:
+    def rows_changed(self, statement: Executable, **parameters: Any) -> int:
         self.flush()
-        return self.connection().execute(statement).rowcount
+        return self.connection().execute(statement, parameters).rowcount
 
     def lock(self, name: str) -> None:
         """Exclude others that lock this name until the end. SQLite has one writer anyway."""
@@ -73,6 +81,10 @@ class Database:
         url = _database_url(settings)
         self.on_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(url) if self.on_sqlite else _postgresql_engine(url)
+        # Our SQLite connections commit each statement unless told to begin.
+        self._autocommitting = (
+            self.engine if self.on_sqlite else _postgresql_engine(url, autocommit=True)
+        )
         self.on_jobs_queued: Callable[[], None] = lambda: None
         # SQLite's own wait polls with growing sleeps, so a busy writer could starve the others.
         self._writer = threading.Lock() if self.on_sqlite else contextlib.nullcontext()
@@ -95,7 +107,13 @@ class Database:
         if tx.queued_jobs:
             self.on_jobs_queued()
 
+    def write_alone(self, statement: Executable, **parameters: Any) -> Sequence[Any]:
+        """One statement as its own transaction, in one round trip. Returns its rows."""
+        with self._writer, self._autocommitting.connect() as connection:
+            return connection.execute(statement, parameters).all()
+
     def close(self) -> None:
+        self._autocommitting.dispose()
         self.engine.dispose()
 
 
@@ -113,8 +131,6 @@ def _engine(url: URL, **options: Any) -> Engine:
         # Errors reach logs, and parameters are people's words.
         hide_parameters=True,
         json_serializer=partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
-        pool_size=8,
-        max_overflow=32,
         pool_use_lifo=True,
         **options,
     )
@@ -125,7 +141,8 @@ def _sqlite_engine(url: URL) -> Engine:
     make_private_directory(path.parent)
     if not path.exists():
         path.touch(mode=0o600)
-    engine = _engine(url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None})
+    arguments = {"timeout": _BUSY_SECONDS, "isolation_level": None}
+    engine = _engine(url, connect_args=arguments, pool_size=8, max_overflow=32)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
@@ -149,8 +166,11 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
             time.sleep(0.05)
 
 
-def _postgresql_engine(url: URL) -> Engine:
-    engine = _engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 5})
+def _postgresql_engine(url: URL, *, autocommit: bool = False) -> Engine:
+    # PostgreSQL admits 100 connections by default, for all gateways and workers together.
+    kept, more = (2, 0) if autocommit else (8, 4)
+    arguments = {"connect_timeout": 5, "autocommit": autocommit}
+    engine = _engine(url, connect_args=arguments, pool_size=kept, max_overflow=more)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
@@ -159,5 +179,18 @@ def _postgresql_engine(url: URL) -> Engine:
         )
         connection.execute("SET TIME ZONE 'UTC'")
         connection.commit()
+
+    @event.listens_for(engine, "checkin")
+    def note_use(_: object, entry: ConnectionPoolEntry) -> None:
+        entry.info["used_at"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def ping_if_idle(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+        """`pool_pre_ping` would add a round trip to every transaction."""
+        if time.monotonic() - entry.info.get("used_at", float("inf")) > _TRUSTED_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise DisconnectionError from error
 
     return engine

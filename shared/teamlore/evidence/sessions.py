@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import bindparam, insert, select
 
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
@@ -16,6 +16,13 @@ from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
 from teamlore.search import index
 from teamlore.search.models import Source
+
+_WINDOW = (
+    select(Event)
+    .where(Event.session_id == bindparam("session"))
+    .where(Event.seq > bindparam("after"), Event.seq <= bindparam("through"))
+    .order_by(Event.seq)
+)
 
 
 @dataclass(frozen=True)
@@ -86,13 +93,8 @@ def append(
 
 
 def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:
-    return list(
-        tx.scalars(
-            select(Event)
-            .where(Event.session_id == session_id, Event.seq > after_seq, Event.seq <= through_seq)
-            .order_by(Event.seq)
-        )
-    )
+    bounds = {"session": session_id, "after": after_seq, "through": through_seq}
+    return list(tx.scalars(_WINDOW, bounds))
 
 
 def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:

@@ -1,5 +1,6 @@
 """Celery as a carrier of job ids. The ledger holds everything else."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery
@@ -27,10 +28,14 @@ class Broker:
             broker_transport_options={} if settings.embedded else _BOUNDED_PUBLISHING,
         )
 
-    def publish(self, queue: Queue, job_id: str) -> None:
+    def publish(self, deliveries: Sequence[tuple[Queue, str]]) -> None:
         """Each delivery gets a fresh task id, so that a monitor never merges two attempts."""
         try:
-            self._app.send_task(task_name(queue.kind), args=[job_id], queue=queue.name)
+            with self._app.producer_or_acquire() as producer, producer.batch():
+                for queue, job_id in deliveries:
+                    self._app.send_task(
+                        task_name(queue.kind), args=[job_id], queue=queue.name, producer=producer
+                    )
         except Exception as error:
             raise Unavailable(f"Cannot publish to the broker ({first_line(error)}).") from error
 

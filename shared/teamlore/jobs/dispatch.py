@@ -3,11 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, TextClause, case, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Executable, bindparam, case, func, select, tuple_, update
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
+from teamlore.errors import Unavailable
 from teamlore.jobs import presence
 from teamlore.jobs.broker import Broker
 from teamlore.jobs.kinds import QUEUES, Queue
@@ -17,23 +19,73 @@ from teamlore.jobs.models import IS_RUNNING, PUBLISHED, READY, Job, Lane, Status
 PUBLISHED_PER_QUEUE = 128
 _REPUBLISH_SECONDS = (3, 6, 12, 24, 48)
 _QUICK_SECONDS = 0.5
+_REST_SECONDS_PER_MESSAGE = 0.001
+_LONGEST_REST_SECONDS = 0.1
 
 Delivery = tuple[Queue, str]
 
 
-def publish_due(database: Database, broker: Broker) -> None:
-    """Publish after the commit. What the broker does not take stays due."""
-    while (deliveries := _reserve_deliveries(database)) is None:
+# Built once, since a pass runs many times a second.
+_QUEUE = (Job.kind, Job.lane)
+_COUNT_PUBLISHED = select(*_QUEUE, func.count()).where(PUBLISHED).group_by(*_QUEUE)
+_COUNT_RUNNING = select(*_QUEUE, func.count()).where(IS_RUNNING).group_by(*_QUEUE)
+_COUNT_QUICK = (
+    select(*_QUEUE, func.count())
+    .where(Job.status == Status.SUCCEEDED, Job.finished_at > db_now(-_QUICK_SECONDS))
+    .where(Job.started_at > db_now(-_QUICK_SECONDS))
+    .group_by(*_QUEUE)
+)
+_DUE = (
+    select(Job.id)
+    .where(READY, Job.kind == bindparam("of_kind"), Job.lane == bindparam("in_lane"))
+    .where(Job.run_at <= db_now(), ~TWIN_IS_RUNNING)
+    .order_by(Job.priority.desc(), Job.id)
+    .limit(bindparam("most"))
+)
+_NEXT_READY = select(
+    *(
+        select(Job.id)
+        .where(READY, Job.kind == queue.kind, Job.lane == queue.lane)
+        .order_by(Job.priority.desc(), Job.id)
+        .limit(1)
+        .scalar_subquery()
+        for queue in QUEUES
+    )
+)
+_MARK_PUBLISHED = (
+    update(Job)
+    .where(Job.id.in_(_DUE.with_for_update(skip_locked=True, key_share=True).correlate(None)))
+    .values(
+        republish_at=db_now(
+            case(
+                dict(enumerate(_REPUBLISH_SECONDS)),
+                value=Job.publishes,
+                else_=_REPUBLISH_SECONDS[-1],
+            )
+        ),
+        publishes=Job.publishes + 1,
+    )
+    .returning(-Job.priority, Job.id)
+)
+
+
+def publish_due(database: Database, broker: Broker) -> float:
+    """Publish after the commit. What the broker does not take stays due.
+
+    Returns how long the next pass can wait: while the broker holds plenty, one pass for each
+    finished job would cost more than the jobs do.
+    """
+    while (reserved := _reserve_deliveries(database)) is None:
         time.sleep(0.01)
-    sent = 0
+    deliveries, in_broker = reserved
     try:
-        for queue, job_id in deliveries:
-            broker.publish(queue, job_id)
-            sent += 1
-    finally:
-        if unsent := [job_id for _, job_id in deliveries[sent:]]:
-            with database.write() as tx:
-                _unpublish(tx, Job.id.in_(unsent), publishes=0)
+        if deliveries:
+            broker.publish(deliveries)
+    except Unavailable:
+        with database.write() as tx:
+            _unpublish(tx, Job.id.in_([job_id for _, job_id in deliveries]), publishes=0)
+        raise
+    return min(in_broker * _REST_SECONDS_PER_MESSAGE, _LONGEST_REST_SECONDS)
 
 
 def forget_unclaimed(tx: Tx, queues: Sequence[Queue], *, overdue_only: bool = True) -> None:
@@ -56,25 +108,34 @@ def _unpublish(tx: Tx, *conditions: ColumnElement[bool], **values: int) -> None:
     )
 
 
-def _reserve_deliveries(database: Database) -> list[Delivery] | None:
-    """None while another dispatcher is counting: together they would overshoot the bounds."""
+def _reserve_deliveries(database: Database) -> tuple[list[Delivery], int] | None:
+    """What to publish, and how many messages the broker will then hold.
+
+    None while another dispatcher is counting: together they would overshoot the bounds.
+    """
     with database.write() as tx:
+        next_ready = tx.connection().execute(_NEXT_READY).one()
+        ready = [queue for queue, job_id in zip(QUEUES, next_ready, strict=True) if job_id]
+        if not ready:
+            return [], 0
         if not tx.try_lock("dispatch"):
             return None
-        published = _count(tx, PUBLISHED)
-        due = {queue: _due(tx, queue, PUBLISHED_PER_QUEUE - published[queue]) for queue in QUEUES}
-        bulk = {queue: ids for queue, ids in due.items() if ids and queue.lane == Lane.BULK}
-        if bulk:
-            quick = (Job.status == Status.SUCCEEDED) & (Job.finished_at > db_now(-_QUICK_SECONDS))
+        published = _count(tx, _COUNT_PUBLISHED)
+        room = {queue: max(PUBLISHED_PER_QUEUE - published[queue], 0) for queue in ready}
+        if bulk := [queue for queue in ready if queue.lane == Lane.BULK]:
             shares = share_bulk_slots(
-                waiting={queue: len(ids) for queue, ids in bulk.items()},
-                in_flight=published + _count(tx, IS_RUNNING),
-                quick=_count(tx, quick & (Job.started_at > db_now(-_QUICK_SECONDS))),
+                waiting={queue: len(_run(tx, _DUE, queue, room[queue])) for queue in bulk},
+                in_flight=published + _count(tx, _COUNT_RUNNING),
+                quick=_count(tx, _COUNT_QUICK),
                 workers=presence.living_workers(tx),
             )
-            due |= {queue: ids[: shares[queue]] for queue, ids in bulk.items()}
-        queues = {job_id: queue for queue, ids in due.items() for job_id in ids}
-        return [(queues[job_id], job_id) for job_id in _mark_published(tx, list(queues))]
+            room |= {queue: shares[queue] for queue in bulk}
+        deliveries = [
+            (queue, job_id)
+            for queue, most in room.items()
+            for _, job_id in sorted(_run(tx, _MARK_PUBLISHED, queue, most))
+        ]
+        return deliveries, published.total() + len(deliveries)
 
 
 def share_bulk_slots(
@@ -113,40 +174,11 @@ def share_bulk_slots(
     return shares
 
 
-def _count(tx: Tx, condition: ColumnElement[bool] | TextClause) -> Counter[Queue]:
-    rows = tx.execute(
-        select(Job.kind, Job.lane, func.count()).where(condition).group_by(Job.kind, Job.lane)
-    )
+def _count(tx: Tx, statement: Executable) -> Counter[Queue]:
+    rows = tx.connection().execute(statement)
     return Counter({Queue(kind, lane): count for kind, lane, count in rows})
 
 
-def _due(tx: Tx, queue: Queue, limit: int) -> list[str]:
-    if limit <= 0:
-        return []
-    return list(
-        tx.scalars(
-            select(Job.id)
-            .where(READY, Job.kind == queue.kind, Job.lane == queue.lane)
-            .where(Job.run_at <= db_now(), ~TWIN_IS_RUNNING)
-            .order_by(Job.priority.desc(), Job.id)
-            .limit(limit)
-        )
-    )
-
-
-def _mark_published(tx: Tx, job_ids: list[str]) -> list[str]:
-    if not job_ids:
-        return []
-    patience = case(
-        dict(enumerate(_REPUBLISH_SECONDS)), value=Job.publishes, else_=_REPUBLISH_SECONDS[-1]
-    )
-    free = select(Job.id).where(Job.id.in_(job_ids), Job.status == Status.QUEUED)
-    marked = set(
-        tx.connection().scalars(
-            update(Job)
-            .where(Job.id.in_(free.with_for_update(skip_locked=True, key_share=True)))
-            .values(republish_at=db_now(patience), publishes=Job.publishes + 1)
-            .returning(Job.id)
-        )
-    )
-    return [job_id for job_id in job_ids if job_id in marked]
+def _run(tx: Tx, statement: Executable, queue: Queue, most: int) -> Sequence[Any]:
+    parameters = {"of_kind": queue.kind, "in_lane": queue.lane, "most": most}
+    return tx.connection().execute(statement, parameters).all() if most else []

@@ -5,13 +5,24 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, exists, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Float,
+    Update,
+    and_,
+    bindparam,
+    exists,
+    literal_column,
+    null,
+    select,
+    update,
+)
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import aliased
 
 from teamlore.db.base import JsonObject
 from teamlore.db.clock import db_now
-from teamlore.db.database import Tx
+from teamlore.db.database import Database, Tx
 from teamlore.errors import TeamloreError
 from teamlore.jobs.models import IS_PARKED, IS_RUNNING, LEASE_LOSSES, Job, Status, Total
 
@@ -81,57 +92,71 @@ _LEASE_COLUMNS: tuple[Any, ...] = (
     Job.batch_id,
 )
 _twin = aliased(Job)
-TWIN_IS_RUNNING = exists().where(_twin.work_key == Job.work_key, _twin.status == Status.RUNNING)
+# A literal, so that a prepared statement can still use the partial index.
+TWIN_IS_RUNNING = exists().where(
+    _twin.work_key == Job.work_key, _twin.status == literal_column("'running'")
+)
 
 
-def claim(tx: Tx, job_id: str, worker: str) -> Lease | None:
-    """Take the job, unless the message that named it was late or a duplicate."""
-    row = (
-        tx.connection()
-        .execute(
-            update(Job)
-            .where(
-                Job.id == job_id,
-                Job.status == Status.QUEUED,
-                Job.run_at <= db_now(),
-                ~TWIN_IS_RUNNING,
-            )
-            .values(
-                status=Status.RUNNING,
-                fence=Job.fence + 1,
-                worker=worker,
-                lease_expires_at=db_now(tx.settings.lease_seconds),
-                started_at=db_now(),
-                joinable=False,
-                republish_at=None,
-                publishes=0,
-            )
-            .returning(*_LEASE_COLUMNS)
-        )
-        .first()
+# What every job runs is built once: building a statement costs more than running it.
+_HELD = and_(
+    Job.id == bindparam("job"), Job.fence == bindparam("held"), Job.status == Status.RUNNING
+)
+_CLAIM = (
+    update(Job)
+    .where(
+        Job.id == bindparam("job"),
+        Job.status == Status.QUEUED,
+        Job.run_at <= db_now(),
+        ~TWIN_IS_RUNNING,
     )
-    return Lease(*row) if row else None
+    .values(
+        status=Status.RUNNING,
+        fence=Job.fence + 1,
+        worker=bindparam("name"),
+        lease_expires_at=db_now(bindparam("seconds", type_=Float)),
+        started_at=db_now(),
+        joinable=False,
+        republish_at=None,
+        publishes=0,
+    )
+    .returning(*_LEASE_COLUMNS)
+)
+_END = update(Job).where(_HELD).values(lease_expires_at=None)
+_SUCCEED = _END.values(status=Status.SUCCEEDED, finished_at=db_now(), error=null())
+_UPDATE = update(Job).where(Job.id == bindparam("job"))
+_IS_HELD = select(Job.id).where(_HELD)
+
+
+def claim(database: Database, job_id: str, worker: str) -> Lease | None:
+    """Take the job, unless the message that named it was late or a duplicate."""
+    try:
+        seconds = database.settings.lease_seconds
+        rows = database.write_alone(_CLAIM, job=job_id, name=worker, seconds=seconds)
+    except IntegrityError:
+        # A job with the same work key was claimed in the same moment.
+        return None
+    return Lease(*rows[0]) if rows else None
 
 
 def renew(tx: Tx, lease: Lease) -> bool:
     expiry = db_now(tx.settings.lease_seconds)
     # A locked row is being finished, and waiting for it would hold up the other heartbeats.
-    unlocked = select(Job.id).where(_held(lease)).with_for_update(skip_locked=True, key_share=True)
-    return bool(
-        tx.rows_changed(update(Job).where(Job.id.in_(unlocked)).values(lease_expires_at=expiry))
-    )
+    unlocked = _IS_HELD.with_for_update(skip_locked=True, key_share=True)
+    statement = update(Job).where(Job.id.in_(unlocked)).values(lease_expires_at=expiry)
+    return bool(tx.rows_changed(statement, job=lease.job_id, held=lease.fence))
 
 
 def succeed(tx: Tx, lease: Lease) -> None:
     """The first statement of a finishing transaction."""
-    _end(tx, lease, status=Status.SUCCEEDED, finished_at=db_now(), error=None)
+    _fenced(tx, lease, _SUCCEED)
 
 
 def record_result(tx: Tx, lease: Lease, result: JsonObject) -> None:
     values: dict[str, Any] = {"result": result}
     if "checkpointId" in result:
         values["checkpoint_id"] = result["checkpointId"]
-    tx.rows_changed(update(Job).where(Job.id == lease.job_id).values(values))
+    tx.rows_changed(_UPDATE, job=lease.job_id, **values)
 
 
 def fail(tx: Tx, lease: Lease, error: TeamloreError, *, backoff: bool = True) -> Status:
@@ -174,7 +199,7 @@ def cancel(tx: Tx, lease: Lease, reason: str) -> None:
 
 def require_held(tx: Tx, job_id: str, fence: int) -> None:
     """A worker that lost its job must not spend on it."""
-    if not tx.scalar(select(Job.id).filter_by(id=job_id, fence=fence, status=Status.RUNNING)):
+    if not tx.connection().scalar(_IS_HELD, {"job": job_id, "held": fence}):
         raise LeaseLost(f"Job {job_id} is no longer held under fence {fence}.")
 
 
@@ -216,12 +241,12 @@ def retry_delay(failures: int) -> float:
     return min(2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1.25)
 
 
-def _held(lease: Lease) -> ColumnElement[bool]:
-    return and_(Job.id == lease.job_id, Job.fence == lease.fence, Job.status == Status.RUNNING)
-
-
 def _end(tx: Tx, lease: Lease, **values: Any) -> None:
-    if not tx.rows_changed(update(Job).where(_held(lease)).values(lease_expires_at=None, **values)):
+    _fenced(tx, lease, _END.values(values))
+
+
+def _fenced(tx: Tx, lease: Lease, statement: Update) -> None:
+    if not tx.rows_changed(statement, job=lease.job_id, held=lease.fence):
         raise LeaseLost(f"Job {lease.job_id} is no longer held under fence {lease.fence}.")
     # A slot is free, so the dispatcher can refill.
     tx.queued_jobs = True

@@ -45,10 +45,11 @@ class Chat:
         with self._database.read() as tx:
             if kept := tx.get(JournalledReply, self._hash(messages)):
                 return Reply(kept.text, kept.cut_off)
+            mark = budgets.waiting_mark(budgets.limits(tx))
         identity = self.model.provider, self.model.name
         for wanted in [None] if identity in _refuses_schemas else [response_format, None]:
             try:
-                reply = self._ask(messages, wanted, max_tokens)
+                reply = self._ask(messages, wanted, max_tokens, mark)
             except ProviderFailure as failure:
                 refusal = failure.message
                 continue
@@ -63,7 +64,9 @@ class Chat:
         with self._database.write() as tx:
             tx.rows_changed(delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes)))
 
-    def _ask(self, messages: Sequence[Message], response_format: Any, max_tokens: int) -> Reply:
+    def _ask(
+        self, messages: Sequence[Message], response_format: Any, max_tokens: int, mark: str
+    ) -> Reply:
         options = {"response_format": response_format} if response_format else {}
 
         def send(allowed: int) -> tuple[Reply | None, Usage | None]:
@@ -75,10 +78,8 @@ class Chat:
             if reply:
                 origin = {"scope_id": self._payer.scope_id, "session_id": self._payer.session_id}
                 row = {"request_hash": self._hash(messages), **origin, **vars(reply)}
-                tx.execute(tx.upsert(JournalledReply).values(row).on_conflict_do_nothing())
+                tx.rows_changed(tx.upsert(JournalledReply).on_conflict_do_nothing(), **row)
 
-        with self._database.read() as tx:
-            mark = budgets.waiting_mark(budgets.limits(tx))
         worst = self._worst(messages, response_format, max_tokens)
         if reply := self._call.make(Request(worst, send, keep)):
             return reply

@@ -4,7 +4,7 @@ import random
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from sqlalchemy import func, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
@@ -20,6 +20,13 @@ FAILURES_TO_OPEN = 3
 _SHORT_WAIT_SECONDS = 5
 _LONGEST_PAUSE_SECONDS = {False: 60, True: 300}
 _PARKED_SECONDS = 3_600
+_TROUBLED = select(ProviderState.name).where(
+    ProviderState.name == bindparam("provider"),
+    (ProviderState.failures_in_a_row > 0) | (ProviderState.blocked_until > db_now()),
+)
+_CALLS_IN_FLIGHT = select(func.count()).where(
+    IN_FLIGHT, ProviderCall.provider == bindparam("provider")
+)
 
 
 class Admission(Enum):
@@ -30,6 +37,9 @@ class Admission(Enum):
 
 def admit(tx: Tx, provider: str, lane: str) -> Admission:
     """Raises `Snooze` or `Park`. The caller records its call in the same transaction."""
+    if not (tx.settings.provider_requests_per_minute or _is_troubled(tx, provider)):
+        # With nothing to decide, the provider's row lock would only make calls queue.
+        return Admission.REQUEST
     state, now, settings = _locked(tx, provider), tx.now(), tx.settings
     is_open = state.failures_in_a_row >= FAILURES_TO_OPEN
     if (blocked := _seconds_until(state.blocked_until, now)) > 0:
@@ -45,12 +55,8 @@ def admit(tx: Tx, provider: str, lane: str) -> Admission:
             raise Park(why, code="provider_unavailable", seconds=blocked)
         raise Snooze(why, blocked + random.uniform(0, 0.2))
 
-    in_flight = (
-        tx.scalar(select(func.count()).where(IN_FLIGHT, ProviderCall.provider == provider)) or 0
-    )
-    slots = max(settings.provider_concurrency - (lane == Lane.BULK), 1)
-    if in_flight >= (1 if is_open else slots):
-        raise Snooze(f"The provider {provider} has no free slot.", random.uniform(0.1, 0.5))
+    if is_open:
+        _require_at_most(tx, provider, 0)
     if per_minute := settings.provider_requests_per_minute:
         gap = 60 / per_minute
         if (wait := _seconds_until(state.next_request_at, now)) > 0:
@@ -61,8 +67,15 @@ def admit(tx: Tx, provider: str, lane: str) -> Admission:
     return Admission.PROBE if is_open and state.failures_cost else Admission.REQUEST
 
 
+def require_slot(tx: Tx, provider: str, lane: str) -> None:
+    """Call it once the call is reserved. The day's counter is locked then, so none is missed."""
+    _require_at_most(tx, provider, max(tx.settings.provider_concurrency - (lane == Lane.BULK), 1))
+
+
 def note_answer(tx: Tx, provider: str) -> None:
     """Take this before any counter: admissions lock in that order too."""
+    if not _is_troubled(tx, provider):
+        return
     state = _locked(tx, provider)
     if state.failures_in_a_row >= FAILURES_TO_OPEN:
         leases.release_parked(tx, Job.waiting_for == _mark(provider))
@@ -99,6 +112,15 @@ def allow_a_test(tx: Tx) -> None:
     """At a start, a key or an address may have been corrected."""
     is_open = ProviderState.failures_in_a_row >= FAILURES_TO_OPEN
     tx.rows_changed(update(ProviderState).where(is_open).values(blocked_until=None))
+
+
+def _is_troubled(tx: Tx, provider: str) -> bool:
+    return tx.connection().scalar(_TROUBLED, {"provider": provider}) is not None
+
+
+def _require_at_most(tx: Tx, provider: str, calls: int) -> None:
+    if tx.connection().execute(_CALLS_IN_FLIGHT, {"provider": provider}).scalar_one() > calls:
+        raise Snooze(f"The provider {provider} has no free slot.", random.uniform(0.1, 0.5))
 
 
 def _locked(tx: Tx, provider: str) -> ProviderState:

@@ -5,7 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+from sqlalchemy.exc import OperationalError
+from tenacity import (
+    Retrying,
+    retry_if_exception,
+    retry_if_exception_type,
+    stop_after_attempt,
+    stop_after_delay,
+    wait_random_exponential,
+)
 
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Unavailable
@@ -24,6 +32,7 @@ Answer = TypeVar("Answer")
 
 # A job waits this long in its slot first, or a backlog would spin through the workers.
 _PATIENCE_SECONDS = 2.0
+_SETTLING_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -96,7 +105,9 @@ class MeteredCall:
                         leases.require_held(tx, payer.job_id, payer.fence)
                     admission = gate.admit(tx, self._model.provider, payer.lane)
                     wanted = worst if admission is gate.Admission.REQUEST else self._probe.worst
-                    return admission, meter.reserve(tx, payer, self._model, wanted)
+                    call = meter.reserve(tx, payer, self._model, wanted)
+                    gate.require_slot(tx, self._model.provider, payer.lane)
+                    return admission, call
             except Snooze as snooze:
                 if patience <= 0:
                     raise
@@ -120,8 +131,16 @@ class MeteredCall:
             raise
         self._breaker_is_open = False
         # Outside the fence: the money is spent whether or not this worker still has the job.
-        with self._database.write() as tx:
-            gate.note_answer(tx, provider)
-            meter.settle(tx, call.id, self._model, usage)
-            request.keep(tx, answer)
+        for attempt in Retrying(
+            # Losing the answer to a short database outage would mean paying for it again.
+            retry=retry_if_exception_type(OperationalError),
+            stop=stop_after_delay(_SETTLING_SECONDS),
+            wait=wait_random_exponential(0.25, max=2),
+            reraise=True,
+        ):
+            with attempt, self._database.write() as tx:
+                gate.note_answer(tx, provider)
+                request.keep(tx, answer)
+                # Last, since every other call waits for the counters.
+                meter.settle(tx, call.id, self._model, usage)
         return answer

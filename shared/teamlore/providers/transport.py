@@ -1,6 +1,7 @@
 """Single requests through litellm, with its retries and its own network calls turned off."""
 
 import asyncio
+import gc
 import logging
 import os
 import threading
@@ -90,6 +91,9 @@ def _send(request: Callable[..., Awaitable[Any]], model: Model, timeout: float, 
         # A local server needs no key, but the OpenAI client insists on one.
         key = os.environ.get("OPENAI_API_KEY") or "none"
 
+    if model.api_base and model.name.startswith("openai/"):
+        _introduce(model.name)
+
     async def bounded() -> Any:
         # litellm's own timeout is for each read, so a trickled reply would outlast it.
         async with asyncio.timeout(timeout):
@@ -114,6 +118,16 @@ def _send(request: Callable[..., Awaitable[Any]], model: Model, timeout: float, 
 
 
 @cache
+def _introduce(name: str) -> None:
+    """Else litellm searches its whole price list for a self-hosted model, twice in every call."""
+    litellm = load()[0]
+    if name not in litellm.model_cost and name.removeprefix("openai/") not in litellm.model_cost:
+        # Its figure is never used, but a price of zero starts a slow diagnosis.
+        prices = {"input_cost_per_token": 1e-9, "output_cost_per_token": 1e-9}
+        litellm.register_model({name: {"litellm_provider": "openai", **prices}})
+
+
+@cache
 def _load() -> tuple[Any, asyncio.AbstractEventLoop]:
     os.environ.update(_ENVIRONMENT)
     import litellm
@@ -122,6 +136,8 @@ def _load() -> tuple[Any, asyncio.AbstractEventLoop]:
     litellm.disable_hf_tokenizer_download = True
     # Its log lines can quote prompts.
     logging.getLogger("LiteLLM").disabled = True
+    # It has made a million objects that last, and each full collection would walk them all.
+    gc.freeze()
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="providers", daemon=True).start()
     return litellm, loop

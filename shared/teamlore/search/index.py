@@ -3,11 +3,12 @@
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import Executable, delete, insert, select, update
 
-from teamlore.db.database import Tx
+from teamlore.db.database import Tx, upsert
 from teamlore.ids import digest
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
@@ -17,6 +18,8 @@ from teamlore.search.models import Chunk, IndexTotals, Posting, Source
 
 # Chunk id, the term's count in it, its length in terms, its source.
 ENTRY = struct.Struct("<qHHB")
+_INSERT_CHUNKS = insert(Chunk).returning(Chunk.id)
+_INSERT_POSTINGS = insert(Posting)
 
 
 class Document(NamedTuple):
@@ -56,7 +59,7 @@ def add(
         for term, packed in sorted(entries.items())
     ]
     if rows:
-        tx.connection().execute(insert(Posting), rows)
+        tx.connection().execute(_INSERT_POSTINGS, rows)
     if tx.settings.embeds:
         ledger.request(tx, Embed(), ledger.Terms(lane=terms.lane), scope_id=scope_id)
 
@@ -80,8 +83,6 @@ def _insert_chunks(
     pieces: Sequence[tuple[Document, str]],
     batch_id: str | None,
 ) -> Sequence[int]:
-    stream = (Chunk.scope_id == scope_id, Chunk.source == source)
-    last_id = tx.scalar(select(func.max(Chunk.id)).where(*stream)) or 0
     rows = [
         {
             "scope_id": scope_id,
@@ -93,9 +94,8 @@ def _insert_chunks(
         }
         for document, text in pieces
     ]
-    tx.connection().execute(insert(Chunk), rows)
-    # Under the scope's lock these are ours alone. An ordered RETURNING is slow on SQLite.
-    return tx.scalars(select(Chunk.id).where(*stream, Chunk.id > last_id).order_by(Chunk.id)).all()
+    # Ids rise in the order of the rows. Asking for an ordered RETURNING is slow on SQLite.
+    return sorted(tx.connection().scalars(_INSERT_CHUNKS, rows))
 
 
 def _remove_entry(tx: Tx, scope_id: int, term: str, chunk_id: int) -> None:
@@ -116,14 +116,18 @@ def _remove_entry(tx: Tx, scope_id: int, term: str, chunk_id: int) -> None:
 
 
 def _adjust_totals(tx: Tx, scope_id: int, chunk_count: int, term_count: int) -> None:
-    tx.execute(
-        tx.upsert(IndexTotals)
-        .values(scope_id=scope_id, chunks=chunk_count, terms=term_count)
-        .on_conflict_do_update(
-            index_elements=[IndexTotals.scope_id],
-            set_={
-                "chunks": IndexTotals.chunks + chunk_count,
-                "terms": IndexTotals.terms + term_count,
-            },
-        )
+    tx.rows_changed(
+        _adjusting(tx.on_sqlite), scope_id=scope_id, chunks=chunk_count, terms=term_count
+    )
+
+
+@cache
+def _adjusting(on_sqlite: bool) -> Executable:
+    new = upsert(IndexTotals, on_sqlite)
+    return new.on_conflict_do_update(
+        index_elements=[IndexTotals.scope_id],
+        set_={
+            "chunks": IndexTotals.chunks + new.excluded.chunks,
+            "terms": IndexTotals.terms + new.excluded.terms,
+        },
     )

@@ -20,6 +20,7 @@ _LIVE_DAY = "live:day"
 _REVISION = "revision"
 # The value of TEAMLORE_BUDGET_USD_PER_DAY that was last applied.
 _DAY_SETTING = "day_setting"
+_LIMITS = select(Limit.name, Limit.amount)
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def job_counter(job_id: str) -> str:
 
 def limits(tx: Tx) -> dict[str, int]:
     """One statement, so the revision is that of the caps beside it."""
-    return dict(tx.execute(select(Limit.name, Limit.amount)).all())
+    return dict(tx.connection().execute(_LIMITS).all())
 
 
 def used(tx: Tx, *counters: str) -> int:

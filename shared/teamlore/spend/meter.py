@@ -6,11 +6,13 @@ Counters are always updated in the order of their names, so two transactions can
 import random
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
+from operator import attrgetter
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import Executable, bindparam, exists, select
 
 from teamlore.db.clock import db_now
-from teamlore.db.database import Database, Tx
+from teamlore.db.database import Database, Tx, upsert
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job, Status
 from teamlore.providers.catalog import Model
@@ -23,6 +25,7 @@ from teamlore.spend.money import dollars, usd
 FEWEST_OUTPUT_TOKENS = 256
 _UNTIL_CHANGED_SECONDS = 365 * 86_400
 _GRACE_SECONDS = 30
+_SPENT = select(Counter.name, Counter.spent).where(Counter.name.in_(bindparam("names")))
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,16 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
     accounts = budgets.accounts(tx, payer, caps, now)
     worst = _affordable(tx, accounts, model, worst, caps, now)
     cost = model.price.cost(worst.input_tokens, worst.output_tokens)
-    for account in sorted(accounts, key=lambda account: account.counter):
-        if not _hold(tx, account.counter, cost, account.cap if cost else None):
-            raise Snooze("Calls in flight hold the rest of a budget.", random.uniform(0.2, 0.6))
+    moves = [(account.counter, cost, 0) for account in sorted(accounts, key=attrgetter("counter"))]
+    job_counter = payer.job_id and budgets.job_counter(payer.job_id)
+    if job_counter:
+        moves.append((job_counter, worst.input_tokens + worst.output_tokens, 0))
+    # The counters stay locked, and raising rolls the booking back, so nobody sees it above a cap.
+    used = _book(tx, moves)
+    if cost and any(each.cap is not None and used[each.counter] > each.cap for each in accounts):
+        raise Snooze("Calls in flight hold the rest of a budget.", random.uniform(0.2, 0.6))
     job_cap = caps.get(budgets.JOB_TOKENS, budgets.DEFAULT_JOB_TOKENS)
-    tokens = worst.input_tokens + worst.output_tokens
-    if payer.job_id and not _hold(tx, budgets.job_counter(payer.job_id), tokens, job_cap):
+    if job_counter and used[job_counter] > job_cap:
         raise Park(
             f"Its next call could pass the budget of {job_cap:,} tokens for one job. "
             "Raise that with `teamlore budget --job-tokens`.",
@@ -101,9 +108,7 @@ def _affordable(
     tx: Tx, accounts: list[Account], model: Model, worst: Usage, caps: dict[str, int], now: datetime
 ) -> Usage:
     names = [account.counter for account in accounts]
-    spent = {
-        row.name: row.spent for row in tx.scalars(select(Counter).where(Counter.name.in_(names)))
-    }
+    spent = dict(tx.connection().execute(_SPENT, {"names": names}).all())
     for account in accounts:
         cost = model.price.cost(worst.input_tokens, worst.output_tokens)
         if account.cap is None or not cost:
@@ -126,20 +131,22 @@ def _affordable(
     return worst
 
 
-def _hold(tx: Tx, counter: str, amount: int, cap: int | None) -> bool:
-    """One conditional statement, so the check and the booking cannot be separated."""
-    if cap is not None and amount > cap:
-        return False
-    statement = (
-        tx.upsert(Counter)
-        .values(name=counter, spent=0, reserved=amount)
-        .on_conflict_do_update(
-            index_elements=[Counter.name],
-            set_={"reserved": Counter.reserved + amount},
-            where=None if cap is None else Counter.spent + Counter.reserved + amount <= cap,
-        )
-    )
-    return tx.scalar(statement.returning(Counter.name)) is not None
+def _book(tx: Tx, moves: list[tuple[str, int, int]]) -> dict[str, int]:
+    """Add to what each counter has reserved and spent, in one statement. Returns their totals."""
+    rows = [{"name": name, "reserved": reserved, "spent": spent} for name, reserved, spent in moves]
+    return dict(tx.connection().execute(_booking(tx.on_sqlite), rows).all())
+
+
+@cache
+def _booking(on_sqlite: bool) -> Executable:
+    insert = upsert(Counter, on_sqlite)
+    return insert.on_conflict_do_update(
+        index_elements=[Counter.name],
+        set_={
+            "reserved": Counter.reserved + insert.excluded.reserved,
+            "spent": Counter.spent + insert.excluded.spent,
+        },
+    ).returning(Counter.name, Counter.spent + Counter.reserved)
 
 
 def _close(
@@ -158,10 +165,11 @@ def _close(
     if call.job_id:
         tokens = call.input_tokens + call.output_tokens
         moves.append((budgets.job_counter(call.job_id), before[1], tokens))
-    for counter, held, charged in moves:
-        values = (
-            {"reserved": Counter.reserved - held, "spent": Counter.spent + charged}
-            if was_in_flight
-            else {"spent": Counter.spent - held + charged}
-        )
-        tx.rows_changed(update(Counter).where(Counter.name == counter).values(values))
+    tx.flush()
+    _book(
+        tx,
+        [
+            (counter, -held, charged) if was_in_flight else (counter, 0, charged - held)
+            for counter, held, charged in moves
+        ],
+    )

@@ -1,0 +1,60 @@
+"""A fresh team on private Redis and PostgreSQL servers, for one measurement."""
+
+import contextlib
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+from redis import Redis
+
+from teamlore.db.migrate import open_database
+from teamlore.jobs import ledger
+from teamlore.jobs.kinds import Audit
+from teamlore.scopes import tree
+from teamlore.settings import load_settings
+from tests.support import services
+from tests.support.machine import Team
+
+
+class Cluster(Team):
+    def __init__(self, folder: str, database_url: str, redis_url: str, **settings: Any) -> None:
+        super().__init__(folder, database_url, redis_url, **settings)
+        self.redis = Redis.from_url(redis_url)
+        self.loaded = load_settings(**self.settings)
+        self.database = open_database(self.loaded)
+
+    def start_no_op_worker(self, path: str) -> Any:
+        program, self.program = self.program, [sys.executable, "-m", "benchmarks.no_op_worker"]
+        try:
+            with self.log.open("a") as log:
+                return self.start(path, output=log, cwd=".")
+        finally:
+            self.program = program
+
+    def scalars(self, statement: Any) -> list[Any]:
+        with self.database.read() as tx:
+            return list(tx.scalars(statement))
+
+    def submit_no_op(self, lane: str, count: int = 1) -> str:
+        """In one transaction. Returns the last job's id."""
+        with self.database.write() as tx:
+            scope_id = tree.ensure(tx, tree.SHARED).id
+            for _ in range(count):
+                job = ledger.submit(
+                    tx, Audit(candidate_ids=[]), ledger.Terms(lane=lane), scope_id=scope_id
+                )
+        return job.id
+
+
+@contextlib.contextmanager
+def fresh_cluster(postgres: services.Postgres, **settings: Any) -> Iterator[Cluster]:
+    redis = services.Redis().start()
+    with tempfile.TemporaryDirectory() as folder:
+        cluster = Cluster(folder, postgres.new_database(), redis.url, **settings)
+        try:
+            yield cluster
+        finally:
+            cluster.close()
+            cluster.database.close()
+            redis.stop()
