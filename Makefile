@@ -3,13 +3,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test chaos lint constraints
+.PHONY: demo up team test chaos lint constraints
 
 demo: $(INSTALLED)
 	@$(BIN)/python demo/run.py
 
+up:
+	@$(PYTHON) deploy/env_file.py
+	docker compose up --build --detach
+	@echo "The admin token and Flower's password are in .env."
+
+team: $(INSTALLED)
+	@$(BIN)/python -m deploy.local_team $(ARGS)
+
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 chaos: $(INSTALLED)
 	CHAOS_ROUNDS=10 $(BIN)/python -m pytest -q tests/jobs/test_chaos.py

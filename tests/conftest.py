@@ -31,7 +31,12 @@ def started(kind):
     try:
         return kind().start()
     except services.MissingProgram as missing:
-        unavailable(str(missing))
+        unavailable(f"{missing}, so the tests that need it cannot run")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest go first, so that no process is left with them at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -8,9 +8,11 @@ import socket
 from teamlore.access.keyring import new_secret
 from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
 from teamlore.db.database import Database
-from teamlore.db.migrate import open_database
+from teamlore.db.migrate import known_revisions, open_database
+from teamlore.diagnosis import diagnose
 from teamlore.embedded import Address, EmbeddedGateway, installed_build
 from teamlore.errors import InvalidRequest
+from teamlore.findings import Finding
 from teamlore.jobs import backlog
 from teamlore.jobs.kinds import select_queues
 from teamlore.logs import configure_logging, log
@@ -53,6 +55,21 @@ def work(queues: str, concurrency: int) -> None:
 
 def flower(host: str, port: int) -> None:
     run_flower(load_settings(), host, port)
+
+
+def migrate() -> str:
+    open_database(_settings_here()).close()
+    return known_revisions()[0]
+
+
+def diagnose_here() -> list[Finding]:
+    return diagnose(_settings_here())
+
+
+def _settings_here() -> Settings:
+    """With those that the embedded gateway has kept, unless this is a team's server."""
+    settings = load_settings()
+    return load_settings(**EmbeddedGateway().wanted_settings()) if settings.embedded else settings
 
 
 def _serve_this_machine(host: str, port: int, background: bool) -> None:

@@ -12,12 +12,14 @@ from teamlore_cli.commands import (
     access,
     agents,
     batch,
+    doctor,
     ingest,
     jobs,
     queue,
     recall,
     servers,
     spending,
+    transfer,
 )
 
 app = typer.Typer(
@@ -42,9 +44,13 @@ for command in (
     servers.serve,
     servers.worker,
     servers.flower,
+    servers.migrate,
     servers.stop,
+    doctor.doctor,
+    transfer.export,
 ):
     app.command()(command)
+app.command("import")(transfer.import_)
 app.add_typer(access.tokens, name="token")
 app.add_typer(batch.app, name="batch")
 app.add_typer(jobs.app, name="jobs")

@@ -26,6 +26,7 @@ from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.schemas import openapi_document
+from teamlore_gateway.transfer import receive_import, send_export
 
 # Closing on unread data resets the connection, and the caller would never see the refusal.
 _DRAINED_BYTES = 8 * limits.BODY_BYTES
@@ -49,6 +50,15 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
 
         return await run_in_threadpool(respond)
 
+    @app.get("/export")
+    async def export(request: Request) -> Response:
+        return await send_export(backend.database, await run_in_threadpool(identify, request))
+
+    @app.post("/import")
+    async def import_(request: Request) -> Response:
+        principal = await run_in_threadpool(identify, request)
+        return await receive_import(backend.database, principal, request)
+
     @app.get("/healthz")
     async def healthz() -> Response:
         return JSONResponse({"ok": True})
@@ -62,7 +72,8 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
 
     @app.get("/metrics")
     def metrics(request: Request) -> Response:
-        principal = identify(request)
+        # No Host check: Prometheus calls each gateway by its address.
+        principal = keyring.authenticate(request.headers.get("authorization"))
         principal.require(Capability.READ)
         principal.require_every_scope()
         return Response(backend.metrics.render(), media_type=CONTENT_TYPE_LATEST)

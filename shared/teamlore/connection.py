@@ -1,9 +1,11 @@
 """Authenticated HTTP to a gateway, with the standard library so that commands start quickly."""
 
+import contextlib
 import http.client
 import json
 import os
 import time
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +15,7 @@ from teamlore.home import PREFIX
 from teamlore.login import saved_login
 
 AS_AGENT_HEADER = "Teamlore-As-Agent"
+_BLOCK_BYTES = 256 * 1024
 _RATE_LIMIT_WAITS = 5
 _LONGEST_WAIT_SECONDS = 15
 
@@ -60,16 +63,38 @@ class Connection:
                 time.sleep(refusal.retry_after)
         return self._send(path, data)
 
-    def _send(self, path: str, data: bytes) -> Any:
+    def upload(self, path: str, pieces: Iterable[bytes]) -> Any:
+        """Stream a body of any length, and return the JSON reply."""
+        return self._send(path, pieces)
+
+    def download(self, path: str) -> Iterator[bytes]:
+        with self._response("GET", path, None) as (url, response):
+            if response.status != 200:
+                _read_reply(url, response)
+            while block := response.read(_BLOCK_BYTES):
+                yield block
+
+    def _send(self, path: str, body: bytes | Iterable[bytes]) -> Any:
+        with self._response("POST", path, body) as (url, response):
+            return _read_reply(url, response)
+
+    @contextlib.contextmanager
+    def _response(
+        self, method: str, path: str, body: bytes | Iterable[bytes] | None
+    ) -> Iterator[tuple[str, http.client.HTTPResponse]]:
         url, token = self._target()
         try:
             try:
-                return self._exchange(url, token, path, data)
+                socket, prefix = _open(url, self._timeout)
             except ConnectionRefusedError:
                 if self.configured_url:
                     raise
-                # It left while idle or was replaced. A refused request never ran, so resend.
-                return self._exchange(*self._target(refresh=True), path, data)
+                # It left while idle or was replaced.
+                url, token = self._target(refresh=True)
+                socket, prefix = _open(url, self._timeout)
+            with contextlib.closing(socket):
+                socket.request(method, prefix + path, body, self._headers(token))
+                yield url, socket.getresponse()
         except (OSError, http.client.HTTPException) as error:
             raise Unavailable(
                 f"Cannot reach the gateway at {url} ({errors.first_line(error)})."
@@ -87,19 +112,13 @@ class Connection:
         url, token = self._embedded
         return url, self._token or token
 
-    def _exchange(self, url: str, token: str, path: str, data: bytes) -> Any:
-        socket, prefix = _open(url, self._timeout)
+    def _headers(self, token: str) -> dict[str, str]:
         headers = {"Content-Type": "application/json", "Accept": "application/json"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
         if self._gives_up_review:
             headers[AS_AGENT_HEADER] = "1"
-        try:
-            socket.request("POST", prefix + path, data, headers)
-            response = socket.getresponse()
-            return _read_reply(url, response)
-        finally:
-            socket.close()
+        return headers
 
 
 def body_too_large() -> LimitExceeded:
@@ -112,6 +131,7 @@ def _open(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
         parts = urlsplit(url)
         if parts.scheme in kinds and parts.hostname:
             socket = kinds[parts.scheme](parts.hostname, parts.port, timeout=timeout)
+            socket.connect()
             return socket, parts.path.rstrip("/")
     except ValueError:
         pass

@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
     redis_url: RedisUrl | None = Field(default=None, repr=False)
     qdrant_url: HttpUrl | None = None
+    qdrant_api_key: SecretStr | None = None
     embedding_model: str = DEFAULT_EMBEDDING_MODEL
     model: str | None = None
     model_api_base: HttpUrl | None = None

@@ -1,3 +1,6 @@
+import threading
+
+from tests.support.services import eventually
 from tests.support.transcripts import SAMPLES
 
 REPO = "github.com/acme/payments"
@@ -23,3 +26,30 @@ def test_work_waits_visibly_for_a_worker_and_a_worker_stops_cleanly(team):
 def test_team_gateway_needs_a_token_and_a_worker_known_queues(team):
     assert "TEAMLORE_ADMIN_TOKEN" in team.run("serve", admin_token=None, exit_code=1).stderr
     assert "Unknown queue 'fast'" in team.run("worker", "--queues", "fast", exit_code=1).stderr
+
+
+def test_sigterm_lets_a_running_job_finish_past_its_lease(team, provider):
+    answer = threading.Event()
+    provider.play({"hold": answer})
+    team.settings |= provider.settings | {"lease_seconds": 3}
+    worker = team.start_worker("--concurrency", 1)
+    team.start_gateway()
+    client, jobs = team.client(), []
+    for name in ("running", "waiting"):
+        client.call("append_raw", scopeKey="r", sessionId=name, role="user", content="Hello.")
+        jobs.append(client.call("submit_distill_job", scopeKey="r", sessionId=name)["jobId"])
+    eventually(lambda: provider.active, 120)
+
+    worker.terminate()
+    renewals = set()
+    eventually(
+        lambda: (
+            renewals.add(client.call("get_job", jobId=jobs[0])["leaseExpiresAt"])
+            or len(renewals) > 4
+        )
+    )
+    answer.set()
+
+    assert worker.wait(30) == 0
+    ended = [client.call("get_job", jobId=job) for job in jobs]
+    assert [(job["status"], job["attempts"]) for job in ended] == [("succeeded", 1), ("queued", 0)]

@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
@@ -20,10 +18,10 @@ def test_migrations_build_the_schema_of_the_models(lore):
         assert compare_metadata(context, schema.metadata) == []
 
 
-def test_concurrent_starts_migrate_once(open_lore):
-    with ThreadPoolExecutor(4) as pool:
-        opened = list(pool.map(lambda _: open_lore(), range(4)))
-    assert len(opened[0].rows(select(Store.id))) == 1
+def test_concurrent_starts_migrate_once(laptop, database_url, open_lore):
+    starts = [laptop.start("migrate", database_url=database_url) for _ in range(3)]
+    assert {start.communicate() for start in starts} == {("The database is at schema 0001.\n", "")}
+    assert len(open_lore().rows(select(Store.id))) == 1
 
 
 def test_database_of_a_newer_release_is_refused(lore, open_lore):

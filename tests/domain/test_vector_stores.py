@@ -11,6 +11,7 @@ from teamlore.ids import new_id
 from teamlore.search.vectors.edge import EdgeStore
 from teamlore.search.vectors.server import ServerStore, connect
 from teamlore.search.vectors.store import Point
+from teamlore.settings import load_settings
 from tests.support.services import free_port
 
 SERVER_URL = os.environ.get("TEST_QDRANT_URL")
@@ -37,10 +38,10 @@ def open_store(request, tmp_path):
     yield {
         "edge": lambda: EdgeStore(tmp_path / "shard"),
         "client": lambda: ServerStore(QdrantClient(path=str(tmp_path / "local")), name),
-        "server": lambda: ServerStore(connect(SERVER_URL), name),
+        "server": lambda: ServerStore(connect(load_settings(qdrant_url=SERVER_URL)), name),
     }[request.param]
     if request.param == "server":
-        connect(SERVER_URL).delete_collection(name)
+        connect(load_settings(qdrant_url=SERVER_URL)).delete_collection(name)
 
 
 @pytest.fixture
@@ -92,6 +93,8 @@ def test_points_survive_reopening(open_store):
 
 
 def test_server_that_is_away_is_an_outage():
-    store = ServerStore(connect(f"http://127.0.0.1:{free_port()}"), "away")
+    store = ServerStore(
+        connect(load_settings(qdrant_url=f"http://127.0.0.1:{free_port()}")), "away"
+    )
     with pytest.raises(Unavailable, match="Qdrant does not answer"):
         store.upsert(POINTS)

@@ -17,7 +17,7 @@ EVENT = {"role": "user", "content": "More."}
 # These read no stored data.
 STATELESS = {"estimate_batch", "create_batch"}
 # These concern the whole team, so no repo's token may call them.
-TEAM_WIDE = {"create_token", "list_tokens", "revoke_token"}
+TEAM_WIDE = {"create_token", "list_tokens", "revoke_token", "diagnose"}
 
 
 def requests(ids):
@@ -121,7 +121,7 @@ def test_stranger_sees_the_same_as_in_an_empty_store_and_changes_nothing(
 def test_team_wide_operations_need_every_scope(lore):
     made = {"name": "n", "capabilities": ["read"], "scopes": ["*:*"]}
     token = {"tokenId": lore.call("create_token", **made)["id"]}
-    calls = {"create_token": made, "list_tokens": {}, "revoke_token": token}
+    calls = {"create_token": made, "list_tokens": {}, "revoke_token": token, "diagnose": {}}
     assert calls.keys() == TEAM_WIDE
     for name, arguments in (calls | {"set_budgets": {"scopeKey": None, "usdPerDay": 9}}).items():
         with pytest.raises(Forbidden):

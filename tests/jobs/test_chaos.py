@@ -20,17 +20,20 @@ from teamlore.jobs.broker import Broker
 from teamlore.jobs.kinds import Queue
 from teamlore.settings import load_settings
 from tests.support.machine import ADMIN_TOKEN
+from tests.support.provider import ScriptedProvider
 from tests.support.services import eventually
+
+pytestmark = pytest.mark.slow
 
 ROUNDS = int(os.environ.get("CHAOS_ROUNDS", "1"))
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 LEASE_SECONDS = 3
-CAP_USD = 5 * ROUNDS
 
 
 class Cluster:
-    def __init__(self, team, postgres, redis):
-        self.team, self.postgres, self.redis = team, postgres, redis
+    def __init__(self, team, postgres, redis, provider):
+        self.team, self.postgres, self.redis, self.provider = team, postgres, redis, provider
+        self.embeddings_are_down = False
         self.random = random.Random(SEED)
         self.workers = [team.start_worker("--concurrency", 2) for _ in range(3)]
         self.gateways = [team.start_gateway() for _ in range(2)]
@@ -88,6 +91,25 @@ class Cluster:
         with frozen(self.redis.process):
             self.writes_go_on()
 
+    def lose_vectors(self):
+        self.embeddings_are_down = True
+        query = {"scopeKey": "r", "query": "case", "types": ["evidence"]}
+        assert {hit["retrieval"]["method"] for hit in self.call("search", **query)} == {"keyword"}
+        self.writes_go_on()
+        self.embeddings_are_down = False
+
+    def reach_the_cap(self):
+        cap = round(self.call("status")["spend"]["todayUsd"] + 0.06, 6)
+        self.call("set_budgets", usdPerDay=cap)
+
+        def is_parked_within_it():
+            bill, status = self.provider.bill, self.call("status")
+            assert max(bill, status["spend"]["todayUsd"]) <= cap
+            return any("daily cap" in problem for problem in status["problems"])
+
+        eventually(is_parked_within_it, 120, "the cap")
+        self.call("set_budgets", usdPerDay=1_000)
+
     def restart_postgres(self):
         self.postgres.stop()
         self.postgres.start()
@@ -115,13 +137,25 @@ def everything(cluster, operation, **arguments):
             return items
 
 
-def test_every_acknowledged_event_ends_in_exactly_one_checkpoint(team, postgres, redis, provider):
-    provider.script = lambda body: {"delay": 0.5}
+@pytest.fixture
+def embedder():
+    with ScriptedProvider() as server:
+        yield server
+
+
+def test_every_acknowledged_event_ends_in_exactly_one_checkpoint(
+    team, postgres, redis, provider, embedder
+):
     team.settings |= provider.settings | {
         "lease_seconds": LEASE_SECONDS,
-        "budget_usd_per_day": CAP_USD,
+        "budget_usd_per_day": 1_000,
+        "embedding_model": "openai/scripted-embedder",
+        "embedding_model_api_base": embedder.url,
+        "embedding_model_price": "0,0",
     }
-    cluster, calm = Cluster(team, postgres, redis), threading.Event()
+    provider.script = lambda body: {"delay": 0.5}
+    cluster, calm = Cluster(team, postgres, redis, provider), threading.Event()
+    embedder.script = lambda body: {"status": 503} if cluster.embeddings_are_down else {}
     faults = [
         cluster.kill_worker,
         cluster.kill_gateway,
@@ -131,6 +165,8 @@ def test_every_acknowledged_event_ends_in_exactly_one_checkpoint(team, postgres,
         cluster.stop_redis,
         cluster.freeze_redis,
         cluster.restart_postgres,
+        cluster.lose_vectors,
+        cluster.reach_the_cap,
     ]
 
     def keep_writing():
@@ -157,7 +193,8 @@ def test_every_acknowledged_event_ends_in_exactly_one_checkpoint(team, postgres,
 
     status = eventually(settled, 180, "the jobs to finish")
     assert (status["jobs"]["failed"], status["undistilledSessions"]) == (0, 0)
-    assert provider.bill <= status["spend"]["todayUsd"] <= CAP_USD
+    assert provider.bill <= status["spend"]["todayUsd"]
+    assert status["embeddings"]["coverage"]["embedded"] == status["embeddings"]["coverage"]["total"]
     for session, acknowledged in cluster.acknowledged.items():
         events = everything(cluster, "list_events", sessionId=session)
         checkpoints = everything(cluster, "list_checkpoints", sessionId=session)[::-1]

@@ -3,7 +3,11 @@
 import random
 import threading
 
+import pytest
+
 from tests.support.services import eventually
+
+pytestmark = pytest.mark.slow
 
 JOBS = 200
 

@@ -30,8 +30,7 @@ class Services:
 
     @cached_property
     def vector_server(self) -> VectorStore | None:
-        url = self.settings.qdrant_url
-        return server_store(self.database, url) if url else None
+        return server_store(self.database) if self.settings.qdrant_url else None
 
 
 class Run:

@@ -78,6 +78,9 @@ class Worker:
                 presence.leave(tx, self._name)
 
     def _beat(self) -> None:
+        # For a container's health check. First, so that a database outage restarts no worker.
+        with contextlib.suppress(OSError):
+            (self._database.settings.home / "worker.alive").touch()
         self._runner.heartbeat()
         with self._database.write() as tx:
             presence.announce(tx, self._name, self._slots, self._queues)

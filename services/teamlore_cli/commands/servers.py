@@ -1,9 +1,10 @@
-"""`teamlore serve`, `teamlore worker`, `teamlore flower` and `teamlore stop`."""
+"""The commands that run the server side in their own process, and `teamlore stop`."""
 
 from typing import Annotated
 
 import typer
 
+from teamlore.findings import Finding
 from teamlore_cli import output
 
 
@@ -38,6 +39,20 @@ def flower(
     from teamlore_cli import hosting
 
     hosting.flower(host, port)
+
+
+def migrate() -> None:
+    """Bring the database's schema up to date. Gateways and workers also do so as they start."""
+    from teamlore_cli import hosting
+
+    output.say(f"The database is at schema {hosting.migrate()}.")
+
+
+def diagnose_here() -> list[Finding]:
+    """In this process, since a broken dependency may be why no gateway runs."""
+    from teamlore_cli import hosting
+
+    return hosting.diagnose_here()
 
 
 def stop() -> None:

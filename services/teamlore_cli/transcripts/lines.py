@@ -46,6 +46,10 @@ class LineStream:
         while block := self._stream.read(min(_BLOCK_BYTES, offset - self.offset)):
             self._consume(block)
 
+    def blocks(self) -> Iterator[bytes]:
+        """The rest, in pieces of any length."""
+        return iter(lambda: self._stream.read(_BLOCK_BYTES), b"")
+
     def __iter__(self) -> Iterator[Line]:
         while data := self._stream.readline(limits.TRANSCRIPT_LINE_BYTES + 1):
             self._consume(data)

@@ -7,9 +7,11 @@ from typing import Self
 
 from sqlalchemy import func, select
 
+from teamlore import diagnosis
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.evidence.models import HAS_UNDISTILLED, Session
+from teamlore.findings import Finding
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.backlog import Tally
 from teamlore.jobs.kinds import Embed
@@ -192,3 +194,10 @@ def db_info(call: Call, request: Request) -> DbInfo:
         },
         embeddings=EmbeddingState.of(call, backlog.tallies(call.tx, call.reach)),
     )
+
+
+@operation(Capability.OPERATOR, OPERATOR)
+def diagnose(call: Call, request: Request) -> list[Finding]:
+    """Check the database, Redis, Qdrant, models and workers, and say how to mend each fault."""
+    call.principal.require_every_scope()
+    return diagnosis.diagnose(call.settings)

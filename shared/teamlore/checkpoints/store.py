@@ -51,10 +51,13 @@ def add(
     session.distilled_chars += sum(len(event.content) for event in window)
     session.distilled_at = tx.now()
     tx.flush()
-    paragraphs = draft.summary_text.split("\n\n")
-    documents = [index.Document(Source.CHECKPOINT, checkpoint.id, text) for text in paragraphs]
-    index.add(tx, session.scope_id, documents, session.terms)
+    index.add(tx, session.scope_id, documents(checkpoint), session.terms)
     return checkpoint
+
+
+def documents(checkpoint: Checkpoint) -> list[index.Document]:
+    paragraphs = checkpoint.summary_text.split("\n\n")
+    return [index.Document(Source.CHECKPOINT, checkpoint.id, text) for text in paragraphs]
 
 
 def latest_of_session(

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Engine, Executable, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Engine, Executable, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.orm import Session
@@ -32,7 +32,7 @@ _TRUSTED_SECONDS = 1
 _NOW = select(db_now())
 
 
-def upsert(model: type[Base], on_sqlite: bool) -> postgresql.Insert | sqlite.Insert:
+def upsert(model: type[Base] | Table, on_sqlite: bool) -> postgresql.Insert | sqlite.Insert:
     return sqlite.insert(model) if on_sqlite else postgresql.insert(model)
 
 
@@ -94,6 +94,18 @@ class Database:
         with Tx(self) as tx:
             if self.on_sqlite:
                 tx.connection().exec_driver_sql("BEGIN")
+            yield tx
+
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[Tx]:
+        """A long read that sees one moment. It locks no row, so it may pause."""
+        with self.read() as tx:
+            if not self.on_sqlite:
+                for setting in (
+                    "TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY",
+                    "LOCAL idle_in_transaction_session_timeout = '30min'",
+                ):
+                    tx.connection().exec_driver_sql(f"SET {setting}")
             yield tx
 
     @contextlib.contextmanager

@@ -80,16 +80,12 @@ def append(
             .on_conflict_do_update(index_elements=["session_id", "branch"], set_=tip)
         )
     tx.connection().execute(insert(Event), rows)
-    ids = tx.scalars(
-        select(Event.id)
-        .where(Event.session_id == session.id, Event.seq >= rows[0]["seq"])
-        .order_by(Event.seq)
-    )
-    documents = [
-        index.Document(Source.EVIDENCE, event_id, event.content)
-        for event_id, event in zip(ids, fresh, strict=True)
-    ]
-    index.add(tx, session.scope_id, documents, session.terms)
+    stored = window(tx, session.id, rows[0]["seq"] - 1, session.last_seq)
+    index.add(tx, session.scope_id, [document(event) for event in stored], session.terms)
+
+
+def document(event: Event) -> index.Document:
+    return index.Document(Source.EVIDENCE, event.id, event.content)
 
 
 def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:

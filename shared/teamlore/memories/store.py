@@ -31,6 +31,10 @@ def wording_of(row: object) -> Wording:
     return Wording(**{name: getattr(row, name) for name in Wording.__dataclass_fields__})
 
 
+def document(memory: Memory) -> index.Document:
+    return index.Document(Source.MEMORY, memory.id, wording_of(memory).searchable())
+
+
 def find(tx: Tx, scope_id: int, key: str) -> Memory | None:
     return tx.scalar(select(Memory).filter_by(scope_id=scope_id, key=key))
 
@@ -82,5 +86,5 @@ def write(
             created_at=now,
         )
     )
-    index.add(tx, scope_id, [index.Document(Source.MEMORY, memory.id, wording.searchable())])
+    index.add(tx, scope_id, [document(memory)])
     return memory

@@ -76,6 +76,12 @@ def embed(model: Model, texts: Sequence[str], timeout: float) -> tuple[list[Vect
     raise ProviderFailure("provider_error", "It did not return one vector for each text.", True)
 
 
+def missing_credentials(model: Model) -> list[str]:
+    """The provider's own variables that are needed and not set."""
+    found = load()[0].validate_environment(model.name)
+    return [] if found["keys_in_environment"] else list(found["missing_keys"])
+
+
 def _usage(response: Any) -> Usage | None:
     """litellm reports missing usage as zeros."""
     usage = getattr(response, "usage", None)

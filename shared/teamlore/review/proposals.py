@@ -65,22 +65,35 @@ def remember(
         return memories.write(tx, scope_id, wording, trust=Trust.ASSERTED, author=by.name), None
     if by.can(Capability.REVIEW) or memories.wording_of(current) == wording:
         return memories.write(tx, scope_id, wording, trust=Trust.REVIEWED, author=by.name), None
-    for earlier in _same_text(tx, scope_id, wording.content):
+    why = "A change to reviewed memory needs a reviewer."
+    return current, propose_change(tx, current, wording, by.name, why)
+
+
+def earlier_change(tx: Tx, current: Memory, wording: Wording) -> Proposal | None:
+    for earlier in _same_text(tx, current.scope_id, wording.content):
         if earlier.base_version == current.version and memories.wording_of(earlier) == wording:
-            return current, earlier
-    return current, _add(
+            return earlier
+    return None
+
+
+def propose_change(tx: Tx, current: Memory, wording: Wording, author: str, reason: str) -> Proposal:
+    return earlier_change(tx, current, wording) or _add(
         tx,
-        scope_id,
+        current.scope_id,
         wording,
         Terms(),
-        author=by.name,
+        author=author,
         base_version=current.version,
         source_event_ids=[],
         candidate_type="update",
-        reason="A change to reviewed memory needs a reviewer.",
+        reason=reason,
         confidence=0.5,
         stability=0.5,
     )
+
+
+def document(proposal: Proposal) -> index.Document:
+    return index.Document(Source.CANDIDATE, proposal.id, memories.wording_of(proposal).searchable())
 
 
 def promote(
@@ -170,6 +183,5 @@ def _add(tx: Tx, scope_id: int, wording: Wording, terms: Terms, **origin: Any) -
     )
     tx.add(proposal)
     tx.flush()
-    document = index.Document(Source.CANDIDATE, proposal.id, wording.searchable())
-    index.add(tx, scope_id, [document], terms)
+    index.add(tx, scope_id, [document(proposal)], terms)
     return proposal

@@ -47,11 +47,22 @@ def ancestors(tx: Tx, scope: Scope | None) -> list[Scope]:
     return list(tx.scalars(select(Scope).where(Scope.path.in_(paths)).order_by(Scope.path.desc())))
 
 
+def graft(tx: Tx, foreign: Scope, parent_id: int | None) -> Scope:
+    """Copy a scope of another store. Its aliases are the caller's to add."""
+    path = foreign.path
+    if parent_id:
+        path = _free_path(tx, f"{tx.get_one(Scope, parent_id).path}/{path.rpartition('/')[2]}")
+    kept = {name: getattr(foreign, name) for name in ("type", "key", "owner", "created_at")}
+    tx.add(scope := Scope(parent_id=parent_id, path=path, **kept))
+    tx.flush()
+    return scope
+
+
 def _create(tx: Tx, name: ScopeName) -> Scope:
     parent = None if name == SHARED else ensure(tx, _parent_name(name))
     scope = Scope(
         parent_id=parent.id if parent else None,
-        path=_free_path(tx, parent, name) if parent else ROOT_PATH,
+        path=_free_path(tx, f"{parent.path}/{_segment(name)}") if parent else ROOT_PATH,
         type=name.type,
         key=name.key,
         owner=name.owner,
@@ -71,10 +82,13 @@ def _parent_name(name: ScopeName) -> ScopeName:
     return SHARED
 
 
-def _free_path(tx: Tx, parent: Scope, name: ScopeName) -> str:
+def _segment(name: ScopeName) -> str:
     last_part = re.split("[/:]", name.key)[-1].lower()
     slug = re.sub("[^a-z0-9]+", "-", last_part)[:64].strip("-") or "unnamed"
-    path = f"{parent.path}/{name.type}:{slug}"
+    return f"{name.type}:{slug}"
+
+
+def _free_path(tx: Tx, path: str) -> str:
     taken = set(tx.scalars(select(Scope.path).where(Scope.path.startswith(path))))
     choices = itertools.chain([path], (f"{path}-{number}" for number in itertools.count(2)))
     return next(choice for choice in choices if choice not in taken)

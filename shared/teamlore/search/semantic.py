@@ -16,11 +16,11 @@ from teamlore.search.vectors.store import VectorStore, collection_name
 from teamlore.spend.budgets import Payer
 
 
-def server_store(database: Database, url: str) -> VectorStore:
+def server_store(database: Database) -> VectorStore:
     # qdrant-client takes seconds to import.
     from teamlore.search.vectors.server import ServerStore, connect
 
-    return ServerStore(connect(url), _collection(database))
+    return ServerStore(connect(database.settings), _collection(database))
 
 
 class SemanticIndex:
@@ -80,7 +80,7 @@ class SemanticIndex:
         settings = self._database.settings
         with self._opening:
             if settings.qdrant_url:
-                self._server = self._server or server_store(self._database, settings.qdrant_url)
+                self._server = self._server or server_store(self._database)
                 return self._server
             if self._mirror is None:
                 root = settings.home / "vectors" / _collection(self._database)

@@ -1,6 +1,7 @@
 """A Qdrant server, through qdrant-client."""
 
 import contextlib
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 
 from qdrant_client import QdrantClient, models
@@ -8,10 +9,27 @@ from qdrant_client.http.exceptions import ApiException
 
 from teamlore.errors import Unavailable, first_line
 from teamlore.search.vectors.store import Point, Vector, partition, partitions
+from teamlore.settings import Settings
 
 
-def connect(url: str) -> QdrantClient:
-    return QdrantClient(url=url, timeout=5, check_compatibility=False)
+def connect(settings: Settings) -> QdrantClient:
+    key = settings.qdrant_api_key.get_secret_value() if settings.qdrant_api_key else None
+    with warnings.catch_warnings():
+        # Inside a private network the key travels without TLS on purpose.
+        warnings.filterwarnings("ignore", "Api key is used with an insecure connection")
+        return QdrantClient(settings.qdrant_url, api_key=key, timeout=5, check_compatibility=False)
+
+
+def ping(settings: Settings) -> None:
+    try:
+        with contextlib.closing(connect(settings)) as client:
+            client.get_collections()
+    except ApiException as error:
+        raise _unavailable(error) from None
+
+
+def _unavailable(error: ApiException) -> Unavailable:
+    return Unavailable(f"Qdrant does not answer ({first_line(error)}).", code="vectors_unavailable")
 
 
 class ServerStore:
@@ -83,6 +101,4 @@ class ServerStore:
             yield
         except ApiException as error:
             self._seen = False
-            raise Unavailable(
-                f"Qdrant does not answer ({first_line(error)}).", code="vectors_unavailable"
-            ) from error
+            raise _unavailable(error) from error

@@ -1,0 +1,62 @@
+"""`GET /export` and `POST /import`: streams of any length, and so not operations."""
+
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import anyio
+from fastapi import Request
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from teamlore.access.principal import Capability, Principal
+from teamlore.db.database import Database
+from teamlore.errors import InvalidRequest, Unavailable
+from teamlore.home import make_private_directory
+from teamlore.logs import log
+from teamlore.transfer.export import export
+from teamlore.transfer.importing import import_lines
+
+
+async def send_export(database: Database, principal: Principal) -> Response:
+    principal.require(Capability.READ)
+    principal.require(Capability.OPERATOR)
+    principal.require_every_scope()
+    lines = export(database)
+    # Before the status goes out, so that a database which is away gives an error.
+    header = await run_in_threadpool(next, lines)
+
+    async def body() -> AsyncIterator[bytes]:
+        try:
+            yield header
+            async for block in iterate_in_threadpool(lines):
+                yield block
+        finally:
+            lines.close()
+
+    log.info("export", by=principal.name)
+    return StreamingResponse(body(), media_type="application/jsonl")
+
+
+async def receive_import(database: Database, principal: Principal, request: Request) -> Response:
+    # An export can hold reviewed memory and tokens.
+    for capability in Capability:
+        principal.require(capability)
+    principal.require_every_scope()
+    home = make_private_directory(database.settings.home)
+    try:
+        with (
+            tempfile.TemporaryDirectory(dir=home, prefix="import-") as scratch,
+            tempfile.TemporaryFile(dir=scratch) as upload,
+        ):
+            async for piece in request.stream():
+                await anyio.to_thread.run_sync(upload.write, piece)
+            upload.seek(0)
+            imported = await run_in_threadpool(import_lines, database, upload, Path(scratch))
+    except ClientDisconnect:
+        raise InvalidRequest("The upload was cut off.") from None
+    except OSError as error:
+        raise Unavailable(f"The gateway cannot store the upload: {error.strerror}.") from None
+    log.info("import", by=principal.name, mode=imported.mode)
+    return JSONResponse({"result": imported.as_json()})

@@ -1,0 +1,1 @@
+"""Export a whole store as JSON Lines, and import one."""

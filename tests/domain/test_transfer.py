@@ -1,0 +1,149 @@
+import json
+
+import pytest
+from sqlalchemy import select
+
+from teamlore import InvalidRequest
+from teamlore.db import schema
+from teamlore.evidence import chain
+from teamlore.evidence.models import Event, Session
+from teamlore.settings import DEFAULT_EMBEDDING_MODEL
+from teamlore.transfer.export import export
+from teamlore.transfer.format import NOT_EXPORTED
+from teamlore.transfer.importing import import_lines
+from tests.support.harness import AGENT, Harness
+
+EVERY_TYPE = ["memory", "checkpoint", "candidate", "evidence"]
+
+
+def lines_of(lore):
+    return b"".join(export(lore.database)).splitlines(keepends=True)
+
+
+@pytest.fixture
+def load(tmp_path_factory):
+    return lambda lore, lines: import_lines(lore.database, lines, tmp_path_factory.mktemp("rows"))
+
+
+@pytest.fixture
+def open_other(database_url, postgres, tmp_path):
+    """A store on the other kind of database."""
+    opened = []
+
+    def open_one(**settings):
+        url = postgres.new_database() if database_url.startswith("sqlite") else None
+        opened.append(Harness(home=tmp_path / "other", database_url=url, **settings))
+        return opened[-1]
+
+    yield open_one
+    for harness in opened:
+        harness.close()
+
+
+def fill(lore):
+    batch = lore.call("create_batch", budgetUsd=1)["id"]
+    lore.call("create_token", name="Zoë", capabilities=["read"], scopes=["repo:*"])
+    lore.call("set_budgets", usdPerDay=2)
+    for content in ("The zebra is fed at ten.", "The zebra is fed at noon. 斑马\u2028🦓"):
+        lore.call("remember", key="zebra", content=content, tags=["Zoo", "ape"])
+    lore.call("remember", scope="local", content="Mine.", by=AGENT)
+    lore.distill("Never feed the zebra twice. Always lock the gate.", branch="main", batchId=batch)
+    lore.call("promote_memory_candidate", candidateId=lore.call("list_memory_candidates")[0]["id"])
+    lore.drain()
+    lore.runner.claim(lore.submit_distill("Count the zebras.", session="running"))
+
+
+def chains_verify(lore):
+    for session in lore.rows(select(Session)):
+        head = ""
+        for event in lore.rows(select(Event).filter_by(session_id=session.id).order_by("seq")):
+            assert event.digest == chain.text_digest(vars(event))
+            head = chain.link_hash(vars(event), head)
+        assert head == session.chain_head
+    return True
+
+
+def test_export_imported_into_the_other_database_exports_the_same(
+    open_lore, open_other, provider, load
+):
+    settings = provider.settings | {"embedding_model": DEFAULT_EMBEDDING_MODEL}
+    lore, other = open_lore(**settings), open_other(**settings)
+    fill(lore)
+    lines = lines_of(lore)
+    filled = {json.loads(line).get("table") for line in lines[1:-1]}
+    assert filled == schema.metadata.tables.keys() - NOT_EXPORTED
+
+    assert load(other, lines).mode == "restored"
+
+    assert lines_of(other) == lines
+    assert chains_verify(other)
+    query = {"query": "zebra gate", "types": EVERY_TYPE, "mode": "keyword"}
+    assert other.call("search", **query) == lore.call("search", **query) != []
+    other.drain()
+    assert other.call("status")["undistilledSessions"] == 0
+    assert "zebra" in other.call("search", query="striped horse", mode="semantic")[0]["snippet"]
+    assert other.call("remember", content="New ids follow the old ones.")["version"] == 1
+
+
+def test_store_in_use_gains_what_it_lacks_and_keeps_its_own(lore, open_other, load):
+    laptop = open_other()
+    turns = [{"id": f"t{n}", "role": "user", "content": f"Step {n}."} for n in range(3)]
+    lore.call("remember", scopeKey="github.com/acme/web", content="Takes the first ids.")
+    lore.call("remember", key="zebra", content="The zebra is not fed.")
+    lore.call("append_events", sessionId="both", events=turns[:2])
+    laptop.call("append_events", sessionId="both", events=turns)
+    fill(laptop)
+
+    merged = load(lore, lines_of(laptop))
+
+    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 3, 2)
+    assert [event["id"] for event in lore.call("list_events", sessionId="both")] == [
+        "t0",
+        "t1",
+        "t2",
+    ]
+    assert lore.call("get_memory", key="zebra")["content"] == "The zebra is not fed."
+    (change,) = lore.call("list_memory_candidates", candidateType="update")
+    assert "noon" in change["candidate"]["content"]
+    assert lore.call("search", scope="local", query="mine", by=AGENT)
+    assert (lore.call("list_tokens"), lore.call("get_budgets")["scopes"]) == ([], [])
+    assert chains_verify(lore)
+    lore.drain()
+    assert lore.call("status")["undistilledSessions"] == 0
+    before = lines_of(lore)
+    assert load(lore, lines_of(laptop)).added == {}
+    assert lines_of(lore) == before
+
+
+def test_export_is_of_one_moment(lore):
+    lore.say("Before.")
+    blocks = export(lore.database)
+    next(blocks)
+    lore.say("After.", session="later")
+    assert b"After." not in b"".join(blocks)
+
+
+def replaced(old, new):
+    return lambda lines: [line.replace(old, new) for line in lines]
+
+
+DAMAGE = {
+    "not a teamlore export": lambda lines: [b"[1]\n"],
+    "newer teamlore": replaced(b'"schema":"0', b'"schema":"9'),
+    "cut off": lambda lines: lines[:-1],
+    "another count": lambda lines: [line for line in lines if b'"scope_aliases"' not in line],
+    "after its end": lambda lines: lines * 2,
+    "not a JSON object": lambda lines: [*lines[:3], lines[3][:20]],
+    "wrong type": replaced(b'"last_seq":1', b'"last_seq":"1"'),
+    "missing or unknown": replaced(b'"salt"', b'"pepper"'),
+    "does not fit": lambda lines: [line for line in lines if b'"table":"sessions"' not in line],
+}
+
+
+def test_damaged_export_is_refused_with_its_cause_and_changes_nothing(lore, load):
+    lore.say("Hello.")
+    lines, before = lines_of(lore), lore.dump()
+    for cause, damage in DAMAGE.items():
+        with pytest.raises(InvalidRequest, match=cause):
+            load(lore, damage(lines))
+    assert lore.dump() == before
