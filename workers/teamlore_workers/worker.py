@@ -14,6 +14,8 @@ from teamlore.jobs import presence
 from teamlore.jobs.kinds import QUEUES, Queue
 from teamlore.logs import log
 from teamlore.loop import Loop
+from teamlore.providers import transport
+from teamlore.providers.catalog import chat_model
 from teamlore_workers.celery_app import celery_options, favour_throughput, worker_app
 from teamlore_workers.dispatcher import Dispatcher
 from teamlore_workers.run import Services
@@ -36,6 +38,11 @@ class Worker:
     def run(self) -> None:
         """Work until SIGTERM or SIGINT, then finish the running jobs."""
         favour_throughput()
+        settings = self._database.settings
+        kinds = {queue.kind for queue in self._queues}
+        if any(kind in kinds and chat_model(settings, kind) for kind in ("distill", "audit")):
+            # It takes seconds, which the first job, perhaps a dead worker's, should not wait for.
+            transport.load()
         with self._housekeeping():
             self._app.Worker(**self._options(), quiet=True, redirect_stdouts=False).start()
 

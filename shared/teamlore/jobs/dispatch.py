@@ -19,15 +19,23 @@ from teamlore.jobs.models import IS_RUNNING, PUBLISHED, READY, Job, Lane, Status
 PUBLISHED_PER_QUEUE = 128
 _REPUBLISH_SECONDS = (3, 6, 12, 24, 48)
 _QUICK_SECONDS = 0.5
-_REST_SECONDS_PER_MESSAGE = 0.001
-_LONGEST_REST_SECONDS = 0.1
+# How long a pass rests for each message in the broker, by whether it replaced many or few.
+_SHORT_REST_SECONDS, _LONG_REST_SECONDS = 0.00075, 0.003
+_FEW_MESSAGES = 16
 
 Delivery = tuple[Queue, str]
 
 
 # Built once, since a pass runs many times a second.
 _QUEUE = (Job.kind, Job.lane)
-_COUNT_PUBLISHED = select(*_QUEUE, func.count()).where(PUBLISHED).group_by(*_QUEUE)
+# The order and limit keep PostgreSQL on the index while its statistics lag behind a backfill.
+_IN_BROKER = (
+    select(*_QUEUE)
+    .where(PUBLISHED)
+    .order_by(Job.republish_at)
+    .limit(len(QUEUES) * PUBLISHED_PER_QUEUE)
+).subquery()
+_COUNT_PUBLISHED = select(*_IN_BROKER.c, func.count()).group_by(*_IN_BROKER.c)
 _COUNT_RUNNING = select(*_QUEUE, func.count()).where(IS_RUNNING).group_by(*_QUEUE)
 _COUNT_QUICK = (
     select(*_QUEUE, func.count())
@@ -85,7 +93,8 @@ def publish_due(database: Database, broker: Broker) -> float:
         with database.write() as tx:
             _unpublish(tx, Job.id.in_([job_id for _, job_id in deliveries]), publishes=0)
         raise
-    return min(in_broker * _REST_SECONDS_PER_MESSAGE, _LONGEST_REST_SECONDS)
+    drains_slowly = len(deliveries) < _FEW_MESSAGES and in_broker > PUBLISHED_PER_QUEUE // 2
+    return in_broker * (_LONG_REST_SECONDS if drains_slowly else _SHORT_REST_SECONDS)
 
 
 def forget_unclaimed(tx: Tx, queues: Sequence[Queue], *, overdue_only: bool = True) -> None:
@@ -109,7 +118,7 @@ def _unpublish(tx: Tx, *conditions: ColumnElement[bool], **values: int) -> None:
 
 
 def _reserve_deliveries(database: Database) -> tuple[list[Delivery], int] | None:
-    """What to publish, and how many messages the broker will then hold.
+    """What to publish, and the fewest messages that a queue with more to come then holds.
 
     None while another dispatcher is counting: together they would overshoot the bounds.
     """
@@ -135,7 +144,8 @@ def _reserve_deliveries(database: Database) -> tuple[list[Delivery], int] | None
             for queue, most in room.items()
             for _, job_id in sorted(_run(tx, _MARK_PUBLISHED, queue, most))
         ]
-        return deliveries, published.total() + len(deliveries)
+        held = published + Counter(queue for queue, _ in deliveries)
+        return deliveries, min(held[queue] for queue in ready)
 
 
 def share_bulk_slots(
