@@ -47,7 +47,9 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith("TEAMLORE_")]:
+    for name in [
+        name for name in os.environ if name.startswith(("TEAMLORE_", "CODEX_", "CLAUDE_"))
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
 

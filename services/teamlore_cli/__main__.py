@@ -1,3 +1,3 @@
-from teamlore_cli.main import main
+from teamlore_cli.entry import main
 
 main()

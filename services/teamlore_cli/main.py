@@ -18,7 +18,9 @@ from teamlore_cli.commands import (
     queue,
     recall,
     servers,
+    setup,
     spending,
+    stale,
     transfer,
 )
 
@@ -30,15 +32,18 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    setup.setup,
     ingest.ingest,
     recall.resume,
     recall.search,
+    stale.stale,
     queue.status,
     queue.wait,
     spending.budget,
     spending.usage,
     agents.call,
     agents.mcp,
+    setup.hook,
     access.login,
     access.logout,
     servers.serve,

@@ -1,9 +1,12 @@
 """MCP on standard input and output, relayed to the gateway.
 
-The relay adds what only this side knows, the checkout's repo and branch, and redacts secrets.
+The relay adds what only this side knows (the repo, branch and machine, and the state of cited
+files), and redacts secrets.
 """
 
 import json
+import platform
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +16,10 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from teamlore import TeamloreError, __version__, checkout, errors
+from teamlore import TeamloreError, __version__, checkout, errors, freshness
+from teamlore.client import prepared
 from teamlore.connection import Connection
 from teamlore.profiles import INSTRUCTIONS, Profile
-from teamlore.sanitize import sanitize
-from teamlore_cli.options import repo_here
 
 _TAKE_A_BRANCH = frozenset({"get_briefing", "bootstrap_context", "append_raw", "append_events"})
 
@@ -50,12 +52,22 @@ class Relay:
         return types.CallToolResult.model_validate(result)
 
     def _call(self, name: str, given: dict[str, Any]) -> Any:
-        arguments = checkout.resolve_paths(given)
-        if name in _TAKE_A_BRANCH and not arguments.get("branch"):
-            folder = None if given.get("scopeKey") else given.get("repoPath") or given.get("cwd")
-            if folder or (given.get("scopeKey") and arguments["scopeKey"] == repo_here()):
-                arguments["branch"] = checkout.current_branch(str(folder or Path.cwd()))
-        return self._ask("tools/call", {"name": name, "arguments": sanitize(arguments)})
+        arguments = prepared(name, given)
+        folder = checkout.folder_meant(given, arguments)
+        root = folder and checkout.top_level(folder)
+        if root and name in _TAKE_A_BRANCH and not arguments.get("branch"):
+            arguments["branch"] = checkout.current_branch(root)
+        if name == "append_raw" and isinstance(details := arguments.get("metadata") or {}, dict):
+            seen = {"machine": platform.node(), "commit": root and checkout.head_commit(root)}
+            arguments["metadata"] = {key: value for key, value in seen.items() if value} | details
+        if root and name == "get_briefing":
+            arguments["withMarks"] = True
+        answer = self._ask("tools/call", {"name": name, "arguments": arguments})
+        if root and not answer.get("isError"):
+            result = _checked(answer["structuredContent"]["result"], root)
+            text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+            answer["structuredContent"]["result"], answer["content"][0]["text"] = result, text
+        return answer
 
     def _ask(self, method: str, params: dict[str, Any]) -> Any:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
@@ -63,6 +75,34 @@ class Relay:
         if "error" in reply:
             raise TeamloreError(reply["error"]["message"])
         return reply["result"]
+
+
+def _checked(result: Any, root: str) -> Any:
+    """Say of everything in a result that cites files whether they are still as they were."""
+    if isinstance(result, dict) and "marks" in result:
+        return freshness.marked(result, root)
+    records = list(_citing(result))
+    found = freshness.check(root, [record["cites"] for record in records])
+    for record, states in zip(records, found, strict=True):
+        record["staleness"] = {"state": freshness.overall(states), "files": states}
+        if "throughSeq" in record:
+            record["staleness"]["since"] = freshness.commits_since(root, record["cites"]["commit"])
+        # Blob ids would only spend the agent's context.
+        record["cites"]["files"] = list(record["cites"]["files"])
+    return result
+
+
+def _citing(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _citing(item)
+    elif isinstance(value, dict):
+        if value.get("cites") and value.get("scopeType", "repo") == "repo":
+            yield value
+        # Metadata is whatever a caller sent.
+        yield from _citing(
+            [item for name, item in value.items() if name not in ("metadata", "cites")]
+        )
 
 
 def serve(profile: Profile) -> None:

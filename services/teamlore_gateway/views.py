@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from teamlore.checkpoints import next_steps, store
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
 from teamlore.checkpoints.models import Checkpoint
+from teamlore.cites import Cites
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
@@ -79,6 +80,7 @@ class MemoryView(Record):
     trust: str
     author: str
     version: int
+    cites: JsonObject | None
     updated_at: datetime
     supersedes_memory_id: str | None = None
     deactivated_at: datetime | None = None
@@ -150,6 +152,7 @@ class HandoffFields(Shape):
     todos: list[str]
     open_questions: list[str]
     structured: Structured
+    cites: Cites | None
 
     @staticmethod
     def derived_from(structured: Structured) -> dict[str, Any]:
@@ -193,6 +196,7 @@ class CheckpointView(HandoffFields, Record):
             source_event_count=checkpoint.through_seq - checkpoint.from_seq + 1,
             memory_candidate_count=candidate_count(tx, checkpoint),
             metadata={"jobId": checkpoint.job_id},
+            cites=handoff.cites(),
             **cls.derived_from(structured),
         )
 

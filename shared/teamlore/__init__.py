@@ -3,7 +3,8 @@
 The public Python interface is `Client` and its errors. Every other module is internal.
 """
 
-from teamlore.client import Client
+from typing import TYPE_CHECKING
+
 from teamlore.errors import (
     Conflict,
     Forbidden,
@@ -16,6 +17,9 @@ from teamlore.errors import (
     Unavailable,
 )
 from teamlore.version import __version__
+
+if TYPE_CHECKING:
+    from teamlore.client import Client
 
 __all__ = [
     "Client",
@@ -30,3 +34,12 @@ __all__ = [
     "Unavailable",
     "__version__",
 ]
+
+
+def __getattr__(name: str) -> "type[Client]":
+    # A hook imports this package too, and has no time for an HTTP client that it may not need.
+    if name != "Client":
+        raise AttributeError(f"module 'teamlore' has no attribute {name!r}")
+    from teamlore.client import Client
+
+    return Client

@@ -15,19 +15,36 @@ def repo_key(folder: str) -> str:
     # A path recorded on another system must not be read as relative to this process.
     if not Path(folder).is_absolute():
         return key_for_path(folder)
-    remotes = (_git(folder, "remote") or "").split()
-    if remotes:
-        url = _git(folder, "remote", "get-url", "origin" if "origin" in remotes else remotes[0])
-        if key := key_for_remote(url or ""):
-            return key
+    url = git(folder, "remote", "get-url", "origin")
+    if url is None and (remotes := git(folder, "remote")):
+        url = git(folder, "remote", "get-url", remotes.split()[0])
+    if key := key_for_remote(url or ""):
+        return key
     # Worktrees and subfolders share the main checkout's `.git`.
-    if common := _git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir"):
+    if common := git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir"):
         return key_for_path(common.removesuffix("/.git"))
     return key_for_path(os.path.realpath(folder))
 
 
 def current_branch(folder: str) -> str | None:
-    return _git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
+    return git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
+
+
+def head_commit(folder: str) -> str | None:
+    return git(folder, "rev-parse", "--quiet", "--verify", "HEAD")
+
+
+def top_level(folder: str) -> str | None:
+    return git(folder, "rev-parse", "--show-toplevel") if Path(folder).is_absolute() else None
+
+
+def folder_meant(given: Mapping[str, Any], resolved: Mapping[str, Any]) -> str | None:
+    """The checkout that a call is about: the one that it names, or this process's."""
+    if resolved.get("scope", "repo") != "repo" or not resolved.get("scopeKey"):
+        return None
+    named = given.get("repoPath") or given.get("cwd")
+    folder = _absolute(named if isinstance(named, str | Path) else "")
+    return folder if not given.get("scopeKey") or repo_key(folder) == resolved["scopeKey"] else None
 
 
 def resolve_paths(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,18 +58,24 @@ def resolve_paths(arguments: Mapping[str, Any]) -> dict[str, Any]:
     elif folder and not key and resolved.get("scope") != "shared":
         if not isinstance(folder, str | Path) or "\0" in str(folder):
             raise InvalidRequest("repoPath and cwd must be paths.")
-        resolved["scopeKey"] = repo_key(str(Path(os.path.expanduser(folder)).absolute()))  # noqa: PTH111
+        resolved["scopeKey"] = repo_key(_absolute(folder))
     return resolved
 
 
-def _git(folder: str, *arguments: str) -> str | None:
+def _absolute(folder: str | Path) -> str:
+    # `Path.expanduser` raises for an unknown user.
+    return str(Path(os.path.expanduser(folder)).absolute())  # noqa: PTH111
+
+
+def git(folder: str, *arguments: str, given: str = "") -> str | None:
     # Inside a git hook these would point every folder at the hook's own repo.
     hidden = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
     try:
         done = subprocess.run(
             ["git", "-C", folder, *arguments],
-            env={name: value for name, value in os.environ.items() if name not in hidden},
-            stdin=subprocess.DEVNULL,
+            env=environment | {"GIT_NO_LAZY_FETCH": "1"},
+            input=os.fsencode(given),
             capture_output=True,
             timeout=10,
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from teamlore.checkout import resolve_paths
+from teamlore import checkout, freshness
 from teamlore.connection import Connection
 from teamlore.sanitize import sanitize
 from teamlore.text import storable
@@ -31,5 +31,15 @@ class Client:
         Arguments come as a mapping, as keywords, or both. Secrets in them are redacted, and
         `repoPath` or `cwd` becomes the `scopeKey` of that checkout, before anything is sent.
         """
-        body = sanitize(resolve_paths({**(arguments or {}), **more}))
+        body = prepared(operation, {**(arguments or {}), **more})
         return self._connection.post(f"/v1/{quote(storable(operation), safe='')}", body)["result"]
+
+
+def prepared(operation: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments as they leave this machine. A memory records the files that it names."""
+    body = sanitize(checkout.resolve_paths(given))
+    content = body.get("content") if operation == "remember" and "cites" not in body else None
+    names_files = isinstance(content, str) and freshness.mentioned_paths(content)
+    if names_files and (folder := checkout.folder_meant(given, body)):
+        body["cites"] = freshness.cite(str(content), folder)
+    return body

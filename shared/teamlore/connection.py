@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from teamlore import errors, limits
 from teamlore.errors import InvalidRequest, LimitExceeded, RateLimited, Unavailable
-from teamlore.home import PREFIX
+from teamlore.home import PREFIX, home_directory, read_json_object
 from teamlore.login import saved_login
 
 AS_AGENT_HEADER = "Teamlore-As-Agent"
@@ -30,7 +30,10 @@ class Connection:
         *,
         timeout: float = 120,
         as_agent: bool = False,
+        patient: bool = True,
     ) -> None:
+        """Unless `patient`, it neither starts the embedded gateway nor waits out a rate limit."""
+        self._patient = patient
         self.configured_url = url or os.environ.get(PREFIX + "URL") or None
         self._token = (token or os.environ.get(PREFIX + "TOKEN") or "").strip()
         self._gives_up_review = False
@@ -54,7 +57,7 @@ class Connection:
             raise InvalidRequest(f"The arguments are not JSON: {error}.") from None
         if len(data) > limits.BODY_BYTES:
             raise body_too_large()
-        for _ in range(_RATE_LIMIT_WAITS):
+        for _ in range(_RATE_LIMIT_WAITS if self._patient else 0):
             try:
                 return self._send(path, data)
             except RateLimited as refusal:
@@ -103,6 +106,9 @@ class Connection:
     def _target(self, *, refresh: bool = False) -> tuple[str, str]:
         if self.configured_url:
             return self.configured_url, self._token
+        if not self._patient:
+            url, token = _running_gateway(self._as_agent)
+            return url, self._token or token
         if self._embedded is None or refresh:
             from teamlore.embedded import EmbeddedGateway
 
@@ -119,6 +125,16 @@ class Connection:
         if self._gives_up_review:
             headers[AS_AGENT_HEADER] = "1"
         return headers
+
+
+def _running_gateway(as_agent: bool) -> tuple[str, str]:
+    address = read_json_object(home_directory() / "gateway.json") or {}
+    try:
+        # The file may be left from a crash, and the port someone else's by now.
+        os.kill(address["pid"], 0)
+        return address["url"], address["agent_token" if as_agent else "token"]
+    except (OSError, KeyError):
+        raise Unavailable("The embedded gateway is not running.") from None
 
 
 def body_too_large() -> LimitExceeded:

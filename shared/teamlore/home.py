@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,10 @@ def home_directory() -> Path:
 
 def make_private_directory(path: Path) -> Path:
     try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # `parents=True` would leave the folders above it open to others.
+        for folder in (*reversed(path.parents), path):
+            if not folder.is_dir():
+                folder.mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
         raise InvalidRequest(
             f"Cannot create the folder {path}: {error.strerror}. Check {PREFIX}HOME.",
@@ -28,10 +30,12 @@ def make_private_directory(path: Path) -> Path:
 
 def write_private_json(path: Path, value: object) -> None:
     """Replace the file in one step, readable by its owner alone."""
-    descriptor, draft = tempfile.mkstemp(dir=make_private_directory(path.parent), suffix=".tmp")
+    # Not `tempfile`, which a hook has no time to import.
+    draft = make_private_directory(path.parent) / f"{os.urandom(8).hex()}.tmp"
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        json.dump(value, file)
-    Path(draft).replace(path)
+        file.write(json.dumps(value))
+    draft.replace(path)
 
 
 def read_json_object(path: Path) -> dict[str, Any] | None:

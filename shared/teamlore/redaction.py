@@ -1,4 +1,4 @@
-"""Find secrets in text and replace them with `[REDACTED:<kind>]`.
+"""Find secrets and `<private>` spans in text, and replace them with `[REDACTED:<kind>]`.
 
 The rules use only the standard library and run in linear time, because every captured turn passes
 through them on the laptop and again in the gateway. Redacting twice changes nothing.
@@ -74,12 +74,13 @@ class Rule(NamedTuple):
     kind: str
     # The pattern runs only on text that holds one of these, in lower case.
     hints: tuple[str, ...]
-    pattern: re.Pattern[str]
+    # Compiled on first use, so that a hook pays only for the rules that its text needs.
+    pattern: str
     confirm: Callable[[re.Match[str], str], bool] = lambda _, value: _is_literal(value)
 
 
 def _shape(kind: str, hints: tuple[str, ...], pattern: str) -> Rule:
-    return Rule(kind, hints, re.compile(rf"(?<![A-Za-z0-9_-])(?P<secret>{pattern})"))
+    return Rule(kind, hints, (rf"(?<![A-Za-z0-9_-])(?P<secret>{pattern})"))
 
 
 _RULES = (
@@ -87,7 +88,7 @@ _RULES = (
         "private_key",
         ("private key",),
         # A key that was cut short has no END line.
-        re.compile(
+        (
             r"(?P<secret>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
             r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,40}-----"
             r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,})*+))"
@@ -113,18 +114,18 @@ _RULES = (
     Rule(
         "webhook",
         ("hooks.slack.com", "/api/webhooks/"),
-        re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]+)"),
+        (r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]+)"),
     ),
     Rule(
         "password",
         ("://",),
-        re.compile(r"://[^\s:/@\[]{0,200}:(?!\d+[/?])(?P<secret>[^\s/]{1,300}|[^\s@]{1,100})@"),
+        (r"://[^\s:/@\[]{0,200}:(?!\d+[/?])(?P<secret>[^\s/]{1,300}|[^\s@]{1,100})@"),
     ),
-    Rule("token", ("://",), re.compile(r"://(?P<secret>[\w-]{16,300})@"), _is_random_literal),
+    Rule("token", ("://",), (r"://(?P<secret>[\w-]{16,300})@"), _is_random_literal),
     Rule(
         "token",
         ("bearer", "authorization"),
-        re.compile(
+        (
             r"(?i:\bbearer|authorization[\"']?: *[\"']?(?:basic|token)) +"
             r"(?P<secret>[\w.~+/=-]{8,})"
         ),
@@ -133,7 +134,7 @@ _RULES = (
     Rule(
         "password",
         ("curl ", "mysql", "sshpass", " login "),
-        re.compile(
+        (
             r"(?:curl [^\n]{0,300}?(?:-u|--user) +[\"']?[^\s:]{1,100}:|mysql\w* [^\n]{0,200}? -p"
             r"|sshpass +-p *[\"']?|(?:docker|podman|az|oc) login [^\n]{0,200}?(?<= )-p +[\"']?)"
             r"(?P<secret>[^\s\"']+)"
@@ -142,7 +143,7 @@ _RULES = (
     Rule(
         "secret",
         _NAME_HINTS,
-        re.compile(
+        (
             rf"(?P<name>(?i:{_SECRET_NAME})|_KEY)(?P<suffix>(?:_\w{{1,30}}+)?)"
             r"(?:\\?[\"']\]?|\*\*|`)?(?:: ?[\w\[\]]{3,20}(?= ?= ))?"
             r"(?P<sign>[ \t]{0,8}(?::=|=>|=|:(?:\*\*)?)[ \t]{0,8})"
@@ -153,7 +154,7 @@ _RULES = (
     Rule(
         "secret",
         _NAME_HINTS,
-        re.compile(
+        (
             rf"(?:(?i:--[a-z-]{{0,20}}{_SECRET_NAME}|{_SECRET_NAME} is:?|_{_SECRET_NAME})"
             rf"|_KEY) {_VALUE}"
         ),
@@ -166,6 +167,8 @@ _SECRET_FIELD = re.compile(rf"{_SECRET_NAME}$|^authorization$", re.IGNORECASE)
 
 def redact(text: str) -> str:
     lowered = text.lower()
+    if "<private" in lowered:
+        text = _without_private_spans(text)
     present = set(filter(lowered.__contains__, _HINTS))
     for rule in _RULES if present else ():
         if not present.isdisjoint(rule.hints):
@@ -180,10 +183,25 @@ def redact_field(name: str, value: str) -> str:
     return redact(value)
 
 
+def _without_private_spans(text: str) -> str:
+    """A span that is never closed runs to the end."""
+    kept: list[str] = []
+    copied = depth = 0
+    for tag in re.finditer(r"<(/?)private(?:\s[^<>]{0,200})?>", text, re.IGNORECASE):
+        if not tag[1]:
+            if not depth:
+                kept += (text[copied : tag.start()], f"{MARKER}private]")
+            depth += 1
+        elif depth:
+            depth, copied = depth - 1, tag.end()
+    return "".join(kept) + ("" if depth else text[copied:])
+
+
 def _apply(rule: Rule, text: str) -> str:
     pieces: list[str] = []
     copied = searched = 0
-    while match := rule.pattern.search(text, searched):
+    pattern = re.compile(rule.pattern)
+    while match := pattern.search(text, searched):
         start, end = _value_span(match)
         if rule.confirm(match, text[start:end]):
             pieces += (text[copied:start], f"{MARKER}{rule.kind}]")

@@ -6,6 +6,7 @@ from sqlalchemy import select, text
 from teamlore import Conflict
 from teamlore.db import schema
 from teamlore.db.identity import Store
+from teamlore.db.migrate import known_revisions
 
 
 def test_migrations_build_the_schema_of_the_models(lore):
@@ -20,7 +21,9 @@ def test_migrations_build_the_schema_of_the_models(lore):
 
 def test_concurrent_starts_migrate_once(laptop, database_url, open_lore):
     starts = [laptop.start("migrate", database_url=database_url) for _ in range(3)]
-    assert {start.communicate() for start in starts} == {("The database is at schema 0001.\n", "")}
+    assert {start.communicate() for start in starts} == {
+        (f"The database is at schema {known_revisions()[0]}.\n", "")
+    }
     assert len(open_lore().rows(select(Store.id))) == 1
 
 

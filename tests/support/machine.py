@@ -1,10 +1,14 @@
 """A user's machine: real `teamlore` processes in a throw-away home."""
 
+import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from teamlore import Client
 from teamlore.embedded import EmbeddedGateway
@@ -25,7 +29,11 @@ class Machine:
         self.processes = []
 
     def environment(self, **settings):
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("TEAMLORE_")}
+        inherited = {
+            k: v
+            for k, v in os.environ.items()
+            if not k.startswith(("TEAMLORE_", "CODEX_", "CLAUDE_"))
+        }
         own = {
             f"TEAMLORE_{name.upper()}": str(value)
             for name, value in (self.settings | settings).items()
@@ -33,12 +41,12 @@ class Machine:
         }
         return inherited | own | {"HOME": str(self.folder), "HF_HOME": MODEL_CACHE}
 
-    def start(self, *arguments, cwd=None, output=subprocess.PIPE, **settings):
+    def start(self, *arguments, cwd=None, output=subprocess.PIPE, stdin=None, **settings):
         process = subprocess.Popen(
             [*self.program, *map(str, arguments)],
             env=self.environment(**settings),
             cwd=cwd or self.folder,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin or subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             text=True,
@@ -55,6 +63,27 @@ class Machine:
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
+    def hook(self, event, checkout, *options, settings=None, **given):
+        """Call a hook as an agent does, and return the context that it adds."""
+        given = {"session_id": "c1", "cwd": checkout, "hook_event_name": event, **given}
+        process = self.start("hook", event, *options, stdin=subprocess.PIPE, **settings or {})
+        stdout, stderr = process.communicate(json.dumps(given, default=str), timeout=60)
+        assert (process.returncode, stderr) == (0, "")
+        return stdout and json.loads(stdout)["hookSpecificOutput"]["additionalContext"]
+
+    def uploaded(self):
+        """Wait until the hooks' uploader has left."""
+
+        def has_left(spool):
+            with contextlib.suppress(Timeout), FileLock(spool / "uploader.lock", timeout=0):
+                return not [*spool.glob("notes/*.json"), *spool.glob("outbox/*.json")]
+
+        eventually(lambda: all(map(has_left, self.home.glob("spool/*"))), what="the uploader")
+
+    def on_disk(self):
+        files = (path for path in self.home.rglob("*") if path.is_file())
+        return b"".join(path.read_bytes() for path in files if "vectors" not in path.parts)
+
     def address(self):
         return json.loads((self.home / "gateway.json").read_text())
 
@@ -70,6 +99,8 @@ class Machine:
             if process.poll() is None:
                 process.kill()
                 process.communicate()
+        # An uploader leaves when its spool is gone.
+        shutil.rmtree(self.home / "spool", ignore_errors=True)
         gateway = EmbeddedGateway(self.home)
         with gateway.exclusive():
             gateway.stop()
@@ -114,6 +145,15 @@ def git(folder, *arguments):
         text=True,
     )
     return done.stdout.strip()
+
+
+def commit(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    git(folder, "add", ".")
+    git(folder, "commit", "-qm", "Change")
+    return git(folder, "rev-parse", "HEAD")
 
 
 def new_checkout(folder, remote=None, branch="main"):

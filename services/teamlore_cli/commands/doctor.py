@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from dataclasses import asdict
 
 import typer
@@ -9,9 +10,13 @@ import typer
 from teamlore import Client, Forbidden, TeamloreError, Unauthorized
 from teamlore.connection import Connection
 from teamlore.findings import Finding
+from teamlore.text import counted
 from teamlore_cli import output
+from teamlore_cli.checkout.spool import Spool, problem_log
 from teamlore_cli.commands import servers
 from teamlore_cli.options import AsJson
+
+_STUCK_SECONDS = 60
 
 
 def doctor(as_json: AsJson = False) -> None:
@@ -19,6 +24,7 @@ def doctor(as_json: AsJson = False) -> None:
     findings = [_git()]
     try:
         url = Connection().configured_url
+        findings.append(_capture())
         findings += _team_gateway(url) if url else servers.diagnose_here()
     except TeamloreError as error:
         findings.append(Finding("Settings", False, error.message, "Correct that setting."))
@@ -37,6 +43,18 @@ def _git() -> Finding:
     if found := shutil.which("git"):
         return Finding("git", True, f"{found}.")
     return Finding("git", False, "It is not on the PATH.", "Install it, so that repos are known.")
+
+
+def _capture() -> Finding:
+    spool = Spool()
+    fix = f"`teamlore wait` sends what can be sent, and {problem_log()} says what went wrong."
+    if refused := spool.waiting("refused"):
+        detail = f"{counted(len(refused), 'upload')} set aside in {refused[0].parent}."
+        return Finding("Capture", False, detail, f"{problem_log()} says why.")
+    waiting = [*spool.waiting("notes"), *spool.waiting("outbox")]
+    if any(time.time_ns() - int(path.name[:20]) > _STUCK_SECONDS * 10**9 for path in waiting):
+        return Finding("Capture", False, f"{counted(len(waiting), 'upload')} not sent.", fix)
+    return Finding("Capture", True, "Nothing from a hook is stuck.")
 
 
 def _team_gateway(url: str) -> list[Finding]:

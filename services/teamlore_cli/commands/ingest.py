@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from teamlore import Client
+from teamlore import Client, InvalidRequest, TeamloreError
+from teamlore.connection import Connection
 from teamlore.ids import canonical_json, digest
 from teamlore.spend.money import dollars
 from teamlore.text import counted, storable
 from teamlore_cli import output
+from teamlore_cli.checkout import briefings
+from teamlore_cli.checkout.spool import Spool
 from teamlore_cli.commands import batch
 from teamlore_cli.options import AsJson, optional_repo, parse_usd
 from teamlore_cli.waiting import wait_for_batch, wait_for_jobs
@@ -53,14 +56,21 @@ def ingest(
     wait: Annotated[
         bool, typer.Option("--wait", help="Return when the jobs are done or parked.")
     ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Then keep reading what is added, until interrupted.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Read Claude Code and Codex transcripts, and distill them to their end."""
     from teamlore_cli.transcripts.discovery import discover
-    from teamlore_cli.transcripts.survey import Workload, last_active
+    from teamlore_cli.transcripts.survey import Workload, last_active, parents_first
     from teamlore_cli.transcripts.upload import Uploader
+    from teamlore_cli.transcripts.watching import Watcher
 
+    if watch and (dry_run or as_json):
+        raise InvalidRequest("--watch cannot go with --dry-run or --json.")
     client, found, key = Client(), discover(paths), optional_repo(repo)
+    watcher = Watcher(paths, found.files if watch else [])
     cap, batch_id, workload = None if budget is None else parse_usd(budget), None, Workload()
     if cap is not None and not dry_run:
         batch_id = client.call("create_batch", budgetUsd=cap, key=_batch_key(paths, key))["id"]
@@ -68,7 +78,7 @@ def ingest(
         found.files.sort(key=last_active, reverse=True)
     uploader = Uploader(key, batch_id)
     reports = _read(
-        found.files,
+        parents_first(found.files),
         (lambda path, _: uploader.survey(path, workload)) if dry_run else uploader.upload,
     )
     skipped = sum(
@@ -108,8 +118,19 @@ def ingest(
         result["jobs"] = wait_for_jobs(client, timeout=None)["jobs"]
     if as_json:
         output.print_json(result)
-    if result["errors"]:
+    if not dry_run:
+        _cache_briefings(result["repos"])
+    if watch:
+        watcher.follow(Uploader(key))
+    elif result["errors"]:
         raise typer.Exit(1)
+
+
+def _cache_briefings(repos: Sequence[str]) -> None:
+    """For a conversation that starts after the embedded gateway has gone idle."""
+    with contextlib.suppress(TeamloreError):
+        for repo in repos:
+            briefings.refresh(Spool(), Connection(patient=False), repo, None)
 
 
 def _batch_key(paths: Sequence[Path], repo: str | None) -> str:

@@ -8,6 +8,7 @@ from teamlore import Client, Forbidden
 from teamlore.spend.money import dollars
 from teamlore.text import counted, duration
 from teamlore_cli import output
+from teamlore_cli.checkout.spool import Spool
 from teamlore_cli.options import AsJson
 from teamlore_cli.waiting import is_busy, wait_for_jobs
 
@@ -42,8 +43,15 @@ def wait(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Distill what is not distilled yet, and wait until no job is queued or running."""
-    client = Client()
+    """Send and distill what is left, and wait until no job is queued or running."""
+    client, spool = Client(), Spool()
+    if not spool.is_empty():
+        from teamlore_cli.checkout.uploader import Uploader
+
+        try:
+            Uploader(spool).work_off()
+        except Forbidden as refusal:
+            output.warn(f"Some captured turns stay on this machine. {refusal.message}")
     try:
         client.call("process_due_distills", includeActive=True)
     except Forbidden:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from teamlore import Client, checkout
+from teamlore import Client, checkout, freshness
 from teamlore.text import one_line
 from teamlore_cli import output
 from teamlore_cli.options import AsJson, Repo, chosen_repo, repo_here
@@ -22,11 +22,12 @@ def resume(
 ) -> None:
     """Print the briefing that lets the next agent carry on."""
     key = chosen_repo(repo)
-    if branch is None and (repo is None or key == repo_here()):
-        branch = checkout.current_branch(str(Path.cwd()))
-    briefing = Client().call(
-        "get_briefing", scopeKey=key, branch=branch or None, query=query, budgetTokens=budget_tokens
-    )
+    root = checkout.top_level(str(Path.cwd())) if repo is None or key == repo_here() else None
+    if branch is None and root:
+        branch = checkout.current_branch(root)
+    asked = {"scopeKey": key, "branch": branch or None, "query": query, "withMarks": bool(root)}
+    answer = Client().call("get_briefing", asked, budgetTokens=budget_tokens)
+    briefing = freshness.marked(answer, root)
     if as_json:
         output.print_json(briefing)
     else:

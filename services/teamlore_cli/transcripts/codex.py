@@ -81,6 +81,10 @@ class CodexReader(Reader):
     def _meta(self, payload: Record) -> None:
         state, git = self.state, as_object(payload.get("git"))
         # A fork replays its parent's, but the first one is the file's identity.
+        for named in (state.has_meta and payload.get("id"), payload.get("forked_from_id")):
+            parent = f"{self.agent}:{name_for(named)}"
+            if name_for(named) not in ("", state.session_id) and parent not in state.parents:
+                state.parents = [*state.parents, parent][:100]
         if state.has_meta:
             return
         state.has_meta = True

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from teamlore.home import home_directory, read_json_object, write_private_json
 from teamlore.ids import canonical_json, digest
@@ -18,6 +18,9 @@ class Cursor(Shape):
     repo: str
     # How many events the gateway held for each session afterwards.
     sessions: dict[str, int]
+    # For hooks: the blob id that was last sent for each changed file, and the last reply's id.
+    blobs: dict[str, str | None] = Field(default_factory=dict)
+    last_reply: str | None = None
 
 
 class CursorFile:

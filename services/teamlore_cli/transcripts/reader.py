@@ -45,6 +45,8 @@ class ReaderState(Shape):
     # Known, but not yet attached to a turn.
     commit: str | None = None
     is_subagent: bool = False
+    # The sessions that this one was forked from.
+    parents: list[str] = Field(default_factory=list)
     # The facts of tool calls that have no result yet, by call id.
     calls: dict[str, list[Fact]] = Field(default_factory=dict)
     # How often each text was said at the current time, for turns that have no id.

@@ -4,13 +4,16 @@ import contextlib
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from teamlore import limits
+from teamlore_cli.transcripts.lines import READ_ERRORS, open_lines
 
 _TAIL_BYTES = 256 * 1024
+_FORKED = re.compile(rb'"forked_from_id": ?"')
 _TIMESTAMP = re.compile(rb'"timestamp": ?"(\d{4}-\d\d-\d\dT[\d:]{8})')
 
 
@@ -24,6 +27,21 @@ def last_active(path: Path) -> str:
             written = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
             return max(times).decode() if times else written
     return ""
+
+
+def parents_first(files: Sequence[Path]) -> list[Path]:
+    """A replay is recognised only once its parent is stored, so forks go last, oldest first."""
+    forks = sorted(filter(_is_fork, files), key=lambda path: path.name)
+    return [*(path for path in files if path not in forks), *forks]
+
+
+def _is_fork(path: Path) -> bool:
+    with contextlib.suppress(*READ_ERRORS):
+        if path.is_file():
+            with open_lines(path) as lines:
+                head = next(lines.blocks(), b"")[:_TAIL_BYTES]
+            return bool(_FORKED.search(head)) or head.count(b'"session_meta"') > 1
+    return False
 
 
 @dataclass

@@ -12,6 +12,7 @@ from teamlore_cli.transcripts.codex import CodexReader
 from teamlore_cli.transcripts.lines import Line, LineStream, open_lines
 from teamlore_cli.transcripts.reader import Reader, Turn, name_for
 from teamlore_cli.transcripts.records import Record, decode
+from teamlore_cli.transcripts.rooting import rooted
 
 READERS: dict[str, type[Reader]] = {
     reader.agent: reader for reader in (ClaudeCodeReader, CodexReader)
@@ -53,6 +54,10 @@ class Transcript:
         with open_lines(self.path) as lines:
             yield from self._read(lines)
 
+    @property
+    def parents(self) -> list[str]:
+        return self.reader.state.parents if self.reader else []
+
     def _read(self, lines: LineStream) -> Iterator[Turn]:
         before = lines.offset, lines.digest
         for line in lines:
@@ -91,7 +96,8 @@ class Transcript:
             self.reader = kind(
                 kind.state_type(agent=kind.agent, session_id=session_id), self.skipped
             )
-        yield from self.reader.read(record)
+        for turn in self.reader.read(record):
+            yield rooted(turn, self.reader.state.cwd)
 
     def _mark(self, offset: int, digest: str) -> None:
         if self.reader:

@@ -2,12 +2,14 @@
 
 import re
 
+from teamlore import injection
+
 _INJECTED_TAGS = (
     "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook"
     "|session-start-hook|task-notification|teammate-message|local-command-stdout"
     "|local-command-stderr|local-command-caveat|bash-stdout|bash-stderr"
     "|environment_context|user_instructions|skill|user_shell_command|turn_aborted"
-    "|subagent_notification|hook_prompt"
+    f"|subagent_notification|hook_prompt|{injection.TAG}"
 )
 _OPENING = re.compile(rf"<({_INJECTED_TAGS})(?: [^<>]{{0,500}})?>")
 _INJECTED_OPENINGS = (

@@ -1,28 +1,23 @@
 """Send a transcript's new turns to the gateway, and have them distilled."""
 
-import json
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from teamlore import Client, Unavailable, checkout, limits
+from teamlore import Client, Unavailable, checkout
 from teamlore.connection import Connection
-from teamlore.redaction import redact
 from teamlore.shapes import Shape
 from teamlore.text import storable
+from teamlore_cli.transcripts.batching import batches
 from teamlore_cli.transcripts.cursors import Cursor, CursorFile
 from teamlore_cli.transcripts.lines import READ_ERRORS
-from teamlore_cli.transcripts.reader import Turn
 from teamlore_cli.transcripts.survey import Workload
 from teamlore_cli.transcripts.transcript import Transcript
-
-# Far below the limit: each batch is one write transaction, which live work has to wait for.
-_BATCH_BYTES = 512 * 1024
-_CUT_NOTE = "\n[… shortened by teamlore …]\n"
 
 
 class FileReport(Shape):
@@ -45,7 +40,10 @@ class Uploader:
         self._repo = repo
         self._repo_by_folder: dict[str, str] = {}
 
-    def upload(self, path: Path, on_progress: Callable[[int], None] = lambda _: None) -> FileReport:
+    def upload(
+        self, path: Path, on_progress: Callable[[int], None] = lambda _: None, *, live: bool = False
+    ) -> FileReport:
+        """A `live` conversation is still going on, so it is distilled at the usual thresholds."""
         report = FileReport(path=storable(str(path)))
         cursor_file = CursorFile(path, self._gateway, self._repo)
         cursor = cursor_file.load()
@@ -55,7 +53,7 @@ class Uploader:
         transcript = Transcript(path, trusted.position if trusted else None)
         sessions: dict[str, None] = {}
         try:
-            for first, events in _batches(transcript.turns(), transcript.skipped):
+            for first, events in batches(transcript.turns(), transcript.skipped):
                 report.repo = report.repo or self._repo_of(transcript, cursor)
                 appended = self._call(
                     "append_events",
@@ -63,7 +61,8 @@ class Uploader:
                     sessionId=first.session_id,
                     branch=first.branch,
                     events=events,
-                    bulk=True,
+                    bulk=not live,
+                    forkOf=transcript.parents,
                     batchId=self._batch_id,
                 )
                 sessions[first.session_id] = None
@@ -76,7 +75,9 @@ class Uploader:
         if trusted and transcript.resumed:
             report.repo, sessions = trusted.repo, dict.fromkeys(trusted.sessions) | sessions
         report.session_ids = list(sessions)
-        for session_id in sessions:
+        held = {each: self._event_count(report.repo or "", each) for each in sessions}
+        # A fork may have no turn of its own yet.
+        for session_id in [] if live else filter(held.get, sessions):
             self._call(
                 "submit_distill_job",
                 scopeKey=report.repo,
@@ -85,9 +86,6 @@ class Uploader:
                 batchId=self._batch_id,
             )
         if report.repo and transcript.position and path.is_file():
-            held = {
-                session_id: self._event_count(report.repo, session_id) for session_id in sessions
-            }
             cursor_file.save(Cursor(position=transcript.position, repo=report.repo, sessions=held))
         _describe(report, transcript)
         return report
@@ -119,6 +117,14 @@ class Uploader:
         report.session_ids = list(held)
         _describe(report, transcript)
         return report
+
+    def repo_of(self, path: Path) -> str | None:
+        """Where the transcript would be filed. None if it has no turns."""
+        transcript = Transcript(path)
+        with contextlib.suppress(*READ_ERRORS):
+            if next(transcript.turns(), None):
+                return self._repo_of(transcript, None)
+        return None
 
     def _gateway_still_holds(self, cursor: Cursor) -> bool:
         """A cursor must not hide turns from a database that was reset or restored."""
@@ -154,54 +160,6 @@ class Uploader:
             reraise=True,
         )
         return retrying(self._client.call, operation, arguments)
-
-
-def _batches(
-    turns: Iterable[Turn], skipped: Counter[str]
-) -> Iterator[tuple[Turn, list[dict[str, Any]]]]:
-    """Runs of events that share the session and branch of the given turn."""
-    first: Turn | None = None
-    events: list[dict[str, Any]] = []
-    size = 0
-    try:
-        for turn in turns:
-            event = {
-                "id": turn.id,
-                "role": turn.role,
-                "content": _within_limit(turn.content, skipped),
-                "createdAt": turn.created_at,
-                "metadata": turn.metadata,
-            }
-            event_size = len(json.dumps(event))
-            if first and (
-                (turn.session_id, turn.branch) != (first.session_id, first.branch)
-                or len(events) == limits.BATCH_EVENTS
-                or size + event_size > _BATCH_BYTES
-            ):
-                yield first, events
-                first, events, size = None, [], 0
-            first = first or turn
-            events.append(event)
-            size += event_size
-    except READ_ERRORS:
-        # What was read before an archive broke off is good.
-        if first:
-            yield first, events
-        raise
-    if first:
-        yield first, events
-
-
-def _within_limit(text: str, skipped: Counter[str]) -> str:
-    # Redaction can lengthen a text, at worst a few times over.
-    if len(text) < limits.TEXT_BYTES // 16:
-        return text
-    data = redact(text).encode()
-    if len(data) <= limits.TEXT_BYTES:
-        return text
-    skipped["shortened_texts"] += 1
-    edge = limits.TEXT_BYTES // 2 - 1_024
-    return data[:edge].decode(errors="ignore") + _CUT_NOTE + data[-edge:].decode(errors="ignore")
 
 
 def _unreadable(report: FileReport, error: Exception) -> str:

@@ -4,15 +4,18 @@ from datetime import datetime, timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy import func, select
 
 from teamlore.access.principal import Capability
+from teamlore.briefing import reminders
 from teamlore.briefing.compose import compose
 from teamlore.briefing.layout import DEFAULT_TOKENS, Briefing
 from teamlore.checkpoints import latest, store
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.rules.distiller import headline
+from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.memories.models import Trust
@@ -26,7 +29,7 @@ from teamlore_gateway.arguments import Name, Query, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.search import SearchHit, described
 from teamlore_gateway.operations.status import ConnectionInfo
-from teamlore_gateway.registry import AGENT, operation
+from teamlore_gateway.registry import AGENT, OPERATOR, operation
 from teamlore_gateway.views import CheckpointView, EventView, HandoffFields, InScope, Structured
 
 _HITS_FOR_A_BRIEFING = 20
@@ -37,6 +40,8 @@ class GetBriefing(Scoped):
     branch: Name | None = None
     query: Query | None = None
     budget_tokens: Annotated[int, Field(ge=1, le=1_000_000)] = DEFAULT_TOKENS
+    # Set by clients that are in a checkout, and fill the marks in.
+    with_marks: SkipJsonSchema[bool] = False
 
 
 @operation(Capability.READ, AGENT)
@@ -54,7 +59,38 @@ def get_briefing(call: Call, request: GetBriefing) -> Briefing:
             *call.search([scope], [Source.CHECKPOINT], request.query, limit=5),
         ]
     key = call.scope_name(request).key
-    return compose(call.tx, key, scope, request.branch, hits, request.budget_tokens)
+    return compose(
+        call.tx,
+        key,
+        scope,
+        request.branch,
+        hits,
+        request.budget_tokens,
+        with_marks=request.with_marks,
+    )
+
+
+class GetReminders(Scoped):
+    query: Query
+    # Memories that this conversation was already reminded of.
+    exclude_ids: Annotated[list[Name], Field(max_length=200)] = Field(default_factory=list)
+    with_marks: SkipJsonSchema[bool] = False
+
+
+class Reminders(Briefing):
+    memory_ids: list[str]
+
+
+@operation(Capability.READ, OPERATOR)
+def get_reminders(call: Call, request: GetReminders) -> Reminders:
+    """At most three memories that strongly match a prompt, as text. Usually none."""
+    scope = call.find_scope(request)
+    above = tree.ancestors(call.tx, scope)
+    hits = call.search([scope, *above], [Source.MEMORY], request.query, limit=10)
+    strong = reminders.strong_matches(call.tx, scope, above, hits, request.query)
+    fresh = [memory for memory in strong if memory.uuid not in request.exclude_ids]
+    text = reminders.as_text(fresh, scope, with_marks=request.with_marks)
+    return Reminders(**vars(text), memory_ids=[memory.uuid for memory in fresh])
 
 
 class Bootstrap(Scoped):
@@ -106,6 +142,7 @@ class HandoffView(HandoffFields):
             covers_to=found.at,
             through_seq=found.through_seq,
             computed_on_read=stored is None,
+            cites=handoff.cites(),
             **cls.derived_from(Structured.of(handoff, repo, found.branch, found.at)),
         )
 
@@ -130,6 +167,7 @@ class BootstrapHit(Shape):
     content: str
     trust: Literal["reviewed_durable", "asserted", "credible_recent_handoff", "review_material"]
     verification_required: bool
+    cites: JsonObject | None
 
 
 class Storage(Shape):
@@ -233,6 +271,7 @@ def _brief(hit: SearchHit, group: Literal["primary", "shared"]) -> BootstrapHit:
         content=one_line(content, 280),
         trust=trust,
         verification_required=trust != "reviewed_durable",
+        cites=hit.memory.cites if hit.memory else None,
     )
 
 

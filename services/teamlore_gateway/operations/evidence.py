@@ -10,6 +10,7 @@ from teamlore.access.principal import Capability
 from teamlore.checkpoints import scheduling
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Event, Role, Session
+from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
@@ -77,6 +78,9 @@ class AppendEvents(Scoped):
     events: Annotated[list[EventInput], Field(max_length=limits.BATCH_EVENTS)]
     bulk: bool = Field(False, description="A backfill: its jobs give way to live work.")
     batch_id: Name | None = Field(None, description="The batch that pays. Implies bulk.")
+    fork_of: Annotated[list[Name], Field(max_length=100)] = Field(
+        default_factory=list, description="Sessions whose turns this one opens by replaying."
+    )
 
 
 class Appended(Shape):
@@ -108,6 +112,8 @@ def _append(
     # The row lock orders appends, so sequence numbers have no gaps.
     session = sessions.lock_or_create(call.tx, scope.id, request.session_id, author)
     fresh = sessions.unseen(call.tx, session, events)
+    if isinstance(request, AppendEvents):
+        fresh = without_repeats(call.tx, session, fresh, request.fork_of)
     # Sending old turns again must not take a session out of its batch, and so from under its cap.
     if fresh:
         scheduling.assign(call.tx, session, lane, batch_id)

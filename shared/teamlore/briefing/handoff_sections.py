@@ -5,6 +5,7 @@ Ranks decide what survives a small budget: 0 is what was asked, where it stands 
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from teamlore.briefing.layout import Entry, Section
 from teamlore.checkpoints.handoff import Handoff, Note
@@ -20,7 +21,6 @@ def handoff_sections(handoff: Handoff) -> list[Section]:
     def news(notes: Iterable[Note]) -> list[Note]:
         return [note for note in notes if note.text.rstrip("….") not in state]
 
-    files = [Note(text=f"{file.path} ({file.action})", seq=file.seq) for file in handoff.files]
     checks = [
         Note(text=f"{_OUTCOMES[check.outcome]}: `{check.command}`", seq=check.seq)
         for check in handoff.checks
@@ -33,7 +33,7 @@ def handoff_sections(handoff: Handoff) -> list[Section]:
         _newest_first("Findings", "finding", news(handoff.findings), (2, 3, 5)),
         _newest_first("Checks", "check", checks, (1, 2, 2, 2, 5)),
         _newest_first("Commits and pull requests", "commit", _published(handoff), (1, 2, 2, 5)),
-        _newest_first("Files changed", "file", files, (1, 1, 1, *[2] * 5, *[4] * 12, 7)),
+        _files(handoff),
     ]
 
 
@@ -65,6 +65,20 @@ def _requests(handoff: Handoff) -> Section:
             entries.append(Entry(text, rank, _cite(request.seq)))
     return Section(
         "What was asked", "request", entries, max(handoff.request_count - len(entries), 0)
+    )
+
+
+def _files(handoff: Handoff) -> Section:
+    files = handoff.files[::-1]
+    notes = [Note(text=f"{file.path} ({file.action})", seq=file.seq) for file in files]
+    entries = _entries(notes, (1, 1, 1, *[2] * 5, *[4] * 12, 7))
+    return Section(
+        "Files changed",
+        "file",
+        [
+            replace(each, cites=handoff.cites([file]))
+            for each, file in zip(entries, files, strict=True)
+        ],
     )
 
 

@@ -5,6 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pydantic import Field
+
+from teamlore.cites import Cites
+from teamlore.freshness import MARK_CHARS
 from teamlore.shapes import Shape
 from teamlore.text import counted, one_line, shorten
 
@@ -13,6 +17,7 @@ DEFAULT_TOKENS = 1_800
 # Under this many characters, the heading and the footer take their short forms.
 _TIGHT_CHARS = 1_400
 _SHORTEST_USEFUL_CHARS = 60
+_SUMMARY_CHARS = 300
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Entry:
     # Lower ranks are fitted first. Within a section, entries print in the order given.
     rank: int
     citation: str = ""
+    cites: Cites | None = None
 
 
 @dataclass(frozen=True)
@@ -39,13 +45,31 @@ class SectionTrace(Shape):
     omitted: int
 
 
+class Mark(Shape):
+    """Room that is left in the text for a client to say how a checkout compares."""
+
+    at: int
+    room: int
+    cites: Cites
+    summary: bool = False
+
+
 class Briefing(Shape):
     text: str
     tokens: int
     trace: list[SectionTrace]
+    marks: list[Mark] | None = Field(None, exclude_if=lambda marks: marks is None)
 
 
-def lay_out(heading: str, short_heading: str, sections: Sequence[Section], budget: int) -> Briefing:
+def lay_out(
+    heading: str,
+    short_heading: str,
+    sections: Sequence[Section],
+    budget: int,
+    *,
+    with_marks: bool = False,
+    cites: Cites | None = None,
+) -> Briefing:
     room = budget * CHARS_PER_TOKEN
     tight = room < _TIGHT_CHARS or len(heading) > room // 2
     heading = shorten(short_heading, max(room // 3, 80)) if tight else heading
@@ -61,7 +85,11 @@ def lay_out(heading: str, short_heading: str, sections: Sequence[Section], budge
         parts = [_count(n, sections[index].noun) for index, n in sorted(left_out.items()) if n]
         return f"\n\nLeft out: {', '.join(parts)}."
 
-    used = len(heading)
+    marks = []
+    if with_marks and cites and room // 5 >= _SHORTEST_USEFUL_CHARS:
+        summary_room = min(room // 5, _SUMMARY_CHARS)
+        marks.append(Mark(at=len(heading), room=summary_room, cites=cites, summary=True))
+    used = len(heading) + sum(mark.room for mark in marks)
     ranked = sorted(
         (entry.rank, index, position)
         for index, section in enumerate(sections)
@@ -70,8 +98,9 @@ def lay_out(heading: str, short_heading: str, sections: Sequence[Section], budge
     for rank, index, position in ranked:
         entry = sections[index].entries[position]
         title = 0 if chosen[index] else len(f"\n\n## {sections[index].title}")
-        remaining = omitted - Counter([index])
-        frame = title + len(f"\n- {entry.citation}")
+        remaining = omitted.copy()
+        remaining[index] -= 1
+        frame = title + len(f"\n- {entry.citation}") + MARK_CHARS * bool(with_marks and entry.cites)
         space = room - used - len(footer(remaining)) - frame
         # Stored text goes on one line, so it cannot forge a heading.
         text = one_line(entry.text, longest)
@@ -82,21 +111,24 @@ def lay_out(heading: str, short_heading: str, sections: Sequence[Section], budge
             used += frame + len(text)
             omitted = remaining
 
-    body = "".join(
-        f"\n\n## {section.title}" + "".join(line for _, line in sorted(lines.items()))
-        for section, lines in zip(sections, chosen, strict=True)
-        if lines
-    )
-    text = heading + body + footer(omitted)
+    text = heading
+    for section, lines in zip(sections, chosen, strict=True):
+        text += f"\n\n## {section.title}" if lines else ""
+        for position, line in sorted(lines.items()):
+            text += line
+            if cited := section.entries[position].cites:
+                marks.append(Mark(at=len(text), room=MARK_CHARS, cites=cited))
+    text += footer(omitted)
     if len(text) > room:
         # Not even the heading fits beside the footer.
-        text = shorten(footer(omitted).strip() or heading, room)
+        text, marks = shorten(footer(omitted).strip() or heading, room), []
     trace = [
         SectionTrace(section=section.title, included=len(chosen[index]), omitted=omitted[index])
         for index, section in enumerate(sections)
         if section.entries or section.unlisted
     ]
-    return Briefing(text=text, tokens=math.ceil(len(text) / CHARS_PER_TOKEN), trace=trace)
+    tokens = math.ceil(len(text) / CHARS_PER_TOKEN)
+    return Briefing(text=text, tokens=tokens, trace=trace, marks=marks if with_marks else None)
 
 
 def _count(number: int, noun: str) -> str:

@@ -3,11 +3,14 @@
 Handoffs are stored: add fields only with defaults.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
 
+from teamlore.cites import Cites
 from teamlore.evidence.facts import FileAction, Outcome, Step
+from teamlore.freshness import MOST_FILES, ending_in, mentioned_paths
 from teamlore.shapes import Shape
 
 
@@ -31,6 +34,8 @@ class FileChange(Shape):
     path: str
     action: FileAction
     seq: int
+    # Git's id for the content that the session left, if a hook saw it.
+    blob: str | None = None
 
 
 class Check(Shape):
@@ -66,6 +71,24 @@ class Handoff(Shape):
     commit: str | None = None
     # The last turn that committed, even if it did not reveal the commit's id.
     committed_seq: int = 0
+    machine: str | None = None
+
+    def cites(self, files: Sequence[FileChange] | None = None) -> Cites | None:
+        """The commit says nothing about a file that was edited after it."""
+        pinned = {
+            file.path: file.blob
+            for file in (self.files[-MOST_FILES:] if files is None else files)
+            if file.action != "deleted" and file.path
+            if file.blob or (self.commit and file.seq <= self.committed_seq)
+        }
+        has_news = pinned or (self.commit and files is None)
+        return Cites(commit=self.commit, files=pinned) if has_news else None
+
+    def cites_in(self, text: str) -> Cites | None:
+        blobs = {file.path: file.blob for file in self.files if file.action != "deleted"}
+        named = (next(iter(ending_in(word, blobs)), word) for word in mentioned_paths(text))
+        files = {path: blobs.get(path) for path in named if blobs.get(path) or self.commit}
+        return Cites(commit=self.commit, files=files) if files else None
 
     @property
     def state_text(self) -> str:

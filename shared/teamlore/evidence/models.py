@@ -92,7 +92,7 @@ class Event(Base):
     session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"))
     seq: Mapped[int]
     # The caller's id, or the UUID if it gave none.
-    external_id: Mapped[str]
+    external_id: Mapped[str] = mapped_column(index=True)
     kind: Mapped[str]
     role: Mapped[str]
     content: Mapped[str]

@@ -4,7 +4,7 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId
+from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId
 
 
 class Trust(StrEnum):
@@ -27,6 +27,7 @@ class Versioned:
     status: Mapped[str]
     trust: Mapped[str]
     author: Mapped[str]
+    cites: Mapped[JsonObject | None]
 
 
 class Memory(Versioned, Base):
@@ -36,6 +37,7 @@ class Memory(Versioned, Base):
     __table_args__ = (
         UniqueConstraint("scope_id", "key"),
         Index(None, "scope_id", "fingerprint"),
+        Index("ix_memories_weightiest", "scope_id", "status", "trust", "importance", "updated_at"),
         NEVER_REUSE_IDS,
     )
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
+from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.ids import new_id
 from teamlore.memories.keys import fingerprint
@@ -22,6 +23,12 @@ class Wording:
     tags: list[str] = field(default_factory=list)
     importance: int = 0
     title: str | None = None
+    cites: JsonObject | None = field(default=None, compare=False)
+
+    def restates(self, memory: Memory) -> bool:
+        """The same words about the same content of its files."""
+        pinned = [(cites or {}).get("files") for cites in (self.cites, memory.cites)]
+        return self == wording_of(memory) and (self.cites is None or pinned[0] == pinned[1])
 
     def searchable(self) -> str:
         return "\n".join(filter(None, (self.title, self.content, self.key, " ".join(self.tags))))
@@ -64,7 +71,7 @@ def write(
     if memory is None:
         memory = Memory(uuid=new_id(), scope_id=scope_id, version=0, created_at=now)
         tx.add(memory)
-    elif wording_of(memory) == wording and memory.trust in (trust, Trust.REVIEWED):
+    elif wording.restates(memory) and memory.trust in (trust, Trust.REVIEWED):
         return memory
     else:
         index.remove(tx, scope_id, Source.MEMORY, memory.id)

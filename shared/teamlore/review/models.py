@@ -39,6 +39,7 @@ class Proposal(Base):
     tags: Mapped[list[str]]
     importance: Mapped[int]
     fingerprint: Mapped[str]
+    cites: Mapped[JsonObject | None]
     # Set for a change: the version of the memory `key` that it was written against.
     base_version: Mapped[int | None]
 

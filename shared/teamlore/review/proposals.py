@@ -8,6 +8,7 @@ from sqlalchemy import select
 from teamlore.access.principal import Capability, Principal
 from teamlore.checkpoints.handoff import Suggestion
 from teamlore.checkpoints.models import Checkpoint
+from teamlore.checkpoints.store import handoff_of
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict, Forbidden
 from teamlore.evidence.models import Event
@@ -18,6 +19,7 @@ from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import Memory, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import risks
+from teamlore.review.echo import is_echo
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.search import index
 from teamlore.search.models import Source
@@ -32,15 +34,24 @@ def add_candidates(
 ) -> list[Proposal]:
     """Propose what the scope has not seen. What is known or was rejected is not proposed again."""
     event_ids = {event.seq: event.external_id for event in window}
+    handoff = handoff_of(checkpoint)
     added: list[Proposal] = []
     for suggestion in suggestions:
         scope_id, content = checkpoint.scope_id, suggestion.content
         if _same_text(tx, scope_id, content) or memories.find_same_text(tx, scope_id, content):
             continue
+        if is_echo(tx, checkpoint, content, [e for e in window if e.seq in suggestion.seqs]):
+            continue
+        cites = handoff.cites_in(content)
         proposal = _add(
             tx,
             scope_id,
-            Wording(suggestion.key, content, suggestion.category),
+            Wording(
+                suggestion.key,
+                content,
+                suggestion.category,
+                cites=cites.as_json() if cites else None,
+            ),
             terms,
             author=checkpoint.author,
             session_id=checkpoint.session_id,
@@ -63,7 +74,7 @@ def remember(
     current = memories.find(tx, scope_id, wording.key)
     if current is None or current.trust != Trust.REVIEWED:
         return memories.write(tx, scope_id, wording, trust=Trust.ASSERTED, author=by.name), None
-    if by.can(Capability.REVIEW) or memories.wording_of(current) == wording:
+    if by.can(Capability.REVIEW) or wording.restates(current):
         return memories.write(tx, scope_id, wording, trust=Trust.REVIEWED, author=by.name), None
     why = "A change to reviewed memory needs a reviewer."
     return current, propose_change(tx, current, wording, by.name, why)
@@ -77,7 +88,11 @@ def earlier_change(tx: Tx, current: Memory, wording: Wording) -> Proposal | None
 
 
 def propose_change(tx: Tx, current: Memory, wording: Wording, author: str, reason: str) -> Proposal:
-    return earlier_change(tx, current, wording) or _add(
+    earlier = earlier_change(tx, current, wording)
+    if earlier and earlier.status == ProposalStatus.PENDING and wording.cites:
+        # A reviewer approves it against the files as they are now.
+        earlier.cites = wording.cites
+    return earlier or _add(
         tx,
         current.scope_id,
         wording,

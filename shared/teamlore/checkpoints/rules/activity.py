@@ -3,8 +3,10 @@
 import re
 
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
+from teamlore.db.base import JsonObject
 from teamlore.evidence import facts
 from teamlore.evidence.shell import checks_in
+from teamlore.freshness import OBJECT_ID
 from teamlore.text import one_line
 
 _FILES_KEPT = 200
@@ -12,12 +14,23 @@ _CHECKS_KEPT = 12
 _COMMITS_KEPT = 8
 _STEPS_KEPT = 40
 _COMMITS = re.compile(r"\bgit (?:-C \S+ )?commit\b[^|]*$")
-_COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
+_COMMIT_ID = re.compile(OBJECT_ID)
 
 
 def note_commit(handoff: Handoff, commit: object) -> None:
     if isinstance(commit, str) and _COMMIT_ID.fullmatch(commit):
         handoff.commit = commit
+
+
+def note_checkout(handoff: Handoff, details: JsonObject) -> None:
+    """What a hook saw in the checkout once this turn was over."""
+    if isinstance(machine := details.get("machine"), str):
+        handoff.machine = one_line(machine, 60) or None
+    if isinstance(pairs := details.get("blobs"), list):
+        blobs = {str(p[0]): str(p[1]) for p in pairs if isinstance(p, list) and len(p) == 2}
+        for file in handoff.files:
+            if _COMMIT_ID.fullmatch(blobs.get(file.path, "")):
+                file.blob = blobs[file.path]
 
 
 def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int) -> None:

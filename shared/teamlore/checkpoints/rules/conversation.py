@@ -46,6 +46,7 @@ def apply_event(handoff: Handoff, event: Event) -> None:
         _hear_assistant(handoff, event)
     elif fact := fact_in(details):
         _hear_fact(handoff, fact, event.seq, by_person=bool(details.get("typed")))
+    activity.note_checkout(handoff, details)
 
 
 def _hear_fact(handoff: Handoff, fact: facts.Fact, seq: int, *, by_person: bool) -> None:

@@ -1,0 +1,1 @@
+"""What runs inside a checkout: hooks, their uploader, and their installation."""

@@ -1,0 +1,14 @@
+"""The `teamlore` program. A hook must not wait for the command line's libraries to load."""
+
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
+        from teamlore_cli.checkout import hook
+
+        hook.main(sys.argv[2:])
+    else:
+        from teamlore_cli import main as command_line
+
+        command_line.main()

@@ -1,0 +1,77 @@
+"""Turns that are stored already, though not under their own id in their own session."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from teamlore.db.database import Tx
+from teamlore.evidence.early import early_id
+from teamlore.evidence.models import Event, Session
+from teamlore.evidence.sessions import NewEvent
+
+# Its ids are unique across sessions, and a fork or a resumed conversation copies them.
+_KEEPS_IDS = "claude_code:"
+# A transcript can stamp a turn just after the hook that reported it has run.
+_EARLY_SLACK = timedelta(seconds=10)
+
+
+def without_repeats(
+    tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str]
+) -> list[NewEvent]:
+    fresh = _not_sent_early(tx, session, events) if session.last_seq and events else list(events)
+    if fresh and session.external_id.startswith(_KEEPS_IDS):
+        fresh = _not_copied(tx, session, fresh)
+    return _not_replayed(tx, session, fresh, parents) if fresh and parents else fresh
+
+
+def _not_sent_early(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
+    ids = [early_id(event.role, event.content) for event in events]
+    found = select(Event.external_id, Event.created_at).where(
+        Event.session_id == session.id, Event.external_id.in_(ids)
+    )
+    sent_at = dict(tx.execute(found).all())
+    return [
+        event
+        for event, twin in zip(events, ids, strict=True)
+        if twin not in sent_at
+        or (event.created_at and event.created_at > sent_at[twin] + _EARLY_SLACK)
+    ]
+
+
+def _not_copied(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
+    same_ids = (
+        select(Event.external_id, Event.content)
+        .join(Session)
+        .where(Event.external_id.in_([event.external_id for event in events]))
+        .where(Session.scope_id == session.scope_id, Session.external_id.startswith(_KEEPS_IDS))
+    )
+    copied = {tuple(row) for row in tx.execute(same_ids)}
+    return [
+        event
+        for event in events
+        if (event.external_id, event.content) not in copied
+        or event.external_id == early_id(event.role, event.content)
+    ]
+
+
+def _not_replayed(
+    tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str]
+) -> list[NewEvent]:
+    """A replay has new ids and times, so it is known by its words, in the parents' order."""
+    said = tx.scalars(
+        select(Event.content)
+        .join(Session)
+        .where(Session.scope_id == session.scope_id, Session.external_id.in_(parents))
+        .where(Event.content.in_({event.content for event in events}))
+        .order_by(Event.id)
+    ).all()
+    if began := tx.scalar(select(Event.created_at).filter_by(session_id=session.id, seq=1)):
+        # The file is being read again, and what came before the fork's first turn was its replay.
+        known = set(said)
+        return [
+            e for e in events if not (e.content in known and e.created_at and e.created_at <= began)
+        ]
+    remaining = iter(said)
+    own = next((n for n, event in enumerate(events) if event.content not in remaining), len(events))
+    return list(events[own:])

@@ -1,0 +1,217 @@
+import json
+import socket
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from teamlore_cli.checkout.hook import EVENTS
+from tests.support.machine import ADMIN_TOKEN, Machine, commit, git, new_checkout
+from tests.support.services import eventually, free_port
+from tests.support.transcripts import Claude
+
+SECRET = "sk-ant-" + "a1B2" * 8
+
+
+@pytest.fixture
+def app(tmp_path):
+    """A checkout with a repo key of its own."""
+    return new_checkout(tmp_path / "app", f"git@example.com:acme/{tmp_path.name}.git")
+
+
+def turns(machine, checkout, session="claude_code:c1"):
+    events = machine.client().call("list_events", cwd=str(checkout), sessionId=session)
+    return [event["content"] for event in events]
+
+
+@pytest.mark.slow
+def test_one_persons_claude_code_work_reaches_anothers_codex(team, tmp_path):
+    team.start_worker()
+    url, admin = team.start_gateway().url, team.client()
+    first = new_checkout(tmp_path / "first", "https://user:zebra@github.com/acme/api.git", "retry")
+    commit(first, {"src/deliver.py": "tries = 1\n", "src/old.py": "", "README.md": ""})
+    git(tmp_path, "clone", "-q", first, second := tmp_path / "second")
+    git(second, "remote", "set-url", "origin", "git@github.com:acme/api.git")
+    one, other = (
+        Machine(tmp_path / name, url=url, token=made["token"])
+        for name in ("one", "other")
+        for made in [
+            admin.call(
+                "create_token",
+                name=name,
+                capabilities=["read", "write"],
+                scopes=["repo:github.com/acme/api"],
+            )
+        ]
+    )
+    log = Claude(cwd=str(first / "src"), branch="retry").user("Make webhook delivery retry.")
+    called = {"transcript_path": log.write(tmp_path / "c1.jsonl")}
+
+    assert one.hook("SessionStart", first / "src", source="startup", **called) == ""
+    assert (
+        one.hook("UserPromptSubmit", first, prompt="Make webhook delivery retry.", **called) == ""
+    )
+    commit(first, {"src/deliver.py": "tries = 5\n", "src/old.py": "# Old.\n"})
+    log.edit("deliver.py").edit("old.py").assistant("Delivery now retries five times.")
+    log.write(called["transcript_path"])
+    one.hook(
+        "Stop", first / "src", last_assistant_message="Delivery now retries five times.", **called
+    )
+    one.hook("SessionEnd", first / "src", reason="exit", **called)
+    one.uploaded()
+    elsewhere = {"scopeKey": "github.com/acme/api", "sessionId": "later", "branch": "main"}
+    admin.call("append_raw", elsewhere, role="user", content="Paint the shed.")
+
+    def briefing():
+        return other.hook("SessionStart", second, "--agent", "codex", transcript_path=None)
+
+    assert "its commit is not in this clone" in eventually(briefing)
+    git(second, "pull", "-q", first, "retry")
+    text = briefing()
+    assert "Handoff by one with Claude Code" in text
+    assert "Delivery now retries five times." in text
+    assert "src/deliver.py (edited) [#2] [file unchanged]" in text
+    assert "no new commit; its files are as it left them" in text
+
+    (second / "src" / "old.py").unlink()
+    commit(second, {"src/deliver.py": "tries = 9\n"})
+    text = briefing()
+    assert "1 new commit; gone: src/old.py; changed: src/deliver.py" in text
+    assert "src/deliver.py (edited) [#2] [file changed]" in text
+    assert "[file gone]" in other.run("resume", cwd=second).stdout
+    assert b"zebra" not in one.on_disk() + team.run("export").stdout.encode()
+    # The uploader waited for the distillation before it cached the briefing.
+    assert b"Distilled by rules" in one.on_disk()
+
+
+def test_previous_conversation_is_shown_with_the_embedded_gateway_stopped(laptop, app, tmp_path):
+    log = Claude(cwd=str(app)).user("Rename the flag.").assistant("It is now called --strict.")
+    laptop.hook("Stop", app, transcript_path=log.write(tmp_path / "c1.jsonl"))
+    laptop.uploaded()
+    laptop.run("stop")
+
+    text = laptop.hook("SessionStart", app, session_id="c2")
+
+    assert "This briefing was cached" in text
+    assert "It is now called --strict." in text
+    laptop.uploaded()
+    assert "cached" not in laptop.hook("SessionStart", app, session_id="c3")
+
+
+def test_nothing_is_lost_or_kept_in_the_clear_while_the_gateway_is_away(team, app, tmp_path):
+    port = free_port()
+    laptop = Machine(tmp_path / "laptop", url=f"http://127.0.0.1:{port}", token=ADMIN_TOKEN)
+    said = f"Use export API_KEY={SECRET} <private>for my clinic</private> and go on."
+    path = Claude(cwd=str(app)).user(said).write(tmp_path / "c1.jsonl")
+
+    laptop.hook("Stop", app, transcript_path=path, last_assistant_message=f"Done with {SECRET}.")
+    eventually(lambda: len([*laptop.home.glob("spool/*/outbox/*.json")]) == 2)
+    path.unlink()
+
+    assert SECRET.encode() not in laptop.on_disk()
+    assert b"clinic" not in laptop.on_disk()
+    assert "Last reply: Done with [REDACTED" in laptop.hook("SessionStart", app, session_id="c2")
+    team.start_gateway(port)
+    laptop.hook("SessionStart", app, session_id="c3")
+    laptop.uploaded()
+    assert turns(laptop, app) == [
+        "Use export API_KEY=[REDACTED:api_key] [REDACTED:private] and go on.",
+        "Done with [REDACTED:api_key].",
+    ]
+
+
+@pytest.mark.parametrize("data", ["", "not json", "[1]", '{"cwd": 5, "transcript_path": [0]}'])
+def test_hook_exits_0_and_says_nothing_whatever_it_is_given(laptop, data):
+    laptop.settings["url"] = f"http://127.0.0.1:{free_port()}"
+    for arguments in ([], ["Nonsense"], ["Stop", "--unknown"], *([event] for event in EVENTS)):
+        process = laptop.start("hook", *arguments, stdin=subprocess.PIPE)
+        assert (*process.communicate(data), process.returncode) == ("", "", 0)
+
+
+def test_hook_gives_up_on_a_silent_gateway_and_on_input_that_never_ends(laptop, app):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        laptop.settings["url"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        assert laptop.hook("UserPromptSubmit", app, prompt="Why is it slow?") == ""
+        assert laptop.hook("SessionStart", app) == ""
+        assert b"Why is it slow?" in laptop.on_disk()
+    process = laptop.start("hook", "Stop", stdin=subprocess.PIPE)
+    assert process.wait(30) == 0
+
+
+def test_hooks_import_only_the_standard_library():
+    code = (
+        "import sys; before = set(sys.modules);"
+        "import teamlore_cli.entry, teamlore_cli.checkout.hook, teamlore_cli.checkout.context;"
+        "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
+    )
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert set(loaded.split()) - sys.stdlib_module_names == {"teamlore", "teamlore_cli"}
+
+
+def test_briefing_stays_under_the_agents_cap_with_next_steps_first(shared_laptop, app):
+    client = shared_laptop.client()
+    here = {"scopeKey": client.call("begin_session", cwd=str(app))["scopeKey"]}
+    for number in range(500):
+        client.call("remember", here, content=f"Fact {number}: " + "detail " * 60)
+    client.call("append_raw", here, sessionId="s", role="user", content="Fix the login page.")
+
+    text = eventually(lambda: shared_laptop.hook("SessionStart", app))
+
+    assert len(text) < 10_000
+    assert text.split("## ")[1].startswith("Next steps")
+    assert f"Left out: {500 - text.count('- Fact ')} memories" in text
+
+
+def test_prompt_gets_only_strong_matches_and_each_only_once(shared_laptop, app):
+    commit(app, {"billing/money.py": ""})
+    for content in ("Refund amounts in billing/money.py are integer cents.", "Deploys need a tag."):
+        shared_laptop.client().call("remember", cwd=str(app), content=content)
+    (app / "billing" / "money.py").write_text("changed = True\n")
+
+    def added(prompt):
+        return shared_laptop.hook("UserPromptSubmit", app, prompt=prompt, transcript_path="t")
+
+    assert [added(text) for text in ("yes", "Why does the tag cloud render slowly?")] == ["", ""]
+    text = added("Why are the refund amounts off by a few cents?")
+    assert ("integer cents" in text, "[file changed]" in text, "Deploys" in text) == (
+        True,
+        True,
+        False,
+    )
+    assert added("Why are the refund amounts off by a few cents?") == ""
+
+
+def test_only_new_turns_are_sent_and_a_late_transcript_repeats_nothing(
+    shared_laptop, app, tmp_path
+):
+    log, path = Claude(cwd=str(app)).user("First."), tmp_path / "c1.jsonl"
+    shared_laptop.hook("Stop", app, transcript_path=log.write(path), last_assistant_message="Done.")
+    shared_laptop.uploaded()
+    later = (datetime.now(UTC) + timedelta(minutes=1)).isoformat()
+    log.assistant("Done.").user("Second.").assistant("Done.", timestamp=later).write(path)
+    away = {"url": f"http://127.0.0.1:{free_port()}"}
+
+    for _ in range(3):
+        shared_laptop.hook("Stop", app, transcript_path=path, last_assistant_message="Done.")
+    shared_laptop.run("wait")
+    shared_laptop.run("ingest", path)
+
+    assert turns(shared_laptop, app) == ["First.", "Done.", "Second.", "Done."]
+    laptop, sent = Machine(tmp_path / "laptop", **away), []
+    for count in (1, 2):
+        laptop.hook("Stop", app, transcript_path=log.user(f"More {count}.").write(path))
+        eventually(lambda n=count: len([*laptop.home.glob("spool/*/outbox/*.json")]) == n)
+    for request in sorted(laptop.home.glob("spool/*/outbox/*.json")):
+        sent.append(len(json.loads(request.read_text())["arguments"]["events"]))
+    laptop.close()
+    assert sent == [5, 1]
+
+
+def test_codex_without_a_transcript_is_captured_from_its_hooks(shared_laptop, app):
+    called = {"transcript_path": None, "session_id": "x9", "turn_id": "1"}
+    for _ in range(2):
+        shared_laptop.hook("UserPromptSubmit", app, prompt="Go on.", **called)
+        shared_laptop.hook("Stop", app, last_assistant_message="Done.", **called)
+    shared_laptop.uploaded()
+    assert turns(shared_laptop, app, "codex:x9") == ["Go on.", "Done."] * 2

@@ -1,0 +1,101 @@
+import json
+import subprocess
+import tomllib
+
+import pytest
+
+from teamlore_cli.checkout.agents import Agent, edits
+from teamlore_cli.checkout.changes import plan
+from teamlore_cli.checkout.config_files import Unusable
+from teamlore_cli.checkout.hook import EVENTS
+from tests.support.machine import commit, git, new_checkout
+from tests.support.transcripts import Claude, Codex
+
+FOREIGN = {"hooks": [{"type": "command", "command": "notify-send é"}]}
+THEIRS = {
+    ".claude/settings.json": json.dumps(
+        {"model": "m", "hooks": {"Stop": [FOREIGN]}}, indent=4, ensure_ascii=False
+    ),
+    ".mcp.json": json.dumps({"mcpServers": {"other": {"command": "other"}}}, indent="\t") + "\n",
+    ".codex/config.toml": '# Ours.\nmodel = "m"\n\n[mcp_servers.other]\ncommand = "other"\n',
+}
+EVERY_AGENT = [word for agent in Agent for word in ("--agent", agent)]
+
+
+@pytest.fixture
+def app(tmp_path):
+    return new_checkout(tmp_path / "app", "git@github.com:acme/api.git")
+
+
+def test_setup_twice_keeps_other_entries_and_remove_undoes_it(laptop, app):
+    commit(app, THEIRS | {"src/main.py": ""})
+    secrets = {"token": "tlore_zebra", "url": "http://127.0.0.1:9"}
+    shown = laptop.run("setup", *EVERY_AGENT, cwd=app, exit_code=1, **secrets)
+    assert ("hook Stop" in shown.stdout, "--yes" in shown.stderr) == (True, True)
+    assert git(app, "status", "--short") == ""
+
+    laptop.run("setup", "--yes", *EVERY_AGENT, cwd=app / "src", **secrets)
+    assert "Nothing to change" in laptop.run("setup", *EVERY_AGENT, cwd=app, **secrets).stdout
+
+    for name in (".claude/settings.json", ".codex/hooks.json"):
+        hooks = json.loads((app / name).read_text())["hooks"]
+        ours = [[g for g in hooks[event] if g != FOREIGN] for event in EVENTS]
+        assert [len(groups) for groups in ours] == [1] * len(EVENTS)
+    command = hooks["Stop"][0]["hooks"][0]["command"]
+    assert subprocess.run(command, shell=True, input=b"", env=laptop.environment()).returncode == 0
+    servers = tomllib.loads((app / ".codex/config.toml").read_text())["mcp_servers"]
+    assert servers.keys() == {"other", "teamlore"}
+    assert (
+        "mcp"
+        in json.loads((app / ".cursor/mcp.json").read_text())["mcpServers"]["teamlore"]["args"]
+    )
+    git(app, "add", "-N", ".")
+    assert "zebra" not in git(app, "diff")
+    git(app, "reset", "-q")
+
+    laptop.run("setup", "--remove", "--yes", cwd=app)
+    assert git(app, "status", "--short") == ""
+    assert not (app / ".cursor").exists()
+
+
+def test_unparsable_file_is_named_and_left_untouched(laptop, app):
+    commit(app, {".claude/settings.json": '{"hooks": {,}'})
+    done = laptop.run("setup", "--yes", cwd=app, exit_code=1)
+    assert ".claude/settings.json is left as it is: it is not JSON" in done.stderr
+    assert (app / ".claude/settings.json").read_text() == '{"hooks": {,}'
+
+
+@pytest.mark.parametrize(
+    "data", [b"[]", b'{"hooks": 1}', b'{"hooks": {"Stop": {}}}', b'{"a": 1, "a": 2}', b"\xff\xfe{"]
+)
+def test_settings_of_another_shape_are_refused(app, data):
+    (app / "settings.json").write_bytes(data)
+    with pytest.raises(Unusable):
+        plan(app, "settings.json", edits(Agent.CLAUDE_CODE, remove=False)[".claude/settings.json"])
+
+
+def test_byte_order_mark_and_line_ends_survive_and_a_link_outside_is_refused(app, tmp_path):
+    data = b'\xef\xbb\xbf{\r\n  "a": 1\r\n}\r\n'
+    (app / ".mcp.json").write_bytes(data)
+    for remove in (False, True):
+        plan(app, ".mcp.json", edits(Agent.CLAUDE_CODE, remove=remove)[".mcp.json"]).apply()
+    assert (app / ".mcp.json").read_bytes() == data
+    (app / ".claude").symlink_to(tmp_path)
+    with pytest.raises(Unusable, match="outside"):
+        plan(app, ".claude/settings.json", str)
+
+
+def test_detected_agents_are_set_up_and_only_this_repo_is_backfilled(laptop, app, tmp_path):
+    namesake = new_checkout(tmp_path / "elsewhere" / "app")
+    projects = laptop.folder / ".claude" / "projects"
+    Claude("ours", str(app)).user("Ours.").write(projects / "a" / "1.jsonl")
+    Claude("theirs", str(namesake)).user("Theirs.").write(projects / "b" / "2.jsonl")
+    Codex().user("Ours too.").write(laptop.folder / ".codex" / "sessions" / "rollout.jsonl")
+
+    assert "2 new turns in 2 sessions" in laptop.run("setup", "--yes", cwd=app).stdout
+
+    assert (app / ".codex/hooks.json").exists()
+    assert laptop.client().call("db_info")["tables"]["rawEvents"] == 2
+    laptop.run("stop")
+    assert "Ours" in laptop.hook("SessionStart", app)
+    laptop.uploaded()
