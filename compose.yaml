@@ -6,6 +6,9 @@ x-settings: &settings
   TEAMLORE_QDRANT_URL: http://qdrant:6333
   TEAMLORE_QDRANT_API_KEY: ${QDRANT_API_KEY:?run make up}
   # These are passed on if .env or the shell sets them.
+  ANTHROPIC_API_KEY:
+  GEMINI_API_KEY:
+  OPENAI_API_KEY:
   TEAMLORE_BUDGET_USD_PER_DAY:
   TEAMLORE_LEASE_SECONDS:
   TEAMLORE_MODEL:

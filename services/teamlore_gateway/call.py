@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import InstrumentedAttribute
@@ -19,8 +20,10 @@ from teamlore.scopes import tree
 from teamlore.scopes.keys import normalise_key
 from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import ScopeName
-from teamlore.search.hybrid import Hit, Mode, Searcher
+from teamlore.search import rerank
+from teamlore.search.hybrid import Searcher
 from teamlore.search.models import Source
+from teamlore.search.query import Hit, Query
 from teamlore.spend import budgets
 from teamlore.spend.models import Batch
 from teamlore.spend.money import usd
@@ -81,13 +84,18 @@ class Call(contextlib.ExitStack):
         query: str,
         *,
         limit: int,
-        mode: Mode = "hybrid",
+        by_model: bool = False,
+        **options: Any,
     ) -> list[Hit]:
         # Embedding the query may take a while.
         self.commit()
         scope_ids = [scope.id for scope in scopes if scope]
-        searcher = replace(self.backend.searcher, author=self.principal.name)
-        return searcher.search(scope_ids, sources, query, mode=mode, limit=limit)
+        asked = Query(scope_ids, sources, query, limit, author=self.principal.name, **options)
+        if not by_model:
+            return self.backend.searcher.search(asked)
+        chat = rerank.reranker(self.backend.database, asked)
+        hits = self.backend.searcher.search(replace(asked, limit=max(limit, rerank.CANDIDATES)))
+        return rerank.reranked(chat, query, hits)[:limit]
 
     def scope_name(self, request: Scoped, scope_type: str | None = None) -> ScopeName:
         """Every scope that a caller names passes through here, and so through its grants."""

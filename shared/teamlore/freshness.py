@@ -18,6 +18,7 @@ UNCHANGED, CHANGED, GONE = "unchanged", "changed", "gone"
 OBJECT_ID = r"[0-9a-f]{7,64}"
 # Stands for content that was overwritten before it could be looked at.
 OVERWRITTEN = "0" * 40
+DELETED = "deleted"
 MARK_CHARS = len(f" [file {UNCHANGED}]")
 MOST_FILES = 50
 _LARGEST_BYTES = 20 * 1024 * 1024

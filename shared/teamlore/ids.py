@@ -6,6 +6,9 @@ import json
 import uuid_utils
 
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
 def new_id() -> str:
     """A UUIDv7, so ids sort by the time they were made."""
     return str(uuid_utils.uuid7())
@@ -16,4 +19,4 @@ def digest(text: str) -> str:
 
 
 def canonical_json(value: object) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return _CANONICAL.encode(value)

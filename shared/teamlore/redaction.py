@@ -6,9 +6,11 @@ through them on the laptop and again in the gateway. Redacting twice changes not
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 MARKER = "[REDACTED:"
+_WORD_CHARS = 12
 
 _SECRET_NAME = (
     r"(?:api[ _-]?key|access[_-]?key|account[_-]?key|private[_-]?key|secret[_-]?key"
@@ -21,9 +23,9 @@ _VALUE = r"""(?P<secret>"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|`[^`\s]{1,4096}`|[^\s"
 _QUOTES = "\"'`"
 # `TOKEN_FILE` and `password_field` say something about a secret, and are not one.
 _ABOUT_A_SECRET = re.compile(
-    r"file|path|dir|url|uri|name|type|kind|ttl|expir|limit|count|len|size|header|field|env|ref"
-    r"|label|prefix|endpoint|id$",
-    re.IGNORECASE,
+    r"(?:^|_|(?=[A-Z][a-z]))(?i:file(?:name)?|path|dir(?:ectory)?|url|uri|name|type|kind|ttl"
+    r"|expir[a-z]*|limit|count|len(?:gth)?|size|header|field|env|ref|label|prefix|endpoint|id)s?"
+    r"(?:$|_|(?=[A-Z][a-z]))"
 )
 
 # A reference to a secret, or a stand-in for one.
@@ -144,7 +146,7 @@ _RULES = (
         "secret",
         _NAME_HINTS,
         (
-            rf"(?P<name>(?i:{_SECRET_NAME})|_KEY)(?P<suffix>(?:_\w{{1,30}}+)?)"
+            rf"(?P<name>(?i:{_SECRET_NAME})|_KEY)(?P<suffix>(?:[_\d]\w{{0,30}}+|[A-Z][a-z]\w{{0,30}}+)?)"
             r"(?:\\?[\"']\]?|\*\*|`)?(?:: ?[\w\[\]]{3,20}(?= ?= ))?"
             r"(?P<sign>[ \t]{0,8}(?::=|=>|=|:(?:\*\*)?)[ \t]{0,8})"
             rf"(?![=:])\\?{_VALUE}"
@@ -160,12 +162,36 @@ _RULES = (
         ),
         _is_random_literal,
     ),
+    Rule(
+        "secret",
+        _NAME_HINTS,
+        # As a Kubernetes variable, an XML element, a call's two arguments, or in SQL.
+        rf"(?i:{_SECRET_NAME})(?:[\"']?\s{{1,40}}value: +[\"']?|>|[\"'], ?[\"']|(?<=PASSWORD) ')"
+        r"(?P<secret>[^\s\"'<]{8,4096})",
+        _is_random_literal,
+    ),
+    Rule(
+        "token",
+        ("cookie:", '"auth"', "-key-data"),
+        r"(?:(?i:cookie): *[\w.-]{1,60}=|\"auth\": ?\"|-key-data: +)(?P<secret>[^\s\"';]{16,})",
+        _is_random_literal,
+    ),
 )
 _HINTS = frozenset(hint for rule in _RULES for hint in rule.hints)
 _SECRET_FIELD = re.compile(rf"{_SECRET_NAME}$|^authorization$", re.IGNORECASE)
 
 
 def redact(text: str) -> str:
+    # Roles and the names of fields repeat in every event.
+    return _redacted_word(text) if len(text) <= _WORD_CHARS else _redacted(text)
+
+
+@lru_cache(maxsize=1_024)
+def _redacted_word(text: str) -> str:
+    return _redacted(text)
+
+
+def _redacted(text: str) -> str:
     lowered = text.lower()
     if "<private" in lowered:
         text = _without_private_spans(text)

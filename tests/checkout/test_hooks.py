@@ -215,3 +215,36 @@ def test_codex_without_a_transcript_is_captured_from_its_hooks(shared_laptop, ap
         shared_laptop.hook("Stop", app, last_assistant_message="Done.", **called)
     shared_laptop.uploaded()
     assert turns(shared_laptop, app, "codex:x9") == ["Go on.", "Done."] * 2
+
+
+def test_conversation_keeps_its_repo_its_one_reply_and_no_removed_file(
+    shared_laptop, app, tmp_path
+):
+    other, path = new_checkout(tmp_path / "other"), tmp_path / "c1.jsonl"
+    log = Claude(cwd=str(app)).user("First.").assistant("One.").user("Typed ahead.")
+    shared_laptop.hook(
+        "Stop", other, transcript_path=log.write(path), last_assistant_message="One."
+    )
+    shared_laptop.uploaded()
+    assert turns(shared_laptop, app) == ["First.", "One.", "Typed ahead."]
+
+    created = {"file_path": f"{app}/scratch.py"}
+    log.tool("Write", created, "File created successfully").bash("rm scratch.py").assistant("Two.")
+    shared_laptop.hook("Stop", app, transcript_path=log.write(path))
+    shared_laptop.uploaded()
+    assert "scratch.py" not in shared_laptop.run("resume", cwd=app).stdout
+
+
+def test_turns_that_a_restored_store_lacks_are_sent_again(laptop, app, tmp_path):
+    log, path, backup = Claude(cwd=str(app)), tmp_path / "c1.jsonl", tmp_path / "backup"
+
+    def say(text):
+        laptop.hook("Stop", app, transcript_path=log.user(text).write(path))
+        laptop.uploaded()
+
+    say("One.")
+    laptop.run("export", backup)
+    say("Two.")
+    laptop.run("import", backup, database_url=f"sqlite:///{tmp_path}/restored.db")
+    say("Three.")
+    assert turns(laptop, app) == ["One.", "Two.", "Three."]

@@ -3,6 +3,7 @@
 import pytest
 
 from teamlore import injection
+from teamlore.evidence.early import early_id
 from teamlore.redaction import redact
 from tests.support.services import eventually
 from tests.support.transcripts import Claude, Codex, spoken
@@ -102,3 +103,13 @@ def test_watch_reads_new_files_and_new_turns(shared_laptop, tmp_path):
     eventually(lambda: stored(shared_laptop, "watched", "claude_code:c1") == ["One.", "Two."])
     eventually(lambda: stored(shared_laptop, "watched", "codex:x1") == ["Three."])
     watching.terminate()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_reply_from_a_hook_and_from_its_transcript_is_one_turn(lore, order):
+    for turn_id in (early_id("assistant", "All done."), "from-the-transcript")[::order]:
+        event = {"id": turn_id, "role": "assistant", "content": "All done."}
+        lore.call(
+            "append_events", sessionId="s", events=[event | {"createdAt": "2026-03-02T09:00Z"}]
+        )
+    assert len(lore.call("list_events", sessionId="s")) == 1

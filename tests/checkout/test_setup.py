@@ -99,3 +99,19 @@ def test_detected_agents_are_set_up_and_only_this_repo_is_backfilled(laptop, app
     laptop.run("stop")
     assert "Ours" in laptop.hook("SessionStart", app)
     laptop.uploaded()
+
+
+def test_entries_that_the_user_wrote_stay_and_linked_files_are_changed_once(laptop, app):
+    wrapper = {"hooks": [{"type": "command", "command": "./lint.sh; teamlore hook Stop"}]}
+    theirs = {
+        ".claude/settings.json": {"hooks": {"Stop": [wrapper]}},
+        ".mcp.json": {"mcpServers": {"teamlore": {"type": "http", "url": "https://lore.test/mcp"}}},
+    }
+    commit(app, {name: json.dumps(value, indent=2) for name, value in theirs.items()})
+    (app / ".claude" / "skills").symlink_to("../.agents/skills")
+    commit(app, {".agents/skills/other.md": ""})
+
+    laptop.run("setup", "--yes", *EVERY_AGENT, cwd=app)
+    assert json.loads((app / ".claude/settings.json").read_text())["hooks"]["Stop"] == [wrapper]
+    laptop.run("setup", "--yes", "--remove", cwd=app)
+    assert git(app, "status", "--short") == ""

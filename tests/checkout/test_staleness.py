@@ -89,3 +89,15 @@ def test_candidate_and_its_memory_cite_what_the_session_saw(lore):
     memory = lore.call("promote_memory_candidate", checkpointId=lore.checkpoints()[0]["id"])
     cites = {"commit": "c" * 40, "files": {"src/money.py": "b" * 40}}
     assert memory["cites"] == lore.checkpoints()[0]["cites"] == cites
+
+
+def test_commit_from_before_an_edit_does_not_pin_the_file(lore):
+    edit = {"fact": {"type": "file", "path": "money.py"}, "commit": "c" * 40}
+    lore.call(
+        "append_events", sessionId="s1", events=[{"role": "tool", "content": "x", "metadata": edit}]
+    )
+    lore.distill("Never use floats in money.py.")
+    assert (
+        lore.call("promote_memory_candidate", checkpointId=lore.checkpoints()[0]["id"])["cites"]
+        is None
+    )

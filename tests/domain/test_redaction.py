@@ -94,3 +94,27 @@ def test_arguments_are_redacted_at_any_depth_but_identifiers_are_not():
             {"metadata": {"password": "[REDACTED:secret]", "id": ["TOKEN=[REDACTED:secret]"]}}
         ],
     }
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "API_KEY_SENDGRID=@",
+        "TOKEN_REFRESH=@",
+        "DB_PASSWORD1=@",
+        'apiKeyProd = "@"',
+        '"clientSecretValue": "@"',
+        "- name: DB_PASSWORD\n  value: @",
+        "<password>@</password>",
+        "CREATE ROLE app WITH PASSWORD '@'",
+        'setdefault("API_KEY", "@")',
+        "Cookie: session=@",
+        '"auth": "@"',
+        "client-key-data: @",
+    ],
+)
+def test_secret_is_found_in_each_form(form):
+    value = "q7Zx" * 5
+    assert value not in (cleaned := redact(form.replace("@", value)))
+    assert redact(cleaned) == cleaned
+    assert redact(about := f'tokenId = "{value}", API_KEY_FILE={value}') == about

@@ -68,6 +68,8 @@ def test_filters_apply_before_the_limit(store):
     store.upsert(POINTS)
     assert list(store.nearest(EAST, [10], [4], 1)) == [3]
     assert list(store.nearest(EAST, [20, 30], [1], 5)) == [4]
+    assert list(store.nearest(EAST, [10], [1], 1, among=[2, 4])) == [2]
+    assert (store.count(10, 1), store.count(30, 1)) == (2, 0)
 
 
 def test_empty_filter_matches_nothing(store):

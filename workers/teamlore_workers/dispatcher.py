@@ -1,5 +1,6 @@
 """The housekeeping that every worker does. It is safe in any number of copies."""
 
+import contextlib
 from collections.abc import Sequence
 
 from teamlore.checkpoints import scheduling
@@ -13,6 +14,8 @@ from teamlore.logs import log
 from teamlore.loop import Loop
 from teamlore.providers import gate
 from teamlore.search import embeddings
+from teamlore.search.semantic import server_store
+from teamlore.search.vectors.repair import refill
 from teamlore.spend import budgets, meter
 from teamlore_workers.pruning import prune
 
@@ -68,6 +71,10 @@ class Dispatcher:
             self._request_missing_vectors()
         if prune_turn:
             prune(self._database)
+        settings = self._database.settings
+        if embed_turn and settings.embeds and settings.qdrant_url:
+            with contextlib.closing(server_store(self._database)) as store:
+                refill(self._database, store)
 
     def catch_up(self) -> None:
         """At a start, settings may have changed, and a broker in memory has lost its messages."""

@@ -57,4 +57,7 @@ def plan(root: Path, name: str, edit: Edit) -> Change | None:
     except (OSError, RuntimeError) as error:
         raise Unusable(f"it cannot be read ({error})") from None
     after, newline = edit(before), "\r\n" if b"\r\n" in data else "\n"
+    if after is None and before and path.is_symlink():
+        # Deleting its target would leave the link dangling.
+        after = "{}\n" if name.endswith(".json") else ""
     return None if after == before else Change(root, name, before, after, encoding, newline)

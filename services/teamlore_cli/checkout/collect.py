@@ -1,6 +1,7 @@
 """Turn a hook's note into requests in the outbox. The gateway need not be there."""
 
 import contextlib
+import os
 import platform
 import time
 from collections import Counter
@@ -27,6 +28,7 @@ from teamlore_cli.transcripts.typed_text import typed_text
 _LAG_SECONDS = 1.5
 _ENDINGS = ("PreCompact", "SessionEnd")
 _FILES_KEPT = 200
+_REPLIES_KEPT = 50
 
 
 class Note(Shape):
@@ -53,10 +55,10 @@ class Capture:
         self._cursor = self._file.load() if self._file else None
         here = checkout.repo_key(note.folder)
         # A conversation stays in its repo when the agent steps into another.
-        self.repo = self._cursor.repo if self._cursor else here
+        self.repo = self._cursor.repo if self._cursor else self._repo_at_its_start() or here
         self._is_at_home = here == self.repo
         self._blobs = dict(self._cursor.blobs) if self._cursor else {}
-        self._last_reply = self._cursor.last_reply if self._cursor else None
+        self._replies = list(self._cursor.replies) if self._cursor else []
         self._sessions = dict(self._cursor.sessions) if self._cursor else {}
         self._branch = branch_name(note.branch) if self._is_at_home else None
 
@@ -70,14 +72,14 @@ class Capture:
         role = "user" if note.event == "UserPromptSubmit" else "assistant"
         said = typed_text([note.said]) if role == "user" else note.said
         expected = said and early_id(role, said)
-        while expected and self._cursor and self._last_reply != expected:
+        while expected and self._cursor and expected not in self._replies:
             if not 0 <= time.time() - note.at < _LAG_SECONDS:
                 break
             time.sleep(0.25)
             self._read()
         if not self._sessions and name_for(note.session) and not self._cursor:
             self._sessions[f"{note.agent}:{name_for(note.session)}"] = 0
-        if expected and self._sessions and self._last_reply != expected:
+        if expected and self._sessions and expected not in self._replies:
             moment = datetime.fromtimestamp(note.at, UTC).isoformat()
             final = {"final": True} if role == "assistant" else {}
             # With no transcript there is no twin to match, and the same words may be said twice.
@@ -90,16 +92,30 @@ class Capture:
             self._spool.add_request("submit_distill_job", arguments)
         return list(self._sessions)
 
+    def note_delivery(self, connection: Connection) -> None:
+        """Once its turns are sent, so that the loss of even the last of them is noticed."""
+        if self._file and (cursor := self._file.load()):
+            cursor.sessions = {each: self._held(connection, each) for each in cursor.sessions}
+            self._file.save(cursor)
+
+    def _held(self, connection: Connection, session: str) -> int:
+        asked = {"scopeKey": self.repo, "sessionId": session}
+        return int(connection.post("/v1/session_status", asked)["result"]["rawEventCount"])
+
+    def _repo_at_its_start(self) -> str | None:
+        if not (self._path and self._path.is_file()):
+            return None
+        transcript = Transcript(self._path)
+        next(transcript.turns(), None)
+        began_in = transcript.reader and transcript.reader.state.cwd
+        return checkout.repo_key(began_in) if began_in and Path(began_in).is_dir() else None
+
     def _distrust_cursor_if_turns_are_lost(self) -> None:
         """The team's database may have been restored from a backup."""
         with contextlib.suppress(TeamloreError):
             connection = Connection(timeout=2, as_agent=True, patient=False)
-            for session, before in self._sessions.items():
-                asked = {"scopeKey": self.repo, "sessionId": session}
-                held = connection.post("/v1/session_status", asked)["result"]["rawEventCount"]
-                self._sessions[session] = held
-                if held < before:
-                    self._cursor = None
+            if any(self._held(connection, each) < count for each, count in self._sessions.items()):
+                self._cursor = None
 
     def _read(self) -> None:
         if not (self._path and self._file and self._path.is_file()):
@@ -112,7 +128,7 @@ class Capture:
                 repo=self.repo,
                 sessions=self._sessions,
                 blobs=dict([*self._blobs.items()][-_FILES_KEPT:]),
-                last_reply=self._last_reply,
+                replies=self._replies[-_REPLIES_KEPT:],
             )
             self._file.save(self._cursor)
 
@@ -134,8 +150,8 @@ class Capture:
             if held:
                 yield held
             self._sessions.setdefault(turn.session_id, 0)
-            if turn.role != "tool":
-                self._last_reply = early_id(turn.role, redact(turn.content))
+            if turn.role == "assistant":
+                self._replies.append(early_id(turn.role, redact(turn.content)))
             elif file := changed_file(turn):
                 self._blobs.pop(file.path, None)
                 self._blobs[file.path] = None
@@ -151,10 +167,14 @@ class Capture:
         if not (self._is_at_home and (root := checkout.top_level(self._note.folder))):
             return state
         now = freshness.blob_ids(root, [*self._blobs][-_FILES_KEPT:])
+        # Claude Code deletes and renames through the shell, which leaves no fact about the file.
+        inside = (path for path in self._blobs if not path.startswith(("/", "~")))
+        missing = [path for path in inside if not os.path.lexists(Path(root, path))]
         for path in now:
             with contextlib.suppress(OSError):
                 if Path(root, path).stat().st_mtime > self._note.at:
                     now[path] = self._blobs[path] or freshness.OVERWRITTEN
+        now |= dict.fromkeys(missing, freshness.DELETED)
         if news := [[path, blob] for path, blob in now.items() if self._blobs[path] != blob]:
             state["blobs"] = news
         self._blobs |= now

@@ -13,7 +13,8 @@ Edit = Callable[[str | None], str | None]
 Json = dict[str, Any]
 
 NAME = "teamlore"
-_OUR_HOOK = re.compile(r"""(?:^|[/\s'"])teamlore(?:_cli)?['"]? hook [A-Z]""")
+_OUR_HOOK = re.compile(r"(?:teamlore|(?:'[^']+'|\S+) -m teamlore_cli) hook \w+(?: --agent codex)?")
+_CALLS_OUR_HOOK = re.compile(r"teamlore(?:_cli)?['\"]? hook [A-Z]")
 _BEGIN, _END = "# teamlore: begin", "# teamlore: end"
 _OUR_BLOCK = re.compile(rf"(?:^\n)?^{_BEGIN}\n.*?^{_END}$\n?", re.DOTALL | re.MULTILINE)
 _SIGNATURE = "<!-- Written by `teamlore setup`. Delete this line to keep your own edits. -->"
@@ -39,10 +40,9 @@ def hooks(wanted: Mapping[str, Json]) -> Edit:
 def mcp_server(server: Json | None) -> Edit:
     def change(settings: Json) -> None:
         servers = _member(settings, "mcpServers", dict)
-        if server is None:
-            servers.pop(NAME, None)
-        elif not _runs_teamlore(servers.get(NAME), server):
-            servers[NAME] = server
+        if NAME in servers and not _is_our_server(servers[NAME]):
+            return
+        _store(servers, NAME, server)
         _store(settings, "mcpServers", servers)
 
     return _json_edit(change)
@@ -80,6 +80,8 @@ def own_file(content: str | None) -> Edit:
 
 def _set_hook(events: Json, event: str, hook: Json | None) -> None:
     groups: list[Any] = _member(events, event, list)
+    if any(_is_their_wrapper(each) for group in groups for each in _entries(group)):
+        hook = None
     ours = [each for group in groups for each in _entries(group) if _is_our_hook(each)]
     # One that differs only in its timeout, say, was adjusted by its user.
     if [each["command"] for each in ours] == ([hook["command"]] if hook else []):
@@ -101,12 +103,23 @@ def _entries(group: Any) -> Sequence[Any]:
 
 
 def _is_our_hook(entry: Any) -> bool:
-    return isinstance(entry, dict) and bool(_OUR_HOOK.search(str(entry.get("command"))))
+    return isinstance(entry, dict) and bool(_OUR_HOOK.fullmatch(str(entry.get("command"))))
 
 
-def _runs_teamlore(present: Any, server: Json) -> bool:
-    """Its user may have added a profile or variables."""
-    return isinstance(present, dict) and present.get("command") == server["command"]
+def _is_their_wrapper(entry: Any) -> bool:
+    """A command of the user's own that runs our hook among other things."""
+    command = str(entry.get("command")) if isinstance(entry, dict) else ""
+    return bool(_CALLS_OUR_HOOK.search(command)) and not _is_our_hook(entry)
+
+
+def _is_our_server(present: Any) -> bool:
+    """Not one of that name that its user wrote or adjusted."""
+    if not (isinstance(present, dict) and present.keys() == {"command", "args"}):
+        return False
+    return present["args"] == ["-m", "teamlore_cli", "mcp"] or [*present.values()] == [
+        NAME,
+        ["mcp"],
+    ]
 
 
 def _member(parent: Json, name: str, kind: type) -> Any:

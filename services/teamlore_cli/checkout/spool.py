@@ -50,6 +50,11 @@ class Spool:
     def is_empty(self) -> bool:
         return not (self.waiting("notes") or self.waiting("outbox"))
 
+    def stranded_elsewhere(self) -> list[Path]:
+        """The spools of other gateways, such as the one before a login, that hold unsent turns."""
+        unsent = {path.parents[1] for path in self.folder.parent.glob("*/outbox/*.json")}
+        return sorted(unsent - {self.folder})
+
     def keep(self, shelf: str, key: str, value: dict[str, Any]) -> None:
         write_private_json(self.folder / shelf / f"{_name_for(key)}.json", {"key": key, **value})
 

@@ -27,14 +27,18 @@ class Uploader:
         self._connection = Connection(timeout=30, as_agent=True)
         # Repos and branches whose cached briefing is out of date, with their sessions.
         self._behind: dict[Place, set[str]] = {}
+        self._captures: list[Capture] = []
 
     def work_off(self) -> None:
         """One pass. Raises if something is left for later."""
         with self._spool.lock("work", wait=True):
             self._collect()
             refusal = self._send()
+            # A token may be allowed to write and not to read.
+            while self._captures and not refusal:
+                with contextlib.suppress(Forbidden):
+                    self._captures.pop().note_delivery(self._connection)
             for place in self._behind:
-                # A token may be allowed to write and not to read.
                 with contextlib.suppress(Forbidden):
                     briefings.refresh(self._spool, self._connection, *place)
         if refusal:
@@ -61,6 +65,7 @@ class Uploader:
                 note = Note.model_validate(_readable(path))
                 capture = Capture(self._spool, note)
                 self._behind.setdefault((capture.repo, note.branch), set()).update(capture.run())
+                self._captures.append(capture)
                 path.unlink()
             except Exception as error:
                 self._set_aside(path, error)

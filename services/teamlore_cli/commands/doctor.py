@@ -51,6 +51,9 @@ def _capture() -> Finding:
     if refused := spool.waiting("refused"):
         detail = f"{counted(len(refused), 'upload')} set aside in {refused[0].parent}."
         return Finding("Capture", False, detail, f"{problem_log()} says why.")
+    if stranded := spool.stranded_elsewhere():
+        detail = f"Turns for another gateway wait in {', '.join(map(str, stranded))}."
+        return Finding("Capture", False, detail, "Run `teamlore wait` signed in to that one.")
     waiting = [*spool.waiting("notes"), *spool.waiting("outbox")]
     if any(time.time_ns() - int(path.name[:20]) > _STUCK_SECONDS * 10**9 for path in waiting):
         return Finding("Capture", False, f"{counted(len(waiting), 'upload')} not sent.", fix)

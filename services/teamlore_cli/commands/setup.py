@@ -65,15 +65,17 @@ def hook(event: Annotated[str, typer.Argument(help="The agent's name for the eve
 
 
 def _plan(root: Path, chosen: list[Agent], remove: bool) -> tuple[list[Change], list[str]]:
-    changes: list[Change] = []
+    # By real path: agents can share a file through a link.
+    changes: dict[Path, Change] = {}
     problems = []
     for agent in dict.fromkeys(chosen):
         for name, edit in agents.edits(agent, remove=remove).items():
             try:
-                changes += filter(None, [plan(root, name, edit)])
+                if change := plan(root, name, edit):
+                    changes[(root / name).resolve()] = change
             except Unusable as reason:
                 problems.append(f"{name} is left as it is: {reason}. Mend it and run this again.")
-    return changes, problems
+    return list(changes.values()), problems
 
 
 def _advise(chosen: list[Agent]) -> None:

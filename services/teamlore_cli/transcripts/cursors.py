@@ -18,9 +18,9 @@ class Cursor(Shape):
     repo: str
     # How many events the gateway held for each session afterwards.
     sessions: dict[str, int]
-    # For hooks: the blob id that was last sent for each changed file, and the last reply's id.
+    # For hooks: the blob id that was last sent for each changed file, and the latest replies.
     blobs: dict[str, str | None] = Field(default_factory=dict)
-    last_reply: str | None = None
+    replies: list[str] = Field(default_factory=list)
 
 
 class CursorFile:

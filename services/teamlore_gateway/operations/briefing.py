@@ -247,11 +247,11 @@ def _handoffs(tx: Tx, scope: Scope, request: Bootstrap) -> Handoffs:
 def _results(call: Call, request: Bootstrap, scope: Scope | None) -> list[BootstrapHit]:
     sources = [Source.MEMORY, Source.CHECKPOINT, Source.CANDIDATE]
     hits = call.search([scope], sources, request.query, limit=request.limit)
-    results = [_brief(hit, "primary") for hit in described(call.tx, hits, request.query)]
+    results = [_brief(hit, "primary") for hit in described(call.tx, hits)]
     if request.include_shared and request.scope != "shared":
         shared = call.find_scope(request, "shared")
         hits = call.search([shared], [Source.MEMORY], request.query, limit=_SHARED_HITS)
-        results += [_brief(hit, "shared") for hit in described(call.tx, hits, request.query)]
+        results += [_brief(hit, "shared") for hit in described(call.tx, hits)]
     return results
 
 

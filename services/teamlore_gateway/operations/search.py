@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
+from sqlalchemy import bindparam, select
 
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
-from teamlore.evidence.models import Event
+from teamlore.evidence.models import Event, Session
+from teamlore.memories import store
 from teamlore.memories.models import Memory
 from teamlore.review.models import Proposal
-from teamlore.search.hybrid import Hit, Mode
 from teamlore.search.models import Source
-from teamlore.search.tokens import query_terms, terms
+from teamlore.search.query import Filters, Hit, Mode, Syntax
 from teamlore.shapes import Shape
-from teamlore_gateway.arguments import Query, Scoped
+from teamlore_gateway.arguments import Moment, Name, Query, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import AGENT, operation
 from teamlore_gateway.views import CandidateView, CheckpointView, EventView, InScope, MemoryView
@@ -30,6 +31,13 @@ _RECORDS: dict[Source, tuple[Any, Any]] = {
 }
 
 
+_BY_IDS = {
+    source: select(model).where(model.id.in_(bindparam("ids")))
+    for source, (model, _) in _RECORDS.items()
+}
+_SESSIONS = select(Session).where(Session.id.in_(bindparam("ids")))
+
+
 def _if_present() -> Any:
     return Field(None, exclude_if=lambda value: value is None)
 
@@ -40,6 +48,24 @@ class Search(Scoped):
     search_scopes: Literal["scope", "repo", "shared", "repo+shared", "local"] = "scope"
     types: list[HitType] = Field(["memory", "checkpoint", "candidate"], min_length=1)
     mode: Mode = "hybrid"
+    syntax: Syntax = Field("plain", description='boolean: all words, "phrase", prefix*, OR, NOT.')
+    session_id: Name | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    category: Name | None = None
+    tags: Annotated[list[Name], Field(max_length=100)] | None = None
+    as_of: Moment | None = Field(None, description='What "last week" counts from.')
+    half_life_days: Annotated[float, Field(ge=0.01, le=100_000)] | None = None
+    rerank: bool = Field(False, description="Have the model reorder the best hits. Costs money.")
+
+    def filters(self, tx: Tx, scope_ids: list[int]) -> Filters:
+        session_ids = memory_ids = None
+        if self.session_id:
+            named = select(Session.id).filter_by(external_id=self.session_id)
+            session_ids = tx.scalars(named.where(Session.scope_id.in_(scope_ids))).all()
+        if self.category or self.tags:
+            memory_ids = store.labelled(tx, scope_ids, self.category, self.tags or [])
+        return Filters(session_ids, self.since, self.until, memory_ids)
 
 
 class Retrieval(Shape):
@@ -53,6 +79,7 @@ class SearchHit(Shape):
     score: float
     snippet: str
     why: list[str]
+    duplicates: int
     retrieval: Retrieval
     source: InScope
     memory: MemoryView | None = _if_present()
@@ -68,32 +95,48 @@ def search(call: Call, request: Search) -> list[SearchHit]:
     wanted = request.scope if request.search_scopes == "scope" else request.search_scopes
     scopes = [call.find_scope(request, scope_type) for scope_type in wanted.split("+")]
     sources = [Source[name.upper()] for name in set(request.types)]
-    hits = call.search(scopes, sources, request.query, mode=request.mode, limit=request.limit)
-    return described(call.tx, hits, request.query)
+    hits = call.search(
+        scopes,
+        sources,
+        request.query,
+        limit=request.limit,
+        by_model=request.rerank,
+        mode=request.mode,
+        syntax=request.syntax,
+        filters=request.filters(call.tx, [scope.id for scope in scopes if scope]),
+        as_of=request.as_of,
+        half_life_days=request.half_life_days,
+    )
+    # The views name their scope, which need not be read again.
+    call.tx.keep_related(filter(None, scopes))
+    return described(call.tx, hits)
 
 
-def described(tx: Tx, hits: Sequence[Hit], query: str) -> list[SearchHit]:
-    asked = query_terms(query)
-    return [_describe(tx, hit, asked) for hit in hits]
+def described(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
+    rows: dict[tuple[Source, int], Any] = {}
+    for source in {hit.source for hit in hits}:
+        ids = [hit.source_id for hit in hits if hit.source is source]
+        rows |= {(source, row.id): row for row in tx.scalars(_BY_IDS[source], {"ids": ids})}
+    if ids := list({getattr(row, "session_id", None) or 0 for row in rows.values()} - {0}):
+        tx.keep_related(tx.scalars(_SESSIONS, {"ids": ids}))
+    return [
+        _describe(tx, hit, rows[key])
+        for hit in hits
+        if (key := (hit.source, hit.source_id)) in rows
+    ]
 
 
-def _describe(tx: Tx, hit: Hit, asked: list[str]) -> SearchHit:
-    model, view = _RECORDS[hit.source]
-    record = view.of(tx, tx.get_one(model, hit.source_id))
-    method: Mode = "hybrid" if hit.keyword_score else "semantic"
-    why = []
-    if hit.keyword_score:
-        present = set(terms(hit.snippet))
-        why.append(f"matches {', '.join(term for term in asked if term in present)}")
-    if hit.similarity:
-        why.append(f"close in meaning ({hit.similarity:.2f})")
-    else:
-        method = "keyword"
+def _describe(tx: Tx, hit: Hit, row: object) -> SearchHit:
+    record = _RECORDS[hit.source][1].of(tx, row)
+    method: Mode = (
+        "keyword" if not hit.similarity else "hybrid" if hit.keyword_score else "semantic"
+    )
     return SearchHit(
         type=hit.source.name.lower(),
         score=round(hit.score, 6),
         snippet=hit.snippet,
-        why=why,
+        why=hit.why,
+        duplicates=hit.duplicates,
         retrieval=Retrieval(
             method=method, keyword_score=hit.keyword_score, similarity=hit.similarity
         ),

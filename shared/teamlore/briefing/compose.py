@@ -20,8 +20,8 @@ from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
-from teamlore.search.hybrid import Hit
 from teamlore.search.models import Source
+from teamlore.search.query import Hit
 from teamlore.text import counted, duration, one_line
 
 _MEMORIES_LISTED = 100

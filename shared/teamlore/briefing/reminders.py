@@ -9,7 +9,7 @@ from teamlore.briefing.layout import Briefing, Section, lay_out
 from teamlore.db.database import Tx
 from teamlore.memories.models import Memory
 from teamlore.scopes.models import Scope
-from teamlore.search.hybrid import Hit
+from teamlore.search.query import Hit
 from teamlore.search.tokens import query_terms
 
 MOST = 3

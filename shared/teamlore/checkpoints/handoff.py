@@ -85,9 +85,13 @@ class Handoff(Shape):
         return Cites(commit=self.commit, files=pinned) if has_news else None
 
     def cites_in(self, text: str) -> Cites | None:
-        blobs = {file.path: file.blob for file in self.files if file.action != "deleted"}
-        named = (next(iter(ending_in(word, blobs)), word) for word in mentioned_paths(text))
-        files = {path: blobs.get(path) for path in named if blobs.get(path) or self.commit}
+        changed = {file.path: file for file in self.files}
+        files: dict[str, str | None] = {}
+        for word in mentioned_paths(text):
+            if paths := ending_in(word, changed):
+                files |= pinned.files if (pinned := self.cites([changed[paths[0]]])) else {}
+            elif self.commit:
+                files[word] = None
         return Cites(commit=self.commit, files=files) if files else None
 
     @property

@@ -10,7 +10,7 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
 from teamlore.ids import new_id
 from teamlore.search import index
-from teamlore.search.models import Source
+from teamlore.search.models import Source, Standing
 
 # "Latest" is the newest event covered, not the last row written.
 LATEST_FIRST = (Checkpoint.covers_to.desc(), Checkpoint.id.desc())
@@ -56,8 +56,9 @@ def add(
 
 
 def documents(checkpoint: Checkpoint) -> list[index.Document]:
+    about = Standing.DERIVED, checkpoint.author, checkpoint.covers_to, checkpoint.session_id
     paragraphs = checkpoint.summary_text.split("\n\n")
-    return [index.Document(Source.CHECKPOINT, checkpoint.id, text) for text in paragraphs]
+    return [index.Document(Source.CHECKPOINT, checkpoint.id, text, *about) for text in paragraphs]
 
 
 def latest_of_session(

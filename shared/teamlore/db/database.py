@@ -6,11 +6,11 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import URL, Engine, Executable, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
@@ -51,10 +51,13 @@ class Tx(Session):
 
     def related(self, model: type[Row], row_id: int) -> Row:
         """A row that many others point to. It is read once, however often it is asked for."""
-        row = self.get_one(model, row_id)
         # The identity map holds rows only weakly.
-        self.info[model, row_id] = row
-        return row
+        if (model, row_id) not in self.info:
+            self.info[model, row_id] = self.get_one(model, row_id)
+        return cast(Row, self.info[model, row_id])
+
+    def keep_related(self, rows: Iterable[Any]) -> None:
+        self.info.update({(type(row), row.id): row for row in rows})
 
     def upsert(self, model: type[Base]) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that takes an ON CONFLICT clause."""
@@ -93,7 +96,8 @@ class Database:
     def read(self) -> Iterator[Tx]:
         with Tx(self) as tx:
             if self.on_sqlite:
-                tx.connection().exec_driver_sql("BEGIN")
+                # Straight to the driver: it cannot fail, and a search begins several.
+                cast(sqlite3.Connection, tx.connection().connection.dbapi_connection).execute("BEGIN")
             yield tx
 
     @contextlib.contextmanager

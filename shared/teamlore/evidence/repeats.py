@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from teamlore.db.database import Tx
 from teamlore.evidence.early import early_id
-from teamlore.evidence.models import Event, Session
+from teamlore.evidence.models import Event, Role, Session
 from teamlore.evidence.sessions import NewEvent
 
 # Its ids are unique across sessions, and a fork or a resumed conversation copies them.
@@ -31,6 +31,15 @@ def _not_sent_early(tx: Tx, session: Session, events: Sequence[NewEvent]) -> lis
         Event.session_id == session.id, Event.external_id.in_(ids)
     )
     sent_at = dict(tx.execute(found).all())
+    if early := {twin: e for e, twin in zip(events, ids, strict=True) if e.external_id == twin}:
+        # The other way round: another upload had the transcript's own copy.
+        first = min(each.created_at or tx.now() for each in early.values()) - _EARLY_SLACK
+        stored = select(Event).where(Event.session_id == session.id, Event.created_at >= first)
+        sent_at |= {
+            twin: event.created_at + _EARLY_SLACK
+            for event in tx.scalars(stored.where(Event.role == Role.ASSISTANT))
+            if (twin := early_id(event.role, event.content)) in early
+        }
     return [
         event
         for event, twin in zip(events, ids, strict=True)

@@ -1,22 +1,39 @@
 """Append evidence to sessions and read it back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import Executable, bindparam, insert, select
 
 from teamlore.db.base import JsonObject
-from teamlore.db.database import Tx
+from teamlore.db.database import Tx, upsert
 from teamlore.errors import NotFound
 from teamlore.evidence import chain
 from teamlore.evidence.models import BranchTip, Event, Role, Session
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
+from teamlore.limits import IDENTIFIER_CHARS
 from teamlore.search import index
-from teamlore.search.models import Source
+from teamlore.search.models import Source, Standing
 
+_STANDINGS: dict[str, Standing] = {
+    Role.USER: Standing.PERSON,
+    Role.ASSISTANT: Standing.ASSISTANT,
+    Role.TOOL: Standing.TOOL,
+}
+_LOCK_BY_NAME = (
+    select(Session)
+    .filter_by(scope_id=bindparam("scope_id"), external_id=bindparam("external_id"))
+    .with_for_update(key_share=True)
+    .execution_options(populate_existing=True)
+)
+_INSERT_EVENTS = insert(Event).returning(Event.id)
+_SEEN = select(Event.external_id).where(
+    Event.session_id == bindparam("session"), Event.external_id.in_(bindparam("ids"))
+)
 _WINDOW = (
     select(Event)
     .where(Event.session_id == bindparam("session"))
@@ -50,15 +67,24 @@ def lock(tx: Tx, session_id: int) -> Session:
 
 
 def lock_or_create(tx: Tx, scope_id: int, external_id: str, author: str) -> Session:
-    identity = select(Session.id).filter_by(scope_id=scope_id, external_id=external_id)
-    if (session_id := tx.scalar(identity)) is None:
-        tx.execute(
-            tx.upsert(Session)
-            .values(scope_id=scope_id, external_id=external_id, author=author, lane=Lane.LIVE)
-            .on_conflict_do_nothing()
-        )
-        session_id = tx.scalars(identity).one()
-    return lock(tx, session_id)
+    identity = {"scope_id": scope_id, "external_id": external_id}
+    if session := tx.scalar(_LOCK_BY_NAME, identity):
+        return session
+    tx.rows_changed(_creating(tx.on_sqlite), **identity, author=author, lane=Lane.LIVE)
+    return tx.scalars(_LOCK_BY_NAME, identity).one()
+
+
+@cache
+def _creating(on_sqlite: bool) -> Executable:
+    return upsert(Session, on_sqlite).on_conflict_do_nothing()
+
+
+@cache
+def _moving_tip(on_sqlite: bool) -> Executable:
+    new = upsert(BranchTip, on_sqlite)
+    return new.on_conflict_do_update(
+        index_elements=["session_id", "branch"], set_={"seq": new.excluded.seq, "at": new.excluded.at}
+    )
 
 
 def append(
@@ -73,19 +99,22 @@ def append(
     session.last_event_at = max(newest, session.last_event_at or newest)
 
     if session.branch:
-        tip = {"seq": session.last_seq, "at": session.last_event_at}
-        tx.execute(
-            tx.upsert(BranchTip)
-            .values(session_id=session.id, branch=session.branch, scope_id=session.scope_id, **tip)
-            .on_conflict_do_update(index_elements=["session_id", "branch"], set_=tip)
-        )
-    tx.connection().execute(insert(Event), rows)
-    stored = window(tx, session.id, rows[0]["seq"] - 1, session.last_seq)
-    index.add(tx, session.scope_id, [document(event) for event in stored], session.terms)
+        tip = {"seq": session.last_seq, "at": session.last_event_at, "scope_id": session.scope_id}
+        tx.rows_changed(_moving_tip(tx.on_sqlite), session_id=session.id, branch=session.branch, **tip)
+    ids = sorted(tx.connection().scalars(_INSERT_EVENTS, rows))
+    documents = [document(row | {"id": id_}) for row, id_ in zip(rows, ids, strict=True)]
+    index.add(tx, session.scope_id, documents, session.terms)
 
 
-def document(event: Event) -> index.Document:
-    return index.Document(Source.EVIDENCE, event.id, event.content)
+def document(event: Mapping[str, Any]) -> index.Document:
+    """From an event's columns."""
+    speaker, standing = (event["details"] or {}).get("speaker"), _STANDINGS[event["role"]]
+    if isinstance(speaker, str) and speaker.strip():
+        standing = Standing.PERSON
+    else:
+        speaker = event["author"]
+    about = standing, speaker[:IDENTIFIER_CHARS], event["created_at"], event["session_id"]
+    return index.Document(Source.EVIDENCE, event["id"], event["content"], *about)
 
 
 def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:
@@ -95,13 +124,9 @@ def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Ev
 
 def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
     given = [event.external_id for event in events if event.external_id]
-    seen = set(
-        tx.scalars(
-            select(Event.external_id).where(
-                Event.session_id == session.id, Event.external_id.in_(given)
-            )
-        )
-    )
+    seen = set()
+    if given and session.last_seq:
+        seen = set(tx.connection().scalars(_SEEN, {"session": session.id, "ids": given}))
     fresh = []
     for event in events:
         if event.external_id not in seen:

@@ -1,12 +1,13 @@
 """Put jobs in the ledger, in the transaction of their cause."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, insert, select, update
+from sqlalchemy import ColumnElement, Executable, case, insert, select, update
 
 from teamlore.db.clock import db_now
-from teamlore.db.database import Tx
+from teamlore.db.database import Tx, upsert
 from teamlore.errors import Conflict
 from teamlore.ids import new_id
 from teamlore.jobs.kinds import Payload
@@ -14,6 +15,7 @@ from teamlore.jobs.leases import WAITING_FOR_BUDGET
 from teamlore.jobs.models import JOINABLE, Job, Lane, Status
 
 _WAITING = (Status.QUEUED, Status.PARKED)
+_NOW = {"run_at": db_now(), "created_at": db_now()}
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def submit(
 ) -> Job:
     row = _new_row(payload, terms, scope_id)
     tx.queued_jobs = True
-    statement = insert(Job).values(**row, session_id=session_id, checkpoint_id=checkpoint_id)
+    statement = insert(Job).values(**row, **_NOW, session_id=session_id, checkpoint_id=checkpoint_id)
     return tx.scalars(statement.returning(Job)).one()
 
 
@@ -49,15 +51,23 @@ def request(tx: Tx, payload: Payload, terms: Terms, *, scope_id: int) -> None:
     row = _new_row(payload, terms, scope_id)
     # It serves the whole scope, so it belongs to no batch.
     row |= {"work_key": f"{payload.kind}:{scope_id}", "joinable": True, "batch_id": None}
-    changes = _moved_to(Lane.LIVE) if terms.lane == Lane.LIVE else {"lane": Job.lane}
+    tx.flush()
+    job_id = tx.connection().scalar(_requesting(tx.on_sqlite, terms.lane == Lane.LIVE), row)
+    # A job that was there before is the dispatcher's already.
+    tx.queued_jobs |= job_id == row["id"]
+
+
+@cache
+def _requesting(on_sqlite: bool, is_live: bool) -> Executable:
+    changes = _moved_to(Lane.LIVE) if is_live else {"lane": Job.lane}
     # DO UPDATE locks the row, so the job cannot start before this transaction's data is visible.
     # With DO NOTHING it could, and the request would be lost.
-    tx.execute(
-        tx.upsert(Job)
-        .values(row)
+    return (
+        upsert(Job, on_sqlite)
+        .values(_NOW)
         .on_conflict_do_update(index_elements=[Job.work_key], index_where=JOINABLE, set_=changes)
+        .returning(Job.id)
     )
-    tx.queued_jobs = True
 
 
 def transfer(tx: Tx, job_id: str, terms: Terms) -> None:
@@ -134,6 +144,4 @@ def _new_row(payload: Payload, terms: Terms, scope_id: int) -> dict[str, Any]:
         "scope_id": scope_id,
         "status": Status.QUEUED,
         "joinable": False,
-        "run_at": db_now(),
-        "created_at": db_now(),
     }

@@ -10,7 +10,7 @@ from teamlore.ids import new_id
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Trust
 from teamlore.search import index
-from teamlore.search.models import Source
+from teamlore.search.models import Source, Standing
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,15 @@ def wording_of(row: object) -> Wording:
 
 
 def document(memory: Memory) -> index.Document:
-    return index.Document(Source.MEMORY, memory.id, wording_of(memory).searchable())
+    return index.Document(
+        Source.MEMORY,
+        memory.id,
+        wording_of(memory).searchable(),
+        Standing[memory.trust.upper()],
+        memory.author,
+        memory.updated_at,
+        importance=memory.importance,
+    )
 
 
 def find(tx: Tx, scope_id: int, key: str) -> Memory | None:
@@ -49,6 +57,13 @@ def find(tx: Tx, scope_id: int, key: str) -> Memory | None:
 def find_same_text(tx: Tx, scope_id: int, content: str) -> Memory | None:
     same = select(Memory).filter_by(scope_id=scope_id, fingerprint=fingerprint(content))
     return tx.scalar(same.filter_by(status=ACTIVE).limit(1))
+
+
+def labelled(tx: Tx, scope_ids: list[int], category: str | None, tags: list[str]) -> list[int]:
+    """The ids of the memories in the category that have any of the tags."""
+    found = select(Memory.id, Memory.tags).where(Memory.scope_id.in_(scope_ids))
+    rows = tx.execute(found.filter_by(category=category) if category else found)
+    return [memory_id for memory_id, held in rows if not tags or not set(tags).isdisjoint(held)]
 
 
 def lock_scope(tx: Tx, scope_id: int) -> None:

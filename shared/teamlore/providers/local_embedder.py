@@ -1,10 +1,12 @@
 """Embeddings from a local ONNX model, through fastembed."""
 
+import contextlib
 import os
+import sys
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
     from fastembed import TextEmbedding
 
 _RETRY_SECONDS = 60
-_BATCH = 16
 _TOKENIZER_FILES = (
     "config.json",
     "tokenizer.json",
@@ -32,16 +33,19 @@ class LocalEmbedder:
     def __init__(self, model: str) -> None:
         self.model = model
         self._lock = threading.Lock()
+        threads = min(max((os.cpu_count() or 2) // 2, 2), 4)
+        self._background = ThreadPoolExecutor(threads, "embedding", _give_way)
         self._loading: Future[TextEmbedding] | None = None
         self._failed_at: float | None = None
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         model = self._loaded(None)
-        # A batch is padded to its longest text, so texts of like length go together.
-        order = sorted(range(len(texts)), key=lambda position: len(texts[position]))
-        vectors = model.passage_embed([texts[position] for position in order], batch_size=_BATCH)
-        by_position = dict(zip(order, vectors, strict=True))
-        return [by_position[position].astype("float32") for position in range(len(texts))]
+
+        # One at a time is no slower on a processor, and no text's vector depends on its batch.
+        def one(text: str) -> Vector:
+            return next(iter(model.passage_embed([text]))).astype("float32")
+
+        return list(self._background.map(one, texts))
 
     def embed_query(self, query: str, *, wait_seconds: float) -> Vector:
         return next(iter(self._loaded(wait_seconds).query_embed(query))).astype("float32")
@@ -80,6 +84,13 @@ def shared_embedder(model: str) -> LocalEmbedder:
     return LocalEmbedder(model)
 
 
+def _give_way() -> None:
+    """So that a backlog leaves a laptop usable. Only Linux has priorities for single threads."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(10)
+
+
 def _load(name: str) -> "TextEmbedding":
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
@@ -93,9 +104,7 @@ def _load(name: str) -> "TextEmbedding":
         raise LookupError("fastembed has no model of that name; check TEAMLORE_EMBEDDING_MODEL")
     weights = [description["model_file"], *description["additional_files"]]
     folder = _fetch(description["sources"]["hf"], weights)
-    # Half of the cores, so that a backlog leaves the laptop usable.
-    threads = min(max((os.cpu_count() or 2) // 2, 1), 4)
-    return TextEmbedding(name, cache_dir=folder, specific_model_path=folder, threads=threads)
+    return TextEmbedding(name, cache_dir=folder, specific_model_path=folder, threads=1)
 
 
 @cache

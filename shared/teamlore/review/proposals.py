@@ -22,7 +22,7 @@ from teamlore.review import risks
 from teamlore.review.echo import is_echo
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.search import index
-from teamlore.search.models import Source
+from teamlore.search.models import Source, Standing
 
 
 def add_candidates(
@@ -108,7 +108,16 @@ def propose_change(tx: Tx, current: Memory, wording: Wording, author: str, reaso
 
 
 def document(proposal: Proposal) -> index.Document:
-    return index.Document(Source.CANDIDATE, proposal.id, memories.wording_of(proposal).searchable())
+    return index.Document(
+        Source.CANDIDATE,
+        proposal.id,
+        memories.wording_of(proposal).searchable(),
+        Standing.PROPOSED,
+        proposal.author,
+        proposal.created_at,
+        proposal.session_id,
+        proposal.importance,
+    )
 
 
 def promote(

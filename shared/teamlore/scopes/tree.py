@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from teamlore.db.database import Tx
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
 
 ROOT_PATH = "global"
+_BY_ALIAS = select(Scope).join(ScopeAlias).where(ScopeAlias.alias == bindparam("alias"))
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ SHARED = ScopeName(ScopeType.SHARED, ROOT_PATH)
 
 
 def find(tx: Tx, name: ScopeName) -> Scope | None:
-    return tx.scalar(select(Scope).join(ScopeAlias).where(ScopeAlias.alias == name.alias))
+    return tx.scalar(_BY_ALIAS, {"alias": name.alias})
 
 
 def ensure(tx: Tx, name: ScopeName) -> Scope:

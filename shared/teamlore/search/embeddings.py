@@ -3,22 +3,28 @@
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
-from sqlalchemy import ColumnElement, Select, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, or_, select
 
 from teamlore.db.database import Tx
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import UNFINISHED, Job, Lane
 from teamlore.search.models import Chunk, Embedding, EmbeddingProgress, IndexTotals, Source
-from teamlore.search.vectors.store import Vector
+from teamlore.search.vectors.store import Point, Vector
+
+# By scope and source, the id up to which every chunk has a vector.
+Progress = dict[tuple[int, Source], int]
+
+_PROGRESS = select(
+    EmbeddingProgress.scope_id, EmbeddingProgress.source, EmbeddingProgress.through_chunk_id
+).where(
+    EmbeddingProgress.model == bindparam("name"),
+    EmbeddingProgress.scope_id.in_(bindparam("scopes")),
+)
 
 
-def progress(tx: Tx, model: str, scope_ids: Sequence[int]) -> dict[tuple[int, Source], int]:
-    rows = tx.execute(
-        select(
-            EmbeddingProgress.scope_id, EmbeddingProgress.source, EmbeddingProgress.through_chunk_id
-        ).where(EmbeddingProgress.model == model, EmbeddingProgress.scope_id.in_(scope_ids))
-    )
+def progress(tx: Tx, model: str, scope_ids: Sequence[int]) -> Progress:
+    rows = tx.connection().execute(_PROGRESS, {"name": model, "scopes": scope_ids})
     return {(scope_id, Source(source)): through for scope_id, source, through in rows}
 
 
@@ -62,6 +68,16 @@ def load(tx: Tx, model: str, content_hashes: Collection[str]) -> dict[str, Vecto
         )
     )
     return {content_hash: np.frombuffer(packed, "<f4") for content_hash, packed in rows}
+
+
+def points_after(
+    tx: Tx, model: str, scope_id: int, source: Source, position: int, through: int
+) -> list[Point]:
+    """The next few. Edge holds the GIL while it writes them."""
+    batch = chunks_after(scope_id, source, position).where(Chunk.id <= through).limit(512)
+    rows = tx.execute(batch.with_only_columns(Chunk.id, Chunk.content_hash)).all()
+    vectors = load(tx, model, {content_hash for _, content_hash in rows})
+    return [Point(id_, scope_id, source, vectors[content_hash]) for id_, content_hash in rows]
 
 
 def save(tx: Tx, model: str, vectors: Mapping[str, Vector]) -> None:

@@ -1,119 +1,117 @@
-"""One ranking from keyword and vector scores."""
+"""The one search, for every dialect and both databases."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
-from sqlalchemy import select
+import numpy as np
 
+from teamlore.db.base import utc_now
 from teamlore.db.database import Database
 from teamlore.errors import Unavailable
-from teamlore.search import keyword
-from teamlore.search.models import Chunk, Source
-from teamlore.search.semantic import SemanticIndex
+from teamlore.search import embeddings, keyword, postings
+from teamlore.search.boolean import BooleanQuery
+from teamlore.search.catalog import Catalog, Catalogs
+from teamlore.search.models import Source
+from teamlore.search.query import Filters, Hit, Query
+from teamlore.search.question import MOST_TERMS, Question, read_question
+from teamlore.search.ranking import Ranking
+from teamlore.search.semantic import Neighbours, SemanticIndex
+from teamlore.search.signals import Mask
+from teamlore.search.vectors.store import Vector
 
-Mode = Literal["hybrid", "keyword", "semantic"]
-
-_KEYWORD_WEIGHT = 0.55
-# The nearest vector always exists, however unrelated. Below this it is not worth showing.
-_LEAST_SIMILARITY = 0.2
-_CHUNKS_PER_HIT = 5
-_MOST_CHUNKS = 10_000
-
-
-@dataclass(frozen=True)
-class Hit:
-    source: Source
-    source_id: int
-    scope_id: int
-    # The chunk that matched best.
-    snippet: str
-    score: float
-    keyword_score: float | None
-    similarity: float | None
+# How many are taken from each of the two indexes, whatever the limit, so that it changes no rank.
+_DEPTH = 100
+_GREATEST_DEPTH = 6_400
+_EMBEDDING_THREADS = 40
 
 
-@dataclass(frozen=True)
 class Searcher:
-    database: Database
-    semantic: SemanticIndex | None
-    # Who a paid query embedding is booked to.
-    author: str | None = None
+    def __init__(self, database: Database, semantic: SemanticIndex | None) -> None:
+        self.database, self.semantic = database, semantic
+        self._catalogs = Catalogs()
+        self._embedding = ThreadPoolExecutor(_EMBEDDING_THREADS, "query")
 
-    def search(
-        self,
-        scope_ids: Sequence[int],
-        sources: Collection[Source],
-        query: str,
-        *,
-        mode: Mode = "hybrid",
-        limit: int = 10,
-    ) -> list[Hit]:
-        if mode == "semantic" and self.semantic is None:
+    def search(self, query: Query) -> list[Hit]:
+        if query.mode == "semantic" and self.semantic is None:
             raise Unavailable(
                 "Vectors are off: TEAMLORE_EMBEDDING_MODEL is none.", code="vectors_unavailable"
             )
-        if not (scope_ids and sources and query.strip()):
+        if not (query.scope_ids and query.sources and query.text.strip()):
             return []
-        depth = max(limit * _CHUNKS_PER_HIT, 50)
-        while True:
-            hits, exhausted = self._rank(scope_ids, sources, query, mode, depth)
-            # The chunks of one long text can fill the list, so look deeper until it holds enough.
-            if len(hits) >= limit or exhausted or depth >= _MOST_CHUNKS:
-                return hits[:limit]
-            depth = min(depth * 4, _MOST_CHUNKS)
-
-    def _rank(
-        self,
-        scope_ids: Sequence[int],
-        sources: Collection[Source],
-        query: str,
-        mode: Mode,
-        depth: int,
-    ) -> tuple[list[Hit], bool]:
-        similar = {} if mode == "keyword" else self._similar(scope_ids, sources, query, mode, depth)
+        now = query.as_of or utc_now()
         with self.database.read() as tx:
-            matched = {}
-            if mode != "semantic":
-                matched = keyword.best_chunks(tx, scope_ids, sources, query, depth)
-            rows = tx.execute(
-                select(Chunk.id, Chunk.source, Chunk.source_id, Chunk.scope_id, Chunk.text).where(
-                    Chunk.id.in_(matched.keys() | similar.keys())
+            catalog = self._catalogs.current(tx, query.scope_ids, query.sources)
+            if not catalog.size:
+                return []
+            allowed = _allowed(catalog, query.filters)
+            question = read_question(query.text, catalog, now)
+            if query.syntax == "boolean":
+                parsed = BooleanQuery(tx, query.scope_ids, catalog, query.text)
+                allowed &= parsed.matching
+                weights = dict.fromkeys([*dict.fromkeys(parsed.terms)][:MOST_TERMS], 1.0)
+                question = replace(
+                    question, topic=" ".join(parsed.words), weights=weights, parts=[]
                 )
-            ).all()
+            if not allowed.any():
+                return []
+            progress = {}
+            if self.semantic and query.mode != "keyword":
+                progress = embeddings.progress(tx, self.semantic.model, query.scope_ids)
+            # The model works outside the interpreter's lock, so the words are matched meanwhile.
+            vector = self._embed(query, question) if progress else None
+            wanted = {} if query.mode == "semantic" else question.weights
+            found = postings.read(tx, query.scope_ids, wanted) if wanted else {}
+        terms = keyword.match_terms(catalog, found, wanted)
 
-        # Scores are added, not ranks: fusing ranks is no better than BM25 alone.
-        top_match = max(matched.values(), default=1)
-        keyword_weight = _KEYWORD_WEIGHT if matched and similar else float(bool(matched))
-        best: dict[tuple[int, int], Hit] = {}
-        for chunk_id, source, source_id, scope_id, text in rows:
-            if scope_id not in scope_ids:
-                continue
-            match, similarity = matched.get(chunk_id), similar.get(chunk_id)
-            score = keyword_weight * (match or 0) / top_match + (1 - keyword_weight) * (
-                similarity or 0
-            )
-            rival = best.get((source, source_id))
-            if rival is None or score > rival.score:
-                hit = Hit(Source(source), source_id, scope_id, text, score, match, similarity)
-                best[source, source_id] = hit
-        hits = sorted(best.values(), key=lambda hit: (-hit.score, hit.source, -hit.source_id))
-        return hits, max(len(matched), len(similar)) < depth
+        depth = _DEPTH
+        while True:
+            nearest = self._nearest(query, vector, catalog, allowed, progress, depth)
+            ranking = Ranking(query, question, catalog, allowed, terms, nearest)
+            with self.database.read() as tx:
+                hits = ranking.best(tx, depth, now)
+            # Repeats, or the chunks of one long text, can fill the candidates.
+            has_more = not ranking.is_exhausted or (nearest and nearest.has_more)
+            if len(hits) == query.limit or not has_more or depth >= _GREATEST_DEPTH:
+                return hits
+            depth *= 4
 
-    def _similar(
+    def _embed(self, query: Query, question: Question) -> "Future[Vector] | None":
+        if self.semantic is None or not question.topic:
+            return None
+        return self._embedding.submit(
+            self.semantic.embed, question.topic, query.scope_ids[0], query.author
+        )
+
+    def _nearest(
         self,
-        scope_ids: Sequence[int],
-        sources: Collection[Source],
-        query: str,
-        mode: Mode,
+        query: Query,
+        vector: "Future[Vector] | None",
+        catalog: Catalog,
+        allowed: Mask,
+        progress: embeddings.Progress,
         depth: int,
-    ) -> dict[int, float]:
-        if self.semantic is None:
-            return {}
+    ) -> Neighbours | None:
+        if not (vector and self.semantic):
+            return None
+        among = None if allowed[:-1].all() else catalog.chunk_ids[allowed[catalog.item_of]].tolist()
         try:
-            found = self.semantic.best_chunks(scope_ids, sources, query, depth, self.author)
+            return self.semantic.nearest(vector.result(), query, catalog, progress, depth, among)
         except Unavailable:
-            if mode == "semantic":
+            if query.mode == "semantic":
                 raise
-            return {}
-        return {chunk_id: score for chunk_id, score in found.items() if score >= _LEAST_SIMILARITY}
+            return None
+
+
+def _allowed(catalog: Catalog, filters: Filters) -> Mask:
+    items, allowed = catalog.items, np.ones(catalog.size + 1, bool)
+    allowed[-1] = False
+    if filters.session_ids is not None:
+        allowed &= np.isin(items["session_id"], list(filters.session_ids))
+    if filters.since:
+        allowed &= items["unix_time"] >= int(filters.since.timestamp())
+    if filters.until:
+        allowed &= items["unix_time"] <= filters.until.timestamp()
+    if filters.memory_ids is not None:
+        chosen = np.isin(items["source_id"], list(filters.memory_ids))
+        allowed &= chosen & (items["source"] == Source.MEMORY)
+    return allowed

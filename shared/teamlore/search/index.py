@@ -1,31 +1,35 @@
 """Keep the keyword index, in the transaction that writes the text."""
 
-import struct
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Executable, delete, insert, select, update
+from sqlalchemy import Executable, delete, insert
 
 from teamlore.db.database import Tx, upsert
 from teamlore.ids import digest
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
-from teamlore.search import tokens
+from teamlore.search import postings, tokens
 from teamlore.search.chunking import chunks
-from teamlore.search.models import Chunk, IndexTotals, Posting, Source
+from teamlore.search.models import Chunk, IndexTotals, Source, Standing, Trait
+from teamlore.search.periods import TIME_TERMS
 
-# Chunk id, the term's count in it, its length in terms, its source.
-ENTRY = struct.Struct("<qHHB")
 _INSERT_CHUNKS = insert(Chunk).returning(Chunk.id)
-_INSERT_POSTINGS = insert(Posting)
+_TOTALS = ("chunks", "terms", "removals")
 
 
 class Document(NamedTuple):
     source: Source
     source_id: int
     text: str
+    standing: Standing
+    speaker: str
+    at: datetime
+    session_id: int | None = None
+    importance: int = 0
 
 
 def lock_scope(tx: Tx, scope_id: int) -> None:
@@ -41,25 +45,14 @@ def add(
         return
     counts = [Counter(tokens.terms(text)) for _, text in pieces]
     _adjust_totals(tx, scope_id, len(pieces), sum(count.total() for count in counts))
-    source, terms = documents[0].source, terms or ledger.Terms()
-    chunk_ids = _insert_chunks(tx, scope_id, source, pieces, terms.batch_id)
-
-    entries: defaultdict[str, bytearray] = defaultdict(bytearray)
-    for chunk_id, count in zip(chunk_ids, counts, strict=True):
-        length = count.total()
-        for term, occurrences in count.items():
-            entries[term] += ENTRY.pack(chunk_id, occurrences, length, source)
+    terms = terms or ledger.Terms()
     rows = [
-        {
-            "scope_id": scope_id,
-            "term": term,
-            "first_chunk_id": chunk_ids[0],
-            "entries": bytes(packed),
-        }
-        for term, packed in sorted(entries.items())
+        _chunk_row(document, text, count) | {"scope_id": scope_id, "batch_id": terms.batch_id}
+        for (document, text), count in zip(pieces, counts, strict=True)
     ]
-    if rows:
-        tx.connection().execute(_INSERT_POSTINGS, rows)
+    # Ids rise in the order of the rows. Asking for an ordered RETURNING is slow on SQLite.
+    chunk_ids = sorted(tx.connection().scalars(_INSERT_CHUNKS, rows))
+    postings.add(tx, scope_id, documents[0].source, chunk_ids, counts)
     if tx.settings.embeds:
         ledger.request(tx, Embed(), ledger.Terms(lane=terms.lane), scope_id=scope_id)
 
@@ -71,54 +64,33 @@ def remove(tx: Tx, scope_id: int, source: Source, source_id: int) -> None:
     ).all()
     for chunk_id, text in removed:
         chunk_terms = tokens.terms(text)
-        _adjust_totals(tx, scope_id, -1, -len(chunk_terms))
+        _adjust_totals(tx, scope_id, -1, -len(chunk_terms), removals=1)
         for term in set(chunk_terms):
-            _remove_entry(tx, scope_id, term, chunk_id)
+            postings.remove(tx, scope_id, term, chunk_id)
 
 
-def _insert_chunks(
-    tx: Tx,
-    scope_id: int,
-    source: Source,
-    pieces: Sequence[tuple[Document, str]],
-    batch_id: str | None,
-) -> Sequence[int]:
-    rows = [
-        {
-            "scope_id": scope_id,
-            "source": source.value,
-            "source_id": document.source_id,
-            "text": text,
-            "content_hash": digest(text),
-            "batch_id": batch_id,
-        }
-        for document, text in pieces
-    ]
-    # Ids rise in the order of the rows. Asking for an ordered RETURNING is slow on SQLite.
-    return sorted(tx.connection().scalars(_INSERT_CHUNKS, rows))
+def _chunk_row(document: Document, text: str, count: Counter[str]) -> dict[str, Any]:
+    asks, tells_time = "?" in text or "？" in text, not TIME_TERMS.isdisjoint(count)
+    return {
+        "source": document.source.value,
+        "source_id": document.source_id,
+        "text": text,
+        "content_hash": digest(text),
+        "session_id": document.session_id,
+        "speaker": document.speaker,
+        "unix_time": int(document.at.timestamp()),
+        "standing": document.standing.value,
+        "importance": document.importance,
+        "traits": Trait.ASKS.value * asks + Trait.TELLS_TIME.value * tells_time,
+        "term_count": count.total(),
+    }
 
 
-def _remove_entry(tx: Tx, scope_id: int, term: str, chunk_id: int) -> None:
-    of_term = (Posting.scope_id == scope_id, Posting.term == term)
-    row = tx.execute(
-        select(Posting.first_chunk_id, Posting.entries)
-        .where(*of_term, Posting.first_chunk_id <= chunk_id)
-        .order_by(Posting.first_chunk_id.desc())
-        .limit(1)
-    ).first()
-    if row is None:
-        return
-    kept = b"".join(
-        ENTRY.pack(*entry) for entry in ENTRY.iter_unpack(row[1]) if entry[0] != chunk_id
-    )
-    statement = update(Posting).values(entries=kept) if kept else delete(Posting)
-    tx.rows_changed(statement.where(*of_term, Posting.first_chunk_id == row[0]))
-
-
-def _adjust_totals(tx: Tx, scope_id: int, chunk_count: int, term_count: int) -> None:
-    tx.rows_changed(
-        _adjusting(tx.on_sqlite), scope_id=scope_id, chunks=chunk_count, terms=term_count
-    )
+def _adjust_totals(
+    tx: Tx, scope_id: int, chunk_count: int, term_count: int, removals: int = 0
+) -> None:
+    changes = dict(zip(_TOTALS, (chunk_count, term_count, removals), strict=True))
+    tx.rows_changed(_adjusting(tx.on_sqlite), scope_id=scope_id, **changes)
 
 
 @cache
@@ -126,8 +98,5 @@ def _adjusting(on_sqlite: bool) -> Executable:
     new = upsert(IndexTotals, on_sqlite)
     return new.on_conflict_do_update(
         index_elements=[IndexTotals.scope_id],
-        set_={
-            "chunks": IndexTotals.chunks + new.excluded.chunks,
-            "terms": IndexTotals.terms + new.excluded.terms,
-        },
+        set_={name: getattr(IndexTotals, name) + new.excluded[name] for name in _TOTALS},
     )

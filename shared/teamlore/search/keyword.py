@@ -1,54 +1,93 @@
-"""Rank chunks by BM25."""
+"""Match a question's terms against a catalog, with BM25."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import func, select
 
 from teamlore.db.database import Tx
-from teamlore.search.models import IndexTotals, Posting, Source
+from teamlore.search import postings
+from teamlore.search.catalog import Catalog, Indexes
+from teamlore.search.models import IndexTotals, Source
+from teamlore.search.postings import Entries
 from teamlore.search.tokens import query_terms
 
-# The layout of `index.ENTRY`.
-_ENTRY = np.dtype([("chunk", "<i8"), ("count", "<u2"), ("length", "<u2"), ("source", "u1")])
+Scores = NDArray[np.float64]
+
 _SATURATION = 1.2
-_LENGTH_WEIGHT = 0.75
+_LENGTH_WEIGHT = 0.6
+
+
+@dataclass(frozen=True)
+class TermMatch:
+    term: str
+    rarity: float
+    # Positions in the catalog, with each chunk's score and count.
+    chunks: Indexes
+    scores: Scores
+    counts: Scores
+
+
+def match_terms(
+    catalog: Catalog, found: Mapping[str, Entries], weights: Mapping[str, float]
+) -> list[TermMatch]:
+    matches = []
+    for term, weight in weights.items():
+        if (entries := found.get(term)) is None:
+            continue
+        chunks, held = catalog.positions(entries["chunk"])
+        if len(chunks):
+            rarity = weight * _rarity(len(catalog.rows), len(chunks))
+            counts = entries["count"][held].astype(float)
+            lengths = entries["length"][held] / catalog.mean_length
+            matches.append(
+                TermMatch(term, rarity, chunks, rarity * _saturated(counts, lengths), counts)
+            )
+    return matches
+
+
+def chunk_scores(catalog: Catalog, matches: Sequence[TermMatch]) -> Scores:
+    scores = np.zeros(len(catalog.rows))
+    for match in matches:
+        scores[match.chunks] += match.scores
+    return scores
+
+
+def thread_scores(catalog: Catalog, matches: Sequence[TermMatch], threads: Indexes) -> Scores:
+    """BM25 with each whole conversation as one document."""
+    total, scores = len(catalog.thread_length), np.zeros(len(threads))
+    lengths = catalog.thread_length[threads] / (catalog.thread_length.mean() or 1)
+    for match in matches:
+        counts = np.bincount(catalog.thread[catalog.item_of[match.chunks]], match.counts, total)
+        weight = match.rarity / _rarity(len(catalog.rows), len(match.chunks))
+        rarity = weight * _rarity(total, int(np.count_nonzero(counts)))
+        scores += rarity * _saturated(counts[threads].astype(float), lengths)
+    return scores
 
 
 def best_chunks(
-    tx: Tx, scope_ids: Sequence[int], sources: Collection[Source], query: str, limit: int
-) -> dict[int, float]:
-    """Scores by chunk id, best first."""
-    postings: defaultdict[str, list[bytes]] = defaultdict(list)
-    for term, packed in tx.connection().execute(
-        select(Posting.term, Posting.entries).where(
-            Posting.scope_id.in_(scope_ids), Posting.term.in_(query_terms(query))
-        )
-    ):
-        postings[term].append(packed)
-    chunk_count, term_count = tx.execute(
-        select(func.sum(IndexTotals.chunks), func.sum(IndexTotals.terms)).where(
-            IndexTotals.scope_id.in_(scope_ids)
-        )
-    ).one()
-    if not postings or not term_count:
-        return {}
-
-    mean_length = float(term_count / chunk_count)
-    chunk_ids, scores = [], []
-    for blocks in postings.values():
-        entries = np.frombuffer(b"".join(blocks), _ENTRY)
-        rarity = math.log1p((max(chunk_count - len(entries), 0) * 2 + 1) / (len(entries) * 2 + 1))
-        entries = entries[np.isin(entries["source"], list(sources))]
-        damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * entries["length"] / mean_length
-        counts = entries["count"].astype(float)
-        chunk_ids.append(entries["chunk"])
-        scores.append(rarity * counts * (_SATURATION + 1) / (counts + _SATURATION * damping))
-
+    tx: Tx, scope_ids: Sequence[int], sources: Collection[Source], text: str, limit: int
+) -> list[int]:
+    """The ids of the chunks with most of a text's rarer words. For writers: it needs no catalog."""
+    in_scopes = select(func.sum(IndexTotals.chunks)).where(IndexTotals.scope_id.in_(scope_ids))
+    total, chunk_ids, scores = int(tx.scalar(in_scopes) or 0), [], []
+    for entries in postings.read(tx, scope_ids, query_terms(text)).values():
+        chunk_ids.append(entries["chunk"][np.isin(entries["source"], list(sources))])
+        scores.append(np.full(len(chunk_ids[-1]), _rarity(total, len(entries))))
+    if not chunk_ids:
+        return []
     distinct, positions = np.unique(np.concatenate(chunk_ids), return_inverse=True)
-    totals = np.bincount(positions, weights=np.concatenate(scores))
-    # Among equals the newer chunk comes first.
-    best = np.argsort(totals, kind="stable")[::-1][:limit]
-    return dict(zip(distinct[best].tolist(), totals[best].tolist(), strict=True))
+    sums = np.bincount(positions, np.concatenate(scores))
+    return [int(chunk_id) for chunk_id in distinct[np.argsort(sums, kind="stable")[::-1][:limit]]]
+
+
+def _rarity(total: int, holding: int) -> float:
+    return math.log1p((max(total - holding, 0) + 0.5) / (holding + 0.5))
+
+
+def _saturated(counts: Scores, relative_lengths: Scores) -> Scores:
+    damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths
+    return counts * (_SATURATION + 1) / (counts + _SATURATION * damping)

@@ -1,4 +1,4 @@
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 
 from sqlalchemy import ForeignKey, Index, Text
 from sqlalchemy.orm import Mapped, mapped_column
@@ -15,6 +15,23 @@ class Source(IntEnum):
     EVIDENCE = 4
 
 
+class Standing(IntEnum):
+    """Who is behind a text, and how far it has been checked. The numbers are stored."""
+
+    PERSON = 0
+    ASSISTANT = 1
+    TOOL = 2
+    PROPOSED = 3
+    DERIVED = 4
+    ASSERTED = 5
+    REVIEWED = 6
+
+
+class Trait(IntFlag):
+    ASKS = 1
+    TELLS_TIME = 2
+
+
 class IndexTotals(Base):
     """A scope's corpus size. Writers lock it first, so a scope's chunk ids commit in order."""
 
@@ -23,6 +40,8 @@ class IndexTotals(Base):
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"), primary_key=True)
     chunks: Mapped[int]
     terms: Mapped[int]
+    # How many chunks were ever removed. With `chunks`, it tells a reader what has changed.
+    removals: Mapped[int] = mapped_column(server_default="0")
 
 
 class Chunk(Base):
@@ -43,10 +62,18 @@ class Chunk(Base):
     content_hash: Mapped[str]
     # The batch that pays for its vector.
     batch_id: Mapped[str | None]
+    # What ranking needs to know beside the words, so that it reads no other table.
+    session_id: Mapped[int | None]
+    speaker: Mapped[str] = mapped_column(server_default="")
+    unix_time: Mapped[int] = mapped_column(server_default="0")
+    standing: Mapped[int] = mapped_column(server_default="0")
+    importance: Mapped[int] = mapped_column(server_default="0")
+    traits: Mapped[int] = mapped_column(server_default="0")
+    term_count: Mapped[int] = mapped_column(server_default="0")
 
 
 class Posting(Base):
-    """The chunks that hold a term, packed. Each write adds one row for each of its terms."""
+    """The chunks that hold a term, packed. A write adds a row for each of its terms."""
 
     __tablename__ = "postings"
     __table_args__ = ({"sqlite_with_rowid": False},)

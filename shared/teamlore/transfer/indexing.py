@@ -38,7 +38,7 @@ def index_rows(tx: Tx, table: str, rows: Sequence[dict[str, Any]]) -> None:
 
 def _documents(row: object) -> Iterator[Document]:
     if isinstance(row, Event):
-        yield sessions.document(row)
+        yield sessions.document(vars(row))
     elif isinstance(row, Checkpoint):
         yield from checkpoints.documents(row)
     elif isinstance(row, Memory) and row.status == ACTIVE:

@@ -14,6 +14,7 @@ from teamlore.checkpoints import scheduling
 from teamlore.db.database import Tx, upsert
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Role
+from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
@@ -154,7 +155,8 @@ class Merge:
                 )
                 for row in run
             ]
-            if missing := sessions.unseen(self._tx, session, events):
+            unseen = sessions.unseen(self._tx, session, events)
+            if missing := without_repeats(self._tx, session, unseen, parents=[]):
                 sessions.append(self._tx, session, missing, author=author, branch=branch)
                 session.flush_seq = session.last_seq
                 scheduling.schedule_next_window(self._tx, session)

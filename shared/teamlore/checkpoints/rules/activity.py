@@ -6,7 +6,7 @@ from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
 from teamlore.db.base import JsonObject
 from teamlore.evidence import facts
 from teamlore.evidence.shell import checks_in
-from teamlore.freshness import OBJECT_ID
+from teamlore.freshness import DELETED, OBJECT_ID
 from teamlore.text import one_line
 
 _FILES_KEPT = 200
@@ -31,6 +31,8 @@ def note_checkout(handoff: Handoff, details: JsonObject) -> None:
         for file in handoff.files:
             if _COMMIT_ID.fullmatch(blobs.get(file.path, "")):
                 file.blob = blobs[file.path]
+            elif blobs.get(file.path) == DELETED:
+                _change_file(handoff, facts.FileChanged(path=file.path, action="deleted"), file.seq)
 
 
 def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int) -> None:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import qdrant_edge as edge
 
@@ -37,18 +38,34 @@ class EdgeStore:
                 self._shard.update(edge.UpdateOperation.delete_points(list(chunk_ids)))
 
     def nearest(
-        self, vector: Vector, scope_ids: Collection[int], sources: Collection[int], limit: int
+        self,
+        vector: Vector,
+        scope_ids: Collection[int],
+        sources: Collection[int],
+        limit: int,
+        among: Collection[int] | None = None,
     ) -> dict[int, float]:
         wanted = edge.MatchAny(partitions(scope_ids, sources))
+        conditions: list[Any] = [edge.FieldCondition("partition", match=wanted)]
+        if among is not None:
+            conditions.append(edge.HasIdCondition(set(among)))
         request = edge.QueryRequest(
             limit=limit,
             query=edge.Query.Nearest(vector.tolist()),
-            filter=edge.Filter(must=[edge.FieldCondition("partition", match=wanted)]),
+            filter=edge.Filter(must=conditions),
             params=edge.SearchParams(exact=True),
         )
         with self._lock:
             found = self._shard.query(request) if self._shard else []
         return {point.id: point.score for point in found if isinstance(point.id, int)}
+
+    def count(self, scope_id: int, source: int) -> int:
+        of_stream = edge.FieldCondition(
+            "partition", match=edge.MatchValue(partition(scope_id, source))
+        )
+        request = edge.CountRequest(exact=True, filter=edge.Filter(must=[of_stream]))
+        with self._lock:
+            return self._shard.count(request) if self._shard else 0
 
     def close(self) -> None:
         with self._lock:

@@ -3,7 +3,7 @@
 import itertools
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,12 +13,9 @@ from teamlore.errors import first_line
 from teamlore.home import make_private_directory, read_json_object, write_private_json
 from teamlore.logs import log
 from teamlore.search import embeddings
-from teamlore.search.models import Chunk, Source
+from teamlore.search.models import Source
 from teamlore.search.vectors.edge import EdgeStore
-from teamlore.search.vectors.store import Point, partition
-
-# Edge holds the GIL while it writes.
-_BATCH = 512
+from teamlore.search.vectors.store import partition
 
 
 class Mirror:
@@ -37,7 +34,10 @@ class Mirror:
             log.warning("vectors_rebuilt", cause=first_line(error))
             self._start_over()
 
-    def catch_up(self, tx: Tx, scope_ids: Sequence[int]) -> None:
+    def is_at(self, progress: embeddings.Progress) -> bool:
+        return all(self._position(*stream) == through for stream, through in progress.items())
+
+    def catch_up(self, tx: Tx, scope_ids: Sequence[int], sources: Collection[Source]) -> None:
         """Copy what was embedded meanwhile. A scope's ids commit in order: none is missed."""
         with self._filling:
             progress = embeddings.progress(tx, self._model, scope_ids)
@@ -46,7 +46,7 @@ class Mirror:
                 self.store.close()
                 self._start_over()
             for (scope_id, source), through in progress.items():
-                if self._position(scope_id, source) < through:
+                if source in sources and self._position(scope_id, source) < through:
                     self._copy(tx, scope_id, source, through)
                     write_private_json(self._positions_file, self._positions)
 
@@ -58,17 +58,13 @@ class Mirror:
         return self._positions.get(partition(scope_id, source), 0)
 
     def _copy(self, tx: Tx, scope_id: int, source: Source, through: int) -> None:
-        while (position := self._position(scope_id, source)) < through:
-            batch = embeddings.chunks_after(scope_id, source, position).where(Chunk.id <= through)
-            rows = tx.execute(
-                batch.with_only_columns(Chunk.id, Chunk.content_hash).limit(_BATCH)
-            ).all()
-            vectors = embeddings.load(tx, self._model, {content_hash for _, content_hash in rows})
-            self.store.upsert(
-                [Point(id_, scope_id, source, vectors[content_hash]) for id_, content_hash in rows]
-            )
-            reached = rows[-1][0] if len(rows) == _BATCH else through
-            self._positions[partition(scope_id, source)] = reached
+        stream = partition(scope_id, source)
+        while points := embeddings.points_after(
+            tx, self._model, scope_id, source, self._position(scope_id, source), through
+        ):
+            self.store.upsert(points)
+            self._positions[stream] = points[-1].chunk_id
+        self._positions[stream] = through
 
     def _start_over(self) -> None:
         self._positions_file.unlink(missing_ok=True)

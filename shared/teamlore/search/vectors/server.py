@@ -28,6 +28,10 @@ def ping(settings: Settings) -> None:
         raise _unavailable(error) from None
 
 
+def _in_any(wanted: list[str]) -> models.FieldCondition:
+    return models.FieldCondition(key="partition", match=models.MatchAny(any=wanted))
+
+
 def _unavailable(error: ApiException) -> Unavailable:
     return Unavailable(f"Qdrant does not answer ({first_line(error)}).", code="vectors_unavailable")
 
@@ -60,21 +64,35 @@ class ServerStore:
                 self._client.delete(self._collection, models.PointIdsList(points=list(chunk_ids)))
 
     def nearest(
-        self, vector: Vector, scope_ids: Collection[int], sources: Collection[int], limit: int
+        self,
+        vector: Vector,
+        scope_ids: Collection[int],
+        sources: Collection[int],
+        limit: int,
+        among: Collection[int] | None = None,
     ) -> dict[int, float]:
         wanted = partitions(scope_ids, sources)
-        condition = models.FieldCondition(key="partition", match=models.MatchAny(any=wanted))
+        conditions: list[models.Condition] = [_in_any(wanted)]
+        if among is not None:
+            conditions.append(models.HasIdCondition(has_id=list(among)))
         with self._reaching():
             if not wanted or not self._exists():
                 return {}
             found = self._client.query_points(
                 self._collection,
                 vector.tolist(),
-                query_filter=models.Filter(must=[condition]),
+                query_filter=models.Filter(must=conditions),
                 limit=limit,
                 with_payload=False,
             )
         return {int(point.id): point.score for point in found.points}
+
+    def count(self, scope_id: int, source: int) -> int:
+        of_stream = models.Filter(must=[_in_any([partition(scope_id, source)])])
+        with self._reaching():
+            # It is asked in order to learn whether the collection was lost.
+            self._seen = False
+            return self._client.count(self._collection, of_stream).count if self._exists() else 0
 
     def close(self) -> None:
         self._client.close()

@@ -29,9 +29,16 @@ class VectorStore(Protocol):
     def delete(self, chunk_ids: Collection[int]) -> None: ...
 
     def nearest(
-        self, vector: Vector, scope_ids: Collection[int], sources: Collection[int], limit: int
+        self,
+        vector: Vector,
+        scope_ids: Collection[int],
+        sources: Collection[int],
+        limit: int,
+        among: Collection[int] | None = None,
     ) -> dict[int, float]:
         """Cosine similarities by chunk id, best first. An empty filter matches nothing."""
+
+    def count(self, scope_id: int, source: int) -> int: ...
 
     def close(self) -> None: ...
 

@@ -52,9 +52,10 @@ def test_keywords_find_a_write_at_once(lore):
 
 
 def test_rare_word_outweighs_a_common_one(lore):
-    lore.say(*["The test passed."] * 5, "The flaky one.", "test test test")
+    for number, text in enumerate([*["The test passed."] * 5, "The flaky one.", "test test test"]):
+        lore.say(text, session=str(number))
     hits = lore.call("search", query="flaky test", types=["evidence"], limit=2)
-    assert [hit["evidence"]["seq"] for hit in hits] == [6, 7]
+    assert [hit["evidence"]["sessionId"] for hit in hits] == ["5", "6"]
 
 
 def test_evidence_is_opt_in_and_scopes_are_apart(lore):

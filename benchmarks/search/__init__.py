@@ -1,0 +1,1 @@
+"""Search quality and speed, on public data that you provide."""

@@ -1,0 +1,107 @@
+"""Which chunks hold each term. Writers hold the scope's lock."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from struct import Struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import bindparam, delete, func, select, update
+
+from teamlore.db.database import Tx
+from teamlore.search.models import Posting, Source
+
+# Chunk id, the term's count in it, its length in terms, its source.
+_PACKED = Struct("<qHHB")
+_ENTRY = np.dtype([("chunk", "<i8"), ("count", "<u2"), ("length", "<u2"), ("source", "u1")])
+Entries = NDArray[np.void]
+
+# Each write merges the small rows of one in so many of its terms, so no term gathers many.
+_MERGE_ONE_IN = 32
+_FULL_ROW_BYTES = 16_384
+_MOST_PREFIX_TERMS = 500
+
+_OF_TERM = (Posting.scope_id == bindparam("scope"), Posting.term == bindparam("word"))
+_READ = select(Posting.term, Posting.entries).where(
+    Posting.scope_id.in_(bindparam("scopes")), Posting.term.in_(bindparam("words"))
+)
+_READ_SMALL = select(
+    Posting.term,
+    Posting.first_chunk_id,
+    func.substr(Posting.entries, 1, _FULL_ROW_BYTES, type_=Posting.entries.type),
+).where(Posting.scope_id == bindparam("scope"), Posting.term.in_(bindparam("words")))
+_DELETE_FROM = delete(Posting).where(*_OF_TERM, Posting.first_chunk_id >= bindparam("first"))
+
+
+def read(tx: Tx, scope_ids: Sequence[int], terms: Collection[str]) -> dict[str, Entries]:
+    blocks: defaultdict[str, list[bytes]] = defaultdict(list)
+    for term, packed in tx.connection().execute(_READ, {"scopes": scope_ids, "words": [*terms]}):
+        blocks[term].append(packed)
+    return {term: np.frombuffer(b"".join(each), _ENTRY) for term, each in blocks.items()}
+
+
+def starting_with(tx: Tx, scope_ids: Sequence[int], prefix: str) -> list[str]:
+    found = select(Posting.term).distinct().where(Posting.scope_id.in_(scope_ids))
+    found = found.where(Posting.term >= prefix, Posting.term < prefix + "\U0010ffff")
+    return list(tx.scalars(found.order_by(Posting.term).limit(_MOST_PREFIX_TERMS)))
+
+
+def add(
+    tx: Tx, scope_id: int, source: Source, chunk_ids: Sequence[int], counts: Iterable[Counter[str]]
+) -> None:
+    entries: defaultdict[str, bytes] = defaultdict(bytes)
+    for chunk_id, count in zip(chunk_ids, counts, strict=True):
+        length = count.total()
+        for term, occurrences in count.items():
+            entries[term] += _PACKED.pack(chunk_id, occurrences, length, source)
+    starts = dict.fromkeys(entries, chunk_ids[0])
+    turn = zlib.adler32(str(chunk_ids[0] * 2_654_435_761).encode())
+    due = [term for term in entries if (zlib.crc32(term.encode()) + turn) % _MERGE_ONE_IN == 0]
+    for term, (first, earlier) in _take_small_rows(tx, scope_id, due).items():
+        starts[term], entries[term] = first, earlier + entries[term]
+    _insert(tx, [(scope_id, term, starts[term], entries[term]) for term in sorted(entries)])
+
+
+def remove(tx: Tx, scope_id: int, term: str, chunk_id: int) -> None:
+    of_term = (Posting.scope_id == scope_id, Posting.term == term)
+    row = tx.execute(
+        select(Posting.first_chunk_id, Posting.entries)
+        .where(*of_term, Posting.first_chunk_id <= chunk_id)
+        .order_by(Posting.first_chunk_id.desc())
+        .limit(1)
+    ).first()
+    if row is not None:
+        entries = np.frombuffer(row[1], _ENTRY)
+        kept = entries[entries["chunk"] != chunk_id].tobytes()
+        statement = update(Posting).values(entries=kept) if kept else delete(Posting)
+        tx.rows_changed(statement.where(*of_term, Posting.first_chunk_id == row[0]))
+
+
+def _take_small_rows(tx: Tx, scope_id: int, terms: list[str]) -> dict[str, tuple[int, bytes]]:
+    """Delete each term's rows after its last full one, and return their first id and entries."""
+    if not terms:
+        return {}
+    taken: dict[str, tuple[int, bytes]] = {}
+    rows = tx.connection().execute(_READ_SMALL, {"scope": scope_id, "words": terms})
+    for term, first, packed in sorted(rows, key=lambda row: row[1]):
+        start, earlier = taken.pop(term, (first, b""))
+        if len(packed) < _FULL_ROW_BYTES:
+            taken[term] = start, earlier + packed
+    if taken:
+        doomed = [{"scope": scope_id, "word": term, "first": taken[term][0]} for term in taken]
+        tx.connection().execute(_DELETE_FROM, doomed)
+    return taken
+
+
+def _insert(tx: Tx, rows: list[tuple[Any, ...]]) -> None:
+    """Without SQLAlchemy's handling of each row, which would be a third of a write's time."""
+    if rows and tx.on_sqlite:
+        tx.connection().exec_driver_sql("INSERT INTO postings VALUES (?, ?, ?, ?)", rows)
+    elif rows:
+        tx.connection().exec_driver_sql(
+            "INSERT INTO postings SELECT * FROM "
+            "unnest(%b::bigint[], %b::text[], %b::bigint[], %b::bytea[])",
+            [tuple(map(list, zip(*rows, strict=True)))],
+        )

@@ -1,0 +1,54 @@
+"""What a search asks for, and what it gives back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from teamlore.search.models import Source
+
+Mode = Literal["hybrid", "keyword", "semantic"]
+Syntax = Literal["plain", "boolean"]
+
+
+@dataclass(frozen=True)
+class Filters:
+    """They apply before any limit."""
+
+    session_ids: Collection[int] | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    # Only these memories, and nothing else.
+    memory_ids: Collection[int] | None = None
+
+
+@dataclass(frozen=True)
+class Query:
+    scope_ids: Sequence[int]
+    sources: Collection[Source]
+    text: str
+    limit: int = 10
+    mode: Mode = "hybrid"
+    syntax: Syntax = "plain"
+    filters: Filters = field(default_factory=Filters)
+    # What "last week" and decay count from.
+    as_of: datetime | None = None
+    half_life_days: float | None = None
+    # Who a paid call is booked to.
+    author: str | None = None
+
+
+@dataclass
+class Hit:
+    source: Source
+    source_id: int
+    scope_id: int
+    # The chunk that matched best.
+    snippet: str
+    # From 0 to 1, and comparable only within one search.
+    score: float
+    keyword_score: float | None
+    similarity: float | None
+    why: list[str]
+    # Hits that said nearly the same, and were left out for this one.
+    duplicates: int = 0
