@@ -112,7 +112,10 @@ def main(name: str, data: str, scratch: str, first: str | None = None) -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     system = {"mem0": Mem0, "mempalace": MemPalace}[name](Path(scratch))
     corpora = itertools.islice(datasets.read(Path(data)), int(first) if first else None)
-    print(json.dumps(scoring.run(system, (system.prepare(each) or each for each in corpora))))
+    figures = scoring.run(system, (system.prepare(each) or each for each in corpora))
+    print(json.dumps(figures), flush=True)
+    # Their stores complain when they are closed at exit.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,9 @@ def real_text(path: Path) -> tuple[list[tuple[str, str]], list[str]]:
     return list(roles.items()), questions
 
 
-def grow(folder: Path, items: list[tuple[str, str]], span: range, scopes: int, known: Path | None) -> None:
+def grow(
+    folder: Path, items: list[tuple[str, str]], span: range, scopes: int, known: Path | None
+) -> None:
     """In a batch that is then cancelled, so that no distilling goes on beside the searches."""
     with systems.embedding_only(folder, on_postgresql=False) as system:
         client = system.client
@@ -44,7 +46,9 @@ def grow(folder: Path, items: list[tuple[str, str]], span: range, scopes: int, k
                 store.execute("INSERT INTO embeddings SELECT * FROM known.embeddings")
                 store.commit()
         for start in span[::SESSION_ITEMS]:
-            events = [{"role": role, "content": text} for text, role in items[start:][:SESSION_ITEMS]]
+            events = [
+                {"role": role, "content": text} for text, role in items[start:][:SESSION_ITEMS]
+            ]
             where = {"scopeKey": f"r{start // SESSION_ITEMS % scopes}", "sessionId": f"s{start}"}
             client.call("append_events", where, events=events, batchId=batch)
         client.call("cancel_batch", batchId=batch)
@@ -87,7 +91,10 @@ def main() -> None:
         small, large = figures
         print(f"{f'Scopes: {scopes}':<12}{SIZES[0]:>10,}{SIZES[1]:>10,}{'ratio':>7}")
         for name, value in small.items():
-            print(f"{name:<12}{value:>10.1f}{large[name]:>10.1f}{large[name] / value:>7.2f}", flush=True)
+            print(
+                f"{name:<12}{value:>10.1f}{large[name]:>10.1f}{large[name] / value:>7.2f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

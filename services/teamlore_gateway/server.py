@@ -1,6 +1,7 @@
 """Serve the gateway on a socket."""
 
 import contextlib
+import gc
 import signal
 import socket
 import time
@@ -78,6 +79,9 @@ class Server:
         # Uvicorn raises the signal again as it returns, which would cut the clean-up short.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop())
+        # What start-up made lasts, so no collection during a request need walk it.
+        gc.freeze()
+        gc.set_threshold(10_000)
         on_ready()
         try:
             self._uvicorn.run([self._listener])

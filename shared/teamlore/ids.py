@@ -5,7 +5,6 @@ import json
 
 import uuid_utils
 
-
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 

@@ -1,4 +1,4 @@
-"""A small retrieval set about coding work. It was written for these tests, and is model-labelled."""
+"""A small retrieval set about coding work, written for these tests and model-labelled."""
 
 AS_OF = "2026-06-18T12:00:00Z"
 
@@ -35,10 +35,10 @@ SESSIONS = {
         "2026-06-02",
         "platform",
         "Product pages show old prices after an edit.",
-        "The Redis entry is keyed by product alone, and the price list version was missing from the "
+        "The Redis entry is keyed by product alone: the price list version was missing from the "
         "key. I added it, and removed the manual invalidation.",
         "Why not just shorten the TTL?",
-        "A short one would triple the load on the pricing service and still be wrong for a while.",
+        "That would triple the load on the pricing service and still be wrong for a while.",
     ),
     "deploy-old": (
         "2026-04-07",
@@ -71,7 +71,7 @@ SESSIONS = {
         "2026-05-28",
         "backend",
         "Add retries to the webhook sender.",
-        "Webhooks are retried for a day with doubling pauses, and then go to the dead letter table.",
+        "Webhooks are retried for a day with doubling pauses, then go to the dead letter table.",
     ),
 }
 

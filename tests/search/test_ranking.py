@@ -31,7 +31,9 @@ def found(lore, query, **arguments):
 def test_coding_questions_find_their_answers(open_lore):
     lore = open_lore(embedding_model=DEFAULT_EMBEDDING_MODEL)
     for name, (day, author, *turns) in coding_work.SESSIONS.items():
-        lore.say(*turns, session=name, at=f"{day}T10:00:00Z", by=Principal(author, AGENT_CAPABILITIES))
+        lore.say(
+            *turns, session=name, at=f"{day}T10:00:00Z", by=Principal(author, AGENT_CAPABILITIES)
+        )
     for key, content in coding_work.MEMORIES.items():
         lore.call("remember", key=key, content=content)
     lore.drain()
@@ -53,7 +55,11 @@ def test_answer_is_found_through_its_question_and_says_so(lore):
 
 def test_speaker_in_the_metadata_counts_before_the_tokens_name(lore):
     for speaker in ("Build Bot", "Reviewer"):
-        event = {"role": "user", "content": f"Pinned {len(speaker)} packages.", "metadata": {"speaker": speaker}}
+        event = {
+            "role": "user",
+            "content": f"Pinned {len(speaker)} packages.",
+            "metadata": {"speaker": speaker},
+        }
         lore.call("append_events", sessionId=speaker, events=[event])
     assert found(lore, "which packages did Bot pin?")[0] == "Build Bot#1"
     assert found(lore, "reviewer's pinned packages")[0] == "Reviewer#1"
@@ -61,7 +67,9 @@ def test_speaker_in_the_metadata_counts_before_the_tokens_name(lore):
 
 def test_each_part_of_a_compound_question_gets_its_best_answer(lore):
     for number in range(4):
-        lore.call("remember", key=f"r{number}", content=f"Kafka topic retention policy, draft {number}.")
+        lore.call(
+            "remember", key=f"r{number}", content=f"Kafka topic retention policy, draft {number}."
+        )
     lore.call("remember", key="owner", content="Billing belongs to the payments group.")
     for number in range(20):
         lore.call("remember", content=f"Unrelated note {number}.")
@@ -75,7 +83,12 @@ def test_trust_importance_and_decay_order_equal_matches(lore):
     lore.call("promote_memory_candidate", checkpointId=lore.checkpoints()[0]["id"], key="alpha")
     lore.call("remember", key="beta", content="Someone should rotate the certificate.", by=AGENT)
     assert found(lore, "certificate") == ["alpha", "beta", "s1#1"]
-    lore.call("remember", key="gamma", content="Operators rotate each expiring certificate.", importance=10)
+    lore.call(
+        "remember",
+        key="gamma",
+        content="Operators rotate each expiring certificate.",
+        importance=10,
+    )
     assert found(lore, "certificate")[0] == "gamma"
 
     lore.say("The zebra zebra is striped.", session="old", at="2020-01-01T00:00:00Z")
@@ -85,8 +98,8 @@ def test_trust_importance_and_decay_order_equal_matches(lore):
 
 
 def test_near_duplicates_collapse_unless_a_number_or_a_negation_differs(lore):
-    text = "the worker pool for the nightly export of every tenant is {} enough at {} threads, or so we found"
-    text += " after a long afternoon spent reading graphs together"
+    text = "the worker pool for the nightly export of every tenant is {} enough at {} threads, or "
+    text += "so we found after a long afternoon spent reading graphs together"
     for number in range(150):
         lore.say(text.format("big", 8), session=f"copy{number}")
     lore.say(text.format("big", 16), session="number")
@@ -108,7 +121,9 @@ def test_filters_apply_before_the_limit(open_lore, mode):
         "tagged": [{"tags": ["zoo", "x"]}, {"category": "fact"}, {"since": "2026-04-01T00:00:00Z"}],
     }
     for wanted, ways in filters.items():
-        assert [found(lore, "zebra", mode=mode, limit=1, **way) for way in ways] == [[wanted]] * len(ways)
+        assert [found(lore, "zebra", mode=mode, limit=1, **way) for way in ways] == [
+            [wanted]
+        ] * len(ways)
     assert found(lore, "zebra", mode=mode, sessionId="none") == []
 
 
@@ -153,7 +168,21 @@ def test_query_language(library, query, keys):
     assert "".join(sorted(found(library, query, syntax="boolean"))) == keys
 
 
-PIECES = ["AND", "OR", "NOT", '"', "(", ")", "*", "auth", "é", "_", "3 ſep", "2026-13-45", "in 2099"]
+PIECES = [
+    "AND",
+    "OR",
+    "NOT",
+    '"',
+    "(",
+    ")",
+    "*",
+    "auth",
+    "é",
+    "_",
+    "3 ſep",
+    "2026-13-45",
+    "in 2099",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=10))

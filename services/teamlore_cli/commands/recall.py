@@ -38,20 +38,29 @@ def search(
     query: Annotated[str, typer.Argument(help="Words, a path, an error or a question.")],
     repo: Repo = None,
     limit: Annotated[int, typer.Option(min=1, max=100)] = 10,
+    boolean: Annotated[
+        bool, typer.Option("--boolean", help='Need every word; allow "phrase", prefix*, OR, NOT.')
+    ] = False,
+    why: Annotated[bool, typer.Option("--why", help="Say why each hit ranked.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search a repo's memories, checkpoints, candidates and turns."""
     key = chosen_repo(repo)
     types = ["memory", "checkpoint", "candidate", "evidence"]
-    hits = Client().call("search", scopeKey=key, query=query, limit=limit, types=types)
+    asked = {"scopeKey": key, "query": query, "syntax": "boolean" if boolean else None}
+    hits = Client().call("search", asked, limit=limit, types=types)
     if as_json:
         output.print_json(hits)
     elif hits:
-        output.say(
-            "\n\n".join(f"{_origin(hit)}\n  {_excerpt(hit['snippet'], query)}" for hit in hits)
-        )
+        output.say("\n\n".join(_shown(hit, query, why) for hit in hits))
     else:
         output.say(f"Nothing in {key} matches.")
+
+
+def _shown(hit: dict[str, Any], query: str, why: bool) -> str:
+    repeats = f" (and {hit['duplicates']:,} like it)" if hit["duplicates"] else ""
+    reasons = f"\n  Why: {'; '.join(hit['why'])}." if why else ""
+    return f"{_origin(hit)}{repeats}\n  {_excerpt(hit['snippet'], query)}{reasons}"
 
 
 def _origin(hit: dict[str, Any]) -> str:

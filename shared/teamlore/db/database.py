@@ -97,7 +97,9 @@ class Database:
         with Tx(self) as tx:
             if self.on_sqlite:
                 # Straight to the driver: it cannot fail, and a search begins several.
-                cast(sqlite3.Connection, tx.connection().connection.dbapi_connection).execute("BEGIN")
+                cast(sqlite3.Connection, tx.connection().connection.dbapi_connection).execute(
+                    "BEGIN"
+                )
             yield tx
 
     @contextlib.contextmanager

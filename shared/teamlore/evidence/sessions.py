@@ -83,7 +83,8 @@ def _creating(on_sqlite: bool) -> Executable:
 def _moving_tip(on_sqlite: bool) -> Executable:
     new = upsert(BranchTip, on_sqlite)
     return new.on_conflict_do_update(
-        index_elements=["session_id", "branch"], set_={"seq": new.excluded.seq, "at": new.excluded.at}
+        index_elements=["session_id", "branch"],
+        set_={"seq": new.excluded.seq, "at": new.excluded.at},
     )
 
 
@@ -100,7 +101,9 @@ def append(
 
     if session.branch:
         tip = {"seq": session.last_seq, "at": session.last_event_at, "scope_id": session.scope_id}
-        tx.rows_changed(_moving_tip(tx.on_sqlite), session_id=session.id, branch=session.branch, **tip)
+        tx.rows_changed(
+            _moving_tip(tx.on_sqlite), session_id=session.id, branch=session.branch, **tip
+        )
     ids = sorted(tx.connection().scalars(_INSERT_EVENTS, rows))
     documents = [document(row | {"id": id_}) for row, id_ in zip(rows, ids, strict=True)]
     index.add(tx, session.scope_id, documents, session.terms)

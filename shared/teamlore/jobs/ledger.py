@@ -42,7 +42,9 @@ def submit(
 ) -> Job:
     row = _new_row(payload, terms, scope_id)
     tx.queued_jobs = True
-    statement = insert(Job).values(**row, **_NOW, session_id=session_id, checkpoint_id=checkpoint_id)
+    statement = insert(Job).values(
+        **row, **_NOW, session_id=session_id, checkpoint_id=checkpoint_id
+    )
     return tx.scalars(statement.returning(Job)).one()
 
 

@@ -80,6 +80,11 @@ class Catalog:
         held = self.chunk_ids[places] == chunk_ids
         return places[held], held
 
+    def is_by(self, items: Indexes, speakers: list[int]) -> NDArray[np.bool_]:
+        chosen = np.zeros(len(self.speakers), bool)
+        chosen[speakers] = True
+        return np.take(chosen, self.items["speaker"][items])
+
     def _link_turns(self) -> None:
         """An item that is no turn is a thread of its own."""
         sessions = np.where(self.is_turn, self.items["session_id"], 0)

@@ -40,7 +40,8 @@ ASKS_WHEN = re.compile(
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split())
 _ORDINAL = r"(\d{1,2})(?:st|nd|rd|th)?"
 _WRITTEN = re.compile(
-    rf"\b(?:{_ORDINAL} (?:of )?)?({_MONTH})\b\.?(?: {_ORDINAL}\b)?(?:,? ?((?:19|20)\d\d)\b)?", re.I | re.ASCII
+    rf"\b(?:{_ORDINAL} (?:of )?)?({_MONTH})\b\.?(?: {_ORDINAL}\b)?(?:,? ?((?:19|20)\d\d)\b)?",
+    re.I | re.ASCII,
 )
 _ISO = re.compile(r"\b((?:19|20)\d\d)-(\d\d)(?:-(\d\d))?\b")
 _YEAR = re.compile(r"\b(?:in|during|of|from) ((?:19|20)\d\d)\b", re.I)

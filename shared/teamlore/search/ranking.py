@@ -87,7 +87,7 @@ class Ranking:
             times = catalog.items["unix_time"][matching]
             favoured.append(periods.nearness(times, question.periods) > 0.3)
         if question.speakers:
-            favoured.append(np.isin(catalog.items["speaker"][matching], question.speakers))
+            favoured.append(catalog.is_by(matching, question.speakers))
         chosen += (
             matching[signals.best_of(words[matching] * each, depth // 2)] for each in favoured
         )

@@ -1,5 +1,6 @@
 """The evidence for each candidate hit. Its score is a weighted sum of these signals."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -33,6 +34,7 @@ WEIGHTS = {
 }
 _TRUST = np.zeros(len(Standing))
 _TRUST[[Standing.PROPOSED, Standing.ASSERTED, Standing.REVIEWED]] = -0.5, 0.5, 1
+_IS_MACHINE = np.isin(range(len(Standing)), (Standing.ASSISTANT, Standing.TOOL))
 # Past this many terms, more length says nothing about substance.
 _AMPLE_TERMS = 50
 
@@ -64,11 +66,11 @@ def best_of(scores: Scores, count: int) -> Indexes:
 def signals(
     catalog: Catalog, question: Question, matched: Matched, items: Indexes
 ) -> dict[str, Scores]:
-    facts, is_turn = catalog.items[items], catalog.is_turn[items]
+    facts, is_turn = catalog.items.take(items), catalog.is_turn[items]
     before, after = catalog.before[items], catalog.after[items]
     # One stray word in common is a weak match, even if no text has more.
-    sureness = np.sqrt(_best_share(catalog, question, matched))
-    best_words = (matched.words.max() or 1) / sureness
+    sureness = math.sqrt(_best_share(catalog, question, matched))
+    best_words = float(matched.words.max() or 1) / sureness
 
     def relevance(which: Indexes) -> Scores:
         return (matched.words[which] / best_words + matched.meaning[which]) / 2
@@ -81,8 +83,8 @@ def signals(
     asked = (catalog.traits[before] & Trait.ASKS) > 0
     window = (catalog.before[before], before, items, after, catalog.after[after])
     threads = keyword.thread_scores(catalog, matched.terms, catalog.thread[items])
-    is_named = np.isin(facts["speaker"], question.speakers)
-    is_machine = np.isin(facts["standing"], (Standing.ASSISTANT, Standing.TOOL))
+    is_named = catalog.is_by(items, question.speakers)
+    is_machine = _IS_MACHINE[facts["standing"]]
     length = np.clip(catalog.length[items], 1, _AMPLE_TERMS)
     return {
         "words": words,
