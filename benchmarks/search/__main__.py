@@ -9,17 +9,25 @@ import json
 import os
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.search import datasets, scoring, systems
 from teamlore.search.tokens import STOP_WORDS
 
-OURS = ("embedded", "sqlite", "postgresql")
+OURS = ("embedded", "one-session", "sqlite", "postgresql")
 PEERS = ("mem0", "mempalace")
+
+
+def as_one_session(corpus: datasets.Corpus) -> datasets.Corpus:
+    """For the rate of long uploads. Its turns keep their sessions for scoring."""
+    return replace(corpus, is_one_upload=True)
 
 
 def measure(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, float]:
     corpora = itertools.islice(datasets.read(options.data), options.first)
+    if name == "one-session":
+        corpora = map(as_one_session, corpora)
     if name == "bm25":
         return scoring.run(systems.Bm25(), corpora)
     if name in PEERS:
@@ -41,7 +49,7 @@ def measure(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, 
     folder = options.keep.absolute() / name if options.keep else scratch
     with (
         systems.embedded(folder)
-        if name == "embedded"
+        if name in ("embedded", "one-session")
         else systems.embedding_only(folder, on_postgresql=name == "postgresql")
     ) as system:
         return scoring.run(system, corpora)

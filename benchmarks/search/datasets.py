@@ -41,6 +41,7 @@ class Corpus:
     name: str
     turns: list[Turn] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
+    is_one_upload: bool = False
 
 
 def read(path: Path) -> Iterator[Corpus]:

@@ -30,7 +30,8 @@ class Teamlore:
         return self
 
     def store(self, corpus: Corpus) -> None:
-        for session, turns in itertools.groupby(corpus.turns, lambda turn: turn.session):
+        uploads = itertools.groupby(corpus.turns, lambda turn: turn.session)
+        for session, turns in [("all", corpus.turns)] if corpus.is_one_upload else uploads:
             events = [
                 {
                     "id": turn.id,

@@ -44,7 +44,7 @@ SESSIONS = {
         "2026-04-07",
         "platform",
         "The deploy to staging failed.",
-        "The image had no CA certificates, so it could not reach the registry. Fixed in Dockerfile.",
+        "The image had no CA certificates, so it could not reach the vault. Fixed in Dockerfile.",
     ),
     "deploy-new": (
         "2026-06-17",

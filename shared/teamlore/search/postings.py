@@ -1,10 +1,11 @@
 """Which chunks hold each term. Writers hold the scope's lock."""
 
+import json
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate
 from struct import Struct
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,13 @@ _READ_SMALL = select(
     Posting.first_chunk_id,
     func.substr(Posting.entries, 1, _FULL_ROW_BYTES, type_=Posting.entries.type),
 ).where(Posting.scope_id == bindparam("scope"), Posting.term.in_(bindparam("words")))
+_INSERT_ON_SQLITE = (
+    "INSERT INTO postings SELECT ?, json_extract(value, '$[0]'), json_extract(value, '$[1]'), "
+    "substr(?, json_extract(value, '$[2]'), json_extract(value, '$[3]')) FROM json_each(?)"
+)
+_INSERT_ON_POSTGRESQL = (
+    "INSERT INTO postings SELECT %s, * FROM unnest(%b::text[], %b::bigint[], %b::bytea[])"
+)
 _DELETE_FROM = delete(Posting).where(*_OF_TERM, Posting.first_chunk_id >= bindparam("first"))
 
 
@@ -61,7 +69,8 @@ def add(
     due = [term for term in entries if (zlib.crc32(term.encode()) + turn) % _MERGE_ONE_IN == 0]
     for term, (first, earlier) in _take_small_rows(tx, scope_id, due).items():
         starts[term], entries[term] = first, earlier + entries[term]
-    _insert(tx, [(scope_id, term, starts[term], entries[term]) for term in sorted(entries)])
+    if terms := sorted(entries):
+        _insert(tx, scope_id, terms, [starts[t] for t in terms], [entries[t] for t in terms])
 
 
 def remove(tx: Tx, scope_id: int, term: str, chunk_id: int) -> None:
@@ -95,13 +104,14 @@ def _take_small_rows(tx: Tx, scope_id: int, terms: list[str]) -> dict[str, tuple
     return taken
 
 
-def _insert(tx: Tx, rows: list[tuple[Any, ...]]) -> None:
-    """Without SQLAlchemy's handling of each row, which would be a third of a write's time."""
-    if rows and tx.on_sqlite:
-        tx.connection().exec_driver_sql("INSERT INTO postings VALUES (?, ?, ?, ?)", rows)
-    elif rows:
-        tx.connection().exec_driver_sql(
-            "INSERT INTO postings SELECT * FROM "
-            "unnest(%b::bigint[], %b::text[], %b::bigint[], %b::bytea[])",
-            [tuple(map(list, zip(*rows, strict=True)))],
-        )
+def _insert(
+    tx: Tx, scope_id: int, terms: list[str], starts: list[int], entries: list[bytes]
+) -> None:
+    """As one statement: between single rows, other threads would take the interpreter."""
+    if tx.on_sqlite:
+        offsets = accumulate(map(len, entries), initial=1)
+        rows = json.dumps([*zip(terms, starts, offsets, map(len, entries), strict=False)])
+        parameters = (scope_id, b"".join(entries), rows)
+        tx.connection().exec_driver_sql(_INSERT_ON_SQLITE, parameters)
+    else:
+        tx.connection().exec_driver_sql(_INSERT_ON_POSTGRESQL, [(scope_id, terms, starts, entries)])

@@ -48,7 +48,7 @@ def _records(lines: Iterable[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _schema_named_by(header: dict[str, Any]) -> str:
-    if HEADER_KEY not in header or not isinstance(header.get("schema"), str):
+    if type(header.get(HEADER_KEY)) is not int or not isinstance(header.get("schema"), str):
         raise InvalidRequest("This is not a teamlore export.", code="invalid_export")
     if header[HEADER_KEY] != VERSION or header["schema"] not in migrate.known_revisions():
         raise InvalidRequest(
