@@ -1,6 +1,6 @@
 """The one search, for every dialect and both databases."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -13,23 +13,20 @@ from teamlore.search.boolean import BooleanQuery
 from teamlore.search.catalog import Catalog, Catalogs
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Query
-from teamlore.search.question import MOST_TERMS, Question, read_question
+from teamlore.search.question import MOST_TERMS, read_question
 from teamlore.search.ranking import Ranking
-from teamlore.search.semantic import Neighbours, SemanticIndex
+from teamlore.search.semantic import SemanticIndex
 from teamlore.search.signals import Mask
-from teamlore.search.vectors.store import Vector
 
 # How many are taken from each of the two indexes, whatever the limit, so that it changes no rank.
 _DEPTH = 100
 _GREATEST_DEPTH = 6_400
-_EMBEDDING_THREADS = 40
 
 
 class Searcher:
     def __init__(self, database: Database, semantic: SemanticIndex | None) -> None:
         self.database, self.semantic = database, semantic
         self._catalogs = Catalogs()
-        self._embedding = ThreadPoolExecutor(_EMBEDDING_THREADS, "query")
 
     def search(self, query: Query) -> list[Hit]:
         if query.mode == "semantic" and self.semantic is None:
@@ -57,15 +54,22 @@ class Searcher:
             progress = {}
             if self.semantic and query.mode != "keyword":
                 progress = embeddings.progress(tx, self.semantic.model, query.scope_ids)
-            # The model works outside the interpreter's lock, so the words are matched meanwhile.
-            vector = self._embed(query, question) if progress else None
             wanted = {} if query.mode == "semantic" else question.weights
             found = postings.read(tx, query.scope_ids, wanted) if wanted else {}
         terms = keyword.match_terms(catalog, found, wanted)
+        vector = None
+        if self.semantic and progress and question.topic:
+            with _optional_unless_semantic(query):
+                vector = self.semantic.embed(question.topic, query.scope_ids[0], query.author)
 
         depth = _DEPTH
         while True:
-            nearest = self._nearest(query, vector, catalog, allowed, progress, depth)
+            nearest = None
+            if self.semantic and vector is not None:
+                with _optional_unless_semantic(query):
+                    nearest = self.semantic.nearest(
+                        vector, query, catalog, allowed, progress, depth
+                    )
             ranking = Ranking(query, question, catalog, allowed, terms, nearest)
             with self.database.read() as tx:
                 hits = ranking.best(tx, depth, now)
@@ -75,31 +79,9 @@ class Searcher:
                 return hits
             depth *= 4
 
-    def _embed(self, query: Query, question: Question) -> "Future[Vector] | None":
-        if self.semantic is None or not question.topic:
-            return None
-        return self._embedding.submit(
-            self.semantic.embed, question.topic, query.scope_ids[0], query.author
-        )
 
-    def _nearest(
-        self,
-        query: Query,
-        vector: "Future[Vector] | None",
-        catalog: Catalog,
-        allowed: Mask,
-        progress: embeddings.Progress,
-        depth: int,
-    ) -> Neighbours | None:
-        if not (vector and self.semantic):
-            return None
-        among = None if allowed[:-1].all() else catalog.chunk_ids[allowed[catalog.item_of]].tolist()
-        try:
-            return self.semantic.nearest(vector.result(), query, catalog, progress, depth, among)
-        except Unavailable:
-            if query.mode == "semantic":
-                raise
-            return None
+def _optional_unless_semantic(query: Query) -> contextlib.suppress:
+    return contextlib.suppress() if query.mode == "semantic" else contextlib.suppress(Unavailable)
 
 
 def _allowed(catalog: Catalog, filters: Filters) -> Mask:

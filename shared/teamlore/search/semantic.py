@@ -16,6 +16,7 @@ from teamlore.search.catalog import Catalog
 from teamlore.search.embeddings import Progress
 from teamlore.search.models import Chunk
 from teamlore.search.query import Query
+from teamlore.search.signals import Mask
 from teamlore.search.vectors.mirror import Mirror
 from teamlore.search.vectors.store import Vector, VectorStore, collection_name
 from teamlore.spend.budgets import Payer
@@ -65,10 +66,11 @@ class SemanticIndex:
         vector: Vector,
         query: Query,
         catalog: Catalog,
+        allowed: Mask,
         progress: Progress,
         limit: int,
-        among: list[int] | None,
     ) -> Neighbours:
+        among = None if allowed[:-1].all() else catalog.chunk_ids[allowed[catalog.item_of]].tolist()
         with self._noting_problems():
             store = self._current_store(query, progress)
             while True:
