@@ -147,3 +147,13 @@ def test_damaged_export_is_refused_with_its_cause_and_changes_nothing(lore, load
         with pytest.raises(InvalidRequest, match=cause):
             load(lore, damage(lines))
     assert lore.dump() == before
+
+
+def test_export_of_an_older_schema_is_upgraded(lore, open_other, load):
+    lore.call("remember", key="k", content="From before files were cited.")
+    header, *rest = (line.replace(b',"cites":null', b"") for line in lines_of(lore))
+    older = json.dumps(json.loads(header) | {"schema": "0001"}).encode()
+
+    load(other := open_other(), [older, *rest])
+
+    assert lines_of(other) == lines_of(lore)

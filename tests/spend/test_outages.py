@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from threading import Event
 
 import pytest
 from sqlalchemy import select, update
@@ -10,6 +11,7 @@ from teamlore.providers import metered
 from teamlore.providers.models import ProviderState
 from teamlore.spend.models import ProviderCall
 from teamlore_workers.runner import JobFailed
+from tests.support.harness import Harness
 from tests.support.provider import ScriptedProvider
 from tests.support.services import eventually, free_port
 
@@ -136,3 +138,19 @@ def test_rate_limit_is_shared(open_paid):
     run_together(lore, 4)
     admitted = lore.rows(select(ProviderCall.created_at).order_by(ProviderCall.id))
     assert min(later - earlier for earlier, later in pairwise(admitted)).total_seconds() > 0.25
+
+
+def test_reply_that_arrives_while_the_database_is_down_is_not_paid_for_again(postgres, provider):
+    lore, answer = Harness(database_url=postgres.new_database(), **provider.settings), Event()
+    provider.play({"hold": answer})
+    job = lore.submit_distill("Hello.")
+    with ThreadPoolExecutor(1) as pool:
+        delivery = pool.submit(lore.runner.deliver, job)
+        eventually(lambda: provider.active)
+        postgres.stop()
+        answer.set()
+        eventually(lambda: not provider.active)
+        postgres.start()
+        assert delivery.result() == "succeeded"
+    assert (len(provider.requests), lore.call("status")["spend"]["todayUsd"]) == (1, provider.bill)
+    lore.close()

@@ -81,7 +81,7 @@ class Searcher:
 
 
 def _optional_unless_semantic(query: Query) -> contextlib.suppress:
-    return contextlib.suppress() if query.mode == "semantic" else contextlib.suppress(Unavailable)
+    return contextlib.suppress(*[] if query.mode == "semantic" else [Unavailable])
 
 
 def _allowed(catalog: Catalog, filters: Filters) -> Mask:

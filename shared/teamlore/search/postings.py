@@ -59,7 +59,7 @@ def starting_with(tx: Tx, scope_ids: Sequence[int], prefix: str) -> list[str]:
 def add(
     tx: Tx, scope_id: int, source: Source, chunk_ids: Sequence[int], counts: Iterable[Counter[str]]
 ) -> None:
-    entries: defaultdict[str, bytes] = defaultdict(bytes)
+    entries: defaultdict[str, bytearray] = defaultdict(bytearray)
     for chunk_id, count in zip(chunk_ids, counts, strict=True):
         length = count.total()
         for term, occurrences in count.items():
@@ -68,9 +68,10 @@ def add(
     turn = zlib.adler32(str(chunk_ids[0] * 2_654_435_761).encode())
     due = [term for term in entries if (zlib.crc32(term.encode()) + turn) % _MERGE_ONE_IN == 0]
     for term, (first, earlier) in _take_small_rows(tx, scope_id, due).items():
-        starts[term], entries[term] = first, earlier + entries[term]
+        starts[term] = first
+        entries[term][:0] = earlier
     if terms := sorted(entries):
-        _insert(tx, scope_id, terms, [starts[t] for t in terms], [entries[t] for t in terms])
+        _insert(tx, scope_id, terms, [starts[t] for t in terms], [bytes(entries[t]) for t in terms])
 
 
 def remove(tx: Tx, scope_id: int, term: str, chunk_id: int) -> None:
