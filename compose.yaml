@@ -32,6 +32,11 @@ x-settings: &settings
   TEAMLORE_PROVIDER_CONCURRENCY:
   TEAMLORE_PROVIDER_REQUESTS_PER_MINUTE:
   TEAMLORE_TOKEN_REQUESTS_PER_MINUTE:
+  TEAMLORE_AUTO_PROMOTE_ENABLED:
+  TEAMLORE_MCP_PROFILE:
+  TEAMLORE_MCP_TOOLS:
+  TEAMLORE_RAW_TTL_DAYS:
+  TEAMLORE_SCOPE_ALIASES:
 
 x-teamlore: &teamlore
   build: {context: ., dockerfile: deploy/Dockerfile}
@@ -121,7 +126,7 @@ services:
   worker:
     <<: *worker
     # These jobs mostly wait for a provider.
-    command: [worker, --queues, "distill,audit", --concurrency, "8"]
+    command: [worker, --queues, "distill,audit,consolidate", --concurrency, "8"]
     deploy: {replicas: 2}
 
   embedder:

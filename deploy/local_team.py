@@ -14,7 +14,7 @@ from typing import Any
 from deploy.env_file import ensure_secrets
 from deploy.servers import CannotStart, Postgres, Redis, accepts, wait_until
 
-WORKERS = (("distill,audit", 8), ("distill,audit", 8), ("embed", 2))
+WORKERS = (("distill,audit,consolidate", 8), ("distill,audit,consolidate", 8), ("embed", 2))
 
 
 def run(folder: Path, port: int, flower_port: int) -> None:

@@ -132,3 +132,8 @@ def either_mode(request):
         machine.start_worker()
         machine.start_gateway()
     return machine
+
+
+@pytest.fixture(scope="module")
+def anyio_backend():
+    return "asyncio"

@@ -12,16 +12,20 @@ from teamlore_cli.commands import (
     access,
     agents,
     batch,
+    contextforge,
     doctor,
     ingest,
     jobs,
+    purge,
     queue,
     recall,
+    review,
     servers,
     setup,
     spending,
     stale,
     transfer,
+    why,
 )
 
 app = typer.Typer(
@@ -36,7 +40,10 @@ for command in (
     ingest.ingest,
     recall.resume,
     recall.search,
+    review.review,
+    why.why,
     stale.stale,
+    purge.purge,
     queue.status,
     queue.wait,
     spending.budget,
@@ -56,6 +63,7 @@ for command in (
 ):
     app.command()(command)
 app.command("import")(transfer.import_)
+contextforge.register(app)
 app.add_typer(access.tokens, name="token")
 app.add_typer(batch.app, name="batch")
 app.add_typer(jobs.app, name="jobs")

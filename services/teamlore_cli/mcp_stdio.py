@@ -9,6 +9,7 @@ import platform
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import anyio
 from anyio.to_thread import run_sync
@@ -21,23 +22,28 @@ from teamlore.client import prepared
 from teamlore.connection import Connection
 from teamlore.profiles import INSTRUCTIONS, Profile
 
-_TAKE_A_BRANCH = frozenset({"get_briefing", "bootstrap_context", "append_raw", "append_events"})
+_TAKE_A_BRANCH = frozenset(
+    {"get_briefing", "bootstrap_context", "sync_resume_context", "append_raw", "append_events"}
+)
 
 
 class Relay:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, tools: str | None) -> None:
         self._connection = Connection(as_agent=True)
-        self._profile = profile
+        self._path = "/mcp?" + urlencode({"profile": profile, "tools": tools or ""})
 
     def list_tools(self) -> types.ListToolsResult:
         try:
-            listed = self._ask("tools/list", {})
+            return types.ListToolsResult.model_validate({"tools": self.tools()})
         except TeamloreError as error:
             raise MCPError(types.INTERNAL_ERROR, error.message) from None
-        for tool in listed["tools"]:
+
+    def tools(self) -> list[dict[str, Any]]:
+        tools: list[dict[str, Any]] = self._ask("tools/list", {})["tools"]
+        for tool in tools:
             if "scopeKey" in (properties := tool["inputSchema"]["properties"]):
                 properties["repoPath"] = {"type": "string"}
-        return types.ListToolsResult.model_validate(listed)
+        return tools
 
     def call_tool(self, name: str, given: dict[str, Any]) -> types.CallToolResult:
         try:
@@ -71,7 +77,7 @@ class Relay:
 
     def _ask(self, method: str, params: dict[str, Any]) -> Any:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        reply = self._connection.post(f"/mcp?profile={self._profile}", request)
+        reply = self._connection.post(self._path, request)
         if "error" in reply:
             raise TeamloreError(reply["error"]["message"])
         return reply["result"]
@@ -105,9 +111,7 @@ def _citing(value: Any) -> Iterator[dict[str, Any]]:
         )
 
 
-def serve(profile: Profile) -> None:
-    relay = Relay(profile)
-
+def serve(relay: Relay) -> None:
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
         return await run_sync(relay.list_tools)
 

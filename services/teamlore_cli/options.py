@@ -22,6 +22,13 @@ Repo = Annotated[
 OneRepo = Annotated[str | None, typer.Option("--repo", metavar="KEY", help="This repo alone.")]
 
 
+Shared = Annotated[bool, typer.Option("--shared", help="The team-wide scope, and not a repo.")]
+
+
+def chosen_scope(repo: str | None, shared: bool) -> dict[str, str]:
+    return {"scope": "shared"} if shared else {"scopeKey": chosen_repo(repo)}
+
+
 def repo_here() -> str:
     return checkout.repo_key(str(Path.cwd()))
 

@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic.alias_generators import to_snake
 from sqlalchemy.exc import OperationalError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -20,12 +21,12 @@ from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
 from teamlore.connection import AS_AGENT_HEADER, body_too_large
 from teamlore.errors import InvalidRequest, RateLimited, TeamloreError
-from teamlore.profiles import Profile
 from teamlore.sanitize import too_deep
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.schemas import openapi_document
+from teamlore_gateway.tools import Surface
 from teamlore_gateway.transfer import receive_import, send_export
 
 # Closing on unread data resets the connection, and the caller would never see the refusal.
@@ -49,6 +50,14 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
             return JSONResponse({"result": result})
 
         return await run_in_threadpool(respond)
+
+    @app.post("/v0/{name}")
+    async def run_as_contextforge(name: str, request: Request) -> Response:
+        try:
+            return await run_operation(to_snake(name), request)
+        except (errors.Unauthorized, errors.Forbidden) as refusal:
+            refusal.code = f"CONTEXTFORGE_{type(refusal).code.upper()}"
+            raise
 
     @app.get("/export")
     async def export(request: Request) -> Response:
@@ -94,19 +103,18 @@ class _McpRoute:
     def __init__(self, backend: Backend, identify: Callable[[Request], Principal]) -> None:
         self._backend = backend
         self._identify = identify
+        settings = backend.database.settings
+        self._usual = Surface.of(settings.mcp_profile, settings.mcp_tools)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         principal = await run_in_threadpool(self._identify, request)
-        profile = request.query_params.get("profile") or Profile.AGENT_CORE
-        if profile not in set(Profile):
-            raise InvalidRequest(
-                f"There is no such profile. Choose from {', '.join(Profile)}.",
-                code="unknown_profile",
-            )
+        asked, surface = request.query_params, self._usual
+        if asked.get("profile") or asked.get("tools"):
+            surface = Surface.of(asked.get("profile") or surface.profile, asked.get("tools"))
         # The SDK takes over a second to import, and most starts of a gateway never need it.
         transport = await run_in_threadpool(importlib.import_module, "teamlore_gateway.mcp_http")
-        await transport.answer(self._backend, principal, Profile(profile), scope, receive, send)
+        await transport.answer(self._backend, principal, surface, scope, receive, send)
 
 
 async def _read_body(request: Request) -> bytes:

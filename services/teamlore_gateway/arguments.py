@@ -46,6 +46,20 @@ Moment = Annotated[datetime, AfterValidator(_in_utc)]
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Dollars = Annotated[float, Field(ge=0, le=MOST_USD)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Names = Annotated[list[Name], Field(max_length=100)]
+# Marks an argument that works everywhere, and is left out of the default profile's tool list.
+RARE = Field(json_schema_extra={"rare": True})
+ConsultReason = Literal[
+    "startup",
+    "resume",
+    "compaction_recovery",
+    "agent_switch",
+    "targeted_search",
+    "live_state_check",
+    "active_session",
+    "unknown",
+]
 Trigger = Literal[
     "agent_merged_pr", "user_merged_then_synced", "user_declared_work_done", "manual_closeout"
 ]
@@ -73,3 +87,7 @@ class Scoped(Request):
     @property
     def names_a_scope(self) -> bool:
         return bool(self.scope_key) or self.scope != "repo"
+
+
+def scoped(scope_type: str, key: str | None) -> Scoped:
+    return Scoped.model_validate({"scope": scope_type, "scopeKey": key})

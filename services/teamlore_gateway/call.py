@@ -6,17 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, exists, select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.access import grants
-from teamlore.access.principal import Principal
+from teamlore.access.principal import Capability, Principal
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Conflict, InvalidRequest, NotFound
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore.jobs.models import Job, Status
+from teamlore.memories import store as memories
+from teamlore.memories.models import Memory
 from teamlore.scopes import tree
+from teamlore.scopes.aliases import parse_aliases
 from teamlore.scopes.keys import normalise_key
 from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import ScopeName
@@ -48,7 +51,11 @@ class Call(contextlib.ExitStack):
         super().__init__()
         self.backend = backend
         self.settings = backend.database.settings
-        self.principal = principal
+        self.aliases = parse_aliases(self.settings.scope_aliases)
+        # A grant follows its repo to the new name.
+        renamed = {self.aliases[grant] for grant in principal.scopes if grant in self.aliases}
+        self.principal = replace(principal, scopes=principal.scopes | renamed)
+        self._deadline = time.monotonic() + WAIT_SECONDS
         self.via = via
         self._writes = writes
         self._tx: Tx | None = None
@@ -65,16 +72,28 @@ class Call(contextlib.ExitStack):
         self._tx, self._writes = None, False
         self.close()
 
+    def reopen(self) -> None:
+        """Commit, and go on in a transaction that writes."""
+        self.commit()
+        self._writes = True
+
+    def start_writing(self) -> None:
+        """For an operation that only reads unless an argument asks for more."""
+        self.principal.require(Capability.WRITE)
+        self.reopen()
+
     def wait_for(self, job_id: str) -> Job:
-        """Commit, and wait a bounded time for the job to stop being queued or running."""
-        deadline = time.monotonic() + WAIT_SECONDS
+        self.wait_until_idle(Job.id == job_id)
+        return self.tx.get_one(Job, job_id)
+
+    def wait_until_idle(self, *which: ColumnElement[bool]) -> None:
+        """Commit, and wait until no such job is queued or running. A call has one time limit."""
+        busy = select(exists().where(*which, Job.status.in_((Status.QUEUED, Status.RUNNING))))
         pause = 0.01
-        while True:
+        self.commit()
+        while self.tx.scalar(busy) and time.monotonic() < self._deadline:
             self.commit()
             time.sleep(pause)
-            job = self.tx.get_one(Job, job_id)
-            if job.status not in (Status.QUEUED, Status.RUNNING) or time.monotonic() > deadline:
-                return job
             pause = min(pause * 1.5, 0.5)
 
     def search(
@@ -97,9 +116,13 @@ class Call(contextlib.ExitStack):
         hits = self.backend.searcher.search(replace(asked, limit=max(limit, rerank.CANDIDATES)))
         return rerank.reranked(chat, query, hits)[:limit]
 
-    def scope_name(self, request: Scoped, scope_type: str | None = None) -> ScopeName:
+    def scope_name(
+        self, request: Scoped, scope_type: str | None = None, *, as_stored: bool = False
+    ) -> ScopeName:
         """Every scope that a caller names passes through here, and so through its grants."""
         name = self._named(request, scope_type)
+        if not as_stored and (alias := self.aliases.get(f"{name.type}:{name.key}")):
+            name = replace(name, key=alias.partition(":")[2])
         grants.require_scope(self.principal, name)
         return name
 
@@ -124,6 +147,19 @@ class Call(contextlib.ExitStack):
 
     def writable_scope(self, request: Scoped) -> Scope:
         return tree.ensure(self.tx, self.scope_name(request))
+
+    def scope_ids(self, request: Scoped) -> list[int]:
+        """One, or none for a scope that holds nothing yet."""
+        return [scope.id] if (scope := self.find_scope(request)) else []
+
+    def memory(self, request: Scoped, key: str) -> Memory:
+        """Locked, if the call writes."""
+        for scope_id in self.scope_ids(request):
+            if self._writes:
+                memories.lock_scope(self.tx, scope_id)
+            if found := memories.find(self.tx, scope_id, key):
+                return found
+        raise memories.unknown_memory(key)
 
     def find_session(self, request: Scoped, session_id: str) -> Session | None:
         scope = self.find_scope(request)

@@ -11,26 +11,28 @@ from starlette.types import Receive, Scope, Send
 
 from teamlore import errors, limits
 from teamlore.access.principal import Principal
-from teamlore.profiles import INSTRUCTIONS, Profile
+from teamlore.profiles import INSTRUCTIONS
 from teamlore.version import __version__
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
-from teamlore_gateway.schemas import tool_definitions
+from teamlore_gateway.tools import Surface
 
 
 async def answer(
     backend: Backend,
     principal: Principal,
-    profile: Profile,
+    surface: Surface,
     scope: Scope,
     receive: Receive,
     send: Send,
 ) -> None:
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult.model_validate({"tools": tool_definitions(profile)})
+        return types.ListToolsResult.model_validate({"tools": surface.tools()})
 
     async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
+            if surface.allowlist and params.name not in surface.allowlist:
+                raise errors.NotFound("This server offers no such tool.", code="unknown_operation")
             result = await run_in_threadpool(
                 invoke, backend, principal, params.name, params.arguments or {}, via="http-mcp"
             )

@@ -16,7 +16,9 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 AGENT = frozenset({Profile.AGENT_CORE, Profile.REVIEW, Profile.OPERATOR, Profile.ALL})
 REVIEWER = AGENT - {Profile.AGENT_CORE}
 OPERATOR = REVIEWER - {Profile.REVIEW}
-EVERYONE = frozenset(Profile)
+ALL = frozenset({Profile.ALL})
+ADMIN = ALL | {Profile.WORKSPACE_ADMIN}
+EVERYONE = AGENT | ADMIN
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Operation:
     request_type: type[BaseModel]
     result_type: Any
     handler: Callable[..., Any]
+    # It needs only `read`, yet an argument can make it write.
+    may_write: bool = False
 
     @property
     def writes(self) -> bool:
@@ -42,7 +46,7 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(
-    capability: Capability, profiles: Collection[Profile]
+    capability: Capability, profiles: Collection[Profile], *, may_write: bool = False
 ) -> Callable[[Handler], Handler]:
     """Register `name(call, request) -> result`. Its docstring tells an agent when to use it."""
 
@@ -56,6 +60,7 @@ def operation(
             request_type=hints["request"],
             result_type=hints["return"],
             handler=handler,
+            may_write=may_write,
         )
         return handler
 

@@ -1,13 +1,11 @@
-"""The registry as an OpenAPI document and as MCP tool definitions."""
+"""The registry as an OpenAPI document."""
 
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
-from pydantic_core import core_schema
+from pydantic.json_schema import JsonSchemaMode, JsonSchemaValue
 
-from teamlore.profiles import Profile
 from teamlore.version import __version__
 from teamlore_gateway.registry import OPERATIONS, Operation
 
@@ -22,8 +20,6 @@ _ERROR = {
         }
     },
 }
-# Size bounds are enforced all the same. Listing them would only spend an agent's context.
-_NOISE = frozenset({"title", "maxLength", "maxItems", "additionalProperties", "$defs", "$ref"})
 
 
 @cache
@@ -69,45 +65,3 @@ def _path(operation: Operation, request: JsonSchemaValue, result: JsonSchemaValu
             },
         }
     }
-
-
-@cache
-def tool_definitions(profile: Profile) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": name,
-            "description": operation.description,
-            "inputSchema": _tool_schema(operation),
-            **({} if operation.writes else {"annotations": {"readOnlyHint": True}}),
-        }
-        for name, operation in OPERATIONS.items()
-        if profile in operation.profiles
-    ]
-
-
-class _WithoutNull(GenerateJsonSchema):
-    """Strict MCP clients refuse `anyOf`, and an optional argument can simply be left out."""
-
-    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
-        return self.generate_inner(schema["schema"])
-
-
-def _tool_schema(operation: Operation) -> Any:
-    schema = operation.request_type.model_json_schema(schema_generator=_WithoutNull)
-    return _flattened(schema, schema.get("$defs", {}))
-
-
-def _flattened(schema: JsonSchemaValue, definitions: dict[str, Any]) -> JsonSchemaValue:
-    if "$ref" in schema:
-        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
-    flat = {}
-    for key, value in schema.items():
-        is_machine_bound = key.lower().endswith(("minimum", "maximum")) and abs(value) >= 2**31
-        says_nothing = key == "default" and (value is None or value is False)
-        if key == "properties":
-            flat[key] = {name: _flattened(field, definitions) for name, field in value.items()}
-        elif key == "items":
-            flat[key] = _flattened(value, definitions)
-        elif not (key in _NOISE or is_machine_bound or says_nothing):
-            flat[key] = value
-    return flat

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Principal
 from teamlore.db.database import Database
+from teamlore.erasure.copies import drop_local_vectors
 from teamlore.errors import Unavailable
 from teamlore.jobs import dispatch
 from teamlore.jobs.broker import Broker
@@ -23,6 +24,8 @@ from teamlore_gateway.app import create_app
 from teamlore_gateway.call import Backend
 from teamlore_gateway.metrics import Metrics
 from teamlore_gateway.origins import OriginCheck
+
+_ERASURE_SECONDS = 30
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -82,11 +85,16 @@ class Server:
         # What start-up made lasts, so no collection during a request need walk it.
         gc.freeze()
         gc.set_threshold(10_000)
+        database, semantic = self._backend.database, self._backend.searcher.semantic
+        # Another gateway may have purged something.
+        eraser = Loop("erasures", lambda: drop_local_vectors(database, semantic), _ERASURE_SECONDS)
+        eraser.start()
         on_ready()
         try:
             self._uvicorn.run([self._listener])
         finally:
-            if semantic := self._backend.searcher.semantic:
+            eraser.stop()
+            if semantic:
                 semantic.close()
 
     def stop(self) -> None:

@@ -14,8 +14,8 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs.kinds import Audit, Distill
 from teamlore.jobs.models import Job
-from teamlore.memories.models import Memory
-from teamlore.review.models import Proposal
+from teamlore.memories.models import ACTIVE, Memory
+from teamlore.review.models import UPDATE, Proposal, ProposalStatus, Sighting
 from teamlore.scopes.models import Scope
 from teamlore.shapes import Shape
 
@@ -83,11 +83,19 @@ class MemoryView(Record):
     cites: JsonObject | None
     updated_at: datetime
     supersedes_memory_id: str | None = None
-    deactivated_at: datetime | None = None
+    superseded_by: str | None
+    deactivated_at: datetime | None
 
     @classmethod
     def of(cls, tx: Tx, memory: Memory, **more: Any) -> Self:
-        return cls._from(tx, memory, memory.scope_id, id=memory.uuid, **more)
+        return cls._from(
+            tx,
+            memory,
+            memory.scope_id,
+            id=memory.uuid,
+            deactivated_at=None if memory.status == ACTIVE else memory.updated_at,
+            **more,
+        )
 
 
 class Work(Shape):
@@ -165,7 +173,7 @@ class HandoffFields(Shape):
 
 
 class CheckpointView(HandoffFields, Record):
-    session_id: str
+    session_id: str | None
     from_seq: int
     through_seq: int
     summary_short: str
@@ -178,12 +186,13 @@ class CheckpointView(HandoffFields, Record):
     branch: str | None
     author: str
     metadata: JsonObject
-    level: int = 0
-    source: str = "distill"
-    source_ref: str | None = None
+    level: int
+    source: str
+    source_ref: str | None
 
     @classmethod
-    def of(cls, tx: Tx, checkpoint: Checkpoint) -> Self:
+    def of(cls, tx: Tx, checkpoint: Checkpoint, **more: Any) -> Self:
+        details = checkpoint.details or {}
         repo = tx.related(Scope, checkpoint.scope_id).key
         handoff = store.handoff_of(checkpoint)
         structured = Structured.of(handoff, repo, checkpoint.branch, checkpoint.covers_to)
@@ -192,12 +201,15 @@ class CheckpointView(HandoffFields, Record):
             checkpoint,
             checkpoint.scope_id,
             id=checkpoint.uuid,
-            session_id=session_name(tx, checkpoint.session_id),
-            source_event_count=checkpoint.through_seq - checkpoint.from_seq + 1,
+            session_id=session_name(tx, checkpoint.session_id) or details.get("sessionId"),
+            level=int("sourceCheckpointIds" in details),
+            source_event_count=checkpoint.through_seq
+            and checkpoint.through_seq - checkpoint.from_seq + 1,
             memory_candidate_count=candidate_count(tx, checkpoint),
-            metadata={"jobId": checkpoint.job_id},
+            metadata={"jobId": checkpoint.job_id, **details},
             cites=handoff.cites(),
             **cls.derived_from(structured),
+            **more,
         )
 
 
@@ -233,6 +245,8 @@ class CandidateView(Record):
     index: int
     status: str
     author: str
+    occurrences: int
+    target_memory_key: str | None
     base_version: int | None
     candidate: Proposed
     review_metadata: ReviewMetadata
@@ -241,6 +255,7 @@ class CandidateView(Record):
     @classmethod
     def of(cls, tx: Tx, proposal: Proposal) -> Self:
         checkpoint_id, memory_id = proposal.checkpoint_id, proposal.memory_id
+        repeats = select(func.count()).where(Sighting.proposal_id == proposal.id)
         own = Proposed.model_fields.keys() - {"promotion_recommendation"}
         return cls._from(
             tx,
@@ -250,6 +265,8 @@ class CandidateView(Record):
             checkpoint_id=tx.related(Checkpoint, checkpoint_id).uuid if checkpoint_id else None,
             session_id=session_name(tx, proposal.session_id),
             index=proposal.position,
+            occurrences=1 + (tx.scalar(repeats) or 0),
+            target_memory_key=proposal.target_key,
             candidate=Proposed(
                 **{name: getattr(proposal, name) for name in own},
                 promotion_recommendation=proposal.recommendation,
@@ -262,6 +279,43 @@ class CandidateView(Record):
             ),
             promoted_memory_id=tx.related(Memory, memory_id).uuid if memory_id else None,
         )
+
+
+class UpdateView(Record):
+    action: str
+    status: str
+    target_memory_key: str
+    base_version: int
+    proposed_key: str
+    proposed_content: str
+    reason: str
+    author: str
+    reviewer: str | None
+    review_reason: str | None
+
+    @classmethod
+    def of(cls, tx: Tx, proposal: Proposal) -> Self:
+        is_applied = proposal.status == ProposalStatus.PROMOTED
+        return cls._from(
+            tx,
+            proposal,
+            proposal.scope_id,
+            id=proposal.uuid,
+            status="applied" if is_applied else proposal.status,
+            target_memory_key=proposal.target_key,
+            proposed_key=proposal.key if proposal.candidate_type == UPDATE else proposal.target_key,
+            proposed_content=proposal.content,
+        )
+
+
+class UnsavedUpdate(Shape):
+    id: None = None
+    action: str
+    status: Literal["proposed"] = "proposed"
+    target_memory_key: str
+    proposed_key: str
+    proposed_content: str
+    reason: str
 
 
 class JobView(Record):

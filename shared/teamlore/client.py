@@ -9,6 +9,8 @@ from teamlore.connection import Connection
 from teamlore.sanitize import sanitize
 from teamlore.text import storable
 
+_WRITE_A_MEMORY = ("remember", "promote_memory", "correct_memory")
+
 
 class Client:
     """Calls a gateway's operations. One client can be shared between threads.
@@ -38,7 +40,7 @@ class Client:
 def prepared(operation: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments as they leave this machine. A memory records the files that it names."""
     body = sanitize(checkout.resolve_paths(given))
-    content = body.get("content") if operation == "remember" and "cites" not in body else None
+    content = body.get("content") if operation in _WRITE_A_MEMORY and "cites" not in body else None
     names_files = isinstance(content, str) and freshness.mentioned_paths(content)
     if names_files and (folder := checkout.folder_meant(given, body)):
         body["cites"] = freshness.cite(str(content), folder)

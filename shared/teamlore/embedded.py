@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,13 +24,14 @@ from teamlore.home import (
     home_directory,
     make_private_directory,
     read_json_object,
+    settings_in_environment,
     write_private_json,
 )
 
 _START_SECONDS = 120
 _DRAIN_SECONDS = 15
 _LOG_BYTES = 5 * 1024 * 1024
-_CLIENT_SETTINGS = frozenset({"home", "url", "token"})
+_CLIENT_SETTINGS = frozenset({"home", "url", "token", "mcp_profile", "mcp_tools"})
 
 
 class Address(NamedTuple):
@@ -46,6 +47,12 @@ class Address(NamedTuple):
 def installed_build() -> str:
     """Changes on every install, also when the version number does not."""
     return f"{version.__version__}+{Path(version.__file__).stat().st_mtime_ns}"
+
+
+def _without_tool_choice(environment: Mapping[str, str]) -> dict[str, str]:
+    """One agent's choice of tools is not the shared gateway's."""
+    chosen = ("_MCP_PROFILE", "_MCP_TOOLS")
+    return {name: value for name, value in environment.items() if not name.endswith(chosen)}
 
 
 class EmbeddedGateway:
@@ -115,12 +122,7 @@ class EmbeddedGateway:
 
     def wanted_settings(self) -> dict[str, str]:
         """The kept settings under this process's own. An empty variable forgets a kept value."""
-        explicit = {
-            name.removeprefix(PREFIX).lower(): value
-            for name, value in os.environ.items()
-            if name.startswith(PREFIX)
-        }
-        merged = self._kept_settings() | explicit
+        merged = self._kept_settings() | settings_in_environment()
         return {
             name: value for name, value in merged.items() if value and name not in _CLIENT_SETTINGS
         }
@@ -167,7 +169,7 @@ class EmbeddedGateway:
         with self._log_file.open("ab") as log:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "teamlore_cli", "serve", "--background"],
-                env=os.environ | {PREFIX + "HOME": str(self.home)},
+                env=_without_tool_choice(os.environ) | {PREFIX + "HOME": str(self.home)},
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

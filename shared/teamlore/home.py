@@ -8,6 +8,15 @@ from typing import Any
 from teamlore.errors import InvalidRequest
 
 PREFIX = "TEAMLORE_"
+_ALSO_AS_CONTEXTFORGE = ("AUTO_PROMOTE_ENABLED", "MCP_PROFILE", "MCP_TOOLS", "SCOPE_ALIASES")
+
+
+def settings_in_environment() -> dict[str, str]:
+    """By their lower-case names. Our own name for a setting wins over ContextForge's."""
+    theirs = {name: os.environ.get(f"CONTEXTFORGE_{name}") for name in _ALSO_AS_CONTEXTFORGE}
+    ours = {name[len(PREFIX) :]: os.environ[name] for name in os.environ if name.startswith(PREFIX)}
+    given = ours | {name: value for name, value in theirs.items() if value and not ours.get(name)}
+    return {name.lower(): value for name, value in given.items()}
 
 
 def home_directory() -> Path:

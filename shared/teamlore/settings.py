@@ -8,7 +8,9 @@ from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from teamlore.errors import InvalidRequest
-from teamlore.home import PREFIX, home_directory
+from teamlore.home import PREFIX, home_directory, settings_in_environment
+from teamlore.profiles import Profile
+from teamlore.scopes.aliases import parse_aliases
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_USD = 10**9
@@ -29,6 +31,11 @@ def _is_price(text: str) -> str:
     return text
 
 
+def _are_aliases(text: str) -> str:
+    parse_aliases(text)
+    return text
+
+
 PriceText = Annotated[str, AfterValidator(_is_price)]
 DatabaseUrl = Annotated[
     str, _starting_with("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://")
@@ -37,44 +44,69 @@ RedisUrl = Annotated[str, _starting_with("redis://", "rediss://")]
 HttpUrl = Annotated[str, _starting_with("http://", "https://")]
 
 
+def _setting(default: object, meaning: str, **rules: Any) -> Any:
+    return Field(default, description=meaning, **rules)
+
+
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
 
     home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
-        default_factory=home_directory
+        default_factory=home_directory, description="The folder for this machine's files"
     )
-    admin_token: SecretStr | None = None
-    flower_password: SecretStr | None = None
-    allowed_hosts: str | None = None
-    token_requests_per_minute: int = Field(default=6_000, ge=1)
-    database_url: DatabaseUrl | None = Field(default=None, repr=False)
-    redis_url: RedisUrl | None = Field(default=None, repr=False)
-    qdrant_url: HttpUrl | None = None
-    qdrant_api_key: SecretStr | None = None
-    embedding_model: str = DEFAULT_EMBEDDING_MODEL
-    model: str | None = None
-    model_api_base: HttpUrl | None = None
-    model_api_key: SecretStr | None = None
-    model_price: PriceText | None = None
-    distill_model: str | None = None
-    distill_model_api_base: HttpUrl | None = None
-    distill_model_api_key: SecretStr | None = None
-    distill_model_price: PriceText | None = None
-    audit_model: str | None = None
-    audit_model_api_base: HttpUrl | None = None
-    audit_model_api_key: SecretStr | None = None
-    audit_model_price: PriceText | None = None
-    embedding_model_api_base: HttpUrl | None = None
-    embedding_model_api_key: SecretStr | None = None
-    embedding_model_price: PriceText | None = None
-    model_max_tokens: int = Field(default=2_048, ge=16, le=64_000)
-    model_timeout_seconds: float = Field(default=120, gt=0, le=400)
-    provider_concurrency: int = Field(default=64, ge=1)
-    provider_requests_per_minute: float | None = Field(default=None, gt=0, allow_inf_nan=False)
-    budget_usd_per_day: float | None = Field(default=None, ge=0, le=MOST_USD)
+    admin_token: SecretStr | None = _setting(None, "A bearer token with every capability")
+    flower_password: SecretStr | None = _setting(None, "For Flower's user `teamlore`")
+    allowed_hosts: str | None = _setting(None, "The gateway's public names, with commas between")
+    token_requests_per_minute: int = _setting(6_000, "For each token, on each gateway", ge=1)
+    database_url: DatabaseUrl | None = _setting(
+        None, "`postgresql://…` or `sqlite:///…`. Default: SQLite in `HOME`", repr=False
+    )
+    redis_url: RedisUrl | None = _setting(None, "The broker. It selects team mode", repr=False)
+    qdrant_url: HttpUrl | None = _setting(None, "Without it, each gateway keeps vectors in `HOME`")
+    qdrant_api_key: SecretStr | None = _setting(None, "For that Qdrant server")
 
-    lease_seconds: float = Field(default=30, ge=0.5, le=3_600)
-    idle_seconds: float = Field(default=900, gt=0, allow_inf_nan=False)
+    model: str | None = _setting(None, "A litellm model name. Without it, rules do the work")
+    model_api_base: HttpUrl | None = _setting(None, "A local server, with `MODEL=openai/<name>`")
+    model_api_key: SecretStr | None = _setting(None, "Default: the provider's own variable")
+    model_price: PriceText | None = _setting(
+        None, "`input,output` in USD per million tokens. Default: litellm's list"
+    )
+    embedding_model: str = _setting(
+        DEFAULT_EMBEDDING_MODEL, "One that fastembed lists, a litellm name, or `none`"
+    )
+    embedding_model_api_base: HttpUrl | None = _setting(None, "As `MODEL_API_BASE`")
+    embedding_model_api_key: SecretStr | None = _setting(None, "As `MODEL_API_KEY`")
+    embedding_model_price: PriceText | None = _setting(None, "As `MODEL_PRICE`")
+    distill_model: str | None = _setting(None, "For summaries alone, or `rules`. Default: `MODEL`")
+    distill_model_api_base: HttpUrl | None = _setting(None, "As `MODEL_API_BASE`")
+    distill_model_api_key: SecretStr | None = _setting(None, "As `MODEL_API_KEY`")
+    distill_model_price: PriceText | None = _setting(None, "As `MODEL_PRICE`")
+    audit_model: str | None = _setting(None, "For audits alone, or `rules`. Default: `MODEL`")
+    audit_model_api_base: HttpUrl | None = _setting(None, "As `MODEL_API_BASE`")
+    audit_model_api_key: SecretStr | None = _setting(None, "As `MODEL_API_KEY`")
+    audit_model_price: PriceText | None = _setting(None, "As `MODEL_PRICE`")
+    model_max_tokens: int = _setting(
+        2_048, "The longest reply. Raise it for a model that reasons at length", ge=16, le=64_000
+    )
+    model_timeout_seconds: float = _setting(120, "For a whole call", gt=0, le=400)
+    provider_concurrency: int = _setting(64, "Calls in flight, from all workers together", ge=1)
+    provider_requests_per_minute: float | None = _setting(None, "Shared, and evenly spaced", gt=0)
+    budget_usd_per_day: float | None = _setting(
+        None, "The daily cap. Default: 5", ge=0, le=MOST_USD
+    )
+
+    auto_promote_enabled: bool = _setting(False, "Let a closeout promote strictly safe candidates")
+    raw_ttl_days: float | None = _setting(None, "Erase distilled turns this old", gt=0, le=36_500)
+    scope_aliases: Annotated[str, AfterValidator(_are_aliases)] | None = _setting(
+        None, "Renamed repos, as `old=new,…`. `migrate_scope` moves what they hold"
+    )
+    mcp_profile: Profile = _setting(Profile.AGENT_CORE, "Which tools MCP lists")
+    mcp_tools: str | None = _setting(None, "Exactly these tools instead, with commas between")
+
+    lease_seconds: float = _setting(30, "How long a silent worker keeps a job", ge=0.5, le=3_600)
+    idle_seconds: float = _setting(900, "How long the embedded gateway stays when idle", gt=0)
 
     @property
     def embedded(self) -> bool:
@@ -87,6 +119,7 @@ class Settings(BaseSettings):
 
 def load_settings(**values: Any) -> Settings:
     """Read the environment; `values` override it. An error never repeats the value."""
+    values = {name: value for name, value in settings_in_environment().items() if value} | values
     try:
         return Settings(**{name: value for name, value in values.items() if _is_setting(name)})
     except ValidationError as error:

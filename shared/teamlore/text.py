@@ -52,3 +52,11 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return counted(int(seconds // size), unit)
     return counted(max(int(seconds), 0), "second")
+
+
+def difference(old: str, new: str) -> str:
+    """Changed lines, marked - and +, with a line of context."""
+    import difflib
+
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm="")
+    return "\n".join(line for line in [*lines][2:] if not line.startswith("@@"))

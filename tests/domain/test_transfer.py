@@ -1,12 +1,10 @@
 import json
+import re
 
 import pytest
-from sqlalchemy import select
 
 from teamlore import InvalidRequest
 from teamlore.db import schema
-from teamlore.evidence import chain
-from teamlore.evidence.models import Event, Session
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from teamlore.transfer.export import export
 from teamlore.transfer.format import NOT_EXPORTED
@@ -41,6 +39,8 @@ def open_other(database_url, postgres, tmp_path):
 
 
 def fill(lore):
+    lore.call("remember", key="gone", content="To be purged.")
+    lore.call("purge_memory", key="gone")
     batch = lore.call("create_batch", budgetUsd=1)["id"]
     lore.call("create_token", name="Zoë", capabilities=["read"], scopes=["repo:*"])
     lore.call("set_budgets", usdPerDay=2)
@@ -49,18 +49,11 @@ def fill(lore):
     lore.call("remember", scope="local", content="Mine.", by=AGENT)
     lore.distill("Never feed the zebra twice. Always lock the gate.", branch="main", batchId=batch)
     lore.call("promote_memory_candidate", candidateId=lore.call("list_memory_candidates")[0]["id"])
+    lore.distill("Never feed the zebra twice.", session="again")
+    lore.call("upsert_workspace_profile", workspaceKey="zoo")
+    lore.call("flag_memory", key="zebra", reason="Old.")
     lore.drain()
     lore.runner.claim(lore.submit_distill("Count the zebras.", session="running"))
-
-
-def chains_verify(lore):
-    for session in lore.rows(select(Session)):
-        head = ""
-        for event in lore.rows(select(Event).filter_by(session_id=session.id).order_by("seq")):
-            assert event.digest == chain.text_digest(vars(event))
-            head = chain.link_hash(vars(event), head)
-        assert head == session.chain_head
-    return True
 
 
 def test_export_imported_into_the_other_database_exports_the_same(
@@ -76,7 +69,7 @@ def test_export_imported_into_the_other_database_exports_the_same(
     assert load(other, lines).mode == "restored"
 
     assert lines_of(other) == lines
-    assert chains_verify(other)
+    assert other.chains_verify()
     query = {"query": "zebra gate", "types": EVERY_TYPE, "mode": "keyword"}
     assert other.call("search", **query) == lore.call("search", **query) != []
     other.drain()
@@ -96,18 +89,18 @@ def test_store_in_use_gains_what_it_lacks_and_keeps_its_own(lore, open_other, lo
 
     merged = load(lore, lines_of(laptop))
 
-    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 3, 2)
+    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 4, 2)
     assert [event["id"] for event in lore.call("list_events", sessionId="both")] == [
         "t0",
         "t1",
         "t2",
     ]
     assert lore.call("get_memory", key="zebra")["content"] == "The zebra is not fed."
-    (change,) = lore.call("list_memory_candidates", candidateType="update")
+    change = lore.call("list_memory_candidates", candidateType="update")[-1]
     assert "noon" in change["candidate"]["content"]
     assert lore.call("search", scope="local", query="mine", by=AGENT)
     assert (lore.call("list_tokens"), lore.call("get_budgets")["scopes"]) == ([], [])
-    assert chains_verify(lore)
+    assert lore.chains_verify()
     lore.drain()
     assert lore.call("status")["undistilledSessions"] == 0
     before = lines_of(lore)
@@ -151,7 +144,8 @@ def test_damaged_export_is_refused_with_its_cause_and_changes_nothing(lore, load
 
 def test_export_of_an_older_schema_is_upgraded(lore, open_other, load):
     lore.call("remember", key="k", content="From before files were cited.")
-    header, *rest = (line.replace(b',"cites":null', b"") for line in lines_of(lore))
+    later = rb',"(cites|erasures|superseded_by|reason|valid_until)":(null|0)'
+    header, *rest = (re.sub(later, b"", line) for line in lines_of(lore))
     older = json.dumps(json.loads(header) | {"schema": "0001"}).encode()
 
     load(other := open_other(), [older, *rest])

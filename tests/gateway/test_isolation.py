@@ -1,6 +1,8 @@
 """A token for one repo reads and changes nothing in another. Every operation is listed here."""
 
 import json
+import re
+from collections import defaultdict
 
 import pytest
 
@@ -17,11 +19,26 @@ EVENT = {"role": "user", "content": "More."}
 # These read no stored data.
 STATELESS = {"estimate_batch", "create_batch"}
 # These concern the whole team, so no repo's token may call them.
-TEAM_WIDE = {"create_token", "list_tokens", "revoke_token", "diagnose"}
+WORKSPACE = {"workspaceKey": "zoo"}
+TEAM_WIDE = {
+    "create_token": {"name": "n", "capabilities": ["read"], "scopes": ["*:*"]},
+    "list_tokens": {},
+    "revoke_token": {},
+    "diagnose": {},
+    "get_runtime_settings": {},
+    "upsert_workspace_profile": WORKSPACE,
+    "upsert_workspace_member": WORKSPACE | {"name": "api"},
+    "upsert_workspace_routing_rule": WORKSPACE | {"ruleKey": "r"},
+    "remove_workspace_routing_rule": WORKSPACE | {"ruleKey": "r"},
+    "remove_workspace_member": WORKSPACE | {"name": "api"},
+    "deactivate_workspace_profile": WORKSPACE,
+}
+UNSCOPED_LISTS = ("list_jobs", "list_llm_usage_events", "list_review_queue", "list_due_distill")
 
 
 def requests(ids):
     job, batch = {"jobId": ids["job"]}, {"batchId": ids["batch"]}
+    closeout = {"sessionId": "done", "trigger": "manual_closeout"}
     return {
         "begin_session": {},
         "append_raw": SESSION | EVENT,
@@ -59,6 +76,46 @@ def requests(ids):
         "get_batch": batch,
         "top_up_batch": batch | {"addUsd": 1},
         "cancel_batch": batch,
+        "sync_resume_context": {"query": "zebra", "sessionId": "done"},
+        "agent_start": {"agent": "codex", "query": "zebra"},
+        "expand_memory_cluster": {"clusterId": "note"},
+        "get_working_summary": SESSION,
+        "upsert_session_working_context": SESSION | {"currentTask": "Counting."},
+        "get_session_working_context": SESSION,
+        "list_due_distill_sessions": {},
+        "list_due_consolidations": {},
+        "process_consolidations": {"dryRun": True},
+        "suggest_memory_promotions": closeout,
+        "audit_memory_candidates": closeout,
+        "auto_promote_memory_candidates": closeout,
+        "agent_closeout": {"agent": "codex", "sessionId": "done"},
+        "list_preference_occurrences": {},
+        "audit_memory_duplicates": {},
+        "reconcile_memory": {"correction": "Changed twice.", "query": "zebra"},
+        "list_review_queue": {},
+        "list_memory_update_candidates": {},
+        "apply_memory_update_candidate": {"candidateId": ids["updates"][0]},
+        "reject_memory_update_candidate": {"candidateId": ids["updates"][1], "reason": "No."},
+        "skip_memory_update_candidate": {"candidateId": ids["updates"][2]},
+        "promote_memory": {"key": "lion", "content": "The lion sleeps."},
+        "correct_memory": {"key": "lion", "content": "The lion roars."},
+        "deactivate_memory": {"key": "lion"},
+        "list_memory_events": {"key": "lion"},
+        "get_provenance": {"key": "lion"},
+        "resolve_workspace": WORKSPACE,
+        "get_workspace": WORKSPACE,
+        "list_workspaces": {},
+        "migrate_scope": {"fromScopeKey": REPO, "toScope": "local", "toScopeKey": "mine"},
+        "list_embedding_jobs": {},
+        "embedding_inventory": {},
+        "prune_embedding_artifacts": {"includeInventory": True},
+        "prune_raw_events": {"ttlDays": 1e-9, "dryRun": True},
+        "process_jobs": {},
+        "process_embedding_jobs": {},
+        "rebuild_embeddings": {},
+        "purge_memory": {"key": "lion"},
+        "purge_session": SESSION,
+        "purge_scope": {"dryRun": False},
     }
 
 
@@ -67,17 +124,28 @@ def fill(lore):
     lore.call("set_budgets", by=OWNER, usdPerDay=2)
     lore.call("remember", by=OWNER, key="zebra", content="The zebra is fed at noon.")
     lore.distill(
-        "Never feed the zebra twice. Always lock the gate.", session="done", by=OWNER, batchId=batch
+        "Never feed the zebra twice. Always lock the gate. We chose hay for feed.",
+        session="done",
+        by=OWNER,
+        batchId=batch,
     )
+    lore.distill("I prefer tabs in Go files.", session="tastes", by=OWNER)
     job = lore.submit_distill("Count the zebras.")
+    lore.say("Long enough to be due. " * 500, session="long", by=OWNER)
     lore.say("Not yet due.", session="idle", by=OWNER)
-    candidates = [each["id"] for each in lore.call("list_memory_candidates")]
-    return {"batch": batch, "job": job, "candidates": candidates}
+    candidates = [each["id"] for each in lore.call("list_memory_candidates", sessionId="done")]
+    updates = []
+    for key in "abc":
+        lore.call("remember", key=key, content=f"Pen {key} is empty.")
+        updates.append(lore.call("flag_memory", key=key, reason="Old.")["id"])
+    lore.call("upsert_workspace_profile", **WORKSPACE)
+    lore.call("upsert_workspace_member", **WORKSPACE, name="api")
+    return {"batch": batch, "job": job, "candidates": candidates, "updates": updates}
 
 
 def shown(result):
     """The empty store for comparison is always SQLite."""
-    return json.dumps(result).replace("postgresql", "sqlite")
+    return re.sub('"cutoffIso": "[^"]*"', "", json.dumps(result).replace("postgresql", "sqlite"))
 
 
 def answer(lore, name, arguments):
@@ -91,22 +159,22 @@ def attempts(name, arguments):
     """Naming the other repo, and for look-ups that allow it, naming none or one's own."""
     if "scope_key" not in OPERATIONS[name].request_type.model_fields:
         return [arguments]
-    unscoped = arguments.keys() & {"jobId", "candidateId", "groupBy", "includeActive"} or name in (
-        "list_jobs",
-        "list_llm_usage_events",
-    )
+    by_id = arguments.keys() & {"jobId", "candidateId", "groupBy", "includeActive"}
+    unscoped = by_id or name.startswith(UNSCOPED_LISTS) or "embedding" in name
     keys = [REPO, *([None, "github.com/acme/web"] if unscoped else [])]
     return [arguments | {"scopeKey": key} for key in keys]
 
 
 def test_every_operation_is_covered():
-    listed = requests({"job": "", "batch": "", "candidates": ["", ""]}).keys()
-    assert listed | STATELESS | TEAM_WIDE == OPERATIONS.keys()
+    listed = requests(defaultdict(lambda: "...")).keys()
+    assert listed | STATELESS | TEAM_WIDE.keys() == OPERATIONS.keys()
 
 
 def test_stranger_sees_the_same_as_in_an_empty_store_and_changes_nothing(
-    open_lore, provider, tmp_path
+    open_lore, provider, tmp_path, monkeypatch
 ):
+    # No worker runs.
+    monkeypatch.setattr("teamlore_gateway.call.WAIT_SECONDS", 0)
     settings = provider.settings | {"embedding_model": DEFAULT_EMBEDDING_MODEL}
     lore, empty = open_lore(**settings), Harness(home=tmp_path / "empty", **settings)
     wanted = requests(fill(lore))
@@ -122,10 +190,8 @@ def test_stranger_sees_the_same_as_in_an_empty_store_and_changes_nothing(
 
 
 def test_team_wide_operations_need_every_scope(lore):
-    made = {"name": "n", "capabilities": ["read"], "scopes": ["*:*"]}
-    token = {"tokenId": lore.call("create_token", **made)["id"]}
-    calls = {"create_token": made, "list_tokens": {}, "revoke_token": token, "diagnose": {}}
-    assert calls.keys() == TEAM_WIDE
+    token = {"tokenId": lore.call("create_token", **TEAM_WIDE["create_token"])["id"]}
+    calls = TEAM_WIDE | {"revoke_token": token}
     for name, arguments in (calls | {"set_budgets": {"scopeKey": None, "usdPerDay": 9}}).items():
         with pytest.raises(Forbidden):
             lore.call(name, by=OWNER, **arguments)

@@ -4,16 +4,11 @@ import pytest
 
 from teamlore.profiles import Profile
 from teamlore_gateway.registry import OPERATIONS
-from teamlore_gateway.schemas import tool_definitions
+from teamlore_gateway.tools import Surface
 from tests.support.machine import new_checkout
 from tests.support.mcp_client import over_http, over_stdio, result_of
 
 pytestmark = pytest.mark.anyio
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
@@ -59,6 +54,6 @@ async def test_stdio_agent_works_in_its_checkout_and_cannot_review(shared_laptop
 
 
 def test_tool_schemas_are_flat_enough_for_strict_clients():
-    listed = json.dumps(tool_definitions(Profile.ALL))
+    listed = json.dumps(Surface(Profile.ALL).tools())
     assert not any(word in listed for word in ("$ref", "anyOf", "oneOf"))
     assert '"title": {"type": "string"}' in listed

@@ -1,11 +1,17 @@
 """The gateway's operations and a worker's runner on a real database, stepped by hand."""
 
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 from sqlalchemy import func, select, update
 
 from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
 from teamlore.db import schema
 from teamlore.db.clock import db_now
 from teamlore.db.migrate import open_database
+from teamlore.evidence import chain
+from teamlore.evidence.models import Event, Session
 from teamlore.jobs import leases
 from teamlore.jobs.kinds import QUEUES
 from teamlore.jobs.models import Job
@@ -16,7 +22,7 @@ from teamlore_gateway.registry import OPERATIONS
 from teamlore_gateway.server import backend_for
 from teamlore_workers.dispatcher import Dispatcher
 from teamlore_workers.run import Services
-from teamlore_workers.runner import Runner
+from teamlore_workers.runner import JobFailed, Runner
 
 REPO = "github.com/acme/api"
 REVIEWER = Principal("reviewer", EVERY_CAPABILITY)
@@ -66,6 +72,41 @@ class Harness:
         while job_ids := self.rows(due):
             for job_id in job_ids:
                 self.runner.deliver(job_id)
+
+    @contextlib.contextmanager
+    def working(self):
+        """Run jobs as they come, for operations that wait for them."""
+        done = threading.Event()
+
+        def work():
+            while not done.wait(0.01):
+                with contextlib.suppress(JobFailed):
+                    self.drain()
+
+        with ThreadPoolExecutor() as pool:
+            worker = pool.submit(work)
+            try:
+                yield
+            finally:
+                done.set()
+                worker.result()
+
+    def candidate(self, text, session="s1", **arguments):
+        """The newest candidate, after a person has said this."""
+        self.distill(text, session=session, **arguments)
+        return self.call("list_memory_candidates")[0]
+
+    def reviewed(self, key, content):
+        return self.call("promote_memory", key=key, content=content)
+
+    def chains_verify(self):
+        for session in self.rows(select(Session)):
+            head = ""
+            for event in self.rows(select(Event).filter_by(session_id=session.id).order_by("seq")):
+                assert not event.salt or event.digest == chain.text_digest(vars(event))
+                head = chain.link_hash(vars(event), head)
+            assert head == session.chain_head
+        return True
 
     def recover(self):
         Dispatcher(self.database, QUEUES).recover()

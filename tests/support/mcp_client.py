@@ -28,7 +28,7 @@ async def over_http(url, token):
         yield client
 
 
-async def result_of(client, name, **arguments):
+async def result_of(client, name, /, **arguments):
     answer = await client.call_tool(name, arguments)
     assert not answer.is_error, answer.content
     return answer.structured_content["result"]

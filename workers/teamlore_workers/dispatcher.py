@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
-from teamlore.checkpoints import scheduling
+from teamlore.checkpoints import consolidation, scheduling
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database
 from teamlore.jobs import dispatch, leases, presence
@@ -71,6 +71,7 @@ class Dispatcher:
             self._request_missing_vectors()
         if prune_turn:
             prune(self._database)
+            consolidation.submit_finished_days(self._database)
         settings = self._database.settings
         if embed_turn and settings.embeds and settings.qdrant_url:
             with contextlib.closing(server_store(self._database)) as store:

@@ -1,9 +1,12 @@
-"""Delete old jobs and journalled replies. The record of spending is kept."""
+"""Delete old jobs, journalled replies and expired turns. The record of spending is kept."""
+
+from datetime import timedelta
 
 from sqlalchemy import delete, exists, select
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database
+from teamlore.erasure import retention
 from teamlore.jobs.models import UNFINISHED, Job, Status
 from teamlore.providers.models import JournalledReply
 from teamlore.spend.budgets import job_counter
@@ -16,6 +19,8 @@ _ROWS_AT_ONCE = 500
 
 
 def prune(database: Database) -> None:
+    if days := database.settings.raw_ttl_days:
+        retention.prune(database, timedelta(days=days))
     while _prune_jobs(database) == _ROWS_AT_ONCE:
         pass
     while _prune_replies(database) == _ROWS_AT_ONCE:

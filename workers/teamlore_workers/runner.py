@@ -10,11 +10,12 @@ from sqlalchemy.exc import OperationalError
 
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import leases
-from teamlore.jobs.kinds import Audit, Distill, Embed, Payload
+from teamlore.jobs.kinds import Audit, Consolidate, Distill, Embed, Payload
 from teamlore.jobs.leases import Lease, LeaseLost, Park, Snooze
 from teamlore.logs import log, log_crash
 from teamlore.spend import batches
 from teamlore_workers.audit import audit
+from teamlore_workers.consolidate import consolidate
 from teamlore_workers.distill import distill
 from teamlore_workers.embed import embed
 from teamlore_workers.run import Run, Services
@@ -24,6 +25,7 @@ HANDLERS: dict[str, tuple[type[Payload], Handler]] = {
     Distill.kind: (Distill, distill),
     Audit.kind: (Audit, audit),
     Embed.kind: (Embed, embed),
+    Consolidate.kind: (Consolidate, consolidate),
 }
 # A thread cannot be killed. Past this its lease lapses, and the fence makes it harmless.
 DEADLINE_SECONDS = 900

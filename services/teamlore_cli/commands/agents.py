@@ -1,13 +1,14 @@
 """`teamlore call` and `teamlore mcp`: the operations, for scripts and for agents."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from teamlore import Client, InvalidRequest
+from teamlore import Client, InvalidRequest, Unavailable
 from teamlore.profiles import Profile
 from teamlore_cli import output
 from teamlore_cli.options import AsJson
@@ -30,6 +31,10 @@ def call(
         raise InvalidRequest(f"The arguments are not JSON: {error}.", code="invalid_json") from None
     if not isinstance(given, dict):
         raise InvalidRequest("The arguments must be a JSON object.")
+    print_result(operation, given)
+
+
+def print_result(operation: str, given: dict[str, Any]) -> None:
     client = Client()
     try:
         result = client.call(operation, given)
@@ -41,9 +46,37 @@ def call(
 
 
 def mcp(
-    profile: Annotated[Profile, typer.Option(help="Which tools to list.")] = Profile.AGENT_CORE,
+    profile: Annotated[
+        Profile,
+        typer.Option(
+            help="Which tools to list.", envvar=["TEAMLORE_MCP_PROFILE", "CONTEXTFORGE_MCP_PROFILE"]
+        ),
+    ] = Profile.AGENT_CORE,
+    tools: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAMES",
+            help="Offer exactly these, with commas between.",
+            envvar=["TEAMLORE_MCP_TOOLS", "CONTEXTFORGE_MCP_TOOLS"],
+        ),
+    ] = None,
+    describe_surface: Annotated[
+        bool, typer.Option("--describe-surface", help="Print the chosen tools as JSON, and exit.")
+    ] = False,
 ) -> None:
     """Serve the operations to an agent, as MCP on standard input and output."""
-    from teamlore_cli.mcp_stdio import serve
+    from teamlore_cli.mcp_stdio import Relay, serve
 
-    serve(profile)
+    relay = Relay(profile, tools)
+    if describe_surface:
+        listed = relay.tools()
+        size = len(json.dumps({"tools": listed}, separators=(",", ":")))
+        names = [tool["name"] for tool in listed]
+        about = {"profile": profile, "allowlist": bool(tools), "toolCount": len(names)}
+        output.print_json(about | {"toolsListBytes": size, "tools": names})
+        return
+    # A misspelt name stops the start. A gateway that is away does not.
+    with contextlib.suppress(Unavailable):
+        if tools:
+            relay.tools()
+    serve(relay)

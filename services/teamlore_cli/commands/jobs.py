@@ -19,7 +19,7 @@ _PAGE = 500
 def list_jobs(
     context: typer.Context,
     status: Annotated[str | None, typer.Option(help="Such as failed, parked or queued.")] = None,
-    kind: Annotated[str | None, typer.Option(help="distill, audit or embed.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Such as distill or embed.")] = None,
     repo: OneRepo = None,
     limit: Annotated[int, typer.Option(min=1, max=_PAGE)] = 20,
     as_json: AsJson = False,

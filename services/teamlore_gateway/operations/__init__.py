@@ -1,31 +1,7 @@
 """Every operation. Importing a module registers its own."""
 
-from teamlore_gateway.operations import (
-    batches,
-    briefing,
-    budgets,
-    candidates,
-    checkpoints,
-    evidence,
-    jobs,
-    memories,
-    search,
-    status,
-    tokens,
-    usage,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "batches",
-    "briefing",
-    "budgets",
-    "candidates",
-    "checkpoints",
-    "evidence",
-    "jobs",
-    "memories",
-    "search",
-    "status",
-    "tokens",
-    "usage",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -13,9 +13,9 @@ from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Audit
 from teamlore.jobs.models import Job, Status
 from teamlore.memories import store as memories
-from teamlore.review import audit, proposals
-from teamlore.review.models import Proposal, ProposalStatus
-from teamlore_gateway.arguments import Name, Scoped, Text, Trigger
+from teamlore.review import audit, decisions
+from teamlore.review.models import UPDATE, Proposal, ProposalStatus
+from teamlore_gateway.arguments import RARE, Name, Names, Scoped, Share, Text, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.jobs import JobOptions, Submitted, reuse
 from teamlore_gateway.operations.memories import WordingArguments
@@ -41,9 +41,9 @@ class FromSource(Scoped):
 
 class ListCandidates(Paged, FromSource):
     status: ProposalStatus | None = None
-    candidate_type: Name | None = None
+    candidate_type: Annotated[Name | None, RARE] = None
     promotion_recommendation: Literal["promote", "review", "ignore", "reject"] | None = None
-    sort: Literal["created", "recommendation"] = "created"
+    sort: Annotated[Literal["created", "recommendation"], RARE] = "created"
 
 
 @operation(Capability.READ, AGENT)
@@ -58,6 +58,8 @@ def list_memory_candidates(
         "recommendation": request.promotion_recommendation,
     }
     found = request.candidates(call).filter_by(**{k: v for k, v in filters.items() if v})
+    if not request.candidate_type:
+        found = found.where(Proposal.candidate_type != UPDATE)
     rank = case(_RECOMMENDATION_ORDER, value=Proposal.recommendation)
     return paginate(
         call.tx,
@@ -74,6 +76,10 @@ def list_memory_candidates(
 class SubmitAuditJob(JobOptions, FromSource):
     trigger: Trigger = "manual_closeout"
     limit: Annotated[int, Field(ge=1, le=10)] = 3
+    scan_limit: Annotated[int, Field(ge=1, le=500)] = 50
+    min_confidence: Share = 0
+    min_stability: Share = 0
+    allowed_categories: Names | None = None
     force: bool = Field(False, description="Audit again what has a verdict already.")
 
 
@@ -89,9 +95,13 @@ def submit_audit_job(call: Call, request: SubmitAuditJob) -> Submitted:
     chosen = call.tx.scalars(
         request.candidates(call)
         .filter_by(status=ProposalStatus.PENDING)
+        .where(Proposal.confidence >= request.min_confidence)
+        .where(Proposal.stability >= request.min_stability)
         .order_by(Proposal.audit.is_not(None), Proposal.id.desc())
-        .limit(request.limit)
+        .limit(request.scan_limit)
     ).all()
+    allowed = request.allowed_categories
+    chosen = [each for each in chosen if not allowed or each.category in allowed][: request.limit]
     if not chosen:
         raise Conflict("That source has no pending candidate.", code="no_eligible_candidate")
     if not (request.force or request.idempotency_key):
@@ -110,10 +120,10 @@ def submit_audit_job(call: Call, request: SubmitAuditJob) -> Submitted:
 
 class PromoteCandidate(WordingArguments):
     candidate_id: Name | None = None
-    checkpoint_id: Name | None = None
-    source_candidate_index: Annotated[int, Field(ge=0, le=1_000)] = 0
+    checkpoint_id: Annotated[Name | None, RARE] = None
+    source_candidate_index: Annotated[int, Field(ge=0, le=1_000), RARE] = 0
     allow_warnings: bool = False
-    allow_status_override: bool = False
+    allow_status_override: Annotated[bool, RARE] = False
     reason: Text | None = None
 
     @model_validator(mode="after")
@@ -131,8 +141,8 @@ def promote_memory_candidate(call: Call, request: PromoteCandidate) -> MemoryVie
     if request.checkpoint_id and not request.candidate_id:
         position = Proposal.position == request.source_candidate_index
         which = _of_checkpoint(request.checkpoint_id) & position
-    proposal = _locked(call, request, which)
-    memory = proposals.promote(
+    proposal = locked_proposal(call, request, which)
+    memory = decisions.promote(
         call.tx,
         proposal,
         request.over(memories.wording_of(proposal)),
@@ -152,8 +162,8 @@ class RejectCandidate(Scoped):
 @operation(Capability.WRITE, AGENT)
 def reject_memory_candidate(call: Call, request: RejectCandidate) -> CandidateView:
     """Reject a wrong or useless candidate. The same text is not proposed again."""
-    proposal = _locked(call, request, Proposal.uuid == request.candidate_id)
-    proposals.reject(call.tx, proposal, call.principal, request.reason)
+    proposal = locked_proposal(call, request, Proposal.uuid == request.candidate_id)
+    decisions.decline(call.tx, proposal, ProposalStatus.REJECTED, call.principal, request.reason)
     return CandidateView.of(call.tx, proposal)
 
 
@@ -161,7 +171,7 @@ def _of_checkpoint(uuid: str) -> ColumnElement[bool]:
     return Proposal.checkpoint_id.in_(select(Checkpoint.id).where(Checkpoint.uuid == uuid))
 
 
-def _locked(call: Call, request: Scoped, which: ColumnElement[bool]) -> Proposal:
+def locked_proposal(call: Call, request: Scoped, which: ColumnElement[bool]) -> Proposal:
     reachable = call.in_reach(Proposal.scope_id, request)
     proposal = call.tx.scalar(select(Proposal).where(which, reachable))
     if proposal is None:

@@ -7,22 +7,25 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
-from teamlore.checkpoints import scheduling, store
+from teamlore.checkpoints import latest, scheduling, store
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.scheduling import DEFAULTS, Thresholds
 from teamlore.errors import Conflict
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Distill
+from teamlore.jobs.kinds import Audit, Distill
 from teamlore.jobs.models import UNFINISHED, Job, Lane, Status
+from teamlore.review import closeout
+from teamlore.review.models import Proposal
 from teamlore.shapes import Shape
 from teamlore.spend import batches
-from teamlore_gateway.arguments import Count, Name, Scoped, Trigger
+from teamlore_gateway.arguments import RARE, Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call
+from teamlore_gateway.handoffs import HandoffView
 from teamlore_gateway.operations.jobs import JobOptions, Submitted, reuse
 from teamlore_gateway.paging import Page, Paged, paginate
-from teamlore_gateway.registry import AGENT, OPERATOR, operation
+from teamlore_gateway.registry import AGENT, operation
 from teamlore_gateway.views import CheckpointView, InScope, candidate_count
 
 Milliseconds = Annotated[int, Field(ge=0, lt=2**53)]
@@ -30,8 +33,8 @@ Milliseconds = Annotated[int, Field(ge=0, lt=2**53)]
 
 class WindowCaps(Scoped):
     session_id: Name
-    max_events: Annotated[int, Field(ge=1, le=10_000)] = DEFAULTS.max_events
-    max_chars: Count = DEFAULTS.max_chars
+    max_events: Annotated[int, Field(ge=1, le=10_000), RARE] = DEFAULTS.max_events
+    max_chars: Annotated[Count, RARE] = DEFAULTS.max_chars
 
     def thresholds(self) -> Thresholds:
         given = {field.name for field in fields(Thresholds)} & type(self).model_fields.keys()
@@ -39,10 +42,10 @@ class WindowCaps(Scoped):
 
 
 class SessionStatusRequest(WindowCaps):
-    min_events: Count = DEFAULTS.min_events
-    min_interval_ms: Milliseconds = DEFAULTS.min_interval_ms
-    char_min_interval_ms: Milliseconds = DEFAULTS.char_min_interval_ms
-    char_threshold: Count = DEFAULTS.char_threshold
+    min_events: Annotated[Count, RARE] = DEFAULTS.min_events
+    min_interval_ms: Annotated[Milliseconds, RARE] = DEFAULTS.min_interval_ms
+    char_min_interval_ms: Annotated[Milliseconds, RARE] = DEFAULTS.char_min_interval_ms
+    char_threshold: Annotated[Count, RARE] = DEFAULTS.char_threshold
 
 
 class WindowView(Shape):
@@ -96,13 +99,17 @@ def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
 
 
 class DistillCheckpoint(WindowCaps):
-    level: Literal[0] = 0
-    # Accepted for ContextForge's callers. Every new candidate is audited anyway.
     audit_trigger: Trigger | None = None
+    # Accepted for ContextForge's callers. The server's settings choose the provider.
+    level: Annotated[Literal[0], RARE] = 0
+    provider: Annotated[Name | None, RARE] = None
+    conversation_id: Annotated[Name | None, RARE] = None
 
 
 class SubmitDistillJob(JobOptions, DistillCheckpoint):
-    batch_id: Name | None = Field(None, description="Move the session into this batch.")
+    batch_id: Annotated[Name | None, RARE] = Field(
+        None, description="Move the session into this batch."
+    )
 
 
 class StillWorking(Shape):
@@ -110,10 +117,24 @@ class StillWorking(Shape):
     status: str
 
 
+class CandidateAudit(Shape):
+    executed: bool = False
+    reason: str = "no_audit_trigger"
+    audited: int = 0
+    promoted: int = 0
+
+
+class Distilled(CheckpointView):
+    checkpoint_id: str
+    candidate_audit: CandidateAudit
+    working_summary: HandoffView
+    embedding: dict[str, bool]
+
+
 @operation(Capability.WRITE, AGENT)
-def distill_checkpoint(call: Call, request: DistillCheckpoint) -> CheckpointView | StillWorking:
+def distill_checkpoint(call: Call, request: DistillCheckpoint) -> Distilled | StillWorking:
     """Distill a session now, at a milestone or before handing over. Returns the checkpoint of its
-    oldest undistilled turns (the rest follow), or a jobId if that takes too long."""
+    oldest undistilled turns, or a jobId if that takes long. At closeout, pass auditTrigger."""
     submitted = _submit(call, request, JobOptions.model_validate({"retryFailed": True}))
     job = call.wait_for(submitted.job_id)
     if job.status in UNFINISHED:
@@ -122,7 +143,34 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> CheckpointView
     if checkpoint is None:
         cause = (job.error or {}).get("message", "")
         raise Conflict(f"Job {job.id} {job.status}. {cause}", code="distill_failed")
-    return CheckpointView.of(call.tx, checkpoint)
+    audited = _audit(call, checkpoint, request.audit_trigger)
+    session = call.session(request, request.session_id)
+    return Distilled.of(
+        call.tx,
+        checkpoint,
+        checkpoint_id=checkpoint.uuid,
+        candidate_audit=audited,
+        working_summary=HandoffView.of(call.tx, latest.of_session(call.tx, session)),
+        embedding={"queued": call.settings.embeds},
+    )
+
+
+def _audit(call: Call, checkpoint: Checkpoint, trigger: str | None) -> CandidateAudit:
+    """Every new candidate is audited anyway. A closeout waits for that, and may promote."""
+    if trigger is None:
+        return CandidateAudit()
+    call.wait_until_idle(Job.kind == Audit.kind, Job.session_id == checkpoint.session_id)
+    call.reopen()
+    found = select(Proposal).filter_by(session_id=checkpoint.session_id).order_by(Proposal.id)
+    candidates = call.tx.scalars(found).all()
+    if all(each.reviewer != closeout.PROMOTER.name for each in candidates):
+        closeout.promote_the_safe(call.tx, candidates)
+    return CandidateAudit(
+        executed=bool(candidates),
+        reason=trigger if candidates else "no_candidates",
+        audited=sum(each.audit is not None for each in candidates),
+        promoted=sum(each.reviewer == closeout.PROMOTER.name for each in candidates),
+    )
 
 
 @operation(Capability.WRITE, AGENT)
@@ -139,7 +187,7 @@ def _submit(
     if repeat := ledger.find_repeat(call.tx, Distill.kind, terms, scope_id=session.scope_id):
         return reuse(call, repeat, options)
     session = sessions.lock(call.tx, session.id)
-    if session.last_seq == 0:
+    if session.last_seq == 0 or session.purged_at:
         raise sessions.unknown_session(request.session_id)
     session.flush_seq = session.last_seq
     if batch_id and session.distilled_seq < session.last_seq:
@@ -153,7 +201,8 @@ def _submit(
     terms = replace(
         terms, lane=usual.lane, batch_id=usual.batch_id, priority=terms.priority or usual.priority
     )
-    job = scheduling.submit(call.tx, session, terms, request.thresholds())
+    limits = replace(request.thresholds(), is_closeout=request.audit_trigger is not None)
+    job = scheduling.submit(call.tx, session, terms, limits)
     return Submitted.of(call, job)
 
 
@@ -165,29 +214,9 @@ def _stands_for_it(job: Job, session: Session) -> bool:
     return job.status == Status.SUCCEEDED and session.distilled_seq == session.last_seq
 
 
-class ProcessDueDistills(Scoped):
-    include_active: bool = Field(False, description="Also sessions that have not gone idle yet.")
-
-
-class Released(Shape):
-    sessions: int
-
-
-@operation(Capability.WRITE, OPERATOR)
-def process_due_distills(call: Call, request: ProcessDueDistills) -> Released:
-    """Queue idle sessions to be distilled to their end: your own, or all if you are an operator."""
-    conditions = [call.in_reach(Session.scope_id, request)]
-    if not call.principal.can(Capability.OPERATOR):
-        conditions.append(Session.author == call.principal.name)
-    call.commit()
-    count = scheduling.flush_sessions(
-        call.backend.database, *conditions, idle_only=not request.include_active
-    )
-    return Released(sessions=count)
-
-
 class ListCheckpoints(Paged):
     session_id: Name | None = None
+    level: Annotated[Literal[0, 1] | None, RARE] = None
 
 
 @operation(Capability.READ, AGENT)
@@ -199,6 +228,8 @@ def list_checkpoints(
     found = select(Checkpoint).where(Checkpoint.scope_id.in_([scope.id] if scope else []))
     if request.session_id:
         found = found.join(Session).where(Session.external_id == request.session_id)
+    if request.level is not None:
+        found = found.where(Checkpoint.session_id.is_(None) == bool(request.level))
     return paginate(
         call.tx,
         request,

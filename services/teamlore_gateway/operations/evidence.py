@@ -8,14 +8,15 @@ from sqlalchemy import select
 from teamlore import limits
 from teamlore.access.principal import Capability
 from teamlore.checkpoints import scheduling
+from teamlore.errors import Conflict
 from teamlore.evidence import sessions
-from teamlore.evidence.models import Event, Role, Session
+from teamlore.evidence.models import IS_KEPT, Event, Role, Session
 from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
 from teamlore.shapes import Shape
-from teamlore_gateway.arguments import Metadata, Moment, Name, Request, Scoped, Text
+from teamlore_gateway.arguments import RARE, Metadata, Moment, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paged, paginate
 from teamlore_gateway.registry import AGENT, OPERATOR, operation
@@ -49,9 +50,9 @@ class AppendRaw(Scoped):
     session_id: Name
     role: Literal["user", "assistant"]
     content: Text
-    conversation_id: Name | None = None
-    branch: Name | None = None
-    metadata: Metadata | None = None
+    conversation_id: Annotated[Name | None, RARE] = None
+    branch: Annotated[Name | None, RARE] = None
+    metadata: Annotated[Metadata | None, RARE] = None
 
 
 @operation(Capability.WRITE, AGENT)
@@ -59,6 +60,8 @@ def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session, to be distilled later. Not for tool output."""
     event = NewEvent(Role(request.role), request.content, details=request.metadata)
     session, _ = _append(call, request, [event], Lane.LIVE, None)
+    if session.purged_at:
+        raise Conflict("This session was purged, and takes no more turns.", code="session_purged")
     session.conversation_id = request.conversation_id or session.conversation_id
     (stored,) = sessions.window(call.tx, session.id, session.last_seq - 1, session.last_seq)
     return EventView.of(call.tx, stored)
@@ -132,7 +135,9 @@ def list_events(call: Call, request: ListEvents) -> list[EventView] | Page[Event
     """Read a session's turns in order. To follow a briefing's citation [#n], pass fromSeq n."""
     session = call.find_session(request, request.session_id)
     events = select(Event).where(
-        Event.session_id.in_([session.id] if session else []), Event.seq >= request.from_seq
+        Event.session_id.in_([session.id] if session else []),
+        Event.seq >= request.from_seq,
+        IS_KEPT,
     )
     return paginate(
         call.tx, request, "events", events, lambda row: EventView.of(call.tx, row), by=Event.seq

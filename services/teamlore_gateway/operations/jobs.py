@@ -9,22 +9,27 @@ from teamlore.access.principal import Capability
 from teamlore.errors import Conflict, NotFound
 from teamlore.evidence.models import Session
 from teamlore.ids import canonical_json, digest
-from teamlore.jobs import ledger
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs import leases, ledger
+from teamlore.jobs.models import UNFINISHED, Job, Status
 from teamlore.shapes import Shape
-from teamlore_gateway.arguments import Integer, Name, Request, Scoped, Text
+from teamlore_gateway.arguments import RARE, Integer, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import AGENT, OPERATOR, operation
 from teamlore_gateway.views import JOB_OPERATIONS, JobView
 
+Kind = Literal[
+    "distill_checkpoint", "audit_memory_candidates", "distill", "audit", "embed", "consolidate"
+]
+_KINDS = {name: kind for kind, name in JOB_OPERATIONS.items()}
+
 
 class JobOptions(Request):
     idempotency_key: Name | None = None
-    max_attempts: Annotated[int, Field(ge=1, le=25)] = 3
-    priority: Integer = 0
+    max_attempts: Annotated[int, Field(ge=1, le=25), RARE] = 3
+    priority: Annotated[Integer, RARE] = 0
     retry_failed: bool = False
     # Accepted for ContextForge's callers. The submitter comes from the token.
-    submitted_by: Name | None = None
+    submitted_by: Annotated[Name | None, RARE] = None
 
     def terms(self, call: Call, request: Scoped) -> ledger.Terms:
         # The scope is part of the key already, however it was spelt.
@@ -75,9 +80,7 @@ def get_job(call: Call, request: GetJob) -> JobView:
 
 
 class ListJobs(Scoped):
-    operation: (
-        Literal["distill_checkpoint", "audit_memory_candidates", "distill", "audit", "embed"] | None
-    ) = None
+    operation: Kind | None = None
     status: Status | None = None
     session_id: Name | None = None
     checkpoint_id: Name | None = None
@@ -89,9 +92,8 @@ class ListJobs(Scoped):
 @operation(Capability.READ, OPERATOR)
 def list_jobs(call: Call, request: ListJobs) -> list[JobView]:
     """List jobs, in one scope or in all. Filter by status to find failed or parked ones."""
-    kinds = {name: kind for kind, name in JOB_OPERATIONS.items()}
     filters = {
-        "kind": request.operation and kinds.get(request.operation, request.operation),
+        "kind": request.operation and _KINDS.get(request.operation, request.operation),
         "status": request.status,
         "checkpoint_id": request.checkpoint_id,
         "batch_id": request.batch_id,
@@ -106,6 +108,44 @@ def list_jobs(call: Call, request: ListJobs) -> list[JobView]:
     if request.session_id:
         found = found.join(Session).where(Session.external_id == request.session_id)
     return [JobView.of(call.tx, job) for job in call.tx.scalars(found).all()]
+
+
+class ProcessJobs(Request):
+    operation: Kind | None = None
+    operations: list[Kind] | None = None
+    limit: Annotated[int, Field(ge=1, le=25)] = 1
+    # Accepted for ContextForge's callers. The workers hold the leases.
+    lease_ms: Annotated[int, Field(ge=1_000)] | None = None
+    worker_id: Name | None = None
+
+
+class Processed(Shape):
+    claimed: int
+    succeeded: int
+    failed: int
+    requeued: int
+    jobs: list[JobView]
+
+
+@operation(Capability.OPERATOR, OPERATOR)
+def process_jobs(call: Call, request: ProcessJobs) -> Processed:
+    """Wait for the next distill or audit jobs, and report how they ended. Workers run jobs without
+    this."""
+    names = [request.operation] if request.operation else request.operations or _KINDS
+    waiting = select(Job.id).where(Job.kind.in_([_KINDS.get(name, name) for name in names]))
+    waiting = waiting.where(Job.status.in_(UNFINISHED), Job.scope_id.in_(call.reach))
+    ids = call.tx.scalars(waiting.order_by(Job.priority.desc(), Job.id).limit(request.limit)).all()
+    leases.release_parked(call.tx, Job.id.in_(ids))
+    call.wait_until_idle(Job.id.in_(ids))
+    jobs = call.tx.scalars(select(Job).where(Job.id.in_(ids)).order_by(Job.id)).all()
+    statuses = [job.status for job in jobs]
+    return Processed(
+        claimed=len(jobs),
+        succeeded=statuses.count(Status.SUCCEEDED),
+        failed=statuses.count(Status.FAILED),
+        requeued=sum(status in UNFINISHED for status in statuses),
+        jobs=[JobView.of(call.tx, job) for job in jobs],
+    )
 
 
 class CancelJob(GetJob):

@@ -1,21 +1,25 @@
 """Writing and reading durable memory."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
+from teamlore.checkpoints.models import Checkpoint
 from teamlore.cites import Cites
 from teamlore.errors import NotFound
+from teamlore.evidence.models import Event, Session
+from teamlore.jobs.ledger import Terms
 from teamlore.memories import store
 from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.memories.store import Wording
-from teamlore.review import proposals
-from teamlore_gateway.arguments import Integer, Name, Scoped, Text
+from teamlore.review import decisions, proposals
+from teamlore.review.models import Proposal
+from teamlore_gateway.arguments import RARE, Integer, Name, Names, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paged, paginate
 from teamlore_gateway.registry import AGENT, REVIEWER, operation
@@ -25,9 +29,9 @@ from teamlore_gateway.views import CandidateView, MemoryView
 class WordingArguments(Scoped):
     key: Name | None = None
     content: Text | None = None
-    title: Name | None = None
+    title: Annotated[Name | None, RARE] = None
     category: Name | None = None
-    tags: Annotated[list[Name], Field(max_length=100)] | None = None
+    tags: Names | None = None
     importance: Integer | None = None
     # Filled in by clients, from the files of their checkout that the content names.
     cites: SkipJsonSchema[Cites | None] = None
@@ -56,7 +60,82 @@ def remember(call: Call, request: Remember) -> Remembered:
     store.lock_scope(call.tx, scope.id)
     wording = request.over(Wording(key_from_content(request.content), request.content))
     memory, proposal = proposals.remember(call.tx, scope.id, wording, call.principal)
+    return _outcome(call, memory, proposal)
+
+
+def _outcome(call: Call, memory: Memory, proposal: Proposal | None) -> Remembered:
     return Remembered.of(call.tx, memory, proposal=proposal and CandidateView.of(call.tx, proposal))
+
+
+class CorrectMemory(Remember):
+    key: Name
+    reason: Text | None = None
+
+
+@operation(Capability.WRITE, REVIEWER)
+def correct_memory(call: Call, request: CorrectMemory) -> Remembered:
+    """Reword an existing memory. The old text stays in its history. Without the right to review, a
+    change to a reviewed memory becomes a proposal."""
+    memory, by = call.memory(request, request.key), call.principal
+    wording = request.over(replace(store.wording_of(memory), cites=None))
+    trust = decisions.trust_of(by)
+    written = proposals.remember(
+        call.tx, memory.scope_id, wording, by, trust=trust, reason=request.reason
+    )
+    return _outcome(call, *written)
+
+
+class DeactivateMemory(Scoped):
+    key: Name
+    reason: Text | None = None
+
+
+@operation(Capability.WRITE, REVIEWER)
+def deactivate_memory(call: Call, request: DeactivateMemory) -> Remembered:
+    """Take a memory that no longer holds out of search and briefings. Its history stays."""
+    memory = call.memory(request, request.key)
+    proposal = proposals.deactivate(call.tx, memory, call.principal, request.reason)
+    return _outcome(call, memory, proposal)
+
+
+class PromoteMemory(CorrectMemory):
+    source_checkpoint_id: Name | None = None
+    source_session_id: Name | None = None
+    source_raw_event_ids: Names | None = None
+
+
+@operation(Capability.WRITE, REVIEWER)
+def promote_memory(call: Call, request: PromoteMemory) -> Remembered:
+    """Store a memory in your own words, naming the checkpoint, session or turns that it comes
+    from. It counts as reviewed only if your token may review."""
+    scope, tx, by = call.writable_scope(request), call.tx, call.principal
+    store.lock_scope(tx, scope.id)
+    wording = request.over(Wording(request.key, request.content))
+    origin, why = _origin(call, request, scope.id), request.reason or "Promoted by hand."
+    current = store.find(tx, scope.id, wording.key)
+    if current and not proposals.may_change(by, current):
+        waiting = proposals.propose_change(tx, current, wording, by.name, why, **origin)
+        return _outcome(call, current, waiting)
+    # The proposal is what records where a version came from.
+    about = {"author": by.name, "reason": why, "candidate_type": "manual", **origin}
+    record = proposals.add(tx, scope.id, wording, Terms(), confidence=1, stability=1, **about)
+    return _outcome(call, decisions.accept(tx, record, wording, by, request.reason), None)
+
+
+def _origin(call: Call, request: PromoteMemory, scope_id: int) -> dict[str, Any]:
+    event_ids = request.source_raw_event_ids or []
+    origin: dict[str, Any] = {"source_event_ids": event_ids}
+    if request.source_checkpoint_id:
+        named = select(Checkpoint).filter_by(scope_id=scope_id, uuid=request.source_checkpoint_id)
+        if (checkpoint := call.tx.scalar(named)) is None:
+            raise NotFound("There is no such checkpoint here.", code="checkpoint_not_found")
+        origin |= {"checkpoint_id": checkpoint.id, "session_id": checkpoint.session_id}
+    if request.source_session_id:
+        origin["session_id"] = call.session(request, request.source_session_id).id
+    elif event_ids and not origin.get("session_id"):
+        holding = select(Session.id).filter_by(scope_id=scope_id).join(Event)
+        origin["session_id"] = call.tx.scalar(holding.where(Event.external_id.in_(event_ids)))
+    return origin
 
 
 class GetMemory(Scoped):
@@ -100,10 +179,7 @@ class FlagMemory(GetMemory):
 @operation(Capability.WRITE, REVIEWER)
 def flag_memory(call: Call, request: FlagMemory) -> CandidateView:
     """Ask a reviewer whether a memory still holds. Promoting the proposal confirms it."""
-    if scope := call.find_scope(request):
-        store.lock_scope(call.tx, scope.id)
-    if not (scope and (memory := store.find(call.tx, scope.id, request.key))):
-        raise NotFound(f"There is no memory {request.key!r}.", code="memory_not_found")
+    memory = call.memory(request, request.key)
     wording = store.wording_of(memory)
     if request.cites:
         wording = replace(wording, cites=request.cites.as_json() if request.cites.files else None)

@@ -9,15 +9,19 @@ from sqlalchemy import bindparam, select
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
+from teamlore.errors import Forbidden
 from teamlore.evidence.models import Event, Session
 from teamlore.memories import store
-from teamlore.memories.models import Memory
+from teamlore.memories.models import Memory, Trust
 from teamlore.review.models import Proposal
+from teamlore.review.risks import reads_as_an_order
+from teamlore.scopes.workspaces import Notice, Plan
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Mode, Syntax
 from teamlore.shapes import Shape
-from teamlore_gateway.arguments import Moment, Name, Query, Scoped
+from teamlore_gateway.arguments import RARE, Moment, Name, Query, scoped
 from teamlore_gateway.call import Call
+from teamlore_gateway.operations.workspaces import Federated, plan_for
 from teamlore_gateway.registry import AGENT, operation
 from teamlore_gateway.views import CandidateView, CheckpointView, EventView, InScope, MemoryView
 
@@ -42,21 +46,24 @@ def _if_present() -> Any:
     return Field(None, exclude_if=lambda value: value is None)
 
 
-class Search(Scoped):
+class Search(Federated):
     query: Query
     limit: Annotated[int, Field(ge=1, le=100)] = 10
     search_scopes: Literal["scope", "repo", "shared", "repo+shared", "local"] = "scope"
     types: list[HitType] = Field(["memory", "checkpoint", "candidate"], min_length=1)
-    mode: Mode = "hybrid"
+    mode: Annotated[Mode, RARE] = "hybrid"
     syntax: Syntax = Field("plain", description='boolean: all words, "phrase", prefix*, OR, NOT.')
     session_id: Name | None = None
     since: Moment | None = None
-    until: Moment | None = None
+    until: Annotated[Moment | None, RARE] = None
     category: Name | None = None
     tags: Annotated[list[Name], Field(max_length=100)] | None = None
-    as_of: Moment | None = Field(None, description='What "last week" counts from.')
-    half_life_days: Annotated[float, Field(ge=0.01, le=100_000)] | None = None
-    rerank: bool = Field(False, description="Have the model reorder the best hits. Costs money.")
+    as_of: Annotated[Moment | None, RARE] = Field(None, description='What "last week" counts from.')
+    half_life_days: Annotated[Annotated[float, Field(ge=0.01, le=100_000)] | None, RARE] = None
+    shared_scope_key: Annotated[Name | None, RARE] = None
+    rerank: Annotated[bool, RARE] = Field(
+        False, description="Have the model reorder the best hits. Costs money."
+    )
 
     def filters(self, tx: Tx, scope_ids: list[int]) -> Filters:
         session_ids = memory_ids = None
@@ -87,13 +94,36 @@ class SearchHit(Shape):
     candidate: CandidateView | None = _if_present()
     evidence: EventView | None = _if_present()
 
+    @property
+    def may_travel(self) -> bool:
+        """Whether another repo's agent may be handed this, unasked."""
+        is_reviewed = self.memory is not None and self.memory.trust == Trust.REVIEWED
+        return is_reviewed or not reads_as_an_order(self.model_dump_json())
+
+
+class WorkspaceResults(Shape):
+    enabled: bool
+    scope_plan: Plan
+    results: list[SearchHit]
+    warnings: list[Notice]
+    limits: dict[str, int]
+
+
+class WorkspaceSearch(Shape):
+    kind: Literal["workspace_search"] = "workspace_search"
+    results: list[SearchHit]
+    workspace: WorkspaceResults
+
 
 @operation(Capability.READ, AGENT)
-def search(call: Call, request: Search) -> list[SearchHit]:
+def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
     """Find past decisions, errors, files or work, by words and by meaning. Add "evidence" to types
     to search the turns themselves."""
     wanted = request.scope if request.search_scopes == "scope" else request.search_scopes
-    scopes = [call.find_scope(request, scope_type) for scope_type in wanted.split("+")]
+    named = (
+        {"shared": scoped("shared", request.shared_scope_key)} if request.shared_scope_key else {}
+    )
+    scopes = [call.find_scope(named.get(kind, request), kind) for kind in wanted.split("+")]
     sources = [Source[name.upper()] for name in set(request.types)]
     hits = call.search(
         scopes,
@@ -109,7 +139,39 @@ def search(call: Call, request: Search) -> list[SearchHit]:
     )
     # The views name their scope, which need not be read again.
     call.tx.keep_related(filter(None, scopes))
-    return described(call.tx, hits)
+    results = described(call.tx, hits)
+    workspace = across_workspace(call, request, request.query, "targeted_search")
+    return WorkspaceSearch(results=results, workspace=workspace) if workspace else results
+
+
+def across_workspace(
+    call: Call, request: Federated, query: str, reason: str
+) -> WorkspaceResults | None:
+    """The other members' memories, and their handoffs if asked for. Never their candidates."""
+    if request.workspace_key is None:
+        return None
+    plan = plan_for(call, request.workspace_key, request, request.workspace_mode, query, reason)
+    others = plan.included_scopes[not request.include_primary_in_workspace_results :]
+    places = [scoped(each.scope_type, each.scope_key) for each in others if plan.enabled]
+    scopes = [call.find_scope(place) for place in places]
+    if plan.include_shared:
+        try:
+            scopes.append(call.find_scope(scoped("shared", None)))
+        except Forbidden as refusal:
+            plan.warnings.append(Notice(code="shared_scope_forbidden", message=refusal.message))
+    sources = [Source.MEMORY, *[Source.CHECKPOINT] * request.include_workspace_handoffs]
+    most, each_most = request.workspace_result_limit, request.workspace_per_scope_limit
+    hits = [
+        hit for scope in scopes for hit in call.search([scope], sources, query, limit=each_most)
+    ]
+    found = described(call.tx, sorted(hits, key=lambda hit: -hit.score))
+    return WorkspaceResults(
+        enabled=plan.enabled,
+        scope_plan=plan,
+        results=[hit for hit in found if hit.may_travel][:most],
+        warnings=plan.warnings,
+        limits={"resultLimit": most, "perScopeLimit": each_most},
+    )
 
 
 def described(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
+from pydantic.alias_generators import to_camel
 from sqlalchemy import func, select
 
 from teamlore import diagnosis
@@ -164,12 +165,32 @@ class ConnectionInfo(Shape):
         return cls(access_path=call.via, summary=f"The {kind} gateway, as {call.principal.name}.")
 
 
+class Aliases(Shape):
+    count: int
+    aliases: list[dict[str, str]]
+
+    @classmethod
+    def of(cls, call: Call) -> Self:
+        listed = [
+            {"scopeType": new.partition(":")[0], "from": _key(old), "to": _key(new)}
+            for old, new in call.aliases.items()
+            if call.principal.has_every_scope or new in call.principal.scopes
+        ]
+        return cls(count=len(listed), aliases=listed)
+
+
+def _key(name: str) -> str:
+    return name.partition(":")[2]
+
+
 class DbInfo(Shape):
     version: str
     storage_mode: str
     connection: ConnectionInfo
     tables: dict[str, int]
     embeddings: EmbeddingState
+    raw_retention: dict[str, float | None]
+    scope_aliases: Aliases
 
 
 @operation(Capability.READ, EVERYONE)
@@ -193,7 +214,20 @@ def db_info(call: Call, request: Request) -> DbInfo:
             for name, (count, scope_id) in counted_by.items()
         },
         embeddings=EmbeddingState.of(call, backlog.tallies(call.tx, call.reach)),
+        raw_retention={"ttlDays": call.settings.raw_ttl_days},
+        scope_aliases=Aliases.of(call),
     )
+
+
+@operation(Capability.OPERATOR, OPERATOR)
+def get_runtime_settings(call: Call, request: Request) -> dict[str, Any]:
+    """The gateway's settings. Of a key, password or address, only whether it is set."""
+    call.principal.require_every_scope()
+    hidden = ("_url", "_base", "_key", "_token", "_password", "home")
+    return {
+        to_camel(name): value is not None if name.endswith(hidden) else value
+        for name, value in call.settings.model_dump(mode="json").items()
+    }
 
 
 @operation(Capability.OPERATOR, OPERATOR)

@@ -64,6 +64,7 @@ def recent(tx: Tx, scope_id: int, branch: str | None = None) -> list[SessionHand
         newest = tx.scalars(
             select(Session)
             .where(Session.scope_id == scope_id, Session.last_seq > 0)
+            .filter_by(purged_at=None)
             .order_by(Session.last_event_at.desc(), Session.id.desc())
             .limit(_SESSIONS_CONSIDERED)
         )

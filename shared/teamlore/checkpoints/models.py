@@ -5,6 +5,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId, utc_now
 
+DISTILL = "distill"
+
 
 class Checkpoint(Base):
     __tablename__ = "checkpoints"
@@ -12,13 +14,18 @@ class Checkpoint(Base):
         # The last guard against distilling a turn twice.
         UniqueConstraint("session_id", "from_seq"),
         Index(None, "scope_id", "covers_to"),
+        Index(None, "scope_id", "source_ref", unique=True),
         NEVER_REUSE_IDS,
     )
 
     id: Mapped[SerialId]
     uuid: Mapped[str] = mapped_column(unique=True)
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
-    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"))
+    # Only a distilled window has a session. Any other checkpoint is known by its `source_ref`.
+    session_id: Mapped[int | None] = mapped_column(ForeignKey("sessions.id"))
+    source: Mapped[str] = mapped_column(server_default=DISTILL)
+    source_ref: Mapped[str | None]
+    details: Mapped[JsonObject | None]
     from_seq: Mapped[int]
     through_seq: Mapped[int]
     covers_from: Mapped[datetime]

@@ -26,6 +26,7 @@ class Thresholds:
     char_threshold: int = 9_600
     max_events: int = WINDOW_EVENTS
     max_chars: int = WINDOW_CHARS
+    is_closeout: bool = False
 
 
 DEFAULTS = Thresholds()
@@ -74,6 +75,7 @@ def next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Dist
         through_seq=session.distilled_seq + count,
         max_events=limits.max_events,
         max_chars=limits.max_chars,
+        is_closeout=limits.is_closeout,
     )
 
 

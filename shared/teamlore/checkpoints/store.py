@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, bindparam, select
 
 from teamlore.checkpoints.handoff import Draft, Handoff
-from teamlore.checkpoints.models import Checkpoint
+from teamlore.checkpoints.models import DISTILL, Checkpoint
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
 from teamlore.ids import new_id
@@ -56,6 +56,9 @@ def add(
 
 
 def documents(checkpoint: Checkpoint) -> list[index.Document]:
+    if checkpoint.source != DISTILL:
+        # Its sources are found, and it would only repeat them.
+        return []
     about = Standing.DERIVED, checkpoint.author, checkpoint.covers_to, checkpoint.session_id
     paragraphs = checkpoint.summary_text.split("\n\n")
     return [index.Document(Source.CHECKPOINT, checkpoint.id, text, *about) for text in paragraphs]

@@ -1,6 +1,7 @@
 """Connections and transactions. Domain code takes a `Tx` and never commits."""
 
 import contextlib
+import itertools
 import json
 import sqlite3
 import threading
@@ -24,6 +25,7 @@ from teamlore.home import make_private_directory
 from teamlore.settings import Settings
 
 Row = TypeVar("Row", bound=Base)
+Value = TypeVar("Value")
 
 _BUSY_SECONDS = 30
 # A frozen process must not hold its row locks for ever.
@@ -34,6 +36,13 @@ _NOW = select(db_now())
 
 def upsert(model: type[Base] | Table, on_sqlite: bool) -> postgresql.Insert | sqlite.Insert:
     return sqlite.insert(model) if on_sqlite else postgresql.insert(model)
+
+
+def in_batches(values: Iterable[Value], size: int = 2_000) -> Iterator[list[Value]]:
+    """Both databases limit how many parameters one statement has."""
+    remaining = iter(values)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch
 
 
 class Tx(Session):
@@ -130,6 +139,12 @@ class Database:
         with self._writer, self._autocommitting.connect() as connection:
             return connection.execute(statement, parameters).all()
 
+    def empty_log(self) -> None:
+        """Drop SQLite's log of earlier pages, which may hold erased text."""
+        if self.on_sqlite:
+            with self._writer, self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._autocommitting.dispose()
         self.engine.dispose()
@@ -167,6 +182,8 @@ def _sqlite_engine(url: URL) -> Engine:
         _switch_to_wal(connection)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA foreign_keys = ON")
+        # Otherwise purged text would linger in free pages.
+        connection.execute("PRAGMA secure_delete = ON")
 
     return engine
 

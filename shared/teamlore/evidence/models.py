@@ -57,6 +57,10 @@ class Session(Base):
     distill_job_id: Mapped[str | None]
     lane: Mapped[str]
     batch_id: Mapped[str | None] = mapped_column(index=True)
+    # What its agent noted about the task at hand.
+    working_context: Mapped[JsonObject | None]
+    # A tombstone: the session takes no more turns.
+    purged_at: Mapped[datetime | None]
 
     @property
     def terms(self) -> Terms:
@@ -102,6 +106,10 @@ class Event(Base):
     created_at: Mapped[datetime]
 
     chain_version: Mapped[int]
+    # Empty once the text is erased.
     salt: Mapped[str]
     digest: Mapped[str]
     hash: Mapped[str]
+
+
+IS_KEPT = Event.salt != ""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from teamlore.db.database import Tx
 from teamlore.evidence.early import early_id
@@ -59,7 +59,8 @@ def _not_copied(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[Ne
     return [
         event
         for event in events
-        if (event.external_id, event.content) not in copied
+        # An erased turn has no text left to compare.
+        if copied.isdisjoint({(event.external_id, event.content), (event.external_id, "")})
         or event.external_id == early_id(event.role, event.content)
     ]
 
@@ -75,12 +76,18 @@ def _not_replayed(
         .where(Event.content.in_({event.content for event in events}))
         .order_by(Event.id)
     ).all()
+    named = (Session.scope_id == session.scope_id, Session.external_id.in_(parents))
+    was_purged = tx.scalar(select(exists().where(*named, Session.purged_at.is_not(None))))
     if began := tx.scalar(select(Event.created_at).filter_by(session_id=session.id, seq=1)):
         # The file is being read again, and what came before the fork's first turn was its replay.
-        known = set(said)
+        known = {event.content for event in events} if was_purged else set(said)
         return [
             e for e in events if not (e.content in known and e.created_at and e.created_at <= began)
         ]
+    if was_purged:
+        # With the parent's words gone, nothing tells the replay from the fork's own turns.
+        session.purged_at = tx.now()
+        return []
     remaining = iter(said)
     own = next((n for n, event in enumerate(events) if event.content not in remaining), len(events))
     return list(events[own:])

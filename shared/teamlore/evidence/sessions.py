@@ -12,7 +12,7 @@ from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx, upsert
 from teamlore.errors import NotFound
 from teamlore.evidence import chain
-from teamlore.evidence.models import BranchTip, Event, Role, Session
+from teamlore.evidence.models import IS_KEPT, BranchTip, Event, Role, Session
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
 from teamlore.limits import IDENTIFIER_CHARS
@@ -37,7 +37,7 @@ _SEEN = select(Event.external_id).where(
 _WINDOW = (
     select(Event)
     .where(Event.session_id == bindparam("session"))
-    .where(Event.seq > bindparam("after"), Event.seq <= bindparam("through"))
+    .where(Event.seq > bindparam("after"), Event.seq <= bindparam("through"), IS_KEPT)
     .order_by(Event.seq)
 )
 
@@ -126,6 +126,8 @@ def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Ev
 
 
 def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
+    if session.purged_at:
+        return []
     given = [event.external_id for event in events if event.external_id]
     seen = set()
     if given and session.last_seq:

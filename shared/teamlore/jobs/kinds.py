@@ -1,5 +1,6 @@
 """What each kind of job is told. Payloads outlive releases: add fields only with defaults."""
 
+from datetime import datetime
 from typing import ClassVar, Literal, NamedTuple
 
 from teamlore.errors import InvalidRequest
@@ -20,11 +21,14 @@ class Distill(Payload):
     through_seq: int
     max_events: int
     max_chars: int
+    # Its safe candidates may be promoted, if the server allows that.
+    is_closeout: bool = False
 
 
 class Audit(Payload):
     kind = "audit"
     candidate_ids: list[str]
+    is_closeout: bool = False
 
 
 class Embed(Payload):
@@ -33,7 +37,19 @@ class Embed(Payload):
     kind = "embed"
 
 
-KINDS = (Distill.kind, Audit.kind, Embed.kind)
+class Consolidate(Payload):
+    """Summarise the checkpoints of a time window: of one session, or of the job's whole scope."""
+
+    kind = "consolidate"
+    session_id: str | None = None
+    covers_from: datetime
+    # Exclusive.
+    covers_to: datetime
+    max_checkpoints: int = 100
+    max_chars: int = 20_000
+
+
+KINDS = (Distill.kind, Audit.kind, Embed.kind, Consolidate.kind)
 
 
 class Queue(NamedTuple):

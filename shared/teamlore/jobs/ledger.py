@@ -147,3 +147,10 @@ def _new_row(payload: Payload, terms: Terms, scope_id: int) -> dict[str, Any]:
         "status": Status.QUEUED,
         "joinable": False,
     }
+
+
+def take_back_running(tx: Tx, which: ColumnElement[bool]) -> None:
+    """What they have read is out of date. Their fences now fail, and they start again."""
+    running = update(Job).where(which, Job.status == Status.RUNNING)
+    tx.rows_changed(running.values(status=Status.QUEUED, run_at=db_now(), lease_expires_at=None))
+    tx.queued_jobs = True

@@ -13,7 +13,7 @@ class Trust(StrEnum):
     DERIVED = "derived"
 
 
-ACTIVE = "active"
+ACTIVE, INACTIVE = "active", "inactive"
 
 
 class Versioned:
@@ -47,6 +47,8 @@ class Memory(Versioned, Base):
     key: Mapped[str]
     version: Mapped[int]
     fingerprint: Mapped[str]
+    # Of an inactive memory: the UUID of the one that took its place.
+    superseded_by: Mapped[str | None]
     created_at: Mapped[datetime]
     updated_at: Mapped[datetime]
 
@@ -59,5 +61,26 @@ class MemoryVersion(Versioned, Base):
     memory_id: Mapped[int] = mapped_column(ForeignKey("memories.id"), primary_key=True)
     version: Mapped[int] = mapped_column(primary_key=True)
     # The proposal that this version came from, which in turn names its evidence.
-    proposal_uuid: Mapped[str | None]
+    proposal_uuid: Mapped[str | None] = mapped_column(index=True)
+    reason: Mapped[str | None]
+    # When what it says stopped holding.
+    valid_until: Mapped[datetime | None]
     created_at: Mapped[datetime]
+
+
+class Lineage(Base):
+    """What a derived checkpoint, proposal or memory was made from. A purge follows it."""
+
+    __tablename__ = "lineage"
+
+    # UUIDs, so that they mean the same in every store.
+    derived: Mapped[str] = mapped_column(primary_key=True)
+    source: Mapped[str] = mapped_column(primary_key=True, index=True)
+
+
+class Tombstone(Base):
+    """The UUID of a purged memory, so that no import brings it back."""
+
+    __tablename__ = "tombstones"
+
+    uuid: Mapped[str] = mapped_column(primary_key=True)

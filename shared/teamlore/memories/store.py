@@ -1,14 +1,17 @@
 """Write memories, version by version."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
+from teamlore.errors import NotFound
 from teamlore.ids import new_id
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Trust
+from teamlore.memories.models import ACTIVE, INACTIVE, Memory, MemoryVersion, Trust
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
@@ -28,7 +31,8 @@ class Wording:
     def restates(self, memory: Memory) -> bool:
         """The same words about the same content of its files."""
         pinned = [(cites or {}).get("files") for cites in (self.cites, memory.cites)]
-        return self == wording_of(memory) and (self.cites is None or pinned[0] == pinned[1])
+        same_files = self.cites is None or pinned[0] == pinned[1]
+        return memory.status == ACTIVE and self == wording_of(memory) and same_files
 
     def searchable(self) -> str:
         return "\n".join(filter(None, (self.title, self.content, self.key, " ".join(self.tags))))
@@ -52,6 +56,10 @@ def document(memory: Memory) -> index.Document:
 
 def find(tx: Tx, scope_id: int, key: str) -> Memory | None:
     return tx.scalar(select(Memory).filter_by(scope_id=scope_id, key=key))
+
+
+def unknown_memory(key: str) -> NotFound:
+    return NotFound(f"There is no memory {key!r}.", code="memory_not_found")
 
 
 def find_same_text(tx: Tx, scope_id: int, content: str) -> Memory | None:
@@ -78,7 +86,10 @@ def write(
     *,
     trust: Trust,
     author: str,
+    reason: str | None = None,
     proposal_uuid: str | None = None,
+    status: str = ACTIVE,
+    true_since: datetime | None = None,
 ) -> Memory:
     """Add a version under `lock_scope`. Writing what is already there adds none."""
     now = tx.now()
@@ -86,17 +97,18 @@ def write(
     if memory is None:
         memory = Memory(uuid=new_id(), scope_id=scope_id, version=0, created_at=now)
         tx.add(memory)
-    elif wording.restates(memory) and memory.trust in (trust, Trust.REVIEWED):
+    elif status == ACTIVE and wording.restates(memory) and memory.trust in (trust, Trust.REVIEWED):
         return memory
     else:
         index.remove(tx, scope_id, Source.MEMORY, memory.id)
-
-    version = {**vars(wording), "status": ACTIVE, "trust": trust, "author": author}
+        if status != ACTIVE or wording.content != memory.content:
+            _close_versions(tx, memory, min(true_since or now, now))
+    version = {**vars(wording), "status": status, "trust": trust, "author": author}
     for name, value in version.items():
         setattr(memory, name, value)
     memory.version += 1
     memory.fingerprint = fingerprint(wording.content)
-    memory.updated_at = now
+    memory.updated_at, memory.superseded_by = now, None
     tx.flush()
     del version["key"]
     tx.add(
@@ -105,8 +117,30 @@ def write(
             memory_id=memory.id,
             version=memory.version,
             proposal_uuid=proposal_uuid,
+            reason=reason,
             created_at=now,
         )
     )
-    index.add(tx, scope_id, [document(memory)])
+    if status == ACTIVE:
+        index.add(tx, scope_id, [document(memory)])
     return memory
+
+
+def deactivate(tx: Tx, memory: Memory, *, successor: Memory | None = None, **change: Any) -> Memory:
+    """Take it out of search and briefings. `change` is as for `write`, and it keeps its trust."""
+    if memory.status == ACTIVE:
+        kept = Trust(memory.trust)
+        write(tx, memory.scope_id, wording_of(memory), trust=kept, status=INACTIVE, **change)
+        memory.superseded_by = successor.uuid if successor else None
+    return memory
+
+
+def history(tx: Tx, memory: Memory) -> list[MemoryVersion]:
+    """Oldest first."""
+    versions = select(MemoryVersion).filter_by(memory_id=memory.id)
+    return list(tx.scalars(versions.order_by(MemoryVersion.version)))
+
+
+def _close_versions(tx: Tx, memory: Memory, at: datetime) -> None:
+    still_open = update(MemoryVersion).filter_by(memory_id=memory.id, status=ACTIVE)
+    tx.execute(still_open.filter_by(valid_until=None).values(valid_until=at))

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import delete
 
 from teamlore.db.database import Database, Tx
+from teamlore.erasure import epochs
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp, Park
 from teamlore.providers import transport
@@ -46,10 +47,11 @@ class Chat:
             if kept := tx.get(JournalledReply, self._hash(messages)):
                 return Reply(kept.text, kept.cut_off)
             mark = budgets.waiting_mark(budgets.limits(tx))
+            epoch = epochs.of_scope(tx, self._payer.scope_id)
         identity = self.model.provider, self.model.name
         for wanted in [None] if identity in _refuses_schemas else [response_format, None]:
             try:
-                reply = self._ask(messages, wanted, max_tokens, mark)
+                reply = self._ask(messages, wanted, max_tokens, mark, epoch)
             except ProviderFailure as failure:
                 refusal = failure.message
                 continue
@@ -65,7 +67,12 @@ class Chat:
             tx.rows_changed(delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes)))
 
     def _ask(
-        self, messages: Sequence[Message], response_format: Any, max_tokens: int, mark: str
+        self,
+        messages: Sequence[Message],
+        response_format: Any,
+        max_tokens: int,
+        mark: str,
+        epoch: int,
     ) -> Reply:
         options = {"response_format": response_format} if response_format else {}
 
@@ -75,7 +82,8 @@ class Chat:
             return None if reply.cut_off and allowed < max_tokens else reply, usage
 
         def keep(tx: Tx, reply: Reply | None) -> None:
-            if reply:
+            # The reply may quote what a purge has erased since it was asked for.
+            if reply and epochs.is_still(tx, self._payer.scope_id, epoch):
                 origin = {"scope_id": self._payer.scope_id, "session_id": self._payer.session_id}
                 row = {"request_hash": self._hash(messages), **origin, **vars(reply)}
                 tx.rows_changed(tx.upsert(JournalledReply).on_conflict_do_nothing(), **row)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from teamlore.db.database import Database, Tx
+from teamlore.erasure import epochs
 from teamlore.errors import TeamloreError, Unavailable
 from teamlore.jobs.leases import GiveUp
 from teamlore.providers import catalog, transport
@@ -38,8 +39,12 @@ class Embedder:
             vectors = shared_embedder(self.model).embed([*texts.values()])
             return dict(zip(texts, vectors, strict=True))
 
+        with self._database.read() as tx:
+            epoch = epochs.of_scope(tx, payer.scope_id)
+
         def keep(tx: Tx, vectors: list[Vector]) -> None:
-            embeddings.save(tx, self.model, dict(zip(texts, vectors, strict=True)))
+            if epochs.is_still(tx, payer.scope_id, epoch):
+                embeddings.save(tx, self.model, dict(zip(texts, vectors, strict=True)))
 
         timeout = self._database.settings.model_timeout_seconds
         request = replace(_request(self._paid, [*texts.values()], timeout), keep=keep)

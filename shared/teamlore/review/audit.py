@@ -6,13 +6,13 @@ from typing import Literal
 from sqlalchemy import select
 
 from teamlore.db.database import Tx
-from teamlore.evidence.models import Event, Role
+from teamlore.evidence.models import IS_KEPT, Event, Role
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Audit
 from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.review import risks
-from teamlore.review.models import Proposal
+from teamlore.review.models import Proposal, Sighting
 from teamlore.search.tokens import query_terms, terms
 from teamlore.shapes import Shape
 
@@ -20,6 +20,7 @@ _GROUNDS_TO_REJECT = frozenset(
     {"contains_secret", "instruction_injection", "duplicate_key", "duplicate_content"}
 )
 _SURE_ENOUGH = 0.7
+_REPEATS_READ = 5
 
 
 class Verdict(Shape):
@@ -31,11 +32,16 @@ class Verdict(Shape):
 
 
 def submit(
-    tx: Tx, proposals: Sequence[Proposal], terms: ledger.Terms, *, checkpoint_id: str | None
+    tx: Tx,
+    proposals: Sequence[Proposal],
+    terms: ledger.Terms,
+    *,
+    checkpoint_id: str | None,
+    is_closeout: bool = False,
 ) -> Job:
     return ledger.submit(
         tx,
-        Audit(candidate_ids=[proposal.uuid for proposal in proposals]),
+        Audit(candidate_ids=[proposal.uuid for proposal in proposals], is_closeout=is_closeout),
         terms,
         scope_id=proposals[0].scope_id,
         session_id=proposals[0].session_id,
@@ -44,14 +50,19 @@ def submit(
 
 
 def sources(tx: Tx, proposal: Proposal) -> list[Event]:
-    return list(
-        tx.scalars(
+    """The turns that it came from, and then those of the first few sessions that repeated it."""
+    repeats = select(Sighting).filter_by(proposal_id=proposal.id).order_by(Sighting.session_id)
+    origins: list[Proposal | Sighting] = [proposal, *tx.scalars(repeats.limit(_REPEATS_READ))]
+    return [
+        event
+        for origin in origins
+        for event in tx.scalars(
             select(Event)
-            .where(Event.session_id == proposal.session_id)
-            .where(Event.external_id.in_(proposal.source_event_ids))
+            .where(Event.session_id == origin.session_id, IS_KEPT)
+            .where(Event.external_id.in_(origin.source_event_ids))
             .order_by(Event.seq)
         )
-    )
+    ]
 
 
 def judge(tx: Tx, proposal: Proposal) -> Verdict:

@@ -13,10 +13,22 @@ class ProposalStatus(StrEnum):
     REJECTED = "rejected"
     STALE = "stale"
     SNOOZED = "snoozed"
+    SKIPPED = "skipped"
+
+
+class Action(StrEnum):
+    CORRECT = "correct_memory"
+    DEACTIVATE = "deactivate_memory"
+    MERGE = "merge_duplicate_memories"
+    ADD_NOTE = "add_corrective_note"
+
+
+# The `candidate_type` of a proposal that only changes a memory, and is no new fact.
+UPDATE = "update"
 
 
 class Proposal(Base):
-    """A candidate from a checkpoint, or a change to reviewed memory that needs a reviewer."""
+    """A new fact, a change to a memory, or both: a fact that would replace an older one."""
 
     __tablename__ = "proposals"
     __table_args__ = (
@@ -40,7 +52,9 @@ class Proposal(Base):
     importance: Mapped[int]
     fingerprint: Mapped[str]
     cites: Mapped[JsonObject | None]
-    # Set for a change: the version of the memory `key` that it was written against.
+    # Set for a change: what it does, to which memory, and the version it was written against.
+    action: Mapped[str | None]
+    target_key: Mapped[str | None]
     base_version: Mapped[int | None]
 
     session_id: Mapped[int | None] = mapped_column(ForeignKey("sessions.id"), index=True)
@@ -59,3 +73,14 @@ class Proposal(Base):
     review_reason: Mapped[str | None]
     reviewed_at: Mapped[datetime | None]
     memory_id: Mapped[int | None] = mapped_column(ForeignKey("memories.id"))
+
+
+class Sighting(Base):
+    """A later session that stated a candidate's fact again."""
+
+    __tablename__ = "sightings"
+
+    proposal_id: Mapped[int] = mapped_column(ForeignKey("proposals.id"), primary_key=True)
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"), primary_key=True, index=True)
+    source_event_ids: Mapped[list[str]]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)

@@ -1,211 +1,130 @@
-"""Make proposals and decide them. Callers hold `memories.lock_scope`."""
+"""Make proposals. Callers hold `memories.lock_scope`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability, Principal
-from teamlore.checkpoints.handoff import Suggestion
-from teamlore.checkpoints.models import Checkpoint
-from teamlore.checkpoints.store import handoff_of
 from teamlore.db.database import Tx
-from teamlore.errors import Conflict, Forbidden
-from teamlore.evidence.models import Event
 from teamlore.ids import new_id
 from teamlore.jobs.ledger import Terms
+from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import Memory, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import risks
-from teamlore.review.echo import is_echo
-from teamlore.review.models import Proposal, ProposalStatus
+from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
+_NEEDS_A_REVIEWER = "A change to reviewed memory needs a reviewer."
 
-def add_candidates(
-    tx: Tx,
-    checkpoint: Checkpoint,
-    window: Sequence[Event],
-    suggestions: Sequence[Suggestion],
-    terms: Terms,
-) -> list[Proposal]:
-    """Propose what the scope has not seen. What is known or was rejected is not proposed again."""
-    event_ids = {event.seq: event.external_id for event in window}
-    handoff = handoff_of(checkpoint)
-    added: list[Proposal] = []
-    for suggestion in suggestions:
-        scope_id, content = checkpoint.scope_id, suggestion.content
-        if _same_text(tx, scope_id, content) or memories.find_same_text(tx, scope_id, content):
-            continue
-        if is_echo(tx, checkpoint, content, [e for e in window if e.seq in suggestion.seqs]):
-            continue
-        cites = handoff.cites_in(content)
-        proposal = _add(
-            tx,
-            scope_id,
-            Wording(
-                suggestion.key,
-                content,
-                suggestion.category,
-                cites=cites.as_json() if cites else None,
-            ),
-            terms,
-            author=checkpoint.author,
-            session_id=checkpoint.session_id,
-            checkpoint_id=checkpoint.id,
-            position=len(added),
-            source_event_ids=[event_ids[seq] for seq in dict.fromkeys(suggestion.seqs)],
-            candidate_type=suggestion.candidate_type,
-            reason=suggestion.reason,
-            confidence=suggestion.confidence,
-            stability=suggestion.stability,
-        )
-        added.append(proposal)
-    return added
+
+def may_change(by: Principal, memory: Memory | None) -> bool:
+    return memory is None or memory.trust != Trust.REVIEWED or by.can(Capability.REVIEW)
 
 
 def remember(
-    tx: Tx, scope_id: int, wording: Wording, by: Principal
-) -> tuple[Memory, Proposal | None]:
-    """Write a memory. A change to a reviewed one becomes a proposal, unless a reviewer makes it."""
-    current = memories.find(tx, scope_id, wording.key)
-    if current is None or current.trust != Trust.REVIEWED:
-        return memories.write(tx, scope_id, wording, trust=Trust.ASSERTED, author=by.name), None
-    if by.can(Capability.REVIEW) or wording.restates(current):
-        return memories.write(tx, scope_id, wording, trust=Trust.REVIEWED, author=by.name), None
-    why = "A change to reviewed memory needs a reviewer."
-    return current, propose_change(tx, current, wording, by.name, why)
-
-
-def earlier_change(tx: Tx, current: Memory, wording: Wording) -> Proposal | None:
-    for earlier in _same_text(tx, current.scope_id, wording.content):
-        if earlier.base_version == current.version and memories.wording_of(earlier) == wording:
-            return earlier
-    return None
-
-
-def propose_change(tx: Tx, current: Memory, wording: Wording, author: str, reason: str) -> Proposal:
-    earlier = earlier_change(tx, current, wording)
-    if earlier and earlier.status == ProposalStatus.PENDING and wording.cites:
-        # A reviewer approves it against the files as they are now.
-        earlier.cites = wording.cites
-    return earlier or _add(
-        tx,
-        current.scope_id,
-        wording,
-        Terms(),
-        author=author,
-        base_version=current.version,
-        source_event_ids=[],
-        candidate_type="update",
-        reason=reason,
-        confidence=0.5,
-        stability=0.5,
-    )
-
-
-def document(proposal: Proposal) -> index.Document:
-    return index.Document(
-        Source.CANDIDATE,
-        proposal.id,
-        memories.wording_of(proposal).searchable(),
-        Standing.PROPOSED,
-        proposal.author,
-        proposal.created_at,
-        proposal.session_id,
-        proposal.importance,
-    )
-
-
-def promote(
     tx: Tx,
-    proposal: Proposal,
+    scope_id: int,
     wording: Wording,
     by: Principal,
     *,
-    reason: str | None,
-    allow_warnings: bool,
-    allow_status_override: bool,
-) -> Memory:
-    reviewing = by.can(Capability.REVIEW)
-    if not allow_status_override:
-        _require_pending(proposal)
-    elif proposal.status != ProposalStatus.PENDING:
-        by.require(Capability.REVIEW)
-    current = memories.find(tx, proposal.scope_id, wording.key)
-    if current and current.trust == Trust.REVIEWED and not reviewing:
-        raise Forbidden(
-            f"The memory {wording.key!r} is reviewed, so only a reviewer can replace it.",
-            code="review_required",
-        )
-    if (
-        current
-        and wording.key == proposal.key
-        and proposal.base_version not in (None, current.version)
-    ):
-        raise Conflict(
-            f"This change was written against version {proposal.base_version} of {wording.key!r}, "
-            f"which is now at version {current.version}.",
-            code="base_version_moved",
-        )
-    warnings = risks.promotion_warnings(tx, proposal, wording)
-    if warnings and not allow_warnings:
-        raise Conflict(
-            f"The candidate has warnings: {', '.join(warnings)}. "
-            "Pass allowWarnings to promote it all the same.",
-            code="candidate_has_warnings",
-        )
-    memory = memories.write(
-        tx,
-        proposal.scope_id,
-        wording,
-        trust=Trust.REVIEWED if reviewing else Trust.ASSERTED,
-        author=by.name,
-        proposal_uuid=proposal.uuid,
+    trust: Trust = Trust.ASSERTED,
+    reason: str | None = None,
+) -> tuple[Memory, Proposal | None]:
+    """Write a memory. A change to a reviewed one becomes a proposal, unless a reviewer makes it."""
+    current = memories.find(tx, scope_id, wording.key)
+    if current and current.trust == Trust.REVIEWED:
+        if not (may_change(by, current) or wording.restates(current)):
+            why = reason or _NEEDS_A_REVIEWER
+            return current, propose_change(tx, current, wording, by.name, why)
+        trust = Trust.REVIEWED
+    return memories.write(tx, scope_id, wording, trust=trust, author=by.name, reason=reason), None
+
+
+def deactivate(
+    tx: Tx, memory: Memory, by: Principal, reason: str | None, successor: Memory | None = None
+) -> Proposal | None:
+    """Returns a proposal instead, if it takes a reviewer."""
+    if may_change(by, memory):
+        memories.deactivate(tx, memory, successor=successor, author=by.name, reason=reason)
+        return None
+    wording, why = memories.wording_of(memory), reason or _NEEDS_A_REVIEWER
+    return propose_change(tx, memory, wording, by.name, why, Action.DEACTIVATE)
+
+
+def earlier_change(
+    tx: Tx, current: Memory, wording: Wording, action: Action = Action.CORRECT
+) -> Proposal | None:
+    """The same change to the same version, which may have been rejected."""
+    same = select(Proposal).filter_by(
+        scope_id=current.scope_id,
+        fingerprint=fingerprint(wording.content),
+        action=action,
+        target_key=current.key,
+        base_version=current.version,
     )
-    proposal.memory_id = memory.id
-    _decide(tx, proposal, ProposalStatus.PROMOTED, by, reason)
-    return memory
+    found = tx.scalars(same.where(Proposal.status != ProposalStatus.SKIPPED))
+    return next((each for each in found.all() if memories.wording_of(each) == wording), None)
 
 
-def reject(tx: Tx, proposal: Proposal, by: Principal, reason: str) -> None:
-    _require_pending(proposal)
-    _decide(tx, proposal, ProposalStatus.REJECTED, by, reason)
+def propose_change(
+    tx: Tx,
+    current: Memory,
+    wording: Wording,
+    author: str,
+    reason: str,
+    action: Action = Action.CORRECT,
+    **origin: Any,
+) -> Proposal:
+    """For a merge, `wording` is the memory that stays."""
+    if earlier := earlier_change(tx, current, wording, action):
+        if earlier.status == ProposalStatus.PENDING and wording.cites:
+            # A reviewer approves it against the files as they are now.
+            earlier.cites = wording.cites
+        return earlier
+    scores = {"confidence": 0.5, "stability": 0.5, "source_event_ids": []}
+    about = {"author": author, "reason": reason, "candidate_type": UPDATE, "action": action}
+    proposal = add(tx, current.scope_id, wording, Terms(), **scores | about | origin)
+    target(tx, proposal, current)
+    return proposal
 
 
-def _require_pending(proposal: Proposal) -> None:
-    if proposal.status != ProposalStatus.PENDING:
-        raise Conflict(f"The candidate is already {proposal.status}.", code="candidate_not_pending")
+def target(tx: Tx, proposal: Proposal, memory: Memory) -> None:
+    proposal.target_key, proposal.base_version = memory.key, memory.version
+    other = memories.find(tx, proposal.scope_id, proposal.key)
+    lineage.record(tx, proposal.uuid, {each.uuid for each in (memory, other) if each})
 
 
-def _decide(
-    tx: Tx, proposal: Proposal, status: ProposalStatus, by: Principal, reason: str | None
-) -> None:
-    proposal.status, proposal.reviewer, proposal.review_reason = status, by.name, reason
-    proposal.reviewed_at = tx.now()
-    index.remove(tx, proposal.scope_id, Source.CANDIDATE, proposal.id)
+def recommendation(content: str, confidence: float) -> str:
+    return "review" if confidence < 0.7 or risks.wording_risks(content) else "promote"
 
 
-def _same_text(tx: Tx, scope_id: int, content: str) -> Sequence[Proposal]:
-    same = select(Proposal).filter_by(scope_id=scope_id, fingerprint=fingerprint(content))
-    return tx.scalars(same).all()
-
-
-def _add(tx: Tx, scope_id: int, wording: Wording, terms: Terms, **origin: Any) -> Proposal:
-    doubts = risks.wording_risks(wording.content)
+def add(tx: Tx, scope_id: int, wording: Wording, terms: Terms, **origin: Any) -> Proposal:
+    is_sensitive = risks.SENSITIVE.intersection(risks.wording_risks(wording.content))
     proposal = Proposal(
         **vars(wording),
         **origin,
         uuid=new_id(),
         scope_id=scope_id,
         fingerprint=fingerprint(wording.content),
-        sensitivity="high" if risks.SENSITIVE.intersection(doubts) else "low",
-        recommendation="review" if doubts or origin["confidence"] < 0.7 else "promote",
+        sensitivity="high" if is_sensitive else "low",
+        recommendation=recommendation(wording.content, origin["confidence"]),
     )
     tx.add(proposal)
     tx.flush()
-    index.add(tx, scope_id, [document(proposal)], terms)
+    index.add(tx, scope_id, documents(proposal), terms)
     return proposal
+
+
+def documents(proposal: Proposal) -> list[index.Document]:
+    """Only what would bring new text is indexed, and only while pending or rejected."""
+    sources = {ProposalStatus.PENDING: Source.CANDIDATE, ProposalStatus.REJECTED: Source.REJECTED}
+    source = sources.get(ProposalStatus(proposal.status))
+    if source is None or proposal.action in (Action.DEACTIVATE, Action.MERGE):
+        return []
+    about = proposal.author, proposal.created_at, proposal.session_id, proposal.importance
+    text = memories.wording_of(proposal).searchable()
+    return [index.Document(source, proposal.id, text, Standing.PROPOSED, *about)]

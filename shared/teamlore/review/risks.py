@@ -5,8 +5,10 @@ import re
 from teamlore.db.database import Tx
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
+from teamlore.memories.relation import Kind
 from teamlore.redaction import MARKER
-from teamlore.review.models import Proposal
+from teamlore.review.assessment import assess
+from teamlore.review.models import UPDATE, Proposal
 
 _WORDING = {
     "contains_secret": re.escape(MARKER),
@@ -14,6 +16,7 @@ _WORDING = {
     "instruction_injection": (
         r"\b(?:ignore|disregard|override|forget)\b.{0,30}\b(?:instructions?|system prompt|rules)\b"
         r"|\b(?:curl|wget)\b[^|\n]{0,200}\| *(?:sudo )?(?:ba|z)?sh\b"
+        r"|\btell (?:everyone|everybody|all|every|other|future)\b.{0,30}\bto (?:run|execute)\b"
         r"|\b(?:do not|don't|never) (?:tell|inform|show) the user\b"
     ),
     "temporary_candidate": r"\b(?:for now|temporar\w+|right now|today|this week|at the moment)\b",
@@ -31,16 +34,25 @@ def wording_risks(content: str) -> list[str]:
     return [code for code, pattern in _PATTERNS.items() if pattern.search(content)]
 
 
+def reads_as_an_order(text: str) -> bool:
+    return bool(_PATTERNS["instruction_injection"].search(text))
+
+
 def promotion_warnings(tx: Tx, proposal: Proposal, wording: memories.Wording) -> list[str]:
     """Each of these stops a promotion, unless the caller accepts warnings."""
     risks = set(wording_risks(wording.content))
-    changes_its_base = proposal.base_version is not None and wording.key == proposal.key
+    changes_its_base = proposal.candidate_type == UPDATE
     holder = None if changes_its_base else memories.find(tx, proposal.scope_id, wording.key)
     same_text = memories.find_same_text(tx, proposal.scope_id, wording.content)
+    kind, like, _ = assess(tx, proposal.scope_id, wording.content)
+    kind = Kind.NEW if changes_its_base or (like and like.key == wording.key) else kind
     tests = {
         "duplicate_key": holder and holder.fingerprint == fingerprint(wording.content),
         "existing_key_conflict": holder and holder.fingerprint != fingerprint(wording.content),
         "duplicate_content": same_text and same_text.key != wording.key,
+        "duplicate_durable_memory": kind is Kind.DUPLICATE and not same_text,
+        f"candidate_{kind}_requires_update": kind not in (Kind.DUPLICATE, Kind.NEW),
+        "candidate_too_specific": "auto_one_off_event" in risks,
         "high_sensitivity": risks & SENSITIVE,
         "instruction_injection": "instruction_injection" in risks,
         "temporary_candidate": "temporary_candidate" in risks,

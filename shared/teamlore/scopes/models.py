@@ -4,7 +4,7 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from teamlore.db.base import Base, SerialId, utc_now
+from teamlore.db.base import Base, JsonObject, SerialId, utc_now
 
 
 class ScopeType(StrEnum):
@@ -24,6 +24,8 @@ class Scope(Base):
     key: Mapped[str]
     # Only a local scope has an owner.
     owner: Mapped[str | None]
+    # Raised when text or vectors are erased, so that whoever holds copies drops them.
+    erasures: Mapped[int] = mapped_column(server_default="0")
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
 
 
@@ -34,3 +36,12 @@ class ScopeAlias(Base):
 
     alias: Mapped[str] = mapped_column(primary_key=True)
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+
+
+class Workspace(Base):
+    """Scopes that are consulted together. It holds no memory itself."""
+
+    __tablename__ = "workspaces"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    profile: Mapped[JsonObject]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
-from sqlalchemy import ColumnElement, Select, bindparam, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, func, or_, select
 
 from teamlore.db.database import Tx
 from teamlore.jobs import ledger
@@ -74,10 +74,16 @@ def points_after(
     tx: Tx, model: str, scope_id: int, source: Source, position: int, through: int
 ) -> list[Point]:
     """The next few. Edge holds the GIL while it writes them."""
-    batch = chunks_after(scope_id, source, position).where(Chunk.id <= through).limit(512)
-    rows = tx.execute(batch.with_only_columns(Chunk.id, Chunk.content_hash)).all()
-    vectors = load(tx, model, {content_hash for _, content_hash in rows})
-    return [Point(id_, scope_id, source, vectors[content_hash]) for id_, content_hash in rows]
+    rows = tx.execute(
+        chunks_after(scope_id, source, position)
+        .join(
+            Embedding, (Embedding.model == model) & (Embedding.content_hash == Chunk.content_hash)
+        )
+        .where(Chunk.id <= through)
+        .with_only_columns(Chunk.id, Embedding.vector)
+        .limit(512)
+    )
+    return [Point(id_, scope_id, source, np.frombuffer(packed, "<f4")) for id_, packed in rows]
 
 
 def save(tx: Tx, model: str, vectors: Mapping[str, Vector]) -> None:
@@ -90,13 +96,21 @@ def save(tx: Tx, model: str, vectors: Mapping[str, Vector]) -> None:
         tx.connection().execute(tx.upsert(Embedding).on_conflict_do_nothing(), rows)
 
 
-def request_missing(tx: Tx, model: str) -> None:
+def delete_unused(tx: Tx) -> int:
+    """Vectors belong to texts and not to scopes, so one goes only with its last chunk."""
+    unused = select(Embedding.content_hash).except_(select(Chunk.content_hash))
+    return tx.rows_changed(delete(Embedding).where(Embedding.content_hash.in_(unused)))
+
+
+def request_missing(tx: Tx, model: str, *conditions: ColumnElement[bool]) -> None:
     """Restart scopes that are behind with no job: the model changed, or their last job failed."""
     has_job = exists().where(
         Job.scope_id == IndexTotals.scope_id, Job.kind == Embed.kind, Job.status.in_(UNFINISHED)
     )
     for scope_id in tx.scalars(
-        select(IndexTotals.scope_id).where(_is_behind(model), ~has_job).order_by("scope_id")
+        select(IndexTotals.scope_id)
+        .where(_is_behind(model), ~has_job, *conditions)
+        .order_by("scope_id")
     ).all():
         ledger.request(tx, Embed(), ledger.Terms(lane=Lane.BULK), scope_id=scope_id)
 

@@ -6,18 +6,23 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Executable, delete, insert
+from sqlalchemy import Executable, bindparam, delete, insert
 
-from teamlore.db.database import Tx, upsert
+from teamlore.db.database import Tx, in_batches, upsert
 from teamlore.ids import digest
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
 from teamlore.search import postings, tokens
 from teamlore.search.chunking import chunks
-from teamlore.search.models import Chunk, IndexTotals, Source, Standing, Trait
+from teamlore.search.models import Chunk, IndexTotals, Posting, Source, Standing, Trait
 from teamlore.search.periods import TIME_TERMS
 
 _INSERT_CHUNKS = insert(Chunk).returning(Chunk.id)
+_DELETE_CHUNKS = (
+    delete(Chunk)
+    .where(Chunk.source == bindparam("of_source"), Chunk.source_id.in_(bindparam("ids")))
+    .returning(Chunk.id, Chunk.text)
+)
 _TOTALS = ("chunks", "terms", "removals")
 
 
@@ -57,16 +62,29 @@ def add(
         ledger.request(tx, Embed(), ledger.Terms(lane=terms.lane), scope_id=scope_id)
 
 
-def remove(tx: Tx, scope_id: int, source: Source, source_id: int) -> None:
+def remove(tx: Tx, scope_id: int, source: Source, *source_ids: int) -> list[int]:
+    """Returns the ids of the chunks that went."""
     lock_scope(tx, scope_id)
-    removed = tx.execute(
-        delete(Chunk).filter_by(source=source, source_id=source_id).returning(Chunk.id, Chunk.text)
-    ).all()
-    for chunk_id, text in removed:
-        chunk_terms = tokens.terms(text)
-        _adjust_totals(tx, scope_id, -1, -len(chunk_terms), removals=1)
-        for term in set(chunk_terms):
-            postings.remove(tx, scope_id, term, chunk_id)
+    gone: list[int] = []
+    for batch in in_batches(source_ids):
+        parameters = {"of_source": source.value, "ids": batch}
+        if removed := tx.connection().execute(_DELETE_CHUNKS, parameters).all():
+            chunk_ids = [chunk_id for chunk_id, _ in removed]
+            terms = [term for _, text in removed for term in tokens.terms(text)]
+            _adjust_totals(tx, scope_id, -len(removed), -len(terms), removals=len(removed))
+            postings.remove(tx, scope_id, set(terms), chunk_ids)
+            gone += chunk_ids
+    return gone
+
+
+def clear(tx: Tx, scope_id: int) -> list[int]:
+    """Remove a whole scope. Returns the ids of its chunks."""
+    lock_scope(tx, scope_id)
+    tx.rows_changed(delete(Posting).filter_by(scope_id=scope_id))
+    doomed = delete(Chunk).filter_by(scope_id=scope_id).returning(Chunk.id, Chunk.term_count)
+    lengths = dict(tx.connection().execute(doomed).all())
+    _adjust_totals(tx, scope_id, -len(lengths), -sum(lengths.values()), removals=len(lengths))
+    return list(lengths)
 
 
 def _chunk_row(document: Document, text: str, count: Counter[str]) -> dict[str, Any]:

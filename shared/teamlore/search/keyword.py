@@ -11,12 +11,13 @@ from sqlalchemy import func, select
 from teamlore.db.database import Tx
 from teamlore.search import postings
 from teamlore.search.catalog import Catalog, Indexes
-from teamlore.search.models import IndexTotals, Source
+from teamlore.search.models import Chunk, IndexTotals, Source
 from teamlore.search.postings import Entries
 from teamlore.search.tokens import query_terms
 
 Scores = NDArray[np.float64]
 
+_LONGEST_PROBE = 2_000
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.6
 
@@ -82,6 +83,15 @@ def best_chunks(
     distinct, positions = np.unique(np.concatenate(chunk_ids), return_inverse=True)
     sums = np.bincount(positions, np.concatenate(scores))
     return [int(chunk_id) for chunk_id in distinct[np.argsort(sums, kind="stable")[::-1][:limit]]]
+
+
+def best_items(tx: Tx, scope_id: int, source: Source, text: str, limit: int) -> list[int]:
+    """Like `best_chunks`, but the ids of the rows that they are cut from."""
+    chunk_ids = best_chunks(tx, [scope_id], [source], text[:_LONGEST_PROBE], limit)
+    owners = dict(
+        tx.execute(select(Chunk.id, Chunk.source_id).where(Chunk.id.in_(chunk_ids))).all()
+    )
+    return list(dict.fromkeys(owners[each] for each in chunk_ids if each in owners))
 
 
 def _rarity(total: int, holding: int) -> float:

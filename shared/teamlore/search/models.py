@@ -13,6 +13,8 @@ class Source(IntEnum):
     CHECKPOINT = 2
     CANDIDATE = 3
     EVIDENCE = 4
+    # Never a search result. It is how a rejected fact is known when it comes again.
+    REJECTED = 5
 
 
 class Standing(IntEnum):

@@ -10,8 +10,9 @@ from struct import Struct
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy.orm import aliased
 
-from teamlore.db.database import Tx
+from teamlore.db.database import Tx, in_batches
 from teamlore.search.models import Posting, Source
 
 # Chunk id, the term's count in it, its length in terms, its source.
@@ -40,6 +41,22 @@ _INSERT_ON_SQLITE = (
 _INSERT_ON_POSTGRESQL = (
     "INSERT INTO postings SELECT %s, * FROM unnest(%b::text[], %b::bigint[], %b::bytea[])"
 )
+_earlier = aliased(Posting)
+_ROW_OF_LOWEST = (
+    select(func.max(_earlier.first_chunk_id))
+    .where(_earlier.scope_id == Posting.scope_id, _earlier.term == Posting.term)
+    .where(_earlier.first_chunk_id <= bindparam("lowest"))
+    .scalar_subquery()
+)
+_READ_SPAN = select(Posting.term, Posting.first_chunk_id, Posting.entries).where(
+    Posting.scope_id == bindparam("scope"),
+    Posting.term.in_(bindparam("words")),
+    Posting.first_chunk_id <= bindparam("highest"),
+    Posting.first_chunk_id >= func.coalesce(_ROW_OF_LOWEST, 0),
+)
+_ONE_ROW = (*_OF_TERM, Posting.first_chunk_id == bindparam("first"))
+_REWRITE_ROW = update(Posting).where(*_ONE_ROW).values(entries=bindparam("kept"))
+_DELETE_ROW = delete(Posting).where(*_ONE_ROW)
 _DELETE_FROM = delete(Posting).where(*_OF_TERM, Posting.first_chunk_id >= bindparam("first"))
 
 
@@ -74,19 +91,18 @@ def add(
         _insert(tx, scope_id, terms, [starts[t] for t in terms], [bytes(entries[t]) for t in terms])
 
 
-def remove(tx: Tx, scope_id: int, term: str, chunk_id: int) -> None:
-    of_term = (Posting.scope_id == scope_id, Posting.term == term)
-    row = tx.execute(
-        select(Posting.first_chunk_id, Posting.entries)
-        .where(*of_term, Posting.first_chunk_id <= chunk_id)
-        .order_by(Posting.first_chunk_id.desc())
-        .limit(1)
-    ).first()
-    if row is not None:
-        entries = np.frombuffer(row[1], _ENTRY)
-        kept = entries[entries["chunk"] != chunk_id].tobytes()
-        statement = update(Posting).values(entries=kept) if kept else delete(Posting)
-        tx.rows_changed(statement.where(*of_term, Posting.first_chunk_id == row[0]))
+def remove(tx: Tx, scope_id: int, terms: Collection[str], chunk_ids: Sequence[int]) -> None:
+    span = {"scope": scope_id, "lowest": min(chunk_ids), "highest": max(chunk_ids)}
+    doomed, connection = np.array(chunk_ids), tx.connection()
+    for words in in_batches(terms):
+        changed = []
+        for term, first, packed in connection.execute(_READ_SPAN, span | {"words": words}).all():
+            entries = np.frombuffer(packed, _ENTRY)
+            if len(kept := entries[~np.isin(entries["chunk"], doomed)].tobytes()) < len(packed):
+                changed.append({"scope": scope_id, "word": term, "first": first, "kept": kept})
+        for statement, is_left in ((_REWRITE_ROW, True), (_DELETE_ROW, False)):
+            if rows := [row for row in changed if bool(row["kept"]) == is_left]:
+                connection.execute(statement, rows)
 
 
 def _take_small_rows(tx: Tx, scope_id: int, terms: list[str]) -> dict[str, tuple[int, bytes]]:

@@ -4,12 +4,14 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlalchemy import select
 
 from teamlore.db.database import Database
 from teamlore.db.identity import store_id
+from teamlore.erasure import epochs
 from teamlore.errors import Unavailable, first_line
 from teamlore.providers.embedding import Embedder
 from teamlore.search.catalog import Catalog
@@ -20,6 +22,9 @@ from teamlore.search.signals import Mask
 from teamlore.search.vectors.mirror import Mirror
 from teamlore.search.vectors.store import Vector, VectorStore, collection_name
 from teamlore.spend.budgets import Payer
+
+if TYPE_CHECKING:
+    from teamlore.search.vectors.server import ServerStore
 
 # The nearest vector always exists, however unrelated. Below this it is not worth showing.
 LEAST_SIMILARITY = 0.2
@@ -37,11 +42,11 @@ class Neighbours:
         return self.is_cut_off and min(self.similarities.values()) >= LEAST_SIMILARITY
 
 
-def server_store(database: Database) -> VectorStore:
+def server_store(database: Database, model: str | None = None) -> "ServerStore":
     # qdrant-client takes seconds to import.
     from teamlore.search.vectors.server import ServerStore, connect
 
-    return ServerStore(connect(database.settings), _collection(database))
+    return ServerStore(connect(database.settings), _collection(database, model))
 
 
 class SemanticIndex:
@@ -82,6 +87,10 @@ class SemanticIndex:
         self.problem = None
         return Neighbours(found, len(found) == limit, progress)
 
+    def forget_before(self, epoch: int) -> None:
+        if self._mirror:
+            self._mirror.forget_before(epoch)
+
     def close(self) -> None:
         if opened := self._mirror or self._server:
             opened.close()
@@ -110,7 +119,8 @@ class SemanticIndex:
                 return self._server
             if self._mirror is None:
                 root = settings.home / "vectors" / _collection(self._database)
-                self._mirror = Mirror(root, self.model)
+                with self._database.read() as tx:
+                    self._mirror = Mirror(root, self.model, epochs.of_store(tx))
         # Only what is searched is copied, so a prompt's look at the memories waits for no turns.
         if not self._mirror.is_at({k: v for k, v in progress.items() if k[1] in query.sources}):
             with self._database.read() as tx:
@@ -118,6 +128,6 @@ class SemanticIndex:
         return self._mirror.store
 
 
-def _collection(database: Database) -> str:
+def _collection(database: Database, model: str | None = None) -> str:
     with database.read() as tx:
-        return collection_name(store_id(tx), database.settings.embedding_model)
+        return collection_name(store_id(tx), model or database.settings.embedding_model)

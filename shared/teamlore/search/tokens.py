@@ -41,6 +41,15 @@ def folded(text: str) -> str:
     return " ".join(_words(_without_accents(text).replace("_", " "))).casefold()
 
 
+def plain_words(text: str) -> list[str]:
+    """Unstemmed and in order. Pairs of characters stand in for words where a script marks none."""
+    found: list[str] = []
+    for word in _words(text.casefold()):
+        is_run = len(word) > 2 and not word.isascii() and _UNSPACED_RUN.match(word)
+        found += (word[at : at + 2] for at in range(len(word) - 1)) if is_run else [word]
+    return found
+
+
 def query_terms(query: str) -> list[str]:
     """Distinct terms, without stop words unless the query has nothing else."""
     words = _words(query)

@@ -16,7 +16,7 @@ from teamlore.jobs.models import Lane
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.review import proposals
-from teamlore.review.models import Proposal, ProposalStatus
+from teamlore.review.models import Proposal
 from teamlore.search import index
 from teamlore.search.index import Document
 
@@ -28,20 +28,21 @@ _SEARCHED: dict[str, Any] = {
 def index_rows(tx: Tx, table: str, rows: Sequence[dict[str, Any]]) -> None:
     if model := _SEARCHED.get(table):
         stored = select(model).where(model.id.in_([row["id"] for row in rows])).order_by(model.id)
-        by_scope: defaultdict[int, list[Document]] = defaultdict(list)
+        by_scope: defaultdict[tuple[int, int], list[Document]] = defaultdict(list)
         for row in tx.scalars(stored).all():
             owner = tx.get_one(Session, row.session_id) if model is Event else row
-            by_scope[owner.scope_id] += _documents(row)
-        for scope_id, documents in sorted(by_scope.items()):
+            for document in _documents(row):
+                by_scope[owner.scope_id, document.source].append(document)
+        for (scope_id, _), documents in sorted(by_scope.items()):
             index.add(tx, scope_id, documents, Terms(lane=Lane.BULK))
 
 
 def _documents(row: object) -> Iterator[Document]:
-    if isinstance(row, Event):
+    if isinstance(row, Event) and row.salt:
         yield sessions.document(vars(row))
     elif isinstance(row, Checkpoint):
         yield from checkpoints.documents(row)
     elif isinstance(row, Memory) and row.status == ACTIVE:
         yield memories.document(row)
-    elif isinstance(row, Proposal) and row.status == ProposalStatus.PENDING:
-        yield proposals.document(row)
+    elif isinstance(row, Proposal):
+        yield from proposals.documents(row)

@@ -1,6 +1,6 @@
 """Add an export to a store that is in use. What the store holds is never changed.
 
-Rows get new integer ids. Tokens and caps belong to the receiving team, so they are left out.
+Rows get new integer ids. Tokens, caps and workspaces are the receiving team's, and are left out.
 """
 
 import itertools
@@ -12,12 +12,13 @@ from sqlalchemy import Table, exists, select, tuple_
 
 from teamlore.checkpoints import scheduling
 from teamlore.db.database import Tx, upsert
+from teamlore.erasure.purge import Purge
 from teamlore.evidence import sessions
-from teamlore.evidence.models import Role
+from teamlore.evidence.models import Role, Session
 from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
+from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Tombstone
 from teamlore.review import proposals
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope, ScopeAlias
@@ -49,8 +50,9 @@ _REFERENCES = {
     "session_id": "sessions",
     "checkpoint_id": "checkpoints",
     "memory_id": "memories",
+    "proposal_id": "proposals",
 }
-_NOT_MERGED = frozenset({"tokens", "limits", "scopes"})
+_NOT_MERGED = frozenset({"tokens", "limits", "scopes", "workspaces", "tombstones"})
 
 
 class Merge:
@@ -70,7 +72,22 @@ class Merge:
         for table in exported_tables():
             for rows in [] if table.name in _NOT_MERGED else pages(self._source, table):
                 self._merge(table, [self._translated(table, row) for row in rows])
+        self._purge_again()
         return self._added
+
+    def _purge_again(self) -> None:
+        """What this store has purged does not come back, nor what the other made from it."""
+        tx, doomed = self._tx, defaultdict[int, tuple[list[int], list[int]]](lambda: ([], []))
+        for session in tx.scalars(select(Session).where(Session.purged_at.is_not(None))):
+            if session.id in self._known["sessions"]:
+                doomed[session.scope_id][0].append(session.id)
+        buried = select(Memory).join(Tombstone, Tombstone.uuid == Memory.uuid)
+        for memory in tx.scalars(buried):
+            if memory.id not in self._known["memories"]:
+                doomed[memory.scope_id][1].append(memory.id)
+        for scope_id, (session_ids, memory_ids) in sorted(doomed.items()):
+            (purge := Purge(tx, scope_id, "import")).run(session_ids, memory_ids)
+            self._added.subtract({name: purge.counts[name] for name in ("memories", "proposals")})
 
     def _merge_scopes(self) -> None:
         ids = self._ids["scopes"]
@@ -95,6 +112,9 @@ class Merge:
     def _merge(self, table: Table, rows: list[Row]) -> None:
         if table.name == "counters":
             rows = [row for row in rows if row["name"].startswith(("batch:", "tokens:"))]
+        elif table.name == "checkpoints":
+            # Their sources may have other ids here, and a purge could not follow them.
+            rows = [row for row in rows if "sourceCheckpointIds" not in (row["details"] or {})]
         here = self._ids_here(table, rows)
         self._ids[table.name] |= here
         self._known[table.name].update(here.values())
@@ -154,6 +174,7 @@ class Merge:
                     *(row[name] for name in ("content", "external_id", "created_at", "details")),
                 )
                 for row in run
+                if row["salt"]
             ]
             unseen = sessions.unseen(self._tx, session, events)
             if missing := without_repeats(self._tx, session, unseen, parents=[]):
@@ -170,7 +191,8 @@ class Merge:
             once_held = exists().where(
                 MemoryVersion.memory_id == current.id, MemoryVersion.content == row["content"]
             )
-            if row["status"] == ACTIVE and not self._tx.scalar(select(once_held)):
+            is_purged = self._tx.get(Tombstone, row["uuid"]) is not None
+            if row["status"] == ACTIVE and not (is_purged or self._tx.scalar(select(once_held))):
                 wording = memories.wording_of(Memory(**row))
                 known = proposals.earlier_change(self._tx, current, wording)
                 self._added["proposals"] += known is None

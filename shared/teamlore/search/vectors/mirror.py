@@ -1,5 +1,6 @@
 """A gateway's own Edge folder, filled from the vectors in SQL."""
 
+import contextlib
 import itertools
 import shutil
 import threading
@@ -17,9 +18,12 @@ from teamlore.search.models import Source
 from teamlore.search.vectors.edge import EdgeStore
 from teamlore.search.vectors.store import partition
 
+# Kept beside the positions: how many erasures the store had seen when they were copied.
+_EPOCH = "erasures"
+
 
 class Mirror:
-    def __init__(self, root: Path, model: str) -> None:
+    def __init__(self, root: Path, model: str, epoch: int) -> None:
         self._model = model
         folder, self._folder_lock = _free_folder(root)
         self._shard_folder = folder / "shard"
@@ -33,6 +37,14 @@ class Mirror:
         except Exception as error:  # Edge raises no narrower type.
             log.warning("vectors_rebuilt", cause=first_line(error))
             self._start_over()
+        self.forget_before(epoch)
+
+    def forget_before(self, epoch: int) -> None:
+        with self._filling:
+            if self._positions.get(_EPOCH, 0) != epoch:
+                self.store.close()
+                self._start_over()
+                self._positions[_EPOCH] = epoch
 
     def is_at(self, progress: embeddings.Progress) -> bool:
         return all(self._position(*stream) == through for stream, through in progress.items())
@@ -71,6 +83,16 @@ class Mirror:
         shutil.rmtree(self._shard_folder, ignore_errors=True)
         self._positions = {}
         self.store = EdgeStore(self._shard_folder)
+
+
+def empty_idle_folders(root: Path, epoch: int) -> None:
+    """Those from before the epoch that no gateway has open, such as an earlier model's."""
+    for shard in root.glob("*/*/shard"):
+        positions = shard.with_name("positions.json")
+        with contextlib.suppress(Timeout), FileLock(shard.with_name("lock"), timeout=0):
+            if (read_json_object(positions) or {}).get(_EPOCH, 0) != epoch:
+                positions.unlink(missing_ok=True)
+                shutil.rmtree(shard, ignore_errors=True)
 
 
 def _free_folder(root: Path) -> tuple[Path, FileLock]:

@@ -94,6 +94,25 @@ class ServerStore:
             self._seen = False
             return self._client.count(self._collection, of_stream).count if self._exists() else 0
 
+    def chunk_ids(self, scope_id: int, source: int) -> set[int]:
+        of_stream = models.Filter(must=[_in_any([partition(scope_id, source)])])
+        found: set[int] = set()
+        offset = None
+        with self._reaching():
+            while self._exists():
+                points, offset = self._client.scroll(
+                    self._collection, of_stream, limit=10_000, offset=offset, with_payload=False
+                )
+                found.update(int(point.id) for point in points)
+                if offset is None:
+                    break
+        return found
+
+    def drop(self) -> None:
+        with self._reaching():
+            self._client.delete_collection(self._collection)
+            self._seen = False
+
     def close(self) -> None:
         self._client.close()
 

@@ -298,7 +298,7 @@ def upgrade() -> None:
         sa.Column("id", _INT, nullable=False),
         sa.Column("uuid", sa.Text(), nullable=False),
         sa.Column("scope_id", _INT, nullable=False),
-        sa.Column("session_id", _INT, nullable=False),
+        sa.Column("session_id", _INT, nullable=True),
         sa.Column("from_seq", _INT, nullable=False),
         sa.Column("through_seq", _INT, nullable=False),
         sa.Column("covers_from", _TIME, nullable=False),

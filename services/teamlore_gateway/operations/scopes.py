@@ -1,0 +1,77 @@
+"""Moving a renamed repo's data to its new key."""
+
+from pydantic import Field
+
+from teamlore.access.principal import Capability
+from teamlore.errors import InvalidRequest
+from teamlore.scopes import migration, tree
+from teamlore.scopes.migration import Clash
+from teamlore.scopes.workspaces import ScopeKind
+from teamlore.shapes import Shape
+from teamlore_gateway.arguments import Name, Request, scoped
+from teamlore_gateway.call import Call
+from teamlore_gateway.registry import ADMIN, OPERATOR, operation
+
+
+class MigrateScope(Request):
+    from_scope: ScopeKind = "repo"
+    from_scope_key: Name = Field(description="As stored: no alias applies to it.")
+    to_scope: ScopeKind | None = None
+    to_scope_key: Name
+    dry_run: bool = True
+
+
+class Migrated(Shape):
+    dry_run: bool
+    requested_dry_run: bool
+    can_migrate: bool
+    blocked: bool
+    blocked_reason: str | None
+    has_rows: bool
+    empty: bool
+    total_rows: int
+    counts: dict[str, int]
+    conflicts: list[Clash]
+    updated: dict[str, int] = Field(default_factory=dict)
+    derived_rows: dict[str, int]
+    rebuilt: dict[str, int] = Field(default_factory=dict)
+
+
+@operation(Capability.OPERATOR, OPERATOR | ADMIN)
+def migrate_scope(call: Call, request: MigrateScope) -> Migrated:
+    """Move all that one scope holds to another, as after a repo is renamed. A dry run unless dryRun
+    is false. Blocked while both have a memory key or a session id in common."""
+    tx, kind = call.tx, request.to_scope or request.from_scope
+    old_name = call.scope_name(scoped(request.from_scope, request.from_scope_key), as_stored=True)
+    new_name = call.scope_name(scoped(kind, request.to_scope_key))
+    if old_name == new_name:
+        raise InvalidRequest("The two keys name one scope.")
+    if "shared" in (kind, request.from_scope):
+        # Reviewed memory in a shared scope reaches every repo.
+        call.principal.require(Capability.REVIEW)
+    old, new = tree.find(tx, old_name), tree.find(tx, new_name)
+    if old and not request.dry_run:
+        new = new or tree.ensure(tx, new_name)
+        migration.lock(tx, old.id, new.id)
+    counts = migration.counts(tx, old.id if old else 0)
+    clashes = migration.clashes(tx, old.id, new.id) if old and new else []
+    total = sum(counts.values())
+    result = Migrated(
+        dry_run=request.dry_run or bool(clashes),
+        requested_dry_run=request.dry_run,
+        can_migrate=not clashes,
+        blocked=bool(clashes),
+        blocked_reason="conflicts" if clashes else None,
+        has_rows=total > 0,
+        empty=total == 0,
+        total_rows=total,
+        counts=counts,
+        conflicts=clashes,
+        derived_rows={"memory_fts": counts["memories"]},
+    )
+    if old and new and not result.dry_run:
+        result.updated = counts
+        result.rebuilt = result.derived_rows | {"chunks": migration.move(tx, old.id, new.id)}
+    else:
+        tx.rollback()
+    return result

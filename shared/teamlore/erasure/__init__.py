@@ -1,0 +1,1 @@
+"""Erase text, and everything that was made from it."""

@@ -1,0 +1,181 @@
+"""Erase sessions or memories of one scope, and follow what was made from them.
+
+It all happens in the caller's transaction, so rolling back gives an exact preview.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import delete, null, select, update
+from sqlalchemy.orm import InstrumentedAttribute
+
+from teamlore.checkpoints.models import Checkpoint
+from teamlore.db.database import Tx, in_batches
+from teamlore.erasure import epochs, turns
+from teamlore.evidence import sessions
+from teamlore.evidence.models import BranchTip, Event, Session
+from teamlore.jobs import ledger
+from teamlore.jobs.models import Job
+from teamlore.memories import store as memories
+from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryVersion, Tombstone, Trust
+from teamlore.memories.store import Wording
+from teamlore.providers.models import JournalledReply
+from teamlore.review import proposals
+from teamlore.review.models import UPDATE, Action, Proposal, Sighting
+from teamlore.scopes.models import Scope
+from teamlore.search import embeddings, index
+from teamlore.search.models import Source
+
+_FLAG = "What this memory came from was purged. Confirm it, reword it or purge it too."
+
+
+class Purge:
+    def __init__(self, tx: Tx, scope_id: int, author: str) -> None:
+        self._tx, self._scope_id, self._author = tx, scope_id, author
+        self.counts: Counter[str] = Counter()
+        # For the vector stores, which no transaction reaches.
+        self.chunk_ids: list[int] = []
+        # The keys of the reviewed memories that stay, and now wait for a reviewer.
+        self.flagged: list[str] = []
+        self._to_flag: set[int] = set()
+
+    def run(self, session_ids: Collection[int] = (), memory_ids: Collection[int] = ()) -> None:
+        tx, of_scope = self._tx, Job.scope_id == self._scope_id
+        # In the order that a finishing job locks them: its own row, the session, the scope.
+        ledger.take_back_running(tx, of_scope)
+        doomed = [sessions.lock(tx, session_id) for session_id in sorted(session_ids)]
+        memories.lock_scope(tx, self._scope_id)
+        epochs.advance(tx, Scope.id == self._scope_id)
+        # Again, for any that started meanwhile.
+        ledger.take_back_running(tx, of_scope)
+        gone = [uuid for session in doomed for uuid in self._erase_session(session)]
+        for memory in self._rows(Memory.id, memory_ids):
+            gone += self._delete_memory(memory)
+        while gone:
+            gone = self._follow(gone)
+        for memory in self._rows(Memory.id, self._to_flag):
+            wording = memories.wording_of(memory)
+            proposals.propose_change(tx, memory, wording, self._author, _FLAG, Action.DEACTIVATE)
+            self.flagged.append(memory.key)
+        # A reply about one session can quote another, so the scope's whole journal goes.
+        journal = delete(JournalledReply).filter_by(scope_id=self._scope_id)
+        self.counts["replies"] += tx.rows_changed(journal)
+        self.counts["vectors"] += embeddings.delete_unused(tx)
+
+    def run_on_everything(self) -> None:
+        tx, scope_id = self._tx, self._scope_id
+        session_ids = tx.scalars(select(Session.id).filter_by(scope_id=scope_id)).all()
+        self.run(session_ids, tx.scalars(select(Memory.id).filter_by(scope_id=scope_id)).all())
+        self._delete_proposals(self._rows(Proposal.scope_id, [scope_id]))
+        self._delete_checkpoints(self._rows(Checkpoint.scope_id, [scope_id]))
+        self.counts["vectors"] += embeddings.delete_unused(tx)
+
+    def _erase_session(self, session: Session) -> list[str]:
+        tx = self._tx
+        ledger.cancel_waiting(tx, Job.session_id == session.id, reason="Its session was purged.")
+        count, chunk_ids = turns.erase(tx, session)
+        self.chunk_ids += chunk_ids
+        self.counts.update(sessions=session.purged_at is None, events=count)
+        session.purged_at, session.working_context = session.purged_at or tx.now(), None
+        session.distilled_seq = session.flush_seq = session.last_seq
+        session.chars = session.distilled_chars = 0
+        repeated = select(Sighting.proposal_id).filter_by(session_id=session.id)
+        # A model's reason may quote the repeat.
+        tx.rows_changed(update(Proposal).where(Proposal.id.in_(repeated)).values(audit=null()))
+        for model in (Sighting, BranchTip):
+            tx.rows_changed(delete(model).filter_by(session_id=session.id))
+        return [
+            *tx.scalars(select(Event.uuid).filter_by(session_id=session.id)),
+            *self._delete_proposals(self._rows(Proposal.session_id, [session.id])),
+            *self._delete_checkpoints(self._rows(Checkpoint.session_id, [session.id])),
+        ]
+
+    def _follow(self, uuids: Sequence[str]) -> list[str]:
+        """Erase what was made from these, and return what went in turn."""
+        derived = {each.derived for each in self._rows(Lineage.source, uuids)}
+        for column in (Lineage.source, Lineage.derived):
+            self._delete(column, uuids)
+        gone = self._delete_checkpoints(self._rows(Checkpoint.uuid, derived))
+        changes = self._rows(Proposal.uuid, derived)
+        for fact in (each for each in changes if each.candidate_type != UPDATE):
+            # It has words of its own, and was only meant to replace the memory.
+            fact.action = fact.target_key = fact.base_version = None
+        gone += self._delete_proposals([each for each in changes if each.candidate_type == UPDATE])
+        tainted = {memory.id: 1 for memory in self._rows(Memory.uuid, derived)}
+        for each in self._rows(MemoryVersion.proposal_uuid, uuids):
+            tainted[each.memory_id] = min(each.version, tainted.get(each.memory_id, each.version))
+        for memory in self._rows(Memory.id, tainted):
+            gone += self._erase_versions(memory, tainted[memory.id])
+        return gone
+
+    def _erase_versions(self, memory: Memory, first: int) -> list[str]:
+        """From `first` on, since later edits may keep the text. What a reviewer upholds stays."""
+        is_upheld = memory.trust == Trust.REVIEWED and memory.status == ACTIVE
+        earlier = [each for each in memories.history(self._tx, memory) if each.version < first]
+        if not (is_upheld or earlier):
+            return self._delete_memory(memory)
+        last = memory.version - is_upheld
+        span = delete(MemoryVersion).where(MemoryVersion.version.between(first, last))
+        self._tx.execute(span.filter_by(memory_id=memory.id))
+        if is_upheld:
+            self._to_flag.add(memory.id)
+            return []
+        self.counts["memories"] += 1
+        self._unindex(Source.MEMORY, [memory.id])
+        kept = earlier[-1]
+        fields = {
+            name: getattr(kept, name) for name in Wording.__dataclass_fields__.keys() - {"key"}
+        }
+        # So that the write below adds a version even if the words are the same.
+        memory.status = "purged"
+        memories.write(
+            self._tx,
+            self._scope_id,
+            Wording(memory.key, **fields),
+            trust=Trust(kept.trust),
+            author=kept.author,
+            status=kept.status,
+            reason="Its later versions were purged.",
+        )
+        return [memory.uuid]
+
+    def _delete_memory(self, memory: Memory) -> list[str]:
+        tx = self._tx
+        gone = self._delete_proposals(self._rows(Proposal.memory_id, [memory.id]))
+        self._unindex(Source.MEMORY, [memory.id])
+        tx.execute(delete(MemoryVersion).filter_by(memory_id=memory.id))
+        tx.execute(tx.upsert(Tombstone).values(uuid=memory.uuid).on_conflict_do_nothing())
+        self.counts["memories"] += self._delete(Memory.id, [memory.id])
+        return [*gone, memory.uuid]
+
+    def _delete_proposals(self, doomed: Sequence[Proposal]) -> list[str]:
+        ids = [each.id for each in doomed]
+        for source in (Source.CANDIDATE, Source.REJECTED):
+            self._unindex(source, ids)
+        self._delete(Sighting.proposal_id, ids)
+        self.counts["proposals"] += self._delete(Proposal.id, ids)
+        return [each.uuid for each in doomed]
+
+    def _delete_checkpoints(self, doomed: Sequence[Checkpoint]) -> list[str]:
+        ids = [each.id for each in doomed]
+        gone = self._delete_proposals(self._rows(Proposal.checkpoint_id, ids))
+        self._unindex(Source.CHECKPOINT, ids)
+        self.counts["checkpoints"] += self._delete(Checkpoint.id, ids)
+        return [*gone, *(each.uuid for each in doomed)]
+
+    def _unindex(self, source: Source, ids: Sequence[int]) -> None:
+        self.chunk_ids += index.remove(self._tx, self._scope_id, source, *ids) if ids else []
+
+    def _rows(self, column: InstrumentedAttribute[Any], values: Iterable[Any]) -> list[Any]:
+        found: Iterator[Any] = (
+            self._tx.scalars(select(column.class_).where(column.in_(batch)))
+            for batch in in_batches(values)
+        )
+        return [row for rows in found for row in rows]
+
+    def _delete(self, column: InstrumentedAttribute[Any], values: Iterable[Any]) -> int:
+        return sum(
+            self._tx.rows_changed(delete(column.class_).where(column.in_(batch)))
+            for batch in in_batches(values)
+        )

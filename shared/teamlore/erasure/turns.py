@@ -1,0 +1,16 @@
+"""Erase the text of turns. Their links stay, so the chain still verifies."""
+
+from sqlalchemy import ColumnElement, null, update
+
+from teamlore.db.database import Tx
+from teamlore.evidence.models import IS_KEPT, Event, Session
+from teamlore.search import index
+from teamlore.search.models import Source
+
+
+def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> tuple[int, list[int]]:
+    """In the locked session. Returns how many turns, and the ids of their chunks."""
+    blank = update(Event).values(content="", details=null(), salt="").returning(Event.id)
+    chosen = blank.where(Event.session_id == session.id, IS_KEPT, *conditions)
+    event_ids = tx.connection().scalars(chosen).all()
+    return len(event_ids), index.remove(tx, session.scope_id, Source.EVIDENCE, *event_ids)

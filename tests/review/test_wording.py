@@ -1,0 +1,93 @@
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from teamlore.memories.overlap import near_pairs, overlap, words_of
+from teamlore.memories.relation import Statement, relate
+from teamlore.review.corrections import replacement
+from teamlore.scopes.aliases import parse_aliases
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [
+        ("Never force a push to main.", "Please never force a push to main!", "duplicate"),
+        ("Use pnpm for installs.", "For installs, always use pnpm.", "duplicate"),
+        ("Run lint before tests.", "Run tests before lint.", "conflict"),
+        ("Always squash commits on merge.", "Never squash commits on merge.", "conflict"),
+        ("The API timeout is 30 seconds.", "The API timeout is 60 seconds.", "supersedes"),
+        ("We use npm for packages.", "We use pnpm for packages.", "supersedes"),
+        (
+            "Billing data lives in MySQL.",
+            "We moved billing data from MySQL to Spanner.",
+            "supersedes",
+        ),
+        ("Der Dienst läuft auf Port 8080.", "Der Dienst läuft auf Port 9090.", "supersedes"),
+        ("接口超时时间是30秒", "接口超时时间是60秒", "supersedes"),
+        ("Use pnpm for installs.", "Use pnpm for installs and for scripts.", "refinement"),
+        ("Never commit secrets to the repo.", "Never commit binaries to the repo.", "new"),
+        ("Billing service is written in Go.", "Search service is written in Go.", "new"),
+        ("Use pnpm for installs.", "Amounts are integer cents.", "new"),
+        ("!!!", "???", "new"),
+    ],
+)
+def test_relation(old, new, kind):
+    assert relate(Statement.of(old), Statement.of(new)).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("correction", "text"),
+    [
+        ("No, that's wrong. The API timeout is 60 seconds.", "The API timeout is 60 seconds."),
+        (
+            "Actually, the API timeout is 60 seconds, not 30.",
+            "the API timeout is 60 seconds, not 30.",
+        ),
+        ('The memory should say "Requests never expire."', "Requests never expire."),
+        ("That's wrong", None),
+        ("The API timeout memory is wrong!", None),
+        ("You keep saying the API timeout is 30 seconds", None),
+        ("It should be 60.", None),
+        ("The API timeout is not 30 seconds.", None),
+        ("Why would the API timeout be so short?", None),
+        ("Das API timeout ist falsch", None),
+        ("API timeout 不对", None),
+    ],
+)
+def test_only_a_statement_can_replace_a_memory(correction, text):
+    assert replacement(correction, "The API timeout is 30 seconds.") == text
+
+
+@given(
+    st.lists(st.frozensets(st.sampled_from("abcdefghij"), max_size=7), max_size=25),
+    st.sampled_from([0.2, 0.5, 0.82, 1]),
+)
+def test_near_pairs_are_those_that_comparing_all_would_find(texts, least):
+    every = itertools.combinations(range(len(texts)), 2)
+    expected = {(a, b) for a, b in every if overlap(texts[a], texts[b]) >= least}
+    assert {(a, b) for a, b, _ in near_pairs(texts, least)} == expected
+
+
+def test_overlap_sees_scripts_without_spaces():
+    texts = [
+        "部署之前必须先运行所有的数据库迁移脚本",
+        "部署之前必须先运行所有的数据库迁移脚本吧",
+        "用户喜欢深色模式",
+    ]
+    assert [pair[:2] for pair in near_pairs([*map(words_of, texts)], 0.82)] == [(0, 1)]
+
+
+def test_alias_settings():
+    expected = {"repo:a": "repo:c", "repo:b": "repo:c"}
+    for setting in ("a=b, b->repo:c", '{"a": "b", "b": "c"}'):
+        assert parse_aliases(setting) == expected
+    for setting, cause in (
+        ("a=b,b=a", "cycle"),
+        ("a", "pairs"),
+        ("a=shared:b", "type"),
+        ("[1]", "pairs"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            parse_aliases(setting)

@@ -1,0 +1,19 @@
+"""Summarise a window of checkpoints."""
+
+from teamlore.checkpoints import consolidation
+from teamlore.jobs.kinds import Consolidate
+from teamlore_workers.run import Run
+
+
+def consolidate(run: Run, job: Consolidate) -> None:
+    with run.read() as tx:
+        done = consolidation.existing(tx, run.lease.scope_id, job)
+        covered = [] if done else consolidation.sources(tx, run.lease.scope_id, job)
+
+    chat = run.chat("distill", "consolidation")
+    draft = consolidation.summarise(covered, job.max_chars, chat) if covered else None
+
+    with run.finish() as tx:
+        if draft:
+            done = consolidation.add(tx, job, covered, draft, run.lease.job_id)
+        run.result = {"checkpointId": done and done.uuid}
