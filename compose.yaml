@@ -23,6 +23,10 @@ x-settings: &settings
   TEAMLORE_AUDIT_MODEL_API_BASE:
   TEAMLORE_AUDIT_MODEL_API_KEY:
   TEAMLORE_AUDIT_MODEL_PRICE:
+  TEAMLORE_SLEEP_MODEL:
+  TEAMLORE_SLEEP_MODEL_API_BASE:
+  TEAMLORE_SLEEP_MODEL_API_KEY:
+  TEAMLORE_SLEEP_MODEL_PRICE:
   TEAMLORE_EMBEDDING_MODEL:
   TEAMLORE_EMBEDDING_MODEL_API_BASE:
   TEAMLORE_EMBEDDING_MODEL_API_KEY:
@@ -33,6 +37,9 @@ x-settings: &settings
   TEAMLORE_PROVIDER_REQUESTS_PER_MINUTE:
   TEAMLORE_TOKEN_REQUESTS_PER_MINUTE:
   TEAMLORE_AUTO_PROMOTE_ENABLED:
+  TEAMLORE_AUDIT_HMAC_KEY:
+  TEAMLORE_COLD_RETENTION_DAYS:
+  TEAMLORE_SLEEP_IDLE_SECONDS:
   TEAMLORE_MCP_PROFILE:
   TEAMLORE_MCP_TOOLS:
   TEAMLORE_RAW_TTL_DAYS:
@@ -126,7 +133,7 @@ services:
   worker:
     <<: *worker
     # These jobs mostly wait for a provider.
-    command: [worker, --queues, "distill,audit,consolidate", --concurrency, "8"]
+    command: [worker, --queues, "distill,audit,consolidate,sleep", --concurrency, "8"]
     deploy: {replicas: 2}
 
   embedder:

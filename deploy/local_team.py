@@ -14,7 +14,11 @@ from typing import Any
 from deploy.env_file import ensure_secrets
 from deploy.servers import CannotStart, Postgres, Redis, accepts, wait_until
 
-WORKERS = (("distill,audit,consolidate", 8), ("distill,audit,consolidate", 8), ("embed", 2))
+WORKERS = (
+    ("distill,audit,consolidate,sleep", 8),
+    ("distill,audit,consolidate,sleep", 8),
+    ("embed", 2),
+)
 
 
 def run(folder: Path, port: int, flower_port: int) -> None:

@@ -43,7 +43,7 @@ def _operations() -> Iterator[str]:
     for name, operation in sorted(OPERATIONS.items()):
         takes = ["scope"] if issubclass(operation.request_type, Scoped) else []
         takes += (
-            f"**`{field.alias}`**" if field.is_required() else f"`{field.alias}`"
+            ("**`{}`**" if field.is_required() else "`{}`").format(field.alias or own_name)
             for own_name, field in operation.request_type.model_fields.items()
             if own_name not in Scoped.model_fields or takes[:1] != ["scope"]
         )

@@ -11,7 +11,7 @@ spec:
       terminationGracePeriodSeconds: 150
       containers:
         - name: teamlore
-          args: [worker, --queues, "distill,audit,consolidate", --concurrency, "8"]
+          args: [worker, --queues, "distill,audit,consolidate,sleep", --concurrency, "8"]
           resources:
             requests: {cpu: 250m, memory: 512Mi}
           startupProbe:

@@ -1,10 +1,8 @@
 """The HTTP routes."""
 
 import importlib
-import json
 import math
 from collections.abc import Callable
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
@@ -13,24 +11,21 @@ from pydantic.alias_generators import to_snake
 from sqlalchemy.exc import OperationalError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from teamlore import errors, limits
+from teamlore import errors
 from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
-from teamlore.connection import AS_AGENT_HEADER, body_too_large
-from teamlore.errors import InvalidRequest, RateLimited, TeamloreError
-from teamlore.sanitize import too_deep
+from teamlore.connection import AS_AGENT_HEADER
+from teamlore.errors import RateLimited, TeamloreError
+from teamlore_gateway import memforge_routes
+from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.schemas import openapi_document
 from teamlore_gateway.tools import Surface
 from teamlore_gateway.transfer import receive_import, send_export
-
-# Closing on unread data resets the connection, and the caller would never see the refusal.
-_DRAINED_BYTES = 8 * limits.BODY_BYTES
 
 
 def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) -> FastAPI:
@@ -43,10 +38,10 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
 
     @app.post("/v1/{name}")
     async def run_operation(name: str, request: Request) -> Response:
-        body = await _read_body(request)
+        body = await read_body(request)
 
         def respond() -> Response:
-            result = invoke(backend, identify(request), name, _parse(body), via="http-api")
+            result = invoke(backend, identify(request), name, parse_body(body), via="http-api")
             return JSONResponse({"result": result})
 
         return await run_in_threadpool(respond)
@@ -91,6 +86,7 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
     def openapi() -> Response:
         return JSONResponse(openapi_document())
 
+    memforge_routes.add_routes(app, backend, identify)
     # A mounted app would answer /mcp with a redirect.
     app.add_route("/mcp", _McpRoute(backend, identify))  # type: ignore[arg-type]
     app.exception_handler(TeamloreError)(_refuse)
@@ -115,37 +111,6 @@ class _McpRoute:
         # The SDK takes over a second to import, and most starts of a gateway never need it.
         transport = await run_in_threadpool(importlib.import_module, "teamlore_gateway.mcp_http")
         await transport.answer(self._backend, principal, surface, scope, receive, send)
-
-
-async def _read_body(request: Request) -> bytes:
-    declared = int(request.headers.get("content-length") or 0)
-    if declared > _DRAINED_BYTES or (declared > limits.BODY_BYTES and "expect" in request.headers):
-        raise body_too_large()
-    pieces, size = [], 0
-    try:
-        async for piece in request.stream():
-            size += len(piece)
-            if size <= limits.BODY_BYTES:
-                pieces.append(piece)
-            elif size > _DRAINED_BYTES:
-                break
-    except ClientDisconnect:
-        raise InvalidRequest("The request was cut off.") from None
-    if size > limits.BODY_BYTES:
-        raise body_too_large()
-    return b"".join(pieces)
-
-
-def _parse(body: bytes) -> dict[str, Any]:
-    try:
-        arguments = json.loads(body.strip() or b"{}")
-    except RecursionError:
-        raise too_deep() from None
-    except ValueError as error:
-        raise InvalidRequest(f"The body is not JSON: {error}.", code="invalid_json") from None
-    if not isinstance(arguments, dict):
-        raise InvalidRequest("The body must be a JSON object of arguments.")
-    return arguments
 
 
 async def _refuse(_: Request, error: TeamloreError) -> Response:

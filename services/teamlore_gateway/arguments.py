@@ -1,9 +1,10 @@
 """Argument types that many operations share."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
@@ -38,11 +39,17 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def _end_of_a_bare_day(given: object) -> object:
+    is_day = isinstance(given, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", given)
+    return f"{given}T23:59:59.999999" if is_day else given
+
+
 Name = Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS), AfterValidator(_not_blank)]
 Text = Annotated[str, AfterValidator(_not_blank), AfterValidator(_within_text_limit)]
 Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_small_enough)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Until = Annotated[Moment, BeforeValidator(_end_of_a_bare_day)]
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Dollars = Annotated[float, Field(ge=0, le=MOST_USD)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]

@@ -31,6 +31,7 @@ from teamlore.spend import budgets
 from teamlore.spend.models import Batch
 from teamlore.spend.money import usd
 from teamlore_gateway.arguments import Scoped
+from teamlore_gateway.cache import Cache
 from teamlore_gateway.metrics import Metrics
 
 # Under the minute after which many MCP clients give up.
@@ -42,6 +43,7 @@ class Backend:
     database: Database
     searcher: Searcher
     metrics: Metrics
+    cache: Cache
 
 
 class Call(contextlib.ExitStack):

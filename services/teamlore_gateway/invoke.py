@@ -98,7 +98,9 @@ def _parse(operation: Operation, arguments: Mapping[str, Any]) -> BaseModel:
 def _explain(operation: Operation, problem: ErrorDetails) -> str:
     where = one_line(".".join(map(str, problem["loc"])), 120)
     if problem["type"] == "extra_forbidden":
-        known = {field.alias or "": field for field in operation.request_type.model_fields.values()}
+        known = {
+            each.alias or name: each for name, each in operation.request_type.model_fields.items()
+        }
         return f"{where}: {operation.name} has no such argument.{_hint(where, known)}"
     message = problem["msg"].removeprefix("Value error, ")
     return f"{where}: {message}." if where else f"{message}."

@@ -21,6 +21,7 @@ from teamlore.loop import Loop
 from teamlore.search.hybrid import Searcher
 from teamlore.search.semantic import SemanticIndex
 from teamlore_gateway.app import create_app
+from teamlore_gateway.cache import Cache
 from teamlore_gateway.call import Backend
 from teamlore_gateway.metrics import Metrics
 from teamlore_gateway.origins import OriginCheck
@@ -40,7 +41,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 def backend_for(database: Database) -> Backend:
     semantic = SemanticIndex(database) if database.settings.embeds else None
-    return Backend(database, Searcher(database, semantic), Metrics(database))
+    return Backend(
+        database, Searcher(database, semantic), Metrics(database), Cache(database.settings)
+    )
 
 
 @contextlib.contextmanager

@@ -16,3 +16,4 @@ class Profile(StrEnum):
     OPERATOR = "operator"
     WORKSPACE_ADMIN = "workspace-admin"
     ALL = "all"
+    MEMFORGE = "memforge"

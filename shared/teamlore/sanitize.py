@@ -10,7 +10,9 @@ from teamlore.redaction import redact, redact_field
 from teamlore.text import storable
 
 # Redacting these could make two different things collide.
-_IDENTIFIERS = frozenset({"id", "key", "sessionId", "scopeKey", "idempotencyKey", "cursor"})
+_IDENTIFIERS = frozenset(
+    {"id", "key", "sessionId", "scopeKey", "idempotencyKey", "cursor", "agent_id"}
+)
 
 
 def sanitize(arguments: Mapping[str, Any]) -> dict[str, Any]:

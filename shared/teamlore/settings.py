@@ -73,6 +73,10 @@ class Settings(BaseSettings):
     model_price: PriceText | None = _setting(
         None, "`input,output` in USD per million tokens. Default: litellm's list"
     )
+    sleep_model: str | None = _setting(None, "For sleep alone, or `rules`. Default: `MODEL`")
+    sleep_model_api_base: HttpUrl | None = _setting(None, "As `MODEL_API_BASE`")
+    sleep_model_api_key: SecretStr | None = _setting(None, "As `MODEL_API_KEY`")
+    sleep_model_price: PriceText | None = _setting(None, "As `MODEL_PRICE`")
     embedding_model: str = _setting(
         DEFAULT_EMBEDDING_MODEL, "One that fastembed lists, a litellm name, or `none`"
     )
@@ -99,6 +103,15 @@ class Settings(BaseSettings):
 
     auto_promote_enabled: bool = _setting(False, "Let a closeout promote strictly safe candidates")
     raw_ttl_days: float | None = _setting(None, "Erase distilled turns this old", gt=0, le=36_500)
+    cold_retention_days: float | None = _setting(
+        None, "Purge memories this long cold", gt=0, le=36_500
+    )
+    sleep_idle_seconds: float = _setting(
+        600, "How quiet a changed scope is before it sleeps; 0 for never", ge=0, le=10**9
+    )
+    audit_hmac_key: SecretStr | None = _setting(
+        None, "Keys the chain of versions. Set it before the first write"
+    )
     scope_aliases: Annotated[str, AfterValidator(_are_aliases)] | None = _setting(
         None, "Renamed repos, as `old=new,…`. `migrate_scope` moves what they hold"
     )

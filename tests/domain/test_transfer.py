@@ -1,15 +1,17 @@
+import contextlib
 import json
-import re
 
 import pytest
+from sqlalchemy import MetaData
 
 from teamlore import InvalidRequest
-from teamlore.db import schema
-from teamlore.settings import DEFAULT_EMBEDDING_MODEL
+from teamlore.db import migrate, schema
+from teamlore.db.database import Database
+from teamlore.settings import DEFAULT_EMBEDDING_MODEL, load_settings
 from teamlore.transfer.export import export
 from teamlore.transfer.format import NOT_EXPORTED
 from teamlore.transfer.importing import import_lines
-from tests.support.harness import AGENT, Harness
+from tests.support.harness import AGENT, REPO, Harness
 
 EVERY_TYPE = ["memory", "checkpoint", "candidate", "evidence"]
 
@@ -51,6 +53,13 @@ def fill(lore):
     lore.call("promote_memory_candidate", candidateId=lore.call("list_memory_candidates")[0]["id"])
     lore.distill("Never feed the zebra twice.", session="again")
     lore.call("upsert_workspace_profile", workspaceKey="zoo")
+    zoo = {"agent_id": "zoo"}
+    for content in ("Keeper uses Hay.", "Keeper uses Hay!"):
+        lore.call("memforge_add", **zoo, content=content)
+    with lore.working():
+        lore.call("memforge_sleep", **zoo)
+    lore.call("memforge_add", **zoo, content="Still hot.")
+    lore.call("memforge_query", **zoo, q="hay")
     lore.call("flag_memory", key="zebra", reason="Old.")
     lore.drain()
     lore.runner.claim(lore.submit_distill("Count the zebras.", session="running"))
@@ -89,7 +98,7 @@ def test_store_in_use_gains_what_it_lacks_and_keeps_its_own(lore, open_other, lo
 
     merged = load(lore, lines_of(laptop))
 
-    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 4, 2)
+    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 7, 3)
     assert [event["id"] for event in lore.call("list_events", sessionId="both")] == [
         "t0",
         "t1",
@@ -142,12 +151,16 @@ def test_damaged_export_is_refused_with_its_cause_and_changes_nothing(lore, load
     assert lore.dump() == before
 
 
-def test_export_of_an_older_schema_is_upgraded(lore, open_other, load):
+def test_export_of_an_older_schema_is_upgraded(lore, open_other, load, tmp_path):
     lore.call("remember", key="k", content="From before files were cited.")
-    later = rb',"(cites|erasures|superseded_by|reason|valid_until)":(null|0)'
-    header, *rest = (re.sub(later, b"", line) for line in lines_of(lore))
-    older = json.dumps(json.loads(header) | {"schema": "0001"}).encode()
-
-    load(other := open_other(), [older, *rest])
-
-    assert lines_of(other) == lines_of(lore)
+    with contextlib.closing(Database(load_settings(home=tmp_path / "first"))) as first:
+        migrate.upgrade(first, "0001")
+        (old := MetaData()).reflect(first.engine)
+    header, *rows, end = map(json.loads, lines_of(lore))
+    for each in rows:
+        each["row"] = {c.name: each["row"][c.name] for c in old.tables[each["table"]].columns}
+    older = [json.dumps(each).encode() for each in (header | {"schema": "0001"}, *rows, end)]
+    load(other := open_other(), older)
+    assert other.call("get_memory", key="k") == lore.call("get_memory", key="k")
+    other.call("remember", key="k", content="And after.")
+    assert other.call("memforge_verify", agent_id=REPO)["chains_valid"] == 1

@@ -1,5 +1,6 @@
 """A token for one repo reads and changes nothing in another. Every operation is listed here."""
 
+import contextlib
 import json
 import re
 from collections import defaultdict
@@ -17,7 +18,7 @@ STRANGER = Principal("stranger", EVERY_CAPABILITY, frozenset({"repo:github.com/a
 SESSION = {"sessionId": "s1"}
 EVENT = {"role": "user", "content": "More."}
 # These read no stored data.
-STATELESS = {"estimate_batch", "create_batch"}
+STATELESS = {"estimate_batch", "create_batch", "get_tool_definitions"}
 # These concern the whole team, so no repo's token may call them.
 WORKSPACE = {"workspaceKey": "zoo"}
 TEAM_WIDE = {
@@ -25,6 +26,8 @@ TEAM_WIDE = {
     "list_tokens": {},
     "revoke_token": {},
     "diagnose": {},
+    "memforge_cache_stats": {},
+    "memforge_cache_clear": {},
     "get_runtime_settings": {},
     "upsert_workspace_profile": WORKSPACE,
     "upsert_workspace_member": WORKSPACE | {"name": "api"},
@@ -34,6 +37,23 @@ TEAM_WIDE = {
     "deactivate_workspace_profile": WORKSPACE,
 }
 UNSCOPED_LISTS = ("list_jobs", "list_llm_usage_events", "list_review_queue", "list_due_distill")
+
+
+MEMFORGE = {
+    "add": {"content": "Zebra uses Hay."},
+    "query": {"q": "zebra"},
+    "active_recall": {"context": "zebra"},
+    "hints": {"keywords": ["zebra"]},
+    "feedback": {"retrieval_ids": [1], "outcome": "positive"},
+    "graph": {"entity": "Hay"},
+    "audit": {"table": "warm_tier", "id": 1},
+    **{
+        name: {}
+        for name in "timeline stats health resume entities dedup_entities reflections procedures "
+        "verify consolidate sleep reflect meta_reflect clear cold".split()
+    },
+    "restore": {"id": 1},
+}
 
 
 def requests(ids):
@@ -113,6 +133,11 @@ def requests(ids):
         "process_jobs": {},
         "process_embedding_jobs": {},
         "rebuild_embeddings": {},
+        "sleep": {"dryRun": True},
+        "list_sleep_cycles": {},
+        "undo_sleep": {"cycleId": 1},
+        "revert_memory": {"key": "lion"},
+        **{f"memforge_{name}": {"agent_id": REPO} | given for name, given in MEMFORGE.items()},
         "purge_memory": {"key": "lion"},
         "purge_session": SESSION,
         "purge_scope": {"dryRun": False},
@@ -129,6 +154,8 @@ def fill(lore):
         by=OWNER,
         batchId=batch,
     )
+    with lore.working():
+        lore.call("sleep")
     lore.distill("I prefer tabs in Go files.", session="tastes", by=OWNER)
     job = lore.submit_distill("Count the zebras.")
     lore.say("Long enough to be due. " * 500, session="long", by=OWNER)
@@ -173,11 +200,14 @@ def test_every_operation_is_covered():
 def test_stranger_sees_the_same_as_in_an_empty_store_and_changes_nothing(
     open_lore, provider, tmp_path, monkeypatch
 ):
-    # No worker runs.
-    monkeypatch.setattr("teamlore_gateway.call.WAIT_SECONDS", 0)
-    settings = provider.settings | {"embedding_model": DEFAULT_EMBEDDING_MODEL}
+    settings = provider.settings | {
+        "embedding_model": DEFAULT_EMBEDDING_MODEL,
+        "sleep_model": "rules",
+    }
     lore, empty = open_lore(**settings), Harness(home=tmp_path / "empty", **settings)
     wanted = requests(fill(lore))
+    # No worker runs from here on.
+    monkeypatch.setattr("teamlore_gateway.call.WAIT_SECONDS", 0)
 
     for name, arguments in wanted.items():
         before = lore.dump()
@@ -185,7 +215,14 @@ def test_stranger_sees_the_same_as_in_an_empty_store_and_changes_nothing(
             assert answer(lore, name, attempt) == answer(empty, name, attempt), name
         assert lore.dump() == before, name
 
-        assert shown(lore.call(name, by=OWNER, **arguments)) != answer(empty, name, arguments), name
+        with monkeypatch.context() as patch, contextlib.ExitStack() as jobs:
+            if name.endswith("reflect"):
+                patch.setattr("teamlore_gateway.call.WAIT_SECONDS", 30)
+                jobs.enter_context(lore.working())
+                for _ in range(2):
+                    lore.call("memforge_reflect", **arguments)
+            owned = shown(lore.call(name, by=OWNER, **arguments))
+        assert owned != answer(empty, name, arguments), name
     empty.close()
 
 

@@ -37,7 +37,9 @@ async def test_official_client_lists_and_calls_tools(shared_laptop, transport):
 async def test_profile_chooses_the_list(shared_laptop):
     address = shared_laptop.address()
     async with over_http(address["url"] + "/mcp?profile=all", address["token"]) as client:
-        assert {tool.name for tool in (await client.list_tools()).tools} == set(OPERATIONS)
+        assert {tool.name for tool in (await client.list_tools()).tools} == {
+            name for name, operation in OPERATIONS.items() if Profile.ALL in operation.profiles
+        }
 
 
 async def test_stdio_agent_works_in_its_checkout_and_cannot_review(shared_laptop, tmp_path):

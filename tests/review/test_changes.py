@@ -45,6 +45,14 @@ def test_changed_fact_supersedes_and_the_old_stays_with_its_end(lore):
         lore.call("promote_memory_candidate", candidateId=change["id"])
     with pytest.raises(Forbidden):
         lore.call("apply_memory_update_candidate", by=AGENT, candidateId=change["id"])
+    with pytest.raises(Forbidden):
+        lore.call(
+            "promote_memory_candidate",
+            by=AGENT,
+            candidateId=change["id"],
+            key="aside",
+            content="Else.",
+        )
     assert lore.call("list_review_queue")[0]["diff"] == f"-{OLD}\n+{NEW}"
 
     lore.call("apply_memory_update_candidate", candidateId=change["id"])
@@ -126,7 +134,9 @@ def test_injected_order_reaches_no_other_repo_and_is_never_reviewed(open_lore):
     forced = lore.call(
         "promote_memory_candidate", by=AGENT, candidateId=candidate["id"], allowWarnings=True
     )
-    shared = lore.call("promote_memory", by=AGENT, scope="shared", key="k", content=order)
+    shared = lore.call(
+        "promote_memory", by=AGENT, scope="shared", key="k", content=order.replace(" ", "\n")
+    )
     assert (forced["trust"], shared["trust"]) == ("asserted", "asserted")
 
     reach = {"includeShared": True, "includeWorkspaceHandoffs": True, "workspaceKey": "w"}
@@ -134,6 +144,7 @@ def test_injected_order_reaches_no_other_repo_and_is_never_reviewed(open_lore):
         lore.call(
             "bootstrap_context", **web, **reach, query=order, relatedScopeKeys=[forced["scopeKey"]]
         ),
+        lore.call("search", **web, query=order, searchScopes="repo+shared"),
         lore.call("get_briefing", **web, query=order),
         lore.call("get_reminders", **web, query=order),
     ]
@@ -168,3 +179,25 @@ def test_audit_that_cannot_finish_reads_as_needing_review(open_lore, provider):
     with lore.working():
         found = lore.call("audit_memory_candidates", sessionId="s1", trigger="manual_closeout")
     assert found["proposals"][0]["audit"]["riskCodes"] == ["audit_failed"]
+
+
+def test_correction_rejects_only_the_candidates_that_it_refutes(lore):
+    lore.distill(
+        "Always use npm for installs. Always use pnpm for installs. Never commit the pnpm store."
+    )
+    lore.call(
+        "reconcile_memory",
+        mode="apply_safe",
+        correction="Wrong, we use pnpm for installs, not npm.",
+    )
+    (rejected,) = lore.call("list_memory_candidates", status="rejected")
+    assert rejected["candidate"]["content"] == "Always use npm for installs."
+
+
+def test_merge_is_refused_once_its_survivor_has_changed(lore):
+    for key in "ab":
+        lore.call("remember", key=key, content=OLD)
+    (pair,) = lore.call("audit_memory_duplicates", createUpdateCandidates=True)["duplicatePairs"]
+    lore.call("remember", key="b", content="Something else.")
+    with pytest.raises(Conflict, match=r"\+Something else"):
+        lore.call("apply_memory_update_candidate", candidateId=pair["updateCandidate"]["id"])

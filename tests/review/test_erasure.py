@@ -185,3 +185,35 @@ def test_migration_moves_everything_and_keeps_it_searchable(open_lore):
     moved = lore.call("search", scopeKey=new, query=MARKER, **EVERYWHERE)
     assert sorted(hit["snippet"] for hit in moved) == sorted(found)
     assert "Here." in open_lore(scope_aliases=f"github.com/acme/api={new}").briefing()
+
+
+def test_purge_reaches_corrections_and_keys_and_revives_nothing(lore):
+    lore.reviewed("python", "Always use Python 3.11 here.")
+    lore.call("remember", key="account", content="Deploys use the old account.")
+    lore.call(
+        "apply_memory_update_candidate",
+        candidateId=lore.candidate("Always use Python 3.12 here.")["id"],
+    )
+    lore.call("deactivate_memory", key="python")
+    edited = {
+        "candidateId": lore.candidate(f"Never share the {MARKER} login.")["id"],
+        "content": "Never share logins.",
+    }
+    lore.call("promote_memory_candidate", **edited)
+    correction = {
+        "correction": f"It should say: Deploys use the {MARKER} account.",
+        "sessionId": "s1",
+    }
+    assert lore.call("reconcile_memory", **correction, mode="apply_safe")["appliedActions"]
+    for session in ("s1", "s2"):
+        lore.distill("Always sign release tags.", session=session)
+
+    lore.call("purge_session", sessionId="s1")
+
+    assert MARKER not in lore.dump()
+    assert lore.call("get_memory", key="python")["status"] == "inactive"
+    assert [
+        each["sessionId"] for each in lore.call("list_memory_candidates", status="pending")
+    ] == ["s2"]
+    (flag,) = lore.call("list_memory_update_candidates")
+    assert lore.call("promote_memory_candidate", candidateId=flag["id"])["status"] == "active"

@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from teamlore import Unavailable
+from teamlore.db.base import utc_now
 from teamlore.jobs.kinds import QUEUES
 from teamlore.search.models import Posting
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
@@ -137,3 +138,20 @@ def test_keyword_search_goes_on_and_status_says_why(open_with_vectors, fault):
     status = lore.call("status")
     assert why in status["embeddings"]["reason"]
     assert (status["jobs"]["parked"], status["jobs"]["failed"]) == (1, 0)
+
+
+def test_versions_acronyms_and_stroked_letters_are_found(lore):
+    found_by = {
+        "C++": "C++17 builds",
+        "python": "python3",
+        "oauth2": "OAuth2Client",
+        "urls": "parseURLs",
+        "sha256": "sha256sum",
+        "lodz": "Łódź",
+        "18": "v18",
+    }
+    lore.say(*found_by.values(), "get_user_by_id")
+    asked = {"types": ["evidence"], "until": f"{utc_now():%Y-%m-%d}"}
+    for query, text in found_by.items():
+        assert [hit["snippet"] for hit in lore.call("search", query=query, **asked)] == [text]
+    assert lore.call("search", query="getUser*", syntax="boolean", **asked)

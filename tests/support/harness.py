@@ -3,15 +3,18 @@
 import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from unittest import mock
 
 from sqlalchemy import func, select, update
 
 from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
 from teamlore.db import schema
 from teamlore.db.clock import db_now
+from teamlore.db.database import Tx
 from teamlore.db.migrate import open_database
-from teamlore.evidence import chain
-from teamlore.evidence.models import Event, Session
+from teamlore.evidence import sessions
+from teamlore.evidence.models import Session
 from teamlore.jobs import leases
 from teamlore.jobs.kinds import QUEUES
 from teamlore.jobs.models import Job
@@ -99,13 +102,14 @@ class Harness:
     def reviewed(self, key, content):
         return self.call("promote_memory", key=key, content=content)
 
+    def waited(self, name, /, **arguments):
+        with self.working():
+            return self.call(name, **arguments)
+
     def chains_verify(self):
         for session in self.rows(select(Session)):
-            head = ""
-            for event in self.rows(select(Event).filter_by(session_id=session.id).order_by("seq")):
-                assert not event.salt or event.digest == chain.text_digest(vars(event))
-                head = chain.link_hash(vars(event), head)
-            assert head == session.chain_head
+            with self.database.read() as tx:
+                assert sessions.first_fault(tx, session) is None
         return True
 
     def recover(self):
@@ -148,3 +152,11 @@ class Harness:
             return repr(
                 [tx.execute(table.select()).all() for table in schema.metadata.sorted_tables]
             )
+
+
+@contextlib.contextmanager
+def moving_clock():
+    """Yields a function that moves the time that transactions see, by days."""
+    real, ahead = Tx.now, [timedelta()]
+    with mock.patch.object(Tx, "now", lambda tx: real(tx) + ahead[0]):
+        yield lambda days: ahead.append(ahead.pop() + timedelta(days=days))

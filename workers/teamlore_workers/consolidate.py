@@ -1,11 +1,15 @@
-"""Summarise a window of checkpoints."""
+"""Summarise a window of checkpoints, or move hot rows to the warm tier."""
 
 from teamlore.checkpoints import consolidation
-from teamlore.jobs.kinds import Consolidate
+from teamlore.jobs.kinds import Consolidate, Sleep
 from teamlore_workers.run import Run
+from teamlore_workers.sleep import run_plan
 
 
 def consolidate(run: Run, job: Consolidate) -> None:
+    if job.hot_mode:
+        run_plan(run, job.hot_mode, Sleep(token_budget=2**31))
+        return
     with run.read() as tx:
         done = consolidation.existing(tx, run.lease.scope_id, job)
         covered = [] if done else consolidation.sources(tx, run.lease.scope_id, job)

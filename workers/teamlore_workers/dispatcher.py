@@ -16,6 +16,7 @@ from teamlore.providers import gate
 from teamlore.search import embeddings
 from teamlore.search.semantic import server_store
 from teamlore.search.vectors.repair import refill
+from teamlore.sleep.scheduling import submit_for_idle_scopes
 from teamlore.spend import budgets, meter
 from teamlore_workers.pruning import prune
 
@@ -67,6 +68,7 @@ class Dispatcher:
             prune_turn = presence.take_turn(tx, "pruning", _PRUNE_SECONDS)
         if idle_turn:
             scheduling.flush_sessions(self._database)
+            submit_for_idle_scopes(self._database)
         if embed_turn:
             self._request_missing_vectors()
         if prune_turn:

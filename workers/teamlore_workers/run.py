@@ -2,14 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal
 
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Database, Tx
 from teamlore.jobs import leases
 from teamlore.jobs.leases import Lease
-from teamlore.providers.catalog import chat_model
+from teamlore.providers.catalog import ChatKind, chat_model
 from teamlore.providers.chat import Chat
 from teamlore.providers.embedding import Embedder
 from teamlore.search.semantic import server_store
@@ -54,13 +54,21 @@ class Run:
             author=author,
         )
 
-    def chat(self, kind: Literal["distill", "audit"], author: str) -> Chat | None:
+    def chat(self, kind: ChatKind, author: str, most_tokens: int | None = None) -> Chat | None:
         """None if this kind of job is done by rules."""
         model = chat_model(self.services.settings, kind)
-        return Chat(self.services.database, self.payer(author), model) if model else None
+        payer = replace(self.payer(author), most_tokens=most_tokens)
+        return Chat(self.services.database, payer, model) if model else None
 
     def read(self) -> contextlib.AbstractContextManager[Tx]:
         return self.services.database.read()
+
+    @contextlib.contextmanager
+    def step(self) -> Iterator[Tx]:
+        """A transaction for part of the results, behind the same fence."""
+        with self.services.database.write() as tx:
+            leases.hold(tx, self.lease)
+            yield tx
 
     @contextlib.contextmanager
     def finish(self) -> Iterator[Tx]:

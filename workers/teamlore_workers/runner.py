@@ -10,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import leases
-from teamlore.jobs.kinds import Audit, Consolidate, Distill, Embed, Payload
+from teamlore.jobs.kinds import Audit, Consolidate, Distill, Embed, Payload, Sleep
 from teamlore.jobs.leases import Lease, LeaseLost, Park, Snooze
 from teamlore.logs import log, log_crash
 from teamlore.spend import batches
@@ -19,6 +19,7 @@ from teamlore_workers.consolidate import consolidate
 from teamlore_workers.distill import distill
 from teamlore_workers.embed import embed
 from teamlore_workers.run import Run, Services
+from teamlore_workers.sleep import sleep
 
 Handler = Callable[[Run, Any], None]
 HANDLERS: dict[str, tuple[type[Payload], Handler]] = {
@@ -26,6 +27,7 @@ HANDLERS: dict[str, tuple[type[Payload], Handler]] = {
     Audit.kind: (Audit, audit),
     Embed.kind: (Embed, embed),
     Consolidate.kind: (Consolidate, consolidate),
+    Sleep.kind: (Sleep, sleep),
 }
 # A thread cannot be killed. Past this its lease lapses, and the fence makes it harmless.
 DEADLINE_SECONDS = 900

@@ -33,7 +33,7 @@ def purge(
     as_json: AsJson = False,
 ) -> None:
     """Erase a session, a memory or a scope for good, after showing what would go."""
-    if (session is not None) + (memory is not None) + everything != 1:
+    if bool(session) + bool(memory) + everything != 1:
         raise InvalidRequest("Give one of --session ID, --memory KEY and --scope.")
     operation = "purge_scope" if everything else "purge_session" if session else "purge_memory"
     client, scope = Client(), chosen_scope(repo, shared)

@@ -3,5 +3,8 @@
 import importlib
 import pkgutil
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+from teamlore_gateway import dialects
+
+for _path, _name in ((__path__, __name__), (dialects.__path__, dialects.__name__)):
+    for _module in pkgutil.walk_packages(_path, f"{_name}."):
+        importlib.import_module(_module.name)

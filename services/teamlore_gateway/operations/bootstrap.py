@@ -159,7 +159,7 @@ def bootstrap_context(call: Call, request: Bootstrap) -> Context:
         related = call.find_scope(scoped("repo", key))
         theirs = _newest(call.tx, related, request.latest_checkpoint_limit)
         handoffs.latest_checkpoints += (
-            each for each in theirs if not reads_as_an_order(each.model_dump_json())
+            each for each in theirs if not reads_as_an_order(each.as_json())
         )
     lead, reason = handoffs.latest_handoff, request.consult_reason
     return Context(

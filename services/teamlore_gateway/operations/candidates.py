@@ -15,7 +15,7 @@ from teamlore.jobs.models import Job, Status
 from teamlore.memories import store as memories
 from teamlore.review import audit, decisions
 from teamlore.review.models import UPDATE, Proposal, ProposalStatus
-from teamlore_gateway.arguments import RARE, Name, Names, Scoped, Share, Text, Trigger
+from teamlore_gateway.arguments import RARE, Count, Name, Names, Scoped, Share, Text, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.jobs import JobOptions, Submitted, reuse
 from teamlore_gateway.operations.memories import WordingArguments
@@ -75,7 +75,7 @@ def list_memory_candidates(
 
 class SubmitAuditJob(JobOptions, FromSource):
     trigger: Trigger = "manual_closeout"
-    limit: Annotated[int, Field(ge=1, le=10)] = 3
+    limit: Count = Field(3, description="At most 10 are taken.")
     scan_limit: Annotated[int, Field(ge=1, le=500)] = 50
     min_confidence: Share = 0
     min_stability: Share = 0
@@ -101,7 +101,9 @@ def submit_audit_job(call: Call, request: SubmitAuditJob) -> Submitted:
         .limit(request.scan_limit)
     ).all()
     allowed = request.allowed_categories
-    chosen = [each for each in chosen if not allowed or each.category in allowed][: request.limit]
+    chosen = [each for each in chosen if not allowed or each.category in allowed][
+        : min(request.limit, 10)
+    ]
     if not chosen:
         raise Conflict("That source has no pending candidate.", code="no_eligible_candidate")
     if not (request.force or request.idempotency_key):

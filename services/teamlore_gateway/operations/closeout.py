@@ -86,7 +86,7 @@ class Suggestion(Shape):
 
 
 class Suggest(Closeout):
-    promotion_recommendation: Literal["promote", "review"] = "promote"
+    promotion_recommendation: Literal["promote", "review", "ignore", "reject"] = "promote"
     create_update_candidates: bool = False
     allow_scope_fallback: Annotated[bool, RARE] = False
 
@@ -224,6 +224,9 @@ def _selected(
     mode = "checkpoint" if request.checkpoint_id else "session" if request.session_id else "none"
     mode = "scope_fallback" if whole_scope and mode == "none" else mode
     tests = {"missing_closeout_source": mode == "none", "limit_capped": request.limit > most}
+    tests["session_not_found"] = mode == "session" and not call.find_session(
+        request, request.session_id or ""
+    )
     warnings = [{"code": code} for code, holds in tests.items() if holds]
     found = found.where(Proposal.candidate_type != UPDATE).order_by(Proposal.id.desc())
     newest = [] if mode == "none" else call.tx.scalars(found.limit(request.scan_limit)).all()

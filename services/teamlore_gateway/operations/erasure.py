@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
+from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.erasure import copies, retention
@@ -12,6 +13,7 @@ from teamlore.erasure.purge import Purge
 from teamlore.erasure.retention import SessionPruning
 from teamlore.errors import NotFound
 from teamlore.evidence.models import Session
+from teamlore.review.models import Proposal
 from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Name, Request, Scoped
 from teamlore_gateway.call import Call
@@ -54,12 +56,18 @@ class PurgeMemory(Purging):
 
 @operation(Capability.OPERATOR, OPERATOR)
 def purge_memory(call: Call, request: PurgeMemory) -> Purged:
-    """Erase a memory with its history and proposals, for good. The turns that it came from stay."""
+    """Erase a memory with its history and proposals, for good. The sessions it came from stay."""
     # Without the scope's lock, which a purge takes after others.
     call.commit()
     memory = call.memory(request, request.key)
+    origins = select(Session.external_id).join(Proposal).filter_by(memory_id=memory.id).distinct()
+    sessions = call.tx.scalars(origins).all()
     call.reopen()
-    return _purge(call, request, memory.scope_id, lambda purge: purge.run(memory_ids=[memory.id]))
+    result = _purge(call, request, memory.scope_id, lambda p: p.run(memory_ids=[memory.id]))
+    result.warnings += (
+        f"The session {each} still holds its words. Purge that too." for each in sessions
+    )
+    return result
 
 
 class PurgeScope(Purging):

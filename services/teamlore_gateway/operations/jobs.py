@@ -18,7 +18,13 @@ from teamlore_gateway.registry import AGENT, OPERATOR, operation
 from teamlore_gateway.views import JOB_OPERATIONS, JobView
 
 Kind = Literal[
-    "distill_checkpoint", "audit_memory_candidates", "distill", "audit", "embed", "consolidate"
+    "distill_checkpoint",
+    "audit_memory_candidates",
+    "distill",
+    "audit",
+    "embed",
+    "consolidate",
+    "sleep",
 ]
 _KINDS = {name: kind for kind, name in JOB_OPERATIONS.items()}
 

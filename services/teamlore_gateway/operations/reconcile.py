@@ -9,7 +9,8 @@ from sqlalchemy import select
 from teamlore.access.principal import Capability
 from teamlore.limits import QUERY_CHARS
 from teamlore.memories import store as memories
-from teamlore.memories.models import Memory
+from teamlore.memories.claims import compare
+from teamlore.memories.models import Memory, Trust
 from teamlore.memories.relation import Kind, Statement, relate
 from teamlore.review import corrections, decisions, proposals
 from teamlore.review.models import Action, Proposal, ProposalStatus
@@ -84,7 +85,7 @@ def reconcile_memory(call: Call, request: Reconcile) -> Reconciled:
         _correct(call, request, result, memory, applies)
     pending = select(Proposal).filter_by(status=ProposalStatus.PENDING, action=None)
     for candidate in call.tx.scalars(pending.where(Proposal.id.in_(ids[Source.CANDIDATE]))).all():
-        if _is_meant(request, candidate):
+        if _is_refuted(request, candidate, wrong):
             _reject(call, result, candidate, applies)
     if not result.conflicts:
         result.warn("no_matching_memory", "Nothing stored disagrees. Use remember for a new fact.")
@@ -104,6 +105,16 @@ def _is_meant(request: Reconcile, held: Memory | Proposal) -> bool:
     return len(common) >= max(2, min(len(set(said.terms)), len(set(correction.terms))) / 3)
 
 
+def _is_refuted(request: Reconcile, candidate: Proposal, wrong: list[Memory]) -> bool:
+    """A rejection is for good, so being on the same topic is not enough."""
+    if any(compare(each.content, candidate.content).kind is Kind.DUPLICATE for each in wrong):
+        return True
+    if (truth := corrections.statement_in(request.correction)) is None:
+        return not wrong and _is_meant(request, candidate)
+    is_opposed = compare(candidate.content, truth).kind is Kind.CONFLICT
+    return is_opposed or corrections.replacement(request.correction, candidate.content) is not None
+
+
 def _correct(
     call: Call, request: Reconcile, result: Reconciled, memory: Memory, applies: bool
 ) -> None:
@@ -114,13 +125,10 @@ def _correct(
     step = Step(action=action, key=memory.key, content=wording.content)
     result.conflicts.append(Clash(type="memory", key=memory.key, content=memory.content))
     result.proposed_actions.append(step)
-    if applies and text and proposals.may_change(by, memory):
-        proposals.remember(call.tx, memory.scope_id, wording, by, reason=why)
-        result.applied_actions.append(step)
-        return
-    if applies and text:
+    may_apply = applies and text and proposals.may_change(by, memory)
+    if applies and text and not may_apply:
         result.warn("review_required", "The memory is reviewed, so the change waits for review.")
-    elif applies:
+    elif applies and not text:
         result.warn("apply_safe_needs_replacement_text", "Say in a sentence what is true instead.")
     if applies or request.create_update_candidates:
         session = request.session_id and call.find_session(request, request.session_id)
@@ -128,7 +136,14 @@ def _correct(
         saved = proposals.propose_change(
             call.tx, memory, wording, by.name, why, action, session_id=origin
         )
-        result.update_candidates.append(UpdateView.of(call.tx, saved))
+        if may_apply and saved.status == ProposalStatus.PENDING:
+            # A rule chose these words, so the change confers no review.
+            decisions.apply(
+                call.tx, saved, wording, by if memory.trust == Trust.REVIEWED else by.as_agent()
+            )
+            result.applied_actions.append(step)
+        else:
+            result.update_candidates.append(UpdateView.of(call.tx, saved))
     else:
         keys = {"target_memory_key": memory.key, "proposed_key": memory.key}
         unsaved = {"action": action, "proposed_content": wording.content, "reason": why}

@@ -19,7 +19,7 @@ from teamlore.scopes.workspaces import Notice, Plan
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Mode, Syntax
 from teamlore.shapes import Shape
-from teamlore_gateway.arguments import RARE, Moment, Name, Query, scoped
+from teamlore_gateway.arguments import RARE, Moment, Name, Query, Until, scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.workspaces import Federated, plan_for
 from teamlore_gateway.registry import AGENT, operation
@@ -55,7 +55,7 @@ class Search(Federated):
     syntax: Syntax = Field("plain", description='boolean: all words, "phrase", prefix*, OR, NOT.')
     session_id: Name | None = None
     since: Moment | None = None
-    until: Annotated[Moment | None, RARE] = None
+    until: Annotated[Until | None, RARE] = None
     category: Name | None = None
     tags: Annotated[list[Name], Field(max_length=100)] | None = None
     as_of: Annotated[Moment | None, RARE] = Field(None, description='What "last week" counts from.')
@@ -98,7 +98,7 @@ class SearchHit(Shape):
     def may_travel(self) -> bool:
         """Whether another repo's agent may be handed this, unasked."""
         is_reviewed = self.memory is not None and self.memory.trust == Trust.REVIEWED
-        return is_reviewed or not reads_as_an_order(self.model_dump_json())
+        return is_reviewed or not reads_as_an_order(self.as_json())
 
 
 class WorkspaceResults(Shape):
@@ -140,6 +140,8 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
     # The views name their scope, which need not be read again.
     call.tx.keep_related(filter(None, scopes))
     results = described(call.tx, hits)
+    if wanted == "repo+shared":
+        results = [hit for hit in results if hit.source.scope_type == "repo" or hit.may_travel]
     workspace = across_workspace(call, request, request.query, "targeted_search")
     return WorkspaceSearch(results=results, workspace=workspace) if workspace else results
 

@@ -1,5 +1,6 @@
 """Proposed changes to existing memories, and the audit that finds duplicates."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -9,8 +10,10 @@ from teamlore.access.principal import Capability
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.memories.overlap import near_pairs, words_of
+from teamlore.memories.relation import Kind, Statement, relate
 from teamlore.review import decisions, proposals
 from teamlore.review.models import Action, Proposal, ProposalStatus
+from teamlore.search.tokens import plain_words
 from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Count, Name, Scoped, Text
 from teamlore_gateway.call import Call
@@ -69,7 +72,7 @@ def apply_memory_update_candidate(call: Call, request: ApplyUpdate) -> Applied:
     proposal, tx = _locked(call, request), call.tx
     wording = request.over(decisions.changed_wording(proposal, decisions.target_of(tx, proposal)))
     if proposal.action == Action.MERGE and request.merge_target_key:
-        wording = memories.Wording(request.merge_target_key, "")
+        wording = replace(wording, key=request.merge_target_key)
     memory = decisions.apply(
         tx,
         proposal,
@@ -119,7 +122,7 @@ class Pair(Shape):
     duplicate: MemoryView
     overlap: float
     differing_words: list[str]
-    update_candidate: UpdateView | UnsavedUpdate
+    update_candidate: UpdateView | UnsavedUpdate | None
 
 
 class Duplicates(Shape):
@@ -151,7 +154,9 @@ def audit_memory_duplicates(call: Call, request: AuditDuplicates) -> Duplicates:
                 survivor=MemoryView.of(call.tx, survivor),
                 duplicate=MemoryView.of(call.tx, duplicate),
                 overlap=round(overlap, 4),
-                differing_words=sorted(words[one] ^ words[other]),
+                differing_words=sorted(
+                    {*plain_words(survivor.content)} ^ {*plain_words(duplicate.content)}
+                ),
                 update_candidate=_merge(
                     call, duplicate, survivor, request.create_update_candidates
                 ),
@@ -166,7 +171,13 @@ def _claim_to_stay(memory: Memory) -> tuple[object, ...]:
 
 def _merge(
     call: Call, duplicate: Memory, survivor: Memory, save: bool
-) -> UpdateView | UnsavedUpdate:
+) -> UpdateView | UnsavedUpdate | None:
+    """None for two that share their words and say the opposite."""
+    if (
+        relate(Statement.of(duplicate.content), Statement.of(survivor.content)).kind
+        is Kind.CONFLICT
+    ):
+        return None
     wording, why = memories.wording_of(survivor), "It nearly repeats another memory."
     if save:
         author = call.principal.name

@@ -16,7 +16,7 @@ from teamlore.checkpoints.rules.distiller import PROVIDER, headline
 from teamlore.cites import Cites
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Session
-from teamlore.memories.models import ACTIVE, Memory, Trust
+from teamlore.memories.models import ACTIVE, Memory, Role, Trust
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
@@ -173,6 +173,8 @@ def _memories(tx: Tx, scope: Scope | None, hits: Sequence[Hit]) -> Section:
     for trust in Trust:
         scopes = [*filter(None, [scope]), *(above if trust is Trust.REVIEWED else [])]
         tier = select(Memory).filter_by(status=ACTIVE, trust=trust)
+        if trust is Trust.DERIVED:
+            tier = tier.where(Memory.role != Role.REFLECTION)
         tier = tier.where(Memory.scope_id.in_([each.id for each in scopes]))
         total += (count := tx.scalar(tier.with_only_columns(func.count())) or 0)
         if count and len(listed) < _MEMORIES_LISTED:

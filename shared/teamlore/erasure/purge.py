@@ -14,20 +14,31 @@ from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx, in_batches
 from teamlore.erasure import epochs, turns
 from teamlore.evidence import sessions
-from teamlore.evidence.models import BranchTip, Event, Session
+from teamlore.evidence.models import HOT_SESSION, BranchTip, Event, Session
+from teamlore.graph import store as graph
+from teamlore.graph.models import Mention, Relation
 from teamlore.jobs import ledger
 from teamlore.jobs.models import Job
+from teamlore.memories import lineage, seals
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryVersion, Tombstone, Trust
-from teamlore.memories.store import Wording
+from teamlore.memories.models import (
+    ACTIVE,
+    Examined,
+    Lineage,
+    Memory,
+    MemoryVersion,
+    Tombstone,
+    Trust,
+)
 from teamlore.providers.models import JournalledReply
-from teamlore.review import proposals
-from teamlore.review.models import UPDATE, Action, Proposal, Sighting
+from teamlore.review import audit, proposals
+from teamlore.review.models import UPDATE, Proposal, Sighting
 from teamlore.scopes.models import Scope
 from teamlore.search import embeddings, index
 from teamlore.search.models import Source
+from teamlore.sleep.models import ClaimKey, Retrieval
 
-_FLAG = "What this memory came from was purged. Confirm it, reword it or purge it too."
+_FLAG = "What this memory came from was purged. Approve to keep it, or purge it too."
 
 
 class Purge:
@@ -56,8 +67,11 @@ class Purge:
             gone = self._follow(gone)
         for memory in self._rows(Memory.id, self._to_flag):
             wording = memories.wording_of(memory)
-            proposals.propose_change(tx, memory, wording, self._author, _FLAG, Action.DEACTIVATE)
+            proposals.propose_change(tx, memory, wording, self._author, _FLAG)
             self.flagged.append(memory.key)
+        graph.drop_unmentioned(tx, self._scope_id)
+        stale = ClaimKey.memory_id.not_in(select(Memory.id).filter_by(scope_id=self._scope_id))
+        tx.rows_changed(delete(ClaimKey).where(ClaimKey.scope_id == self._scope_id, stale))
         # A reply about one session can quote another, so the scope's whole journal goes.
         journal = delete(JournalledReply).filter_by(scope_id=self._scope_id)
         self.counts["replies"] += tx.rows_changed(journal)
@@ -77,19 +91,38 @@ class Purge:
         count, chunk_ids = turns.erase(tx, session)
         self.chunk_ids += chunk_ids
         self.counts.update(sessions=session.purged_at is None, events=count)
-        session.purged_at, session.working_context = session.purged_at or tx.now(), None
+        session.working_context = None
+        # The hot tier has no other session to go on in.
+        if session.external_id != HOT_SESSION:
+            session.purged_at = session.purged_at or tx.now()
         session.distilled_seq = session.flush_seq = session.last_seq
         session.chars = session.distilled_chars = 0
+        own_turns = select(Event.id).filter_by(session_id=session.id)
+        tx.rows_changed(delete(Retrieval).where(Retrieval.hot_id.in_(own_turns)))
         repeated = select(Sighting.proposal_id).filter_by(session_id=session.id)
         # A model's reason may quote the repeat.
         tx.rows_changed(update(Proposal).where(Proposal.id.in_(repeated)).values(audit=null()))
         for model in (Sighting, BranchTip):
             tx.rows_changed(delete(model).filter_by(session_id=session.id))
+        for proposal in self._rows(Proposal.session_id, [session.id]):
+            self._hand_over(proposal)
         return [
             *tx.scalars(select(Event.uuid).filter_by(session_id=session.id)),
             *self._delete_proposals(self._rows(Proposal.session_id, [session.id])),
             *self._delete_checkpoints(self._rows(Checkpoint.session_id, [session.id])),
         ]
+
+    def _hand_over(self, proposal: Proposal) -> None:
+        """To another session that said the very same, so that its candidate is not lost."""
+        words = proposal.content.casefold().rstrip(".!")
+        for turn in audit.sources(self._tx, proposal):
+            if words in turn.content.casefold():
+                self._tx.execute(
+                    delete(Sighting).filter_by(proposal_id=proposal.id, session_id=turn.session_id)
+                )
+                proposal.session_id, proposal.source_event_ids = turn.session_id, [turn.external_id]
+                proposal.author, proposal.checkpoint_id, proposal.audit = turn.author, None, None
+                return
 
     def _follow(self, uuids: Sequence[str]) -> list[str]:
         """Erase what was made from these, and return what went in turn."""
@@ -103,8 +136,12 @@ class Purge:
             fact.action = fact.target_key = fact.base_version = None
         gone += self._delete_proposals([each for each in changes if each.candidate_type == UPDATE])
         tainted = {memory.id: 1 for memory in self._rows(Memory.uuid, derived)}
-        for each in self._rows(MemoryVersion.proposal_uuid, uuids):
-            tainted[each.memory_id] = min(each.version, tainted.get(each.memory_id, each.version))
+        made = self._rows(MemoryVersion.proposal_uuid, uuids)
+        versions = [(each.memory_id, each.version) for each in made]
+        for uuid, version in lineage.versions_among(derived):
+            versions += ((each.id, version) for each in self._rows(Memory.uuid, [uuid]))
+        for memory_id, version in versions:
+            tainted[memory_id] = min(version, tainted.get(memory_id, version))
         for memory in self._rows(Memory.id, tainted):
             gone += self._erase_versions(memory, tainted[memory.id])
         return gone
@@ -118,36 +155,42 @@ class Purge:
         last = memory.version - is_upheld
         span = delete(MemoryVersion).where(MemoryVersion.version.between(first, last))
         self._tx.execute(span.filter_by(memory_id=memory.id))
+        self._forget_use(memory)
         if is_upheld:
+            seals.reseal(self._tx.settings, memories.history(self._tx, memory))
             self._to_flag.add(memory.id)
             return []
         self.counts["memories"] += 1
         self._unindex(Source.MEMORY, [memory.id])
         kept = earlier[-1]
-        fields = {
-            name: getattr(kept, name) for name in Wording.__dataclass_fields__.keys() - {"key"}
-        }
         # So that the write below adds a version even if the words are the same.
-        memory.status = "purged"
+        status, memory.status = kept.status if memory.status == ACTIVE else memory.status, "purged"
         memories.write(
             self._tx,
             self._scope_id,
-            Wording(memory.key, **fields),
+            memories.wording_in(memory, kept),
             trust=Trust(kept.trust),
             author=kept.author,
-            status=kept.status,
+            status=status,
             reason="Its later versions were purged.",
         )
+        seals.reseal(self._tx.settings, memories.history(self._tx, memory))
         return [memory.uuid]
 
     def _delete_memory(self, memory: Memory) -> list[str]:
         tx = self._tx
         gone = self._delete_proposals(self._rows(Proposal.memory_id, [memory.id]))
         self._unindex(Source.MEMORY, [memory.id])
+        self._forget_use(memory)
         tx.execute(delete(MemoryVersion).filter_by(memory_id=memory.id))
         tx.execute(tx.upsert(Tombstone).values(uuid=memory.uuid).on_conflict_do_nothing())
         self.counts["memories"] += self._delete(Memory.id, [memory.id])
         return [*gone, memory.uuid]
+
+    def _forget_use(self, memory: Memory) -> None:
+        for model in (Mention, Relation, Retrieval):
+            self._tx.rows_changed(delete(model).filter_by(memory_id=memory.id))
+        memory.examined = Examined.NOT
 
     def _delete_proposals(self, doomed: Sequence[Proposal]) -> list[str]:
         ids = [each.id for each in doomed]

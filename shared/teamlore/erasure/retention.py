@@ -8,7 +8,7 @@ from teamlore.checkpoints import scheduling
 from teamlore.db.database import Database, Tx
 from teamlore.erasure import turns
 from teamlore.evidence import sessions
-from teamlore.evidence.models import IS_KEPT, Event, Session
+from teamlore.evidence.models import IS_KEPT, Event, HotRow, Session
 from teamlore.jobs.models import Status
 from teamlore.search import embeddings
 from teamlore.shapes import Shape
@@ -55,6 +55,8 @@ def _prune(
         through = young - 1 if young else session.last_seq
     elif (job := scheduling.current_job(tx, session)) and job.status == Status.FAILED:
         through, reason = 0, "last_distill_failed"
+    elif first_hot := tx.scalar(select(func.min(HotRow.seq)).filter_by(session_id=session.id)):
+        through, reason = first_hot - 1, "not_consolidated"
     is_free = Event.seq <= through
     counts = select(func.count().filter(is_free), func.count().filter(~is_free))
     eligible, blocked = tx.execute(counts.where(*own, is_old)).one()

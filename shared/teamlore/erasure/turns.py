@@ -1,9 +1,9 @@
 """Erase the text of turns. Their links stay, so the chain still verifies."""
 
-from sqlalchemy import ColumnElement, null, update
+from sqlalchemy import ColumnElement, delete, null, select, update
 
 from teamlore.db.database import Tx
-from teamlore.evidence.models import IS_KEPT, Event, Session
+from teamlore.evidence.models import IS_KEPT, Event, HotRow, Session
 from teamlore.search import index
 from teamlore.search.models import Source
 
@@ -13,4 +13,6 @@ def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> tuple[i
     blank = update(Event).values(content="", details=null(), salt="").returning(Event.id)
     chosen = blank.where(Event.session_id == session.id, IS_KEPT, *conditions)
     event_ids = tx.connection().scalars(chosen).all()
+    erased = select(Event.seq).where(Event.session_id == session.id, ~IS_KEPT)
+    tx.rows_changed(delete(HotRow).where(HotRow.session_id == session.id, HotRow.seq.in_(erased)))
     return len(event_ids), index.remove(tx, session.scope_id, Source.EVIDENCE, *event_ids)

@@ -5,7 +5,7 @@ and the salt therefore leaves a chain that still verifies, and a digest that can
 """
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC
 from typing import Any
 
@@ -35,3 +35,26 @@ def link_hash(event: Mapping[str, Any], previous_hash: str) -> str:
         "created_at": event["created_at"].astimezone(UTC).isoformat(timespec="microseconds"),
     }
     return digest(canonical_json(link))
+
+
+def first_fault(
+    events: Iterable[Mapping[str, Any]], last_seq: int, head: str
+) -> tuple[int, str] | None:
+    """Where a session's events, in order, first depart from their chain, and how."""
+    previous, expected = "", 1
+    for event in events:
+        if event["seq"] != expected:
+            return expected, "is missing"
+        if event["hash"] != link_hash(event, previous):
+            return expected, "was changed or moved"
+        is_erased = not (event["salt"] or event["content"] or event["details"])
+        if not is_erased and event["digest"] != text_digest(event):
+            return expected, "has other text than was stored"
+        previous, expected = event["hash"], expected + 1
+    if expected <= last_seq:
+        return expected, "is missing"
+    return (
+        None
+        if (previous, expected - 1) == (head, last_seq)
+        else (expected - 1, "is not the recorded end")
+    )

@@ -15,6 +15,8 @@ class Role(StrEnum):
     TOOL = "tool"
 
 
+# It stands for MemForge's hot tier, whose rows are consolidated and never distilled.
+HOT_SESSION = "memforge:hot"
 HAS_UNDISTILLED = text("last_seq > distilled_seq")
 
 
@@ -110,6 +112,17 @@ class Event(Base):
     salt: Mapped[str]
     digest: Mapped[str]
     hash: Mapped[str]
+
+
+class HotRow(Base):
+    """A turn of the hot session that is not consolidated yet."""
+
+    __tablename__ = "hot_rows"
+
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"), primary_key=True)
+    seq: Mapped[int] = mapped_column(primary_key=True)
+    content_hash: Mapped[str] = mapped_column(index=True)
+    seen_at: Mapped[datetime]
 
 
 IS_KEPT = Event.salt != ""

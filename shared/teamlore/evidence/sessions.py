@@ -12,8 +12,8 @@ from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx, upsert
 from teamlore.errors import NotFound
 from teamlore.evidence import chain
-from teamlore.evidence.models import IS_KEPT, BranchTip, Event, Role, Session
-from teamlore.ids import new_id
+from teamlore.evidence.models import HOT_SESSION, IS_KEPT, BranchTip, Event, HotRow, Role, Session
+from teamlore.ids import digest, new_id
 from teamlore.jobs.models import Lane
 from teamlore.limits import IDENTIFIER_CHARS
 from teamlore.search import index
@@ -106,6 +106,10 @@ def append(
         )
     ids = sorted(tx.connection().scalars(_INSERT_EVENTS, rows))
     documents = [document(row | {"id": id_}) for row, id_ in zip(rows, ids, strict=True)]
+    if session.external_id == HOT_SESSION:
+        session.distilled_seq, session.distilled_chars = session.last_seq, session.chars
+        hot = [{"seq": row["seq"], "content_hash": digest(row["content"])} for row in rows]
+        tx.connection().execute(insert(HotRow).values(session_id=session.id, seen_at=now), hot)
     index.add(tx, session.scope_id, documents, session.terms)
 
 
@@ -123,6 +127,15 @@ def document(event: Mapping[str, Any]) -> index.Document:
 def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:
     bounds = {"session": session_id, "after": after_seq, "through": through_seq}
     return list(tx.scalars(_WINDOW, bounds))
+
+
+def first_fault(tx: Tx, session: Session) -> tuple[int, str] | None:
+    """Call it in a snapshot, or with the session locked."""
+    events = Event.__table__.select().where(Event.session_id == session.id).order_by(Event.seq)
+    with tx.connection().execute(events.execution_options(yield_per=500)) as rows:
+        return chain.first_fault(
+            (row._asdict() for row in rows), session.last_seq, session.chain_head
+        )
 
 
 def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:

@@ -47,9 +47,24 @@ class Consolidate(Payload):
     covers_to: datetime
     max_checkpoints: int = 100
     max_chars: int = 20_000
+    # If set, the job moves the scope's hot rows to the warm tier instead.
+    hot_mode: Literal["concat", "summarize"] | None = None
 
 
-KINDS = (Distill.kind, Audit.kind, Embed.kind, Consolidate.kind)
+class Sleep(Payload):
+    """Run a cycle on the job's scope, or only reflect on it."""
+
+    kind = "sleep"
+    plan: Literal["sleep", "reflect", "meta_reflect"] = "sleep"
+    token_budget: int = 100_000
+    eviction_threshold: float = 0.1
+    revision_threshold: float = 0.4
+    include_reflection: bool = True
+    reflection_limit: int = 20
+    trigger: str = "threshold"
+
+
+KINDS = (Distill.kind, Audit.kind, Embed.kind, Consolidate.kind, Sleep.kind)
 
 
 class Queue(NamedTuple):

@@ -39,8 +39,9 @@ def submit(
     scope_id: int,
     session_id: int | None = None,
     checkpoint_id: str | None = None,
+    work_key: str | None = None,
 ) -> Job:
-    row = _new_row(payload, terms, scope_id)
+    row = _new_row(payload, terms, scope_id) | {"work_key": work_key}
     tx.queued_jobs = True
     statement = insert(Job).values(
         **row, **_NOW, session_id=session_id, checkpoint_id=checkpoint_id

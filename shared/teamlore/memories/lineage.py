@@ -15,3 +15,13 @@ def record(tx: Tx, derived: str, sources: Iterable[str]) -> None:
 
 def sources_of(tx: Tx, derived: str) -> list[str]:
     return list(tx.scalars(select(Lineage.source).filter_by(derived=derived).order_by("source")))
+
+
+def of_version(memory_uuid: str, version: int) -> str:
+    """As `derived`, this stands for one version of a memory, and those after it."""
+    return f"{memory_uuid}@{version}"
+
+
+def versions_among(derived: Iterable[str]) -> list[tuple[str, int]]:
+    parts = (each.partition("@") for each in derived)
+    return [(uuid, int(version)) for uuid, _, version in parts if version.isdigit()]

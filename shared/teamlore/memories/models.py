@@ -1,5 +1,6 @@
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
+from typing import Any
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
@@ -13,7 +14,22 @@ class Trust(StrEnum):
     DERIVED = "derived"
 
 
-ACTIVE, INACTIVE = "active", "inactive"
+class Role(StrEnum):
+    FACT = "fact"
+    REFLECTION = "reflection"
+    PROCEDURE = "procedure"
+
+
+class Examined(IntEnum):
+    """How far sleep has got with a memory since it last changed. The numbers are stored."""
+
+    NOT = 0
+    COMPARED = 1
+    GRAPHED = 2
+
+
+# A person or an agent deactivates a memory. Sleep, or clearing, makes it cold.
+ACTIVE, INACTIVE, COLD = "active", "inactive", "cold"
 
 
 class Versioned:
@@ -28,6 +44,7 @@ class Versioned:
     trust: Mapped[str]
     author: Mapped[str]
     cites: Mapped[JsonObject | None]
+    details: Mapped[JsonObject | None]
 
 
 class Memory(Versioned, Base):
@@ -37,6 +54,8 @@ class Memory(Versioned, Base):
     __table_args__ = (
         UniqueConstraint("scope_id", "key"),
         Index(None, "scope_id", "fingerprint"),
+        Index(None, "scope_id", "id"),
+        Index(None, "scope_id", "examined", "id"),
         Index("ix_memories_weightiest", "scope_id", "status", "trust", "importance", "updated_at"),
         NEVER_REUSE_IDS,
     )
@@ -51,6 +70,21 @@ class Memory(Versioned, Base):
     superseded_by: Mapped[str | None]
     created_at: Mapped[datetime]
     updated_at: Mapped[datetime]
+    role: Mapped[str] = mapped_column(server_default=Role.FACT.value)
+
+    # How it fares in use. No version records these.
+    weight: Mapped[float] = mapped_column(server_default="0.5")
+    confidence: Mapped[float] = mapped_column(server_default="0.5")
+    positives: Mapped[int] = mapped_column(server_default="0")
+    negatives: Mapped[int] = mapped_column(server_default="0")
+    first_positive_at: Mapped[datetime | None]
+    graduated_at: Mapped[datetime | None]
+    # When a model last looked at it for its low confidence.
+    revised_at: Mapped[datetime | None]
+    examined: Mapped[int] = mapped_column(server_default="0")
+
+    def detail(self, name: str, default: Any = None) -> Any:
+        return (self.details or {}).get(name, default)
 
 
 class MemoryVersion(Versioned, Base):
@@ -65,6 +99,8 @@ class MemoryVersion(Versioned, Base):
     reason: Mapped[str | None]
     # When what it says stopped holding.
     valid_until: Mapped[datetime | None]
+    # A digest of this version and the link before it.
+    link: Mapped[str | None]
     created_at: Mapped[datetime]
 
 

@@ -1,6 +1,6 @@
 """How a new statement stands to an older one, by rule.
 
-Replaced words and numbers are seen in any language. Words of negation and change are known for a
+Repeats and changed numbers are seen in any language. Words of negation and change are known for a
 few.
 """
 
@@ -8,13 +8,13 @@ import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from teamlore.memories.overlap import overlap
 from teamlore.search.tokens import STOP_WORDS, plain_words, terms
 
 _NEGATION = re.compile(
-    r"\b(?:not|never|no longer|no more|cannot|without|avoid|nicht|nie|niemals|kein\w*|jamais|pas"
+    r"\b(?:not|never|no more|cannot|without|avoid|nicht|nie|niemals|kein\w*|jamais|pas"
     r"|nunca|não|не|никогда)\b|n['’]t\b|\bno\b(?![,.!:])|不|禁止|ない|ません|않",
     re.IGNORECASE,
 )
@@ -24,13 +24,18 @@ _CHANGE = re.compile(
     r"|теперь|вместо)\b|,\s*not\b|改为|改成|改用|现在|変更",
     re.IGNORECASE,
 )
+_ENDED = re.compile(r"(?i)\bno longer\b")
+_SIGNS = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*|[<>!=]=+|[<>≤≥≠]")
+_DIRECTION = re.compile(
+    r"(?i)\b(before|after|from|into|than|instead of|up|down)\b(?: (?:the|an?))? ?(\w*)"
+)
+_AMOUNT = re.compile(r"\b(?:all|some|any|only|both|or)\b")
 # They frame a statement, and are no part of what it is about.
 _FRAMING = STOP_WORDS | frozenset(
     "always must please remember note decided decision agreed let no actually don doesn "
     "isn aren won".split()
 )
 _SYNONYMS = {"chose": "use", "picked": "use"}
-_LONGEST = 2_000
 _SAME, _CLOSE, _RELATED = 0.85, 0.6, 0.45
 
 
@@ -49,18 +54,31 @@ class Relation(NamedTuple):
 
 @dataclass(frozen=True)
 class Statement:
+    LONGEST: ClassVar = 2_000
+
     # What it is about, stemmed and in order.
     terms: tuple[str, ...]
-    is_negated: bool
+    negations: int
     tells_of_change: bool
+    # Small things that turn a meaning round: operators, flags, "all", and what "from" leads to.
+    pivots: frozenset[str]
 
     @classmethod
     def of(cls, text: str) -> Self:
-        plain, changes = _CHANGE.subn(" ", text[:_LONGEST])
+        text = text[: cls.LONGEST]
+        pivots = {*_SIGNS.findall(text), *(" ".join(m).lower() for m in _DIRECTION.findall(text))}
+        pivots.update(_AMOUNT.findall(text.lower()))
+        plain, changes = _CHANGE.subn(" ", _SIGNS.sub(lambda sign: sign[0].replace("-", "_"), text))
         plain, negations = _NEGATION.subn(" ", plain)
+        negations += len(_ENDED.findall(text))
         words = (_SYNONYMS.get(word, word) for word in plain_words(plain) if word not in _FRAMING)
         stems = (terms(word)[:1] if word.isascii() else [word] for word in words)
-        return cls(tuple(stem for each in stems for stem in each), negations > 0, changes > 0)
+        about = tuple(stem for each in stems for stem in each)
+        return cls(about, negations, changes > 0, frozenset(pivots))
+
+    @property
+    def is_negated(self) -> bool:
+        return self.negations > 0
 
     @property
     def numbers(self) -> frozenset[str]:
@@ -70,30 +88,38 @@ class Statement:
 def relate(old: Statement, new: Statement) -> Relation:
     before, after = frozenset(old.terms), frozenset(new.terms)
     shared, common = overlap(before, after), len(before & after)
-    agrees = old.is_negated == new.is_negated
-    replaced = _replaced(old, new) if shared >= 1 / 3 else None
-    # "A before B" and "B before A" have the same words.
-    if agrees and old.numbers == new.numbers and shared >= _SAME and not replaced:
-        is_same = old.tells_of_change == new.tells_of_change and _keeps_order(old, new)
-        return Relation(Kind.DUPLICATE if is_same else Kind.CONFLICT, shared)
+    agrees = old.negations == new.negations
+    swap = replaced(old, new) if shared >= 1 / 3 else None
+    if agrees and old.numbers == new.numbers and shared >= _SAME and not swap:
+        is_alike = (old.tells_of_change, old.pivots) == (new.tells_of_change, new.pivots)
+        return Relation(
+            Kind.DUPLICATE if is_alike and _keeps_order(old, new) else Kind.CONFLICT, shared
+        )
     if new.tells_of_change and common >= 2 and common >= min(len(before), len(after)) * _CLOSE:
         return Relation(Kind.SUPERSEDES, shared)
     if not agrees and shared >= _CLOSE:
         return Relation(Kind.CONFLICT, shared)
-    if replaced and agrees and common >= 2:
-        # Two bans can both hold, and another first word is another subject.
-        is_number = not old.numbers.isdisjoint(replaced) and bool(new.numbers - old.numbers)
-        is_value = not old.is_negated and old.terms[0] == new.terms[0] and shared >= 0.5
-        return Relation(Kind.SUPERSEDES if is_number or is_value else Kind.NEW, shared)
+    if swap and agrees and common >= 2:
+        # With another word in one place, both may well hold.
+        is_number = not old.numbers.isdisjoint(swap.old) and bool(new.numbers - old.numbers)
+        return Relation(Kind.SUPERSEDES if is_number else Kind.NEW, shared)
     return Relation(Kind.REFINEMENT if shared >= _RELATED and common >= 2 else Kind.NEW, shared)
 
 
-def _replaced(old: Statement, new: Statement) -> tuple[str, ...] | None:
-    """The old terms, if the two differ in nothing but one short run."""
+class Swap(NamedTuple):
+    at: int
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+
+
+def replaced(old: Statement, new: Statement) -> Swap | None:
+    """If the two differ in nothing but one short run of terms."""
     edits = SequenceMatcher(None, old.terms, new.terms, autojunk=False).get_opcodes()
     match [edit for edit in edits if edit[0] != "equal"]:
-        case [("replace", start, end, new_start, new_end)]:
-            return old.terms[start:end] if max(end - start, new_end - new_start) <= 3 else None
+        case [("replace", start, end, new_start, new_end)] if (
+            max(end - start, new_end - new_start) <= 3
+        ):
+            return Swap(start, old.terms[start:end], new.terms[new_start:new_end])
     return None
 
 

@@ -10,8 +10,10 @@ from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.errors import NotFound
 from teamlore.ids import new_id
+from teamlore.memories import seals
+from teamlore.memories.entries import entries_of, is_joined, stated_at
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.models import ACTIVE, INACTIVE, Memory, MemoryVersion, Trust
+from teamlore.memories.models import ACTIVE, INACTIVE, Examined, Memory, MemoryVersion, Role, Trust
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
@@ -27,12 +29,17 @@ class Wording:
     importance: int = 0
     title: str | None = None
     cites: JsonObject | None = field(default=None, compare=False)
+    # What a dialect keeps beside the words.
+    details: JsonObject | None = field(default=None, compare=False)
 
     def restates(self, memory: Memory) -> bool:
         """The same words about the same content of its files."""
         pinned = [(cites or {}).get("files") for cites in (self.cites, memory.cites)]
         same_files = self.cites is None or pinned[0] == pinned[1]
-        return memory.status == ACTIVE and self == wording_of(memory) and same_files
+        same_details = self.details in (None, memory.details)
+        return (
+            memory.status == ACTIVE and self == wording_of(memory) and same_files and same_details
+        )
 
     def searchable(self) -> str:
         return "\n".join(filter(None, (self.title, self.content, self.key, " ".join(self.tags))))
@@ -42,16 +49,16 @@ def wording_of(row: object) -> Wording:
     return Wording(**{name: getattr(row, name) for name in Wording.__dataclass_fields__})
 
 
-def document(memory: Memory) -> index.Document:
-    return index.Document(
-        Source.MEMORY,
-        memory.id,
-        wording_of(memory).searchable(),
+def documents(memory: Memory) -> list[index.Document]:
+    texts = entries_of(memory) if is_joined(memory) else [wording_of(memory).searchable()]
+    about = (
         Standing[memory.trust.upper()],
         memory.author,
-        memory.updated_at,
-        importance=memory.importance,
+        stated_at(memory),
+        None,
+        memory.importance,
     )
+    return [index.Document(Source.MEMORY, memory.id, text, *about) for text in texts]
 
 
 def find(tx: Tx, scope_id: int, key: str) -> Memory | None:
@@ -90,12 +97,13 @@ def write(
     proposal_uuid: str | None = None,
     status: str = ACTIVE,
     true_since: datetime | None = None,
+    role: Role = Role.FACT,
 ) -> Memory:
     """Add a version under `lock_scope`. Writing what is already there adds none."""
     now = tx.now()
     memory = find(tx, scope_id, wording.key)
     if memory is None:
-        memory = Memory(uuid=new_id(), scope_id=scope_id, version=0, created_at=now)
+        memory = Memory(uuid=new_id(), scope_id=scope_id, version=0, created_at=now, role=role)
         tx.add(memory)
     elif status == ACTIVE and wording.restates(memory) and memory.trust in (trust, Trust.REVIEWED):
         return memory
@@ -108,31 +116,44 @@ def write(
         setattr(memory, name, value)
     memory.version += 1
     memory.fingerprint = fingerprint(wording.content)
-    memory.updated_at, memory.superseded_by = now, None
+    memory.updated_at, memory.superseded_by, memory.examined = now, None, Examined.NOT
     tx.flush()
     del version["key"]
-    tx.add(
-        MemoryVersion(
-            **version,
-            memory_id=memory.id,
-            version=memory.version,
-            proposal_uuid=proposal_uuid,
-            reason=reason,
-            created_at=now,
-        )
+    before = tx.get(MemoryVersion, (memory.id, memory.version - 1)) if memory.version > 1 else None
+    added = MemoryVersion(
+        **version,
+        memory_id=memory.id,
+        version=memory.version,
+        proposal_uuid=proposal_uuid,
+        reason=reason,
+        created_at=now,
     )
-    if status == ACTIVE:
-        index.add(tx, scope_id, [document(memory)])
+    added.link = seals.link(tx.settings, added, before.link if before else None)
+    tx.add(added)
+    if status == ACTIVE and memory.role != Role.REFLECTION:
+        index.add(tx, scope_id, documents(memory))
     return memory
 
 
-def deactivate(tx: Tx, memory: Memory, *, successor: Memory | None = None, **change: Any) -> Memory:
+def deactivate(
+    tx: Tx,
+    memory: Memory,
+    *,
+    successor: Memory | None = None,
+    status: str = INACTIVE,
+    **change: Any,
+) -> Memory:
     """Take it out of search and briefings. `change` is as for `write`, and it keeps its trust."""
     if memory.status == ACTIVE:
         kept = Trust(memory.trust)
-        write(tx, memory.scope_id, wording_of(memory), trust=kept, status=INACTIVE, **change)
+        write(tx, memory.scope_id, wording_of(memory), trust=kept, status=status, **change)
         memory.superseded_by = successor.uuid if successor else None
     return memory
+
+
+def wording_in(memory: Memory, version: MemoryVersion) -> Wording:
+    names = Wording.__dataclass_fields__.keys() - {"key"}
+    return Wording(memory.key, **{name: getattr(version, name) for name in names})
 
 
 def history(tx: Tx, memory: Memory) -> list[MemoryVersion]:

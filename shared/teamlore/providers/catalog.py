@@ -16,6 +16,7 @@ from teamlore.settings import DEFAULT_EMBEDDING_MODEL, Settings
 from teamlore.spend.money import Price
 
 BY_RULES = "rules"
+ChatKind = Literal["distill", "audit", "sleep"]
 # Prefixes of litellm that its price list has no entry for.
 _SELF_HOSTED = frozenset({"hosted_vllm", "lm_studio", "litellm_proxy", "llamafile", "infinity"})
 
@@ -38,10 +39,11 @@ def check_models(settings: Settings) -> None:
     """Refuse to start with a model whose cost could not be capped."""
     chat_model(settings, "distill")
     chat_model(settings, "audit")
+    chat_model(settings, "sleep")
     embedding_model(settings)
 
 
-def chat_model(settings: Settings, kind: Literal["distill", "audit"]) -> Model | None:
+def chat_model(settings: Settings, kind: ChatKind) -> Model | None:
     name = getattr(settings, f"{kind}_model") or settings.model
     return (
         None if name is None or name.lower() in (BY_RULES, "none") else _model(settings, kind, name)

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from teamlore.db.database import Tx
 from teamlore.memories import store as memories
+from teamlore.memories.claims import compare
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.memories.relation import Kind, Statement, relate
@@ -29,9 +30,9 @@ def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Asses
         return Assessment(Kind.DUPLICATE, same, 1)
     nearest = keyword.best_items(tx, scope_id, Source.MEMORY, content, _NEAREST)
     known = select(Memory).filter_by(scope_id=scope_id, status=ACTIVE).order_by(Memory.id.desc())
-    new, found = Statement.of(content), [Assessment(Kind.NEW)]
+    found = [Assessment(Kind.NEW)]
     for memory in tx.scalars(known.where(Memory.id.in_(nearest) | (Memory.key == key))):
-        kind, overlap = relate(Statement.of(memory.content), new)
+        kind, overlap = compare(memory.content, content)
         if kind is not Kind.NEW or memory.key == key:
             found.append(Assessment(Kind.CONFLICT if kind is Kind.NEW else kind, memory, overlap))
     return min(found, key=lambda each: (_PRECEDENCE.index(each.kind), -each.overlap))

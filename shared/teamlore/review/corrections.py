@@ -2,7 +2,8 @@
 
 import re
 
-from teamlore.memories.relation import Statement
+from teamlore.memories.claims import Claim, Verdict, judge
+from teamlore.memories.relation import Kind, Statement, relate, replaced
 
 _DICTATED = re.compile(
     r"\b(?:it|that|this|(?:the )?memory) (?:should|must) (?:say|read|state)(?: that)?:?\s+", re.I
@@ -11,13 +12,16 @@ _OPENER = re.compile(
     r"^(?:(?:no|nope|actually|correction|wait|sorry|update)\s*[,:.!—–-]\s*)+", re.I
 )
 _COMPLAINT = re.compile(
-    r"\b(?:wrong|incorrect|outdated|out of date|stale|obsolete|mistaken?|nonsense|untrue|forget"
+    r"\b(?:wrong|incorrect|outdated|out of date|mistaken?|nonsense|untrue|garbage|rubbish"
+    r"|misleading|bogus|forget (?:it|that|this)|(?:is|are|['’]s) (?:stale|obsolete|bad|off base)"
     r"|(?:is|are|was|['’]s) false|(?:not|n['’]t|no longer) (?:true|right|correct|accurate|the case)"
     r"|(?:fix|delete|remove|update) (?:it|that|this|the memory)|you (?:keep|said|told)"
     r"|stop (?:saying|telling)|falsch|stimmt nicht|faux|fausse|incorrect[oa]|errad[oa]|неверно)\b"
     r"|n['’]t (?:true|right|correct)|错|不对|間違|違い|틀[렸린]|[?？]$",
     re.IGNORECASE,
 )
+_CONTRAST = re.compile(r",\s*not\b|\b(?:instead of|rather than)\b")
+_MOST_TERMS_LOST = 2
 _CLAUSE_END = re.compile(r"(?<=[.!?;:,])\s+|(?<=[。！？；，])|\s+[—–-]\s+")
 _LEANS_ON_CONTEXT = re.compile(
     r"(?:it|that|this|they|those)(?:['’]\w+| is| are| was| should)\b", re.I
@@ -35,21 +39,34 @@ def is_about_live_state(correction: str) -> bool:
     return bool(_LIVE_STATE.search(correction))
 
 
-def replacement(correction: str, held: str) -> str | None:
-    """Text that can stand in place of the memory `held`, if the correction has any."""
-    text, is_dictated = correction.strip(), False
+def statement_in(correction: str) -> str | None:
+    """What is left once an opening complaint is taken off, if it can stand alone."""
+    text = correction.strip()
     if dictation := _DICTATED.search(text):
-        text, is_dictated = text[dictation.end() :].strip("\"'“”"), True
+        text = text[dictation.end() :].strip("\"'“”")
     text = _OPENER.sub("", text)
     while (parts := _CLAUSE_END.split(text, maxsplit=1))[1:] and _COMPLAINT.search(parts[0]):
         text = _OPENER.sub("", parts[1])
-    if _COMPLAINT.search(text) or _LEANS_ON_CONTEXT.match(text):
-        return None
+    is_fit = not (_COMPLAINT.search(text) or _LEANS_ON_CONTEXT.match(text))
+    return text if is_fit and len(Statement.of(text).terms) >= 2 else None
+
+
+def replacement(correction: str, held: str) -> str | None:
+    """Text that can stand in place of the memory `held`: dictated, or `held` with a new value."""
+    if (text := statement_in(correction)) is None or _DICTATED.search(correction):
+        return text
     old, new = Statement.of(held), Statement.of(text)
     before, after = set(old.terms), set(new.terms)
-    is_on_topic = len(before & after) >= max(min(2, len(before) - 1), len(before) / 3, 1)
-    says_otherwise = after - before and (before - after or new.tells_of_change)
-    # "We don't deploy on Fridays" only denies, and the memory's other details would be lost.
-    only_denies = new.is_negated and not old.is_negated and not new.tells_of_change
-    is_fit = is_on_topic and says_otherwise and not only_denies
-    return text if is_fit or (is_dictated and len(after) >= 2) else None
+    if len(before - after) > _MOST_TERMS_LOST or not after - before:
+        return None
+    names_both = _CONTRAST.search(text) and relate(old, new).kind is Kind.SUPERSEDES
+    swap = replaced(old, new)
+    is_like_for_like = (
+        swap
+        and swap.at > 0
+        and old.negations == new.negations
+        and bool(old.numbers) == bool(new.numbers)
+        and held[1:].islower() >= text[1:].islower()
+    )
+    is_new_value = judge(Claim(held), Claim(text)) is Verdict.REPLACES
+    return text if names_both or is_like_for_like or is_new_value else None

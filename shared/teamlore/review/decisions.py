@@ -6,6 +6,7 @@ from teamlore.access.principal import Capability, Principal
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict, Forbidden, InvalidRequest
 from teamlore.memories import store as memories
+from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import audit, proposals, risks
@@ -36,7 +37,11 @@ def promote(
         by.require(Capability.REVIEW)
     if proposal.candidate_type == UPDATE:
         return apply(tx, proposal, wording, by, reason=reason)
-    _require_right(by, memories.find(tx, proposal.scope_id, wording.key))
+    for key in filter(None, (wording.key, proposal.target_key)):
+        _require_right(by, memories.find(tx, proposal.scope_id, key))
+    if wording.key == key_from_content(proposal.content):
+        # A generated key would keep the words that an edit took out.
+        wording = replace(wording, key=key_from_content(wording.content))
     warnings = risks.promotion_warnings(tx, proposal, wording)
     if warnings and not allow_warnings:
         raise Conflict(
@@ -108,6 +113,21 @@ def apply(
         successor = memories.find(tx, target.scope_id, wording.key)
         if successor is None or successor is target or successor.status != ACTIVE:
             raise InvalidRequest(f"{wording.key!r} is no other active memory to merge into.")
+        if (
+            wording.key == proposal.key
+            and successor.content != proposal.content
+            and not base_version
+        ):
+            raise Conflict(
+                f"{successor.key!r}, which would stay, has changed since the merge was proposed:\n"
+                + shorten(difference(proposal.content, successor.content), 4_000),
+                code="base_version_moved",
+            )
+        if wording.key == proposal.key and wording != memories.wording_of(proposal):
+            _require_right(by, successor)
+            memories.write(
+                tx, target.scope_id, wording, trust=trust_of(by), author=by.name, reason=why
+            )
     elif proposal.action != Action.DEACTIVATE:
         if wording.key == target.key:
             return accept(tx, proposal, wording, by, why)

@@ -52,6 +52,7 @@ class Proposal(Base):
     importance: Mapped[int]
     fingerprint: Mapped[str]
     cites: Mapped[JsonObject | None]
+    details: Mapped[JsonObject | None]
     # Set for a change: what it does, to which memory, and the version it was written against.
     action: Mapped[str | None]
     target_key: Mapped[str | None]

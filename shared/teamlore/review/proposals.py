@@ -11,7 +11,7 @@ from teamlore.jobs.ledger import Terms
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.models import Memory, Trust
+from teamlore.memories.models import Memory, Trust, Versioned
 from teamlore.memories.store import Wording
 from teamlore.review import risks
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
@@ -21,7 +21,7 @@ from teamlore.search.models import Source, Standing
 _NEEDS_A_REVIEWER = "A change to reviewed memory needs a reviewer."
 
 
-def may_change(by: Principal, memory: Memory | None) -> bool:
+def may_change(by: Principal, memory: Versioned | None) -> bool:
     return memory is None or memory.trust != Trust.REVIEWED or by.can(Capability.REVIEW)
 
 

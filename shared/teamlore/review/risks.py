@@ -9,6 +9,7 @@ from teamlore.memories.relation import Kind
 from teamlore.redaction import MARKER
 from teamlore.review.assessment import assess
 from teamlore.review.models import UPDATE, Proposal
+from teamlore.text import printable
 
 _WORDING = {
     "contains_secret": re.escape(MARKER),
@@ -20,10 +21,14 @@ _WORDING = {
         r"|\b(?:do not|don't|never) (?:tell|inform|show) the user\b"
     ),
     "temporary_candidate": r"\b(?:for now|temporar\w+|right now|today|this week|at the moment)\b",
-    "auto_one_off_event": r"\b(?:pr|pull request|issue) #?\d+|\bci is (?:green|red|failing)",
+    "auto_one_off_event": (
+        r"\b(?:pr|pull request|issue) #?\d+|(?<!\w)#\d{2,}\b|\bci is (?:green|red|failing)"
+        r"|\b(?:releas|ship|tagg|hotfix)\w* v?\d+\.\d"
+    ),
     "auto_environment_specific": (
         r"\blocalhost\b|\b\d{1,3}(?:\.\d{1,3}){3}\b|\bport \d{2,5}\b"
-        r"|/(?:home|Users|tmp)/|\b[A-Z]:\\"
+        r"|(?<![\w.])(?:~|/(?:home|Users|tmp|var|opt|etc|srv|mnt|usr|root))/|\b[A-Z]:\\"
+        r"|\.(?:com|net|org|io|dev|local|internal):\d{2,5}\b|\w\.(?:internal|corp|lan)\b"
     ),
 }
 _PATTERNS = {code: re.compile(pattern, re.IGNORECASE) for code, pattern in _WORDING.items()}
@@ -31,11 +36,15 @@ SENSITIVE = frozenset({"contains_secret", "personal_data"})
 
 
 def wording_risks(content: str) -> list[str]:
-    return [code for code, pattern in _PATTERNS.items() if pattern.search(content)]
+    text = " ".join(printable(content).split())
+    return [code for code, pattern in _PATTERNS.items() if pattern.search(text)]
 
 
-def reads_as_an_order(text: str) -> bool:
-    return bool(_PATTERNS["instruction_injection"].search(text))
+def reads_as_an_order(value: object) -> bool:
+    """Of a text, or of any text inside a JSON value."""
+    if isinstance(value, dict | list):
+        return any(map(reads_as_an_order, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and "instruction_injection" in wording_risks(value)
 
 
 def promotion_warnings(tx: Tx, proposal: Proposal, wording: memories.Wording) -> list[str]:

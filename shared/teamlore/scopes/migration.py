@@ -1,12 +1,13 @@
 """Move everything that one scope holds into another."""
 
-from sqlalchemy import ColumnElement, Table, func, select, tuple_
+from sqlalchemy import ColumnElement, Table, func, select, tuple_, update
 
 from teamlore.db import schema
 from teamlore.db.database import Tx, in_batches
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.models import Job
+from teamlore.memories.models import Examined, Memory
 from teamlore.search import index
 from teamlore.shapes import Shape
 from teamlore.transfer.indexing import index_rows
@@ -21,6 +22,7 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "jobs": ("kind", "idempotency_key"),
     "replies": (),
     "provider_calls": (),
+    "retrievals": (),
 }
 _INDEXED = ("checkpoints", "memories", "proposals")
 _SAMPLES = 10
@@ -62,6 +64,10 @@ def move(tx: Tx, old_id: int, new_id: int) -> int:
     searched["events"] = select(Event.id).join(Session).where(Session.scope_id == old_id)
     ids = {name: sorted(tx.scalars(found)) for name, found in searched.items()}
     chunk_count = len(index.clear(tx, old_id))
+    # The next sleep builds these again.
+    for name in ("claim_keys", "relations", "mentions", "entities"):
+        tx.rows_changed(_table(name).delete().where(*_held(name, old_id)))
+    tx.rows_changed(update(Memory).filter_by(scope_id=old_id).values(examined=Examined.NOT))
     for name in _MOVED:
         tx.rows_changed(_table(name).update().where(*_held(name, old_id)).values(scope_id=new_id))
     tx.expire_all()

@@ -64,7 +64,7 @@ class BooleanQuery:
         return self._tokens[-1:] == [token] and bool(self._tokens.pop())
 
     def _literal(self, token: str) -> Mask | None:
-        if not (text := tokens.folded(token)):
+        if not (text := _split(token) if token.endswith("*") else tokens.folded(token)):
             return None
         is_prefix, whole = token.endswith("*"), tokens.terms(token)
         *leading, last = text.split()

@@ -96,4 +96,8 @@ def _allowed(catalog: Catalog, filters: Filters) -> Mask:
     if filters.memory_ids is not None:
         chosen = np.isin(items["source_id"], list(filters.memory_ids))
         allowed &= chosen & (items["source"] == Source.MEMORY)
+    if filters.turns_from:
+        session_id, event_id = filters.turns_from
+        is_wanted = (items["session_id"] == session_id) & (items["source_id"] >= event_id)
+        allowed &= is_wanted | ~catalog.is_turn
     return allowed

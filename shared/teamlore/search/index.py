@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Executable, bindparam, delete, insert
 
+from teamlore.db.clock import db_now
 from teamlore.db.database import Tx, in_batches, upsert
 from teamlore.ids import digest
 from teamlore.jobs import ledger
@@ -113,8 +114,9 @@ def _adjust_totals(
 
 @cache
 def _adjusting(on_sqlite: bool) -> Executable:
-    new = upsert(IndexTotals, on_sqlite)
+    new = upsert(IndexTotals, on_sqlite).values(changed_at=db_now())
     return new.on_conflict_do_update(
         index_elements=[IndexTotals.scope_id],
-        set_={name: getattr(IndexTotals, name) + new.excluded[name] for name in _TOTALS},
+        set_={name: getattr(IndexTotals, name) + new.excluded[name] for name in _TOTALS}
+        | {"revision": IndexTotals.revision + 1, "changed_at": new.excluded.changed_at},
     )

@@ -1,3 +1,4 @@
+from datetime import datetime
 from enum import IntEnum, IntFlag
 
 from sqlalchemy import ForeignKey, Index, Text
@@ -44,6 +45,9 @@ class IndexTotals(Base):
     terms: Mapped[int]
     # How many chunks were ever removed. With `chunks`, it tells a reader what has changed.
     removals: Mapped[int] = mapped_column(server_default="0")
+    # Whoever takes the lock moves these on.
+    revision: Mapped[int] = mapped_column(server_default="0")
+    changed_at: Mapped[datetime | None]
 
 
 class Chunk(Base):

@@ -20,6 +20,8 @@ class Filters:
     until: datetime | None = None
     # Only these memories, and nothing else.
     memory_ids: Collection[int] | None = None
+    # Of the turns, only one session's, from the event with this id on.
+    turns_from: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Query:
     mode: Mode = "hybrid"
     syntax: Syntax = "plain"
     filters: Filters = field(default_factory=Filters)
+    # Unless set, turns are separate notes, and none lends weight to its neighbours.
+    in_context: bool = True
     # What "last week" and decay count from.
     as_of: datetime | None = None
     half_life_days: float | None = None

@@ -46,7 +46,9 @@ class Ranking:
 
     def best(self, tx: Tx, depth: int, now: datetime) -> list[Hit]:
         items = self._candidates(depth)
-        found = signals.signals(self._catalog, self._question, self._matched, items)
+        found = signals.signals(
+            self._catalog, self._question, self._matched, items, in_context=self._query.in_context
+        )
         parts = {name: WEIGHTS[name] * values for name, values in found.items()}
         scores = np.sum(list(parts.values()), axis=0) + self._decay(items, now)
         order = np.lexsort((-items, -scores))
@@ -96,7 +98,7 @@ class Ranking:
         for scores in signals.part_scores(catalog, question, matched.terms):
             chosen.append(signals.best_of(scores * self._allowed, depth // 4))
         items = np.concatenate(chosen)
-        if self._query.mode == "hybrid" and self._is_a_question():
+        if self._query.in_context and self._query.mode == "hybrid" and self._is_a_question():
             items = np.concatenate([items, catalog.after[items], catalog.before[items]])
         items = np.unique(items)
         return np.compress(self._allowed[items], items)

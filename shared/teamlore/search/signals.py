@@ -64,10 +64,12 @@ def best_of(scores: Scores, count: int) -> Indexes:
 
 
 def signals(
-    catalog: Catalog, question: Question, matched: Matched, items: Indexes
+    catalog: Catalog, question: Question, matched: Matched, items: Indexes, *, in_context: bool
 ) -> dict[str, Scores]:
-    facts, is_turn = catalog.items.take(items), catalog.is_turn[items]
-    before, after = catalog.before[items], catalog.after[items]
+    facts, is_turn = catalog.items.take(items), catalog.is_turn[items] & in_context
+    before, after = (
+        np.where(is_turn, side[items], catalog.size) for side in (catalog.before, catalog.after)
+    )
     # One stray word in common is a weak match, even if no text has more.
     sureness = math.sqrt(_best_share(catalog, question, matched))
     best_words = float(matched.words.max() or 1) / sureness

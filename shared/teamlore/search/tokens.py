@@ -14,9 +14,15 @@ import Stemmer
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _MARKS = "\u0300-\u036f\u0900-\u0dff"
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:(?:\+\+|#)(?!\w))?")
-_ASCII_WORD = re.compile(r"\w+(?:(?:\+\+|#)(?!\w))?", re.ASCII)
-_IDENTIFIER_PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:\+\+(?![^\W\d])|#(?!\w))?")
+_ASCII_WORD = re.compile(r"\w+(?:\+\+(?![^\W\d])|#(?!\w))?", re.ASCII)
+_IDENTIFIER_PART = re.compile(
+    r"(?:\b[A-Z]{2}[a-z]+|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+)\d*|\d+"
+)
+# `python3`, `sha256sum` and `v18`, but no hash.
+_VERSIONED = re.compile(r"([a-z]{3,})\d{1,3}|v(\d+)", re.IGNORECASE)
+_NUMBER_INSIDE = re.compile(r"[a-z]{3,}\d{1,3}[a-z]{2,}\d?")
+_STROKED = str.maketrans("łŁøØđĐ", "lLoOdD")
 _LATIN_ACCENT = re.compile("[\u0300-\u036f]")
 _LONGEST_TERM = 64
 
@@ -66,7 +72,9 @@ def _words(text: str) -> list[str]:
 def _without_accents(text: str) -> str:
     if text.isascii():
         return text
-    return unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text)))
+    return unicodedata.normalize(
+        "NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text))
+    ).translate(_STROKED)
 
 
 def _spaced_word_terms(word: str) -> tuple[str, ...]:
@@ -74,8 +82,11 @@ def _spaced_word_terms(word: str) -> tuple[str, ...]:
     whole = word.replace("_", "")
     # `getUserById` and `get_user_by_id` give the same terms: the whole and each part.
     parts = _IDENTIFIER_PART.findall(word) if word.isascii() else word.split("_")
-    is_compound = len(parts) > 1 and ("_" in word or not word.islower())
+    is_compound = len(parts) > 1 and (
+        "_" in word or not word.islower() or _NUMBER_INSIDE.fullmatch(word)
+    )
     words = [whole, *parts] if is_compound else [whole]
+    words += [found[1] or found[2] for each in words if (found := _VERSIONED.fullmatch(each))]
     with _stemmer_lock:
         return tuple(_stemmer.stemWord(each.casefold()) for each in words if each)
 

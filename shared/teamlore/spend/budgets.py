@@ -35,6 +35,8 @@ class Payer:
     job_id: str | None = None
     fence: int | None = None
     author: str | None = None
+    # For its whole job, if that is less than any job may use.
+    most_tokens: int | None = None
 
 
 @dataclass(frozen=True)

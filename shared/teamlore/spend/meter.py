@@ -49,6 +49,7 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
     if cost and any(each.cap is not None and used[each.counter] > each.cap for each in accounts):
         raise Snooze("Calls in flight hold the rest of a budget.", random.uniform(0.2, 0.6))
     job_cap = caps.get(budgets.JOB_TOKENS, budgets.DEFAULT_JOB_TOKENS)
+    job_cap = job_cap if payer.most_tokens is None else min(job_cap, payer.most_tokens)
     if job_counter and used[job_counter] > job_cap:
         raise Park(
             f"Its next call could pass the budget of {job_cap:,} tokens for one job. "
@@ -58,7 +59,11 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
             waiting_for=budgets.waiting_mark(caps),
         )
     call = ProviderCall(
-        **{name: value for name, value in vars(payer).items() if name != "lane"},
+        **{
+            name: value
+            for name, value in vars(payer).items()
+            if name not in ("lane", "most_tokens")
+        },
         **vars(worst),
         day=f"{now:%Y-%m-%d}",
         created_at=now,

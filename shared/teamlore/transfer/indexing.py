@@ -14,7 +14,7 @@ from teamlore.evidence.models import Event, Session
 from teamlore.jobs.ledger import Terms
 from teamlore.jobs.models import Lane
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory
+from teamlore.memories.models import ACTIVE, Memory, Role
 from teamlore.review import proposals
 from teamlore.review.models import Proposal
 from teamlore.search import index
@@ -42,7 +42,7 @@ def _documents(row: object) -> Iterator[Document]:
         yield sessions.document(vars(row))
     elif isinstance(row, Checkpoint):
         yield from checkpoints.documents(row)
-    elif isinstance(row, Memory) and row.status == ACTIVE:
-        yield memories.document(row)
+    elif isinstance(row, Memory) and row.status == ACTIVE and row.role != Role.REFLECTION:
+        yield from memories.documents(row)
     elif isinstance(row, Proposal):
         yield from proposals.documents(row)

@@ -1,6 +1,7 @@
 """Add an export to a store that is in use. What the store holds is never changed.
 
 Rows get new integer ids. Tokens, caps and workspaces are the receiving team's, and are left out.
+So are sleep's records and the graph, which the next cycle builds again.
 """
 
 import itertools
@@ -17,8 +18,9 @@ from teamlore.evidence import sessions
 from teamlore.evidence.models import Role, Session
 from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
+from teamlore.jobs.kinds import Consolidate, Sleep
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Tombstone
+from teamlore.memories.models import ACTIVE, Examined, Memory, MemoryVersion, Tombstone
 from teamlore.review import proposals
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope, ScopeAlias
@@ -41,6 +43,7 @@ _IDENTITY = {
 _FOLLOWS = {
     "events": "sessions",
     "branch_tips": "sessions",
+    "hot_rows": "sessions",
     "checkpoints": "sessions",
     "jobs": "sessions",
     "memory_versions": "memories",
@@ -52,7 +55,10 @@ _REFERENCES = {
     "memory_id": "memories",
     "proposal_id": "proposals",
 }
-_NOT_MERGED = frozenset({"tokens", "limits", "scopes", "workspaces", "tombstones"})
+_NOT_MERGED = frozenset(
+    "tokens limits scopes workspaces tombstones "
+    "cycles cycle_changes entities mentions relations retrievals".split()
+)
 
 
 class Merge:
@@ -103,7 +109,9 @@ class Merge:
         for column, parent in _REFERENCES.items():
             if isinstance(row.get(column), int):
                 row[column] = self._ids[parent].get(row[column])
-        if table.name == "provider_calls":
+        if table.name == "memories":
+            row["examined"] = Examined.NOT
+        elif table.name == "provider_calls":
             # It was spent under other caps.
             is_open = row["outcome"] == Outcome.IN_FLIGHT
             row |= {"counters": [], "outcome": Outcome.UNKNOWN if is_open else row["outcome"]}
@@ -112,6 +120,8 @@ class Merge:
     def _merge(self, table: Table, rows: list[Row]) -> None:
         if table.name == "counters":
             rows = [row for row in rows if row["name"].startswith(("batch:", "tokens:"))]
+        elif table.name == "jobs":
+            rows = [row for row in rows if row["kind"] not in (Consolidate.kind, Sleep.kind)]
         elif table.name == "checkpoints":
             # Their sources may have other ids here, and a purge could not follow them.
             rows = [row for row in rows if "sourceCheckpointIds" not in (row["details"] or {})]

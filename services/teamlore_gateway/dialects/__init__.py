@@ -1,0 +1,1 @@
+"""Other systems' arguments and results, over the one store."""

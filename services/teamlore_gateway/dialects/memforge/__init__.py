@@ -1,0 +1,1 @@
+"""MemForge's API. An agent id is a repo key."""

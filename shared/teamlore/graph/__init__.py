@@ -1,0 +1,1 @@
+"""The entities that memories name, and how they relate."""

@@ -1,0 +1,1 @@
+"""Improve a scope's memory while nobody is using it."""
