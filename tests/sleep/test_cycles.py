@@ -160,7 +160,7 @@ def fill_for_every_phase(lore):
     judge(lore, "Atlas", "negative", 2)
     for limit in range(3):
         lore.call("remember", key=f"limit{limit}", content=f"The ledger limit is {limit}.")
-    lore.call("remember", key="names", content="We run Payment Gateway. See Payment Gateways.")
+    lore.call("remember", key="names", content="We run Payment Gateway. It calls Payment Gateways.")
     lore.call("memforge_add", **AGENT, content="A hot row.")
 
 

@@ -59,7 +59,9 @@ def replacement(correction: str, held: str) -> str | None:
     before, after = set(old.terms), set(new.terms)
     if len(before - after) > _MOST_TERMS_LOST or not after - before:
         return None
-    names_both = _CONTRAST.search(text) and relate(old, new).kind is Kind.SUPERSEDES
+    contrast = _CONTRAST.search(text)
+    rejected = Statement.of(text[contrast.end() :]).terms[:1] if contrast else ()
+    names_both = before.intersection(rejected) and relate(old, new).kind is Kind.SUPERSEDES
     swap = replaced(old, new)
     is_like_for_like = (
         swap
