@@ -16,8 +16,9 @@ up:
 team: $(INSTALLED)
 	@$(BIN)/python -m deploy.local_team $(ARGS)
 
+# The tests start hundreds of processes, and without bytecode each would compile teamlore again.
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 chaos: $(INSTALLED)
 	CHAOS_ROUNDS=10 $(BIN)/python -m pytest -q tests/jobs/test_chaos.py

@@ -77,8 +77,11 @@ def provider():
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
     if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/teamlore.db"
-    return request.getfixturevalue("postgres").new_database()
+        yield f"sqlite:///{tmp_path}/teamlore.db"
+    else:
+        postgres = request.getfixturevalue("postgres")
+        yield (url := postgres.new_database())
+        postgres.drop_database(url)
 
 
 @pytest.fixture

@@ -10,8 +10,9 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+import structlog
+
 from benchmarks.search import datasets
-from teamlore.logs import configure_logging
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from tests.support.harness import Harness, moving_clock
 
@@ -30,8 +31,7 @@ def recall(lore: Harness, corpus: datasets.Corpus, agent: str) -> list[tuple[flo
 
 
 def main(data: str) -> None:
-    configure_logging()
-    logging.disable()
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     stages: dict[str, list[tuple[float, int]]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as home, moving_clock() as move:
         lore = Harness(home=Path(home), embedding_model=DEFAULT_EMBEDDING_MODEL)

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import structlog
 from sqlalchemy import select
 
-from teamlore.logs import configure_logging
 from teamlore.memories.entries import SEPARATOR
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
@@ -152,8 +152,7 @@ def play(
 
 
 def main() -> None:
-    configure_logging()
-    logging.disable()
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     for joined in (False, True):
         with tempfile.TemporaryDirectory() as folder:
             awake, rested = (

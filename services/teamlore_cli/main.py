@@ -16,6 +16,7 @@ from teamlore_cli.commands import (
     doctor,
     ingest,
     jobs,
+    notes,
     purge,
     queue,
     recall,
@@ -68,6 +69,7 @@ app.command("import")(transfer.import_)
 contextforge.register(app)
 app.add_typer(access.tokens, name="token")
 app.add_typer(batch.app, name="batch")
+app.add_typer(notes.app, name="notes")
 app.add_typer(jobs.app, name="jobs")
 
 

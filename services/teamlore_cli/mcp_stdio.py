@@ -4,11 +4,10 @@ The relay adds what only this side knows (the repo, branch and machine, and the 
 files), and redacts secrets.
 """
 
-import json
 import platform
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlencode
 
 import anyio
@@ -17,26 +16,25 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from teamlore import TeamloreError, __version__, checkout, errors, freshness
+from teamlore import TeamloreError, __version__, checkout, freshness, tool_results
 from teamlore.client import prepared
 from teamlore.connection import Connection
-from teamlore.profiles import INSTRUCTIONS, Profile
+from teamlore.profiles import Profile, instructions
 
 _TAKE_A_BRANCH = frozenset(
     {"get_briefing", "bootstrap_context", "sync_resume_context", "append_raw", "append_events"}
 )
 
 
+class Tools(Protocol):
+    def tools(self) -> list[dict[str, Any]]: ...
+    def call(self, name: str, given: dict[str, Any]) -> Any: ...
+
+
 class Relay:
     def __init__(self, profile: Profile, tools: str | None) -> None:
         self._connection = Connection(as_agent=True)
         self._path = "/mcp?" + urlencode({"profile": profile, "tools": tools or ""})
-
-    def list_tools(self) -> types.ListToolsResult:
-        try:
-            return types.ListToolsResult.model_validate({"tools": self.tools()})
-        except TeamloreError as error:
-            raise MCPError(types.INTERNAL_ERROR, error.message) from None
 
     def tools(self) -> list[dict[str, Any]]:
         tools: list[dict[str, Any]] = self._ask("tools/list", {})["tools"]
@@ -45,17 +43,11 @@ class Relay:
                 properties["repoPath"] = {"type": "string"}
         return tools
 
-    def call_tool(self, name: str, given: dict[str, Any]) -> types.CallToolResult:
-        try:
-            result = self._call(name, given)
-            error = result.get("structuredContent", {}).get("error", {})
-            if error.get("code") == "scope_required":
-                result = self._call(name, {**given, "cwd": str(Path.cwd())})
-        except TeamloreError as failure:
-            body = errors.as_body(failure)
-            text = types.TextContent(text=json.dumps(body))
-            return types.CallToolResult(content=[text], structured_content=body, is_error=True)
-        return types.CallToolResult.model_validate(result)
+    def call(self, name: str, given: dict[str, Any]) -> Any:
+        result = self._call(name, given)
+        if result.get("structuredContent", {}).get("error", {}).get("code") == "scope_required":
+            return self._call(name, {**given, "cwd": str(Path.cwd())})
+        return result
 
     def _call(self, name: str, given: dict[str, Any]) -> Any:
         arguments = prepared(name, given)
@@ -70,9 +62,7 @@ class Relay:
             arguments["withMarks"] = True
         answer = self._ask("tools/call", {"name": name, "arguments": arguments})
         if root and not answer.get("isError"):
-            result = _checked(answer["structuredContent"]["result"], root)
-            text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
-            answer["structuredContent"]["result"], answer["content"][0]["text"] = result, text
+            return tool_results.success(name, _checked(answer["structuredContent"]["result"], root))
         return answer
 
     def _ask(self, method: str, params: dict[str, Any]) -> Any:
@@ -111,17 +101,24 @@ def _citing(value: Any) -> Iterator[dict[str, Any]]:
         )
 
 
-def serve(relay: Relay) -> None:
+def serve(offered: Tools, profile: Profile) -> None:
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
-        return await run_sync(relay.list_tools)
+        try:
+            return types.ListToolsResult.model_validate({"tools": await run_sync(offered.tools)})
+        except TeamloreError as error:
+            raise MCPError(types.INTERNAL_ERROR, error.message) from None
 
     async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        return await run_sync(relay.call_tool, params.name, params.arguments or {})
+        try:
+            result = await run_sync(offered.call, params.name, params.arguments or {})
+        except TeamloreError as error:
+            result = tool_results.failure(params.name, error)
+        return types.CallToolResult.model_validate(result)
 
     server: Server[Any] = Server(
         "teamlore",
         version=__version__,
-        instructions=INSTRUCTIONS,
+        instructions=instructions(profile),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

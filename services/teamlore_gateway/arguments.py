@@ -84,6 +84,10 @@ class Request(Shape):
         return {name: value for name, value in given.items() if value is not None}
 
 
+class SnakeCase(Request):
+    model_config = ConfigDict(alias_generator=None)
+
+
 class Scoped(Request):
     scope: Literal["repo", "shared", "local"] = "repo"
     scope_key: Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS)] | None = None

@@ -1,6 +1,5 @@
 """MCP over streamable HTTP. It keeps no sessions, so any gateway can answer any request."""
 
-import json
 from typing import Any
 
 from mcp import types
@@ -9,9 +8,9 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
-from teamlore import errors, limits
+from teamlore import errors, limits, tool_results
 from teamlore.access.principal import Principal
-from teamlore.profiles import INSTRUCTIONS
+from teamlore.profiles import instructions
 from teamlore.version import __version__
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
@@ -37,13 +36,13 @@ async def answer(
                 invoke, backend, principal, params.name, params.arguments or {}, via="http-mcp"
             )
         except errors.TeamloreError as error:
-            return _tool_result(errors.as_body(error), errors.as_body(error), failed=True)
-        return _tool_result({"result": result}, result, failed=False)
+            return types.CallToolResult.model_validate(tool_results.failure(params.name, error))
+        return types.CallToolResult.model_validate(tool_results.success(params.name, result))
 
     server: Server[Any] = Server(
         "teamlore",
         version=__version__,
-        instructions=INSTRUCTIONS,
+        instructions=instructions(surface.profile),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -52,10 +51,3 @@ async def answer(
     )
     async with manager.run():
         await manager.handle_request(scope, receive, send)
-
-
-def _tool_result(structured: object, shown: object, *, failed: bool) -> types.CallToolResult:
-    text = json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
-    return types.CallToolResult(
-        content=[types.TextContent(text=text)], structured_content=structured, is_error=failed
-    )

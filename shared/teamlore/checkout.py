@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from teamlore.errors import InvalidRequest
+from teamlore.errors import Conflict, InvalidRequest, first_line
 from teamlore.scopes.keys import key_for_path, key_for_remote, normalise_key
 
 
@@ -56,10 +56,14 @@ def resolve_paths(arguments: Mapping[str, Any]) -> dict[str, Any]:
         # A remote URL may hold a password.
         resolved["scopeKey"] = normalise_key(key)
     elif folder and not key and resolved.get("scope") != "shared":
-        if not isinstance(folder, str | Path) or "\0" in str(folder):
-            raise InvalidRequest("repoPath and cwd must be paths.")
-        resolved["scopeKey"] = repo_key(_absolute(folder))
+        resolved["scopeKey"] = key_of_folder(folder)
     return resolved
+
+
+def key_of_folder(given: object) -> str:
+    if not isinstance(given, str | Path) or "\0" in str(given):
+        raise InvalidRequest("repoPath and cwd must be paths.")
+    return repo_key(_absolute(given))
 
 
 def _absolute(folder: str | Path) -> str:
@@ -68,6 +72,14 @@ def _absolute(folder: str | Path) -> str:
 
 
 def git(folder: str, *arguments: str, given: str = "") -> str | None:
+    """None if it fails or prints nothing."""
+    try:
+        return required_git(folder, *arguments, given=given, seconds=10) or None
+    except Conflict:
+        return None
+
+
+def required_git(folder: str, *arguments: str, given: str = "", seconds: float = 600) -> str:
     # Inside a git hook these would point every folder at the hook's own repo.
     hidden = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
@@ -77,8 +89,11 @@ def git(folder: str, *arguments: str, given: str = "") -> str | None:
             env=environment | {"GIT_NO_LAZY_FETCH": "1"},
             input=os.fsencode(given),
             capture_output=True,
-            timeout=10,
+            timeout=seconds,
         )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        return None
-    return (os.fsdecode(done.stdout).strip() or None) if done.returncode == 0 else None
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise Conflict(f"git cannot be run ({first_line(error)}).", code="git_failed") from None
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise Conflict(f"git {arguments[0]} failed: {cause}", code="git_failed")
+    return os.fsdecode(done.stdout).strip()

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from teamlore import checkout, freshness
 from teamlore.connection import Connection
 from teamlore.sanitize import sanitize
+from teamlore.scopes import selectors
 from teamlore.text import storable
 
 _WRITE_A_MEMORY = ("remember", "promote_memory", "correct_memory")
@@ -39,6 +40,8 @@ class Client:
 
 def prepared(operation: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments as they leave this machine. A memory records the files that it names."""
+    if operation.startswith("cx_"):
+        return sanitize(selectors.with_repo_key(operation, dict(given), checkout.key_of_folder))
     body = sanitize(checkout.resolve_paths(given))
     content = body.get("content") if operation in _WRITE_A_MEMORY and "cites" not in body else None
     names_files = isinstance(content, str) and freshness.mentioned_paths(content)

@@ -5,7 +5,7 @@ through them on the laptop and again in the gateway. Redacting twice changes not
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -72,6 +72,12 @@ def _is_random_literal(_: re.Match[str], value: str) -> bool:
     return _is_literal(value) and _looks_random(value) and not _CODE.match(value)
 
 
+class Span(NamedTuple):
+    kind: str
+    start: int
+    end: int
+
+
 class Rule(NamedTuple):
     kind: str
     # The pattern runs only on text that holds one of these, in lower case.
@@ -108,7 +114,11 @@ _RULES = (
     _shape(
         "api_key", ("sk-",), r"sk-(?:(?:ant|proj|or)-[\w-]{12,}|(?=[a-z_-]*+[A-Z\d])[\w-]{20,})"
     ),
-    _shape("api_key", ("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_\w{12,}"),
+    _shape(
+        "api_key",
+        ("k_live_", "k_test_", "whsec_"),
+        r"(?:[sr]k_(?:live|test)|pk_live|whsec)_\w{12,}",
+    ),
     _shape("api_key", ("aiza", "ya29."), r"(?:AIza[\w-]{30,}|ya29\.[\w-]{20,})"),
     _shape("api_key", ("hf_", "npm_", "gsk_", "xai-"), r"(?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{30,}"),
     _shape("api_key", ("pypi-ag", "sg."), r"(?:pypi-Ag[\w-]{40,}|SG\.[\w-]{16,}\.[\w-]{30,})"),
@@ -192,14 +202,19 @@ def _redacted_word(text: str) -> str:
 
 
 def _redacted(text: str) -> str:
-    lowered = text.lower()
-    if "<private" in lowered:
-        text = _without_private_spans(text)
-    present = set(filter(lowered.__contains__, _HINTS))
-    for rule in _RULES if present else ():
-        if not present.isdisjoint(rule.hints):
-            text = _apply(rule, text)
+    if "<private" in text.lower():
+        text = _replaced(text, _private_spans(text))
+    for rule in _rules_for(text):
+        text = _replaced(text, _spans(rule, text))
     return text
+
+
+def find(text: str) -> list[Span]:
+    """What `redact` would replace. Spans may overlap, and the more telling kind comes first."""
+    return [
+        *_private_spans(text),
+        *(each for rule in _rules_for(text) for each in _spans(rule, text)),
+    ]
 
 
 def redact_field(name: str, value: str) -> str:
@@ -209,33 +224,42 @@ def redact_field(name: str, value: str) -> str:
     return redact(value)
 
 
-def _without_private_spans(text: str) -> str:
+def _rules_for(text: str) -> list[Rule]:
+    present = set(filter(text.lower().__contains__, _HINTS))
+    return [rule for rule in _RULES if not present.isdisjoint(rule.hints)] if present else []
+
+
+def _replaced(text: str, spans: Iterable[Span]) -> str:
+    pieces: list[str] = []
+    copied = 0
+    for kind, start, end in spans:
+        pieces += (text[copied:start], f"{MARKER}{kind}]")
+        copied = end
+    return "".join((*pieces, text[copied:]))
+
+
+def _private_spans(text: str) -> Iterator[Span]:
     """A span that is never closed runs to the end."""
-    kept: list[str] = []
-    copied = depth = 0
+    start = depth = 0
     for tag in re.finditer(r"<(/?)private(?:\s[^<>]{0,200})?>", text, re.IGNORECASE):
         if not tag[1]:
-            if not depth:
-                kept += (text[copied : tag.start()], f"{MARKER}private]")
-            depth += 1
-        elif depth:
-            depth, copied = depth - 1, tag.end()
-    return "".join(kept) + ("" if depth else text[copied:])
+            start, depth = start if depth else tag.start(), depth + 1
+        elif depth and not (depth := depth - 1):
+            yield Span("private", start, tag.end())
+    if depth:
+        yield Span("private", start, len(text))
 
 
-def _apply(rule: Rule, text: str) -> str:
-    pieces: list[str] = []
-    copied = searched = 0
-    pattern = re.compile(rule.pattern)
+def _spans(rule: Rule, text: str) -> Iterator[Span]:
+    searched, pattern = 0, re.compile(rule.pattern)
     while match := pattern.search(text, searched):
         start, end = _value_span(match)
         if rule.confirm(match, text[start:end]):
-            pieces += (text[copied:start], f"{MARKER}{rule.kind}]")
-            copied = searched = end
+            yield Span(rule.kind, start, end)
+            searched = end
         else:
             # What was taken for a value may itself hold an assignment.
             searched = max(start, match.start() + 1)
-    return "".join((*pieces, text[copied:]))
 
 
 def _value_span(match: re.Match[str]) -> tuple[int, int]:

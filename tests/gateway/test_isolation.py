@@ -36,6 +36,14 @@ TEAM_WIDE = {
     "remove_workspace_member": WORKSPACE | {"name": "api"},
     "deactivate_workspace_profile": WORKSPACE,
 }
+DAY = "2026-01-01T00:00:00Z"
+IN_REPO = {"scope": "global/project:acme/repo:api"}
+EXPORTED = {
+    "id": "0" * 8 + "-0000" * 3 + "-" + "0" * 12,
+    "scope_path": IN_REPO["scope"],
+    "kind": "fact",
+}
+EXPORTED |= {"title": "T", "body": "B", "created_by": "a", "created_at": DAY, "updated_at": DAY}
 UNSCOPED_LISTS = ("list_jobs", "list_llm_usage_events", "list_review_queue", "list_due_distill")
 
 
@@ -133,11 +141,23 @@ def requests(ids):
         "process_jobs": {},
         "process_embedding_jobs": {},
         "rebuild_embeddings": {},
+        "cx_update": {"id": ids["memory"], "title": "Feeding"},
         "sleep": {"dryRun": True},
         "list_sleep_cycles": {},
         "undo_sleep": {"cycleId": 1},
         "revert_memory": {"key": "lion"},
         **{f"memforge_{name}": {"agent_id": REPO} | given for name, given in MEMFORGE.items()},
+        "cx_store": IN_REPO | {"title": "T", "body": "Zebra.", "kind": "fact"},
+        "cx_deposit": IN_REPO | {"exchanges": [{"user": "Zebra?", "assistant": "Yes."}]},
+        "cx_recall": IN_REPO,
+        "cx_search": {"query": "zebra", "scope": {"kind": "all"}},
+        "cx_browse": {"scope": {"kind": "descendants", "path": "global"}},
+        "cx_get": {"ids": [ids["memory"]]},
+        "cx_stats": {},
+        "cx_export": {},
+        "cx_import": {"entries": [EXPORTED]},
+        "cx_forget": {"ids": [ids["memory"]]},
+        "mirror_notes": {"commit": "abcdef0", "committedAt": DAY, "depth": 1, "sections": []},
         "purge_memory": {"key": "lion"},
         "purge_session": SESSION,
         "purge_scope": {"dryRun": False},
@@ -147,7 +167,7 @@ def requests(ids):
 def fill(lore):
     batch = lore.call("create_batch", by=OWNER, budgetUsd=1)["id"]
     lore.call("set_budgets", by=OWNER, usdPerDay=2)
-    lore.call("remember", by=OWNER, key="zebra", content="The zebra is fed at noon.")
+    memory = lore.call("remember", by=OWNER, key="zebra", content="The zebra is fed at noon.")["id"]
     lore.distill(
         "Never feed the zebra twice. Always lock the gate. We chose hay for feed.",
         session="done",
@@ -167,12 +187,20 @@ def fill(lore):
         updates.append(lore.call("flag_memory", key=key, reason="Old.")["id"])
     lore.call("upsert_workspace_profile", **WORKSPACE)
     lore.call("upsert_workspace_member", **WORKSPACE, name="api")
-    return {"batch": batch, "job": job, "candidates": candidates, "updates": updates}
+    return {
+        "batch": batch,
+        "job": job,
+        "candidates": candidates,
+        "updates": updates,
+        "memory": memory,
+    }
 
 
 def shown(result):
     """The empty store for comparison is always SQLite."""
-    return re.sub('"cutoffIso": "[^"]*"', "", json.dumps(result).replace("postgresql", "sqlite"))
+    return re.sub(
+        '"(cutoffIso|exported_at)": "[^"]*"', "", json.dumps(result).replace("postgresql", "sqlite")
+    )
 
 
 def answer(lore, name, arguments):

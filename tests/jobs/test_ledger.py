@@ -107,7 +107,7 @@ def test_only_a_waiting_job_can_be_cancelled(lore):
     assert lore.call("cancel_job", jobId=queued)["cancelled"]
     assert lore.runner.deliver(queued) == "skipped"
     assert lore.call("cancel_job", jobId=running)["reason"] == "running_not_interruptible"
-    assert lore.call("process_due_distills", includeActive=True) == {"sessions": 0}
+    assert lore.call("process_due_distills", includeActive=True)["sessions"] == 0
     assert lore.call("submit_distill_job", sessionId="s1")["status"] == "queued"
 
 

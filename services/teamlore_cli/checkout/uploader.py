@@ -5,12 +5,21 @@ import time
 from pathlib import Path
 from typing import Any
 
-from teamlore import Forbidden, NotFound, RateLimited, TeamloreError, Unauthorized, Unavailable
+from teamlore import (
+    Forbidden,
+    NotFound,
+    RateLimited,
+    TeamloreError,
+    Unauthorized,
+    Unavailable,
+    checkout,
+)
 from teamlore.connection import Connection
 from teamlore.home import make_private_directory, read_json_object
 from teamlore_cli.checkout import briefings
 from teamlore_cli.checkout.collect import Capture, Note
 from teamlore_cli.checkout.spool import VERSION, Spool, log_problem
+from teamlore_cli.notes import mirror
 
 # After these, the next hook tries again.
 _RETRY_SECONDS = (1, 2, 4, 8, 15, 30)
@@ -28,6 +37,7 @@ class Uploader:
         # Repos and branches whose cached briefing is out of date, with their sessions.
         self._behind: dict[Place, set[str]] = {}
         self._captures: list[Capture] = []
+        self._checkouts: set[str] = set()
 
     def work_off(self) -> None:
         """One pass. Raises if something is left for later."""
@@ -38,6 +48,8 @@ class Uploader:
             while self._captures and not refusal:
                 with contextlib.suppress(Forbidden):
                     self._captures.pop().note_delivery(self._connection)
+            while self._checkouts:
+                self._mirror_notes(self._checkouts.pop())
             for place in self._behind:
                 with contextlib.suppress(Forbidden):
                     briefings.refresh(self._spool, self._connection, *place)
@@ -66,9 +78,20 @@ class Uploader:
                 capture = Capture(self._spool, note)
                 self._behind.setdefault((capture.repo, note.branch), set()).update(capture.run())
                 self._captures.append(capture)
+                self._checkouts.add(note.folder)
                 path.unlink()
             except Exception as error:
                 self._set_aside(path, error)
+
+    def _mirror_notes(self, folder: str) -> None:
+        root = checkout.top_level(folder)
+        commit = root and mirror.last_change(root)
+        if root and commit and self._spool.kept("mirrors", root) != {"key": root, "commit": commit}:
+            try:
+                mirror.send(root, commit, self._connection)
+                self._spool.keep("mirrors", root, {"commit": commit})
+            except TeamloreError as error:
+                log_problem("mirror", error)
 
     def _send(self) -> Forbidden | None:
         refusal, refused_repos = None, set()

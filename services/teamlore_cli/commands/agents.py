@@ -65,11 +65,12 @@ def mcp(
     ] = False,
 ) -> None:
     """Serve the operations to an agent, as MCP on standard input and output."""
-    from teamlore_cli.mcp_stdio import Relay, serve
+    from teamlore_cli.mcp_stdio import Relay, Tools, serve
+    from teamlore_cli.notes.tools import NotesTools
 
-    relay = Relay(profile, tools)
+    offered: Tools = NotesTools(tools) if profile is Profile.MARKDOWN else Relay(profile, tools)
     if describe_surface:
-        listed = relay.tools()
+        listed = offered.tools()
         size = len(json.dumps({"tools": listed}, separators=(",", ":")))
         names = [tool["name"] for tool in listed]
         about = {"profile": profile, "allowlist": bool(tools), "toolCount": len(names)}
@@ -78,5 +79,5 @@ def mcp(
     # A misspelt name stops the start. A gateway that is away does not.
     with contextlib.suppress(Unavailable):
         if tools:
-            relay.tools()
-    serve(relay)
+            offered.tools()
+    serve(offered, profile)

@@ -1,19 +1,20 @@
 """`teamlore export` and `teamlore import`."""
 
 import contextlib
+import itertools
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 import typer
 
 from teamlore import InvalidRequest
 from teamlore.connection import Connection
 from teamlore.text import counted
-from teamlore_cli import output
+from teamlore_cli import cx_export, output
 from teamlore_cli.options import AsJson
 
 _PATIENCE_SECONDS = 6 * 3_600
@@ -47,17 +48,28 @@ def import_(
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Restore an export into an empty store, or add what it holds to one in use."""
-    result = Connection(timeout=_PATIENCE_SECONDS).upload("/import", _contents(file))["result"]
-    if as_json:
-        output.print_json(result)
-        return
+    """Restore an export into an empty store, or add what it holds to one in use.
+
+    It also reads the file of a cx_export.
+    """
+    rest = _contents(file)
+    blocks = itertools.chain([first := next(rest, b"")], rest)
+    if cx_export.is_one(first):
+        result = cx_export.send(blocks)
+        added = counted(result["added"], "entry", "entries")
+        report = f"Added {added}, and skipped {result['skipped']:,}."
+    else:
+        result = Connection(timeout=_PATIENCE_SECONDS).upload("/import", blocks)["result"]
+        report = _report(result)
+    output.result(result, report, as_json)
+
+
+def _report(result: dict[str, Any]) -> str:
     added = result["added"]
     listed = ", ".join(counted(added[name], *_NOUNS[name]) for name in _NOUNS if name in added)
     if result["mode"] == "restored":
-        output.say(f"Restored {listed or 'an empty store'}.")
-    else:
-        output.say(f"Added {listed or 'nothing'}. This store keeps its own tokens and caps.")
+        return f"Restored {listed or 'an empty store'}."
+    return f"Added {listed or 'nothing'}. This store keeps its own tokens and caps."
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from teamlore.access.principal import EVERY_SCOPE, Principal
 from teamlore.errors import Forbidden, InvalidRequest
 from teamlore.scopes.keys import normalise_key
 from teamlore.scopes.models import Scope, ScopeType
-from teamlore.scopes.tree import ScopeName
+from teamlore.scopes.tree import SHARED, ScopeName, natural_path
 
 
 def parse_grant(text: str) -> str:
@@ -20,15 +20,27 @@ def parse_grant(text: str) -> str:
     raise InvalidRequest("A scope grant is repo:KEY, repo:*, shared or *:*.")
 
 
+def allows(principal: Principal, name: ScopeName) -> bool:
+    """Many repos read a project, so it goes with the grant for the shared root."""
+    name = SHARED if name.type is ScopeType.PROJECT else name
+    granted = not principal.scopes.isdisjoint({EVERY_SCOPE, f"{name.type}:*", name.alias})
+    return granted or name.owner == principal.name
+
+
 def require_scope(principal: Principal, name: ScopeName) -> None:
     """It fails alike whether or not the scope exists."""
-    granted = not principal.scopes.isdisjoint({EVERY_SCOPE, f"{name.type}:*", name.alias})
-    if not (granted or name.owner == principal.name):
+    if not allows(principal, name):
         raise Forbidden(f"This token has no grant for {name.alias}.")
 
 
 def reachable_scope_ids(principal: Principal) -> Select[int]:
+    """A session goes with the scope that it is in."""
     granted = or_(false(), *map(_matching, sorted(principal.scopes)))
+    if not principal.has_every_scope:
+        if allows(principal, SHARED):
+            granted |= Scope.type == ScopeType.PROJECT
+        parents = select(Scope.id).correlate(None).where(granted)
+        granted |= (Scope.type == ScopeType.SESSION) & Scope.parent_id.in_(parents)
     # Never correlated, since it is also used inside queries on the scopes themselves.
     return (
         select(Scope.id)
@@ -39,6 +51,7 @@ def reachable_scope_ids(principal: Principal) -> Select[int]:
 
 def _matching(grant: str) -> ColumnElement[bool]:
     kind, _, key = grant.partition(":")
-    return and_(
-        true() if kind == "*" else Scope.type == kind, true() if key == "*" else Scope.key == key
-    )
+    if key == "*":
+        return true() if kind == "*" else Scope.type == kind
+    unclaimed = Scope.key == natural_path(ScopeName(ScopeType(kind), key))
+    return (Scope.type == kind) & or_(Scope.key == key, Scope.path == key, unclaimed)

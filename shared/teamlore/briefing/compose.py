@@ -52,7 +52,7 @@ def compose(
 
     sections = handoff_sections(lead.handoff) if lead else []
     sections += [
-        _memories(tx, scope, hits),
+        _memories(tx, scope, hits, now),
         _related(tx, hits, lead, now),
         _other_sessions([*on_branch, *in_repo], lead, now),
     ]
@@ -160,10 +160,13 @@ def memory_entry(memory: Memory, scope: Scope | None, rank: int = 0) -> Entry:
     # An inherited memory's files are another repo's.
     cites = Cites.model_validate(memory.cites) if memory.cites and not inherited else None
     label = f" ({memory.trust}{inherited}, by {by}, key {key})"
-    return Entry(one_line(memory.content, 500), rank, label, cites)
+    if memory.role == Role.MIRROR:
+        cites, label = None, f" ({memory.trust}, in {key} at {memory.detail('commit')[:12]})"
+    text = f"{memory.title}: {memory.content}" if memory.title else memory.content
+    return Entry(one_line(text, 500), rank, label, cites)
 
 
-def _memories(tx: Tx, scope: Scope | None, hits: Sequence[Hit]) -> Section:
+def _memories(tx: Tx, scope: Scope | None, hits: Sequence[Hit], now: datetime) -> Section:
     above = tree.ancestors(tx, scope)
     hit_ids = [hit.source_id for hit in hits if hit.source is Source.MEMORY]
     found = select(Memory).where(visible_memories(scope, above), Memory.id.in_(hit_ids))
@@ -179,15 +182,15 @@ def _memories(tx: Tx, scope: Scope | None, hits: Sequence[Hit]) -> Section:
         total += (count := tx.scalar(tier.with_only_columns(func.count())) or 0)
         if count and len(listed) < _MEMORIES_LISTED:
             listed += tx.scalars(
-                tier.where(Memory.id.not_in(hit_ids))
+                tier.where(Memory.id.not_in(hit_ids), Memory.role != Role.EXCHANGE)
                 .order_by(Memory.importance.desc(), Memory.updated_at.desc(), Memory.id.desc())
                 .limit(_MEMORIES_LISTED - len(listed))
             )
     entries = [
         memory_entry(memory, scope, first_rank if n < 2 else 2 if n < 5 else 4 if n < 15 else 6)
-        for n, memory in enumerate(listed)
+        for n, memory in enumerate(each for each in listed if not each.has_expired(now))
     ]
-    return Section("Memory", "memory", entries, max(total - len(entries), 0))
+    return Section("Memory", "memory", entries, max(total - len(listed), 0))
 
 
 def _related(tx: Tx, hits: Sequence[Hit], lead: SessionHandoff | None, now: datetime) -> Section:

@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from teamlore.briefing.compose import memory_entry, visible_memories
 from teamlore.briefing.layout import Briefing, Section, lay_out
+from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.memories.models import Memory
 from teamlore.scopes.models import Scope
@@ -31,6 +32,7 @@ def strong_matches(
         for hit in hits
         if (memory := memories.get(hit.source_id))
         and _is_strong(asked, memory, hit.similarity or 0)
+        and not memory.has_expired(utc_now())
     ][:MOST]
 
 

@@ -76,6 +76,11 @@ class Tx(Session):
         self.flush()
         return self.connection().execute(statement, parameters).rowcount
 
+    def store_bytes(self) -> int:
+        pages = "page_count * page_size FROM pragma_page_count, pragma_page_size"
+        size = pages if self.on_sqlite else "pg_database_size(current_database())"
+        return int(self.connection().exec_driver_sql(f"SELECT {size}").scalar_one())
+
     def lock(self, name: str) -> None:
         """Exclude others that lock this name until the end. SQLite has one writer anyway."""
         if not self.on_sqlite:

@@ -18,6 +18,10 @@ class Role(StrEnum):
     FACT = "fact"
     REFLECTION = "reflection"
     PROCEDURE = "procedure"
+    # A deposited piece of conversation, which states no fact of its own.
+    EXCHANGE = "exchange"
+    # A copy of a section of a repo's Markdown notes.
+    MIRROR = "mirror"
 
 
 class Examined(IntEnum):
@@ -85,6 +89,9 @@ class Memory(Versioned, Base):
 
     def detail(self, name: str, default: Any = None) -> Any:
         return (self.details or {}).get(name, default)
+
+    def has_expired(self, now: datetime) -> bool:
+        return bool(at := self.detail("expiresAt")) and datetime.fromisoformat(at) <= now
 
 
 class MemoryVersion(Versioned, Base):

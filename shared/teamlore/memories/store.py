@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import select, update
 
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
-from teamlore.errors import NotFound
+from teamlore.errors import Conflict, NotFound
 from teamlore.ids import new_id
 from teamlore.memories import seals
 from teamlore.memories.entries import entries_of, is_joined, stated_at
@@ -45,6 +45,14 @@ class Wording:
         return "\n".join(filter(None, (self.title, self.content, self.key, " ".join(self.tags))))
 
 
+class Past(NamedTuple):
+    """Of a memory that comes from another system."""
+
+    uuid: str
+    created_at: datetime
+    updated_at: datetime
+
+
 def wording_of(row: object) -> Wording:
     return Wording(**{name: getattr(row, name) for name in Wording.__dataclass_fields__})
 
@@ -67,6 +75,13 @@ def find(tx: Tx, scope_id: int, key: str) -> Memory | None:
 
 def unknown_memory(key: str) -> NotFound:
     return NotFound(f"There is no memory {key!r}.", code="memory_not_found")
+
+
+def read_only(memory: Memory) -> Conflict:
+    return Conflict(
+        f"{memory.key!r} mirrors the repo's Markdown notes. Change the file instead.",
+        code="read_only_mirror",
+    )
 
 
 def find_same_text(tx: Tx, scope_id: int, content: str) -> Memory | None:
@@ -98,13 +113,16 @@ def write(
     status: str = ACTIVE,
     true_since: datetime | None = None,
     role: Role = Role.FACT,
+    past: Past | None = None,
 ) -> Memory:
     """Add a version under `lock_scope`. Writing what is already there adds none."""
-    now = tx.now()
+    uuid, created_at, now = past or (new_id(), (now := tx.now()), now)
     memory = find(tx, scope_id, wording.key)
     if memory is None:
-        memory = Memory(uuid=new_id(), scope_id=scope_id, version=0, created_at=now, role=role)
+        memory = Memory(uuid=uuid, scope_id=scope_id, version=0, created_at=created_at, role=role)
         tx.add(memory)
+    elif memory.role == Role.MIRROR != role:
+        raise read_only(memory)
     elif status == ACTIVE and wording.restates(memory) and memory.trust in (trust, Trust.REVIEWED):
         return memory
     else:

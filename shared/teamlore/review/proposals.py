@@ -11,7 +11,7 @@ from teamlore.jobs.ledger import Terms
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.models import Memory, Trust, Versioned
+from teamlore.memories.models import Memory, Role, Trust, Versioned
 from teamlore.memories.store import Wording
 from teamlore.review import risks
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
@@ -80,6 +80,8 @@ def propose_change(
     **origin: Any,
 ) -> Proposal:
     """For a merge, `wording` is the memory that stays."""
+    if current.role == Role.MIRROR:
+        raise memories.read_only(current)
     if earlier := earlier_change(tx, current, wording, action):
         if earlier.status == ProposalStatus.PENDING and wording.cites:
             # A reviewer approves it against the files as they are now.

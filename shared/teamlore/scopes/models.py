@@ -12,6 +12,7 @@ class ScopeType(StrEnum):
     SHARED = "shared"
     LOCAL = "local"
     PROJECT = "project"
+    SESSION = "session"
 
 
 class Scope(Base):
@@ -27,6 +28,11 @@ class Scope(Base):
     # Raised when text or vectors are erased, so that whoever holds copies drops them.
     erasures: Mapped[int] = mapped_column(server_default="0")
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
+
+    @property
+    def is_unclaimed(self) -> bool:
+        """It was made by its path. The first repo that belongs there gives it a key."""
+        return self.key == self.path and self.type not in (ScopeType.LOCAL, ScopeType.SHARED)
 
 
 class ScopeAlias(Base):

@@ -8,10 +8,11 @@ from urllib.parse import quote
 from sqlalchemy import bindparam, select
 
 from teamlore.db.database import Tx
+from teamlore.scopes import paths
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
 
-ROOT_PATH = "global"
 _BY_ALIAS = select(Scope).join(ScopeAlias).where(ScopeAlias.alias == bindparam("alias"))
+_BY_PATH = select(Scope).where(Scope.path == bindparam("path"))
 
 
 @dataclass(frozen=True)
@@ -26,26 +27,50 @@ class ScopeName:
         return f"{self.type}:{owner}{self.key}"
 
 
-SHARED = ScopeName(ScopeType.SHARED, ROOT_PATH)
+SHARED = ScopeName(ScopeType.SHARED, paths.ROOT)
+
+
+def name_of_path(path: str) -> ScopeName:
+    return SHARED if path == paths.ROOT else ScopeName(ScopeType(paths.leaf(path)[0]), path)
+
+
+def natural_path(name: ScopeName) -> str:
+    """Where a scope of this name goes, unless another is there."""
+    if name == SHARED or _is_a_path(name):
+        return name.key
+    return f"{natural_path(_parent_name(name))}/{_segment(name)}"
+
+
+def at_path(tx: Tx, path: str) -> Scope | None:
+    return tx.scalar(_BY_PATH, {"path": path})
 
 
 def find(tx: Tx, name: ScopeName) -> Scope | None:
-    return tx.scalar(_BY_ALIAS, {"alias": name.alias})
+    if scope := tx.scalar(_BY_ALIAS, {"alias": name.alias}):
+        return scope
+    scope = at_path(tx, natural_path(name))
+    return scope if scope and (scope.is_unclaimed or _is_a_path(name)) else None
 
 
 def ensure(tx: Tx, name: ScopeName) -> Scope:
-    if scope := find(tx, name):
+    if (scope := find(tx, name)) and not _can_claim(scope, name):
         return scope
     # Two first writes to one repo must not each make a scope.
     tx.lock("scopes")
-    return find(tx, name) or _create(tx, name)
+    if scope:
+        tx.refresh(scope)
+    scope = find(tx, name) or _create(tx, name)
+    if _can_claim(scope, name):
+        scope.key = name.key
+    alias = tx.upsert(ScopeAlias).values(alias=name.alias, scope_id=scope.id)
+    tx.rows_changed(alias.on_conflict_do_nothing())
+    return scope
 
 
 def ancestors(tx: Tx, scope: Scope | None) -> list[Scope]:
     """Nearest first. A repo with nothing stored yet still sits under the root."""
-    segments = scope.path.split("/")[:-1] if scope else [ROOT_PATH]
-    paths = ["/".join(segments[: end + 1]) for end in range(len(segments))]
-    return list(tx.scalars(select(Scope).where(Scope.path.in_(paths)).order_by(Scope.path.desc())))
+    above = paths.chain(scope.path)[1:] if scope else [paths.ROOT]
+    return list(tx.scalars(select(Scope).where(Scope.path.in_(above)).order_by(Scope.path.desc())))
 
 
 def graft(tx: Tx, foreign: Scope, parent_id: int | None) -> Scope:
@@ -63,14 +88,12 @@ def _create(tx: Tx, name: ScopeName) -> Scope:
     parent = None if name == SHARED else ensure(tx, _parent_name(name))
     scope = Scope(
         parent_id=parent.id if parent else None,
-        path=_free_path(tx, f"{parent.path}/{_segment(name)}") if parent else ROOT_PATH,
+        path=_free_path(tx, f"{parent.path}/{_segment(name)}") if parent else paths.ROOT,
         type=name.type,
         key=name.key,
         owner=name.owner,
     )
     tx.add(scope)
-    tx.flush()
-    tx.add(ScopeAlias(alias=name.alias, scope_id=scope.id))
     tx.flush()
     return scope
 
@@ -78,15 +101,24 @@ def _create(tx: Tx, name: ScopeName) -> Scope:
 def _parent_name(name: ScopeName) -> ScopeName:
     """`host/acme/api` sits under the project `host/acme`."""
     owner = name.key.rpartition("/")[0]
+    if _is_a_path(name):
+        return name_of_path(owner)
     if name.type is ScopeType.REPO and "/" in owner:
         return ScopeName(ScopeType.PROJECT, owner)
     return SHARED
 
 
 def _segment(name: ScopeName) -> str:
-    last_part = re.split("[/:]", name.key)[-1].lower()
-    slug = re.sub("[^a-z0-9]+", "-", last_part)[:64].strip("-") or "unnamed"
-    return f"{name.type}:{slug}"
+    last_part = re.split("[/:]", name.key)[-1]
+    return f"{name.type}:{last_part if _is_a_path(name) else paths.slug(last_part) or 'unnamed'}"
+
+
+def _is_a_path(name: ScopeName) -> bool:
+    return paths.is_below_root(name.key) and paths.leaf(name.key)[0] == name.type
+
+
+def _can_claim(scope: Scope, name: ScopeName) -> bool:
+    return scope.is_unclaimed and scope.key != name.key
 
 
 def _free_path(tx: Tx, path: str) -> str:

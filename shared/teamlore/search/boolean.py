@@ -13,6 +13,7 @@ from teamlore.db.database import Tx
 from teamlore.search import postings, tokens
 from teamlore.search.catalog import Catalog
 from teamlore.search.models import Chunk
+from teamlore.search.question import MOST_TERMS
 from teamlore.search.signals import Mask
 
 _TOKEN = re.compile(r'"[^"]*"\*?|[()]|[^\s()"]+')
@@ -22,18 +23,22 @@ _TEXTS_AT_ONCE = 5_000
 
 
 class BooleanQuery:
-    def __init__(self, tx: Tx, scope_ids: Sequence[int], catalog: Catalog, query: str) -> None:
+    def __init__(
+        self, tx: Tx, scope_ids: Sequence[int], catalog: Catalog, query: str, *, stems: bool = True
+    ) -> None:
+        self._stems = stems
         self._tx, self._scope_ids, self._catalog = tx, scope_ids, catalog
         self._tokens = _TOKEN.findall(query)[:_MOST_TOKENS][::-1]
         self._negations = 0
         # What the matching items are then ranked by.
-        self.terms: list[str] = []
+        self._terms: list[str] = []
         self.words: list[str] = []
         found = self._any()
         while self._tokens:
             self._tokens.pop()
             found = _combined(found, self._any(), np.logical_and)
         self.matching = np.zeros(catalog.size + 1, bool) if found is None else found
+        self.weights = dict.fromkeys([*dict.fromkeys(self._terms)][:MOST_TERMS], 1.0)
 
     def _any(self) -> Mask | None:
         found = self._all()
@@ -78,9 +83,9 @@ class BooleanQuery:
         for group in groups:
             found &= self._holding_any(group)
         if not self._negations:
-            self.terms += (term for group in groups for term in group)
+            self._terms += (term for group in groups for term in group)
             self.words.append(token.strip('"*'))
-        if is_prefix or token.startswith('"') or not token.isascii():
+        if is_prefix or token.startswith('"') or not (token.isascii() and self._stems):
             return self._verified(found, text, is_prefix)
         return found
 

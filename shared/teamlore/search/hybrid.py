@@ -1,6 +1,7 @@
 """The one search, for every dialect and both databases."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from teamlore.search.boolean import BooleanQuery
 from teamlore.search.catalog import Catalog, Catalogs
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Query
-from teamlore.search.question import MOST_TERMS, read_question
+from teamlore.search.question import read_question
 from teamlore.search.ranking import Ranking
 from teamlore.search.semantic import SemanticIndex
 from teamlore.search.signals import Mask
@@ -45,9 +46,8 @@ class Searcher:
             if query.syntax == "boolean":
                 parsed = BooleanQuery(tx, query.scope_ids, catalog, query.text)
                 allowed &= parsed.matching
-                weights = dict.fromkeys([*dict.fromkeys(parsed.terms)][:MOST_TERMS], 1.0)
                 question = replace(
-                    question, topic=" ".join(parsed.words), weights=weights, parts=[]
+                    question, topic=" ".join(parsed.words), weights=parsed.weights, parts=[]
                 )
             if not allowed.any():
                 return []
@@ -78,6 +78,24 @@ class Searcher:
             if len(hits) == query.limit or not has_more or depth >= _GREATEST_DEPTH:
                 return hits
             depth *= 4
+
+    def every_match(self, scope_ids: Sequence[int], query: str) -> dict[int, float]:
+        """By id, the BM25 of each memory that satisfies the query language, word for word."""
+        if not scope_ids:
+            return {}
+        with self.database.read() as tx:
+            catalog = self._catalogs.current(tx, scope_ids, [Source.MEMORY])
+            if not catalog.size:
+                return {}
+            parsed = BooleanQuery(tx, scope_ids, catalog, query, stems=False)
+            found = postings.read(tx, scope_ids, parsed.weights) if parsed.weights else {}
+        scores = keyword.chunk_scores(catalog, keyword.match_terms(catalog, found, parsed.weights))
+        best = np.zeros(catalog.size + 1)
+        np.maximum.at(best, catalog.item_of, scores)
+        items = np.flatnonzero(parsed.matching & _allowed(catalog, Filters()))
+        return dict(
+            zip(catalog.items["source_id"][items].tolist(), best[items].tolist(), strict=True)
+        )
 
 
 def _optional_unless_semantic(query: Query) -> contextlib.suppress:

@@ -1,6 +1,5 @@
 """Match a question's terms against a catalog, with BM25."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from sqlalchemy import func, select
 
 from teamlore.db.database import Tx
-from teamlore.search import postings
+from teamlore.search import bm25, postings
 from teamlore.search.catalog import Catalog, Indexes
 from teamlore.search.models import Chunk, IndexTotals, Source
 from teamlore.search.postings import Entries
@@ -18,8 +17,6 @@ from teamlore.search.tokens import query_terms
 Scores = NDArray[np.float64]
 
 _LONGEST_PROBE = 2_000
-_SATURATION = 1.2
-_LENGTH_WEIGHT = 0.6
 
 
 @dataclass(frozen=True)
@@ -41,11 +38,11 @@ def match_terms(
             continue
         chunks, held = catalog.positions(entries["chunk"])
         if len(chunks):
-            rarity = weight * _rarity(len(catalog.rows), len(chunks))
+            rarity = weight * bm25.rarity(len(catalog.rows), len(chunks))
             counts = entries["count"][held].astype(float)
             lengths = entries["length"][held] / catalog.mean_length
             matches.append(
-                TermMatch(term, rarity, chunks, rarity * _saturated(counts, lengths), counts)
+                TermMatch(term, rarity, chunks, rarity * bm25.saturated(counts, lengths), counts)
             )
     return matches
 
@@ -63,9 +60,9 @@ def thread_scores(catalog: Catalog, matches: Sequence[TermMatch], threads: Index
     lengths = catalog.thread_length[threads] / (catalog.thread_length.mean() or 1)
     for match in matches:
         counts = np.bincount(catalog.thread[catalog.item_of[match.chunks]], match.counts, total)
-        weight = match.rarity / _rarity(len(catalog.rows), len(match.chunks))
-        rarity = weight * _rarity(total, int(np.count_nonzero(counts)))
-        scores += rarity * _saturated(counts[threads].astype(float), lengths)
+        weight = match.rarity / bm25.rarity(len(catalog.rows), len(match.chunks))
+        rarity = weight * bm25.rarity(total, int(np.count_nonzero(counts)))
+        scores += rarity * bm25.saturated(counts[threads].astype(float), lengths)
     return scores
 
 
@@ -77,7 +74,7 @@ def best_chunks(
     total, chunk_ids, scores = int(tx.scalar(in_scopes) or 0), [], []
     for entries in postings.read(tx, scope_ids, query_terms(text)).values():
         chunk_ids.append(entries["chunk"][np.isin(entries["source"], list(sources))])
-        scores.append(np.full(len(chunk_ids[-1]), _rarity(total, len(entries))))
+        scores.append(np.full(len(chunk_ids[-1]), bm25.rarity(total, len(entries))))
     if not chunk_ids:
         return []
     distinct, positions = np.unique(np.concatenate(chunk_ids), return_inverse=True)
@@ -92,12 +89,3 @@ def best_items(tx: Tx, scope_id: int, source: Source, text: str, limit: int) -> 
         tx.execute(select(Chunk.id, Chunk.source_id).where(Chunk.id.in_(chunk_ids))).all()
     )
     return list(dict.fromkeys(owners[each] for each in chunk_ids if each in owners))
-
-
-def _rarity(total: int, holding: int) -> float:
-    return math.log1p((max(total - holding, 0) + 0.5) / (holding + 0.5))
-
-
-def _saturated(counts: Scores, relative_lengths: Scores) -> Scores:
-    damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths
-    return counts * (_SATURATION + 1) / (counts + _SATURATION * damping)

@@ -23,7 +23,7 @@ from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Examined, Memory, MemoryVersion, Tombstone
 from teamlore.review import proposals
 from teamlore.scopes import tree
-from teamlore.scopes.models import Scope, ScopeAlias
+from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
 from teamlore.spend.models import Outcome
 from teamlore.transfer.export import pages
 from teamlore.transfer.format import exported_tables
@@ -102,6 +102,9 @@ class Merge:
             here = self._tx.scalar(
                 select(ScopeAlias.scope_id).where(ScopeAlias.alias.in_(aliases.all())).limit(1)
             )
+            if here is None:
+                name = tree.ScopeName(ScopeType(scope.type), scope.key, scope.owner)
+                here = tree.ensure(self._tx, name).id if tree.find(self._tx, name) else None
             self._added["scopes"] += here is None
             ids[scope.id] = here or tree.graft(self._tx, scope, ids.get(scope.parent_id or 0)).id
 

@@ -1,0 +1,1 @@
+"""A repo's memory as Markdown files under git, in `.agent-memory/`."""

@@ -1,0 +1,1 @@
+"""Context Matters' tools, on the one store. An entry is a memory."""

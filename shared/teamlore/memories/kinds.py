@@ -1,0 +1,25 @@
+"""Context Matters' eight kinds, as a reading of any memory's category."""
+
+from typing import Literal, get_args
+
+Kind = Literal[
+    "feedback", "decision", "preference", "lesson", "pattern", "fact", "reference", "observation"
+]
+# The most pressing first.
+KINDS: tuple[Kind, ...] = get_args(Kind)
+USUAL: Kind = "fact"
+BY_CATEGORY: dict[str, Kind] = {
+    **{kind: kind for kind in KINDS},
+    "agent-guidance": "feedback",
+    "policy": "preference",
+    "convention": "preference",
+    "pitfall": "lesson",
+    "failure-mode": "lesson",
+    "runbook": "pattern",
+    "procedure": "pattern",
+    "reflection": "observation",
+}
+
+
+def kind_of(category: str) -> Kind:
+    return BY_CATEGORY.get(category, USUAL)
