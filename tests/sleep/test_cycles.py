@@ -38,6 +38,17 @@ def contents(lore):
     return sorted(each["content"] for each in lore.call("list_memories"))
 
 
+def test_changed_fact_replaces_every_wording_of_the_old_one(lore):
+    for content in (
+        "Billing runs on port 80.",
+        "Billing listens on port 80.",
+        "Billing runs on port 81.",
+    ):
+        lore.call("remember", content=content)
+        lore.waited("sleep")
+    assert contents(lore) == ["Billing runs on port 81."]
+
+
 def test_rules_merge_and_supersede_and_it_can_be_undone(lore):
     for key, content in enumerate(
         (OLD, NEW, "Use pnpm for installs.", "Always use pnpm for installs.")

@@ -18,15 +18,17 @@ _LONGEST_CLAIM = 300
 _WORD = r"[\w$@/][\w./:@+#%-]*(?<![.:])"
 _NAME = r"(?=[\w$@/.:-]*[A-Z\d_/])" + _WORD
 _VALUE = rf"(?P<value>{_NAME}(?: {_NAME}){{0,2}}|{_WORD})"
-_PLACED = "(?:set|pinned|limited|capped|hosted|stored|located|based|kept|deployed) (?:on|in|at|to)"
+_PLACED = "(?:hosted|stored|located|based|kept|deployed) (?:on|in|at|to)"
 _ATTRIBUTED = "(?:owned|maintained|led|managed|handled) by|written in"
+# The verbs of one shape mean the same. Any that does not is `kept`, as part of the subject.
 _SHAPES = {
     "change": r"\b(?:changed|switched|moved|migrated|raised|lowered|increased|decreased|reduced"
     r"|bumped|upgraded|updated)\b(?P<kept>[^.;]{0,80}?) to",
     "attribute": rf"\b(?:is|are) (?P<kept>{_ATTRIBUTED})",
-    "place": r"\b(?:runs?|listens?|lives?|expires?|deploys?|times? out) (?:on|in|at|to|after|every)"
-    r"(?P<kept> port)?",
-    "is": rf"\b(?:is|are|defaults? to|equals)(?: (?:{_PLACED}))?(?P<kept> version)?",
+    "place": r"\b(?:runs?|listens?|lives?) (?:on|in|at)(?P<kept> port)?",
+    "event": r"\b(?P<kept>runs?|expires?|deploys?|times? out) (?:on|in|at|to|after|every)",
+    "is": r"\b(?:is|are|defaults? to|equals)(?: (?:set|pinned|limited|capped) (?:at|to))?"
+    rf"(?P<kept> version| {_PLACED})?",
     "use": r"\b(?:uses?|chose)(?P<kept> version| port)?",
     "prefer": r"\bprefers?(?P<kept>)",
 }
@@ -121,6 +123,10 @@ class Claim:
             *([_hashed((slot.subject, slot.former))] if slot and slot.former else []),
         ]
 
+    def rewords(self, other: "Claim") -> bool:
+        is_alike = self.statement.pivots == other.statement.pivots
+        return self.slot is not None and self.slot == other.slot and is_alike
+
     def _repeat_keys(self) -> list[object]:
         """All its terms, and two samples of them that a near copy is likely to share."""
         ordered = sorted(self.terms, key=lambda term: zlib.crc32(term.encode()))
@@ -129,7 +135,7 @@ class Claim:
 
 
 def judge(old: Claim, new: Claim) -> Verdict | None:
-    if old.text == new.text:
+    if old.text == new.text or new.rewords(old):
         return Verdict.REPEATS
     # Only so much of a long text is read.
     if max(len(old.text), len(new.text)) > Statement.LONGEST:

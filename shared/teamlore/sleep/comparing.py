@@ -120,7 +120,10 @@ class _Comparison:
                 "note" not in (kinds := {old.memory.category, new.memory.category})
                 and len(kinds) > 1
             )
-            if is_other_kind or not loser.claim.terms <= winner.claim.terms:
+            adds_nothing = loser.claim.terms <= winner.claim.terms or loser.claim.rewords(
+                winner.claim
+            )
+            if is_other_kind or not adds_nothing:
                 return
         is_permanent = loser.memory.detail("hints", {}).get("retention") == "permanent"
         if verdict is Verdict.MAY_CONTRADICT or (verdict is Verdict.REPLACES and is_permanent):
