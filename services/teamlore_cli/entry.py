@@ -8,6 +8,10 @@ def main() -> None:
         from teamlore_cli.checkout import hook
 
         hook.main(sys.argv[2:])
+    elif sys.argv[1:2] == ["git-hook"]:
+        from teamlore_cli.checkout import git_hook
+
+        git_hook.main("".join(sys.argv[2:3]))
     else:
         from teamlore_cli import main as command_line
 

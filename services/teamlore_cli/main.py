@@ -11,9 +11,12 @@ from teamlore_cli import output
 from teamlore_cli.commands import (
     access,
     agents,
+    automation,
     batch,
+    context,
     contextforge,
     doctor,
+    events,
     ingest,
     jobs,
     notes,
@@ -26,8 +29,10 @@ from teamlore_cli.commands import (
     sleep,
     spending,
     stale,
+    task,
     transfer,
     why,
+    worktree,
 )
 
 app = typer.Typer(
@@ -46,6 +51,12 @@ for command in (
     why.why,
     stale.stale,
     sleep.sleep,
+    events.event,
+    events.signals,
+    events.snapshot,
+    events.verify,
+    events.repair,
+    automation.cycle,
     purge.purge,
     queue.status,
     queue.wait,
@@ -70,6 +81,10 @@ contextforge.register(app)
 app.add_typer(access.tokens, name="token")
 app.add_typer(batch.app, name="batch")
 app.add_typer(notes.app, name="notes")
+app.add_typer(task.app, name="task")
+app.add_typer(context.app, name="context")
+app.add_typer(worktree.app, name="worktree")
+app.add_typer(automation.hooks, name="git-hooks")
 app.add_typer(jobs.app, name="jobs")
 
 

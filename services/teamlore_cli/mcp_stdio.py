@@ -22,7 +22,15 @@ from teamlore.connection import Connection
 from teamlore.profiles import Profile, instructions
 
 _TAKE_A_BRANCH = frozenset(
-    {"get_briefing", "bootstrap_context", "sync_resume_context", "append_raw", "append_events"}
+    {
+        "get_briefing",
+        "bootstrap_context",
+        "sync_resume_context",
+        "append_raw",
+        "append_events",
+        "get_task",
+        "set_task",
+    }
 )
 
 

@@ -16,12 +16,18 @@ Repo = Annotated[
     typer.Option(
         "--repo",
         metavar="KEY",
-        help="Such as github.com/acme/api. Default: this checkout's remote.",
+        help="Such as github.com/acme/api, or ./a/folder. Default: this checkout's remote.",
     ),
 ]
 OneRepo = Annotated[str | None, typer.Option("--repo", metavar="KEY", help="This repo alone.")]
-
-
+Branch = Annotated[str | None, typer.Option(help="Default: this checkout's branch.")]
+Folder = Annotated[
+    Path,
+    typer.Option(
+        "--repo", exists=True, file_okay=False, resolve_path=True, help="A folder of the repo."
+    ),
+]
+HERE = Path()
 Shared = Annotated[bool, typer.Option("--shared", help="The team-wide scope, and not a repo.")]
 
 
@@ -38,7 +44,20 @@ def chosen_repo(option: str | None) -> str:
         return repo_here()
     if not option.strip():
         raise InvalidRequest("--repo is empty.")
+    if re.match(r"\.{1,2}$|\.{0,2}/", option) and Path(option).is_dir():
+        return checkout.key_of_folder(option)
     return normalise_key(option)
+
+
+def on_branch(repo: str | None, branch: str | None) -> tuple[dict[str, str | None], str | None]:
+    """The arguments for a repo and branch, and the root of its checkout if one is at hand."""
+    key = chosen_repo(repo)
+    folder = repo if repo and Path(repo).is_dir() else "."
+    root = checkout.top_level(str(Path(folder).resolve()))
+    root = root if root and (repo is None or checkout.repo_key(root) == key) else None
+    if branch is None and root:
+        branch = checkout.current_branch(root)
+    return {"scopeKey": key, "branch": branch or None}, root
 
 
 def optional_repo(option: str | None) -> str | None:

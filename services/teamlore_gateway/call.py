@@ -154,6 +154,10 @@ class Call(contextlib.ExitStack):
         """One, or none for a scope that holds nothing yet."""
         return [scope.id] if (scope := self.find_scope(request)) else []
 
+    def scope_id(self, request: Scoped) -> int:
+        """0, which no row matches, for a scope that holds nothing yet."""
+        return next(iter(self.scope_ids(request)), 0)
+
     def memory(self, request: Scoped, key: str) -> Memory:
         """Locked, if the call writes."""
         for scope_id in self.scope_ids(request):

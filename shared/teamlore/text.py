@@ -1,6 +1,10 @@
 """Small text helpers that the client and the server share."""
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from datetime import datetime
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _TERMINAL_CODES = re.compile(
@@ -52,6 +56,11 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return counted(int(seconds // size), unit)
     return counted(max(int(seconds), 0), "second")
+
+
+def ago(then: "datetime", now: "datetime") -> str:
+    seconds = (now - then).total_seconds()
+    return f"{duration(seconds)} ago" if seconds >= 60 else "just now"
 
 
 def difference(old: str, new: str) -> str:

@@ -295,6 +295,8 @@ def test_repo_token_reaches_its_sessions_and_only_reviewed_memory_above(lore):
     lore.call("promote_memory", scope="shared", key="k", content="reviewed")
     lore.call("remember", scope="local", scopeKey="global/local:default", content="private")
     assert recalled(lore, scope=f"{API}/session:a", by=own) == ["session", "reviewed"]
+    ids = [each["id"] for each in lore.call("cx_browse", scope="global")["entries"]]
+    assert titles(lore.call("cx_get", by=own, ids=ids)) == ["reviewed"]
     assert titles(lore.call("cx_export", by=own)) == ["session"]
     assert "private" not in titles(lore.call("cx_export"))
     assert lore.call("list_memories", by=own, scope="local") == []

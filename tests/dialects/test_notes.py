@@ -294,6 +294,91 @@ def test_drift_rebase_and_sweep(folder):
     assert json.loads(folder.read(reviewing.REJECTIONS))["reason"] == "ttl_expired"
 
 
+@pytest.mark.parametrize(
+    ("operations", "by_hand"),
+    [
+        (
+            [
+                {
+                    "operation": "replace_section",
+                    "section_id": "x",
+                    "if_missing": "append",
+                    "content": "## X",
+                }
+            ],
+            "## X\nMine.\n",
+        ),
+        (
+            [{"operation": "append_to_section", "section_id": "errors", "content": "More."}],
+            "## Web\n### Errors\n",
+        ),
+        (
+            [
+                {"operation": "rename_heading", "heading": "API", "new_heading": "B"},
+                {"operation": "replace_section_content", "heading": "B", "content": "New."},
+            ],
+            "## API\nMine.\n",
+        ),
+    ],
+)
+def test_edit_by_hand_is_never_overwritten_or_mistaken(folder, operations, by_hand):
+    (file := folder.path / "modules/m.md").write_text(text := "## API\n### Errors\n")
+    own = [each | {"path": "modules/m.md"} for each in operations]
+    propose(folder, {"intent": "refresh_module", "sources": USER, "operations": own})
+    file.write_text(by_hand + text)
+    with pytest.raises(Rejection, match="target has changed"):
+        reviewing.apply(folder, None)
+
+
+def test_notes_of_a_branch_are_found_under_its_own_name(folder):
+    git(folder.root, "checkout", "-qb", "fix/Log_in")
+    propose(folder, note("## A\n\nOld.", "local/current.fix/Log_in.md"))
+    propose(
+        folder,
+        note(
+            "New.", "local/current.fix/Log_in.md", operation="replace_section_content", heading="A"
+        ),
+    )
+    assert "## A\n\nNew.\n" in fetching.fetch(folder, fetching.Fetch())["context"]
+
+
+def test_damaged_files_are_named_and_swept(folder):
+    (folder.path / "staging/junk").mkdir(parents=True)
+    (folder.path / "staging/junk/proposal.json").write_text("{")
+    assert reviewing.sweep(folder, 0, dry_run=False)["expired"] == ["junk"]
+    (folder.path / "meta/manifest.yaml").write_text("created: 2026-13-45")
+    with pytest.raises(Rejection, match=r"manifest\.yaml is not YAML"):
+        status.status(folder)
+
+
+def test_mirror_keeps_all_words_and_no_part_of_a_superseded_decision(shared_laptop, folder):
+    rule = "<!-- a -->Tabs.\n<!-- b -->\n```\n<!-- c -->\n```\nStatus: deprecated"
+    old = "## Old\nStatus: superseded\n### Why\n<!-- @id: why -->\nSpeed.\n"
+    commit(
+        folder.root,
+        {".agent-memory/pitfalls.md": f"## A\n{rule}", ".agent-memory/decisions.md": old},
+    )
+    shared_laptop.run("notes", "mirror", cwd=folder.root)
+    (only,) = shared_laptop.client().call("list_memories", cwd=str(folder.root))
+    assert only["content"] == "Tabs.\n\n```\n<!-- c -->\n```\nStatus: deprecated"
+
+
+def test_mirror_remembers_a_commit_that_changed_no_section(lore):
+    for depth, content in ((1, "New."), (9, "New."), (5, "Old.")):
+        section = {
+            "path": "pitfalls.md",
+            "id": "a",
+            "category": "pitfall",
+            "title": "A",
+            "content": content,
+        }
+        at = f"2026-0{depth}-01T00:00:00Z"
+        lore.call(
+            "mirror_notes", commit=str(depth) * 7, committedAt=at, depth=depth, sections=[section]
+        )
+    assert lore.call("get_memory", key="pitfalls.md#a")["content"] == "New."
+
+
 def test_proposal_that_the_original_staged_applies(folder):
     place = folder.path / "staging/20260527T143012-record-decision"
     place.mkdir(parents=True)

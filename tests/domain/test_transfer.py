@@ -61,6 +61,8 @@ def fill(lore):
     lore.call("memforge_add", **zoo, content="Still hot.")
     lore.call("memforge_query", **zoo, q="hay")
     lore.call("flag_memory", key="zebra", reason="Old.")
+    lore.call("record_event", scopeKey="zoo", summary="The gate broke.", status="failure")
+    lore.call("commit_context", scopeKey="zoo", message="Before the repair.")
     lore.drain()
     lore.runner.claim(lore.submit_distill("Count the zebras.", session="running"))
 

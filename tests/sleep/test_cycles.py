@@ -49,6 +49,26 @@ def test_changed_fact_replaces_every_wording_of_the_old_one(lore):
     assert contents(lore) == ["Billing runs on port 81."]
 
 
+def test_weaker_expiring_or_parallel_memory_displaces_nothing(lore):
+    entry = {"title": "Pool", "scope": "global/project:acme/repo:api"}
+    lore.call("remember", key="staging-ttl", content="The TTL is 60 seconds.")
+    lore.call("remember", key="prod-ttl", content="The TTL is 3600 seconds.")
+    lore.call("cx_store", **entry, kind="decision", body="The size is 20.")
+    lore.call("cx_store", **entry, kind="observation", body="The size is 5.")
+    lore.call(
+        "cx_store", **entry, kind="fact", body="The size is 6.", expires_at="2020-01-01T00:00Z"
+    )
+    before = contents(lore)
+    assert lore.waited("sleep")["counts"]["found_contradiction"] == 1
+    assert contents(lore) == before
+
+
+def test_repeat_with_new_hints_keeps_them(lore):
+    hints = [None, None, {"retention": "permanent"}]
+    added = [lore.call("memforge_add", **AGENT, content=OLD, hints=each) for each in hints]
+    assert [each["deduplicated"] for each in added] == [False, True, False]
+
+
 def test_rules_merge_and_supersede_and_it_can_be_undone(lore):
     for key, content in enumerate(
         (OLD, NEW, "Use pnpm for installs.", "Always use pnpm for installs.")

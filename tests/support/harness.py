@@ -13,7 +13,7 @@ from teamlore.db import schema
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
 from teamlore.db.migrate import open_database
-from teamlore.evidence import sessions
+from teamlore.evidence import integrity
 from teamlore.evidence.models import Session
 from teamlore.jobs import leases
 from teamlore.jobs.kinds import QUEUES
@@ -109,7 +109,7 @@ class Harness:
     def chains_verify(self):
         for session in self.rows(select(Session)):
             with self.database.read() as tx:
-                assert sessions.first_fault(tx, session) is None
+                assert integrity.first_fault(tx, session) is None
         return True
 
     def recover(self):

@@ -12,7 +12,7 @@ from teamlore.connection import Connection
 from teamlore.text import counted, duration, one_line
 from teamlore_cli import output
 from teamlore_cli.notes.rejection import Rejection
-from teamlore_cli.options import AsJson
+from teamlore_cli.options import HERE, AsJson
 
 if TYPE_CHECKING:
     from teamlore_cli.notes.folder import Folder
@@ -23,12 +23,11 @@ Root = Annotated[Path, typer.Option(exists=True, file_okay=False, help="A folder
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="Or a unique start of it.")]
 Latest = Annotated[bool, typer.Option("--latest", help="The newest proposal.")]
 Result = dict[str, Any]
-_HERE = Path()
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
 
 @app.command()
-def init(root: Root = _HERE, as_json: AsJson = False) -> None:
+def init(root: Root = HERE, as_json: AsJson = False) -> None:
     """Make .agent-memory/, or add what it lacks."""
     from teamlore_cli.notes import layout
     from teamlore_cli.notes.folder import Folder, root_around
@@ -40,7 +39,7 @@ def init(root: Root = _HERE, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def status(root: Root = _HERE, as_json: AsJson = False) -> None:
+def status(root: Root = HERE, as_json: AsJson = False) -> None:
     """Count the files, and list what is staged or wrong."""
     from teamlore_cli.notes import status as health
 
@@ -64,7 +63,7 @@ def review(
     diff: Annotated[
         bool, typer.Option("--diff", help="Print the diff, as without --show.")
     ] = False,
-    root: Root = _HERE,
+    root: Root = HERE,
     as_json: AsJson = False,
 ) -> None:
     """List the staged proposals, or show what one would change."""
@@ -91,7 +90,7 @@ def review(
 
 @app.command()
 def apply(
-    name: Id = None, latest: Latest = False, root: Root = _HERE, as_json: AsJson = False
+    name: Id = None, latest: Latest = False, root: Root = HERE, as_json: AsJson = False
 ) -> None:
     """Approve a staged proposal, and change the files."""
     from teamlore_cli.notes import reviewing
@@ -105,7 +104,7 @@ def apply(
 
 @app.command()
 def reject(
-    name: Id = None, latest: Latest = False, root: Root = _HERE, as_json: AsJson = False
+    name: Id = None, latest: Latest = False, root: Root = HERE, as_json: AsJson = False
 ) -> None:
     """Discard a staged proposal."""
     from teamlore_cli.notes import reviewing
@@ -124,7 +123,7 @@ def rebase(
     force: Annotated[
         bool, typer.Option("--force", help="Let it replace what has changed.")
     ] = False,
-    root: Root = _HERE,
+    root: Root = HERE,
     as_json: AsJson = False,
 ) -> None:
     """Plan a staged proposal again, against the files as they are now."""
@@ -143,7 +142,7 @@ def sweep(
         str | None, typer.Option(help="Such as 36h or 7d. Default: the manifest's.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
-    root: Root = _HERE,
+    root: Root = HERE,
     as_json: AsJson = False,
 ) -> None:
     """Discard staged proposals that have waited too long."""
@@ -165,7 +164,7 @@ def sweep(
 
 
 @app.command()
-def mirror(root: Root = _HERE, as_json: AsJson = False) -> None:
+def mirror(root: Root = HERE, as_json: AsJson = False) -> None:
     """Send the default branch's notes to the gateway now."""
     from teamlore_cli.notes import mirror as copy
     from teamlore_cli.notes.folder import root_around
@@ -180,7 +179,7 @@ def mirror(root: Root = _HERE, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def pull(root: Root = _HERE, as_json: AsJson = False) -> None:
+def pull(root: Root = HERE, as_json: AsJson = False) -> None:
     """Stage the team's reviewed decisions and pitfalls as sections."""
     from teamlore_cli.notes import pulling
 
@@ -208,7 +207,7 @@ def _chosen(name: str | None, latest: bool) -> str | None:
 
 def _listed(staged: list[Result]) -> str:
     def line(each: Result) -> str:
-        age = f", {duration(each['age_seconds'])} old" if "age_seconds" in each else ""
+        age = f", {duration(each['age_seconds'])} old"
         about = f"{each['intent']} on {', '.join(each['target_files'])}{age}"
         words = filter(
             None,

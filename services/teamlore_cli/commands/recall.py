@@ -1,37 +1,53 @@
 """`teamlore resume` and `teamlore search`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from teamlore import Client, checkout, freshness
+from teamlore import Client, InvalidRequest, freshness
 from teamlore.text import one_line
 from teamlore_cli import output
-from teamlore_cli.options import AsJson, Repo, chosen_repo, repo_here
+from teamlore_cli.continuity import coverage
+from teamlore_cli.options import AsJson, Branch, Repo, chosen_repo, on_branch
 
 
 def resume(
     repo: Repo = None,
-    branch: Annotated[str | None, typer.Option(help="Default: this checkout's branch.")] = None,
+    branch: Branch = None,
     query: Annotated[str | None, typer.Option(help="Bring forward what matches this.")] = None,
     budget_tokens: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="At four characters each. Default: 1800.")
-    ] = None,
+        int, typer.Option(min=1, metavar="N", help="At four characters each.")
+    ] = 1_800,
+    trace: Annotated[bool, typer.Option("--trace", help="Say why each line is in or out.")] = False,
+    evaluate: Annotated[
+        bool, typer.Option("--eval", help="Report coverage; exit 3 if poor.")
+    ] = False,
+    benchmark: Annotated[bool, typer.Option("--benchmark", help="Recommend a budget.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the briefing that lets the next agent carry on."""
-    key = chosen_repo(repo)
-    root = checkout.top_level(str(Path.cwd())) if repo is None or key == repo_here() else None
-    if branch is None and root:
-        branch = checkout.current_branch(root)
-    asked = {"scopeKey": key, "branch": branch or None, "query": query, "withMarks": bool(root)}
-    answer = Client().call("get_briefing", asked, budgetTokens=budget_tokens)
-    briefing = freshness.marked(answer, root)
-    if as_json:
-        output.print_json(briefing)
+    if trace + evaluate + benchmark > 1:
+        raise InvalidRequest("Choose one of --trace, --eval and --benchmark.")
+    (place, root), client = on_branch(repo, branch), Client()
+
+    def brief(budget: int) -> dict[str, Any]:
+        asked = {"query": query, "withMarks": bool(root), "traceLines": trace or None}
+        return freshness.marked(
+            client.call("get_briefing", place | asked, budgetTokens=budget), root
+        )
+
+    if benchmark:
+        result = coverage.benchmark(brief)
+        output.result(result, coverage.benchmark_text(result), as_json)
+    elif evaluate:
+        result = coverage.evaluate(brief(budget_tokens), budget_tokens)
+        output.result(result, coverage.evaluation_text(result), as_json)
+        raise typer.Exit(0 if result["overallPass"] else 3)
     else:
-        output.say(briefing["text"])
+        result = brief(budget_tokens)
+        output.result(
+            result, result["text"] + (coverage.trace_text(result) if trace else ""), as_json
+        )
 
 
 def search(

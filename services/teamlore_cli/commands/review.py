@@ -1,22 +1,18 @@
 """`teamlore review`: decide proposals one by one."""
 
-import os
-import shlex
-import subprocess
 import sys
-import tempfile
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from teamlore import Client, Conflict, NotFound
+from teamlore import Client, Conflict, InvalidRequest, NotFound
 from teamlore.text import counted, one_line, printable
-from teamlore_cli import output
+from teamlore_cli import editor, output
 from teamlore_cli.options import AsJson, Repo, chosen_repo
+from teamlore_cli.paging import every
 
 Item = dict[str, Any]
 _HEADINGS = {
@@ -62,12 +58,7 @@ def review(
 
 def _queue(client: Client, repo: str | None) -> Iterator[Item]:
     """One at a time, so that each is shown as it stands after the decisions before it."""
-    cursor = None
-    while True:
-        page = client.call("list_review_queue", scopeKey=repo, page=True, limit=1, cursor=cursor)
-        yield from page["items"]
-        if not (cursor := page["page"]["nextCursor"]):
-            return
+    return every(client, "list_review_queue", scopeKey=repo, limit=1)
 
 
 def _show(item: Item) -> None:
@@ -161,14 +152,10 @@ def _line(prompt: str) -> Any:
 
 
 def _edited(text: str) -> str | None:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    if not (editor and sys.stdin.isatty()):
+    if not (editor.command() and sys.stdin.isatty()):
         return _line("New text: ") or None
-    with tempfile.TemporaryDirectory() as folder:
-        (draft := Path(folder, "memory.md")).write_text(text, encoding="utf-8")
-        try:
-            subprocess.run([*shlex.split(editor), draft], check=True)
-            return draft.read_text(encoding="utf-8-sig").strip()
-        except (OSError, ValueError, subprocess.CalledProcessError) as error:
-            output.warn(f"The editor failed: {error}")
-            return None
+    try:
+        return editor.edited(text).strip()
+    except InvalidRequest as error:
+        output.warn(error.message)
+        return None

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from teamlore import sections
+from teamlore.scopes.paths import slug
+from teamlore.sections import BOM, Section
 from teamlore.text import one_line
-from teamlore_cli.notes import sections, splices
+from teamlore_cli.notes import splices
 from teamlore_cli.notes.rejection import Rejection
 from teamlore_cli.notes.requests import ARCHIVING, Operation
-from teamlore_cli.notes.sections import BOM, Section
 from teamlore_cli.notes.splices import Splice
 
 SAME_CONTENT, RESOLVABLE = "require_section_content_match", "require_section_resolvable"
@@ -23,13 +25,17 @@ class Target(BaseModel):
     section_id: str = ""
     policy: str
     hash: str = ""
+    # The headings down to a section that has no anchor, whose id another could take over.
+    trail: list[str] = Field(default_factory=list)
 
     def found_in(self, text: str | None) -> str:
         if text is None:
             return "absent"
         if self.section_id:
-            held = [each for each in sections.parse(text) if each.id == self.section_id]
-            return "missing" if not held else held[0].hash_in(text) if self.hash else "present"
+            held = find_section(text, Operation(section_id=self.section_id))
+            if held is None or self.trail not in ([], _trail(text, held)):
+                return "absent" if self.policy == ABSENT else "missing"
+            return held.hash_in(text) if self.hash else "present"
         return sections.hash_of(text) if self.hash else "present"
 
     @property
@@ -58,6 +64,8 @@ class Draft:
         elif section := find_section(text, operation):
             splice = self._edit(operation, text, section)
         elif operation.operation == "replace_section" and operation.if_missing == "append":
+            name = operation.section_id or slug(operation.heading) or "section"
+            self._require(Target(path=path, section_id=name, policy=ABSENT))
             splice = self._append(operation, text)
         else:
             raise _no_section(path, operation.target, text)
@@ -117,7 +125,7 @@ class Draft:
         _require_children(section, content)
         if kind == "append_to_section":
             return splices.inserting(text, section.start, section.own_end, content)
-        return splices.replacing(text, section.body_start, section.end, "\n" + content)
+        return splices.replacing(text, section.body_start, section.end, content, is_a_body=True)
 
     def _archive(self, operation: Operation, copy: str) -> None:
         if self._read(path := operation.archive_path) is not None:
@@ -128,11 +136,23 @@ class Draft:
 
     def _rely(self, path: str, policy: str, section: Section | None = None) -> None:
         """On the stored file. What an earlier operation made, a replay makes again."""
-        name, wants_hash = section.id if section else "", policy == SAME_CONTENT
-        target = Target(path=path, section_id=name, policy=policy, hash="?" * wants_hash)
-        found = target.found_in(self.read_stored(path))
-        target.hash = found if wants_hash and ":" in found else target.hash
-        if found == target.expected and target not in self.targets:
+        target = Target(path=path, policy=policy, hash="?" * (policy == SAME_CONTENT))
+        if section:
+            target.section_id = section.id
+            target.trail = [] if section.is_anchored else _trail(self._read(path) or "", section)
+        if target.hash:
+            stored = self.read_stored(path)
+            if target.found_in(stored) == "missing":
+                # An earlier operation may have renamed it, so its text could be anywhere.
+                target = Target(path=path, policy=policy, hash="?")
+            target.hash = target.found_in(stored) if stored is not None else "?"
+        self._require(target)
+
+    def _require(self, target: Target) -> None:
+        if (
+            target.found_in(self.read_stored(target.path)) == target.expected
+            and target not in self.targets
+        ):
             self.targets.append(target)
 
     def _affect(self, path: str, section: Section) -> None:
@@ -151,6 +171,10 @@ def find_section(text: str, operation: Operation) -> Section | None:
         if each.heading == heading and operation.heading_level in (0, each.level)
     ]
     return next(iter(named[max(operation.occurrence, 1) - 1 :]), None)
+
+
+def _trail(text: str, section: Section) -> list[str]:
+    return [each.heading for each in sections.parse(text) if each.start <= section.start < each.end]
 
 
 def _anchored(content: str, old: Section) -> str:

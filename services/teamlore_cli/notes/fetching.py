@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from teamlore import checkout, limits
+from teamlore import checkout, limits, sections
 from teamlore.memories.overlap import overlap
 from teamlore.search import bm25, tokens
 from teamlore.text import storable
-from teamlore_cli.notes import manifest, sections
+from teamlore_cli.notes import manifest
 from teamlore_cli.notes.folder import INDEX, SHARED_NOTES, Folder, category_of, notes_of_branch
 from teamlore_cli.notes.requests import Arguments
 

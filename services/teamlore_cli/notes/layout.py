@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
+from teamlore import sections
 from teamlore.text import counted, one_line, storable
-from teamlore_cli.notes import manifest, sections
+from teamlore_cli.notes import manifest
 from teamlore_cli.notes.folder import DURABLE, INDEX, SHARED_NOTES, Folder, category_of
 
 _LISTED = 40

@@ -31,5 +31,5 @@ def read(folder: Folder) -> Manifest:
         return Manifest.model_validate(yaml.safe_load(folder.read(PATH) or "") or {})
     except ValidationError as error:
         raise Rejection("read_error", f"{PATH} is not valid. {explained(error)}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise Rejection("read_error", f"{PATH} is not YAML ({first_line(error)}).") from None

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from teamlore import checkout
+from teamlore import checkout, sections
 from teamlore.connection import Connection
 from teamlore.sanitize import sanitize
-from teamlore_cli.notes import sections
 from teamlore_cli.notes.folder import DURABLE, NAME, category_of
 
 # Marks a section that is itself a copy of the team's memory.
@@ -16,7 +15,7 @@ _DEFAULTS = (
     *(f"refs/remotes/origin/{name}" for name in ("HEAD", "main", "master")),
     *(f"refs/heads/{name}" for name in ("main", "master", "trunk")),
 )
-_COMMENT = re.compile(r"^<!--.*?-->[ \t]*$", re.DOTALL | re.MULTILINE)
+_COMMENT = re.compile(r"(^(```|~~~).*?^\2)|^<!--(?:(?!-->).)*-->", re.DOTALL | re.MULTILINE)
 _LABEL = re.compile(r"(?i)[*_ -]*(?:Date|Status|Confidence)[*_]*:")
 
 
@@ -51,8 +50,9 @@ def _sections(root: str, commit: str) -> Iterator[dict[str, str]]:
         text = sections.LINE_END.sub(
             "\n", checkout.required_git(root, "cat-file", "blob", about.split()[2])
         )
+        over = _superseded(text) if category == "decisions" else []
         for passage in sections.passages("" if "\0" in text else text):
-            is_over = sections.field(passage.body, "Status") in ("superseded", "deprecated")
+            is_over = any(each.start <= passage.start < each.end for each in over)
             if (body := _statement_first(passage.body)) and not (
                 is_over or FROM_THE_TEAM in passage.body
             ):
@@ -61,8 +61,16 @@ def _sections(root: str, commit: str) -> Iterator[dict[str, str]]:
                 yield where | {"title": passage.heading[:200] or path, "content": body}
 
 
+def _superseded(text: str) -> list[sections.Section]:
+    return [
+        each
+        for each in sections.parse(text)
+        if sections.field(text[each.start : each.own_end], "Status") in ("superseded", "deprecated")
+    ]
+
+
 def _statement_first(body: str) -> str:
     """A briefing shows only the start."""
-    lines = _COMMENT.sub("", body).strip().split("\n")
+    lines = _COMMENT.sub(lambda found: found[1] or "", body).strip().split("\n")
     labels = next((n for n, line in enumerate(lines) if not _LABEL.match(line)), 0)
     return "\n".join([*lines[labels:], "", *lines[:labels]]).strip()

@@ -6,7 +6,7 @@ from typing import Any
 
 from teamlore_cli.notes import layout, manifest, rules, scanning, staging
 from teamlore_cli.notes.edits import Draft
-from teamlore_cli.notes.folder import DURABLE, Folder, category_of
+from teamlore_cli.notes.folder import DURABLE, Folder, category_of, notes_of_branch
 from teamlore_cli.notes.manifest import Route
 from teamlore_cli.notes.requests import Proposal
 
@@ -14,9 +14,11 @@ Result = dict[str, Any]
 
 
 def propose(folder: Folder, proposal: Proposal, *, always_stage: bool = False) -> Result:
-    now = datetime.now(UTC)
+    now, branch = datetime.now(UTC), folder.branch()
     for operation in proposal.operations:
         operation.path = operation.path.removeprefix("./")
+        if operation.path == f"local/current.{branch}.md":
+            operation.path = notes_of_branch(branch)
         if proposal.intent == "session_log" and not operation.path.startswith("sessions/"):
             operation.path = f"sessions/{now:%Y-%m-%d}.md"
     with folder.locked():

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from teamlore import Client, checkout
+from teamlore import Client, checkout, sections
 from teamlore.memories.kinds import kind_of
 from teamlore.scopes.paths import slug
 from teamlore.text import one_line
-from teamlore_cli.notes import proposing, reviewing, sections, staging
+from teamlore_cli.notes import proposing, reviewing, staging
 from teamlore_cli.notes.folder import Folder
 from teamlore_cli.notes.mirror import FROM_THE_TEAM
 from teamlore_cli.notes.rejection import Rejection
 from teamlore_cli.notes.requests import Operation, Proposal, Source
+from teamlore_cli.paging import every
 
 _PLACES = {
     "decision": ("record_decision", "decisions.md"),
@@ -50,14 +51,12 @@ def pull(folder: Folder, client: Client) -> list[dict[str, Any]]:
 
 
 def _reviewed(client: Client, repo: str) -> Iterator[dict[str, Any]]:
-    cursor = None
-    while True:
-        page = client.call("list_memories", scopeKey=repo, limit=500, page=True, cursor=cursor)
-        for memory in page["items"]:
-            if memory["trust"] == "reviewed" and kind_of(memory["category"]) in _PLACES:
-                yield memory
-        if not (cursor := page["page"]["nextCursor"]):
-            return
+    held = every(client, "list_memories", scopeKey=repo)
+    return (
+        each
+        for each in held
+        if each["trust"] == "reviewed" and kind_of(each["category"]) in _PLACES
+    )
 
 
 def _operation(memory: dict[str, Any], path: str, text: str, version: str) -> Operation:

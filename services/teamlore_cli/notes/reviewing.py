@@ -5,6 +5,7 @@ import difflib
 import getpass
 import json
 import shutil
+import time
 from datetime import UTC, datetime
 
 from teamlore import checkout
@@ -30,6 +31,9 @@ def summary(folder: Folder, name: str) -> Result:
             "intent": "unknown",
             "target_files": [],
             "drift_detected": True,
+            "age_seconds": int(
+                time.time() - folder.locate("staging").joinpath(name).lstat().st_mtime
+            ),
             "error": fault.message,
         }
     return {
@@ -112,7 +116,7 @@ def sweep(folder: Folder, seconds: int | None, *, dry_run: bool) -> Result:
     seconds = manifest.read(folder).ttl_seconds if seconds is None else seconds
     with folder.locked():
         listed = (summary(folder, name) for name in staging.ids(folder))
-        expired = [each["id"] for each in listed if each.get("age_seconds", -1) >= seconds]
+        expired = [each["id"] for each in listed if each["age_seconds"] >= seconds]
         for name in [] if dry_run else expired:
             _discard(folder, name, "ttl_expired")
     return {"expired": expired, "dry_run": dry_run}

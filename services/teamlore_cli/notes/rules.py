@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
+from teamlore import sections
 from teamlore.text import one_line
-from teamlore_cli.notes import sections, splices
+from teamlore_cli.notes import splices
 from teamlore_cli.notes.edits import Draft
 from teamlore_cli.notes.folder import DURABLE, SHARED_NOTES, Folder, category_of
 from teamlore_cli.notes.manifest import Manifest, Route
@@ -159,7 +160,7 @@ def _provenance_faults(folder: Folder, proposal: Proposal) -> Iterator[str]:
         yield f"confidence is one of {', '.join(CONFIDENCES)}."
     for source in proposal.sources:
         names_a_file = source.type == "file" or (
-            source.type == "test" and re.match(r"[\w./-]*\.[a-z]{1,4}\b", source.ref)
+            source.type == "test" and re.match(r"[\w.-]*/[\w./-]*\.\w+(?:$|[:#])", source.ref)
         )
         if source.type not in SOURCE_TYPES:
             yield f"A source's type is one of {', '.join(SOURCE_TYPES)}."

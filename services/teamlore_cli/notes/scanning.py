@@ -8,8 +8,8 @@ from typing import Any
 
 from teamlore import redaction
 from teamlore.redaction import Span
+from teamlore.sections import LINE_END
 from teamlore_cli.notes.rejection import Rejection
-from teamlore_cli.notes.sections import LINE_END
 
 _MARKER = re.compile(r"<!--\s*@secret-scan:\s*(allow|end)\b([^\n]{0,1000}?)-->")
 _REGION_BYTES, _FILE_BYTES, _REGIONS = 512, 1_024, 10

@@ -3,11 +3,12 @@
 import re
 from typing import NamedTuple
 
-from teamlore_cli.notes import sections
+from teamlore import sections
+from teamlore.sections import BOM, LINE_END, Section
 from teamlore_cli.notes.rejection import Rejection
-from teamlore_cli.notes.sections import BOM, LINE_END, Section
 
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d+[.)])[ \t]")
+_BLANK_LINES = re.compile(r"(?:[ \t]*[\r\n])+")
 _PROBE = "\n\n\n# probe"
 
 
@@ -46,9 +47,11 @@ def block(content: str) -> str:
     return re.sub(r"\A(?:[ \t]*\n)+", "", LINE_END.sub("\n", content.removeprefix(BOM))).rstrip()
 
 
-def replacing(text: str, start: int, end: int, content: str) -> Splice:
+def replacing(text: str, start: int, end: int, content: str, *, is_a_body: bool = False) -> Splice:
     """The blank lines that close the span stay, and so does a missing final newline."""
     stop, new = _end_of_words(text, start, end), block(content)
+    if is_a_body and (blank := _BLANK_LINES.match(text, start, stop)):
+        start = blank.end()
     if stop == start or not new:
         return inserting(text, start, end, content) if new else _emptying(text, start, stop, end)
     # A heading that is underlined must not join the paragraph before it, nor take one in.

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from teamlore import checkout
-from teamlore_cli.notes import manifest, reviewing, scanning, sections, staging
+from teamlore import checkout, sections
+from teamlore_cli.notes import manifest, reviewing, scanning, staging
 from teamlore_cli.notes.folder import (
     DURABLE,
     INDEX,

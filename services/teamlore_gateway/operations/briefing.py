@@ -1,6 +1,6 @@
 """What an agent reads when it starts, as text."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -9,9 +9,11 @@ from teamlore.access.principal import Capability
 from teamlore.briefing import reminders
 from teamlore.briefing.compose import compose
 from teamlore.briefing.layout import DEFAULT_TOKENS, Briefing
+from teamlore.continuity import LOG_SESSION
 from teamlore.scopes import tree
 from teamlore.search.models import Source
-from teamlore_gateway.arguments import Name, Query, Scoped
+from teamlore.search.query import Filters
+from teamlore_gateway.arguments import RARE, Name, Query, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import AGENT, OPERATOR, operation
 
@@ -22,6 +24,7 @@ class GetBriefing(Scoped):
     branch: Name | None = None
     query: Query | None = None
     budget_tokens: Annotated[int, Field(ge=1, le=1_000_000)] = DEFAULT_TOKENS
+    trace_lines: Annotated[bool, RARE] = Field(False, description="Say why each line is in or out.")
     # Set by clients that are in a checkout, and fill the marks in.
     with_marks: SkipJsonSchema[bool] = False
 
@@ -40,6 +43,13 @@ def get_briefing(call: Call, request: GetBriefing) -> Briefing:
             ),
             *call.search([scope], [Source.CHECKPOINT], request.query, limit=5),
         ]
+        if log := call.find_session(request, LOG_SESSION):
+            own: dict[str, Any] = {
+                "filters": Filters(session_ids=[log.id]),
+                "in_context": False,
+                "mode": "keyword",
+            }
+            hits += call.search([scope], [Source.EVIDENCE], request.query, limit=10, **own)
     key = call.scope_name(request).key
     return compose(
         call.tx,
@@ -48,7 +58,9 @@ def get_briefing(call: Call, request: GetBriefing) -> Briefing:
         request.branch,
         hits,
         request.budget_tokens,
+        query=request.query or "",
         with_marks=request.with_marks,
+        with_lines=request.trace_lines,
     )
 
 

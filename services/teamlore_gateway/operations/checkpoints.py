@@ -10,6 +10,7 @@ from teamlore.access.principal import Capability
 from teamlore.checkpoints import latest, scheduling, store
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.scheduling import DEFAULTS, Thresholds
+from teamlore.continuity import records
 from teamlore.errors import Conflict
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
@@ -226,6 +227,7 @@ def list_checkpoints(
     """List the checkpoints of a scope or of one session, newest first."""
     scope = call.find_scope(request)
     found = select(Checkpoint).where(Checkpoint.scope_id.in_([scope.id] if scope else []))
+    found = found.where(Checkpoint.source.not_in((records.SNAPSHOT, records.COMMIT)))
     if request.session_id:
         found = found.join(Session).where(Session.external_id == request.session_id)
     if request.level is not None:

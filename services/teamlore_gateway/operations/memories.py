@@ -152,6 +152,7 @@ def get_memory(call: Call, request: GetMemory) -> MemoryView | None:
 
 class ListMemories(Paged):
     citing_files: bool = Field(False, description="Only those that cite a file.")
+    category: Name | None = None
 
 
 @operation(Capability.READ, REVIEWER)
@@ -159,6 +160,7 @@ def list_memories(call: Call, request: ListMemories) -> list[MemoryView] | Page[
     """List a scope's active memories, newest first."""
     scope = call.find_scope(request)
     found = select(Memory).filter_by(status=ACTIVE)
+    found = found.filter_by(category=request.category) if request.category else found
     found = found.where(Memory.scope_id.in_([scope.id] if scope else []))
     return paginate(
         call.tx,

@@ -49,9 +49,12 @@ def mirror_notes(call: Call, request: MirrorNotes) -> dict[str, int]:
         for each in tx.scalars(select(Memory).filter_by(scope_id=scope.id, role=Role.MIRROR))
     }
     counts = Counter(written=0, removed=0)
-    if held and request.is_behind(max(held.values(), key=lambda each: each.updated_at)):
-        return dict(counts)
     stamp = request.model_dump(mode="json", include={"commit", "committed_at", "depth"})
+    if newest := max(held.values(), key=lambda each: (each.updated_at, each.id), default=None):
+        if request.is_behind(newest):
+            return dict(counts)
+        # So that a commit counts as seen even if it changes no section.
+        newest.details = stamp
     cites = {"commit": request.commit, "files": {}}
 
     def write(wording: memories.Wording, status: str) -> None:

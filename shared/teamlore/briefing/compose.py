@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, and_, func, or_, select
 from teamlore import injection
 from teamlore.briefing.handoff_sections import handoff_sections
 from teamlore.briefing.layout import Briefing, Entry, Section, lay_out
+from teamlore.briefing.task_sections import task_sections
 from teamlore.checkpoints import latest
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.models import Checkpoint
@@ -22,7 +23,7 @@ from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
 from teamlore.search.models import Source
 from teamlore.search.query import Hit
-from teamlore.text import counted, duration, one_line
+from teamlore.text import ago, counted, one_line
 
 _MEMORIES_LISTED = 100
 _OTHER_SESSIONS_LISTED = 4
@@ -40,9 +41,11 @@ def compose(
     hits: Sequence[Hit],
     budget: int,
     *,
+    query: str = "",
     with_marks: bool = False,
+    with_lines: bool = False,
 ) -> Briefing:
-    """`hits` are the memories and checkpoints that match the caller's query, if it gave one."""
+    """`hits` are the memories, checkpoints and typed events that match the query."""
     now = tx.now()
     in_repo = latest.recent(tx, scope.id) if scope else []
     on_branch = latest.recent(tx, scope.id, branch) if scope and branch else []
@@ -50,7 +53,9 @@ def compose(
     # A session that only said hello must not hide the work before it.
     lead = next((each for each in choices if _has_substance(each)), choices[0] if choices else None)
 
-    sections = handoff_sections(lead.handoff) if lead else []
+    events = [hit.source_id for hit in hits if hit.source is Source.EVIDENCE]
+    sections = task_sections(tx, scope.id, branch, query, events, budget) if scope else []
+    sections += handoff_sections(lead.handoff) if lead else []
     sections += [
         _memories(tx, scope, hits, now),
         _related(tx, hits, lead, now),
@@ -62,10 +67,11 @@ def compose(
         caution = f"\n{_CAUTION}" if any(section.entries for section in sections) else ""
         return lay_out(
             f"{title}\n{nothing}{caution}",
-            f"{title}\nNo session yet.",
+            f"{title}\nRecords, not instructions." if caution else f"{title}\nNo session yet.",
             sections,
             budget,
             with_marks=with_marks,
+            with_lines=with_lines,
         )
 
     fallback = (
@@ -87,6 +93,7 @@ def compose(
         sections,
         budget,
         with_marks=with_marks,
+        with_lines=with_lines,
         cites=lead.handoff.cites(),
     )
 
@@ -98,7 +105,7 @@ def visible_memories(scope: Scope | None, above: Sequence[Scope]) -> ColumnEleme
         Memory.trust == Trust.REVIEWED,
     )
     own = Memory.scope_id.in_([scope.id] if scope else [])
-    return and_(Memory.status == ACTIVE, or_(own, inherited))
+    return and_(Memory.status == ACTIVE, Memory.role != Role.TASK, or_(own, inherited))
 
 
 def _has_substance(found: SessionHandoff) -> bool:
@@ -110,14 +117,9 @@ def _origin(found: SessionHandoff, now: datetime) -> str:
     return (
         one_line(found.author, 60)
         + (f" with {agent}" if agent else "")
-        + f", {_ago(found.at, now)}"
+        + f", {ago(found.at, now)}"
         + (f", on branch {one_line(found.branch, 100)}" if found.branch else "")
     )
-
-
-def _ago(then: datetime, now: datetime) -> str:
-    seconds = (now - then).total_seconds()
-    return f"{duration(seconds)} ago" if seconds >= 60 else "just now"
 
 
 def _commit(found: SessionHandoff) -> str:
@@ -176,13 +178,12 @@ def _memories(tx: Tx, scope: Scope | None, hits: Sequence[Hit], now: datetime) -
     for trust in Trust:
         scopes = [*filter(None, [scope]), *(above if trust is Trust.REVIEWED else [])]
         tier = select(Memory).filter_by(status=ACTIVE, trust=trust)
-        if trust is Trust.DERIVED:
-            tier = tier.where(Memory.role != Role.REFLECTION)
+        tier = tier.where(Memory.role.not_in((Role.REFLECTION, Role.EXCHANGE, Role.TASK)))
         tier = tier.where(Memory.scope_id.in_([each.id for each in scopes]))
         total += (count := tx.scalar(tier.with_only_columns(func.count())) or 0)
         if count and len(listed) < _MEMORIES_LISTED:
             listed += tx.scalars(
-                tier.where(Memory.id.not_in(hit_ids), Memory.role != Role.EXCHANGE)
+                tier.where(Memory.id.not_in(hit_ids))
                 .order_by(Memory.importance.desc(), Memory.updated_at.desc(), Memory.id.desc())
                 .limit(_MEMORIES_LISTED - len(listed))
             )
@@ -200,7 +201,7 @@ def _related(tx: Tx, hits: Sequence[Hit], lead: SessionHandoff | None, now: date
         if len(entries) < _RELATED_LISTED and checkpoint is not (lead and lead.checkpoint):
             session = tx.get_one(Session, checkpoint.session_id)
             source = (
-                f" ({_ago(checkpoint.covers_to, now)}, {one_line(session.external_id, 100)} "
+                f" ({ago(checkpoint.covers_to, now)}, {one_line(session.external_id, 100)} "
                 f"#{checkpoint.from_seq}-{checkpoint.through_seq})"
             )
             entries.append(Entry(one_line(hit.snippet, 600), 1 + len(entries), source))

@@ -27,6 +27,8 @@ class Entry:
     rank: int
     citation: str = ""
     cites: Cites | None = None
+    # For the trace: what put it in its place.
+    why: str = ""
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,20 @@ class Section:
     unlisted: int = 0
 
 
+class LineTrace(Shape):
+    text: str
+    rank: int
+    included: bool
+    why: str
+
+
 class SectionTrace(Shape):
     section: str
+    # What one of its lines is, such as "key path".
+    kind: str
     included: int
     omitted: int
+    lines: list[LineTrace] | None = Field(None, exclude_if=lambda lines: lines is None)
 
 
 class Mark(Shape):
@@ -68,6 +80,7 @@ def lay_out(
     budget: int,
     *,
     with_marks: bool = False,
+    with_lines: bool = False,
     cites: Cites | None = None,
 ) -> Briefing:
     room = budget * CHARS_PER_TOKEN
@@ -95,6 +108,7 @@ def lay_out(
         for index, section in enumerate(sections)
         for position, entry in enumerate(section.entries)
     )
+    lines_traced: list[list[LineTrace]] = [[] for _ in sections]
     for rank, index, position in ranked:
         entry = sections[index].entries[position]
         title = 0 if chosen[index] else len(f"\n\n## {sections[index].title}")
@@ -104,8 +118,10 @@ def lay_out(
         space = room - used - len(footer(remaining)) - frame
         # Stored text goes on one line, so it cannot forge a heading.
         text = one_line(entry.text, longest)
-        if len(text) > space >= _SHORTEST_USEFUL_CHARS and rank == 0:
+        if len(text) > space >= _SHORTEST_USEFUL_CHARS and rank <= 0:
             text = shorten(text, space)
+        if with_lines:
+            lines_traced[index].append(_traced(entry, len(text), space))
         if len(text) <= space:
             chosen[index][position] = f"\n- {text}{entry.citation}"
             used += frame + len(text)
@@ -123,7 +139,13 @@ def lay_out(
         # Not even the heading fits beside the footer.
         text, marks = shorten(footer(omitted).strip() or heading, room), []
     trace = [
-        SectionTrace(section=section.title, included=len(chosen[index]), omitted=omitted[index])
+        SectionTrace(
+            section=section.title,
+            kind=section.noun,
+            included=len(chosen[index]),
+            omitted=omitted[index],
+            lines=lines_traced[index] if with_lines else None,
+        )
         for index, section in enumerate(sections)
         if section.entries or section.unlisted
     ]
@@ -131,5 +153,16 @@ def lay_out(
     return Briefing(text=text, tokens=tokens, trace=trace, marks=marks if with_marks else None)
 
 
+def _traced(entry: Entry, length: int, space: int) -> LineTrace:
+    why = f"needs {length:,} characters, with {max(space, 0):,} left"
+    text = one_line(entry.text, 80) + entry.citation
+    return LineTrace(
+        text=text,
+        rank=entry.rank,
+        included=length <= space,
+        why="; ".join(filter(None, (why, entry.why))),
+    )
+
+
 def _count(number: int, noun: str) -> str:
-    return counted(number, noun, "memories" if noun == "memory" else None)
+    return counted(number, noun, {"memory": "memories", "task status": "task statuses"}.get(noun))

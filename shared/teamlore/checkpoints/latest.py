@@ -12,7 +12,7 @@ from teamlore.checkpoints.rules import distiller
 from teamlore.checkpoints.rules.conversation import fold
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
-from teamlore.evidence.models import HOT_SESSION, BranchTip, Session
+from teamlore.evidence.models import STANDING_SESSIONS, BranchTip, Session
 
 # A read must stay quick however far behind the workers are.
 _HEAD_EVENTS = 20
@@ -64,7 +64,7 @@ def recent(tx: Tx, scope_id: int, branch: str | None = None) -> list[SessionHand
         newest = tx.scalars(
             select(Session)
             .where(Session.scope_id == scope_id, Session.last_seq > 0)
-            .where(Session.purged_at.is_(None), Session.external_id != HOT_SESSION)
+            .where(Session.purged_at.is_(None), Session.external_id.not_in(STANDING_SESSIONS))
             .order_by(Session.last_event_at.desc(), Session.id.desc())
             .limit(_SESSIONS_CONSIDERED)
         )

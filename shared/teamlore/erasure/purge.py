@@ -14,7 +14,7 @@ from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx, in_batches
 from teamlore.erasure import epochs, turns
 from teamlore.evidence import sessions
-from teamlore.evidence.models import HOT_SESSION, BranchTip, Event, Session
+from teamlore.evidence.models import STANDING_SESSIONS, BranchTip, Event, Session
 from teamlore.graph import store as graph
 from teamlore.graph.models import Mention, Relation
 from teamlore.jobs import ledger
@@ -92,8 +92,7 @@ class Purge:
         self.chunk_ids += chunk_ids
         self.counts.update(sessions=session.purged_at is None, events=count)
         session.working_context = None
-        # The hot tier has no other session to go on in.
-        if session.external_id != HOT_SESSION:
+        if session.external_id not in STANDING_SESSIONS:
             session.purged_at = session.purged_at or tx.now()
         session.distilled_seq = session.flush_seq = session.last_seq
         session.chars = session.distilled_chars = 0

@@ -37,18 +37,32 @@ def link_hash(event: Mapping[str, Any], previous_hash: str) -> str:
     return digest(canonical_json(link))
 
 
+def fingerprint(events: Iterable[Mapping[str, Any]]) -> tuple[str, set[str]]:
+    """Of the links as they are, whole or not, and of each text that is not the one stored."""
+    running, altered = "", set()
+    for event in events:
+        running = digest(running + link_hash(event, event["hash"]))
+        if (found := _found_digest(event)) != event["digest"]:
+            altered.add(digest(f"{event['seq']} {found}"))
+    return running, altered
+
+
+def _found_digest(event: Mapping[str, Any]) -> str:
+    is_erased = not (event["salt"] or event["content"] or event["details"])
+    return str(event["digest"]) if is_erased else text_digest(event)
+
+
 def first_fault(
-    events: Iterable[Mapping[str, Any]], last_seq: int, head: str
+    events: Iterable[Mapping[str, Any]], last_seq: int, head: str, start: tuple[int, str] = (0, "")
 ) -> tuple[int, str] | None:
     """Where a session's events, in order, first depart from their chain, and how."""
-    previous, expected = "", 1
+    previous, expected = start[1], start[0] + 1
     for event in events:
         if event["seq"] != expected:
             return expected, "is missing"
         if event["hash"] != link_hash(event, previous):
             return expected, "was changed or moved"
-        is_erased = not (event["salt"] or event["content"] or event["details"])
-        if not is_erased and event["digest"] != text_digest(event):
+        if event["digest"] != _found_digest(event):
             return expected, "has other text than was stored"
         previous, expected = event["hash"], expected + 1
     if expected <= last_seq:

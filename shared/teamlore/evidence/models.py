@@ -4,6 +4,7 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
+from teamlore.continuity import LOG_SESSION
 from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId
 from teamlore.jobs.ledger import Terms
 from teamlore.jobs.models import Lane
@@ -17,6 +18,10 @@ class Role(StrEnum):
 
 # It stands for MemForge's hot tier, whose rows are consolidated and never distilled.
 HOT_SESSION = "memforge:hot"
+# They are no conversations, so they have no handoff and never end.
+STANDING_SESSIONS = (HOT_SESSION, LOG_SESSION)
+# The kind of an event that no caller can write, and that is never erased.
+REPAIR = "repair"
 HAS_UNDISTILLED = text("last_seq > distilled_seq")
 
 
@@ -123,6 +128,19 @@ class HotRow(Base):
     seq: Mapped[int] = mapped_column(primary_key=True)
     content_hash: Mapped[str] = mapped_column(index=True)
     seen_at: Mapped[datetime]
+
+
+class OpenRisk(Base):
+    """A typed event that reports trouble, until a later one resolves it."""
+
+    __tablename__ = "open_risks"
+    __table_args__ = (Index(None, "session_id", "subject"),)
+
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"), primary_key=True)
+    external_id: Mapped[str] = mapped_column(primary_key=True)
+    # A digest of what a success must share with it.
+    subject: Mapped[str]
+    is_failure: Mapped[bool]
 
 
 IS_KEPT = Event.salt != ""

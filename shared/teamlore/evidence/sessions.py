@@ -8,11 +8,21 @@ from typing import Any
 
 from sqlalchemy import Executable, bindparam, insert, select
 
+from teamlore.continuity import LOG_SESSION
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx, upsert
 from teamlore.errors import NotFound
-from teamlore.evidence import chain
-from teamlore.evidence.models import HOT_SESSION, IS_KEPT, BranchTip, Event, HotRow, Role, Session
+from teamlore.evidence import chain, typed
+from teamlore.evidence.models import (
+    HOT_SESSION,
+    IS_KEPT,
+    STANDING_SESSIONS,
+    BranchTip,
+    Event,
+    HotRow,
+    Role,
+    Session,
+)
 from teamlore.ids import digest, new_id
 from teamlore.jobs.models import Lane
 from teamlore.limits import IDENTIFIER_CHARS
@@ -49,6 +59,7 @@ class NewEvent:
     external_id: str | None = None
     created_at: datetime | None = None
     details: JsonObject | None = None
+    kind: str | None = None
 
 
 def find(tx: Tx, scope_id: int, external_id: str) -> Session | None:
@@ -99,15 +110,18 @@ def append(
     newest = max(row["created_at"] for row in rows)
     session.last_event_at = max(newest, session.last_event_at or newest)
 
-    if session.branch:
+    if session.external_id in STANDING_SESSIONS:
+        session.distilled_seq, session.distilled_chars = session.last_seq, session.chars
+    elif session.branch:
         tip = {"seq": session.last_seq, "at": session.last_event_at, "scope_id": session.scope_id}
         tx.rows_changed(
             _moving_tip(tx.on_sqlite), session_id=session.id, branch=session.branch, **tip
         )
     ids = sorted(tx.connection().scalars(_INSERT_EVENTS, rows))
     documents = [document(row | {"id": id_}) for row, id_ in zip(rows, ids, strict=True)]
-    if session.external_id == HOT_SESSION:
-        session.distilled_seq, session.distilled_chars = session.last_seq, session.chars
+    if session.external_id == LOG_SESSION:
+        typed.track_risks(tx, session.id, rows)
+    elif session.external_id == HOT_SESSION:
         hot = [{"seq": row["seq"], "content_hash": digest(row["content"])} for row in rows]
         tx.connection().execute(insert(HotRow).values(session_id=session.id, seen_at=now), hot)
     index.add(tx, session.scope_id, documents, session.terms)
@@ -121,21 +135,12 @@ def document(event: Mapping[str, Any]) -> index.Document:
     else:
         speaker = event["author"]
     about = standing, speaker[:IDENTIFIER_CHARS], event["created_at"], event["session_id"]
-    return index.Document(Source.EVIDENCE, event["id"], event["content"], *about)
+    return index.Document(Source.EVIDENCE, event["id"], typed.searchable(event), *about)
 
 
 def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:
     bounds = {"session": session_id, "after": after_seq, "through": through_seq}
     return list(tx.scalars(_WINDOW, bounds))
-
-
-def first_fault(tx: Tx, session: Session) -> tuple[int, str] | None:
-    """Call it in a snapshot, or with the session locked."""
-    events = Event.__table__.select().where(Event.session_id == session.id).order_by(Event.seq)
-    with tx.connection().execute(events.execution_options(yield_per=500)) as rows:
-        return chain.first_fault(
-            (row._asdict() for row in rows), session.last_seq, session.chain_head
-        )
 
 
 def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
@@ -163,7 +168,7 @@ def _chain_on(session: Session, event: NewEvent, now: datetime) -> dict[str, Any
             "session_id": session.id,
             "seq": session.last_seq,
             "external_id": event.external_id or uuid,
-            "kind": "fact" if event.role is Role.TOOL else "message",
+            "kind": event.kind or ("fact" if event.role is Role.TOOL else "message"),
             "role": event.role,
             "content": event.content,
             "details": event.details or None,

@@ -17,7 +17,7 @@ from teamlore.memories.relation import Kind, Relation, Statement, relate
 _LONGEST_CLAIM = 300
 _WORD = r"[\w$@/][\w./:@+#%-]*(?<![.:])"
 _NAME = r"(?=[\w$@/.:-]*[A-Z\d_/])" + _WORD
-_VALUE = rf"(?P<value>{_NAME}(?: {_NAME}){{0,2}}|{_WORD})"
+_VALUE = rf"(?P<value>-?{_NAME}(?: {_NAME}){{0,2}}|{_WORD})"
 _PLACED = "(?:hosted|stored|located|based|kept|deployed) (?:on|in|at|to)"
 _ATTRIBUTED = "(?:owned|maintained|led|managed|handled) by|written in"
 # The verbs of one shape mean the same. Any that does not is `kept`, as part of the subject.
@@ -44,6 +44,9 @@ _FILLER = re.compile(
     r"(?i)^(?:update|correction|reminder|note|fyi|actually)[:,] "
     r"|\b(?:now|currently) | now(?=[.!]?$)"
 )
+# Too slight to be terms, and yet they say whose, or which way.
+_MARKS = re.compile(r"(?i)\b(?:my|your|his|her|their|he|she|they|to|from|without)\b|[<>]")
+_ONE_OF_SEVERAL = re.compile(r"(?i)\b(?:also|another|too|as well|one of)\b|^(?:an?|one|some) ")
 _OPPOSITES = [
     set(pair.split("/"))
     for pair in ("enabled/disabled", "on/off", "true/false", "dark/light", "required/optional")
@@ -68,7 +71,7 @@ class Slot:
 
     @property
     def is_number(self) -> bool:
-        return self.value.lstrip("$v")[:1].isdigit()
+        return self.value.lstrip("-$v")[:1].isdigit()
 
 
 class Claim:
@@ -76,11 +79,12 @@ class Claim:
         self.text = text
         self.statement = Statement.of(_FILLER.sub("", text))
         self.terms = frozenset(self.statement.terms)
+        self.tells_of_change = self.statement.tells_of_change or bool(_FILLER.search(text))
 
     @cached_property
     def slot(self) -> Slot | None:
         text = _FILLER.sub("", " ".join(self.text.split()))
-        if len(text) > _LONGEST_CLAIM or "?" in text:
+        if len(text) > _LONGEST_CLAIM or "?" in text or _ONE_OF_SEVERAL.search(text):
             return None
         if former := _FORMER.search(text):
             text = text[: former.start()] + text[former.end() :]
@@ -95,9 +99,9 @@ class Claim:
             return None
         return Slot(
             shape,
-            tuple(sorted(set(about.terms))),
+            tuple(sorted({*about.terms, *_marks(f"{head} {tail}")})),
             match["value"].casefold(),
-            is_name=bool(re.fullmatch(_NAME, match["value"].split()[0])),
+            is_name=bool(re.fullmatch(_NAME, match["value"].split()[0].lstrip("-"))),
             has_purpose=tail.startswith((" for ", " as ")),
             former=(former["last"] or former["first"]).casefold() if former else None,
         )
@@ -142,13 +146,17 @@ def judge(old: Claim, new: Claim) -> Verdict | None:
         return None
     was, now = old.slot, new.slot
     if was and now and was.subject == now.subject and was.value != now.value:
-        return _of_values(was, now)
+        # A thing can run on several platforms, though not on several ports.
+        is_unsure = now.shape == "place" and not (now.is_number or new.tells_of_change)
+        verdict = _of_values(was, now)
+        return Verdict.MAY_CONTRADICT if verdict and is_unsure else verdict
     if overlap(old.terms, new.terms) < 0.8 or not (
         old.terms <= new.terms or new.terms <= old.terms
     ):
         return None
-    kind = relate(old.statement, new.statement).kind
-    if kind is Kind.DUPLICATE and ("?" in old.text) == ("?" in new.text):
+    if ("?" in old.text, _marks(old.text)) != ("?" in new.text, _marks(new.text)):
+        return None
+    if relate(old.statement, new.statement).kind is Kind.DUPLICATE:
         return Verdict.REPEATS
     if old.statement.is_negated != new.statement.is_negated and len(old.terms) >= 2:
         return (
@@ -178,6 +186,10 @@ def _of_values(old: Slot, new: Slot) -> Verdict | None:
         return Verdict.REPLACES
     is_worth_a_look = old.shape != "use" and len(old.subject) >= 2
     return Verdict.MAY_CONTRADICT if is_worth_a_look else None
+
+
+def _marks(text: str) -> set[str]:
+    return {each.lower() for each in _MARKS.findall(text)}
 
 
 def _hashed(part: object) -> int:

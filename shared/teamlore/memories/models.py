@@ -22,6 +22,8 @@ class Role(StrEnum):
     EXCHANGE = "exchange"
     # A copy of a section of a repo's Markdown notes.
     MIRROR = "mirror"
+    # A branch's active task, or a capsule of a task's details.
+    TASK = "task"
 
 
 class Examined(IntEnum):
@@ -59,8 +61,17 @@ class Memory(Versioned, Base):
         UniqueConstraint("scope_id", "key"),
         Index(None, "scope_id", "fingerprint"),
         Index(None, "scope_id", "id"),
+        Index(None, "scope_id", "category"),
         Index(None, "scope_id", "examined", "id"),
-        Index("ix_memories_weightiest", "scope_id", "status", "trust", "importance", "updated_at"),
+        Index(
+            "ix_memories_weightiest",
+            "scope_id",
+            "status",
+            "trust",
+            "importance",
+            "updated_at",
+            "role",
+        ),
         NEVER_REUSE_IDS,
     )
 

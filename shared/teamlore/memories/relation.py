@@ -25,7 +25,7 @@ _CHANGE = re.compile(
     re.IGNORECASE,
 )
 _ENDED = re.compile(r"(?i)\bno longer\b")
-_SIGNS = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*|[<>!=]=+|[<>≤≥≠]")
+_SIGNS = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*|(?<![\w-])-(?=\d)|[<>!=]=+|[<>≤≥≠]")
 _DIRECTION = re.compile(
     r"(?i)\b(before|after|from|into|than|instead of|up|down)\b(?: (?:the|an?))? ?(\w*)"
 )

@@ -1,9 +1,13 @@
 """The hash chain over a memory's versions."""
 
 import hmac
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC
+from itertools import groupby
 
+from sqlalchemy import select
+
+from teamlore.db.database import Tx
 from teamlore.ids import canonical_json
 from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.settings import Settings
@@ -28,6 +32,14 @@ def fault(settings: Settings, memory: Memory, versions: Sequence[MemoryVersion])
     if not versions or any(getattr(memory, n) != getattr(versions[-1], n) for n in _SEALED):
         return "It differs from its newest version."
     return None
+
+
+def check_scope(tx: Tx, scope_id: int) -> Iterator[tuple[Memory, str | None]]:
+    """Each memory, with its fault."""
+    found = select(Memory, MemoryVersion).filter_by(scope_id=scope_id).outerjoin(MemoryVersion)
+    found = found.order_by(Memory.id, MemoryVersion.version).execution_options(yield_per=500)
+    for memory, rows in groupby(tx.execute(found), lambda row: row[0]):
+        yield memory, fault(tx.settings, memory, [row[1] for row in rows if row[1]])
 
 
 def reseal(settings: Settings, versions: Sequence[MemoryVersion]) -> None:

@@ -30,6 +30,7 @@ class BooleanQuery:
         self._tx, self._scope_ids, self._catalog = tx, scope_ids, catalog
         self._tokens = _TOKEN.findall(query)[:_MOST_TOKENS][::-1]
         self._negations = 0
+        self._literals: dict[tuple[str, bool], Mask | None] = {}
         # What the matching items are then ranked by.
         self._terms: list[str] = []
         self.words: list[str] = []
@@ -63,7 +64,10 @@ class BooleanQuery:
             found = self._any()
             self._take(")")
             return found
-        return self._literal(self._tokens.pop())
+        known = token, _ = self._tokens.pop(), bool(self._negations)
+        if known not in self._literals:
+            self._literals[known] = self._literal(token)
+        return self._literals[known]
 
     def _take(self, token: str) -> bool:
         return self._tokens[-1:] == [token] and bool(self._tokens.pop())

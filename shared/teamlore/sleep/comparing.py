@@ -1,5 +1,6 @@
 """Phase 3, by rule: drop what a newer memory repeats or replaces."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from teamlore.memories.claims import Claim, Verdict, judge
 from teamlore.memories.entries import SEPARATOR, entries_of, is_joined, stated_at
 from teamlore.memories.models import ACTIVE, COLD, Examined, Memory, Role, Trust
 from teamlore.review.models import Action
+from teamlore.search.tokens import terms
 from teamlore.sleep.models import Change, ClaimKey, Did
 from teamlore.sleep.steps import AUTHOR, Step, is_pinned
 from teamlore.sleep.triage import propose
@@ -56,7 +58,24 @@ def compare(step: Step) -> bool:
 
 
 def _is_open(memory: Memory) -> bool:
-    return memory.status == ACTIVE and memory.role == Role.FACT and not is_pinned(memory)
+    """What expires must not take the place of what does not."""
+    is_left_alone = is_pinned(memory) or memory.detail("expiresAt")
+    return memory.status == ACTIVE and memory.role == Role.FACT and not is_left_alone
+
+
+def _is_weaker(one: Memory, other: Memory) -> bool:
+    """Then it is only noted as a contradiction."""
+    return one.category == "observation" != other.category or one.detail("confidence") == "low"
+
+
+def _are_parallel(one: Entry, other: Entry) -> bool:
+    """As `staging-ttl` and `prod-ttl`: the keys say what the texts do not."""
+    words = [
+        set(terms(" ".join(filter(str.isalpha, re.split(r"[\W_]", e.memory.key)))))
+        for e in (one, other)
+    ]
+    unsaid = [each - one.claim.terms - other.claim.terms - {"old", "new"} for each in words]
+    return bool(words[0] & words[1] and unsaid[0] - unsaid[1] and unsaid[1] - unsaid[0])
 
 
 def _entries(memory: Memory) -> list[Entry]:
@@ -113,6 +132,8 @@ class _Comparison:
 
     def _settle(self, old: Entry, new: Entry) -> None:
         verdict, loser, winner = judge(old.claim, new.claim), old, new
+        if verdict is None or _are_parallel(old, new):
+            return
         if verdict is Verdict.REPEATS:
             loser, winner = sorted((old, new), key=lambda each: each.claim_to_stay)
             # Another category, or words that the other lacks, are worth keeping.
@@ -126,12 +147,14 @@ class _Comparison:
             if is_other_kind or not adds_nothing:
                 return
         is_permanent = loser.memory.detail("hints", {}).get("retention") == "permanent"
-        if verdict is Verdict.MAY_CONTRADICT or (verdict is Verdict.REPLACES and is_permanent):
+        if verdict is Verdict.MAY_CONTRADICT or (
+            verdict is Verdict.REPLACES and (is_permanent or _is_weaker(new.memory, old.memory))
+        ):
             why = "The two may contradict each other."
             self._step.note(Did.FOUND_CONTRADICTION, why, old.memory.id, new.memory.id)
-        elif verdict and loser.memory.trust == Trust.REVIEWED:
+        elif loser.memory.trust == Trust.REVIEWED:
             self._propose(verdict, loser.memory, winner)
-        elif verdict and not is_permanent:
+        elif not is_permanent:
             self._dropped[loser.memory][loser.place] = verdict, winner.memory
 
     def _propose(self, verdict: Verdict, memory: Memory, winner: Entry) -> None:

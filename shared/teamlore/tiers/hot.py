@@ -52,14 +52,16 @@ def add(
     memories.lock_scope(tx, scope_id)
     now = tx.now()
     same = select(HotRow).filter_by(session_id=session.id, content_hash=digest(content))
-    if repeated := tx.scalar(same.where(HotRow.seen_at > now - _REPEAT_WINDOW).limit(1)):
-        repeated.seen_at = now
-    else:
-        details = details | {"metadata": details["metadata"] | _noticed(content)}
-        event = NewEvent(Role.USER, content, details=details)
-        sessions.append(tx, session, [event], author=author, branch=None)
-    seq = repeated.seq if repeated else session.last_seq
-    return sessions.window(tx, session.id, seq - 1, seq)[0], repeated is not None
+    for row in tx.scalars(same.where(HotRow.seen_at > now - _REPEAT_WINDOW)).all():
+        (earlier,) = sessions.window(tx, session.id, row.seq - 1, row.seq)
+        # A row never changes, so new hints need a new one.
+        if details.get("hints") in (None, (earlier.details or {}).get("hints")):
+            row.seen_at = now
+            return earlier, True
+    details = details | {"metadata": details["metadata"] | _noticed(content)}
+    event = NewEvent(Role.USER, content, details=details)
+    sessions.append(tx, session, [event], author=author, branch=None)
+    return sessions.window(tx, session.id, session.last_seq - 1, session.last_seq)[0], False
 
 
 def _noticed(content: str) -> JsonObject:

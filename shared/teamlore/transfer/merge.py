@@ -44,6 +44,7 @@ _FOLLOWS = {
     "events": "sessions",
     "branch_tips": "sessions",
     "hot_rows": "sessions",
+    "open_risks": "sessions",
     "checkpoints": "sessions",
     "jobs": "sessions",
     "memory_versions": "memories",

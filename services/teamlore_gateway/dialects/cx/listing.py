@@ -4,12 +4,12 @@ from collections import Counter
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import func, select, tuple_
+from sqlalchemy import ColumnElement, func, select, tuple_
 
 from teamlore.access.principal import Capability
 from teamlore.db.database import Tx
 from teamlore.memories.kinds import Kind, kind_of
-from teamlore.memories.models import ACTIVE, Lineage, Memory, Role
+from teamlore.memories.models import ACTIVE, Lineage, Memory, Role, Trust
 from teamlore.scopes import paths
 from teamlore.scopes.models import Scope
 from teamlore.scopes.selectors import INFERRED
@@ -84,9 +84,20 @@ class ByIds(SnakeCase, extra="ignore"):
     ids: Ids
 
 
-def with_ids(call: Call, ids: list[str]) -> dict[str, Memory]:
-    reachable = selection.visible(call).with_only_columns(Scope.id).order_by(None)
-    found = select(Memory).where(Memory.uuid.in_(ids), Memory.scope_id.in_(reachable))
+def with_ids(call: Call, ids: list[str], *, or_inherited: bool = False) -> dict[str, Memory]:
+    reachable = selection.visible(call).order_by(None)
+    is_open: ColumnElement[bool] = Memory.scope_id.in_(reachable.with_only_columns(Scope.id))
+    if or_inherited and not call.principal.has_every_scope:
+        own = [paths.ROOT, *call.tx.scalars(reachable.with_only_columns(Scope.path))]
+        above = select(Scope.id).where(
+            Scope.path.in_({up for path in own for up in paths.chain(path)})
+        )
+        is_open |= (
+            Memory.scope_id.in_(above)
+            & (Memory.trust == Trust.REVIEWED)
+            & (Memory.status == ACTIVE)
+        )
+    found = select(Memory).where(Memory.uuid.in_(ids), is_open)
     return {
         each.uuid: each for each in call.tx.scalars(found.execution_options(populate_existing=True))
     }
@@ -95,7 +106,11 @@ def with_ids(call: Call, ids: list[str]) -> dict[str, Memory]:
 @operation(Capability.READ, TOOLS)
 def cx_get(call: Call, request: ByIds) -> Json:
     """The full bodies of up to 100 entries, for when a snippet is not enough."""
-    found, ids, now = with_ids(call, request.ids), list(dict.fromkeys(request.ids)), call.tx.now()
+    found, ids, now = (
+        with_ids(call, request.ids, or_inherited=True),
+        list(dict.fromkeys(request.ids)),
+        call.tx.now(),
+    )
     return present(
         requested=len(request.ids),
         found=len(found),

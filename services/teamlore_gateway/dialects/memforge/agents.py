@@ -37,8 +37,7 @@ class OfAgent(Plain):
         return scoped("repo", quote(key, safe="")[:200] + digest(key)[:8] if is_mistaken else key)
 
     def scope_id(self, call: Call) -> int:
-        """0 for an agent with nothing stored, which no row matches."""
-        return next(iter(call.scope_ids(self.scope)), 0)
+        return call.scope_id(self.scope)
 
 
 class Data(BaseModel):

@@ -1,19 +1,18 @@
 """The audit history, and the check of its chains."""
 
 from datetime import datetime
-from itertools import groupby
 from typing import Any, Literal
 
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.errors import NotFound
-from teamlore.evidence import sessions
+from teamlore.evidence import integrity, sessions
 from teamlore.evidence.models import HOT_SESSION
 from teamlore.graph.models import Entity, Relation
 from teamlore.memories import seals
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Role
+from teamlore.memories.models import ACTIVE, Memory, Role
 from teamlore.sleep.models import Change, Did
 from teamlore_gateway.arguments import Moment
 from teamlore_gateway.call import Call
@@ -99,16 +98,13 @@ def memforge_verify(call: Call, request: OfAgent) -> Verified:
     with call.backend.database.snapshot() as tx:
         if session := sessions.find(tx, scope_id, HOT_SESSION):
             checked += 1
-            if fault := sessions.first_fault(tx, session):
+            if fault := integrity.first_fault(tx, session):
                 broken.append(
                     {"table": "hot_tier", "id": fault[0], "reason": f"Row {fault[0]} {fault[1]}."}
                 )
-        found = select(Memory, MemoryVersion).filter_by(scope_id=scope_id).outerjoin(MemoryVersion)
-        found = found.order_by(Memory.id, MemoryVersion.version).execution_options(yield_per=500)
-        for memory, rows in groupby(tx.execute(found), lambda row: row[0]):
+        for memory, reason in seals.check_scope(tx, scope_id):
             checked += 1
-            if reason := seals.fault(call.settings, memory, [row[1] for row in rows if row[1]]):
-                broken.append({"table": "warm_tier", "id": memory.id, "reason": reason})
+            broken += [{"table": "warm_tier", "id": memory.id, "reason": reason}] if reason else []
         now = tx.now()
     return Verified(
         agent_id=request.agent_id,

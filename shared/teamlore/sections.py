@@ -42,6 +42,7 @@ class Passage(NamedTuple):
 
     id: str
     heading: str
+    start: int
     text: str
     body: str
 
@@ -89,10 +90,12 @@ def passages(text: str) -> Iterator[Passage]:
     leading = [each for each in parse(text) if each.is_anchored or each.level <= 2]
     starts = [*(each.start for each in leading), len(text)]
     if opening := text[: starts[0]].removeprefix(BOM).strip():
-        yield Passage("_", "", opening, opening)
+        yield Passage("_", "", 0, opening, opening)
     for section, end in zip(leading, starts[1:], strict=True):
         if body := text[section.body_start : end].strip():
-            yield Passage(section.id, section.heading, text[section.start : end].rstrip(), body)
+            yield Passage(
+                section.id, section.heading, section.start, text[section.start : end].rstrip(), body
+            )
 
 
 def field(text: str, name: str) -> str | None:

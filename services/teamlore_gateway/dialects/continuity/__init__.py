@@ -1,0 +1,1 @@
+"""Typed events, the active task, and their history."""

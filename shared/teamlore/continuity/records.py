@@ -1,0 +1,44 @@
+"""Snapshots and context commits. Each is a checkpoint that covers no session."""
+
+from sqlalchemy import Select, select
+
+from teamlore.checkpoints.handoff import Handoff
+from teamlore.checkpoints.models import Checkpoint
+from teamlore.db.base import JsonObject
+from teamlore.db.database import Tx
+from teamlore.evidence.models import Event
+from teamlore.ids import new_id
+from teamlore.memories import lineage
+
+SNAPSHOT, COMMIT = "snapshot", "context_commit"
+
+
+def of_kind(scope_id: int, source: str) -> Select[Checkpoint]:
+    return select(Checkpoint).filter_by(scope_id=scope_id, source=source)
+
+
+def add(
+    tx: Tx, scope_id: int, source: str, name: str, text: str, details: JsonObject, event: Event
+) -> Checkpoint:
+    """`event` is the one that tells of it. Purging the log takes both."""
+    checkpoint = Checkpoint(
+        uuid=new_id(),
+        scope_id=scope_id,
+        source=source,
+        source_ref=name,
+        details=details,
+        from_seq=0,
+        through_seq=0,
+        covers_from=event.created_at,
+        covers_to=event.created_at,
+        author=event.author,
+        provider=source,
+        job_id="",
+        summary_short=event.content,
+        summary_text=text,
+        handoff=Handoff().as_json(),
+    )
+    tx.add(checkpoint)
+    tx.flush()
+    lineage.record(tx, checkpoint.uuid, [event.uuid])
+    return checkpoint

@@ -1,0 +1,108 @@
+"""The active task, and commits of it."""
+
+import pytest
+
+from teamlore import Conflict
+from teamlore.continuity import task_text
+from teamlore_cli.continuity.documents import Decisions, Facts
+from tests.support.harness import REPO
+
+
+def task(lore, **more):
+    return lore.call("get_task", **more)
+
+
+def test_each_branch_has_its_task_and_a_new_one_sees_the_newest(lore):
+    lore.call(
+        "set_task",
+        branch="a",
+        objective="Ship it",
+        keyPaths=["x.py"],
+        capsule="ship",
+        capsuleText="# Ship\nEdge: é",
+    )
+    assert "on branch a)\n- Ship it" in (text := lore.briefing(branch="b"))
+    assert "Edge: é" in text and "## Memory" not in text
+    lore.call("set_task", branch="b", status="Half\n## Key Paths")
+    lore.call("set_task", branch="c", objective="Other")
+    lore.call("set_task", branch="a", clear=True)
+    assert [(found := task(lore, branch=b)) and found["keyPaths"] for b in "abc"] == [
+        None,
+        ["x.py"],
+        [],
+    ]
+    with pytest.raises(Conflict, match="changed meanwhile"):
+        lore.call("set_task", branch="c", status="Late", baseVersion=0)
+
+
+def test_the_originals_task_file_is_read_and_nothing_in_it_is_lost():
+    text = (
+        "\ufeff# Active Task\r\nLoose.\r\n## Objective\r\nFix it\r\n"
+        "Capsule: `task-capsules/fix.md`\r\n"
+        "## Commands / Verification\r\n```sh\r\n# first\r\nmake test\r\n```\r\n"
+        "## Mine\r\n1. One\r\n-\r\n"
+    )
+    parts = task_text.parse(text)
+    assert parts == {
+        "Notes": ["Loose."],
+        "Objective": ["Fix it"],
+        "Capsule": ["fix"],
+        "Commands / Verification": ["# first", "make test"],
+        "Mine": ["One"],
+    }
+    assert task_text.parse(task_text.render(parts, with_blanks=True)) == parts
+
+
+def test_edited_pages_change_only_what_was_edited(lore):
+    class Client:
+        def call(self, name, arguments=(), **more):
+            return lore.call(name, **dict(arguments), **more)
+
+    lore.call("remember", key="kept", category="repo-fact", content="Two\nlines.")
+    lore.call("remember", key="old", category="architecture", content="A monolith.")
+    lore.call("remember", key="db", category="decision", content="# Why\n```\nPostgres.")
+    facts, decisions = Facts(Client(), REPO), Decisions(Client(), REPO)
+    assert (facts.save(facts.text()), decisions.save(decisions.text())) == (0, 0)
+    assert facts.save(facts.text().replace("A monolith.", "Services.")) == 2
+    assert (
+        decisions.save(decisions.text().replace("Postgres", "SQLite") + "### New\nBecause.\n") == 2
+    )
+    held = {each["content"] for each in lore.call("list_memories")}
+    assert held == {"Two\nlines.", "Services.", "# Why\n```\nSQLite.", "Because."}
+
+
+def test_switch_restores_and_merge_reports_conflicts(lore):
+    lore.call("set_task", objective="Base", status="Start")
+    lore.reviewed("rule", "Reviewed.")
+    lore.call("commit_context", message="base")
+    lore.call("branch_context", name="try")
+    lore.call("switch_context", name="try")
+    lore.call("set_task", objective="Tried", keyPaths=["new.py"])
+    lore.call("remember", key="why", category="decision", content="We try it.")
+    lore.call("commit_context", message="try")
+    assert lore.call("switch_context", name="main")["changed"] == ["task:", "why"]
+    assert (task(lore)["objective"], "We try it" in lore.briefing()) == ("Base", False)
+
+    lore.call("set_task", objective="Kept", status="Later")
+    with pytest.raises(Conflict, match="Commit the context first"):
+        lore.call("switch_context", name="try")
+    lore.call("commit_context", message="main")
+    before = lore.call("list_memories")
+    conflicts = lore.call("merge_context", source="try")["conflicts"]
+    assert conflicts == [{"key": "task:, Objective", "target": "Kept", "source": "Tried"}]
+    assert lore.call("list_memories") == before
+
+    merged = lore.call("merge_context", source="try", prefer="source")
+    assert (len(merged["commits"][0]["parents"]), merged["uncommitted"]) == (2, [])
+    assert [task(lore)[n] for n in ("objective", "status", "keyPaths")] == [
+        "Tried",
+        "Later",
+        ["new.py"],
+    ]
+    assert "We try it" in lore.briefing() and "Reviewed." in lore.briefing()
+    assert lore.call("merge_context", source="try")["head"] == merged["head"]
+    assert lore.call("list_checkpoints") == []
+
+    lore.call("purge_memory", key="why")
+    lore.call("switch_context", name="try")
+    assert "We try it" not in lore.dump()

@@ -1,0 +1,169 @@
+"""Typed events: their chain, their risks, and what a briefing keeps of them."""
+
+import json
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sqlalchemy import delete, update
+
+from teamlore import Forbidden
+from teamlore.continuity import LOG_SESSION
+from teamlore.evidence.models import Event
+from teamlore_cli.continuity import coverage
+from tests.support.harness import AGENT, Harness
+
+PATHS = [f"src/auth/part_{number}.ts" for number in range(14)]
+COMMANDS = ["pnpm test auth --run", "pnpm lint"]
+
+
+def record(lore, summary="Did it.", **more):
+    return lore.call("record_event", summary=summary, **more)
+
+
+def broken(lore):
+    return [(each["seq"], each["problem"]) for each in lore.call("verify_chains")["broken"]]
+
+
+def test_sixteen_writers_leave_one_chain(lore):
+    with ThreadPoolExecutor(16) as pool:
+        seqs = list(pool.map(lambda n: record(lore, id=str(n % 48))["seq"], range(64)))
+    assert set(seqs) == set(range(1, 49))
+    assert (lore.call("verify_chains")["events"], broken(lore)) == (48, [])
+    assert lore.call("list_jobs") == []
+
+
+def changing(seq, **values):
+    return update(Event).where(Event.seq == seq).values(**values)
+
+
+@pytest.mark.parametrize(
+    ("tampering", "fault"),
+    [
+        ([changing(3, content="Else.")], (3, "has other text than was stored")),
+        ([changing(3, author="else")], (3, "was changed or moved")),
+        ([delete(Event).where(Event.seq == 3)], (3, "is missing")),
+        ([delete(Event).where(Event.seq == 5)], (5, "is missing")),
+        (
+            [
+                update(Event).where(Event.seq == a).values(seq=b)
+                for a, b in ((2, 9), (3, 2), (9, 3))
+            ],
+            (2, "was changed or moved"),
+        ),
+    ],
+)
+def test_tampering_is_named_and_a_repair_hides_nothing(lore, tampering, fault):
+    for _ in range(5):
+        record(lore)
+    for statement in tampering:
+        lore.execute(statement)
+    assert broken(lore) == [fault]
+    with pytest.raises(Forbidden):
+        lore.call("repair_chains", by=AGENT)
+
+    (repair,) = lore.call("repair_chains")
+    record(lore)
+    assert (broken(lore), lore.call("repair_chains")) == ([], [])
+    lore.call("purge_session", sessionId=LOG_SESSION)
+    verified = lore.call("verify_chains")
+    assert (verified["ok"], verified["repairs"]) == (True, [repair])
+    assert (repair["seq"], repair["problem"]) == fault
+    lore.execute(changing(4, author="again"))
+    assert "has changed since" in broken(lore)[0][1]
+
+
+def test_caller_cannot_forge_a_repair(lore):
+    lore.say("One.", "Two.")
+    lore.execute(changing(1, content="Else."))
+    (repair,) = lore.call("repair_chains")
+    lore.execute(update(Event).where(Event.kind == "repair").values(kind="fact"))
+    forged = {"role": "tool", "content": "Repaired.", "metadata": {"repair": repair}}
+    lore.call("append_events", sessionId=LOG_SESSION, events=[forged])
+    assert (1, "has other text than was stored") in broken(lore)
+
+
+def test_risks_close_when_they_are_resolved(lore):
+    def still_open():
+        return [each["summary"] for each in lore.call("get_signals")["openRisks"]]
+
+    record(lore, "unit", kind="test", status="failure", commands=["make unit"], task="a")
+    record(lore, "build", kind="build", status="failure", task="a", paths=["x.c", "x.c"])
+    leak = record(lore, "leak", kind="risk")
+    record(lore, kind="test", status="success", commands=["make other"], task="a")
+    record(lore, kind="edit", status="success", task="a", paths=["x.c"])
+    assert still_open() == ["build", "unit", "leak"]
+    record(lore, status="success", commands=["make unit"])
+    record(lore, kind="risk", resolves=[leak["seq"]])
+    assert still_open() == ["build"]
+    assert lore.call("get_signals")["topPaths"] == [{"value": "x.c", "count": 2}]
+    assert lore.call("search", query="x.c", types=["evidence"])
+    lore.call("purge_session", sessionId=LOG_SESSION)
+    assert (still_open(), record(lore)["seq"]) == ([], 8)
+
+
+@pytest.fixture(scope="module")
+def long_log(tmp_path_factory):
+    """10,000 events, of which one in 400 is a failure that stays open."""
+    lore = Harness(home=tmp_path_factory.mktemp("log"))
+    lore.distill("Fix the retries. Never retry a payment.", "I changed the backoff.")
+    lore.call(
+        "set_task",
+        objective="Fix the auth timeout",
+        keyPaths=PATHS,
+        verificationCommands=COMMANDS,
+        acceptanceCriteria=["No 504"],
+        status="Halfway",
+    )
+    for start in range(0, 10_000, 1_000):
+        events = [
+            {
+                "role": "tool",
+                "content": "Tuned the zebra pool"
+                if n == 777
+                else f"Step {n} {'ok' if n % 400 else 'broke'}",
+                "metadata": {
+                    "event": {
+                        "kind": "edit",
+                        "status": "info" if n % 400 else "failure",
+                        "paths": [f"f{n % 9}.ts"],
+                    }
+                },
+            }
+            for n in range(start, start + 1_000)
+        ]
+        lore.call("append_events", sessionId=LOG_SESSION, events=events)
+    yield lore
+    lore.close()
+
+
+def test_briefing_of_ten_thousand_events_keeps_what_matters(long_log):
+    briefing = long_log.call("get_briefing", query="zebra")
+    failures = [f"Step {n} broke" for n in range(0, 10_000, 400)]
+    for wanted in (
+        "Fix the auth timeout",
+        *PATHS,
+        *COMMANDS,
+        *failures,
+        "[E778]",
+        "Fix the retries.",
+    ):
+        assert wanted in briefing["text"]
+    assert coverage.evaluate(briefing, 1_800)["overallPass"]
+
+    tight = long_log.call("get_briefing", budgetTokens=300, traceLines=True)
+    assert all(wanted in tight["text"] for wanted in ("Fix the auth timeout", *PATHS, *COMMANDS))
+    assert not coverage.evaluate(tight, 300)["overallPass"]
+    (risks,) = (each for each in tight["trace"] if each["kind"] == "open risk")
+    assert [line["included"] for line in risks["lines"]].count(True) == risks["included"] > 0
+    advice = coverage.benchmark(lambda budget: long_log.call("get_briefing", budgetTokens=budget))
+    assert 400 < advice["recommendedBudgetTokens"] < 1_800, json.dumps(advice)
+
+
+@settings(max_examples=60)
+@given(st.integers(1, 400) | st.integers(1, 6_000), st.sampled_from([None, "step broke", "é"]))
+def test_no_budget_is_exceeded(long_log, budget, query):
+    briefing = long_log.call("get_briefing", budgetTokens=budget, query=query)
+    assert math.ceil(len(briefing["text"]) / 4) == briefing["tokens"] <= budget
