@@ -40,6 +40,7 @@ def run(folder: Path, port: int, flower_port: int) -> None:
             "TEAMLORE_HOME": str(folder / "home"),
             "TEAMLORE_DATABASE_URL": postgres.url(),
             "TEAMLORE_REDIS_URL": redis.url,
+            "TEAMLORE_FLOWER_URL": f"http://127.0.0.1:{flower_port}",
         }
         started: list[subprocess.Popen[bytes]] = []
         running.callback(_drain, started)

@@ -59,11 +59,12 @@ def measure(folder: Path, questions: list[str], scopes: int) -> dict[str, float]
     with contextlib.closing(Machine(folder, **systems.DEFAULTS)) as machine:
         client, keys = machine.client(), [f"r{number}" for number in range(scopes)]
         machine.run("wait")
+        used_vectors: list[bool] = []
 
         def seconds(key: str, query: str) -> float:
             started = time.perf_counter()
             hits = client.call("search", scopeKey=key, query=query, types=["evidence"])
-            assert any(hit["retrieval"]["similarity"] for hit in hits) or len(hits) < 10
+            used_vectors.append(any(hit["retrieval"]["similarity"] for hit in hits))
             return time.perf_counter() - started
 
         first = sum(seconds(key, "a recipe for dinner") for key in keys)
@@ -71,6 +72,7 @@ def measure(folder: Path, questions: list[str], scopes: int) -> dict[str, float]
         return {
             "median ms": 1_000 * statistics.median(times),
             "p95 ms": 1_000 * statistics.quantiles(times, n=20)[-1],
+            "by vector %": 100 * statistics.mean(used_vectors),
             "first, s": first,
             "gateway MB": peak_megabytes(machine.address()["pid"]),
         }

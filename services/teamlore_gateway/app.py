@@ -87,6 +87,15 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
         return JSONResponse(openapi_document())
 
     memforge_routes.add_routes(app, backend, identify)
+
+    async def console(request: Request) -> Response:
+        # Most starts of a gateway never need the templates.
+        site = await run_in_threadpool(importlib.import_module, "teamlore_gateway.console.site")
+        answer: Callable[..., Response] = site.Site(backend, keyring, check_origin, identify).answer
+        return await run_in_threadpool(answer, request, await read_body(request))
+
+    for path in ("/console", "/console/{page:path}"):
+        app.add_route(path, console, ["GET", "POST"])
     # A mounted app would answer /mcp with a redirect.
     app.add_route("/mcp", _McpRoute(backend, identify))  # type: ignore[arg-type]
     app.exception_handler(TeamloreError)(_refuse)

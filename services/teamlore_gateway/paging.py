@@ -12,17 +12,21 @@ from sqlalchemy.orm import InstrumentedAttribute
 from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
 from teamlore.shapes import Shape
-from teamlore_gateway.arguments import RARE, Name, Scoped
+from teamlore_gateway.arguments import RARE, Name, Request, Scoped
 
 Row = TypeVar("Row")
 View = TypeVar("View")
 Position = TypeVar("Position")
 
 
-class Paged(Scoped):
+class Paging(Request):
     limit: Annotated[int, Field(ge=1, le=500)] = 100
     cursor: Annotated[Name | None, RARE] = None
     page: Annotated[bool, RARE] = False
+
+
+class Paged(Paging, Scoped):
+    pass
 
 
 class PageInfo(Shape):
@@ -40,7 +44,7 @@ class Page(Shape, Generic[View]):
 
 def paginate(
     tx: Tx,
-    request: Paged,
+    request: Paging,
     kind: str,
     statement: Select[Row],
     view: Callable[[Row], View],

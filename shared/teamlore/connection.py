@@ -66,6 +66,9 @@ class Connection:
                 time.sleep(refusal.retry_after)
         return self._send(path, data)
 
+    def url(self) -> str:
+        return self._target()[0].rstrip("/")
+
     def upload(self, path: str, pieces: Iterable[bytes]) -> Any:
         """Stream a body of any length, and return the JSON reply."""
         return self._send(path, pieces)

@@ -58,6 +58,9 @@ class Settings(BaseSettings):
     )
     admin_token: SecretStr | None = _setting(None, "A bearer token with every capability")
     flower_password: SecretStr | None = _setting(None, "For Flower's user `teamlore`")
+    flower_url: HttpUrl = _setting(
+        "http://127.0.0.1:5555", "Where the console's link to Flower leads"
+    )
     allowed_hosts: str | None = _setting(None, "The gateway's public names, with commas between")
     token_requests_per_minute: int = _setting(6_000, "For each token, on each gateway", ge=1)
     database_url: DatabaseUrl | None = _setting(

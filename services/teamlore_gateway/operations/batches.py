@@ -1,6 +1,7 @@
 """Backfills with a cap of their own."""
 
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Self
 
 from pydantic import Field
@@ -14,6 +15,7 @@ from teamlore.spend.models import Batch
 from teamlore.spend.money import nanos, usd
 from teamlore_gateway.arguments import Dollars, Name, Request
 from teamlore_gateway.call import Call
+from teamlore_gateway.paging import Page, Paging, paginate
 from teamlore_gateway.registry import OPERATOR, operation
 
 Amount = Annotated[int, Field(ge=0, le=10**13)]
@@ -69,15 +71,17 @@ def create_batch(call: Call, request: CreateBatch) -> BatchView:
     return BatchView.of(call.tx, batch)
 
 
-class ListBatches(Request):
+class ListBatches(Paging):
     limit: Annotated[int, Field(ge=1, le=500)] = 20
 
 
 @operation(Capability.READ, OPERATOR)
-def list_batches(call: Call, request: ListBatches) -> list[BatchView]:
+def list_batches(call: Call, request: ListBatches) -> list[BatchView] | Page[BatchView]:
     """Backfills with their progress and spend, newest first."""
-    newest = call.tx.scalars(call.visible_batches().order_by(Batch.id.desc()).limit(request.limit))
-    return [BatchView.of(call.tx, batch) for batch in newest.all()]
+    view = partial(BatchView.of, call.tx)
+    return paginate(
+        call.tx, request, "batches", call.visible_batches(), view, by=Batch.id, descending=True
+    )
 
 
 class GetBatch(Request):

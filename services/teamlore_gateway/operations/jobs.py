@@ -1,5 +1,6 @@
 """Looking at jobs, and what every submission has in common."""
 
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
@@ -14,6 +15,7 @@ from teamlore.jobs.models import UNFINISHED, Job, Status
 from teamlore.shapes import Shape
 from teamlore_gateway.arguments import RARE, Integer, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
+from teamlore_gateway.paging import Page, Paged, paginate
 from teamlore_gateway.registry import AGENT, OPERATOR, operation
 from teamlore_gateway.views import JOB_OPERATIONS, JobView
 
@@ -85,18 +87,17 @@ def get_job(call: Call, request: GetJob) -> JobView:
     return JobView.of(call.tx, _job(call, request))
 
 
-class ListJobs(Scoped):
+class ListJobs(Paged):
     operation: Kind | None = None
     status: Status | None = None
     session_id: Name | None = None
     checkpoint_id: Name | None = None
     batch_id: Name | None = None
-    limit: Annotated[int, Field(ge=1, le=500)] = 100
     order: Literal["asc", "desc"] = "desc"
 
 
 @operation(Capability.READ, OPERATOR)
-def list_jobs(call: Call, request: ListJobs) -> list[JobView]:
+def list_jobs(call: Call, request: ListJobs) -> list[JobView] | Page[JobView]:
     """List jobs, in one scope or in all. Filter by status to find failed or parked ones."""
     filters = {
         "kind": request.operation and _KINDS.get(request.operation, request.operation),
@@ -108,12 +109,18 @@ def list_jobs(call: Call, request: ListJobs) -> list[JobView]:
         select(Job)
         .where(call.in_reach(Job.scope_id, request))
         .filter_by(**{name: value for name, value in filters.items() if value})
-        .order_by(Job.id.desc() if request.order == "desc" else Job.id)
-        .limit(request.limit)
     )
     if request.session_id:
         found = found.join(Session).where(Session.external_id == request.session_id)
-    return [JobView.of(call.tx, job) for job in call.tx.scalars(found).all()]
+    return paginate(
+        call.tx,
+        request,
+        "jobs",
+        found,
+        partial(JobView.of, call.tx),
+        by=Job.id,
+        descending=request.order == "desc",
+    )
 
 
 class ProcessJobs(Request):

@@ -1,7 +1,7 @@
 """Writing and reading durable memory."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -15,7 +15,7 @@ from teamlore.evidence.models import Event, Session
 from teamlore.jobs.ledger import Terms
 from teamlore.memories import store
 from teamlore.memories.keys import key_from_content
-from teamlore.memories.models import ACTIVE, Memory
+from teamlore.memories.models import Memory, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import decisions, proposals
 from teamlore.review.models import Proposal
@@ -153,15 +153,18 @@ def get_memory(call: Call, request: GetMemory) -> MemoryView | None:
 class ListMemories(Paged):
     citing_files: bool = Field(False, description="Only those that cite a file.")
     category: Name | None = None
+    tags: Names | None = None
+    trust: Trust | None = None
+    status: Literal["active", "inactive", "cold"] = "active"
 
 
 @operation(Capability.READ, REVIEWER)
 def list_memories(call: Call, request: ListMemories) -> list[MemoryView] | Page[MemoryView]:
-    """List a scope's active memories, newest first."""
-    scope = call.find_scope(request)
-    found = select(Memory).filter_by(status=ACTIVE)
-    found = found.filter_by(category=request.category) if request.category else found
-    found = found.where(Memory.scope_id.in_([scope.id] if scope else []))
+    """List a scope's memories, newest first."""
+    labels = store.labelled(
+        request.tags, category=request.category, trust=request.trust, status=request.status
+    )
+    found = select(Memory).filter_by(scope_id=call.scope_id(request)).where(*labels)
     return paginate(
         call.tx,
         request,

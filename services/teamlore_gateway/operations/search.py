@@ -58,6 +58,7 @@ class Search(Federated):
     until: Annotated[Until | None, RARE] = None
     category: Name | None = None
     tags: Annotated[list[Name], Field(max_length=100)] | None = None
+    trust: Annotated[Trust | None, RARE] = None
     as_of: Annotated[Moment | None, RARE] = Field(None, description='What "last week" counts from.')
     half_life_days: Annotated[Annotated[float, Field(ge=0.01, le=100_000)] | None, RARE] = None
     shared_scope_key: Annotated[Name | None, RARE] = None
@@ -70,8 +71,10 @@ class Search(Federated):
         if self.session_id:
             named = select(Session.id).filter_by(external_id=self.session_id)
             session_ids = tx.scalars(named.where(Session.scope_id.in_(scope_ids))).all()
-        if self.category or self.tags:
-            memory_ids = store.labelled(tx, scope_ids, self.category, self.tags or [])
+        if labels := store.labelled(self.tags, category=self.category, trust=self.trust):
+            memory_ids = tx.scalars(
+                select(Memory.id).where(Memory.scope_id.in_(scope_ids), *labels)
+            ).all()
         return Filters(session_ids, self.since, self.until, memory_ids)
 
 

@@ -15,7 +15,7 @@ from teamlore.evidence.models import HAS_UNDISTILLED, Session
 from teamlore.findings import Finding
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.backlog import Tally
-from teamlore.jobs.kinds import Embed
+from teamlore.jobs.kinds import QUEUES, Embed, Queue
 from teamlore.jobs.models import Job, Status
 from teamlore.memories.models import Memory
 from teamlore.providers.catalog import chat_model
@@ -87,6 +87,25 @@ class Spend(Shape):
     month_usd: float
 
 
+class QueueState(JobCounts):
+    name: str
+    oldest_queued_seconds: float | None
+
+    @classmethod
+    def among(cls, tallies: Sequence[Tally], queue: Queue, now: datetime) -> Self:
+        own = [each for each in tallies if (each.kind, each.lane) == queue]
+        return cls(
+            **vars(JobCounts.of(own)),
+            name=queue.name,
+            oldest_queued_seconds=_longest_wait(own, now),
+        )
+
+
+def _longest_wait(tallies: Sequence[Tally], now: datetime) -> float | None:
+    first_due = min((t.first_due_at for t in tallies if t.status == Status.QUEUED), default=None)
+    return max((now - first_due).total_seconds(), 0) if first_due else None
+
+
 class StatusReport(Shape):
     healthy: bool
     problems: list[str]
@@ -94,6 +113,7 @@ class StatusReport(Shape):
     mode: str
     workers: int
     jobs: JobCounts
+    queues: list[QueueState]
     oldest_queued_seconds: float | None
     last_success_at: datetime | None
     undistilled_sessions: int
@@ -109,8 +129,7 @@ def status(call: Call, request: Request) -> StatusReport:
     tallies, now = backlog.tallies(call.tx, call.reach), call.tx.now()
     jobs, vectors = JobCounts.of(tallies), EmbeddingState.of(call, tallies)
     workers = len(presence.living_workers(call.tx))
-    first_due = min((t.first_due_at for t in tallies if t.status == Status.QUEUED), default=None)
-    waited = max((now - first_due).total_seconds(), 0) if first_due else None
+    waited = _longest_wait(tallies, now)
     successes = [t.last_finished_at for t in tallies if t.status == Status.SUCCEEDED]
     last_success = max(filter(None, successes), default=None)
 
@@ -141,6 +160,7 @@ def status(call: Call, request: Request) -> StatusReport:
         mode="embedded" if call.settings.embedded else "team",
         workers=workers,
         jobs=jobs,
+        queues=[QueueState.among(tallies, queue, now) for queue in QUEUES],
         oldest_queued_seconds=waited,
         last_success_at=last_success,
         undistilled_sessions=call.tx.scalar(undistilled) or 0,

@@ -23,6 +23,13 @@ def new_secret() -> str:
     return TOKEN_PREFIX + secrets.token_urlsafe(32)
 
 
+def token_digest(authorization: str | None) -> str:
+    scheme, _, secret = (authorization or "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Unauthorized("Send a bearer token: set TEAMLORE_TOKEN, or run `teamlore login`.")
+    return digest(secret.strip())
+
+
 class Keyring:
     def __init__(self, database: Database, configured: Mapping[str, Principal]) -> None:
         self._database = database
@@ -32,11 +39,10 @@ class Keyring:
         self._counting = threading.Lock()
 
     def authenticate(self, authorization: str | None) -> Principal:
+        return self.holder_of(token_digest(authorization))
+
+    def holder_of(self, hashed: str) -> Principal:
         """Stored tokens are read on every request, so a revocation holds at once everywhere."""
-        scheme, _, secret = (authorization or "").partition(" ")
-        if scheme.lower() != "bearer" or not secret.strip():
-            raise Unauthorized("Send a bearer token: set TEAMLORE_TOKEN, or run `teamlore login`.")
-        hashed = digest(secret.strip())
         if holder := self._configured.get(hashed):
             return holder
         with self._database.read() as tx:

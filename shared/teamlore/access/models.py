@@ -18,3 +18,16 @@ class Token(Base):
     created_by: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
     revoked_at: Mapped[datetime | None]
+
+
+class SignIn(Base):
+    """A browser's session in the console, or the one-time ticket that opens one."""
+
+    __tablename__ = "sign_ins"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    is_ticket: Mapped[bool]
+    # The token is looked up on every request, so revoking it ends the session.
+    token_digest: Mapped[str]
+    capabilities: Mapped[list[str]]
+    expires_at: Mapped[datetime]

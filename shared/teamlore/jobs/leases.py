@@ -197,6 +197,7 @@ def park(tx: Tx, lease: Lease, reason: Park) -> None:
 def snooze(tx: Tx, lease: Lease, reason: Snooze) -> None:
     error = _described(reason, retryable=True)
     _end(tx, lease, status=Status.QUEUED, run_at=db_now(reason.seconds), error=error)
+    tx.queued_jobs |= not reason.seconds
 
 
 def cancel(tx: Tx, lease: Lease, reason: str) -> None:

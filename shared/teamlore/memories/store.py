@@ -1,15 +1,16 @@
 """Write memories, version by version."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, Text, cast, func, or_, select, update
 
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict, NotFound
-from teamlore.ids import new_id
+from teamlore.ids import canonical_json, new_id
 from teamlore.memories import seals
 from teamlore.memories.entries import entries_of, is_joined, stated_at
 from teamlore.memories.keys import fingerprint
@@ -89,11 +90,14 @@ def find_same_text(tx: Tx, scope_id: int, content: str) -> Memory | None:
     return tx.scalar(same.filter_by(status=ACTIVE).limit(1))
 
 
-def labelled(tx: Tx, scope_ids: list[int], category: str | None, tags: list[str]) -> list[int]:
-    """The ids of the memories in the category that have any of the tags."""
-    found = select(Memory.id, Memory.tags).where(Memory.scope_id.in_(scope_ids))
-    rows = tx.execute(found.filter_by(category=category) if category else found)
-    return [memory_id for memory_id, held in rows if not tags or not set(tags).isdisjoint(held)]
+def labelled(tags: Sequence[str] | None = None, **columns: str | None) -> list[ColumnElement[bool]]:
+    """Conditions for any one of the tags, and for each column that is given."""
+    # LIKE would ignore case on SQLite, and the two databases share no JSON operator for this.
+    listed = func.replace(func.replace(cast(Memory.tags, Text), '["', ',"'), '"]', '",')
+    needles = (canonical_json([tag]).replace('["', ',"').replace('"]', '",') for tag in tags or [])
+    has_tag = [func.replace(listed, needle, "") != listed for needle in needles]
+    equal = [getattr(Memory, name) == value for name, value in columns.items() if value]
+    return [*equal, or_(*has_tag)] if has_tag else equal
 
 
 def lock_scope(tx: Tx, scope_id: int) -> None:

@@ -19,8 +19,8 @@ HEADER_KEY = "teamloreExport"
 
 # Built again from the rest, or about running processes.
 NOT_EXPORTED = frozenset(
-    "chunks claim_keys embedding_progress index_totals postings providers store ticks totals "
-    "workers".split()
+    "chunks claim_keys embedding_progress index_totals postings providers sign_ins store "
+    "ticks totals workers".split()
 )
 
 

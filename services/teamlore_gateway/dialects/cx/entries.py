@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal
 
 from blake3 import blake3
 from pydantic import AfterValidator, Field
-from sqlalchemy import ColumnElement, Text, case, cast, func, or_, select
+from sqlalchemy import ColumnElement, case, func, select
 
 from teamlore.db.database import Tx
-from teamlore.ids import canonical_json
-from teamlore.memories import kinds
+from teamlore.memories import kinds, store
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.memories.store import Wording
@@ -102,11 +101,7 @@ def twin_of(tx: Tx, scope_id: int, wording: Wording) -> Memory | None:
 
 
 def labelled(wanted: Sequence[str] | None, tags: Sequence[str] | None) -> list[ColumnElement[bool]]:
-    # LIKE would ignore case on SQLite, and the two databases share no JSON operator for this.
-    listed = func.replace(func.replace(cast(Memory.tags, Text), '["', ',"'), '"]', '",')
-    needles = (canonical_json([tag]).replace('["', ',"').replace('"]', '",') for tag in tags or [])
-    has_tag = [func.replace(listed, needle, "") != listed for needle in needles]
-    return [*([KIND.in_(wanted)] if wanted else []), *([or_(*has_tag)] if has_tag else [])]
+    return [*([KIND.in_(wanted)] if wanted else []), *store.labelled(tags)]
 
 
 def title_of(memory: Memory) -> str:

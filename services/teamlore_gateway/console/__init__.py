@@ -1,0 +1,1 @@
+"""The web console. Its pages call the same operations as any client, with the visitor's token."""

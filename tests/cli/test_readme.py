@@ -1,0 +1,51 @@
+"""The README's commands, run as they stand."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.machine import new_checkout
+
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.md").read_text()
+COMMANDS = [
+    line.partition(" #")[0].strip()
+    for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL)
+    for line in block.splitlines()
+]
+
+
+def test_every_other_command_is_accounted_for():
+    """`make test` is this run, and test_install.py installs a clone."""
+    others = [each for each in COMMANDS if not each.startswith("teamlore ")]
+    assert others == ["make demo", "make test", "pip install .", "cd your-repo"]
+
+
+def test_demo_prints_the_briefing_that_is_shown():
+    has_it_all = [f"BIN={Path(sys.executable).parent}", "INSTALLED=README.md", "-o", "README.md"]
+    printed = subprocess.check_output(["make", "demo", *has_it_all], cwd=ROOT, text=True)
+    (shown,) = re.findall(r"```text\n(.*?)```", README, re.DOTALL)
+    assert set(shown.splitlines()) - set(printed.splitlines()) == {"..."}
+
+
+def test_commands_work_in_a_new_repo(laptop, tmp_path, monkeypatch):
+    repo = new_checkout(tmp_path / "your-repo", "git@github.com:acme/shop.git")
+    (laptop.folder / ".claude").mkdir()
+    monkeypatch.setenv("BROWSER", "echo opened %s")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    printed = ""
+    for command in (each for each in COMMANDS if each.startswith("teamlore ")):
+        process = laptop.start(*shlex.split(command)[1:], cwd=repo, stdin=subprocess.PIPE)
+        stdout, stderr = process.communicate("y\n", timeout=120)
+        assert (process.returncode, stderr) == (0, ""), command
+        printed += stdout
+    assert "teamlore hook SessionStart" in (repo / ".claude/settings.json").read_text()
+    for expected in (
+        "# Briefing for github.com/acme/shop",
+        "Nothing waits",
+        "opened http://127.0.0.1",
+    ):
+        assert expected in printed
