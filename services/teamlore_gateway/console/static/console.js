@@ -45,9 +45,5 @@ const place = sessionStorage.getItem("place");
 sessionStorage.removeItem("place");
 if (place !== null) (proposals[place] ?? proposals.at(-1))?.focus();
 
-// On a narrow screen, the picture starts at its middle.
-const picture = document.querySelector(".scrolls");
-picture?.scrollTo((picture.scrollWidth - picture.clientWidth) / 2, 0);
-
 // The embedded gateway leaves when it is idle, and someone is looking at it.
 setInterval(() => document.hidden || fetch("/healthz").catch(() => {}), 120_000);
