@@ -44,7 +44,9 @@ def chosen_repo(option: str | None) -> str:
         return repo_here()
     if not option.strip():
         raise InvalidRequest("--repo is empty.")
-    if re.match(r"\.{1,2}$|\.{0,2}/", option) and Path(option).is_dir():
+    if re.match(r"\.{1,2}$|\.{0,2}/", option):
+        if not Path(option).is_dir():
+            raise InvalidRequest(f"--repo {option} reads as a folder, and there is none.")
         return checkout.key_of_folder(option)
     return normalise_key(option)
 

@@ -14,7 +14,7 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs.kinds import Audit, Distill
 from teamlore.jobs.models import Job
-from teamlore.memories.models import ACTIVE, Memory
+from teamlore.memories.models import ACTIVE, Memory, Role
 from teamlore.review.models import UPDATE, Proposal, ProposalStatus, Sighting
 from teamlore.scopes.models import Scope
 from teamlore.shapes import Shape
@@ -85,6 +85,7 @@ class MemoryView(Record):
     supersedes_memory_id: str | None = None
     superseded_by: str | None
     deactivated_at: datetime | None
+    read_only: bool
 
     @classmethod
     def of(cls, tx: Tx, memory: Memory, **more: Any) -> Self:
@@ -93,6 +94,7 @@ class MemoryView(Record):
             memory,
             memory.scope_id,
             id=memory.uuid,
+            read_only=memory.role == Role.MIRROR,
             deactivated_at=None if memory.status == ACTIVE else memory.updated_at,
             **more,
         )

@@ -127,7 +127,7 @@ def test_search_correct_deactivate_and_undo(console, page):
     for number in range(30):
         console.call("remember", content=f"Filler {number}.", tags=["filler"])
     console.call("remember", key="a/b?c", content="Amounts are cents.")
-    console.sign_in().open("memories")
+    console.sign_in().open("memories", "&_block_vars=1")
     page.get_by_role("link", name="Next page").click()
     expect(page.locator(".item")).to_have_count(6)
     page.get_by_role("searchbox").fill("cents")

@@ -130,6 +130,27 @@ def test_git_hooks_keep_what_is_there_and_never_fail_git(repo, tmp_path, monkeyp
     assert {each.name: each.read_text() for each in (repo / ".hooks").iterdir()} == theirs
 
 
+def test_linked_hook_keeps_its_name_and_its_target(repo, tmp_path, monkeypatch):
+    script(tmp_path / "bin/teamlore", "#!/bin/sh\n")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    script(repo / "all.sh", f'#!/bin/sh\nbasename "$0" > {tmp_path}/name\n')
+    (link := repo / ".git/hooks/pre-commit").symlink_to("../../all.sh")
+    GitHooks(repo).install(["pre-commit"])
+    commit(repo, {})
+    GitHooks(repo).uninstall()
+    assert ((tmp_path / "name").read_text(), str(link.readlink())) == (
+        "pre-commit\n",
+        "../../all.sh",
+    )
+
+
+def test_no_file_of_a_person_is_replaced_and_no_mistyped_folder_becomes_a_repo(shared_laptop, repo):
+    (repo / "DECISIONS.md").write_text("Mine.")
+    for command, cause in (("task files .", "not teamlore's"), ("signals --repo ./no", "folder")):
+        assert cause in shared_laptop.run(*command.split(), cwd=repo, exit_code=1).stderr
+    assert (repo / "DECISIONS.md").read_text() == "Mine."
+
+
 def test_worktrees_are_apart_and_uncommitted_work_stays(repo):
     trees = Worktrees(repo)
     one, other = (Path(trees.ensure(name)["worktreePath"]) for name in ("a/b", "a-b"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from teamlore import Conflict
+from teamlore import Conflict, InvalidRequest
 from teamlore.continuity import task_text
 from teamlore_cli.continuity.documents import Decisions, Facts
 from tests.support.harness import REPO
@@ -19,11 +19,20 @@ def test_each_branch_has_its_task_and_a_new_one_sees_the_newest(lore):
         objective="Ship it",
         keyPaths=["x.py"],
         capsule="ship",
-        capsuleText="# Ship\nEdge: é",
+        capsuleText="# Ship\n- Edge: é\n--force it",
     )
     assert "on branch a)\n- Ship it" in (text := lore.briefing(branch="b"))
-    assert "Edge: é" in text and "## Memory" not in text
+    assert "- Edge: é\n- --force it" in text and "## Memory" not in text
+    for refused in ({"verificationCommands": ["cd api\npytest"]}, {"capsuleText": "Another's."}):
+        with pytest.raises(InvalidRequest):
+            lore.call("set_task", branch="b", **refused)
+    lore.call(
+        "correct_memory", key="task:a", content=task(lore, branch="a")["markdown"] + "By hand."
+    )
+    exact = ['grep "a  b"', "<!-- keep -->", "Capsule: no link"]
+    assert lore.call("set_task", branch="a", constraints=exact)["constraints"] == exact
     lore.call("set_task", branch="b", status="Half\n## Key Paths")
+    assert lore.call("list_branches") == ["b", "a"]
     lore.call("set_task", branch="c", objective="Other")
     lore.call("set_task", branch="a", clear=True)
     assert [(found := task(lore, branch=b)) and found["keyPaths"] for b in "abc"] == [
@@ -37,14 +46,14 @@ def test_each_branch_has_its_task_and_a_new_one_sees_the_newest(lore):
 
 def test_the_originals_task_file_is_read_and_nothing_in_it_is_lost():
     text = (
-        "\ufeff# Active Task\r\nLoose.\r\n## Objective\r\nFix it\r\n"
+        "\ufeff# Login\r\nLoose.\r\n## Objective\r\nFix it\r\n"
         "Capsule: `task-capsules/fix.md`\r\n"
-        "## Commands / Verification\r\n```sh\r\n# first\r\nmake test\r\n```\r\n"
+        "## Commands / Verification\r\n```sh\r\n# first\r\nmake \\\r\n  test\r\n```\r\n"
         "## Mine\r\n1. One\r\n-\r\n"
     )
     parts = task_text.parse(text)
     assert parts == {
-        "Notes": ["Loose."],
+        "Notes": ["Login", "Loose."],
         "Objective": ["Fix it"],
         "Capsule": ["fix"],
         "Commands / Verification": ["# first", "make test"],
@@ -69,6 +78,19 @@ def test_edited_pages_change_only_what_was_edited(lore):
     )
     held = {each["content"] for each in lore.call("list_memories")}
     assert held == {"Two\nlines.", "Services.", "# Why\n```\nSQLite.", "Because."}
+    decisions = Decisions(Client(), REPO)
+    decisions.save(decisions.text().replace("### New", "### Renamed"))
+    assert {each["content"] for each in lore.call("list_memories")} == held
+
+
+def test_switch_leaves_a_key_that_became_another_kind_of_memory(lore):
+    lore.call("remember", key="d", category="decision", content="Old.")
+    lore.call("commit_context", message="old")
+    lore.call("branch_context", name="old")
+    lore.call("remember", key="d", category="gotcha", content="New.")
+    lore.call("commit_context", message="new")
+    assert lore.call("switch_context", name="old")["changed"] == []
+    assert lore.call("get_memory", key="d")["content"] == "New."
 
 
 def test_switch_restores_and_merge_reports_conflicts(lore):

@@ -7,11 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sqlalchemy import delete, update
+from sqlalchemy import delete, text, update
 
-from teamlore import Forbidden
+from teamlore import Forbidden, InvalidRequest
 from teamlore.continuity import LOG_SESSION
 from teamlore.evidence.models import Event
+from teamlore.transfer.export import export
+from teamlore.transfer.importing import import_lines
 from teamlore_cli.continuity import coverage
 from tests.support.harness import AGENT, Harness
 
@@ -73,6 +75,32 @@ def test_tampering_is_named_and_a_repair_hides_nothing(lore, tampering, fault):
     assert (repair["seq"], repair["problem"]) == fault
     lore.execute(changing(4, author="again"))
     assert "has changed since" in broken(lore)[0][1]
+
+
+@pytest.mark.parametrize("damage", ["details = '{oops'", "created_at = 'yesterday'"])
+def test_unreadable_event_is_named_exported_and_not_merged(tmp_path, damage):
+    lore, other = Harness(home=tmp_path / "a"), Harness(home=tmp_path / "b")
+    for each in (lore, lore, other):
+        record(each)
+    lore.execute(text(f"UPDATE events SET {damage} WHERE seq = 2"))
+    assert broken(lore)[0][0] == 2
+    lines = b"".join(export(lore.database)).splitlines()
+    with pytest.raises(InvalidRequest, match="event 2 of continuity:log"):
+        import_lines(other.database, lines, tmp_path)
+    assert lore.call("repair_chains") and broken(lore) == []
+    for each in (lore, other):
+        each.close()
+
+
+def test_routine_events_push_out_no_news(lore, monkeypatch):
+    monkeypatch.setattr("teamlore.briefing.task_sections._EVENTS_READ", 2)
+    failed = record(lore, status="failure")
+    record(lore, "Fails otherwise.", status="failure", resolves=[failed["seq"]])
+    record(lore, "We chose hay.", kind="decision")
+    for _ in range(3):
+        record(lore, source="auto-cycle")
+    assert "We chose hay." in lore.briefing()
+    assert lore.call("get_signals")["counts"]["openRisks"] == 1
 
 
 def test_caller_cannot_forge_a_repair(lore):

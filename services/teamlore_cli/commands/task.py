@@ -99,8 +99,12 @@ def _opened(page: Page, place: dict[str, str | None]) -> tuple[str, Callable[[st
     task = client.call("get_task", place) or {"markdown": "", "version": 0, "capsule": ""}
 
     def save(text: str) -> str:
-        field = "markdown" if page is Page.TASK else "capsuleText"
-        client.call("set_task", place, **{field: text}, baseVersion=task["version"])
+        own = (
+            {"markdown": text}
+            if page is Page.TASK
+            else {"capsuleText": text, "capsule": task["capsule"]}
+        )
+        client.call("set_task", place | own, baseVersion=task["version"])
         return "Saved."
 
     if page is Page.TASK:

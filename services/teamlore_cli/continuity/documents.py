@@ -17,7 +17,7 @@ _FACTS = {"Repo": "repo-fact", "Architecture": "architecture"}
 class Facts:
     """Each is one item of a list."""
 
-    name = "PROJECT_MEMORY.md"
+    name, title = "PROJECT_MEMORY.md", "Project Memory"
     categories: tuple[str, ...] = tuple(_FACTS.values())
 
     def __init__(self, client: Client, repo: str) -> None:
@@ -25,10 +25,12 @@ class Facts:
         lists = (
             every(client, "list_memories", scopeKey=repo, category=each) for each in self.categories
         )
-        self._held = [memory for found in lists for memory in reversed(list(found))]
+        self._held = [
+            each for found in lists for each in reversed(list(found)) if not each["readOnly"]
+        ]
 
     def text(self) -> str:
-        lines = ["# Project Memory"]
+        lines = [f"# {self.title}"]
         for heading, category in _FACTS.items():
             own = (each for each in self._held if each["category"] == category)
             lines += [
@@ -46,7 +48,9 @@ class Facts:
             left = [each for each in left if each is not old]
             if not old or old["content"].split() != entry["content"].split():
                 name = "correct_memory" if old else "remember"
-                self._client.call(name, self._repo | entry, key=old and old["key"])
+                key = self._client.call(name, self._repo | entry, key=old and old["key"])["key"]
+                # The same words under another heading get the same key.
+                left = [each for each in left if each["key"] != key]
                 count += 1
         for memory in left:
             self._client.call(
@@ -55,7 +59,7 @@ class Facts:
         return count + len(left)
 
     def _read(self, text: str) -> Iterator[Json]:
-        for heading, lines in task_text.parse(text).items():
+        for heading, lines in task_text.parse(text, self.title).items():
             if heading not in _FACTS:
                 raise InvalidRequest(
                     f"Facts go under {' or '.join(_FACTS)}, not {one_line(heading, 60)}."
@@ -72,7 +76,7 @@ class Facts:
 class Decisions(Facts):
     """Each is a section, known by its heading."""
 
-    name = "DECISIONS.md"
+    name, title = "DECISIONS.md", "Decisions"
     categories = ("decision",)
 
     def text(self) -> str:
@@ -81,12 +85,12 @@ class Decisions(Facts):
         blocks = (
             f"### {_title(each)}\n\n{body}" for each, body in zip(self._held, bodies, strict=True)
         )
-        return "\n\n".join(["# Decisions", *blocks]) + "\n"
+        return "\n\n".join([f"# {self.title}", *blocks]) + "\n"
 
     def _read(self, text: str) -> Iterator[Json]:
         found = [each for each in sections.parse(text) if each.level in (2, 3)]
         opening = text[: found[0].start if found else None]
-        if task_text.parse(opening):
+        if task_text.parse(opening, self.title):
             raise InvalidRequest("Each decision starts with a heading, such as `### Use Postgres`.")
         for each, end in zip(found, [*(each.start for each in found[1:]), len(text)], strict=False):
             body = re.sub(rf"(?m)^\\{_MARKUP}", "", text[each.heading_end : end])

@@ -13,6 +13,9 @@ from teamlore.scopes.paths import slug
 from teamlore_cli.continuity.documents import Decisions, Facts
 from teamlore_cli.paging import every
 
+# In a folder whose files may be replaced.
+_MARK = ".written-by-teamlore"
+
 
 def file_name(name: str) -> str:
     """Two names that differ get different files."""
@@ -50,7 +53,12 @@ def write(client: Client, place: Mapping[str, Any], folder: Path, **asked: Any) 
         "typed-memory.json": json.dumps(client.call("get_signals", scopeKey=repo), indent=2) + "\n",
         "rehydrated/latest.md": client.call("get_briefing", place, **asked)["text"] + "\n",
     }
+    if not (folder / _MARK).exists() and (
+        taken := [name for name in texts if (folder / name).exists()]
+    ):
+        raise InvalidRequest(f"{folder / taken[0]} is not teamlore's. Choose another folder.")
     try:
+        (make_private_directory(folder) / _MARK).touch()
         if folder == folder_of(repo):
             # So that what was purged does not linger in the folder that is ours.
             for old in (*folder.glob("task-capsules/*.md"), *folder.glob("snapshots/*.md")):

@@ -1,5 +1,6 @@
 """Add teamlore to a repo's git hooks, beside what they do already."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -14,9 +15,15 @@ KNOWN = (*USUAL, "pre-commit", "post-checkout")
 _SWITCH = "teamlore.githooks"
 _BLOCK = re.compile(rb"^# teamlore: begin\n.*?^# teamlore: end\n", re.DOTALL | re.MULTILINE)
 _SHELL = re.compile(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b[^\n\r]*\n")
-_KEPT = ".before-teamlore"
+# A hook keeps its name in there, since many a script acts on that.
+_KEPT = "before-teamlore"
 _ALONE = b"#!/bin/sh\n# Written by teamlore.\n"
-_WRAPPER = _ALONE + f'[ -x "$0{_KEPT}" ] || exit 0\nexec "$0{_KEPT}" "$@"\n'.encode()
+_WRAPPER = (
+    _ALONE
+    + (
+        f'kept="$(dirname "$0")/{_KEPT}/$(basename "$0")"\n[ ! -x "$kept" ] || exec "$kept" "$@"\n'
+    ).encode()
+)
 
 
 class GitHooks:
@@ -37,7 +44,7 @@ class GitHooks:
     def install(self, names: list[str]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         for name in names:
-            file, kept = self.folder / name, self.folder / (name + _KEPT)
+            file, kept = self.folder / name, self.folder / _KEPT / name
             script = _BLOCK.sub(b"", _read(file)) if os.path.lexists(file) else _ALONE
             # Another language, a link or a hook that is turned off cannot take our lines.
             if os.path.lexists(file) and (
@@ -45,7 +52,7 @@ class GitHooks:
             ):
                 if os.path.lexists(kept):
                     raise Conflict(f"{kept} is in the way. Move it, and run this again.")
-                file.rename(kept)
+                _move(file, kept)
                 script = _WRAPPER
             # First, since the rest may exit.
             first, _, rest = script.partition(b"\n")
@@ -61,8 +68,10 @@ class GitHooks:
             script, found = _BLOCK.subn(b"", _read(file))
             if found and script in (_ALONE, _WRAPPER):
                 file.unlink()
-                if os.path.lexists(kept := file.with_name(file.name + _KEPT)):
-                    kept.rename(file)
+                if os.path.lexists(kept := self.folder / _KEPT / file.name):
+                    _move(kept, file)
+                    with contextlib.suppress(OSError):
+                        kept.parent.rmdir()
             elif found:
                 file.write_bytes(script)
 
@@ -71,6 +80,15 @@ class GitHooks:
             self._root, "rev-parse", "--path-format=absolute", "--git-common-dir"
         )
         return not any(map(self.folder.is_relative_to, (self._root, common)))
+
+
+def _move(hook: Path, to: Path) -> None:
+    to.parent.mkdir(exist_ok=True)
+    if hook.is_symlink() and not hook.readlink().is_absolute():
+        to.symlink_to(os.path.relpath(hook.parent / hook.readlink(), to.parent))
+        hook.unlink()
+    else:
+        hook.rename(to)
 
 
 def _read(file: Path) -> bytes:

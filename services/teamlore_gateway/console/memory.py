@@ -5,10 +5,11 @@ from datetime import datetime
 from starlette.responses import Response
 
 from teamlore.errors import Conflict, InvalidRequest
-from teamlore_gateway.console.rendering import as_csv, scope_of
+from teamlore_gateway.console.rendering import as_csv, link, scope_of
 from teamlore_gateway.console.visit import PAGE_SIZE, Json, Visit
 
 _COLUMNS = "key title content category tags trust status author version updatedAt".split()
+_FILTERS = ("category", "trust", "tag", "status")
 _SCOPES_OFFERED, _BEST, _HANDOFFS_READ = 200, 100, 20
 
 
@@ -33,6 +34,7 @@ def search(visit: Visit) -> Response:
         page=page,
         scopes=list(dict.fromkeys([*map(scope_of, scopes), chosen])),
         chosen=chosen,
+        export=link("memories.csv", scope=chosen, **{name: visit.asked(name) for name in _FILTERS}),
     )
 
 

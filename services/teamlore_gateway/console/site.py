@@ -21,21 +21,24 @@ from teamlore_gateway.console.rendering import HOME, render
 from teamlore_gateway.console.visit import Visit
 from teamlore_gateway.origins import OriginCheck
 
-_PAGES: dict[str, Callable[[Visit], Response]] = {
-    "GET ": overview.show,
-    "GET spend.csv": overview.export,
-    "GET review": review.show,
-    "POST review": review.decide,
-    "GET memories": memory.search,
+_OF_A_REPO: dict[str, Callable[[Visit], Response]] = {
     "GET memories.csv": memory.export,
     "GET memory": memory.show,
     "POST memory": memory.change,
-    "GET repos": repos.index,
     "GET briefing": repos.briefing,
     "GET timeline": repos.timeline,
     "GET session": repos.session,
     "GET sleep": repos.sleep,
     "GET graph": repos.graph,
+}
+_PAGES = {
+    "GET ": overview.show,
+    "GET spend.csv": overview.export,
+    "GET review": review.show,
+    "POST review": review.decide,
+    "GET memories": memory.search,
+    **_OF_A_REPO,
+    "GET repos": repos.index,
     "GET jobs": jobs.show,
     "POST jobs": jobs.change,
 }
@@ -101,6 +104,8 @@ class Site:
             return RedirectResponse(HOME, 303)
         if route not in _PAGES:
             raise NotFound("There is no such page.")
+        if route in _OF_A_REPO and not visit.scope:
+            return RedirectResponse(f"{HOME}/repos", 303)
         return _PAGES[route](visit)
 
     def _visit(self, request: Request, form: Form) -> Visit:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from teamlore.access.principal import Capability
+from teamlore.continuity import tasks
 from teamlore.evidence.models import BranchTip, Session
 from teamlore.graph import queries
 from teamlore.graph.models import Entity, Mention
@@ -101,13 +102,15 @@ def list_sessions(call: Call, request: Paged) -> list[SessionView] | Page[Sessio
 
 @operation(Capability.READ, OPERATOR)
 def list_branches(call: Call, request: Scoped) -> list[str]:
-    """The 50 git branches that a scope's sessions were last on."""
-    found = (
-        select(BranchTip.branch)
-        .filter_by(scope_id=call.scope_id(request))
-        .group_by(BranchTip.branch)
+    """The git branches that a scope's sessions were last on, and those with a task: 50 of each."""
+    scope_id = call.scope_id(request)
+    tips = select(BranchTip.branch).filter_by(scope_id=scope_id).group_by(BranchTip.branch)
+    worked_on = call.tx.scalars(tips.order_by(func.max(BranchTip.at).desc()).limit(_BRANCHES)).all()
+    planned = (
+        tasks.of_kind(scope_id, tasks.TASK).filter_by(status=ACTIVE).order_by(Memory.id.desc())
     )
-    return list(call.tx.scalars(found.order_by(func.max(BranchTip.at).desc()).limit(_BRANCHES)))
+    names = map(tasks.name_of, call.tx.scalars(planned.limit(_BRANCHES)))
+    return list(filter(None, dict.fromkeys([*worked_on, *names])))
 
 
 class GetGraph(Scoped):

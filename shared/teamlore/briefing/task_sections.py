@@ -3,11 +3,12 @@
 Ranks below 0 come before everything from a handoff, because someone stated them on purpose.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from teamlore.briefing.layout import Entry, Section
-from teamlore.continuity import CONTEXT_OP, CYCLE, LOG_SESSION, log, task_text, tasks
+from teamlore.continuity import LOG_SESSION, log, task_text, tasks
 from teamlore.continuity.log import Logged
 from teamlore.continuity.task_text import HEADINGS
 from teamlore.db.database import Tx
@@ -52,18 +53,15 @@ def task_sections(
         return sections
     risks, total = log.open_risks(tx, session, min(budget // _SHORTEST_RISK_TOKENS + 1, 2_000))
     at_risk = [_entry(each, -1 if n < _URGENT_RISKS else 1, now) for n, each in enumerate(risks)]
-    recent = [
-        e
-        for e in log.newest(tx, session, _EVENTS_READ)
-        if e.source != CYCLE and e.kind != CONTEXT_OP
-    ]
+    recent = log.newest(tx, session, _EVENTS_READ)
+    ages = {each.seq: place for place, each in enumerate(recent)}
     matching = log.newest(tx, session, len(hit_ids), Event.id.in_(hit_ids)) if hit_ids else []
     words = set(query_terms(" ".join([query, *parts.get(HEADINGS["objective"], [])])))
     shown = {each.seq for each in risks}
     others = {each.seq: each for each in (*recent, *matching) if each.seq not in shown}
     names = [query, *parts.get(HEADINGS["capsule"], [])]
     scored = [
-        (_points(each, session.last_seq, words, names, each in matching), each)
+        (_points(each, ages.get(each.seq, _EVENTS_READ), words, names, each in matching), each)
         for each in others.values()
     ]
     scored.sort(key=lambda each: (-sum(each[0].values()), -each[1].seq))
@@ -106,7 +104,11 @@ def _of_task(
         )
     for name in parts.get(HEADINGS["capsule"], [])[:3]:
         if found := tasks.capsule(tx, task.scope_id, name):
-            lines = [line.lstrip("#-* ") for line in found.content.splitlines() if line.strip()]
+            lines = [
+                task_text.without_marker(re.sub("^#+ ", "", line.strip()))
+                for line in found.content.splitlines()
+                if line.strip()
+            ]
             entries = [Entry(line, 4 if n else 0) for n, line in enumerate(lines[:_CAPSULE_LINES])]
             title = f"Capsule (get_memory with key {one_line(found.key, 100)} has it all)"
             sections.append(Section(title, "capsule line", entries, len(lines) - len(entries)))
@@ -114,13 +116,13 @@ def _of_task(
 
 
 def _points(
-    event: Logged, newest: int, words: set[str], names: Sequence[str], matches: bool
+    event: Logged, age: int, words: set[str], names: Sequence[str], matches: bool
 ) -> dict[str, int]:
     held = query_terms(
         " ".join([event.summary[:2_000], event.task or "", *event.paths, *event.symbols])
     )
     return {
-        "recent": max(0, 28 - (newest - event.seq)),
+        "recent": max(0, 28 - age),
         "status": _STATUS_POINTS.get(event.status, 0),
         "kind": _KIND_POINTS.get(event.kind, 0),
         "words": 5 * len(words.intersection(held)),

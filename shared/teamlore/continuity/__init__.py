@@ -2,5 +2,5 @@
 
 # The session of a repo's typed events.
 LOG_SESSION = "continuity:log"
-# A source and a kind of event that teamlore itself records. They are no news to an agent.
+# A source and a kind of event that teamlore itself records.
 CYCLE, CONTEXT_OP = "auto-cycle", "context-op"

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Select, func, select
 
-from teamlore.continuity import CYCLE, LOG_SESSION
+from teamlore.continuity import CONTEXT_OP, CYCLE, LOG_SESSION
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import IS_KEPT, Event, OpenRisk, Role, Session
@@ -16,6 +16,8 @@ from teamlore.evidence.typed import Typed
 from teamlore.shapes import Shape
 
 _READ, _LISTED = 500, 12
+# The kind of event that teamlore records of its own doings. It is no news to an agent.
+_ROUTINE = "routine"
 DECISION_KINDS = ("decision", "adr", "architecture-decision")
 
 
@@ -51,7 +53,10 @@ def record(
 ) -> Event:
     """In the locked log. An id that it holds already adds nothing."""
     details = {"event": typed.model_dump(mode="json", exclude_defaults=True)}
-    if fresh := sessions.unseen(tx, log, [NewEvent(Role.TOOL, summary, external_id, at, details)]):
+    kind = _ROUTINE if typed.source == CYCLE or typed.kind == CONTEXT_OP else None
+    if fresh := sessions.unseen(
+        tx, log, [NewEvent(Role.TOOL, summary, external_id, at, details, kind)]
+    ):
         sessions.append(tx, log, fresh, author=author, branch=None)
     which = Event.external_id == external_id if external_id else Event.seq == log.last_seq
     return tx.scalars(select(Event).where(Event.session_id == log.id, which)).one()
@@ -60,7 +65,9 @@ def record(
 def newest(
     tx: Tx, log: Session | None, limit: int, *conditions: ColumnElement[bool]
 ) -> list[Logged]:
-    found = select(Event).where(Event.session_id == (log.id if log else 0), IS_KEPT, *conditions)
+    found = select(Event).where(
+        Event.session_id == (log.id if log else 0), IS_KEPT, Event.kind != _ROUTINE, *conditions
+    )
     return [
         Logged.from_event(each)
         for each in tx.scalars(found.order_by(Event.seq.desc()).limit(limit))
@@ -100,8 +107,8 @@ class Signals(Shape):
 
 
 def signals(tx: Tx, log: Session | None) -> Signals:
-    """Of the last 500 events, without the cycle's own. A risk stays open however old it is."""
-    events = [each for each in newest(tx, log, _READ) if each.source != CYCLE]
+    """Of the last 500 events, without routine ones. A risk stays open however old it is."""
+    events = newest(tx, log, _READ)
     risks, open_count = open_risks(tx, log, _LISTED)
     return Signals(
         top_tasks=commonest(filter(None, (each.task for each in events))),

@@ -26,12 +26,14 @@ _ALSO_KNOWN_AS = {
     "status": HEADINGS["status"],
 }
 _OTHER = "Notes"
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)])(?: +|$)")
-_FRAMING = re.compile(r"(?:```|~~~)\w*|<!--.*-->|")
-_SAID = re.compile(r"(?i)capsule: *`?(?:task-capsules/)?(.+?)(?:\.md)?`?")
+_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) +")
+_TITLE = "Active Task"
+_FRAMING = re.compile(r"(?:```|~~~)\w*|<!--.*-->|[-*+]?")
+# How the original links one.
+_CAPSULE = re.compile(r"(?i)(?:[-*] +)?capsule: *`?(?:\S*task-capsules/)?(\S+)\.md`?")
 
 
-def parse(text: str) -> Parts:
+def parse(text: str, title: str = _TITLE) -> Parts:
     """A heading that is not ours is kept. Words under none go under Notes."""
     if "\0" in text:
         raise InvalidRequest("A task must be text in UTF-8.")
@@ -39,28 +41,32 @@ def parse(text: str) -> Parts:
     found = sections.parse(text)
     pieces = [(_OTHER, text[: found[0].start if found else None].removeprefix(sections.BOM))]
     for place, each in enumerate(found):
-        name = _ALSO_KNOWN_AS.get(each.heading.casefold())
-        is_title = not place and each.level == 1
-        pieces.append(
-            (
-                name or (_OTHER if is_title else each.heading or _OTHER),
-                text[each.heading_end : each.own_end],
-            )
+        heading, body = (
+            _ALSO_KNOWN_AS.get(each.heading.casefold()),
+            text[each.heading_end : each.own_end],
         )
+        if not (heading or place) and each.level == 1:
+            heading, body = _OTHER, f"{each.heading}\n{body}".removeprefix(f"{title}\n")
+        pieces.append((heading or each.heading or _OTHER, body))
     for heading, body in pieces:
-        for line in map(str.strip, sections.LINE_END.split(body)):
-            item = line[marker.end() :] if (marker := _ITEM.match(line)) else line
-            capsule = _SAID.fullmatch(item)
-            if not _FRAMING.fullmatch(item):
-                parts.setdefault(HEADINGS["capsule"] if capsule else heading, []).append(
-                    capsule[1] if capsule else item
-                )
+        joined = re.sub(r" *\\\n +", " ", sections.LINE_END.sub("\n", body))
+        for line in map(str.strip, joined.split("\n")):
+            if capsule := _CAPSULE.fullmatch(line):
+                parts.setdefault(HEADINGS["capsule"], []).append(capsule[1])
+            elif not _FRAMING.fullmatch(line):
+                parts.setdefault(heading, []).append(without_marker(line))
     return parts
 
 
+def without_marker(line: str) -> str:
+    return line[marker.end() :] if (marker := _ITEM.match(line)) else line
+
+
 def render(parts: Mapping[str, Sequence[str]], *, with_blanks: bool = False) -> str:
-    blocks = ["# Active Task"]
+    blocks = [f"# {_TITLE}"]
     for heading in dict.fromkeys([*HEADINGS.values(), *parts]):
-        lines = [f"- {' '.join(line.split())}" for line in parts.get(heading, []) if line.strip()]
+        lines = [f"- {line.strip()}" for line in parts.get(heading, []) if line.strip()]
+        if any(map(sections.LINE_END.search, lines)):
+            raise InvalidRequest(f"Each item of {heading} must be one line. Put more in a capsule.")
         blocks += ["\n".join([f"## {heading}", *lines])] if lines or with_blanks else []
     return "\n\n".join(blocks) + "\n"

@@ -47,10 +47,8 @@ def write(
 ) -> Memory:
     wording = memories.Wording(key_of(category, name), text, category)
     held = memories.find(tx, scope_id, wording.key)
-    if held and (held.role != Role.TASK or held.trust == Trust.REVIEWED):
-        raise Conflict(
-            f"The key {wording.key!r} is another memory's, or reviewed.", code="key_taken"
-        )
+    if held and held.role != Role.TASK:
+        raise Conflict(f"The key {wording.key!r} is another memory's.", code="key_taken")
     return memories.write(
         tx, scope_id, wording, trust=Trust.ASSERTED, author=author, role=Role.TASK, status=status
     )

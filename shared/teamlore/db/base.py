@@ -1,5 +1,6 @@
 """The declarative base, and column types that behave alike on both databases."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -30,6 +31,39 @@ class UtcTime(TypeDecorator[datetime]):
         if value is None:
             return None
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class ForgivingTime(UtcTime):
+    """For a chained column. A damaged value reads as another, and `verify` can name its row."""
+
+    cache_ok = True
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Any:
+        return _forgiving(
+            super().result_processor(dialect, coltype), lambda _: datetime.fromtimestamp(0, UTC)
+        )
+
+
+class ForgivingJson(TypeDecorator[JsonObject]):
+    """As `ForgivingTime`."""
+
+    impl = JSON(none_as_null=True)
+    cache_ok = True
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Any:
+        return _forgiving(
+            super().result_processor(dialect, coltype), lambda raw: {"unreadable": str(raw)}
+        )
+
+
+def _forgiving(read: Any, instead: Callable[[object], object]) -> Any:
+    def read_anyway(raw: object) -> object:
+        try:
+            return read(raw)
+        except (ValueError, TypeError):
+            return instead(raw)
+
+    return read and read_anyway
 
 
 class Base(DeclarativeBase):

@@ -5,7 +5,14 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.continuity import LOG_SESSION
-from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId
+from teamlore.db.base import (
+    NEVER_REUSE_IDS,
+    Base,
+    ForgivingJson,
+    ForgivingTime,
+    JsonObject,
+    SerialId,
+)
 from teamlore.jobs.ledger import Terms
 from teamlore.jobs.models import Lane
 
@@ -107,10 +114,10 @@ class Event(Base):
     kind: Mapped[str]
     role: Mapped[str]
     content: Mapped[str]
-    details: Mapped[JsonObject | None]
+    details: Mapped[JsonObject | None] = mapped_column(ForgivingJson)
     author: Mapped[str]
     branch: Mapped[str | None]
-    created_at: Mapped[datetime]
+    created_at: Mapped[datetime] = mapped_column(ForgivingTime)
 
     chain_version: Mapped[int]
     # Empty once the text is erased.

@@ -39,8 +39,8 @@ class Typed(Shape):
 
     @property
     def is_a_risk(self) -> bool:
-        is_trouble = self.status in ("warning", "failure") or self.kind in _RISKY_KINDS
-        return is_trouble and self.status != "success" and not self.resolves
+        is_so_by_kind = self.kind in _RISKY_KINDS and self.status == "info" and not self.resolves
+        return is_so_by_kind or self.status in ("warning", "failure")
 
     def subject(self, summary: str) -> str:
         """Its commands; without any, its kind with its task and paths; without those, its words."""

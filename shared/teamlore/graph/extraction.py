@@ -43,6 +43,7 @@ _ENTITY = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?;:])\s+|\n")
 _COMMON = STOP_WORDS | frozenset(
     "user users always never please use note new every no not yes ok today yesterday redacted "
+    "fyi btw reminder todo "
     "monday tuesday wednesday thursday friday saturday sunday".split()
 )
 

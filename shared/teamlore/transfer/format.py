@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import JSON, Column, Table
 
 from teamlore.db import schema
+from teamlore.db.base import ForgivingJson
 from teamlore.text import storable
 
 VERSION = 1
@@ -38,7 +39,7 @@ def column_value(column: Column[Any], given: Any) -> Any:
     """Raises `ValueError` for what the column cannot hold, which SQLite would not refuse."""
     if given is None and column.nullable:
         return None
-    kind = dict if isinstance(column.type, JSON) else column.type.python_type
+    kind = dict if isinstance(column.type, JSON | ForgivingJson) else column.type.python_type
     if kind is datetime and isinstance(given, str):
         moment = datetime.fromisoformat(given)
         return moment.astimezone(UTC) if moment.tzinfo else moment

@@ -6,7 +6,7 @@ So are sleep's records and the graph, which the next cycle builds again.
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Table, exists, select, tuple_
@@ -14,7 +14,8 @@ from sqlalchemy import Table, exists, select, tuple_
 from teamlore.checkpoints import scheduling
 from teamlore.db.database import Tx, upsert
 from teamlore.erasure.purge import Purge
-from teamlore.evidence import sessions
+from teamlore.errors import InvalidRequest
+from teamlore.evidence import integrity, sessions
 from teamlore.evidence.models import Role, Session
 from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
@@ -122,7 +123,9 @@ class Merge:
         return row
 
     def _merge(self, table: Table, rows: list[Row]) -> None:
-        if table.name == "counters":
+        if table.name == "sessions":
+            self._require_whole_chains(self._ids_here(table, rows))
+        elif table.name == "counters":
             rows = [row for row in rows if row["name"].startswith(("batch:", "tokens:"))]
         elif table.name == "jobs":
             rows = [row for row in rows if row["kind"] not in (Consolidate.kind, Sleep.kind)]
@@ -141,6 +144,17 @@ class Merge:
             self._insert(table, fresh)
         if reconcile := self._reconcile.get(table.name):
             reconcile(shared)
+
+    def _require_whole_chains(self, shared: Iterable[int]) -> None:
+        """Turns that join a chain here are sealed afresh, which would hide their damage."""
+        for session in (self._source.get_one(Session, each) for each in shared):
+            if fault := integrity.first_fault(self._source, session):
+                message = (
+                    f"In the export, event {fault.seq} of {session.external_id} {fault.problem}."
+                )
+                raise InvalidRequest(
+                    f"{message} Repair it where it came from.", code="invalid_export"
+                )
 
     def _ids_here(self, table: Table, rows: Sequence[Row]) -> dict[int, int]:
         if not (names := _IDENTITY.get(table.name)):

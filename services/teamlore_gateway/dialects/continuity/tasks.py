@@ -82,14 +82,15 @@ def set_task(call: Call, request: SetTask) -> Task | None:
     if request.base_version not in (None, earlier.version if earlier else 0):
         raise Conflict("The task has changed meanwhile.", code="base_version_moved")
     # A new objective on a new branch is another task than the one that it was shown.
-    is_another = earlier and request.objective and tasks.name_of(earlier) != (request.branch or "")
+    is_inherited = earlier and tasks.name_of(earlier) != (request.branch or "")
+    is_another = is_inherited and request.objective
     kept = "" if request.clear or is_another or not earlier else earlier.content
     parts = task_text.parse(request.markdown or kept)
     for name, heading in HEADINGS.items():
         if (given := getattr(request, name)) is not None:
             parts[heading] = given.splitlines() if isinstance(given, str) else given
     if request.capsule_text:
-        if not parts.get(HEADINGS["capsule"]):
+        if not parts.get(HEADINGS["capsule"]) or (is_inherited and not request.capsule):
             raise InvalidRequest("Give capsule, a name for the capsule's text.")
         tasks.write(
             tx, scope.id, tasks.CAPSULE, parts[HEADINGS["capsule"]][0], request.capsule_text, author
