@@ -9,12 +9,14 @@ from sqlalchemy import ColumnElement, Integer, Select, case, func, literal_colum
 from sqlalchemy.orm import aliased
 
 from teamlore.db.database import Tx
+from teamlore.db.joins import in_order
 from teamlore.graph.models import Entity, Mention, Relation
 from teamlore.memories.models import ACTIVE, Memory
 
 _MOST_NODES = 200
 _MEMORIES_LISTED = 100
 _spelling, _source, _target = aliased(Entity), aliased(Entity), aliased(Entity)
+_ENDS = _source.canonical, _target.canonical
 
 
 class Node(NamedTuple):
@@ -37,14 +39,13 @@ class Edge(NamedTuple):
 
 
 def _mentions(scope_id: int, *columns: Any) -> Select[*tuple[Any, ...]]:
-    return (
-        select(*columns)
-        .select_from(Entity)
-        .join(_spelling, (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.key))
-        .join(Mention, (Mention.scope_id == scope_id) & (Mention.key == _spelling.key))
-        .join(Memory, Memory.id == Mention.memory_id)
-        .where(Entity.scope_id == scope_id, Memory.status == ACTIVE)
+    tables = in_order(
+        Entity,
+        (_spelling, (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.key)),
+        (Mention, (Mention.scope_id == scope_id) & (Mention.key == _spelling.key)),
+        (Memory, (Memory.id == Mention.memory_id) & (Memory.status == ACTIVE)),
     )
+    return select(*columns).select_from(tables).where(Entity.scope_id == scope_id)
 
 
 def nodes(tx: Tx, scope_id: int, *conditions: ColumnElement[bool], limit: int) -> list[Node]:
@@ -61,21 +62,28 @@ def memory_ids(tx: Tx, scope_id: int, node: Node) -> list[int]:
     return list(tx.scalars(found.order_by(Memory.id.desc()).limit(_MEMORIES_LISTED)))
 
 
-def _edges(scope_id: int, *columns: Any) -> Select[*tuple[Any, ...]]:
+def _edges(
+    scope_id: int, near: Any, ends: Sequence[Any], *columns: Any
+) -> Select[*tuple[Any, ...]]:
+    """Those with one of these ends at a `_spelling` that `near` selects."""
+    touches = ((Relation.scope_id == scope_id) & (end == _spelling.key) for end in ends)
+    tables = in_order(
+        near,
+        (Relation, or_(*touches) & Relation.valid_until.is_(None)),
+        (_source, (_source.scope_id == scope_id) & (_source.key == Relation.source)),
+        (_target, (_target.scope_id == scope_id) & (_target.key == Relation.target)),
+        (Memory, (Memory.id == Relation.memory_id) & (Memory.status == ACTIVE)),
+    )
     return (
         select(*columns)
-        .select_from(Relation)
-        .join(_source, (_source.scope_id == scope_id) & (_source.key == Relation.source))
-        .join(_target, (_target.scope_id == scope_id) & (_target.key == Relation.target))
-        .join(Memory, Memory.id == Relation.memory_id)
-        .where(Relation.scope_id == scope_id, Relation.valid_until.is_(None))
-        .where(Memory.status == ACTIVE, _source.canonical != _target.canonical)
+        .select_from(tables)
+        .where(_spelling.scope_id == scope_id, _source.canonical != _target.canonical)
     )
 
 
 def counts(tx: Tx, scope_id: int) -> tuple[int, int]:
     """Of entities and of edges."""
-    edges = _edges(scope_id, _source.canonical, _target.canonical, Relation.type).distinct()
+    edges = _edges(scope_id, _spelling, [Relation.source], *_ENDS, Relation.type).distinct()
     return (
         tx.scalar(_mentions(scope_id, func.count(Entity.id.distinct()))) or 0,
         tx.scalar(select(func.count()).select_from(edges.subquery())) or 0,
@@ -88,14 +96,10 @@ def neighbourhood(tx: Tx, scope_id: int, name: str, depth: int) -> tuple[list[No
     reach = start.where(Entity.scope_id == scope_id, Entity.key == name.casefold()).cte(
         recursive=True
     )
-    near = _spelling.key
-    far = case((Relation.source == near, _target.canonical), else_=_source.canonical)
-    further = (
-        _edges(scope_id, far, reach.c.depth + 1)
-        .join(_spelling, or_(Relation.source == near, Relation.target == near))
-        .join(reach, reach.c.key == _spelling.canonical)
-        .where(_spelling.scope_id == scope_id, reach.c.depth < depth)
-    )
+    near = in_order(reach, (_spelling, _spelling.canonical == reach.c.key))
+    far = case((Relation.source == _spelling.key, _target.canonical), else_=_source.canonical)
+    further = _edges(scope_id, near, [Relation.source, Relation.target], far, reach.c.depth + 1)
+    further = further.where(reach.c.depth < depth)
     # Both databases go breadth first, and stop the recursion at the limit.
     walked = tx.scalars(select(reach.union(further).c.key).limit(_MOST_NODES * depth))
     keys = list(dict.fromkeys(walked))[:_MOST_NODES]
@@ -104,8 +108,9 @@ def neighbourhood(tx: Tx, scope_id: int, name: str, depth: int) -> tuple[list[No
 
 
 def _between(tx: Tx, scope_id: int, found: Sequence[Node]) -> list[Edge]:
-    names, ends = {node.key: node.name for node in found}, (_source.canonical, _target.canonical)
-    rows = _edges(scope_id, *ends, Relation).where(*(end.in_(names) for end in ends))
+    names = {node.key: node.name for node in found}
+    rows = _edges(scope_id, _spelling, [Relation.source], *_ENDS, Relation)
+    rows = rows.where(_spelling.canonical.in_(names), _target.canonical.in_(names))
     stated: defaultdict[tuple[str, str, str], list[Relation]] = defaultdict(list)
     for source, target, relation in tx.execute(rows.order_by(Relation.id)):
         stated[names[source], names[target], relation.type].append(relation)
