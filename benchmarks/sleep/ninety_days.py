@@ -1,12 +1,13 @@
 """A synthetic team's 90 days through MemForge's operations, with and without sleep, and no model.
 
-python -m benchmarks.sleep.ninety_days
+python -m benchmarks.sleep.ninety_days [SEED]
 """
 
 import contextlib
 import logging
 import random
 import statistics
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -76,8 +77,8 @@ Fact = tuple[str, int]
 class Team:
     """Each day: two new facts, a change, four repeats and four pieces of noise."""
 
-    def __init__(self) -> None:
-        self.chance = random.Random(90)
+    def __init__(self, seed: int) -> None:
+        self.chance = random.Random(seed)
         self._unknown = [(service, kind) for service in SERVICES for kind in range(len(ATTRIBUTES))]
         self.chance.shuffle(self._unknown)
         self.current: dict[Fact, str] = {}
@@ -117,10 +118,10 @@ class Team:
 
 
 def play(
-    home: Path, sleeps: bool, days: int = 90, joined: bool = True, **settings: Any
+    home: Path, sleeps: bool, days: int = 90, joined: bool = True, seed: int = 90, **settings: Any
 ) -> dict[str, float]:
     """`joined` consolidates once a day, and otherwise each entry gets its own row."""
-    team = Team()
+    team = Team(seed)
     with contextlib.closing(Harness(home=home, **settings)) as lore, moving_clock() as move:
         for _ in range(days):
             for text in team.day():
@@ -160,6 +161,7 @@ def main() -> None:
                     Path(folder, str(sleeps)),
                     sleeps,
                     joined=joined,
+                    seed=int(sys.argv[1]) if sys.argv[1:] else 90,
                     embedding_model=DEFAULT_EMBEDDING_MODEL,
                 )
                 for sleeps in (False, True)

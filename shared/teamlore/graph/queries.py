@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from string import punctuation
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Integer, Select, case, func, literal_column, or_, select
@@ -55,6 +56,17 @@ def nodes(tx: Tx, scope_id: int, *conditions: ColumnElement[bool], limit: int) -
     found = _mentions(scope_id, Entity.id, Entity.name, Entity.type, count, *seen, Entity.key)
     found = found.where(*conditions).group_by(Entity.id).order_by(count.desc(), Entity.id)
     return [Node(*row) for row in tx.execute(found.limit(limit))]
+
+
+def named_in(tx: Tx, scope_id: int, text: str) -> set[str]:
+    """Every spelling of the entities that the text names in one word."""
+    words = {word.strip(punctuation) for word in text.casefold().split()}
+    same = (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.canonical)
+    found = select(_spelling.key).select_from(in_order(Entity, (_spelling, same)))
+    # "billing" names the billing service.
+    keys = [*words, *(f"{word} service" for word in words)]
+    found = found.where(Entity.scope_id == scope_id, Entity.key.in_(keys))
+    return {key.removesuffix(" service") for key in tx.scalars(found)}
 
 
 def memory_ids(tx: Tx, scope_id: int, node: Node) -> list[int]:

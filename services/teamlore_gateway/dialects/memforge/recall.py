@@ -12,6 +12,7 @@ from teamlore.access.principal import Capability
 from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
 from teamlore.evidence.models import IS_KEPT, Event, HotRow
+from teamlore.graph import queries as graph
 from teamlore.limits import QUERY_CHARS
 from teamlore.memories import store as memories
 from teamlore.memories.entries import stated_at
@@ -42,6 +43,7 @@ Words = Annotated[Query, Field(min_length=1)]
 # A source, the row's id and its rank.
 Ranked = tuple[int, int, float]
 _LEAST_SHARE_OF_BEST = 0.1
+_OFF_SUBJECT = 0.8
 
 
 class Search(OfAgent):
@@ -104,11 +106,12 @@ def _ranked(call: Call, request: Search, scope_id: int) -> list[Ranked]:
         half_life_days=math.log(2) / request.decay / 24 if request.decay else None,
     )
     scored = [(int(hit.source), hit.source_id, hit.score) for hit in found]
+    subjects = graph.named_in(tx, scope_id, request.q)
     ranked = [
         (
             int(Source.MEMORY if isinstance(row, Memory) else Source.EVIDENCE),
             row.id,
-            round(score * _standing(row), 6),
+            round(score * _standing(row) * _aboutness(row, subjects), 6),
         )
         for row, score in _rows(call.tx, scored)
         if not isinstance(row, Memory) or row.role != Role.PROCEDURE
@@ -122,6 +125,12 @@ def _standing(row: Memory | Event) -> float:
     """Weight and doubt tip the order of close hits, and do not outweigh relevance."""
     weight, confidence = (row.weight, row.confidence) if isinstance(row, Memory) else (0.5, 0.5)
     return (0.9 + 0.1 * weight) * (0.5 + min(confidence, 0.5))
+
+
+def _aboutness(row: Memory | Event, subjects: set[str]) -> float:
+    """The same words about another service, person or file are seldom the answer."""
+    text = row.content.casefold()
+    return _OFF_SUBJECT if subjects and not any(each in text for each in subjects) else 1
 
 
 def _rows(tx: Tx, ranked: Sequence[Ranked]) -> list[tuple[Memory | Event, float]]:
