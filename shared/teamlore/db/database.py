@@ -49,7 +49,8 @@ class Tx(Session):
     """One transaction."""
 
     def __init__(self, database: "Database") -> None:
-        super().__init__(database.engine, expire_on_commit=False)
+        # Using one after its end is an error, since it would take a connection and keep it.
+        super().__init__(database.engine, expire_on_commit=False, close_resets_only=False)
         self.settings = database.settings
         self.on_sqlite = database.on_sqlite
         # Set by the ledger, so that the jobs are published once this commits.

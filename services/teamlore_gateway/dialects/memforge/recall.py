@@ -106,7 +106,7 @@ def _ranked(call: Call, request: Search, scope_id: int) -> list[Ranked]:
         half_life_days=math.log(2) / request.decay / 24 if request.decay else None,
     )
     scored = [(int(hit.source), hit.source_id, hit.score) for hit in found]
-    subjects = graph.named_in(tx, scope_id, request.q)
+    subjects = graph.named_in(call.tx, scope_id, request.q)
     ranked = [
         (
             int(Source.MEMORY if isinstance(row, Memory) else Source.EVIDENCE),
