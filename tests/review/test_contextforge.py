@@ -92,7 +92,7 @@ def test_every_tool_is_in_its_profiles():
     }
     reads = {"db_info", "migrate_scope", "list_workspaces", "get_workspace", "resolve_workspace"}
     assert len(every := core | review | operator | mutations) == 62
-    assert names("agent-core") == core | {"get_briefing", "list_events"}
+    assert names("agent-core") == core | {"get_briefing", "list_events", "set_task", "record_event"}
     assert names("review") & every == core | review
     assert names("operator") & every == every - mutations
     assert names("workspace-admin") == mutations | reads
