@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
@@ -10,7 +11,8 @@ from sqlalchemy import func, select
 from teamlore import InvalidRequest
 from teamlore.access.principal import AGENT_CAPABILITIES, Principal
 from teamlore.jobs.kinds import QUEUES
-from teamlore.search.models import Posting
+from teamlore.search import postings
+from teamlore.search.models import Posting, Source
 from teamlore.search.periods import periods_in
 from teamlore.search.vectors import server
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
@@ -218,6 +220,22 @@ def test_postings_are_merged_and_stay_exact(lore):
         lore.call("remember", key=f"k{number}", content="Replaced.")
     assert lore.rows(select(func.count()).where(Posting.term == "common"))[0] < 50
     assert set(found(lore, "common", limit=100)) == {f"k{number}" for number in range(1, 200, 2)}
+
+
+def test_a_large_write_is_cut_into_rows_that_each_lose_their_own(lore):
+    lore.call("remember", content="Makes the scope.")
+    scope_id, ids, doomed = lore.rows(select(Posting.scope_id))[0], range(10, 1_310), [10, 521, 522]
+    with lore.database.write() as tx:
+        postings.add(tx, scope_id, Source.EVIDENCE, ids, [Counter(["éa"])] * len(ids))
+        for chunk_id in doomed:
+            postings.remove(tx, scope_id, ["éa", "absent"], [chunk_id])
+        left = postings.read(tx, [scope_id], ["éa"])["éa"]["chunk"]
+    assert sorted(lore.rows(select(Posting.first_chunk_id).filter_by(term="éa"))) == [
+        10,
+        522,
+        1_034,
+    ]
+    assert sorted(left) == [each for each in ids if each not in doomed]
 
 
 def test_reranking_is_opt_in_paid_for_and_harmless_at_a_cap(lore, open_lore, provider):

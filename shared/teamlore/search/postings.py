@@ -3,16 +3,17 @@
 import json
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from struct import Struct
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy import JSON, Select, TableValuedAlias, bindparam, delete, func, select, update
 from sqlalchemy.orm import aliased
 
 from teamlore.db.database import Tx, in_batches
+from teamlore.db.joins import in_order
 from teamlore.search.models import Posting, Source
 
 # Chunk id, the term's count in it, its length in terms, its source.
@@ -22,7 +23,8 @@ Entries = NDArray[np.void]
 
 # Each write merges the small rows of one in so many of its terms, so no term gathers many.
 _MERGE_ONE_IN = 32
-_FULL_ROW_BYTES = 16_384
+# Removing one chunk rewrites a row of each of its terms.
+_FULL_ROW_BYTES = 512 * _PACKED.size
 _MOST_PREFIX_TERMS = 500
 
 _OF_TERM = (Posting.scope_id == bindparam("scope"), Posting.term == bindparam("word"))
@@ -41,23 +43,35 @@ _INSERT_ON_SQLITE = (
 _INSERT_ON_POSTGRESQL = (
     "INSERT INTO postings SELECT %s, * FROM unnest(%b::text[], %b::bigint[], %b::bytea[])"
 )
-_earlier = aliased(Posting)
-_ROW_OF_LOWEST = (
-    select(func.max(_earlier.first_chunk_id))
-    .where(_earlier.scope_id == Posting.scope_id, _earlier.term == Posting.term)
-    .where(_earlier.first_chunk_id <= bindparam("lowest"))
-    .scalar_subquery()
-)
-_READ_SPAN = select(Posting.term, Posting.first_chunk_id, Posting.entries).where(
-    Posting.scope_id == bindparam("scope"),
-    Posting.term.in_(bindparam("words")),
-    Posting.first_chunk_id <= bindparam("highest"),
-    Posting.first_chunk_id >= func.coalesce(_ROW_OF_LOWEST, 0),
-)
 _ONE_ROW = (*_OF_TERM, Posting.first_chunk_id == bindparam("first"))
 _REWRITE_ROW = update(Posting).where(*_ONE_ROW).values(entries=bindparam("kept"))
 _DELETE_ROW = delete(Posting).where(*_ONE_ROW)
 _DELETE_FROM = delete(Posting).where(*_OF_TERM, Posting.first_chunk_id >= bindparam("first"))
+
+
+def _span_reader(words: TableValuedAlias) -> Select[str, int, bytes]:
+    """The terms are a table, so that each seeks its first row and passes over none."""
+    earlier = aliased(Posting)
+    row_of_lowest = (
+        select(func.max(earlier.first_chunk_id))
+        .where(earlier.scope_id == bindparam("scope"), earlier.term == words.c.value)
+        .where(earlier.first_chunk_id <= bindparam("lowest"))
+        .correlate(words)
+        .scalar_subquery()
+    )
+    return (
+        select(Posting.term, Posting.first_chunk_id, Posting.entries)
+        .select_from(in_order(words, (Posting, Posting.term == words.c.value)))
+        .where(Posting.scope_id == bindparam("scope"))
+        .where(
+            Posting.first_chunk_id.between(func.coalesce(row_of_lowest, 0), bindparam("highest"))
+        )
+    )
+
+
+_WORDS = bindparam("words", type_=JSON)
+_READ_SPAN_ON_SQLITE = _span_reader(func.json_each(_WORDS).table_valued("value"))
+_READ_SPAN_ON_POSTGRESQL = _span_reader(func.json_array_elements_text(_WORDS).table_valued("value"))
 
 
 def read(tx: Tx, scope_ids: Sequence[int], terms: Collection[str]) -> dict[str, Entries]:
@@ -87,18 +101,28 @@ def add(
     for term, (first, earlier) in _take_small_rows(tx, scope_id, due).items():
         starts[term] = first
         entries[term][:0] = earlier
-    if terms := sorted(entries):
-        _insert(tx, scope_id, terms, [starts[t] for t in terms], [bytes(entries[t]) for t in terms])
+    rows = [row for term in sorted(entries) for row in _rows(term, starts[term], entries[term])]
+    if rows:
+        _insert(tx, scope_id, *map(list, zip(*rows, strict=True)))
+
+
+def _rows(term: str, first: int, packed: bytearray) -> Iterator[tuple[str, int, bytes]]:
+    for at in range(0, len(packed), _FULL_ROW_BYTES):
+        start = _PACKED.unpack_from(packed, at)[0] if at else first
+        yield term, start, bytes(packed[at : at + _FULL_ROW_BYTES])
 
 
 def remove(tx: Tx, scope_id: int, terms: Collection[str], chunk_ids: Sequence[int]) -> None:
     span = {"scope": scope_id, "lowest": min(chunk_ids), "highest": max(chunk_ids)}
     doomed, connection = np.array(chunk_ids), tx.connection()
+    reader = _READ_SPAN_ON_SQLITE if tx.on_sqlite else _READ_SPAN_ON_POSTGRESQL
     for words in in_batches(terms):
         changed = []
-        for term, first, packed in connection.execute(_READ_SPAN, span | {"words": words}).all():
-            entries = np.frombuffer(packed, _ENTRY)
-            if len(kept := entries[~np.isin(entries["chunk"], doomed)].tobytes()) < len(packed):
+        for term, first, packed in connection.execute(reader, span | {"words": words}).all():
+            stays = np.isin(np.frombuffer(packed, _ENTRY)["chunk"], doomed, invert=True)
+            if not stays.all():
+                # As plain bytes, which numpy copies many times faster than records.
+                kept = np.frombuffer(packed, f"V{_PACKED.size}")[stays].tobytes()
                 changed.append({"scope": scope_id, "word": term, "first": first, "kept": kept})
         for statement, is_left in ((_REWRITE_ROW, True), (_DELETE_ROW, False)):
             if rows := [row for row in changed if bool(row["kept"]) == is_left]:
