@@ -49,7 +49,7 @@ def test_the_originals_task_file_is_read_and_nothing_in_it_is_lost():
         "\ufeff# Login\r\nLoose.\r\n## Objective\r\nFix it\r\n"
         "Capsule: `task-capsules/fix.md`\r\n"
         "## Commands / Verification\r\n```sh\r\n# first\r\nmake \\\r\n  test\r\n```\r\n"
-        "## Mine\r\n1. One\r\n-\r\n"
+        "## Mine\r\n1.\xa0One\r\n-\r\n"
     )
     parts = task_text.parse(text)
     assert parts == {

@@ -26,7 +26,7 @@ _ALSO_KNOWN_AS = {
     "status": HEADINGS["status"],
 }
 _OTHER = "Notes"
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) +")
+_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s+")
 _TITLE = "Active Task"
 _FRAMING = re.compile(r"(?:```|~~~)\w*|<!--.*-->|[-*+]?")
 # How the original links one.
@@ -36,7 +36,9 @@ _CAPSULE = re.compile(r"(?i)(?:[-*] +)?capsule: *`?(?:\S*task-capsules/)?(\S+)\.
 def parse(text: str, title: str = _TITLE) -> Parts:
     """A heading that is not ours is kept. Words under none go under Notes."""
     if "\0" in text:
-        raise InvalidRequest("A task must be text in UTF-8.")
+        raise InvalidRequest("The page must be text in UTF-8, and this one holds a NUL.")
+    # Markdown would take an empty item for the underline of a heading.
+    text = re.sub(r"(?m)^- *\r?$", "", text)
     parts: Parts = {}
     found = sections.parse(text)
     pieces = [(_OTHER, text[: found[0].start if found else None].removeprefix(sections.BOM))]
