@@ -99,13 +99,17 @@ class Cluster:
         self.embeddings_are_down = False
 
     def reach_the_cap(self):
+        # A call that the old cap admitted could pass a lower one, so first let those end.
+        self.call("set_budgets", usdPerDay=0)
+        eventually(lambda: not self.call("status")["jobs"]["running"], 120, "the calls in flight")
         cap = round(self.call("status")["spend"]["todayUsd"] + 0.06, 6)
+        before = self.provider.bill
         self.call("set_budgets", usdPerDay=cap)
 
         def is_parked_within_it():
             bill, status = self.provider.bill, self.call("status")
             assert max(bill, status["spend"]["todayUsd"]) <= cap
-            return any("daily cap" in problem for problem in status["problems"])
+            return bill > before and any("daily cap" in problem for problem in status["problems"])
 
         eventually(is_parked_within_it, 120, "the cap")
         self.call("set_budgets", usdPerDay=1_000)
