@@ -1,6 +1,9 @@
 import pytest
+from sqlalchemy import select
 
 from teamlore import Conflict
+from teamlore.jobs.models import Job
+from teamlore.providers import metered
 from teamlore.spend import budgets
 from tests.support.transcripts import Claude
 
@@ -62,6 +65,26 @@ def test_cancelled_batch_makes_no_further_call(lore, provider):
     lore.call("submit_distill_job", sessionId="s2")
     lore.drain()
     assert len(lore.checkpoints()) == 1
+
+
+@pytest.mark.parametrize("usd", [0.012, 0.025])
+def test_last_of_a_cap_goes_to_the_newest_sessions_whoever_asks_first(lore, monkeypatch, usd):
+    monkeypatch.setattr(metered, "_PATIENCE_SECONDS", 0)
+    batch = lore.call("create_batch", budgetUsd=usd)["id"]
+    sessions = [f"day{day:02}" for day in range(1, 13)]
+    for day, session in enumerate(sessions, 1):
+        turn = {"id": "1", "role": "user", "content": ASK, "createdAt": f"2026-03-{day:02}T09:00Z"}
+        lore.call("append_events", sessionId=session, events=[turn], batchId=batch)
+        lore.call("submit_distill_job", sessionId=session)
+
+    oldest_first = select(Job.id).filter_by(kind="distill", status="queued").order_by(Job.priority)
+    while job_ids := lore.rows(oldest_first):
+        for job_id in job_ids:
+            lore.runner.deliver(job_id)
+
+    done = sorted(each["sessionId"] for each in lore.checkpoints())
+    assert 0 < len(done) < len(sessions)
+    assert done == sessions[-len(done) :]
 
 
 def test_backfill_from_the_command_line(laptop, provider, tmp_path):

@@ -61,6 +61,18 @@ def is_cancelled(tx: Tx, batch_id: str | None) -> bool:
     return batch_id is not None and tx.get_one(Batch, batch_id).cancelled_at is not None
 
 
+def jobs_ahead(tx: Tx, job_id: str) -> int:
+    """Queued and running jobs of the same batch and kind that come before this one."""
+    own = tx.execute(select(Job.batch_id, Job.kind, Job.priority).where(Job.id == job_id)).one()
+    ahead = select(func.count()).where(
+        Job.batch_id == own.batch_id,
+        Job.kind == own.kind,
+        Job.priority > own.priority,
+        Job.status.in_((Status.QUEUED, Status.RUNNING)),
+    )
+    return tx.execute(ahead).scalar_one()
+
+
 def progress(tx: Tx, batch: Batch) -> Progress:
     # Jobs first: if they say that it has ended, the later counts are final too.
     of_batch = Job.batch_id == batch.id

@@ -16,7 +16,7 @@ from teamlore.db.database import Database, Tx, upsert
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job, Status
 from teamlore.providers.catalog import Model
-from teamlore.spend import budgets
+from teamlore.spend import batches, budgets
 from teamlore.spend.budgets import Account, Payer
 from teamlore.spend.models import IN_FLIGHT, Counter, Outcome, ProviderCall
 from teamlore.spend.money import dollars, usd
@@ -25,6 +25,8 @@ from teamlore.spend.money import dollars, usd
 FEWEST_OUTPUT_TOKENS = 256
 _UNTIL_CHANGED_SECONDS = 365 * 86_400
 _GRACE_SECONDS = 30
+# Further from a cap than this, a batch is not asked which of its jobs come first.
+_NEAR_CAP_CALLS = 64
 _SPENT = select(Counter.name, Counter.spent).where(Counter.name.in_(bindparam("names")))
 
 
@@ -35,7 +37,7 @@ class Usage:
 
 
 def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
-    """Raises `Park` at a cap, or `Snooze` if only calls in flight are in the way."""
+    """Raises `Park` at a cap, or `Snooze` if only other jobs' calls are in the way."""
     now, caps = tx.now(), budgets.limits(tx)
     accounts = budgets.accounts(tx, payer, caps, now)
     worst = _affordable(tx, accounts, model, worst, caps, now)
@@ -46,8 +48,9 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
         moves.append((job_counter, worst.input_tokens + worst.output_tokens, 0))
     # The counters stay locked, and raising rolls the booking back, so nobody sees it above a cap.
     used = _book(tx, moves)
-    if cost and any(each.cap is not None and used[each.counter] > each.cap for each in accounts):
-        raise Snooze("Calls in flight hold the rest of a budget.", random.uniform(0.2, 0.6))
+    left = [each.cap - used[each.counter] for each in accounts if each.cap is not None]
+    if cost and left:
+        _require_room(tx, payer, calls_left=min(left) // cost)
     job_cap = caps.get(budgets.JOB_TOKENS, budgets.DEFAULT_JOB_TOKENS)
     job_cap = job_cap if payer.most_tokens is None else min(job_cap, payer.most_tokens)
     if job_counter and used[job_counter] > job_cap:
@@ -107,6 +110,17 @@ def charge_abandoned(database: Database) -> None:
     for call_id in call_ids:
         with database.write() as tx:
             charge_in_full(tx, call_id, "abandoned")
+
+
+def _require_room(tx: Tx, payer: Payer, calls_left: int) -> None:
+    """`calls_left` is how many more calls like this one the tightest budget could pay for."""
+    pause = random.uniform(0.2, 0.6)
+    if calls_left < 0:
+        raise Snooze("Calls in flight hold the rest of a budget.", pause)
+    # Workers reach this point in any order, and the loser of that race would be parked.
+    is_contested = payer.batch_id and calls_left < _NEAR_CAP_CALLS
+    if is_contested and payer.job_id and batches.jobs_ahead(tx, payer.job_id) > calls_left:
+        raise Snooze("Newer sessions of its batch have the rest of a budget first.", pause)
 
 
 def _affordable(
