@@ -154,9 +154,8 @@ def succeed(tx: Tx, lease: Lease) -> None:
 
 def hold(tx: Tx, lease: Lease) -> None:
     """The first statement of a transaction that commits one step of a job."""
-    statement = update(Job).where(_HELD).values(lease_expires_at=db_now(tx.settings.lease_seconds))
-    if not tx.rows_changed(statement, job=lease.job_id, held=lease.fence):
-        raise LeaseLost(f"Job {lease.job_id} is no longer held under fence {lease.fence}.")
+    expiry = db_now(tx.settings.lease_seconds)
+    _fenced(tx, lease, update(Job).where(_HELD).values(lease_expires_at=expiry))
 
 
 def record_result(tx: Tx, lease: Lease, result: JsonObject) -> None:
