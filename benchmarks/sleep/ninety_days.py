@@ -23,6 +23,7 @@ from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from tests.support.harness import Harness, moving_clock
 
 AGENT = {"agent_id": "team"}
+SEED = 90
 SERVICES = (
     "billing search checkout inventory shipping identity catalog ledger pricing reviews "
     "notifications reporting fraud media gateway scheduler"
@@ -118,7 +119,7 @@ class Team:
 
 
 def play(
-    home: Path, sleeps: bool, days: int = 90, joined: bool = True, seed: int = 90, **settings: Any
+    home: Path, sleeps: bool, days: int = 90, joined: bool = True, seed: int = SEED, **settings: Any
 ) -> dict[str, float]:
     """`joined` consolidates once a day, and otherwise each entry gets its own row."""
     team = Team(seed)
@@ -161,7 +162,7 @@ def main() -> None:
                     Path(folder, str(sleeps)),
                     sleeps,
                     joined=joined,
-                    seed=int(sys.argv[1]) if sys.argv[1:] else 90,
+                    seed=int(sys.argv[1]) if sys.argv[1:] else SEED,
                     embedding_model=DEFAULT_EMBEDDING_MODEL,
                 )
                 for sleeps in (False, True)

@@ -88,8 +88,9 @@ def measure(size: int) -> dict[str, float]:
 
 def main() -> None:
     # A short run is at the mercy of the machine's other tenants, so it is repeated on both sides.
-    runs = [measure(SIZES[number == 3]) for number in range(7)]
-    large = runs.pop(3)
+    runs = [measure(SIZES[0]) for _ in range(3)]
+    large = measure(SIZES[1])
+    runs += [measure(SIZES[0]) for _ in range(3)]
     small = {name: statistics.mean(run[name] for run in runs) for name in large}
     print(f"{'':<12}{SIZES[0]:>10,}{SIZES[1]:>10,}{'ratio':>7}")
     for name, value in small.items():

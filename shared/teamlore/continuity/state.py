@@ -58,10 +58,9 @@ def restore(tx: Tx, scope_id: int, wanted: State, author: str, reason: str) -> l
     now = {each.key: each for each in held(tx, scope_id)}
     changed = differing({key: memories.wording_of(each) for key, each in now.items()}, wanted)
     # A key that has since become another kind of memory is no longer the context's.
-    others = {key: memories.find(tx, scope_id, key) for key in changed if key not in now}
-    changed = [
-        key for key in changed if not ((other := others.get(key)) and other.status == ACTIVE)
-    ]
+    others = (memories.find(tx, scope_id, key) for key in changed if key not in now)
+    taken = {each.key for each in others if each and each.status == ACTIVE}
+    changed = [key for key in changed if key not in taken]
     for key in changed:
         if key in wanted:
             memories.write(
