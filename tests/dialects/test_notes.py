@@ -1,4 +1,4 @@
-"""The Markdown layer: its tools, its checks, review, and the mirror."""
+"""The Markdown layer: its tools, its checks and review."""
 
 import json
 import os
@@ -7,20 +7,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from teamlore import Conflict
-from teamlore.connection import Connection
-from teamlore_cli.notes import fetching, layout, mirror, proposing, reviewing, staging, status
+from teamlore_cli.notes import fetching, proposing, reviewing, staging, status
 from teamlore_cli.notes.folder import Folder
 from teamlore_cli.notes.rejection import Rejection
 from teamlore_cli.notes.requests import read_proposal
-from tests.support.machine import commit, git, new_checkout
+from tests.support.machine import commit, git
 from tests.support.mcp_client import over_stdio
+from tests.support.notes import PITFALLS
 
 USER = [{"type": "user", "ref": "a meeting"}]
-PITFALLS = (
-    "# Pitfalls\r\n\r\n## Auth\r\n<!-- @id: auth-pitfalls -->\r\n\r\n- Old.\r\n\r\n"
-    "## Last\r\nNo newline"
-)
 TOKEN = "ghp_" + "a1B2" * 9
 ALLOWED = '<!-- @secret-scan: allow reason="a format" -->\n{}\n<!-- @secret-scan: end -->'
 
@@ -58,15 +53,6 @@ def note(content="Notes.", path="local/current.main.md", intent="update_current"
         "intent": intent,
         "operations": [{"operation": "create_file", "path": path, "content": content} | fields],
     }
-
-
-@pytest.fixture
-def folder(tmp_path):
-    folder = Folder(new_checkout(tmp_path / "repo", f"git@github.com:acme/{tmp_path.name}.git"))
-    layout.init(folder)
-    (folder.path / "pitfalls.md").write_bytes(PITFALLS.encode())
-    (folder.path / "archive/old.md").write_text("# Old\n")
-    return folder
 
 
 def propose(folder, request):
@@ -351,34 +337,6 @@ def test_damaged_files_are_named_and_swept(folder):
         status.status(folder)
 
 
-def test_mirror_keeps_all_words_and_no_part_of_a_superseded_decision(shared_laptop, folder):
-    rule = "<!-- a -->Tabs.\n<!-- b -->\n```\n<!-- c -->\n```\nStatus: deprecated"
-    old = "## Old\nStatus: superseded\n### Why\n<!-- @id: why -->\nSpeed.\n"
-    commit(
-        folder.root,
-        {".agent-memory/pitfalls.md": f"## A\n{rule}", ".agent-memory/decisions.md": old},
-    )
-    shared_laptop.run("notes", "mirror", cwd=folder.root)
-    (only,) = shared_laptop.client().call("list_memories", cwd=str(folder.root))
-    assert only["content"] == "Tabs.\n\n```\n<!-- c -->\n```\nStatus: deprecated"
-
-
-def test_mirror_remembers_a_commit_that_changed_no_section(lore):
-    for depth, content in ((1, "New."), (9, "New."), (5, "Old.")):
-        section = {
-            "path": "pitfalls.md",
-            "id": "a",
-            "category": "pitfall",
-            "title": "A",
-            "content": content,
-        }
-        at = f"2026-0{depth}-01T00:00:00Z"
-        lore.call(
-            "mirror_notes", commit=str(depth) * 7, committedAt=at, depth=depth, sections=[section]
-        )
-    assert lore.call("get_memory", key="pitfalls.md#a")["content"] == "New."
-
-
 def test_proposal_that_the_original_staged_applies(folder):
     place = folder.path / "staging/20260527T143012-record-decision"
     place.mkdir(parents=True)
@@ -443,50 +401,3 @@ def test_pack_keeps_its_budget_and_favours_a_scope(folder):
 
     assert paths(scope=["b.md"]) == (["modules/b.md", "modules/a.md", "archive/c.md"], 0)
     assert paths(exclude_archive=True, budget=200) == (["modules/a.md"], 1)
-
-
-def test_mirror_follows_the_default_branch_and_is_read_only(shared_laptop, folder):
-    lore, here, root = shared_laptop.client(), {"cwd": str(folder.root)}, str(folder.root)
-    first = commit(folder.root, {})
-    git(folder.root, "checkout", "-qb", "feature")
-    commit(folder.root, {".agent-memory/pitfalls.md": "## Cron\nIt drifts.\n"})
-    shared_laptop.hook("Stop", folder.root)
-    shared_laptop.uploaded()
-
-    def mirrored():
-        return sorted(each["key"] for each in lore.call("list_memories", here))
-
-    assert mirrored() == ["pitfalls.md#auth-pitfalls", "pitfalls.md#last"]
-    with pytest.raises(Conflict, match="Change the file"):
-        lore.call("remember", here, key="pitfalls.md#last", content="Else.")
-    git(folder.root, "branch", "-f", "main")
-    assert shared_laptop.json("notes", "mirror", cwd=folder.root)["removed"] == 2
-    address = shared_laptop.address()
-    mirror.send(root, first, Connection(address["url"], address["token"]))
-    assert mirrored() == ["pitfalls.md#cron"]
-
-
-def test_pull_stages_each_reviewed_version_once(shared_laptop, folder):
-    lore, here = shared_laptop.client(), {"cwd": str(folder.root)}
-
-    def pull():
-        return [each["key"] for each in shared_laptop.json("notes", "pull", cwd=folder.root)]
-
-    lore.call("promote_memory", here, key="ids", category="decision", content="We use UUIDv7.")
-    lore.call(
-        "promote_memory", here, key="dst", category="failure-mode", content="# DST\nCron skips."
-    )
-    lore.call("remember", here, key="loose", category="decision", content="Not reviewed.")
-    assert pull() == ["dst", "ids"]
-    reviewing.apply(folder, None)
-    reviewing.reject(folder, None)
-    lore.call("correct_memory", here, key="ids", content="We use ULIDs.")
-    assert pull() == ["ids"]
-    reviewing.apply(folder, None)
-    assert ("ULIDs" in folder.read("decisions.md"), "UUIDv7" in folder.read("decisions.md")) == (
-        True,
-        False,
-    )
-    commit(folder.root, {})
-    shared_laptop.run("notes", "mirror", cwd=folder.root)
-    assert len(lore.call("search", here, query="ULIDs")) == 1
