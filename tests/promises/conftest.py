@@ -1,0 +1,9 @@
+import pytest
+
+from tests.promises import RELEASES
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    """The folder of what one release offered and wrote."""
+    return request.param

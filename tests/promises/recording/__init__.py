@@ -1,0 +1,1 @@
+"""The parts of `record.py`. They run only when a release is recorded."""
