@@ -8,9 +8,9 @@ from typing import Any
 
 from redis import Redis
 
-from teamlore.db.migrate import open_database
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Audit
+from teamlore.schema.migrate import open_database
 from teamlore.scopes import tree
 from teamlore.settings import load_settings
 from tests.support import services

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from redis import Redis
 
-from teamlore.db.migrate import open_database
 from teamlore.jobs.kinds import QUEUES, Audit, Queue
 from teamlore.logs import configure_logging
+from teamlore.schema.migrate import open_database
 from teamlore.settings import Settings, load_settings
 from teamlore_workers import runner
 from teamlore_workers.celery_app import celery_options, favour_throughput, worker_app

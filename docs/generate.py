@@ -7,7 +7,7 @@ from typing import Any
 import typer.main
 
 import teamlore_gateway.operations  # noqa: F401
-from teamlore.home import PREFIX
+from teamlore.common.home import PREFIX
 from teamlore.settings import Settings
 from teamlore_cli.main import app
 from teamlore_gateway.arguments import Scoped

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.search import datasets, scoring, systems
-from teamlore.search.tokens import STOP_WORDS
+from teamlore.common.tokens import STOP_WORDS
 
 OURS = ("embedded", "one-session", "sqlite", "postgresql")
 PEERS = ("mem0", "mempalace")

@@ -11,7 +11,7 @@ from typing import Self
 
 from benchmarks.search.datasets import Corpus, Question
 from teamlore import Client
-from teamlore.search.tokens import STOP_WORDS
+from teamlore.common.tokens import STOP_WORDS
 from tests.support.machine import Machine, Team
 from tests.support.services import Postgres, Redis
 

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from teamlore import Client, InvalidRequest, TeamloreError, limits
+from teamlore import Client, InvalidRequest, TeamloreError
+from teamlore.common import limits
 
 _OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:entries|scopes|exported_at|count)"')
 

@@ -7,19 +7,19 @@ import socket
 
 from teamlore.access.keyring import new_secret
 from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
+from teamlore.admin.diagnosis import diagnose
+from teamlore.common.findings import Finding
 from teamlore.db.database import Database
-from teamlore.db.migrate import known_revisions, open_database
-from teamlore.diagnosis import diagnose
-from teamlore.embedded import Address, EmbeddedGateway, installed_build
 from teamlore.errors import InvalidRequest
-from teamlore.findings import Finding
 from teamlore.jobs import backlog
 from teamlore.jobs.kinds import select_queues
+from teamlore.jobs.loop import Loop
+from teamlore.local.embedded import Address, EmbeddedGateway, installed_build
 from teamlore.logs import configure_logging, log
-from teamlore.loop import Loop
-from teamlore.providers.catalog import check_models
+from teamlore.schema.migrate import known_revisions, open_database
 from teamlore.settings import Settings, load_settings
 from teamlore.spend import budgets
+from teamlore.spend.catalog import check_models
 from teamlore_gateway.server import Server, listen, publishing
 from teamlore_workers.monitoring import run_flower
 from teamlore_workers.worker import Worker

@@ -16,10 +16,12 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from teamlore import TeamloreError, __version__, checkout, freshness, tool_results
+from teamlore import TeamloreError, __version__
 from teamlore.client import prepared
-from teamlore.connection import Connection
-from teamlore.profiles import Profile, instructions
+from teamlore.common import tool_results
+from teamlore.common.profiles import Profile, instructions
+from teamlore.local import checkout, freshness
+from teamlore.local.connection import Connection
 
 _TAKE_A_BRANCH = frozenset(
     {

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from teamlore import checkout
+from teamlore.common.scope_keys import normalise_key
 from teamlore.errors import InvalidRequest
-from teamlore.scopes.keys import normalise_key
+from teamlore.local import checkout
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the bare result as JSON.")]
 Repo = Annotated[

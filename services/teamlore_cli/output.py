@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from teamlore.text import printable
+from teamlore.common.text import printable
 
 
 def say(text: str) -> None:

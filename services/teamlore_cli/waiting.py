@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from teamlore import Client
-from teamlore.spend.money import dollars
+from teamlore.common.money import dollars
 from teamlore_cli import output
 
 Report = dict[str, Any]

@@ -8,10 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
-from teamlore import limits
+from teamlore.common import limits
+from teamlore.common.shapes import Shape
 from teamlore.ids import canonical_json
 from teamlore.settings import MOST_USD
-from teamlore.shapes import Shape
 
 OVER_LIMIT = "over_limit"
 

@@ -6,10 +6,10 @@ from typing import Any
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from teamlore import limits
-from teamlore.connection import body_too_large
+from teamlore.common import limits
+from teamlore.common.sanitize import too_deep
 from teamlore.errors import InvalidRequest
-from teamlore.sanitize import too_deep
+from teamlore.local.connection import body_too_large
 
 # Closing on unread data resets the connection, and the caller would never see the refusal.
 _DRAINED_BYTES = 8 * limits.BODY_BYTES

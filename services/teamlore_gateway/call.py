@@ -11,6 +11,9 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.access import grants
 from teamlore.access.principal import Capability, Principal
+from teamlore.common.money import usd
+from teamlore.common.scope_aliases import parse_aliases
+from teamlore.common.scope_keys import normalise_key
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Conflict, InvalidRequest, NotFound
 from teamlore.evidence import sessions
@@ -19,8 +22,6 @@ from teamlore.jobs.models import Job, Status
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.scopes import tree
-from teamlore.scopes.aliases import parse_aliases
-from teamlore.scopes.keys import normalise_key
 from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import ScopeName
 from teamlore.search import rerank
@@ -29,7 +30,6 @@ from teamlore.search.models import Source
 from teamlore.search.query import Hit, Query
 from teamlore.spend import budgets
 from teamlore.spend.models import Batch
-from teamlore.spend.money import usd
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.cache import Cache
 from teamlore_gateway.metrics import Metrics

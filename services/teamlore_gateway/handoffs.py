@@ -7,9 +7,9 @@ from pydantic import Field
 
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules.distiller import headline
+from teamlore.common.text import one_line
 from teamlore.db.database import Tx
 from teamlore.scopes.models import Scope
-from teamlore.text import one_line
 from teamlore_gateway.views import HandoffFields, Structured
 
 

@@ -11,6 +11,8 @@ from pydantic_core import ErrorDetails
 from sqlalchemy.exc import OperationalError, TimeoutError
 
 from teamlore.access.principal import Principal
+from teamlore.common.sanitize import sanitize
+from teamlore.common.text import one_line
 from teamlore.errors import (
     InvalidRequest,
     LimitExceeded,
@@ -21,15 +23,15 @@ from teamlore.errors import (
 )
 from teamlore.ids import new_id
 from teamlore.logs import log, log_crash
-from teamlore.sanitize import sanitize
-from teamlore.text import one_line
-from teamlore_gateway import operations  # noqa: F401  Fills the registry.
 from teamlore_gateway.arguments import OVER_LIMIT
 from teamlore_gateway.call import Backend, Call
+from teamlore_gateway.loading import load_operations
 from teamlore_gateway.registry import OPERATIONS, Operation
 
 _LIMIT_ERRORS = frozenset({OVER_LIMIT, "too_long", "string_too_long"})
 _PROBLEMS_SHOWN = 5
+
+load_operations()
 
 
 def invoke(

@@ -8,9 +8,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
-from teamlore import errors, limits, tool_results
+from teamlore import errors
 from teamlore.access.principal import Principal
-from teamlore.profiles import instructions
+from teamlore.common import limits, tool_results
+from teamlore.common.profiles import instructions
 from teamlore.version import __version__
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke

@@ -7,13 +7,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from sqlalchemy import select
 
+from teamlore.common.money import usd
 from teamlore.db.database import Database, Tx
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.kinds import QUEUES
 from teamlore.jobs.models import LEASE_LOSSES, Status, Total
 from teamlore.scopes.models import Scope
 from teamlore.spend import budgets
-from teamlore.spend.money import usd
 
 
 class Metrics(Collector):

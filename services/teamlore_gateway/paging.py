@@ -9,9 +9,9 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Select, select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute
 
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import RARE, Name, Request, Scoped
 
 Row = TypeVar("Row")

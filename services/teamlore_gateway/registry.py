@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import BaseModel, TypeAdapter
 
 from teamlore.access.principal import Capability
-from teamlore.profiles import Profile
+from teamlore.common.profiles import Profile
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 

@@ -17,7 +17,7 @@ from teamlore.erasure.copies import drop_local_vectors
 from teamlore.errors import Unavailable
 from teamlore.jobs import dispatch
 from teamlore.jobs.broker import Broker
-from teamlore.loop import Loop
+from teamlore.jobs.loop import Loop
 from teamlore.search.hybrid import Searcher
 from teamlore.search.semantic import SemanticIndex
 from teamlore_gateway.app import create_app

@@ -3,10 +3,10 @@
 from functools import cache
 from typing import Any, NamedTuple, Self
 
+from teamlore.common.profiles import Profile
+from teamlore.common.text import one_line
+from teamlore.common.tool_schemas import input_schema
 from teamlore.errors import InvalidRequest
-from teamlore.profiles import Profile
-from teamlore.text import one_line
-from teamlore.tool_schemas import input_schema
 from teamlore_gateway.registry import OPERATIONS
 
 

@@ -11,9 +11,9 @@ from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from teamlore.access.principal import Capability, Principal
+from teamlore.common.home import make_private_directory
 from teamlore.db.database import Database
 from teamlore.errors import InvalidRequest, Unavailable
-from teamlore.home import make_private_directory
 from teamlore.logs import log
 from teamlore.transfer.export import export
 from teamlore.transfer.importing import import_lines

@@ -8,7 +8,8 @@ from sqlalchemy import func, select
 from teamlore.checkpoints import next_steps, store
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
 from teamlore.checkpoints.models import Checkpoint
-from teamlore.cites import Cites
+from teamlore.common.cites import Cites
+from teamlore.common.shapes import Shape
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
@@ -17,7 +18,6 @@ from teamlore.jobs.models import Job
 from teamlore.memories.models import ACTIVE, Memory, Role
 from teamlore.review.models import UPDATE, Proposal, ProposalStatus, Sighting
 from teamlore.scopes.models import Scope
-from teamlore.shapes import Shape
 
 # ContextForge's names for these two kinds of job.
 JOB_OPERATIONS = {Distill.kind: "distill_checkpoint", Audit.kind: "audit_memory_candidates"}

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from teamlore import checkout, freshness
-from teamlore.connection import Connection
-from teamlore.sanitize import sanitize
-from teamlore.scopes import selectors
-from teamlore.text import storable
+from teamlore.common import cited_files, scope_selectors
+from teamlore.common.sanitize import sanitize
+from teamlore.common.text import storable
+from teamlore.local import checkout, freshness
+from teamlore.local.connection import Connection
 
 _WRITE_A_MEMORY = ("remember", "promote_memory", "correct_memory")
 
@@ -41,10 +41,12 @@ class Client:
 def prepared(operation: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments as they leave this machine. A memory records the files that it names."""
     if operation.startswith("cx_"):
-        return sanitize(selectors.with_repo_key(operation, dict(given), checkout.key_of_folder))
+        return sanitize(
+            scope_selectors.with_repo_key(operation, dict(given), checkout.key_of_folder)
+        )
     body = sanitize(checkout.resolve_paths(given))
     content = body.get("content") if operation in _WRITE_A_MEMORY and "cites" not in body else None
-    names_files = isinstance(content, str) and freshness.mentioned_paths(content)
+    names_files = isinstance(content, str) and cited_files.mentioned_paths(content)
     if names_files and (folder := checkout.folder_meant(given, body)):
         body["cites"] = freshness.cite(str(content), folder)
     return body

@@ -1,4 +1,4 @@
-"""Identifiers and digests."""
+"""Identifiers and digests. The first migration imports this module, so it stays at this path."""
 
 import hashlib
 import json

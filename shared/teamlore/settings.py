@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from teamlore.common.home import PREFIX, home_directory, settings_in_environment
+from teamlore.common.profiles import Profile
+from teamlore.common.scope_aliases import parse_aliases
 from teamlore.errors import InvalidRequest
-from teamlore.home import PREFIX, home_directory, settings_in_environment
-from teamlore.profiles import Profile
-from teamlore.scopes.aliases import parse_aliases
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_USD = 10**9

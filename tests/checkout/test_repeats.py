@@ -2,9 +2,9 @@
 
 import pytest
 
-from teamlore import injection
-from teamlore.evidence.early import early_id
-from teamlore.redaction import redact
+from teamlore.common import injection
+from teamlore.common.early_turns import early_id
+from teamlore.common.redaction import redact
 from tests.support.services import eventually
 from tests.support.transcripts import Claude, Codex, spoken
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamlore import freshness
 from teamlore.briefing.layout import Entry, Section, lay_out
-from teamlore.cites import Cites
+from teamlore.common.cites import Cites
+from teamlore.local import freshness
 from tests.support.machine import commit, git, new_checkout
 from tests.support.mcp_client import over_stdio, result_of
 

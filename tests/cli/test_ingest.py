@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from teamlore import limits
+from teamlore.common import limits
 from tests.support.machine import new_checkout
 from tests.support.transcripts import SAMPLES, Claude, Codex
 
@@ -112,7 +112,7 @@ def test_oversized_text_is_shortened_and_counted(machine, tmp_path):
 
 
 def test_secret_reaches_neither_the_wire_nor_the_disk(machine, tmp_path, monkeypatch):
-    from teamlore.connection import Connection
+    from teamlore.local.connection import Connection
     from teamlore_cli.transcripts.upload import Uploader
 
     secret, sent, post = "made" + "up9key77", [], Connection.post

@@ -3,7 +3,7 @@
 import pytest
 
 from teamlore import Conflict, InvalidRequest
-from teamlore.continuity import task_text
+from teamlore.common import task_text
 from teamlore_cli.continuity.documents import Decisions, Facts
 from tests.support.harness import REPO
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy import delete, text, update
 
 from teamlore import Forbidden, InvalidRequest
-from teamlore.continuity import LOG_SESSION
+from teamlore.common.event_log import LOG_SESSION
 from teamlore.evidence.models import Event
 from teamlore.transfer.export import export
 from teamlore.transfer.importing import import_lines

@@ -8,7 +8,7 @@ from blake3 import blake3
 
 from teamlore import Conflict, Forbidden, InvalidRequest
 from teamlore.access.principal import AGENT_CAPABILITIES, Principal
-from teamlore.memories.kinds import KINDS
+from teamlore.common.memory_kinds import KINDS
 from tests.support.harness import AGENT, REPO, Harness
 from tests.support.machine import git, new_checkout
 from tests.support.mcp_client import over_http, over_stdio

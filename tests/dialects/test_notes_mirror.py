@@ -3,7 +3,7 @@
 import pytest
 
 from teamlore import Conflict
-from teamlore.connection import Connection
+from teamlore.local.connection import Connection
 from teamlore_cli.notes import mirror, reviewing
 from tests.support.machine import commit, git
 

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamlore import sections
+from teamlore.common import sections
 from teamlore_cli.notes.edits import Draft
 from teamlore_cli.notes.requests import OPERATIONS, Operation
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from teamlore.checkpoints.next_steps import loose_ends, open_work, work_status
 from teamlore.checkpoints.rules.distiller import distill
-from teamlore.evidence.facts import (
+from teamlore.common.facts import (
     Answered,
     CommandRun,
     Committed,
@@ -16,8 +16,8 @@ from teamlore.evidence.facts import (
     Step,
     Stopped,
 )
+from teamlore.common.shell import checks_in
 from teamlore.evidence.models import Event
-from teamlore.evidence.shell import checks_in
 
 
 def user(text):

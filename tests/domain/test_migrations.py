@@ -4,9 +4,9 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select, text
 
 from teamlore import Conflict
-from teamlore.db import schema
 from teamlore.db.identity import Store
-from teamlore.db.migrate import known_revisions
+from teamlore.schema import tables
+from teamlore.schema.migrate import known_revisions
 
 
 def test_migrations_build_the_schema_of_the_models(lore):
@@ -16,7 +16,7 @@ def test_migrations_build_the_schema_of_the_models(lore):
 
     with lore.database.read() as tx:
         context = MigrationContext.configure(tx.connection(), opts={"include_object": comparable})
-        assert compare_metadata(context, schema.metadata) == []
+        assert compare_metadata(context, tables.metadata) == []
 
 
 def test_concurrent_starts_migrate_once(laptop, database_url, open_lore):

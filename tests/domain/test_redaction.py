@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamlore.redaction import redact
-from teamlore.sanitize import sanitize
+from teamlore.common.redaction import redact
+from teamlore.common.sanitize import sanitize
 
 # Made up, and joined here so that no scanner takes this file for a leak.
 RANDOM = "Zq7" + "x9Lm2" * 7

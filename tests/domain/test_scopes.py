@@ -1,8 +1,9 @@
 import pytest
 from sqlalchemy import select
 
-from teamlore import InvalidRequest, checkout
-from teamlore.scopes.keys import normalise_key
+from teamlore import InvalidRequest
+from teamlore.common.scope_keys import normalise_key
+from teamlore.local import checkout
 from teamlore.scopes.models import Scope
 from tests.support.harness import AGENT
 from tests.support.machine import git, new_checkout

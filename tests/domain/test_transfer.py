@@ -5,8 +5,8 @@ import pytest
 from sqlalchemy import MetaData
 
 from teamlore import InvalidRequest
-from teamlore.db import migrate, schema
 from teamlore.db.database import Database
+from teamlore.schema import migrate, tables
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL, load_settings
 from teamlore.transfer.export import export
 from teamlore.transfer.format import NOT_EXPORTED
@@ -75,7 +75,7 @@ def test_export_imported_into_the_other_database_exports_the_same(
     fill(lore)
     lines = lines_of(lore)
     filled = {json.loads(line).get("table") for line in lines[1:-1]}
-    assert filled == schema.metadata.tables.keys() - NOT_EXPORTED
+    assert filled == tables.metadata.tables.keys() - NOT_EXPORTED
 
     assert load(other, lines).mode == "restored"
 

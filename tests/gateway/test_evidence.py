@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import select
 
-from teamlore import InvalidRequest, LimitExceeded, limits
+from teamlore import InvalidRequest, LimitExceeded
+from teamlore.common import limits
 from teamlore.evidence import chain
 from teamlore.evidence.models import Event, Session
 

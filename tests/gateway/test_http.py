@@ -5,7 +5,8 @@ import urllib.request
 import pytest
 
 import teamlore
-from teamlore import Client, limits
+from teamlore import Client
+from teamlore.common import limits
 from teamlore_gateway.registry import OPERATIONS
 from tests.support.machine import new_checkout
 from tests.support.services import free_port

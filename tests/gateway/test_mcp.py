@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from teamlore.profiles import Profile
+from teamlore.common.profiles import Profile
 from teamlore_gateway.registry import OPERATIONS
 from teamlore_gateway.tools import Surface
 from tests.support.machine import new_checkout

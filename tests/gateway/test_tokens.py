@@ -8,7 +8,7 @@ import pytest
 
 from teamlore import Client, Forbidden, InvalidRequest, Unauthorized
 from teamlore.access.principal import Capability, Principal
-from teamlore.redaction import redact
+from teamlore.common.redaction import redact
 from tests.support.machine import Machine
 from tests.support.mcp_client import over_http, over_stdio, result_of
 

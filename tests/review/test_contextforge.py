@@ -8,10 +8,10 @@ from datetime import timedelta
 
 import pytest
 
-from teamlore.connection import Connection
+from teamlore.common.profiles import Profile
 from teamlore.db.base import utc_now
 from teamlore.errors import Unauthorized
-from teamlore.profiles import Profile
+from teamlore.local.connection import Connection
 from teamlore_gateway.tools import Surface
 from tests.support.machine import Machine
 from tests.support.mcp_client import over_http, over_stdio, result_of

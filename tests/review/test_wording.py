@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from teamlore.common.overlap import near_pairs, overlap, words_of
+from teamlore.common.scope_aliases import parse_aliases
 from teamlore.memories.claims import compare
-from teamlore.memories.overlap import near_pairs, overlap, words_of
 from teamlore.review.corrections import replacement
 from teamlore.review.risks import wording_risks
-from teamlore.scopes.aliases import parse_aliases
 
 
 @pytest.mark.parametrize(

@@ -10,16 +10,15 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from teamlore import Forbidden, InvalidRequest
+from teamlore.common.money import Price
 from teamlore.db.database import Tx
 from teamlore.jobs import backlog
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job
-from teamlore.providers import catalog
 from teamlore.settings import load_settings
-from teamlore.spend import budgets, meter
+from teamlore.spend import budgets, catalog, meter
 from teamlore.spend.meter import Usage
 from teamlore.spend.models import Counter
-from teamlore.spend.money import Price
 from tests.support.harness import AGENT
 
 ASK = "Add rate limiting to the API."

@@ -9,15 +9,15 @@ from unittest import mock
 from sqlalchemy import func, select, update
 
 from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
-from teamlore.db import schema
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
-from teamlore.db.migrate import open_database
 from teamlore.evidence import integrity
 from teamlore.evidence.models import Session
 from teamlore.jobs import leases
 from teamlore.jobs.kinds import QUEUES
 from teamlore.jobs.models import Job
+from teamlore.schema import tables
+from teamlore.schema.migrate import open_database
 from teamlore.settings import load_settings
 from teamlore.spend import budgets
 from teamlore_gateway.invoke import invoke
@@ -143,14 +143,14 @@ class Harness:
     def row_counts(self):
         return {
             name: self.rows(select(func.count()).select_from(table))[0]
-            for name, table in schema.metadata.tables.items()
+            for name, table in tables.metadata.tables.items()
         }
 
     def dump(self):
         """Everything stored, as text."""
         with self.database.read() as tx:
             return repr(
-                [tx.execute(table.select()).all() for table in schema.metadata.sorted_tables]
+                [tx.execute(table.select()).all() for table in tables.metadata.sorted_tables]
             )
 
 

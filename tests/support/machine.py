@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from teamlore import Client
-from teamlore.embedded import EmbeddedGateway
+from teamlore.local.embedded import EmbeddedGateway
 from tests.support.services import accepts, eventually, free_port
 
 ADMIN_TOKEN = "admin-token-for-tests"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamlore import limits
+from teamlore.common import limits
 from tests.support.transcripts import SAMPLES, Claude, read, spoken
 
 TURNS = [("user", "Café one."), ("assistant", "Two."), ("user", "Three.")]

@@ -9,9 +9,9 @@ from teamlore.db.database import Database
 from teamlore.jobs import dispatch, leases, presence
 from teamlore.jobs.broker import Broker
 from teamlore.jobs.kinds import Queue
+from teamlore.jobs.loop import Loop
 from teamlore.jobs.models import Job
 from teamlore.logs import log
-from teamlore.loop import Loop
 from teamlore.providers import gate
 from teamlore.search import embeddings
 from teamlore.search.semantic import server_store

@@ -11,9 +11,9 @@ from teamlore.erasure.purge import Purge
 from teamlore.jobs.models import UNFINISHED, Job, Status
 from teamlore.memories.models import COLD, Memory
 from teamlore.providers.models import JournalledReply
-from teamlore.sleep.models import Retrieval
 from teamlore.spend.budgets import job_counter
 from teamlore.spend.models import Counter
+from teamlore.tiers.models import Retrieval
 
 JOB_DAYS = 30
 REPLY_DAYS = 7

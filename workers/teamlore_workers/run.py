@@ -9,12 +9,12 @@ from teamlore.db.base import JsonObject
 from teamlore.db.database import Database, Tx
 from teamlore.jobs import leases
 from teamlore.jobs.leases import Lease
-from teamlore.providers.catalog import ChatKind, chat_model
 from teamlore.providers.chat import Chat
-from teamlore.providers.embedding import Embedder
+from teamlore.search.embedder import Embedder
 from teamlore.search.semantic import server_store
 from teamlore.search.vectors.store import VectorStore
 from teamlore.spend.budgets import Payer
+from teamlore.spend.catalog import ChatKind, chat_model
 
 
 class Services:

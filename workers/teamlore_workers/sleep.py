@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
+from teamlore.common.sanitize import sanitize
 from teamlore.jobs.kinds import Sleep
 from teamlore.jobs.leases import GiveUp, Park, Snooze
 from teamlore.providers.chat import Chat
-from teamlore.sanitize import sanitize
 from teamlore.sleep import phases
 from teamlore.sleep.models import Cycle
 from teamlore.sleep.steps import AUTHOR, Ask, Step

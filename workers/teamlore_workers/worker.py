@@ -12,10 +12,10 @@ from teamlore.errors import Unavailable
 from teamlore.ids import new_id
 from teamlore.jobs import presence
 from teamlore.jobs.kinds import QUEUES, Queue
+from teamlore.jobs.loop import Loop
 from teamlore.logs import log
-from teamlore.loop import Loop
 from teamlore.providers import transport
-from teamlore.providers.catalog import chat_model
+from teamlore.spend.catalog import chat_model
 from teamlore_workers.celery_app import celery_options, favour_throughput, worker_app
 from teamlore_workers.dispatcher import Dispatcher
 from teamlore_workers.run import Services

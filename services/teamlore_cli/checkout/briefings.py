@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from teamlore.connection import Connection
+from teamlore.local.connection import Connection
 from teamlore_cli.checkout.spool import Spool
 
 Briefing = dict[str, Any]

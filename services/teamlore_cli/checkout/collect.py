@@ -10,12 +10,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from teamlore import TeamloreError, checkout, freshness
-from teamlore.connection import Connection
-from teamlore.evidence.early import early_id
-from teamlore.redaction import redact
-from teamlore.sanitize import sanitize
-from teamlore.shapes import Shape
+from teamlore import TeamloreError
+from teamlore.common import cited_files
+from teamlore.common.early_turns import early_id
+from teamlore.common.redaction import redact
+from teamlore.common.sanitize import sanitize
+from teamlore.common.shapes import Shape
+from teamlore.local import checkout, freshness
+from teamlore.local.connection import Connection
 from teamlore_cli.checkout.spool import Spool
 from teamlore_cli.transcripts.batching import batches
 from teamlore_cli.transcripts.cursors import Cursor, CursorFile
@@ -173,8 +175,8 @@ class Capture:
         for path in now:
             with contextlib.suppress(OSError):
                 if Path(root, path).stat().st_mtime > self._note.at:
-                    now[path] = self._blobs[path] or freshness.OVERWRITTEN
-        now |= dict.fromkeys(missing, freshness.DELETED)
+                    now[path] = self._blobs[path] or cited_files.OVERWRITTEN
+        now |= dict.fromkeys(missing, cited_files.DELETED)
         if news := [[path, blob] for path, blob in now.items() if self._blobs[path] != blob]:
             state["blobs"] = news
         self._blobs |= now

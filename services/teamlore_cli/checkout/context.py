@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from teamlore import checkout, freshness, injection, limits
-from teamlore.connection import Connection
+from teamlore.common import injection, limits
+from teamlore.common.home import read_json_object
+from teamlore.common.text import duration, one_line
 from teamlore.errors import Unavailable
-from teamlore.home import read_json_object
-from teamlore.text import duration, one_line
+from teamlore.local import checkout, freshness
+from teamlore.local.connection import Connection
 from teamlore_cli.checkout import briefings
 from teamlore_cli.checkout.spool import Spool, log_problem
 

@@ -4,8 +4,8 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
-from teamlore import checkout
-from teamlore.sanitize import sanitize
+from teamlore.common.sanitize import sanitize
+from teamlore.local import checkout
 from teamlore_cli.checkout.spool import Spool, log_problem
 
 _MOST_PATHS = 30

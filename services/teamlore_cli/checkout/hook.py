@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 from typing import Any, NoReturn
 
-from teamlore import checkout
-from teamlore.redaction import redact
-from teamlore.text import excerpt, storable
+from teamlore.common.redaction import redact
+from teamlore.common.text import excerpt, storable
+from teamlore.local import checkout
 from teamlore_cli.checkout.spool import Spool, log_problem
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")

@@ -14,15 +14,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from teamlore.errors import TeamloreError
-from teamlore.home import (
+from teamlore.common.home import (
     PREFIX,
     home_directory,
     make_private_directory,
     read_json_object,
     write_private_json,
 )
-from teamlore.login import saved_login
+from teamlore.errors import TeamloreError
+from teamlore.local.login import saved_login
 
 # Of the files in a spool, which outlive releases.
 VERSION = 1

@@ -5,17 +5,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from teamlore import (
-    Forbidden,
-    NotFound,
-    RateLimited,
-    TeamloreError,
-    Unauthorized,
-    Unavailable,
-    checkout,
-)
-from teamlore.connection import Connection
-from teamlore.home import make_private_directory, read_json_object
+from teamlore import Forbidden, NotFound, RateLimited, TeamloreError, Unauthorized, Unavailable
+from teamlore.common.home import make_private_directory, read_json_object
+from teamlore.local import checkout
+from teamlore.local.connection import Connection
 from teamlore_cli.checkout import briefings
 from teamlore_cli.checkout.collect import Capture, Note
 from teamlore_cli.checkout.spool import VERSION, Spool, log_problem

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from teamlore import Client, Forbidden, InvalidRequest
-from teamlore.login import forget_login, save_login
+from teamlore.local.login import forget_login, save_login
 from teamlore_cli import output
 from teamlore_cli.options import AsJson
 

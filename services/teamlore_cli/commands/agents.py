@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, InvalidRequest, Unavailable
-from teamlore.profiles import Profile
+from teamlore.common.profiles import Profile
 from teamlore_cli import output
 from teamlore_cli.options import AsJson
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from teamlore import Client, InvalidRequest, TeamloreError
-from teamlore.home import PREFIX
+from teamlore.common.home import PREFIX
 from teamlore_cli import output
 from teamlore_cli.commands.events import described
 from teamlore_cli.continuity.git_hooks import KNOWN, USUAL, GitHooks

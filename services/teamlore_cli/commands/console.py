@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from teamlore.connection import Connection
+from teamlore.local.connection import Connection
 from teamlore_cli import output
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client
-from teamlore.text import difference, one_line
+from teamlore.common.text import difference, one_line
 from teamlore_cli import output
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 

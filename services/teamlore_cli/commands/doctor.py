@@ -8,9 +8,9 @@ from dataclasses import asdict
 import typer
 
 from teamlore import Client, Forbidden, TeamloreError, Unauthorized
-from teamlore.connection import Connection
-from teamlore.findings import Finding
-from teamlore.text import counted
+from teamlore.common.findings import Finding
+from teamlore.common.text import counted
+from teamlore.local.connection import Connection
 from teamlore_cli import output
 from teamlore_cli.checkout.spool import Spool, problem_log
 from teamlore_cli.commands import servers

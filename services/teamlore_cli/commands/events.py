@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, InvalidRequest
-from teamlore.home import home_directory, make_private_directory
-from teamlore.text import counted, one_line
+from teamlore.common.home import home_directory, make_private_directory
+from teamlore.common.text import counted, one_line
 from teamlore_cli import output
 from teamlore_cli.commands.transfer import export
 from teamlore_cli.continuity import snapshots

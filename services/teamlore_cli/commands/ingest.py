@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from teamlore import Client, InvalidRequest, TeamloreError
-from teamlore.connection import Connection
+from teamlore.common.money import dollars
+from teamlore.common.text import counted, storable
 from teamlore.ids import canonical_json, digest
-from teamlore.spend.money import dollars
-from teamlore.text import counted, storable
+from teamlore.local.connection import Connection
 from teamlore_cli import output
 from teamlore_cli.checkout import briefings
 from teamlore_cli.checkout.spool import Spool

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, Conflict, InvalidRequest
-from teamlore.text import counted, one_line
+from teamlore.common.text import counted, one_line
 from teamlore_cli import output
 from teamlore_cli.options import AsJson, OneRepo, optional_repo
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from teamlore import Client, InvalidRequest, NotFound
-from teamlore.connection import Connection
-from teamlore.text import counted, duration, one_line
+from teamlore.common.text import counted, duration, one_line
+from teamlore.local.connection import Connection
 from teamlore_cli import output
 from teamlore_cli.notes.rejection import Rejection
 from teamlore_cli.options import HERE, AsJson

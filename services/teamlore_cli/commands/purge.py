@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, InvalidRequest
-from teamlore.text import counted
+from teamlore.common.text import counted
 from teamlore_cli import output
 from teamlore_cli.checkout.spool import Spool
 from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope

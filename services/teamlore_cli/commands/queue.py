@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, Forbidden
-from teamlore.spend.money import dollars
-from teamlore.text import counted, duration
+from teamlore.common.money import dollars
+from teamlore.common.text import counted, duration
 from teamlore_cli import output
 from teamlore_cli.checkout.spool import Spool
 from teamlore_cli.options import AsJson

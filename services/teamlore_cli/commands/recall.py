@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from teamlore import Client, InvalidRequest, freshness
-from teamlore.text import one_line
+from teamlore import Client, InvalidRequest
+from teamlore.common.text import one_line
+from teamlore.local import freshness
 from teamlore_cli import output
 from teamlore_cli.continuity import coverage
 from teamlore_cli.options import AsJson, Branch, Repo, chosen_repo, on_branch

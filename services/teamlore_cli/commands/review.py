@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, Conflict, InvalidRequest, NotFound
-from teamlore.text import counted, one_line, printable
+from teamlore.common.text import counted, one_line, printable
 from teamlore_cli import editor, output
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 from teamlore_cli.paging import every

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from teamlore.findings import Finding
+from teamlore.common.findings import Finding
 from teamlore_cli import output
 
 
@@ -57,7 +57,7 @@ def diagnose_here() -> list[Finding]:
 
 def stop() -> None:
     """Stop the embedded gateway. Its jobs go on at the next start."""
-    from teamlore.embedded import EmbeddedGateway
+    from teamlore.local.embedded import EmbeddedGateway
 
     gateway = EmbeddedGateway()
     with gateway.exclusive():

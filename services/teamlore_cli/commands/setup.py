@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from teamlore import InvalidRequest, checkout
-from teamlore.text import counted
+from teamlore import InvalidRequest
+from teamlore.common.text import counted
+from teamlore.local import checkout
 from teamlore_cli import output
 from teamlore_cli.checkout import agents
 from teamlore_cli.checkout.agents import Agent

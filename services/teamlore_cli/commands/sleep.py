@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, InvalidRequest
-from teamlore.spend.money import dollars
-from teamlore.text import counted, one_line
+from teamlore.common.money import dollars
+from teamlore.common.text import counted, one_line
 from teamlore_cli import output
 from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client, InvalidRequest
-from teamlore.spend.money import dollars
+from teamlore.common.money import dollars
 from teamlore_cli import output
 from teamlore_cli.options import AsJson, OneRepo, optional_repo, parse_usd
 

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from teamlore import Client, InvalidRequest, checkout, freshness
-from teamlore.text import counted, one_line
+from teamlore import Client, InvalidRequest
+from teamlore.common import cited_files
+from teamlore.common.text import counted, one_line
+from teamlore.local import checkout, freshness
 from teamlore_cli import output
 from teamlore_cli.options import AsJson
 
@@ -30,7 +32,7 @@ def stale(
     for kind, records in _citing(client, repo):
         checked = freshness.check(root, [record["cites"] for record in records])
         for record, states in zip(records, checked, strict=True):
-            if (state := freshness.overall(states)) in (freshness.CHANGED, freshness.GONE):
+            if (state := freshness.overall(states)) in (cited_files.CHANGED, cited_files.GONE):
                 name = record["key" if kind == "memory" else "sessionId"]
                 row = {
                     "type": kind,
@@ -76,5 +78,5 @@ def _flag(client: Client, root: str, repo: str, row: Record) -> str:
 
 def _moved(states: dict[str, str]) -> str:
     return ", ".join(
-        f"{path} {state}" for path, state in states.items() if state != freshness.UNCHANGED
+        f"{path} {state}" for path, state in states.items() if state != cited_files.UNCHANGED
     )

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from teamlore import Client, InvalidRequest, TeamloreError
-from teamlore.home import home_directory, make_private_directory
-from teamlore.text import counted
+from teamlore.common.home import home_directory, make_private_directory
+from teamlore.common.text import counted
 from teamlore_cli import editor, output
 from teamlore_cli.commands.events import Several
 from teamlore_cli.options import AsJson, Branch, Repo, on_branch
@@ -89,7 +89,7 @@ def _read(file: Path) -> str:
 
 
 def _opened(page: Page, place: dict[str, str | None]) -> tuple[str, Callable[[str], str]]:
-    from teamlore.continuity import task_text
+    from teamlore.common import task_text
     from teamlore_cli.continuity.documents import Decisions, Facts
 
     client = Client()

@@ -12,8 +12,8 @@ from typing import IO, Annotated, Any
 import typer
 
 from teamlore import InvalidRequest
-from teamlore.connection import Connection
-from teamlore.text import counted
+from teamlore.common.text import counted
+from teamlore.local.connection import Connection
 from teamlore_cli import cx_export, output
 from teamlore_cli.options import AsJson
 

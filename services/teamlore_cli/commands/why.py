@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from teamlore import Client
-from teamlore.text import one_line
+from teamlore.common.text import one_line
 from teamlore_cli import output
 from teamlore_cli.commands.review import quoted
 from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from teamlore import NotFound
-from teamlore.text import counted
+from teamlore.common.text import counted
 from teamlore_cli import output
 from teamlore_cli.options import HERE, AsJson, Folder
 

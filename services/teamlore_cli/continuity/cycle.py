@@ -4,11 +4,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from teamlore import Client, checkout
-from teamlore.continuity import CYCLE, LOG_SESSION
-from teamlore.home import read_json_object, write_private_json
+from teamlore import Client
+from teamlore.common.event_log import CYCLE, LOG_SESSION
+from teamlore.common.home import read_json_object, write_private_json
+from teamlore.common.text import storable
 from teamlore.ids import canonical_json, digest
-from teamlore.text import storable
+from teamlore.local import checkout
 from teamlore_cli.continuity import files, snapshots
 
 _SNAPSHOT_SECONDS = 1_800

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from teamlore import Client, InvalidRequest, sections
-from teamlore.continuity import task_text
-from teamlore.text import one_line
+from teamlore import Client, InvalidRequest
+from teamlore.common import sections, task_text
+from teamlore.common.text import one_line
 from teamlore_cli.paging import every
 
 Json = dict[str, Any]

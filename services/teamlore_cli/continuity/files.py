@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from teamlore import Client, InvalidRequest
-from teamlore.continuity import task_text
-from teamlore.home import home_directory, make_private_directory
+from teamlore.common import task_text
+from teamlore.common.home import home_directory, make_private_directory
+from teamlore.common.scope_paths import slug
 from teamlore.ids import digest
-from teamlore.scopes.paths import slug
 from teamlore_cli.continuity.documents import Decisions, Facts
 from teamlore_cli.paging import every
 

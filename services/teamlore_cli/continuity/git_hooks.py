@@ -6,7 +6,8 @@ import re
 import shlex
 from pathlib import Path
 
-from teamlore import Conflict, InvalidRequest, checkout
+from teamlore import Conflict, InvalidRequest
+from teamlore.local import checkout
 from teamlore_cli.checkout.agents import program
 
 USUAL = ("post-commit", "post-merge")

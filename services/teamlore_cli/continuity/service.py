@@ -7,9 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from teamlore.home import PREFIX, home_directory, make_private_directory
+from teamlore.common.home import PREFIX, home_directory, make_private_directory
+from teamlore.common.text import storable
 from teamlore.ids import digest
-from teamlore.text import storable
 
 
 class Service:

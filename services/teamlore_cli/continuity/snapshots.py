@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from teamlore import Client, checkout
-from teamlore.text import excerpt
+from teamlore import Client
+from teamlore.common.text import excerpt
+from teamlore.local import checkout
 
 _VIEWS = {
     "Status": ("status", "--short"),

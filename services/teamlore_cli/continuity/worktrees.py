@@ -8,13 +8,14 @@ from typing import Any
 
 from filelock import FileLock
 
-from teamlore import Conflict, InvalidRequest, checkout
-from teamlore.home import (
+from teamlore import Conflict, InvalidRequest
+from teamlore.common.home import (
     home_directory,
     make_private_directory,
     read_json_object,
     write_private_json,
 )
+from teamlore.local import checkout
 from teamlore_cli.continuity.files import file_name
 
 Mapping = dict[str, Any]

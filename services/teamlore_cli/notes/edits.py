@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from pydantic import BaseModel, Field
 
-from teamlore import sections
-from teamlore.scopes.paths import slug
-from teamlore.sections import BOM, Section
-from teamlore.text import one_line
+from teamlore.common import sections
+from teamlore.common.scope_paths import slug
+from teamlore.common.sections import BOM, Section
+from teamlore.common.text import one_line
 from teamlore_cli.notes import splices
 from teamlore_cli.notes.rejection import Rejection
 from teamlore_cli.notes.requests import ARCHIVING, Operation

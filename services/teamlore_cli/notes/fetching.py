@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from teamlore import checkout, limits, sections
-from teamlore.memories.overlap import overlap
-from teamlore.search import bm25, tokens
-from teamlore.text import storable
+from teamlore.common import bm25, limits, sections, tokens
+from teamlore.common.overlap import overlap
+from teamlore.common.text import storable
+from teamlore.local import checkout
 from teamlore_cli.notes import manifest
 from teamlore_cli.notes.folder import INDEX, SHARED_NOTES, Folder, category_of, notes_of_branch
 from teamlore_cli.notes.requests import Arguments

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from teamlore import NotFound, checkout
-from teamlore.home import read_json_object
-from teamlore.scopes.paths import slug
-from teamlore.text import one_line
+from teamlore import NotFound
+from teamlore.common.home import read_json_object
+from teamlore.common.scope_paths import slug
+from teamlore.common.text import one_line
+from teamlore.local import checkout
 from teamlore_cli.notes.rejection import Rejection
 
 NAME = ".agent-memory"

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from teamlore import sections
-from teamlore.text import counted, one_line, storable
+from teamlore.common import sections
+from teamlore.common.text import counted, one_line, storable
 from teamlore_cli.notes import manifest
 from teamlore_cli.notes.folder import DURABLE, INDEX, SHARED_NOTES, Folder, category_of
 

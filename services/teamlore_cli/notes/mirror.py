@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from teamlore import checkout, sections
-from teamlore.connection import Connection
-from teamlore.sanitize import sanitize
+from teamlore.common import sections
+from teamlore.common.sanitize import sanitize
+from teamlore.local import checkout
+from teamlore.local.connection import Connection
 from teamlore_cli.notes.folder import DURABLE, NAME, category_of
 
 # Marks a section that is itself a copy of the team's memory.

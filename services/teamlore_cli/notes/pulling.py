@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from teamlore import Client, checkout, sections
-from teamlore.memories.kinds import kind_of
-from teamlore.scopes.paths import slug
-from teamlore.text import one_line
+from teamlore import Client
+from teamlore.common import sections
+from teamlore.common.memory_kinds import kind_of
+from teamlore.common.scope_paths import slug
+from teamlore.common.text import one_line
+from teamlore.local import checkout
 from teamlore_cli.notes import proposing, reviewing, staging
 from teamlore_cli.notes.folder import Folder
 from teamlore_cli.notes.mirror import FROM_THE_TEAM

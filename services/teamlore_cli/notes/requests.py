@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from teamlore import limits
-from teamlore.text import one_line, storable
+from teamlore.common import limits
+from teamlore.common.text import one_line, storable
 from teamlore_cli.notes.rejection import Rejection
 
 # The category that each may touch.

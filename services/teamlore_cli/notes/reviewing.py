@@ -8,8 +8,8 @@ import shutil
 import time
 from datetime import UTC, datetime
 
-from teamlore import checkout
-from teamlore.text import storable
+from teamlore.common.text import storable
+from teamlore.local import checkout
 from teamlore_cli.notes import manifest, proposing, staging
 from teamlore_cli.notes.edits import SAME_CONTENT, Draft
 from teamlore_cli.notes.folder import Folder

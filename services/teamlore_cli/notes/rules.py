@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
-from teamlore import sections
-from teamlore.text import one_line
+from teamlore.common import sections
+from teamlore.common.text import one_line
 from teamlore_cli.notes import splices
 from teamlore_cli.notes.edits import Draft
 from teamlore_cli.notes.folder import DURABLE, SHARED_NOTES, Folder, category_of

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from teamlore import redaction
-from teamlore.redaction import Span
-from teamlore.sections import LINE_END
+from teamlore.common import redaction
+from teamlore.common.redaction import Span
+from teamlore.common.sections import LINE_END
 from teamlore_cli.notes.rejection import Rejection
 
 _MARKER = re.compile(r"<!--\s*@secret-scan:\s*(allow|end)\b([^\n]{0,1000}?)-->")

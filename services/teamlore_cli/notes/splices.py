@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from teamlore import sections
-from teamlore.sections import BOM, LINE_END, Section
+from teamlore.common import sections
+from teamlore.common.sections import BOM, LINE_END, Section
 from teamlore_cli.notes.rejection import Rejection
 
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d+[.)])[ \t]")

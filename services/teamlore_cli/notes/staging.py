@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from teamlore import sections
-from teamlore.scopes.paths import slug
-from teamlore.text import one_line
+from teamlore.common import sections
+from teamlore.common.scope_paths import slug
+from teamlore.common.text import one_line
 from teamlore_cli.notes.edits import Draft, Target
 from teamlore_cli.notes.folder import Folder
 from teamlore_cli.notes.rejection import Rejection

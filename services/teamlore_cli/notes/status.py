@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from teamlore import checkout, sections
+from teamlore.common import sections
+from teamlore.local import checkout
 from teamlore_cli.notes import manifest, reviewing, scanning, staging
 from teamlore_cli.notes.folder import (
     DURABLE,

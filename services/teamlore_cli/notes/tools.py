@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from teamlore import InvalidRequest, NotFound, TeamloreError, tool_results
-from teamlore.connection import Connection
-from teamlore.tool_schemas import input_schema
+from teamlore import InvalidRequest, NotFound, TeamloreError
+from teamlore.common import tool_results
+from teamlore.common.tool_schemas import input_schema
+from teamlore.local.connection import Connection
 from teamlore_cli.notes import fetching, mirror, proposing, status
 from teamlore_cli.notes.folder import Folder, root_around
 from teamlore_cli.notes.rejection import Rejection

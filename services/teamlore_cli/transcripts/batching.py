@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from teamlore import limits
-from teamlore.redaction import redact
+from teamlore.common import limits
+from teamlore.common.redaction import redact
 from teamlore_cli.transcripts.lines import READ_ERRORS
 from teamlore_cli.transcripts.reader import Turn
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from teamlore.evidence import facts
-from teamlore.evidence.facts import Fact
-from teamlore.text import storable
+from teamlore.common import facts
+from teamlore.common.facts import Fact
+from teamlore.common.text import storable
 from teamlore_cli.transcripts import tools
 from teamlore_cli.transcripts.reader import (
     Reader,

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from teamlore.evidence import facts
-from teamlore.evidence.facts import Fact
+from teamlore.common import facts
+from teamlore.common.facts import Fact
+from teamlore.common.redaction import redact
+from teamlore.common.scope_keys import key_for_remote
+from teamlore.common.text import storable
 from teamlore.ids import digest
-from teamlore.redaction import redact
-from teamlore.scopes.keys import key_for_remote
-from teamlore.text import storable
 from teamlore_cli.transcripts import tools
 from teamlore_cli.transcripts.reader import (
     Reader,

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from teamlore.home import home_directory, read_json_object, write_private_json
+from teamlore.common.home import home_directory, read_json_object, write_private_json
+from teamlore.common.shapes import Shape
+from teamlore.common.text import storable
 from teamlore.ids import canonical_json, digest
-from teamlore.shapes import Shape
-from teamlore.text import storable
 from teamlore_cli.transcripts.transcript import READERS, Position
 
 

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import zstandard
 
-from teamlore import limits
+from teamlore.common import limits
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK_BYTES = 1024 * 1024

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from teamlore import limits
-from teamlore.evidence.facts import Fact
+from teamlore.common import limits
+from teamlore.common.facts import Fact
+from teamlore.common.shapes import Shape
+from teamlore.common.text import storable
 from teamlore.ids import digest
-from teamlore.shapes import Shape
-from teamlore.text import storable
 from teamlore_cli.transcripts import tools
 from teamlore_cli.transcripts.records import Record, as_text
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from teamlore import checkout
-from teamlore.evidence.facts import FileChanged
+from teamlore.common.facts import FileChanged
+from teamlore.local import checkout
 from teamlore_cli.transcripts.reader import Turn
 
 _top_level = lru_cache(maxsize=64)(checkout.top_level)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from teamlore import limits
+from teamlore.common import limits
 from teamlore_cli.transcripts.lines import READ_ERRORS, open_lines
 
 _TAIL_BYTES = 256 * 1024

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from teamlore.evidence import facts
-from teamlore.evidence.shell import checks_in, segments
-from teamlore.redaction import redact
-from teamlore.text import one_line, printable, storable
+from teamlore.common import facts
+from teamlore.common.redaction import redact
+from teamlore.common.shell import checks_in, segments
+from teamlore.common.text import one_line, printable, storable
 from teamlore_cli.transcripts.records import as_objects, as_text
 
 _COMMAND_CHARS = 400

@@ -2,7 +2,7 @@
 
 import re
 
-from teamlore import injection
+from teamlore.common import injection
 
 _INJECTED_TAGS = (
     "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook"

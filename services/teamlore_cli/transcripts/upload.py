@@ -9,10 +9,11 @@ from typing import Any
 from pydantic import Field
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from teamlore import Client, Unavailable, checkout
-from teamlore.connection import Connection
-from teamlore.shapes import Shape
-from teamlore.text import storable
+from teamlore import Client, Unavailable
+from teamlore.common.shapes import Shape
+from teamlore.common.text import storable
+from teamlore.local import checkout
+from teamlore.local.connection import Connection
 from teamlore_cli.transcripts.batching import batches
 from teamlore_cli.transcripts.cursors import Cursor, CursorFile
 from teamlore_cli.transcripts.lines import READ_ERRORS

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from teamlore import RateLimited, Unavailable
-from teamlore.text import counted
+from teamlore.common.text import counted
 from teamlore_cli import output
 from teamlore_cli.transcripts.discovery import discover
 from teamlore_cli.transcripts.survey import parents_first

@@ -12,10 +12,10 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
-from teamlore import text
+from teamlore.common import text
+from teamlore.common.money import dollars
 from teamlore.db.base import utc_now
 from teamlore.db.database import in_batches
-from teamlore.spend.money import dollars
 
 HOME = "/console"
 

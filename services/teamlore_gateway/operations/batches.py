@@ -7,12 +7,13 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from teamlore.access.principal import Capability
+from teamlore.admin.estimate import Estimate, estimate
+from teamlore.checkpoints import batch_progress
+from teamlore.common.money import nanos, usd
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
-from teamlore.shapes import Shape
 from teamlore.spend import batches, budgets
-from teamlore.spend.estimate import Estimate, estimate
 from teamlore.spend.models import Batch
-from teamlore.spend.money import nanos, usd
 from teamlore_gateway.arguments import Dollars, Name, Request
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paging, paginate
@@ -23,7 +24,7 @@ Amount = Annotated[int, Field(ge=0, le=10**13)]
 
 class BatchView(Shape):
     id: str
-    state: batches.State
+    state: batch_progress.State
     reason: str | None
     budget_usd: float
     spent_usd: float
@@ -38,7 +39,7 @@ class BatchView(Shape):
     @classmethod
     def of(cls, tx: Tx, batch: Batch) -> Self:
         return cls(
-            **vars(batches.progress(tx, batch)),
+            **vars(batch_progress.progress(tx, batch)),
             id=batch.id,
             budget_usd=usd(batch.cap),
             spent_usd=usd(budgets.used(tx, budgets.batch_counter(batch.id))),

@@ -9,7 +9,7 @@ from teamlore.access.principal import Capability
 from teamlore.briefing import reminders
 from teamlore.briefing.compose import compose
 from teamlore.briefing.layout import DEFAULT_TOKENS, Briefing
-from teamlore.continuity import LOG_SESSION
+from teamlore.common.event_log import LOG_SESSION
 from teamlore.scopes import tree
 from teamlore.search.models import Source
 from teamlore.search.query import Filters

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from teamlore.access.principal import Capability
+from teamlore.common.shapes import Shape
 from teamlore.continuity import tasks
 from teamlore.evidence.models import BranchTip, Session
 from teamlore.graph import queries
@@ -14,7 +15,6 @@ from teamlore.graph.models import Entity, Mention
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.scopes.models import Scope, ScopeType
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paged, Paging, paginate

@@ -6,12 +6,12 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
+from teamlore.common.money import nanos, usd
+from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
 from teamlore.scopes.models import Scope
-from teamlore.shapes import Shape
 from teamlore.spend import budgets
 from teamlore.spend.budgets import DAY, JOB_TOKENS, MONTH
-from teamlore.spend.money import nanos, usd
 from teamlore_gateway.arguments import Dollars, Request, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation

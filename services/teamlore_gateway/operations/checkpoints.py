@@ -10,6 +10,7 @@ from teamlore.access.principal import Capability
 from teamlore.checkpoints import latest, scheduling, store
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.scheduling import DEFAULTS, Thresholds
+from teamlore.common.shapes import Shape
 from teamlore.continuity import records
 from teamlore.errors import Conflict
 from teamlore.evidence import sessions
@@ -19,7 +20,6 @@ from teamlore.jobs.kinds import Audit, Distill
 from teamlore.jobs.models import UNFINISHED, Job, Lane, Status
 from teamlore.review import closeout
 from teamlore.review.models import Proposal
-from teamlore.shapes import Shape
 from teamlore.spend import batches
 from teamlore_gateway.arguments import RARE, Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call

@@ -8,13 +8,13 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
+from teamlore.common.shapes import Shape
 from teamlore.erasure import copies, retention
 from teamlore.erasure.purge import Purge
 from teamlore.erasure.retention import SessionPruning
 from teamlore.errors import NotFound
 from teamlore.evidence.models import Session
 from teamlore.review.models import Proposal
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Name, Request, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation

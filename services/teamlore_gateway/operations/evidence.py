@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 from sqlalchemy import select
 
-from teamlore import limits
 from teamlore.access.principal import Capability
 from teamlore.checkpoints import scheduling
+from teamlore.common import limits
+from teamlore.common.shapes import Shape
 from teamlore.errors import Conflict
 from teamlore.evidence import sessions
 from teamlore.evidence.models import IS_KEPT, Event, Role, Session
@@ -15,7 +16,6 @@ from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import RARE, Metadata, Moment, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paged, paginate

@@ -7,12 +7,12 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
+from teamlore.common.shapes import Shape
 from teamlore.errors import Conflict, NotFound
 from teamlore.evidence.models import Session
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs import leases, ledger
 from teamlore.jobs.models import UNFINISHED, Job, Status
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import RARE, Integer, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paged, paginate

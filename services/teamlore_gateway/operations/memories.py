@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
-from teamlore.cites import Cites
+from teamlore.common.cites import Cites
 from teamlore.errors import NotFound
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs.ledger import Terms

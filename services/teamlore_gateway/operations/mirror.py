@@ -9,7 +9,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
-from teamlore.freshness import OBJECT_ID
+from teamlore.common.cited_files import OBJECT_ID
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, INACTIVE, Memory, Role, Trust
 from teamlore_gateway.arguments import Count, Moment, Name, Request, Scoped, Text

@@ -7,6 +7,8 @@ from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
+from teamlore.common.shapes import Shape
+from teamlore.common.text import difference, excerpt
 from teamlore.db.database import Tx
 from teamlore.evidence.models import IS_KEPT, Event
 from teamlore.memories import lineage
@@ -14,8 +16,6 @@ from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
 from teamlore.review import audit, decisions, risks
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
-from teamlore.shapes import Shape
-from teamlore.text import difference, excerpt
 from teamlore_gateway.arguments import Name
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.memories import GetMemory

@@ -7,7 +7,8 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
-from teamlore.limits import QUERY_CHARS
+from teamlore.common.limits import QUERY_CHARS
+from teamlore.common.shapes import Shape
 from teamlore.memories import store as memories
 from teamlore.memories.claims import compare
 from teamlore.memories.models import Memory, Trust
@@ -15,7 +16,6 @@ from teamlore.memories.relation import Kind, Statement, relate
 from teamlore.review import corrections, decisions, proposals
 from teamlore.review.models import Action, Proposal, ProposalStatus
 from teamlore.search.models import Source
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import RARE, Name, Query, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.search import SearchHit, described

@@ -3,11 +3,12 @@
 from pydantic import Field
 
 from teamlore.access.principal import Capability
+from teamlore.admin import scope_migration
+from teamlore.admin.scope_migration import Clash
+from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
-from teamlore.scopes import migration, tree
-from teamlore.scopes.migration import Clash
+from teamlore.scopes import tree
 from teamlore.scopes.workspaces import ScopeKind
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Name, Request, scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import ADMIN, OPERATOR, operation
@@ -52,9 +53,9 @@ def migrate_scope(call: Call, request: MigrateScope) -> Migrated:
     old, new = tree.find(tx, old_name), tree.find(tx, new_name)
     if old and not request.dry_run:
         new = new or tree.ensure(tx, new_name)
-        migration.lock(tx, old.id, new.id)
-    counts = migration.counts(tx, old.id if old else 0)
-    clashes = migration.clashes(tx, old.id, new.id) if old and new else []
+        scope_migration.lock(tx, old.id, new.id)
+    counts = scope_migration.counts(tx, old.id if old else 0)
+    clashes = scope_migration.clashes(tx, old.id, new.id) if old and new else []
     total = sum(counts.values())
     result = Migrated(
         dry_run=request.dry_run or bool(clashes),
@@ -71,7 +72,7 @@ def migrate_scope(call: Call, request: MigrateScope) -> Migrated:
     )
     if old and new and not result.dry_run:
         result.updated = counts
-        result.rebuilt = result.derived_rows | {"chunks": migration.move(tx, old.id, new.id)}
+        result.rebuilt = result.derived_rows | {"chunks": scope_migration.move(tx, old.id, new.id)}
     else:
         tx.rollback()
     return result

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select
 
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.errors import Forbidden
 from teamlore.evidence.models import Event, Session
@@ -18,7 +19,6 @@ from teamlore.review.risks import reads_as_an_order
 from teamlore.scopes.workspaces import Notice, Plan
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Mode, Syntax
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import RARE, Moment, Name, Query, Until, scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.workspaces import Federated, plan_for

@@ -7,6 +7,9 @@ from pydantic import Field
 from sqlalchemy import func, select
 
 from teamlore.access.principal import Capability
+from teamlore.common.money import usd
+from teamlore.common.shapes import Shape
+from teamlore.common.text import difference, shorten
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict, NotFound
 from teamlore.graph.models import Entity, Relation
@@ -15,12 +18,9 @@ from teamlore.jobs.ledger import Terms
 from teamlore.jobs.models import Job, Status
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
-from teamlore.shapes import Shape
 from teamlore.sleep import phases, scheduling, undo
 from teamlore.sleep.models import Change, Cycle, Did
 from teamlore.spend.models import Outcome, ProviderCall
-from teamlore.spend.money import usd
-from teamlore.text import difference, shorten
 from teamlore_gateway.arguments import Count, Name, Scoped, Share
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paged, paginate

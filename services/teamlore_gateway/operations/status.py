@@ -8,23 +8,23 @@ from typing import Any, Self
 from pydantic.alias_generators import to_camel
 from sqlalchemy import func, select
 
-from teamlore import diagnosis
 from teamlore.access.principal import Capability
+from teamlore.admin import diagnosis
 from teamlore.checkpoints.models import Checkpoint
+from teamlore.common.findings import Finding
+from teamlore.common.shapes import Shape
+from teamlore.common.text import counted, duration
 from teamlore.evidence.models import HAS_UNDISTILLED, Session
-from teamlore.findings import Finding
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.backlog import Tally
 from teamlore.jobs.kinds import QUEUES, Embed, Queue
 from teamlore.jobs.models import Job, Status
 from teamlore.memories.models import Memory
-from teamlore.providers.catalog import chat_model
 from teamlore.review.models import Proposal
 from teamlore.scopes.models import Scope
 from teamlore.search import embeddings
-from teamlore.shapes import Shape
 from teamlore.spend import budgets
-from teamlore.text import counted, duration
+from teamlore.spend.catalog import chat_model
 from teamlore.version import __version__
 from teamlore_gateway.arguments import Request
 from teamlore_gateway.call import Call

@@ -10,9 +10,9 @@ from teamlore.access.grants import parse_grant
 from teamlore.access.keyring import new_secret
 from teamlore.access.models import Token
 from teamlore.access.principal import Capability
+from teamlore.common.shapes import Shape
 from teamlore.errors import NotFound
 from teamlore.ids import digest, new_id
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from teamlore.access.principal import Capability
-from teamlore.profiles import Profile
+from teamlore.common.profiles import Profile
 from teamlore_gateway.arguments import Request
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import ALL, operation

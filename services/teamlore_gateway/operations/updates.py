@@ -7,14 +7,14 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
+from teamlore.common.overlap import near_pairs, words_of
+from teamlore.common.shapes import Shape
+from teamlore.common.tokens import plain_words
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, Trust
-from teamlore.memories.overlap import near_pairs, words_of
 from teamlore.memories.relation import Kind, Statement, relate
 from teamlore.review import decisions, proposals
 from teamlore.review.models import Action, Proposal, ProposalStatus
-from teamlore.search.tokens import plain_words
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Count, Name, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.candidates import locked_proposal

@@ -8,14 +8,14 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, func, select
 
 from teamlore.access.principal import Capability
+from teamlore.common.money import usd
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Session
 from teamlore.jobs.kinds import Distill
 from teamlore.jobs.models import Job, Status
 from teamlore.scopes.models import Scope
-from teamlore.shapes import Shape
 from teamlore.spend.models import Outcome, ProviderCall
-from teamlore.spend.money import usd
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paged, paginate

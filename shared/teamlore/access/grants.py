@@ -3,8 +3,8 @@
 from sqlalchemy import ColumnElement, Select, and_, false, or_, select, true
 
 from teamlore.access.principal import EVERY_SCOPE, Principal
+from teamlore.common.scope_keys import normalise_key
 from teamlore.errors import Forbidden, InvalidRequest
-from teamlore.scopes.keys import normalise_key
 from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import SHARED, ScopeName, natural_path
 

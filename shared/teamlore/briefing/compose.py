@@ -5,7 +5,6 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, and_, func, or_, select
 
-from teamlore import injection
 from teamlore.briefing.handoff_sections import handoff_sections
 from teamlore.briefing.layout import Briefing, Entry, Section, lay_out
 from teamlore.briefing.task_sections import task_sections
@@ -14,7 +13,9 @@ from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.next_steps import open_work
 from teamlore.checkpoints.rules.distiller import PROVIDER, headline
-from teamlore.cites import Cites
+from teamlore.common import injection
+from teamlore.common.cites import Cites
+from teamlore.common.text import ago, counted, one_line
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Session
 from teamlore.memories.models import ACTIVE, Memory, Role, Trust
@@ -23,7 +24,6 @@ from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
 from teamlore.search.models import Source
 from teamlore.search.query import Hit
-from teamlore.text import ago, counted, one_line
 
 _MEMORIES_LISTED = 100
 _OTHER_SESSIONS_LISTED = 4

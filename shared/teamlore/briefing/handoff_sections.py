@@ -10,7 +10,7 @@ from dataclasses import replace
 from teamlore.briefing.layout import Entry, Section
 from teamlore.checkpoints.handoff import Handoff, Note
 from teamlore.checkpoints.next_steps import loose_ends, open_work
-from teamlore.text import one_line
+from teamlore.common.text import one_line
 
 _OUTCOMES = {"passed": "Passed", "failed": "Failed", "unknown": "Ran, result unknown"}
 

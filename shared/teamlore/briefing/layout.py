@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from teamlore.cites import Cites
-from teamlore.freshness import MARK_CHARS
-from teamlore.shapes import Shape
-from teamlore.text import counted, one_line, shorten
+from teamlore.common.cited_files import MARK_CHARS
+from teamlore.common.cites import Cites
+from teamlore.common.shapes import Shape
+from teamlore.common.text import counted, one_line, shorten
 
 CHARS_PER_TOKEN = 4
 DEFAULT_TOKENS = 1_800

@@ -6,12 +6,12 @@ from sqlalchemy import select
 
 from teamlore.briefing.compose import memory_entry, visible_memories
 from teamlore.briefing.layout import Briefing, Section, lay_out
+from teamlore.common.tokens import query_terms
 from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.memories.models import Memory
 from teamlore.scopes.models import Scope
 from teamlore.search.query import Hit
-from teamlore.search.tokens import query_terms
 
 MOST = 3
 _TOKENS = 600

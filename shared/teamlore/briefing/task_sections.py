@@ -8,15 +8,17 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from teamlore.briefing.layout import Entry, Section
-from teamlore.continuity import LOG_SESSION, log, task_text, tasks
+from teamlore.common import task_text
+from teamlore.common.event_log import LOG_SESSION
+from teamlore.common.task_text import HEADINGS
+from teamlore.common.text import ago, one_line
+from teamlore.common.tokens import query_terms
+from teamlore.continuity import log, tasks
 from teamlore.continuity.log import Logged
-from teamlore.continuity.task_text import HEADINGS
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Event
 from teamlore.memories.models import Memory
-from teamlore.search.tokens import query_terms
-from teamlore.text import ago, one_line
 
 # A part's title, what one line of it is called, and its rank.
 _PARTS = {

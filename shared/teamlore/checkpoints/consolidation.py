@@ -13,6 +13,8 @@ from teamlore.checkpoints.handoff import Draft, Handoff, Loose, Note
 from teamlore.checkpoints.models import DISTILL, Checkpoint
 from teamlore.checkpoints.next_steps import open_work
 from teamlore.checkpoints.rules.distiller import PROVIDER
+from teamlore.common.redaction import redact
+from teamlore.common.text import counted, one_line, shorten, storable
 from teamlore.db.database import Database, Tx
 from teamlore.evidence.models import Session
 from teamlore.ids import digest, new_id
@@ -22,9 +24,7 @@ from teamlore.jobs.models import Job, Lane
 from teamlore.memories import lineage
 from teamlore.providers.chat import Chat
 from teamlore.providers.structured import Question, asking_for
-from teamlore.redaction import redact
 from teamlore.search import index
-from teamlore.text import counted, one_line, shorten, storable
 
 LEAST_CHECKPOINTS = 2
 # A backfill of older days is not worth consolidating unasked.

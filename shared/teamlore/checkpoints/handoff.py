@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from teamlore.cites import Cites
-from teamlore.evidence.facts import FileAction, Outcome, Step
-from teamlore.freshness import MOST_FILES, ending_in, mentioned_paths
-from teamlore.shapes import Shape
+from teamlore.common.cited_files import MOST_FILES, ending_in, mentioned_paths
+from teamlore.common.cites import Cites
+from teamlore.common.facts import FileAction, Outcome, Step
+from teamlore.common.shapes import Shape
 
 
 class Note(Shape):

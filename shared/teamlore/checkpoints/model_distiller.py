@@ -11,13 +11,13 @@ from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 from teamlore.checkpoints.handoff import Draft, Handoff, Loose, Note, Suggestion
 from teamlore.checkpoints.rules import distiller as rules
 from teamlore.checkpoints.rules.suggestions import MOST_PER_WINDOW
+from teamlore.common.limits import PROMPT_CHARS
+from teamlore.common.redaction import MARKER, redact
+from teamlore.common.text import excerpt, one_line, storable
 from teamlore.evidence.models import Event, Role
-from teamlore.limits import PROMPT_CHARS
 from teamlore.memories.keys import fingerprint, key_from_content
 from teamlore.providers.chat import Chat
 from teamlore.providers.structured import Question, asking_for
-from teamlore.redaction import MARKER, redact
-from teamlore.text import excerpt, one_line, storable
 
 Item = TypeVar("Item", bound=Note)
 

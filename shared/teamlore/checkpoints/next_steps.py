@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
-from teamlore.text import counted, one_line
+from teamlore.common.text import counted, one_line
 
 _PROSE_FILE = re.compile(r"\.(?:md|mdx|rst|txt|adoc)$|(?:^|/)(?:LICENSE|\.gitignore)$", re.I)
 _PLAN_FILE = re.compile(r"(?:^|/)(?:plans?/[^/]+|(?:[^/]*[-_])?plan)\.md$", re.I)

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, func, or_, select
 
+from teamlore.common.limits import WINDOW_CHARS, WINDOW_EVENTS
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.evidence import sessions
@@ -12,7 +13,6 @@ from teamlore.evidence.models import HAS_UNDISTILLED, Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Distill
 from teamlore.jobs.models import UNFINISHED, Job, Status
-from teamlore.limits import WINDOW_CHARS, WINDOW_EVENTS
 
 IDLE_SECONDS = 600
 _STOPPED = (Status.FAILED, Status.CANCELLED)

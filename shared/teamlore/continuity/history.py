@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from teamlore.checkpoints.models import Checkpoint
-from teamlore.continuity import CONTEXT_OP, log, records, state
+from teamlore.common.event_log import CONTEXT_OP
+from teamlore.common.shapes import Shape
+from teamlore.common.text import one_line
+from teamlore.continuity import log, records, state
 from teamlore.continuity.state import Side, State
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict, NotFound
 from teamlore.evidence.models import Event, Session
 from teamlore.evidence.typed import Typed
 from teamlore.ids import new_id
-from teamlore.shapes import Shape
-from teamlore.text import one_line
 
 MAIN = "main"
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Select, func, select
 
-from teamlore.continuity import CONTEXT_OP, CYCLE, LOG_SESSION
+from teamlore.common.event_log import CONTEXT_OP, CYCLE, LOG_SESSION
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import IS_KEPT, Event, OpenRisk, Role, Session
 from teamlore.evidence.sessions import NewEvent
 from teamlore.evidence.typed import Typed
-from teamlore.shapes import Shape
 
 _READ, _LISTED = 500, 12
 # The kind of event that teamlore records of its own doings. It is no news to an agent.

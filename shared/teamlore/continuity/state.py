@@ -9,7 +9,8 @@ from typing import Literal
 
 from sqlalchemy import or_, select, tuple_
 
-from teamlore.continuity import task_text, tasks
+from teamlore.common import task_text
+from teamlore.continuity import tasks
 from teamlore.db.database import Tx, in_batches
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Role, Trust

@@ -19,9 +19,9 @@ from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.orm import Session
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from teamlore.common.home import make_private_directory
 from teamlore.db.base import Base
 from teamlore.db.clock import db_now
-from teamlore.home import make_private_directory
 from teamlore.settings import Settings
 
 Row = TypeVar("Row", bound=Base)

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from sqlalchemy import select
 
 from teamlore.db.database import Database, in_batches
-from teamlore.erasure import epochs
 from teamlore.errors import Unavailable
+from teamlore.scopes import epochs
 from teamlore.search.models import EmbeddingProgress
 from teamlore.search.semantic import SemanticIndex, server_store
 from teamlore.search.vectors.mirror import empty_idle_folders

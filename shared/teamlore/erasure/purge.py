@@ -12,7 +12,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx, in_batches
-from teamlore.erasure import epochs, turns
+from teamlore.erasure import turns
 from teamlore.evidence import sessions
 from teamlore.evidence.models import STANDING_SESSIONS, BranchTip, Event, Session
 from teamlore.graph import store as graph
@@ -33,10 +33,12 @@ from teamlore.memories.models import (
 from teamlore.providers.models import JournalledReply
 from teamlore.review import audit, proposals
 from teamlore.review.models import UPDATE, Proposal, Sighting
+from teamlore.scopes import epochs
 from teamlore.scopes.models import Scope
 from teamlore.search import embeddings, index
 from teamlore.search.models import Source
-from teamlore.sleep.models import ClaimKey, Retrieval
+from teamlore.sleep.models import ClaimKey
+from teamlore.tiers.models import Retrieval
 
 _FLAG = "What this memory came from was purged. Approve to keep it, or purge it too."
 

@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, exists, func, select
 
 from teamlore.checkpoints import scheduling
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Database, Tx
 from teamlore.erasure import turns
 from teamlore.evidence import sessions
 from teamlore.evidence.models import IS_KEPT, Event, HotRow, Session
 from teamlore.jobs.models import Status
 from teamlore.search import embeddings
-from teamlore.shapes import Shape
 
 
 class SessionPruning(Shape):

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
-from teamlore.continuity import LOG_SESSION
+from teamlore.common.event_log import LOG_SESSION
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence import chain, sessions
 from teamlore.evidence.models import REPAIR, Event, Role, Session
 from teamlore.evidence.sessions import NewEvent
-from teamlore.shapes import Shape
 
 
 class Fault(NamedTuple):

@@ -4,7 +4,7 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from teamlore.continuity import LOG_SESSION
+from teamlore.common.event_log import LOG_SESSION
 from teamlore.db.base import (
     NEVER_REUSE_IDS,
     Base,

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from sqlalchemy import exists, select
 
+from teamlore.common.early_turns import early_id
 from teamlore.db.database import Tx
-from teamlore.evidence.early import early_id
 from teamlore.evidence.models import Event, Role, Session
 from teamlore.evidence.sessions import NewEvent
 

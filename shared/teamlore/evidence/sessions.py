@@ -8,7 +8,8 @@ from typing import Any
 
 from sqlalchemy import Executable, bindparam, insert, select
 
-from teamlore.continuity import LOG_SESSION
+from teamlore.common.event_log import LOG_SESSION
+from teamlore.common.limits import IDENTIFIER_CHARS
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx, upsert
 from teamlore.errors import NotFound
@@ -25,7 +26,6 @@ from teamlore.evidence.models import (
 )
 from teamlore.ids import digest, new_id
 from teamlore.jobs.models import Lane
-from teamlore.limits import IDENTIFIER_CHARS
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError
 from sqlalchemy import delete, insert
 
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence.models import OpenRisk
 from teamlore.ids import canonical_json, digest
-from teamlore.shapes import Shape
 
 Status = Literal["info", "success", "warning", "failure"]
 _RISKY_KINDS = ("risk", "incident", "bug")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from teamlore.search.tokens import STOP_WORDS
+from teamlore.common.tokens import STOP_WORDS
 
 _LONGEST_NAME = 120
 _MOST_ENTITIES = 40

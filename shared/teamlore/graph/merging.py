@@ -4,9 +4,9 @@ import re
 
 from sqlalchemy import func, select, update
 
+from teamlore.common.overlap import near_pairs
 from teamlore.db.database import Tx
 from teamlore.graph.models import Entity, Mention
-from teamlore.memories.overlap import near_pairs
 
 THRESHOLD = 0.7
 _NEWEST = 5_000

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import ClassVar, Literal, NamedTuple
 
+from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
 from teamlore.jobs.models import Lane
-from teamlore.shapes import Shape
 
 
 class Payload(Shape):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from teamlore.memories.overlap import overlap
+from teamlore.common.overlap import overlap
 from teamlore.memories.relation import Kind, Relation, Statement, relate
 
 _LONGEST_CLAIM = 300

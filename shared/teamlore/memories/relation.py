@@ -10,8 +10,8 @@ from difflib import SequenceMatcher
 from enum import StrEnum
 from typing import ClassVar, NamedTuple, Self
 
-from teamlore.memories.overlap import overlap
-from teamlore.search.tokens import STOP_WORDS, plain_words, terms
+from teamlore.common.overlap import overlap
+from teamlore.common.tokens import STOP_WORDS, plain_words, terms
 
 _NEGATION = re.compile(
     r"\b(?:not|never|no more|cannot|without|avoid|nicht|nie|niemals|kein\w*|jamais|pas"

@@ -6,17 +6,17 @@ from typing import Any
 from sqlalchemy import delete
 
 from teamlore.db.database import Database, Tx
-from teamlore.erasure import epochs
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp, Park
 from teamlore.providers import transport
-from teamlore.providers.catalog import Model
 from teamlore.providers.failures import ProviderFailure
 from teamlore.providers.metered import MeteredCall, Request
 from teamlore.providers.models import JournalledReply
 from teamlore.providers.transport import Message, Reply
+from teamlore.scopes import epochs
 from teamlore.spend import budgets
 from teamlore.spend.budgets import Payer
+from teamlore.spend.catalog import Model
 from teamlore.spend.meter import Usage
 
 # For what a provider wraps around the messages: role markers, and its own words about a schema.

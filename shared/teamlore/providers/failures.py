@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from teamlore.redaction import redact
-from teamlore.text import one_line, storable
+from teamlore.common.redaction import redact
+from teamlore.common.text import one_line, storable
 
 _LONGEST_RETRY_AFTER_SECONDS = 3_600
 _FORMAT_WORDS = ("response_format", "json_schema", "grammar", "structured output")

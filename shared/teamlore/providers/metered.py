@@ -21,10 +21,10 @@ from teamlore.jobs import leases
 from teamlore.jobs.leases import Snooze
 from teamlore.logs import log
 from teamlore.providers import gate, transport
-from teamlore.providers.catalog import Model
 from teamlore.providers.failures import ProviderFailure
 from teamlore.spend import meter
 from teamlore.spend.budgets import Payer
+from teamlore.spend.catalog import Model
 from teamlore.spend.meter import Usage
 from teamlore.spend.models import ProviderCall
 

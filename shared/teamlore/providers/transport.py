@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from teamlore.providers.catalog import Model
+from teamlore.common.text import storable
 from teamlore.providers.failures import ProviderFailure, classify
-from teamlore.search.vectors.store import Vector
+from teamlore.providers.vectors import Vector
+from teamlore.spend.catalog import Model
 from teamlore.spend.meter import Usage
-from teamlore.text import storable
 
 Message = dict[str, str]
 

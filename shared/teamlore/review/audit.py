@@ -5,6 +5,8 @@ from typing import Literal
 
 from sqlalchemy import select
 
+from teamlore.common.shapes import Shape
+from teamlore.common.tokens import query_terms, terms
 from teamlore.db.database import Tx
 from teamlore.evidence.models import IS_KEPT, Event, Role
 from teamlore.jobs import ledger
@@ -13,8 +15,6 @@ from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.review import risks
 from teamlore.review.models import Proposal, Sighting
-from teamlore.search.tokens import query_terms, terms
-from teamlore.shapes import Shape
 
 _GROUNDS_TO_REJECT = frozenset(
     {"contains_secret", "instruction_injection", "duplicate_key", "duplicate_content"}

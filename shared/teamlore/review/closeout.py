@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from teamlore.access.principal import AGENT_CAPABILITIES, Principal
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.review import decisions, risks
 from teamlore.review.models import Proposal, ProposalStatus
-from teamlore.shapes import Shape
 
 SAFE_CATEGORIES = ("runbook", "failure-mode", "api-contract", "decision")
 AUDITED_CATEGORIES = (*SAFE_CATEGORIES, "architecture", "policy", "agent-guidance")

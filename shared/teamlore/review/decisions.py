@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from teamlore.access.principal import Capability, Principal
+from teamlore.common.text import difference, shorten
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict, Forbidden, InvalidRequest
 from teamlore.memories import store as memories
@@ -13,7 +14,6 @@ from teamlore.review import audit, proposals, risks
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
 from teamlore.search import index
 from teamlore.search.models import Source
-from teamlore.text import difference, shorten
 
 
 def trust_of(by: Principal) -> Trust:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from teamlore.checkpoints.models import Checkpoint
+from teamlore.common.injection import quotes_teamlore
+from teamlore.common.tokens import query_terms, terms
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Role
-from teamlore.injection import quotes_teamlore
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
 from teamlore.search import keyword
 from teamlore.search.models import Chunk, Source
-from teamlore.search.tokens import query_terms, terms
 
 _SHOWN_TO_AGENTS = (Source.MEMORY, Source.CHECKPOINT, Source.CANDIDATE)
 _NEAREST = 20

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
+from teamlore.common.redaction import redact
+from teamlore.common.text import excerpt, one_line, storable
 from teamlore.evidence.models import Event
 from teamlore.providers.chat import Chat
 from teamlore.providers.structured import Question, asking_for
-from teamlore.redaction import redact
 from teamlore.review.audit import Verdict
-from teamlore.text import excerpt, one_line, storable
 
 MOST_DATA_BYTES = 6_000
 _SEVERITY = ("approve", "needs_review", "reject")

@@ -2,14 +2,14 @@
 
 import re
 
+from teamlore.common.redaction import MARKER
+from teamlore.common.text import printable
 from teamlore.db.database import Tx
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.relation import Kind
-from teamlore.redaction import MARKER
 from teamlore.review.assessment import assess
 from teamlore.review.models import UPDATE, Proposal
-from teamlore.text import printable
 
 _WORDING = {
     "contains_secret": re.escape(MARKER),

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from sqlalchemy import bindparam, select
 
+from teamlore.common import scope_paths
 from teamlore.db.database import Tx
-from teamlore.scopes import paths
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
 
 _BY_ALIAS = select(Scope).join(ScopeAlias).where(ScopeAlias.alias == bindparam("alias"))
@@ -27,11 +27,15 @@ class ScopeName:
         return f"{self.type}:{owner}{self.key}"
 
 
-SHARED = ScopeName(ScopeType.SHARED, paths.ROOT)
+SHARED = ScopeName(ScopeType.SHARED, scope_paths.ROOT)
 
 
 def name_of_path(path: str) -> ScopeName:
-    return SHARED if path == paths.ROOT else ScopeName(ScopeType(paths.leaf(path)[0]), path)
+    return (
+        SHARED
+        if path == scope_paths.ROOT
+        else ScopeName(ScopeType(scope_paths.leaf(path)[0]), path)
+    )
 
 
 def natural_path(name: ScopeName) -> str:
@@ -69,7 +73,7 @@ def ensure(tx: Tx, name: ScopeName) -> Scope:
 
 def ancestors(tx: Tx, scope: Scope | None) -> list[Scope]:
     """Nearest first. A repo with nothing stored yet still sits under the root."""
-    above = paths.chain(scope.path)[1:] if scope else [paths.ROOT]
+    above = scope_paths.chain(scope.path)[1:] if scope else [scope_paths.ROOT]
     return list(tx.scalars(select(Scope).where(Scope.path.in_(above)).order_by(Scope.path.desc())))
 
 
@@ -88,7 +92,7 @@ def _create(tx: Tx, name: ScopeName) -> Scope:
     parent = None if name == SHARED else ensure(tx, _parent_name(name))
     scope = Scope(
         parent_id=parent.id if parent else None,
-        path=_free_path(tx, f"{parent.path}/{_segment(name)}") if parent else paths.ROOT,
+        path=_free_path(tx, f"{parent.path}/{_segment(name)}") if parent else scope_paths.ROOT,
         type=name.type,
         key=name.key,
         owner=name.owner,
@@ -110,11 +114,13 @@ def _parent_name(name: ScopeName) -> ScopeName:
 
 def _segment(name: ScopeName) -> str:
     last_part = re.split("[/:]", name.key)[-1]
-    return f"{name.type}:{last_part if _is_a_path(name) else paths.slug(last_part) or 'unnamed'}"
+    return (
+        f"{name.type}:{last_part if _is_a_path(name) else scope_paths.slug(last_part) or 'unnamed'}"
+    )
 
 
 def _is_a_path(name: ScopeName) -> bool:
-    return paths.is_below_root(name.key) and paths.leaf(name.key)[0] == name.type
+    return scope_paths.is_below_root(name.key) and scope_paths.leaf(name.key)[0] == name.type
 
 
 def _can_claim(scope: Scope, name: ScopeName) -> bool:

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from teamlore.limits import IDENTIFIER_CHARS
-from teamlore.shapes import Shape
+from teamlore.common.limits import IDENTIFIER_CHARS
+from teamlore.common.shapes import Shape
 
 ScopeKind = Literal["repo", "shared", "local"]
 Standing = Literal["active", "inactive"]

@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from sqlalchemy import select
 
+from teamlore.common import tokens
 from teamlore.db.database import Tx
-from teamlore.search import postings, tokens
+from teamlore.search import postings
 from teamlore.search.catalog import Catalog
 from teamlore.search.models import Chunk
 from teamlore.search.question import MOST_TERMS

@@ -9,8 +9,9 @@ from teamlore.db.database import Tx
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import UNFINISHED, Job, Lane
+from teamlore.providers.vectors import Vector
 from teamlore.search.models import Chunk, Embedding, EmbeddingProgress, IndexTotals, Source
-from teamlore.search.vectors.store import Point, Vector
+from teamlore.search.vectors.store import Point
 
 # By scope and source, the id up to which every chunk has a vector.
 Progress = dict[tuple[int, Source], int]

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
-from teamlore.search import tokens
+from teamlore.common import tokens
 from teamlore.search.query import Hit
 
 _SAME_SHARE = 0.9

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Executable, bindparam, delete, insert
 
+from teamlore.common import tokens
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx, in_batches, upsert
 from teamlore.ids import digest
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
-from teamlore.search import postings, tokens
+from teamlore.search import postings
 from teamlore.search.chunking import chunks
 from teamlore.search.models import Chunk, IndexTotals, Posting, Source, Standing, Trait
 from teamlore.search.periods import TIME_TERMS

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import func, select
 
+from teamlore.common import bm25
+from teamlore.common.tokens import query_terms
 from teamlore.db.database import Tx
-from teamlore.search import bm25, postings
+from teamlore.search import postings
 from teamlore.search.catalog import Catalog, Indexes
 from teamlore.search.models import Chunk, IndexTotals, Source
 from teamlore.search.postings import Entries
-from teamlore.search.tokens import query_terms
 
 Scores = NDArray[np.float64]
 

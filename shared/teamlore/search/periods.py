@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from teamlore.search.tokens import terms
+from teamlore.common.tokens import terms
 
 _DAY = 86_400
 _MONTHS = "january february march april may june july august september october november december"

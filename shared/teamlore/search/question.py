@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from teamlore.common.tokens import query_terms
 from teamlore.search import periods
 from teamlore.search.catalog import Catalog
 from teamlore.search.periods import Period
-from teamlore.search.tokens import query_terms
 
 # Each has a bit in a 64-bit mask.
 MOST_TERMS = 63

@@ -7,8 +7,9 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import bindparam, select
 
+from teamlore.common import tokens
 from teamlore.db.database import Tx
-from teamlore.search import hits, keyword, periods, signals, tokens
+from teamlore.search import hits, keyword, periods, signals
 from teamlore.search.catalog import Catalog, Indexes
 from teamlore.search.keyword import Scores, TermMatch
 from teamlore.search.models import Chunk, Source

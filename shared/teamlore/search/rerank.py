@@ -4,14 +4,14 @@ from typing import Annotated
 
 from pydantic import BaseModel
 
+from teamlore.common.text import one_line
 from teamlore.db.database import Database
 from teamlore.errors import InvalidRequest, TeamloreError
-from teamlore.providers.catalog import chat_model
 from teamlore.providers.chat import Chat
 from teamlore.providers.structured import Question, asking_for
 from teamlore.search.query import Hit, Query
 from teamlore.spend.budgets import Payer
-from teamlore.text import one_line
+from teamlore.spend.catalog import chat_model
 
 CANDIDATES = 20
 _REPLY_TOKENS = 256

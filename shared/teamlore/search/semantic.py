@@ -11,16 +11,17 @@ from sqlalchemy import select
 
 from teamlore.db.database import Database
 from teamlore.db.identity import store_id
-from teamlore.erasure import epochs
 from teamlore.errors import Unavailable, first_line
-from teamlore.providers.embedding import Embedder
+from teamlore.providers.vectors import Vector
+from teamlore.scopes import epochs
 from teamlore.search.catalog import Catalog
+from teamlore.search.embedder import Embedder
 from teamlore.search.embeddings import Progress
 from teamlore.search.models import Chunk
 from teamlore.search.query import Query
 from teamlore.search.signals import Mask
 from teamlore.search.vectors.mirror import Mirror
-from teamlore.search.vectors.store import Vector, VectorStore, collection_name
+from teamlore.search.vectors.store import VectorStore, collection_name
 from teamlore.spend.budgets import Payer
 
 if TYPE_CHECKING:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from teamlore.common.tokens import terms
 from teamlore.db.database import Tx, in_batches
 from teamlore.memories import store as memories
 from teamlore.memories.claims import Claim, Verdict, judge
 from teamlore.memories.entries import SEPARATOR, entries_of, is_joined, stated_at
 from teamlore.memories.models import ACTIVE, COLD, Examined, Memory, Role, Trust
 from teamlore.review.models import Action
-from teamlore.search.tokens import terms
 from teamlore.sleep.models import Change, ClaimKey, Did
 from teamlore.sleep.steps import AUTHOR, Step, is_pinned
 from teamlore.sleep.triage import propose

@@ -6,6 +6,7 @@ from functools import partial
 
 from sqlalchemy import select
 
+from teamlore.common.text import excerpt
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event
 from teamlore.ids import new_id
@@ -14,7 +15,6 @@ from teamlore.memories import store as memories
 from teamlore.sleep import comparing, reflection, revision, scoring, triage, upkeep
 from teamlore.sleep.models import Cycle
 from teamlore.sleep.steps import Ask, Step
-from teamlore.text import excerpt
 from teamlore.tiers import warm
 
 

@@ -10,6 +10,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
+from teamlore.common.text import counted, one_line
 from teamlore.db.database import Tx
 from teamlore.graph.extraction import extract
 from teamlore.ids import new_id
@@ -24,7 +25,6 @@ from teamlore.sleep.comparing import contradictions
 from teamlore.sleep.models import Change, Did
 from teamlore.sleep.scoring import IS_WARM
 from teamlore.sleep.steps import AUTHOR, Ask, Step
-from teamlore.text import counted, one_line
 
 LEAST_REFLECTIONS = 3
 _LEAST_REVISIONS, _MOST, _PROMPT_CHARS = 3, 10, 12_000

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
+from teamlore.common.text import one_line
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.models import Examined, Memory, Trust
@@ -20,7 +21,6 @@ from teamlore.sleep.models import Did
 from teamlore.sleep.scoring import IS_WARM
 from teamlore.sleep.steps import AUTHOR, Ask, Step, is_pinned
 from teamlore.sleep.triage import propose
-from teamlore.text import one_line
 from teamlore.tiers.feedback import bounded
 
 _MOST_REVISED, _RELATED = 50, 5

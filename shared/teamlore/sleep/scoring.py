@@ -12,9 +12,10 @@ from teamlore.db.database import Tx
 from teamlore.graph.models import Mention, Relation
 from teamlore.memories.entries import stated_at
 from teamlore.memories.models import ACTIVE, Lineage, Memory, Role
-from teamlore.sleep.models import Change, Cycle, Did, Retrieval
+from teamlore.sleep.models import Change, Cycle, Did
 from teamlore.sleep.steps import Step
 from teamlore.tiers import feedback
+from teamlore.tiers.models import Retrieval
 
 WEIGHTS = {
     "recency": 0.25,

@@ -6,15 +6,16 @@ from functools import partial
 
 from sqlalchemy import exists, select
 
+from teamlore.common.text import one_line
 from teamlore.graph import enrichment, merging
 from teamlore.graph import store as graph
 from teamlore.graph.models import Relation
 from teamlore.memories.models import Examined, Memory
 from teamlore.providers.structured import Question
-from teamlore.sleep.models import Did, Retrieval
+from teamlore.sleep.models import Did
 from teamlore.sleep.scoring import IS_WARM
 from teamlore.sleep.steps import Ask, Step
-from teamlore.text import one_line
+from teamlore.tiers.models import Retrieval
 
 _AT_MOST = 20
 _IDLE, _FADED = timedelta(days=30), 0.1

@@ -1,30 +1,13 @@
 """Backfills with a cap of their own."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 from sqlalchemy import func, select
 
 from teamlore.db.database import Tx
-from teamlore.evidence.models import HAS_UNDISTILLED, Session
 from teamlore.ids import new_id
 from teamlore.jobs import ledger
 from teamlore.jobs.models import Job, Status
 from teamlore.spend import budgets
 from teamlore.spend.models import Batch
-
-State = Literal["running", "parked", "finished", "cancelled"]
-
-
-@dataclass(frozen=True)
-class Progress:
-    state: State
-    reason: str | None
-    sessions: int
-    sessions_done: int
-    turns: int
-    turns_done: int
-    jobs: dict[str, int]
 
 
 def start(tx: Tx, cap: int, key: str | None, author: str) -> Batch:
@@ -71,36 +54,3 @@ def jobs_ahead(tx: Tx, job_id: str) -> int:
         Job.status.in_((Status.QUEUED, Status.RUNNING)),
     )
     return tx.execute(ahead).scalar_one()
-
-
-def progress(tx: Tx, batch: Batch) -> Progress:
-    # Jobs first: if they say that it has ended, the later counts are final too.
-    of_batch = Job.batch_id == batch.id
-    counts = tx.execute(select(Job.status, func.count()).where(of_batch).group_by(Job.status))
-    jobs = {status.value: 0 for status in Status} | dict(counts.all())
-    sessions, behind, turns, turns_done = tx.execute(
-        select(
-            func.count(),
-            func.count().filter(HAS_UNDISTILLED),
-            func.sum(Session.last_seq),
-            func.sum(Session.distilled_seq),
-        ).where(Session.batch_id == batch.id)
-    ).one()
-    state: State = "finished"
-    error = None
-    if batch.cancelled_at:
-        state = "cancelled"
-    elif jobs[Status.QUEUED] or jobs[Status.RUNNING]:
-        state = "running"
-    elif jobs[Status.PARKED]:
-        state = "parked"
-        error = tx.scalar(select(Job.error).where(of_batch, Job.status == Status.PARKED).limit(1))
-    return Progress(
-        state,
-        error["message"] if error else None,
-        sessions,
-        sessions - behind,
-        int(turns or 0),
-        int(turns_done or 0),
-        jobs,
-    )

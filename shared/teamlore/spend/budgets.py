@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import delete, func, select
 
+from teamlore.common.money import nanos
 from teamlore.db.database import Tx
 from teamlore.jobs import leases
 from teamlore.jobs.models import Job, Lane
 from teamlore.spend.models import Batch, Counter, Limit
-from teamlore.spend.money import nanos
 
 DAY, MONTH, JOB_TOKENS = "day", "month", "job_tokens"
 DEFAULT_DAY_CAP = nanos(5)

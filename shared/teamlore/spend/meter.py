@@ -11,15 +11,15 @@ from operator import attrgetter
 
 from sqlalchemy import Executable, bindparam, exists, select
 
+from teamlore.common.money import dollars, usd
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx, upsert
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job, Status
-from teamlore.providers.catalog import Model
 from teamlore.spend import batches, budgets
 from teamlore.spend.budgets import Account, Payer
+from teamlore.spend.catalog import Model
 from teamlore.spend.models import IN_FLIGHT, Counter, Outcome, ProviderCall
-from teamlore.spend.money import dollars, usd
 
 # Near a cap, a reply's length is cut to what is affordable, but not below this.
 FEWEST_OUTPUT_TOKENS = 256

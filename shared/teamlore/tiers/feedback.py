@@ -9,7 +9,7 @@ from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx, in_batches
 from teamlore.evidence.models import Event
 from teamlore.memories.models import Examined, Memory
-from teamlore.sleep.models import Retrieval
+from teamlore.tiers.models import Retrieval
 
 POSITIVE, NEGATIVE = "positive", "negative"
 WEIGHT_STEP, _CONFIDENCE_STEP = 0.05, 0.1

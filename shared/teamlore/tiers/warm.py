@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from sqlalchemy import delete, select, update
 
+from teamlore.common.text import one_line
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, HotRow
@@ -18,9 +19,8 @@ from teamlore.memories import store as memories
 from teamlore.memories.entries import SEPARATOR
 from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.providers.structured import Question, asking_for
-from teamlore.sleep.models import Retrieval
-from teamlore.text import one_line
 from teamlore.tiers import feedback, hot
+from teamlore.tiers.models import Retrieval
 
 _ROWS, _CHARS = 50, 12_000
 _PAUSE = timedelta(hours=1)

@@ -6,9 +6,9 @@ from typing import Any
 from sqlalchemy import Table, Text
 
 from teamlore.db.database import Database, Tx
-from teamlore.db.migrate import revision_of
 from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import Job, Status
+from teamlore.schema.migrate import revision_of
 from teamlore.transfer.format import HEADER_KEY, VERSION, as_line, exported_tables
 
 _ROWS_AT_ONCE = 200

@@ -11,9 +11,9 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, Table
 
-from teamlore.db import schema
+from teamlore.common.text import storable
 from teamlore.db.base import ForgivingJson
-from teamlore.text import storable
+from teamlore.schema import tables
 
 VERSION = 1
 HEADER_KEY = "teamloreExport"
@@ -27,7 +27,7 @@ NOT_EXPORTED = frozenset(
 
 def exported_tables() -> list[Table]:
     """Each comes after those that it refers to."""
-    return [table for table in schema.metadata.sorted_tables if table.name not in NOT_EXPORTED]
+    return [table for table in tables.metadata.sorted_tables if table.name not in NOT_EXPORTED]
 
 
 def as_line(record: dict[str, Any]) -> bytes:

@@ -8,10 +8,10 @@ from typing import Literal
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Database, Tx, upsert
 from teamlore.errors import Conflict, first_line
 from teamlore.scopes.models import Scope
-from teamlore.shapes import Shape
 from teamlore.spend import budgets
 from teamlore.transfer.export import pages
 from teamlore.transfer.format import exported_tables

@@ -11,9 +11,9 @@ from typing import Any
 from sqlalchemy import MetaData, Table
 from sqlalchemy.exc import IntegrityError
 
-from teamlore.db import migrate
 from teamlore.db.database import Database, Tx
 from teamlore.errors import InvalidRequest, first_line
+from teamlore.schema import migrate
 from teamlore.settings import Settings
 from teamlore.transfer.format import HEADER_KEY, NOT_EXPORTED, VERSION, column_value
 

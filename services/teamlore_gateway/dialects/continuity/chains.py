@@ -4,12 +4,13 @@ from pydantic import Field
 from sqlalchemy import Select, func, select
 
 from teamlore.access.principal import Capability
-from teamlore.continuity import LOG_SESSION, log
+from teamlore.common.event_log import LOG_SESSION
+from teamlore.common.shapes import Shape
+from teamlore.continuity import log
 from teamlore.evidence import integrity, sessions
 from teamlore.evidence.integrity import Repair
 from teamlore.evidence.models import IS_KEPT, Event, Session
 from teamlore.memories import seals
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation

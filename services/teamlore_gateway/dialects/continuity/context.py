@@ -6,12 +6,13 @@ from itertools import islice
 from pydantic import Field
 
 from teamlore.access.principal import Capability
-from teamlore.continuity import LOG_SESSION, log, state
+from teamlore.common.event_log import LOG_SESSION
+from teamlore.common.shapes import Shape
+from teamlore.continuity import log, state
 from teamlore.continuity.history import History, Refs
 from teamlore.continuity.state import Side
 from teamlore.ids import canonical_json, digest
 from teamlore.memories import store as memories
-from teamlore.shapes import Shape
 from teamlore_gateway.arguments import Name, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation

@@ -11,17 +11,18 @@ from blake3 import blake3
 from pydantic import AfterValidator, Field
 from sqlalchemy import ColumnElement, case, func, select
 
+from teamlore.common import memory_kinds
+from teamlore.common.profiles import Profile
+from teamlore.common.text import one_line
 from teamlore.db.database import Tx
-from teamlore.memories import kinds, store
+from teamlore.memories import store
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.memories.store import Wording
-from teamlore.profiles import Profile
-from teamlore.text import one_line
 from teamlore_gateway.arguments import Integer, Moment, Names, Query, SnakeCase
 
 TOOLS = frozenset({Profile.CX})
-KIND = case(kinds.BY_CATEGORY, value=Memory.category, else_=kinds.USUAL)
+KIND = case(memory_kinds.BY_CATEGORY, value=Memory.category, else_=memory_kinds.USUAL)
 CREATED_BY = func.coalesce(Memory.details["createdBy"].as_string(), Memory.author)
 _UUID = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SNIPPET_CHARS = 200
@@ -83,7 +84,7 @@ def present(**fields: Any) -> Json:
 
 def content_hash(path: str, memory: Memory) -> str:
     return blake3(
-        f"{path}\0{kinds.kind_of(memory.category)}\0{memory.content}".encode()
+        f"{path}\0{memory_kinds.kind_of(memory.category)}\0{memory.content}".encode()
     ).hexdigest()
 
 
@@ -96,7 +97,7 @@ def twin_of(tx: Tx, scope_id: int, wording: Wording) -> Memory | None:
         status=ACTIVE,
     )
     return tx.scalar(
-        same.where(Memory.key != wording.key, KIND.in_([kinds.kind_of(wording.category)]))
+        same.where(Memory.key != wording.key, KIND.in_([memory_kinds.kind_of(wording.category)]))
     )
 
 
@@ -124,7 +125,7 @@ def as_row(memory: Memory, path: str, now: datetime, query: str = "") -> Json:
         "snippet": _snippet(memory.content, query),
         "age": age_of(memory, now),
         "scope": path,
-        "kind": kinds.kind_of(memory.category),
+        "kind": memory_kinds.kind_of(memory.category),
         "tags": memory.tags,
     }
 

@@ -10,11 +10,11 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import ColumnElement, Select, case, func, select
 
 from teamlore.access.principal import Capability
+from teamlore.common import scope_paths
+from teamlore.common.memory_kinds import KINDS, Kind
 from teamlore.db.database import Tx, in_batches
 from teamlore.errors import InvalidRequest
-from teamlore.memories.kinds import KINDS, Kind
 from teamlore.memories.models import ACTIVE, Memory, Trust
-from teamlore.scopes import paths
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, Names, Query, SnakeCase
 from teamlore_gateway.call import Call
@@ -52,7 +52,7 @@ def cx_recall(call: Call, request: Recall) -> Json:
     """Call when you get a task: the entries of one scope and its ancestors, feedback and decisions
     first. Query with 1 to 3 keywords, or not at all. Gives snippets; cx_get has the bodies."""
     place = selection.one(call, request.scope or selection.GLOBAL, must_reach=bool(request.scope))
-    chain, now = paths.chain(place.path), call.tx.now()
+    chain, now = scope_paths.chain(place.path), call.tx.now()
     scopes = dict(call.tx.execute(select(Scope.id, Scope.path).where(Scope.path.in_(chain))).all())
     if place.resolution and place.scope is None:
         # Another repo of the same name may be at that path.

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from teamlore.scopes import paths
-from teamlore.scopes.selectors import INFERRED
+from teamlore.common import scope_paths
+from teamlore.common.scope_selectors import INFERRED
 
 _CONFIDENCES = ((200, "high"), (100, "medium"), (1, "low"), (0, "very_low"))
 
@@ -35,10 +35,10 @@ def by_key(path: str, key: str) -> Resolution:
 
 
 def by_folder_names(known: Sequence[str], cwd: str) -> Resolution:
-    folders = [paths.slug(name) for name in re.split(r"[/\\]", cwd) if name]
+    folders = [scope_paths.slug(name) for name in re.split(r"[/\\]", cwd) if name]
     found = [each for path in known if (each := _scored(path, folders))]
     found.sort(key=lambda each: (-each.score, -each.scope.count("/"), each.scope))
-    fallback = Candidate(scope=paths.ROOT, score=0, matched=["fallback"])
+    fallback = Candidate(scope=scope_paths.ROOT, score=0, matched=["fallback"])
     return _resolved([*found, fallback], "Only the names in cwd were compared.")
 
 
@@ -53,7 +53,7 @@ def _resolved(candidates: list[Candidate], signal: str) -> Resolution:
 
 
 def _scored(path: str, folders: list[str]) -> Candidate | None:
-    level, name = paths.leaf(path)
+    level, name = scope_paths.leaf(path)
     if level == "repo" and folders[-1:] == [name]:
         points = {"repo": 200, **_project_points(path, folders), "specificity": 30}
     elif level == "project" and (points := _project_points(path, folders)):

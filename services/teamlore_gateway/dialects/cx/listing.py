@@ -7,12 +7,12 @@ from typing import Literal
 from sqlalchemy import ColumnElement, func, select, tuple_
 
 from teamlore.access.principal import Capability
+from teamlore.common import scope_paths
+from teamlore.common.memory_kinds import Kind, kind_of
+from teamlore.common.scope_selectors import INFERRED
 from teamlore.db.database import Tx
-from teamlore.memories.kinds import Kind, kind_of
 from teamlore.memories.models import ACTIVE, Lineage, Memory, Role, Trust
-from teamlore.scopes import paths
 from teamlore.scopes.models import Scope
-from teamlore.scopes.selectors import INFERRED
 from teamlore_gateway.arguments import Name, SnakeCase
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, selection
@@ -88,9 +88,9 @@ def with_ids(call: Call, ids: list[str], *, or_inherited: bool = False) -> dict[
     reachable = selection.visible(call).order_by(None)
     is_open: ColumnElement[bool] = Memory.scope_id.in_(reachable.with_only_columns(Scope.id))
     if or_inherited and not call.principal.has_every_scope:
-        own = [paths.ROOT, *call.tx.scalars(reachable.with_only_columns(Scope.path))]
+        own = [scope_paths.ROOT, *call.tx.scalars(reachable.with_only_columns(Scope.path))]
         above = select(Scope.id).where(
-            Scope.path.in_({up for path in own for up in paths.chain(path)})
+            Scope.path.in_({up for path in own for up in scope_paths.chain(path)})
         )
         is_open |= (
             Memory.scope_id.in_(above)
@@ -177,4 +177,4 @@ def cx_stats(call: Call, request: Stats) -> Json:
 
 
 def as_node(path: str) -> Json:
-    return dict(zip(("path", "kind", "label"), (path, *paths.leaf(path)), strict=True))
+    return dict(zip(("path", "kind", "label"), (path, *scope_paths.leaf(path)), strict=True))

@@ -5,12 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 from sqlalchemy import select
 
-from teamlore import limits
 from teamlore.access.principal import Capability
+from teamlore.common import limits, scope_paths
+from teamlore.common.memory_kinds import Kind, kind_of
 from teamlore.memories import store as memories
-from teamlore.memories.kinds import Kind, kind_of
 from teamlore.memories.models import ACTIVE, Memory, Role, Tombstone, Trust
-from teamlore.scopes import paths
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Moment, Name, Query, SnakeCase, Text
 from teamlore_gateway.call import Call
@@ -87,7 +86,7 @@ class Import(SnakeCase):
 def cx_import(call: Call, request: Import) -> dict[str, int]:
     """Add the entries of a cx_export with their ids and times. Those that are here are skipped."""
     tx, added = call.tx, 0
-    chosen = {paths.checked(each.scope_path) for each in request.entries}
+    chosen = {scope_paths.checked(each.scope_path) for each in request.entries}
     scopes = {
         path: selection.writable(call, Choice(kind="path", path=path))[0].id
         for path in sorted(chosen)

@@ -7,10 +7,11 @@ from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy import Select, select
 
 from teamlore.access import grants
+from teamlore.common import scope_paths
+from teamlore.common.scope_selectors import INFERRED, as_object
 from teamlore.errors import Forbidden, InvalidRequest
-from teamlore.scopes import paths, tree
+from teamlore.scopes import tree
 from teamlore.scopes.models import Scope, ScopeType
-from teamlore.scopes.selectors import INFERRED, as_object
 from teamlore.scopes.tree import ScopeName
 from teamlore_gateway.arguments import Name, Query, SnakeCase, scoped
 from teamlore_gateway.call import Call
@@ -52,16 +53,18 @@ class Choice(SnakeCase):
 
     def spelt_path(self) -> str:
         if self.kind not in _LEVELS:
-            return paths.checked(self.path or "")
+            return scope_paths.checked(self.path or "")
         levels = _LEVELS[: _LEVELS.index(self.kind) + 1]
         names = {level: name for level in levels if (name := getattr(self, level)) is not None}
         if any("/" in name for name in names.values()):
             raise InvalidRequest("Invalid scope: an id holds no slash.", code="invalid_scope")
-        return paths.checked("/".join([paths.ROOT, *(f"{k}:{v}" for k, v in names.items())]))
+        return scope_paths.checked(
+            "/".join([scope_paths.ROOT, *(f"{k}:{v}" for k, v in names.items())])
+        )
 
 
 Selector = Annotated[Choice, BeforeValidator(as_object)]
-GLOBAL = Choice(kind="path", path=paths.ROOT)
+GLOBAL = Choice(kind="path", path=scope_paths.ROOT)
 
 
 class Place(NamedTuple):
@@ -73,7 +76,7 @@ class Place(NamedTuple):
 
 def visible(call: Call) -> Select[Scope]:
     """Local scopes, and shared ones with a name, have no path in Context Matters."""
-    has_a_path = Scope.type.in_(_LEVELS) | (Scope.path == paths.ROOT)
+    has_a_path = Scope.type.in_(_LEVELS) | (Scope.path == scope_paths.ROOT)
     return select(Scope).where(has_a_path, Scope.id.in_(call.reach)).order_by(Scope.path)
 
 
@@ -113,8 +116,8 @@ def writable(call: Call, choice: Choice) -> tuple[Scope, bool]:
             "cwd names no one scope for sure. Give a path, or use `teamlore mcp` in the checkout.",
             code="invalid_scope",
         )
-    if paths.leaf(place.path)[0] == ScopeType.SESSION:
-        tree.ensure(call.tx, at(call, paths.chain(place.path)[1]).name)
+    if scope_paths.leaf(place.path)[0] == ScopeType.SESSION:
+        tree.ensure(call.tx, at(call, scope_paths.chain(place.path)[1]).name)
     return tree.ensure(call.tx, place.name), place.scope is None
 
 
@@ -124,7 +127,9 @@ def many(call: Call, choice: Choice) -> tuple[dict[int, str], Resolution | None]
     found, resolution = visible(call), None
     if choice.kind == "set":
         found = found.where(
-            Scope.path.in_([at(call, paths.checked(each)).path for each in choice.paths or []])
+            Scope.path.in_(
+                [at(call, scope_paths.checked(each)).path for each in choice.paths or []]
+            )
         )
     elif choice.kind not in _BROAD:
         _, _, scope, resolution = one(call, choice)
@@ -138,8 +143,8 @@ def many(call: Call, choice: Choice) -> tuple[dict[int, str], Resolution | None]
 def _reaches(call: Call, path: str, scope: Scope | None) -> bool:
     if scope:
         return call.tx.scalar(visible(call).filter_by(id=scope.id)) is not None
-    if paths.leaf(path)[0] == ScopeType.SESSION:
-        parent = paths.chain(path)[1]
+    if scope_paths.leaf(path)[0] == ScopeType.SESSION:
+        parent = scope_paths.chain(path)[1]
         return _reaches(call, parent, tree.at_path(call.tx, parent))
     return grants.allows(call.principal, _granted_name(call, path))
 

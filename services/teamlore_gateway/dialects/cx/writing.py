@@ -6,17 +6,17 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from teamlore.access.principal import Capability
+from teamlore.common.memory_kinds import Kind
+from teamlore.common.text import one_line
 from teamlore.errors import Conflict, NotFound
 from teamlore.ids import new_id
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.entries import SEPARATOR
-from teamlore.memories.kinds import Kind
 from teamlore.memories.models import ACTIVE, Memory, Role, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import proposals
 from teamlore.scopes.models import Scope
-from teamlore.text import one_line
 from teamlore_gateway.arguments import Name, SnakeCase, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, selection

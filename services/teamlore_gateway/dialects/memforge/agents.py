@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from teamlore.common.profiles import Profile
+from teamlore.common.scope_keys import normalise_key
 from teamlore.evidence.models import Event
 from teamlore.ids import digest
 from teamlore.memories.entries import stated_at
 from teamlore.memories.models import ACTIVE, Memory
-from teamlore.profiles import Profile
-from teamlore.scopes.keys import normalise_key
 from teamlore_gateway.arguments import Request, Scoped, scoped
 from teamlore_gateway.call import Call
 

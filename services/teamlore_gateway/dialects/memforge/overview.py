@@ -13,10 +13,11 @@ from teamlore.jobs.kinds import Sleep
 from teamlore.memories.models import ACTIVE, COLD, Memory, Role
 from teamlore.search.models import IndexTotals
 from teamlore.sleep.comparing import open_contradictions
-from teamlore.sleep.models import Change, Cycle, Did, Retrieval
+from teamlore.sleep.models import Change, Cycle, Did
 from teamlore.sleep.reflection import reflections
 from teamlore.sleep.scoring import IS_WARM
 from teamlore.tiers import hot
+from teamlore.tiers.models import Retrieval
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.memforge.agents import TOOLS, Data, OfAgent, OwnData
 from teamlore_gateway.dialects.memforge.caching import cached

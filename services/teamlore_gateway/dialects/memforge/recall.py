@@ -9,19 +9,19 @@ from pydantic import BeforeValidator, Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
+from teamlore.common.limits import QUERY_CHARS
+from teamlore.common.tokens import query_terms
 from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
 from teamlore.evidence.models import IS_KEPT, Event, HotRow
 from teamlore.graph import queries as graph
-from teamlore.limits import QUERY_CHARS
 from teamlore.memories import store as memories
 from teamlore.memories.entries import stated_at
 from teamlore.memories.models import ACTIVE, Memory, Role
-from teamlore.providers.catalog import chat_model
 from teamlore.scopes.models import Scope
 from teamlore.search.models import Chunk, Source
 from teamlore.search.query import Filters, Mode
-from teamlore.search.tokens import query_terms
+from teamlore.spend.catalog import chat_model
 from teamlore.tiers import feedback, hot
 from teamlore_gateway.arguments import Count, Metadata, Moment, Names, Query
 from teamlore_gateway.call import Call

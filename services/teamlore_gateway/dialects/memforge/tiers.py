@@ -7,13 +7,13 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
+from teamlore.common.redaction import MARKER
 from teamlore.errors import NotFound
 from teamlore.evidence.models import Event, HotRow
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Consolidate
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, COLD, Memory, Trust
-from teamlore.redaction import MARKER
 from teamlore.sleep import phases, undo
 from teamlore.sleep.scoring import IS_WARM
 from teamlore.tiers import hot, warm

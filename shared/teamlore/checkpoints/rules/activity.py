@@ -3,11 +3,11 @@
 import re
 
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
+from teamlore.common import facts
+from teamlore.common.cited_files import DELETED, OBJECT_ID
+from teamlore.common.shell import checks_in
+from teamlore.common.text import one_line
 from teamlore.db.base import JsonObject
-from teamlore.evidence import facts
-from teamlore.evidence.shell import checks_in
-from teamlore.freshness import DELETED, OBJECT_ID
-from teamlore.text import one_line
 
 _FILES_KEPT = 200
 _CHECKS_KEPT = 12

@@ -11,10 +11,10 @@ from teamlore.checkpoints.rules.prose import (
     passages_of,
     share_covered,
 )
-from teamlore.evidence import facts
-from teamlore.evidence.facts import fact_in
+from teamlore.common import facts
+from teamlore.common.facts import fact_in
+from teamlore.common.text import one_line, shorten
 from teamlore.evidence.models import Event, Role
-from teamlore.text import one_line, shorten
 
 _REQUESTS_KEPT = 8
 _NOTES_KEPT = 12

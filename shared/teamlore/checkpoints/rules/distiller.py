@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from teamlore.checkpoints.handoff import Draft, Handoff, Note, Request
 from teamlore.checkpoints.rules.conversation import apply_event, fold
 from teamlore.checkpoints.rules.suggestions import suggest
+from teamlore.common.text import one_line
 from teamlore.evidence.models import Event
-from teamlore.text import one_line
 
 PROVIDER = "rules"
 

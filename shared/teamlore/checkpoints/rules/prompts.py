@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from teamlore.checkpoints.rules.prose import Line, is_question, phrase, sentences_of
-from teamlore.evidence.facts import is_agent_setting
-from teamlore.text import one_line
+from teamlore.common.facts import is_agent_setting
+from teamlore.common.text import one_line
 
 _APPROVAL = phrase(
     r"(?:(?:yes|yeah|yep|y|ok|okay|sure|please|go ahead|go for it|do it|do that|proceed|continue"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from teamlore.text import printable
+from teamlore.common.text import printable
 
 # A message can be a pasted log of 1 MiB. People make their point at its start or its end.
 _EDGE_CHARS = 8_000

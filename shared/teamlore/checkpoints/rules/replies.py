@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from teamlore.checkpoints.rules.prose import Line, Passage, is_question, phrase, sentences
-from teamlore.text import shorten
+from teamlore.common.text import shorten
 
 _FILLER = phrase(
     r"(?:(?:good|great|excellent|fair|nice)(?: \w+)?|perfect|sure|ok(?:ay)?|got it|understood|yes"

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from teamlore.checkpoints.handoff import Suggestion
 from teamlore.checkpoints.rules import prompts
 from teamlore.checkpoints.rules.prose import lines_of
-from teamlore.evidence.facts import Stopped, fact_in
+from teamlore.common.facts import Stopped, fact_in
+from teamlore.common.redaction import MARKER
 from teamlore.evidence.models import Event, Role
 from teamlore.memories.keys import key_from_content
-from teamlore.redaction import MARKER
 
 MOST_PER_WINDOW = 5
 

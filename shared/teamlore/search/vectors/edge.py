@@ -7,7 +7,8 @@ from typing import Any
 
 import qdrant_edge as edge
 
-from teamlore.search.vectors.store import Point, Vector, partition, partitions
+from teamlore.providers.vectors import Vector
+from teamlore.search.vectors.store import Point, partition, partitions
 
 
 class EdgeStore:

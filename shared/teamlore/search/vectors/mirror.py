@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from teamlore.common.home import make_private_directory, read_json_object, write_private_json
 from teamlore.db.database import Tx
 from teamlore.errors import first_line
-from teamlore.home import make_private_directory, read_json_object, write_private_json
 from teamlore.logs import log
 from teamlore.search import embeddings
 from teamlore.search.models import Source

@@ -8,7 +8,8 @@ from qdrant_client import QdrantClient, models
 from qdrant_client.http.exceptions import ApiException
 
 from teamlore.errors import Unavailable, first_line
-from teamlore.search.vectors.store import Point, Vector, partition, partitions
+from teamlore.providers.vectors import Vector
+from teamlore.search.vectors.store import Point, partition, partitions
 from teamlore.settings import Settings
 
 

@@ -4,12 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from teamlore.ids import digest
-
-Vector = NDArray[np.float32]
+from teamlore.providers.vectors import Vector
 
 
 class Point(NamedTuple):

@@ -1,0 +1,1 @@
+"""The operations that exist for ContextForge's clients, in its shapes."""

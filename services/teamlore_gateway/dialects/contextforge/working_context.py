@@ -1,0 +1,78 @@
+"""A session's changing state: the summary that is computed, and the notes that its agent keeps."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from teamlore.access.principal import Capability
+from teamlore.checkpoints import latest
+from teamlore.common.shapes import Shape
+from teamlore.errors import Conflict
+from teamlore.evidence import sessions
+from teamlore.evidence.models import Session
+from teamlore_gateway.arguments import RARE, Metadata, Name, Names, Scoped, Share, Text
+from teamlore_gateway.call import Call
+from teamlore_gateway.handoffs import HandoffView
+from teamlore_gateway.registry import AGENT, operation
+
+
+class InSession(Scoped):
+    session_id: Name
+
+
+@operation(Capability.READ, AGENT)
+def get_working_summary(call: Call, request: InSession) -> HandoffView | None:
+    """Where one session's work stands, up to its last turn."""
+    session = call.find_session(request, request.session_id)
+    if session is None or session.purged_at or not session.last_seq:
+        return None
+    return HandoffView.of(call.tx, latest.of_session(call.tx, session))
+
+
+class Notes(Shape):
+    current_task: Text | None = None
+    current_user_intent: Text | None = None
+    last_user_correction: Text | None = None
+    open_question: Text | None = None
+    non_goals: Names | None = None
+    mode: Annotated[Name | None, RARE] = None
+    target_subject: Annotated[Text | None, RARE] = None
+    source_subject: Annotated[Text | None, RARE] = None
+    avoid_misreadings: Annotated[Names | None, RARE] = None
+    confidence: Annotated[Share | None, RARE] = None
+    metadata: Annotated[Metadata | None, RARE] = None
+
+
+class WorkingContext(Notes):
+    session_id: str
+    updated_at: datetime
+
+    @classmethod
+    def of(cls, session: Session | None) -> Self | None:
+        if not (session and session.working_context):
+            return None
+        return cls.model_validate(session.working_context | {"sessionId": session.external_id})
+
+
+@operation(Capability.READ, AGENT)
+def get_session_working_context(call: Call, request: InSession) -> WorkingContext | None:
+    """The notes that were kept for a session's task. Read them after a compaction."""
+    return WorkingContext.of(call.find_session(request, request.session_id))
+
+
+class UpsertWorkingContext(Notes, InSession):
+    pass
+
+
+@operation(Capability.WRITE, AGENT)
+def upsert_session_working_context(
+    call: Call, request: UpsertWorkingContext
+) -> WorkingContext | None:
+    """Note the task at hand when it changes. Fields left out stay. It is not durable memory."""
+    scope = call.writable_scope(request)
+    session = sessions.lock_or_create(call.tx, scope.id, request.session_id, call.principal.name)
+    if session.purged_at:
+        raise Conflict("This session was purged.", code="session_purged")
+    given = request.model_dump(include=set(Notes.model_fields), exclude_none=True)
+    stamp = {"updatedAt": call.tx.now().isoformat()}
+    session.working_context = (session.working_context or {}) | given | stamp
+    return WorkingContext.of(session)

@@ -1,0 +1,1 @@
+"""Pure helpers that the client and the server share. None needs a database or a gateway."""

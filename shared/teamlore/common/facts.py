@@ -1,0 +1,136 @@
+"""Short facts from tool calls. Readers put one in an event's `metadata.fact` for the distiller."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from teamlore.common.shapes import Shape
+
+FileAction = Literal["created", "edited", "deleted"]
+Outcome = Literal["passed", "failed", "unknown"]
+StepStatus = Literal["pending", "in_progress", "completed"]
+
+
+class FileChanged(Shape):
+    type: Literal["file"] = "file"
+    path: str
+    action: FileAction = "edited"
+
+    def __str__(self) -> str:
+        return f"{self.action.capitalize()} {self.path}"
+
+
+class CommandRun(Shape):
+    type: Literal["command"] = "command"
+    command: str
+    outcome: Outcome = "unknown"
+
+    def __str__(self) -> str:
+        return f"Ran `{self.command}`" + ("" if self.outcome == "unknown" else f": {self.outcome}")
+
+
+class Committed(Shape):
+    type: Literal["commit"] = "commit"
+    hash: str
+    subject: str = ""
+
+    def __str__(self) -> str:
+        return f"Committed {self.hash} {self.subject}".strip()
+
+
+class PullRequestOpened(Shape):
+    type: Literal["pull_request"] = "pull_request"
+    url: str
+    title: str = ""
+
+    def __str__(self) -> str:
+        return f"Opened pull request {self.url} {self.title}".strip()
+
+
+class Step(Shape):
+    text: str
+    status: StepStatus = "pending"
+
+
+class PlanSet(Shape):
+    """The agent's whole to-do list, which replaces the one before."""
+
+    type: Literal["plan"] = "plan"
+    steps: list[Step]
+
+    def __str__(self) -> str:
+        marks = {"pending": "to do", "in_progress": "doing", "completed": "done"}
+        steps = "; ".join(f"{step.text} ({marks[step.status]})" for step in self.steps)
+        return f"Plan: {steps or 'cleared'}"
+
+
+class Answered(Shape):
+    """A choice that the person made in one of the agent's dialogs."""
+
+    type: Literal["answer"] = "answer"
+    question: str
+    answer: str
+
+    def __str__(self) -> str:
+        return f"{self.question} The user answered: {self.answer}"
+
+
+class SlashCommand(Shape):
+    """A request that has no words of the person's own."""
+
+    type: Literal["slash_command"] = "slash_command"
+    name: str
+
+    def __str__(self) -> str:
+        return f"The user ran {self.name}"
+
+
+class Stopped(Shape):
+    type: Literal["stopped"] = "stopped"
+    withdrawn_requests: Annotated[int, Field(ge=0)] = 0
+
+    def __str__(self) -> str:
+        return (
+            "The user took back a request"
+            if self.withdrawn_requests
+            else "The user stopped the agent"
+        )
+
+
+Fact = (
+    FileChanged
+    | CommandRun
+    | Committed
+    | PullRequestOpened
+    | PlanSet
+    | Answered
+    | SlashCommand
+    | Stopped
+)
+
+_AGENT_SETTINGS = frozenset(
+    "add-dir agents clear compact config context cost doctor effort exit export fast help hooks "
+    "ide login logout mcp memory model permissions plan plugin quit rename resume rewind skills "
+    "stats status statusline terminal-setup theme usage vim".split()
+)
+
+
+def is_agent_setting(text: str) -> bool:
+    """Whether this is a slash command that adjusts the agent, and asks for no work."""
+    return text.startswith("/") and text[1:].partition(" ")[0] in _AGENT_SETTINGS
+
+
+@cache
+def _adapter() -> TypeAdapter[Fact]:
+    return TypeAdapter(Annotated[Fact, Field(discriminator="type")])
+
+
+def fact_in(metadata: dict[str, Any] | None) -> Fact | None:
+    """Metadata is free-form, so anything that is not a well-formed fact is simply not one."""
+    if not metadata or "fact" not in metadata:
+        return None
+    try:
+        return _adapter().validate_python(metadata["fact"])
+    except ValidationError:
+        return None

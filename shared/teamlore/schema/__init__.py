@@ -1,0 +1,1 @@
+"""The tables of every package, and the migrations that create them."""

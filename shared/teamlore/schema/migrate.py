@@ -1,0 +1,74 @@
+"""Open a database and bring its schema up to date."""
+
+import threading
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from teamlore.db.database import Database, Tx
+from teamlore.errors import Conflict, InvalidRequest, Unavailable, first_line
+from teamlore.schema import tables
+from teamlore.settings import Settings
+
+_one_at_a_time = threading.Lock()
+
+
+def open_database(settings: Settings) -> Database:
+    database = connect(settings)
+    try:
+        upgrade(database)
+    except DBAPIError as error:
+        raise cannot_open(database, error) from None
+    return database
+
+
+def connect(settings: Settings) -> Database:
+    try:
+        return Database(settings)
+    except (ArgumentError, ValueError):
+        raise InvalidRequest(
+            "Bad setting. TEAMLORE_DATABASE_URL is not a database URL.", code="invalid_setting"
+        ) from None
+
+
+def cannot_open(database: Database, error: DBAPIError) -> Unavailable:
+    where = database.engine.url.render_as_string(hide_password=True)
+    return Unavailable(f"Cannot open the database {where} ({first_line(error.orig or error)}).")
+
+
+def alembic_config(connection: Connection | None = None) -> Config:
+    config = Config(attributes={"connection": connection, "metadata": tables.metadata})
+    location = str(Path(__file__).with_name("migrations"))
+    config.set_main_option("script_location", location.replace("%", "%%"))
+    return config
+
+
+def known_revisions() -> list[str]:
+    """Newest first."""
+    scripts = ScriptDirectory.from_config(alembic_config())
+    return [script.revision for script in scripts.walk_revisions()]
+
+
+def revision_of(tx: Tx) -> str | None:
+    """None for a new database. Refuses one that a later teamlore has migrated."""
+    current = MigrationContext.configure(tx.connection()).get_current_revision()
+    if current is not None and current not in known_revisions():
+        raise Conflict(
+            f"A newer teamlore wrote this database (schema {current}). Upgrade teamlore.",
+            code="schema_too_new",
+        )
+    return current
+
+
+def upgrade(database: Database, revision: str = "head") -> None:
+    # Alembic keeps the running migration in a global.
+    with _one_at_a_time, database.write() as tx:
+        # Processes that start together take turns, and the later ones find nothing to do.
+        tx.lock("migrate")
+        revision_of(tx)
+        command.upgrade(alembic_config(tx.connection()), revision)
