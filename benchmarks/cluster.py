@@ -42,7 +42,7 @@ class Cluster(Team):
             scope_id = tree.ensure(tx, tree.SHARED).id
             for _ in range(count):
                 job = ledger.submit(
-                    tx, Audit(candidate_ids=[]), ledger.Terms(lane=lane), scope_id=scope_id
+                    tx, Audit(candidate_ids=[]), ledger.JobOptions(lane=lane), scope_id=scope_id
                 )
         return job.id
 

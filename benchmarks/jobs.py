@@ -13,7 +13,7 @@ from sqlalchemy import select
 from benchmarks.cluster import Cluster, fresh_cluster
 from benchmarks.no_op_worker import MARK_EVERY, QUEUE, TIMES
 from teamlore.jobs.broker import Broker, celery_app
-from teamlore.jobs.models import Job, Lane, Status
+from teamlore.jobs.models import Job, JobStatus, Lane
 from teamlore_gateway.server import publishing
 from tests.support.provider import ScriptedProvider
 from tests.support.services import Postgres, accepts, eventually, free_port
@@ -81,7 +81,9 @@ def slots(postgres: Postgres) -> None:
         queued.set()
         eventually(lambda: len(provider.requests) >= jobs + 2 * ideal, 600, "the calls")
         time.sleep(3)
-        ends = sorted(cluster.scalars(select(Job.finished_at).filter_by(status=Status.SUCCEEDED)))
+        ends = sorted(
+            cluster.scalars(select(Job.finished_at).filter_by(status=JobStatus.SUCCEEDED))
+        )
     # From the middle of one round to the middle of a later one.
     measured = jobs / (ends[ideal // 2 + jobs] - ends[ideal // 2]).total_seconds()
     print(f"1 s provider, {ideal} slots: {measured:.1f} jobs/s, {measured / ideal:.0%} of ideal")
@@ -121,7 +123,7 @@ def under_backlog(postgres: Postgres, waiting: int) -> dict[str, float]:
                 time.sleep(0.1)
             started = select(Job).where(Job.id.in_(live), Job.started_at.is_not(None))
             eventually(lambda: len(cluster.scalars(started)) == len(live), what="the live jobs")
-        assert cluster.scalars(select(Job.id).filter_by(status=Status.QUEUED).limit(1))
+        assert cluster.scalars(select(Job.id).filter_by(status=JobStatus.QUEUED).limit(1))
         waits = [job.started_at - job.created_at for job in cluster.scalars(started)]
         return {
             "ms a bulk job": 1_000 / per_second,

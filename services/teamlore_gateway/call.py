@@ -18,7 +18,7 @@ from teamlore.db.database import Database, Tx
 from teamlore.errors import Conflict, InvalidRequest, NotFound
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.scopes import tree
@@ -90,7 +90,7 @@ class Call(contextlib.ExitStack):
 
     def wait_until_idle(self, *which: ColumnElement[bool]) -> None:
         """Commit, and wait until no such job is queued or running. A call has one time limit."""
-        busy = select(exists().where(*which, Job.status.in_((Status.QUEUED, Status.RUNNING))))
+        busy = select(exists().where(*which, Job.status.in_((JobStatus.QUEUED, JobStatus.RUNNING))))
         pause = 0.01
         self.commit()
         while self.tx.scalar(busy) and time.monotonic() < self._deadline:

@@ -11,7 +11,7 @@ from teamlore.common.money import usd
 from teamlore.db.database import Database, Tx
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.kinds import QUEUES
-from teamlore.jobs.models import LEASE_LOSSES, Status, Total
+from teamlore.jobs.models import LEASE_LOSSES, JobStatus, Total
 from teamlore.scopes.models import Scope
 from teamlore.spend import budgets
 
@@ -47,10 +47,10 @@ def _job_metrics(tx: Tx) -> Iterator[Metric]:
         "teamlore_oldest_job_age_seconds", "How long a due job has waited.", labels=["kind", "lane"]
     )
     for kind, lane in QUEUES:
-        for status in Status:
+        for status in JobStatus:
             tally = tallies.get((kind, lane, status))
             jobs.add_metric([kind, lane, status], tally.count if tally else 0)
-        queued = tallies.get((kind, lane, Status.QUEUED))
+        queued = tallies.get((kind, lane, JobStatus.QUEUED))
         oldest.add_metric(
             [kind, lane], max((now - queued.first_due_at).total_seconds(), 0) if queued else 0
         )

@@ -15,7 +15,7 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs.kinds import Audit, Distill
 from teamlore.jobs.models import Job
-from teamlore.memories.models import ACTIVE, Memory, Role
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole
 from teamlore.review.models import UPDATE, Proposal, ProposalStatus, Sighting
 from teamlore.scopes.models import Scope
 
@@ -94,7 +94,7 @@ class MemoryView(Record):
             memory,
             memory.scope_id,
             id=memory.uuid,
-            read_only=memory.role == Role.MIRROR,
+            read_only=memory.role == MemoryRole.MIRROR,
             deactivated_at=None if memory.status == ACTIVE else memory.updated_at,
             **more,
         )

@@ -12,8 +12,8 @@ from teamlore.common.facts import (
     Committed,
     FileChanged,
     PlanSet,
+    PlanStep,
     SlashCommand,
-    Step,
     Stopped,
 )
 from teamlore.common.shell import checks_in
@@ -54,7 +54,11 @@ STORY = (
     assistant("Committed."),
     user("Make the importer skip duplicate rows. TODO: update the changelog"),
     assistant("The root cause is that rows have no natural key. Let me add one."),
-    did(PlanSet(steps=[Step(text="Add a key", status="completed"), Step(text="Backfill keys")])),
+    did(
+        PlanSet(
+            steps=[PlanStep(text="Add a key", status="completed"), PlanStep(text="Backfill keys")]
+        )
+    ),
     did(FileChanged(path="importer.py")),
     ran("cd api && uv run pytest -q 2>&1 | tail", "passed"),
     did(Committed(hash="1a2b3c4", subject="Skip duplicates")),
@@ -130,7 +134,7 @@ def test_list_that_was_never_ticked_off_is_only_a_loose_end():
     result = handoff(
         user("what does this repo do?"),
         user("Next, add a dark theme"),
-        did(PlanSet(steps=[Step(text="Add the theme", status="in_progress")])),
+        did(PlanSet(steps=[PlanStep(text="Add the theme", status="in_progress")])),
         did(FileChanged(path="theme.css")),
         ran("git commit -am wip | tail -1", "passed"),
         assistant("It is in."),

@@ -20,7 +20,7 @@ def ranges(lore):
 def request_embed(lore, lane=Lane.LIVE):
     with lore.database.write() as tx:
         scope_id = tx.scalar(select(Scope.id).where(Scope.type == "repo"))
-        ledger.request(tx, Embed(), ledger.Terms(lane=lane), scope_id=scope_id)
+        ledger.request(tx, Embed(), ledger.JobOptions(lane=lane), scope_id=scope_id)
 
 
 def test_same_key_is_one_job_and_with_another_request_a_conflict(lore):
@@ -116,7 +116,7 @@ def test_job_exists_only_if_its_cause_commits(lore):
     woken = []
     lore.database.on_jobs_queued = lambda: woken.append(lore.rows(select(Job.status)))
     with pytest.raises(RuntimeError), lore.database.write() as tx:
-        ledger.request(tx, Embed(), ledger.Terms(), scope_id=1)
+        ledger.request(tx, Embed(), ledger.JobOptions(), scope_id=1)
         raise RuntimeError
     assert woken == lore.rows(select(Job.id)) == []
 

@@ -9,7 +9,7 @@ from benchmarks.sleep import ninety_days
 from teamlore.db.clock import db_now
 from teamlore.jobs.kinds import Sleep
 from teamlore.jobs.leases import LeaseLost
-from teamlore.jobs.ledger import Terms
+from teamlore.jobs.ledger import JobOptions
 from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.search.models import IndexTotals
 from teamlore.sleep import phases, scheduling
@@ -215,7 +215,7 @@ def test_cycle_killed_in_every_phase_applies_each_change_once(
     assert cost == pytest.approx(provider.bill)
     with lore.database.write() as tx:
         job = scheduling.submit(
-            tx, lore.rows(select(Memory.scope_id))[0], Sleep(), Terms(max_attempts=99)
+            tx, lore.rows(select(Memory.scope_id))[0], Sleep(), JobOptions(max_attempts=99)
         )
     take, died_in = phases.take, []
 

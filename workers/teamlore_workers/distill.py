@@ -35,13 +35,13 @@ def distill(run: Run, job: Distill) -> None:
         checkpoint = draft and store.add(tx, session, window, draft, job_id=run.lease.job_id)
         if draft and checkpoint:
             added, strengthened = add_candidates(
-                tx, checkpoint, window, draft.suggestions, session.terms
+                tx, checkpoint, window, draft.suggestions, session.job_options
             )
             if added or strengthened:
                 audit.submit(
                     tx,
                     [*added, *strengthened],
-                    session.terms,
+                    session.job_options,
                     checkpoint_id=checkpoint.uuid,
                     is_closeout=job.is_closeout,
                 )

@@ -55,5 +55,5 @@ def embed(run: Run, job: Embed) -> None:
         embeddings.save(tx, model, fresh)
         embeddings.advance(tx, model, chunks)
         if len(pending) > len(chunks):
-            ledger.request(tx, Embed(), ledger.Terms(lane=Lane.BULK), scope_id=scope_id)
+            ledger.request(tx, Embed(), ledger.JobOptions(lane=Lane.BULK), scope_id=scope_id)
         run.result = {"embedded": len(chunks)}

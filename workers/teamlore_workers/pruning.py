@@ -8,7 +8,7 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Database
 from teamlore.erasure import retention
 from teamlore.erasure.purge import Purge
-from teamlore.jobs.models import UNFINISHED, Job, Status
+from teamlore.jobs.models import UNFINISHED, Job, JobStatus
 from teamlore.memories.models import COLD, Memory
 from teamlore.providers.models import JournalledReply
 from teamlore.spend.budgets import job_counter
@@ -51,7 +51,7 @@ def _purge_cold(database: Database, days: float) -> None:
 
 def _prune_jobs(database: Database) -> int:
     """Failed jobs stay until someone retries them."""
-    ended = Job.status.in_((Status.SUCCEEDED, Status.CANCELLED))
+    ended = Job.status.in_((JobStatus.SUCCEEDED, JobStatus.CANCELLED))
     old = select(Job.id).where(ended, Job.finished_at < db_now(-JOB_DAYS * 86_400))
     with database.write() as tx:
         job_ids = tx.scalars(old.limit(_ROWS_AT_ONCE).with_for_update(skip_locked=True)).all()

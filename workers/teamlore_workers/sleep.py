@@ -11,7 +11,7 @@ from teamlore.jobs.leases import GiveUp, Park, Snooze
 from teamlore.providers.chat import Chat
 from teamlore.sleep import phases
 from teamlore.sleep.models import Cycle
-from teamlore.sleep.steps import AUTHOR, Ask, Step
+from teamlore.sleep.steps import AUTHOR, Ask, CycleStep
 from teamlore_workers.run import Run
 
 # Then it goes back in the queue, so that no cycle outlasts a worker's deadline or its shutdown.
@@ -33,16 +33,16 @@ def run_plan(run: Run, plan: str, options: Sleep) -> None:
             raise Snooze("It goes on after other jobs have had their turn.", 0)
         work = phases.BY_RULE.get(phase) or _with_model(run, chat, cycle, options)
         with run.step() as tx:
-            phases.take(Step(tx, cycle := tx.get_one(Cycle, cycle.id), options), work)
+            phases.take(CycleStep(tx, cycle := tx.get_one(Cycle, cycle.id), options), work)
     with run.finish():
         run.result = {"cycleId": cycle.id}
 
 
 def _with_model(
     run: Run, chat: Chat | None, cycle: Cycle, options: Sleep
-) -> Callable[[Step], bool]:
+) -> Callable[[CycleStep], bool]:
     with run.read() as tx:
-        ask = phases.BY_MODEL[cycle.phase or ""](Step(tx, cycle, options))
+        ask = phases.BY_MODEL[cycle.phase or ""](CycleStep(tx, cycle, options))
     if chat is None:
         return (ask and ask.without_model) or phases.skipping("no model is set.")
     if ask is None:
@@ -61,8 +61,8 @@ def _with_model(
     return lambda step: ask.use(step, cleaned)
 
 
-def _instead(ask: Ask, why: str) -> Callable[[Step], bool]:
-    def by_rule(step: Step) -> bool:
+def _instead(ask: Ask, why: str) -> Callable[[CycleStep], bool]:
+    def by_rule(step: CycleStep) -> bool:
         phases.skipping(why)(step)
         return bool(ask.without_model and ask.without_model(step))
 

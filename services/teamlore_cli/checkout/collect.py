@@ -115,7 +115,7 @@ class Capture:
     def _distrust_cursor_if_turns_are_lost(self) -> None:
         """The team's database may have been restored from a backup."""
         with contextlib.suppress(TeamloreError):
-            connection = Connection(timeout=2, as_agent=True, patient=False)
+            connection = Connection(timeout=2, as_agent=True, starts_gateway=False)
             if any(self._held(connection, each) < count for each, count in self._sessions.items()):
                 self._cursor = None
 

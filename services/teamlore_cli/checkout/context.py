@@ -68,7 +68,7 @@ def for_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> str:
 
 
 def _connection() -> Connection:
-    return Connection(as_agent=True, patient=False)
+    return Connection(as_agent=True, starts_gateway=False)
 
 
 def _by(deadline: float, ask: Callable[[], Any]) -> Any:

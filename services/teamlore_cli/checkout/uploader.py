@@ -120,7 +120,7 @@ class Uploader:
 
     def _refresh_after_distilling(self) -> None:
         # It must not bring back a gateway that someone has just stopped.
-        watcher = Connection(timeout=10, as_agent=True, patient=False)
+        watcher = Connection(timeout=10, as_agent=True, starts_gateway=False)
         deadline = time.monotonic() + _DISTILLING_SECONDS
         with contextlib.suppress(TeamloreError):
             while self._behind and time.monotonic() < deadline:

@@ -130,7 +130,7 @@ def _cache_briefings(repos: Sequence[str]) -> None:
     """For a conversation that starts after the embedded gateway has gone idle."""
     with contextlib.suppress(TeamloreError):
         for repo in repos:
-            briefings.refresh(Spool(), Connection(patient=False), repo, None)
+            briefings.refresh(Spool(), Connection(starts_gateway=False), repo, None)
 
 
 def _batch_key(paths: Sequence[Path], repo: str | None) -> str:

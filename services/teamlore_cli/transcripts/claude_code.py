@@ -44,8 +44,8 @@ class ClaudeCodeState(ReaderState):
     has_main_thread: bool = False
     reply_id: str = ""
     # The list that TaskCreate and TaskUpdate edit one entry at a time.
-    tasks: dict[str, facts.Step] = Field(default_factory=dict)
-    new_tasks: dict[str, facts.Step] = Field(default_factory=dict)
+    tasks: dict[str, facts.PlanStep] = Field(default_factory=dict)
+    new_tasks: dict[str, facts.PlanStep] = Field(default_factory=dict)
 
 
 class ClaudeCodeReader(Reader):
@@ -163,7 +163,9 @@ class ClaudeCodeReader(Reader):
             return [tools.plan_fact(given.get("todos"), "content")]
         if name == "TaskCreate":
             remember(
-                state.new_tasks, call_id, facts.Step(text=tools.brief(given.get("subject"), 300))
+                state.new_tasks,
+                call_id,
+                facts.PlanStep(text=tools.brief(given.get("subject"), 300)),
             )
         elif name == "TaskUpdate" and (task := state.tasks.get(str(given.get("taskId")))):
             task.status = tools.step_status(given.get("status", task.status))

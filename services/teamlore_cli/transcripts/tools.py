@@ -77,7 +77,7 @@ def patch_facts(patch: str, root: str | None) -> list[facts.Fact]:
 def plan_fact(steps: object, text_field: str) -> facts.PlanSet:
     return facts.PlanSet(
         steps=[
-            facts.Step(
+            facts.PlanStep(
                 text=brief(step.get(text_field), 300), status=step_status(step.get("status"))
             )
             for step in as_objects(steps)[:_MOST_STEPS]

@@ -11,13 +11,13 @@ from teamlore.errors import Conflict, InvalidRequest, NotFound
 from teamlore.evidence.models import Session
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Audit
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.memories import store as memories
 from teamlore.review import audit, decisions
 from teamlore.review.models import UPDATE, Proposal, ProposalStatus
 from teamlore_gateway.arguments import RARE, Count, Name, Names, Scoped, Share, Text, Trigger
 from teamlore_gateway.call import Call
-from teamlore_gateway.operations.jobs import JobOptions, Submitted, reuse
+from teamlore_gateway.operations.jobs import JobArguments, Submitted, reuse
 from teamlore_gateway.operations.memories import WordingArguments
 from teamlore_gateway.paging import Page, Paged, paginate
 from teamlore_gateway.registry import AGENT, REVIEWER, operation
@@ -73,7 +73,7 @@ def list_memory_candidates(
     )
 
 
-class SubmitAuditJob(JobOptions, FromSource):
+class SubmitAuditJob(JobArguments, FromSource):
     trigger: Trigger = "manual_closeout"
     limit: Count = Field(3, description="At most 10 are taken.")
     scan_limit: Annotated[int, Field(ge=1, le=500)] = 50
@@ -89,8 +89,8 @@ def submit_audit_job(call: Call, request: SubmitAuditJob) -> Submitted:
     audited by themselves, so this returns that job unless you force another."""
     if not (request.session_id or request.checkpoint_id):
         raise InvalidRequest("Give sessionId or checkpointId.", code="missing_closeout_source")
-    scope, terms = call.writable_scope(request), request.terms(call, request)
-    if repeat := ledger.find_repeat(call.tx, Audit.kind, terms, scope_id=scope.id):
+    scope, job_options = call.writable_scope(request), request.job_options(call, request)
+    if repeat := ledger.find_repeat(call.tx, Audit.kind, job_options, scope_id=scope.id):
         return reuse(call, repeat, request)
     chosen = call.tx.scalars(
         request.candidates(call)
@@ -110,13 +110,13 @@ def submit_audit_job(call: Call, request: SubmitAuditJob) -> Submitted:
         earlier = call.tx.scalars(
             select(Job)
             .filter_by(kind=Audit.kind, session_id=chosen[0].session_id)
-            .where(Job.status != Status.CANCELLED)
+            .where(Job.status != JobStatus.CANCELLED)
             .order_by(Job.id.desc())
         )
         for job in earlier.all():
             if chosen[0].uuid in job.payload["candidateIds"]:
                 return reuse(call, job, request)
-    job = audit.submit(call.tx, chosen, terms, checkpoint_id=request.checkpoint_id)
+    job = audit.submit(call.tx, chosen, job_options, checkpoint_id=request.checkpoint_id)
     return Submitted.of(call, job)
 
 

@@ -17,14 +17,14 @@ from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Audit, Distill
-from teamlore.jobs.models import UNFINISHED, Job, Lane, Status
+from teamlore.jobs.models import UNFINISHED, Job, JobStatus, Lane
 from teamlore.review import closeout
 from teamlore.review.models import Proposal
 from teamlore.spend import batches
 from teamlore_gateway.arguments import RARE, Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.handoffs import HandoffView
-from teamlore_gateway.operations.jobs import JobOptions, Submitted, reuse
+from teamlore_gateway.operations.jobs import JobArguments, Submitted, reuse
 from teamlore_gateway.paging import Page, Paged, paginate
 from teamlore_gateway.registry import AGENT, operation
 from teamlore_gateway.views import CheckpointView, InScope, candidate_count
@@ -107,7 +107,7 @@ class DistillCheckpoint(WindowCaps):
     conversation_id: Annotated[Name | None, RARE] = None
 
 
-class SubmitDistillJob(JobOptions, DistillCheckpoint):
+class SubmitDistillJob(JobArguments, DistillCheckpoint):
     batch_id: Annotated[Name | None, RARE] = Field(
         None, description="Move the session into this batch."
     )
@@ -136,7 +136,7 @@ class Distilled(CheckpointView):
 def distill_checkpoint(call: Call, request: DistillCheckpoint) -> Distilled | StillWorking:
     """Distill a session now, at a milestone or before handing over. Returns the checkpoint of its
     oldest undistilled turns, or a jobId if that takes long. At closeout, pass auditTrigger."""
-    submitted = _submit(call, request, JobOptions.model_validate({"retryFailed": True}))
+    submitted = _submit(call, request, JobArguments.model_validate({"retryFailed": True}))
     job = call.wait_for(submitted.job_id)
     if job.status in UNFINISHED:
         return StillWorking(job_id=job.id, status=job.status)
@@ -181,11 +181,11 @@ def submit_distill_job(call: Call, request: SubmitDistillJob) -> Submitted:
 
 
 def _submit(
-    call: Call, request: DistillCheckpoint, options: JobOptions, batch_id: str | None = None
+    call: Call, request: DistillCheckpoint, options: JobArguments, batch_id: str | None = None
 ) -> Submitted:
     session = call.session(request, request.session_id)
-    terms = options.terms(call, request)
-    if repeat := ledger.find_repeat(call.tx, Distill.kind, terms, scope_id=session.scope_id):
+    job_options = options.job_options(call, request)
+    if repeat := ledger.find_repeat(call.tx, Distill.kind, job_options, scope_id=session.scope_id):
         return reuse(call, repeat, options)
     session = sessions.lock(call.tx, session.id)
     if session.last_seq == 0 or session.purged_at:
@@ -198,21 +198,24 @@ def _submit(
     current = scheduling.current_job(call.tx, session)
     if current and options.idempotency_key is None and _stands_for_it(current, session):
         return reuse(call, current, options)
-    usual = session.terms
-    terms = replace(
-        terms, lane=usual.lane, batch_id=usual.batch_id, priority=terms.priority or usual.priority
+    usual = session.job_options
+    job_options = replace(
+        job_options,
+        lane=usual.lane,
+        batch_id=usual.batch_id,
+        priority=job_options.priority or usual.priority,
     )
     limits = replace(request.thresholds(), is_closeout=request.audit_trigger is not None)
-    job = scheduling.submit(call.tx, session, terms, limits)
+    job = scheduling.submit(call.tx, session, job_options, limits)
     return Submitted.of(call, job)
 
 
 def _stands_for_it(job: Job, session: Session) -> bool:
     if job.status in UNFINISHED:
         return True
-    if job.status == Status.FAILED:
+    if job.status == JobStatus.FAILED:
         return bool(job.payload["afterSeq"] == session.distilled_seq)
-    return job.status == Status.SUCCEEDED and session.distilled_seq == session.last_seq
+    return job.status == JobStatus.SUCCEEDED and session.distilled_seq == session.last_seq
 
 
 class ListCheckpoints(Paged):

@@ -11,7 +11,7 @@ from teamlore.common import limits
 from teamlore.common.shapes import Shape
 from teamlore.errors import Conflict
 from teamlore.evidence import sessions
-from teamlore.evidence.models import IS_KEPT, Event, Role, Session
+from teamlore.evidence.models import IS_KEPT, Event, EventRole, Session
 from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.ids import new_id
@@ -58,7 +58,7 @@ class AppendRaw(Scoped):
 @operation(Capability.WRITE, AGENT)
 def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session, to be distilled later. Not for tool output."""
-    event = NewEvent(Role(request.role), request.content, details=request.metadata)
+    event = NewEvent(EventRole(request.role), request.content, details=request.metadata)
     session, _ = _append(call, request, [event], Lane.LIVE, None)
     if session.purged_at:
         raise Conflict("This session was purged, and takes no more turns.", code="session_purged")
@@ -69,7 +69,7 @@ def append_raw(call: Call, request: AppendRaw) -> EventView:
 
 class EventInput(Request):
     id: Name | None = None
-    role: Role
+    role: EventRole
     content: Text
     created_at: Moment | None = None
     metadata: Metadata | None = None

@@ -12,7 +12,7 @@ from teamlore.errors import Conflict, NotFound
 from teamlore.evidence.models import Session
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs import leases, ledger
-from teamlore.jobs.models import UNFINISHED, Job, Status
+from teamlore.jobs.models import UNFINISHED, Job, JobStatus
 from teamlore_gateway.arguments import RARE, Integer, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, Paged, paginate
@@ -31,7 +31,7 @@ Kind = Literal[
 _KINDS = {name: kind for kind, name in JOB_OPERATIONS.items()}
 
 
-class JobOptions(Request):
+class JobArguments(Request):
     idempotency_key: Name | None = None
     max_attempts: Annotated[int, Field(ge=1, le=25), RARE] = 3
     priority: Annotated[Integer, RARE] = 0
@@ -39,11 +39,11 @@ class JobOptions(Request):
     # Accepted for ContextForge's callers. The submitter comes from the token.
     submitted_by: Annotated[Name | None, RARE] = None
 
-    def terms(self, call: Call, request: Scoped) -> ledger.Terms:
+    def job_options(self, call: Call, request: Scoped) -> ledger.JobOptions:
         # The scope is part of the key already, however it was spelt.
         ignored = {*Scoped.model_fields, "retry_failed", "submitted_by"}
         asked = request.model_dump(mode="json", exclude=ignored, exclude_defaults=True)
-        return ledger.Terms(
+        return ledger.JobOptions(
             priority=self.priority,
             max_attempts=self.max_attempts,
             submitted_by=call.principal.name,
@@ -72,8 +72,10 @@ class Submitted(Shape):
         )
 
 
-def reuse(call: Call, job: Job, options: JobOptions) -> Submitted:
-    requeued = options.retry_failed and job.status == Status.FAILED and ledger.retry(call.tx, job)
+def reuse(call: Call, job: Job, options: JobArguments) -> Submitted:
+    requeued = (
+        options.retry_failed and job.status == JobStatus.FAILED and ledger.retry(call.tx, job)
+    )
     return Submitted.of(call, job, deduplicated=True, requeued=requeued)
 
 
@@ -89,7 +91,7 @@ def get_job(call: Call, request: GetJob) -> JobView:
 
 class ListJobs(Paged):
     operation: Kind | None = None
-    status: Status | None = None
+    status: JobStatus | None = None
     session_id: Name | None = None
     checkpoint_id: Name | None = None
     batch_id: Name | None = None
@@ -154,8 +156,8 @@ def process_jobs(call: Call, request: ProcessJobs) -> Processed:
     statuses = [job.status for job in jobs]
     return Processed(
         claimed=len(jobs),
-        succeeded=statuses.count(Status.SUCCEEDED),
-        failed=statuses.count(Status.FAILED),
+        succeeded=statuses.count(JobStatus.SUCCEEDED),
+        failed=statuses.count(JobStatus.FAILED),
         requeued=sum(status in UNFINISHED for status in statuses),
         jobs=[JobView.of(call.tx, job) for job in jobs],
     )
@@ -178,7 +180,7 @@ def cancel_job(call: Call, request: CancelJob) -> Cancellation:
     cancelled = bool(ledger.cancel_waiting(call.tx, Job.id == job.id, reason=request.reason))
     call.tx.refresh(job)
     refusal = (
-        "running_not_interruptible" if job.status == Status.RUNNING else f"already_{job.status}"
+        "running_not_interruptible" if job.status == JobStatus.RUNNING else f"already_{job.status}"
     )
     return Cancellation(
         cancelled=cancelled,

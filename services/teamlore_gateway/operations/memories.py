@@ -12,7 +12,7 @@ from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.cites import Cites
 from teamlore.errors import NotFound
 from teamlore.evidence.models import Event, Session
-from teamlore.jobs.ledger import Terms
+from teamlore.jobs.ledger import JobOptions
 from teamlore.memories import store
 from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import Memory, Trust
@@ -118,7 +118,7 @@ def promote_memory(call: Call, request: PromoteMemory) -> Remembered:
         return _outcome(call, current, waiting)
     # The proposal is what records where a version came from.
     about = {"author": by.name, "reason": why, "candidate_type": "manual", **origin}
-    record = proposals.add(tx, scope.id, wording, Terms(), confidence=1, stability=1, **about)
+    record = proposals.add(tx, scope.id, wording, JobOptions(), confidence=1, stability=1, **about)
     return _outcome(call, decisions.accept(tx, record, wording, by, request.reason), None)
 
 

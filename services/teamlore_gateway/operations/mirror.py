@@ -11,7 +11,7 @@ from sqlalchemy import select
 from teamlore.access.principal import Capability
 from teamlore.common.cited_files import OBJECT_ID
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, INACTIVE, Memory, Role, Trust
+from teamlore.memories.models import ACTIVE, INACTIVE, Memory, MemoryRole, Trust
 from teamlore_gateway.arguments import Count, Moment, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import operation
@@ -46,7 +46,7 @@ def mirror_notes(call: Call, request: MirrorNotes) -> dict[str, int]:
     memories.lock_scope(tx, scope.id)
     held = {
         each.key: each
-        for each in tx.scalars(select(Memory).filter_by(scope_id=scope.id, role=Role.MIRROR))
+        for each in tx.scalars(select(Memory).filter_by(scope_id=scope.id, role=MemoryRole.MIRROR))
     }
     counts = Counter(written=0, removed=0)
     stamp = request.model_dump(mode="json", include={"commit", "committed_at", "depth"})
@@ -64,7 +64,7 @@ def mirror_notes(call: Call, request: MirrorNotes) -> dict[str, int]:
             scope.id,
             stamped,
             trust=Trust.ASSERTED,
-            role=Role.MIRROR,
+            role=MemoryRole.MIRROR,
             author=call.principal.name,
             status=status,
         )

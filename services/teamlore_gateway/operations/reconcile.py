@@ -12,13 +12,13 @@ from teamlore.common.shapes import Shape
 from teamlore.memories import store as memories
 from teamlore.memories.claims import compare
 from teamlore.memories.models import Memory, Trust
-from teamlore.memories.relation import Kind, Statement, relate
+from teamlore.memories.relation import RelationKind, Statement, relate
 from teamlore.review import corrections, decisions, proposals
 from teamlore.review.models import Action, Proposal, ProposalStatus
 from teamlore.search.models import Source
 from teamlore_gateway.arguments import RARE, Name, Query, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.operations.search import SearchHit, described
+from teamlore_gateway.operations.search import SearchHit, load_hits
 from teamlore_gateway.registry import AGENT, operation
 from teamlore_gateway.views import UnsavedUpdate, UpdateView
 
@@ -66,7 +66,7 @@ def reconcile_memory(call: Call, request: Reconcile) -> Reconciled:
     scope, topic = call.find_scope(request), request.query or request.correction[:QUERY_CHARS]
     hits = call.search([scope], [Source.MEMORY, Source.CHECKPOINT], topic, limit=request.limit)
     hits += call.search([scope], [Source.CANDIDATE], topic, limit=request.candidate_limit)
-    result = Reconciled(mode=request.mode, basis=described(call.tx, hits))
+    result = Reconciled(mode=request.mode, basis=load_hits(call.tx, hits))
     applies = request.mode == "apply_safe"
     if applies or request.create_update_candidates:
         call.start_writing()
@@ -95,7 +95,7 @@ def reconcile_memory(call: Call, request: Reconcile) -> Reconciled:
 def _is_meant(request: Reconcile, held: Memory | Proposal) -> bool:
     """Search finds anything near. This asks for the words themselves, and a disagreement."""
     said, correction = Statement.of(held.content), Statement.of(request.correction)
-    if relate(said, correction).kind is Kind.DUPLICATE:
+    if relate(said, correction).kind is RelationKind.DUPLICATE:
         return False
     known = {*said.terms, *Statement.of(f"{held.key} {held.title or ''}").terms}
     if request.query:
@@ -107,11 +107,13 @@ def _is_meant(request: Reconcile, held: Memory | Proposal) -> bool:
 
 def _is_refuted(request: Reconcile, candidate: Proposal, wrong: list[Memory]) -> bool:
     """A rejection is for good, so being on the same topic is not enough."""
-    if any(compare(each.content, candidate.content).kind is Kind.DUPLICATE for each in wrong):
+    if any(
+        compare(each.content, candidate.content).kind is RelationKind.DUPLICATE for each in wrong
+    ):
         return True
     if (truth := corrections.statement_in(request.correction)) is None:
         return not wrong and _is_meant(request, candidate)
-    is_opposed = compare(candidate.content, truth).kind is Kind.CONFLICT
+    is_opposed = compare(candidate.content, truth).kind is RelationKind.CONFLICT
     return is_opposed or corrections.replacement(request.correction, candidate.content) is not None
 
 

@@ -142,7 +142,7 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
     )
     # The views name their scope, which need not be read again.
     call.tx.keep_related(filter(None, scopes))
-    results = described(call.tx, hits)
+    results = load_hits(call.tx, hits)
     if wanted == "repo+shared":
         results = [hit for hit in results if hit.source.scope_type == "repo" or hit.may_travel]
     workspace = across_workspace(call, request, request.query, "targeted_search")
@@ -169,7 +169,7 @@ def across_workspace(
     hits = [
         hit for scope in scopes for hit in call.search([scope], sources, query, limit=each_most)
     ]
-    found = described(call.tx, sorted(hits, key=lambda hit: -hit.score))
+    found = load_hits(call.tx, sorted(hits, key=lambda hit: -hit.score))
     return WorkspaceResults(
         enabled=plan.enabled,
         scope_plan=plan,
@@ -179,7 +179,7 @@ def across_workspace(
     )
 
 
-def described(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
+def load_hits(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
     rows: dict[tuple[Source, int], Any] = {}
     for source in {hit.source for hit in hits}:
         ids = [hit.source_id for hit in hits if hit.source is source]

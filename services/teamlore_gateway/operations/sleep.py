@@ -14,12 +14,12 @@ from teamlore.db.database import Tx
 from teamlore.errors import Conflict, NotFound
 from teamlore.graph.models import Entity, Relation
 from teamlore.jobs.kinds import Sleep
-from teamlore.jobs.ledger import Terms
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.ledger import JobOptions
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
 from teamlore.sleep import phases, scheduling, undo
-from teamlore.sleep.models import Change, Cycle, Did
+from teamlore.sleep.models import Change, ChangeKind, Cycle
 from teamlore.spend.models import Outcome, ProviderCall
 from teamlore_gateway.arguments import Count, Name, Scoped, Share
 from teamlore_gateway.call import Call
@@ -31,7 +31,7 @@ MOST_TOKENS = 200_000
 _CHANGES_SHOWN = 100
 # Under PostgreSQL's and SQLite's patience with a writer.
 _DRY_RUN_SECONDS = 10
-_COUNTED = ("hot_rows", "scored", "graduated", "flagged", "edges_ended", *Did)
+_COUNTED = ("hot_rows", "scored", "graduated", "flagged", "edges_ended", *ChangeKind)
 
 
 class ChangeView(Shape):
@@ -57,10 +57,12 @@ class ChangeView(Shape):
 
 
 def _name(tx: Tx, did: str, row_id: int | None) -> str | None:
-    if did == Did.ENDED_RELATION:
+    if did == ChangeKind.ENDED_RELATION:
         relation = tx.get(Relation, row_id or 0)
         return f"{relation.source} {relation.type} {relation.target}" if relation else None
-    model, column = (Entity, Entity.name) if did == Did.MERGED_ENTITY else (Memory, Memory.key)
+    model, column = (
+        (Entity, Entity.name) if did == ChangeKind.MERGED_ENTITY else (Memory, Memory.key)
+    )
     return tx.scalar(select(column).where(model.id == row_id))
 
 
@@ -139,14 +141,18 @@ def sleep(call: Call, request: RunSleep) -> CycleView:
     if earlier := scheduling.under_way(call.tx, scope.id):
         call.wait_for(earlier.id)
         call.reopen()
-    job = scheduling.submit(call.tx, scope.id, options, Terms(submitted_by=call.principal.name))
+    job = scheduling.submit(
+        call.tx, scope.id, options, JobOptions(submitted_by=call.principal.name)
+    )
     done = finished_cycle(call, job)
-    return CycleView.of(call.tx, done) if done else CycleView(job_id=job.id, status=Status.QUEUED)
+    return (
+        CycleView.of(call.tx, done) if done else CycleView(job_id=job.id, status=JobStatus.QUEUED)
+    )
 
 
 def finished_cycle(call: Call, job: Job) -> Cycle | None:
     """As far as it has got when the wait is over."""
-    if (job := call.wait_for(job.id)).status == Status.FAILED:
+    if (job := call.wait_for(job.id)).status == JobStatus.FAILED:
         raise Conflict(
             f"Job {job.id} failed. {(job.error or {}).get('message')}", code="job_failed"
         )

@@ -18,7 +18,7 @@ from teamlore.evidence.models import HAS_UNDISTILLED, Session
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.backlog import Tally
 from teamlore.jobs.kinds import QUEUES, Embed, Queue
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.memories.models import Memory
 from teamlore.review.models import Proposal
 from teamlore.scopes.models import Scope
@@ -46,7 +46,7 @@ class JobCounts(Shape):
         counts: Counter[str] = Counter()
         for tally in tallies:
             counts[tally.status] += tally.count
-        return cls(**{status.value: counts[status] for status in Status})
+        return cls(**{status.value: counts[status] for status in JobStatus})
 
 
 class Coverage(Shape):
@@ -68,7 +68,7 @@ class EmbeddingState(Shape):
         reason = None
         if semantic:
             reason = (
-                backlog.newest_reason(call.tx, call.reach, Embed.kind, Status.PARKED)
+                backlog.newest_reason(call.tx, call.reach, Embed.kind, JobStatus.PARKED)
                 or semantic.problem
             )
         embedded, total = embeddings.coverage(call.tx, model, call.reach) if semantic else (0, 0)
@@ -102,7 +102,7 @@ class QueueState(JobCounts):
 
 
 def _longest_wait(tallies: Sequence[Tally], now: datetime) -> float | None:
-    first_due = min((t.first_due_at for t in tallies if t.status == Status.QUEUED), default=None)
+    first_due = min((t.first_due_at for t in tallies if t.status == JobStatus.QUEUED), default=None)
     return max((now - first_due).total_seconds(), 0) if first_due else None
 
 
@@ -130,7 +130,7 @@ def status(call: Call, request: Request) -> StatusReport:
     jobs, vectors = JobCounts.of(tallies), EmbeddingState.of(call, tallies)
     workers = len(presence.living_workers(call.tx))
     waited = _longest_wait(tallies, now)
-    successes = [t.last_finished_at for t in tallies if t.status == Status.SUCCEEDED]
+    successes = [t.last_finished_at for t in tallies if t.status == JobStatus.SUCCEEDED]
     last_success = max(filter(None, successes), default=None)
 
     problems = []

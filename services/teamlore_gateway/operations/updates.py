@@ -12,7 +12,7 @@ from teamlore.common.shapes import Shape
 from teamlore.common.tokens import plain_words
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, Trust
-from teamlore.memories.relation import Kind, Statement, relate
+from teamlore.memories.relation import RelationKind, Statement, relate
 from teamlore.review import decisions, proposals
 from teamlore.review.models import Action, Proposal, ProposalStatus
 from teamlore_gateway.arguments import Count, Name, Scoped, Text
@@ -175,7 +175,7 @@ def _merge(
     """None for two that share their words and say the opposite."""
     if (
         relate(Statement.of(duplicate.content), Statement.of(survivor.content)).kind
-        is Kind.CONFLICT
+        is RelationKind.CONFLICT
     ):
         return None
     wording, why = memories.wording_of(survivor), "It nearly repeats another memory."

@@ -13,7 +13,7 @@ from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Session
 from teamlore.jobs.kinds import Distill
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.scopes.models import Scope
 from teamlore.spend.models import Outcome, ProviderCall
 from teamlore_gateway.arguments import Name, Scoped
@@ -194,8 +194,8 @@ def distill_usage(call: Call, request: DistillUsageRequest) -> DistillUsage:
     return DistillUsage(
         totals=DistillTotals(
             runs=len(jobs),
-            succeeded=sum(job.status == Status.SUCCEEDED for job in jobs),
-            failed=sum(job.status == Status.FAILED for job in jobs),
+            succeeded=sum(job.status == JobStatus.SUCCEEDED for job in jobs),
+            failed=sum(job.status == JobStatus.FAILED for job in jobs),
             estimated_input_tokens=math.ceil(chars / request.chars_per_token),
             actual_usage=Totals.of(call.tx.execute(sums).one()),
         ),

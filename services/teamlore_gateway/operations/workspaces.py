@@ -15,11 +15,11 @@ from teamlore.scopes.workspaces import (
     Mode,
     Place,
     Plan,
-    Profile,
     Rule,
     ScopeKind,
     Selection,
     Standing,
+    WorkspaceProfile,
 )
 from teamlore_gateway.arguments import (
     RARE,
@@ -82,7 +82,7 @@ class ListWorkspaces(Request):
 
 
 @operation(Capability.READ, OPERATOR | ADMIN)
-def list_workspaces(call: Call, request: ListWorkspaces) -> list[Profile]:
+def list_workspaces(call: Call, request: ListWorkspaces) -> list[WorkspaceProfile]:
     """List workspaces, with their members and routing rules."""
     seen = (_as_seen(call, row) for row in call.tx.scalars(select(Workspace).order_by("key")))
     return [each for each in seen if each and each.status == request.status][: request.limit]
@@ -93,7 +93,7 @@ class OfWorkspace(Request):
 
 
 @operation(Capability.READ, OPERATOR | ADMIN)
-def get_workspace(call: Call, request: OfWorkspace) -> Profile | None:
+def get_workspace(call: Call, request: OfWorkspace) -> WorkspaceProfile | None:
     """One workspace, with its members and routing rules. Null if there is none."""
     return _as_seen(call, call.tx.get(Workspace, request.workspace_key))
 
@@ -107,7 +107,7 @@ class UpsertProfile(OfWorkspace):
 
 
 @operation(Capability.OPERATOR, ADMIN)
-def upsert_workspace_profile(call: Call, request: UpsertProfile) -> Profile:
+def upsert_workspace_profile(call: Call, request: UpsertProfile) -> WorkspaceProfile:
     """Create, change or reactivate a workspace. It takes effect only in calls that name it."""
     profile = _editable(call, request, create=True)
     changes = request.model_dump(
@@ -120,7 +120,7 @@ def upsert_workspace_profile(call: Call, request: UpsertProfile) -> Profile:
 
 
 @operation(Capability.OPERATOR, ADMIN)
-def deactivate_workspace_profile(call: Call, request: OfWorkspace) -> Profile:
+def deactivate_workspace_profile(call: Call, request: OfWorkspace) -> WorkspaceProfile:
     """Switch a workspace off. Upserting its key switches it on again."""
     return _save(call, _editable(call, request), status="inactive")
 
@@ -201,10 +201,10 @@ def _place(call: Call, request: Scoped) -> Place:
     return Place.model_validate({"scopeType": name.type.value, "scopeKey": name.key})
 
 
-def _as_seen(call: Call, row: Workspace | None) -> Profile | None:
+def _as_seen(call: Call, row: Workspace | None) -> WorkspaceProfile | None:
     if row is None:
         return None
-    profile, members = Profile.model_validate(row.profile), []
+    profile, members = WorkspaceProfile.model_validate(row.profile), []
     for member in profile.members:
         try:
             place = _place(call, scoped(member.scope_type, member.scope_key))
@@ -216,18 +216,18 @@ def _as_seen(call: Call, row: Workspace | None) -> Profile | None:
     return profile.model_copy(update={"members": members})
 
 
-def _editable(call: Call, request: OfWorkspace, *, create: bool = False) -> Profile:
+def _editable(call: Call, request: OfWorkspace, *, create: bool = False) -> WorkspaceProfile:
     call.principal.require_every_scope()
     call.tx.lock("workspaces")
     if row := call.tx.get(Workspace, request.workspace_key):
-        return Profile.model_validate(row.profile)
+        return WorkspaceProfile.model_validate(row.profile)
     if not create:
         raise NotFound("There is no such workspace.", code="workspace_not_found")
     now = call.tx.now()
-    return Profile(workspace_key=request.workspace_key, created_at=now, updated_at=now)
+    return WorkspaceProfile(workspace_key=request.workspace_key, created_at=now, updated_at=now)
 
 
-def _save(call: Call, profile: Profile, **changes: Any) -> Profile:
+def _save(call: Call, profile: WorkspaceProfile, **changes: Any) -> WorkspaceProfile:
     profile = profile.model_copy(update=changes | {"updated_at": call.tx.now()})
     call.tx.merge(Workspace(key=profile.workspace_key, profile=profile.as_json()))
     return profile

@@ -7,7 +7,7 @@ from teamlore.db.database import Tx, in_batches
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.models import Job
-from teamlore.memories.models import Examined, Memory
+from teamlore.memories.models import Memory, SleepProgress
 from teamlore.schema import tables
 from teamlore.search import index
 from teamlore.transfer.indexing import index_rows
@@ -67,7 +67,7 @@ def move(tx: Tx, old_id: int, new_id: int) -> int:
     # The next sleep builds these again.
     for name in ("claim_keys", "relations", "mentions", "entities"):
         tx.rows_changed(_table(name).delete().where(*_held(name, old_id)))
-    tx.rows_changed(update(Memory).filter_by(scope_id=old_id).values(examined=Examined.NOT))
+    tx.rows_changed(update(Memory).filter_by(scope_id=old_id).values(examined=SleepProgress.NOT))
     for name in _MOVED:
         tx.rows_changed(_table(name).update().where(*_held(name, old_id)).values(scope_id=new_id))
     tx.expire_all()

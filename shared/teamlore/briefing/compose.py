@@ -18,7 +18,7 @@ from teamlore.common.cites import Cites
 from teamlore.common.text import ago, counted, one_line
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Session
-from teamlore.memories.models import ACTIVE, Memory, Role, Trust
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole, Trust
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
@@ -105,7 +105,7 @@ def visible_memories(scope: Scope | None, above: Sequence[Scope]) -> ColumnEleme
         Memory.trust == Trust.REVIEWED,
     )
     own = Memory.scope_id.in_([scope.id] if scope else [])
-    return and_(Memory.status == ACTIVE, Memory.role != Role.TASK, or_(own, inherited))
+    return and_(Memory.status == ACTIVE, Memory.role != MemoryRole.TASK, or_(own, inherited))
 
 
 def _has_substance(found: SessionHandoff) -> bool:
@@ -162,7 +162,7 @@ def memory_entry(memory: Memory, scope: Scope | None, rank: int = 0) -> Entry:
     # An inherited memory's files are another repo's.
     cites = Cites.model_validate(memory.cites) if memory.cites and not inherited else None
     label = f" ({memory.trust}{inherited}, by {by}, key {key})"
-    if memory.role == Role.MIRROR:
+    if memory.role == MemoryRole.MIRROR:
         cites, label = None, f" ({memory.trust}, in {key} at {memory.detail('commit')[:12]})"
     text = f"{memory.title}: {memory.content}" if memory.title else memory.content
     return Entry(one_line(text, 500), rank, label, cites)
@@ -178,7 +178,9 @@ def _memories(tx: Tx, scope: Scope | None, hits: Sequence[Hit], now: datetime) -
     for trust in Trust:
         scopes = [*filter(None, [scope]), *(above if trust is Trust.REVIEWED else [])]
         tier = select(Memory).filter_by(status=ACTIVE, trust=trust)
-        tier = tier.where(Memory.role.not_in((Role.REFLECTION, Role.EXCHANGE, Role.TASK)))
+        tier = tier.where(
+            Memory.role.not_in((MemoryRole.REFLECTION, MemoryRole.EXCHANGE, MemoryRole.TASK))
+        )
         tier = tier.where(Memory.scope_id.in_([each.id for each in scopes]))
         total += (count := tx.scalar(tier.with_only_columns(func.count())) or 0)
         if count and len(listed) < _MEMORIES_LISTED:

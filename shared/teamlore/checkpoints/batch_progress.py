@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from teamlore.db.database import Tx
 from teamlore.evidence.models import HAS_UNDISTILLED, Session
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.spend.models import Batch
 
 State = Literal["running", "parked", "finished", "cancelled"]
@@ -28,7 +28,7 @@ def progress(tx: Tx, batch: Batch) -> Progress:
     # Jobs first: if they say that it has ended, the later counts are final too.
     of_batch = Job.batch_id == batch.id
     counts = tx.execute(select(Job.status, func.count()).where(of_batch).group_by(Job.status))
-    jobs = {status.value: 0 for status in Status} | dict(counts.all())
+    jobs = {status.value: 0 for status in JobStatus} | dict(counts.all())
     sessions, behind, turns, turns_done = tx.execute(
         select(
             func.count(),
@@ -41,11 +41,13 @@ def progress(tx: Tx, batch: Batch) -> Progress:
     error = None
     if batch.cancelled_at:
         state = "cancelled"
-    elif jobs[Status.QUEUED] or jobs[Status.RUNNING]:
+    elif jobs[JobStatus.QUEUED] or jobs[JobStatus.RUNNING]:
         state = "running"
-    elif jobs[Status.PARKED]:
+    elif jobs[JobStatus.PARKED]:
         state = "parked"
-        error = tx.scalar(select(Job.error).where(of_batch, Job.status == Status.PARKED).limit(1))
+        error = tx.scalar(
+            select(Job.error).where(of_batch, Job.status == JobStatus.PARKED).limit(1)
+        )
     return Progress(
         state,
         error["message"] if error else None,

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from teamlore.checkpoints import store
-from teamlore.checkpoints.handoff import Draft, Handoff, Loose, Note
+from teamlore.checkpoints.handoff import Draft, Handoff, Note, OpenItem
 from teamlore.checkpoints.models import DISTILL, Checkpoint
 from teamlore.checkpoints.next_steps import open_work
 from teamlore.checkpoints.rules.distiller import PROVIDER
@@ -23,7 +23,7 @@ from teamlore.jobs.kinds import Consolidate
 from teamlore.jobs.models import Job, Lane
 from teamlore.memories import lineage
 from teamlore.providers.chat import Chat
-from teamlore.providers.structured import Question, asking_for
+from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.search import index
 
 LEAST_CHECKPOINTS = 2
@@ -38,7 +38,7 @@ class Period(BaseModel):
     summary: Annotated[str, asking_for(maxLength=1_500)]
 
 
-QUESTION = Question(
+QUESTION = StructuredPrompt(
     "You summarise a period of a software team's work from notes on its sessions. Reply with one "
     'JSON object: {"summary": a paragraph on what was done, what was decided and what is open}. '
     "Say nothing that the notes do not.",
@@ -84,9 +84,9 @@ def sources(tx: Tx, scope_id: int, window: Consolidate) -> list[Checkpoint]:
 def submit(tx: Tx, scope_id: int, window: Consolidate, lane: Lane) -> Job:
     """One job for a window, until its checkpoints change."""
     covered = " ".join(each.uuid for each in sources(tx, scope_id, window))
-    terms = ledger.Terms(lane=lane, idempotency_key=digest(f"{reference(window)} {covered}"))
-    repeat = ledger.find_repeat(tx, window.kind, terms, scope_id=scope_id)
-    return repeat or ledger.submit(tx, window, terms, scope_id=scope_id)
+    options = ledger.JobOptions(lane=lane, idempotency_key=digest(f"{reference(window)} {covered}"))
+    repeat = ledger.find_repeat(tx, window.kind, options, scope_id=scope_id)
+    return repeat or ledger.submit(tx, window, options, scope_id=scope_id)
 
 
 def submit_finished_days(database: Database) -> None:
@@ -130,7 +130,7 @@ def summarise(covered: Sequence[Checkpoint], max_chars: int, chat: Chat | None) 
         summary_text=shorten(text, max_chars),
         handoff=Handoff(
             decisions=[Note(text=each, seq=0) for each in decisions][-_NOTES_KEPT:],
-            todos=[Loose(text=each, seq=0) for each in todos][-_NOTES_KEPT:],
+            todos=[OpenItem(text=each, seq=0) for each in todos][-_NOTES_KEPT:],
         ),
         suggestions=[],
     )

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from teamlore.common.cited_files import MOST_FILES, ending_in, mentioned_paths
 from teamlore.common.cites import Cites
-from teamlore.common.facts import FileAction, Outcome, Step
+from teamlore.common.facts import FileAction, Outcome, PlanStep
 from teamlore.common.shapes import Shape
 
 
@@ -19,11 +19,11 @@ class Note(Shape):
     seq: int
 
 
-class Request(Note):
+class UserRequest(Note):
     outcome: Note | None = None
 
 
-class Loose(Note):
+class OpenItem(Note):
     """A to-do or question stated in prose, which nobody will tick off."""
 
     # It lapses after this many requests in all, unless that is None.
@@ -47,7 +47,7 @@ class Check(Shape):
 class Handoff(Shape):
     version: Literal[1] = 1
     objective: Note | None = None
-    requests: list[Request] = Field(default_factory=list)
+    requests: list[UserRequest] = Field(default_factory=list)
     request_count: int = 0
     # Where the work stands: the closing reply in lines, or mid-turn the latest remarks.
     state: list[Note] = Field(default_factory=list)
@@ -58,9 +58,9 @@ class Handoff(Shape):
 
     decisions: list[Note] = Field(default_factory=list)
     findings: list[Note] = Field(default_factory=list)
-    todos: list[Loose] = Field(default_factory=list)
-    questions: list[Loose] = Field(default_factory=list)
-    plan: list[Step] = Field(default_factory=list)
+    todos: list[OpenItem] = Field(default_factory=list)
+    questions: list[OpenItem] = Field(default_factory=list)
+    plan: list[PlanStep] = Field(default_factory=list)
     plan_seq: int = 0
 
     # Oldest first.

@@ -8,16 +8,16 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from teamlore.checkpoints.handoff import Draft, Handoff, Loose, Note, Suggestion
+from teamlore.checkpoints.handoff import Draft, Handoff, Note, OpenItem, Suggestion
 from teamlore.checkpoints.rules import distiller as rules
 from teamlore.checkpoints.rules.suggestions import MOST_PER_WINDOW
 from teamlore.common.limits import PROMPT_CHARS
 from teamlore.common.redaction import MARKER, redact
 from teamlore.common.text import excerpt, one_line, storable
-from teamlore.evidence.models import Event, Role
+from teamlore.evidence.models import Event, EventRole
 from teamlore.memories.keys import fingerprint, key_from_content
 from teamlore.providers.chat import Chat
-from teamlore.providers.structured import Question, asking_for
+from teamlore.providers.structured import StructuredPrompt, asking_for
 
 Item = TypeVar("Item", bound=Note)
 
@@ -55,7 +55,7 @@ class Distilled(BaseModel):
     closed: Annotated[Numbers, asking_for(maxItems=12)] = Field(default_factory=list)
 
 
-QUESTION = Question(
+QUESTION = StructuredPrompt(
     "You write the handoff of a coding session for the next agent. Each turn starts with its "
     "number. Reply with one JSON object, in the session's language:\n"
     "summary: one or two sentences on what these turns did.\n"
@@ -99,7 +99,7 @@ def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Dr
     )
 
 
-def _carried(previous: Handoff | None) -> tuple[str, list[Loose]]:
+def _carried(previous: Handoff | None) -> tuple[str, list[OpenItem]]:
     if previous is None:
         return "", []
     text = (
@@ -107,7 +107,7 @@ def _carried(previous: Handoff | None) -> tuple[str, list[Loose]]:
         if previous.objective
         else ""
     )
-    shown: list[Loose] = []
+    shown: list[OpenItem] = []
     for item in reversed([*previous.questions, *previous.todos]):
         line = f"Earlier open item {len(shown) + 1}: {one_line(item.text, 140)}\n"
         if len((text + line).encode()) <= MOST_CARRIED_BYTES:
@@ -139,8 +139,8 @@ def _notes(claims: Iterable[Claim], window: set[int]) -> list[Note]:
     return [Note(text=claim.text, seq=max(claim.turns)) for claim in _supported(claims, window)]
 
 
-def _loose(notes: list[Note], until_request: int) -> list[Loose]:
-    return [Loose(text=note.text, seq=note.seq, until_request=until_request) for note in notes]
+def _loose(notes: list[Note], until_request: int) -> list[OpenItem]:
+    return [OpenItem(text=note.text, seq=note.seq, until_request=until_request) for note in notes]
 
 
 def _merged(by_rule: list[Item], by_model: list[Item]) -> list[Item]:
@@ -155,7 +155,7 @@ def _suggestions(
 ) -> list[Suggestion]:
     """A rule that a person stated stays in their own words."""
     stated = {seq for suggestion in by_rule for seq in suggestion.seqs}
-    typed = {event.seq for event in events if event.role == Role.USER}
+    typed = {event.seq for event in events if event.role == EventRole.USER}
     found = {fingerprint(suggestion.content): suggestion for suggestion in by_rule}
     for claim in _supported(claims, {event.seq for event in events}):
         if stated.isdisjoint(claim.turns) and MARKER not in claim.text:

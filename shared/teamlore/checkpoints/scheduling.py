@@ -12,10 +12,10 @@ from teamlore.evidence import sessions
 from teamlore.evidence.models import HAS_UNDISTILLED, Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Distill
-from teamlore.jobs.models import UNFINISHED, Job, Status
+from teamlore.jobs.models import UNFINISHED, Job, JobStatus
 
 IDLE_SECONDS = 600
-_STOPPED = (Status.FAILED, Status.CANCELLED)
+_STOPPED = (JobStatus.FAILED, JobStatus.CANCELLED)
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,11 @@ def current_job(tx: Tx, session: Session) -> Job | None:
     return tx.get(Job, session.distill_job_id, populate_existing=True)
 
 
-def submit(tx: Tx, session: Session, terms: ledger.Terms, limits: Thresholds = DEFAULTS) -> Job:
+def submit(
+    tx: Tx, session: Session, options: ledger.JobOptions, limits: Thresholds = DEFAULTS
+) -> Job:
     window = next_window(tx, session, limits)
-    job = ledger.submit(tx, window, terms, scope_id=session.scope_id, session_id=session.id)
+    job = ledger.submit(tx, window, options, scope_id=session.scope_id, session_id=session.id)
     session.distill_job_id = job.id
     return job
 
@@ -97,7 +99,7 @@ def assign(tx: Tx, session: Session, lane: str, batch_id: str | None) -> None:
     if (session.lane, session.batch_id) != (lane, batch_id):
         session.lane, session.batch_id = lane, batch_id
         if session.distill_job_id:
-            ledger.transfer(tx, session.distill_job_id, session.terms)
+            ledger.transfer(tx, session.distill_job_id, session.job_options)
 
 
 def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Job | None:
@@ -111,7 +113,7 @@ def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS
     if job and job.status in _STOPPED and job.payload["afterSeq"] == session.distilled_seq:
         # The same window would fail the same way. Only a request or an idle spell retries it.
         return None
-    return submit(tx, session, session.terms, limits)
+    return submit(tx, session, session.job_options, limits)
 
 
 def flush_sessions(
@@ -136,5 +138,5 @@ def flush_sessions(
             session.flush_seq = session.last_seq
             job = current_job(tx, session)
             if session.distilled_seq < session.last_seq and not (job and job.status in UNFINISHED):
-                submit(tx, session, session.terms)
+                submit(tx, session, session.job_options)
     return len(session_ids)

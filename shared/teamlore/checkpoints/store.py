@@ -51,7 +51,7 @@ def add(
     session.distilled_chars += sum(len(event.content) for event in window)
     session.distilled_at = tx.now()
     tx.flush()
-    index.add(tx, session.scope_id, documents(checkpoint), session.terms)
+    index.add(tx, session.scope_id, documents(checkpoint), session.job_options)
     return checkpoint
 
 

@@ -48,7 +48,7 @@ class PullRequestOpened(Shape):
         return f"Opened pull request {self.url} {self.title}".strip()
 
 
-class Step(Shape):
+class PlanStep(Shape):
     text: str
     status: StepStatus = "pending"
 
@@ -57,7 +57,7 @@ class PlanSet(Shape):
     """The agent's whole to-do list, which replaces the one before."""
 
     type: Literal["plan"] = "plan"
-    steps: list[Step]
+    steps: list[PlanStep]
 
     def __str__(self) -> str:
         marks = {"pending": "to do", "in_progress": "doing", "completed": "done"}

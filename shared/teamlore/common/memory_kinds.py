@@ -2,13 +2,13 @@
 
 from typing import Literal, get_args
 
-Kind = Literal[
+MemoryKind = Literal[
     "feedback", "decision", "preference", "lesson", "pattern", "fact", "reference", "observation"
 ]
 # The most pressing first.
-KINDS: tuple[Kind, ...] = get_args(Kind)
-USUAL: Kind = "fact"
-BY_CATEGORY: dict[str, Kind] = {
+KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
+USUAL: MemoryKind = "fact"
+BY_CATEGORY: dict[str, MemoryKind] = {
     **{kind: kind for kind in KINDS},
     "agent-guidance": "feedback",
     "policy": "preference",
@@ -21,5 +21,5 @@ BY_CATEGORY: dict[str, Kind] = {
 }
 
 
-def kind_of(category: str) -> Kind:
+def kind_of(category: str) -> MemoryKind:
     return BY_CATEGORY.get(category, USUAL)

@@ -11,7 +11,7 @@ from teamlore.common.event_log import CONTEXT_OP, CYCLE, LOG_SESSION
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
-from teamlore.evidence.models import IS_KEPT, Event, OpenRisk, Role, Session
+from teamlore.evidence.models import IS_KEPT, Event, EventRole, OpenRisk, Session
 from teamlore.evidence.sessions import NewEvent
 from teamlore.evidence.typed import Typed
 
@@ -55,7 +55,7 @@ def record(
     details = {"event": typed.model_dump(mode="json", exclude_defaults=True)}
     kind = _ROUTINE if typed.source == CYCLE or typed.kind == CONTEXT_OP else None
     if fresh := sessions.unseen(
-        tx, log, [NewEvent(Role.TOOL, summary, external_id, at, details, kind)]
+        tx, log, [NewEvent(EventRole.TOOL, summary, external_id, at, details, kind)]
     ):
         sessions.append(tx, log, fresh, author=author, branch=None)
     which = Event.external_id == external_id if external_id else Event.seq == log.last_seq

@@ -13,7 +13,7 @@ from teamlore.common import task_text
 from teamlore.continuity import tasks
 from teamlore.db.database import Tx, in_batches
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Role, Trust
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole, MemoryVersion, Trust
 from teamlore.memories.store import Wording
 
 # By key.
@@ -23,10 +23,12 @@ Side = Literal["source", "target"]
 
 def held(tx: Tx, scope_id: int) -> list[Memory]:
     """Reviewed memory is the whole team's, and no switch touches it."""
-    is_of_the_project = (Memory.role == Role.FACT) & Memory.category.in_(tasks.PROJECT_CATEGORIES)
+    is_of_the_project = (Memory.role == MemoryRole.FACT) & Memory.category.in_(
+        tasks.PROJECT_CATEGORIES
+    )
     found = select(Memory).filter_by(scope_id=scope_id, status=ACTIVE)
     own = found.where(
-        Memory.trust != Trust.REVIEWED, or_(Memory.role == Role.TASK, is_of_the_project)
+        Memory.trust != Trust.REVIEWED, or_(Memory.role == MemoryRole.TASK, is_of_the_project)
     )
     return list(tx.scalars(own.order_by(Memory.key)))
 

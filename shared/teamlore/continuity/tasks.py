@@ -5,7 +5,7 @@ from sqlalchemy import Select, select
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, Role, Trust
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole, Trust
 
 TASK, CAPSULE = "task", "capsule"
 # The categories of ordinary memory that belong to the same state.
@@ -21,7 +21,7 @@ def name_of(memory: Memory) -> str:
 
 
 def of_kind(scope_id: int, category: str) -> Select[Memory]:
-    return select(Memory).filter_by(scope_id=scope_id, role=Role.TASK, category=category)
+    return select(Memory).filter_by(scope_id=scope_id, role=MemoryRole.TASK, category=category)
 
 
 def active(tx: Tx, scope_id: int, branch: str | None) -> Memory | None:
@@ -47,8 +47,14 @@ def write(
 ) -> Memory:
     wording = memories.Wording(key_of(category, name), text, category)
     held = memories.find(tx, scope_id, wording.key)
-    if held and held.role != Role.TASK:
+    if held and held.role != MemoryRole.TASK:
         raise Conflict(f"The key {wording.key!r} is another memory's.", code="key_taken")
     return memories.write(
-        tx, scope_id, wording, trust=Trust.ASSERTED, author=author, role=Role.TASK, status=status
+        tx,
+        scope_id,
+        wording,
+        trust=Trust.ASSERTED,
+        author=author,
+        role=MemoryRole.TASK,
+        status=status,
     )

@@ -23,10 +23,10 @@ from teamlore.memories import lineage, seals
 from teamlore.memories import store as memories
 from teamlore.memories.models import (
     ACTIVE,
-    Examined,
     Lineage,
     Memory,
     MemoryVersion,
+    SleepProgress,
     Tombstone,
     Trust,
 )
@@ -191,7 +191,7 @@ class Purge:
     def _forget_use(self, memory: Memory) -> None:
         for model in (Mention, Relation, Retrieval):
             self._tx.rows_changed(delete(model).filter_by(memory_id=memory.id))
-        memory.examined = Examined.NOT
+        memory.examined = SleepProgress.NOT
 
     def _delete_proposals(self, doomed: Sequence[Proposal]) -> list[str]:
         ids = [each.id for each in doomed]

@@ -10,7 +10,7 @@ from teamlore.db.database import Database, Tx
 from teamlore.erasure import turns
 from teamlore.evidence import sessions
 from teamlore.evidence.models import IS_KEPT, Event, HotRow, Session
-from teamlore.jobs.models import Status
+from teamlore.jobs.models import JobStatus
 from teamlore.search import embeddings
 
 
@@ -53,7 +53,7 @@ def _prune(
         # Distilling goes on from one place, so it can skip only an unbroken run.
         young = tx.scalar(select(func.min(Event.seq)).where(*own, ~is_old, Event.seq > through))
         through = young - 1 if young else session.last_seq
-    elif (job := scheduling.current_job(tx, session)) and job.status == Status.FAILED:
+    elif (job := scheduling.current_job(tx, session)) and job.status == JobStatus.FAILED:
         through, reason = 0, "last_distill_failed"
     elif first_hot := tx.scalar(select(func.min(HotRow.seq)).filter_by(session_id=session.id)):
         through, reason = first_hot - 1, "not_consolidated"

@@ -14,7 +14,7 @@ from teamlore.common.event_log import LOG_SESSION
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence import chain, sessions
-from teamlore.evidence.models import REPAIR, Event, Role, Session
+from teamlore.evidence.models import REPAIR, Event, EventRole, Session
 from teamlore.evidence.sessions import NewEvent
 
 
@@ -77,7 +77,7 @@ def repair(tx: Tx, session: Session, log: Session, fault: Fault, by: str) -> Rep
     )
     summary = f"Repaired the chain of {session.external_id}: event {fault.seq} {fault.problem}."
     details = {"event": {"kind": REPAIR}, REPAIR: record.as_json()}
-    event = NewEvent(Role.TOOL, summary, details=details, kind=REPAIR)
+    event = NewEvent(EventRole.TOOL, summary, details=details, kind=REPAIR)
     sessions.append(tx, log, [event], author=by, branch=None)
     return record
 

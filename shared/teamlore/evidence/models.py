@@ -13,11 +13,11 @@ from teamlore.db.base import (
     JsonObject,
     SerialId,
 )
-from teamlore.jobs.ledger import Terms
+from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import Lane
 
 
-class Role(StrEnum):
+class EventRole(StrEnum):
     USER = "user"
     ASSISTANT = "assistant"
     TOOL = "tool"
@@ -77,11 +77,11 @@ class Session(Base):
     purged_at: Mapped[datetime | None]
 
     @property
-    def terms(self) -> Terms:
+    def job_options(self) -> JobOptions:
         """How the jobs of this session run. A backfill does the newest sessions first."""
         newest = self.last_event_at if self.lane == Lane.BULK else None
         minute = int(newest.timestamp() // 60) if newest else 0
-        return Terms(lane=self.lane, batch_id=self.batch_id, priority=minute)
+        return JobOptions(lane=self.lane, batch_id=self.batch_id, priority=minute)
 
 
 class BranchTip(Base):

@@ -7,7 +7,7 @@ from sqlalchemy import exists, select
 
 from teamlore.common.early_turns import early_id
 from teamlore.db.database import Tx
-from teamlore.evidence.models import Event, Role, Session
+from teamlore.evidence.models import Event, EventRole, Session
 from teamlore.evidence.sessions import NewEvent
 
 # Its ids are unique across sessions, and a fork or a resumed conversation copies them.
@@ -37,7 +37,7 @@ def _not_sent_early(tx: Tx, session: Session, events: Sequence[NewEvent]) -> lis
         stored = select(Event).where(Event.session_id == session.id, Event.created_at >= first)
         sent_at |= {
             twin: event.created_at + _EARLY_SLACK
-            for event in tx.scalars(stored.where(Event.role == Role.ASSISTANT))
+            for event in tx.scalars(stored.where(Event.role == EventRole.ASSISTANT))
             if (twin := early_id(event.role, event.content)) in early
         }
     return [

@@ -20,8 +20,8 @@ from teamlore.evidence.models import (
     STANDING_SESSIONS,
     BranchTip,
     Event,
+    EventRole,
     HotRow,
-    Role,
     Session,
 )
 from teamlore.ids import digest, new_id
@@ -30,9 +30,9 @@ from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
 _STANDINGS: dict[str, Standing] = {
-    Role.USER: Standing.PERSON,
-    Role.ASSISTANT: Standing.ASSISTANT,
-    Role.TOOL: Standing.TOOL,
+    EventRole.USER: Standing.PERSON,
+    EventRole.ASSISTANT: Standing.ASSISTANT,
+    EventRole.TOOL: Standing.TOOL,
 }
 _LOCK_BY_NAME = (
     select(Session)
@@ -54,7 +54,7 @@ _WINDOW = (
 
 @dataclass(frozen=True)
 class NewEvent:
-    role: Role
+    role: EventRole
     content: str
     external_id: str | None = None
     created_at: datetime | None = None
@@ -124,7 +124,7 @@ def append(
     elif session.external_id == HOT_SESSION:
         hot = [{"seq": row["seq"], "content_hash": digest(row["content"])} for row in rows]
         tx.connection().execute(insert(HotRow).values(session_id=session.id, seen_at=now), hot)
-    index.add(tx, session.scope_id, documents, session.terms)
+    index.add(tx, session.scope_id, documents, session.job_options)
 
 
 def document(event: Mapping[str, Any]) -> index.Document:
@@ -168,7 +168,7 @@ def _chain_on(session: Session, event: NewEvent, now: datetime) -> dict[str, Any
             "session_id": session.id,
             "seq": session.last_seq,
             "external_id": event.external_id or uuid,
-            "kind": event.kind or ("fact" if event.role is Role.TOOL else "message"),
+            "kind": event.kind or ("fact" if event.role is EventRole.TOOL else "message"),
             "role": event.role,
             "content": event.content,
             "details": event.details or None,

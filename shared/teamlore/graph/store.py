@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, delete, exists, select, update
 from teamlore.db.database import Tx
 from teamlore.graph.extraction import Found, extract
 from teamlore.graph.models import Entity, Mention, Relation
-from teamlore.memories.models import ACTIVE, Memory, Role
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole
 
 
 def refresh(tx: Tx, memories: Sequence[Memory]) -> int:
@@ -80,6 +80,6 @@ def drop_unmentioned(tx: Tx, scope_id: int) -> None:
 
 
 def _text(memory: Memory) -> str:
-    if memory.status != ACTIVE or memory.role != Role.FACT:
+    if memory.status != ACTIVE or memory.role != MemoryRole.FACT:
         return ""
     return "\n".join(filter(None, (memory.title, memory.content)))

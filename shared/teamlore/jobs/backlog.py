@@ -7,7 +7,7 @@ from sqlalchemy import Select, func, select
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
-from teamlore.jobs.models import IS_PARKED, Job, Status
+from teamlore.jobs.models import IS_PARKED, Job, JobStatus
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def tallies(tx: Tx, scope_ids: Select[int]) -> list[Tally]:
     return [Tally(*row) for row in rows]
 
 
-def newest_reason(tx: Tx, scope_ids: Select[int], kind: str, status: Status) -> str | None:
+def newest_reason(tx: Tx, scope_ids: Select[int], kind: str, status: JobStatus) -> str | None:
     """Why the newest parked or failed job of a kind is so."""
     error = tx.scalar(
         select(Job.error)
@@ -59,7 +59,9 @@ def parked_reasons(tx: Tx, scope_ids: Select[int]) -> list[tuple[str, int]]:
 def has_work(tx: Tx) -> bool:
     """Including jobs that wait for tomorrow's budget or for a provider, but not for a person."""
     resumes = (
-        (Job.status == Status.PARKED) & Job.waiting_for.is_not(None) & (Job.run_at < db_now(86_400))
+        (Job.status == JobStatus.PARKED)
+        & Job.waiting_for.is_not(None)
+        & (Job.run_at < db_now(86_400))
     )
-    busy = select(Job.id).where(Job.status.in_((Status.QUEUED, Status.RUNNING)) | resumes)
+    busy = select(Job.id).where(Job.status.in_((JobStatus.QUEUED, JobStatus.RUNNING)) | resumes)
     return tx.scalar(busy.limit(1)) is not None

@@ -14,7 +14,7 @@ from teamlore.jobs import presence
 from teamlore.jobs.broker import Broker
 from teamlore.jobs.kinds import QUEUES, Queue
 from teamlore.jobs.leases import TWIN_IS_RUNNING
-from teamlore.jobs.models import IS_RUNNING, PUBLISHED, READY, Job, Lane, Status, WorkerPresence
+from teamlore.jobs.models import IS_RUNNING, PUBLISHED, READY, Job, JobStatus, Lane, WorkerPresence
 
 PUBLISHED_PER_QUEUE = 128
 _REPUBLISH_SECONDS = (3, 6, 12, 24, 48)
@@ -39,7 +39,7 @@ _COUNT_PUBLISHED = select(*_IN_BROKER.c, func.count()).group_by(*_IN_BROKER.c)
 _COUNT_RUNNING = select(*_QUEUE, func.count()).where(IS_RUNNING).group_by(*_QUEUE)
 _COUNT_QUICK = (
     select(*_QUEUE, func.count())
-    .where(Job.status == Status.SUCCEEDED, Job.finished_at > db_now(-_QUICK_SECONDS))
+    .where(Job.status == JobStatus.SUCCEEDED, Job.finished_at > db_now(-_QUICK_SECONDS))
     .where(Job.started_at > db_now(-_QUICK_SECONDS))
     .group_by(*_QUEUE)
 )

@@ -24,7 +24,7 @@ from teamlore.db.base import JsonObject
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.errors import TeamloreError
-from teamlore.jobs.models import IS_PARKED, IS_RUNNING, LEASE_LOSSES, Job, Status, Total
+from teamlore.jobs.models import IS_PARKED, IS_RUNNING, LEASE_LOSSES, Job, JobStatus, Total
 
 WAITING_FOR_BUDGET = "budget"
 _LONGEST_BACKOFF_SECONDS = 300
@@ -100,18 +100,18 @@ TWIN_IS_RUNNING = exists().where(
 
 # What every job runs is built once: building a statement costs more than running it.
 _HELD = and_(
-    Job.id == bindparam("job"), Job.fence == bindparam("held"), Job.status == Status.RUNNING
+    Job.id == bindparam("job"), Job.fence == bindparam("held"), Job.status == JobStatus.RUNNING
 )
 _CLAIM = (
     update(Job)
     .where(
         Job.id == bindparam("job"),
-        Job.status == Status.QUEUED,
+        Job.status == JobStatus.QUEUED,
         Job.run_at <= db_now(),
         ~TWIN_IS_RUNNING,
     )
     .values(
-        status=Status.RUNNING,
+        status=JobStatus.RUNNING,
         fence=Job.fence + 1,
         worker=bindparam("name"),
         lease_expires_at=db_now(bindparam("seconds", type_=Float)),
@@ -123,7 +123,7 @@ _CLAIM = (
     .returning(*_LEASE_COLUMNS)
 )
 _END = update(Job).where(_HELD).values(lease_expires_at=None)
-_SUCCEED = _END.values(status=Status.SUCCEEDED, finished_at=db_now(), error=null())
+_SUCCEED = _END.values(status=JobStatus.SUCCEEDED, finished_at=db_now(), error=null())
 _UPDATE = update(Job).where(Job.id == bindparam("job"))
 _IS_HELD = select(Job.id).where(_HELD)
 
@@ -165,23 +165,23 @@ def record_result(tx: Tx, lease: Lease, result: JsonObject) -> None:
     tx.rows_changed(_UPDATE, job=lease.job_id, **values)
 
 
-def fail(tx: Tx, lease: Lease, error: TeamloreError, *, backoff: bool = True) -> Status:
+def fail(tx: Tx, lease: Lease, error: TeamloreError, *, backoff: bool = True) -> JobStatus:
     """Count a failure, and queue the job again if it has attempts left."""
     failures = lease.failures + 1
     retryable = not isinstance(error, GiveUp)
-    outcome: dict[str, Any] = {"status": Status.FAILED, "finished_at": db_now()}
+    outcome: dict[str, Any] = {"status": JobStatus.FAILED, "finished_at": db_now()}
     if retryable and failures < lease.max_attempts:
         delay = retry_delay(failures) if backoff else 0
-        outcome = {"status": Status.QUEUED, "run_at": db_now(delay)}
+        outcome = {"status": JobStatus.QUEUED, "run_at": db_now(delay)}
     _end(tx, lease, failures=failures, error=_described(error, retryable), **outcome)
-    return Status(outcome["status"])
+    return JobStatus(outcome["status"])
 
 
 def park(tx: Tx, lease: Lease, reason: Park) -> None:
     _end(
         tx,
         lease,
-        status=Status.PARKED,
+        status=JobStatus.PARKED,
         run_at=db_now(reason.seconds),
         waiting_for=reason.waiting_for,
         error=_described(reason, retryable=True),
@@ -195,13 +195,13 @@ def park(tx: Tx, lease: Lease, reason: Park) -> None:
 
 def snooze(tx: Tx, lease: Lease, reason: Snooze) -> None:
     error = _described(reason, retryable=True)
-    _end(tx, lease, status=Status.QUEUED, run_at=db_now(reason.seconds), error=error)
+    _end(tx, lease, status=JobStatus.QUEUED, run_at=db_now(reason.seconds), error=error)
     tx.queued_jobs |= not reason.seconds
 
 
 def cancel(tx: Tx, lease: Lease, reason: str) -> None:
     error = _described(TeamloreError(reason, code="cancelled"), retryable=False)
-    _end(tx, lease, status=Status.CANCELLED, finished_at=db_now(), error=error)
+    _end(tx, lease, status=JobStatus.CANCELLED, finished_at=db_now(), error=error)
 
 
 def require_held(tx: Tx, job_id: str, fence: int) -> None:
@@ -215,7 +215,7 @@ def release_parked(tx: Tx, *conditions: ColumnElement[bool]) -> int:
     released = tx.rows_changed(
         update(Job)
         .where(Job.id.in_(parked.with_for_update(skip_locked=True, key_share=True)))
-        .values(status=Status.QUEUED, run_at=db_now())
+        .values(status=JobStatus.QUEUED, run_at=db_now())
     )
     tx.queued_jobs |= bool(released)
     return released

@@ -12,14 +12,14 @@ from teamlore.errors import Conflict
 from teamlore.ids import new_id
 from teamlore.jobs.kinds import Payload
 from teamlore.jobs.leases import WAITING_FOR_BUDGET
-from teamlore.jobs.models import JOINABLE, Job, Lane, Status
+from teamlore.jobs.models import JOINABLE, Job, JobStatus, Lane
 
-_WAITING = (Status.QUEUED, Status.PARKED)
+_WAITING = (JobStatus.QUEUED, JobStatus.PARKED)
 _NOW = {"run_at": db_now(), "created_at": db_now()}
 
 
 @dataclass(frozen=True)
-class Terms:
+class JobOptions:
     """How a job is to be run, apart from what it does."""
 
     lane: str = Lane.LIVE
@@ -34,14 +34,14 @@ class Terms:
 def submit(
     tx: Tx,
     payload: Payload,
-    terms: Terms,
+    options: JobOptions,
     *,
     scope_id: int,
     session_id: int | None = None,
     checkpoint_id: str | None = None,
     work_key: str | None = None,
 ) -> Job:
-    row = _new_row(payload, terms, scope_id) | {"work_key": work_key}
+    row = _new_row(payload, options, scope_id) | {"work_key": work_key}
     tx.queued_jobs = True
     statement = insert(Job).values(
         **row, **_NOW, session_id=session_id, checkpoint_id=checkpoint_id
@@ -49,13 +49,13 @@ def submit(
     return tx.scalars(statement.returning(Job)).one()
 
 
-def request(tx: Tx, payload: Payload, terms: Terms, *, scope_id: int) -> None:
+def request(tx: Tx, payload: Payload, options: JobOptions, *, scope_id: int) -> None:
     """Ask for automatic work on a scope. Requests join a job that has not started yet."""
-    row = _new_row(payload, terms, scope_id)
+    row = _new_row(payload, options, scope_id)
     # It serves the whole scope, so it belongs to no batch.
     row |= {"work_key": f"{payload.kind}:{scope_id}", "joinable": True, "batch_id": None}
     tx.flush()
-    job_id = tx.connection().scalar(_requesting(tx.on_sqlite, terms.lane == Lane.LIVE), row)
+    job_id = tx.connection().scalar(_requesting(tx.on_sqlite, options.lane == Lane.LIVE), row)
     # A job that was there before is the dispatcher's already.
     tx.queued_jobs |= job_id == row["id"]
 
@@ -73,36 +73,36 @@ def _requesting(on_sqlite: bool, is_live: bool) -> Executable:
     )
 
 
-def transfer(tx: Tx, job_id: str, terms: Terms) -> None:
+def transfer(tx: Tx, job_id: str, options: JobOptions) -> None:
     """Move a waiting job to another lane or batch, where the budget may well allow it."""
-    changes = _moved_to(terms.lane, always_wake=True) | {"batch_id": terms.batch_id}
+    changes = _moved_to(options.lane, always_wake=True) | {"batch_id": options.batch_id}
     # A failed one too, since a retry revives it.
-    movable = Job.status.in_((*_WAITING, Status.FAILED))
+    movable = Job.status.in_((*_WAITING, JobStatus.FAILED))
     tx.rows_changed(update(Job).where(Job.id == job_id, movable).values(changes))
     tx.queued_jobs = True
 
 
 def _moved_to(lane: str, *, always_wake: bool = False) -> dict[str, Any]:
-    wakes = (Job.status == Status.PARKED) & Job.waiting_for.startswith(WAITING_FOR_BUDGET)
+    wakes = (Job.status == JobStatus.PARKED) & Job.waiting_for.startswith(WAITING_FOR_BUDGET)
     if not always_wake:
         wakes &= Job.lane != lane
     return {
         "lane": lane,
         "republish_at": case((Job.lane == lane, Job.republish_at)),
-        "status": case((wakes, Status.QUEUED.value), else_=Job.status),
+        "status": case((wakes, JobStatus.QUEUED.value), else_=Job.status),
         "run_at": case((wakes, db_now()), else_=Job.run_at),
     }
 
 
-def find_repeat(tx: Tx, kind: str, terms: Terms, *, scope_id: int) -> Job | None:
+def find_repeat(tx: Tx, kind: str, options: JobOptions, *, scope_id: int) -> Job | None:
     """The job that this idempotency key already made. Call it before taking any row lock."""
-    if terms.idempotency_key is None:
+    if options.idempotency_key is None:
         return None
-    tx.lock(f"idempotency:{scope_id}:{kind}:{terms.idempotency_key}")
+    tx.lock(f"idempotency:{scope_id}:{kind}:{options.idempotency_key}")
     job = tx.scalar(
-        select(Job).filter_by(scope_id=scope_id, kind=kind, idempotency_key=terms.idempotency_key)
+        select(Job).filter_by(scope_id=scope_id, kind=kind, idempotency_key=options.idempotency_key)
     )
-    if job is not None and job.request_hash != terms.request_hash:
+    if job is not None and job.request_hash != options.request_hash:
         raise Conflict(
             f"This idempotencyKey belongs to job {job.id}, which had other arguments.",
             code="idempotency_conflict",
@@ -116,7 +116,7 @@ def cancel_waiting(tx: Tx, which: ColumnElement[bool], *, reason: str | None) ->
         update(Job)
         .where(which, Job.status.in_(_WAITING))
         .values(
-            status=Status.CANCELLED,
+            status=JobStatus.CANCELLED,
             joinable=False,
             republish_at=None,
             finished_at=db_now(),
@@ -127,31 +127,31 @@ def cancel_waiting(tx: Tx, which: ColumnElement[bool], *, reason: str | None) ->
 
 def retry(tx: Tx, job: Job) -> bool:
     """Queue a failed, cancelled or parked job now. Its failures and its tokens stay counted."""
-    stopped = Job.status.in_((Status.FAILED, Status.CANCELLED, Status.PARKED))
+    stopped = Job.status.in_((JobStatus.FAILED, JobStatus.CANCELLED, JobStatus.PARKED))
     moved = tx.rows_changed(
         update(Job)
         .where(Job.id == job.id, stopped)
-        .values(status=Status.QUEUED, run_at=db_now(), finished_at=None)
+        .values(status=JobStatus.QUEUED, run_at=db_now(), finished_at=None)
     )
     tx.refresh(job)
     tx.queued_jobs = True
     return bool(moved)
 
 
-def _new_row(payload: Payload, terms: Terms, scope_id: int) -> dict[str, Any]:
+def _new_row(payload: Payload, options: JobOptions, scope_id: int) -> dict[str, Any]:
     return {
-        **vars(terms),
+        **vars(options),
         "id": new_id(),
         "kind": payload.kind,
         "payload": payload.as_json(),
         "scope_id": scope_id,
-        "status": Status.QUEUED,
+        "status": JobStatus.QUEUED,
         "joinable": False,
     }
 
 
 def take_back_running(tx: Tx, which: ColumnElement[bool]) -> None:
     """What they have read is out of date. Their fences now fail, and they start again."""
-    running = update(Job).where(which, Job.status == Status.RUNNING)
-    tx.rows_changed(running.values(status=Status.QUEUED, run_at=db_now(), lease_expires_at=None))
+    running = update(Job).where(which, Job.status == JobStatus.RUNNING)
+    tx.rows_changed(running.values(status=JobStatus.QUEUED, run_at=db_now(), lease_expires_at=None))
     tx.queued_jobs = True

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from teamlore.db.base import Base, JsonObject
 
 
-class Status(StrEnum):
+class JobStatus(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
     PARKED = "parked"
@@ -16,7 +16,7 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.PARKED)
+UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING, JobStatus.PARKED)
 
 
 class Lane(StrEnum):

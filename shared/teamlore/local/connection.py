@@ -31,10 +31,10 @@ class Connection:
         *,
         timeout: float = 120,
         as_agent: bool = False,
-        patient: bool = True,
+        starts_gateway: bool = True,
     ) -> None:
-        """Unless `patient`, it neither starts the embedded gateway nor waits out a rate limit."""
-        self._patient = patient
+        """Unless `starts_gateway`, it neither starts the embedded gateway nor waits out a rate limit."""
+        self._starts_gateway = starts_gateway
         self.configured_url = url or os.environ.get(PREFIX + "URL") or None
         self._token = (token or os.environ.get(PREFIX + "TOKEN") or "").strip()
         self._gives_up_review = False
@@ -58,7 +58,7 @@ class Connection:
             raise InvalidRequest(f"The arguments are not JSON: {error}.") from None
         if len(data) > limits.BODY_BYTES:
             raise body_too_large()
-        for _ in range(_RATE_LIMIT_WAITS if self._patient else 0):
+        for _ in range(_RATE_LIMIT_WAITS if self._starts_gateway else 0):
             try:
                 return self._send(path, data)
             except RateLimited as refusal:
@@ -110,7 +110,7 @@ class Connection:
     def _target(self, *, refresh: bool = False) -> tuple[str, str]:
         if self.configured_url:
             return self.configured_url, self._token
-        if not self._patient:
+        if not self._starts_gateway:
             url, token = _running_gateway(self._as_agent)
             return url, self._token or token
         if self._embedded is None or refresh:

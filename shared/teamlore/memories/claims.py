@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from teamlore.common.overlap import overlap
-from teamlore.memories.relation import Kind, Relation, Statement, relate
+from teamlore.memories.relation import Relation, RelationKind, Statement, relate
 
 _LONGEST_CLAIM = 300
 _WORD = r"[\w$@/][\w./:@+#%-]*(?<![.:])"
@@ -156,7 +156,7 @@ def judge(old: Claim, new: Claim) -> Verdict | None:
         return None
     if ("?" in old.text, _marks(old.text)) != ("?" in new.text, _marks(new.text)):
         return None
-    if relate(old.statement, new.statement).kind is Kind.DUPLICATE:
+    if relate(old.statement, new.statement).kind is RelationKind.DUPLICATE:
         return Verdict.REPEATS
     if old.statement.is_negated != new.statement.is_negated and len(old.terms) >= 2:
         return (
@@ -199,8 +199,8 @@ def _hashed(part: object) -> int:
 def compare(old: str, new: str) -> Relation:
     """For a reviewer's eyes: what `relate` sees in any language, and a subject's new value."""
     relation, verdict = relate(Statement.of(old), Statement.of(new)), judge(Claim(old), Claim(new))
-    if verdict is Verdict.REPLACES and relation.kind is not Kind.CONFLICT:
-        return relation._replace(kind=Kind.SUPERSEDES)
-    if verdict is Verdict.MAY_CONTRADICT and relation.kind is Kind.NEW:
-        return relation._replace(kind=Kind.REFINEMENT)
+    if verdict is Verdict.REPLACES and relation.kind is not RelationKind.CONFLICT:
+        return relation._replace(kind=RelationKind.SUPERSEDES)
+    if verdict is Verdict.MAY_CONTRADICT and relation.kind is RelationKind.NEW:
+        return relation._replace(kind=RelationKind.REFINEMENT)
     return relation

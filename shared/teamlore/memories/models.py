@@ -14,7 +14,7 @@ class Trust(StrEnum):
     DERIVED = "derived"
 
 
-class Role(StrEnum):
+class MemoryRole(StrEnum):
     FACT = "fact"
     REFLECTION = "reflection"
     PROCEDURE = "procedure"
@@ -26,7 +26,7 @@ class Role(StrEnum):
     TASK = "task"
 
 
-class Examined(IntEnum):
+class SleepProgress(IntEnum):
     """How far sleep has got with a memory since it last changed. The numbers are stored."""
 
     NOT = 0
@@ -85,7 +85,7 @@ class Memory(Versioned, Base):
     superseded_by: Mapped[str | None]
     created_at: Mapped[datetime]
     updated_at: Mapped[datetime]
-    role: Mapped[str] = mapped_column(server_default=Role.FACT.value)
+    role: Mapped[str] = mapped_column(server_default=MemoryRole.FACT.value)
 
     # How it fares in use. No version records these.
     weight: Mapped[float] = mapped_column(server_default="0.5")

@@ -39,7 +39,7 @@ _SYNONYMS = {"chose": "use", "picked": "use"}
 _SAME, _CLOSE, _RELATED = 0.85, 0.6, 0.45
 
 
-class Kind(StrEnum):
+class RelationKind(StrEnum):
     DUPLICATE = "duplicate"
     SUPERSEDES = "supersedes"
     CONFLICT = "conflict"
@@ -48,7 +48,7 @@ class Kind(StrEnum):
 
 
 class Relation(NamedTuple):
-    kind: Kind
+    kind: RelationKind
     overlap: float
 
 
@@ -93,17 +93,22 @@ def relate(old: Statement, new: Statement) -> Relation:
     if agrees and old.numbers == new.numbers and shared >= _SAME and not swap:
         is_alike = (old.tells_of_change, old.pivots) == (new.tells_of_change, new.pivots)
         return Relation(
-            Kind.DUPLICATE if is_alike and _keeps_order(old, new) else Kind.CONFLICT, shared
+            RelationKind.DUPLICATE
+            if is_alike and _keeps_order(old, new)
+            else RelationKind.CONFLICT,
+            shared,
         )
     if new.tells_of_change and common >= 2 and common >= min(len(before), len(after)) * _CLOSE:
-        return Relation(Kind.SUPERSEDES, shared)
+        return Relation(RelationKind.SUPERSEDES, shared)
     if not agrees and shared >= _CLOSE:
-        return Relation(Kind.CONFLICT, shared)
+        return Relation(RelationKind.CONFLICT, shared)
     if swap and agrees and common >= 2:
         # With another word in one place, both may well hold.
         is_number = not old.numbers.isdisjoint(swap.old) and bool(new.numbers - old.numbers)
-        return Relation(Kind.SUPERSEDES if is_number else Kind.NEW, shared)
-    return Relation(Kind.REFINEMENT if shared >= _RELATED and common >= 2 else Kind.NEW, shared)
+        return Relation(RelationKind.SUPERSEDES if is_number else RelationKind.NEW, shared)
+    return Relation(
+        RelationKind.REFINEMENT if shared >= _RELATED and common >= 2 else RelationKind.NEW, shared
+    )
 
 
 class Swap(NamedTuple):

@@ -14,7 +14,15 @@ from teamlore.ids import canonical_json, new_id
 from teamlore.memories import seals
 from teamlore.memories.entries import entries_of, is_joined, stated_at
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.models import ACTIVE, INACTIVE, Examined, Memory, MemoryVersion, Role, Trust
+from teamlore.memories.models import (
+    ACTIVE,
+    INACTIVE,
+    Memory,
+    MemoryRole,
+    MemoryVersion,
+    SleepProgress,
+    Trust,
+)
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
@@ -46,7 +54,7 @@ class Wording:
         return "\n".join(filter(None, (self.title, self.content, self.key, " ".join(self.tags))))
 
 
-class Past(NamedTuple):
+class ImportedIdentity(NamedTuple):
     """Of a memory that comes from another system."""
 
     uuid: str
@@ -116,19 +124,19 @@ def write(
     proposal_uuid: str | None = None,
     status: str = ACTIVE,
     true_since: datetime | None = None,
-    role: Role = Role.FACT,
-    past: Past | None = None,
+    role: MemoryRole = MemoryRole.FACT,
+    past: ImportedIdentity | None = None,
 ) -> Memory:
     """Add a version under `lock_scope`. Writing what is already there adds none."""
     uuid, created_at, now = past or (new_id(), (now := tx.now()), now)
     memory = find(tx, scope_id, wording.key)
-    if memory and memory.role == Role.TASK:
+    if memory and memory.role == MemoryRole.TASK:
         # Agents keep it current, which a review would stop.
         trust = Trust.ASSERTED
     if memory is None:
         memory = Memory(uuid=uuid, scope_id=scope_id, version=0, created_at=created_at, role=role)
         tx.add(memory)
-    elif memory.role == Role.MIRROR != role:
+    elif memory.role == MemoryRole.MIRROR != role:
         raise read_only(memory)
     elif status == ACTIVE and wording.restates(memory) and memory.trust in (trust, Trust.REVIEWED):
         return memory
@@ -141,7 +149,7 @@ def write(
         setattr(memory, name, value)
     memory.version += 1
     memory.fingerprint = fingerprint(wording.content)
-    memory.updated_at, memory.superseded_by, memory.examined = now, None, Examined.NOT
+    memory.updated_at, memory.superseded_by, memory.examined = now, None, SleepProgress.NOT
     tx.flush()
     del version["key"]
     before = tx.get(MemoryVersion, (memory.id, memory.version - 1)) if memory.version > 1 else None
@@ -155,7 +163,7 @@ def write(
     )
     added.link = seals.link(tx.settings, added, before.link if before else None)
     tx.add(added)
-    if status == ACTIVE and memory.role != Role.REFLECTION:
+    if status == ACTIVE and memory.role != MemoryRole.REFLECTION:
         index.add(tx, scope_id, documents(memory))
     return memory
 

@@ -10,7 +10,7 @@ from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp, Park
 from teamlore.providers import transport
 from teamlore.providers.failures import ProviderFailure
-from teamlore.providers.metered import MeteredCall, Request
+from teamlore.providers.metered import MeteredCall, ProviderRequest
 from teamlore.providers.models import JournalledReply
 from teamlore.providers.transport import Message, Reply
 from teamlore.scopes import epochs
@@ -36,7 +36,7 @@ class Chat:
         self._database = database
         self._payer = payer
         self._timeout = database.settings.model_timeout_seconds
-        probe: Request[object] = Request(
+        probe: ProviderRequest[object] = ProviderRequest(
             self._worst(_PROBE, None, _PROBE_TOKENS),
             lambda allowed: transport.chat(model, _PROBE, allowed, self._timeout),
         )
@@ -89,7 +89,7 @@ class Chat:
                 tx.rows_changed(tx.upsert(JournalledReply).on_conflict_do_nothing(), **row)
 
         worst = self._worst(messages, response_format, max_tokens)
-        if reply := self._call.make(Request(worst, send, keep)):
+        if reply := self._call.make(ProviderRequest(worst, send, keep)):
             return reply
         raise Park(
             "A cap has too little left for a whole reply.",

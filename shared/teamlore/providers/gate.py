@@ -10,7 +10,7 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
 from teamlore.jobs import leases
 from teamlore.jobs.leases import Park, Snooze
-from teamlore.jobs.models import Job, Lane, Status
+from teamlore.jobs.models import Job, JobStatus, Lane
 from teamlore.providers.failures import ProviderFailure
 from teamlore.providers.models import ProviderState
 from teamlore.spend.models import IN_FLIGHT, ProviderCall
@@ -103,7 +103,7 @@ def release_waiting(tx: Tx) -> None:
     for state in tx.scalars(select(ProviderState).where(unblocked)).all():
         waiting = Job.waiting_for == _mark(state.name)
         if state.failures_in_a_row >= FAILURES_TO_OPEN:
-            one = select(Job.id).where(Job.status == Status.PARKED, waiting).limit(1)
+            one = select(Job.id).where(Job.status == JobStatus.PARKED, waiting).limit(1)
             waiting = Job.id == tx.scalar(one)
         leases.release_parked(tx, waiting)
 

@@ -36,7 +36,7 @@ _SETTLING_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Request(Generic[Answer]):
+class ProviderRequest(Generic[Answer]):
     worst: Usage
     # Given the most output tokens that were reserved, which near a cap are fewer than asked for.
     send: Callable[[int], tuple[Answer, Usage | None]]
@@ -45,7 +45,9 @@ class Request(Generic[Answer]):
 
 
 class MeteredCall:
-    def __init__(self, database: Database, payer: Payer, model: Model, probe: Request[Any]) -> None:
+    def __init__(
+        self, database: Database, payer: Payer, model: Model, probe: ProviderRequest[Any]
+    ) -> None:
         self._database = database
         self._payer = payer
         self._model = model
@@ -53,7 +55,9 @@ class MeteredCall:
         self._probe_succeeded = False
         self._breaker_is_open = False
 
-    def make(self, request: Request[Answer], *, attempts: int = gate.FAILURES_TO_OPEN) -> Answer:
+    def make(
+        self, request: ProviderRequest[Answer], *, attempts: int = gate.FAILURES_TO_OPEN
+    ) -> Answer:
         """Raises `ProviderFailure` only if the provider refuses this very request."""
         transport.load()
         retrying = Retrying(
@@ -81,7 +85,7 @@ class MeteredCall:
             isinstance(error, ProviderFailure) and error.is_transient and not self._breaker_is_open
         )
 
-    def _attempt(self, request: Request[Answer]) -> Answer:
+    def _attempt(self, request: ProviderRequest[Answer]) -> Answer:
         while True:
             admission, call = self._admitted(request.worst)
             if admission is gate.Admission.REQUEST:
@@ -115,7 +119,7 @@ class MeteredCall:
                 patience -= nap
                 time.sleep(nap)
 
-    def _send(self, call: ProviderCall, request: Request[Answer]) -> Answer:
+    def _send(self, call: ProviderCall, request: ProviderRequest[Answer]) -> Answer:
         provider = self._model.provider
         try:
             answer, usage = request.send(call.output_tokens)

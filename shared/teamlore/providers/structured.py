@@ -26,7 +26,7 @@ _STRICT_KEYWORDS = ("type", "enum", "maxLength", "maxItems", "minimum")
 
 
 @dataclass(frozen=True)
-class Question(Generic[Shape]):
+class StructuredPrompt(Generic[Shape]):
     # They describe the shape as well, for providers that take no schema.
     instructions: str
     shape: type[Shape]

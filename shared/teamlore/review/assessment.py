@@ -10,31 +10,35 @@ from teamlore.memories import store as memories
 from teamlore.memories.claims import compare
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import ACTIVE, Memory
-from teamlore.memories.relation import Kind, Statement, relate
+from teamlore.memories.relation import RelationKind, Statement, relate
 from teamlore.review.models import Proposal
 from teamlore.search import keyword
 from teamlore.search.models import Source
 
 _NEAREST = 12
-_PRECEDENCE = list(Kind)
+_PRECEDENCE = list(RelationKind)
 
 
 class Assessment(NamedTuple):
-    kind: Kind
+    kind: RelationKind
     memory: Memory | None = None
     overlap: float = 0
 
 
 def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Assessment:
     if same := memories.find_same_text(tx, scope_id, content):
-        return Assessment(Kind.DUPLICATE, same, 1)
+        return Assessment(RelationKind.DUPLICATE, same, 1)
     nearest = keyword.best_items(tx, scope_id, Source.MEMORY, content, _NEAREST)
     known = select(Memory).filter_by(scope_id=scope_id, status=ACTIVE).order_by(Memory.id.desc())
-    found = [Assessment(Kind.NEW)]
+    found = [Assessment(RelationKind.NEW)]
     for memory in tx.scalars(known.where(Memory.id.in_(nearest) | (Memory.key == key))):
         kind, overlap = compare(memory.content, content)
-        if kind is not Kind.NEW or memory.key == key:
-            found.append(Assessment(Kind.CONFLICT if kind is Kind.NEW else kind, memory, overlap))
+        if kind is not RelationKind.NEW or memory.key == key:
+            found.append(
+                Assessment(
+                    RelationKind.CONFLICT if kind is RelationKind.NEW else kind, memory, overlap
+                )
+            )
     return min(found, key=lambda each: (_PRECEDENCE.index(each.kind), -each.overlap))
 
 
@@ -52,5 +56,5 @@ def twins(tx: Tx, scope_id: int, content: str) -> Sequence[Proposal]:
         each
         for each in tx.scalars(found.order_by(Proposal.id))
         if each.fingerprint == exact
-        or relate(Statement.of(each.content), new).kind is Kind.DUPLICATE
+        or relate(Statement.of(each.content), new).kind is RelationKind.DUPLICATE
     ]

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from teamlore.common.shapes import Shape
 from teamlore.common.tokens import query_terms, terms
 from teamlore.db.database import Tx
-from teamlore.evidence.models import IS_KEPT, Event, Role
+from teamlore.evidence.models import IS_KEPT, Event, EventRole
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Audit
 from teamlore.jobs.models import Job
@@ -34,7 +34,7 @@ class Verdict(Shape):
 def submit(
     tx: Tx,
     proposals: Sequence[Proposal],
-    terms: ledger.Terms,
+    options: ledger.JobOptions,
     *,
     checkpoint_id: str | None,
     is_closeout: bool = False,
@@ -42,7 +42,7 @@ def submit(
     return ledger.submit(
         tx,
         Audit(candidate_ids=[proposal.uuid for proposal in proposals], is_closeout=is_closeout),
-        terms,
+        options,
         scope_id=proposals[0].scope_id,
         session_id=proposals[0].session_id,
         checkpoint_id=checkpoint_id,
@@ -71,7 +71,7 @@ def judge(tx: Tx, proposal: Proposal) -> Verdict:
         *risks.promotion_warnings(tx, proposal, memories.wording_of(proposal)),
     }
     cited = sources(tx, proposal)
-    if not any(event.role == Role.USER for event in cited):
+    if not any(event.role == EventRole.USER for event in cited):
         codes.add("not_stated_by_a_person")
     # A model can cite a real turn for something that it made up, and then approve of it.
     words = set(query_terms(proposal.content))

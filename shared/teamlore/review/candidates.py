@@ -11,9 +11,9 @@ from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.store import handoff_of
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event
-from teamlore.jobs.ledger import Terms
+from teamlore.jobs.ledger import JobOptions
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
-from teamlore.memories.relation import Kind
+from teamlore.memories.relation import RelationKind
 from teamlore.memories.store import Wording
 from teamlore.review import proposals
 from teamlore.review.assessment import Assessment, assess, twins
@@ -35,7 +35,7 @@ def add_candidates(
     checkpoint: Checkpoint,
     window: Sequence[Event],
     suggestions: Sequence[Suggestion],
-    terms: Terms,
+    options: JobOptions,
 ) -> Proposed:
     proposed, scope_id = Proposed([], []), checkpoint.scope_id
     for suggestion in suggestions:
@@ -46,7 +46,7 @@ def add_candidates(
             if _strengthen(tx, twin, suggestion, cited):
                 proposed.strengthened.append(twin)
             continue
-        if (assessment := assess(tx, scope_id, content)).kind is Kind.DUPLICATE:
+        if (assessment := assess(tx, scope_id, content)).kind is RelationKind.DUPLICATE:
             continue
         cites = handoff_of(checkpoint).cites_in(content)
         proposal = proposals.add(
@@ -58,7 +58,7 @@ def add_candidates(
                 suggestion.category,
                 cites=cites.as_json() if cites else None,
             ),
-            terms,
+            options,
             author=checkpoint.author,
             session_id=checkpoint.session_id,
             checkpoint_id=checkpoint.id,
@@ -68,7 +68,7 @@ def add_candidates(
                 include={"candidate_type", "reason", "confidence", "stability"}, by_alias=False
             ),
         )
-        if assessment.kind in (Kind.SUPERSEDES, Kind.CONFLICT):
+        if assessment.kind in (RelationKind.SUPERSEDES, RelationKind.CONFLICT):
             aim_at(tx, proposal, assessment)
         proposed.added.append(proposal)
     return proposed

@@ -3,7 +3,7 @@
 import re
 
 from teamlore.memories.claims import Claim, Verdict, judge
-from teamlore.memories.relation import Kind, Statement, relate, replaced
+from teamlore.memories.relation import RelationKind, Statement, relate, replaced
 
 _DICTATED = re.compile(
     r"\b(?:it|that|this|(?:the )?memory) (?:should|must) (?:say|read|state)(?: that)?:?\s+", re.I
@@ -61,7 +61,7 @@ def replacement(correction: str, held: str) -> str | None:
         return None
     contrast = _CONTRAST.search(text)
     rejected = Statement.of(text[contrast.end() :]).terms[:1] if contrast else ()
-    names_both = before.intersection(rejected) and relate(old, new).kind is Kind.SUPERSEDES
+    names_both = before.intersection(rejected) and relate(old, new).kind is RelationKind.SUPERSEDES
     swap = replaced(old, new)
     is_like_for_like = (
         swap

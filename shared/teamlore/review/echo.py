@@ -8,7 +8,7 @@ from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.injection import quotes_teamlore
 from teamlore.common.tokens import query_terms, terms
 from teamlore.db.database import Tx
-from teamlore.evidence.models import Event, Role
+from teamlore.evidence.models import Event, EventRole
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
 from teamlore.search import keyword
@@ -28,7 +28,7 @@ _FRAMING = frozenset(
 
 def is_echo(tx: Tx, checkpoint: Checkpoint, content: str, sources: Sequence[Event]) -> bool:
     """A person's own words are never one: they may be correcting what was recalled."""
-    if any(each.role == Role.USER and not quotes_teamlore(each.content) for each in sources):
+    if any(each.role == EventRole.USER and not quotes_teamlore(each.content) for each in sources):
         return False
     scope = tx.get_one(Scope, checkpoint.scope_id)
     scope_ids = [each.id for each in (scope, *tree.ancestors(tx, scope))]

@@ -9,7 +9,7 @@ from teamlore.common.redaction import redact
 from teamlore.common.text import excerpt, one_line, storable
 from teamlore.evidence.models import Event
 from teamlore.providers.chat import Chat
-from teamlore.providers.structured import Question, asking_for
+from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.review.audit import Verdict
 
 MOST_DATA_BYTES = 6_000
@@ -21,7 +21,7 @@ class Opinion(BaseModel):
     decision: Literal["approve", "needs_review", "reject"]
 
 
-QUESTION = Question(
+QUESTION = StructuredPrompt(
     "You audit a memory proposed for a software team, against the turns that it came from. Reply "
     'with one JSON object: {"reason": one sentence, "decision": "approve", "needs_review" or '
     '"reject"}. Approve only if the turns support it, it makes sense alone and it will hold for '

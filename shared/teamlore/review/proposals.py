@@ -7,11 +7,11 @@ from sqlalchemy import select
 from teamlore.access.principal import Capability, Principal
 from teamlore.db.database import Tx
 from teamlore.ids import new_id
-from teamlore.jobs.ledger import Terms
+from teamlore.jobs.ledger import JobOptions
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.models import Memory, Role, Trust, Versioned
+from teamlore.memories.models import Memory, MemoryRole, Trust, Versioned
 from teamlore.memories.store import Wording
 from teamlore.review import risks
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
@@ -80,7 +80,7 @@ def propose_change(
     **origin: Any,
 ) -> Proposal:
     """For a merge, `wording` is the memory that stays."""
-    if current.role == Role.MIRROR:
+    if current.role == MemoryRole.MIRROR:
         raise memories.read_only(current)
     if earlier := earlier_change(tx, current, wording, action):
         if earlier.status == ProposalStatus.PENDING and wording.cites:
@@ -89,7 +89,7 @@ def propose_change(
         return earlier
     scores = {"confidence": 0.5, "stability": 0.5, "source_event_ids": []}
     about = {"author": author, "reason": reason, "candidate_type": UPDATE, "action": action}
-    proposal = add(tx, current.scope_id, wording, Terms(), **scores | about | origin)
+    proposal = add(tx, current.scope_id, wording, JobOptions(), **scores | about | origin)
     target(tx, proposal, current)
     return proposal
 
@@ -104,7 +104,7 @@ def recommendation(content: str, confidence: float) -> str:
     return "review" if confidence < 0.7 or risks.wording_risks(content) else "promote"
 
 
-def add(tx: Tx, scope_id: int, wording: Wording, terms: Terms, **origin: Any) -> Proposal:
+def add(tx: Tx, scope_id: int, wording: Wording, options: JobOptions, **origin: Any) -> Proposal:
     is_sensitive = risks.SENSITIVE.intersection(risks.wording_risks(wording.content))
     proposal = Proposal(
         **vars(wording),
@@ -117,7 +117,7 @@ def add(tx: Tx, scope_id: int, wording: Wording, terms: Terms, **origin: Any) ->
     )
     tx.add(proposal)
     tx.flush()
-    index.add(tx, scope_id, documents(proposal), terms)
+    index.add(tx, scope_id, documents(proposal), options)
     return proposal
 
 

@@ -7,7 +7,7 @@ from teamlore.common.text import printable
 from teamlore.db.database import Tx
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.relation import Kind
+from teamlore.memories.relation import RelationKind
 from teamlore.review.assessment import assess
 from teamlore.review.models import UPDATE, Proposal
 
@@ -54,13 +54,13 @@ def promotion_warnings(tx: Tx, proposal: Proposal, wording: memories.Wording) ->
     holder = None if changes_its_base else memories.find(tx, proposal.scope_id, wording.key)
     same_text = memories.find_same_text(tx, proposal.scope_id, wording.content)
     kind, like, _ = assess(tx, proposal.scope_id, wording.content)
-    kind = Kind.NEW if changes_its_base or (like and like.key == wording.key) else kind
+    kind = RelationKind.NEW if changes_its_base or (like and like.key == wording.key) else kind
     tests = {
         "duplicate_key": holder and holder.fingerprint == fingerprint(wording.content),
         "existing_key_conflict": holder and holder.fingerprint != fingerprint(wording.content),
         "duplicate_content": same_text and same_text.key != wording.key,
-        "duplicate_durable_memory": kind is Kind.DUPLICATE and not same_text,
-        f"candidate_{kind}_requires_update": kind not in (Kind.DUPLICATE, Kind.NEW),
+        "duplicate_durable_memory": kind is RelationKind.DUPLICATE and not same_text,
+        f"candidate_{kind}_requires_update": kind not in (RelationKind.DUPLICATE, RelationKind.NEW),
         "candidate_too_specific": "auto_one_off_event" in risks,
         "high_sensitivity": risks & SENSITIVE,
         "instruction_injection": "instruction_injection" in risks,

@@ -74,7 +74,7 @@ class Rule(Shape):
     status: Standing = "active"
 
 
-class Profile(Shape):
+class WorkspaceProfile(Shape):
     workspace_key: str
     display_name: str | None = None
     canonical_scope_type: ScopeKind = "repo"
@@ -120,7 +120,7 @@ class Plan(Shape):
 
 
 def plan(
-    profile: Profile | None, primary: Place, mode: Mode, query: str, reason: str | None
+    profile: WorkspaceProfile | None, primary: Place, mode: Mode, query: str, reason: str | None
 ) -> Plan:
     result = Plan(mode=mode, primary_scope=primary)
     if mode == "off" or profile is None or (fault := _fault(profile, primary)):
@@ -147,7 +147,7 @@ def plan(
     return result
 
 
-def _fault(profile: Profile, primary: Place) -> Notice | None:
+def _fault(profile: WorkspaceProfile, primary: Place) -> Notice | None:
     if profile.status != "active":
         return Notice(code="workspace_inactive", message="The workspace is inactive.")
     if primary.name not in {(each.scope_type, each.scope_key) for each in profile.members}:

@@ -8,7 +8,7 @@ from teamlore.errors import TeamloreError, Unavailable
 from teamlore.jobs.leases import GiveUp
 from teamlore.providers import transport
 from teamlore.providers.failures import ProviderFailure
-from teamlore.providers.metered import MeteredCall, Request
+from teamlore.providers.metered import MeteredCall, ProviderRequest
 from teamlore.providers.vectors import Vector
 from teamlore.scopes import epochs
 from teamlore.search import embeddings
@@ -70,6 +70,8 @@ class Embedder:
         return MeteredCall(self._database, payer, model, _request(model, ["OK"], _QUERY_SECONDS))
 
 
-def _request(model: catalog.Model, texts: list[str], timeout: float) -> Request[list[Vector]]:
+def _request(
+    model: catalog.Model, texts: list[str], timeout: float
+) -> ProviderRequest[list[Vector]]:
     worst = Usage(sum(len(text.encode()) + _FRAMING_TOKENS for text in texts), 0)
-    return Request(worst, lambda _: transport.embed(model, texts, timeout))
+    return ProviderRequest(worst, lambda _: transport.embed(model, texts, timeout))

@@ -113,7 +113,7 @@ def request_missing(tx: Tx, model: str, *conditions: ColumnElement[bool]) -> Non
         .where(_is_behind(model), ~has_job, *conditions)
         .order_by("scope_id")
     ).all():
-        ledger.request(tx, Embed(), ledger.Terms(lane=Lane.BULK), scope_id=scope_id)
+        ledger.request(tx, Embed(), ledger.JobOptions(lane=Lane.BULK), scope_id=scope_id)
 
 
 def coverage(tx: Tx, model: str, scope_ids: Select[int]) -> tuple[int, int]:

@@ -44,7 +44,7 @@ def lock_scope(tx: Tx, scope_id: int) -> None:
 
 
 def add(
-    tx: Tx, scope_id: int, documents: Sequence[Document], terms: ledger.Terms | None = None
+    tx: Tx, scope_id: int, documents: Sequence[Document], terms: ledger.JobOptions | None = None
 ) -> None:
     """Index documents of one source, and ask for their vectors."""
     pieces = [(document, text) for document in documents for text in chunks(document.text)]
@@ -52,7 +52,7 @@ def add(
         return
     counts = [Counter(tokens.terms(text)) for _, text in pieces]
     _adjust_totals(tx, scope_id, len(pieces), sum(count.total() for count in counts))
-    terms = terms or ledger.Terms()
+    terms = terms or ledger.JobOptions()
     rows = [
         _chunk_row(document, text, count) | {"scope_id": scope_id, "batch_id": terms.batch_id}
         for (document, text), count in zip(pieces, counts, strict=True)
@@ -61,7 +61,7 @@ def add(
     chunk_ids = sorted(tx.connection().scalars(_INSERT_CHUNKS, rows))
     postings.add(tx, scope_id, documents[0].source, chunk_ids, counts)
     if tx.settings.embeds:
-        ledger.request(tx, Embed(), ledger.Terms(lane=terms.lane), scope_id=scope_id)
+        ledger.request(tx, Embed(), ledger.JobOptions(lane=terms.lane), scope_id=scope_id)
 
 
 def remove(tx: Tx, scope_id: int, source: Source, *source_ids: int) -> list[int]:

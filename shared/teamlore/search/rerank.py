@@ -8,7 +8,7 @@ from teamlore.common.text import one_line
 from teamlore.db.database import Database
 from teamlore.errors import InvalidRequest, TeamloreError
 from teamlore.providers.chat import Chat
-from teamlore.providers.structured import Question, asking_for
+from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.search.query import Hit, Query
 from teamlore.spend.budgets import Payer
 from teamlore.spend.catalog import chat_model
@@ -21,7 +21,7 @@ class Order(BaseModel):
     best: Annotated[list[int], asking_for(maxItems=CANDIDATES)]
 
 
-_QUESTION = Question(
+_QUESTION = StructuredPrompt(
     "You rank search results. Each starts with its number. Reply with one JSON object: "
     '{"best": [the numbers of the results that answer the query, the most useful first]}.',
     Order,

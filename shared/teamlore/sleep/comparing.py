@@ -13,15 +13,15 @@ from teamlore.db.database import Tx, in_batches
 from teamlore.memories import store as memories
 from teamlore.memories.claims import Claim, Verdict, judge
 from teamlore.memories.entries import SEPARATOR, entries_of, is_joined, stated_at
-from teamlore.memories.models import ACTIVE, COLD, Examined, Memory, Role, Trust
+from teamlore.memories.models import ACTIVE, COLD, Memory, MemoryRole, SleepProgress, Trust
 from teamlore.review.models import Action
-from teamlore.sleep.models import Change, ClaimKey, Did
-from teamlore.sleep.steps import AUTHOR, Step, is_pinned
+from teamlore.sleep.models import Change, ChangeKind, ClaimKey
+from teamlore.sleep.steps import AUTHOR, CycleStep, is_pinned
 from teamlore.sleep.triage import propose
 
 _REASONS = {
-    Verdict.REPEATS: (Did.MERGED, "Another memory says the same."),
-    Verdict.REPLACES: (Did.SUPERSEDED, "A newer memory says otherwise."),
+    Verdict.REPEATS: (ChangeKind.MERGED, "Another memory says the same."),
+    Verdict.REPLACES: (ChangeKind.SUPERSEDED, "A newer memory says otherwise."),
 }
 _TRUST_ORDER = [Trust.DERIVED, Trust.ASSERTED, Trust.REVIEWED]
 _ENTRIES_AT_ONCE = 500
@@ -45,22 +45,22 @@ class Entry(NamedTuple):
         return trust, is_kept, len(self.claim.terms), memory.importance, *self.age_order
 
 
-def compare(step: Step) -> bool:
+def compare(step: CycleStep) -> bool:
     batch, size = [], 0
-    for memory in step.next_memories(Memory.examined == Examined.NOT):
+    for memory in step.next_memories(Memory.examined == SleepProgress.NOT):
         if size < _ENTRIES_AT_ONCE:
             batch.append(memory)
             size, step.cycle.cursor = size + len(entries_of(memory)), memory.id
     _Comparison(step, [each for each in batch if _is_open(each)]).run()
     for memory in batch:
-        memory.examined = Examined.COMPARED
+        memory.examined = SleepProgress.COMPARED
     return bool(batch)
 
 
 def _is_open(memory: Memory) -> bool:
     """What expires must not take the place of what does not."""
     is_left_alone = is_pinned(memory) or memory.detail("expiresAt")
-    return memory.status == ACTIVE and memory.role == Role.FACT and not is_left_alone
+    return memory.status == ACTIVE and memory.role == MemoryRole.FACT and not is_left_alone
 
 
 def _is_weaker(one: Memory, other: Memory) -> bool:
@@ -83,7 +83,7 @@ def _entries(memory: Memory) -> list[Entry]:
 
 
 class _Comparison:
-    def __init__(self, step: Step, batch: Sequence[Memory]) -> None:
+    def __init__(self, step: CycleStep, batch: Sequence[Memory]) -> None:
         self._step, self._tx = step, step.tx
         self._new = [entry for memory in batch for entry in _entries(memory)]
         # By memory and place: why an entry goes, and the memory that outlives it.
@@ -151,7 +151,7 @@ class _Comparison:
             verdict is Verdict.REPLACES and (is_permanent or _is_weaker(new.memory, old.memory))
         ):
             why = "The two may contradict each other."
-            self._step.note(Did.FOUND_CONTRADICTION, why, old.memory.id, new.memory.id)
+            self._step.note(ChangeKind.FOUND_CONTRADICTION, why, old.memory.id, new.memory.id)
         elif loser.memory.trust == Trust.REVIEWED:
             self._propose(verdict, loser.memory, winner)
         elif not is_permanent:
@@ -160,7 +160,7 @@ class _Comparison:
     def _propose(self, verdict: Verdict, memory: Memory, winner: Entry) -> None:
         why, other = _REASONS[verdict][1], winner.memory
         if is_joined(memory) or other is memory:
-            self._step.note(Did.FOUND_CONTRADICTION, why, memory.id, other.id)
+            self._step.note(ChangeKind.FOUND_CONTRADICTION, why, memory.id, other.id)
         elif verdict is Verdict.REPEATS:
             propose(self._step, memory, memories.wording_of(other), why, Action.MERGE, other)
         else:
@@ -192,7 +192,7 @@ class _Comparison:
                 reason=why,
                 true_since=since,
             )
-        memory.examined = Examined.COMPARED
+        memory.examined = SleepProgress.COMPARED
         self._step.note(did, why, memory.id, winner.id, memory.version)
 
 
@@ -208,7 +208,7 @@ def contradictions(one: Memory, other: Memory) -> Iterator[str]:
 def open_contradictions(tx: Tx, scope_id: int) -> list[str]:
     """Those that sleep found and left, for as long as both sides stand."""
     left = select(Change.subject_id, Change.other_id).filter_by(scope_id=scope_id)
-    left = left.where(Change.did.in_((Did.FOUND_CONTRADICTION, Did.PROPOSED)))
+    left = left.where(Change.did.in_((ChangeKind.FOUND_CONTRADICTION, ChangeKind.PROPOSED)))
     found: list[str] = []
     for ids in dict.fromkeys(
         tx.execute(left.order_by(Change.id.desc()).limit(_CONTRADICTIONS_READ))

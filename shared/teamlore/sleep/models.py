@@ -37,7 +37,7 @@ class Cycle(Base):
         return int(self.state.get(name, 0))
 
 
-class Did(StrEnum):
+class ChangeKind(StrEnum):
     EVICTED = "evicted"
     MERGED = "merged"
     SUPERSEDED = "superseded"

@@ -14,26 +14,26 @@ from teamlore.jobs.kinds import Sleep
 from teamlore.memories import store as memories
 from teamlore.sleep import comparing, reflection, revision, scoring, triage, upkeep
 from teamlore.sleep.models import Cycle
-from teamlore.sleep.steps import Ask, Step
+from teamlore.sleep.steps import Ask, CycleStep
 from teamlore.tiers import warm
 
 
-def _hot_batch(step: Step) -> list[Event]:
+def _hot_batch(step: CycleStep) -> list[Event]:
     return warm.next_batch(step.tx, step.cycle.scope_id, step.cycle.started_at)
 
 
-def _concat(step: Step) -> bool:
+def _concat(step: CycleStep) -> bool:
     return bool(batch := _hot_batch(step)) and _join(batch, step, None)
 
 
-def _join(batch: Sequence[Event], step: Step, summary: warm.Summary | None) -> bool:
+def _join(batch: Sequence[Event], step: CycleStep, summary: warm.Summary | None) -> bool:
     if warm.consolidate(step.tx, step.cycle.scope_id, batch, summary):
         step.cycle.count("hot_rows", len(batch))
         step.cycle.count("warm_rows")
     return True
 
 
-def _summarize(step: Step) -> Ask | None:
+def _summarize(step: CycleStep) -> Ask | None:
     if not (batch := _hot_batch(step)):
         return None
     data, join = "\n".join(excerpt(event.content, 12_000) for event in batch), partial(_join, batch)
@@ -41,7 +41,7 @@ def _summarize(step: Step) -> Ask | None:
 
 
 # Each step does one bounded piece, and says whether more is left.
-BY_RULE: dict[str, Callable[[Step], bool]] = {
+BY_RULE: dict[str, Callable[[CycleStep], bool]] = {
     "concat": _concat,
     "adapt": scoring.adapt,
     "score": scoring.score,
@@ -50,7 +50,7 @@ BY_RULE: dict[str, Callable[[Step], bool]] = {
     "graph": upkeep.extract,
     "tidy": upkeep.tidy,
 }
-BY_MODEL: dict[str, Callable[[Step], Ask | None]] = {
+BY_MODEL: dict[str, Callable[[CycleStep], Ask | None]] = {
     "summarize": _summarize,
     "revise": revision.ask,
     "enrich": upkeep.ask,
@@ -84,7 +84,7 @@ def of_job(tx: Tx, job_id: str) -> Cycle | None:
     return tx.scalar(select(Cycle).filter_by(job_id=job_id))
 
 
-def take(step: Step, work: Callable[[Step], bool]) -> None:
+def take(step: CycleStep, work: Callable[[CycleStep], bool]) -> None:
     """Do one piece of the current phase, and move on if it was the last."""
     cycle = step.cycle
     memories.lock_scope(step.tx, cycle.scope_id)
@@ -95,8 +95,8 @@ def take(step: Step, work: Callable[[Step], bool]) -> None:
         cycle.finished_at = None if later else step.tx.now()
 
 
-def skipping(why: str | None) -> Callable[[Step], bool]:
-    def skip(step: Step) -> bool:
+def skipping(why: str | None) -> Callable[[CycleStep], bool]:
+    def skip(step: CycleStep) -> bool:
         if why:
             step.cycle.skipped = [*step.cycle.skipped, f"{_SKIPPED[step.cycle.phase or '']}: {why}"]
         return False
@@ -106,7 +106,7 @@ def skipping(why: str | None) -> Callable[[Step], bool]:
 
 def rehearse(tx: Tx, scope_id: int, options: Sleep, seconds: float) -> Cycle:
     """Run the rules in a transaction that the caller rolls back. It keeps writers waiting."""
-    step = Step(tx, open_cycle(tx, scope_id, new_id(), "sleep"), options)
+    step = CycleStep(tx, open_cycle(tx, scope_id, new_id(), "sleep"), options)
     deadline = time.monotonic() + seconds
     while (phase := step.cycle.phase) and time.monotonic() < deadline:
         take(step, BY_RULE.get(phase) or skipping("a dry run asks no model."))

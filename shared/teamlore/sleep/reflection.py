@@ -18,13 +18,13 @@ from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.entries import entries_of
 from teamlore.memories.keys import key_from_content
-from teamlore.memories.models import ACTIVE, Examined, Memory, Role, Trust
-from teamlore.providers.structured import Question, asking_for
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole, SleepProgress, Trust
+from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.review.risks import reads_as_an_order
 from teamlore.sleep.comparing import contradictions
-from teamlore.sleep.models import Change, Did
+from teamlore.sleep.models import Change, ChangeKind
 from teamlore.sleep.scoring import IS_WARM
-from teamlore.sleep.steps import AUTHOR, Ask, Step
+from teamlore.sleep.steps import AUTHOR, Ask, CycleStep
 
 LEAST_REFLECTIONS = 3
 _LEAST_REVISIONS, _MOST, _PROMPT_CHARS = 3, 10, 12_000
@@ -48,7 +48,7 @@ class Reflection(BaseModel):
     procedures: Annotated[list[Rule], asking_for(maxItems=_MOST)] = Field(default_factory=list)
 
 
-QUESTION = Question(
+QUESTION = StructuredPrompt(
     "You reflect on an agent's memories, or on earlier reflections. Reply with one JSON object: "
     '{"reflection": a paragraph on patterns, "key_insights": [sentences], "contradictions": '
     '[sentences], "procedures": [{"condition": when, "action": what, "confidence": 0 to 1}]}.',
@@ -58,12 +58,12 @@ QUESTION = Question(
 
 def reflections(tx: Tx, scope_id: int, limit: int, level: int | None = None) -> Sequence[Memory]:
     """Newest first. The level is kept as the importance, so that it can be asked for."""
-    found = select(Memory).filter_by(scope_id=scope_id, role=Role.REFLECTION, status=ACTIVE)
+    found = select(Memory).filter_by(scope_id=scope_id, role=MemoryRole.REFLECTION, status=ACTIVE)
     found = found.filter_by(importance=level) if level else found
     return tx.scalars(found.order_by(Memory.id.desc()).limit(limit)).all()
 
 
-def ask(step: Step) -> Ask | None:
+def ask(step: CycleStep) -> Ask | None:
     tx, scope_id, options = step.tx, step.cycle.scope_id, step.options
     if options.plan == "sleep" and not (options.include_reflection and _is_due(step)):
         return None
@@ -85,18 +85,18 @@ def ask(step: Step) -> Ask | None:
     return Ask(QUESTION, data, store, by_rule)
 
 
-def _is_due(step: Step) -> bool:
+def _is_due(step: CycleStep) -> bool:
     tx, scope_id = step.tx, step.cycle.scope_id
     since = max(
         [tx.now() - timedelta(days=1), *(each.created_at for each in reflections(tx, scope_id, 1))]
     )
     revised = select(func.count()).where(Change.scope_id == scope_id, Change.created_at > since)
-    count = tx.scalar(revised.where(Change.did.in_((Did.REVISED, Did.SUPERSEDED))))
+    count = tx.scalar(revised.where(Change.did.in_((ChangeKind.REVISED, ChangeKind.SUPERSEDED))))
     return (count or 0) >= _LEAST_REVISIONS
 
 
 def _by_rule(sources: Sequence[Memory]) -> Reflection:
-    if sources[0].role == Role.REFLECTION:
+    if sources[0].role == MemoryRole.REFLECTION:
         return _of_reflections(sources)
     texts = [text for each in sources for text in entries_of(each)]
     named = Counter(e.name for text in texts for e in extract(text).entities.values())
@@ -139,7 +139,7 @@ def _of_reflections(sources: Sequence[Memory]) -> Reflection:
     return Reflection(reflection=summary, key_insights=insights, contradictions=clashes)
 
 
-def _store(sources: Sequence[Memory], step: Step, found: Reflection) -> bool:
+def _store(sources: Sequence[Memory], step: CycleStep, found: Reflection) -> bool:
     level = 2 if step.options.plan == "meta_reflect" else 1
     details = {
         "insights": list(dict.fromkeys(found.key_insights))[:_MOST],
@@ -150,7 +150,7 @@ def _store(sources: Sequence[Memory], step: Step, found: Reflection) -> bool:
     wording = memories.Wording(
         key, found.reflection, "reflection", importance=level, details=details
     )
-    reflection = _add(step, wording, Role.REFLECTION, sources)
+    reflection = _add(step, wording, MemoryRole.REFLECTION, sources)
     step.cycle.keep(reflection_id=reflection.id, reviewed=len(sources))
     for rule in found.procedures[:_MOST]:
         text = f"{one_line(rule.condition, 300)}: {one_line(rule.action, 500)}"
@@ -158,15 +158,17 @@ def _store(sources: Sequence[Memory], step: Step, found: Reflection) -> bool:
         if not (memories.find(step.tx, reflection.scope_id, key) or reads_as_an_order(text)):
             parts = {"condition": rule.condition, "action": rule.action}
             wording = memories.Wording(key, text, "procedure", details=parts)
-            _add(step, wording, Role.PROCEDURE, [reflection]).confidence = rule.confidence
+            _add(step, wording, MemoryRole.PROCEDURE, [reflection]).confidence = rule.confidence
     return False
 
 
-def _add(step: Step, wording: memories.Wording, role: Role, sources: Sequence[Memory]) -> Memory:
+def _add(
+    step: CycleStep, wording: memories.Wording, role: MemoryRole, sources: Sequence[Memory]
+) -> Memory:
     memory = memories.write(
         step.tx, step.cycle.scope_id, wording, trust=Trust.DERIVED, author=AUTHOR, role=role
     )
-    memory.examined = Examined.GRAPHED
+    memory.examined = SleepProgress.GRAPHED
     lineage.record(step.tx, memory.uuid, [each.uuid for each in sources])
-    step.note(Did.REFLECTED, f"A new {role}.", memory.id, version=memory.version)
+    step.note(ChangeKind.REFLECTED, f"A new {role}.", memory.id, version=memory.version)
     return memory

@@ -11,15 +11,15 @@ from sqlalchemy import func, select
 from teamlore.common.text import one_line
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
-from teamlore.memories.models import Examined, Memory, Trust
-from teamlore.providers.structured import Question
+from teamlore.memories.models import Memory, SleepProgress, Trust
+from teamlore.providers.structured import StructuredPrompt
 from teamlore.review.models import Action
 from teamlore.review.risks import reads_as_an_order
 from teamlore.search import keyword
 from teamlore.search.models import Source
-from teamlore.sleep.models import Did
+from teamlore.sleep.models import ChangeKind
 from teamlore.sleep.scoring import IS_WARM
-from teamlore.sleep.steps import AUTHOR, Ask, Step, is_pinned
+from teamlore.sleep.steps import AUTHOR, Ask, CycleStep, is_pinned
 from teamlore.sleep.triage import propose
 from teamlore.tiers.feedback import bounded
 
@@ -34,7 +34,7 @@ class Revision(BaseModel):
     confidence: Annotated[float, Field(ge=0, le=1)] = 0.5
 
 
-QUESTION = Question(
+QUESTION = StructuredPrompt(
     "You check a memory that is in doubt, against related ones. Reply with one JSON object: "
     '{"action": "none", "augment", "correct", "merge" or "compress", "content": the whole new text '
     'unless the action is none, "confidence": 0 to 1}. Add nothing that the memories do not say.',
@@ -42,7 +42,7 @@ QUESTION = Question(
 )
 
 
-def ask(step: Step) -> Ask | None:
+def ask(step: CycleStep) -> Ask | None:
     tx, cycle = step.tx, step.cycle
     own = select(Memory).where(Memory.scope_id == cycle.scope_id, IS_WARM)
     doubted = own.filter_by(revised_at=None).where(
@@ -65,7 +65,7 @@ def ask(step: Step) -> Ask | None:
     return Ask(QUESTION, "\n".join(lines), partial(_use, memory, related))
 
 
-def _use(seen: Memory, related: Sequence[Memory], step: Step, revision: Revision) -> bool:
+def _use(seen: Memory, related: Sequence[Memory], step: CycleStep, revision: Revision) -> bool:
     step.cycle.count("asked")
     memory = step.tx.get(Memory, seen.id)
     if memory is None or memory.version != seen.version:
@@ -86,8 +86,8 @@ def _use(seen: Memory, related: Sequence[Memory], step: Step, revision: Revision
         memories.write(
             step.tx, memory.scope_id, wording, trust=Trust.DERIVED, author=AUTHOR, reason=why
         )
-        memory.confidence, memory.examined = revision.confidence, Examined.COMPARED
+        memory.confidence, memory.examined = revision.confidence, SleepProgress.COMPARED
         version = lineage.of_version(memory.uuid, memory.version)
         lineage.record(step.tx, version, [each.uuid for each in related])
-        step.note(Did.REVISED, why, memory.id, version=memory.version)
+        step.note(ChangeKind.REVISED, why, memory.id, version=memory.version)
     return True

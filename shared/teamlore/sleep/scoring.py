@@ -11,9 +11,9 @@ from sqlalchemy import exists, func, select
 from teamlore.db.database import Tx
 from teamlore.graph.models import Mention, Relation
 from teamlore.memories.entries import stated_at
-from teamlore.memories.models import ACTIVE, Lineage, Memory, Role
-from teamlore.sleep.models import Change, Cycle, Did
-from teamlore.sleep.steps import Step
+from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryRole
+from teamlore.sleep.models import Change, ChangeKind, Cycle
+from teamlore.sleep.steps import CycleStep
 from teamlore.tiers import feedback
 from teamlore.tiers.models import Retrieval
 
@@ -29,10 +29,10 @@ DOUBTED = 0.4
 _FLOOR, _GRACE_DAYS = 0.1, 60
 _OUTCOME_FACTORS = {"error": 2, "decision": 1.5, "success": 1.2}
 _LEAST_FEEDBACK, _LEAST_JUDGED = 100, 50
-IS_WARM = (Memory.status == ACTIVE) & (Memory.role == Role.FACT)
+IS_WARM = (Memory.status == ACTIVE) & (Memory.role == MemoryRole.FACT)
 
 
-def adapt(step: Step) -> bool:
+def adapt(step: CycleStep) -> bool:
     tx, scope_id = step.tx, step.cycle.scope_id
     before = select(Cycle.state).filter_by(scope_id=scope_id, plan="sleep", phase=None)
     earlier = tx.scalar(before.order_by(Cycle.id.desc()).limit(1)) or {}
@@ -72,7 +72,7 @@ def _adapted(weights: dict[str, float], success: float) -> dict[str, float]:
     return {name: round(min(max(value / total, 0.05), 0.5), 4) for name, value in moved.items()}
 
 
-def score(step: Step) -> bool:
+def score(step: CycleStep) -> bool:
     tx, batch = step.tx, step.next_memories(IS_WARM)
     now, ids = tx.now(), [memory.id for memory in batch]
     accesses, cited = feedback.accesses(tx, ids), _citations(tx, batch)
@@ -122,14 +122,16 @@ def _counts(tx: Tx, column: Any, values: Sequence[Any], *conditions: Any) -> Cou
 
 
 def _citations(tx: Tx, batch: Sequence[Memory]) -> Counter[str]:
-    by_reflection = exists().where(Memory.uuid == Lineage.derived, Memory.role == Role.REFLECTION)
+    by_reflection = exists().where(
+        Memory.uuid == Lineage.derived, Memory.role == MemoryRole.REFLECTION
+    )
     return _counts(tx, Lineage.source, [memory.uuid for memory in batch], by_reflection)
 
 
 def _revisions(tx: Tx, scope_id: int, ids: Sequence[int], now: datetime) -> dict[int, int]:
     """For those that a model ever revised: how often in the last week."""
     lately = func.count().filter(Change.created_at > now - timedelta(days=7))
-    found = select(Change.subject_id, lately).filter_by(scope_id=scope_id, did=Did.REVISED)
+    found = select(Change.subject_id, lately).filter_by(scope_id=scope_id, did=ChangeKind.REVISED)
     return dict(
         tx.execute(found.where(Change.subject_id.in_(ids)).group_by(Change.subject_id)).all()
     )

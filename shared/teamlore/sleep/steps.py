@@ -9,15 +9,15 @@ from sqlalchemy import ColumnElement, select
 from teamlore.db.database import Tx
 from teamlore.jobs.kinds import Sleep
 from teamlore.memories.models import Memory
-from teamlore.providers.structured import Question
-from teamlore.sleep.models import Change, Cycle, Did
+from teamlore.providers.structured import StructuredPrompt
+from teamlore.sleep.models import Change, ChangeKind, Cycle
 
 AUTHOR = "sleep"
 BATCH = 500
 
 
 @dataclass(frozen=True)
-class Step:
+class CycleStep:
     """One transaction of a cycle. If it writes, the scope is locked."""
 
     tx: Tx
@@ -37,7 +37,7 @@ class Step:
 
     def note(
         self,
-        did: Did,
+        did: ChangeKind,
         reason: str,
         subject_id: int,
         other_id: int | None = None,
@@ -65,11 +65,11 @@ class Step:
 class Ask:
     """A question for the model, prepared in one transaction and answered in a later one."""
 
-    question: Question[Any]
+    question: StructuredPrompt[Any]
     data: str
     # These say whether the phase has more to do.
-    use: Callable[[Step, Any], bool]
-    without_model: Callable[[Step], bool] | None = None
+    use: Callable[[CycleStep, Any], bool]
+    without_model: Callable[[CycleStep], bool] | None = None
 
 
 def is_pinned(memory: Memory) -> bool:

@@ -8,14 +8,14 @@ from teamlore.memories.entries import entries_of
 from teamlore.memories.models import COLD, Memory, Trust
 from teamlore.review import proposals
 from teamlore.review.models import Action
-from teamlore.sleep.models import Did
+from teamlore.sleep.models import ChangeKind
 from teamlore.sleep.scoring import DOUBTED, IS_WARM
-from teamlore.sleep.steps import AUTHOR, Step, is_pinned
+from teamlore.sleep.steps import AUTHOR, CycleStep, is_pinned
 
 _HARMFUL = "Feedback on it was mostly negative."
 
 
-def triage(step: Step) -> bool:
+def triage(step: CycleStep) -> bool:
     options = step.options
     is_light, is_doubted = (
         Memory.weight < options.eviction_threshold,
@@ -28,7 +28,7 @@ def triage(step: Step) -> bool:
             propose(step, memory, memories.wording_of(memory), reason, Action.DEACTIVATE)
         elif reason:
             memories.deactivate(step.tx, memory, status=COLD, author=AUTHOR, reason=reason)
-            step.note(Did.EVICTED, reason, memory.id, version=memory.version)
+            step.note(ChangeKind.EVICTED, reason, memory.id, version=memory.version)
         elif memory.confidence < options.revision_threshold:
             step.cycle.count("flagged")
     return bool(batch)
@@ -49,7 +49,7 @@ def _reason_to_evict(memory: Memory, threshold: float) -> str | None:
 
 
 def propose(
-    step: Step,
+    step: CycleStep,
     memory: Memory,
     wording: memories.Wording,
     reason: str,
@@ -60,4 +60,4 @@ def propose(
     if proposals.earlier_change(step.tx, memory, wording, action) is None:
         proposal = proposals.propose_change(step.tx, memory, wording, AUTHOR, reason, action)
         lineage.record(step.tx, proposal.uuid, [each.uuid for each in sources])
-        step.note(Did.PROPOSED, reason, memory.id, sources[0].id if sources else None)
+        step.note(ChangeKind.PROPOSED, reason, memory.id, sources[0].id if sources else None)

@@ -11,7 +11,7 @@ from teamlore.graph.models import Entity, Relation
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory, MemoryVersion, Trust
 from teamlore.review.proposals import may_change
-from teamlore.sleep.models import Change, Did
+from teamlore.sleep.models import Change, ChangeKind
 
 
 def revert(
@@ -42,10 +42,14 @@ def undo(tx: Tx, changes: Sequence[Change], by: Principal) -> list[Change]:
     for change in changes:
         if change.version:
             by_memory[change.subject_id].append(change)
-        elif change.did == Did.MERGED_ENTITY and (entity := tx.get(Entity, change.subject_id)):
+        elif change.did == ChangeKind.MERGED_ENTITY and (
+            entity := tx.get(Entity, change.subject_id)
+        ):
             entity.canonical, entity.stays_apart = entity.key, True
             undone.append(change)
-        elif change.did == Did.ENDED_RELATION and (relation := tx.get(Relation, change.subject_id)):
+        elif change.did == ChangeKind.ENDED_RELATION and (
+            relation := tx.get(Relation, change.subject_id)
+        ):
             relation.weight, relation.valid_until = 1, None
             undone.append(change)
     for memory_id, own in by_memory.items():

@@ -5,7 +5,7 @@ from sqlalchemy import func, select
 from teamlore.db.database import Tx
 from teamlore.ids import new_id
 from teamlore.jobs import ledger
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.spend import budgets
 from teamlore.spend.models import Batch
 
@@ -51,6 +51,6 @@ def jobs_ahead(tx: Tx, job_id: str) -> int:
         Job.batch_id == own.batch_id,
         Job.kind == own.kind,
         Job.priority > own.priority,
-        Job.status.in_((Status.QUEUED, Status.RUNNING)),
+        Job.status.in_((JobStatus.QUEUED, JobStatus.RUNNING)),
     )
     return tx.execute(ahead).scalar_one()

@@ -15,7 +15,7 @@ from teamlore.common.money import dollars, usd
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx, upsert
 from teamlore.jobs.leases import Park, Snooze
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.spend import batches, budgets
 from teamlore.spend.budgets import Account, Payer
 from teamlore.spend.catalog import Model
@@ -102,7 +102,9 @@ def charge_in_full(tx: Tx, call_id: int, error_code: str) -> None:
 def charge_abandoned(database: Database) -> None:
     """A call whose worker is gone may have run. If the worker returns, it can still settle."""
     held = exists().where(
-        Job.id == ProviderCall.job_id, Job.fence == ProviderCall.fence, Job.status == Status.RUNNING
+        Job.id == ProviderCall.job_id,
+        Job.fence == ProviderCall.fence,
+        Job.status == JobStatus.RUNNING,
     )
     abandoned = (ProviderCall.expires_at < db_now()) | (ProviderCall.job_id.is_not(None) & ~held)
     with database.read() as tx:

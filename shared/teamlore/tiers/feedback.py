@@ -8,7 +8,7 @@ from sqlalchemy import func, insert, select
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx, in_batches
 from teamlore.evidence.models import Event
-from teamlore.memories.models import Examined, Memory
+from teamlore.memories.models import Memory, SleepProgress
 from teamlore.tiers.models import Retrieval
 
 POSITIVE, NEGATIVE = "positive", "negative"
@@ -66,7 +66,7 @@ def count(memory: Memory, outcome: str | None, times: int, now: datetime) -> Non
     memory.weight = bounded(memory.weight + times * WEIGHT_STEP)
     memory.confidence = bounded(memory.confidence + times * _CONFIDENCE_STEP)
     # So that the scope counts as changed.
-    memory.examined, memory.revised_at = min(memory.examined, Examined.COMPARED), None
+    memory.examined, memory.revised_at = min(memory.examined, SleepProgress.COMPARED), None
 
 
 def bounded(share: float) -> float:

@@ -10,7 +10,7 @@ from sqlalchemy import Select, select
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
-from teamlore.evidence.models import HOT_SESSION, Event, HotRow, Role, Session
+from teamlore.evidence.models import HOT_SESSION, Event, EventRole, HotRow, Session
 from teamlore.evidence.sessions import NewEvent
 from teamlore.graph.extraction import extract
 from teamlore.ids import digest
@@ -59,7 +59,7 @@ def add(
             row.seen_at = now
             return earlier, True
     details = details | {"metadata": details["metadata"] | _noticed(content)}
-    event = NewEvent(Role.USER, content, details=details)
+    event = NewEvent(EventRole.USER, content, details=details)
     sessions.append(tx, session, [event], author=author, branch=None)
     return sessions.window(tx, session.id, session.last_seq - 1, session.last_seq)[0], False
 

@@ -18,7 +18,7 @@ from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.entries import SEPARATOR
 from teamlore.memories.models import ACTIVE, Memory, Trust
-from teamlore.providers.structured import Question, asking_for
+from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.tiers import feedback, hot
 from teamlore.tiers.models import Retrieval
 
@@ -32,7 +32,7 @@ class Summary(enrichment.Reading):
     sentiment: Literal["positive", "neutral", "negative"] = "neutral"
 
 
-QUESTION = Question(
+QUESTION = StructuredPrompt(
     'You condense an agent\'s notes. Reply with one JSON object: {"summary": a paragraph, '
     '"key_facts": [each lasting fact as a sentence that stands alone], "sentiment": "positive", '
     f'"neutral" or "negative", {enrichment.SHAPE}}}. Say nothing that the notes do not.',

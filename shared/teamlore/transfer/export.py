@@ -7,7 +7,7 @@ from sqlalchemy import Table, Text
 
 from teamlore.db.database import Database, Tx
 from teamlore.jobs.kinds import Embed
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.schema.migrate import revision_of
 from teamlore.transfer.format import HEADER_KEY, VERSION, as_line, exported_tables
 
@@ -41,5 +41,5 @@ def pages(tx: Tx, table: Table) -> Iterator[list[dict[str, Any]]]:
 
 
 def _off_its_worker(job: dict[str, Any]) -> dict[str, Any]:
-    status = Status.QUEUED if job["status"] == Status.RUNNING else job["status"]
+    status = JobStatus.QUEUED if job["status"] == JobStatus.RUNNING else job["status"]
     return job | {"status": status, "lease_expires_at": None, "republish_at": None, "publishes": 0}

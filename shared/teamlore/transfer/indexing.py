@@ -11,10 +11,10 @@ from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Event, Session
-from teamlore.jobs.ledger import Terms
+from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import Lane
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, Role
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole
 from teamlore.review import proposals
 from teamlore.review.models import Proposal
 from teamlore.search import index
@@ -34,7 +34,7 @@ def index_rows(tx: Tx, table: str, rows: Sequence[dict[str, Any]]) -> None:
             for document in _documents(row):
                 by_scope[owner.scope_id, document.source].append(document)
         for (scope_id, _), documents in sorted(by_scope.items()):
-            index.add(tx, scope_id, documents, Terms(lane=Lane.BULK))
+            index.add(tx, scope_id, documents, JobOptions(lane=Lane.BULK))
 
 
 def _documents(row: object) -> Iterator[Document]:
@@ -42,7 +42,7 @@ def _documents(row: object) -> Iterator[Document]:
         yield sessions.document(vars(row))
     elif isinstance(row, Checkpoint):
         yield from checkpoints.documents(row)
-    elif isinstance(row, Memory) and row.status == ACTIVE and row.role != Role.REFLECTION:
+    elif isinstance(row, Memory) and row.status == ACTIVE and row.role != MemoryRole.REFLECTION:
         yield from memories.documents(row)
     elif isinstance(row, Proposal):
         yield from proposals.documents(row)

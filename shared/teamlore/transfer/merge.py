@@ -16,12 +16,12 @@ from teamlore.db.database import Tx, upsert
 from teamlore.erasure.purge import Purge
 from teamlore.errors import InvalidRequest
 from teamlore.evidence import integrity, sessions
-from teamlore.evidence.models import Role, Session
+from teamlore.evidence.models import EventRole, Session
 from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.jobs.kinds import Consolidate, Sleep
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Examined, Memory, MemoryVersion, Tombstone
+from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, SleepProgress, Tombstone
 from teamlore.review import proposals
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
@@ -115,7 +115,7 @@ class Merge:
             if isinstance(row.get(column), int):
                 row[column] = self._ids[parent].get(row[column])
         if table.name == "memories":
-            row["examined"] = Examined.NOT
+            row["examined"] = SleepProgress.NOT
         elif table.name == "provider_calls":
             # It was spent under other caps.
             is_open = row["outcome"] == Outcome.IN_FLIGHT
@@ -198,7 +198,7 @@ class Merge:
             session = sessions.lock(self._tx, session_id)
             events = [
                 NewEvent(
-                    Role(row["role"]),
+                    EventRole(row["role"]),
                     *(row[name] for name in ("content", "external_id", "created_at", "details")),
                 )
                 for row in run

@@ -28,7 +28,7 @@ from teamlore_gateway.operations.search import (
     SearchHit,
     WorkspaceResults,
     across_workspace,
-    described,
+    load_hits,
 )
 from teamlore_gateway.operations.status import ConnectionInfo
 from teamlore_gateway.operations.workspaces import Federated
@@ -293,7 +293,7 @@ def _hits(call: Call, request: Resume, scope: Scope | None) -> tuple[list[Search
     if request.include_shared and request.scope != "shared":
         above = call.find_scope(request, "shared")
         shared = call.search([above], [Source.MEMORY], request.query, limit=_SHARED_HITS)
-    return described(call.tx, own), [hit for hit in described(call.tx, shared) if hit.may_travel]
+    return load_hits(call.tx, own), [hit for hit in load_hits(call.tx, shared) if hit.may_travel]
 
 
 def _brief(hit: SearchHit, group: Literal["primary", "shared"]) -> BootstrapHit:

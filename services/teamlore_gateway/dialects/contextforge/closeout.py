@@ -12,10 +12,10 @@ from teamlore.common.text import one_line
 from teamlore.db.base import JsonObject
 from teamlore.errors import Forbidden
 from teamlore.jobs.kinds import Audit
-from teamlore.jobs.ledger import Terms
+from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import UNFINISHED, Job
 from teamlore.memories import store as memories
-from teamlore.memories.relation import Kind
+from teamlore.memories.relation import RelationKind
 from teamlore.review import audit, closeout
 from teamlore.review.assessment import assess
 from teamlore.review.candidates import aim_at
@@ -120,12 +120,12 @@ def suggest_memory_promotions(call: Call, request: Suggest) -> Suggested:
 
 def _as_update(call: Call, candidate: Proposal, *, save: bool) -> UpdateView | UnsavedUpdate | None:
     assessment = assess(call.tx, candidate.scope_id, candidate.content, candidate.key)
-    if save and assessment.kind is not Kind.DUPLICATE:
+    if save and assessment.kind is not RelationKind.DUPLICATE:
         memories.lock_scope(call.tx, candidate.scope_id)
         aim_at(call.tx, candidate, assessment)
     if candidate.action:
         return UpdateView.of(call.tx, candidate)
-    if assessment.memory is None or assessment.kind is Kind.DUPLICATE:
+    if assessment.memory is None or assessment.kind is RelationKind.DUPLICATE:
         return None
     return UnsavedUpdate(
         action=Action.CORRECT,
@@ -247,5 +247,5 @@ def _with_verdicts(call: Call, candidates: Sequence[Proposal]) -> Sequence[Propo
         if not is_stuck and (
             left := call.tx.scalars(current.where(Proposal.audit.is_(None))).all()
         ):
-            call.wait_for(audit.submit(call.tx, left, Terms(), checkpoint_id=None).id)
+            call.wait_for(audit.submit(call.tx, left, JobOptions(), checkpoint_id=None).id)
     return sorted(call.tx.scalars(current), key=lambda each: ids.index(each.id))

@@ -13,7 +13,7 @@ from teamlore.common.shapes import Shape
 from teamlore.errors import Conflict
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Consolidate
-from teamlore.jobs.models import Lane, Status
+from teamlore.jobs.models import JobStatus, Lane
 from teamlore_gateway.arguments import Count, Moment, Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation
@@ -97,7 +97,7 @@ def process_consolidations(call: Call, request: ProcessConsolidations) -> Consol
     if item.eligible and not request.dry_run:
         job = consolidation.submit(call.tx, call.writable_scope(request).id, window, Lane.LIVE)
         ledger.retry(call.tx, job)
-        if (job := call.wait_for(job.id)).status == Status.FAILED:
+        if (job := call.wait_for(job.id)).status == JobStatus.FAILED:
             cause = (job.error or {}).get("message", "")
             raise Conflict(f"Job {job.id} failed. {cause}", code="consolidation_failed")
         made = call.tx.scalar(select(Checkpoint).where(Checkpoint.uuid == job.checkpoint_id))

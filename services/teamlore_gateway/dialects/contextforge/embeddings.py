@@ -11,7 +11,7 @@ from teamlore.common.shapes import Shape
 from teamlore.erasure import copies
 from teamlore.jobs import leases, ledger
 from teamlore.jobs.kinds import Embed
-from teamlore.jobs.models import UNFINISHED, Job, Status
+from teamlore.jobs.models import UNFINISHED, Job, JobStatus
 from teamlore.scopes import epochs
 from teamlore.search import embeddings
 from teamlore.search.models import Embedding, EmbeddingProgress, IndexTotals
@@ -24,12 +24,12 @@ from teamlore_gateway.views import JobView
 
 # ContextForge's names for the states of these jobs.
 _STATES: dict[str, str] = {
-    Status.QUEUED: "pending",
-    Status.PARKED: "pending",
-    Status.RUNNING: "processing",
-    Status.SUCCEEDED: "completed",
-    Status.FAILED: "failed",
-    Status.CANCELLED: "failed",
+    JobStatus.QUEUED: "pending",
+    JobStatus.PARKED: "pending",
+    JobStatus.RUNNING: "processing",
+    JobStatus.SUCCEEDED: "completed",
+    JobStatus.FAILED: "failed",
+    JobStatus.CANCELLED: "failed",
 }
 IS_EMBEDDING = Job.kind == Embed.kind
 
@@ -86,7 +86,7 @@ def process_embedding_jobs(call: Call, request: ProcessEmbeddingJobs) -> Embedde
     if not call.settings.embeds:
         return Embedded(reason="embeddings_disabled")
     own = (IS_EMBEDDING, call.in_reach(Job.scope_id, request))
-    failed = select(Job).where(*own, Job.status == Status.FAILED).limit(request.limit)
+    failed = select(Job).where(*own, Job.status == JobStatus.FAILED).limit(request.limit)
     for job in call.tx.scalars(failed).all() if request.retry_failed else []:
         ledger.retry(call.tx, job)
     return _run(call, request, request.limit)
@@ -133,7 +133,7 @@ def _run(call: Call, request: Scoped, limit: int) -> Embedded:
     return Embedded(
         processed=len(ended),
         embedded=sum((job.result or {}).get("embedded", 0) for job in ended),
-        failed=sum(job.status == Status.FAILED for job in ended),
+        failed=sum(job.status == JobStatus.FAILED for job in ended),
         no_op=not queued,
         queued=len(queued),
         jobs=[_view(call, job) for job in ended[:limit]],

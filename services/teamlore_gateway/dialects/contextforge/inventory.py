@@ -11,7 +11,7 @@ from teamlore.admin import vector_inventory
 from teamlore.admin.vector_inventory import RETIRED, Artifact, Position
 from teamlore.common.shapes import Shape
 from teamlore.db.clock import db_now
-from teamlore.jobs.models import Job, Status
+from teamlore.jobs.models import Job, JobStatus
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
@@ -54,11 +54,11 @@ def embedding_inventory(call: Call, request: TakeInventory) -> Inventory:
     artifacts = vector_inventory.needless(tx, rows, scope_ids, whole_store=whole)
     own = select(Job.id).where(IS_EMBEDDING, Job.scope_id.in_(scope_ids))
     cutoff = db_now(-request.completed_job_retention_days * 86_400)
-    old = own.where(Job.status == Status.SUCCEEDED, Job.finished_at <= cutoff)
+    old = own.where(Job.status == JobStatus.SUCCEEDED, Job.finished_at <= cutoff)
     jobs = tx.scalars(old.order_by(Job.id).limit(request.scan_limit)).all()
     reasons = Counter(each.reason for each in artifacts) + Counter(old_completed_job=len(jobs))
     share = vector_inventory.retired_share(tx) if reasons[RETIRED] else 0
-    running = own.filter_by(status=Status.RUNNING).with_only_columns(func.count())
+    running = own.filter_by(status=JobStatus.RUNNING).with_only_columns(func.count())
     is_full = len(rows) == request.scan_limit
     return Inventory(
         current={"model": call.settings.embedding_model if call.settings.embeds else None},

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Select, case, func, select
 
 from teamlore.access.principal import Capability
 from teamlore.common import scope_paths
-from teamlore.common.memory_kinds import KINDS, Kind
+from teamlore.common.memory_kinds import KINDS, MemoryKind
 from teamlore.db.database import Tx, in_batches
 from teamlore.errors import InvalidRequest
 from teamlore.memories.models import ACTIVE, Memory, Trust
@@ -36,7 +36,7 @@ _PRIORITY = (
 
 
 class Filtered(SnakeCase):
-    kinds: list[Kind] | None = None
+    kinds: list[MemoryKind] | None = None
     tags: Names | None = Field(None, description="Any one of them.")
     limit: Limit = 20
 

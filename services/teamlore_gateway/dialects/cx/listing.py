@@ -8,10 +8,10 @@ from sqlalchemy import ColumnElement, func, select, tuple_
 
 from teamlore.access.principal import Capability
 from teamlore.common import scope_paths
-from teamlore.common.memory_kinds import Kind, kind_of
+from teamlore.common.memory_kinds import MemoryKind, kind_of
 from teamlore.common.scope_selectors import INFERRED
 from teamlore.db.database import Tx
-from teamlore.memories.models import ACTIVE, Lineage, Memory, Role, Trust
+from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryRole, Trust
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, SnakeCase
 from teamlore_gateway.call import Call
@@ -28,7 +28,7 @@ _DEFAULTED = "No scope was given, so it was inferred from the folder. `all` list
 class Browse(SnakeCase):
     scope: Selector | None = None
     include_resolution: bool | None = None
-    kind: Kind | None = None
+    kind: MemoryKind | None = None
     tag: Name | None = None
     created_by: Name | None = None
     include_superseded: bool = False
@@ -123,7 +123,7 @@ def _in_full(tx: Tx, memory: Memory, now: datetime) -> Json:
     elaborated = select(Lineage.source).filter_by(derived=memory.uuid).order_by(Lineage.source)
     relations = {
         "supersedes": list(filter(None, [memory.detail("supersedes")])),
-        "elaborates": tx.scalars(elaborated).all() if memory.role == Role.EXCHANGE else [],
+        "elaborates": tx.scalars(elaborated).all() if memory.role == MemoryRole.EXCHANGE else [],
     }
     return present(
         id=memory.uuid,
@@ -159,7 +159,7 @@ def cx_stats(call: Call, request: Stats) -> Json:
         by_tag.update(tags)
     relations = (
         own.where(Memory.superseded_by.is_not(None)),
-        own.filter_by(role=Role.EXCHANGE).join(Lineage, Lineage.derived == Memory.uuid),
+        own.filter_by(role=MemoryRole.EXCHANGE).join(Lineage, Lineage.derived == Memory.uuid),
     )
     tags = sorted(by_tag, key=lambda tag: (-by_tag[tag] * (request.tag_sort == "count"), tag))
     return {

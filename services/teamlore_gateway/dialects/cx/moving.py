@@ -7,9 +7,9 @@ from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.common import limits, scope_paths
-from teamlore.common.memory_kinds import Kind, kind_of
+from teamlore.common.memory_kinds import MemoryKind, kind_of
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, Role, Tombstone, Trust
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole, Tombstone, Trust
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Moment, Name, Query, SnakeCase, Text
 from teamlore_gateway.call import Call
@@ -67,7 +67,7 @@ class OpenMeta(Meta, extra="ignore"):
 class Exported(SnakeCase, extra="ignore"):
     id: Id
     scope_path: Query
-    kind: Kind
+    kind: MemoryKind
     title: Text
     body: Text
     meta: OpenMeta = OpenMeta()
@@ -108,8 +108,10 @@ def cx_import(call: Call, request: Import) -> dict[str, int]:
                 wording,
                 trust=Trust.ASSERTED,
                 author=call.principal.name,
-                role=Role.EXCHANGE if wording.tags[:1] == ["conversation"] else Role.FACT,
-                past=memories.Past(each.id, each.created_at, each.updated_at),
+                role=MemoryRole.EXCHANGE
+                if wording.tags[:1] == ["conversation"]
+                else MemoryRole.FACT,
+                past=memories.ImportedIdentity(each.id, each.created_at, each.updated_at),
             )
             added += 1
     if request.dry_run:

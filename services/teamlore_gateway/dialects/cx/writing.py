@@ -6,14 +6,14 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from teamlore.access.principal import Capability
-from teamlore.common.memory_kinds import Kind
+from teamlore.common.memory_kinds import MemoryKind
 from teamlore.common.text import one_line
 from teamlore.errors import Conflict, NotFound
 from teamlore.ids import new_id
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.entries import SEPARATOR
-from teamlore.memories.models import ACTIVE, Memory, Role, Trust
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import proposals
 from teamlore.scopes.models import Scope
@@ -34,7 +34,7 @@ class Attributed(SnakeCase):
 class Store(Meta, Attributed):
     title: Text
     body: Text
-    kind: Kind
+    kind: MemoryKind
     supersedes: Id | None = Field(None, description="The id of the entry that this replaces.")
 
 
@@ -91,7 +91,7 @@ def cx_deposit(call: Call, request: Deposit) -> Json:
             tags=["conversation", *tags],
             details={"createdBy": request.created_by},
         )
-        return _add(call, scope.id, wording, role=Role.EXCHANGE).uuid
+        return _add(call, scope.id, wording, role=MemoryRole.EXCHANGE).uuid
 
     ids = [
         add(each.title or one_line(each.user, 80), each.user + SEPARATOR + each.assistant)
@@ -111,7 +111,7 @@ class Update(SnakeCase, extra="ignore"):
     id: Id
     title: Text | None = None
     body: Text | None = None
-    kind: Kind | None = None
+    kind: MemoryKind | None = None
     meta: Meta | None = Field(None, description="Replaces all of it.")
 
     @model_validator(mode="after")
@@ -150,7 +150,7 @@ def cx_forget(call: Call, request: ByIds) -> Json:
     for uuid in request.ids:
         if (memory := found.get(uuid)) is None or memory.status != ACTIVE:
             counts["already_inactive" if memory else "not_found"] += 1
-        elif memory.role == Role.MIRROR:
+        elif memory.role == MemoryRole.MIRROR:
             errors.append({"id": uuid, "error": memories.read_only(memory).message})
         elif proposals.deactivate(call.tx, memory, call.principal, "An agent asked to forget it."):
             errors.append({"id": uuid, "error": "It is reviewed, so a reviewer has been asked."})

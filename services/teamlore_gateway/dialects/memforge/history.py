@@ -12,14 +12,18 @@ from teamlore.evidence.models import HOT_SESSION
 from teamlore.graph.models import Entity, Relation
 from teamlore.memories import seals
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, Role
-from teamlore.sleep.models import Change, Did
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole
+from teamlore.sleep.models import Change, ChangeKind
 from teamlore_gateway.arguments import Moment
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.memforge.agents import ROUTE_ONLY, Data, OfAgent, OwnData, RowId
 from teamlore_gateway.registry import operation
 
-_ROLES = {"warm_tier": Role.FACT, "reflections": Role.REFLECTION, "procedures": Role.PROCEDURE}
+_ROLES = {
+    "warm_tier": MemoryRole.FACT,
+    "reflections": MemoryRole.REFLECTION,
+    "procedures": MemoryRole.PROCEDURE,
+}
 _LISTED = 100
 
 
@@ -73,7 +77,7 @@ def _of_graph(call: Call, request: History) -> list[Record]:
     times: list[tuple[str, datetime | None]] = []
     if request.table == "entities" and (entity := tx.scalar(select(Entity).filter_by(**own))):
         content, times = entity.name, [("create", entity.first_seen)]
-        merges = select(Change).filter_by(scope_id=entity.scope_id, did=Did.MERGED_ENTITY)
+        merges = select(Change).filter_by(scope_id=entity.scope_id, did=ChangeKind.MERGED_ENTITY)
         for change in tx.scalars(merges.filter_by(subject_id=entity.id).order_by(Change.id)):
             times += [("merge", change.created_at), ("restore", change.undone_at)]
     elif request.table == "relationships" and (row := tx.scalar(select(Relation).filter_by(**own))):

@@ -13,8 +13,8 @@ from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest, Unavailable
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Sleep
-from teamlore.memories.models import ACTIVE, Lineage, Memory, Role
-from teamlore.sleep.models import Did
+from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryRole
+from teamlore.sleep.models import ChangeKind
 from teamlore.sleep.reflection import LEAST_REFLECTIONS, reflections
 from teamlore.sleep.scoring import IS_WARM
 from teamlore.tiers import feedback
@@ -60,13 +60,15 @@ def memforge_sleep(call: Call, request: SleepNow) -> Slept:
     return Slept(
         agent_id=request.agent_id,
         phase1_scores_updated=counts["scored"],
-        phase2_evicted=counts[Did.EVICTED],
+        phase2_evicted=counts[ChangeKind.EVICTED],
         phase2_flagged_for_revision=counts["flagged"],
-        phase3_revised=counts[Did.REVISED] + counts[Did.MERGED] + counts[Did.SUPERSEDED],
-        phase3_skipped=max(counts["flagged"] - counts[Did.REVISED], 0),
+        phase3_revised=counts[ChangeKind.REVISED]
+        + counts[ChangeKind.MERGED]
+        + counts[ChangeKind.SUPERSEDED],
+        phase3_skipped=max(counts["flagged"] - counts[ChangeKind.REVISED], 0),
         phase4_edges_invalidated=counts["edges_ended"],
-        phase4_entities_merged=counts[Did.MERGED_ENTITY],
-        phase5_reflection=counts[Did.REFLECTED] > 0,
+        phase4_entities_merged=counts[ChangeKind.MERGED_ENTITY],
+        phase5_reflection=counts[ChangeKind.REFLECTED] > 0,
         duration_ms=taken // timedelta(milliseconds=1),
         **cycle.model_dump(include={"tokens_used", "status", "skipped"}, by_alias=False),
     )
@@ -124,8 +126,8 @@ def memforge_meta_reflect(call: Call, request: MetaReflect) -> OnReflections:
 
 
 def _reflect(call: Call, request: OfAgent, options: Sleep) -> tuple[dict[str, Any], int]:
-    terms = ledger.Terms(submitted_by=call.principal.name)
-    job = ledger.submit(call.tx, options, terms, scope_id=request.scope_id(call))
+    job_options = ledger.JobOptions(submitted_by=call.principal.name)
+    job = ledger.submit(call.tx, options, job_options, scope_id=request.scope_id(call))
     cycle = sleep.finished_cycle(call, job)
     if not (cycle and (made := call.tx.get(Memory, cycle.counted("reflection_id")))):
         raise Unavailable(f"Job {job.id} has not reflected yet. Look at the reflections later.")
@@ -170,16 +172,16 @@ def memforge_reflections(call: Call, request: ListReflections) -> list[Reflectio
             content=each.content,
             key_insights=each.detail("insights", []),
             contradictions=each.detail("contradictions", []),
-            source_warm_ids=_source_ids(call.tx, each, Role.FACT),
+            source_warm_ids=_source_ids(call.tx, each, MemoryRole.FACT),
             trigger_type=each.detail("trigger", "manual"),
             reflection_level=each.importance,
-            source_reflection_ids=_source_ids(call.tx, each, Role.REFLECTION),
+            source_reflection_ids=_source_ids(call.tx, each, MemoryRole.REFLECTION),
         )
         for each in reflections(call.tx, request.scope_id(call), request.limit)
     ]
 
 
-def _source_ids(tx: Tx, derived: Memory, role: Role) -> list[int]:
+def _source_ids(tx: Tx, derived: Memory, role: MemoryRole) -> list[int]:
     sources = select(Memory.id).filter_by(role=role).join(Lineage, Lineage.source == Memory.uuid)
     return list(tx.scalars(sources.where(Lineage.derived == derived.uuid).order_by(Memory.id)))
 
@@ -221,7 +223,9 @@ def memforge_procedures(call: Call, request: ListProcedures) -> list[Procedure]:
             agent_id=request.agent_id,
             id=each.id,
             created_at=each.created_at,
-            source_reflection_id=next(iter(_source_ids(call.tx, each, Role.REFLECTION)), None),
+            source_reflection_id=next(
+                iter(_source_ids(call.tx, each, MemoryRole.REFLECTION)), None
+            ),
             access_count=accesses[each.id][0] if each.id in accesses else 0,
             last_accessed=accesses[each.id][1] if each.id in accesses else None,
         )
@@ -231,7 +235,7 @@ def memforge_procedures(call: Call, request: ListProcedures) -> list[Procedure]:
 
 def procedures(call: Call, request: OfAgent, words: str | None, limit: int) -> Sequence[Memory]:
     found = select(Memory).filter_by(
-        scope_id=request.scope_id(call), status=ACTIVE, role=Role.PROCEDURE
+        scope_id=request.scope_id(call), status=ACTIVE, role=MemoryRole.PROCEDURE
     )
     found = found.where(Memory.content.icontains(words, autoescape=True)) if words else found
     return call.tx.scalars(found.order_by(Memory.confidence.desc(), Memory.id).limit(limit)).all()

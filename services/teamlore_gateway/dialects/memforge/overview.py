@@ -10,10 +10,10 @@ from teamlore.access.principal import Capability
 from teamlore.db.database import Tx
 from teamlore.graph import queries
 from teamlore.jobs.kinds import Sleep
-from teamlore.memories.models import ACTIVE, COLD, Memory, Role
+from teamlore.memories.models import ACTIVE, COLD, Memory, MemoryRole
 from teamlore.search.models import IndexTotals
 from teamlore.sleep.comparing import open_contradictions
-from teamlore.sleep.models import Change, Cycle, Did
+from teamlore.sleep.models import Change, ChangeKind, Cycle
 from teamlore.sleep.reflection import reflections
 from teamlore.sleep.scoring import IS_WARM
 from teamlore.tiers import hot
@@ -51,7 +51,7 @@ def _stats(call: Call, request: OfAgent) -> Stats:
     tiers = (
         IS_WARM,
         Memory.status == COLD,
-        (Memory.role == Role.REFLECTION) & (Memory.status == ACTIVE),
+        (Memory.role == MemoryRole.REFLECTION) & (Memory.status == ACTIVE),
     )
     counts = select(*(func.count().filter(tier) for tier in tiers)).where(
         Memory.scope_id == scope_id
@@ -97,7 +97,8 @@ def memforge_health(call: Call, request: OfAgent) -> Health:
     tx, scope_id, usual = call.tx, request.scope_id(call), Sleep()
     now = tx.now()
     revisions = select(Change.subject_id).where(
-        Change.scope_id == scope_id, Change.did.in_((Did.REVISED, Did.SUPERSEDED, Did.MERGED))
+        Change.scope_id == scope_id,
+        Change.did.in_((ChangeKind.REVISED, ChangeKind.SUPERSEDED, ChangeKind.MERGED)),
     )
     tests = (
         Memory.weight < usual.eviction_threshold,

@@ -17,7 +17,7 @@ from teamlore.evidence.models import IS_KEPT, Event, HotRow
 from teamlore.graph import queries as graph
 from teamlore.memories import store as memories
 from teamlore.memories.entries import stated_at
-from teamlore.memories.models import ACTIVE, Memory, Role
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole
 from teamlore.scopes.models import Scope
 from teamlore.search.models import Chunk, Source
 from teamlore.search.query import Filters, Mode
@@ -114,7 +114,7 @@ def _ranked(call: Call, request: Search, scope_id: int) -> list[Ranked]:
             round(score * _standing(row) * _aboutness(row, subjects), 6),
         )
         for row, score in _rows(call.tx, scored)
-        if not isinstance(row, Memory) or row.role != Role.PROCEDURE
+        if not isinstance(row, Memory) or row.role != MemoryRole.PROCEDURE
     ]
     ranked.sort(key=lambda each: -each[2] * (not request.rerank))
     least = _LEAST_SHARE_OF_BEST * max((each[2] for each in ranked), default=0)
@@ -176,7 +176,7 @@ def _in_order(tx: Tx, request: Timeline, scope_id: int) -> list[int]:
     found = select(Memory).join(
         Chunk, (Chunk.source == Source.MEMORY) & (Chunk.source_id == Memory.id)
     )
-    found = found.where(Chunk.scope_id == scope_id, Memory.role != Role.PROCEDURE)
+    found = found.where(Chunk.scope_id == scope_id, Memory.role != MemoryRole.PROCEDURE)
     if request.start:
         found = found.where(Chunk.unix_time >= int(request.start.timestamp()))
     ids: dict[int, None] = {}

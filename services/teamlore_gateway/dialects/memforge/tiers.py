@@ -108,7 +108,7 @@ def memforge_consolidate(call: Call, request: ConsolidateHot) -> Consolidated:
     now = tx.now()
     payload = Consolidate(covers_from=scope.created_at, covers_to=now, hot_mode=request.mode)
     job = ledger.submit(
-        tx, payload, ledger.Terms(submitted_by=call.principal.name), scope_id=scope.id
+        tx, payload, ledger.JobOptions(submitted_by=call.principal.name), scope_id=scope.id
     )
     opened = phases.open_cycle(tx, scope.id, job.id, request.mode)
     cycle = finished_cycle(call, job) or opened

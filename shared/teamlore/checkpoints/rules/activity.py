@@ -51,7 +51,7 @@ def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int) -> None:
         case facts.PlanSet():
             open_first = sorted(fact.steps, key=lambda step: step.status == "completed")
             handoff.plan = [
-                facts.Step(text=one_line(step.text, 240), status=step.status)
+                facts.PlanStep(text=one_line(step.text, 240), status=step.status)
                 for step in open_first[:_STEPS_KEPT]
             ]
             handoff.plan_seq = seq

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from teamlore.checkpoints.handoff import Handoff, Loose, Note, Request
+from teamlore.checkpoints.handoff import Handoff, Note, OpenItem, UserRequest
 from teamlore.checkpoints.rules import activity, prompts, replies
 from teamlore.checkpoints.rules.prose import (
     Passage,
@@ -14,7 +14,7 @@ from teamlore.checkpoints.rules.prose import (
 from teamlore.common import facts
 from teamlore.common.facts import fact_in
 from teamlore.common.text import one_line, shorten
-from teamlore.evidence.models import Event, Role
+from teamlore.evidence.models import Event, EventRole
 
 _REQUESTS_KEPT = 8
 _NOTES_KEPT = 12
@@ -38,11 +38,11 @@ def fold(previous: Handoff | None, events: Iterable[Event]) -> Handoff:
 def apply_event(handoff: Handoff, event: Event) -> None:
     activity.note_commit(handoff, (event.details or {}).get("commit"))
     details = event.details or {}
-    if event.role == Role.USER:
+    if event.role == EventRole.USER:
         _hear_person(handoff, event.content, event.seq)
-    elif event.role == Role.ASSISTANT and details.get("proposal"):
+    elif event.role == EventRole.ASSISTANT and details.get("proposal"):
         _hear_proposal(handoff, event)
-    elif event.role == Role.ASSISTANT:
+    elif event.role == EventRole.ASSISTANT:
         _hear_assistant(handoff, event)
     elif fact := fact_in(details):
         _hear_fact(handoff, fact, event.seq, by_person=bool(details.get("typed")))
@@ -103,7 +103,7 @@ def _hear_person(handoff: Handoff, message: str, seq: int) -> None:
         handoff.objective = Note(text=text, seq=seq)
     if prompts.is_approval(text) and handoff.questions:
         text = f"{text} (in answer to: {handoff.questions[-1].text})"
-    handoff.requests = [*handoff.requests, Request(text=text, seq=seq)][-_REQUESTS_KEPT:]
+    handoff.requests = [*handoff.requests, UserRequest(text=text, seq=seq)][-_REQUESTS_KEPT:]
     handoff.request_count += 1
     handoff.mid_turn, handoff.stopped = True, False
 
@@ -198,7 +198,7 @@ def _note_progress(handoff: Handoff, gist: list[str], announced: str | None, seq
     handoff.state = remarks[-_REMARKS_KEPT:]
 
 
-def _unlapsed(items: list[Loose], request_count: int) -> list[Loose]:
+def _unlapsed(items: list[OpenItem], request_count: int) -> list[OpenItem]:
     return [
         item for item in items if item.until_request is None or item.until_request >= request_count
     ]
@@ -210,11 +210,11 @@ def _add_notes(notes: list[Note], texts: Iterable[str], seq: int) -> None:
         notes.append(Note(text=one_line(text, _NOTE_CHARS), seq=seq))
 
 
-def _add_loose(items: list[Loose], texts: Iterable[str], seq: int, until: int | None) -> None:
+def _add_loose(items: list[OpenItem], texts: Iterable[str], seq: int, until: int | None) -> None:
     for text in texts:
         if not any(_same(item.text, text) and item.until_request is None for item in items):
             items[:] = [item for item in items if not _same(item.text, text)][1 - _NOTES_KEPT :]
-            items.append(Loose(text=one_line(text, _NOTE_CHARS), seq=seq, until_request=until))
+            items.append(OpenItem(text=one_line(text, _NOTE_CHARS), seq=seq, until_request=until))
 
 
 def _same(one: str, other: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from teamlore.checkpoints.handoff import Draft, Handoff, Note, Request
+from teamlore.checkpoints.handoff import Draft, Handoff, Note, UserRequest
 from teamlore.checkpoints.rules.conversation import apply_event, fold
 from teamlore.checkpoints.rules.suggestions import suggest
 from teamlore.common.text import one_line
@@ -36,7 +36,7 @@ def headline(handoff: Handoff) -> str | None:
     return next((note.text for note in notes if note), None)
 
 
-def _summary(handoff: Handoff, requests: Iterable[Request], first_seq: int) -> str:
+def _summary(handoff: Handoff, requests: Iterable[UserRequest], first_seq: int) -> str:
     """What happened from `first_seq` on. Each paragraph has one topic, and is searched alone."""
     paragraphs = []
     for request in requests:

@@ -8,7 +8,7 @@ from teamlore.checkpoints.rules import prompts
 from teamlore.checkpoints.rules.prose import lines_of
 from teamlore.common.facts import Stopped, fact_in
 from teamlore.common.redaction import MARKER
-from teamlore.evidence.models import Event, Role
+from teamlore.evidence.models import Event, EventRole
 from teamlore.memories.keys import key_from_content
 
 MOST_PER_WINDOW = 5
@@ -31,7 +31,7 @@ def suggest(events: Sequence[Event]) -> list[Suggestion]:
             content = re.sub(r"(?i)^decision: ", "", statement.text)
             content = content[0].upper() + content[1:] if _starts_plainly(content) else content
             category, confidence, reason = _KINDS[statement.kind]
-            confidence = confidence if event.role == Role.USER else 0.6
+            confidence = confidence if event.role == EventRole.USER else 0.6
             suggestion = Suggestion(
                 key=key_from_content(content),
                 content=content,
@@ -53,9 +53,9 @@ def _standing(events: Sequence[Event]) -> list[Event]:
     for event in events:
         fact = fact_in(event.details)
         withdrawn = fact.withdrawn_requests if isinstance(fact, Stopped) else 0
-        if event.role == Role.USER and prompts.retracts(event.content):
+        if event.role == EventRole.USER and prompts.retracts(event.content):
             withdrawn = 1
-        if withdrawn and (asked := [each.seq for each in kept if each.role == Role.USER]):
+        if withdrawn and (asked := [each.seq for each in kept if each.role == EventRole.USER]):
             kept = [each for each in kept if each.seq < asked[-withdrawn:][0]]
         if not (event.details or {}).get("proposal"):
             kept.append(event)
@@ -63,8 +63,8 @@ def _standing(events: Sequence[Event]) -> list[Event]:
 
 
 def _durable_statements(event: Event) -> Iterator[prompts.Statement]:
-    by_person = event.role == Role.USER
-    if not (by_person or (event.role == Role.ASSISTANT and _SETTLED.search(_plain(event)))):
+    by_person = event.role == EventRole.USER
+    if not (by_person or (event.role == EventRole.ASSISTANT and _SETTLED.search(_plain(event)))):
         return
     for statement in prompts.statements(event.content, lines_of(event.content)):
         settled = by_person or _SETTLED.match(statement.text)
