@@ -1,8 +1,11 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from teamlore.schema.migrate import open_database
+from teamlore.settings import load_settings
 from tests.support import services
 from tests.support.harness import Harness
 from tests.support.machine import MODEL_CACHE, Machine, Team
@@ -74,14 +77,44 @@ def provider():
         yield server
 
 
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    """An empty store to copy, which is much quicker than migrating for each test."""
+    path = tmp_path_factory.mktemp("template") / "teamlore.db"
+    migrate_template(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres):
+    url = postgres.new_database()
+    migrate_template(url)
+    return url
+
+
+def migrate_template(url):
+    open_database(load_settings(database_url=url)).close()
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
+    """A store with the current schema and no rows."""
     if request.param == "sqlite":
+        shutil.copy(request.getfixturevalue("migrated_sqlite"), tmp_path / "teamlore.db")
         yield f"sqlite:///{tmp_path}/teamlore.db"
     else:
         postgres = request.getfixturevalue("postgres")
-        yield (url := postgres.new_database())
+        url = postgres.new_database(like=request.getfixturevalue("migrated_postgres"))
+        yield url
         postgres.drop_database(url)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def blank_database_url(request, tmp_path):
+    """A database with no tables."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/blank.db"
+    return request.getfixturevalue("postgres").new_database()
 
 
 @pytest.fixture

@@ -18,11 +18,12 @@ from teamlore.db.database import Database, Tx
 from teamlore.errors import Conflict, InvalidRequest, NotFound
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
+from teamlore.jobs.filters import JobFilter
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.scopes import tree
-from teamlore.scopes.models import Scope, ScopeType
+from teamlore.scopes.models import Scope, ScopeIds, ScopeType
 from teamlore.scopes.tree import ScopeName
 from teamlore.search import rerank
 from teamlore.search.hybrid import Searcher
@@ -87,6 +88,10 @@ class Call(contextlib.ExitStack):
     def wait_for(self, job_id: str) -> Job:
         self.wait_until_idle(Job.id == job_id)
         return self.tx.get_one(Job, job_id)
+
+    def wait_for_jobs(self, jobs: JobFilter) -> None:
+        """Commit, and wait until none of these jobs is queued or running, or time is up."""
+        self.wait_until_idle(*jobs.conditions())
 
     def wait_until_idle(self, *which: ColumnElement[bool]) -> None:
         """Commit, and wait until no such job is queued or running. A call has one time limit."""
@@ -185,6 +190,10 @@ class Call(contextlib.ExitStack):
         if batch := self.tx.scalar(self.visible_batches().filter_by(id=batch_id)):
             return batch
         raise NotFound(f"There is no batch {batch_id!r}.", code="batch_not_found")
+
+    def reach_of(self, request: Scoped) -> ScopeIds:
+        """Return the scope that the request names or, if it names none, all within reach."""
+        return self.scope_ids(request) if request.names_a_scope else self.reach
 
     def in_reach(
         self, scope_id: InstrumentedAttribute[int], request: Scoped

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Select, select, tuple_
+from sqlalchemy import ColumnElement, Select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
+from teamlore.db.listing import Listing
 from teamlore.errors import InvalidRequest
 from teamlore_gateway.arguments import RARE, Name, Request, Scoped
 
@@ -54,23 +55,23 @@ def paginate(
     descending: bool = False,
 ) -> list[View] | Page[View]:
     """Order by `first_by` and then `by`, which is unique. A cursor names the last row's `by`."""
-    order = [by] if first_by is None else [first_by, by]
+    return page_of(tx, request, kind, Listing(statement, by, first_by, descending), view)
+
+
+def page_of(
+    tx: Tx, request: Paging, kind: str, listing: Listing[Row], view: Callable[[Row], View]
+) -> list[View] | Page[View]:
+    """Read the page that the request asks for. `kind` ties a cursor to the list that gave it."""
+    after = None
     if request.cursor:
-        last_id = decode_cursor(
-            request.cursor, kind, str if by.type.python_type is str else _row_number
-        )
-        last: list[Any] = [last_id]
-        if first_by is not None:
-            last.insert(0, select(first_by).where(by == last_id).correlate(None).scalar_subquery())
-        position, bound = tuple_(*order), tuple_(*last)
-        statement = statement.where(position < bound if descending else position > bound)
-    statement = statement.order_by(*(column.desc() if descending else column for column in order))
-    rows = tx.scalars(statement.limit(request.limit + 1)).all()
+        after = decode_cursor(request.cursor, kind, str if listing.has_text_keys else _row_number)
+    # One more than the limit tells whether another page follows.
+    rows = listing.rows(tx, request.limit + 1, after)
     items = [view(row) for row in rows[: request.limit]]
     if not (request.page or request.cursor):
         return items
     has_more = len(rows) > request.limit
-    cursor = encode_cursor(kind, getattr(rows[request.limit - 1], by.key)) if has_more else None
+    cursor = encode_cursor(kind, listing.key_of(rows[request.limit - 1])) if has_more else None
     info = PageInfo(limit=request.limit, returned=len(items), has_more=has_more, next_cursor=cursor)
     return Page(kind=kind, items=items, page=info)
 

@@ -18,6 +18,7 @@ from teamlore.errors import Unavailable
 from teamlore.jobs import dispatch
 from teamlore.jobs.broker import Broker
 from teamlore.jobs.loop import Loop
+from teamlore.memories import visibility
 from teamlore.search.hybrid import Searcher
 from teamlore.search.semantic import SemanticIndex
 from teamlore_gateway.app import create_app
@@ -42,7 +43,10 @@ def listen(host: str, port: int) -> socket.socket:
 def backend_for(database: Database) -> Backend:
     semantic = SemanticIndex(database) if database.settings.embeds else None
     return Backend(
-        database, Searcher(database, semantic), Metrics(database), Cache(database.settings)
+        database,
+        Searcher(database, semantic, visibility.hidden_from_search),
+        Metrics(database),
+        Cache(database.settings),
     )
 
 

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
@@ -7,6 +9,7 @@ from teamlore import Conflict
 from teamlore.db.identity import Store
 from teamlore.schema import tables
 from teamlore.schema.migrate import known_revisions
+from tests.support.harness import Harness
 
 
 def test_migrations_build_the_schema_of_the_models(lore):
@@ -19,12 +22,13 @@ def test_migrations_build_the_schema_of_the_models(lore):
         assert compare_metadata(context, tables.metadata) == []
 
 
-def test_concurrent_starts_migrate_once(laptop, database_url, open_lore):
-    starts = [laptop.start("migrate", database_url=database_url) for _ in range(3)]
+def test_concurrent_starts_migrate_once(laptop, blank_database_url):
+    starts = [laptop.start("migrate", database_url=blank_database_url) for _ in range(3)]
     assert {start.communicate() for start in starts} == {
         (f"The database is at schema {known_revisions()[0]}.\n", "")
     }
-    assert len(open_lore().rows(select(Store.id))) == 1
+    with closing(Harness(database_url=blank_database_url)) as lore:
+        assert len(lore.rows(select(Store.id))) == 1
 
 
 def test_database_of_a_newer_release_is_refused(lore, open_lore):

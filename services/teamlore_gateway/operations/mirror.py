@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -11,6 +10,7 @@ from sqlalchemy import select
 from teamlore.access.principal import Capability
 from teamlore.common.cited_files import OBJECT_ID
 from teamlore.memories import store as memories
+from teamlore.memories.details import MemoryDetails
 from teamlore.memories.models import ACTIVE, INACTIVE, Memory, MemoryRole, Trust
 from teamlore_gateway.arguments import Count, Moment, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
@@ -33,9 +33,10 @@ class MirrorNotes(Scoped):
 
     def is_behind(self, memory: Memory) -> bool:
         """Both, since a clock can be wrong, and a history rewritten or shallow."""
-        is_older = self.committed_at <= datetime.fromisoformat(memory.detail("committedAt"))
-        is_shorter: bool = self.depth <= memory.detail("depth")
-        return is_older and is_shorter and self.commit != memory.detail("commit")
+        seen = memory.details
+        if seen.committed_at is None or seen.depth is None or seen.commit == self.commit:
+            return False
+        return self.committed_at <= seen.committed_at and self.depth <= seen.depth
 
 
 @operation(Capability.WRITE, ())
@@ -49,7 +50,9 @@ def mirror_notes(call: Call, request: MirrorNotes) -> dict[str, int]:
         for each in tx.scalars(select(Memory).filter_by(scope_id=scope.id, role=MemoryRole.MIRROR))
     }
     counts = Counter(written=0, removed=0)
-    stamp = request.model_dump(mode="json", include={"commit", "committed_at", "depth"})
+    stamp = MemoryDetails(
+        commit=request.commit, committed_at=request.committed_at, depth=request.depth
+    )
     if newest := max(held.values(), key=lambda each: (each.updated_at, each.id), default=None):
         if request.is_behind(newest):
             return dict(counts)

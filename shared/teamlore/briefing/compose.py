@@ -18,6 +18,7 @@ from teamlore.common.cites import Cites
 from teamlore.common.text import ago, counted, one_line
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Session
+from teamlore.memories import visibility
 from teamlore.memories.models import ACTIVE, Memory, MemoryRole, Trust
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.scopes import tree
@@ -163,7 +164,7 @@ def memory_entry(memory: Memory, scope: Scope | None, rank: int = 0) -> Entry:
     cites = Cites.model_validate(memory.cites) if memory.cites and not inherited else None
     label = f" ({memory.trust}{inherited}, by {by}, key {key})"
     if memory.role == MemoryRole.MIRROR:
-        cites, label = None, f" ({memory.trust}, in {key} at {memory.detail('commit')[:12]})"
+        cites, label = None, f" ({memory.trust}, in {key} at {(memory.details.commit or '')[:12]})"
     text = f"{memory.title}: {memory.content}" if memory.title else memory.content
     return Entry(one_line(text, 500), rank, label, cites)
 
@@ -191,7 +192,7 @@ def _memories(tx: Tx, scope: Scope | None, hits: Sequence[Hit], now: datetime) -
             )
     entries = [
         memory_entry(memory, scope, first_rank if n < 2 else 2 if n < 5 else 4 if n < 15 else 6)
-        for n, memory in enumerate(each for each in listed if not each.has_expired(now))
+        for n, memory in enumerate(each for each in listed if visibility.is_current(each, now))
     ]
     return Section("Memory", "memory", entries, max(total - len(listed), 0))
 

@@ -9,6 +9,7 @@ from teamlore.briefing.layout import Briefing, Section, lay_out
 from teamlore.common.tokens import query_terms
 from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
+from teamlore.memories import visibility
 from teamlore.memories.models import Memory
 from teamlore.scopes.models import Scope
 from teamlore.search.query import Hit
@@ -32,7 +33,7 @@ def strong_matches(
         for hit in hits
         if (memory := memories.get(hit.source_id))
         and _is_strong(asked, memory, hit.similarity or 0)
-        and not memory.has_expired(utc_now())
+        and visibility.is_recallable(memory, utc_now())
     ][:MOST]
 
 

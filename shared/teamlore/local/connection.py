@@ -33,7 +33,7 @@ class Connection:
         as_agent: bool = False,
         starts_gateway: bool = True,
     ) -> None:
-        """Unless `starts_gateway`, it neither starts the embedded gateway nor waits out a rate limit."""
+        """Unless `starts_gateway`, it starts no gateway and does not wait out a rate limit."""
         self._starts_gateway = starts_gateway
         self.configured_url = url or os.environ.get(PREFIX + "URL") or None
         self._token = (token or os.environ.get(PREFIX + "TOKEN") or "").strip()

@@ -8,7 +8,7 @@ SEPARATOR = "\n\n---\n\n"
 
 
 def is_joined(memory: Memory) -> bool:
-    return "timeEnd" in (memory.details or {})
+    return memory.details.time_end is not None
 
 
 def entries_of(memory: Memory) -> list[str]:
@@ -19,6 +19,4 @@ def entries_of(memory: Memory) -> list[str]:
 
 
 def stated_at(memory: Memory) -> datetime:
-    return (
-        datetime.fromisoformat(memory.detail("timeEnd")) if is_joined(memory) else memory.updated_at
-    )
+    return memory.details.time_end or memory.updated_at

@@ -1,11 +1,11 @@
 from datetime import datetime
 from enum import IntEnum, StrEnum
-from typing import Any
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId
+from teamlore.memories.details import NO_DETAILS, DetailsColumn, MemoryDetails
 
 
 class Trust(StrEnum):
@@ -50,7 +50,7 @@ class Versioned:
     trust: Mapped[str]
     author: Mapped[str]
     cites: Mapped[JsonObject | None]
-    details: Mapped[JsonObject | None]
+    details: Mapped[MemoryDetails] = mapped_column(DetailsColumn, nullable=True, default=NO_DETAILS)
 
 
 class Memory(Versioned, Base):
@@ -63,6 +63,8 @@ class Memory(Versioned, Base):
         Index(None, "scope_id", "id"),
         Index(None, "scope_id", "category"),
         Index(None, "scope_id", "examined", "id"),
+        Index(None, "scope_id", "expires_at"),
+        Index(None, "scope_id", "role"),
         Index(
             "ix_memories_weightiest",
             "scope_id",
@@ -86,6 +88,8 @@ class Memory(Versioned, Base):
     created_at: Mapped[datetime]
     updated_at: Mapped[datetime]
     role: Mapped[str] = mapped_column(server_default=MemoryRole.FACT.value)
+    # A copy of `details.expires_at`, for queries.
+    expires_at: Mapped[datetime | None]
 
     # How it fares in use. No version records these.
     weight: Mapped[float] = mapped_column(server_default="0.5")
@@ -97,12 +101,6 @@ class Memory(Versioned, Base):
     # When a model last looked at it for its low confidence.
     revised_at: Mapped[datetime | None]
     examined: Mapped[int] = mapped_column(server_default="0")
-
-    def detail(self, name: str, default: Any = None) -> Any:
-        return (self.details or {}).get(name, default)
-
-    def has_expired(self, now: datetime) -> bool:
-        return bool(at := self.detail("expiresAt")) and datetime.fromisoformat(at) <= now
 
 
 class MemoryVersion(Versioned, Base):

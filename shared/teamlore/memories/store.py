@@ -9,9 +9,10 @@ from sqlalchemy import ColumnElement, Text, cast, func, or_, select, update
 
 from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
-from teamlore.errors import Conflict, NotFound
+from teamlore.errors import NotFound
 from teamlore.ids import canonical_json, new_id
-from teamlore.memories import seals
+from teamlore.memories import seals, visibility
+from teamlore.memories.details import NO_DETAILS, MemoryDetails
 from teamlore.memories.entries import entries_of, is_joined, stated_at
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import (
@@ -38,14 +39,13 @@ class Wording:
     importance: int = 0
     title: str | None = None
     cites: JsonObject | None = field(default=None, compare=False)
-    # What a dialect keeps beside the words.
-    details: JsonObject | None = field(default=None, compare=False)
+    details: MemoryDetails = field(default=NO_DETAILS, compare=False)
 
     def restates(self, memory: Memory) -> bool:
         """The same words about the same content of its files."""
         pinned = [(cites or {}).get("files") for cites in (self.cites, memory.cites)]
         same_files = self.cites is None or pinned[0] == pinned[1]
-        same_details = self.details in (None, memory.details)
+        same_details = self.details is NO_DETAILS or self.details == memory.details
         return (
             memory.status == ACTIVE and self == wording_of(memory) and same_files and same_details
         )
@@ -86,13 +86,6 @@ def unknown_memory(key: str) -> NotFound:
     return NotFound(f"There is no memory {key!r}.", code="memory_not_found")
 
 
-def read_only(memory: Memory) -> Conflict:
-    return Conflict(
-        f"{memory.key!r} mirrors the repo's Markdown notes. Change the file instead.",
-        code="read_only_mirror",
-    )
-
-
 def find_same_text(tx: Tx, scope_id: int, content: str) -> Memory | None:
     same = select(Memory).filter_by(scope_id=scope_id, fingerprint=fingerprint(content))
     return tx.scalar(same.filter_by(status=ACTIVE).limit(1))
@@ -130,14 +123,14 @@ def write(
     """Add a version under `lock_scope`. Writing what is already there adds none."""
     uuid, created_at, now = past or (new_id(), (now := tx.now()), now)
     memory = find(tx, scope_id, wording.key)
+    if memory and role is not MemoryRole.MIRROR:
+        visibility.require_editable(memory)
     if memory and memory.role == MemoryRole.TASK:
         # Agents keep it current, which a review would stop.
         trust = Trust.ASSERTED
     if memory is None:
         memory = Memory(uuid=uuid, scope_id=scope_id, version=0, created_at=created_at, role=role)
         tx.add(memory)
-    elif memory.role == MemoryRole.MIRROR != role:
-        raise read_only(memory)
     elif status == ACTIVE and wording.restates(memory) and memory.trust in (trust, Trust.REVIEWED):
         return memory
     else:
@@ -148,6 +141,7 @@ def write(
     for name, value in version.items():
         setattr(memory, name, value)
     memory.version += 1
+    memory.expires_at = wording.details.expires_at
     memory.fingerprint = fingerprint(wording.content)
     memory.updated_at, memory.superseded_by, memory.examined = now, None, SleepProgress.NOT
     tx.flush()

@@ -5,6 +5,7 @@ from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId, utc_now
+from teamlore.memories.details import NO_DETAILS, DetailsColumn, MemoryDetails
 
 
 class ProposalStatus(StrEnum):
@@ -52,7 +53,7 @@ class Proposal(Base):
     importance: Mapped[int]
     fingerprint: Mapped[str]
     cites: Mapped[JsonObject | None]
-    details: Mapped[JsonObject | None]
+    details: Mapped[MemoryDetails] = mapped_column(DetailsColumn, nullable=True, default=NO_DETAILS)
     # Set for a change: what it does, to which memory, and the version it was written against.
     action: Mapped[str | None]
     target_key: Mapped[str | None]

@@ -8,10 +8,10 @@ from teamlore.access.principal import Capability, Principal
 from teamlore.db.database import Tx
 from teamlore.ids import new_id
 from teamlore.jobs.ledger import JobOptions
-from teamlore.memories import lineage
+from teamlore.memories import lineage, visibility
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.models import Memory, MemoryRole, Trust, Versioned
+from teamlore.memories.models import Memory, Trust, Versioned
 from teamlore.memories.store import Wording
 from teamlore.review import risks
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
@@ -80,8 +80,7 @@ def propose_change(
     **origin: Any,
 ) -> Proposal:
     """For a merge, `wording` is the memory that stays."""
-    if current.role == MemoryRole.MIRROR:
-        raise memories.read_only(current)
+    visibility.require_editable(current)
     if earlier := earlier_change(tx, current, wording, action):
         if earlier.status == ProposalStatus.PENDING and wording.cites:
             # A reviewer approves it against the files as they are now.

@@ -1,13 +1,13 @@
 """The one search, for every dialect and both databases."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from teamlore.db.base import utc_now
-from teamlore.db.database import Database
+from teamlore.db.database import Database, Tx
 from teamlore.errors import Unavailable
 from teamlore.search import embeddings, keyword, postings
 from teamlore.search.boolean import BooleanQuery
@@ -23,10 +23,17 @@ from teamlore.search.signals import Mask
 _DEPTH = 100
 _GREATEST_DEPTH = 6_400
 
+# Lists the ids of the memories in these scopes that no search may return.
+HiddenMemories = Callable[[Tx, Sequence[int]], Sequence[int]]
+
 
 class Searcher:
-    def __init__(self, database: Database, semantic: SemanticIndex | None) -> None:
-        self.database, self.semantic = database, semantic
+    def __init__(
+        self, database: Database, semantic: SemanticIndex | None, hidden_memories: HiddenMemories
+    ) -> None:
+        self.database = database
+        self.semantic = semantic
+        self._hidden_memories = hidden_memories
         self._catalogs = Catalogs()
 
     def search(self, query: Query) -> list[Hit]:
@@ -42,6 +49,8 @@ class Searcher:
             if not catalog.size:
                 return []
             allowed = _allowed(catalog, query.filters)
+            if Source.MEMORY in query.sources:
+                allowed[_memory_items(catalog, self._hidden_memories(tx, query.scope_ids))] = False
             question = read_question(query.text, catalog, now)
             if query.syntax == "boolean":
                 parsed = BooleanQuery(tx, query.scope_ids, catalog, query.text)
@@ -100,6 +109,11 @@ class Searcher:
 
 def _optional_unless_semantic(query: Query) -> contextlib.suppress:
     return contextlib.suppress(*[] if query.mode == "semantic" else [Unavailable])
+
+
+def _memory_items(catalog: Catalog, memory_ids: Sequence[int]) -> Mask:
+    is_memory: Mask = catalog.items["source"] == Source.MEMORY
+    return is_memory & np.isin(catalog.items["source_id"], memory_ids)
 
 
 def _allowed(catalog: Catalog, filters: Filters) -> Mask:

@@ -41,7 +41,7 @@ class Entry(NamedTuple):
     def claim_to_stay(self) -> tuple[object, ...]:
         memory = self.memory
         trust = _TRUST_ORDER.index(Trust(memory.trust))
-        is_kept = bool(memory.graduated_at or memory.detail("hints", {}).get("retention"))
+        is_kept = bool(memory.graduated_at or memory.details.hints.retention)
         return trust, is_kept, len(self.claim.terms), memory.importance, *self.age_order
 
 
@@ -59,13 +59,13 @@ def compare(step: CycleStep) -> bool:
 
 def _is_open(memory: Memory) -> bool:
     """What expires must not take the place of what does not."""
-    is_left_alone = is_pinned(memory) or memory.detail("expiresAt")
+    is_left_alone = is_pinned(memory) or memory.details.expires_at
     return memory.status == ACTIVE and memory.role == MemoryRole.FACT and not is_left_alone
 
 
 def _is_weaker(one: Memory, other: Memory) -> bool:
     """Then it is only noted as a contradiction."""
-    return one.category == "observation" != other.category or one.detail("confidence") == "low"
+    return one.category == "observation" != other.category or one.details.confidence == "low"
 
 
 def _are_parallel(one: Entry, other: Entry) -> bool:
@@ -146,7 +146,7 @@ class _Comparison:
             )
             if is_other_kind or not adds_nothing:
                 return
-        is_permanent = loser.memory.detail("hints", {}).get("retention") == "permanent"
+        is_permanent = loser.memory.details.hints.retention == "permanent"
         if verdict is Verdict.MAY_CONTRADICT or (
             verdict is Verdict.REPLACES and (is_permanent or _is_weaker(new.memory, old.memory))
         ):
@@ -174,7 +174,7 @@ class _Comparison:
         (did, why), tx = _REASONS[verdict], self._tx
         if left:
             # Its summary would still say what has gone.
-            details = (memory.details or {}) | {"summary": None}
+            details = memory.details.changed(summary=None)
             wording = replace(
                 memories.wording_of(memory), content=SEPARATOR.join(left), details=details
             )

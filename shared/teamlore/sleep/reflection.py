@@ -16,6 +16,7 @@ from teamlore.graph.extraction import extract
 from teamlore.ids import new_id
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
+from teamlore.memories.details import MemoryDetails
 from teamlore.memories.entries import entries_of
 from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import ACTIVE, Memory, MemoryRole, SleepProgress, Trust
@@ -106,7 +107,7 @@ def _by_rule(sources: Sequence[Memory]) -> Reflection:
     ]
     insights = [f"{name} keeps coming up." for name in themes]
     insights += (
-        each for source in sources for each in source.detail("metadata", {}).get("_preferences", [])
+        each for source in sources for each in source.details.metadata.get("_preferences", [])
     )
     recent = sources[-20:]
     clashes = [
@@ -129,7 +130,9 @@ def _of_reflections(sources: Sequence[Memory]) -> Reflection:
     insights, clashes = (
         [
             text
-            for text, count in Counter(t for each in sources for t in each.detail(name, [])).items()
+            for text, count in Counter(
+                t for each in sources for t in getattr(each.details, name)
+            ).items()
             if count > 1
         ]
         for name in ("insights", "contradictions")
@@ -141,11 +144,11 @@ def _of_reflections(sources: Sequence[Memory]) -> Reflection:
 
 def _store(sources: Sequence[Memory], step: CycleStep, found: Reflection) -> bool:
     level = 2 if step.options.plan == "meta_reflect" else 1
-    details = {
-        "insights": list(dict.fromkeys(found.key_insights))[:_MOST],
-        "contradictions": list(dict.fromkeys(found.contradictions))[:_MOST],
-        "trigger": step.options.trigger,
-    }
+    details = MemoryDetails(
+        insights=list(dict.fromkeys(found.key_insights))[:_MOST],
+        contradictions=list(dict.fromkeys(found.contradictions))[:_MOST],
+        trigger=step.options.trigger,
+    )
     key = f"reflection-{new_id()[-12:]}"
     wording = memories.Wording(
         key, found.reflection, "reflection", importance=level, details=details
@@ -156,7 +159,7 @@ def _store(sources: Sequence[Memory], step: CycleStep, found: Reflection) -> boo
         text = f"{one_line(rule.condition, 300)}: {one_line(rule.action, 500)}"
         key = f"procedure-{key_from_content(text)}"
         if not (memories.find(step.tx, reflection.scope_id, key) or reads_as_an_order(text)):
-            parts = {"condition": rule.condition, "action": rule.action}
+            parts = MemoryDetails(condition=rule.condition, action=rule.action)
             wording = memories.Wording(key, text, "procedure", details=parts)
             _add(step, wording, MemoryRole.PROCEDURE, [reflection]).confidence = rule.confidence
     return False

@@ -101,8 +101,8 @@ def score(step: CycleStep) -> bool:
 
 
 def _weight(memory: Memory, weighed: float, *, is_recent: bool) -> float:
-    weight = weighed * _OUTCOME_FACTORS.get(memory.detail("outcomeType"), 1)
-    if (hinted := memory.detail("hints", {}).get("importance")) is not None:
+    weight = weighed * _OUTCOME_FACTORS.get(memory.details.outcome_type or "", 1)
+    if (hinted := memory.details.hints.importance) is not None:
         weight = (weight + hinted) / 2
     weight += feedback.WEIGHT_STEP * (memory.positives - memory.negatives)
     return feedback.bounded(

@@ -74,4 +74,4 @@ class Ask:
 
 def is_pinned(memory: Memory) -> bool:
     """Someone undid what sleep had done to it, so sleep leaves it alone."""
-    return bool(memory.detail("pinned"))
+    return bool(memory.details.pinned)

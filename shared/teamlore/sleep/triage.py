@@ -35,10 +35,10 @@ def triage(step: CycleStep) -> bool:
 
 
 def _reason_to_evict(memory: Memory, threshold: float) -> str | None:
-    is_kept = memory.detail("hints", {}).get("retention") in ("important", "permanent")
+    is_kept = memory.details.hints.retention in ("important", "permanent")
     if is_pinned(memory) or is_kept or memory.graduated_at:
         return None
-    if memory.detail("metadata", {}).get("_superseded") and len(entries_of(memory)) == 1:
+    if memory.details.metadata.get("_superseded") and len(entries_of(memory)) == 1:
         return "An agent added something that replaces it."
     if memory.weight >= threshold:
         return None

@@ -26,7 +26,7 @@ def revert(
     return memories.write(
         tx,
         memory.scope_id,
-        replace(wording, details=(wording.details or {}) | {"pinned": memory.version}),
+        replace(wording, details=wording.details.changed(pinned=memory.version)),
         # Only a reviewer can bring back a review.
         trust=Trust(earlier.trust) if may_change(by, earlier) else Trust.ASSERTED,
         author=by.name,

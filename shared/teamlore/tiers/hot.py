@@ -79,8 +79,8 @@ def supersede(tx: Tx, memory: Memory, author: str) -> None:
     if memory.trust == Trust.REVIEWED:
         proposals.propose_change(tx, memory, wording, author, why, Action.DEACTIVATE)
     elif memory.status == ACTIVE:
-        metadata = memory.detail("metadata", {}) | {"_superseded": True}
-        marked = replace(wording, details=(memory.details or {}) | {"metadata": metadata})
+        metadata = memory.details.metadata | {"_superseded": True}
+        marked = replace(wording, details=memory.details.changed(metadata=metadata))
         kept = Trust(memory.trust)
         memories.write(tx, memory.scope_id, marked, trust=kept, author=author, reason=why)
         memory.confidence = min(memory.confidence, _SUPERSEDED_CONFIDENCE)

@@ -16,6 +16,7 @@ from teamlore.graph import enrichment
 from teamlore.graph import store as graph
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
+from teamlore.memories.details import Hints, MemoryDetails
 from teamlore.memories.entries import SEPARATOR
 from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.providers.structured import StructuredPrompt, asking_for
@@ -79,13 +80,14 @@ def consolidate(
     memory = memories.write(
         tx, scope_id, wording, trust=Trust.DERIVED, author=batch[-1].author, status=status
     )
-    memory.weight = details["hints"].get("importance", memory.weight)
+    if details.hints.importance is not None:
+        memory.weight = details.hints.importance
     lineage.record(tx, memory.uuid, [each.uuid for each in batch])
     found = update(Retrieval).where(Retrieval.hot_id.in_([each.id for each in batch]))
     for outcome in tx.scalars(found.values(memory_id=memory.id).returning(Retrieval.outcome)).all():
         feedback.count(memory, outcome, 1, tx.now())
     graph.refresh(tx, [memory])
-    hinted = [{"name": name, "type": "other"} for name in details["hints"].get("entities", [])]
+    hinted = [{"name": name, "type": "other"} for name in details.hints.entities]
     for reading in filter(None, (enrichment.Reading.model_validate({"entities": hinted}), summary)):
         named = {memory.id: reading.found_in(memory.content)}
         graph.add(tx, scope_id, named, tx.now(), by_model=reading is summary)
@@ -101,7 +103,7 @@ def _part(event: Event, name: str) -> JsonObject:
     return part if isinstance(part := (event.details or {}).get(name), dict) else {}
 
 
-def _details(batch: Sequence[Event], summary: Summary | None) -> JsonObject:
+def _details(batch: Sequence[Event], summary: Summary | None) -> MemoryDetails:
     """The newest value of a name wins, and `_sources` keeps every row's own."""
     metadata: JsonObject = {}
     sources: list[dict[str, Any]] = []
@@ -128,13 +130,14 @@ def _details(batch: Sequence[Event], summary: Summary | None) -> JsonObject:
         for name, value in hints[0].items()
         if name == "retention" or (name == "importance" and isinstance(value, int | float))
     }
-    return {
-        "timeStart": batch[0].created_at.isoformat(),
-        "timeEnd": batch[-1].created_at.isoformat(),
-        "outcomeType": outcomes.most_common(1)[0][0],
-        "hints": weighty | {"entities": names},
-        "summary": summary.summary if summary else None,
-        "metadata": metadata
-        | {"_sources": sources}
-        | ({"_sentiment": summary.sentiment} if summary else {}),
-    }
+    metadata["_sources"] = sources
+    if summary:
+        metadata["_sentiment"] = summary.sentiment
+    return MemoryDetails(
+        time_start=batch[0].created_at,
+        time_end=batch[-1].created_at,
+        outcome_type=outcomes.most_common(1)[0][0],
+        hints=Hints(**weighty, entities=names),
+        summary=summary.summary if summary else None,
+        metadata=metadata,
+    )

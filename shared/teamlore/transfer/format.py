@@ -13,6 +13,7 @@ from sqlalchemy import JSON, Column, Table
 
 from teamlore.common.text import storable
 from teamlore.db.base import ForgivingJson
+from teamlore.memories.details import MemoryDetails
 from teamlore.schema import tables
 
 VERSION = 1
@@ -31,7 +32,7 @@ def exported_tables() -> list[Table]:
 
 
 def as_line(record: dict[str, Any]) -> bytes:
-    text = json.dumps(record, ensure_ascii=False, separators=(",", ":"), default=_as_text)
+    text = json.dumps(record, ensure_ascii=False, separators=(",", ":"), default=_as_json)
     return text.encode() + b"\n"
 
 
@@ -51,7 +52,9 @@ def column_value(column: Column[Any], given: Any) -> Any:
     return storable(given) if kind is str else given
 
 
-def _as_text(value: datetime | bytes) -> str:
+def _as_json(value: datetime | bytes | MemoryDetails) -> object:
+    if isinstance(value, MemoryDetails):
+        return value.as_stored()
     if isinstance(value, datetime):
         return value.isoformat(timespec="microseconds")
     return base64.b64encode(value).decode()

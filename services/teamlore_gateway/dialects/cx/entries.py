@@ -56,24 +56,22 @@ class Meta(SnakeCase):
     priority: Integer | None = None
 
     def put_on(self, wording: Wording, **more: Any) -> Wording:
-        expiry = self.expires_at and self.expires_at.isoformat(timespec="microseconds")
-        own = {"confidence": self.confidence, "source": self.source, "expiresAt": expiry}
-        details = (wording.details or {}) | own | more
+        own = {"confidence": self.confidence, "source": self.source, "expires_at": self.expires_at}
+        details = wording.details.changed(**own, **more)
         return replace(
             wording,
             tags=self.tags or [],
             importance=self.priority or 0,
-            details={name: value for name, value in details.items() if value is not None},
+            details=details,
         )
 
 
 def meta_of(memory: Memory) -> Json:
-    expiry = memory.detail("expiresAt")
     return present(
         tags=memory.tags or None,
-        confidence=memory.detail("confidence"),
-        source=memory.detail("source"),
-        expires_at=expiry and datetime.fromisoformat(expiry),
+        confidence=memory.details.confidence,
+        source=memory.details.source,
+        expires_at=memory.expires_at,
         priority=memory.importance or None,
     )
 

@@ -14,6 +14,7 @@ from teamlore.common import scope_paths
 from teamlore.common.memory_kinds import KINDS, MemoryKind
 from teamlore.db.database import Tx, in_batches
 from teamlore.errors import InvalidRequest
+from teamlore.memories import visibility
 from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, Names, Query, SnakeCase
@@ -57,13 +58,12 @@ def cx_recall(call: Call, request: Recall) -> Json:
     if place.resolution and place.scope is None:
         # Another repo of the same name may be at that path.
         scopes = {id_: path for id_, path in scopes.items() if path != place.path}
-    expiry = Memory.details["expiresAt"].as_string()
     wanted = select(Memory).where(
         Memory.scope_id.in_(scopes),
         Memory.status == ACTIVE,
         # As in a briefing, reviewed memory from above needs no grant.
         Memory.scope_id.in_(call.reach) | (Memory.trust == Trust.REVIEWED),
-        expiry.is_(None) | (expiry > now.isoformat(timespec="microseconds")),
+        visibility.recallable(now),
         *entries.labelled(request.kinds, request.tags),
     )
     nearness = case(

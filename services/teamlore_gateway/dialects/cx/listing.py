@@ -62,7 +62,7 @@ def cx_browse(call: Call, request: Browse) -> Json:
     for name in ("scope", "kind"):
         if len({row[name] for row in rows}) == 1:
             header[name], *_ = [row.pop(name) for row in rows]
-    if len(creators := {each.detail("createdBy", each.author) for each in page}) == 1:
+    if len(creators := {(each.details.created_by or each.author) for each in page}) == 1:
         header["created_by"] = creators.pop()
     position = f"{page[-1].updated_at.isoformat()} {page[-1].uuid}" if has_more else None
     return present(
@@ -122,7 +122,7 @@ def cx_get(call: Call, request: ByIds) -> Json:
 def _in_full(tx: Tx, memory: Memory, now: datetime) -> Json:
     elaborated = select(Lineage.source).filter_by(derived=memory.uuid).order_by(Lineage.source)
     relations = {
-        "supersedes": list(filter(None, [memory.detail("supersedes")])),
+        "supersedes": list(filter(None, [memory.details.supersedes])),
         "elaborates": tx.scalars(elaborated).all() if memory.role == MemoryRole.EXCHANGE else [],
     }
     return present(
@@ -133,7 +133,7 @@ def _in_full(tx: Tx, memory: Memory, now: datetime) -> Json:
         age=entries.age_of(memory, now),
         body=memory.content,
         tags=memory.tags or None,
-        confidence=memory.detail("confidence"),
+        confidence=memory.details.confidence,
         superseded_by=None if memory.status == ACTIVE else memory.superseded_by or memory.uuid,
         relations=[{"kind": kind, "id": id_} for kind, ids in relations.items() for id_ in ids]
         or None,

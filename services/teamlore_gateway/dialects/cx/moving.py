@@ -54,7 +54,7 @@ def _exported(memory: Memory, path: str) -> Json:
         body=memory.content,
         content_hash=entries.content_hash(path, memory),
         meta=entries.meta_of(memory) or None,
-        created_by=memory.detail("createdBy", memory.author),
+        created_by=(memory.details.created_by or memory.author),
         created_at=memory.created_at,
         updated_at=memory.updated_at,
     )
@@ -96,7 +96,7 @@ def cx_import(call: Call, request: Import) -> dict[str, int]:
     for each in [] if request.dry_run else request.entries:
         scope_id = scopes[each.scope_path]
         wording = each.meta.put_on(
-            new_wording(each.title, each.body, each.kind), createdBy=each.created_by
+            new_wording(each.title, each.body, each.kind), created_by=each.created_by
         )
         is_known = tx.get(Tombstone, each.id) or tx.scalar(
             select(Memory.id).filter_by(uuid=each.id)

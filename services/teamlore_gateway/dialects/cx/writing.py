@@ -10,8 +10,9 @@ from teamlore.common.memory_kinds import MemoryKind
 from teamlore.common.text import one_line
 from teamlore.errors import Conflict, NotFound
 from teamlore.ids import new_id
-from teamlore.memories import lineage
+from teamlore.memories import lineage, visibility
 from teamlore.memories import store as memories
+from teamlore.memories.details import MemoryDetails
 from teamlore.memories.entries import SEPARATOR
 from teamlore.memories.models import ACTIVE, Memory, MemoryRole, Trust
 from teamlore.memories.store import Wording
@@ -48,7 +49,7 @@ def cx_store(call: Call, request: Store) -> Json:
         raise _unknown(request.supersedes)
     wording = request.put_on(
         new_wording(request.title, request.body, request.kind),
-        createdBy=request.created_by,
+        created_by=request.created_by,
         supersedes=request.supersedes,
     )
     memory, superseded = _add(call, scope.id, wording), dict[str, str | None](superseded_id=None)
@@ -89,7 +90,7 @@ def cx_deposit(call: Call, request: Deposit) -> Json:
         wording = replace(
             new_wording(title, body, "observation"),
             tags=["conversation", *tags],
-            details={"createdBy": request.created_by},
+            details=MemoryDetails(created_by=request.created_by),
         )
         return _add(call, scope.id, wording, role=MemoryRole.EXCHANGE).uuid
 
@@ -150,8 +151,8 @@ def cx_forget(call: Call, request: ByIds) -> Json:
     for uuid in request.ids:
         if (memory := found.get(uuid)) is None or memory.status != ACTIVE:
             counts["already_inactive" if memory else "not_found"] += 1
-        elif memory.role == MemoryRole.MIRROR:
-            errors.append({"id": uuid, "error": memories.read_only(memory).message})
+        elif not visibility.is_editable(memory):
+            errors.append({"id": uuid, "error": visibility.not_editable(memory).message})
         elif proposals.deactivate(call.tx, memory, call.principal, "An agent asked to forget it."):
             errors.append({"id": uuid, "error": "It is reviewed, so a reviewer has been asked."})
         else:

@@ -59,13 +59,14 @@ class Row(Data):
 
 def row_fields(row: Memory | Event) -> dict[str, Any]:
     """Hot and warm ids come from two sequences, so `metadata._tier` tells them apart."""
-    given = (row.details or {}).get("metadata")
-    metadata = given if isinstance(given, dict) else {}
     if isinstance(row, Event):
+        given = (row.details or {}).get("metadata")
+        metadata = given if isinstance(given, dict) else {}
         tier, start, end = "hot", row.created_at, row.created_at
     else:
         tier, end = "warm" if row.status == ACTIVE else "cold", stated_at(row)
-        start = row.detail("timeStart", end)
+        start = row.details.time_start or end
+        metadata = row.details.metadata
     return {
         "id": row.id,
         "content": row.content,

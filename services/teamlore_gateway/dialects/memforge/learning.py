@@ -134,8 +134,8 @@ def _reflect(call: Call, request: OfAgent, options: Sleep) -> tuple[dict[str, An
     fields = {
         "agent_id": request.agent_id,
         "id": made.id,
-        "insights_count": len(made.detail("insights")),
-        "contradictions_count": len(made.detail("contradictions")),
+        "insights_count": len(made.details.insights),
+        "contradictions_count": len(made.details.contradictions),
         "reflection_level": made.importance,
     }
     return fields, cycle.counted("reviewed")
@@ -170,10 +170,10 @@ def memforge_reflections(call: Call, request: ListReflections) -> list[Reflectio
             id=each.id,
             created_at=each.created_at,
             content=each.content,
-            key_insights=each.detail("insights", []),
-            contradictions=each.detail("contradictions", []),
+            key_insights=each.details.insights,
+            contradictions=each.details.contradictions,
             source_warm_ids=_source_ids(call.tx, each, MemoryRole.FACT),
-            trigger_type=each.detail("trigger", "manual"),
+            trigger_type=(each.details.trigger or "manual"),
             reflection_level=each.importance,
             source_reflection_ids=_source_ids(call.tx, each, MemoryRole.REFLECTION),
         )
@@ -194,8 +194,8 @@ class Advice(Data):
     @classmethod
     def of(cls, procedure: Memory, **more: Any) -> Self:
         parts = {
-            "condition": procedure.detail("condition", ""),
-            "action": procedure.detail("action", procedure.content),
+            "condition": (procedure.details.condition or ""),
+            "action": (procedure.details.action or procedure.content),
         }
         return cls(**parts, confidence=procedure.confidence, **more)
 

@@ -129,7 +129,7 @@ def memforge_health(call: Call, request: OfAgent) -> Health:
         revision_velocity_24h=tx.scalar(today) or 0,
         knowledge_stability_pct=round(100 * (1 - revised / (total or 1)), 1),
         retrieval_count_24h=tx.scalar(retrieved) or 0,
-        contradiction_rate=sum(len(each.detail("contradictions", [])) for each in lately)
+        contradiction_rate=sum(len(each.details.contradictions) for each in lately)
         / (len(lately) or 1),
     )
 
@@ -155,7 +155,7 @@ def memforge_resume(call: Call, request: Resume) -> Resumed:
         warm.order_by(Memory.weight.desc(), Memory.id.desc()).limit(request.limit)
     ).all()
     noticed = [
-        text for each in reflections(tx, scope_id, 1) for text in each.detail("contradictions", [])
+        text for each in reflections(tx, scope_id, 1) for text in each.details.contradictions
     ]
     seen = _last_seen(tx, scope_id)
     return Resumed(

@@ -81,7 +81,7 @@ def memforge_query(call: Call, request: Search) -> list[Hit]:
 def _hit(row: Memory | Event, rank: float, retrieval_id: int) -> Hit:
     fields = row_fields(row)
     fields["metadata"]["retrieval_id"] = retrieval_id
-    summary = row.detail("summary") if isinstance(row, Memory) else None
+    summary = row.details.summary if isinstance(row, Memory) else None
     return Hit(**fields, summary=summary, rank=rank, retrieval_id=retrieval_id)
 
 

@@ -1,0 +1,52 @@
+"""A query with a stable order, which can be read a page at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import ColumnElement, Select, select, tuple_
+from sqlalchemy.orm import InstrumentedAttribute
+
+from teamlore.db.database import Tx
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class Listing(Generic[Row]):
+    """The rows of `statement`, ordered by `first_by` and then by `by`, which is unique."""
+
+    statement: Select[Row]
+    by: InstrumentedAttribute[Any]
+    first_by: ColumnElement[Any] | InstrumentedAttribute[Any] | None = None
+    descending: bool = False
+
+    @property
+    def has_text_keys(self) -> bool:
+        return self.by.type.python_type is str
+
+    def key_of(self, row: Row) -> object:
+        """Return the value that `rows` takes as `after`, to go on from this row."""
+        return getattr(row, self.by.key)
+
+    def rows(self, tx: Tx, limit: int, after: object = None) -> Sequence[Row]:
+        """Read up to `limit` rows, from the start or from behind the row with the key `after`."""
+        statement = self.statement
+        if after is not None:
+            statement = statement.where(self._comes_after(after))
+        if self.descending:
+            statement = statement.order_by(*(column.desc() for column in self._order()))
+        else:
+            statement = statement.order_by(*self._order())
+        return tx.scalars(statement.limit(limit)).all()
+
+    def _order(self) -> list[Any]:
+        return [self.by] if self.first_by is None else [self.first_by, self.by]
+
+    def _comes_after(self, key: object) -> ColumnElement[bool]:
+        last: list[Any] = [key]
+        if self.first_by is not None:
+            first_value = select(self.first_by).where(self.by == key).correlate(None)
+            last = [first_value.scalar_subquery(), key]
+        position = tuple_(*self._order())
+        return position < tuple_(*last) if self.descending else position > tuple_(*last)

@@ -1,0 +1,92 @@
+"""What a memory holds beside its words. It is stored as JSON, so add only optional fields."""
+
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, JsonValue, PlainSerializer
+from sqlalchemy import JSON, Dialect, TypeDecorator
+
+from teamlore.common.shapes import Shape
+from teamlore.db.base import JsonObject
+
+StoredTime = Annotated[
+    datetime,
+    PlainSerializer(lambda time: time.isoformat(timespec="microseconds"), when_used="json"),
+]
+
+
+class Hints(Shape):
+    """What a MemForge caller said about how to treat a memory."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    importance: float | None = None
+    # "normal", "important" or "permanent". An event's metadata can put any value here.
+    retention: JsonValue = None
+    entities: list[str] = []  # noqa: RUF012  pydantic copies it.
+
+
+class MemoryDetails(Shape):
+    """The optional facts about a memory. Each group is set by one kind of writer."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    # An entry of Context Matters.
+    created_by: str | None = None
+    confidence: str | None = None
+    source: str | None = None
+    expires_at: StoredTime | None = None
+    # The UUID of the entry that this one replaced.
+    supersedes: str | None = None
+
+    # A warm memory, joined from the hot rows of this period.
+    time_start: StoredTime | None = None
+    time_end: StoredTime | None = None
+    outcome_type: str | None = None
+    hints: Hints = Hints()
+    summary: str | None = None
+    # The caller's own JSON, and MemForge's names that start with an underscore.
+    metadata: JsonObject = {}  # noqa: RUF012
+
+    # A reflection.
+    insights: list[str] = []  # noqa: RUF012
+    contradictions: list[str] = []  # noqa: RUF012
+    trigger: str | None = None
+
+    # A procedure.
+    condition: str | None = None
+    action: str | None = None
+
+    # A mirror: the commit of the notes, and how many commits lead up to it.
+    commit: str | None = None
+    committed_at: datetime | None = None
+    depth: int | None = None
+
+    # The version that an undo restored. Sleep leaves a pinned memory alone.
+    pinned: int | None = None
+
+    def changed(self, **changes: Any) -> Self:
+        """Return a copy with these fields replaced. A field that becomes None is left out."""
+        merged = self.model_dump(exclude_unset=True, by_alias=False) | changes
+        given = {name: value for name, value in merged.items() if value is not None}
+        return self.model_validate(given)
+
+    def as_stored(self) -> JsonObject | None:
+        """Return the JSON for the column, with only the fields that were given."""
+        return self.model_dump(mode="json", exclude_unset=True) or None
+
+
+NO_DETAILS = MemoryDetails()
+
+
+class DetailsColumn(TypeDecorator[MemoryDetails]):
+    """A JSON column that is read as `MemoryDetails`. NULL reads as `NO_DETAILS`."""
+
+    impl = JSON(none_as_null=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: MemoryDetails | None, dialect: Dialect) -> Any:
+        return value.as_stored() if value else None
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> MemoryDetails:
+        return MemoryDetails.model_validate(value) if value else NO_DETAILS
