@@ -6,11 +6,11 @@ from typing import Any
 
 import typer.main
 
-import teamlore_gateway.operations  # noqa: F401
 from teamlore.common.home import PREFIX
 from teamlore.settings import Settings
 from teamlore_cli.main import app
 from teamlore_gateway.arguments import Scoped
+from teamlore_gateway.loading import load_operations
 from teamlore_gateway.registry import OPERATIONS
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -51,6 +51,7 @@ def _operations() -> Iterator[str]:
 
 
 def reference() -> str:
+    load_operations()
     sections = {
         "Commands": (("`teamlore`", "Does", "Takes"), _commands(typer.main.get_command(app), "")),
         "Settings": (("Variable", "Default", "Meaning"), _settings()),

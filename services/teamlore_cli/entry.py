@@ -5,11 +5,11 @@ import sys
 
 def main() -> None:
     if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
-        from teamlore_cli.checkout import hook
+        from teamlore_cli.capture import hook
 
         hook.main(sys.argv[2:])
     elif sys.argv[1:2] == ["git-hook"]:
-        from teamlore_cli.checkout import git_hook
+        from teamlore_cli.capture import git_hook
 
         git_hook.main("".join(sys.argv[2:3]))
     else:

@@ -113,7 +113,7 @@ def test_oversized_text_is_shortened_and_counted(machine, tmp_path):
 
 def test_secret_reaches_neither_the_wire_nor_the_disk(machine, tmp_path, monkeypatch):
     from teamlore.local.connection import Connection
-    from teamlore_cli.transcripts.upload import Uploader
+    from teamlore_cli.capture.transcripts.upload import Uploader
 
     secret, sent, post = "made" + "up9key77", [], Connection.post
     call = {

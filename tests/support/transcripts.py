@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from teamlore_cli.transcripts.transcript import Transcript
+from teamlore_cli.capture.transcripts.transcript import Transcript
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "demo" / "transcripts"

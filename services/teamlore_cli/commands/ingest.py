@@ -17,15 +17,15 @@ from teamlore.common.text import counted, storable
 from teamlore.ids import canonical_json, digest
 from teamlore.local.connection import Connection
 from teamlore_cli import output
-from teamlore_cli.checkout import briefings
-from teamlore_cli.checkout.spool import Spool
+from teamlore_cli.capture import briefings
+from teamlore_cli.capture.spool import Spool
 from teamlore_cli.commands import batch
 from teamlore_cli.options import AsJson, optional_repo, parse_usd
 from teamlore_cli.waiting import wait_for_batch, wait_for_jobs
 
 if TYPE_CHECKING:
-    from teamlore_cli.transcripts.survey import Workload
-    from teamlore_cli.transcripts.upload import FileReport
+    from teamlore_cli.capture.transcripts.survey import Workload
+    from teamlore_cli.capture.transcripts.upload import FileReport
 
 _SKIPS = {
     "damaged_lines": "damaged line",
@@ -62,10 +62,10 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Read Claude Code and Codex transcripts, and distill them to their end."""
-    from teamlore_cli.transcripts.discovery import discover
-    from teamlore_cli.transcripts.survey import Workload, last_active, parents_first
-    from teamlore_cli.transcripts.upload import Uploader
-    from teamlore_cli.transcripts.watching import Watcher
+    from teamlore_cli.capture.transcripts.discovery import discover
+    from teamlore_cli.capture.transcripts.survey import Workload, last_active, parents_first
+    from teamlore_cli.capture.transcripts.upload import Uploader
+    from teamlore_cli.capture.transcripts.watching import Watcher
 
     if watch and (dry_run or as_json):
         raise InvalidRequest("--watch cannot go with --dry-run or --json.")

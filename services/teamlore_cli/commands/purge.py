@@ -9,7 +9,7 @@ import typer
 from teamlore import Client, InvalidRequest
 from teamlore.common.text import counted
 from teamlore_cli import output
-from teamlore_cli.checkout.spool import Spool
+from teamlore_cli.capture.spool import Spool
 from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope
 
 _NOUNS = {

@@ -8,7 +8,7 @@ from teamlore import Client, Forbidden
 from teamlore.common.money import dollars
 from teamlore.common.text import counted, duration
 from teamlore_cli import output
-from teamlore_cli.checkout.spool import Spool
+from teamlore_cli.capture.spool import Spool
 from teamlore_cli.options import AsJson
 from teamlore_cli.waiting import is_busy, wait_for_jobs
 
@@ -46,7 +46,7 @@ def wait(
     """Send and distill what is left, and wait until no job is queued or running."""
     client, spool = Client(), Spool()
     if not spool.is_empty():
-        from teamlore_cli.checkout.uploader import Uploader
+        from teamlore_cli.capture.uploader import Uploader
 
         try:
             Uploader(spool).work_off()

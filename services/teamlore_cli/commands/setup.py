@@ -10,10 +10,10 @@ from teamlore import InvalidRequest
 from teamlore.common.text import counted
 from teamlore.local import checkout
 from teamlore_cli import output
-from teamlore_cli.checkout import agents
-from teamlore_cli.checkout.agents import Agent
-from teamlore_cli.checkout.changes import Change, plan
-from teamlore_cli.checkout.config_files import Unusable
+from teamlore_cli.capture import agents
+from teamlore_cli.capture.agents import Agent
+from teamlore_cli.capture.changes import Change, plan
+from teamlore_cli.capture.config_files import Unusable
 from teamlore_cli.commands.ingest import ingest
 
 
@@ -60,7 +60,7 @@ def setup(
 
 def hook(event: Annotated[str, typer.Argument(help="The agent's name for the event.")]) -> None:
     """Run by an agent, with JSON on standard input. `teamlore setup` registers it."""
-    from teamlore_cli.checkout import hook
+    from teamlore_cli.capture import hook
 
     hook.main([event])
 
@@ -90,8 +90,8 @@ def _advise(chosen: list[Agent]) -> None:
 
 
 def _offer_backfill(root: Path, chosen: list[Agent], yes: bool) -> None:
-    from teamlore_cli.transcripts.discovery import discover
-    from teamlore_cli.transcripts.upload import Uploader
+    from teamlore_cli.capture.transcripts.discovery import discover
+    from teamlore_cli.capture.transcripts.upload import Uploader
 
     repo, uploader = checkout.repo_key(str(root)), Uploader(None)
     found = discover([folder for agent in chosen for folder in agent.transcript_folders()])

@@ -92,7 +92,7 @@ def _destination(file: Path | None) -> Iterator[IO[bytes]]:
 
 
 def _contents(file: Path) -> Iterator[bytes]:
-    from teamlore_cli.transcripts.lines import READ_ERRORS, open_lines
+    from teamlore_cli.capture.transcripts.lines import READ_ERRORS, open_lines
 
     try:
         with open_lines(Path("/dev/stdin") if str(file) == "-" else file) as lines:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from teamlore import Conflict, InvalidRequest
 from teamlore.local import checkout
-from teamlore_cli.checkout.agents import program
+from teamlore_cli.program import program
 
 USUAL = ("post-commit", "post-merge")
 KNOWN = (*USUAL, "pre-commit", "post-checkout")

@@ -9,7 +9,7 @@ from teamlore.common.home import home_directory, read_json_object, write_private
 from teamlore.common.shapes import Shape
 from teamlore.common.text import storable
 from teamlore.ids import canonical_json, digest
-from teamlore_cli.transcripts.transcript import READERS, Position
+from teamlore_cli.capture.transcripts.transcript import READERS, Position
 
 
 class Cursor(Shape):

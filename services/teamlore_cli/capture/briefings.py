@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from teamlore.local.connection import Connection
-from teamlore_cli.checkout.spool import Spool
+from teamlore_cli.capture.spool import Spool
 
 Briefing = dict[str, Any]
 

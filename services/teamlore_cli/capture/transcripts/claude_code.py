@@ -8,8 +8,8 @@ from pydantic import Field
 from teamlore.common import facts
 from teamlore.common.facts import Fact
 from teamlore.common.text import storable
-from teamlore_cli.transcripts import tools
-from teamlore_cli.transcripts.reader import (
+from teamlore_cli.capture.transcripts import tools
+from teamlore_cli.capture.transcripts.reader import (
     Reader,
     ReaderState,
     Turn,
@@ -17,7 +17,7 @@ from teamlore_cli.transcripts.reader import (
     name_for,
     remember,
 )
-from teamlore_cli.transcripts.records import (
+from teamlore_cli.capture.transcripts.records import (
     Record,
     as_object,
     as_objects,
@@ -25,7 +25,7 @@ from teamlore_cli.transcripts.records import (
     count_images,
     text_blocks,
 )
-from teamlore_cli.transcripts.typed_text import tagged, typed_text
+from teamlore_cli.capture.transcripts.typed_text import tagged, typed_text
 
 _BOOKKEEPING = frozenset(
     "system summary progress queue-operation file-history-snapshot last-prompt "

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from teamlore.common import limits
-from teamlore_cli.transcripts.lines import READ_ERRORS, open_lines
+from teamlore_cli.capture.transcripts.lines import READ_ERRORS, open_lines
 
 _TAIL_BYTES = 256 * 1024
 _FORKED = re.compile(rb'"forked_from_id": ?"')

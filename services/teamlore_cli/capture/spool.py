@@ -82,7 +82,7 @@ class Spool:
             if not none_is_running:
                 return
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "teamlore_cli.checkout.uploader"],
+            [sys.executable, "-P", "-m", "teamlore_cli.capture.uploader"],
             env=os.environ | {PREFIX + "HOME": str(home_directory())},
             cwd=self.folder,
             # An agent waits for whoever holds the hook's output open.

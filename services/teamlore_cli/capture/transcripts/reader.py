@@ -14,8 +14,8 @@ from teamlore.common.facts import Fact
 from teamlore.common.shapes import Shape
 from teamlore.common.text import storable
 from teamlore.ids import digest
-from teamlore_cli.transcripts import tools
-from teamlore_cli.transcripts.records import Record, as_text
+from teamlore_cli.capture.transcripts import tools
+from teamlore_cli.capture.transcripts.records import Record, as_text
 
 # State must not grow with the file.
 _REMEMBERED = 256

@@ -9,9 +9,9 @@ from teamlore import Forbidden, NotFound, RateLimited, TeamloreError, Unauthoriz
 from teamlore.common.home import make_private_directory, read_json_object
 from teamlore.local import checkout
 from teamlore.local.connection import Connection
-from teamlore_cli.checkout import briefings
-from teamlore_cli.checkout.collect import Capture, Note
-from teamlore_cli.checkout.spool import VERSION, Spool, log_problem
+from teamlore_cli.capture import briefings
+from teamlore_cli.capture.collect import Capture, Note
+from teamlore_cli.capture.spool import VERSION, Spool, log_problem
 from teamlore_cli.notes import mirror
 
 # After these, the next hook tries again.

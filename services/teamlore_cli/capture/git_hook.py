@@ -6,7 +6,7 @@ from pathlib import Path
 
 from teamlore.common.sanitize import sanitize
 from teamlore.local import checkout
-from teamlore_cli.checkout.spool import Spool, log_problem
+from teamlore_cli.capture.spool import Spool, log_problem
 
 _MOST_PATHS = 30
 

@@ -8,7 +8,7 @@ from teamlore.common import facts
 from teamlore.common.redaction import redact
 from teamlore.common.shell import checks_in, segments
 from teamlore.common.text import one_line, printable, storable
-from teamlore_cli.transcripts.records import as_objects, as_text
+from teamlore_cli.capture.transcripts.records import as_objects, as_text
 
 _COMMAND_CHARS = 400
 _OUTPUT_EDGE_CHARS = 20_000

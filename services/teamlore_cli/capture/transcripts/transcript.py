@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from teamlore_cli.transcripts.claude_code import ClaudeCodeReader
-from teamlore_cli.transcripts.codex import CodexReader
-from teamlore_cli.transcripts.lines import Line, LineStream, open_lines
-from teamlore_cli.transcripts.reader import Reader, Turn, name_for
-from teamlore_cli.transcripts.records import Record, decode
-from teamlore_cli.transcripts.rooting import rooted
+from teamlore_cli.capture.transcripts.claude_code import ClaudeCodeReader
+from teamlore_cli.capture.transcripts.codex import CodexReader
+from teamlore_cli.capture.transcripts.lines import Line, LineStream, open_lines
+from teamlore_cli.capture.transcripts.reader import Reader, Turn, name_for
+from teamlore_cli.capture.transcripts.records import Record, decode
+from teamlore_cli.capture.transcripts.rooting import rooted
 
 READERS: dict[str, type[Reader]] = {
     reader.agent: reader for reader in (ClaudeCodeReader, CodexReader)

@@ -4,10 +4,10 @@ import tomllib
 
 import pytest
 
-from teamlore_cli.checkout.agents import Agent, edits
-from teamlore_cli.checkout.changes import plan
-from teamlore_cli.checkout.config_files import Unusable
-from teamlore_cli.checkout.hook import EVENTS
+from teamlore_cli.capture.agents import Agent, edits
+from teamlore_cli.capture.changes import plan
+from teamlore_cli.capture.config_files import Unusable
+from teamlore_cli.capture.hook import EVENTS
 from tests.support.machine import commit, git, new_checkout
 from tests.support.transcripts import Claude, Codex
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from teamlore_cli.transcripts.records import decode
-from teamlore_cli.transcripts.transcript import READERS
+from teamlore_cli.capture.transcripts.records import decode
+from teamlore_cli.capture.transcripts.transcript import READERS
 
 _SUFFIXES = (".jsonl", ".jsonl.zst")
 _NOT_CONVERSATIONS = frozenset({"subagents", "tool-results"})

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from teamlore.common.redaction import redact
 from teamlore.common.text import excerpt, storable
 from teamlore.local import checkout
-from teamlore_cli.checkout.spool import Spool, log_problem
+from teamlore_cli.capture.spool import Spool, log_problem
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 _GIVE_UP_SECONDS = 1.0
@@ -69,7 +69,7 @@ def _run(arguments: list[str], deadline: float) -> None:
         spool.wake_uploader()
         return
 
-    from teamlore_cli.checkout import context
+    from teamlore_cli.capture import context
 
     if event == "SessionStart":
         text = context.at_start(spool, note, deadline)

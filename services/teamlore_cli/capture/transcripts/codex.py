@@ -12,8 +12,8 @@ from teamlore.common.redaction import redact
 from teamlore.common.scope_keys import key_for_remote
 from teamlore.common.text import storable
 from teamlore.ids import digest
-from teamlore_cli.transcripts import tools
-from teamlore_cli.transcripts.reader import (
+from teamlore_cli.capture.transcripts import tools
+from teamlore_cli.capture.transcripts.reader import (
     Reader,
     ReaderState,
     Turn,
@@ -21,7 +21,7 @@ from teamlore_cli.transcripts.reader import (
     name_for,
     remember,
 )
-from teamlore_cli.transcripts.records import (
+from teamlore_cli.capture.transcripts.records import (
     Record,
     as_object,
     as_text,
@@ -29,7 +29,7 @@ from teamlore_cli.transcripts.records import (
     parsed,
     text_blocks,
 )
-from teamlore_cli.transcripts.typed_text import typed_text
+from teamlore_cli.capture.transcripts.typed_text import typed_text
 
 _BOOKKEEPING = ("turn_context", "compacted", "world_state", "token_usage_record")
 _SHELLS = ("shell", "shell_command", "exec_command", "container.exec", "local_shell")

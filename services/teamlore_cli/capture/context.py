@@ -11,8 +11,8 @@ from teamlore.common.text import duration, one_line
 from teamlore.errors import Unavailable
 from teamlore.local import checkout, freshness
 from teamlore.local.connection import Connection
-from teamlore_cli.checkout import briefings
-from teamlore_cli.checkout.spool import Spool, log_problem
+from teamlore_cli.capture import briefings
+from teamlore_cli.capture.spool import Spool, log_problem
 
 Note = dict[str, Any]
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from teamlore_cli.checkout.hook import EVENTS
+from teamlore_cli.capture.hook import EVENTS
 from tests.support.machine import ADMIN_TOKEN, Machine, commit, git, new_checkout
 from tests.support.services import eventually, free_port
 from tests.support.transcripts import Claude
@@ -142,7 +142,7 @@ def test_hook_gives_up_on_a_silent_gateway_and_on_input_that_never_ends(laptop, 
 def test_hooks_import_only_the_standard_library():
     code = (
         "import sys; before = set(sys.modules);"
-        "import teamlore_cli.entry, teamlore_cli.checkout.hook, teamlore_cli.checkout.context;"
+        "import teamlore_cli.entry, teamlore_cli.capture.hook, teamlore_cli.capture.context;"
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout

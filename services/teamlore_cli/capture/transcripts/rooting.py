@@ -7,7 +7,7 @@ from pathlib import Path
 
 from teamlore.common.facts import FileChanged
 from teamlore.local import checkout
-from teamlore_cli.transcripts.reader import Turn
+from teamlore_cli.capture.transcripts.reader import Turn
 
 _top_level = lru_cache(maxsize=64)(checkout.top_level)
 

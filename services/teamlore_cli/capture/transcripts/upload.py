@@ -14,11 +14,11 @@ from teamlore.common.shapes import Shape
 from teamlore.common.text import storable
 from teamlore.local import checkout
 from teamlore.local.connection import Connection
-from teamlore_cli.transcripts.batching import batches
-from teamlore_cli.transcripts.cursors import Cursor, CursorFile
-from teamlore_cli.transcripts.lines import READ_ERRORS
-from teamlore_cli.transcripts.survey import Workload
-from teamlore_cli.transcripts.transcript import Transcript
+from teamlore_cli.capture.transcripts.batching import batches
+from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
+from teamlore_cli.capture.transcripts.lines import READ_ERRORS
+from teamlore_cli.capture.transcripts.survey import Workload
+from teamlore_cli.capture.transcripts.transcript import Transcript
 
 
 class FileReport(Shape):

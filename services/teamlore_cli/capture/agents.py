@@ -3,13 +3,13 @@
 import os
 import shlex
 import shutil
-import sys
 from enum import StrEnum
 from pathlib import Path
 
-from teamlore_cli.checkout import config_files
-from teamlore_cli.checkout.config_files import Edit
-from teamlore_cli.checkout.hook import EVENTS
+from teamlore_cli.capture import config_files
+from teamlore_cli.capture.config_files import Edit
+from teamlore_cli.capture.hook import EVENTS
+from teamlore_cli.program import program
 
 _PURPOSE = (
     "Use the team's shared memory (the teamlore MCP tools) to pick up earlier work, to look up a "
@@ -72,11 +72,6 @@ AFTERWARDS = {
     Agent.CODEX: "Codex skips new hooks silently: trust this project, then the hooks in /hooks.",
     Agent.CURSOR: "Cursor gets the MCP server and a rule. Its conversations are not captured.",
 }
-
-
-def program() -> list[str]:
-    """By name if possible, since these files are shared with people who keep it elsewhere."""
-    return ["teamlore"] if shutil.which("teamlore") else [sys.executable, "-m", "teamlore_cli"]
 
 
 def edits(agent: Agent, *, remove: bool) -> dict[str, Edit]:

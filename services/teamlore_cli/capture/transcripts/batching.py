@@ -7,8 +7,8 @@ from typing import Any
 
 from teamlore.common import limits
 from teamlore.common.redaction import redact
-from teamlore_cli.transcripts.lines import READ_ERRORS
-from teamlore_cli.transcripts.reader import Turn
+from teamlore_cli.capture.transcripts.lines import READ_ERRORS
+from teamlore_cli.capture.transcripts.reader import Turn
 
 # Far below the limit: each batch is one write transaction, which live work has to wait for.
 _BATCH_BYTES = 512 * 1024

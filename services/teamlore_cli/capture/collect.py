@@ -18,13 +18,13 @@ from teamlore.common.sanitize import sanitize
 from teamlore.common.shapes import Shape
 from teamlore.local import checkout, freshness
 from teamlore.local.connection import Connection
-from teamlore_cli.checkout.spool import Spool
-from teamlore_cli.transcripts.batching import batches
-from teamlore_cli.transcripts.cursors import Cursor, CursorFile
-from teamlore_cli.transcripts.reader import Turn, branch_name, name_for
-from teamlore_cli.transcripts.rooting import changed_file
-from teamlore_cli.transcripts.transcript import Transcript
-from teamlore_cli.transcripts.typed_text import typed_text
+from teamlore_cli.capture.spool import Spool
+from teamlore_cli.capture.transcripts.batching import batches
+from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
+from teamlore_cli.capture.transcripts.reader import Turn, branch_name, name_for
+from teamlore_cli.capture.transcripts.rooting import changed_file
+from teamlore_cli.capture.transcripts.transcript import Transcript
+from teamlore_cli.capture.transcripts.typed_text import typed_text
 
 # How long a transcript may take to catch up with the reply that a hook reported.
 _LAG_SECONDS = 1.5

@@ -9,9 +9,9 @@ from pathlib import Path
 from teamlore import RateLimited, Unavailable
 from teamlore.common.text import counted
 from teamlore_cli import output
-from teamlore_cli.transcripts.discovery import discover
-from teamlore_cli.transcripts.survey import parents_first
-from teamlore_cli.transcripts.upload import Uploader
+from teamlore_cli.capture.transcripts.discovery import discover
+from teamlore_cli.capture.transcripts.survey import parents_first
+from teamlore_cli.capture.transcripts.upload import Uploader
 
 _PAUSE_SECONDS = 1
 # The pause grows with the time that a look takes, so a huge folder does not keep a core busy.

@@ -8,7 +8,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from teamlore_cli.checkout.config_files import Edit, Unusable
+from teamlore_cli.capture.config_files import Edit, Unusable
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,12 @@
+"""How other programs start teamlore."""
+
+import shutil
+import sys
+
+
+def program() -> list[str]:
+    """Return the command to write into a hook or a configuration file.
+
+    It is the bare name if possible, since teammates share these files and keep teamlore elsewhere.
+    """
+    return ["teamlore"] if shutil.which("teamlore") else [sys.executable, "-m", "teamlore_cli"]
