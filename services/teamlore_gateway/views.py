@@ -9,8 +9,8 @@ from teamlore.checkpoints import next_steps, store
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.cites import Cites
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
-from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs.kinds import Audit, Distill

@@ -3,7 +3,8 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId, utc_now
+from teamlore.common.json_types import JsonObject
+from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId, utc_now
 
 DISTILL = "distill"
 

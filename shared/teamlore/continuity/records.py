@@ -4,7 +4,7 @@ from sqlalchemy import Select, select
 
 from teamlore.checkpoints.handoff import Handoff
 from teamlore.checkpoints.models import Checkpoint
-from teamlore.db.base import JsonObject
+from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event
 from teamlore.ids import new_id

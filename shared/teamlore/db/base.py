@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, mapped_column
 
-JsonObject = dict[str, Any]
+from teamlore.common.json_types import JsonObject
 
 # SQLite generates keys only for a column declared exactly INTEGER.
 BigInt = BigInteger().with_variant(Integer(), "sqlite")

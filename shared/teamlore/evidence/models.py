@@ -5,14 +5,8 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.common.event_log import LOG_SESSION
-from teamlore.db.base import (
-    NEVER_REUSE_IDS,
-    Base,
-    ForgivingJson,
-    ForgivingTime,
-    JsonObject,
-    SerialId,
-)
+from teamlore.common.json_types import JsonObject
+from teamlore.db.base import NEVER_REUSE_IDS, Base, ForgivingJson, ForgivingTime, SerialId
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import Lane
 

@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import Executable, bindparam, insert, select
 
 from teamlore.common.event_log import LOG_SESSION
+from teamlore.common.json_types import JsonObject
 from teamlore.common.limits import IDENTIFIER_CHARS
-from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx, upsert
 from teamlore.errors import NotFound
 from teamlore.evidence import chain, typed

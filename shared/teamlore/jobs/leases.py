@@ -20,7 +20,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import aliased
 
-from teamlore.db.base import JsonObject
+from teamlore.common.json_types import JsonObject
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.errors import TeamloreError

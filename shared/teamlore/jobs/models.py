@@ -4,7 +4,8 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from teamlore.db.base import Base, JsonObject
+from teamlore.common.json_types import JsonObject
+from teamlore.db.base import Base
 
 
 class JobStatus(StrEnum):

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import ConfigDict, JsonValue, PlainSerializer
 from sqlalchemy import JSON, Dialect, TypeDecorator
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
-from teamlore.db.base import JsonObject
 
 StoredTime = Annotated[
     datetime,

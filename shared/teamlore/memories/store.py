@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Text, cast, func, or_, select, update
 
-from teamlore.db.base import JsonObject
+from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Tx
 from teamlore.errors import NotFound
 from teamlore.ids import canonical_json, new_id

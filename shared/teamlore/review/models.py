@@ -4,7 +4,8 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId, utc_now
+from teamlore.common.json_types import JsonObject
+from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId, utc_now
 from teamlore.memories.details import NO_DETAILS, DetailsColumn, MemoryDetails
 
 

@@ -5,7 +5,8 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Select
 from sqlalchemy.orm import Mapped, mapped_column
 
-from teamlore.db.base import Base, JsonObject, SerialId, utc_now
+from teamlore.common.json_types import JsonObject
+from teamlore.db.base import Base, SerialId, utc_now
 
 # Some scopes, as a list of ids or as a subquery. Use it as `column.in_(scope_ids)`.
 ScopeIds = Collection[int] | Select[int]

@@ -5,7 +5,8 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from teamlore.db.base import NEVER_REUSE_IDS, Base, JsonObject, SerialId
+from teamlore.common.json_types import JsonObject
+from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId
 
 
 class Cycle(Base):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import func, insert, select
 
-from teamlore.db.base import JsonObject
+from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Tx, in_batches
 from teamlore.evidence.models import Event
 from teamlore.memories.models import Memory, SleepProgress

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Select, select
 
-from teamlore.db.base import JsonObject
+from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import HOT_SESSION, Event, EventRole, HotRow, Session

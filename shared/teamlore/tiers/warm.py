@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from sqlalchemy import delete, select, update
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.text import one_line
-from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, HotRow
 from teamlore.graph import enrichment

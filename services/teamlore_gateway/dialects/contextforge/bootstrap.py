@@ -10,9 +10,9 @@ from sqlalchemy import func, select
 from teamlore.access.principal import Capability
 from teamlore.checkpoints import consolidation, latest, store
 from teamlore.checkpoints.models import DISTILL, Checkpoint
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.common.text import counted, one_line
-from teamlore.db.base import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.memories.models import ACTIVE, Memory, Trust

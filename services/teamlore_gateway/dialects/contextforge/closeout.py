@@ -7,9 +7,9 @@ from pydantic import Field
 from sqlalchemy import select
 
 from teamlore.access.principal import Capability
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.common.text import one_line
-from teamlore.db.base import JsonObject
 from teamlore.errors import Forbidden
 from teamlore.jobs.kinds import Audit
 from teamlore.jobs.ledger import JobOptions

@@ -5,9 +5,9 @@ import re
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
 from teamlore.common import facts
 from teamlore.common.cited_files import DELETED, OBJECT_ID
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shell import checks_in
 from teamlore.common.text import one_line
-from teamlore.db.base import JsonObject
 
 _FILES_KEPT = 200
 _CHECKS_KEPT = 12
