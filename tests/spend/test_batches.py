@@ -30,6 +30,23 @@ def test_batch_is_exempt_from_the_default_cap_but_not_from_one_that_was_set(lore
     assert state(lore, batch_of(lore, 1)) == "parked"
 
 
+def test_reason_code_tells_the_batchs_own_cap_from_other_caps(lore):
+    def reason_code(batch):
+        return lore.call("get_batch", batchId=batch)["reasonCode"]
+
+    batch = batch_of(lore, 0)
+    assert reason_code(batch) == "batch_cap"
+
+    lore.call("set_budgets", scopeKey=None, usdPerDay=0)
+    lore.call("top_up_batch", batchId=batch, addUsd=1)
+    lore.drain()
+    assert reason_code(batch) == "over_budget"
+
+    lore.call("set_budgets", scopeKey=None, usdPerDay=1)
+    lore.drain()
+    assert reason_code(batch) is None
+
+
 def test_sending_old_turns_again_does_not_escape_the_batch(lore, provider):
     batch = lore.call("create_batch", budgetUsd=0)["id"]
     events = [{"id": "1", "role": "user", "content": ASK}]

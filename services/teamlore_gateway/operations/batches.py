@@ -26,6 +26,9 @@ class BatchView(Shape):
     id: str
     state: batch_progress.State
     reason: str | None
+    reason_code: str | None = Field(
+        description="`batch_cap` if it waits for its own cap, or else a parked job's error code."
+    )
     budget_usd: float
     spent_usd: float
     sessions: int

@@ -16,6 +16,7 @@ DAY, MONTH, JOB_TOKENS = "day", "month", "job_tokens"
 DEFAULT_DAY_CAP = nanos(5)
 DEFAULT_JOB_TOKENS = 200_000
 UNBATCHED_DAY = "unbatched:day"
+BATCH_CAP_LABEL = "batch's cap"
 _LIVE_DAY = "live:day"
 _REVISION = "revision"
 # The value of TEAMLORE_BUDGET_USD_PER_DAY that was last applied.
@@ -102,7 +103,7 @@ def accounts(tx: Tx, payer: Payer, caps: dict[str, int], now: datetime) -> list[
         found.append(periodic(limit, label, caps.get(limit)))
     if payer.batch_id:
         cap = tx.get_one(Batch, payer.batch_id).cap
-        found.append(Account(batch_counter(payer.batch_id), "batch's cap", cap))
+        found.append(Account(batch_counter(payer.batch_id), BATCH_CAP_LABEL, cap))
     else:
         # A batch is exempt from the default cap, and so does not use it up either.
         default = None if DAY in caps else DEFAULT_DAY_CAP

@@ -114,6 +114,11 @@ def charge_abandoned(database: Database) -> None:
             charge_in_full(tx, call_id, "abandoned")
 
 
+def names_a_batch_cap(message: str) -> bool:
+    """Say whether a parked job's message blames its batch's cap. Every cap has the same code."""
+    return message.startswith(f"The {budgets.BATCH_CAP_LABEL} ")
+
+
 def _require_room(tx: Tx, payer: Payer, calls_left: int) -> None:
     """`calls_left` is how many more calls like this one the tightest budget could pay for."""
     pause = random.uniform(0.2, 0.6)
