@@ -3,7 +3,7 @@ import pytest
 from tests.promises import RELEASES
 
 
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
     """The folder of what one release offered and wrote."""
     return request.param
