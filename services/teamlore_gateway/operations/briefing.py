@@ -1,6 +1,6 @@
 """What an agent reads when it starts, as text."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -8,16 +8,14 @@ from pydantic.json_schema import SkipJsonSchema
 from teamlore.access.principal import Capability
 from teamlore.briefing import reminders
 from teamlore.briefing.compose import compose
-from teamlore.briefing.layout import DEFAULT_TOKENS, Briefing
-from teamlore.common.event_log import LOG_SESSION
+from teamlore.briefing.layout import DEFAULT_TOKENS
+from teamlore.briefing.matches import Matches, find_matches
+from teamlore.briefing.result import Briefing
 from teamlore.scopes import tree
 from teamlore.search.models import Source
-from teamlore.search.query import Filters
 from teamlore_gateway.arguments import RARE, Name, Query, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import AGENT, OPERATOR, operation
-
-_HITS_FOR_A_BRIEFING = 20
 
 
 class GetBriefing(Scoped):
@@ -25,6 +23,10 @@ class GetBriefing(Scoped):
     query: Query | None = None
     budget_tokens: Annotated[int, Field(ge=1, le=1_000_000)] = DEFAULT_TOKENS
     trace_lines: Annotated[bool, RARE] = Field(False, description="Say why each line is in or out.")
+    # Only on request: an agent is handed the whole result, and would pay for each line twice.
+    include_sections: Annotated[bool, RARE] = Field(
+        False, description="Also return the text's sections as data."
+    )
     # Set by clients that are in a checkout, and fill the marks in.
     with_marks: SkipJsonSchema[bool] = False
 
@@ -34,33 +36,21 @@ def get_briefing(call: Call, request: GetBriefing) -> Briefing:
     """Call this first when starting or resuming work: next steps, what was asked and done, and the
     team's memory, for a repo and branch, within a token budget. A query brings matches forward."""
     scope = call.find_scope(request)
-    hits = []
+    matches = Matches()
     if request.query:
-        above = tree.ancestors(call.tx, scope)
-        hits = [
-            *call.search(
-                [scope, *above], [Source.MEMORY], request.query, limit=_HITS_FOR_A_BRIEFING
-            ),
-            *call.search([scope], [Source.CHECKPOINT], request.query, limit=5),
-        ]
-        if log := call.find_session(request, LOG_SESSION):
-            own: dict[str, Any] = {
-                "filters": Filters(session_ids=[log.id]),
-                "in_context": False,
-                "mode": "keyword",
-            }
-            hits += call.search([scope], [Source.EVIDENCE], request.query, limit=10, **own)
-    key = call.scope_name(request).key
+        # Embedding the query may take a while.
+        call.commit()
+        matches = find_matches(call.backend.searcher, scope, request.query, call.principal.name)
     return compose(
         call.tx,
-        key,
+        call.scope_name(request).key,
         scope,
         request.branch,
-        hits,
+        matches,
         request.budget_tokens,
-        query=request.query or "",
         with_marks=request.with_marks,
         with_lines=request.trace_lines,
+        with_sections=request.include_sections,
     )
 
 
@@ -79,9 +69,17 @@ class Reminders(Briefing):
 def get_reminders(call: Call, request: GetReminders) -> Reminders:
     """At most three memories that strongly match a prompt, as text. Usually none."""
     scope = call.find_scope(request)
-    above = tree.ancestors(call.tx, scope)
-    hits = call.search([scope, *above], [Source.MEMORY], request.query, limit=10)
-    strong = reminders.strong_matches(call.tx, scope, above, hits, request.query)
-    fresh = [memory for memory in strong if memory.uuid not in request.exclude_ids]
-    text = reminders.as_text(fresh, scope, with_marks=request.with_marks)
-    return Reminders(**vars(text), memory_ids=[memory.uuid for memory in fresh])
+    ancestors = tree.ancestors(call.tx, scope)
+    hits = call.search(
+        [scope, *ancestors], [Source.MEMORY], request.query, limit=reminders.HITS_CONSIDERED
+    )
+    strong = reminders.strong_matches(call.tx, scope, ancestors, hits, request.query)
+    unseen = [memory for memory in strong if memory.uuid not in request.exclude_ids]
+    briefing = reminders.as_text(unseen, scope, with_marks=request.with_marks)
+    return Reminders(
+        text=briefing.text,
+        tokens=briefing.tokens,
+        trace=briefing.trace,
+        marks=briefing.marks,
+        memory_ids=[memory.uuid for memory in unseen],
+    )

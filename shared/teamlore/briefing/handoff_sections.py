@@ -1,103 +1,169 @@
-"""The parts of a briefing that come from one handoff.
-
-Ranks decide what survives a small budget: 0 is what was asked, where it stands and what is next;
-1 and 2 are what an agent would otherwise redo; 3 and up is background.
-"""
+"""The sections of a briefing that come from the handoff which it leads with."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
+from teamlore.briefing.context import BriefingContext
 from teamlore.briefing.layout import Entry, Section
+from teamlore.briefing.ranks import Rank, Tier, Tiers
 from teamlore.checkpoints.handoff import Handoff, Note
 from teamlore.checkpoints.next_steps import loose_ends, open_work
 from teamlore.common.text import one_line
 
-_OUTCOMES = {"passed": "Passed", "failed": "Failed", "unknown": "Ran, result unknown"}
+_NO_NEXT_STEP = "No to-do, failing check or question was found; see the last reply."
+_CHECK_OUTCOMES = {"passed": "Passed", "failed": "Failed", "unknown": "Ran, result unknown"}
+_REQUEST_CHARS = 300
+# For the objective and the latest request.
+_MAIN_REQUEST_CHARS = 700
 
 
-def handoff_sections(handoff: Handoff) -> list[Section]:
-    state = handoff.state_text
-
-    def news(notes: Iterable[Note]) -> list[Note]:
-        return [note for note in notes if note.text.rstrip("….") not in state]
-
-    checks = [
-        Note(text=f"{_OUTCOMES[check.outcome]}: `{check.command}`", seq=check.seq)
-        for check in handoff.checks
-    ]
-    return [
-        _next_steps(handoff),
-        _requests(handoff),
-        Section("Where the work stands", "status line", _entries(handoff.state, (0, 1, 2, 2, 3))),
-        _newest_first("Decisions", "decision", news(handoff.decisions), (1, 1, 2, 2, 2, 4)),
-        _newest_first("Findings", "finding", news(handoff.findings), (2, 3, 5)),
-        _newest_first("Checks", "check", checks, (1, 2, 2, 2, 5)),
-        _newest_first("Commits and pull requests", "commit", _published(handoff), (1, 2, 2, 5)),
-        _files(handoff),
-    ]
-
-
-def _next_steps(handoff: Handoff) -> Section:
+def next_steps(context: BriefingContext) -> Section:
+    """List the open work, the unanswered questions and the loose ends."""
+    tiers = Tiers(
+        Tier(first=3, rank=Rank.ESSENTIAL),
+        Tier(first=8, rank=Rank.WOULD_REDO),
+        rest=Rank.CONTEXT,
+    )
+    handoff = context.handoff
     questions = [
         Note(text=f"Waiting for an answer: {question.text}", seq=question.seq)
         for question in handoff.questions
     ]
-    entries = _entries([*open_work(handoff), *questions], (0, 0, 0, *[1] * 5, 3))
-    if not entries:
-        entries = [Entry("No to-do, failing check or question was found; see the last reply.", 0)]
-    return Section("Next steps", "next step", [*entries, *_entries(loose_ends(handoff), (2,))])
+    entries = _cited_entries([*open_work(handoff), *questions], tiers)
+    if context.lead and not entries:
+        entries.append(Entry(_NO_NEXT_STEP, Rank.ESSENTIAL))
+    for note in loose_ends(handoff):
+        entries.append(Entry(note.text, Rank.MIGHT_REDO, _cite(note.seq)))
+    return Section("Next steps", "next step", entries, name="next_steps")
 
 
-def _requests(handoff: Handoff) -> Section:
-    requests, objective = handoff.requests, handoff.objective
+def requests(context: BriefingContext) -> Section:
+    """List the objective and the requests, oldest first, each with what came of it."""
+    tiers_from_the_latest = Tiers(
+        Tier(first=1, rank=Rank.WOULD_REDO),
+        Tier(first=2, rank=Rank.CONTEXT),
+        rest=Rank.HISTORY,
+    )
+    handoff = context.handoff
+    objective = handoff.objective
     entries = []
-    if objective and all(request.seq != objective.seq for request in requests):
-        entries.append(Entry(f"Objective: {objective.text}", 0, _cite(objective.seq)))
-    for age, request in zip(range(len(requests) - 1, -1, -1), requests, strict=True):
-        is_objective = objective is not None and request.seq == objective.seq
-        label = "Objective: " if is_objective else "Latest: " if age == 0 else ""
-        text = label + one_line(request.text, 700 if label else 300)
-        rank = 0 if is_objective else min(age * 2 + 1, 5)
+    if objective and all(request.seq != objective.seq for request in handoff.requests):
+        entries.append(Entry(f"Objective: {objective.text}", Rank.ESSENTIAL, _cite(objective.seq)))
+
+    for number, request in enumerate(handoff.requests, start=1):
+        later_requests = len(handoff.requests) - number
+        rank = tiers_from_the_latest.rank_at(later_requests)
+        if objective and request.seq == objective.seq:
+            text = f"Objective: {one_line(request.text, _MAIN_REQUEST_CHARS)}"
+            rank = Rank.ESSENTIAL
+        elif later_requests == 0:
+            text = f"Latest: {one_line(request.text, _MAIN_REQUEST_CHARS)}"
+        else:
+            text = one_line(request.text, _REQUEST_CHARS)
+
         outcome = request.outcome
         if outcome and not handoff.in_state(outcome):
             entries.append(Entry(f"{text} → {outcome.text}", rank, _cite(request.seq, outcome.seq)))
         else:
             entries.append(Entry(text, rank, _cite(request.seq)))
-    return Section(
-        "What was asked", "request", entries, max(handoff.request_count - len(entries), 0)
+
+    unlisted = max(handoff.request_count - len(entries), 0)
+    return Section("What was asked", "request", entries, unlisted, name="requests")
+
+
+def state(context: BriefingContext) -> Section:
+    tiers = Tiers(
+        Tier(first=1, rank=Rank.ESSENTIAL),
+        Tier(first=2, rank=Rank.WOULD_REDO),
+        Tier(first=4, rank=Rank.MIGHT_REDO),
+        rest=Rank.CONTEXT,
     )
+    entries = _cited_entries(context.handoff.state, tiers)
+    return Section("Where the work stands", "status line", entries, name="state")
 
 
-def _files(handoff: Handoff) -> Section:
-    files = handoff.files[::-1]
-    notes = [Note(text=f"{file.path} ({file.action})", seq=file.seq) for file in files]
-    entries = _entries(notes, (1, 1, 1, *[2] * 5, *[4] * 12, 7))
-    return Section(
-        "Files changed",
-        "file",
-        [
-            replace(each, cites=handoff.cites([file]))
-            for each, file in zip(entries, files, strict=True)
-        ],
+def decisions(context: BriefingContext) -> Section:
+    tiers = Tiers(
+        Tier(first=2, rank=Rank.WOULD_REDO),
+        Tier(first=5, rank=Rank.MIGHT_REDO),
+        rest=Rank.BACKGROUND,
     )
+    notes = _not_in_state(context.handoff.decisions, context.handoff)
+    entries = _cited_entries(reversed(notes), tiers)
+    return Section("Decisions", "decision", entries, name="decisions")
 
 
-def _published(handoff: Handoff) -> list[Note]:
-    notes = [*handoff.commits, *filter(None, [handoff.pull_request])]
-    return sorted(notes, key=lambda note: note.seq)
+def findings(context: BriefingContext) -> Section:
+    tiers = Tiers(
+        Tier(first=1, rank=Rank.MIGHT_REDO),
+        Tier(first=2, rank=Rank.CONTEXT),
+        rest=Rank.HISTORY,
+    )
+    notes = _not_in_state(context.handoff.findings, context.handoff)
+    entries = _cited_entries(reversed(notes), tiers)
+    return Section("Findings", "finding", entries, name="findings")
 
 
-def _newest_first(title: str, noun: str, notes: Sequence[Note], ranks: Sequence[int]) -> Section:
-    return Section(title, noun, _entries(reversed(notes), ranks))
+def checks(context: BriefingContext) -> Section:
+    """List the tests and builds that were run, newest first."""
+    tiers = Tiers(
+        Tier(first=1, rank=Rank.WOULD_REDO),
+        Tier(first=4, rank=Rank.MIGHT_REDO),
+        rest=Rank.HISTORY,
+    )
+    notes = [
+        Note(text=f"{_CHECK_OUTCOMES[check.outcome]}: `{check.command}`", seq=check.seq)
+        for check in context.handoff.checks
+    ]
+    entries = _cited_entries(reversed(notes), tiers)
+    return Section("Checks", "check", entries, name="checks")
 
 
-def _entries(notes: Iterable[Note], ranks: Sequence[int]) -> list[Entry]:
-    """The last rank stands for all further entries."""
+def commits(context: BriefingContext) -> Section:
+    tiers = Tiers(
+        Tier(first=1, rank=Rank.WOULD_REDO),
+        Tier(first=3, rank=Rank.MIGHT_REDO),
+        rest=Rank.HISTORY,
+    )
+    notes = list(context.handoff.commits)
+    if context.handoff.pull_request:
+        notes.append(context.handoff.pull_request)
+    notes.sort(key=lambda note: note.seq)
+    entries = _cited_entries(reversed(notes), tiers)
+    return Section("Commits and pull requests", "commit", entries, name="commits")
+
+
+def files(context: BriefingContext) -> Section:
+    tiers = Tiers(
+        Tier(first=3, rank=Rank.WOULD_REDO),
+        Tier(first=8, rank=Rank.MIGHT_REDO),
+        Tier(first=20, rank=Rank.BACKGROUND),
+        rest=Rank.LAST,
+    )
+    entries = [
+        Entry(
+            f"{file.path} ({file.action})",
+            tiers.rank_at(position),
+            _cite(file.seq),
+            cites=context.handoff.cites([file]),
+        )
+        for position, file in enumerate(reversed(context.handoff.files))
+    ]
+    return Section("Files changed", "file", entries, name="files")
+
+
+def _not_in_state(notes: Sequence[Note], handoff: Handoff) -> list[Note]:
+    """Leave out the notes that "Where the work stands" says already."""
+    state_text = handoff.state_text
+    return [note for note in notes if note.text.rstrip("….") not in state_text]
+
+
+def _cited_entries(notes: Iterable[Note], tiers: Tiers) -> list[Entry]:
     return [
-        Entry(note.text, ranks[min(position, len(ranks) - 1)], _cite(note.seq))
+        Entry(note.text, tiers.rank_at(position), _cite(note.seq))
         for position, note in enumerate(notes)
     ]
 
 
 def _cite(*seqs: int) -> str:
-    return f" [{', '.join(f'#{seq}' for seq in seqs)}]"
+    turns = ", ".join(f"#{seq}" for seq in seqs)
+    return f" [{turns}]"

@@ -1,31 +1,37 @@
 """Fit lines into a token budget, most important first, and say what did not fit."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from pydantic import Field
-
+from teamlore.briefing.ranks import Rank
+from teamlore.briefing.result import Briefing, LineTrace, Mark, PrintedSection, SectionTrace
 from teamlore.common.cited_files import MARK_CHARS
 from teamlore.common.cites import Cites
-from teamlore.common.shapes import Shape
 from teamlore.common.text import counted, one_line, shorten
 
 CHARS_PER_TOKEN = 4
 DEFAULT_TOKENS = 1_800
+
 # Under this many characters, the heading and the footer take their short forms.
 _TIGHT_CHARS = 1_400
+_SHORTEST_HEADING_CHARS = 80
 _SHORTEST_USEFUL_CHARS = 60
 _SUMMARY_CHARS = 300
+_TRACED_CHARS = 80
+_BLANK_LINE = "\n\n"
+_IRREGULAR_PLURALS = {"memory": "memories", "task status": "task statuses"}
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A line that a briefing may show. A section prints its entries in order, not by rank."""
+
     text: str
-    # Lower ranks are fitted first. Within a section, entries print in the order given.
-    rank: int
+    rank: Rank
+    # Printed after the text, and never cut.
     citation: str = ""
+    # The files that the line is about, for a client to compare with its checkout.
     cites: Cites | None = None
     # For the trace: what put it in its place.
     why: str = ""
@@ -33,44 +39,16 @@ class Entry:
 
 @dataclass(frozen=True)
 class Section:
+    """A titled list of entries. It is printed only if one of them fits."""
+
     title: str
     # What the footer calls one entry.
     noun: str
     entries: Sequence[Entry]
     # Entries that were never loaded, because no budget should be spent on so many.
     unlisted: int = 0
-
-
-class LineTrace(Shape):
-    text: str
-    rank: int
-    included: bool
-    why: str
-
-
-class SectionTrace(Shape):
-    section: str
-    # What one of its lines is, such as "key path".
-    kind: str
-    included: int
-    omitted: int
-    lines: list[LineTrace] | None = Field(None, exclude_if=lambda lines: lines is None)
-
-
-class Mark(Shape):
-    """Room that is left in the text for a client to say how a checkout compares."""
-
-    at: int
-    room: int
-    cites: Cites
-    summary: bool = False
-
-
-class Briefing(Shape):
-    text: str
-    tokens: int
-    trace: list[SectionTrace]
-    marks: list[Mark] | None = Field(None, exclude_if=lambda marks: marks is None)
+    # How programs know the section. Once released, it never changes.
+    name: str = field(default="", kw_only=True)
 
 
 def lay_out(
@@ -81,88 +59,185 @@ def lay_out(
     *,
     with_marks: bool = False,
     with_lines: bool = False,
+    with_sections: bool = False,
     cites: Cites | None = None,
 ) -> Briefing:
-    room = budget * CHARS_PER_TOKEN
-    tight = room < _TIGHT_CHARS or len(heading) > room // 2
-    heading = shorten(short_heading, max(room // 3, 80)) if tight else heading
-    longest = max(room // 6, 2 * _SHORTEST_USEFUL_CHARS)
-    omitted = Counter({index: len(s.entries) + s.unlisted for index, s in enumerate(sections)})
-    chosen: list[dict[int, str]] = [{} for _ in sections]
+    """Write as much of the sections as fits in `budget` tokens.
 
-    def footer(left_out: Counter[int]) -> str:
-        if not left_out.total():
-            return ""
-        if tight:
-            return f"\n\nLeft out: {counted(left_out.total(), 'item')}."
-        parts = [_count(n, sections[index].noun) for index, n in sorted(left_out.items()) if n]
-        return f"\n\nLeft out: {', '.join(parts)}."
-
-    marks = []
-    if with_marks and cites and room // 5 >= _SHORTEST_USEFUL_CHARS:
-        summary_room = min(room // 5, _SUMMARY_CHARS)
-        marks.append(Mark(at=len(heading), room=summary_room, cites=cites, summary=True))
-    used = len(heading) + sum(mark.room for mark in marks)
-    ranked = sorted(
-        (entry.rank, index, position)
-        for index, section in enumerate(sections)
-        for position, entry in enumerate(section.entries)
+    `cites` are the files of the whole briefing, which a client sums up under the heading.
+    """
+    page = _Page(heading, short_heading, sections, budget, with_marks=with_marks)
+    if with_marks and cites:
+        page.reserve_summary(cites)
+    page.fill(with_lines=with_lines)
+    printed = page.print()
+    return Briefing(
+        text=printed.text,
+        tokens=math.ceil(len(printed.text) / CHARS_PER_TOKEN),
+        trace=page.trace(with_lines=with_lines),
+        marks=printed.marks if with_marks else None,
+        sections=printed.sections if with_sections else None,
     )
-    lines_traced: list[list[LineTrace]] = [[] for _ in sections]
-    for rank, index, position in ranked:
-        entry = sections[index].entries[position]
-        title = 0 if chosen[index] else len(f"\n\n## {sections[index].title}")
-        remaining = omitted.copy()
-        remaining[index] -= 1
-        frame = title + len(f"\n- {entry.citation}") + MARK_CHARS * bool(with_marks and entry.cites)
-        space = room - used - len(footer(remaining)) - frame
+
+
+@dataclass
+class _Draft:
+    """The lines that have been chosen from one section so far."""
+
+    section: Section
+    # By the position of the entry in its section.
+    lines: dict[int, str] = field(default_factory=dict)
+    line_traces: list[LineTrace] = field(default_factory=list)
+
+    @property
+    def title_line(self) -> str:
+        return f"{_BLANK_LINE}## {self.section.title}"
+
+    @property
+    def omitted(self) -> int:
+        return len(self.section.entries) + self.section.unlisted - len(self.lines)
+
+
+@dataclass
+class _Printed:
+    text: str
+    marks: list[Mark]
+    sections: list[PrintedSection]
+
+
+class _Page:
+    """Keeps count of the characters that are spent while entries are chosen."""
+
+    def __init__(
+        self,
+        heading: str,
+        short_heading: str,
+        sections: Sequence[Section],
+        budget: int,
+        *,
+        with_marks: bool,
+    ) -> None:
+        self._room = budget * CHARS_PER_TOKEN
+        self._is_tight = self._room < _TIGHT_CHARS or len(heading) > self._room // 2
+        if self._is_tight:
+            heading = shorten(short_heading, max(self._room // 3, _SHORTEST_HEADING_CHARS))
+        self._heading = heading
+        self._used = len(heading)
+        # No one entry takes more than a sixth of the room.
+        self._longest_entry = max(self._room // 6, 2 * _SHORTEST_USEFUL_CHARS)
+        self._with_marks = with_marks
+        self._summary: Mark | None = None
+        self._drafts = [_Draft(section) for section in sections]
+
+    def reserve_summary(self, cites: Cites) -> None:
+        """Keep up to a fifth of the room for the client's summary, if that is enough to be read."""
+        room = min(self._room // 5, _SUMMARY_CHARS)
+        if room >= _SHORTEST_USEFUL_CHARS:
+            self._summary = Mark(at=len(self._heading), room=room, cites=cites, summary=True)
+            self._used += room
+
+    def fill(self, *, with_lines: bool) -> None:
+        """Offer every entry the room that is left: by rank, and within a rank from the top."""
+        order = []
+        for number, draft in enumerate(self._drafts):
+            for position, entry in enumerate(draft.section.entries):
+                order.append((entry.rank, number, position))
+        for _, number, position in sorted(order):
+            self._offer(self._drafts[number], position, with_lines=with_lines)
+
+    def print(self) -> _Printed:
+        text = self._heading
+        marks = [self._summary] if self._summary else []
+        sections = [_untitled("heading", self._heading)]
+        for draft in self._drafts:
+            if not draft.lines:
+                continue
+            section = draft.section
+            text += draft.title_line
+            lines = []
+            for position, line in sorted(draft.lines.items()):
+                lines.append(line)
+                text += f"\n{line}"
+                if cites := section.entries[position].cites:
+                    marks.append(Mark(at=len(text), room=MARK_CHARS, cites=cites))
+            sections.append(PrintedSection(name=section.name, title=section.title, lines=lines))
+
+        footer = self._footer().strip()
+        if footer:
+            text += f"{_BLANK_LINE}{footer}"
+            sections.append(_untitled("left_out", footer))
+        if len(text) <= self._room:
+            return _Printed(text, marks, sections)
+
+        # Not even the heading fits beside the footer.
+        text = shorten(footer or self._heading, self._room)
+        return _Printed(text, [], [_untitled("left_out" if footer else "heading", text)])
+
+    def trace(self, *, with_lines: bool) -> list[SectionTrace]:
+        return [
+            SectionTrace(
+                section=draft.section.title,
+                kind=draft.section.noun,
+                included=len(draft.lines),
+                omitted=draft.omitted,
+                lines=draft.line_traces if with_lines else None,
+            )
+            for draft in self._drafts
+            if draft.section.entries or draft.section.unlisted
+        ]
+
+    def _offer(self, draft: _Draft, position: int, *, with_lines: bool) -> None:
+        """Choose an entry if it fits. An essential one is cut to fit."""
+        entry = draft.section.entries[position]
+        overhead = self._overhead(draft, entry)
+        space = self._room - self._used - overhead - len(self._footer(one_more_of=draft))
         # Stored text goes on one line, so it cannot forge a heading.
-        text = one_line(entry.text, longest)
-        if len(text) > space >= _SHORTEST_USEFUL_CHARS and rank <= 0:
+        text = one_line(entry.text, self._longest_entry)
+        may_be_cut = entry.rank <= Rank.ESSENTIAL and space >= _SHORTEST_USEFUL_CHARS
+        if may_be_cut and len(text) > space:
             text = shorten(text, space)
         if with_lines:
-            lines_traced[index].append(_traced(entry, len(text), space))
+            draft.line_traces.append(_trace_line(entry, len(text), space))
         if len(text) <= space:
-            chosen[index][position] = f"\n- {text}{entry.citation}"
-            used += frame + len(text)
-            omitted = remaining
+            draft.lines[position] = f"- {text}{entry.citation}"
+            self._used += overhead + len(text)
 
-    text = heading
-    for section, lines in zip(sections, chosen, strict=True):
-        text += f"\n\n## {section.title}" if lines else ""
-        for position, line in sorted(lines.items()):
-            text += line
-            if cited := section.entries[position].cites:
-                marks.append(Mark(at=len(text), room=MARK_CHARS, cites=cited))
-    text += footer(omitted)
-    if len(text) > room:
-        # Not even the heading fits beside the footer.
-        text, marks = shorten(footer(omitted).strip() or heading, room), []
-    trace = [
-        SectionTrace(
-            section=section.title,
-            kind=section.noun,
-            included=len(chosen[index]),
-            omitted=omitted[index],
-            lines=lines_traced[index] if with_lines else None,
-        )
-        for index, section in enumerate(sections)
-        if section.entries or section.unlisted
-    ]
-    tokens = math.ceil(len(text) / CHARS_PER_TOKEN)
-    return Briefing(text=text, tokens=tokens, trace=trace, marks=marks if with_marks else None)
+    def _overhead(self, draft: _Draft, entry: Entry) -> int:
+        """Count the characters that an entry costs beside its text."""
+        overhead = len(f"\n- {entry.citation}")
+        if not draft.lines:
+            overhead += len(draft.title_line)
+        if self._with_marks and entry.cites:
+            overhead += MARK_CHARS
+        return overhead
+
+    def _footer(self, one_more_of: _Draft | None = None) -> str:
+        """Say what is left out, or what would be if one more entry of a section were chosen."""
+        left_out = []
+        for draft in self._drafts:
+            count = draft.omitted - 1 if draft is one_more_of else draft.omitted
+            if count:
+                left_out.append((count, draft.section.noun))
+        if not left_out:
+            return ""
+        if self._is_tight:
+            parts = [counted(sum(count for count, _ in left_out), "item")]
+        else:
+            parts = [counted(count, noun, _IRREGULAR_PLURALS.get(noun)) for count, noun in left_out]
+        return f"{_BLANK_LINE}Left out: {', '.join(parts)}."
 
 
-def _traced(entry: Entry, length: int, space: int) -> LineTrace:
+def _untitled(name: str, text: str) -> PrintedSection:
+    return PrintedSection(name=name, title="", lines=text.split("\n"))
+
+
+def _trace_line(entry: Entry, length: int, space: int) -> LineTrace:
     why = f"needs {length:,} characters, with {max(space, 0):,} left"
-    text = one_line(entry.text, 80) + entry.citation
+    if entry.why:
+        why += f"; {entry.why}"
     return LineTrace(
-        text=text,
+        text=one_line(entry.text, _TRACED_CHARS) + entry.citation,
         rank=entry.rank,
         included=length <= space,
-        why="; ".join(filter(None, (why, entry.why))),
+        why=why,
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return counted(number, noun, {"memory": "memories", "task status": "task statuses"}.get(noun))

@@ -1,155 +1,185 @@
-"""The parts of a briefing that come from the active task and the log of typed events.
-
-Ranks below 0 come before everything from a handoff, because someone stated them on purpose.
-"""
+"""The sections of a briefing that come from the active task and its log of typed events."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
+from teamlore.briefing.context import BriefingContext
+from teamlore.briefing.event_points import score_events
+from teamlore.briefing.heading import AUTHOR_CHARS, NAME_CHARS
 from teamlore.briefing.layout import Entry, Section
+from teamlore.briefing.ranks import Rank, Tier, Tiers
 from teamlore.common import task_text
 from teamlore.common.event_log import LOG_SESSION
 from teamlore.common.task_text import HEADINGS
 from teamlore.common.text import ago, one_line
-from teamlore.common.tokens import query_terms
 from teamlore.continuity import log, tasks
 from teamlore.continuity.log import Logged
-from teamlore.db.database import Tx
-from teamlore.evidence import sessions
 from teamlore.evidence.models import Event
 from teamlore.memories.models import Memory
 
-# A part's title, what one line of it is called, and its rank.
-_PARTS = {
-    "status": ("Status", "task status", -1),
-    "acceptance_criteria": ("Acceptance criteria", "acceptance point", -1),
-    "constraints": ("Constraints", "constraint", -1),
-    "key_paths": ("Key paths", "key path", -2),
-    "verification_commands": ("Verification commands", "verification command", -2),
-    "plan": ("Plan", "plan step", 1),
-}
-_EVENTS_READ, _EVENTS_LISTED, _CAPSULE_LINES = 100, 25, 26
-_URGENT_RISKS = 10
-_SHORTEST_RISK_TOKENS = 6
-_STATUS_POINTS = {"failure": 22, "warning": 14, "success": 7}
-_KIND_POINTS = {
-    **dict.fromkeys(("risk", "incident", "failure"), 12),
-    **dict.fromkeys(log.DECISION_KINDS, 8),
-    **dict.fromkeys(("test", "verify", "benchmark"), 7),
-}
+
+class _Part(NamedTuple):
+    # Its key in `HEADINGS`.
+    key: str
+    title: str
+    noun: str
+    rank: Rank
 
 
-def task_sections(
-    tx: Tx, scope_id: int, branch: str | None, query: str, hit_ids: Collection[int], budget: int
-) -> list[Section]:
-    """`hit_ids` are of the events that match the query."""
-    task, session, now = (
-        tasks.active(tx, scope_id, branch),
-        sessions.find(tx, scope_id, LOG_SESSION),
-        tx.now(),
-    )
-    parts = task_text.parse(task.content) if task else {}
-    sections = _of_task(tx, task, parts, branch, now) if task else []
-    if session is None:
-        return sections
-    risks, total = log.open_risks(tx, session, min(budget // _SHORTEST_RISK_TOKENS + 1, 2_000))
-    at_risk = [_entry(each, -1 if n < _URGENT_RISKS else 1, now) for n, each in enumerate(risks)]
-    recent = log.newest(tx, session, _EVENTS_READ)
-    ages = {each.seq: place for place, each in enumerate(recent)}
-    matching = log.newest(tx, session, len(hit_ids), Event.id.in_(hit_ids)) if hit_ids else []
-    words = set(query_terms(" ".join([query, *parts.get(HEADINGS["objective"], [])])))
-    shown = {each.seq for each in risks}
-    others = {each.seq: each for each in (*recent, *matching) if each.seq not in shown}
-    names = [query, *parts.get(HEADINGS["capsule"], [])]
-    scored = [
-        (_points(each, ages.get(each.seq, _EVENTS_READ), words, names, each in matching), each)
-        for each in others.values()
-    ]
-    scored.sort(key=lambda each: (-sum(each[0].values()), -each[1].seq))
-    ranked = [
-        _entry(each, 2 if n < 5 else 5, now, ", ".join(f"{k} +{v}" for k, v in points.items() if v))
-        for n, (points, each) in enumerate(scored[:_EVENTS_LISTED])
-    ]
-    where = f" ([En] is turn n of {LOG_SESSION})"
-    return [
-        *sections,
-        Section("Open risks" + where, "open risk", at_risk, total - len(risks)),
-        Section("Events" + where * (not risks), "event", ranked),
-        Section("Recent focus", "signal", _signals(recent)),
-    ]
+_STANDARD_PARTS = (
+    _Part("status", "Status", "task status", Rank.TASK_CONDITIONS),
+    _Part("acceptance_criteria", "Acceptance criteria", "acceptance point", Rank.TASK_CONDITIONS),
+    _Part("constraints", "Constraints", "constraint", Rank.TASK_CONDITIONS),
+    _Part("key_paths", "Key paths", "key path", Rank.TASK_POINTERS),
+    _Part(
+        "verification_commands", "Verification commands", "verification command", Rank.TASK_POINTERS
+    ),
+    _Part("plan", "Plan", "plan step", Rank.WOULD_REDO),
+)
+_TICKED = "[x]"
+_NOTE_TITLE_CHARS = 60
+_CAPSULES_LISTED = 3
+_CAPSULE_LINES = 26
+_MARKDOWN_HEADING = re.compile("^#+ ")
+
+_EVENTS_READ = 100
+_EVENTS_LISTED = 25
+_EVENT_CHARS = 300
+_EVENT_PATHS_LISTED = 3
+_FOCUS_VALUES_LISTED = 8
+_HOW_EVENTS_ARE_CITED = f" ([En] is turn n of {LOG_SESSION})"
 
 
-def _of_task(
-    tx: Tx, task: Memory, parts: task_text.Parts, branch: str | None, now: datetime
-) -> list[Section]:
-    own = tasks.name_of(task)
-    where = f", on branch {one_line(own, 100)}" if own and own != branch else ""
-    origin = f"Active task (set by {one_line(task.author, 60)}, {ago(task.updated_at, now)}{where})"
-    sections = [
-        Section(
-            origin, "objective", [Entry(line, -3) for line in parts.get(HEADINGS["objective"], [])]
-        )
-    ]
-    for name, (title, noun, rank) in _PARTS.items():
-        lines = parts.get(HEADINGS[name], [])
-        sections.append(
-            Section(
-                title, noun, [Entry(line, 4 if line.startswith("[x]") else rank) for line in lines]
-            )
-        )
-    for heading in (each for each in parts if each not in HEADINGS.values()):
-        sections.append(
-            Section(
-                f"Task: {one_line(heading, 60)}", "task note", [Entry(t, 3) for t in parts[heading]]
-            )
-        )
-    for name in parts.get(HEADINGS["capsule"], [])[:3]:
-        if found := tasks.capsule(tx, task.scope_id, name):
-            lines = [
-                task_text.without_marker(re.sub("^#+ ", "", line.strip()))
-                for line in found.content.splitlines()
-                if line.strip()
-            ]
-            entries = [Entry(line, 4 if n else 0) for n, line in enumerate(lines[:_CAPSULE_LINES])]
-            title = f"Capsule (get_memory with key {one_line(found.key, 100)} has it all)"
-            sections.append(Section(title, "capsule line", entries, len(lines) - len(entries)))
+def objective(context: BriefingContext) -> list[Section]:
+    """State the active task's objective, under a title that says who set it and when."""
+    task = context.task
+    if task is None:
+        return []
+    origin = f"set by {one_line(task.author, AUTHOR_CHARS)}, {ago(task.updated_at, context.now)}"
+    task_branch = tasks.name_of(task)
+    if task_branch and task_branch != context.branch:
+        origin += f", on branch {one_line(task_branch, NAME_CHARS)}"
+    entries = [Entry(line, Rank.TASK_OBJECTIVE) for line in _task_lines(context, "objective")]
+    return [Section(f"Active task ({origin})", "objective", entries, name="task_objective")]
+
+
+def standard_parts(context: BriefingContext) -> list[Section]:
+    """Give a section to each part that any task may have. What is ticked off is background."""
+    sections = []
+    for part in _STANDARD_PARTS:
+        entries = []
+        for line in _task_lines(context, part.key):
+            rank = Rank.BACKGROUND if line.startswith(_TICKED) else part.rank
+            entries.append(Entry(line, rank))
+        sections.append(Section(part.title, part.noun, entries, name=f"task_{part.key}"))
     return sections
 
 
-def _points(
-    event: Logged, age: int, words: set[str], names: Sequence[str], matches: bool
-) -> dict[str, int]:
-    held = query_terms(
-        " ".join([event.summary[:2_000], event.task or "", *event.paths, *event.symbols])
-    )
-    return {
-        "recent": max(0, 28 - age),
-        "status": _STATUS_POINTS.get(event.status, 0),
-        "kind": _KIND_POINTS.get(event.kind, 0),
-        "words": 5 * len(words.intersection(held)),
-        "task": 9 * (event.task in names),
-        # As much as the newest event has for being new.
-        "query": 28 * matches,
-    }
+def notes(context: BriefingContext) -> list[Section]:
+    """Give a section to each heading that the task's author made up."""
+    sections = []
+    for heading, lines in context.task_parts.items():
+        if heading in HEADINGS.values():
+            continue
+        title = f"Task: {one_line(heading, _NOTE_TITLE_CHARS)}"
+        entries = [Entry(line, Rank.CONTEXT) for line in lines]
+        sections.append(Section(title, "task note", entries, name="task_notes"))
+    return sections
 
 
-def _entry(event: Logged, rank: int, now: datetime, why: str = "") -> Entry:
-    text = (
-        f"{event.kind}/{event.status}, {ago(event.created_at, now)}: {one_line(event.summary, 300)}"
+def capsules(context: BriefingContext) -> list[Section]:
+    """Show the beginning of each capsule that the task names."""
+    if context.task is None:
+        return []
+    sections = []
+    for name in _task_lines(context, "capsule")[:_CAPSULES_LISTED]:
+        if capsule := tasks.capsule(context.tx, context.task.scope_id, name):
+            sections.append(_capsule_section(capsule))
+    return sections
+
+
+def open_risks(context: BriefingContext) -> Section:
+    tiers = Tiers(Tier(first=10, rank=Rank.TASK_CONDITIONS), rest=Rank.WOULD_REDO)
+    risks = context.open_risks
+    entries = [
+        _event_entry(risk, tiers.rank_at(position), context.now)
+        for position, risk in enumerate(risks.listed)
+    ]
+    unlisted = risks.total - len(entries)
+    title = f"Open risks{_HOW_EVENTS_ARE_CITED}"
+    return Section(title, "open risk", entries, unlisted, name="open_risks")
+
+
+def events_and_focus(context: BriefingContext) -> list[Section]:
+    """List the events that bear on the work, and then what the recent ones keep naming."""
+    if context.log_session is None:
+        return []
+    recent = log.newest(context.tx, context.log_session, _EVENTS_READ)
+    return [_events(context, recent), _recent_focus(recent)]
+
+
+def _task_lines(context: BriefingContext, key: str) -> list[str]:
+    return context.task_parts.get(HEADINGS[key], [])
+
+
+def _capsule_section(capsule: Memory) -> Section:
+    tiers = Tiers(Tier(first=1, rank=Rank.ESSENTIAL), rest=Rank.BACKGROUND)
+    lines = [line.strip() for line in capsule.content.splitlines() if line.strip()]
+    entries = []
+    for position, line in enumerate(lines[:_CAPSULE_LINES]):
+        text = task_text.without_marker(_MARKDOWN_HEADING.sub("", line))
+        entries.append(Entry(text, tiers.rank_at(position)))
+    unlisted = len(lines) - len(entries)
+    title = f"Capsule (get_memory with key {one_line(capsule.key, NAME_CHARS)} has it all)"
+    return Section(title, "capsule line", entries, unlisted, name="task_capsule")
+
+
+def _events(context: BriefingContext, recent: Sequence[Logged]) -> Section:
+    tiers = Tiers(Tier(first=5, rank=Rank.MIGHT_REDO), rest=Rank.HISTORY)
+    query = context.matches.query
+    scored = score_events(
+        recent,
+        _matching_events(context),
+        topic=" ".join([query, *_task_lines(context, "objective")]),
+        task_names=[query, *_task_lines(context, "capsule")],
     )
-    text += f" | {', '.join(event.paths[:3])}" * bool(event.paths)
-    text += "".join(f" | `{command}`" for command in event.commands[:1])
+    risk_seqs = {risk.seq for risk in context.open_risks.listed}
+    not_risks = [candidate for candidate in scored if candidate.event.seq not in risk_seqs]
+    entries = [
+        _event_entry(chosen.event, tiers.rank_at(position), context.now, chosen.why)
+        for position, chosen in enumerate(not_risks[:_EVENTS_LISTED])
+    ]
+    # The title of the open risks explains the citations, if there are any.
+    title = "Events" if risk_seqs else f"Events{_HOW_EVENTS_ARE_CITED}"
+    return Section(title, "event", entries, name="events")
+
+
+def _matching_events(context: BriefingContext) -> list[Logged]:
+    event_ids = [hit.source_id for hit in context.matches.events]
+    if not event_ids:
+        return []
+    return log.newest(context.tx, context.log_session, len(event_ids), Event.id.in_(event_ids))
+
+
+def _event_entry(event: Logged, rank: Rank, now: datetime, why: str = "") -> Entry:
+    summary = one_line(event.summary, _EVENT_CHARS)
+    text = f"{event.kind}/{event.status}, {ago(event.created_at, now)}: {summary}"
+    if event.paths:
+        text += f" | {', '.join(event.paths[:_EVENT_PATHS_LISTED])}"
+    if event.commands:
+        text += f" | `{event.commands[0]}`"
     return Entry(text, rank, f" [E{event.seq}]", why=why)
 
 
-def _signals(events: Sequence[Logged]) -> list[Entry]:
-    tallies = {
-        "Tasks": log.commonest(filter(None, (each.task for each in events))),
-        "Paths": log.commonest(log.listed(events, "paths")),
-    }
-    repeated = {
-        name: [f"{t.value} ({t.count})" for t in found[:8] if t.count > 1]
-        for name, found in tallies.items()
-    }
-    return [Entry(f"{name}: {', '.join(found)}", 4) for name, found in repeated.items() if found]
+def _recent_focus(recent: Sequence[Logged]) -> Section:
+    task_names = [event.task for event in recent if event.task]
+    paths = [path for event in recent for path in event.paths]
+    entries = []
+    for label, values in (("Tasks", task_names), ("Paths", paths)):
+        tallies = log.commonest(values)[:_FOCUS_VALUES_LISTED]
+        repeated = [f"{tally.value} ({tally.count})" for tally in tallies if tally.count > 1]
+        if repeated:
+            entries.append(Entry(f"{label}: {', '.join(repeated)}", Rank.BACKGROUND))
+    return Section("Recent focus", "signal", entries, name="recent_focus")

@@ -1,0 +1,104 @@
+"""What the sections of one briefing have to work from."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from teamlore.briefing.matches import Matches
+from teamlore.checkpoints import latest
+from teamlore.checkpoints.handoff import Handoff
+from teamlore.checkpoints.latest import SessionHandoff
+from teamlore.common import task_text
+from teamlore.common.event_log import LOG_SESSION
+from teamlore.continuity import log, tasks
+from teamlore.continuity.log import Logged
+from teamlore.db.database import Tx
+from teamlore.evidence import sessions
+from teamlore.evidence.models import Session
+from teamlore.memories.models import Memory
+from teamlore.scopes.models import Scope
+
+_SHORTEST_RISK_TOKENS = 6
+_MOST_RISKS_READ = 2_000
+
+
+class OpenRisks(NamedTuple):
+    # As many as the budget could show.
+    listed: list[Logged]
+    total: int
+
+
+@dataclass(frozen=True)
+class BriefingContext:
+    """What was asked for, and what several sections need. Each property is read only once."""
+
+    tx: Tx
+    # None for a repo that holds nothing yet.
+    scope: Scope | None
+    branch: str | None
+    matches: Matches
+    # In tokens.
+    budget: int
+    now: datetime
+
+    @cached_property
+    def repo_handoffs(self) -> list[SessionHandoff]:
+        """The handoffs of the repo's newest sessions, on any branch."""
+        if self.scope is None:
+            return []
+        return latest.recent(self.tx, self.scope.id)
+
+    @cached_property
+    def branch_handoffs(self) -> list[SessionHandoff]:
+        """The handoffs of the newest sessions on the branch that was asked for."""
+        if self.scope is None or not self.branch:
+            return []
+        return latest.recent(self.tx, self.scope.id, self.branch)
+
+    @cached_property
+    def lead(self) -> SessionHandoff | None:
+        """The session that the agent resumes from."""
+        choices = self.branch_handoffs or self.repo_handoffs
+        # A session that only said hello must not hide the work before it.
+        for choice in choices:
+            if has_substance(choice.handoff):
+                return choice
+        return choices[0] if choices else None
+
+    @cached_property
+    def handoff(self) -> Handoff:
+        """The lead's handoff, or an empty one if no session is recorded."""
+        return self.lead.handoff if self.lead else Handoff()
+
+    @cached_property
+    def task(self) -> Memory | None:
+        """The branch's active task."""
+        if self.scope is None:
+            return None
+        return tasks.active(self.tx, self.scope.id, self.branch)
+
+    @cached_property
+    def task_parts(self) -> task_text.Parts:
+        """The lines of the active task, by their heading."""
+        return task_text.parse(self.task.content) if self.task else {}
+
+    @cached_property
+    def log_session(self) -> Session | None:
+        """The repo's log of typed events."""
+        if self.scope is None:
+            return None
+        return sessions.find(self.tx, self.scope.id, LOG_SESSION)
+
+    @cached_property
+    def open_risks(self) -> OpenRisks:
+        if self.log_session is None:
+            return OpenRisks([], 0)
+        limit = min(self.budget // _SHORTEST_RISK_TOKENS + 1, _MOST_RISKS_READ)
+        listed, total = log.open_risks(self.tx, self.log_session, limit)
+        return OpenRisks(listed, total)
+
+
+def has_substance(handoff: Handoff) -> bool:
+    """Say whether anything was asked, changed or planned in a session."""
+    return bool(handoff.requests or handoff.files or handoff.todos)

@@ -1,0 +1,50 @@
+"""A finished briefing, as callers receive it."""
+
+from pydantic import Field
+
+from teamlore.common.cites import Cites
+from teamlore.common.shapes import Shape
+
+
+class LineTrace(Shape):
+    text: str
+    rank: int
+    included: bool
+    why: str
+
+
+class SectionTrace(Shape):
+    section: str
+    # What one of its lines is, such as "key path".
+    kind: str
+    included: int
+    omitted: int
+    lines: list[LineTrace] | None = Field(None, exclude_if=lambda lines: lines is None)
+
+
+class Mark(Shape):
+    """Room that is left in the text for a client to say how a checkout compares."""
+
+    # The position in the text, and how many characters may be inserted there.
+    at: int
+    room: int
+    cites: Cites
+    summary: bool = False
+
+
+class PrintedSection(Shape):
+    """One block of the text. The opening and the closing block have an empty title."""
+
+    name: str
+    title: str
+    lines: list[str]
+
+
+class Briefing(Shape):
+    text: str
+    tokens: int
+    trace: list[SectionTrace]
+    marks: list[Mark] | None = Field(None, exclude_if=lambda marks: marks is None)
+    sections: list[PrintedSection] | None = Field(
+        None, exclude_if=lambda sections: sections is None
+    )
