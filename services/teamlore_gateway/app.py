@@ -21,21 +21,42 @@ from teamlore.local.connection import AS_AGENT_HEADER
 from teamlore_gateway import memforge_routes
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
+from teamlore_gateway.console.signing_in import SignIns
+from teamlore_gateway.console.site import Site
 from teamlore_gateway.invoke import invoke
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.schemas import openapi_document
 from teamlore_gateway.tools import Surface
 from teamlore_gateway.transfer import receive_import, send_export
 
+Identify = Callable[[Request], Principal]
+
 
 def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    """Put the gateway's routes together."""
 
     def identify(request: Request) -> Principal:
         check_origin(request.headers)
         principal = keyring.authenticate(request.headers.get("authorization"))
         return principal.as_agent() if AS_AGENT_HEADER in request.headers else principal
 
+    app = FastAPI(openapi_url=None)
+    _add_operation_routes(app, backend, identify)
+    _add_transfer_routes(app, backend, identify)
+    _add_monitoring_routes(app, backend, keyring)
+    memforge_routes.add_routes(app, backend, identify)
+    console = Site(SignIns(backend, keyring, identify), check_origin)
+    app.router.routes.extend(console.routes())
+    # A mounted app would answer /mcp with a redirect.
+    app.add_route("/mcp", _McpRoute(backend, identify))  # type: ignore[arg-type]
+
+    app.exception_handler(TeamloreError)(_refuse)
+    app.exception_handler(OperationalError)(_refuse_without_database)
+    app.exception_handler(HTTPException)(_refuse_route)
+    return app
+
+
+def _add_operation_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
     @app.post("/v1/{name}")
     async def run_operation(name: str, request: Request) -> Response:
         body = await read_body(request)
@@ -54,15 +75,24 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
             refusal.code = f"CONTEXTFORGE_{type(refusal).code.upper()}"
             raise
 
+    @app.get("/openapi.json")
+    def openapi() -> Response:
+        return JSONResponse(openapi_document())
+
+
+def _add_transfer_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
     @app.get("/export")
-    async def export(request: Request) -> Response:
-        return await send_export(backend.database, await run_in_threadpool(identify, request))
+    async def export_store(request: Request) -> Response:
+        principal = await run_in_threadpool(identify, request)
+        return await send_export(backend.database, principal)
 
     @app.post("/import")
-    async def import_(request: Request) -> Response:
+    async def import_store(request: Request) -> Response:
         principal = await run_in_threadpool(identify, request)
         return await receive_import(backend.database, principal, request)
 
+
+def _add_monitoring_routes(app: FastAPI, backend: Backend, keyring: Keyring) -> None:
     @app.get("/healthz")
     async def healthz() -> Response:
         return JSONResponse({"ok": True})
@@ -82,48 +112,33 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
         principal.require_every_scope()
         return Response(backend.metrics.render(), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/openapi.json")
-    def openapi() -> Response:
-        return JSONResponse(openapi_document())
-
-    memforge_routes.add_routes(app, backend, identify)
-
-    async def console(request: Request) -> Response:
-        # Most starts of a gateway never need the templates.
-        site = await run_in_threadpool(importlib.import_module, "teamlore_gateway.console.site")
-        answer: Callable[..., Response] = site.Site(backend, keyring, check_origin, identify).answer
-        return await run_in_threadpool(answer, request, await read_body(request))
-
-    for path in ("/console", "/console/{page:path}"):
-        app.add_route(path, console, ["GET", "POST"])
-    # A mounted app would answer /mcp with a redirect.
-    app.add_route("/mcp", _McpRoute(backend, identify))  # type: ignore[arg-type]
-    app.exception_handler(TeamloreError)(_refuse)
-    app.exception_handler(OperationalError)(_refuse_without_database)
-    app.exception_handler(HTTPException)(_refuse_route)
-    return app
-
 
 class _McpRoute:
-    def __init__(self, backend: Backend, identify: Callable[[Request], Principal]) -> None:
+    """Serves `/mcp`. The address may choose a profile or a list of tools."""
+
+    def __init__(self, backend: Backend, identify: Identify) -> None:
         self._backend = backend
         self._identify = identify
         settings = backend.database.settings
-        self._usual = Surface.of(settings.mcp_profile, settings.mcp_tools)
+        self._usual_surface = Surface.of(settings.mcp_profile, settings.mcp_tools)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         principal = await run_in_threadpool(self._identify, request)
-        asked, surface = request.query_params, self._usual
-        if asked.get("profile") or asked.get("tools"):
-            surface = Surface.of(asked.get("profile") or surface.profile, asked.get("tools"))
+        profile = request.query_params.get("profile")
+        tools = request.query_params.get("tools")
+        surface = self._usual_surface
+        if profile or tools:
+            surface = Surface.of(profile or surface.profile, tools)
         # The SDK takes over a second to import, and most starts of a gateway never need it.
         transport = await run_in_threadpool(importlib.import_module, "teamlore_gateway.mcp_http")
         await transport.answer(self._backend, principal, surface, scope, receive, send)
 
 
 async def _refuse(_: Request, error: TeamloreError) -> Response:
-    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    headers = {}
+    if error.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
     if isinstance(error, RateLimited):
         headers["Retry-After"] = str(math.ceil(error.retry_after))
     return JSONResponse(errors.as_body(error), error.status, headers)

@@ -9,11 +9,14 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
 from teamlore.common import limits
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.ids import canonical_json
 from teamlore.settings import MOST_USD
 
+# The type of a validation error that is reported as a limit.
 OVER_LIMIT = "over_limit"
+_BARE_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def _within_text_limit(text: str) -> str:
@@ -28,7 +31,7 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
+def _small_enough(metadata: JsonObject) -> JsonObject:
     _within_text_limit(canonical_json(metadata))
     return metadata
 
@@ -36,20 +39,25 @@ def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
 def _in_utc(moment: datetime) -> datetime:
     if not 1000 <= moment.year <= 9000:
         raise ValueError("The year must be between 1000 and 9000")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if moment.tzinfo is None:
+        return moment.replace(tzinfo=UTC)
+    return moment.astimezone(UTC)
 
 
-def _end_of_a_bare_day(given: object) -> object:
-    is_day = isinstance(given, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", given)
-    return f"{given}T23:59:59.999999" if is_day else given
+def _end_of_a_bare_day(value: object) -> object:
+    if isinstance(value, str) and _BARE_DAY.fullmatch(value):
+        return f"{value}T23:59:59.999999"
+    return value
 
 
 Name = Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS), AfterValidator(_not_blank)]
 Text = Annotated[str, AfterValidator(_not_blank), AfterValidator(_within_text_limit)]
 Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
-Metadata = Annotated[dict[str, Any], AfterValidator(_small_enough)]
+Metadata = Annotated[JsonObject, AfterValidator(_small_enough)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
+# The inclusive end of a period. A day with no time stands for that day's end.
 Until = Annotated[Moment, BeforeValidator(_end_of_a_bare_day)]
+# Whole numbers are kept to 32 bits, so that no sum of them overflows a column.
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Dollars = Annotated[float, Field(ge=0, le=MOST_USD)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
@@ -72,16 +80,17 @@ Trigger = Literal[
 ]
 
 
+# These classes have no docstrings, which would show up in every tool's schema.
 class Request(Shape):
     # A misspelt argument is refused, never silently ignored.
     model_config = ConfigDict(extra="forbid", validate_by_name=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _null_means_absent(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {name: value for name, value in given.items() if value is not None}
+    def _null_means_absent(cls, arguments: Any) -> Any:
+        if not isinstance(arguments, dict):
+            return arguments
+        return {name: value for name, value in arguments.items() if value is not None}
 
 
 class SnakeCase(Request):
@@ -101,4 +110,5 @@ class Scoped(Request):
 
 
 def scoped(scope_type: str, key: str | None) -> Scoped:
+    """Name a scope as a request would."""
     return Scoped.model_validate({"scope": scope_type, "scopeKey": key})

@@ -1,25 +1,30 @@
 """Read the JSON body of a request."""
 
 import json
-from typing import Any
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from teamlore.common import limits
+from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import too_deep
 from teamlore.errors import InvalidRequest
 from teamlore.local.connection import body_too_large
 
-# Closing on unread data resets the connection, and the caller would never see the refusal.
+# This much of a body that is too large is still read. Closing on unread data resets the
+# connection, and the caller would never see the refusal.
 _DRAINED_BYTES = 8 * limits.BODY_BYTES
 
 
 async def read_body(request: Request) -> bytes:
+    """Read the body, or refuse one that is over the limit."""
     declared = int(request.headers.get("content-length") or 0)
-    if declared > _DRAINED_BYTES or (declared > limits.BODY_BYTES and "expect" in request.headers):
+    # A caller that sent `Expect: 100-continue` has sent no body yet, so none need be drained.
+    most_declared = limits.BODY_BYTES if "expect" in request.headers else _DRAINED_BYTES
+    if declared > most_declared:
         raise body_too_large()
-    pieces, size = [], 0
+    pieces = []
+    size = 0
     try:
         async for piece in request.stream():
             size += len(piece)
@@ -34,7 +39,8 @@ async def read_body(request: Request) -> bytes:
     return b"".join(pieces)
 
 
-def parse_body(body: bytes) -> dict[str, Any]:
+def parse_body(body: bytes) -> JsonObject:
+    """Parse a body as an operation's arguments. An empty one stands for none."""
     try:
         arguments = json.loads(body.strip() or b"{}")
     except RecursionError:

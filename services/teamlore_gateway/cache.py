@@ -3,24 +3,31 @@
 A key includes the scope's revision in SQL, so a write through any gateway or worker outdates it.
 """
 
-import contextlib
 import json
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from teamlore.settings import Settings
 
 if TYPE_CHECKING:
     from redis import Redis
 
+Reply = TypeVar("Reply")
+
+# How long each kind of answer is kept.
 SECONDS = {"query": 600, "timeline": 600, "stats": 300}
 _PREFIX = "memforge"
-_PATIENCE_SECONDS, _REST_SECONDS = 0.25, 5
+_TIMEOUT_SECONDS = 0.25
+# After an error, Redis is left alone for this long.
+_REST_SECONDS = 5
+_KEYS_SCANNED_AT_ONCE = 1_000
 
 
 class Cache:
+    """Without Redis, or while it fails, every answer is simply computed."""
+
     def __init__(self, settings: Settings) -> None:
         self.counts: Counter[str] = Counter()
         self._resting_until = 0.0
@@ -28,11 +35,12 @@ class Cache:
         if settings.redis_url:
             import redis
 
-            patience = {
-                "socket_timeout": _PATIENCE_SECONDS,
-                "socket_connect_timeout": _PATIENCE_SECONDS,
-            }
-            self._redis = redis.Redis.from_url(settings.redis_url, retry=None, **patience)
+            self._redis = redis.Redis.from_url(
+                settings.redis_url,
+                retry=None,
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=_TIMEOUT_SECONDS,
+            )
 
     @property
     def is_on(self) -> bool:
@@ -41,35 +49,42 @@ class Cache:
     def through(
         self, scope_id: int, kind: str, key: str, compute: Callable[[], Any]
     ) -> tuple[Any, bool]:
-        """The answer, and whether it was cached."""
+        """Return the cached answer, or compute and cache it. Also say whether it was cached."""
         name = f"{_PREFIX}:{scope_id}:{kind}:{key}"
-        if kept := self._try(lambda redis: redis.get(name)):
+        if cached := self._try(lambda redis: redis.get(name)):
             self.counts["hits"] += 1
-            return json.loads(kept), True
+            return json.loads(cached), True
         self.counts["misses"] += 1
         answer = compute()
         self._try(lambda redis: redis.set(name, json.dumps(answer), ex=SECONDS[kind]))
         return answer, False
 
     def clear(self, scope_id: int | None) -> int:
-        return int(self._try(lambda redis: sum(map(redis.unlink, _keys(redis, scope_id)))) or 0)
+        """Delete one scope's answers, or with None all of them, and count them."""
+
+        def delete_keys(redis: "Redis") -> int:
+            return sum(map(redis.unlink, _keys(redis, scope_id)))
+
+        return self._try(delete_keys) or 0
 
     def size(self) -> int | None:
-        """None while Redis is away."""
-        count: int | None = self._try(lambda redis: sum(1 for _ in _keys(redis, None)))
-        return count
+        """Count the cached answers. The count is None while Redis is away."""
+        return self._try(lambda redis: sum(1 for _ in _keys(redis, None)))
 
-    def _try(self, command: Callable[["Redis"], Any]) -> Any:
+    def _try(self, command: Callable[["Redis"], Reply]) -> Reply | None:
+        """Run a command on Redis. It gives None if there is no Redis or the command fails."""
         if not (self._redis and self.is_on):
             return None
         from redis import RedisError
 
-        with contextlib.suppress(RedisError):
+        try:
             return command(self._redis)
-        self.counts["errors"] += 1
-        self._resting_until = time.monotonic() + _REST_SECONDS
-        return None
+        except RedisError:
+            self.counts["errors"] += 1
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            return None
 
 
 def _keys(redis: "Redis", scope_id: int | None) -> Iterator[Any]:
-    return redis.scan_iter(f"{_PREFIX}:{'*' if scope_id is None else scope_id}:*", 1_000)
+    scope = "*" if scope_id is None else scope_id
+    return redis.scan_iter(f"{_PREFIX}:{scope}:*", _KEYS_SCANNED_AT_ONCE)

@@ -75,6 +75,10 @@ class Call(contextlib.ExitStack):
         self._tx, self._writes = None, False
         self.close()
 
+    def discard(self) -> None:
+        """Undo all that the call has written, and release its locks."""
+        self.tx.rollback()
+
     def reopen(self) -> None:
         """Commit, and go on in a transaction that writes."""
         self.commit()

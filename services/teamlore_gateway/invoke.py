@@ -2,7 +2,7 @@
 
 import difflib
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import structlog
@@ -30,6 +30,8 @@ from teamlore_gateway.registry import OPERATIONS, Operation
 
 _LIMIT_ERRORS = frozenset({OVER_LIMIT, "too_long", "string_too_long"})
 _PROBLEMS_SHOWN = 5
+_MOST_NAME_CHARS = 80
+_MOST_PATH_CHARS = 120
 
 load_operations()
 
@@ -37,8 +39,13 @@ load_operations()
 def invoke(
     backend: Backend, principal: Principal, name: str, arguments: Mapping[str, Any], *, via: str
 ) -> Any:
-    """The result as JSON values. Every failure is a `TeamloreError`."""
-    operation, started, outcome = _find(name), time.monotonic(), "ok"
+    """Run an operation and return its result as JSON values.
+
+    Every failure is a `TeamloreError`. `via` names the transport.
+    """
+    operation = _find(name)
+    started = time.monotonic()
+    outcome = "ok"
     with structlog.contextvars.bound_contextvars(request=new_id(), operation=name):
         try:
             return _run(backend, principal, operation, arguments, via)
@@ -82,7 +89,7 @@ def _run(
 def _find(name: str) -> Operation:
     if name not in OPERATIONS:
         raise NotFound(
-            f"There is no operation {one_line(name, 80)!r}.{_hint(name, OPERATIONS)}",
+            f"There is no operation {one_line(name, _MOST_NAME_CHARS)!r}.{_hint(name, OPERATIONS)}",
             code="unknown_operation",
         )
     return OPERATIONS[name]
@@ -93,21 +100,24 @@ def _parse(operation: Operation, arguments: Mapping[str, Any]) -> BaseModel:
         return operation.request_type.model_validate(sanitize(arguments))
     except ValidationError as error:
         problems = error.errors(include_input=False)
-    kind = LimitExceeded if any(p["type"] in _LIMIT_ERRORS for p in problems) else InvalidRequest
-    raise kind(" ".join(_explain(operation, problem) for problem in problems[:_PROBLEMS_SHOWN]))
+    message = " ".join(_explain(operation, problem) for problem in problems[:_PROBLEMS_SHOWN])
+    if any(problem["type"] in _LIMIT_ERRORS for problem in problems):
+        raise LimitExceeded(message)
+    raise InvalidRequest(message)
 
 
 def _explain(operation: Operation, problem: ErrorDetails) -> str:
-    where = one_line(".".join(map(str, problem["loc"])), 120)
+    """Put one of pydantic's problems into a sentence that names the argument."""
+    where = one_line(".".join(map(str, problem["loc"])), _MOST_PATH_CHARS)
     if problem["type"] == "extra_forbidden":
-        known = {
-            each.alias or name: each for name, each in operation.request_type.model_fields.items()
-        }
+        fields = operation.request_type.model_fields
+        known = [field.alias or name for name, field in fields.items()]
         return f"{where}: {operation.name} has no such argument.{_hint(where, known)}"
     message = problem["msg"].removeprefix("Value error, ")
     return f"{where}: {message}." if where else f"{message}."
 
 
-def _hint(name: str, known: Mapping[str, object]) -> str:
-    close = difflib.get_close_matches(name[:80], list(known), n=1)
+def _hint(name: str, known: Iterable[str]) -> str:
+    """Suggest the known name that a misspelt one is closest to, if any is close."""
+    close = difflib.get_close_matches(name[:_MOST_NAME_CHARS], list(known), n=1)
     return f" Did you mean {close[0]}?" if close else ""

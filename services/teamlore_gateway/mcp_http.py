@@ -26,6 +26,8 @@ async def answer(
     receive: Receive,
     send: Send,
 ) -> None:
+    """Answer one HTTP request, with a server that lives only for that request."""
+
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
         return types.ListToolsResult.model_validate({"tools": surface.tools()})
 

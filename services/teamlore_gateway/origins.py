@@ -10,20 +10,28 @@ _LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
 
 
 class OriginCheck:
+    """Checks the Host header against DNS rebinding, and the Origin header against other sites."""
+
     def __init__(self, allowed_hosts: str | None, bound_to: str) -> None:
-        named = {name.strip().lower() for name in (allowed_hosts or "").split(",")} - {""}
+        names = {name.strip().lower() for name in (allowed_hosts or "").split(",")}
+        names.discard("")
+        is_on_loopback = bound_to.startswith(("127.", "::1"))
         # On a public address with no names given, the gateway cannot know what it is called.
-        self._any_host = not named and not bound_to.startswith(("127.", "::1"))
-        self._hosts = _LOOPBACK_NAMES | named | {bound_to}
+        self._allows_any_host = not names and not is_on_loopback
+        self._hosts = _LOOPBACK_NAMES | names | {bound_to}
 
     def __call__(self, headers: Headers) -> None:
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
-        if not (self._any_host or _hostname(host) in self._hosts):
+        host = headers.get("host", "").lower()
+        if not self._allows_any_host and _hostname(host) not in self._hosts:
             raise Forbidden(
                 "The Host header is no name of this gateway. Add it to TEAMLORE_ALLOWED_HOSTS.",
                 code="host_not_allowed",
             )
-        if origin is not None and origin.lower().partition("://")[2] != host:
+        origin = headers.get("origin")
+        if origin is None:
+            return
+        _, _, origin_host = origin.lower().partition("://")
+        if origin_host != host:
             raise Forbidden("Requests from another origin are refused.", code="origin_not_allowed")
 
 

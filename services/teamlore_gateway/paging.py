@@ -19,6 +19,8 @@ Row = TypeVar("Row")
 View = TypeVar("View")
 Position = TypeVar("Position")
 
+_GREATEST_ROW_NUMBER = 2**63 - 1
+
 
 class Paging(Request):
     limit: Annotated[int, Field(ge=1, le=500)] = 100
@@ -80,15 +82,18 @@ def encode_cursor(kind: str, position: object) -> str:
     return base64.urlsafe_b64encode(f"{kind}:{position}".encode()).decode()
 
 
-def decode_cursor(cursor: str, kind: str, read: Callable[[str], Position]) -> Position:
+def decode_cursor(cursor: str, kind: str, parse: Callable[[str], Position]) -> Position:
+    """Return the position in a cursor of this kind of list. `parse` may raise `ValueError`."""
     with contextlib.suppress(ValueError):
-        found_kind, _, position = base64.urlsafe_b64decode(cursor).decode().partition(":")
-        if found_kind == kind and position.isprintable():
-            return read(position)
+        text = base64.urlsafe_b64decode(cursor).decode()
+        cursor_kind, _, position = text.partition(":")
+        if cursor_kind == kind and position.isprintable():
+            return parse(position)
     raise InvalidRequest("This cursor is not one that this list gave.", code="invalid_cursor")
 
 
 def _row_number(text: str) -> int:
-    if not 0 <= int(text) < 2**63:
-        raise ValueError
-    return int(text)
+    number = int(text)
+    if not 0 <= number <= _GREATEST_ROW_NUMBER:
+        raise ValueError("No row has this number.")
+    return number

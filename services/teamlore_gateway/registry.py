@@ -13,10 +13,11 @@ from teamlore.common.profiles import Profile
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
-AGENT = frozenset({Profile.AGENT_CORE, Profile.REVIEW, Profile.OPERATOR, Profile.ALL})
-REVIEWER = AGENT - {Profile.AGENT_CORE}
-OPERATOR = REVIEWER - {Profile.REVIEW}
+# The profiles that list an operation as a tool. Each set is named for the first role that needs it.
 ALL = frozenset({Profile.ALL})
+OPERATOR = ALL | {Profile.OPERATOR}
+REVIEWER = OPERATOR | {Profile.REVIEW}
+AGENT = REVIEWER | {Profile.AGENT_CORE}
 ADMIN = ALL | {Profile.WORKSPACE_ADMIN}
 EVERYONE = AGENT | ADMIN
 
@@ -35,6 +36,7 @@ class Operation:
 
     @property
     def writes(self) -> bool:
+        """Whether its call starts in a transaction that writes."""
         return self.capability is not Capability.READ
 
     @cached_property
@@ -51,9 +53,13 @@ def operation(
     """Register `name(call, request) -> result`. Its docstring tells an agent when to use it."""
 
     def register(handler: Handler) -> Handler:
+        name = handler.__name__
+        if name in OPERATIONS:
+            first = OPERATIONS[name].handler.__module__
+            raise ValueError(f"The operation {name} is in both {first} and {handler.__module__}.")
         hints = get_type_hints(handler)
-        OPERATIONS[handler.__name__] = Operation(
-            name=handler.__name__,
+        OPERATIONS[name] = Operation(
+            name=name,
             description=" ".join((inspect.getdoc(handler) or "").split()),
             capability=capability,
             profiles=profiles,

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode, JsonSchemaValue
 
+from teamlore.common.json_types import JsonObject
 from teamlore.version import __version__
 from teamlore_gateway.registry import OPERATIONS, Operation
 
@@ -23,33 +24,38 @@ _ERROR = {
 
 
 @cache
-def openapi_document() -> dict[str, Any]:
-    wanted: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = []
+def openapi_document() -> JsonObject:
+    # Generated together, so that the operations share their components.
+    adapters: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = []
     for name, operation in OPERATIONS.items():
-        wanted.append((name, "validation", TypeAdapter(operation.request_type)))
-        wanted.append((name, "serialization", operation.result_adapter))
-    for _, _, adapter in wanted:
+        adapters.append((name, "validation", TypeAdapter(operation.request_type)))
+        adapters.append((name, "serialization", operation.result_adapter))
+    for _, _, adapter in adapters:
+        # A shape is not built until it is first used.
         adapter.rebuild()
-    schemas, shared = TypeAdapter.json_schemas(wanted, ref_template="#/components/schemas/{model}")
+    schemas, components = TypeAdapter.json_schemas(
+        adapters, ref_template="#/components/schemas/{model}"
+    )
+
+    paths = {}
+    for name, operation in sorted(OPERATIONS.items()):
+        request = schemas[name, "validation"]
+        result = schemas[name, "serialization"]
+        paths[f"/v1/{name}"] = _path(operation, request, result)
     return {
         "openapi": "3.1.0",
         "info": {"title": "teamlore", "version": __version__},
         "security": [{"bearer": []}],
-        "paths": {
-            f"/v1/{name}": _path(
-                operation, schemas[name, "validation"], schemas[name, "serialization"]
-            )
-            for name, operation in sorted(OPERATIONS.items())
-        },
+        "paths": paths,
         "components": {
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
-            "schemas": {**shared["$defs"], "Error": _ERROR},
+            "schemas": {**components["$defs"], "Error": _ERROR},
         },
     }
 
 
-def _path(operation: Operation, request: JsonSchemaValue, result: JsonSchemaValue) -> object:
-    def content(schema: object) -> dict[str, Any]:
+def _path(operation: Operation, request: JsonSchemaValue, result: JsonSchemaValue) -> JsonObject:
+    def content(schema: object) -> JsonObject:
         return {"content": {"application/json": {"schema": schema}}}
 
     envelope = {"type": "object", "required": ["result"], "properties": {"result": result}}

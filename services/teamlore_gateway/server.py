@@ -1,7 +1,6 @@
 """Serve the gateway on a socket."""
 
 import contextlib
-import gc
 import signal
 import socket
 import time
@@ -27,13 +26,16 @@ from teamlore_gateway.call import Backend
 from teamlore_gateway.metrics import Metrics
 from teamlore_gateway.origins import OriginCheck
 
+# How often the gateway looks for what another gateway has purged.
 _ERASURE_SECONDS = 30
+_WAITING_CONNECTIONS = 1_024
+_SHUTDOWN_SECONDS = 10
 
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, backlog=1_024)
+        listener = socket.create_server((host, port), family=family, backlog=_WAITING_CONNECTIONS)
     except OSError as error:
         raise Unavailable(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -65,14 +67,18 @@ def publishing(database: Database) -> Iterator[None]:
 
 
 class Server:
+    """A gateway on a socket that is already listening."""
+
     def __init__(
         self, database: Database, configured: Mapping[str, Principal], listener: socket.socket
     ) -> None:
         """`configured` holds the tokens that come from settings and not from the database."""
         self._listener = listener
-        check = OriginCheck(database.settings.allowed_hosts, listener.getsockname()[0])
+        bound_to = listener.getsockname()[0]
+        check_origin = OriginCheck(database.settings.allowed_hosts, bound_to)
         self._backend = backend_for(database)
-        self._activity = _Activity(create_app(self._backend, Keyring(database, configured), check))
+        app = create_app(self._backend, Keyring(database, configured), check_origin)
+        self._activity = _Activity(app)
         config = uvicorn.Config(
             self._activity,
             interface="asgi3",
@@ -80,7 +86,7 @@ class Server:
             ws="none",
             log_config=None,
             access_log=False,
-            timeout_graceful_shutdown=10,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         self._uvicorn = uvicorn.Server(config)
 
@@ -89,11 +95,8 @@ class Server:
         # Uvicorn raises the signal again as it returns, which would cut the clean-up short.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop())
-        # What start-up made lasts, so no collection during a request need walk it.
-        gc.freeze()
-        gc.set_threshold(10_000)
-        database, semantic = self._backend.database, self._backend.searcher.semantic
-        # Another gateway may have purged something.
+        database = self._backend.database
+        semantic = self._backend.searcher.semantic
         eraser = Loop("erasures", lambda: drop_local_vectors(database, semantic), _ERASURE_SECONDS)
         eraser.start()
         on_ready()
@@ -108,10 +111,15 @@ class Server:
         self._uvicorn.should_exit = True
 
     def idle_seconds(self) -> float:
-        return 0 if self._activity.open_requests else time.monotonic() - self._activity.last_at
+        """Say how long ago the last request ended, or 0 while one is open."""
+        if self._activity.open_requests:
+            return 0
+        return time.monotonic() - self._activity.last_at
 
 
 class _Activity:
+    """Wraps the app to count open requests, so that an embedded gateway can leave when idle."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self.open_requests = 0

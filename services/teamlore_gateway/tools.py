@@ -1,8 +1,9 @@
 """The registry as MCP tool definitions."""
 
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, NotRequired, Self, TypedDict
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile
 from teamlore.common.text import one_line
 from teamlore.common.tool_schemas import input_schema
@@ -10,42 +11,60 @@ from teamlore.errors import InvalidRequest
 from teamlore_gateway.registry import OPERATIONS
 
 
+class ToolDefinition(TypedDict):
+    """A tool as MCP lists it."""
+
+    name: str
+    description: str
+    inputSchema: JsonObject
+    annotations: NotRequired[dict[str, bool]]
+
+
 class Surface(NamedTuple):
-    """A profile only shortens the list. An allowlist also refuses other calls."""
+    """The tools that one MCP server offers.
+
+    A profile only shortens the list. An allowlist also refuses other calls.
+    """
 
     profile: Profile
     allowlist: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, profile: str, tools: str | None) -> Self:
+        """Check a profile's name, and a list of tools' names with commas or spaces between."""
         if profile not in set(Profile):
             message = f"There is no such profile. Choose from {', '.join(Profile)}."
             raise InvalidRequest(message, code="unknown_profile")
         if profile == Profile.MARKDOWN:
             message = "These tools work on a checkout. Run `teamlore mcp --profile markdown` in it."
             raise InvalidRequest(message, code="unknown_profile")
-        names = tuple(dict.fromkeys((tools or "").replace(",", " ").split()))
-        if unknown := [name for name in names if name not in OPERATIONS]:
-            message = f"The list of tools names {one_line(unknown[0], 80)!r}, which is no tool."
-            raise InvalidRequest(message, code="unknown_tool")
-        return cls(Profile(profile), names)
+        names = (tools or "").replace(",", " ").split()
+        for name in names:
+            if name not in OPERATIONS:
+                message = f"The list of tools names {one_line(name, 80)!r}, which is no tool."
+                raise InvalidRequest(message, code="unknown_tool")
+        return cls(Profile(profile), tuple(dict.fromkeys(names)))
 
-    def tools(self) -> list[dict[str, Any]]:
-        names = self.allowlist or [n for n, op in OPERATIONS.items() if self.profile in op.profiles]
-        is_default = self == (Profile.AGENT_CORE, ())
-        return [_definition(name, is_default) for name in names]
+    def tools(self) -> list[ToolDefinition]:
+        if self.allowlist:
+            return [_definition(name, brief=False) for name in self.allowlist]
+        # Every agent pays for the default list in tokens, so it leaves out the rare arguments.
+        brief = self.profile is Profile.AGENT_CORE
+        return [
+            _definition(name, brief=brief)
+            for name, operation in OPERATIONS.items()
+            if self.profile in operation.profiles
+        ]
 
 
 @cache
-def _definition(name: str, brief: bool) -> dict[str, Any]:
+def _definition(name: str, *, brief: bool) -> ToolDefinition:
     operation = OPERATIONS[name]
-    return {
-        "name": name,
-        "description": operation.description,
-        "inputSchema": input_schema(operation.request_type, brief=brief),
-        **(
-            {}
-            if operation.writes or operation.may_write
-            else {"annotations": {"readOnlyHint": True}}
-        ),
-    }
+    definition = ToolDefinition(
+        name=name,
+        description=operation.description,
+        inputSchema=input_schema(operation.request_type, brief=brief),
+    )
+    if not operation.writes and not operation.may_write:
+        definition["annotations"] = {"readOnlyHint": True}
+    return definition

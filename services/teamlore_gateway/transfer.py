@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-import anyio
 from fastapi import Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
@@ -20,6 +19,7 @@ from teamlore.transfer.importing import import_lines
 
 
 async def send_export(database: Database, principal: Principal) -> Response:
+    """Stream the whole store as JSON Lines."""
     principal.require(Capability.READ)
     principal.require(Capability.OPERATOR)
     principal.require_every_scope()
@@ -40,6 +40,7 @@ async def send_export(database: Database, principal: Principal) -> Response:
 
 
 async def receive_import(database: Database, principal: Principal, request: Request) -> Response:
+    """Save the uploaded export to a scratch file, and import it from there."""
     # An export can hold reviewed memory and tokens.
     for capability in Capability:
         principal.require(capability)
@@ -51,7 +52,7 @@ async def receive_import(database: Database, principal: Principal, request: Requ
             tempfile.TemporaryFile(dir=scratch) as upload,
         ):
             async for piece in request.stream():
-                await anyio.to_thread.run_sync(upload.write, piece)
+                await run_in_threadpool(upload.write, piece)
             upload.seek(0)
             imported = await run_in_threadpool(import_lines, database, upload, Path(scratch))
     except ClientDisconnect:

@@ -1,4 +1,4 @@
-"""Jobs that need a person."""
+"""The page of jobs that need a person."""
 
 from starlette.responses import Response
 
@@ -8,21 +8,20 @@ from teamlore_gateway.console.visit import Visit
 
 def show(visit: Visit) -> Response:
     counts = visit.call("status")["jobs"]
-    status = visit.asked("status") or (
-        "parked" if counts["parked"] and not counts["failed"] else "failed"
-    )
-    return visit.show(
-        "jobs.html", counts=counts, status=status, page=visit.page("list_jobs", status=status)
-    )
+    only_parked = counts["parked"] and not counts["failed"]
+    usual_status = "parked" if only_parked else "failed"
+    status = visit.parameter("status") or usual_status
+    page = visit.page("list_jobs", status=status)
+    return visit.show("jobs.html", counts=counts, status=status, page=page)
 
 
 def change(visit: Visit) -> Response:
+    """Retry or cancel one job."""
     job_id = visit.form.get("job")
     if visit.form.get("action") == "retry":
         visit.call("retry_job", jobId=job_id)
         return visit.done("retried")
-    if not (result := visit.call("cancel_job", jobId=job_id, reason="Cancelled in the console."))[
-        "cancelled"
-    ]:
+    result = visit.call("cancel_job", jobId=job_id, reason="Cancelled in the console.")
+    if not result["cancelled"]:
         raise Conflict(f"The job is {result['job']['status']}, so it cannot be cancelled.")
     return visit.done("cancelled")

@@ -1,108 +1,135 @@
-"""Finding memories, and one memory with its history."""
+"""The pages that find memories, and that show one memory with its history."""
 
 from datetime import datetime
 
 from starlette.responses import Response
 
+from teamlore.common.json_types import JsonObject
 from teamlore.errors import Conflict, InvalidRequest
 from teamlore_gateway.console.rendering import as_csv, link, scope_of
-from teamlore_gateway.console.visit import PAGE_SIZE, Json, Visit
+from teamlore_gateway.console.visit import PAGE_SIZE, Rows, Visit
 
 _COLUMNS = "key title content category tags trust status author version updatedAt".split()
 _FILTERS = ("category", "trust", "tag", "status")
-_SCOPES_OFFERED, _BEST, _HANDOFFS_READ = 200, 100, 20
+_SCOPES_OFFERED = 200
+_MOST_HITS = 100
+_HANDOFFS_READ = 20
 
 
 def search(visit: Visit) -> Response:
+    """List or search one scope's memories. The scope with the most is chosen at first."""
     scopes = visit.call("list_scopes", limit=_SCOPES_OFFERED)
-    fullest = max(scopes, key=lambda each: each["memories"], default=None)
-    if not (chosen := visit.asked("scope") or (fullest and scope_of(fullest))):
-        return visit.show("memories.html", page={"rows": []}, scopes=[])
-    asked = _filters(visit) | dict(zip(("scope", "scopeKey"), chosen.split(":", 1), strict=False))
-    if query := visit.asked("q"):
-        if visit.asked("status") not in (None, "active"):
-            raise InvalidRequest(
-                "Only active memory is searched. Clear the words to list the rest."
-            )
-        limit = min(visit.offset() + PAGE_SIZE + 1, _BEST)
-        hits = visit.call("search", **asked, query=query, types=["memory"], limit=limit)
-        page = visit.part([hit["memory"] for hit in hits])
-    else:
-        page = visit.page("list_memories", **asked, status=visit.asked("status"))
+    chosen = visit.parameter("scope")
+    if chosen is None:
+        if not scopes:
+            return visit.show("memories.html", page=Rows([]), scopes=[])
+        chosen = scope_of(max(scopes, key=lambda scope: scope["memories"]))
+
+    offered = [scope_of(scope) for scope in scopes]
+    if chosen not in offered:
+        offered.append(chosen)
+    filters = {name: visit.parameter(name) for name in _FILTERS}
     return visit.show(
         "memories.html",
-        page=page,
-        scopes=list(dict.fromkeys([*map(scope_of, scopes), chosen])),
+        page=_matching_memories(visit, chosen),
+        scopes=offered,
         chosen=chosen,
-        export=link("memories.csv", scope=chosen, **{name: visit.asked(name) for name in _FILTERS}),
+        export=link("memories.csv", scope=chosen, **filters),
     )
+
+
+def _matching_memories(visit: Visit, scope: str) -> Rows:
+    scope_type, _, key = scope.partition(":")
+    arguments = _filter_arguments(visit) | {"scope": scope_type, "scopeKey": key or None}
+    status = visit.parameter("status")
+    query = visit.parameter("q")
+    if query is None:
+        return visit.page("list_memories", **arguments, status=status)
+    if status not in (None, "active"):
+        raise InvalidRequest("Only active memory is searched. Clear the words to list the rest.")
+    # One more than the page holds tells whether another page follows.
+    limit = min(visit.offset() + PAGE_SIZE + 1, _MOST_HITS)
+    hits = visit.call("search", **arguments, query=query, types=["memory"], limit=limit)
+    return visit.page_of([hit["memory"] for hit in hits])
 
 
 def export(visit: Visit) -> Response:
-    asked = _filters(visit) | visit.scope
-    return as_csv(
-        "memories", _COLUMNS, visit.every("list_memories", **asked, status=visit.asked("status"))
-    )
+    arguments = _filter_arguments(visit) | visit.scope
+    memories = visit.all_rows("list_memories", **arguments, status=visit.parameter("status"))
+    return as_csv("memories", _COLUMNS, memories)
 
 
-def _filters(visit: Visit) -> Json:
-    tags = [tag] if (tag := visit.asked("tag")) else None
-    return {"category": visit.asked("category"), "trust": visit.asked("trust"), "tags": tags}
+def _filter_arguments(visit: Visit) -> JsonObject:
+    tag = visit.parameter("tag")
+    return {
+        "category": visit.parameter("category"),
+        "trust": visit.parameter("trust"),
+        "tags": [tag] if tag else None,
+    }
 
 
 def show(visit: Visit) -> Response:
-    found = visit.call("get_provenance", **_named(visit))
-    memory, versions = found["memory"], visit.part(found["versions"])
+    provenance = visit.call("get_provenance", **_memory_arguments(visit))
+    memory = provenance["memory"]
     return visit.show(
         "memory.html",
         memory=memory,
-        versions=versions,
-        sources=found["derivedFromKeys"],
+        versions=visit.page_of(provenance["versions"]),
+        sources=provenance["derivedFromKeys"],
         files=_cited_files(visit, memory),
     )
 
 
-def _named(visit: Visit) -> Json:
+def _memory_arguments(visit: Visit) -> JsonObject:
     return visit.scope | {"key": visit.request.query_params.get("key")}
 
 
-def _cited_files(visit: Visit, memory: Json) -> dict[str, Json | None]:
-    """Each with the newest handoff that left it otherwise. The gateway has no checkout."""
-    cited = (memory["cites"] or {}).get("files", {})
-    found, written = dict.fromkeys(cited), datetime.fromisoformat(memory["updatedAt"])
-    for checkpoint in (
-        visit.call("list_checkpoints", **visit.scope, limit=_HANDOFFS_READ, level=0)[::-1]
-        if cited
-        else []
-    ):
-        is_later = datetime.fromisoformat(checkpoint["coversTo"]) > written
-        for change in checkpoint["structured"]["changes"] if is_later else []:
-            is_new = (
-                change["blob"] != cited.get(change["path"])
-                if change["blob"]
-                else change["seq"] >= checkpoint["fromSeq"]
-            )
-            if change["path"] in cited and is_new:
-                found[change["path"]] = {"action": change["action"], **checkpoint}
-    return found
+def _cited_files(visit: Visit, memory: JsonObject) -> dict[str, JsonObject | None]:
+    """Map each file that the memory cites to the newest handoff that changed it since, if any.
+
+    The gateway has no checkout, so handoffs are all that it can go by.
+    """
+    cited_blobs = (memory["cites"] or {}).get("files", {})
+    if not cited_blobs:
+        return {}
+    changed_by: dict[str, JsonObject | None] = dict.fromkeys(cited_blobs)
+    written_at = datetime.fromisoformat(memory["updatedAt"])
+    newest_first = visit.call("list_checkpoints", **visit.scope, limit=_HANDOFFS_READ, level=0)
+    for checkpoint in reversed(newest_first):
+        if datetime.fromisoformat(checkpoint["coversTo"]) <= written_at:
+            continue
+        for change in checkpoint["structured"]["changes"]:
+            path = change["path"]
+            if path in cited_blobs and _is_new(change, cited_blobs[path], checkpoint):
+                changed_by[path] = {"action": change["action"], **checkpoint}
+    return changed_by
+
+
+def _is_new(change: JsonObject, cited_blob: str | None, checkpoint: JsonObject) -> bool:
+    """Say whether a file's change is one that the memory has not seen."""
+    if change["blob"]:
+        return bool(change["blob"] != cited_blob)
+    # A handoff also repeats the changes of its session's earlier checkpoints.
+    return bool(change["seq"] >= checkpoint["fromSeq"])
 
 
 def change(visit: Visit) -> Response:
-    form, named = visit.form, _named(visit)
-    if (current := visit.call("get_memory", **named)) and str(current["version"]) != form.get(
-        "seen"
-    ):
+    """Correct or deactivate a memory, or go back to one of its versions."""
+    form = visit.form
+    arguments = _memory_arguments(visit)
+    current = visit.call("get_memory", **arguments)
+    if current and str(current["version"]) != form.get("seen"):
         raise Conflict("The memory has changed since you opened it. Look at it again.")
+
     reason = form.get("reason", "").strip() or None
-    match form.get("action", "").partition(":"):
-        case "correct", _, _:
-            result = visit.call(
-                "correct_memory", **named, content=form.get("content"), reason=reason
-            )
-        case "deactivate", _, _:
-            result = visit.call("deactivate_memory", **named, reason=reason)
-        case "revert", _, version:
-            result = visit.call("revert_memory", **named, version=version or None)
-        case _:
-            raise InvalidRequest("Choose to correct, deactivate or undo.")
+    action, _, version = form.get("action", "").partition(":")
+    if action == "correct":
+        content = form.get("content")
+        result = visit.call("correct_memory", **arguments, content=content, reason=reason)
+    elif action == "deactivate":
+        result = visit.call("deactivate_memory", **arguments, reason=reason)
+    elif action == "revert":
+        result = visit.call("revert_memory", **arguments, version=version or None)
+    else:
+        raise InvalidRequest("Choose to correct, deactivate or undo.")
     return visit.done("proposed" if result.get("proposal") else "saved")

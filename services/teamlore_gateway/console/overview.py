@@ -1,4 +1,4 @@
-"""Health, queues, spend and batches."""
+"""The first page: health, queues, spend and batches."""
 
 from datetime import timedelta
 
@@ -10,25 +10,24 @@ from teamlore_gateway.console.rendering import as_csv
 from teamlore_gateway.console.visit import Visit
 
 _COLUMNS = "createdAt scopeKey author kind model outcome inputTokens outputTokens costUsd".split()
+_BATCHES_SHOWN = 5
 
 
 def show(visit: Visit) -> Response:
-    today, budgets = utc_now().date(), visit.call("get_budgets")
-    days = visit.call("llm_usage_rollup", since=str(today - timedelta(days=pictures.DAYS)))[
-        "groups"
-    ]
+    today = utc_now().date()
+    budgets = visit.call("get_budgets")
+    usage = visit.call("llm_usage_rollup", since=str(today - timedelta(days=pictures.DAYS)))
+    usd_by_day = {day["key"]: day["costUsd"] for day in usage["groups"]}
     return visit.show(
         "overview.html",
         state=visit.call("status"),
         budgets=budgets,
-        chart=pictures.spend_chart(
-            {each["key"]: each["costUsd"] for each in days}, budgets["day"]["capUsd"], today
-        ),
-        batches=visit.page("list_batches", 5),
+        chart=pictures.spend_chart(usd_by_day, budgets["day"]["capUsd"], today),
+        batches=visit.page("list_batches", _BATCHES_SHOWN),
         is_empty=not visit.call("list_scopes", limit=1),
         flower=visit.backend.database.settings.flower_url,
     )
 
 
 def export(visit: Visit) -> Response:
-    return as_csv("spend", _COLUMNS, visit.every("list_llm_usage_events"))
+    return as_csv("spend", _COLUMNS, visit.all_rows("list_llm_usage_events"))

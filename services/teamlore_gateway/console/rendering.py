@@ -4,7 +4,6 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -13,25 +12,39 @@ from jinja2 import Environment, FileSystemLoader
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from teamlore.common import text
+from teamlore.common.json_types import JsonObject
 from teamlore.common.money import dollars
 from teamlore.db.base import utc_now
 from teamlore.db.database import in_batches
 
 HOME = "/console"
 
+# It tells a spreadsheet that the file is UTF-8.
+_BYTE_ORDER_MARK = "\ufeff"
+# A spreadsheet runs a cell that starts with one of these.
+_FORMULA_SIGNS = tuple("=+-@＝＋－＠")
+_ROWS_IN_A_BLOCK = 500
+
 
 def link(page: str, /, **parameters: Any) -> str:
+    """Return the address of a page. Empty parameters are left out."""
+    path = f"{HOME}/{page}" if page else HOME
     query = urlencode({name: value for name, value in parameters.items() if value})
-    return f"{HOME}/{page}".rstrip("/") + f"?{query}" * bool(query)
+    return f"{path}?{query}" if query else path
 
 
-def scope_of(record: dict[str, Any]) -> str:
+def scope_of(record: JsonObject) -> str:
     return f"{record['scopeType']}:{record['scopeKey']}"
 
 
 def _plain(value: object) -> object:
-    """Control characters could make a text read otherwise than it is stored."""
-    return "" if value is None else text.printable(value) if type(value) is str else value
+    """Prepare a value for showing. Control characters could make a text read otherwise."""
+    if value is None:
+        return ""
+    # Not `isinstance`: a macro's output is a kind of string too, and is markup already.
+    if type(value) is str:
+        return text.printable(value)
+    return value
 
 
 _TEMPLATES = Environment(
@@ -57,23 +70,33 @@ def render(template: str, status: int, /, **values: Any) -> Response:
     return HTMLResponse(_TEMPLATES.get_template(template).render(values), status)
 
 
-def as_csv(name: str, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Response:
+def as_csv(name: str, columns: Sequence[str], rows: Iterable[JsonObject]) -> Response:
+    """Stream the rows as a CSV file for download."""
+
     def blocks() -> Iterator[str]:
-        # The mark tells a spreadsheet that it is UTF-8.
-        yield "\ufeff"
-        for batch in in_batches(
-            chain([columns], ([row[each] for each in columns] for row in rows)), 500
-        ):
-            csv.writer(block := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(
-                map(_cell, row) for row in batch
-            )
-            yield block.getvalue()
+        yield _BYTE_ORDER_MARK + _csv_text([columns])
+        for batch in in_batches(rows, _ROWS_IN_A_BLOCK):
+            yield _csv_text(_cells(row, columns) for row in batch)
 
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     return StreamingResponse(blocks(), media_type="text/csv", headers=headers)
 
 
+def _csv_text(rows: Iterable[Sequence[object]]) -> str:
+    output = io.StringIO()
+    csv.writer(output, quoting=csv.QUOTE_ALL).writerows(rows)
+    return output.getvalue()
+
+
+def _cells(row: JsonObject, columns: Sequence[str]) -> list[object]:
+    return [_cell(row[column]) for column in columns]
+
+
 def _cell(value: object) -> object:
-    value = _plain(", ".join(value) if isinstance(value, list) else value)
-    is_formula = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠"))
-    return f"'{value}" if is_formula else value
+    """Prepare a value for a spreadsheet, which must not take it for a formula."""
+    if isinstance(value, list):
+        value = ", ".join(value)
+    value = _plain(value)
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_SIGNS):
+        return f"'{value}"
+    return value

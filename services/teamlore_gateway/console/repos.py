@@ -1,9 +1,15 @@
-"""The list of repos, and the pages of one."""
+"""The list of repos, and the pages of one repo."""
 
 from starlette.responses import Response
 
 from teamlore_gateway.console import pictures
 from teamlore_gateway.console.visit import Visit
+
+_SESSIONS_SHOWN = 10
+_CHECKPOINTS_IN_TIMELINE = 3
+_TURNS_SHOWN = 50
+_CHECKPOINTS_SHOWN = 5
+_CYCLES_SHOWN = 1
 
 
 def index(visit: Visit) -> Response:
@@ -12,39 +18,42 @@ def index(visit: Visit) -> Response:
 
 def briefing(visit: Visit) -> Response:
     branches = visit.call("list_branches", **visit.scope)
-    branch = visit.asked("branch") or next(iter(branches), None)
-    found = visit.call("get_briefing", **visit.scope, branch=branch)
-    blocks = [block.split("\n") for block in found["text"].split("\n\n")]
+    branch = visit.parameter("branch")
+    if branch is None and branches:
+        branch = branches[0]
+    result = visit.call("get_briefing", **visit.scope, branch=branch)
+    blocks = [block.split("\n") for block in result["text"].split("\n\n")]
     return visit.show(
-        "briefing.html", branches=branches, branch=branch, blocks=blocks, tokens=found["tokens"]
+        "briefing.html", branches=branches, branch=branch, blocks=blocks, tokens=result["tokens"]
     )
 
 
 def timeline(visit: Visit) -> Response:
-    page = visit.page("list_sessions", 10, **visit.scope)
-    for row in page["rows"]:
-        row["checkpoints"] = visit.call(
-            "list_checkpoints", **visit.scope, sessionId=row["sessionId"], limit=3
+    page = visit.page("list_sessions", _SESSIONS_SHOWN, **visit.scope)
+    for session in page.rows:
+        session["checkpoints"] = visit.call(
+            "list_checkpoints",
+            **visit.scope,
+            sessionId=session["sessionId"],
+            limit=_CHECKPOINTS_IN_TIMELINE,
         )
     return visit.show("timeline.html", page=page)
 
 
 def session(visit: Visit) -> Response:
-    named = visit.scope | {"sessionId": visit.asked("id") or ""}
-    return visit.show(
-        "session.html",
-        turns=visit.page("list_events", 50, **named, fromSeq=visit.asked("from")),
-        checkpoints=visit.page("list_checkpoints", 5, "checkpoints", **named),
-    )
+    arguments = visit.scope | {"sessionId": visit.parameter("id") or ""}
+    turns = visit.page("list_events", _TURNS_SHOWN, **arguments, fromSeq=visit.parameter("from"))
+    checkpoints = visit.page("list_checkpoints", _CHECKPOINTS_SHOWN, "checkpoints", **arguments)
+    return visit.show("session.html", turns=turns, checkpoints=checkpoints)
 
 
 def sleep(visit: Visit) -> Response:
-    return visit.show("sleep.html", page=visit.page("list_sleep_cycles", 1, **visit.scope))
+    page = visit.page("list_sleep_cycles", _CYCLES_SHOWN, **visit.scope)
+    return visit.show("sleep.html", page=page)
 
 
 def graph(visit: Visit) -> Response:
-    found = visit.call("get_graph", **visit.scope, entity=visit.asked("entity"))
-    picture = pictures.neighbourhood(found["entity"], found["links"])
-    return visit.show(
-        "graph.html", graph=found, picture=picture, links=visit.part(picture["links"])
-    )
+    result = visit.call("get_graph", **visit.scope, entity=visit.parameter("entity"))
+    picture = pictures.neighbourhood(result["entity"], result["links"])
+    links = visit.page_of(picture.links)
+    return visit.show("graph.html", graph=result, picture=picture, links=links)

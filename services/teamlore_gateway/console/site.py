@@ -1,49 +1,32 @@
-"""Sign visitors in, guard each request, and hand it to its page."""
+"""The console's routes. Each request is guarded here, and then handed to its page."""
 
 import hmac
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from starlette.datastructures import ImmutableMultiDict
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
+from starlette.routing import Route
 
-from teamlore.access import sign_ins
-from teamlore.access.keyring import Keyring, token_digest
-from teamlore.access.principal import Capability, Principal
 from teamlore.errors import Forbidden, NotFound, TeamloreError, Unauthorized
-from teamlore.ids import digest
-from teamlore_gateway.call import Backend
+from teamlore_gateway.bodies import read_body
 from teamlore_gateway.console import jobs, memory, overview, repos, review
 from teamlore_gateway.console.rendering import HOME, render
-from teamlore_gateway.console.visit import Visit
+from teamlore_gateway.console.signing_in import SignIns
+from teamlore_gateway.console.visit import Form, Visit
 from teamlore_gateway.origins import OriginCheck
 
-_OF_A_REPO: dict[str, Callable[[Visit], Response]] = {
-    "GET memories.csv": memory.export,
-    "GET memory": memory.show,
-    "POST memory": memory.change,
-    "GET briefing": repos.briefing,
-    "GET timeline": repos.timeline,
-    "GET session": repos.session,
-    "GET sleep": repos.sleep,
-    "GET graph": repos.graph,
-}
-_PAGES = {
-    "GET ": overview.show,
-    "GET spend.csv": overview.export,
-    "GET review": review.show,
-    "POST review": review.decide,
-    "GET memories": memory.search,
-    **_OF_A_REPO,
-    "GET repos": repos.index,
-    "GET jobs": jobs.show,
-    "POST jobs": jobs.change,
-}
-_FILES = {f"GET {each.name}": each for each in Path(__file__).with_name("static").iterdir()}
-_HEADERS = {
+Page = Callable[[Visit], Response]
+# Answers a request for which nobody need be signed in.
+Endpoint = Callable[[Request, Form], Response]
+
+_STATIC = Path(__file__).with_name("static")
+_ENTER = f"{HOME}/enter"
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'",
@@ -52,104 +35,120 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-Form = ImmutableMultiDict[str, str]
 
 
 @dataclass(frozen=True)
 class Site:
-    backend: Backend
-    keyring: Keyring
+    sign_ins: SignIns
     check_origin: OriginCheck
-    identify: Callable[[Request], Principal]
 
-    def answer(self, request: Request, body: bytes) -> Response:
-        route = f"{request.method.replace('HEAD', 'GET')} {request.path_params.get('page', '')}"
-        if route == "POST tickets":
-            return self._ticket(request)
-        # Browsers send each line end of a text area as CRLF.
-        fields = parse_qsl(body.decode(errors="replace"))
-        form, visit = Form([(name, value.replace("\r\n", "\n")) for name, value in fields]), None
+    def routes(self) -> list[Route]:
+        return [
+            # `teamlore console` calls this one, with a bearer token.
+            Route(f"{HOME}/tickets", self.sign_ins.issue_ticket, methods=["POST"]),
+            self._open("GET", "/enter", self.sign_ins.enter_with_ticket),
+            self._open("POST", "/enter", self.sign_ins.enter_with_token),
+            *[self._open("GET", f"/{file.name}", _static(file)) for file in _STATIC.iterdir()],
+            self._page("POST", "/leave", self.sign_ins.leave),
+            self._page("GET", "", overview.show),
+            self._page("GET", "/", overview.show),
+            self._page("GET", "/spend.csv", overview.export),
+            self._page("GET", "/review", review.show),
+            self._page("POST", "/review", review.decide),
+            self._page("GET", "/jobs", jobs.show),
+            self._page("POST", "/jobs", jobs.change),
+            self._page("GET", "/memories", memory.search),
+            self._page("GET", "/memories.csv", _of_a_repo(memory.export)),
+            self._page("GET", "/memory", _of_a_repo(memory.show)),
+            self._page("POST", "/memory", _of_a_repo(memory.change)),
+            self._page("GET", "/repos", repos.index),
+            self._page("GET", "/briefing", _of_a_repo(repos.briefing)),
+            self._page("GET", "/timeline", _of_a_repo(repos.timeline)),
+            self._page("GET", "/session", _of_a_repo(repos.session)),
+            self._page("GET", "/sleep", _of_a_repo(repos.sleep)),
+            self._page("GET", "/graph", _of_a_repo(repos.graph)),
+            self._page("GET", "/{unknown:path}", _no_such_page),
+            self._page("POST", "/{unknown:path}", _no_such_page),
+            self._page("POST", "", _no_such_page),
+        ]
+
+    def _open(self, method: str, path: str, endpoint: Endpoint) -> Route:
+        """Make a route that anyone may use."""
+
+        async def answer(request: Request) -> Response:
+            form = _parse_form(await read_body(request))
+            return await run_in_threadpool(self._answer, endpoint, request, form)
+
+        return Route(HOME + path, answer, methods=[method])
+
+    def _page(self, method: str, path: str, page: Page) -> Route:
+        """Make a route for visitors who are signed in."""
+        return self._open(method, path, partial(self._serve, page))
+
+    def _answer(self, endpoint: Endpoint, request: Request, form: Form) -> Response:
         try:
             self.check_origin(request.headers)
-            if route in _FILES:
-                response: Response = FileResponse(
-                    _FILES[route], headers={"Cache-Control": "no-cache"}
-                )
-            elif route in ("GET enter", "POST enter"):
-                response = self._enter(request, form)
-            else:
-                response = self._serve(route, visit := self._visit(request, form))
+            response = endpoint(request, form)
         except Unauthorized as refusal:
-            reason = refusal.message if route.endswith("enter") or form else None
-            response = render("sign_in.html", 401, reason=reason, unsaved=form.get("content"))
+            response = _sign_in_page(request, form, refusal)
         except TeamloreError as error:
-            response = render(
-                "refused.html",
-                error.status,
-                visit=visit,
-                reasons=[error.message],
-                unsaved=form.get("content"),
-            )
-        for name, value in _HEADERS.items():
+            response = _refusal_page(error, form)
+        for name, value in _SECURITY_HEADERS.items():
             response.headers.setdefault(name, value)
         return response
 
-    def _serve(self, route: str, visit: Visit) -> Response:
-        is_theirs = hmac.compare_digest(visit.form.get("csrf", "").encode(), visit.csrf.encode())
-        if route.startswith("POST") and not is_theirs:
-            raise Forbidden("This form is not from your session. Reload the page.")
-        if route == "POST leave":
-            with self.backend.database.write() as tx:
-                sign_ins.end(tx, visit.request.cookies[_cookie(visit.request)])
-            return RedirectResponse(HOME, 303)
-        if route not in _PAGES:
-            raise NotFound("There is no such page.")
-        if route in _OF_A_REPO and not visit.scope:
+    def _serve(self, page: Page, request: Request, form: Form) -> Response:
+        visit = self.sign_ins.visit(request, form)
+        try:
+            if request.method == "POST":
+                _require_own_form(visit)
+            return page(visit)
+        except TeamloreError as error:
+            return _refusal_page(error, form, visit)
+
+
+def _parse_form(body: bytes) -> Form:
+    fields = parse_qsl(body.decode(errors="replace"))
+    # Browsers send each line end of a text area as CRLF.
+    return Form([(name, value.replace("\r\n", "\n")) for name, value in fields])
+
+
+def _require_own_form(visit: Visit) -> None:
+    if not hmac.compare_digest(visit.form.get("csrf", "").encode(), visit.csrf.encode()):
+        raise Forbidden("This form is not from your session. Reload the page.")
+
+
+def _static(file: Path) -> Endpoint:
+    def send(request: Request, form: Form) -> Response:
+        return FileResponse(file, headers={"Cache-Control": "no-cache"})
+
+    return send
+
+
+def _of_a_repo(page: Page) -> Page:
+    """Wrap a page that needs `?scope=`, so that a visitor who gives none gets to choose one."""
+
+    def show(visit: Visit) -> Response:
+        if not visit.scope:
             return RedirectResponse(f"{HOME}/repos", 303)
-        return _PAGES[route](visit)
+        return page(visit)
 
-    def _visit(self, request: Request, form: Form) -> Visit:
-        secret = request.cookies.get(_cookie(request), "")
-        with self.backend.database.read() as tx:
-            if (session := sign_ins.find(tx, secret)) is None:
-                raise Unauthorized("Your session has ended.")
-        holder = self.keyring.holder_of(session.token_digest)
-        allowed = holder.capabilities & set(map(Capability, session.capabilities))
-        return Visit(
-            self.backend,
-            replace(holder, capabilities=allowed),
-            request,
-            form,
-            digest(f"csrf {secret}"),
-        )
-
-    def _ticket(self, request: Request) -> Response:
-        holder, token = self.identify(request), token_digest(request.headers.get("authorization"))
-        with self.backend.database.write() as tx:
-            ticket = sign_ins.start(tx, token, holder.capabilities, is_ticket=True)
-        return JSONResponse({"result": {"path": f"{HOME}/enter?ticket={ticket}"}})
-
-    def _enter(self, request: Request, form: Form) -> Response:
-        if request.method == "POST":
-            holder = self.keyring.holder_of(token := digest(form.get("token", "").strip()))
-            with self.backend.database.write() as tx:
-                secret = sign_ins.start(tx, token, holder.capabilities, is_ticket=False)
-        else:
-            with self.backend.database.write() as tx:
-                secret = sign_ins.redeem(tx, request.query_params.get("ticket", ""))
-        response = RedirectResponse(HOME, 303)
-        response.set_cookie(
-            _cookie(request),
-            secret,
-            max_age=int(sign_ins.SESSION_LIFE.total_seconds()),
-            path=HOME,
-            secure="https" in (request.url.scheme, request.headers.get("x-forwarded-proto")),
-            httponly=True,
-            samesite="lax",
-        )
-        return response
+    return show
 
 
-def _cookie(request: Request) -> str:
-    """A browser shares its cookies between the ports of one host."""
-    return f"teamlore-{digest(request.headers.get('host', ''))[:8]}"
+def _no_such_page(visit: Visit) -> Response:
+    raise NotFound("There is no such page.")
+
+
+def _sign_in_page(request: Request, form: Form, refusal: Unauthorized) -> Response:
+    # Someone who has only just arrived needs no reason.
+    needs_a_reason = request.url.path == _ENTER or len(form) > 0
+    reason = refusal.message if needs_a_reason else None
+    return render("sign_in.html", 401, reason=reason, unsaved=form.get("content"))
+
+
+def _refusal_page(error: TeamloreError, form: Form, visit: Visit | None = None) -> Response:
+    unsaved = form.get("content")
+    return render(
+        "refused.html", error.status, visit=visit, reasons=[error.message], unsaved=unsaved
+    )

@@ -1,20 +1,24 @@
-"""One signed-in request."""
+"""One request of a signed-in visitor, and what every page does with it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from teamlore.access.principal import Principal
+from teamlore.common.json_types import JsonObject
 from teamlore_gateway.call import Backend
-from teamlore_gateway.console.rendering import link, render
+from teamlore_gateway.console.rendering import HOME, link, render
 from teamlore_gateway.invoke import invoke
 
-Json = dict[str, Any]
+Form = ImmutableMultiDict[str, str]
+
 PAGE_SIZE = 25
+_EXPORT_PAGE_SIZE = 500
+_MOST_OFFSET_DIGITS = 9
 _NOTICES = {
     "approved": "Approved.",
     "rejected": "Rejected.",
@@ -25,77 +29,105 @@ _NOTICES = {
 }
 
 
+class Rows(NamedTuple):
+    """One page of a list, with the addresses of the next page and the first."""
+
+    rows: list[Any]
+    next: str | None = None
+    first: str | None = None
+
+
 @dataclass(frozen=True)
 class Visit:
     backend: Backend
     principal: Principal
     request: Request
-    form: ImmutableMultiDict[str, str]
+    form: Form
+    # Every form of this session must send it back.
     csrf: str
 
-    def asked(self, name: str) -> str | None:
+    def parameter(self, name: str) -> str | None:
+        """Return a parameter of the address, or None if it is absent or blank."""
         return self.request.query_params.get(name, "").strip() or None
 
     def offset(self) -> int:
-        given = self.asked("offset") or ""
-        return int(given) if given.isdecimal() and len(given) < 10 else 0
+        text = self.parameter("offset") or ""
+        if text.isdecimal() and len(text) <= _MOST_OFFSET_DIGITS:
+            return int(text)
+        return 0
 
     @property
-    def scope(self) -> Json:
-        """From `?scope=repo:KEY`. Empty for every scope."""
-        kind, _, key = (self.asked("scope") or "").partition(":")
-        return {"scope": kind, "scopeKey": key} if kind else {}
+    def scope(self) -> JsonObject:
+        """The scope arguments that `?scope=repo:KEY` stands for. Empty means every scope."""
+        scope_type, _, key = (self.parameter("scope") or "").partition(":")
+        return {"scope": scope_type, "scopeKey": key} if scope_type else {}
 
     @property
     def notice(self) -> str | None:
-        return _NOTICES.get(self.asked("done") or "")
+        return _NOTICES.get(self.parameter("done") or "")
 
     def can(self, capability: str) -> bool:
         return capability in self.principal.capabilities
 
     def call(self, operation: str, /, **arguments: Any) -> Any:
+        """Run an operation as the visitor, and return its result."""
         return invoke(self.backend, self.principal, operation, arguments, via="console")
 
     def page(
-        self, operation: str, size: int = PAGE_SIZE, by: str = "cursor", /, **arguments: Any
-    ) -> Json:
-        """The rows at the cursor in the parameter `by`, and the address of the next ones."""
-        found = self.call(operation, **arguments, page=True, limit=size, cursor=self.asked(by))
-        cursor = found["page"]["nextCursor"]
-        return {
-            "rows": found["items"],
-            "next": cursor and self.here(**{by: cursor}),
-            "first": self.asked(by) and self.here(**{by: None}),
-        }
+        self,
+        operation: str,
+        size: int = PAGE_SIZE,
+        cursor_parameter: str = "cursor",
+        /,
+        **arguments: Any,
+    ) -> Rows:
+        """Fetch the page of an operation's list that the address asks for."""
+        cursor = self.parameter(cursor_parameter)
+        result = self.call(operation, **arguments, page=True, limit=size, cursor=cursor)
+        next_cursor = result["page"]["nextCursor"]
+        return Rows(
+            result["items"],
+            next=self.here(**{cursor_parameter: next_cursor}) if next_cursor else None,
+            first=self.here(**{cursor_parameter: None}) if cursor else None,
+        )
 
-    def part(self, rows: list[Any]) -> Json:
-        """A page of a list that is at hand whole."""
+    def page_of(self, rows: list[Any]) -> Rows:
+        """Cut the page that the address asks for out of a list that is at hand whole."""
         start = self.offset()
-        has_more = len(rows) > start + PAGE_SIZE
-        return {
-            "rows": rows[start : start + PAGE_SIZE],
-            "next": has_more and self.here(offset=start + PAGE_SIZE),
-            "first": start and self.here(offset=None),
-        }
+        end = start + PAGE_SIZE
+        return Rows(
+            rows[start:end],
+            next=self.here(offset=end) if len(rows) > end else None,
+            first=self.here(offset=None) if start else None,
+        )
 
-    def every(self, operation: str, /, **arguments: Any) -> Iterator[Json]:
-        """The first page is fetched at once, so that a refusal comes before any answer does."""
+    def all_rows(self, operation: str, /, **arguments: Any) -> Iterator[JsonObject]:
+        """Go through every page of an operation's list.
 
-        def rest(page: Json) -> Iterator[Json]:
-            yield from page["items"]
-            while cursor := page["page"]["nextCursor"]:
-                yield from (page := self.call(operation, **arguments, limit=500, cursor=cursor))[
-                    "items"
-                ]
+        The first page is fetched at once, so that a refusal comes before any answer does.
+        """
 
-        return rest(self.call(operation, **arguments, limit=500, page=True))
+        def fetch(cursor: str | None) -> Any:
+            size = _EXPORT_PAGE_SIZE
+            return self.call(operation, **arguments, page=True, limit=size, cursor=cursor)
+
+        def rows_from(result: JsonObject) -> Iterator[JsonObject]:
+            yield from result["items"]
+            while cursor := result["page"]["nextCursor"]:
+                result = fetch(cursor)
+                yield from result["items"]
+
+        return rows_from(fetch(None))
 
     def here(self, **changes: Any) -> str:
-        kept = dict(self.request.query_params) | {"done": None} | changes
-        return link(self.request.path_params.get("page", ""), **kept)
+        """Return this page's address with some parameters changed. None removes one."""
+        page = self.request.url.path.removeprefix(HOME).lstrip("/")
+        parameters = {**self.request.query_params, "done": None, **changes}
+        return link(page, **parameters)
 
     def show(self, template: str, status: int = 200, /, **values: Any) -> Response:
         return render(template, status, visit=self, **values)
 
     def done(self, notice: str) -> Response:
+        """Answer a form by going back to its page, which then shows the notice."""
         return RedirectResponse(self.here(done=notice), 303)

@@ -7,7 +7,6 @@ from teamlore.admin import scope_migration
 from teamlore.admin.scope_migration import Clash
 from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
-from teamlore.scopes import tree
 from teamlore.scopes.workspaces import ScopeKind
 from teamlore_gateway.arguments import Name, Request, scoped
 from teamlore_gateway.call import Call
@@ -42,37 +41,34 @@ class Migrated(Shape):
 def migrate_scope(call: Call, request: MigrateScope) -> Migrated:
     """Move all that one scope holds to another, as after a repo is renamed. A dry run unless dryRun
     is false. Blocked while both have a memory key or a session id in common."""
-    tx, kind = call.tx, request.to_scope or request.from_scope
+    to_scope = request.to_scope or request.from_scope
     old_name = call.scope_name(scoped(request.from_scope, request.from_scope_key), as_stored=True)
-    new_name = call.scope_name(scoped(kind, request.to_scope_key))
+    new_name = call.scope_name(scoped(to_scope, request.to_scope_key))
     if old_name == new_name:
         raise InvalidRequest("The two keys name one scope.")
-    if "shared" in (kind, request.from_scope):
+    if "shared" in (request.from_scope, to_scope):
         # Reviewed memory in a shared scope reaches every repo.
         call.principal.require(Capability.REVIEW)
-    old, new = tree.find(tx, old_name), tree.find(tx, new_name)
-    if old and not request.dry_run:
-        new = new or tree.ensure(tx, new_name)
-        scope_migration.lock(tx, old.id, new.id)
-    counts = scope_migration.counts(tx, old.id if old else 0)
-    clashes = scope_migration.clashes(tx, old.id, new.id) if old and new else []
-    total = sum(counts.values())
+
+    migration = scope_migration.migrate(call.tx, old_name, new_name, dry_run=request.dry_run)
+    is_blocked = bool(migration.clashes)
+    total_rows = sum(migration.counts.values())
     result = Migrated(
-        dry_run=request.dry_run or bool(clashes),
+        dry_run=request.dry_run or is_blocked,
         requested_dry_run=request.dry_run,
-        can_migrate=not clashes,
-        blocked=bool(clashes),
-        blocked_reason="conflicts" if clashes else None,
-        has_rows=total > 0,
-        empty=total == 0,
-        total_rows=total,
-        counts=counts,
-        conflicts=clashes,
-        derived_rows={"memory_fts": counts["memories"]},
+        can_migrate=not is_blocked,
+        blocked=is_blocked,
+        blocked_reason="conflicts" if is_blocked else None,
+        has_rows=total_rows > 0,
+        empty=total_rows == 0,
+        total_rows=total_rows,
+        counts=migration.counts,
+        conflicts=migration.clashes,
+        derived_rows={"memory_fts": migration.counts["memories"]},
     )
-    if old and new and not result.dry_run:
-        result.updated = counts
-        result.rebuilt = result.derived_rows | {"chunks": scope_migration.move(tx, old.id, new.id)}
+    if migration.chunks_moved is None:
+        call.discard()
     else:
-        tx.rollback()
+        result.updated = migration.counts
+        result.rebuilt = result.derived_rows | {"chunks": migration.chunks_moved}
     return result

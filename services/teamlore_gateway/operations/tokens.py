@@ -4,15 +4,10 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import ConfigDict, Field
-from sqlalchemy import select
 
-from teamlore.access.grants import parse_grant
-from teamlore.access.keyring import new_secret
-from teamlore.access.models import Token
+from teamlore.access import tokens
 from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
-from teamlore.errors import NotFound
-from teamlore.ids import digest, new_id
 from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation
@@ -47,27 +42,26 @@ def create_token(call: Call, request: CreateToken) -> CreatedToken:
     call.principal.require_every_scope()
     for capability in request.capabilities:
         call.principal.require(capability)
-    secret = new_secret()
-    token = Token(
-        id=new_id(),
-        name=request.name.strip(),
-        digest=digest(secret),
-        capabilities=sorted(set(request.capabilities)),
-        scopes=sorted(set(map(parse_grant, request.scopes))),
-        created_by=call.principal.name,
+    token, secret = tokens.create(
+        call.tx, request.name, request.capabilities, request.scopes, created_by=call.principal.name
     )
-    call.tx.add(token)
-    call.tx.flush()
-    return CreatedToken(**vars(TokenView.model_validate(token)), token=secret)
+    return CreatedToken(
+        id=token.id,
+        name=token.name,
+        capabilities=token.capabilities,
+        scopes=token.scopes,
+        created_by=token.created_by,
+        created_at=token.created_at,
+        revoked_at=token.revoked_at,
+        token=secret,
+    )
 
 
 @operation(Capability.OPERATOR, OPERATOR)
 def list_tokens(call: Call, request: Request) -> list[TokenView]:
     """Every token that was made, without its secret."""
     call.principal.require_every_scope()
-    return [
-        TokenView.model_validate(each) for each in call.tx.scalars(select(Token).order_by(Token.id))
-    ]
+    return [TokenView.model_validate(token) for token in tokens.list_all(call.tx)]
 
 
 class RevokeToken(Request):
@@ -78,8 +72,4 @@ class RevokeToken(Request):
 def revoke_token(call: Call, request: RevokeToken) -> TokenView:
     """Stop a token from working, at once and on every gateway. What it wrote stays."""
     call.principal.require_every_scope()
-    token = call.tx.get(Token, request.token_id)
-    if token is None:
-        raise NotFound("There is no token with that id.", code="token_not_found")
-    token.revoked_at = token.revoked_at or call.tx.now()
-    return TokenView.model_validate(token)
+    return TokenView.model_validate(tokens.revoke(call.tx, request.token_id))

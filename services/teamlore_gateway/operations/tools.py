@@ -1,13 +1,14 @@
 """The operations as tool definitions, for a model that is called without MCP."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from teamlore.access.principal import Capability
+from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile
 from teamlore_gateway.arguments import Request
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import ALL, operation
-from teamlore_gateway.tools import Surface
+from teamlore_gateway.tools import Surface, ToolDefinition
 
 
 class GetToolDefinitions(Request):
@@ -16,15 +17,26 @@ class GetToolDefinitions(Request):
 
 
 @operation(Capability.READ, ALL)
-def get_tool_definitions(call: Call, request: GetToolDefinitions) -> list[dict[str, Any]]:
+def get_tool_definitions(call: Call, request: GetToolDefinitions) -> list[JsonObject]:
     """A profile's tools in a provider's form. Run what the model calls as POST /v1/<name>."""
-    schema_name = "parameters" if request.format == "openai" else "input_schema"
-    tools = [
-        {"name": tool["name"], "description": tool["description"], schema_name: tool["inputSchema"]}
-        for tool in Surface(request.profile).tools()
-    ]
-    return (
-        [{"type": "function", "function": each} for each in tools]
-        if request.format == "openai"
-        else tools
-    )
+    tools = Surface(request.profile).tools()
+    if request.format == "openai":
+        return [_for_openai(tool) for tool in tools]
+    return [_for_anthropic(tool) for tool in tools]
+
+
+def _for_openai(tool: ToolDefinition) -> JsonObject:
+    function = {
+        "name": tool["name"],
+        "description": tool["description"],
+        "parameters": tool["inputSchema"],
+    }
+    return {"type": "function", "function": function}
+
+
+def _for_anthropic(tool: ToolDefinition) -> JsonObject:
+    return {
+        "name": tool["name"],
+        "description": tool["description"],
+        "input_schema": tool["inputSchema"],
+    }

@@ -1,14 +1,13 @@
 """Workspaces: which scopes are consulted together. A caller sees only members that it may read."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
-from teamlore.errors import Conflict, Forbidden, InvalidRequest, NotFound
-from teamlore.scopes import workspaces
-from teamlore.scopes.models import Workspace
+from teamlore.common.shapes import Shape
+from teamlore.errors import Conflict, Forbidden, InvalidRequest
+from teamlore.scopes import workspace_store, workspaces
 from teamlore.scopes.workspaces import (
     Match,
     Member,
@@ -18,8 +17,8 @@ from teamlore.scopes.workspaces import (
     Rule,
     ScopeKind,
     Selection,
-    Standing,
     WorkspaceProfile,
+    WorkspaceStatus,
 )
 from teamlore_gateway.arguments import (
     RARE,
@@ -39,6 +38,7 @@ Slug = Annotated[str, Field(max_length=128, pattern=r"^[A-Za-z0-9][\w.-]*$")]
 
 
 class Federated(Scoped):
+    # The arguments of a search that may also consult the other members of a workspace.
     workspace_key: Name | None = None
     workspace_mode: Annotated[Mode, RARE] = "auto"
     workspace_result_limit: Annotated[int, Field(ge=1, le=100), RARE] = 8
@@ -59,33 +59,46 @@ class ResolveWorkspace(Scoped):
 @operation(Capability.READ, EVERYONE)
 def resolve_workspace(call: Call, request: ResolveWorkspace) -> Plan:
     """Before cross-repo work: which of a workspace's repos a query would consult, and why."""
-    key = request.primary_scope_key or request.scope_key
-    primary = scoped(request.primary_scope or request.scope, key)
-    mode, reason = request.workspace_mode, request.consult_reason
-    return plan_for(call, request.workspace_key, primary, mode, request.query, reason)
+    primary = scoped(
+        request.primary_scope or request.scope, request.primary_scope_key or request.scope_key
+    )
+    return plan_for(
+        call,
+        request.workspace_key,
+        primary,
+        request.workspace_mode,
+        request.query,
+        request.consult_reason,
+    )
 
 
 def plan_for(
     call: Call, key: str, primary: Scoped, mode: Mode, query: str, reason: str | None
 ) -> Plan:
+    """Plan a query over the members that the caller may read. In strict mode a warning refuses."""
     place = _place(call, primary)
-    profile = _as_seen(call, call.tx.get(Workspace, key))
+    profile = _as_seen(call, workspace_store.find(call.tx, key))
     plan = workspaces.plan(profile, place, mode, query, reason)
     if mode == "strict" and plan.warnings:
-        raise Conflict(plan.warnings[0].message, code=plan.warnings[0].code)
+        warning = plan.warnings[0]
+        raise Conflict(warning.message, code=warning.code)
     return plan
 
 
 class ListWorkspaces(Request):
-    status: Standing = "active"
+    status: WorkspaceStatus = "active"
     limit: Annotated[int, Field(ge=1, le=500)] = 100
 
 
 @operation(Capability.READ, OPERATOR | ADMIN)
 def list_workspaces(call: Call, request: ListWorkspaces) -> list[WorkspaceProfile]:
     """List workspaces, with their members and routing rules."""
-    seen = (_as_seen(call, row) for row in call.tx.scalars(select(Workspace).order_by("key")))
-    return [each for each in seen if each and each.status == request.status][: request.limit]
+    profiles = []
+    for stored in workspace_store.list_all(call.tx):
+        profile = _as_seen(call, stored)
+        if profile and profile.status == request.status:
+            profiles.append(profile)
+    return profiles[: request.limit]
 
 
 class OfWorkspace(Request):
@@ -95,34 +108,42 @@ class OfWorkspace(Request):
 @operation(Capability.READ, OPERATOR | ADMIN)
 def get_workspace(call: Call, request: OfWorkspace) -> WorkspaceProfile | None:
     """One workspace, with its members and routing rules. Null if there is none."""
-    return _as_seen(call, call.tx.get(Workspace, request.workspace_key))
+    return _as_seen(call, workspace_store.find(call.tx, request.workspace_key))
 
 
 class UpsertProfile(OfWorkspace):
     display_name: Name | None = None
     canonical_scope: ScopeKind = "repo"
     canonical_scope_key: Name | None = None
-    status: Standing = "active"
+    status: WorkspaceStatus = "active"
     metadata: Metadata | None = None
 
 
 @operation(Capability.OPERATOR, ADMIN)
 def upsert_workspace_profile(call: Call, request: UpsertProfile) -> WorkspaceProfile:
     """Create, change or reactivate a workspace. It takes effect only in calls that name it."""
-    profile = _editable(call, request, create=True)
-    changes = request.model_dump(
-        include={"display_name", "status", "metadata"}, exclude_none=True, by_alias=False
-    )
+    call.principal.require_every_scope()
+    profile = workspace_store.lock_or_start(call.tx, request.workspace_key)
+    profile.status = request.status
+    if request.display_name is not None:
+        profile.display_name = request.display_name
+    if request.metadata is not None:
+        profile.metadata = request.metadata
     if request.canonical_scope_key:
         place = _place(call, scoped(request.canonical_scope, request.canonical_scope_key))
-        changes |= {f"canonical_{name}": value for name, value in vars(place).items()}
-    return _save(call, profile, **changes)
+        profile.canonical_scope_type = place.scope_type
+        profile.canonical_scope_key = place.scope_key
+    workspace_store.save(call.tx, profile)
+    return profile
 
 
 @operation(Capability.OPERATOR, ADMIN)
 def deactivate_workspace_profile(call: Call, request: OfWorkspace) -> WorkspaceProfile:
     """Switch a workspace off. Upserting its key switches it on again."""
-    return _save(call, _editable(call, request), status="inactive")
+    profile = _lock(call, request)
+    profile.status = "inactive"
+    workspace_store.save(call.tx, profile)
+    return profile
 
 
 class UpsertMember(OfWorkspace, Scoped):
@@ -136,14 +157,24 @@ class UpsertMember(OfWorkspace, Scoped):
 @operation(Capability.OPERATOR, ADMIN)
 def upsert_workspace_member(call: Call, request: UpsertMember) -> Member:
     """Add a scope to a workspace, or change the member of that name."""
-    profile = _editable(call, request)
+    profile = _lock(call, request)
     if request.scope == "local" and not request.allow_local:
         raise InvalidRequest("A local scope is one person's. Pass allowLocal to add it anyway.")
-    own = request.model_dump(include={"name", "role", "priority", "include_by_default"})
-    member = Member(**vars(place := _place(call, request)), **own)
-    others = [each for each in profile.members if not _is(each, request.name, place)]
-    _save(call, profile, members=[*others, member])
+    place = _place(call, request)
+    member = Member(
+        name=request.name,
+        scope_type=place.scope_type,
+        scope_key=place.scope_key,
+        role=request.role,
+        priority=request.priority,
+        include_by_default=request.include_by_default,
+    )
+    workspace_store.put_member(call.tx, profile, member)
     return member
+
+
+class Removed(Shape):
+    removed: int
 
 
 class RemoveMember(OfWorkspace, Scoped):
@@ -151,12 +182,11 @@ class RemoveMember(OfWorkspace, Scoped):
 
 
 @operation(Capability.OPERATOR, ADMIN)
-def remove_workspace_member(call: Call, request: RemoveMember) -> dict[str, int]:
+def remove_workspace_member(call: Call, request: RemoveMember) -> Removed:
     """Take a member out of a workspace, by its name or its scope."""
-    profile, place = _editable(call, request), None if request.name else _place(call, request)
-    kept = [each for each in profile.members if not _is(each, request.name, place)]
-    _save(call, profile, members=kept)
-    return {"removed": len(profile.members) - len(kept)}
+    profile = _lock(call, request)
+    place = None if request.name else _place(call, request)
+    return Removed(removed=workspace_store.remove_members(call.tx, profile, request.name, place))
 
 
 class OfRule(OfWorkspace):
@@ -169,65 +199,57 @@ class UpsertRule(OfRule):
     include: Selection = Field(default_factory=lambda: Selection.model_validate({}))
     exclude: Selection = Field(default_factory=lambda: Selection.model_validate({}))
     include_shared: bool = False
-    status: Standing = "active"
+    status: WorkspaceStatus = "active"
 
 
 @operation(Capability.OPERATOR, ADMIN)
 def upsert_workspace_routing_rule(call: Call, request: UpsertRule) -> Rule:
     """Say which members a query consults, by the terms in it. Higher priority decides first."""
-    profile, rule = _editable(call, request), Rule.model_validate(request.as_json())
-    others = [each for each in profile.routing_rules if each.rule_key != rule.rule_key]
-    _save(call, profile, routing_rules=[*others, rule])
+    profile = _lock(call, request)
+    rule = Rule(
+        rule_key=request.rule_key,
+        priority=request.priority,
+        match=request.match,
+        include=request.include,
+        exclude=request.exclude,
+        include_shared=request.include_shared,
+        status=request.status,
+    )
+    workspace_store.put_rule(call.tx, profile, rule)
     return rule
 
 
 @operation(Capability.OPERATOR, ADMIN)
-def remove_workspace_routing_rule(call: Call, request: OfRule) -> dict[str, int]:
+def remove_workspace_routing_rule(call: Call, request: OfRule) -> Removed:
     """Delete a routing rule."""
-    profile = _editable(call, request)
-    kept = [each for each in profile.routing_rules if each.rule_key != request.rule_key]
-    _save(call, profile, routing_rules=kept)
-    return {"removed": len(profile.routing_rules) - len(kept)}
+    profile = _lock(call, request)
+    return Removed(removed=workspace_store.remove_rule(call.tx, profile, request.rule_key))
 
 
-def _is(member: Member, name: str | None, place: Place | None) -> bool:
-    return member.name == name or bool(
-        place and place.name == (member.scope_type, member.scope_key)
-    )
+def _lock(call: Call, request: OfWorkspace) -> WorkspaceProfile:
+    call.principal.require_every_scope()
+    return workspace_store.lock(call.tx, request.workspace_key)
 
 
 def _place(call: Call, request: Scoped) -> Place:
+    """Resolve the scope that a request names. It raises `Forbidden` if the caller has no grant."""
     name = call.scope_name(request)
     return Place.model_validate({"scopeType": name.type.value, "scopeKey": name.key})
 
 
-def _as_seen(call: Call, row: Workspace | None) -> WorkspaceProfile | None:
-    if row is None:
+def _as_seen(call: Call, profile: WorkspaceProfile | None) -> WorkspaceProfile | None:
+    """Return the profile with only the members that the caller may read, under their new names."""
+    if profile is None:
         return None
-    profile, members = WorkspaceProfile.model_validate(row.profile), []
+    readable = []
     for member in profile.members:
         try:
             place = _place(call, scoped(member.scope_type, member.scope_key))
         except Forbidden:
             continue
-        members.append(member.model_copy(update=vars(place)))
-    if not (call.principal.has_every_scope or any(each.scope_type != "local" for each in members)):
+        readable.append(member.model_copy(update={"scope_key": place.scope_key}))
+    # Everyone may read a local scope of their own, so that alone does not make them a member.
+    is_member = any(member.scope_type != "local" for member in readable)
+    if not (is_member or call.principal.has_every_scope):
         return None
-    return profile.model_copy(update={"members": members})
-
-
-def _editable(call: Call, request: OfWorkspace, *, create: bool = False) -> WorkspaceProfile:
-    call.principal.require_every_scope()
-    call.tx.lock("workspaces")
-    if row := call.tx.get(Workspace, request.workspace_key):
-        return WorkspaceProfile.model_validate(row.profile)
-    if not create:
-        raise NotFound("There is no such workspace.", code="workspace_not_found")
-    now = call.tx.now()
-    return WorkspaceProfile(workspace_key=request.workspace_key, created_at=now, updated_at=now)
-
-
-def _save(call: Call, profile: WorkspaceProfile, **changes: Any) -> WorkspaceProfile:
-    profile = profile.model_copy(update=changes | {"updated_at": call.tx.now()})
-    call.tx.merge(Workspace(key=profile.workspace_key, profile=profile.as_json()))
-    return profile
+    return profile.model_copy(update={"members": readable})

@@ -1,29 +1,22 @@
-"""Turn a bearer token into its holder."""
+"""Turn a bearer token into its holder, and limit how many requests a token makes."""
 
-import secrets
 import threading
 import time
 from collections.abc import Mapping
 
-from sqlalchemy import select
-
-from teamlore.access.models import Token
+from teamlore.access import tokens
 from teamlore.access.principal import Capability, Principal
+from teamlore.access.tokens import new_secret as new_secret
 from teamlore.db.database import Database
 from teamlore.errors import RateLimited, Unauthorized
 from teamlore.ids import digest
 
-TOKEN_PREFIX = "tlore_"
 # A token may use this much of a minute's requests at once.
 _BURST_SECONDS = 10
 
 
-def new_secret() -> str:
-    """The prefix lets redaction recognise one that is pasted into a conversation."""
-    return TOKEN_PREFIX + secrets.token_urlsafe(32)
-
-
 def token_digest(authorization: str | None) -> str:
+    """Return the digest of the bearer token in an Authorization header."""
     scheme, _, secret = (authorization or "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthorized("Send a bearer token: set TEAMLORE_TOKEN, or run `teamlore login`.")
@@ -31,34 +24,50 @@ def token_digest(authorization: str | None) -> str:
 
 
 class Keyring:
+    """The tokens that a gateway accepts: those from its settings, and those in the database."""
+
     def __init__(self, database: Database, configured: Mapping[str, Principal]) -> None:
         self._database = database
         # Looking up by digest keeps a token's prefix out of the response time.
         self._configured = {digest(token): holder for token, holder in configured.items()}
-        self._paid_up_at: dict[str, float] = {}
-        self._counting = threading.Lock()
+        self._rate_limit = _RateLimit(database.settings.token_requests_per_minute)
 
     def authenticate(self, authorization: str | None) -> Principal:
+        """Return the holder of the token in an Authorization header."""
         return self.holder_of(token_digest(authorization))
 
-    def holder_of(self, hashed: str) -> Principal:
-        """Stored tokens are read on every request, so a revocation holds at once everywhere."""
-        if holder := self._configured.get(hashed):
-            return holder
+    def holder_of(self, secret_digest: str) -> Principal:
+        """Return the holder of the token with this digest, and count the request.
+
+        Stored tokens are read on every request, so a revocation holds at once everywhere.
+        """
+        if secret_digest in self._configured:
+            return self._configured[secret_digest]
         with self._database.read() as tx:
-            token = tx.scalar(select(Token).filter_by(digest=hashed, revoked_at=None))
+            token = tokens.find_valid(tx, secret_digest)
         if token is None:
             raise Unauthorized("This bearer token is unknown or revoked.")
-        self._count_request(token.id)
-        return Principal(
-            token.name, frozenset(map(Capability, token.capabilities)), frozenset(token.scopes)
-        )
+        self._rate_limit.count_request(token.id)
+        capabilities = frozenset(Capability(name) for name in token.capabilities)
+        return Principal(token.name, capabilities, frozenset(token.scopes))
 
-    def _count_request(self, token_id: str) -> None:
-        per_minute, now = self._database.settings.token_requests_per_minute, time.monotonic()
-        with self._counting:
-            owed = max(self._paid_up_at.get(token_id, now) - now, 0)
-            if owed > _BURST_SECONDS:
-                message = f"This token is over its limit of {per_minute:,} requests a minute."
-                raise RateLimited(message, retry_after=owed - _BURST_SECONDS)
-            self._paid_up_at[token_id] = now + owed + 60 / per_minute
+
+class _RateLimit:
+    """A leaky bucket for each token. Every request adds its share of a minute to the bucket."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        # By token id: when its bucket will have drained.
+        self._empty_at: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def count_request(self, token_id: str) -> None:
+        now = time.monotonic()
+        with self._lock:
+            seconds_in_bucket = max(self._empty_at.get(token_id, now) - now, 0)
+            if seconds_in_bucket > _BURST_SECONDS:
+                raise RateLimited(
+                    f"This token is over its limit of {self._per_minute:,} requests a minute.",
+                    retry_after=seconds_in_bucket - _BURST_SECONDS,
+                )
+            self._empty_at[token_id] = now + seconds_in_bucket + 60 / self._per_minute

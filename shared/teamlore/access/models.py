@@ -1,3 +1,5 @@
+"""The tables of bearer tokens and console sessions."""
+
 from datetime import datetime
 
 from sqlalchemy.orm import Mapped, mapped_column

@@ -21,6 +21,8 @@ AGENT_CAPABILITIES = frozenset({Capability.READ, Capability.WRITE})
 
 @dataclass(frozen=True)
 class Principal:
+    """Who makes a call, what they may do, and the grants that say where."""
+
     name: str
     capabilities: frozenset[Capability]
     scopes: frozenset[str] = frozenset({EVERY_SCOPE})
@@ -41,4 +43,5 @@ class Principal:
             raise Forbidden(f"This concerns the whole team, so it needs the grant {EVERY_SCOPE}.")
 
     def as_agent(self) -> "Principal":
+        """Return the same holder without the capabilities that no agent may have."""
         return replace(self, capabilities=self.capabilities & AGENT_CAPABILITIES)

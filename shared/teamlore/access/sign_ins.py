@@ -1,4 +1,4 @@
-"""Console sessions. A browser holds a secret of its own, and never the token."""
+"""Start and end console sessions. A browser holds a secret of its own, and never the token."""
 
 import secrets
 from collections.abc import Iterable
@@ -11,44 +11,49 @@ from teamlore.db.database import Tx
 from teamlore.errors import Unauthorized
 from teamlore.ids import digest
 
-SESSION_LIFE, _TICKET_LIFE = timedelta(hours=12), timedelta(minutes=2)
+SESSION_LIFE = timedelta(hours=12)
+_TICKET_LIFE = timedelta(minutes=2)
+_SECRET_BYTES = 32
 
 
 def start(tx: Tx, token_digest: str, capabilities: Iterable[str], *, is_ticket: bool) -> str:
-    secret, now = secrets.token_urlsafe(32), tx.now()
+    """Start a session, or make a ticket for one, and return its secret."""
+    now = tx.now()
     tx.rows_changed(delete(SignIn).where(SignIn.expires_at < now))
-    ends = now + (_TICKET_LIFE if is_ticket else SESSION_LIFE)
-    tx.add(
-        SignIn(
-            digest=digest(secret),
-            is_ticket=is_ticket,
-            token_digest=token_digest,
-            capabilities=sorted(capabilities),
-            expires_at=ends,
-        )
+    secret = secrets.token_urlsafe(_SECRET_BYTES)
+    life = _TICKET_LIFE if is_ticket else SESSION_LIFE
+    sign_in = SignIn(
+        digest=digest(secret),
+        is_ticket=is_ticket,
+        token_digest=token_digest,
+        capabilities=sorted(capabilities),
+        expires_at=now + life,
     )
+    tx.add(sign_in)
     return secret
 
 
 def redeem(tx: Tx, ticket: str) -> str:
-    """A ticket works once, because its address stays in the browser's history."""
-    used = (
+    """Exchange a ticket for a session, and return the session's secret.
+
+    A ticket works once, because its address stays in the browser's history.
+    """
+    use_up = (
         delete(SignIn)
         .filter_by(digest=digest(ticket), is_ticket=True)
         .where(SignIn.expires_at > tx.now())
+        .returning(SignIn.token_digest, SignIn.capabilities)
     )
-    if (
-        row := tx.connection()
-        .execute(used.returning(SignIn.token_digest, SignIn.capabilities))
-        .first()
-    ) is None:
+    used = tx.connection().execute(use_up).first()
+    if used is None:
         raise Unauthorized("This link was used or has expired.")
-    return start(tx, *row, is_ticket=False)
+    return start(tx, used.token_digest, used.capabilities, is_ticket=False)
 
 
 def find(tx: Tx, secret: str) -> SignIn | None:
-    own = select(SignIn).filter_by(digest=digest(secret), is_ticket=False)
-    return tx.scalar(own.where(SignIn.expires_at > tx.now()))
+    """Find the session with this secret, unless it has expired."""
+    session = select(SignIn).filter_by(digest=digest(secret), is_ticket=False)
+    return tx.scalar(session.where(SignIn.expires_at > tx.now()))
 
 
 def end(tx: Tx, secret: str) -> None:

@@ -1,5 +1,7 @@
 """Move everything that one scope holds into another."""
 
+from typing import NamedTuple
+
 from sqlalchemy import ColumnElement, Table, func, select, tuple_, update
 
 from teamlore.common.shapes import Shape
@@ -9,10 +11,12 @@ from teamlore.jobs import ledger
 from teamlore.jobs.models import Job
 from teamlore.memories.models import Memory, SleepProgress
 from teamlore.schema import tables
+from teamlore.scopes import tree
+from teamlore.scopes.tree import ScopeName
 from teamlore.search import index
 from teamlore.transfer.indexing import index_rows
 
-# By table: the columns whose values must be unique in a scope.
+# The tables whose rows move, each with the columns whose values must be unique in a scope.
 _MOVED: dict[str, tuple[str, ...]] = {
     "sessions": ("external_id",),
     "branch_tips": (),
@@ -25,63 +29,117 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "retrievals": (),
 }
 _INDEXED = ("checkpoints", "memories", "proposals")
-_SAMPLES = 10
+_REBUILT_BY_SLEEP = ("claim_keys", "relations", "mentions", "entities")
+_SAMPLE_KEYS = 10
+_ROWS_INDEXED_AT_ONCE = 500
+_NO_SCOPE = 0
 
 
 class Clash(Shape):
+    """Some keys that both scopes use in one table."""
+
     table: str
     sample_keys: list[str]
 
 
-def counts(tx: Tx, scope_id: int) -> dict[str, int]:
-    found = {name: select(func.count()).where(*_held(name, scope_id)) for name in _MOVED}
-    found["events"] = select(func.sum(Session.last_seq)).filter_by(scope_id=scope_id)
-    return {name: int(tx.scalar(count) or 0) for name, count in found.items()}
+class Migration(NamedTuple):
+    # By table: how many rows the old scope held.
+    counts: dict[str, int]
+    clashes: list[Clash]
+    # None if nothing was moved.
+    chunks_moved: int | None = None
 
 
-def clashes(tx: Tx, old_id: int, new_id: int) -> list[Clash]:
-    found = []
-    for name in filter(_MOVED.get, _MOVED):
-        unique = [_table(name).c[column] for column in _MOVED[name]]
-        taken = select(*unique).where(*_held(name, new_id)).correlate(None)
-        both = select(unique[-1]).where(*_held(name, old_id), tuple_(*unique).in_(taken))
-        if keys := tx.scalars(both.order_by(unique[-1]).limit(_SAMPLES)).all():
-            found.append(Clash(table=name, sample_keys=list(keys)))
-    return found
+def migrate(tx: Tx, old_name: ScopeName, new_name: ScopeName, *, dry_run: bool) -> Migration:
+    """Move one scope's rows to another, unless their keys clash.
+
+    If nothing was moved, roll the transaction back: it may have taken back running jobs.
+    """
+    old = tree.find(tx, old_name)
+    if old is None:
+        return Migration(_count_rows(tx, _NO_SCOPE), clashes=[])
+    new = tree.find(tx, new_name)
+    if dry_run:
+        clashes = _find_clashes(tx, old.id, new.id) if new else []
+        return Migration(_count_rows(tx, old.id), clashes)
+
+    new = new or tree.ensure(tx, new_name)
+    _lock(tx, old.id, new.id)
+    counts = _count_rows(tx, old.id)
+    clashes = _find_clashes(tx, old.id, new.id)
+    if clashes:
+        return Migration(counts, clashes)
+    return Migration(counts, clashes, chunks_moved=_move(tx, old.id, new.id))
 
 
-def lock(tx: Tx, old_id: int, new_id: int) -> None:
+def _count_rows(tx: Tx, scope_id: int) -> dict[str, int]:
+    counts = {}
+    for name in _MOVED:
+        counts[name] = tx.scalar(select(func.count()).where(_in_scope(name, scope_id))) or 0
+    events = select(func.sum(Session.last_seq)).filter_by(scope_id=scope_id)
+    counts["events"] = int(tx.scalar(events) or 0)
+    return counts
+
+
+def _find_clashes(tx: Tx, old_id: int, new_id: int) -> list[Clash]:
+    clashes = []
+    for name, unique_names in _MOVED.items():
+        if not unique_names:
+            continue
+        unique_columns = [_table(name).c[column] for column in unique_names]
+        key = unique_columns[-1]
+        taken = select(*unique_columns).where(_in_scope(name, new_id)).correlate(None)
+        in_both = select(key).where(_in_scope(name, old_id), tuple_(*unique_columns).in_(taken))
+        sample_keys = list(tx.scalars(in_both.order_by(key).limit(_SAMPLE_KEYS)))
+        if sample_keys:
+            clashes.append(Clash(table=name, sample_keys=sample_keys))
+    return clashes
+
+
+def _lock(tx: Tx, old_id: int, new_id: int) -> None:
+    """Keep writers out of both scopes, in the usual order: jobs, sessions, then the scopes."""
     ledger.take_back_running(tx, Job.scope_id == old_id)
-    held = select(Session.id).filter_by(scope_id=old_id).order_by(Session.id)
-    tx.execute(held.with_for_update(key_share=True))
+    sessions = select(Session.id).filter_by(scope_id=old_id).order_by(Session.id)
+    tx.execute(sessions.with_for_update(key_share=True))
     for scope_id in sorted((old_id, new_id)):
         index.lock_scope(tx, scope_id)
 
 
-def move(tx: Tx, old_id: int, new_id: int) -> int:
-    """Under `lock`. Returns how many chunks were indexed again. Their vectors are reused."""
-    searched = {name: select(_table(name).c.id).where(*_held(name, old_id)) for name in _INDEXED}
-    searched["events"] = select(Event.id).join(Session).where(Session.scope_id == old_id)
-    ids = {name: sorted(tx.scalars(found)) for name, found in searched.items()}
+def _move(tx: Tx, old_id: int, new_id: int) -> int:
+    """Move the rows, and count the chunks that were indexed again. Their vectors are reused."""
+    indexed_ids = _indexed_ids(tx, old_id)
     chunk_count = len(index.clear(tx, old_id))
-    # The next sleep builds these again.
-    for name in ("claim_keys", "relations", "mentions", "entities"):
-        tx.rows_changed(_table(name).delete().where(*_held(name, old_id)))
+    for name in _REBUILT_BY_SLEEP:
+        tx.rows_changed(_table(name).delete().where(_in_scope(name, old_id)))
     tx.rows_changed(update(Memory).filter_by(scope_id=old_id).values(examined=SleepProgress.NOT))
     for name in _MOVED:
-        tx.rows_changed(_table(name).update().where(*_held(name, old_id)).values(scope_id=new_id))
+        rows = _table(name).update().where(_in_scope(name, old_id))
+        tx.rows_changed(rows.values(scope_id=new_id))
     tx.expire_all()
-    for name, moved in ids.items():
-        for batch in in_batches(moved, 500):
+    for name, row_ids in indexed_ids.items():
+        for batch in in_batches(row_ids, _ROWS_INDEXED_AT_ONCE):
             index_rows(tx, name, [{"id": row_id} for row_id in batch])
     return chunk_count
+
+
+def _indexed_ids(tx: Tx, scope_id: int) -> dict[str, list[int]]:
+    """List, by table, the ids of the scope's rows that search covers."""
+    ids = {}
+    for name in _INDEXED:
+        ids[name] = sorted(tx.scalars(select(_table(name).c.id).where(_in_scope(name, scope_id))))
+    events = select(Event.id).join(Session).where(Session.scope_id == scope_id)
+    ids["events"] = sorted(tx.scalars(events))
+    return ids
 
 
 def _table(name: str) -> Table:
     return tables.metadata.tables[name]
 
 
-def _held(name: str, scope_id: int) -> list[ColumnElement[bool]]:
-    # A job with a work key serves the scope itself.
-    own = [Job.work_key.is_(None)] if name == Job.__tablename__ else []
-    return [_table(name).c.scope_id == scope_id, *own]
+def _in_scope(name: str, scope_id: int) -> ColumnElement[bool]:
+    """Match the rows of a table that would move with the scope."""
+    condition = _table(name).c.scope_id == scope_id
+    if name == Job.__tablename__:
+        # A job with a work key serves the scope itself, so it stays.
+        return condition & Job.work_key.is_(None)
+    return condition

@@ -11,9 +11,12 @@ from teamlore.common.json_types import JsonObject
 
 # SQLite generates keys only for a column declared exactly INTEGER.
 BigInt = BigInteger().with_variant(Integer(), "sqlite")
+# A primary key that the database numbers.
 SerialId = Annotated[int, mapped_column(primary_key=True)]
 # Without it SQLite reuses the id of a deleted last row.
 NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+
+_Reader = Callable[[Any], Any]
 
 
 def utc_now() -> datetime:
@@ -21,6 +24,8 @@ def utc_now() -> datetime:
 
 
 class UtcTime(TypeDecorator[datetime]):
+    """A time that is stored and read in UTC. SQLite keeps no time zone."""
+
     impl = DateTime(timezone=True)
     cache_ok = True
 
@@ -30,11 +35,13 @@ class UtcTime(TypeDecorator[datetime]):
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         if value is None:
             return None
-        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+        if value.tzinfo is None:
+            return value.replace(tzinfo=UTC)
+        return value.astimezone(UTC)
 
 
 class ForgivingTime(UtcTime):
-    """For a chained column. A damaged value reads as another, and `verify` can name its row."""
+    """A time in a hash chain. A damaged value reads as 1970, so `verify` can name its row."""
 
     cache_ok = True
 
@@ -45,7 +52,7 @@ class ForgivingTime(UtcTime):
 
 
 class ForgivingJson(TypeDecorator[JsonObject]):
-    """As `ForgivingTime`."""
+    """JSON in a hash chain. A damaged value reads as an object, so `verify` can name its row."""
 
     impl = JSON(none_as_null=True)
     cache_ok = True
@@ -56,14 +63,19 @@ class ForgivingJson(TypeDecorator[JsonObject]):
         )
 
 
-def _forgiving(read: Any, instead: Callable[[object], object]) -> Any:
+def _forgiving(read: _Reader | None, stand_in: _Reader) -> _Reader | None:
+    """Wrap a column's reader, so that a value which it cannot read gives a stand-in."""
+    if read is None:
+        # The driver itself reads this type.
+        return None
+
     def read_anyway(raw: object) -> object:
         try:
             return read(raw)
         except (ValueError, TypeError):
-            return instead(raw)
+            return stand_in(raw)
 
-    return read and read_anyway
+    return read_anyway
 
 
 class Base(DeclarativeBase):

@@ -17,6 +17,7 @@ class _ShiftedNow(FunctionElement[datetime]):
 
 
 def db_now(plus_seconds: float | ColumnElement[Any] = 0) -> ColumnElement[datetime]:
+    """Return the SQL for the database's present time, moved by some seconds."""
     if isinstance(plus_seconds, ColumnElement):
         return _ShiftedNow(plus_seconds)
     return _ShiftedNow(literal(float(plus_seconds), Float))

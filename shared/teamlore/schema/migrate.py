@@ -19,6 +19,7 @@ _one_at_a_time = threading.Lock()
 
 
 def open_database(settings: Settings) -> Database:
+    """Connect to the database, and migrate it if need be."""
     database = connect(settings)
     try:
         upgrade(database)
@@ -44,18 +45,22 @@ def cannot_open(database: Database, error: DBAPIError) -> Unavailable:
 def alembic_config(connection: Connection | None = None) -> Config:
     config = Config(attributes={"connection": connection, "metadata": tables.metadata})
     location = str(Path(__file__).with_name("migrations"))
+    # Alembic reads a percent sign as the start of a variable.
     config.set_main_option("script_location", location.replace("%", "%%"))
     return config
 
 
 def known_revisions() -> list[str]:
-    """Newest first."""
+    """List the revisions of the schema, newest first."""
     scripts = ScriptDirectory.from_config(alembic_config())
     return [script.revision for script in scripts.walk_revisions()]
 
 
 def revision_of(tx: Tx) -> str | None:
-    """None for a new database. Refuses one that a later teamlore has migrated."""
+    """Return the database's revision, or None if it is new.
+
+    It refuses a database that a later teamlore has migrated.
+    """
     current = MigrationContext.configure(tx.connection()).get_current_revision()
     if current is not None and current not in known_revisions():
         raise Conflict(

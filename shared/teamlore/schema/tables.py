@@ -16,6 +16,7 @@ from teamlore.sleep import models as sleep
 from teamlore.spend import models as spend
 from teamlore.tiers import models as tiers
 
+# Importing a module of models adds its tables to the metadata.
 OWNERS = (
     identity,
     access,

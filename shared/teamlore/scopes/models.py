@@ -1,3 +1,5 @@
+"""The tables of scopes, their aliases, and workspaces."""
+
 from collections.abc import Collection
 from datetime import datetime
 from enum import StrEnum
@@ -21,6 +23,8 @@ class ScopeType(StrEnum):
 
 
 class Scope(Base):
+    """A node of the tree that every session and memory belongs to."""
+
     __tablename__ = "scopes"
 
     id: Mapped[SerialId]
@@ -36,7 +40,7 @@ class Scope(Base):
 
     @property
     def is_unclaimed(self) -> bool:
-        """It was made by its path. The first repo that belongs there gives it a key."""
+        """Whether it was made by its path, and waits for a repo to give it a key."""
         return self.key == self.path and self.type not in (ScopeType.LOCAL, ScopeType.SHARED)
 
 

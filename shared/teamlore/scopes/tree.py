@@ -1,6 +1,10 @@
-"""Find and create scopes."""
+"""Find and create scopes.
 
-import itertools
+A caller names a scope by a key, such as `github.com/acme/api`, or by its path in the tree, such as
+`global/project:acme/repo:api`. A scope that was made by its path is unclaimed until a repo whose
+key belongs at that path writes to it.
+"""
+
 import re
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -11,35 +15,40 @@ from teamlore.common import scope_paths
 from teamlore.db.database import Tx
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
 
+# Built once, because nearly every request runs one of them.
 _BY_ALIAS = select(Scope).join(ScopeAlias).where(ScopeAlias.alias == bindparam("alias"))
 _BY_PATH = select(Scope).where(Scope.path == bindparam("path"))
 
 
 @dataclass(frozen=True)
 class ScopeName:
+    """What a caller calls a scope, which need not exist yet."""
+
     type: ScopeType
     key: str
+    # Only a local scope has an owner.
     owner: str | None = None
 
     @property
     def alias(self) -> str:
-        owner = f"{quote(self.owner, safe='')}:" if self.owner else ""
-        return f"{self.type}:{owner}{self.key}"
+        """The name as one string, as in the table of aliases and in a token's grants."""
+        if self.owner:
+            return f"{self.type}:{quote(self.owner, safe='')}:{self.key}"
+        return f"{self.type}:{self.key}"
 
 
 SHARED = ScopeName(ScopeType.SHARED, scope_paths.ROOT)
 
 
 def name_of_path(path: str) -> ScopeName:
-    return (
-        SHARED
-        if path == scope_paths.ROOT
-        else ScopeName(ScopeType(scope_paths.leaf(path)[0]), path)
-    )
+    if path == scope_paths.ROOT:
+        return SHARED
+    level, _ = scope_paths.leaf(path)
+    return ScopeName(ScopeType(level), path)
 
 
 def natural_path(name: ScopeName) -> str:
-    """Where a scope of this name goes, unless another is there."""
+    """Return the path that a scope of this name gets, unless another scope is there already."""
     if name == SHARED or _is_a_path(name):
         return name.key
     return f"{natural_path(_parent_name(name))}/{_segment(name)}"
@@ -50,14 +59,20 @@ def at_path(tx: Tx, path: str) -> Scope | None:
 
 
 def find(tx: Tx, name: ScopeName) -> Scope | None:
-    if scope := tx.scalar(_BY_ALIAS, {"alias": name.alias}):
+    """Find the scope of this name, or the unclaimed one at its path."""
+    scope = tx.scalar(_BY_ALIAS, {"alias": name.alias})
+    if scope:
         return scope
     scope = at_path(tx, natural_path(name))
-    return scope if scope and (scope.is_unclaimed or _is_a_path(name)) else None
+    if scope and (scope.is_unclaimed or _is_a_path(name)):
+        return scope
+    return None
 
 
 def ensure(tx: Tx, name: ScopeName) -> Scope:
-    if (scope := find(tx, name)) and not _can_claim(scope, name):
+    """Return the scope of this name. It is created, or claimed, if need be."""
+    scope = find(tx, name)
+    if scope and not _can_claim(scope, name):
         return scope
     # Two first writes to one repo must not each make a scope.
     tx.lock("scopes")
@@ -66,68 +81,86 @@ def ensure(tx: Tx, name: ScopeName) -> Scope:
     scope = find(tx, name) or _create(tx, name)
     if _can_claim(scope, name):
         scope.key = name.key
-    alias = tx.upsert(ScopeAlias).values(alias=name.alias, scope_id=scope.id)
-    tx.rows_changed(alias.on_conflict_do_nothing())
+    add_alias = tx.upsert(ScopeAlias).values(alias=name.alias, scope_id=scope.id)
+    tx.rows_changed(add_alias.on_conflict_do_nothing())
     return scope
 
 
 def ancestors(tx: Tx, scope: Scope | None) -> list[Scope]:
-    """Nearest first. A repo with nothing stored yet still sits under the root."""
-    above = scope_paths.chain(scope.path)[1:] if scope else [scope_paths.ROOT]
-    return list(tx.scalars(select(Scope).where(Scope.path.in_(above)).order_by(Scope.path.desc())))
+    """List the scopes above this one, nearest first.
+
+    None stands for a repo with nothing stored yet, which still sits under the root.
+    """
+    paths = scope_paths.chain(scope.path)[1:] if scope else [scope_paths.ROOT]
+    return list(tx.scalars(select(Scope).where(Scope.path.in_(paths)).order_by(Scope.path.desc())))
 
 
 def graft(tx: Tx, foreign: Scope, parent_id: int | None) -> Scope:
-    """Copy a scope of another store. Its aliases are the caller's to add."""
+    """Copy a scope of another store into this one. The caller adds its aliases."""
     path = foreign.path
     if parent_id:
-        path = _free_path(tx, f"{tx.get_one(Scope, parent_id).path}/{path.rpartition('/')[2]}")
-    kept = {name: getattr(foreign, name) for name in ("type", "key", "owner", "created_at")}
-    tx.add(scope := Scope(parent_id=parent_id, path=path, **kept))
-    tx.flush()
-    return scope
-
-
-def _create(tx: Tx, name: ScopeName) -> Scope:
-    parent = None if name == SHARED else ensure(tx, _parent_name(name))
+        parent = tx.get_one(Scope, parent_id)
+        last_segment = foreign.path.split("/")[-1]
+        path = _free_path(tx, f"{parent.path}/{last_segment}")
     scope = Scope(
-        parent_id=parent.id if parent else None,
-        path=_free_path(tx, f"{parent.path}/{_segment(name)}") if parent else scope_paths.ROOT,
-        type=name.type,
-        key=name.key,
-        owner=name.owner,
+        parent_id=parent_id,
+        path=path,
+        type=foreign.type,
+        key=foreign.key,
+        owner=foreign.owner,
+        created_at=foreign.created_at,
     )
     tx.add(scope)
     tx.flush()
     return scope
 
 
+def _create(tx: Tx, name: ScopeName) -> Scope:
+    scope = Scope(path=scope_paths.ROOT, type=name.type, key=name.key, owner=name.owner)
+    if name != SHARED:
+        parent = ensure(tx, _parent_name(name))
+        scope.parent_id = parent.id
+        scope.path = _free_path(tx, f"{parent.path}/{_segment(name)}")
+    tx.add(scope)
+    tx.flush()
+    return scope
+
+
 def _parent_name(name: ScopeName) -> ScopeName:
-    """`host/acme/api` sits under the project `host/acme`."""
-    owner = name.key.rpartition("/")[0]
+    """Name the scope above this one: `host/acme/api` sits under the project `host/acme`."""
+    prefix, _, _ = name.key.rpartition("/")
     if _is_a_path(name):
-        return name_of_path(owner)
-    if name.type is ScopeType.REPO and "/" in owner:
-        return ScopeName(ScopeType.PROJECT, owner)
+        return name_of_path(prefix)
+    if name.type is ScopeType.REPO and "/" in prefix:
+        return ScopeName(ScopeType.PROJECT, prefix)
     return SHARED
 
 
 def _segment(name: ScopeName) -> str:
-    last_part = re.split("[/:]", name.key)[-1]
-    return (
-        f"{name.type}:{last_part if _is_a_path(name) else scope_paths.slug(last_part) or 'unnamed'}"
-    )
+    """Return the last part of the scope's path, such as `repo:api`."""
+    label = re.split("[/:]", name.key)[-1]
+    if not _is_a_path(name):
+        label = scope_paths.slug(label) or "unnamed"
+    return f"{name.type}:{label}"
 
 
 def _is_a_path(name: ScopeName) -> bool:
-    return scope_paths.is_below_root(name.key) and scope_paths.leaf(name.key)[0] == name.type
+    if not scope_paths.is_below_root(name.key):
+        return False
+    level, _ = scope_paths.leaf(name.key)
+    return level == name.type
 
 
 def _can_claim(scope: Scope, name: ScopeName) -> bool:
     return scope.is_unclaimed and scope.key != name.key
 
 
-def _free_path(tx: Tx, path: str) -> str:
-    taken = set(tx.scalars(select(Scope.path).where(Scope.path.startswith(path))))
-    choices = itertools.chain([path], (f"{path}-{number}" for number in itertools.count(2)))
-    return next(choice for choice in choices if choice not in taken)
+def _free_path(tx: Tx, wanted: str) -> str:
+    """Return the wanted path or, if it is taken, the first free one of `-2`, `-3` and so on."""
+    taken = set(tx.scalars(select(Scope.path).where(Scope.path.startswith(wanted))))
+    path = wanted
+    number = 1
+    while path in taken:
+        number += 1
+        path = f"{wanted}-{number}"
+    return path

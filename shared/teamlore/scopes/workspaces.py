@@ -12,21 +12,20 @@ from teamlore.common.limits import IDENTIFIER_CHARS
 from teamlore.common.shapes import Shape
 
 ScopeKind = Literal["repo", "shared", "local"]
-Standing = Literal["active", "inactive"]
+WorkspaceStatus = Literal["active", "inactive"]
 Mode = Literal["auto", "off", "strict"]
 Names = Annotated[
     list[Annotated[str, Field(min_length=1, max_length=IDENTIFIER_CHARS)]],
     Field(max_length=50, default_factory=list),
 ]
+_PRIMARY = "primary_scope"
 
 
 class Place(Shape):
+    """A scope, as a workspace names it."""
+
     scope_type: ScopeKind
     scope_key: str
-
-    @property
-    def name(self) -> tuple[str, str]:
-        return self.scope_type, self.scope_key
 
 
 class Member(Shape):
@@ -37,8 +36,14 @@ class Member(Shape):
     priority: int = 0
     include_by_default: bool = False
 
+    @property
+    def place(self) -> Place:
+        return Place(scope_type=self.scope_type, scope_key=self.scope_key)
+
 
 class Match(Shape):
+    """When a routing rule applies. An empty list sets no condition."""
+
     model_config = ConfigDict(extra="forbid")
     terms_any: Names
     terms_all: Names
@@ -46,14 +51,16 @@ class Match(Shape):
 
     def holds(self, query: str, reason: str | None) -> bool:
         query = query.casefold()
-        return (
-            (not self.terms_any or any(term.casefold() in query for term in self.terms_any))
-            and all(term.casefold() in query for term in self.terms_all)
-            and (not self.consult_reasons_any or reason in self.consult_reasons_any)
-        )
+        if self.terms_any and not any(term.casefold() in query for term in self.terms_any):
+            return False
+        if self.consult_reasons_any and reason not in self.consult_reasons_any:
+            return False
+        return all(term.casefold() in query for term in self.terms_all)
 
 
 class Selection(Shape):
+    """Some members of a workspace, by role, name or scope key."""
+
     model_config = ConfigDict(extra="forbid")
     roles: Names
     members: Names
@@ -65,13 +72,15 @@ class Selection(Shape):
 
 
 class Rule(Shape):
+    """A routing rule: which members a matching query consults, and which it does not."""
+
     rule_key: str
     priority: int = 0
     match: Match
     include: Selection
     exclude: Selection
     include_shared: bool = False
-    status: Standing = "active"
+    status: WorkspaceStatus = "active"
 
 
 class WorkspaceProfile(Shape):
@@ -79,7 +88,7 @@ class WorkspaceProfile(Shape):
     display_name: str | None = None
     canonical_scope_type: ScopeKind = "repo"
     canonical_scope_key: str | None = None
-    status: Standing = "active"
+    status: WorkspaceStatus = "active"
     metadata: dict[str, Any] = Field(default_factory=dict)
     members: list[Member] = Field(default_factory=list)
     routing_rules: list[Rule] = Field(default_factory=list)
@@ -88,6 +97,8 @@ class WorkspaceProfile(Shape):
 
 
 class Planned(Shape):
+    """A scope in a plan, with the reasons why it is consulted or left out."""
+
     scope_type: ScopeKind
     scope_key: str
     member_name: str | None = None
@@ -102,15 +113,17 @@ class Notice(Shape):
     message: str
 
 
-class Heading(Shape):
+class WorkspaceName(Shape):
     workspace_key: str
     display_name: str | None
 
 
 class Plan(Shape):
+    """Which scopes one query consults. The primary scope comes first."""
+
     enabled: bool = False
     mode: Mode
-    workspace: Heading | None = None
+    workspace: WorkspaceName | None = None
     primary_scope: Place
     included_scopes: list[Planned] = Field(default_factory=list)
     excluded_scopes: list[Planned] = Field(default_factory=list)
@@ -122,57 +135,104 @@ class Plan(Shape):
 def plan(
     profile: WorkspaceProfile | None, primary: Place, mode: Mode, query: str, reason: str | None
 ) -> Plan:
-    result = Plan(mode=mode, primary_scope=primary)
-    if mode == "off" or profile is None or (fault := _fault(profile, primary)):
-        if mode != "off":
-            missing = Notice(code="workspace_not_found", message="There is no such workspace.")
-            result.warnings = [fault if profile and fault else missing]
-        result.included_scopes = [Planned(**vars(primary), included_because=["primary_scope"])]
-        return result
-    active = (rule for rule in profile.routing_rules if rule.status == "active")
-    rules = sorted(active, key=lambda rule: (-rule.priority, rule.rule_key))
-    result.enabled = True
-    result.workspace = Heading(
-        workspace_key=profile.workspace_key, display_name=profile.display_name
+    """Work out which members of a workspace a query consults."""
+    if mode == "off":
+        return _primary_alone(primary, mode)
+    if profile is None:
+        warning = Notice(code="workspace_not_found", message="There is no such workspace.")
+        return _primary_alone(primary, mode, warning)
+    if fault := _fault(profile, primary):
+        return _primary_alone(primary, mode, fault)
+
+    rules = _matching_rules(profile, query, reason)
+    result = Plan(
+        enabled=True,
+        mode=mode,
+        workspace=WorkspaceName(
+            workspace_key=profile.workspace_key, display_name=profile.display_name
+        ),
+        primary_scope=primary,
+        include_shared=any(rule.include_shared for rule in rules),
+        matched_rules=rules,
     )
-    result.matched_rules = [rule for rule in rules if rule.match.holds(query, reason)]
-    result.include_shared = any(rule.include_shared for rule in result.matched_rules)
-    canonical = profile.canonical_scope_type, profile.canonical_scope_key
-    for member in sorted(profile.members, key=lambda each: (-each.priority, each.name)):
-        planned = _planned(member, primary, canonical, result.matched_rules)
-        (result.excluded_scopes if planned.excluded_because else result.included_scopes).append(
-            planned
-        )
-    result.included_scopes.sort(key=lambda each: "primary_scope" not in each.included_because)
+    for member in sorted(profile.members, key=lambda member: (-member.priority, member.name)):
+        planned = _plan_member(member, profile, primary, rules)
+        if planned.excluded_because:
+            result.excluded_scopes.append(planned)
+        else:
+            result.included_scopes.append(planned)
+    result.included_scopes.sort(key=lambda planned: _PRIMARY not in planned.included_because)
     return result
 
 
+def _primary_alone(primary: Place, mode: Mode, warning: Notice | None = None) -> Plan:
+    """Make the plan of a query that uses no workspace."""
+    planned = Planned(
+        scope_type=primary.scope_type, scope_key=primary.scope_key, included_because=[_PRIMARY]
+    )
+    warnings = [warning] if warning else []
+    return Plan(mode=mode, primary_scope=primary, included_scopes=[planned], warnings=warnings)
+
+
 def _fault(profile: WorkspaceProfile, primary: Place) -> Notice | None:
+    """Say why the workspace cannot serve this scope, if it cannot."""
     if profile.status != "active":
         return Notice(code="workspace_inactive", message="The workspace is inactive.")
-    if primary.name not in {(each.scope_type, each.scope_key) for each in profile.members}:
+    if all(member.place != primary for member in profile.members):
         message = f"{primary.scope_key} is no member of the workspace."
         return Notice(code="primary_scope_not_workspace_member", message=message)
     return None
 
 
-def _planned(member: Member, primary: Place, canonical: object, rules: list[Rule]) -> Planned:
-    name = member.scope_type, member.scope_key
-    tests = {
-        "primary_scope": name == primary.name,
-        "include_by_default": member.include_by_default,
-        "canonical_scope": name == canonical,
-        **{f"routing_rule:{rule.rule_key}": rule.include.takes(member) for rule in rules},
-    }
-    included = [reason for reason, holds in tests.items() if holds]
-    # The first rule that speaks of a member decides.
-    first = next((r for r in rules if r.exclude.takes(member) or r.include.takes(member)), None)
-    excluded = [] if included else ["no_query_signal"]
-    if first and first.exclude.takes(member) and name != primary.name:
-        included, excluded = [], [f"excluded_by_rule:{first.rule_key}"]
-    return Planned(
-        **member.model_dump(exclude={"name", "include_by_default"}),
+def _matching_rules(profile: WorkspaceProfile, query: str, reason: str | None) -> list[Rule]:
+    """List the active rules that apply to the query, highest priority first."""
+    active = [rule for rule in profile.routing_rules if rule.status == "active"]
+    matching = [rule for rule in active if rule.match.holds(query, reason)]
+    return sorted(matching, key=lambda rule: (-rule.priority, rule.rule_key))
+
+
+def _plan_member(
+    member: Member, profile: WorkspaceProfile, primary: Place, rules: list[Rule]
+) -> Planned:
+    planned = Planned(
+        scope_type=member.scope_type,
+        scope_key=member.scope_key,
         member_name=member.name,
-        included_because=included,
-        excluded_because=excluded,
+        role=member.role,
+        priority=member.priority,
     )
+    excluding_rule = _excluding_rule(member, rules)
+    if excluding_rule and member.place != primary:
+        planned.excluded_because = [f"excluded_by_rule:{excluding_rule.rule_key}"]
+        return planned
+    planned.included_because = _reasons_to_include(member, profile, primary, rules)
+    if not planned.included_because:
+        planned.excluded_because = ["no_query_signal"]
+    return planned
+
+
+def _excluding_rule(member: Member, rules: list[Rule]) -> Rule | None:
+    """Find the rule that leaves a member out. The first rule that speaks of the member decides."""
+    for rule in rules:
+        if rule.exclude.takes(member):
+            return rule
+        if rule.include.takes(member):
+            return None
+    return None
+
+
+def _reasons_to_include(
+    member: Member, profile: WorkspaceProfile, primary: Place, rules: list[Rule]
+) -> list[str]:
+    reasons = []
+    if member.place == primary:
+        reasons.append(_PRIMARY)
+    if member.include_by_default:
+        reasons.append("include_by_default")
+    has_canonical_type = member.scope_type == profile.canonical_scope_type
+    if has_canonical_type and member.scope_key == profile.canonical_scope_key:
+        reasons.append("canonical_scope")
+    for rule in rules:
+        if rule.include.takes(member):
+            reasons.append(f"routing_rule:{rule.rule_key}")
+    return reasons

@@ -1,0 +1,83 @@
+"""Sign visitors in and out, and recognise them by their cookie."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+
+from teamlore.access import sign_ins
+from teamlore.access.keyring import Keyring, token_digest
+from teamlore.access.principal import Capability, Principal
+from teamlore.errors import Unauthorized
+from teamlore.ids import digest
+from teamlore_gateway.call import Backend
+from teamlore_gateway.console.rendering import HOME
+from teamlore_gateway.console.visit import Form, Visit
+
+
+@dataclass(frozen=True)
+class SignIns:
+    backend: Backend
+    keyring: Keyring
+    # Gives the holder of a request's bearer token.
+    identify: Callable[[Request], Principal]
+
+    def issue_ticket(self, request: Request) -> Response:
+        """Give the holder of a bearer token a link that signs a browser in once."""
+        holder = self.identify(request)
+        token = token_digest(request.headers.get("authorization"))
+        with self.backend.database.write() as tx:
+            ticket = sign_ins.start(tx, token, holder.capabilities, is_ticket=True)
+        return JSONResponse({"result": {"path": f"{HOME}/enter?ticket={ticket}"}})
+
+    def enter_with_ticket(self, request: Request, form: Form) -> Response:
+        with self.backend.database.write() as tx:
+            secret = sign_ins.redeem(tx, request.query_params.get("ticket", ""))
+        return _welcome(request, secret)
+
+    def enter_with_token(self, request: Request, form: Form) -> Response:
+        token = digest(form.get("token", "").strip())
+        holder = self.keyring.holder_of(token)
+        with self.backend.database.write() as tx:
+            secret = sign_ins.start(tx, token, holder.capabilities, is_ticket=False)
+        return _welcome(request, secret)
+
+    def leave(self, visit: Visit) -> Response:
+        with self.backend.database.write() as tx:
+            sign_ins.end(tx, visit.request.cookies[_cookie_name(visit.request)])
+        return RedirectResponse(HOME, 303)
+
+    def visit(self, request: Request, form: Form) -> Visit:
+        """Recognise the visitor. They keep only the capabilities that they signed in with."""
+        secret = request.cookies.get(_cookie_name(request), "")
+        with self.backend.database.read() as tx:
+            session = sign_ins.find(tx, secret)
+        if session is None:
+            raise Unauthorized("Your session has ended.")
+        holder = self.keyring.holder_of(session.token_digest)
+        signed_in_with = {Capability(name) for name in session.capabilities}
+        principal = replace(holder, capabilities=holder.capabilities & signed_in_with)
+        return Visit(self.backend, principal, request, form, csrf=digest(f"csrf {secret}"))
+
+
+def _welcome(request: Request, secret: str) -> Response:
+    """Send the browser to the first page, with its session's cookie."""
+    is_https = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+    response = RedirectResponse(HOME, 303)
+    response.set_cookie(
+        _cookie_name(request),
+        secret,
+        max_age=int(sign_ins.SESSION_LIFE.total_seconds()),
+        path=HOME,
+        secure=is_https,
+        httponly=True,
+        samesite="lax",
+    )
+    return response
+
+
+def _cookie_name(request: Request) -> str:
+    """Name the cookie for this host and port, since a browser shares cookies between ports."""
+    host = request.headers.get("host", "")
+    return f"teamlore-{digest(host)[:8]}"
