@@ -3,14 +3,17 @@
 import json
 from collections import Counter
 
+# These change with the time of reading, or are worded anew each time and may improve.
+_UNPINNED_VALUES = {"age", "exported_at", "spentUsd", "snippet", "diff", "verifyHints"}
+
 
 def in_answer(released, current, where):
     if isinstance(released, dict) and isinstance(current, dict):
         for name, value in released.items():
-            if name in current:
-                yield from in_answer(value, current[name], f"{where}.{name}")
-            else:
+            if name not in current:
                 yield f"{where}.{name} is gone"
+            elif name not in _UNPINNED_VALUES:
+                yield from in_answer(value, current[name], f"{where}.{name}")
     elif isinstance(released, list) and isinstance(current, list):
         if len(released) != len(current):
             yield f"{where} has {len(current)} items, not {len(released)}"

@@ -43,7 +43,6 @@ _MEMFORGE_QUERY = {"q": "retries", "entity": "deliver", "t": "2999-01-01T00:00:0
 def statuses(url, token):
     headers = {"Authorization": f"Bearer {token}"}
     with httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as http:
-        # While the store is empty, so that the export is short.
         answers = {"POST /import": http.post("/import", content=http.get("/export").content)}
         _fill(http)
         for route in _PLAIN_ROUTES:

@@ -11,6 +11,7 @@ DEMO_SESSION = "7b0e5c1a-52d4-4c6e-9a57-0d3f6c1e8a42"
 LIVE_SESSION = "7b0e5c1a-52d4-4c6e-9a57-000000000002"
 # Its cap is too low for any call, so its jobs are parked.
 CAPPED_REPO = "github.com/acme/ledger"
+LOG_SESSION = "continuity:log"
 # A MemForge agent.
 AGENT_ID = "support-bot"
 

@@ -18,7 +18,6 @@ pytestmark = pytest.mark.slow
 
 AGENTS = ["--agent=claude-code", "--agent=codex", "--agent=cursor"]
 HOOK_FILES = {"claude_code": ".claude/settings.json", "codex": ".codex/hooks.json"}
-LOG_SESSION = "continuity:log"
 GIT_HOOKS = {
     "pre-commit": "About to commit",
     "post-commit": "Committed",
@@ -69,9 +68,13 @@ def run_in_shell(machine, checkout, command, given=""):
     return done.stdout
 
 
-@pytest.mark.parametrize("agent", HOOK_FILES)
-def test_hooks_brief_and_capture(shared_laptop, checkout, agent):
-    client = shared_laptop.client()
+@pytest.mark.parametrize(
+    ("checkout", "agent"),
+    [("on-path", "claude_code"), ("off-path", "codex")],
+    indirect=["checkout"],
+)
+def test_hooks_brief_and_capture(running_laptop, checkout, agent):
+    client = running_laptop.client()
     here = {"cwd": str(checkout)}
     client.call("remember", here, content="Invoices are numbered without gaps.")
     commands = hook_commands(checkout, agent)
@@ -79,7 +82,7 @@ def test_hooks_brief_and_capture(shared_laptop, checkout, agent):
     def fire(event, **given):
         (command,) = commands[event]
         given |= {"hook_event_name": event, "session_id": "c1", **here}
-        return run_in_shell(shared_laptop, checkout, command, json.dumps(given))
+        return run_in_shell(running_laptop, checkout, command, json.dumps(given))
 
     # A hook says nothing when it runs out of time, as it may on a busy machine.
     assert "without gaps" in eventually(lambda: fire("SessionStart"), what="a briefing")
@@ -96,15 +99,16 @@ def test_hooks_brief_and_capture(shared_laptop, checkout, agent):
     eventually(lambda: captured() == said, what="the conversation")
 
 
-def test_git_hooks_record_events(shared_laptop, checkout):
+@pytest.mark.parametrize("checkout", ["on-path"], indirect=True)
+def test_git_hooks_record_events(running_laptop, checkout):
     # The release set this along with the hooks.
     git(checkout, "config", "teamlore.githooks", "true")
     for hook in GIT_HOOKS:
-        run_in_shell(shared_laptop, checkout, f".git/hooks/{hook}")
+        run_in_shell(running_laptop, checkout, f".git/hooks/{hook}")
 
     def has_recorded_all():
-        events = shared_laptop.client().call(
-            "list_events", cwd=str(checkout), sessionId=LOG_SESSION
+        events = running_laptop.client().call(
+            "list_events", cwd=str(checkout), sessionId=sample.LOG_SESSION
         )
         return all(words in str(events) for words in GIT_HOOKS.values())
 
@@ -112,11 +116,12 @@ def test_git_hooks_record_events(shared_laptop, checkout):
 
 
 @pytest.mark.anyio
-async def test_mcp_servers_start(shared_laptop, checkout):
-    servers = [servers["teamlore"] for servers in mcp_servers(checkout)]
+@pytest.mark.parametrize("checkout", ["on-path"], indirect=True)
+async def test_mcp_servers_start(running_laptop, checkout):
+    servers = [by_name["teamlore"] for by_name in mcp_servers(checkout)]
     for command, *arguments in {(server["command"], *server["args"]) for server in servers}:
         parameters = mcp.StdioServerParameters(
-            command=command, args=arguments, env=shared_laptop.environment(), cwd=checkout
+            command=command, args=arguments, env=running_laptop.environment(), cwd=checkout
         )
         async with mcp.Client(parameters) as client:
             listing = await client.list_tools()

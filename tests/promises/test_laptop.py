@@ -82,10 +82,7 @@ def test_spool_is_uploaded_under_the_saved_login(release, laptop, gateway_url):
     assert turns[-1].endswith("Should a 429 be retried as well?")
     assert len(turns) == len(contents_of(client, f"claude_code:{sample.DEMO_SESSION}"))
     assert set(laptop.home.glob("cursors/*.json")) == cursors
-    logged = client.call(
-        "search", scopeKey=sample.REPO, query="Committed Start", types=["evidence"]
-    )
-    assert "Committed" in str(logged)
+    assert contents_of(client, sample.LOG_SESSION)[-1].startswith("Committed")
 
 
 def test_ingest_goes_on_from_its_cursor(release, laptop, gateway_url):

@@ -93,6 +93,12 @@ def test_searches_find_what_they_found(store, opened):
         assert search["phrase"] in str(call(opened, search["operation"], search["arguments"]))
 
 
+def test_expired_entry_is_kept_and_not_recalled(opened):
+    scope = {"kind": "repo", "project": "acme", "repo": "payments"}
+    assert "Releases are frozen" in str(opened.call("cx_export", scope=scope))
+    assert "Releases are frozen" not in str(opened.call("cx_recall", scope=scope, query="frozen"))
+
+
 def test_hash_chains_verify(store, opened):
     events = stores.select(store.url, "SELECT id FROM events")
     assert verify_every_chain(opened) >= len(events) > 0

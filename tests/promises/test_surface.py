@@ -1,19 +1,15 @@
 """A program written against a release keeps working."""
 
-from contextlib import closing
-
 import pytest
 
 from teamlore.settings import load_settings
 from tests.promises import files, strictness, surface
 from tests.support.harness import REPO, Harness
-from tests.support.machine import Machine
 
 
 @pytest.fixture(scope="module")
-def current_surface(tmp_path_factory):
-    with closing(Machine(tmp_path_factory.mktemp("laptop"))) as machine:
-        return surface.describe(machine)
+def current_surface(running_laptop):
+    return surface.describe(running_laptop)
 
 
 @pytest.fixture

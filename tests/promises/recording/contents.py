@@ -93,7 +93,8 @@ def add_reviews(deployment, agent_token):
     for key in ("cents", "minor-units"):
         in_repo("promote_memory", key=key, content="Amounts are whole numbers of minor units.")
     in_repo("audit_memory_duplicates", createUpdateCandidates=True)
-    in_repo("reconcile_memory", correction="Payouts are archived.", createUpdateCandidates=True)
+    remark = "That is wrong for some countries."
+    in_repo("reconcile_memory", query="disputes", correction=remark, createUpdateCandidates=True)
 
 
 def add_cx_entries(deployment):

@@ -7,15 +7,12 @@ _IN_REPO = {"scopeKey": REPO}
 _OF_AGENT = {"agent_id": AGENT_ID}
 _ALL = {"limit": 100}
 
-# Fields that change with the time of reading.
-_PASSING_FIELDS = {"age", "exported_at", "spentUsd"}
-
 # What these give is ranked or worded anew each time, so only one phrase of it is pinned.
 _SEARCHES = [
     ("search", _IN_REPO | {"query": "doubles", "mode": "keyword"}, "doubles from 20 seconds"),
     ("search", _IN_REPO | {"query": "reçus", "types": ["evidence"]}, "payé"),
     ("search", _IN_REPO | {"query": "Friday", "types": ["candidate"]}, "nobody is on call"),
-    ("search", _IN_REPO | {"query": "dead-letter", "types": ["checkpoint"]}, "dead-letter"),
+    ("search", _IN_REPO | {"query": "dead-letter", "types": ["checkpoint"]}, "Retry-After"),
     ("search", _IN_REPO | {"query": '"idempotency key"', "syntax": "boolean"}, "Each charge"),
     ("search", _IN_REPO | {"query": "UTC", "searchScopes": "shared"}, "Store times in UTC"),
     ("get_briefing", _IN_REPO | {"branch": BRANCH}, "Retry failed webhook deliveries"),
@@ -32,9 +29,7 @@ def answers(call):
 
     def ask(operation, arguments, **more):
         answer = call(operation, arguments | more)
-        recorded.append(
-            {"operation": operation, "arguments": arguments | more, "answer": _lasting(answer)}
-        )
+        recorded.append({"operation": operation, "arguments": arguments | more, "answer": answer})
         return answer
 
     _ask_about_the_team(ask)
@@ -50,16 +45,6 @@ def searches(call):
         assert phrase in str(call(operation, arguments)), (operation, arguments)
         recorded.append({"operation": operation, "arguments": arguments, "phrase": phrase})
     return recorded
-
-
-def _lasting(answer):
-    if isinstance(answer, list):
-        return [_lasting(item) for item in answer]
-    if isinstance(answer, dict):
-        return {
-            name: _lasting(value) for name, value in answer.items() if name not in _PASSING_FIELDS
-        }
-    return answer
 
 
 def _ask_about_the_team(ask):
