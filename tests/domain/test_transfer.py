@@ -166,3 +166,11 @@ def test_export_of_an_older_schema_is_upgraded(lore, open_other, load, tmp_path)
     assert other.call("get_memory", key="k") == lore.call("get_memory", key="k")
     other.call("remember", key="k", content="And after.")
     assert other.call("memforge_verify", agent_id=REPO)["chains_valid"] == 1
+
+
+def test_details_of_the_wrong_type_are_refused_with_their_line(lore, load):
+    lore.call("remember", key="k", content="Deploys go out on Tuesdays.")
+    damaged = b'"details":{"expiresAt":"soon"}'
+    lines = [line.replace(b'"details":null', damaged) for line in lines_of(lore)]
+    with pytest.raises(InvalidRequest, match=r"In line \d+, details has a value of the wrong type"):
+        load(lore, lines)

@@ -118,7 +118,7 @@ def _move(tx: Tx, old_id: int, new_id: int) -> int:
     tx.expire_all()
     for name, row_ids in indexed_ids.items():
         for batch in in_batches(row_ids, _ROWS_INDEXED_AT_ONCE):
-            index_rows(tx, name, [{"id": row_id} for row_id in batch])
+            index_rows(tx, name, batch)
     return chunk_count
 
 

@@ -3,19 +3,19 @@
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from sqlalchemy import Table, Text
+from sqlalchemy import ColumnElement, Table, Text
 
 from teamlore.db.database import Database, Tx
 from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.schema.migrate import revision_of
-from teamlore.transfer.format import HEADER_KEY, VERSION, as_line, exported_tables
+from teamlore.transfer.format import HEADER_KEY, VERSION, Row, as_line, exported_tables
 
 _ROWS_AT_ONCE = 200
 
 
 def export(database: Database) -> Generator[bytes, None, None]:
-    """The store as it was at one moment, however long the reader takes."""
+    """Yield the lines of the store as it was at one moment, however long the reader takes."""
     with database.snapshot() as tx:
         yield as_line({HEADER_KEY: VERSION, "schema": revision_of(tx)})
         count = 0
@@ -26,20 +26,33 @@ def export(database: Database) -> Generator[bytes, None, None]:
         yield as_line({"end": count})
 
 
-def pages(tx: Tx, table: Table) -> Iterator[list[dict[str, Any]]]:
-    order = [
-        column.collate("C") if isinstance(column.type, Text) and not tx.on_sqlite else column
-        for column in table.primary_key
-    ]
+def pages(tx: Tx, table: Table) -> Iterator[list[Row]]:
+    """Read a table's rows as they are exported, in the order of its primary key."""
+    is_jobs = table.name == Job.__tablename__
+    order = [_in_byte_order(tx, column) for column in table.primary_key]
     statement = table.select().order_by(*order).execution_options(yield_per=_ROWS_AT_ONCE)
-    are_jobs = table.name == Job.__tablename__
-    if are_jobs:
+    if is_jobs:
         # Indexing the imported text asks for these again.
         statement = statement.where(Job.kind != Embed.kind)
-    for rows in tx.connection().execute(statement).mappings().partitions(_ROWS_AT_ONCE):
-        yield [_off_its_worker(dict(row)) if are_jobs else dict(row) for row in rows]
+    for page in tx.connection().execute(statement).mappings().partitions(_ROWS_AT_ONCE):
+        rows = [dict(row) for row in page]
+        if is_jobs:
+            for job in rows:
+                _take_off_its_worker(job)
+        yield rows
 
 
-def _off_its_worker(job: dict[str, Any]) -> dict[str, Any]:
-    status = JobStatus.QUEUED if job["status"] == JobStatus.RUNNING else job["status"]
-    return job | {"status": status, "lease_expires_at": None, "republish_at": None, "publishes": 0}
+def _in_byte_order(tx: Tx, column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """Make PostgreSQL sort text as SQLite does, and not by its locale."""
+    if isinstance(column.type, Text) and not tx.on_sqlite:
+        return column.collate("C")
+    return column
+
+
+def _take_off_its_worker(job: Row) -> None:
+    """Forget a job's lease and its messages, which mean nothing to another store."""
+    if job["status"] == JobStatus.RUNNING:
+        job["status"] = JobStatus.QUEUED
+    job["lease_expires_at"] = None
+    job["republish_at"] = None
+    job["publishes"] = 0

@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, Table
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.db.base import ForgivingJson
 from teamlore.memories.details import MemoryDetails
@@ -18,8 +19,12 @@ from teamlore.schema import tables
 
 VERSION = 1
 HEADER_KEY = "teamloreExport"
+_GREATEST_INTEGER = 2**63 - 1
 
-# Built again from the rest, or about running processes.
+# A table's row, by the names of its columns.
+Row = dict[str, Any]
+
+# These are built again from the rest, or are about running processes.
 NOT_EXPORTED = frozenset(
     "chunks claim_keys embedding_progress index_totals postings providers sign_ins store "
     "ticks totals workers".split()
@@ -27,29 +32,53 @@ NOT_EXPORTED = frozenset(
 
 
 def exported_tables() -> list[Table]:
-    """Each comes after those that it refers to."""
+    """List the tables of an export. Each comes after those that it refers to."""
     return [table for table in tables.metadata.sorted_tables if table.name not in NOT_EXPORTED]
 
 
-def as_line(record: dict[str, Any]) -> bytes:
+def as_line(record: JsonObject) -> bytes:
     text = json.dumps(record, ensure_ascii=False, separators=(",", ":"), default=_as_json)
     return text.encode() + b"\n"
 
 
-def column_value(column: Column[Any], given: Any) -> Any:
-    """Raises `ValueError` for what the column cannot hold, which SQLite would not refuse."""
-    if given is None and column.nullable:
+def column_value(column: Column[Any], value: Any) -> Any:
+    """Turn an exported value into what its column holds.
+
+    It raises `ValueError` for a value of the wrong type, which SQLite would not refuse.
+    """
+    if value is None and column.nullable:
         return None
-    kind = dict if isinstance(column.type, JSON | ForgivingJson) else column.type.python_type
-    if kind is datetime and isinstance(given, str):
-        moment = datetime.fromisoformat(given)
+    if isinstance(column.type, JSON | ForgivingJson):
+        if type(value) in (dict, list):
+            return value
+        raise _wrong_type(column)
+
+    column_type = column.type.python_type
+    if type(value) is str:
+        return _from_text(column, value)
+    if type(value) is int and column_type is float:
+        return value
+    if type(value) is not column_type:
+        raise _wrong_type(column)
+    if column_type is int and abs(value) > _GREATEST_INTEGER:
+        raise _wrong_type(column)
+    return value
+
+
+def _from_text(column: Column[Any], text: str) -> str | datetime | bytes:
+    column_type = column.type.python_type
+    if column_type is str:
+        return storable(text)
+    if column_type is bytes:
+        return base64.b64decode(text, validate=True)
+    if column_type is datetime:
+        moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment
-    if kind is bytes and isinstance(given, str):
-        return base64.b64decode(given, validate=True)
-    alike = {dict: (dict, list), float: (float, int)}.get(kind, (kind,))
-    if type(given) not in alike or (kind is int and abs(given) >= 2**63):
-        raise ValueError(f"{column.name} has a value of the wrong type")
-    return storable(given) if kind is str else given
+    raise _wrong_type(column)
+
+
+def _wrong_type(column: Column[Any]) -> ValueError:
+    return ValueError(f"{column.name} has a value of the wrong type")
 
 
 def _as_json(value: datetime | bytes | MemoryDetails) -> object:

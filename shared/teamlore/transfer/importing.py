@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from sqlalchemy import func, select
+from sqlalchemy import Table, func, select
 from sqlalchemy.exc import IntegrityError
 
 from teamlore.common.shapes import Shape
@@ -15,19 +15,21 @@ from teamlore.scopes.models import Scope
 from teamlore.spend import budgets
 from teamlore.transfer.export import pages
 from teamlore.transfer.format import exported_tables
-from teamlore.transfer.indexing import index_rows
+from teamlore.transfer.indexing import index_rows, is_searched
 from teamlore.transfer.merge import Merge
 from teamlore.transfer.staging import staged
 
+Mode = Literal["restored", "merged"]
+
 
 class Imported(Shape):
-    mode: Literal["restored", "merged"]
-    # Rows, by table.
+    mode: Mode
+    # By table: how many rows were added.
     added: dict[str, int]
 
 
 def import_lines(database: Database, lines: Iterable[bytes], scratch: Path) -> Imported:
-    """An empty store becomes a copy. Any other gains what it lacks."""
+    """Import an export. An empty store becomes a copy, and any other gains what it lacks."""
     try:
         with staged(lines, database.settings, scratch) as source, database.write() as tx:
             # Every write needs a scope, so an empty store stays empty until this commits.
@@ -42,19 +44,28 @@ def import_lines(database: Database, lines: Iterable[bytes], scratch: Path) -> I
             "Nothing was imported.",
             code="import_conflict",
         ) from None
-    return Imported(mode="restored" if is_empty else "merged", added=dict(+added))
+    mode: Mode = "restored" if is_empty else "merged"
+    return Imported(mode=mode, added={table: count for table, count in added.items() if count > 0})
 
 
 def _restore(source: Tx, tx: Tx) -> Counter[str]:
+    """Copy every row with its id, and count the rows by table."""
     added: Counter[str] = Counter()
     for table in exported_tables():
         # Only caps and tokens can be here already, and they stand.
         insert = upsert(table, tx.on_sqlite).on_conflict_do_nothing().returning(*table.primary_key)
         for rows in pages(source, table):
             added[table.name] += len(tx.connection().execute(insert, rows).all())
-            index_rows(tx, table.name, rows)
-        serial = table.autoincrement_column
-        if serial is not None and added[table.name] and not tx.on_sqlite:
-            sequence = func.pg_get_serial_sequence(table.name, serial.name)
-            tx.execute(select(func.setval(sequence, func.max(serial))))
+            if is_searched(table.name):
+                index_rows(tx, table.name, [row["id"] for row in rows])
+        if added[table.name] and not tx.on_sqlite:
+            _advance_sequence(tx, table)
     return added
+
+
+def _advance_sequence(tx: Tx, table: Table) -> None:
+    """Make PostgreSQL number the table's next row after those that came with their own ids."""
+    serial = table.autoincrement_column
+    if serial is not None:
+        sequence = func.pg_get_serial_sequence(table.name, serial.name)
+        tx.execute(select(func.setval(sequence, func.max(serial))))

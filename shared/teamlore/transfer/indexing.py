@@ -20,24 +20,40 @@ from teamlore.review.models import Proposal
 from teamlore.search import index
 from teamlore.search.index import Document
 
-_SEARCHED: dict[str, Any] = {
+_Searched = Event | Checkpoint | Memory | Proposal
+_MODELS_BY_TABLE: dict[str, Any] = {
     model.__tablename__: model for model in (Event, Checkpoint, Memory, Proposal)
 }
 
 
-def index_rows(tx: Tx, table: str, rows: Sequence[dict[str, Any]]) -> None:
-    if model := _SEARCHED.get(table):
-        stored = select(model).where(model.id.in_([row["id"] for row in rows])).order_by(model.id)
-        by_scope: defaultdict[tuple[int, int], list[Document]] = defaultdict(list)
-        for row in tx.scalars(stored).all():
-            owner = tx.get_one(Session, row.session_id) if model is Event else row
-            for document in _documents(row):
-                by_scope[owner.scope_id, document.source].append(document)
-        for (scope_id, _), documents in sorted(by_scope.items()):
-            index.add(tx, scope_id, documents, JobOptions(lane=Lane.BULK))
+def index_rows(tx: Tx, table: str, row_ids: Sequence[int]) -> None:
+    """Add these rows to the search index. A table that search does not cover is passed over."""
+    model = _MODELS_BY_TABLE.get(table)
+    if model is None:
+        return
+    rows = tx.scalars(select(model).where(model.id.in_(row_ids)).order_by(model.id)).all()
+    by_scope_and_source: defaultdict[tuple[int, int], list[Document]] = defaultdict(list)
+    for row in rows:
+        scope_id = _scope_id(tx, row)
+        for document in _documents(row):
+            by_scope_and_source[scope_id, document.source].append(document)
+    # Sorted, so that two imports lock the scopes in one order.
+    for (scope_id, _), documents in sorted(by_scope_and_source.items()):
+        index.add(tx, scope_id, documents, JobOptions(lane=Lane.BULK))
 
 
-def _documents(row: object) -> Iterator[Document]:
+def is_searched(table: str) -> bool:
+    return table in _MODELS_BY_TABLE
+
+
+def _scope_id(tx: Tx, row: _Searched) -> int:
+    if isinstance(row, Event):
+        return tx.get_one(Session, row.session_id).scope_id
+    return row.scope_id
+
+
+def _documents(row: _Searched) -> Iterator[Document]:
+    # An event has no salt once it is erased.
     if isinstance(row, Event) and row.salt:
         yield sessions.document(vars(row))
     elif isinstance(row, Checkpoint):

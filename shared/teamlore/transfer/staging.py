@@ -2,92 +2,139 @@
 
 import codecs
 import contextlib
-import itertools
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from pydantic import ValidationError
 from sqlalchemy import MetaData, Table
 from sqlalchemy.exc import IntegrityError
 
+from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Database, Tx
 from teamlore.errors import InvalidRequest, first_line
+from teamlore.memories.details import MemoryDetails
 from teamlore.schema import migrate
 from teamlore.settings import Settings
-from teamlore.transfer.format import HEADER_KEY, NOT_EXPORTED, VERSION, column_value
+from teamlore.transfer.format import HEADER_KEY, NOT_EXPORTED, VERSION, Row, column_value
+
+_TABLES_WITH_MEMORY_DETAILS = ("memories", "memory_versions", "proposals")
+_MOST_NAME_CHARS = 40
+
+
+class _Line(NamedTuple):
+    number: int
+    # None if the line holds no JSON object.
+    record: JsonObject | None
 
 
 @contextlib.contextmanager
 def staged(lines: Iterable[bytes], settings: Settings, folder: Path) -> Iterator[Tx]:
-    """The export's rows, upgraded to the current schema."""
+    """Load the export into a database in this folder, and open it at the current schema."""
     scratch = Database(settings.model_copy(update={"database_url": f"sqlite:///{folder}/rows.db"}))
     with contextlib.closing(scratch):
-        records = _records(lines)
-        migrate.upgrade(scratch, _schema_named_by(next(records, (0, {}))[1]))
+        parsed = _parse_lines(lines)
+        header = next(parsed, None)
+        migrate.upgrade(scratch, _schema_named_by(header))
         with scratch.write() as tx:
-            _load(tx, records)
+            _load(tx, parsed)
         migrate.upgrade(scratch)
         with scratch.read() as tx:
             yield tx
 
 
-def _records(lines: Iterable[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
-    began = False
+def _parse_lines(lines: Iterable[bytes]) -> Iterator[_Line]:
+    """Parse each line that is not blank."""
     for number, line in enumerate(lines, 1):
-        if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
-            continue
-        try:
-            record = json.loads(line.decode(), parse_constant=int)
-        except (ValueError, RecursionError):
-            record = None
-        if began and not isinstance(record, dict):
-            raise _damaged(f"Line {number:,} is not a JSON object in UTF-8")
-        yield number, record if isinstance(record, dict) else {}
-        began = True
+        text = line.removeprefix(codecs.BOM_UTF8).strip()
+        if text:
+            yield _Line(number, _parse_object(text))
 
 
-def _schema_named_by(header: dict[str, Any]) -> str:
-    if type(header.get(HEADER_KEY)) is not int or not isinstance(header.get("schema"), str):
+def _parse_object(text: bytes) -> JsonObject | None:
+    try:
+        # `int` refuses NaN and Infinity, which are not JSON.
+        value = json.loads(text.decode(), parse_constant=int)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _schema_named_by(header: _Line | None) -> str:
+    fields = header.record if header and header.record else {}
+    version = fields.get(HEADER_KEY)
+    schema = fields.get("schema")
+    if type(version) is not int or not isinstance(schema, str):
         raise InvalidRequest("This is not a teamlore export.", code="invalid_export")
-    if header[HEADER_KEY] != VERSION or header["schema"] not in migrate.known_revisions():
+    if version != VERSION or schema not in migrate.known_revisions():
         raise InvalidRequest(
             "A newer teamlore wrote this export. Upgrade the gateway.", code="export_too_new"
         )
-    return str(header["schema"])
+    return schema
 
 
-def _load(tx: Tx, records: Iterator[tuple[int, dict[str, Any]]]) -> None:
-    found = MetaData()
-    found.reflect(tx.connection())
-    tables = found.tables.keys() - NOT_EXPORTED - {"alembic_version"}
-    for count in itertools.count():
-        number, record = next(records, (0, {}))
-        if not number:
-            raise _damaged("Its last line is missing, so it was cut off")
+def _load(tx: Tx, lines: Iterator[_Line]) -> None:
+    """Insert the rows that follow the header, and check the last line's count."""
+    tables = _exported_tables_of(tx)
+    for row_count, line in enumerate(lines):
+        record = _record_of(line)
         if "end" in record:
-            if record["end"] != count:
-                raise _damaged(f"It holds {count:,} rows, and its last line gives another count")
-            break
-        name, row = record.get("table"), record.get("row")
+            _check_end(record["end"], row_count, lines)
+            return
+        name = record.get("table")
+        row = record.get("row")
         if not (isinstance(name, str) and name in tables and isinstance(row, dict)):
-            raise _damaged(f"Line {number:,} is no row of a known table")
-        _insert(tx, found.tables[name], row, number)
-    if extra := next(records, None):
-        raise _damaged(f"It goes on after its end, at line {extra[0]:,}. Import one file at a time")
+            raise _damaged(f"Line {line.number:,} is no row of a known table")
+        _insert(tx, tables[name], row, line.number)
+    raise _damaged("Its last line is missing, so it was cut off")
 
 
-def _insert(tx: Tx, table: Table, row: dict[str, Any], number: int) -> None:
+def _exported_tables_of(tx: Tx) -> dict[str, Table]:
+    """Read the tables from the database itself, since its schema may be an older one."""
+    metadata = MetaData()
+    metadata.reflect(tx.connection())
+    left_out = NOT_EXPORTED | {"alembic_version"}
+    return {name: table for name, table in metadata.tables.items() if name not in left_out}
+
+
+def _record_of(line: _Line) -> JsonObject:
+    if line.record is None:
+        raise _damaged(f"Line {line.number:,} is not a JSON object in UTF-8")
+    return line.record
+
+
+def _check_end(stated_count: object, row_count: int, rest: Iterator[_Line]) -> None:
+    if stated_count != row_count:
+        raise _damaged(f"It holds {row_count:,} rows, and its last line gives another count")
+    extra = next(rest, None)
+    if extra:
+        raise _damaged(
+            f"It goes on after its end, at line {extra.number:,}. Import one file at a time"
+        )
+
+
+def _insert(tx: Tx, table: Table, row: Row, line_number: int) -> None:
     try:
-        if odd := row.keys() ^ set(table.columns.keys()):
-            raise ValueError(f"the field {min(odd)[:40]!r} is missing or unknown")
-        values = {column.name: column_value(column, row[column.name]) for column in table.columns}
-        tx.connection().execute(table.insert(), values)
+        tx.connection().execute(table.insert(), _column_values(table, row))
     except (ValueError, OverflowError) as error:
-        raise _damaged(f"In line {number:,}, {error}") from None
+        raise _damaged(f"In line {line_number:,}, {error}") from None
     except IntegrityError as error:
         cause = first_line(error.orig or error)
-        raise _damaged(f"Line {number:,} does not fit the others ({cause})") from None
+        raise _damaged(f"Line {line_number:,} does not fit the others ({cause})") from None
+
+
+def _column_values(table: Table, row: Row) -> Row:
+    missing_or_unknown = row.keys() ^ set(table.columns.keys())
+    if missing_or_unknown:
+        name = min(missing_or_unknown)[:_MOST_NAME_CHARS]
+        raise ValueError(f"the field {name!r} is missing or unknown")
+    if table.name in _TABLES_WITH_MEMORY_DETAILS and row.get("details"):
+        try:
+            MemoryDetails.model_validate(row["details"])
+        except ValidationError:
+            raise ValueError("details has a value of the wrong type") from None
+    return {column.name: column_value(column, row[column.name]) for column in table.columns}
 
 
 def _damaged(why: str) -> InvalidRequest:

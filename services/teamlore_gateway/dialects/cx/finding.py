@@ -1,39 +1,31 @@
-"""Recall and search."""
+"""Context Matters' recall and search."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, Field
-from sqlalchemy import ColumnElement, Select, case, func, select
+from pydantic import BaseModel, Field
 
 from teamlore.access.principal import Capability
 from teamlore.common import scope_paths
-from teamlore.common.memory_kinds import KINDS, MemoryKind
-from teamlore.db.database import Tx, in_batches
+from teamlore.common.memory_kinds import MemoryKind
+from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
-from teamlore.memories import visibility
-from teamlore.memories.models import ACTIVE, Memory, Trust
-from teamlore.scopes.models import Scope
+from teamlore.memories import by_kind
+from teamlore.memories.by_kind import ChainRecall, Labels
+from teamlore.memories.models import Memory
+from teamlore.scopes import by_path
 from teamlore_gateway.arguments import Name, Names, Query, SnakeCase
 from teamlore_gateway.call import Call
-from teamlore_gateway.dialects.cx import entries, selection
-from teamlore_gateway.dialects.cx.entries import TOOLS, Json, present
-from teamlore_gateway.dialects.cx.selection import Selector
+from teamlore_gateway.dialects.cx import entries, queries, selection
+from teamlore_gateway.dialects.cx.arguments import TOOLS, Limit
+from teamlore_gateway.dialects.cx.entries import OPTIONAL, Bucket, EntryRow
+from teamlore_gateway.dialects.cx.selection import GLOBAL, Place, Selector
 from teamlore_gateway.paging import decode_cursor, encode_cursor
 from teamlore_gateway.registry import operation
 
-Limit = Annotated[int, AfterValidator(lambda limit: min(max(limit, 1), 200))]
-_OPERATORS = ("AND", "OR", "NOT")
-_DEFAULTED = "No scope was given, so this is `global` alone. cwd_inferred names this repo."
-# Each is better the lower it is.
-_PRIORITY = (
-    case({kind: place for place, kind in enumerate(KINDS)}, value=entries.KIND),
-    case({"high": 0, "low": 2}, value=Memory.details["confidence"].as_string(), else_=1),
-    -Memory.importance,
-)
+_NO_SCOPE_GIVEN = "No scope was given, so this is `global` alone. cwd_inferred names this repo."
 
 
 class Filtered(SnakeCase):
@@ -48,50 +40,108 @@ class Recall(Filtered):
     max_tokens: Annotated[int, Field(ge=0)] | None = None
 
 
+class RecallHeader(BaseModel):
+    query: Annotated[str | None, OPTIONAL]
+    routing: str
+    tier: Annotated[str | None, OPTIONAL]
+    candidates: int
+    returned: int
+    scope_chain: list[str]
+    scope_hits: list[Bucket]
+    kinds_histogram: list[Bucket]
+    tags_histogram: list[Bucket]
+    tokens: int
+
+
+class Recalled(BaseModel):
+    header: RecallHeader
+    entries: list[EntryRow]
+    advisories: list[str]
+
+
+class _Matches(NamedTuple):
+    """What one reading of a query found."""
+
+    tier: str | None
+    query: str
+    # BM25 by memory id, in the order of the result.
+    scores: dict[int, float]
+
+
 @operation(Capability.READ, TOOLS)
-def cx_recall(call: Call, request: Recall) -> Json:
+def cx_recall(call: Call, request: Recall) -> Recalled:
     """Call when you get a task: the entries of one scope and its ancestors, feedback and decisions
     first. Query with 1 to 3 keywords, or not at all. Gives snippets; cx_get has the bodies."""
-    place = selection.one(call, request.scope or selection.GLOBAL, must_reach=bool(request.scope))
-    chain, now = scope_paths.chain(place.path), call.tx.now()
-    scopes = dict(call.tx.execute(select(Scope.id, Scope.path).where(Scope.path.in_(chain))).all())
-    if place.resolution and place.scope is None:
-        # Another repo of the same name may be at that path.
-        scopes = {id_: path for id_, path in scopes.items() if path != place.path}
-    wanted = select(Memory).where(
-        Memory.scope_id.in_(scopes),
-        Memory.status == ACTIVE,
-        # As in a briefing, reviewed memory from above needs no grant.
-        Memory.scope_id.in_(call.reach) | (Memory.trust == Trust.REVIEWED),
-        visibility.recallable(now),
-        *entries.labelled(request.kinds, request.tags),
-    )
-    nearness = case(
-        {0: 0} | {id_: chain.index(path) for id_, path in scopes.items()}, value=Memory.scope_id
-    )
-    order, scores, tier, query = (*_PRIORITY, nearness), dict[int, float](), None, ""
+    place = selection.one(call, request.scope or GLOBAL, must_reach=request.scope is not None)
+    chain = scope_paths.chain(place.path)
+    paths = _stored_chain(call.tx, place)
+    now = call.tx.now()
+    recall = ChainRecall(list(paths), call.reach, Labels(request.kinds, request.tags), now)
+
     if request.query.strip():
-        tier, query, scores = _first_tier_with_hits(call, request.query, scopes, wanted, order)
-        total, found = len(scores), _loaded(call.tx, [*scores][: request.limit])
+        routing = "search"
+        matches = _first_tier_with_hits(call, recall, request.query)
+        candidates = len(matches.scores)
+        memories = by_kind.load_in_order(call.tx, list(matches.scores)[: request.limit])
     else:
-        total = call.tx.scalar(wanted.with_only_columns(func.count())) or 0
-        newest = wanted.order_by(*order, Memory.updated_at.desc(), Memory.uuid.desc())
-        found = list(call.tx.scalars(newest.limit(request.limit)))
-    found = list(_within(found, request.max_tokens))
-    rows = _rows(found, scopes, now, query, scores)
-    hits = Counter(row["scope"] for row in rows)
-    header = present(
-        query=request.query if tier else None,
-        routing="search" if tier else "tag_scope_walk" if request.tags else "scope_resolve",
-        tier=tier,
-        candidates=total,
-        returned=len(rows),
+        routing = "tag_scope_walk" if request.tags else "scope_resolve"
+        matches = _Matches(tier=None, query="", scores={})
+        candidates = recall.count(call.tx)
+        memories = recall.first(call.tx, request.limit)
+    if request.max_tokens is not None:
+        memories = _within_budget(memories, request.max_tokens)
+
+    hits = Counter(paths[memory.scope_id] for memory in memories)
+    header = RecallHeader(
+        query=request.query if matches.tier else None,
+        routing=routing,
+        tier=matches.tier,
+        candidates=candidates,
+        returned=len(memories),
         scope_chain=chain,
-        scope_hits=[{"bucket": path, "count": hits[path]} for path in chain if hits[path]],
-        **entries.histograms(rows),
-        tokens=sum(map(entries.tokens_of, found)),
+        scope_hits=[Bucket(bucket=path, count=hits[path]) for path in chain if path in hits],
+        kinds_histogram=entries.kinds_histogram(memories),
+        tags_histogram=entries.tags_histogram(memories),
+        tokens=sum(entries.tokens_of(memory) for memory in memories),
     )
-    return {"header": header, "entries": rows, "advisories": [] if request.scope else [_DEFAULTED]}
+    return Recalled(
+        header=header,
+        entries=_rows(memories, paths, now, matches.query, matches.scores),
+        advisories=[] if request.scope else [_NO_SCOPE_GIVEN],
+    )
+
+
+def _stored_chain(tx: Tx, place: Place) -> dict[int, str]:
+    """Map the ids of a place's scope and its ancestors to their paths, nearest first."""
+    chain = scope_paths.chain(place.path)
+    if place.resolution and place.scope is None:
+        # This repo has no scope yet, and another of the same name may be at its path.
+        chain = chain[1:]
+    scopes = sorted(by_path.at_paths(tx, chain), key=lambda scope: chain.index(scope.path))
+    return {scope.id: scope.path for scope in scopes}
+
+
+def _first_tier_with_hits(call: Call, recall: ChainRecall, query: str) -> _Matches:
+    for tier, reading in queries.tiers(query).items():
+        scores = _keyword_scores(call, recall.scope_ids, reading)
+        memory_ids = recall.order_matches(call.tx, scores)
+        if memory_ids:
+            return _Matches(
+                tier, reading, {memory_id: scores[memory_id] for memory_id in memory_ids}
+            )
+    return _Matches(tier="none", query="", scores={})
+
+
+def _within_budget(memories: Sequence[Memory], max_tokens: int) -> list[Memory]:
+    """Keep the first memories that fit. The very first is kept whatever its size."""
+    kept: list[Memory] = []
+    tokens = 0
+    for memory in memories:
+        tokens += entries.tokens_of(memory)
+        if kept and tokens > max_tokens:
+            break
+        kept.append(memory)
+    return kept
 
 
 class Search(Filtered):
@@ -100,115 +150,86 @@ class Search(Filtered):
     cursor: Name | None = None
 
 
+class SearchHeader(BaseModel):
+    query: str
+    returned: int
+    next_cursor: Annotated[str | None, OPTIONAL]
+    scope_hits: list[Bucket]
+    kinds_histogram: list[Bucket]
+    tags_histogram: list[Bucket]
+    tokens: int
+
+
+class Searched(BaseModel):
+    header: SearchHeader
+    entries: list[EntryRow]
+
+
 @operation(Capability.READ, TOOLS)
-def cx_search(call: Call, request: Search) -> Json:
+def cx_search(call: Call, request: Search) -> Searched:
     """Find entries by content when the scope is wide or unknown, best match first. Every word must
     match; "phrase", prefix*, AND, OR and NOT work. Gives snippets; cx_get has the bodies."""
-    if not _words(request.query):
+    if not queries.words_of(request.query):
         raise InvalidRequest("The query has no word to search for.")
-    scopes, _ = selection.many(call, request.scope)
-    wanted = select(Memory).where(*entries.labelled(request.kinds, request.tags))
-    scores = _matches(call, request.query, scopes, wanted, ())
-    ids = list(scores)
+    paths = selection.many(call, request.scope).paths
+    scores = _keyword_scores(call, list(paths), request.query)
+    now = call.tx.now()
+    memory_ids = by_kind.best_matches(call.tx, scores, Labels(request.kinds, request.tags), now)
     if request.cursor:
-        last, score = decode_cursor(request.cursor, "cx_search", _position)
-        # A write moves every score a little, so the last entry marks the place while it is there.
-        ids = (
-            ids[ids.index(last) + 1 :]
-            if last in scores
-            else [id_ for id_ in ids if scores[id_] <= score]
-        )
-    page, more = ids[: request.limit], ids[request.limit :]
-    found = _loaded(call.tx, page)
-    rows = _rows(found, scopes, call.tx.now(), request.query, scores)
-    header = present(
+        memory_ids = _after_cursor(request.cursor, memory_ids, scores)
+
+    page = memory_ids[: request.limit]
+    next_cursor = None
+    if len(memory_ids) > request.limit:
+        last_id = page[-1]
+        next_cursor = encode_cursor("cx_search", f"{last_id} {scores[last_id]}")
+    memories = by_kind.load_in_order(call.tx, page)
+    header = SearchHeader(
         query=request.query,
-        returned=len(rows),
-        next_cursor=encode_cursor("cx_search", f"{page[-1]} {scores[page[-1]]}") if more else None,
-        scope_hits=entries.histogram(row["scope"] for row in rows),
-        **entries.histograms(rows),
-        tokens=sum(map(entries.tokens_of, found)),
+        returned=len(memories),
+        next_cursor=next_cursor,
+        scope_hits=entries.histogram(paths[memory.scope_id] for memory in memories),
+        kinds_histogram=entries.kinds_histogram(memories),
+        tags_histogram=entries.tags_histogram(memories),
+        tokens=sum(entries.tokens_of(memory) for memory in memories),
     )
-    return {"header": header, "entries": rows}
+    return Searched(header=header, entries=_rows(memories, paths, now, request.query, scores))
 
 
-def _position(text: str) -> tuple[int, float]:
-    last, score = text.split()
-    return int(last), float(score)
+def _after_cursor(cursor: str, memory_ids: list[int], scores: Mapping[int, float]) -> list[int]:
+    last_id, last_score = decode_cursor(cursor, "cx_search", _parse_position)
+    # A write moves every score a little, so the last entry marks the place while it is there.
+    if last_id in memory_ids:
+        return memory_ids[memory_ids.index(last_id) + 1 :]
+    return [memory_id for memory_id in memory_ids if scores[memory_id] <= last_score]
 
 
-def _words(query: str) -> list[str]:
-    return [word for word in re.findall(r"[^\W_]+", query) if word not in _OPERATORS]
+def _parse_position(text: str) -> tuple[int, float]:
+    memory_id, score = text.split()
+    return int(memory_id), float(score)
 
 
-def _first_tier_with_hits(
-    call: Call,
-    query: str,
-    scopes: Iterable[int],
-    wanted: Select[Memory],
-    order: Sequence[ColumnElement[Any]],
-) -> tuple[str, str, dict[int, float]]:
-    # A looser reading must not bring back what NOT ruled out.
-    ruled_out = re.findall(r'\bNOT (?:"[^"]*"|\([^)]*\)|\S+)', query)
-    words = _words(re.sub("|".join(map(re.escape, ruled_out)), " ", query) if ruled_out else query)
-    looser = {
-        "prefix": " ".join(word + "*" * (len(word) >= 3) for word in words),
-        "split_or": " OR ".join([*dict.fromkeys(map(str.lower, words))][:8]),
-    }
-    tiers = {"exact": query} | {
-        name: f"({text}) {' '.join(ruled_out)}" for name, text in looser.items()
-    }
-    for tier, text in tiers.items() if words else ():
-        if scores := _matches(call, text, scopes, wanted, order):
-            return tier, text, scores
-    return "none", "", {}
-
-
-def _matches(
-    call: Call,
-    query: str,
-    scopes: Iterable[int],
-    wanted: Select[Memory],
-    order: Sequence[ColumnElement[Any]],
-) -> dict[int, float]:
-    """BM25 by memory id: in the given order, then the best and the newest first."""
+def _keyword_scores(call: Call, scope_ids: Sequence[int], query: str) -> dict[int, float]:
+    """Give the BM25 of every memory that matches the query, by its id."""
+    # The search opens a transaction of its own.
     call.commit()
-    # Outside quotes, punctuation parts words, so `a-b` asks for both and not for the phrase.
-    plain = re.sub(r'("[^"]*")|[-./:_,]', lambda found: found[1] or " ", query)
-    scores = call.backend.searcher.every_match(list(scopes), plain)
-    keys = wanted.with_only_columns(Memory.id, Memory.updated_at, *order)
-    ranked: list[tuple[Any, ...]] = sorted(
-        (*ranks, -scores[id_], -at.timestamp(), -id_ if order else id_, id_)
-        for batch in in_batches(scores)
-        for id_, at, *ranks in call.tx.execute(keys.where(Memory.id.in_(batch)))
-    )
-    return {each[-1]: scores[each[-1]] for each in ranked}
-
-
-def _loaded(tx: Tx, ids: Sequence[int]) -> list[Memory]:
-    found = {each.id: each for each in tx.scalars(select(Memory).where(Memory.id.in_(ids)))}
-    return [found[id_] for id_ in ids if id_ in found]
-
-
-def _within(found: Sequence[Memory], budget: int | None) -> Iterator[Memory]:
-    used = 0
-    for memory in found:
-        if budget is not None and used and used + entries.tokens_of(memory) > budget:
-            return
-        used += entries.tokens_of(memory)
-        yield memory
+    return call.backend.searcher.every_match(scope_ids, queries.without_punctuation(query))
 
 
 def _rows(
-    found: Sequence[Memory],
-    scopes: Mapping[int, str],
+    memories: Sequence[Memory],
+    paths: Mapping[int, str],
     now: datetime,
     query: str,
     scores: Mapping[int, float],
-) -> list[Json]:
-    rows = [entries.as_row(each, scopes[each.scope_id], now, query) for each in found]
-    if own := [scores[each.id] for each in found if scores]:
-        least, spread = min(own), max(own) - min(own)
-        for row, score in zip(rows, own, strict=True):
-            row["score"] = round((score - least) / spread, 4) if spread else 1.0
+) -> list[EntryRow]:
+    """Make the rows of a result. Their scores, if there are any, are spread from 0 to 1."""
+    rows = [entries.as_row(memory, paths[memory.scope_id], now, query) for memory in memories]
+    if not (scores and memories):
+        return rows
+    row_scores = [scores[memory.id] for memory in memories]
+    lowest = min(row_scores)
+    spread = max(row_scores) - lowest
+    for row, score in zip(rows, row_scores, strict=True):
+        row.score = round((score - lowest) / spread, 4) if spread else 1.0
     return rows

@@ -1,28 +1,33 @@
-"""Browse, get and statistics."""
+"""Context Matters' browse, get and statistics."""
 
-from collections import Counter
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from sqlalchemy import ColumnElement, func, select, tuple_
+from pydantic import BaseModel
 
 from teamlore.access.principal import Capability
 from teamlore.common import scope_paths
 from teamlore.common.memory_kinds import MemoryKind, kind_of
 from teamlore.common.scope_selectors import INFERRED
 from teamlore.db.database import Tx
-from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryRole, Trust
+from teamlore.memories import by_uuid, lineage, stocktaking
+from teamlore.memories.by_kind import Labels
+from teamlore.memories.models import ACTIVE, Memory, MemoryRole
+from teamlore.memories.stocktaking import Position, Stock
+from teamlore.scopes import by_path
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, SnakeCase
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, selection
-from teamlore_gateway.dialects.cx.entries import TOOLS, Ids, Json, present
-from teamlore_gateway.dialects.cx.finding import Limit
-from teamlore_gateway.dialects.cx.selection import Choice, Selector
+from teamlore_gateway.dialects.cx.arguments import TOOLS, ByIds, Limit
+from teamlore_gateway.dialects.cx.entries import OPTIONAL, Bucket, EntryRow
+from teamlore_gateway.dialects.cx.inference import Resolution
+from teamlore_gateway.dialects.cx.selection import EVERY_SCOPE, Choice, Selector
 from teamlore_gateway.paging import decode_cursor, encode_cursor
 from teamlore_gateway.registry import operation
 
-_DEFAULTED = "No scope was given, so it was inferred from the folder. `all` lists every scope."
+_NO_SCOPE_GIVEN = "No scope was given, so it was inferred from the folder. `all` lists every scope."
+_TAGS_LISTED = 10
 
 
 class Browse(SnakeCase):
@@ -36,96 +41,143 @@ class Browse(SnakeCase):
     cursor: Name | None = None
 
 
+class BrowseHeader(BaseModel):
+    sort_used: str = "updated_at desc"
+    total: int
+    returned: int
+    kinds_histogram: list[Bucket]
+    tags_histogram: list[Bucket]
+    # Each is set if every entry of the page has the same value.
+    scope: Annotated[str | None, OPTIONAL]
+    kind: Annotated[str | None, OPTIONAL]
+    created_by: Annotated[str | None, OPTIONAL]
+
+
+class Browsed(BaseModel):
+    header: BrowseHeader
+    entries: list[EntryRow]
+    has_more: bool
+    next_cursor: Annotated[str | None, OPTIONAL]
+    advisory: Annotated[str | None, OPTIONAL]
+    resolution: Annotated[Resolution | None, OPTIONAL]
+
+
 @operation(Capability.READ, TOOLS)
-def cx_browse(call: Call, request: Browse) -> Json:
+def cx_browse(call: Call, request: Browse) -> Browsed:
     """List entries page by page, the last changed first. It is for an inventory, not for search.
     The scope defaults to cwd_inferred."""
-    scopes, resolution = selection.many(call, request.scope or Choice(kind=INFERRED))
-    labels = entries.labelled(
-        [request.kind] if request.kind else None, [request.tag] if request.tag else None
+    paths, resolution = selection.many(call, request.scope or Choice(kind=INFERRED))
+    labels = Labels(
+        kinds=[request.kind] if request.kind else None,
+        tags=[request.tag] if request.tag else None,
     )
-    wanted = select(Memory).where(Memory.scope_id.in_(scopes), *labels)
-    wanted = wanted if request.include_superseded else wanted.filter_by(status=ACTIVE)
-    wanted = (
-        wanted.where(entries.CREATED_BY.in_([request.created_by])) if request.created_by else wanted
-    )
-    total, now = call.tx.scalar(wanted.with_only_columns(func.count())), call.tx.now()
+    stock = Stock(list(paths), labels, request.created_by, request.include_superseded)
+    after = None
     if request.cursor:
-        last = decode_cursor(request.cursor, "cx_browse", _position)
-        wanted = wanted.where(tuple_(Memory.updated_at, Memory.uuid) < last)
-    newest = wanted.order_by(Memory.updated_at.desc(), Memory.uuid.desc())
-    found = call.tx.scalars(newest.limit(request.limit + 1)).all()
-    page, has_more = found[: request.limit], len(found) > request.limit
-    rows = [entries.as_row(each, scopes[each.scope_id], now) for each in page]
-    header = {"sort_used": "updated_at desc", "total": total, "returned": len(rows)}
-    header |= entries.histograms(rows)
-    for name in ("scope", "kind"):
-        if len({row[name] for row in rows}) == 1:
-            header[name], *_ = [row.pop(name) for row in rows]
-    if len(creators := {(each.details.created_by or each.author) for each in page}) == 1:
-        header["created_by"] = creators.pop()
-    position = f"{page[-1].updated_at.isoformat()} {page[-1].uuid}" if has_more else None
-    return present(
+        after = decode_cursor(request.cursor, "cx_browse", _parse_position)
+    # One more than the limit tells whether another page follows.
+    memories = stock.last_changed(call.tx, request.limit + 1, after)
+    page = memories[: request.limit]
+    next_cursor = None
+    if len(memories) > request.limit:
+        last = page[-1]
+        next_cursor = encode_cursor("cx_browse", f"{last.updated_at.isoformat()} {last.uuid}")
+
+    now = call.tx.now()
+    rows = [entries.as_row(memory, paths[memory.scope_id], now) for memory in page]
+    header = BrowseHeader(
+        total=stock.count(call.tx),
+        returned=len(rows),
+        kinds_histogram=entries.kinds_histogram(page),
+        tags_histogram=entries.tags_histogram(page),
+        scope=_only_value({row.scope for row in rows}),
+        kind=_only_value({row.kind for row in rows}),
+        created_by=_only_value({stocktaking.creator_of(memory) for memory in page}),
+    )
+    # The rows do not repeat what the header says.
+    for row in rows:
+        if header.scope:
+            row.scope = None
+        if header.kind:
+            row.kind = None
+    return Browsed(
         header=header,
         entries=rows,
-        has_more=has_more,
-        next_cursor=position and encode_cursor("cx_browse", position),
-        advisory=None if request.scope else _DEFAULTED,
+        has_more=next_cursor is not None,
+        next_cursor=next_cursor,
+        advisory=None if request.scope else _NO_SCOPE_GIVEN,
         resolution=None if request.include_resolution is False else resolution,
     )
 
 
-def _position(text: str) -> tuple[datetime, str]:
-    at, uuid = text.split()
-    return datetime.fromisoformat(at), uuid
+def _parse_position(text: str) -> Position:
+    updated_at, uuid = text.split()
+    return Position(datetime.fromisoformat(updated_at), uuid)
 
 
-class ByIds(SnakeCase, extra="ignore"):
-    ids: Ids
+def _only_value(values: set[str | None]) -> str | None:
+    return values.pop() if len(values) == 1 else None
 
 
-def with_ids(call: Call, ids: list[str], *, or_inherited: bool = False) -> dict[str, Memory]:
-    reachable = selection.visible(call).order_by(None)
-    is_open: ColumnElement[bool] = Memory.scope_id.in_(reachable.with_only_columns(Scope.id))
-    if or_inherited and not call.principal.has_every_scope:
-        own = [scope_paths.ROOT, *call.tx.scalars(reachable.with_only_columns(Scope.path))]
-        above = select(Scope.id).where(
-            Scope.path.in_({up for path in own for up in scope_paths.chain(path)})
-        )
-        is_open |= (
-            Memory.scope_id.in_(above)
-            & (Memory.trust == Trust.REVIEWED)
-            & (Memory.status == ACTIVE)
-        )
-    found = select(Memory).where(Memory.uuid.in_(ids), is_open)
-    return {
-        each.uuid: each for each in call.tx.scalars(found.execution_options(populate_existing=True))
-    }
+class EntryRelation(BaseModel):
+    kind: Literal["supersedes", "elaborates"]
+    id: str
+
+
+class FullEntry(BaseModel):
+    id: str
+    title: str
+    scope: str
+    kind: str
+    age: str
+    body: str
+    tags: Annotated[list[str] | None, OPTIONAL]
+    confidence: Annotated[str | None, OPTIONAL]
+    superseded_by: Annotated[str | None, OPTIONAL]
+    relations: Annotated[list[EntryRelation] | None, OPTIONAL]
+
+
+class FullEntries(BaseModel):
+    requested: int
+    found: int
+    missing: Annotated[list[str] | None, OPTIONAL]
+    entries: Annotated[list[FullEntry] | None, OPTIONAL]
 
 
 @operation(Capability.READ, TOOLS)
-def cx_get(call: Call, request: ByIds) -> Json:
+def cx_get(call: Call, request: ByIds) -> FullEntries:
     """The full bodies of up to 100 entries, for when a snippet is not enough."""
-    found, ids, now = (
-        with_ids(call, request.ids, or_inherited=True),
-        list(dict.fromkeys(request.ids)),
-        call.tx.now(),
-    )
-    return present(
+    tx = call.tx
+    inherited = None if call.principal.has_every_scope else by_path.ids_above(tx, call.reach)
+    memories = by_uuid.find(tx, request.ids, by_path.ids_among(call.reach), inherited)
+    now = tx.now()
+    full_entries = []
+    missing = []
+    for uuid in dict.fromkeys(request.ids):
+        if uuid in memories:
+            full_entries.append(_in_full(tx, memories[uuid], now))
+        else:
+            missing.append(uuid)
+    return FullEntries(
         requested=len(request.ids),
-        found=len(found),
-        missing=[each for each in ids if each not in found] or None,
-        entries=[_in_full(call.tx, found[each], now) for each in ids if each in found] or None,
+        found=len(memories),
+        missing=missing or None,
+        entries=full_entries or None,
     )
 
 
-def _in_full(tx: Tx, memory: Memory, now: datetime) -> Json:
-    elaborated = select(Lineage.source).filter_by(derived=memory.uuid).order_by(Lineage.source)
-    relations = {
-        "supersedes": list(filter(None, [memory.details.supersedes])),
-        "elaborates": tx.scalars(elaborated).all() if memory.role == MemoryRole.EXCHANGE else [],
-    }
-    return present(
+def _in_full(tx: Tx, memory: Memory, now: datetime) -> FullEntry:
+    relations = []
+    if memory.details.supersedes:
+        relations.append(EntryRelation(kind="supersedes", id=memory.details.supersedes))
+    if memory.role == MemoryRole.EXCHANGE:
+        for source in lineage.sources_of(tx, memory.uuid):
+            relations.append(EntryRelation(kind="elaborates", id=source))
+    superseded_by = None
+    if memory.status != ACTIVE:
+        # In the original, a forgotten entry is superseded by itself.
+        superseded_by = memory.superseded_by or memory.uuid
+    return FullEntry(
         id=memory.uuid,
         title=entries.title_of(memory),
         scope=tx.related(Scope, memory.scope_id).path,
@@ -134,9 +186,8 @@ def _in_full(tx: Tx, memory: Memory, now: datetime) -> Json:
         body=memory.content,
         tags=memory.tags or None,
         confidence=memory.details.confidence,
-        superseded_by=None if memory.status == ACTIVE else memory.superseded_by or memory.uuid,
-        relations=[{"kind": kind, "id": id_} for kind, ids in relations.items() for id_ in ids]
-        or None,
+        superseded_by=superseded_by,
+        relations=relations or None,
     )
 
 
@@ -144,37 +195,50 @@ class Stats(SnakeCase):
     tag_sort: Literal["count", "name"] = "count"
 
 
+class TagCount(BaseModel):
+    tag: str
+    count: int
+
+
+class ScopeNode(BaseModel):
+    path: str
+    kind: str
+    label: str
+    entry_count: int
+
+
+class StoreStats(BaseModel):
+    active: int
+    superseded: int
+    scopes: int
+    relations: int
+    db_size_bytes: int
+    kinds: dict[str, int]
+    top_tags: list[TagCount]
+    scope_tree: list[ScopeNode]
+
+
 @operation(Capability.READ, TOOLS)
-def cx_stats(call: Call, request: Stats) -> Json:
+def cx_stats(call: Call, request: Stats) -> StoreStats:
     """What the store holds: counts by kind, tag and scope, and the tree of scopes."""
-    tx, (scopes, _) = call.tx, selection.many(call, Choice(kind="all"))
-    by_scope, by_kind, by_tag = Counter[int](), Counter[str](), Counter[str]()
-    own = select(func.count()).select_from(Memory).where(Memory.scope_id.in_(scopes))
-    active = own.with_only_columns(Memory.scope_id, Memory.category, Memory.tags).filter_by(
-        status=ACTIVE
-    )
-    for scope_id, category, tags in tx.execute(active.execution_options(yield_per=2_000)):
-        by_scope[scope_id] += 1
-        by_kind[kind_of(category)] += 1
-        by_tag.update(tags)
-    relations = (
-        own.where(Memory.superseded_by.is_not(None)),
-        own.filter_by(role=MemoryRole.EXCHANGE).join(Lineage, Lineage.derived == Memory.uuid),
-    )
-    tags = sorted(by_tag, key=lambda tag: (-by_tag[tag] * (request.tag_sort == "count"), tag))
-    return {
-        "active": by_scope.total(),
-        "superseded": tx.scalar(own.where(Memory.status != ACTIVE)),
-        "scopes": len(scopes),
-        "relations": sum(tx.scalar(each) or 0 for each in relations),
-        "db_size_bytes": tx.store_bytes() if call.principal.has_every_scope else 0,
-        "kinds": dict(by_kind),
-        "top_tags": [{"tag": tag, "count": by_tag[tag]} for tag in tags[:10]],
-        "scope_tree": [
-            as_node(path) | {"entry_count": by_scope[id_]} for id_, path in scopes.items()
-        ],
-    }
+    paths = selection.many(call, EVERY_SCOPE).paths
+    totals = stocktaking.totals(call.tx, list(paths))
 
-
-def as_node(path: str) -> Json:
-    return dict(zip(("path", "kind", "label"), (path, *scope_paths.leaf(path)), strict=True))
+    tags = [TagCount(tag=tag, count=count) for tag, count in sorted(totals.by_tag.items())]
+    if request.tag_sort == "count":
+        tags.sort(key=lambda tag: -tag.count)
+    scope_tree = []
+    for scope_id, path in paths.items():
+        level, label = scope_paths.leaf(path)
+        entry_count = totals.by_scope_id[scope_id]
+        scope_tree.append(ScopeNode(path=path, kind=level, label=label, entry_count=entry_count))
+    return StoreStats(
+        active=totals.by_scope_id.total(),
+        superseded=totals.inactive,
+        scopes=len(paths),
+        relations=totals.links,
+        db_size_bytes=call.tx.store_bytes() if call.principal.has_every_scope else 0,
+        kinds=totals.by_kind,
+        top_tags=tags[:_TAGS_LISTED],
+        scope_tree=scope_tree,
+    )

@@ -1,23 +1,26 @@
-"""Context Matters' export, out and in."""
+"""Write and read Context Matters' export."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
-from sqlalchemy import select
+from pydantic import BaseModel, Field
 
 from teamlore.access.principal import Capability
 from teamlore.common import limits, scope_paths
 from teamlore.common.memory_kinds import MemoryKind, kind_of
+from teamlore.memories import by_kind, by_uuid, stocktaking
 from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, MemoryRole, Tombstone, Trust
+from teamlore.memories.models import Memory, MemoryRole, Trust
+from teamlore.memories.stocktaking import Stock
+from teamlore.scopes import by_path
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Moment, Name, Query, SnakeCase, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, selection
-from teamlore_gateway.dialects.cx.entries import TOOLS, Id, Json, Meta, present
-from teamlore_gateway.dialects.cx.listing import as_node
-from teamlore_gateway.dialects.cx.selection import Choice, Selector
-from teamlore_gateway.dialects.cx.writing import new_wording
+from teamlore_gateway.dialects.cx.arguments import TOOLS, Id, Meta, new_wording
+from teamlore_gateway.dialects.cx.entries import OPTIONAL
+from teamlore_gateway.dialects.cx.selection import EVERY_SCOPE, Choice, Selector
+from teamlore_gateway.dialects.cx.writing import DEPOSIT_TAG
 from teamlore_gateway.registry import operation
 
 
@@ -26,45 +29,98 @@ class Export(SnakeCase):
     format: Literal["json"] = "json"
 
 
+class ExportedMeta(BaseModel):
+    tags: Annotated[list[str] | None, OPTIONAL] = None
+    confidence: Annotated[str | None, OPTIONAL] = None
+    source: Annotated[str | None, OPTIONAL] = None
+    expires_at: Annotated[datetime | None, OPTIONAL] = None
+    priority: Annotated[int | None, OPTIONAL] = None
+
+
+class ExportedEntry(BaseModel):
+    id: str
+    scope_path: str
+    kind: str
+    title: str
+    body: str
+    content_hash: str
+    meta: Annotated[ExportedMeta | None, OPTIONAL]
+    created_by: str
+    created_at: datetime
+    updated_at: datetime
+
+
+class ExportedScope(BaseModel):
+    path: str
+    kind: str
+    label: str
+    parent_path: Annotated[str | None, OPTIONAL]
+    created_at: datetime
+
+
+class ExportedEntries(BaseModel):
+    entries: list[ExportedEntry]
+    scopes: list[ExportedScope]
+    exported_at: datetime
+    count: int
+
+
 @operation(Capability.READ, TOOLS)
-def cx_export(call: Call, request: Export) -> Json:
+def cx_export(call: Call, request: Export) -> ExportedEntries:
     """Every active entry in full, as JSON for a backup. The default is all scopes."""
-    scopes, _ = selection.many(call, request.scope or Choice(kind="all"))
-    active = select(Memory).where(Memory.scope_id.in_(scopes), Memory.status == ACTIVE)
-    found = call.tx.scalars(active.order_by(Memory.created_at, Memory.id))
-    rows = [_exported(each, scopes[each.scope_id]) for each in found]
-    made = call.tx.execute(select(Scope.path, Scope.created_at).where(Scope.id.in_(scopes)))
-    return {
-        "entries": sorted(rows, key=lambda row: row["scope_path"]),
-        "scopes": [
-            present(**as_node(path), parent_path=path.rpartition("/")[0] or None, created_at=at)
-            for path, at in sorted(made)
-        ],
-        "exported_at": call.tx.now(),
-        "count": len(rows),
-    }
+    paths = selection.many(call, request.scope or EVERY_SCOPE).paths
+    active = Stock(list(paths)).oldest_first(call.tx)
+    exported = [_exported_entry(memory, paths[memory.scope_id]) for memory in active]
+    scopes = [_exported_scope(scope) for scope in by_path.at_paths(call.tx, list(paths.values()))]
+    return ExportedEntries(
+        entries=sorted(exported, key=lambda entry: entry.scope_path),
+        scopes=sorted(scopes, key=lambda scope: scope.path),
+        exported_at=call.tx.now(),
+        count=len(exported),
+    )
 
 
-def _exported(memory: Memory, path: str) -> Json:
-    return present(
+def _exported_entry(memory: Memory, path: str) -> ExportedEntry:
+    meta = ExportedMeta(
+        tags=memory.tags or None,
+        confidence=memory.details.confidence,
+        source=memory.details.source,
+        expires_at=memory.expires_at,
+        priority=memory.importance or None,
+    )
+    has_meta = meta != ExportedMeta()
+    return ExportedEntry(
         id=memory.uuid,
         scope_path=path,
         kind=kind_of(memory.category),
         title=entries.title_of(memory),
         body=memory.content,
         content_hash=entries.content_hash(path, memory),
-        meta=entries.meta_of(memory) or None,
-        created_by=(memory.details.created_by or memory.author),
+        meta=meta if has_meta else None,
+        created_by=stocktaking.creator_of(memory),
         created_at=memory.created_at,
         updated_at=memory.updated_at,
     )
 
 
+def _exported_scope(scope: Scope) -> ExportedScope:
+    level, label = scope_paths.leaf(scope.path)
+    parent_path, _, _ = scope.path.rpartition("/")
+    return ExportedScope(
+        path=scope.path,
+        kind=level,
+        label=label,
+        parent_path=parent_path or None,
+        created_at=scope.created_at,
+    )
+
+
 class OpenMeta(Meta, extra="ignore"):
+    # The original keeps any other metadata too. It is dropped here.
     pass
 
 
-class Exported(SnakeCase, extra="ignore"):
+class EntryToImport(SnakeCase, extra="ignore"):
     id: Id
     scope_path: Query
     kind: MemoryKind
@@ -78,42 +134,52 @@ class Exported(SnakeCase, extra="ignore"):
 
 
 class Import(SnakeCase):
-    entries: Annotated[list[Exported], Field(max_length=limits.BATCH_EVENTS)]
+    entries: Annotated[list[EntryToImport], Field(max_length=limits.BATCH_EVENTS)]
     dry_run: bool = False
 
 
+class ImportedEntries(BaseModel):
+    added: int
+    skipped: int
+
+
 @operation(Capability.WRITE, ())
-def cx_import(call: Call, request: Import) -> dict[str, int]:
+def cx_import(call: Call, request: Import) -> ImportedEntries:
     """Add the entries of a cx_export with their ids and times. Those that are here are skipped."""
-    tx, added = call.tx, 0
-    chosen = {scope_paths.checked(each.scope_path) for each in request.entries}
-    scopes = {
-        path: selection.writable(call, Choice(kind="path", path=path))[0].id
-        for path in sorted(chosen)
-    }
-    for scope_id in sorted(scopes.values()):
-        memories.lock_scope(tx, scope_id)
-    for each in [] if request.dry_run else request.entries:
-        scope_id = scopes[each.scope_path]
-        wording = each.meta.put_on(
-            new_wording(each.title, each.body, each.kind), created_by=each.created_by
-        )
-        is_known = tx.get(Tombstone, each.id) or tx.scalar(
-            select(Memory.id).filter_by(uuid=each.id)
-        )
-        if not (is_known or each.superseded_by or entries.twin_of(tx, scope_id, wording)):
-            memories.write(
-                tx,
-                scope_id,
-                wording,
-                trust=Trust.ASSERTED,
-                author=call.principal.name,
-                role=MemoryRole.EXCHANGE
-                if wording.tags[:1] == ["conversation"]
-                else MemoryRole.FACT,
-                past=memories.ImportedIdentity(each.id, each.created_at, each.updated_at),
-            )
-            added += 1
+    scope_ids = {}
+    for path in sorted({scope_paths.checked(entry.scope_path) for entry in request.entries}):
+        scope, _ = selection.writable(call, Choice(kind="path", path=path))
+        scope_ids[path] = scope.id
+    for scope_id in sorted(scope_ids.values()):
+        memories.lock_scope(call.tx, scope_id)
     if request.dry_run:
-        tx.rollback()
-    return {"added": added, "skipped": len(request.entries) - added}
+        # It has shown that the entries are well formed, and that their scopes may be written.
+        call.discard()
+        return ImportedEntries(added=0, skipped=len(request.entries))
+
+    added = 0
+    for entry in request.entries:
+        if _import_entry(call, scope_ids[entry.scope_path], entry):
+            added += 1
+    return ImportedEntries(added=added, skipped=len(request.entries) - added)
+
+
+def _import_entry(call: Call, scope_id: int, entry: EntryToImport) -> bool:
+    """Add an entry unless it is superseded or here already, and say whether it was added."""
+    if entry.superseded_by or by_uuid.is_or_was_stored(call.tx, entry.id):
+        return False
+    wording = new_wording(entry.title, entry.body, entry.kind, entry.created_by)
+    wording = entry.meta.applied_to(wording)
+    if by_kind.find_twin(call.tx, scope_id, wording):
+        return False
+    is_deposited = bool(wording.tags) and wording.tags[0] == DEPOSIT_TAG
+    memories.write(
+        call.tx,
+        scope_id,
+        wording,
+        trust=Trust.ASSERTED,
+        author=call.principal.name,
+        role=MemoryRole.EXCHANGE if is_deposited else MemoryRole.FACT,
+        past=memories.ImportedIdentity(entry.id, entry.created_at, entry.updated_at),
+    )
+    return True

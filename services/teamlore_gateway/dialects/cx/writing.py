@@ -1,30 +1,33 @@
-"""Store, deposit, update and forget."""
+"""Context Matters' store, deposit, update and forget."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from teamlore.access.principal import Capability
 from teamlore.common.memory_kinds import MemoryKind
 from teamlore.common.text import one_line
 from teamlore.errors import Conflict, NotFound
-from teamlore.ids import new_id
-from teamlore.memories import lineage, visibility
+from teamlore.memories import by_kind, by_uuid, lineage, visibility
 from teamlore.memories import store as memories
-from teamlore.memories.details import MemoryDetails
 from teamlore.memories.entries import SEPARATOR
 from teamlore.memories.models import ACTIVE, Memory, MemoryRole, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import proposals
+from teamlore.scopes import by_path
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, SnakeCase, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, selection
-from teamlore_gateway.dialects.cx.entries import TOOLS, Id, Json, Meta, present
-from teamlore_gateway.dialects.cx.listing import ByIds, with_ids
+from teamlore_gateway.dialects.cx.arguments import TOOLS, ByIds, Id, Meta, new_wording
+from teamlore_gateway.dialects.cx.entries import OPTIONAL
 from teamlore_gateway.dialects.cx.selection import GLOBAL, Selector
 from teamlore_gateway.registry import operation
+
+# The first tag of every deposited entry.
+DEPOSIT_TAG = "conversation"
 
 
 class Attributed(SnakeCase):
@@ -39,39 +42,52 @@ class Store(Meta, Attributed):
     supersedes: Id | None = Field(None, description="The id of the entry that this replaces.")
 
 
+class StoredEntry(BaseModel):
+    id: str
+    scope_path: str
+    kind: str
+    content_hash: str
+    scope_created: bool
+    superseded_id: str | None = None
+    # Set instead of `superseded_id` if the older entry is reviewed, so that a reviewer decides.
+    proposal_id: Annotated[str | None, OPTIONAL] = None
+
+
 @operation(Capability.WRITE, TOOLS)
-def cx_store(call: Call, request: Store) -> Json:
+def cx_store(call: Call, request: Store) -> StoredEntry:
     """Keep one piece of reusable knowledge. Store a person's correction at once, as feedback. The
     scope defaults to global and is made if need be; cwd_inferred is this repo."""
     scope, is_new = selection.writable(call, request.scope or GLOBAL)
-    old = _locked(call, [request.supersedes] if request.supersedes else [], scope)
-    if request.supersedes and not old:
-        raise _unknown(request.supersedes)
-    wording = request.put_on(
-        new_wording(request.title, request.body, request.kind),
-        created_by=request.created_by,
-        supersedes=request.supersedes,
+    older = None
+    if request.supersedes:
+        older = _lock_entry(call, request.supersedes, also_lock=[scope.id])
+    else:
+        memories.lock_scope(call.tx, scope.id)
+    wording = new_wording(
+        request.title, request.body, request.kind, request.created_by, request.supersedes
     )
-    memory, superseded = _add(call, scope.id, wording), dict[str, str | None](superseded_id=None)
-    for uuid, each in old.items():
-        waiting = proposals.deactivate(
-            call.tx, each, call.principal, "An entry replaces it.", memory
-        )
-        superseded |= {"proposal_id": waiting.uuid} if waiting else {"superseded_id": uuid}
-    return {
-        "id": memory.uuid,
-        "scope_path": scope.path,
-        "kind": request.kind,
-        "content_hash": entries.content_hash(scope.path, memory),
-        "scope_created": is_new,
-        **superseded,
-    }
+    memory = _add(call, scope.id, request.applied_to(wording), MemoryRole.FACT)
+    result = StoredEntry(
+        id=memory.uuid,
+        scope_path=scope.path,
+        kind=request.kind,
+        content_hash=entries.content_hash(scope.path, memory),
+        scope_created=is_new,
+    )
+    if older:
+        reason = "An entry replaces it."
+        proposal = proposals.deactivate(call.tx, older, call.principal, reason, memory)
+        if proposal:
+            result.proposal_id = proposal.uuid
+        else:
+            result.superseded_id = older.uuid
+    return result
 
 
 class Exchange(SnakeCase):
     user: Text
     assistant: Text
-    title: Annotated[Text, Field(max_length=80)] | None = None
+    title: Annotated[Text, Field(max_length=entries.TITLE_CHARS)] | None = None
 
 
 class Deposit(Attributed):
@@ -79,33 +95,36 @@ class Deposit(Attributed):
     summary: Text | None = None
 
 
+class Deposited(BaseModel):
+    deposited: int
+    entry_ids: list[str]
+    summary_id: str | None
+    scope_path: str
+
+
 @operation(Capability.WRITE, TOOLS)
-def cx_deposit(call: Call, request: Deposit) -> Json:
+def cx_deposit(call: Call, request: Deposit) -> Deposited:
     """At the end of a session, keep up to 50 exchanges as observations, with a summary that is
     linked to them. All are stored, or none."""
     scope, _ = selection.writable(call, request.scope or GLOBAL)
     memories.lock_scope(call.tx, scope.id)
 
-    def add(title: str, body: str, *tags: str) -> str:
-        wording = replace(
-            new_wording(title, body, "observation"),
-            tags=["conversation", *tags],
-            details=MemoryDetails(created_by=request.created_by),
-        )
-        return _add(call, scope.id, wording, role=MemoryRole.EXCHANGE).uuid
+    def add_observation(title: str, body: str, tags: list[str]) -> str:
+        wording = new_wording(title, body, "observation", request.created_by)
+        return _add(call, scope.id, replace(wording, tags=tags), MemoryRole.EXCHANGE).uuid
 
-    ids = [
-        add(each.title or one_line(each.user, 80), each.user + SEPARATOR + each.assistant)
-        for each in request.exchanges
-    ]
-    if summary_id := request.summary and add("Session summary", request.summary, "summary"):
-        lineage.record(call.tx, summary_id, ids)
-    return {
-        "deposited": len(ids),
-        "entry_ids": ids,
-        "summary_id": summary_id,
-        "scope_path": scope.path,
-    }
+    entry_ids = []
+    for exchange in request.exchanges:
+        title = exchange.title or one_line(exchange.user, entries.TITLE_CHARS)
+        body = exchange.user + SEPARATOR + exchange.assistant
+        entry_ids.append(add_observation(title, body, [DEPOSIT_TAG]))
+    summary_id = None
+    if request.summary:
+        summary_id = add_observation("Session summary", request.summary, [DEPOSIT_TAG, "summary"])
+        lineage.record(call.tx, summary_id, entry_ids)
+    return Deposited(
+        deposited=len(entry_ids), entry_ids=entry_ids, summary_id=summary_id, scope_path=scope.path
+    )
 
 
 class Update(SnakeCase, extra="ignore"):
@@ -122,68 +141,92 @@ class Update(SnakeCase, extra="ignore"):
         return self
 
 
+class UpdatedEntry(BaseModel):
+    id: str
+    content_hash: str
+    # Set if the entry is reviewed, so that the change waits for a reviewer.
+    proposal_id: Annotated[str | None, OPTIONAL]
+
+
 @operation(Capability.WRITE, TOOLS)
-def cx_update(call: Call, request: Update) -> Json:
+def cx_update(call: Call, request: Update) -> UpdatedEntry:
     """Change an entry's title, body, kind or metadata. To move it to another scope, call cx_store
     with supersedes."""
-    if (memory := _locked(call, [request.id]).get(request.id)) is None:
-        raise _unknown(request.id)
+    memory = _lock_entry(call, request.id)
     if memory.status != ACTIVE:
         raise Conflict(f"Entry {request.id} is superseded or forgotten.", code="memory_inactive")
-    changes = present(title=request.title, content=request.body, category=request.kind)
-    wording = replace(memories.wording_of(memory), **changes)
-    wording = request.meta.put_on(wording) if request.meta else wording
+    wording = replace(
+        memories.wording_of(memory),
+        title=request.title or memory.title,
+        content=request.body or memory.content,
+        category=request.kind or memory.category,
+    )
+    if request.meta:
+        wording = request.meta.applied_to(wording)
     if request.body or request.kind:
         _refuse_twin(call, memory.scope_id, wording)
-    _, waiting = proposals.remember(call.tx, memory.scope_id, wording, call.principal)
-    return present(
+    _, proposal = proposals.remember(call.tx, memory.scope_id, wording, call.principal)
+    scope = call.tx.related(Scope, memory.scope_id)
+    return UpdatedEntry(
         id=memory.uuid,
-        content_hash=entries.content_hash(call.tx.related(Scope, memory.scope_id).path, memory),
-        proposal_id=waiting and waiting.uuid,
+        content_hash=entries.content_hash(scope.path, memory),
+        proposal_id=proposal.uuid if proposal else None,
     )
 
 
+class NotForgotten(BaseModel):
+    id: str
+    error: str
+
+
+class Forgotten(BaseModel):
+    forgotten: int = 0
+    already_inactive: int = 0
+    not_found: int = 0
+    errors: list[NotForgotten] = Field(default_factory=list)
+
+
 @operation(Capability.WRITE, TOOLS)
-def cx_forget(call: Call, request: ByIds) -> Json:
+def cx_forget(call: Call, request: ByIds) -> Forgotten:
     """Take up to 100 entries that no longer hold out of every active read. Their history stays."""
-    found, errors = _locked(call, request.ids), []
-    counts = dict.fromkeys(("forgotten", "already_inactive", "not_found"), 0)
+    locked = by_uuid.find_and_lock(call.tx, request.ids, by_path.ids_among(call.reach))
+    result = Forgotten()
     for uuid in request.ids:
-        if (memory := found.get(uuid)) is None or memory.status != ACTIVE:
-            counts["already_inactive" if memory else "not_found"] += 1
-        elif not visibility.is_editable(memory):
-            errors.append({"id": uuid, "error": visibility.not_editable(memory).message})
-        elif proposals.deactivate(call.tx, memory, call.principal, "An agent asked to forget it."):
-            errors.append({"id": uuid, "error": "It is reviewed, so a reviewer has been asked."})
+        memory = locked.get(uuid)
+        if memory is None:
+            result.not_found += 1
+        elif memory.status != ACTIVE:
+            result.already_inactive += 1
+        elif obstacle := _forget(call, memory):
+            result.errors.append(NotForgotten(id=uuid, error=obstacle))
         else:
-            counts["forgotten"] += 1
-    return {**counts, "errors": errors}
+            result.forgotten += 1
+    return result
 
 
-def new_wording(title: str, body: str, kind: str) -> Wording:
-    """A key is searched too, so one made of the title's words would outlast a change of title."""
-    return Wording(new_id().replace("-", "")[-14:], body, kind, title=title)
+def _forget(call: Call, memory: Memory) -> str | None:
+    """Deactivate a memory, or say why it stays."""
+    if not visibility.is_editable(memory):
+        return visibility.not_editable(memory).message
+    proposal = proposals.deactivate(call.tx, memory, call.principal, "An agent asked to forget it.")
+    return "It is reviewed, so a reviewer has been asked." if proposal else None
 
 
-def _add(call: Call, scope_id: int, wording: Wording, **more: Any) -> Memory:
+def _add(call: Call, scope_id: int, wording: Wording, role: MemoryRole) -> Memory:
     _refuse_twin(call, scope_id, wording)
     return memories.write(
-        call.tx, scope_id, wording, trust=Trust.ASSERTED, author=call.principal.name, **more
+        call.tx, scope_id, wording, trust=Trust.ASSERTED, author=call.principal.name, role=role
     )
 
 
 def _refuse_twin(call: Call, scope_id: int, wording: Wording) -> None:
-    if twin := entries.twin_of(call.tx, scope_id, wording):
+    if twin := by_kind.find_twin(call.tx, scope_id, wording):
         message = f"Duplicate content: entry {twin.uuid} has the same scope, kind and body."
         raise Conflict(message, code="duplicate_content")
 
 
-def _locked(call: Call, ids: list[str], *also: Scope) -> dict[str, Memory]:
-    held = {each.scope_id for each in with_ids(call, ids).values()}
-    for scope_id in sorted(held | {each.id for each in also}):
-        memories.lock_scope(call.tx, scope_id)
-    return with_ids(call, ids)
-
-
-def _unknown(uuid: str) -> NotFound:
-    return NotFound(f"Entry not found: {uuid}.", code="memory_not_found")
+def _lock_entry(call: Call, uuid: str, also_lock: Sequence[int] = ()) -> Memory:
+    locked = by_uuid.find_and_lock(call.tx, [uuid], by_path.ids_among(call.reach), also_lock)
+    if uuid not in locked:
+        raise NotFound(f"Entry not found: {uuid}.", code="memory_not_found")
+    return locked[uuid]
