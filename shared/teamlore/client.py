@@ -4,13 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from teamlore.common import cited_files, scope_selectors
-from teamlore.common.sanitize import sanitize
 from teamlore.common.text import storable
-from teamlore.local import checkout, freshness
+from teamlore.local.arguments import prepare_arguments
 from teamlore.local.connection import Connection
-
-_WRITE_A_MEMORY = ("remember", "promote_memory", "correct_memory")
 
 
 class Client:
@@ -19,12 +15,17 @@ class Client:
     `url` and `token` default to `TEAMLORE_URL` and `TEAMLORE_TOKEN`, and then to what `teamlore
     login` saved. With no URL, the first call finds or starts the embedded gateway. `timeout` is in
     seconds.
+
+    Connections are kept between calls, and a client needs no closing. `HTTPS_PROXY`, `HTTP_PROXY`
+    and `NO_PROXY` apply, except to a gateway on this machine.
     """
+
+    _keep_alive = True
 
     def __init__(
         self, url: str | None = None, token: str | None = None, *, timeout: float = 120
     ) -> None:
-        self._connection = Connection(url, token, timeout=timeout)
+        self._connection = Connection(url, token, timeout=timeout, keep_alive=self._keep_alive)
 
     def call(
         self, operation: str, arguments: Mapping[str, Any] | None = None, /, **more: Any
@@ -34,19 +35,6 @@ class Client:
         Arguments come as a mapping, as keywords, or both. Secrets in them are redacted, and
         `repoPath` or `cwd` becomes the `scopeKey` of that checkout, before anything is sent.
         """
-        body = prepared(operation, {**(arguments or {}), **more})
-        return self._connection.post(f"/v1/{quote(storable(operation), safe='')}", body)["result"]
-
-
-def prepared(operation: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments as they leave this machine. A memory records the files that it names."""
-    if operation.startswith("cx_"):
-        return sanitize(
-            scope_selectors.with_repo_key(operation, dict(given), checkout.key_of_folder)
-        )
-    body = sanitize(checkout.resolve_paths(given))
-    content = body.get("content") if operation in _WRITE_A_MEMORY and "cites" not in body else None
-    names_files = isinstance(content, str) and cited_files.mentioned_paths(content)
-    if names_files and (folder := checkout.folder_meant(given, body)):
-        body["cites"] = freshness.cite(str(content), folder)
-    return body
+        body = prepare_arguments(operation, dict(arguments or {}) | more)
+        name = quote(storable(operation), safe="")
+        return self._connection.post(f"/v1/{name}", body)["result"]

@@ -1,5 +1,7 @@
 """Errors with a stable code, the same in the gateway and in the client."""
 
+_FIRST_LINE_CHARS = 300
+
 
 class TeamloreError(Exception):
     """The root of every teamlore error. Match on `code`; `message` is for people."""
@@ -74,8 +76,9 @@ class Unavailable(TeamloreError):
     status = 503
 
 
-def from_status(status: int, code: str, message: str) -> TeamloreError:
-    kinds = (
+_CLASS_BY_STATUS = {
+    error_class.status: error_class
+    for error_class in (
         InvalidRequest,
         Unauthorized,
         Forbidden,
@@ -85,19 +88,29 @@ def from_status(status: int, code: str, message: str) -> TeamloreError:
         RateLimited,
         Unavailable,
     )
-    kind = next((kind for kind in kinds if kind.status == status), TeamloreError)
-    return kind(message, code=code)
+}
+
+
+def from_status(status: int, code: str, message: str) -> TeamloreError:
+    """Rebuild the error that a gateway answered with."""
+    error_class = _CLASS_BY_STATUS.get(status, TeamloreError)
+    return error_class(message, code=code)
 
 
 def database_unavailable() -> Unavailable:
+    """Make the error for a database that cannot be reached."""
     return Unavailable("The database is not answering. Try again.")
 
 
 def as_body(error: TeamloreError) -> dict[str, dict[str, str]]:
+    """Return the JSON body of a reply that reports the error."""
     return {"error": {"code": error.code, "message": error.message}}
 
 
 def first_line(error: BaseException) -> str:
     """Name a foreign error briefly. Later lines of a database error quote the row."""
+    name = type(error).__name__
     lines = str(error).strip().splitlines()
-    return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
+    if not lines:
+        return name
+    return f"{name}: {lines[0][:_FIRST_LINE_CHARS]}"

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,63 +27,74 @@ from teamlore.common.home import (
     write_private_json,
 )
 from teamlore.errors import InvalidRequest, Unavailable
+from teamlore.local import server_side
+from teamlore.local.endpoint import ADDRESS_FILE
 
 _START_SECONDS = 120
 _DRAIN_SECONDS = 15
+# Long enough for another command to send both signals to a gateway, and then start a new one.
+_START_LOCK_SECONDS = 2 * _DRAIN_SECONDS + _START_SECONDS
+# A command that only looks whether the gateway lives holds `run.lock` for a moment.
+_RUN_LOCK_SECONDS = 2
+_POLL_SECONDS = 0.05
+_START_POLL_SECONDS = 0.02
 _LOG_BYTES = 5 * 1024 * 1024
 _CLIENT_SETTINGS = frozenset({"home", "url", "token", "mcp_profile", "mcp_tools"})
+_TOOL_CHOICE_VARIABLES = ("_MCP_PROFILE", "_MCP_TOOLS")
 
 
 class Address(NamedTuple):
+    """What a running gateway announces in its home."""
+
     url: str
     token: str
     # For agents: it lacks the review capability.
     agent_token: str
     pid: int
     build: str
+    # Started by `teamlore serve`, so no command replaces it.
     foreground: bool
 
 
 def installed_build() -> str:
-    """Changes on every install, also when the version number does not."""
-    return f"{version.__version__}+{Path(version.__file__).stat().st_mtime_ns}"
-
-
-def _without_tool_choice(environment: Mapping[str, str]) -> dict[str, str]:
-    """One agent's choice of tools is not the shared gateway's."""
-    chosen = ("_MCP_PROFILE", "_MCP_TOOLS")
-    return {name: value for name, value in environment.items() if not name.endswith(chosen)}
+    """Identify this installation. It changes on every install, even if the version does not."""
+    installed_at = Path(version.__file__).stat().st_mtime_ns
+    return f"{version.__version__}+{installed_at}"
 
 
 class EmbeddedGateway:
+    """The embedded gateway of one home, as seen by commands and by the gateway's own process."""
+
     def __init__(self, home: Path | None = None) -> None:
         self.home = home or home_directory()
-        self._address_file = self.home / "gateway.json"
+        self._address_file = self.home / ADDRESS_FILE
         self._settings_file = self.home / "settings.json"
         self._log_file = self.home / "gateway.log"
         self._run_lock = FileLock(self.home / "run.lock", thread_local=False)
 
     def connect(self, *, replace_outdated: bool = True) -> Address:
+        """Return the gateway's address, after starting or replacing it if need be.
+
+        A gateway is outdated if it is of another build, or has other settings than are wanted.
+        """
         with self.exclusive():
             address = self.running()
             if address and (address.foreground or not replace_outdated):
                 return address
-            wanted = self.wanted_settings()
-            if address and address.build == installed_build() and wanted == self._kept_settings():
+            settings = self.wanted_settings()
+            if address and self._is_up_to_date(address, settings):
                 return address
             # Checked first, so that a typing error does not stop a gateway that works.
-            from teamlore.settings import load_settings
-            from teamlore.spend.catalog import check_models
-
-            check_models(load_settings(**wanted))
+            server_side.check_settings(settings)
             self.stop()
             return self._start()
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:
+        """Keep other commands from starting or stopping the gateway."""
         lock = FileLock(make_private_directory(self.home) / "start.lock")
         try:
-            lock.acquire(timeout=_START_SECONDS + 2 * _DRAIN_SECONDS)
+            lock.acquire(timeout=_START_LOCK_SECONDS)
         except Timeout:
             raise Unavailable(f"Another command is stuck; see {self._log_file}.") from None
         try:
@@ -92,16 +103,16 @@ class EmbeddedGateway:
             lock.release()
 
     def running(self) -> Address | None:
-        """The live gateway's address. Call it inside `exclusive`."""
+        """Return the live gateway's address, if there is one. Call it inside `exclusive`."""
         deadline = time.monotonic() + _START_SECONDS
         # Alive without an address, it is starting or leaving.
-        while self._alive():
-            if address := self._announced():
+        while self._is_alive():
+            if address := self._announced_address():
                 return address
             if time.monotonic() > deadline:
                 raise Unavailable(f"The embedded gateway is stuck; see {self._log_file}.")
-            time.sleep(0.05)
-        self._address_file.unlink(missing_ok=True)
+            time.sleep(_POLL_SECONDS)
+        self.withdraw()
         return None
 
     def stop(self) -> bool:
@@ -109,19 +120,16 @@ class EmbeddedGateway:
         address = self.running()
         if address is None:
             return False
-        for request in (signal.SIGTERM, signal.SIGKILL):
+        for stop_signal in (signal.SIGTERM, signal.SIGKILL):
             with contextlib.suppress(ProcessLookupError):
-                os.kill(address.pid, request)
-            deadline = time.monotonic() + _DRAIN_SECONDS
-            while time.monotonic() < deadline:
-                if not self._alive():
-                    self._address_file.unlink(missing_ok=True)
-                    return True
-                time.sleep(0.05)
+                os.kill(address.pid, stop_signal)
+            if self._wait_for_exit():
+                self.withdraw()
+                return True
         raise Unavailable(f"The embedded gateway (process {address.pid}) does not stop.")
 
     def wanted_settings(self) -> dict[str, str]:
-        """The kept settings under this process's own. An empty variable forgets a kept value."""
+        """Lay this process's settings over the kept ones. An empty variable forgets a kept one."""
         merged = self._kept_settings() | settings_in_environment()
         return {
             name: value for name, value in merged.items() if value and name not in _CLIENT_SETTINGS
@@ -130,16 +138,21 @@ class EmbeddedGateway:
     def occupy(self) -> None:
         """Become the gateway of this home until the process ends."""
         try:
-            self._run_lock.acquire(timeout=2)
+            self._run_lock.acquire(timeout=_RUN_LOCK_SECONDS)
         except Timeout:
             raise Unavailable(f"A gateway already serves {self.home}.") from None
 
     def announce(self, address: Address, settings: dict[str, str]) -> None:
+        """Tell commands where the gateway is, and keep its settings for later starts."""
         write_private_json(self._settings_file, settings)
         write_private_json(self._address_file, address._asdict())
 
     def withdraw(self) -> None:
+        """Remove the announced address."""
         self._address_file.unlink(missing_ok=True)
+
+    def _is_up_to_date(self, address: Address, settings: dict[str, str]) -> bool:
+        return address.build == installed_build() and settings == self._kept_settings()
 
     def _kept_settings(self) -> dict[str, str]:
         kept = read_json_object(self._settings_file)
@@ -151,41 +164,72 @@ class EmbeddedGateway:
             )
         return kept or {}
 
-    def _announced(self) -> Address | None:
+    def _announced_address(self) -> Address | None:
         fields = read_json_object(self._address_file)
-        return Address(*(fields[name] for name in Address._fields)) if fields else None
+        if not fields:
+            return None
+        return Address(
+            url=fields["url"],
+            token=fields["token"],
+            agent_token=fields["agent_token"],
+            pid=fields["pid"],
+            build=fields["build"],
+            foreground=fields["foreground"],
+        )
 
-    def _alive(self) -> bool:
+    def _is_alive(self) -> bool:
         try:
             with FileLock(self._run_lock.lock_file, timeout=0):
                 return False
         except Timeout:
             return True
 
+    def _wait_for_exit(self) -> bool:
+        """Give the gateway time to finish its work, and say whether it has left."""
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while time.monotonic() < deadline:
+            if not self._is_alive():
+                return True
+            time.sleep(_POLL_SECONDS)
+        return False
+
     def _start(self) -> Address:
+        process = self._spawn()
+        # Reaps the child, so that a long-lived client collects no zombies.
+        threading.Thread(target=process.wait, daemon=True).start()
+        deadline = time.monotonic() + _START_SECONDS
+        while process.returncode is None and time.monotonic() < deadline:
+            if address := self._announced_address():
+                return address
+            time.sleep(_START_POLL_SECONDS)
+        process.kill()
+        last_line = self._log_file.read_text(errors="replace").strip().split("\n")[-1]
+        cause = last_line.removeprefix("error: ")
+        raise Unavailable(
+            f"The embedded gateway did not start: {cause} (its log is {self._log_file})"
+        )
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
         if self._log_file.exists() and self._log_file.stat().st_size > _LOG_BYTES:
             self._log_file.replace(self._log_file.with_suffix(".log.old"))
         self._log_file.touch(mode=0o600)
         with self._log_file.open("ab") as log:
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 [sys.executable, "-P", "-m", "teamlore_cli", "serve", "--background"],
-                env=_without_tool_choice(os.environ) | {PREFIX + "HOME": str(self.home)},
+                env=self._gateway_environment(),
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
-        # Reaps the child, so that a long-lived client collects no zombies.
-        threading.Thread(target=process.wait, daemon=True).start()
-        deadline = time.monotonic() + _START_SECONDS
-        while process.returncode is None and time.monotonic() < deadline:
-            if address := self._announced():
-                return address
-            time.sleep(0.02)
-        process.kill()
-        said = self._log_file.read_text(errors="replace").strip().rpartition("\n")[2]
-        raise Unavailable(
-            f"The embedded gateway did not start: {said.removeprefix('error: ')} "
-            f"(its log is {self._log_file})"
-        )
+
+    def _gateway_environment(self) -> dict[str, str]:
+        # One agent's choice of tools is not the shared gateway's.
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.endswith(_TOOL_CHOICE_VARIABLES)
+        }
+        environment[PREFIX + "HOME"] = str(self.home)
+        return environment

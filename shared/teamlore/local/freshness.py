@@ -1,15 +1,11 @@
-"""Record which files a text cites, and later ask git whether they have changed.
+"""Record which files a text cites, and later ask git whether they have changed."""
 
-`cites` is `{"commit": id or None, "files": {path: blob id or None}}`, with paths from the repo's
-root. A blob id pins a file even if it was never committed; without one, the commit does.
-"""
-
-import contextlib
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from teamlore.common.cited_files import (
     CHANGED,
@@ -19,97 +15,93 @@ from teamlore.common.cited_files import (
     ending_in,
     mentioned_paths,
 )
+from teamlore.common.json_types import JsonObject
 from teamlore.common.text import counted, one_line, shorten
 from teamlore.local import checkout
 
-_LARGEST_BYTES = 20 * 1024 * 1024
+_LARGEST_FILE_BYTES = 20 * 1024 * 1024
+_CHARS_PER_TOKEN = 4
+_PATHS_LISTED = 3
+_PATH_CHARS = 80
 
-Cites = Mapping[str, Any]
+# By path: UNCHANGED, CHANGED or GONE.
+FileStates = dict[str, str]
 
 
-def cite(text: str, folder: str) -> dict[str, Any] | None:
-    """The files of this checkout that the text names, as they are now."""
-    if not (words := mentioned_paths(text)) or not (root := checkout.top_level(folder)):
+class Cites(TypedDict):
+    """The JSON of `teamlore.common.cites.Cites`, for hooks, which have no time for pydantic.
+
+    A blob id pins a file even if it was never committed. Without one, the commit pins it.
+    """
+
+    commit: str | None
+    # Each file's blob id, by its path from the repo's root.
+    files: Mapping[str, str | None]
+
+
+class Mark(TypedDict):
+    """A place in a briefing's text where the gateway left room for the state of cited files."""
+
+    at: int
+    room: int
+    cites: Cites
+    # True for the sentence about a whole handoff, and false for the label on one line.
+    summary: bool
+
+
+def cite(text: str, folder: str) -> Cites | None:
+    """Record the files of this checkout that the text names, as they are now."""
+    words = mentioned_paths(text)
+    if not words:
         return None
-    tracked: list[str] | None = None
-    paths = []
-    for word in words:
-        nearby = (os.path.realpath(Path(start, word)) for start in (root, folder))
-        found = [path for each in nearby if _is_file_in(root, path := os.path.relpath(each, root))]
-        if not found:
-            if tracked is None:
-                tracked = (checkout.git(root, "ls-files", "-z") or "").split("\0")
-            found = ending_in(word, tracked)
-        paths += found[:1]
-    files = blob_ids(root, paths)
-    return {"commit": checkout.head_commit(root), "files": files} if files else None
+    root = checkout.top_level(folder)
+    if not root:
+        return None
+    files = blob_ids(root, _paths_named(words, root, folder))
+    if not files:
+        return None
+    return Cites(commit=checkout.head_commit(root), files=files)
 
 
 def blob_ids(root: str, paths: Iterable[str]) -> dict[str, str]:
-    """Of the working files, as git would store them."""
-    present = [path for path in dict.fromkeys(paths) if _is_file_in(root, path)]
-    if not present:
+    """Return the id that git would store each working file under. Missing files are left out."""
+    existing = [path for path in dict.fromkeys(paths) if _is_file_in(root, path)]
+    if not existing:
         return {}
-    ids = checkout.git(root, "hash-object", "--stdin-paths", given="\n".join(present)) or ""
-    return dict(zip(present, ids.split(), strict=False))
+    ids = checkout.git(root, "hash-object", "--stdin-paths", stdin="\n".join(existing)) or ""
+    return dict(zip(existing, ids.split(), strict=False))
 
 
-def check(root: str, cited: Sequence[Cites]) -> list[dict[str, str]]:
-    """For each, the state of its files. A file with nothing to compare it with is left out."""
-    now = blob_ids(root, (path for each in cited for path in each["files"]))
-    unpinned = [
-        f"{each['commit']}:{path}"
-        for each in cited
-        for path, blob in each["files"].items()
-        if not blob and _is_object_id(each["commit"]) and _is_relative(path)
-    ]
-    answers = unpinned and checkout.git(
-        root, "cat-file", "--batch-check=%(objecttype) %(objectname)", given="\n".join(unpinned)
-    )
-    committed = {
-        name: answer.removeprefix("blob ")
-        for name, answer in zip(unpinned, (answers or "").split("\n"), strict=False)
-        if answer.startswith("blob ")
-    }
-
-    def state(commit: str | None, path: str, blob: str | None) -> str | None:
-        then = blob or committed.get(f"{commit}:{path}")
-        if not (then and _is_relative(path)):
-            return None
-        if path in now:
-            return UNCHANGED if now[path] == then else CHANGED
-        return None if os.path.lexists(Path(root, path)) else GONE
-
-    return [
-        {
-            path: found
-            for path, blob in each["files"].items()
-            if (found := state(each["commit"], path, blob))
-        }
-        for each in cited
-    ]
+def check(root: str, citations: Sequence[Cites]) -> list[FileStates]:
+    """Return the states of each citation's files. A file that nothing pins is left out."""
+    paths: list[str] = []
+    for cites in citations:
+        paths.extend(cites["files"])
+    working_blobs = blob_ids(root, paths)
+    committed_blobs = _committed_blob_ids(root, citations)
+    return [_file_states(root, cites, working_blobs, committed_blobs) for cites in citations]
 
 
-def overall(states: Mapping[str, str]) -> str | None:
-    return next((state for state in (GONE, CHANGED, UNCHANGED) if state in states.values()), None)
+def overall(states: FileStates) -> str | None:
+    """Return the worst of the states, or None if there is none."""
+    for state in (GONE, CHANGED, UNCHANGED):
+        if state in states.values():
+            return state
+    return None
 
 
-def marked(briefing: Mapping[str, Any], root: str | None) -> dict[str, Any]:
-    """The briefing with each cited file's state, in the room that the gateway left for that."""
-    result = {name: value for name, value in briefing.items() if name != "marks"}
-    marks, text = briefing.get("marks") or [], briefing["text"]
+def marked(briefing: Mapping[str, Any], root: str | None) -> JsonObject:
+    """Return the briefing with each cited file's state written into the room left for it."""
+    result = dict(briefing)
+    marks: list[Mark] = result.pop("marks", None) or []
     if root and marks:
-        found = check(root, [mark["cites"] for mark in marks])
-        for mark, states in sorted(zip(marks, found, strict=True), key=lambda pair: -pair[0]["at"]):
-            if mark["summary"]:
-                note = shorten(_summary(root, mark["cites"]["commit"], states), mark["room"])
-            else:
-                note = f" [file {overall(states)}]" if states else ""
-            text = text[: mark["at"]] + note + text[mark["at"] :]
-    return result | {"text": text, "tokens": -(-len(text) // 4)}
+        result["text"] = _insert_notes(result["text"], marks, root)
+    result["tokens"] = math.ceil(len(result["text"]) / _CHARS_PER_TOKEN)
+    return result
 
 
 def commits_since(root: str, commit: str | None) -> str | None:
+    """Say in words how HEAD has moved since the commit."""
     if not _is_object_id(commit):
         return None
     counts = checkout.git(root, "rev-list", "--left-right", "--count", f"{commit}...HEAD", "--")
@@ -118,33 +110,127 @@ def commits_since(root: str, commit: str | None) -> str | None:
     missing, newer = map(int, counts.split())
     if missing:
         return f"HEAD lacks {counted(missing, 'commit')} of it and has {newer:,} more"
-    return counted(newer, "new commit") if newer else "no new commit"
+    if newer:
+        return counted(newer, "new commit")
+    return "no new commit"
 
 
-def _summary(root: str, commit: str | None, states: Mapping[str, str]) -> str:
-    parts = [moved] if (moved := commits_since(root, commit)) else []
+def _paths_named(words: Iterable[str], root: str, folder: str) -> list[str]:
+    """Read each word as a path from the root or the folder, or else as the end of a path."""
+    paths = []
+    tracked: list[str] | None = None
+    for word in words:
+        if path := _existing_path(word, root, folder):
+            paths.append(path)
+            continue
+        if tracked is None:
+            tracked = (checkout.git(root, "ls-files", "-z") or "").split("\0")
+        paths.extend(ending_in(word, tracked))
+    return paths
+
+
+def _existing_path(word: str, root: str, folder: str) -> str | None:
+    for start in (root, folder):
+        path = os.path.relpath(os.path.realpath(Path(start, word)), root)
+        if _is_file_in(root, path):
+            return path
+    return None
+
+
+def _committed_blob_ids(root: str, citations: Iterable[Cites]) -> dict[str, str]:
+    """Look up the files that only a commit pins, and return their blob ids by `COMMIT:PATH`."""
+    names = []
+    for cites in citations:
+        for path, blob in cites["files"].items():
+            if not blob and _is_object_id(cites["commit"]) and _stays_inside(path):
+                names.append(f"{cites['commit']}:{path}")
+    if not names:
+        return {}
+    answers = checkout.git(
+        root, "cat-file", "--batch-check=%(objecttype) %(objectname)", stdin="\n".join(names)
+    )
+    blobs = {}
+    for name, answer in zip(names, (answers or "").split("\n"), strict=False):
+        if answer.startswith("blob "):
+            blobs[name] = answer.removeprefix("blob ")
+    return blobs
+
+
+def _file_states(
+    root: str, cites: Cites, working_blobs: dict[str, str], committed_blobs: dict[str, str]
+) -> FileStates:
+    states = {}
+    for path, blob in cites["files"].items():
+        cited_blob = blob or committed_blobs.get(f"{cites['commit']}:{path}")
+        if not cited_blob or not _stays_inside(path):
+            continue
+        if path in working_blobs:
+            states[path] = UNCHANGED if working_blobs[path] == cited_blob else CHANGED
+        elif not os.path.lexists(Path(root, path)):
+            states[path] = GONE
+    return states
+
+
+def _insert_notes(text: str, marks: list[Mark], root: str) -> str:
+    # From the end, so that no note moves the place of one that is still to come.
+    marks = sorted(marks, key=lambda mark: mark["at"], reverse=True)
+    all_states = check(root, [mark["cites"] for mark in marks])
+    for mark, states in zip(marks, all_states, strict=True):
+        at = mark["at"]
+        text = text[:at] + _note(root, mark, states) + text[at:]
+    return text
+
+
+def _note(root: str, mark: Mark, states: FileStates) -> str:
+    if mark["summary"]:
+        return shorten(_summary(root, mark["cites"]["commit"], states), mark["room"])
+    if states:
+        return f" [file {overall(states)}]"
+    return ""
+
+
+def _summary(root: str, commit: str | None, states: FileStates) -> str:
+    parts = []
+    if movement := commits_since(root, commit):
+        parts.append(movement)
     for state in (GONE, CHANGED):
-        if paths := [one_line(path, 80) for path in states if states[path] == state]:
-            more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
-            parts.append(f"{state}: {', '.join(paths[:3])}{more}")
+        paths = [path for path in states if states[path] == state]
+        if paths:
+            parts.append(f"{state}: {_first_few(paths)}")
     if overall(states) == UNCHANGED:
         parts.append("its files are as it left them")
-    return f"\nSince the handoff, in this checkout: {'; '.join(parts)}." if parts else ""
+    if not parts:
+        return ""
+    return f"\nSince the handoff, in this checkout: {'; '.join(parts)}."
+
+
+def _first_few(paths: list[str]) -> str:
+    listed = ", ".join(one_line(path, _PATH_CHARS) for path in paths[:_PATHS_LISTED])
+    if len(paths) > _PATHS_LISTED:
+        return f"{listed} and {len(paths) - _PATHS_LISTED} more"
+    return listed
 
 
 def _is_object_id(value: object) -> bool:
-    return isinstance(value, str) and bool(re.fullmatch(OBJECT_ID, value))
+    return isinstance(value, str) and re.fullmatch(OBJECT_ID, value) is not None
 
 
-def _is_relative(path: str) -> bool:
-    """Paths come from other people's sessions, so none may leave the checkout."""
-    return path.isprintable() and path[:1] not in '/~"' and ".." not in path.split("/")
+def _stays_inside(path: str) -> bool:
+    """Tell whether the path stays in the checkout. Paths come from other people's sessions."""
+    if not path or not path.isprintable():
+        return False
+    # Git would read a leading quote as the start of an escaped name.
+    return not path.startswith(("/", "~", '"')) and ".." not in path.split("/")
 
 
 def _is_file_in(root: str, path: str) -> bool:
-    with contextlib.suppress(OSError, ValueError):
-        if _is_relative(path):
-            file = Path(os.path.realpath(Path(root, path)))
-            inside = file.is_relative_to(root) and file.is_file()
-            return inside and file.stat().st_size <= _LARGEST_BYTES
-    return False
+    """Tell whether the path leads to a file inside the checkout that is small enough to hash."""
+    if not _stays_inside(path):
+        return False
+    try:
+        file = Path(os.path.realpath(Path(root, path)))
+        if not file.is_relative_to(root) or not file.is_file():
+            return False
+        return file.stat().st_size <= _LARGEST_FILE_BYTES
+    except (OSError, ValueError):
+        return False

@@ -1,32 +1,40 @@
 """The team gateway that this machine is signed in to."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from teamlore.common.home import home_directory, read_json_object, write_private_json
 from teamlore.errors import InvalidRequest
 
 
-def saved_login() -> tuple[str, str] | None:
-    """The URL and the token."""
-    saved = read_json_object(_file()) or {}
-    url, token = saved.get("url"), saved.get("token")
+class Login(NamedTuple):
+    url: str
+    token: str
+
+
+def saved_login() -> Login | None:
+    """Return what `teamlore login` saved, or None if this machine is not signed in."""
+    file = _login_file()
+    fields = read_json_object(file) or {}
+    url = fields.get("url")
+    token = fields.get("token")
     if isinstance(url, str) and isinstance(token, str):
-        return url, token
-    if _file().exists():
+        return Login(url, token)
+    if file.exists():
         # Falling back on the embedded gateway would keep the team's work on this laptop.
         raise InvalidRequest(
-            f"{_file()} is damaged. Run `teamlore login` again.", code="invalid_setting"
+            f"{file} is damaged. Run `teamlore login` again.", code="invalid_setting"
         )
     return None
 
 
 def save_login(url: str, token: str) -> None:
-    write_private_json(_file(), {"url": url, "token": token})
+    write_private_json(_login_file(), {"url": url, "token": token})
 
 
 def forget_login() -> None:
-    _file().unlink(missing_ok=True)
+    _login_file().unlink(missing_ok=True)
 
 
-def _file() -> Path:
+def _login_file() -> Path:
     return home_directory() / "login.json"

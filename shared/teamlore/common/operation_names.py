@@ -1,0 +1,22 @@
+"""The operations that a client treats specially, since it cannot see the gateway's registry."""
+
+# A client adds `cites`: the files of its checkout that the content names.
+WRITE_A_MEMORY = frozenset({"remember", "promote_memory", "correct_memory"})
+
+# The MCP relay adds `branch`: the one that its checkout is on.
+TAKE_A_BRANCH = frozenset(
+    {
+        "append_events",
+        "append_raw",
+        "bootstrap_context",
+        "get_briefing",
+        "get_task",
+        "set_task",
+        "sync_resume_context",
+    }
+)
+
+
+def is_context_matters(operation: str) -> bool:
+    """Tell whether an operation is Context Matters', whose scopes and results look different."""
+    return operation.startswith("cx_")

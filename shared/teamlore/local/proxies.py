@@ -1,0 +1,26 @@
+"""Find the proxy that the environment names for a gateway."""
+
+import ipaddress
+from urllib.parse import SplitResult
+
+
+def proxy_for(gateway: SplitResult) -> str | None:
+    """Return the proxy's URL, or None to connect directly. This machine never needs a proxy."""
+    if _is_this_machine(gateway.hostname or ""):
+        return None
+    # Commands that use the embedded gateway need not wait for this import.
+    import urllib.request
+
+    proxy = urllib.request.getproxies().get(gateway.scheme)
+    if not proxy or urllib.request.proxy_bypass(gateway.netloc):
+        return None
+    # It is often written as a bare host:port.
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
