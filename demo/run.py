@@ -16,13 +16,17 @@ STEPS = (
 )
 
 
-def teamlore(home: str, *arguments: str) -> None:
+def run_teamlore(home: str, *arguments: str) -> None:
+    """Print a command as a person would type it, and run it."""
     # The user's own settings could point the demo at their real gateway.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TEAMLORE_")}
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("TEAMLORE_")
+    }
+    environment["TEAMLORE_HOME"] = home
     print(f"\n$ teamlore {shlex.join(arguments)}", flush=True)
     subprocess.run(
         [sys.executable, "-m", "teamlore_cli", *arguments],
-        env=inherited | {"TEAMLORE_HOME": home},
+        env=environment,
         cwd=Path(__file__).parents[1],
         check=True,
     )
@@ -32,9 +36,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="teamlore-demo-") as home:
         try:
             for step in STEPS:
-                teamlore(home, *step)
+                run_teamlore(home, *step)
         finally:
-            teamlore(home, "stop")
+            run_teamlore(home, "stop")
 
 
 if __name__ == "__main__":

@@ -1,47 +1,82 @@
-"""Read a file that Context Matters' `cx_export` wrote."""
+"""Import a file that Context Matters' `cx_export` wrote."""
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 from teamlore import Client, InvalidRequest, TeamloreError
 from teamlore.common import limits
+from teamlore_cli.client import CommandClient
 
+# An optional byte order mark, and then an object that opens with one of the export's keys.
 _OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:entries|scopes|exported_at|count)"')
+_BATCH_ENTRIES = 200
+_BATCH_BYTES = limits.BODY_BYTES // 2
 
 
-def is_one(first_block: bytes) -> bool:
-    return bool(_OPENING.match(first_block))
+class ImportCounts(TypedDict):
+    added: int
+    skipped: int
 
 
-def send(blocks: Iterable[bytes]) -> dict[str, int]:
+class _Batch(NamedTuple):
+    # The index of its first entry in the file.
+    start: int
+    entries: list[object]
+
+
+def is_cx_export(first_block: bytes) -> bool:
+    return _OPENING.match(first_block) is not None
+
+
+def import_entries(blocks: Iterable[bytes]) -> ImportCounts:
+    """Send the file's entries to the gateway, and count those added and those skipped."""
+    batches = list(_split_into_batches(_read_entries(blocks)))
+    client = CommandClient()
+    # All of it is checked first, so that a damaged file adds nothing.
+    for batch in batches:
+        _send(client, batch, dry_run=True)
+    total = ImportCounts(added=0, skipped=0)
+    for batch in batches:
+        counts = _send(client, batch, dry_run=False)
+        total["added"] += counts["added"]
+        total["skipped"] += counts["skipped"]
+    return total
+
+
+def _read_entries(blocks: Iterable[bytes]) -> list[object]:
     try:
         entries = json.loads(b"".join(blocks)).get("entries")
     except (ValueError, RecursionError) as error:
         raise InvalidRequest(f"The export is not JSON: {error}.", code="invalid_export") from None
     if not isinstance(entries, list):
         raise InvalidRequest("The export has no list of entries.", code="invalid_export")
-    client, counts = Client(), Counter[str]()
-    # All of it is checked first, so that a damaged file adds nothing.
-    for dry_run in (True, False):
-        counts = Counter(added=0, skipped=0)
-        for first, batch in _batches(entries):
-            try:
-                counts.update(client.call("cx_import", entries=batch, dry_run=dry_run))
-            except TeamloreError as error:
-                where = f"Counting from entry {first:,}: " if first else ""
-                raise type(error)(where + error.message, code=error.code) from None
-    return dict(counts)
+    return entries
 
 
-def _batches(entries: list[Any]) -> Iterator[tuple[int, list[Any]]]:
-    first = size = 0
-    for place, entry in enumerate(entries):
-        own = len(json.dumps(entry))
-        if place > first and (size + own > limits.BODY_BYTES // 2 or place - first == 200):
-            yield first, entries[first:place]
-            first, size = place, 0
-        size += own
-    yield first, entries[first:]
+def _split_into_batches(entries: list[object]) -> Iterator[_Batch]:
+    batch = _Batch(start=0, entries=[])
+    batch_bytes = 0
+    for index, entry in enumerate(entries):
+        entry_bytes = len(json.dumps(entry))
+        is_full = len(batch.entries) == _BATCH_ENTRIES or batch_bytes + entry_bytes > _BATCH_BYTES
+        if batch.entries and is_full:
+            yield batch
+            batch = _Batch(start=index, entries=[])
+            batch_bytes = 0
+        batch.entries.append(entry)
+        batch_bytes += entry_bytes
+    yield batch
+
+
+def _send(client: Client, batch: _Batch, *, dry_run: bool) -> ImportCounts:
+    try:
+        counts: ImportCounts = client.call("cx_import", entries=batch.entries, dry_run=dry_run)
+    except TeamloreError as error:
+        if batch.start == 0:
+            raise
+        # The gateway numbers the entries from the start of the batch.
+        message = f"Counting from entry {batch.start:,}: {error.message}"
+        raise type(error)(message, code=error.code) from None
+    return counts

@@ -1,4 +1,8 @@
-"""Put the server side together: a team's gateway, a worker, or a laptop's gateway with both."""
+"""Put the server side together: a team's gateway, a worker, or a laptop's gateway with both.
+
+No other module of the command line imports the server side. Call `server_side.require` before
+importing this one.
+"""
 
 import contextlib
 import getpass
@@ -24,33 +28,32 @@ from teamlore_gateway.server import Server, listen, publishing
 from teamlore_workers.monitoring import run_flower
 from teamlore_workers.worker import Worker
 
+_IDLE_CHECK_SECONDS = 1
+# Where this machine reaches a server that listens on every address.
+_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
 
 def serve(host: str, port: int, *, background: bool) -> None:
+    """Run a gateway until it is stopped. One in the background also leaves when it is idle."""
     configure_logging()
     settings = load_settings()
     if background or settings.embedded:
         _serve_this_machine(host, port, background)
-        return
-    if settings.admin_token is None:
-        raise InvalidRequest(
-            "A team gateway needs TEAMLORE_ADMIN_TOKEN, or nobody could call it.",
-            code="invalid_setting",
-        )
-    listener, database = listen(host, port), _open(settings)
-    with publishing(database):
-        server = Server(database, _admin(settings), listener)
-        server.run(lambda: log.info("serving", url=_url(listener), mode="team"))
+    else:
+        _serve_team(host, port, settings)
 
 
-def work(queues: str, concurrency: int) -> None:
+def work(queue_names: str, concurrency: int) -> None:
+    """Run a team's worker until it is stopped."""
     configure_logging()
-    settings, chosen = load_settings(), select_queues(queues)
+    settings = load_settings()
+    queues = select_queues(queue_names)
     if settings.embedded:
         raise InvalidRequest(
             "A separate worker needs TEAMLORE_REDIS_URL. The embedded gateway has its own worker.",
             code="invalid_setting",
         )
-    Worker(_open(settings), chosen, concurrency).run()
+    Worker(_prepare_database(settings), queues, concurrency).run()
 
 
 def flower(host: str, port: int) -> None:
@@ -58,61 +61,89 @@ def flower(host: str, port: int) -> None:
 
 
 def migrate() -> str:
+    """Bring the schema up to date, and return its revision."""
     open_database(_settings_here()).close()
     return known_revisions()[0]
 
 
 def diagnose_here() -> list[Finding]:
+    """Check what a gateway on this machine would depend on."""
     return diagnose(_settings_here())
 
 
 def _settings_here() -> Settings:
-    """With those that the embedded gateway has kept, unless this is a team's server."""
+    """Load the settings, with those that the embedded gateway has kept unless this is a team's."""
     settings = load_settings()
-    return load_settings(**EmbeddedGateway().wanted_settings()) if settings.embedded else settings
+    if not settings.embedded:
+        return settings
+    return load_settings(**EmbeddedGateway().wanted_settings())
+
+
+def _serve_team(host: str, port: int, settings: Settings) -> None:
+    if settings.admin_token is None:
+        raise InvalidRequest(
+            "A team gateway needs TEAMLORE_ADMIN_TOKEN, or nobody could call it.",
+            code="invalid_setting",
+        )
+    listener = listen(host, port)
+    database = _prepare_database(settings)
+    with publishing(database):
+        server = Server(database, _admin_tokens(settings), listener)
+        server.run(lambda: log.info("serving", url=_url_of(listener), mode="team"))
 
 
 def _serve_this_machine(host: str, port: int, background: bool) -> None:
-    home = EmbeddedGateway()
-    with contextlib.ExitStack() as running, contextlib.ExitStack() as starting:
-        wanted = home.wanted_settings()
-        settings = load_settings(**wanted)
+    gateway = EmbeddedGateway()
+    with contextlib.ExitStack() as until_exit, contextlib.ExitStack() as until_ready:
+        wanted_settings = gateway.wanted_settings()
+        settings = load_settings(**wanted_settings)
         # In the background, the command that started this process holds the lock.
         if not background:
-            starting.enter_context(home.exclusive())
-            if (other := home.running()) and not other.foreground:
-                home.stop()
-        home.occupy()
-        listener, database = listen(host, port), _open(settings)
-        running.callback(database.close)
-        running.enter_context(
-            Worker(database).in_background() if settings.embedded else publishing(database)
-        )
-        address = Address(
-            url=_url(listener),
-            token=new_secret(),
-            agent_token=new_secret(),
-            pid=os.getpid(),
-            build=installed_build(),
-            foreground=not background,
-        )
-        holders = {
-            address.token: Principal(_login_name(), EVERY_CAPABILITY),
-            address.agent_token: Principal(_login_name(), AGENT_CAPABILITIES),
-        }
-        server = Server(database, holders | _admin(settings), listener)
-        running.callback(home.withdraw)
+            until_ready.enter_context(gateway.exclusive())
+            _stop_background_gateway(gateway)
+        gateway.occupy()
+
+        listener = listen(host, port)
+        database = _prepare_database(settings)
+        until_exit.callback(database.close)
+        if settings.embedded:
+            until_exit.enter_context(Worker(database).in_background())
+        else:
+            until_exit.enter_context(publishing(database))
+
+        address = _new_address(listener, background)
+        server = Server(database, _local_tokens(address) | _admin_tokens(settings), listener)
+        until_exit.callback(gateway.withdraw)
+        if background:
+            idle_check = Loop(
+                "idle", lambda: _stop_if_idle(server, database), interval=_IDLE_CHECK_SECONDS
+            )
+            idle_check.start()
+            until_exit.callback(idle_check.stop)
 
         def announce() -> None:
-            home.announce(address, wanted)
-            starting.close()
+            gateway.announce(address, wanted_settings)
+            until_ready.close()
             log.info("serving", url=address.url, mode="embedded")
 
-        if background:
-            watch = Loop("idle", lambda: _stop_if_idle(server, database), interval=1)
-            watch.start()
-            running.callback(watch.stop)
         server.run(announce)
+
+
+def _stop_background_gateway(gateway: EmbeddedGateway) -> None:
+    address = gateway.running()
+    if address and not address.foreground:
+        gateway.stop()
+
+
+def _new_address(listener: socket.socket, background: bool) -> Address:
+    return Address(
+        url=_url_of(listener),
+        token=new_secret(),
+        agent_token=new_secret(),
+        pid=os.getpid(),
+        build=installed_build(),
+        foreground=not background,
+    )
 
 
 def _stop_if_idle(server: Server, database: Database) -> None:
@@ -122,11 +153,13 @@ def _stop_if_idle(server: Server, database: Database) -> None:
         server.stop()
     elif server.idle_seconds() > settings.idle_seconds:
         with database.read() as tx:
-            if not (settings.embedded and backlog.has_work(tx)):
+            worker_is_busy = settings.embedded and backlog.has_work(tx)
+            if not worker_is_busy:
                 server.stop()
 
 
-def _open(settings: Settings) -> Database:
+def _prepare_database(settings: Settings) -> Database:
+    """Check the models, open and migrate the database, and store the daily cap."""
     check_models(settings)
     database = open_database(settings)
     with database.write() as tx:
@@ -134,16 +167,27 @@ def _open(settings: Settings) -> Database:
     return database
 
 
-def _admin(settings: Settings) -> dict[str, Principal]:
+def _local_tokens(address: Address) -> dict[str, Principal]:
+    name = _login_name()
+    return {
+        address.token: Principal(name, EVERY_CAPABILITY),
+        address.agent_token: Principal(name, AGENT_CAPABILITIES),
+    }
+
+
+def _admin_tokens(settings: Settings) -> dict[str, Principal]:
     if settings.admin_token is None:
         return {}
-    return {settings.admin_token.get_secret_value().strip(): Principal("admin", EVERY_CAPABILITY)}
+    token = settings.admin_token.get_secret_value().strip()
+    return {token: Principal("admin", EVERY_CAPABILITY)}
 
 
-def _url(listener: socket.socket) -> str:
+def _url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    host = _LOOPBACK_FOR.get(host, host)
+    if listener.family == socket.AF_INET6:
+        host = f"[{host}]"
+    return f"http://{host}:{port}"
 
 
 def _login_name() -> str:

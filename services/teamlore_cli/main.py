@@ -10,26 +10,30 @@ from teamlore import TeamloreError, __version__
 from teamlore_cli import output
 from teamlore_cli.commands import (
     access,
-    agents,
-    automation,
     batch,
+    call,
+    chains,
     console,
     context,
     contextforge,
+    cycle,
     doctor,
     events,
+    git_hooks,
     ingest,
     jobs,
+    mcp,
     notes,
     purge,
-    queue,
-    recall,
+    resume,
     review,
+    search,
     servers,
     setup,
     sleep,
     spending,
     stale,
+    status,
     task,
     transfer,
     why,
@@ -43,11 +47,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
+# In the order that `--help` lists them.
+_COMMANDS = (
     setup.setup,
     ingest.ingest,
-    recall.resume,
-    recall.search,
+    resume.resume,
+    search.search,
     review.review,
     console.console,
     why.why,
@@ -56,16 +61,16 @@ for command in (
     events.event,
     events.signals,
     events.snapshot,
-    events.verify,
-    events.repair,
-    automation.cycle,
+    chains.verify,
+    chains.repair,
+    cycle.cycle,
     purge.purge,
-    queue.status,
-    queue.wait,
+    status.status,
+    status.wait,
     spending.budget,
     spending.usage,
-    agents.call,
-    agents.mcp,
+    call.call,
+    mcp.mcp,
     setup.hook,
     access.login,
     access.logout,
@@ -76,7 +81,8 @@ for command in (
     servers.stop,
     doctor.doctor,
     transfer.export,
-):
+)
+for command in _COMMANDS:
     app.command()(command)
 app.command("import")(transfer.import_)
 contextforge.register(app)
@@ -86,26 +92,28 @@ app.add_typer(notes.app, name="notes")
 app.add_typer(task.app, name="task")
 app.add_typer(context.app, name="context")
 app.add_typer(worktree.app, name="worktree")
-app.add_typer(automation.hooks, name="git-hooks")
+app.add_typer(git_hooks.app, name="git-hooks")
 app.add_typer(jobs.app, name="jobs")
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         output.say(f"teamlore {__version__}")
         raise typer.Exit
 
 
 @app.callback()
-def _options(
+def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print it.")
     ] = False,
 ) -> None:
+    # Typer acts on them through their callbacks.
     pass
 
 
 def main() -> None:
+    """Run a command. A `TeamloreError` becomes one line on standard error, and exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A narrow locale must not turn a briefing into a crash.
         sys.stdout.reconfigure(errors="replace")

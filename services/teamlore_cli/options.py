@@ -1,8 +1,8 @@
-"""Options that several commands take."""
+"""Options that several commands take, and how their values are read."""
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -27,46 +27,79 @@ Folder = Annotated[
         "--repo", exists=True, file_okay=False, resolve_path=True, help="A folder of the repo."
     ),
 ]
-HERE = Path()
 Shared = Annotated[bool, typer.Option("--shared", help="The team-wide scope, and not a repo.")]
+Repeatable = Annotated[list[str] | None, typer.Option(help="Repeatable.")]
+
+# The default of a `Folder`.
+HERE = Path()
+DEFAULT_BUDGET_TOKENS = 1_800
+
+# ".", "..", or a text that starts with "/", "./" or "../".
+_FOLDER = re.compile(r"\.{1,2}$|\.{0,2}/")
+# Such as 20, 0.50, .5 or $20.
+_DOLLARS = re.compile(r"\$?\d{0,9}\.?\d+")
 
 
-def chosen_scope(repo: str | None, shared: bool) -> dict[str, str]:
-    return {"scope": "shared"} if shared else {"scopeKey": chosen_repo(repo)}
+class RepoBranch(NamedTuple):
+    """The repo and branch that a command is about."""
 
+    repo: str
+    branch: str | None
+    # The root of the repo's checkout, if one is at hand.
+    root: str | None = None
 
-def repo_here() -> str:
-    return checkout.repo_key(str(Path.cwd()))
+    def as_arguments(self) -> dict[str, str | None]:
+        return {"scopeKey": self.repo, "branch": self.branch}
 
 
 def chosen_repo(option: str | None) -> str:
+    """Return the key that `--repo` names, by default that of the working directory."""
     if option is None:
-        return repo_here()
+        return checkout.repo_key(str(Path.cwd()))
     if not option.strip():
         raise InvalidRequest("--repo is empty.")
-    if re.match(r"\.{1,2}$|\.{0,2}/", option):
+    if _FOLDER.match(option):
         if not Path(option).is_dir():
             raise InvalidRequest(f"--repo {option} reads as a folder, and there is none.")
         return checkout.key_of_folder(option)
     return normalise_key(option)
 
 
-def on_branch(repo: str | None, branch: str | None) -> tuple[dict[str, str | None], str | None]:
-    """The arguments for a repo and branch, and the root of its checkout if one is at hand."""
+def optional_repo(option: str | None) -> str | None:
+    """Return the key that `--repo` names, or None if it was left out."""
+    if option is None:
+        return None
+    return chosen_repo(option)
+
+
+def chosen_scope(repo: str | None, shared: bool) -> dict[str, str]:
+    """Turn `--repo` and `--shared` into an operation's scope arguments."""
+    if shared:
+        return {"scope": "shared"}
+    return {"scopeKey": chosen_repo(repo)}
+
+
+def chosen_branch(repo: str | None, branch: str | None) -> RepoBranch:
+    """Read `--repo` and `--branch`. The branch defaults to that of the repo's checkout."""
     key = chosen_repo(repo)
-    folder = repo if repo and Path(repo).is_dir() else "."
-    root = checkout.top_level(str(Path(folder).resolve()))
-    root = root if root and (repo is None or checkout.repo_key(root) == key) else None
+    root = _checkout_at_hand(repo, key)
     if branch is None and root:
         branch = checkout.current_branch(root)
-    return {"scopeKey": key, "branch": branch or None}, root
-
-
-def optional_repo(option: str | None) -> str | None:
-    return None if option is None else chosen_repo(option)
+    return RepoBranch(repo=key, branch=branch or None, root=root)
 
 
 def parse_usd(text: str) -> float:
-    if not re.fullmatch(r"\$?\d{0,9}\.?\d+", text.strip()):
+    """Read an amount in dollars."""
+    amount = text.strip()
+    if not _DOLLARS.fullmatch(amount):
         raise InvalidRequest(f"{text!r} is not an amount in dollars, such as 20 or 0.50.")
-    return float(text.strip().removeprefix("$"))
+    return float(amount.removeprefix("$"))
+
+
+def _checkout_at_hand(option: str | None, key: str) -> str | None:
+    """Return the root of the named folder or the working directory, if it is of that repo."""
+    folder = Path(option) if option and Path(option).is_dir() else HERE
+    root = checkout.top_level(str(folder.resolve()))
+    if root and option is not None and checkout.repo_key(root) != key:
+        return None
+    return root

@@ -7,22 +7,28 @@ from collections.abc import Sequence
 
 from teamlore.common.text import printable
 
+# JSON leaves these control characters bare, and some terminals obey them.
+_BARE_CONTROLS = re.compile("[\x7f-\x9f]")
+
 
 def say(text: str) -> None:
+    """Print a text on standard output."""
     print(printable(text))
 
 
 def warn(text: str, label: str = "warning") -> None:
+    """Print a labelled text on standard error."""
     print(f"{label}: {printable(text)}", file=sys.stderr)
 
 
 def print_json(value: object) -> None:
-    text = json.dumps(value, indent=2, ensure_ascii="utf" not in sys.stdout.encoding.lower())
-    # JSON leaves these control characters bare, and some terminals obey them.
-    print(re.sub("[\x7f-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text))
+    is_unicode = "utf" in sys.stdout.encoding.lower()
+    text = json.dumps(value, indent=2, ensure_ascii=not is_unicode)
+    print(_BARE_CONTROLS.sub(_escape, text))
 
 
 def result(value: object, text: str, as_json: bool) -> None:
+    """Print a command's result: the value as JSON if that was asked for, and else the text."""
     if as_json:
         print_json(value)
     else:
@@ -30,6 +36,14 @@ def result(value: object, text: str, as_json: bool) -> None:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    """Print rows in aligned columns."""
+    all_rows = [header, *rows]
+    columns = zip(*all_rows, strict=True)
+    widths = [max(len(cell) for cell in column) for column in columns]
+    for row in all_rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        say("  ".join(cells).rstrip())
+
+
+def _escape(control: re.Match[str]) -> str:
+    return f"\\u{ord(control[0]):04x}"

@@ -1,16 +1,38 @@
+"""Read a list operation to its end."""
+
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 from teamlore import Client
 
+LARGEST_PAGE = 500
 
-def every(
-    client: Client, operation: str, *, limit: int = 500, **arguments: Any
-) -> Iterator[dict[str, Any]]:
-    """All the items of a list, page by page."""
+
+class _PageInfo(TypedDict):
+    nextCursor: str | None
+
+
+class _Page(TypedDict):
+    items: list[Any]
+    page: _PageInfo
+
+
+def pages(
+    client: Client, operation: str, *, limit: int = LARGEST_PAGE, **arguments: object
+) -> Iterator[list[Any]]:
+    """Yield the items of each page. A page is fetched only when it is asked for."""
     cursor = None
     while True:
-        page = client.call(operation, arguments, limit=limit, page=True, cursor=cursor)
-        yield from page["items"]
-        if not (cursor := page["page"]["nextCursor"]):
+        page: _Page = client.call(operation, arguments, limit=limit, page=True, cursor=cursor)
+        yield page["items"]
+        cursor = page["page"]["nextCursor"]
+        if not cursor:
             return
+
+
+def every(
+    client: Client, operation: str, *, limit: int = LARGEST_PAGE, **arguments: object
+) -> Iterator[Any]:
+    """Yield every item of a list, fetching `limit` of them at a time."""
+    for items in pages(client, operation, limit=limit, **arguments):
+        yield from items

@@ -1,50 +1,66 @@
 """Wait for the jobs, or for one batch, and show how far they are."""
 
+import contextlib
+import math
 import sys
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from teamlore import Client
 from teamlore.common.money import dollars
 from teamlore_cli import output
+from teamlore_cli.replies import Batch, Status
 
-Report = dict[str, Any]
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 1
+_PAUSE_GROWTH = 1.3
 
 
-def is_busy(status: Report) -> bool:
-    return bool(status["jobs"]["queued"] or status["jobs"]["running"])
+def is_busy(status: Status) -> bool:
+    """Tell whether any job is queued or running."""
+    return status["jobs"]["queued"] > 0 or status["jobs"]["running"] > 0
 
 
-def wait_for_jobs(client: Client, timeout: float | None) -> Report:
-    """The last status seen, which is still busy if the time ran out."""
-    warned = False
+def wait_for_jobs(client: Client, timeout: float | None) -> Status:
+    """Wait until no job is queued or running, and return the last status.
 
-    def look() -> Report:
-        nonlocal warned
-        status: Report = client.call("status")
-        if is_busy(status) and not status["healthy"] and not warned:
-            output.warn(status["problems"][0])
-            warned = True
-        return status
-
-    status = _poll(look, is_busy, _progress, timeout)
-    for problem in [] if is_busy(status) else status["problems"]:
+    That status is still busy if the time ran out.
+    """
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    pauses = _growing_pauses()
+    has_warned = False
+    with _spinner() as show_progress:
+        while True:
+            status: Status = client.call("status")
+            if not is_busy(status):
+                break
+            if not status["healthy"] and not has_warned:
+                output.warn(status["problems"][0])
+                has_warned = True
+            seconds_left = deadline - time.monotonic()
+            if seconds_left <= 0:
+                return status
+            show_progress(_job_progress(status))
+            time.sleep(min(next(pauses), seconds_left))
+    for problem in status["problems"]:
         output.warn(problem)
     return status
 
 
-def wait_for_batch(client: Client, batch_id: str) -> Report:
-    """Until it is finished, parked or cancelled."""
-    return _poll(
-        lambda: client.call("get_batch", batchId=batch_id),
-        lambda batch: batch["state"] == "running",
-        batch_progress,
-        timeout=None,
-    )
+def wait_for_batch(client: Client, batch_id: str) -> Batch:
+    """Wait until the batch is finished, parked or cancelled, and return it."""
+    pauses = _growing_pauses()
+    with _spinner() as show_progress:
+        while True:
+            batch: Batch = client.call("get_batch", batchId=batch_id)
+            if batch["state"] != "running":
+                return batch
+            show_progress(batch_progress(batch))
+            time.sleep(next(pauses))
 
 
-def batch_progress(batch: Report) -> str:
+def batch_progress(batch: Batch) -> str:
+    """Say how much of a batch is done, and how much of its budget is spent."""
     return (
         f"{batch['sessionsDone']:,} of {batch['sessions']:,} sessions, "
         f"{batch['turnsDone']:,} of {batch['turns']:,} turns, "
@@ -52,32 +68,31 @@ def batch_progress(batch: Report) -> str:
     )
 
 
-def _poll(
-    look: Callable[[], Report],
-    goes_on: Callable[[Report], bool],
-    describe: Callable[[Report], str],
-    timeout: float | None,
-) -> Report:
-    from rich.console import Console
-    from rich.status import Status
-
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    spinner, pause = Status("Waiting", console=Console(stderr=True)), 0.05
-    if sys.stderr.isatty():
-        spinner.start()
-    try:
-        while goes_on(report := look()) and time.monotonic() < deadline:
-            spinner.update(describe(report))
-            time.sleep(max(min(pause, deadline - time.monotonic()), 0))
-            pause = min(pause * 1.3, 1)
-    finally:
-        spinner.stop()
-    return report
-
-
-def _progress(status: Report) -> str:
+def _job_progress(status: Status) -> str:
     coverage = status["embeddings"]["coverage"]
     return (
         f"Sessions to distill: {status['undistilledSessions']:,}. "
         f"Chunks to embed: {coverage['total'] - coverage['embedded']:,}."
     )
+
+
+def _growing_pauses() -> Iterator[float]:
+    pause = _FIRST_PAUSE_SECONDS
+    while True:
+        yield pause
+        pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE_SECONDS)
+
+
+@contextlib.contextmanager
+def _spinner() -> Iterator[Callable[[str], None]]:
+    """Show a spinner if standard error is a terminal. Yield a function that sets its text."""
+    import rich.console
+    import rich.status
+
+    spinner = rich.status.Status("Waiting", console=rich.console.Console(stderr=True))
+    if sys.stderr.isatty():
+        spinner.start()
+    try:
+        yield spinner.update
+    finally:
+        spinner.stop()

@@ -1,11 +1,10 @@
-import json
-
 from tests.support.services import free_port
 
 
 def faults(machine, **settings):
-    printed = machine.run("doctor", "--json", exit_code=1, **settings).stdout
-    return {each["name"]: each for each in json.loads(printed) if not each["ok"]}
+    """Run `doctor`, and return the findings that failed, by name."""
+    findings = machine.json("doctor", exit_code=1, **settings)
+    return {finding["name"]: finding for finding in findings if not finding["ok"]}
 
 
 def test_healthy_laptop_passes_and_starts_no_gateway(laptop):
@@ -15,7 +14,7 @@ def test_healthy_laptop_passes_and_starts_no_gateway(laptop):
 
 def test_each_broken_dependency_is_named_with_its_setting_and_no_password(laptop):
     nowhere = f"127.0.0.1:{free_port()}"
-    found = faults(
+    failures = faults(
         laptop,
         database_url=f"postgresql://user:zebra@{nowhere}/lore",
         redis_url=f"redis://:zebra@{nowhere}/0",
@@ -32,9 +31,10 @@ def test_each_broken_dependency_is_named_with_its_setting_and_no_password(laptop
         "Embeddings": "EMBEDDING_MODEL",
         "Models": "MODEL_API_BASE",
     }
-    assert found.keys() == settings.keys()
-    assert all(f"TEAMLORE_{settings[name]}" in each["fix"] for name, each in found.items())
-    assert "zebra" not in repr(found)
+    assert failures.keys() == settings.keys()
+    for name, setting in settings.items():
+        assert f"TEAMLORE_{setting}" in failures[name]["fix"]
+    assert "zebra" not in repr(failures)
     assert "LEASE_SECONDS" in faults(laptop, lease_seconds="soon")["Settings"]["detail"]
 
 

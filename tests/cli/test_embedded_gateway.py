@@ -4,12 +4,13 @@ import signal
 import stat
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 from teamlore import Client
 from tests.support.services import accepts, eventually, free_port
 
 
-def starts(laptop):
+def count_starts(laptop):
     return (laptop.home / "gateway.log").read_text().count('"serving"')
 
 
@@ -18,7 +19,7 @@ def test_eight_commands_at_once_start_one_gateway(laptop):
     reports = [json.loads(command.communicate()[0]) for command in commands]
 
     assert [report["workers"] for report in reports] == [1] * 8
-    assert starts(laptop) == 1
+    assert count_starts(laptop) == 1
     assert laptop.address()["url"].startswith("http://127.0.0.1:")
     for name in ("gateway.json", "settings.json", "teamlore.db"):
         assert stat.S_IMODE((laptop.home / name).stat().st_mode) == 0o600
@@ -30,17 +31,18 @@ def test_eight_commands_at_once_start_one_gateway(laptop):
 def test_settings_are_kept_and_a_change_or_an_upgrade_replaces_the_gateway(laptop):
     laptop.run("status", lease_seconds=20)
     assert not laptop.json("status", embedding_model=None)["embeddings"]["enabled"]
-    assert starts(laptop) == 1
+    assert count_starts(laptop) == 1
 
     refused = laptop.run("status", lease_seconds="soon", exit_code=1)
     assert "TEAMLORE_LEASE_SECONDS" in refused.stderr
     laptop.run("status", lease_seconds="")
-    assert starts(laptop) == 2
+    assert count_starts(laptop) == 2
     assert json.loads((laptop.home / "settings.json").read_text()) == {"embedding_model": "none"}
 
-    (laptop.home / "gateway.json").write_text(json.dumps(laptop.address() | {"build": "0.0.1"}))
+    outdated = laptop.address() | {"build": "0.0.1"}
+    (laptop.home / "gateway.json").write_text(json.dumps(outdated))
     assert not laptop.json("status", embedding_model=None)["embeddings"]["enabled"]
-    assert starts(laptop) == 3
+    assert count_starts(laptop) == 3
 
 
 def test_client_outlives_a_killed_gateway_and_an_idle_one_exits(laptop, monkeypatch):
@@ -48,7 +50,7 @@ def test_client_outlives_a_killed_gateway_and_an_idle_one_exits(laptop, monkeypa
         monkeypatch.setenv(name, value)
     client = Client()
     client.call("append_raw", scopeKey="r", sessionId="s", role="user", content="Hello.")
-    port = int(laptop.address()["url"].rpartition(":")[2])
+    port = urlsplit(laptop.address()["url"]).port
     os.kill(laptop.address()["pid"], signal.SIGKILL)
     eventually(lambda: not accepts(port))
 
@@ -82,4 +84,5 @@ def test_failed_start_names_its_cause(laptop):
 def test_client_and_commands_load_nothing_heavy():
     script = "import sys, teamlore, teamlore_cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"pydantic", "sqlalchemy", "celery", "fastapi", "mcp", "numpy"} & set(loaded)
+    heavy = {"pydantic", "sqlalchemy", "celery", "fastapi", "mcp", "numpy", "httpx"}
+    assert not heavy & set(loaded)

@@ -11,23 +11,28 @@ from tests.support.machine import new_checkout
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
-COMMANDS = [
-    line.partition(" #")[0].strip()
-    for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL)
-    for line in block.splitlines()
-]
+
+
+def code_blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL)
+
+
+def shell_commands():
+    lines = "".join(code_blocks("sh")).splitlines()
+    return [line.partition(" #")[0].strip() for line in lines]
 
 
 def test_every_other_command_is_accounted_for():
     """`make test` is this run, and test_install.py installs a clone."""
-    others = [each for each in COMMANDS if not each.startswith("teamlore ")]
+    others = [command for command in shell_commands() if not command.startswith("teamlore ")]
     assert others == ["make demo", "make test", "pip install .", "cd your-repo"]
 
 
 def test_demo_prints_the_briefing_that_is_shown():
-    has_it_all = [f"BIN={Path(sys.executable).parent}", "INSTALLED=README.md", "-o", "README.md"]
-    printed = subprocess.check_output(["make", "demo", *has_it_all], cwd=ROOT, text=True)
-    (shown,) = re.findall(r"```text\n(.*?)```", README, re.DOTALL)
+    # With these, make uses this environment and installs nothing.
+    options = [f"BIN={Path(sys.executable).parent}", "INSTALLED=README.md", "-o", "README.md"]
+    printed = subprocess.check_output(["make", "demo", *options], cwd=ROOT, text=True)
+    (shown,) = code_blocks("text")
     assert set(shown.splitlines()) - set(printed.splitlines()) == {"..."}
 
 
@@ -37,8 +42,11 @@ def test_commands_work_in_a_new_repo(laptop, tmp_path, monkeypatch):
     monkeypatch.setenv("BROWSER", "echo opened %s")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     printed = ""
-    for command in (each for each in COMMANDS if each.startswith("teamlore ")):
-        process = laptop.start(*shlex.split(command)[1:], cwd=repo, stdin=subprocess.PIPE)
+    for command in shell_commands():
+        program, *arguments = shlex.split(command)
+        if program != "teamlore":
+            continue
+        process = laptop.start(*arguments, cwd=repo, stdin=subprocess.PIPE)
         stdout, stderr = process.communicate("y\n", timeout=120)
         assert (process.returncode, stderr) == (0, ""), command
         printed += stdout

@@ -34,7 +34,8 @@ def test_sigterm_lets_a_running_job_finish_past_its_lease(team, provider):
     team.settings |= provider.settings | {"lease_seconds": 3}
     worker = team.start_worker("--concurrency", 1)
     team.start_gateway()
-    client, jobs = team.client(), []
+    client = team.client()
+    jobs = []
     for name in ("running", "waiting"):
         client.call("append_raw", scopeKey="r", sessionId=name, role="user", content="Hello.")
         jobs.append(client.call("submit_distill_job", scopeKey="r", sessionId=name)["jobId"])
@@ -42,12 +43,12 @@ def test_sigterm_lets_a_running_job_finish_past_its_lease(team, provider):
 
     worker.terminate()
     renewals = set()
-    eventually(
-        lambda: (
-            renewals.add(client.call("get_job", jobId=jobs[0])["leaseExpiresAt"])
-            or len(renewals) > 4
-        )
-    )
+
+    def lease_was_renewed_often():
+        renewals.add(client.call("get_job", jobId=jobs[0])["leaseExpiresAt"])
+        return len(renewals) > 4
+
+    eventually(lease_was_renewed_often)
     answer.set()
 
     assert worker.wait(30) == 0

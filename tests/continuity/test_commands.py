@@ -11,7 +11,7 @@ import pytest
 from teamlore import Conflict
 from teamlore_cli.continuity import cycle
 from teamlore_cli.continuity.git_hooks import GitHooks
-from teamlore_cli.continuity.service import Service
+from teamlore_cli.continuity.service import service_for
 from teamlore_cli.continuity.worktrees import Worktrees
 from tests.support.machine import commit, git, new_checkout
 from tests.support.services import eventually
@@ -22,17 +22,21 @@ def repo(tmp_path):
     return new_checkout(tmp_path / "app", f"git@github.com:acme/{tmp_path.name}.git")
 
 
-def script(path, text):
+def write_script(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     path.chmod(0o755)
     return path
 
 
+def path_at_end(sentence):
+    return Path(sentence.split()[-1].rstrip("."))
+
+
 def test_quick_start_of_the_seed(laptop, repo, tmp_path, monkeypatch):
     # The machine's own service manager must never be called.
     for name in ("systemctl", "launchctl"):
-        script(tmp_path / "bin" / name, f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\n')
+        write_script(tmp_path / "bin" / name, f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\n')
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     monkeypatch.setenv("EDITOR", "sed -i.bak 's/^## Key Paths/&\\n- src\\/auth\\/client.ts/'")
     # For the hooks that git runs.
@@ -59,7 +63,8 @@ def test_quick_start_of_the_seed(laptop, repo, tmp_path, monkeypatch):
     run("task edit")
     text = run("resume --budget-tokens 1800 --trace --query", "auth timeout retry")
     assert "## Key paths\n- src/auth/client.ts" in text
-    assert f"{summary} | src/auth/client.ts [E1]" in text and "words +15" in text
+    assert f"{summary} | src/auth/client.ts [E1]" in text
+    assert "words +15" in text
     assert "Tasks: auth-timeout-fix (1)" in run("signals --repo .")
     assert "Not committed: task:main" in run("context status --repo .")
     assert "at ctx-" in run("context commit --repo . --message", "checkpoint before risky refactor")
@@ -69,8 +74,9 @@ def test_quick_start_of_the_seed(laptop, repo, tmp_path, monkeypatch):
     with contextlib.closing(sqlite3.connect(laptop.home / "teamlore.db", 30)) as store, store:
         store.execute("DELETE FROM events WHERE seq = 2")
     assert "event 2 of continuity:log is missing" in run("verify", exit_code=2)
-    backup = Path(run("repair --repo .").split()[-1].rstrip("."))
-    assert summary in backup.read_text() and "Repaired" not in backup.read_text()
+    backup = path_at_end(run("repair --repo ."))
+    assert summary in backup.read_text()
+    assert "Repaired" not in backup.read_text()
     assert "Repaired by" in run("verify --repo . --strict")
 
     run("git-hooks install --repo .")
@@ -80,44 +86,51 @@ def test_quick_start_of_the_seed(laptop, repo, tmp_path, monkeypatch):
     watching = laptop.start(
         *"cycle --repo . --budget-tokens 1200 --watch --interval-seconds 120".split(), cwd=repo
     )
-    eventually(lambda: [*home.glob("automation/*.json")])
+    eventually(lambda: any(home.glob("automation/*.json")))
     watching.terminate()
     assert "Change | a.txt" in (home / "rehydrated/latest.md").read_text()
-    unit = Path(run("cycle --install").split()[-1].rstrip("."))
-    assert "--watch" in unit.read_text() and unit.stem in (tmp_path / "calls").read_text()
+    unit = path_at_end(run("cycle --install"))
+    assert "--watch" in unit.read_text()
+    assert unit.stem in (tmp_path / "calls").read_text()
     run("cycle --uninstall")
     assert not unit.exists()
     taken = run("snapshot --slug short-label --note", "what changed + why")
-    assert "what changed + why" in taken and f"HEAD: {git(repo, 'rev-parse', 'HEAD')}" in taken
+    assert "what changed + why" in taken
+    assert f"HEAD: {git(repo, 'rev-parse', 'HEAD')}" in taken
 
 
 @pytest.mark.parametrize("in_git", [True, False])
 def test_cycle_leaves_no_trace_while_nothing_changes(shared_laptop, repo, tmp_path, in_git):
-    folder, client = repo if in_git else tmp_path, shared_laptop.client()
+    folder = repo if in_git else tmp_path
+    client = shared_laptop.client()
 
     def run():
-        done = cycle.run_once(client, folder, 1_200, None)
-        return done["changed"], client.call("get_signals", cwd=str(folder))["counts"]["events"]
+        """Run a cycle. Return whether it saw a change, and the length of the log."""
+        result = cycle.run_once(client, folder, 1_200, None)
+        signals = client.call("get_signals", cwd=str(folder))
+        return result["changed"], signals["counts"]["events"]
 
     assert [run(), run()] == [(True, 2), (False, 2)]
     client.call("set_task", cwd=str(folder), objective="New")
     assert [run(), run()] == [(True, 3), (False, 3)]
     (folder / "new.txt").write_text("x")
-    assert run()[0] == in_git
+    changed, _ = run()
+    assert changed == in_git
 
 
 def test_git_hooks_keep_what_is_there_and_never_fail_git(repo, tmp_path, monkeypatch):
     git(repo, "config", "core.hooksPath", ".hooks")
-    script(tmp_path / "bin/teamlore", f'#!/bin/sh\necho "$2" >> {tmp_path}/calls\nexit 9\n')
+    write_script(tmp_path / "bin/teamlore", f'#!/bin/sh\necho "$2" >> {tmp_path}/calls\nexit 9\n')
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     theirs = {
         "pre-commit": f"#!/bin/sh -e\necho shell >> {tmp_path}/calls\nexit 0\n",
         "post-commit": f"#!{sys.executable}\nopen('{tmp_path}/calls', 'a').write('python')\n",
     }
     for name, text in theirs.items():
-        script(repo / ".hooks" / name, text)
+        write_script(repo / ".hooks" / name, text)
+    hooks = GitHooks(repo)
     for _ in range(2):
-        (hooks := GitHooks(repo)).install([*theirs, "post-merge"])
+        hooks.install([*theirs, "post-merge"])
     commit(repo, {"a.txt": "a"})
     assert (tmp_path / "calls").read_text().split() == [
         "pre-commit",
@@ -127,21 +140,20 @@ def test_git_hooks_keep_what_is_there_and_never_fail_git(repo, tmp_path, monkeyp
     ]
     assert len(hooks.installed()) == 3
     hooks.uninstall()
-    assert {each.name: each.read_text() for each in (repo / ".hooks").iterdir()} == theirs
+    assert {file.name: file.read_text() for file in (repo / ".hooks").iterdir()} == theirs
 
 
 def test_linked_hook_keeps_its_name_and_its_target(repo, tmp_path, monkeypatch):
-    script(tmp_path / "bin/teamlore", "#!/bin/sh\n")
+    write_script(tmp_path / "bin/teamlore", "#!/bin/sh\n")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
-    script(repo / "all.sh", f'#!/bin/sh\nbasename "$0" > {tmp_path}/name\n')
-    (link := repo / ".git/hooks/pre-commit").symlink_to("../../all.sh")
+    write_script(repo / "all.sh", f'#!/bin/sh\nbasename "$0" > {tmp_path}/name\n')
+    link = repo / ".git/hooks/pre-commit"
+    link.symlink_to("../../all.sh")
     GitHooks(repo).install(["pre-commit"])
     commit(repo, {})
     GitHooks(repo).uninstall()
-    assert ((tmp_path / "name").read_text(), str(link.readlink())) == (
-        "pre-commit\n",
-        "../../all.sh",
-    )
+    assert (tmp_path / "name").read_text() == "pre-commit\n"
+    assert str(link.readlink()) == "../../all.sh"
 
 
 def test_no_file_of_a_person_is_replaced_and_no_mistyped_folder_becomes_a_repo(shared_laptop, repo):
@@ -153,29 +165,31 @@ def test_no_file_of_a_person_is_replaced_and_no_mistyped_folder_becomes_a_repo(s
 
 def test_worktrees_are_apart_and_uncommitted_work_stays(repo):
     trees = Worktrees(repo)
-    one, other = (Path(trees.ensure(name)["worktreePath"]) for name in ("a/b", "a-b"))
-    (one / "work.txt").write_text("Mine.")
-    assert not Worktrees(other).ensure("a/b")["created"]
-    assert [each["sessionId"] for each in trees.prune(0)] == ["a-b"]
-    assert (one / "work.txt").exists() and not trees.ensure("a-b")["created"]
+    busy = Path(trees.ensure("a/b")["worktreePath"])
+    idle = Path(trees.ensure("a-b")["worktreePath"])
+    (busy / "work.txt").write_text("Mine.")
+    assert not Worktrees(idle).ensure("a/b")["created"]
+    assert [worktree["sessionId"] for worktree in trees.prune(0)] == ["a-b"]
+    assert (busy / "work.txt").exists()
+    assert not trees.ensure("a-b")["created"]
 
-    (other / ".git").unlink()
-    (other / "left.txt").write_text("Theirs.")
+    (idle / ".git").unlink()
+    (idle / "left.txt").write_text("Theirs.")
     with pytest.raises(Conflict, match="in use"):
         trees.ensure("a-b")
-    (other / "left.txt").unlink()
-    other.rmdir()
+    (idle / "left.txt").unlink()
+    idle.rmdir()
     assert trees.ensure("a-b")["created"]
 
 
 def test_service_files_quote_their_arguments(tmp_path, monkeypatch):
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     monkeypatch.setenv("TEAMLORE_TOKEN", "never-written")
-    agent, unit = (Service(tmp_path, platform) for platform in ("darwin", "linux"))
+    agent = service_for(tmp_path, "darwin")
+    unit = service_for(tmp_path, "linux")
     for service in (agent, unit):
         service.write(['--query=50% "of" $HOME'])
         assert b"never-written" not in service.file.read_bytes()
-    assert (
-        plistlib.loads(agent.file.read_bytes())["ProgramArguments"][-1] == '--query=50% "of" $HOME'
-    )
+    job = plistlib.loads(agent.file.read_bytes())
+    assert job["ProgramArguments"][-1] == '--query=50% "of" $HOME'
     assert '"--query=50%% \\"of\\" $$HOME"\n' in unit.file.read_text()

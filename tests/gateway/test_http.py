@@ -1,4 +1,5 @@
 import json
+import re
 import urllib.error
 import urllib.request
 
@@ -13,12 +14,14 @@ from tests.support.services import free_port
 
 
 def send(machine, path, body=None, token="token"):
+    """Return the status and JSON of a raw request. The token "token" stands for the real one."""
     address = machine.address()
-    headers = {"Authorization": f"Bearer {address.get(token, token)}"} if token else {}
+    if token == "token":
+        token = address["token"]
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    request = urllib.request.Request(address["url"] + path, body, headers)
     try:
-        response = urllib.request.urlopen(
-            urllib.request.Request(address["url"] + path, body, headers)
-        )
+        response = urllib.request.urlopen(request)
     except urllib.error.HTTPError as error:
         response = error
     with response:
@@ -48,8 +51,8 @@ def send(machine, path, body=None, token="token"):
     ids=lambda value: str(value)[:20],
 )
 def test_bad_request_gets_a_stable_code(shared_laptop, path, body, token, status, code):
-    answer = send(shared_laptop, path, body, token)
-    assert (answer[0], answer[1]["error"]["code"]) == (status, code)
+    actual_status, reply = send(shared_laptop, path, body, token)
+    assert (actual_status, reply["error"]["code"]) == (status, code)
 
 
 def test_health_and_openapi_need_no_token(shared_laptop):
@@ -58,26 +61,21 @@ def test_health_and_openapi_need_no_token(shared_laptop):
     assert set(document["paths"]) == {f"/v1/{name}" for name in OPERATIONS}
     schemas = document["components"]["schemas"]
     assert schemas["AppendEvents"]["required"] == ["sessionId", "events"]
-    references = [
-        part.split('"')[0] for part in json.dumps(document).split("#/components/schemas/")[1:]
-    ]
+    references = re.findall(r'#/components/schemas/([^"]*)', json.dumps(document))
     assert set(references) <= set(schemas)
 
 
 def test_client_resolves_a_checkout_and_waits_for_a_checkpoint(shared_laptop, tmp_path):
-    folder, client = (
-        new_checkout(tmp_path / "web", "git@github.com:acme/web.git"),
-        shared_laptop.client(),
-    )
+    folder = new_checkout(tmp_path / "web", "git@github.com:acme/web.git")
+    client = shared_laptop.client()
     client.call(
         "append_raw", {"sessionId": "s", "role": "user"}, content="Fix the menu.", cwd=folder
     )
     checkpoint = client.call("distill_checkpoint", sessionId="s", scopeKey="github.com/acme/web")
 
     assert (checkpoint["summaryShort"], checkpoint["throughSeq"]) == ("Fix the menu.", 1)
-    assert (
-        client.call("distill_checkpoint", sessionId="s", repoPath=folder)["id"] == checkpoint["id"]
-    )
+    by_path = client.call("distill_checkpoint", sessionId="s", repoPath=folder)
+    assert by_path["id"] == checkpoint["id"]
     assert client.call("db_info")["tables"]["checkpoints"] == 1
 
 

@@ -14,21 +14,22 @@ pytestmark = pytest.mark.anyio
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_official_client_lists_and_calls_tools(shared_laptop, transport):
     address = shared_laptop.address()
-    connect = {
-        "stdio": lambda: over_stdio(shared_laptop),
-        "http": lambda: over_http(address["url"] + "/mcp", address["token"]),
-    }[transport]
-    async with connect() as client:
-        names = {tool.name for tool in (await client.list_tools()).tools}
+    if transport == "stdio":
+        connection = over_stdio(shared_laptop)
+    else:
+        connection = over_http(address["url"] + "/mcp", address["token"])
+    async with connection as client:
+        listing = await client.list_tools()
         await result_of(client, "remember", scopeKey=transport, key="k", content="Use é pnpm.")
-        found = await client.call_tool("search", {"scopeKey": transport, "query": "pnpm"})
+        search = await client.call_tool("search", {"scopeKey": transport, "query": "pnpm"})
         missing = await result_of(client, "get_memory", scopeKey=transport, key="nope")
         refused = await client.call_tool("remember", {"scopeKey": transport})
 
+    names = {tool.name for tool in listing.tools}
     assert {"get_briefing", "search", "remember"} <= names
     assert "list_jobs" not in names
-    assert json.loads(found.content[0].text) == found.structured_content["result"]
-    assert found.structured_content["result"][0]["memory"]["content"] == "Use é pnpm."
+    assert json.loads(search.content[0].text) == search.structured_content["result"]
+    assert search.structured_content["result"][0]["memory"]["content"] == "Use é pnpm."
     assert missing is None
     assert refused.is_error
     assert refused.structured_content["error"]["code"] == "invalid_request"
@@ -37,9 +38,9 @@ async def test_official_client_lists_and_calls_tools(shared_laptop, transport):
 async def test_profile_chooses_the_list(shared_laptop):
     address = shared_laptop.address()
     async with over_http(address["url"] + "/mcp?profile=all", address["token"]) as client:
-        assert {tool.name for tool in (await client.list_tools()).tools} == {
-            name for name, operation in OPERATIONS.items() if Profile.ALL in operation.profiles
-        }
+        listing = await client.list_tools()
+    expected = {name for name, operation in OPERATIONS.items() if Profile.ALL in operation.profiles}
+    assert {tool.name for tool in listing.tools} == expected
 
 
 async def test_stdio_agent_works_in_its_checkout_and_cannot_review(shared_laptop, tmp_path):

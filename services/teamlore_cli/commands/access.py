@@ -2,18 +2,31 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import typer
 
-from teamlore import Client, Forbidden, InvalidRequest
+from teamlore import Forbidden, InvalidRequest
 from teamlore.local.login import forget_login, save_login
 from teamlore_cli import output
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson
 
 tokens = typer.Typer(
     help="Create, list and revoke tokens.", no_args_is_help=True, rich_markup_mode=None
 )
+
+
+class Token(TypedDict):
+    id: str
+    name: str
+    capabilities: list[str]
+    scopes: list[str]
+    revokedAt: str | None
+
+
+class NewToken(Token):
+    token: str
 
 
 @tokens.command()
@@ -25,40 +38,27 @@ def create(
 ) -> None:
     """Print a new token. It cannot be shown again."""
     capabilities = [word.strip() for word in can.split(",")]
-    created = Client().call("create_token", name=name, capabilities=capabilities, scopes=scope)
-    if as_json:
-        output.print_json(created)
-    else:
-        output.say(created["token"])
+    created: NewToken = CommandClient().call(
+        "create_token", name=name, capabilities=capabilities, scopes=scope
+    )
+    output.result(created, created["token"], as_json)
 
 
 @tokens.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """List the tokens, without their secrets."""
-    found = Client().call("list_tokens")
+    all_tokens: list[Token] = CommandClient().call("list_tokens")
     if as_json:
-        output.print_json(found)
-        return
-    rows = [
-        (
-            each["id"],
-            each["name"],
-            "revoked" if each["revokedAt"] else ",".join(each["capabilities"]),
-            " ".join(each["scopes"]),
-        )
-        for each in found
-    ]
-    output.table(("Token", "Name", "Can", "Scopes"), rows)
+        output.print_json(all_tokens)
+    else:
+        output.table(("Token", "Name", "Can", "Scopes"), [_row(token) for token in all_tokens])
 
 
 @tokens.command()
 def revoke(token_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """Stop a token from working."""
-    revoked = Client().call("revoke_token", tokenId=token_id)
-    if as_json:
-        output.print_json(revoked)
-    else:
-        output.say(f"Revoked a token of {revoked['name']}.")
+    revoked: Token = CommandClient().call("revoke_token", tokenId=token_id)
+    output.result(revoked, f"Revoked a token of {revoked['name']}.", as_json)
 
 
 def login(url: Annotated[str, typer.Argument(help="The team's gateway.")]) -> None:
@@ -67,13 +67,11 @@ def login(url: Annotated[str, typer.Argument(help="The team's gateway.")]) -> No
     The token comes from TEAMLORE_TOKEN, a prompt or standard input, so it stays out of the shell's
     history.
     """
-    token = os.environ.get("TEAMLORE_TOKEN") or (
-        typer.prompt("Token", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
-    )
-    if not (token := token.strip()):
+    token = _read_token().strip()
+    if not token:
         raise InvalidRequest("No token was given. Type it, pipe it in or set TEAMLORE_TOKEN.")
     try:
-        Client(url, token).call("status")
+        CommandClient(url, token).call("status")
     except Forbidden as refusal:
         # A token that may only write is still a valid one.
         if refusal.code != Forbidden.code:
@@ -86,3 +84,16 @@ def logout() -> None:
     """Forget the saved login, and use the embedded gateway again."""
     forget_login()
     output.say("Signed out.")
+
+
+def _row(token: Token) -> list[str]:
+    capabilities = "revoked" if token["revokedAt"] else ",".join(token["capabilities"])
+    return [token["id"], token["name"], capabilities, " ".join(token["scopes"])]
+
+
+def _read_token() -> str:
+    if token := os.environ.get("TEAMLORE_TOKEN"):
+        return token
+    if sys.stdin.isatty():
+        return str(typer.prompt("Token", hide_input=True))
+    return sys.stdin.readline()

@@ -1,12 +1,13 @@
 """`teamlore batch`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from teamlore import Client
 from teamlore_cli import output
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, parse_usd
+from teamlore_cli.replies import Batch
 from teamlore_cli.waiting import batch_progress
 
 app = typer.Typer(help="List, show, cancel and top up backfills.", rich_markup_mode=None)
@@ -14,7 +15,7 @@ BatchId = Annotated[str, typer.Argument(metavar="ID")]
 
 
 @app.callback(invoke_without_command=True)
-def _default(context: typer.Context, as_json: AsJson = False) -> None:
+def _list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         list_batches(as_json)
 
@@ -22,11 +23,11 @@ def _default(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_batches(as_json: AsJson = False) -> None:
     """List batches, newest first."""
-    batches = Client().call("list_batches")
+    batches: list[Batch] = CommandClient().call("list_batches")
     if as_json:
         output.print_json(batches)
     elif batches:
-        rows = [(each["id"], each["state"], batch_progress(each)) for each in batches]
+        rows = [(batch["id"], batch["state"], batch_progress(batch)) for batch in batches]
         output.table(("Batch", "State", "Progress"), rows)
     else:
         output.say("No batches. `teamlore ingest DIR --budget USD` starts one.")
@@ -35,13 +36,13 @@ def list_batches(as_json: AsJson = False) -> None:
 @app.command()
 def show(batch_id: BatchId, as_json: AsJson = False) -> None:
     """Show a batch's progress and spend."""
-    report(Client().call("get_batch", batchId=batch_id), as_json)
+    report(CommandClient().call("get_batch", batchId=batch_id), as_json)
 
 
 @app.command()
 def cancel(batch_id: BatchId, as_json: AsJson = False) -> None:
     """Stop distilling a batch. Its turns stay stored and searchable."""
-    report(Client().call("cancel_batch", batchId=batch_id), as_json)
+    report(CommandClient().call("cancel_batch", batchId=batch_id), as_json)
 
 
 @app.command("top-up")
@@ -49,17 +50,20 @@ def top_up(
     batch_id: BatchId, usd: Annotated[str, typer.Argument(metavar="USD")], as_json: AsJson = False
 ) -> None:
     """Add to a batch's budget."""
-    report(Client().call("top_up_batch", batchId=batch_id, addUsd=parse_usd(usd)), as_json)
+    batch: Batch = CommandClient().call("top_up_batch", batchId=batch_id, addUsd=parse_usd(usd))
+    report(batch, as_json)
 
 
-def report(batch: dict[str, Any], as_json: bool = False) -> None:
+def report(batch: Batch, as_json: bool = False) -> None:
+    """Print a batch's state and progress, and what to do if it is held up."""
     if as_json:
         output.print_json(batch)
         return
     output.say(f"Batch {batch['id']} is {batch['state']}: {batch_progress(batch)}.")
-    if reason := batch["reason"]:
-        output.say(reason)
-        if "batch's cap" in reason:
-            output.say(f"Add to it with `teamlore batch top-up {batch['id']} USD`.")
+    if batch["reason"]:
+        output.say(batch["reason"])
+    # An older gateway sends no code.
+    if batch.get("reasonCode") == "batch_cap":
+        output.say(f"Add to it with `teamlore batch top-up {batch['id']} USD`.")
     if failed := batch["jobs"]["failed"]:
         output.say(f"Failed jobs: {failed:,}. See `teamlore jobs --status failed`.")

@@ -1,11 +1,15 @@
 """`teamlore console`."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import typer
 
 from teamlore.local.connection import Connection
 from teamlore_cli import output
+
+
+class Ticket(TypedDict):
+    path: str
 
 
 def console(
@@ -15,7 +19,8 @@ def console(
     import webbrowser
 
     connection = Connection()
-    path = connection.post("/console/tickets", {})["result"]["path"]
-    output.say(link := connection.url() + path)
+    ticket: Ticket = connection.post("/console/tickets", {})["result"]
+    link = connection.url() + ticket["path"]
+    output.say(link)
     if not no_browser:
         webbrowser.open(link)

@@ -1,13 +1,14 @@
 """`teamlore context`."""
 
 import textwrap
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, TypedDict
 
 import typer
 
-from teamlore import Client
 from teamlore.common.text import difference, one_line
 from teamlore_cli import output
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 
 app = typer.Typer(
@@ -15,14 +16,40 @@ app = typer.Typer(
 )
 Name = Annotated[str, typer.Option(help="Of the context branch.")]
 
+_MESSAGE_CHARS = 100
+_KEYS_CHARS = 1_000
+
+
+class Commit(TypedDict):
+    id: str
+    message: str
+
+
+class MergeConflict(TypedDict):
+    key: str
+    target: str | None
+    source: str | None
+
+
+class Context(TypedDict):
+    activeBranch: str
+    # Each branch's head, by its name.
+    branches: dict[str, str | None]
+    head: str | None
+    commits: list[Commit]
+    changed: list[str]
+    uncommitted: list[str]
+    conflicts: list[MergeConflict]
+
 
 @app.command()
 def status(repo: Repo = None, as_json: AsJson = False) -> None:
     """Show the branches, the last commits, and what is not committed."""
-    found = Client().call("get_context", scopeKey=chosen_repo(repo))
-    lines = [f"Branches: {', '.join(found['branches'])}"]
-    lines += (f"{each['id']}  {one_line(each['message'], 100)}" for each in found["commits"])
-    _show(found, as_json, *lines)
+    context: Context = CommandClient().call("get_context", scopeKey=chosen_repo(repo))
+    lines = [f"Branches: {', '.join(context['branches'])}"]
+    for past_commit in context["commits"]:
+        lines.append(f"{past_commit['id']}  {one_line(past_commit['message'], _MESSAGE_CHARS)}")
+    _show(context, as_json, lines)
 
 
 @app.command()
@@ -32,7 +59,10 @@ def commit(
     as_json: AsJson = False,
 ) -> None:
     """Record them as they are now."""
-    _show(Client().call("commit_context", scopeKey=chosen_repo(repo), message=message), as_json)
+    context: Context = CommandClient().call(
+        "commit_context", scopeKey=chosen_repo(repo), message=message
+    )
+    _show(context, as_json)
 
 
 @app.command()
@@ -43,14 +73,17 @@ def branch(
     as_json: AsJson = False,
 ) -> None:
     """Start a branch, without switching to it."""
-    found = Client().call("branch_context", scopeKey=chosen_repo(repo), name=name, start=start)
-    _show(found, as_json, f"Made the branch {name}.")
+    context: Context = CommandClient().call(
+        "branch_context", scopeKey=chosen_repo(repo), name=name, start=start
+    )
+    _show(context, as_json, [f"Made the branch {name}."])
 
 
 @app.command()
 def switch(name: Name, repo: Repo = None, as_json: AsJson = False) -> None:
     """Restore what a branch holds, for everyone in the repo."""
-    _show(Client().call("switch_context", scopeKey=chosen_repo(repo), name=name), as_json)
+    context: Context = CommandClient().call("switch_context", scopeKey=chosen_repo(repo), name=name)
+    _show(context, as_json)
 
 
 @app.command()
@@ -64,23 +97,33 @@ def merge(
     as_json: AsJson = False,
 ) -> None:
     """Merge one branch into another. With conflicts, change nothing and exit 1."""
-    found = Client().call(
+    context: Context = CommandClient().call(
         "merge_context", scopeKey=chosen_repo(repo), source=source, target=target, prefer=prefer
     )
-    lines = [
-        f"Conflict in {each['key']}, from target (-) to source (+):\n"
-        + textwrap.indent(difference(each["target"] or "", each["source"] or ""), "  ")
-        for each in found["conflicts"]
-    ]
-    is_stuck = bool(lines and not prefer)
-    _show(found, as_json, *lines, *["Nothing was merged. --prefer chooses a side."] * is_stuck)
-    raise typer.Exit(is_stuck)
+    lines = [_describe_conflict(conflict) for conflict in context["conflicts"]]
+    if context["conflicts"] and not prefer:
+        lines.append("Nothing was merged. --prefer chooses a side.")
+        _show(context, as_json, lines)
+        raise typer.Exit(1)
+    _show(context, as_json, lines)
 
 
-def _show(context: dict[str, Any], as_json: bool, *more: str) -> None:
-    lines = [
-        f"On the context branch {context['activeBranch']}, at {context['head'] or 'no commit'}."
-    ]
-    for name, label in (("changed", "Changed"), ("uncommitted", "Not committed")):
-        lines += [f"{label}: {one_line(', '.join(context[name]), 1_000)}"] * bool(context[name])
-    output.result(context, "\n".join([*lines, *more]), as_json)
+def _describe_conflict(conflict: MergeConflict) -> str:
+    heading = f"Conflict in {conflict['key']}, from target (-) to source (+):\n"
+    diff = difference(conflict["target"] or "", conflict["source"] or "")
+    return heading + textwrap.indent(diff, "  ")
+
+
+def _show(context: Context, as_json: bool, more_lines: Sequence[str] = ()) -> None:
+    head = context["head"] or "no commit"
+    lines = [f"On the context branch {context['activeBranch']}, at {head}."]
+    if context["changed"]:
+        lines.append(f"Changed: {_list_keys(context['changed'])}")
+    if context["uncommitted"]:
+        lines.append(f"Not committed: {_list_keys(context['uncommitted'])}")
+    lines.extend(more_lines)
+    output.result(context, "\n".join(lines), as_json)
+
+
+def _list_keys(keys: list[str]) -> str:
+    return one_line(", ".join(keys), _KEYS_CHARS)

@@ -1,46 +1,67 @@
 """ContextForge's commands. Each flag is an argument of the operation behind it."""
 
 import json
+from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import typer
 
+from teamlore.common.json_types import JsonObject
 from teamlore.errors import InvalidRequest
-from teamlore_cli.commands.agents import print_result
+from teamlore_cli.commands.call import call_and_print
 
-_OPERATIONS = {
-    "agentStart": ("agent_start", "--agent codex --query TEXT"),
-    "agentCloseout": ("agent_closeout", "--agent codex --sessionId codex:ID"),
-    "workspaceResolve": ("resolve_workspace", "--workspaceKey KEY --query TEXT"),
-}
-_LISTS = ("relatedScopeKeys",)
+
+class _Command(NamedTuple):
+    name: str
+    operation: str
+    example: str
+
+
+_COMMANDS = (
+    _Command("agentStart", "agent_start", "--agent codex --query TEXT"),
+    _Command("agentCloseout", "agent_closeout", "--agent codex --sessionId codex:ID"),
+    _Command("workspaceResolve", "resolve_workspace", "--workspaceKey KEY --query TEXT"),
+)
+# Their values have commas between.
+_LIST_ARGUMENTS = ("relatedScopeKeys",)
 
 
 def register(app: typer.Typer) -> None:
-    passing = {"allow_extra_args": True, "ignore_unknown_options": True}
-    for name, (operation, example) in _OPERATIONS.items():
-        said = f"Call {operation}, with its arguments as flags: {example}."
-        app.command(name, help=said, context_settings=passing)(_command(operation))
+    """Add the commands to the command line."""
+    for command in _COMMANDS:
+        add_command = app.command(
+            command.name,
+            help=f"Call {command.operation}, with its arguments as flags: {command.example}.",
+            context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+        )
+        add_command(_function_for(command.operation))
 
 
-def _command(operation: str) -> Callable[[typer.Context], None]:
+def _function_for(operation: str) -> Callable[[typer.Context], None]:
     def run(context: typer.Context) -> None:
-        print_result(operation, _arguments(context.args))
+        call_and_print(operation, _parse_flags(context.args))
 
     return run
 
 
-def _arguments(words: list[str]) -> dict[str, Any]:
-    """Values stay text, which the gateway reads as numbers or flags where it expects them."""
-    given: dict[str, Any] = {}
-    remaining = [word for word in reversed(words) if word != "--json"]
+def _parse_flags(words: list[str]) -> JsonObject:
+    """Read `--name value`, `--name=value` and a bare `--name`, which means true.
+
+    Values stay text, which the gateway reads as numbers or booleans where it expects them.
+    """
+    arguments: JsonObject = {}
+    remaining = deque(word for word in words if word != "--json")
     while remaining:
-        if not (flag := remaining.pop()).startswith("--"):
+        flag = remaining.popleft()
+        if not flag.startswith("--"):
             raise InvalidRequest(f"{json.dumps(flag)} belongs to no flag.")
-        name, has_value, value = flag[2:].partition("=")
-        if not has_value:
-            is_bare = not remaining or remaining[-1].startswith("--")
-            value = "true" if is_bare else remaining.pop()
-        given[name] = value.split(",") if name in _LISTS else value
-    return given
+        name = flag.removeprefix("--")
+        if "=" in name:
+            name, value = name.split("=", maxsplit=1)
+        elif remaining and not remaining[0].startswith("--"):
+            value = remaining.popleft()
+        else:
+            value = "true"
+        arguments[name] = value.split(",") if name in _LIST_ARGUMENTS else value
+    return arguments

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from dataclasses import asdict
+from pathlib import Path
 
 import typer
 
@@ -13,69 +14,101 @@ from teamlore.common.text import counted
 from teamlore.local.connection import Connection
 from teamlore_cli import output
 from teamlore_cli.capture.spool import Spool, problem_log
+from teamlore_cli.client import CommandClient
 from teamlore_cli.commands import servers
 from teamlore_cli.options import AsJson
+from teamlore_cli.replies import Status
 
 _STUCK_SECONDS = 60
+_VERDICT_WIDTH = 6
+_NAME_WIDTH = 12
 
 
 def doctor(as_json: AsJson = False) -> None:
     """Check everything that teamlore depends on, and say how to mend what is wrong."""
-    findings = [_git()]
-    try:
-        url = Connection().configured_url
-        findings.append(_capture())
-        findings += _team_gateway(url) if url else servers.diagnose_here()
-    except TeamloreError as error:
-        findings.append(Finding("Settings", False, error.message, "Correct that setting."))
+    findings = _check_everything()
     if as_json:
         output.print_json([asdict(finding) for finding in findings])
     else:
         for finding in findings:
-            output.say(f"{'ok' if finding.ok else 'FAIL':<6}{finding.name:<12}{finding.detail}")
-            if finding.fix:
-                output.say(f"{'':<18}{finding.fix}")
+            _show(finding)
     if not all(finding.ok for finding in findings):
         raise typer.Exit(1)
 
 
-def _git() -> Finding:
-    if found := shutil.which("git"):
-        return Finding("git", True, f"{found}.")
+def _show(finding: Finding) -> None:
+    verdict = "ok" if finding.ok else "FAIL"
+    output.say(verdict.ljust(_VERDICT_WIDTH) + finding.name.ljust(_NAME_WIDTH) + finding.detail)
+    if finding.fix:
+        indent = " " * (_VERDICT_WIDTH + _NAME_WIDTH)
+        output.say(indent + finding.fix)
+
+
+def _check_everything() -> list[Finding]:
+    findings = [_check_git()]
+    try:
+        team_url = Connection().configured_url
+        findings.append(_check_capture())
+        if team_url:
+            findings.extend(_check_team_gateway(team_url))
+        else:
+            findings.extend(servers.diagnose_here())
+    except TeamloreError as error:
+        findings.append(Finding("Settings", False, error.message, "Correct that setting."))
+    return findings
+
+
+def _check_git() -> Finding:
+    if program := shutil.which("git"):
+        return Finding("git", True, f"{program}.")
     return Finding("git", False, "It is not on the PATH.", "Install it, so that repos are known.")
 
 
-def _capture() -> Finding:
+def _check_capture() -> Finding:
     spool = Spool()
-    fix = f"`teamlore wait` sends what can be sent, and {problem_log()} says what went wrong."
     if refused := spool.waiting("refused"):
         detail = f"{counted(len(refused), 'upload')} set aside in {refused[0].parent}."
         return Finding("Capture", False, detail, f"{problem_log()} says why.")
     if stranded := spool.stranded_elsewhere():
-        detail = f"Turns for another gateway wait in {', '.join(map(str, stranded))}."
+        folders = ", ".join(str(folder) for folder in stranded)
+        detail = f"Turns for another gateway wait in {folders}."
         return Finding("Capture", False, detail, "Run `teamlore wait` signed in to that one.")
-    waiting = [*spool.waiting("notes"), *spool.waiting("outbox")]
-    if any(time.time_ns() - int(path.name[:20]) > _STUCK_SECONDS * 10**9 for path in waiting):
-        return Finding("Capture", False, f"{counted(len(waiting), 'upload')} not sent.", fix)
+    unsent = spool.waiting("notes") + spool.waiting("outbox")
+    if any(_seconds_waited(file) > _STUCK_SECONDS for file in unsent):
+        fix = f"`teamlore wait` sends what can be sent, and {problem_log()} says what went wrong."
+        return Finding("Capture", False, f"{counted(len(unsent), 'upload')} not sent.", fix)
     return Finding("Capture", True, "Nothing from a hook is stuck.")
 
 
-def _team_gateway(url: str) -> list[Finding]:
-    client = Client()
+def _seconds_waited(file: Path) -> float:
+    """Read a spooled file's age from its name, which starts with its time in nanoseconds."""
+    written_at = int(file.stem.partition("-")[0])
+    return (time.time_ns() - written_at) / 1e9
+
+
+def _check_team_gateway(url: str) -> list[Finding]:
+    client = CommandClient()
     try:
-        status = client.call("status")
+        status: Status = client.call("status")
     except (Unauthorized, Forbidden) as refusal:
         fix = f"Ask an operator for a token, and run `teamlore login {url}`."
         return [Finding("Gateway", False, refusal.message, fix)]
     except TeamloreError as error:
         fix = "Check the address, and run `teamlore doctor` where the gateway runs."
-        away = [Finding("Gateway", False, error.message, fix)]
-        return away + (servers.diagnose_here() if os.environ.get("TEAMLORE_DATABASE_URL") else [])
-    findings = [
+        findings = [Finding("Gateway", False, error.message, fix)]
+        gateway_runs_here = bool(os.environ.get("TEAMLORE_DATABASE_URL"))
+        if gateway_runs_here:
+            findings.extend(servers.diagnose_here())
+        return findings
+    return [
         Finding("Gateway", True, f"{url}, version {status['version']}."),
         Finding("Jobs", status["healthy"], " ".join(status["problems"]) or "None is stuck."),
+        *_ask_for_diagnosis(client),
     ]
+
+
+def _ask_for_diagnosis(client: Client) -> list[Finding]:
     try:
-        return findings + [Finding(**finding) for finding in client.call("diagnose")]
+        return [Finding(**fields) for fields in client.call("diagnose")]
     except Forbidden:
-        return [*findings, Finding("Servers", True, "Not checked: that needs an operator's token.")]
+        return [Finding("Servers", True, "Not checked: that needs an operator's token.")]

@@ -1,17 +1,28 @@
 """`teamlore jobs`."""
 
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
 import typer
 
 from teamlore import Client, Conflict, InvalidRequest
 from teamlore.common.text import counted, one_line
 from teamlore_cli import output
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, OneRepo, optional_repo
+from teamlore_cli.paging import LARGEST_PAGE
+from teamlore_cli.replies import Job
 
 app = typer.Typer(help="List, show, retry and cancel jobs.", rich_markup_mode=None)
 JobId = Annotated[str, typer.Argument(metavar="ID")]
-_PAGE = 500
+
+_REASON_CHARS = 100
+
+
+class Cancellation(TypedDict):
+    cancelled: bool
+    # An error code, if the job was not cancelled.
+    reason: str | None
+    job: Job
 
 
 @app.callback(invoke_without_command=True)
@@ -21,23 +32,20 @@ def list_jobs(
     status: Annotated[str | None, typer.Option(help="Such as failed, parked or queued.")] = None,
     kind: Annotated[str | None, typer.Option(help="Such as distill or embed.")] = None,
     repo: OneRepo = None,
-    limit: Annotated[int, typer.Option(min=1, max=_PAGE)] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=LARGEST_PAGE)] = 20,
     as_json: AsJson = False,
 ) -> None:
     """List jobs, newest first."""
+    # As the group's callback, this also runs before every other `jobs` command.
     if context.invoked_subcommand:
         return
-    jobs = Client().call(
+    jobs: list[Job] = CommandClient().call(
         "list_jobs", status=status, operation=kind, scopeKey=optional_repo(repo), limit=limit
     )
     if as_json:
         output.print_json(jobs)
     elif jobs:
-        rows = [
-            (j["id"], j["queue"], j["status"], j["scopeKey"], one_line(_reason(j), 100))
-            for j in jobs
-        ]
-        output.table(("Job", "Queue", "Status", "Repo", "Reason"), rows)
+        output.table(("Job", "Queue", "Status", "Repo", "Reason"), [_row(job) for job in jobs])
     else:
         output.say("No such jobs.")
 
@@ -45,54 +53,62 @@ def list_jobs(
 @app.command()
 def show(job_id: JobId, as_json: AsJson = False) -> None:
     """Show a job."""
-    job = Client().call("get_job", jobId=job_id)
+    job: Job = CommandClient().call("get_job", jobId=job_id)
     if as_json:
         output.print_json(job)
         return
-    shown = job | {"error": _reason(job)}
-    output.table(
-        ("Job", shown.pop("id")), [(k, str(v)) for k, v in shown.items() if v not in (None, "")]
-    )
+    fields = dict(job)
+    del fields["id"]
+    fields["error"] = _reason(job)
+    rows = [(name, str(value)) for name, value in fields.items() if value not in (None, "")]
+    output.table(("Job", job["id"]), rows)
 
 
 @app.command()
 def retry(
     job_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
     failed: Annotated[
-        bool, typer.Option("--failed", help=f"The oldest {_PAGE} failed jobs.")
+        bool, typer.Option("--failed", help=f"The oldest {LARGEST_PAGE} failed jobs.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Queue a failed, cancelled or parked job again."""
-    if bool(job_id) == failed:
+    if job_id and not failed:
+        retried: list[Job] = [CommandClient().call("retry_job", jobId=job_id)]
+    elif failed and not job_id:
+        retried = _retry_failed(CommandClient())
+    else:
         raise InvalidRequest("Give a job's id, or --failed.")
-    client = Client()
-    if job_id:
-        retried = [client.call("retry_job", jobId=job_id)]
-    else:
-        retried = []
-        for job in client.call("list_jobs", status="failed", order="asc", limit=_PAGE):
-            try:
-                retried.append(client.call("retry_job", jobId=job["id"]))
-            except Conflict as refusal:
-                output.warn(f"{job['id']}: {refusal.message}")
-    if as_json:
-        output.print_json(retried)
-    else:
-        output.say(f"Queued {counted(len(retried), 'job')} again.")
+    output.result(retried, f"Queued {counted(len(retried), 'job')} again.", as_json)
 
 
 @app.command()
 def cancel(job_id: JobId, as_json: AsJson = False) -> None:
     """Cancel a job that is queued or parked."""
-    result = Client().call("cancel_job", jobId=job_id)
+    result: Cancellation = CommandClient().call("cancel_job", jobId=job_id)
     if not result["cancelled"]:
         raise Conflict(f"The job is {result['job']['status']}.", code=result["reason"])
-    if as_json:
-        output.print_json(result)
-    else:
-        output.say("Cancelled.")
+    output.result(result, "Cancelled.", as_json)
 
 
-def _reason(job: dict[str, Any]) -> str:
-    return str(job["error"]["message"]) if job["error"] and job["status"] != "running" else ""
+def _retry_failed(client: Client) -> list[Job]:
+    failed: list[Job] = client.call("list_jobs", status="failed", order="asc", limit=LARGEST_PAGE)
+    retried = []
+    for job in failed:
+        try:
+            retried.append(client.call("retry_job", jobId=job["id"]))
+        except Conflict as refusal:
+            output.warn(f"{job['id']}: {refusal.message}")
+    return retried
+
+
+def _row(job: Job) -> list[str]:
+    reason = one_line(_reason(job), _REASON_CHARS)
+    return [job["id"], job["queue"], job["status"], job["scopeKey"], reason]
+
+
+def _reason(job: Job) -> str:
+    """Say why the job waits or failed. A running job's error is from an earlier attempt."""
+    if not job["error"] or job["status"] == "running":
+        return ""
+    return job["error"]["message"]

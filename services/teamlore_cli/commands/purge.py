@@ -2,25 +2,26 @@
 
 import shutil
 import sys
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
 import typer
 
-from teamlore import Client, InvalidRequest
-from teamlore.common.text import counted
+from teamlore import InvalidRequest
 from teamlore_cli import output
 from teamlore_cli.capture.spool import Spool
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope
+from teamlore_cli.wording import list_counts
 
-_NOUNS = {
-    "sessions": ("session", None),
-    "events": ("turn", None),
-    "checkpoints": ("checkpoint", None),
-    "proposals": ("proposal", None),
-    "memories": ("memory", "memories"),
-    "vectors": ("vector", None),
-    "replies": ("model reply", "model replies"),
-}
+_COUNTED = ("sessions", "events", "checkpoints", "proposals", "memories", "vectors", "replies")
+
+
+class Purge(TypedDict):
+    """What was erased, or would be. It also has a count under each name in `_COUNTED`."""
+
+    dryRun: bool
+    flaggedMemoryKeys: list[str]
+    warnings: list[str]
 
 
 def purge(
@@ -33,33 +34,50 @@ def purge(
     as_json: AsJson = False,
 ) -> None:
     """Erase a session, a memory or a scope for good, after showing what would go."""
-    if bool(session) + bool(memory) + everything != 1:
-        raise InvalidRequest("Give one of --session ID, --memory KEY and --scope.")
-    operation = "purge_scope" if everything else "purge_session" if session else "purge_memory"
-    client, scope = Client(), chosen_scope(repo, shared)
-    arguments = {
-        **scope,
-        **({} if everything else {"sessionId": session} if session else {"key": memory}),
-    }
-    result = client.call(operation, arguments, dryRun=True)
-    can_ask = sys.stdin.isatty() and not as_json
+    operation, target = _chosen_operation(session, memory, everything)
+    client = CommandClient()
+    scope = chosen_scope(repo, shared)
+
+    result: Purge = client.call(operation, scope | target, dryRun=True)
     if not as_json:
-        _report(f"In {scope.get('scopeKey', 'the shared scope')} this erases", result)
-    if yes or (can_ask and typer.confirm("Erase it for good?")):
-        result = client.call(operation, arguments, dryRun=False)
+        _preview(result, scope.get("scopeKey", "the shared scope"))
+    if yes or _is_confirmed(as_json):
+        result = client.call(operation, scope | target, dryRun=False)
+        # A cached briefing may quote what was erased.
         shutil.rmtree(Spool().folder / "briefings", ignore_errors=True)
-    if as_json:
-        output.print_json(result)
-    else:
-        output.say("Nothing was erased. Pass --yes to erase." if result["dryRun"] else "Erased.")
+
+    text = "Nothing was erased. Pass --yes to erase." if result["dryRun"] else "Erased."
+    output.result(result, text, as_json)
     for warning in result["warnings"]:
         output.warn(warning)
 
 
-def _report(lead: str, result: dict[str, Any]) -> None:
-    listed = ", ".join(counted(result[name], *_NOUNS[name]) for name in _NOUNS if result[name])
-    output.say(f"{lead} {listed or 'nothing'}.")
-    if keys := result["flaggedMemoryKeys"]:
-        output.say(
-            f"These reviewed memories cite it. They stay, flagged for review: {', '.join(keys)}"
-        )
+def _chosen_operation(
+    session: str | None, memory: str | None, everything: bool
+) -> tuple[str, dict[str, str]]:
+    """Return the operation that the options ask for, and the arguments that name its target."""
+    choices = []
+    if session:
+        choices.append(("purge_session", {"sessionId": session}))
+    if memory:
+        choices.append(("purge_memory", {"key": memory}))
+    if everything:
+        choices.append(("purge_scope", {}))
+    if len(choices) != 1:
+        raise InvalidRequest("Give one of --session ID, --memory KEY and --scope.")
+    return choices[0]
+
+
+def _preview(result: Purge, scope_name: str) -> None:
+    kinds = [kind for kind in _COUNTED if result.get(kind)]
+    output.say(f"In {scope_name} this erases {list_counts(result, kinds) or 'nothing'}.")
+    if result["flaggedMemoryKeys"]:
+        keys = ", ".join(result["flaggedMemoryKeys"])
+        output.say(f"These reviewed memories cite it. They stay, flagged for review: {keys}")
+
+
+def _is_confirmed(as_json: bool) -> bool:
+    """Ask the person, unless a program is running this command."""
+    if as_json or not sys.stdin.isatty():
+        return False
+    return typer.confirm("Erase it for good?")

@@ -1,29 +1,54 @@
 """`teamlore review`: decide proposals one by one."""
 
 import sys
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Any
+from enum import StrEnum
+from typing import Annotated, TypedDict
 
 import typer
 
 from teamlore import Client, Conflict, InvalidRequest, NotFound
 from teamlore.common.text import counted, one_line, printable
-from teamlore_cli import editor, output
+from teamlore_cli import editor, output, prompts
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 from teamlore_cli.paging import every
+from teamlore_cli.replies import Memory, Proposal, Turn
+from teamlore_cli.wording import quote_turn
 
-Item = dict[str, Any]
-_HEADINGS = {
+_MERGE = "merge_duplicate_memories"
+_DEACTIVATE = "deactivate_memory"
+_HEADING_BY_ACTION = {
     None: "New memory",
     "correct_memory": "Change",
     "add_corrective_note": "Add a note to",
-    "deactivate_memory": "Deactivate",
-    "merge_duplicate_memories": "Merge away",
+    _DEACTIVATE: "Deactivate",
+    _MERGE: "Merge away",
 }
-_COLOURS = {"+": typer.colors.GREEN, "-": typer.colors.RED}
+_COLOUR_BY_SIGN = {"+": typer.colors.GREEN, "-": typer.colors.RED}
 _QUOTES_SHOWN = 3
+_HEADING_CHARS = 300
+_AUTHOR_CHARS = 60
+_REASON_CHARS = 500
+_AUDIT_CHARS = 400
+
+
+class ReviewItem(TypedDict):
+    proposal: Proposal
+    # What would be done to the target. Both are None for a new memory.
+    action: str | None
+    target: Memory | None
+    content: str
+    diff: str
+    warnings: list[str]
+    evidence: list[Turn]
+
+
+class Outcome(StrEnum):
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    SKIPPED = "skipped"
 
 
 def review(
@@ -34,128 +59,145 @@ def review(
     as_json: AsJson = False,
 ) -> None:
     """Approve, edit, reject or skip what waits for review. With --json, only list it."""
-    client, tally = Client(), Counter[str]()
-    queue = _queue(client, None if everywhere else chosen_repo(repo))
+    client = CommandClient()
+    key = None if everywhere else chosen_repo(repo)
+    # One at a time, so that each is shown as it stands after the decisions before it.
+    queue: Iterator[ReviewItem] = every(client, "list_review_queue", scopeKey=key, limit=1)
     if as_json:
         output.print_json(list(queue))
         return
+
+    outcomes: Counter[Outcome] = Counter()
+    queue_is_empty = True
     for item in queue:
-        _show(item)
-        try:
-            outcome = _decide(client, item)
-        except (Conflict, NotFound) as refusal:
-            output.warn(refusal.message, "refused")
-            outcome = "skipped"
+        queue_is_empty = False
+        outcome = _review_item(client, item)
         if outcome is None:
             break
-        tally[outcome] += 1
-    else:
-        if not tally:
-            output.say("Nothing waits for review.")
-    if tally:
-        output.say("\n" + ", ".join(f"{count} {name}" for name, count in tally.items()) + ".")
+        outcomes[outcome] += 1
+
+    if queue_is_empty:
+        output.say("Nothing waits for review.")
+    elif outcomes:
+        summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+        output.say(f"\n{summary}.")
 
 
-def _queue(client: Client, repo: str | None) -> Iterator[Item]:
-    """One at a time, so that each is shown as it stands after the decisions before it."""
-    return every(client, "list_review_queue", scopeKey=repo, limit=1)
+def _review_item(client: Client, item: ReviewItem) -> Outcome | None:
+    """Show a proposal and have it decided. Return None if the person quits."""
+    _show(item)
+    try:
+        return _decide(client, item)
+    except (Conflict, NotFound) as refusal:
+        output.warn(refusal.message, "refused")
+        return Outcome.SKIPPED
 
 
-def _show(item: Item) -> None:
-    proposal, target = item["proposal"], item["target"]
-    fact = proposal["candidate"]
-    subject = f"{target['key']} ({target['trust']})" if target else f"({fact['category']})"
-    into = f" into {fact['key']}" if item["action"] == "merge_duplicate_memories" else ""
-    heading = f"{_HEADINGS[item['action']]} {subject}{into} in {proposal['scopeKey']}"
-    typer.secho(f"\n{one_line(heading, 300)}", bold=True)
-    seen = proposal["occurrences"]
-    repeats = f", said in {counted(seen, 'session')}" if seen > 1 else ""
-    output.say(f"From {one_line(proposal['author'], 60)}{repeats}. {one_line(fact['reason'], 500)}")
-    for line in printable(item["diff"] or f" {item['content']}").splitlines():
-        typer.secho(f"  {line[:1]} {line[1:]}", fg=_COLOURS.get(line[:1]))
+def _show(item: ReviewItem) -> None:
+    typer.secho("\n" + one_line(_heading(item), _HEADING_CHARS), bold=True)
+    output.say(_origin(item["proposal"]))
+    # In a diff, a line that starts with a space is unchanged.
+    diff = item["diff"] or f" {item['content']}"
+    for line in printable(diff).splitlines():
+        sign = line[:1]
+        typer.secho(f"  {sign} {line[1:]}", fg=_COLOUR_BY_SIGN.get(sign))
     for turn in item["evidence"][:_QUOTES_SHOWN]:
-        output.say(quoted(turn))
-    if audit := proposal["reviewMetadata"]["audit"]:
-        output.say(f"Audit: {audit['decision']}. {one_line(audit['reason'], 400)}")
-    if warnings := [
-        code for code in item["warnings"] if not (target and "requires_update" in code)
-    ]:
-        output.say(f"Warnings: {', '.join(code.replace('_', ' ') for code in warnings)}.")
+        output.say(quote_turn(turn))
+    if audit := item["proposal"]["reviewMetadata"]["audit"]:
+        output.say(f"Audit: {audit['decision']}. {one_line(audit['reason'], _AUDIT_CHARS)}")
+    if warnings := _warnings(item):
+        output.say(f"Warnings: {', '.join(warnings)}.")
 
 
-def quoted(turn: Item) -> str:
-    who = turn["author"] if turn["role"] == "user" else f"{turn['author']}'s {turn['role']}"
-    where = one_line(f"{who}, {turn['createdAt'][:10]}, {turn['sessionId']} #{turn['seq']}", 300)
-    return f"  {where}:\n" + textwrap.indent(
-        textwrap.fill(one_line(turn["content"], 600), 90), "  > "
-    )
+def _heading(item: ReviewItem) -> str:
+    proposed = item["proposal"]["candidate"]
+    if target := item["target"]:
+        subject = f"{target['key']} ({target['trust']})"
+    else:
+        subject = f"({proposed['category']})"
+    if item["action"] == _MERGE:
+        subject += f" into {proposed['key']}"
+    return f"{_HEADING_BY_ACTION[item['action']]} {subject} in {item['proposal']['scopeKey']}"
 
 
-def _decide(client: Client, item: Item) -> str | None:
-    """What became of it, or None to stop."""
-    named = {"candidateId": item["proposal"]["id"]}
-    is_fact = item["proposal"]["candidate"]["candidateType"] != "update"
-    choices = ["approve", "edit", "keep both", "reject", "skip", "quit"]
-    if not (item["target"] and is_fact):
-        choices.remove("keep both")
-    if item["action"] in ("deactivate_memory", "merge_duplicate_memories"):
-        choices.remove("edit")
-    content = None
-    while (choice := _choose(choices)) == "edit" and not (content := _edited(item["content"])):
-        output.say("Nothing was written.")
-    if choice in ("skip", "quit"):
-        return "skipped" if choice == "skip" else None
+def _origin(proposal: Proposal) -> str:
+    source = one_line(proposal["author"], _AUTHOR_CHARS)
+    if proposal["occurrences"] > 1:
+        source += f", said in {counted(proposal['occurrences'], 'session')}"
+    return f"From {source}. {one_line(proposal['candidate']['reason'], _REASON_CHARS)}"
+
+
+def _warnings(item: ReviewItem) -> list[str]:
+    codes = item["warnings"]
+    if item["target"]:
+        # It is shown as an update already.
+        codes = [code for code in codes if "requires_update" not in code]
+    return [code.replace("_", " ") for code in codes]
+
+
+def _decide(client: Client, item: ReviewItem) -> Outcome | None:
+    choice, new_content = _ask_for_choice(item)
+    proposal_id = item["proposal"]["id"]
+    if choice in ("quit", None):
+        return None
+    if choice == "skip":
+        return Outcome.SKIPPED
     if choice == "reject":
-        reason = _line("Why? ") or "Rejected in review."
-        client.call("reject_memory_candidate", named, reason=reason)
-        return "rejected"
+        reason = prompts.read_line("Why? ") or "Rejected in review."
+        client.call("reject_memory_candidate", candidateId=proposal_id, reason=reason)
+        return Outcome.REJECTED
     if item["target"] and choice != "keep both":
-        return _apply(client, item, named | {"content": content})
+        return _apply_update(client, proposal_id, item["target"], new_content)
     # The warnings were on the screen.
-    client.call("promote_memory_candidate", named, content=content, allowWarnings=True)
-    return "approved"
+    client.call(
+        "promote_memory_candidate", candidateId=proposal_id, content=new_content, allowWarnings=True
+    )
+    return Outcome.APPROVED
 
 
-def _apply(client: Client, item: Item, arguments: Item) -> str:
+def _ask_for_choice(item: ReviewItem) -> tuple[str | None, str | None]:
+    """Return the person's choice and, if it was to edit, their text."""
+    while True:
+        choice = prompts.choose(_choices(item))
+        if choice != "edit":
+            return choice, None
+        if new_content := _ask_for_content(item["content"]):
+            return choice, new_content
+        output.say("Nothing was written.")
+
+
+def _choices(item: ReviewItem) -> list[str]:
+    choices = ["approve"]
+    if item["action"] not in (_DEACTIVATE, _MERGE):
+        choices.append("edit")
+    can_stand_alone = item["proposal"]["candidate"]["candidateType"] != "update"
+    if item["target"] and can_stand_alone:
+        choices.append("keep both")
+    return [*choices, "reject", "skip", "quit"]
+
+
+def _ask_for_content(content: str) -> str | None:
+    if not editor.configured_command() or not sys.stdin.isatty():
+        return prompts.read_line("New text: ")
+    try:
+        return editor.edit(content).strip()
+    except InvalidRequest as error:
+        output.warn(error.message)
+        return None
+
+
+def _apply_update(
+    client: Client, proposal_id: str, target: Memory, new_content: str | None
+) -> Outcome:
+    """Change the target. If it has changed since the proposal was made, ask first."""
+    arguments = {"candidateId": proposal_id, "content": new_content}
     try:
         client.call("apply_memory_update_candidate", arguments)
     except Conflict as refusal:
         if refusal.code != "base_version_moved":
             raise
         output.warn(refusal.message, "refused")
-        if _choose(["overwrite that", "skip"]) != "overwrite that":
-            return "skipped"
-        seen = item["target"]["version"]
-        client.call("apply_memory_update_candidate", arguments, baseVersion=seen)
-    return "approved"
-
-
-def _choose(choices: list[str]) -> str:
-    """One key in a terminal, and a line otherwise."""
-    prompt = " ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices) + ": "
-    while True:
-        if sys.stdin.isatty():
-            print(prompt, end="", flush=True)
-            print(printable(key := typer.getchar()))
-        elif (key := _line(prompt)) is None:
-            return "quit"
-        for choice in choices:
-            if key and choice.startswith(key.lower()):
-                return choice
-
-
-def _line(prompt: str) -> Any:
-    try:
-        return input(prompt).strip()
-    except EOFError:
-        return None
-
-
-def _edited(text: str) -> str | None:
-    if not (editor.command() and sys.stdin.isatty()):
-        return _line("New text: ") or None
-    try:
-        return editor.edited(text).strip()
-    except InvalidRequest as error:
-        output.warn(error.message)
-        return None
+        if prompts.choose(["overwrite that", "skip"]) != "overwrite that":
+            return Outcome.SKIPPED
+        client.call("apply_memory_update_candidate", arguments, baseVersion=target["version"])
+    return Outcome.APPROVED

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from teamlore.common.findings import Finding
+from teamlore.local import server_side
 from teamlore_cli import output
 
 
@@ -14,9 +15,13 @@ def serve(
     background: Annotated[bool, typer.Option("--background", hidden=True)] = False,
 ) -> None:
     """Run the gateway in the foreground, with a worker inside unless TEAMLORE_REDIS_URL is set."""
+    server_side.require()
     from teamlore_cli import hosting
 
-    hosting.serve(host, 0 if background else port, background=background)
+    if background:
+        # Commands read its address from the home folder, so any free port will do.
+        port = 0
+    hosting.serve(host, port, background=background)
 
 
 def worker(
@@ -26,6 +31,7 @@ def worker(
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Jobs at a time.")] = 4,
 ) -> None:
     """Run a worker on the team's Redis and database."""
+    server_side.require()
     from teamlore_cli import hosting
 
     hosting.work(queues, concurrency)
@@ -36,6 +42,7 @@ def flower(
     port: Annotated[int, typer.Option(min=1, max=65_535)] = 5555,
 ) -> None:
     """Watch the workers in Flower. Sign in as teamlore, with TEAMLORE_FLOWER_PASSWORD."""
+    server_side.require()
     from teamlore_cli import hosting
 
     hosting.flower(host, port)
@@ -43,13 +50,17 @@ def flower(
 
 def migrate() -> None:
     """Bring the database's schema up to date. Gateways and workers also do so as they start."""
+    server_side.require()
     from teamlore_cli import hosting
 
-    output.say(f"The database is at schema {hosting.migrate()}.")
+    revision = hosting.migrate()
+    output.say(f"The database is at schema {revision}.")
 
 
 def diagnose_here() -> list[Finding]:
-    """In this process, since a broken dependency may be why no gateway runs."""
+    """Check the server side in this process, since a broken dependency may stop any gateway."""
+    if not server_side.is_installed():
+        return [Finding("Servers", False, server_side.MISSING, server_side.ADVICE)]
     from teamlore_cli import hosting
 
     return hosting.diagnose_here()

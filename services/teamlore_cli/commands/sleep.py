@@ -2,7 +2,7 @@
 
 import textwrap
 import time
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
 import typer
 
@@ -10,9 +10,11 @@ from teamlore import Client, InvalidRequest
 from teamlore.common.money import dollars
 from teamlore.common.text import counted, one_line
 from teamlore_cli import output
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope
+from teamlore_cli.replies import Job
 
-_ACTIONS = {
+_SENTENCE_BY_ACTION = {
     "evicted": "Moved to the cold tier: {subject}",
     "merged": "Merged {subject} into {other}",
     "superseded": "Superseded {subject} by {other}",
@@ -23,6 +25,35 @@ _ACTIONS = {
     "merged_entity": "Merged the entity {subject} into {other}",
     "ended_relation": "Ended the relation {subject}",
 }
+_UNFINISHED = ("queued", "running")
+_POLL_SECONDS = 1
+_CHANGE_CHARS = 400
+
+
+class Change(TypedDict):
+    action: str
+    subject: str
+    other: str | None
+    reason: str
+    diff: str | None
+
+
+class Cycle(TypedDict):
+    id: int | None
+    jobId: str | None
+    status: str
+    # Of each action, and also of `scored` memories and `hot_rows`.
+    counts: dict[str, int]
+    # Only the first of them, if there are many.
+    changes: list[Change]
+    skipped: list[str]
+    tokensUsed: int
+    costUsd: float
+
+
+class Undo(TypedDict):
+    undone: int
+    changedSince: int
 
 
 def sleep(
@@ -39,46 +70,63 @@ def sleep(
     """Tidy a repo's memory now, and say what changed, why, and what it cost."""
     if undo and dry_run:
         raise InvalidRequest("--undo has no dry run.")
-    client, scope = Client(), chosen_scope(repo, shared)
+    client = CommandClient()
+    scope = chosen_scope(repo, shared)
     if undo:
-        result = client.call("undo_sleep", scope, cycleId=undo)
-        left = f" {result['changedSince']:,} were overtaken by later ones." * bool(
-            result["changedSince"]
-        )
-        lines = [f"Undid {counted(result['undone'], 'change')}.{left}"]
+        result: Undo = client.call("undo_sleep", scope, cycleId=undo)
+        output.result(result, _describe_undo(result), as_json)
     else:
-        result = client.call("sleep", scope, dryRun=dry_run)
-        if result["status"] in ("queued", "running"):
-            while client.call("get_job", jobId=result["jobId"])["status"] in ("queued", "running"):
-                time.sleep(1)
-            result = next(iter(client.call("list_sleep_cycles", scope, limit=1)), result)
-        lines = _report(result)
-    if as_json:
-        output.print_json(result)
-    else:
-        output.say("\n".join(lines))
+        cycle = _run_cycle(client, scope, dry_run)
+        output.result(cycle, _describe_cycle(cycle), as_json)
 
 
-def _report(cycle: dict[str, Any]) -> list[str]:
-    counts, lines = cycle["counts"], []
-    for change in cycle["changes"]:
-        lines.append(
-            one_line(f"{_ACTIONS[change['action']].format_map(change)}. {change['reason']}", 400)
-        )
-        lines += [textwrap.indent(change["diff"], "    ")] if change["diff"] else []
-    total = sum(counts.get(action, 0) for action in _ACTIONS)
-    if more := total - len(cycle["changes"]):
-        lines.append(f"… and {more:,} more.")
-    if hot := counts.get("hot_rows"):
-        lines.append(f"Consolidated {counted(hot, 'hot row')}.")
+def _run_cycle(client: Client, scope: dict[str, str], dry_run: bool) -> Cycle:
+    """Start a cycle and wait for its end, for longer than the gateway itself waits."""
+    cycle: Cycle = client.call("sleep", scope, dryRun=dry_run)
+    if cycle["status"] not in _UNFINISHED:
+        return cycle
+    while True:
+        job: Job = client.call("get_job", jobId=cycle["jobId"])
+        if job["status"] not in _UNFINISHED:
+            break
+        time.sleep(_POLL_SECONDS)
+    newest: list[Cycle] = client.call("list_sleep_cycles", scope, limit=1)
+    return newest[0] if newest else cycle
+
+
+def _describe_undo(result: Undo) -> str:
+    text = f"Undid {counted(result['undone'], 'change')}."
+    if result["changedSince"]:
+        text += f" {result['changedSince']:,} were overtaken by later ones."
+    return text
+
+
+def _describe_cycle(cycle: Cycle) -> str:
+    counts = cycle["counts"]
+    change_count = sum(counts.get(action, 0) for action in _SENTENCE_BY_ACTION)
+
+    lines = [_describe_change(change) for change in cycle["changes"]]
+    if unlisted := change_count - len(cycle["changes"]):
+        lines.append(f"… and {unlisted:,} more.")
+    if hot_rows := counts.get("hot_rows"):
+        lines.append(f"Consolidated {counted(hot_rows, 'hot row')}.")
     weighed = counted(counts.get("scored", 0), "memory", "memories")
-    lines.append(f"Weighed {weighed}, with {counted(total, 'finding')}.")
-    lines += (f"Skipped. {each}" for each in cycle["skipped"])
+    lines.append(f"Weighed {weighed}, with {counted(change_count, 'finding')}.")
+    lines.extend(f"Skipped. {reason}" for reason in cycle["skipped"])
     lines.append(f"Cost: {dollars(cycle['costUsd'])}, {counted(cycle['tokensUsed'], 'token')}.")
+
     if cycle["status"] == "dry_run":
         lines.append("This was a dry run, and changed nothing.")
     elif cycle["status"] != "complete":
         lines.append(f"The cycle is {cycle['status']}. See `teamlore jobs show {cycle['jobId']}`.")
-    elif total:
+    elif change_count:
         lines.append(f"`teamlore sleep --undo {cycle['id']}` takes it back.")
-    return lines
+    return "\n".join(lines)
+
+
+def _describe_change(change: Change) -> str:
+    sentence = _SENTENCE_BY_ACTION[change["action"]].format_map(change)
+    text = one_line(f"{sentence}. {change['reason']}", _CHANGE_CHARS)
+    if change["diff"]:
+        text += "\n" + textwrap.indent(change["diff"], "    ")
+    return text

@@ -2,13 +2,14 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
 import typer
 
-from teamlore import Client, InvalidRequest
+from teamlore import InvalidRequest
 from teamlore.common.money import dollars
 from teamlore_cli import output
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, OneRepo, optional_repo, parse_usd
 
 
@@ -20,6 +21,42 @@ class Grouping(StrEnum):
     KIND = "kind"
 
 
+class Allowance(TypedDict):
+    capUsd: float | None
+    spentUsd: float
+    isDefault: bool
+
+
+class ScopeBudget(TypedDict):
+    scopeKey: str
+    day: Allowance
+    month: Allowance
+
+
+class Budgets(TypedDict):
+    day: Allowance
+    month: Allowance
+    scopes: list[ScopeBudget]
+    jobTokens: int
+
+
+class Usage(TypedDict):
+    calls: int
+    inputTokens: int
+    outputTokens: int
+    costUsd: float
+    assumedUsd: float
+
+
+class GroupUsage(Usage):
+    key: str | None
+
+
+class UsageRollup(TypedDict):
+    groups: list[GroupUsage]
+    totals: Usage
+
+
 def budget(
     per_day: Annotated[str | None, typer.Option(metavar="USD", help="A cap, or none.")] = None,
     per_month: Annotated[str | None, typer.Option(metavar="USD", help="A cap, or none.")] = None,
@@ -28,40 +65,23 @@ def budget(
     as_json: AsJson = False,
 ) -> None:
     """Show the spending caps, or change them. A change applies at once."""
-    given = {"usdPerDay": per_day, "usdPerMonth": per_month}
-    unset = [name for name, text in given.items() if text and text.lower() == "none"]
-    caps = {
-        name: parse_usd(text)
-        for name, text in given.items()
-        if text is not None and name not in unset
-    }
-    if caps or unset or job_tokens:
-        result = Client().call(
-            "set_budgets", caps, unset=unset, jobTokens=job_tokens, scopeKey=optional_repo(repo)
+    caps, removed_caps = _parse_caps({"usdPerDay": per_day, "usdPerMonth": per_month})
+    if caps or removed_caps or job_tokens:
+        budgets: Budgets = CommandClient().call(
+            "set_budgets",
+            caps,
+            unset=removed_caps,
+            jobTokens=job_tokens,
+            scopeKey=optional_repo(repo),
         )
     elif repo:
         raise InvalidRequest("With --repo, give --per-day or --per-month.")
     else:
-        result = Client().call("get_budgets")
+        budgets = CommandClient().call("get_budgets")
     if as_json:
-        output.print_json(result)
-        return
-    rows = [_allowance("Today", result["day"]), _allowance("This month", result["month"])]
-    rows += (
-        _allowance(f"{scope['scopeKey']}, {label}", scope[period])
-        for scope in result["scopes"]
-        for period, label in (("day", "today"), ("month", "this month"))
-        if scope[period]["capUsd"] is not None
-    )
-    output.table(
-        ("Budget", "Spent", "Cap"), [*rows, ("One job", "", f"{result['jobTokens']:,} tokens")]
-    )
-
-
-def _allowance(label: str, allowance: dict[str, Any]) -> tuple[str, str, str]:
-    cap = "none" if allowance["capUsd"] is None else dollars(allowance["capUsd"])
-    note = " (default; batches are apart)" if allowance["isDefault"] else ""
-    return label, dollars(allowance["spentUsd"]), cap + note
+        output.print_json(budgets)
+    else:
+        output.table(("Budget", "Spent", "Cap"), _budget_rows(budgets))
 
 
 def usage(
@@ -73,26 +93,65 @@ def usage(
     as_json: AsJson = False,
 ) -> None:
     """Show what was spent on model providers."""
-    day = since.date().isoformat() if since else None
-    rollup = Client().call("llm_usage_rollup", groupBy=by, since=day, scopeKey=optional_repo(repo))
+    first_day = since.date().isoformat() if since else None
+    rollup: UsageRollup = CommandClient().call(
+        "llm_usage_rollup", groupBy=by, since=first_day, scopeKey=optional_repo(repo)
+    )
     if as_json:
         output.print_json(rollup)
-        return
-    if not rollup["groups"]:
+    elif rollup["groups"]:
+        _show_usage(rollup, by)
+    else:
         output.say("No provider has been called.")
-        return
-    output.table(
-        (by.capitalize(), "Calls", "Tokens in", "Tokens out", "Cost"),
-        [
-            (
-                group["key"] or "(workers)",
-                *(f"{group[name]:,}" for name in ("calls", "inputTokens", "outputTokens")),
-                dollars(group["costUsd"]),
-            )
-            for group in [*rollup["groups"], {"key": "Total", **rollup["totals"]}]
-        ],
-    )
+
+
+def _parse_caps(options: dict[str, str | None]) -> tuple[dict[str, float], list[str]]:
+    """Return the caps to set, and the names of those to remove."""
+    caps = {}
+    removed = []
+    for name, text in options.items():
+        if text is None:
+            continue
+        if text.lower() == "none":
+            removed.append(name)
+        else:
+            caps[name] = parse_usd(text)
+    return caps, removed
+
+
+def _budget_rows(budgets: Budgets) -> list[list[str]]:
+    rows = [_allowance_row("Today", budgets["day"]), _allowance_row("This month", budgets["month"])]
+    for scope in budgets["scopes"]:
+        if scope["day"]["capUsd"] is not None:
+            rows.append(_allowance_row(f"{scope['scopeKey']}, today", scope["day"]))
+        if scope["month"]["capUsd"] is not None:
+            rows.append(_allowance_row(f"{scope['scopeKey']}, this month", scope["month"]))
+    rows.append(["One job", "", f"{budgets['jobTokens']:,} tokens"])
+    return rows
+
+
+def _allowance_row(label: str, allowance: Allowance) -> list[str]:
+    cap = "none" if allowance["capUsd"] is None else dollars(allowance["capUsd"])
+    if allowance["isDefault"]:
+        cap += " (default; batches are apart)"
+    return [label, dollars(allowance["spentUsd"]), cap]
+
+
+def _show_usage(rollup: UsageRollup, grouping: Grouping) -> None:
+    rows = [_usage_row(group["key"] or "(workers)", group) for group in rollup["groups"]]
+    rows.append(_usage_row("Total", rollup["totals"]))
+    output.table((grouping.capitalize(), "Calls", "Tokens in", "Tokens out", "Cost"), rows)
     if assumed := rollup["totals"]["assumedUsd"]:
         output.say(
             f"{dollars(assumed)} of that is a worst case, for calls in flight or without usage."
         )
+
+
+def _usage_row(label: str, used: Usage) -> list[str]:
+    return [
+        label,
+        f"{used['calls']:,}",
+        f"{used['inputTokens']:,}",
+        f"{used['outputTokens']:,}",
+        dollars(used["costUsd"]),
+    ]

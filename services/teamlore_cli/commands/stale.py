@@ -2,21 +2,45 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, NamedTuple, NotRequired, TypedDict
 
 import typer
 
 from teamlore import Client, InvalidRequest
-from teamlore.common import cited_files
+from teamlore.common.cited_files import CHANGED, GONE, UNCHANGED
 from teamlore.common.text import counted, one_line
 from teamlore.local import checkout, freshness
+from teamlore.local.freshness import Cites, FileStates
 from teamlore_cli import output
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson
+from teamlore_cli.paging import pages
+from teamlore_cli.replies import Checkpoint, Memory, Proposal
 
 _CHECKPOINTS_READ = 50
 _SESSIONS_LISTED = 5
+_KEY_CHARS = 60
 
-Record = dict[str, Any]
+
+class _CitingRecord(NamedTuple):
+    """A memory or a checkpoint that cites files."""
+
+    type: str
+    id: str
+    # A memory's key, or a checkpoint's session.
+    key: str
+    cites: Cites
+
+
+class StaleRecord(TypedDict):
+    """One whose files have changed, as `--json` prints it."""
+
+    type: str
+    id: str
+    key: str
+    state: str
+    files: FileStates
+    proposalId: NotRequired[str]
 
 
 def stale(
@@ -26,57 +50,83 @@ def stale(
     as_json: AsJson = False,
 ) -> None:
     """List the memories and recent handoffs whose files have changed in this checkout."""
-    if (root := checkout.top_level(str(Path.cwd()))) is None:
+    root = checkout.top_level(str(Path.cwd()))
+    if root is None:
         raise InvalidRequest("Run this inside a git checkout: it compares memory with the files.")
-    client, repo, found = Client(), checkout.repo_key(root), []
-    for kind, records in _citing(client, repo):
-        checked = freshness.check(root, [record["cites"] for record in records])
-        for record, states in zip(records, checked, strict=True):
-            if (state := freshness.overall(states)) in (cited_files.CHANGED, cited_files.GONE):
-                name = record["key" if kind == "memory" else "sessionId"]
-                row = {
-                    "type": kind,
-                    "id": record["id"],
-                    "key": name,
-                    "state": state,
-                    "files": states,
-                }
-                if propose and kind == "memory":
-                    row["proposalId"] = _flag(client, root, repo, row)
-                found.append(row)
+    client = CommandClient()
+    repo = checkout.repo_key(root)
+
+    memories = list(_stale_memories(client, root, repo))
+    if propose:
+        for memory in memories:
+            memory["proposalId"] = _flag_for_review(client, root, repo, memory)
+    handoffs = list(_find_stale(root, _recent_handoffs(client, repo)))
+    records = memories + handoffs
+
     if as_json:
-        output.print_json(found)
-    elif found:
-        rows = [(row["type"], one_line(row["key"], 60), _moved(row["files"])) for row in found]
-        output.table(("Type", "Key or session", "Files"), rows)
-        if count := sum(row["type"] == "memory" for row in found):
-            done = "Filed for review" if propose else "`teamlore stale --propose` files for review"
-            output.say(f"{done}: {counted(count, 'memory', 'memories')}.")
-    else:
+        output.print_json(records)
+        return
+    if not records:
         output.say("No memory or recent handoff cites a file that has changed.")
+        return
+    output.table(("Type", "Key or session", "Files"), [_row(record) for record in records])
+    if memories:
+        lead = "Filed for review" if propose else "`teamlore stale --propose` files for review"
+        output.say(f"{lead}: {counted(len(memories), 'memory', 'memories')}.")
 
 
-def _citing(client: Client, repo: str) -> Iterator[tuple[str, list[Record]]]:
-    asked = {"scopeKey": repo, "citingFiles": True, "page": True, "limit": 500}
-    page = None
-    while page is None or page["page"]["hasMore"]:
-        page = client.call("list_memories", asked, cursor=page and page["page"]["nextCursor"])
-        yield "memory", page["items"]
-    newest: dict[str, Record] = {}
-    for checkpoint in client.call("list_checkpoints", scopeKey=repo, limit=_CHECKPOINTS_READ):
-        newest.setdefault(checkpoint["sessionId"], checkpoint)
-    yield "checkpoint", [each for each in [*newest.values()][:_SESSIONS_LISTED] if each["cites"]]
+def _stale_memories(client: Client, root: str, repo: str) -> Iterator[StaleRecord]:
+    page: list[Memory]
+    for page in pages(client, "list_memories", scopeKey=repo, citingFiles=True):
+        records = [
+            _CitingRecord("memory", memory["id"], memory["key"], memory["cites"])
+            for memory in page
+            if memory["cites"]
+        ]
+        yield from _find_stale(root, records)
 
 
-def _flag(client: Client, root: str, repo: str, row: Record) -> str:
-    now = {"commit": checkout.head_commit(root), "files": freshness.blob_ids(root, row["files"])}
-    reason = f"Since it was written: {_moved(row['files'])}."
-    return str(
-        client.call("flag_memory", scopeKey=repo, key=row["key"], reason=reason, cites=now)["id"]
+def _recent_handoffs(client: Client, repo: str) -> list[_CitingRecord]:
+    """Return the newest checkpoint of each of the last few sessions, if it cites files."""
+    newest_first: list[Checkpoint] = client.call(
+        "list_checkpoints", scopeKey=repo, limit=_CHECKPOINTS_READ
     )
+    by_session: dict[str, Checkpoint] = {}
+    for checkpoint in newest_first:
+        by_session.setdefault(checkpoint["sessionId"], checkpoint)
+    recent = list(by_session.values())[:_SESSIONS_LISTED]
+    return [
+        _CitingRecord("checkpoint", checkpoint["id"], checkpoint["sessionId"], checkpoint["cites"])
+        for checkpoint in recent
+        if checkpoint["cites"]
+    ]
 
 
-def _moved(states: dict[str, str]) -> str:
-    return ", ".join(
-        f"{path} {state}" for path, state in states.items() if state != cited_files.UNCHANGED
+def _find_stale(root: str, records: list[_CitingRecord]) -> Iterator[StaleRecord]:
+    all_states = freshness.check(root, [record.cites for record in records])
+    for record, states in zip(records, all_states, strict=True):
+        state = freshness.overall(states)
+        if state and state in (CHANGED, GONE):
+            yield StaleRecord(
+                type=record.type, id=record.id, key=record.key, state=state, files=states
+            )
+
+
+def _flag_for_review(client: Client, root: str, repo: str, memory: StaleRecord) -> str:
+    """Propose the memory again with its files as they are now, and return the proposal's id."""
+    cites = Cites(
+        commit=checkout.head_commit(root), files=freshness.blob_ids(root, memory["files"])
     )
+    reason = f"Since it was written: {_describe_changes(memory['files'])}."
+    proposal: Proposal = client.call(
+        "flag_memory", scopeKey=repo, key=memory["key"], reason=reason, cites=cites
+    )
+    return proposal["id"]
+
+
+def _row(record: StaleRecord) -> list[str]:
+    return [record["type"], one_line(record["key"], _KEY_CHARS), _describe_changes(record["files"])]
+
+
+def _describe_changes(states: FileStates) -> str:
+    return ", ".join(f"{path} {state}" for path, state in states.items() if state != UNCHANGED)

@@ -1,22 +1,26 @@
 """`teamlore task`."""
 
 import sys
-from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from teamlore import Client, InvalidRequest, TeamloreError
+from teamlore import InvalidRequest, TeamloreError
 from teamlore.common.home import home_directory, make_private_directory
 from teamlore.common.text import counted
 from teamlore_cli import editor, output
-from teamlore_cli.commands.events import Several
-from teamlore_cli.options import AsJson, Branch, Repo, on_branch
+from teamlore_cli.client import CommandClient
+from teamlore_cli.options import AsJson, Branch, Repeatable, Repo, RepoBranch, chosen_branch
+from teamlore_cli.replies import Task
+
+if TYPE_CHECKING:
+    from teamlore_cli.continuity.documents import Document
 
 app = typer.Typer(help="The active task, project facts and decisions.", no_args_is_help=True)
-_NONE = "There is no active task. `teamlore task set --objective …` starts one."
+
+_NO_TASK = "There is no active task. `teamlore task set --objective …` starts one."
 
 
 class Page(StrEnum):
@@ -29,18 +33,18 @@ class Page(StrEnum):
 @app.command()
 def show(repo: Repo = None, branch: Branch = None, as_json: AsJson = False) -> None:
     """Print the active task."""
-    task = Client().call("get_task", on_branch(repo, branch)[0])
-    output.result(task, task["markdown"].rstrip() if task else _NONE, as_json)
+    task = CommandClient().call("get_task", chosen_branch(repo, branch).as_arguments())
+    _show_task(task, as_json)
 
 
 @app.command("set")
 def set_(
     objective: str | None = None,
-    criterion: Several = None,
-    constraint: Several = None,
-    path: Several = None,
-    command: Several = None,
-    step: Several = None,
+    criterion: Repeatable = None,
+    constraint: Repeatable = None,
+    path: Repeatable = None,
+    command: Repeatable = None,
+    step: Repeatable = None,
     status: str | None = None,
     capsule: Annotated[str | None, typer.Option(help="The name of its capsule.")] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Drop the earlier task.")] = False,
@@ -49,11 +53,20 @@ def set_(
     as_json: AsJson = False,
 ) -> None:
     """Set parts of the active task. Those left out stay."""
-    texts = {"objective": objective, "status": status, "capsule": capsule, "clear": clear}
-    lists = {"acceptanceCriteria": criterion, "constraints": constraint, "keyPaths": path}
-    lists |= {"verificationCommands": command, "plan": step}
-    task = Client().call("set_task", on_branch(repo, branch)[0], **texts, **lists)
-    output.result(task, task["markdown"].rstrip() if task else _NONE, as_json)
+    task = CommandClient().call(
+        "set_task",
+        chosen_branch(repo, branch).as_arguments(),
+        objective=objective,
+        status=status,
+        capsule=capsule,
+        clear=clear,
+        acceptanceCriteria=criterion,
+        constraints=constraint,
+        keyPaths=path,
+        verificationCommands=command,
+        plan=step,
+    )
+    _show_task(task, as_json)
 
 
 @app.command()
@@ -66,53 +79,22 @@ def edit(
     branch: Branch = None,
 ) -> None:
     """Change the task, its capsule, the project's facts or its decisions in $EDITOR."""
-    before, save = _opened(page, on_branch(repo, branch)[0])
+    document = _open_document(page, chosen_branch(repo, branch))
+    old_text = document.text()
+    new_text = _read_new_text(old_text, file)
+    if new_text == old_text or not new_text.strip():
+        output.say("Nothing changed.")
+        return
     try:
-        after = editor.edited(before) if file is None else _read(file)
-    except (OSError, ValueError) as error:
-        raise InvalidRequest(
-            f"Cannot read {file}: {getattr(error, 'strerror', 'it is not UTF-8')}."
-        ) from None
-    try:
-        output.say("Nothing changed." if after == before or not after.strip() else save(after))
+        change_count = document.save(new_text)
     except TeamloreError:
         if file is None:
-            (kept := make_private_directory(home_directory()) / "unsaved.md").write_text(
-                after, "utf-8"
-            )
-            output.warn(f"Your text is in {kept}.")
+            _keep_unsaved(new_text)
         raise
-
-
-def _read(file: Path) -> str:
-    return (sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()).decode("utf-8-sig")
-
-
-def _opened(page: Page, place: dict[str, str | None]) -> tuple[str, Callable[[str], str]]:
-    from teamlore.common import task_text
-    from teamlore_cli.continuity.documents import Decisions, Facts
-
-    client = Client()
     if page in (Page.FACTS, Page.DECISIONS):
-        document = (Facts if page is Page.FACTS else Decisions)(client, place["scopeKey"] or "")
-        return document.text(), lambda text: f"Made {counted(document.save(text), 'change')}."
-    task = client.call("get_task", place) or {"markdown": "", "version": 0, "capsule": ""}
-
-    def save(text: str) -> str:
-        own = (
-            {"markdown": text}
-            if page is Page.TASK
-            else {"capsuleText": text, "capsule": task["capsule"]}
-        )
-        client.call("set_task", place | own, baseVersion=task["version"])
-        return "Saved."
-
-    if page is Page.TASK:
-        return task_text.render(task_text.parse(task["markdown"]), with_blanks=True), save
-    if not task["capsule"]:
-        raise InvalidRequest("Name the capsule first: `teamlore task set --capsule NAME`.")
-    held = client.call("get_memory", scopeKey=place["scopeKey"], key=f"capsule:{task['capsule']}")
-    return held["content"] if held else "", save
+        output.say(f"Made {counted(change_count, 'change')}.")
+    else:
+        output.say("Saved.")
 
 
 @app.command()
@@ -123,9 +105,50 @@ def files(
     as_json: AsJson = False,
 ) -> None:
     """Write it all out as Markdown files, and print their folder."""
-    from teamlore_cli.continuity import files as copies
+    from teamlore_cli.continuity.files import default_folder, write_files
 
-    place = on_branch(repo, branch)[0]
-    folder = folder.absolute() if folder else copies.folder_of(place["scopeKey"] or "")
-    names = copies.write(Client(), place, folder)
+    place = chosen_branch(repo, branch)
+    folder = folder.absolute() if folder else default_folder(place.repo)
+    names = write_files(CommandClient(), place, folder)
     output.result({"folder": str(folder), "files": names}, str(folder), as_json)
+
+
+def _show_task(task: Task | None, as_json: bool) -> None:
+    text = task["markdown"].rstrip() if task else _NO_TASK
+    output.result(task, text, as_json)
+
+
+def _open_document(page: Page, place: RepoBranch) -> "Document":
+    from teamlore_cli.continuity.documents import Decisions, Facts
+    from teamlore_cli.continuity.task_documents import ActiveTask, Capsule
+
+    client = CommandClient()
+    match page:
+        case Page.TASK:
+            return ActiveTask(client, place)
+        case Page.CAPSULE:
+            return Capsule(client, place)
+        case Page.FACTS:
+            return Facts(client, place.repo)
+        case Page.DECISIONS:
+            return Decisions(client, place.repo)
+
+
+def _read_new_text(old_text: str, file: Path | None) -> str:
+    """Read the file, or open the old text in an editor if no file is named."""
+    try:
+        if file is None:
+            return editor.edit(old_text)
+        data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise InvalidRequest(f"Cannot read {file}: {error.strerror}.") from None
+    except ValueError:
+        raise InvalidRequest(f"Cannot read {file}: it is not UTF-8.") from None
+
+
+def _keep_unsaved(text: str) -> None:
+    """Save a refused text, which would otherwise be lost with the editor's temporary file."""
+    file = make_private_directory(home_directory()) / "unsaved.md"
+    file.write_text(text, encoding="utf-8")
+    output.warn(f"Your text is in {file}.")

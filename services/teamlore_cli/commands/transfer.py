@@ -5,9 +5,9 @@ import itertools
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import IO, Annotated, TypedDict
 
 import typer
 
@@ -16,15 +16,17 @@ from teamlore.common.text import counted
 from teamlore.local.connection import Connection
 from teamlore_cli import cx_export, output
 from teamlore_cli.options import AsJson
+from teamlore_cli.wording import list_counts
 
-_PATIENCE_SECONDS = 6 * 3_600
-_NOUNS = {
-    "sessions": ("session", None),
-    "events": ("turn", None),
-    "checkpoints": ("checkpoint", None),
-    "memories": ("memory", "memories"),
-    "proposals": ("proposal", None),
-}
+_TIMEOUT_SECONDS = 6 * 3_600
+_REPORTED_KINDS = ("sessions", "events", "checkpoints", "memories", "proposals")
+
+
+class ImportResult(TypedDict):
+    # "restored" if the store was empty.
+    mode: str
+    # Counts, by the kind of record.
+    added: dict[str, int]
 
 
 def export(
@@ -34,9 +36,10 @@ def export(
 ) -> None:
     """Write everything stored as JSON Lines, to back it up or to move it."""
     try:
-        with _destination(file) as destination:
-            destination.writelines(Connection(timeout=_PATIENCE_SECONDS).download("/export"))
+        with _open_destination(file) as destination:
+            destination.writelines(Connection(timeout=_TIMEOUT_SECONDS).download("/export"))
     except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Typer then exits quietly.
         raise
     except OSError as error:
         raise InvalidRequest(f"Cannot write {file or 'the export'}: {error.strerror}.") from None
@@ -52,51 +55,64 @@ def import_(
 
     It also reads the file of a cx_export.
     """
-    rest = _contents(file)
-    blocks = itertools.chain([first := next(rest, b"")], rest)
-    if cx_export.is_one(first):
-        result = cx_export.send(blocks)
-        added = counted(result["added"], "entry", "entries")
-        report = f"Added {added}, and skipped {result['skipped']:,}."
+    later_blocks = _read_blocks(file)
+    first_block = next(later_blocks, b"")
+    blocks = itertools.chain([first_block], later_blocks)
+    if cx_export.is_cx_export(first_block):
+        _import_cx_export(blocks, as_json)
     else:
-        result = Connection(timeout=_PATIENCE_SECONDS).upload("/import", blocks)["result"]
-        report = _report(result)
-    output.result(result, report, as_json)
+        _import_export(blocks, as_json)
 
 
-def _report(result: dict[str, Any]) -> str:
-    added = result["added"]
-    listed = ", ".join(counted(added[name], *_NOUNS[name]) for name in _NOUNS if name in added)
+def _import_cx_export(blocks: Iterable[bytes], as_json: bool) -> None:
+    counts = cx_export.import_entries(blocks)
+    added = counted(counts["added"], "entry", "entries")
+    output.result(counts, f"Added {added}, and skipped {counts['skipped']:,}.", as_json)
+
+
+def _import_export(blocks: Iterable[bytes], as_json: bool) -> None:
+    result: ImportResult = Connection(timeout=_TIMEOUT_SECONDS).upload("/import", blocks)["result"]
+    kinds = [kind for kind in _REPORTED_KINDS if kind in result["added"]]
+    added = list_counts(result["added"], kinds)
     if result["mode"] == "restored":
-        return f"Restored {listed or 'an empty store'}."
-    return f"Added {listed or 'nothing'}. This store keeps its own tokens and caps."
+        text = f"Restored {added or 'an empty store'}."
+    else:
+        text = f"Added {added or 'nothing'}. This store keeps its own tokens and caps."
+    output.result(result, text, as_json)
+
+
+def _open_destination(file: Path | None) -> contextlib.AbstractContextManager[IO[bytes]]:
+    if file is None or str(file) == "-":
+        return contextlib.nullcontext(sys.stdout.buffer)
+    if file.exists() and not file.is_file():
+        # A device or a named pipe, which must not be replaced.
+        return file.open("wb")
+    return _replace_when_complete(Path(os.path.realpath(file)))
 
 
 @contextlib.contextmanager
-def _destination(file: Path | None) -> Iterator[IO[bytes]]:
-    if file is None or str(file) == "-":
-        yield sys.stdout.buffer
-    elif file.exists() and not file.is_file():
-        with file.open("wb") as device:
-            yield device
-    else:
-        # An export that breaks off must not replace the last good backup.
-        target = Path(os.path.realpath(file))
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".teamlore-") as folder:
-            (draft := Path(folder, "export")).touch(mode=0o600)
-            with draft.open("wb") as written:
-                yield written
-                written.flush()
-                os.fsync(written.fileno())
-            draft.replace(target)
+def _replace_when_complete(target: Path) -> Iterator[IO[bytes]]:
+    """Write a draft first, so that an export that breaks off leaves the last good backup."""
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".teamlore-") as folder:
+        draft = Path(folder, "export")
+        draft.touch(mode=0o600)
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
 
 
-def _contents(file: Path) -> Iterator[bytes]:
+def _read_blocks(file: Path) -> Iterator[bytes]:
+    """Read the file, which may be compressed."""
     from teamlore_cli.capture.transcripts.lines import READ_ERRORS, open_lines
 
+    source = Path("/dev/stdin") if str(file) == "-" else file
     try:
-        with open_lines(Path("/dev/stdin") if str(file) == "-" else file) as lines:
+        with open_lines(source) as lines:
             yield from lines.blocks()
     except READ_ERRORS as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = str(error)
+        if isinstance(error, OSError) and error.strerror:
+            cause = error.strerror
         raise InvalidRequest(f"Cannot read {file}: {cause}.") from None

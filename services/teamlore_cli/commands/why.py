@@ -1,16 +1,41 @@
 """`teamlore why`."""
 
 import textwrap
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
 import typer
 
-from teamlore import Client
 from teamlore.common.text import one_line
 from teamlore_cli import output
-from teamlore_cli.commands.review import quoted
+from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope
+from teamlore_cli.replies import Checkpoint, Memory, Proposal, Turn
+from teamlore_cli.wording import minute_of, quote_turn
+
+_AUTHOR_CHARS = 60
+_REASON_CHARS = 500
+_AUDIT_CHARS = 400
+
+
+class Version(TypedDict):
+    version: int
+    content: str
+    status: str
+    trust: str
+    author: str
+    reason: str | None
+    createdAt: str
+    validUntil: str | None
+    sourcePurged: bool
+    proposal: Proposal | None
+    checkpoint: Checkpoint | None
+    evidence: list[Turn] | None
+
+
+class Provenance(TypedDict):
+    memory: Memory
+    derivedFromKeys: list[str]
+    versions: list[Version]
 
 
 def why(
@@ -20,39 +45,50 @@ def why(
     as_json: AsJson = False,
 ) -> None:
     """Trace a memory through its versions, reviewer, audit and checkpoint to its turns."""
-    found = Client().call("get_provenance", chosen_scope(repo, shared), key=key)
+    provenance: Provenance = CommandClient().call(
+        "get_provenance", chosen_scope(repo, shared), key=key
+    )
     if as_json:
-        output.print_json(found)
+        output.print_json(provenance)
         return
-    memory = found["memory"]
+    memory = provenance["memory"]
     output.say(f"{memory['key']} in {memory['scopeKey']}: {memory['trust']}, {memory['status']}")
-    if keys := found["derivedFromKeys"]:
-        output.say(f"Made from: {', '.join(keys)}")
-    for version in found["versions"]:
-        output.say("\n" + "\n".join(_described(version)))
+    if source_keys := provenance["derivedFromKeys"]:
+        output.say(f"Made from: {', '.join(source_keys)}")
+    for version in provenance["versions"]:
+        output.say("\n" + _describe_version(version))
 
 
-def _described(version: dict[str, Any]) -> Iterator[str]:
-    act = version["trust"] if version["status"] == "active" else "deactivated"
-    until = f", held until {_time(version['validUntil'])}" if version["validUntil"] else ""
-    by = f"{act} by {one_line(version['author'], 60)}, {_time(version['createdAt'])}"
-    yield f"Version {version['version']}: {by}{until}"
-    yield textwrap.indent(version["content"], "  | ")
+def _describe_version(version: Version) -> str:
+    lines = [_heading(version), textwrap.indent(version["content"], "  | ")]
     if version["reason"]:
-        yield f"  Reason: {one_line(version['reason'], 500)}"
+        lines.append(f"  Reason: {one_line(version['reason'], _REASON_CHARS)}")
     if version["sourcePurged"]:
-        yield "  What it came from was purged."
-    if proposal := version["proposal"]:
-        origin = one_line(f"{proposal['author']}: {proposal['candidate']['reason']}", 500)
-        yield f"  Proposed from {origin}"
-        if audit := proposal["reviewMetadata"]["audit"]:
-            verdict = f"{audit['decision']}. {one_line(audit['reason'], 400)}"
-            yield f"  Audit by {audit['provider']}: {verdict}"
+        lines.append("  What it came from was purged.")
+    if version["proposal"]:
+        lines.extend(_proposal_lines(version["proposal"]))
     if checkpoint := version["checkpoint"]:
-        span = f"{checkpoint['sessionId']} #{checkpoint['fromSeq']}-{checkpoint['throughSeq']}"
-        yield f"  Checkpoint {checkpoint['id']}, of {span}, by {checkpoint['provider']}"
-    yield from map(quoted, version["evidence"] or [])
+        turns = f"{checkpoint['sessionId']} #{checkpoint['fromSeq']}-{checkpoint['throughSeq']}"
+        lines.append(f"  Checkpoint {checkpoint['id']}, of {turns}, by {checkpoint['provider']}")
+    for turn in version["evidence"] or []:
+        lines.append(quote_turn(turn))
+    return "\n".join(lines)
 
 
-def _time(moment: str) -> str:
-    return f"{moment[:10]} {moment[11:16]} UTC"
+def _heading(version: Version) -> str:
+    # Each level of trust is also what its author did: reviewed, asserted or derived.
+    verb = version["trust"] if version["status"] == "active" else "deactivated"
+    author = one_line(version["author"], _AUTHOR_CHARS)
+    heading = f"Version {version['version']}: {verb} by {author}, {minute_of(version['createdAt'])}"
+    if version["validUntil"]:
+        heading += f", held until {minute_of(version['validUntil'])}"
+    return heading
+
+
+def _proposal_lines(proposal: Proposal) -> list[str]:
+    origin = f"{proposal['author']}: {proposal['candidate']['reason']}"
+    lines = [f"  Proposed from {one_line(origin, _REASON_CHARS)}"]
+    if audit := proposal["reviewMetadata"]["audit"]:
+        reason = one_line(audit["reason"], _AUDIT_CHARS)
+        lines.append(f"  Audit by {audit['provider']}: {audit['decision']}. {reason}")
+    return lines

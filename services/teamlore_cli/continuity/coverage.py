@@ -1,15 +1,16 @@
-"""How well a briefing covers the task, read from its trace."""
+"""Judge how well a briefing covers the task, from the trace of what it holds and leaves out."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
-Json = dict[str, Any]
+LEAST_KEY_PATH_SHARE = 0.8
+LEAST_RISK_SHARE = 0.75
 
-_BUDGETS = (400, 700, 1_000, 1_400, 1_800)
+_BUDGETS_TRIED = (400, 700, 1_000, 1_400, 1_800)
+# A briefing with this many open risks covers them fully, however many there are.
 _RISKS_COUNTED = 25
-_LEAST = {"keyPathCoverage": 0.8, "riskCoverage": 0.75}
-# For having any line of a kind.
-_POINTS = {
+# Points for holding any line of a kind.
+_POINTS_FOR_ANY = {
     "objective": 20,
     "acceptance point": 15,
     "constraint": 10,
@@ -17,94 +18,118 @@ _POINTS = {
     "key path": 10,
     "event": 5,
 }
-# For the share of a kind's lines that are there.
-_SHARE_POINTS = {
+# Points for holding every line of a kind. A share of the lines earns that share of them.
+_POINTS_FOR_ALL = {
     "key path": 20,
     "acceptance point": 10,
     "verification command": 10,
     "open risk": 20,
     "next step": 20,
 }
+_POINTS_PER_EVENT = 3
+_EVENTS_COUNTED = 3
+# A smaller budget is recommended if its score is within this many points of the best.
 _NEARLY_AS_GOOD = 2
 
 
-def evaluate(briefing: Json, budget: int) -> Json:
-    shares = {
-        "keyPathCoverage": _share(briefing, "key path"),
-        "riskCoverage": _share(briefing, "open risk"),
-    }
-    has_content = any(each["included"] for each in briefing["trace"])
-    return {
-        "overallPass": has_content
+class LineTrace(TypedDict):
+    text: str
+    rank: int
+    included: bool
+    why: str
+
+
+class SectionTrace(TypedDict):
+    section: str
+    # What one of its lines is, such as "key path".
+    kind: str
+    included: int
+    omitted: int
+    # Only if `traceLines` was asked for.
+    lines: list[LineTrace]
+
+
+class Briefing(TypedDict):
+    text: str
+    tokens: int
+    trace: list[SectionTrace]
+
+
+class Evaluation(TypedDict):
+    overallPass: bool
+    hasContent: bool
+    keyPathCoverage: float
+    riskCoverage: float
+    tokens: int
+    budgetTokens: int
+
+
+class ScoredEvaluation(Evaluation):
+    score: float
+
+
+class Recommendation(TypedDict):
+    recommendedBudgetTokens: int
+    runs: list[ScoredEvaluation]
+
+
+def evaluate(briefing: Briefing, budget: int) -> Evaluation:
+    """Pass a briefing that fits its budget and holds enough of the key paths and open risks."""
+    key_path_share = _share_included(briefing, "key path")
+    risk_share = _share_included(briefing, "open risk")
+    has_content = any(section["included"] for section in briefing["trace"])
+    passes = (
+        has_content
         and briefing["tokens"] <= budget
-        and all(shares[n] >= _LEAST[n] for n in shares),
-        "hasContent": has_content,
-        **shares,
-        "tokens": briefing["tokens"],
-        "budgetTokens": budget,
-    }
-
-
-def evaluation_text(result: Json) -> str:
-    return (
-        f"{'Pass' if result['overallPass'] else 'Fail'}"
-        f"{'' if result['hasContent'] else ': it holds nothing'}.\n"
-        f"Key paths: {result['keyPathCoverage']:.0%}, "
-        f"of at least {_LEAST['keyPathCoverage']:.0%}.\n"
-        f"Open risks: {result['riskCoverage']:.0%}, of at least {_LEAST['riskCoverage']:.0%}.\n"
-        f"Tokens: {result['tokens']:,} of {result['budgetTokens']:,}."
+        and key_path_share >= LEAST_KEY_PATH_SHARE
+        and risk_share >= LEAST_RISK_SHARE
+    )
+    return Evaluation(
+        overallPass=passes,
+        hasContent=has_content,
+        keyPathCoverage=key_path_share,
+        riskCoverage=risk_share,
+        tokens=briefing["tokens"],
+        budgetTokens=budget,
     )
 
 
-def benchmark(brief: Callable[[int], Json]) -> Json:
-    briefings = {budget: brief(budget) for budget in _BUDGETS}
-    runs = [evaluate(each, budget) | {"score": _score(each)} for budget, each in briefings.items()]
-    fit = [each for each in runs if each["overallPass"]] or runs
-    best = max(each["score"] for each in fit)
-    cheapest = next(each for each in fit if each["score"] >= best - _NEARLY_AS_GOOD)
-    return {"recommendedBudgetTokens": cheapest["budgetTokens"], "runs": runs}
+def benchmark(fetch_briefing: Callable[[int], Briefing]) -> Recommendation:
+    """Try several budgets, and recommend the smallest that does nearly as well as the best."""
+    runs: list[ScoredEvaluation] = []
+    for budget in _BUDGETS_TRIED:
+        briefing = fetch_briefing(budget)
+        runs.append({**evaluate(briefing, budget), "score": _score(briefing)})
+    passing = [run for run in runs if run["overallPass"]]
+    candidates = passing or runs
+    good_enough = max(run["score"] for run in candidates) - _NEARLY_AS_GOOD
+    smallest = min(run["budgetTokens"] for run in candidates if run["score"] >= good_enough)
+    return Recommendation(recommendedBudgetTokens=smallest, runs=runs)
 
 
-def benchmark_text(result: Json) -> str:
-    line = "{budgetTokens:>6,}  {tokens:>6,}  {score:>5.0f}"
-    rows = (
-        line.format_map(each) + "  fails" * (not each["overallPass"]) for each in result["runs"]
+def _score(briefing: Briefing) -> float:
+    for_any = sum(points for kind, points in _POINTS_FOR_ANY.items() if _included(briefing, kind))
+    for_events = _POINTS_PER_EVENT * min(_included(briefing, "event"), _EVENTS_COUNTED)
+    for_shares = sum(
+        points * _share_included(briefing, kind) for kind, points in _POINTS_FOR_ALL.items()
     )
-    return "\n".join(
-        [
-            "Budget    Used  Score",
-            *rows,
-            f"Recommended: --budget-tokens {result['recommendedBudgetTokens']}",
-        ]
-    )
+    return round(for_any + for_events + for_shares, 1)
 
 
-def trace_text(briefing: Json) -> str:
-    lines = ["\n\n# Trace", "Lower ranks are fitted first."]
-    for block in briefing["trace"]:
-        lines.append(f"\n{block['section']}: {block['included']:,} in, {block['omitted']:,} out")
-        lines += (
-            f"  {'in ' if each['included'] else 'out'} rank {each['rank']:>2}: "
-            f"{each['text']} ({each['why']})"
-            for each in block["lines"]
-        )
-    return "\n".join(lines)
+def _share_included(briefing: Briefing, kind: str) -> float:
+    """Return the share of a kind's lines that the briefing holds, which is 1 if there are none."""
+    included = _included(briefing, kind)
+    wanted = included + _omitted(briefing, kind)
+    if kind == "open risk":
+        wanted = min(wanted, _RISKS_COUNTED)
+    if wanted == 0:
+        return 1
+    return round(min(included / wanted, 1), 3)
 
 
-def _counts(briefing: Json, kind: str) -> tuple[int, int]:
-    blocks = [each for each in briefing["trace"] if each["kind"] == kind]
-    return sum(each["included"] for each in blocks), sum(each["omitted"] for each in blocks)
+def _included(briefing: Briefing, kind: str) -> int:
+    return sum(section["included"] for section in briefing["trace"] if section["kind"] == kind)
 
 
-def _share(briefing: Json, kind: str) -> float:
-    included, omitted = _counts(briefing, kind)
-    wanted = min(included + omitted, _RISKS_COUNTED) if kind == "open risk" else included + omitted
-    return round(min(included / wanted, 1), 3) if wanted else 1
-
-
-def _score(briefing: Json) -> float:
-    points = sum(worth for kind, worth in _POINTS.items() if _counts(briefing, kind)[0])
-    points += 3 * min(_counts(briefing, "event")[0], 3)
-    return round(
-        points + sum(worth * _share(briefing, kind) for kind, worth in _SHARE_POINTS.items()), 1
-    )
+def _omitted(briefing: Briefing, kind: str) -> int:
+    return sum(section["omitted"] for section in briefing["trace"] if section["kind"] == kind)

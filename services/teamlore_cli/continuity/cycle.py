@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from teamlore import Client
 from teamlore.common.event_log import CYCLE, LOG_SESSION
@@ -11,31 +11,39 @@ from teamlore.common.text import storable
 from teamlore.ids import canonical_json, digest
 from teamlore.local import checkout
 from teamlore_cli.continuity import files, snapshots
+from teamlore_cli.options import RepoBranch
+from teamlore_cli.replies import BrokenLink, Signals, Verification
 
-_SNAPSHOT_SECONDS = 1_800
+_SECONDS_BETWEEN_SNAPSHOTS = 1_800
+_STATE_NAME_CHARS = 12
 
 
-def run_once(client: Client, folder: Path, budget: int, query: str | None) -> dict[str, Any]:
-    repo, branch = checkout.repo_key(str(folder)), checkout.current_branch(str(folder))
-    home = files.folder_of(repo)
-    # Each worktree has its own state.
-    state_file = home / "automation" / f"{digest(storable(str(folder)))[:12]}.json"
+class CycleResult(TypedDict):
+    changed: bool
+    # Where the files are.
+    folder: str
+    # These two are there only if something had changed.
+    snapshot: NotRequired[str | None]
+    broken: NotRequired[list[BrokenLink]]
+
+
+def run_once(client: Client, folder: Path, budget: int, query: str | None) -> CycleResult:
+    """If anything has changed, verify the log, take any snapshot due, and write the files."""
+    repo = checkout.repo_key(str(folder))
+    branch = checkout.current_branch(str(folder))
+    destination = files.default_folder(repo)
+    state_file = _state_file(destination, folder)
     state = read_json_object(state_file) or {}
-    latest = client.call("get_signals", scopeKey=repo)["latestEvent"]
-    context = client.call("get_context", scopeKey=repo)["digest"]
-    seen = [latest and latest["hash"], context, budget, query, snapshots.state_of(str(folder))]
-    fingerprint = digest(storable(canonical_json(seen)))
+    fingerprint = _fingerprint(client, repo, folder, budget, query)
     if fingerprint == state.get("fingerprint"):
-        return {"changed": False, "folder": str(home)}
+        return CycleResult(changed=False, folder=str(destination))
 
-    broken = client.call("verify_chains", scopeKey=repo, sessionId=LOG_SESSION)["broken"]
-    snapshot = None
-    if time.time() - state.get("snapshotAt", 0) >= _SNAPSHOT_SECONDS:
-        snapshot = snapshots.take(client, str(folder), slug=CYCLE, source=CYCLE)["name"]
+    verification: Verification = client.call("verify_chains", scopeKey=repo, sessionId=LOG_SESSION)
+    snapshot_name = None
+    if time.time() - state.get("snapshotAt", 0) >= _SECONDS_BETWEEN_SNAPSHOTS:
+        snapshot_name = snapshots.take(client, str(folder), slug=CYCLE, source=CYCLE)["name"]
         state["snapshotAt"] = time.time()
-    files.write(
-        client, {"scopeKey": repo, "branch": branch}, home, budgetTokens=budget, query=query
-    )
+    files.write_files(client, RepoBranch(repo, branch), destination, budget=budget, query=query)
     client.call(
         "record_event",
         scopeKey=repo,
@@ -43,5 +51,28 @@ def run_once(client: Client, folder: Path, budget: int, query: str | None) -> di
         source=CYCLE,
         summary="Refreshed the files.",
     )
-    write_private_json(state_file, state | {"fingerprint": fingerprint})
-    return {"changed": True, "folder": str(home), "snapshot": snapshot, "broken": broken}
+    state["fingerprint"] = fingerprint
+    write_private_json(state_file, state)
+    return CycleResult(
+        changed=True,
+        folder=str(destination),
+        snapshot=snapshot_name,
+        broken=verification["broken"],
+    )
+
+
+def _state_file(destination: Path, folder: Path) -> Path:
+    """Name the file that remembers the last cycle. Each worktree has its own."""
+    name = digest(storable(str(folder)))[:_STATE_NAME_CHARS]
+    return destination / "automation" / f"{name}.json"
+
+
+def _fingerprint(client: Client, repo: str, folder: Path, budget: int, query: str | None) -> str:
+    """Digest everything that the files depend on."""
+    signals: Signals = client.call("get_signals", scopeKey=repo)
+    latest_event = signals["latestEvent"]
+    log_head = latest_event["hash"] if latest_event else None
+    context_digest = client.call("get_context", scopeKey=repo)["digest"]
+    checkout_state = snapshots.describe_checkout(str(folder))
+    inputs = [log_head, context_digest, budget, query, checkout_state]
+    return digest(storable(canonical_json(inputs)))

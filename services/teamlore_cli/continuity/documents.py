@@ -1,108 +1,188 @@
 """Project facts and decisions as Markdown pages, and the changes that an edited page asks for."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import NotRequired, Protocol, TypedDict
 
 from teamlore import Client, InvalidRequest
 from teamlore.common import sections, task_text
 from teamlore.common.text import one_line
 from teamlore_cli.paging import every
+from teamlore_cli.replies import Memory
 
-Json = dict[str, Any]
-_MARKUP = "(?= {0,3}(?:#|```|~~~|<!--|---|===))"
-_FACTS = {"Repo": "repo-fact", "Architecture": "architecture"}
+_FACT_CATEGORY_BY_HEADING = {"Repo": "repo-fact", "Architecture": "architecture"}
+_DECISION_HEADING_LEVELS = (2, 3)
+_TITLE_CHARS = 256
+_QUOTED_HEADING_CHARS = 60
+
+# What opens a heading, a code fence or a comment, or underlines a heading.
+_MARKUP = r" {0,3}(?:#|```|~~~|<!--|---|===)"
+_MARKUP_LINE = re.compile(rf"^({_MARKUP})", re.MULTILINE)
+_ESCAPED_MARKUP_LINE = re.compile(rf"^\\({_MARKUP})", re.MULTILINE)
 
 
-class Facts:
-    """Each is one item of a list."""
+class Document(Protocol):
+    """Something stored that a person can edit as one text."""
 
-    name, title = "PROJECT_MEMORY.md", "Project Memory"
-    categories: tuple[str, ...] = tuple(_FACTS.values())
+    def text(self) -> str: ...
+
+    def save(self, text: str) -> int:
+        """Store the edited text, and count the changes that it made."""
+        ...
+
+
+class Entry(TypedDict):
+    """A memory as a page states it."""
+
+    category: str
+    title: NotRequired[str]
+    content: str
+
+
+class MemoryPage(ABC):
+    """A page of the repo's memories of some categories, as they were when it was opened."""
+
+    file_name: str
+    title: str
+    categories: tuple[str, ...]
 
     def __init__(self, client: Client, repo: str) -> None:
-        self._client, self._repo = client, {"scopeKey": repo}
-        lists = (
-            every(client, "list_memories", scopeKey=repo, category=each) for each in self.categories
+        self._client = client
+        self._repo = repo
+        self._memories: list[Memory] = []
+        for category in self.categories:
+            self._memories.extend(self._editable_memories(category))
+
+    @abstractmethod
+    def text(self) -> str:
+        """Write the memories as Markdown."""
+
+    def save(self, text: str) -> int:
+        """Make the memories match the page. Count those written, removed or proposed."""
+        entries = self._parse(text)
+        # By key. Those that no entry claims were deleted from the page.
+        unclaimed = {memory["key"]: memory for memory in self._memories}
+        written = 0
+        for entry in entries:
+            memory = self._claim(entry, unclaimed)
+            if memory and _has_same_words(memory, entry):
+                continue
+            key = self._write(entry, memory)
+            # The same words under another heading get the same key.
+            unclaimed.pop(key, None)
+            written += 1
+        for key in unclaimed:
+            self._client.call(
+                "deactivate_memory", scopeKey=self._repo, key=key, reason="Removed in an editor."
+            )
+        return written + len(unclaimed)
+
+    @abstractmethod
+    def _parse(self, text: str) -> list[Entry]:
+        """Read the whole page, so that a mistake in it is found before anything is written."""
+
+    @abstractmethod
+    def _stands_for(self, entry: Entry, memory: Memory) -> bool:
+        """Tell whether the entry is that memory, changed or not."""
+
+    def _editable_memories(self, category: str) -> list[Memory]:
+        """Fetch the memories of a category, oldest first."""
+        newest_first: list[Memory] = list(
+            every(self._client, "list_memories", scopeKey=self._repo, category=category)
         )
-        self._held = [
-            each for found in lists for each in reversed(list(found)) if not each["readOnly"]
-        ]
+        return [memory for memory in reversed(newest_first) if not memory["readOnly"]]
+
+    def _claim(self, entry: Entry, unclaimed: dict[str, Memory]) -> Memory | None:
+        """Take out and return the memory that the entry stands for, if there is one."""
+        for key, memory in unclaimed.items():
+            if self._stands_for(entry, memory):
+                return unclaimed.pop(key)
+        return None
+
+    def _write(self, entry: Entry, old: Memory | None) -> str:
+        """Correct the old memory, or add a new one, and return its key."""
+        operation = "correct_memory" if old else "remember"
+        old_key = old["key"] if old else None
+        memory: Memory = self._client.call(operation, entry, scopeKey=self._repo, key=old_key)
+        return memory["key"]
+
+
+class Facts(MemoryPage):
+    """The project's facts. Each is one item of a list, and is known by its words."""
+
+    file_name = "PROJECT_MEMORY.md"
+    title = "Project Memory"
+    categories = tuple(_FACT_CATEGORY_BY_HEADING.values())
 
     def text(self) -> str:
         lines = [f"# {self.title}"]
-        for heading, category in _FACTS.items():
-            own = (each for each in self._held if each["category"] == category)
-            lines += [
-                "",
-                f"## {heading}",
-                *(f"- {' '.join(each['content'].split())}" for each in own),
-            ]
+        for heading, category in _FACT_CATEGORY_BY_HEADING.items():
+            lines.append("")
+            lines.append(f"## {heading}")
+            for memory in self._memories:
+                if memory["category"] == category:
+                    lines.append("- " + " ".join(memory["content"].split()))
         return "\n".join(lines) + "\n"
 
-    def save(self, text: str) -> int:
-        """Returns how many memories were written, removed or proposed."""
-        wanted, left, count = list(self._read(text)), list(self._held), 0
-        for entry in wanted:
-            old = next((each for each in left if self._is_the_same(each, entry)), None)
-            left = [each for each in left if each is not old]
-            if not old or old["content"].split() != entry["content"].split():
-                name = "correct_memory" if old else "remember"
-                key = self._client.call(name, self._repo | entry, key=old and old["key"])["key"]
-                # The same words under another heading get the same key.
-                left = [each for each in left if each["key"] != key]
-                count += 1
-        for memory in left:
-            self._client.call(
-                "deactivate_memory", self._repo, key=memory["key"], reason="Removed in an editor."
-            )
-        return count + len(left)
+    def _parse(self, text: str) -> list[Entry]:
+        entries = []
+        for heading, items in task_text.parse(text, self.title).items():
+            if heading not in _FACT_CATEGORY_BY_HEADING:
+                known = " or ".join(_FACT_CATEGORY_BY_HEADING)
+                unknown = one_line(heading, _QUOTED_HEADING_CHARS)
+                raise InvalidRequest(f"Facts go under {known}, not {unknown}.")
+            for item in items:
+                entries.append(Entry(category=_FACT_CATEGORY_BY_HEADING[heading], content=item))
+        return entries
 
-    def _read(self, text: str) -> Iterator[Json]:
-        for heading, lines in task_text.parse(text, self.title).items():
-            if heading not in _FACTS:
-                raise InvalidRequest(
-                    f"Facts go under {' or '.join(_FACTS)}, not {one_line(heading, 60)}."
-                )
-            yield from ({"category": _FACTS[heading], "content": line} for line in lines)
-
-    def _is_the_same(self, memory: Json, entry: Json) -> bool:
-        return (memory["category"], memory["content"].split()) == (
-            entry["category"],
-            entry["content"].split(),
-        )
+    def _stands_for(self, entry: Entry, memory: Memory) -> bool:
+        return memory["category"] == entry["category"] and _has_same_words(memory, entry)
 
 
-class Decisions(Facts):
-    """Each is a section, known by its heading."""
+class Decisions(MemoryPage):
+    """The project's decisions. Each is a section, and is known by its heading."""
 
-    name, title = "DECISIONS.md", "Decisions"
+    file_name = "DECISIONS.md"
+    title = "Decisions"
     categories = ("decision",)
 
     def text(self) -> str:
-        # A heading of its own would open another decision.
-        bodies = (re.sub(f"(?m)^{_MARKUP}", "\\\\", each["content"]) for each in self._held)
-        blocks = (
-            f"### {_title(each)}\n\n{body}" for each, body in zip(self._held, bodies, strict=True)
-        )
-        return "\n\n".join([f"# {self.title}", *blocks]) + "\n"
+        blocks = [f"# {self.title}"]
+        for memory in self._memories:
+            # Without the backslash, a heading in the content would open another decision.
+            body = _MARKUP_LINE.sub(r"\\\1", memory["content"])
+            blocks.append(f"### {_heading_of(memory)}\n\n{body}")
+        return "\n\n".join(blocks) + "\n"
 
-    def _read(self, text: str) -> Iterator[Json]:
-        found = [each for each in sections.parse(text) if each.level in (2, 3)]
-        opening = text[: found[0].start if found else None]
+    def _parse(self, text: str) -> list[Entry]:
+        decisions = [
+            section for section in sections.parse(text) if section.level in _DECISION_HEADING_LEVELS
+        ]
+        boundaries = [section.start for section in decisions]
+        boundaries.append(len(text))
+        opening = text[: boundaries[0]]
         if task_text.parse(opening, self.title):
             raise InvalidRequest("Each decision starts with a heading, such as `### Use Postgres`.")
-        for each, end in zip(found, [*(each.start for each in found[1:]), len(text)], strict=False):
-            body = re.sub(rf"(?m)^\\{_MARKUP}", "", text[each.heading_end : end])
-            yield {
-                "category": "decision",
-                "title": each.heading[:256],
-                "content": body.strip() or each.heading,
-            }
 
-    def _is_the_same(self, memory: Json, entry: Json) -> bool:
-        return bool(_title(memory) == entry["title"])
+        entries = []
+        for section, end in zip(decisions, boundaries[1:], strict=True):
+            body = _ESCAPED_MARKUP_LINE.sub(r"\1", text[section.heading_end : end])
+            entry = Entry(
+                category="decision",
+                title=section.heading[:_TITLE_CHARS],
+                content=body.strip() or section.heading,
+            )
+            entries.append(entry)
+        return entries
+
+    def _stands_for(self, entry: Entry, memory: Memory) -> bool:
+        return _heading_of(memory) == entry["title"]
 
 
-def _title(memory: Json) -> str:
-    return one_line(memory["title"] or memory["key"], 256).rstrip("# ")
+def _has_same_words(memory: Memory, entry: Entry) -> bool:
+    return memory["content"].split() == entry["content"].split()
+
+
+def _heading_of(memory: Memory) -> str:
+    # Markdown drops a heading's closing hashes, so they would not come back.
+    return one_line(memory["title"] or memory["key"], _TITLE_CHARS).rstrip("# ")

@@ -1,71 +1,115 @@
-"""Write a repo's continuity out as the original's files. They are copies, and are not read back."""
+"""Write a repo's task, facts, decisions and briefing as files. They are never read back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from teamlore import Client, InvalidRequest
-from teamlore.common import task_text
 from teamlore.common.home import home_directory, make_private_directory
 from teamlore.common.scope_paths import slug
 from teamlore.ids import digest
 from teamlore_cli.continuity.documents import Decisions, Facts
+from teamlore_cli.continuity.task_documents import CAPSULE_KEY_PREFIX, as_form, fetch_task
+from teamlore_cli.options import RepoBranch
 from teamlore_cli.paging import every
+from teamlore_cli.replies import Memory, Snapshot
 
-# In a folder whose files may be replaced.
-_MARK = ".written-by-teamlore"
-
-
-def file_name(name: str) -> str:
-    """Two names that differ get different files."""
-    return (
-        name
-        if slug(name) == name and len(name) <= 48
-        else f"{slug(name)[:39]}-{digest(name)[:8]}".lstrip("-")
-    )
+# This file marks a folder whose files may be replaced.
+_MARKER = ".written-by-teamlore"
+_CAPSULES_FOLDER = "task-capsules"
+_SNAPSHOTS_FOLDER = "snapshots"
+_NAME_CHARS = 48
+_DIGEST_CHARS = 8
+_SLUG_CHARS = _NAME_CHARS - len("-") - _DIGEST_CHARS
 
 
-def folder_of(repo: str) -> Path:
-    return home_directory() / "continuity" / file_name(repo)
+def safe_file_name(name: str) -> str:
+    """Turn any name into a short file name. Two names that differ get different ones."""
+    if slug(name) == name and len(name) <= _NAME_CHARS:
+        return name
+    return f"{slug(name)[:_SLUG_CHARS]}-{digest(name)[:_DIGEST_CHARS]}".lstrip("-")
 
 
-def write(client: Client, place: Mapping[str, Any], folder: Path, **asked: Any) -> list[str]:
-    repo = place["scopeKey"]
-    task = client.call("get_task", place)
-    parts = task_text.parse(task["markdown"] if task else "")
-    steps = (
-        step if step.startswith("[") else f"[ ] {step}" for step in (task["plan"] if task else [])
-    )
-    capsules = every(client, "list_memories", scopeKey=repo, category="capsule")
-    texts = {
-        "ACTIVE_TASK.md": task_text.render(parts, with_blanks=True),
-        "planning/ACTIVE.md": "".join(["# Plan\n\n", *(f"- {step}\n" for step in steps)]),
-        **{page.name: page(client, repo).text() for page in (Facts, Decisions)},
-        **{
-            f"task-capsules/{file_name(each['key'].removeprefix('capsule:'))}.md": each["content"]
-            for each in capsules
-        },
-        **{
-            f"snapshots/{Path(each['name']).name}.md": each["text"]
-            for each in client.call("list_snapshots", scopeKey=repo)
-        },
-        "typed-memory.json": json.dumps(client.call("get_signals", scopeKey=repo), indent=2) + "\n",
-        "rehydrated/latest.md": client.call("get_briefing", place, **asked)["text"] + "\n",
-    }
-    if not (folder / _MARK).exists() and (
-        taken := [name for name in texts if (folder / name).exists()]
-    ):
-        raise InvalidRequest(f"{folder / taken[0]} is not teamlore's. Choose another folder.")
+def default_folder(repo: str) -> Path:
+    """Return the folder in teamlore's home that a repo's files go to."""
+    return home_directory() / "continuity" / safe_file_name(repo)
+
+
+def write_files(
+    client: Client,
+    place: RepoBranch,
+    folder: Path,
+    *,
+    budget: int | None = None,
+    query: str | None = None,
+) -> list[str]:
+    """Write the files, and return their paths from the folder. The options are the briefing's."""
+    texts = _fetch_texts(client, place, budget, query)
+    _refuse_to_overwrite(folder, texts)
     try:
-        (make_private_directory(folder) / _MARK).touch()
-        if folder == folder_of(repo):
-            # So that what was purged does not linger in the folder that is ours.
-            for old in (*folder.glob("task-capsules/*.md"), *folder.glob("snapshots/*.md")):
-                old.unlink()
+        make_private_directory(folder)
+        (folder / _MARKER).touch()
+        # So that what was purged does not linger in the folder that is ours.
+        if folder == default_folder(place.repo):
+            _delete_pages(folder / _CAPSULES_FOLDER)
+            _delete_pages(folder / _SNAPSHOTS_FOLDER)
         for name, text in texts.items():
-            make_private_directory((folder / name).parent)
-            (folder / name).write_text(text, encoding="utf-8")
+            file = folder / name
+            make_private_directory(file.parent)
+            file.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InvalidRequest(f"Cannot write {error.filename}: {error.strerror}.") from None
     return list(texts)
+
+
+def _fetch_texts(
+    client: Client, place: RepoBranch, budget: int | None, query: str | None
+) -> dict[str, str]:
+    """Return each file's text, by its path from the folder."""
+    repo = place.repo
+    task = fetch_task(client, place)
+    texts = {
+        "ACTIVE_TASK.md": as_form(task),
+        "planning/ACTIVE.md": _plan_as_checklist(task["plan"]),
+        Facts.file_name: Facts(client, repo).text(),
+        Decisions.file_name: Decisions(client, repo).text(),
+    }
+
+    capsules: Iterable[Memory] = every(client, "list_memories", scopeKey=repo, category="capsule")
+    for capsule in capsules:
+        name = safe_file_name(capsule["key"].removeprefix(CAPSULE_KEY_PREFIX))
+        texts[f"{_CAPSULES_FOLDER}/{name}.md"] = capsule["content"]
+
+    snapshots: list[Snapshot] = client.call("list_snapshots", scopeKey=repo)
+    for snapshot in snapshots:
+        # Only its last part, so that no name leads out of the folder.
+        name = Path(snapshot["name"]).name
+        texts[f"{_SNAPSHOTS_FOLDER}/{name}.md"] = snapshot["text"]
+
+    signals = client.call("get_signals", scopeKey=repo)
+    texts["typed-memory.json"] = json.dumps(signals, indent=2) + "\n"
+    briefing = client.call("get_briefing", place.as_arguments(), budgetTokens=budget, query=query)
+    texts["rehydrated/latest.md"] = briefing["text"] + "\n"
+    return texts
+
+
+def _plan_as_checklist(steps: list[str]) -> str:
+    lines = ["# Plan", ""]
+    for step in steps:
+        has_checkbox = step.startswith("[")
+        lines.append(f"- {step}" if has_checkbox else f"- [ ] {step}")
+    return "\n".join(lines) + "\n"
+
+
+def _refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
+    """Raise if one of the files is there already, and teamlore did not write it."""
+    if (folder / _MARKER).exists():
+        return
+    for name in names:
+        if (folder / name).exists():
+            raise InvalidRequest(f"{folder / name} is not teamlore's. Choose another folder.")
+
+
+def _delete_pages(folder: Path) -> None:
+    for page in list(folder.glob("*.md")):
+        page.unlink()

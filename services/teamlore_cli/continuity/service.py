@@ -5,46 +5,90 @@ import plistlib
 import shlex
 import subprocess
 import sys
+from abc import ABC, abstractmethod
 from pathlib import Path
 
 from teamlore.common.home import PREFIX, home_directory, make_private_directory
 from teamlore.common.text import storable
 from teamlore.ids import digest
 
+_DIGEST_CHARS = 10
+_COMMAND_SECONDS = 30
+_SYSTEMD_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "%": "%%"})
 
-class Service:
-    def __init__(self, folder: Path, platform: str = sys.platform) -> None:
-        self._is_launchd = platform == "darwin"
-        self._name = f"teamlore-cycle-{digest(storable(str(folder)))[:10]}"
-        settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        self.file = (
-            Path.home() / f"Library/LaunchAgents/{self._name}.plist"
-            if self._is_launchd
-            else settings / f"systemd/user/{self._name}.service"
-        )
+
+class Service(ABC):
+    """A user's service that runs a teamlore command, and the file that defines it."""
+
+    file: Path
 
     def write(self, arguments: list[str]) -> None:
-        """No token goes in it. The service uses what `teamlore login` saved."""
+        """Write the file. No token goes in it: the service uses what `teamlore login` saved."""
         command = [sys.executable, "-P", "-m", "teamlore_cli", *arguments]
         variables = {
             "PATH": os.environ.get("PATH", os.defpath),
             PREFIX + "HOME": str(home_directory()),
         }
         make_private_directory(self.file.parent)
-        if self._is_launchd:
-            job = {
-                "Label": self._name,
-                "ProgramArguments": command,
-                "EnvironmentVariables": variables,
-            }
-            self.file.write_bytes(plistlib.dumps(job | {"RunAtLoad": True, "KeepAlive": True}))
-            return
+        self.file.write_bytes(self._definition(command, variables))
+
+    def start(self) -> str | None:
+        """Start the service afresh. If that fails, return the command for a person to try."""
+        self.stop()
+        command = self._start_command()
+        return None if _succeeds(command) else shlex.join(command)
+
+    def stop(self) -> None:
+        """Stop the service, if it runs."""
+        _succeeds(self._stop_command())
+
+    @abstractmethod
+    def _definition(self, command: list[str], variables: dict[str, str]) -> bytes: ...
+
+    @abstractmethod
+    def _start_command(self) -> list[str]: ...
+
+    @abstractmethod
+    def _stop_command(self) -> list[str]: ...
+
+
+class LaunchAgent(Service):
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.file = Path.home() / "Library" / "LaunchAgents" / f"{name}.plist"
+
+    def _definition(self, command: list[str], variables: dict[str, str]) -> bytes:
+        job = {
+            "Label": self._name,
+            "ProgramArguments": command,
+            "EnvironmentVariables": variables,
+            "RunAtLoad": True,
+            "KeepAlive": True,
+        }
+        return plistlib.dumps(job)
+
+    def _start_command(self) -> list[str]:
+        return ["launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.file)]
+
+    def _stop_command(self) -> list[str]:
+        return ["launchctl", "bootout", f"gui/{os.getuid()}/{self._name}"]
+
+
+class SystemdUnit(Service):
+    def __init__(self, name: str) -> None:
+        config_folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        self.file = config_folder / "systemd" / "user" / f"{name}.service"
+
+    def _definition(self, command: list[str], variables: dict[str, str]) -> bytes:
+        # In a command line, and nowhere else, systemd expands variables.
+        words = [_quote_for_systemd(word).replace("$", "$$") for word in command]
+        assignments = [_quote_for_systemd(f"{name}={value}") for name, value in variables.items()]
         lines = [
             "[Unit]",
             "Description=Keep teamlore's continuity files fresh",
             "[Service]",
-            "ExecStart=" + " ".join(_quoted(word).replace("$", "$$") for word in command),
-            *(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
+            f"ExecStart={' '.join(words)}",
+            *(f"Environment={assignment}" for assignment in assignments),
             "Restart=on-failure",
             "RestartSec=60",
             # The embedded gateway that it may have started serves other commands too.
@@ -52,30 +96,30 @@ class Service:
             "[Install]",
             "WantedBy=default.target",
         ]
-        self.file.write_bytes(os.fsencode("\n".join(lines) + "\n"))
+        return os.fsencode("\n".join(lines) + "\n")
 
-    def start(self) -> str | None:
-        """Returns the command that failed, if one did."""
-        self.stop()
-        if self._is_launchd:
-            return _run("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.file))
-        return _run("systemctl", "--user", "enable", "--now", self.file.name)
+    def _start_command(self) -> list[str]:
+        return ["systemctl", "--user", "enable", "--now", self.file.name]
 
-    def stop(self) -> None:
-        if self._is_launchd:
-            _run("launchctl", "bootout", f"gui/{os.getuid()}/{self._name}")
-        else:
-            _run("systemctl", "--user", "disable", "--now", self.file.name)
+    def _stop_command(self) -> list[str]:
+        return ["systemctl", "--user", "disable", "--now", self.file.name]
 
 
-def _quoted(word: str) -> str:
-    escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "%": "%%"}
-    return '"' + word.translate(str.maketrans(escapes)) + '"'
+def service_for(folder: Path, platform: str = sys.platform) -> Service:
+    """Return the service that watches a folder, whether it is installed or not."""
+    name = "teamlore-cycle-" + digest(storable(str(folder)))[:_DIGEST_CHARS]
+    if platform == "darwin":
+        return LaunchAgent(name)
+    return SystemdUnit(name)
 
 
-def _run(*command: str) -> str | None:
+def _quote_for_systemd(word: str) -> str:
+    return f'"{word.translate(_SYSTEMD_ESCAPES)}"'
+
+
+def _succeeds(command: list[str]) -> bool:
     try:
-        subprocess.run(command, check=True, capture_output=True, timeout=30)
+        subprocess.run(command, check=True, capture_output=True, timeout=_COMMAND_SECONDS)
     except (OSError, subprocess.SubprocessError):
-        return shlex.join(command)
-    return None
+        return False
+    return True

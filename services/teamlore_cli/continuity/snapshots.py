@@ -1,32 +1,44 @@
 """Take a snapshot, with what git says of the checkout."""
 
-from typing import Any
-
 from teamlore import Client
 from teamlore.common.text import excerpt
 from teamlore.local import checkout
+from teamlore_cli.replies import Snapshot
 
-_VIEWS = {
+_GIT_COMMAND_BY_TITLE = {
     "Status": ("status", "--short"),
     "Staged": ("diff", "--cached", "--name-only"),
     "Unstaged": ("diff", "--name-only"),
     "Diff": ("diff", "--stat", "HEAD", "--"),
 }
+_OUTPUT_CHARS = 20_000
 
 
-def state_of(folder: str) -> str:
-    if not (root := checkout.top_level(folder)):
+def describe_checkout(folder: str) -> str:
+    """Describe the branch, the commit and the uncommitted changes, in Markdown."""
+    root = checkout.top_level(folder)
+    if not root:
         return "It is no git checkout."
-    blocks = [
-        f"Branch: {checkout.current_branch(root) or 'none'}\n"
-        f"HEAD: {checkout.head_commit(root) or 'none'}"
-    ]
-    for title, arguments in _VIEWS.items():
+    branch = checkout.current_branch(root) or "none"
+    commit = checkout.head_commit(root) or "none"
+    blocks = [f"Branch: {branch}\nHEAD: {commit}"]
+    for title, command in _GIT_COMMAND_BY_TITLE.items():
         # Without the option, git would lock the index against the person's own commands.
-        if shown := checkout.git(root, "--no-optional-locks", *arguments):
-            blocks.append(f"## {title}\n\n```\n{excerpt(shown, 20_000)}\n```")
+        if printed := checkout.git(root, "--no-optional-locks", *command):
+            blocks.append(f"## {title}\n\n```\n{excerpt(printed, _OUTPUT_CHARS)}\n```")
     return "\n\n".join(blocks)
 
 
-def take(client: Client, folder: str, **about: Any) -> Any:
-    return client.call("take_snapshot", about, cwd=folder, state=state_of(folder))
+def take(
+    client: Client, folder: str, *, slug: str, note: str | None = None, source: str | None = None
+) -> Snapshot:
+    """Store a snapshot of the folder's repo. What is None gets the gateway's default."""
+    snapshot: Snapshot = client.call(
+        "take_snapshot",
+        slug=slug,
+        note=note,
+        source=source,
+        cwd=folder,
+        state=describe_checkout(folder),
+    )
+    return snapshot

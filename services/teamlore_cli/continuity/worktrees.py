@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from filelock import FileLock
 
@@ -16,88 +16,118 @@ from teamlore.common.home import (
     write_private_json,
 )
 from teamlore.local import checkout
-from teamlore_cli.continuity.files import file_name
+from teamlore_cli.continuity.files import safe_file_name
 
-Mapping = dict[str, Any]
+_SECONDS_PER_DAY = 86_400
+# How much of the end of a clone's path names its folder of worktrees.
+_CLONE_PATH_CHARS = 200
+
+
+class Worktree(TypedDict):
+    """What is kept about a session's worktree."""
+
+    sessionId: str
+    worktreePath: str
+    branch: str
+    usedAt: float
+
+
+class EnsuredWorktree(Worktree):
+    created: bool
+
+
+class WorktreeState(Worktree):
+    exists: bool
+    # Whether it holds uncommitted work.
+    dirty: bool
 
 
 class Worktrees:
+    """The sessions' worktrees of the clone around a folder."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder)
-        if not (
-            common := checkout.git(
-                self._folder, "rev-parse", "--path-format=absolute", "--git-common-dir"
-            )
-        ):
+        git_directory = checkout.common_git_directory(self._folder)
+        if not git_directory:
             raise InvalidRequest(f"{folder} is not in a git checkout.")
-        # By clone, since a worktree belongs to one.
-        self._home = (
-            home_directory().resolve()
-            / "worktrees"
-            / file_name(common.removesuffix("/.git")[-200:])
-        )
+        # By clone and not by repo, since a worktree belongs to one clone.
+        clone = git_directory.removesuffix("/.git")[-_CLONE_PATH_CHARS:]
+        self._home = home_directory().resolve() / "worktrees" / safe_file_name(clone)
 
-    def ensure(self, session: str) -> Mapping:
-        path, branch = self._home / file_name(session), f"codex/session/{file_name(session)}"
-        with self._mappings() as known:
-            is_registered = str(path) in self._registered()
-            if is_new := not (is_registered and (path / ".git").exists()):
-                if path.exists() and (not path.is_dir() or any(path.iterdir())):
-                    raise Conflict(
-                        f"{path} is in use, and is no worktree of this repo.",
-                        code="folder_occupied",
-                    )
-                if not checkout.head_commit(self._folder):
-                    raise InvalidRequest("The repo has no commit to start a worktree from.")
-                has_branch = checkout.git(
-                    self._folder, "rev-parse", "--verify", f"refs/heads/{branch}"
-                )
-                start = [str(path), branch] if has_branch else ["-b", branch, str(path)]
-                # Git still lists a worktree whose folder was deleted.
-                checkout.required_git(
-                    self._folder, "worktree", "add", *["--force"] * is_registered, *start
-                )
-            known[session] = {
-                "sessionId": session,
-                "worktreePath": str(path),
-                "branch": branch,
-                "usedAt": time.time(),
-            }
-            return known[session] | {"created": is_new}
+    def ensure(self, session: str) -> EnsuredWorktree:
+        """Make the session's worktree unless it is there, and note that it was used."""
+        name = safe_file_name(session)
+        path = self._home / name
+        branch = f"codex/session/{name}"
+        with self._sessions() as sessions:
+            is_registered = str(path) in self._registered_paths()
+            exists = is_registered and (path / ".git").exists()
+            if not exists:
+                self._add(path, branch, is_registered=is_registered)
+            worktree = Worktree(
+                sessionId=session, worktreePath=str(path), branch=branch, usedAt=time.time()
+            )
+            sessions[session] = worktree
+        return {**worktree, "created": not exists}
 
-    def listed(self) -> list[Mapping]:
-        with self._mappings() as known:
-            return [_with_state(each) for each in known.values()]
+    def states(self) -> list[WorktreeState]:
+        """List the sessions' worktrees, each with its present state."""
+        with self._sessions() as sessions:
+            return [_state_of(worktree) for worktree in sessions.values()]
 
-    def prune(self, stale_days: float | None) -> list[Mapping]:
-        """Forget those that are gone, or old with nothing uncommitted."""
-        cutoff = time.time() - stale_days * 86_400 if stale_days is not None else 0
-        with self._mappings() as known:
-            states = map(_with_state, list(known.values()))
-            doomed = [
-                each
-                for each in states
-                if not each["exists"] or (each["usedAt"] < cutoff and not each["dirty"])
-            ]
-            for each in doomed:
-                del known[each["sessionId"]]
-            return doomed
+    def prune(self, stale_days: float | None) -> list[WorktreeState]:
+        """Forget the worktrees that are gone, or old with nothing uncommitted, and return them."""
+        cutoff = 0 if stale_days is None else time.time() - stale_days * _SECONDS_PER_DAY
+        forgotten = []
+        with self._sessions() as sessions:
+            for worktree in list(sessions.values()):
+                state = _state_of(worktree)
+                is_abandoned = state["usedAt"] < cutoff and not state["dirty"]
+                if is_abandoned or not state["exists"]:
+                    del sessions[state["sessionId"]]
+                    forgotten.append(state)
+        return forgotten
 
-    def _registered(self) -> list[str]:
+    def _add(self, path: Path, branch: str, *, is_registered: bool) -> None:
+        if _is_occupied(path):
+            raise Conflict(
+                f"{path} is in use, and is no worktree of this repo.", code="folder_occupied"
+            )
+        if not checkout.head_commit(self._folder):
+            raise InvalidRequest("The repo has no commit to start a worktree from.")
+        command = ["worktree", "add"]
+        if is_registered:
+            # Git still lists a worktree whose folder was deleted.
+            command.append("--force")
+        if checkout.git(self._folder, "rev-parse", "--verify", f"refs/heads/{branch}"):
+            command += [str(path), branch]
+        else:
+            command += ["-b", branch, str(path)]
+        checkout.required_git(self._folder, *command)
+
+    def _registered_paths(self) -> list[str]:
         lines = checkout.required_git(self._folder, "worktree", "list", "--porcelain").split("\n")
         return [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
 
     @contextlib.contextmanager
-    def _mappings(self) -> Iterator[dict[str, Mapping]]:
+    def _sessions(self) -> Iterator[dict[str, Worktree]]:
+        """Yield the worktrees by session, under a lock, and save any change to them."""
         file = make_private_directory(self._home) / ".sessions.json"
         with FileLock(self._home / ".lock"):
-            yield (known := read_json_object(file) or {})
-            write_private_json(file, known)
+            sessions = read_json_object(file) or {}
+            yield sessions
+            write_private_json(file, sessions)
 
 
-def _with_state(mapping: Mapping) -> Mapping:
-    exists = Path(path := mapping["worktreePath"], ".git").exists()
-    return mapping | {
-        "exists": exists,
-        "dirty": exists and bool(checkout.git(path, "status", "--porcelain")),
-    }
+def _is_occupied(path: Path) -> bool:
+    """Tell whether anything but an empty folder is at the path."""
+    if path.is_dir():
+        return any(path.iterdir())
+    return path.exists()
+
+
+def _state_of(worktree: Worktree) -> WorktreeState:
+    path = worktree["worktreePath"]
+    exists = Path(path, ".git").exists()
+    dirty = exists and checkout.git(path, "status", "--porcelain") is not None
+    return {**worktree, "exists": exists, "dirty": dirty}

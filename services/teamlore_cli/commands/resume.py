@@ -1,0 +1,100 @@
+"""`teamlore resume`."""
+
+from typing import Annotated, cast
+
+import typer
+
+from teamlore import InvalidRequest
+from teamlore.local import freshness
+from teamlore_cli import output
+from teamlore_cli.client import CommandClient
+from teamlore_cli.continuity import coverage
+from teamlore_cli.continuity.coverage import Briefing, Evaluation, Recommendation
+from teamlore_cli.options import DEFAULT_BUDGET_TOKENS, AsJson, Branch, Repo, chosen_branch
+
+_EXIT_POOR_COVERAGE = 3
+
+
+def resume(
+    repo: Repo = None,
+    branch: Branch = None,
+    query: Annotated[str | None, typer.Option(help="Bring forward what matches this.")] = None,
+    budget_tokens: Annotated[
+        int, typer.Option(min=1, metavar="N", help="At four characters each.")
+    ] = DEFAULT_BUDGET_TOKENS,
+    trace: Annotated[bool, typer.Option("--trace", help="Say why each line is in or out.")] = False,
+    evaluate: Annotated[
+        bool, typer.Option("--eval", help="Report coverage; exit 3 if poor.")
+    ] = False,
+    benchmark: Annotated[bool, typer.Option("--benchmark", help="Recommend a budget.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print the briefing that lets the next agent carry on."""
+    if [trace, evaluate, benchmark].count(True) > 1:
+        raise InvalidRequest("Choose one of --trace, --eval and --benchmark.")
+    place = chosen_branch(repo, branch)
+    client = CommandClient()
+
+    def fetch_briefing(budget: int) -> Briefing:
+        reply = client.call(
+            "get_briefing",
+            place.as_arguments(),
+            query=query,
+            withMarks=place.root is not None,
+            traceLines=trace,
+            budgetTokens=budget,
+        )
+        return cast(Briefing, freshness.marked(reply, place.root))
+
+    if benchmark:
+        recommendation = coverage.benchmark(fetch_briefing)
+        output.result(recommendation, _describe_recommendation(recommendation), as_json)
+    elif evaluate:
+        evaluation = coverage.evaluate(fetch_briefing(budget_tokens), budget_tokens)
+        output.result(evaluation, _describe_evaluation(evaluation), as_json)
+        if not evaluation["overallPass"]:
+            raise typer.Exit(_EXIT_POOR_COVERAGE)
+    else:
+        briefing = fetch_briefing(budget_tokens)
+        text = briefing["text"]
+        if trace:
+            text += "\n\n" + _describe_trace(briefing)
+        output.result(briefing, text, as_json)
+
+
+def _describe_evaluation(evaluation: Evaluation) -> str:
+    verdict = "Pass" if evaluation["overallPass"] else "Fail"
+    if not evaluation["hasContent"]:
+        verdict += ": it holds nothing"
+    key_paths = evaluation["keyPathCoverage"]
+    risks = evaluation["riskCoverage"]
+    return (
+        f"{verdict}.\n"
+        f"Key paths: {key_paths:.0%}, of at least {coverage.LEAST_KEY_PATH_SHARE:.0%}.\n"
+        f"Open risks: {risks:.0%}, of at least {coverage.LEAST_RISK_SHARE:.0%}.\n"
+        f"Tokens: {evaluation['tokens']:,} of {evaluation['budgetTokens']:,}."
+    )
+
+
+def _describe_recommendation(recommendation: Recommendation) -> str:
+    lines = ["Budget    Used  Score"]
+    for run in recommendation["runs"]:
+        line = f"{run['budgetTokens']:>6,}  {run['tokens']:>6,}  {run['score']:>5.0f}"
+        if not run["overallPass"]:
+            line += "  fails"
+        lines.append(line)
+    lines.append(f"Recommended: --budget-tokens {recommendation['recommendedBudgetTokens']}")
+    return "\n".join(lines)
+
+
+def _describe_trace(briefing: Briefing) -> str:
+    lines = ["# Trace", "Lower ranks are fitted first."]
+    for section in briefing["trace"]:
+        lines.append("")
+        lines.append(
+            f"{section['section']}: {section['included']:,} in, {section['omitted']:,} out"
+        )
+        for line in section["lines"]:
+            fate = "in" if line["included"] else "out"
+            lines.append(f"  {fate:<3} rank {line['rank']:>2}: {line['text']} ({line['why']})")
+    return "\n".join(lines)

@@ -1,0 +1,105 @@
+"""`teamlore search`."""
+
+from typing import Annotated, TypedDict
+
+import typer
+
+from teamlore.common.text import one_line
+from teamlore_cli import output
+from teamlore_cli.client import CommandClient
+from teamlore_cli.options import AsJson, Repo, chosen_repo
+from teamlore_cli.replies import Checkpoint, Memory, Proposal, Turn
+from teamlore_cli.wording import day_of
+
+_TYPES = ("memory", "checkpoint", "candidate", "evidence")
+_ORIGIN_CHARS = 400
+_EXCERPT_CHARS = 300
+# A match this near the start of a snippet is seen without cutting anything off.
+_NEAR_START_CHARS = 160
+_CHARS_BEFORE_MATCH = 80
+
+
+class Hit(TypedDict):
+    """A search result. Of the last four keys, only the one that `type` names holds a record."""
+
+    type: str
+    snippet: str
+    why: list[str]
+    duplicates: int
+    memory: Memory
+    checkpoint: Checkpoint
+    candidate: Proposal
+    evidence: Turn
+
+
+def search(
+    query: Annotated[str, typer.Argument(help="Words, a path, an error or a question.")],
+    repo: Repo = None,
+    limit: Annotated[int, typer.Option(min=1, max=100)] = 10,
+    boolean: Annotated[
+        bool, typer.Option("--boolean", help='Need every word; allow "phrase", prefix*, OR, NOT.')
+    ] = False,
+    why: Annotated[bool, typer.Option("--why", help="Say why each hit ranked.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search a repo's memories, checkpoints, candidates and turns."""
+    key = chosen_repo(repo)
+    syntax = "boolean" if boolean else None
+    hits: list[Hit] = CommandClient().call(
+        "search", scopeKey=key, query=query, syntax=syntax, limit=limit, types=_TYPES
+    )
+    if as_json:
+        output.print_json(hits)
+    elif hits:
+        output.say("\n\n".join(_describe_hit(hit, query, why) for hit in hits))
+    else:
+        output.say(f"Nothing in {key} matches.")
+
+
+def _describe_hit(hit: Hit, query: str, with_reasons: bool) -> str:
+    heading = one_line(_origin(hit), _ORIGIN_CHARS)
+    if hit["duplicates"]:
+        heading += f" (and {hit['duplicates']:,} like it)"
+    lines = [heading, f"  {_excerpt(hit['snippet'], query)}"]
+    if with_reasons:
+        lines.append(f"  Why: {'; '.join(hit['why'])}.")
+    return "\n".join(lines)
+
+
+def _origin(hit: Hit) -> str:
+    """Say what the hit is, whose it is, and from which day."""
+    if hit["type"] == "memory":
+        memory = hit["memory"]
+        name = f"memory {memory['key']} ({memory['trust']})"
+        return f"{name}, {memory['author']}, {day_of(memory['updatedAt'])}"
+    if hit["type"] == "checkpoint":
+        checkpoint = hit["checkpoint"]
+        turns = f"#{checkpoint['fromSeq']}-{checkpoint['throughSeq']}"
+        name = f"checkpoint {checkpoint['sessionId']} {turns}"
+        return f"{name}, {checkpoint['author']}, {day_of(checkpoint['coversTo'])}"
+    if hit["type"] == "candidate":
+        proposal = hit["candidate"]
+        name = f"candidate {proposal['id']} (unreviewed)"
+        return f"{name}, {proposal['author']}, {day_of(proposal['createdAt'])}"
+    turn = hit["evidence"]
+    name = f"{turn['role']} turn {turn['sessionId']} #{turn['seq']}"
+    return f"{name}, {turn['author']}, {day_of(turn['createdAt'])}"
+
+
+def _excerpt(snippet: str, query: str) -> str:
+    """Cut the snippet so that it shows the query's most telling word."""
+    position = _find_longest_word(snippet.lower(), query.lower().split())
+    if position < _NEAR_START_CHARS:
+        return one_line(snippet, _EXCERPT_CHARS)
+    tail = snippet[position - _CHARS_BEFORE_MATCH :]
+    from_whole_word = tail.split(maxsplit=1)[-1]
+    return "…" + one_line(from_whole_word, _EXCERPT_CHARS)
+
+
+def _find_longest_word(text: str, words: list[str]) -> int:
+    """Return the position of the longest word that the text holds, or 0 if it holds none."""
+    shortest_first = sorted(words, key=len)
+    for word in reversed(shortest_first):
+        if word in text:
+            return text.index(word)
+    return 0

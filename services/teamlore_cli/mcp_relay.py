@@ -1,0 +1,121 @@
+"""Relay an agent's tool calls to the gateway.
+
+The relay adds what only this side knows (the repo, branch and machine, and the state of cited
+files), and redacts secrets.
+"""
+
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from teamlore import TeamloreError
+from teamlore.common import operation_names, tool_results
+from teamlore.common.json_types import JsonObject
+from teamlore.common.profiles import Profile
+from teamlore.local import checkout, freshness
+from teamlore.local.arguments import folder_of_call, prepare_arguments
+from teamlore.local.connection import Connection
+
+
+class Relay:
+    """The gateway's tools of one profile, or those of an allowlist with commas between."""
+
+    def __init__(self, profile: Profile, allowlist: str | None) -> None:
+        self._connection = Connection(as_agent=True)
+        self._path = "/mcp?" + urlencode({"profile": profile, "tools": allowlist or ""})
+
+    def tools(self) -> list[JsonObject]:
+        """List the tools. Here, a tool that takes a repo's key also takes its path."""
+        tools: list[JsonObject] = self._request("tools/list", {})["tools"]
+        for tool in tools:
+            properties = tool["inputSchema"]["properties"]
+            if "scopeKey" in properties:
+                properties["repoPath"] = {"type": "string"}
+        return tools
+
+    def call(self, name: str, arguments: JsonObject) -> JsonObject:
+        """Call a tool. One that needs a repo and is given none gets the working directory's."""
+        answer = self._call(name, arguments)
+        if _error_code(answer) == "scope_required":
+            return self._call(name, arguments | {"cwd": str(Path.cwd())})
+        return answer
+
+    def _call(self, name: str, original: JsonObject) -> JsonObject:
+        arguments = prepare_arguments(name, original)
+        folder = folder_of_call(original, arguments)
+        root = checkout.top_level(folder) if folder else None
+        if root and name in operation_names.TAKE_A_BRANCH and not arguments.get("branch"):
+            arguments["branch"] = checkout.current_branch(root)
+        if root and name == "get_briefing":
+            arguments["withMarks"] = True
+        if name == "append_raw":
+            _add_origin(arguments, root)
+
+        answer = self._request("tools/call", {"name": name, "arguments": arguments})
+        if not root or answer.get("isError"):
+            return answer
+        result = _with_file_states(answer["structuredContent"]["result"], root)
+        return tool_results.success(name, result)
+
+    def _request(self, method: str, params: JsonObject) -> JsonObject:
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        reply = self._connection.post(self._path, request)
+        if "error" in reply:
+            raise TeamloreError(reply["error"]["message"])
+        result: JsonObject = reply["result"]
+        return result
+
+
+def _error_code(answer: JsonObject) -> str | None:
+    error = answer.get("structuredContent", {}).get("error", {})
+    code: str | None = error.get("code")
+    return code
+
+
+def _add_origin(arguments: JsonObject, root: str | None) -> None:
+    """Add this machine's name and commit to a turn's metadata, unless the agent set them."""
+    metadata = arguments.get("metadata") or {}
+    if not isinstance(metadata, dict):
+        # The gateway refuses it, and says why.
+        return
+    origin = {}
+    if machine := platform.node():
+        origin["machine"] = machine
+    commit = checkout.head_commit(root) if root else None
+    if commit:
+        origin["commit"] = commit
+    arguments["metadata"] = origin | metadata
+
+
+def _with_file_states(result: Any, root: str) -> Any:
+    """Say of everything in a result that cites files whether they are still as they were."""
+    if isinstance(result, dict) and "marks" in result:
+        return freshness.marked(result, root)
+    records = list(_records_that_cite(result))
+    all_states = freshness.check(root, [record["cites"] for record in records])
+    for record, states in zip(records, all_states, strict=True):
+        cites = record["cites"]
+        staleness = {"state": freshness.overall(states), "files": states}
+        is_handoff = "throughSeq" in record
+        if is_handoff:
+            staleness["since"] = freshness.commits_since(root, cites["commit"])
+        record["staleness"] = staleness
+        # Blob ids would only spend the agent's context.
+        cites["files"] = list(cites["files"])
+    return result
+
+
+def _records_that_cite(value: object) -> Iterator[JsonObject]:
+    """Yield the repo's records that cite files, at any depth."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _records_that_cite(item)
+    elif isinstance(value, dict):
+        if value.get("cites") and value.get("scopeType", "repo") == "repo":
+            yield value
+        for name, item in value.items():
+            # Metadata is whatever a caller sent, so a `cites` in there means nothing.
+            if name not in ("metadata", "cites"):
+                yield from _records_that_cite(item)

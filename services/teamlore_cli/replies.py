@@ -1,0 +1,193 @@
+"""The parts of the gateway's replies that several commands read.
+
+They are TypedDicts because the gateway's own models are not installed with `teamlore-client`. A
+reply has more keys than are listed, and `--json` prints them all. A reply that only one module
+reads is described in that module.
+"""
+
+from typing import TypedDict
+
+from teamlore.local.freshness import Cites
+
+
+class Memory(TypedDict):
+    id: str
+    scopeKey: str
+    key: str
+    title: str | None
+    content: str
+    category: str
+    status: str
+    trust: str
+    author: str
+    version: int
+    cites: Cites | None
+    readOnly: bool
+    updatedAt: str
+
+
+class Turn(TypedDict):
+    sessionId: str
+    seq: int
+    role: str
+    content: str
+    author: str
+    createdAt: str
+
+
+class Checkpoint(TypedDict):
+    id: str
+    sessionId: str
+    fromSeq: int
+    throughSeq: int
+    provider: str
+    author: str
+    cites: Cites | None
+    coversTo: str
+
+
+class ProposedMemory(TypedDict):
+    key: str
+    category: str
+    reason: str
+    candidateType: str
+
+
+class Audit(TypedDict):
+    decision: str
+    reason: str
+    provider: str
+
+
+class ReviewMetadata(TypedDict):
+    audit: Audit | None
+
+
+class Proposal(TypedDict):
+    id: str
+    scopeKey: str
+    author: str
+    occurrences: int
+    candidate: ProposedMemory
+    reviewMetadata: ReviewMetadata
+    createdAt: str
+
+
+class Task(TypedDict):
+    markdown: str
+    plan: list[str]
+    capsule: str
+    version: int
+
+
+class Snapshot(TypedDict):
+    name: str
+    text: str
+
+
+class LoggedEvent(TypedDict):
+    """An event of a repo's log."""
+
+    seq: int
+    summary: str
+    hash: str
+
+
+class Tally(TypedDict):
+    value: str
+    count: int
+
+
+class SignalCounts(TypedDict):
+    events: int
+    openRisks: int
+
+
+class Signals(TypedDict):
+    counts: SignalCounts
+    openRisks: list[LoggedEvent]
+    recentDecisions: list[LoggedEvent]
+    latestEvent: LoggedEvent | None
+    topTasks: list[Tally]
+    topPaths: list[Tally]
+    topSymbols: list[Tally]
+    topCommands: list[Tally]
+
+
+class BrokenLink(TypedDict):
+    """The place where a hash chain stops verifying."""
+
+    sessionId: str
+    seq: int
+    problem: str
+
+
+class Repair(BrokenLink):
+    by: str
+    at: str
+
+
+class Verification(TypedDict):
+    sessions: int
+    events: int
+    erased: int
+    broken: list[BrokenLink]
+    repairs: list[Repair]
+    warnings: list[str]
+
+
+class EmbeddingCoverage(TypedDict):
+    embedded: int
+    total: int
+
+
+class Embeddings(TypedDict):
+    enabled: bool
+    model: str | None
+    coverage: EmbeddingCoverage
+
+
+class Spend(TypedDict):
+    todayUsd: float
+
+
+class Status(TypedDict):
+    healthy: bool
+    problems: list[str]
+    version: str
+    mode: str
+    workers: int
+    # Counts, by the status of the job.
+    jobs: dict[str, int]
+    oldestQueuedSeconds: float | None
+    undistilledSessions: int
+    embeddings: Embeddings
+    distiller: str
+    spend: Spend
+
+
+class Batch(TypedDict):
+    id: str
+    state: str
+    reason: str | None
+    reasonCode: str | None
+    budgetUsd: float
+    spentUsd: float
+    sessions: int
+    sessionsDone: int
+    turns: int
+    turnsDone: int
+    # Counts, by the status of the job.
+    jobs: dict[str, int]
+
+
+class JobError(TypedDict):
+    message: str
+
+
+class Job(TypedDict):
+    id: str
+    scopeKey: str
+    queue: str
+    status: str
+    error: JobError | None

@@ -1,0 +1,56 @@
+"""Phrases that several commands print."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from teamlore.common.text import counted, one_line
+from teamlore_cli.replies import BrokenLink, Turn
+
+# The singular and plural of each kind of record that a reply counts.
+_RECORD_NOUNS = {
+    "sessions": ("session", "sessions"),
+    "events": ("turn", "turns"),
+    "checkpoints": ("checkpoint", "checkpoints"),
+    "memories": ("memory", "memories"),
+    "proposals": ("proposal", "proposals"),
+    "vectors": ("vector", "vectors"),
+    "replies": ("model reply", "model replies"),
+}
+_SOURCE_CHARS = 300
+_QUOTE_CHARS = 600
+_QUOTE_COLUMNS = 90
+
+
+def day_of(timestamp: str) -> str:
+    """Return the day of an ISO timestamp."""
+    return timestamp[: len("2026-01-31")]
+
+
+def minute_of(timestamp: str) -> str:
+    """Write one of the gateway's timestamps like `2026-01-31 09:30 UTC`."""
+    minute = timestamp[: len("2026-01-31T09:30")]
+    return minute.replace("T", " ") + " UTC"
+
+
+def list_counts(counts: Mapping[str, Any], kinds: list[str]) -> str:
+    """List the counts of these kinds of record, like `2 sessions, 1 memory`."""
+    phrases = []
+    for kind in kinds:
+        singular, plural = _RECORD_NOUNS[kind]
+        phrases.append(counted(counts[kind], singular, plural))
+    return ", ".join(phrases)
+
+
+def quote_turn(turn: Turn) -> str:
+    """Quote a turn, indented, under a line that says who said it and where."""
+    speaker = turn["author"]
+    if turn["role"] != "user":
+        speaker += f"'s {turn['role']}"
+    source = f"{speaker}, {day_of(turn['createdAt'])}, {turn['sessionId']} #{turn['seq']}"
+    quote = textwrap.fill(one_line(turn["content"], _QUOTE_CHARS), _QUOTE_COLUMNS)
+    return f"  {one_line(source, _SOURCE_CHARS)}:\n" + textwrap.indent(quote, "  > ")
+
+
+def describe_broken_link(link: BrokenLink) -> str:
+    return f"event {link['seq']} of {link['sessionId']} {link['problem']}."
