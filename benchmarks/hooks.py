@@ -10,54 +10,82 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.ingest_scaling import write_transcript
 from benchmarks.prose import Prose
 from tests.support.machine import Machine, commit, new_checkout
 from tests.support.transcripts import Claude
 
-MEMORIES, MEGABYTES, ROUNDS = 10_000, 50, 20
+MEMORIES = 10_000
+MEMORIES_THAT_CITE = 100
+SOURCE_FILES = 500
+MEGABYTES = 50
+ROUNDS = 20
 PROGRAM = str(Path(sys.executable).with_name("teamlore"))
+BASELINE = "python -c pass"
 
 
-def seconds(machine: Machine, command: list[str], given: dict[str, str]) -> tuple[float, bytes]:
-    environment, data = machine.environment(), json.dumps(given).encode()
+class TimedRun(NamedTuple):
+    seconds: float
+    stdout: bytes
+
+
+def run_timed(machine: Machine, command: list[str], payload: dict[str, str]) -> TimedRun:
+    environment = machine.environment()
+    data = json.dumps(payload).encode()
     started = time.perf_counter()
     done = subprocess.run(command, input=data, env=environment, capture_output=True, check=True)
-    return time.perf_counter() - started, done.stdout
+    return TimedRun(time.perf_counter() - started, done.stdout)
+
+
+def store_memories(machine: Machine, app: Path, prose: Prose) -> None:
+    client = machine.client()
+    for number in range(MEMORIES):
+        content = prose.sentences(1)
+        # The newest, which the briefing shows, cite files.
+        if number >= MEMORIES - MEMORIES_THAT_CITE:
+            citation = f" See src/module_{number % SOURCE_FILES}.py."
+            client.call("remember", cwd=str(app), content=content + citation)
+        else:
+            client.call("remember", scopeKey="github.com/acme/api", content=content)
 
 
 def measure(machine: Machine, folder: Path) -> dict[str, list[float]]:
-    app, path = new_checkout(folder / "api", "git@github.com:acme/api.git"), folder / "c1.jsonl"
-    commit(app, {f"src/module_{number}.py": f"# {number}\n" for number in range(500)})
-    client, prose = machine.client(), Prose()
-    for number in range(MEMORIES):
-        # The newest, which the briefing shows, cite files.
-        cited = f" See src/module_{number % 500}.py." if number >= MEMORIES - 100 else ""
-        where = {"cwd": str(app)} if cited else {"scopeKey": "github.com/acme/api"}
-        client.call("remember", where, content=prose.sentences(1) + cited)
-    write_transcript(path, MEGABYTES, text_only=False)
-    given = {"session_id": "c1", "cwd": str(app), "transcript_path": str(path)}
-    machine.hook("Stop", app, transcript_path=path)
+    """Return the seconds that each round took, for the baseline and for each hook."""
+    app = new_checkout(folder / "api", "git@github.com:acme/api.git")
+    commit(app, {f"src/module_{number}.py": f"# {number}\n" for number in range(SOURCE_FILES)})
+    prose = Prose()
+    store_memories(machine, app, prose)
+    transcript = folder / "c1.jsonl"
+    write_transcript(transcript, MEGABYTES, text_only=False)
+    machine.hook("Stop", app, transcript_path=transcript)
     machine.run("wait")
 
-    times: dict[str, list[float]] = {"python -c pass": [], "Stop": [], "SessionStart": []}
+    payload = {"session_id": "c1", "cwd": str(app), "transcript_path": str(transcript)}
+    times: dict[str, list[float]] = {BASELINE: [], "Stop": [], "SessionStart": []}
     log = Claude(cwd=str(app))
+    # So that its records' ids and times follow those in the transcript.
     log.count = 10**6
     for _ in range(ROUNDS):
         reply = prose.sentences(8)
-        with path.open("ab") as file:
+        with transcript.open("ab") as file:
             file.writelines(log.user(prose.sentences(2)).assistant(reply).lines())
         log.records.clear()
         # Each is timed on a quiet machine, so Stop has to start an uploader every time.
         machine.uploaded()
-        times["python -c pass"].append(seconds(machine, [sys.executable, "-c", "pass"], {})[0])
-        took, printed = seconds(machine, [PROGRAM, "hook", "SessionStart"], given)
-        assert b"[file unchanged]" in printed
-        assert b"was cached" not in printed
-        times["SessionStart"].append(took)
-        said = given | {"last_assistant_message": reply}
-        times["Stop"].append(seconds(machine, [PROGRAM, "hook", "Stop"], said)[0])
+
+        baseline = run_timed(machine, [sys.executable, "-c", "pass"], {})
+        times[BASELINE].append(baseline.seconds)
+
+        start = run_timed(machine, [PROGRAM, "hook", "SessionStart"], payload)
+        assert b"[file unchanged]" in start.stdout
+        assert b"was cached" not in start.stdout
+        times["SessionStart"].append(start.seconds)
+
+        stop_payload = payload | {"last_assistant_message": reply}
+        stop = run_timed(machine, [PROGRAM, "hook", "Stop"], stop_payload)
+        times["Stop"].append(stop.seconds)
     return times
 
 
@@ -65,11 +93,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         machine = Machine(Path(folder, "home"))
         try:
-            medians = {k: statistics.median(v) for k, v in measure(machine, Path(folder)).items()}
+            times = measure(machine, Path(folder))
         finally:
             machine.close()
-    for name, median in medians.items():
-        print(f"{name:<16}{median * 1_000:>6.0f} ms{median / medians['python -c pass']:>6.1f}x")
+    baseline = statistics.median(times[BASELINE])
+    for name, seconds in times.items():
+        median = statistics.median(seconds)
+        print(f"{name:<16}{median * 1_000:>6.0f} ms{median / baseline:>6.1f}x")
 
 
 if __name__ == "__main__":

@@ -4,14 +4,17 @@ import sys
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
+    command = sys.argv[1] if len(sys.argv) > 1 else None
+    arguments = sys.argv[2:]
+
+    if command == "hook" and "--help" not in arguments:
         from teamlore_cli.capture import hook
 
-        hook.main(sys.argv[2:])
-    elif sys.argv[1:2] == ["git-hook"]:
+        hook.main(arguments)
+    elif command == "git-hook":
         from teamlore_cli.capture import git_hook
 
-        git_hook.main("".join(sys.argv[2:3]))
+        git_hook.main(arguments[0] if arguments else "")
     else:
         from teamlore_cli import main as command_line
 

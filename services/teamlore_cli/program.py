@@ -9,4 +9,10 @@ def program() -> list[str]:
 
     It is the bare name if possible, since teammates share these files and keep teamlore elsewhere.
     """
-    return ["teamlore"] if shutil.which("teamlore") else [sys.executable, "-m", "teamlore_cli"]
+    if is_on_path():
+        return ["teamlore"]
+    return [sys.executable, "-m", "teamlore_cli"]
+
+
+def is_on_path() -> bool:
+    return shutil.which("teamlore") is not None

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from teamlore_cli.capture.hook import EVENTS
+from teamlore_cli.agents.hook_protocol import EVENTS
 from tests.support.machine import ADMIN_TOKEN, Machine, commit, git, new_checkout
 from tests.support.services import eventually, free_port
 from tests.support.transcripts import Claude
@@ -25,26 +25,33 @@ def turns(machine, checkout, session="claude_code:c1"):
     return [event["content"] for event in events]
 
 
+def teammate(team, url, folder):
+    """A machine with a token of its own for github.com/acme/api, named after its folder."""
+    created = team.client().call(
+        "create_token",
+        name=folder.name,
+        capabilities=["read", "write"],
+        scopes=["repo:github.com/acme/api"],
+    )
+    return Machine(folder, url=url, token=created["token"])
+
+
+def outbox(machine):
+    return sorted(machine.home.glob("spool/*/outbox/*.json"))
+
+
 @pytest.mark.slow
 def test_one_persons_claude_code_work_reaches_anothers_codex(team, tmp_path):
     team.start_worker()
-    url, admin = team.start_gateway().url, team.client()
+    url = team.start_gateway().url
+    admin = team.client()
     first = new_checkout(tmp_path / "first", "https://user:zebra@github.com/acme/api.git", "retry")
     commit(first, {"src/deliver.py": "tries = 1\n", "src/old.py": "", "README.md": ""})
-    git(tmp_path, "clone", "-q", first, second := tmp_path / "second")
+    second = tmp_path / "second"
+    git(tmp_path, "clone", "-q", first, second)
     git(second, "remote", "set-url", "origin", "git@github.com:acme/api.git")
-    one, other = (
-        Machine(tmp_path / name, url=url, token=made["token"])
-        for name in ("one", "other")
-        for made in [
-            admin.call(
-                "create_token",
-                name=name,
-                capabilities=["read", "write"],
-                scopes=["repo:github.com/acme/api"],
-            )
-        ]
-    )
+    one = teammate(team, url, tmp_path / "one")
+    other = teammate(team, url, tmp_path / "other")
     log = Claude(cwd=str(first / "src"), branch="retry").user("Make webhook delivery retry.")
     called = {"transcript_path": log.write(tmp_path / "c1.jsonl")}
 
@@ -106,7 +113,7 @@ def test_nothing_is_lost_or_kept_in_the_clear_while_the_gateway_is_away(team, ap
     path = Claude(cwd=str(app)).user(said).write(tmp_path / "c1.jsonl")
 
     laptop.hook("Stop", app, transcript_path=path, last_assistant_message=f"Done with {SECRET}.")
-    eventually(lambda: len([*laptop.home.glob("spool/*/outbox/*.json")]) == 2)
+    eventually(lambda: len(outbox(laptop)) == 2)
     path.unlink()
 
     assert SECRET.encode() not in laptop.on_disk()
@@ -124,7 +131,9 @@ def test_nothing_is_lost_or_kept_in_the_clear_while_the_gateway_is_away(team, ap
 @pytest.mark.parametrize("data", ["", "not json", "[1]", '{"cwd": 5, "transcript_path": [0]}'])
 def test_hook_exits_0_and_says_nothing_whatever_it_is_given(laptop, data):
     laptop.settings["url"] = f"http://127.0.0.1:{free_port()}"
-    for arguments in ([], ["Nonsense"], ["Stop", "--unknown"], *([event] for event in EVENTS)):
+    command_lines = [[], ["Nonsense"], ["Stop", "--unknown"]]
+    command_lines += [[event] for event in EVENTS]
+    for arguments in command_lines:
         process = laptop.start("hook", *arguments, stdin=subprocess.PIPE)
         assert (*process.communicate(data), process.returncode) == ("", "", 0)
 
@@ -143,6 +152,7 @@ def test_hooks_import_only_the_standard_library():
     code = (
         "import sys; before = set(sys.modules);"
         "import teamlore_cli.entry, teamlore_cli.capture.hook, teamlore_cli.capture.context;"
+        "teamlore_cli.agents.all_agents();"
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
@@ -174,23 +184,21 @@ def test_prompt_gets_only_strong_matches_and_each_only_once(shared_laptop, app):
 
     assert [added(text) for text in ("yes", "Why does the tag cloud render slowly?")] == ["", ""]
     text = added("Why are the refund amounts off by a few cents?")
-    assert ("integer cents" in text, "[file changed]" in text, "Deploys" in text) == (
-        True,
-        True,
-        False,
-    )
+    assert "integer cents" in text
+    assert "[file changed]" in text
+    assert "Deploys" not in text
     assert added("Why are the refund amounts off by a few cents?") == ""
 
 
 def test_only_new_turns_are_sent_and_a_late_transcript_repeats_nothing(
     shared_laptop, app, tmp_path
 ):
-    log, path = Claude(cwd=str(app)).user("First."), tmp_path / "c1.jsonl"
+    log = Claude(cwd=str(app)).user("First.")
+    path = tmp_path / "c1.jsonl"
     shared_laptop.hook("Stop", app, transcript_path=log.write(path), last_assistant_message="Done.")
     shared_laptop.uploaded()
     later = (datetime.now(UTC) + timedelta(minutes=1)).isoformat()
     log.assistant("Done.").user("Second.").assistant("Done.", timestamp=later).write(path)
-    away = {"url": f"http://127.0.0.1:{free_port()}"}
 
     for _ in range(3):
         shared_laptop.hook("Stop", app, transcript_path=path, last_assistant_message="Done.")
@@ -198,14 +206,14 @@ def test_only_new_turns_are_sent_and_a_late_transcript_repeats_nothing(
     shared_laptop.run("ingest", path)
 
     assert turns(shared_laptop, app) == ["First.", "Done.", "Second.", "Done."]
-    laptop, sent = Machine(tmp_path / "laptop", **away), []
+
+    laptop = Machine(tmp_path / "laptop", url=f"http://127.0.0.1:{free_port()}")
     for count in (1, 2):
         laptop.hook("Stop", app, transcript_path=log.user(f"More {count}.").write(path))
-        eventually(lambda n=count: len([*laptop.home.glob("spool/*/outbox/*.json")]) == n)
-    for request in sorted(laptop.home.glob("spool/*/outbox/*.json")):
-        sent.append(len(json.loads(request.read_text())["arguments"]["events"]))
+        eventually(lambda n=count: len(outbox(laptop)) == n)
+    requests = [json.loads(file.read_text()) for file in outbox(laptop)]
     laptop.close()
-    assert sent == [5, 1]
+    assert [len(request["arguments"]["events"]) for request in requests] == [5, 1]
 
 
 def test_codex_without_a_transcript_is_captured_from_its_hooks(shared_laptop, app):
@@ -220,7 +228,8 @@ def test_codex_without_a_transcript_is_captured_from_its_hooks(shared_laptop, ap
 def test_conversation_keeps_its_repo_its_one_reply_and_no_removed_file(
     shared_laptop, app, tmp_path
 ):
-    other, path = new_checkout(tmp_path / "other"), tmp_path / "c1.jsonl"
+    other = new_checkout(tmp_path / "other")
+    path = tmp_path / "c1.jsonl"
     log = Claude(cwd=str(app)).user("First.").assistant("One.").user("Typed ahead.")
     shared_laptop.hook(
         "Stop", other, transcript_path=log.write(path), last_assistant_message="One."
@@ -236,7 +245,9 @@ def test_conversation_keeps_its_repo_its_one_reply_and_no_removed_file(
 
 
 def test_turns_that_a_restored_store_lacks_are_sent_again(laptop, app, tmp_path):
-    log, path, backup = Claude(cwd=str(app)), tmp_path / "c1.jsonl", tmp_path / "backup"
+    log = Claude(cwd=str(app))
+    path = tmp_path / "c1.jsonl"
+    backup = tmp_path / "backup"
 
     def say(text):
         laptop.hook("Stop", app, transcript_path=log.user(text).write(path))
@@ -248,3 +259,8 @@ def test_turns_that_a_restored_store_lacks_are_sent_again(laptop, app, tmp_path)
     laptop.run("import", backup, database_url=f"sqlite:///{tmp_path}/restored.db")
     say("Three.")
     assert turns(laptop, app) == ["One.", "Two.", "Three."]
+
+
+def test_hook_of_an_unknown_agent_stores_nothing(laptop, app):
+    assert laptop.hook("UserPromptSubmit", app, "--agent", "unheard-of", prompt="Go on.") == ""
+    assert laptop.on_disk() == b""

@@ -13,7 +13,7 @@ ECHO = "We decided that invoices get numbered per tenant, from a Postgres sequen
 
 
 def proposed(lore):
-    return [each["candidate"]["content"] for each in lore.call("list_memory_candidates")]
+    return [proposal["candidate"]["content"] for proposal in lore.call("list_memory_candidates")]
 
 
 def test_assistant_repeating_a_memory_in_ten_sessions_proposes_nothing(lore):
@@ -72,19 +72,16 @@ def test_codex_fork_stores_only_its_own_turns_in_any_order(shared_laptop, tmp_pa
 
     for name in ("fork.jsonl", "moved.jsonl"):
         again = Codex("fork", forked_from_id="parent")
-        again.add(type="session_meta", payload={"id": "parent"}).user("Go on.").assistant(
-            "Started."
-        )
+        again.add(type="session_meta", payload={"id": "parent"})
+        again.user("Go on.").assistant("Started.")
         again.user("Try another way.").user("Go on.").write(tmp_path / name)
         shared_laptop.run("ingest", tmp_path / name, "--repo", "forks", "--wait")
         assert stored(shared_laptop, "forks", "codex:fork") == ["Try another way.", "Go on."]
 
 
 def test_claude_code_fork_stores_only_its_own_turns(shared_laptop, tmp_path):
-    parent, fork = (
-        Claude("parent").user("Go on.").edit("a.py").assistant("Started."),
-        Claude("fork"),
-    )
+    parent = Claude("parent").user("Go on.").edit("a.py").assistant("Started.")
+    fork = Claude("fork")
     fork.records = [record | {"sessionId": "fork"} for record in parent.records]
     paths = parent.write(tmp_path / "1.jsonl"), fork.user("Go on.").write(tmp_path / "2.jsonl")
     assert shared_laptop.json("ingest", *paths, "--repo", "copies")["duplicates"] == 3
@@ -107,7 +104,8 @@ def test_watch_reads_new_files_and_new_turns(shared_laptop, tmp_path):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_reply_from_a_hook_and_from_its_transcript_is_one_turn(lore, order):
-    for turn_id in (early_id("assistant", "All done."), "from-the-transcript")[::order]:
+    turn_ids = [early_id("assistant", "All done."), "from-the-transcript"]
+    for turn_id in turn_ids[::order]:
         event = {"id": turn_id, "role": "assistant", "content": "All done."}
         lore.call(
             "append_events", sessionId="s", events=[event | {"createdAt": "2026-03-02T09:00Z"}]

@@ -4,10 +4,10 @@ import tomllib
 
 import pytest
 
-from teamlore_cli.capture.agents import Agent, edits
-from teamlore_cli.capture.changes import plan
-from teamlore_cli.capture.config_files import Unusable
-from teamlore_cli.capture.hook import EVENTS
+from teamlore_cli.agents import all_agents, find_agent
+from teamlore_cli.agents.hook_protocol import EVENTS
+from teamlore_cli.setup.changes import plan_change
+from teamlore_cli.setup.edits import UnusableFile
 from tests.support.machine import commit, git, new_checkout
 from tests.support.transcripts import Claude, Codex
 
@@ -19,7 +19,15 @@ THEIRS = {
     ".mcp.json": json.dumps({"mcpServers": {"other": {"command": "other"}}}, indent="\t") + "\n",
     ".codex/config.toml": '# Ours.\nmodel = "m"\n\n[mcp_servers.other]\ncommand = "other"\n',
 }
-EVERY_AGENT = [word for agent in Agent for word in ("--agent", agent)]
+EVERY_AGENT = [f"--agent={agent.option}" for agent in all_agents()]
+RELEASED_TOML_BLOCK = """\
+# teamlore: begin
+[mcp_servers.teamlore]
+command = "teamlore"
+args = ["mcp"]
+env_vars = ["TEAMLORE_HOME", "TEAMLORE_URL", "TEAMLORE_TOKEN"]
+# teamlore: end
+"""
 
 
 @pytest.fixture
@@ -27,11 +35,19 @@ def app(tmp_path):
     return new_checkout(tmp_path / "app", "git@github.com:acme/api.git")
 
 
+def plan(root, agent_id, path, *, remove=False):
+    """Return the change that an agent's set-up makes to one of its files."""
+    edits = [edit for edit in find_agent(agent_id).edits() if edit.path == path]
+    assert edits
+    return plan_change(root, edits, remove=remove)
+
+
 def test_setup_twice_keeps_other_entries_and_remove_undoes_it(laptop, app):
     commit(app, THEIRS | {"src/main.py": ""})
     secrets = {"token": "tlore_zebra", "url": "http://127.0.0.1:9"}
     shown = laptop.run("setup", *EVERY_AGENT, cwd=app, exit_code=1, **secrets)
-    assert ("hook Stop" in shown.stdout, "--yes" in shown.stderr) == (True, True)
+    assert "hook Stop" in shown.stdout
+    assert "--yes" in shown.stderr
     assert git(app, "status", "--short") == ""
 
     laptop.run("setup", "--yes", *EVERY_AGENT, cwd=app / "src", **secrets)
@@ -39,16 +55,14 @@ def test_setup_twice_keeps_other_entries_and_remove_undoes_it(laptop, app):
 
     for name in (".claude/settings.json", ".codex/hooks.json"):
         hooks = json.loads((app / name).read_text())["hooks"]
-        ours = [[g for g in hooks[event] if g != FOREIGN] for event in EVENTS]
-        assert [len(groups) for groups in ours] == [1] * len(EVENTS)
+        for event in EVENTS:
+            assert len([group for group in hooks[event] if group != FOREIGN]) == 1
     command = hooks["Stop"][0]["hooks"][0]["command"]
     assert subprocess.run(command, shell=True, input=b"", env=laptop.environment()).returncode == 0
     servers = tomllib.loads((app / ".codex/config.toml").read_text())["mcp_servers"]
     assert servers.keys() == {"other", "teamlore"}
-    assert (
-        "mcp"
-        in json.loads((app / ".cursor/mcp.json").read_text())["mcpServers"]["teamlore"]["args"]
-    )
+    cursors_servers = json.loads((app / ".cursor/mcp.json").read_text())["mcpServers"]
+    assert "mcp" in cursors_servers["teamlore"]["args"]
     git(app, "add", "-N", ".")
     assert "zebra" not in git(app, "diff")
     git(app, "reset", "-q")
@@ -69,20 +83,21 @@ def test_unparsable_file_is_named_and_left_untouched(laptop, app):
     "data", [b"[]", b'{"hooks": 1}', b'{"hooks": {"Stop": {}}}', b'{"a": 1, "a": 2}', b"\xff\xfe{"]
 )
 def test_settings_of_another_shape_are_refused(app, data):
-    (app / "settings.json").write_bytes(data)
-    with pytest.raises(Unusable):
-        plan(app, "settings.json", edits(Agent.CLAUDE_CODE, remove=False)[".claude/settings.json"])
+    (app / ".claude").mkdir()
+    (app / ".claude/settings.json").write_bytes(data)
+    with pytest.raises(UnusableFile):
+        plan(app, "claude_code", ".claude/settings.json")
 
 
 def test_byte_order_mark_and_line_ends_survive_and_a_link_outside_is_refused(app, tmp_path):
     data = b'\xef\xbb\xbf{\r\n  "a": 1\r\n}\r\n'
     (app / ".mcp.json").write_bytes(data)
     for remove in (False, True):
-        plan(app, ".mcp.json", edits(Agent.CLAUDE_CODE, remove=remove)[".mcp.json"]).apply()
+        plan(app, "claude_code", ".mcp.json", remove=remove).apply()
     assert (app / ".mcp.json").read_bytes() == data
     (app / ".claude").symlink_to(tmp_path)
-    with pytest.raises(Unusable, match="outside"):
-        plan(app, ".claude/settings.json", str)
+    with pytest.raises(UnusableFile, match="outside"):
+        plan(app, "claude_code", ".claude/settings.json")
 
 
 def test_detected_agents_are_set_up_and_only_this_repo_is_backfilled(laptop, app, tmp_path):
@@ -115,3 +130,49 @@ def test_entries_that_the_user_wrote_stay_and_linked_files_are_changed_once(lapt
     assert json.loads((app / ".claude/settings.json").read_text())["hooks"]["Stop"] == [wrapper]
     laptop.run("setup", "--yes", "--remove", cwd=app)
     assert git(app, "status", "--short") == ""
+
+
+def test_remove_finds_the_hooks_of_any_agent(app):
+    hook = {"type": "command", "command": "teamlore hook agentStop --agent some-other"}
+    settings = {"hooks": {"agentStop": [{"hooks": [hook]}, FOREIGN]}}
+    commit(app, {".claude/settings.json": json.dumps(settings)})
+    change = plan(app, "claude_code", ".claude/settings.json", remove=True)
+    assert json.loads(change.new_text) == {"hooks": {"agentStop": [FOREIGN]}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[mcp_servers.other]\ncommand = "other"  # Why.\n\n# About the next.\n[next]\na = 1\n',
+        'mcp_servers.other.command = "other"\nmodel = "m"\n',
+        "# Only a comment.\n",
+    ],
+)
+def test_toml_keeps_its_comments_and_layout(app, text):
+    commit(app, {".codex/config.toml": text})
+    change = plan(app, "codex", ".codex/config.toml")
+    assert change.new_text.startswith(text)
+    server = tomllib.loads(change.new_text)["mcp_servers"]["teamlore"]
+    assert server.keys() == {"command", "args", "env_vars"}
+
+    change.apply()
+    assert plan(app, "codex", ".codex/config.toml", remove=True).new_text == text
+
+
+@pytest.mark.parametrize(
+    "text", ["a = ", "a = 1\na = 2\n", "mcp_servers = 1\n", "mcp_servers = {other = {}}\n"]
+)
+def test_toml_that_cannot_take_the_server_is_refused(app, text):
+    commit(app, {".codex/config.toml": text})
+    with pytest.raises(UnusableFile):
+        plan(app, "codex", ".codex/config.toml")
+
+
+def test_toml_block_of_the_first_release_is_recognised_and_removed(app, monkeypatch):
+    monkeypatch.setattr("teamlore_cli.program.is_on_path", lambda: True)
+    before = 'model = "m"\n'
+    after = "\n# Added later.\n[features]\napps = false\n"
+    commit(app, {".codex/config.toml": f"{before}\n{RELEASED_TOML_BLOCK}{after}"})
+
+    assert plan(app, "codex", ".codex/config.toml") is None
+    assert plan(app, "codex", ".codex/config.toml", remove=True).new_text == before + after

@@ -37,10 +37,8 @@ def test_files_are_compared_with_the_commit_and_never_outside_the_checkout(moved
         {"same.py": "unchanged", "src/édit.py": "changed", "gone.py": "gone"},
         {},
     ]
-    assert list(freshness.cite("See édit.py, ./same.py and e.g. v1.2.", root)["files"]) == [
-        "src/édit.py",
-        "same.py",
-    ]
+    cites = freshness.cite("See édit.py, ./same.py and e.g. v1.2.", root)
+    assert list(cites["files"]) == ["src/édit.py", "same.py"]
 
 
 @given(budget=st.integers(1, 500))
@@ -57,7 +55,8 @@ def test_marks_never_take_a_briefing_over_its_budget(moved_on, budget):
 async def test_agent_is_told_of_changes_and_a_reviewer_confirms_them(shared_laptop, tmp_path):
     app = new_checkout(tmp_path / "no-remote")
     commit(app, {"src/auth.py": "", "src/db.py": ""})
-    git(app, "worktree", "add", "-q", tree := tmp_path / "tree")
+    tree = tmp_path / "tree"
+    git(app, "worktree", "add", "-q", tree)
     async with over_stdio(shared_laptop, cwd=tree / "src") as agent:
         await result_of(agent, "remember", key="auth", content="auth.py checks the audience.")
         await result_of(agent, "remember", key="db", content="src/db.py owns the pool.")
@@ -66,7 +65,8 @@ async def test_agent_is_told_of_changes_and_a_reviewer_confirms_them(shared_lapt
         (hit,) = await result_of(agent, "search", query="audience")
         text = (await result_of(agent, "get_briefing"))["text"]
 
-    assert (turn["branch"], turn["metadata"].keys()) == ("tree", {"machine", "commit"})
+    assert turn["branch"] == "tree"
+    assert turn["metadata"].keys() == {"machine", "commit"}
     assert hit["memory"]["staleness"] == {"state": "changed", "files": {"src/auth.py": "changed"}}
     for expected in ("key auth) [file changed]", "key db) [file unchanged]", "1 new commit"):
         assert expected in text
@@ -88,7 +88,8 @@ def test_candidate_and_its_memory_cite_what_the_session_saw(lore):
     lore.distill()
     memory = lore.call("promote_memory_candidate", checkpointId=lore.checkpoints()[0]["id"])
     cites = {"commit": "c" * 40, "files": {"src/money.py": "b" * 40}}
-    assert memory["cites"] == lore.checkpoints()[0]["cites"] == cites
+    assert memory["cites"] == cites
+    assert lore.checkpoints()[0]["cites"] == cites
 
 
 def test_commit_from_before_an_edit_does_not_pin_the_file(lore):
@@ -97,7 +98,5 @@ def test_commit_from_before_an_edit_does_not_pin_the_file(lore):
         "append_events", sessionId="s1", events=[{"role": "tool", "content": "x", "metadata": edit}]
     )
     lore.distill("Never use floats in money.py.")
-    assert (
-        lore.call("promote_memory_candidate", checkpointId=lore.checkpoints()[0]["id"])["cites"]
-        is None
-    )
+    memory = lore.call("promote_memory_candidate", checkpointId=lore.checkpoints()[0]["id"])
+    assert memory["cites"] is None

@@ -6,14 +6,19 @@ import subprocess
 import pytest
 
 from teamlore.common import limits
+from teamlore.local.connection import Connection
+from teamlore_cli.capture.ingest.upload import TranscriptUploader
 from tests.support.machine import new_checkout
 from tests.support.transcripts import SAMPLES, Claude, Codex
 
 
 def conversation(turns, session="c1"):
     log = Claude(session)
-    for number in range(turns):
-        (log.assistant if number % 2 else log.user)(f"This is turn {number + 1}.")
+    for number in range(1, turns + 1):
+        if number % 2 == 1:
+            log.user(f"This is turn {number}.")
+        else:
+            log.assistant(f"This is turn {number}.")
     return log
 
 
@@ -22,8 +27,11 @@ def stored(machine, repo, operation, /, **arguments):
 
 
 def distilled(machine, repo):
-    checkpoints = stored(machine, repo, "list_checkpoints")[::-1]
-    return [seq for each in checkpoints for seq in range(each["fromSeq"], each["throughSeq"] + 1)]
+    """List the sequence numbers that the repo's checkpoints cover, oldest first."""
+    covered = []
+    for checkpoint in reversed(stored(machine, repo, "list_checkpoints")):
+        covered += range(checkpoint["fromSeq"], checkpoint["throughSeq"] + 1)
+    return covered
 
 
 @pytest.fixture
@@ -32,7 +40,8 @@ def machine(shared_laptop):
 
 
 def test_each_turn_is_stored_and_distilled_once(either_mode, tmp_path):
-    machine, path = either_mode, conversation(1_100).write(tmp_path / "t.jsonl")
+    machine = either_mode
+    path = conversation(1_100).write(tmp_path / "t.jsonl")
     both = [machine.start("ingest", path, "--repo", "r", "--wait", "--json") for _ in range(2)]
     assert sum(json.loads(process.communicate()[0])["added"] for process in both) == 1_100
 
@@ -49,7 +58,8 @@ def test_each_turn_is_stored_and_distilled_once(either_mode, tmp_path):
 
 
 def test_half_written_line_is_read_once_it_is_whole(machine, tmp_path):
-    data, path = b"".join(conversation(3).lines()), tmp_path / "t.jsonl"
+    data = b"".join(conversation(3).lines())
+    path = tmp_path / "t.jsonl"
     path.write_bytes(data[:-20])
     assert "Skipped 1 unfinished last line." in machine.run("ingest", path, "--repo", "half").stdout
     path.write_bytes(data)
@@ -58,10 +68,8 @@ def test_half_written_line_is_read_once_it_is_whole(machine, tmp_path):
 
 
 def test_folder_is_filed_by_remote_checkout_or_path(machine, tmp_path):
-    checkout, logs = (
-        new_checkout(tmp_path / "web", "https://github.com/acme/web"),
-        tmp_path / "logs",
-    )
+    checkout = new_checkout(tmp_path / "web", "https://github.com/acme/web")
+    logs = tmp_path / "logs"
     Codex().user("One.").write(logs / "2026" / "rollout.txt")
     Claude("here", cwd=str(checkout)).user("Two.").write(logs / "here.jsonl")
     Claude("gone", cwd="/no/such/tool").user("Three.").write(logs / "gone.jsonl")
@@ -72,11 +80,9 @@ def test_folder_is_filed_by_remote_checkout_or_path(machine, tmp_path):
     result = machine.json("ingest", logs)
     assert result["repos"][:2] == ["github.com/acme/api", "github.com/acme/web"]
     assert result["repos"][2].endswith(":tool")
-    assert (result["added"], result["skipped"], result["warnings"]) == (
-        3,
-        {"subagent_files": 3},
-        [],
-    )
+    assert result["added"] == 3
+    assert result["skipped"] == {"subagent_files": 3}
+    assert result["warnings"] == []
     assert "Two." in machine.run("resume", cwd=checkout).stdout
 
 
@@ -96,26 +102,24 @@ def test_files_without_turns_are_named_and_the_others_go_in(machine, tmp_path):
 
 
 def test_oversized_text_is_shortened_and_counted(machine, tmp_path):
-    path = (
-        Claude()
-        .user("Start " + "é\x01" * limits.TEXT_BYTES + " end")
-        .user("Next.")
-        .write(tmp_path / "t")
-    )
+    oversized = "Start " + "é\x01" * limits.TEXT_BYTES + " end"
+    path = Claude().user(oversized).user("Next.").write(tmp_path / "t")
     assert machine.json("ingest", path, "--repo", "big")["skipped"] == {"shortened_texts": 1}
     long, short = stored(machine, "big", "list_events", sessionId="claude_code:c1")
-    assert (long["content"][:5], long["content"][-3:], short["content"]) == (
-        "Start",
-        "end",
-        "Next.",
-    )
+    assert long["content"].startswith("Start")
+    assert long["content"].endswith("end")
+    assert short["content"] == "Next."
 
 
 def test_secret_reaches_neither_the_wire_nor_the_disk(machine, tmp_path, monkeypatch):
-    from teamlore.local.connection import Connection
-    from teamlore_cli.capture.transcripts.upload import Uploader
+    secret = "made" + "up9key77"
+    sent = []
+    real_post = Connection.post
 
-    secret, sent, post = "made" + "up9key77", [], Connection.post
+    def recording_post(connection, path, body):
+        sent.append(body)
+        return real_post(connection, path, body)
+
     call = {
         "type": "tool_use",
         "id": "t",
@@ -124,9 +128,9 @@ def test_secret_reaches_neither_the_wire_nor_the_disk(machine, tmp_path, monkeyp
     }
     path = Claude().user(f"export API_KEY={secret}").assistant([call]).write(tmp_path / "t")
     monkeypatch.setenv("TEAMLORE_HOME", str(machine.home))
-    monkeypatch.setattr(Connection, "post", lambda *given: sent.append(given[2]) or post(*given))
+    monkeypatch.setattr(Connection, "post", recording_post)
 
-    assert Uploader("secret").upload(path).added == 1
+    assert TranscriptUploader("secret").upload(path).added == 1
     assert "API_KEY=[REDACTED" in repr(sent)
     assert secret not in repr(sent)
     files = [file for file in machine.home.rglob("*") if file.is_file()]
@@ -151,10 +155,8 @@ def test_terminal_gets_a_progress_bar(machine):
 def test_search_call_and_wait(machine, tmp_path):
     checkout = new_checkout(tmp_path / "ops", "git@github.com:acme/ops.git")
     event = {"sessionId": "s", "role": "user", "content": "Rotate the \x1b[31mzebra certificates."}
-    assert (
-        json.loads(machine.run("call", "append_raw", json.dumps(event), cwd=checkout).stdout)["seq"]
-        == 1
-    )
+    appended = machine.run("call", "append_raw", json.dumps(event), cwd=checkout)
+    assert json.loads(appended.stdout)["seq"] == 1
 
     assert machine.json("wait")["undistilledSessions"] == 0
     found = machine.run("search", "zebra certificate", cwd=checkout).stdout
@@ -162,4 +164,5 @@ def test_search_call_and_wait(machine, tmp_path):
     assert "  Rotate the zebra certificates." in found
     assert "Nothing in" in machine.run("search", "zebra").stdout
     refused = machine.run("call", "search", "{", exit_code=1)
-    assert (refused.stdout, refused.stderr[-15:]) == ("", "[invalid_json]\n")
+    assert refused.stdout == ""
+    assert refused.stderr.endswith("[invalid_json]\n")

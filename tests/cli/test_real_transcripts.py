@@ -1,6 +1,7 @@
 """Real transcripts, which are not part of this repository."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -20,13 +21,17 @@ BRIEFINGS = {
 
 def test_real_transcripts_match_their_labels(either_mode):
     expected = json.loads((FOLDER / "expected.json").read_text())
-    result, client = either_mode.json("ingest", FOLDER, "--wait"), either_mode.client()
-    assert (result["warnings"], result["jobs"]["failed"], result["jobs"]["parked"]) == ([], 0, 0)
+    result = either_mode.json("ingest", FOLDER, "--wait")
+    client = either_mode.client()
+    assert result["warnings"] == []
+    assert result["jobs"]["failed"] == 0
+    assert result["jobs"]["parked"] == 0
     assert len(result["files"]) == len(expected)
 
     for report in result["files"]:
-        name = report["path"].rpartition("/")[2]
-        labels, repo = expected[name], report["repo"]
+        name = Path(report["path"]).name
+        labels = expected[name]
+        repo = report["repo"]
         session = f"{labels['agent'].replace('-', '_')}:{labels['session_id']}"
         events = client.call("list_events", scopeKey=repo, sessionId=session, limit=500)
         prompts = [event["content"] for event in events if event["role"] == "user"]
@@ -35,7 +40,7 @@ def test_real_transcripts_match_their_labels(either_mode):
         assert len(prompts) == labels["human_turns"]
         assert sum(labels["human_phrase"] in prompt for prompt in prompts) == 1
         assert events[0]["branch"] == labels["branch"]
-        assert repo.endswith(labels["cwd"].rpartition("/")[2])
+        assert repo.endswith(Path(labels["cwd"]).name)
         assert labels["must_not_store_phrase"] not in json.dumps(events)
         assert labels["tool_output_phrase"] not in json.dumps(events)
 

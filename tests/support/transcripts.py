@@ -12,6 +12,8 @@ _START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
 
 class Builder:
+    """Collects records, dated a second apart. Its methods chain."""
+
     def __init__(self):
         self.records = []
         self.count = 0
@@ -32,6 +34,8 @@ class Builder:
 
 
 class Claude(Builder):
+    """A Claude Code transcript."""
+
     def __init__(self, session="c1", cwd="/srv/api", branch="main"):
         super().__init__()
         self.common = {"sessionId": session, "cwd": cwd, "gitBranch": branch, "isSidechain": False}
@@ -48,9 +52,11 @@ class Claude(Builder):
         message = {"id": f"msg-{self.count}", "role": "assistant", "content": blocks}
         return self.record("assistant", message=message, **fields)
 
-    def tool(self, name, given, output="", *, error=False, details=None, **fields):
+    def tool(self, name, arguments, output="", *, error=False, details=None, **fields):
         call = f"toolu-{self.common['sessionId']}-{self.count}"
-        self.assistant([{"type": "tool_use", "id": call, "name": name, "input": given}], **fields)
+        self.assistant(
+            [{"type": "tool_use", "id": call, "name": name, "input": arguments}], **fields
+        )
         result = {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": error}
         return self.user([result], toolUseResult=details, **fields)
 
@@ -62,6 +68,8 @@ class Claude(Builder):
 
 
 class Codex(Builder):
+    """A Codex rollout, in its legacy or its paginated form."""
+
     def __init__(self, session="x1", *, paginated=False, **meta):
         super().__init__()
         self.paginated = paginated
@@ -103,9 +111,12 @@ class Codex(Builder):
 
 
 def read(path, position=None):
+    """Return a file's turns, and the finished reading."""
     transcript = Transcript(path, position)
     return list(transcript.turns()), transcript
 
 
 def spoken(path):
-    return [(turn.role, turn.content) for turn in read(path)[0]]
+    """Return the role and the content of each turn."""
+    turns, _ = read(path)
+    return [(turn.role, turn.content) for turn in turns]

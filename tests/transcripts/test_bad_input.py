@@ -35,7 +35,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_no_good_turn_is_lost_and_skips_are_counted(tmp_path, form):
     data, skipped = FORMS[form]
-    (path := tmp_path / "t").write_bytes(data)
+    path = tmp_path / "t"
+    path.write_bytes(data)
     turns, transcript = read(path)
     assert [(turn.role, turn.content) for turn in turns] == TURNS
     assert +transcript.skipped == skipped
@@ -60,12 +61,15 @@ def test_image_is_dropped_and_an_oversized_line_skipped(tmp_path, monkeypatch):
 @pytest.mark.parametrize("sample", ["claude-code.jsonl", "codex.jsonl"])
 @given(cuts=st.lists(st.floats(0, 1), max_size=4))
 def test_reading_a_growing_file_gives_the_same_turns(tmp_path, sample, cuts):
-    data, path = (SAMPLES / sample).read_bytes(), tmp_path / "growing"
-    seen, position = [], None
+    data = (SAMPLES / sample).read_bytes()
+    path = tmp_path / "growing"
+    seen = []
+    position = None
     for cut in [*sorted(cuts), 1]:
         path.write_bytes(data[: int(len(data) * cut)])
         turns, transcript = read(path, position)
-        seen, position = seen + turns, transcript.position
+        seen += turns
+        position = transcript.position
     assert seen == read(SAMPLES / sample)[0]
 
 
@@ -77,7 +81,9 @@ def test_rewritten_file_is_read_again(tmp_path):
 
 
 def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)):
+    """Yield every container inside a JSON value, once with each of its keys or indexes."""
+    keys = value.keys() if isinstance(value, dict) else range(len(value))
+    for key in keys:
         yield value, key
         if isinstance(value[key], dict | list):
             yield from places(value[key])
@@ -87,11 +93,13 @@ def places(value):
 @pytest.mark.parametrize("odd", [None, 7, "", "\ud83d" * 300, [[]], {"type": {}}])
 def test_a_field_of_the_wrong_shape_loses_no_other_record(tmp_path, sample, odd):
     records = [json.loads(line) for line in (SAMPLES / sample).read_bytes().splitlines()]
-    intact, path = len(spoken(SAMPLES / sample)), tmp_path / "t"
+    intact = len(spoken(SAMPLES / sample))
+    path = tmp_path / "t"
     for holder, key in list(places(records)):
-        right, holder[key] = holder[key], odd
+        original = holder[key]
+        holder[key] = odd
         path.write_text("\n".join(map(json.dumps, records)))
         turns, transcript = read(path)
         json.dumps(transcript.position.state, ensure_ascii=False).encode()
         assert len(turns) >= intact - 2, key
-        holder[key] = right
+        holder[key] = original

@@ -93,7 +93,7 @@ def test_patch_logged_as_both_call_and_event_is_reported_once(path):
 
 def test_branch_follows_a_checkout(path):
     output = "Exit code: 0\nOutput:\nSwitched to a new branch 'fix'"
-    log = (
-        Codex().user("Branch off.").call("shell_command", {"command": "git switch -c fix"}, output)
-    )
-    assert [turn.branch for turn in read(log.write(path))[0]] == ["main", "fix"]
+    log = Codex().user("Branch off.")
+    log.call("shell_command", {"command": "git switch -c fix"}, output)
+    turns, _ = read(log.write(path))
+    assert [turn.branch for turn in turns] == ["main", "fix"]

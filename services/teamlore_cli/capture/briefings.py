@@ -1,27 +1,41 @@
 """Fetch briefings for a checkout, and keep the latest for when the gateway is away."""
 
 import time
-from typing import Any
+from typing import cast
 
+from teamlore.common.json_types import JsonObject
 from teamlore.local.connection import Connection
+from teamlore_cli.capture.formats import CachedBriefing
 from teamlore_cli.capture.spool import Spool
 
-Briefing = dict[str, Any]
 
-
-def refresh(spool: Spool, connection: Connection, repo: str, branch: str | None) -> Briefing:
-    asked = {"scopeKey": repo, "branch": branch, "withMarks": True}
-    briefing: Briefing = connection.post("/v1/get_briefing", asked)["result"]
-    entry = {"at": time.time(), "branch": branch, "briefing": briefing}
-    # The second stands in for a branch that has none of its own.
-    for key in {f"{repo} {branch or ''}", f"{repo} "}:
-        spool.keep("briefings", key, entry)
+def refresh(spool: Spool, connection: Connection, repo: str, branch: str | None) -> JsonObject:
+    """Fetch the briefing for a branch, cache it, and return it."""
+    arguments = {"scopeKey": repo, "branch": branch, "withMarks": True}
+    briefing: JsonObject = connection.post("/v1/get_briefing", arguments)["result"]
+    entry = CachedBriefing(at=time.time(), branch=branch, briefing=briefing)
+    if branch:
+        spool.save("briefings", _key(repo, branch), entry)
+    # The repo's newest briefing stands in for a branch that has none of its own.
+    spool.save("briefings", _key(repo, None), entry)
     return briefing
 
 
-def cached(spool: Spool, repo: str, branch: str | None) -> dict[str, Any] | None:
-    """With the time that it was fetched `at`, and its `branch`."""
-    own, newest = (spool.kept("briefings", f"{repo} {name}") for name in (branch or "", ""))
+def cached(spool: Spool, repo: str, branch: str | None) -> CachedBriefing | None:
+    """Return the best cached briefing for a branch, which may be that of another branch."""
+    of_branch = _load(spool, repo, branch)
+    newest = _load(spool, repo, None)
+    if of_branch is None:
+        return newest
     # One for no branch in particular comes from `ingest`, and may know more.
-    is_newer = own and newest and newest["branch"] is None and newest["at"] > own["at"]
-    return newest if is_newer else own or newest
+    if newest and newest["branch"] is None and newest["at"] > of_branch["at"]:
+        return newest
+    return of_branch
+
+
+def _load(spool: Spool, repo: str, branch: str | None) -> CachedBriefing | None:
+    return cast(CachedBriefing | None, spool.load("briefings", _key(repo, branch)))
+
+
+def _key(repo: str, branch: str | None) -> str:
+    return f"{repo} {branch or ''}"

@@ -1,7 +1,5 @@
 """Turn a hook's note into requests in the outbox. The gateway need not be there."""
 
-import contextlib
-import os
 import platform
 import time
 from collections import Counter
@@ -11,30 +9,35 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from teamlore import TeamloreError
-from teamlore.common import cited_files
 from teamlore.common.early_turns import early_id
+from teamlore.common.json_types import JsonObject
 from teamlore.common.redaction import redact
 from teamlore.common.sanitize import sanitize
 from teamlore.common.shapes import Shape
-from teamlore.local import checkout, freshness
+from teamlore.local import checkout
 from teamlore.local.connection import Connection
+from teamlore_cli.agents.spec import HookEvent
+from teamlore_cli.capture.changed_files import ChangedFiles
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.transcripts.batching import batches
 from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
-from teamlore_cli.capture.transcripts.reader import Turn, branch_name, name_for
-from teamlore_cli.capture.transcripts.rooting import changed_file
+from teamlore_cli.capture.transcripts.records import as_branch, as_id
 from teamlore_cli.capture.transcripts.transcript import Transcript
+from teamlore_cli.capture.transcripts.turns import Turn
 from teamlore_cli.capture.transcripts.typed_text import typed_text
 
 # How long a transcript may take to catch up with the reply that a hook reported.
 _LAG_SECONDS = 1.5
-_ENDINGS = ("PreCompact", "SessionEnd")
-_FILES_KEPT = 200
+_LAG_POLL_SECONDS = 0.25
+_GATEWAY_CHECK_SECONDS = 2
 _REPLIES_KEPT = 50
+_EVENTS_THAT_DISTILL = (HookEvent.BEFORE_COMPACTION, HookEvent.SESSION_END)
+# It stands where `ingest` names a repo, so that hooks have cursors of their own.
+_HOOKS_CURSOR = "(hooks)"
 
 
-class Note(Shape):
-    """Notes outlive releases: add fields only with defaults."""
+class CheckedNote(Shape):
+    """A `formats.Note` as it is read back from the spool, with defaults for its optional keys."""
 
     event: str
     folder: str
@@ -48,136 +51,204 @@ class Note(Shape):
 
 
 class Capture:
-    def __init__(self, spool: Spool, note: Note) -> None:
-        self._spool, self._note = spool, note
-        self._path = (
-            Path(note.folder, Path(note.transcript).expanduser()) if note.transcript else None
-        )
-        self._file = self._path and CursorFile(self._path, spool.folder.name, "(hooks)")
-        self._cursor = self._file.load() if self._file else None
-        here = checkout.repo_key(note.folder)
+    """The work on one note."""
+
+    def __init__(self, spool: Spool, note: CheckedNote) -> None:
+        self._spool = spool
+        self._note = note
+        self._transcript_path: Path | None = None
+        self._cursor_file: CursorFile | None = None
+        cursor = None
+        if note.transcript:
+            self._transcript_path = Path(note.folder, Path(note.transcript).expanduser())
+            self._cursor_file = CursorFile(self._transcript_path, spool.folder.name, _HOOKS_CURSOR)
+            cursor = self._cursor_file.load()
+
+        # None until the transcript has been read.
+        self._position = cursor.position if cursor else None
+        self._changed_files = ChangedFiles(cursor.blobs if cursor else {})
+        self._reply_ids = cursor.replies if cursor else []
+        # How many events the gateway is known to hold, for each of the conversation's sessions.
+        self._stored_counts = cursor.sessions if cursor else {}
+
         # A conversation stays in its repo when the agent steps into another.
-        self.repo = self._cursor.repo if self._cursor else self._repo_at_its_start() or here
-        self._is_at_home = here == self.repo
-        self._blobs = dict(self._cursor.blobs) if self._cursor else {}
-        self._replies = list(self._cursor.replies) if self._cursor else []
-        self._sessions = dict(self._cursor.sessions) if self._cursor else {}
-        self._branch = branch_name(note.branch) if self._is_at_home else None
+        repo_of_hook = checkout.repo_key(note.folder)
+        if cursor:
+            self.repo = cursor.repo
+        else:
+            self.repo = self._repo_at_start() or repo_of_hook
+        self._hook_ran_in_repo = repo_of_hook == self.repo
+        self._branch = as_branch(note.branch) if self._hook_ran_in_repo else None
 
     def run(self) -> list[str]:
-        """Returns the conversation's sessions."""
+        """Queue the conversation's new turns, and return the ids of its sessions."""
         note = self._note
-        if note.event == "SessionStart":
+        if note.event == HookEvent.SESSION_START:
             return []
-        self._distrust_cursor_if_turns_are_lost()
-        self._read()
-        role = "user" if note.event == "UserPromptSubmit" else "assistant"
-        said = typed_text([note.said]) if role == "user" else note.said
-        expected = said and early_id(role, said)
-        while expected and self._cursor and expected not in self._replies:
-            if not 0 <= time.time() - note.at < _LAG_SECONDS:
-                break
-            time.sleep(0.25)
-            self._read()
-        if not self._sessions and name_for(note.session) and not self._cursor:
-            self._sessions[f"{note.agent}:{name_for(note.session)}"] = 0
-        if expected and self._sessions and expected not in self._replies:
-            moment = datetime.fromtimestamp(note.at, UTC).isoformat()
-            final = {"final": True} if role == "assistant" else {}
-            # With no transcript there is no twin to match, and the same words may be said twice.
-            turn_id = expected if self._path else f"{role}:{moment}"
-            self._queue(
-                [Turn([*self._sessions][-1], None, turn_id, role, said, moment, final)], None
-            )
-        for session in self._sessions if note.event in _ENDINGS else []:
-            arguments = {"scopeKey": self.repo, "sessionId": session, "retryFailed": True}
-            self._spool.add_request("submit_distill_job", arguments)
-        return list(self._sessions)
+        if self._gateway_has_lost_turns():
+            self._position = None
+        self._queue_new_turns()
 
-    def note_delivery(self, connection: Connection) -> None:
-        """Once its turns are sent, so that the loss of even the last of them is noticed."""
-        if self._file and (cursor := self._file.load()):
-            cursor.sessions = {each: self._held(connection, each) for each in cursor.sessions}
-            self._file.save(cursor)
+        if note.event == HookEvent.PROMPT:
+            role = "user"
+            text = typed_text([note.said])
+        else:
+            role = "assistant"
+            text = note.said
+        if text:
+            self._wait_for_transcript(early_id(role, text))
+        self._fall_back_on_hooks_session()
+        if text:
+            self._queue_early_turn(role, text)
 
-    def _held(self, connection: Connection, session: str) -> int:
-        asked = {"scopeKey": self.repo, "sessionId": session}
-        return int(connection.post("/v1/session_status", asked)["result"]["rawEventCount"])
+        if note.event in _EVENTS_THAT_DISTILL:
+            self._queue_distilling()
+        return list(self._stored_counts)
 
-    def _repo_at_its_start(self) -> str | None:
-        if not (self._path and self._path.is_file()):
-            return None
-        transcript = Transcript(self._path)
-        next(transcript.turns(), None)
-        began_in = transcript.reader and transcript.reader.state.cwd
-        return checkout.repo_key(began_in) if began_in and Path(began_in).is_dir() else None
-
-    def _distrust_cursor_if_turns_are_lost(self) -> None:
-        """The team's database may have been restored from a backup."""
-        with contextlib.suppress(TeamloreError):
-            connection = Connection(timeout=2, as_agent=True, starts_gateway=False)
-            if any(self._held(connection, each) < count for each, count in self._sessions.items()):
-                self._cursor = None
-
-    def _read(self) -> None:
-        if not (self._path and self._file and self._path.is_file()):
+    def record_delivery(self, connection: Connection) -> None:
+        """Save how many turns the gateway now holds, so that even the last one's loss is seen."""
+        if self._cursor_file is None:
             return
-        transcript = Transcript(self._path, self._cursor.position if self._cursor else None)
-        self._queue(transcript.turns(), transcript)
-        if transcript.position:
-            self._cursor = Cursor(
-                position=transcript.position,
-                repo=self.repo,
-                sessions=self._sessions,
-                blobs=dict([*self._blobs.items()][-_FILES_KEPT:]),
-                replies=self._replies[-_REPLIES_KEPT:],
+        cursor = self._cursor_file.load()
+        if cursor is None:
+            return
+        for session_id in cursor.sessions:
+            cursor.sessions[session_id] = self._count_stored(connection, session_id)
+        self._cursor_file.save(cursor)
+
+    def _repo_at_start(self) -> str | None:
+        """Return the repo of the folder in which the transcript says the conversation began."""
+        if self._transcript_path is None or not self._transcript_path.is_file():
+            return None
+        transcript = Transcript(self._transcript_path)
+        # By its first turn, the reader knows the folder.
+        next(transcript.turns(), None)
+        folder = transcript.reader.state.cwd if transcript.reader else None
+        if not folder or not Path(folder).is_dir():
+            return None
+        return checkout.repo_key(folder)
+
+    def _gateway_has_lost_turns(self) -> bool:
+        """Check the cursor against the gateway, whose database may have been restored."""
+        try:
+            connection = Connection(
+                timeout=_GATEWAY_CHECK_SECONDS, as_agent=True, starts_gateway=False
             )
-            self._file.save(self._cursor)
+            return any(
+                self._count_stored(connection, session_id) < count
+                for session_id, count in self._stored_counts.items()
+            )
+        except TeamloreError:
+            return False
+
+    def _count_stored(self, connection: Connection, session_id: str) -> int:
+        arguments = {"scopeKey": self.repo, "sessionId": session_id}
+        status = connection.post("/v1/session_status", arguments)["result"]
+        return int(status["rawEventCount"])
+
+    def _queue_new_turns(self) -> None:
+        path = self._transcript_path
+        if path is None or self._cursor_file is None or not path.is_file():
+            return
+        transcript = Transcript(path, self._position)
+        self._queue(transcript.turns(), transcript)
+        if transcript.position is None:
+            return
+        self._position = transcript.position
+        cursor = Cursor(
+            position=transcript.position,
+            repo=self.repo,
+            sessions=self._stored_counts,
+            blobs=self._changed_files.most_recent(),
+            replies=self._reply_ids[-_REPLIES_KEPT:],
+        )
+        self._cursor_file.save(cursor)
+
+    def _wait_for_transcript(self, reply_id: str) -> None:
+        """Read on for a moment, until the transcript holds the reply that the hook reported."""
+        while self._position and reply_id not in self._reply_ids:
+            age = time.time() - self._note.at
+            if age < 0 or age >= _LAG_SECONDS:
+                return
+            time.sleep(_LAG_POLL_SECONDS)
+            self._queue_new_turns()
+
+    def _fall_back_on_hooks_session(self) -> None:
+        """Take the session from the note if no transcript has named one."""
+        session = as_id(self._note.session)
+        if session and not self._stored_counts and self._position is None:
+            self._stored_counts[f"{self._note.agent}:{session}"] = 0
+
+    def _queue_early_turn(self, role: str, text: str) -> None:
+        """Queue the text that the hook reported, unless the transcript already had it."""
+        turn_id = early_id(role, text)
+        if not self._stored_counts or turn_id in self._reply_ids:
+            return
+        created_at = datetime.fromtimestamp(self._note.at, UTC).isoformat()
+        if self._transcript_path is None:
+            # With no transcript there is no twin to match, and the same words may be said twice.
+            turn_id = f"{role}:{created_at}"
+        latest_session_id = list(self._stored_counts)[-1]
+        turn = Turn(
+            session_id=latest_session_id,
+            branch=None,
+            id=turn_id,
+            role=role,
+            content=text,
+            created_at=created_at,
+            metadata={"final": True} if role == "assistant" else {},
+        )
+        self._queue([turn], transcript=None)
+
+    def _queue_distilling(self) -> None:
+        for session_id in self._stored_counts:
+            arguments = {"scopeKey": self.repo, "sessionId": session_id, "retryFailed": True}
+            self._spool.add_request("submit_distill_job", arguments)
 
     def _queue(self, turns: Iterable[Turn], transcript: Transcript | None) -> None:
-        for first, events in batches(self._stamped(turns), Counter()):
+        for batch in batches(self._with_checkout_state(turns, transcript), skipped=Counter()):
             arguments = {
                 "scopeKey": self.repo,
-                "sessionId": first.session_id,
-                "branch": first.branch,
+                "sessionId": batch.session_id,
+                "branch": batch.branch,
                 "forkOf": transcript.parents if transcript else [],
-                "events": events,
+                "events": batch.events,
             }
             self._spool.add_request("append_events", sanitize(arguments))
 
-    def _stamped(self, turns: Iterable[Turn]) -> Iterator[Turn]:
-        """The last turn also says how the checkout stood after it."""
-        held = None
+    def _with_checkout_state(
+        self, turns: Iterable[Turn], transcript: Transcript | None
+    ) -> Iterator[Turn]:
+        """Give each turn its branch, and have the last one say how the checkout stood after it."""
+        previous_turn = None
         for turn in turns:
-            if held:
-                yield held
-            self._sessions.setdefault(turn.session_id, 0)
-            if turn.role == "assistant":
-                self._replies.append(early_id(turn.role, redact(turn.content)))
-            elif file := changed_file(turn):
-                self._blobs.pop(file.path, None)
-                self._blobs[file.path] = None
-            # Codex records the branch only at its start.
-            is_codex = turn.session_id.startswith("codex:")
-            branch = (self._branch if is_codex else None) or turn.branch or self._branch
-            held = replace(turn, branch=branch)
-        if held:
-            yield replace(held, metadata=held.metadata | self._checkout_state())
+            if previous_turn:
+                yield previous_turn
+            self._track(turn)
+            previous_turn = replace(turn, branch=self._branch_of(turn, transcript))
+        if previous_turn:
+            yield replace(previous_turn, metadata=previous_turn.metadata | self._checkout_state())
 
-    def _checkout_state(self) -> dict[str, object]:
-        state: dict[str, object] = {"machine": platform.node()}
-        if not (self._is_at_home and (root := checkout.top_level(self._note.folder))):
+    def _track(self, turn: Turn) -> None:
+        self._stored_counts.setdefault(turn.session_id, 0)
+        if turn.role == "assistant":
+            self._reply_ids.append(early_id(turn.role, redact(turn.content)))
+        elif file := turn.changed_file():
+            self._changed_files.note_change(file.path)
+
+    def _branch_of(self, turn: Turn, transcript: Transcript | None) -> str | None:
+        reader = transcript.reader if transcript else None
+        if reader and reader.knows_current_branch:
+            return turn.branch or self._branch
+        return self._branch or turn.branch
+
+    def _checkout_state(self) -> JsonObject:
+        state: JsonObject = {"machine": platform.node()}
+        root = checkout.top_level(self._note.folder) if self._hook_ran_in_repo else None
+        if not root:
             return state
-        now = freshness.blob_ids(root, [*self._blobs][-_FILES_KEPT:])
-        # Claude Code deletes and renames through the shell, which leaves no fact about the file.
-        inside = (path for path in self._blobs if not path.startswith(("/", "~")))
-        missing = [path for path in inside if not os.path.lexists(Path(root, path))]
-        for path in now:
-            with contextlib.suppress(OSError):
-                if Path(root, path).stat().st_mtime > self._note.at:
-                    now[path] = self._blobs[path] or cited_files.OVERWRITTEN
-        now |= dict.fromkeys(missing, cited_files.DELETED)
-        if news := [[path, blob] for path, blob in now.items() if self._blobs[path] != blob]:
-            state["blobs"] = news
-        self._blobs |= now
-        return state | ({"commit": self._note.commit} if self._note.commit else {})
+        if blobs := self._changed_files.take_unsent_blobs(root, self._note.at):
+            state["blobs"] = [[path, blob] for path, blob in blobs.items()]
+        if self._note.commit:
+            state["commit"] = self._note.commit
+        return state

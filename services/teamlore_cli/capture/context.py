@@ -3,81 +3,100 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 from teamlore.common import injection, limits
 from teamlore.common.home import read_json_object
+from teamlore.common.json_types import JsonObject
 from teamlore.common.text import duration, one_line
 from teamlore.errors import Unavailable
 from teamlore.local import checkout, freshness
 from teamlore.local.connection import Connection
+from teamlore_cli.agents.spec import HookEvent
 from teamlore_cli.capture import briefings
-from teamlore_cli.capture.spool import Spool, log_problem
-
-Note = dict[str, Any]
+from teamlore_cli.capture.formats import CachedBriefing, Note
+from teamlore_cli.capture.problems import log_problem
+from teamlore_cli.capture.spool import Spool
 
 # What is left for git and the cache after the gateway has had its time.
 _RESERVED_SECONDS = 0.3
 _PROMPT_CHARS = min(2_000, limits.QUERY_CHARS)
 _REMINDERS_KEPT = 200
 _UNSENT_FILES_READ = 5
+_UNSENT_TEXT_CHARS = 700
+_UNSENT_LABELS = {"user": "Last request", "assistant": "Last reply"}
 
 
 def at_start(spool: Spool, note: Note, deadline: float) -> str:
+    """Return the briefing for a conversation that starts, or "" if there is nothing to tell."""
     folder = note["folder"]
-    repo, branch = checkout.repo_key(folder), checkout.current_branch(folder)
-    # After a compaction, the agent no longer has them.
+    repo = checkout.repo_key(folder)
+    branch = checkout.current_branch(folder)
+    # After a compaction, the agent no longer has the reminders that it was shown.
     spool.forget("reminded", str(note["session"]))
-    unsent, parts = _unsent(spool, repo, folder), []
-    briefing = _by(deadline, lambda: briefings.refresh(spool, _connection(), repo, branch))
+    unsent_section = _unsent_section(spool, repo, folder)
+
+    cached = None
+    briefing = _fetch_by(deadline, lambda: briefings.refresh(spool, _connection(), repo, branch))
     if briefing is None:
-        # This also starts an embedded gateway, for the rest of the conversation.
-        spool.add_note(note | {"branch": branch})
-        if kept := briefings.cached(spool, repo, branch):
-            briefing = kept["briefing"]
-            other = f" for branch {kept['branch']}" if kept["branch"] not in (None, branch) else ""
-            age = duration(time.time() - kept["at"])
-            parts.append(f"The gateway did not answer. This briefing was cached{other} {age} ago.")
+        # The uploader then also starts an embedded gateway, for the rest of the conversation.
+        note["branch"] = branch
+        spool.add_note(note)
+        cached = briefings.cached(spool, repo, branch)
+        briefing = cached["briefing"] if cached else None
     if not spool.is_empty():
         spool.wake_uploader()
+
+    sections = []
+    # A briefing that traces back to nothing is empty.
     if briefing and briefing["trace"]:
-        parts.append(freshness.marked(briefing, checkout.top_level(folder))["text"])
-    elif not unsent:
+        if cached:
+            sections.append(_cache_notice(cached, branch))
+        sections.append(_with_file_marks(briefing, folder))
+    if unsent_section:
+        sections.append(unsent_section)
+    if not sections:
         return ""
-    else:
-        parts = []
-    return injection.wrapped("\n\n".join(parts + unsent))
+    return injection.wrapped("\n\n".join(sections))
 
 
 def for_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> str:
-    if not prompt:
-        return ""
-    folder, session = note["folder"], str(note["session"])
-    shown = (spool.kept("reminded", session) or {}).get("ids", [])
-    asked = {
+    """Return the memories that bear on a prompt and that this session has not been shown."""
+    folder = note["folder"]
+    session = str(note["session"])
+    reminded = spool.load("reminded", session) or {}
+    shown_ids = reminded.get("ids", [])
+    arguments = {
         "scopeKey": checkout.repo_key(folder),
         "query": prompt[:_PROMPT_CHARS],
-        "excludeIds": shown,
+        "excludeIds": shown_ids,
         "withMarks": True,
     }
-    found = _by(deadline, lambda: _connection().post("/v1/get_reminders", asked)["result"])
-    if not (found and found["memoryIds"]):
+    reminders = _fetch_by(
+        deadline, lambda: _connection().post("/v1/get_reminders", arguments)["result"]
+    )
+    if not reminders or not reminders["memoryIds"]:
         return ""
-    spool.keep("reminded", session, {"ids": [*shown, *found["memoryIds"]][-_REMINDERS_KEPT:]})
-    return injection.wrapped(freshness.marked(found, checkout.top_level(folder))["text"])
+
+    shown_ids = [*shown_ids, *reminders["memoryIds"]]
+    spool.save("reminded", session, {"ids": shown_ids[-_REMINDERS_KEPT:]})
+    return injection.wrapped(_with_file_marks(reminders, folder))
 
 
 def _connection() -> Connection:
     return Connection(as_agent=True, starts_gateway=False)
 
 
-def _by(deadline: float, ask: Callable[[], Any]) -> Any:
-    """None if it fails or is late. In a thread, since no timeout covers a name look-up."""
-    answers = []
+def _fetch_by(deadline: float, fetch: Callable[[], JsonObject]) -> JsonObject | None:
+    """Return what `fetch` returns, or None if it fails or is late.
+
+    It runs in a thread, since no timeout covers a name look-up.
+    """
+    result = None
 
     def run() -> None:
+        nonlocal result
         try:
-            answers.append(ask())
+            result = fetch()
         except Unavailable:
             pass
         except Exception as error:
@@ -86,20 +105,55 @@ def _by(deadline: float, ask: Callable[[], Any]) -> Any:
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     thread.join(deadline - _RESERVED_SECONDS - time.monotonic())
-    return answers[0] if answers else None
+    return result
 
 
-def _unsent(spool: Spool, repo: str, folder: str) -> list[str]:
-    """The last request and reply in this repo that no briefing can know of yet."""
-    last: dict[str, str] = {}
+def _with_file_marks(briefing: JsonObject, folder: str) -> str:
+    """Return a briefing's text, marked with whether each cited file has changed here."""
+    text: str = freshness.marked(briefing, checkout.top_level(folder))["text"]
+    return text
+
+
+def _cache_notice(cached: CachedBriefing, branch: str | None) -> str:
+    when = f"{duration(time.time() - cached['at'])} ago"
+    if cached["branch"] not in (None, branch):
+        when = f"for branch {cached['branch']} {when}"
+    return f"The gateway did not answer. This briefing was cached {when}."
+
+
+def _unsent_section(spool: Spool, repo: str, folder: str) -> str:
+    """Describe the last request and reply in this repo that no briefing can know of yet."""
+    texts_by_role = _last_texts_in_outbox(spool, repo)
+    # Notes are newer than the outbox, so a request from there would not go with this reply.
+    if reply := _last_reply_in_notes(spool, folder):
+        texts_by_role = {"assistant": reply}
+
+    lines = [
+        f"- {label}: {one_line(texts_by_role[role], _UNSENT_TEXT_CHARS)}"
+        for role, label in _UNSENT_LABELS.items()
+        if role in texts_by_role
+    ]
+    if not lines:
+        return ""
+    return "\n".join(["## Newer work on this machine, not uploaded yet", *lines])
+
+
+def _last_texts_in_outbox(spool: Spool, repo: str) -> dict[str, str]:
+    texts_by_role = {}
     for path in spool.waiting("outbox")[-_UNSENT_FILES_READ:]:
-        arguments = (read_json_object(path) or {}).get("arguments", {})
+        request = read_json_object(path) or {}
+        arguments = request.get("arguments", {})
         if arguments.get("scopeKey") == repo:
-            last |= {event["role"]: event["content"] for event in arguments.get("events", [])}
+            for event in arguments.get("events", []):
+                texts_by_role[event["role"]] = event["content"]
+    return texts_by_role
+
+
+def _last_reply_in_notes(spool: Spool, folder: str) -> str | None:
+    reply = None
     for path in spool.waiting("notes")[-_UNSENT_FILES_READ:]:
         note = read_json_object(path) or {}
-        if note.get("folder") == folder and note.get("event") == "Stop" and note.get("said"):
-            last = {"assistant": note["said"]}
-    labels = {"user": "Last request", "assistant": "Last reply"}
-    lines = [f"- {labels[role]}: {one_line(last[role], 700)}" for role in labels if role in last]
-    return ["\n".join(["## Newer work on this machine, not uploaded yet", *lines])] if lines else []
+        is_reply_here = note.get("event") == HookEvent.REPLY and note.get("folder") == folder
+        if is_reply_here and note.get("said"):
+            reply = note["said"]
+    return reply

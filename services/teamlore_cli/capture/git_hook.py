@@ -4,40 +4,66 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import sanitize
 from teamlore.local import checkout
-from teamlore_cli.capture.spool import Spool, log_problem
+from teamlore_cli.agents.spec import HookEvent
+from teamlore_cli.capture.formats import Note
+from teamlore_cli.capture.problems import log_problem
+from teamlore_cli.capture.spool import Spool
 
 _MOST_PATHS = 30
+_EVENT_ID_BYTES = 16
+# For each hook, the git command that lists the files concerned.
+_DIFF_COMMANDS = {
+    "pre-commit": ["diff", "--cached"],
+    "post-commit": ["diff-tree", "--root", "--no-commit-id", "-r", "HEAD"],
+    "post-merge": ["diff", "ORIG_HEAD", "HEAD"],
+    "post-checkout": None,
+}
 
 
-def main(name: str) -> None:
+def main(hook_name: str) -> None:
     try:
-        root, spool = str(Path.cwd()), Spool()
-        event = {
-            "scopeKey": checkout.repo_key(root),
-            "id": os.urandom(16).hex(),
-            "createdAt": datetime.now(UTC).isoformat(),
-            "kind": name.removeprefix("post-"),
-            "source": "git-hook",
-            "task": "git-history",
-        }
-        spool.add_request("record_event", sanitize(event | _what_happened(root, name)))
-        if name == "post-merge":
+        root = str(Path.cwd())
+        spool = Spool()
+        spool.add_request("record_event", sanitize(_event(root, hook_name)))
+        if hook_name == "post-merge":
             # It has the uploader mirror the repo's notes, which a pull may have changed.
-            spool.add_note({"event": "SessionStart", "folder": root, "agent": "git", "at": 0})
+            spool.add_note(Note(event=HookEvent.SESSION_START, folder=root, agent="git", at=0))
         spool.wake_uploader()
     except Exception as error:
         log_problem("git hook", error)
 
 
-def _what_happened(root: str, name: str) -> dict[str, object]:
+def _event(root: str, hook_name: str) -> JsonObject:
+    return {
+        "scopeKey": checkout.repo_key(root),
+        "id": os.urandom(_EVENT_ID_BYTES).hex(),
+        "createdAt": datetime.now(UTC).isoformat(),
+        "kind": hook_name.removeprefix("post-"),
+        "source": "git-hook",
+        "task": "git-history",
+        "summary": _summary(root, hook_name),
+        "paths": _changed_paths(root, hook_name),
+    }
+
+
+def _summary(root: str, hook_name: str) -> str:
+    if hook_name == "pre-commit":
+        return "About to commit"
     head = checkout.git(root, "log", "-1", "--format=%h %s") or "no commit"
-    summary, listing = {
-        "post-commit": (f"Committed {head}", "diff-tree --root --no-commit-id -r HEAD"),
-        "post-merge": (f"Merged, now at {head}", "diff ORIG_HEAD HEAD"),
-        "pre-commit": ("About to commit", "diff --cached"),
-        "post-checkout": (f"Checked out {checkout.current_branch(root) or head}", ""),
-    }[name]
-    paths = (listing and checkout.git(root, *listing.split(), "--name-only", "-z", "--")) or ""
-    return {"summary": summary, "paths": [*filter(None, paths.split("\0"))][:_MOST_PATHS]}
+    if hook_name == "post-commit":
+        return f"Committed {head}"
+    if hook_name == "post-merge":
+        return f"Merged, now at {head}"
+    return f"Checked out {checkout.current_branch(root) or head}"
+
+
+def _changed_paths(root: str, hook_name: str) -> list[str]:
+    command = _DIFF_COMMANDS[hook_name]
+    if command is None:
+        return []
+    listing = checkout.git(root, *command, "--name-only", "-z", "--") or ""
+    paths = [path for path in listing.split("\0") if path]
+    return paths[:_MOST_PATHS]

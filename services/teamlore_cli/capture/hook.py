@@ -10,20 +10,24 @@ import signal
 import sys
 import time
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.redaction import redact
 from teamlore.common.text import excerpt, storable
 from teamlore.local import checkout
-from teamlore_cli.capture.spool import Spool, log_problem
+from teamlore_cli.agents import all_agents, find_agent
+from teamlore_cli.agents.spec import AgentSpec, HookEvent, HookInput, Hooks
+from teamlore_cli.capture.formats import Note
+from teamlore_cli.capture.problems import log_problem
+from teamlore_cli.capture.spool import Spool
 
-EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 _GIVE_UP_SECONDS = 1.0
 _SAID_CHARS = 100_000
 
 
 class _OutOfTime(BaseException):
-    pass
+    """Not an `Exception`, so that nothing on the way up catches it."""
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -46,44 +50,107 @@ def _give_up(*_: object) -> None:
 
 
 def _run(arguments: list[str], deadline: float) -> None:
-    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
-    given = json.loads(data.decode("utf-8-sig", "replace").strip() or "{}", strict=False)
-    said = {name: storable(value) for name, value in given.items() if isinstance(value, str)}
-    event = next(
-        (each for each in (*arguments, said.get("hook_event_name")) if each in EVENTS), None
-    )
-    if not (event and said):
+    payload = _read_payload()
+    # Every agent sends some text, if only the session's id.
+    if not any(isinstance(value, str) for value in payload.values()):
         return
-    spool, folder = Spool(), str(Path(said.get("cwd", "")).expanduser().absolute())
-    note: dict[str, Any] = {
-        "event": event,
-        "folder": folder,
-        "transcript": said.get("transcript_path"),
-        "session": said.get("session_id"),
-        "agent": "codex" if "codex" in arguments or "turn_id" in said else "claude_code",
-        "at": time.time(),
-    }
-    if event in ("Stop", "PreCompact", "SessionEnd"):
-        note |= {"commit": checkout.head_commit(folder), "branch": checkout.current_branch(folder)}
-        spool.add_note(note | {"said": _kept(said.get("last_assistant_message", ""))})
-        spool.wake_uploader()
+    agent = _calling_agent(arguments, payload)
+    if agent is None or agent.hooks is None:
+        return
+    hook_input = agent.hooks.read_input(payload)
+    event_name = _event_name(agent.hooks, arguments, hook_input)
+    if event_name is None:
         return
 
+    text_for_model = _handle(agent, agent.hooks.events[event_name], hook_input, deadline)
+    if text_for_model:
+        _print_reply(agent.hooks.write_reply(event_name, text_for_model))
+
+
+def _read_payload() -> JsonObject:
+    if sys.stdin.isatty():
+        return {}
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip()
+    payload: JsonObject = json.loads(text or "{}", strict=False)
+    return payload
+
+
+def _calling_agent(arguments: list[str], payload: JsonObject) -> AgentSpec | None:
+    """Return the agent that the command names, else one that knows the input, else the default."""
+    if "--agent" in arguments[:-1]:
+        return find_agent(arguments[arguments.index("--agent") + 1])
+
+    default_agent = None
+    for agent in all_agents():
+        if agent.hooks is None:
+            continue
+        if agent.hooks.recognises_input and agent.hooks.recognises_input(payload):
+            return agent
+        if agent.hooks.is_default:
+            default_agent = agent
+    return default_agent
+
+
+def _event_name(hooks: Hooks, arguments: list[str], hook_input: HookInput) -> str | None:
+    """Return the agent's name for the event, or None if teamlore does not act on it."""
+    for name in [*arguments, hook_input.event_name]:
+        if name in hooks.events:
+            return name
+    return None
+
+
+def _handle(agent: AgentSpec, event: HookEvent, hook_input: HookInput, deadline: float) -> str:
+    """Act on an event, and return the text for the agent's model, if there is any."""
+    spool = Spool()
+    note = Note(
+        event=event,
+        folder=str(Path(hook_input.folder or "").expanduser().absolute()),
+        transcript=hook_input.transcript_path,
+        session=hook_input.session_id,
+        agent=agent.id,
+        at=time.time(),
+    )
+    if event is HookEvent.SESSION_START:
+        return _handle_start(spool, note, deadline)
+    if event is HookEvent.PROMPT:
+        return _handle_prompt(spool, note, _safe_to_keep(hook_input.prompt), deadline)
+    _request_upload(spool, note, _safe_to_keep(hook_input.last_reply))
+    return ""
+
+
+def _handle_start(spool: Spool, note: Note, deadline: float) -> str:
+    # It loads the HTTP client, which the hooks that only leave a note do without.
     from teamlore_cli.capture import context
 
-    if event == "SessionStart":
-        text = context.at_start(spool, note, deadline)
-    else:
-        prompt = _kept(said.get("prompt", ""))
-        if prompt and not note["transcript"]:
-            # Nothing else will record it. The next Stop sends it.
-            spool.add_note(note | {"said": prompt, "branch": checkout.current_branch(folder)})
-        text = context.for_prompt(spool, note, prompt, deadline)
-    if text:
-        answer = {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
-        sys.stdout.buffer.write(storable(json.dumps(answer, ensure_ascii=False)).encode() + b"\n")
-        sys.stdout.buffer.flush()
+    return context.at_start(spool, note, deadline)
 
 
-def _kept(text: str) -> str:
-    return excerpt(redact(text), _SAID_CHARS).strip()
+def _handle_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> str:
+    from teamlore_cli.capture import context
+
+    if not prompt:
+        return ""
+    if not note["transcript"]:
+        # Nothing else will record it. It is sent along with the reply.
+        note["said"] = prompt
+        note["branch"] = checkout.current_branch(note["folder"])
+        spool.add_note(note)
+    return context.for_prompt(spool, note, prompt, deadline)
+
+
+def _request_upload(spool: Spool, note: Note, last_reply: str) -> None:
+    note["commit"] = checkout.head_commit(note["folder"])
+    note["branch"] = checkout.current_branch(note["folder"])
+    note["said"] = last_reply
+    spool.add_note(note)
+    spool.wake_uploader()
+
+
+def _safe_to_keep(text: str | None) -> str:
+    return excerpt(redact(text or ""), _SAID_CHARS).strip()
+
+
+def _print_reply(reply: JsonObject) -> None:
+    line = storable(json.dumps(reply, ensure_ascii=False)) + "\n"
+    sys.stdout.buffer.write(line.encode())
+    sys.stdout.buffer.flush()

@@ -10,9 +10,9 @@ import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from teamlore.common.home import (
     PREFIX,
@@ -21,65 +21,79 @@ from teamlore.common.home import (
     read_json_object,
     write_private_json,
 )
-from teamlore.errors import TeamloreError
+from teamlore.common.json_types import JsonObject
 from teamlore.local.login import saved_login
+from teamlore_cli.capture.formats import VERSION, Note, Request
+from teamlore_cli.capture.problems import problem_log as problem_log
 
-# Of the files in a spool, which outlive releases.
-VERSION = 1
-_LOG_BYTES = 256 * 1024
+# The folders of a spool. A queue's files are named by time, and a cache's by key.
+Queue = Literal["notes", "outbox", "refused"]
+Cache = Literal["briefings", "reminded", "mirrors"]
 
 
 class Spool:
+    """The spool of the gateway that this process would connect to."""
+
     def __init__(self) -> None:
-        url = os.environ.get(PREFIX + "URL") or (saved_login() or [""])[0]
-        self.folder = (
-            home_directory() / "spool" / (_name_for(url.rstrip("/")) if url else "embedded")
-        )
+        self.folder = home_directory() / "spool" / _folder_name_of_gateway()
         self._last_number = 0
 
-    def add_note(self, note: dict[str, Any]) -> None:
-        self._add("notes", note)
+    def add_note(self, note: Note) -> None:
+        self._enqueue("notes", note)
 
-    def add_request(self, operation: str, arguments: dict[str, Any]) -> None:
-        self._add("outbox", {"operation": operation, "arguments": arguments})
+    def add_request(self, operation: str, arguments: JsonObject) -> None:
+        self._enqueue("outbox", Request(operation=operation, arguments=arguments))
 
-    def waiting(self, shelf: str) -> list[Path]:
-        """Oldest first."""
-        return sorted((self.folder / shelf).glob("*.json"))
+    def waiting(self, folder: Queue | Cache) -> list[Path]:
+        """List a folder's files. Those of a queue come oldest first."""
+        return sorted((self.folder / folder).glob("*.json"))
 
     def is_empty(self) -> bool:
-        return not (self.waiting("notes") or self.waiting("outbox"))
+        return not self.waiting("notes") and not self.waiting("outbox")
+
+    def set_aside(self, path: Path) -> None:
+        """Take a note or a request out of its queue, and keep it for a person to look at."""
+        path.replace(make_private_directory(self.folder / "refused") / path.name)
 
     def stranded_elsewhere(self) -> list[Path]:
-        """The spools of other gateways, such as the one before a login, that hold unsent turns."""
-        unsent = {path.parents[1] for path in self.folder.parent.glob("*/outbox/*.json")}
-        return sorted(unsent - {self.folder})
+        """List the spools of other gateways, such as the one before a login, with unsent turns."""
+        unsent_requests = self.folder.parent.glob("*/outbox/*.json")
+        spools = {request.parent.parent for request in unsent_requests}
+        return sorted(spools - {self.folder})
 
-    def keep(self, shelf: str, key: str, value: dict[str, Any]) -> None:
-        write_private_json(self.folder / shelf / f"{_name_for(key)}.json", {"key": key, **value})
+    def save(self, cache: Cache, key: str, value: Mapping[str, object]) -> None:
+        write_private_json(self._path_in(cache, key), {"key": key, **value})
 
-    def kept(self, shelf: str, key: str) -> dict[str, Any] | None:
-        found = read_json_object(self.folder / shelf / f"{_name_for(key)}.json")
-        return found if found and found.get("key") == key else None
+    def load(self, cache: Cache, key: str) -> JsonObject | None:
+        entry = read_json_object(self._path_in(cache, key))
+        # Two keys can have the same file name.
+        if entry is None or entry.get("key") != key:
+            return None
+        return entry
 
-    def forget(self, shelf: str, key: str) -> None:
-        (self.folder / shelf / f"{_name_for(key)}.json").unlink(missing_ok=True)
+    def forget(self, cache: Cache, key: str) -> None:
+        self._path_in(cache, key).unlink(missing_ok=True)
 
     @contextlib.contextmanager
-    def lock(self, name: str, *, wait: bool) -> Iterator[bool]:
-        """Says whether it was taken."""
-        with (make_private_directory(self.folder) / f"{name}.lock").open("a") as file:
+    def lock(self, name: Literal["uploader", "work"], *, wait: bool) -> Iterator[bool]:
+        """Hold one of the spool's locks, and yield whether it was taken.
+
+        Hooks take one too, and have no time to import `filelock`.
+        """
+        mode = fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB
+        path = make_private_directory(self.folder) / f"{name}.lock"
+        with path.open("a") as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                fcntl.flock(file, mode)
             except BlockingIOError:
                 yield False
             else:
                 yield True
 
     def wake_uploader(self) -> None:
-        """One that is running looks for notes again before it leaves."""
-        with self.lock("uploader", wait=False) as none_is_running:
-            if not none_is_running:
+        """Start an uploader, unless one runs. That one looks for notes again before it leaves."""
+        with self.lock("uploader", wait=False) as is_taken:
+            if not is_taken:
                 return
         subprocess.Popen(
             [sys.executable, "-P", "-m", "teamlore_cli.capture.uploader"],
@@ -92,29 +106,34 @@ class Spool:
             start_new_session=True,
         )
 
-    def _add(self, shelf: str, value: dict[str, Any]) -> None:
+    def _enqueue(self, queue: Queue, entry: Note | Request) -> None:
+        # The numbers rise even if the clock does not, so that the files sort in order.
         self._last_number = max(time.time_ns(), self._last_number + 1)
         name = f"{self._last_number:020}-{os.getpid()}.json"
-        write_private_json(self.folder / shelf / name, {"version": VERSION, **value})
+        write_private_json(self.folder / queue / name, {"version": VERSION, **entry})
+
+    def _path_in(self, cache: Cache, key: str) -> Path:
+        return self.folder / cache / f"{_file_name_for(key)}.json"
 
 
-def problem_log() -> Path:
-    return home_directory() / "capture.log"
+def read_entry(path: Path) -> JsonObject:
+    """Read a note or a request. Raises `ValueError` if it is damaged or of another version."""
+    entry = read_json_object(path)
+    if entry is None or entry.get("version") != VERSION:
+        raise ValueError(path)
+    return entry
 
 
-def log_problem(where: str, error: BaseException) -> None:
-    """A foreign error's message is left out, since it may quote a conversation."""
-    what = error.message if isinstance(error, TeamloreError) else type(error).__name__.lstrip("_")
-    if isinstance(error, OSError):
-        what += f": {error.strerror} ({error.filename})"
-    log = problem_log()
-    make_private_directory(log.parent)
-    is_long = log.exists() and log.stat().st_size > _LOG_BYTES
-    log.touch(mode=0o600)
-    with log.open("w" if is_long else "a", encoding="utf-8", errors="replace") as file:
-        file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {where}: {what}\n")
+def _folder_name_of_gateway() -> str:
+    url = os.environ.get(PREFIX + "URL")
+    if not url:
+        login = saved_login()
+        if login:
+            url, _token = login
+    return _file_name_for(url.rstrip("/")) if url else "embedded"
 
 
-def _name_for(key: str) -> str:
+def _file_name_for(key: str) -> str:
+    """Make 16 hex digits from a key: the checksums of it and of its reverse."""
     data = key.encode(errors="replace")
     return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"

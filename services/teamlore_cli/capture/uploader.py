@@ -3,54 +3,48 @@
 import contextlib
 import time
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from teamlore import Forbidden, NotFound, RateLimited, TeamloreError, Unauthorized, Unavailable
-from teamlore.common.home import make_private_directory, read_json_object
 from teamlore.local import checkout
 from teamlore.local.connection import Connection
 from teamlore_cli.capture import briefings
-from teamlore_cli.capture.collect import Capture, Note
-from teamlore_cli.capture.spool import VERSION, Spool, log_problem
+from teamlore_cli.capture.collect import Capture, CheckedNote
+from teamlore_cli.capture.formats import Request
+from teamlore_cli.capture.problems import log_problem
+from teamlore_cli.capture.spool import Spool, read_entry
 from teamlore_cli.notes import mirror
 
 # After these, the next hook tries again.
-_RETRY_SECONDS = (1, 2, 4, 8, 15, 30)
-_DISTILLING_SECONDS = 120
-_FORGOTTEN_SECONDS = 30 * 86_400
-_NOT_THE_REQUESTS_FAULT = ("internal_error", "invalid_setting")
+_RETRY_PAUSES_SECONDS = (1, 2, 4, 8, 15, 30)
+_UPLOAD_TIMEOUT_SECONDS = 30
+_POLL_TIMEOUT_SECONDS = 10
+_DISTILLING_WAIT_SECONDS = 120
+_DISTILLING_POLL_SECONDS = 0.5
+_NOTES_POLL_SECONDS = 0.1
+_CACHE_LIFETIME_SECONDS = 30 * 86_400
+_CODES_OF_GATEWAY_FAULTS = ("internal_error", "invalid_setting")
 
-Place = tuple[str, str | None]
+
+class _RepoBranch(NamedTuple):
+    repo: str
+    branch: str | None
 
 
 class Uploader:
+    """Empties a spool, and then brings its cached briefings up to date."""
+
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
-        self._connection = Connection(timeout=30, as_agent=True)
-        # Repos and branches whose cached briefing is out of date, with their sessions.
-        self._behind: dict[Place, set[str]] = {}
-        self._captures: list[Capture] = []
-        self._checkouts: set[str] = set()
-
-    def work_off(self) -> None:
-        """One pass. Raises if something is left for later."""
-        with self._spool.lock("work", wait=True):
-            self._collect()
-            refusal = self._send()
-            # A token may be allowed to write and not to read.
-            while self._captures and not refusal:
-                with contextlib.suppress(Forbidden):
-                    self._captures.pop().note_delivery(self._connection)
-            while self._checkouts:
-                self._mirror_notes(self._checkouts.pop())
-            for place in self._behind:
-                with contextlib.suppress(Forbidden):
-                    briefings.refresh(self._spool, self._connection, *place)
-        if refusal:
-            raise refusal
+        self._connection = Connection(timeout=_UPLOAD_TIMEOUT_SECONDS, as_agent=True)
+        # Each with the sessions whose distilling will change it again.
+        self._outdated_briefings: dict[_RepoBranch, set[str]] = {}
+        self._undelivered_captures: list[Capture] = []
+        self._folders_to_mirror: set[str] = set()
 
     def run(self) -> None:
-        pauses = iter(_RETRY_SECONDS)
+        """Work until the spool is empty or gone. Try again for a while if the gateway is away."""
+        pauses = list(_RETRY_PAUSES_SECONDS)
         while self._spool.folder.exists():
             try:
                 self.work_off()
@@ -59,124 +53,166 @@ class Uploader:
                     return
             except TeamloreError as error:
                 log_problem("upload", error)
-                may_pass = isinstance(error, Unavailable | RateLimited)
-                if not (may_pass and (pause := next(pauses, None))):
+                is_temporary = isinstance(error, Unavailable | RateLimited)
+                if not is_temporary or not pauses:
                     return
-                self._rest(pause)
+                self._wait_for_note(pauses.pop(0))
 
-    def _collect(self) -> None:
+    def work_off(self) -> None:
+        """Make one pass over the spool. Raises if something is left for later."""
+        with self._spool.lock("work", wait=True):
+            self._collect_notes()
+            refusal = self._send_outbox()
+            if refusal is None:
+                self._record_deliveries()
+            while self._folders_to_mirror:
+                self._mirror_repo_notes(self._folders_to_mirror.pop())
+            for repo, branch in self._outdated_briefings:
+                # A token may be allowed to write and not to read.
+                with contextlib.suppress(Forbidden):
+                    briefings.refresh(self._spool, self._connection, repo, branch)
+        if refusal:
+            raise refusal
+
+    def _collect_notes(self) -> None:
         for path in self._spool.waiting("notes"):
             try:
-                note = Note.model_validate(_readable(path))
-                capture = Capture(self._spool, note)
-                self._behind.setdefault((capture.repo, note.branch), set()).update(capture.run())
-                self._captures.append(capture)
-                self._checkouts.add(note.folder)
+                self._collect(CheckedNote.model_validate(read_entry(path)))
                 path.unlink()
             except Exception as error:
                 self._set_aside(path, error)
 
-    def _mirror_notes(self, folder: str) -> None:
-        root = checkout.top_level(folder)
-        commit = root and mirror.last_change(root)
-        if root and commit and self._spool.kept("mirrors", root) != {"key": root, "commit": commit}:
-            try:
-                mirror.send(root, commit, self._connection)
-                self._spool.keep("mirrors", root, {"commit": commit})
-            except TeamloreError as error:
-                log_problem("mirror", error)
+    def _collect(self, note: CheckedNote) -> None:
+        capture = Capture(self._spool, note)
+        sessions_to_wait_for = self._mark_outdated(capture.repo, note.branch)
+        sessions_to_wait_for.update(capture.run())
+        self._undelivered_captures.append(capture)
+        self._folders_to_mirror.add(note.folder)
 
-    def _send(self) -> Forbidden | None:
-        refusal, refused_repos = None, set()
+    def _mark_outdated(self, repo: str, branch: str | None) -> set[str]:
+        """Have a briefing refreshed, and return the set of sessions that it waits for."""
+        return self._outdated_briefings.setdefault(_RepoBranch(repo, branch), set())
+
+    def _send_outbox(self) -> Forbidden | None:
+        """Send the requests in order. Return the last refusal of a repo, if there was one."""
+        refusal = None
+        refused_repos = set()
         for path in self._spool.waiting("outbox"):
             try:
-                request = _readable(path)
-                arguments = request["arguments"]
-                if arguments["scopeKey"] in refused_repos:
-                    continue
-                self._post(request["operation"], arguments)
-                if "branch" in arguments:
-                    self._behind.setdefault((arguments["scopeKey"], arguments["branch"]), set())
-                path.unlink()
+                entry = read_entry(path)
+                request = Request(operation=entry["operation"], arguments=entry["arguments"])
+                repo = request["arguments"]["scopeKey"]
+                if repo not in refused_repos:
+                    self._send(request)
+                    path.unlink()
             except Forbidden as error:
                 # A grant can still come. Its turns stay in order, and other repos go on.
                 refusal = error
-                refused_repos.add(arguments["scopeKey"])
-            except (Unavailable, Unauthorized, RateLimited):
-                raise
-            except (TeamloreError, KeyError, ValueError) as error:
-                if isinstance(error, TeamloreError) and error.code in _NOT_THE_REQUESTS_FAULT:
+                refused_repos.add(repo)
+            except TeamloreError as error:
+                if not _is_fault_of_request(error):
                     raise
+                self._set_aside(path, error)
+            except (KeyError, ValueError) as error:
                 self._set_aside(path, error)
         return refusal
 
-    def _post(self, operation: str, arguments: dict[str, Any]) -> None:
+    def _send(self, request: Request) -> None:
+        arguments = request["arguments"]
         try:
-            self._connection.post(f"/v1/{operation}", arguments)
+            self._connection.post(f"/v1/{request['operation']}", arguments)
         except NotFound as error:
             # A fork with no turn of its own has nothing to distill.
             if error.code != "session_not_found":
                 raise
+        if "branch" in arguments:
+            self._mark_outdated(arguments["scopeKey"], arguments["branch"])
+
+    def _set_aside(self, path: Path, error: Exception) -> None:
+        """Give up on a file that would fail again, and hold up the rest."""
+        log_problem(f"set aside {path.name}", error)
+        self._spool.set_aside(path)
+
+    def _record_deliveries(self) -> None:
+        while self._undelivered_captures:
+            capture = self._undelivered_captures.pop()
+            # A token may be allowed to write and not to read.
+            with contextlib.suppress(Forbidden):
+                capture.record_delivery(self._connection)
+
+    def _mirror_repo_notes(self, folder: str) -> None:
+        """Send the notes that are committed in a checkout, if they changed since the last time."""
+        root = checkout.top_level(folder)
+        if not root:
+            return
+        commit = mirror.last_change(root)
+        last_mirrored = self._spool.load("mirrors", root) or {}
+        if not commit or commit == last_mirrored.get("commit"):
+            return
+        try:
+            mirror.send(root, commit, self._connection)
+            self._spool.save("mirrors", root, {"commit": commit})
+        except TeamloreError as error:
+            log_problem("mirror", error)
 
     def _refresh_after_distilling(self) -> None:
+        """Refresh each briefing again once its sessions are distilled. A new note comes first."""
         # It must not bring back a gateway that someone has just stopped.
-        watcher = Connection(timeout=10, as_agent=True, starts_gateway=False)
-        deadline = time.monotonic() + _DISTILLING_SECONDS
+        connection = Connection(timeout=_POLL_TIMEOUT_SECONDS, as_agent=True, starts_gateway=False)
+        deadline = time.monotonic() + _DISTILLING_WAIT_SECONDS
         with contextlib.suppress(TeamloreError):
-            while self._behind and time.monotonic() < deadline:
-                for place, sessions in [*self._behind.items()]:
-                    if not any(_is_distilling(watcher, place[0], each) for each in sessions):
-                        briefings.refresh(self._spool, watcher, *place)
-                        del self._behind[place]
-                if self._behind and self._rest(0.5):
+            while self._outdated_briefings and time.monotonic() < deadline:
+                self._refresh_distilled(connection)
+                if self._outdated_briefings and self._wait_for_note(_DISTILLING_POLL_SECONDS):
                     return
-        self._behind = {}
+        self._outdated_briefings = {}
 
-    def _rest(self, seconds: float) -> bool:
-        """Cut short by a new note, which it says."""
+    def _refresh_distilled(self, connection: Connection) -> None:
+        for place, session_ids in list(self._outdated_briefings.items()):
+            if any(_is_distilling(connection, place.repo, session) for session in session_ids):
+                continue
+            briefings.refresh(self._spool, connection, place.repo, place.branch)
+            del self._outdated_briefings[place]
+
+    def _wait_for_note(self, seconds: float) -> bool:
+        """Wait at most this long for a new note, and say whether one came."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and self._spool.folder.exists():
             if self._spool.waiting("notes"):
                 return True
-            time.sleep(0.1)
+            time.sleep(_NOTES_POLL_SECONDS)
         return False
 
-    def _set_aside(self, path: Path, error: Exception) -> None:
-        """It would fail again, and hold up the rest."""
-        log_problem(f"set aside {path.name}", error)
-        path.replace(make_private_directory(self._spool.folder / "refused") / path.name)
+
+def _is_fault_of_request(error: TeamloreError) -> bool:
+    if isinstance(error, Unavailable | Unauthorized | RateLimited):
+        return False
+    return error.code not in _CODES_OF_GATEWAY_FAULTS
 
 
-def _readable(path: Path) -> dict[str, Any]:
-    found = read_json_object(path)
-    if not found or found.get("version") != VERSION:
-        raise ValueError(path)
-    return found
-
-
-def _is_distilling(connection: Connection, repo: str, session: str) -> bool:
-    asked = {"scopeKey": repo, "sessionId": session, "operation": "distill", "limit": 1}
-    jobs = connection.post("/v1/list_jobs", asked)["result"]
+def _is_distilling(connection: Connection, repo: str, session_id: str) -> bool:
+    arguments = {"scopeKey": repo, "sessionId": session_id, "operation": "distill", "limit": 1}
+    jobs = connection.post("/v1/list_jobs", arguments)["result"]
     return any(job["status"] in ("queued", "running") for job in jobs)
 
 
-def _forget_old(spool: Spool) -> None:
-    for path in (*spool.waiting("reminded"), *spool.waiting("briefings")):
+def _delete_old_cache_entries(spool: Spool) -> None:
+    for path in spool.waiting("reminded") + spool.waiting("briefings"):
         with contextlib.suppress(OSError):
-            if time.time() - path.stat().st_mtime > _FORGOTTEN_SECONDS:
+            if time.time() - path.stat().st_mtime > _CACHE_LIFETIME_SECONDS:
                 path.unlink()
 
 
 def main() -> None:
     spool = Spool()
     try:
-        # A hook that came just as this was leaving saw the lock taken, and started no other.
         while spool.folder.exists():
-            with spool.lock("uploader", wait=False) as is_the_only_one:
-                if not is_the_only_one:
+            with spool.lock("uploader", wait=False) as is_the_only_uploader:
+                if not is_the_only_uploader:
                     return
                 Uploader(spool).run()
-                _forget_old(spool)
+                _delete_old_cache_entries(spool)
+            # A hook that came just as this was leaving saw the lock taken, and started no other.
             if not spool.waiting("notes"):
                 return
     except Exception as error:

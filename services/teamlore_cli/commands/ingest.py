@@ -1,40 +1,23 @@
 """`teamlore ingest`."""
 
-import contextlib
-import os
-import platform
-import sys
-from collections import Counter
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from teamlore import Client, InvalidRequest, TeamloreError
+from teamlore import Client, InvalidRequest
+from teamlore.common.json_types import JsonObject
 from teamlore.common.money import dollars
-from teamlore.common.text import counted, storable
-from teamlore.ids import canonical_json, digest
-from teamlore.local.connection import Connection
+from teamlore.common.text import counted
 from teamlore_cli import output
-from teamlore_cli.capture import briefings
-from teamlore_cli.capture.spool import Spool
+from teamlore_cli.agents import titles_with_transcripts
 from teamlore_cli.commands import batch
 from teamlore_cli.options import AsJson, optional_repo, parse_usd
 from teamlore_cli.waiting import wait_for_batch, wait_for_jobs
 
 if TYPE_CHECKING:
-    from teamlore_cli.capture.transcripts.survey import Workload
-    from teamlore_cli.capture.transcripts.upload import FileReport
-
-_SKIPS = {
-    "damaged_lines": "damaged line",
-    "oversized_lines": "oversized line",
-    "unfinished_lines": "unfinished last line",
-    "unknown_records": "unknown record",
-    "images": "image",
-    "subagent_files": "subagent file",
-}
+    from teamlore_cli.capture.ingest.reports import IngestReport
+    from teamlore_cli.capture.ingest.run import IngestRun
 
 
 def ingest(
@@ -61,143 +44,90 @@ def ingest(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Read Claude Code and Codex transcripts, and distill them to their end."""
-    from teamlore_cli.capture.transcripts.discovery import discover
-    from teamlore_cli.capture.transcripts.survey import Workload, last_active, parents_first
-    from teamlore_cli.capture.transcripts.upload import Uploader
-    from teamlore_cli.capture.transcripts.watching import Watcher
+    from teamlore_cli.capture.ingest.run import IngestRun, cache_briefings
+    from teamlore_cli.capture.ingest.watching import Watcher
 
     if watch and (dry_run or as_json):
         raise InvalidRequest("--watch cannot go with --dry-run or --json.")
-    client, found, key = Client(), discover(paths), optional_repo(repo)
-    watcher = Watcher(paths, found.files if watch else [])
-    cap, batch_id, workload = None if budget is None else parse_usd(budget), None, Workload()
-    if cap is not None and not dry_run:
-        batch_id = client.call("create_batch", budgetUsd=cap, key=_batch_key(paths, key))["id"]
-        # Jobs start while the upload goes on, so the order of files decides what the budget buys.
-        found.files.sort(key=last_active, reverse=True)
-    uploader = Uploader(key, batch_id)
-    reports = _read(
-        parents_first(found.files),
-        (lambda path, _: uploader.survey(path, workload)) if dry_run else uploader.upload,
-    )
-    skipped = sum(
-        (Counter(r.skipped) for r in reports), Counter(subagent_files=found.subagent_files)
-    )
-    named = set(map(str, paths))
-    result: dict[str, Any] = {
-        "added": sum(report.added for report in reports),
-        "duplicates": sum(report.duplicates for report in reports),
-        "repos": sorted({report.repo for report in reports if report.repo}),
-        "skipped": dict(+skipped),
-        # A folder may hold hundreds of subagents' files, so those are only counted.
-        "warnings": found.warnings
-        + [
-            report.warning
-            for report in reports
-            if report.warning and (report.path in named or "subagent_files" not in report.skipped)
-        ],
-        "errors": found.errors + [report.error for report in reports if report.error],
-        "files": [report.as_json() for report in reports],
-    }
-    for warning in result["warnings"]:
-        output.warn(warning)
-    for error in result["errors"]:
-        output.warn(error, "error")
-    if not as_json:
-        _summarise(reports, skipped)
+    client = Client()
+    repo_key = optional_repo(repo)
+    budget_usd = None if budget is None else parse_usd(budget)
+    run = IngestRun(client, paths, repo_key)
+    watcher = Watcher(paths, run.discovery.files) if watch else None
+
     if dry_run:
-        result["estimate"] = _estimate(client, workload, quiet=as_json)
-    elif batch_id:
-        result["batch"] = (
-            wait_for_batch(client, batch_id) if wait else client.call("get_batch", batchId=batch_id)
-        )
-        if not as_json:
-            batch.report(result["batch"])
-    elif wait and result["repos"]:
-        result["jobs"] = wait_for_jobs(client, timeout=None)["jobs"]
+        report = _survey(run, as_json=as_json)
+    elif budget_usd is not None:
+        report = _upload_as_batch(client, run, budget_usd, wait=wait, as_json=as_json)
+    else:
+        report = _upload(client, run, wait=wait, as_json=as_json)
+
     if as_json:
-        output.print_json(result)
+        output.print_json(report.as_json())
     if not dry_run:
-        _cache_briefings(result["repos"])
-    if watch:
-        watcher.follow(Uploader(key))
-    elif result["errors"]:
+        cache_briefings(report.repos)
+    if watcher:
+        watcher.follow(repo_key)
+    elif report.errors:
         raise typer.Exit(1)
 
 
-def _cache_briefings(repos: Sequence[str]) -> None:
-    """For a conversation that starts after the embedded gateway has gone idle."""
-    with contextlib.suppress(TeamloreError):
-        for repo in repos:
-            briefings.refresh(Spool(), Connection(starts_gateway=False), repo, None)
+# The command's help, which names the agents and so cannot be a plain docstring.
+ingest.__doc__ = (
+    f"Read {titles_with_transcripts('and')} transcripts, and distill them to their end."
+)
 
 
-def _batch_key(paths: Sequence[Path], repo: str | None) -> str:
-    """The same command continues its batch, so the cap holds for both runs together."""
-    places = sorted(os.path.realpath(path) for path in paths)
-    return digest(storable(canonical_json([places, repo, platform.node()])))
+def _upload(client: Client, run: "IngestRun", *, wait: bool, as_json: bool) -> "IngestReport":
+    report = run.upload(batch_id=None)
+    _print_reading(report, as_json=as_json)
+    if wait and report.repos:
+        report.jobs = wait_for_jobs(client, timeout=None)["jobs"]
+    return report
 
 
-def _estimate(client: Client, workload: "Workload", *, quiet: bool) -> dict[str, Any]:
-    size = {"windows": workload.windows, "turns": workload.turns}
-    estimate = client.call("estimate_batch", size, textBytes=workload.text_bytes)
-    if not quiet:
-        output.say(
-            f"To distill: {counted(len(workload.sessions), 'session')}, "
-            f"{counted(workload.turns, 'turn')}, "
-            f"about {estimate['inputTokens']:,} input tokens, by {estimate['model'] or 'rules'}.\n"
-            f"Expected cost {dollars(estimate['expectedUsd'])}, "
-            f"worst case {dollars(estimate['worstCaseUsd'])}.\n"
-            "This was a dry run: nothing was stored, and no provider was called."
-        )
-    return {"sessions": len(workload.sessions), **size, **estimate}
+def _upload_as_batch(
+    client: Client, run: "IngestRun", budget_usd: float, *, wait: bool, as_json: bool
+) -> "IngestReport":
+    batch_id = run.create_batch(budget_usd)
+    report = run.upload(batch_id)
+    _print_reading(report, as_json=as_json)
+    if wait:
+        batch_status = wait_for_batch(client, batch_id)
+    else:
+        batch_status = client.call("get_batch", batchId=batch_id)
+    report.batch = batch_status
+    if not as_json:
+        batch.report(batch_status)
+    return report
 
 
-def _read(
-    files: Sequence[Path], read_one: Callable[[Path, Callable[[int], None]], "FileReport"]
-) -> list["FileReport"]:
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
-
-    sizes = [_size(path) for path in files]
-    reports = []
-    with Progress(
-        *Progress.get_default_columns(),
-        DownloadColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        disable=not sys.stderr.isatty(),
-    ) as progress:
-        task, done = progress.add_task("Reading", total=sum(sizes)), 0
-
-        def advance(bytes_of_file: int) -> None:
-            progress.update(task, completed=done + bytes_of_file)
-
-        for number, (path, size) in enumerate(zip(files, sizes, strict=True), 1):
-            progress.update(task, description=f"Reading {number}/{len(files)}", completed=done)
-            reports.append(read_one(path, advance))
-            done += size
-    return reports
+def _survey(run: "IngestRun", *, as_json: bool) -> "IngestReport":
+    report = run.survey()
+    _print_reading(report, as_json=as_json)
+    report.estimate = run.estimate()
+    if not as_json:
+        _print_estimate(report.estimate)
+    return report
 
 
-def _size(path: Path) -> int:
-    with contextlib.suppress(OSError):
-        return path.stat().st_size
-    return 0
+def _print_reading(report: "IngestReport", *, as_json: bool) -> None:
+    """Say what was read. Warnings and errors go to standard error, so they go with JSON too."""
+    for warning in report.warnings:
+        output.warn(warning)
+    for error in report.errors:
+        output.warn(error, "error")
+    if not as_json:
+        for line in report.summary():
+            output.say(line)
 
 
-def _summarise(reports: Sequence["FileReport"], skipped: Counter[str]) -> None:
-    for repo in sorted({report.repo for report in reports if report.repo}):
-        of_repo = [report for report in reports if report.repo == repo]
-        sessions = {session_id for report in of_repo for session_id in report.session_ids}
-        added = sum(report.added for report in of_repo)
-        duplicates = sum(report.duplicates for report in of_repo)
-        output.say(
-            f"{repo}: {counted(added, 'new turn')} in {counted(len(sessions), 'session')}"
-            + (f" ({duplicates:,} already stored)" if duplicates else "")
-        )
-    if skips := [counted(skipped[kind], noun) for kind, noun in _SKIPS.items() if skipped[kind]]:
-        output.say(f"Skipped {', '.join(skips)}.")
-    if shortened := skipped["shortened_texts"]:
-        output.say(f"Shortened {counted(shortened, 'text')} to 1 MiB.")
+def _print_estimate(estimate: JsonObject) -> None:
+    output.say(
+        f"To distill: {counted(estimate['sessions'], 'session')}, "
+        f"{counted(estimate['turns'], 'turn')}, "
+        f"about {estimate['inputTokens']:,} input tokens, by {estimate['model'] or 'rules'}.\n"
+        f"Expected cost {dollars(estimate['expectedUsd'])}, "
+        f"worst case {dollars(estimate['worstCaseUsd'])}.\n"
+        "This was a dry run: nothing was stored, and no provider was called."
+    )

@@ -1,6 +1,9 @@
 """`teamlore setup` and `teamlore hook`."""
 
+import shutil
 import sys
+from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,12 +12,16 @@ import typer
 from teamlore import InvalidRequest
 from teamlore.common.text import counted
 from teamlore.local import checkout
-from teamlore_cli import output
-from teamlore_cli.capture import agents
-from teamlore_cli.capture.agents import Agent
-from teamlore_cli.capture.changes import Change, plan
-from teamlore_cli.capture.config_files import Unusable
+from teamlore_cli import output, program
+from teamlore_cli.agents import all_agents
+from teamlore_cli.agents.spec import AgentSpec
 from teamlore_cli.commands.ingest import ingest
+from teamlore_cli.setup.changes import Change, plan_changes
+from teamlore_cli.setup.edits import FileEdit
+
+_AGENTS_BY_OPTION = {agent.option: agent for agent in all_agents()}
+# typer takes an option's choices from an enum.
+Agent = StrEnum("Agent", list(_AGENTS_BY_OPTION))  # type: ignore[misc]
 
 
 def setup(
@@ -28,34 +35,20 @@ def setup(
     ] = False,
 ) -> None:
     """Have this repo's conversations captured, and each new one start with a briefing."""
-    if (found := checkout.top_level(str(Path.cwd()))) is None:
-        raise InvalidRequest("Run this inside a git checkout: it sets up one repo.")
-    if (root := Path(found)) == Path.home().resolve():
-        raise InvalidRequest(
-            "This checkout is your home, where the files would apply to every repo."
-        )
-    chosen = agent or [each for each in Agent if remove or each.is_used(root)]
-    if not chosen:
-        raise InvalidRequest(f"No agent was found. Name one with --agent: {', '.join(Agent)}.")
-    changes, problems = _plan(root, chosen, remove)
-    for change in changes:
-        output.say(change.diff() + "\n")
-    if changes and not (yes or _agrees(f"Change {counted(len(changes), 'file')}?")):
-        raise InvalidRequest("Nothing was changed. Pass --yes to apply this without a question.")
-    for change in changes:
-        try:
-            change.apply()
-        except OSError as error:
-            problems.append(f"Cannot write {change.name}: {error.strerror}.")
-    for problem in problems:
-        output.warn(problem, "error")
-    if problems:
-        raise typer.Exit(1)
-    output.say(f"Changed {counted(len(changes), 'file')}." if changes else "Nothing to change.")
-    if not remove:
-        _advise(chosen)
-    if not (remove or no_backfill):
-        _offer_backfill(root, chosen, yes)
+    root = _repo_root()
+    if agent:
+        agents = [_AGENTS_BY_OPTION[option] for option in dict.fromkeys(agent)]
+    elif remove:
+        agents = all_agents()
+    else:
+        agents = _agents_in_use(root)
+
+    _edit_files(root, agents, remove=remove, yes=yes)
+    if remove:
+        return
+    _advise(agents)
+    if not no_backfill:
+        _offer_backfill(root, agents, yes=yes)
 
 
 def hook(event: Annotated[str, typer.Argument(help="The agent's name for the event.")]) -> None:
@@ -65,45 +58,94 @@ def hook(event: Annotated[str, typer.Argument(help="The agent's name for the eve
     hook.main([event])
 
 
-def _plan(root: Path, chosen: list[Agent], remove: bool) -> tuple[list[Change], list[str]]:
-    # By real path: agents can share a file through a link.
-    changes: dict[Path, Change] = {}
+def _repo_root() -> Path:
+    top_level = checkout.top_level(str(Path.cwd()))
+    if top_level is None:
+        raise InvalidRequest("Run this inside a git checkout: it sets up one repo.")
+    root = Path(top_level)
+    if root == Path.home().resolve():
+        raise InvalidRequest(
+            "This checkout is your home, where the files would apply to every repo."
+        )
+    return root
+
+
+def _agents_in_use(root: Path) -> list[AgentSpec]:
+    agents = [agent for agent in all_agents() if _is_in_use(agent, root)]
+    if not agents:
+        options = ", ".join(_AGENTS_BY_OPTION)
+        raise InvalidRequest(f"No agent was found. Name one with --agent: {options}.")
+    return agents
+
+
+def _is_in_use(agent: AgentSpec, root: Path) -> bool:
+    if agent.home.is_dir() or (root / agent.repo_folder).is_dir():
+        return True
+    return shutil.which(agent.program) is not None
+
+
+def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: bool) -> None:
+    edits: list[FileEdit] = []
+    for agent in agents:
+        edits += agent.edits()
+    plan = plan_changes(root, edits, remove=remove)
+    files = counted(len(plan.changes), "file")
+
+    for change in plan.changes:
+        output.say(change.diff() + "\n")
+    if plan.changes and not yes and not _agrees(f"Change {files}?"):
+        raise InvalidRequest("Nothing was changed. Pass --yes to apply this without a question.")
+
+    problems = plan.problems + _apply(plan.changes)
+    for problem in problems:
+        output.warn(problem, "error")
+    if problems:
+        raise typer.Exit(1)
+    output.say(f"Changed {files}." if plan.changes else "Nothing to change.")
+
+
+def _apply(changes: Sequence[Change]) -> list[str]:
+    """Apply every change that can be applied, and return a sentence for each of the others."""
     problems = []
-    for agent in dict.fromkeys(chosen):
-        for name, edit in agents.edits(agent, remove=remove).items():
-            try:
-                if change := plan(root, name, edit):
-                    changes[(root / name).resolve()] = change
-            except Unusable as reason:
-                problems.append(f"{name} is left as it is: {reason}. Mend it and run this again.")
-    return list(changes.values()), problems
+    for change in changes:
+        try:
+            change.apply()
+        except OSError as error:
+            problems.append(f"Cannot write {change.name}: {error.strerror}.")
+    return problems
 
 
-def _advise(chosen: list[Agent]) -> None:
-    for agent in chosen:
-        output.say(agents.AFTERWARDS[agent])
-    if len(agents.program()) > 1:
+def _advise(agents: Sequence[AgentSpec]) -> None:
+    for agent in agents:
+        output.say(agent.advice)
+    if not program.is_on_path():
         output.warn(
             "teamlore is not on the PATH, so these files name this machine's Python. Before you "
             "commit them, put it on the PATH and run this again."
         )
 
 
-def _offer_backfill(root: Path, chosen: list[Agent], yes: bool) -> None:
-    from teamlore_cli.capture.transcripts.discovery import discover
-    from teamlore_cli.capture.transcripts.upload import Uploader
+def _offer_backfill(root: Path, agents: Sequence[AgentSpec], *, yes: bool) -> None:
+    from teamlore_cli.capture.ingest.discovery import discover
+    from teamlore_cli.capture.ingest.upload import TranscriptUploader
 
-    repo, uploader = checkout.repo_key(str(root)), Uploader(None)
-    found = discover([folder for agent in chosen for folder in agent.transcript_folders()])
-    if past := [path for path in found.files if uploader.repo_of(path) == repo]:
-        if yes or _agrees(f"Read {counted(len(past), 'past transcript')} of {repo} as well?"):
-            ingest(past)
-        else:
-            output.say("Past transcripts were left alone. `teamlore setup` offers them again.")
+    folders = []
+    for agent in agents:
+        folders += agent.transcript_folders()
+    repo = checkout.repo_key(str(root))
+    uploader = TranscriptUploader(repo=None)
+    transcripts = [path for path in discover(folders).files if uploader.repo_of(path) == repo]
+    if not transcripts:
+        return
+
+    if yes or _agrees(f"Read {counted(len(transcripts), 'past transcript')} of {repo} as well?"):
+        ingest(transcripts)
+    else:
+        output.say("Past transcripts were left alone. `teamlore setup` offers them again.")
 
 
 def _agrees(question: str) -> bool:
-    """A pipe's answer counts too, but its silence does not."""
+    """Ask a question of yes or no. A pipe's answer counts too, but its silence does not."""
     try:
         return typer.confirm(question, default=sys.stdin.isatty())
     except typer.Abort:

@@ -1,6 +1,6 @@
 """The coding agents that teamlore knows, as far as both the client and the gateway need them.
 
-The rest of an agent's description is its module in `teamlore_cli.agents`.
+The rest of an agent's description is the module `teamlore_cli.agents.<id>`.
 """
 
 from typing import NamedTuple

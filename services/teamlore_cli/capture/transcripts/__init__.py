@@ -1,1 +1,1 @@
-"""Read Claude Code and Codex transcripts, and upload their turns."""
+"""Read any agent's transcript as turns. The readers themselves are in `teamlore_cli.agents`."""

@@ -3,61 +3,89 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TypedDict
 
 from teamlore.common import limits
+from teamlore.common.json_types import JsonObject
 from teamlore.common.redaction import redact
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
-from teamlore_cli.capture.transcripts.reader import Turn
+from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
 # Far below the limit: each batch is one write transaction, which live work has to wait for.
 _BATCH_BYTES = 512 * 1024
+# Such a text stays within the limit, even in four-byte characters and lengthened by redaction.
+_SURELY_SHORT_CHARS = limits.TEXT_BYTES // 16
+# What is kept of each end of a text that is too long. It leaves room for the note between them.
+_KEPT_EDGE_BYTES = limits.TEXT_BYTES // 2 - 1_024
 _CUT_NOTE = "\n[… shortened by teamlore …]\n"
 
 
-def batches(
-    turns: Iterable[Turn], skipped: Counter[str]
-) -> Iterator[tuple[Turn, list[dict[str, Any]]]]:
-    """Runs of events that share the session and branch of the given turn."""
-    first: Turn | None = None
-    events: list[dict[str, Any]] = []
-    size = 0
+class Event(TypedDict):
+    """A turn as `append_events` takes it."""
+
+    id: str
+    role: str
+    content: str
+    createdAt: str | None
+    metadata: JsonObject
+
+
+@dataclass
+class Batch:
+    """Consecutive events of one session and branch."""
+
+    session_id: str
+    branch: str | None
+    events: list[Event] = field(default_factory=list)
+    size: int = 0
+
+    def can_take(self, turn: Turn, event_size: int) -> bool:
+        if turn.session_id != self.session_id or turn.branch != self.branch:
+            return False
+        return len(self.events) < limits.BATCH_EVENTS and self.size + event_size <= _BATCH_BYTES
+
+
+def batches(turns: Iterable[Turn], skipped: Counter[str]) -> Iterator[Batch]:
+    """Yield the turns in batches, in order. Texts that had to be shortened count in `skipped`."""
+    batch: Batch | None = None
     try:
         for turn in turns:
-            event = {
-                "id": turn.id,
-                "role": turn.role,
-                "content": _within_limit(turn.content, skipped),
-                "createdAt": turn.created_at,
-                "metadata": turn.metadata,
-            }
+            event = _event_of(turn, skipped)
             event_size = len(json.dumps(event))
-            if first and (
-                (turn.session_id, turn.branch) != (first.session_id, first.branch)
-                or len(events) == limits.BATCH_EVENTS
-                or size + event_size > _BATCH_BYTES
-            ):
-                yield first, events
-                first, events, size = None, [], 0
-            first = first or turn
-            events.append(event)
-            size += event_size
+            if batch and not batch.can_take(turn, event_size):
+                yield batch
+                batch = None
+            if batch is None:
+                batch = Batch(turn.session_id, turn.branch)
+            batch.events.append(event)
+            batch.size += event_size
     except READ_ERRORS:
         # What was read before an archive broke off is good.
-        if first:
-            yield first, events
+        if batch:
+            yield batch
         raise
-    if first:
-        yield first, events
+    if batch:
+        yield batch
+
+
+def _event_of(turn: Turn, skipped: Counter[str]) -> Event:
+    return Event(
+        id=turn.id,
+        role=turn.role,
+        content=_within_limit(turn.content, skipped),
+        createdAt=turn.created_at,
+        metadata=turn.metadata,
+    )
 
 
 def _within_limit(text: str, skipped: Counter[str]) -> str:
-    # Redaction can lengthen a text, at worst a few times over.
-    if len(text) < limits.TEXT_BYTES // 16:
+    if len(text) < _SURELY_SHORT_CHARS:
         return text
     data = redact(text).encode()
     if len(data) <= limits.TEXT_BYTES:
         return text
-    skipped["shortened_texts"] += 1
-    edge = limits.TEXT_BYTES // 2 - 1_024
-    return data[:edge].decode(errors="ignore") + _CUT_NOTE + data[-edge:].decode(errors="ignore")
+    skipped[Skip.SHORTENED_TEXT] += 1
+    start = data[:_KEPT_EDGE_BYTES].decode(errors="ignore")
+    end = data[-_KEPT_EDGE_BYTES:].decode(errors="ignore")
+    return start + _CUT_NOTE + end

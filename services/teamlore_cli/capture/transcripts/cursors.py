@@ -9,31 +9,43 @@ from teamlore.common.home import home_directory, read_json_object, write_private
 from teamlore.common.shapes import Shape
 from teamlore.common.text import storable
 from teamlore.ids import canonical_json, digest
-from teamlore_cli.capture.transcripts.transcript import READERS, Position
+from teamlore_cli.capture.transcripts import known_readers
+from teamlore_cli.capture.transcripts.state import Position
+
+_FILE_NAME_CHARS = 32
 
 
 class Cursor(Shape):
+    """One transcript's progress. Cursors outlive releases: add fields only with defaults."""
+
     position: Position
     # Kept, so that a checkout which is later deleted or moved keeps its repo.
     repo: str
     # How many events the gateway held for each session afterwards.
     sessions: dict[str, int]
-    # For hooks: the blob id that was last sent for each changed file, and the latest replies.
+    # For hooks: the blob id that was last sent for each changed file.
     blobs: dict[str, str | None] = Field(default_factory=dict)
+    # For hooks: the early ids of the latest replies.
     replies: list[str] = Field(default_factory=list)
 
 
 class CursorFile:
+    """Holds the cursor of one transcript, for one gateway and one choice of repo."""
+
     def __init__(self, transcript: Path, gateway: str | None, repo: str | None) -> None:
         identity = canonical_json([storable(os.path.realpath(transcript)), gateway, repo])
-        self._path = home_directory() / "cursors" / f"{digest(storable(identity))[:32]}.json"
+        name = digest(storable(identity))[:_FILE_NAME_CHARS]
+        self._path = home_directory() / "cursors" / f"{name}.json"
 
     def load(self) -> Cursor | None:
+        """Return the cursor, or None if there is none that a reader can go on from."""
         try:
             cursor = Cursor.model_validate(read_json_object(self._path))
-            state = cursor.position.state
-            READERS[state["agent"]].state_type.model_validate(state)
-        except (ValidationError, KeyError):
+            reader = known_readers.reader_of_position(cursor.position)
+            if reader is None:
+                return None
+            reader.state_type.model_validate(cursor.position.state)
+        except ValidationError:
             return None
         return cursor
 

@@ -12,26 +12,32 @@ import zstandard
 
 from teamlore.common import limits
 
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_BLOCK_BYTES = 1024 * 1024
-
 READ_ERRORS = (OSError, zstandard.ZstdError)
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_MOST_UTF8_BYTES_PER_CHAR = 4
+_BLOCK_BYTES = 1024 * 1024
 
 
 class Line(NamedTuple):
     # None if the line is over the limit.
     data: bytes | None
-    # False for a last line without a newline, which may still be being written.
-    ended: bool
+    # A last line without one may still be being written.
+    has_newline: bool
 
 
 class LineStream:
-    """Keeps a digest of what it has read, by which a rewritten file is told from a grown one."""
+    """A file's lines, decompressed and in UTF-8.
+
+    It keeps a digest of what it has read, by which a rewritten file is told from a grown one.
+    """
 
     def __init__(self, file: io.BufferedReader) -> None:
         self._file = file
         self._stream = _as_utf8(_decompressed(file))
         self._digest = hashlib.sha256()
+        # In the decompressed text.
         self.offset = 0
 
     @property
@@ -40,31 +46,35 @@ class LineStream:
 
     @property
     def file_offset(self) -> int:
+        """How much of the file itself has been read, or 0 for a pipe."""
         return self._file.tell() if self._file.seekable() else 0
 
-    def skip(self, offset: int) -> None:
+    def skip_to(self, offset: int) -> None:
         while block := self._stream.read(min(_BLOCK_BYTES, offset - self.offset)):
             self._consume(block)
 
     def blocks(self) -> Iterator[bytes]:
-        """The rest, in pieces of any length."""
-        return iter(lambda: self._stream.read(_BLOCK_BYTES), b"")
+        """Yield the rest of the text, in pieces of any length."""
+        while block := self._stream.read(_BLOCK_BYTES):
+            yield block
 
     def __iter__(self) -> Iterator[Line]:
         while data := self._stream.readline(limits.TRANSCRIPT_LINE_BYTES + 1):
             self._consume(data)
-            if len(data) <= limits.TRANSCRIPT_LINE_BYTES or data.endswith(b"\n"):
-                ended = data.endswith(b"\n")
-                yield Line(data, ended)
+            has_newline = data.endswith(b"\n")
+            if has_newline or len(data) <= limits.TRANSCRIPT_LINE_BYTES:
+                yield Line(data, has_newline)
             else:
+                # Free it before more is read.
                 del data
-                ended = self._discard_rest_of_line()
-                yield Line(None, ended)
+                has_newline = self._discard_rest_of_line()
+                yield Line(None, has_newline)
             # What is appended from now on would arrive as a line without its start.
-            if not ended:
+            if not has_newline:
                 return
 
     def _discard_rest_of_line(self) -> bool:
+        """Read on to the end of the line, and say whether it has a newline."""
         while block := self._stream.readline(_BLOCK_BYTES):
             self._consume(block)
             if block.endswith(b"\n"):
@@ -82,21 +92,27 @@ def open_lines(path: Path) -> Iterator[LineStream]:
         yield LineStream(file)
 
 
+def read_start(path: Path, size: int) -> bytes:
+    """Return at most the first `size` bytes of a file, decompressed and in UTF-8."""
+    with path.open("rb") as file:
+        return _as_utf8(_decompressed(file)).read(size)
+
+
 def _decompressed(file: io.BufferedReader) -> io.BufferedReader:
-    if not file.peek(4).startswith(_ZSTD_MAGIC):
+    if not file.peek(len(_ZSTD_MAGIC)).startswith(_ZSTD_MAGIC):
         return file
     frames: Any = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
     return io.BufferedReader(frames)
 
 
 def _as_utf8(stream: io.BufferedReader) -> IO[bytes]:
-    """PowerShell's `>` writes UTF-16."""
-    if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return io.BufferedReader(_FromUtf16(stream))
+    # PowerShell's `>` writes UTF-16.
+    if stream.peek(len(codecs.BOM_UTF16)).startswith(_UTF16_MARKS):
+        return io.BufferedReader(_Utf16AsUtf8(stream))
     return stream
 
 
-class _FromUtf16(io.RawIOBase):
+class _Utf16AsUtf8(io.RawIOBase):
     def __init__(self, stream: IO[bytes]) -> None:
         self._text = io.TextIOWrapper(stream, "utf-16", errors="replace", newline="")
 
@@ -104,6 +120,6 @@ class _FromUtf16(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._text.read(len(buffer) // 4).encode()
+        data = self._text.read(len(buffer) // _MOST_UTF8_BYTES_PER_CHAR).encode()
         buffer[: len(data)] = data
         return len(data)

@@ -5,28 +5,36 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from teamlore.common.facts import FileChanged
 from teamlore.local import checkout
-from teamlore_cli.capture.transcripts.reader import Turn
+from teamlore_cli.capture.transcripts.turns import Turn
 
 _top_level = lru_cache(maxsize=64)(checkout.top_level)
 
 
-def changed_file(turn: Turn) -> FileChanged | None:
-    fact = turn.metadata.get("fact", {})
-    return FileChanged.model_validate(fact) if fact.get("type") == "file" else None
-
-
-def rooted(turn: Turn, cwd: str | None) -> Turn:
-    """Readers give paths from the session's folder, which may be a subfolder."""
-    if not (cwd and (fact := changed_file(turn)) and _top_level(cwd)):
+def with_path_from_root(turn: Turn, cwd: str | None) -> Turn:
+    """Rewrite the path of a turn's changed file. Readers give it from `cwd`, maybe a subfolder."""
+    fact = turn.changed_file()
+    if fact is None or not cwd:
         return turn
-    file = Path(cwd, fact.path)
+    path = _path_from_root(fact.path, cwd)
+    if path is None:
+        return turn
+    fact.path = path
+    return replace(turn, content=str(fact), metadata=turn.metadata | {"fact": fact.as_json()})
+
+
+def _path_from_root(path: str, cwd: str) -> str | None:
+    """Return None unless the file lies in a checkout of the session's repo on this machine."""
+    session_root = _top_level(cwd)
+    if not session_root or path.startswith("~"):
+        return None
+
+    file = Path(cwd, path)
     folder = os.path.realpath(file.parent)
     # A worktree can lie inside the checkout, or beside it.
-    root = _top_level(folder) or _top_level(cwd) or cwd
-    is_ours = root == _top_level(cwd) or checkout.repo_key(root) == checkout.repo_key(cwd)
-    if fact.path.startswith("~") or not (is_ours and Path(folder).is_relative_to(root)):
-        return turn
-    fact.path = str(Path(folder, file.name).relative_to(root))
-    return replace(turn, content=str(fact), metadata=turn.metadata | {"fact": fact.as_json()})
+    root = _top_level(folder) or session_root
+    if root != session_root and checkout.repo_key(root) != checkout.repo_key(cwd):
+        return None
+    if not Path(folder).is_relative_to(root):
+        return None
+    return str(Path(folder, file.name).relative_to(root))

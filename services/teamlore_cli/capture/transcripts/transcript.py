@@ -3,102 +3,153 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from teamlore_cli.capture.transcripts.claude_code import ClaudeCodeReader
-from teamlore_cli.capture.transcripts.codex import CodexReader
+from teamlore_cli.capture.transcripts import known_readers
 from teamlore_cli.capture.transcripts.lines import Line, LineStream, open_lines
-from teamlore_cli.capture.transcripts.reader import Reader, Turn, name_for
-from teamlore_cli.capture.transcripts.records import Record, decode
-from teamlore_cli.capture.transcripts.rooting import rooted
+from teamlore_cli.capture.transcripts.reader import LineReader, Reader, WholeFileReader
+from teamlore_cli.capture.transcripts.records import Record, as_id, decode_line
+from teamlore_cli.capture.transcripts.rooting import with_path_from_root
+from teamlore_cli.capture.transcripts.state import Position
+from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
-READERS: dict[str, type[Reader]] = {
-    reader.agent: reader for reader in (ClaudeCodeReader, CodexReader)
-}
+_SomeReader = TypeVar("_SomeReader", bound=Reader)
+
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-@dataclass(frozen=True)
-class Position:
-    """The end of the last whole line."""
-
-    offset: int
-    digest: str
-    state: dict[str, Any]
-
-
 class Transcript:
+    """One reading of a file. Its attributes fill in as `turns` is consumed."""
+
     def __init__(self, path: Path, resume_from: Position | None = None) -> None:
         self.path = path
+        # None until the file is recognised.
         self.reader: Reader | None = None
         self.skipped: Counter[str] = Counter()
-        # Set once `turns` is exhausted.
+        # Where the next reading can go on. Set once `turns` is exhausted.
         self.position: Position | None = None
         self.resumed = False
         self.bytes_read = 0
-        self.is_exec_output = False
+        # What the file is, if it only passes for a transcript.
+        self.lookalike_explanation: str | None = None
         self._resume_from = resume_from
-
-    def turns(self) -> Iterator[Turn]:
-        if start := self._resume_from:
-            with open_lines(self.path) as lines:
-                lines.skip(start.offset)
-                self.resumed = lines.digest == start.digest
-                if self.resumed:
-                    kind = READERS[start.state["agent"]]
-                    self.reader = kind(kind.state_type.model_validate(start.state), self.skipped)
-                    yield from self._read(lines)
-                    return
-        with open_lines(self.path) as lines:
-            yield from self._read(lines)
 
     @property
     def parents(self) -> list[str]:
+        """The sessions that this one was forked from."""
         return self.reader.state.parents if self.reader else []
 
-    def _read(self, lines: LineStream) -> Iterator[Turn]:
-        before = lines.offset, lines.digest
+    def turns(self) -> Iterator[Turn]:
+        """Yield the turns after the position, or all if that no longer fits the file.
+
+        Raises `READ_ERRORS`.
+        """
+        if reader_type := known_readers.reader_of_whole_file(self.path):
+            turns = self._read_whole_file(reader_type)
+        else:
+            turns = self._read_json_lines()
+        for turn in turns:
+            assert self.reader, "only a reader makes turns"
+            yield with_path_from_root(turn, self.reader.state.cwd)
+
+    def _read_whole_file(self, reader_type: type[WholeFileReader]) -> Iterator[Turn]:
+        start = self._resume_from
+        if start and known_readers.reader_of_position(start) is reader_type:
+            reader = self._resume_reader(reader_type, start)
+        else:
+            reader = self._start_reader(reader_type)
+        self.bytes_read = self.path.stat().st_size
+        yield from reader.read()
+        self.position = Position(state=reader.state.as_json())
+
+    def _read_json_lines(self) -> Iterator[Turn]:
+        start = self._resume_from
+        reader_type = known_readers.reader_of_position(start) if start else None
+        if start and reader_type:
+            with open_lines(self.path) as lines:
+                lines.skip_to(start.offset)
+                if lines.digest == start.digest:
+                    self._resume_reader(reader_type, start)
+                    yield from self._read_lines(lines)
+                    return
+        with open_lines(self.path) as lines:
+            yield from self._read_lines(lines)
+
+    def _read_lines(self, lines: LineStream) -> Iterator[Turn]:
+        offset = lines.offset
+        digest = lines.digest
         for line in lines:
             self.bytes_read = lines.file_offset
-            records, whole = self._records(line)
-            if not whole:
+            records, is_finished = self._decode(line)
+            if not is_finished:
                 # The records that it already holds are read now, and again once it is finished.
-                self._mark(*before)
-            for record in records:
-                yield from self._turns_of(record)
-            if not whole:
+                self._set_position(offset, digest)
+                yield from self._read_records(records)
                 return
-            before = lines.offset, lines.digest
-        self._mark(*before)
+            yield from self._read_records(records)
+            offset = lines.offset
+            digest = lines.digest
+        self._set_position(offset, digest)
 
-    def _records(self, line: Line) -> tuple[list[Record], bool]:
-        records, damaged = ([], True) if line.data is None else decode(line.data)
-        if damaged and not line.ended:
-            self.skipped["unfinished_lines"] += 1
-        elif damaged:
-            self.skipped["oversized_lines" if line.data is None else "damaged_lines"] += 1
-        return records, line.ended or not damaged
+    def _decode(self, line: Line) -> tuple[list[Record], bool]:
+        """Return a line's records, and whether its writer has finished it. Count any damage."""
+        if line.data is None:
+            records: list[Record] = []
+            damage = Skip.OVERSIZED_LINE
+        else:
+            records, is_damaged = decode_line(line.data)
+            if not is_damaged:
+                return records, True
+            damage = Skip.DAMAGED_LINE
+        self.skipped[damage if line.has_newline else Skip.UNFINISHED_LINE] += 1
+        return records, line.has_newline
 
-    def _turns_of(self, record: Record) -> Iterator[Turn]:
-        if self.reader is None:
-            kind = next((kind for kind in READERS.values() if kind.recognises(record)), None)
-            if kind is None:
-                self.is_exec_output |= record.get("type") == "thread.started"
-                self.skipped["unknown_records"] += not ClaudeCodeReader.is_bookkeeping(record)
-                return
+    def _read_records(self, records: list[Record]) -> Iterator[Turn]:
+        for record in records:
+            if self.reader is None:
+                self._recognise(record)
+            if isinstance(self.reader, LineReader):
+                yield from self.reader.read(record)
+
+    def _recognise(self, record: Record) -> None:
+        """Start the reader that knows this record, or else count the record as skipped."""
+        if reader_type := known_readers.reader_of_record(record):
+            self._start_reader(reader_type)
+            return
+        readers = known_readers.line_readers()
+        if not any(reader.is_bookkeeping(record) for reader in readers):
+            self.skipped[Skip.UNKNOWN_RECORD] += 1
+        for reader in readers:
+            if explanation := reader.explain_lookalike(record):
+                self.lookalike_explanation = explanation
+
+    def _start_reader(self, reader_type: type[_SomeReader]) -> _SomeReader:
+        state = reader_type.state_type(
+            agent=known_readers.agent_ids_by_reader()[reader_type],
             # The file's name stands in until a record names the session.
-            named = _UUID.search(self.path.name)
-            session_id = (
-                named[0] if named else name_for(self.path.name.partition(".")[0]) or "unnamed"
-            )
-            self.reader = kind(
-                kind.state_type(agent=kind.agent, session_id=session_id), self.skipped
-            )
-        for turn in self.reader.read(record):
-            yield rooted(turn, self.reader.state.cwd)
+            session_id=_session_id_in(self.path.name),
+        )
+        reader = reader_type(self.path, state, self.skipped)
+        self.reader = reader
+        return reader
 
-    def _mark(self, offset: int, digest: str) -> None:
+    def _resume_reader(self, reader_type: type[_SomeReader], start: Position) -> _SomeReader:
+        state = reader_type.state_type.model_validate(start.state)
+        reader = reader_type(self.path, state, self.skipped)
+        self.reader = reader
+        self.resumed = True
+        return reader
+
+    def _set_position(self, offset: int, digest: str) -> None:
         if self.reader:
-            self.position = Position(offset, digest, self.reader.state.as_json())
+            self.position = Position(
+                offset=offset, digest=digest, state=self.reader.state.as_json()
+            )
+
+
+def _session_id_in(file_name: str) -> str:
+    if uuid := _UUID.search(file_name):
+        return uuid[0]
+    stem, _, _ = file_name.partition(".")
+    return as_id(stem) or "unnamed"

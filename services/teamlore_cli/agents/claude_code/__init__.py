@@ -1,0 +1,50 @@
+"""Claude Code."""
+
+from typing import TYPE_CHECKING
+
+from teamlore_cli.agents import hook_protocol
+from teamlore_cli.agents.spec import AgentSpec, Hooks, Transcripts
+
+if TYPE_CHECKING:
+    from teamlore_cli.capture.transcripts.reader import Reader
+    from teamlore_cli.setup.edits import FileEdit
+
+_HOOK_TIMEOUT_SECONDS = 3
+
+
+def _edits() -> list["FileEdit"]:
+    from teamlore_cli.setup import guide, json_config
+
+    return [
+        json_config.hooks(".claude/settings.json", AGENT, timeout=_HOOK_TIMEOUT_SECONDS),
+        json_config.mcp_server(".mcp.json"),
+        guide.skill(".claude/skills/teamlore/SKILL.md"),
+    ]
+
+
+def _readers() -> list[type["Reader"]]:
+    from teamlore_cli.agents.claude_code.reader import ClaudeCodeReader
+
+    return [ClaudeCodeReader]
+
+
+AGENT = AgentSpec(
+    id="claude_code",
+    program="claude",
+    home_folder=".claude",
+    home_variable="CLAUDE_CONFIG_DIR",
+    repo_folder=".claude",
+    edits=_edits,
+    advice="Claude Code asks once whether to use the teamlore MCP server.",
+    hooks=Hooks(
+        events=hook_protocol.EVENTS,
+        read_input=hook_protocol.read_input,
+        write_reply=hook_protocol.write_reply,
+        is_default=True,
+    ),
+    transcripts=Transcripts(
+        folders=["projects"],
+        readers=_readers,
+        subagent_folders=["subagents", "tool-results"],
+    ),
+)

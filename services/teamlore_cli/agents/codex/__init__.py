@@ -1,0 +1,55 @@
+"""Codex."""
+
+from typing import TYPE_CHECKING
+
+from teamlore.common.json_types import JsonObject
+from teamlore_cli.agents import hook_protocol
+from teamlore_cli.agents.spec import AgentSpec, Hooks, Transcripts
+
+if TYPE_CHECKING:
+    from teamlore_cli.capture.transcripts.reader import Reader
+    from teamlore_cli.setup.edits import FileEdit
+
+# Codex allows its last hook no more.
+_HOOK_TIMEOUT_SECONDS = 3
+# Codex gives an MCP server only the variables that are named.
+_PASSED_VARIABLES = ["TEAMLORE_HOME", "TEAMLORE_URL", "TEAMLORE_TOKEN"]
+
+
+def _edits() -> list["FileEdit"]:
+    from teamlore_cli.setup import commands, guide, json_config, toml_config
+
+    server = commands.mcp_server() | {"env_vars": _PASSED_VARIABLES}
+    return [
+        json_config.hooks(".codex/hooks.json", AGENT, timeout=_HOOK_TIMEOUT_SECONDS),
+        toml_config.mcp_server(".codex/config.toml", server),
+        guide.skill(".agents/skills/teamlore/SKILL.md"),
+    ]
+
+
+def _readers() -> list[type["Reader"]]:
+    from teamlore_cli.agents.codex.reader import CodexReader
+
+    return [CodexReader]
+
+
+def _has_turn_id(payload: JsonObject) -> bool:
+    return isinstance(payload.get("turn_id"), str)
+
+
+AGENT = AgentSpec(
+    id="codex",
+    program="codex",
+    home_folder=".codex",
+    home_variable="CODEX_HOME",
+    repo_folder=".codex",
+    edits=_edits,
+    advice="Codex skips new hooks silently: trust this project, then the hooks in /hooks.",
+    hooks=Hooks(
+        events=hook_protocol.EVENTS,
+        read_input=hook_protocol.read_input,
+        write_reply=hook_protocol.write_reply,
+        recognises_input=_has_turn_id,
+    ),
+    transcripts=Transcripts(folders=["sessions", "archived_sessions"], readers=_readers),
+)

@@ -1,0 +1,44 @@
+"""The JSON files in a spool. They outlive releases, so a new key must be optional.
+
+These are typed dicts because hooks write them, and a hook has no time to import pydantic.
+"""
+
+from typing import NotRequired, TypedDict
+
+from teamlore.common.json_types import JsonObject
+
+# Every note and request carries it, as `version`.
+VERSION = 1
+
+
+class Note(TypedDict):
+    """What a hook leaves for the uploader, which reads it as a `collect.CheckedNote`."""
+
+    # A `HookEvent`.
+    event: str
+    folder: str
+    agent: str
+    # When the hook ran, in seconds since the epoch.
+    at: float
+    transcript: NotRequired[str | None]
+    # The agent's own id for the session.
+    session: NotRequired[str | None]
+    commit: NotRequired[str | None]
+    branch: NotRequired[str | None]
+    # The prompt or the reply that the hook was told of.
+    said: NotRequired[str]
+
+
+class Request(TypedDict):
+    """A call to the gateway that waits in the outbox."""
+
+    operation: str
+    arguments: JsonObject
+
+
+class CachedBriefing(TypedDict):
+    # When it was fetched, in seconds since the epoch.
+    at: float
+    branch: str | None
+    # The result of `get_briefing`.
+    briefing: JsonObject

@@ -1,0 +1,63 @@
+"""Put transcripts in the order in which they are best uploaded."""
+
+import os
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from teamlore_cli.capture.transcripts import known_readers
+from teamlore_cli.capture.transcripts.lines import READ_ERRORS, read_start
+
+_TAIL_BYTES = 256 * 1024
+# As in `"timestamp": "2026-03-02T09:00:00`.
+_TIMESTAMP = re.compile(rb'"timestamp": ?"(\d{4}-\d\d-\d\dT[\d:]{8})')
+
+
+def newest_first(files: Sequence[Path]) -> list[Path]:
+    return sorted(files, key=_last_active, reverse=True)
+
+
+def parents_first(files: Sequence[Path]) -> list[Path]:
+    """Move forks to the end, oldest first: a replay is known as one once its parent is stored."""
+    originals = []
+    forks = []
+    for path in files:
+        if _is_fork(path):
+            forks.append(path)
+        else:
+            originals.append(path)
+    # A fork's name holds the time at which it began.
+    return originals + sorted(forks, key=lambda path: path.name)
+
+
+def _last_active(path: Path) -> str:
+    """Return when the conversation last moved, in ISO 8601, or "" if the file cannot be read."""
+    try:
+        if not path.is_file():
+            return ""
+        timestamps: list[bytes] = _TIMESTAMP.findall(_read_tail(path))
+        modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    except OSError:
+        return ""
+    # Copying a file resets its own time, so the last record's is preferred.
+    if timestamps:
+        return max(timestamps).decode()
+    return modified_at.isoformat()
+
+
+def _read_tail(path: Path) -> bytes:
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _TAIL_BYTES, 0))
+        return file.read()
+
+
+def _is_fork(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        head = read_start(path, known_readers.HEAD_BYTES)
+    except READ_ERRORS:
+        return False
+    return any(reader.is_fork(head) for reader in known_readers.all_readers())

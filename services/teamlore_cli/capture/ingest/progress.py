@@ -1,0 +1,45 @@
+"""Read many transcripts behind one progress bar, which only a terminal gets to see."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import DownloadColumn, Progress
+
+from teamlore_cli.capture.ingest.reports import FileReport
+
+# Takes a file, and a function to tell how many of its bytes have been read.
+ReadFile = Callable[[Path, Callable[[int], None]], FileReport]
+
+
+def read_with_progress(files: Sequence[Path], read_file: ReadFile) -> list[FileReport]:
+    sizes = {path: _size(path) for path in files}
+    progress = Progress(
+        *Progress.get_default_columns(),
+        DownloadColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    )
+    reports = []
+    with progress:
+        task = progress.add_task("Reading", total=sum(sizes.values()))
+        bytes_of_earlier_files = 0
+
+        def show_progress(bytes_of_file: int) -> None:
+            progress.update(task, completed=bytes_of_earlier_files + bytes_of_file)
+
+        for number, path in enumerate(files, start=1):
+            progress.update(task, description=f"Reading {number}/{len(files)}")
+            show_progress(0)
+            reports.append(read_file(path, show_progress))
+            bytes_of_earlier_files += sizes[path]
+    return reports
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0

@@ -1,0 +1,139 @@
+"""What `ingest` reports, for each file and for all of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import Field
+
+from teamlore.common.json_types import JsonObject
+from teamlore.common.shapes import Shape
+from teamlore.common.text import counted
+from teamlore_cli.agents import titles_with_transcripts
+from teamlore_cli.capture.ingest.discovery import Discovery
+from teamlore_cli.capture.transcripts.transcript import Transcript
+from teamlore_cli.capture.transcripts.turns import Skip
+
+_SKIP_NOUNS = {
+    Skip.DAMAGED_LINE: "damaged line",
+    Skip.OVERSIZED_LINE: "oversized line",
+    Skip.UNFINISHED_LINE: "unfinished last line",
+    Skip.UNKNOWN_RECORD: "unknown record",
+    Skip.IMAGE: "image",
+    Skip.SUBAGENT_FILE: "subagent file",
+}
+
+
+class FileReport(Shape):
+    path: str
+    agent: str | None = None
+    repo: str | None = None
+    session_ids: list[str] = Field(default_factory=list)
+    added: int = 0
+    duplicates: int = 0
+    skipped: dict[str, int] = Field(default_factory=dict)
+    warning: str | None = None
+    error: str | None = None
+
+    def note_read_error(self, error: Exception) -> None:
+        cause = error.strerror if isinstance(error, OSError) else None
+        self.error = f"Cannot read {self.path}: {cause or error}."
+
+    def note_reading(self, transcript: Transcript) -> None:
+        """Fill in the agent and what was skipped, and warn if the file gave no session."""
+        reader = transcript.reader
+        self.agent = reader.state.agent if reader else None
+        self.skipped = _without_zeros(transcript.skipped)
+        if self.session_ids or self.error:
+            return
+        if reader and reader.state.is_subagent:
+            self.skipped = {Skip.SUBAGENT_FILE: 1}
+        self.warning = f"{self.path} has no turns: {_why_no_turns(transcript)}."
+
+
+class IngestReport(Shape):
+    """What `ingest --json` prints."""
+
+    added: int
+    duplicates: int
+    repos: list[str]
+    skipped: dict[str, int]
+    warnings: list[str]
+    errors: list[str]
+    files: list[FileReport]
+    # At most one of these is set, and the others are left out of the JSON.
+    estimate: JsonObject | None = Field(default=None, exclude_if=lambda value: value is None)
+    batch: JsonObject | None = Field(default=None, exclude_if=lambda value: value is None)
+    jobs: JsonObject | None = Field(default=None, exclude_if=lambda value: value is None)
+
+    def summary(self) -> list[str]:
+        """Return the lines for a person: what each repo got, and what was left out."""
+        lines = [self._summary_of_repo(repo) for repo in self.repos]
+        skips = [
+            counted(self.skipped[kind], noun)
+            for kind, noun in _SKIP_NOUNS.items()
+            if kind in self.skipped
+        ]
+        if skips:
+            lines.append(f"Skipped {', '.join(skips)}.")
+        if shortened := self.skipped.get(Skip.SHORTENED_TEXT):
+            lines.append(f"Shortened {counted(shortened, 'text')} to 1 MiB.")
+        return lines
+
+    def _summary_of_repo(self, repo: str) -> str:
+        files = [file for file in self.files if file.repo == repo]
+        added = sum(file.added for file in files)
+        duplicates = sum(file.duplicates for file in files)
+        sessions: set[str] = set()
+        for file in files:
+            sessions.update(file.session_ids)
+
+        line = f"{repo}: {counted(added, 'new turn')} in {counted(len(sessions), 'session')}"
+        if duplicates:
+            line += f" ({duplicates:,} already stored)"
+        return line
+
+
+def combine(
+    files: list[FileReport], discovery: Discovery, named_paths: Sequence[Path]
+) -> IngestReport:
+    """Add up the files' reports. `named_paths` are those from the command line."""
+    names = {str(path) for path in named_paths}
+    skipped: Counter[str] = Counter({Skip.SUBAGENT_FILE: discovery.subagent_files})
+    warnings = list(discovery.warnings)
+    errors = list(discovery.errors)
+    for file in files:
+        skipped.update(file.skipped)
+        # A folder may hold hundreds of subagents' files, so those are only counted.
+        is_only_counted = Skip.SUBAGENT_FILE in file.skipped and file.path not in names
+        if file.warning and not is_only_counted:
+            warnings.append(file.warning)
+        if file.error:
+            errors.append(file.error)
+
+    return IngestReport(
+        added=sum(file.added for file in files),
+        duplicates=sum(file.duplicates for file in files),
+        repos=sorted({file.repo for file in files if file.repo}),
+        skipped=_without_zeros(skipped),
+        warnings=warnings,
+        errors=errors,
+        files=files,
+    )
+
+
+def _without_zeros(counts: Counter[str]) -> dict[str, int]:
+    return {kind: count for kind, count in counts.items() if count}
+
+
+def _why_no_turns(transcript: Transcript) -> str:
+    reader = transcript.reader
+    if reader and reader.state.is_subagent:
+        return "it is a subagent's, not a conversation"
+    if reader:
+        return "nobody says anything in it"
+    if transcript.lookalike_explanation:
+        return transcript.lookalike_explanation
+    if transcript.bytes_read:
+        return f"no line of it is a {titles_with_transcripts('or')} message"
+    return "it is empty"

@@ -1,0 +1,72 @@
+"""One run of `teamlore ingest` over the paths that it was given."""
+
+import contextlib
+import os
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+from teamlore import Client, TeamloreError
+from teamlore.common.json_types import JsonObject
+from teamlore.common.text import storable
+from teamlore.ids import canonical_json, digest
+from teamlore.local.connection import Connection
+from teamlore_cli.capture import briefings
+from teamlore_cli.capture.ingest import ordering
+from teamlore_cli.capture.ingest.discovery import discover
+from teamlore_cli.capture.ingest.progress import ReadFile, read_with_progress
+from teamlore_cli.capture.ingest.reports import IngestReport, combine
+from teamlore_cli.capture.ingest.upload import TranscriptUploader
+from teamlore_cli.capture.ingest.workload import Workload
+from teamlore_cli.capture.spool import Spool
+
+
+class IngestRun:
+    """Finds the transcripts at once, and then uploads or surveys them."""
+
+    def __init__(self, client: Client, paths: Sequence[Path], repo: str | None) -> None:
+        self._client = client
+        self._paths = paths
+        self._repo = repo
+        self._workload = Workload()
+        self.discovery = discover(paths)
+
+    def create_batch(self, budget_usd: float) -> str:
+        """Create the batch that caps what this run spends, and return its id."""
+        # The same command continues its batch, so the cap holds for both runs together.
+        real_paths = sorted(os.path.realpath(path) for path in self._paths)
+        key = digest(storable(canonical_json([real_paths, self._repo, platform.node()])))
+        batch_id: str = self._client.call("create_batch", budgetUsd=budget_usd, key=key)["id"]
+        return batch_id
+
+    def upload(self, batch_id: str | None) -> IngestReport:
+        files = self.discovery.files
+        if batch_id:
+            # Jobs start while the upload goes on, so the order decides what the budget buys.
+            files = ordering.newest_first(files)
+        return self._read(files, TranscriptUploader(self._repo, batch_id).upload)
+
+    def survey(self) -> IngestReport:
+        """Report what an upload would do, and store nothing."""
+        uploader = TranscriptUploader(self._repo)
+        return self._read(
+            self.discovery.files, lambda path, _: uploader.survey(path, self._workload)
+        )
+
+    def estimate(self) -> JsonObject:
+        """Ask the gateway what it would cost to distill what `survey` found."""
+        workload = self._workload
+        size = {"windows": workload.windows, "turns": workload.turns}
+        costs = self._client.call("estimate_batch", size, textBytes=workload.text_bytes)
+        return {"sessions": len(workload.sessions), **size, **costs}
+
+    def _read(self, files: Sequence[Path], read_file: ReadFile) -> IngestReport:
+        file_reports = read_with_progress(ordering.parents_first(files), read_file)
+        return combine(file_reports, self.discovery, self._paths)
+
+
+def cache_briefings(repos: Sequence[str]) -> None:
+    """Cache briefings for a conversation that starts after the embedded gateway has gone idle."""
+    with contextlib.suppress(TeamloreError):
+        for repo in repos:
+            briefings.refresh(Spool(), Connection(starts_gateway=False), repo, branch=None)

@@ -1,0 +1,78 @@
+"""Follow transcripts as they grow. It polls, which also works on network and container mounts."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from teamlore import RateLimited, Unavailable
+from teamlore.common.text import counted
+from teamlore_cli import output
+from teamlore_cli.capture.ingest.discovery import discover
+from teamlore_cli.capture.ingest.ordering import parents_first
+from teamlore_cli.capture.ingest.upload import TranscriptUploader
+
+_SHORTEST_PAUSE_SECONDS = 1
+# The pause grows with the time that a search takes, so a huge folder does not keep a core busy.
+_PAUSE_PER_SECOND_SEARCHED = 10
+
+
+class _FileVersion(NamedTuple):
+    size: int
+    modified_ns: int
+
+
+class Watcher:
+    """Watches paths. Make it before the first upload, so that it misses no change during that."""
+
+    def __init__(self, paths: Sequence[Path], about_to_be_read: Sequence[Path]) -> None:
+        self._paths = paths
+        self._uploaded_versions = _versions_of(about_to_be_read)
+        self._gateway_is_away = False
+
+    def follow(self, repo: str | None) -> None:
+        """Upload new turns until interrupted, to `repo` or else to each transcript's own."""
+        uploader = TranscriptUploader(repo)
+        output.say("Watching for new turns. Ctrl-C stops.")
+        with contextlib.suppress(KeyboardInterrupt):
+            while True:
+                sys.stdout.flush()
+                started = time.monotonic()
+                versions = _versions_of(discover(self._paths).files)
+                pause = (time.monotonic() - started) * _PAUSE_PER_SECOND_SEARCHED
+                self._try_upload(uploader, versions)
+                time.sleep(max(pause, _SHORTEST_PAUSE_SECONDS))
+
+    def _try_upload(self, uploader: TranscriptUploader, versions: dict[Path, _FileVersion]) -> None:
+        try:
+            self._upload_changed(uploader, versions)
+        except (Unavailable, RateLimited) as error:
+            if not self._gateway_is_away:
+                output.warn(f"{error.message} Trying again until it answers.")
+            self._gateway_is_away = True
+        else:
+            self._gateway_is_away = False
+
+    def _upload_changed(
+        self, uploader: TranscriptUploader, versions: dict[Path, _FileVersion]
+    ) -> None:
+        changed = [path for path in versions if versions[path] != self._uploaded_versions.get(path)]
+        for path in parents_first(changed):
+            report = uploader.upload(path, live=True)
+            self._uploaded_versions[path] = versions[path]
+            if report.error:
+                output.warn(report.error, "error")
+            elif report.added:
+                output.say(f"{report.repo}: {counted(report.added, 'new turn')}")
+
+
+def _versions_of(files: Sequence[Path]) -> dict[Path, _FileVersion]:
+    """Return the present version of each file that can be looked at."""
+    versions = {}
+    for path in files:
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            versions[path] = _FileVersion(status.st_size, status.st_mtime_ns)
+    return versions

@@ -1,0 +1,58 @@
+"""Choose among the readers of all agents."""
+
+from pathlib import Path
+
+from teamlore_cli.agents import all_agents
+from teamlore_cli.capture.transcripts.lines import read_start
+from teamlore_cli.capture.transcripts.reader import LineReader, Reader, WholeFileReader
+from teamlore_cli.capture.transcripts.records import Record
+from teamlore_cli.capture.transcripts.state import Position
+
+# How much of a file is looked at to tell what it is.
+HEAD_BYTES = 256 * 1024
+
+
+def agent_ids_by_reader() -> dict[type[Reader], str]:
+    agent_ids = {}
+    for agent in all_agents():
+        if agent.transcripts:
+            for reader in agent.transcripts.readers():
+                agent_ids[reader] = agent.id
+    return agent_ids
+
+
+def all_readers() -> list[type[Reader]]:
+    return list(agent_ids_by_reader())
+
+
+def line_readers() -> list[type[LineReader]]:
+    return [reader for reader in all_readers() if issubclass(reader, LineReader)]
+
+
+def reader_of_record(record: Record) -> type[LineReader] | None:
+    for reader in line_readers():
+        if reader.recognises(record):
+            return reader
+    return None
+
+
+def reader_of_whole_file(path: Path) -> type[WholeFileReader] | None:
+    """Return the reader that takes this file as a whole, if any does. Raises `READ_ERRORS`."""
+    readers = [reader for reader in all_readers() if issubclass(reader, WholeFileReader)]
+    # A look at a pipe would use up its start.
+    if not readers or not path.is_file():
+        return None
+    head = read_start(path, HEAD_BYTES)
+    for reader in readers:
+        if reader.recognises(head):
+            return reader
+    return None
+
+
+def reader_of_position(position: Position) -> type[Reader] | None:
+    """Return the reader that left this position, if it still exists."""
+    kind = WholeFileReader if position.digest is None else LineReader
+    for reader, agent_id in agent_ids_by_reader().items():
+        if agent_id == position.state.get("agent") and issubclass(reader, kind):
+            return reader
+    return None

@@ -1,0 +1,141 @@
+"""Learn from a tool call's result what came of it. Output is looked at here and never kept."""
+
+import re
+from collections.abc import Iterable
+
+from teamlore.common import facts
+from teamlore.common.facts import Fact
+from teamlore.common.shell import checks_in, segments
+from teamlore.common.text import printable
+from teamlore_cli.capture.transcripts.tools import brief, file_fact
+
+# Of a long output, only this much of each end is looked at.
+_OUTPUT_EDGE_CHARS = 20_000
+_MOST_COMMITS = 5
+_SUBJECT_CHARS = 200
+
+# What test runners, compilers and linters print.
+_FAILURE = re.compile(
+    r"^(?:--- FAIL|FAIL(?:ED)?\b|ERROR\b|error(?:\[E\d+\]|:)|panic:|npm (?:ERR!|error)"
+    r"|Traceback \(|make.{0,8}: \*\*\*|\S+:\d+(?::\d+)?: error)"
+    r"|\b[1-9]\d* (?:failed|failing|failures?|errors?)\b"
+    r"|error TS\d+|Failed to compile|BUILD FAIL|command not found",
+    re.MULTILINE,
+)
+_SUCCESS = re.compile(
+    r"^(?:ok|OK|PASS|Success)\b|\b\d+ pass(?:ed|ing)\b|\b0 (?:issues|errors|failures|problems)\b"
+    r"|All checks passed|(?i:compiled successfully|build success|built in )"
+    r"|test result: ok|Finished ",
+    re.MULTILINE,
+)
+
+# As in `cat > notes.md` or `cat <<… >> notes.md`.
+_WRITES_FILE = re.compile(r"""^cat\s+(?:<<…\s*)?>>?\s*['"]?(?P<path>[\w./@+-]+)""")
+
+_COMMITS = re.compile(r"\bgit\b.*\bcommit\b")
+# As in `[main 1a2b3c4] Fix the login`.
+_COMMIT_MADE = re.compile(r"^\[(?:.+ )?([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
+_ASKS_FOR_HEAD = re.compile(r"git rev-parse (?:--short )?HEAD")
+_COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
+
+_OPENS_PULL_REQUEST = re.compile(r"\b(?:gh pr|glab mr) create\b")
+_PULL_REQUEST_URL = re.compile(r"https://[\w.-]+/[\w./-]+/(?:pull|merge_requests)/\d+")
+# As in `--title "Fix the login"`. A command that was shortened may lack the closing quote.
+_TITLE_OPTION = re.compile(r"""(?:--title|-t)[ =](["'])(?P<title>.+?)(?:\1|…)""")
+
+_SWITCHES_BRANCH = re.compile(r"\bgit (?:checkout|switch)\b")
+_SWITCHED_TO = re.compile(r"^Switched to (?:a new )?branch '([^'\s]{1,200})'", re.MULTILINE)
+
+
+def settle(expected: Iterable[Fact], succeeded: bool | None, output: str) -> list[Fact]:
+    """Return the facts of a call that has ended. `succeeded` is None if nothing says."""
+    if len(output) > 2 * _OUTPUT_EDGE_CHARS:
+        output = f"{output[:_OUTPUT_EDGE_CHARS]}\n{output[-_OUTPUT_EDGE_CHARS:]}"
+    settled: list[Fact] = []
+    for fact in expected:
+        if isinstance(fact, facts.CommandRun):
+            settled += _command_facts(fact.command, succeeded, printable(output))
+        elif succeeded is not False:
+            settled.append(fact)
+    return settled
+
+
+def head_commit(fact: Fact, output: str) -> str | None:
+    """Return the checkout's commit, if the fact is a command that printed just that."""
+    if not isinstance(fact, facts.CommandRun) or not _ASKS_FOR_HEAD.fullmatch(fact.command):
+        return None
+    commit = output.strip()
+    return commit if _COMMIT_ID.fullmatch(commit) else None
+
+
+def branch_switched_to(command: str, output: str) -> str | None:
+    if not _SWITCHES_BRANCH.search(command):
+        return None
+    branches: list[str] = _SWITCHED_TO.findall(output)
+    return branches[-1] if branches else None
+
+
+def _command_facts(command: str, succeeded: bool | None, output: str) -> list[Fact]:
+    outcome = _outcome(command, succeeded, output)
+    command_facts: list[Fact] = [facts.CommandRun(command=command, outcome=outcome)]
+
+    written_file = _WRITES_FILE.match(command)
+    if succeeded and written_file:
+        command_facts.append(file_fact(written_file["path"], None, "edited"))
+    if _COMMITS.search(command):
+        command_facts += _commits_made(output)
+    if pull_request := _pull_request_opened(command, output):
+        command_facts.append(pull_request)
+    return command_facts
+
+
+def _commits_made(output: str) -> list[facts.Committed]:
+    return [
+        facts.Committed(hash=commit, subject=brief(subject, _SUBJECT_CHARS))
+        for commit, subject in _COMMIT_MADE.findall(output)[:_MOST_COMMITS]
+    ]
+
+
+def _pull_request_opened(command: str, output: str) -> facts.PullRequestOpened | None:
+    if not _OPENS_PULL_REQUEST.search(command):
+        return None
+    url = _PULL_REQUEST_URL.search(output)
+    if url is None:
+        return None
+    title_option = _TITLE_OPTION.search(command)
+    title = title_option["title"] if title_option else ""
+    return facts.PullRequestOpened(url=url[0], title=title)
+
+
+def _outcome(command: str, succeeded: bool | None, output: str) -> facts.Outcome:
+    checks = checks_in(command)
+    if not checks:
+        return _outcome_by_status(succeeded)
+    _, _, after_check = command.partition(checks[0].command)
+    if succeeded is not None and not _hides_status(command, after_check, succeeded):
+        return _outcome_by_status(succeeded)
+
+    if _FAILURE.search(output):
+        return "failed"
+    if _SUCCESS.search(output):
+        return "passed"
+    if succeeded and not output.strip():
+        return "passed"
+    return "unknown"
+
+
+def _outcome_by_status(succeeded: bool | None) -> facts.Outcome:
+    if succeeded is None:
+        return "unknown"
+    return "passed" if succeeded else "failed"
+
+
+def _hides_status(command: str, after_check: str, succeeded: bool) -> bool:
+    """Say whether the exit status may be that of something that ran after the first check."""
+    # As in `pytest | tail`.
+    if "|" in after_check or ";" in after_check:
+        return True
+    # As when `pytest && git push` fails.
+    if not succeeded and "&&" in after_check:
+        return not checks_in(segments(command)[-1])
+    return False
