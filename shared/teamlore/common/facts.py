@@ -1,10 +1,11 @@
 """Short facts from tool calls. Readers put one in an event's `metadata.fact` for the distiller."""
 
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 
 FileAction = Literal["created", "edited", "deleted"]
@@ -27,7 +28,9 @@ class CommandRun(Shape):
     outcome: Outcome = "unknown"
 
     def __str__(self) -> str:
-        return f"Ran `{self.command}`" + ("" if self.outcome == "unknown" else f": {self.outcome}")
+        if self.outcome == "unknown":
+            return f"Ran `{self.command}`"
+        return f"Ran `{self.command}`: {self.outcome}"
 
 
 class Committed(Shape):
@@ -87,15 +90,15 @@ class SlashCommand(Shape):
 
 
 class Stopped(Shape):
+    """The person interrupted the agent, or took back their last requests."""
+
     type: Literal["stopped"] = "stopped"
     withdrawn_requests: Annotated[int, Field(ge=0)] = 0
 
     def __str__(self) -> str:
-        return (
-            "The user took back a request"
-            if self.withdrawn_requests
-            else "The user stopped the agent"
-        )
+        if self.withdrawn_requests:
+            return "The user took back a request"
+        return "The user stopped the agent"
 
 
 Fact = (
@@ -117,8 +120,9 @@ _AGENT_SETTINGS = frozenset(
 
 
 def is_agent_setting(text: str) -> bool:
-    """Whether this is a slash command that adjusts the agent, and asks for no work."""
-    return text.startswith("/") and text[1:].partition(" ")[0] in _AGENT_SETTINGS
+    """Say whether this is a slash command that adjusts the agent, and asks for no work."""
+    command, _, _ = text.partition(" ")
+    return command.startswith("/") and command.removeprefix("/") in _AGENT_SETTINGS
 
 
 @cache
@@ -126,8 +130,11 @@ def _adapter() -> TypeAdapter[Fact]:
     return TypeAdapter(Annotated[Fact, Field(discriminator="type")])
 
 
-def fact_in(metadata: dict[str, Any] | None) -> Fact | None:
-    """Metadata is free-form, so anything that is not a well-formed fact is simply not one."""
+def fact_in(metadata: JsonObject | None) -> Fact | None:
+    """Read the fact in an event's metadata, if it holds one.
+
+    Metadata is free-form, so a malformed fact is no error. It is simply not a fact.
+    """
     if not metadata or "fact" not in metadata:
         return None
     try:

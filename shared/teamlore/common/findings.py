@@ -15,10 +15,10 @@ class Finding:
 
 
 def examine(name: str, check: Callable[[], str], fix: str) -> Finding:
-    """`check` describes a healthy state, or raises."""
+    """Run a check, which describes a healthy state or raises, and report what it found."""
     try:
-        return Finding(name, True, check())
+        return Finding(name, ok=True, detail=check())
     except TeamloreError as error:
-        return Finding(name, False, error.message, fix)
+        return Finding(name, ok=False, detail=error.message, fix=fix)
     except OSError as error:
-        return Finding(name, False, first_line(error), fix)
+        return Finding(name, ok=False, detail=first_line(error), fix=fix)

@@ -5,8 +5,10 @@ TITLE = "# Briefing for "
 
 
 def wrapped(text: str) -> str:
+    """Put teamlore's tag around a text that is about to go into a conversation."""
     # Stored text must not be able to close the tag.
-    return f"<{TAG}>\n{text.replace(f'</{TAG}', f'< /{TAG}')}\n</{TAG}>"
+    escaped = text.replace(f"</{TAG}", f"< /{TAG}")
+    return f"<{TAG}>\n{escaped}\n</{TAG}>"
 
 
 def quotes_teamlore(text: str) -> bool:

@@ -5,9 +5,10 @@ BATCH_EVENTS = 1_000
 TEXT_BYTES = 1024 * 1024
 QUERY_CHARS = 10_000
 JSON_DEPTH = 32
+# A window is the part of a session that one job distills.
 WINDOW_EVENTS = 80
 WINDOW_CHARS = 12_000
-# Of one window, in a prompt.
+# How much of one window goes into a model's prompt.
 PROMPT_CHARS = 16_000
 TRANSCRIPT_LINE_BYTES = 64 * 1024 * 1024
 # Identifiers are indexed, and PostgreSQL refuses index rows over about 2,700 bytes.

@@ -7,6 +7,7 @@ MemoryKind = Literal[
 ]
 # The most pressing first.
 KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
+# The kind of any category that is not listed below.
 USUAL: MemoryKind = "fact"
 BY_CATEGORY: dict[str, MemoryKind] = {
     **{kind: kind for kind in KINDS},

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from teamlore.common import limits
+from teamlore.common.json_types import JsonObject
 from teamlore.common.redaction import redact, redact_field
 from teamlore.common.text import storable
 from teamlore.errors import InvalidRequest, LimitExceeded
@@ -15,30 +16,37 @@ _IDENTIFIERS = frozenset(
 )
 
 
-def sanitize(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def sanitize(arguments: Mapping[str, Any]) -> JsonObject:
     """Clean and redact every string, at any depth."""
-    return _object(arguments, depth=1, free_form=False)
+    return _clean_object(arguments, depth=1, free_form=False)
 
 
 def too_deep() -> LimitExceeded:
     return LimitExceeded(f"The JSON is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
 
 
-def _object(fields: Mapping[str, Any], depth: int, free_form: bool) -> dict[str, Any]:
-    cleaned = {}
+def _clean_object(fields: Mapping[str, Any], depth: int, free_form: bool) -> JsonObject:
+    """Clean an object. Inside `metadata` it is free-form, and its names are the caller's own."""
+    cleaned: JsonObject = {}
     for raw_name, value in fields.items():
         name = storable(str(raw_name))
-        if not isinstance(value, str):
-            value = _value(value, depth, free_form or name == "metadata")
-        elif free_form:
-            value = redact_field(name, storable(value))
+        stored_name = redact(name) if free_form else name
+        if isinstance(value, str):
+            cleaned[stored_name] = _clean_text_field(name, storable(value), free_form)
         else:
-            value = storable(value) if name in _IDENTIFIERS else redact(storable(value))
-        cleaned[redact(name) if free_form else name] = value
+            cleaned[stored_name] = _clean_value(value, depth, free_form or name == "metadata")
     return cleaned
 
 
-def _value(value: object, depth: int, free_form: bool) -> object:
+def _clean_text_field(name: str, text: str, free_form: bool) -> str:
+    if free_form:
+        return redact_field(name, text)
+    if name in _IDENTIFIERS:
+        return text
+    return redact(text)
+
+
+def _clean_value(value: object, depth: int, free_form: bool) -> object:
     if isinstance(value, str):
         return redact(storable(value))
     if isinstance(value, float) and not math.isfinite(value):
@@ -48,5 +56,5 @@ def _value(value: object, depth: int, free_form: bool) -> object:
     if depth >= limits.JSON_DEPTH:
         raise too_deep()
     if isinstance(value, Mapping):
-        return _object(value, depth + 1, free_form)
-    return [_value(item, depth + 1, free_form) for item in value]
+        return _clean_object(value, depth + 1, free_form)
+    return [_clean_value(item, depth + 1, free_form) for item in value]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from teamlore.common.scope_keys import normalise_key
@@ -12,36 +13,54 @@ _TYPES = ("repo", "shared", "local")
 
 @lru_cache(maxsize=8)
 def parse_aliases(setting: str | None) -> dict[str, str]:
-    """Each old `type:key`, with the end of its chain. Raises `ValueError`."""
-    steps = {_typed(old): _typed(new) for old, new in _pairs((setting or "").strip())}
-    if any(old.partition(":")[0] != new.partition(":")[0] for old, new in steps.items()):
-        raise ValueError("an alias must keep the type of its scope")
-    return {old: _end_of_chain(old, steps) for old in steps}
+    """Map each old `type:key` to its newest name. It raises `ValueError` for a bad setting."""
+    renames = {}
+    for old, new in _pairs((setting or "").strip()):
+        renames[_with_type(old)] = _with_type(new)
+    for old, new in renames.items():
+        if _type_of(old) != _type_of(new):
+            raise ValueError("an alias must keep the type of its scope")
+    return {old: _newest_name(old, renames) for old in renames}
 
 
 def _pairs(setting: str) -> list[tuple[str, str]]:
+    """Split the setting into old and new names."""
+    malformed = ValueError("it must be old=new pairs with commas between, or a JSON object of them")
     try:
-        if setting.startswith("{"):
-            pairs = list(json.loads(setting).items())
-        elif setting.startswith("["):
-            pairs = [(each["from"], each["to"]) for each in json.loads(setting)]
-        else:
-            entries = filter(str.strip, re.split(r"[,;\n]", setting))
-            pairs = [re.split("->|=", entry) for entry in entries]
-        if all(old.strip() and new.strip() for old, new in pairs):
-            return [(old, new) for old, new in pairs]
+        pairs = [(old.strip(), new.strip()) for old, new in _entries(setting)]
     except (ValueError, KeyError, TypeError, AttributeError):
-        pass
-    raise ValueError("it must be old=new pairs with commas between, or a JSON object of them")
+        raise malformed from None
+    if not all(old and new for old, new in pairs):
+        raise malformed
+    return pairs
 
 
-def _typed(name: str) -> str:
-    kind, _, key = name.strip().partition(":")
-    return f"{kind}:{normalise_key(key)}" if kind in _TYPES else f"repo:{normalise_key(name)}"
+def _entries(setting: str) -> list[Sequence[str]]:
+    """Read any of the three forms: a JSON object, a JSON list, or `old=new, old->new`."""
+    if setting.startswith("{"):
+        return list(json.loads(setting).items())
+    if setting.startswith("["):
+        return [(entry["from"], entry["to"]) for entry in json.loads(setting)]
+    entries = re.split(r"[,;\n]", setting)
+    return [re.split("->|=", entry) for entry in entries if entry.strip()]
 
 
-def _end_of_chain(name: str, steps: dict[str, str]) -> str:
+def _with_type(name: str) -> str:
+    """Spell a name as `type:key`. A name with no type is a repo's."""
+    scope_type, _, key = name.partition(":")
+    if scope_type in _TYPES:
+        return f"{scope_type}:{normalise_key(key)}"
+    return f"repo:{normalise_key(name)}"
+
+
+def _type_of(name: str) -> str:
+    scope_type, _, _ = name.partition(":")
+    return scope_type
+
+
+def _newest_name(name: str, renames: dict[str, str]) -> str:
     for _ in range(_LONGEST_CHAIN):
-        if (name := steps[name]) not in steps:
+        name = renames[name]
+        if name not in renames:
             return name
     raise ValueError(f"its aliases form a cycle, or a chain of more than {_LONGEST_CHAIN}")

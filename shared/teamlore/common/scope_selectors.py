@@ -5,26 +5,36 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from teamlore.common.json_types import JsonObject
+
 INFERRED = "cwd_inferred"
 
 
-def as_object(given: Any) -> Any:
-    """A selector may also be a path, `cwd_inferred`, or an object inside a string."""
-    if not isinstance(given, str):
-        return given
+def as_object(selector: Any) -> Any:
+    """Turn a selector that is a string into the object that it stands for.
+
+    The string may be a path, `cwd_inferred`, or an object in JSON.
+    """
+    if not isinstance(selector, str):
+        return selector
     with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(given), dict):
+        parsed = json.loads(selector)
+        if isinstance(parsed, dict):
             return parsed
-    return {"kind": INFERRED} if given == INFERRED else {"kind": "path", "path": given}
+    if selector == INFERRED:
+        return {"kind": INFERRED}
+    return {"kind": "path", "path": selector}
 
 
 def with_repo_key(
-    operation: str, given: dict[str, Any], key_of: Callable[[Any], str]
-) -> dict[str, Any]:
-    """Name the repo of `cwd` as the hooks do."""
-    usual = INFERRED if operation == "cx_browse" else None
-    selector = as_object(usual if given.get("scope") is None else given["scope"])
-    if not (isinstance(selector, dict) and selector.get("kind") == INFERRED):
-        return given
+    operation: str, arguments: JsonObject, key_of: Callable[[Any], str]
+) -> JsonObject:
+    """Replace the folder in a `cwd_inferred` selector by its repo's key, which `key_of` gives."""
+    selector = as_object(arguments.get("scope"))
+    if selector is None and operation == "cx_browse":
+        # Only this tool infers its scope by default.
+        selector = {"kind": INFERRED}
+    if not isinstance(selector, dict) or selector.get("kind") != INFERRED:
+        return arguments
     key = selector.get("scopeKey") or key_of(selector.get("cwd") or ".")
-    return given | {"scope": {"kind": INFERRED, "scopeKey": key}}
+    return arguments | {"scope": {"kind": INFERRED, "scopeKey": key}}

@@ -13,24 +13,30 @@ from teamlore.common.scope_paths import slug
 BOM = "\ufeff"
 LINE_END = re.compile(r"\r\n|\r|\n")
 _BREAK = r"(?:\r\n|\r(?!\n)|\n)"
+# A line such as `<!-- @id: setup -->` under a heading, with at most one blank line between.
 _ANCHOR = re.compile(
     rf"(?:[ \t]*{_BREAK})?[ \t]*<!--[ \t]*@id:[ \t]*(\S+?)[ \t]*-->[ \t]*(?:{_BREAK}|\Z)"
 )
 _PARSER = MarkdownIt("commonmark").disable("inline")
+# A section of a deeper level, if it has no anchor, is part of its parent's passage.
+_DEEPEST_PASSAGE_LEVEL = 2
 
 
 class Section(NamedTuple):
-    # Its anchor, or else one made from its heading.
+    """A heading and all under it. The numbers after `level` are offsets in the text."""
+
+    # Its anchor, or else a name made from its heading.
     id: str
     is_anchored: bool
     heading: str
     level: int
     start: int
     heading_end: int
-    # After the anchor.
+    # After the anchor, if there is one.
     body_start: int
-    # At its first child.
+    # Where its first child starts, or else where it ends.
     own_end: int
+    # After its last child.
     end: int
 
     def hash_in(self, text: str) -> str:
@@ -51,54 +57,103 @@ def hash_of(text: str) -> str:
     return "sha256:" + hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
 
 
+class _Heading(NamedTuple):
+    text: str
+    level: int
+    start: int
+    end: int
+
+
 def parse(text: str) -> list[Section]:
-    first = len(BOM) * text.startswith(BOM)
-    lines = [first, *(found.end() for found in LINE_END.finditer(text)), len(text)]
-    headings = [
-        (
-            int(token.tag[1]),
-            " ".join(words.content.split()),
-            lines[token.map[0]],
-            lines[token.map[1]],
+    """List the text's sections in order. A child follows its parent."""
+    headings = _headings(text)
+    anchors = [_ANCHOR.match(text, heading.end) for heading in headings]
+    taken_ids = {anchor[1] for anchor in anchors if anchor}
+    sections = []
+    for position, (heading, anchor) in enumerate(zip(headings, anchors, strict=True)):
+        if anchor:
+            section_id = anchor[1]
+        else:
+            section_id = free_name(slug(heading.text) or "section", taken_ids)
+            taken_ids.add(section_id)
+        is_last = position == len(headings) - 1
+        section = Section(
+            id=section_id,
+            is_anchored=anchor is not None,
+            heading=heading.text,
+            level=heading.level,
+            start=heading.start,
+            heading_end=heading.end,
+            body_start=anchor.end() if anchor else heading.end,
+            own_end=len(text) if is_last else headings[position + 1].start,
+            end=_end_with_children(text, headings, position),
         )
-        for token, words in itertools.pairwise(_PARSER.parse(text[first:]))
-        # One inside a list or a quotation opens no section.
-        if token.type == "heading_open" and token.level == 0 and token.map
-    ]
-    anchors = [_ANCHOR.match(text, after) for *_, after in headings]
-    taken, sections = {each[1] for each in anchors if each}, []
-    for place, (level, heading, start, after) in enumerate(headings):
-        later, anchor = range(place + 1, len(headings)), anchors[place]
-        name = anchor[1] if anchor else free_name(slug(heading) or "section", taken)
-        taken.add(name)
-        own_end = headings[later[0]][2] if later else len(text)
-        end = next((headings[n][2] for n in later if headings[n][0] <= level), len(text))
-        body = anchor.end() if anchor else after
-        sections.append(
-            Section(name, bool(anchor), heading, level, start, after, body, own_end, end)
-        )
+        sections.append(section)
     return sections
 
 
-def free_name(name: str, taken: Collection[str]) -> str:
-    choices = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(each for each in choices if each not in taken)
+def _headings(text: str) -> list[_Heading]:
+    text_start = len(BOM) if text.startswith(BOM) else 0
+    line_starts = [text_start]
+    line_starts += [line_end.end() for line_end in LINE_END.finditer(text)]
+    line_starts.append(len(text))
+
+    headings = []
+    # The token after the one that opens a heading holds its words.
+    for token, next_token in itertools.pairwise(_PARSER.parse(text[text_start:])):
+        # A heading inside a list or a quotation is at a deeper level, and opens no section.
+        if token.type == "heading_open" and token.level == 0 and token.map:
+            first_line, line_after = token.map
+            heading = _Heading(
+                text=" ".join(next_token.content.split()),
+                level=int(token.tag.removeprefix("h")),
+                start=line_starts[first_line],
+                end=line_starts[line_after],
+            )
+            headings.append(heading)
+    return headings
+
+
+def _end_with_children(text: str, headings: list[_Heading], position: int) -> int:
+    level = headings[position].level
+    for later in range(position + 1, len(headings)):
+        if headings[later].level <= level:
+            return headings[later].start
+    return len(text)
+
+
+def free_name(wanted: str, taken: Collection[str]) -> str:
+    """Return the wanted name or, if it is taken, the first free one of `-2`, `-3` and so on."""
+    name = wanted
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}-{number}"
+    return name
 
 
 def passages(text: str) -> Iterator[Passage]:
-    """Those that say something beyond their heading."""
-    leading = [each for each in parse(text) if each.is_anchored or each.level <= 2]
-    starts = [*(each.start for each in leading), len(text)]
-    if opening := text[: starts[0]].removeprefix(BOM).strip():
-        yield Passage("_", "", 0, opening, opening)
-    for section, end in zip(leading, starts[1:], strict=True):
-        if body := text[section.body_start : end].strip():
-            yield Passage(
-                section.id, section.heading, section.start, text[section.start : end].rstrip(), body
-            )
+    """Cut the text into passages. One that says nothing beyond its heading is left out."""
+    leaders = [
+        section
+        for section in parse(text)
+        if section.is_anchored or section.level <= _DEEPEST_PASSAGE_LEVEL
+    ]
+    boundaries = [section.start for section in leaders] + [len(text)]
+    opening = text[: boundaries[0]].removeprefix(BOM).strip()
+    if opening:
+        yield Passage(id="_", heading="", start=0, text=opening, body=opening)
+    for section, end in zip(leaders, boundaries[1:], strict=True):
+        body = text[section.body_start : end].strip()
+        if body:
+            whole = text[section.start : end].rstrip()
+            yield Passage(section.id, section.heading, section.start, whole, body)
 
 
 def field(text: str, name: str) -> str | None:
-    """The value of a line such as `**Status:** active`."""
-    found = re.search(rf"(?im)(?:^|\r)[ \t*_-]*{name}[*_]*:[*_ \t]*([^\s*]+)", text)
-    return found[1].rstrip("._,;").lower() if found else None
+    """Read the first word of a line such as `**Status:** active`, in lower case."""
+    label = rf"(?:^|\r)[ \t*_-]*{name}[*_]*:[*_ \t]*"
+    match = re.search(rf"{label}(?P<word>[^\s*]+)", text, re.IGNORECASE | re.MULTILINE)
+    if match is None:
+        return None
+    return match["word"].rstrip("._,;").lower()

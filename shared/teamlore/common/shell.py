@@ -3,29 +3,55 @@
 import re
 from typing import NamedTuple
 
+# Everything up to a `;`, `&`, `|` or line end that is outside quotes and is not part of `2>&1`.
 _SEGMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|\d?>&\d|[^;&|\n])+""")
 _REDIRECTION = re.compile(r"\s+\d?[<>]+\s*&?\S+")
-_CHANGES_FOLDER = re.compile(r"\(?\s*cd\s+(.+)")
+_CHANGES_FOLDER = re.compile(r"\(?\s*cd\s+(?P<path>.+)")
+
+# What may stand before the program that does the work.
 _WRAPPERS = re.compile(
-    r"(?:[({]\s*|\w+=\S*\s+|(?:time|env|sudo|npx|bunx|uvx|timeout\s+\w+)\s+"
-    r"|(?:uv|poetry|pipenv|pdm|hatch|bundle|pnpm)\s+(?:run|exec)\s+(?:--\S+\s+)*(?=[\w./-]*(?:"
-    r"pytest|python|ruff|mypy|rspec|rubocop|rails|tsc|jest|vitest|eslint|playwright))"
-    r"|(?:\S*/)?python[\d.]*\s+-m\s+)*(?:\S*/)?"
+    r"""
+    (?:
+        [({]\s*                                           # a subshell or a group
+      | \w+=\S*\s+                                        # CI=true
+      | (?:time|env|sudo|npx|bunx|uvx|timeout\s+\w+)\s+
+      | (?:uv|poetry|pipenv|pdm|hatch|bundle|pnpm)\s+(?:run|exec)\s+(?:--\S+\s+)*
+        # Only before a known tool: `pnpm run test` is a check in itself.
+        (?=[\w./-]*(?:pytest|python|ruff|mypy|rspec|rubocop|rails|tsc|jest|vitest|eslint|playwright))
+      | (?:\S*/)?python[\d.]*\s+-m\s+                     # python3 -m
+    )*
+    (?:\S*/)?                                             # the program's folder
+    """,
+    re.VERBOSE,
 )
-_TASK = r"[\w:.-]*?(?<![a-z])(?:test|spec|lint|check|typecheck|build|verify|ci|e2e)[\w:.-]*"
 _CHECK = re.compile(
-    r"(?:pytest|unittest|tox|nox|mypy|pyright|flake8|pylint|ruff(?:\s+check|\s+format\s+--check)"
-    r"|tsc|jest|vitest|mocha|eslint|biome|golangci-lint|rspec|rubocop|phpunit|phpstan|ctest"
-    r"|shellcheck|xcodebuild|pre-commit\s+run|node\s+--test|manage\.py\s+test"
-    r"|(?:go|cargo|dotnet|swift|mix|rails|playwright|flutter|dart|deno|bazel|zig|next)\s+"
-    r"(?:test|build|vet|check|clippy|nextest|lint|analyze)"
-    r"|(?:npm|pnpm|yarn|bun|make|just|mise|task|turbo|nx|mvnw?|gradlew?|rake|composer)\s+"
-    rf"(?:-\S+\s+(?:[^\s-]\S*\s+)??)*(?:run\s+)?(?!ci\b){_TASK}"
-    r"|(?:run[_-])?(?:test|check)s?[\w-]*\.sh)(?![\w./-])"
+    r"""
+    (?:
+        # A program that is a check.
+        pytest|unittest|tox|nox|mypy|pyright|flake8|pylint|ruff(?:\s+check|\s+format\s+--check)
+      | tsc|jest|vitest|mocha|eslint|biome|golangci-lint|rspec|rubocop|phpunit|phpstan|ctest
+      | shellcheck|xcodebuild|pre-commit\s+run|node\s+--test|manage\.py\s+test
+        # A subcommand, as in `cargo clippy`.
+      | (?:go|cargo|dotnet|swift|mix|rails|playwright|flutter|dart|deno|bazel|zig|next)\s+
+        (?:test|build|vet|check|clippy|nextest|lint|analyze)
+        # A task runner, its flags, and a task such as `test:unit`. `npm ci` only installs.
+      | (?:npm|pnpm|yarn|bun|make|just|mise|task|turbo|nx|mvnw?|gradlew?|rake|composer)\s+
+        (?:-\S+\s+(?:[^\s-]\S*\s+)??)*(?:run\s+)?(?!ci\b)
+        [\w:.-]*?(?<![a-z])(?:test|spec|lint|check|typecheck|build|verify|ci|e2e)[\w:.-]*
+        # A script, such as run_tests.sh.
+      | (?:run[_-])?(?:test|check)s?[\w-]*\.sh
+    )
+    (?![\w./-])
+    """,
+    re.VERBOSE,
 )
+_FLAGS_THAT_RUN_NOTHING = frozenset({"--version", "--help"})
+_TARGETS_THAT_NARROW_NOTHING = frozenset({".", "./..."})
 
 
 class CheckCall(NamedTuple):
+    """One run of a test, a build or a linter."""
+
     command: str
     # `go test` in `go test -v ./...`
     runner: str
@@ -38,34 +64,54 @@ class CheckCall(NamedTuple):
         return self.covers(other) and other.covers(self)
 
     def covers(self, other: "CheckCall") -> bool:
-        """`pytest tests` covers `pytest tests/a.py`, and `pytest` covers both."""
-        same_place = None in (self.folder, other.folder) or self.folder == other.folder
-        wider = not self.targets or (
-            any(theirs.startswith(mine) for mine in self.targets for theirs in other.targets)
-            and all(
-                any(theirs.startswith(mine) for theirs in other.targets) or "/" in mine
-                for mine in self.targets
-            )
-        )
-        return self.runner == other.runner and same_place and wider
+        """Say whether this run includes the other.
+
+        `pytest tests` covers `pytest tests/a.py`, and `pytest` covers both.
+        """
+        if self.runner != other.runner:
+            return False
+        are_both_known = self.folder is not None and other.folder is not None
+        if are_both_known and self.folder != other.folder:
+            return False
+        if not self.targets:
+            return True
+        matching = {target for target in self.targets if other._has_target_under(target)}
+        # One more path widens a run, but one more pattern narrows it.
+        others_are_paths = all("/" in target for target in self.targets - matching)
+        return bool(matching) and others_are_paths
+
+    def _has_target_under(self, prefix: str) -> bool:
+        return any(target.startswith(prefix) for target in self.targets)
 
 
 def segments(command: str) -> list[str]:
-    """The simple commands in a line of `&&`, `;` and pipes."""
-    return [part for found in _SEGMENT.findall(command) if (part := found.strip())]
+    """Split a line of `&&`, `;` and pipes into its simple commands."""
+    stripped = [segment.strip() for segment in _SEGMENT.findall(command)]
+    return [segment for segment in stripped if segment]
 
 
 def checks_in(command: str) -> list[CheckCall]:
-    calls, folder = [], None
+    """Find the tests, builds and linters that a line of shell runs."""
+    calls = []
+    folder = None
     for segment in segments(command):
-        segment = _REDIRECTION.sub("", segment).rstrip(" )}")
-        if moved := _CHANGES_FOLDER.match(segment):
-            folder = moved[1].strip("'\"/").rpartition("/")[2]
-        wrappers = _WRAPPERS.match(segment)
-        check = _CHECK.match(segment, wrappers.end() if wrappers else 0)
-        arguments = segment[check.end() :].split() if check else []
-        if check and not {"--version", "--help"}.intersection(arguments):
-            targets = {word for word in arguments if not word.startswith("-")} - {".", "./..."}
-            runner = " ".join(word for word in check[0].split() if word != "run")
-            calls.append(CheckCall(segment, runner, frozenset(targets), folder))
+        simple_command = _REDIRECTION.sub("", segment).rstrip(" )}")
+        if change := _CHANGES_FOLDER.match(simple_command):
+            folder = change["path"].strip("'\"/").split("/")[-1]
+        if call := _as_check(simple_command, folder):
+            calls.append(call)
     return calls
+
+
+def _as_check(command: str, folder: str | None) -> CheckCall | None:
+    wrappers = _WRAPPERS.match(command)
+    check = _CHECK.match(command, wrappers.end() if wrappers else 0)
+    if check is None:
+        return None
+    arguments = command[check.end() :].split()
+    if _FLAGS_THAT_RUN_NOTHING.intersection(arguments):
+        return None
+    targets = frozenset(word for word in arguments if not word.startswith("-"))
+    # `npm run test` and `npm test` are one runner.
+    runner = " ".join(word for word in check.group().split() if word != "run")
+    return CheckCall(command, runner, targets - _TARGETS_THAT_NARROW_NOTHING, folder)

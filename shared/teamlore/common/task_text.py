@@ -1,12 +1,12 @@
 """A task as Markdown, which is how it is stored and how people edit it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from teamlore.common import sections
 from teamlore.errors import InvalidRequest
 
-# By heading: a part's lines.
+# A task's lines, by the heading that they stand under.
 Parts = dict[str, list[str]]
 
 HEADINGS = {
@@ -19,56 +19,85 @@ HEADINGS = {
     "plan": "Plan",
     "capsule": "Capsule",
 }
-_ALSO_KNOWN_AS = {
+# Our headings, by each lower-case spelling that is accepted for them.
+_HEADINGS_BY_SPELLING = {
     **{heading.casefold(): heading for heading in HEADINGS.values()},
     "constraints": HEADINGS["constraints"],
     "verification commands": HEADINGS["verification_commands"],
     "status": HEADINGS["status"],
 }
-_OTHER = "Notes"
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s+")
+_OTHER_HEADING = "Notes"
 _TITLE = "Active Task"
+
+_LIST_MARKER = re.compile(r"(?:[-*+]|\d+[.)])\s+")
+_EMPTY_ITEM = re.compile(r"^- *\r?$", re.MULTILINE)
+# A backslash at the end of a line, with the next line indented.
+_CONTINUATION = re.compile(r" *\\\n +")
+# A line that says nothing: a code fence, a comment, a bare marker or a blank.
 _FRAMING = re.compile(r"(?:```|~~~)\w*|<!--.*-->|[-*+]?")
-# How the original links one.
-_CAPSULE = re.compile(r"(?i)(?:[-*] +)?capsule: *`?(?:\S*task-capsules/)?(\S+)\.md`?")
+# The original's link to a capsule, as in "- Capsule: `task-capsules/login.md`".
+_CAPSULE_LINK = re.compile(
+    r"(?:[-*] +)?capsule: *`?(?:\S*task-capsules/)?(?P<name>\S+)\.md`?", re.IGNORECASE
+)
 
 
 def parse(text: str, title: str = _TITLE) -> Parts:
-    """A heading that is not ours is kept. Words under none go under Notes."""
+    """Read a task's page. A heading that is not ours is kept, and words under none are Notes."""
     if "\0" in text:
         raise InvalidRequest("The page must be text in UTF-8, and this one holds a NUL.")
     # Markdown would take an empty item for the underline of a heading.
-    text = re.sub(r"(?m)^- *\r?$", "", text)
+    text = _EMPTY_ITEM.sub("", text)
     parts: Parts = {}
-    found = sections.parse(text)
-    pieces = [(_OTHER, text[: found[0].start if found else None].removeprefix(sections.BOM))]
-    for place, each in enumerate(found):
-        heading, body = (
-            _ALSO_KNOWN_AS.get(each.heading.casefold()),
-            text[each.heading_end : each.own_end],
-        )
-        if not (heading or place) and each.level == 1:
-            heading, body = _OTHER, f"{each.heading}\n{body}".removeprefix(f"{title}\n")
-        pieces.append((heading or each.heading or _OTHER, body))
-    for heading, body in pieces:
-        joined = re.sub(r" *\\\n +", " ", sections.LINE_END.sub("\n", body))
-        for line in map(str.strip, joined.split("\n")):
-            if capsule := _CAPSULE.fullmatch(line):
-                parts.setdefault(HEADINGS["capsule"], []).append(capsule[1])
+    for heading, body in _bodies(text, title):
+        for line in _lines(body):
+            if link := _CAPSULE_LINK.fullmatch(line):
+                parts.setdefault(HEADINGS["capsule"], []).append(link["name"])
             elif not _FRAMING.fullmatch(line):
                 parts.setdefault(heading, []).append(without_marker(line))
     return parts
 
 
+def _bodies(text: str, title: str) -> Iterator[tuple[str, str]]:
+    """Yield each heading, as we spell it, with the text directly under it."""
+    page_sections = sections.parse(text)
+    opening = text[: page_sections[0].start] if page_sections else text
+    yield _OTHER_HEADING, opening.removeprefix(sections.BOM)
+
+    for position, section in enumerate(page_sections):
+        body = text[section.heading_end : section.own_end]
+        our_heading = _HEADINGS_BY_SPELLING.get(section.heading.casefold())
+        is_the_title = position == 0 and section.level == 1
+        if our_heading:
+            yield our_heading, body
+        elif is_the_title and section.heading == title:
+            yield _OTHER_HEADING, body
+        elif is_the_title:
+            # A title that a person wrote says something, so it is kept as a note.
+            yield _OTHER_HEADING, f"{section.heading}\n{body}"
+        else:
+            yield section.heading or _OTHER_HEADING, body
+
+
+def _lines(body: str) -> list[str]:
+    body = sections.LINE_END.sub("\n", body)
+    body = _CONTINUATION.sub(" ", body)
+    return [line.strip() for line in body.split("\n")]
+
+
 def without_marker(line: str) -> str:
-    return line[marker.end() :] if (marker := _ITEM.match(line)) else line
+    """Take a list's bullet or number off a line."""
+    marker = _LIST_MARKER.match(line)
+    return line[marker.end() :] if marker else line
 
 
 def render(parts: Mapping[str, Sequence[str]], *, with_blanks: bool = False) -> str:
+    """Write a task's page, our headings first. `with_blanks` keeps the empty ones too."""
+    other_headings = [heading for heading in parts if heading not in HEADINGS.values()]
     blocks = [f"# {_TITLE}"]
-    for heading in dict.fromkeys([*HEADINGS.values(), *parts]):
-        lines = [f"- {line.strip()}" for line in parts.get(heading, []) if line.strip()]
-        if any(map(sections.LINE_END.search, lines)):
+    for heading in [*HEADINGS.values(), *other_headings]:
+        items = [f"- {line.strip()}" for line in parts.get(heading, []) if line.strip()]
+        if any(sections.LINE_END.search(item) for item in items):
             raise InvalidRequest(f"Each item of {heading} must be one line. Put more in a capsule.")
-        blocks += ["\n".join([f"## {heading}", *lines])] if lines or with_blanks else []
+        if items or with_blanks:
+            blocks.append("\n".join([f"## {heading}", *items]))
     return "\n\n".join(blocks) + "\n"

@@ -8,16 +8,23 @@ if TYPE_CHECKING:
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _TERMINAL_CODES = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"
-    r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # Colours and cursor movements.
+    r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # Window titles and links.
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # Control characters, except tab and line feed.
+    r"|[\u202a-\u202e\u2066-\u2069]"  # Changes of the direction of writing.
 )
+# `shorten` cuts at a space only if it keeps more than this share of the limit.
+_LEAST_SHARE_KEPT = 0.7
+# `one_line` reads at most this many times its limit, so that a huge text costs no time.
+_MOST_READ_FACTOR = 20
+_SECONDS_BY_UNIT = {"day": 86_400, "hour": 3_600, "minute": 60}
 
 
 def storable(text: str) -> str:
     """Drop NUL, which PostgreSQL refuses, and replace lone surrogates, which UTF-8 refuses."""
     if not _UNSTORABLE.search(text):
         return text
+    # Through UTF-16, two halves of a pair become one character, and a lone half is replaced.
     halves = text.replace("\x00", "").encode("utf-16", "surrogatepass")
     return halves.decode("utf-16", "replace")
 
@@ -33,26 +40,36 @@ def shorten(text: str, limit: int) -> str:
         return text
     head = text[: max(limit - 1, 0)]
     last_space = head.rfind(" ")
-    if last_space > limit * 0.7:
+    if last_space > limit * _LEAST_SHARE_KEPT:
         head = head[:last_space]
     return (head.rstrip(" ,;:") + "…")[:limit]
 
 
 def excerpt(text: str, limit: int) -> str:
     """Cut the middle out, since a long message makes its point at its start or its end."""
-    return text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-(limit // 2) :]}"
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]} […] {text[-half:]}"
 
 
 def one_line(text: str, limit: int) -> str:
-    return shorten(" ".join(printable(text[: limit * 20]).split()), limit)
+    """Make one printable line of at most `limit` characters."""
+    words = printable(text[: limit * _MOST_READ_FACTOR]).split()
+    return shorten(" ".join(words), limit)
 
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+    """Put a count before its noun, as in "1 file" and "1,200 files"."""
+    if count == 1:
+        return f"1 {singular}"
+    noun = plural or f"{singular}s"
+    return f"{count:,} {noun}"
 
 
 def duration(seconds: float) -> str:
-    for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+    """Name a length of time in its largest whole unit, as in "3 hours"."""
+    for unit, size in _SECONDS_BY_UNIT.items():
         if seconds >= size:
             return counted(int(seconds // size), unit)
     return counted(max(int(seconds), 0), "second")
@@ -64,8 +81,10 @@ def ago(then: "datetime", now: "datetime") -> str:
 
 
 def difference(old: str, new: str) -> str:
-    """Changed lines, marked - and +, with a line of context."""
+    """Show the changed lines, marked - and +, with a line of context."""
+    # Hooks import this module, and have no time for difflib.
     import difflib
 
-    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm="")
-    return "\n".join(line for line in [*lines][2:] if not line.startswith("@@"))
+    lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm=""))
+    without_file_names = lines[2:]
+    return "\n".join(line for line in without_file_names if not line.startswith("@@"))

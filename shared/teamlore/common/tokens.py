@@ -11,17 +11,33 @@ from itertools import chain
 
 import Stemmer
 
+# Scripts that put no spaces between words: Thai, Japanese, Chinese and Korean.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+# Accents, and the Indic scripts with their vowel signs, which `\w` does not match.
 _MARKS = "\u0300-\u036f\u0900-\u0dff"
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:\+\+(?![^\W\d])|#(?!\w))?")
-_ASCII_WORD = re.compile(r"\w+(?:\+\+(?![^\W\d])|#(?!\w))?", re.ASCII)
+# The end of `C++` or `C#`.
+_LANGUAGE_SIGN = r"(?:\+\+(?![^\W\d])|#(?!\w))?"
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+{_LANGUAGE_SIGN}")
+# The same, and quicker, for a text that is all ASCII.
+_ASCII_WORD = re.compile(rf"\w+{_LANGUAGE_SIGN}", re.ASCII)
 _IDENTIFIER_PART = re.compile(
-    r"(?:\b[A-Z]{2}[a-z]+|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+)\d*|\d+"
+    r"""
+    (?:
+        \b[A-Z]{2}[a-z]+     # OAuth
+      | [A-Z]{2,}s(?![a-z])  # URLs
+      | [A-Z]+(?![a-z])      # HTTP, in HTTPServer
+      | [A-Z]?[a-z]+         # get, User
+    )\d*
+    | \d+
+    """,
+    re.VERBOSE,
 )
-# `python3`, `sha256sum` and `v18`, but no hash.
-_VERSIONED = re.compile(r"([a-z]{3,})\d{1,3}|v(\d+)", re.IGNORECASE)
+# `python3` is also found as `python`, and `v18` as `18`. A hash matches neither.
+_VERSIONED = re.compile(r"(?P<name>[a-z]{3,})\d{1,3}|v(?P<number>\d+)", re.IGNORECASE)
+# A name such as `sha256sum`, which is split like an identifier.
 _NUMBER_INSIDE = re.compile(r"[a-z]{3,}\d{1,3}[a-z]{2,}\d?")
+# Unicode does not take these letters apart into a base and an accent.
 _STROKED = str.maketrans("łŁøØđĐ", "lLoOdD")
 _LATIN_ACCENT = re.compile("[\u0300-\u036f]")
 _LONGEST_TERM = 64
@@ -34,33 +50,45 @@ STOP_WORDS = frozenset(
     "which while who whom why will with would you your".split()
 )
 
+# It needs no cache of its own, because `_word_terms` has one.
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
 
 def terms(text: str) -> list[str]:
-    return [*chain.from_iterable(map(_word_terms, _words(text)))]
+    """List the terms under which a text is indexed, in order and with repeats."""
+    return _terms_of(_words(text))
 
 
 def folded(text: str) -> str:
-    """The words alone, without case or accents, for comparing one text with another literally."""
-    return " ".join(_words(_without_accents(text).replace("_", " "))).casefold()
+    """Keep the words alone, without case or accents, to compare one text with another literally."""
+    words = _words(_without_accents(text).replace("_", " "))
+    return " ".join(words).casefold()
 
 
 def plain_words(text: str) -> list[str]:
-    """Unstemmed and in order. Pairs of characters stand in for words where a script marks none."""
-    found: list[str] = []
+    """List the words, unstemmed and in order.
+
+    Pairs of characters stand in for words where a script marks none.
+    """
+    words = []
     for word in _words(text.casefold()):
-        is_run = len(word) > 2 and not word.isascii() and _UNSPACED_RUN.match(word)
-        found += (word[at : at + 2] for at in range(len(word) - 1)) if is_run else [word]
-    return found
+        if len(word) > 2 and _is_unspaced(word):
+            words += _pairs(word)
+        else:
+            words.append(word)
+    return words
 
 
 def query_terms(query: str) -> list[str]:
-    """Distinct terms, without stop words unless the query has nothing else."""
+    """List a query's distinct terms, without stop words unless it has nothing else."""
     words = _words(query)
-    telling = [word for word in words if word.lower() not in STOP_WORDS] or words
-    return list(dict.fromkeys(term for word in telling for term in _word_terms(word)))
+    telling_words = [word for word in words if word.lower() not in STOP_WORDS]
+    return list(dict.fromkeys(_terms_of(telling_words or words)))
+
+
+def _terms_of(words: list[str]) -> list[str]:
+    return list(chain.from_iterable(map(_word_terms, words)))
 
 
 def _words(text: str) -> list[str]:
@@ -69,31 +97,45 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text))
 
 
+def _is_unspaced(word: str) -> bool:
+    return not word.isascii() and _UNSPACED_RUN.match(word) is not None
+
+
+def _pairs(word: str) -> list[str]:
+    return [word[start : start + 2] for start in range(len(word) - 1)]
+
+
 def _without_accents(text: str) -> str:
     if text.isascii():
         return text
-    return unicodedata.normalize(
-        "NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text))
-    ).translate(_STROKED)
-
-
-def _spaced_word_terms(word: str) -> tuple[str, ...]:
-    word = _without_accents(word)
-    whole = word.replace("_", "")
-    # `getUserById` and `get_user_by_id` give the same terms: the whole and each part.
-    parts = _IDENTIFIER_PART.findall(word) if word.isascii() else word.split("_")
-    is_compound = len(parts) > 1 and (
-        "_" in word or not word.islower() or _NUMBER_INSIDE.fullmatch(word)
-    )
-    words = [whole, *parts] if is_compound else [whole]
-    words += [found[1] or found[2] for each in words if (found := _VERSIONED.fullmatch(each))]
-    with _stemmer_lock:
-        return tuple(_stemmer.stemWord(each.casefold()) for each in words if each)
+    taken_apart = unicodedata.normalize("NFD", text)
+    unaccented = _LATIN_ACCENT.sub("", taken_apart)
+    return unicodedata.normalize("NFC", unaccented).translate(_STROKED)
 
 
 @lru_cache(maxsize=50_000)
 def _word_terms(word: str) -> tuple[str, ...]:
-    if _UNSPACED_RUN.match(word):
+    if _is_unspaced(word):
         # These scripts do not mark words, so characters and their pairs stand in for them.
-        return (*word, *(word[start : start + 2] for start in range(len(word) - 1)))
-    return _spaced_word_terms(word[:_LONGEST_TERM])
+        return (*word, *_pairs(word))
+    word = _without_accents(word[:_LONGEST_TERM])
+    # `getUserById` and `get_user_by_id` give the same terms: the whole and each part.
+    spellings = [word.replace("_", ""), *_identifier_parts(word)]
+    spellings += _without_versions(spellings)
+    with _stemmer_lock:
+        return tuple(_stemmer.stemWord(spelling.casefold()) for spelling in spellings if spelling)
+
+
+def _identifier_parts(word: str) -> list[str]:
+    """Split an identifier into its parts. An ordinary word, or a hash, has none."""
+    parts = _IDENTIFIER_PART.findall(word) if word.isascii() else word.split("_")
+    is_identifier = "_" in word or not word.islower() or _NUMBER_INSIDE.fullmatch(word)
+    return parts if is_identifier and len(parts) > 1 else []
+
+
+def _without_versions(words: list[str]) -> list[str]:
+    bare_words = []
+    for word in words:
+        if match := _VERSIONED.fullmatch(word):
+            bare_words.append(match["name"] or match["number"])
+    return bare_words

@@ -3,44 +3,56 @@
 import json
 from typing import Any
 
+from teamlore.common.json_types import JsonObject
 from teamlore.errors import TeamloreError, as_body
 
-_CX_TEXT_BYTES = 16_384
-_CUT = "\n# Cut here. The structured content is whole, or ask for less."
+_MOST_YAML_BYTES = 16_384
+_CUT_NOTE = "\n# Cut here. The structured content is whole, or ask for less."
 
 
-def success(tool: str, result: Any) -> dict[str, Any]:
-    is_cx = tool.startswith("cx_")
-    text = _outline(result) if is_cx and tool != "cx_export" else _as_json(result)
-    return _result(text, structuredContent=result if is_cx else {"result": result})
+def success(tool: str, result: Any) -> JsonObject:
+    if not _is_context_matters(tool):
+        return _text_content(_as_json(result)) | {"structuredContent": {"result": result}}
+    # An export is for saving, so it must not be cut.
+    text = _as_json(result) if tool == "cx_export" else _as_yaml(result)
+    return _text_content(text) | {"structuredContent": result}
 
 
-def bare(result: dict[str, Any]) -> dict[str, Any]:
-    return _result(_as_json(result), structuredContent=result)
+def bare(result: JsonObject) -> JsonObject:
+    """Send an object as it is, with no envelope around it."""
+    return _text_content(_as_json(result)) | {"structuredContent": result}
 
 
-def failure(tool: str, error: TeamloreError) -> dict[str, Any]:
-    if tool.startswith("cx_"):
-        # Without isError, for which a client cancels the calls that it made beside this one.
-        about = {"is_error": True, "message": error.message, "code": error.code}
-        return _result(f"ERROR: {error.message}", _meta={"cm_tool_error": about})
-    return bare(as_body(error)) | {"isError": True}
+def failure(tool: str, error: TeamloreError) -> JsonObject:
+    if not _is_context_matters(tool):
+        return bare(as_body(error)) | {"isError": True}
+    # Without isError, for which a client cancels the calls that it made beside this one.
+    details = {"is_error": True, "message": error.message, "code": error.code}
+    return _text_content(f"ERROR: {error.message}") | {"_meta": {"cm_tool_error": details}}
 
 
-def _result(text: str, **fields: Any) -> dict[str, Any]:
-    return {"content": [{"type": "text", "text": text}], **fields}
+def _is_context_matters(tool: str) -> bool:
+    return tool.startswith("cx_")
+
+
+def _text_content(text: str) -> JsonObject:
+    return {"content": [{"type": "text", "text": text}]}
 
 
 def _as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _outline(result: object) -> str:
+def _as_yaml(result: object) -> str:
+    """Write a result as YAML, cut after a whole line if it is long."""
+    # Only Context Matters' tools need it, and it is slow to import.
     import yaml
 
     text = yaml.safe_dump(
         result, sort_keys=False, allow_unicode=True, default_flow_style=None, width=1_000
     )
-    if len(encoded := text.encode()) <= _CX_TEXT_BYTES:
+    encoded = text.encode()
+    if len(encoded) <= _MOST_YAML_BYTES:
         return text
-    return encoded[: _CX_TEXT_BYTES - len(_CUT)].rpartition(b"\n")[0].decode() + _CUT
+    whole_lines, _, _ = encoded[: _MOST_YAML_BYTES - len(_CUT_NOTE)].rpartition(b"\n")
+    return whole_lines.decode() + _CUT_NOTE

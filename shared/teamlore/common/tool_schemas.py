@@ -6,13 +6,19 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from teamlore.common.json_types import JsonObject
+
 # Size bounds are enforced all the same. Listing them would only spend an agent's context.
-_NOISE = frozenset(
+_KEYS_LEFT_OUT = frozenset(
     {"title", "maxLength", "maxItems", "minItems", "additionalProperties", "$defs", "$ref", "rare"}
 )
+_BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
+# A bound this large only keeps a number inside its column.
+_TECHNICAL_BOUND = 2**31
 
 
-def input_schema(arguments: type[BaseModel], *, brief: bool = False) -> Any:
+def input_schema(arguments: type[BaseModel], *, brief: bool = False) -> JsonSchemaValue:
+    """Make a tool's schema. A brief one also leaves out bounds and the rare arguments."""
     schema = arguments.model_json_schema(schema_generator=_WithoutNull)
     return _flattened(schema, schema.get("$defs", {}), brief)
 
@@ -24,21 +30,35 @@ class _WithoutNull(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
 
-def _flattened(schema: JsonSchemaValue, definitions: dict[str, Any], brief: bool) -> Any:
+def _flattened(schema: JsonSchemaValue, definitions: JsonObject, brief: bool) -> JsonSchemaValue:
+    """Copy a schema with its references written out, and without what an agent need not read."""
     if "$ref" in schema:
-        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
-    flat = {}
+        name = schema["$ref"].removeprefix("#/$defs/")
+        schema = definitions[name] | schema
+    flat: JsonSchemaValue = {}
     for key, value in schema.items():
-        is_bound = key.lower().endswith(("minimum", "maximum")) and (brief or abs(value) >= 2**31)
-        says_nothing = key == "default" and (not value or (brief and value == "repo"))
         if key == "properties":
-            flat[key] = {
-                name: _flattened(field, definitions, brief)
-                for name, field in value.items()
-                if not (brief and field.get("rare"))
-            }
+            flat[key] = _flattened_properties(value, definitions, brief)
         elif key == "items":
             flat[key] = _flattened(value, definitions, brief)
-        elif not (key in _NOISE or is_bound or says_nothing):
+        elif _is_worth_saying(key, value, brief):
             flat[key] = value
     return flat
+
+
+def _flattened_properties(
+    properties: JsonObject, definitions: JsonObject, brief: bool
+) -> JsonObject:
+    if brief:
+        properties = {name: field for name, field in properties.items() if not field.get("rare")}
+    return {name: _flattened(field, definitions, brief) for name, field in properties.items()}
+
+
+def _is_worth_saying(key: str, value: Any, brief: bool) -> bool:
+    if key in _BOUNDS:
+        return not brief and abs(value) < _TECHNICAL_BOUND
+    if key == "default":
+        # Nearly every tool has the argument `scope`, with this default.
+        is_usual_scope = brief and value == "repo"
+        return bool(value) and not is_usual_scope
+    return key not in _KEYS_LEFT_OUT
