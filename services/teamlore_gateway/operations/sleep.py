@@ -1,37 +1,40 @@
 """Run a sleep cycle, see what it did, and undo it."""
 
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Self
 
 from pydantic import Field
-from sqlalchemy import func, select
 
 from teamlore.access.principal import Capability
 from teamlore.common.money import usd
 from teamlore.common.shapes import Shape
-from teamlore.common.text import difference, shorten
 from teamlore.db.database import Tx
-from teamlore.errors import Conflict, NotFound
-from teamlore.graph.models import Entity, Relation
+from teamlore.errors import Conflict
 from teamlore.jobs.kinds import Sleep
 from teamlore.jobs.ledger import JobOptions
-from teamlore.jobs.models import Job, JobStatus
-from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
-from teamlore.sleep import phases, scheduling, undo
-from teamlore.sleep.models import Change, ChangeKind, Cycle
-from teamlore.spend.models import Outcome, ProviderCall
+from teamlore.jobs.models import JobStatus
+from teamlore.sleep import phases, reports, scheduling, undo
+from teamlore.sleep.models import Change, ChangeKind, Cycle, Tally
+from teamlore.sleep.steps import DEFAULT_OPTIONS
 from teamlore_gateway.arguments import Count, Name, Scoped, Share
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, paginate
+from teamlore_gateway.paging import Page, Paged, page_of
 from teamlore_gateway.registry import OPERATOR, REVIEWER, operation
 from teamlore_gateway.views import MemoryView
 
-MOST_TOKENS = 200_000
+MAX_TOKEN_BUDGET = 200_000
 _CHANGES_SHOWN = 100
-# Under PostgreSQL's and SQLite's patience with a writer.
+# A dry run keeps writers waiting, and must end before either database gives up on them.
 _DRY_RUN_SECONDS = 10
-_COUNTED = ("hot_rows", "scored", "graduated", "flagged", "edges_ended", *ChangeKind)
+_COUNTS_SHOWN: tuple[Tally | ChangeKind, ...] = (
+    Tally.HOT_ROWS,
+    Tally.SCORED,
+    Tally.GRADUATED,
+    Tally.FLAGGED,
+    Tally.EDGES_ENDED,
+    *ChangeKind,
+)
 
 
 class ChangeView(Shape):
@@ -47,32 +50,13 @@ class ChangeView(Shape):
     def of(cls, tx: Tx, change: Change) -> Self:
         return cls(
             id=change.id,
-            action=change.did,
+            action=change.kind,
             reason=change.reason,
-            subject=_name(tx, change.did, change.subject_id) or "(purged)",
-            other=_name(tx, change.did, change.other_id),
-            diff=_diff(tx, change.subject_id, change.version) if change.version else None,
+            subject=reports.name_of(tx, change, change.subject_id) or "(purged)",
+            other=reports.name_of(tx, change, change.other_id),
+            diff=reports.diff_of(tx, change),
             undone=change.undone_at is not None,
         )
-
-
-def _name(tx: Tx, did: str, row_id: int | None) -> str | None:
-    if did == ChangeKind.ENDED_RELATION:
-        relation = tx.get(Relation, row_id or 0)
-        return f"{relation.source} {relation.type} {relation.target}" if relation else None
-    model, column = (
-        (Entity, Entity.name) if did == ChangeKind.MERGED_ENTITY else (Memory, Memory.key)
-    )
-    return tx.scalar(select(column).where(model.id == row_id))
-
-
-def _diff(tx: Tx, memory_id: int, version: int) -> str:
-    rows = (tx.get(MemoryVersion, (memory_id, each)) for each in (version - 1, version))
-    old, new = (row.content if row and row.status == ACTIVE else "" for row in rows)
-    changed = [
-        line for line in difference(old, new).splitlines() if line[0] != " " and line[1:].strip("-")
-    ]
-    return shorten("\n".join(changed), 2_000)
 
 
 class CycleView(Shape):
@@ -83,114 +67,114 @@ class CycleView(Shape):
     finished_at: datetime | None = None
     counts: dict[str, int] = Field(default_factory=dict)
     weights: dict[str, float] | None = None
-    changes: list[ChangeView] = Field(default_factory=list, description="The first 100.")
+    changes: list[ChangeView] = Field(
+        default_factory=list, description=f"The first {_CHANGES_SHOWN}."
+    )
     skipped: list[str] = Field(default_factory=list)
     tokens_used: int = 0
     cost_usd: float = 0
 
     @classmethod
     def of(cls, tx: Tx, cycle: Cycle) -> Self:
-        changes = (
-            select(Change).filter_by(cycle_id=cycle.id).order_by(Change.id).limit(_CHANGES_SHOWN)
-        )
-        sums = select(
-            func.sum(ProviderCall.input_tokens + ProviderCall.output_tokens),
-            func.sum(ProviderCall.cost),
-        )
-        own = (
-            ProviderCall.job_id == cycle.job_id,
-            ProviderCall.day >= f"{cycle.started_at:%Y-%m-%d}",
-        )
-        tokens, cost = tx.execute(sums.where(*own, ProviderCall.outcome != Outcome.RELEASED)).one()
-        unfinished = tx.scalar(select(Job.status).filter_by(id=cycle.job_id))
+        spend = reports.spend_of(tx, cycle)
+        changes = reports.first_changes(tx, cycle, _CHANGES_SHOWN)
         return cls(
             id=cycle.id,
             job_id=cycle.job_id,
-            status="complete" if cycle.finished_at else unfinished or "cancelled",
+            status=reports.status_of(tx, cycle),
             started_at=cycle.started_at,
             finished_at=cycle.finished_at,
-            counts={name: cycle.counted(name) for name in _COUNTED},
-            weights=cycle.state.get("weights"),
-            changes=[ChangeView.of(tx, each) for each in tx.scalars(changes).all()],
+            counts={counter.value: cycle.count_of(counter) for counter in _COUNTS_SHOWN},
+            weights=cycle.notes.get("weights"),
+            changes=[ChangeView.of(tx, change) for change in changes],
             skipped=cycle.skipped,
-            tokens_used=int(tokens or 0),
-            cost_usd=usd(int(cost or 0)),
+            tokens_used=spend.tokens,
+            cost_usd=usd(spend.cost_nanos),
         )
 
 
 class RunSleep(Scoped):
     dry_run: bool = False
-    token_budget: Annotated[int, Field(ge=0, le=MOST_TOKENS)] = 100_000
-    eviction_threshold: Share = 0.1
-    revision_threshold: Share = 0.4
-    include_reflection: bool = True
+    token_budget: Annotated[int, Field(ge=0, le=MAX_TOKEN_BUDGET)] = DEFAULT_OPTIONS.token_budget
+    eviction_threshold: Share = DEFAULT_OPTIONS.eviction_threshold
+    revision_threshold: Share = DEFAULT_OPTIONS.revision_threshold
+    include_reflection: bool = DEFAULT_OPTIONS.include_reflection
 
 
 @operation(Capability.WRITE, OPERATOR)
 def sleep(call: Call, request: RunSleep) -> CycleView:
     """Run a sleep cycle on a scope now: score, evict, merge, supersede, maintain the graph and
     reflect. Scopes also sleep by themselves when idle."""
-    options = Sleep(**request.model_dump(include=set(Sleep.model_fields)))
-    if (scope := call.find_scope(request)) is None:
-        return CycleView(status="complete", skipped=["Everything: the scope holds nothing."])
-    if request.dry_run:
-        cycle = phases.rehearse(call.tx, scope.id, options, _DRY_RUN_SECONDS)
-        view = CycleView.of(call.tx, cycle)
-        call.tx.rollback()
-        return view.model_copy(update={"id": None, "job_id": None, "status": "dry_run"})
-    if earlier := scheduling.under_way(call.tx, scope.id):
-        call.wait_for(earlier.id)
+    options = Sleep(
+        token_budget=request.token_budget,
+        eviction_threshold=request.eviction_threshold,
+        revision_threshold=request.revision_threshold,
+        include_reflection=request.include_reflection,
+    )
+    return run_cycle(call, request, options, dry_run=request.dry_run)
+
+
+def run_cycle(call: Call, scoped: Scoped, options: Sleep, *, dry_run: bool = False) -> CycleView:
+    """Queue a whole cycle, and report how far it has got when it ends or the call's time is up."""
+    scope = call.find_scope(scoped)
+    if scope is None:
+        return CycleView(status=reports.COMPLETE, skipped=["Everything: the scope holds nothing."])
+    if dry_run:
+        return _rehearse(call, scope.id, options)
+
+    # A cycle that is under way has its own options, and may miss what the caller just wrote.
+    if earlier_job := scheduling.unfinished_job(call.tx, scope.id):
+        call.wait_for(earlier_job.id)
         call.reopen()
-    job = scheduling.submit(
-        call.tx, scope.id, options, JobOptions(submitted_by=call.principal.name)
-    )
-    done = finished_cycle(call, job)
-    return (
-        CycleView.of(call.tx, done) if done else CycleView(job_id=job.id, status=JobStatus.QUEUED)
-    )
+    job_options = JobOptions(submitted_by=call.principal.name)
+    job = scheduling.submit(call.tx, scope.id, options, job_options)
+    cycle = wait_for_cycle(call, job.id)
+    if cycle is None:
+        return CycleView(job_id=job.id, status=JobStatus.QUEUED)
+    return CycleView.of(call.tx, cycle)
 
 
-def finished_cycle(call: Call, job: Job) -> Cycle | None:
-    """As far as it has got when the wait is over."""
-    if (job := call.wait_for(job.id)).status == JobStatus.FAILED:
-        raise Conflict(
-            f"Job {job.id} failed. {(job.error or {}).get('message')}", code="job_failed"
-        )
+def _rehearse(call: Call, scope_id: int, options: Sleep) -> CycleView:
+    cycle = phases.rehearse(call.tx, scope_id, options, _DRY_RUN_SECONDS)
+    view = CycleView.of(call.tx, cycle)
+    call.discard()
+    view.id = None
+    view.job_id = None
+    view.status = "dry_run"
+    return view
+
+
+def wait_for_cycle(call: Call, job_id: str) -> Cycle | None:
+    """Wait for a job, and return its cycle as far as it has got, or None if none has begun."""
+    job = call.wait_for(job_id)
+    if job.status == JobStatus.FAILED:
+        message = (job.error or {}).get("message")
+        raise Conflict(f"Job {job.id} failed. {message}", code="job_failed")
     return phases.of_job(call.tx, job.id)
 
 
 @operation(Capability.READ, OPERATOR)
 def list_sleep_cycles(call: Call, request: Paged) -> list[CycleView] | Page[CycleView]:
     """A scope's cycles, newest first, with what each changed and cost."""
-    found = select(Cycle).where(Cycle.scope_id.in_(call.scope_ids(request)), Cycle.plan == "sleep")
-    return paginate(
-        call.tx,
-        request,
-        "cycles",
-        found,
-        lambda row: CycleView.of(call.tx, row),
-        by=Cycle.id,
-        descending=True,
-    )
+    cycles = reports.whole_cycles(call.scope_ids(request))
+    return page_of(call.tx, request, "cycles", cycles, partial(CycleView.of, call.tx))
 
 
 class UndoSleep(Scoped):
     cycle_id: Count
 
 
+class SleepUndone(Shape):
+    undone: int
+    changed_since: int
+
+
 @operation(Capability.WRITE, OPERATOR)
-def undo_sleep(call: Call, request: UndoSleep) -> dict[str, int]:
+def undo_sleep(call: Call, request: UndoSleep) -> SleepUndone:
     """Take back a cycle's changes, except to memories that have changed since."""
-    own = select(Cycle).where(
-        Cycle.id == request.cycle_id, Cycle.scope_id.in_(call.scope_ids(request))
-    )
-    if (cycle := call.tx.scalar(own)) is None:
-        raise NotFound("This scope has no such cycle.", code="cycle_not_found")
-    memories.lock_scope(call.tx, cycle.scope_id)
-    changes = call.tx.scalars(select(Change).filter_by(cycle_id=cycle.id, undone_at=None)).all()
-    undone = undo.undo(call.tx, changes, call.principal)
-    left = sum(bool(each.version) and each.undone_at is None for each in changes)
-    return {"undone": len(undone), "changedSince": left}
+    cycle = reports.get_cycle(call.tx, call.scope_ids(request), request.cycle_id)
+    counts = undo.undo_cycle(call.tx, cycle, call.principal)
+    return SleepUndone(undone=counts.undone, changed_since=counts.changed_since)
 
 
 class RevertMemory(Scoped):
@@ -203,4 +187,5 @@ def revert_memory(call: Call, request: RevertMemory) -> MemoryView:
     """Undo a change to a memory, or restore a cold or deactivated one, as a new version."""
     memory = call.memory(request, request.key)
     version = request.version or memory.version - 1
-    return MemoryView.of(call.tx, undo.revert(call.tx, memory, version, call.principal))
+    reverted = undo.revert(call.tx, memory, version, call.principal)
+    return MemoryView.of(call.tx, reverted)

@@ -5,41 +5,59 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from teamlore.graph.extraction import Found, Link, Named
+from teamlore.graph.extraction import MAX_NAME_CHARS, MENTIONED_WITH, Extraction, Link, NamedEntity
 from teamlore.providers.structured import asking_for
 
-SHAPE = (
+# The part of a prompt that describes a `Reading`.
+REPLY_FORMAT = (
     '"entities": [{"name", "type": "person", "organization", "system", "concept", "location" or '
     '"other"}], "relationships": [{"source", "target", "relation": a verb}]'
 )
-_LONGEST_NAME = 120
+_MAX_LISTED = 30
+_MAX_RELATION_CHARS = 40
+_WORD = re.compile(r"[^\W_]+")
 
 
-class Thing(BaseModel):
+class ReportedEntity(BaseModel):
     name: str
     type: Literal["person", "organization", "system", "concept", "location", "other"]
 
 
-class Tie(BaseModel):
+class ReportedRelation(BaseModel):
     source: str
     target: str
     relation: str
 
 
 class Reading(BaseModel):
-    entities: Annotated[list[Thing], asking_for(maxItems=30)] = Field(default_factory=list)
-    relationships: Annotated[list[Tie], asking_for(maxItems=30)] = Field(default_factory=list)
+    """The entities and relations that a model reports from some texts."""
 
-    def found_in(self, text: str) -> Found:
-        named = (Named(each.name.strip(), each.type) for each in self.entities)
-        folded = text.casefold()
-        held = {e.key: e for e in named if 1 < len(e.name) <= _LONGEST_NAME and e.key in folded}
-        links = (
-            Link(tie.source.strip().casefold(), tie.target.strip().casefold(), _slug(tie.relation))
-            for tie in self.relationships
-        )
-        return Found(held, {each for each in links if len(held.keys() & each[:2]) == 2})
+    entities: Annotated[list[ReportedEntity], asking_for(maxItems=_MAX_LISTED)] = Field(
+        default_factory=list
+    )
+    relationships: Annotated[list[ReportedRelation], asking_for(maxItems=_MAX_LISTED)] = Field(
+        default_factory=list
+    )
+
+    def supported_by(self, text: str) -> Extraction:
+        """Keep the entities that this text names, and the links between two of them."""
+        folded_text = text.casefold()
+        entities: dict[str, NamedEntity] = {}
+        for reported in self.entities:
+            entity = NamedEntity(reported.name.strip(), reported.type)
+            if 1 < len(entity.name) <= MAX_NAME_CHARS and entity.key in folded_text:
+                entities[entity.key] = entity
+
+        links: set[Link] = set()
+        for relationship in self.relationships:
+            source = relationship.source.strip().casefold()
+            target = relationship.target.strip().casefold()
+            if source != target and source in entities and target in entities:
+                links.add(Link(source, target, _relation_type(relationship.relation)))
+        return Extraction(entities, links)
 
 
-def _slug(relation: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", relation.lower()))[:40] or "mentioned_with"
+def _relation_type(verb: str) -> str:
+    """Turn "Writes to" into "writes_to"."""
+    slug = "_".join(_WORD.findall(verb.lower()))
+    return slug[:_MAX_RELATION_CHARS] or MENTIONED_WITH

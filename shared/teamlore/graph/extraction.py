@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from teamlore.common.tokens import STOP_WORDS
 
-_LONGEST_NAME = 120
-_MOST_ENTITIES = 40
-_READ_CHARS = 20_000
+MAX_NAME_CHARS = 120
+# The relation of two entities that share a sentence, when no known verb joins them.
+MENTIONED_WITH = "mentioned_with"
+_MAX_ENTITIES = 40
+_MAX_TEXT_CHARS = 20_000
+
+# Each type of relation, and the words that state it.
 _VERBS = {
     "uses": "uses?|using",
     "depends_on": "depends? on|requires?|needs",
@@ -27,28 +31,63 @@ _VERBS = {
     "writes": "writes?(?: to)?|stores?.{0,20} in",
 }
 _VERB = re.compile("|".join(rf"\b(?P<{name}>{words})\b" for name, words in _VERBS.items()))
+_NEGATION = re.compile(r"\b(?:not|never|no longer)\b|n't")
+
 _EXTENSIONS = "py|pyi|ts|tsx|js|jsx|go|rs|rb|java|kt|c|h|cpp|cs|sql|sh|md|json|ya?ml|toml|tf|proto"
-_ENTITY = re.compile(
-    r"(?<![\w/@.-])(?:"
-    r"(?P<package>@[a-z][\w-]*/[\w.-]*\w|(?:(?<=install )|(?<=package )|(?<=library ))"
-    r"(?!the |an? |it\b)[a-z][\w-]+)"
-    r"|(?P<person>@[A-Za-z][\w-]+)"
-    rf"|(?P<file>[\w./-]{{1,100}}\.(?:{_EXTENSIONS})\b|\.?[\w-]+/[\w-]+(?:/[\w.-]*\w)+)"
-    r"|(?P<service>[a-z][a-z0-9-]{0,40}-(?:service|api|worker|db|gateway|server)\b"
-    r"|[A-Za-z][\w-]{1,40} service\b)"
-    r"|(?P<symbol>[A-Za-z_][\w.]{0,80}(?=\(\))|[a-z]+(?:[A-Z][a-z0-9]+)+\b|[A-Za-z]+(?:_[A-Za-z0-9]+)+)"
-    r"|(?P<name>[A-ZÀ-ÖØ-ÞА-Я][\w+#]+(?: [A-ZÀ-ÖØ-ÞА-Я][\w+#]+){0,3})"
-    r")"
-)
+_CAPITALISED_WORD = r"[A-ZÀ-ÖØ-ÞА-Я][\w+#]+"
+# Each type of entity, and the ways to write one. The first that matches decides the type.
+_SPELLINGS = {
+    "package": [
+        # @types/node
+        r"@[a-z][\w-]*/[\w.-]*\w",
+        # httpx, in "pip install httpx"
+        r"(?:(?<=install )|(?<=package )|(?<=library ))(?!the |an? |it\b)[a-z][\w-]+",
+    ],
+    "person": [
+        # @platform
+        r"@[A-Za-z][\w-]+",
+    ],
+    "file": [
+        # src/user.ts
+        rf"[\w./-]{{1,100}}\.(?:{_EXTENSIONS})\b",
+        # deploy/kubernetes/base
+        r"\.?[\w-]+/[\w-]+(?:/[\w.-]*\w)+",
+    ],
+    "service": [
+        # billing-api
+        r"[a-z][a-z0-9-]{0,40}-(?:service|api|worker|db|gateway|server)\b",
+        # auth service
+        r"[A-Za-z][\w-]{1,40} service\b",
+    ],
+    "symbol": [
+        # db.connect, in "db.connect()"
+        r"[A-Za-z_][\w.]{0,80}(?=\(\))",
+        # getUser
+        r"[a-z]+(?:[A-Z][a-z0-9]+)+\b",
+        # get_user
+        r"[A-Za-z]+(?:_[A-Za-z0-9]+)+",
+    ],
+    "name": [
+        # Payment Gateway
+        rf"{_CAPITALISED_WORD}(?: {_CAPITALISED_WORD}){{0,3}}",
+    ],
+}
+_ANY_SPELLING = "|".join(f"(?P<{name}>{'|'.join(ways)})" for name, ways in _SPELLINGS.items())
+_NOT_INSIDE_A_WORD = r"(?<![\w/@.-])"
+_ENTITY = re.compile(f"{_NOT_INSIDE_A_WORD}(?:{_ANY_SPELLING})")
+
 _SENTENCE_END = re.compile(r"(?<=[.!?;:])\s+|\n")
-_COMMON = STOP_WORDS | frozenset(
+# Bullets, quotes and brackets, which can come before a sentence's first word.
+_OPENING_MARKS = " -*`\"'("
+# No name starts with one of these, even if it has a capital.
+_COMMON_WORDS = STOP_WORDS | frozenset(
     "user users always never please use note new every no not yes ok today yesterday redacted "
     "fyi btw reminder todo "
     "monday tuesday wednesday thursday friday saturday sunday".split()
 )
 
 
-class Named(NamedTuple):
+class NamedEntity(NamedTuple):
     name: str
     type: str
 
@@ -58,48 +97,85 @@ class Named(NamedTuple):
 
 
 class Link(NamedTuple):
+    """A relation between the entities that have these two keys."""
+
     source: str
     target: str
     type: str
 
 
-class Found(NamedTuple):
-    entities: dict[str, Named]
+class Extraction(NamedTuple):
+    """The entities that one text names, by key, and the links that it states between them."""
+
+    entities: dict[str, NamedEntity]
     links: set[Link]
 
 
-def extract(text: str) -> Found:
-    found = Found({}, set())
-    for sentence in _SENTENCE_END.split(text[:_READ_CHARS]):
-        named = (
-            [] if len(found.entities) >= _MOST_ENTITIES else [*_named(sentence)][:_MOST_ENTITIES]
-        )
-        for entity, _, _ in named:
-            found.entities.setdefault(entity.key, entity)
-        for (one, _, start), (other, end, _) in pairwise(named):
-            between = sentence[start:end]
-            verb = (
-                None
-                if re.search(r"\b(?:not|never|no longer)\b|n't", between)
-                else _VERB.search(between)
-            )
-            if one.key != other.key:
-                found.links.add(
-                    Link(one.key, other.key, (verb and verb.lastgroup) or "mentioned_with")
-                )
-    return found
+class _Occurrence(NamedTuple):
+    """An entity, and where in a sentence it is named."""
+
+    entity: NamedEntity
+    start: int
+    end: int
 
 
-def _named(sentence: str) -> Iterator[tuple[Named, int, int]]:
+def extract(text: str) -> Extraction:
+    """Find the entities in a text, and link each one to the next in its sentence."""
+    entities: dict[str, NamedEntity] = {}
+    links: set[Link] = set()
+    for sentence in _SENTENCE_END.split(text[:_MAX_TEXT_CHARS]):
+        if len(entities) >= _MAX_ENTITIES:
+            break
+        occurrences = list(islice(_find_entities(sentence), _MAX_ENTITIES))
+        for occurrence in occurrences:
+            entities.setdefault(occurrence.entity.key, occurrence.entity)
+        for first, second in pairwise(occurrences):
+            if first.entity.key != second.entity.key:
+                relation = _relation_stated_by(sentence[first.end : second.start])
+                links.add(Link(first.entity.key, second.entity.key, relation))
+    return Extraction(entities, links)
+
+
+def _relation_stated_by(words_between: str) -> str:
+    if _NEGATION.search(words_between):
+        return MENTIONED_WITH
+    verb = _VERB.search(words_between)
+    return _group_name(verb) if verb else MENTIONED_WITH
+
+
+def _find_entities(sentence: str) -> Iterator[_Occurrence]:
     for match in _ENTITY.finditer(sentence):
-        kind, words = match.lastgroup or "", match[0].split()
-        is_first = not sentence[: match.start()].strip(" -*`\"'(")
-        while kind in ("name", "service") and words and words[0].lower() in _COMMON:
-            words, is_first = words[1:], False
-        name = " ".join(words)
-        # Any sentence starts with a capital, so there a plain word needs more to be a name.
-        is_doubtful = kind == "name" and is_first and len(words) == 1 and name.istitle()
-        if is_doubtful and not _VERB.match(sentence[match.end() :].lstrip().removeprefix("is ")):
+        entity_type = _group_name(match)
+        name = match[0]
+        if entity_type in ("name", "service"):
+            name = _drop_leading_common_words(name)
+        if name in ("", "service") or len(name) > MAX_NAME_CHARS:
             continue
-        if name and name != "service" and len(name) <= _LONGEST_NAME:
-            yield Named(name, kind), match.start(), match.end()
+        if entity_type == "name" and _is_plain_first_word(sentence, match):
+            continue
+        yield _Occurrence(NamedEntity(name, entity_type), match.start(), match.end())
+
+
+def _drop_leading_common_words(name: str) -> str:
+    words = name.split()
+    while words and words[0].lower() in _COMMON_WORDS:
+        del words[0]
+    return " ".join(words)
+
+
+def _is_plain_first_word(sentence: str, match: re.Match[str]) -> bool:
+    """Say whether the word has a capital only because it opens the sentence.
+
+    It counts as a name if a known verb follows, as in "Billing depends on Redis".
+    """
+    word = match[0]
+    opens_sentence = not sentence[: match.start()].strip(_OPENING_MARKS)
+    if not opens_sentence or " " in word or not word.istitle():
+        return False
+    rest = sentence[match.end() :].lstrip().removeprefix("is ")
+    return _VERB.match(rest) is None
+
+
+def _group_name(match: re.Match[str]) -> str:
+    assert match.lastgroup is not None
+    return match.lastgroup

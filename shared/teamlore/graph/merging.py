@@ -1,6 +1,8 @@
 """Merge entities whose names are nearly the same."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import func, select, update
 
@@ -8,40 +10,94 @@ from teamlore.common.overlap import near_pairs
 from teamlore.db.database import Tx
 from teamlore.graph.models import Entity, Mention
 
-THRESHOLD = 0.7
-_NEWEST = 5_000
-# `user.py` and `users.py` are two things.
+# How much of two names must overlap, from 0 to 1.
+DEFAULT_THRESHOLD = 0.7
+_NEWEST_COMPARED = 5_000
+# `user.py` and `users.py` are two things, so these must match but for hyphens and underscores.
 _EXACT_TYPES = ("file", "symbol", "package")
+_NUMBER = re.compile("[0-9]+")
+# "C++" and "C#" keep their signs.
+_WORD = re.compile(r"[^\W_]+[+#]*")
 
 
-def merge_similar(
-    tx: Tx, scope_id: int, threshold: float, most: int
-) -> list[tuple[Entity, Entity]]:
-    """Each entity that was merged, and the more mentioned one that it joined."""
-    whole = select(Entity).filter_by(scope_id=scope_id, stays_apart=False)
-    newest = whole.where(Entity.canonical == Entity.key).order_by(Entity.id.desc())
-    entities = tx.scalars(newest.limit(_NEWEST)).all()
-    pairs = near_pairs([_trigrams(each) for each in entities], threshold)
-    merged: list[tuple[Entity, Entity]] = []
-    for one, other, _ in sorted(pairs, key=lambda pair: -pair[2]):
-        both = entities[one], entities[other]
-        if len(merged) < most and all(each.canonical == each.key for each in both):
-            loser, winner = sorted(both, key=lambda each: _mentions(tx, each))
-            joining = update(Entity).filter_by(scope_id=scope_id, canonical=loser.key)
-            tx.execute(joining.values(canonical=winner.key))
-            merged.append((loser, winner))
-    return merged
+class Merge(NamedTuple):
+    """The `absorbed` entity now counts as the `survivor`, which has at least as many mentions."""
+
+    absorbed: Entity
+    survivor: Entity
 
 
-def _trigrams(entity: Entity) -> frozenset[str]:
-    """Marked with the type and the numbers, so that only names alike in those can overlap."""
-    mark = f"{entity.type} {re.findall('[0-9]+', entity.key)}"
+class _SimilarPair(NamedTuple):
+    newer: Entity
+    older: Entity
+    overlap: float
+
+
+def merge_similar(tx: Tx, scope_id: int, threshold: float, limit: int) -> list[Merge]:
+    """Merge up to `limit` pairs of entities, the most alike first, under the scope's lock."""
+    merges: list[Merge] = []
+    for pair in _similar_pairs(_newest_unmerged(tx, scope_id), threshold):
+        if len(merges) >= limit:
+            break
+        # An earlier pair may have absorbed one of them.
+        if not pair.newer.is_merged and not pair.older.is_merged:
+            merges.append(_merge(tx, pair))
+    return merges
+
+
+def _newest_unmerged(tx: Tx, scope_id: int) -> Sequence[Entity]:
+    return tx.scalars(
+        select(Entity)
+        .filter_by(scope_id=scope_id, stays_apart=False)
+        .where(Entity.canonical == Entity.key)
+        .order_by(Entity.id.desc())
+        .limit(_NEWEST_COMPARED)
+    ).all()
+
+
+def _similar_pairs(entities: Sequence[Entity], threshold: float) -> list[_SimilarPair]:
+    features = [_name_features(entity) for entity in entities]
+    pairs = [
+        _SimilarPair(entities[first], entities[second], overlap)
+        for first, second, overlap in near_pairs(features, threshold)
+    ]
+    return sorted(pairs, key=lambda pair: pair.overlap, reverse=True)
+
+
+def _name_features(entity: Entity) -> frozenset[str]:
+    """Break a name into the pieces to compare: its trigrams or, for an exact type, all of it.
+
+    Each piece starts with the type and the name's numbers, so only names alike in those overlap.
+    """
+    prefix = f"{entity.type} {_NUMBER.findall(entity.key)}"
     if entity.type in _EXACT_TYPES:
-        return frozenset({f"{mark} {re.sub('[_-]', '', entity.key.removeprefix('./'))}"})
-    padded = [f"  {word} " for word in re.findall(r"[^\W_]+[+#]*", entity.key)]
-    return frozenset(mark + word[at : at + 3] for word in padded for at in range(len(word) - 2))
+        bare_name = entity.key.removeprefix("./").replace("_", "").replace("-", "")
+        return frozenset({f"{prefix} {bare_name}"})
+
+    trigrams: set[str] = set()
+    for word in _WORD.findall(entity.key):
+        padded = f"  {word} "
+        for start in range(len(padded) - 2):
+            trigrams.add(prefix + padded[start : start + 3])
+    return frozenset(trigrams)
 
 
-def _mentions(tx: Tx, entity: Entity) -> int:
-    own = (Mention.scope_id == entity.scope_id, Mention.key == entity.key)
-    return tx.scalar(select(func.count()).where(*own)) or 0
+def _merge(tx: Tx, pair: _SimilarPair) -> Merge:
+    if _count_mentions(tx, pair.newer) > _count_mentions(tx, pair.older):
+        merge = Merge(absorbed=pair.older, survivor=pair.newer)
+    else:
+        merge = Merge(absorbed=pair.newer, survivor=pair.older)
+    # Whatever was merged into the absorbed entity follows it.
+    tx.execute(
+        update(Entity)
+        .filter_by(scope_id=merge.absorbed.scope_id, canonical=merge.absorbed.key)
+        .values(canonical=merge.survivor.key)
+    )
+    return merge
+
+
+def _count_mentions(tx: Tx, entity: Entity) -> int:
+    count = select(func.count()).where(
+        Mention.scope_id == entity.scope_id, Mention.key == entity.key
+    )
+    return tx.execute(count).scalar_one()

@@ -1,3 +1,5 @@
+"""The graph's tables: entities, the memories that mention them, and their relations."""
+
 from datetime import datetime
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
@@ -7,6 +9,8 @@ from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId
 
 
 class Entity(Base):
+    """One spelling of a person, file, service or other thing that a scope's memories name."""
+
     __tablename__ = "entities"
     __table_args__ = (
         UniqueConstraint("scope_id", "key"),
@@ -22,13 +26,19 @@ class Entity(Base):
     type: Mapped[str]
     # Its own key, or that of the entity it was merged into. Nothing else changes in a merge.
     canonical: Mapped[str]
-    # A merge of it was undone.
+    # A merge of it was undone, so it is never merged again.
     stays_apart: Mapped[bool]
     first_seen: Mapped[datetime]
     last_seen: Mapped[datetime]
 
+    @property
+    def is_merged(self) -> bool:
+        return self.canonical != self.key
+
 
 class Mention(Base):
+    """A memory names the entity that has this key."""
+
     __tablename__ = "mentions"
     __table_args__ = (Index(None, "scope_id", "key"),)
 
@@ -38,7 +48,10 @@ class Mention(Base):
 
 
 class Relation(Base):
-    """As one memory states it. An edge is all the valid rows with the same ends and type."""
+    """A link between two entities, as one memory states it.
+
+    An edge of the graph is all the valid rows with the same ends and type.
+    """
 
     __tablename__ = "relations"
     __table_args__ = (
@@ -51,6 +64,7 @@ class Relation(Base):
     id: Mapped[SerialId]
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
     memory_id: Mapped[int] = mapped_column(ForeignKey("memories.id"))
+    # The keys of the two entities.
     source: Mapped[str]
     target: Mapped[str]
     type: Mapped[str]
@@ -60,3 +74,8 @@ class Relation(Base):
     # When it was last stated, or last lost weight.
     touched_at: Mapped[datetime]
     valid_until: Mapped[datetime | None]
+
+    @property
+    def phrase(self) -> str:
+        """Say it in words, as in "billing depends_on auth service"."""
+        return f"{self.source} {self.type} {self.target}"

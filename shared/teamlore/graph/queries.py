@@ -1,132 +1,137 @@
-"""Read the graph. Merged entities count as one, and only active memories count at all."""
+"""Read the graph's entities. Merged ones count as one, and only recallable memories count."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection
 from datetime import datetime
 from string import punctuation
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, Select, case, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import aliased
 
 from teamlore.db.database import Tx
 from teamlore.db.joins import in_order
-from teamlore.graph.models import Entity, Mention, Relation
-from teamlore.memories.models import ACTIVE, Memory
+from teamlore.graph.models import Entity, Mention
+from teamlore.memories import visibility
+from teamlore.memories.models import Memory
 
-_MOST_NODES = 200
-_MEMORIES_LISTED = 100
-_spelling, _source, _target = aliased(Entity), aliased(Entity), aliased(Entity)
-_ENDS = _source.canonical, _target.canonical
+_MAX_MEMORIES_LISTED = 100
+_RECENT_MEMORIES = 500
+# An entity, or any of those that were merged into it.
+_spelling = aliased(Entity)
 
 
 class Node(NamedTuple):
+    """An entity, together with those that were merged into it."""
+
     id: int
+    key: str
     name: str
     entity_type: str
     mention_count: int
     first_seen: datetime
     last_seen: datetime
-    key: str
 
 
-class Edge(NamedTuple):
-    source: str
-    target: str
-    relation_type: str
-    weight: float
-    valid_from: datetime
-    memory_ids: list[int]
+def find_nodes(
+    tx: Tx,
+    scope_id: int,
+    now: datetime,
+    *,
+    name_part: str | None,
+    entity_type: str | None,
+    limit: int,
+) -> list[Node]:
+    """List the entities that match the filters that are given, the most mentioned first."""
+    conditions: list[ColumnElement[bool]] = []
+    if name_part:
+        conditions.append(Entity.key.contains(name_part.casefold(), autoescape=True))
+    if entity_type:
+        conditions.append(Entity.type == entity_type)
+    statement = _select_nodes(scope_id, now).where(*conditions).limit(limit)
+    return [Node(*row) for row in tx.execute(statement)]
 
 
-def _mentions(scope_id: int, *columns: Any) -> Select[*tuple[Any, ...]]:
+def nodes_with_keys(tx: Tx, scope_id: int, now: datetime, keys: Collection[str]) -> list[Node]:
+    statement = _select_nodes(scope_id, now).where(Entity.key.in_(keys))
+    return [Node(*row) for row in tx.execute(statement)]
+
+
+def count_nodes(tx: Tx, scope_id: int, now: datetime) -> int:
+    count = _select_from_mentions(scope_id, now, func.count(Entity.id.distinct()))
+    return int(tx.execute(count).scalar_one())
+
+
+def ids_of_memories_naming(tx: Tx, scope_id: int, now: datetime, node: Node) -> list[int]:
+    """List the ids of the newest memories that name the entity, in any spelling."""
+    statement = (
+        _select_from_mentions(scope_id, now, Memory.id)
+        .where(Entity.id == node.id)
+        .distinct()
+        .order_by(Memory.id.desc())
+        .limit(_MAX_MEMORIES_LISTED)
+    )
+    return list(tx.scalars(statement))
+
+
+def most_named_lately(tx: Tx, scope_id: int, now: datetime, limit: int) -> list[str]:
+    """List the names that the newest memories mention most often. Each spelling counts apart."""
+    recent_memory_ids = (
+        select(Memory.id)
+        .where(Memory.scope_id == scope_id, visibility.recallable(now))
+        .order_by(Memory.id.desc())
+        .limit(_RECENT_MEMORIES)
+    )
+    mentioned_keys = tx.scalars(
+        select(Mention.key).where(Mention.memory_id.in_(recent_memory_ids)).order_by(Mention.key)
+    )
+    top_keys = [key for key, _ in Counter(mentioned_keys).most_common(limit)]
+
+    entities = select(Entity.key, Entity.name).where(
+        Entity.scope_id == scope_id, Entity.key.in_(top_keys)
+    )
+    name_by_key = dict(tx.execute(entities).all())
+    return [name_by_key[key] for key in top_keys if key in name_by_key]
+
+
+def spellings_named_in(tx: Tx, scope_id: int, text: str) -> set[str]:
+    """Return every spelling, without case, of the entities that the text names in one word."""
+    words = {word.strip(punctuation) for word in text.casefold().split()}
+    # "billing" names the billing service.
+    service_names = {f"{word} service" for word in words}
+
+    is_same_entity = (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.canonical)
+    spellings = tx.scalars(
+        select(_spelling.key)
+        .select_from(in_order(Entity, (_spelling, is_same_entity)))
+        .where(Entity.scope_id == scope_id, Entity.key.in_(words | service_names))
+    )
+    return {spelling.removesuffix(" service") for spelling in spellings}
+
+
+def _select_nodes(scope_id: int, now: datetime) -> Select[*tuple[Any, ...]]:
+    """Select the fields of `Node`, the most mentioned entity first."""
+    mention_count = func.count(Mention.memory_id.distinct())
+    statement = _select_from_mentions(
+        scope_id,
+        now,
+        Entity.id,
+        Entity.key,
+        Entity.name,
+        Entity.type,
+        mention_count,
+        func.min(_spelling.first_seen),
+        func.max(_spelling.last_seen),
+    )
+    return statement.group_by(Entity.id).order_by(mention_count.desc(), Entity.id)
+
+
+def _select_from_mentions(scope_id: int, now: datetime, *columns: Any) -> Select[*tuple[Any, ...]]:
+    """Select from each entity, joined to the memories that mention any spelling of it."""
     tables = in_order(
         Entity,
         (_spelling, (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.key)),
         (Mention, (Mention.scope_id == scope_id) & (Mention.key == _spelling.key)),
-        (Memory, (Memory.id == Mention.memory_id) & (Memory.status == ACTIVE)),
+        (Memory, (Memory.id == Mention.memory_id) & visibility.recallable(now)),
     )
     return select(*columns).select_from(tables).where(Entity.scope_id == scope_id)
-
-
-def nodes(tx: Tx, scope_id: int, *conditions: ColumnElement[bool], limit: int) -> list[Node]:
-    """The most mentioned first."""
-    count = func.count(Mention.memory_id.distinct())
-    seen = func.min(_spelling.first_seen), func.max(_spelling.last_seen)
-    found = _mentions(scope_id, Entity.id, Entity.name, Entity.type, count, *seen, Entity.key)
-    found = found.where(*conditions).group_by(Entity.id).order_by(count.desc(), Entity.id)
-    return [Node(*row) for row in tx.execute(found.limit(limit))]
-
-
-def named_in(tx: Tx, scope_id: int, text: str) -> set[str]:
-    """Every spelling of the entities that the text names in one word."""
-    words = {word.strip(punctuation) for word in text.casefold().split()}
-    same = (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.canonical)
-    found = select(_spelling.key).select_from(in_order(Entity, (_spelling, same)))
-    # "billing" names the billing service.
-    keys = [*words, *(f"{word} service" for word in words)]
-    found = found.where(Entity.scope_id == scope_id, Entity.key.in_(keys))
-    return {key.removesuffix(" service") for key in tx.scalars(found)}
-
-
-def memory_ids(tx: Tx, scope_id: int, node: Node) -> list[int]:
-    found = _mentions(scope_id, Memory.id).where(Entity.id == node.id).distinct()
-    return list(tx.scalars(found.order_by(Memory.id.desc()).limit(_MEMORIES_LISTED)))
-
-
-def _edges(
-    scope_id: int, near: Any, ends: Sequence[Any], *columns: Any
-) -> Select[*tuple[Any, ...]]:
-    """Those with one of these ends at a `_spelling` that `near` selects."""
-    touches = ((Relation.scope_id == scope_id) & (end == _spelling.key) for end in ends)
-    tables = in_order(
-        near,
-        (Relation, or_(*touches) & Relation.valid_until.is_(None)),
-        (_source, (_source.scope_id == scope_id) & (_source.key == Relation.source)),
-        (_target, (_target.scope_id == scope_id) & (_target.key == Relation.target)),
-        (Memory, (Memory.id == Relation.memory_id) & (Memory.status == ACTIVE)),
-    )
-    return (
-        select(*columns)
-        .select_from(tables)
-        .where(_spelling.scope_id == scope_id, _source.canonical != _target.canonical)
-    )
-
-
-def counts(tx: Tx, scope_id: int) -> tuple[int, int]:
-    """Of entities and of edges."""
-    edges = _edges(scope_id, _spelling, [Relation.source], *_ENDS, Relation.type).distinct()
-    return (
-        tx.scalar(_mentions(scope_id, func.count(Entity.id.distinct()))) or 0,
-        tx.scalar(select(func.count()).select_from(edges.subquery())) or 0,
-    )
-
-
-def neighbourhood(tx: Tx, scope_id: int, name: str, depth: int) -> tuple[list[Node], list[Edge]]:
-    """What is within so many edges of an entity, in either direction. The entity comes first."""
-    start = select(Entity.canonical.label("key"), literal_column("0", Integer).label("depth"))
-    reach = start.where(Entity.scope_id == scope_id, Entity.key == name.casefold()).cte(
-        recursive=True
-    )
-    near = in_order(reach, (_spelling, _spelling.canonical == reach.c.key))
-    far = case((Relation.source == _spelling.key, _target.canonical), else_=_source.canonical)
-    further = _edges(scope_id, near, [Relation.source, Relation.target], far, reach.c.depth + 1)
-    further = further.where(reach.c.depth < depth)
-    # Both databases go breadth first, and stop the recursion at the limit.
-    walked = tx.scalars(select(reach.union(further).c.key).limit(_MOST_NODES * depth))
-    keys = list(dict.fromkeys(walked))[:_MOST_NODES]
-    found = nodes(tx, scope_id, Entity.key.in_(keys), limit=_MOST_NODES)
-    return sorted(found, key=lambda node: keys.index(node.key)), _between(tx, scope_id, found)
-
-
-def _between(tx: Tx, scope_id: int, found: Sequence[Node]) -> list[Edge]:
-    names = {node.key: node.name for node in found}
-    rows = _edges(scope_id, _spelling, [Relation.source], *_ENDS, Relation)
-    rows = rows.where(_spelling.canonical.in_(names), _target.canonical.in_(names))
-    stated: defaultdict[tuple[str, str, str], list[Relation]] = defaultdict(list)
-    for source, target, relation in tx.execute(rows.order_by(Relation.id)):
-        stated[names[source], names[target], relation.type].append(relation)
-    return [
-        Edge(*edge, sum(r.weight for r in rows), rows[0].valid_from, [r.memory_id for r in rows])
-        for edge, rows in stated.items()
-    ]

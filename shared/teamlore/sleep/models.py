@@ -1,6 +1,8 @@
+"""Sleep's tables: cycles, the changes that they made, and the index of claims."""
+
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import TypedDict, cast
 
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
@@ -9,36 +11,9 @@ from teamlore.common.json_types import JsonObject
 from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId
 
 
-class Cycle(Base):
-    """How far one job has got through its phases. Each step commits with its place here."""
-
-    __tablename__ = "cycles"
-    __table_args__ = (Index(None, "scope_id", "plan", "id"), NEVER_REUSE_IDS)
-
-    id: Mapped[SerialId]
-    job_id: Mapped[str] = mapped_column(unique=True)
-    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
-    plan: Mapped[str]
-    # None once it has finished.
-    phase: Mapped[str | None]
-    cursor: Mapped[int]
-    # Counts, and what one step leaves for the next.
-    state: Mapped[JsonObject]
-    skipped: Mapped[list[str]]
-    started_at: Mapped[datetime]
-    finished_at: Mapped[datetime | None]
-
-    def keep(self, **values: Any) -> None:
-        self.state = self.state | values
-
-    def count(self, name: str, more: int = 1) -> None:
-        self.keep(**{name: self.counted(name) + more})
-
-    def counted(self, name: str) -> int:
-        return int(self.state.get(name, 0))
-
-
 class ChangeKind(StrEnum):
+    """What a cycle can do. Each is recorded as a `Change`, and counted. The values are stored."""
+
     EVICTED = "evicted"
     MERGED = "merged"
     SUPERSEDED = "superseded"
@@ -50,6 +25,75 @@ class ChangeKind(StrEnum):
     ENDED_RELATION = "ended_relation"
 
 
+class Tally(StrEnum):
+    """What a cycle counts beside its changes. The values are stored."""
+
+    # Hot rows that were consolidated, and the memories that they became.
+    HOT_ROWS = "hot_rows"
+    WARM_ROWS = "warm_rows"
+    SCORED = "scored"
+    GRADUATED = "graduated"
+    # Memories that are in doubt, and those of them that a model was asked about.
+    FLAGGED = "flagged"
+    ASKED = "asked"
+    EDGES_ENDED = "edges_ended"
+
+
+class CycleNotes(TypedDict, total=False):
+    """What one step leaves for later steps, the next cycle or the report. The keys are stored."""
+
+    # How much each signal counts in a memory's weight.
+    weights: dict[str, float]
+    # How many of the scope's retrievals had an outcome when those weights were set.
+    feedback: int
+    # How often the scope's busiest memory was retrieved.
+    most_accesses: int
+    # The reflection that the cycle made, and how many memories it was drawn from.
+    reflection_id: int
+    reviewed: int
+
+
+class Cycle(Base):
+    """How far one job has got through its phases. Each step commits with its place here."""
+
+    __tablename__ = "cycles"
+    __table_args__ = (Index(None, "scope_id", "plan", "id"), NEVER_REUSE_IDS)
+
+    id: Mapped[SerialId]
+    job_id: Mapped[str] = mapped_column(unique=True)
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    # A key of `phases.PLANS`.
+    plan: Mapped[str]
+    # None once it has finished.
+    phase: Mapped[str | None]
+    # The id of the last memory that this phase has dealt with.
+    cursor: Mapped[int]
+    # The notes and the counts, in one flat object. Use the methods below.
+    state: Mapped[JsonObject]
+    # Each phase that was left out, and why.
+    skipped: Mapped[list[str]]
+    started_at: Mapped[datetime]
+    finished_at: Mapped[datetime | None]
+
+    @property
+    def notes(self) -> CycleNotes:
+        return cast(CycleNotes, self.state)
+
+    def count_of(self, counter: Tally | ChangeKind) -> int:
+        return int(self.state.get(counter.value, 0))
+
+    # Each of these assigns a new value, because SQLAlchemy sees no change inside a JSON column.
+
+    def save_notes(self, notes: CycleNotes) -> None:
+        self.state = {**self.state, **notes}
+
+    def add_to_count(self, counter: Tally | ChangeKind, amount: int = 1) -> None:
+        self.state = {**self.state, counter.value: self.count_of(counter) + amount}
+
+    def record_skipped(self, explanation: str) -> None:
+        self.skipped = [*self.skipped, explanation]
+
+
 class Change(Base):
     """One thing that a cycle did. It holds ids and fixed phrases, and so nothing to purge."""
 
@@ -59,19 +103,23 @@ class Change(Base):
     id: Mapped[SerialId]
     cycle_id: Mapped[int] = mapped_column(ForeignKey("cycles.id"), index=True)
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
-    did: Mapped[str]
+    # A `ChangeKind`.
+    kind: Mapped[str] = mapped_column("did")
     reason: Mapped[str]
-    # Of memories, unless `did` names an entity or a relation.
+    # What was changed, and what caused it. These are memories, unless the kind says otherwise.
     subject_id: Mapped[int]
     other_id: Mapped[int | None]
-    # The version that it wrote, if any.
+    # The version of the memory that it wrote, if any.
     version: Mapped[int | None]
     created_at: Mapped[datetime]
     undone_at: Mapped[datetime | None]
 
 
 class ClaimKey(Base):
-    """The memory that last made a claim with this key. It is how sleep compares no pairs."""
+    """The memory that last made a claim with this key.
+
+    A new claim looks up its rivals here, so that sleep need not compare every pair of memories.
+    """
 
     __tablename__ = "claim_keys"
     __table_args__ = ({"sqlite_with_rowid": False},)

@@ -1,177 +1,161 @@
-"""Phase 5: draw insights and procedures from memories, and principles from those reflections."""
+"""The reflecting phase: draw insights and procedures from memories, or from earlier reflections."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
-from typing import Annotated
 
-from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
-from teamlore.common.text import counted, one_line
+from teamlore.common.text import one_line
 from teamlore.db.database import Tx
-from teamlore.graph.extraction import extract
+from teamlore.errors import InvalidRequest
 from teamlore.ids import new_id
+from teamlore.jobs.kinds import Sleep
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.details import MemoryDetails
-from teamlore.memories.entries import entries_of
 from teamlore.memories.keys import key_from_content
-from teamlore.memories.models import ACTIVE, Memory, MemoryRole, SleepProgress, Trust
-from teamlore.providers.structured import StructuredPrompt, asking_for
+from teamlore.memories.models import Memory, MemoryRole, SleepProgress, Trust
 from teamlore.review.risks import reads_as_an_order
-from teamlore.sleep.comparing import contradictions
-from teamlore.sleep.models import Change, ChangeKind
-from teamlore.sleep.scoring import IS_WARM
+from teamlore.sleep import learnings, reflection_drafts
+from teamlore.sleep.learnings import ReflectionLevel
+from teamlore.sleep.models import Change, ChangeKind, CycleNotes
+from teamlore.sleep.reflection_drafts import MAX_LISTED, Procedure, Reflection
 from teamlore.sleep.steps import AUTHOR, Ask, CycleStep
+from teamlore.tiers import warm
 
-LEAST_REFLECTIONS = 3
-_LEAST_REVISIONS, _MOST, _PROMPT_CHARS = 3, 10, 12_000
-_CONDITION = r"(?P<condition>(?:when(?:ever)?|if|before|after) [^,.\n]{3,160})"
-_RULES = (
-    re.compile(rf"(?i)(?:^|(?<=[.!] )){_CONDITION}, (?P<action>[^\n]{{3,300}}?)(?:[.!](?= |$)|$)"),
-    re.compile(rf"(?i)\b(?P<action>(?:always|never) [^,.\n]{{3,200}}?) {_CONDITION}"),
-)
+MIN_REFLECTIONS_FOR_META = 3
+# A whole cycle reflects only after so many revisions within this time, and since it last did.
+_MIN_REVISIONS = 3
+_REVISIONS_COUNT_FOR = timedelta(days=1)
 
-
-class Rule(BaseModel):
-    condition: str
-    action: str
-    confidence: Annotated[float, Field(ge=0, le=1)] = 0.5
+_PROMPT_CHARS = 12_000
+_MAX_CONDITION_CHARS = 300
+_MAX_ACTION_CHARS = 500
+# The end of a UUIDv7 is its random part.
+_KEY_SUFFIX_CHARS = 12
 
 
-class Reflection(BaseModel):
-    reflection: Annotated[str, Field(min_length=1), asking_for(maxLength=1_200)]
-    key_insights: Annotated[list[str], asking_for(maxItems=_MOST)] = Field(default_factory=list)
-    contradictions: Annotated[list[str], asking_for(maxItems=_MOST)] = Field(default_factory=list)
-    procedures: Annotated[list[Rule], asking_for(maxItems=_MOST)] = Field(default_factory=list)
+def require_sources(tx: Tx, scope_id: int, options: Sleep) -> None:
+    """Refuse a request to reflect if the scope holds too little to reflect on."""
+    now = tx.now()
+    if _level(options) is ReflectionLevel.ON_REFLECTIONS:
+        earlier = learnings.reflections(
+            tx, scope_id, now, limit=MIN_REFLECTIONS_FOR_META, level=ReflectionLevel.ON_MEMORIES
+        )
+        if len(earlier) < MIN_REFLECTIONS_FOR_META:
+            raise InvalidRequest(f"It takes at least {MIN_REFLECTIONS_FOR_META} reflections.")
+    elif warm.is_empty(tx, scope_id, now):
+        raise InvalidRequest("There is no warm memory to reflect on. Consolidate first.")
 
 
-QUESTION = StructuredPrompt(
-    "You reflect on an agent's memories, or on earlier reflections. Reply with one JSON object: "
-    '{"reflection": a paragraph on patterns, "key_insights": [sentences], "contradictions": '
-    '[sentences], "procedures": [{"condition": when, "action": what, "confidence": 0 to 1}]}.',
-    Reflection,
-)
-
-
-def reflections(tx: Tx, scope_id: int, limit: int, level: int | None = None) -> Sequence[Memory]:
-    """Newest first. The level is kept as the importance, so that it can be asked for."""
-    found = select(Memory).filter_by(scope_id=scope_id, role=MemoryRole.REFLECTION, status=ACTIVE)
-    found = found.filter_by(importance=level) if level else found
-    return tx.scalars(found.order_by(Memory.id.desc()).limit(limit)).all()
-
-
-def ask(step: CycleStep) -> Ask | None:
-    tx, scope_id, options = step.tx, step.cycle.scope_id, step.options
-    if options.plan == "sleep" and not (options.include_reflection and _is_due(step)):
+def ask_for_reflection(step: CycleStep) -> Ask | None:
+    """Prepare to reflect on the newest sources, if someone asked for it or it is due."""
+    now = step.tx.now()
+    was_requested = step.options.plan != "sleep"
+    if not was_requested and not _is_due(step, now):
         return None
-    warm = (
-        select(Memory)
-        .where(Memory.scope_id == scope_id, IS_WARM)
-        .order_by(Memory.updated_at.desc(), Memory.id.desc())
-    )
-    if options.plan == "meta_reflect":
-        sources = reflections(tx, scope_id, options.reflection_limit, level=1)[::-1]
-    else:
-        sources = tx.scalars(warm.limit(options.reflection_limit)).all()[::-1]
+    sources = _sources(step, now)
     if not sources:
         return None
-    data = "\n".join(one_line(each.content, _PROMPT_CHARS // len(sources)) for each in sources)
-    store = partial(_store, sources)
+
+    chars_per_source = _PROMPT_CHARS // len(sources)
+    data = "\n".join(one_line(source.content, chars_per_source) for source in sources)
     # What rules can say is worth having on request, and not worth adding unasked.
-    by_rule = None if options.plan == "sleep" else lambda later: store(later, _by_rule(sources))
-    return Ask(QUESTION, data, store, by_rule)
+    by_rule = partial(_reflect_by_rule, sources) if was_requested else None
+    return Ask(reflection_drafts.PROMPT, data, use=partial(_store, sources), without_model=by_rule)
 
 
-def _is_due(step: CycleStep) -> bool:
-    tx, scope_id = step.tx, step.cycle.scope_id
-    since = max(
-        [tx.now() - timedelta(days=1), *(each.created_at for each in reflections(tx, scope_id, 1))]
+def _level(options: Sleep) -> ReflectionLevel:
+    if options.plan == "meta_reflect":
+        return ReflectionLevel.ON_REFLECTIONS
+    return ReflectionLevel.ON_MEMORIES
+
+
+def _is_due(step: CycleStep, now: datetime) -> bool:
+    if not step.options.include_reflection:
+        return False
+    since = now - _REVISIONS_COUNT_FOR
+    if last_reflection := learnings.last_reflection(step.tx, step.scope_id, now):
+        since = max(since, last_reflection.created_at)
+    revision_count = select(func.count()).where(
+        Change.scope_id == step.scope_id,
+        Change.created_at > since,
+        Change.kind.in_((ChangeKind.REVISED, ChangeKind.SUPERSEDED)),
     )
-    revised = select(func.count()).where(Change.scope_id == scope_id, Change.created_at > since)
-    count = tx.scalar(revised.where(Change.did.in_((ChangeKind.REVISED, ChangeKind.SUPERSEDED))))
-    return (count or 0) >= _LEAST_REVISIONS
+    return step.tx.execute(revision_count).scalar_one() >= _MIN_REVISIONS
 
 
-def _by_rule(sources: Sequence[Memory]) -> Reflection:
-    if sources[0].role == MemoryRole.REFLECTION:
-        return _of_reflections(sources)
-    texts = [text for each in sources for text in entries_of(each)]
-    named = Counter(e.name for text in texts for e in extract(text).entities.values())
-    themes = [name for name, count in named.most_common(5) if count > 1]
-    rules = [
-        Rule(**m.groupdict()) for text in texts for rule in _RULES for m in rule.finditer(text)
-    ]
-    insights = [f"{name} keeps coming up." for name in themes]
-    insights += (
-        each for source in sources for each in source.details.metadata.get("_preferences", [])
-    )
-    recent = sources[-20:]
-    clashes = [
-        text
-        for at, one in enumerate(recent)
-        for other in recent[at:]
-        for text in contradictions(one, other)
-    ]
-    topic = f", mostly about {', '.join(themes)}" if themes else ""
-    return Reflection(
-        reflection=f"Read {counted(len(texts), 'entry', 'entries')}{topic}. Found "
-        f"{counted(len(rules), 'rule')} and {counted(len(clashes), 'contradiction')}.",
-        key_insights=[str(each) for each in insights],
-        contradictions=clashes,
-        procedures=rules,
-    )
+def _sources(step: CycleStep, now: datetime) -> list[Memory]:
+    """List the newest memories or reflections to reflect on, with the oldest of them first."""
+    limit = step.options.reflection_limit
+    if _level(step.options) is ReflectionLevel.ON_REFLECTIONS:
+        newest = learnings.reflections(
+            step.tx, step.scope_id, now, limit=limit, level=ReflectionLevel.ON_MEMORIES
+        )
+    else:
+        newest = step.tx.scalars(
+            warm.in_scope(step.scope_id, now)
+            .order_by(Memory.updated_at.desc(), Memory.id.desc())
+            .limit(limit)
+        ).all()
+    return list(reversed(newest))
 
 
-def _of_reflections(sources: Sequence[Memory]) -> Reflection:
-    insights, clashes = (
-        [
-            text
-            for text, count in Counter(
-                t for each in sources for t in getattr(each.details, name)
-            ).items()
-            if count > 1
-        ]
-        for name in ("insights", "contradictions")
-    )
-    lasting = f"What recurs: {' '.join(insights[:_MOST])}" if insights else "No insight recurs."
-    summary = f"Read {counted(len(sources), 'reflection')}. {lasting}"
-    return Reflection(reflection=summary, key_insights=insights, contradictions=clashes)
+def _reflect_by_rule(sources: Sequence[Memory], step: CycleStep) -> bool:
+    if _level(step.options) is ReflectionLevel.ON_REFLECTIONS:
+        draft = reflection_drafts.from_reflections(sources)
+    else:
+        draft = reflection_drafts.from_memories(sources)
+    return _store(sources, step, draft)
 
 
-def _store(sources: Sequence[Memory], step: CycleStep, found: Reflection) -> bool:
-    level = 2 if step.options.plan == "meta_reflect" else 1
-    details = MemoryDetails(
-        insights=list(dict.fromkeys(found.key_insights))[:_MOST],
-        contradictions=list(dict.fromkeys(found.contradictions))[:_MOST],
-        trigger=step.options.trigger,
-    )
-    key = f"reflection-{new_id()[-12:]}"
+def _store(sources: Sequence[Memory], step: CycleStep, draft: Reflection) -> bool:
+    """Store a reflection and its procedures, which ends the phase."""
     wording = memories.Wording(
-        key, found.reflection, "reflection", importance=level, details=details
+        key=f"reflection-{new_id()[-_KEY_SUFFIX_CHARS:]}",
+        content=draft.reflection,
+        category="reflection",
+        importance=_level(step.options).value,
+        details=MemoryDetails(
+            insights=_first_distinct(draft.key_insights),
+            contradictions=_first_distinct(draft.contradictions),
+            trigger=step.options.trigger,
+        ),
     )
-    reflection = _add(step, wording, MemoryRole.REFLECTION, sources)
-    step.cycle.keep(reflection_id=reflection.id, reviewed=len(sources))
-    for rule in found.procedures[:_MOST]:
-        text = f"{one_line(rule.condition, 300)}: {one_line(rule.action, 500)}"
-        key = f"procedure-{key_from_content(text)}"
-        if not (memories.find(step.tx, reflection.scope_id, key) or reads_as_an_order(text)):
-            parts = MemoryDetails(condition=rule.condition, action=rule.action)
-            wording = memories.Wording(key, text, "procedure", details=parts)
-            _add(step, wording, MemoryRole.PROCEDURE, [reflection]).confidence = rule.confidence
+    reflection = _add_memory(step, wording, MemoryRole.REFLECTION, sources)
+    step.cycle.save_notes(CycleNotes(reflection_id=reflection.id, reviewed=len(sources)))
+    for procedure in draft.procedures[:MAX_LISTED]:
+        _store_procedure(step, procedure, reflection)
     return False
 
 
-def _add(
+def _first_distinct(texts: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(texts))[:MAX_LISTED]
+
+
+def _store_procedure(step: CycleStep, procedure: Procedure, reflection: Memory) -> None:
+    """Store a procedure, unless it is known already or reads like an injected instruction."""
+    condition = one_line(procedure.condition, _MAX_CONDITION_CHARS)
+    action = one_line(procedure.action, _MAX_ACTION_CHARS)
+    content = f"{condition}: {action}"
+    key = f"procedure-{key_from_content(content)}"
+    if memories.find(step.tx, step.scope_id, key) or reads_as_an_order(content):
+        return
+    details = MemoryDetails(condition=procedure.condition, action=procedure.action)
+    wording = memories.Wording(key, content, category="procedure", details=details)
+    memory = _add_memory(step, wording, MemoryRole.PROCEDURE, [reflection])
+    memory.confidence = procedure.confidence
+
+
+def _add_memory(
     step: CycleStep, wording: memories.Wording, role: MemoryRole, sources: Sequence[Memory]
 ) -> Memory:
     memory = memories.write(
-        step.tx, step.cycle.scope_id, wording, trust=Trust.DERIVED, author=AUTHOR, role=role
+        step.tx, step.scope_id, wording, trust=Trust.DERIVED, author=AUTHOR, role=role
     )
+    # Otherwise the scope would count as changed, and sleep again.
     memory.examined = SleepProgress.GRAPHED
-    lineage.record(step.tx, memory.uuid, [each.uuid for each in sources])
-    step.note(ChangeKind.REFLECTED, f"A new {role}.", memory.id, version=memory.version)
+    lineage.record(step.tx, memory.uuid, [source.uuid for source in sources])
+    step.record_change(ChangeKind.REFLECTED, f"A new {role}.", memory.id, version=memory.version)
     return memory

@@ -1,12 +1,13 @@
-"""Phase 3, with a model: rewrite the memories that are in doubt."""
+"""The revising phase: have a model rewrite the memories that are in doubt, one at a time."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select
+from sqlalchemy import func
 
 from teamlore.common.text import one_line
 from teamlore.memories import lineage
@@ -17,15 +18,17 @@ from teamlore.review.models import Action
 from teamlore.review.risks import reads_as_an_order
 from teamlore.search import keyword
 from teamlore.search.models import Source
-from teamlore.sleep.models import ChangeKind
-from teamlore.sleep.scoring import IS_WARM
+from teamlore.sleep.models import ChangeKind, Tally
 from teamlore.sleep.steps import AUTHOR, Ask, CycleStep, is_pinned
-from teamlore.sleep.triage import propose
-from teamlore.tiers.feedback import bounded
+from teamlore.tiers import feedback, warm
 
-_MOST_REVISED, _RELATED = 50, 5
-# A longer one would not fit in the reply.
-_LONGEST = 4_000
+_MAX_ASKED_PER_CYCLE = 50
+# A longer memory would not fit in the reply.
+_MAX_CONTENT_CHARS = 4_000
+_RELATED_SHOWN = 5
+_RELATED_CHARS = 600
+# What a memory gains when it is looked at and left as it is.
+_CONFIDENCE_GAIN = 0.1
 
 
 class Revision(BaseModel):
@@ -34,7 +37,7 @@ class Revision(BaseModel):
     confidence: Annotated[float, Field(ge=0, le=1)] = 0.5
 
 
-QUESTION = StructuredPrompt(
+_PROMPT = StructuredPrompt(
     "You check a memory that is in doubt, against related ones. Reply with one JSON object: "
     '{"action": "none", "augment", "correct", "merge" or "compress", "content": the whole new text '
     'unless the action is none, "confidence": 0 to 1}. Add nothing that the memories do not say.',
@@ -42,52 +45,78 @@ QUESTION = StructuredPrompt(
 )
 
 
-def ask(step: CycleStep) -> Ask | None:
-    tx, cycle = step.tx, step.cycle
-    own = select(Memory).where(Memory.scope_id == cycle.scope_id, IS_WARM)
-    doubted = own.filter_by(revised_at=None).where(
-        Memory.confidence < step.options.revision_threshold
-    )
-    weightiest = doubted.where(func.length(Memory.content) <= _LONGEST).order_by(
-        Memory.weight.desc(), Memory.id
-    )
-    if cycle.counted("asked") >= _MOST_REVISED or not (memory := tx.scalar(weightiest.limit(1))):
+def ask_for_revision(step: CycleStep) -> Ask | None:
+    """Prepare to show a model the weightiest memory that is in doubt, beside related ones."""
+    if step.cycle.count_of(Tally.ASKED) >= _MAX_ASKED_PER_CYCLE:
         return None
-    nearest = keyword.best_items(tx, cycle.scope_id, Source.MEMORY, memory.content, _RELATED + 1)
-    related = tx.scalars(
-        own.where(Memory.id.in_(nearest), Memory.id != memory.id).order_by("id")
-    ).all()
-    lines = [f"In doubt, from {memory.updated_at:%Y-%m-%d}: {memory.content}"]
-    lines += (
-        f"Related, from {each.updated_at:%Y-%m-%d}: {one_line(each.content, 600)}"
-        for each in related
-    )
-    return Ask(QUESTION, "\n".join(lines), partial(_use, memory, related))
+    now = step.tx.now()
+    doubted = _weightiest_in_doubt(step, now)
+    if doubted is None:
+        return None
+
+    related = _related_memories(step, doubted, now)
+    lines = [f"In doubt, from {doubted.updated_at:%Y-%m-%d}: {doubted.content}"]
+    for memory in related:
+        text = one_line(memory.content, _RELATED_CHARS)
+        lines.append(f"Related, from {memory.updated_at:%Y-%m-%d}: {text}")
+    return Ask(_PROMPT, "\n".join(lines), use=partial(_use_revision, doubted, related))
 
 
-def _use(seen: Memory, related: Sequence[Memory], step: CycleStep, revision: Revision) -> bool:
-    step.cycle.count("asked")
-    memory = step.tx.get(Memory, seen.id)
-    if memory is None or memory.version != seen.version:
-        return True
-    memory.revised_at, text = step.tx.now(), revision.content.strip()
-    wording = replace(memories.wording_of(memory), content=text)
-    why = f"It was in doubt, and a model chose to {revision.action} it."
-    if (
-        revision.action == "none"
-        or text in ("", memory.content)
-        or is_pinned(memory)
-        or reads_as_an_order(text)
-    ):
-        memory.confidence = bounded(memory.confidence + 0.1)
-    elif memory.trust == Trust.REVIEWED:
-        propose(step, memory, wording, why, Action.CORRECT, *related)
-    else:
-        memories.write(
-            step.tx, memory.scope_id, wording, trust=Trust.DERIVED, author=AUTHOR, reason=why
+def _weightiest_in_doubt(step: CycleStep, now: datetime) -> Memory | None:
+    return step.tx.scalar(
+        warm.in_scope(step.scope_id, now)
+        .where(
+            Memory.revised_at.is_(None),
+            Memory.confidence < step.options.revision_threshold,
+            func.length(Memory.content) <= _MAX_CONTENT_CHARS,
         )
-        memory.confidence, memory.examined = revision.confidence, SleepProgress.COMPARED
-        version = lineage.of_version(memory.uuid, memory.version)
-        lineage.record(step.tx, version, [each.uuid for each in related])
-        step.note(ChangeKind.REVISED, why, memory.id, version=memory.version)
+        .order_by(Memory.weight.desc(), Memory.id)
+        .limit(1)
+    )
+
+
+def _related_memories(step: CycleStep, doubted: Memory, now: datetime) -> Sequence[Memory]:
+    # One more, since the memory finds itself.
+    nearest_ids = keyword.best_items(
+        step.tx, step.scope_id, Source.MEMORY, doubted.content, _RELATED_SHOWN + 1
+    )
+    return step.tx.scalars(
+        warm.in_scope(step.scope_id, now)
+        .where(Memory.id.in_(nearest_ids), Memory.id != doubted.id)
+        .order_by(Memory.id)
+    ).all()
+
+
+def _use_revision(
+    shown: Memory, related: Sequence[Memory], step: CycleStep, revision: Revision
+) -> bool:
+    step.cycle.add_to_count(Tally.ASKED)
+    memory = step.tx.get(Memory, shown.id)
+    # It may have been changed or purged while the model was answering.
+    if memory is not None and memory.version == shown.version:
+        memory.revised_at = step.tx.now()
+        _revise(step, memory, revision, related)
     return True
+
+
+def _revise(step: CycleStep, memory: Memory, revision: Revision, related: Sequence[Memory]) -> None:
+    content = revision.content.strip()
+    changes_nothing = revision.action == "none" or content in ("", memory.content)
+    if changes_nothing or is_pinned(memory) or reads_as_an_order(content):
+        memory.confidence = feedback.clamp(memory.confidence + _CONFIDENCE_GAIN)
+        return
+
+    wording = replace(memories.wording_of(memory), content=content)
+    reason = f"It was in doubt, and a model chose to {revision.action} it."
+    if memory.trust == Trust.REVIEWED:
+        step.propose(memory, wording, reason, Action.CORRECT, related)
+        return
+
+    memories.write(
+        step.tx, memory.scope_id, wording, trust=Trust.DERIVED, author=AUTHOR, reason=reason
+    )
+    memory.confidence = revision.confidence
+    memory.examined = SleepProgress.COMPARED
+    new_version = lineage.of_version(memory.uuid, memory.version)
+    lineage.record(step.tx, new_version, [source.uuid for source in related])
+    step.record_change(ChangeKind.REVISED, reason, memory.id, version=memory.version)

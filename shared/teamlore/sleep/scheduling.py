@@ -1,54 +1,90 @@
 """Start cycles: on request, and when a scope that has changed goes quiet."""
 
-from sqlalchemy import exists, or_, select
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Literal
+
+from sqlalchemy import exists, select
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.evidence.models import HotRow, Session
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Sleep
+from teamlore.jobs.kinds import Consolidate, Sleep
+from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus, Lane
 from teamlore.memories.models import Memory, SleepProgress
+from teamlore.scopes.models import Scope
 from teamlore.search.models import IndexTotals
+from teamlore.sleep import phases, reflection
+from teamlore.sleep.models import Cycle
 
-_AFTER_A_FAILURE_SECONDS = 86_400
-
-
-def under_way(tx: Tx, scope_id: int) -> Job | None:
-    unfinished = select(Job).where(Job.status.in_(UNFINISHED), Job.work_key == _work_key(scope_id))
-    return tx.scalar(unfinished.limit(1))
+# After a cycle fails or is cancelled, none starts by itself for so long.
+_PAUSE_AFTER_A_STOP = timedelta(days=1)
 
 
-def submit(tx: Tx, scope_id: int, options: Sleep, job_options: ledger.JobOptions) -> Job:
-    """A scope has one cycle at a time, so this may return another's."""
-    key = _work_key(scope_id)
-    tx.lock(key)
-    return under_way(tx, scope_id) or ledger.submit(
-        tx, options, job_options, scope_id=scope_id, work_key=key
-    )
+def unfinished_job(tx: Tx, scope_id: int) -> Job | None:
+    """Return the job of the scope's whole cycle that is waiting or running, if there is one."""
+    statement = select(Job).where(Job.status.in_(UNFINISHED), Job.work_key == _work_key(scope_id))
+    return tx.scalar(statement.limit(1))
+
+
+def submit(tx: Tx, scope_id: int, options: Sleep, job_options: JobOptions) -> Job:
+    """Queue a whole cycle. A scope has one at a time, so this may return another caller's job."""
+    work_key = _work_key(scope_id)
+    tx.lock(work_key)
+    if job := unfinished_job(tx, scope_id):
+        return job
+    return ledger.submit(tx, options, job_options, scope_id=scope_id, work_key=work_key)
+
+
+def submit_reflection(tx: Tx, scope_id: int, options: Sleep, job_options: JobOptions) -> Job:
+    """Queue a cycle that only reflects. It may run beside a whole one."""
+    reflection.require_sources(tx, scope_id, options)
+    return ledger.submit(tx, options, job_options, scope_id=scope_id)
+
+
+def submit_consolidation(
+    tx: Tx, scope: Scope, mode: Literal["concat", "summarize"], job_options: JobOptions
+) -> Cycle:
+    """Queue a cycle that only consolidates the hot rows. It is opened now, so that it has an id."""
+    payload = Consolidate(covers_from=scope.created_at, covers_to=tx.now(), hot_mode=mode)
+    job = ledger.submit(tx, payload, job_options, scope_id=scope.id)
+    return phases.open_cycle(tx, scope.id, job.id, mode)
 
 
 def submit_for_idle_scopes(database: Database) -> None:
-    if not (seconds := database.settings.sleep_idle_seconds):
+    """Queue a cycle for each scope that has changed and then gone quiet.
+
+    This is a sweep: it commits each scope's job on its own.
+    """
+    idle_seconds = database.settings.sleep_idle_seconds
+    if not idle_seconds:
         return
-    scope_id, quiet_since = IndexTotals.scope_id, IndexTotals.changed_at
-    has_changed = or_(
-        exists().where(Memory.scope_id == scope_id, Memory.examined < SleepProgress.GRAPHED),
-        exists().where(Session.scope_id == scope_id, HotRow.session_id == Session.id),
+    with database.read() as tx:
+        scope_ids = _scopes_due(tx, idle_seconds)
+    for scope_id in scope_ids:
+        with database.write() as tx:
+            submit(tx, scope_id, Sleep(), JobOptions(lane=Lane.BULK))
+
+
+def _scopes_due(tx: Tx, idle_seconds: float) -> Sequence[int]:
+    is_quiet = IndexTotals.changed_at.is_(None) | (IndexTotals.changed_at < db_now(-idle_seconds))
+    has_changed_memory = exists().where(
+        Memory.scope_id == IndexTotals.scope_id, Memory.examined < SleepProgress.GRAPHED
+    )
+    has_hot_rows = exists().where(
+        Session.scope_id == IndexTotals.scope_id, HotRow.session_id == Session.id
     )
     lately_stopped = select(Job.scope_id).where(
         Job.status.in_((JobStatus.FAILED, JobStatus.CANCELLED)),
-        Job.finished_at > db_now(-_AFTER_A_FAILURE_SECONDS),
+        Job.finished_at > db_now(-_PAUSE_AFTER_A_STOP.total_seconds()),
         Job.kind == Sleep.kind,
     )
-    is_quiet = quiet_since.is_(None) | (quiet_since < db_now(-seconds))
-    with database.read() as tx:
-        due = tx.scalars(
-            select(scope_id).where(is_quiet, has_changed, scope_id.not_in(lately_stopped))
-        ).all()
-    for each in due:
-        with database.write() as tx:
-            submit(tx, each, Sleep(), ledger.JobOptions(lane=Lane.BULK))
+    due = select(IndexTotals.scope_id).where(
+        is_quiet, has_changed_memory | has_hot_rows, IndexTotals.scope_id.not_in(lately_stopped)
+    )
+    return tx.scalars(due).all()
 
 
 def _work_key(scope_id: int) -> str:

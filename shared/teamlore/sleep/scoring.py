@@ -1,137 +1,183 @@
-"""Phase 1: weigh each memory by its use, and adapt how much each signal counts."""
+"""The scoring phase: weigh each warm memory by its use, and let proven ones graduate."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from sqlalchemy import exists, func, select
 
 from teamlore.db.database import Tx
 from teamlore.graph.models import Mention, Relation
 from teamlore.memories.entries import stated_at
-from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryRole
-from teamlore.sleep.models import Change, ChangeKind, Cycle
-from teamlore.sleep.steps import CycleStep
-from teamlore.tiers import feedback
-from teamlore.tiers.models import Retrieval
+from teamlore.memories.models import Lineage, Memory, MemoryRole
+from teamlore.sleep.models import Change, ChangeKind, CycleNotes, Tally
+from teamlore.sleep.steps import DEFAULT_OPTIONS, CycleStep
+from teamlore.tiers import feedback, warm
 
-WEIGHTS = {
-    "recency": 0.25,
-    "frequency": 0.2,
-    "centrality": 0.2,
-    "reflection": 0.15,
-    "stability": 0.2,
-}
-DOUBTED = 0.4
-# What nobody doubts keeps this weight, the default threshold of eviction, until long unused.
-_FLOOR, _GRACE_DAYS = 0.1, 60
-_OUTCOME_FACTORS = {"error": 2, "decision": 1.5, "success": 1.2}
-_LEAST_FEEDBACK, _LEAST_JUDGED = 100, 50
-IS_WARM = (Memory.status == ACTIVE) & (Memory.role == MemoryRole.FACT)
+# A memory with less confidence than this is in doubt, whatever threshold one cycle is given.
+DOUBTED_BELOW = DEFAULT_OPTIONS.revision_threshold
+# What nobody doubts keeps just enough weight to stay, until it has been unused for so long.
+_GRACE_WEIGHT = DEFAULT_OPTIONS.eviction_threshold
+_GRACE_DAYS = 60
 
+# A signal is at its limit with this many.
+_LINKS_FOR_FULL_CENTRALITY = 20
+_CITATIONS_FOR_FULL_REFLECTION = 3
+_REVISIONS_FOR_NO_STABILITY = 5
+_REVISIONS_COUNT_FOR = timedelta(days=7)
+_STABILITY_IF_NEVER_REVISED = 0.5
+_OUTCOME_TYPE_FACTORS = {"error": 2, "decision": 1.5, "success": 1.2}
 
-def adapt(step: CycleStep) -> bool:
-    tx, scope_id = step.tx, step.cycle.scope_id
-    before = select(Cycle.state).filter_by(scope_id=scope_id, plan="sleep", phase=None)
-    earlier = tx.scalar(before.order_by(Cycle.id.desc()).limit(1)) or {}
-    own = select(Retrieval.outcome, func.count()).filter_by(scope_id=scope_id)
-    outcomes = Counter(dict(tx.execute(own.group_by(Retrieval.outcome)).all()))
-    given = outcomes.total() - outcomes[None]
-    judged = outcomes[feedback.POSITIVE] + outcomes[feedback.NEGATIVE]
-    weights = earlier.get("weights", WEIGHTS)
-    if given >= _LEAST_FEEDBACK and judged >= _LEAST_JUDGED and given != earlier.get("feedback"):
-        weights = _adapted(weights, _success_of_the_weighty(tx, scope_id))
-    counts = select(func.count().label("n")).where(
-        Retrieval.scope_id == scope_id, Retrieval.memory_id.is_not(None)
-    )
-    most = tx.scalar(select(func.max(counts.group_by(Retrieval.memory_id).subquery().c.n)))
-    step.cycle.keep(weights=weights, feedback=given, most_accesses=most or 0)
-    return False
+_POSITIVES_TO_GRADUATE = 3
+_CONFIDENCE_TO_GRADUATE = 0.9
+_TIME_TO_GRADUATE = timedelta(days=1)
 
 
-def _success_of_the_weighty(tx: Tx, scope_id: int) -> float:
-    """The positive share of the feedback on memories of median weight or more."""
-    warm = select(Memory.weight).where(Memory.scope_id == scope_id, IS_WARM)
-    count = tx.scalar(warm.with_only_columns(func.count())) or 0
-    median = tx.scalar(warm.order_by(Memory.weight).offset(count // 2).limit(1)) or 0
-    sums = warm.with_only_columns(func.sum(Memory.positives), func.sum(Memory.negatives))
-    good, bad = (int(each or 0) for each in tx.execute(sums.where(Memory.weight >= median)).one())
-    return good / (good + bad) if good + bad else 0.5
+@dataclass(frozen=True)
+class _Usage:
+    """How one memory has been used."""
 
+    accesses: int
+    # Since it was last retrieved or, if it never was, since it was stated.
+    idle_days: float
+    # Its mentions and relations in the graph.
+    links: int
+    # The reflections that were drawn from it.
+    citations: int
+    # None if no model has ever revised it.
+    recent_revisions: int | None
 
-def _adapted(weights: dict[str, float], success: float) -> dict[str, float]:
-    nudges = {}
-    if success > 0.6:
-        nudges = {"recency": 0.01, "frequency": 0.005}
-    elif success < 0.4:
-        nudges = {"centrality": 0.01, "reflection": 0.01, "recency": -0.01}
-    moved = {name: value + nudges.get(name, 0) for name, value in weights.items()}
-    total = sum(moved.values())
-    return {name: round(min(max(value / total, 0.05), 0.5), 4) for name, value in moved.items()}
+    @property
+    def is_in_grace(self) -> bool:
+        return self.idle_days < _GRACE_DAYS
 
 
 def score(step: CycleStep) -> bool:
-    tx, batch = step.tx, step.next_memories(IS_WARM)
-    now, ids = tx.now(), [memory.id for memory in batch]
-    accesses, cited = feedback.accesses(tx, ids), _citations(tx, batch)
-    links = _counts(tx, Mention.memory_id, ids)
-    links += _counts(tx, Relation.memory_id, ids, Relation.valid_until.is_(None))
-    revisions = _revisions(tx, step.cycle.scope_id, ids, now)
-    busiest = max(1, math.log1p(step.cycle.counted("most_accesses")))
+    """Weigh the next batch of warm memories."""
+    now = step.tx.now()
+    batch = step.next_memories(warm.condition(now))
+    usage_by_id = _measure_usage(step.tx, step.scope_id, batch, now)
     for memory in batch:
-        count, last = accesses.get(memory.id) or (0, stated_at(memory))
-        idle_days = max((now - last) / timedelta(days=1), 0)
-        stability = 1 - min(1, revisions[memory.id] / 5) if memory.id in revisions else 0.5
-        signals = {
-            "recency": 1 / (1 + idle_days),
-            "frequency": math.log1p(count) / busiest,
-            "centrality": min(1, links[memory.id] / 20),
-            "reflection": min(1, cited[memory.uuid] / 3),
-            "stability": stability * (idle_days < _GRACE_DAYS),
-        }
-        weighed = sum(step.cycle.state["weights"][name] * signals[name] for name in signals)
-        memory.weight = _weight(memory, weighed, is_recent=idle_days < _GRACE_DAYS)
-        if _graduates(memory, now):
+        memory.weight = _weigh(memory, usage_by_id[memory.id], step.cycle.notes)
+        if _is_ready_to_graduate(memory, now):
             memory.graduated_at = now
-            step.cycle.count("graduated")
-    step.cycle.count("scored", len(batch))
+            step.cycle.add_to_count(Tally.GRADUATED)
+    step.cycle.add_to_count(Tally.SCORED, len(batch))
     return bool(batch)
 
 
-def _weight(memory: Memory, weighed: float, *, is_recent: bool) -> float:
-    weight = weighed * _OUTCOME_FACTORS.get(memory.details.outcome_type or "", 1)
-    if (hinted := memory.details.hints.importance) is not None:
-        weight = (weight + hinted) / 2
+def _weigh(memory: Memory, usage: _Usage, notes: CycleNotes) -> float:
+    signals = _signals(usage, notes["most_accesses"])
+    weight = sum(notes["weights"][name] * signal for name, signal in signals.items())
+
+    if memory.details.outcome_type in _OUTCOME_TYPE_FACTORS:
+        weight *= _OUTCOME_TYPE_FACTORS[memory.details.outcome_type]
+    hinted_importance = memory.details.hints.importance
+    if hinted_importance is not None:
+        weight = (weight + hinted_importance) / 2
     weight += feedback.WEIGHT_STEP * (memory.positives - memory.negatives)
-    return feedback.bounded(
-        max(weight, _FLOOR) if is_recent and memory.confidence >= DOUBTED else weight
+
+    if usage.is_in_grace and memory.confidence >= DOUBTED_BELOW:
+        weight = max(weight, _GRACE_WEIGHT)
+    return feedback.clamp(weight)
+
+
+def _signals(usage: _Usage, most_accesses: int) -> dict[str, float]:
+    """Turn a memory's use into signals, each from 0 to 1."""
+    return {
+        "recency": 1 / (1 + usage.idle_days),
+        "frequency": math.log1p(usage.accesses) / max(1, math.log1p(most_accesses)),
+        "centrality": min(1, usage.links / _LINKS_FOR_FULL_CENTRALITY),
+        "reflection": min(1, usage.citations / _CITATIONS_FOR_FULL_REFLECTION),
+        "stability": _stability(usage),
+    }
+
+
+def _stability(usage: _Usage) -> float:
+    # Otherwise this signal alone would keep an unused memory for ever.
+    if not usage.is_in_grace:
+        return 0
+    if usage.recent_revisions is None:
+        return _STABILITY_IF_NEVER_REVISED
+    return 1 - min(1, usage.recent_revisions / _REVISIONS_FOR_NO_STABILITY)
+
+
+def _is_ready_to_graduate(memory: Memory, now: datetime) -> bool:
+    """Say whether the memory has proved itself for long enough that it is never to be evicted."""
+    if memory.graduated_at is not None or memory.first_positive_at is None:
+        return False
+    return (
+        memory.positives >= _POSITIVES_TO_GRADUATE
+        and memory.confidence >= _CONFIDENCE_TO_GRADUATE
+        and now - memory.first_positive_at > _TIME_TO_GRADUATE
     )
 
 
-def _graduates(memory: Memory, now: datetime) -> bool:
-    is_proven = memory.positives >= 3 and memory.confidence >= 0.9
-    has_lasted = now - (memory.first_positive_at or now) > timedelta(days=1)
-    return is_proven and has_lasted and memory.graduated_at is None
+def _measure_usage(
+    tx: Tx, scope_id: int, batch: Sequence[Memory], now: datetime
+) -> dict[int, _Usage]:
+    memory_ids = [memory.id for memory in batch]
+    accesses_by_id = feedback.count_accesses(tx, memory_ids)
+    citations = _count_citations(tx, [memory.uuid for memory in batch])
+    links = _count_links(tx, memory_ids)
+    revisions = _count_recent_revisions(tx, scope_id, memory_ids, now)
+
+    usage_by_id = {}
+    for memory in batch:
+        accesses = accesses_by_id[memory.id]
+        last_used_at = accesses.last_at or stated_at(memory)
+        usage_by_id[memory.id] = _Usage(
+            accesses=accesses.times,
+            idle_days=max((now - last_used_at) / timedelta(days=1), 0),
+            links=links[memory.id],
+            citations=citations[memory.uuid],
+            recent_revisions=revisions.get(memory.id),
+        )
+    return usage_by_id
 
 
-def _counts(tx: Tx, column: Any, values: Sequence[Any], *conditions: Any) -> Counter[Any]:
-    found = select(column, func.count()).where(column.in_(values), *conditions).group_by(column)
-    return Counter(dict(tx.execute(found).all()))
-
-
-def _citations(tx: Tx, batch: Sequence[Memory]) -> Counter[str]:
-    by_reflection = exists().where(
+def _count_citations(tx: Tx, memory_uuids: Sequence[str]) -> Counter[str]:
+    is_by_reflection = exists().where(
         Memory.uuid == Lineage.derived, Memory.role == MemoryRole.REFLECTION
     )
-    return _counts(tx, Lineage.source, [memory.uuid for memory in batch], by_reflection)
-
-
-def _revisions(tx: Tx, scope_id: int, ids: Sequence[int], now: datetime) -> dict[int, int]:
-    """For those that a model ever revised: how often in the last week."""
-    lately = func.count().filter(Change.created_at > now - timedelta(days=7))
-    found = select(Change.subject_id, lately).filter_by(scope_id=scope_id, did=ChangeKind.REVISED)
-    return dict(
-        tx.execute(found.where(Change.subject_id.in_(ids)).group_by(Change.subject_id)).all()
+    citations = (
+        select(Lineage.source, func.count())
+        .where(Lineage.source.in_(memory_uuids), is_by_reflection)
+        .group_by(Lineage.source)
     )
+    return Counter(dict(tx.execute(citations).all()))
+
+
+def _count_links(tx: Tx, memory_ids: Sequence[int]) -> Counter[int]:
+    mentions = (
+        select(Mention.memory_id, func.count())
+        .where(Mention.memory_id.in_(memory_ids))
+        .group_by(Mention.memory_id)
+    )
+    relations = (
+        select(Relation.memory_id, func.count())
+        .where(Relation.memory_id.in_(memory_ids), Relation.valid_until.is_(None))
+        .group_by(Relation.memory_id)
+    )
+    mention_counts = Counter(dict(tx.execute(mentions).all()))
+    relation_counts = Counter(dict(tx.execute(relations).all()))
+    return mention_counts + relation_counts
+
+
+def _count_recent_revisions(
+    tx: Tx, scope_id: int, memory_ids: Sequence[int], now: datetime
+) -> dict[int, int]:
+    """Count the recent revisions of each memory. One that was never revised is left out."""
+    recent_count = func.count().filter(Change.created_at > now - _REVISIONS_COUNT_FOR)
+    revisions = (
+        select(Change.subject_id, recent_count)
+        .where(
+            Change.scope_id == scope_id,
+            Change.kind == ChangeKind.REVISED,
+            Change.subject_id.in_(memory_ids),
+        )
+        .group_by(Change.subject_id)
+    )
+    return dict(tx.execute(revisions).all())

@@ -1,4 +1,4 @@
-"""What the phases of a cycle have in common."""
+"""What the phases of a cycle have in common: each works in small steps, which commit one by one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,17 @@ from sqlalchemy import ColumnElement, select
 
 from teamlore.db.database import Tx
 from teamlore.jobs.kinds import Sleep
+from teamlore.memories import lineage
 from teamlore.memories.models import Memory
+from teamlore.memories.store import Wording
 from teamlore.providers.structured import StructuredPrompt
+from teamlore.review import proposals
+from teamlore.review.models import Action
 from teamlore.sleep.models import Change, ChangeKind, Cycle
 
 AUTHOR = "sleep"
-BATCH = 500
+DEFAULT_OPTIONS = Sleep()
+_MEMORIES_PER_STEP = 500
 
 
 @dataclass(frozen=True)
@@ -24,54 +29,83 @@ class CycleStep:
     cycle: Cycle
     options: Sleep
 
+    @property
+    def scope_id(self) -> int:
+        return self.cycle.scope_id
+
     def next_memories(
-        self, *conditions: ColumnElement[bool], most: int = BATCH
+        self, *conditions: ColumnElement[bool], limit: int = _MEMORIES_PER_STEP
     ) -> Sequence[Memory]:
-        """Those after the cursor, which moves past them."""
-        found = select(Memory).filter_by(scope_id=self.cycle.scope_id).order_by(Memory.id)
+        """Read the matching memories that come after the cycle's cursor, and move it past them."""
         batch = self.tx.scalars(
-            found.where(Memory.id > self.cycle.cursor, *conditions).limit(most)
+            select(Memory)
+            .where(Memory.scope_id == self.scope_id, Memory.id > self.cycle.cursor, *conditions)
+            .order_by(Memory.id)
+            .limit(limit)
         ).all()
-        self.cycle.cursor = batch[-1].id if batch else self.cycle.cursor
+        if batch:
+            self.cycle.cursor = batch[-1].id
         return batch
 
-    def note(
+    def record_change(
         self,
-        did: ChangeKind,
+        kind: ChangeKind,
         reason: str,
         subject_id: int,
+        *,
         other_id: int | None = None,
         version: int | None = None,
     ) -> None:
-        self.cycle.count(did)
-        about = {
-            "cycle_id": self.cycle.id,
-            "scope_id": self.cycle.scope_id,
-            "created_at": self.tx.now(),
-        }
-        self.tx.add(
-            Change(
-                **about,
-                did=did,
-                reason=reason,
-                subject_id=subject_id,
-                other_id=other_id,
-                version=version,
-            )
+        """Count a change, and record it for the cycle's report and for undoing it."""
+        self.cycle.add_to_count(kind)
+        change = Change(
+            cycle_id=self.cycle.id,
+            scope_id=self.scope_id,
+            kind=kind,
+            reason=reason,
+            subject_id=subject_id,
+            other_id=other_id,
+            version=version,
+            created_at=self.tx.now(),
         )
+        self.tx.add(change)
+
+    def propose(
+        self,
+        memory: Memory,
+        wording: Wording,
+        reason: str,
+        action: Action,
+        sources: Sequence[Memory] = (),
+    ) -> None:
+        """Propose a change to a reviewed memory, which sleep never changes itself.
+
+        A change that has been proposed before is not proposed again, even if it was rejected.
+        """
+        if proposals.earlier_change(self.tx, memory, wording, action) is not None:
+            return
+        proposal = proposals.propose_change(self.tx, memory, wording, AUTHOR, reason, action)
+        lineage.record(self.tx, proposal.uuid, [source.uuid for source in sources])
+        first_source_id = sources[0].id if sources else None
+        self.record_change(ChangeKind.PROPOSED, reason, memory.id, other_id=first_source_id)
+
+
+# It does one bounded piece of a phase, and returns whether the phase has more to do.
+Work = Callable[[CycleStep], bool]
 
 
 @dataclass(frozen=True)
 class Ask:
-    """A question for the model, prepared in one transaction and answered in a later one."""
+    """A question for the model. It is prepared in one transaction, and used in a later one."""
 
     question: StructuredPrompt[Any]
     data: str
-    # These say whether the phase has more to do.
+    # Like `Work`, and it also takes the model's answer.
     use: Callable[[CycleStep, Any], bool]
-    without_model: Callable[[CycleStep], bool] | None = None
+    # What the rules can do instead, if anything.
+    without_model: Work | None = None
 
 
 def is_pinned(memory: Memory) -> bool:
-    """Someone undid what sleep had done to it, so sleep leaves it alone."""
+    """Say whether someone undid what sleep had done to the memory. Sleep then leaves it alone."""
     return bool(memory.details.pinned)

@@ -1,4 +1,4 @@
-"""Phase 4: bring the graph up to date, let idle edges fade, and merge entities."""
+"""The graph's phases: bring it up to date, let idle relations fade, and merge entities."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -12,58 +12,98 @@ from teamlore.graph import store as graph
 from teamlore.graph.models import Relation
 from teamlore.memories.models import Memory, SleepProgress
 from teamlore.providers.structured import StructuredPrompt
-from teamlore.sleep.models import ChangeKind
-from teamlore.sleep.scoring import IS_WARM
+from teamlore.sleep.models import ChangeKind, Tally
 from teamlore.sleep.steps import Ask, CycleStep
+from teamlore.tiers import warm
 from teamlore.tiers.models import Retrieval
 
-_AT_MOST = 20
-_IDLE, _FADED = timedelta(days=30), 0.1
-_IS_DUE = Memory.examined == SleepProgress.COMPARED
+# In one cycle.
+_MAX_ENRICHED = 20
+_MAX_FADED = 20
+_MAX_MERGED = 20
 
-QUESTION = StructuredPrompt(
+_CHARS_PER_MEMORY = 600
+# A relation's weight halves each time that it has been idle for so long, until it ends.
+_IDLE_TIME = timedelta(days=30)
+_ENDS_BELOW_WEIGHT = 0.1
+
+_AWAITS_THE_GRAPH = Memory.examined == SleepProgress.COMPARED
+
+_PROMPT = StructuredPrompt(
     "You list what a team's notes name, and how those things relate. Reply with one JSON object: "
-    f"{{{enrichment.SHAPE}}}. Spell each name as the notes do.",
+    f"{{{enrichment.REPLY_FORMAT}}}. Spell each name as the notes do.",
     enrichment.Reading,
 )
 
 
-def ask(step: CycleStep) -> Ask | None:
-    due = select(Memory).where(Memory.scope_id == step.cycle.scope_id, IS_WARM, _IS_DUE)
-    chosen = step.tx.scalars(due.order_by(Memory.weight.desc(), Memory.id).limit(_AT_MOST)).all()
-    notes = "\n".join(one_line(each.content, 600) for each in chosen)
-    return Ask(QUESTION, notes, partial(_enrich, [each.id for each in chosen])) if chosen else None
+def ask_for_entities(step: CycleStep) -> Ask | None:
+    """Prepare to have a model read the weightiest new memories, for entities and relations."""
+    batch = step.tx.scalars(
+        warm.in_scope(step.scope_id, step.tx.now())
+        .where(_AWAITS_THE_GRAPH)
+        .order_by(Memory.weight.desc(), Memory.id)
+        .limit(_MAX_ENRICHED)
+    ).all()
+    if not batch:
+        return None
+    texts = [one_line(memory.content, _CHARS_PER_MEMORY) for memory in batch]
+    memory_ids = [memory.id for memory in batch]
+    return Ask(_PROMPT, "\n".join(texts), use=partial(_enrich_graph, memory_ids))
 
 
-def _enrich(ids: Sequence[int], step: CycleStep, reading: enrichment.Reading) -> bool:
-    standing = step.tx.scalars(select(Memory).where(Memory.id.in_(ids), IS_WARM))
-    found = {each.id: reading.found_in(each.content) for each in standing}
-    graph.add(step.tx, step.cycle.scope_id, found, step.tx.now(), by_model=True)
+def _enrich_graph(memory_ids: Sequence[int], step: CycleStep, reading: enrichment.Reading) -> bool:
+    now = step.tx.now()
+    # They are read again, since some may have changed while the model was answering.
+    still_warm = select(Memory).where(Memory.id.in_(memory_ids), warm.condition(now))
+    extractions = {
+        memory.id: reading.supported_by(memory.content) for memory in step.tx.scalars(still_warm)
+    }
+    graph.add(step.tx, step.scope_id, extractions, now, by_model=True)
     return False
 
 
-def extract(step: CycleStep) -> bool:
-    batch = step.next_memories(_IS_DUE)
-    step.cycle.count("edges_ended", graph.refresh(step.tx, batch))
+def refresh_graph(step: CycleStep) -> bool:
+    """Read the next batch of changed memories into the graph, by rule."""
+    batch = step.next_memories(_AWAITS_THE_GRAPH)
+    ended = graph.refresh(step.tx, batch)
+    step.cycle.add_to_count(Tally.EDGES_ENDED, ended)
     for memory in batch:
         memory.examined = SleepProgress.GRAPHED
     return bool(batch)
 
 
-def tidy(step: CycleStep) -> bool:
-    tx, scope_id = step.tx, step.cycle.scope_id
-    now = tx.now()
-    is_used = exists().where(
-        Retrieval.memory_id == Relation.memory_id, Retrieval.created_at > now - _IDLE
-    )
-    idle = select(Relation).filter_by(scope_id=scope_id, valid_until=None)
-    idle = idle.where(Relation.touched_at < now - _IDLE, ~is_used).order_by(Relation.touched_at)
-    for relation in tx.scalars(idle.limit(_AT_MOST)).all():
-        relation.weight, relation.touched_at = relation.weight / 2, now
-        if relation.weight < _FADED:
-            relation.valid_until = now
-            step.cycle.count("edges_ended")
-            step.note(ChangeKind.ENDED_RELATION, "It has faded from disuse.", relation.id)
-    for loser, winner in merging.merge_similar(tx, scope_id, merging.THRESHOLD, _AT_MOST):
-        step.note(ChangeKind.MERGED_ENTITY, "The names are nearly the same.", loser.id, winner.id)
+def tidy_graph(step: CycleStep) -> bool:
+    """Let the longest idle relations fade, and merge entities whose names are nearly the same."""
+    _fade_idle_relations(step)
+    merges = merging.merge_similar(step.tx, step.scope_id, merging.DEFAULT_THRESHOLD, _MAX_MERGED)
+    for merge in merges:
+        step.record_change(
+            ChangeKind.MERGED_ENTITY,
+            "The names are nearly the same.",
+            merge.absorbed.id,
+            other_id=merge.survivor.id,
+        )
     return False
+
+
+def _fade_idle_relations(step: CycleStep) -> None:
+    now = step.tx.now()
+    idle_since = now - _IDLE_TIME
+    its_memory_is_used = exists().where(
+        Retrieval.memory_id == Relation.memory_id, Retrieval.created_at > idle_since
+    )
+    idle_relations = step.tx.scalars(
+        select(Relation)
+        .filter_by(scope_id=step.scope_id, valid_until=None)
+        .where(Relation.touched_at < idle_since, ~its_memory_is_used)
+        .order_by(Relation.touched_at)
+        .limit(_MAX_FADED)
+    ).all()
+
+    for relation in idle_relations:
+        relation.weight /= 2
+        relation.touched_at = now
+        if relation.weight < _ENDS_BELOW_WEIGHT:
+            relation.valid_until = now
+            step.cycle.add_to_count(Tally.EDGES_ENDED)
+            step.record_change(ChangeKind.ENDED_RELATION, "It has faded from disuse.", relation.id)

@@ -1,1 +1,1 @@
-"""Hot rows, their consolidation into warm memory, and feedback on what is retrieved."""
+"""The hot, warm and cold tiers: moving rows between them, recalling rows, and feedback on those."""

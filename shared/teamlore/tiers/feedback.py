@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import func, insert, select
 
@@ -11,63 +12,96 @@ from teamlore.evidence.models import Event
 from teamlore.memories.models import Memory, SleepProgress
 from teamlore.tiers.models import Retrieval
 
-POSITIVE, NEGATIVE = "positive", "negative"
-WEIGHT_STEP, _CONFIDENCE_STEP = 0.05, 0.1
+POSITIVE = "positive"
+NEGATIVE = "negative"
+# How far one outcome moves a memory.
+WEIGHT_STEP = 0.05
+_CONFIDENCE_STEP = 0.1
 
 
-def log(tx: Tx, scope_id: int, hits: Sequence[Memory | Event]) -> list[int]:
-    """Returns the id of each retrieval."""
-    rows = [
-        {
-            "memory_id": None,
-            "hot_id": None,
-            "memory_id" if isinstance(hit, Memory) else "hot_id": hit.id,
-        }
-        for hit in hits
-    ]
-    added = insert(Retrieval).values(scope_id=scope_id, created_at=tx.now()).returning(Retrieval.id)
-    return sorted(tx.connection().scalars(added, rows)) if rows else []
+class Accesses(NamedTuple):
+    """How often a memory was retrieved, and when last."""
+
+    times: int
+    last_at: datetime | None
 
 
-def accesses(tx: Tx, memory_ids: Collection[int]) -> dict[int, tuple[int, datetime]]:
-    """How often each was retrieved, and when last. A hit that did harm does not count."""
-    found = select(Retrieval.memory_id, func.count(), func.max(Retrieval.created_at))
-    found = found.where(
-        Retrieval.memory_id.in_(memory_ids), Retrieval.outcome.is_distinct_from(NEGATIVE)
+_NEVER_ACCESSED = Accesses(0, None)
+
+
+def log_retrievals(tx: Tx, scope_id: int, rows: Sequence[Memory | Event]) -> list[int]:
+    """Note that these memories and hot rows were handed out. Return the id of each retrieval."""
+    if not rows:
+        return []
+    values: list[dict[str, int | None]] = []
+    for row in rows:
+        if isinstance(row, Memory):
+            values.append({"memory_id": row.id, "hot_id": None})
+        else:
+            values.append({"memory_id": None, "hot_id": row.id})
+    statement = (
+        insert(Retrieval).values(scope_id=scope_id, created_at=tx.now()).returning(Retrieval.id)
     )
-    return {id_ or 0: (n, last) for id_, n, last in tx.execute(found.group_by(Retrieval.memory_id))}
+    # Ids rise in the order of the rows, but RETURNING promises no order.
+    return sorted(tx.connection().scalars(statement, values))
 
 
-def record(
+def count_accesses(tx: Tx, memory_ids: Collection[int]) -> dict[int, Accesses]:
+    """Count the retrievals of each of these memories. One that did harm does not count."""
+    statement = (
+        select(Retrieval.memory_id, func.count(), func.max(Retrieval.created_at))
+        .where(Retrieval.memory_id.in_(memory_ids), Retrieval.outcome.is_distinct_from(NEGATIVE))
+        .group_by(Retrieval.memory_id)
+    )
+    retrieved = {
+        memory_id: Accesses(times, last_at) for memory_id, times, last_at in tx.execute(statement)
+    }
+    return {memory_id: retrieved.get(memory_id, _NEVER_ACCESSED) for memory_id in memory_ids}
+
+
+def record_outcome(
     tx: Tx, scope_id: int, retrieval_ids: Collection[int], outcome: str, details: JsonObject | None
 ) -> int:
-    """Under the scope's lock. A retrieval has one outcome, so sending it twice counts once."""
-    updated, now = 0, tx.now()
+    """Set how these retrievals turned out, and return how many of them the scope has.
+
+    A retrieval has one outcome, so sending it twice counts once. Callers hold the scope's lock.
+    """
+    now = tx.now()
+    updated = 0
     for batch in in_batches(set(retrieval_ids)):
-        own = select(Retrieval).where(Retrieval.scope_id == scope_id, Retrieval.id.in_(batch))
-        for retrieval in tx.scalars(own).all():
+        retrievals = tx.scalars(
+            select(Retrieval).where(Retrieval.scope_id == scope_id, Retrieval.id.in_(batch))
+        ).all()
+        for retrieval in retrievals:
             memory = tx.get(Memory, retrieval.memory_id) if retrieval.memory_id else None
             if memory and retrieval.outcome != outcome:
-                count(memory, retrieval.outcome, -1, now)
-                count(memory, outcome, 1, now)
-            retrieval.outcome, retrieval.details, updated = outcome, details, updated + 1
+                apply_outcome(memory, retrieval.outcome, now, times=-1)
+                apply_outcome(memory, outcome, now)
+            retrieval.outcome = outcome
+            retrieval.details = details
+        updated += len(retrievals)
     return updated
 
 
-def count(memory: Memory, outcome: str | None, times: int, now: datetime) -> None:
+def apply_outcome(memory: Memory, outcome: str | None, now: datetime, *, times: int = 1) -> None:
+    """Move a memory's weight and confidence by an outcome. `times=-1` takes the outcome back."""
     if outcome == POSITIVE:
         memory.positives += times
-        memory.first_positive_at = memory.first_positive_at or now
+        if memory.first_positive_at is None:
+            memory.first_positive_at = now
+        steps = times
     elif outcome == NEGATIVE:
         memory.negatives += times
-        times = -times
+        steps = -times
     else:
         return
-    memory.weight = bounded(memory.weight + times * WEIGHT_STEP)
-    memory.confidence = bounded(memory.confidence + times * _CONFIDENCE_STEP)
-    # So that the scope counts as changed.
-    memory.examined, memory.revised_at = min(memory.examined, SleepProgress.COMPARED), None
+    memory.weight = clamp(memory.weight + steps * WEIGHT_STEP)
+    memory.confidence = clamp(memory.confidence + steps * _CONFIDENCE_STEP)
+    # So that the scope counts as changed, and the next sleep looks at the memory again.
+    memory.examined = min(memory.examined, SleepProgress.COMPARED)
+    memory.revised_at = None
 
 
-def bounded(share: float) -> float:
+def clamp(share: float) -> float:
+    """Keep a weight or a confidence between 0 and 1, to four decimal places."""
     return round(min(max(share, 0), 1), 4)

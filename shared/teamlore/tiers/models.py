@@ -17,7 +17,7 @@ class Retrieval(Base):
 
     id: Mapped[SerialId]
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
-    # A hot row's gains its memory when it is consolidated.
+    # A retrieval of a hot row has only `hot_id`, until the row is consolidated into a memory.
     memory_id: Mapped[int | None] = mapped_column(index=True)
     hot_id: Mapped[int | None] = mapped_column(index=True)
     created_at: Mapped[datetime]

@@ -1,143 +1,76 @@
-"""Join hot rows into warm memories, one batch at a time. Callers hold the scope's lock."""
+"""The warm tier is a scope's current facts, whoever wrote them. Sleep works on these alone."""
 
-from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from datetime import datetime
 
-from pydantic import Field
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, Select, select
 
-from teamlore.common.json_types import JsonObject
-from teamlore.common.text import one_line
 from teamlore.db.database import Tx
-from teamlore.evidence.models import Event, HotRow
-from teamlore.graph import enrichment
-from teamlore.graph import store as graph
-from teamlore.memories import lineage
+from teamlore.errors import NotFound
 from teamlore.memories import store as memories
-from teamlore.memories.details import Hints, MemoryDetails
-from teamlore.memories.entries import SEPARATOR
-from teamlore.memories.models import ACTIVE, Memory, Trust
-from teamlore.providers.structured import StructuredPrompt, asking_for
-from teamlore.tiers import feedback, hot
-from teamlore.tiers.models import Retrieval
+from teamlore.memories import visibility
+from teamlore.memories.models import Memory, MemoryRole, Trust
+from teamlore.review import proposals
+from teamlore.review.models import Action
 
-_ROWS, _CHARS = 50, 12_000
-_PAUSE = timedelta(hours=1)
-
-
-class Summary(enrichment.Reading):
-    summary: Annotated[str, Field(min_length=1), asking_for(maxLength=800)]
-    key_facts: Annotated[list[str], asking_for(maxItems=30)] = Field(default_factory=list)
-    sentiment: Literal["positive", "neutral", "negative"] = "neutral"
+SUPERSEDED_REASON = "An agent added something that replaces it."
+# MemForge's name for the mark in a memory's metadata.
+_SUPERSEDED_MARK = "_superseded"
+_SUPERSEDED_CONFIDENCE = 0.3
 
 
-QUESTION = StructuredPrompt(
-    'You condense an agent\'s notes. Reply with one JSON object: {"summary": a paragraph, '
-    '"key_facts": [each lasting fact as a sentence that stands alone], "sentiment": "positive", '
-    f'"neutral" or "negative", {enrichment.SHAPE}}}. Say nothing that the notes do not.',
-    Summary,
-)
+def condition(now: datetime) -> ColumnElement[bool]:
+    """Match the warm memories. No task or mirror is one, so each is recallable and editable."""
+    return visibility.current(now) & (Memory.role == MemoryRole.FACT)
 
 
-def next_batch(tx: Tx, scope_id: int, before: datetime) -> list[Event]:
-    """The oldest rows that belong together. A row with hints stays alone, so that they hold."""
-    oldest = hot.rows(scope_id, Event).where(Event.created_at <= before).order_by(HotRow.seq)
-    batch: list[Event] = []
-    for event in tx.scalars(oldest.limit(_ROWS)).all():
-        if batch and (
-            _stays_alone(event)
-            or _stays_alone(batch[0])
-            or event.created_at - batch[-1].created_at > _PAUSE
-            or sum(len(each.content) for each in (*batch, event)) > _CHARS
-        ):
-            break
-        batch.append(event)
-    return batch
+def is_warm(memory: Memory, now: datetime) -> bool:
+    return visibility.is_current(memory, now) and memory.role == MemoryRole.FACT
 
 
-def summary_by_rule(batch: Sequence[Event]) -> Summary:
-    distinct = list(dict.fromkeys(event.content for event in batch))
-    share = max(800 // len(distinct), 60)
-    lead = one_line("; ".join(one_line(text, share).rstrip(".") for text in distinct), 800)
-    return Summary(summary=lead or "…", key_facts=distinct)
+def in_scope(scope_id: int, now: datetime) -> Select[Memory]:
+    """Select the scope's warm memories."""
+    return select(Memory).where(Memory.scope_id == scope_id, condition(now))
 
 
-def consolidate(
-    tx: Tx, scope_id: int, batch: Sequence[Event], summary: Summary | None, status: str = ACTIVE
-) -> Memory | None:
-    """None if another job has taken some of the rows."""
-    own = (HotRow.session_id == batch[0].session_id, HotRow.seq.in_([each.seq for each in batch]))
-    if len(tx.scalars(select(HotRow.seq).where(*own)).all()) < len(batch):
-        return None
-    tx.rows_changed(delete(HotRow).where(*own))
-    entries = (summary.key_facts or [summary.summary]) if summary else [e.content for e in batch]
-    details = _details(batch, summary)
-    wording = memories.Wording(
-        f"warm-{batch[0].uuid[-12:]}", SEPARATOR.join(entries), details=details
-    )
-    memory = memories.write(
-        tx, scope_id, wording, trust=Trust.DERIVED, author=batch[-1].author, status=status
-    )
-    if details.hints.importance is not None:
-        memory.weight = details.hints.importance
-    lineage.record(tx, memory.uuid, [each.uuid for each in batch])
-    found = update(Retrieval).where(Retrieval.hot_id.in_([each.id for each in batch]))
-    for outcome in tx.scalars(found.values(memory_id=memory.id).returning(Retrieval.outcome)).all():
-        feedback.count(memory, outcome, 1, tx.now())
-    graph.refresh(tx, [memory])
-    hinted = [{"name": name, "type": "other"} for name in details.hints.entities]
-    for reading in filter(None, (enrichment.Reading.model_validate({"entities": hinted}), summary)):
-        named = {memory.id: reading.found_in(memory.content)}
-        graph.add(tx, scope_id, named, tx.now(), by_model=reading is summary)
+def is_empty(tx: Tx, scope_id: int, now: datetime) -> bool:
+    return not tx.scalar(select(in_scope(scope_id, now).exists()))
+
+
+def weightiest(tx: Tx, scope_id: int, now: datetime, limit: int) -> Sequence[Memory]:
+    statement = in_scope(scope_id, now).order_by(Memory.weight.desc(), Memory.id.desc())
+    return tx.scalars(statement.limit(limit)).all()
+
+
+def get_by_id(tx: Tx, scope_id: int, memory_id: int) -> Memory:
+    """Return the scope's memory with this id, even if it is no longer warm."""
+    memory = tx.scalar(select(Memory).filter_by(id=memory_id, scope_id=scope_id))
+    if memory is None:
+        raise NotFound(f"This agent has no warm or cold row {memory_id}.", code="memory_not_found")
     return memory
 
 
-def _stays_alone(event: Event) -> bool:
-    return not _part(event, "hints").keys().isdisjoint({"importance", "retention", "supersedes"})
+def mark_superseded(tx: Tx, memory: Memory, author: str) -> None:
+    """Note an agent's word that something newer replaces this memory, so that sleep evicts it.
 
-
-def _part(event: Event, name: str) -> JsonObject:
-    """A native caller can put anything there."""
-    return part if isinstance(part := (event.details or {}).get(name), dict) else {}
-
-
-def _details(batch: Sequence[Event], summary: Summary | None) -> MemoryDetails:
-    """The newest value of a name wins, and `_sources` keeps every row's own."""
-    metadata: JsonObject = {}
-    sources: list[dict[str, Any]] = []
-    for event in batch:
-        for name, value in _part(event, "metadata").items():
-            gathers = (
-                name.startswith("_")
-                and isinstance(value, list)
-                and isinstance(metadata.get(name), list)
-            )
-            metadata[name] = (
-                [*metadata[name], *(v for v in value if v not in metadata[name])]
-                if gathers
-                else value
-            )
-        sources.append(
-            {"id": event.id, "created_at": event.created_at.isoformat(), **(event.details or {})}
+    A reviewed memory gets a proposal instead. Callers hold the scope's lock.
+    """
+    wording = memories.wording_of(memory)
+    if memory.trust == Trust.REVIEWED:
+        proposals.propose_change(tx, memory, wording, author, SUPERSEDED_REASON, Action.DEACTIVATE)
+    elif visibility.is_recallable(memory, tx.now()):
+        metadata = memory.details.metadata | {_SUPERSEDED_MARK: True}
+        memories.write(
+            tx,
+            memory.scope_id,
+            replace(wording, details=memory.details.changed(metadata=metadata)),
+            trust=Trust(memory.trust),
+            author=author,
+            reason=SUPERSEDED_REASON,
         )
-    outcomes = Counter(str(each.get("outcome_type", "neutral")) for each in sources)
-    hints = [_part(event, "hints") for event in batch]
-    names = [name for each in hints for name in each.get("entities", []) if isinstance(name, str)]
-    weighty = {
-        name: value
-        for name, value in hints[0].items()
-        if name == "retention" or (name == "importance" and isinstance(value, int | float))
-    }
-    metadata["_sources"] = sources
-    if summary:
-        metadata["_sentiment"] = summary.sentiment
-    return MemoryDetails(
-        time_start=batch[0].created_at,
-        time_end=batch[-1].created_at,
-        outcome_type=outcomes.most_common(1)[0][0],
-        hints=Hints(**weighty, entities=names),
-        summary=summary.summary if summary else None,
-        metadata=metadata,
-    )
+        memory.confidence = min(memory.confidence, _SUPERSEDED_CONFIDENCE)
+
+
+def is_marked_superseded(memory: Memory) -> bool:
+    return bool(memory.details.metadata.get(_SUPERSEDED_MARK))

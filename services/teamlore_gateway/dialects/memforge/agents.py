@@ -1,77 +1,105 @@
-"""What every MemForge call has in common."""
+"""What every MemForge call has in common: the agent that it is about, and the shape of a row."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile
 from teamlore.common.scope_keys import normalise_key
 from teamlore.evidence.models import Event
 from teamlore.ids import digest
+from teamlore.memories import store as memories
 from teamlore.memories.entries import stated_at
 from teamlore.memories.models import ACTIVE, Memory
+from teamlore.tiers import hot, timeline
 from teamlore_gateway.arguments import Request, Scoped, scoped
 from teamlore_gateway.call import Call
 
+# The MCP profiles of an operation that MemForge offers as a tool, and of one that is only a route.
 TOOLS = frozenset({Profile.MEMFORGE})
 ROUTE_ONLY: frozenset[Profile] = frozenset()
+
 AgentId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.@:=/-]{1,256}$")]
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
 
+# Quoting makes an id longer, so it is cut, and a digest keeps two long ones apart.
+_QUOTED_ID_CHARS = 200
+_DIGEST_CHARS = 8
 
-class Plain(Request):
+
+def scope_of_agent(agent_id: str) -> Scoped:
+    """Name the repo scope that holds an agent's memory."""
+    # An id such as `ann@host:1` would be taken for an SSH remote, and lose its user.
+    would_be_mangled = "/" not in agent_id and normalise_key(agent_id) != agent_id
+    if would_be_mangled:
+        quoted = quote(agent_id, safe="")[:_QUOTED_ID_CHARS]
+        return scoped("repo", quoted + digest(agent_id)[:_DIGEST_CHARS])
+    return scoped("repo", agent_id)
+
+
+class MemForgeRequest(Request):
     # MemForge's names are in snake case, and its newer clients send more than it reads.
     model_config = ConfigDict(alias_generator=None, extra="ignore")
 
 
-class OfAgent(Plain):
+class AgentRequest(MemForgeRequest):
     agent_id: AgentId
 
     @property
     def scope(self) -> Scoped:
-        key = self.agent_id
-        # An id such as `ann@host:1` is no SSH remote, and must not lose its user.
-        is_mistaken = "/" not in key and normalise_key(key) != key
-        return scoped("repo", quote(key, safe="")[:200] + digest(key)[:8] if is_mistaken else key)
+        return scope_of_agent(self.agent_id)
 
     def scope_id(self, call: Call) -> int:
+        """Return the id of the agent's scope, or 0, which no row matches, if it has none yet."""
         return call.scope_id(self.scope)
 
+    def lock_scope(self, call: Call) -> int:
+        """Lock the agent's scope, if it has one, and return `scope_id`."""
+        scope_id = self.scope_id(call)
+        if scope_id:
+            memories.lock_scope(call.tx, scope_id)
+        return scope_id
 
-class Data(BaseModel):
+
+class Result(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class OwnData(Data):
+class AgentResult(Result):
     agent_id: str
 
 
-class Row(Data):
+class Row(Result):
     id: int
     content: str
-    metadata: dict[str, Any]
+    # Hot rows and memories are numbered apart, so `_tier` in here says which kind the id is.
+    metadata: JsonObject
     time_start: datetime
     time_end: datetime
     consolidated_at: datetime
 
 
-def row_fields(row: Memory | Event) -> dict[str, Any]:
-    """Hot and warm ids come from two sequences, so `metadata._tier` tells them apart."""
-    if isinstance(row, Event):
-        given = (row.details or {}).get("metadata")
-        metadata = given if isinstance(given, dict) else {}
-        tier, start, end = "hot", row.created_at, row.created_at
-    else:
-        tier, end = "warm" if row.status == ACTIVE else "cold", stated_at(row)
-        start = row.details.time_start or end
-        metadata = row.details.metadata
-    return {
-        "id": row.id,
-        "content": row.content,
-        "metadata": metadata | {"_tier": tier},
-        "time_start": start,
-        "time_end": end,
-        "consolidated_at": row.created_at,
-    }
+def row_of_event(event: Event) -> Row:
+    return Row(
+        id=event.id,
+        content=event.content,
+        metadata=hot.metadata_of(event) | {"_tier": "hot"},
+        time_start=event.created_at,
+        time_end=event.created_at,
+        consolidated_at=event.created_at,
+    )
+
+
+def row_of_memory(memory: Memory) -> Row:
+    tier = "warm" if memory.status == ACTIVE else "cold"
+    return Row(
+        id=memory.id,
+        content=memory.content,
+        metadata=memory.details.metadata | {"_tier": tier},
+        time_start=timeline.began_at(memory),
+        time_end=stated_at(memory),
+        consolidated_at=memory.created_at,
+    )

@@ -4,58 +4,98 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from sqlalchemy import func, select
-
 from teamlore.access.principal import Capability
-from teamlore.db.identity import store_id
 from teamlore.ids import canonical_json, digest
-from teamlore.search.models import EmbeddingProgress, IndexTotals
+from teamlore.search.index_state import index_state
 from teamlore_gateway import cache
 from teamlore_gateway.call import Call
-from teamlore_gateway.dialects.memforge.agents import ROUTE_ONLY, AgentId, OfAgent, Plain
+from teamlore_gateway.dialects.memforge.agents import (
+    ROUTE_ONLY,
+    AgentId,
+    AgentRequest,
+    MemForgeRequest,
+    Result,
+    scope_of_agent,
+)
 from teamlore_gateway.registry import operation
 
-# For the X-Cache header.
+_KEY_CHARS = 32
+
+# For the X-Cache header. None if the operation did not look in the cache.
 was_cached: ContextVar[bool | None] = ContextVar("was_cached", default=None)
 
 
-def cached(call: Call, request: OfAgent, kind: str, compute: Callable[[], Any]) -> Any:
-    """A token sees all of a scope or none of it, so the scope is all that the key needs of it."""
-    scope_id, key = request.scope_id(call), ""
-    if call.backend.cache.is_on:
-        revision = call.tx.scalar(select(IndexTotals.revision).filter_by(scope_id=scope_id))
-        embedded = select(func.sum(EmbeddingProgress.through_chunk_id)).filter_by(scope_id=scope_id)
-        state = [store_id(call.tx), revision, int(call.tx.scalar(embedded) or 0)]
-        key = digest(canonical_json([state, request.model_dump(mode="json")]))[:32]
-    answer, is_hit = (
-        call.backend.cache.through(scope_id, kind, key, compute) if key else (compute(), False)
-    )
+def cached(
+    call: Call, scope_id: int, request: AgentRequest, kind: str, compute: Callable[[], Any]
+) -> Any:
+    """Return the cached answer to this request, or compute it. The cache holds it as JSON.
+
+    A token sees all of a scope or none of it, so the key need not say who asked.
+    """
+    if not call.backend.cache.is_on:
+        was_cached.set(False)
+        return compute()
+    state = index_state(call.tx, scope_id)
+    key = digest(canonical_json([state, request.model_dump(mode="json")]))[:_KEY_CHARS]
+    answer, is_hit = call.backend.cache.through(scope_id, kind, key, compute)
     was_cached.set(is_hit)
     return answer
 
 
+class CacheUse(Result):
+    hits: int
+    misses: int
+    errors: int
+    hit_rate: float
+
+
+class RedisState(Result):
+    connected: bool
+    keys: int
+
+
+class CacheStats(Result):
+    application: CacheUse
+    redis: RedisState
+    ttl_config: dict[str, int]
+
+
 @operation(Capability.OPERATOR, ROUTE_ONLY)
-def memforge_cache_stats(call: Call, request: Plain) -> dict[str, Any]:
+def memforge_cache_stats(call: Call, request: MemForgeRequest) -> CacheStats:
     """This gateway's hits and misses, and how many answers Redis holds."""
     call.principal.require_every_scope()
-    counts, size = call.backend.cache.counts, call.backend.cache.size()
-    rate = counts["hits"] / ((counts["hits"] + counts["misses"]) or 1)
-    return {
-        "application": {name: counts[name] for name in ("hits", "misses", "errors")}
-        | {"hit_rate": rate},
-        "redis": {"connected": size is not None, "keys": size or 0},
-        "ttl_config": {f"{kind}_seconds": seconds for kind, seconds in cache.SECONDS.items()},
-    }
+    key_count = call.backend.cache.size()
+    counts = call.backend.cache.counts
+    lookups = counts["hits"] + counts["misses"]
+    return CacheStats(
+        application=CacheUse(
+            hits=counts["hits"],
+            misses=counts["misses"],
+            errors=counts["errors"],
+            hit_rate=counts["hits"] / lookups if lookups else 0,
+        ),
+        redis=RedisState(connected=key_count is not None, keys=key_count or 0),
+        ttl_config={f"{kind}_seconds": seconds for kind, seconds in cache.SECONDS.items()},
+    )
 
 
-class ClearCache(Plain):
+class ClearCache(MemForgeRequest):
     agent_id: AgentId | None = None
 
 
+class CacheCleared(Result):
+    deleted: int
+    scope: str
+
+
 @operation(Capability.OPERATOR, ROUTE_ONLY)
-def memforge_cache_clear(call: Call, request: ClearCache) -> dict[str, Any]:
+def memforge_cache_clear(call: Call, request: ClearCache) -> CacheCleared:
     """Drop the cached answers of one agent, or all."""
     call.principal.require_every_scope()
-    scope_id = OfAgent(agent_id=request.agent_id).scope_id(call) if request.agent_id else None
+    scope_id = None
+    if request.agent_id:
+        scope_id = call.scope_id(scope_of_agent(request.agent_id))
+    # Going through Redis's keys may take a while.
     call.commit()
-    return {"deleted": call.backend.cache.clear(scope_id), "scope": request.agent_id or "all"}
+    deleted = call.backend.cache.clear(scope_id)
+    return CacheCleared(deleted=deleted, scope=request.agent_id or "all")

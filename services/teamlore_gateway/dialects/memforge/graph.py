@@ -1,4 +1,4 @@
-"""Entities and their neighbourhoods."""
+"""MemForge's operations on the graph: entities, their neighbourhoods, and merging them."""
 
 from datetime import datetime
 from typing import Annotated
@@ -6,24 +6,22 @@ from typing import Annotated
 from pydantic import Field
 
 from teamlore.access.principal import Capability
-from teamlore.graph import merging, queries
-from teamlore.graph.models import Entity
-from teamlore.memories import store as memories
+from teamlore.graph import edges, merging, queries
 from teamlore_gateway.arguments import Name
 from teamlore_gateway.call import Call
-from teamlore_gateway.dialects.memforge.agents import TOOLS, Data, OfAgent, OwnData
+from teamlore_gateway.dialects.memforge.agents import TOOLS, AgentRequest, AgentResult, Result
 from teamlore_gateway.registry import operation
 
-_MOST_MERGED = 200
+_MAX_MERGED = 200
 
 
-class ListEntities(OfAgent):
+class ListEntities(AgentRequest):
     q: Name | None = None
     type: Name | None = None
     limit: Annotated[int, Field(ge=1, le=200)] = 20
 
 
-class Node(Data):
+class Node(Result):
     id: int
     name: str
     entity_type: str
@@ -32,28 +30,38 @@ class Node(Data):
     last_seen: datetime
 
 
-class Mentioned(Node):
+class NodeWithMemories(Node):
     memory_ids: list[int]
 
 
 @operation(Capability.READ, TOOLS)
-def memforge_entities(call: Call, request: ListEntities) -> list[Mentioned]:
+def memforge_entities(call: Call, request: ListEntities) -> list[NodeWithMemories]:
     """The people, files, services and other things that memory names, most mentioned first."""
     scope_id = request.scope_id(call)
-    conditions = [Entity.key.contains((request.q or "").casefold(), autoescape=True)]
-    conditions += [Entity.type == request.type] if request.type else []
+    now = call.tx.now()
+    nodes = queries.find_nodes(
+        call.tx, scope_id, now, name_part=request.q, entity_type=request.type, limit=request.limit
+    )
     return [
-        Mentioned(**node._asdict(), memory_ids=queries.memory_ids(call.tx, scope_id, node))
-        for node in queries.nodes(call.tx, scope_id, *conditions, limit=request.limit)
+        NodeWithMemories(
+            id=node.id,
+            name=node.name,
+            entity_type=node.entity_type,
+            mention_count=node.mention_count,
+            first_seen=node.first_seen,
+            last_seen=node.last_seen,
+            memory_ids=queries.ids_of_memories_naming(call.tx, scope_id, now, node),
+        )
+        for node in nodes
     ]
 
 
-class Traverse(OfAgent):
+class Traverse(AgentRequest):
     entity: Name
     depth: Annotated[int, Field(ge=1, le=5)] = 2
 
 
-class Edge(Data):
+class Edge(Result):
     source: str
     target: str
     relation_type: str
@@ -62,7 +70,7 @@ class Edge(Data):
     memory_ids: list[int]
 
 
-class Graph(Data):
+class Graph(Result):
     nodes: list[Node]
     edges: list[Edge]
 
@@ -70,20 +78,41 @@ class Graph(Data):
 @operation(Capability.READ, TOOLS)
 def memforge_graph(call: Call, request: Traverse) -> Graph:
     """What an entity is related to, in both directions."""
-    nodes, edges = queries.neighbourhood(
-        call.tx, request.scope_id(call), request.entity, request.depth
-    )
+    scope_id = request.scope_id(call)
+    nearby = edges.neighbourhood(call.tx, scope_id, call.tx.now(), request.entity, request.depth)
     return Graph(
-        nodes=[Node(**each._asdict()) for each in nodes],
-        edges=[Edge(**each._asdict()) for each in edges],
+        nodes=[_node_result(node) for node in nearby.nodes],
+        edges=[_edge_result(edge) for edge in nearby.edges],
     )
 
 
-class Deduplicate(OfAgent):
-    threshold: Annotated[float, Field(ge=0.3, le=1)] = merging.THRESHOLD
+def _node_result(node: queries.Node) -> Node:
+    return Node(
+        id=node.id,
+        name=node.name,
+        entity_type=node.entity_type,
+        mention_count=node.mention_count,
+        first_seen=node.first_seen,
+        last_seen=node.last_seen,
+    )
 
 
-class Deduplicated(OwnData):
+def _edge_result(edge: edges.Edge) -> Edge:
+    return Edge(
+        source=edge.source,
+        target=edge.target,
+        relation_type=edge.relation_type,
+        weight=edge.weight,
+        valid_from=edge.valid_from,
+        memory_ids=edge.memory_ids,
+    )
+
+
+class Deduplicate(AgentRequest):
+    threshold: Annotated[float, Field(ge=0.3, le=1)] = merging.DEFAULT_THRESHOLD
+
+
+class Deduplicated(AgentResult):
     entities_merged: int
     threshold: float
 
@@ -91,9 +120,8 @@ class Deduplicated(OwnData):
 @operation(Capability.WRITE, TOOLS)
 def memforge_dedup_entities(call: Call, request: Deduplicate) -> Deduplicated:
     """Merge entities of one type whose names are nearly the same."""
-    if scope_id := request.scope_id(call):
-        memories.lock_scope(call.tx, scope_id)
-    merged = merging.merge_similar(call.tx, scope_id, request.threshold, _MOST_MERGED)
+    scope_id = request.lock_scope(call)
+    merges = merging.merge_similar(call.tx, scope_id, request.threshold, _MAX_MERGED)
     return Deduplicated(
-        agent_id=request.agent_id, entities_merged=len(merged), threshold=request.threshold
+        agent_id=request.agent_id, entities_merged=len(merges), threshold=request.threshold
     )

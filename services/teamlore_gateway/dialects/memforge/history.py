@@ -1,39 +1,40 @@
-"""The audit history, and the check of its chains."""
+"""MemForge's audit history, and the check of its hash chains."""
 
 from datetime import datetime
-from typing import Any, Literal
-
-from sqlalchemy import select
+from typing import Literal
 
 from teamlore.access.principal import Capability
-from teamlore.errors import NotFound
-from teamlore.evidence import integrity, sessions
-from teamlore.evidence.models import HOT_SESSION
-from teamlore.graph.models import Entity, Relation
-from teamlore.memories import seals
-from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, MemoryRole
-from teamlore.sleep.models import Change, ChangeKind
+from teamlore.memories.models import MemoryRole
+from teamlore.sleep import row_history
+from teamlore.sleep.row_history import HistoryEntry
+from teamlore.tiers import verification
 from teamlore_gateway.arguments import Moment
 from teamlore_gateway.call import Call
-from teamlore_gateway.dialects.memforge.agents import ROUTE_ONLY, Data, OfAgent, OwnData, RowId
+from teamlore_gateway.dialects.memforge.agents import (
+    ROUTE_ONLY,
+    AgentRequest,
+    AgentResult,
+    Result,
+    RowId,
+)
 from teamlore_gateway.registry import operation
 
-_ROLES = {
+# The tables of MemForge whose rows are memories here.
+_ROLE_BY_TABLE = {
     "warm_tier": MemoryRole.FACT,
     "reflections": MemoryRole.REFLECTION,
     "procedures": MemoryRole.PROCEDURE,
 }
-_LISTED = 100
+_MAX_BREAKS_LISTED = 100
 
 
-class History(OfAgent):
+class History(AgentRequest):
     table: Literal["warm_tier", "entities", "relationships", "reflections", "procedures"]
     id: RowId
     t: Moment | None = None
 
 
-class Record(Data):
+class Record(Result):
     operation: str
     content: str
     created_at: datetime
@@ -46,75 +47,62 @@ class Record(Data):
 @operation(Capability.READ, ROUTE_ONLY)
 def memforge_audit(call: Call, request: History) -> list[Record] | Record:
     """A row's history, oldest first, or its state at the time `t`."""
-    records = (_of_memory if request.table in _ROLES else _of_graph)(call, request)
+    history = _read_history(call, request)
     if request.t is None:
-        return records
-    if earlier := [each for each in records if each.created_at <= request.t]:
-        return earlier[-1]
-    raise NotFound("There was no such row at that time.")
+        return [_record_of(entry) for entry in history]
+    return _record_of(row_history.as_of(history, request.t))
 
 
-def _of_memory(call: Call, request: History) -> list[Record]:
-    own = {"id": request.id, "scope_id": request.scope_id(call), "role": _ROLES[request.table]}
-    memory = call.tx.scalar(select(Memory).filter_by(**own))
-    versions = memories.history(call.tx, memory) if memory else []
-    return [
-        Record(
-            operation="evict" if version.status != ACTIVE else "revise" if before else "create",
-            content=version.content,
-            created_at=version.created_at,
-            triggered_by=version.author,
-            reason=version.reason,
-            chain_hash=version.link,
-            previous_hash=before.link if before else None,
-        )
-        for before, version in zip([None, *versions], versions, strict=False)
-    ]
+def _read_history(call: Call, request: History) -> list[HistoryEntry]:
+    scope_id = request.scope_id(call)
+    if request.table == "entities":
+        return row_history.of_entity(call.tx, scope_id, request.id)
+    if request.table == "relationships":
+        return row_history.of_relation(call.tx, scope_id, request.id)
+    return row_history.of_memory(call.tx, scope_id, request.id, _ROLE_BY_TABLE[request.table])
 
 
-def _of_graph(call: Call, request: History) -> list[Record]:
-    tx, own = call.tx, {"id": request.id, "scope_id": request.scope_id(call)}
-    times: list[tuple[str, datetime | None]] = []
-    if request.table == "entities" and (entity := tx.scalar(select(Entity).filter_by(**own))):
-        content, times = entity.name, [("create", entity.first_seen)]
-        merges = select(Change).filter_by(scope_id=entity.scope_id, did=ChangeKind.MERGED_ENTITY)
-        for change in tx.scalars(merges.filter_by(subject_id=entity.id).order_by(Change.id)):
-            times += [("merge", change.created_at), ("restore", change.undone_at)]
-    elif request.table == "relationships" and (row := tx.scalar(select(Relation).filter_by(**own))):
-        content = f"{row.source} {row.type} {row.target}"
-        times = [("create", row.valid_from), ("invalidate", row.valid_until)]
-    return [Record(operation=name, content=content, created_at=at) for name, at in times if at]
+def _record_of(entry: HistoryEntry) -> Record:
+    return Record(
+        operation=entry.operation,
+        content=entry.content,
+        created_at=entry.created_at,
+        triggered_by=entry.author,
+        reason=entry.reason,
+        chain_hash=entry.link,
+        previous_hash=entry.previous_link,
+    )
 
 
-class Verified(OwnData):
+class BrokenChain(Result):
+    table: str
+    id: int
+    reason: str
+
+
+class Verified(AgentResult):
     chains_checked: int
     chains_valid: int
     chains_broken: int
-    broken_details: list[dict[str, Any]]
+    broken_details: list[BrokenChain]
     checked_at: datetime
 
 
 @operation(Capability.READ, ROUTE_ONLY)
-def memforge_verify(call: Call, request: OfAgent) -> Verified:
+def memforge_verify(call: Call, request: AgentRequest) -> Verified:
     """Check the hash chain of the hot tier, and of each memory's versions."""
-    scope_id, checked, broken = request.scope_id(call), 0, []
+    scope_id = request.scope_id(call)
     call.commit()
     with call.backend.database.snapshot() as tx:
-        if session := sessions.find(tx, scope_id, HOT_SESSION):
-            checked += 1
-            if fault := integrity.first_fault(tx, session):
-                broken.append(
-                    {"table": "hot_tier", "id": fault[0], "reason": f"Row {fault[0]} {fault[1]}."}
-                )
-        for memory, reason in seals.check_scope(tx, scope_id):
-            checked += 1
-            broken += [{"table": "warm_tier", "id": memory.id, "reason": reason}] if reason else []
-        now = tx.now()
+        report = verification.verify(tx, scope_id)
     return Verified(
         agent_id=request.agent_id,
-        chains_checked=checked,
-        chains_valid=checked - len(broken),
-        chains_broken=len(broken),
-        broken_details=broken[:_LISTED],
-        checked_at=now,
+        chains_checked=report.chains_checked,
+        chains_valid=report.chains_checked - len(report.broken),
+        chains_broken=len(report.broken),
+        broken_details=[
+            BrokenChain(table=chain.table, id=chain.row_id, reason=chain.reason)
+            for chain in report.broken[:_MAX_BREAKS_LISTED]
+        ],
+        checked_at=report.checked_at,
     )

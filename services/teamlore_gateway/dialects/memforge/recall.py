@@ -1,53 +1,47 @@
-"""Finding rows, and hearing how they served."""
+"""MemForge's operations that find rows, and that hear how those served."""
 
-import math
-from collections.abc import Sequence
-from datetime import timedelta
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.common.limits import QUERY_CHARS
-from teamlore.common.tokens import query_terms
-from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
-from teamlore.evidence.models import IS_KEPT, Event, HotRow
-from teamlore.graph import queries as graph
-from teamlore.memories import store as memories
-from teamlore.memories.entries import stated_at
-from teamlore.memories.models import ACTIVE, Memory, MemoryRole
+from teamlore.memories.models import Memory
 from teamlore.scopes.models import Scope
-from teamlore.search.models import Chunk, Source
+from teamlore.search.models import Source
 from teamlore.search.query import Filters, Mode
+from teamlore.sleep import learnings
 from teamlore.spend.catalog import chat_model
-from teamlore.tiers import feedback, hot
+from teamlore.tiers import feedback, hot, recall, timeline
+from teamlore.tiers.recall import RankedId, RankedRow
 from teamlore_gateway.arguments import Count, Metadata, Moment, Names, Query
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.memforge.agents import (
     ROUTE_ONLY,
     TOOLS,
-    Data,
-    OfAgent,
-    OwnData,
+    AgentRequest,
+    AgentResult,
+    Result,
     Row,
     RowId,
-    row_fields,
+    row_of_event,
+    row_of_memory,
 )
 from teamlore_gateway.dialects.memforge.caching import cached
-from teamlore_gateway.dialects.memforge.learning import Advice, procedures
+from teamlore_gateway.dialects.memforge.reflections import Advice, advice_of
 from teamlore_gateway.registry import operation
 
-Words = Annotated[Query, Field(min_length=1)]
-# A source, the row's id and its rank.
-Ranked = tuple[int, int, float]
-_LEAST_SHARE_OF_BEST = 0.1
-_OFF_SUBJECT = 0.8
+NonEmptyQuery = Annotated[Query, Field(min_length=1)]
+Relevance = Literal["high", "medium", "low"]
+_HIGH_RELEVANCE_ABOVE = 0.5
+_MEDIUM_RELEVANCE_ABOVE = 0.2
+_MAX_HINTED = 20
 
 
-class Search(OfAgent):
-    q: Words
+class Search(AgentRequest):
+    q: NonEmptyQuery
     limit: Annotated[int, Field(ge=1, le=200)] = 10
     mode: Literal["hybrid", "keyword", "semantic", "code"] = "hybrid"
     after: Moment | None = None
@@ -66,86 +60,70 @@ class Hit(Row):
 @operation(Capability.READ, TOOLS)
 def memforge_query(call: Call, request: Search) -> list[Hit]:
     """Search hot and warm memory. Give a hit's retrieval_id to memforge_feedback."""
-    scope_id, hits = request.scope_id(call), list[tuple[Memory | Event, float]]()
-    ranked = cached(call, request, "query", lambda: _ranked(call, request, scope_id))
-    rows, room = _rows(call.tx, ranked), (request.max_tokens or math.inf) * 4
-    for row, rank in rows:
-        if (room := room - len(row.content)) < 0 and hits:
-            break
-        hits.append((row, rank))
+    scope = call.find_scope(request.scope)
+    # No row has the scope 0.
+    scope_id = scope.id if scope else 0
+    search = partial(_search, call, request, scope, scope_id)
+    ranking = cached(call, scope_id, request, "query", search)
+    # From the cache, each comes back as a plain list.
+    hits = recall.load(call.tx, [RankedId(*fields) for fields in ranking])
+    if request.max_tokens:
+        hits = recall.fit_to_tokens(hits, request.max_tokens)
+
     call.reopen()
-    logged = feedback.log(call.tx, scope_id, [row for row, _ in hits]) if hits else []
-    return [_hit(row, rank, id_) for (row, rank), id_ in zip(hits, logged, strict=True)]
+    if not hits:
+        return []
+    retrieval_ids = feedback.log_retrievals(call.tx, scope_id, [hit.row for hit in hits])
+    return [
+        _hit_result(hit, retrieval_id)
+        for hit, retrieval_id in zip(hits, retrieval_ids, strict=True)
+    ]
 
 
-def _hit(row: Memory | Event, rank: float, retrieval_id: int) -> Hit:
-    fields = row_fields(row)
-    fields["metadata"]["retrieval_id"] = retrieval_id
-    summary = row.details.summary if isinstance(row, Memory) else None
-    return Hit(**fields, summary=summary, rank=rank, retrieval_id=retrieval_id)
-
-
-def _ranked(call: Call, request: Search, scope_id: int) -> list[Ranked]:
-    tx = call.tx
-    first_hot = tx.execute(
-        hot.rows(scope_id, Event.session_id, Event.id).order_by(HotRow.seq).limit(1)
-    ).first()
+def _search(call: Call, request: Search, scope: Scope | None, scope_id: int) -> list[RankedId]:
+    sources = [Source.MEMORY]
+    hot_start = hot.start(call.tx, scope_id)
+    if hot_start is not None:
+        sources.append(Source.EVIDENCE)
     mode: Mode = "keyword" if request.mode == "code" else request.mode
-    found = call.search(
-        [tx.get(Scope, scope_id)],
-        [Source.MEMORY, *[Source.EVIDENCE] * bool(first_hot)],
+    hits = call.search(
+        [scope],
+        sources,
         request.q,
-        limit=request.limit + 10,
+        limit=request.limit + recall.SPARE_HITS,
         by_model=request.rerank and chat_model(call.settings, "audit") is not None,
         mode=mode,
         in_context=False,
-        as_of=tx.now(),
-        filters=Filters(
-            since=request.after, until=request.before, turns_from=first_hot and tuple(first_hot)
-        ),
-        half_life_days=math.log(2) / request.decay / 24 if request.decay else None,
+        as_of=call.tx.now(),
+        filters=Filters(since=request.after, until=request.before, turns_from=hot_start),
+        half_life_days=recall.half_life_days(request.decay),
     )
-    scored = [(int(hit.source), hit.source_id, hit.score) for hit in found]
-    subjects = graph.named_in(call.tx, scope_id, request.q)
-    ranked = [
-        (
-            int(Source.MEMORY if isinstance(row, Memory) else Source.EVIDENCE),
-            row.id,
-            round(score * _standing(row) * _aboutness(row, subjects), 6),
-        )
-        for row, score in _rows(call.tx, scored)
-        if not isinstance(row, Memory) or row.role != MemoryRole.PROCEDURE
-    ]
-    ranked.sort(key=lambda each: -each[2] * (not request.rerank))
-    least = _LEAST_SHARE_OF_BEST * max((each[2] for each in ranked), default=0)
-    return [each for each in ranked if each[2] >= least][: request.limit]
+    return recall.rescore(
+        call.tx, scope_id, request.q, hits, limit=request.limit, keep_order=request.rerank
+    )
 
 
-def _standing(row: Memory | Event) -> float:
-    """Weight and doubt tip the order of close hits, and do not outweigh relevance."""
-    weight, confidence = (row.weight, row.confidence) if isinstance(row, Memory) else (0.5, 0.5)
-    return (0.9 + 0.1 * weight) * (0.5 + min(confidence, 0.5))
+def _hit_result(hit: RankedRow, retrieval_id: int) -> Hit:
+    if isinstance(hit.row, Memory):
+        row = row_of_memory(hit.row)
+        summary = hit.row.details.summary
+    else:
+        row = row_of_event(hit.row)
+        summary = None
+    return Hit(
+        id=row.id,
+        content=row.content,
+        metadata=row.metadata | {"retrieval_id": retrieval_id},
+        time_start=row.time_start,
+        time_end=row.time_end,
+        consolidated_at=row.consolidated_at,
+        summary=summary,
+        rank=hit.rank,
+        retrieval_id=retrieval_id,
+    )
 
 
-def _aboutness(row: Memory | Event, subjects: set[str]) -> float:
-    """The same words about another service, person or file are seldom the answer."""
-    text = row.content.casefold()
-    return _OFF_SUBJECT if subjects and not any(each in text for each in subjects) else 1
-
-
-def _rows(tx: Tx, ranked: Sequence[Ranked]) -> list[tuple[Memory | Event, float]]:
-    found: dict[tuple[int, int], Any] = {}
-    for source, model, stands in (
-        (Source.MEMORY, Memory, Memory.status == ACTIVE),
-        (Source.EVIDENCE, Event, IS_KEPT),
-    ):
-        if ids := [id_ for kind, id_, _ in ranked if kind == source]:
-            rows: Any = tx.scalars(select(model).where(model.id.in_(ids), stands))
-            found |= {(source, row.id): row for row in rows}
-    return [(found[kind, id_], rank) for kind, id_, rank in ranked if (kind, id_) in found]
-
-
-class Timeline(OfAgent):
+class Timeline(AgentRequest):
     start: Moment | None = Field(None, alias="from")
     to: Moment | None = None
     limit: Annotated[int, Field(ge=1, le=500)] = 50
@@ -158,52 +136,49 @@ class TimelineRow(Row):
 @operation(Capability.READ, TOOLS)
 def memforge_timeline(call: Call, request: Timeline) -> list[TimelineRow]:
     """Warm memory in the order that it was stated, oldest first."""
-    ids = cached(
-        call, request, "timeline", lambda: _in_order(call.tx, request, request.scope_id(call))
-    )
-    rows, accesses = (
-        _rows(call.tx, [(Source.MEMORY, id_, 0) for id_ in ids]),
-        feedback.accesses(call.tx, ids),
-    )
+    scope_id = request.scope_id(call)
+
+    def find_ids() -> list[int]:
+        return timeline.memory_ids(
+            call.tx, scope_id, since=request.start, until=request.to, limit=request.limit
+        )
+
+    memory_ids = cached(call, scope_id, request, "timeline", find_ids)
+    memory_by_id = recall.recallable_by_id(call.tx, memory_ids)
+    accesses_by_id = feedback.count_accesses(call.tx, memory_ids)
     return [
-        TimelineRow(**row_fields(row), access_count=accesses.get(row.id, (0,))[0])
-        for row, _ in rows
+        _timeline_row(memory_by_id[memory_id], accesses_by_id[memory_id].times)
+        for memory_id in memory_ids
+        if memory_id in memory_by_id
     ]
 
 
-def _in_order(tx: Tx, request: Timeline, scope_id: int) -> list[int]:
-    """The index has each time, to the second."""
-    found = select(Memory).join(
-        Chunk, (Chunk.source == Source.MEMORY) & (Chunk.source_id == Memory.id)
+def _timeline_row(memory: Memory, access_count: int) -> TimelineRow:
+    row = row_of_memory(memory)
+    return TimelineRow(
+        id=row.id,
+        content=row.content,
+        metadata=row.metadata,
+        time_start=row.time_start,
+        time_end=row.time_end,
+        consolidated_at=row.consolidated_at,
+        access_count=access_count,
     )
-    found = found.where(Chunk.scope_id == scope_id, Memory.role != MemoryRole.PROCEDURE)
-    if request.start:
-        found = found.where(Chunk.unix_time >= int(request.start.timestamp()))
-    ids: dict[int, None] = {}
-    for memory in tx.scalars(
-        found.order_by(Chunk.unix_time, Memory.id).execution_options(yield_per=500)
-    ):
-        began, ended = Row(**row_fields(memory)).time_start, stated_at(memory)
-        if len(ids) == request.limit or (request.to and ended > request.to + timedelta(days=3)):
-            break
-        if ended >= (request.start or ended) and began <= (request.to or began):
-            ids[memory.id] = None
-    return list(ids)
 
 
-class ActiveRecall(OfAgent):
-    context: Words
+class ActiveRecall(AgentRequest):
+    context: NonEmptyQuery
     limit: Annotated[int, Field(ge=1, le=20)] = 5
 
 
-class Recollection(Data):
+class Recollection(Result):
     id: int
     content: str
-    relevance: Literal["high", "medium", "low"]
+    relevance: Relevance
     retrieval_id: int
 
 
-class Recalled(OwnData):
+class Recalled(AgentResult):
     memories: list[Recollection]
     procedures: list[Advice]
 
@@ -211,68 +186,81 @@ class Recalled(OwnData):
 @operation(Capability.READ, TOOLS)
 def memforge_active_recall(call: Call, request: ActiveRecall) -> Recalled:
     """Before an action: the memories and procedures that bear on what you are about to do."""
-    hits = memforge_query(
-        call, Search(agent_id=request.agent_id, q=request.context, limit=request.limit)
-    )
-    words, known = set(query_terms(request.context)), procedures(call, request, None, 1_000)
-    shared = {each.id: len(words.intersection(query_terms(each.content))) for each in known}
-    fitting = sorted((each for each in known if shared[each.id]), key=lambda each: -shared[each.id])
-    feedback.log(call.tx, request.scope_id(call), fitting[: request.limit])
+    search = Search(agent_id=request.agent_id, q=request.context, limit=request.limit)
+    hits = memforge_query(call, search)
+    recollections = [
+        Recollection(
+            id=hit.id,
+            content=hit.content,
+            relevance=_relevance(hit.rank),
+            retrieval_id=hit.retrieval_id,
+        )
+        for hit in hits
+    ]
+
+    # The query has left the call in a transaction that writes.
+    tx = call.tx
+    scope_id = request.scope_id(call)
+    procedures = learnings.procedures_for(tx, scope_id, tx.now(), request.context, request.limit)
+    feedback.log_retrievals(tx, scope_id, procedures)
     return Recalled(
         agent_id=request.agent_id,
-        memories=[
-            Recollection(
-                **hit.model_dump(include={"id", "content", "retrieval_id"}),
-                relevance="high" if hit.rank > 0.5 else "medium" if hit.rank > 0.2 else "low",
-            )
-            for hit in hits
-        ],
-        procedures=[Advice.of(each) for each in fitting[: request.limit]],
+        memories=recollections,
+        procedures=[advice_of(procedure) for procedure in procedures],
     )
 
 
-class GiveHints(OfAgent):
+def _relevance(rank: float) -> Relevance:
+    if rank > _HIGH_RELEVANCE_ABOVE:
+        return "high"
+    if rank > _MEDIUM_RELEVANCE_ABOVE:
+        return "medium"
+    return "low"
+
+
+class GiveHints(AgentRequest):
     keywords: Names | None = None
     entities: Names | None = None
 
 
-class Hinted(OwnData):
+class Hinted(AgentResult):
     memories_matched: int
 
 
 @operation(Capability.WRITE, ROUTE_ONLY)
 def memforge_hints(call: Call, request: GiveHints) -> Hinted:
     """Name what will matter. Memories with those words count as used, so sleep keeps them."""
-    words = " ".join([*(request.keywords or []), *(request.entities or [])])[:QUERY_CHARS]
-    if not words:
+    keywords = request.keywords or []
+    entities = request.entities or []
+    if not keywords and not entities:
         raise InvalidRequest("Give keywords or entities.")
-    hits = memforge_query(
-        call, Search(agent_id=request.agent_id, q=words, mode="keyword", limit=20)
-    )
+    query = " ".join(keywords + entities)[:QUERY_CHARS]
+    search = Search(agent_id=request.agent_id, q=query, mode="keyword", limit=_MAX_HINTED)
+    hits = memforge_query(call, search)
     return Hinted(agent_id=request.agent_id, memories_matched=len(hits))
 
 
-def _as_object(given: object) -> object:
-    return {"tags": given} if isinstance(given, list) else given
+def _wrap_list_as_tags(metadata: object) -> object:
+    """Accept a list too, since MemForge's own example sends one."""
+    return {"tags": metadata} if isinstance(metadata, list) else metadata
 
 
-class Feedback(OfAgent):
+class Feedback(AgentRequest):
     retrieval_ids: Annotated[list[RowId], Field(min_length=1, max_length=10_000)]
     outcome: Literal["positive", "negative", "neutral"]
-    metadata: Annotated[Metadata | None, BeforeValidator(_as_object)] = None
+    metadata: Annotated[Metadata | None, BeforeValidator(_wrap_list_as_tags)] = None
 
 
-class Heard(OwnData):
+class FeedbackRecorded(AgentResult):
     updated: int
     outcome: str
 
 
 @operation(Capability.WRITE, TOOLS)
-def memforge_feedback(call: Call, request: Feedback) -> Heard:
+def memforge_feedback(call: Call, request: Feedback) -> FeedbackRecorded:
     """Say whether hits helped. It moves their weight and confidence."""
-    if scope_id := request.scope_id(call):
-        memories.lock_scope(call.tx, scope_id)
-    updated = feedback.record(
+    scope_id = request.lock_scope(call)
+    updated = feedback.record_outcome(
         call.tx, scope_id, request.retrieval_ids, request.outcome, request.metadata
     )
-    return Heard(agent_id=request.agent_id, updated=updated, outcome=request.outcome)
+    return FeedbackRecorded(agent_id=request.agent_id, updated=updated, outcome=request.outcome)

@@ -1,41 +1,34 @@
-"""Adding to the hot tier, and moving rows between the tiers."""
+"""MemForge's operations that add to the hot tier, and move rows between the tiers."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.common.redaction import MARKER
-from teamlore.errors import NotFound
-from teamlore.evidence.models import Event, HotRow
-from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Consolidate
-from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, COLD, Memory, Trust
-from teamlore.sleep import phases, undo
-from teamlore.sleep.scoring import IS_WARM
-from teamlore.tiers import hot, warm
+from teamlore.jobs.ledger import JobOptions
+from teamlore.sleep import scheduling, undo
+from teamlore.sleep.models import Tally
+from teamlore.tiers import cold, hot, warm
 from teamlore_gateway.arguments import Metadata, Name, Share, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.memforge.agents import (
     ROUTE_ONLY,
     TOOLS,
-    OfAgent,
-    OwnData,
-    Plain,
+    AgentRequest,
+    AgentResult,
+    MemForgeRequest,
+    Result,
     Row,
     RowId,
-    row_fields,
+    row_of_memory,
 )
-from teamlore_gateway.operations.sleep import finished_cycle
+from teamlore_gateway.operations.sleep import wait_for_cycle
 from teamlore_gateway.registry import operation
 
-_AT_ONCE = 200
 
-
-class Hints(Plain):
+class Hints(MemForgeRequest):
     importance: Share | None = None
     topic: Annotated[str, Field(max_length=200)] | None = None
     entities: Annotated[list[Name], Field(max_length=20)] | None = None
@@ -44,56 +37,67 @@ class Hints(Plain):
     supersedes: RowId | None = Field(None, description="The id of a warm row.")
 
 
-class Add(OfAgent):
+class Add(AgentRequest):
     content: Annotated[Text, Field(max_length=100_000)]
     metadata: Metadata | None = None
     outcome_type: Literal["neutral", "error", "success", "decision", "observation"] = "neutral"
     hints: Hints | None = None
 
 
-class Added(OwnData):
+class Classification(Result):
+    sensitivity: Literal["restricted", "public"]
+    findings_count: int
+    redacted: bool
+
+
+class Added(AgentResult):
     id: int
     created_at: datetime
     deduplicated: bool
-    classification: dict[str, Any]
+    classification: Classification
 
 
 @operation(Capability.WRITE, TOOLS)
 def memforge_add(call: Call, request: Add) -> Added:
     """Store something worth remembering. It can be found at once."""
-    scope, tx, author = call.writable_scope(request.scope), call.tx, call.principal.name
-    details = request.model_dump(include={"outcome_type", "hints"}, exclude_none=True)
-    details["metadata"] = request.metadata or {}
-    event, is_repeat = hot.add(tx, scope.id, request.content, details, author)
+    scope = call.writable_scope(request.scope)
+    author = call.principal.name
+    event, is_repeat = hot.add(
+        call.tx,
+        scope.id,
+        request.content,
+        outcome_type=request.outcome_type,
+        hints=request.hints.model_dump(exclude_none=True) if request.hints else None,
+        metadata=request.metadata or {},
+        author=author,
+    )
     if request.hints and request.hints.supersedes:
-        hot.supersede(tx, memory_with_id(call, request, request.hints.supersedes), author)
-    secrets = request.content.count(MARKER)
+        superseded = warm.get_by_id(call.tx, scope.id, request.hints.supersedes)
+        warm.mark_superseded(call.tx, superseded, author)
     return Added(
         agent_id=request.agent_id,
         id=event.id,
-        created_at=tx.now() if is_repeat else event.created_at,
+        created_at=call.tx.now() if is_repeat else event.created_at,
         deduplicated=is_repeat,
-        classification={
-            "sensitivity": "restricted" if secrets else "public",
-            "findings_count": secrets,
-            "redacted": secrets > 0,
-        },
+        classification=_classify(request.content),
     )
 
 
-def memory_with_id(call: Call, request: OfAgent, memory_id: int) -> Memory:
-    if found := call.tx.scalar(
-        select(Memory).filter_by(id=memory_id, scope_id=request.scope_id(call))
-    ):
-        return found
-    raise NotFound(f"This agent has no warm or cold row {memory_id}.", code="memory_not_found")
+def _classify(content: str) -> Classification:
+    """Report the secrets in a text. Each was replaced by a marker before the operation ran."""
+    secret_count = content.count(MARKER)
+    return Classification(
+        sensitivity="restricted" if secret_count else "public",
+        findings_count=secret_count,
+        redacted=secret_count > 0,
+    )
 
 
-class ConsolidateHot(OfAgent):
+class ConsolidateHot(AgentRequest):
     mode: Literal["concat", "summarize"] = "concat"
 
 
-class Consolidated(OwnData):
+class Consolidated(AgentResult):
     run_id: int
     hot_rows_processed: int
     warm_rows_created: int
@@ -104,55 +108,41 @@ class Consolidated(OwnData):
 @operation(Capability.WRITE, TOOLS)
 def memforge_consolidate(call: Call, request: ConsolidateHot) -> Consolidated:
     """Move the hot rows to the warm tier, joined or summarised."""
-    scope, tx = call.writable_scope(request.scope), call.tx
-    now = tx.now()
-    payload = Consolidate(covers_from=scope.created_at, covers_to=now, hot_mode=request.mode)
-    job = ledger.submit(
-        tx, payload, ledger.JobOptions(submitted_by=call.principal.name), scope_id=scope.id
-    )
-    opened = phases.open_cycle(tx, scope.id, job.id, request.mode)
-    cycle = finished_cycle(call, job) or opened
+    scope = call.writable_scope(request.scope)
+    job_options = JobOptions(submitted_by=call.principal.name)
+    opened = scheduling.submit_consolidation(call.tx, scope, request.mode, job_options)
+    cycle = wait_for_cycle(call, opened.job_id) or opened
     return Consolidated(
         agent_id=request.agent_id,
         run_id=cycle.id,
-        hot_rows_processed=cycle.counted("hot_rows"),
-        warm_rows_created=cycle.counted("warm_rows"),
+        hot_rows_processed=cycle.count_of(Tally.HOT_ROWS),
+        warm_rows_created=cycle.count_of(Tally.WARM_ROWS),
+        # If the summaries were skipped, the rows were joined instead.
         consolidation_mode="concat" if cycle.skipped else request.mode,
         status="complete" if cycle.finished_at else "running",
     )
 
 
-class Cleared(OwnData):
+class Cleared(AgentResult):
     hot_archived: int = 0
     warm_archived: int = 0
 
 
 @operation(Capability.WRITE, ROUTE_ONLY)
-def memforge_clear(call: Call, request: OfAgent) -> Cleared:
+def memforge_clear(call: Call, request: AgentRequest) -> Cleared:
     """Move all hot and warm rows to the cold tier, except reviewed ones."""
-    scope_id, result = request.scope_id(call), Cleared(agent_id=request.agent_id)
-    unreviewed = select(Memory).where(
-        Memory.scope_id == scope_id, IS_WARM, Memory.trust != Trust.REVIEWED
+    scope = call.find_scope(request.scope)
+    if scope is None:
+        return Cleared(agent_id=request.agent_id)
+    # The sweep opens transactions of its own.
+    call.commit()
+    archived = cold.archive_all(call.backend.database, scope.id, call.principal.name)
+    return Cleared(
+        agent_id=request.agent_id, hot_archived=archived.hot, warm_archived=archived.warm
     )
-    while scope_id:
-        call.reopen()
-        memories.lock_scope(tx := call.tx, scope_id)
-        events = tx.scalars(hot.rows(scope_id, Event).order_by(HotRow.seq).limit(_AT_ONCE)).all()
-        rows = tx.scalars(unreviewed.limit(_AT_ONCE)).all()
-        for event in events:
-            warm.consolidate(tx, scope_id, [event], None, COLD)
-        for memory in rows:
-            memories.deactivate(
-                tx, memory, status=COLD, author=call.principal.name, reason="Cleared."
-            )
-        result.hot_archived += len(events)
-        result.warm_archived += len(rows)
-        if max(len(events), len(rows)) < _AT_ONCE:
-            break
-    return result
 
 
-class ListCold(OfAgent):
+class ListCold(AgentRequest):
     q: Name | None = None
     limit: Annotated[int, Field(ge=1, le=500)] = 50
 
@@ -160,23 +150,19 @@ class ListCold(OfAgent):
 @operation(Capability.READ, ROUTE_ONLY)
 def memforge_cold(call: Call, request: ListCold) -> list[Row]:
     """Cold rows, the last to go first. `q` is a substring."""
-    found = select(Memory).filter_by(scope_id=request.scope_id(call), status=COLD)
-    found = (
-        found.where(Memory.content.icontains(request.q, autoescape=True)) if request.q else found
-    )
-    newest = found.order_by(Memory.updated_at.desc(), Memory.id.desc()).limit(request.limit)
-    return [Row(**row_fields(each)) for each in call.tx.scalars(newest)]
+    scope_id = request.scope_id(call)
+    cold_memories = cold.latest(call.tx, scope_id, containing=request.q, limit=request.limit)
+    return [row_of_memory(memory) for memory in cold_memories]
 
 
-class Restore(OfAgent):
+class Restore(AgentRequest):
     id: RowId
 
 
 @operation(Capability.WRITE, ROUTE_ONLY)
 def memforge_restore(call: Call, request: Restore) -> Row:
     """Bring a cold row back to the warm tier, where sleep then leaves it."""
-    memory = call.memory(request.scope, memory_with_id(call, request, request.id).key)
-    call.tx.refresh(memory)
-    if memory.status == COLD:
-        undo.revert(call.tx, memory, memory.version, call.principal, ACTIVE)
-    return Row(**row_fields(memory))
+    scope_id = request.lock_scope(call)
+    memory = warm.get_by_id(call.tx, scope_id, request.id)
+    undo.restore_if_cold(call.tx, memory, call.principal)
+    return row_of_memory(memory)

@@ -1,0 +1,77 @@
+"""What there is to browse: the scopes, how much each holds, and its sessions and branches."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from teamlore.continuity import tasks
+from teamlore.db.database import Tx
+from teamlore.db.listing import Listing
+from teamlore.evidence.models import BranchTip, Session
+from teamlore.memories import visibility
+from teamlore.memories.models import ACTIVE, Memory
+from teamlore.review.models import Proposal, ProposalStatus
+from teamlore.scopes.models import Scope, ScopeIds, ScopeType
+
+# The other types are named only by their paths.
+_TYPES_WITH_KEYS = (ScopeType.REPO, ScopeType.SHARED, ScopeType.LOCAL)
+
+
+class ScopeSummary(NamedTuple):
+    memories: int
+    pending_proposals: int
+    last_event_at: datetime | None
+
+
+def scopes_by_key(scope_ids: ScopeIds) -> Listing[Scope]:
+    """List the repo, shared and local scopes among these."""
+    statement = select(Scope).where(Scope.type.in_(_TYPES_WITH_KEYS), Scope.id.in_(scope_ids))
+    return Listing(statement, first_by=Scope.key, by=Scope.id)
+
+
+def summarise(tx: Tx, scope_id: int) -> ScopeSummary:
+    """Count a scope's active memories and pending proposals, and find its last event's time.
+
+    This tells an operator what is stored, so tasks and expired memories count too.
+    """
+    memory_count = select(func.count()).where(Memory.scope_id == scope_id, Memory.status == ACTIVE)
+    proposal_count = select(func.count()).where(
+        Proposal.scope_id == scope_id, Proposal.status == ProposalStatus.PENDING
+    )
+    last_event_at = select(func.max(Session.last_event_at)).where(Session.scope_id == scope_id)
+    return ScopeSummary(
+        memories=tx.execute(memory_count).scalar_one(),
+        pending_proposals=tx.execute(proposal_count).scalar_one(),
+        last_event_at=tx.scalar(last_event_at),
+    )
+
+
+def sessions_by_activity(scope_id: int) -> Listing[Session]:
+    """List the sessions that hold events, the last to be active first."""
+    statement = (
+        select(Session).filter_by(scope_id=scope_id, purged_at=None).where(Session.last_seq > 0)
+    )
+    return Listing(statement, first_by=Session.last_event_at, by=Session.id, descending=True)
+
+
+def branches(tx: Tx, scope_id: int, limit: int) -> list[str]:
+    """List the branches that sessions were last on, then those with a task: `limit` of each."""
+    worked_on = tx.scalars(
+        select(BranchTip.branch)
+        .filter_by(scope_id=scope_id)
+        .group_by(BranchTip.branch)
+        .order_by(func.max(BranchTip.at).desc())
+        .limit(limit)
+    ).all()
+    current_tasks = tx.scalars(
+        tasks.of_kind(scope_id, tasks.TASK)
+        .where(visibility.current(tx.now()))
+        .order_by(Memory.id.desc())
+        .limit(limit)
+    )
+    with_a_task = [tasks.name_of(task) for task in current_tasks]
+
+    distinct_names = dict.fromkeys([*worked_on, *with_a_task])
+    # Work that is on no branch has an empty name.
+    return [name for name in distinct_names if name]

@@ -1,0 +1,115 @@
+"""The phase before scoring: adapt how much each signal counts, from the scope's feedback."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from sqlalchemy import func, select
+
+from teamlore.db.database import Tx
+from teamlore.memories.models import Memory
+from teamlore.sleep.models import Cycle, CycleNotes
+from teamlore.sleep.steps import CycleStep
+from teamlore.tiers import feedback, warm
+from teamlore.tiers.models import Retrieval
+
+_INITIAL_WEIGHTS = {
+    "recency": 0.25,
+    "frequency": 0.2,
+    "centrality": 0.2,
+    "reflection": 0.15,
+    "stability": 0.2,
+}
+_MIN_WEIGHT = 0.05
+_MAX_WEIGHT = 0.5
+
+# The weights stay as they are until there are so many outcomes, and so many that are not neutral.
+_MIN_OUTCOMES = 100
+_MIN_DECISIVE_OUTCOMES = 50
+
+# While the weighty memories serve well, use counts for more. Otherwise, structure does.
+_GOOD_SUCCESS_RATE = 0.6
+_POOR_SUCCESS_RATE = 0.4
+_UNKNOWN_SUCCESS_RATE = 0.5
+_NUDGES_IF_GOOD = {"recency": 0.01, "frequency": 0.005}
+_NUDGES_IF_POOR = {"centrality": 0.01, "reflection": 0.01, "recency": -0.01}
+
+
+def adapt(step: CycleStep) -> bool:
+    """Note this cycle's weights: the last cycle's, nudged if there is enough new feedback."""
+    tx = step.tx
+    last_notes = _notes_of_last_cycle(tx, step.scope_id)
+    weights = last_notes.get("weights", _INITIAL_WEIGHTS)
+
+    outcomes = _count_outcomes(tx, step.scope_id)
+    decisive_count = outcomes[feedback.POSITIVE] + outcomes[feedback.NEGATIVE]
+    is_enough = outcomes.total() >= _MIN_OUTCOMES and decisive_count >= _MIN_DECISIVE_OUTCOMES
+    is_new = outcomes.total() != last_notes.get("feedback")
+    if is_enough and is_new:
+        weights = _nudge(weights, _success_rate(tx, step.scope_id))
+
+    notes = CycleNotes(
+        weights=weights,
+        feedback=outcomes.total(),
+        most_accesses=_most_accesses(tx, step.scope_id),
+    )
+    step.cycle.save_notes(notes)
+    return False
+
+
+def _notes_of_last_cycle(tx: Tx, scope_id: int) -> CycleNotes:
+    finished = select(Cycle).filter_by(scope_id=scope_id, plan="sleep", phase=None)
+    last_cycle = tx.scalar(finished.order_by(Cycle.id.desc()).limit(1))
+    return last_cycle.notes if last_cycle else CycleNotes()
+
+
+def _count_outcomes(tx: Tx, scope_id: int) -> Counter[str | None]:
+    statement = (
+        select(Retrieval.outcome, func.count())
+        .where(Retrieval.scope_id == scope_id, Retrieval.outcome.is_not(None))
+        .group_by(Retrieval.outcome)
+    )
+    return Counter(dict(tx.execute(statement).all()))
+
+
+def _most_accesses(tx: Tx, scope_id: int) -> int:
+    """Count the retrievals of the scope's busiest memory."""
+    per_memory = (
+        select(func.count().label("accesses"))
+        .where(Retrieval.scope_id == scope_id, Retrieval.memory_id.is_not(None))
+        .group_by(Retrieval.memory_id)
+        .subquery()
+    )
+    return int(tx.scalar(select(func.max(per_memory.c.accesses))) or 0)
+
+
+def _success_rate(tx: Tx, scope_id: int) -> float:
+    """Return the positive share of the feedback on memories of median weight or more."""
+    is_warm = (Memory.scope_id == scope_id) & warm.condition(tx.now())
+    warm_count = tx.execute(select(func.count()).where(is_warm)).scalar_one()
+    lightest_first = select(Memory.weight).where(is_warm).order_by(Memory.weight)
+    median_weight = tx.scalar(lightest_first.offset(warm_count // 2).limit(1)) or 0
+
+    sums = select(
+        func.coalesce(func.sum(Memory.positives), 0), func.coalesce(func.sum(Memory.negatives), 0)
+    )
+    positives, negatives = tx.execute(sums.where(is_warm, Memory.weight >= median_weight)).one()
+    # PostgreSQL gives a sum as a decimal.
+    total = int(positives + negatives)
+    return int(positives) / total if total else _UNKNOWN_SUCCESS_RATE
+
+
+def _nudge(weights: Mapping[str, float], success_rate: float) -> dict[str, float]:
+    """Move the weights a little, and scale them to add up to 1 again."""
+    nudges: Mapping[str, float] = {}
+    if success_rate > _GOOD_SUCCESS_RATE:
+        nudges = _NUDGES_IF_GOOD
+    elif success_rate < _POOR_SUCCESS_RATE:
+        nudges = _NUDGES_IF_POOR
+
+    nudged = {signal: weight + nudges.get(signal, 0) for signal, weight in weights.items()}
+    total = sum(nudged.values())
+    return {signal: _clamp(weight / total) for signal, weight in nudged.items()}
+
+
+def _clamp(weight: float) -> float:
+    return round(min(max(weight, _MIN_WEIGHT), _MAX_WEIGHT), 4)
