@@ -1,10 +1,14 @@
 """MemForge's examples, over HTTP and MCP."""
 
 import json
+from datetime import UTC, datetime
 
 import httpx2
 import pytest
+from sqlalchemy import update
 
+from teamlore.memories.models import Memory
+from tests.support.harness import REPO
 from tests.support.machine import ADMIN_TOKEN, Machine
 from tests.support.mcp_client import over_stdio
 
@@ -42,7 +46,7 @@ KEYS = {
 
 
 class Agent:
-    """Every reply is checked for the keys that MemForge's typed clients need."""
+    """Calls one agent's routes, and checks each reply for the keys that typed clients need."""
 
     def __init__(self, url, token, name):
         self.http = httpx2.Client(
@@ -57,11 +61,15 @@ class Agent:
         return self._data(route, self.http.post(self.path + route, json=body))
 
     def _data(self, route, response):
-        self.cache, reply = response.headers.get("x-cache"), response.json()
+        self.last_cache_header = response.headers.get("x-cache")
+        reply = response.json()
         assert reply["ok"], reply
-        for each in reply["data"] if isinstance(reply["data"], list) else [reply["data"]]:
-            assert each.keys() >= set(KEYS.get(route, "").split())
-        return reply["data"]
+        data = reply["data"]
+        required_keys = set(KEYS.get(route, "").split())
+        rows = data if isinstance(data, list) else [data]
+        for row in rows:
+            assert row.keys() >= required_keys
+        return data
 
 
 @pytest.fixture(scope="module")
@@ -78,27 +86,26 @@ def agent(machine, request):
 
 
 def test_curl_examples(agent):
-    said = "User prefers dark mode and compact layouts"
-    added, again = (agent.post("add", content=said) for _ in range(2))
-    assert (again["id"], again["deduplicated"]) == (added["id"], True)
-    (hot,) = agent.get("query", q="user preferences", mode="hybrid")
-    assert (hot["id"], hot["content"], hot["metadata"]["_preferences"]) == (
-        added["id"],
-        said,
-        [said],
-    )
+    preference = "User prefers dark mode and compact layouts"
+    added = agent.post("add", content=preference)
+    again = agent.post("add", content=preference)
+    assert again["id"] == added["id"]
+    assert again["deduplicated"] is True
+
+    (hit,) = agent.get("query", q="user preferences", mode="hybrid")
+    assert hit["id"] == added["id"]
+    assert hit["content"] == preference
+    assert hit["metadata"]["_preferences"] == [preference]
 
     slept = agent.post("sleep", tokenBudget=50000)
-    assert (slept["phase1_scores_updated"], slept["phase2_evicted"], slept["tokens_used"]) == (
-        1,
-        0,
-        0,
-    )
-    (recalled,) = agent.post("active-recall", context="About to modify the user dashboard layout")[
-        "memories"
-    ]
-    assert recalled["content"] == said
-    assert recalled["relevance"] != "low"
+    assert slept["phase1_scores_updated"] == 1
+    assert slept["phase2_evicted"] == 0
+    assert slept["tokens_used"] == 0
+
+    recalled = agent.post("active-recall", context="About to modify the user dashboard layout")
+    (memory,) = recalled["memories"]
+    assert memory["content"] == preference
+    assert memory["relevance"] != "low"
 
 
 def test_sdk_example(machine, agent):
@@ -106,49 +113,46 @@ def test_sdk_example(machine, agent):
     agent.post("add", content="Deployed v2.3.0 to production")
     agent.post("add", content="Before a deploy, run the migrations.")
     consolidated = agent.post("consolidate", mode="summarize")
-    assert [consolidated[key] for key in ("hot_rows_processed", "warm_rows_created", "status")] == [
-        3,
-        1,
-        "complete",
-    ]
+    assert consolidated["hot_rows_processed"] == 3
+    assert consolidated["warm_rows_created"] == 1
+    assert consolidated["status"] == "complete"
+
     (hit,) = agent.get("query", q="deployment", mode="hybrid")
     assert "Deployed v2.3.0" in hit["content"]
-    assert (hit["metadata"]["ticket"], len(hit["metadata"]["_sources"])) == (7, 3)
+    assert hit["metadata"]["ticket"] == 7
+    assert len(hit["metadata"]["_sources"]) == 3
 
     assert agent.post("reflect")["source_memories_reviewed"] == 1
     assert agent.post("sleep", tokenBudget=50000)["phase1_scores_updated"] == 1
     recalled = agent.post("active-recall", context="About to deploy v2.4.0")
     advice = {"condition": "Before a deploy", "action": "run the migrations", "confidence": 0.5}
-    assert (recalled["memories"][0]["id"], recalled["procedures"]) == (hit["id"], [advice])
-    retrieval = str(hit["metadata"]["retrieval_id"])
-    assert (
-        agent.post(
-            "feedback", retrieval_ids=[retrieval], outcome="positive", metadata=["task_completed"]
-        )["updated"]
-        == 1
+    assert recalled["memories"][0]["id"] == hit["id"]
+    assert recalled["procedures"] == [advice]
+
+    retrieval_id = str(hit["metadata"]["retrieval_id"])
+    feedback = agent.post(
+        "feedback", retrieval_ids=[retrieval_id], outcome="positive", metadata=["task_completed"]
     )
+    assert feedback["updated"] == 1
 
     assert agent.http.post(agent.path + "meta-reflect", json={}).status_code == 400
     for _ in range(2):
         agent.post("reflect")
     assert agent.post("meta-reflect")["source_reflections_reviewed"] == 3
-    meta, *_, first = agent.get("reflections")
-    assert (meta["reflection_level"], first["source_warm_ids"]) == (2, [hit["id"]])
-    assert [each["source_reflection_id"] for each in agent.get("procedures", q="DEPLOY")] == [
-        first["id"]
-    ]
-    assert (
-        agent.post("hints", keywords=["dark mode", "layout"], entities=["dashboard"])[
-            "memories_matched"
-        ]
-        == 1
-    )
+    meta_reflection, *_, first_reflection = agent.get("reflections")
+    assert meta_reflection["reflection_level"] == 2
+    assert first_reflection["source_warm_ids"] == [hit["id"]]
+    (procedure,) = agent.get("procedures", q="DEPLOY")
+    assert procedure["source_reflection_id"] == first_reflection["id"]
+
+    hinted = agent.post("hints", keywords=["dark mode", "layout"], entities=["dashboard"])
+    assert hinted["memories_matched"] == 1
+
     resumed = agent.get("resume")
-    assert (resumed["top_memories"][0]["id"], resumed["active_procedures"]) == (hit["id"], [advice])
-    assert (agent.get("health")["avg_confidence"], agent.get("timeline")[0]["access_count"]) == (
-        0.6,
-        3,
-    )
+    assert resumed["top_memories"][0]["id"] == hit["id"]
+    assert resumed["active_procedures"] == [advice]
+    assert agent.get("health")["avg_confidence"] == 0.6
+    assert agent.get("timeline")[0]["access_count"] == 3
     assert "dark mode" in machine.run("resume", "--repo", "test_sdk_example").stdout
 
 
@@ -158,82 +162,110 @@ def test_tiers_and_history(agent):
     assert agent.post("consolidate")["warm_rows_created"] == 2
     agent.post("add", content="Standup takes place on Mondays.", hints={"importance": 0.9})
     agent.post("consolidate")
-    *_, old = agent.get("timeline", **{"from": "2020-01-01T00:00:00Z"})
-    assert (
-        agent.get("timeline", to="2020-01-01T00:00:00Z")
-        == agent.get("query", q="standup", before="2020-01-01")
-        == []
-    )
+    old = agent.get("timeline", **{"from": "2020-01-01T00:00:00Z"})[-1]
+    assert agent.get("timeline", to="2020-01-01T00:00:00Z") == []
+    assert agent.get("query", q="standup", before="2020-01-01") == []
 
+    secret = "ghp_" + "a1" * 18
     agent.post(
-        "add",
-        content="Standup happens daily, token=ghp_" + "a1" * 18,
-        hints={"supersedes": old["id"]},
+        "add", content=f"Standup happens daily, token={secret}", hints={"supersedes": old["id"]}
     )
     newer, older = agent.get("query", q="standup", mode="keyword")
-    assert ("ghp_" in newer["content"], older["metadata"]["_superseded"]) == (False, True)
+    assert "ghp_" not in newer["content"]
+    assert older["metadata"]["_superseded"] is True
     assert agent.post("sleep")["phase2_evicted"] == 1
     history = agent.get(f"audit/warm_tier/{old['id']}")
-    assert [each["operation"] for each in history] == ["create", "revise", "evict"]
+    assert [record["operation"] for record in history] == ["create", "revise", "evict"]
     assert agent.get(f"audit/warm_tier/{old['id']}/at", t=history[1]["created_at"]) == history[1]
 
     agent.post("add", content="Still hot.")
     assert agent.post("clear")["warm_archived"] == 3
-    assert [agent.get("stats")[f"{tier}_count"] for tier in ("hot", "warm", "cold")] == [0, 0, 5]
-    assert (agent.get("verify")["chains_valid"], agent.get("query", q="standup")) == (6, [])
+    stats = agent.get("stats")
+    assert stats["hot_count"] == 0
+    assert stats["warm_count"] == 0
+    assert stats["cold_count"] == 5
+    assert agent.get("verify")["chains_valid"] == 6
+    assert agent.get("query", q="standup") == []
 
 
 def test_graph(lore):
-    agent = {"agent_id": "a"}
     for content in (
         "Checkout calls Payment Gateway.",
         "Payment Gateways uses Vault.",
         "Vault runs on Nomad.",
         "Checkout calls Payment Gateway again.",
     ):
-        lore.call("memforge_add", **agent, content=content)
-        lore.waited("memforge_consolidate", **agent)
+        lore.call("memforge_add", agent_id="a", content=content)
+        lore.waited("memforge_consolidate", agent_id="a")
 
-    def reach(entity, depth):
-        return lore.call("memforge_graph", **agent, entity=entity, depth=depth)
+    def graph_around(entity, depth):
+        return lore.call("memforge_graph", agent_id="a", entity=entity, depth=depth)
 
-    assert [each["name"] for each in reach("Checkout", 5)["nodes"]] == [
-        "Checkout",
-        "Payment Gateway",
-    ]
-    assert lore.call("memforge_dedup_entities", **agent)["entities_merged"] == 1
+    def names_around(entity, depth):
+        return [node["name"] for node in graph_around(entity, depth)["nodes"]]
+
+    assert names_around("Checkout", depth=5) == ["Checkout", "Payment Gateway"]
+    assert lore.call("memforge_dedup_entities", agent_id="a")["entities_merged"] == 1
     edges = [
-        (e["source"], e["relation_type"], e["target"], e["weight"])
-        for e in reach("Checkout", 2)["edges"]
+        (edge["source"], edge["relation_type"], edge["target"], edge["weight"])
+        for edge in graph_around("Checkout", depth=2)["edges"]
     ]
     assert edges == [
         ("Checkout", "calls", "Payment Gateway", 2),
         ("Payment Gateway", "uses", "Vault", 1),
     ]
-    assert [each["name"] for each in reach("Nomad", 1)["nodes"]] == ["Nomad", "Vault"]
-    top = lore.call("memforge_entities", **agent)[0]
-    assert (top["name"], top["mention_count"], len(top["memory_ids"])) == ("Payment Gateway", 3, 3)
-    assert reach("Nobody", 2) == {"nodes": [], "edges": []}
+    assert names_around("Nomad", depth=1) == ["Nomad", "Vault"]
+
+    most_mentioned = lore.call("memforge_entities", agent_id="a")[0]
+    assert most_mentioned["name"] == "Payment Gateway"
+    assert most_mentioned["mention_count"] == 3
+    assert len(most_mentioned["memory_ids"]) == 3
+    assert graph_around("Nobody", depth=2) == {"nodes": [], "edges": []}
+
+
+def test_no_expired_memory_or_task_is_recalled(lore):
+    lore.call("remember", key="expired", content="Atlas uses Redis.")
+    lore.call("set_task", objective="Move Atlas to Valkey.")
+    lore.call("remember", key="current", content="Atlas runs on Nomad.")
+    # The graph learns of the first memory while it is still current.
+    lore.waited("sleep")
+    long_ago = datetime(2020, 1, 1, tzinfo=UTC)
+    lore.execute(update(Memory).filter_by(key="expired").values(expires_at=long_ago))
+
+    hits = lore.call("memforge_query", agent_id=REPO, q="Atlas")
+    timeline = lore.call("memforge_timeline", agent_id=REPO, limit=1)
+    top_memories = lore.call("memforge_resume", agent_id=REPO)["top_memories"]
+    for rows in (hits, timeline, top_memories):
+        assert [row["content"] for row in rows] == ["Atlas runs on Nomad."]
+
+    graph = lore.call("memforge_graph", agent_id=REPO, entity="Atlas")
+    assert [node["name"] for node in graph["nodes"]] == ["Atlas", "Nomad"]
+    assert lore.call("get_graph")["common"] == ["Atlas", "Nomad"]
+    assert lore.call("memforge_stats", agent_id=REPO)["warm_count"] == 1
 
 
 def test_errors_and_open_routes(machine, agent):
-    url, stranger = machine.address()["url"], {"Authorization": "Bearer wrong"}
-    refusals = [
-        agent.http.post(agent.path + "add", json={}),
-        agent.http.get(agent.path + "query", params={"q": "x", "limit": "many"}),
-        agent.http.get("/memory/a b/stats"),
-        agent.http.post(agent.path + "reflect", json={}),
-        agent.http.get(agent.path + "stats", headers=stranger),
-        agent.http.get(agent.path + "dreams"),
-    ]
-    assert [(each.status_code, each.json()["ok"]) for each in refusals] == [
-        (status, False) for status in (400, 400, 400, 400, 401, 404)
-    ]
-    assert agent.get("stats")["warm_count"] == agent.get("health")["total_memories"] == 0
+    def assert_refused(response, status):
+        assert response.status_code == status
+        assert response.json()["ok"] is False
+
+    stranger = {"Authorization": "Bearer wrong"}
+    assert_refused(agent.http.post(agent.path + "add", json={}), 400)
+    assert_refused(agent.http.get(agent.path + "query", params={"q": "x", "limit": "many"}), 400)
+    assert_refused(agent.http.get("/memory/a b/stats"), 400)
+    assert_refused(agent.http.post(agent.path + "reflect", json={}), 400)
+    assert_refused(agent.http.get(agent.path + "stats", headers=stranger), 401)
+    assert_refused(agent.http.get(agent.path + "dreams"), 404)
+    assert agent.get("stats")["warm_count"] == 0
+    assert agent.get("health")["total_memories"] == 0
+
+    url = machine.address()["url"]
     assert httpx2.get(url + "/health").json()["status"] == "ok"
     assert "/active-recall" in httpx2.get(url + "/api/docs").text
-    query = httpx2.get(url + "/api/spec.json").json()["paths"]["/memory/{agent_id}/query"]["get"]
-    assert [each["name"] for each in query["parameters"] if each["required"]] == ["agent_id", "q"]
+    paths = httpx2.get(url + "/api/spec.json").json()["paths"]
+    parameters = paths["/memory/{agent_id}/query"]["get"]["parameters"]
+    required = [parameter["name"] for parameter in parameters if parameter["required"]]
+    assert required == ["agent_id", "q"]
 
     agent.http.post("/memory/one@host:1/add", json={"content": "Mine."})
     assert agent.http.get("/memory/other@host:1/query?q=mine").json()["data"] == []
@@ -245,44 +277,49 @@ async def test_mcp_profile_and_tool_definitions(machine):
         names = [tool.name for tool in (await client.list_tools()).tools]
         await client.call_tool("memforge_add", {"agent_id": "mcp", "content": "Tabs, please."})
         await client.call_tool("memforge_sleep", {"agent_id": "mcp", "token_budget": 10})
-        found = await client.call_tool(
+        timeline = await client.call_tool(
             "memforge_timeline", {"agent_id": "mcp", "from": "2020-01-01"}
         )
     assert len(names) == 17
-    assert json.loads(found.content[0].text)[0]["content"] == "Tabs, please."
-    openai, anthropic = (
-        machine.client().call("get_tool_definitions", format=form, profile="memforge")
-        for form in ("openai", "anthropic")
-    )
-    assert [each["function"]["name"] for each in openai] == names
-    assert [each["function"]["parameters"] for each in openai] == [
-        each["input_schema"] for each in anthropic
-    ]
+    assert json.loads(timeline.content[0].text)[0]["content"] == "Tabs, please."
+
+    gateway = machine.client()
+    openai = gateway.call("get_tool_definitions", format="openai", profile="memforge")
+    anthropic = gateway.call("get_tool_definitions", format="anthropic", profile="memforge")
+    assert [tool["function"]["name"] for tool in openai] == names
+    anthropic_schemas = [tool["input_schema"] for tool in anthropic]
+    assert [tool["function"]["parameters"] for tool in openai] == anthropic_schemas
 
 
 def test_cache_is_shared_outdated_by_writes_and_harmless_without_redis(team, redis):
-    one, other = (Agent(team.start_gateway().url, ADMIN_TOKEN, "a") for _ in range(2))
+    # The same agent, through two gateways.
+    first = Agent(team.start_gateway().url, ADMIN_TOKEN, "a")
+    second = Agent(team.start_gateway().url, ADMIN_TOKEN, "a")
 
-    def asked(agent):
-        return len(agent.get("query", q="fact")), agent.cache
+    def hit_count_and_header(agent):
+        hits = agent.get("query", q="fact")
+        return len(hits), agent.last_cache_header
 
-    one.post("add", content="A first fact.")
-    assert [asked(one), asked(other)] == [(1, "MISS"), (1, "HIT")]
-    assert one.get("health")["retrieval_count_24h"] == 2
-    other.post("add", content="Another fact, of more words.")
-    assert [asked(one), asked(one)] == [(2, "MISS"), (2, "HIT")]
+    first.post("add", content="A first fact.")
+    assert hit_count_and_header(first) == (1, "MISS")
+    assert hit_count_and_header(second) == (1, "HIT")
+    assert first.get("health")["retrieval_count_24h"] == 2
+    second.post("add", content="Another fact, of more words.")
+    assert hit_count_and_header(first) == (2, "MISS")
+    assert hit_count_and_header(first) == (2, "HIT")
 
-    token = team.client().call("create_token", name="b", capabilities=["read"], scopes=["repo:b"])[
-        "token"
-    ]
+    created = team.client().call("create_token", name="b", capabilities=["read"], scopes=["repo:b"])
+    outsider = {"Authorization": f"Bearer {created['token']}"}
     for path in ("/memory/a/query?q=fact", "/admin/cache/stats", "/admin/cache/dashboard"):
-        assert one.http.get(path, headers={"Authorization": f"Bearer {token}"}).status_code == 403
-    assert one.http.get("/admin/cache/stats").json()["data"]["application"]["hits"] == 1
-    assert "application hits<td>1" in one.http.get("/admin/cache/dashboard").text
-    assert one.http.post("/admin/cache/clear", json={"agentId": "a"}).json()["data"]["deleted"] == 2
+        assert first.http.get(path, headers=outsider).status_code == 403
+    assert first.http.get("/admin/cache/stats").json()["data"]["application"]["hits"] == 1
+    assert "application hits<td>1" in first.http.get("/admin/cache/dashboard").text
+    cleared = first.http.post("/admin/cache/clear", json={"agentId": "a"}).json()["data"]
+    assert cleared["deleted"] == 2
 
     redis.stop()
-    assert [asked(one), asked(one)] == [(2, "MISS")] * 2
+    assert hit_count_and_header(first) == (2, "MISS")
+    assert hit_count_and_header(first) == (2, "MISS")
 
 
 def test_query_prefers_the_entity_that_it_names(lore):

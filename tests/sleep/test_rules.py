@@ -1,12 +1,18 @@
+"""The rules by which sleep compares two claims, and finds entities in a text."""
+
 import pytest
 
 from teamlore.graph.extraction import extract
 from teamlore.memories.claims import Claim, Verdict, judge
 
 
-def verdict(old, new):
-    old, new = Claim(old), Claim(new)
-    return None if set(old.keys).isdisjoint(new.probes) else judge(old, new)
+def verdict(old_text, new_text):
+    """Judge two claims as sleep does: only if the new one would find the old one by a key."""
+    old = Claim(old_text)
+    new = Claim(new_text)
+    if set(old.keys).isdisjoint(new.probes):
+        return None
+    return judge(old, new)
 
 
 @pytest.mark.parametrize(
@@ -79,11 +85,11 @@ def test_repeat(old, new):
 
 
 def test_extraction():
-    found = extract(
+    extraction = extract(
         "Billing depends on the auth service. Then getUser() is defined in src/auth/user.ts, "
         "so ask @platform. Run pip install httpx. Search does not use Redis."
     )
-    assert {each.name: each.type for each in found.entities.values()} == {
+    assert {entity.name: entity.type for entity in extraction.entities.values()} == {
         "Billing": "name",
         "auth service": "service",
         "getUser": "symbol",
@@ -92,7 +98,7 @@ def test_extraction():
         "httpx": "package",
         "Redis": "name",
     }
-    stated = {link for link in found.links if link.type != "mentioned_with"}
+    stated = {link for link in extraction.links if link.type != "mentioned_with"}
     assert stated == {
         ("billing", "auth service", "depends_on"),
         ("getuser", "src/auth/user.ts", "part_of"),
