@@ -5,6 +5,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from filelock import FileLock
 
 from teamlore_cli.agents.hook_protocol import EVENTS
 from tests.support.machine import ADMIN_TOKEN, Machine, commit, git, new_checkout
@@ -264,3 +265,23 @@ def test_turns_that_a_restored_store_lacks_are_sent_again(laptop, app, tmp_path)
 def test_hook_of_an_unknown_agent_stores_nothing(laptop, app):
     assert laptop.hook("UserPromptSubmit", app, "--agent", "unheard-of", prompt="Go on.") == ""
     assert laptop.on_disk() == b""
+
+
+def test_note_has_the_commit_and_branch_in_each_state_of_a_checkout(laptop, tmp_path):
+    spool = laptop.home / "spool" / "embedded"
+    spool.mkdir(parents=True)
+
+    def noted():
+        laptop.hook("Stop", tmp_path)
+        note = json.loads(max(spool.glob("notes/*.json")).read_text())
+        return note["commit"], note["branch"]
+
+    # While it is held, no uploader starts and takes the notes away.
+    with FileLock(spool / "uploader.lock"):
+        git(tmp_path, "init", "-q", "-b", "fix/login")
+        assert noted() == (None, "fix/login")
+        git(tmp_path, "commit", "-q", "--allow-empty", "-m", "Start")
+        head = git(tmp_path, "rev-parse", "HEAD")
+        assert noted() == (head, "fix/login")
+        git(tmp_path, "checkout", "-q", "--detach")
+        assert noted() == (head, None)

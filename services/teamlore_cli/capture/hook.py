@@ -139,11 +139,23 @@ def _handle_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> st
 
 
 def _request_upload(spool: Spool, note: Note, last_reply: str) -> None:
-    note["commit"] = checkout.head_commit(note["folder"])
-    note["branch"] = checkout.current_branch(note["folder"])
+    note["commit"], note["branch"] = _commit_and_branch(note["folder"])
     note["said"] = last_reply
     spool.add_note(note)
     spool.wake_uploader()
+
+
+def _commit_and_branch(folder: str) -> tuple[str | None, str | None]:
+    """Ask git for both at once, since starting it is much of a hook's time."""
+    answer = checkout.git(folder, "rev-parse", "HEAD", "--abbrev-ref=loose", "HEAD")
+    if answer is None:
+        # A new repo has a branch before it has a commit.
+        return None, checkout.current_branch(folder)
+    commit, _, branch = answer.partition("\n")
+    if branch == "HEAD":
+        # No branch is checked out.
+        return commit, None
+    return commit, branch
 
 
 def _safe_to_keep(text: str | None) -> str:

@@ -96,7 +96,7 @@ def _upload_as_batch(
         batch_status = wait_for_batch(client, batch_id)
     else:
         batch_status = client.call("get_batch", batchId=batch_id)
-    report.batch = batch_status
+    report.batch = dict(batch_status)
     if not as_json:
         batch.report(batch_status)
     return report

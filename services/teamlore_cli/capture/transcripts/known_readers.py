@@ -1,5 +1,6 @@
 """Choose among the readers of all agents."""
 
+from functools import cache
 from pathlib import Path
 
 from teamlore_cli.agents import all_agents
@@ -12,7 +13,9 @@ from teamlore_cli.capture.transcripts.state import Position
 HEAD_BYTES = 256 * 1024
 
 
+@cache
 def agent_ids_by_reader() -> dict[type[Reader], str]:
+    """Load every agent's readers, once."""
     agent_ids = {}
     for agent in all_agents():
         if agent.transcripts:
