@@ -87,7 +87,7 @@ def insert_memories(
     add_memories = insert(Memory).values(**common_values, scope_id=scope_id, updated_at=utc_now())
     tx.connection().execute(add_memories, memory_rows)
     tx.connection().execute(insert(MemoryVersion).values(**common_values), version_rows)
-    index_rows(tx, "memories", memory_rows)
+    index_rows(tx, "memories", [memory_id for memory_id, _ in texts_with_ids])
 
 
 def measure(size: int) -> dict[str, float]:
