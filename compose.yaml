@@ -133,14 +133,14 @@ services:
 
   worker:
     <<: *worker
-    # These jobs mostly wait for a provider.
-    command: [worker, --queues, "distill,audit,consolidate,sleep", --concurrency, "8"]
+    # The kinds of job that mostly wait for a provider.
+    command: [worker, --queues, io, --concurrency, "8"]
     deploy: {replicas: 2}
 
   embedder:
     <<: *worker
-    # These use the processor.
-    command: [worker, --queues, embed, --concurrency, "2"]
+    # The kinds that use the processor, such as embedding.
+    command: [worker, --queues, cpu, --concurrency, "2"]
 
   flower:
     <<: *teamlore

@@ -1,67 +1,78 @@
-"""The processes of `benchmarks.jobs`: workers whose jobs do nothing, and their producers."""
+"""The workers of `benchmarks.jobs`, whose jobs do nothing.
 
+python -m benchmarks.no_op_worker bare|ledger
+"""
+
+import itertools
 import os
 import sys
 import time
-from collections.abc import Callable
 
 from redis import Redis
 
-from teamlore.jobs.kinds import QUEUES, Audit, Queue
+from teamlore.jobs.kinds import QUEUES, Queue
+from teamlore.jobs.models import Lane
+from teamlore.jobs.payloads import Audit
 from teamlore.logs import configure_logging
 from teamlore.schema.migrate import open_database
 from teamlore.settings import Settings, load_settings
-from teamlore_workers import runner
-from teamlore_workers.celery_app import celery_options, favour_throughput, worker_app
+from teamlore_workers import registry
+from teamlore_workers.celery_app import celery_options, worker_app
 from teamlore_workers.run import Run
 from teamlore_workers.worker import Worker
 
 SLOTS = 4
-QUEUE = Queue(Audit.kind, "live")
+QUEUE = Queue(Audit.kind, Lane.LIVE)
+# The Redis list that holds the time of every `MARK_EVERY`th job of each worker.
 TIMES = "benchmark:times"
 MARK_EVERY = 20
 
 
-def counter(settings: Settings) -> Callable[[], None]:
-    """Note the time of every twentieth job in Redis, which costs both sides the same."""
-    redis, numbers = Redis.from_url(settings.redis_url or ""), iter(range(1, 10**9))
+class JobCounter:
+    """Notes the progress of a worker in Redis, which costs both kinds of worker the same."""
 
-    def count() -> None:
-        if next(numbers) % MARK_EVERY == 0:
-            redis.rpush(TIMES, time.time())
+    def __init__(self, settings: Settings) -> None:
+        assert settings.redis_url
+        self._redis = Redis.from_url(settings.redis_url)
+        self._numbers = itertools.count(1)
 
-    return count
+    def count(self) -> None:
+        if next(self._numbers) % MARK_EVERY == 0:
+            self._redis.rpush(TIMES, time.time())
 
 
-def bare(settings: Settings) -> None:
-    """Celery as teamlore configures it, with no SQL."""
-    count = counter(settings)
+def run_bare_worker(settings: Settings) -> None:
+    """Run Celery as teamlore configures it, with no SQL."""
+    counter = JobCounter(settings)
 
     def deliver(job_id: str) -> str:
-        count()
+        counter.count()
         return "succeeded"
 
-    options = celery_options(f"{os.getpid()}@benchmark", [queue.name for queue in QUEUES], SLOTS)
     app = worker_app(settings, deliver)
     # With no ledger, Celery needs its own record of unacknowledged messages.
     app.conf.broker_transport_options = app.conf.broker_transport_options | {"ack_emulation": True}
-    favour_throughput()
+    options = celery_options(f"{os.getpid()}@benchmark", QUEUES, SLOTS)
     app.Worker(**options, quiet=True, redirect_stdouts=False).start()
 
 
-def ledger(settings: Settings) -> None:
-    """The real worker: dispatcher, claim, heartbeat and fenced commit."""
-    count = counter(settings)
+def run_ledger_worker(settings: Settings) -> None:
+    """Run the real worker: dispatcher, claim, heartbeat and fenced commit."""
+    counter = JobCounter(settings)
 
-    def nothing(run: Run, job: Audit) -> None:
+    def do_nothing(run: Run, job: Audit) -> None:
         with run.finish():
             pass
-        count()
+        counter.count()
 
-    runner.HANDLERS[Audit.kind] = (Audit, nothing)
+    registry.load()
+    registry.HANDLERS[Audit.kind] = registry.Handler(Audit, do_nothing)
     Worker(open_database(settings), slots=SLOTS).run()
 
 
 if __name__ == "__main__":
     configure_logging()
-    {"bare": bare, "ledger": ledger}[sys.argv[1]](load_settings())
+    if sys.argv[1] == "bare":
+        run_bare_worker(load_settings())
+    else:
+        run_ledger_worker(load_settings())

@@ -10,18 +10,34 @@ SECRETS = (
     "TEAMLORE_ADMIN_TOKEN",
     "TEAMLORE_FLOWER_PASSWORD",
 )
+_SECRET_BYTES = 24
 
 
 def ensure_secrets(path: Path) -> dict[str, str]:
-    """Lines that are there stay as they are: a database keeps its first password."""
+    """Append the missing secrets to the file, and return all of them.
+
+    Lines that are there stay as they are: a database keeps its first password.
+    """
     path.touch(mode=0o600)
-    pairs = (line.partition("=") for line in path.read_text(encoding="utf-8-sig").splitlines())
-    found = {name.strip().removeprefix("export "): value.strip(" '\"") for name, _, value in pairs}
-    made = {name: secrets.token_hex(24) for name in SECRETS if not found.get(name)}
-    if made:
+    text = path.read_text(encoding="utf-8-sig")
+    variables = _parse(text)
+    missing = [name for name in SECRETS if not variables.get(name)]
+    if missing:
         with path.open("a") as file:
-            file.write("\n" * bool(found) + "".join(f"{k}={v}\n" for k, v in made.items()))
-    return {name: (found | made)[name] for name in SECRETS}
+            if text and not text.endswith("\n"):
+                file.write("\n")
+            for name in missing:
+                variables[name] = secrets.token_hex(_SECRET_BYTES)
+                file.write(f"{name}={variables[name]}\n")
+    return {name: variables[name] for name in SECRETS}
+
+
+def _parse(text: str) -> dict[str, str]:
+    variables = {}
+    for line in text.splitlines():
+        name, _, value = line.partition("=")
+        variables[name.strip().removeprefix("export ")] = value.strip(" '\"")
+    return variables
 
 
 if __name__ == "__main__":

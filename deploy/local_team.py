@@ -7,77 +7,111 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, NamedTuple
 
 from deploy.env_file import ensure_secrets
-from deploy.servers import CannotStart, Postgres, Redis, accepts, wait_until
+from deploy.servers import CannotStart, Postgres, Process, Redis, accepts, wait_until
+
+_POLL_SECONDS = 0.5
+
+
+class WorkerOptions(NamedTuple):
+    queues: str
+    slots: int
+
 
 WORKERS = (
-    ("distill,audit,consolidate,sleep", 8),
-    ("distill,audit,consolidate,sleep", 8),
-    ("embed", 2),
+    WorkerOptions(queues="io", slots=8),
+    WorkerOptions(queues="io", slots=8),
+    WorkerOptions(queues="cpu", slots=2),
 )
 
 
-def run(folder: Path, port: int, flower_port: int) -> None:
-    if taken := [each for each in (port, flower_port) if accepts(each)]:
-        raise CannotStart(f"port {taken[0]} is in use")
+class Commands:
+    """The `teamlore` commands that are running, all with the same settings and log."""
+
+    def __init__(self, settings: dict[str, str], log: IO[bytes]) -> None:
+        self._environment = os.environ | settings
+        self._log = log
+        self.processes: list[Process] = []
+
+    def start(self, *arguments: str) -> Process:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "teamlore_cli", *arguments],
+            env=self._environment,
+            stdout=self._log,
+            stderr=self._log,
+            start_new_session=True,
+        )
+        self.processes.append(process)
+        return process
+
+    def stop(self) -> None:
+        """Ask every process to end, and wait while workers finish their running jobs."""
+        for process in self.processes:
+            process.terminate()
+        try:
+            for process in self.processes:
+                process.wait()
+        finally:
+            # A second Ctrl-C does not wait for running jobs.
+            for process in self.processes:
+                process.kill()
+
+
+def run(folder: Path, gateway_port: int, flower_port: int) -> None:
+    """Start everything, and keep it running until Ctrl-C or until one process ends."""
+    for port in (gateway_port, flower_port):
+        if accepts(port):
+            raise CannotStart(f"port {port} is in use")
     folder.mkdir(parents=True, exist_ok=True)
-    secrets = ensure_secrets(folder / "secrets.env")
-    with contextlib.ExitStack() as running:
-        (folder / "servers.log").touch(mode=0o600)
-        log = running.enter_context((folder / "servers.log").open("ab"))
-        # In their own sessions, so that Ctrl-C stops them in order and not all at once.
-        options: dict[str, Any] = {"stdout": log, "stderr": log, "start_new_session": True}
-        postgres = Postgres(folder / "postgres", secrets["POSTGRES_PASSWORD"], **options).start()
+    secrets_file = folder / "secrets.env"
+    secrets = ensure_secrets(secrets_file)
+    log_file = folder / "servers.log"
+    log_file.touch(mode=0o600)
+
+    # Each process has its own session, so that Ctrl-C stops them in order and not all at once.
+    with log_file.open("ab") as log, contextlib.ExitStack() as running:
+        postgres = Postgres(
+            folder / "postgres", secrets["POSTGRES_PASSWORD"], log=log, own_session=True
+        ).start()
         running.callback(postgres.stop, signal.SIGINT)
-        redis = Redis(secrets["REDIS_PASSWORD"], **options).start()
+        redis = Redis(secrets["REDIS_PASSWORD"], log=log, own_session=True).start()
         running.callback(redis.stop)
-        settings = {name: value for name, value in secrets.items() if name.startswith("TEAMLORE_")}
-        settings |= {
+
+        settings = {
+            "TEAMLORE_ADMIN_TOKEN": secrets["TEAMLORE_ADMIN_TOKEN"],
+            "TEAMLORE_FLOWER_PASSWORD": secrets["TEAMLORE_FLOWER_PASSWORD"],
             "TEAMLORE_HOME": str(folder / "home"),
             "TEAMLORE_DATABASE_URL": postgres.url(),
             "TEAMLORE_REDIS_URL": redis.url,
             "TEAMLORE_FLOWER_URL": f"http://127.0.0.1:{flower_port}",
         }
-        started: list[subprocess.Popen[bytes]] = []
-        running.callback(_drain, started)
-
-        def start(*arguments: object) -> "subprocess.Popen[bytes]":
-            command = [sys.executable, "-m", "teamlore_cli", *map(str, arguments)]
-            started.append(subprocess.Popen(command, env=os.environ | settings, **options))
-            return started[-1]
-
-        for queues, slots in WORKERS:
-            start("worker", "--queues", queues, "--concurrency", slots)
-        listening = {port: start("serve", "--port", port)}
-        listening[flower_port] = start("flower", "--port", flower_port)
-        for each, process in listening.items():
-            wait_until(partial(accepts, each), process, f"the server for port {each}")
+        commands = Commands(settings, log)
+        running.callback(commands.stop)
+        _start_teamlore(commands, gateway_port, flower_port)
         print(
-            f"Gateway  http://127.0.0.1:{port}\n"
+            f"Gateway  http://127.0.0.1:{gateway_port}\n"
             f"Flower   http://127.0.0.1:{flower_port} (user teamlore)\n"
-            f"The admin token and Flower's password are in {folder / 'secrets.env'}.\n"
+            f"The admin token and Flower's password are in {secrets_file}.\n"
             "Ctrl-C stops everything and keeps the data.",
             flush=True,
         )
-        while all(each.poll() is None for each in (*started, postgres.process, redis.process)):
-            time.sleep(0.5)
+
+        processes = [*commands.processes, postgres.process, redis.process]
+        while all(process.poll() is None for process in processes):
+            time.sleep(_POLL_SECONDS)
         raise CannotStart("one of the processes ended")
 
 
-def _drain(processes: "list[subprocess.Popen[bytes]]") -> None:
-    for process in processes:
-        process.terminate()
-    try:
-        for process in processes:
-            process.wait()
-    finally:
-        # A second Ctrl-C does not wait for running jobs.
-        for process in processes:
-            process.kill()
+def _start_teamlore(commands: Commands, gateway_port: int, flower_port: int) -> None:
+    for worker in WORKERS:
+        commands.start("worker", "--queues", worker.queues, "--concurrency", str(worker.slots))
+    gateway = commands.start("serve", "--port", str(gateway_port))
+    flower = commands.start("flower", "--port", str(flower_port))
+    wait_until(lambda: accepts(gateway_port), gateway, f"the server for port {gateway_port}")
+    wait_until(lambda: accepts(flower_port), flower, f"the server for port {flower_port}")
 
 
 def main() -> None:
@@ -86,8 +120,9 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8765)
     parser.add_argument("--flower-port", type=int, default=5555)
     options = parser.parse_args()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    # Each of these signals raises KeyboardInterrupt.
+    for stop_signal in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop_signal, signal.default_int_handler)
     try:
         run(options.folder.absolute(), options.port, options.flower_port)
     except KeyboardInterrupt:

@@ -1,6 +1,5 @@
 """Private Redis and PostgreSQL servers on free loopback ports, from the programs on the PATH."""
 
-import contextlib
 import os
 import pwd
 import shutil
@@ -10,9 +9,17 @@ import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Self
 
 import psycopg
+
+Process = subprocess.Popen[bytes]
+
+_START_SECONDS = 120
+_POLL_SECONDS = 0.05
+_POSTGRES_CONNECTIONS = 300
+# The option that keeps PostgreSQL from syncing to disk.
+_NO_FSYNC = "-F"
 
 
 class CannotStart(Exception):
@@ -24,47 +31,70 @@ class MissingProgram(CannotStart):
 
 
 def find_program(name: str) -> str:
-    # Debian keeps PostgreSQL's programs off the PATH.
-    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), reverse=True)
-    if found := shutil.which(name) or next(iter(debian), None):
-        return str(found)
+    """Return the path of an installed program, or raise `MissingProgram`."""
+    if path := shutil.which(name):
+        return path
+    # Debian keeps PostgreSQL's programs off the PATH, in a folder for each version.
+    if debian_paths := list(Path("/usr/lib/postgresql").glob(f"*/bin/{name}")):
+        return str(max(debian_paths))
     raise MissingProgram(f"{name} is not installed")
 
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+        _, port = probe.getsockname()
+        return int(port)
 
 
 def accepts(port: int) -> bool:
-    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
-        return True
-    return False
+    """Say whether something takes connections on this loopback port."""
+    try:
+        socket.create_connection(("127.0.0.1", port), timeout=1).close()
+    except OSError:
+        return False
+    return True
 
 
-def wait_until(ready: Callable[[], bool], process: "subprocess.Popen[bytes]", name: str) -> None:
-    deadline = time.monotonic() + 120
+def wait_until(ready: Callable[[], bool], process: Process, name: str) -> None:
+    """Wait for a process to be ready. Raises `CannotStart` if it ends first or takes too long."""
+    deadline = time.monotonic() + _START_SECONDS
     while not ready():
         if process.poll() is not None or time.monotonic() > deadline:
             process.kill()
             raise CannotStart(f"{name} did not start")
-        time.sleep(0.05)
+        time.sleep(_POLL_SECONDS)
 
 
 class Redis:
-    def __init__(self, password: str = "", **popen: Any) -> None:
-        self._program, self._password = find_program("redis-server"), password
-        self._popen: dict[str, Any] = {"stdout": subprocess.DEVNULL, **popen}
+    """A Redis server that saves nothing. It keeps its port when it is started again.
+
+    With `own_session`, a Ctrl-C in the terminal does not reach it.
+    """
+
+    def __init__(
+        self, password: str = "", *, log: IO[bytes] | None = None, own_session: bool = False
+    ) -> None:
+        self._program = find_program("redis-server")
+        self._password = password
+        self._log = log
+        self._own_session = own_session
         self.port = free_port()
-        self.url = f"redis://{password and f':{password}@'}127.0.0.1:{self.port}/0"
+        login = f":{password}@" if password else ""
+        self.url = f"redis://{login}127.0.0.1:{self.port}/0"
 
     def start(self) -> Self:
-        # On standard input, so that the password is on no command line.
+        # The configuration goes to standard input, so that the password is on no command line.
         config = f'bind 127.0.0.1\nport {self.port}\nsave ""\nrequirepass "{self._password}"\n'
-        self.process = subprocess.Popen([self._program, "-"], stdin=subprocess.PIPE, **self._popen)
+        self.process = subprocess.Popen(
+            [self._program, "-"],
+            stdin=subprocess.PIPE,
+            stdout=self._log or subprocess.DEVNULL,
+            stderr=self._log,
+            start_new_session=self._own_session,
+        )
         assert self.process.stdin
-        with self.process.stdin as given:
-            given.write(config.encode())
+        with self.process.stdin as stdin:
+            stdin.write(config.encode())
         wait_until(lambda: accepts(self.port), self.process, "Redis")
         return self
 
@@ -74,47 +104,94 @@ class Redis:
 
 
 class Postgres:
-    def __init__(self, folder: Path, password: str = "", *options: str, **popen: Any) -> None:
-        self._program, self._password, self._options = find_program("postgres"), password, options
-        self.folder, self.port = folder, free_port()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self._popen: dict[str, Any] = {"cwd": folder, **quiet, **popen}
+    """A PostgreSQL server with its data in `folder`. `options` go to the program `postgres`.
+
+    With `own_session`, a Ctrl-C in the terminal does not reach it.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        password: str = "",
+        *options: str,
+        log: IO[bytes] | None = None,
+        own_session: bool = False,
+    ) -> None:
+        self._program = find_program("postgres")
+        self._password = password
+        self._options = options
+        self._log = log
+        self._own_session = own_session
+        # PostgreSQL refuses to run as root.
+        self._account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+        self.folder = folder
+        self.port = free_port()
+
         folder.mkdir(mode=0o700, exist_ok=True)
-        if os.geteuid() == 0:
-            # PostgreSQL refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            self._popen |= {"user": nobody.pw_uid, "group": nobody.pw_gid}
+        if self._account:
+            os.chown(folder, self._account.pw_uid, self._account.pw_gid)
         if not (folder / "data").exists():
-            self._create()
+            self._create_data_folder()
 
     def start(self) -> Self:
-        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-N", "300", *self._options]
-        self.process = subprocess.Popen([self._program, "-D", "data", *options], **self._popen)
+        command = [
+            self._program,
+            "-Ddata",
+            "--listen_addresses=127.0.0.1",
+            f"--port={self.port}",
+            "--unix_socket_directories=",
+            f"--max_connections={_POSTGRES_CONNECTIONS}",
+            *self._options,
+        ]
+        self.process = self._spawn(command)
         wait_until(self._answers, self.process, "PostgreSQL")
         return self
 
     def stop(self, how: signal.Signals = signal.SIGQUIT) -> None:
+        """Stop the server: at once by default, as in a crash, or cleanly with SIGINT."""
         self.process.send_signal(how)
         self.process.wait()
 
     def url(self, database: str = "postgres") -> str:
-        user = f"teamlore:{self._password}".rstrip(":")
-        return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"
+        login = f"teamlore:{self._password}" if self._password else "teamlore"
+        return f"postgresql://{login}@127.0.0.1:{self.port}/{database}"
 
-    def _create(self) -> None:
-        options = ["-D", "data", "-U", "teamlore", "-E", "UTF8", "--no-locale"]
-        options += ["--no-sync"] * ("-F" in self._options)
-        login = (
-            ["-A", "scram-sha-256", "--pwfile", "password"] if self._password else ["-A", "trust"]
-        )
-        (password := self.folder / "password").write_text(self._password)
-        failed = subprocess.call([find_program("initdb"), *options, *login], **self._popen)
-        password.unlink()
-        if failed:
+    def _create_data_folder(self) -> None:
+        password_file = self.folder / "password"
+        command = [
+            find_program("initdb"),
+            "--pgdata=data",
+            "--username=teamlore",
+            "--encoding=UTF8",
+            "--no-locale",
+        ]
+        if _NO_FSYNC in self._options:
+            command.append("--no-sync")
+        if self._password:
+            password_file.write_text(self._password)
+            command += ["--auth=scram-sha-256", f"--pwfile={password_file.name}"]
+        else:
+            command.append("--auth=trust")
+
+        exit_code = self._spawn(command).wait()
+        password_file.unlink(missing_ok=True)
+        if exit_code != 0:
             raise CannotStart(f"initdb could not make a database in {self.folder}")
 
+    def _spawn(self, command: list[str]) -> Process:
+        return subprocess.Popen(
+            command,
+            cwd=self.folder,
+            stdout=self._log or subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
+            start_new_session=self._own_session,
+            user=self._account.pw_uid if self._account else None,
+            group=self._account.pw_gid if self._account else None,
+        )
+
     def _answers(self) -> bool:
-        with contextlib.suppress(psycopg.OperationalError), psycopg.connect(self.url()):
-            return True
-        return False
+        try:
+            psycopg.connect(self.url()).close()
+        except psycopg.OperationalError:
+            return False
+        return True

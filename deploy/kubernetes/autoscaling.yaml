@@ -1,5 +1,7 @@
 # Needs KEDA. It counts the ledger, since Redis holds only the next few jobs of each queue.
 # Parked jobs do not count: more workers would not help them.
+# Each query counts the queues that its deployment's workers have announced. A worker's name ends
+# in its pod's, which holds the deployment's.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata: {name: teamlore-worker}
@@ -15,7 +17,10 @@ spec:
         targetQueryValue: "16"
         query: >-
           SELECT count(*) FROM jobs
-          WHERE status IN ('queued', 'running') AND run_at <= now() AND kind <> 'embed'
+          WHERE status IN ('queued', 'running') AND run_at <= now()
+          AND kind || '.' || lane IN (
+            SELECT json_array_elements_text(queues) FROM workers WHERE name LIKE '%@%teamlore-worker-%'
+          )
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -32,4 +37,7 @@ spec:
         targetQueryValue: "2"
         query: >-
           SELECT count(*) FROM jobs
-          WHERE status IN ('queued', 'running') AND run_at <= now() AND kind = 'embed'
+          WHERE status IN ('queued', 'running') AND run_at <= now()
+          AND kind || '.' || lane IN (
+            SELECT json_array_elements_text(queues) FROM workers WHERE name LIKE '%@%teamlore-embedder-%'
+          )

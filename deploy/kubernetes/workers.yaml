@@ -11,7 +11,7 @@ spec:
       terminationGracePeriodSeconds: 150
       containers:
         - name: teamlore
-          args: [worker, --queues, "distill,audit,consolidate,sleep", --concurrency, "8"]
+          args: [worker, --queues, io, --concurrency, "8"]
           resources:
             requests: {cpu: 250m, memory: 512Mi}
           startupProbe:
@@ -37,7 +37,7 @@ spec:
       terminationGracePeriodSeconds: 150
       containers:
         - name: teamlore
-          args: [worker, --queues, embed, --concurrency, "2"]
+          args: [worker, --queues, cpu, --concurrency, "2"]
           resources:
             requests: {cpu: "1", memory: 512Mi}
           startupProbe:

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -14,6 +14,21 @@ from teamlore.errors import InvalidRequest
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_USD = 10**9
+_MOST_DAYS = 36_500
+# Two amounts with a comma between them, such as "0.15,0.60".
+_PRICE = re.compile(r" *\d{0,6}\.?\d+ *, *\d{0,6}\.?\d+ *")
+
+# What a chat model is used for. Each role can have a model of its own, in `<ROLE>_MODEL`.
+ModelRole = Literal["distill", "audit", "sleep"]
+
+
+class ModelSettings(NamedTuple):
+    """The four settings that choose the model for one role. None stands for one that is not set."""
+
+    name: str | None
+    api_base: str | None
+    api_key: SecretStr | None
+    price: str | None
 
 
 def _starting_with(*schemes: str) -> AfterValidator:
@@ -25,18 +40,23 @@ def _starting_with(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _is_price(text: str) -> str:
-    if not re.fullmatch(r" *\d{0,6}\.?\d+ *, *\d{0,6}\.?\d+ *", text):
+def _check_price(text: str) -> str:
+    if not _PRICE.fullmatch(text):
         raise ValueError("it must be input,output in USD per million tokens, such as 0.15,0.60")
     return text
 
 
-def _are_aliases(text: str) -> str:
+def _check_aliases(text: str) -> str:
     parse_aliases(text)
     return text
 
 
-PriceText = Annotated[str, AfterValidator(_is_price)]
+def _absolute(path: Path) -> Path:
+    return path.expanduser().absolute()
+
+
+AliasesText = Annotated[str, AfterValidator(_check_aliases)]
+PriceText = Annotated[str, AfterValidator(_check_price)]
 DatabaseUrl = Annotated[
     str, _starting_with("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://")
 ]
@@ -44,109 +64,185 @@ RedisUrl = Annotated[str, _starting_with("redis://", "rediss://")]
 HttpUrl = Annotated[str, _starting_with("http://", "https://")]
 
 
-def _setting(default: object, meaning: str, **rules: Any) -> Any:
-    return Field(default, description=meaning, **rules)
-
-
 class Settings(BaseSettings):
+    """Each field is read from `TEAMLORE_<NAME>`. The descriptions go into the reference."""
+
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False
     )
 
-    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+    home: Annotated[Path, AfterValidator(_absolute)] = Field(
         default_factory=home_directory, description="The folder for this machine's files"
     )
-    admin_token: SecretStr | None = _setting(None, "A bearer token with every capability")
-    flower_password: SecretStr | None = _setting(None, "For Flower's user `teamlore`")
-    flower_url: HttpUrl = _setting(
-        "http://127.0.0.1:5555", "Where the console's link to Flower leads"
+    admin_token: SecretStr | None = Field(None, description="A bearer token with every capability")
+    flower_password: SecretStr | None = Field(None, description="For Flower's user `teamlore`")
+    flower_url: HttpUrl = Field(
+        "http://127.0.0.1:5555", description="Where the console's link to Flower leads"
     )
-    allowed_hosts: str | None = _setting(None, "The gateway's public names, with commas between")
-    token_requests_per_minute: int = _setting(6_000, "For each token, on each gateway", ge=1)
-    database_url: DatabaseUrl | None = _setting(
-        None, "`postgresql://…` or `sqlite:///…`. Default: SQLite in `HOME`", repr=False
+    allowed_hosts: str | None = Field(
+        None, description="The gateway's public names, with commas between"
     )
-    redis_url: RedisUrl | None = _setting(None, "The broker. It selects team mode", repr=False)
-    qdrant_url: HttpUrl | None = _setting(None, "Without it, each gateway keeps vectors in `HOME`")
-    qdrant_api_key: SecretStr | None = _setting(None, "For that Qdrant server")
+    token_requests_per_minute: int = Field(
+        6_000, description="For each token, on each gateway", ge=1
+    )
+    database_url: DatabaseUrl | None = Field(
+        None, description="`postgresql://…` or `sqlite:///…`. Default: SQLite in `HOME`", repr=False
+    )
+    redis_url: RedisUrl | None = Field(
+        None, description="The broker. It selects team mode", repr=False
+    )
+    qdrant_url: HttpUrl | None = Field(
+        None, description="Without it, each gateway keeps vectors in `HOME`"
+    )
+    qdrant_api_key: SecretStr | None = Field(None, description="For that Qdrant server")
 
-    model: str | None = _setting(None, "A litellm model name. Without it, rules do the work")
-    model_api_base: HttpUrl | None = _setting(None, "A local server, with `MODEL=openai/<name>`")
-    model_api_key: SecretStr | None = _setting(None, "Default: the provider's own variable")
-    model_price: PriceText | None = _setting(
-        None, "`input,output` in USD per million tokens. Default: litellm's list"
+    model: str | None = Field(
+        None, description="A litellm model name. Without it, rules do the work"
     )
-    sleep_model: str | None = _setting(None, "For sleep alone, or `rules`. Default: `MODEL`")
-    sleep_model_api_base: HttpUrl | None = _setting(None, "As `MODEL_API_BASE`")
-    sleep_model_api_key: SecretStr | None = _setting(None, "As `MODEL_API_KEY`")
-    sleep_model_price: PriceText | None = _setting(None, "As `MODEL_PRICE`")
-    embedding_model: str = _setting(
-        DEFAULT_EMBEDDING_MODEL, "One that fastembed lists, a litellm name, or `none`"
+    model_api_base: HttpUrl | None = Field(
+        None, description="A local server, with `MODEL=openai/<name>`"
     )
-    embedding_model_api_base: HttpUrl | None = _setting(None, "As `MODEL_API_BASE`")
-    embedding_model_api_key: SecretStr | None = _setting(None, "As `MODEL_API_KEY`")
-    embedding_model_price: PriceText | None = _setting(None, "As `MODEL_PRICE`")
-    distill_model: str | None = _setting(None, "For summaries alone, or `rules`. Default: `MODEL`")
-    distill_model_api_base: HttpUrl | None = _setting(None, "As `MODEL_API_BASE`")
-    distill_model_api_key: SecretStr | None = _setting(None, "As `MODEL_API_KEY`")
-    distill_model_price: PriceText | None = _setting(None, "As `MODEL_PRICE`")
-    audit_model: str | None = _setting(None, "For audits alone, or `rules`. Default: `MODEL`")
-    audit_model_api_base: HttpUrl | None = _setting(None, "As `MODEL_API_BASE`")
-    audit_model_api_key: SecretStr | None = _setting(None, "As `MODEL_API_KEY`")
-    audit_model_price: PriceText | None = _setting(None, "As `MODEL_PRICE`")
-    model_max_tokens: int = _setting(
-        2_048, "The longest reply. Raise it for a model that reasons at length", ge=16, le=64_000
+    model_api_key: SecretStr | None = Field(
+        None, description="Default: the provider's own variable"
     )
-    model_timeout_seconds: float = _setting(120, "For a whole call", gt=0, le=400)
-    provider_concurrency: int = _setting(64, "Calls in flight, from all workers together", ge=1)
-    provider_requests_per_minute: float | None = _setting(None, "Shared, and evenly spaced", gt=0)
-    budget_usd_per_day: float | None = _setting(
-        None, "The daily cap. Default: 5", ge=0, le=MOST_USD
+    model_price: PriceText | None = Field(
+        None, description="`input,output` in USD per million tokens. Default: litellm's list"
+    )
+    sleep_model: str | None = Field(
+        None, description="For sleep alone, or `rules`. Default: `MODEL`"
+    )
+    sleep_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
+    sleep_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
+    sleep_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    embedding_model: str = Field(
+        DEFAULT_EMBEDDING_MODEL, description="One that fastembed lists, a litellm name, or `none`"
+    )
+    embedding_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
+    embedding_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
+    embedding_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    distill_model: str | None = Field(
+        None, description="For summaries alone, or `rules`. Default: `MODEL`"
+    )
+    distill_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
+    distill_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
+    distill_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    audit_model: str | None = Field(
+        None, description="For audits alone, or `rules`. Default: `MODEL`"
+    )
+    audit_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
+    audit_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
+    audit_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    model_max_tokens: int = Field(
+        2_048,
+        description="The longest reply. Raise it for a model that reasons at length",
+        ge=16,
+        le=64_000,
+    )
+    model_timeout_seconds: float = Field(120, description="For a whole call", gt=0, le=400)
+    provider_concurrency: int = Field(
+        64, description="Calls in flight, from all workers together", ge=1
+    )
+    provider_requests_per_minute: float | None = Field(
+        None, description="Shared, and evenly spaced", gt=0
+    )
+    budget_usd_per_day: float | None = Field(
+        None, description="The daily cap. Default: 5", ge=0, le=MOST_USD
     )
 
-    auto_promote_enabled: bool = _setting(False, "Let a closeout promote strictly safe candidates")
-    raw_ttl_days: float | None = _setting(None, "Erase distilled turns this old", gt=0, le=36_500)
-    cold_retention_days: float | None = _setting(
-        None, "Purge memories this long cold", gt=0, le=36_500
+    auto_promote_enabled: bool = Field(
+        False, description="Let a closeout promote strictly safe candidates"
     )
-    sleep_idle_seconds: float = _setting(
-        600, "How quiet a changed scope is before it sleeps; 0 for never", ge=0, le=10**9
+    raw_ttl_days: float | None = Field(
+        None, description="Erase distilled turns this old", gt=0, le=_MOST_DAYS
     )
-    audit_hmac_key: SecretStr | None = _setting(
-        None, "Keys the chain of versions. Set it before the first write"
+    cold_retention_days: float | None = Field(
+        None, description="Purge memories this long cold", gt=0, le=_MOST_DAYS
     )
-    scope_aliases: Annotated[str, AfterValidator(_are_aliases)] | None = _setting(
-        None, "Renamed repos, as `old=new,…`. `migrate_scope` moves what they hold"
+    sleep_idle_seconds: float = Field(
+        600,
+        description="How quiet a changed scope is before it sleeps; 0 for never",
+        ge=0,
+        le=10**9,
     )
-    mcp_profile: Profile = _setting(Profile.AGENT_CORE, "Which tools MCP lists")
-    mcp_tools: str | None = _setting(None, "Exactly these tools instead, with commas between")
+    audit_hmac_key: SecretStr | None = Field(
+        None, description="Keys the chain of versions. Set it before the first write"
+    )
+    scope_aliases: AliasesText | None = Field(
+        None, description="Renamed repos, as `old=new,…`. `migrate_scope` moves what they hold"
+    )
+    mcp_profile: Profile = Field(Profile.AGENT_CORE, description="Which tools MCP lists")
+    mcp_tools: str | None = Field(
+        None, description="Exactly these tools instead, with commas between"
+    )
 
-    lease_seconds: float = _setting(30, "How long a silent worker keeps a job", ge=0.5, le=3_600)
-    idle_seconds: float = _setting(900, "How long the embedded gateway stays when idle", gt=0)
+    lease_seconds: float = Field(
+        30, description="How long a silent worker keeps a job", ge=0.5, le=3_600
+    )
+    idle_seconds: float = Field(
+        900, description="How long the embedded gateway stays when idle", gt=0
+    )
 
     @property
     def embedded(self) -> bool:
+        """Whether one process is both gateway and worker, with its queues in memory."""
         return self.redis_url is None
 
     @property
     def embeds(self) -> bool:
+        """Whether search uses vectors."""
         return self.embedding_model.lower() != "none"
 
+    def for_role(self, role: ModelRole | Literal["embedding"]) -> ModelSettings:
+        """Return the role's own model settings, without falling back on `MODEL`."""
+        match role:
+            case "distill":
+                return ModelSettings(
+                    self.distill_model,
+                    self.distill_model_api_base,
+                    self.distill_model_api_key,
+                    self.distill_model_price,
+                )
+            case "audit":
+                return ModelSettings(
+                    self.audit_model,
+                    self.audit_model_api_base,
+                    self.audit_model_api_key,
+                    self.audit_model_price,
+                )
+            case "sleep":
+                return ModelSettings(
+                    self.sleep_model,
+                    self.sleep_model_api_base,
+                    self.sleep_model_api_key,
+                    self.sleep_model_price,
+                )
+            case "embedding":
+                return ModelSettings(
+                    self.embedding_model,
+                    self.embedding_model_api_base,
+                    self.embedding_model_api_key,
+                    self.embedding_model_price,
+                )
 
-def load_settings(**values: Any) -> Settings:
-    """Read the environment; `values` override it. An error never repeats the value."""
-    values = {name: value for name, value in settings_in_environment().items() if value} | values
+
+def load_settings(**overrides: Any) -> Settings:
+    """Read the environment, with these values on top. An error never repeats a value."""
+    values: dict[str, Any] = {
+        name: value for name, value in settings_in_environment().items() if value
+    }
+    values.update(overrides)
+    # Some variables, such as TEAMLORE_URL, are for clients alone.
+    known = {name: value for name, value in values.items() if name in Settings.model_fields}
     try:
-        return Settings(**{name: value for name, value in values.items() if _is_setting(name)})
+        return Settings(**known)
     except ValidationError as error:
-        problems = "; ".join(
-            f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg']}".replace(
-                "Value error, ", ""
-            )
-            for problem in error.errors()
-        )
-        raise InvalidRequest(f"Bad setting. {problems}.", code="invalid_setting") from None
+        raise InvalidRequest(f"Bad setting. {_problems(error)}.", code="invalid_setting") from None
 
 
-def _is_setting(name: str) -> bool:
-    return name in Settings.model_fields
+def _problems(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors():
+        variable = PREFIX + str(problem["loc"][0]).upper()
+        message = problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{variable}: {message}")
+    return "; ".join(problems)

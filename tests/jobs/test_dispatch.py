@@ -9,6 +9,7 @@ from sqlalchemy import select, update
 from teamlore import Unavailable
 from teamlore.db.clock import db_now
 from teamlore.jobs import dispatch, presence
+from teamlore.jobs.bulk_slots import share_bulk_slots
 from teamlore.jobs.kinds import QUEUES, Queue, select_queues
 from teamlore.jobs.models import Job, WorkerPresence
 from teamlore_workers.dispatcher import Dispatcher
@@ -97,9 +98,7 @@ def shares(workers, in_flight=(), quick=()):
         for slots, names in workers
     ]
     waiting = {DISTILL: 100, EMBED: 100}
-    return dispatch.share_bulk_slots(
-        waiting, Counter(dict(in_flight)), Counter(dict(quick)), present
-    )
+    return share_bulk_slots(waiting, Counter(in_flight), Counter(quick), present)
 
 
 def test_bulk_slots_are_shared_by_what_workers_serve():

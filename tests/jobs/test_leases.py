@@ -6,18 +6,21 @@ from sqlalchemy import select, update
 from teamlore.checkpoints import scheduling
 from teamlore.db.clock import db_now
 from teamlore.jobs import leases
-from teamlore.jobs.kinds import Distill
 from teamlore.jobs.leases import LeaseLost, Park
 from teamlore.jobs.models import Job
-from teamlore_workers import runner
+from teamlore.jobs.payloads import Distill
+from teamlore_workers import registry, runner
 from teamlore_workers.runner import JobFailed
 
 RULE = "We chose UUIDv7 for ids."
 
 
 @pytest.fixture
-def distill_with(monkeypatch):
-    return lambda handler: monkeypatch.setitem(runner.HANDLERS, "distill", (Distill, handler))
+def distill_with(lore, monkeypatch):
+    def replace_handler(function):
+        monkeypatch.setitem(registry.HANDLERS, "distill", registry.Handler(Distill, function))
+
+    return replace_handler
 
 
 def crash(*_):

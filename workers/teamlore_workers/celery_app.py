@@ -1,14 +1,12 @@
 """The Celery app of a worker: one task name for each kind of job."""
 
-import contextlib
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from celery import Celery
 
 from teamlore.jobs import broker
-from teamlore.jobs.kinds import KINDS, task_name
+from teamlore.jobs.kinds import KINDS, Queue, task_name
 from teamlore.settings import Settings
 from teamlore_workers.runner import JobFailed
 
@@ -18,8 +16,9 @@ _ON_REDIS = {"ack_emulation": False, "priority_steps": [0]}
 
 
 def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
-    app = broker.celery_app(
-        settings,
+    """Make a Celery app whose tasks all hand their job's id to `deliver`."""
+    app = broker.celery_app(settings)
+    app.conf.update(
         # Together these keep a busy worker from holding messages that an idle one could take.
         task_acks_late=True,
         worker_prefetch_multiplier=1,
@@ -42,19 +41,14 @@ def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
     return app
 
 
-def celery_options(name: str, queues: list[str], slots: int) -> dict[str, Any]:
+def celery_options(name: str, queues: Sequence[Queue], slots: int) -> dict[str, Any]:
+    """Return the arguments of a Celery worker that serves these queues."""
     return {
         "hostname": name,
-        "queues": queues,
+        "queues": [queue.name for queue in queues],
         # Jobs wait on SQL and providers, and threads share one embedding model.
         "pool_cls": "threads",
         "concurrency": slots,
         "without_mingle": True,
         "without_gossip": True,
     }
-
-
-def favour_throughput() -> None:
-    """On Linux, let each thread run until it waits. Waking threads otherwise keep displacing it."""
-    with contextlib.suppress(AttributeError, OSError):
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

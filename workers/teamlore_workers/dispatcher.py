@@ -1,9 +1,7 @@
 """The housekeeping that every worker does. It is safe in any number of copies."""
 
-import contextlib
 from collections.abc import Sequence
 
-from teamlore.checkpoints import consolidation, scheduling
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database
 from teamlore.jobs import dispatch, leases, presence
@@ -13,29 +11,28 @@ from teamlore.jobs.loop import Loop
 from teamlore.jobs.models import Job
 from teamlore.logs import log
 from teamlore.providers import gate
-from teamlore.search import embeddings
-from teamlore.search.semantic import server_store
-from teamlore.search.vectors.repair import refill
-from teamlore.sleep.scheduling import submit_for_idle_scopes
 from teamlore.spend import budgets, meter
-from teamlore_workers.pruning import prune
+from teamlore_workers import registry
 
-_TICK_SECONDS = 0.5
-_IDLE_SWEEP_SECONDS = 30
-_EMBED_SWEEP_SECONDS = 300
-_PRUNE_SECONDS = 3_600
+_PUBLISH_SECONDS = 0.5
+_RECOVER_SECONDS = 1.0
+# No periodic duty can come round more often than this.
+_SWEEP_SECONDS = 10
 
 
 class Dispatcher:
+    """Three background loops: they publish due jobs, recover stuck ones and do periodic duties."""
+
     def __init__(self, database: Database, queues: Sequence[Queue]) -> None:
+        registry.load()
         self._database = database
         self._queues = queues
         self._broker = Broker(database.settings)
-        self._publisher = Loop("publisher", self.publish, _TICK_SECONDS)
+        self._publisher = Loop("publisher", self.publish, _PUBLISH_SECONDS)
         self._loops = (
             self._publisher,
-            Loop("recovery", self.recover, min(_TICK_SECONDS * 2, database.settings.lease_seconds)),
-            Loop("sweeps", self.sweep, _IDLE_SWEEP_SECONDS / 3),
+            Loop("recovery", self.recover, min(_RECOVER_SECONDS, database.settings.lease_seconds)),
+            Loop("sweeps", self.sweep, _SWEEP_SECONDS),
         )
 
     def start(self) -> None:
@@ -49,9 +46,11 @@ class Dispatcher:
         self._broker.close()
 
     def publish(self) -> float:
+        """Publish the jobs that are due, and return how long the next pass can wait."""
         return dispatch.publish_due(self._database, self._broker)
 
     def recover(self) -> None:
+        """Bring back jobs whose worker or message is lost, and parked ones that can go on."""
         with self._database.write() as tx:
             for lease in leases.reclaim_expired(tx):
                 log.warning("lease_expired", job=lease.job_id, kind=lease.kind)
@@ -62,33 +61,24 @@ class Dispatcher:
         meter.charge_abandoned(self._database)
 
     def sweep(self) -> None:
-        with self._database.write() as tx:
-            idle_turn = presence.take_turn(tx, "idle_sessions", _IDLE_SWEEP_SECONDS)
-            embed_turn = presence.take_turn(tx, "missing_vectors", _EMBED_SWEEP_SECONDS)
-            prune_turn = presence.take_turn(tx, "pruning", _PRUNE_SECONDS)
-        if idle_turn:
-            scheduling.flush_sessions(self._database)
-            submit_for_idle_scopes(self._database)
-        if embed_turn:
-            self._request_missing_vectors()
-        if prune_turn:
-            prune(self._database)
-            consolidation.submit_finished_days(self._database)
-        settings = self._database.settings
-        if embed_turn and settings.embeds and settings.qdrant_url:
-            with contextlib.closing(server_store(self._database)) as store:
-                refill(self._database, store)
+        """Do each periodic duty that no worker has taken on in its current period."""
+        for name, duty in registry.DUTIES.items():
+            # One turn at a time, so that a duty that fails does not cost the others theirs.
+            with self._database.write() as tx:
+                has_the_turn = presence.take_turn(tx, name, duty.period_seconds)
+            if has_the_turn:
+                duty.function(self._database)
 
     def catch_up(self) -> None:
-        """At a start, settings may have changed, and a broker in memory has lost its messages."""
+        """Let waiting jobs try again when a worker starts.
+
+        Settings may have changed, and a broker in memory has lost its messages.
+        """
         with self._database.write() as tx:
             gate.allow_a_test(tx)
             leases.release_parked(tx)
             if self._database.settings.embedded:
                 dispatch.forget_unclaimed(tx, self._queues, overdue_only=False)
-        self._request_missing_vectors()
-
-    def _request_missing_vectors(self) -> None:
-        if self._database.settings.embeds:
-            with self._database.write() as tx:
-                embeddings.request_missing(tx, self._database.settings.embedding_model)
+        for duty in registry.DUTIES.values():
+            if duty.at_start:
+                duty.function(self._database)

@@ -6,7 +6,8 @@ from teamlore.settings import Settings
 
 
 def run_flower(settings: Settings, host: str, port: int) -> None:
-    password = settings.flower_password and settings.flower_password.get_secret_value()
+    """Serve Flower, read-only and behind a password, until it is stopped."""
+    password = settings.flower_password.get_secret_value() if settings.flower_password else ""
     # Flower reads a comma as the start of another user.
     if settings.embedded or not password or "," in password:
         raise InvalidRequest(

@@ -1,8 +1,8 @@
 """Delete old jobs, replies and retrievals, and what has expired. The record of spending is kept."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import ColumnElement, delete, exists, select
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database
@@ -14,6 +14,7 @@ from teamlore.providers.models import JournalledReply
 from teamlore.spend.budgets import job_counter
 from teamlore.spend.models import Counter
 from teamlore.tiers.models import Retrieval
+from teamlore_workers.registry import periodic
 
 JOB_DAYS = 30
 REPLY_DAYS = 7
@@ -22,53 +23,59 @@ RETRIEVAL_DAYS = 90
 _ROWS_AT_ONCE = 500
 
 
+@periodic(seconds=3_600)
 def prune(database: Database) -> None:
-    if days := database.settings.raw_ttl_days:
-        retention.prune(database, timedelta(days=days))
-    if days := database.settings.cold_retention_days:
-        _purge_cold(database, days)
+    settings = database.settings
+    if settings.raw_ttl_days:
+        retention.prune(database, timedelta(days=settings.raw_ttl_days))
+    if settings.cold_retention_days:
+        _purge_cold_memories(database, settings.cold_retention_days)
     with database.write() as tx:
-        tx.rows_changed(
-            delete(Retrieval).where(Retrieval.created_at < db_now(-RETRIEVAL_DAYS * 86_400))
-        )
-    while _prune_jobs(database) == _ROWS_AT_ONCE:
+        tx.rows_changed(delete(Retrieval).where(Retrieval.created_at < _days_ago(RETRIEVAL_DAYS)))
+    while _prune_some_jobs(database) == _ROWS_AT_ONCE:
         pass
-    while _prune_replies(database) == _ROWS_AT_ONCE:
+    while _prune_some_replies(database) == _ROWS_AT_ONCE:
         pass
 
 
-def _purge_cold(database: Database, days: float) -> None:
-    expired = select(Memory.id).where(
-        Memory.status == COLD, Memory.updated_at < db_now(-days * 86_400)
-    )
+def _days_ago(days: float) -> ColumnElement[datetime]:
+    return db_now(-timedelta(days=days).total_seconds())
+
+
+def _purge_cold_memories(database: Database, days: float) -> None:
+    is_long_cold = (Memory.status == COLD) & (Memory.updated_at < _days_ago(days))
     with database.read() as tx:
-        scope_ids = tx.scalars(expired.with_only_columns(Memory.scope_id).distinct()).all()
+        scope_ids = tx.scalars(select(Memory.scope_id).where(is_long_cold).distinct()).all()
     for scope_id in scope_ids:
+        expired = select(Memory.id).where(is_long_cold, Memory.scope_id == scope_id)
         with database.write() as tx:
-            memory_ids = tx.scalars(expired.filter_by(scope_id=scope_id).limit(_ROWS_AT_ONCE)).all()
+            memory_ids = tx.scalars(expired.limit(_ROWS_AT_ONCE)).all()
             Purge(tx, scope_id, "retention").run(memory_ids=memory_ids)
 
 
-def _prune_jobs(database: Database) -> int:
-    """Failed jobs stay until someone retries them."""
-    ended = Job.status.in_((JobStatus.SUCCEEDED, JobStatus.CANCELLED))
-    old = select(Job.id).where(ended, Job.finished_at < db_now(-JOB_DAYS * 86_400))
+def _prune_some_jobs(database: Database) -> int:
+    """Delete old jobs, and return how many. Failed jobs stay until someone retries them."""
+    old_jobs = select(Job.id).where(
+        Job.status.in_((JobStatus.SUCCEEDED, JobStatus.CANCELLED)),
+        Job.finished_at < _days_ago(JOB_DAYS),
+    )
     with database.write() as tx:
-        job_ids = tx.scalars(old.limit(_ROWS_AT_ONCE).with_for_update(skip_locked=True)).all()
-        tx.rows_changed(delete(Counter).where(Counter.name.in_([*map(job_counter, job_ids)])))
+        job_ids = tx.scalars(old_jobs.limit(_ROWS_AT_ONCE).with_for_update(skip_locked=True)).all()
+        counters = [job_counter(job_id) for job_id in job_ids]
+        tx.rows_changed(delete(Counter).where(Counter.name.in_(counters)))
         return tx.rows_changed(delete(Job).where(Job.id.in_(job_ids)))
 
 
-def _prune_replies(database: Database) -> int:
-    """A reply stays while a job of its session might still need it."""
-    needed = exists().where(
+def _prune_some_replies(database: Database) -> int:
+    """Delete old replies, and return how many. One stays while its session has unfinished jobs."""
+    may_be_needed = exists().where(
         Job.session_id == JournalledReply.session_id, Job.status.in_(UNFINISHED)
     )
-    old = select(JournalledReply.request_hash).where(
-        JournalledReply.created_at < db_now(-REPLY_DAYS * 86_400), ~needed
+    old_replies = select(JournalledReply.request_hash).where(
+        JournalledReply.created_at < _days_ago(REPLY_DAYS), ~may_be_needed
     )
     with database.write() as tx:
-        hashes = tx.scalars(old.limit(_ROWS_AT_ONCE)).all()
+        hashes = tx.scalars(old_replies.limit(_ROWS_AT_ONCE)).all()
         return tx.rows_changed(
             delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes))
         )

@@ -13,8 +13,9 @@ from teamlore.providers.chat import Chat
 from teamlore.search.embedder import Embedder
 from teamlore.search.semantic import server_store
 from teamlore.search.vectors.store import VectorStore
+from teamlore.settings import ModelRole
 from teamlore.spend.budgets import Payer
-from teamlore.spend.catalog import ChatKind, chat_model
+from teamlore.spend.catalog import chat_model
 
 
 class Services:
@@ -39,9 +40,11 @@ class Run:
     def __init__(self, services: Services, lease: Lease) -> None:
         self.services = services
         self.lease = lease
+        # What the handler sets inside `finish` is stored with the job.
         self.result: JsonObject = {}
 
     def payer(self, author: str | None = None) -> Payer:
+        """Describe this job as the one who pays for a provider call."""
         lease = self.lease
         return Payer(
             kind=lease.kind,
@@ -54,25 +57,27 @@ class Run:
             author=author,
         )
 
-    def chat(self, kind: ChatKind, author: str, most_tokens: int | None = None) -> Chat | None:
-        """None if this kind of job is done by rules."""
-        model = chat_model(self.services.settings, kind)
+    def chat(self, role: ModelRole, author: str, most_tokens: int | None = None) -> Chat | None:
+        """Return the role's model, on this job's account, or None if rules do that work."""
+        model = chat_model(self.services.settings, role)
+        if model is None:
+            return None
         payer = replace(self.payer(author), most_tokens=most_tokens)
-        return Chat(self.services.database, payer, model) if model else None
+        return Chat(self.services.database, payer, model)
 
     def read(self) -> contextlib.AbstractContextManager[Tx]:
         return self.services.database.read()
 
     @contextlib.contextmanager
     def step(self) -> Iterator[Tx]:
-        """A transaction for part of the results, behind the same fence."""
+        """Open a transaction for part of the results, behind the same fence as `finish`."""
         with self.services.database.write() as tx:
             leases.hold(tx, self.lease)
             yield tx
 
     @contextlib.contextmanager
     def finish(self) -> Iterator[Tx]:
-        """The transaction for results. Raises `LeaseLost` if another worker took over."""
+        """Open the transaction that ends the job. Raises `LeaseLost` if another worker has it."""
         with self.services.database.write() as tx:
             leases.succeed(tx, self.lease)
             yield tx

@@ -1,8 +1,7 @@
 """Run one delivery of a job: claim it, keep its lease, and record how it ended."""
 
 import time
-from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import structlog
 from pydantic import ValidationError
@@ -10,49 +9,49 @@ from sqlalchemy.exc import OperationalError
 
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import leases
-from teamlore.jobs.kinds import Audit, Consolidate, Distill, Embed, Payload, Sleep
 from teamlore.jobs.leases import Lease, LeaseLost, Park, Snooze
 from teamlore.logs import log, log_crash
 from teamlore.spend import batches
-from teamlore_workers.audit import audit
-from teamlore_workers.consolidate import consolidate
-from teamlore_workers.distill import distill
-from teamlore_workers.embed import embed
+from teamlore_workers import registry
 from teamlore_workers.run import Run, Services
-from teamlore_workers.sleep import sleep
 
-Handler = Callable[[Run, Any], None]
-HANDLERS: dict[str, tuple[type[Payload], Handler]] = {
-    Distill.kind: (Distill, distill),
-    Audit.kind: (Audit, audit),
-    Embed.kind: (Embed, embed),
-    Consolidate.kind: (Consolidate, consolidate),
-    Sleep.kind: (Sleep, sleep),
-}
 # A thread cannot be killed. Past this its lease lapses, and the fence makes it harmless.
 DEADLINE_SECONDS = 900
+_UNKNOWN_PAYLOAD_SECONDS = 60
 
 
 class JobFailed(Exception):
     """Tells Celery, and so a monitor, that the attempt failed. It carries only the error's code."""
 
 
+class _Attempt(NamedTuple):
+    lease: Lease
+    # By the monotonic clock.
+    deadline: float
+
+
 class Runner:
+    """Runs jobs in the threads that call it, and renews their leases on each heartbeat."""
+
     def __init__(self, services: Services, name: str) -> None:
+        registry.load()
         self._services = services
         self._database = services.database
         self._name = name
-        self._running: dict[tuple[str, int], tuple[Lease, float]] = {}
+        # By job id and fence: a job whose lease lapsed may be running here twice.
+        self._attempts: dict[tuple[str, int], _Attempt] = {}
 
     def deliver(self, job_id: str) -> str:
         """Handle one message, and say what became of it."""
         with structlog.contextvars.bound_contextvars(job=job_id):
             try:
                 lease = self.claim(job_id)
-                return self.run(lease) if lease else "skipped"
-            except LeaseLost as lost:
+                if lease is None:
+                    return "skipped"
+                return self.run(lease)
+            except LeaseLost as error:
                 log.warning("lease_lost")
-                raise JobFailed(lost.code) from None
+                raise JobFailed(error.code) from None
             except OperationalError as error:
                 # The job is published again, or its lease expires.
                 log.warning("outage", cause=first_line(error))
@@ -62,65 +61,84 @@ class Runner:
         return leases.claim(self._database, job_id, self._name)
 
     def run(self, lease: Lease) -> str:
-        self._running[lease.job_id, lease.fence] = lease, time.monotonic() + DEADLINE_SECONDS
+        """Run a claimed job, and say how it ended. Raises `JobFailed` or `LeaseLost` otherwise."""
+        key = (lease.job_id, lease.fence)
+        self._attempts[key] = _Attempt(lease, time.monotonic() + DEADLINE_SECONDS)
         try:
-            if lease.batch_id and self._cancel_with_its_batch(lease):
+            if self._batch_is_cancelled(lease):
+                self._cancel(lease)
                 return "cancelled"
-            self._handle(lease)
+            self._call_handler(lease)
+            return "succeeded"
         except LeaseLost:
             raise
         except Park as reason:
             self._park(lease, reason)
             return "parked"
         except Snooze as reason:
-            with self._database.write() as tx:
-                leases.snooze(tx, lease, reason)
+            self._snooze(lease, reason)
             return "snoozed"
         except Exception as error:
-            raise self._fail(lease, error) from None
+            failure = _as_teamlore_error(error)
+            self._fail(lease, failure)
+            raise JobFailed(failure.code) from None
         finally:
-            del self._running[lease.job_id, lease.fence]
-        return "succeeded"
+            del self._attempts[key]
 
     def heartbeat(self) -> None:
+        """Renew the lease of every running job that is within its deadline."""
         now = time.monotonic()
-        if held := [lease for lease, deadline in self._running.copy().values() if now < deadline]:
-            with self._database.write() as tx:
-                for lease in held:
-                    leases.renew(tx, lease)
+        # A copy, since other threads start and end attempts meanwhile.
+        attempts = self._attempts.copy().values()
+        renewable = [attempt.lease for attempt in attempts if now < attempt.deadline]
+        if not renewable:
+            return
+        with self._database.write() as tx:
+            for lease in renewable:
+                leases.renew(tx, lease)
 
-    def _cancel_with_its_batch(self, lease: Lease) -> bool:
+    def _batch_is_cancelled(self, lease: Lease) -> bool:
+        if not lease.batch_id:
+            return False
         with self._database.read() as tx:
-            cancelled = batches.is_cancelled(tx, lease.batch_id)
-        if cancelled:
-            with self._database.write() as tx:
-                leases.cancel(tx, lease, "Its batch was cancelled.")
-        return cancelled
+            return batches.is_cancelled(tx, lease.batch_id)
 
-    def _handle(self, lease: Lease) -> None:
+    def _call_handler(self, lease: Lease) -> None:
         try:
-            payload_type, handler = HANDLERS[lease.kind]
-            payload = payload_type.model_validate(lease.payload)
+            handler = registry.HANDLERS[lease.kind]
+            payload = handler.payload_type.model_validate(lease.payload)
         except (KeyError, ValidationError):
             raise Park(
                 "This worker cannot read the job. A newer teamlore may have submitted it.",
                 code="unknown_payload",
-                seconds=60,
+                seconds=_UNKNOWN_PAYLOAD_SECONDS,
             ) from None
-        handler(Run(self._services, lease), payload)
+        handler.function(Run(self._services, lease), payload)
+
+    def _cancel(self, lease: Lease) -> None:
+        with self._database.write() as tx:
+            leases.cancel(tx, lease, batches.CANCELLED_WITH_ITS_BATCH)
 
     def _park(self, lease: Lease, reason: Park) -> None:
         log.info("job_parked", code=reason.code)
         with self._database.write() as tx:
             leases.park(tx, lease, reason)
 
-    def _fail(self, lease: Lease, error: Exception) -> JobFailed:
-        if isinstance(error, OperationalError):
-            error = Unavailable(first_line(error))
-        elif not isinstance(error, TeamloreError):
-            log_crash("job_crashed", error)
-            error = TeamloreError(first_line(error))
+    def _snooze(self, lease: Lease, reason: Snooze) -> None:
+        with self._database.write() as tx:
+            leases.snooze(tx, lease, reason)
+
+    def _fail(self, lease: Lease, error: TeamloreError) -> None:
         with self._database.write() as tx:
             status = leases.fail(tx, lease, error)
         log.warning("job_failed", code=error.code, status=status)
-        return JobFailed(error.code)
+
+
+def _as_teamlore_error(error: Exception) -> TeamloreError:
+    """Give any error a code and a message to store. An unexpected one is logged as a crash."""
+    if isinstance(error, TeamloreError):
+        return error
+    if isinstance(error, OperationalError):
+        return Unavailable(first_line(error))
+    log_crash("job_crashed", error)
+    return TeamloreError(first_line(error))

@@ -5,72 +5,73 @@ import os
 import socket
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from teamlore.db.database import Database
 from teamlore.errors import Unavailable
 from teamlore.ids import new_id
 from teamlore.jobs import presence
-from teamlore.jobs.kinds import QUEUES, Queue
+from teamlore.jobs.kinds import QUEUES, Queue, model_roles
 from teamlore.jobs.loop import Loop
 from teamlore.logs import log
 from teamlore.providers import transport
 from teamlore.spend.catalog import chat_model
-from teamlore_workers.celery_app import celery_options, favour_throughput, worker_app
+from teamlore_workers.celery_app import celery_options, worker_app
 from teamlore_workers.dispatcher import Dispatcher
 from teamlore_workers.run import Services
 from teamlore_workers.runner import Runner
 
 DEFAULT_SLOTS = 4
+_START_SECONDS = 60
+_STOP_SECONDS = 10
+_HEARTBEATS_PER_LEASE = 3
 
 
 class Worker:
+    """Runs the jobs of some queues, as many at a time as it has slots."""
+
     def __init__(
         self, database: Database, queues: Sequence[Queue] = QUEUES, slots: int = DEFAULT_SLOTS
     ) -> None:
         self._database = database
         self._queues = queues
         self._slots = slots
-        self._name = f"{os.getpid()}-{new_id()[-6:]}@{socket.gethostname()}"
+        self._name = _unique_name()
         self._runner = Runner(Services(database), self._name)
         self._app = worker_app(database.settings, self._runner.deliver)
+        self._celery_options = celery_options(self._name, queues, slots)
 
     def run(self) -> None:
         """Work until SIGTERM or SIGINT, then finish the running jobs."""
-        favour_throughput()
         settings = self._database.settings
-        kinds = {queue.kind for queue in self._queues}
-        if any(kind in kinds and chat_model(settings, kind) for kind in ("distill", "audit")):
+        if any(chat_model(settings, role) for role in model_roles(self._queues)):
             # It takes seconds, which the first job, perhaps a dead worker's, should not wait for.
             transport.load()
         with self._housekeeping():
-            self._app.Worker(**self._options(), quiet=True, redirect_stdouts=False).start()
+            self._app.Worker(**self._celery_options, quiet=True, redirect_stdouts=False).start()
 
     @contextlib.contextmanager
     def in_background(self) -> Iterator[None]:
         """Work in threads of this process, as the embedded gateway does."""
         ready = threading.Event()
         controller = self._app.WorkController(
-            **self._options(), without_heartbeat=True, ready_callback=lambda _: ready.set()
+            **self._celery_options, without_heartbeat=True, ready_callback=lambda _: ready.set()
         )
         thread = threading.Thread(target=controller.start, name="celery", daemon=True)
         with self._housekeeping():
             thread.start()
-            if not ready.wait(60):
+            if not ready.wait(_START_SECONDS):
                 raise Unavailable("The embedded worker did not start.")
             try:
                 yield
             finally:
                 controller.stop()
-                thread.join(10)
-
-    def _options(self) -> dict[str, Any]:
-        return celery_options(self._name, [queue.name for queue in self._queues], self._slots)
+                thread.join(_STOP_SECONDS)
 
     @contextlib.contextmanager
     def _housekeeping(self) -> Iterator[None]:
         dispatcher = Dispatcher(self._database, self._queues)
-        heartbeat = Loop("heartbeat", self._beat, self._database.settings.lease_seconds / 3)
+        heartbeat_seconds = self._database.settings.lease_seconds / _HEARTBEATS_PER_LEASE
+        heartbeat = Loop("heartbeat", self._beat, heartbeat_seconds)
         self._beat()
         dispatcher.catch_up()
         heartbeat.start()
@@ -91,3 +92,9 @@ class Worker:
         self._runner.heartbeat()
         with self._database.write() as tx:
             presence.announce(tx, self._name, self._slots, self._queues)
+
+
+def _unique_name() -> str:
+    # Process ids repeat in containers. The autoscalers' queries rely on the host's name.
+    random_suffix = new_id()[-6:]
+    return f"{os.getpid()}-{random_suffix}@{socket.gethostname()}"

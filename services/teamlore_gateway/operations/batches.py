@@ -16,7 +16,7 @@ from teamlore.spend import batches, budgets
 from teamlore.spend.models import Batch
 from teamlore_gateway.arguments import Dollars, Name, Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paging, paginate
+from teamlore_gateway.paging import Page, Paging, page_of
 from teamlore_gateway.registry import OPERATOR, operation
 
 Amount = Annotated[int, Field(ge=0, le=10**13)]
@@ -41,11 +41,19 @@ class BatchView(Shape):
 
     @classmethod
     def of(cls, tx: Tx, batch: Batch) -> Self:
+        progress = batch_progress.progress(tx, batch)
         return cls(
-            **vars(batch_progress.progress(tx, batch)),
             id=batch.id,
+            state=progress.state,
+            reason=progress.reason,
+            reason_code=progress.reason_code,
             budget_usd=usd(batch.cap),
             spent_usd=usd(budgets.used(tx, budgets.batch_counter(batch.id))),
+            sessions=progress.sessions,
+            sessions_done=progress.sessions_done,
+            turns=progress.turns,
+            turns_done=progress.turns_done,
+            jobs=progress.jobs,
             created_by=batch.created_by,
             created_at=batch.created_at,
         )
@@ -82,10 +90,8 @@ class ListBatches(Paging):
 @operation(Capability.READ, OPERATOR)
 def list_batches(call: Call, request: ListBatches) -> list[BatchView] | Page[BatchView]:
     """Backfills with their progress and spend, newest first."""
-    view = partial(BatchView.of, call.tx)
-    return paginate(
-        call.tx, request, "batches", call.visible_batches(), view, by=Batch.id, descending=True
-    )
+    listing = batches.listing(call.principal)
+    return page_of(call.tx, request, "batches", listing, partial(BatchView.of, call.tx))
 
 
 class GetBatch(Request):
@@ -95,7 +101,8 @@ class GetBatch(Request):
 @operation(Capability.READ, OPERATOR)
 def get_batch(call: Call, request: GetBatch) -> BatchView:
     """A backfill's progress and spend, and why it is parked if it is."""
-    return BatchView.of(call.tx, call.batch(request.batch_id))
+    batch = batches.get(call.tx, call.principal, request.batch_id)
+    return BatchView.of(call.tx, batch)
 
 
 class TopUpBatch(GetBatch):
@@ -105,8 +112,7 @@ class TopUpBatch(GetBatch):
 @operation(Capability.OPERATOR, OPERATOR)
 def top_up_batch(call: Call, request: TopUpBatch) -> BatchView:
     """Raise a backfill's cap. Its parked jobs go on."""
-    call.open_batch(request.batch_id)
-    batch = call.batch(request.batch_id)
+    batch = batches.get_open(call.tx, call.principal, request.batch_id)
     batches.top_up(call.tx, batch, nanos(request.add_usd))
     return BatchView.of(call.tx, batch)
 
@@ -114,6 +120,6 @@ def top_up_batch(call: Call, request: TopUpBatch) -> BatchView:
 @operation(Capability.OPERATOR, OPERATOR)
 def cancel_batch(call: Call, request: GetBatch) -> BatchView:
     """Stop distilling a backfill. Its turns stay stored and searchable."""
-    batch = call.batch(request.batch_id)
+    batch = batches.get(call.tx, call.principal, request.batch_id)
     batches.cancel(call.tx, batch)
     return BatchView.of(call.tx, batch)

@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 from pydantic import Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.common.money import nanos, usd
@@ -11,11 +10,13 @@ from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
 from teamlore.scopes.models import Scope
 from teamlore.spend import budgets
-from teamlore.spend.budgets import DAY, JOB_TOKENS, MONTH
+from teamlore.spend.budgets import DAY, JOB_TOKENS, MONTH, Caps
 from teamlore_gateway.arguments import Dollars, Request, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation
 from teamlore_gateway.views import InScope
+
+_LIMITS_BY_ARGUMENT = {"usdPerDay": DAY, "usdPerMonth": MONTH, "jobTokens": JOB_TOKENS}
 
 
 class Allowance(Shape):
@@ -40,34 +41,36 @@ class Budgets(Shape):
 def get_budgets(call: Call, request: Request) -> Budgets:
     """Every cap, with what is spent against it in the current UTC day or month."""
     caps = budgets.limits(call.tx)
-
-    def allowance(limit: str) -> Allowance:
-        return Allowance(
-            cap_usd=usd(caps[limit]) if limit in caps else None, spent_usd=call.spent(limit)
-        )
-
-    day = allowance(DAY)
-    if DAY not in caps:
-        day = allowance(budgets.UNBATCHED_DAY)
-        day.cap_usd, day.is_default = usd(budgets.DEFAULT_DAY_CAP), True
-    capped = call.tx.scalars(
-        select(Scope)
-        .where(Scope.id.in_(budgets.capped_scopes(caps)), Scope.id.in_(call.reach))
-        .order_by(Scope.id)
-    ).all()
+    capped_scopes = budgets.capped_scopes_among(call.tx, caps, call.reach)
     return Budgets(
-        day=day,
-        month=allowance(MONTH),
-        scopes=[
-            ScopeBudget(
-                scope_type=scope.type,
-                scope_key=scope.key,
-                day=allowance(budgets.scope_limit(scope.id, DAY)),
-                month=allowance(budgets.scope_limit(scope.id, MONTH)),
-            )
-            for scope in capped
-        ],
-        job_tokens=caps.get(JOB_TOKENS, budgets.DEFAULT_JOB_TOKENS),
+        day=_allowance(call, caps, DAY) if DAY in caps else _default_allowance(call),
+        month=_allowance(call, caps, MONTH),
+        scopes=[_scope_budget(call, caps, scope) for scope in capped_scopes],
+        job_tokens=budgets.job_token_cap(caps),
+    )
+
+
+def _allowance(call: Call, caps: Caps, limit: str) -> Allowance:
+    return Allowance(
+        cap_usd=usd(caps[limit]) if limit in caps else None,
+        spent_usd=budgets.spent_usd(call.tx, call.principal, limit),
+    )
+
+
+def _default_allowance(call: Call) -> Allowance:
+    return Allowance(
+        cap_usd=usd(budgets.DEFAULT_DAY_CAP),
+        spent_usd=budgets.spent_usd(call.tx, call.principal, budgets.UNBATCHED_DAY),
+        is_default=True,
+    )
+
+
+def _scope_budget(call: Call, caps: Caps, scope: Scope) -> ScopeBudget:
+    return ScopeBudget(
+        scope_type=scope.type,
+        scope_key=scope.key,
+        day=_allowance(call, caps, budgets.scope_limit(scope.id, DAY)),
+        month=_allowance(call, caps, budgets.scope_limit(scope.id, MONTH)),
     )
 
 
@@ -81,13 +84,7 @@ class SetBudgets(Scoped):
 @operation(Capability.OPERATOR, OPERATOR)
 def set_budgets(call: Call, request: SetBudgets) -> Budgets:
     """Change caps at once, for everything or for the named scope. Parked jobs try again."""
-    names = {"usdPerDay": DAY, "usdPerMonth": MONTH, "jobTokens": JOB_TOKENS}
-    changes: dict[str, int | None] = {names[name]: None for name in request.unset}
-    for name, amount in ((DAY, request.usd_per_day), (MONTH, request.usd_per_month)):
-        if amount is not None:
-            changes[name] = nanos(amount)
-    if request.job_tokens:
-        changes[JOB_TOKENS] = request.job_tokens
+    changes = _requested_changes(request)
     if request.names_a_scope or request.cwd or request.repo_path:
         if JOB_TOKENS in changes:
             raise InvalidRequest("The token budget is the same for every job, so name no scope.")
@@ -97,3 +94,15 @@ def set_budgets(call: Call, request: SetBudgets) -> Budgets:
         call.principal.require_every_scope()
     budgets.set_limits(call.tx, changes)
     return get_budgets(call, Request())
+
+
+def _requested_changes(request: SetBudgets) -> dict[str, int | None]:
+    """Return the new amount of each limit that is to change, or None to remove its cap."""
+    changes: dict[str, int | None] = {_LIMITS_BY_ARGUMENT[name]: None for name in request.unset}
+    if request.usd_per_day is not None:
+        changes[DAY] = nanos(request.usd_per_day)
+    if request.usd_per_month is not None:
+        changes[MONTH] = nanos(request.usd_per_month)
+    if request.job_tokens is not None:
+        changes[JOB_TOKENS] = request.job_tokens
+    return changes

@@ -1,34 +1,38 @@
 """Looking at jobs, and what every submission has in common."""
 
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
-from teamlore.errors import Conflict, NotFound
-from teamlore.evidence.models import Session
+from teamlore.errors import Conflict
+from teamlore.evidence.session_names import ids_of_sessions_named
 from teamlore.ids import canonical_json, digest
-from teamlore.jobs import leases, ledger
-from teamlore.jobs.models import UNFINISHED, Job, JobStatus
+from teamlore.jobs import filters, ledger
+from teamlore.jobs.filters import JobFilter
+from teamlore.jobs.kinds import KINDS
+from teamlore.jobs.models import Job, JobStatus
+from teamlore.spend import batches
 from teamlore_gateway.arguments import RARE, Integer, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, paginate
+from teamlore_gateway.paging import Page, Paged, page_of
 from teamlore_gateway.registry import AGENT, OPERATOR, operation
 from teamlore_gateway.views import JOB_OPERATIONS, JobView
 
-Kind = Literal[
-    "distill_checkpoint",
-    "audit_memory_candidates",
-    "distill",
-    "audit",
-    "embed",
-    "consolidate",
-    "sleep",
-]
-_KINDS = {name: kind for kind, name in JOB_OPERATIONS.items()}
+# A kind of job, by its own name or by ContextForge's. mypy cannot read a computed Literal.
+if TYPE_CHECKING:
+    KindName = str
+else:
+    KindName = Literal[*JOB_OPERATIONS.values(), *KINDS]
+
+_KINDS_BY_OPERATION = {name: kind for kind, name in JOB_OPERATIONS.items()}
+
+
+def kind_named(name: KindName) -> str:
+    """Return the kind that a caller means, which may have used ContextForge's name for it."""
+    return _KINDS_BY_OPERATION.get(name, name)
 
 
 class JobArguments(Request):
@@ -40,16 +44,22 @@ class JobArguments(Request):
     submitted_by: Annotated[Name | None, RARE] = None
 
     def job_options(self, call: Call, request: Scoped) -> ledger.JobOptions:
-        # The scope is part of the key already, however it was spelt.
-        ignored = {*Scoped.model_fields, "retry_failed", "submitted_by"}
-        asked = request.model_dump(mode="json", exclude=ignored, exclude_defaults=True)
+        """Turn these arguments into the options of the job that `request` submits."""
         return ledger.JobOptions(
             priority=self.priority,
             max_attempts=self.max_attempts,
             submitted_by=call.principal.name,
             idempotency_key=self.idempotency_key,
-            request_hash=digest(canonical_json(asked)) if self.idempotency_key else None,
+            request_hash=_request_hash(request) if self.idempotency_key else None,
         )
+
+
+def _request_hash(request: Scoped) -> str:
+    """Digest the arguments that must be the same when an idempotency key is used again."""
+    # The scope is part of the key already, however it was spelt.
+    ignored = {*Scoped.model_fields, "retry_failed", "submitted_by"}
+    arguments = request.model_dump(mode="json", exclude=ignored, exclude_defaults=True)
+    return digest(canonical_json(arguments))
 
 
 class Submitted(Shape):
@@ -73,9 +83,10 @@ class Submitted(Shape):
 
 
 def reuse(call: Call, job: Job, options: JobArguments) -> Submitted:
-    requeued = (
-        options.retry_failed and job.status == JobStatus.FAILED and ledger.retry(call.tx, job)
-    )
+    """Answer a submission with an existing job, which is retried if the caller asks for that."""
+    requeued = False
+    if options.retry_failed and job.status == JobStatus.FAILED:
+        requeued = ledger.retry(call.tx, job)
     return Submitted.of(call, job, deduplicated=True, requeued=requeued)
 
 
@@ -86,11 +97,11 @@ class GetJob(Scoped):
 @operation(Capability.READ, AGENT)
 def get_job(call: Call, request: GetJob) -> JobView:
     """The status, result or error of a submitted job."""
-    return JobView.of(call.tx, _job(call, request))
+    return JobView.of(call.tx, _requested_job(call, request))
 
 
 class ListJobs(Paged):
-    operation: Kind | None = None
+    operation: KindName | None = None
     status: JobStatus | None = None
     session_id: Name | None = None
     checkpoint_id: Name | None = None
@@ -101,66 +112,16 @@ class ListJobs(Paged):
 @operation(Capability.READ, OPERATOR)
 def list_jobs(call: Call, request: ListJobs) -> list[JobView] | Page[JobView]:
     """List jobs, in one scope or in all. Filter by status to find failed or parked ones."""
-    filters = {
-        "kind": request.operation and _KINDS.get(request.operation, request.operation),
-        "status": request.status,
-        "checkpoint_id": request.checkpoint_id,
-        "batch_id": request.batch_id,
-    }
-    found = (
-        select(Job)
-        .where(call.in_reach(Job.scope_id, request))
-        .filter_by(**{name: value for name, value in filters.items() if value})
+    jobs = JobFilter(
+        scope_ids=call.reach_of(request),
+        kind=kind_named(request.operation) if request.operation else None,
+        statuses=[request.status] if request.status else None,
+        session_ids=ids_of_sessions_named(request.session_id) if request.session_id else None,
+        checkpoint_id=request.checkpoint_id,
+        batch_id=request.batch_id,
     )
-    if request.session_id:
-        found = found.join(Session).where(Session.external_id == request.session_id)
-    return paginate(
-        call.tx,
-        request,
-        "jobs",
-        found,
-        partial(JobView.of, call.tx),
-        by=Job.id,
-        descending=request.order == "desc",
-    )
-
-
-class ProcessJobs(Request):
-    operation: Kind | None = None
-    operations: list[Kind] | None = None
-    limit: Annotated[int, Field(ge=1, le=25)] = 1
-    # Accepted for ContextForge's callers. The workers hold the leases.
-    lease_ms: Annotated[int, Field(ge=1_000)] | None = None
-    worker_id: Name | None = None
-
-
-class Processed(Shape):
-    claimed: int
-    succeeded: int
-    failed: int
-    requeued: int
-    jobs: list[JobView]
-
-
-@operation(Capability.OPERATOR, OPERATOR)
-def process_jobs(call: Call, request: ProcessJobs) -> Processed:
-    """Wait for the next distill or audit jobs, and report how they ended. Workers run jobs without
-    this."""
-    names = [request.operation] if request.operation else request.operations or _KINDS
-    waiting = select(Job.id).where(Job.kind.in_([_KINDS.get(name, name) for name in names]))
-    waiting = waiting.where(Job.status.in_(UNFINISHED), Job.scope_id.in_(call.reach))
-    ids = call.tx.scalars(waiting.order_by(Job.priority.desc(), Job.id).limit(request.limit)).all()
-    leases.release_parked(call.tx, Job.id.in_(ids))
-    call.wait_until_idle(Job.id.in_(ids))
-    jobs = call.tx.scalars(select(Job).where(Job.id.in_(ids)).order_by(Job.id)).all()
-    statuses = [job.status for job in jobs]
-    return Processed(
-        claimed=len(jobs),
-        succeeded=statuses.count(JobStatus.SUCCEEDED),
-        failed=statuses.count(JobStatus.FAILED),
-        requeued=sum(status in UNFINISHED for status in statuses),
-        jobs=[JobView.of(call.tx, job) for job in jobs],
-    )
+    listing = filters.job_listing(jobs, newest_first=request.order == "desc")
+    return page_of(call.tx, request, "jobs", listing, partial(JobView.of, call.tx))
 
 
 class CancelJob(GetJob):
@@ -176,24 +137,24 @@ class Cancellation(Shape):
 @operation(Capability.WRITE, OPERATOR)
 def cancel_job(call: Call, request: CancelJob) -> Cancellation:
     """Cancel a job that is queued or parked. A running job cannot be interrupted."""
-    job = _job(call, request)
-    cancelled = bool(ledger.cancel_waiting(call.tx, Job.id == job.id, reason=request.reason))
-    call.tx.refresh(job)
-    refusal = (
-        "running_not_interruptible" if job.status == JobStatus.RUNNING else f"already_{job.status}"
-    )
-    return Cancellation(
-        cancelled=cancelled,
-        reason=request.reason if cancelled else refusal,
-        job=JobView.of(call.tx, job),
-    )
+    job = _requested_job(call, request)
+    cancelled = ledger.cancel(call.tx, job, reason=request.reason)
+    if cancelled:
+        reason = request.reason
+    elif job.status == JobStatus.RUNNING:
+        reason = "running_not_interruptible"
+    else:
+        reason = f"already_{job.status}"
+    return Cancellation(cancelled=cancelled, reason=reason, job=JobView.of(call.tx, job))
 
 
 @operation(Capability.WRITE, OPERATOR)
 def retry_job(call: Call, request: GetJob) -> JobView:
     """Queue a failed, cancelled or parked job again now. Budgets still apply."""
-    job = _job(call, request)
-    call.open_batch(job.batch_id)
+    job = _requested_job(call, request)
+    if job.batch_id:
+        # The job would spend from its batch, which must be the caller's to use.
+        batches.get_open(call.tx, call.principal, job.batch_id)
     if not ledger.retry(call.tx, job):
         raise Conflict(
             f"The job is {job.status}, so there is nothing to retry.", code="job_not_stopped"
@@ -201,8 +162,5 @@ def retry_job(call: Call, request: GetJob) -> JobView:
     return JobView.of(call.tx, job)
 
 
-def _job(call: Call, request: GetJob) -> Job:
-    reachable = call.in_reach(Job.scope_id, request)
-    if job := call.tx.scalar(select(Job).where(Job.id == request.job_id, reachable)):
-        return job
-    raise NotFound(f"There is no job {request.job_id!r}.", code="job_not_found")
+def _requested_job(call: Call, request: GetJob) -> Job:
+    return filters.get_job(call.tx, request.job_id, call.reach_of(request))

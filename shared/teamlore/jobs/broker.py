@@ -1,7 +1,7 @@
 """Celery as a carrier of job ids. The ledger holds everything else."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 from celery import Celery
 
@@ -13,23 +13,32 @@ from teamlore.settings import Settings
 _BOUNDED_PUBLISHING = {"max_retries": 0, "socket_timeout": 0.5, "socket_connect_timeout": 0.5}
 
 
-def celery_app(settings: Settings, **options: Any) -> Celery:
+class Delivery(NamedTuple):
+    """One message, which tells a worker to try a job."""
+
+    queue: Queue
+    job_id: str
+
+
+def celery_app(settings: Settings) -> Celery:
+    """Make a Celery app with the settings that publishers, workers and Flower share."""
     url = settings.redis_url or "memory://localhost/"
     app = Celery("teamlore", broker=url, set_as_current=False)
-    app.conf.update(task_ignore_result=True, task_serializer="json", **options)
+    app.conf.update(task_ignore_result=True, task_serializer="json")
     return app
 
 
 class Broker:
-    def __init__(self, settings: Settings) -> None:
-        self._app = celery_app(
-            settings,
-            task_publish_retry=False,
-            broker_transport_options={} if settings.embedded else _BOUNDED_PUBLISHING,
-        )
+    """The publishing side of the queues."""
 
-    def publish(self, deliveries: Sequence[tuple[Queue, str]]) -> None:
-        """Each delivery gets a fresh task id, so that a monitor never merges two attempts."""
+    def __init__(self, settings: Settings) -> None:
+        self._app = celery_app(settings)
+        self._app.conf.task_publish_retry = False
+        if not settings.embedded:
+            self._app.conf.broker_transport_options = _BOUNDED_PUBLISHING
+
+    def publish(self, deliveries: Sequence[Delivery]) -> None:
+        """Send each delivery under a fresh task id, so that a monitor never merges two attempts."""
         try:
             with self._app.producer_or_acquire() as producer, producer.batch():
                 for queue, job_id in deliveries:

@@ -1,73 +1,53 @@
-"""What each kind of job is told. Payloads outlive releases: add fields only with defaults."""
+"""The table of job kinds, and the queues that follow from it.
 
-from datetime import datetime
-from typing import ClassVar, Literal, NamedTuple
+The gateway never imports the workers, so this table is how both know which kinds exist. Each row
+needs a handler under `teamlore_workers/handlers/`.
+"""
 
-from teamlore.common.shapes import Shape
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
 from teamlore.errors import InvalidRequest
 from teamlore.jobs.models import Lane
+from teamlore.jobs.payloads import Audit as Audit
+from teamlore.jobs.payloads import Consolidate as Consolidate
+from teamlore.jobs.payloads import Distill as Distill
+from teamlore.jobs.payloads import Embed as Embed
+from teamlore.jobs.payloads import Sleep as Sleep
+from teamlore.settings import ModelRole
 
 
-class Payload(Shape):
-    kind: ClassVar[str]
-    version: Literal[1] = 1
+class ResourceClass(StrEnum):
+    """What limits a kind of job. A deployment runs one pool of workers for each class."""
+
+    # Mostly waits for a provider or the database, so a worker can run many at a time.
+    IO = "io"
+    CPU = "cpu"
 
 
-class Distill(Payload):
-    """Summarise the job's session over `after_seq` < seq <= `through_seq`."""
-
-    kind = "distill"
-    after_seq: int
-    through_seq: int
-    max_events: int
-    max_chars: int
-    # Its safe candidates may be promoted, if the server allows that.
-    is_closeout: bool = False
+@dataclass(frozen=True)
+class JobKind:
+    name: str
+    resource_class: ResourceClass
+    # The chat models that its handler may ask.
+    model_roles: tuple[ModelRole, ...] = ()
 
 
-class Audit(Payload):
-    kind = "audit"
-    candidate_ids: list[str]
-    is_closeout: bool = False
-
-
-class Embed(Payload):
-    """Embed the next chunks of the job's scope."""
-
-    kind = "embed"
-
-
-class Consolidate(Payload):
-    """Summarise the checkpoints of a time window: of one session, or of the job's whole scope."""
-
-    kind = "consolidate"
-    session_id: str | None = None
-    covers_from: datetime
-    # Exclusive.
-    covers_to: datetime
-    max_checkpoints: int = 100
-    max_chars: int = 20_000
-    # If set, the job moves the scope's hot rows to the warm tier instead.
-    hot_mode: Literal["concat", "summarize"] | None = None
-
-
-class Sleep(Payload):
-    """Run a cycle on the job's scope, or only reflect on it."""
-
-    kind = "sleep"
-    plan: Literal["sleep", "reflect", "meta_reflect"] = "sleep"
-    token_budget: int = 100_000
-    eviction_threshold: float = 0.1
-    revision_threshold: float = 0.4
-    include_reflection: bool = True
-    reflection_limit: int = 20
-    trigger: str = "threshold"
-
-
-KINDS = (Distill.kind, Audit.kind, Embed.kind, Consolidate.kind, Sleep.kind)
+JOB_KINDS = (
+    JobKind("distill", ResourceClass.IO, model_roles=("distill",)),
+    JobKind("audit", ResourceClass.IO, model_roles=("audit",)),
+    JobKind("embed", ResourceClass.CPU),
+    JobKind("consolidate", ResourceClass.IO, model_roles=("distill", "sleep")),
+    JobKind("sleep", ResourceClass.IO, model_roles=("sleep",)),
+)
+KINDS = {kind.name: kind for kind in JOB_KINDS}
 
 
 class Queue(NamedTuple):
+    """One kind of job in one lane."""
+
     kind: str
     lane: str
 
@@ -75,20 +55,38 @@ class Queue(NamedTuple):
     def name(self) -> str:
         return f"{self.kind}.{self.lane}"
 
+    @property
+    def selectors(self) -> set[str]:
+        """The words that select this queue in `--queues`."""
+        return {self.name, self.kind, self.lane, KINDS[self.kind].resource_class}
+
 
 QUEUES = tuple(Queue(kind, lane) for lane in Lane for kind in KINDS)
 
 
 def task_name(kind: str) -> str:
+    """Return the name of the Celery task that carries jobs of this kind."""
     return f"teamlore.{kind}"
 
 
 def select_queues(names: str) -> tuple[Queue, ...]:
-    """Parse a comma-separated list of queues (`embed.bulk`), kinds (`embed`) and lanes (`live`)."""
+    """Parse a comma-separated list of queues (`embed.bulk`), kinds, lanes and resource classes."""
     wanted = {name.strip() for name in names.split(",")}
-    if unknown := wanted - {name for queue in QUEUES for name in (queue.name, *queue)}:
-        raise InvalidRequest(
-            f"Unknown queue {min(unknown)!r}. Name a kind ({', '.join(KINDS)}), "
-            "a lane (live, bulk) or both, as in embed.bulk."
-        )
-    return tuple(queue for queue in QUEUES if wanted & {queue.name, *queue})
+    for name in sorted(wanted):
+        if not any(name in queue.selectors for queue in QUEUES):
+            raise InvalidRequest(
+                f"Unknown queue {name!r}. Name a kind ({', '.join(KINDS)}), "
+                f"a lane ({', '.join(Lane)}) or both, as in embed.bulk, "
+                f"or a class of kinds ({', '.join(ResourceClass)})."
+            )
+    return tuple(queue for queue in QUEUES if wanted & queue.selectors)
+
+
+def model_roles(queues: Iterable[Queue] = QUEUES) -> list[ModelRole]:
+    """List the chat models that the jobs of these queues may ask, each once."""
+    roles: list[ModelRole] = []
+    for queue in queues:
+        for role in KINDS[queue.kind].model_roles:
+            if role not in roles:
+                roles.append(role)
+    return roles

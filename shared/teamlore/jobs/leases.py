@@ -26,8 +26,12 @@ from teamlore.db.database import Database, Tx
 from teamlore.errors import TeamloreError
 from teamlore.jobs.models import IS_PARKED, IS_RUNNING, LEASE_LOSSES, Job, JobStatus, Total
 
+# How `Job.waiting_for` starts when a cap parked the job.
 WAITING_FOR_BUDGET = "budget"
 _LONGEST_BACKOFF_SECONDS = 300
+# Far past the longest backoff. It keeps the power of two within a float.
+_MOST_DOUBLINGS = 20
+_JITTER = 0.25
 
 
 class LeaseLost(TeamloreError):
@@ -63,6 +67,8 @@ class GiveUp(TeamloreError):
 
 @dataclass(frozen=True)
 class Lease:
+    """A worker's hold on a job, which is good for as long as `fence` is the job's newest."""
+
     job_id: str
     fence: int
     kind: str
@@ -77,6 +83,7 @@ class Lease:
     batch_id: str | None
 
 
+# In the order of the fields of `Lease`.
 _LEASE_COLUMNS: tuple[Any, ...] = (
     Job.id,
     Job.fence,
@@ -92,20 +99,23 @@ _LEASE_COLUMNS: tuple[Any, ...] = (
     Job.batch_id,
 )
 _twin = aliased(Job)
-# A literal, so that a prepared statement can still use the partial index.
+# A twin is another job with the same work key. The status is a literal, so that a prepared
+# statement can still use the partial index.
 TWIN_IS_RUNNING = exists().where(
     _twin.work_key == Job.work_key, _twin.status == literal_column("'running'")
 )
 
 
 # What every job runs is built once: building a statement costs more than running it.
-_HELD = and_(
-    Job.id == bindparam("job"), Job.fence == bindparam("held"), Job.status == JobStatus.RUNNING
+_LEASE_IS_CURRENT = and_(
+    Job.id == bindparam("job_id"),
+    Job.fence == bindparam("lease_fence"),
+    Job.status == JobStatus.RUNNING,
 )
 _CLAIM = (
     update(Job)
     .where(
-        Job.id == bindparam("job"),
+        Job.id == bindparam("job_id"),
         Job.status == JobStatus.QUEUED,
         Job.run_at <= db_now(),
         ~TWIN_IS_RUNNING,
@@ -113,8 +123,8 @@ _CLAIM = (
     .values(
         status=JobStatus.RUNNING,
         fence=Job.fence + 1,
-        worker=bindparam("name"),
-        lease_expires_at=db_now(bindparam("seconds", type_=Float)),
+        worker=bindparam("worker_name"),
+        lease_expires_at=db_now(bindparam("lease_seconds", type_=Float)),
         started_at=db_now(),
         joinable=False,
         republish_at=None,
@@ -122,17 +132,19 @@ _CLAIM = (
     )
     .returning(*_LEASE_COLUMNS)
 )
-_END = update(Job).where(_HELD).values(lease_expires_at=None)
+_END = update(Job).where(_LEASE_IS_CURRENT).values(lease_expires_at=None)
 _SUCCEED = _END.values(status=JobStatus.SUCCEEDED, finished_at=db_now(), error=null())
-_UPDATE = update(Job).where(Job.id == bindparam("job"))
-_IS_HELD = select(Job.id).where(_HELD)
+_UPDATE_BY_ID = update(Job).where(Job.id == bindparam("job_id"))
+_HELD_JOB = select(Job.id).where(_LEASE_IS_CURRENT)
 
 
 def claim(database: Database, job_id: str, worker: str) -> Lease | None:
     """Take the job, unless the message that named it was late or a duplicate."""
+    lease_seconds = database.settings.lease_seconds
     try:
-        seconds = database.settings.lease_seconds
-        rows = database.write_alone(_CLAIM, job=job_id, name=worker, seconds=seconds)
+        rows = database.write_alone(
+            _CLAIM, job_id=job_id, worker_name=worker, lease_seconds=lease_seconds
+        )
     except IntegrityError:
         # A job with the same work key was claimed in the same moment.
         return None
@@ -140,52 +152,57 @@ def claim(database: Database, job_id: str, worker: str) -> Lease | None:
 
 
 def renew(tx: Tx, lease: Lease) -> bool:
+    """Extend the lease from a heartbeat, and say whether that worked."""
     expiry = db_now(tx.settings.lease_seconds)
     # A locked row is being finished, and waiting for it would hold up the other heartbeats.
-    unlocked = _IS_HELD.with_for_update(skip_locked=True, key_share=True)
+    unlocked = _HELD_JOB.with_for_update(skip_locked=True, key_share=True)
     statement = update(Job).where(Job.id.in_(unlocked)).values(lease_expires_at=expiry)
-    return bool(tx.rows_changed(statement, job=lease.job_id, held=lease.fence))
+    return tx.rows_changed(statement, job_id=lease.job_id, lease_fence=lease.fence) > 0
 
 
 def succeed(tx: Tx, lease: Lease) -> None:
-    """The first statement of a finishing transaction."""
-    _fenced(tx, lease, _SUCCEED)
+    """Mark the job as succeeded. It must be the first statement of the finishing transaction."""
+    _run_fenced(tx, lease, _SUCCEED)
 
 
 def hold(tx: Tx, lease: Lease) -> None:
-    """The first statement of a transaction that commits one step of a job."""
+    """Extend the lease. It must be the first statement of a transaction that commits one step."""
     expiry = db_now(tx.settings.lease_seconds)
-    _fenced(tx, lease, update(Job).where(_HELD).values(lease_expires_at=expiry))
+    _run_fenced(tx, lease, update(Job).where(_LEASE_IS_CURRENT).values(lease_expires_at=expiry))
 
 
 def record_result(tx: Tx, lease: Lease, result: JsonObject) -> None:
-    values: dict[str, Any] = {"result": result}
+    """Store the result with the job, after `succeed` in the same transaction."""
+    columns: dict[str, Any] = {"result": result}
     if "checkpointId" in result:
-        values["checkpoint_id"] = result["checkpointId"]
-    tx.rows_changed(_UPDATE, job=lease.job_id, **values)
+        columns["checkpoint_id"] = result["checkpointId"]
+    tx.rows_changed(_UPDATE_BY_ID, job_id=lease.job_id, **columns)
 
 
 def fail(tx: Tx, lease: Lease, error: TeamloreError, *, backoff: bool = True) -> JobStatus:
-    """Count a failure, and queue the job again if it has attempts left."""
+    """Count a failure, and queue the job again if it has attempts left. Returns its new status."""
     failures = lease.failures + 1
     retryable = not isinstance(error, GiveUp)
-    outcome: dict[str, Any] = {"status": JobStatus.FAILED, "finished_at": db_now()}
+    ending = _END.values(failures=failures, error=_stored_error(error, retryable=retryable))
+
     if retryable and failures < lease.max_attempts:
         delay = retry_delay(failures) if backoff else 0
-        outcome = {"status": JobStatus.QUEUED, "run_at": db_now(delay)}
-    _end(tx, lease, failures=failures, error=_described(error, retryable), **outcome)
-    return JobStatus(outcome["status"])
+        _run_fenced(tx, lease, ending.values(status=JobStatus.QUEUED, run_at=db_now(delay)))
+        return JobStatus.QUEUED
+
+    _run_fenced(tx, lease, ending.values(status=JobStatus.FAILED, finished_at=db_now()))
+    return JobStatus.FAILED
 
 
 def park(tx: Tx, lease: Lease, reason: Park) -> None:
-    _end(
-        tx,
-        lease,
+    """Set the job aside until its time is up, or until what it waits for releases it."""
+    parking = _END.values(
         status=JobStatus.PARKED,
         run_at=db_now(reason.seconds),
         waiting_for=reason.waiting_for,
-        error=_described(reason, retryable=True),
+        error=_stored_error(reason, retryable=True),
     )
+    _run_fenced(tx, lease, parking)
     # Later requests for the same work join this job, and do not pile up behind the outage.
     if lease.work_key:
         # Unless another job, perhaps not yet committed, has that place already.
@@ -194,30 +211,38 @@ def park(tx: Tx, lease: Lease, reason: Park) -> None:
 
 
 def snooze(tx: Tx, lease: Lease, reason: Snooze) -> None:
-    error = _described(reason, retryable=True)
-    _end(tx, lease, status=JobStatus.QUEUED, run_at=db_now(reason.seconds), error=error)
-    tx.queued_jobs |= not reason.seconds
+    """Put the job back in its queue, to be due again shortly."""
+    snoozing = _END.values(
+        status=JobStatus.QUEUED,
+        run_at=db_now(reason.seconds),
+        error=_stored_error(reason, retryable=True),
+    )
+    _run_fenced(tx, lease, snoozing)
 
 
 def cancel(tx: Tx, lease: Lease, reason: str) -> None:
-    error = _described(TeamloreError(reason, code="cancelled"), retryable=False)
-    _end(tx, lease, status=JobStatus.CANCELLED, finished_at=db_now(), error=error)
+    """End a claimed job without running it."""
+    error = _stored_error(TeamloreError(reason, code="cancelled"), retryable=False)
+    cancelling = _END.values(status=JobStatus.CANCELLED, finished_at=db_now(), error=error)
+    _run_fenced(tx, lease, cancelling)
 
 
 def require_held(tx: Tx, job_id: str, fence: int) -> None:
-    """A worker that lost its job must not spend on it."""
-    if not tx.connection().scalar(_IS_HELD, {"job": job_id, "held": fence}):
-        raise LeaseLost(f"Job {job_id} is no longer held under fence {fence}.")
+    """Raise `LeaseLost` unless the fence is current. A worker must not spend on a job it lost."""
+    if not tx.connection().scalar(_HELD_JOB, {"job_id": job_id, "lease_fence": fence}):
+        raise _lease_lost(job_id, fence)
 
 
 def release_parked(tx: Tx, *conditions: ColumnElement[bool]) -> int:
+    """Queue the parked jobs that meet the conditions, and return how many there were."""
     parked = select(Job.id).where(IS_PARKED, *conditions)
     released = tx.rows_changed(
         update(Job)
         .where(Job.id.in_(parked.with_for_update(skip_locked=True, key_share=True)))
         .values(status=JobStatus.QUEUED, run_at=db_now())
     )
-    tx.queued_jobs |= bool(released)
+    if released:
+        tx.queued_jobs = True
     return released
 
 
@@ -233,31 +258,39 @@ def reclaim_expired(tx: Tx) -> list[Lease]:
     for lease in expired:
         fail(tx, lease, silence, backoff=False)
     if expired:
-        tx.execute(
-            tx.upsert(Total)
-            .values(name=LEASE_LOSSES, count=len(expired))
-            .on_conflict_do_update(
-                index_elements=["name"], set_={"count": Total.count + len(expired)}
-            )
-        )
+        _count_lease_losses(tx, len(expired))
     return expired
 
 
 def retry_delay(failures: int) -> float:
-    """Doubles from about a second, with jitter so that jobs that failed together spread out."""
-    return min(2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1.25)
+    """Return the seconds until the next attempt, which double from about one.
+
+    The jitter spreads out jobs that failed together.
+    """
+    doublings = min(failures - 1, _MOST_DOUBLINGS)
+    delay = min(2.0**doublings, _LONGEST_BACKOFF_SECONDS)
+    return delay * random.uniform(1 - _JITTER, 1 + _JITTER)
 
 
-def _end(tx: Tx, lease: Lease, **values: Any) -> None:
-    _fenced(tx, lease, _END.values(values))
+def _count_lease_losses(tx: Tx, losses: int) -> None:
+    tx.execute(
+        tx.upsert(Total)
+        .values(name=LEASE_LOSSES, count=losses)
+        .on_conflict_do_update(index_elements=["name"], set_={"count": Total.count + losses})
+    )
 
 
-def _fenced(tx: Tx, lease: Lease, statement: Update) -> None:
-    if not tx.rows_changed(statement, job=lease.job_id, held=lease.fence):
-        raise LeaseLost(f"Job {lease.job_id} is no longer held under fence {lease.fence}.")
+def _run_fenced(tx: Tx, lease: Lease, statement: Update) -> None:
+    """Run an update of the job's row, or raise `LeaseLost` if the lease is no longer current."""
+    if not tx.rows_changed(statement, job_id=lease.job_id, lease_fence=lease.fence):
+        raise _lease_lost(lease.job_id, lease.fence)
     # A slot is free, so the dispatcher can refill.
     tx.queued_jobs = True
 
 
-def _described(error: TeamloreError, retryable: bool) -> JsonObject:
+def _lease_lost(job_id: str, fence: int) -> LeaseLost:
+    return LeaseLost(f"Job {job_id} is no longer held under fence {fence}.")
+
+
+def _stored_error(error: TeamloreError, *, retryable: bool) -> JsonObject:
     return {"code": error.code, "message": error.message, "retryable": retryable}

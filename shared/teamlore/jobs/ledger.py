@@ -1,5 +1,6 @@
 """Put jobs in the ledger, in the transaction of their cause."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,12 +11,13 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Tx, upsert
 from teamlore.errors import Conflict
 from teamlore.ids import new_id
-from teamlore.jobs.kinds import Payload
-from teamlore.jobs.leases import WAITING_FOR_BUDGET
+from teamlore.jobs import leases
 from teamlore.jobs.models import JOINABLE, Job, JobStatus, Lane
+from teamlore.jobs.payloads import Payload
 
 _WAITING = (JobStatus.QUEUED, JobStatus.PARKED)
-_NOW = {"run_at": db_now(), "created_at": db_now()}
+_STOPPED = (JobStatus.FAILED, JobStatus.CANCELLED, JobStatus.PARKED)
+_TIMES_OF_A_NEW_JOB = {"run_at": db_now(), "created_at": db_now()}
 
 
 @dataclass(frozen=True)
@@ -41,61 +43,49 @@ def submit(
     checkpoint_id: str | None = None,
     work_key: str | None = None,
 ) -> Job:
-    row = _new_row(payload, options, scope_id) | {"work_key": work_key}
-    tx.queued_jobs = True
-    statement = insert(Job).values(
-        **row, **_NOW, session_id=session_id, checkpoint_id=checkpoint_id
+    """Insert a queued job. It is published once the transaction commits."""
+    statement = (
+        insert(Job)
+        .values(_new_row(payload, options, scope_id))
+        .values(_TIMES_OF_A_NEW_JOB)
+        .values(session_id=session_id, checkpoint_id=checkpoint_id, work_key=work_key)
+        .returning(Job)
     )
-    return tx.scalars(statement.returning(Job)).one()
+    tx.queued_jobs = True
+    return tx.scalars(statement).one()
 
 
 def request(tx: Tx, payload: Payload, options: JobOptions, *, scope_id: int) -> None:
     """Ask for automatic work on a scope. Requests join a job that has not started yet."""
     row = _new_row(payload, options, scope_id)
+    row["work_key"] = f"{payload.kind}:{scope_id}"
+    row["joinable"] = True
     # It serves the whole scope, so it belongs to no batch.
-    row |= {"work_key": f"{payload.kind}:{scope_id}", "joinable": True, "batch_id": None}
+    row["batch_id"] = None
+
     tx.flush()
-    job_id = tx.connection().scalar(_requesting(tx.on_sqlite, options.lane == Lane.LIVE), row)
+    statement = _insert_or_join(tx.on_sqlite, is_live=options.lane == Lane.LIVE)
+    job_id = tx.connection().scalar(statement, row)
     # A job that was there before is the dispatcher's already.
-    tx.queued_jobs |= job_id == row["id"]
-
-
-@cache
-def _requesting(on_sqlite: bool, is_live: bool) -> Executable:
-    changes = _moved_to(Lane.LIVE) if is_live else {"lane": Job.lane}
-    # DO UPDATE locks the row, so the job cannot start before this transaction's data is visible.
-    # With DO NOTHING it could, and the request would be lost.
-    return (
-        upsert(Job, on_sqlite)
-        .values(_NOW)
-        .on_conflict_do_update(index_elements=[Job.work_key], index_where=JOINABLE, set_=changes)
-        .returning(Job.id)
-    )
+    if job_id == row["id"]:
+        tx.queued_jobs = True
 
 
 def transfer(tx: Tx, job_id: str, options: JobOptions) -> None:
     """Move a waiting job to another lane or batch, where the budget may well allow it."""
-    changes = _moved_to(options.lane, always_wake=True) | {"batch_id": options.batch_id}
     # A failed one too, since a retry revives it.
-    movable = Job.status.in_((*_WAITING, JobStatus.FAILED))
-    tx.rows_changed(update(Job).where(Job.id == job_id, movable).values(changes))
+    is_movable = Job.status.in_((*_WAITING, JobStatus.FAILED))
+    tx.rows_changed(
+        update(Job)
+        .where(Job.id == job_id, is_movable)
+        .values(_lane_change(options.lane, wakes=_waits_for_budget()))
+        .values(batch_id=options.batch_id)
+    )
     tx.queued_jobs = True
 
 
-def _moved_to(lane: str, *, always_wake: bool = False) -> dict[str, Any]:
-    wakes = (Job.status == JobStatus.PARKED) & Job.waiting_for.startswith(WAITING_FOR_BUDGET)
-    if not always_wake:
-        wakes &= Job.lane != lane
-    return {
-        "lane": lane,
-        "republish_at": case((Job.lane == lane, Job.republish_at)),
-        "status": case((wakes, JobStatus.QUEUED.value), else_=Job.status),
-        "run_at": case((wakes, db_now()), else_=Job.run_at),
-    }
-
-
 def find_repeat(tx: Tx, kind: str, options: JobOptions, *, scope_id: int) -> Job | None:
-    """The job that this idempotency key already made. Call it before taking any row lock."""
+    """Find the job that this idempotency key already made. Call it before taking any row lock."""
     if options.idempotency_key is None:
         return None
     tx.lock(f"idempotency:{scope_id}:{kind}:{options.idempotency_key}")
@@ -110,8 +100,15 @@ def find_repeat(tx: Tx, kind: str, options: JobOptions, *, scope_id: int) -> Job
     return job
 
 
+def cancel(tx: Tx, job: Job, *, reason: str | None) -> bool:
+    """Cancel the job if it is queued or parked, and say whether it was."""
+    cancelled = cancel_waiting(tx, Job.id == job.id, reason=reason)
+    tx.refresh(job)
+    return cancelled > 0
+
+
 def cancel_waiting(tx: Tx, which: ColumnElement[bool], *, reason: str | None) -> int:
-    """A running job cannot be interrupted."""
+    """Cancel the queued and parked among these jobs. A running job cannot be interrupted."""
     return tx.rows_changed(
         update(Job)
         .where(which, Job.status.in_(_WAITING))
@@ -127,31 +124,80 @@ def cancel_waiting(tx: Tx, which: ColumnElement[bool], *, reason: str | None) ->
 
 def retry(tx: Tx, job: Job) -> bool:
     """Queue a failed, cancelled or parked job now. Its failures and its tokens stay counted."""
-    stopped = Job.status.in_((JobStatus.FAILED, JobStatus.CANCELLED, JobStatus.PARKED))
-    moved = tx.rows_changed(
+    requeued = tx.rows_changed(
         update(Job)
-        .where(Job.id == job.id, stopped)
+        .where(Job.id == job.id, Job.status.in_(_STOPPED))
         .values(status=JobStatus.QUEUED, run_at=db_now(), finished_at=None)
     )
     tx.refresh(job)
     tx.queued_jobs = True
-    return bool(moved)
+    return requeued > 0
+
+
+def wake_parked(tx: Tx, job_ids: Collection[str]) -> None:
+    """Queue the parked among these jobs now, whatever they wait for."""
+    leases.release_parked(tx, Job.id.in_(job_ids))
+
+
+def take_back_running(tx: Tx, which: ColumnElement[bool]) -> None:
+    """Queue running jobs again, because what they have read is out of date.
+
+    Their fences now fail, so the attempts under way commit nothing.
+    """
+    tx.rows_changed(
+        update(Job)
+        .where(which, Job.status == JobStatus.RUNNING)
+        .values(status=JobStatus.QUEUED, run_at=db_now(), lease_expires_at=None)
+    )
+    tx.queued_jobs = True
 
 
 def _new_row(payload: Payload, options: JobOptions, scope_id: int) -> dict[str, Any]:
     return {
-        **vars(options),
         "id": new_id(),
         "kind": payload.kind,
         "payload": payload.as_json(),
         "scope_id": scope_id,
         "status": JobStatus.QUEUED,
         "joinable": False,
+        "lane": options.lane,
+        "batch_id": options.batch_id,
+        "priority": options.priority,
+        "max_attempts": options.max_attempts,
+        "submitted_by": options.submitted_by,
+        "idempotency_key": options.idempotency_key,
+        "request_hash": options.request_hash,
     }
 
 
-def take_back_running(tx: Tx, which: ColumnElement[bool]) -> None:
-    """What they have read is out of date. Their fences now fail, and they start again."""
-    running = update(Job).where(which, Job.status == JobStatus.RUNNING)
-    tx.rows_changed(running.values(status=JobStatus.QUEUED, run_at=db_now(), lease_expires_at=None))
-    tx.queued_jobs = True
+@cache
+def _insert_or_join(on_sqlite: bool, *, is_live: bool) -> Executable:
+    """Build the statement of `request`. A live request moves the job it joins to the live lane."""
+    if is_live:
+        changes = _lane_change(Lane.LIVE, wakes=_waits_for_budget() & (Job.lane != Lane.LIVE))
+    else:
+        # This changes nothing, but DO UPDATE needs a column to set.
+        changes = {"lane": Job.lane}
+    # DO UPDATE locks the row, so the job cannot start before this transaction's data is visible.
+    # With DO NOTHING it could, and the request would be lost.
+    return (
+        upsert(Job, on_sqlite)
+        .values(_TIMES_OF_A_NEW_JOB)
+        .on_conflict_do_update(index_elements=[Job.work_key], index_where=JOINABLE, set_=changes)
+        .returning(Job.id)
+    )
+
+
+def _waits_for_budget() -> ColumnElement[bool]:
+    return (Job.status == JobStatus.PARKED) & Job.waiting_for.startswith(leases.WAITING_FOR_BUDGET)
+
+
+def _lane_change(lane: str, *, wakes: ColumnElement[bool]) -> dict[str, Any]:
+    """Return the column values that move a job to a lane, and queue it now if `wakes` holds."""
+    return {
+        "lane": lane,
+        # A message in the old lane's queue does not count as published in the new one.
+        "republish_at": case((Job.lane == lane, Job.republish_at)),
+        "status": case((wakes, JobStatus.QUEUED.value), else_=Job.status),
+        "run_at": case((wakes, db_now()), else_=Job.run_at),
+    }

@@ -9,6 +9,7 @@ from teamlore.errors import Unavailable, first_line
 from teamlore.logs import log, log_crash
 
 _PAUSE_AFTER_ERROR_SECONDS = 1.0
+_STOP_TIMEOUT_SECONDS = 10
 
 
 class Loop:
@@ -34,20 +35,23 @@ class Loop:
         self._stopped.set()
         self._woken.set()
         if self._thread.is_alive():
-            self._thread.join(timeout=10)
+            self._thread.join(timeout=_STOP_TIMEOUT_SECONDS)
 
     def _run(self) -> None:
         while not self._stopped.is_set():
             try:
-                rest = self._step()
+                rest_seconds = self._step()
             except Exception as error:
-                if isinstance(error, OperationalError | Unavailable):
-                    log.warning("outage", loop=self._thread.name, cause=first_line(error))
-                else:
-                    log_crash(f"{self._thread.name}_crashed", error)
+                self._report(error)
                 self._stopped.wait(_PAUSE_AFTER_ERROR_SECONDS)
                 continue
-            if rest:
-                self._stopped.wait(rest)
+            if rest_seconds:
+                self._stopped.wait(rest_seconds)
             self._woken.wait(self._interval)
             self._woken.clear()
+
+    def _report(self, error: Exception) -> None:
+        if isinstance(error, OperationalError | Unavailable):
+            log.warning("outage", loop=self._thread.name, cause=first_line(error))
+        else:
+            log_crash(f"{self._thread.name}_crashed", error)

@@ -1,7 +1,9 @@
+"""The tables of the ledger, and of the workers that serve it."""
+
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ForeignKey, Index, TextClause, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.common.json_types import JsonObject
@@ -17,10 +19,13 @@ class JobStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
+BUSY = (JobStatus.QUEUED, JobStatus.RUNNING)
 UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING, JobStatus.PARKED)
 
 
 class Lane(StrEnum):
+    """Whether someone may be waiting for a job, or it is backfill and upkeep."""
+
     LIVE = "live"
     BULK = "bulk"
 
@@ -33,24 +38,26 @@ IS_PARKED = text("jobs.status = 'parked'")
 PUBLISHED = text("jobs.republish_at IS NOT NULL")
 
 
-def _partial(name: str, *columns: str, where: object, unique: bool = False) -> Index:
-    condition = text(str(where).replace("jobs.", ""))
-    expressions = [text(column) if " " in column else column for column in columns]
-    return Index(
-        name, *expressions, unique=unique, sqlite_where=condition, postgresql_where=condition
-    )
+def _partial_index(
+    name: str, *columns: str | TextClause, where: TextClause, unique: bool = False
+) -> Index:
+    # An index's condition must not name its table.
+    condition = text(where.text.replace("jobs.", ""))
+    return Index(name, *columns, unique=unique, sqlite_where=condition, postgresql_where=condition)
 
 
 class Job(Base):
+    """One piece of background work. The ledger, and not the broker, is the truth about it."""
+
     __tablename__ = "jobs"
     __table_args__ = (
         UniqueConstraint("scope_id", "kind", "idempotency_key"),
-        _partial("uq_jobs_joinable", "work_key", where=JOINABLE, unique=True),
-        _partial("uq_jobs_running", "work_key", where=IS_RUNNING, unique=True),
-        _partial("ix_jobs_ready", "kind", "lane", "priority DESC", "id", where=READY),
-        _partial("ix_jobs_published", "republish_at", where=PUBLISHED),
-        _partial("ix_jobs_parked_until", "run_at", where=IS_PARKED),
-        _partial("ix_jobs_parked_for", "waiting_for", where=IS_PARKED),
+        _partial_index("uq_jobs_joinable", "work_key", where=JOINABLE, unique=True),
+        _partial_index("uq_jobs_running", "work_key", where=IS_RUNNING, unique=True),
+        _partial_index("ix_jobs_ready", "kind", "lane", text("priority DESC"), "id", where=READY),
+        _partial_index("ix_jobs_published", "republish_at", where=PUBLISHED),
+        _partial_index("ix_jobs_parked_until", "run_at", where=IS_PARKED),
+        _partial_index("ix_jobs_parked_for", "waiting_for", where=IS_PARKED),
         Index(None, "status", "finished_at"),
     )
 
@@ -65,6 +72,7 @@ class Job(Base):
     priority: Mapped[int]
     submitted_by: Mapped[str | None]
 
+    # A caller's key, and a digest of the request that first used it.
     idempotency_key: Mapped[str | None]
     request_hash: Mapped[str | None]
     # Jobs with one work key never run together, and new requests join the one not yet started.
@@ -82,6 +90,7 @@ class Job(Base):
     waiting_for: Mapped[str | None]
     # Set only while a message is thought to be in the broker.
     republish_at: Mapped[datetime | None]
+    # How often it has been published since it was last claimed.
     publishes: Mapped[int] = mapped_column(default=0)
     worker: Mapped[str | None]
     lease_expires_at: Mapped[datetime | None]

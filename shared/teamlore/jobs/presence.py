@@ -6,11 +6,14 @@ from sqlalchemy import delete, select
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
-from teamlore.jobs.kinds import Queue
+from teamlore.jobs.kinds import QUEUES, Queue
 from teamlore.jobs.models import Tick, WorkerPresence
+
+_FORGET_AFTER_SECONDS = 3_600
 
 
 def announce(tx: Tx, name: str, slots: int, queues: Sequence[Queue]) -> None:
+    """Record that a worker is alive. The record lapses after the length of a lease."""
     expiry = db_now(tx.settings.lease_seconds)
     tx.execute(
         tx.upsert(WorkerPresence)
@@ -20,16 +23,25 @@ def announce(tx: Tx, name: str, slots: int, queues: Sequence[Queue]) -> None:
 
 
 def leave(tx: Tx, name: str) -> None:
-    gone = (WorkerPresence.name == name) | (WorkerPresence.expires_at < db_now(-3_600))
-    tx.rows_changed(delete(WorkerPresence).where(gone))
+    """Remove a worker's record, and those of workers that died long ago."""
+    is_long_dead = WorkerPresence.expires_at < db_now(-_FORGET_AFTER_SECONDS)
+    tx.rows_changed(delete(WorkerPresence).where((WorkerPresence.name == name) | is_long_dead))
 
 
 def living_workers(tx: Tx) -> list[WorkerPresence]:
     return list(tx.scalars(select(WorkerPresence).where(WorkerPresence.expires_at > db_now())))
 
 
+def queues_served_by(workers: Sequence[WorkerPresence]) -> list[Queue]:
+    """List the queues that at least one of these workers reads."""
+    names: set[str] = set()
+    for worker in workers:
+        names.update(worker.queues)
+    return [queue for queue in QUEUES if queue.name in names]
+
+
 def take_turn(tx: Tx, duty: str, period_seconds: float) -> bool:
-    """True for exactly one caller in each period."""
+    """Claim the current period's turn at a duty. Exactly one caller in each period gets True."""
     bucket = int(tx.now().timestamp() // period_seconds)
     statement = (
         tx.upsert(Tick)

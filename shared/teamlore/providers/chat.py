@@ -1,10 +1,12 @@
 """One chat reply, from the journal if it was paid for before."""
 
+import contextlib
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from sqlalchemy import delete
 
+from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Database, Tx
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp, Park
@@ -22,90 +24,127 @@ from teamlore.spend.meter import Usage
 # For what a provider wraps around the messages: role markers, and its own words about a schema.
 FRAMING_TOKENS = 64
 _TOOL_PREAMBLE_TOKENS = 512
-_PROBE = [{"role": "user", "content": "Say OK."}]
+_PROBE_MESSAGES = [{"role": "user", "content": "Say OK."}]
 _PROBE_TOKENS = 16
 _RECHECK_SECONDS = 3_600
 
+# The providers and models that this process has seen answer only without a schema.
 _refuses_schemas: set[tuple[str, str]] = set()
 
 
+@dataclass(frozen=True)
+class _Question:
+    """A request for a reply, with the state of the store at the time that it was made."""
+
+    messages: Sequence[Message]
+    max_tokens: int
+    budget_mark: str
+    purge_epoch: int
+
+
 class Chat:
+    """A chat model that is called on one payer's account."""
+
     def __init__(self, database: Database, payer: Payer, model: Model) -> None:
         self.model = model
         self.max_tokens = database.settings.model_max_tokens
         self._database = database
         self._payer = payer
         self._timeout = database.settings.model_timeout_seconds
-        probe: ProviderRequest[object] = ProviderRequest(
-            self._worst(_PROBE, None, _PROBE_TOKENS),
-            lambda allowed: transport.chat(model, _PROBE, allowed, self._timeout),
-        )
+        worst_probe = self._worst_case(_PROBE_MESSAGES, None, _PROBE_TOKENS)
+        probe = ProviderRequest(worst_probe, self._send_probe)
         self._call = MeteredCall(database, payer, model, probe)
 
-    def reply(self, messages: Sequence[Message], response_format: Any, max_tokens: int) -> Reply:
+    def reply(
+        self, messages: Sequence[Message], response_format: JsonObject, max_tokens: int
+    ) -> Reply:
+        """Return the model's reply. A provider that refuses the schema is asked without it."""
         with self._database.read() as tx:
-            if kept := tx.get(JournalledReply, self._hash(messages)):
-                return Reply(kept.text, kept.cut_off)
-            mark = budgets.waiting_mark(budgets.limits(tx))
-            epoch = epochs.of_scope(tx, self._payer.scope_id)
-        identity = self.model.provider, self.model.name
-        for wanted in [None] if identity in _refuses_schemas else [response_format, None]:
-            try:
-                reply = self._ask(messages, wanted, max_tokens, mark, epoch)
-            except ProviderFailure as failure:
-                refusal = failure.message
-                continue
-            if wanted is None:
-                _refuses_schemas.add(identity)
-            return reply
-        raise GiveUp(f"{self.model.name} refused the request. {refusal}", code="request_refused")
+            if journalled := tx.get(JournalledReply, self._request_hash(messages)):
+                return Reply(journalled.text, journalled.cut_off)
+            question = _Question(
+                messages,
+                max_tokens,
+                budget_mark=budgets.waiting_mark(budgets.limits(tx)),
+                purge_epoch=epochs.of_scope(tx, self._payer.scope_id),
+            )
+
+        identity = (self.model.provider, self.model.name)
+        if identity not in _refuses_schemas:
+            with contextlib.suppress(ProviderFailure):
+                return self._ask(question, response_format)
+        try:
+            reply = self._ask(question, response_format=None)
+        except ProviderFailure as refusal:
+            raise GiveUp(
+                f"{self.model.name} refused the request. {refusal.message}", code="request_refused"
+            ) from None
+        _refuses_schemas.add(identity)
+        return reply
 
     def forget(self, *conversations: Sequence[Message]) -> None:
-        """So that a retry by hand asks again, and does not replay replies that were no good."""
-        hashes = [self._hash(messages) for messages in conversations]
+        """Drop bad replies from the journal, so that a retry by hand asks again."""
+        hashes = [self._request_hash(messages) for messages in conversations]
         with self._database.write() as tx:
             tx.rows_changed(delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes)))
 
-    def _ask(
-        self,
-        messages: Sequence[Message],
-        response_format: Any,
-        max_tokens: int,
-        mark: str,
-        epoch: int,
-    ) -> Reply:
-        options = {"response_format": response_format} if response_format else {}
+    def _ask(self, question: _Question, response_format: JsonObject | None) -> Reply:
+        """Make one metered call. Raises `ProviderFailure` if the provider refuses the request."""
 
-        def send(allowed: int) -> tuple[Reply | None, Usage | None]:
-            reply, usage = transport.chat(self.model, messages, allowed, self._timeout, **options)
+        def send(allowed_tokens: int) -> tuple[Reply | None, Usage | None]:
+            reply, usage = transport.chat(
+                self.model, question.messages, allowed_tokens, self._timeout, response_format
+            )
             # Cut off by the cap and not by its own length, it says nothing about the model.
-            return None if reply.cut_off and allowed < max_tokens else reply, usage
+            if reply.cut_off and allowed_tokens < question.max_tokens:
+                return None, usage
+            return reply, usage
 
         def keep(tx: Tx, reply: Reply | None) -> None:
-            # The reply may quote what a purge has erased since it was asked for.
-            if reply and epochs.is_still(tx, self._payer.scope_id, epoch):
-                origin = {"scope_id": self._payer.scope_id, "session_id": self._payer.session_id}
-                row = {"request_hash": self._hash(messages), **origin, **vars(reply)}
-                tx.rows_changed(tx.upsert(JournalledReply).on_conflict_do_nothing(), **row)
+            if reply is not None:
+                self._journal(tx, question, reply)
 
-        worst = self._worst(messages, response_format, max_tokens)
-        if reply := self._call.make(ProviderRequest(worst, send, keep)):
-            return reply
-        raise Park(
-            "A cap has too little left for a whole reply.",
-            code="over_budget",
-            seconds=_RECHECK_SECONDS,
-            waiting_for=mark,
+        worst = self._worst_case(question.messages, response_format, question.max_tokens)
+        reply = self._call.make(ProviderRequest(worst, send, keep))
+        if reply is None:
+            raise Park(
+                "A cap has too little left for a whole reply.",
+                code="over_budget",
+                seconds=_RECHECK_SECONDS,
+                waiting_for=question.budget_mark,
+            )
+        return reply
+
+    def _send_probe(self, allowed_tokens: int) -> tuple[Reply, Usage | None]:
+        return transport.chat(self.model, _PROBE_MESSAGES, allowed_tokens, self._timeout)
+
+    def _journal(self, tx: Tx, question: _Question, reply: Reply) -> None:
+        # The reply may quote what a purge has erased since it was asked for.
+        if not epochs.is_still(tx, self._payer.scope_id, question.purge_epoch):
+            return
+        tx.rows_changed(
+            tx.upsert(JournalledReply).on_conflict_do_nothing(),
+            request_hash=self._request_hash(question.messages),
+            scope_id=self._payer.scope_id,
+            session_id=self._payer.session_id,
+            text=reply.text,
+            cut_off=reply.cut_off,
         )
 
-    def _worst(self, messages: Sequence[Message], response_format: Any, max_tokens: int) -> Usage:
-        """No tokeniser makes more tokens than bytes. litellm's own count is only an estimate."""
-        bound = len(canonical_json([messages, response_format]).encode()) + FRAMING_TOKENS
+    def _worst_case(
+        self, messages: Sequence[Message], response_format: JsonObject | None, max_tokens: int
+    ) -> Usage:
+        """Return an upper bound on the tokens of a call.
+
+        No tokeniser makes more tokens than bytes. litellm's own count is only an estimate.
+        """
+        request_bytes = len(canonical_json([messages, response_format]).encode())
+        input_tokens = request_bytes + FRAMING_TOKENS
         # For these, litellm may turn the schema into a tool, which the provider explains at length.
         if response_format and "claude" in self.model.name:
-            bound += _TOOL_PREAMBLE_TOKENS
-        return Usage(bound, max_tokens)
+            input_tokens += _TOOL_PREAMBLE_TOKENS
+        return Usage(input_tokens, max_tokens)
 
-    def _hash(self, messages: Sequence[Message]) -> str:
-        owner = self._payer.scope_id, self._payer.session_id
+    def _request_hash(self, messages: Sequence[Message]) -> str:
+        owner = (self._payer.scope_id, self._payer.session_id)
         return digest(canonical_json([self.model.name, owner, messages]))

@@ -3,24 +3,44 @@
 import email.utils
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from teamlore.common.redaction import redact
 from teamlore.common.text import one_line, storable
 
-_LONGEST_RETRY_AFTER_SECONDS = 3_600
+FailureCode = Literal[
+    "provider_error",
+    "provider_timeout",
+    "provider_busy",
+    # A wrong key, no credit or no such model: no request can succeed until someone acts.
+    "provider_refused",
+    # The provider is well, but does not take this request.
+    "request_refused",
+]
+
+_TIMEOUT_STATUS = 408
+_FIRST_SERVER_ERROR_STATUS = 500
+_BUSY_STATUSES = (429, 503, 529)
+_ACCOUNT_STATUSES = (401, 402, 403, 404)
+_BAD_REQUEST_STATUSES = (400, 413, 422, 501)
+
+_ACCOUNT_WORDS = ("api key", "api_key", "credit balance")
 _FORMAT_WORDS = ("response_format", "json_schema", "grammar", "structured output")
 # Not httpx's ConnectError: litellm also raises that for a reset after the request was sent.
 _NEVER_CONNECTED = ("ConnectionRefusedError", "ClientConnectorError", "gaierror")
 
+_MESSAGE_CHARS = 240
+_MOST_CAUSES = 12
+_LONGEST_RETRY_AFTER_SECONDS = 3_600
+
 
 @dataclass(eq=False)
 class ProviderFailure(Exception):
-    code: Literal[
-        "provider_error", "provider_timeout", "provider_busy", "provider_refused", "request_refused"
-    ]
+    """A provider call that gave no answer."""
+
+    code: FailureCode
     message: str
     # False only if the call provably did not run.
     may_have_run: bool
@@ -32,45 +52,68 @@ class ProviderFailure(Exception):
 
 
 def classify(error: BaseException) -> ProviderFailure:
-    causes = [kind.__name__ for each in _chain(error) for kind in type(each).__mro__]
+    """Turn what litellm raised into a failure, with a message that is safe to store."""
     status = getattr(error, "status_code", None)
-    said = one_line(redact(storable(str(error))), 240).removeprefix("litellm.")
-    if any(name in _NEVER_CONNECTED for name in causes):
-        return ProviderFailure("provider_error", "It does not accept connections.", False)
-    if isinstance(error, TimeoutError) or status == 408:
-        return ProviderFailure("provider_timeout", "It did not answer in time.", True)
-    if status in (429, 503, 529):
-        return ProviderFailure("provider_busy", said, False, _retry_after(error))
-    # A wrong key, no credit or no such model: no request can succeed until someone acts.
-    if status in (401, 402, 403, 404) or any(
-        w in said.lower() for w in ("api key", "api_key", "credit balance")
-    ):
-        refused = status is not None and status < 500
+    message = one_line(redact(storable(str(error))), _MESSAGE_CHARS).removeprefix("litellm.")
+
+    if _never_connected(error):
         return ProviderFailure(
-            "provider_refused", said, not refused and "AuthenticationError" not in said
+            "provider_error", "It does not accept connections.", may_have_run=False
         )
-    if status in (400, 413, 422, 501):
-        return ProviderFailure("request_refused", said, False)
-    if any(word in said.lower() for word in _FORMAT_WORDS):
-        return ProviderFailure("request_refused", said, True)
-    return ProviderFailure("provider_error", said, True, _retry_after(error))
+    if isinstance(error, TimeoutError) or status == _TIMEOUT_STATUS:
+        return ProviderFailure("provider_timeout", "It did not answer in time.", may_have_run=True)
+    if status in _BUSY_STATUSES:
+        return ProviderFailure(
+            "provider_busy", message, may_have_run=False, retry_after=_retry_after(error)
+        )
+    if status in _ACCOUNT_STATUSES or _mentions(message, _ACCOUNT_WORDS):
+        is_client_error = status is not None and status < _FIRST_SERVER_ERROR_STATUS
+        was_turned_away = is_client_error or "AuthenticationError" in message
+        return ProviderFailure("provider_refused", message, may_have_run=not was_turned_away)
+    if status in _BAD_REQUEST_STATUSES:
+        return ProviderFailure("request_refused", message, may_have_run=False)
+    if _mentions(message, _FORMAT_WORDS):
+        return ProviderFailure("request_refused", message, may_have_run=True)
+    return ProviderFailure(
+        "provider_error", message, may_have_run=True, retry_after=_retry_after(error)
+    )
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(12):
-        if error is not None:
-            yield error
-            error = error.__cause__ or error.__context__
+def _mentions(message: str, words: tuple[str, ...]) -> bool:
+    return any(word in message.lower() for word in words)
+
+
+def _never_connected(error: BaseException) -> bool:
+    """Say whether the error, or one that led to it, is a failure to connect."""
+    cause: BaseException | None = error
+    for _ in range(_MOST_CAUSES):
+        if cause is None:
+            break
+        if any(base.__name__ in _NEVER_CONNECTED for base in type(cause).__mro__):
+            return True
+        cause = cause.__cause__ or cause.__context__
+    return False
 
 
 def _retry_after(error: BaseException) -> float | None:
+    """Return the seconds that the response's Retry-After header asks for, within bounds."""
     headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
-    value = {name.lower(): value for name, value in headers.items()}.get("retry-after")
-    if not value:
+    lower_case_headers = {name.lower(): value for name, value in headers.items()}
+    header = lower_case_headers.get("retry-after")
+    if not header:
         return None
+    seconds = _parse_retry_after(header)
+    if seconds is None or math.isnan(seconds):
+        return None
+    return min(max(seconds, 0), _LONGEST_RETRY_AFTER_SECONDS)
+
+
+def _parse_retry_after(header: str) -> float | None:
+    """Read either form of the header: a number of seconds, or a date."""
     try:
-        seconds = float(value)
+        return float(header)
     except ValueError:
-        date = email.utils.parsedate_tz(value)
-        seconds = email.utils.mktime_tz(date) - time.time() if date else math.nan
-    return None if math.isnan(seconds) else min(max(seconds, 0), _LONGEST_RETRY_AFTER_SECONDS)
+        date = email.utils.parsedate_tz(header)
+    if date is None:
+        return None
+    return email.utils.mktime_tz(date) - time.time()

@@ -1,4 +1,8 @@
-"""Admission to a provider, shared by all workers: rate, concurrency and the circuit breaker."""
+"""Admission to a provider, shared by all workers: rate, concurrency and the circuit breaker.
+
+The breaker opens after some failures in a row. While it is open, the provider is paused for
+longer and longer, and between pauses one call at a time may test it.
+"""
 
 import random
 from datetime import datetime, timedelta
@@ -16,10 +20,19 @@ from teamlore.providers.models import ProviderState
 from teamlore.spend.models import IN_FLIGHT, ProviderCall
 
 FAILURES_TO_OPEN = 3
+
+_FIRST_PAUSE_SECONDS = 2.0
+_MOST_DOUBLINGS = 10
+_LONGEST_PAUSE_SECONDS = 60
+# A provider whose failures are charged is tested less often.
+_LONGEST_COSTLY_PAUSE_SECONDS = 300
 # A job that waits no longer than this stays queued, so `wait` rides out a hiccup.
 _SHORT_WAIT_SECONDS = 5
-_LONGEST_PAUSE_SECONDS = {False: 60, True: 300}
 _PARKED_SECONDS = 3_600
+_JITTER_SECONDS = 0.2
+_SLOT_WAIT_SECONDS = (0.1, 0.5)
+
+_BREAKER_IS_OPEN = ProviderState.failures_in_a_row >= FAILURES_TO_OPEN
 _TROUBLED = select(ProviderState.name).where(
     ProviderState.name == bindparam("provider"),
     (ProviderState.failures_in_a_row > 0) | (ProviderState.blocked_until > db_now()),
@@ -30,114 +43,171 @@ _CALLS_IN_FLIGHT = select(func.count()).where(
 
 
 class Admission(Enum):
+    """What a caller may send."""
+
     REQUEST = auto()
     # The breaker is open and failures are being charged, so only a tiny request may test it.
     PROBE = auto()
 
 
 def admit(tx: Tx, provider: str, lane: str) -> Admission:
-    """Raises `Snooze` or `Park`. The caller records its call in the same transaction."""
-    if not (tx.settings.provider_requests_per_minute or _is_troubled(tx, provider)):
+    """Let a call through, or raise `Snooze` or `Park`.
+
+    The caller records its call in the same transaction.
+    """
+    per_minute = tx.settings.provider_requests_per_minute
+    if not per_minute and not _is_troubled(tx, provider):
         # With nothing to decide, the provider's row lock would only make calls queue.
         return Admission.REQUEST
-    state, now, settings = _locked(tx, provider), tx.now(), tx.settings
-    is_open = state.failures_in_a_row >= FAILURES_TO_OPEN
-    if (blocked := _seconds_until(state.blocked_until, now)) > 0:
-        why = f"The provider {provider} is paused. {state.last_failure}"
-        if is_open and _pause(state) > _SHORT_WAIT_SECONDS:
-            raise Park(
-                why,
-                code="provider_unavailable",
-                seconds=_PARKED_SECONDS,
-                waiting_for=_mark(provider),
-            )
-        if blocked > _LONGEST_PAUSE_SECONDS[False]:
-            raise Park(why, code="provider_unavailable", seconds=blocked)
-        raise Snooze(why, blocked + random.uniform(0, 0.2))
 
-    if is_open:
-        _require_at_most(tx, provider, 0)
-    if per_minute := settings.provider_requests_per_minute:
-        gap = 60 / per_minute
-        if (wait := _seconds_until(state.next_request_at, now)) > 0:
-            # Bulk work comes back a little later, so live work wins the next request.
-            delay = wait + random.uniform(0, gap / 10) + (gap / 10 if lane == Lane.BULK else 0)
-            raise Snooze(f"The provider {provider} is at its rate limit.", delay)
-        state.next_request_at = now + timedelta(seconds=gap)
-    return Admission.PROBE if is_open and state.failures_cost else Admission.REQUEST
+    state = _lock_state(tx, provider)
+    now = tx.now()
+    _require_not_paused(state, now)
+    if _is_open(state):
+        _require_calls_in_flight(tx, provider, at_most=0)
+    if per_minute:
+        _take_request_turn(state, now, per_minute, lane)
+
+    if _is_open(state) and state.failures_cost:
+        return Admission.PROBE
+    return Admission.REQUEST
 
 
 def require_slot(tx: Tx, provider: str, lane: str) -> None:
-    """Call it once the call is reserved. The day's counter is locked then, so none is missed."""
-    _require_at_most(tx, provider, max(tx.settings.provider_concurrency - (lane == Lane.BULK), 1))
+    """Raise `Snooze` if the provider has too many calls in flight.
+
+    Call it once the call is reserved. The day's counter is locked then, so none is missed.
+    """
+    slots = tx.settings.provider_concurrency
+    # One slot stays free for live work.
+    if lane == Lane.BULK and slots > 1:
+        slots -= 1
+    _require_calls_in_flight(tx, provider, at_most=slots)
 
 
 def note_answer(tx: Tx, provider: str) -> None:
-    """Take this before any counter: admissions lock in that order too."""
+    """Close the breaker, and queue the jobs that waited for it.
+
+    Call it before locking any counter: admissions lock in that order too.
+    """
     if not _is_troubled(tx, provider):
         return
-    state = _locked(tx, provider)
-    if state.failures_in_a_row >= FAILURES_TO_OPEN:
-        leases.release_parked(tx, Job.waiting_for == _mark(provider))
+    state = _lock_state(tx, provider)
+    if _is_open(state):
+        leases.release_parked(tx, Job.waiting_for == _waiting_mark(provider))
     state.failures_in_a_row = 0
 
 
 def note_failure(tx: Tx, provider: str, failure: ProviderFailure) -> bool:
-    """Returns whether the breaker is open now."""
-    state, now = _locked(tx, provider), tx.now()
+    """Count a failure and pause the provider if need be. Returns whether the breaker is open."""
+    state = _lock_state(tx, provider)
+    now = tx.now()
+    pause_left = _seconds_until(state.blocked_until, now)
     # Calls that were already in flight when the pause began are not further evidence.
-    if _seconds_until(state.blocked_until, now) <= 0:
-        least = FAILURES_TO_OPEN if failure.code == "provider_refused" else 0
-        state.failures_in_a_row = max(state.failures_in_a_row + 1, least)
-    state.last_failure, state.failures_cost = failure.message, failure.may_have_run
-    is_open = state.failures_in_a_row >= FAILURES_TO_OPEN
-    pause = max(_pause(state) if is_open else 0, failure.retry_after or 0)
-    if pause > max(_seconds_until(state.blocked_until, now), 0):
+    if not pause_left:
+        state.failures_in_a_row += 1
+        if failure.code == "provider_refused":
+            state.failures_in_a_row = max(state.failures_in_a_row, FAILURES_TO_OPEN)
+    state.last_failure = failure.message
+    state.failures_cost = failure.may_have_run
+
+    pause = failure.retry_after or 0
+    if _is_open(state):
+        pause = max(pause, _breaker_pause(state))
+    if pause > pause_left:
         state.blocked_until = now + timedelta(seconds=pause)
-    return is_open
+    return _is_open(state)
 
 
 def release_waiting(tx: Tx) -> None:
     """Send one parked job to test each provider whose pause is over, and all if it is well."""
     unblocked = ProviderState.blocked_until.is_(None) | (ProviderState.blocked_until <= db_now())
     for state in tx.scalars(select(ProviderState).where(unblocked)).all():
-        waiting = Job.waiting_for == _mark(state.name)
-        if state.failures_in_a_row >= FAILURES_TO_OPEN:
-            one = select(Job.id).where(Job.status == JobStatus.PARKED, waiting).limit(1)
-            waiting = Job.id == tx.scalar(one)
-        leases.release_parked(tx, waiting)
+        waits_for_it = Job.waiting_for == _waiting_mark(state.name)
+        if _is_open(state):
+            parked = select(Job.id).where(Job.status == JobStatus.PARKED, waits_for_it)
+            tester_id = tx.scalar(parked.limit(1))
+            leases.release_parked(tx, Job.id == tester_id)
+        else:
+            leases.release_parked(tx, waits_for_it)
 
 
 def allow_a_test(tx: Tx) -> None:
-    """At a start, a key or an address may have been corrected."""
-    is_open = ProviderState.failures_in_a_row >= FAILURES_TO_OPEN
-    tx.rows_changed(update(ProviderState).where(is_open).values(blocked_until=None))
+    """End every open breaker's pause. At a start, a key or an address may have been corrected."""
+    tx.rows_changed(update(ProviderState).where(_BREAKER_IS_OPEN).values(blocked_until=None))
+
+
+def find_failing(tx: Tx) -> ProviderState | None:
+    """Find a provider whose breaker is open."""
+    return tx.scalar(select(ProviderState).where(_BREAKER_IS_OPEN).limit(1))
+
+
+def _require_not_paused(state: ProviderState, now: datetime) -> None:
+    pause_left = _seconds_until(state.blocked_until, now)
+    if not pause_left:
+        return
+    message = f"The provider {state.name} is paused. {state.last_failure}"
+    if _is_open(state) and _breaker_pause(state) > _SHORT_WAIT_SECONDS:
+        raise Park(
+            message,
+            code="provider_unavailable",
+            seconds=_PARKED_SECONDS,
+            waiting_for=_waiting_mark(state.name),
+        )
+    if pause_left > _LONGEST_PAUSE_SECONDS:
+        raise Park(message, code="provider_unavailable", seconds=pause_left)
+    raise Snooze(message, pause_left + random.uniform(0, _JITTER_SECONDS))
+
+
+def _take_request_turn(state: ProviderState, now: datetime, per_minute: float, lane: str) -> None:
+    """Space requests evenly, by raising `Snooze` if the last one was too recent."""
+    gap = 60 / per_minute
+    if wait := _seconds_until(state.next_request_at, now):
+        spread = gap / 10
+        wait += random.uniform(0, spread)
+        # Bulk work comes back a little later, so live work wins the next request.
+        if lane == Lane.BULK:
+            wait += spread
+        raise Snooze(f"The provider {state.name} is at its rate limit.", wait)
+    state.next_request_at = now + timedelta(seconds=gap)
+
+
+def _require_calls_in_flight(tx: Tx, provider: str, *, at_most: int) -> None:
+    in_flight = tx.connection().execute(_CALLS_IN_FLIGHT, {"provider": provider}).scalar_one()
+    if in_flight > at_most:
+        wait = random.uniform(*_SLOT_WAIT_SECONDS)
+        raise Snooze(f"The provider {provider} has no free slot.", wait)
 
 
 def _is_troubled(tx: Tx, provider: str) -> bool:
     return tx.connection().scalar(_TROUBLED, {"provider": provider}) is not None
 
 
-def _require_at_most(tx: Tx, provider: str, calls: int) -> None:
-    if tx.connection().execute(_CALLS_IN_FLIGHT, {"provider": provider}).scalar_one() > calls:
-        raise Snooze(f"The provider {provider} has no free slot.", random.uniform(0.1, 0.5))
+def _is_open(state: ProviderState) -> bool:
+    return state.failures_in_a_row >= FAILURES_TO_OPEN
 
 
-def _locked(tx: Tx, provider: str) -> ProviderState:
+def _lock_state(tx: Tx, provider: str) -> ProviderState:
     if state := tx.get(ProviderState, provider, with_for_update=True):
         return state
     tx.execute(tx.upsert(ProviderState).values(name=provider).on_conflict_do_nothing())
     return tx.get_one(ProviderState, provider, with_for_update=True)
 
 
-def _pause(state: ProviderState) -> float:
-    doublings = min(state.failures_in_a_row - FAILURES_TO_OPEN, 10)
-    return min(2.0 * 2**doublings, _LONGEST_PAUSE_SECONDS[state.failures_cost])
+def _breaker_pause(state: ProviderState) -> float:
+    """Return the seconds of an open breaker's pause, which double with each further failure."""
+    doublings = min(state.failures_in_a_row - FAILURES_TO_OPEN, _MOST_DOUBLINGS)
+    longest = _LONGEST_COSTLY_PAUSE_SECONDS if state.failures_cost else _LONGEST_PAUSE_SECONDS
+    return min(_FIRST_PAUSE_SECONDS * 2.0**doublings, longest)
 
 
 def _seconds_until(moment: datetime | None, now: datetime) -> float:
-    return (moment - now).total_seconds() if moment else 0
+    """Return 0 for a moment that has passed or is not set."""
+    if moment is None:
+        return 0
+    return max((moment - now).total_seconds(), 0)
 
 
-def _mark(provider: str) -> str:
+def _waiting_mark(provider: str) -> str:
+    """Return the `Job.waiting_for` of the jobs that this provider's breaker has parked."""
     return f"provider {provider}"

@@ -33,10 +33,14 @@ Answer = TypeVar("Answer")
 # A job waits this long in its slot first, or a backlog would spin through the workers.
 _PATIENCE_SECONDS = 2.0
 _SETTLING_SECONDS = 30
+_SNOOZE_AFTER_FAILURE_SECONDS = 0.5
+_BACKOFF = wait_random_exponential(0.25, max=2)
 
 
 @dataclass(frozen=True)
 class ProviderRequest(Generic[Answer]):
+    """One request to a provider, and the most that it can use."""
+
     worst: Usage
     # Given the most output tokens that were reserved, which near a cap are fewer than asked for.
     send: Callable[[int], tuple[Answer, Usage | None]]
@@ -45,6 +49,11 @@ class ProviderRequest(Generic[Answer]):
 
 
 class MeteredCall:
+    """Calls to one model on one payer's account.
+
+    `probe` is a tiny request, which tests a failing provider in place of a costly one.
+    """
+
     def __init__(
         self, database: Database, payer: Payer, model: Model, probe: ProviderRequest[Any]
     ) -> None:
@@ -58,12 +67,15 @@ class MeteredCall:
     def make(
         self, request: ProviderRequest[Answer], *, attempts: int = gate.FAILURES_TO_OPEN
     ) -> Answer:
-        """Raises `ProviderFailure` only if the provider refuses this very request."""
+        """Send the request, and try again after a transient failure.
+
+        Raises `ProviderFailure` only if the provider refuses this very request.
+        """
         transport.load()
         retrying = Retrying(
-            retry=retry_if_exception(self._worth_retrying),
+            retry=retry_if_exception(self._is_worth_retrying),
             stop=stop_after_attempt(attempts),
-            wait=wait_random_exponential(0.25, max=2),
+            wait=_BACKOFF,
             reraise=True,
         )
         try:
@@ -71,23 +83,22 @@ class MeteredCall:
         except ProviderFailure as failure:
             if failure.code == "request_refused":
                 raise
-            why = f"The provider {self._model.provider} failed. {failure.message}"
+            message = f"The provider {self._model.provider} failed. {failure.message}"
             # If it answers a probe or other jobs, the fault is this job's and uses an attempt.
-            is_own_fault = failure.may_have_run and (
-                self._probe_succeeded or not self._breaker_is_open
-            )
-            if is_own_fault:
-                raise Unavailable(why, code=failure.code) from None
-            raise Snooze(why, 0.5) from None
+            answers_others = self._probe_succeeded or not self._breaker_is_open
+            if failure.may_have_run and answers_others:
+                raise Unavailable(message, code=failure.code) from None
+            raise Snooze(message, _SNOOZE_AFTER_FAILURE_SECONDS) from None
 
-    def _worth_retrying(self, error: BaseException) -> bool:
-        return (
-            isinstance(error, ProviderFailure) and error.is_transient and not self._breaker_is_open
-        )
+    def _is_worth_retrying(self, error: BaseException) -> bool:
+        if self._breaker_is_open:
+            return False
+        return isinstance(error, ProviderFailure) and error.is_transient
 
     def _attempt(self, request: ProviderRequest[Answer]) -> Answer:
+        """Send the request once, after a probe if the gate asks for one."""
         while True:
-            admission, call = self._admitted(request.worst)
+            admission, call = self._wait_for_admission(request.worst)
             if admission is gate.Admission.REQUEST:
                 return self._send(call, request)
             try:
@@ -98,53 +109,73 @@ class MeteredCall:
                     raise
             self._probe_succeeded = True
 
-    def _admitted(self, worst: Usage) -> tuple[gate.Admission, ProviderCall]:
-        payer = self._payer
+    def _wait_for_admission(self, worst: Usage) -> tuple[gate.Admission, ProviderCall]:
         # With no job, a person is waiting for a search.
-        patience = _PATIENCE_SECONDS if payer.job_id else 0
+        seconds_left = _PATIENCE_SECONDS if self._payer.job_id else 0
         while True:
             try:
-                with self._database.write() as tx:
-                    if payer.job_id and payer.fence:
-                        leases.require_held(tx, payer.job_id, payer.fence)
-                    admission = gate.admit(tx, self._model.provider, payer.lane)
-                    wanted = worst if admission is gate.Admission.REQUEST else self._probe.worst
-                    call = meter.reserve(tx, payer, self._model, wanted)
-                    gate.require_slot(tx, self._model.provider, payer.lane)
-                    return admission, call
+                return self._admit_and_reserve(worst)
             except Snooze as snooze:
-                if patience <= 0:
+                if seconds_left <= 0:
                     raise
-                nap = min(snooze.seconds, patience)
-                patience -= nap
-                time.sleep(nap)
+                pause = min(snooze.seconds, seconds_left)
+                seconds_left -= pause
+                time.sleep(pause)
+
+    def _admit_and_reserve(self, worst: Usage) -> tuple[gate.Admission, ProviderCall]:
+        payer = self._payer
+        with self._database.write() as tx:
+            if payer.job_id and payer.fence:
+                leases.require_held(tx, payer.job_id, payer.fence)
+            admission = gate.admit(tx, self._model.provider, payer.lane)
+            if admission is gate.Admission.PROBE:
+                worst = self._probe.worst
+            call = meter.reserve(tx, payer, self._model, worst)
+            gate.require_slot(tx, self._model.provider, payer.lane)
+        return admission, call
 
     def _send(self, call: ProviderCall, request: ProviderRequest[Answer]) -> Answer:
-        provider = self._model.provider
         try:
             answer, usage = request.send(call.output_tokens)
         except ProviderFailure as failure:
-            log.warning("provider_failed", provider=provider, code=failure.code)
-            with self._database.write() as tx:
-                if failure.code == "request_refused":
-                    gate.note_answer(tx, provider)
-                else:
-                    self._breaker_is_open = gate.note_failure(tx, provider, failure)
-                close = meter.charge_in_full if failure.may_have_run else meter.release
-                close(tx, call.id, failure.code)
+            self._record_failure(call, failure)
             raise
         self._breaker_is_open = False
-        # Outside the fence: the money is spent whether or not this worker still has the job.
-        for attempt in Retrying(
-            # Losing the answer to a short database outage would mean paying for it again.
+        self._record_answer(call, request, answer, usage)
+        return answer
+
+    def _record_failure(self, call: ProviderCall, failure: ProviderFailure) -> None:
+        provider = self._model.provider
+        log.warning("provider_failed", provider=provider, code=failure.code)
+        with self._database.write() as tx:
+            if failure.code == "request_refused":
+                gate.note_answer(tx, provider)
+            else:
+                self._breaker_is_open = gate.note_failure(tx, provider, failure)
+
+            if failure.may_have_run:
+                meter.charge_in_full(tx, call.id, failure.code)
+            else:
+                meter.release(tx, call.id, failure.code)
+
+    def _record_answer(
+        self,
+        call: ProviderCall,
+        request: ProviderRequest[Answer],
+        answer: Answer,
+        usage: Usage | None,
+    ) -> None:
+        # Losing the answer to a short database outage would mean paying for it again.
+        attempts = Retrying(
             retry=retry_if_exception_type(OperationalError),
             stop=stop_after_delay(_SETTLING_SECONDS),
-            wait=wait_random_exponential(0.25, max=2),
+            wait=_BACKOFF,
             reraise=True,
-        ):
+        )
+        # Outside the fence: the money is spent whether or not this worker still has the job.
+        for attempt in attempts:
             with attempt, self._database.write() as tx:
-                gate.note_answer(tx, provider)
+                gate.note_answer(tx, self._model.provider)
                 request.keep(tx, answer)
                 # Last, since every other call waits for the counters.
                 meter.settle(tx, call.id, self._model, usage)
-        return answer

@@ -1,3 +1,5 @@
+"""The tables of providers' health and of replies that were paid for."""
+
 from datetime import datetime
 
 from sqlalchemy import ForeignKey

@@ -8,10 +8,11 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.providers.failures import ProviderFailure, classify
 from teamlore.providers.vectors import Vector
@@ -29,78 +30,111 @@ _ENVIRONMENT = {
     # Embeddings ignore the argument, and every hidden retry would be an unmetered call.
     "DEFAULT_MAX_RETRIES": "0",
 }
+# What the OpenAI client is given for a local server: it needs no key, but the client insists.
+_NO_KEY = "none"
 _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
+    # Whether it ended at the token limit.
     cut_off: bool
 
 
-def load() -> tuple[Any, asyncio.AbstractEventLoop]:
-    """This takes seconds, so callers do it before they reserve anything."""
+class Runtime(NamedTuple):
+    """The litellm module, and the event loop that all of this process's requests run on."""
+
+    litellm: Any
+    loop: asyncio.AbstractEventLoop
+
+
+def load() -> Runtime:
+    """Import litellm once. It takes seconds, so callers do it before they reserve anything."""
     with _loading:
         return _load()
 
 
 def chat(
-    model: Model, messages: Sequence[Message], max_tokens: int, timeout: float, **options: Any
+    model: Model,
+    messages: Sequence[Message],
+    max_tokens: int,
+    timeout: float,
+    response_format: JsonObject | None = None,
 ) -> tuple[Reply, Usage | None]:
-    response = _send(
-        load()[0].acompletion,
-        model,
-        timeout,
-        messages=list(messages),
-        max_tokens=max_tokens,
-        **options,
-    )
-    choice = next(iter(response.choices or []), None)
-    text = storable(choice.message.content or "") if choice else ""
+    """Send one chat request, and return the reply with its usage if the provider reports that."""
+    body: JsonObject = {"messages": list(messages), "max_tokens": max_tokens}
+    if response_format:
+        body["response_format"] = response_format
+    response = _send(load().litellm.acompletion, model, timeout, body)
+
+    reply = _reply(response)
     usage = _usage(response)
     # A text that took no tokens means that the provider did not count.
-    if usage and text and not usage.output_tokens:
-        usage = None
-    return Reply(text, bool(choice and choice.finish_reason == "length")), usage
+    if usage and reply.text and usage.output_tokens == 0:
+        return reply, None
+    return reply, usage
 
 
 def embed(model: Model, texts: Sequence[str], timeout: float) -> tuple[list[Vector], Usage | None]:
-    response = _send(load()[0].aembedding, model, timeout, input=list(texts))
-    try:
-        items = sorted(response.data, key=lambda item: item["index"])
-        vectors = np.array([item["embedding"] for item in items], "float32")
-        if vectors.ndim == 2 and len(vectors) == len(texts) and np.isfinite(vectors).all():
-            return list(vectors), _usage(response)
-    except (KeyError, TypeError, ValueError):
-        pass
-    raise ProviderFailure("provider_error", "It did not return one vector for each text.", True)
+    """Send one embedding request, and return a vector for each text, with the usage."""
+    response = _send(load().litellm.aembedding, model, timeout, {"input": list(texts)})
+    vectors = _vectors(response)
+    if vectors is None or len(vectors) != len(texts):
+        raise ProviderFailure(
+            "provider_error", "It did not return one vector for each text.", may_have_run=True
+        )
+    return vectors, _usage(response)
 
 
 def missing_credentials(model: Model) -> list[str]:
-    """The provider's own variables that are needed and not set."""
-    found = load()[0].validate_environment(model.name)
-    return [] if found["keys_in_environment"] else list(found["missing_keys"])
+    """List the provider's own environment variables that are needed and not set."""
+    report = load().litellm.validate_environment(model.name)
+    if report["keys_in_environment"]:
+        return []
+    return list(report["missing_keys"])
+
+
+def _reply(response: Any) -> Reply:
+    if not response.choices:
+        return Reply("", cut_off=False)
+    choice = response.choices[0]
+    return Reply(storable(choice.message.content or ""), cut_off=choice.finish_reason == "length")
+
+
+def _vectors(response: Any) -> list[Vector] | None:
+    """Read the response's vectors, or return None unless they are finite and of one length."""
+    try:
+        items = sorted(response.data, key=lambda item: item["index"])
+        matrix = np.array([item["embedding"] for item in items], "float32")
+    except (KeyError, TypeError, ValueError):
+        return None
+    if matrix.ndim != 2 or not np.isfinite(matrix).all():
+        return None
+    return list(matrix)
 
 
 def _usage(response: Any) -> Usage | None:
-    """litellm reports missing usage as zeros."""
+    """Read the usage that the provider reported. litellm gives zeros if there was none."""
     usage = getattr(response, "usage", None)
-    given, made = (getattr(usage, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
+    input_tokens = getattr(usage, "prompt_tokens", None) or 0
+    output_tokens = getattr(usage, "completion_tokens", None) or 0
+    total_tokens = getattr(usage, "total_tokens", None) or 0
+    if input_tokens <= 0:
+        return None
     # Some providers count reasoning only in the total.
-    made = max(made, (getattr(usage, "total_tokens", 0) or 0) - given, 0)
-    return Usage(given, made) if given > 0 else None
+    return Usage(input_tokens, max(output_tokens, total_tokens - input_tokens, 0))
 
 
-def _send(request: Callable[..., Awaitable[Any]], model: Model, timeout: float, **body: Any) -> Any:
-    key = model.api_key.get_secret_value() if model.api_key else None
-    if key is None and model.api_base and model.name.startswith("openai/"):
-        # A local server needs no key, but the OpenAI client insists on one.
-        key = os.environ.get("OPENAI_API_KEY") or "none"
+def _send(
+    request: Callable[..., Awaitable[Any]], model: Model, timeout: float, body: JsonObject
+) -> Any:
+    """Call one of litellm's functions, and raise `ProviderFailure` if it fails or is too slow."""
+    key = _api_key(model)
+    if _is_self_hosted_openai(model):
+        _register_with_litellm(model.name)
 
-    if model.api_base and model.name.startswith("openai/"):
-        _introduce(model.name)
-
-    async def bounded() -> Any:
+    async def bounded_request() -> Any:
         # litellm's own timeout is for each read, so a trickled reply would outlast it.
         async with asyncio.timeout(timeout):
             return await request(
@@ -114,27 +148,46 @@ def _send(request: Callable[..., Awaitable[Any]], model: Model, timeout: float, 
             )
 
     try:
-        return asyncio.run_coroutine_threadsafe(bounded(), load()[1]).result()
+        return asyncio.run_coroutine_threadsafe(bounded_request(), load().loop).result()
     except Exception as error:
         failure = classify(error)
-    # Providers quote a wrong key back, and the message is stored with the job.
-    if key and len(key) > 4:
+    # Providers quote a wrong key back, and the message is stored with the job. A key as short as
+    # the stand-in is no secret, and would match ordinary words.
+    if key and len(key) > len(_NO_KEY):
         failure.message = failure.message.replace(key, "[the key]")
     raise failure
 
 
-@cache
-def _introduce(name: str) -> None:
-    """Else litellm searches its whole price list for a self-hosted model, twice in every call."""
-    litellm = load()[0]
-    if name not in litellm.model_cost and name.removeprefix("openai/") not in litellm.model_cost:
-        # Its figure is never used, but a price of zero starts a slow diagnosis.
-        prices = {"input_cost_per_token": 1e-9, "output_cost_per_token": 1e-9}
-        litellm.register_model({name: {"litellm_provider": "openai", **prices}})
+def _is_self_hosted_openai(model: Model) -> bool:
+    return bool(model.api_base) and model.name.startswith("openai/")
+
+
+def _api_key(model: Model) -> str | None:
+    """Return the key to send. With None, litellm reads the provider's own variable."""
+    if model.api_key:
+        return model.api_key.get_secret_value()
+    if _is_self_hosted_openai(model):
+        return os.environ.get("OPENAI_API_KEY") or _NO_KEY
+    return None
 
 
 @cache
-def _load() -> tuple[Any, asyncio.AbstractEventLoop]:
+def _register_with_litellm(name: str) -> None:
+    """Add a model to litellm's price list, which it would else search in full twice a call."""
+    litellm = load().litellm
+    if name in litellm.model_cost or name.removeprefix("openai/") in litellm.model_cost:
+        return
+    entry = {
+        "litellm_provider": "openai",
+        # These figures are never used, but a price of zero starts a slow diagnosis.
+        "input_cost_per_token": 1e-9,
+        "output_cost_per_token": 1e-9,
+    }
+    litellm.register_model({name: entry})
+
+
+@cache
+def _load() -> Runtime:
     os.environ.update(_ENVIRONMENT)
     import litellm
 
@@ -146,4 +199,4 @@ def _load() -> tuple[Any, asyncio.AbstractEventLoop]:
     gc.freeze()
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="providers", daemon=True).start()
-    return litellm, loop
+    return Runtime(litellm, loop)

@@ -1,25 +1,28 @@
 """Backfills with a cap of their own."""
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 
+from teamlore.access.principal import Principal
 from teamlore.db.database import Tx
+from teamlore.db.listing import Listing
+from teamlore.errors import Conflict, NotFound
 from teamlore.ids import new_id
 from teamlore.jobs import ledger
-from teamlore.jobs.models import Job, JobStatus
+from teamlore.jobs.models import BUSY, Job
 from teamlore.spend import budgets
 from teamlore.spend.models import Batch
 
+CANCELLED_WITH_ITS_BATCH = "Its batch was cancelled."
+
 
 def start(tx: Tx, cap: int, key: str | None, author: str) -> Batch:
-    """Make a batch, or give the earlier one with this key a new total."""
-    tx.lock("budgets")
-    batch = (
-        tx.scalar(select(Batch).filter_by(key=key, created_by=author, cancelled_at=None))
-        if key
-        else None
-    )
+    """Make a batch, or give the author's earlier one with this key a new total."""
+    budgets.lock(tx)
+    batch = None
+    if key:
+        batch = tx.scalar(select(Batch).filter_by(key=key, created_by=author, cancelled_at=None))
     if batch is None:
-        batch = Batch(id=new_id(), key=key, cap=cap, created_by=author)
+        batch = Batch(id=new_id(), key=key, created_by=author)
         tx.add(batch)
     batch.cap = cap
     tx.flush()
@@ -28,29 +31,64 @@ def start(tx: Tx, cap: int, key: str | None, author: str) -> Batch:
 
 
 def top_up(tx: Tx, batch: Batch, amount: int) -> None:
-    tx.lock("budgets")
+    """Raise the batch's cap by so many nano-dollars, and let its parked jobs try again."""
+    budgets.lock(tx)
     tx.refresh(batch)
     batch.cap += amount
     budgets.note_change(tx)
 
 
 def cancel(tx: Tx, batch: Batch) -> None:
-    """Running jobs finish. What they submit is cancelled when a worker takes it."""
-    batch.cancelled_at = batch.cancelled_at or tx.now()
-    ledger.cancel_waiting(tx, Job.batch_id == batch.id, reason="Its batch was cancelled.")
+    """Cancel the batch and its waiting jobs.
+
+    Running jobs finish. What they submit is cancelled when a worker takes it.
+    """
+    if batch.cancelled_at is None:
+        batch.cancelled_at = tx.now()
+    ledger.cancel_waiting(tx, Job.batch_id == batch.id, reason=CANCELLED_WITH_ITS_BATCH)
 
 
 def is_cancelled(tx: Tx, batch_id: str | None) -> bool:
-    return batch_id is not None and tx.get_one(Batch, batch_id).cancelled_at is not None
+    if batch_id is None:
+        return False
+    return tx.get_one(Batch, batch_id).cancelled_at is not None
+
+
+def get(tx: Tx, principal: Principal, batch_id: str) -> Batch:
+    """Return the batch, or raise `NotFound` unless the principal may see it."""
+    batch = tx.scalar(_visible_to(principal).filter_by(id=batch_id))
+    if batch is None:
+        raise NotFound(f"There is no batch {batch_id!r}.", code="batch_not_found")
+    return batch
+
+
+def get_open(tx: Tx, principal: Principal, batch_id: str) -> Batch:
+    """Return the batch as `get` does, or raise `Conflict` if it is cancelled."""
+    batch = get(tx, principal, batch_id)
+    if batch.cancelled_at:
+        raise Conflict(f"Batch {batch_id} is cancelled.", code="batch_cancelled")
+    return batch
+
+
+def listing(principal: Principal) -> Listing[Batch]:
+    """List the batches that the principal may see, newest first."""
+    return Listing(_visible_to(principal), by=Batch.id, descending=True)
 
 
 def jobs_ahead(tx: Tx, job_id: str) -> int:
-    """Queued and running jobs of the same batch and kind that come before this one."""
-    own = tx.execute(select(Job.batch_id, Job.kind, Job.priority).where(Job.id == job_id)).one()
+    """Count the queued and running jobs of the same batch and kind that come before this one."""
+    job = tx.execute(select(Job.batch_id, Job.kind, Job.priority).where(Job.id == job_id)).one()
     ahead = select(func.count()).where(
-        Job.batch_id == own.batch_id,
-        Job.kind == own.kind,
-        Job.priority > own.priority,
-        Job.status.in_((JobStatus.QUEUED, JobStatus.RUNNING)),
+        Job.batch_id == job.batch_id,
+        Job.kind == job.kind,
+        Job.priority > job.priority,
+        Job.status.in_(BUSY),
     )
     return tx.execute(ahead).scalar_one()
+
+
+def _visible_to(principal: Principal) -> Select[Batch]:
+    # A batch can span repos, so a token for some of them sees only its holder's own.
+    if principal.has_every_scope:
+        return select(Batch)
+    return select(Batch).filter_by(created_by=principal.name)

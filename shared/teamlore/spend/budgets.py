@@ -1,27 +1,45 @@
-"""The caps, which live in SQL so that every worker sees a change at once."""
+"""The caps, which live in SQL so that every worker sees a change at once.
 
-import calendar
+A limit is the name of a cap, such as `day` or `scope:7:month`. A counter is the name of what has
+been used against one, such as `day:2026-03-01`. Money is in nano-dollars.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import delete, func, select
 
-from teamlore.common.money import nanos
+from teamlore.access import grants
+from teamlore.access.principal import Principal
+from teamlore.common.money import nanos, usd
 from teamlore.db.database import Tx
 from teamlore.jobs import leases
 from teamlore.jobs.models import Job, Lane
-from teamlore.spend.models import Batch, Counter, Limit
+from teamlore.scopes.models import Scope, ScopeIds
+from teamlore.spend.models import Counter, Limit
 
-DAY, MONTH, JOB_TOKENS = "day", "month", "job_tokens"
+DAY = "day"
+MONTH = "month"
+JOB_TOKENS = "job_tokens"
+# What is spent in a day outside batches. The default cap applies to this.
+UNBATCHED_DAY = "unbatched:day"
+# What is spent in a day in the live lane. It has no cap.
+LIVE_DAY = "live:day"
+_SCOPE_PREFIX = "scope:"
+
 DEFAULT_DAY_CAP = nanos(5)
 DEFAULT_JOB_TOKENS = 200_000
-UNBATCHED_DAY = "unbatched:day"
-BATCH_CAP_LABEL = "batch's cap"
-_LIVE_DAY = "live:day"
+
+# Two rows beside the caps: how often they have changed, and the value of
+# TEAMLORE_BUDGET_USD_PER_DAY that was last applied.
 _REVISION = "revision"
-# The value of TEAMLORE_BUDGET_USD_PER_DAY that was last applied.
 _DAY_SETTING = "day_setting"
+
 _LIMITS = select(Limit.name, Limit.amount)
+
+# Amounts by the name of their limit.
+Caps = dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -36,28 +54,25 @@ class Payer:
     job_id: str | None = None
     fence: int | None = None
     author: str | None = None
-    # For its whole job, if that is less than any job may use.
+    # A token budget for its whole job, which counts if it is lower than that of every job.
     most_tokens: int | None = None
 
 
-@dataclass(frozen=True)
-class Account:
-    counter: str
-    label: str = ""
-    cap: int | None = None
-    turns_at: datetime | None = None
-
-
 def scope_limit(scope_id: int, period: str) -> str:
-    return f"scope:{scope_id}:{period}"
+    """Name the limit of one scope, for `DAY` or `MONTH`."""
+    return f"{_SCOPE_PREFIX}{scope_id}:{period}"
 
 
-def capped_scopes(caps: dict[str, int]) -> list[int]:
-    return sorted({int(name.split(":")[1]) for name in caps if name.startswith("scope:")})
+def period_of(limit: str) -> str:
+    """Return `DAY` or `MONTH`, which is the last part of a dollar limit's name."""
+    return limit.rpartition(":")[2]
 
 
 def period_counter(limit: str, now: datetime) -> str:
-    return f"{limit}:{now:%Y-%m-%d}" if limit.endswith(DAY) else f"{limit}:{now:%Y-%m}"
+    """Name the counter of a limit for the day or month that `now` falls in."""
+    if period_of(limit) == DAY:
+        return f"{limit}:{now:%Y-%m-%d}"
+    return f"{limit}:{now:%Y-%m}"
 
 
 def batch_counter(batch_id: str) -> str:
@@ -65,57 +80,67 @@ def batch_counter(batch_id: str) -> str:
 
 
 def job_counter(job_id: str) -> str:
+    """Name a job's counter, which is in tokens."""
     return f"tokens:{job_id}"
 
 
-def limits(tx: Tx) -> dict[str, int]:
-    """One statement, so the revision is that of the caps beside it."""
+def limits(tx: Tx) -> Caps:
+    """Read every cap. It is one statement, so the revision is that of the caps beside it."""
     return dict(tx.connection().execute(_LIMITS).all())
 
 
+def job_token_cap(caps: Caps) -> int:
+    return caps.get(JOB_TOKENS, DEFAULT_JOB_TOKENS)
+
+
+def capped_scopes(caps: Caps) -> list[int]:
+    """List the ids of the scopes that have a cap of their own."""
+    scope_ids = set()
+    for limit in caps:
+        if limit.startswith(_SCOPE_PREFIX):
+            _, scope_id, _ = limit.split(":")
+            scope_ids.add(int(scope_id))
+    return sorted(scope_ids)
+
+
+def capped_scopes_among(tx: Tx, caps: Caps, scope_ids: ScopeIds) -> Sequence[Scope]:
+    """Read those of these scopes that have a cap of their own."""
+    return tx.scalars(
+        select(Scope)
+        .where(Scope.id.in_(capped_scopes(caps)), Scope.id.in_(scope_ids))
+        .order_by(Scope.id)
+    ).all()
+
+
 def used(tx: Tx, *counters: str) -> int:
-    """Calls in flight count at their worst case."""
+    """Sum these counters. Calls in flight count at their worst case."""
     total = select(func.sum(Counter.spent + Counter.reserved)).where(Counter.name.in_(counters))
     return int(tx.scalar(total) or 0)
 
 
-def accounts(tx: Tx, payer: Payer, caps: dict[str, int], now: datetime) -> list[Account]:
-    """Every dollar counter that a call is booked on, capped or not."""
-    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    days_left = {DAY: 1, MONTH: calendar.monthrange(now.year, now.month)[1] - now.day + 1}
-    is_bulk = payer.lane == Lane.BULK
-    live_yesterday = used(tx, period_counter(_LIVE_DAY, now - timedelta(days=1))) if is_bulk else 0
+def spent_usd(tx: Tx, principal: Principal, limit: str) -> float:
+    """Return what is spent against a limit in this period, as far as the principal may know.
 
-    def periodic(limit: str, label: str, cap: int | None, live_daily: int = 0) -> Account:
-        days = days_left[limit.rpartition(":")[2]]
-        if cap and is_bulk:
-            # A backfill leaves what live work is likely to need.
-            cap -= min(max(cap // 20, live_daily * days), cap // 2)
-            label = f"backfill's share of the {label}"
-        return Account(period_counter(limit, now), label, cap, midnight + timedelta(days=days))
+    In place of the team's total, a token for some scopes gets the sum of those scopes.
+    """
+    now = tx.now()
+    if principal.has_every_scope or limit.startswith(_SCOPE_PREFIX):
+        return usd(used(tx, period_counter(limit, now)))
 
-    found = [
-        periodic(DAY, "daily cap", caps.get(DAY), live_yesterday),
-        periodic(MONTH, "monthly cap", caps.get(MONTH), live_yesterday),
-    ]
-    for period, label in ((DAY, "repo's daily cap"), (MONTH, "repo's monthly cap")):
-        limit = scope_limit(payer.scope_id, period)
-        found.append(periodic(limit, label, caps.get(limit)))
-    if payer.batch_id:
-        cap = tx.get_one(Batch, payer.batch_id).cap
-        found.append(Account(batch_counter(payer.batch_id), BATCH_CAP_LABEL, cap))
-    else:
-        # A batch is exempt from the default cap, and so does not use it up either.
-        default = None if DAY in caps else DEFAULT_DAY_CAP
-        found.append(periodic(UNBATCHED_DAY, "default daily cap", default, live_yesterday))
-    if not is_bulk:
-        found.append(Account(period_counter(_LIVE_DAY, now)))
-    return found
+    counters = []
+    for scope_id in tx.scalars(grants.reachable_scope_ids(principal)):
+        counters.append(period_counter(scope_limit(scope_id, period_of(limit)), now))
+    return usd(used(tx, *counters))
+
+
+def lock(tx: Tx) -> None:
+    """Keep others from changing a cap until the transaction ends."""
+    tx.lock("budgets")
 
 
 def set_limits(tx: Tx, changes: dict[str, int | None]) -> None:
-    """None removes a cap."""
-    tx.lock("budgets")
+    """Set each of these caps, or remove it if its amount is None."""
+    lock(tx)
     for name, amount in changes.items():
         tx.rows_changed(delete(Limit).where(Limit.name == name))
         if amount is not None:
@@ -124,6 +149,7 @@ def set_limits(tx: Tx, changes: dict[str, int | None]) -> None:
 
 
 def note_change(tx: Tx) -> None:
+    """Raise the revision of the caps, and let the jobs that the old ones parked try again."""
     tx.execute(
         tx.upsert(Limit)
         .values(name=_REVISION, amount=1)
@@ -133,25 +159,39 @@ def note_change(tx: Tx) -> None:
 
 
 def apply_setting(tx: Tx) -> None:
-    """At a start. Of the setting and `teamlore budget`, whichever changed last holds."""
-    setting, caps = tx.settings.budget_usd_per_day, limits(tx)
+    """Apply TEAMLORE_BUDGET_USD_PER_DAY at a start, if it has changed since the last one.
+
+    So a cap that was set with `teamlore budget` holds until the setting changes again.
+    """
+    setting = tx.settings.budget_usd_per_day
     wanted = None if setting is None else nanos(setting)
+    caps = limits(tx)
     if wanted == caps.get(_DAY_SETTING):
         return
     if wanted is not None:
         set_limits(tx, {DAY: wanted, _DAY_SETTING: wanted})
-    elif tx.settings.embedded:
-        # In a team, a process without the setting says nothing about the others.
-        was_the_settings = caps.get(DAY) == caps[_DAY_SETTING]
-        set_limits(tx, {_DAY_SETTING: None, DAY: None if was_the_settings else caps.get(DAY)})
+        return
+
+    # The setting is gone. But in a team, a process without it says nothing about the others.
+    if tx.settings.embedded:
+        changes: dict[str, int | None] = {_DAY_SETTING: None}
+        if caps.get(DAY) == caps[_DAY_SETTING]:
+            changes[DAY] = None
+        set_limits(tx, changes)
 
 
-def waiting_mark(caps: dict[str, int]) -> str:
-    """Names the caps that a job was refused under. Marks sort by age."""
+def waiting_mark(caps: Caps) -> str:
+    """Name the caps that a job was refused under, for `Job.waiting_for`. Marks sort by age."""
     return f"{leases.WAITING_FOR_BUDGET}{caps.get(_REVISION, 0):012d}"
 
 
 def release_outdated(tx: Tx) -> None:
-    """Also run on a timer: a job may park just after the change that would have freed it."""
-    older = Job.waiting_for.between(waiting_mark({}), waiting_mark(caps := limits(tx)))
-    leases.release_parked(tx, older, Job.waiting_for != waiting_mark(caps))
+    """Queue the jobs that were parked under earlier caps.
+
+    It also runs on a timer: a job may park just after the change that would have freed it.
+    """
+    first_mark = waiting_mark({})
+    current_mark = waiting_mark(limits(tx))
+    leases.release_parked(
+        tx, Job.waiting_for.between(first_mark, current_mark), Job.waiting_for != current_mark
+    )

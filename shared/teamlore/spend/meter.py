@@ -7,7 +7,7 @@ import random
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
-from operator import attrgetter
+from typing import NamedTuple, TypedDict
 
 from sqlalchemy import Executable, bindparam, exists, select
 
@@ -17,16 +17,20 @@ from teamlore.db.database import Database, Tx, upsert
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.spend import batches, budgets
-from teamlore.spend.budgets import Account, Payer
+from teamlore.spend.accounts import BATCH_CAP_LABEL, Account, accounts_of
+from teamlore.spend.budgets import Caps, Payer
 from teamlore.spend.catalog import Model
 from teamlore.spend.models import IN_FLIGHT, Counter, Outcome, ProviderCall
 
 # Near a cap, a reply's length is cut to what is affordable, but not below this.
 FEWEST_OUTPUT_TOKENS = 256
+# A job that is parked for this long goes on only when a cap changes.
 _UNTIL_CHANGED_SECONDS = 365 * 86_400
+# A call that outlasts its timeout by this much is taken to be abandoned.
 _GRACE_SECONDS = 30
 # Further from a cap than this, a batch is not asked which of its jobs come first.
 _NEAR_CAP_CALLS = 64
+_SNOOZE_SECONDS = (0.2, 0.6)
 _SPENT = select(Counter.name, Counter.spent).where(Counter.name.in_(bindparam("names")))
 
 
@@ -35,46 +39,64 @@ class Usage:
     input_tokens: int
     output_tokens: int
 
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class _Bill(NamedTuple):
+    """What a call is known to have used and cost."""
+
+    usage: Usage
+    cost: int
+
+
+class _Booking(TypedDict):
+    """Amounts to add to one counter."""
+
+    name: str
+    reserved: int
+    spent: int
+
 
 def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
-    """Raises `Park` at a cap, or `Snooze` if only other jobs' calls are in the way."""
-    now, caps = tx.now(), budgets.limits(tx)
-    accounts = budgets.accounts(tx, payer, caps, now)
-    worst = _affordable(tx, accounts, model, worst, caps, now)
-    cost = model.price.cost(worst.input_tokens, worst.output_tokens)
-    moves = [(account.counter, cost, 0) for account in sorted(accounts, key=attrgetter("counter"))]
-    job_counter = payer.job_id and budgets.job_counter(payer.job_id)
-    if job_counter:
-        moves.append((job_counter, worst.input_tokens + worst.output_tokens, 0))
+    """Book a call's worst case on the payer's counters, and record the call as in flight.
+
+    Raises `Park` at a cap, or `Snooze` if only other jobs' calls are in the way.
+    """
+    now = tx.now()
+    caps = budgets.limits(tx)
+    accounts = accounts_of(tx, payer, caps, now)
+    worst = _cut_to_affordable(tx, accounts, model, worst, caps, now)
+    cost = _cost(model, worst)
+
+    counters = sorted(account.counter for account in accounts)
+    bookings = [_Booking(name=counter, reserved=cost, spent=0) for counter in counters]
+    if payer.job_id:
+        job_counter = budgets.job_counter(payer.job_id)
+        bookings.append(_Booking(name=job_counter, reserved=worst.total_tokens, spent=0))
     # The counters stay locked, and raising rolls the booking back, so nobody sees it above a cap.
-    used = _book(tx, moves)
-    left = [each.cap - used[each.counter] for each in accounts if each.cap is not None]
-    if cost and left:
-        _require_room(tx, payer, calls_left=min(left) // cost)
-    job_cap = caps.get(budgets.JOB_TOKENS, budgets.DEFAULT_JOB_TOKENS)
-    job_cap = job_cap if payer.most_tokens is None else min(job_cap, payer.most_tokens)
-    if job_counter and used[job_counter] > job_cap:
-        raise Park(
-            f"Its next call could pass the budget of {job_cap:,} tokens for one job. "
-            "Raise that with `teamlore budget --job-tokens`.",
-            code="job_token_budget",
-            seconds=_UNTIL_CHANGED_SECONDS,
-            waiting_for=budgets.waiting_mark(caps),
-        )
+    used = _book(tx, bookings)
+    _require_money(tx, payer, accounts, used, cost)
+    _require_job_tokens(payer, caps, used)
+
     call = ProviderCall(
-        **{
-            name: value
-            for name, value in vars(payer).items()
-            if name not in ("lane", "most_tokens")
-        },
-        **vars(worst),
+        kind=payer.kind,
+        scope_id=payer.scope_id,
+        session_id=payer.session_id,
+        job_id=payer.job_id,
+        fence=payer.fence,
+        batch_id=payer.batch_id,
+        author=payer.author,
         day=f"{now:%Y-%m-%d}",
         created_at=now,
         expires_at=now + timedelta(seconds=tx.settings.model_timeout_seconds + _GRACE_SECONDS),
         provider=model.provider,
         model=model.name,
-        counters=sorted(account.counter for account in accounts),
+        counters=counters,
         outcome=Outcome.IN_FLIGHT,
+        input_tokens=worst.input_tokens,
+        output_tokens=worst.output_tokens,
         cost=cost,
     )
     tx.add(call)
@@ -83,32 +105,38 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
 
 
 def settle(tx: Tx, call_id: int, model: Model, usage: Usage | None) -> None:
-    """With no reported usage, the worst case stands."""
+    """Charge a call what the provider reported. With no report, the worst case stands."""
     if usage is None:
         charge_in_full(tx, call_id, "usage_missing")
     else:
-        cost = model.price.cost(usage.input_tokens, usage.output_tokens)
-        _close(tx, call_id, Outcome.SETTLED, None, (usage, cost))
+        _close(tx, call_id, Outcome.SETTLED, bill=_Bill(usage, _cost(model, usage)))
 
 
 def release(tx: Tx, call_id: int, error_code: str) -> None:
-    _close(tx, call_id, Outcome.RELEASED, error_code, (Usage(0, 0), 0))
+    """Charge nothing for a call that provably did not run."""
+    _close(tx, call_id, Outcome.RELEASED, error_code, bill=_Bill(Usage(0, 0), cost=0))
 
 
 def charge_in_full(tx: Tx, call_id: int, error_code: str) -> None:
-    _close(tx, call_id, Outcome.UNKNOWN, error_code, None)
+    """Charge the worst case for a call whose outcome is unknown."""
+    _close(tx, call_id, Outcome.UNKNOWN, error_code)
 
 
 def charge_abandoned(database: Database) -> None:
-    """A call whose worker is gone may have run. If the worker returns, it can still settle."""
-    held = exists().where(
+    """Charge the calls whose worker is gone, since they may have run.
+
+    If the worker returns, it can still settle.
+    """
+    job_is_held = exists().where(
         Job.id == ProviderCall.job_id,
         Job.fence == ProviderCall.fence,
         Job.status == JobStatus.RUNNING,
     )
-    abandoned = (ProviderCall.expires_at < db_now()) | (ProviderCall.job_id.is_not(None) & ~held)
+    lost_its_job = ProviderCall.job_id.is_not(None) & ~job_is_held
+    is_overdue = ProviderCall.expires_at < db_now()
+    abandoned = select(ProviderCall.id).where(IN_FLIGHT, is_overdue | lost_its_job)
     with database.read() as tx:
-        call_ids = tx.scalars(select(ProviderCall.id).where(IN_FLIGHT, abandoned)).all()
+        call_ids = tx.scalars(abandoned).all()
     for call_id in call_ids:
         with database.write() as tx:
             charge_in_full(tx, call_id, "abandoned")
@@ -116,55 +144,125 @@ def charge_abandoned(database: Database) -> None:
 
 def names_a_batch_cap(message: str) -> bool:
     """Say whether a parked job's message blames its batch's cap. Every cap has the same code."""
-    return message.startswith(f"The {budgets.BATCH_CAP_LABEL} ")
+    return message.startswith(f"The {BATCH_CAP_LABEL} ")
 
 
-def _require_room(tx: Tx, payer: Payer, calls_left: int) -> None:
-    """`calls_left` is how many more calls like this one the tightest budget could pay for."""
-    pause = random.uniform(0.2, 0.6)
-    if calls_left < 0:
-        raise Snooze("Calls in flight hold the rest of a budget.", pause)
-    # Workers reach this point in any order, and the loser of that race would be parked.
-    is_contested = payer.batch_id and calls_left < _NEAR_CAP_CALLS
-    if is_contested and payer.job_id and batches.jobs_ahead(tx, payer.job_id) > calls_left:
-        raise Snooze("Newer sessions of its batch have the rest of a budget first.", pause)
+def _cost(model: Model, usage: Usage) -> int:
+    return model.price.cost(usage.input_tokens, usage.output_tokens)
 
 
-def _affordable(
-    tx: Tx, accounts: list[Account], model: Model, worst: Usage, caps: dict[str, int], now: datetime
+def _cut_to_affordable(
+    tx: Tx, accounts: list[Account], model: Model, worst: Usage, caps: Caps, now: datetime
 ) -> Usage:
-    names = [account.counter for account in accounts]
-    spent = dict(tx.connection().execute(_SPENT, {"names": names}).all())
+    """Shorten the reply to what every cap could still pay for, or raise `Park`.
+
+    Only what is spent counts here. Calls in flight may yet turn out cheaper than reserved.
+    """
+    counters = [account.counter for account in accounts]
+    spent = dict(tx.connection().execute(_SPENT, {"names": counters}).all())
     for account in accounts:
-        cost = model.price.cost(worst.input_tokens, worst.output_tokens)
-        if account.cap is None or not cost:
+        cost = _cost(model, worst)
+        if account.cap is None or cost == 0:
             continue
-        left = account.cap - spent.get(account.counter, 0)
-        if cost <= left:
+        money_left = account.cap - spent.get(account.counter, 0)
+        if cost <= money_left:
             continue
-        worst = Usage(
-            worst.input_tokens, model.price.output_tokens_within(left, worst.input_tokens)
-        )
-        if worst.output_tokens < FEWEST_OUTPUT_TOKENS:
-            turns_at = account.turns_at
+        output_tokens = model.price.output_tokens_within(money_left, worst.input_tokens)
+        if output_tokens < FEWEST_OUTPUT_TOKENS:
             raise Park(
                 f"The {account.label} ({dollars(usd(account.cap))}) has too little left for "
                 "another call.",
                 code="over_budget",
-                seconds=(turns_at - now).total_seconds() if turns_at else _UNTIL_CHANGED_SECONDS,
+                seconds=_seconds_until_reset(account, now),
                 waiting_for=budgets.waiting_mark(caps),
             )
+        worst = Usage(worst.input_tokens, output_tokens)
     return worst
 
 
-def _book(tx: Tx, moves: list[tuple[str, int, int]]) -> dict[str, int]:
+def _seconds_until_reset(account: Account, now: datetime) -> float:
+    if account.resets_at is None:
+        return _UNTIL_CHANGED_SECONDS
+    return (account.resets_at - now).total_seconds()
+
+
+def _require_money(
+    tx: Tx, payer: Payer, accounts: list[Account], used: dict[str, int], cost: int
+) -> None:
+    """Raise `Snooze` if the booking passed a cap, or took what jobs ahead of it will need."""
+    money_left = [
+        account.cap - used[account.counter] for account in accounts if account.cap is not None
+    ]
+    if cost == 0 or not money_left:
+        return
+    # How many more calls like this one the tightest budget could pay for.
+    calls_left = min(money_left) // cost
+    pause = random.uniform(*_SNOOZE_SECONDS)
+    if calls_left < 0:
+        raise Snooze("Calls in flight hold the rest of a budget.", pause)
+
+    if not payer.batch_id or not payer.job_id or calls_left >= _NEAR_CAP_CALLS:
+        return
+    # Workers reach this point in any order, and the loser of that race would be parked.
+    if batches.jobs_ahead(tx, payer.job_id) > calls_left:
+        raise Snooze("Newer sessions of its batch have the rest of a budget first.", pause)
+
+
+def _require_job_tokens(payer: Payer, caps: Caps, used: dict[str, int]) -> None:
+    """Raise `Park` if the booking took the payer's job past its token budget."""
+    if not payer.job_id:
+        return
+    cap = budgets.job_token_cap(caps)
+    if payer.most_tokens is not None:
+        cap = min(cap, payer.most_tokens)
+    if used[budgets.job_counter(payer.job_id)] > cap:
+        raise Park(
+            f"Its next call could pass the budget of {cap:,} tokens for one job. "
+            "Raise that with `teamlore budget --job-tokens`.",
+            code="job_token_budget",
+            seconds=_UNTIL_CHANGED_SECONDS,
+            waiting_for=budgets.waiting_mark(caps),
+        )
+
+
+def _close(
+    tx: Tx, call_id: int, outcome: Outcome, error_code: str | None = None, bill: _Bill | None = None
+) -> None:
+    """Record how a call ended, and correct its counters. With no bill, its worst case stands."""
+    call = tx.get_one(ProviderCall, call_id, with_for_update=True, populate_existing=True)
+    was_in_flight = call.outcome == Outcome.IN_FLIGHT
+    replaces_a_guess = call.outcome == Outcome.UNKNOWN and bill is not None
+    if not (was_in_flight or replaces_a_guess):
+        return
+
+    old = _Bill(Usage(call.input_tokens, call.output_tokens), call.cost)
+    new = bill or old
+    call.outcome = outcome
+    call.error_code = error_code
+    call.input_tokens = new.usage.input_tokens
+    call.output_tokens = new.usage.output_tokens
+    call.cost = new.cost
+    tx.flush()
+
+    def correction(counter: str, old_amount: int, new_amount: int) -> _Booking:
+        if was_in_flight:
+            return _Booking(name=counter, reserved=-old_amount, spent=new_amount)
+        return _Booking(name=counter, reserved=0, spent=new_amount - old_amount)
+
+    bookings = [correction(counter, old.cost, new.cost) for counter in call.counters]
+    if call.job_id:
+        job_counter = budgets.job_counter(call.job_id)
+        bookings.append(correction(job_counter, old.usage.total_tokens, new.usage.total_tokens))
+    _book(tx, bookings)
+
+
+def _book(tx: Tx, bookings: list[_Booking]) -> dict[str, int]:
     """Add to what each counter has reserved and spent, in one statement. Returns their totals."""
-    rows = [{"name": name, "reserved": reserved, "spent": spent} for name, reserved, spent in moves]
-    return dict(tx.connection().execute(_booking(tx.on_sqlite), rows).all())
+    return dict(tx.connection().execute(_add_to_counters(tx.on_sqlite), bookings).all())
 
 
 @cache
-def _booking(on_sqlite: bool) -> Executable:
+def _add_to_counters(on_sqlite: bool) -> Executable:
     insert = upsert(Counter, on_sqlite)
     return insert.on_conflict_do_update(
         index_elements=[Counter.name],
@@ -173,29 +271,3 @@ def _booking(on_sqlite: bool) -> Executable:
             "spent": Counter.spent + insert.excluded.spent,
         },
     ).returning(Counter.name, Counter.spent + Counter.reserved)
-
-
-def _close(
-    tx: Tx, call_id: int, outcome: Outcome, error_code: str | None, known: tuple[Usage, int] | None
-) -> None:
-    call = tx.get_one(ProviderCall, call_id, with_for_update=True, populate_existing=True)
-    was_in_flight = call.outcome == Outcome.IN_FLIGHT
-    if not (was_in_flight or (known and call.outcome == Outcome.UNKNOWN)):
-        return
-    before = call.cost, call.input_tokens + call.output_tokens
-    if known:
-        usage, call.cost = known
-        call.input_tokens, call.output_tokens = usage.input_tokens, usage.output_tokens
-    call.outcome, call.error_code = outcome, error_code
-    moves = [(counter, before[0], call.cost) for counter in call.counters]
-    if call.job_id:
-        tokens = call.input_tokens + call.output_tokens
-        moves.append((budgets.job_counter(call.job_id), before[1], tokens))
-    tx.flush()
-    _book(
-        tx,
-        [
-            (counter, -held, charged) if was_in_flight else (counter, 0, charged - held)
-            for counter, held, charged in moves
-        ],
-    )

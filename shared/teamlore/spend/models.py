@@ -1,3 +1,5 @@
+"""The tables of caps, of what is used against them, and of provider calls."""
+
 from datetime import datetime
 from enum import StrEnum
 
@@ -41,6 +43,8 @@ class Batch(Base):
 
 
 class Outcome(StrEnum):
+    """How a provider call ended, which decides what it is charged."""
+
     IN_FLIGHT = "in_flight"
     # Charged as the provider reported.
     SETTLED = "settled"
@@ -54,6 +58,8 @@ IN_FLIGHT = text("outcome = 'in_flight'")
 
 
 class ProviderCall(Base):
+    """One attempt to call a provider, recorded before it is sent. Its cost is in nano-dollars."""
+
     __tablename__ = "provider_calls"
     __table_args__ = (
         Index(

@@ -1,0 +1,62 @@
+"""ContextForge's way to have jobs run. Here workers run them, so it only waits for that."""
+
+from collections.abc import Collection
+from typing import Annotated
+
+from pydantic import Field
+
+from teamlore.access.principal import Capability
+from teamlore.common.shapes import Shape
+from teamlore.jobs import filters, ledger
+from teamlore.jobs.filters import JobFilter
+from teamlore.jobs.models import UNFINISHED, JobStatus
+from teamlore_gateway.arguments import Name, Request
+from teamlore_gateway.call import Call
+from teamlore_gateway.operations.jobs import KindName, kind_named
+from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.views import JOB_OPERATIONS, JobView
+
+
+class ProcessJobs(Request):
+    operation: KindName | None = None
+    operations: list[KindName] | None = None
+    limit: Annotated[int, Field(ge=1, le=25)] = 1
+    # Accepted and ignored. The workers hold the leases.
+    lease_ms: Annotated[int, Field(ge=1_000)] | None = None
+    worker_id: Name | None = None
+
+
+class Processed(Shape):
+    claimed: int
+    succeeded: int
+    failed: int
+    requeued: int
+    jobs: list[JobView]
+
+
+@operation(Capability.OPERATOR, OPERATOR)
+def process_jobs(call: Call, request: ProcessJobs) -> Processed:
+    """Wait for the next distill or audit jobs, and report how they ended. Workers run jobs without
+    this."""
+    job_ids = filters.next_unfinished_ids(call.tx, _kinds(request), call.reach, request.limit)
+    ledger.wake_parked(call.tx, job_ids)
+    call.wait_for_jobs(JobFilter(ids=job_ids))
+
+    jobs = filters.read_jobs(call.tx, JobFilter(ids=job_ids))
+    statuses = [job.status for job in jobs]
+    return Processed(
+        claimed=len(jobs),
+        succeeded=statuses.count(JobStatus.SUCCEEDED),
+        failed=statuses.count(JobStatus.FAILED),
+        requeued=sum(statuses.count(status) for status in UNFINISHED),
+        jobs=[JobView.of(call.tx, job) for job in jobs],
+    )
+
+
+def _kinds(request: ProcessJobs) -> Collection[str]:
+    """Return the kinds that the request names, or else those that ContextForge has."""
+    if request.operation:
+        return [kind_named(request.operation)]
+    if request.operations:
+        return [kind_named(name) for name in request.operations]
+    return list(JOB_OPERATIONS)

@@ -1,0 +1,55 @@
+"""Share the workers' slots among the bulk queues, so that a backfill never starves live work."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from teamlore.jobs import presence
+from teamlore.jobs.kinds import Queue
+from teamlore.jobs.models import Lane, WorkerPresence
+
+
+def share_bulk_slots(
+    waiting: dict[Queue, int],
+    in_flight: Counter[Queue],
+    quick: Counter[Queue],
+    workers: Sequence[WorkerPresence],
+) -> Counter[Queue]:
+    """Work out how many more jobs each bulk queue may publish.
+
+    `waiting` counts the jobs that are due, `in_flight` those that are published or running, and
+    `quick` those that started and succeeded within the last moment.
+
+    Bulk work gets every slot but one, which stays free for live work. On top of that a queue may
+    hold as many jobs as it just got through in a moment, since those delay nobody.
+    """
+    shares: Counter[Queue] = Counter()
+
+    def load(queue: Queue) -> int:
+        return in_flight[queue] + shares[queue] - quick[queue]
+
+    def has_room(queue: Queue) -> bool:
+        if load(queue) < 0:
+            return True
+        servers = [worker for worker in workers if queue.name in worker.queues]
+        rivals = presence.queues_served_by(servers)
+        slots_taken = sum(max(load(rival), 0) for rival in rivals if rival.lane == Lane.BULK)
+        return slots_taken < _slots_for_bulk_work(servers, rivals)
+
+    open_queues = list(waiting)
+    while open_queues:
+        # The emptiest queue goes first, so that no kind of bulk work starves another.
+        queue = min(open_queues, key=load)
+        if shares[queue] < waiting[queue] and has_room(queue):
+            shares[queue] += 1
+        else:
+            open_queues.remove(queue)
+    return shares
+
+
+def _slots_for_bulk_work(workers: Sequence[WorkerPresence], served: Sequence[Queue]) -> int:
+    slots = sum(worker.slots for worker in workers)
+    serves_live_work = any(queue.lane == Lane.LIVE for queue in served)
+    # A single slot cannot be kept free, or bulk work would never run.
+    if serves_live_work and slots > 1:
+        return slots - 1
+    return slots

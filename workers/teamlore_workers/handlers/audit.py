@@ -1,0 +1,52 @@
+"""Attach a verdict to each candidate, for its reviewer."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select, update
+
+from teamlore.db.database import Tx
+from teamlore.jobs.payloads import Audit
+from teamlore.memories import store as memories
+from teamlore.review import closeout
+from teamlore.review.audit import judge, sources
+from teamlore.review.model_audit import second_opinion
+from teamlore.review.models import Proposal, ProposalStatus
+from teamlore_workers.registry import handler
+from teamlore_workers.run import Run
+
+_IS_PENDING = Proposal.status == ProposalStatus.PENDING
+
+
+@handler(Audit)
+def audit(run: Run, job: Audit) -> None:
+    with run.read() as tx:
+        candidates = _pending_candidates(tx, job)
+        verdicts = {candidate.id: judge(tx, candidate) for candidate in candidates}
+        evidence = {candidate.id: sources(tx, candidate) for candidate in candidates}
+
+    for candidate in candidates:
+        if chat := run.chat("audit", candidate.author):
+            verdicts[candidate.id] = second_opinion(
+                chat, candidate.content, evidence[candidate.id], verdicts[candidate.id]
+            )
+
+    with run.finish() as tx:
+        may_promote = job.is_closeout and tx.settings.auto_promote_enabled
+        if may_promote:
+            # Before the candidates' rows, as every reviewer does.
+            memories.lock_scope(tx, run.lease.scope_id)
+
+        audited = 0
+        for candidate_id, verdict in verdicts.items():
+            # A reviewer may have decided meanwhile.
+            if_pending = update(Proposal).where(Proposal.id == candidate_id, _IS_PENDING)
+            audited += tx.rows_changed(if_pending.values(audit=verdict.as_json()))
+        run.result = {"audited": audited}
+
+        if may_promote:
+            run.result["promoted"] = closeout.promote_the_safe(tx, _pending_candidates(tx, job))
+
+
+def _pending_candidates(tx: Tx, job: Audit) -> Sequence[Proposal]:
+    pending = select(Proposal).where(Proposal.uuid.in_(job.candidate_ids), _IS_PENDING)
+    return tx.scalars(pending.order_by(Proposal.id)).all()

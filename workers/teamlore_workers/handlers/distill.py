@@ -1,0 +1,104 @@
+"""Turn a frozen window of evidence into a checkpoint and candidates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from teamlore.checkpoints import model_distiller, scheduling, store
+from teamlore.checkpoints.handoff import Draft
+from teamlore.checkpoints.models import Checkpoint
+from teamlore.checkpoints.rules import distiller
+from teamlore.db.database import Database, Tx
+from teamlore.evidence import sessions
+from teamlore.evidence.models import Event, Session
+from teamlore.jobs.leases import GiveUp
+from teamlore.jobs.payloads import Distill
+from teamlore.review import audit
+from teamlore.review.candidates import add_candidates
+from teamlore_workers.registry import handler, periodic
+from teamlore_workers.run import Run
+
+
+@handler(Distill)
+def distill(run: Run, job: Distill) -> None:
+    session_id = run.lease.session_id
+    if session_id is None:
+        raise GiveUp("The job names no session.", code="invalid_payload")
+
+    with run.read() as tx:
+        is_next_window = job.after_seq == tx.get_one(Session, session_id).distilled_seq
+        previous = store.latest_of_session(tx, session_id)
+        window: Sequence[Event] = []
+        if is_next_window:
+            window = sessions.window(tx, session_id, job.after_seq, job.through_seq)
+
+    draft = _summarise(run, previous, window) if window else None
+
+    with run.finish() as tx:
+        session = sessions.lock(tx, session_id)
+        checkpoint = None
+        if draft:
+            # It adds nothing if another job has distilled the window meanwhile.
+            checkpoint = store.add(tx, session, window, draft, job_id=run.lease.job_id)
+
+        if draft and checkpoint:
+            added = _propose_candidates(tx, job, session, checkpoint, window, draft)
+            run.result = {"checkpointId": checkpoint.uuid, "memoryCandidateCount": added}
+        else:
+            covering_id = _covering_checkpoint_id(tx, job, session)
+            run.result = {"checkpointId": covering_id, "alreadyDistilled": True}
+
+        # Evidence may have arrived meanwhile.
+        _schedule_next_window(tx, job, session)
+
+
+@periodic(seconds=30)
+def distill_idle_sessions(database: Database) -> None:
+    scheduling.flush_sessions(database)
+
+
+def _summarise(run: Run, previous: Checkpoint | None, window: Sequence[Event]) -> Draft:
+    handoff = store.handoff_of(previous) if previous else None
+    chat = run.chat("distill", window[-1].author)
+    if chat is None:
+        return distiller.distill(handoff, window)
+    return model_distiller.distill(chat, handoff, window)
+
+
+def _propose_candidates(
+    tx: Tx,
+    job: Distill,
+    session: Session,
+    checkpoint: Checkpoint,
+    window: Sequence[Event],
+    draft: Draft,
+) -> int:
+    """Store the draft's suggestions and submit their audit. Returns how many are new."""
+    added, strengthened = add_candidates(
+        tx, checkpoint, window, draft.suggestions, session.job_options
+    )
+    if added or strengthened:
+        audit.submit(
+            tx,
+            [*added, *strengthened],
+            session.job_options,
+            checkpoint_id=checkpoint.uuid,
+            is_closeout=job.is_closeout,
+        )
+    return len(added)
+
+
+def _covering_checkpoint_id(tx: Tx, job: Distill, session: Session) -> str | None:
+    first_seq = job.after_seq + 1
+    checkpoint = store.latest_of_session(tx, session.id, Checkpoint.from_seq <= first_seq)
+    return checkpoint.uuid if checkpoint else None
+
+
+def _schedule_next_window(tx: Tx, job: Distill, session: Session) -> None:
+    flush_is_unfinished = session.flush_seq > session.distilled_seq
+    limits = replace(
+        scheduling.DEFAULTS,
+        max_events=job.max_events,
+        max_chars=job.max_chars,
+        is_closeout=job.is_closeout and flush_is_unfinished,
+    )
+    scheduling.schedule_next_window(tx, session, limits)

@@ -1,0 +1,98 @@
+"""Take a cycle through its phases. Each step commits behind the fence, with the cycle's place."""
+
+import time
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from teamlore.common.sanitize import sanitize
+from teamlore.db.database import Database
+from teamlore.jobs.leases import GiveUp, Park, Snooze
+from teamlore.jobs.payloads import Sleep
+from teamlore.providers.chat import Chat
+from teamlore.sleep import phases
+from teamlore.sleep.models import Cycle
+from teamlore.sleep.scheduling import submit_for_idle_scopes
+from teamlore.sleep.steps import AUTHOR, Ask, CycleStep
+from teamlore_workers.registry import handler, periodic
+from teamlore_workers.run import Run
+
+# Then it goes back in the queue, so that no cycle outlasts a worker's deadline or its shutdown.
+_TURN_SECONDS = 10
+_REFLECTION_PLANS = ("reflect", "meta_reflect")
+
+# Does one piece of a phase, and says whether more is left.
+_Work = Callable[[CycleStep], bool]
+
+
+@handler(Sleep)
+def sleep(run: Run, job: Sleep) -> None:
+    run_plan(run, job.plan, job)
+
+
+@periodic(seconds=30)
+def put_idle_scopes_to_sleep(database: Database) -> None:
+    submit_for_idle_scopes(database)
+
+
+def run_plan(run: Run, plan: str, options: Sleep) -> None:
+    """Start the job's cycle, or go on from where an earlier attempt stopped."""
+    deadline = time.monotonic() + _TURN_SECONDS
+    with run.step() as tx:
+        cycle = phases.of_job(tx, run.lease.job_id)
+        if cycle is None:
+            cycle = phases.open_cycle(tx, run.lease.scope_id, run.lease.job_id, plan)
+
+    chat = run.chat("sleep", AUTHOR, options.token_budget)
+    while phase := cycle.phase:
+        if time.monotonic() > deadline:
+            raise Snooze("It goes on after other jobs have had their turn.", seconds=0)
+        if phase in phases.BY_RULE:
+            work = phases.BY_RULE[phase]
+        else:
+            with run.read() as tx:
+                ask = phases.BY_MODEL[phase](CycleStep(tx, cycle, options))
+            work = _ask_the_model(chat, ask, cycle.plan)
+        with run.step() as tx:
+            cycle = tx.get_one(Cycle, cycle.id)
+            phases.take(CycleStep(tx, cycle, options), work)
+
+    with run.finish():
+        run.result = {"cycleId": cycle.id}
+
+
+def _ask_the_model(chat: Chat | None, ask: Ask | None, plan: str) -> _Work:
+    """Get the model's answer, with no transaction open, and return the work that applies it."""
+    if chat is None:
+        if ask and ask.without_model:
+            return ask.without_model
+        return phases.skipping("no model is set.")
+    if ask is None:
+        return phases.skipping(None)
+
+    try:
+        answer: BaseModel = ask.question.ask(chat, ask.data)
+    except (Park, GiveUp) as refusal:
+        # The rest needs no model, and should not wait for one.
+        reason = refusal.message
+        if refusal.code == "job_token_budget":
+            reason = "its token budget is used up."
+        if plan in _REFLECTION_PLANS:
+            return _by_rule_instead(ask, reason)
+        return phases.skipping(reason)
+
+    clean_answer = type(answer).model_validate(sanitize(answer.model_dump()))
+    return lambda step: ask.use(step, clean_answer)
+
+
+def _by_rule_instead(ask: Ask, reason: str) -> _Work:
+    """Return work that notes why the model was not asked, and then does what rules can do."""
+    note_the_skip = phases.skipping(reason)
+
+    def work(step: CycleStep) -> bool:
+        note_the_skip(step)
+        if ask.without_model is None:
+            return False
+        return ask.without_model(step)
+
+    return work
