@@ -1,4 +1,9 @@
-"""Joins whose order matters."""
+"""Joins whose order matters.
+
+Without statistics SQLite takes a whole scope for ten rows, and may start a join from any table.
+Its documented way to fix the order is to write `CROSS JOIN ... ON`, which it never reorders.
+SQLAlchemy has no construct for that, so this module adds one. PostgreSQL gets an ordinary join.
+"""
 
 from typing import Any
 
@@ -7,22 +12,24 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 
-class _InOrder(Join):
+class _OrderedJoin(Join):
     inherit_cache = True
 
 
-@compiles(_InOrder, "sqlite")
-def _as_cross_join(join: _InOrder, compiler: SQLCompiler, **options: Any) -> str:
-    # SQLite never reorders a CROSS JOIN. The ON clauses hold no join, so this is the outermost.
-    written = compiler.visit_join(join, **options)  # type: ignore[no-untyped-call]
-    return " CROSS JOIN ".join(written.rsplit(" JOIN ", 1))
+@compiles(_OrderedJoin, "sqlite")
+def _compile_as_cross_join(
+    join: _OrderedJoin, compiler: SQLCompiler, asfrom: bool = False, **options: Any
+) -> str:
+    assert join.onclause is not None
+    left = compiler.process(join.left, asfrom=True, **options)
+    right = compiler.process(join.right, asfrom=True, **options)
+    condition = compiler.process(join.onclause, **options)
+    return f"{left} CROSS JOIN {right} ON {condition}"
 
 
 def in_order(first: Any, *steps: tuple[Any, ColumnElement[bool]]) -> Any:
-    """Inner joins that are read from the first table onward.
-
-    Without statistics SQLite takes a whole scope for ten rows, and may start from any table.
-    """
+    """Join tables so that they are read from the first onward. A step is a table and its ON."""
+    joined = first
     for table, condition in steps:
-        first = _InOrder(first, table, condition)
-    return first
+        joined = _OrderedJoin(joined, table, condition)
+    return joined

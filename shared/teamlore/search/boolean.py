@@ -4,130 +4,211 @@ Anything can be read. An operator with nothing to work on, or an unclosed quote,
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import select
 
 from teamlore.common import tokens
 from teamlore.db.database import Tx
-from teamlore.search import postings
+from teamlore.search import keyword, postings
+from teamlore.search.arrays import Mask
 from teamlore.search.catalog import Catalog
-from teamlore.search.models import Chunk
 from teamlore.search.question import MOST_TERMS
-from teamlore.search.signals import Mask
 
-_TOKEN = re.compile(r'"[^"]*"\*?|[()]|[^\s()"]+')
+_TOKEN = re.compile(
+    r"""
+    "[^"]*"\*?      # a phrase, whose last word may be a prefix
+    | [()]
+    | [^\s()"]+     # a word, a prefix or an operator
+    """,
+    re.VERBOSE,
+)
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_WORD_START = "(?<![a-z0-9])"
+_WORD_END = "(?![a-z0-9])"
+
 _MOST_TOKENS = 200
 _SHORTEST_STEM = 3
+_MOST_STEMS_TRIED = 6
 _TEXTS_AT_ONCE = 5_000
 
 
-class BooleanQuery:
+class BooleanMatch(NamedTuple):
+    # By item: whether it satisfies the query.
+    items: Mask
+    # What the items are then ranked by: the query's words and terms, except those after NOT.
+    words: list[str]
+    weights: dict[str, float]
+
+
+def match_boolean(
+    tx: Tx, scope_ids: Sequence[int], catalog: Catalog, query: str, *, stems: bool = True
+) -> BooleanMatch:
+    """Find the items that satisfy a query. Without `stems`, a word matches only as it is spelt."""
+    return _Evaluator(tx, scope_ids, catalog, query, stems=stems).evaluate()
+
+
+class _Evaluator:
+    """Reads a query by recursive descent, and works out each part's mask by item as it goes.
+
+    A part that says nothing, such as `()`, gives None.
+    """
+
     def __init__(
-        self, tx: Tx, scope_ids: Sequence[int], catalog: Catalog, query: str, *, stems: bool = True
+        self, tx: Tx, scope_ids: Sequence[int], catalog: Catalog, query: str, *, stems: bool
     ) -> None:
+        self._tx = tx
+        self._scope_ids = scope_ids
+        self._catalog = catalog
         self._stems = stems
-        self._tx, self._scope_ids, self._catalog = tx, scope_ids, catalog
-        self._tokens = _TOKEN.findall(query)[:_MOST_TOKENS][::-1]
+        self._unread: deque[str] = deque(_TOKEN.findall(query)[:_MOST_TOKENS])
+        # How many NOTs the part that is being read is under.
         self._negations = 0
-        self._literals: dict[tuple[str, bool], Mask | None] = {}
-        # What the matching items are then ranked by.
+        # By token, and whether it was under a NOT.
+        self._known_literals: dict[tuple[str, bool], Mask | None] = {}
         self._terms: list[str] = []
-        self.words: list[str] = []
-        found = self._any()
-        while self._tokens:
-            self._tokens.pop()
-            found = _combined(found, self._any(), np.logical_and)
-        self.matching = np.zeros(catalog.size + 1, bool) if found is None else found
-        self.weights = dict.fromkeys([*dict.fromkeys(self._terms)][:MOST_TERMS], 1.0)
+        self._words: list[str] = []
 
-    def _any(self) -> Mask | None:
-        found = self._all()
+    def evaluate(self) -> BooleanMatch:
+        items = self._any_of()
+        # Reading stops early only at a bracket that was never opened.
+        while self._take(")"):
+            items = _both(items, self._any_of())
+        if items is None:
+            items = np.zeros(self._catalog.item_slots, bool)
+        distinct_terms = list(dict.fromkeys(self._terms))
+        return BooleanMatch(items, self._words, dict.fromkeys(distinct_terms[:MOST_TERMS], 1.0))
+
+    def _any_of(self) -> Mask | None:
+        items = self._all_of()
         while self._take("OR"):
-            found = _combined(found, self._all(), np.logical_or)
-        return found
+            items = _either(items, self._all_of())
+        return items
 
-    def _all(self) -> Mask | None:
-        found = None
-        while self._tokens and self._tokens[-1] not in ("OR", ")"):
+    def _all_of(self) -> Mask | None:
+        items = None
+        while self._peek() not in (None, "OR", ")"):
             if not self._take("AND"):
-                found = _combined(found, self._operand(), np.logical_and)
-        return found
+                items = _both(items, self._operand())
+        return items
 
     def _operand(self) -> Mask | None:
         if self._take("NOT"):
+            if self._peek() in (None, ")"):
+                return None
             self._negations += 1
-            excluded = self._operand() if self._tokens and self._tokens[-1] != ")" else None
+            excluded = self._operand()
             self._negations -= 1
             return None if excluded is None else ~excluded
+
         if self._take("("):
-            found = self._any()
+            items = self._any_of()
             self._take(")")
-            return found
-        known = token, _ = self._tokens.pop(), bool(self._negations)
-        if known not in self._literals:
-            self._literals[known] = self._literal(token)
-        return self._literals[known]
+            return items
+
+        token = self._unread.popleft()
+        key = (token, self._negations > 0)
+        if key not in self._known_literals:
+            self._known_literals[key] = self._literal(token)
+        return self._known_literals[key]
+
+    def _peek(self) -> str | None:
+        return self._unread[0] if self._unread else None
 
     def _take(self, token: str) -> bool:
-        return self._tokens[-1:] == [token] and bool(self._tokens.pop())
+        """Read the next token if it is this one."""
+        if self._peek() != token:
+            return False
+        self._unread.popleft()
+        return True
 
     def _literal(self, token: str) -> Mask | None:
-        if not (text := _split(token) if token.endswith("*") else tokens.folded(token)):
+        """Find the items that hold a word, a phrase or a prefix."""
+        is_prefix = token.endswith("*")
+        text = _folded_in_parts(token) if is_prefix else tokens.folded(token)
+        if not text:
             return None
-        is_prefix, whole = token.endswith("*"), tokens.terms(token)
-        *leading, last = text.split()
-        groups = [[term] for term in (tokens.terms(" ".join(leading)) if is_prefix else whole)]
+
+        # An item needs one term of each group.
         if is_prefix:
-            # The index holds stems, and `migrat` is shorter than the prefix `migrati`.
-            stems = [last[:end] for end in range(_SHORTEST_STEM, len(last))][-6:]
-            longer = postings.starting_with(self._tx, self._scope_ids, last)
-            groups.append([*longer, *stems, *tokens.terms(last)])
-        found = np.ones(self._catalog.size + 1, bool)
+            *whole_words, prefix = text.split()
+            groups = [[term] for term in tokens.terms(" ".join(whole_words))]
+            groups.append(self._terms_for_prefix(prefix))
+        else:
+            groups = [[term] for term in tokens.terms(token)]
+
+        items = np.ones(self._catalog.item_slots, bool)
         for group in groups:
-            found &= self._holding_any(group)
+            items &= self._holding_any(group)
+
         if not self._negations:
-            self._terms += (term for group in groups for term in group)
-            self.words.append(token.strip('"*'))
-        if is_prefix or token.startswith('"') or not (token.isascii() and self._stems):
-            return self._verified(found, text, is_prefix)
-        return found
+            self._words.append(token.strip('"*'))
+            for group in groups:
+                self._terms += group
+
+        is_plain_word = token.isascii() and not is_prefix and not token.startswith('"')
+        if is_plain_word and self._stems:
+            return items
+        return self._check_texts(items, text, is_prefix=is_prefix)
+
+    def _terms_for_prefix(self, prefix: str) -> list[str]:
+        """List the terms under which a word that starts with this prefix may be indexed."""
+        longer = postings.starting_with(self._tx, self._scope_ids, prefix)
+        # The index holds stems, and `migrat` is shorter than the prefix `migrati`.
+        shorter = [prefix[:end] for end in range(_SHORTEST_STEM, len(prefix))]
+        return [*longer, *shorter[-_MOST_STEMS_TRIED:], *tokens.terms(prefix)]
 
     def _holding_any(self, terms: list[str]) -> Mask:
-        holding = np.zeros(self._catalog.size + 1, bool)
+        items = np.zeros(self._catalog.item_slots, bool)
         for entries in postings.read(self._tx, self._scope_ids, terms).values():
-            holding[self._catalog.item_of[self._catalog.positions(entries["chunk"])[0]]] = True
-        return holding
+            chunks, _ = self._catalog.locate(entries["chunk"])
+            items[self._catalog.item_of_chunk[chunks]] = True
+        return items
 
-    def _verified(self, likely: Mask, text: str, is_prefix: bool) -> Mask:
-        """The index has no positions, so the text decides."""
-        catalog, verified = self._catalog, np.zeros_like(likely)
-        end = "" if is_prefix else "(?![a-z0-9])"
-        pattern = re.compile(rf"(?<![a-z0-9]){re.escape(text)}{end}")
-        places = np.flatnonzero(likely[catalog.item_of])
-        previous_item, tail = -1, ""
-        for start in range(0, len(places), _TEXTS_AT_ONCE):
-            block = places[start : start + _TEXTS_AT_ONCE]
-            ids = catalog.chunk_ids[block].tolist()
-            texts = dict(
-                self._tx.execute(select(Chunk.id, Chunk.text).where(Chunk.id.in_(ids))).all()
-            )
-            for chunk_id, item in zip(ids, catalog.item_of[block].tolist(), strict=True):
+    def _check_texts(self, likely: Mask, text: str, *, is_prefix: bool) -> Mask:
+        """Keep the items that hold the text itself. The index knows neither order nor spelling."""
+        ending = "" if is_prefix else _WORD_END
+        pattern = re.compile(_WORD_START + re.escape(text) + ending)
+        chunks = self._catalog.chunks_of(likely)
+        confirmed = np.zeros_like(likely)
+        # A phrase may run on from the item's previous chunk, so the end of that one is kept.
+        previous_item = None
+        previous_end = ""
+        for start in range(0, len(chunks), _TEXTS_AT_ONCE):
+            block = chunks[start : start + _TEXTS_AT_ONCE]
+            chunk_ids = self._catalog.chunk_ids[block].tolist()
+            items = self._catalog.item_of_chunk[block].tolist()
+            texts = keyword.chunk_texts(self._tx, chunk_ids)
+            for chunk_id, item in zip(chunk_ids, items, strict=True):
+                if item != previous_item:
+                    previous_end = ""
                 stored = texts.get(chunk_id, "")
-                # A phrase may run on from the item's previous chunk.
-                joined = f"{tail * (item == previous_item)} {tokens.folded(stored)}"
-                verified[item] |= bool(pattern.search(joined) or pattern.search(_split(stored)))
-                previous_item, tail = item, joined[-len(text) - 1 :]
-        return verified
+                joined = f"{previous_end} {tokens.folded(stored)}"
+                if pattern.search(joined) or pattern.search(_folded_in_parts(stored)):
+                    confirmed[item] = True
+                previous_item = item
+                previous_end = joined[-len(text) - 1 :]
+        return confirmed
 
 
-def _split(text: str) -> str:
-    """So that `user*` finds `getUserById`."""
-    return tokens.folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
+def _folded_in_parts(text: str) -> str:
+    """Fold a text with its camelCase words cut apart, so that `user*` finds `getUserById`."""
+    return tokens.folded(_CAMEL_CASE_BOUNDARY.sub(" ", text))
 
 
-def _combined(
-    one: Mask | None, other: Mask | None, how: Callable[[Mask, Mask], Mask]
-) -> Mask | None:
-    return other if one is None else one if other is None else how(one, other)
+def _both(left: Mask | None, right: Mask | None) -> Mask | None:
+    if left is None:
+        return right
+    if right is None:
+        return left
+    return left & right
+
+
+def _either(left: Mask | None, right: Mask | None) -> Mask | None:
+    if left is None:
+        return right
+    if right is None:
+        return left
+    return left | right

@@ -1,152 +1,168 @@
 """What ranking knows about the texts of some scopes, kept in memory as arrays.
 
-An item is one memory, checkpoint, candidate or turn, and has one or more chunks.
+A catalog numbers three kinds of thing, each from 0. These numbers are not ids in the database.
+
+- A **chunk** is a piece of text. Chunks are numbered in the order of their ids.
+- An **item** is one memory, checkpoint, candidate or turn, and has one or more chunks. It is what
+  a search returns. Items of one source are numbered from the oldest to the newest.
+- A **thread** is the turns of one session. An item that is no turn is a thread of its own.
+
+An array "by item" holds one value for each item, at the item's number. It has one more entry at
+the end, `no_item`, which never scores. So the turn before a session's first can be looked up like
+any other.
 """
 
-import threading
-from collections import OrderedDict
-from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import bindparam, func, select
 
-from teamlore.db.database import Tx
-from teamlore.search.models import Chunk, IndexTotals, Source
+from teamlore.search.arrays import Indexes, Mask, Scores
+from teamlore.search.models import Source, Stream
 
-Indexes = NDArray[np.intp]
-# By scope: how many chunks it has had, and how many were removed.
-Version = dict[int, tuple[int, int]]
-
-_ROW = np.dtype(
+# The columns of `Chunk` that ranking reads.
+CHUNK_RECORD = np.dtype(
     [
-        *((name, "i8") for name in ("id", "scope_id", "source_id", "session_id", "unix_time")),
-        *((name, "i4") for name in ("source", "standing", "importance", "traits", "term_count")),
-        ("speaker", "i4"),
+        ("id", np.int64),
+        ("scope_id", np.int64),
+        ("source_id", np.int64),
+        # 0 if it has none.
+        ("session_id", np.int64),
+        ("unix_time", np.int64),
+        ("source", np.int32),
+        ("standing", np.int32),
+        ("importance", np.int32),
+        ("traits", np.int32),
+        ("term_count", np.int32),
+        # A position in `Catalog.speakers`.
+        ("speaker", np.int32),
     ]
 )
-_OF_STREAM = (Chunk.scope_id == bindparam("scope"), Chunk.source.in_(bindparam("sources")))
-_NEW_ROWS = select(
-    *(
-        func.coalesce(Chunk.session_id, 0) if name == "session_id" else getattr(Chunk, name)
-        for name in _ROW.names or ()
-    )
-).where(*_OF_STREAM, Chunk.id > bindparam("after"))
-_IDS = select(Chunk.id).where(*_OF_STREAM)
-_VERSION = select(IndexTotals.scope_id, IndexTotals.chunks, IndexTotals.removals).where(
-    IndexTotals.scope_id.in_(bindparam("scopes"))
-)
-_MOST_CHUNKS_KEPT = 1_500_000
-_MOST_CATALOGS = 256
+ChunkRecords = NDArray[np.void]
+
+# More than the number of any `Source`.
+_SOURCE_SLOTS = max(Source) + 1
+_MOST_YEARS_BACK = 20
 
 
 class Catalog:
-    """Never changed, so any number of searches can share one.
+    """The chunks of some scopes and sources. It never changes, so searches can share one."""
 
-    Arrays by item have one more entry at the end, which stands for "no such turn".
-    """
+    def __init__(self, chunks: ChunkRecords, speakers: list[str]) -> None:
+        self.speakers = speakers
 
-    def __init__(self, rows: NDArray[np.void], speakers: list[str]) -> None:
-        self.rows, self.speakers = rows, speakers
-        self.chunk_ids = np.ascontiguousarray(rows["id"])
-        self.mean_length = float(rows["term_count"].mean()) or 1.0 if len(rows) else 1.0
-        _, firsts, self.item_of = np.unique(
-            rows["source_id"] * 8 + rows["source"], return_index=True, return_inverse=True
+        # By chunk: its record, its id in the database, and the number of its item.
+        self.chunks = chunks
+        self.chunk_ids: NDArray[np.int64] = np.ascontiguousarray(chunks["id"])
+        item_keys = _pack_with_source(chunks["source_id"], chunks["source"])
+        _, first_chunks, item_of_chunk = np.unique(
+            item_keys, return_index=True, return_inverse=True
         )
-        self.size = len(firsts)
-        self.first_chunk = np.append(firsts, 0)
-        self.items = np.append(rows[firsts], np.zeros(1, _ROW))
-        self.length = np.bincount(self.item_of, rows["term_count"], self.size + 1)
-        self.traits = np.zeros(self.size + 1, np.int32)
-        np.bitwise_or.at(self.traits, self.item_of, rows["traits"])
-        self.is_turn = self.items["source"] == Source.EVIDENCE
-        self._link_turns()
-        streams, from_the_end = np.unique(
-            (rows["scope_id"] * 8 + rows["source"])[::-1], return_index=True
-        )
-        self.newest = {
-            (stream // 8, Source(stream % 8)): int(self.chunk_ids[-1 - place])
-            for stream, place in zip(streams.tolist(), from_the_end.tolist(), strict=True)
-        }
-        span = (rows["unix_time"].min(), rows["unix_time"].max()) if len(rows) else (0, 0)
-        first, last = (datetime.fromtimestamp(int(each), UTC).year for each in span)
-        self.years = range(max(first, last - 20), last + 1)
+        self.item_of_chunk: Indexes = item_of_chunk
 
-    def positions(self, chunk_ids: NDArray[np.int64]) -> tuple[Indexes, NDArray[np.bool_]]:
-        """Where the chunks are that this holds, and which of the given ones those are."""
-        places = np.minimum(np.searchsorted(self.chunk_ids, chunk_ids), len(self.chunk_ids) - 1)
-        held = self.chunk_ids[places] == chunk_ids
-        return places[held], held
+        self.item_count = len(first_chunks)
+        self.no_item = self.item_count
+        # The length of every array by item.
+        self.item_slots = self.item_count + 1
 
-    def is_by(self, items: Indexes, speakers: list[int]) -> NDArray[np.bool_]:
-        chosen = np.zeros(len(self.speakers), bool)
-        chosen[speakers] = True
-        return np.take(chosen, self.items["speaker"][items])
+        # By item: the number and the record of its first chunk, whose facts are the item's.
+        self.first_chunk: Indexes = np.append(first_chunks, 0)
+        self.items: ChunkRecords = np.append(chunks[first_chunks], np.zeros(1, CHUNK_RECORD))
+        self.is_turn: Mask = self.items["source"] == Source.EVIDENCE
+        # By item: how many terms it has, and the `Trait` bits of all its chunks.
+        self.item_length = np.bincount(item_of_chunk, chunks["term_count"], self.item_slots)
+        self.item_traits = np.zeros(self.item_slots, np.int32)
+        np.bitwise_or.at(self.item_traits, item_of_chunk, chunks["traits"])
 
-    def _link_turns(self) -> None:
-        """An item that is no turn is a thread of its own."""
-        sessions = np.where(self.is_turn, self.items["session_id"], 0)
-        own = -1 - np.arange(self.size + 1)
-        _, self.thread = np.unique(np.where(sessions > 0, sessions, own), return_inverse=True)
-        self.thread_length = np.bincount(self.thread, self.length)
-        order = np.argsort(self.thread, kind="stable")
-        follows = self.thread[order[1:]] == self.thread[order[:-1]]
-        self.before, self.after = np.full((2, self.size + 1), self.size)
-        self.before[order[1:][follows]] = order[:-1][follows]
-        self.after[order[:-1][follows]] = order[1:][follows]
+        # By item: the number of its thread, and of the items before and after it in that thread.
+        self.thread_of_item = _number_threads(self.items, self.is_turn)
+        self.previous_turn, self.next_turn = _link_turns(self.thread_of_item, self.no_item)
+        # By thread: how many terms it has.
+        self.thread_length = np.bincount(self.thread_of_item, self.item_length)
 
+        self.mean_chunk_length = _mean_length(chunks)
+        self.newest_chunk_ids = _newest_chunk_ids(chunks)
+        # Where to look for a date that a question gives without a year.
+        self.years = _years_spanned(chunks)
 
-class Catalogs:
-    """Each is checked against SQL on every use, and reads only what has changed."""
+    def locate(self, chunk_ids: NDArray[np.int64]) -> tuple[Indexes, Mask]:
+        """Return the numbers of those chunks that the catalog has, and a mask of which they are."""
+        numbers = np.searchsorted(self.chunk_ids, chunk_ids)
+        # An id that is newer than the catalog would point past its end.
+        numbers = np.minimum(numbers, len(self.chunk_ids) - 1)
+        is_known = self.chunk_ids[numbers] == chunk_ids
+        return numbers[is_known], is_known
 
-    def __init__(self) -> None:
-        self._kept: OrderedDict[object, tuple[Version, Catalog]] = OrderedDict()
-        self._lock = threading.Lock()
+    def is_by(self, items: Indexes, speakers: list[int]) -> Mask:
+        """Say for each of these items whether one of the speakers wrote it."""
+        is_wanted_speaker = np.zeros(len(self.speakers), bool)
+        is_wanted_speaker[speakers] = True
+        return np.take(is_wanted_speaker, self.items["speaker"][items])
 
-    def current(self, tx: Tx, scope_ids: Sequence[int], sources: Collection[Source]) -> Catalog:
-        key = frozenset(scope_ids), frozenset(sources)
-        totals = tx.connection().execute(_VERSION, {"scopes": scope_ids})
-        version = {scope: (chunks + removals, removals) for scope, chunks, removals in totals}
-        with self._lock:
-            known, catalog = self._kept.get(key) or ({}, None)
-            if catalog and known == version:
-                self._kept.move_to_end(key)
-                return catalog
-        # A count that fell means that the database was restored, and hands out the same ids again.
-        if catalog is None or any(version.get(scope, (0, 0)) < known[scope] for scope in known):
-            known, catalog = {}, Catalog(np.zeros(0, _ROW), [])
-        catalog = _updated(tx, catalog, known, version, [int(source) for source in sources])
-        with self._lock:
-            self._kept[key] = version, catalog
-            while len(self._kept) > _MOST_CATALOGS or self._is_too_large():
-                self._kept.popitem(last=False)
-        return catalog
+    def chunks_of(self, wanted_items: Mask) -> Indexes:
+        """Return the numbers of the chunks of the items in a mask, in order."""
+        return np.flatnonzero(wanted_items[self.item_of_chunk])
 
-    def _is_too_large(self) -> bool:
-        chunks = sum(len(catalog.rows) for _, catalog in self._kept.values())
-        return len(self._kept) > 1 and chunks > _MOST_CHUNKS_KEPT
+    def best_by_item(self, chunk_scores: Scores) -> Scores:
+        """Turn scores by chunk into scores by item. An item has the score of its best chunk."""
+        best = np.zeros(self.item_slots)
+        scoring = np.flatnonzero(chunk_scores)
+        np.maximum.at(best, self.item_of_chunk[scoring], chunk_scores[scoring])
+        return best
 
 
-def _updated(tx: Tx, old: Catalog, known: Version, version: Version, sources: list[int]) -> Catalog:
-    rows, fresh = old.rows, []
-    speakers = {name: number for number, name in enumerate(old.speakers)}
-    for scope, (ever, removals) in version.items():
-        stream: dict[str, Any] = {"scope": scope, "sources": sources}
-        if (ever, removals) == known.get(scope):
-            continue
-        # Within a scope, ids commit in order.
-        after = int(old.chunk_ids[old.rows["scope_id"] == scope].max(initial=0))
-        for block in (
-            tx.connection().execute(_NEW_ROWS, stream | {"after": after}).partitions(5_000)
-        ):
-            numbered = [(*row[:-1], speakers.setdefault(row[-1], len(speakers))) for row in block]
-            fresh.append(np.array(numbered, _ROW))
-        if scope in known and removals != known[scope][1]:
-            left = np.array(tx.connection().scalars(_IDS, stream).all(), np.int64)
-            rows = rows[(rows["scope_id"] != scope) | np.isin(rows["id"], left)]
-    if not fresh and len(rows) == len(old.rows):
-        return old
-    rows = np.concatenate([rows, *fresh])
-    return Catalog(rows[np.argsort(rows["id"], kind="stable")], list(speakers))
+def _pack_with_source(ids: NDArray[np.int64], sources: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Make each pair one number, which sorts by id first. numpy groups pairs far more slowly."""
+    return ids * _SOURCE_SLOTS + sources
+
+
+def _number_threads(items: ChunkRecords, is_turn: Mask) -> Indexes:
+    is_in_a_session = is_turn & (items["session_id"] > 0)
+    # Negative, so that none is a session's id.
+    keys_of_their_own = -1 - np.arange(len(items))
+    thread_keys = np.where(is_in_a_session, items["session_id"], keys_of_their_own)
+    _, thread_of_item = np.unique(thread_keys, return_inverse=True)
+    return thread_of_item
+
+
+def _link_turns(thread_of_item: Indexes, no_item: int) -> tuple[Indexes, Indexes]:
+    """Return, by item, the one before it in its thread and the one after it."""
+    # Thread by thread. The sort is stable, so each thread's turns stay in order.
+    ordered = np.argsort(thread_of_item, kind="stable")
+    # Take each item with the next, and keep the pairs that are in one thread.
+    earlier = ordered[:-1]
+    later = ordered[1:]
+    is_one_thread = thread_of_item[earlier] == thread_of_item[later]
+    earlier = earlier[is_one_thread]
+    later = later[is_one_thread]
+
+    previous_turn = np.full(len(thread_of_item), no_item)
+    previous_turn[later] = earlier
+    next_turn = np.full(len(thread_of_item), no_item)
+    next_turn[earlier] = later
+    return previous_turn, next_turn
+
+
+def _mean_length(chunks: ChunkRecords) -> float:
+    """Return the mean number of terms in a chunk. It is divided by, so it is never 0."""
+    if not len(chunks):
+        return 1.0
+    return float(chunks["term_count"].mean()) or 1.0
+
+
+def _newest_chunk_ids(chunks: ChunkRecords) -> dict[Stream, int]:
+    newest_first = chunks[::-1]
+    stream_keys = _pack_with_source(newest_first["scope_id"], newest_first["source"])
+    _, first_of_each_stream = np.unique(stream_keys, return_index=True)
+    return {
+        Stream(int(chunk["scope_id"]), Source(int(chunk["source"]))): int(chunk["id"])
+        for chunk in newest_first[first_of_each_stream]
+    }
+
+
+def _years_spanned(chunks: ChunkRecords) -> range:
+    if not len(chunks):
+        return range(0)
+    first_year = datetime.fromtimestamp(int(chunks["unix_time"].min()), UTC).year
+    last_year = datetime.fromtimestamp(int(chunks["unix_time"].max()), UTC).year
+    return range(max(first_year, last_year - _MOST_YEARS_BACK), last_year + 1)

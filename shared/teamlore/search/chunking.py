@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 
 CHUNK_CHARS = 1_000
+_SHORTEST_CHUNK_CHARS = CHUNK_CHARS // 2
+# Where to cut, best first.
+_SEPARATORS = ("\n\n", "\n", ". ", "。", " ")
 
 
 def chunks(text: str) -> Iterator[str]:
+    """Yield the pieces of a text, without white space at their ends. None is empty."""
     start = 0
     while len(text) - start > CHUNK_CHARS:
-        end = _best_break(text, start + CHUNK_CHARS // 2, start + CHUNK_CHARS)
+        end = _best_break(text, start + _SHORTEST_CHUNK_CHARS, start + CHUNK_CHARS)
         if piece := text[start:end].strip():
             yield piece
         start = end
@@ -17,7 +21,8 @@ def chunks(text: str) -> Iterator[str]:
 
 
 def _best_break(text: str, earliest: int, latest: int) -> int:
-    for separator in ("\n\n", "\n", ". ", "。", " "):
-        if (found := text.rfind(separator, earliest, latest)) >= 0:
-            return found + len(separator)
+    for separator in _SEPARATORS:
+        position = text.rfind(separator, earliest, latest)
+        if position >= 0:
+            return position + len(separator)
     return latest

@@ -17,6 +17,7 @@ from teamlore.spend import catalog
 from teamlore.spend.budgets import Payer
 from teamlore.spend.meter import Usage
 
+# What a provider may add around each text.
 _FRAMING_TOKENS = 8
 _QUERY_SECONDS = 10
 _QUERY_CHARS = 2_000
@@ -26,52 +27,62 @@ class Embedder:
     def __init__(self, database: Database) -> None:
         self.model = database.settings.embedding_model
         self._database = database
-        self._paid = catalog.embedding_model(database.settings)
+        # None if the model is a local one.
+        self._paid_model = catalog.embedding_model(database.settings)
 
     @property
     def is_paid(self) -> bool:
-        return self._paid is not None
+        return self._paid_model is not None
 
     def embed(self, texts: Mapping[str, str], payer: Payer) -> dict[str, Vector]:
-        """Vectors by the content hashes that `texts` is keyed by."""
+        """Embed texts that are keyed by their content hashes, and key the vectors likewise."""
         if not texts:
             return {}
-        if self._paid is None:
-            vectors = shared_embedder(self.model).embed([*texts.values()])
-            return dict(zip(texts, vectors, strict=True))
+        if self._paid_model is None:
+            vectors = shared_embedder(self.model).embed(list(texts.values()))
+        else:
+            vectors = self._embed_with_provider(self._paid_model, texts, payer)
+        return dict(zip(texts, vectors, strict=True))
 
+    def embed_query(self, query: str, payer: Payer) -> Vector:
+        """Embed a query, or raise `Unavailable` soon whatever the reason: a search is waiting."""
+        if self._paid_model is None:
+            return shared_embedder(self.model).embed_query(query, wait_seconds=_QUERY_SECONDS)
+        request = _request(self._paid_model, [query[:_QUERY_CHARS]], _QUERY_SECONDS)
+        try:
+            vectors = self._metered_call(self._paid_model, payer).make(request, attempts=1)
+        except (TeamloreError, ProviderFailure) as error:
+            raise Unavailable(error.message) from None
+        return vectors[0]
+
+    def _embed_with_provider(
+        self, model: catalog.Model, texts: Mapping[str, str], payer: Payer
+    ) -> list[Vector]:
         with self._database.read() as tx:
             epoch = epochs.of_scope(tx, payer.scope_id)
 
         def keep(tx: Tx, vectors: list[Vector]) -> None:
+            """Save what was paid for, even if the job fails, unless text was erased meanwhile."""
             if epochs.is_still(tx, payer.scope_id, epoch):
                 embeddings.save(tx, self.model, dict(zip(texts, vectors, strict=True)))
 
         timeout = self._database.settings.model_timeout_seconds
-        request = replace(_request(self._paid, [*texts.values()], timeout), keep=keep)
+        request = replace(_request(model, list(texts.values()), timeout), keep=keep)
         try:
-            return dict(zip(texts, self._call(self._paid, payer).make(request), strict=True))
+            return self._metered_call(model, payer).make(request)
         except ProviderFailure as failure:
             raise GiveUp(
                 f"{self.model} refused the request. {failure.message}", code=failure.code
             ) from None
 
-    def embed_query(self, query: str, payer: Payer) -> Vector:
-        """Raises `Unavailable` soon, whatever the reason, since a search is waiting."""
-        if self._paid is None:
-            return shared_embedder(self.model).embed_query(query, wait_seconds=_QUERY_SECONDS)
-        request = _request(self._paid, [query[:_QUERY_CHARS]], _QUERY_SECONDS)
-        try:
-            return self._call(self._paid, payer).make(request, attempts=1)[0]
-        except (TeamloreError, ProviderFailure) as error:
-            raise Unavailable(error.message) from None
-
-    def _call(self, model: catalog.Model, payer: Payer) -> MeteredCall:
-        return MeteredCall(self._database, payer, model, _request(model, ["OK"], _QUERY_SECONDS))
+    def _metered_call(self, model: catalog.Model, payer: Payer) -> MeteredCall:
+        probe = _request(model, ["OK"], _QUERY_SECONDS)
+        return MeteredCall(self._database, payer, model, probe)
 
 
 def _request(
     model: catalog.Model, texts: list[str], timeout: float
 ) -> ProviderRequest[list[Vector]]:
-    worst = Usage(sum(len(text.encode()) + _FRAMING_TOKENS for text in texts), 0)
-    return ProviderRequest(worst, lambda _: transport.embed(model, texts, timeout))
+    # No token is shorter than a byte.
+    most_tokens = sum(len(text.encode()) + _FRAMING_TOKENS for text in texts)
+    return ProviderRequest(Usage(most_tokens, 0), lambda _: transport.embed(model, texts, timeout))

@@ -1,6 +1,7 @@
 """Which chunks have vectors, and the vectors themselves, in SQL."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, func, or_, select
@@ -10,47 +11,70 @@ from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import UNFINISHED, Job, Lane
 from teamlore.providers.vectors import Vector
-from teamlore.search.models import Chunk, Embedding, EmbeddingProgress, IndexTotals, Source
+from teamlore.scopes.models import ScopeIds
+from teamlore.search.models import (
+    Chunk,
+    Embedding,
+    EmbeddingProgress,
+    IndexTotals,
+    Source,
+    Stream,
+)
 from teamlore.search.vectors.store import Point
 
-# By scope and source, the id up to which every chunk has a vector.
-Progress = dict[tuple[int, Source], int]
+# For each stream, the id up to which every chunk has a vector.
+Progress = dict[Stream, int]
+
+_LITTLE_ENDIAN_FLOAT32 = "<f4"
+# Few, because Edge holds the GIL while it writes them.
+_POINTS_AT_ONCE = 512
 
 _PROGRESS = select(
     EmbeddingProgress.scope_id, EmbeddingProgress.source, EmbeddingProgress.through_chunk_id
 ).where(
-    EmbeddingProgress.model == bindparam("name"),
-    EmbeddingProgress.scope_id.in_(bindparam("scopes")),
+    EmbeddingProgress.model == bindparam("model"),
+    EmbeddingProgress.scope_id.in_(bindparam("scope_ids")),
 )
 
 
+class Coverage(NamedTuple):
+    embedded: int
+    total: int
+
+
 def progress(tx: Tx, model: str, scope_ids: Sequence[int]) -> Progress:
-    rows = tx.connection().execute(_PROGRESS, {"name": model, "scopes": scope_ids})
-    return {(scope_id, Source(source)): through for scope_id, source, through in rows}
+    """Read how far these scopes are embedded. A stream with no vector yet is left out."""
+    rows = tx.connection().execute(_PROGRESS, {"model": model, "scope_ids": scope_ids})
+    return {Stream(scope_id, Source(source)): through for scope_id, source, through in rows}
 
 
-def chunks_after(scope_id: int, source: Source, chunk_id: int) -> Select[Chunk]:
+def chunks_after(stream: Stream, chunk_id: int) -> Select[Chunk]:
+    """Select the chunks of a stream that are newer than this one, oldest first."""
     return (
         select(Chunk)
-        .where(Chunk.scope_id == scope_id, Chunk.source == source, Chunk.id > chunk_id)
+        .where(Chunk.scope_id == stream.scope_id, Chunk.source == stream.source)
+        .where(Chunk.id > chunk_id)
         .order_by(Chunk.id)
     )
 
 
+def count_chunks(tx: Tx, chunks: Select[Chunk]) -> int:
+    return tx.scalar(chunks.with_only_columns(func.count()).order_by(None)) or 0
+
+
 def pending(tx: Tx, model: str, scope_id: int, limit: int) -> list[Chunk]:
-    """The next chunks to embed. Memories come first, so a backlog of evidence cannot delay them."""
-    done = progress(tx, model, [scope_id])
+    """List the next chunks to embed. Memories come first, so a backlog of turns delays none."""
     chunks: list[Chunk] = []
-    for source in Source:
-        after = chunks_after(scope_id, source, done.get((scope_id, source), 0))
-        chunks += tx.scalars(after.limit(limit - len(chunks)))
+    for unembedded in _unembedded_by_source(tx, model, scope_id):
+        chunks += tx.scalars(unembedded.limit(limit - len(chunks)))
     return chunks
 
 
 def advance(tx: Tx, model: str, chunks: Sequence[Chunk]) -> None:
     """Record that what `pending` returned is embedded."""
-    reached = {(chunk.scope_id, chunk.source): chunk.id for chunk in chunks}
-    for (scope_id, source), through in reached.items():
+    # The chunks are in order, so the last of each stream stays.
+    last_ids = {(chunk.scope_id, chunk.source): chunk.id for chunk in chunks}
+    for (scope_id, source), through in last_ids.items():
         tx.execute(
             tx.upsert(EmbeddingProgress)
             .values(model=model, scope_id=scope_id, source=source, through_chunk_id=through)
@@ -63,82 +87,99 @@ def advance(tx: Tx, model: str, chunks: Sequence[Chunk]) -> None:
 
 
 def load(tx: Tx, model: str, content_hashes: Collection[str]) -> dict[str, Vector]:
+    """Read the vectors that are stored for any of these texts, by content hash."""
     rows = tx.execute(
         select(Embedding.content_hash, Embedding.vector).where(
             Embedding.model == model, Embedding.content_hash.in_(content_hashes)
         )
     )
-    return {content_hash: np.frombuffer(packed, "<f4") for content_hash, packed in rows}
+    return {content_hash: _unpack(packed) for content_hash, packed in rows}
 
 
-def points_after(
-    tx: Tx, model: str, scope_id: int, source: Source, position: int, through: int
-) -> list[Point]:
-    """The next few. Edge holds the GIL while it writes them."""
+def points_after(tx: Tx, model: str, stream: Stream, after: int, through: int) -> list[Point]:
+    """Read the next few points of a stream, between two chunk ids."""
+    is_its_vector = (Embedding.model == model) & (Embedding.content_hash == Chunk.content_hash)
     rows = tx.execute(
-        chunks_after(scope_id, source, position)
-        .join(
-            Embedding, (Embedding.model == model) & (Embedding.content_hash == Chunk.content_hash)
-        )
+        chunks_after(stream, after)
+        .join(Embedding, is_its_vector)
         .where(Chunk.id <= through)
         .with_only_columns(Chunk.id, Embedding.vector)
-        .limit(512)
+        .limit(_POINTS_AT_ONCE)
     )
-    return [Point(id_, scope_id, source, np.frombuffer(packed, "<f4")) for id_, packed in rows]
+    return [
+        Point(chunk_id, stream.scope_id, stream.source, _unpack(packed))
+        for chunk_id, packed in rows
+    ]
 
 
 def save(tx: Tx, model: str, vectors: Mapping[str, Vector]) -> None:
+    """Store vectors by content hash. One that is stored already stays as it is."""
     # Sorted, so that two scopes that share texts lock them in one order.
     rows = [
-        {"model": model, "content_hash": content_hash, "vector": vector.astype("<f4").tobytes()}
-        for content_hash, vector in sorted(vectors.items(), key=lambda item: item[0])
+        {"model": model, "content_hash": content_hash, "vector": _pack(vectors[content_hash])}
+        for content_hash in sorted(vectors)
     ]
     if rows:
         tx.connection().execute(tx.upsert(Embedding).on_conflict_do_nothing(), rows)
 
 
 def delete_unused(tx: Tx) -> int:
-    """Vectors belong to texts and not to scopes, so one goes only with its last chunk."""
+    """Delete the vectors of texts that no chunk has, and count them. Scopes share vectors."""
     unused = select(Embedding.content_hash).except_(select(Chunk.content_hash))
     return tx.rows_changed(delete(Embedding).where(Embedding.content_hash.in_(unused)))
 
 
-def request_missing(tx: Tx, model: str, *conditions: ColumnElement[bool]) -> None:
+def request_missing(tx: Tx, model: str, scope_ids: ScopeIds | None = None) -> None:
     """Restart scopes that are behind with no job: the model changed, or their last job failed."""
     has_job = exists().where(
         Job.scope_id == IndexTotals.scope_id, Job.kind == Embed.kind, Job.status.in_(UNFINISHED)
     )
-    for scope_id in tx.scalars(
-        select(IndexTotals.scope_id)
-        .where(_is_behind(model), ~has_job, *conditions)
-        .order_by("scope_id")
-    ).all():
+    stalled = select(IndexTotals.scope_id).where(_is_behind(model), ~has_job)
+    if scope_ids is not None:
+        stalled = stalled.where(IndexTotals.scope_id.in_(scope_ids))
+    for scope_id in tx.scalars(stalled.order_by(IndexTotals.scope_id)).all():
         ledger.request(tx, Embed(), ledger.JobOptions(lane=Lane.BULK), scope_id=scope_id)
 
 
-def coverage(tx: Tx, model: str, scope_ids: Select[int]) -> tuple[int, int]:
-    """How many chunks have a vector, and how many there are."""
-    wanted = IndexTotals.scope_id.in_(scope_ids)
-    total = int(tx.scalar(select(func.sum(IndexTotals.chunks)).where(wanted)) or 0)
+def coverage(tx: Tx, model: str, scope_ids: ScopeIds) -> Coverage:
+    """Count the chunks of these scopes that have a vector, and all of their chunks."""
+    is_wanted = IndexTotals.scope_id.in_(scope_ids)
+    total = int(tx.scalar(select(func.sum(IndexTotals.chunks)).where(is_wanted)) or 0)
+    scopes_behind = select(IndexTotals.scope_id).where(is_wanted, _is_behind(model))
     missing = 0
-    for scope_id in tx.scalars(select(IndexTotals.scope_id).where(wanted, _is_behind(model))).all():
-        done = progress(tx, model, [scope_id])
-        for source in Source:
-            after = chunks_after(scope_id, source, done.get((scope_id, source), 0))
-            missing += tx.scalar(after.with_only_columns(func.count()).order_by(None)) or 0
-    return max(total - missing, 0), total
+    for scope_id in tx.scalars(scopes_behind).all():
+        for unembedded in _unembedded_by_source(tx, model, scope_id):
+            missing += count_chunks(tx, unembedded)
+    return Coverage(embedded=max(total - missing, 0), total=total)
+
+
+def _unembedded_by_source(tx: Tx, model: str, scope_id: int) -> list[Select[Chunk]]:
+    embedded_through = progress(tx, model, [scope_id])
+    streams = [Stream(scope_id, source) for source in Source]
+    return [chunks_after(stream, embedded_through.get(stream, 0)) for stream in streams]
 
 
 def _is_behind(model: str) -> ColumnElement[bool]:
-    behind = []
+    """Match the `IndexTotals` of scopes whose newest chunk of some source has no vector."""
+    conditions = []
     for source in Source:
-        newest = select(func.max(Chunk.id)).where(
+        newest_id = select(func.max(Chunk.id)).where(
             Chunk.scope_id == IndexTotals.scope_id, Chunk.source == source
         )
-        done = select(EmbeddingProgress.through_chunk_id).where(
+        embedded_through = select(EmbeddingProgress.through_chunk_id).where(
             EmbeddingProgress.model == model,
             EmbeddingProgress.scope_id == IndexTotals.scope_id,
             EmbeddingProgress.source == source,
         )
-        behind.append(newest.scalar_subquery() > func.coalesce(done.scalar_subquery(), 0))
-    return or_(*behind)
+        conditions.append(
+            newest_id.scalar_subquery() > func.coalesce(embedded_through.scalar_subquery(), 0)
+        )
+    return or_(*conditions)
+
+
+def _pack(vector: Vector) -> bytes:
+    return vector.astype(_LITTLE_ENDIAN_FLOAT32).tobytes()
+
+
+def _unpack(packed: bytes) -> Vector:
+    return np.frombuffer(packed, _LITTLE_ENDIAN_FLOAT32)

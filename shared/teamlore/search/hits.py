@@ -1,18 +1,21 @@
-"""Turn the best-scored items into hits: read their text, collapse repeats, and say why."""
+"""Finish hits for a reader: a score from 0 to 1, the reasons for it, and no repeats."""
 
 import math
 import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from teamlore.common import tokens
 from teamlore.search.query import Hit
 
-_SAME_SHARE = 0.9
-_WORD = re.compile(r"\w+")
-# Two texts that differ in one of these say different things, however alike the rest is.
-_DECISIVE = re.compile(r"\w*[\d_]\w*|not?|never|t|without")
-_TYPICAL_SCORE, _SPREAD = 7.0, 3.0
-_NOTABLE = 0.4
+# The log odds that give a score of 0.5, and how many more give about 0.73.
+_TYPICAL_LOG_ODDS = 7.0
+_LOG_ODDS_SPREAD = 3.0
+# `math.exp` overflows a little above this.
+_GREATEST_EXPONENT = 700
+
+# A signal is given as a reason if it added this much to the log odds.
+_NOTABLE_CONTRIBUTION = 0.4
 _REASONS = {
     "answer": "answers a turn that matches",
     "neighbour": "is near a turn that matches",
@@ -25,48 +28,89 @@ _REASONS = {
     "importance": "is marked important",
 }
 
+# Two texts are near-duplicates if they have this share of their words in common.
+_SAME_SHARE = 0.9
+_WORD = re.compile(r"\w+")
+# Two texts that differ in one of these say different things, however alike the rest is.
+_DECISIVE_WORD = re.compile(
+    r"""
+    \w*[\d_]\w*                     # a number or an identifier
+    | no | not | never | without
+    | t                             # what is left of "don't" when it is cut into words
+    """,
+    re.VERBOSE,
+)
+
+
+class _Kept(NamedTuple):
+    hit: Hit
+    words: frozenset[str]
+
 
 def as_share(log_odds: float) -> float:
-    return 1 / (1 + math.exp(min((_TYPICAL_SCORE - log_odds) / _SPREAD, 700)))
+    """Squeeze a sum of signals into a score from 0 to 1."""
+    exponent = (_TYPICAL_LOG_ODDS - log_odds) / _LOG_ODDS_SPREAD
+    return 1 / (1 + math.exp(min(exponent, _GREATEST_EXPONENT)))
 
 
 def reasons(
-    terms: list[str], similarity: float | None, contributions: Mapping[str, float]
+    terms: list[str],
+    similarity: float | None,
+    contributions: Mapping[str, float],
+    *,
+    is_exact: bool,
 ) -> list[str]:
-    why = [f"matches {', '.join(terms)}"] if terms else []
+    """Say why a hit was found: how it matches, and then its notable signals, strongest first."""
+    why = []
+    if is_exact:
+        why.append("holds the exact words")
+    if terms:
+        why.append(f"matches {', '.join(terms)}")
     if similarity:
         why.append(f"close in meaning ({similarity:.2f})")
-    notable = (name for name in _REASONS if contributions.get(name, 0) >= _NOTABLE)
-    return why + [_REASONS[name] for name in sorted(notable, key=lambda name: -contributions[name])]
+    notable = [name for name in _REASONS if contributions.get(name, 0) >= _NOTABLE_CONTRIBUTION]
+    notable.sort(key=lambda name: contributions[name], reverse=True)
+    return why + [_REASONS[name] for name in notable]
 
 
 def holds_literally(text: str, folded_query: str) -> bool:
-    found = tokens.folded(text)
-    return f" {folded_query} " in f" {found} " if folded_query.isascii() else folded_query in found
+    """Say whether a text has the words of the query, one after another."""
+    folded_text = tokens.folded(text)
+    if folded_query.isascii():
+        return f" {folded_query} " in f" {folded_text} "
+    # Some scripts put no spaces between words.
+    return folded_query in folded_text
 
 
-def collapsed(hits: Iterable[Hit], limit: int) -> list[Hit]:
-    """Of near-duplicates of one type and scope, the best stays."""
-    kept: list[tuple[Hit, frozenset[str]]] = []
+def without_repeats(hits: Iterable[Hit], limit: int) -> list[Hit]:
+    """Take up to `limit` hits. Of near-duplicates the first stays, and counts the others."""
+    kept: list[_Kept] = []
     for hit in hits:
         words = frozenset(_WORD.findall(hit.snippet.casefold()))
-        for earlier, known in kept:
-            is_alike = (earlier.source, earlier.scope_id) == (hit.source, hit.scope_id)
-            if is_alike and _say_the_same(words, known):
-                earlier.duplicates += 1
-                break
+        if original := _find_original(hit, words, kept):
+            original.duplicates += 1
+        elif len(kept) < limit:
+            kept.append(_Kept(hit, words))
         else:
-            if len(kept) == limit:
-                break
-            kept.append((hit, words))
+            break
     return [hit for hit, _ in kept]
 
 
-def _say_the_same(one: frozenset[str], other: frozenset[str]) -> bool:
-    size = max(len(one), len(other))
-    if min(len(one), len(other)) < _SAME_SHARE * size or not size:
+def _find_original(hit: Hit, words: frozenset[str], kept: list[_Kept]) -> Hit | None:
+    """Find an earlier hit of the same type and scope that says the same."""
+    for earlier, earlier_words in kept:
+        is_comparable = earlier.source is hit.source and earlier.scope_id == hit.scope_id
+        if is_comparable and _say_the_same(words, earlier_words):
+            return earlier
+    return None
+
+
+def _say_the_same(words: frozenset[str], other_words: frozenset[str]) -> bool:
+    longer = max(len(words), len(other_words))
+    shorter = min(len(words), len(other_words))
+    if longer == 0 or shorter < _SAME_SHARE * longer:
         return False
-    differing = one ^ other
-    return len(differing) <= (1 - _SAME_SHARE) * size and not any(
-        map(_DECISIVE.fullmatch, differing)
-    )
+    differing = words ^ other_words
+    if len(differing) > (1 - _SAME_SHARE) * longer:
+        return False
+    return not any(_DECISIVE_WORD.fullmatch(word) for word in differing)

@@ -1,42 +1,64 @@
-"""The one search, for every dialect and both databases."""
+"""Search by words and by meaning at once, on either database."""
 
-import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 
 from teamlore.db.base import utc_now
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Unavailable
-from teamlore.search import embeddings, keyword, postings
-from teamlore.search.boolean import BooleanQuery
-from teamlore.search.catalog import Catalog, Catalogs
+from teamlore.providers.vectors import Vector
+from teamlore.search import embeddings, keyword
+from teamlore.search.arrays import Mask
+from teamlore.search.boolean import match_boolean
+from teamlore.search.catalog import Catalog
+from teamlore.search.catalog_cache import CatalogCache
+from teamlore.search.embeddings import Progress
+from teamlore.search.keyword import TermMatch
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Query
-from teamlore.search.question import read_question
+from teamlore.search.question import Question, read_question
 from teamlore.search.ranking import Ranking
-from teamlore.search.semantic import SemanticIndex
-from teamlore.search.signals import Mask
+from teamlore.search.relevance import measure_relevance
+from teamlore.search.semantic import Neighbours, SemanticIndex
 
 # How many are taken from each of the two indexes, whatever the limit, so that it changes no rank.
-_DEPTH = 100
+_FIRST_DEPTH = 100
+_DEPTH_GROWTH = 4
 _GREATEST_DEPTH = 6_400
 
 # Lists the ids of the memories in these scopes that no search may return.
 HiddenMemories = Callable[[Tx, Sequence[int]], Sequence[int]]
 
 
+@dataclass(frozen=True)
+class _Prepared:
+    """What a search reads from SQL before it ranks."""
+
+    catalog: Catalog
+    question: Question
+    # By item: whether it may be returned.
+    allowed: Mask
+    terms: list[TermMatch]
+    # Empty if there are no vectors to search.
+    embedded_through: Progress
+
+
 class Searcher:
+    """Runs a process's searches. It opens transactions itself, and holds none while it embeds."""
+
     def __init__(
         self, database: Database, semantic: SemanticIndex | None, hidden_memories: HiddenMemories
     ) -> None:
         self.database = database
         self.semantic = semantic
         self._hidden_memories = hidden_memories
-        self._catalogs = Catalogs()
+        self._catalogs = CatalogCache()
 
     def search(self, query: Query) -> list[Hit]:
+        """Return the best hits. If vectors are unavailable, a hybrid search goes by words alone."""
         if query.mode == "semantic" and self.semantic is None:
             raise Unavailable(
                 "Vectors are off: TEAMLORE_EMBEDDING_MODEL is none.", code="vectors_unavailable"
@@ -45,70 +67,97 @@ class Searcher:
             return []
         now = query.as_of or utc_now()
         with self.database.read() as tx:
-            catalog = self._catalogs.current(tx, query.scope_ids, query.sources)
-            if not catalog.size:
-                return []
-            allowed = _allowed(catalog, query.filters)
-            if Source.MEMORY in query.sources:
-                allowed[_memory_items(catalog, self._hidden_memories(tx, query.scope_ids))] = False
-            question = read_question(query.text, catalog, now)
-            if query.syntax == "boolean":
-                parsed = BooleanQuery(tx, query.scope_ids, catalog, query.text)
-                allowed &= parsed.matching
-                question = replace(
-                    question, topic=" ".join(parsed.words), weights=parsed.weights, parts=[]
-                )
-            if not allowed.any():
-                return []
-            progress = {}
-            if self.semantic and query.mode != "keyword":
-                progress = embeddings.progress(tx, self.semantic.model, query.scope_ids)
-            wanted = {} if query.mode == "semantic" else question.weights
-            found = postings.read(tx, query.scope_ids, wanted) if wanted else {}
-        terms = keyword.match_terms(catalog, found, wanted)
-        vector = None
-        if self.semantic and progress and question.topic:
-            with _optional_unless_semantic(query):
-                vector = self.semantic.embed(question.topic, query.scope_ids[0], query.author)
+            prepared = self._prepare(tx, query, now)
+        if prepared is None:
+            return []
+        vector = self._embed(query, prepared)
 
-        depth = _DEPTH
+        # Repeats, or the chunks of one long text, can fill the candidates. Then look deeper.
+        depth = _FIRST_DEPTH
         while True:
-            nearest = None
-            if self.semantic and vector is not None:
-                with _optional_unless_semantic(query):
-                    nearest = self.semantic.nearest(
-                        vector, query, catalog, allowed, progress, depth
-                    )
-            ranking = Ranking(query, question, catalog, allowed, terms, nearest)
+            nearest = self._nearest(vector, query, prepared, depth)
+            relevance = measure_relevance(prepared.catalog, prepared.terms, nearest)
+            ranking = Ranking(
+                query, prepared.question, prepared.catalog, prepared.allowed, relevance, depth, now
+            )
             with self.database.read() as tx:
-                hits = ranking.best(tx, depth, now)
-            # Repeats, or the chunks of one long text, can fill the candidates.
-            has_more = not ranking.is_exhausted or (nearest and nearest.has_more)
+                hits = ranking.read_hits(tx)
+            has_more = ranking.has_more or (nearest is not None and nearest.has_more)
             if len(hits) == query.limit or not has_more or depth >= _GREATEST_DEPTH:
                 return hits
-            depth *= 4
+            depth *= _DEPTH_GROWTH
 
     def every_match(self, scope_ids: Sequence[int], query: str) -> dict[int, float]:
-        """By id, the BM25 of each memory that satisfies the query language, word for word."""
+        """Return, by id, the BM25 of each memory that satisfies a boolean query word for word."""
         if not scope_ids:
             return {}
         with self.database.read() as tx:
             catalog = self._catalogs.current(tx, scope_ids, [Source.MEMORY])
-            if not catalog.size:
+            if not catalog.item_count:
                 return {}
-            parsed = BooleanQuery(tx, scope_ids, catalog, query, stems=False)
-            found = postings.read(tx, scope_ids, parsed.weights) if parsed.weights else {}
-        scores = keyword.chunk_scores(catalog, keyword.match_terms(catalog, found, parsed.weights))
-        best = np.zeros(catalog.size + 1)
-        np.maximum.at(best, catalog.item_of, scores)
-        items = np.flatnonzero(parsed.matching & _allowed(catalog, Filters()))
-        return dict(
-            zip(catalog.items["source_id"][items].tolist(), best[items].tolist(), strict=True)
-        )
+            match = match_boolean(tx, scope_ids, catalog, query, stems=False)
+            terms = keyword.match_terms(tx, scope_ids, catalog, match.weights)
+        items = np.flatnonzero(match.items & _real_items(catalog))
+        memory_ids = catalog.items["source_id"][items]
+        scores = catalog.best_by_item(keyword.chunk_scores(catalog, terms))[items]
+        return dict(zip(memory_ids.tolist(), scores.tolist(), strict=True))
+
+    def _prepare(self, tx: Tx, query: Query, now: datetime) -> _Prepared | None:
+        """Read all that ranking needs. Return None if there is nothing that could be a hit."""
+        catalog = self._catalogs.current(tx, query.scope_ids, query.sources)
+        if not catalog.item_count:
+            return None
+        allowed = _passing(catalog, query.filters)
+        if Source.MEMORY in query.sources:
+            allowed &= ~_memory_items(catalog, self._hidden_memories(tx, query.scope_ids))
+
+        question = read_question(query.text, catalog, now)
+        if query.syntax == "boolean":
+            match = match_boolean(tx, query.scope_ids, catalog, query.text)
+            allowed &= match.items
+            topic = " ".join(match.words)
+            question = replace(question, topic=topic, weights=match.weights, parts=[])
+        if not allowed.any():
+            return None
+
+        embedded_through: Progress = {}
+        if self.semantic and query.mode != "keyword":
+            embedded_through = embeddings.progress(tx, self.semantic.model, query.scope_ids)
+        terms = []
+        if query.mode != "semantic":
+            terms = keyword.match_terms(tx, query.scope_ids, catalog, question.weights)
+        return _Prepared(catalog, question, allowed, terms, embedded_through)
+
+    def _embed(self, query: Query, prepared: _Prepared) -> Vector | None:
+        topic = prepared.question.topic
+        if not (self.semantic and prepared.embedded_through and topic):
+            return None
+        try:
+            return self.semantic.embed(topic, query.scope_ids[0], query.author)
+        except Unavailable:
+            if query.mode == "semantic":
+                raise
+            return None
+
+    def _nearest(
+        self, vector: Vector | None, query: Query, prepared: _Prepared, depth: int
+    ) -> Neighbours | None:
+        if self.semantic is None or vector is None:
+            return None
+        try:
+            return self.semantic.nearest(
+                vector, query, prepared.catalog, prepared.allowed, prepared.embedded_through, depth
+            )
+        except Unavailable:
+            if query.mode == "semantic":
+                raise
+            return None
 
 
-def _optional_unless_semantic(query: Query) -> contextlib.suppress:
-    return contextlib.suppress(*[] if query.mode == "semantic" else [Unavailable])
+def _real_items(catalog: Catalog) -> Mask:
+    is_real = np.ones(catalog.item_slots, bool)
+    is_real[catalog.no_item] = False
+    return is_real
 
 
 def _memory_items(catalog: Catalog, memory_ids: Sequence[int]) -> Mask:
@@ -116,20 +165,20 @@ def _memory_items(catalog: Catalog, memory_ids: Sequence[int]) -> Mask:
     return is_memory & np.isin(catalog.items["source_id"], memory_ids)
 
 
-def _allowed(catalog: Catalog, filters: Filters) -> Mask:
-    items, allowed = catalog.items, np.ones(catalog.size + 1, bool)
-    allowed[-1] = False
+def _passing(catalog: Catalog, filters: Filters) -> Mask:
+    """Say, by item, whether it passes the filters."""
+    items = catalog.items
+    passing = _real_items(catalog)
     if filters.session_ids is not None:
-        allowed &= np.isin(items["session_id"], list(filters.session_ids))
+        passing &= np.isin(items["session_id"], list(filters.session_ids))
     if filters.since:
-        allowed &= items["unix_time"] >= int(filters.since.timestamp())
+        passing &= items["unix_time"] >= int(filters.since.timestamp())
     if filters.until:
-        allowed &= items["unix_time"] <= filters.until.timestamp()
+        passing &= items["unix_time"] <= filters.until.timestamp()
     if filters.memory_ids is not None:
-        chosen = np.isin(items["source_id"], list(filters.memory_ids))
-        allowed &= chosen & (items["source"] == Source.MEMORY)
+        passing &= _memory_items(catalog, list(filters.memory_ids))
     if filters.turns_from:
         session_id, event_id = filters.turns_from
-        is_wanted = (items["session_id"] == session_id) & (items["source_id"] >= event_id)
-        allowed &= is_wanted | ~catalog.is_turn
-    return allowed
+        is_wanted_turn = (items["session_id"] == session_id) & (items["source_id"] >= event_id)
+        passing &= is_wanted_turn | ~catalog.is_turn
+    return passing

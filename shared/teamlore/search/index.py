@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Executable, bindparam, delete, insert
 
@@ -25,11 +25,13 @@ _DELETE_CHUNKS = (
     .where(Chunk.source == bindparam("of_source"), Chunk.source_id.in_(bindparam("ids")))
     .returning(Chunk.id, Chunk.text)
 )
-_TOTALS = ("chunks", "terms", "removals")
 
 
 class Document(NamedTuple):
+    """A text to index, with what ranking needs to know about it."""
+
     source: Source
+    # The id of its row in the source's table.
     source_id: int
     text: str
     standing: Standing
@@ -39,85 +41,130 @@ class Document(NamedTuple):
     importance: int = 0
 
 
+class _Piece(NamedTuple):
+    """A chunk that is not stored yet."""
+
+    document: Document
+    text: str
+    term_counts: Counter[str]
+
+
 def lock_scope(tx: Tx, scope_id: int) -> None:
-    _adjust_totals(tx, scope_id, 0, 0)
+    """Lock a scope's index until the commit. This also counts as a change of the scope."""
+    _adjust_totals(tx, scope_id)
 
 
 def add(
-    tx: Tx, scope_id: int, documents: Sequence[Document], terms: ledger.JobOptions | None = None
+    tx: Tx, scope_id: int, documents: Sequence[Document], options: ledger.JobOptions | None = None
 ) -> None:
     """Index documents of one source, and ask for their vectors."""
-    pieces = [(document, text) for document in documents for text in chunks(document.text)]
+    pieces = []
+    for document in documents:
+        for text in chunks(document.text):
+            pieces.append(_Piece(document, text, Counter(tokens.terms(text))))
     if not pieces:
         return
-    counts = [Counter(tokens.terms(text)) for _, text in pieces]
-    _adjust_totals(tx, scope_id, len(pieces), sum(count.total() for count in counts))
-    terms = terms or ledger.JobOptions()
-    rows = [
-        _chunk_row(document, text, count) | {"scope_id": scope_id, "batch_id": terms.batch_id}
-        for (document, text), count in zip(pieces, counts, strict=True)
-    ]
+
+    options = options or ledger.JobOptions()
+    term_counts = [piece.term_counts for piece in pieces]
+    term_total = sum(counts.total() for counts in term_counts)
+    _adjust_totals(tx, scope_id, chunk_change=len(pieces), term_change=term_total)
+    rows = [_chunk_row(piece, scope_id, options.batch_id) for piece in pieces]
     # Ids rise in the order of the rows. Asking for an ordered RETURNING is slow on SQLite.
     chunk_ids = sorted(tx.connection().scalars(_INSERT_CHUNKS, rows))
-    postings.add(tx, scope_id, documents[0].source, chunk_ids, counts)
+    postings.add(tx, scope_id, documents[0].source, chunk_ids, term_counts)
     if tx.settings.embeds:
-        ledger.request(tx, Embed(), ledger.JobOptions(lane=terms.lane), scope_id=scope_id)
+        ledger.request(tx, Embed(), ledger.JobOptions(lane=options.lane), scope_id=scope_id)
 
 
 def remove(tx: Tx, scope_id: int, source: Source, *source_ids: int) -> list[int]:
-    """Returns the ids of the chunks that went."""
+    """Take rows of one source out of the index, and return the ids of their chunks."""
     lock_scope(tx, scope_id)
-    gone: list[int] = []
+    removed_ids: list[int] = []
     for batch in in_batches(source_ids):
         parameters = {"of_source": source.value, "ids": batch}
-        if removed := tx.connection().execute(_DELETE_CHUNKS, parameters).all():
-            chunk_ids = [chunk_id for chunk_id, _ in removed]
-            terms = [term for _, text in removed for term in tokens.terms(text)]
-            _adjust_totals(tx, scope_id, -len(removed), -len(terms), removals=len(removed))
-            postings.remove(tx, scope_id, set(terms), chunk_ids)
-            gone += chunk_ids
-    return gone
+        removed = tx.connection().execute(_DELETE_CHUNKS, parameters).all()
+        if not removed:
+            continue
+        chunk_ids = []
+        terms = []
+        for chunk_id, text in removed:
+            chunk_ids.append(chunk_id)
+            terms += tokens.terms(text)
+        _record_removal(tx, scope_id, len(chunk_ids), len(terms))
+        postings.remove(tx, scope_id, set(terms), chunk_ids)
+        removed_ids += chunk_ids
+    return removed_ids
 
 
 def clear(tx: Tx, scope_id: int) -> list[int]:
-    """Remove a whole scope. Returns the ids of its chunks."""
+    """Take a whole scope out of the index, and return the ids of its chunks."""
     lock_scope(tx, scope_id)
     tx.rows_changed(delete(Posting).filter_by(scope_id=scope_id))
-    doomed = delete(Chunk).filter_by(scope_id=scope_id).returning(Chunk.id, Chunk.term_count)
-    lengths = dict(tx.connection().execute(doomed).all())
-    _adjust_totals(tx, scope_id, -len(lengths), -sum(lengths.values()), removals=len(lengths))
-    return list(lengths)
+    deletion = delete(Chunk).filter_by(scope_id=scope_id).returning(Chunk.id, Chunk.term_count)
+    removed = tx.connection().execute(deletion).all()
+    _record_removal(tx, scope_id, len(removed), sum(term_count for _, term_count in removed))
+    return [chunk_id for chunk_id, _ in removed]
 
 
-def _chunk_row(document: Document, text: str, count: Counter[str]) -> dict[str, Any]:
-    asks, tells_time = "?" in text or "？" in text, not TIME_TERMS.isdisjoint(count)
+def _chunk_row(piece: _Piece, scope_id: int, batch_id: str | None) -> dict[str, object]:
+    document = piece.document
     return {
+        "scope_id": scope_id,
+        "batch_id": batch_id,
         "source": document.source.value,
         "source_id": document.source_id,
-        "text": text,
-        "content_hash": digest(text),
+        "text": piece.text,
+        "content_hash": digest(piece.text),
         "session_id": document.session_id,
         "speaker": document.speaker,
         "unix_time": int(document.at.timestamp()),
         "standing": document.standing.value,
         "importance": document.importance,
-        "traits": Trait.ASKS.value * asks + Trait.TELLS_TIME.value * tells_time,
-        "term_count": count.total(),
+        "traits": _traits(piece).value,
+        "term_count": piece.term_counts.total(),
     }
 
 
+def _traits(piece: _Piece) -> Trait:
+    traits = Trait(0)
+    if "?" in piece.text or "？" in piece.text:
+        traits |= Trait.ASKS
+    if not TIME_TERMS.isdisjoint(piece.term_counts):
+        traits |= Trait.TELLS_TIME
+    return traits
+
+
+def _record_removal(tx: Tx, scope_id: int, chunk_count: int, term_count: int) -> None:
+    _adjust_totals(
+        tx, scope_id, chunk_change=-chunk_count, term_change=-term_count, removals=chunk_count
+    )
+
+
 def _adjust_totals(
-    tx: Tx, scope_id: int, chunk_count: int, term_count: int, removals: int = 0
+    tx: Tx, scope_id: int, *, chunk_change: int = 0, term_change: int = 0, removals: int = 0
 ) -> None:
-    changes = dict(zip(_TOTALS, (chunk_count, term_count, removals), strict=True))
-    tx.rows_changed(_adjusting(tx.on_sqlite), scope_id=scope_id, **changes)
+    """Add to a scope's totals. Writing their row is what takes the scope's lock."""
+    tx.rows_changed(
+        _totals_upsert(tx.on_sqlite),
+        scope_id=scope_id,
+        chunks=chunk_change,
+        terms=term_change,
+        removals=removals,
+    )
 
 
 @cache
-def _adjusting(on_sqlite: bool) -> Executable:
-    new = upsert(IndexTotals, on_sqlite).values(changed_at=db_now())
-    return new.on_conflict_do_update(
+def _totals_upsert(on_sqlite: bool) -> Executable:
+    insertion = upsert(IndexTotals, on_sqlite).values(changed_at=db_now())
+    change = insertion.excluded
+    return insertion.on_conflict_do_update(
         index_elements=[IndexTotals.scope_id],
-        set_={name: getattr(IndexTotals, name) + new.excluded[name] for name in _TOTALS}
-        | {"revision": IndexTotals.revision + 1, "changed_at": new.excluded.changed_at},
+        set_={
+            "chunks": IndexTotals.chunks + change.chunks,
+            "terms": IndexTotals.terms + change.terms,
+            "removals": IndexTotals.removals + change.removals,
+            "revision": IndexTotals.revision + 1,
+            "changed_at": change.changed_at,
+        },
     )

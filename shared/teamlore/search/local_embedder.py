@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from fastembed import TextEmbedding
 
 _RETRY_SECONDS = 60
+_FEWEST_THREADS = 2
+_MOST_THREADS = 4
+_NICENESS = 10
+_DEFAULT_MODEL_DIMENSIONS = 384
 _TOKENIZER_FILES = (
     "config.json",
     "tokenizer.json",
@@ -28,42 +32,49 @@ _TOKENIZER_FILES = (
 
 
 class LocalEmbedder:
-    """Loads on first use, in the background, so that a download holds up nobody for long."""
+    """One model. It loads on first use, in the background, so a download holds nobody for long."""
 
     def __init__(self, model: str) -> None:
         self.model = model
         self._lock = threading.Lock()
-        threads = min(max((os.cpu_count() or 2) // 2, 2), 4)
-        self._background = ThreadPoolExecutor(threads, "embedding", _give_way)
+        self._background = ThreadPoolExecutor(
+            _thread_count(), thread_name_prefix="embedding", initializer=_lower_thread_priority
+        )
         self._loading: Future[TextEmbedding] | None = None
         self._failed_at: float | None = None
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        model = self._loaded(None)
+        """Embed stored texts at a low priority. It waits for the model as long as it takes."""
+        model = self._wait_for_model(seconds=None)
 
         # One at a time is no slower on a processor, and no text's vector depends on its batch.
-        def one(text: str) -> Vector:
-            return next(iter(model.passage_embed([text]))).astype("float32")
+        def embed_alone(text: str) -> Vector:
+            (vector,) = model.passage_embed([text])
+            return vector.astype("float32")
 
-        return list(self._background.map(one, texts))
+        return list(self._background.map(embed_alone, texts))
 
     def embed_query(self, query: str, *, wait_seconds: float) -> Vector:
-        return next(iter(self._loaded(wait_seconds).query_embed(query))).astype("float32")
+        (vector,) = self._wait_for_model(wait_seconds).query_embed(query)
+        return vector.astype("float32")
 
-    def _loaded(self, wait_seconds: float | None) -> "TextEmbedding":
+    def _wait_for_model(self, seconds: float | None) -> "TextEmbedding":
         with self._lock:
-            may_retry = self._failed_at and time.monotonic() - self._failed_at > _RETRY_SECONDS
-            if self._loading is None or may_retry:
-                self._loading, self._failed_at = Future(), None
+            if self._loading is None or self._is_time_to_retry():
+                self._loading = Future()
+                self._failed_at = None
                 threading.Thread(target=self._load_into, args=[self._loading], daemon=True).start()
             loading = self._loading
         try:
-            error = loading.exception(wait_seconds)
+            error = loading.exception(seconds)
         except TimeoutError:
             raise self._unavailable("is still loading") from None
         if error:
             raise self._unavailable(f"cannot be loaded ({first_line(error)})")
         return loading.result()
+
+    def _is_time_to_retry(self) -> bool:
+        return self._failed_at is not None and time.monotonic() - self._failed_at > _RETRY_SECONDS
 
     def _load_into(self, loading: "Future[TextEmbedding]") -> None:
         try:
@@ -80,18 +91,25 @@ class LocalEmbedder:
 
 @cache
 def shared_embedder(model: str) -> LocalEmbedder:
-    """The gateway and the worker of one process share one copy of the model."""
+    """Return the one copy of a model that the gateway and the worker of a process share."""
     return LocalEmbedder(model)
 
 
-def _give_way() -> None:
-    """So that a backlog leaves a laptop usable. Only Linux has priorities for single threads."""
+def _thread_count() -> int:
+    half_the_cores = (os.cpu_count() or 1) // 2
+    return min(max(half_the_cores, _FEWEST_THREADS), _MOST_THREADS)
+
+
+def _lower_thread_priority() -> None:
+    """Give way to other programs, so that a backlog leaves a laptop usable."""
+    # Only Linux has priorities for single threads.
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
-            os.nice(10)
+            os.nice(_NICENESS)
 
 
 def _load(name: str) -> "TextEmbedding":
+    # These libraries are slow to import, and read the variables as they are imported.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     import onnxruntime
@@ -99,8 +117,9 @@ def _load(name: str) -> "TextEmbedding":
 
     onnxruntime.disable_telemetry_events()
     _register_default_model()
-    known = {model["model"].lower(): model for model in TextEmbedding.list_supported_models()}
-    if (description := known.get(name.lower())) is None or not description["sources"]["hf"]:
+    supported = {model["model"].lower(): model for model in TextEmbedding.list_supported_models()}
+    description = supported.get(name.lower())
+    if description is None or not description["sources"]["hf"]:
         raise LookupError("fastembed has no model of that name; check TEAMLORE_EMBEDDING_MODEL")
     weights = [description["model_file"], *description["additional_files"]]
     folder = _fetch(description["sources"]["hf"], weights)
@@ -117,16 +136,20 @@ def _register_default_model() -> None:
         PoolingType.MEAN,
         normalization=True,
         sources=ModelSource(hf=DEFAULT_EMBEDDING_MODEL),
-        dim=384,
+        dim=_DEFAULT_MODEL_DIMENSIONS,
         model_file="onnx/model_quantized.onnx",
     )
 
 
 def _fetch(repository: str, weights: list[str]) -> str:
-    """Not left to fastembed, which caches in a temporary folder and sleeps 40 s when offline."""
+    """Download those of a model's files that are not cached, and return their folder.
+
+    This is not left to fastembed, which caches in a temporary folder and sleeps 40 s when offline.
+    """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     for name in (*weights, *_TOKENIZER_FILES):
         cached = try_to_load_from_cache(repository, name)
         path = cached if isinstance(cached, str) else hf_hub_download(repository, name)
+    # The last file is one of the tokenizer's, which lie at the top of the folder.
     return str(Path(path).parent)

@@ -1,5 +1,8 @@
+"""The tables of the keyword index and of the vectors."""
+
 from datetime import datetime
 from enum import IntEnum, IntFlag
+from typing import NamedTuple
 
 from sqlalchemy import ForeignKey, Index, Text
 from sqlalchemy.orm import Mapped, mapped_column
@@ -18,6 +21,13 @@ class Source(IntEnum):
     REJECTED = 5
 
 
+class Stream(NamedTuple):
+    """The chunks of one source in one scope. They are embedded in the order of their ids."""
+
+    scope_id: int
+    source: Source
+
+
 class Standing(IntEnum):
     """Who is behind a text, and how far it has been checked. The numbers are stored."""
 
@@ -31,6 +41,8 @@ class Standing(IntEnum):
 
 
 class Trait(IntFlag):
+    """What a text does, as far as ranking cares. The numbers are stored."""
+
     ASKS = 1
     TELLS_TIME = 2
 
@@ -45,7 +57,7 @@ class IndexTotals(Base):
     terms: Mapped[int]
     # How many chunks were ever removed. With `chunks`, it tells a reader what has changed.
     removals: Mapped[int] = mapped_column(server_default="0")
-    # Whoever takes the lock moves these on.
+    # Both advance whenever a writer takes the lock.
     revision: Mapped[int] = mapped_column(server_default="0")
     changed_at: Mapped[datetime | None]
 
@@ -62,6 +74,7 @@ class Chunk(Base):
 
     id: Mapped[SerialId]
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    # A `Source`, and the id of the row in its table.
     source: Mapped[int]
     source_id: Mapped[int]
     text: Mapped[str]
@@ -79,7 +92,7 @@ class Chunk(Base):
 
 
 class Posting(Base):
-    """The chunks that hold a term, packed. A write adds a row for each of its terms."""
+    """Some of the chunks that hold a term, packed. `postings.py` describes the format."""
 
     __tablename__ = "postings"
     __table_args__ = ({"sqlite_with_rowid": False},)
@@ -95,7 +108,7 @@ class Posting(Base):
 
 
 class Embedding(Base):
-    """Kept in SQL, so that rebuilding Qdrant embeds nothing again."""
+    """The vector of a text. It is kept in SQL, so that rebuilding Qdrant embeds nothing again."""
 
     __tablename__ = "embeddings"
 

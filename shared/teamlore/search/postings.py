@@ -1,11 +1,19 @@
-"""Which chunks hold each term. Writers hold the scope's lock."""
+"""The inverted index: for each term of a scope, the chunks that hold it.
+
+An **entry** says that one chunk holds one term. A term's entries are packed end to end, in the
+order of their chunk ids, and stored in **rows** of up to 512. A write adds a row for each of its
+terms and reads almost nothing, so it costs the same however large the index is. To keep those
+small rows from piling up, each write also merges the small rows of a few of its terms.
+
+Writers hold the scope's lock.
+"""
 
 import json
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import accumulate
 from struct import Struct
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,26 +24,43 @@ from teamlore.db.database import Tx, in_batches
 from teamlore.db.joins import in_order
 from teamlore.search.models import Posting, Source
 
-# Chunk id, the term's count in it, its length in terms, its source.
-_PACKED = Struct("<qHHB")
+# An entry holds the chunk's id, how often the term occurs in it, its length in terms, and its
+# source. This layout is stored. It is written with `struct`, and read with numpy.
+_PACKED_ENTRY = Struct("<qHHB")
 _ENTRY = np.dtype([("chunk", "<i8"), ("count", "<u2"), ("length", "<u2"), ("source", "u1")])
+_ENTRY_AS_BYTES = np.dtype((np.void, _PACKED_ENTRY.size))
+# One record of `_ENTRY` for each chunk that holds a term.
 Entries = NDArray[np.void]
 
-# Each write merges the small rows of one in so many of its terms, so no term gathers many.
+# Rows stay this short because removing one chunk rewrites a row of each of its terms.
+_FULL_ROW_BYTES = 512 * _PACKED_ENTRY.size
+# A write merges the small rows of one in so many of its terms.
 _MERGE_ONE_IN = 32
-# Removing one chunk rewrites a row of each of its terms.
-_FULL_ROW_BYTES = 512 * _PACKED.size
+# Knuth's multiplier for hashing, which scatters ids that rise in even steps.
+_SCATTER = 2_654_435_761
 _MOST_PREFIX_TERMS = 500
+_LAST_CHARACTER = "\U0010ffff"
 
-_OF_TERM = (Posting.scope_id == bindparam("scope"), Posting.term == bindparam("word"))
+# The statements are built once, because every write and search runs some. SQLAlchemy keeps the
+# names of columns for itself in an UPDATE, so the parameters have others.
+_IN_SCOPE = Posting.scope_id == bindparam("scope")
+_OF_TERM = _IN_SCOPE & (Posting.term == bindparam("word"))
+_IS_THE_ROW = _OF_TERM & (Posting.first_chunk_id == bindparam("first"))
+
 _READ = select(Posting.term, Posting.entries).where(
     Posting.scope_id.in_(bindparam("scopes")), Posting.term.in_(bindparam("words"))
 )
-_READ_SMALL = select(
+_READ_FOR_MERGING = select(
     Posting.term,
     Posting.first_chunk_id,
     func.substr(Posting.entries, 1, _FULL_ROW_BYTES, type_=Posting.entries.type),
-).where(Posting.scope_id == bindparam("scope"), Posting.term.in_(bindparam("words")))
+).where(_IN_SCOPE, Posting.term.in_(bindparam("words")))
+_REWRITE_ROW = update(Posting).where(_IS_THE_ROW).values(entries=bindparam("kept"))
+_DELETE_ROW = delete(Posting).where(_IS_THE_ROW)
+_DELETE_ROWS_FROM = delete(Posting).where(_OF_TERM, Posting.first_chunk_id >= bindparam("first"))
+
+# SQLite has no arrays. It is given the scope id, all the rows' entries as one blob, and a JSON
+# list that says of each row: [term, first chunk id, start in the blob, length in the blob].
 _INSERT_ON_SQLITE = (
     "INSERT INTO postings SELECT ?, json_extract(value, '$[0]'), json_extract(value, '$[1]'), "
     "substr(?, json_extract(value, '$[2]'), json_extract(value, '$[3]')) FROM json_each(?)"
@@ -43,116 +68,169 @@ _INSERT_ON_SQLITE = (
 _INSERT_ON_POSTGRESQL = (
     "INSERT INTO postings SELECT %s, * FROM unnest(%b::text[], %b::bigint[], %b::bytea[])"
 )
-_ONE_ROW = (*_OF_TERM, Posting.first_chunk_id == bindparam("first"))
-_REWRITE_ROW = update(Posting).where(*_ONE_ROW).values(entries=bindparam("kept"))
-_DELETE_ROW = delete(Posting).where(*_ONE_ROW)
-_DELETE_FROM = delete(Posting).where(*_OF_TERM, Posting.first_chunk_id >= bindparam("first"))
 
 
-def _span_reader(words: TableValuedAlias) -> Select[str, int, bytes]:
-    """The terms are a table, so that each seeks its first row and passes over none."""
+def _select_span(words: TableValuedAlias) -> Select[str, int, bytes]:
+    """Select the rows of these terms that may hold chunk ids from `lowest` to `highest`.
+
+    The terms are a table, so that each seeks its first row and passes over none.
+    """
     earlier = aliased(Posting)
-    row_of_lowest = (
+    start_of_first_row = (
         select(func.max(earlier.first_chunk_id))
         .where(earlier.scope_id == bindparam("scope"), earlier.term == words.c.value)
         .where(earlier.first_chunk_id <= bindparam("lowest"))
         .correlate(words)
         .scalar_subquery()
     )
+    is_in_span = Posting.first_chunk_id.between(
+        func.coalesce(start_of_first_row, 0), bindparam("highest")
+    )
     return (
         select(Posting.term, Posting.first_chunk_id, Posting.entries)
         .select_from(in_order(words, (Posting, Posting.term == words.c.value)))
-        .where(Posting.scope_id == bindparam("scope"))
-        .where(
-            Posting.first_chunk_id.between(func.coalesce(row_of_lowest, 0), bindparam("highest"))
-        )
+        .where(_IN_SCOPE, is_in_span)
     )
 
 
 _WORDS = bindparam("words", type_=JSON)
-_READ_SPAN_ON_SQLITE = _span_reader(func.json_each(_WORDS).table_valued("value"))
-_READ_SPAN_ON_POSTGRESQL = _span_reader(func.json_array_elements_text(_WORDS).table_valued("value"))
+_READ_SPAN_ON_SQLITE = _select_span(func.json_each(_WORDS).table_valued("value"))
+_READ_SPAN_ON_POSTGRESQL = _select_span(func.json_array_elements_text(_WORDS).table_valued("value"))
+
+
+class _Row(NamedTuple):
+    term: str
+    first_chunk_id: int
+    entries: bytes
 
 
 def read(tx: Tx, scope_ids: Sequence[int], terms: Collection[str]) -> dict[str, Entries]:
-    blocks: defaultdict[str, list[bytes]] = defaultdict(list)
-    for term, packed in tx.connection().execute(_READ, {"scopes": scope_ids, "words": [*terms]}):
-        blocks[term].append(packed)
-    return {term: np.frombuffer(b"".join(each), _ENTRY) for term, each in blocks.items()}
+    """Return the entries of each of these terms that occurs in the scopes."""
+    rows_by_term: defaultdict[str, list[bytes]] = defaultdict(list)
+    parameters = {"scopes": scope_ids, "words": list(terms)}
+    for term, packed in tx.connection().execute(_READ, parameters):
+        rows_by_term[term].append(packed)
+    return {term: np.frombuffer(b"".join(rows), _ENTRY) for term, rows in rows_by_term.items()}
 
 
 def starting_with(tx: Tx, scope_ids: Sequence[int], prefix: str) -> list[str]:
-    found = select(Posting.term).distinct().where(Posting.scope_id.in_(scope_ids))
-    found = found.where(Posting.term >= prefix, Posting.term < prefix + "\U0010ffff")
-    return list(tx.scalars(found.order_by(Posting.term).limit(_MOST_PREFIX_TERMS)))
+    """List the first few hundred terms that start with a prefix."""
+    terms = (
+        select(Posting.term)
+        .distinct()
+        .where(Posting.scope_id.in_(scope_ids))
+        .where(Posting.term >= prefix, Posting.term < prefix + _LAST_CHARACTER)
+        .order_by(Posting.term)
+        .limit(_MOST_PREFIX_TERMS)
+    )
+    return list(tx.scalars(terms))
 
 
 def add(
-    tx: Tx, scope_id: int, source: Source, chunk_ids: Sequence[int], counts: Iterable[Counter[str]]
+    tx: Tx,
+    scope_id: int,
+    source: Source,
+    chunk_ids: Sequence[int],
+    term_counts: Iterable[Counter[str]],
 ) -> None:
-    entries: defaultdict[str, bytearray] = defaultdict(bytearray)
-    for chunk_id, count in zip(chunk_ids, counts, strict=True):
-        length = count.total()
-        for term, occurrences in count.items():
-            entries[term] += _PACKED.pack(chunk_id, occurrences, length, source)
-    starts = dict.fromkeys(entries, chunk_ids[0])
-    turn = zlib.adler32(str(chunk_ids[0] * 2_654_435_761).encode())
-    due = [term for term in entries if (zlib.crc32(term.encode()) + turn) % _MERGE_ONE_IN == 0]
-    for term, (first, earlier) in _take_small_rows(tx, scope_id, due).items():
-        starts[term] = first
-        entries[term][:0] = earlier
-    rows = [row for term in sorted(entries) for row in _rows(term, starts[term], entries[term])]
+    """Index new chunks, given in the order of their ids, each with the counts of its terms."""
+    entries_by_term: defaultdict[str, bytearray] = defaultdict(bytearray)
+    for chunk_id, counts in zip(chunk_ids, term_counts, strict=True):
+        length = counts.total()
+        for term, count in counts.items():
+            entries_by_term[term] += _PACKED_ENTRY.pack(chunk_id, count, length, source)
+
+    due_terms = _due_for_merging(entries_by_term, chunk_ids[0])
+    small_rows = _take_small_rows(tx, scope_id, due_terms)
+    rows: list[_Row] = []
+    for term in sorted(entries_by_term):
+        first_chunk_id = chunk_ids[0]
+        entries = bytes(entries_by_term[term])
+        if earlier := small_rows.get(term):
+            first_chunk_id = earlier.first_chunk_id
+            entries = earlier.entries + entries
+        rows += _cut_into_rows(term, first_chunk_id, entries)
     if rows:
-        _insert(tx, scope_id, *map(list, zip(*rows, strict=True)))
-
-
-def _rows(term: str, first: int, packed: bytearray) -> Iterator[tuple[str, int, bytes]]:
-    for at in range(0, len(packed), _FULL_ROW_BYTES):
-        start = _PACKED.unpack_from(packed, at)[0] if at else first
-        yield term, start, bytes(packed[at : at + _FULL_ROW_BYTES])
+        _insert(tx, scope_id, rows)
 
 
 def remove(tx: Tx, scope_id: int, terms: Collection[str], chunk_ids: Sequence[int]) -> None:
+    """Take the entries of these chunks out of the rows of their terms."""
+    connection = tx.connection()
+    read_span = _READ_SPAN_ON_SQLITE if tx.on_sqlite else _READ_SPAN_ON_POSTGRESQL
     span = {"scope": scope_id, "lowest": min(chunk_ids), "highest": max(chunk_ids)}
-    doomed, connection = np.array(chunk_ids), tx.connection()
-    reader = _READ_SPAN_ON_SQLITE if tx.on_sqlite else _READ_SPAN_ON_POSTGRESQL
+    removed_ids = np.array(chunk_ids)
     for words in in_batches(terms):
-        changed = []
-        for term, first, packed in connection.execute(reader, span | {"words": words}).all():
-            stays = np.isin(np.frombuffer(packed, _ENTRY)["chunk"], doomed, invert=True)
-            if not stays.all():
-                # As plain bytes, which numpy copies many times faster than records.
-                kept = np.frombuffer(packed, f"V{_PACKED.size}")[stays].tobytes()
-                changed.append({"scope": scope_id, "word": term, "first": first, "kept": kept})
-        for statement, is_left in ((_REWRITE_ROW, True), (_DELETE_ROW, False)):
-            if rows := [row for row in changed if bool(row["kept"]) == is_left]:
-                connection.execute(statement, rows)
+        shortened = []
+        emptied = []
+        for term, first, packed in connection.execute(read_span, span | {"words": words}).all():
+            stays = np.isin(np.frombuffer(packed, _ENTRY)["chunk"], removed_ids, invert=True)
+            if stays.all():
+                continue
+            # As plain bytes, which numpy copies many times faster than records.
+            kept = np.frombuffer(packed, _ENTRY_AS_BYTES)[stays].tobytes()
+            row_key = {"scope": scope_id, "word": term, "first": first}
+            if kept:
+                shortened.append(row_key | {"kept": kept})
+            else:
+                emptied.append(row_key)
+        if shortened:
+            connection.execute(_REWRITE_ROW, shortened)
+        if emptied:
+            connection.execute(_DELETE_ROW, emptied)
 
 
-def _take_small_rows(tx: Tx, scope_id: int, terms: list[str]) -> dict[str, tuple[int, bytes]]:
-    """Delete each term's rows after its last full one, and return their first id and entries."""
+def _due_for_merging(terms: Iterable[str], first_chunk_id: int) -> list[str]:
+    """Pick one term in `_MERGE_ONE_IN`. It is as if by chance, but the same for the same write."""
+    shift = zlib.adler32(str(first_chunk_id * _SCATTER).encode())
+    return [term for term in terms if (zlib.crc32(term.encode()) + shift) % _MERGE_ONE_IN == 0]
+
+
+def _take_small_rows(tx: Tx, scope_id: int, terms: list[str]) -> dict[str, _Row]:
+    """Delete each term's rows after its last full one, and return them joined into one."""
     if not terms:
         return {}
-    taken: dict[str, tuple[int, bytes]] = {}
-    rows = tx.connection().execute(_READ_SMALL, {"scope": scope_id, "words": terms})
-    for term, first, packed in sorted(rows, key=lambda row: row[1]):
-        start, earlier = taken.pop(term, (first, b""))
-        if len(packed) < _FULL_ROW_BYTES:
-            taken[term] = start, earlier + packed
+    stored = tx.connection().execute(_READ_FOR_MERGING, {"scope": scope_id, "words": terms})
+    taken: dict[str, _Row] = {}
+    for term, first_chunk_id, entries in sorted(stored, key=lambda row: row.first_chunk_id):
+        if len(entries) >= _FULL_ROW_BYTES:
+            # Small rows before a full one stay, or the entries would get out of order.
+            taken.pop(term, None)
+        elif earlier := taken.get(term):
+            taken[term] = _Row(term, earlier.first_chunk_id, earlier.entries + entries)
+        else:
+            taken[term] = _Row(term, first_chunk_id, entries)
     if taken:
-        doomed = [{"scope": scope_id, "word": term, "first": taken[term][0]} for term in taken]
-        tx.connection().execute(_DELETE_FROM, doomed)
+        starts = [
+            {"scope": scope_id, "word": row.term, "first": row.first_chunk_id}
+            for row in taken.values()
+        ]
+        tx.connection().execute(_DELETE_ROWS_FROM, starts)
     return taken
 
 
-def _insert(
-    tx: Tx, scope_id: int, terms: list[str], starts: list[int], entries: list[bytes]
-) -> None:
-    """As one statement: between single rows, other threads would take the interpreter."""
-    if tx.on_sqlite:
-        offsets = accumulate(map(len, entries), initial=1)
-        rows = json.dumps([*zip(terms, starts, offsets, map(len, entries), strict=False)])
-        parameters = (scope_id, b"".join(entries), rows)
-        tx.connection().exec_driver_sql(_INSERT_ON_SQLITE, parameters)
-    else:
-        tx.connection().exec_driver_sql(_INSERT_ON_POSTGRESQL, [(scope_id, terms, starts, entries)])
+def _cut_into_rows(term: str, first_chunk_id: int, entries: bytes) -> Iterator[_Row]:
+    yield _Row(term, first_chunk_id, entries[:_FULL_ROW_BYTES])
+    for start in range(_FULL_ROW_BYTES, len(entries), _FULL_ROW_BYTES):
+        chunk_id, *_ = _PACKED_ENTRY.unpack_from(entries, start)
+        yield _Row(term, chunk_id, entries[start : start + _FULL_ROW_BYTES])
+
+
+def _insert(tx: Tx, scope_id: int, rows: list[_Row]) -> None:
+    """Insert rows in one statement. Between single rows, other threads would take the GIL."""
+    entries = [row.entries for row in rows]
+    if not tx.on_sqlite:
+        terms = [row.term for row in rows]
+        first_chunk_ids = [row.first_chunk_id for row in rows]
+        arrays = (scope_id, terms, first_chunk_ids, entries)
+        tx.connection().exec_driver_sql(_INSERT_ON_POSTGRESQL, [arrays])
+        return
+
+    layout = []
+    # SQL's `substr` counts from 1.
+    start = 1
+    for term, first_chunk_id, packed in rows:
+        layout.append((term, first_chunk_id, start, len(packed)))
+        start += len(packed)
+    parameters = (scope_id, b"".join(entries), json.dumps(layout))
+    tx.connection().exec_driver_sql(_INSERT_ON_SQLITE, parameters)

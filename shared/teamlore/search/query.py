@@ -13,14 +13,14 @@ Syntax = Literal["plain", "boolean"]
 
 @dataclass(frozen=True)
 class Filters:
-    """They apply before any limit."""
+    """What a hit must satisfy. Filters apply before any limit."""
 
     session_ids: Collection[int] | None = None
     since: datetime | None = None
     until: datetime | None = None
     # Only these memories, and nothing else.
     memory_ids: Collection[int] | None = None
-    # Of the turns, only one session's, from the event with this id on.
+    # A session's id and an event's. Of the turns, only that session's, from that event on.
     turns_from: tuple[int, int] | None = None
 
 
@@ -33,7 +33,7 @@ class Query:
     mode: Mode = "hybrid"
     syntax: Syntax = "plain"
     filters: Filters = field(default_factory=Filters)
-    # Unless set, turns are separate notes, and none lends weight to its neighbours.
+    # If false, turns are separate notes, and none lends weight to its neighbours.
     in_context: bool = True
     # What "last week" and decay count from.
     as_of: datetime | None = None
@@ -51,8 +51,9 @@ class Hit:
     snippet: str
     # From 0 to 1, and comparable only within one search.
     score: float
+    # BM25 and cosine similarity. Each is None if the hit was not found that way.
     keyword_score: float | None
     similarity: float | None
     why: list[str]
-    # Hits that said nearly the same, and were left out for this one.
+    # How many hits said nearly the same, and were left out for this one.
     duplicates: int = 0

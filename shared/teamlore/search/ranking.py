@@ -1,185 +1,174 @@
-"""One search, over a catalog: choose candidates, score them, and read the best."""
+"""Score the candidates of one search, and read the best of them as hits."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import bindparam, select
 
 from teamlore.common import tokens
 from teamlore.db.database import Tx
-from teamlore.search import hits, keyword, periods, signals
-from teamlore.search.catalog import Catalog, Indexes
-from teamlore.search.keyword import Scores, TermMatch
-from teamlore.search.models import Chunk, Source
+from teamlore.search import hits, keyword
+from teamlore.search.arrays import Indexes, Mask, Scores, highest
+from teamlore.search.candidates import choose_candidates
+from teamlore.search.catalog import Catalog
+from teamlore.search.models import Source
+from teamlore.search.periods import DAY_SECONDS
 from teamlore.search.query import Hit, Query
 from teamlore.search.question import Question
-from teamlore.search.semantic import LEAST_SIMILARITY, Neighbours
-from teamlore.search.signals import WEIGHTS, Mask, Matched
+from teamlore.search.relevance import Relevance
+from teamlore.search.signals import SIGNALS_OF_TURNS, Signals
 
-# Shorter queries are look-ups, which want the turn itself and not the one beside it.
-_QUESTION_TERMS = 2
+# For a text that holds the query word for word. In log odds, like the signals' weights.
 _EXACT_WEIGHT = 4.0
-_OF_TURNS = ("answer", "neighbour", "conversation")
-_TEXTS = select(Chunk.id, Chunk.text).where(Chunk.id.in_(bindparam("ids")))
+# How many texts are read beyond the limit, since repeats drop out and exact matches move up.
+_SPARE_TEXTS = 10
+_NOT_WANTED = -1
+
+
+class _ReadCandidate(NamedTuple):
+    """A candidate whose text has been read."""
+
+    # Its position in the arrays by candidate.
+    position: int
+    score: float
+    text: str
+    terms: list[str]
+    is_exact: bool
 
 
 class Ranking:
+    """The candidates of one search at one depth, with their scores."""
+
     def __init__(
         self,
         query: Query,
         question: Question,
         catalog: Catalog,
         allowed: Mask,
-        terms: Sequence[TermMatch],
-        nearest: Neighbours | None,
+        relevance: Relevance,
+        depth: int,
+        now: datetime,
     ) -> None:
-        self._query, self._question, self._catalog = query, question, catalog
-        self._allowed = allowed
-        self._chunk_words = keyword.chunk_scores(catalog, terms)
-        self._chunk_similarity = np.zeros(len(catalog.rows))
-        words = signals.by_item(catalog, self._chunk_words)
-        similarity, meaning = self._by_meaning(nearest, words)
-        self._matched = Matched(terms, words, similarity, meaning)
-        # Whether a deeper search could find more.
-        self.is_exhausted = True
+        self._query = query
+        self._question = question
+        self._catalog = catalog
+        self._relevance = relevance
+        self._phrase = _exact_phrase(query)
 
-    def best(self, tx: Tx, depth: int, now: datetime) -> list[Hit]:
-        items = self._candidates(depth)
-        found = signals.signals(
-            self._catalog, self._question, self._matched, items, in_context=self._query.in_context
-        )
-        parts = {name: WEIGHTS[name] * values for name, values in found.items()}
-        scores = np.sum(list(parts.values()), axis=0) + self._decay(items, now)
-        order = np.lexsort((-items, -scores))
-        return hits.collapsed(self._read(tx, items, scores, parts, order), self._query.limit)
+        candidates = choose_candidates(query, question, catalog, allowed, relevance, depth)
+        self.has_more = candidates.has_more
+        # By candidate: its number in the catalog, what each signal adds, and its score in log odds.
+        self._items = candidates.items
+        signals = Signals(catalog, question, relevance, self._items, in_context=query.in_context)
+        self._contributions = signals.contributions()
+        self._scores: Scores = np.sum(list(self._contributions.values()), axis=0)
+        if query.half_life_days:
+            self._scores += self._decay(query.half_life_days, now)
 
-    def _by_meaning(self, nearest: Neighbours | None, words: Scores) -> tuple[Scores, Scores]:
-        catalog, by_words = self._catalog, words / (words.max() or 1)
-        if not (nearest and nearest.similarities):
-            return np.zeros_like(words), by_words
-        found = np.fromiter(nearest.similarities.values(), float)
-        places, held = catalog.positions(np.fromiter(nearest.similarities, np.int64))
-        self._chunk_similarity[places] = np.maximum(found[held], 0)
-        similarity = signals.by_item(catalog, self._chunk_similarity)
-        # Models differ in their range, so closeness counts from the furthest that was found.
-        floor = max(found.min(), 0) if nearest.is_cut_off else min(found.min(), LEAST_SIMILARITY)
-        meaning = np.maximum(similarity - max(floor, 0), 0) / max(found.max() - floor, 0.1)
-        # What has no vector yet is judged by its words alone, and is not taken for unrelated.
-        for stream, newest in catalog.newest.items():
-            if newest > (through := nearest.embedded_through.get(stream, 0)):
-                facts = catalog.items
-                is_new = (facts["scope_id"] == stream[0]) & (facts["source"] == stream[1])
-                meaning = np.where(is_new & (facts["id"] > through), by_words, meaning)
-        return similarity, meaning
+    def read_hits(self, tx: Tx) -> list[Hit]:
+        """Return the best hits without repeats, up to the query's limit."""
+        return hits.without_repeats(self._hits_in_order(tx), self._query.limit)
 
-    def _candidates(self, depth: int) -> Indexes:
-        catalog, question, matched = self._catalog, self._question, self._matched
-        if self._query.syntax == "boolean":
-            self.is_exhausted = int(self._allowed.sum()) <= depth
-            return signals.best_of((matched.words + matched.meaning + 1e-6) * self._allowed, depth)
-        words = matched.words * self._allowed
-        close = matched.similarity * (self._allowed & (matched.similarity >= LEAST_SIMILARITY))
-        chosen = [signals.best_of(words, depth), np.flatnonzero(close)]
-        self.is_exhausted = len(chosen[0]) < depth
-        # Each of these can lift what is far down by its words alone.
-        matching = np.flatnonzero(words) if question.periods or question.speakers else chosen[0]
-        favoured = []
-        if question.periods:
-            times = catalog.items["unix_time"][matching]
-            favoured.append(periods.nearness(times, question.periods) > 0.3)
-        if question.speakers:
-            favoured.append(catalog.is_by(matching, question.speakers))
-        chosen += (
-            matching[signals.best_of(words[matching] * each, depth // 2)] for each in favoured
-        )
-        if len(self._query.sources) > 1:
-            chosen.append(signals.best_of(words * ~catalog.is_turn, depth // 2))
-        for scores in signals.part_scores(catalog, question, matched.terms):
-            chosen.append(signals.best_of(scores * self._allowed, depth // 4))
-        items = np.concatenate(chosen)
-        if self._query.in_context and self._query.mode == "hybrid" and self._is_a_question():
-            items = np.concatenate([items, catalog.after[items], catalog.before[items]])
-        items = np.unique(items)
-        return np.compress(self._allowed[items], items)
+    def _decay(self, half_life_days: float, now: datetime) -> Scores:
+        """Halve each candidate's odds for every half-life of its age."""
+        times = self._catalog.items["unix_time"][self._items]
+        age_days: Scores = np.maximum(now.timestamp() - times, 0) / DAY_SECONDS
+        return -math.log(2) * age_days / half_life_days
 
-    def _is_a_question(self) -> bool:
-        words = self._question.text.split()
-        return len(self._question.weights) >= _QUESTION_TERMS and len(words) > 3
+    def _hits_in_order(self, tx: Tx) -> Iterator[Hit]:
+        """Yield hits, best first. Texts are read a page at a time, and only when they are needed."""
+        # By falling score, and among equals the newer first. `lexsort` sorts by its last key first.
+        order = np.lexsort((-self._items, -self._scores))
+        page_size = self._query.limit + _SPARE_TEXTS
+        # An exact match on a later page must not have a higher score than the hits before it.
+        ceiling = math.inf
+        for start in range(0, len(order), page_size):
+            for candidate in self._read_page(tx, order[start : start + page_size]):
+                ceiling = min(ceiling, candidate.score)
+                yield self._as_hit(candidate, ceiling)
 
-    def _decay(self, items: Indexes, now: datetime) -> Scores | float:
-        if not (half_life := self._query.half_life_days):
-            return 0
-        days: Scores = (
-            np.maximum(now.timestamp() - self._catalog.items["unix_time"][items], 0) / 86_400
-        )
-        return -math.log(2) * days / half_life
+    def _read_page(self, tx: Tx, positions: Indexes) -> list[_ReadCandidate]:
+        """Read these candidates' texts, and sort them again now that exact matches are known."""
+        chunks = self._best_chunks(self._items[positions])
+        chunk_ids = self._catalog.chunk_ids[chunks].tolist()
+        texts = keyword.chunk_texts(tx, chunk_ids)
+        terms_by_chunk = self._terms_in(chunks)
 
-    def _read(
-        self, tx: Tx, items: Indexes, scores: Scores, parts: Mapping[str, Scores], order: Indexes
-    ) -> Iterator[Hit]:
-        """In pages. Each is sorted again once its texts show which hold the exact words."""
-        literal = tokens.folded(self._query.text) if self._query.mode != "semantic" else ""
-        can_be_exact = len(tokens.terms(self._query.text)) > 1
-        size, best_so_far = self._query.limit + 10, math.inf
-        for start in range(0, len(order), size):
-            page = order[start : start + size]
-            chunks = self._best_chunks(items[page])
-            ids = self._catalog.chunk_ids[chunks].tolist()
-            texts = dict(tx.connection().execute(_TEXTS, {"ids": ids}).all())
-            terms = self._terms_in(chunks)
-            scored = []
-            for place, chunk_id, held in zip(page, ids, terms, strict=True):
-                # It may have been removed since the catalog was read.
-                if (text := texts.get(chunk_id)) is not None:
-                    has_all = can_be_exact and len(held) == len(self._question.weights)
-                    is_exact = has_all and bool(literal) and hits.holds_literally(text, literal)
-                    score = float(scores[place]) + _EXACT_WEIGHT * is_exact
-                    scored.append((score, is_exact, place, text, held))
-            for score, is_exact, place, text, held in sorted(scored, key=lambda s: -s[0]):
-                best_so_far = min(best_so_far, score)
-                hit = self._hit(int(items[place]), text, best_so_far)
-                is_turn = hit.source is Source.EVIDENCE
-                shown = {
-                    n: float(p[place]) for n, p in parts.items() if is_turn or n not in _OF_TURNS
-                }
-                hit.why = ["holds the exact words"] * is_exact + hits.reasons(
-                    held, hit.similarity, shown
-                )
-                yield hit
+        page = []
+        for position, chunk_id, terms in zip(positions, chunk_ids, terms_by_chunk, strict=True):
+            text = texts.get(chunk_id)
+            if text is None:
+                # It was removed after the catalog was read.
+                continue
+            score = float(self._scores[position])
+            is_exact = self._is_exact(text, terms)
+            if is_exact:
+                score += _EXACT_WEIGHT
+            page.append(_ReadCandidate(position, score, text, terms, is_exact))
+        return sorted(page, key=lambda candidate: candidate.score, reverse=True)
+
+    def _is_exact(self, text: str, terms: list[str]) -> bool:
+        # Counting the terms is far quicker than folding the text.
+        if not self._phrase or len(terms) != len(self._question.weights):
+            return False
+        return hits.holds_literally(text, self._phrase)
 
     def _best_chunks(self, items: Indexes) -> Indexes:
-        catalog, best = self._catalog, self._catalog.first_chunk[items]
-        wanted = np.zeros(catalog.size + 1, bool)
-        wanted[items] = True
-        chunks = np.flatnonzero(wanted[catalog.item_of])
+        """Return, for each of these items, the number of its chunk that matches best."""
+        catalog = self._catalog
+        is_wanted = np.zeros(catalog.item_slots, bool)
+        is_wanted[items] = True
+        chunks = catalog.chunks_of(is_wanted)
         if len(chunks) == len(items):
-            return best
-        merit = self._chunk_words[chunks] / (self._matched.words.max() or 1)
-        chunks = chunks[np.lexsort((-chunks, merit + self._chunk_similarity[chunks]))]
-        by_item = dict(zip(catalog.item_of[chunks].tolist(), chunks.tolist(), strict=True))
-        return np.array([by_item[item] for item in items.tolist()])
+            return catalog.first_chunk[items]
+
+        by_words = self._relevance.chunk_words[chunks] / highest(self._relevance.words)
+        merit = by_words + self._relevance.chunk_similarity[chunks]
+        # Worst first, so each item's best is the last to be stored. Among equals the earlier wins.
+        best_chunk_of_item = {}
+        for chunk in chunks[np.lexsort((-chunks, merit))].tolist():
+            best_chunk_of_item[catalog.item_of_chunk[chunk]] = chunk
+        return np.array([best_chunk_of_item[item] for item in items])
 
     def _terms_in(self, chunks: Indexes) -> list[list[str]]:
-        slots = np.full(len(self._catalog.rows), -1, np.int32)
-        slots[chunks] = np.arange(len(chunks))
-        held: list[list[str]] = [[] for _ in chunks]
-        for match in self._matched.terms:
-            found = slots[match.chunks]
-            for slot in found[found >= 0].tolist():
-                held[slot].append(match.term)
-        return held
+        """List, for each of these chunks, the question's terms that it holds."""
+        # By chunk: its position in `chunks`.
+        position_of_chunk = np.full(len(self._catalog.chunks), _NOT_WANTED, np.int32)
+        position_of_chunk[chunks] = np.arange(len(chunks))
+        terms: list[list[str]] = [[] for _ in chunks]
+        for match in self._relevance.terms:
+            positions = position_of_chunk[match.chunks]
+            for position in positions[positions != _NOT_WANTED].tolist():
+                terms[position].append(match.term)
+        return terms
 
-    def _hit(self, item: int, text: str, score: float) -> Hit:
-        facts, matched = self._catalog.items[item], self._matched
+    def _as_hit(self, candidate: _ReadCandidate, log_odds: float) -> Hit:
+        item = self._items[candidate.position]
+        record = self._catalog.items[item]
+        source = Source(int(record["source"]))
+        similarity = float(self._relevance.similarity[item]) or None
+        contributions = {
+            name: float(values[candidate.position])
+            for name, values in self._contributions.items()
+            if source is Source.EVIDENCE or name not in SIGNALS_OF_TURNS
+        }
+        why = hits.reasons(candidate.terms, similarity, contributions, is_exact=candidate.is_exact)
         return Hit(
-            Source(int(facts["source"])),
-            int(facts["source_id"]),
-            int(facts["scope_id"]),
-            text,
-            hits.as_share(score),
-            float(matched.words[item]) or None,
-            float(matched.similarity[item]) or None,
-            why=[],
+            source=source,
+            source_id=int(record["source_id"]),
+            scope_id=int(record["scope_id"]),
+            snippet=candidate.text,
+            score=hits.as_share(log_odds),
+            keyword_score=float(self._relevance.words[item]) or None,
+            similarity=similarity,
+            why=why,
         )
+
+
+def _exact_phrase(query: Query) -> str | None:
+    """Return the folded words that an exact match holds. One term alone makes no phrase."""
+    if query.mode == "semantic" or len(tokens.terms(query.text)) <= 1:
+        return None
+    return tokens.folded(query.text)

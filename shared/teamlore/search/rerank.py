@@ -13,15 +13,18 @@ from teamlore.search.query import Hit, Query
 from teamlore.spend.budgets import Payer
 from teamlore.spend.catalog import chat_model
 
+# How many hits the model is shown.
 CANDIDATES = 20
 _REPLY_TOKENS = 256
+_QUERY_CHARS = 1_000
+_SNIPPET_CHARS = 500
 
 
 class Order(BaseModel):
     best: Annotated[list[int], asking_for(maxItems=CANDIDATES)]
 
 
-_QUESTION = StructuredPrompt(
+_PROMPT = StructuredPrompt(
     "You rank search results. Each starts with its number. Reply with one JSON object: "
     '{"best": [the numbers of the results that answer the query, the most useful first]}.',
     Order,
@@ -29,31 +32,43 @@ _QUESTION = StructuredPrompt(
 
 
 def reranker(database: Database, query: Query) -> Chat:
-    if (model := chat_model(database.settings, "audit")) is None:
+    """Open a chat with the audit model, booked to the query's first scope."""
+    model = chat_model(database.settings, "audit")
+    if model is None:
         raise InvalidRequest("Reranking needs a model: set TEAMLORE_MODEL.", code="no_model")
-    scope_id = next(iter(query.scope_ids), 0)
+    # With no scope there are no hits, so nothing is ever booked to scope 0.
+    scope_id = query.scope_ids[0] if query.scope_ids else 0
     chat = Chat(database, Payer("rerank", scope_id, author=query.author), model)
     chat.max_tokens = min(chat.max_tokens, _REPLY_TOKENS)
     return chat
 
 
 def reranked(chat: Chat, text: str, hits: list[Hit]) -> list[Hit]:
-    """At a cap or in an outage the order stays, and the hits say so."""
-    shown = hits[:CANDIDATES]
-    if len(shown) < 2:
+    """Put the hits that the model chooses first. If it cannot be asked, the hits say why not."""
+    if len(hits) < 2:
         return hits
-    lines = (f"{number}: {one_line(hit.snippet, 500)}" for number, hit in enumerate(shown, 1))
     try:
-        order = _QUESTION.ask(chat, "\n".join([f"Query: {one_line(text, 1_000)}", *lines]))
+        chosen = _ask_for_the_best(chat, text, hits[:CANDIDATES])
     except TeamloreError as error:
         for hit in hits:
             hit.why.append(f"not reranked: {error.message}")
         return hits
-    chosen = [number - 1 for number in dict.fromkeys(order.best) if 1 <= number <= len(shown)]
-    for place in chosen:
-        hits[place].why.insert(0, f"chosen by {chat.model.name}")
+
+    for position in chosen:
+        hits[position].why.insert(0, f"chosen by {chat.model.name}")
+    others = [position for position in range(len(hits)) if position not in chosen]
+    reordered = [hits[position] for position in chosen + others]
+    # Each place keeps its score, so that scores still fall from the first hit to the last.
     scores = [hit.score for hit in hits]
-    hits = [hits[place] for place in dict.fromkeys([*chosen, *range(len(hits))])]
-    for hit, score in zip(hits, scores, strict=True):
+    for hit, score in zip(reordered, scores, strict=True):
         hit.score = score
-    return hits
+    return reordered
+
+
+def _ask_for_the_best(chat: Chat, text: str, hits: list[Hit]) -> list[int]:
+    """Return the positions of the hits that the model chooses, without repeats or made-up ones."""
+    lines = [f"Query: {one_line(text, _QUERY_CHARS)}"]
+    for number, hit in enumerate(hits, start=1):
+        lines.append(f"{number}: {one_line(hit.snippet, _SNIPPET_CHARS)}")
+    order = _PROMPT.ask(chat, "\n".join(lines))
+    return [number - 1 for number in dict.fromkeys(order.best) if 1 <= number <= len(hits)]

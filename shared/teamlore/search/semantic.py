@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,12 +14,12 @@ from teamlore.db.identity import store_id
 from teamlore.errors import Unavailable, first_line
 from teamlore.providers.vectors import Vector
 from teamlore.scopes import epochs
+from teamlore.search.arrays import Mask
 from teamlore.search.catalog import Catalog
 from teamlore.search.embedder import Embedder
 from teamlore.search.embeddings import Progress
 from teamlore.search.models import Chunk
 from teamlore.search.query import Query
-from teamlore.search.signals import Mask
 from teamlore.search.vectors.mirror import Mirror
 from teamlore.search.vectors.store import VectorStore, collection_name
 from teamlore.spend.budgets import Payer
@@ -33,17 +33,22 @@ LEAST_SIMILARITY = 0.2
 
 @dataclass(frozen=True)
 class Neighbours:
-    # By chunk id, best first.
+    """The chunks that are nearest to a query."""
+
+    # Cosine similarities by chunk id, best first.
     similarities: dict[int, float]
+    # Whether as many were found as were asked for.
     is_cut_off: bool
     embedded_through: Progress
 
     @property
     def has_more(self) -> bool:
+        """Whether asking for more could find any that are worth showing."""
         return self.is_cut_off and min(self.similarities.values()) >= LEAST_SIMILARITY
 
 
 def server_store(database: Database, model: str | None = None) -> "ServerStore":
+    """Connect to the Qdrant server's collection for a model, by default the one that is set."""
     # qdrant-client takes seconds to import.
     from teamlore.search.vectors.server import ServerStore, connect
 
@@ -51,13 +56,14 @@ def server_store(database: Database, model: str | None = None) -> "ServerStore":
 
 
 class SemanticIndex:
-    """Its methods raise `Unavailable`, and no other error."""
+    """A gateway's way to the vectors. Searching raises `Unavailable`, and no other error."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._embedder = Embedder(database)
         self.model = self._embedder.model
         self._opening = threading.Lock()
+        # One of these is opened by the first search: a Qdrant server, or else a local folder.
         self._server: VectorStore | None = None
         self._mirror: Mirror | None = None
         # Why the last search had no vectors.
@@ -76,25 +82,33 @@ class SemanticIndex:
         progress: Progress,
         limit: int,
     ) -> Neighbours:
-        among = None if allowed[:-1].all() else catalog.chunk_ids[allowed[catalog.item_of]].tolist()
+        """Find the `limit` nearest chunks of the allowed items."""
+        among = None
+        if not allowed[: catalog.item_count].all():
+            among = catalog.chunk_ids[catalog.chunks_of(allowed)].tolist()
         with self._noting_problems():
             store = self._current_store(query, progress)
             while True:
-                found = store.nearest(vector, query.scope_ids, query.sources, limit, among)
-                if not (removed := self._removed(catalog, found)):
+                similarities = store.nearest(vector, query.scope_ids, query.sources, limit, among)
+                removed_ids = self._removed_chunk_ids(catalog, similarities.keys())
+                if not removed_ids:
                     break
-                # Points of replaced text are dropped when met, and cannot crowd out the living.
-                store.delete(removed)
+                # Points of replaced text are dropped when met, so they crowd out no others.
+                store.delete(removed_ids)
         self.problem = None
-        return Neighbours(found, len(found) == limit, progress)
+        is_cut_off = len(similarities) == limit
+        return Neighbours(similarities, is_cut_off, progress)
 
     def forget_before(self, epoch: int) -> None:
+        """Empty the local folder if it was filled before this erasure."""
         if self._mirror:
             self._mirror.forget_before(epoch)
 
     def close(self) -> None:
-        if opened := self._mirror or self._server:
-            opened.close()
+        if self._mirror:
+            self._mirror.close()
+        if self._server:
+            self._server.close()
 
     @contextlib.contextmanager
     def _noting_problems(self) -> Iterator[None]:
@@ -104,29 +118,46 @@ class SemanticIndex:
             self.problem = error.message if isinstance(error, Unavailable) else first_line(error)
             raise Unavailable(self.problem, code="vectors_unavailable") from error
 
-    def _removed(self, catalog: Catalog, found: dict[int, float]) -> set[int]:
-        chunk_ids = np.fromiter(found, np.int64)
-        if not (unknown := chunk_ids[~catalog.positions(chunk_ids)[1]].tolist()):
+    def _removed_chunk_ids(self, catalog: Catalog, point_ids: Iterable[int]) -> set[int]:
+        chunk_ids = np.fromiter(point_ids, np.int64)
+        _, is_known = catalog.locate(chunk_ids)
+        unknown_ids = chunk_ids[~is_known].tolist()
+        if not unknown_ids:
             return set()
         # They may also be newer than the catalog.
         with self._database.read() as tx:
-            return set(unknown) - set(tx.scalars(select(Chunk.id).where(Chunk.id.in_(unknown))))
+            stored_ids = tx.scalars(select(Chunk.id).where(Chunk.id.in_(unknown_ids)))
+            return set(unknown_ids) - set(stored_ids)
 
     def _current_store(self, query: Query, progress: Progress) -> VectorStore:
-        settings = self._database.settings
+        """Return the store to search. A local folder is first brought up to date."""
+        if self._database.settings.qdrant_url:
+            return self._open_server()
+        mirror = self._open_mirror()
+        # Only what is searched is copied, so a prompt's look at the memories waits for no turns.
+        searched = {
+            stream: through
+            for stream, through in progress.items()
+            if stream.source in query.sources
+        }
+        if not mirror.is_at(searched):
+            with self._database.read() as tx:
+                mirror.catch_up(tx, query.scope_ids, query.sources)
+        return mirror.store
+
+    def _open_server(self) -> VectorStore:
         with self._opening:
-            if settings.qdrant_url:
-                self._server = self._server or server_store(self._database)
-                return self._server
+            if self._server is None:
+                self._server = server_store(self._database)
+            return self._server
+
+    def _open_mirror(self) -> Mirror:
+        with self._opening:
             if self._mirror is None:
-                root = settings.home / "vectors" / _collection(self._database)
+                root = self._database.settings.home / "vectors" / _collection(self._database)
                 with self._database.read() as tx:
                     self._mirror = Mirror(root, self.model, epochs.of_store(tx))
-        # Only what is searched is copied, so a prompt's look at the memories waits for no turns.
-        if not self._mirror.is_at({k: v for k, v in progress.items() if k[1] in query.sources}):
-            with self._database.read() as tx:
-                self._mirror.catch_up(tx, query.scope_ids, query.sources)
-        return self._mirror.store
+            return self._mirror
 
 
 def _collection(database: Database, model: str | None = None) -> str:

@@ -1,19 +1,18 @@
-"""The evidence for each candidate hit. Its score is a weighted sum of these signals."""
+"""The evidence for each candidate hit. Its score is a weighted sum of these signals.
+
+An array "by candidate" holds one value for each of the candidate items, in their order.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from teamlore.search import keyword, periods
-from teamlore.search.catalog import Catalog, Indexes
-from teamlore.search.keyword import Scores, TermMatch
+from teamlore.search.arrays import Indexes, Mask, Scores, highest, only_where
+from teamlore.search.catalog import Catalog
 from teamlore.search.models import Standing, Trait
 from teamlore.search.question import Question
-
-Mask = NDArray[np.bool_]
+from teamlore.search.relevance import Relevance
 
 # In log odds of being what was asked for. docs/search.md says where they come from.
 WEIGHTS = {
@@ -32,112 +31,162 @@ WEIGHTS = {
     "trust": 1.0,
     "importance": 0.1,
 }
-_TRUST = np.zeros(len(Standing))
-_TRUST[[Standing.PROPOSED, Standing.ASSERTED, Standing.REVIEWED]] = -0.5, 0.5, 1
-_IS_MACHINE = np.isin(range(len(Standing)), (Standing.ASSISTANT, Standing.TOOL))
+# These speak of the turns around an item, so they are no reason to give for what is not a turn.
+SIGNALS_OF_TURNS = ("answer", "neighbour", "conversation")
+
+_TRUST = {Standing.PROPOSED: -0.5, Standing.ASSERTED: 0.5, Standing.REVIEWED: 1.0}
+_MACHINES = (Standing.ASSISTANT, Standing.TOOL)
+# The same as arrays, indexed by `Standing`.
+_TRUST_BY_STANDING = np.array([_TRUST.get(standing, 0.0) for standing in Standing])
+_IS_MACHINE_BY_STANDING = np.array([standing in _MACHINES for standing in Standing])
+
 # Past this many terms, more length says nothing about substance.
 _AMPLE_TERMS = 50
+_GREATEST_IMPORTANCE = 10
 
 
-@dataclass(frozen=True)
-class Matched:
-    """By item: how its best chunk matches by words, and by meaning."""
+class Signals:
+    """Works out each signal for the candidates of one search. Each method returns one by candidate.
 
-    terms: Sequence[TermMatch]
-    words: Scores
-    similarity: Scores
-    # Similarity from 0, for the least that was found, to 1 for the best.
-    meaning: Scores
+    An item that is no turn has no turns around it. So that it does not lose to turns for that, it
+    stands in for its own context.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        question: Question,
+        relevance: Relevance,
+        items: Indexes,
+        *,
+        in_context: bool,
+    ) -> None:
+        self._catalog = catalog
+        self._question = question
+        self._relevance = relevance
+
+        # By candidate: its number in the catalog, its record, and whether it counts as a turn.
+        self._items = items
+        self._records = catalog.items.take(items)
+        self._is_turn: Mask = catalog.is_turn[items] if in_context else np.zeros(len(items), bool)
+        # By candidate: the numbers of the two turns on either side, or `no_item`.
+        self._before = np.where(self._is_turn, catalog.previous_turn[items], catalog.no_item)
+        self._after = np.where(self._is_turn, catalog.next_turn[items], catalog.no_item)
+        self._two_before = catalog.previous_turn[self._before]
+        self._two_after = catalog.next_turn[self._after]
+
+        # From 0 to 1. One stray word in common is a weak match, even if no text has more.
+        self._sureness = math.sqrt(_share_held_by_the_best(catalog, question, relevance))
+        # The BM25 that counts as 1.
+        self._full_bm25 = highest(relevance.words) / self._sureness
+
+    def contributions(self) -> dict[str, Scores]:
+        """Return what each signal adds to the score, by its name."""
+        signals = {
+            "words": self._words(),
+            "meaning": self._relevance.meaning[self._items],
+            "context": self._context(),
+            "answer": self._answer(),
+            "neighbour": self._neighbour(),
+            "conversation": self._conversation(),
+            "part": self._part(),
+            "period": periods.nearness(self._records["unix_time"], self._question.periods),
+            "when": self._when(),
+            "speaker": self._catalog.is_by(self._items, self._question.speakers).astype(float),
+            "asker": self._asker(),
+            "substance": self._substance(),
+            "trust": _TRUST_BY_STANDING[self._records["standing"]],
+            "importance": self._importance(),
+        }
+        return {name: WEIGHTS[name] * values for name, values in signals.items()}
+
+    def _words(self) -> Scores:
+        return self._relevance.words[self._items] / self._full_bm25
+
+    def _context(self) -> Scores:
+        """Measure how much of the question it and the turns around it hold, by rarity."""
+        terms = self._relevance.terms
+        # By item: a bit for each of the question's terms that it holds.
+        term_bits = np.zeros(self._catalog.item_slots, np.int64)
+        for bit, match in enumerate(terms):
+            term_bits[self._catalog.item_of_chunk[match.chunks]] |= 1 << bit
+
+        window = (self._two_before, self._before, self._items, self._after, self._two_after)
+        bits_nearby = np.bitwise_or.reduce([term_bits[items] for items in window])
+        # A row for each candidate and a column for each term: 1 if the term is nearby, else 0.
+        is_nearby = (bits_nearby[:, np.newaxis] >> np.arange(len(terms))) & 1
+        rarities = np.array([match.rarity for match in terms], float)
+        covered: Scores = is_nearby @ rarities
+        return self._sureness * (covered / highest(covered))
+
+    def _answer(self) -> Scores:
+        """Measure how well the turn before it matches, if that turn asks something."""
+        follows_a_question = self._has_trait(self._before, Trait.ASKS)
+        of_turns = only_where(follows_a_question, self._match_of(self._before))
+        return np.where(self._is_turn, of_turns, self._match_of(self._items) / 2)
+
+    def _neighbour(self) -> Scores:
+        """Measure how well the reply to it matches, or the same speaker's turn before it."""
+        of_turns = np.maximum(self._match_of(self._after), self._match_of(self._two_before))
+        return np.where(self._is_turn, of_turns, self._match_of(self._items) / 2)
+
+    def _conversation(self) -> Scores:
+        """Measure how well its whole session matches."""
+        threads = self._catalog.thread_of_item[self._items]
+        scores = keyword.thread_scores(self._catalog, self._relevance.terms, threads)
+        of_turns = self._sureness * scores / highest(scores[self._is_turn])
+        return np.where(self._is_turn, of_turns, self._words())
+
+    def _part(self) -> Scores:
+        """Measure how much better it answers one of several questions than all of them.
+
+        So the best answer to one question counts as much as the best to another.
+        """
+        best = np.zeros(len(self._items))
+        parts = self._question.parts
+        for scores in keyword.part_scores(self._catalog, self._relevance.terms, parts):
+            best = np.maximum(best, scores[self._items] / highest(scores))
+        return np.maximum(best - self._words(), 0)
+
+    def _when(self) -> Scores:
+        """Give 1 to a text that tells a time, if the question asks when."""
+        if not self._question.asks_when:
+            return np.zeros(len(self._items))
+        return np.where(self._has_trait(self._items, Trait.TELLS_TIME), 1.0, 0.0)
+
+    def _asker(self) -> Scores:
+        """Give -1 to what an assistant or a tool wrote, if the question is about the asker."""
+        if not self._question.is_about_the_asker:
+            return np.zeros(len(self._items))
+        return np.where(_IS_MACHINE_BY_STANDING[self._records["standing"]], -1.0, 0.0)
+
+    def _substance(self) -> Scores:
+        """Give a turn less than 0 the shorter it is."""
+        length = np.clip(self._catalog.item_length[self._items], 1, _AMPLE_TERMS)
+        return only_where(self._is_turn, np.log(length / _AMPLE_TERMS))
+
+    def _importance(self) -> Scores:
+        importance = self._records["importance"]
+        return np.clip(importance, -_GREATEST_IMPORTANCE, _GREATEST_IMPORTANCE).astype(float)
+
+    def _match_of(self, items: Indexes) -> Scores:
+        """Return, from 0 to 1, the mean of how these items match by words and by meaning."""
+        by_words = self._relevance.words[items] / self._full_bm25
+        return (by_words + self._relevance.meaning[items]) / 2
+
+    def _has_trait(self, items: Indexes, trait: Trait) -> Mask:
+        return (self._catalog.item_traits[items] & trait) > 0
 
 
-def by_item(catalog: Catalog, chunk_scores: Scores) -> Scores:
-    best, scoring = np.zeros(catalog.size + 1), np.flatnonzero(chunk_scores)
-    np.maximum.at(best, catalog.item_of[scoring], chunk_scores[scoring])
-    return best
-
-
-def best_of(scores: Scores, count: int) -> Indexes:
-    found = np.flatnonzero(scores > 0)
-    # Among equals, the newer are kept.
-    order = scores[found] + found * 1e-13
-    return found if len(found) <= count else found[np.argpartition(order, -count)[-count:]]
-
-
-def signals(
-    catalog: Catalog, question: Question, matched: Matched, items: Indexes, *, in_context: bool
-) -> dict[str, Scores]:
-    facts, is_turn = catalog.items.take(items), catalog.is_turn[items] & in_context
-    before, after = (
-        np.where(is_turn, side[items], catalog.size) for side in (catalog.before, catalog.after)
+def _share_held_by_the_best(catalog: Catalog, question: Question, relevance: Relevance) -> float:
+    """Return the share of the question's terms that its best match by words holds, by weight."""
+    best_item = relevance.words.argmax()
+    weight_held = sum(
+        question.weights[match.term]
+        for match in relevance.terms
+        if best_item in catalog.item_of_chunk[match.chunks]
     )
-    # One stray word in common is a weak match, even if no text has more.
-    sureness = math.sqrt(_best_share(catalog, question, matched))
-    best_words = float(matched.words.max() or 1) / sureness
-
-    def relevance(which: Indexes) -> Scores:
-        return (matched.words[which] / best_words + matched.meaning[which]) / 2
-
-    def or_own(of_turns: Scores, own: Scores | float) -> Scores:
-        """What stands alone is its own context, so it does not lose to turns for having none."""
-        return np.where(is_turn, of_turns, own)
-
-    words, own = matched.words[items] / best_words, relevance(items)
-    asked = (catalog.traits[before] & Trait.ASKS) > 0
-    window = (catalog.before[before], before, items, after, catalog.after[after])
-    threads = keyword.thread_scores(catalog, matched.terms, catalog.thread[items])
-    is_named = catalog.is_by(items, question.speakers)
-    is_machine = _IS_MACHINE[facts["standing"]]
-    length = np.clip(catalog.length[items], 1, _AMPLE_TERMS)
-    return {
-        "words": words,
-        "meaning": matched.meaning[items],
-        "context": sureness * _coverage(catalog, matched.terms, window),
-        "answer": or_own(relevance(before) * asked, own / 2),
-        "neighbour": or_own(np.maximum(relevance(after), relevance(window[0])), own / 2),
-        "conversation": or_own(sureness * threads / (threads[is_turn].max(initial=0) or 1), words),
-        "part": np.maximum(_best_for_a_part(catalog, question, matched, items) - words, 0),
-        "period": periods.nearness(facts["unix_time"], question.periods),
-        "when": ((catalog.traits[items] & Trait.TELLS_TIME) > 0) * float(question.asks_when),
-        "speaker": is_named.astype(float),
-        "asker": is_machine * -float(question.is_about_the_asker),
-        "substance": or_own(np.log(length / _AMPLE_TERMS), 0),
-        "trust": _TRUST[facts["standing"]],
-        "importance": np.clip(facts["importance"], -10, 10).astype(float),
-    }
-
-
-def _best_share(catalog: Catalog, question: Question, matched: Matched) -> float:
-    """The share of the question's words that its best match by words has."""
-    best = matched.words.argmax()
-    held = (match.term for match in matched.terms if (catalog.item_of[match.chunks] == best).any())
-    weights = question.weights
-    return sum(weights[term] for term in held) / (sum(weights.values()) or 1) or 1
-
-
-def _coverage(catalog: Catalog, terms: Sequence[TermMatch], window: Sequence[Indexes]) -> Scores:
-    """How much of the question the turns around each item hold between them, by rarity."""
-    present = np.zeros(catalog.size + 1, np.int64)
-    for bit, match in enumerate(terms):
-        present[catalog.item_of[match.chunks]] |= 1 << bit
-    nearby = np.bitwise_or.reduce([present[each] for each in window])
-    covered: Scores = ((nearby[:, None] >> np.arange(len(terms))) & 1) @ np.array(
-        [match.rarity for match in terms], float
-    )
-    return covered / (float(covered.max(initial=0)) or 1)
-
-
-def part_scores(catalog: Catalog, question: Question, terms: Sequence[TermMatch]) -> list[Scores]:
-    return [
-        by_item(catalog, keyword.chunk_scores(catalog, [m for m in terms if m.term in part]))
-        for part in question.parts
-    ]
-
-
-def _best_for_a_part(
-    catalog: Catalog, question: Question, matched: Matched, items: Indexes
-) -> Scores:
-    """The best answer to one of several questions counts as much as the best to another."""
-    best = np.zeros(len(items))
-    for scores in part_scores(catalog, question, matched.terms):
-        best = np.maximum(best, scores[items] / (scores.max() or 1))
-    return best
+    # If no word matches at all, the search is by meaning alone and there is nothing to doubt.
+    if not weight_held:
+        return 1.0
+    return weight_held / sum(question.weights.values())

@@ -8,15 +8,19 @@ from typing import Any
 import qdrant_edge as edge
 
 from teamlore.providers.vectors import Vector
-from teamlore.search.vectors.store import Point, partition, partitions
+from teamlore.search.vectors.store import PARTITION_FIELD, Point, partition, partitions
 
 
 class EdgeStore:
+    """A `VectorStore` in a folder. Only one process may have it open."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock = threading.Lock()
-        exists = folder.is_dir() and any(folder.iterdir())
-        self._shard = edge.EdgeShard.load(str(folder)) if exists else None
+        # None until the first write, which tells how many dimensions the vectors have.
+        self._shard: edge.EdgeShard | None = None
+        if folder.is_dir() and any(folder.iterdir()):
+            self._shard = edge.EdgeShard.load(str(folder))
 
     def upsert(self, points: Sequence[Point]) -> None:
         if not points:
@@ -25,12 +29,13 @@ class EdgeStore:
             edge.Point(
                 point.chunk_id,
                 point.vector.tolist(),
-                {"partition": partition(point.scope_id, point.source)},
+                {PARTITION_FIELD: partition(point.scope_id, point.source)},
             )
             for point in points
         ]
         with self._lock:
-            self._shard = self._shard or self._create(len(points[0].vector))
+            if self._shard is None:
+                self._shard = self._create(len(points[0].vector))
             self._shard.update(edge.UpdateOperation.upsert_points(converted))
 
     def delete(self, chunk_ids: Collection[int]) -> None:
@@ -47,7 +52,7 @@ class EdgeStore:
         among: Collection[int] | None = None,
     ) -> dict[int, float]:
         wanted = edge.MatchAny(partitions(scope_ids, sources))
-        conditions: list[Any] = [edge.FieldCondition("partition", match=wanted)]
+        conditions: list[Any] = [edge.FieldCondition(PARTITION_FIELD, match=wanted)]
         if among is not None:
             conditions.append(edge.HasIdCondition(set(among)))
         request = edge.QueryRequest(
@@ -57,12 +62,12 @@ class EdgeStore:
             params=edge.SearchParams(exact=True),
         )
         with self._lock:
-            found = self._shard.query(request) if self._shard else []
-        return {point.id: point.score for point in found if isinstance(point.id, int)}
+            points = self._shard.query(request) if self._shard else []
+        return {point.id: point.score for point in points if isinstance(point.id, int)}
 
     def count(self, scope_id: int, source: int) -> int:
         of_stream = edge.FieldCondition(
-            "partition", match=edge.MatchValue(partition(scope_id, source))
+            PARTITION_FIELD, match=edge.MatchValue(partition(scope_id, source))
         )
         request = edge.CountRequest(exact=True, filter=edge.Filter(must=[of_stream]))
         with self._lock:
@@ -83,6 +88,6 @@ class EdgeStore:
         )
         shard = edge.EdgeShard.create(str(self._folder), config)
         shard.update(
-            edge.UpdateOperation.create_field_index("partition", edge.PayloadSchemaType.Keyword)
+            edge.UpdateOperation.create_field_index(PARTITION_FIELD, edge.PayloadSchemaType.Keyword)
         )
         return shard

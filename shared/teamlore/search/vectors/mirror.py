@@ -1,7 +1,6 @@
 """A gateway's own Edge folder, filled from the vectors in SQL."""
 
 import contextlib
-import itertools
 import shutil
 import threading
 from collections.abc import Collection, Sequence
@@ -14,21 +13,28 @@ from teamlore.db.database import Tx
 from teamlore.errors import first_line
 from teamlore.logs import log
 from teamlore.search import embeddings
-from teamlore.search.models import Source
+from teamlore.search.models import Source, Stream
 from teamlore.search.vectors.edge import EdgeStore
 from teamlore.search.vectors.store import partition
 
-# Kept beside the positions: how many erasures the store had seen when they were copied.
+# What a mirror's folder holds.
+_SHARD = "shard"
+_POSITIONS = "positions.json"
+_LOCK = "lock"
+# A key among the positions: how many erasures the store had seen when the vectors were copied.
 _EPOCH = "erasures"
 
 
 class Mirror:
+    """An Edge store that follows SQL. Whenever it is in doubt, it starts again from nothing."""
+
     def __init__(self, root: Path, model: str, epoch: int) -> None:
         self._model = model
-        folder, self._folder_lock = _free_folder(root)
-        self._shard_folder = folder / "shard"
-        self._positions_file = folder / "positions.json"
+        folder, self._folder_lock = _claim_folder(root)
+        self._shard_folder = folder / _SHARD
+        self._positions_file = folder / _POSITIONS
         self._filling = threading.Lock()
+        # By partition: the chunk id up to which it has been copied.
         self._positions: dict[str, int] = read_json_object(self._positions_file) or {}
         try:
             if self._positions and not self._shard_folder.is_dir():
@@ -40,6 +46,7 @@ class Mirror:
         self.forget_before(epoch)
 
     def forget_before(self, epoch: int) -> None:
+        """Empty the store if it was filled before this erasure."""
         with self._filling:
             if self._positions.get(_EPOCH, 0) != epoch:
                 self.store.close()
@@ -47,36 +54,37 @@ class Mirror:
                 self._positions[_EPOCH] = epoch
 
     def is_at(self, progress: embeddings.Progress) -> bool:
-        return all(self._position(*stream) == through for stream, through in progress.items())
+        """Say whether exactly this much has been copied."""
+        return all(self._position(stream) == through for stream, through in progress.items())
 
     def catch_up(self, tx: Tx, scope_ids: Sequence[int], sources: Collection[Source]) -> None:
-        """Copy what was embedded meanwhile. A scope's ids commit in order: none is missed."""
+        """Copy what was embedded meanwhile. A scope's ids commit in order, so none is missed."""
         with self._filling:
             progress = embeddings.progress(tx, self._model, scope_ids)
-            if any(self._position(*stream) > through for stream, through in progress.items()):
+            if any(self._position(stream) > through for stream, through in progress.items()):
                 # The database was restored from a backup, and will hand out these ids again.
                 self.store.close()
                 self._start_over()
-            for (scope_id, source), through in progress.items():
-                if source in sources and self._position(scope_id, source) < through:
-                    self._copy(tx, scope_id, source, through)
+            for stream, through in progress.items():
+                if stream.source in sources and self._position(stream) < through:
+                    self._copy(tx, stream, through)
                     write_private_json(self._positions_file, self._positions)
 
     def close(self) -> None:
         self.store.close()
         self._folder_lock.release()
 
-    def _position(self, scope_id: int, source: Source) -> int:
-        return self._positions.get(partition(scope_id, source), 0)
+    def _position(self, stream: Stream) -> int:
+        return self._positions.get(partition(stream.scope_id, stream.source), 0)
 
-    def _copy(self, tx: Tx, scope_id: int, source: Source, through: int) -> None:
-        stream = partition(scope_id, source)
-        while points := embeddings.points_after(
-            tx, self._model, scope_id, source, self._position(scope_id, source), through
-        ):
+    def _copy(self, tx: Tx, stream: Stream, through: int) -> None:
+        key = partition(stream.scope_id, stream.source)
+        position = self._position(stream)
+        while points := embeddings.points_after(tx, self._model, stream, position, through):
             self.store.upsert(points)
-            self._positions[stream] = points[-1].chunk_id
-        self._positions[stream] = through
+            position = points[-1].chunk_id
+            self._positions[key] = position
+        self._positions[key] = through
 
     def _start_over(self) -> None:
         self._positions_file.unlink(missing_ok=True)
@@ -86,23 +94,26 @@ class Mirror:
 
 
 def empty_idle_folders(root: Path, epoch: int) -> None:
-    """Those from before the epoch that no gateway has open, such as an earlier model's."""
-    for shard in root.glob("*/*/shard"):
-        positions = shard.with_name("positions.json")
-        with contextlib.suppress(Timeout), FileLock(shard.with_name("lock"), timeout=0):
-            if (read_json_object(positions) or {}).get(_EPOCH, 0) != epoch:
-                positions.unlink(missing_ok=True)
+    """Empty the folders from before an erasure that no gateway has open, as an earlier model's."""
+    # There is a folder for each collection, and in it one for each gateway.
+    for shard in root.glob(f"*/*/{_SHARD}"):
+        positions_file = shard.with_name(_POSITIONS)
+        with contextlib.suppress(Timeout), FileLock(shard.with_name(_LOCK), timeout=0):
+            positions = read_json_object(positions_file) or {}
+            if positions.get(_EPOCH, 0) != epoch:
+                positions_file.unlink(missing_ok=True)
                 shutil.rmtree(shard, ignore_errors=True)
 
 
-def _free_folder(root: Path) -> tuple[Path, FileLock]:
-    """Edge admits one process, so gateways that share a home each take a numbered folder."""
-    for number in itertools.count(1):
+def _claim_folder(root: Path) -> tuple[Path, FileLock]:
+    """Lock the first numbered folder that is free. Gateways can share a home, but not a shard."""
+    number = 1
+    while True:
         folder = make_private_directory(root / str(number))
-        lock = FileLock(folder / "lock", thread_local=False)
+        lock = FileLock(folder / _LOCK, thread_local=False)
         try:
             lock.acquire(timeout=0)
-            break
         except Timeout:
-            continue
-    return folder, lock
+            number += 1
+        else:
+            return folder, lock

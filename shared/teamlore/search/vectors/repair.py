@@ -2,48 +2,54 @@
 
 from typing import TYPE_CHECKING
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from teamlore.db.database import Database
 from teamlore.logs import log
 from teamlore.search import embeddings
-from teamlore.search.models import Chunk, EmbeddingProgress, Source
+from teamlore.search.models import Chunk, EmbeddingProgress, Source, Stream
 
 if TYPE_CHECKING:
     from teamlore.search.vectors.server import ServerStore
 
 
 def refill(database: Database, store: "ServerStore") -> None:
-    """It embeds nothing, and is harmless to repeat: a chunk's point never changes."""
+    """Copy to the server what it lacks. It embeds nothing, and is harmless to repeat."""
     model = database.settings.embedding_model
     with database.read() as tx:
-        streams = tx.scalars(select(EmbeddingProgress).filter_by(model=model)).all()
-    for stream in streams:
-        scope_id, source, through = stream.scope_id, Source(stream.source), stream.through_chunk_id
-        held = embeddings.chunks_after(scope_id, source, 0).where(Chunk.id <= through)
-        with database.read() as tx:
-            expected = tx.scalar(held.with_only_columns(func.count()).order_by(None)) or 0
-        if store.count(scope_id, source) > expected:
-            _drop_strays(database, store, scope_id, source)
-        if store.count(scope_id, source) >= expected:
-            continue
-        log.warning("vectors_rebuilt", scope=scope_id, source=source.name.lower(), points=expected)
-        position = 0
-        while True:
-            with database.read() as tx:
-                points = embeddings.points_after(tx, model, scope_id, source, position, through)
-            if not points:
-                break
-            store.upsert(points)
-            position = points[-1].chunk_id
+        all_progress = tx.scalars(select(EmbeddingProgress).filter_by(model=model)).all()
+    for progress in all_progress:
+        stream = Stream(progress.scope_id, Source(progress.source))
+        _refill_stream(database, store, stream, progress.through_chunk_id)
 
 
-def _drop_strays(database: Database, store: "ServerStore", scope_id: int, source: Source) -> None:
-    """Points of replaced or erased text. They are listed first, so no new chunk's is among them."""
-    points = store.chunk_ids(scope_id, source)
+def _refill_stream(database: Database, store: "ServerStore", stream: Stream, through: int) -> None:
+    embedded = embeddings.chunks_after(stream, 0).where(Chunk.id <= through)
     with database.read() as tx:
-        living = tx.scalars(
-            embeddings.chunks_after(scope_id, source, 0).with_only_columns(Chunk.id)
-        )
-        strays = points.difference(living)
-    store.delete(strays)
+        expected = embeddings.count_chunks(tx, embedded)
+    if store.count(stream.scope_id, stream.source) > expected:
+        _drop_strays(database, store, stream)
+    if store.count(stream.scope_id, stream.source) >= expected:
+        return
+
+    source_name = stream.source.name.lower()
+    log.warning("vectors_rebuilt", scope=stream.scope_id, source=source_name, points=expected)
+    model = database.settings.embedding_model
+    position = 0
+    while True:
+        with database.read() as tx:
+            points = embeddings.points_after(tx, model, stream, position, through)
+        if not points:
+            return
+        store.upsert(points)
+        position = points[-1].chunk_id
+
+
+def _drop_strays(database: Database, store: "ServerStore", stream: Stream) -> None:
+    """Delete the points of text that was replaced or erased."""
+    # The points are listed before the chunks, so a new chunk's point is never taken for a stray.
+    point_ids = store.chunk_ids(stream.scope_id, stream.source)
+    with database.read() as tx:
+        chunk_ids = tx.scalars(embeddings.chunks_after(stream, 0).with_only_columns(Chunk.id))
+        stray_ids = point_ids.difference(chunk_ids)
+    store.delete(stray_ids)

@@ -9,8 +9,11 @@ from qdrant_client.http.exceptions import ApiException
 
 from teamlore.errors import Unavailable, first_line
 from teamlore.providers.vectors import Vector
-from teamlore.search.vectors.store import Point, partition, partitions
+from teamlore.search.vectors.store import PARTITION_FIELD, Point, partition, partitions
 from teamlore.settings import Settings
+
+_TIMEOUT_SECONDS = 5
+_IDS_AT_ONCE = 10_000
 
 
 def connect(settings: Settings) -> QdrantClient:
@@ -18,10 +21,13 @@ def connect(settings: Settings) -> QdrantClient:
     with warnings.catch_warnings():
         # Inside a private network the key travels without TLS on purpose.
         warnings.filterwarnings("ignore", "Api key is used with an insecure connection")
-        return QdrantClient(settings.qdrant_url, api_key=key, timeout=5, check_compatibility=False)
+        return QdrantClient(
+            settings.qdrant_url, api_key=key, timeout=_TIMEOUT_SECONDS, check_compatibility=False
+        )
 
 
 def ping(settings: Settings) -> None:
+    """Raise `Unavailable` unless the server answers."""
     try:
         with contextlib.closing(connect(settings)) as client:
             client.get_collections()
@@ -29,8 +35,12 @@ def ping(settings: Settings) -> None:
         raise _unavailable(error) from None
 
 
-def _in_any(wanted: list[str]) -> models.FieldCondition:
-    return models.FieldCondition(key="partition", match=models.MatchAny(any=wanted))
+def _in_partitions(wanted: list[str]) -> models.FieldCondition:
+    return models.FieldCondition(key=PARTITION_FIELD, match=models.MatchAny(any=wanted))
+
+
+def _of_stream(scope_id: int, source: int) -> models.Filter:
+    return models.Filter(must=[_in_partitions([partition(scope_id, source)])])
 
 
 def _unavailable(error: ApiException) -> Unavailable:
@@ -38,10 +48,12 @@ def _unavailable(error: ApiException) -> Unavailable:
 
 
 class ServerStore:
+    """A `VectorStore` on a server. Any failure to reach it is raised as `Unavailable`."""
+
     def __init__(self, client: QdrantClient, collection: str) -> None:
         self._client = client
         self._collection = collection
-        self._seen = False
+        self._known_to_exist = False
 
     def upsert(self, points: Sequence[Point]) -> None:
         if not points:
@@ -50,17 +62,17 @@ class ServerStore:
             models.PointStruct(
                 id=point.chunk_id,
                 vector=point.vector.tolist(),
-                payload={"partition": partition(point.scope_id, point.source)},
+                payload={PARTITION_FIELD: partition(point.scope_id, point.source)},
             )
             for point in points
         ]
-        with self._reaching():
+        with self._reporting_outages():
             if not self._exists():
                 self._create(len(points[0].vector))
             self._client.upsert(self._collection, converted)
 
     def delete(self, chunk_ids: Collection[int]) -> None:
-        with self._reaching():
+        with self._reporting_outages():
             if chunk_ids and self._exists():
                 self._client.delete(self._collection, models.PointIdsList(points=list(chunk_ids)))
 
@@ -73,53 +85,61 @@ class ServerStore:
         among: Collection[int] | None = None,
     ) -> dict[int, float]:
         wanted = partitions(scope_ids, sources)
-        conditions: list[models.Condition] = [_in_any(wanted)]
+        conditions: list[models.Condition] = [_in_partitions(wanted)]
         if among is not None:
             conditions.append(models.HasIdCondition(has_id=list(among)))
-        with self._reaching():
+        with self._reporting_outages():
             if not wanted or not self._exists():
                 return {}
-            found = self._client.query_points(
+            response = self._client.query_points(
                 self._collection,
                 vector.tolist(),
                 query_filter=models.Filter(must=conditions),
                 limit=limit,
                 with_payload=False,
             )
-        return {int(point.id): point.score for point in found.points}
+        return {int(point.id): point.score for point in response.points}
 
     def count(self, scope_id: int, source: int) -> int:
-        of_stream = models.Filter(must=[_in_any([partition(scope_id, source)])])
-        with self._reaching():
-            # It is asked in order to learn whether the collection was lost.
-            self._seen = False
-            return self._client.count(self._collection, of_stream).count if self._exists() else 0
+        of_stream = _of_stream(scope_id, source)
+        with self._reporting_outages():
+            # Callers count in order to learn whether the collection was lost, so look again.
+            self._known_to_exist = False
+            if not self._exists():
+                return 0
+            return self._client.count(self._collection, of_stream).count
 
     def chunk_ids(self, scope_id: int, source: int) -> set[int]:
-        of_stream = models.Filter(must=[_in_any([partition(scope_id, source)])])
-        found: set[int] = set()
+        of_stream = _of_stream(scope_id, source)
+        chunk_ids: set[int] = set()
         offset = None
-        with self._reaching():
+        with self._reporting_outages():
             while self._exists():
                 points, offset = self._client.scroll(
-                    self._collection, of_stream, limit=10_000, offset=offset, with_payload=False
+                    self._collection,
+                    of_stream,
+                    limit=_IDS_AT_ONCE,
+                    offset=offset,
+                    with_payload=False,
                 )
-                found.update(int(point.id) for point in points)
+                chunk_ids.update(int(point.id) for point in points)
                 if offset is None:
                     break
-        return found
+        return chunk_ids
 
     def drop(self) -> None:
-        with self._reaching():
+        """Delete the whole collection. The next write makes it again."""
+        with self._reporting_outages():
             self._client.delete_collection(self._collection)
-            self._seen = False
+            self._known_to_exist = False
 
     def close(self) -> None:
         self._client.close()
 
     def _exists(self) -> bool:
-        self._seen = self._seen or self._client.collection_exists(self._collection)
-        return self._seen
+        if not self._known_to_exist:
+            self._known_to_exist = self._client.collection_exists(self._collection)
+        return self._known_to_exist
 
     def _create(self, dimensions: int) -> None:
         config = models.VectorParams(size=dimensions, distance=models.Distance.COSINE)
@@ -130,13 +150,13 @@ class ServerStore:
             if not self._exists():
                 raise
         self._client.create_payload_index(
-            self._collection, "partition", models.PayloadSchemaType.KEYWORD
+            self._collection, PARTITION_FIELD, models.PayloadSchemaType.KEYWORD
         )
 
     @contextlib.contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _reporting_outages(self) -> Iterator[None]:
         try:
             yield
         except ApiException as error:
-            self._seen = False
+            self._known_to_exist = False
             raise _unavailable(error) from error

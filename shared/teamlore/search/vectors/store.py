@@ -7,9 +7,16 @@ from typing import NamedTuple, Protocol
 from teamlore.ids import digest
 from teamlore.providers.vectors import Vector
 
+# The only field of a point's payload.
+PARTITION_FIELD = "partition"
+
+_NOT_ALPHANUMERIC = re.compile("[^a-z0-9]+")
+_MODEL_NAME_CHARS = 48
+_DIGEST_CHARS = 12
+
 
 class Point(NamedTuple):
-    """Holds no text: every hit is looked up again in SQL."""
+    """A chunk's vector. It holds no text: every hit is looked up again in SQL."""
 
     chunk_id: int
     scope_id: int
@@ -32,7 +39,10 @@ class VectorStore(Protocol):
         limit: int,
         among: Collection[int] | None = None,
     ) -> dict[int, float]:
-        """Cosine similarities by chunk id, best first. An empty filter matches nothing."""
+        """Return cosine similarities by chunk id, best first. An empty filter matches nothing.
+
+        `among` narrows the search to these chunk ids.
+        """
 
     def count(self, scope_id: int, source: int) -> int: ...
 
@@ -40,13 +50,14 @@ class VectorStore(Protocol):
 
 
 def collection_name(store_id: str, model: str) -> str:
-    """Point ids mean something only within one database, so its id is part of the name."""
-    readable = re.sub("[^a-z0-9]+", "-", model.lower()).strip("-")[-48:]
-    return f"teamlore-{readable}-{digest(f'{store_id} {model}')[:12]}"
+    """Name a model's collection. Point ids hold only within one database, so its id counts too."""
+    readable = _NOT_ALPHANUMERIC.sub("-", model.lower()).strip("-")
+    unique = digest(f"{store_id} {model}")
+    return f"teamlore-{readable[-_MODEL_NAME_CHARS:]}-{unique[:_DIGEST_CHARS]}"
 
 
 def partition(scope_id: int, source: int) -> str:
-    """One payload value for both filters, so a query uses a single index."""
+    """Join a scope and a source into one payload value, so that a query uses a single index."""
     return f"{scope_id}:{int(source)}"
 
 
