@@ -4,21 +4,22 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import bindparam, select
 
 from teamlore.access.principal import Capability
+from teamlore.briefing import hit_rows
+from teamlore.briefing.hit_rows import HitRow
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.errors import Forbidden
-from teamlore.evidence.models import Event, Session
-from teamlore.memories import store
 from teamlore.memories.models import Memory, Trust
+from teamlore.memories.search_filters import resolve_filters
 from teamlore.review.models import Proposal
 from teamlore.review.risks import reads_as_an_order
+from teamlore.scopes.models import Scope
 from teamlore.scopes.workspaces import Notice, Plan
 from teamlore.search.models import Source
-from teamlore.search.query import Filters, Hit, Mode, Syntax
+from teamlore.search.query import Hit, Mode, Syntax
 from teamlore_gateway.arguments import RARE, Moment, Name, Query, Until, scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.workspaces import Federated, plan_for
@@ -26,23 +27,12 @@ from teamlore_gateway.registry import AGENT, operation
 from teamlore_gateway.views import CandidateView, CheckpointView, EventView, InScope, MemoryView
 
 HitType = Literal["memory", "checkpoint", "candidate", "evidence"]
+RecordView = MemoryView | CheckpointView | CandidateView | EventView
 
-_RECORDS: dict[Source, tuple[Any, Any]] = {
-    Source.MEMORY: (Memory, MemoryView),
-    Source.CHECKPOINT: (Checkpoint, CheckpointView),
-    Source.CANDIDATE: (Proposal, CandidateView),
-    Source.EVIDENCE: (Event, EventView),
-}
+_SCORE_DIGITS = 6
 
 
-_BY_IDS = {
-    source: select(model).where(model.id.in_(bindparam("ids")))
-    for source, (model, _) in _RECORDS.items()
-}
-_SESSIONS = select(Session).where(Session.id.in_(bindparam("ids")))
-
-
-def _if_present() -> Any:
+def _left_out_if_none() -> Any:
     return Field(None, exclude_if=lambda value: value is None)
 
 
@@ -66,17 +56,6 @@ class Search(Federated):
         False, description="Have the model reorder the best hits. Costs money."
     )
 
-    def filters(self, tx: Tx, scope_ids: list[int]) -> Filters:
-        session_ids = memory_ids = None
-        if self.session_id:
-            named = select(Session.id).filter_by(external_id=self.session_id)
-            session_ids = tx.scalars(named.where(Session.scope_id.in_(scope_ids))).all()
-        if labels := store.labelled(self.tags, category=self.category, trust=self.trust):
-            memory_ids = tx.scalars(
-                select(Memory.id).where(Memory.scope_id.in_(scope_ids), *labels)
-            ).all()
-        return Filters(session_ids, self.since, self.until, memory_ids)
-
 
 class Retrieval(Shape):
     method: Mode
@@ -92,10 +71,11 @@ class SearchHit(Shape):
     duplicates: int
     retrieval: Retrieval
     source: InScope
-    memory: MemoryView | None = _if_present()
-    checkpoint: CheckpointView | None = _if_present()
-    candidate: CandidateView | None = _if_present()
-    evidence: EventView | None = _if_present()
+    # Only the one that `type` names is there.
+    memory: MemoryView | None = _left_out_if_none()
+    checkpoint: CheckpointView | None = _left_out_if_none()
+    candidate: CandidateView | None = _left_out_if_none()
+    evidence: EventView | None = _left_out_if_none()
 
     @property
     def may_travel(self) -> bool:
@@ -104,12 +84,17 @@ class SearchHit(Shape):
         return is_reviewed or not reads_as_an_order(self.as_json())
 
 
+class WorkspaceLimits(Shape):
+    result_limit: int
+    per_scope_limit: int
+
+
 class WorkspaceResults(Shape):
     enabled: bool
     scope_plan: Plan
     results: list[SearchHit]
     warnings: list[Notice]
-    limits: dict[str, int]
+    limits: WorkspaceLimits
 
 
 class WorkspaceSearch(Shape):
@@ -122,91 +107,136 @@ class WorkspaceSearch(Shape):
 def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
     """Find past decisions, errors, files or work, by words and by meaning. Add "evidence" to types
     to search the turns themselves."""
-    wanted = request.scope if request.search_scopes == "scope" else request.search_scopes
-    named = (
-        {"shared": scoped("shared", request.shared_scope_key)} if request.shared_scope_key else {}
+    scopes = _scopes_to_search(call, request)
+    filters = resolve_filters(
+        call.tx,
+        [scope.id for scope in scopes],
+        session_name=request.session_id,
+        since=request.since,
+        until=request.until,
+        category=request.category,
+        tags=request.tags,
+        trust=request.trust,
     )
-    scopes = [call.find_scope(named.get(kind, request), kind) for kind in wanted.split("+")]
-    sources = [Source[name.upper()] for name in set(request.types)]
     hits = call.search(
         scopes,
-        sources,
+        [Source[name.upper()] for name in set(request.types)],
         request.query,
         limit=request.limit,
         by_model=request.rerank,
         mode=request.mode,
         syntax=request.syntax,
-        filters=request.filters(call.tx, [scope.id for scope in scopes if scope]),
+        filters=filters,
         as_of=request.as_of,
         half_life_days=request.half_life_days,
     )
     # The views name their scope, which need not be read again.
-    call.tx.keep_related(filter(None, scopes))
+    call.tx.keep_related(scopes)
     results = load_hits(call.tx, hits)
-    if wanted == "repo+shared":
+    if request.search_scopes == "repo+shared":
         results = [hit for hit in results if hit.source.scope_type == "repo" or hit.may_travel]
-    workspace = across_workspace(call, request, request.query, "targeted_search")
-    return WorkspaceSearch(results=results, workspace=workspace) if workspace else results
+
+    if workspace := across_workspace(call, request, request.query, "targeted_search"):
+        return WorkspaceSearch(results=results, workspace=workspace)
+    return results
 
 
 def across_workspace(
     call: Call, request: Federated, query: str, reason: str
 ) -> WorkspaceResults | None:
-    """The other members' memories, and their handoffs if asked for. Never their candidates."""
+    """Search the other members' memories, and their handoffs if asked. Never their candidates."""
     if request.workspace_key is None:
         return None
     plan = plan_for(call, request.workspace_key, request, request.workspace_mode, query, reason)
-    others = plan.included_scopes[not request.include_primary_in_workspace_results :]
-    places = [scoped(each.scope_type, each.scope_key) for each in others if plan.enabled]
-    scopes = [call.find_scope(place) for place in places]
+    sources = [Source.MEMORY]
+    if request.include_workspace_handoffs:
+        sources.append(Source.CHECKPOINT)
+
+    hits = []
+    for scope in _scopes_in_plan(call, plan, request):
+        hits += call.search([scope], sources, query, limit=request.workspace_per_scope_limit)
+    hits.sort(key=lambda hit: hit.score, reverse=True)
+    results = [hit for hit in load_hits(call.tx, hits) if hit.may_travel]
+    return WorkspaceResults(
+        enabled=plan.enabled,
+        scope_plan=plan,
+        results=results[: request.workspace_result_limit],
+        warnings=plan.warnings,
+        limits=WorkspaceLimits(
+            result_limit=request.workspace_result_limit,
+            per_scope_limit=request.workspace_per_scope_limit,
+        ),
+    )
+
+
+def load_hits(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
+    """Describe hits for a caller, each with the record that it stands for."""
+    return [_describe(hit, _view_of(tx, row)) for hit, row in hit_rows.with_rows(tx, hits)]
+
+
+def _scopes_to_search(call: Call, request: Search) -> list[Scope]:
+    """Find the scopes that `searchScopes` names. One that holds nothing yet is left out."""
+    kinds = (
+        [request.scope] if request.search_scopes == "scope" else request.search_scopes.split("+")
+    )
+    scopes = []
+    for kind in kinds:
+        if kind == "shared" and request.shared_scope_key:
+            scope = call.find_scope(scoped("shared", request.shared_scope_key))
+        else:
+            scope = call.find_scope(request, kind)
+        if scope:
+            scopes.append(scope)
+    return scopes
+
+
+def _scopes_in_plan(call: Call, plan: Plan, request: Federated) -> list[Scope | None]:
+    """Find the scopes to consult. If the shared one is forbidden, the plan gets a warning."""
+    scopes = []
+    if plan.enabled:
+        members = plan.included_scopes
+        if not request.include_primary_in_workspace_results:
+            # The primary scope comes first.
+            members = members[1:]
+        for member in members:
+            scopes.append(call.find_scope(scoped(member.scope_type, member.scope_key)))
     if plan.include_shared:
         try:
             scopes.append(call.find_scope(scoped("shared", None)))
         except Forbidden as refusal:
             plan.warnings.append(Notice(code="shared_scope_forbidden", message=refusal.message))
-    sources = [Source.MEMORY, *[Source.CHECKPOINT] * request.include_workspace_handoffs]
-    most, each_most = request.workspace_result_limit, request.workspace_per_scope_limit
-    hits = [
-        hit for scope in scopes for hit in call.search([scope], sources, query, limit=each_most)
-    ]
-    found = load_hits(call.tx, sorted(hits, key=lambda hit: -hit.score))
-    return WorkspaceResults(
-        enabled=plan.enabled,
-        scope_plan=plan,
-        results=[hit for hit in found if hit.may_travel][:most],
-        warnings=plan.warnings,
-        limits={"resultLimit": most, "perScopeLimit": each_most},
-    )
+    return scopes
 
 
-def load_hits(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
-    rows: dict[tuple[Source, int], Any] = {}
-    for source in {hit.source for hit in hits}:
-        ids = [hit.source_id for hit in hits if hit.source is source]
-        rows |= {(source, row.id): row for row in tx.scalars(_BY_IDS[source], {"ids": ids})}
-    if ids := list({getattr(row, "session_id", None) or 0 for row in rows.values()} - {0}):
-        tx.keep_related(tx.scalars(_SESSIONS, {"ids": ids}))
-    return [
-        _describe(tx, hit, rows[key])
-        for hit in hits
-        if (key := (hit.source, hit.source_id)) in rows
-    ]
+def _view_of(tx: Tx, row: HitRow) -> RecordView:
+    if isinstance(row, Memory):
+        return MemoryView.of(tx, row)
+    if isinstance(row, Checkpoint):
+        return CheckpointView.of(tx, row)
+    if isinstance(row, Proposal):
+        return CandidateView.of(tx, row)
+    return EventView.of(tx, row)
 
 
-def _describe(tx: Tx, hit: Hit, row: object) -> SearchHit:
-    record = _RECORDS[hit.source][1].of(tx, row)
-    method: Mode = (
-        "keyword" if not hit.similarity else "hybrid" if hit.keyword_score else "semantic"
-    )
+def _describe(hit: Hit, record: RecordView) -> SearchHit:
     return SearchHit(
         type=hit.source.name.lower(),
-        score=round(hit.score, 6),
+        score=round(hit.score, _SCORE_DIGITS),
         snippet=hit.snippet,
         why=hit.why,
         duplicates=hit.duplicates,
         retrieval=Retrieval(
-            method=method, keyword_score=hit.keyword_score, similarity=hit.similarity
+            method=_how_found(hit), keyword_score=hit.keyword_score, similarity=hit.similarity
         ),
         source=InScope(scope_type=record.scope_type, scope_key=record.scope_key),
-        **{hit.source.name.lower(): record},
+        memory=record if isinstance(record, MemoryView) else None,
+        checkpoint=record if isinstance(record, CheckpointView) else None,
+        candidate=record if isinstance(record, CandidateView) else None,
+        evidence=record if isinstance(record, EventView) else None,
     )
+
+
+def _how_found(hit: Hit) -> Mode:
+    if not hit.similarity:
+        return "keyword"
+    return "hybrid" if hit.keyword_score else "semantic"

@@ -78,7 +78,7 @@ class Ranking:
         return -math.log(2) * age_days / half_life_days
 
     def _hits_in_order(self, tx: Tx) -> Iterator[Hit]:
-        """Yield hits, best first. Texts are read a page at a time, and only when they are needed."""
+        """Yield hits, best first. Texts are read a page at a time, as they are needed."""
         # By falling score, and among equals the newer first. `lexsort` sorts by its last key first.
         order = np.lexsort((-self._items, -self._scores))
         page_size = self._query.limit + _SPARE_TEXTS

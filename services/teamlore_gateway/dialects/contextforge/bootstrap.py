@@ -1,49 +1,50 @@
 """What an agent reads when it starts, as ContextForge's structure."""
 
 from collections import defaultdict
-from datetime import datetime, timedelta
-from typing import Annotated, Literal, Self
+from datetime import timedelta
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
-from sqlalchemy import func, select
 
 from teamlore.access.principal import Capability
-from teamlore.checkpoints import consolidation, latest, store
-from teamlore.checkpoints.models import DISTILL, Checkpoint
-from teamlore.common.json_types import JsonObject
+from teamlore.briefing import overview
+from teamlore.checkpoints import consolidation, latest
 from teamlore.common.shapes import Shape
-from teamlore.common.text import counted, one_line
+from teamlore.common.text import counted
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
-from teamlore.memories.models import ACTIVE, Memory, Trust
-from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.review.risks import reads_as_an_order
 from teamlore.scopes.models import Scope
 from teamlore.search.models import Source
 from teamlore_gateway.arguments import RARE, ConsultReason, Name, Query, Scoped, scoped
 from teamlore_gateway.call import Call
+from teamlore_gateway.dialects.contextforge.bootstrap_views import (
+    BootstrapHit,
+    Cluster,
+    Consolidations,
+    Consult,
+    Context,
+    Handoffs,
+    Lifecycle,
+    MemoryMap,
+    Resumed,
+    ResumeHandoff,
+    SessionState,
+    Storage,
+    Waiting,
+)
 from teamlore_gateway.dialects.contextforge.working_context import WorkingContext
 from teamlore_gateway.handoffs import HandoffView
-from teamlore_gateway.operations.search import (
-    SearchHit,
-    WorkspaceResults,
-    across_workspace,
-    load_hits,
-)
-from teamlore_gateway.operations.status import ConnectionInfo
+from teamlore_gateway.operations.search import SearchHit, across_workspace, load_hits
 from teamlore_gateway.operations.workspaces import Federated
 from teamlore_gateway.registry import AGENT, operation
-from teamlore_gateway.views import (
-    CandidateView,
-    CheckpointView,
-    EventView,
-    InScope,
-    MemoryView,
-)
+from teamlore_gateway.views import CheckpointView, EventView, InScope, MemoryView
 
 _SHARED_HITS = 3
 _CANDIDATES_SHOWN = 3
-_ALREADY_IN_CONTEXT = {
+_CHECKPOINTS_ON_RESUME = 3
+# By the reason for the call, where something else would serve the agent better.
+_ADVICE = {
     "active_session": "The session is under way: its own context is newer than any handoff.",
     "targeted_search": "Use search for a look-up.",
     "live_state_check": "Ask git, CI or the service itself: a handoff holds only what was seen.",
@@ -67,149 +68,56 @@ class Bootstrap(Federated, Resume):
     memory_map_limit: Annotated[int, Field(ge=0, le=20), RARE] = 5
 
 
-class Consolidations(Shape):
-    thread: CheckpointView | None = None
-    repo: CheckpointView | None = None
-
-
-class Handoffs(Shape):
-    latest_handoff: HandoffView | None = None
-    latest_by_agent: dict[str, HandoffView] = Field(default_factory=dict)
-    latest_checkpoints: list[CheckpointView] = Field(default_factory=list)
-    latest_consolidation: Consolidations = Field(default_factory=Consolidations)
-
-
-class Lifecycle(Shape):
-    pending_review_count: int
-    candidates_last_7d: int = Field(alias="candidatesLast7d")
-    promoted_last_7d: int = Field(alias="promotedLast7d")
-    latest_candidate_at: datetime | None
-    latest_promoted_at: datetime | None
-
-
-class BootstrapHit(Shape):
-    group: Literal["primary", "shared"]
-    type: str
-    key: str
-    content: str
-    trust: Literal["reviewed_durable", "asserted", "credible_recent_handoff", "review_material"]
-    verification_required: bool
-    cites: JsonObject | None
-
-
-class Storage(Shape):
-    mode: str
-    authority: Literal["canonical"] = "canonical"
-    vector_state: Literal["ready", "degraded", "disabled"]
-    connection: ConnectionInfo
-
-    @classmethod
-    def of(cls, call: Call) -> Self:
-        semantic = call.backend.searcher.semantic
-        return cls(
-            mode=call.backend.database.engine.name,
-            vector_state=("degraded" if semantic.problem else "ready") if semantic else "disabled",
-            connection=ConnectionInfo.of(call),
-        )
-
-
-class Consult(Shape):
-    reason: str
-    advice: str | None
-
-
-class Cluster(Shape):
-    cluster_id: str
-    matching_keys: list[str]
-
-
-class MemoryMap(Shape):
-    clusters: list[Cluster]
-
-
-class OfSession(Shape):
-    working_summary: HandoffView | None = None
-    structured_working_context: WorkingContext | None = None
-    raw_tail: list[EventView] = Field(default_factory=list)
-
-
-class Context(OfSession):
-    scope: InScope
-    storage: Storage
-    consult: Consult
-    handoff: Handoffs
-    memory_lifecycle: Lifecycle
-    memory_map: MemoryMap
-    summary: str
-    results: list[BootstrapHit]
-    next_actions: list[str]
-    workspace: WorkspaceResults | None = Field(None, exclude_if=lambda value: value is None)
-
-
 @operation(Capability.READ, AGENT)
 def bootstrap_context(call: Call, request: Bootstrap) -> Context:
     """The latest handoff as structured data, with what matches your task. Read
     handoff.latestHandoff first and verify its live state. Creates no session."""
-    name, scope = call.scope_name(request), call.find_scope(request)
-    own, shared = _hits(call, request, scope)
-    results = [*(_brief(hit, "primary") for hit in own), *(_brief(hit, "shared") for hit in shared)]
+    name = call.scope_name(request)
+    scope = call.find_scope(request)
+    hits = _search(call, request, scope)
+    results = [BootstrapHit.of(hit, "primary") for hit in hits.primary]
+    results += [BootstrapHit.of(hit, "shared") for hit in hits.shared]
     workspace = across_workspace(call, request, request.query, request.consult_reason)
+
     handoffs = _handoffs(call.tx, scope, request, request.latest_checkpoint_limit)
-    for key in request.related_scope_keys or []:
-        related = call.find_scope(scoped("repo", key))
-        theirs = _newest(call.tx, related, request.latest_checkpoint_limit)
-        handoffs.latest_checkpoints += (
-            each for each in theirs if not reads_as_an_order(each.as_json())
-        )
-    lead, reason = handoffs.latest_handoff, request.consult_reason
+    handoffs.latest_checkpoints += _related_checkpoints(call, request)
+    lead = handoffs.latest_handoff
+    about_handoff = f"Latest handoff: {lead.summary_short}" if lead else "No handoff yet."
+    state = _session_state(call, request)
     return Context(
-        **vars(_of_session(call, request)),
+        working_summary=state.working_summary,
+        structured_working_context=state.structured_working_context,
+        raw_tail=state.raw_tail,
         scope=InScope(scope_type=name.type, scope_key=name.key),
         storage=Storage.of(call),
-        consult=Consult(reason=reason, advice=_ALREADY_IN_CONTEXT.get(reason)),
+        consult=Consult(reason=request.consult_reason, advice=_ADVICE.get(request.consult_reason)),
         handoff=handoffs,
         memory_lifecycle=_lifecycle(call.tx, scope),
-        memory_map=_memory_map(own, request.memory_map_limit),
-        summary=f"{counted(len(results), 'result')}. "
-        + (f"Latest handoff: {lead.summary_short}" if lead else "No handoff yet."),
+        memory_map=_memory_map(hits.primary, request.memory_map_limit),
+        summary=f"{counted(len(results), 'result')}. {about_handoff}",
         results=results,
         next_actions=lead.todos if lead else [],
         workspace=workspace,
     )
 
 
-class Waiting(Shape):
-    count: int
-    items: list[CandidateView]
-
-
-class ResumeHandoff(OfSession):
-    latest_handoff: HandoffView | None
-    durable_memories: list[MemoryView]
-    recent_checkpoints: list[CheckpointView]
-    memory_candidates: Waiting
-
-
-class Resumed(Shape):
-    storage: Storage
-    handoff: ResumeHandoff
-    suggested_live_checks: list[str]
-
-
 @operation(Capability.READ, AGENT)
 def sync_resume_context(call: Call, request: Resume) -> Resumed:
     """Resume a session whose exact sessionId you know: its working state and last turns."""
     scope = call.find_scope(request)
-    own, shared = _hits(call, request, scope)
-    handoffs, of_session = _handoffs(call.tx, scope, request, 3), _of_session(call, request)
-    lead = of_session.working_summary or handoffs.latest_handoff
-    candidates = [hit.candidate for hit in own if hit.candidate]
+    hits = _search(call, request, scope)
+    handoffs = _handoffs(call.tx, scope, request, _CHECKPOINTS_ON_RESUME)
+    state = _session_state(call, request)
+    lead = state.working_summary or handoffs.latest_handoff
+    candidates = [hit.candidate for hit in hits.primary if hit.candidate]
     return Resumed(
         storage=Storage.of(call),
         handoff=ResumeHandoff(
-            **vars(of_session),
+            working_summary=state.working_summary,
+            structured_working_context=state.structured_working_context,
+            raw_tail=state.raw_tail,
             latest_handoff=lead,
-            durable_memories=[hit.memory for hit in (*own, *shared) if hit.memory],
+            durable_memories=[hit.memory for hit in hits.primary + hits.shared if hit.memory],
             recent_checkpoints=handoffs.latest_checkpoints,
             memory_candidates=Waiting(count=len(candidates), items=candidates[:_CANDIDATES_SHOWN]),
         ),
@@ -230,108 +138,114 @@ class Expanded(Shape):
 @operation(Capability.READ, AGENT)
 def expand_memory_cluster(call: Call, request: ExpandCluster) -> Expanded:
     """Read the memories of one cluster in bootstrap's memoryMap. A cluster is a category."""
-    found = select(Memory).filter_by(status=ACTIVE, category=request.cluster_id)
-    found = found.where(Memory.scope_id.in_(call.scope_ids(request)))
-    weightiest = found.order_by(Memory.importance.desc(), Memory.id.desc()).limit(request.limit)
-    views = [MemoryView.of(call.tx, memory) for memory in call.tx.scalars(weightiest).all()]
+    scope_ids = call.scope_ids(request)
+    memories = overview.memories_in_category(call.tx, scope_ids, request.cluster_id, request.limit)
+    views = [MemoryView.of(call.tx, memory) for memory in memories]
     return Expanded(cluster_id=request.cluster_id, memories=views)
 
 
+class _Hits(NamedTuple):
+    primary: list[SearchHit]
+    shared: list[SearchHit]
+
+
+def _search(call: Call, request: Resume, scope: Scope | None) -> _Hits:
+    """Search the scope itself and, if the caller asks for it, the shared memories."""
+    sources = [Source.MEMORY, Source.CHECKPOINT, Source.CANDIDATE]
+    primary = call.search([scope], sources, request.query, limit=request.limit)
+    shared = []
+    if request.include_shared and request.scope != "shared":
+        shared_scope = call.find_scope(request, "shared")
+        shared = call.search([shared_scope], [Source.MEMORY], request.query, limit=_SHARED_HITS)
+    return _Hits(
+        primary=load_hits(call.tx, primary),
+        shared=[hit for hit in load_hits(call.tx, shared) if hit.may_travel],
+    )
+
+
 def _memory_map(hits: list[SearchHit], limit: int) -> MemoryMap:
-    keys: defaultdict[str, list[str]] = defaultdict(list)
-    for memory in (hit.memory for hit in hits if hit.memory):
-        keys[memory.category].append(memory.key)
-    clusters = [Cluster(cluster_id=name, matching_keys=keys[name]) for name in keys]
+    keys_by_category = defaultdict(list)
+    for hit in hits:
+        if hit.memory:
+            keys_by_category[hit.memory.category].append(hit.memory.key)
+    clusters = [
+        Cluster(cluster_id=category, matching_keys=keys)
+        for category, keys in keys_by_category.items()
+    ]
     return MemoryMap(clusters=clusters[:limit])
 
 
-def _of_session(call: Call, request: Resume) -> OfSession:
+def _session_state(call: Call, request: Resume) -> SessionState:
     session = call.find_session(request, request.session_id) if request.session_id else None
     if session is None or session.purged_at:
-        return OfSession()
-    tx, end = call.tx, session.last_seq
+        return SessionState()
+    tx = call.tx
+    end = session.last_seq
     tail = sessions.window(tx, session.id, end - request.raw_tail_limit, end)
-    return OfSession(
+    return SessionState(
         working_summary=HandoffView.of(tx, latest.of_session(tx, session)) if end else None,
         structured_working_context=WorkingContext.of(session),
         raw_tail=[EventView.of(tx, event) for event in tail],
     )
 
 
-def _handoffs(tx: Tx, scope: Scope | None, request: Resume, limit: int) -> Handoffs:
+def _handoffs(tx: Tx, scope: Scope | None, request: Resume, checkpoint_limit: int) -> Handoffs:
     if scope is None:
         return Handoffs()
+    # A branch with no handoff gets the repo's newest.
     recent = latest.recent(tx, scope.id, request.branch) or latest.recent(tx, scope.id)
-    views = [HandoffView.of(tx, found) for found in recent]
-    thread_id = request.session_id or (views[0].session_id if views else None)
-    thread, repo = (consolidation.latest(tx, scope.id, target) for target in (thread_id, None))
+    views = [HandoffView.of(tx, handoff) for handoff in recent]
+    newest = views[0] if views else None
+    session_id = request.session_id
+    if session_id is None and newest:
+        session_id = newest.session_id
     return Handoffs(
-        latest_handoff=views[0] if views else None,
-        latest_by_agent={
-            view.session_id.partition(":")[0]: view
-            for view in reversed(views)
-            if ":" in view.session_id
-        },
-        latest_checkpoints=_newest(tx, scope, limit),
+        latest_handoff=newest,
+        latest_by_agent=_latest_by_agent(views),
+        latest_checkpoints=_newest_checkpoints(tx, scope, checkpoint_limit),
         latest_consolidation=Consolidations(
-            thread=CheckpointView.of(tx, thread) if thread and thread_id else None,
-            repo=CheckpointView.of(tx, repo) if repo else None,
+            thread=_latest_consolidation(tx, scope, session_id) if session_id else None,
+            repo=_latest_consolidation(tx, scope, None),
         ),
     )
 
 
-def _newest(tx: Tx, scope: Scope | None, limit: int) -> list[CheckpointView]:
-    found = select(Checkpoint).filter_by(scope_id=scope.id if scope else None, source=DISTILL)
-    newest = tx.scalars(found.order_by(*store.LATEST_FIRST).limit(limit))
-    return [CheckpointView.of(tx, each) for each in newest.all()]
+def _latest_by_agent(newest_first: list[HandoffView]) -> dict[str, HandoffView]:
+    """Pick each agent's newest handoff. An agent is what stands before a session id's colon."""
+    by_agent = {}
+    for handoff in reversed(newest_first):
+        agent, colon, _ = handoff.session_id.partition(":")
+        if colon:
+            by_agent[agent] = handoff
+    return by_agent
 
 
-def _hits(call: Call, request: Resume, scope: Scope | None) -> tuple[list[SearchHit], ...]:
-    """The scope's own, and the shared ones."""
-    sources = [Source.MEMORY, Source.CHECKPOINT, Source.CANDIDATE]
-    own, shared = call.search([scope], sources, request.query, limit=request.limit), []
-    if request.include_shared and request.scope != "shared":
-        above = call.find_scope(request, "shared")
-        shared = call.search([above], [Source.MEMORY], request.query, limit=_SHARED_HITS)
-    return load_hits(call.tx, own), [hit for hit in load_hits(call.tx, shared) if hit.may_travel]
+def _latest_consolidation(tx: Tx, scope: Scope, session_id: str | None) -> CheckpointView | None:
+    checkpoint = consolidation.latest(tx, scope.id, session_id)
+    return CheckpointView.of(tx, checkpoint) if checkpoint else None
 
 
-def _brief(hit: SearchHit, group: Literal["primary", "shared"]) -> BootstrapHit:
-    trust, key, content = "review_material", "", hit.snippet
-    if hit.memory:
-        trust = "reviewed_durable" if hit.memory.trust == Trust.REVIEWED else "asserted"
-        key, content = hit.memory.key, hit.memory.content
-    elif hit.checkpoint:
-        trust, key = "credible_recent_handoff", hit.checkpoint.id
-    elif hit.candidate:
-        key, content = hit.candidate.candidate.key, hit.candidate.candidate.content
-    return BootstrapHit(
-        group=group,
-        type=hit.type,
-        key=key,
-        content=one_line(content, 280),
-        trust=trust,
-        verification_required=trust != "reviewed_durable",
-        cites=hit.memory.cites if hit.memory else None,
-    )
+def _newest_checkpoints(tx: Tx, scope: Scope, limit: int) -> list[CheckpointView]:
+    checkpoints = overview.newest_checkpoints(tx, scope.id, limit)
+    return [CheckpointView.of(tx, checkpoint) for checkpoint in checkpoints]
+
+
+def _related_checkpoints(call: Call, request: Bootstrap) -> list[CheckpointView]:
+    """List the other repos' newest checkpoints, without those that read as orders to an agent."""
+    views = []
+    for key in request.related_scope_keys or []:
+        if scope := call.find_scope(scoped("repo", key)):
+            views += _newest_checkpoints(call.tx, scope, request.latest_checkpoint_limit)
+    return [view for view in views if not reads_as_an_order(view.as_json())]
 
 
 def _lifecycle(tx: Tx, scope: Scope | None) -> Lifecycle:
-    week_ago = tx.now() - timedelta(days=7)
-    is_promoted = Proposal.status == ProposalStatus.PROMOTED
-    pending, recent, accepted, newest, promoted = tx.execute(
-        select(
-            func.count().filter(Proposal.status == ProposalStatus.PENDING),
-            func.count().filter(Proposal.created_at > week_ago),
-            func.count().filter(is_promoted, Proposal.reviewed_at > week_ago),
-            func.max(Proposal.created_at),
-            func.max(Proposal.reviewed_at).filter(is_promoted),
-        ).where(Proposal.scope_id.in_([scope.id] if scope else []))
-    ).one()
+    scope_ids = [scope.id] if scope else []
+    activity = overview.review_activity(tx, scope_ids, recent=timedelta(days=7))
     return Lifecycle(
-        pending_review_count=pending,
-        candidates_last_7d=recent,
-        promoted_last_7d=accepted,
-        latest_candidate_at=newest,
-        latest_promoted_at=promoted,
+        pending_review_count=activity.pending,
+        candidates_last_7d=activity.proposed_recently,
+        promoted_last_7d=activity.promoted_recently,
+        latest_candidate_at=activity.last_proposed_at,
+        latest_promoted_at=activity.last_promoted_at,
     )

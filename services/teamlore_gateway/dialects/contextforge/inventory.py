@@ -1,27 +1,21 @@
 """Find and delete the vectors and embedding jobs that nothing needs."""
 
-from collections import Counter
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import delete, func, select
 
 from teamlore.access.principal import Capability
 from teamlore.admin import vector_inventory
-from teamlore.admin.vector_inventory import RETIRED, Artifact, Position
+from teamlore.admin.vector_inventory import Artifact, Deleted, Inventory, VectorKey
 from teamlore.common.shapes import Shape
-from teamlore.db.clock import db_now
-from teamlore.jobs.models import Job, JobStatus
-from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.dialects.contextforge.embeddings import IS_EMBEDDING
 from teamlore_gateway.paging import decode_cursor, encode_cursor
 from teamlore_gateway.registry import OPERATOR, operation
 
-_MASS_SHARE = 0.5
-_CURSOR = "vectors"
-_START = encode_cursor(_CURSOR, " ")
+_CURSOR_KIND = "vectors"
+_BEFORE_THE_FIRST = VectorKey(model="", content_hash="")
 
 
 class TakeInventory(Scoped):
@@ -30,51 +24,39 @@ class TakeInventory(Scoped):
     cursor: Annotated[str, Field(max_length=1_000)] | None = None
 
 
-class Inventory(Shape):
-    current: dict[str, str | None]
-    eligible: dict[str, int]
+class CurrentModel(Shape):
+    model: str | None
+
+
+class Eligible(Shape):
+    artifacts: int
+    jobs: int
+    total: int
+
+
+class RetiredRisk(Shape):
+    code: str = "mass_retired"
+    share: float
+
+
+class InventoryView(Shape):
+    current: CurrentModel
+    eligible: Eligible
     by_reason: dict[str, int]
     artifacts: list[Artifact]
     # Points follow SQL by themselves, so there never are any.
     vector_only_source_ids: list[str] = Field(default_factory=list)
     jobs: list[Name]
     processing_jobs: int
-    retired_risk: dict[str, str | float] | None
+    retired_risk: RetiredRisk | None
     next_cursor: str | None
 
 
 @operation(Capability.READ, OPERATOR)
-def embedding_inventory(call: Call, request: TakeInventory) -> Inventory:
+def embedding_inventory(call: Call, request: TakeInventory) -> InventoryView:
     """Which stored vectors and old embedding jobs could be deleted, and why. Follow nextCursor
     until it is null. Vectors of no known text show only with no scope given."""
-    tx, after = call.tx, request.cursor and decode_cursor(request.cursor, _CURSOR, _position)
-    whole = call.principal.has_every_scope and not request.names_a_scope
-    scope_ids = select(Scope.id).where(call.in_reach(Scope.id, request)).correlate(None)
-    rows = vector_inventory.page(tx, after or None, request.scan_limit)
-    artifacts = vector_inventory.needless(tx, rows, scope_ids, whole_store=whole)
-    own = select(Job.id).where(IS_EMBEDDING, Job.scope_id.in_(scope_ids))
-    cutoff = db_now(-request.completed_job_retention_days * 86_400)
-    old = own.where(Job.status == JobStatus.SUCCEEDED, Job.finished_at <= cutoff)
-    jobs = tx.scalars(old.order_by(Job.id).limit(request.scan_limit)).all()
-    reasons = Counter(each.reason for each in artifacts) + Counter(old_completed_job=len(jobs))
-    share = vector_inventory.retired_share(tx) if reasons[RETIRED] else 0
-    running = own.filter_by(status=JobStatus.RUNNING).with_only_columns(func.count())
-    is_full = len(rows) == request.scan_limit
-    return Inventory(
-        current={"model": call.settings.embedding_model if call.settings.embeds else None},
-        eligible={"artifacts": len(artifacts), "jobs": len(jobs), "total": reasons.total()},
-        by_reason=reasons,
-        artifacts=artifacts,
-        jobs=list(jobs),
-        processing_jobs=tx.scalar(running) or 0,
-        retired_risk={"code": "mass_retired", "share": share} if share >= _MASS_SHARE else None,
-        next_cursor=encode_cursor(_CURSOR, " ".join(rows[-1])) if is_full else None,
-    )
-
-
-def _position(text: str) -> Position:
-    model, content_hash = text.rsplit(" ", 1)
-    return model, content_hash
+    return _view(call, _take_inventory(call, request))
 
 
 class PruneArtifacts(TakeInventory):
@@ -86,49 +68,116 @@ class PruneArtifacts(TakeInventory):
     include_inventory: bool = False
 
 
+class PruningPlan(Shape):
+    artifacts: list[Artifact]
+    # Always empty, like the inventory's `vector_only_source_ids`.
+    vector_only: list[str] = Field(default_factory=list)
+    jobs: list[str]
+    total: int
+
+
+class DeletedCounts(Shape):
+    vectors: int
+    # The same number: here a vector and its index row are one.
+    index_rows: int
+    jobs: int
+
+
 class Pruning(Shape):
     dry_run: bool
-    plan: dict[str, list[Artifact] | list[str] | int]
-    deleted: dict[str, int]
+    plan: PruningPlan
+    deleted: DeletedCounts
     blocked: bool
     blocked_reason: str | None
     blocked_retry: bool
     needs_rescan: bool
     next_cursor: str | None
-    retired_risk: dict[str, str | float] | None
+    retired_risk: RetiredRisk | None
     # A changed text is embedded as it is written, so none is ever left to do.
     reindex_suggested_source_ids: list[str] = Field(default_factory=list)
-    inventory: Inventory | None
+    inventory: InventoryView | None
 
 
 @operation(Capability.OPERATOR, OPERATOR)
 def prune_embedding_artifacts(call: Call, request: PruneArtifacts) -> Pruning:
     """Delete one batch of what embedding_inventory lists. A dry run unless dryRun is false. Repeat
     with nextCursor until it is null."""
-    found = embedding_inventory(call, request)
-    wanted = [each for each in found.artifacts if request.include_retired or each.reason != RETIRED]
-    artifacts = wanted[: request.batch_size]
-    jobs = found.jobs[: request.batch_size - len(artifacts)]
-    reason = None
-    if found.retired_risk and request.include_retired and not request.confirm_mass_retired:
-        reason = "mass_retired_confirmation_required"
-    if found.processing_jobs and not request.force:
-        reason = "embedding_jobs_processing"
-    blocked, vectors, deleted_jobs = bool(reason) and not request.dry_run, 0, 0
-    if not (request.dry_run or blocked):
-        vectors = vector_inventory.delete_artifacts(call.tx, artifacts)
-        deleted_jobs = call.tx.rows_changed(delete(Job).where(Job.id.in_(jobs)))
-    total = len(artifacts) + len(jobs)
-    needs_rescan = not request.dry_run and total < len(wanted) + len(found.jobs)
+    inventory = _take_inventory(call, request)
+    batch = vector_inventory.next_batch(
+        inventory, request.batch_size, include_retired=request.include_retired
+    )
+    refusal = None
+    deleted = Deleted(vectors=0, jobs=0)
+    if not request.dry_run:
+        refusal = vector_inventory.reason_to_refuse(
+            inventory,
+            force=request.force,
+            include_retired=request.include_retired,
+            confirm_mass_retired=request.confirm_mass_retired,
+        )
+        if refusal is None:
+            deleted = vector_inventory.delete_batch(call.tx, batch)
+
+    view = _view(call, inventory)
+    is_blocked = refusal is not None
+    needs_rescan = batch.has_more and not request.dry_run
+    next_cursor = view.next_cursor
+    if is_blocked or needs_rescan:
+        # This page is not done with, so the caller is sent to it again.
+        next_cursor = request.cursor or _cursor_after(_BEFORE_THE_FIRST)
+    total = len(batch.artifacts) + len(batch.job_ids)
     return Pruning(
         dry_run=request.dry_run,
-        plan={"artifacts": artifacts, "vectorOnly": list[str](), "jobs": jobs, "total": total},
-        deleted={"vectors": vectors, "indexRows": vectors, "jobs": deleted_jobs},
-        blocked=blocked,
-        blocked_reason=reason if blocked else None,
-        blocked_retry=blocked,
+        plan=PruningPlan(artifacts=batch.artifacts, jobs=batch.job_ids, total=total),
+        deleted=DeletedCounts(
+            vectors=deleted.vectors, index_rows=deleted.vectors, jobs=deleted.jobs
+        ),
+        blocked=is_blocked,
+        blocked_reason=refusal,
+        blocked_retry=is_blocked,
         needs_rescan=needs_rescan,
-        next_cursor=(request.cursor or _START) if blocked or needs_rescan else found.next_cursor,
-        retired_risk=found.retired_risk,
-        inventory=found if request.include_inventory else None,
+        next_cursor=next_cursor,
+        retired_risk=view.retired_risk,
+        inventory=view if request.include_inventory else None,
     )
+
+
+def _take_inventory(call: Call, request: TakeInventory) -> Inventory:
+    after = decode_cursor(request.cursor, _CURSOR_KIND, _parse_key) if request.cursor else None
+    return vector_inventory.take_inventory(
+        call.tx,
+        call.reach_of(request),
+        whole_store=call.principal.has_every_scope and not request.names_a_scope,
+        after=after,
+        limit=request.scan_limit,
+        job_retention=timedelta(days=request.completed_job_retention_days),
+    )
+
+
+def _view(call: Call, inventory: Inventory) -> InventoryView:
+    by_reason = inventory.count_by_reason()
+    share = inventory.mass_retired_share
+    last_key = inventory.continue_after
+    return InventoryView(
+        current=CurrentModel(model=call.settings.embedding_model if call.settings.embeds else None),
+        eligible=Eligible(
+            artifacts=len(inventory.artifacts),
+            jobs=len(inventory.old_job_ids),
+            total=by_reason.total(),
+        ),
+        by_reason=by_reason,
+        artifacts=inventory.artifacts,
+        jobs=inventory.old_job_ids,
+        processing_jobs=inventory.running_jobs,
+        retired_risk=RetiredRisk(share=share) if share else None,
+        next_cursor=_cursor_after(last_key) if last_key else None,
+    )
+
+
+def _cursor_after(key: VectorKey) -> str:
+    return encode_cursor(_CURSOR_KIND, f"{key.model} {key.content_hash}")
+
+
+def _parse_key(text: str) -> VectorKey:
+    model, content_hash = text.rsplit(" ", 1)
+    return VectorKey(model, content_hash)
