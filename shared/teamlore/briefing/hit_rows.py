@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Executable, bindparam, select
+from sqlalchemy import BindParameter, Executable, bindparam, select
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
@@ -15,7 +15,7 @@ from teamlore.search.query import Hit
 HitRow = Memory | Checkpoint | Proposal | Event
 
 # Built once, because every search runs some.
-_IDS = bindparam("ids", expanding=True)
+_IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
 _ROWS: dict[Source, Executable] = {
     Source.MEMORY: select(Memory).where(Memory.id.in_(_IDS)),
     Source.CHECKPOINT: select(Checkpoint).where(Checkpoint.id.in_(_IDS)),

@@ -166,8 +166,8 @@ class Signals:
         return only_where(self._is_turn, np.log(length / _AMPLE_TERMS))
 
     def _importance(self) -> Scores:
-        importance = self._records["importance"]
-        return np.clip(importance, -_GREATEST_IMPORTANCE, _GREATEST_IMPORTANCE).astype(float)
+        importance: Scores = self._records["importance"].astype(float)
+        return np.clip(importance, -_GREATEST_IMPORTANCE, _GREATEST_IMPORTANCE)
 
     def _match_of(self, items: Indexes) -> Scores:
         """Return, from 0 to 1, the mean of how these items match by words and by meaning."""
