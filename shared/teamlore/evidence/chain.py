@@ -5,70 +5,113 @@ and the salt therefore leaves a chain that still verifies, and a digest that can
 """
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC
-from typing import Any
+from typing import NamedTuple
 
+from teamlore.evidence.models import EventColumns
 from teamlore.ids import canonical_json, digest
 
 VERSION = 1
-_LINKED_FIELDS = ("uuid", "seq", "external_id", "kind", "role", "author", "branch", "digest")
+_SALT_BYTES = 16
 
 
-def seal(event: Mapping[str, Any], previous_hash: str) -> dict[str, Any]:
-    """The event's columns, with those of the chain added."""
-    sealed = {**event, "chain_version": VERSION, "salt": secrets.token_hex(16)}
+class Link(NamedTuple):
+    """An event's place in its chain."""
+
+    seq: int
+    hash: str
+
+
+# What the first event of a session follows.
+START = Link(seq=0, hash="")
+
+
+class Fault(NamedTuple):
+    """Where a chain is broken. The problem completes a sentence: "Event 3 is missing"."""
+
+    seq: int
+    problem: str
+
+
+class Fingerprint(NamedTuple):
+    """What a run of events looks like now, whether or not its chain is whole."""
+
+    # One digest over all the links.
+    links: str
+    # A digest for each text that is not the one that was stored.
+    altered_texts: set[str]
+
+
+def seal(event: EventColumns, previous_hash: str) -> EventColumns:
+    """Return the event's columns, with those of the chain added."""
+    sealed = dict(event)
+    sealed["chain_version"] = VERSION
+    sealed["salt"] = secrets.token_hex(_SALT_BYTES)
     sealed["digest"] = text_digest(sealed)
     sealed["hash"] = link_hash(sealed, previous_hash)
     return sealed
 
 
-def text_digest(event: Mapping[str, Any]) -> str:
+def text_digest(event: EventColumns) -> str:
+    """Hash the parts of an event that erasure removes."""
     return digest(canonical_json([event["salt"], event["content"], event["details"]]))
 
 
-def link_hash(event: Mapping[str, Any], previous_hash: str) -> str:
-    link = {name: event[name] for name in _LINKED_FIELDS}
-    link |= {
+def link_hash(event: EventColumns, previous_hash: str) -> str:
+    """Hash the parts of an event that outlive erasure, together with the link before it."""
+    created_at = event["created_at"].astimezone(UTC)
+    # Stored hashes depend on these names and values. To change them, add a version.
+    link = {
+        "uuid": event["uuid"],
+        "seq": event["seq"],
+        "external_id": event["external_id"],
+        "kind": event["kind"],
+        "role": event["role"],
+        "author": event["author"],
+        "branch": event["branch"],
+        "digest": event["digest"],
         "version": event["chain_version"],
         "previous": previous_hash,
-        "created_at": event["created_at"].astimezone(UTC).isoformat(timespec="microseconds"),
+        "created_at": created_at.isoformat(timespec="microseconds"),
     }
     return digest(canonical_json(link))
 
 
-def fingerprint(events: Iterable[Mapping[str, Any]]) -> tuple[str, set[str]]:
-    """Of the links as they are, whole or not, and of each text that is not the one stored."""
-    running, altered = "", set()
+def fingerprint(events: Iterable[EventColumns]) -> Fingerprint:
+    """Fingerprint events as they are, so that a later change to a damaged chain still shows."""
+    links = ""
+    altered_texts = set()
     for event in events:
-        running = digest(running + link_hash(event, event["hash"]))
-        if (found := _found_digest(event)) != event["digest"]:
-            altered.add(digest(f"{event['seq']} {found}"))
-    return running, altered
+        links = digest(links + link_hash(event, event["hash"]))
+        current_digest = _current_digest(event)
+        if current_digest != event["digest"]:
+            altered_texts.add(digest(f"{event['seq']} {current_digest}"))
+    return Fingerprint(links, altered_texts)
 
 
-def _found_digest(event: Mapping[str, Any]) -> str:
-    is_erased = not (event["salt"] or event["content"] or event["details"])
-    return str(event["digest"]) if is_erased else text_digest(event)
-
-
-def first_fault(
-    events: Iterable[Mapping[str, Any]], last_seq: int, head: str, start: tuple[int, str] = (0, "")
-) -> tuple[int, str] | None:
-    """Where a session's events, in order, first depart from their chain, and how."""
-    previous, expected = start[1], start[0] + 1
+def first_fault(events: Iterable[EventColumns], start: Link, end: Link) -> Fault | None:
+    """Find where the events, given in order, first fail to lead from `start` to `end`."""
+    previous = start
     for event in events:
-        if event["seq"] != expected:
-            return expected, "is missing"
-        if event["hash"] != link_hash(event, previous):
-            return expected, "was changed or moved"
-        if event["digest"] != _found_digest(event):
-            return expected, "has other text than was stored"
-        previous, expected = event["hash"], expected + 1
-    if expected <= last_seq:
-        return expected, "is missing"
-    return (
-        None
-        if (previous, expected - 1) == (head, last_seq)
-        else (expected - 1, "is not the recorded end")
-    )
+        seq = previous.seq + 1
+        if event["seq"] != seq:
+            return Fault(seq, "is missing")
+        if event["hash"] != link_hash(event, previous.hash):
+            return Fault(seq, "was changed or moved")
+        if event["digest"] != _current_digest(event):
+            return Fault(seq, "has other text than was stored")
+        previous = Link(seq, event["hash"])
+
+    if previous.seq < end.seq:
+        return Fault(previous.seq + 1, "is missing")
+    if previous != end:
+        return Fault(previous.seq, "is not the recorded end")
+    return None
+
+
+def _current_digest(event: EventColumns) -> str:
+    """Hash the text that the event has now. For an erased event, the stored digest stands."""
+    if event["salt"] or event["content"] or event["details"]:
+        return text_digest(event)
+    return str(event["digest"])

@@ -1,5 +1,9 @@
+"""The tables of sessions and their events."""
+
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
@@ -17,17 +21,21 @@ class EventRole(StrEnum):
     TOOL = "tool"
 
 
-# It stands for MemForge's hot tier, whose rows are consolidated and never distilled.
+# The session that holds MemForge's hot tier.
 HOT_SESSION = "memforge:hot"
-# They are no conversations, so they have no handoff and never end.
+# The feeds: sessions that are not conversations. See `teamlore.evidence.feeds`.
 STANDING_SESSIONS = (HOT_SESSION, LOG_SESSION)
 # The kind of an event that no caller can write, and that is never erased.
 REPAIR = "repair"
+# Matches the sessions that have events which no checkpoint covers yet.
 HAS_UNDISTILLED = text("last_seq > distilled_seq")
+
+# An event's row by column name. Appends and chain checks handle too many to build objects.
+EventColumns = Mapping[str, Any]
 
 
 class Session(Base):
-    """One conversation. Its row lock orders appends and distill submissions."""
+    """One conversation, or a feed. Its row lock orders appends and distill submissions."""
 
     __tablename__ = "sessions"
     __table_args__ = (
@@ -44,38 +52,61 @@ class Session(Base):
 
     id: Mapped[SerialId]
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    # The caller's id, which operations take as `sessionId`.
     external_id: Mapped[str]
     conversation_id: Mapped[str | None]
 
     last_seq: Mapped[int] = mapped_column(default=0)
     chars: Mapped[int] = mapped_column(default=0)
+    # The hash, the author and the branch of the last event.
     chain_head: Mapped[str] = mapped_column(default="")
-    # Of the last event.
     author: Mapped[str]
     branch: Mapped[str | None]
     # The newest time that any event gives, and the time that the last append arrived.
     last_event_at: Mapped[datetime | None]
     appended_at: Mapped[datetime | None]
 
+    # How far the checkpoints reach.
     distilled_seq: Mapped[int] = mapped_column(default=0)
     distilled_chars: Mapped[int] = mapped_column(default=0)
     distilled_at: Mapped[datetime | None]
     # Evidence up to here is distilled without waiting for a threshold.
     flush_seq: Mapped[int] = mapped_column(default=0)
+    # The distill job that was submitted last.
     distill_job_id: Mapped[str | None]
     lane: Mapped[str]
     batch_id: Mapped[str | None] = mapped_column(index=True)
+
     # What its agent noted about the task at hand.
     working_context: Mapped[JsonObject | None]
     # A tombstone: the session takes no more turns.
     purged_at: Mapped[datetime | None]
 
     @property
+    def is_feed(self) -> bool:
+        return self.external_id in STANDING_SESSIONS
+
+    @property
+    def has_turns(self) -> bool:
+        """Whether anything was appended, and the session has not been purged since."""
+        return self.last_seq > 0 and self.purged_at is None
+
+    @property
+    def undistilled_events(self) -> int:
+        return self.last_seq - self.distilled_seq
+
+    @property
+    def undistilled_chars(self) -> int:
+        return self.chars - self.distilled_chars
+
+    @property
     def job_options(self) -> JobOptions:
-        """How the jobs of this session run. A backfill does the newest sessions first."""
-        newest = self.last_event_at if self.lane == Lane.BULK else None
-        minute = int(newest.timestamp() // 60) if newest else 0
-        return JobOptions(lane=self.lane, batch_id=self.batch_id, priority=minute)
+        """How the jobs of this session run."""
+        priority = 0
+        if self.lane == Lane.BULK and self.last_event_at:
+            # A backfill does the newest sessions first. Minutes fit the column's 32 bits.
+            priority = int(self.last_event_at.timestamp() // 60)
+        return JobOptions(lane=self.lane, batch_id=self.batch_id, priority=priority)
 
 
 class BranchTip(Base):
@@ -92,6 +123,8 @@ class BranchTip(Base):
 
 
 class Event(Base):
+    """One turn of a conversation, or one entry of a feed. Only erasure ever changes it."""
+
     __tablename__ = "events"
     __table_args__ = (
         UniqueConstraint("session_id", "seq"),
@@ -144,4 +177,5 @@ class OpenRisk(Base):
     is_failure: Mapped[bool]
 
 
+# Matches the events whose text has not been erased.
 IS_KEPT = Event.salt != ""

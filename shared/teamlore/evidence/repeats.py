@@ -1,17 +1,23 @@
-"""Turns that are stored already, though not under their own id in their own session."""
+"""Find turns that are stored already, though not under their own id in their own session.
+
+A turn can come again in three ways:
+
+- A hook reports it early, under an id made from its text, and the transcript then brings it again.
+- A forked or resumed conversation copies it, with its id.
+- A fork replays it, with a new id and a new time.
+"""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import exists, select
 
+from teamlore.common.agent_names import AgentName, agent_of_session
 from teamlore.common.early_turns import early_id
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, EventRole, Session
 from teamlore.evidence.sessions import NewEvent
 
-# Its ids are unique across sessions, and a fork or a resumed conversation copies them.
-_KEEPS_IDS = "claude_code:"
 # A transcript can stamp a turn just after the hook that reported it has run.
 _EARLY_SLACK = timedelta(seconds=10)
 
@@ -19,75 +25,130 @@ _EARLY_SLACK = timedelta(seconds=10)
 def without_repeats(
     tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str]
 ) -> list[NewEvent]:
-    fresh = _not_sent_early(tx, session, events) if session.last_seq and events else list(events)
-    if fresh and session.external_id.startswith(_KEEPS_IDS):
-        fresh = _not_copied(tx, session, fresh)
-    return _not_replayed(tx, session, fresh, parents) if fresh and parents else fresh
+    """Drop the events that repeat stored turns.
+
+    `parents` are the external ids of the sessions that this locked session was forked from.
+    """
+    fresh = list(events)
+    if fresh and session.last_seq:
+        fresh = _without_early_turns(tx, session, fresh)
+    agent = agent_of_session(session.external_id)
+    if fresh and agent and agent.has_global_event_ids:
+        fresh = _without_copies(tx, session, fresh, agent)
+    if fresh and parents:
+        fresh = _without_replay(tx, session, fresh, parents)
+    return fresh
 
 
-def _not_sent_early(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
-    ids = [early_id(event.role, event.content) for event in events]
-    found = select(Event.external_id, Event.created_at).where(
-        Event.session_id == session.id, Event.external_id.in_(ids)
+def _without_early_turns(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
+    """Of a turn that both a hook and the transcript report, keep only the first to arrive."""
+    early_ids = [early_id(event.role, event.content) for event in events]
+    stored_early = select(Event.external_id, Event.created_at).where(
+        Event.session_id == session.id, Event.external_id.in_(early_ids)
     )
-    sent_at = dict(tx.execute(found).all())
-    if early := {twin: e for e, twin in zip(events, ids, strict=True) if e.external_id == twin}:
-        # The other way round: another upload had the transcript's own copy.
-        first = min(each.created_at or tx.now() for each in early.values()) - _EARLY_SLACK
-        stored = select(Event).where(Event.session_id == session.id, Event.created_at >= first)
-        sent_at |= {
-            twin: event.created_at + _EARLY_SLACK
-            for event in tx.scalars(stored.where(Event.role == EventRole.ASSISTANT))
-            if (twin := early_id(event.role, event.content)) in early
-        }
-    return [
-        event
-        for event, twin in zip(events, ids, strict=True)
-        if twin not in sent_at
-        or (event.created_at and event.created_at > sent_at[twin] + _EARLY_SLACK)
-    ]
+    stored_at = dict(tx.execute(stored_early).all())
+
+    # The other way round: the hook's report is among these, and the transcript's copy is stored.
+    reports = {
+        report_id: event
+        for event, report_id in zip(events, early_ids, strict=True)
+        if event.external_id == report_id
+    }
+    if reports:
+        stored_at.update(_times_of_transcript_copies(tx, session, reports))
+
+    fresh = []
+    for event, report_id in zip(events, early_ids, strict=True):
+        if report_id not in stored_at or _is_said_again(event, stored_at[report_id]):
+            fresh.append(event)
+    return fresh
 
 
-def _not_copied(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
-    same_ids = (
+def _times_of_transcript_copies(
+    tx: Tx, session: Session, reports: dict[str, NewEvent]
+) -> dict[str, datetime]:
+    """Find the stored replies that these reports repeat, and how late a hook may report each."""
+    earliest = min(report.created_at or tx.now() for report in reports.values())
+    recent_replies = select(Event).where(
+        Event.session_id == session.id,
+        Event.created_at >= earliest - _EARLY_SLACK,
+        Event.role == EventRole.ASSISTANT,
+    )
+    times = {}
+    for reply in tx.scalars(recent_replies):
+        report_id = early_id(reply.role, reply.content)
+        if report_id in reports:
+            times[report_id] = reply.created_at + _EARLY_SLACK
+    return times
+
+
+def _is_said_again(event: NewEvent, stored_at: datetime) -> bool:
+    """Say whether an event is too late to be the stored turn that has the same words."""
+    return event.created_at is not None and event.created_at > stored_at + _EARLY_SLACK
+
+
+def _without_copies(
+    tx: Tx, session: Session, events: Sequence[NewEvent], agent: AgentName
+) -> list[NewEvent]:
+    """Drop the events that another of this agent's sessions holds, with the same id and text."""
+    with_same_id = (
         select(Event.external_id, Event.content)
         .join(Session)
         .where(Event.external_id.in_([event.external_id for event in events]))
-        .where(Session.scope_id == session.scope_id, Session.external_id.startswith(_KEEPS_IDS))
+        .where(Session.scope_id == session.scope_id)
+        .where(Session.external_id.startswith(f"{agent.id}:"))
     )
-    copied = {tuple(row) for row in tx.execute(same_ids)}
-    return [
-        event
-        for event in events
+    stored = {(row.external_id, row.content) for row in tx.execute(with_same_id)}
+
+    def is_copy(event: NewEvent) -> bool:
+        # An early id is made from the text, so two sessions can share it by chance.
+        if event.external_id == early_id(event.role, event.content):
+            return False
         # An erased turn has no text left to compare.
-        if copied.isdisjoint({(event.external_id, event.content), (event.external_id, "")})
-        or event.external_id == early_id(event.role, event.content)
-    ]
+        was_erased = (event.external_id, "") in stored
+        return was_erased or (event.external_id, event.content) in stored
+
+    return [event for event in events if not is_copy(event)]
 
 
-def _not_replayed(
+def _without_replay(
     tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str]
 ) -> list[NewEvent]:
-    """A replay has new ids and times, so it is known by its words, in the parents' order."""
-    said = tx.scalars(
+    """Drop the parents' turns that a fork opens with. Only their words and order show them."""
+    texts = {event.content for event in events}
+    is_parent = (Session.scope_id == session.scope_id) & Session.external_id.in_(parents)
+    parent_texts = tx.scalars(
         select(Event.content)
         .join(Session)
-        .where(Session.scope_id == session.scope_id, Session.external_id.in_(parents))
-        .where(Event.content.in_({event.content for event in events}))
+        .where(is_parent, Event.content.in_(texts))
         .order_by(Event.id)
     ).all()
-    named = (Session.scope_id == session.scope_id, Session.external_id.in_(parents))
-    was_purged = tx.scalar(select(exists().where(*named, Session.purged_at.is_not(None))))
-    if began := tx.scalar(select(Event.created_at).filter_by(session_id=session.id, seq=1)):
+    parent_was_purged = tx.scalar(select(exists().where(is_parent, Session.purged_at.is_not(None))))
+    first_turn_at = tx.scalar(select(Event.created_at).filter_by(session_id=session.id, seq=1))
+
+    if first_turn_at:
         # The file is being read again, and what came before the fork's first turn was its replay.
-        known = {event.content for event in events} if was_purged else set(said)
+        replayed_texts = texts if parent_was_purged else set(parent_texts)
         return [
-            e for e in events if not (e.content in known and e.created_at and e.created_at <= began)
+            event for event in events if not _was_replayed(event, replayed_texts, first_turn_at)
         ]
-    if was_purged:
+    if parent_was_purged:
         # With the parent's words gone, nothing tells the replay from the fork's own turns.
         session.purged_at = tx.now()
         return []
-    remaining = iter(said)
-    own = next((n for n, event in enumerate(events) if event.content not in remaining), len(events))
-    return list(events[own:])
+    return list(events[_replay_length(events, parent_texts) :])
+
+
+def _was_replayed(event: NewEvent, replayed_texts: set[str], first_turn_at: datetime) -> bool:
+    if event.created_at is None:
+        return False
+    return event.created_at <= first_turn_at and event.content in replayed_texts
+
+
+def _replay_length(events: Sequence[NewEvent], parent_texts: Sequence[str]) -> int:
+    """Count the opening events that the parents hold in the same order. A replay may skip some."""
+    length = 0
+    for text in parent_texts:
+        if length < len(events) and events[length].content == text:
+            length += 1
+    return length

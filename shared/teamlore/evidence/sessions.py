@@ -1,47 +1,39 @@
 """Append evidence to sessions and read it back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Any
 
 from sqlalchemy import Executable, bindparam, insert, select
 
-from teamlore.common.event_log import LOG_SESSION
 from teamlore.common.json_types import JsonObject
 from teamlore.common.limits import IDENTIFIER_CHARS
 from teamlore.db.database import Tx, upsert
-from teamlore.errors import NotFound
-from teamlore.evidence import chain, typed
-from teamlore.evidence.models import (
-    HOT_SESSION,
-    IS_KEPT,
-    STANDING_SESSIONS,
-    BranchTip,
-    Event,
-    EventRole,
-    HotRow,
-    Session,
-)
-from teamlore.ids import digest, new_id
+from teamlore.db.listing import Listing
+from teamlore.errors import Conflict, NotFound
+from teamlore.evidence import chain, feeds, typed
+from teamlore.evidence.models import IS_KEPT, BranchTip, Event, EventColumns, EventRole, Session
+from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
-_STANDINGS: dict[str, Standing] = {
+_STANDING_BY_ROLE: dict[str, Standing] = {
     EventRole.USER: Standing.PERSON,
     EventRole.ASSISTANT: Standing.ASSISTANT,
     EventRole.TOOL: Standing.TOOL,
 }
-_LOCK_BY_NAME = (
+
+# These statements are built once, because every append or distill runs them.
+_LOCK_BY_EXTERNAL_ID = (
     select(Session)
     .filter_by(scope_id=bindparam("scope_id"), external_id=bindparam("external_id"))
     .with_for_update(key_share=True)
     .execution_options(populate_existing=True)
 )
 _INSERT_EVENTS = insert(Event).returning(Event.id)
-_SEEN = select(Event.external_id).where(
+_STORED_IDS = select(Event.external_id).where(
     Event.session_id == bindparam("session"), Event.external_id.in_(bindparam("ids"))
 )
 _WINDOW = (
@@ -52,8 +44,24 @@ _WINDOW = (
 )
 
 
+@cache
+def _insert_session_statement(on_sqlite: bool) -> Executable:
+    return upsert(Session, on_sqlite).on_conflict_do_nothing()
+
+
+@cache
+def _move_tip_statement(on_sqlite: bool) -> Executable:
+    statement = upsert(BranchTip, on_sqlite)
+    return statement.on_conflict_do_update(
+        index_elements=["session_id", "branch"],
+        set_={"seq": statement.excluded.seq, "at": statement.excluded.at},
+    )
+
+
 @dataclass(frozen=True)
 class NewEvent:
+    """An event to append. Its id, time and kind are filled in if they are left out."""
+
     role: EventRole
     content: str
     external_id: str | None = None
@@ -71,6 +79,8 @@ def unknown_session(external_id: str) -> NotFound:
 
 
 def lock(tx: Tx, session_id: int) -> Session:
+    """Lock a session's row, and read it afresh."""
+    # The fresh read would overwrite changes that are not written yet.
     tx.flush()
     return tx.get_one(
         Session, session_id, with_for_update={"key_share": True}, populate_existing=True
@@ -78,78 +88,32 @@ def lock(tx: Tx, session_id: int) -> Session:
 
 
 def lock_or_create(tx: Tx, scope_id: int, external_id: str, author: str) -> Session:
+    """Lock a session's row, and create it first if there is none. Two callers get the same one."""
     identity = {"scope_id": scope_id, "external_id": external_id}
-    if session := tx.scalar(_LOCK_BY_NAME, identity):
+    if session := tx.scalar(_LOCK_BY_EXTERNAL_ID, identity):
         return session
-    tx.rows_changed(_creating(tx.on_sqlite), **identity, author=author, lane=Lane.LIVE)
-    return tx.scalars(_LOCK_BY_NAME, identity).one()
-
-
-@cache
-def _creating(on_sqlite: bool) -> Executable:
-    return upsert(Session, on_sqlite).on_conflict_do_nothing()
-
-
-@cache
-def _moving_tip(on_sqlite: bool) -> Executable:
-    new = upsert(BranchTip, on_sqlite)
-    return new.on_conflict_do_update(
-        index_elements=["session_id", "branch"],
-        set_={"seq": new.excluded.seq, "at": new.excluded.at},
+    tx.rows_changed(
+        _insert_session_statement(tx.on_sqlite),
+        scope_id=scope_id,
+        external_id=external_id,
+        author=author,
+        lane=Lane.LIVE,
     )
-
-
-def append(
-    tx: Tx, session: Session, fresh: Sequence[NewEvent], *, author: str, branch: str | None
-) -> None:
-    """Add to the locked session what `unseen` has let through."""
-    now = tx.now()
-    session.author, session.branch, session.appended_at = author, branch or session.branch, now
-    rows = [_chain_on(session, event, now) for event in fresh]
-    session.chars += sum(len(event.content) for event in fresh)
-    newest = max(row["created_at"] for row in rows)
-    session.last_event_at = max(newest, session.last_event_at or newest)
-
-    if session.external_id in STANDING_SESSIONS:
-        session.distilled_seq, session.distilled_chars = session.last_seq, session.chars
-    elif session.branch:
-        tip = {"seq": session.last_seq, "at": session.last_event_at, "scope_id": session.scope_id}
-        tx.rows_changed(
-            _moving_tip(tx.on_sqlite), session_id=session.id, branch=session.branch, **tip
-        )
-    ids = sorted(tx.connection().scalars(_INSERT_EVENTS, rows))
-    documents = [document(row | {"id": id_}) for row, id_ in zip(rows, ids, strict=True)]
-    if session.external_id == LOG_SESSION:
-        typed.track_risks(tx, session.id, rows)
-    elif session.external_id == HOT_SESSION:
-        hot = [{"seq": row["seq"], "content_hash": digest(row["content"])} for row in rows]
-        tx.connection().execute(insert(HotRow).values(session_id=session.id, seen_at=now), hot)
-    index.add(tx, session.scope_id, documents, session.job_options)
-
-
-def document(event: Mapping[str, Any]) -> index.Document:
-    """From an event's columns."""
-    speaker, standing = (event["details"] or {}).get("speaker"), _STANDINGS[event["role"]]
-    if isinstance(speaker, str) and speaker.strip():
-        standing = Standing.PERSON
-    else:
-        speaker = event["author"]
-    about = standing, speaker[:IDENTIFIER_CHARS], event["created_at"], event["session_id"]
-    return index.Document(Source.EVIDENCE, event["id"], typed.searchable(event), *about)
-
-
-def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:
-    bounds = {"session": session_id, "after": after_seq, "through": through_seq}
-    return list(tx.scalars(_WINDOW, bounds))
+    return tx.scalars(_LOCK_BY_EXTERNAL_ID, identity).one()
 
 
 def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
+    """Drop the events whose id is in the session, or earlier in the list.
+
+    A purged session takes no more events, so for one of those all are dropped.
+    """
     if session.purged_at:
         return []
-    given = [event.external_id for event in events if event.external_id]
-    seen = set()
-    if given and session.last_seq:
-        seen = set(tx.connection().scalars(_SEEN, {"session": session.id, "ids": given}))
+    ids = [event.external_id for event in events if event.external_id]
+    seen: set[str] = set()
+    if ids and session.last_seq:
+        seen.update(tx.connection().scalars(_STORED_IDS, {"session": session.id, "ids": ids}))
+
     fresh = []
     for event in events:
         if event.external_id not in seen:
@@ -159,24 +123,103 @@ def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEven
     return fresh
 
 
-def _chain_on(session: Session, event: NewEvent, now: datetime) -> dict[str, Any]:
+def append(
+    tx: Tx, session: Session, fresh: Sequence[NewEvent], *, author: str, branch: str | None
+) -> None:
+    """Store and index one or more events in a locked session. Pass them through `unseen` first."""
+    now = tx.now()
+    session.author = author
+    session.branch = branch or session.branch
+    session.appended_at = now
+    rows = [_extend_chain(session, event, now) for event in fresh]
+    event_ids = sorted(tx.connection().scalars(_INSERT_EVENTS, rows))
+
+    if session.is_feed:
+        feeds.track(tx, session, rows)
+    elif session.branch:
+        _move_branch_tip(tx, session)
+
+    documents = [
+        document({**row, "id": event_id}) for row, event_id in zip(rows, event_ids, strict=True)
+    ]
+    index.add(tx, session.scope_id, documents, session.job_options)
+
+
+def _extend_chain(session: Session, event: NewEvent, now: datetime) -> EventColumns:
+    """Make the event the session's last, and return the row to insert for it."""
     uuid = new_id()
-    session.last_seq += 1
-    row = chain.seal(
-        {
-            "uuid": uuid,
-            "session_id": session.id,
-            "seq": session.last_seq,
-            "external_id": event.external_id or uuid,
-            "kind": event.kind or ("fact" if event.role is EventRole.TOOL else "message"),
-            "role": event.role,
-            "content": event.content,
-            "details": event.details or None,
-            "author": session.author,
-            "branch": session.branch,
-            "created_at": event.created_at or now,
-        },
-        session.chain_head,
-    )
+    created_at = event.created_at or now
+    default_kind = "fact" if event.role is EventRole.TOOL else "message"
+    columns = {
+        "uuid": uuid,
+        "session_id": session.id,
+        "seq": session.last_seq + 1,
+        "external_id": event.external_id or uuid,
+        "kind": event.kind or default_kind,
+        "role": event.role,
+        "content": event.content,
+        "details": event.details or None,
+        "author": session.author,
+        "branch": session.branch,
+        "created_at": created_at,
+    }
+    row = chain.seal(columns, session.chain_head)
+
+    session.last_seq = row["seq"]
     session.chain_head = row["hash"]
+    session.chars += len(event.content)
+    if session.last_event_at is None or created_at > session.last_event_at:
+        session.last_event_at = created_at
     return row
+
+
+def _move_branch_tip(tx: Tx, session: Session) -> None:
+    tx.rows_changed(
+        _move_tip_statement(tx.on_sqlite),
+        session_id=session.id,
+        branch=session.branch,
+        scope_id=session.scope_id,
+        seq=session.last_seq,
+        at=session.last_event_at,
+    )
+
+
+def document(event: EventColumns) -> index.Document:
+    """Describe an event for the search index. One that names its speaker counts as a person's."""
+    details = event["details"] or {}
+    speaker = details.get("speaker")
+    if isinstance(speaker, str) and speaker.strip():
+        standing = Standing.PERSON
+    else:
+        speaker = event["author"]
+        standing = _STANDING_BY_ROLE[event["role"]]
+    return index.Document(
+        source=Source.EVIDENCE,
+        source_id=event["id"],
+        text=typed.searchable_text(event),
+        standing=standing,
+        speaker=speaker[:IDENTIFIER_CHARS],
+        at=event["created_at"],
+        session_id=event["session_id"],
+    )
+
+
+def window(tx: Tx, session_id: int, after_seq: int, through_seq: int) -> list[Event]:
+    """Read the events with `after_seq` < seq <= `through_seq`, in order, without erased ones."""
+    bounds = {"session": session_id, "after": after_seq, "through": through_seq}
+    return list(tx.scalars(_WINDOW, bounds))
+
+
+def event_listing(session: Session | None, from_seq: int) -> Listing[Event]:
+    """List a session's events in order, without erased ones. With no session, the list is empty."""
+    session_ids = [session.id] if session else []
+    events = select(Event).where(Event.session_id.in_(session_ids), Event.seq >= from_seq, IS_KEPT)
+    return Listing(events, by=Event.seq)
+
+
+def update_working_context(tx: Tx, session: Session, changes: JsonObject) -> None:
+    """Set these keys in a locked session's working context. The others stay."""
+    if session.purged_at:
+        raise Conflict("This session was purged.", code="session_purged")
+    earlier = session.working_context or {}
+    session.working_context = {**earlier, **changes, "updatedAt": tx.now().isoformat()}

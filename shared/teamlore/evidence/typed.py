@@ -1,15 +1,15 @@
-"""Typed events, which stand in `metadata.event`, and the risks that they open and close."""
+"""Typed events, whose fields are in `metadata.event`, and the risks that they open and close."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Sequence
+from typing import Literal, Self
 
 from pydantic import Field, ValidationError
 from sqlalchemy import delete, insert
 
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
-from teamlore.evidence.models import OpenRisk
+from teamlore.evidence.models import EventColumns, OpenRisk, Session
 from teamlore.ids import canonical_json, digest
 
 Status = Literal["info", "success", "warning", "failure"]
@@ -17,7 +17,7 @@ _RISKY_KINDS = ("risk", "incident", "bug")
 
 
 class Typed(Shape):
-    """It is stored: add fields only with defaults."""
+    """What a typed event says beside its summary. It is stored: add fields only with defaults."""
 
     kind: str = "note"
     status: Status = "info"
@@ -27,47 +27,60 @@ class Typed(Shape):
     symbols: list[str] = Field(default_factory=list)
     commands: list[str] = Field(default_factory=list)
     refs: list[str] = Field(default_factory=list)
-    payload: dict[str, Any] | None = None
-    # The ids of events.
+    payload: JsonObject | None = None
+    # The external ids of the events whose risks this one closes.
     resolves: list[str] = Field(default_factory=list)
 
     @classmethod
-    def of(cls, details: Mapping[str, Any] | None) -> Self:
-        with contextlib.suppress(ValidationError):
-            return cls.model_validate((details or {}).get("event", {}))
-        return cls()
+    def of(cls, details: JsonObject | None) -> Self:
+        """Read an event's metadata. That is free-form, so what does not fit is a plain note."""
+        if not details:
+            return cls()
+        try:
+            return cls.model_validate(details.get("event", {}))
+        except ValidationError:
+            return cls()
 
     @property
     def is_a_risk(self) -> bool:
-        is_so_by_kind = self.kind in _RISKY_KINDS and self.status == "info" and not self.resolves
-        return is_so_by_kind or self.status in ("warning", "failure")
+        if self.status in ("warning", "failure"):
+            return True
+        return self.kind in _RISKY_KINDS and self.status == "info" and not self.resolves
 
     def subject(self, summary: str) -> str:
-        """Its commands; without any, its kind with its task and paths; without those, its words."""
-        about = [self.task, sorted(self.paths)] if self.task or self.paths else summary
-        return digest(canonical_json(sorted(self.commands) or [self.kind, about]))
+        """Hash what the event is about. A success closes the risks that have the same subject."""
+        if self.commands:
+            return digest(canonical_json(sorted(self.commands)))
+        if self.task or self.paths:
+            return digest(canonical_json([self.kind, [self.task, sorted(self.paths)]]))
+        return digest(canonical_json([self.kind, summary]))
 
 
-def searchable(event: Mapping[str, Any]) -> str:
-    if "event" not in (event["details"] or {}):
+def searchable_text(event: EventColumns) -> str:
+    """Return an event's text and, if it is typed, its task, paths, symbols and commands."""
+    details = event["details"] or {}
+    if "event" not in details:
         return str(event["content"])
-    own = Typed.of(event["details"])
-    return "\n".join(
-        filter(None, [event["content"], own.task, *own.paths, *own.symbols, *own.commands])
-    )
+    typed = Typed.of(details)
+    lines = [event["content"], typed.task, *typed.paths, *typed.symbols, *typed.commands]
+    return "\n".join(line for line in lines if line)
 
 
-def track_risks(tx: Tx, session_id: int, events: Sequence[Mapping[str, Any]]) -> None:
-    own = delete(OpenRisk).filter_by(session_id=session_id)
+def track_risks(tx: Tx, log: Session, events: Sequence[EventColumns]) -> None:
+    """Open the risks that these new events report, and close those that they settle."""
+    close_risks = delete(OpenRisk).filter_by(session_id=log.id)
     for event in events:
         typed = Typed.of(event["details"])
         subject = typed.subject(event["content"])
         if typed.resolves:
-            tx.rows_changed(own.where(OpenRisk.external_id.in_(typed.resolves)))
+            tx.rows_changed(close_risks.where(OpenRisk.external_id.in_(typed.resolves)))
         if typed.status == "success":
-            tx.rows_changed(own.filter_by(subject=subject))
+            tx.rows_changed(close_risks.filter_by(subject=subject))
         elif typed.is_a_risk:
-            about = {"subject": subject, "is_failure": typed.status == "failure"}
             tx.rows_changed(
-                insert(OpenRisk), session_id=session_id, external_id=event["external_id"], **about
+                insert(OpenRisk),
+                session_id=log.id,
+                external_id=event["external_id"],
+                subject=subject,
+                is_failure=typed.status == "failure",
             )

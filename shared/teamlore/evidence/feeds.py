@@ -1,0 +1,39 @@
+"""Feeds: sessions that are not conversations, such as a repo's log of typed events.
+
+A feed never ends, is never distilled and has no handoff. Instead, each feed has a table of the
+events that still need attention, which is brought up to date as events are appended.
+"""
+
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import insert
+
+from teamlore.common.event_log import LOG_SESSION
+from teamlore.db.database import Tx
+from teamlore.evidence import typed
+from teamlore.evidence.models import HOT_SESSION, EventColumns, HotRow, Session
+from teamlore.ids import digest
+
+Tracker = Callable[[Tx, Session, Sequence[EventColumns]], None]
+
+
+def _track_hot_rows(tx: Tx, session: Session, events: Sequence[EventColumns]) -> None:
+    """List the events as waiting to be consolidated."""
+    statement = insert(HotRow).values(session_id=session.id, seen_at=session.appended_at)
+    rows = [{"seq": event["seq"], "content_hash": digest(event["content"])} for event in events]
+    tx.connection().execute(statement, rows)
+
+
+_TRACKERS: dict[str, Tracker] = {
+    HOT_SESSION: _track_hot_rows,
+    LOG_SESSION: typed.track_risks,
+}
+
+
+def track(tx: Tx, feed: Session, events: Sequence[EventColumns]) -> None:
+    """Take note of the events that were just appended to a locked feed."""
+    # With nothing left to distill, no job is ever scheduled for it.
+    feed.distilled_seq = feed.last_seq
+    feed.distilled_chars = feed.chars
+    track_events = _TRACKERS[feed.external_id]
+    track_events(tx, feed, events)
