@@ -1,93 +1,140 @@
 """Fold facts from tool calls into a handoff. No model does this better, so none is asked to."""
 
 import re
+from collections.abc import Sequence
 
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
 from teamlore.common import facts
 from teamlore.common.cited_files import DELETED, OBJECT_ID
 from teamlore.common.json_types import JsonObject
-from teamlore.common.shell import checks_in
+from teamlore.common.shell import CheckCall, checks_in
 from teamlore.common.text import one_line
 
 _FILES_KEPT = 200
 _CHECKS_KEPT = 12
 _COMMITS_KEPT = 8
 _STEPS_KEPT = 40
-_COMMITS = re.compile(r"\bgit (?:-C \S+ )?commit\b[^|]*$")
-_COMMIT_ID = re.compile(OBJECT_ID)
+
+_MACHINE_CHARS = 60
+_PATH_CHARS = 300
+_COMMIT_CHARS = 200
+_PULL_REQUEST_CHARS = 300
+_STEP_CHARS = 240
+_CHECK_CHARS = 200
+_COMMAND_CHARS_READ = 1_000
+
+# A commit with no pipe after it, which would hide its failure: "git add . && git commit -m wip".
+_UNPIPED_COMMIT = re.compile(r"\bgit (?:-C \S+ )?commit\b[^|]*$")
+_OBJECT_ID = re.compile(OBJECT_ID)
 
 
 def note_commit(handoff: Handoff, commit: object) -> None:
-    if isinstance(commit, str) and _COMMIT_ID.fullmatch(commit):
+    """Record the checkout's commit. It comes from free-form metadata, so it may be no id at all."""
+    if isinstance(commit, str) and _OBJECT_ID.fullmatch(commit):
         handoff.commit = commit
 
 
 def note_checkout(handoff: Handoff, details: JsonObject) -> None:
-    """What a hook saw in the checkout once this turn was over."""
-    if isinstance(machine := details.get("machine"), str):
-        handoff.machine = one_line(machine, 60) or None
-    if isinstance(pairs := details.get("blobs"), list):
-        blobs = {str(p[0]): str(p[1]) for p in pairs if isinstance(p, list) and len(p) == 2}
-        for file in handoff.files:
-            if _COMMIT_ID.fullmatch(blobs.get(file.path, "")):
-                file.blob = blobs[file.path]
-            elif blobs.get(file.path) == DELETED:
-                _change_file(handoff, facts.FileChanged(path=file.path, action="deleted"), file.seq)
+    """Record what a hook saw in the checkout once this turn was over."""
+    machine = details.get("machine")
+    if isinstance(machine, str):
+        handoff.machine = one_line(machine, _MACHINE_CHARS) or None
+    pairs = details.get("blobs")
+    if isinstance(pairs, list):
+        _note_blobs(handoff, pairs)
+
+
+def _note_blobs(handoff: Handoff, pairs: list[object]) -> None:
+    """Record what the changed files hold, given pairs of a path and a blob id."""
+    blobs = {}
+    for pair in pairs:
+        match pair:
+            case [path, blob]:
+                blobs[str(path)] = str(blob)
+
+    for file in handoff.files:
+        blob = blobs.get(file.path, "")
+        if _OBJECT_ID.fullmatch(blob):
+            file.blob = blob
+        elif blob == DELETED:
+            _note_file(handoff, facts.FileChanged(path=file.path, action="deleted"), file.seq)
 
 
 def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int) -> None:
+    """Record a fact about files, commands, commits or the agent's list. Others change nothing."""
     match fact:
         case facts.FileChanged():
-            _change_file(handoff, fact, seq)
+            _note_file(handoff, fact, seq)
         case facts.CommandRun():
-            _run_command(handoff, fact, seq)
+            _note_command(handoff, fact, seq)
         case facts.Committed():
-            commit = Note(text=one_line(f"{fact.hash} {fact.subject}", 200), seq=seq)
-            handoff.commits = [*handoff.commits, commit][-_COMMITS_KEPT:]
-            handoff.committed_seq = seq
-            note_commit(handoff, fact.hash)
+            _note_new_commit(handoff, fact, seq)
         case facts.PullRequestOpened():
-            handoff.pull_request = Note(text=one_line(f"{fact.url} {fact.title}", 300), seq=seq)
+            text = one_line(f"{fact.url} {fact.title}", _PULL_REQUEST_CHARS)
+            handoff.pull_request = Note(text=text, seq=seq)
         case facts.PlanSet():
-            open_first = sorted(fact.steps, key=lambda step: step.status == "completed")
-            handoff.plan = [
-                facts.PlanStep(text=one_line(step.text, 240), status=step.status)
-                for step in open_first[:_STEPS_KEPT]
-            ]
-            handoff.plan_seq = seq
+            _note_plan(handoff, fact, seq)
 
 
-def _change_file(handoff: Handoff, fact: facts.FileChanged, seq: int) -> None:
-    path = one_line(fact.path, 300)
-    was_new = any(file.path == path and file.action == "created" for file in handoff.files)
+def _note_file(handoff: Handoff, fact: facts.FileChanged, seq: int) -> None:
+    path = one_line(fact.path, _PATH_CHARS)
+    is_new = any(file.path == path and file.action == "created" for file in handoff.files)
     files = [file for file in handoff.files if file.path != path]
-    # A file that came and went within the session is no change.
-    if not (was_new and fact.action == "deleted"):
-        files.append(FileChange(path=path, action="created" if was_new else fact.action, seq=seq))
+    # A new file stays new when it is edited, and is no change at all once it is deleted again.
+    if not is_new:
+        files.append(FileChange(path=path, action=fact.action, seq=seq))
+    elif fact.action != "deleted":
+        files.append(FileChange(path=path, action="created", seq=seq))
     handoff.files = files[-_FILES_KEPT:]
 
 
-def _run_command(handoff: Handoff, fact: facts.CommandRun, seq: int) -> None:
-    line = fact.command[:1_000]
-    # Behind a pipe, only a `Committed` fact shows that it worked.
-    if fact.outcome == "passed" and _COMMITS.search(line):
+def _note_new_commit(handoff: Handoff, fact: facts.Committed, seq: int) -> None:
+    text = one_line(f"{fact.hash} {fact.subject}", _COMMIT_CHARS)
+    handoff.commits.append(Note(text=text, seq=seq))
+    handoff.commits = handoff.commits[-_COMMITS_KEPT:]
+    handoff.committed_seq = seq
+    note_commit(handoff, fact.hash)
+
+
+def _note_plan(handoff: Handoff, fact: facts.PlanSet, seq: int) -> None:
+    open_steps = [step for step in fact.steps if step.status != "completed"]
+    completed_steps = [step for step in fact.steps if step.status == "completed"]
+    # If the list is too long, the completed steps are the ones to lose.
+    steps = open_steps + completed_steps
+    handoff.plan = [
+        facts.PlanStep(text=one_line(step.text, _STEP_CHARS), status=step.status)
+        for step in steps[:_STEPS_KEPT]
+    ]
+    handoff.plan_seq = seq
+
+
+def _note_command(handoff: Handoff, fact: facts.CommandRun, seq: int) -> None:
+    command = fact.command[:_COMMAND_CHARS_READ]
+    if fact.outcome == "passed" and _UNPIPED_COMMIT.search(command):
         handoff.committed_seq = seq
-    calls = checks_in(line)
+    calls = checks_in(command)
     if not calls:
         return
-
-    def settled(earlier: Check) -> bool:
-        """This run repeats the earlier one, or passed on all that it covered."""
-        return all(
-            any(
-                call.covers(old) if fact.outcome == "passed" else call.repeats(old)
-                for call in calls
-            )
-            for old in checks_in(earlier.command)
-        )
-
-    folder = [f"cd {calls[0].folder}"] if calls[0].folder else []
-    command = one_line(" && ".join([*folder, *(call.command for call in calls)]), 200)
-    checks = [check for check in handoff.checks if not settled(check)]
-    checks.append(Check(command=command, outcome=fact.outcome, seq=seq))
+    checks = [check for check in handoff.checks if not _is_settled(check, calls, fact.outcome)]
+    checks.append(Check(command=_join_calls(calls), outcome=fact.outcome, seq=seq))
     handoff.checks = checks[-_CHECKS_KEPT:]
+
+
+def _is_settled(check: Check, calls: Sequence[CheckCall], outcome: facts.Outcome) -> bool:
+    """Say whether a new run repeats an earlier check, or passed on all that the check covered."""
+    for earlier_call in checks_in(check.command):
+        if outcome == "passed":
+            is_replaced = any(call.covers(earlier_call) for call in calls)
+        else:
+            is_replaced = any(call.repeats(earlier_call) for call in calls)
+        if not is_replaced:
+            return False
+    return True
+
+
+def _join_calls(calls: Sequence[CheckCall]) -> str:
+    """Write a command that runs these checks, and nothing else."""
+    commands = [call.command for call in calls]
+    if folder := calls[0].folder:
+        commands.insert(0, f"cd {folder}")
+    return one_line(" && ".join(commands), _CHECK_CHARS)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from teamlore.checkpoints.handoff import Draft, Handoff, Note, UserRequest
-from teamlore.checkpoints.rules.conversation import apply_event, fold
+from teamlore.checkpoints.handoff import SHORT_SUMMARY_CHARS, Draft, Handoff, Note, UserRequest
+from teamlore.checkpoints.rules.conversation import apply_event, continue_from
+from teamlore.checkpoints.rules.notes import NOTE_CHARS
 from teamlore.checkpoints.rules.suggestions import suggest
 from teamlore.common.text import one_line
 from teamlore.evidence.models import Event
@@ -12,51 +13,71 @@ PROVIDER = "rules"
 
 
 def distill(previous: Handoff | None, events: Sequence[Event]) -> Draft:
-    handoff = fold(previous, [])
+    """Draft the checkpoint of a window, given the session's handoff from before it."""
+    handoff = continue_from(previous)
     # A handoff keeps only the latest requests, and the summary must cover the whole window.
-    requests = {}
+    requests_by_seq = {}
     for event in events:
         apply_event(handoff, event)
         if handoff.requests:
-            requests[handoff.requests[-1].seq] = handoff.requests[-1]
+            request = handoff.requests[-1]
+            requests_by_seq[request.seq] = request
 
-    text = _summary(handoff, requests.values(), events[0].seq) or one_line(events[-1].content, 400)
+    summary = _summarise(handoff, requests_by_seq.values(), first_seq=events[0].seq)
+    if not summary:
+        summary = one_line(events[-1].content, NOTE_CHARS)
     return Draft(
         provider=PROVIDER,
-        summary_short=one_line(headline(handoff) or text, 200),
-        summary_text=text,
+        summary_short=one_line(headline(handoff) or summary, SHORT_SUMMARY_CHARS),
+        summary_text=summary,
         handoff=handoff,
         suggestions=suggest(events),
     )
 
 
 def headline(handoff: Handoff) -> str | None:
-    """What the session is about."""
-    notes = (handoff.objective, *handoff.requests, *handoff.state)
-    return next((note.text for note in notes if note), None)
+    """Say what the session is about."""
+    if handoff.objective:
+        return handoff.objective.text
+    if handoff.requests:
+        return handoff.requests[0].text
+    if handoff.state:
+        return handoff.state[0].text
+    return None
 
 
-def _summary(handoff: Handoff, requests: Iterable[UserRequest], first_seq: int) -> str:
-    """What happened from `first_seq` on. Each paragraph has one topic, and is searched alone."""
+def _summarise(handoff: Handoff, requests: Iterable[UserRequest], first_seq: int) -> str:
+    """Tell what happened from `first_seq` on. A paragraph has one topic, and is searched alone."""
+
+    def lines(notes: Sequence[Note], label: str = "") -> list[str]:
+        return [label + note.text for note in notes if note.seq >= first_seq]
+
     paragraphs = []
     for request in requests:
-        answer = [request.outcome]
-        if request.outcome and handoff.in_state(request.outcome):
-            answer = [*handoff.state]
-        paragraphs.append(_since(first_seq, "Asked: ", [request]) + _since(first_seq, "", answer))
+        paragraphs.append(lines([request], "Asked: ") + lines(_answer_to(request, handoff)))
+    if not handoff.requests:
+        paragraphs.append(lines(handoff.state))
+
+    paragraphs.append(lines(handoff.decisions, "Decided: ") + lines(handoff.findings, "Found: "))
+
+    activity = lines(handoff.commits, "Committed: ")
+    if handoff.pull_request:
+        activity += lines([handoff.pull_request], "Pull request: ")
+    for check in handoff.checks:
+        if check.seq >= first_seq:
+            activity.append(f"Checked: {check.command} ({check.outcome})")
+    paragraphs.append(activity)
+
     paths = [file.path for file in handoff.files if file.seq >= first_seq]
-    checks = [Note(text=f"{c.command} ({c.outcome})", seq=c.seq) for c in handoff.checks]
-    paragraphs += [
-        [] if handoff.requests else _since(first_seq, "", handoff.state),
-        _since(first_seq, "Decided: ", handoff.decisions)
-        + _since(first_seq, "Found: ", handoff.findings),
-        _since(first_seq, "Committed: ", handoff.commits)
-        + _since(first_seq, "Pull request: ", [handoff.pull_request])
-        + _since(first_seq, "Checked: ", checks),
-        [f"Changed: {', '.join(paths)}"] if paths else [],
-    ]
-    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+    if paths:
+        paragraphs.append([f"Changed: {', '.join(paths)}"])
+    return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs if paragraph)
 
 
-def _since(first_seq: int, label: str, notes: Sequence[Note | None]) -> list[str]:
-    return [label + note.text for note in notes if note and note.seq >= first_seq]
+def _answer_to(request: UserRequest, handoff: Handoff) -> list[Note]:
+    """Return the fullest answer that is known. The state has more of a reply than an outcome."""
+    if request.outcome is None:
+        return []
+    if handoff.in_state(request.outcome):
+        return handoff.state
+    return [request.outcome]

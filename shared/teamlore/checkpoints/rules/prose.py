@@ -10,30 +10,44 @@ from teamlore.common.text import printable
 # A message can be a pasted log of 1 MiB. People make their point at its start or its end.
 _EDGE_CHARS = 8_000
 
-_FENCE = re.compile(r"\s*(```|~~~)")
-_HEADING = re.compile(r"#{1,6}\s+(.*)|\*\*([^*]+)\*\*:?$")
-_ITEM = re.compile(r"(?:[-*+•]\s+|(?:\*\*)?\d{1,2}[.)]\s+)(.*)")
+# Example: "```python"
+_FENCE = re.compile(r"\s*(?P<marker>```|~~~)")
+# Examples: "## Next steps", "**Next steps**:"
+_HEADING = re.compile(r"#{1,6}\s+(?P<title>.*)|\*\*(?P<bold_title>[^*]+)\*\*:?$")
+# Examples: "- Add a metric", "2. Tell support"
+_ITEM = re.compile(r"(?:[-*+•]\s+|(?:\*\*)?\d{1,2}[.)]\s+)(?P<text>.*)")
+# A quotation, a table's row or a ruler. Examples: "> You said", "| a | b |", "---"
 _NOT_PROSE = re.compile(r"[>|]|[-=*_─━ ]{3,}$")
-_LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,500}\)")
-_DECORATION = re.compile(r"(`[^`]*`)|\*\*|[\U0001f300-\U0001faff\u2600-\u27bf\u2b50\ufe0f]")
+# Example: "[the guide](docs/guide.md)"
+_LINK = re.compile(r"\[(?P<label>[^\[\]]{1,200})\]\([^()\s]{1,500}\)")
+# Bold marks and emoji. Inline code is matched too, so that it can be left as it is.
+_DECORATION = re.compile(r"(?P<code>`[^`]*`)|\*\*|[\U0001f300-\U0001faff\u2600-\u27bf\u2b50\ufe0f]")
+# A stop and a space, except after an abbreviation or an ellipsis. A CJK stop needs no space.
 _SENTENCE_END = re.compile(
     r"[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\.\.)\s+|[。！？]"
 )
 _WORD = re.compile(r"\w{3,}")
-_GLUE = frozenset(
+_WORD_ENDING = re.compile(r"(?:ing|ied|ies|ed|es|[sey])$")
+_STOP_WORDS = frozenset(
     "the and for that this with from are was were has have had you your our its into will "
     "would should can could then than now all any also still need needs".split()
 )
 
+LineKind = Literal["heading", "item", "text"]
+
 
 class Line(NamedTuple):
-    kind: Literal["heading", "item", "text"]
+    """A line of prose, without its Markdown."""
+
+    kind: LineKind
     text: str
     indent: int = 0
 
     @property
-    def leads_on(self) -> bool:
-        return self.kind == "heading" or (self.kind == "text" and self.text.endswith(":"))
+    def can_introduce_a_list(self) -> bool:
+        if self.kind == "heading":
+            return True
+        return self.kind == "text" and self.text.endswith(":")
 
 
 class Passage(NamedTuple):
@@ -42,58 +56,105 @@ class Passage(NamedTuple):
     lead: Line
     items: list[Line]
 
-    def joined(self) -> str:
-        if not self.items:
-            return self.lead.text
-        text = self.lead.text.rstrip(":") + ":"
-        for item in self.items:
-            text += (" " if text.endswith(":") else "; ") + item.text.rstrip(".;")
-        return text
+    @property
+    def lines(self) -> list[Line]:
+        return [self.lead, *self.items]
+
+    @property
+    def is_bare_heading(self) -> bool:
+        return self.lead.kind == "heading" and not self.items
 
 
 def phrase(expression: str) -> re.Pattern[str]:
-    """A pattern for English wording, blind to case and to the kind of apostrophe."""
+    """Compile a pattern for English wording, blind to case and to the kind of apostrophe."""
     return re.compile(expression.replace("'", "['’]"), re.IGNORECASE)
 
 
 def lines_of(message: str) -> list[Line]:
+    """Split a message into lines of prose. Of a very long one, the middle is not read."""
     if len(message) > 2 * _EDGE_CHARS:
         message = f"{message[:_EDGE_CHARS]}\n{message[-_EDGE_CHARS:]}"
     lines = []
-    fence = None
-    for raw in printable(message).splitlines():
-        marker = _FENCE.match(raw)
-        if marker and raw.count(marker[1]) == 1 and fence in (None, marker[1]):
-            fence = None if fence else marker[1]
-        elif not fence and (line := _parse(raw)):
+    open_fence = None
+    for raw_line in printable(message).splitlines():
+        fence = _fence_marker(raw_line)
+        if open_fence:
+            if fence == open_fence:
+                open_fence = None
+        elif fence:
+            open_fence = fence
+        elif line := _parse_line(raw_line):
             lines.append(line)
     return lines
 
 
+def _fence_marker(raw_line: str) -> str | None:
+    """Return the marker if the line opens or closes a code block. With two, it is inline code."""
+    fence = _FENCE.match(raw_line)
+    if fence and raw_line.count(fence["marker"]) == 1:
+        return fence["marker"]
+    return None
+
+
+def _parse_line(raw_line: str) -> Line | None:
+    text = raw_line.strip()
+    if not text or _NOT_PROSE.match(text):
+        return None
+    kind: LineKind = "text"
+    if item := _ITEM.match(text):
+        kind = "item"
+        text = item["text"]
+    elif heading := _HEADING.match(text):
+        kind = "heading"
+        text = heading["title"] or heading["bold_title"]
+
+    text = _LINK.sub(r"\g<label>", text)
+    text = _DECORATION.sub(r"\g<code>", text)
+    text = " ".join(text.split())
+    if not text:
+        return None
+    return Line(kind, text, indent=len(raw_line) - len(raw_line.lstrip()))
+
+
 def passages_of(lines: Iterable[Line]) -> list[Passage]:
+    """Put each list under the line that introduces it, and join a heading to the text below it."""
     passages: list[Passage] = []
     for line in lines:
         last = passages[-1] if passages else None
-        if last and line.kind == "item" and last.lead.leads_on:
+        if last and line.kind == "item" and last.lead.can_introduce_a_list:
             last.items.append(line)
-        elif last and line.kind == "text" and last.lead.kind == "heading" and not last.items:
-            passages[-1] = Passage(Line("text", f"{last.lead.text.rstrip(':')}: {line.text}"), [])
+        elif last and line.kind == "text" and last.is_bare_heading:
+            heading = last.lead.text.rstrip(":")
+            passages[-1] = Passage(Line("text", f"{heading}: {line.text}"), [])
         else:
             passages.append(Passage(line, []))
     return passages
 
 
+def list_on_one_line(lead: str, items: Iterable[Line]) -> str:
+    """Write a list as "Changes: a new key; a backfill"."""
+    text = lead.rstrip(":") + ":"
+    for item in items:
+        separator = " " if text.endswith(":") else "; "
+        text += separator + item.text.rstrip(".;")
+    return text
+
+
 def sentences(text: str) -> list[str]:
-    found: list[str] = []
+    """Split a line into sentences. A full stop inside `code` or "a quotation" ends nothing."""
+    result: list[str] = []
     ends = [end.end() for end in _SENTENCE_END.finditer(text)]
     for start, end in pairwise([0, *ends, len(text)]):
         piece = text[start:end].strip()
-        # A full stop inside `code` or "a quotation" ends nothing.
-        if found and (found[-1].count("`") % 2 or found[-1].count('"') % 2):
-            found[-1] = f"{found[-1]} {piece}".rstrip()
+        if result and _has_open_quote(result[-1]):
+            result[-1] = f"{result[-1]} {piece}".rstrip()
         elif piece:
-            found.append(piece)
-    return found
+            result.append(piece)
+    return result
+
+
+def _has_open_quote(text: str) -> bool:
+    return text.count("`") % 2 == 1 or text.count('"') % 2 == 1
 
 
 def sentences_of(lines: Iterable[Line]) -> Iterator[str]:
@@ -105,29 +166,19 @@ def is_question(sentence: str) -> bool:
     return sentence.rstrip(") *").endswith(("?", "？"))
 
 
-def content_words(text: str) -> set[str]:
-    """Crudely stemmed, which is enough to match `add retries` with `added retry`."""
-    return {
-        re.sub(r"(?:ing|ied|ies|ed|es|[sey])$", "", word) or word
-        for word in _WORD.findall(text.lower())
-        if word not in _GLUE
-    }
-
-
 def share_covered(text: str, by: str) -> float:
-    words = content_words(text)
-    return len(words & content_words(by)) / len(words) if words else 0
+    """Return the share of a text's words, from 0 to 1, that another text has too."""
+    words = _content_words(text)
+    if not words:
+        return 0
+    return len(words & _content_words(by)) / len(words)
 
 
-def _parse(raw: str) -> Line | None:
-    text = raw.strip()
-    if not text or _NOT_PROSE.match(text):
-        return None
-    kind: Literal["heading", "item", "text"] = "text"
-    if item := _ITEM.match(text):
-        kind, text = "item", item[1]
-    elif heading := _HEADING.match(text):
-        kind, text = "heading", heading[1] or heading[2]
-    text = _DECORATION.sub(lambda match: match[1] or "", _LINK.sub(r"\1", text))
-    text = " ".join(text.split())
-    return Line(kind, text, len(raw) - len(raw.lstrip())) if text else None
+def _content_words(text: str) -> set[str]:
+    """Stem a text's words crudely, which is enough to match `add retries` with `added retry`."""
+    stems = set()
+    for word in _WORD.findall(text.lower()):
+        if word not in _STOP_WORDS:
+            stem = _WORD_ENDING.sub("", word)
+            stems.add(stem or word)
+    return stems

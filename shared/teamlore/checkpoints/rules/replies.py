@@ -2,171 +2,170 @@
 
 from collections.abc import Iterator, Sequence
 
-from teamlore.checkpoints.rules.prose import Line, Passage, is_question, phrase, sentences
+from teamlore.checkpoints.rules import reply_patterns as patterns
+from teamlore.checkpoints.rules.prose import (
+    Line,
+    Passage,
+    is_question,
+    list_on_one_line,
+    sentences,
+    sentences_of,
+)
 from teamlore.common.text import shorten
 
-_FILLER = phrase(
-    r"(?:(?:good|great|excellent|fair|nice)(?: \w+)?|perfect|sure|ok(?:ay)?|got it|understood|yes"
-    r"|thanks?(?: you)?|(?:that )?makes sense|you're (?:absolutely )?right|i see|found it"
-    r"|(?:the|there's the) (?:issue|problem)(?: is clear)?(?: now)?"
-    r"|(?:now )?i (?:now )?(?:have|understand|see) .{0,50}(?:picture|understanding|structure))"
-    r"[.!]*$|let me know\b|feel free\b"
-)
-_INTENT = phrase(
-    r"(?:(?:now|next|first|then|so),? )?(?:let me(?! know)|let's|i'll|i will|i'm going to|i need to"
-    r"|i'm (?:now )?\w+ing)\b"
-)
-_STANDS_BY = phrase(r"\b(?:wait|leave|hold|stop here|once you|when you|if you|from now on|in mind)")
-_DECISION = phrase(
-    r"^(?:design )?decision\b[^:]{0,20}: \w"
-    r"|\b(?:i|we)(?:'ve| have)? (?:decided|chose|chosen|opted|settled on|went with|picked|agreed)\b"
-    r"|\b(?:i'll|we'll|we will|let's|i'm) (?:go|going|stick|sticking) with\b"
-    r"|\bi (?:dis)?agree with\b|\bwe (?:don't|do not) need to\b"
-    r"|\b(?:i|we)(?:'ll|'ve| will)? (?:us|kept|keep|pass|switch|mov|stor)\w*\b.{3,120}"
-    r"\b(?:instead of|rather than|because)\b|\b(?:instead of|rather than)\b.{3,120}, (?:i|we)\b"
-)
-_APPROACH = phrase(r"\b(?:approach|plan|solution|design|fix) (?:is|will be|would be):$")
-_DECISION_LIST = phrase(r"(?:key |design |technical )?decisions?(?: made)?:?$")
-_FINDING = phrase(
-    r"\broot cause\b.{0,30}(?: is | was |: )|\b(?:is|was|were|are) caused by\b"
-    r"|^(?:so,? |what )?the (?:real |actual |underlying )?(?:issue|problem|bug|cause|culprit)"
-    r"(?: here)?(?: is| was|:)(?! clear| fixed| resolved| now\b)"
-    r"|^the fix (?:is|was|would be) to\b"
-)
-_TODO_WORDS = (
-    r"(?:(?:recommended|suggested|natural|possible|optional) )?(?:next steps?|next up|next|to-?dos?"
-    r"|follow-?ups?|remaining(?: work| tasks| items| steps| issues)?|still (?:to do|open|needed)"
-    r"|left to do|what's (?:left|next)|what remains|not (?:yet )?done(?: yet)?"
-    r"|outstanding(?: \w+)?)"
-)
-_TODO_LIST = phrase(rf"{_TODO_WORDS}(?: \([^)]*\)| (?:for|if) [^:]{{1,30}}| are)?:?$")
-_TODO_LABEL = phrase(rf"{_TODO_WORDS}(?: ?:| is(?: to)?| would be(?: to)?) (?=\S)")
-_TODO = phrase(
-    r"\bstill (?:needs?|have|has) to\b|\bstill needs\b|\b(?:is|are) still (?:missing|to do|open)\b"
-    r"|\b(?:i|we) (?:haven't|have not|didn't|did not|couldn't|could not|wasn't able to)(?: yet)? "
-    r"(?:run|test|add|updat|implement|verif|writ|wir|migrat|deploy|push|finish|get |fix|figure)"
-    r"|\bnot yet (?:implemented|tested|wired|done|covered|merged)\b|\bremains? to be\b"
-    r"|\byou(?:'ll| will) (?:also |still )?need to\b|\bblocked (?:on|by)\b"
-)
-_OFFER = phrase(r"if you(?:'d| would)? (?:want|like)\b.{0,40}\bi can\b")
-_QUESTION_LIST = phrase(r"(?:open |unresolved |remaining )?questions?(?: for you)?:?$")
-_QUESTION_LABEL = phrase(r"open questions?: ")
-_COURTESY = phrase(r"\banything else\b|how can i help|what would you like (?:me )?to (?:do|work)")
-_REFERS_TO_OPTIONS = phrase(r"^which\b|\b(?:these|those|either|options?)\b")
-_NOTHING = phrase(r"(?:none|nothing|n/a)\b")
-_CLAIMS_DONE = phrase(
-    r"\b(?:done|added|updated|fixed|implemented|wrote|written|created|removed|finished|completed"
-    r"|committed|migrated|merged|pushed|deployed|ran|pass(?:es|ed)?)\b"
-)
-_NEGATED = phrase(r"\b(?:not|never|yet|still|once|after|if|when|until)\b|n't\b")
+_UNTICKED_BOX = "[ ] "
+# A shorter sentence names no cause.
+_MIN_FINDING_WORDS = 7
+# A reply's closing questions are in this many of its last passages.
+_CLOSING_PASSAGES = 2
+_OPTIONS_LISTED = 4
+_OPTION_CHARS = 100
 
 
 def announcement(lines: Sequence[Line]) -> str | None:
-    """What the assistant says it is about to do, if the reply ends with that."""
+    """Return what the assistant says it is about to do, if the reply ends with that."""
     if not lines or lines[-1].kind != "text":
         return None
-    last = sentences(lines[-1].text)[-1]
-    return last.rstrip(":") if _INTENT.match(last) and not _STANDS_BY.search(last) else None
+    sentence = _last_sentence(lines[-1])
+    if patterns.INTENT.match(sentence) and not patterns.STANDS_BY.search(sentence):
+        return sentence.rstrip(":")
+    return None
 
 
 def gist(passages: Sequence[Passage]) -> list[str]:
-    """What the reply reports, without pleasantries, questions or announcements."""
-    reported = []
-    for passage in passages:
-        lead = [
-            sentence
-            for sentence in sentences(passage.lead.text)
-            if not (_FILLER.match(sentence) or _INTENT.match(sentence) or is_question(sentence))
-        ]
-        if passage.items:
-            text = Passage(Line("text", " ".join(lead)), passage.items).joined().lstrip(": ")
-        else:
-            # What a trailing colon led to was code, which is gone.
-            text = " ".join(lead[:-1] if lead and lead[-1].endswith(":") else lead)
-            if not text and lead and _CLAIMS_DONE.search(lead[-1]):
-                text = lead[-1].rstrip(":") + "."
-        if text:
-            reported.append(text)
-    return reported
+    """List what the reply reports, without pleasantries, questions or announcements."""
+    lines = [_gist_of(passage) for passage in passages]
+    return [line for line in lines if line]
+
+
+def _gist_of(passage: Passage) -> str:
+    reports = [sentence for sentence in sentences(passage.lead.text) if _is_a_report(sentence)]
+    if passage.items:
+        return list_on_one_line(" ".join(reports), passage.items).lstrip(": ")
+    if not reports or not reports[-1].endswith(":"):
+        return " ".join(reports)
+
+    # The colon led to code, which is gone. So its sentence goes too, unless it is the only news.
+    introduction = reports.pop()
+    if not reports and patterns.CLAIMS_DONE.search(introduction):
+        return introduction.rstrip(":") + "."
+    return " ".join(reports)
+
+
+def _is_a_report(sentence: str) -> bool:
+    if patterns.FILLER.match(sentence) or patterns.INTENT.match(sentence):
+        return False
+    return not is_question(sentence)
 
 
 def decisions(passages: Sequence[Passage]) -> Iterator[str]:
+    """Yield the choices that the reply says were made."""
     for passage in passages:
-        if passage.items and _DECISION_LIST.match(passage.lead.text):
+        if passage.items and patterns.DECISION_LIST.match(passage.lead.text):
             yield from _top_items(passage)
             continue
-        if passage.items and _APPROACH.search(passage.lead.text):
-            yield Passage(Line("text", sentences(passage.lead.text)[-1]), passage.items).joined()
-        yield from (sentence for sentence in _statements(passage) if _DECISION.search(sentence))
+        if passage.items and patterns.APPROACH_LIST.search(passage.lead.text):
+            yield list_on_one_line(_last_sentence(passage.lead), passage.items)
+        for sentence in _statements(passage):
+            if patterns.DECISION.search(sentence):
+                yield sentence
 
 
 def findings(passages: Sequence[Passage]) -> Iterator[str]:
+    """Yield the sentences that name the cause of a problem, or its fix."""
     for passage in passages:
         for sentence in _statements(passage):
-            if _FINDING.search(sentence) and len(sentence.split()) >= 7:
+            if patterns.FINDING.search(sentence) and len(sentence.split()) >= _MIN_FINDING_WORDS:
                 yield sentence
 
 
 def todos(passages: Sequence[Passage]) -> Iterator[str]:
+    """Yield the work that the reply says is left."""
     for passage in passages:
-        if passage.items and _TODO_LIST.match(sentences(passage.lead.text)[-1]):
-            yield from (item for item in _top_items(passage) if not _NOTHING.match(item))
+        if passage.items and patterns.TODO_LIST.match(_last_sentence(passage.lead)):
+            yield from (item for item in _top_items(passage) if not patterns.NOTHING.match(item))
             continue
         for sentence in _statements(passage):
-            if label := _TODO_LABEL.match(sentence):
-                if not _NOTHING.match(rest := sentence[label.end() :]):
-                    yield rest
-            elif sentence.startswith("[ ] "):
-                yield sentence[4:]
-            elif _TODO.search(sentence):
+            if todo := _todo_in(sentence):
+                yield todo
+
+
+def _todo_in(sentence: str) -> str | None:
+    if label := patterns.TODO_LABEL.match(sentence):
+        todo = sentence[label.end() :]
+        return None if patterns.NOTHING.match(todo) else todo
+    if sentence.startswith(_UNTICKED_BOX):
+        return sentence.removeprefix(_UNTICKED_BOX)
+    if patterns.TODO.search(sentence):
+        return sentence
+    return None
+
+
+def claims_of_completion(passages: Sequence[Passage]) -> Iterator[str]:
+    """Yield the sentences that say that some work is done."""
+    for passage in passages:
+        if patterns.TODO_LIST.match(passage.lead.text):
+            continue
+        for sentence in _statements(passage):
+            if patterns.CLAIMS_DONE.search(sentence) and not patterns.NOT_YET.search(sentence):
                 yield sentence
 
 
-def standing_questions(passages: Sequence[Passage]) -> Iterator[str]:
-    """Questions that the reply itself labels as open."""
+def open_questions(passages: Sequence[Passage]) -> Iterator[str]:
+    """Yield the questions that the reply itself labels as open."""
     for passage in passages:
-        if _QUESTION_LIST.match(passage.lead.text):
+        if patterns.QUESTION_LIST.match(passage.lead.text):
             yield from _top_items(passage)
             continue
         for sentence in sentences(passage.lead.text):
-            if label := _QUESTION_LABEL.match(sentence):
+            if label := patterns.QUESTION_LABEL.match(sentence):
                 yield sentence[label.end() :]
 
 
 def closing_questions(passages: Sequence[Passage]) -> Iterator[str]:
-    """What the reply ends by asking or offering, with the options that it points to."""
-    for index in range(max(len(passages) - 2, 0), len(passages)):
-        passage = passages[index]
-        for line in (passage.lead, *passage.items):
-            for sentence in sentences(line.text):
-                asks = is_question(sentence) or _OFFER.match(sentence)
-                if asks and not _COURTESY.search(sentence):
-                    nearby = passages[max(index - 1, 0) : index + 2]
-                    yield _QUESTION_LABEL.sub("", sentence) + _options(sentence, nearby)
+    """Yield what the reply ends by asking or offering, with the options that it points to."""
+    first_index = max(len(passages) - _CLOSING_PASSAGES, 0)
+    for index in range(first_index, len(passages)):
+        # The options may be in the passage before the question, or in the one after it.
+        nearby = passages[max(index - 1, 0) : index + 2]
+        for sentence in sentences_of(passages[index].lines):
+            if not _wants_an_answer(sentence):
+                continue
+            question = patterns.QUESTION_LABEL.sub("", sentence)
+            if patterns.REFERS_TO_OPTIONS.search(sentence):
+                question = _with_options(question, nearby)
+            yield question
 
 
-def claims_of_completion(passages: Sequence[Passage]) -> Iterator[str]:
+def _wants_an_answer(sentence: str) -> bool:
+    if is_question(sentence) or patterns.OFFER.match(sentence):
+        return not patterns.COURTESY.search(sentence)
+    return False
+
+
+def _with_options(question: str, passages: Sequence[Passage]) -> str:
+    options = []
     for passage in passages:
-        if not _TODO_LIST.match(passage.lead.text):
-            for sentence in _statements(passage):
-                if _CLAIMS_DONE.search(sentence) and not _NEGATED.search(sentence):
-                    yield sentence
-
-
-def _options(question: str, nearby: Sequence[Passage]) -> str:
-    if not _REFERS_TO_OPTIONS.search(question):
-        return ""
-    options = [item for passage in nearby for item in _top_items(passage) if not is_question(item)]
-    return f" Options: {'; '.join(shorten(item, 100) for item in options[:4])}" if options else ""
+        options += [item for item in _top_items(passage) if not is_question(item)]
+    if not options:
+        return question
+    listed = "; ".join(shorten(option, _OPTION_CHARS) for option in options[:_OPTIONS_LISTED])
+    return f"{question} Options: {listed}"
 
 
 def _top_items(passage: Passage) -> list[str]:
-    outermost = min((item.indent for item in passage.items), default=0)
-    return [item.text.removeprefix("[ ] ") for item in passage.items if item.indent == outermost]
+    """List a passage's items, without the nested ones."""
+    least_indent = min((item.indent for item in passage.items), default=0)
+    top_items = [item for item in passage.items if item.indent == least_indent]
+    return [item.text.removeprefix(_UNTICKED_BOX) for item in top_items]
 
 
 def _statements(passage: Passage) -> Iterator[str]:
-    for line in (passage.lead, *passage.items):
-        for sentence in sentences(line.text):
-            if not is_question(sentence) and not sentence.endswith(":"):
-                yield sentence
+    """Yield the sentences that neither ask nor introduce something."""
+    for sentence in sentences_of(passage.lines):
+        if not is_question(sentence) and not sentence.endswith(":"):
+            yield sentence
+
+
+def _last_sentence(line: Line) -> str:
+    return sentences(line.text)[-1]

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from teamlore.checkpoints.handoff import Suggestion
 from teamlore.checkpoints.rules import prompts
+from teamlore.checkpoints.rules.prompts import Statement, StatementKind
 from teamlore.checkpoints.rules.prose import lines_of
 from teamlore.common.facts import Stopped, fact_in
 from teamlore.common.redaction import MARKER
@@ -13,83 +15,103 @@ from teamlore.memories.keys import key_from_content
 
 MOST_PER_WINDOW = 5
 
-# Category, confidence and reason for each kind of statement.
-_KINDS = {
-    "rule": ("policy", 0.9, "A person stated this as a standing rule."),
-    "correction": ("agent-guidance", 0.75, "A person corrected the agent."),
-    "decision": ("decision", 0.85, "This was stated as a decision."),
-    "preference": ("preference", 0.7, "A person stated this preference."),
+
+class _Rating(NamedTuple):
+    category: str
+    confidence: float
+    reason: str
+
+
+_RATINGS: dict[StatementKind, _Rating] = {
+    "rule": _Rating("policy", 0.9, "A person stated this as a standing rule."),
+    "correction": _Rating("agent-guidance", 0.75, "A person corrected the agent."),
+    "decision": _Rating("decision", 0.85, "This was stated as a decision."),
+    "preference": _Rating("preference", 0.7, "A person stated this preference."),
 }
+_ASSISTANT_CONFIDENCE = 0.6
+
 # The assistant decides small things all day. Only what it records as settled is worth a review.
+# Example: "We agreed to keep the old route."
 _SETTLED = re.compile(r"Decision: |We (?:decided|chose|agreed)\b")
+# Example: "Decision: money is stored in cents."
+_DECISION_LABEL = re.compile(r"^decision: ", re.IGNORECASE)
+# Only these are capitalised. Capitalising a name such as `pnpm` or `getUser` would change it.
+_PLAIN_OPENERS = frozenset("always never we use don't do in our let's i the all".split())
 
 
 def suggest(events: Sequence[Event]) -> list[Suggestion]:
-    found: dict[str, Suggestion] = {}
-    for event in _standing(events):
+    """Suggest memories from a window's turns, the surest first."""
+    suggestions: dict[str, Suggestion] = {}
+    for event in _events_in_force(events):
         for statement in _durable_statements(event):
-            content = re.sub(r"(?i)^decision: ", "", statement.text)
-            content = content[0].upper() + content[1:] if _starts_plainly(content) else content
-            category, confidence, reason = _KINDS[statement.kind]
-            confidence = confidence if event.role == EventRole.USER else 0.6
-            suggestion = Suggestion(
-                key=key_from_content(content),
-                content=content,
-                category=category,
-                candidate_type=statement.kind,
-                reason=reason,
-                confidence=confidence,
-                stability=confidence,
-                seqs=[],
-            )
-            found.setdefault(content.lower(), suggestion).seqs.append(event.seq)
-    surest_first = sorted(found.values(), key=lambda suggestion: -suggestion.confidence)
-    return surest_first[:MOST_PER_WINDOW]
+            suggestion = _as_suggestion(statement, event)
+            text = suggestion.content.lower()
+            if text in suggestions:
+                suggestions[text].seqs.append(event.seq)
+            else:
+                suggestions[text] = suggestion
+    ranked = sorted(suggestions.values(), key=lambda item: item.confidence, reverse=True)
+    return ranked[:MOST_PER_WINDOW]
 
 
-def _standing(events: Sequence[Event]) -> list[Event]:
-    """Without plans that were only proposed, and prompts that were taken back."""
+def _events_in_force(events: Sequence[Event]) -> list[Event]:
+    """Leave out plans that were only proposed, and all that followed a withdrawn prompt."""
     kept: list[Event] = []
     for event in events:
-        fact = fact_in(event.details)
-        withdrawn = fact.withdrawn_requests if isinstance(fact, Stopped) else 0
-        if event.role == EventRole.USER and prompts.retracts(event.content):
-            withdrawn = 1
-        if withdrawn and (asked := [each.seq for each in kept if each.role == EventRole.USER]):
-            kept = [each for each in kept if each.seq < asked[-withdrawn:][0]]
-        if not (event.details or {}).get("proposal"):
+        if count := _count_withdrawn_prompts(event):
+            kept = _before_last_prompts(kept, count)
+        details = event.details or {}
+        if not details.get("proposal"):
             kept.append(event)
     return kept
 
 
-def _durable_statements(event: Event) -> Iterator[prompts.Statement]:
+def _count_withdrawn_prompts(event: Event) -> int:
+    if event.role == EventRole.USER and prompts.retracts(event.content):
+        return 1
+    fact = fact_in(event.details)
+    return fact.withdrawn_requests if isinstance(fact, Stopped) else 0
+
+
+def _before_last_prompts(events: list[Event], count: int) -> list[Event]:
+    prompt_seqs = [event.seq for event in events if event.role == EventRole.USER]
+    if not prompt_seqs:
+        return events
+    first_withdrawn_seq = min(prompt_seqs[-count:])
+    return [event for event in events if event.seq < first_withdrawn_seq]
+
+
+def _durable_statements(event: Event) -> Iterator[Statement]:
     by_person = event.role == EventRole.USER
-    if not (by_person or (event.role == EventRole.ASSISTANT and _SETTLED.search(_plain(event)))):
+    if not by_person and not _may_record_a_decision(event):
         return
     for statement in prompts.statements(event.content, lines_of(event.content)):
-        settled = by_person or _SETTLED.match(statement.text)
-        if statement.durable and settled and MARKER not in statement.text:
+        is_settled = by_person or _SETTLED.match(statement.text)
+        if is_settled and statement.durable and MARKER not in statement.text:
             yield statement
 
 
-def _plain(event: Event) -> str:
-    return event.content.replace("**", "")
+def _may_record_a_decision(event: Event) -> bool:
+    """Test a reply quickly, since taking every one apart would be slow."""
+    if event.role != EventRole.ASSISTANT:
+        return False
+    without_bold = event.content.replace("**", "")
+    return bool(_SETTLED.search(without_bold))
 
 
-def _starts_plainly(content: str) -> bool:
-    """Capitalising a name such as `pnpm` or `getUser` would change it."""
-    openers = (
-        "always",
-        "never",
-        "we",
-        "use",
-        "don't",
-        "do",
-        "in",
-        "our",
-        "let's",
-        "i",
-        "the",
-        "all",
+def _as_suggestion(statement: Statement, event: Event) -> Suggestion:
+    content = _DECISION_LABEL.sub("", statement.text)
+    if content.split()[0] in _PLAIN_OPENERS:
+        content = content[0].upper() + content[1:]
+    rating = _RATINGS[statement.kind]
+    confidence = rating.confidence if event.role == EventRole.USER else _ASSISTANT_CONFIDENCE
+    return Suggestion(
+        key=key_from_content(content),
+        content=content,
+        category=rating.category,
+        candidate_type=statement.kind,
+        reason=rating.reason,
+        confidence=confidence,
+        stability=confidence,
+        seqs=[event.seq],
     )
-    return content.split()[0] in openers

@@ -1,0 +1,146 @@
+"""Fold the assistant's replies and proposed plans into a handoff."""
+
+from collections.abc import Sequence
+
+from teamlore.checkpoints.handoff import Handoff, Note
+from teamlore.checkpoints.rules import notes, replies
+from teamlore.checkpoints.rules.notes import NOTE_CHARS
+from teamlore.checkpoints.rules.prose import Passage, lines_of, passages_of, share_covered
+from teamlore.common.text import one_line, shorten
+from teamlore.evidence.models import Event
+
+_ANNOUNCED = "The agent last announced: "
+_REMARKS_KEPT = 4
+_STATE_CHARS = 1_600
+_STATE_LINE_CHARS = 600
+_OUTCOME_CHARS = 280
+# A reply to no request, with a gist up to this long, is taken for a courtesy.
+_COURTESY_CHARS = 80
+# A to-do is done once a claim of completion has this share of its words.
+_DONE_SHARE = 0.7
+# The assistant's asides lapse after this many requests, as the person steers elsewhere.
+_ASIDE_REQUESTS = 3
+
+
+def apply_proposal(handoff: Handoff, event: Event) -> None:
+    """Record a proposed plan. Until it is approved, nothing in it is a decision or a to-do."""
+    passages = passages_of(lines_of(event.content))
+    gist = replies.gist(passages) or [event.content]
+    _note_report(handoff, [f"Proposed: {line}" for line in gist], event.seq)
+    notes.add_open_items(
+        handoff.questions,
+        ["Is the proposed plan approved?"],
+        event.seq,
+        until_request=handoff.request_count,
+    )
+    handoff.mid_turn = False
+
+
+def apply_reply(handoff: Handoff, event: Event) -> None:
+    """Record a reply: a remark in the middle of the work, or the report that closes a request."""
+    lines = lines_of(event.content)
+    passages = passages_of(lines)
+    notes.add_notes(handoff.decisions, replies.decisions(passages), event.seq)
+    notes.add_notes(handoff.findings, replies.findings(passages), event.seq)
+    _close_finished_todos(handoff, passages)
+
+    announcement = replies.announcement(lines)
+    is_final = _is_final(event, announcement)
+    answers_a_request = handoff.mid_turn or not handoff.requests
+    if answers_a_request:
+        # Only the last reply's closing question still waits for an answer.
+        handoff.questions = [
+            question
+            for question in handoff.questions
+            if question.until_request != handoff.request_count
+        ]
+    if is_final:
+        _note_open_ends(handoff, passages, event.seq)
+
+    gist = replies.gist(passages)
+    if not answers_a_request and _length(gist) <= _COURTESY_CHARS:
+        # "You're welcome" must not displace the report before it.
+        return
+    if handoff.requests and not is_final:
+        handoff.mid_turn = True
+        _note_progress(handoff, gist, announcement, event.seq)
+    else:
+        handoff.mid_turn = False
+        _note_report(handoff, gist or [one_line(event.content, NOTE_CHARS)], event.seq)
+
+
+def _is_final(event: Event, announcement: str | None) -> bool:
+    """Say whether a reply ends its turn. If the transcript does not tell, its last words do."""
+    details = event.details or {}
+    final = details.get("final")
+    if isinstance(final, bool):
+        return final
+    return not announcement
+
+
+def _close_finished_todos(handoff: Handoff, passages: Sequence[Passage]) -> None:
+    if not handoff.todos:
+        return
+    for claim in replies.claims_of_completion(passages):
+        handoff.todos = [
+            todo for todo in handoff.todos if share_covered(todo.text, by=claim) < _DONE_SHARE
+        ]
+
+
+def _note_open_ends(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
+    """Record the to-dos and the questions that a closing reply leaves."""
+    this_request = handoff.request_count
+    later_request = this_request + _ASIDE_REQUESTS
+
+    todos = list(replies.todos(passages))
+    if len(todos) > 1:
+        # A new list of what is left replaces the assistant's earlier one. The person's own stay.
+        handoff.todos = [todo for todo in handoff.todos if todo.until_request is None]
+    notes.add_open_items(handoff.todos, todos, seq, until_request=later_request)
+
+    closing_questions = replies.closing_questions(passages)
+    notes.add_open_items(handoff.questions, closing_questions, seq, until_request=this_request)
+    open_questions = replies.open_questions(passages)
+    notes.add_open_items(handoff.questions, open_questions, seq, until_request=later_request)
+
+
+def _note_report(handoff: Handoff, gist: list[str], seq: int) -> None:
+    """Make a closing reply the state of the work, and the outcome of the last request."""
+    handoff.state = [Note(text=line, seq=seq) for line in _shorten_report(gist)]
+    if handoff.requests:
+        handoff.requests[-1].outcome = _as_outcome(gist, seq)
+
+
+def _shorten_report(gist: list[str]) -> list[str]:
+    """Cut a long report's middle: it opens with its result and closes with its caveats."""
+    *opening, closing = [shorten(line, _STATE_LINE_CHARS) for line in gist]
+    was_cut = False
+    while len(opening) > 1 and _length(opening) + len(closing) > _STATE_CHARS:
+        opening.pop()
+        was_cut = True
+    if was_cut:
+        opening[-1] += " […]"
+    return [*opening, closing]
+
+
+def _note_progress(handoff: Handoff, gist: list[str], announcement: str | None, seq: int) -> None:
+    """Add a remark to the state. Mid-turn there is no report, so the latest remarks stand in."""
+    request = handoff.requests[-1]
+    remarks = [note for note in handoff.state if not note.text.startswith(_ANNOUNCED)]
+    is_about_earlier_request = any(note.seq < request.seq for note in remarks)
+    if is_about_earlier_request:
+        remarks = []
+    if gist:
+        remarks.append(Note(text=one_line(" ".join(gist), _STATE_LINE_CHARS), seq=seq))
+        request.outcome = _as_outcome(gist, seq)
+    if announcement:
+        remarks.append(Note(text=_ANNOUNCED + one_line(announcement, NOTE_CHARS), seq=seq))
+    handoff.state = remarks[-_REMARKS_KEPT:]
+
+
+def _as_outcome(gist: list[str], seq: int) -> Note:
+    return Note(text=one_line(" ".join(gist), _OUTCOME_CHARS), seq=seq)
+
+
+def _length(lines: list[str]) -> int:
+    return sum(len(line) for line in lines)

@@ -1,0 +1,54 @@
+"""Keep a handoff's lists of notes short, and free of repeats."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from teamlore.checkpoints.handoff import Note, OpenItem
+from teamlore.checkpoints.rules.prose import share_covered
+from teamlore.common.text import one_line
+
+AnyNote = TypeVar("AnyNote", bound=Note)
+
+NOTES_KEPT = 12
+NOTE_CHARS = 400
+# Two texts say the same if each has more than this share of the other's words.
+_SAME_WORDS_SHARE = 0.8
+
+
+def add_notes(notes: list[Note], texts: Iterable[str], seq: int) -> None:
+    """Append a note for each text. It replaces any earlier note that says the same."""
+    for text in texts:
+        _append(notes, Note(text=one_line(text, NOTE_CHARS), seq=seq), replacing=text)
+
+
+def add_open_items(
+    items: list[OpenItem], texts: Iterable[str], seq: int, *, until_request: int | None
+) -> None:
+    """Append an item for each text, as `add_notes` does. One that never lapses is not replaced."""
+    for text in texts:
+        if any(item.until_request is None and _say_the_same(item.text, text) for item in items):
+            continue
+        item = OpenItem(text=one_line(text, NOTE_CHARS), seq=seq, until_request=until_request)
+        _append(items, item, replacing=text)
+
+
+def without_lapsed(items: list[OpenItem], request_count: int) -> list[OpenItem]:
+    return [item for item in items if not item.has_lapsed(request_count)]
+
+
+def before(notes: list[AnyNote], seq: int) -> list[AnyNote]:
+    """Return the notes that come from turns before this one."""
+    return [note for note in notes if note.seq < seq]
+
+
+def _append(notes: list[AnyNote], new_note: AnyNote, *, replacing: str) -> None:
+    kept = [note for note in notes if not _say_the_same(note.text, replacing)]
+    kept.append(new_note)
+    notes[:] = kept[-NOTES_KEPT:]
+
+
+def _say_the_same(first: str, second: str) -> bool:
+    if first == second:
+        return True
+    share = min(share_covered(first, by=second), share_covered(second, by=first))
+    return share > _SAME_WORDS_SHARE

@@ -1,0 +1,113 @@
+"""Wordings in what a person types. `prompts` says where each is looked for."""
+
+import re
+
+from teamlore.checkpoints.rules.prose import phrase
+
+# Whole prompts.
+
+# Examples: "yes, go ahead", "option 2"
+APPROVAL = phrase(
+    r"(?:(?:yes|yeah|yep|y|ok|okay|sure|please|go ahead|go for it|do it|do that|proceed|continue"
+    r"|go on|keep going|sounds good|lgtm|both|(?:option )?[1-4a-c])\b[\s,.!]*)+$"
+)
+# Example: "Great, thanks!"
+PLEASANTRY = phrase(
+    r"(?:(?:thanks?|thank you|thx|great|perfect|nice|cool|awesome|good|hi|hello|hey|bye|ok|okay"
+    r"|that's (?:all|it)|that works|looks good|for (?:now|today))\b[\s,.!]*)+$"
+)
+# Example: "ok, now commit this"
+CHORE = phrase(r"(?:(?:ok|now|please|let's|and)\b[ ,]*)*(?:git )?(?:commit|push|pull|rebase)\b")
+# Example: "Scrap that."
+RETRACTION = phrase(
+    r"\b(?:(?:scrap|scratch|forget|ignore|disregard) (?:that|what i said)|i changed my mind)\b"
+)
+
+# How a sentence opens, before what it states.
+
+# Example: "Oh, and also, "
+OPENER = phrase(r"(?:(?:also|and|but|oh|ok|okay|so|btw|please|good|great|thanks|yes)\b[ ,:.!-]*)*")
+# Example: "No, "
+REBUKE = phrase(r"(?:no|nope|wrong|actually|that's (?:wrong|not right|incorrect))\b[ ,:.!—–-]+")
+# Examples: "Remember that ", "From now on, ", "House rule: "
+RULE_LABEL = phrase(
+    r"(?:remember(?: that|:|,)|(?:from now on|going forward|in (?:the )?future|as a rule"
+    r"|for future reference|for the record)[,:]?|(?:house |team |our )?(?:rule|convention|policy):"
+    r"|(?:one more |a )?(?:thing|rule) to remember:) +"
+)
+
+# What a sentence states.
+
+_IN_THIS_REPO = r"in (?:this|our) (?:repo|repository|project|codebase|team|service)"
+# "We never call it" is more often a bug report than a rule. "We never force-push" is a rule.
+_HABIT = r"(?:use|prefer|commit|push|force|merge|deploy|squash|rebase|release|require|pin|write)\b"
+# After "always" or "never", these give no order: "never mind", "never worked", "always fails".
+_NO_ORDER = (
+    r"mind|seen|had|been|heard|thought|got|get\b|knew|\w+[^e\W]ed\b|\w+[^s\W]s\b|the\b|a\b"
+    r"|ran\b|did\b"
+)
+RULE = phrase(
+    # Example: "Never edit generated files."
+    r"(?:(?:we|you) (?:should|must) |important: )?(?:always|never|don't ever|do not ever) "
+    rf"(?!{_NO_ORDER})"
+    # Example: "We always squash."
+    rf"|we (?:always|never) {_HABIT}"
+    # Example: "In this repo, all times are UTC."
+    rf"|{_IN_THIS_REPO},? (?:we|all|every|use|don't|always|never)\b"
+    # Example: "Don't add dependencies in this project."
+    rf"|(?:we (?:use|don't|do not|always|never)|use|don't)\b.+ {_IN_THIS_REPO}\b"
+    # Example: "Our convention is one class a file."
+    r"|our (?:rule|convention|policy) is\b"
+    # Example: "We use pnpm, not npm."
+    r"|we (?:use|prefer) .{2,60}(?:, not|, never| instead of) "
+    # Example: "Migrations must never drop a column."
+    r"|[^:]{3,80} (?:must|should) (?:always|never) "
+)
+# Example: "We never call the cleanup, that's the bug."
+BUG_REPORT = phrase(r"\b(?:that's|which is) (?:the (?:bug|problem|issue)|why|wrong)\b")
+# Example: "I prefer short names."
+PREFERENCE = phrase(r"i (?:always )?prefer\b")
+# Example: "It is in cents, not dollars."
+CONTRAST = phrase(r"\S(?:, not|, never| instead of| rather than) (?!sure|yet|really|that|this)\S")
+CORRECTION = phrase(
+    # Example: "Stop using npm, use pnpm."
+    r"(?:don't|do not|stop) us(?:e|ing) .{2,80}[,;—–-] ?use "
+    # Example: "Use UTC instead of local time."
+    r"|use .{2,60}(?:, not| instead of) "
+)
+DECISION = phrase(
+    # Example: "Decision: money is stored in cents."
+    r"decision: "
+    # Example: "We chose UUIDv7 for ids."
+    r"|we(?:'ve| have)? (?:decided|chose|chosen|agreed|settled on|standardi[sz]ed on)\b"
+    # Example: "Let's use Redis because it is there already."
+    r"|(?:let's|we'll|we will|we're) (?:go with|going with|stick with|use|switch to|keep)\b"
+    r".{3,}\b(?:because|since|instead of|rather than)\b"
+)
+# A decision with no reason. Example: "Let's go with Redis."
+CHOICE = phrase(r"(?:let's|we'll|we will) (?:go with|stick with|use|switch to)\b|go with\b")
+# It matches only a label, if there is one, so that the rest of the sentence is the to-do.
+TODO = phrase(
+    # Example: "TODO: update the changelog"
+    r"(?:to-?do|later|next (?:time|session)|tomorrow|follow-?up)[:,] +(?=\S)"
+    # Example: "We still need to add a metric."
+    r"|(?=we (?:still|also|will|'ll) need to\b|we still have to\b|remind me to\b"
+    # Example: "Leave the docs for later."
+    r"|.{3,80}\b(?:for (?:later|tomorrow)|(?:in|for) (?:the )?next session)\b)"
+)
+
+# Signs that a statement means nothing outside its conversation.
+
+# Examples: "Skip the slow tests for now.", "Go with the second option."
+FLEETING = phrase(
+    r"\b(?:for now|right now|today|tonight|this time|just this once|temporarily|for the moment"
+    r"|(?:in|for|on) this (?:pr|branch|commit|task|session|conversation|case|one|step)"
+    r"|above|below|option \w|(?:first|second|third|last) (?:one|option|approach))\b"
+)
+# A pronoun among the first four words. Example: "Never do that again."
+POINTS_AT_CONTEXT = phrase(
+    r"^(?:\S+ ){0,3}(?:it|them|these|those|this(?! (?:repo|project|codebase|team|service))"
+    r"|(?<!decided )(?<!agreed )(?<!is )that)\b"
+)
+# Braces, a long URL or a place in a file. Example: "at main.py:12"
+MACHINE_TEXT = re.compile(r"[{}]|://\S{60}|\w\.\w+:\d+")
