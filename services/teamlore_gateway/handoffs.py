@@ -1,10 +1,11 @@
-"""A session's handoff as callers see it."""
+"""A session's handoff, as callers see it."""
 
 from datetime import datetime
 from typing import Self
 
 from pydantic import Field
 
+from teamlore.checkpoints.handoff import SHORT_SUMMARY_CHARS
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules.distiller import headline
 from teamlore.common.text import one_line
@@ -28,23 +29,35 @@ class HandoffView(HandoffFields):
     structured_warnings: list[str] = Field(["live_state_may_be_stale", "verification_required"])
 
     @classmethod
-    def of(cls, tx: Tx, found: SessionHandoff) -> Self:
-        repo = tx.related(Scope, found.session.scope_id).key
-        handoff, stored = found.handoff, None if found.computed_turns else found.checkpoint
-        short = one_line(headline(handoff) or "", 200)
-        text = handoff.state_text or short
+    def of(cls, tx: Tx, latest: SessionHandoff) -> Self:
+        handoff = latest.handoff
+        checkpoint = latest.checkpoint
+        if checkpoint and latest.computed_turns == 0:
+            computed_on_read = False
+            summary_short = checkpoint.summary_short
+            summary_text = checkpoint.summary_text
+        else:
+            computed_on_read = True
+            summary_short = one_line(headline(handoff) or "", SHORT_SUMMARY_CHARS)
+            summary_text = handoff.state_text or summary_short
+
+        repo = tx.related(Scope, latest.session.scope_id).key
+        structured = Structured.of(handoff, repo, latest.branch, latest.at)
         return cls(
-            scope_key=repo,
-            id=found.checkpoint.uuid if found.checkpoint else None,
-            session_id=found.session.external_id,
-            summary_short=stored.summary_short if stored else short,
-            summary_text=stored.summary_text if stored else text,
-            branch=found.branch,
-            author=found.author,
-            provider=found.provider,
-            covers_to=found.at,
-            through_seq=found.through_seq,
-            computed_on_read=stored is None,
+            decisions=[note.text for note in structured.decisions],
+            todos=[note.text for note in structured.next_actions],
+            open_questions=[note.text for note in structured.open_questions],
+            structured=structured,
             cites=handoff.cites(),
-            **cls.derived_from(Structured.of(handoff, repo, found.branch, found.at)),
+            scope_key=repo,
+            id=checkpoint.uuid if checkpoint else None,
+            session_id=latest.session.external_id,
+            summary_short=summary_short,
+            summary_text=summary_text,
+            branch=latest.branch,
+            author=latest.author,
+            provider=latest.provider,
+            covers_to=latest.at,
+            through_seq=latest.through_seq,
+            computed_on_read=computed_on_read,
         )

@@ -1,26 +1,26 @@
-"""Sessions and their events."""
+"""Add turns to sessions, and read them back."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
-from teamlore.checkpoints import scheduling
+from teamlore.checkpoints import intake
 from teamlore.common import limits
 from teamlore.common.shapes import Shape
-from teamlore.errors import Conflict
 from teamlore.evidence import sessions
-from teamlore.evidence.models import IS_KEPT, Event, EventRole, Session
-from teamlore.evidence.repeats import without_repeats
+from teamlore.evidence.models import EventRole, Session
 from teamlore.evidence.sessions import NewEvent
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
-from teamlore_gateway.arguments import RARE, Metadata, Moment, Name, Request, Scoped, Text
+from teamlore_gateway.arguments import RARE, Metadata, Moment, Name, Names, Request, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, paginate
+from teamlore_gateway.paging import Page, Paged, page_of
 from teamlore_gateway.registry import AGENT, OPERATOR, operation
 from teamlore_gateway.views import EventView, InScope
+
+# The databases compare with nothing larger than a signed 64-bit integer.
+_SEQ_LIMIT = 2**63
 
 
 class BeginSession(Scoped):
@@ -58,13 +58,17 @@ class AppendRaw(Scoped):
 @operation(Capability.WRITE, AGENT)
 def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session, to be distilled later. Not for tool output."""
-    event = NewEvent(EventRole(request.role), request.content, details=request.metadata)
-    session, _ = _append(call, request, [event], Lane.LIVE, None)
-    if session.purged_at:
-        raise Conflict("This session was purged, and takes no more turns.", code="session_purged")
-    session.conversation_id = request.conversation_id or session.conversation_id
-    (stored,) = sessions.window(call.tx, session.id, session.last_seq - 1, session.last_seq)
-    return EventView.of(call.tx, stored)
+    turn = NewEvent(EventRole(request.role), request.content, details=request.metadata)
+    session = _lock_session(call, request, request.session_id)
+    event = intake.add_turn(
+        call.tx,
+        session,
+        turn,
+        author=call.principal.name,
+        branch=request.branch,
+        conversation_id=request.conversation_id,
+    )
+    return EventView.of(call.tx, event)
 
 
 class EventInput(Request):
@@ -74,6 +78,15 @@ class EventInput(Request):
     created_at: Moment | None = None
     metadata: Metadata | None = None
 
+    def as_new_event(self) -> NewEvent:
+        return NewEvent(
+            role=self.role,
+            content=self.content,
+            external_id=self.id,
+            created_at=self.created_at,
+            details=self.metadata,
+        )
+
 
 class AppendEvents(Scoped):
     session_id: Name
@@ -81,7 +94,7 @@ class AppendEvents(Scoped):
     events: Annotated[list[EventInput], Field(max_length=limits.BATCH_EVENTS)]
     bulk: bool = Field(False, description="A backfill: its jobs give way to live work.")
     batch_id: Name | None = Field(None, description="The batch that pays. Implies bulk.")
-    fork_of: Annotated[list[Name], Field(max_length=100)] = Field(
+    fork_of: Names = Field(
         default_factory=list, description="Sessions whose turns this one opens by replaying."
     )
 
@@ -95,50 +108,36 @@ class Appended(Shape):
 def append_events(call: Call, request: AppendEvents) -> Appended:
     """Add a batch of turns to a session. An event whose id the session already has is skipped, so
     sending a batch twice is harmless."""
-    events = [
-        NewEvent(event.role, event.content, event.id, event.created_at, event.metadata)
-        for event in request.events
-    ]
-    lane = Lane.BULK if request.bulk or request.batch_id else Lane.LIVE
-    _, added = _append(call, request, events, lane, call.open_batch(request.batch_id))
-    return Appended(added=added, duplicates=len(events) - added)
+    batch_id = call.open_batch(request.batch_id)
+    lane = Lane.BULK if request.bulk or batch_id else Lane.LIVE
+    session = _lock_session(call, request, request.session_id)
+    added = intake.add_new_turns(
+        call.tx,
+        session,
+        [event.as_new_event() for event in request.events],
+        author=call.principal.name,
+        branch=request.branch,
+        lane=lane,
+        batch_id=batch_id,
+        parents=request.fork_of,
+    )
+    return Appended(added=added, duplicates=len(request.events) - added)
 
 
-def _append(
-    call: Call,
-    request: AppendRaw | AppendEvents,
-    events: list[NewEvent],
-    lane: Lane,
-    batch_id: str | None,
-) -> tuple[Session, int]:
-    scope, author = call.writable_scope(request), call.principal.name
+def _lock_session(call: Call, request: Scoped, session_id: str) -> Session:
+    scope = call.writable_scope(request)
     # The row lock orders appends, so sequence numbers have no gaps.
-    session = sessions.lock_or_create(call.tx, scope.id, request.session_id, author)
-    fresh = sessions.unseen(call.tx, session, events)
-    if isinstance(request, AppendEvents):
-        fresh = without_repeats(call.tx, session, fresh, request.fork_of)
-    # Sending old turns again must not take a session out of its batch, and so from under its cap.
-    if fresh:
-        scheduling.assign(call.tx, session, lane, batch_id)
-        sessions.append(call.tx, session, fresh, author=author, branch=request.branch)
-    scheduling.schedule_next_window(call.tx, session)
-    return session, len(fresh)
+    return sessions.lock_or_create(call.tx, scope.id, session_id, call.principal.name)
 
 
 class ListEvents(Paged):
     session_id: Name
-    from_seq: Annotated[int, Field(ge=1, lt=2**63)] = 1
+    from_seq: Annotated[int, Field(ge=1, lt=_SEQ_LIMIT)] = 1
 
 
 @operation(Capability.READ, AGENT)
 def list_events(call: Call, request: ListEvents) -> list[EventView] | Page[EventView]:
     """Read a session's turns in order. To follow a briefing's citation [#n], pass fromSeq n."""
     session = call.find_session(request, request.session_id)
-    events = select(Event).where(
-        Event.session_id.in_([session.id] if session else []),
-        Event.seq >= request.from_seq,
-        IS_KEPT,
-    )
-    return paginate(
-        call.tx, request, "events", events, lambda row: EventView.of(call.tx, row), by=Event.seq
-    )
+    events = sessions.event_listing(session, request.from_seq)
+    return page_of(call.tx, request, "events", events, lambda event: EventView.of(call.tx, event))

@@ -10,9 +10,7 @@ from teamlore.common import task_text
 from teamlore.common.shapes import Shape
 from teamlore.common.task_text import HEADINGS
 from teamlore.continuity import tasks
-from teamlore.errors import Conflict, InvalidRequest
-from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, INACTIVE, Memory
+from teamlore.memories.models import Memory
 from teamlore_gateway.arguments import RARE, Name, Query, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.events import Lines
@@ -41,22 +39,32 @@ class Task(Shape):
     @classmethod
     def of(cls, memory: Memory) -> Self:
         parts = task_text.parse(memory.content)
-        lines = {name: parts.get(heading, []) for name, heading in HEADINGS.items()}
-        texts = {name: " ".join(lines[name]) for name in ("objective", "status", "capsule")}
-        about = {name: getattr(memory, name) for name in ("version", "author", "updated_at")}
-        return cls.model_validate(
-            lines
-            | texts
-            | about
-            | {"branch": tasks.name_of(memory) or None, "markdown": memory.content}
+
+        def lines(name: str) -> list[str]:
+            return parts.get(HEADINGS[name], [])
+
+        return cls(
+            branch=tasks.name_of(memory) or None,
+            objective=" ".join(lines("objective")),
+            acceptance_criteria=lines("acceptance_criteria"),
+            constraints=lines("constraints"),
+            key_paths=lines("key_paths"),
+            verification_commands=lines("verification_commands"),
+            status=" ".join(lines("status")),
+            plan=lines("plan"),
+            capsule=" ".join(lines("capsule")),
+            markdown=memory.content,
+            version=memory.version,
+            author=memory.author,
+            updated_at=memory.updated_at,
         )
 
 
 @operation(Capability.READ, REVIEWER)
 def get_task(call: Call, request: OnBranch) -> Task | None:
     """The branch's active task. If it never had one, the repo's newest."""
-    found = tasks.active(call.tx, call.scope_id(request), request.branch)
-    return Task.of(found) if found else None
+    task = tasks.active(call.tx, call.scope_id(request), request.branch)
+    return Task.of(task) if task else None
 
 
 class SetTask(OnBranch):
@@ -73,31 +81,37 @@ class SetTask(OnBranch):
     markdown: Annotated[Text | None, RARE] = Field(None, description="The whole task.")
     base_version: Annotated[int | None, RARE] = Field(None, description="Refuse if it has moved.")
 
+    def changed_parts(self) -> task_text.Parts:
+        """Return the lines of each part that the caller gave, by heading."""
+        values = {
+            "objective": self.objective,
+            "acceptance_criteria": self.acceptance_criteria,
+            "constraints": self.constraints,
+            "key_paths": self.key_paths,
+            "verification_commands": self.verification_commands,
+            "status": self.status,
+            "plan": self.plan,
+            "capsule": self.capsule,
+        }
+        parts = {}
+        for name, value in values.items():
+            if isinstance(value, str):
+                parts[HEADINGS[name]] = value.splitlines()
+            elif value is not None:
+                parts[HEADINGS[name]] = value
+        return parts
+
 
 @operation(Capability.WRITE, AGENT)
 def set_task(call: Call, request: SetTask) -> Task | None:
     """Keep the branch's task current: every briefing leads with it. Fields left out stay."""
-    tx, scope, author = call.tx, call.writable_scope(request), call.principal.name
-    memories.lock_scope(tx, scope.id)
-    earlier = tasks.active(tx, scope.id, request.branch)
-    if request.base_version not in (None, earlier.version if earlier else 0):
-        raise Conflict("The task has changed meanwhile.", code="base_version_moved")
-    # A new objective on a new branch is another task than the one that it was shown.
-    is_inherited = earlier and tasks.name_of(earlier) != (request.branch or "")
-    is_another = is_inherited and request.objective
-    kept = "" if request.clear or is_another or not earlier else earlier.content
-    parts = task_text.parse(request.markdown or kept)
-    for name, heading in HEADINGS.items():
-        if (given := getattr(request, name)) is not None:
-            parts[heading] = given.splitlines() if isinstance(given, str) else given
-    if request.capsule_text:
-        if not parts.get(HEADINGS["capsule"]) or (is_inherited and not request.capsule):
-            raise InvalidRequest("Give capsule, a name for the capsule's text.")
-        tasks.write(
-            tx, scope.id, tasks.CAPSULE, parts[HEADINGS["capsule"]][0], request.capsule_text, author
-        )
-    status = ACTIVE if task_text.parse(text := task_text.render(parts)) else INACTIVE
-    if status == INACTIVE and not earlier:
-        return None
-    written = tasks.write(tx, scope.id, tasks.TASK, request.branch, text, author, status)
-    return Task.of(written) if status == ACTIVE else None
+    edit = tasks.TaskEdit(
+        parts=request.changed_parts(),
+        markdown=request.markdown,
+        clear=request.clear,
+        capsule_text=request.capsule_text,
+        base_version=request.base_version,
+    )
+    scope = call.writable_scope(request)
+    task = tasks.update(call.tx, scope.id, request.branch, edit, call.principal.name)
+    return Task.of(task) if task else None

@@ -1,18 +1,21 @@
-"""Summarise a time window of checkpoints as one. It reads no turns and writes no memory."""
+"""Summarise a time window of checkpoints as one. It reads no turns and writes no memory.
+
+A window is the payload of its job, `Consolidate`. It covers one session, or the whole repo.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel
 from sqlalchemy import select
 
 from teamlore.checkpoints import store
-from teamlore.checkpoints.handoff import Draft, Handoff, Note, OpenItem
+from teamlore.checkpoints.handoff import SHORT_SUMMARY_CHARS, Draft, Handoff, Note, OpenItem
 from teamlore.checkpoints.models import DISTILL, Checkpoint
 from teamlore.checkpoints.next_steps import open_work
-from teamlore.checkpoints.rules.distiller import PROVIDER
+from teamlore.checkpoints.rules import distiller
 from teamlore.common.redaction import redact
 from teamlore.common.text import counted, one_line, shorten, storable
 from teamlore.db.database import Database, Tx
@@ -26,19 +29,24 @@ from teamlore.providers.chat import Chat
 from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.search import index
 
-LEAST_CHECKPOINTS = 2
+MIN_CHECKPOINTS = 2
+DAY = timedelta(days=1)
+WEEK = timedelta(weeks=1)
 # A backfill of older days is not worth consolidating unasked.
-_DAYS_BACK = 7
+_LOOK_BACK = WEEK
 _NOTES_KEPT = 30
-_DAY = timedelta(days=1)
-_SOURCES = {_DAY: "daily_consolidation", 7 * _DAY: "weekly_consolidation"}
+_TOPIC_CHARS = 80
+_SOURCE_BY_LENGTH = {DAY: "daily_consolidation", WEEK: "weekly_consolidation"}
+_CUSTOM_SOURCE = "topic_batch"
 
 
 class Period(BaseModel):
+    """A model's reply about a window."""
+
     summary: Annotated[str, asking_for(maxLength=1_500)]
 
 
-QUESTION = StructuredPrompt(
+_PROMPT = StructuredPrompt(
     "You summarise a period of a software team's work from notes on its sessions. Reply with one "
     'JSON object: {"summary": a paragraph on what was done, what was decided and what is open}. '
     "Say nothing that the notes do not.",
@@ -46,117 +54,178 @@ QUESTION = StructuredPrompt(
 )
 
 
-def day_window(day: date, session_id: str | None = None) -> Consolidate:
-    start = datetime.combine(day, time(), UTC)
-    return Consolidate(session_id=session_id, covers_from=start, covers_to=start + _DAY)
+class _Day(NamedTuple):
+    """A day's work in one session or, with no session, in the whole scope."""
+
+    scope_id: int
+    day: date
+    session_id: str | None
+
+    @property
+    def window(self) -> Consolidate:
+        start = start_of(self.day)
+        return Consolidate(session_id=self.session_id, covers_from=start, covers_to=start + DAY)
 
 
-def prefix(session_id: str | None) -> str:
+def start_of(day: date) -> datetime:
+    """Return the day's first moment, in UTC."""
+    return datetime.combine(day, time(), UTC)
+
+
+def _source_ref_prefix(session_id: str | None) -> str:
     return f"thread:{session_id} " if session_id else "repo "
 
 
-def reference(window: Consolidate) -> str:
+def _source_ref(window: Consolidate) -> str:
+    """Name a window. A scope has at most one checkpoint of each name."""
     span = f"{window.covers_from.isoformat()}/{window.covers_to.isoformat()}"
-    return prefix(window.session_id) + span
+    return _source_ref_prefix(window.session_id) + span
 
 
 def existing(tx: Tx, scope_id: int, window: Consolidate) -> Checkpoint | None:
-    return tx.scalar(select(Checkpoint).filter_by(scope_id=scope_id, source_ref=reference(window)))
+    """Find the consolidation of exactly this window."""
+    statement = select(Checkpoint).filter_by(scope_id=scope_id, source_ref=_source_ref(window))
+    return tx.scalar(statement)
 
 
 def latest(tx: Tx, scope_id: int, session_id: str | None) -> Checkpoint | None:
-    of_target = Checkpoint.source_ref.startswith(prefix(session_id), autoescape=True)
-    found = select(Checkpoint).filter_by(scope_id=scope_id).where(of_target)
-    return tx.scalar(found.order_by(*store.LATEST_FIRST).limit(1))
+    """Find the latest consolidation of a session or, if none is named, of the whole repo."""
+    return tx.scalar(
+        select(Checkpoint)
+        .filter_by(scope_id=scope_id)
+        .where(Checkpoint.source_ref.startswith(_source_ref_prefix(session_id), autoescape=True))
+        .order_by(*store.LATEST_FIRST)
+        .limit(1)
+    )
 
 
 def sources(tx: Tx, scope_id: int, window: Consolidate) -> list[Checkpoint]:
-    """Oldest first. Of too many, the newest."""
-    found = select(Checkpoint).filter_by(scope_id=scope_id, source=DISTILL)
-    found = found.where(Checkpoint.covers_to >= window.covers_from)
-    found = found.where(Checkpoint.covers_to < window.covers_to)
+    """List the checkpoints that a window covers, oldest first. Of too many, keep the newest."""
+    statement = (
+        select(Checkpoint)
+        .filter_by(scope_id=scope_id, source=DISTILL)
+        .where(Checkpoint.covers_to >= window.covers_from, Checkpoint.covers_to < window.covers_to)
+    )
     if window.session_id:
-        found = found.join(Session).where(Session.external_id == window.session_id)
-    newest = found.order_by(*store.LATEST_FIRST).limit(window.max_checkpoints)
-    return list(tx.scalars(newest))[::-1]
+        statement = statement.join(Session).where(Session.external_id == window.session_id)
+    statement = statement.order_by(*store.LATEST_FIRST).limit(window.max_checkpoints)
+    return list(reversed(tx.scalars(statement).all()))
 
 
 def submit(tx: Tx, scope_id: int, window: Consolidate, lane: Lane) -> Job:
-    """One job for a window, until its checkpoints change."""
-    covered = " ".join(each.uuid for each in sources(tx, scope_id, window))
-    options = ledger.JobOptions(lane=lane, idempotency_key=digest(f"{reference(window)} {covered}"))
-    repeat = ledger.find_repeat(tx, window.kind, options, scope_id=scope_id)
-    return repeat or ledger.submit(tx, window, options, scope_id=scope_id)
+    """Submit a job for the window. Until its checkpoints change, this gives the same job."""
+    source_ids = " ".join(checkpoint.uuid for checkpoint in sources(tx, scope_id, window))
+    key = digest(f"{_source_ref(window)} {source_ids}")
+    options = ledger.JobOptions(lane=lane, idempotency_key=key)
+    if repeat := ledger.find_repeat(tx, window.kind, options, scope_id=scope_id):
+        return repeat
+    return ledger.submit(tx, window, options, scope_id=scope_id)
 
 
 def submit_finished_days(database: Database) -> None:
+    """Submit the recent days that are over and not consolidated, each in its own transaction."""
     with database.read() as tx:
-        today = day_window(tx.now().date()).covers_from
-        recent = tx.execute(
-            select(Checkpoint.scope_id, Checkpoint.covers_to, Session.external_id)
-            .join(Session)
-            .where(Checkpoint.covers_to >= today - _DAYS_BACK * _DAY, Checkpoint.covers_to < today)
-        )
-        counts = Counter(
-            (scope_id, at.date(), target)
-            for scope_id, at, session_id in recent
-            for target in (None, session_id)
-        )
-        windows = [
-            (scope_id, window)
-            for (scope_id, day, target), count in counts.items()
-            if count >= LEAST_CHECKPOINTS
-            and not existing(tx, scope_id, window := day_window(day, target))
+        due_days = [
+            day
+            for day, count in _count_recent_checkpoints(tx).items()
+            if count >= MIN_CHECKPOINTS and not existing(tx, day.scope_id, day.window)
         ]
-    for scope_id, window in windows:
+    for day in due_days:
         with database.write() as tx:
-            submit(tx, scope_id, window, Lane.BULK)
+            submit(tx, day.scope_id, day.window, Lane.BULK)
+
+
+def _count_recent_checkpoints(tx: Tx) -> Counter[_Day]:
+    """Count the checkpoints of the days before today, for each scope and for each session."""
+    today = start_of(tx.now().date())
+    recent = (
+        select(Checkpoint.scope_id, Checkpoint.covers_to, Session.external_id)
+        .join(Session)
+        .where(Checkpoint.covers_to >= today - _LOOK_BACK, Checkpoint.covers_to < today)
+    )
+    counts: Counter[_Day] = Counter()
+    for scope_id, covers_to, session_id in tx.execute(recent):
+        counts[_Day(scope_id, covers_to.date(), None)] += 1
+        counts[_Day(scope_id, covers_to.date(), session_id)] += 1
+    return counts
 
 
 def summarise(covered: Sequence[Checkpoint], max_chars: int, chat: Chat | None) -> Draft:
-    # A session's last handoff carries its earlier ones forward.
-    last = {each.session_id: each for each in covered}.values()
-    handoffs = [store.handoff_of(each) for each in last]
-    decisions = dict.fromkeys(note.text for each in handoffs for note in each.decisions)
-    todos = dict.fromkeys(note.text for each in handoffs for note in open_work(each))
-    share = max_chars // len(covered)
-    text = "\n\n".join(shorten(f"{each.author}: {each.summary_text}", share) for each in covered)
-    topics = "; ".join(dict.fromkeys(one_line(each.summary_short, 80) for each in last))
+    """Draft the summary of checkpoints, given oldest first. With no model, join their summaries."""
+    chars_each = max_chars // len(covered)
+    text = "\n\n".join(
+        shorten(f"{checkpoint.author}: {checkpoint.summary_text}", chars_each)
+        for checkpoint in covered
+    )
     if chat:
-        text = redact(storable(QUESTION.ask(chat, text).summary)) or text
+        reply = _PROMPT.ask(chat, text)
+        text = redact(storable(reply.summary)) or text
+
+    # A session's last checkpoint carries its earlier ones forward.
+    last_by_session = {checkpoint.session_id: checkpoint for checkpoint in covered}
+    last_checkpoints = list(last_by_session.values())
     return Draft(
-        provider=chat.model.name if chat else PROVIDER,
-        summary_short=one_line(f"{counted(len(last), 'session')}: {topics}", 200),
+        provider=chat.model.name if chat else distiller.PROVIDER,
+        summary_short=_list_topics(last_checkpoints),
         summary_text=shorten(text, max_chars),
-        handoff=Handoff(
-            decisions=[Note(text=each, seq=0) for each in decisions][-_NOTES_KEPT:],
-            todos=[OpenItem(text=each, seq=0) for each in todos][-_NOTES_KEPT:],
-        ),
+        handoff=_join_handoffs(last_checkpoints),
         suggestions=[],
     )
+
+
+def _list_topics(checkpoints: Sequence[Checkpoint]) -> str:
+    """Say in a line what sessions were about, given one checkpoint of each."""
+    topics = [one_line(checkpoint.summary_short, _TOPIC_CHARS) for checkpoint in checkpoints]
+    distinct_topics = "; ".join(dict.fromkeys(topics))
+    session_count = counted(len(checkpoints), "session")
+    return one_line(f"{session_count}: {distinct_topics}", SHORT_SUMMARY_CHARS)
+
+
+def _join_handoffs(checkpoints: Sequence[Checkpoint]) -> Handoff:
+    """Gather decisions and open work. They come from several sessions, so they cite no turn."""
+    decisions: list[Note] = []
+    todos: list[Note] = []
+    for checkpoint in checkpoints:
+        handoff = store.handoff_of(checkpoint)
+        decisions += handoff.decisions
+        todos += open_work(handoff)
+    return Handoff(
+        decisions=[Note(text=text, seq=0) for text in _last_distinct_texts(decisions)],
+        todos=[OpenItem(text=text, seq=0) for text in _last_distinct_texts(todos)],
+    )
+
+
+def _last_distinct_texts(notes: Sequence[Note]) -> list[str]:
+    texts = list(dict.fromkeys(note.text for note in notes))
+    return texts[-_NOTES_KEPT:]
 
 
 def add(
     tx: Tx, window: Consolidate, covered: Sequence[Checkpoint], draft: Draft, job_id: str
 ) -> Checkpoint:
-    scope_id, source_ids = covered[0].scope_id, [each.uuid for each in covered]
+    """Store a window's consolidation. If another job got there first, return that one."""
+    scope_id = covered[0].scope_id
     index.lock_scope(tx, scope_id)
     if earlier := existing(tx, scope_id, window):
         return earlier
+
+    source_ids = [checkpoint.uuid for checkpoint in covered]
     checkpoint = Checkpoint(
         uuid=new_id(),
         scope_id=scope_id,
-        source=_SOURCES.get(window.covers_to - window.covers_from, "topic_batch"),
-        source_ref=reference(window),
+        source=_SOURCE_BY_LENGTH.get(window.covers_to - window.covers_from, _CUSTOM_SOURCE),
+        source_ref=_source_ref(window),
         details={"sessionId": window.session_id, "sourceCheckpointIds": source_ids},
         from_seq=0,
         through_seq=0,
         covers_from=window.covers_from,
         covers_to=window.covers_to,
         author="consolidation",
+        provider=draft.provider,
         job_id=job_id,
+        summary_short=draft.summary_short,
+        summary_text=draft.summary_text,
         handoff=draft.handoff.as_json(),
-        **draft.model_dump(include={"provider", "summary_short", "summary_text"}, by_alias=False),
     )
     tx.add(checkpoint)
     tx.flush()

@@ -13,21 +13,31 @@ from teamlore.common.cites import Cites
 from teamlore.common.facts import FileAction, Outcome, PlanStep
 from teamlore.common.shapes import Shape
 
+# The longest `summary_short`.
+SHORT_SUMMARY_CHARS = 200
+
 
 class Note(Shape):
+    """A line of text, and the turn that it comes from."""
+
     text: str
     seq: int
 
 
 class UserRequest(Note):
+    """What a person asked for, and what the assistant reported about it."""
+
     outcome: Note | None = None
 
 
 class OpenItem(Note):
     """A to-do or question stated in prose, which nobody will tick off."""
 
-    # It lapses after this many requests in all, unless that is None.
+    # It lapses once the session has had more requests than this. With None, it never does.
     until_request: int | None = None
+
+    def has_lapsed(self, request_count: int) -> bool:
+        return self.until_request is not None and request_count > self.until_request
 
 
 class FileChange(Shape):
@@ -39,14 +49,19 @@ class FileChange(Shape):
 
 
 class Check(Shape):
+    """A run of tests, a build or a linter."""
+
     command: str
     outcome: Outcome
     seq: int
 
 
 class Handoff(Shape):
+    """What the next agent must know about a session, up to some turn."""
+
     version: Literal[1] = 1
     objective: Note | None = None
+    # Only the latest requests are kept, but all are counted.
     requests: list[UserRequest] = Field(default_factory=list)
     request_count: int = 0
     # Where the work stands: the closing reply in lines, or mid-turn the latest remarks.
@@ -60,6 +75,7 @@ class Handoff(Shape):
     findings: list[Note] = Field(default_factory=list)
     todos: list[OpenItem] = Field(default_factory=list)
     questions: list[OpenItem] = Field(default_factory=list)
+    # The agent's own to-do list, and the turn that last set it.
     plan: list[PlanStep] = Field(default_factory=list)
     plan_seq: int = 0
 
@@ -68,37 +84,52 @@ class Handoff(Shape):
     checks: list[Check] = Field(default_factory=list)
     commits: list[Note] = Field(default_factory=list)
     pull_request: Note | None = None
+    # The id of the checkout's last known commit.
     commit: str | None = None
     # The last turn that committed, even if it did not reveal the commit's id.
     committed_seq: int = 0
     machine: str | None = None
 
     def cites(self, files: Sequence[FileChange] | None = None) -> Cites | None:
-        """The commit says nothing about a file that was edited after it."""
-        pinned = {
-            file.path: file.blob
-            for file in (self.files[-MOST_FILES:] if files is None else files)
-            if file.action != "deleted" and file.path
-            if file.blob or (self.commit and file.seq <= self.committed_seq)
-        }
-        has_news = pinned or (self.commit and files is None)
-        return Cites(commit=self.commit, files=pinned) if has_news else None
+        """Cite the given files or, by default, the commit and the files that changed last."""
+        if files is None:
+            blobs = self._citable_blobs(self.files[-MOST_FILES:])
+            has_citation = bool(blobs or self.commit)
+        else:
+            blobs = self._citable_blobs(files)
+            has_citation = bool(blobs)
+        return Cites(commit=self.commit, files=blobs) if has_citation else None
 
     def cites_in(self, text: str) -> Cites | None:
-        changed = {file.path: file for file in self.files}
-        files: dict[str, str | None] = {}
-        for word in mentioned_paths(text):
-            if paths := ending_in(word, changed):
-                files |= pinned.files if (pinned := self.cites([changed[paths[0]]])) else {}
+        """Cite the files that a text mentions, as this session left them."""
+        changes = {file.path: file for file in self.files}
+        blobs: dict[str, str | None] = {}
+        for mention in mentioned_paths(text):
+            if paths := ending_in(mention, changes):
+                blobs.update(self._citable_blobs([changes[paths[0]]]))
             elif self.commit:
-                files[word] = None
-        return Cites(commit=self.commit, files=files) if files else None
+                # The session did not change it, so the commit shows what it held.
+                blobs[mention] = None
+        return Cites(commit=self.commit, files=blobs) if blobs else None
+
+    def _citable_blobs(self, files: Sequence[FileChange]) -> dict[str, str | None]:
+        """Map paths to blob ids, for the files whose content a blob or the commit shows."""
+        blobs = {}
+        for file in files:
+            if file.action == "deleted" or not file.path:
+                continue
+            # The commit says nothing about a file that was edited after it.
+            is_in_commit = bool(self.commit) and file.seq <= self.committed_seq
+            if file.blob or is_in_commit:
+                blobs[file.path] = file.blob
+        return blobs
 
     @property
     def state_text(self) -> str:
         return "\n".join(note.text for note in self.state)
 
     def in_state(self, note: Note) -> bool:
+        """Say whether the state tells of the turn that this note comes from."""
         return any(line.seq == note.seq for line in self.state)
 
 

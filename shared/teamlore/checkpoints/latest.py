@@ -1,7 +1,8 @@
-"""The newest handoffs of a scope, whether or not their turns are distilled yet."""
+"""Find the newest handoffs of a scope, whether or not their turns are distilled yet."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -12,16 +13,19 @@ from teamlore.checkpoints.rules import distiller
 from teamlore.checkpoints.rules.conversation import fold
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
-from teamlore.evidence.models import STANDING_SESSIONS, BranchTip, Session
+from teamlore.evidence.models import STANDING_SESSIONS, BranchTip, Event, Session
 
-# A read must stay quick however far behind the workers are.
+# A read must stay quick however far behind the workers are. So of the turns that are not distilled,
+# it takes only the first, which state the objective, and the last, which show where work stands.
 _HEAD_EVENTS = 20
 _TAIL_EVENTS = 400
-_SESSIONS_CONSIDERED = 5
+_RECENT_SESSIONS = 5
 
 
 @dataclass(frozen=True)
 class SessionHandoff:
+    """A session's handoff as of one of its turns, and where it comes from."""
+
     session: Session
     handoff: Handoff
     branch: str | None
@@ -35,45 +39,73 @@ class SessionHandoff:
     unread_turns: int = 0
 
 
+class _Backlog(NamedTuple):
+    events: list[Event]
+    skipped: int
+
+
 def of_session(tx: Tx, session: Session, tip: BranchTip | None = None) -> SessionHandoff:
-    """As of the tip, else the end. Turns past a checkpoint are folded in; nothing is stored."""
-    end = tip.seq if tip else session.last_seq
-    checkpoint = store.latest_of_session(tx, session.id, Checkpoint.through_seq <= end)
-    start = checkpoint.through_seq if checkpoint else 0
-    head_end = min(start + _HEAD_EVENTS, end)
-    tail_start = max(head_end, end - _TAIL_EVENTS)
-    spans = [span for span in ((start, head_end), (tail_start, end)) if span[0] < span[1]]
-    events = [event for span in spans for event in sessions.window(tx, session.id, *span)]
+    """Build a session's handoff as of a branch's tip or, by default, of its last turn.
+
+    Turns past the last checkpoint are folded in by rule. Nothing is stored.
+    """
+    if tip is None:
+        through_seq = session.last_seq
+        branch = session.branch
+        at = session.last_event_at or tx.now()
+    else:
+        through_seq = tip.seq
+        branch = tip.branch
+        at = tip.at
+
+    checkpoint = store.latest_of_session(tx, session.id, Checkpoint.through_seq <= through_seq)
+    stored_handoff = store.handoff_of(checkpoint) if checkpoint else None
+    distilled_seq = checkpoint.through_seq if checkpoint else 0
+    backlog = _read_backlog(tx, session, distilled_seq, through_seq)
+    provider = checkpoint.provider if checkpoint and not backlog.events else distiller.PROVIDER
     return SessionHandoff(
-        session,
-        fold(store.handoff_of(checkpoint) if checkpoint else None, events),
-        tip.branch if tip else session.branch,
-        session.author,
-        tip.at if tip else session.last_event_at or tx.now(),
-        end,
-        checkpoint.provider if checkpoint and not events else distiller.PROVIDER,
-        checkpoint,
-        computed_turns=len(events),
-        unread_turns=tail_start - head_end,
+        session=session,
+        handoff=fold(stored_handoff, backlog.events),
+        branch=branch,
+        author=session.author,
+        at=at,
+        through_seq=through_seq,
+        provider=provider,
+        checkpoint=checkpoint,
+        computed_turns=len(backlog.events),
+        unread_turns=backlog.skipped,
     )
 
 
+def _read_backlog(tx: Tx, session: Session, after_seq: int, through_seq: int) -> _Backlog:
+    """Read a range of events. Of a long one, skip the middle."""
+    head_end = min(after_seq + _HEAD_EVENTS, through_seq)
+    tail_start = max(head_end, through_seq - _TAIL_EVENTS)
+    events = []
+    if after_seq < head_end:
+        events += sessions.window(tx, session.id, after_seq, head_end)
+    if tail_start < through_seq:
+        events += sessions.window(tx, session.id, tail_start, through_seq)
+    return _Backlog(events, skipped=tail_start - head_end)
+
+
 def recent(tx: Tx, scope_id: int, branch: str | None = None) -> list[SessionHandoff]:
-    """One handoff for each of the newest sessions, on the branch if one is given."""
+    """Build the handoffs of the newest sessions, on the branch if one is given, newest first."""
     if branch is None:
-        newest = tx.scalars(
+        newest_sessions = tx.scalars(
             select(Session)
             .where(Session.scope_id == scope_id, Session.last_seq > 0)
             .where(Session.purged_at.is_(None), Session.external_id.not_in(STANDING_SESSIONS))
             .order_by(Session.last_event_at.desc(), Session.id.desc())
-            .limit(_SESSIONS_CONSIDERED)
-        )
-        return [of_session(tx, session) for session in newest.all()]
-    tips = tx.execute(
+            .limit(_RECENT_SESSIONS)
+        ).all()
+        return [of_session(tx, session) for session in newest_sessions]
+
+    newest_tips = tx.execute(
         select(Session, BranchTip)
         .join(BranchTip)
         .where(BranchTip.scope_id == scope_id, BranchTip.branch == branch)
         .order_by(BranchTip.at.desc(), Session.id.desc())
-        .limit(_SESSIONS_CONSIDERED)
-    )
-    return [of_session(tx, session, tip) for session, tip in tips.all()]
+        .limit(_RECENT_SESSIONS)
+    ).all()
+    return [of_session(tx, session, tip) for session, tip in newest_tips]

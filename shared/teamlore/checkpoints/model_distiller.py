@@ -4,12 +4,20 @@ The rules still supply files, checks, commits and the agent's own list. The mode
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from teamlore.checkpoints.handoff import Draft, Handoff, Note, OpenItem, Suggestion
+from teamlore.checkpoints.handoff import (
+    SHORT_SUMMARY_CHARS,
+    Draft,
+    Handoff,
+    Note,
+    OpenItem,
+    Suggestion,
+)
 from teamlore.checkpoints.rules import distiller as rules
+from teamlore.checkpoints.rules.notes import NOTE_CHARS, NOTES_KEPT, AnyNote
 from teamlore.checkpoints.rules.suggestions import MOST_PER_WINDOW
 from teamlore.common.limits import PROMPT_CHARS
 from teamlore.common.redaction import MARKER, redact
@@ -19,16 +27,22 @@ from teamlore.memories.keys import fingerprint, key_from_content
 from teamlore.providers.chat import Chat
 from teamlore.providers.structured import StructuredPrompt, asking_for
 
-Item = TypeVar("Item", bound=Note)
-
 # Each prompt holds one window and this much of the past, so total input grows linearly.
 MOST_CARRIED_BYTES = 1_600
+# The most that a turn's number and role add to a prompt.
 TURN_FRAME_BYTES = 24
-_NOTES_KEPT = 12
+_CARRIED_OBJECTIVE_CHARS = 120
+_CARRIED_ITEM_CHARS = 140
+_MIN_TURN_CHARS = 80
+
+_SUMMARY_CHARS = 600
+_STATE_LINES = 6
 # What the model forgets to close lapses after so many further requests.
 _TODO_REQUESTS = 10
 _QUESTION_REQUESTS = 1
-
+# How far a suggested memory is trusted, by whether it cites a turn that a person typed.
+_CONFIDENCE_FROM_PERSON = 0.7
+_CONFIDENCE_FROM_AGENT = 0.6
 
 # Small models write null for an empty list.
 _NULL_IS_EMPTY = BeforeValidator(lambda value: value or [])
@@ -36,6 +50,8 @@ Numbers = Annotated[list[Annotated[int, asking_for(minimum=1)]], _NULL_IS_EMPTY]
 
 
 class Claim(BaseModel):
+    """A sentence of the model's, and the numbers of the turns that show it."""
+
     text: Annotated[str, asking_for(maxLength=240)]
     turns: Annotated[Numbers, asking_for(maxItems=3)] = Field(default_factory=list)
 
@@ -44,6 +60,8 @@ Claims = Annotated[list[Claim], _NULL_IS_EMPTY, asking_for(maxItems=5)]
 
 
 class Distilled(BaseModel):
+    """A model's reply about a window. The prompt below explains each field."""
+
     summary: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1), asking_for(maxLength=400)
     ]
@@ -69,110 +87,152 @@ QUESTION = StructuredPrompt(
 )
 
 
-def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Draft:
-    draft = rules.distill(previous, events)
-    carried, open_items = _carried(previous)
-    answer = QUESTION.ask(chat, carried + _turns(events))
-    window, handoff = {event.seq for event in events}, draft.handoff
+class _Recap(NamedTuple):
+    """What a prompt says about earlier windows."""
 
-    state = _notes(answer.state, window)[:6]
-    # A state that stops before the last request is out of date, and the last reply says more.
-    if any(note.seq >= (handoff.requests[-1].seq if handoff.requests else 0) for note in state):
-        handoff.state = state
-    closed = [item for number, item in enumerate(open_items, 1) if number in answer.closed]
-    handoff.decisions = _merged(handoff.decisions, _notes(answer.decisions, window))
-    handoff.todos = _merged(
-        [todo for todo in handoff.todos if todo not in closed],
-        _loose(_notes(answer.todos, window), handoff.request_count + _TODO_REQUESTS),
-    )
-    handoff.questions = _merged(
-        [question for question in handoff.questions if question not in closed],
-        _loose(_notes(answer.questions, window), handoff.request_count + _QUESTION_REQUESTS),
-    )
-    summary = _cleaned(answer.summary, 600)
+    text: str
+    # The open items that the text lists, by their number in it.
+    open_items: dict[int, OpenItem]
+
+
+def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Draft:
+    """Draft a window's checkpoint by rule, and improve it with the model's reading."""
+    draft = rules.distill(previous, events)
+    recap = _recap(previous)
+    reply = QUESTION.ask(chat, recap.text + _format_turns(events))
+
+    closed_items = [item for number, item in recap.open_items.items() if number in reply.closed]
+    _apply_reply(draft.handoff, reply, events, closed_items)
+    summary = _clean(reply.summary, _SUMMARY_CHARS)
     return Draft(
         provider=chat.model.name,
-        summary_short=one_line(summary, 200) or draft.summary_short,
+        summary_short=one_line(summary, SHORT_SUMMARY_CHARS) or draft.summary_short,
         summary_text=f"{summary}\n\n{draft.summary_text}".strip(),
-        handoff=handoff,
-        suggestions=_suggestions(answer.memories, events, draft.suggestions),
+        handoff=draft.handoff,
+        suggestions=_merge_suggestions(draft.suggestions, reply.memories, events),
     )
 
 
-def _carried(previous: Handoff | None) -> tuple[str, list[OpenItem]]:
+def _recap(previous: Handoff | None) -> _Recap:
+    """Recall the objective, and as many open items as fit: to-dos first, and the newest first."""
     if previous is None:
-        return "", []
-    text = (
-        f"Objective so far: {one_line(previous.objective.text, 120)}\n"
-        if previous.objective
-        else ""
-    )
-    shown: list[OpenItem] = []
-    for item in reversed([*previous.questions, *previous.todos]):
-        line = f"Earlier open item {len(shown) + 1}: {one_line(item.text, 140)}\n"
+        return _Recap("", {})
+    text = ""
+    if previous.objective:
+        objective = one_line(previous.objective.text, _CARRIED_OBJECTIVE_CHARS)
+        text = f"Objective so far: {objective}\n"
+
+    open_items: dict[int, OpenItem] = {}
+    for item in reversed(previous.questions + previous.todos):
+        number = len(open_items) + 1
+        line = f"Earlier open item {number}: {one_line(item.text, _CARRIED_ITEM_CHARS)}\n"
         if len((text + line).encode()) <= MOST_CARRIED_BYTES:
             text += line
-            shown.append(item)
-    return text, shown
+            open_items[number] = item
+    return _Recap(text, open_items)
 
 
-def _turns(events: Sequence[Event]) -> str:
-    too_long = sum(len(event.content) for event in events) > PROMPT_CHARS
-    share = max(PROMPT_CHARS // len(events), 80) if too_long else PROMPT_CHARS
-    # One line each, so that a turn's text cannot pose as another turn.
-    return "\n".join(
-        f"#{event.seq} {event.role}: {' '.join(excerpt(event.content, share).split())}"
-        for event in events
+def _format_turns(events: Sequence[Event]) -> str:
+    """Write the turns for the prompt. If they are too long together, each gets an equal share."""
+    chars_each = PROMPT_CHARS
+    if sum(len(event.content) for event in events) > PROMPT_CHARS:
+        chars_each = max(PROMPT_CHARS // len(events), _MIN_TURN_CHARS)
+    lines = []
+    for event in events:
+        # One line each, so that a turn's text cannot pose as another turn.
+        text = " ".join(excerpt(event.content, chars_each).split())
+        lines.append(f"#{event.seq} {event.role}: {text}")
+    return "\n".join(lines)
+
+
+def _apply_reply(
+    handoff: Handoff, reply: Distilled, events: Sequence[Event], closed_items: list[OpenItem]
+) -> None:
+    """Merge the model's notes into the handoff that the rules made."""
+    state = _as_notes(reply.state, events)[:_STATE_LINES]
+    last_request_seq = handoff.requests[-1].seq if handoff.requests else 0
+    # A state that stops before the last request is out of date, and the last reply says more.
+    if any(note.seq >= last_request_seq for note in state):
+        handoff.state = state
+
+    handoff.decisions = _merge_notes(handoff.decisions, _as_notes(reply.decisions, events))
+
+    open_todos = [todo for todo in handoff.todos if todo not in closed_items]
+    new_todos = _as_open_items(reply.todos, events, handoff.request_count + _TODO_REQUESTS)
+    handoff.todos = _merge_notes(open_todos, new_todos)
+
+    open_questions = [question for question in handoff.questions if question not in closed_items]
+    new_questions = _as_open_items(
+        reply.questions, events, handoff.request_count + _QUESTION_REQUESTS
+    )
+    handoff.questions = _merge_notes(open_questions, new_questions)
+
+
+def _supported(claims: Iterable[Claim], events: Sequence[Event]) -> list[Claim]:
+    """Clean the claims. Drop repeats, and any that cite no turn or one outside the window."""
+    window_seqs = {event.seq for event in events}
+    by_text = {}
+    for claim in claims:
+        text = _clean(claim.text, NOTE_CHARS)
+        if text and claim.turns and window_seqs.issuperset(claim.turns):
+            by_text[text] = Claim(text=text, turns=claim.turns)
+    return list(by_text.values())
+
+
+def _as_notes(claims: Iterable[Claim], events: Sequence[Event]) -> list[Note]:
+    return [Note(text=claim.text, seq=max(claim.turns)) for claim in _supported(claims, events)]
+
+
+def _as_open_items(
+    claims: Iterable[Claim], events: Sequence[Event], until_request: int
+) -> list[OpenItem]:
+    return [
+        OpenItem(text=note.text, seq=note.seq, until_request=until_request)
+        for note in _as_notes(claims, events)
+    ]
+
+
+def _merge_notes(by_rule: list[AnyNote], by_model: list[AnyNote]) -> list[AnyNote]:
+    """Merge two readings in order of turns. Where both read the same turn, the model's stands."""
+    model_seqs = {note.seq for note in by_model}
+    model_texts = {note.text for note in by_model}
+    kept = [note for note in by_rule if note.seq not in model_seqs and note.text not in model_texts]
+    merged = sorted(kept + by_model, key=lambda note: note.seq)
+    return merged[-NOTES_KEPT:]
+
+
+def _merge_suggestions(
+    by_rule: list[Suggestion], claims: Iterable[Claim], events: Sequence[Event]
+) -> list[Suggestion]:
+    """Add the model's suggestions to the rules'. What a person stated stays in their own words."""
+    suggestions = {}
+    stated_seqs = set()
+    for suggestion in by_rule:
+        suggestions[fingerprint(suggestion.content)] = suggestion
+        stated_seqs.update(suggestion.seqs)
+
+    person_seqs = {event.seq for event in events if event.role == EventRole.USER}
+    for claim in _supported(claims, events):
+        if stated_seqs.isdisjoint(claim.turns) and MARKER not in claim.text:
+            suggestions.setdefault(fingerprint(claim.text), _as_suggestion(claim, person_seqs))
+    return list(suggestions.values())[:MOST_PER_WINDOW]
+
+
+def _as_suggestion(claim: Claim, person_seqs: set[int]) -> Suggestion:
+    cites_a_person = any(seq in person_seqs for seq in claim.turns)
+    confidence = _CONFIDENCE_FROM_PERSON if cites_a_person else _CONFIDENCE_FROM_AGENT
+    return Suggestion(
+        key=key_from_content(claim.text),
+        content=claim.text,
+        category="note",
+        candidate_type="fact",
+        reason="A model read this as lasting.",
+        confidence=confidence,
+        stability=confidence,
+        seqs=claim.turns,
     )
 
 
-def _supported(claims: Iterable[Claim], window: set[int]) -> list[Claim]:
-    """A claim that cites nothing, or anything outside the window, is dropped."""
-    cleaned = (Claim(text=_cleaned(claim.text, 400), turns=claim.turns) for claim in claims)
-    distinct = {
-        claim.text: claim for claim in cleaned if claim.turns and window >= set(claim.turns)
-    }
-    return [claim for text, claim in distinct.items() if text]
-
-
-def _notes(claims: Iterable[Claim], window: set[int]) -> list[Note]:
-    return [Note(text=claim.text, seq=max(claim.turns)) for claim in _supported(claims, window)]
-
-
-def _loose(notes: list[Note], until_request: int) -> list[OpenItem]:
-    return [OpenItem(text=note.text, seq=note.seq, until_request=until_request) for note in notes]
-
-
-def _merged(by_rule: list[Item], by_model: list[Item]) -> list[Item]:
-    """Where both read the same turn, the model's reading stands."""
-    turns, texts = {note.seq for note in by_model}, {note.text for note in by_model}
-    kept = [note for note in by_rule if note.seq not in turns and note.text not in texts]
-    return sorted([*kept, *by_model], key=lambda note: note.seq)[-_NOTES_KEPT:]
-
-
-def _suggestions(
-    claims: Iterable[Claim], events: Sequence[Event], by_rule: list[Suggestion]
-) -> list[Suggestion]:
-    """A rule that a person stated stays in their own words."""
-    stated = {seq for suggestion in by_rule for seq in suggestion.seqs}
-    typed = {event.seq for event in events if event.role == EventRole.USER}
-    found = {fingerprint(suggestion.content): suggestion for suggestion in by_rule}
-    for claim in _supported(claims, {event.seq for event in events}):
-        if stated.isdisjoint(claim.turns) and MARKER not in claim.text:
-            confidence = 0.6 if typed.isdisjoint(claim.turns) else 0.7
-            suggestion = Suggestion(
-                key=key_from_content(claim.text),
-                content=claim.text,
-                category="note",
-                candidate_type="fact",
-                reason="A model read this as lasting.",
-                confidence=confidence,
-                stability=confidence,
-                seqs=claim.turns,
-            )
-            found.setdefault(fingerprint(claim.text), suggestion)
-    return list(found.values())[:MOST_PER_WINDOW]
-
-
-def _cleaned(text: str, limit: int) -> str:
+def _clean(text: str, limit: int) -> str:
+    """Make a model's text fit to store: on one line, and without secrets."""
     return one_line(redact(storable(text)), limit)

@@ -1,3 +1,5 @@
+"""The table of checkpoints."""
+
 from datetime import datetime
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
@@ -6,10 +8,18 @@ from sqlalchemy.orm import Mapped, mapped_column
 from teamlore.common.json_types import JsonObject
 from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId, utc_now
 
+# Values of `Checkpoint.source`. A consolidation's source is named after its period.
 DISTILL = "distill"
+SNAPSHOT = "snapshot"
+CONTEXT_COMMIT = "context_commit"
 
 
 class Checkpoint(Base):
+    """A summary that never changes: mostly of a window of one session's events.
+
+    Consolidations, snapshots and context commits are stored as checkpoints too.
+    """
+
     __tablename__ = "checkpoints"
     __table_args__ = (
         # The last guard against distilling a turn twice.
@@ -27,6 +37,8 @@ class Checkpoint(Base):
     source: Mapped[str] = mapped_column(server_default=DISTILL)
     source_ref: Mapped[str | None]
     details: Mapped[JsonObject | None]
+
+    # The first and last event covered. Both are 0 if there is no session.
     from_seq: Mapped[int]
     through_seq: Mapped[int]
     covers_from: Mapped[datetime]
@@ -34,6 +46,7 @@ class Checkpoint(Base):
     covers_to: Mapped[datetime]
     branch: Mapped[str | None]
     author: Mapped[str]
+    # What wrote it, such as "rules" or the name of a model.
     provider: Mapped[str]
     job_id: Mapped[str]
 

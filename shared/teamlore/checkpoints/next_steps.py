@@ -1,90 +1,121 @@
-"""What a handoff leaves to be done."""
+"""Read from a handoff what is left to be done."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
+from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note, UserRequest
 from teamlore.common.text import counted, one_line
 
-_PROSE_FILE = re.compile(r"\.(?:md|mdx|rst|txt|adoc)$|(?:^|/)(?:LICENSE|\.gitignore)$", re.I)
-_PLAN_FILE = re.compile(r"(?:^|/)(?:plans?/[^/]+|(?:[^/]*[-_])?plan)\.md$", re.I)
+# A file that no test, build or lint is expected for: "docs/setup.md", "LICENSE".
+_PROSE_FILE = re.compile(
+    r"\.(?:md|mdx|rst|txt|adoc)$|(?:^|/)(?:LICENSE|\.gitignore)$", re.IGNORECASE
+)
+# A plan that an agent wrote down: "plans/login.md", "PLAN.md", "docs/login-plan.md".
+_PLAN_FILE = re.compile(r"(?:^|/)(?:plans?/[^/]+|(?:[^/]*[-_])?plan)\.md$", re.IGNORECASE)
+
+_REQUEST_CHARS = 300
+_FAILURES_LISTED = 3
+_FILES_NAMED = 3
 
 
 def open_work(handoff: Handoff) -> list[Note]:
-    """Work that was asked for, planned or found broken, most pressing first."""
+    """List the work that was asked for, planned or found broken, most pressing first."""
     steps = []
     if handoff.mid_turn and handoff.requests:
-        last = handoff.requests[-1]
-        lead = "Finish the last request, which has no closing reply"
-        if handoff.stopped:
-            lead = "The user stopped the last request, so ask before going on with it"
-        steps.append(Note(text=f"{lead}: {one_line(last.text, 300)}", seq=last.seq))
-    steps += (
-        Note(text=f"Fix `{check.command}`, which failed when last run.", seq=check.seq)
-        for check in failing_checks(handoff)
-    )
-    for status, lead in (("in_progress", "In progress: "), ("pending", "")):
-        steps += (
-            Note(text=lead + step.text, seq=handoff.plan_seq)
-            for step in handoff.plan
-            if step.status == status and not _plan_was_dropped(handoff)
-        )
-    steps += (Note(text=todo.text, seq=todo.seq) for todo in handoff.todos)
-    if handoff.files and _PLAN_FILE.search((newest := handoff.files[-1]).path):
-        text = f"Carry out the plan in {newest.path}; no file was changed after it."
-        steps.append(Note(text=text, seq=newest.seq))
+        steps.append(_unfinished_request(handoff.requests[-1], was_stopped=handoff.stopped))
+
+    for check in _failing_checks(handoff):
+        text = f"Fix `{check.command}`, which failed when last run."
+        steps.append(Note(text=text, seq=check.seq))
+
+    if not _plan_was_dropped(handoff):
+        steps += _open_plan_steps(handoff)
+
+    for todo in handoff.todos:
+        steps.append(Note(text=todo.text, seq=todo.seq))
+
+    if handoff.files:
+        last_file = handoff.files[-1]
+        if _PLAN_FILE.search(last_file.path):
+            text = f"Carry out the plan in {last_file.path}; no file was changed after it."
+            steps.append(Note(text=text, seq=last_file.seq))
     return steps
 
 
 def loose_ends(handoff: Handoff) -> Iterator[Note]:
-    """What the record does not show as finished, checked or committed."""
+    """Yield what the record does not show as finished, checked or committed."""
     if _plan_was_dropped(handoff):
-        unticked = "; ".join(step.text for step in handoff.plan)
-        yield Note(
-            text=f"The agent's list was never ticked off, and may be done: {unticked}",
-            seq=handoff.plan_seq,
-        )
-    checked_seq = max((check.seq for check in handoff.checks), default=0)
-    unchecked = [
-        file
-        for file in handoff.files
-        if file.seq > checked_seq and not _PROSE_FILE.search(file.path)
-    ]
+        steps = "; ".join(step.text for step in handoff.plan)
+        text = f"The agent's list was never ticked off, and may be done: {steps}"
+        yield Note(text=text, seq=handoff.plan_seq)
+
+    last_check_seq = max((check.seq for check in handoff.checks), default=0)
+    unchecked = [file for file in _code_files(handoff) if file.seq > last_check_seq]
     if unchecked:
-        text = f"No test, build or lint is recorded after the change to {_named(unchecked)}."
+        text = f"No test, build or lint is recorded after the change to {_name_files(unchecked)}."
         yield Note(text=text, seq=unchecked[-1].seq)
+
     uncommitted = [
-        file
-        for file in handoff.files
-        if file.seq > handoff.committed_seq and not file.path.startswith(("/", "~"))
+        file for file in handoff.files if file.seq > handoff.committed_seq and _is_in_repo(file)
     ]
     if uncommitted:
-        text = f"No commit is recorded for the change to {_named(uncommitted)}."
+        text = f"No commit is recorded for the change to {_name_files(uncommitted)}."
         yield Note(text=text, seq=uncommitted[-1].seq)
 
 
-def failing_checks(handoff: Handoff) -> list[Check]:
-    """The newest failures that no later run has settled."""
-    return [check for check in reversed(handoff.checks) if check.outcome == "failed"][:3]
+def work_status(handoff: Handoff) -> str:
+    """Say how far the work is. It is verified if a check passed after the last change to code."""
+    if open_work(handoff) or not handoff.files:
+        return "in_progress"
+    last_change_seq = max((file.seq for file in _code_files(handoff)), default=0)
+    for check in handoff.checks:
+        if check.outcome == "passed" and check.seq > last_change_seq:
+            return "verified"
+    return "implemented"
+
+
+def _unfinished_request(request: UserRequest, *, was_stopped: bool) -> Note:
+    if was_stopped:
+        advice = "The user stopped the last request, so ask before going on with it"
+    else:
+        advice = "Finish the last request, which has no closing reply"
+    return Note(text=f"{advice}: {one_line(request.text, _REQUEST_CHARS)}", seq=request.seq)
+
+
+def _failing_checks(handoff: Handoff) -> list[Check]:
+    """List the newest failures that no later run has settled."""
+    failures = [check for check in reversed(handoff.checks) if check.outcome == "failed"]
+    return failures[:_FAILURES_LISTED]
+
+
+def _open_plan_steps(handoff: Handoff) -> list[Note]:
+    started = [f"In progress: {step.text}" for step in handoff.plan if step.status == "in_progress"]
+    pending = [step.text for step in handoff.plan if step.status == "pending"]
+    return [Note(text=text, seq=handoff.plan_seq) for text in started + pending]
 
 
 def _plan_was_dropped(handoff: Handoff) -> bool:
-    """Agents often write a list, do the work and report, without ticking anything off."""
+    """Say whether the agent wrote a list, did work and reported, without ticking anything off."""
+    if not handoff.plan or handoff.mid_turn:
+        return False
+    ticked_off = any(step.status == "completed" for step in handoff.plan)
     worked_since = any(file.seq > handoff.plan_seq for file in handoff.files)
-    untouched = bool(handoff.plan) and all(step.status != "completed" for step in handoff.plan)
-    return untouched and worked_since and not handoff.mid_turn
+    return worked_since and not ticked_off
 
 
-def work_status(handoff: Handoff) -> str:
-    if open_work(handoff) or not handoff.files:
-        return "in_progress"
-    code = [file.seq for file in handoff.files if not _PROSE_FILE.search(file.path)]
-    passed = [check.seq for check in handoff.checks if check.outcome == "passed"]
-    return "verified" if max(passed, default=0) > max(code, default=0) else "implemented"
+def _code_files(handoff: Handoff) -> list[FileChange]:
+    return [file for file in handoff.files if not _PROSE_FILE.search(file.path)]
 
 
-def _named(files: Sequence[FileChange]) -> str:
+def _is_in_repo(file: FileChange) -> bool:
+    return not file.path.startswith(("/", "~"))
+
+
+def _name_files(files: Sequence[FileChange]) -> str:
+    """Name files, newest first: "c.py, b.py and 2 other files"."""
     names = [file.path.rpartition("/")[2] for file in reversed(files)]
-    if len(names) > 3:
-        return f"{', '.join(names[:2])} and {counted(len(names) - 2, 'other file')}"
-    return ", ".join(names)
+    if len(names) <= _FILES_NAMED:
+        return ", ".join(names)
+    shown = names[: _FILES_NAMED - 1]
+    others = counted(len(names) - len(shown), "other file")
+    return f"{', '.join(shown)} and {others}"

@@ -1,31 +1,39 @@
-"""Decide when a session is distilled, and freeze each window."""
+"""Decide when a session is distilled, and freeze the window that each job takes."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import func, or_, select
 
 from teamlore.common.limits import WINDOW_CHARS, WINDOW_EVENTS
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.evidence import sessions
+from teamlore.evidence.filters import EVERY_SESSION, SessionFilter
 from teamlore.evidence.models import HAS_UNDISTILLED, Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.kinds import Distill
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus
 
+# A session that has had no append for this long is distilled to its end.
 IDLE_SECONDS = 600
 _STOPPED = (JobStatus.FAILED, JobStatus.CANCELLED)
 
 
 @dataclass(frozen=True)
 class Thresholds:
+    """When a session is due, and how much of it one job takes."""
+
+    # It is due with this many new events, once this long has passed since its last checkpoint.
     min_events: int = 5
     min_interval_ms: int = 600_000
-    char_min_interval_ms: int = 600_000
+    # The same, by characters.
     char_threshold: int = 9_600
+    char_min_interval_ms: int = 600_000
+    # The size of a full window.
     max_events: int = WINDOW_EVENTS
     max_chars: int = WINDOW_CHARS
+    # Passed on to the job, whose safe candidates may then be promoted.
     is_closeout: bool = False
 
 
@@ -33,46 +41,50 @@ DEFAULTS = Thresholds()
 
 
 def due_reasons(session: Session, now: datetime, limits: Thresholds = DEFAULTS) -> list[str]:
-    events = session.last_seq - session.distilled_seq
-    chars = session.chars - session.distilled_chars
-    enough_events, enough_chars = events >= limits.min_events, chars >= limits.char_threshold
+    """Name the thresholds that the session has passed. It is due if there is any."""
+    events = session.undistilled_events
+    chars = session.undistilled_chars
+    if events == 0:
+        return []
+    has_enough_events = events >= limits.min_events
+    has_enough_chars = chars >= limits.char_threshold
+
+    reasons = []
     if session.distilled_at is None:
-        tests = {
-            "initial_char_threshold": enough_chars,
-            "initial_event_and_char_threshold": enough_chars and enough_events,
-        }
+        if has_enough_chars:
+            reasons.append("initial_char_threshold")
+        if has_enough_chars and has_enough_events:
+            reasons.append("initial_event_and_char_threshold")
     else:
         waited_ms = (now - session.distilled_at).total_seconds() * 1_000
-        tests = {
-            "events_and_interval_since_checkpoint": (
-                enough_events and waited_ms >= limits.min_interval_ms
-            ),
-            "char_threshold_since_checkpoint": (
-                enough_chars and waited_ms >= limits.char_min_interval_ms
-            ),
-        }
+        if has_enough_events and waited_ms >= limits.min_interval_ms:
+            reasons.append("events_and_interval_since_checkpoint")
+        if has_enough_chars and waited_ms >= limits.char_min_interval_ms:
+            reasons.append("char_threshold_since_checkpoint")
     # Waiting cannot make a full window any fuller.
-    tests["window_full"] = events >= limits.max_events or chars >= limits.max_chars
-    return [reason for reason, holds in tests.items() if holds and events]
+    if events >= limits.max_events or chars >= limits.max_chars:
+        reasons.append("window_full")
+    return reasons
 
 
 def next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Distill:
-    """The oldest undistilled events within both caps, and at least one if there is one."""
+    """Choose the oldest undistilled events that fit in a window. The first is always taken."""
     sizes = tx.scalars(
         select(func.length(Event.content))
         .where(Event.session_id == session.id, Event.seq > session.distilled_seq)
         .order_by(Event.seq)
         .limit(limits.max_events)
     ).all()
-    count = chars = 0
+    event_count = 0
+    chars = 0
     for size in sizes:
         chars += size
-        if count and chars > limits.max_chars:
+        if event_count > 0 and chars > limits.max_chars:
             break
-        count += 1
+        event_count += 1
     return Distill(
         after_seq=session.distilled_seq,
-        through_seq=session.distilled_seq + count,
+        through_seq=session.distilled_seq + event_count,
         max_events=limits.max_events,
         max_chars=limits.max_chars,
         is_closeout=limits.is_closeout,
@@ -80,14 +92,21 @@ def next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Dist
 
 
 def current_job(tx: Tx, session: Session) -> Job | None:
+    """Read afresh the distill job that was last submitted for the session."""
     if session.distill_job_id is None:
         return None
     return tx.get(Job, session.distill_job_id, populate_existing=True)
 
 
+def is_for_next_window(job: Job, session: Session) -> bool:
+    """Say whether a distill job's window starts where the session's checkpoints end."""
+    return bool(job.payload["afterSeq"] == session.distilled_seq)
+
+
 def submit(
     tx: Tx, session: Session, options: ledger.JobOptions, limits: Thresholds = DEFAULTS
 ) -> Job:
+    """Submit a job for the locked session's next window, whether or not it is due."""
     window = next_window(tx, session, limits)
     job = ledger.submit(tx, window, options, scope_id=session.scope_id, session_id=session.id)
     session.distill_job_id = job.id
@@ -96,47 +115,62 @@ def submit(
 
 def assign(tx: Tx, session: Session, lane: str, batch_id: str | None) -> None:
     """Put a locked session, and its waiting job, on a lane and in a batch or none."""
-    if (session.lane, session.batch_id) != (lane, batch_id):
-        session.lane, session.batch_id = lane, batch_id
-        if session.distill_job_id:
-            ledger.transfer(tx, session.distill_job_id, session.job_options)
+    if session.lane == lane and session.batch_id == batch_id:
+        return
+    session.lane = lane
+    session.batch_id = batch_id
+    if session.distill_job_id:
+        ledger.transfer(tx, session.distill_job_id, session.job_options)
 
 
 def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Job | None:
     """Submit the locked session's next window, if it is due and no job is at it."""
-    flushing = session.flush_seq > session.distilled_seq
-    if not (flushing or due_reasons(session, tx.now(), limits)):
+    is_flushing = session.flush_seq > session.distilled_seq
+    if not is_flushing and not due_reasons(session, tx.now(), limits):
         return None
     job = current_job(tx, session)
     if job and job.status in UNFINISHED:
         return None
-    if job and job.status in _STOPPED and job.payload["afterSeq"] == session.distilled_seq:
+    if job and job.status in _STOPPED and is_for_next_window(job, session):
         # The same window would fail the same way. Only a request or an idle spell retries it.
         return None
     return submit(tx, session, session.job_options, limits)
 
 
 def flush_sessions(
-    database: Database, *conditions: ColumnElement[bool], idle_only: bool = True
+    database: Database, which: SessionFilter = EVERY_SESSION, *, idle_only: bool = True
 ) -> int:
-    """Have sessions distilled to their end, and return for how many that was news."""
+    """Have sessions distilled to their end. Count those that were not on their way already.
+
+    Each gets a transaction of its own, so that no two session locks are ever held together.
+    """
+    with database.read() as tx:
+        session_ids = _sessions_to_flush(tx, which, idle_only=idle_only)
+    for session_id in session_ids:
+        with database.write() as tx:
+            _flush(tx, sessions.lock(tx, session_id))
+    return len(session_ids)
+
+
+def _sessions_to_flush(tx: Tx, which: SessionFilter, *, idle_only: bool) -> list[int]:
+    has_unflushed_events = Session.flush_seq < Session.last_seq
     stopped_before_last_append = Job.status.in_(_STOPPED) & (Job.finished_at < Session.appended_at)
     statement = (
         select(Session.id)
         .outerjoin(Job, Job.id == Session.distill_job_id)
-        .where(HAS_UNDISTILLED, *conditions)
-        .where(or_(Session.flush_seq < Session.last_seq, stopped_before_last_append))
+        .where(HAS_UNDISTILLED, *which.conditions())
+        .where(or_(has_unflushed_events, stopped_before_last_append))
     )
     if idle_only:
         statement = statement.where(Session.appended_at < db_now(-IDLE_SECONDS))
-    with database.read() as tx:
-        session_ids = tx.scalars(statement).all()
-    for session_id in session_ids:
-        # One transaction each, so that no two session locks are ever held together.
-        with database.write() as tx:
-            session = sessions.lock(tx, session_id)
-            session.flush_seq = session.last_seq
-            job = current_job(tx, session)
-            if session.distilled_seq < session.last_seq and not (job and job.status in UNFINISHED):
-                submit(tx, session, session.job_options)
-    return len(session_ids)
+    return list(tx.scalars(statement))
+
+
+def _flush(tx: Tx, session: Session) -> None:
+    session.flush_seq = session.last_seq
+    job = current_job(tx, session)
+    if job and job.status in UNFINISHED:
+        # When it finishes, it schedules the rest.
+        return
+    if session.undistilled_events > 0:
+        submit(tx, session, session.job_options)

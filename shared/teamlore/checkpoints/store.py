@@ -1,20 +1,24 @@
 """Write checkpoints and find them."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from sqlalchemy import ColumnElement, bindparam, select
 
 from teamlore.checkpoints.handoff import Draft, Handoff
-from teamlore.checkpoints.models import DISTILL, Checkpoint
+from teamlore.checkpoints.models import CONTEXT_COMMIT, DISTILL, SNAPSHOT, Checkpoint
 from teamlore.db.database import Tx
+from teamlore.db.listing import Listing
 from teamlore.evidence.models import Event, Session
 from teamlore.ids import new_id
+from teamlore.jobs.models import Job
+from teamlore.scopes.models import ScopeIds
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
 # "Latest" is the newest event covered, not the last row written.
 LATEST_FIRST = (Checkpoint.covers_to.desc(), Checkpoint.id.desc())
-_LATEST = (
+_LATEST_OF_SESSION = (
     select(Checkpoint)
     .where(Checkpoint.session_id == bindparam("session"))
     .order_by(Checkpoint.from_seq.desc())
@@ -25,21 +29,29 @@ _LATEST = (
 def add(
     tx: Tx, session: Session, window: Sequence[Event], draft: Draft, *, job_id: str
 ) -> Checkpoint | None:
-    """Advance the locked session over the window. None if another job got there first."""
-    if session.distilled_seq != window[0].seq - 1:
+    """Store a window's checkpoint, and move the locked session past the window.
+
+    Returns None, and stores nothing, if another job got there first.
+    """
+    first_event = window[0]
+    last_event = window[-1]
+    if first_event.seq != session.distilled_seq + 1:
         return None
+
     previous = latest_of_session(tx, session.id) if session.distilled_seq else None
-    times = [event.created_at for event in window]
+    covers_to = max(event.created_at for event in window)
+    if previous:
+        covers_to = max(covers_to, previous.covers_to)
     checkpoint = Checkpoint(
         uuid=new_id(),
         scope_id=session.scope_id,
         session_id=session.id,
-        from_seq=window[0].seq,
-        through_seq=window[-1].seq,
-        covers_from=min(times),
-        covers_to=max([*times, previous.covers_to] if previous else times),
-        branch=window[-1].branch,
-        author=window[-1].author,
+        from_seq=first_event.seq,
+        through_seq=last_event.seq,
+        covers_from=min(event.created_at for event in window),
+        covers_to=covers_to,
+        branch=last_event.branch,
+        author=last_event.author,
         provider=draft.provider,
         job_id=job_id,
         summary_short=draft.summary_short,
@@ -47,6 +59,7 @@ def add(
         handoff=draft.handoff.as_json(),
     )
     tx.add(checkpoint)
+
     session.distilled_seq = checkpoint.through_seq
     session.distilled_chars += sum(len(event.content) for event in window)
     session.distilled_at = tx.now()
@@ -56,19 +69,53 @@ def add(
 
 
 def documents(checkpoint: Checkpoint) -> list[index.Document]:
+    """Describe a checkpoint for the search index, with one document for each paragraph."""
     if checkpoint.source != DISTILL:
-        # Its sources are found, and it would only repeat them.
+        # Search finds what it was made from, and it would only repeat that.
         return []
-    about = Standing.DERIVED, checkpoint.author, checkpoint.covers_to, checkpoint.session_id
-    paragraphs = checkpoint.summary_text.split("\n\n")
-    return [index.Document(Source.CHECKPOINT, checkpoint.id, text, *about) for text in paragraphs]
+    return [
+        index.Document(
+            source=Source.CHECKPOINT,
+            source_id=checkpoint.id,
+            text=paragraph,
+            standing=Standing.DERIVED,
+            speaker=checkpoint.author,
+            at=checkpoint.covers_to,
+            session_id=checkpoint.session_id,
+        )
+        for paragraph in checkpoint.summary_text.split("\n\n")
+    ]
 
 
 def latest_of_session(
     tx: Tx, session_id: int, *conditions: ColumnElement[bool]
 ) -> Checkpoint | None:
-    statement = _LATEST.where(*conditions) if conditions else _LATEST
+    """Find the session's last checkpoint, among those that meet the conditions."""
+    statement = _LATEST_OF_SESSION
+    if conditions:
+        statement = statement.where(*conditions)
     return tx.scalar(statement, {"session": session_id})
+
+
+def result_of(tx: Tx, job: Job) -> Checkpoint | None:
+    """Find the checkpoint that a distill or consolidate job ended with, if it did."""
+    return tx.scalar(select(Checkpoint).where(Checkpoint.uuid == job.checkpoint_id))
+
+
+def listing(
+    scope_ids: ScopeIds, *, external_session_id: str | None, level: Literal[0, 1] | None
+) -> Listing[Checkpoint]:
+    """List distilled windows (level 0) and consolidations (level 1), the latest first."""
+    statement = select(Checkpoint).where(
+        Checkpoint.scope_id.in_(scope_ids), Checkpoint.source.not_in((SNAPSHOT, CONTEXT_COMMIT))
+    )
+    if external_session_id:
+        statement = statement.join(Session).where(Session.external_id == external_session_id)
+    if level == 0:
+        statement = statement.where(Checkpoint.session_id.is_not(None))
+    elif level == 1:
+        statement = statement.where(Checkpoint.session_id.is_(None))
+    return Listing(statement, first_by=Checkpoint.covers_to, by=Checkpoint.id, descending=True)
 
 
 def handoff_of(checkpoint: Checkpoint) -> Handoff:

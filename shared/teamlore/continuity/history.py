@@ -1,136 +1,211 @@
-"""Branches and commits of a repo's context. The log's session holds the heads."""
+"""Branches and commits of a repo's context, which work like git's.
+
+A commit is a record that names versions of memories. The branches' heads are kept in the working
+context of the log's session.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pydantic import Field
 
-from teamlore.checkpoints.models import Checkpoint
-from teamlore.common.event_log import CONTEXT_OP
+from teamlore.checkpoints.models import CONTEXT_COMMIT, Checkpoint
+from teamlore.common.event_log import CONTEXT_OP, LOG_SESSION
 from teamlore.common.shapes import Shape
 from teamlore.common.text import one_line
-from teamlore.continuity import log, records, state
-from teamlore.continuity.state import Side, State
+from teamlore.continuity import log, merging, records, state
+from teamlore.continuity.merging import MergeConflict, Side
+from teamlore.continuity.state import State
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict, NotFound
+from teamlore.evidence import sessions
 from teamlore.evidence.models import Event, Session
 from teamlore.evidence.typed import Typed
 from teamlore.ids import new_id
+from teamlore.memories import store as memories
 
 MAIN = "main"
+# A commit's name ends with this many characters of a UUID, which are its random ones.
+_RANDOM_CHARS = 12
+_MESSAGE_CHARS = 300
 
 
 class Refs(Shape):
+    """The branches of a context. It is stored: add fields only with defaults."""
+
     active_branch: str = MAIN
+    # The name of each branch's last commit, if it has one.
     branches: dict[str, str | None] = Field({MAIN: None})
 
 
-class History:
-    """To change anything, hold the log's lock and then the scope's."""
+class CommitDetails(Shape):
+    """What a commit holds beside its message. It is stored: add fields only with defaults."""
 
-    def __init__(self, tx: Tx, session: Session | None, scope_id: int, author: str) -> None:
-        self._tx, self._session, self._scope_id, self._author = tx, session, scope_id, author
-        self.refs = Refs.model_validate(
-            ((session and session.working_context) or {}).get("refs", {})
-        )
+    branch: str
+    parents: list[str]
+    # By the memory's UUID.
+    versions: dict[str, int]
+
+
+class MergeResult(NamedTuple):
+    changed_keys: list[str]
+    conflicts: list[MergeConflict]
+
+
+def details_of(commit: Checkpoint) -> CommitDetails:
+    return CommitDetails.model_validate(commit.details)
+
+
+class History:
+    """Reads the branches and commits of a scope's context."""
+
+    def __init__(self, tx: Tx, scope_id: int) -> None:
+        self._tx = tx
+        self._scope_id = scope_id
+        self.refs = Refs()
+        session = sessions.find(tx, scope_id, LOG_SESSION)
+        if session and session.working_context:
+            self.refs = Refs.model_validate(session.working_context.get("refs", {}))
 
     @property
     def head(self) -> str | None:
+        """The name of the active branch's last commit."""
         return self.refs.branches[self.refs.active_branch]
 
-    def uncommitted(self) -> list[str]:
-        return state.differing(state.current(self._tx, self._scope_id), self._state_at(self.head))
+    def uncommitted_keys(self) -> list[str]:
+        """List the memories that have changed since the head."""
+        current = state.current(self._tx, self._scope_id)
+        return state.differing_keys(self._state_at(self.head), current)
 
-    def commit(self, message: str, *more_parents: str) -> str:
-        name = f"ctx-{self._tx.now():%Y%m%d-%H%M%S}-{new_id()[-12:]}"
-        details = {
-            "branch": self.refs.active_branch,
-            "parents": [*filter(None, [self.head]), *more_parents],
-            "versions": {each.uuid: each.version for each in state.held(self._tx, self._scope_id)},
-        }
-        self.refs.branches[self.refs.active_branch] = name
-        event = self._save(f"Context commit on {self.refs.active_branch}: {one_line(message, 300)}")
-        records.add(self._tx, self._scope_id, records.COMMIT, name, message, details, event)
-        return name
+    def ancestry(self, head: str | None) -> Iterator[Checkpoint]:
+        """Yield a commit and all that led to it, newest first, so none comes before its child."""
+        waiting = {}
+        if commit := self._find_commit(head):
+            waiting[commit.id] = commit
+        while waiting:
+            newest = waiting.pop(max(waiting))
+            yield newest
+            for name in details_of(newest).parents:
+                if parent := self._find_commit(name):
+                    waiting[parent.id] = parent
 
-    def branch(self, name: str, start: str | None) -> None:
+    def _find_commit(self, name: str | None) -> Checkpoint | None:
+        if name is None:
+            return None
+        return records.find(self._tx, self._scope_id, CONTEXT_COMMIT, name)
+
+    def _state_at(self, name: str | None) -> State:
+        commit = self._find_commit(name)
+        if commit is None:
+            return {}
+        return state.at_versions(self._tx, self._scope_id, details_of(commit).versions)
+
+
+class LockedHistory(History):
+    """Changes a scope's context. Making one locks the log, and then the scope's memories."""
+
+    def __init__(self, tx: Tx, scope_id: int, author: str) -> None:
+        self._log: Session = log.lock(tx, scope_id, author)
+        memories.lock_scope(tx, scope_id)
+        super().__init__(tx, scope_id)
+        self._author = author
+
+    def commit(self, message: str, *, merged: str | None = None) -> None:
+        """Record the current state on the active branch. `merged` names a second parent."""
+        name = f"ctx-{self._tx.now():%Y%m%d-%H%M%S}-{new_id()[-_RANDOM_CHARS:]}"
+        branch = self.refs.active_branch
+        details = CommitDetails(
+            branch=branch,
+            parents=[parent for parent in (self.head, merged) if parent],
+            versions=state.current_versions(self._tx, self._scope_id),
+        )
+        self.refs.branches[branch] = name
+        event = self._save_refs(f"Context commit on {branch}: {one_line(message, _MESSAGE_CHARS)}")
+        records.add(
+            self._tx,
+            self._scope_id,
+            CONTEXT_COMMIT,
+            name,
+            text=message,
+            details=details.as_json(),
+            event=event,
+        )
+
+    def create_branch(self, name: str, start: str | None) -> None:
+        """Start a branch at another branch, at a commit or, by default, at the head."""
         if name in self.refs.branches:
             raise Conflict(f"The context branch {name!r} exists.", code="key_taken")
         self.refs.branches[name] = self._resolve(start) if start else self.head
-        self._save(f"New context branch {name}")
+        self._save_refs(f"New context branch {name}")
 
     def switch(self, name: str) -> list[str]:
-        head = self._head_of(name)
+        """Make a branch active and restore what it holds. List the keys that changed."""
+        new_head = self._head_of(name)
         if name == self.refs.active_branch:
             return []
-        changed = []
+        changed_keys = []
         # With the same head, what is not committed comes along.
-        if head != self.head:
-            self._require_clean()
-            changed = self._restore(self._state_at(head), f"Switched to the context {name}.")
+        if new_head != self.head:
+            self._require_committed()
+            reason = f"Switched to the context {name}."
+            changed_keys = self._restore(self._state_at(new_head), reason)
         self.refs.active_branch = name
-        self._save(f"Switched to the context branch {name}")
-        return changed
+        self._save_refs(f"Switched to the context branch {name}")
+        return changed_keys
 
-    def merge(
-        self, source: str, target: str, prefer: Side | None
-    ) -> tuple[list[str], list[dict[str, str | None]]]:
-        """What changed, and the conflicts. With any, and no side preferred, nothing changes."""
-        theirs, ours = self._resolve(source), self._head_of(target)
-        known = {each.source_ref for each in self.ancestry(ours)}
-        if theirs is None or theirs in known:
-            return [], []
-        self._require_clean()
-        base = next(
-            (each.source_ref for each in self.ancestry(theirs) if each.source_ref in known), None
-        )
-        old, kept, other = map(self._state_at, (base, ours, theirs))
-        result, conflicts = state.merged(old, kept, other, prefer)
-        if conflicts and not prefer:
-            return [], conflicts
-        self.refs.active_branch, message = target, f"Merged {source} into {target}."
-        self._restore(result, message)
-        self.commit(message, theirs)
-        return state.differing(kept, result), conflicts
+    def merge(self, source: str, target: str, prefer: Side | None) -> MergeResult:
+        """Merge a branch or commit into a branch, which becomes active.
 
-    def ancestry(self, head: str | None) -> Iterator[Checkpoint]:
-        """Newest first, so no commit comes before its child."""
-        waiting = {found.id: found for found in filter(None, [self._find(head)])}
-        while waiting:
-            yield (commit := waiting.pop(max(waiting)))
-            parents = filter(None, map(self._find, (commit.details or {})["parents"]))
-            waiting |= {each.id: each for each in parents}
+        If there are conflicts and no side is preferred, nothing changes.
+        """
+        source_head = self._resolve(source)
+        target_head = self._head_of(target)
+        target_commits = {commit.source_ref for commit in self.ancestry(target_head)}
+        if source_head is None or source_head in target_commits:
+            return MergeResult(changed_keys=[], conflicts=[])
+        self._require_committed()
 
-    def _find(self, name: str | None) -> Checkpoint | None:
-        return self._tx.scalar(
-            records.of_kind(self._scope_id, records.COMMIT).filter_by(source_ref=name or "")
-        )
+        base_state = self._state_at(self._newest_ancestor(source_head, among=target_commits))
+        target_state = self._state_at(target_head)
+        merged = merging.merge(base_state, target_state, self._state_at(source_head), prefer)
+        if merged.conflicts and prefer is None:
+            return MergeResult(changed_keys=[], conflicts=merged.conflicts)
 
-    def _state_at(self, name: str | None) -> State:
-        commit = self._find(name)
-        return (
-            state.at(self._tx, self._scope_id, (commit.details or {})["versions"]) if commit else {}
-        )
+        message = f"Merged {source} into {target}."
+        self.refs.active_branch = target
+        self._restore(merged.state, message)
+        self.commit(message, merged=source_head)
+        return MergeResult(state.differing_keys(target_state, merged.state), merged.conflicts)
+
+    def _newest_ancestor(self, head: str, among: set[str | None]) -> str | None:
+        for commit in self.ancestry(head):
+            if commit.source_ref in among:
+                return commit.source_ref
+        return None
 
     def _resolve(self, name: str) -> str | None:
-        return name if self._find(name) else self._head_of(name)
+        """Turn the name of a commit or of a branch into that of a commit."""
+        if self._find_commit(name):
+            return name
+        return self._head_of(name)
 
-    def _head_of(self, name: str) -> str | None:
-        if name not in self.refs.branches:
-            raise NotFound(f"There is no context branch {name!r}.", code="branch_not_found")
-        return self.refs.branches[name]
+    def _head_of(self, branch: str) -> str | None:
+        if branch not in self.refs.branches:
+            raise NotFound(f"There is no context branch {branch!r}.", code="branch_not_found")
+        return self.refs.branches[branch]
 
-    def _require_clean(self) -> None:
-        if keys := self.uncommitted():
-            message = (
-                f"Commit the context first. These have changed: {one_line(', '.join(keys), 300)}."
+    def _require_committed(self) -> None:
+        if keys := self.uncommitted_keys():
+            listed = one_line(", ".join(keys), _MESSAGE_CHARS)
+            raise Conflict(
+                f"Commit the context first. These have changed: {listed}.",
+                code="uncommitted_context",
             )
-            raise Conflict(message, code="uncommitted_context")
 
     def _restore(self, wanted: State, reason: str) -> list[str]:
         return state.restore(self._tx, self._scope_id, wanted, self._author, reason)
 
-    def _save(self, summary: str) -> Event:
-        assert self._session
-        own = {"refs": self.refs.as_json(), "updatedAt": self._tx.now().isoformat()}
-        self._session.working_context = (self._session.working_context or {}) | own
-        return log.record(self._tx, self._session, summary, Typed(kind=CONTEXT_OP), self._author)
+    def _save_refs(self, summary: str) -> Event:
+        """Store the branches' heads, and record the change in the log."""
+        sessions.update_working_context(self._tx, self._log, {"refs": self.refs.as_json()})
+        return log.record(self._tx, self._log, summary, Typed(kind=CONTEXT_OP), self._author)

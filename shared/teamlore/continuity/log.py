@@ -1,27 +1,33 @@
-"""Write and read a repo's log of typed events."""
+"""Write and read a repo's log of typed events.
+
+The log is one session of the scope. Readers take None for a log that does not exist yet.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from typing import Any, Self
+from typing import NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from teamlore.common.event_log import CONTEXT_OP, CYCLE, LOG_SESSION
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
+from teamlore.errors import NotFound
 from teamlore.evidence import sessions
 from teamlore.evidence.models import IS_KEPT, Event, EventRole, OpenRisk, Session
 from teamlore.evidence.sessions import NewEvent
 from teamlore.evidence.typed import Typed
 
-_READ, _LISTED = 500, 12
+DECISION_KINDS = ("decision", "adr", "architecture-decision")
 # The kind of event that teamlore records of its own doings. It is no news to an agent.
 _ROUTINE = "routine"
-DECISION_KINDS = ("decision", "adr", "architecture-decision")
+_TALLIES_LISTED = 12
 
 
 class Logged(Typed):
+    """A typed event as it stands in the log."""
+
     id: str
     seq: int
     summary: str
@@ -31,13 +37,40 @@ class Logged(Typed):
 
     @classmethod
     def from_event(cls, event: Event) -> Self:
-        own = {name: getattr(event, name) for name in ("seq", "author", "created_at", "hash")}
+        typed = Typed.of(event.details)
         return cls(
-            **vars(Typed.of(event.details)), **own, id=event.external_id, summary=event.content
+            kind=typed.kind,
+            status=typed.status,
+            source=typed.source,
+            task=typed.task,
+            paths=typed.paths,
+            symbols=typed.symbols,
+            commands=typed.commands,
+            refs=typed.refs,
+            payload=typed.payload,
+            resolves=typed.resolves,
+            id=event.external_id,
+            seq=event.seq,
+            summary=event.content,
+            author=event.author,
+            created_at=event.created_at,
+            hash=event.hash,
         )
 
 
+class OpenRisks(NamedTuple):
+    events: list[Logged]
+    # Including those past the limit.
+    total: int
+
+
+class Tally(Shape):
+    value: str
+    count: int
+
+
 def lock(tx: Tx, scope_id: int, author: str) -> Session:
+    """Lock the scope's log, and create it first if there is none."""
     return sessions.lock_or_create(tx, scope_id, LOG_SESSION, author)
 
 
@@ -51,86 +84,83 @@ def record(
     external_id: str | None = None,
     at: datetime | None = None,
 ) -> Event:
-    """In the locked log. An id that it holds already adds nothing."""
-    details = {"event": typed.model_dump(mode="json", exclude_defaults=True)}
-    kind = _ROUTINE if typed.source == CYCLE or typed.kind == CONTEXT_OP else None
-    if fresh := sessions.unseen(
-        tx, log, [NewEvent(EventRole.TOOL, summary, external_id, at, details, kind)]
-    ):
+    """Append an event to the locked log. If the log has its id already, return that event."""
+    is_routine = typed.source == CYCLE or typed.kind == CONTEXT_OP
+    event = NewEvent(
+        role=EventRole.TOOL,
+        content=summary,
+        external_id=external_id,
+        created_at=at,
+        details={"event": typed.model_dump(mode="json", exclude_defaults=True)},
+        kind=_ROUTINE if is_routine else None,
+    )
+    if fresh := sessions.unseen(tx, log, [event]):
         sessions.append(tx, log, fresh, author=author, branch=None)
-    which = Event.external_id == external_id if external_id else Event.seq == log.last_seq
-    return tx.scalars(select(Event).where(Event.session_id == log.id, which)).one()
+
+    in_log = select(Event).filter_by(session_id=log.id)
+    if external_id:
+        return tx.scalars(in_log.filter_by(external_id=external_id)).one()
+    return tx.scalars(in_log.filter_by(seq=log.last_seq)).one()
+
+
+def ids_to_resolve(tx: Tx, log: Session, seqs: Collection[int]) -> list[str]:
+    """Turn the numbers that a briefing shows into the ids that `Typed.resolves` stores."""
+    if not seqs:
+        return []
+    numbered = select(Event.seq, Event.external_id).where(
+        Event.session_id == log.id, Event.seq.in_(seqs)
+    )
+    ids_by_seq = dict(tx.execute(numbered).all())
+    unknown_seqs = [seq for seq in seqs if seq not in ids_by_seq]
+    if unknown_seqs:
+        raise NotFound(f"There is no event {min(unknown_seqs)} to resolve.", code="event_not_found")
+    return list(ids_by_seq.values())
 
 
 def newest(
     tx: Tx, log: Session | None, limit: int, *conditions: ColumnElement[bool]
 ) -> list[Logged]:
-    found = select(Event).where(
-        Event.session_id == (log.id if log else 0), IS_KEPT, Event.kind != _ROUTINE, *conditions
+    """List the events that meet the conditions, newest first, without routine or erased ones."""
+    if log is None:
+        return []
+    events = tx.scalars(
+        select(Event)
+        .where(Event.session_id == log.id, IS_KEPT, Event.kind != _ROUTINE, *conditions)
+        .order_by(Event.seq.desc())
+        .limit(limit)
     )
-    return [
-        Logged.from_event(each)
-        for each in tx.scalars(found.order_by(Event.seq.desc()).limit(limit))
-    ]
+    return [Logged.from_event(event) for event in events]
 
 
-def open_risks(tx: Tx, log: Session | None, limit: int) -> tuple[list[Logged], int]:
-    """Failures first, and the newest first. Also how many there are."""
-    own: Select[Any] = select(OpenRisk).filter_by(session_id=log.id if log else 0)
-    same = (Event.session_id == OpenRisk.session_id) & (Event.external_id == OpenRisk.external_id)
-    found = (
-        own.join(Event, same)
-        .with_only_columns(Event)
+def open_risks(tx: Tx, log: Session | None, limit: int) -> OpenRisks:
+    """List the risks that nothing has resolved: failures first, and then the newest first."""
+    if log is None:
+        return OpenRisks([], total=0)
+    total = tx.scalars(select(func.count()).where(OpenRisk.session_id == log.id)).one()
+    if total == 0:
+        return OpenRisks([], total=0)
+    reports_it = (Event.session_id == OpenRisk.session_id) & (
+        Event.external_id == OpenRisk.external_id
+    )
+    events = tx.scalars(
+        select(Event)
+        .join_from(OpenRisk, Event, reports_it)
+        .where(OpenRisk.session_id == log.id)
         .order_by(OpenRisk.is_failure.desc(), Event.seq.desc())
+        .limit(limit)
     )
-    total = tx.scalar(own.with_only_columns(func.count())) or 0
-    return [
-        Logged.from_event(each) for each in (tx.scalars(found.limit(limit)) if total else [])
-    ], total
-
-
-class Tally(Shape):
-    value: str
-    count: int
-
-
-class Signals(Shape):
-    top_tasks: list[Tally]
-    top_paths: list[Tally]
-    top_symbols: list[Tally]
-    top_commands: list[Tally]
-    recent_decisions: list[Logged]
-    open_risks: list[Logged]
-    recent_successes: list[Logged]
-    counts: dict[str, int]
-    latest_event: Logged | None
-
-
-def signals(tx: Tx, log: Session | None) -> Signals:
-    """Of the last 500 events, without routine ones. A risk stays open however old it is."""
-    events = newest(tx, log, _READ)
-    risks, open_count = open_risks(tx, log, _LISTED)
-    return Signals(
-        top_tasks=commonest(filter(None, (each.task for each in events))),
-        **{
-            f"top_{name}": commonest(listed(events, name))
-            for name in ("paths", "symbols", "commands")
-        },
-        recent_decisions=[
-            e for e in events if e.kind in DECISION_KINDS or "decision" in e.summary.lower()
-        ][:_LISTED],
-        open_risks=risks,
-        recent_successes=[each for each in events if each.status == "success"][:_LISTED],
-        counts={"events": log.last_seq if log else 0, "openRisks": open_count},
-        latest_event=events[0] if events else None,
-    )
+    return OpenRisks([Logged.from_event(event) for event in events], total)
 
 
 def listed(events: Sequence[Logged], name: str) -> list[str]:
-    return [value for each in events for value in getattr(each, name)]
+    """Join the lists that these events have in one field, such as `paths`."""
+    values = []
+    for event in events:
+        values += getattr(event, name)
+    return values
 
 
 def commonest(values: Iterable[str]) -> list[Tally]:
-    return [
-        Tally(value=value, count=count) for value, count in Counter(values).most_common(_LISTED)
-    ]
+    """Count the values, and list those that occur most often."""
+    counts = Counter(values).most_common(_TALLIES_LISTED)
+    return [Tally(value=value, count=count) for value, count in counts]

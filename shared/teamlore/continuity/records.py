@@ -1,6 +1,6 @@
-"""Snapshots and context commits. Each is a checkpoint that covers no session."""
+"""Store snapshots and context commits. Each is a checkpoint that has a name and no session."""
 
-from sqlalchemy import Select, select
+from sqlalchemy import select
 
 from teamlore.checkpoints.handoff import Handoff
 from teamlore.checkpoints.models import Checkpoint
@@ -10,17 +10,17 @@ from teamlore.evidence.models import Event
 from teamlore.ids import new_id
 from teamlore.memories import lineage
 
-SNAPSHOT, COMMIT = "snapshot", "context_commit"
 
-
-def of_kind(scope_id: int, source: str) -> Select[Checkpoint]:
-    return select(Checkpoint).filter_by(scope_id=scope_id, source=source)
+def find(tx: Tx, scope_id: int, source: str, name: str) -> Checkpoint | None:
+    return tx.scalar(
+        select(Checkpoint).filter_by(scope_id=scope_id, source=source, source_ref=name)
+    )
 
 
 def add(
-    tx: Tx, scope_id: int, source: str, name: str, text: str, details: JsonObject, event: Event
+    tx: Tx, scope_id: int, source: str, name: str, *, text: str, details: JsonObject, event: Event
 ) -> Checkpoint:
-    """`event` is the one that tells of it. Purging the log takes both."""
+    """Store a record, given the event of the log that tells of it. Purging the log takes both."""
     checkpoint = Checkpoint(
         uuid=new_id(),
         scope_id=scope_id,

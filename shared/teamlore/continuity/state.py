@@ -4,103 +4,96 @@ A commit names versions, which never change. So it holds their content, within r
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Literal
 
 from sqlalchemy import or_, select, tuple_
 
-from teamlore.common import task_text
-from teamlore.continuity import tasks
 from teamlore.db.database import Tx, in_batches
+from teamlore.ids import canonical_json, digest
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryRole, MemoryVersion, Trust
 from teamlore.memories.store import Wording
 
-# By key.
+# What each memory of the context says, by its key.
 State = dict[str, Wording]
-Side = Literal["source", "target"]
+
+# The categories of ordinary memory that belong to the context.
+_PROJECT_CATEGORIES = ("repo-fact", "architecture", "decision")
+# Reviewed memory is the whole team's, and no switch touches it.
+_IS_UNREVIEWED = Memory.trust != Trust.REVIEWED
+_VERSIONS_PER_QUERY = 400
 
 
-def held(tx: Tx, scope_id: int) -> list[Memory]:
-    """Reviewed memory is the whole team's, and no switch touches it."""
-    is_of_the_project = (Memory.role == MemoryRole.FACT) & Memory.category.in_(
-        tasks.PROJECT_CATEGORIES
+def context_memories(tx: Tx, scope_id: int) -> list[Memory]:
+    """List the memories that make up the context, by key.
+
+    Expired ones are among them, or the context would come to differ from its commit by itself.
+    """
+    is_task = Memory.role == MemoryRole.TASK
+    is_project_fact = (Memory.role == MemoryRole.FACT) & Memory.category.in_(_PROJECT_CATEGORIES)
+    statement = (
+        select(Memory)
+        .filter_by(scope_id=scope_id, status=ACTIVE)
+        .where(_IS_UNREVIEWED, or_(is_task, is_project_fact))
+        .order_by(Memory.key)
     )
-    found = select(Memory).filter_by(scope_id=scope_id, status=ACTIVE)
-    own = found.where(
-        Memory.trust != Trust.REVIEWED, or_(Memory.role == MemoryRole.TASK, is_of_the_project)
-    )
-    return list(tx.scalars(own.order_by(Memory.key)))
+    return list(tx.scalars(statement))
 
 
 def current(tx: Tx, scope_id: int) -> State:
-    return {each.key: memories.wording_of(each) for each in held(tx, scope_id)}
+    return {memory.key: memories.wording_of(memory) for memory in context_memories(tx, scope_id)}
 
 
-def at(tx: Tx, scope_id: int, versions: Mapping[str, int]) -> State:
-    """`versions` are by UUID. What has since been purged or reviewed is left out."""
-    found = select(Memory, MemoryVersion).filter_by(scope_id=scope_id).join(MemoryVersion)
-    found = found.where(Memory.trust != Trust.REVIEWED)
-    return {
-        memory.key: memories.wording_in(memory, version)
-        for batch in in_batches(versions.items(), 400)
-        for memory, version in tx.execute(
-            found.where(
-                Memory.uuid.in_(dict(batch)), tuple_(Memory.uuid, MemoryVersion.version).in_(batch)
-            )
+def current_versions(tx: Tx, scope_id: int) -> dict[str, int]:
+    """Map the UUID of each memory in the context to its version. A commit stores this."""
+    return {memory.uuid: memory.version for memory in context_memories(tx, scope_id)}
+
+
+def current_digest(tx: Tx, scope_id: int) -> str:
+    """Hash the context's versions, so that the result changes whenever the state does."""
+    versions = current_versions(tx, scope_id)
+    return digest(canonical_json(list(versions.items())))
+
+
+def at_versions(tx: Tx, scope_id: int, versions: Mapping[str, int]) -> State:
+    """Read the state that a commit names. What has since been purged or reviewed is left out."""
+    state = {}
+    for pairs in in_batches(versions.items(), _VERSIONS_PER_QUERY):
+        uuids = [uuid for uuid, _ in pairs]
+        statement = (
+            select(Memory, MemoryVersion)
+            .join(MemoryVersion)
+            .where(Memory.scope_id == scope_id, _IS_UNREVIEWED, Memory.uuid.in_(uuids))
+            .where(tuple_(Memory.uuid, MemoryVersion.version).in_(pairs))
         )
-    }
+        for memory, version in tx.execute(statement):
+            state[memory.key] = memories.wording_in(memory, version)
+    return state
 
 
-def differing(one: State, other: State) -> list[str]:
-    return sorted(key for key in one.keys() | other.keys() if one.get(key) != other.get(key))
+def differing_keys(before: State, after: State) -> list[str]:
+    all_keys = before.keys() | after.keys()
+    return sorted(key for key in all_keys if before.get(key) != after.get(key))
 
 
 def restore(tx: Tx, scope_id: int, wanted: State, author: str, reason: str) -> list[str]:
-    """Under the scope's lock, as new versions. Returns the keys that changed."""
-    now = {each.key: each for each in held(tx, scope_id)}
-    changed = differing({key: memories.wording_of(each) for key, each in now.items()}, wanted)
-    # A key that has since become another kind of memory is no longer the context's.
-    others = (memories.find(tx, scope_id, key) for key in changed if key not in now)
-    taken = {each.key for each in others if each and each.status == ACTIVE}
-    changed = [key for key in changed if key not in taken]
-    for key in changed:
+    """Bring the locked scope's context to a state, with new versions. List the changed keys."""
+    existing = {memory.key: memory for memory in context_memories(tx, scope_id)}
+    before = {key: memories.wording_of(memory) for key, memory in existing.items()}
+    changed_keys = []
+    for key in differing_keys(before, wanted):
+        if key not in existing and _is_in_use(tx, scope_id, key):
+            # It has since become another kind of memory, and is no longer the context's.
+            continue
         if key in wanted:
             memories.write(
                 tx, scope_id, wanted[key], trust=Trust.ASSERTED, author=author, reason=reason
             )
         else:
-            memories.deactivate(tx, now[key], author=author, reason=reason)
-    return changed
+            memories.deactivate(tx, existing[key], author=author, reason=reason)
+        changed_keys.append(key)
+    return changed_keys
 
 
-def merged(
-    base: State, target: State, source: State, prefer: Side | None
-) -> tuple[State, list[dict[str, str | None]]]:
-    """The state, and what both sides changed. A task merges part by part."""
-    result: State = {}
-    conflicts: list[dict[str, str | None]] = []
-
-    def choose(name: str, old: str | None, ours: str | None, theirs: str | None) -> bool:
-        """Whether the source's is taken."""
-        if ours == old or theirs in (old, ours):
-            return ours == old
-        conflicts.append({"key": name, "target": ours, "source": theirs})
-        return prefer == "source"
-
-    for key in sorted(target.keys() | source.keys()):
-        old, ours, theirs = sides = [each.get(key) for each in (base, target, source)]
-        if ours and theirs and ours.category == tasks.TASK and old not in (ours, theirs):
-            parts = [task_text.parse(each.content if each else "") for each in sides]
-            joined = {}
-            for heading in dict.fromkeys([*parts[1], *parts[2]]):
-                texts = ("\n".join(each.get(heading, [])) for each in parts)
-                joined[heading] = parts[1 + choose(f"{key}, {heading}", *texts)].get(heading, [])
-            result[key] = replace(ours, content=task_text.render(joined))
-        elif (
-            kept := theirs
-            if choose(key, *(each.searchable() if each else None for each in sides))
-            else ours
-        ):
-            result[key] = kept
-    return result, conflicts
+def _is_in_use(tx: Tx, scope_id: int, key: str) -> bool:
+    memory = memories.find(tx, scope_id, key)
+    return memory is not None and memory.status == ACTIVE

@@ -1,14 +1,12 @@
 """Summaries of a thread's or a repo's checkpoints over a window of time."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
-from teamlore.checkpoints import consolidation
-from teamlore.checkpoints.models import Checkpoint
+from teamlore.checkpoints import consolidation, store
 from teamlore.common.shapes import Shape
 from teamlore.errors import Conflict
 from teamlore.jobs import ledger
@@ -19,6 +17,12 @@ from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation
 from teamlore_gateway.views import CheckpointView
 
+# Far enough inside Python's range of dates to add a day or take off a week.
+_FIRST_YEAR = 1000
+_LAST_YEAR = 9000
+
+Readiness = Literal["ready", "already_exists", "below_min_checkpoints"]
+
 
 class Window(Scoped):
     target: Literal["repo", "thread"] | None = Field(None, description="thread, given a sessionId.")
@@ -27,29 +31,38 @@ class Window(Scoped):
     day: date | None = Field(None, description="In UTC. The last day of a week. Default: today.")
     covers_from: Moment | None = None
     covers_to: Moment | None = None
-    min_checkpoints: Count = consolidation.LEAST_CHECKPOINTS
+    min_checkpoints: Count = consolidation.MIN_CHECKPOINTS
     max_checkpoints: Annotated[int, Field(ge=1, le=1_000)] = 100
     max_chars: Annotated[int, Field(ge=200, le=200_000)] = 20_000
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_window(self) -> Self:
         if self.target == "thread" and not self.session_id:
             raise ValueError("A thread needs its sessionId")
-        start, end = self.covers_from, self.covers_to
-        if (self.window_kind == "custom" or start or end) and not (start and end and start < end):
+        is_custom = self.window_kind == "custom" or self.covers_from or self.covers_to
+        if is_custom and not self._has_custom_span():
             raise ValueError("A custom window needs coversFrom, and a later coversTo")
-        if self.day and not 1000 <= self.day.year <= 9000:
-            raise ValueError("The year must be between 1000 and 9000")
+        if self.day and not _FIRST_YEAR <= self.day.year <= _LAST_YEAR:
+            raise ValueError(f"The year must be between {_FIRST_YEAR} and {_LAST_YEAR}")
         return self
 
+    def _has_custom_span(self) -> bool:
+        if self.covers_from is None or self.covers_to is None:
+            return False
+        return self.covers_from < self.covers_to
+
     def payload(self, today: date) -> Consolidate:
-        thread = None if self.target == "repo" else self.session_id
-        window = consolidation.day_window(self.day or today, thread)
-        earlier = timedelta(days=6 * (self.window_kind == "weekly"))
-        window.covers_from = self.covers_from or window.covers_from - earlier
-        window.covers_to = self.covers_to or window.covers_to
-        window.max_checkpoints, window.max_chars = self.max_checkpoints, self.max_chars
-        return window
+        """Describe the window as its job takes it. A day or a week ends when `day` does."""
+        end = consolidation.start_of(self.day or today) + consolidation.DAY
+        length = consolidation.WEEK if self.window_kind == "weekly" else consolidation.DAY
+        start = end - length
+        return Consolidate(
+            session_id=None if self.target == "repo" else self.session_id,
+            covers_from=self.covers_from or start,
+            covers_to=self.covers_to or end,
+            max_checkpoints=self.max_checkpoints,
+            max_chars=self.max_chars,
+        )
 
 
 class Item(Shape):
@@ -58,7 +71,7 @@ class Item(Shape):
     covers_from: Moment
     covers_to: Moment
     eligible: bool
-    reason: Literal["ready", "already_exists", "below_min_checkpoints"]
+    reason: Readiness
     source_checkpoint_ids: list[str]
     existing_checkpoint_id: str | None
 
@@ -71,8 +84,9 @@ class DueConsolidations(Shape):
 @operation(Capability.READ, OPERATOR)
 def list_due_consolidations(call: Call, request: Window) -> DueConsolidations:
     """Whether a window has enough checkpoints to consolidate. It changes nothing."""
-    item = _item(call, request, request.payload(call.tx.now().date()))
-    return DueConsolidations(count=int(item.eligible), items=[item])
+    window = request.payload(call.tx.now().date())
+    item = _assess(call, request, window)
+    return DueConsolidations(count=1 if item.eligible else 0, items=[item])
 
 
 class ProcessConsolidations(Window):
@@ -92,32 +106,47 @@ class Consolidated(Shape):
 def process_consolidations(call: Call, request: ProcessConsolidations) -> Consolidated:
     """Summarise a window's checkpoints as one, once. Finished days are done without this."""
     window = request.payload(call.tx.now().date())
-    item = _item(call, request, window)
-    result = Consolidated(dry_run=request.dry_run, items=[item], skipped=int(not item.eligible))
-    if item.eligible and not request.dry_run:
-        job = consolidation.submit(call.tx, call.writable_scope(request).id, window, Lane.LIVE)
-        ledger.retry(call.tx, job)
-        if (job := call.wait_for(job.id)).status == JobStatus.FAILED:
-            cause = (job.error or {}).get("message", "")
-            raise Conflict(f"Job {job.id} failed. {cause}", code="consolidation_failed")
-        made = call.tx.scalar(select(Checkpoint).where(Checkpoint.uuid == job.checkpoint_id))
-        result.job_id, result.created = job.id, int(made is not None)
-        result.checkpoint = CheckpointView.of(call.tx, made) if made else None
+    item = _assess(call, request, window)
+    if not item.eligible:
+        return Consolidated(dry_run=request.dry_run, items=[item], skipped=1)
+    if request.dry_run:
+        return Consolidated(dry_run=True, items=[item])
+
+    scope = call.writable_scope(request)
+    job = consolidation.submit(call.tx, scope.id, window, Lane.LIVE)
+    # It may be an earlier job for the same window, which failed or was parked.
+    ledger.retry(call.tx, job)
+    job = call.wait_for(job.id)
+    if job.status == JobStatus.FAILED:
+        cause = job.error.get("message", "") if job.error else ""
+        raise Conflict(f"Job {job.id} failed. {cause}", code="consolidation_failed")
+
+    result = Consolidated(dry_run=False, items=[item], job_id=job.id)
+    if checkpoint := store.result_of(call.tx, job):
+        result.created = 1
+        result.checkpoint = CheckpointView.of(call.tx, checkpoint)
     return result
 
 
-def _item(call: Call, request: Window, window: Consolidate) -> Item:
-    scope = call.find_scope(request)
-    covered = consolidation.sources(call.tx, scope.id, window) if scope else []
-    done = consolidation.existing(call.tx, scope.id, window) if scope else None
-    is_enough = len(covered) >= request.min_checkpoints
+def _assess(call: Call, request: Window, window: Consolidate) -> Item:
+    """Say whether a window is ready to be consolidated, and from which checkpoints."""
+    scope_id = call.scope_id(request)
+    sources = consolidation.sources(call.tx, scope_id, window)
+    existing = consolidation.existing(call.tx, scope_id, window)
+    reason: Readiness
+    if existing:
+        reason = "already_exists"
+    elif len(sources) < request.min_checkpoints:
+        reason = "below_min_checkpoints"
+    else:
+        reason = "ready"
     return Item(
         target="thread" if window.session_id else "repo",
         session_id=window.session_id,
         covers_from=window.covers_from,
         covers_to=window.covers_to,
-        eligible=is_enough and not done,
-        reason="already_exists" if done else "ready" if is_enough else "below_min_checkpoints",
-        source_checkpoint_ids=[each.uuid for each in covered],
-        existing_checkpoint_id=done.uuid if done else None,
+        eligible=reason == "ready",
+        reason=reason,
+        source_checkpoint_ids=[checkpoint.uuid for checkpoint in sources],
+        existing_checkpoint_id=existing.uuid if existing else None,
     )

@@ -1,17 +1,16 @@
-"""Sessions whose turns wait to be distilled."""
+"""List the sessions whose turns wait to be distilled, and have them distilled."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, select
 
 from teamlore.access.principal import Capability
 from teamlore.checkpoints import scheduling
+from teamlore.checkpoints.due import SessionDue, count_undistilled, find_due
 from teamlore.common.shapes import Shape
-from teamlore.evidence.models import HAS_UNDISTILLED, Session
+from teamlore.evidence.filters import SessionFilter
+from teamlore.jobs.filters import JobFilter
 from teamlore.jobs.kinds import Distill
-from teamlore.jobs.models import Job
-from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation
@@ -28,6 +27,17 @@ class DueSession(InScope):
     chars_since_last_checkpoint: int
     reasons: list[str]
 
+    @classmethod
+    def of(cls, due: SessionDue) -> Self:
+        return cls(
+            scope_type=due.scope.type,
+            scope_key=due.scope.key,
+            session_id=due.session.external_id,
+            events_since_last_checkpoint=due.session.undistilled_events,
+            chars_since_last_checkpoint=due.session.undistilled_chars,
+            reasons=due.reasons,
+        )
+
 
 class Due(Shape):
     count: int
@@ -37,8 +47,9 @@ class Due(Shape):
 @operation(Capability.READ, OPERATOR)
 def list_due_distill_sessions(call: Call, request: ListDue) -> Due:
     """The sessions that are past a threshold or idle, and not distilled to their end."""
-    due = _due(call, request.limit, call.in_reach(Session.scope_id, request))
-    return Due(count=len(due), sessions=list(due.values()))
+    in_reach = SessionFilter(scope_ids=call.reach_of(request))
+    items = [DueSession.of(due) for due in find_due(call.tx, in_reach, request.limit)]
+    return Due(count=len(items), sessions=items)
 
 
 class ProcessDueDistills(ListDue):
@@ -55,34 +66,22 @@ class Released(Shape):
 @operation(Capability.WRITE, OPERATOR)
 def process_due_distills(call: Call, request: ProcessDueDistills) -> Released:
     """Distill due sessions to their end, and wait: your own, or all if you are an operator."""
-    conditions = [call.in_reach(Session.scope_id, request)]
-    if not call.principal.can(Capability.OPERATOR):
-        conditions.append(Session.author == call.principal.name)
+    author = None if call.principal.can(Capability.OPERATOR) else call.principal.name
+    allowed = SessionFilter(scope_ids=call.reach_of(request), author=author)
+    # A flush opens transactions of its own.
     call.commit()
     database = call.backend.database
     if request.include_active and not request.dry_run:
-        return Released(sessions=scheduling.flush_sessions(database, *conditions, idle_only=False))
-    due = _due(call, request.limit, *conditions)
+        return Released(sessions=scheduling.flush_sessions(database, allowed, idle_only=False))
+
+    due_sessions = find_due(call.tx, allowed, request.limit)
+    session_ids = [due.session.id for due in due_sessions]
+    chosen = SessionFilter(ids=session_ids)
     if not request.dry_run:
-        scheduling.flush_sessions(database, Session.id.in_(due), idle_only=False)
-        call.wait_until_idle(Job.kind == Distill.kind, Job.session_id.in_(due))
-    left = call.tx.scalars(select(Session.id).where(Session.id.in_(due), HAS_UNDISTILLED)).all()
-    return Released(sessions=len(due), items=list(due.values()), remaining=len(left))
-
-
-def _due(call: Call, limit: int, *conditions: ColumnElement[bool]) -> dict[int, DueSession]:
-    now, due = call.tx.now(), dict[int, DueSession]()
-    waiting = select(Session, Scope).join(Scope).where(HAS_UNDISTILLED, *conditions)
-    for session, scope in call.tx.execute(waiting.order_by(Session.appended_at)):
-        is_idle = (now - (session.appended_at or now)).total_seconds() > scheduling.IDLE_SECONDS
-        reasons = scheduling.due_reasons(session, now) + ["idle"] * is_idle
-        if reasons and len(due) < limit:
-            due[session.id] = DueSession(
-                scope_type=scope.type,
-                scope_key=scope.key,
-                session_id=session.external_id,
-                events_since_last_checkpoint=session.last_seq - session.distilled_seq,
-                chars_since_last_checkpoint=session.chars - session.distilled_chars,
-                reasons=reasons,
-            )
-    return due
+        scheduling.flush_sessions(database, chosen, idle_only=False)
+        call.wait_for_jobs(JobFilter(kind=Distill.kind, session_ids=session_ids))
+    return Released(
+        sessions=len(due_sessions),
+        items=[DueSession.of(due) for due in due_sessions],
+        remaining=count_undistilled(call.tx, chosen),
+    )

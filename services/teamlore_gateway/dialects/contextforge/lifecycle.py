@@ -1,12 +1,13 @@
 """An agent's start and closeout, each as one call."""
 
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 from pydantic import model_validator
 
 from teamlore.access.principal import Capability
+from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
-from teamlore.jobs.models import Job
+from teamlore.jobs.filters import JobFilter
 from teamlore_gateway.arguments import ConsultReason, Name, Request, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.contextforge import bootstrap, closeout
@@ -14,7 +15,10 @@ from teamlore_gateway.operations import checkpoints
 from teamlore_gateway.operations.candidates import FromSource
 from teamlore_gateway.registry import ALL, operation
 
-Step = TypeVar("Step", bound=Request)
+StepRequest = TypeVar("StepRequest", bound=Request)
+
+# The arguments of a closeout that are passed on to each of its steps that takes them.
+_SHARED_ARGUMENTS = {"scope", "scope_key", "session_id", "checkpoint_id", "trigger"}
 
 
 class AgentStart(bootstrap.Bootstrap):
@@ -50,9 +54,16 @@ class AgentCloseout(FromSource):
             raise ValueError("Give sessionId or checkpointId")
         return self
 
-    def step(self, kind: type[Step], **more: Any) -> Step:
-        shared = {"scope", "scope_key", "session_id", "checkpoint_id", "trigger"}
-        return kind.model_validate(self.model_dump(include=shared & set(kind.model_fields)) | more)
+    def for_step(
+        self, request_type: type[StepRequest], extra: JsonObject | None = None
+    ) -> StepRequest:
+        """Build the request for one of the operations that a closeout calls."""
+        arguments = self.model_dump(
+            include=_SHARED_ARGUMENTS.intersection(request_type.model_fields)
+        )
+        if extra:
+            arguments.update(extra)
+        return request_type.model_validate(arguments)
 
 
 class Distilling(Shape):
@@ -75,34 +86,48 @@ class ClosedOut(Shape):
 def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
     """Distill what is left of a session, audit its candidates and suggest some. It promotes only
     with autoPromote and dryRun false."""
-    status, skipped = None, "no_session_id"
+    status = None
     if request.session_id:
-        status = checkpoints.session_status(call, request.step(checkpoints.SessionStatusRequest))
-        is_wanted = status.events_since_last_checkpoint or request.distill == "always"
-        skipped = "" if is_wanted and status.raw_event_count else "no_new_raw_events"
-    skipped = "distill_never" if request.distill == "never" else skipped
+        status_request = request.for_step(checkpoints.SessionStatusRequest)
+        status = checkpoints.session_status(call, status_request)
+    skipped_reason = _why_not_distill(request, status)
+    should_distill = skipped_reason is None
     result = ClosedOut(
         agent=request.agent,
         dry_run=request.dry_run,
-        distill=Distilling(executed=not skipped, skipped_reason=skipped or None),
+        distill=Distilling(executed=should_distill, skipped_reason=skipped_reason),
         status=status,
     )
-    if not skipped:
-        asked = request.step(checkpoints.DistillCheckpoint)
-        result.checkpoint = checkpoints.distill_checkpoint(call, asked)
+
+    if should_distill:
+        distill_request = request.for_step(checkpoints.DistillCheckpoint)
+        result.checkpoint = checkpoints.distill_checkpoint(call, distill_request)
         # A long session has more windows than the first.
-        session_id = call.session(asked, asked.session_id).id
-        call.wait_until_idle(Job.session_id == session_id)
+        session = call.session(request, distill_request.session_id)
+        call.wait_for_jobs(JobFilter(session_ids=[session.id]))
     if request.audit:
         call.reopen()
-        result.audit = closeout.audit_memory_candidates(
-            call, request.step(closeout.AuditCandidates)
-        )
+        audit_request = request.for_step(closeout.AuditCandidates)
+        result.audit = closeout.audit_memory_candidates(call, audit_request)
     if request.suggest:
-        result.suggestions = closeout.suggest_memory_promotions(
-            call, request.step(closeout.Suggest)
-        )
+        suggest_request = request.for_step(closeout.Suggest)
+        result.suggestions = closeout.suggest_memory_promotions(call, suggest_request)
     if request.auto_promote:
-        promoting = request.step(closeout.AutoPromote, dryRun=request.dry_run)
-        result.auto_promote = closeout.auto_promote_memory_candidates(call, promoting)
+        promote_request = request.for_step(closeout.AutoPromote, {"dryRun": request.dry_run})
+        result.auto_promote = closeout.auto_promote_memory_candidates(call, promote_request)
     return result
+
+
+def _why_not_distill(
+    request: AgentCloseout, status: checkpoints.SessionStatus | None
+) -> str | None:
+    """Give the reason for which a closeout skips distilling, or None if it does not."""
+    if request.distill == "never":
+        return "distill_never"
+    if status is None:
+        return "no_session_id"
+    if status.raw_event_count == 0:
+        return "no_new_raw_events"
+    if status.events_since_last_checkpoint == 0 and request.distill != "always":
+        return "no_new_raw_events"
+    return None

@@ -6,7 +6,6 @@ from typing import Annotated, Self
 from teamlore.access.principal import Capability
 from teamlore.checkpoints import latest
 from teamlore.common.shapes import Shape
-from teamlore.errors import Conflict
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore_gateway.arguments import RARE, Metadata, Name, Names, Scoped, Share, Text
@@ -23,7 +22,7 @@ class InSession(Scoped):
 def get_working_summary(call: Call, request: InSession) -> HandoffView | None:
     """Where one session's work stands, up to its last turn."""
     session = call.find_session(request, request.session_id)
-    if session is None or session.purged_at or not session.last_seq:
+    if session is None or not session.has_turns:
         return None
     return HandoffView.of(call.tx, latest.of_session(call.tx, session))
 
@@ -48,7 +47,7 @@ class WorkingContext(Notes):
 
     @classmethod
     def of(cls, session: Session | None) -> Self | None:
-        if not (session and session.working_context):
+        if session is None or not session.working_context:
             return None
         return cls.model_validate(session.working_context | {"sessionId": session.external_id})
 
@@ -70,9 +69,6 @@ def upsert_session_working_context(
     """Note the task at hand when it changes. Fields left out stay. It is not durable memory."""
     scope = call.writable_scope(request)
     session = sessions.lock_or_create(call.tx, scope.id, request.session_id, call.principal.name)
-    if session.purged_at:
-        raise Conflict("This session was purged.", code="session_purged")
-    given = request.model_dump(include=set(Notes.model_fields), exclude_none=True)
-    stamp = {"updatedAt": call.tx.now().isoformat()}
-    session.working_context = (session.working_context or {}) | given | stamp
+    notes = request.model_dump(include=set(Notes.model_fields), exclude_none=True)
+    sessions.update_working_context(call.tx, session, notes)
     return WorkingContext.of(session)

@@ -1,1 +1,1 @@
-"""Typed events, the active task, and their history."""
+"""Continuity's own operations: the history of a context, and the checking of hash chains."""

@@ -2,17 +2,16 @@
 
 from datetime import datetime
 from itertools import islice
+from typing import Self
 
 from pydantic import Field
 
 from teamlore.access.principal import Capability
-from teamlore.common.event_log import LOG_SESSION
+from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.shapes import Shape
-from teamlore.continuity import log, state
-from teamlore.continuity.history import History, Refs
-from teamlore.continuity.state import Side
-from teamlore.ids import canonical_json, digest
-from teamlore.memories import store as memories
+from teamlore.continuity import state
+from teamlore.continuity.history import History, LockedHistory, Refs, details_of
+from teamlore.continuity.merging import MergeConflict, Side
 from teamlore_gateway.arguments import Name, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation
@@ -27,6 +26,16 @@ class Commit(Shape):
     author: str
     created_at: datetime
 
+    @classmethod
+    def of(cls, commit: Checkpoint) -> Self:
+        return cls(
+            id=commit.source_ref or "",
+            message=commit.summary_text,
+            parents=details_of(commit).parents,
+            author=commit.author,
+            created_at=commit.covers_to,
+        )
+
 
 class Context(Refs):
     head: str | None
@@ -34,31 +43,22 @@ class Context(Refs):
     uncommitted: list[str]
     digest: str = Field(description="It changes whenever the state does.")
     changed: list[str] = Field(default_factory=list, description="By this switch or merge.")
-    conflicts: list[dict[str, str | None]] = Field(default_factory=list)
+    conflicts: list[MergeConflict] = Field(default_factory=list)
 
 
 @operation(Capability.READ, OPERATOR)
 def get_context(call: Call, request: Scoped) -> Context:
     """The context's branches and commits, and which tasks, facts and decisions are uncommitted."""
-    tx, scope_id = call.tx, call.scope_id(request)
-    history = History(tx, call.find_session(request, LOG_SESSION), scope_id, call.principal.name)
-    commits = [
-        Commit(
-            id=each.source_ref or "",
-            message=each.summary_text,
-            parents=(each.details or {})["parents"],
-            author=each.author,
-            created_at=each.covers_to,
-        )
-        for each in islice(history.ancestry(history.head), _COMMITS_SHOWN)
-    ]
-    versions = canonical_json([(each.uuid, each.version) for each in state.held(tx, scope_id)])
+    scope_id = call.scope_id(request)
+    history = History(call.tx, scope_id)
+    newest_commits = islice(history.ancestry(history.head), _COMMITS_SHOWN)
     return Context(
-        **vars(history.refs),
+        active_branch=history.refs.active_branch,
+        branches=history.refs.branches,
         head=history.head,
-        commits=commits,
-        uncommitted=history.uncommitted(),
-        digest=digest(versions),
+        commits=[Commit.of(commit) for commit in newest_commits],
+        uncommitted=history.uncommitted_keys(),
+        digest=state.current_digest(call.tx, scope_id),
     )
 
 
@@ -69,7 +69,8 @@ class CommitContext(Scoped):
 @operation(Capability.WRITE, OPERATOR)
 def commit_context(call: Call, request: CommitContext) -> Context:
     """Record the repo's tasks, capsules, and unreviewed project facts and decisions."""
-    _locked(call, request).commit(request.message)
+    history = _lock_history(call, request)
+    history.commit(request.message)
     return get_context(call, request)
 
 
@@ -84,15 +85,19 @@ class BranchContext(SwitchContext):
 @operation(Capability.WRITE, OPERATOR)
 def branch_context(call: Call, request: BranchContext) -> Context:
     """Start a branch of the context, without switching to it."""
-    _locked(call, request).branch(request.name, request.start)
+    history = _lock_history(call, request)
+    history.create_branch(request.name, request.start)
     return get_context(call, request)
 
 
 @operation(Capability.WRITE, OPERATOR)
 def switch_context(call: Call, request: SwitchContext) -> Context:
     """Restore what a context branch holds, for everyone in the repo. Commit first."""
-    changed = _locked(call, request).switch(request.name)
-    return get_context(call, request).model_copy(update={"changed": changed})
+    history = _lock_history(call, request)
+    changed_keys = history.switch(request.name)
+    context = get_context(call, request)
+    context.changed = changed_keys
+    return context
 
 
 class MergeContext(Scoped):
@@ -104,17 +109,15 @@ class MergeContext(Scoped):
 @operation(Capability.WRITE, OPERATOR)
 def merge_context(call: Call, request: MergeContext) -> Context:
     """Merge two context branches. With conflicts, nothing changes unless a side is preferred."""
-    history = _locked(call, request)
-    changed, conflicts = history.merge(
-        request.source, request.target or history.refs.active_branch, request.prefer
-    )
-    return get_context(call, request).model_copy(
-        update={"changed": changed, "conflicts": conflicts}
-    )
+    history = _lock_history(call, request)
+    target = request.target or history.refs.active_branch
+    result = history.merge(request.source, target, request.prefer)
+    context = get_context(call, request)
+    context.changed = result.changed_keys
+    context.conflicts = result.conflicts
+    return context
 
 
-def _locked(call: Call, request: Scoped) -> History:
-    scope, author = call.writable_scope(request), call.principal.name
-    session = log.lock(call.tx, scope.id, author)
-    memories.lock_scope(call.tx, scope.id)
-    return History(call.tx, session, scope.id, author)
+def _lock_history(call: Call, request: Scoped) -> LockedHistory:
+    scope = call.writable_scope(request)
+    return LockedHistory(call.tx, scope.id, call.principal.name)

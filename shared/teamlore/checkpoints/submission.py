@@ -1,0 +1,69 @@
+"""Distill a session to its end because a caller asks, without waiting for a threshold."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from teamlore.checkpoints import scheduling
+from teamlore.checkpoints.scheduling import Thresholds
+from teamlore.db.database import Tx
+from teamlore.evidence import sessions
+from teamlore.evidence.models import Session
+from teamlore.jobs import ledger
+from teamlore.jobs.kinds import Distill
+from teamlore.jobs.ledger import JobOptions
+from teamlore.jobs.models import UNFINISHED, Job, JobStatus, Lane
+from teamlore.spend import batches
+
+
+class Submission(NamedTuple):
+    job: Job
+    # False if the job was there before, and already does what was asked.
+    is_new: bool
+
+
+def submit_distill(
+    tx: Tx, session: Session, options: JobOptions, limits: Thresholds, *, batch_id: str | None
+) -> Submission:
+    """Submit the session's next window, or find the job that has it. The other windows follow.
+
+    It locks the session, and moves it into the batch if one is given. The session's lane and batch
+    are the job's too, whatever the options say.
+    """
+    if repeat := ledger.find_repeat(tx, Distill.kind, options, scope_id=session.scope_id):
+        return Submission(repeat, is_new=False)
+
+    session = sessions.lock(tx, session.id)
+    if not session.has_turns:
+        raise sessions.unknown_session(session.external_id)
+    session.flush_seq = session.last_seq
+    _choose_batch(tx, session, batch_id)
+
+    current = scheduling.current_job(tx, session)
+    # A new idempotency key needs a job of its own, by which a repeat of the request is known.
+    if current and options.idempotency_key is None and _can_be_reused(current, session):
+        return Submission(current, is_new=False)
+
+    options = replace(
+        options,
+        lane=session.lane,
+        batch_id=session.batch_id,
+        priority=options.priority or session.job_options.priority,
+    )
+    return Submission(scheduling.submit(tx, session, options, limits), is_new=True)
+
+
+def _choose_batch(tx: Tx, session: Session, batch_id: str | None) -> None:
+    """Move the session into the batch that is to pay, or else out of one that was cancelled."""
+    if batch_id and session.undistilled_events > 0:
+        scheduling.assign(tx, session, Lane.BULK, batch_id)
+    elif batches.is_cancelled(tx, session.batch_id):
+        scheduling.assign(tx, session, session.lane, None)
+
+
+def _can_be_reused(job: Job, session: Session) -> bool:
+    """Say whether a new job would only do again what this one does, did or failed to do."""
+    if job.status in UNFINISHED:
+        return True
+    if job.status == JobStatus.FAILED:
+        return scheduling.is_for_next_window(job, session)
+    return job.status == JobStatus.SUCCEEDED and session.undistilled_events == 0
