@@ -21,8 +21,10 @@ def test_each_branch_has_its_task_and_a_new_one_sees_the_newest(lore):
         capsule="ship",
         capsuleText="# Ship\n- Edge: é\n--force it",
     )
-    assert "on branch a)\n- Ship it" in (text := lore.briefing(branch="b"))
-    assert "- Edge: é\n- --force it" in text and "## Memory" not in text
+    briefing = lore.briefing(branch="b")
+    assert "on branch a)\n- Ship it" in briefing
+    assert "- Edge: é\n- --force it" in briefing
+    assert "## Memory" not in briefing
     for refused in ({"verificationCommands": ["cd api\npytest"]}, {"capsuleText": "Another's."}):
         with pytest.raises(InvalidRequest):
             lore.call("set_task", branch="b", **refused)
@@ -35,11 +37,9 @@ def test_each_branch_has_its_task_and_a_new_one_sees_the_newest(lore):
     assert lore.call("list_branches") == ["b", "a"]
     lore.call("set_task", branch="c", objective="Other")
     lore.call("set_task", branch="a", clear=True)
-    assert [(found := task(lore, branch=b)) and found["keyPaths"] for b in "abc"] == [
-        None,
-        ["x.py"],
-        [],
-    ]
+    assert task(lore, branch="a") is None
+    assert task(lore, branch="b")["keyPaths"] == ["x.py"]
+    assert task(lore, branch="c")["keyPaths"] == []
     with pytest.raises(Conflict, match="changed meanwhile"):
         lore.call("set_task", branch="c", status="Late", baseVersion=0)
 
@@ -70,17 +70,19 @@ def test_edited_pages_change_only_what_was_edited(lore):
     lore.call("remember", key="kept", category="repo-fact", content="Two\nlines.")
     lore.call("remember", key="old", category="architecture", content="A monolith.")
     lore.call("remember", key="db", category="decision", content="# Why\n```\nPostgres.")
-    facts, decisions = Facts(Client(), REPO), Decisions(Client(), REPO)
-    assert (facts.save(facts.text()), decisions.save(decisions.text())) == (0, 0)
+    facts = Facts(Client(), REPO)
+    decisions = Decisions(Client(), REPO)
+    assert facts.save(facts.text()) == 0
+    assert decisions.save(decisions.text()) == 0
     assert facts.save(facts.text().replace("A monolith.", "Services.")) == 2
     assert (
         decisions.save(decisions.text().replace("Postgres", "SQLite") + "### New\nBecause.\n") == 2
     )
-    held = {each["content"] for each in lore.call("list_memories")}
-    assert held == {"Two\nlines.", "Services.", "# Why\n```\nSQLite.", "Because."}
+    contents = {memory["content"] for memory in lore.call("list_memories")}
+    assert contents == {"Two\nlines.", "Services.", "# Why\n```\nSQLite.", "Because."}
     decisions = Decisions(Client(), REPO)
     decisions.save(decisions.text().replace("### New", "### Renamed"))
-    assert {each["content"] for each in lore.call("list_memories")} == held
+    assert {memory["content"] for memory in lore.call("list_memories")} == contents
 
 
 def test_switch_leaves_a_key_that_became_another_kind_of_memory(lore):
@@ -103,7 +105,8 @@ def test_switch_restores_and_merge_reports_conflicts(lore):
     lore.call("remember", key="why", category="decision", content="We try it.")
     lore.call("commit_context", message="try")
     assert lore.call("switch_context", name="main")["changed"] == ["task:", "why"]
-    assert (task(lore)["objective"], "We try it" in lore.briefing()) == ("Base", False)
+    assert task(lore)["objective"] == "Base"
+    assert "We try it" not in lore.briefing()
 
     lore.call("set_task", objective="Kept", status="Later")
     with pytest.raises(Conflict, match="Commit the context first"):
@@ -115,13 +118,14 @@ def test_switch_restores_and_merge_reports_conflicts(lore):
     assert lore.call("list_memories") == before
 
     merged = lore.call("merge_context", source="try", prefer="source")
-    assert (len(merged["commits"][0]["parents"]), merged["uncommitted"]) == (2, [])
-    assert [task(lore)[n] for n in ("objective", "status", "keyPaths")] == [
-        "Tried",
-        "Later",
-        ["new.py"],
-    ]
-    assert "We try it" in lore.briefing() and "Reviewed." in lore.briefing()
+    assert len(merged["commits"][0]["parents"]) == 2
+    assert merged["uncommitted"] == []
+    merged_task = task(lore)
+    assert merged_task["objective"] == "Tried"
+    assert merged_task["status"] == "Later"
+    assert merged_task["keyPaths"] == ["new.py"]
+    assert "We try it" in lore.briefing()
+    assert "Reviewed." in lore.briefing()
     assert lore.call("merge_context", source="try")["head"] == merged["head"]
     assert lore.call("list_checkpoints") == []
 

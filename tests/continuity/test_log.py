@@ -26,19 +26,25 @@ def record(lore, summary="Did it.", **more):
 
 
 def broken(lore):
-    return [(each["seq"], each["problem"]) for each in lore.call("verify_chains")["broken"]]
+    return [(link["seq"], link["problem"]) for link in lore.call("verify_chains")["broken"]]
 
 
 def test_sixteen_writers_leave_one_chain(lore):
     with ThreadPoolExecutor(16) as pool:
         seqs = list(pool.map(lambda n: record(lore, id=str(n % 48))["seq"], range(64)))
     assert set(seqs) == set(range(1, 49))
-    assert (lore.call("verify_chains")["events"], broken(lore)) == (48, [])
+    assert lore.call("verify_chains")["events"] == 48
+    assert broken(lore) == []
     assert lore.call("list_jobs") == []
 
 
-def changing(seq, **values):
+def changing(seq, /, **values):
     return update(Event).where(Event.seq == seq).values(**values)
+
+
+def swapping(first, second):
+    spare = 9
+    return [changing(first, seq=spare), changing(second, seq=first), changing(spare, seq=second)]
 
 
 @pytest.mark.parametrize(
@@ -48,13 +54,7 @@ def changing(seq, **values):
         ([changing(3, author="else")], (3, "was changed or moved")),
         ([delete(Event).where(Event.seq == 3)], (3, "is missing")),
         ([delete(Event).where(Event.seq == 5)], (5, "is missing")),
-        (
-            [
-                update(Event).where(Event.seq == a).values(seq=b)
-                for a, b in ((2, 9), (3, 2), (9, 3))
-            ],
-            (2, "was changed or moved"),
-        ),
+        (swapping(2, 3), (2, "was changed or moved")),
     ],
 )
 def test_tampering_is_named_and_a_repair_hides_nothing(lore, tampering, fault):
@@ -68,10 +68,12 @@ def test_tampering_is_named_and_a_repair_hides_nothing(lore, tampering, fault):
 
     (repair,) = lore.call("repair_chains")
     record(lore)
-    assert (broken(lore), lore.call("repair_chains")) == ([], [])
+    assert broken(lore) == []
+    assert lore.call("repair_chains") == []
     lore.call("purge_session", sessionId=LOG_SESSION)
     verified = lore.call("verify_chains")
-    assert (verified["ok"], verified["repairs"]) == (True, [repair])
+    assert verified["ok"] is True
+    assert verified["repairs"] == [repair]
     assert (repair["seq"], repair["problem"]) == fault
     lore.execute(changing(4, author="again"))
     assert "has changed since" in broken(lore)[0][1]
@@ -79,17 +81,20 @@ def test_tampering_is_named_and_a_repair_hides_nothing(lore, tampering, fault):
 
 @pytest.mark.parametrize("damage", ["details = '{oops'", "created_at = 'yesterday'"])
 def test_unreadable_event_is_named_exported_and_not_merged(tmp_path, damage):
-    lore, other = Harness(home=tmp_path / "a"), Harness(home=tmp_path / "b")
-    for each in (lore, lore, other):
-        record(each)
+    lore = Harness(home=tmp_path / "a")
+    other = Harness(home=tmp_path / "b")
+    record(lore)
+    record(lore)
+    record(other)
     lore.execute(text(f"UPDATE events SET {damage} WHERE seq = 2"))
     assert broken(lore)[0][0] == 2
     lines = b"".join(export(lore.database)).splitlines()
     with pytest.raises(InvalidRequest, match="event 2 of continuity:log"):
         import_lines(other.database, lines, tmp_path)
-    assert lore.call("repair_chains") and broken(lore) == []
-    for each in (lore, other):
-        each.close()
+    assert lore.call("repair_chains")
+    assert broken(lore) == []
+    lore.close()
+    other.close()
 
 
 def test_routine_events_push_out_no_news(lore, monkeypatch):
@@ -115,7 +120,7 @@ def test_caller_cannot_forge_a_repair(lore):
 
 def test_risks_close_when_they_are_resolved(lore):
     def still_open():
-        return [each["summary"] for each in lore.call("get_signals")["openRisks"]]
+        return [risk["summary"] for risk in lore.call("get_signals")["openRisks"]]
 
     record(lore, "unit", kind="test", status="failure", commands=["make unit"], task="a")
     record(lore, "build", kind="build", status="failure", task="a", paths=["x.c", "x.c"])
@@ -129,7 +134,22 @@ def test_risks_close_when_they_are_resolved(lore):
     assert lore.call("get_signals")["topPaths"] == [{"value": "x.c", "count": 2}]
     assert lore.call("search", query="x.c", types=["evidence"])
     lore.call("purge_session", sessionId=LOG_SESSION)
-    assert (still_open(), record(lore)["seq"]) == ([], 8)
+    assert still_open() == []
+    assert record(lore)["seq"] == 8
+
+
+def step(number):
+    """One event of the long log."""
+    has_failed = number % 400 == 0
+    if number == 777:
+        content = "Tuned the zebra pool"
+    elif has_failed:
+        content = f"Step {number} broke"
+    else:
+        content = f"Step {number} ok"
+    status = "failure" if has_failed else "info"
+    event = {"kind": "edit", "status": status, "paths": [f"f{number % 9}.ts"]}
+    return {"role": "tool", "content": content, "metadata": {"event": event}}
 
 
 @pytest.fixture(scope="module")
@@ -146,22 +166,7 @@ def long_log(tmp_path_factory):
         status="Halfway",
     )
     for start in range(0, 10_000, 1_000):
-        events = [
-            {
-                "role": "tool",
-                "content": "Tuned the zebra pool"
-                if n == 777
-                else f"Step {n} {'ok' if n % 400 else 'broke'}",
-                "metadata": {
-                    "event": {
-                        "kind": "edit",
-                        "status": "info" if n % 400 else "failure",
-                        "paths": [f"f{n % 9}.ts"],
-                    }
-                },
-            }
-            for n in range(start, start + 1_000)
-        ]
+        events = [step(number) for number in range(start, start + 1_000)]
         lore.call("append_events", sessionId=LOG_SESSION, events=events)
     yield lore
     lore.close()
@@ -184,8 +189,9 @@ def test_briefing_of_ten_thousand_events_keeps_what_matters(long_log):
     tight = long_log.call("get_briefing", budgetTokens=300, traceLines=True)
     assert all(wanted in tight["text"] for wanted in ("Fix the auth timeout", *PATHS, *COMMANDS))
     assert not coverage.evaluate(tight, 300)["overallPass"]
-    (risks,) = (each for each in tight["trace"] if each["kind"] == "open risk")
-    assert [line["included"] for line in risks["lines"]].count(True) == risks["included"] > 0
+    (risks,) = (section for section in tight["trace"] if section["kind"] == "open risk")
+    assert [line["included"] for line in risks["lines"]].count(True) == risks["included"]
+    assert risks["included"] > 0
     advice = coverage.benchmark(lambda budget: long_log.call("get_briefing", budgetTokens=budget))
     assert 400 < advice["recommendedBudgetTokens"] < 1_800, json.dumps(advice)
 
@@ -194,4 +200,5 @@ def test_briefing_of_ten_thousand_events_keeps_what_matters(long_log):
 @given(st.integers(1, 400) | st.integers(1, 6_000), st.sampled_from([None, "step broke", "é"]))
 def test_no_budget_is_exceeded(long_log, budget, query):
     briefing = long_log.call("get_briefing", budgetTokens=budget, query=query)
-    assert math.ceil(len(briefing["text"]) / 4) == briefing["tokens"] <= budget
+    assert math.ceil(len(briefing["text"]) / 4) == briefing["tokens"]
+    assert briefing["tokens"] <= budget

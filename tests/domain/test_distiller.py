@@ -1,9 +1,12 @@
+"""The handoffs and suggestions that the rules make, with no model."""
+
 from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from teamlore.checkpoints.handoff import Handoff
 from teamlore.checkpoints.next_steps import loose_ends, open_work, work_status
 from teamlore.checkpoints.rules.distiller import distill
 from teamlore.common.facts import (
@@ -28,12 +31,12 @@ def assistant(text):
     return {"role": "assistant", "content": text}
 
 
-def did(fact):
+def tool(fact):
     return {"role": "tool", "content": str(fact), "details": {"fact": fact.as_json()}}
 
 
 def ran(command, outcome):
-    return did(CommandRun(command=command, outcome=outcome))
+    return tool(CommandRun(command=command, outcome=outcome))
 
 
 def events(*turns):
@@ -54,14 +57,14 @@ STORY = (
     assistant("Committed."),
     user("Make the importer skip duplicate rows. TODO: update the changelog"),
     assistant("The root cause is that rows have no natural key. Let me add one."),
-    did(
+    tool(
         PlanSet(
             steps=[PlanStep(text="Add a key", status="completed"), PlanStep(text="Backfill keys")]
         )
     ),
-    did(FileChanged(path="importer.py")),
+    tool(FileChanged(path="importer.py")),
     ran("cd api && uv run pytest -q 2>&1 | tail", "passed"),
-    did(Committed(hash="1a2b3c4", subject="Skip duplicates")),
+    tool(Committed(hash="1a2b3c4", subject="Skip duplicates")),
     assistant(
         "Great! Duplicates are skipped now. I chose a hash over a lookup because it is O(1).\n\n"
         "```py\nnever = 'this'\n```\n\n## Next steps\n1. Add a metric\n2. Tell support\n\n"
@@ -73,7 +76,8 @@ STORY = (
 def test_handoff_says_what_was_asked_done_and_is_next_with_evidence():
     result = handoff(*STORY)
 
-    assert (result.objective.seq, result.commit) == (4, "1a2b3c4")
+    assert result.objective.seq == 4
+    assert result.commit == "1a2b3c4"
     assert result.state[0].text.startswith("Duplicates are skipped now.")
     assert cited(result.decisions) == [("I chose a hash over a lookup because it is O(1).", 10)]
     assert cited(result.findings) == [("The root cause is that rows have no natural key.", 5)]
@@ -92,11 +96,12 @@ def test_handoff_says_what_was_asked_done_and_is_next_with_evidence():
 
 @given(st.sets(st.integers(1, len(STORY) - 1)))
 def test_handoff_does_not_depend_on_where_windows_end(cuts):
-    everything, carried = events(*STORY), None
+    everything = events(*STORY)
+    carried = None
     edges = [0, *sorted(cuts), len(STORY)]
     for start, end in pairwise(edges):
         stored = distill(carried, everything[start:end]).handoff.as_json()
-        carried = type(handoff(*STORY)).model_validate(stored)
+        carried = Handoff.model_validate(stored)
     assert carried == handoff(*STORY)
 
 
@@ -112,21 +117,24 @@ def test_refused_plan_leaves_no_step_decision_or_candidate():
     turns = [user("Plan the new API"), plan | {"details": {"proposal": True}}]
     assert cited(handoff(*turns).questions) == [("Is the proposed plan approved?", 2)]
 
-    draft = distill(None, events(*turns, did(Answered(question="Go ahead?", answer="no."))))
-    assert draft.suggestions == draft.handoff.todos == draft.handoff.questions == []
+    draft = distill(None, events(*turns, tool(Answered(question="Go ahead?", answer="no."))))
+    assert draft.suggestions == []
+    assert draft.handoff.todos == []
+    assert draft.handoff.questions == []
     assert cited(draft.handoff.decisions) == [("Go ahead? The user answered: no.", 3)]
 
 
-@pytest.mark.parametrize("retraction", [user("Scrap that."), did(Stopped(withdrawn_requests=1))])
+@pytest.mark.parametrize("retraction", [user("Scrap that."), tool(Stopped(withdrawn_requests=1))])
 def test_what_is_taken_back_is_neither_decided_nor_proposed(retraction):
     draft = distill(
         None, events(user("We always use Redis for queues."), assistant("OK."), retraction)
     )
-    assert draft.suggestions == draft.handoff.decisions == []
+    assert draft.suggestions == []
+    assert draft.handoff.decisions == []
 
 
 def test_interrupted_request_is_not_simply_to_be_finished():
-    result = handoff(*STORY, did(SlashCommand(name="/deploy")), did(Stopped()))
+    result = handoff(*STORY, tool(SlashCommand(name="/deploy")), tool(Stopped()))
     assert open_work(result)[0].text.endswith("so ask before going on with it: /deploy")
 
 
@@ -134,12 +142,13 @@ def test_list_that_was_never_ticked_off_is_only_a_loose_end():
     result = handoff(
         user("what does this repo do?"),
         user("Next, add a dark theme"),
-        did(PlanSet(steps=[PlanStep(text="Add the theme", status="in_progress")])),
-        did(FileChanged(path="theme.css")),
+        tool(PlanSet(steps=[PlanStep(text="Add the theme", status="in_progress")])),
+        tool(FileChanged(path="theme.css")),
         ran("git commit -am wip | tail -1", "passed"),
         assistant("It is in."),
     )
-    assert (result.objective.seq, open_work(result)) == (2, [])
+    assert result.objective.seq == 2
+    assert open_work(result) == []
     assert [note.text.split()[1] for note in loose_ends(result)] == ["agent's", "test,", "commit"]
 
 
@@ -152,7 +161,7 @@ def test_session_cut_off_mid_turn_shows_its_progress():
     result = handoff(
         user("Port the parser to Rust"),
         assistant("The lexer is ported. Now I'll do the grammar."),
-        did(FileChanged(path="src/lexer.rs")),
+        tool(FileChanged(path="src/lexer.rs")),
         assistant("Expressions parse. Let me port statements:"),
     )
     assert open_work(result)[0].text.endswith("no closing reply: Port the parser to Rust")
@@ -177,7 +186,7 @@ def test_session_cut_off_mid_turn_shows_its_progress():
 )
 def test_failure_stays_open_until_its_runner_passes(later, still_failing):
     result = handoff(
-        did(FileChanged(path="a.py")),
+        tool(FileChanged(path="a.py")),
         ran("cd api && pytest tests/a.py", "failed"),
         later,
         assistant("Done."),
@@ -202,7 +211,7 @@ def test_checks_are_told_from_other_commands(command, runners):
 
 
 @pytest.mark.parametrize(
-    ("said", "kind", "content"),
+    ("prompt", "kind", "content"),
     [
         (
             "Fix it. Also, never edit generated files by hand.",
@@ -218,9 +227,11 @@ def test_checks_are_told_from_other_commands(command, runners):
         ("Decision: money is stored in cents.", "decision", "money is stored in cents."),
     ],
 )
-def test_stated_rules_corrections_and_decisions_are_proposed(said, kind, content):
-    (found,) = distill(None, events(user(said))).suggestions
-    assert (found.candidate_type, found.content, found.seqs) == (kind, content, [1])
+def test_stated_rules_corrections_and_decisions_are_proposed(prompt, kind, content):
+    (suggestion,) = distill(None, events(user(prompt))).suggestions
+    assert suggestion.candidate_type == kind
+    assert suggestion.content == content
+    assert suggestion.seqs == [1]
 
 
 @pytest.mark.parametrize(
@@ -242,7 +253,7 @@ def test_stated_rules_corrections_and_decisions_are_proposed(said, kind, content
         user("Always use API_KEY=[REDACTED:secret] for staging."),
         user("Write a poem. " * 120 + "Never use a rhyme twice."),
         assistant("Always run the tests before a commit. I chose a list because it is simple."),
-        did(CommandRun(command="echo never deploy on Fridays")),
+        tool(CommandRun(command="echo never deploy on Fridays")),
     ],
 )
 def test_none_is_preferred_to_junk(turn):
@@ -258,6 +269,5 @@ def test_any_text_gives_a_draft_that_cites_only_its_turns(turns):
     window = events(user("Start here please"), *(speaker(text) for speaker, text in turns))
     draft = distill(None, window)
     assert draft.summary_short
-    assert {note.seq for note in open_work(draft.handoff) + draft.handoff.state} <= {
-        e.seq for e in window
-    }
+    notes = open_work(draft.handoff) + draft.handoff.state
+    assert {note.seq for note in notes} <= {event.seq for event in window}

@@ -1,3 +1,5 @@
+"""Appending turns to sessions, and paging through them."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,31 +26,33 @@ def test_events_are_numbered_and_deduplicated_by_the_callers_id(lore):
     later = turn(3, createdAt="2026-03-02T10:00:00+01:00")
     second = lore.call("append_events", sessionId="s", events=[turn(2), later])
 
-    assert (first, second) == ({"added": 2, "duplicates": 1}, {"added": 1, "duplicates": 1})
+    assert first == {"added": 2, "duplicates": 1}
+    assert second == {"added": 1, "duplicates": 1}
     events = lore.call("list_events", sessionId="s")
     assert [(event["id"], event["seq"]) for event in events] == [("e1", 1), ("e2", 2), ("e3", 3)]
-    assert [events[2][name] for name in ("createdAt", "branch", "author")] == [
-        "2026-03-02T09:00:00Z",
-        "main",
-        "reviewer",
-    ]
+    assert events[2]["createdAt"] == "2026-03-02T09:00:00Z"
+    assert events[2]["branch"] == "main"
+    assert events[2]["author"] == "reviewer"
 
 
 def test_concurrent_writers_leave_a_gapless_chain(lore):
     def write(writer):
-        events = [
-            turn(n, metadata={"x": 0.1, "y": "é"}) for n in range(writer * 5, writer * 5 + 10)
-        ]
+        # Each writer's turns overlap with half of the next writer's.
+        numbers = range(writer * 5, writer * 5 + 10)
+        events = [turn(number, metadata={"x": 0.1, "y": "é"}) for number in numbers]
         return lore.call("append_events", sessionId="s", events=events)["added"]
 
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(write, range(8))) == 45
 
     head = ""
-    for seq, event in enumerate(map(vars, lore.rows(select(Event).order_by(Event.seq))), 1):
-        assert (event["seq"], event["digest"]) == (seq, chain.text_digest(event))
-        head = chain.link_hash({**event, "content": None, "salt": None}, head)
-        assert event["hash"] == head
+    for seq, event in enumerate(lore.rows(select(Event).order_by(Event.seq)), 1):
+        columns = vars(event)
+        assert event.seq == seq
+        assert event.digest == chain.text_digest(columns)
+        erased = {**columns, "content": None, "salt": None}
+        head = chain.link_hash(erased, head)
+        assert event.hash == head
     assert lore.rows(select(Session.chain_head)) == [head]
 
 
@@ -78,7 +82,8 @@ def test_gateway_cleans_and_redacts_what_a_client_did_not(lore):
 
 def test_pages_cover_every_event_once(lore):
     lore.call("append_events", sessionId="s", events=[turn(n) for n in range(5)])
-    pages, cursor = [], None
+    pages = []
+    cursor = None
     while cursor or not pages:
         page = lore.call("list_events", sessionId="s", limit=2, page=True, cursor=cursor)
         pages.append([event["seq"] for event in page["items"]])
@@ -94,7 +99,8 @@ def test_checkpoints_page_by_their_newest_event(lore):
         lore.distill("Hello.", session=session, at=f"2026-03-0{day}T00:00:00Z")
     first = lore.call("list_checkpoints", limit=2, page=True)
     second = lore.call("list_checkpoints", cursor=first["page"]["nextCursor"])
-    assert [each["sessionId"] for each in first["items"] + second["items"]] == ["c", "b", "a"]
+    checkpoints = first["items"] + second["items"]
+    assert [checkpoint["sessionId"] for checkpoint in checkpoints] == ["c", "b", "a"]
 
 
 BAD_BATCHES = [

@@ -4,7 +4,7 @@ The log is one session of the scope. Readers take None for a log that does not e
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple, Self
 
@@ -150,14 +150,6 @@ def open_risks(tx: Tx, log: Session | None, limit: int) -> OpenRisks:
         .limit(limit)
     )
     return OpenRisks([Logged.from_event(event) for event in events], total)
-
-
-def listed(events: Sequence[Logged], name: str) -> list[str]:
-    """Join the lists that these events have in one field, such as `paths`."""
-    values = []
-    for event in events:
-        values += getattr(event, name)
-    return values
 
 
 def commonest(values: Iterable[str]) -> list[Tally]:
