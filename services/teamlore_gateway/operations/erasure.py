@@ -1,23 +1,21 @@
-"""Purging, and the retention of turns."""
+"""Operations that erase: purging, and the retention of turns."""
 
-from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
 from teamlore.erasure import copies, retention
-from teamlore.erasure.purge import Purge
+from teamlore.erasure.purge import Purge, source_sessions
 from teamlore.erasure.retention import SessionPruning
 from teamlore.errors import NotFound
-from teamlore.evidence.models import Session
-from teamlore.review.models import Proposal
 from teamlore_gateway.arguments import Name, Request, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation
+
+_MAX_TTL_DAYS = 36_500
 
 
 class Purged(Shape):
@@ -47,7 +45,9 @@ def purge_session(call: Call, request: PurgeSession) -> Purged:
     """Erase a session's text, and all that was made from it, for good. Reviewed memories that cite
     it stay, and are flagged for review."""
     session = call.session(request, request.session_id)
-    return _purge(call, request, session.scope_id, lambda purge: purge.run([session.id]))
+    purge = Purge(call.tx, session.scope_id, call.principal.name)
+    purge.run(session_ids=[session.id])
+    return _finish(call, purge, dry_run=request.dry_run)
 
 
 class PurgeMemory(Purging):
@@ -57,16 +57,17 @@ class PurgeMemory(Purging):
 @operation(Capability.OPERATOR, OPERATOR)
 def purge_memory(call: Call, request: PurgeMemory) -> Purged:
     """Erase a memory with its history and proposals, for good. The sessions it came from stay."""
-    # Without the scope's lock, which a purge takes after others.
+    # Read it without the scope's lock, which a purge must take after its other locks.
     call.commit()
     memory = call.memory(request, request.key)
-    origins = select(Session.external_id).join(Proposal).filter_by(memory_id=memory.id).distinct()
-    sessions = call.tx.scalars(origins).all()
+    session_ids = source_sessions(call.tx, memory)
+
     call.reopen()
-    result = _purge(call, request, memory.scope_id, lambda p: p.run(memory_ids=[memory.id]))
-    result.warnings += (
-        f"The session {each} still holds its words. Purge that too." for each in sessions
-    )
+    purge = Purge(call.tx, memory.scope_id, call.principal.name)
+    purge.run(memory_ids=[memory.id])
+    result = _finish(call, purge, dry_run=request.dry_run)
+    for session_id in session_ids:
+        result.warnings.append(f"The session {session_id} still holds its words. Purge that too.")
     return result
 
 
@@ -77,22 +78,29 @@ class PurgeScope(Purging):
 @operation(Capability.OPERATOR, OPERATOR)
 def purge_scope(call: Call, request: PurgeScope) -> Purged:
     """Erase everything in one scope, reviewed memory too. A dry run unless dryRun is false."""
-    if (scope := call.find_scope(request)) is None:
+    scope = call.find_scope(request)
+    if scope is None:
         raise NotFound("This scope holds nothing.", code="scope_not_found")
-    return _purge(call, request, scope.id, Purge.run_on_everything)
+    purge = Purge(call.tx, scope.id, call.principal.name)
+    purge.run_on_everything()
+    return _finish(call, purge, dry_run=request.dry_run)
 
 
-def _purge(call: Call, request: Purging, scope_id: int, run: Callable[[Purge], None]) -> Purged:
-    run(purge := Purge(call.tx, scope_id, call.principal.name))
-    result = Purged.model_validate(
-        {
-            **purge.counts,
-            "dryRun": request.dry_run,
-            "chunks": len(purge.chunk_ids),
-            "flaggedMemoryKeys": purge.flagged,
-        }
+def _finish(call: Call, purge: Purge, *, dry_run: bool) -> Purged:
+    """Roll a dry run back. Otherwise commit, and drop the copies outside the database's tables."""
+    result = Purged(
+        dry_run=dry_run,
+        sessions=purge.counts["sessions"],
+        events=purge.counts["events"],
+        checkpoints=purge.counts["checkpoints"],
+        proposals=purge.counts["proposals"],
+        memories=purge.counts["memories"],
+        chunks=len(purge.chunk_ids),
+        vectors=purge.counts["vectors"],
+        replies=purge.counts["replies"],
+        flagged_memory_keys=purge.flagged,
     )
-    if request.dry_run:
+    if dry_run:
         call.tx.rollback()
         return result
     call.commit()
@@ -107,7 +115,7 @@ def _purge(call: Call, request: Purging, scope_id: int, run: Callable[[Purge], N
 
 
 class PruneRawEvents(Request):
-    ttl_days: Annotated[float, Field(ge=0, le=36_500)] | None = None
+    ttl_days: Annotated[float, Field(ge=0, le=_MAX_TTL_DAYS)] | None = None
     dry_run: bool = False
     force: bool = Field(False, description="Also turns that no checkpoint covers.")
 
@@ -128,18 +136,18 @@ def prune_raw_events(call: Call, request: PruneRawEvents) -> Pruned:
     days = call.settings.raw_ttl_days if request.ttl_days is None else request.ttl_days
     if not days:
         return Pruned(dry_run=request.dry_run, reason="raw_ttl_disabled")
-    cutoff, done = retention.prune(
+    pruning = retention.prune(
         call.backend.database,
         timedelta(days=days),
-        Session.scope_id.in_(call.reach),
+        call.reach,
         force=request.force,
         dry_run=request.dry_run,
     )
     return Pruned(
         dry_run=request.dry_run,
-        deleted_raw_events=sum(each.deleted_raw_events for each in done),
-        eligible_raw_events=sum(each.eligible_raw_events for each in done),
-        blocked_raw_events=sum(each.blocked_raw_events for each in done),
-        cutoff_iso=cutoff,
-        sessions=done,
+        deleted_raw_events=sum(session.deleted_raw_events for session in pruning.sessions),
+        eligible_raw_events=sum(session.eligible_raw_events for session in pruning.sessions),
+        blocked_raw_events=sum(session.blocked_raw_events for session in pruning.sessions),
+        cutoff_iso=pruning.cutoff,
+        sessions=pruning.sessions,
     )

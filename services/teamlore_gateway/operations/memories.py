@@ -1,29 +1,27 @@
-"""Writing and reading durable memory."""
+"""Operations that write and read durable memory."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
-from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.cites import Cites
-from teamlore.errors import NotFound
-from teamlore.evidence.models import Event, Session
-from teamlore.jobs.ledger import JobOptions
-from teamlore.memories import store
+from teamlore.db.database import Tx
+from teamlore.memories import listings, store
 from teamlore.memories.keys import key_from_content
-from teamlore.memories.models import Memory, Trust
+from teamlore.memories.models import Trust
 from teamlore.memories.store import Wording
-from teamlore.review import decisions, proposals
-from teamlore.review.models import Proposal
+from teamlore.review import by_hand, decisions, proposals
+from teamlore.review.proposals import Outcome
 from teamlore_gateway.arguments import RARE, Integer, Name, Names, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, paginate
+from teamlore_gateway.paging import Page, Paged, page_of
 from teamlore_gateway.registry import AGENT, REVIEWER, operation
 from teamlore_gateway.views import CandidateView, MemoryView
+
+Value = TypeVar("Value")
 
 
 class WordingArguments(Scoped):
@@ -37,8 +35,23 @@ class WordingArguments(Scoped):
     cites: SkipJsonSchema[Cites | None] = None
 
     def over(self, base: Wording) -> Wording:
-        given = self.model_dump(include=set(vars(base)), exclude_none=True, by_alias=False)
-        return replace(base, **given)
+        """Return the base wording, with the arguments that the caller gave laid over it."""
+        cites = self.cites.model_dump(exclude_none=True, by_alias=False) if self.cites else None
+        return Wording(
+            key=_given_or(self.key, base.key),
+            content=_given_or(self.content, base.content),
+            title=_given_or(self.title, base.title),
+            category=_given_or(self.category, base.category),
+            tags=_given_or(self.tags, base.tags),
+            importance=_given_or(self.importance, base.importance),
+            cites=_given_or(cites, base.cites),
+            details=base.details,
+        )
+
+
+def _given_or(argument: Value | None, default: Value) -> Value:
+    """Return the argument unless it is absent. An empty list and a zero count as given."""
+    return default if argument is None else argument
 
 
 class Remember(WordingArguments):
@@ -51,6 +64,13 @@ class Remembered(MemoryView):
         description="Set if the memory is reviewed: it is unchanged and this waits for review.",
     )
 
+    @classmethod
+    def of_outcome(cls, tx: Tx, outcome: Outcome) -> Self:
+        view = cls.of(tx, outcome.memory)
+        if outcome.proposal:
+            view.proposal = CandidateView.of(tx, outcome.proposal)
+        return view
+
 
 @operation(Capability.WRITE, AGENT)
 def remember(call: Call, request: Remember) -> Remembered:
@@ -59,12 +79,8 @@ def remember(call: Call, request: Remember) -> Remembered:
     scope = call.writable_scope(request)
     store.lock_scope(call.tx, scope.id)
     wording = request.over(Wording(key_from_content(request.content), request.content))
-    memory, proposal = proposals.remember(call.tx, scope.id, wording, call.principal)
-    return _outcome(call, memory, proposal)
-
-
-def _outcome(call: Call, memory: Memory, proposal: Proposal | None) -> Remembered:
-    return Remembered.of(call.tx, memory, proposal=proposal and CandidateView.of(call.tx, proposal))
+    outcome = proposals.remember(call.tx, scope.id, wording, call.principal)
+    return Remembered.of_outcome(call.tx, outcome)
 
 
 class CorrectMemory(Remember):
@@ -76,13 +92,18 @@ class CorrectMemory(Remember):
 def correct_memory(call: Call, request: CorrectMemory) -> Remembered:
     """Reword an existing memory. The old text stays in its history. Without the right to review, a
     change to a reviewed memory becomes a proposal."""
-    memory, by = call.memory(request, request.key), call.principal
-    wording = request.over(replace(store.wording_of(memory), cites=None))
-    trust = decisions.trust_of(by)
-    written = proposals.remember(
-        call.tx, memory.scope_id, wording, by, trust=trust, reason=request.reason
+    memory = call.memory(request, request.key)
+    # The files that the old text cited say nothing about the new text.
+    old_wording = replace(store.wording_of(memory), cites=None)
+    outcome = proposals.remember(
+        call.tx,
+        memory.scope_id,
+        request.over(old_wording),
+        call.principal,
+        trust=decisions.trust_of(call.principal),
+        reason=request.reason,
     )
-    return _outcome(call, *written)
+    return Remembered.of_outcome(call.tx, outcome)
 
 
 class DeactivateMemory(Scoped):
@@ -95,7 +116,7 @@ def deactivate_memory(call: Call, request: DeactivateMemory) -> Remembered:
     """Take a memory that no longer holds out of search and briefings. Its history stays."""
     memory = call.memory(request, request.key)
     proposal = proposals.deactivate(call.tx, memory, call.principal, request.reason)
-    return _outcome(call, memory, proposal)
+    return Remembered.of_outcome(call.tx, Outcome(memory, proposal))
 
 
 class PromoteMemory(CorrectMemory):
@@ -108,34 +129,18 @@ class PromoteMemory(CorrectMemory):
 def promote_memory(call: Call, request: PromoteMemory) -> Remembered:
     """Store a memory in your own words, naming the checkpoint, session or turns that it comes
     from. It counts as reviewed only if your token may review."""
-    scope, tx, by = call.writable_scope(request), call.tx, call.principal
-    store.lock_scope(tx, scope.id)
+    scope = call.writable_scope(request)
+    store.lock_scope(call.tx, scope.id)
     wording = request.over(Wording(request.key, request.content))
-    origin, why = _origin(call, request, scope.id), request.reason or "Promoted by hand."
-    current = store.find(tx, scope.id, wording.key)
-    if current and not proposals.may_change(by, current):
-        waiting = proposals.propose_change(tx, current, wording, by.name, why, **origin)
-        return _outcome(call, current, waiting)
-    # The proposal is what records where a version came from.
-    about = {"author": by.name, "reason": why, "candidate_type": "manual", **origin}
-    record = proposals.add(tx, scope.id, wording, JobOptions(), confidence=1, stability=1, **about)
-    return _outcome(call, decisions.accept(tx, record, wording, by, request.reason), None)
-
-
-def _origin(call: Call, request: PromoteMemory, scope_id: int) -> dict[str, Any]:
-    event_ids = request.source_raw_event_ids or []
-    origin: dict[str, Any] = {"source_event_ids": event_ids}
-    if request.source_checkpoint_id:
-        named = select(Checkpoint).filter_by(scope_id=scope_id, uuid=request.source_checkpoint_id)
-        if (checkpoint := call.tx.scalar(named)) is None:
-            raise NotFound("There is no such checkpoint here.", code="checkpoint_not_found")
-        origin |= {"checkpoint_id": checkpoint.id, "session_id": checkpoint.session_id}
-    if request.source_session_id:
-        origin["session_id"] = call.session(request, request.source_session_id).id
-    elif event_ids and not origin.get("session_id"):
-        holding = select(Session.id).filter_by(scope_id=scope_id).join(Event)
-        origin["session_id"] = call.tx.scalar(holding.where(Event.external_id.in_(event_ids)))
-    return origin
+    origin = by_hand.find_origin(
+        call.tx,
+        scope.id,
+        checkpoint_uuid=request.source_checkpoint_id,
+        external_session_id=request.source_session_id,
+        event_ids=request.source_raw_event_ids or [],
+    )
+    outcome = by_hand.promote(call.tx, scope.id, wording, call.principal, origin, request.reason)
+    return Remembered.of_outcome(call.tx, outcome)
 
 
 class GetMemory(Scoped):
@@ -146,7 +151,9 @@ class GetMemory(Scoped):
 def get_memory(call: Call, request: GetMemory) -> MemoryView | None:
     """Read one memory by its exact key. Null if there is none."""
     scope = call.find_scope(request)
-    memory = store.find(call.tx, scope.id, request.key) if scope else None
+    if scope is None:
+        return None
+    memory = store.find(call.tx, scope.id, request.key)
     return MemoryView.of(call.tx, memory) if memory else None
 
 
@@ -155,25 +162,23 @@ class ListMemories(Paged):
     category: Name | None = None
     tags: Names | None = None
     trust: Trust | None = None
-    status: Literal["active", "inactive", "cold"] = "active"
+    status: Literal["active", "inactive", "cold", "all"] = Field(
+        "active", description="Only all includes memories that have expired."
+    )
 
 
 @operation(Capability.READ, REVIEWER)
 def list_memories(call: Call, request: ListMemories) -> list[MemoryView] | Page[MemoryView]:
     """List a scope's memories, newest first."""
-    labels = store.labelled(
-        request.tags, category=request.category, trust=request.trust, status=request.status
+    listing = listings.newest_memories(
+        call.scope_id(request),
+        status=None if request.status == "all" else request.status,
+        category=request.category,
+        tags=request.tags,
+        trust=request.trust,
+        citing_files=request.citing_files,
     )
-    found = select(Memory).filter_by(scope_id=call.scope_id(request)).where(*labels)
-    return paginate(
-        call.tx,
-        request,
-        "memories",
-        found.where(Memory.cites.is_not(None)) if request.citing_files else found,
-        lambda row: MemoryView.of(call.tx, row),
-        by=Memory.id,
-        descending=True,
-    )
+    return page_of(call.tx, request, "memories", listing, lambda row: MemoryView.of(call.tx, row))
 
 
 class FlagMemory(GetMemory):
@@ -187,8 +192,7 @@ def flag_memory(call: Call, request: FlagMemory) -> CandidateView:
     memory = call.memory(request, request.key)
     wording = store.wording_of(memory)
     if request.cites:
-        wording = replace(wording, cites=request.cites.as_json() if request.cites.files else None)
-    author = call.principal.name
-    return CandidateView.of(
-        call.tx, proposals.propose_change(call.tx, memory, wording, author, request.reason)
-    )
+        cites = request.cites.as_json() if request.cites.files else None
+        wording = replace(wording, cites=cites)
+    flag = proposals.propose_change(call.tx, memory, wording, call.principal.name, request.reason)
+    return CandidateView.of(call.tx, flag)

@@ -1,36 +1,35 @@
-"""Where memories and proposals come from, for those who review them."""
+"""Operations that show a reviewer where memories and proposals come from."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
-
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.shapes import Shape
 from teamlore.common.text import difference, excerpt
 from teamlore.db.database import Tx
-from teamlore.evidence.models import IS_KEPT, Event
-from teamlore.memories import lineage
+from teamlore.evidence.models import Event
+from teamlore.memories import lineage, listings
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
-from teamlore.review import audit, decisions, risks
-from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
-from teamlore_gateway.arguments import Name
+from teamlore.review import audit, decisions, queries, risks
+from teamlore.review.models import Action, Proposal
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.memories import GetMemory
-from teamlore_gateway.paging import Page, Paged, paginate
+from teamlore_gateway.paging import Page, Paged, page_of
 from teamlore_gateway.registry import REVIEWER, operation
 from teamlore_gateway.views import CandidateView, CheckpointView, EventView, MemoryView
 
-_QUOTED_CHARS = 2_000
-_TURNS_QUOTED = 20
+_MAX_QUOTE_CHARS = 2_000
+_MAX_SOURCES_SHOWN = 20
 
 
-def _quoted(tx: Tx, events: list[Event]) -> list[EventView]:
-    views = [EventView.of(tx, event) for event in events[:_TURNS_QUOTED]]
+def _quote(tx: Tx, turns: Sequence[Event]) -> list[EventView]:
+    """Show the first turns, with the long ones cut short."""
+    views = [EventView.of(tx, turn) for turn in turns[:_MAX_SOURCES_SHOWN]]
     for view in views:
-        view.content = excerpt(view.content, _QUOTED_CHARS)
+        view.content = excerpt(view.content, _MAX_QUOTE_CHARS)
     return views
 
 
@@ -48,23 +47,29 @@ class ReviewItem(Shape):
     @classmethod
     def of(cls, tx: Tx, proposal: Proposal) -> Self:
         target = decisions.target_of(tx, proposal) if proposal.action else None
-        wording = memories.wording_of(proposal)
-        warnings = risks.promotion_warnings(tx, proposal, wording)
-        content = decisions.changed_wording(proposal, target).content if target else wording.content
-        after = "" if proposal.action == Action.DEACTIVATE else content
-        moved = None
-        if target and target.version != proposal.base_version:
-            moved = decisions.moved_since(tx, target, proposal.base_version)
-        is_about_its_target = proposal.action in (Action.DEACTIVATE, Action.MERGE)
+        content = proposal.content
+        moved_since_proposed = None
+        if target:
+            content = decisions.changed_wording(proposal, target).content
+            if target.version != proposal.base_version:
+                moved_since_proposed = decisions.changes_since(tx, target, proposal.base_version)
+
+        # A deactivation or a merge brings no new text to warn about.
+        warnings = []
+        if proposal.action not in (Action.DEACTIVATE, Action.MERGE):
+            warnings = risks.promotion_warnings(tx, proposal, memories.wording_of(proposal))
+
+        text_before = target.content if target else ""
+        text_after = "" if proposal.action == Action.DEACTIVATE else content
         return cls(
             proposal=CandidateView.of(tx, proposal),
             action=proposal.action,
             target=MemoryView.of(tx, target) if target else None,
             content=content,
-            diff=difference(target.content if target else "", after),
-            moved_since_proposed=moved,
-            warnings=[] if is_about_its_target else warnings,
-            evidence=_quoted(tx, audit.sources(tx, proposal)),
+            diff=difference(text_before, text_after),
+            moved_since_proposed=moved_since_proposed,
+            warnings=warnings,
+            evidence=_quote(tx, audit.sources(tx, proposal)),
         )
 
 
@@ -72,15 +77,8 @@ class ReviewItem(Shape):
 def list_review_queue(call: Call, request: Paged) -> list[ReviewItem] | Page[ReviewItem]:
     """Everything that waits for a reviewer, oldest first, with its diff and quoted evidence. With
     no scope, in every one that you may read."""
-    waiting = select(Proposal).filter_by(status=ProposalStatus.PENDING)
-    return paginate(
-        call.tx,
-        request,
-        "review_queue",
-        waiting.where(call.in_reach(Proposal.scope_id, request)),
-        lambda row: ReviewItem.of(call.tx, row),
-        by=Proposal.id,
-    )
+    queue = queries.review_queue(call.reach_of(request))
+    return page_of(call.tx, request, "review_queue", queue, lambda row: ReviewItem.of(call.tx, row))
 
 
 class MemoryEvent(Shape):
@@ -97,21 +95,37 @@ class MemoryEvent(Shape):
     valid_until: datetime | None
     candidate_id: str | None
 
+    @classmethod
+    def history_of(cls, tx: Tx, memory: Memory) -> list[Self]:
+        """Show each of the memory's versions, oldest first."""
+        events = []
+        previous = None
+        for version in memories.history(tx, memory):
+            event = cls(
+                key=memory.key,
+                version=version.version,
+                event_type=_event_type(version, is_first=previous is None),
+                content=version.content,
+                previous_content=previous.content if previous else None,
+                status=version.status,
+                trust=version.trust,
+                author=version.author,
+                reason=version.reason,
+                created_at=version.created_at,
+                valid_until=version.valid_until,
+                candidate_id=version.proposal_uuid,
+            )
+            events.append(event)
+            previous = version
+        return events
 
-def _events(memory: Memory, versions: list[MemoryVersion]) -> list[MemoryEvent]:
-    events = []
-    for before, version in zip([None, *versions], versions, strict=False):
-        kind = "correct" if before else "promote" if version.proposal_uuid else "remember"
-        shown = MemoryEvent.model_fields.keys() & vars(version).keys()
-        event = MemoryEvent(
-            **{name: getattr(version, name) for name in shown},
-            key=memory.key,
-            event_type=kind if version.status == ACTIVE else "deactivate",
-            previous_content=before.content if before else None,
-            candidate_id=version.proposal_uuid,
-        )
-        events.append(event)
-    return events
+
+def _event_type(version: MemoryVersion, *, is_first: bool) -> str:
+    if version.status != ACTIVE:
+        return "deactivate"
+    if not is_first:
+        return "correct"
+    return "promote" if version.proposal_uuid else "remember"
 
 
 class ListMemoryEvents(Paged, GetMemory):
@@ -124,19 +138,13 @@ def list_memory_events(
 ) -> list[MemoryEvent] | Page[MemoryEvent]:
     """A memory's versions, oldest first, each with the time that it stopped holding."""
     memory = call.memory(request, request.key)
-    events = {each.version: each for each in _events(memory, memories.history(call.tx, memory))}
-    versions = select(MemoryVersion).filter_by(memory_id=memory.id)
-    return paginate(
-        call.tx,
-        request,
-        "memory_events",
-        versions,
-        lambda row: events[row.version],
-        by=MemoryVersion.version,
-    )
+    # An event shows the version before it too, which may lie on another page.
+    events = {event.version: event for event in MemoryEvent.history_of(call.tx, memory)}
+    versions = listings.versions_of(memory)
+    return page_of(call.tx, request, "memory_events", versions, lambda row: events[row.version])
 
 
-class Step(MemoryEvent):
+class VersionProvenance(MemoryEvent):
     proposal: CandidateView | None = None
     checkpoint: CheckpointView | None = None
     evidence: list[EventView] | None = None
@@ -145,7 +153,7 @@ class Step(MemoryEvent):
 
 class Provenance(Shape):
     memory: MemoryView
-    versions: list[Step]
+    versions: list[VersionProvenance]
     derived_from_keys: list[str]
 
 
@@ -153,42 +161,32 @@ class Provenance(Shape):
 def get_provenance(call: Call, request: GetMemory) -> Provenance:
     """Why a memory says what it does: each version, newest first, with its reviewer, audit,
     checkpoint and turns."""
-    memory, tx, steps = call.memory(request, request.key), call.tx, []
-    for event in _events(memory, memories.history(tx, memory)):
-        steps.append(step := Step(**vars(event)))
-        proposal = tx.scalar(select(Proposal).where(Proposal.uuid == step.candidate_id))
-        step.source_purged = bool(step.candidate_id) and proposal is None
-        if proposal:
-            step.proposal = CandidateView.of(tx, proposal)
-            step.evidence = _quoted(tx, audit.sources(tx, proposal))
-        if proposal and proposal.checkpoint_id:
-            step.checkpoint = CheckpointView.of(tx, tx.related(Checkpoint, proposal.checkpoint_id))
-    sources = lineage.sources_of(tx, memory.uuid)[:_TURNS_QUOTED]
-    if turns := list(tx.scalars(select(Event).where(Event.uuid.in_(sources), IS_KEPT))):
-        steps[0].evidence = _quoted(tx, turns)
-    keys = tx.scalars(select(Memory.key).where(Memory.uuid.in_(sources)).order_by(Memory.id))
+    tx = call.tx
+    memory = call.memory(request, request.key)
+    versions = VersionProvenance.history_of(tx, memory)
+    for version in versions:
+        _add_proposal(tx, version)
+
+    # A memory that a worker derived has no proposal. Its sources are those of its first version.
+    sources = lineage.sources_of(tx, memory.uuid)[:_MAX_SOURCES_SHOWN]
+    if turns := lineage.turns_among(tx, sources):
+        versions[0].evidence = _quote(tx, turns)
     return Provenance(
-        memory=MemoryView.of(tx, memory), versions=steps[::-1], derived_from_keys=list(keys)
+        memory=MemoryView.of(tx, memory),
+        versions=list(reversed(versions)),
+        derived_from_keys=lineage.memory_keys_among(tx, sources),
     )
 
 
-class ListOccurrences(Paged):
-    status: Name | None = None
-
-
-@operation(Capability.READ, REVIEWER)
-def list_preference_occurrences(
-    call: Call, request: ListOccurrences
-) -> list[CandidateView] | Page[CandidateView]:
-    """Stated preferences, newest first, each with the number of sessions that it came up in."""
-    found = select(Proposal).where(Proposal.scope_id.in_(call.scope_ids(request)))
-    found = found.where(Proposal.category == "preference", Proposal.candidate_type != UPDATE)
-    return paginate(
-        call.tx,
-        request,
-        "preference_occurrences",
-        found.filter_by(status=request.status) if request.status else found,
-        lambda row: CandidateView.of(call.tx, row),
-        by=Proposal.id,
-        descending=True,
-    )
+def _add_proposal(tx: Tx, version: VersionProvenance) -> None:
+    """Fill in the proposal that a version came from, with its checkpoint and turns."""
+    if version.candidate_id is None:
+        return
+    proposal = queries.find(tx, version.candidate_id)
+    if proposal is None:
+        version.source_purged = True
+        return
+    version.proposal = CandidateView.of(tx, proposal)
+    version.evidence = _quote(tx, audit.sources(tx, proposal))
+    if proposal.checkpoint_id:
+        version.checkpoint = CheckpointView.of(tx, tx.related(Checkpoint, proposal.checkpoint_id))

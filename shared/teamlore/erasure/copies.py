@@ -1,4 +1,4 @@
-"""After an erasure has committed: drop the copies that no transaction reaches."""
+"""Drop the vectors that no transaction reaches, once an erasure has committed."""
 
 import contextlib
 from collections.abc import Collection
@@ -14,7 +14,10 @@ from teamlore.search.vectors.mirror import empty_idle_folders
 
 
 def drop_local_vectors(database: Database, semantic: SemanticIndex | None) -> None:
-    """Edge only marks a point as deleted, so a folder is emptied, and refills from SQL."""
+    """Empty this machine's vector folders, which then refill from SQL.
+
+    Deleting single points would not do, because Qdrant Edge only marks them as deleted.
+    """
     with database.read() as tx:
         epoch = epochs.of_store(tx)
     if semantic:
@@ -23,8 +26,11 @@ def drop_local_vectors(database: Database, semantic: SemanticIndex | None) -> No
 
 
 def drop_server_points(database: Database, chunk_ids: Collection[int]) -> bool:
-    """False if Qdrant is away. The workers' next sweep then does it."""
-    if not (database.settings.qdrant_url and chunk_ids):
+    """Delete these chunks' vectors from the Qdrant server, if there is one.
+
+    Return False if the server is away. The workers' next sweep then deletes them.
+    """
+    if not database.settings.qdrant_url or not chunk_ids:
         return True
     with database.read() as tx:
         models = tx.scalars(select(EmbeddingProgress.model).distinct()).all()

@@ -1,6 +1,7 @@
 """Erase old turns. Checkpoints and memories made from them stay."""
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, exists, func, select
 
@@ -11,10 +12,15 @@ from teamlore.erasure import turns
 from teamlore.evidence import sessions
 from teamlore.evidence.models import IS_KEPT, Event, HotRow, Session
 from teamlore.jobs.models import JobStatus
+from teamlore.scopes.models import ScopeIds
 from teamlore.search import embeddings
+
+_NOT_COVERED = "not_covered_by_a_checkpoint"
 
 
 class SessionPruning(Shape):
+    """What became of one session's old turns. `reason` says why some were blocked."""
+
     session_id: str
     deleted_raw_events: int = 0
     eligible_raw_events: int
@@ -22,53 +28,109 @@ class SessionPruning(Shape):
     reason: str | None
 
 
+class Pruning(NamedTuple):
+    cutoff: datetime
+    sessions: list[SessionPruning]
+
+
+class _Boundary(NamedTuple):
+    """The last turn of a session that may be erased, and why later ones may not."""
+
+    last_seq: int
+    reason: str
+
+
 def prune(
     database: Database,
     age: timedelta,
-    *conditions: ColumnElement[bool],
+    scope_ids: ScopeIds | None = None,
+    *,
     force: bool = False,
     dry_run: bool = False,
-) -> tuple[datetime, list[SessionPruning]]:
-    """Returns the cutoff too. Only `force` takes turns that no checkpoint covers."""
+) -> Pruning:
+    """Erase the turns that are older than `age`, in these scopes or in all.
+
+    Only `force` takes turns that no checkpoint covers. Each session is a transaction of its own.
+    """
     with database.read() as tx:
         cutoff = tx.now() - age
-        has_old = exists().where(Event.session_id == Session.id, Event.created_at < cutoff, IS_KEPT)
-        session_ids = tx.scalars(select(Session.id).where(has_old, *conditions)).all()
-    done = []
+        session_ids = _sessions_with_old_turns(tx, cutoff, scope_ids)
+    results = []
     for session_id in session_ids:
         with database.write() as tx:
-            done.append(_prune(tx, sessions.lock(tx, session_id), cutoff, force, dry_run))
-    if any(each.deleted_raw_events for each in done):
+            session = sessions.lock(tx, session_id)
+            results.append(_prune_session(tx, session, cutoff, force=force, dry_run=dry_run))
+    if any(result.deleted_raw_events for result in results):
         with database.write() as tx:
             embeddings.delete_unused(tx)
-    return cutoff, done
+    return Pruning(cutoff, results)
 
 
-def _prune(
-    tx: Tx, session: Session, cutoff: datetime, force: bool, dry_run: bool
+def _sessions_with_old_turns(tx: Tx, cutoff: datetime, scope_ids: ScopeIds | None) -> list[int]:
+    old_turns = exists().where(Event.session_id == Session.id, Event.created_at < cutoff, IS_KEPT)
+    session_ids = select(Session.id).where(old_turns)
+    if scope_ids is not None:
+        session_ids = session_ids.where(Session.scope_id.in_(scope_ids))
+    return list(tx.scalars(session_ids))
+
+
+def _prune_session(
+    tx: Tx, session: Session, cutoff: datetime, *, force: bool, dry_run: bool
 ) -> SessionPruning:
-    own, is_old = (Event.session_id == session.id, IS_KEPT), Event.created_at < cutoff
-    through, reason = session.distilled_seq, "not_covered_by_a_checkpoint"
-    if force:
-        # Distilling goes on from one place, so it can skip only an unbroken run.
-        young = tx.scalar(select(func.min(Event.seq)).where(*own, ~is_old, Event.seq > through))
-        through = young - 1 if young else session.last_seq
-    elif (job := scheduling.current_job(tx, session)) and job.status == JobStatus.FAILED:
-        through, reason = 0, "last_distill_failed"
-    elif first_hot := tx.scalar(select(func.min(HotRow.seq)).filter_by(session_id=session.id)):
-        through, reason = first_hot - 1, "not_consolidated"
-    is_free = Event.seq <= through
-    counts = select(func.count().filter(is_free), func.count().filter(~is_free))
-    eligible, blocked = tx.execute(counts.where(*own, is_old)).one()
-    result = SessionPruning(
+    boundary = _forced_boundary(tx, session, cutoff) if force else _safe_boundary(tx, session)
+    is_old = Event.created_at < cutoff
+    is_eligible = Event.seq <= boundary.last_seq
+    counts = select(func.count().filter(is_eligible), func.count().filter(~is_eligible))
+    eligible, blocked = tx.execute(counts.where(_is_kept_in(session), is_old)).one()
+
+    deleted = 0
+    if not dry_run:
+        _count_as_distilled(tx, session, boundary.last_seq)
+        deleted = len(turns.erase(tx, session, is_old, is_eligible).event_ids)
+    return SessionPruning(
         session_id=session.external_id,
+        deleted_raw_events=deleted,
         eligible_raw_events=eligible,
         blocked_raw_events=blocked,
-        reason=reason if blocked else None,
+        reason=boundary.reason if blocked else None,
     )
-    if not dry_run:
-        skipped = select(func.sum(func.length(Event.content))).where(*own, is_free)
-        session.distilled_chars += tx.scalar(skipped.where(Event.seq > session.distilled_seq)) or 0
-        session.distilled_seq = max(session.distilled_seq, through)
-        result.deleted_raw_events = turns.erase(tx, session, is_old, is_free)[0]
-    return result
+
+
+def _safe_boundary(tx: Tx, session: Session) -> _Boundary:
+    """Stop before the first turn that has yet to be distilled or consolidated."""
+    job = scheduling.current_job(tx, session)
+    if job and job.status == JobStatus.FAILED:
+        return _Boundary(0, "last_distill_failed")
+    first_hot_seq = tx.scalar(select(func.min(HotRow.seq)).filter_by(session_id=session.id))
+    if first_hot_seq:
+        return _Boundary(first_hot_seq - 1, "not_consolidated")
+    return _Boundary(session.distilled_seq, _NOT_COVERED)
+
+
+def _forced_boundary(tx: Tx, session: Session, cutoff: datetime) -> _Boundary:
+    """Stop before the first young turn that is not distilled.
+
+    Distilling goes on from one place, so it can skip only an unbroken run of turns.
+    """
+    first_young_seq = tx.scalar(
+        select(func.min(Event.seq))
+        .where(_is_kept_in(session))
+        .where(Event.created_at >= cutoff, Event.seq > session.distilled_seq)
+    )
+    last_seq = first_young_seq - 1 if first_young_seq else session.last_seq
+    return _Boundary(last_seq, _NOT_COVERED)
+
+
+def _count_as_distilled(tx: Tx, session: Session, last_seq: int) -> None:
+    """Move the session's distilled position past the turns that are about to lose their text."""
+    skipped_chars = tx.scalar(
+        select(func.sum(func.length(Event.content)))
+        .where(_is_kept_in(session))
+        .where(Event.seq > session.distilled_seq, Event.seq <= last_seq)
+    )
+    session.distilled_chars += skipped_chars or 0
+    session.distilled_seq = max(session.distilled_seq, last_seq)
+
+
+def _is_kept_in(session: Session) -> ColumnElement[bool]:
+    return (Event.session_id == session.id) & IS_KEPT

@@ -1,5 +1,7 @@
 """Erase the text of turns. Their links stay, so the chain still verifies."""
 
+from typing import NamedTuple
+
 from sqlalchemy import ColumnElement, delete, null, select, update
 
 from teamlore.db.database import Tx
@@ -8,13 +10,29 @@ from teamlore.search import index
 from teamlore.search.models import Source
 
 
-def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> tuple[int, list[int]]:
-    """In the locked session. Returns how many turns, and the ids of their chunks."""
-    blank = update(Event).values(content="", details=null(), salt="").returning(Event.id)
-    chosen = blank.where(Event.session_id == session.id, IS_KEPT, Event.kind != REPAIR, *conditions)
-    event_ids = tx.connection().scalars(chosen).all()
-    erased = select(Event.seq).where(Event.session_id == session.id, ~IS_KEPT)
-    tx.rows_changed(delete(HotRow).where(HotRow.session_id == session.id, HotRow.seq.in_(erased)))
-    closed = OpenRisk.external_id.in_(erased.with_only_columns(Event.external_id))
-    tx.rows_changed(delete(OpenRisk).where(OpenRisk.session_id == session.id, closed))
-    return len(event_ids), index.remove(tx, session.scope_id, Source.EVIDENCE, *event_ids)
+class ErasedTurns(NamedTuple):
+    event_ids: list[int]
+    chunk_ids: list[int]
+
+
+def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> ErasedTurns:
+    """Erase the turns of a locked session that meet the conditions, and take them out of search."""
+    in_session = Event.session_id == session.id
+    blanking = (
+        update(Event)
+        .where(in_session, IS_KEPT, Event.kind != REPAIR, *conditions)
+        .values(content="", details=null(), salt="")
+        .returning(Event.id)
+    )
+    event_ids = list(tx.connection().scalars(blanking))
+
+    erased_seqs = select(Event.seq).where(in_session, ~IS_KEPT)
+    hot_rows = delete(HotRow).filter_by(session_id=session.id)
+    tx.rows_changed(hot_rows.where(HotRow.seq.in_(erased_seqs)))
+
+    erased_external_ids = select(Event.external_id).where(in_session, ~IS_KEPT)
+    open_risks = delete(OpenRisk).filter_by(session_id=session.id)
+    tx.rows_changed(open_risks.where(OpenRisk.external_id.in_(erased_external_ids)))
+
+    chunk_ids = index.remove(tx, session.scope_id, Source.EVIDENCE, *event_ids)
+    return ErasedTurns(event_ids, chunk_ids)

@@ -1,4 +1,4 @@
-"""Read a statement as "this subject has that value", so that a later one can replace it.
+"""Judge whether a later statement repeats, replaces or may contradict an earlier one.
 
 Sleep acts on this with nobody looking, so it would rather miss a change than invent one. Values are
 found in English only; repeats in any language.
@@ -7,74 +7,51 @@ found in English only; repeats in any language.
 import hashlib
 import re
 import zlib
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
 from teamlore.common.overlap import overlap
-from teamlore.memories.relation import Relation, RelationKind, Statement, relate
+from teamlore.memories.relation import (
+    MAX_STATEMENT_CHARS,
+    Relation,
+    RelationKind,
+    Statement,
+    relate,
+)
+from teamlore.memories.slots import Slot, Verb, markers, read_slot
 
-_LONGEST_CLAIM = 300
-_WORD = r"[\w$@/][\w./:@+#%-]*(?<![.:])"
-_NAME = r"(?=[\w$@/.:-]*[A-Z\d_/])" + _WORD
-_VALUE = rf"(?P<value>-?{_NAME}(?: {_NAME}){{0,2}}|{_WORD})"
-_PLACED = "(?:hosted|stored|located|based|kept|deployed) (?:on|in|at|to)"
-_ATTRIBUTED = "(?:owned|maintained|led|managed|handled) by|written in"
-# The verbs of one shape mean the same. Any that does not is `kept`, as part of the subject.
-_SHAPES = {
-    "change": r"\b(?:changed|switched|moved|migrated|raised|lowered|increased|decreased|reduced"
-    r"|bumped|upgraded|updated)\b(?P<kept>[^.;]{0,80}?) to",
-    "attribute": rf"\b(?:is|are) (?P<kept>{_ATTRIBUTED})",
-    "place": r"\b(?:runs?|listens?|lives?) (?:on|in|at)(?P<kept> port)?",
-    "event": r"\b(?P<kept>runs?|expires?|deploys?|times? out) (?:on|in|at|to|after|every)",
-    "is": r"\b(?:is|are|defaults? to|equals)(?: (?:set|pinned|limited|capped) (?:at|to))?"
-    rf"(?P<kept> version| {_PLACED})?",
-    "use": r"\b(?:uses?|chose)(?P<kept> version| port)?",
-    "prefer": r"\bprefers?(?P<kept>)",
-}
-_PATTERNS = {
-    shape: re.compile(rf"(?i:{lead})(?: (?:the|an?))? {_VALUE}") for shape, lead in _SHAPES.items()
-}
-_FORMER = re.compile(
-    r",? \(?(?:instead of|rather than|(?<=, )not|previously|was|up from|down from) "
-    rf"(?P<last>{_WORD})(?: (?!for |as ){_WORD}){{0,2}}\)?(?=[.!]?$| for | as )"
-    rf"| from (?P<first>{_WORD})(?: {_WORD}){{0,2}}(?= to )"
-)
+# Words that announce news, and are no part of it: "FYI, the port is now 8080".
 _FILLER = re.compile(
-    r"(?i)^(?:update|correction|reminder|note|fyi|actually)[:,] "
-    r"|\b(?:now|currently) | now(?=[.!]?$)"
+    r"^(?:update|correction|reminder|note|fyi|actually)[:,] "
+    r"|\b(?:now|currently) | now(?=[.!]?$)",
+    re.IGNORECASE,
 )
-# Too slight to be terms, and yet they say whose, or which way.
-_MARKS = re.compile(r"(?i)\b(?:my|your|his|her|their|he|she|they|to|from|without)\b|[<>]")
-_ONE_OF_SEVERAL = re.compile(r"(?i)\b(?:also|another|too|as well|one of)\b|^(?:an?|one|some) ")
 _OPPOSITES = [
-    set(pair.split("/"))
-    for pair in ("enabled/disabled", "on/off", "true/false", "dark/light", "required/optional")
+    {"enabled", "disabled"},
+    {"on", "off"},
+    {"true", "false"},
+    {"dark", "light"},
+    {"required", "optional"},
 ]
+_REPEAT_OVERLAP = 0.8
+# With fewer terms than this, two statements may well be about different things.
+_MIN_SPECIFIC_TERMS = 2
+_SAMPLE_TERMS = 4
+_MIN_TERMS_TO_SAMPLE = 7
+_KEY_BYTES = 8
 
 
 class Verdict(Enum):
+    """What a later claim does to an earlier one."""
+
     REPEATS = auto()
     REPLACES = auto()
     MAY_CONTRADICT = auto()
 
 
-@dataclass(frozen=True)
-class Slot:
-    shape: str
-    subject: tuple[str, ...]
-    value: str
-    is_name: bool
-    # "… for the cache" makes a use exclusive.
-    has_purpose: bool
-    former: str | None
-
-    @property
-    def is_number(self) -> bool:
-        return self.value.lstrip("-$v")[:1].isdigit()
-
-
 class Claim:
+    """A text, with what the rules read in it."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.statement = Statement.of(_FILLER.sub("", text))
@@ -83,124 +60,128 @@ class Claim:
 
     @cached_property
     def slot(self) -> Slot | None:
-        text = _FILLER.sub("", " ".join(self.text.split()))
-        if len(text) > _LONGEST_CLAIM or "?" in text or _ONE_OF_SEVERAL.search(text):
-            return None
-        if former := _FORMER.search(text):
-            text = text[: former.start()] + text[former.end() :]
-        found = [(match, shape) for shape in _PATTERNS if (match := _PATTERNS[shape].search(text))]
-        if not found:
-            return None
-        match, shape = min(found, key=lambda each: each[0].start())
-        head, tail = text[: match.start()], text[match.end() :]
-        about = Statement.of(f"{head} {match['kept'] or ''} {tail}")
-        needs_a_head = shape not in ("change", "use", "prefer") and not Statement.of(head).terms
-        if needs_a_head or not about.terms or Statement.of(text).is_negated:
-            return None
-        return Slot(
-            shape,
-            tuple(sorted({*about.terms, *_marks(f"{head} {tail}")})),
-            match["value"].casefold(),
-            is_name=bool(re.fullmatch(_NAME, match["value"].split()[0].lstrip("-"))),
-            has_purpose=tail.startswith((" for ", " as ")),
-            former=(former["last"] or former["first"]).casefold() if former else None,
-        )
+        """The subject and its value, if the text plainly states one."""
+        sentence = " ".join(self.text.split())
+        return read_slot(_FILLER.sub("", sentence))
 
     @cached_property
     def keys(self) -> list[int]:
-        """What a later claim can find this one by."""
-        parts: list[object] = [*self._repeat_keys()]
+        """The hashes that a later claim can find this one by. Sleep stores them."""
+        features = self._features_of_a_repeat()
         if slot := self.slot:
-            parts += [
-                (slot.subject, slot.shape),
-                (slot.subject, slot.value.split()[0]),
-                slot.subject,
-            ]
-        return [_hashed(part) for part in parts]
+            features.append((slot.subject, slot.verb.value))
+            features.append((slot.subject, slot.first_word_of_value))
+            features.append(slot.subject)
+        return [_hash(feature) for feature in features]
 
     @cached_property
     def probes(self) -> list[int]:
         """The keys of earlier claims that this one may repeat or replace."""
-        slot = self.slot
-        return [
-            *self.keys,
-            *([_hashed((slot.subject, slot.former))] if slot and slot.former else []),
-        ]
+        probes = list(self.keys)
+        if self.slot and self.slot.former_value:
+            probes.append(_hash((self.slot.subject, self.slot.former_value)))
+        return probes
 
     def rewords(self, other: "Claim") -> bool:
-        is_alike = self.statement.pivots == other.statement.pivots
-        return self.slot is not None and self.slot == other.slot and is_alike
+        """Say whether both claims give the same subject the same value."""
+        if self.slot is None:
+            return False
+        return self.slot == other.slot and self.statement.pivots == other.statement.pivots
 
-    def _repeat_keys(self) -> list[object]:
-        """All its terms, and two samples of them that a near copy is likely to share."""
-        ordered = sorted(self.terms, key=lambda term: zlib.crc32(term.encode()))
-        samples = [("low", *ordered[:4]), ("high", *ordered[-4:])] if len(ordered) >= 7 else []
-        return [ordered or self.text, *samples]
+    def _features_of_a_repeat(self) -> list[object]:
+        """Return all the terms, and two samples of them that a near copy is likely to share."""
+        if not self.terms:
+            return [self.text]
+        shuffled = sorted(self.terms, key=lambda term: zlib.crc32(term.encode()))
+        features: list[object] = [shuffled]
+        if len(shuffled) >= _MIN_TERMS_TO_SAMPLE:
+            features.append(("low", *shuffled[:_SAMPLE_TERMS]))
+            features.append(("high", *shuffled[-_SAMPLE_TERMS:]))
+        return features
+
+
+def _hash(feature: object) -> int:
+    digest = hashlib.blake2b(repr(feature).encode(), digest_size=_KEY_BYTES).digest()
+    return int.from_bytes(digest, signed=True)
 
 
 def judge(old: Claim, new: Claim) -> Verdict | None:
+    """Tell what the new claim does to the old one. Return None if both can stand."""
     if old.text == new.text or new.rewords(old):
         return Verdict.REPEATS
-    # Only so much of a long text is read.
-    if max(len(old.text), len(new.text)) > Statement.LONGEST:
+    # The rules read only the start of a longer text.
+    if max(len(old.text), len(new.text)) > MAX_STATEMENT_CHARS:
         return None
-    was, now = old.slot, new.slot
-    if was and now and was.subject == now.subject and was.value != now.value:
+    if old.slot and new.slot and _changes_value(old.slot, new.slot):
+        verdict = _judge_values(old.slot, new.slot)
         # A thing can run on several platforms, though not on several ports.
-        is_unsure = now.shape == "place" and not (now.is_number or new.tells_of_change)
-        verdict = _of_values(was, now)
-        return Verdict.MAY_CONTRADICT if verdict and is_unsure else verdict
-    if overlap(old.terms, new.terms) < 0.8 or not (
-        old.terms <= new.terms or new.terms <= old.terms
-    ):
-        return None
-    if ("?" in old.text, _marks(old.text)) != ("?" in new.text, _marks(new.text)):
-        return None
-    if relate(old.statement, new.statement).kind is RelationKind.DUPLICATE:
-        return Verdict.REPEATS
-    if old.statement.is_negated != new.statement.is_negated and len(old.terms) >= 2:
-        return (
-            Verdict.REPLACES
-            if old.statement.terms == new.statement.terms
-            else Verdict.MAY_CONTRADICT
-        )
-    return None
+        both_may_hold = new.slot.verb is Verb.PLACE and not new.slot.is_number
+        if verdict and both_may_hold and not new.tells_of_change:
+            return Verdict.MAY_CONTRADICT
+        return verdict
+    return _judge_words(old, new)
 
 
-def _of_values(old: Slot, new: Slot) -> Verdict | None:
-    if new.former:
-        return Verdict.REPLACES if new.former == old.value.split()[0] else None
-    if old.is_number != new.is_number or not (
-        old.shape == new.shape or "change" in (old.shape, new.shape)
-    ):
+def _changes_value(old: Slot, new: Slot) -> bool:
+    return old.subject == new.subject and old.value != new.value
+
+
+def _judge_values(old: Slot, new: Slot) -> Verdict | None:
+    """Judge two different values of the same subject."""
+    if new.former_value:
+        return Verdict.REPLACES if new.former_value == old.first_word_of_value else None
+    verbs_match = old.verb is new.verb or Verb.CHANGE in (old.verb, new.verb)
+    if not verbs_match or old.is_number != new.is_number:
         return None
     if old.is_number or {old.value, new.value} in _OPPOSITES:
         return Verdict.REPLACES
-    is_exclusive = all(
-        each.has_purpose
-        if each.shape in ("use", "prefer")
-        else each.is_name or each.shape in ("change", "attribute")
-        for each in (old, new)
-    )
-    if is_exclusive and len(old.subject) + (old.shape == "is" or old.has_purpose) >= 2:
+
+    has_specific_subject = len(old.subject) >= _MIN_SPECIFIC_TERMS
+    # "The database is Postgres" is specific, though its subject is one term.
+    is_specific = has_specific_subject or old.verb is Verb.IS or old.has_purpose
+    if is_specific and _allows_one_value(old) and _allows_one_value(new):
         return Verdict.REPLACES
-    is_worth_a_look = old.shape != "use" and len(old.subject) >= 2
-    return Verdict.MAY_CONTRADICT if is_worth_a_look else None
+    if has_specific_subject and old.verb is not Verb.USE:
+        return Verdict.MAY_CONTRADICT
+    return None
 
 
-def _marks(text: str) -> set[str]:
-    return {each.lower() for each in _MARKS.findall(text)}
+def _allows_one_value(slot: Slot) -> bool:
+    if slot.verb in (Verb.USE, Verb.PREFER):
+        return slot.has_purpose
+    return slot.is_name or slot.verb in (Verb.CHANGE, Verb.ATTRIBUTE)
 
 
-def _hashed(part: object) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(part).encode(), digest_size=8).digest(), signed=True)
+def _judge_words(old: Claim, new: Claim) -> Verdict | None:
+    """Judge two claims by their terms: one may repeat the other, or deny it."""
+    if not _have_nearly_the_same_words(old, new):
+        return None
+    if relate(old.statement, new.statement).kind is RelationKind.DUPLICATE:
+        return Verdict.REPEATS
+    is_denial = old.statement.is_negated != new.statement.is_negated
+    if not is_denial or len(old.terms) < _MIN_SPECIFIC_TERMS:
+        return None
+    if old.statement.terms == new.statement.terms:
+        return Verdict.REPLACES
+    return Verdict.MAY_CONTRADICT
+
+
+def _have_nearly_the_same_words(old: Claim, new: Claim) -> bool:
+    if overlap(old.terms, new.terms) < _REPEAT_OVERLAP:
+        return False
+    if not (old.terms.issubset(new.terms) or new.terms.issubset(old.terms)):
+        return False
+    old_asks = "?" in old.text
+    new_asks = "?" in new.text
+    return old_asks == new_asks and markers(old.text) == markers(new.text)
 
 
 def compare(old: str, new: str) -> Relation:
-    """For a reviewer's eyes: what `relate` sees in any language, and a subject's new value."""
-    relation, verdict = relate(Statement.of(old), Statement.of(new)), judge(Claim(old), Claim(new))
+    """Relate two texts for a reviewer: by `relate`, and by a subject's new value."""
+    relation = relate(Statement.of(old), Statement.of(new))
+    verdict = judge(Claim(old), Claim(new))
     if verdict is Verdict.REPLACES and relation.kind is not RelationKind.CONFLICT:
-        return relation._replace(kind=RelationKind.SUPERSEDES)
+        return Relation(RelationKind.SUPERSEDES, relation.overlap)
     if verdict is Verdict.MAY_CONTRADICT and relation.kind is RelationKind.NEW:
-        return relation._replace(kind=RelationKind.REFINEMENT)
+        return Relation(RelationKind.REFINEMENT, relation.overlap)
     return relation

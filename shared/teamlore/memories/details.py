@@ -68,8 +68,8 @@ class MemoryDetails(Shape):
     def changed(self, **changes: Any) -> Self:
         """Return a copy with these fields replaced. A field that becomes None is left out."""
         merged = self.model_dump(exclude_unset=True, by_alias=False) | changes
-        given = {name: value for name, value in merged.items() if value is not None}
-        return self.model_validate(given)
+        present = {name: value for name, value in merged.items() if value is not None}
+        return self.model_validate(present)
 
     def as_stored(self) -> JsonObject | None:
         """Return the JSON for the column, with only the fields that were given."""

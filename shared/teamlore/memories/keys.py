@@ -1,17 +1,26 @@
-"""Readable keys for memories that were given none."""
+"""Fingerprints of a memory's text, and readable keys for memories that were given none."""
 
 import re
 
 from teamlore.ids import digest
 
-_SKIPPED = frozenset("a an the we i our in this that to of is are for and let s t".split())
+_LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
+_FILLER_WORDS = frozenset("a an the we i our in this that to of is are for and let s t".split())
+_WORDS_IN_KEY = 5
+_MAX_WORD_CHARS = 20
+_FINGERPRINT_CHARS_IN_KEY = 6
 
 
 def fingerprint(content: str) -> str:
-    """The same for two texts that differ only in case, spacing or a closing stop."""
-    return digest(" ".join(content.casefold().split()).rstrip(".!"))
+    """Digest a text, ignoring its case, its spacing and a closing stop."""
+    normalised = " ".join(content.casefold().split())
+    return digest(normalised.rstrip(".!"))
 
 
 def key_from_content(content: str) -> str:
-    words = [word for word in re.findall(r"[^\W_]+", content.lower()) if word not in _SKIPPED]
-    return "-".join([*(word[:20] for word in words[:5]), fingerprint(content)[:6]])
+    """Make a key from the text's first words and the start of its fingerprint."""
+    all_words = _LETTERS_AND_DIGITS.findall(content.lower())
+    words = [word for word in all_words if word not in _FILLER_WORDS]
+    parts = [word[:_MAX_WORD_CHARS] for word in words[:_WORDS_IN_KEY]]
+    parts.append(fingerprint(content)[:_FINGERPRINT_CHARS_IN_KEY])
+    return "-".join(parts)

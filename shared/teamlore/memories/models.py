@@ -1,3 +1,5 @@
+"""The tables of memories, their versions, their lineage and their tombstones."""
+
 from datetime import datetime
 from enum import IntEnum, StrEnum
 
@@ -10,12 +12,19 @@ from teamlore.memories.details import NO_DETAILS, DetailsColumn, MemoryDetails
 
 
 class Trust(StrEnum):
+    """Who stands behind a version of a memory."""
+
+    # Approved with a token that may review.
     REVIEWED = "reviewed"
+    # Written directly, by a person or an agent.
     ASSERTED = "asserted"
+    # Made by a worker.
     DERIVED = "derived"
 
 
 class MemoryRole(StrEnum):
+    """What a memory is for. It is set when the memory is created, and never changes."""
+
     FACT = "fact"
     REFLECTION = "reflection"
     PROCEDURE = "procedure"
@@ -35,8 +44,12 @@ class SleepProgress(IntEnum):
     GRAPHED = 2
 
 
-# A person or an agent deactivates a memory. Sleep, or clearing, makes it cold.
-ACTIVE, INACTIVE, COLD = "active", "inactive", "cold"
+# A memory's statuses.
+ACTIVE = "active"
+# A person or an agent deactivated it.
+INACTIVE = "inactive"
+# Sleep evicted it, or its scope was cleared.
+COLD = "cold"
 
 
 class Versioned:
@@ -84,7 +97,7 @@ class Memory(Versioned, Base):
     key: Mapped[str]
     version: Mapped[int]
     fingerprint: Mapped[str]
-    # Of an inactive memory: the UUID of the one that took its place.
+    # The UUID of the memory that took its place, once it is no longer active.
     superseded_by: Mapped[str | None]
     created_at: Mapped[datetime]
     updated_at: Mapped[datetime]
@@ -101,11 +114,12 @@ class Memory(Versioned, Base):
     graduated_at: Mapped[datetime | None]
     # When a model last looked at it for its low confidence.
     revised_at: Mapped[datetime | None]
+    # A `SleepProgress`.
     examined: Mapped[int] = mapped_column(server_default="0")
 
 
 class MemoryVersion(Versioned, Base):
-    """Every version, the current one included."""
+    """One version of a memory. The current version has a row here too."""
 
     __tablename__ = "memory_versions"
 

@@ -1,4 +1,4 @@
-"""How a new statement stands to an older one, by rule.
+"""Tell by rule how a new statement stands to an older one.
 
 Repeats and changed numbers are seen in any language. Words of negation and change are known for a
 few.
@@ -8,38 +8,61 @@ import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from enum import StrEnum
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from teamlore.common.overlap import overlap
 from teamlore.common.tokens import STOP_WORDS, plain_words, terms
 
+# Only so much of a text is read.
+MAX_STATEMENT_CHARS = 2_000
+
+# "never", "don't", "no tests", but not the answer "No, …".
 _NEGATION = re.compile(
     r"\b(?:not|never|no more|cannot|without|avoid|nicht|nie|niemals|kein\w*|jamais|pas"
     r"|nunca|não|не|никогда)\b|n['’]t\b|\bno\b(?![,.!:])|不|禁止|ない|ません|않",
     re.IGNORECASE,
 )
+# "We switched to pnpm", "pnpm, not npm".
 _CHANGE = re.compile(
     r"\b(?:no longer|instead(?: of)?|rather than|switched|migrated|moved|replace[sd]|changed"
     r"|renamed|from now on|now|anymore|any more|jetzt|statt|désormais|maintenant|ahora|agora"
     r"|теперь|вместо)\b|,\s*not\b|改为|改成|改用|现在|変更",
     re.IGNORECASE,
 )
-_ENDED = re.compile(r"(?i)\bno longer\b")
-_SIGNS = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*|(?<![\w-])-(?=\d)|[<>!=]=+|[<>≤≥≠]")
-_DIRECTION = re.compile(
-    r"(?i)\b(before|after|from|into|than|instead of|up|down)\b(?: (?:the|an?))? ?(\w*)"
+# It tells of a change, and is a negation too.
+_NO_LONGER = re.compile(r"\bno longer\b", re.IGNORECASE)
+_SIGN = re.compile(
+    r"""
+      (?<![\w-]) --? [A-Za-z] [\w-]*   # a flag: -D, --no-verify
+    | (?<![\w-]) - (?=\d)              # a minus sign
+    | [<>!=] =+ | [<>≤≥≠]              # a comparison
+    """,
+    re.VERBOSE,
 )
-_AMOUNT = re.compile(r"\b(?:all|some|any|only|both|or)\b")
+# A word of order or direction, and the word that it leads to: "before the deploy".
+_DIRECTION = re.compile(
+    r"\b(before|after|from|into|than|instead of|up|down)\b(?: (?:the|an?))? ?(\w*)", re.IGNORECASE
+)
+_QUANTIFIER = re.compile(r"\b(?:all|some|any|only|both|or)\b")
 # They frame a statement, and are no part of what it is about.
-_FRAMING = STOP_WORDS | frozenset(
+_FRAMING_WORDS = STOP_WORDS | frozenset(
     "always must please remember note decided decision agreed let no actually don doesn "
     "isn aren won".split()
 )
 _SYNONYMS = {"chose": "use", "picked": "use"}
-_SAME, _CLOSE, _RELATED = 0.85, 0.6, 0.45
+
+# The least overlap of terms at which two statements count as the same, close or related.
+_SAME_OVERLAP = 0.85
+_CLOSE_OVERLAP = 0.6
+_RELATED_OVERLAP = 0.45
+_SWAP_OVERLAP = 1 / 3
+_MIN_COMMON_TERMS = 2
+_MAX_SWAPPED_TERMS = 3
 
 
 class RelationKind(StrEnum):
+    """How a new statement stands to an older one. The most telling kind comes first."""
+
     DUPLICATE = "duplicate"
     SUPERSEDES = "supersedes"
     CONFLICT = "conflict"
@@ -54,7 +77,7 @@ class Relation(NamedTuple):
 
 @dataclass(frozen=True)
 class Statement:
-    LONGEST: ClassVar = 2_000
+    """A text, reduced to what the rules compare."""
 
     # What it is about, stemmed and in order.
     terms: tuple[str, ...]
@@ -65,16 +88,17 @@ class Statement:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        text = text[: cls.LONGEST]
-        pivots = {*_SIGNS.findall(text), *(" ".join(m).lower() for m in _DIRECTION.findall(text))}
-        pivots.update(_AMOUNT.findall(text.lower()))
-        plain, changes = _CHANGE.subn(" ", _SIGNS.sub(lambda sign: sign[0].replace("-", "_"), text))
-        plain, negations = _NEGATION.subn(" ", plain)
-        negations += len(_ENDED.findall(text))
-        words = (_SYNONYMS.get(word, word) for word in plain_words(plain) if word not in _FRAMING)
-        stems = (terms(word)[:1] if word.isascii() else [word] for word in words)
-        about = tuple(stem for each in stems for stem in each)
-        return cls(about, negations, changes > 0, frozenset(pivots))
+        text = text[:MAX_STATEMENT_CHARS]
+        # With underscores, the flag --no-verify holds no word of negation.
+        rest = _SIGN.sub(lambda sign: sign[0].replace("-", "_"), text)
+        rest, changes = _CHANGE.subn(" ", rest)
+        rest, negations = _NEGATION.subn(" ", rest)
+        return cls(
+            terms=_topic_terms(rest),
+            negations=negations + len(_NO_LONGER.findall(text)),
+            tells_of_change=changes > 0,
+            pivots=_pivots(text),
+        )
 
     @property
     def is_negated(self) -> bool:
@@ -82,55 +106,103 @@ class Statement:
 
     @property
     def numbers(self) -> frozenset[str]:
-        return frozenset(term for term in self.terms if any(map(str.isdigit, term)))
+        """The terms that hold a digit."""
+        return frozenset(term for term in self.terms if any(char.isdigit() for char in term))
 
 
-def relate(old: Statement, new: Statement) -> Relation:
-    before, after = frozenset(old.terms), frozenset(new.terms)
-    shared, common = overlap(before, after), len(before & after)
-    agrees = old.negations == new.negations
-    swap = replaced(old, new) if shared >= 1 / 3 else None
-    if agrees and old.numbers == new.numbers and shared >= _SAME and not swap:
-        is_alike = (old.tells_of_change, old.pivots) == (new.tells_of_change, new.pivots)
-        return Relation(
-            RelationKind.DUPLICATE
-            if is_alike and _keeps_order(old, new)
-            else RelationKind.CONFLICT,
-            shared,
-        )
-    if new.tells_of_change and common >= 2 and common >= min(len(before), len(after)) * _CLOSE:
-        return Relation(RelationKind.SUPERSEDES, shared)
-    if not agrees and shared >= _CLOSE:
-        return Relation(RelationKind.CONFLICT, shared)
-    if swap and agrees and common >= 2:
-        # With another word in one place, both may well hold.
-        is_number = not old.numbers.isdisjoint(swap.old) and bool(new.numbers - old.numbers)
-        return Relation(RelationKind.SUPERSEDES if is_number else RelationKind.NEW, shared)
-    return Relation(
-        RelationKind.REFINEMENT if shared >= _RELATED and common >= 2 else RelationKind.NEW, shared
-    )
+def _topic_terms(text: str) -> tuple[str, ...]:
+    stems: list[str] = []
+    for word in plain_words(text):
+        if word in _FRAMING_WORDS:
+            continue
+        if word.isascii():
+            # The first term is the whole word's stem. Any others are its parts.
+            stems += terms(_SYNONYMS.get(word, word))[:1]
+        else:
+            stems.append(word)
+    return tuple(stems)
+
+
+def _pivots(text: str) -> frozenset[str]:
+    signs = _SIGN.findall(text)
+    directions = [f"{word} {target}".lower() for word, target in _DIRECTION.findall(text)]
+    quantifiers = _QUANTIFIER.findall(text.lower())
+    return frozenset(signs + directions + quantifiers)
 
 
 class Swap(NamedTuple):
-    at: int
+    """A short run of terms, and the run that took its place."""
+
+    position: int
     old: tuple[str, ...]
     new: tuple[str, ...]
 
 
-def replaced(old: Statement, new: Statement) -> Swap | None:
-    """If the two differ in nothing but one short run of terms."""
-    edits = SequenceMatcher(None, old.terms, new.terms, autojunk=False).get_opcodes()
-    match [edit for edit in edits if edit[0] != "equal"]:
-        case [("replace", start, end, new_start, new_end)] if (
-            max(end - start, new_end - new_start) <= 3
-        ):
-            return Swap(start, old.terms[start:end], new.terms[new_start:new_end])
-    return None
+def find_swap(old: Statement, new: Statement) -> Swap | None:
+    """Return the swap, if the statements differ in nothing but one short run of terms."""
+    opcodes = SequenceMatcher(None, old.terms, new.terms, autojunk=False).get_opcodes()
+    edits = [opcode for opcode in opcodes if opcode[0] != "equal"]
+    if len(edits) != 1:
+        return None
+    operation, old_start, old_end, new_start, new_end = edits[0]
+    swap = Swap(old_start, old.terms[old_start:old_end], new.terms[new_start:new_end])
+    is_short = max(len(swap.old), len(swap.new)) <= _MAX_SWAPPED_TERMS
+    return swap if operation == "replace" and is_short else None
 
 
-def _keeps_order(old: Statement, new: Statement) -> bool:
-    """A clause may move. Two words must not trade places."""
+def relate(old: Statement, new: Statement) -> Relation:
+    """Tell how the new statement stands to the old one, and how far their terms overlap."""
+    share = overlap(frozenset(old.terms), frozenset(new.terms))
+    return Relation(_relation_kind(old, new, share), share)
+
+
+def _relation_kind(old: Statement, new: Statement, share: float) -> RelationKind:
+    old_terms = set(old.terms)
+    new_terms = set(new.terms)
+    common_terms = len(old_terms & new_terms)
+    has_same_topic = common_terms >= _MIN_COMMON_TERMS
+    has_same_polarity = old.negations == new.negations
+    swap = find_swap(old, new) if share >= _SWAP_OVERLAP else None
+
+    if share >= _SAME_OVERLAP and has_same_polarity and old.numbers == new.numbers and not swap:
+        return RelationKind.DUPLICATE if _means_the_same(old, new) else RelationKind.CONFLICT
+
+    covers_the_shorter = common_terms >= min(len(old_terms), len(new_terms)) * _CLOSE_OVERLAP
+    if new.tells_of_change and has_same_topic and covers_the_shorter:
+        return RelationKind.SUPERSEDES
+
+    if share >= _CLOSE_OVERLAP and not has_same_polarity:
+        return RelationKind.CONFLICT
+
+    if swap and has_same_polarity and has_same_topic:
+        drops_a_number = not old.numbers.isdisjoint(swap.old)
+        brings_a_number = bool(new.numbers - old.numbers)
+        if drops_a_number and brings_a_number:
+            return RelationKind.SUPERSEDES
+        # With another word in one place, both may well hold.
+        return RelationKind.NEW
+
+    if share >= _RELATED_OVERLAP and has_same_topic:
+        return RelationKind.REFINEMENT
+    return RelationKind.NEW
+
+
+def _means_the_same(old: Statement, new: Statement) -> bool:
+    """Say whether two statements with nearly the same terms also agree in the small things."""
+    return (
+        old.tells_of_change == new.tells_of_change
+        and old.pivots == new.pivots
+        and not _two_terms_trade_places(old, new)
+    )
+
+
+def _two_terms_trade_places(old: Statement, new: Statement) -> bool:
+    """Tell "lint, then test" from "test, then lint". A whole clause may move without harm."""
     if len(old.terms) != len(new.terms):
-        return True
-    moved = [pair for pair in zip(old.terms, new.terms, strict=True) if pair[0] != pair[1]]
-    return len(moved) != 2 or moved[0] != moved[1][::-1]
+        return False
+    pairs = zip(old.terms, new.terms, strict=True)
+    differences = [(old_term, new_term) for old_term, new_term in pairs if old_term != new_term]
+    if len(differences) != 2:
+        return False
+    (old_first, new_first), (old_second, new_second) = differences
+    return old_first == new_second and new_first == old_second

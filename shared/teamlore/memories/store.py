@@ -1,16 +1,17 @@
-"""Write memories, version by version."""
+"""Find memories, and write them version by version."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
-from sqlalchemy import ColumnElement, Text, cast, func, or_, select, update
+from sqlalchemy import ColumnElement, select, update
 
 from teamlore.common.json_types import JsonObject
+from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.errors import NotFound
-from teamlore.ids import canonical_json, new_id
+from teamlore.ids import new_id
 from teamlore.memories import seals, visibility
 from teamlore.memories.details import NO_DETAILS, MemoryDetails
 from teamlore.memories.entries import entries_of, is_joined, stated_at
@@ -23,7 +24,9 @@ from teamlore.memories.models import (
     MemoryVersion,
     SleepProgress,
     Trust,
+    Versioned,
 )
+from teamlore.memories.tags import has_any_tag
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
@@ -42,43 +45,89 @@ class Wording:
     details: MemoryDetails = field(default=NO_DETAILS, compare=False)
 
     def restates(self, memory: Memory) -> bool:
-        """The same words about the same content of its files."""
-        pinned = [(cites or {}).get("files") for cites in (self.cites, memory.cites)]
-        same_files = self.cites is None or pinned[0] == pinned[1]
-        same_details = self.details is NO_DETAILS or self.details == memory.details
-        return (
-            memory.status == ACTIVE and self == wording_of(memory) and same_files and same_details
-        )
+        """Say whether the memory already says this, about the same content of the same files."""
+        if memory.status != ACTIVE or self != wording_of(memory):
+            return False
+        if self.cites is not None and _cited_files(self.cites) != _cited_files(memory.cites):
+            return False
+        if self.details is NO_DETAILS:
+            # Saying an expired memory again, with no expiry, brings it back.
+            return visibility.is_current(memory, utc_now())
+        return self.details == memory.details
 
     def searchable(self) -> str:
-        return "\n".join(filter(None, (self.title, self.content, self.key, " ".join(self.tags))))
+        """Return the text that the search index holds for this wording."""
+        parts = [self.title, self.content, self.key, " ".join(self.tags)]
+        return "\n".join(part for part in parts if part)
+
+
+def _cited_files(cites: JsonObject | None) -> object:
+    return cites.get("files") if cites else None
 
 
 class ImportedIdentity(NamedTuple):
-    """Of a memory that comes from another system."""
+    """The UUID and times that a memory brings from another system."""
 
     uuid: str
     created_at: datetime
     updated_at: datetime
 
 
-def wording_of(row: object) -> Wording:
-    return Wording(**{name: getattr(row, name) for name in Wording.__dataclass_fields__})
+class WordedRow(Protocol):
+    """A row that holds a wording: a memory or a proposal."""
+
+    key: str
+    content: str
+    category: str
+    tags: list[str]
+    importance: int
+    title: str | None
+    cites: JsonObject | None
+    details: MemoryDetails
+
+
+def wording_of(row: WordedRow) -> Wording:
+    """Return what a memory or a proposal says."""
+    return _read_wording(row.key, row)
+
+
+def wording_in(memory: Memory, version: MemoryVersion) -> Wording:
+    """Return what the memory said in one of its versions."""
+    return _read_wording(memory.key, version)
+
+
+def _read_wording(key: str, row: WordedRow | Versioned) -> Wording:
+    return Wording(
+        key=key,
+        content=row.content,
+        category=row.category,
+        tags=row.tags,
+        importance=row.importance,
+        title=row.title,
+        cites=row.cites,
+        details=row.details,
+    )
 
 
 def documents(memory: Memory) -> list[index.Document]:
+    """List what the search index holds for a memory: one document, or one for each entry."""
     texts = entries_of(memory) if is_joined(memory) else [wording_of(memory).searchable()]
-    about = (
-        Standing[memory.trust.upper()],
-        memory.author,
-        stated_at(memory),
-        None,
-        memory.importance,
-    )
-    return [index.Document(Source.MEMORY, memory.id, text, *about) for text in texts]
+    return [
+        index.Document(
+            source=Source.MEMORY,
+            source_id=memory.id,
+            text=text,
+            standing=Standing[memory.trust.upper()],
+            speaker=memory.author,
+            at=stated_at(memory),
+            importance=memory.importance,
+        )
+        for text in texts
+    ]
 
 
 def find(tx: Tx, scope_id: int, key: str) -> Memory | None:
+    """Find a memory by its key, whatever its status, role or expiry."""
     return tx.scalar(select(Memory).filter_by(scope_id=scope_id, key=key))
 
 
@@ -87,22 +136,37 @@ def unknown_memory(key: str) -> NotFound:
 
 
 def find_same_text(tx: Tx, scope_id: int, content: str) -> Memory | None:
-    same = select(Memory).filter_by(scope_id=scope_id, fingerprint=fingerprint(content))
-    return tx.scalar(same.filter_by(status=ACTIVE).limit(1))
+    """Find a recallable memory whose text has the same fingerprint."""
+    same_text = select(Memory).filter_by(scope_id=scope_id, fingerprint=fingerprint(content))
+    return tx.scalar(same_text.where(visibility.recallable(utc_now())).limit(1))
 
 
-def labelled(tags: Sequence[str] | None = None, **columns: str | None) -> list[ColumnElement[bool]]:
-    """Conditions for any one of the tags, and for each column that is given."""
-    # LIKE would ignore case on SQLite, and the two databases share no JSON operator for this.
-    listed = func.replace(func.replace(cast(Memory.tags, Text), '["', ',"'), '"]', '",')
-    needles = (canonical_json([tag]).replace('["', ',"').replace('"]', '",') for tag in tags or [])
-    has_tag = [func.replace(listed, needle, "") != listed for needle in needles]
-    equal = [getattr(Memory, name) == value for name, value in columns.items() if value]
-    return [*equal, or_(*has_tag)] if has_tag else equal
+def history(tx: Tx, memory: Memory) -> list[MemoryVersion]:
+    """List the memory's versions, oldest first."""
+    versions = select(MemoryVersion).filter_by(memory_id=memory.id)
+    return list(tx.scalars(versions.order_by(MemoryVersion.version)))
+
+
+def labelled(
+    tags: Sequence[str] | None = None, *, category: str | None = None, trust: str | None = None
+) -> list[ColumnElement[bool]]:
+    """Return a condition for each label that is given. Any one of the tags is enough."""
+    conditions = []
+    if category:
+        conditions.append(Memory.category == category)
+    if trust:
+        conditions.append(Memory.trust == trust)
+    if tags:
+        conditions.append(has_any_tag(tags))
+    return conditions
 
 
 def lock_scope(tx: Tx, scope_id: int) -> None:
-    """Take before reading a memory or proposal that is to change. A new key has no row to lock."""
+    """Lock the scope's memories and proposals. Do so before reading one that is to change.
+
+    The whole scope is locked, because a new key has no row to lock. The lock is an update of the
+    scope's index totals, so it also raises the scope's revision and restarts its idle clock.
+    """
     index.lock_scope(tx, scope_id)
 
 
@@ -120,43 +184,46 @@ def write(
     role: MemoryRole = MemoryRole.FACT,
     past: ImportedIdentity | None = None,
 ) -> Memory:
-    """Add a version under `lock_scope`. Writing what is already there adds none."""
-    uuid, created_at, now = past or (new_id(), (now := tx.now()), now)
+    """Create a memory, or add a version to it. The caller holds `lock_scope`.
+
+    Writing what is already there adds no version. `true_since` is when the earlier text stopped
+    holding, if that was before now. Only a writer that passes the role MIRROR can change a mirror.
+    """
+    now = past.updated_at if past else tx.now()
     memory = find(tx, scope_id, wording.key)
-    if memory and role is not MemoryRole.MIRROR:
-        visibility.require_editable(memory)
-    if memory and memory.role == MemoryRole.TASK:
-        # Agents keep it current, which a review would stop.
-        trust = Trust.ASSERTED
     if memory is None:
-        memory = Memory(uuid=uuid, scope_id=scope_id, version=0, created_at=created_at, role=role)
+        memory = Memory(
+            uuid=past.uuid if past else new_id(),
+            scope_id=scope_id,
+            version=0,
+            created_at=past.created_at if past else now,
+            role=role,
+        )
         tx.add(memory)
-    elif status == ACTIVE and wording.restates(memory) and memory.trust in (trust, Trust.REVIEWED):
-        return memory
     else:
+        if role is not MemoryRole.MIRROR:
+            visibility.require_editable(memory)
+        if memory.role == MemoryRole.TASK:
+            # Agents keep a task current, which a review would stop.
+            trust = Trust.ASSERTED
+        has_the_trust = memory.trust in (trust, Trust.REVIEWED)
+        if status == ACTIVE and has_the_trust and wording.restates(memory):
+            return memory
         index.remove(tx, scope_id, Source.MEMORY, memory.id)
         if status != ACTIVE or wording.content != memory.content:
             _close_versions(tx, memory, min(true_since or now, now))
-    version = {**vars(wording), "status": status, "trust": trust, "author": author}
-    for name, value in version.items():
-        setattr(memory, name, value)
+
+    _set_wording(memory, wording)
+    memory.status = status
+    memory.trust = trust
+    memory.author = author
     memory.version += 1
-    memory.expires_at = wording.details.expires_at
-    memory.fingerprint = fingerprint(wording.content)
-    memory.updated_at, memory.superseded_by, memory.examined = now, None, SleepProgress.NOT
+    memory.updated_at = now
+    memory.superseded_by = None
+    memory.examined = SleepProgress.NOT
     tx.flush()
-    del version["key"]
-    before = tx.get(MemoryVersion, (memory.id, memory.version - 1)) if memory.version > 1 else None
-    added = MemoryVersion(
-        **version,
-        memory_id=memory.id,
-        version=memory.version,
-        proposal_uuid=proposal_uuid,
-        reason=reason,
-        created_at=now,
-    )
-    added.link = seals.link(tx.settings, added, before.link if before else None)
-    tx.add(added)
+
+    _record_version(tx, memory, reason, proposal_uuid)
     if status == ACTIVE and memory.role != MemoryRole.REFLECTION:
         index.add(tx, scope_id, documents(memory))
     return memory
@@ -166,29 +233,72 @@ def deactivate(
     tx: Tx,
     memory: Memory,
     *,
+    author: str,
+    reason: str | None = None,
     successor: Memory | None = None,
     status: str = INACTIVE,
-    **change: Any,
+    true_since: datetime | None = None,
 ) -> Memory:
-    """Take it out of search and briefings. `change` is as for `write`, and it keeps its trust."""
-    if memory.status == ACTIVE:
-        kept = Trust(memory.trust)
-        write(tx, memory.scope_id, wording_of(memory), trust=kept, status=status, **change)
-        memory.superseded_by = successor.uuid if successor else None
+    """Take an active memory out of search and briefings. It keeps its wording and its trust."""
+    if memory.status != ACTIVE:
+        return memory
+    write(
+        tx,
+        memory.scope_id,
+        wording_of(memory),
+        trust=Trust(memory.trust),
+        author=author,
+        reason=reason,
+        status=status,
+        true_since=true_since,
+    )
+    memory.superseded_by = successor.uuid if successor else None
     return memory
 
 
-def wording_in(memory: Memory, version: MemoryVersion) -> Wording:
-    names = Wording.__dataclass_fields__.keys() - {"key"}
-    return Wording(memory.key, **{name: getattr(version, name) for name in names})
+def _set_wording(memory: Memory, wording: Wording) -> None:
+    memory.key = wording.key
+    memory.title = wording.title
+    memory.content = wording.content
+    memory.category = wording.category
+    memory.tags = wording.tags
+    memory.importance = wording.importance
+    memory.cites = wording.cites
+    memory.details = wording.details
+    memory.expires_at = wording.details.expires_at
+    memory.fingerprint = fingerprint(wording.content)
 
 
-def history(tx: Tx, memory: Memory) -> list[MemoryVersion]:
-    """Oldest first."""
-    versions = select(MemoryVersion).filter_by(memory_id=memory.id)
-    return list(tx.scalars(versions.order_by(MemoryVersion.version)))
+def _record_version(tx: Tx, memory: Memory, reason: str | None, proposal_uuid: str | None) -> None:
+    """Copy the memory, as it now stands, into its history."""
+    previous = None
+    if memory.version > 1:
+        previous = tx.get(MemoryVersion, (memory.id, memory.version - 1))
+    version = MemoryVersion(
+        memory_id=memory.id,
+        version=memory.version,
+        title=memory.title,
+        content=memory.content,
+        category=memory.category,
+        tags=memory.tags,
+        importance=memory.importance,
+        cites=memory.cites,
+        details=memory.details,
+        status=memory.status,
+        trust=memory.trust,
+        author=memory.author,
+        proposal_uuid=proposal_uuid,
+        reason=reason,
+        created_at=memory.updated_at,
+    )
+    version.link = seals.link(tx.settings, version, previous.link if previous else None)
+    tx.add(version)
 
 
-def _close_versions(tx: Tx, memory: Memory, at: datetime) -> None:
-    still_open = update(MemoryVersion).filter_by(memory_id=memory.id, status=ACTIVE)
-    tx.execute(still_open.filter_by(valid_until=None).values(valid_until=at))
+def _close_versions(tx: Tx, memory: Memory, valid_until: datetime) -> None:
+    """Record when the versions that still held stopped holding."""
+    tx.execute(
+        update(MemoryVersion)
+        .filter_by(memory_id=memory.id, status=ACTIVE, valid_until=None)
+        .values(valid_until=valid_until)
+    )

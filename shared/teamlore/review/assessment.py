@@ -1,60 +1,90 @@
 """Compare a statement with what a scope knows, through the keyword index."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import select
 
+from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.memories import store as memories
+from teamlore.memories import visibility
 from teamlore.memories.claims import compare
 from teamlore.memories.keys import fingerprint
-from teamlore.memories.models import ACTIVE, Memory
+from teamlore.memories.models import Memory
 from teamlore.memories.relation import RelationKind, Statement, relate
 from teamlore.review.models import Proposal
 from teamlore.search import keyword
 from teamlore.search.models import Source
 
-_NEAREST = 12
-_PRECEDENCE = list(RelationKind)
+_NEAREST_COMPARED = 12
+_MOST_TELLING_FIRST = list(RelationKind)
 
 
 class Assessment(NamedTuple):
+    """How a statement stands to the memory that it bears on most. A new one has no memory."""
+
     kind: RelationKind
     memory: Memory | None = None
     overlap: float = 0
 
+    @property
+    def target(self) -> Memory | None:
+        """The memory that the statement would replace, if that memory can be changed."""
+        if self.memory is None or self.kind is RelationKind.DUPLICATE:
+            return None
+        return self.memory if visibility.is_editable(self.memory) else None
+
 
 def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Assessment:
-    if same := memories.find_same_text(tx, scope_id, content):
-        return Assessment(RelationKind.DUPLICATE, same, 1)
-    nearest = keyword.best_items(tx, scope_id, Source.MEMORY, content, _NEAREST)
-    known = select(Memory).filter_by(scope_id=scope_id, status=ACTIVE).order_by(Memory.id.desc())
-    found = [Assessment(RelationKind.NEW)]
-    for memory in tx.scalars(known.where(Memory.id.in_(nearest) | (Memory.key == key))):
+    """Compare a statement with the nearest recallable memories, and with the one under `key`."""
+    if same_text := memories.find_same_text(tx, scope_id, content):
+        return Assessment(RelationKind.DUPLICATE, same_text, overlap=1)
+
+    nearest_ids = keyword.best_items(tx, scope_id, Source.MEMORY, content, _NEAREST_COMPARED)
+    nearest = tx.scalars(
+        select(Memory)
+        .filter_by(scope_id=scope_id)
+        .where(visibility.recallable(utc_now()))
+        .where(Memory.id.in_(nearest_ids) | (Memory.key == key))
+        .order_by(Memory.id.desc())
+    )
+    related = []
+    for memory in nearest:
         kind, overlap = compare(memory.content, content)
-        if kind is not RelationKind.NEW or memory.key == key:
-            found.append(
-                Assessment(
-                    RelationKind.CONFLICT if kind is RelationKind.NEW else kind, memory, overlap
-                )
-            )
-    return min(found, key=lambda each: (_PRECEDENCE.index(each.kind), -each.overlap))
+        if kind is not RelationKind.NEW:
+            related.append(Assessment(kind, memory, overlap))
+        elif memory.key == key:
+            # The two are unrelated, and yet one key cannot hold both.
+            related.append(Assessment(RelationKind.CONFLICT, memory, overlap))
+    return min(related, key=_precedence, default=Assessment(RelationKind.NEW))
 
 
-def twins(tx: Tx, scope_id: int, content: str) -> Sequence[Proposal]:
-    """Proposals in the same words, and pending or rejected ones that say the same in others."""
-    nearest = [
-        proposal_id
-        for source in (Source.CANDIDATE, Source.REJECTED)
-        for proposal_id in keyword.best_items(tx, scope_id, source, content, _NEAREST)
-    ]
-    exact, new = fingerprint(content), Statement.of(content)
-    same_words = select(Proposal.id).filter_by(scope_id=scope_id, fingerprint=exact)
-    found = select(Proposal).where(Proposal.id.in_([*nearest, *tx.scalars(same_words)]))
+def _precedence(assessment: Assessment) -> tuple[int, bool, float]:
+    """Order by the kind of relation, then with mirrors last, then by falling overlap."""
+    has_no_target = assessment.target is None
+    return _MOST_TELLING_FIRST.index(assessment.kind), has_no_target, -assessment.overlap
+
+
+def twins(tx: Tx, scope_id: int, content: str) -> list[Proposal]:
+    """List the earlier proposals that say the same, oldest first.
+
+    Any proposal in the same words counts. One in other words counts if it is pending or rejected.
+    """
+    proposal_ids = []
+    for source in (Source.CANDIDATE, Source.REJECTED):
+        proposal_ids += keyword.best_items(tx, scope_id, source, content, _NEAREST_COMPARED)
+    own_fingerprint = fingerprint(content)
+    same_words = select(Proposal.id).filter_by(scope_id=scope_id, fingerprint=own_fingerprint)
+    proposal_ids += tx.scalars(same_words)
+
+    statement = Statement.of(content)
+    nearest = select(Proposal).where(Proposal.id.in_(proposal_ids)).order_by(Proposal.id)
     return [
-        each
-        for each in tx.scalars(found.order_by(Proposal.id))
-        if each.fingerprint == exact
-        or relate(Statement.of(each.content), new).kind is RelationKind.DUPLICATE
+        proposal
+        for proposal in tx.scalars(nearest)
+        if proposal.fingerprint == own_fingerprint or _is_repeated_by(proposal, statement)
     ]
+
+
+def _is_repeated_by(proposal: Proposal, statement: Statement) -> bool:
+    return relate(Statement.of(proposal.content), statement).kind is RelationKind.DUPLICATE

@@ -16,16 +16,21 @@ from teamlore.memories import store as memories
 from teamlore.review import risks
 from teamlore.review.models import Proposal, Sighting
 
+Decision = Literal["approve", "reject", "needs_review"]
+
 _GROUNDS_TO_REJECT = frozenset(
     {"contains_secret", "instruction_injection", "duplicate_key", "duplicate_content"}
 )
-_SURE_ENOUGH = 0.7
-_REPEATS_READ = 5
+_MIN_SCORE_TO_APPROVE = 0.7
+_MIN_SHARE_IN_EVIDENCE = 0.5
+_MAX_REPEATS_READ = 5
 
 
 class Verdict(Shape):
+    """What an audit made of a candidate. `provider` is "rules", or the name of a model."""
+
     approved: bool
-    decision: Literal["approve", "reject", "needs_review"]
+    decision: Decision
     reason: str
     risk_codes: list[str]
     provider: str
@@ -39,6 +44,7 @@ def submit(
     checkpoint_id: str | None,
     is_closeout: bool = False,
 ) -> Job:
+    """Queue one job to audit these proposals. It belongs to the first one's scope and session."""
     return ledger.submit(
         tx,
         Audit(candidate_ids=[proposal.uuid for proposal in proposals], is_closeout=is_closeout),
@@ -50,45 +56,65 @@ def submit(
 
 
 def sources(tx: Tx, proposal: Proposal) -> list[Event]:
-    """The turns that it came from, and then those of the first few sessions that repeated it."""
-    repeats = select(Sighting).filter_by(proposal_id=proposal.id).order_by(Sighting.session_id)
-    origins: list[Proposal | Sighting] = [proposal, *tx.scalars(repeats.limit(_REPEATS_READ))]
-    return [
-        event
-        for origin in origins
-        for event in tx.scalars(
-            select(Event)
-            .where(Event.session_id == origin.session_id, IS_KEPT)
-            .where(Event.external_id.in_(origin.source_event_ids))
-            .order_by(Event.seq)
-        )
-    ]
+    """List the turns that a proposal came from, then those of a few sessions that repeated it."""
+    repeats = tx.scalars(
+        select(Sighting)
+        .filter_by(proposal_id=proposal.id)
+        .order_by(Sighting.session_id)
+        .limit(_MAX_REPEATS_READ)
+    ).all()
+    turns = _cited_turns(tx, proposal)
+    for sighting in repeats:
+        turns += _cited_turns(tx, sighting)
+    return turns
+
+
+def _cited_turns(tx: Tx, origin: Proposal | Sighting) -> list[Event]:
+    turns = (
+        select(Event)
+        .where(Event.session_id == origin.session_id, IS_KEPT)
+        .where(Event.external_id.in_(origin.source_event_ids))
+        .order_by(Event.seq)
+    )
+    return list(tx.scalars(turns))
 
 
 def judge(tx: Tx, proposal: Proposal) -> Verdict:
-    codes = {
-        *risks.wording_risks(proposal.content),
-        *risks.promotion_warnings(tx, proposal, memories.wording_of(proposal)),
-    }
-    cited = sources(tx, proposal)
-    if not any(event.role == EventRole.USER for event in cited):
-        codes.add("not_stated_by_a_person")
-    # A model can cite a real turn for something that it made up, and then approve of it.
-    words = set(query_terms(proposal.content))
-    found = words.intersection(terms(" ".join(event.content for event in cited)))
-    if len(found) < len(words) / 2:
-        codes.add("not_in_its_evidence")
-    if min(proposal.confidence, proposal.stability) < _SURE_ENOUGH:
-        codes.add("low_confidence")
-    decision: Literal["approve", "reject", "needs_review"] = "approve"
-    reason = "A person stated it, it reads as lasting, and no memory holds the same text."
-    if codes:
-        decision = "reject" if codes & _GROUNDS_TO_REJECT else "needs_review"
-        reason = f"Found: {', '.join(code.replace('_', ' ') for code in sorted(codes))}."
+    """Audit a proposal by rule. Any risk keeps it from being approved."""
+    risk_codes = sorted(_risk_codes(tx, proposal))
+    decision: Decision
+    if risk_codes:
+        decision = "reject" if _GROUNDS_TO_REJECT.intersection(risk_codes) else "needs_review"
+        findings = ", ".join(code.replace("_", " ") for code in risk_codes)
+        reason = f"Found: {findings}."
+    else:
+        decision = "approve"
+        reason = "A person stated it, it reads as lasting, and no memory holds the same text."
     return Verdict(
-        approved=not codes,
+        approved=decision == "approve",
         decision=decision,
         reason=reason,
-        risk_codes=sorted(codes),
+        risk_codes=risk_codes,
         provider="rules",
     )
+
+
+def _risk_codes(tx: Tx, proposal: Proposal) -> set[str]:
+    codes = set(risks.wording_risks(proposal.content))
+    codes.update(risks.promotion_warnings(tx, proposal, memories.wording_of(proposal)))
+    turns = sources(tx, proposal)
+    if not any(turn.role == EventRole.USER for turn in turns):
+        codes.add("not_stated_by_a_person")
+    # A model can cite a real turn for something that it made up, and then approve of it.
+    if not _is_supported(proposal.content, turns):
+        codes.add("not_in_its_evidence")
+    if min(proposal.confidence, proposal.stability) < _MIN_SCORE_TO_APPROVE:
+        codes.add("low_confidence")
+    return codes
+
+
+def _is_supported(content: str, turns: Sequence[Event]) -> bool:
+    claimed_terms = set(query_terms(content))
+    evidence = " ".join(turn.content for turn in turns)
+    supported_terms = claimed_terms.intersection(terms(evidence))
+    return len(supported_terms) >= len(claimed_terms) * _MIN_SHARE_IN_EVIDENCE

@@ -3,14 +3,18 @@
 import re
 
 from teamlore.memories.claims import Claim, Verdict, judge
-from teamlore.memories.relation import RelationKind, Statement, relate, replaced
+from teamlore.memories.relation import RelationKind, Statement, find_swap, relate
 
-_DICTATED = re.compile(
-    r"\b(?:it|that|this|(?:the )?memory) (?:should|must) (?:say|read|state)(?: that)?:?\s+", re.I
+# "It should say: …"
+_DICTATION = re.compile(
+    r"\b(?:it|that|this|(?:the )?memory) (?:should|must) (?:say|read|state)(?: that)?:?\s+",
+    re.IGNORECASE,
 )
+# "No, wait: …"
 _OPENER = re.compile(
-    r"^(?:(?:no|nope|actually|correction|wait|sorry|update)\s*[,:.!—–-]\s*)+", re.I
+    r"^(?:(?:no|nope|actually|correction|wait|sorry|update)\s*[,:.!—–-]\s*)+", re.IGNORECASE
 )
+# "That's wrong", "you keep saying", or a question.
 _COMPLAINT = re.compile(
     r"\b(?:wrong|incorrect|outdated|out of date|mistaken?|nonsense|untrue|garbage|rubbish"
     r"|misleading|bogus|forget (?:it|that|this)|(?:is|are|['’]s) (?:stale|obsolete|bad|off base)"
@@ -20,12 +24,15 @@ _COMPLAINT = re.compile(
     r"|n['’]t (?:true|right|correct)|错|不对|間違|違い|틀[렸린]|[?？]$",
     re.IGNORECASE,
 )
+# "pnpm, not npm"
 _CONTRAST = re.compile(r",\s*not\b|\b(?:instead of|rather than)\b")
-_MOST_TERMS_LOST = 2
+# What follows a clause's punctuation, or a dash between spaces.
 _CLAUSE_END = re.compile(r"(?<=[.!?;:,])\s+|(?<=[。！？；，])|\s+[—–-]\s+")
+# "It should be 60" does not say what "it" is.
 _LEANS_ON_CONTEXT = re.compile(
-    r"(?:it|that|this|they|those)(?:['’]\w+| is| are| was| should)\b", re.I
+    r"(?:it|that|this|they|those)(?:['’]\w+| is| are| was| should)\b", re.IGNORECASE
 )
+# "PR #12", "the build is red"
 _LIVE_STATE = re.compile(
     r"\b(?:pr|pull request|issue) #?\d+|\b(?:current branch|head commit|worktree is)\b"
     r"|\b(?:ci|build|pr|pull request|branch|deploy(?:ment)?)\b.{0,30}"
@@ -33,42 +40,85 @@ _LIVE_STATE = re.compile(
     r"(?:green|red|failing|passing|open|merged|closed|down|running)\b",
     re.IGNORECASE,
 )
+_QUOTES = "\"'“”"
+_MIN_TERMS_IN_STATEMENT = 2
+_MAX_TERMS_LOST = 2
 
 
 def is_about_live_state(correction: str) -> bool:
+    """Say whether the correction is about something that passes, such as a build's result."""
     return bool(_LIVE_STATE.search(correction))
 
 
 def statement_in(correction: str) -> str | None:
-    """What is left once an opening complaint is taken off, if it can stand alone."""
+    """Return what the correction says is true, if that can stand alone."""
     text = correction.strip()
-    if dictation := _DICTATED.search(text):
-        text = text[dictation.end() :].strip("\"'“”")
-    text = _OPENER.sub("", text)
-    while (parts := _CLAUSE_END.split(text, maxsplit=1))[1:] and _COMPLAINT.search(parts[0]):
-        text = _OPENER.sub("", parts[1])
-    is_fit = not (_COMPLAINT.search(text) or _LEANS_ON_CONTEXT.match(text))
-    return text if is_fit and len(Statement.of(text).terms) >= 2 else None
-
-
-def replacement(correction: str, held: str) -> str | None:
-    """Text that can stand in place of the memory `held`: dictated, or `held` with a new value."""
-    if (text := statement_in(correction)) is None or _DICTATED.search(correction):
-        return text
-    old, new = Statement.of(held), Statement.of(text)
-    before, after = set(old.terms), set(new.terms)
-    if len(before - after) > _MOST_TERMS_LOST or not after - before:
+    if dictation := _DICTATION.search(text):
+        text = text[dictation.end() :].strip(_QUOTES)
+    text = _without_opening_complaints(text)
+    if _COMPLAINT.search(text) or _LEANS_ON_CONTEXT.match(text):
         return None
-    contrast = _CONTRAST.search(text)
-    rejected = Statement.of(text[contrast.end() :]).terms[:1] if contrast else ()
-    names_both = before.intersection(rejected) and relate(old, new).kind is RelationKind.SUPERSEDES
-    swap = replaced(old, new)
-    is_like_for_like = (
-        swap
-        and swap.at > 0
-        and old.negations == new.negations
-        and bool(old.numbers) == bool(new.numbers)
-        and held[1:].islower() >= text[1:].islower()
+    if len(Statement.of(text).terms) < _MIN_TERMS_IN_STATEMENT:
+        return None
+    return text
+
+
+def _without_opening_complaints(text: str) -> str:
+    while True:
+        text = _OPENER.sub("", text)
+        clause_end = _CLAUSE_END.search(text)
+        if clause_end is None or not _COMPLAINT.search(text[: clause_end.start()]):
+            return text
+        text = text[clause_end.end() :]
+
+
+def replacement(correction: str, old_text: str) -> str | None:
+    """Return text that can stand in a memory's place: dictated, or its own with a new value."""
+    new_text = statement_in(correction)
+    if new_text is None:
+        return None
+    if _DICTATION.search(correction):
+        return new_text
+
+    old_terms = set(Statement.of(old_text).terms)
+    new_terms = set(Statement.of(new_text).terms)
+    if len(old_terms - new_terms) > _MAX_TERMS_LOST or new_terms.issubset(old_terms):
+        return None
+    gives_a_new_value = (
+        _names_the_old_value(old_text, new_text)
+        or _swaps_like_for_like(old_text, new_text)
+        or judge(Claim(old_text), Claim(new_text)) is Verdict.REPLACES
     )
-    is_new_value = judge(Claim(held), Claim(text)) is Verdict.REPLACES
-    return text if names_both or is_like_for_like or is_new_value else None
+    return new_text if gives_a_new_value else None
+
+
+def _names_the_old_value(old_text: str, new_text: str) -> bool:
+    """Recognise "We use pnpm, not npm" against "We use npm for installs"."""
+    contrast = _CONTRAST.search(new_text)
+    if contrast is None:
+        return False
+    old = Statement.of(old_text)
+    rejected_terms = Statement.of(new_text[contrast.end() :]).terms
+    if not rejected_terms or rejected_terms[0] not in old.terms:
+        return False
+    return relate(old, Statement.of(new_text)).kind is RelationKind.SUPERSEDES
+
+
+def _swaps_like_for_like(old_text: str, new_text: str) -> bool:
+    """Recognise a number put in place of a number, or a name in place of a name."""
+    old = Statement.of(old_text)
+    new = Statement.of(new_text)
+    swap = find_swap(old, new)
+    # A swap at the very start changes the subject, and not its value.
+    if swap is None or swap.position == 0:
+        return False
+    if old.negations != new.negations or bool(old.numbers) != bool(new.numbers):
+        return False
+    # "The database is junk" puts an opinion where "The database is Postgres" had a name.
+    loses_its_name = _has_no_name(new_text) and not _has_no_name(old_text)
+    return not loses_its_name
+
+
+def _has_no_name(text: str) -> bool:
+    """Say whether the text is in lower case, apart from its first letter."""
+    return text[1:].islower()

@@ -4,19 +4,24 @@ from dataclasses import replace
 
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.text import difference, shorten
+from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict, Forbidden, InvalidRequest
 from teamlore.memories import store as memories
+from teamlore.memories import visibility
 from teamlore.memories.keys import key_from_content
-from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Trust
+from teamlore.memories.models import Memory, MemoryVersion, Trust, Versioned
 from teamlore.memories.store import Wording
 from teamlore.review import audit, proposals, risks
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
 from teamlore.search import index
 from teamlore.search.models import Source
 
+_MAX_DIFFERENCE_CHARS = 4_000
+
 
 def trust_of(by: Principal) -> Trust:
+    """Return the trust of what this principal approves."""
     return Trust.REVIEWED if by.can(Capability.REVIEW) else Trust.ASSERTED
 
 
@@ -37,8 +42,9 @@ def promote(
         by.require(Capability.REVIEW)
     if proposal.candidate_type == UPDATE:
         return apply(tx, proposal, wording, by, reason=reason)
-    for key in filter(None, (wording.key, proposal.target_key)):
-        _require_right(by, memories.find(tx, proposal.scope_id, key))
+
+    _require_right(by, memories.find(tx, proposal.scope_id, wording.key))
+    _require_right_to_target(tx, proposal, by)
     if wording.key == key_from_content(proposal.content):
         # A generated key would keep the words that an edit took out.
         wording = replace(wording, key=key_from_content(wording.content))
@@ -55,7 +61,8 @@ def promote(
 def accept(
     tx: Tx, proposal: Proposal, wording: Wording, by: Principal, reason: str | None
 ) -> Memory:
-    said = audit.sources(tx, proposal)
+    """Write the wording, and mark the proposal as promoted. The caller has made every check."""
+    turns = audit.sources(tx, proposal)
     memory = memories.write(
         tx,
         proposal.scope_id,
@@ -64,28 +71,39 @@ def accept(
         author=by.name,
         reason=reason,
         proposal_uuid=proposal.uuid,
-        true_since=said[0].created_at if said else None,
+        true_since=turns[0].created_at if turns else None,
     )
     proposal.memory_id = memory.id
-    _decide(tx, proposal, ProposalStatus.PROMOTED, by, reason)
+    _record_decision(tx, proposal, ProposalStatus.PROMOTED, by, reason)
     return memory
 
 
-def changed_wording(proposal: Proposal, target: Memory) -> Wording:
-    """What the memory would say. A new fact that replaces it takes over its key and labels."""
-    held = memories.wording_of(target)
-    if proposal.action == Action.ADD_NOTE:
-        return replace(held, content=f"{held.content}\n\nCorrection: {proposal.content}")
-    if proposal.candidate_type != UPDATE:
-        return replace(held, content=proposal.content, cites=proposal.cites)
-    return memories.wording_of(proposal)
+def decline(
+    tx: Tx, proposal: Proposal, status: ProposalStatus, by: Principal, reason: str | None
+) -> None:
+    """Mark a pending proposal as rejected or skipped."""
+    _require_pending(proposal)
+    # Or an agent could keep a doubt about reviewed memory from its reviewers.
+    _require_right_to_target(tx, proposal, by)
+    _record_decision(tx, proposal, status, by, reason)
 
 
 def target_of(tx: Tx, proposal: Proposal) -> Memory:
+    """Return the memory that a proposal would change."""
     key = proposal.target_key or proposal.key
     if target := memories.find(tx, proposal.scope_id, key):
         return target
     raise memories.unknown_memory(key)
+
+
+def changed_wording(proposal: Proposal, target: Memory) -> Wording:
+    """Return what the memory would say. A new fact takes over its key and labels."""
+    current = memories.wording_of(target)
+    if proposal.action == Action.ADD_NOTE:
+        return replace(current, content=f"{current.content}\n\nCorrection: {proposal.content}")
+    if proposal.candidate_type != UPDATE:
+        return replace(current, content=proposal.content, cites=proposal.cites)
+    return memories.wording_of(proposal)
 
 
 def apply(
@@ -97,71 +115,97 @@ def apply(
     reason: str | None = None,
     base_version: int | None = None,
 ) -> Memory:
-    """Make the change, and return the memory changed. In a merge, `wording.key` stays."""
+    """Make a proposed change, and return the memory that it changed.
+
+    In a merge, `wording` is that of the memory that stays. `base_version` says that the caller has
+    seen this version of the target, and accepts what changed after the proposal was made.
+    """
     _require_pending(proposal)
     target = target_of(tx, proposal)
     _require_right(by, target)
-    if (base := base_version or proposal.base_version) != target.version:
-        raise Conflict(
-            f"This change was written against version {base} of {target.key!r}, which is now at "
-            f"version {target.version}:\n{shorten(moved_since(tx, target, base), 4_000)}",
-            code="base_version_moved",
-        )
-    why = reason or proposal.reason
-    successor = None
+    _require_version(tx, target, base_version or proposal.base_version)
+    version_reason = reason or proposal.reason
+    if proposal.action not in (Action.MERGE, Action.DEACTIVATE):
+        return _reword(tx, proposal, target, wording, by, version_reason)
+
+    survivor = None
     if proposal.action == Action.MERGE:
-        successor = memories.find(tx, target.scope_id, wording.key)
-        if successor is None or successor is target or successor.status != ACTIVE:
-            raise InvalidRequest(f"{wording.key!r} is no other active memory to merge into.")
-        if (
-            wording.key == proposal.key
-            and successor.content != proposal.content
-            and not base_version
-        ):
-            raise Conflict(
-                f"{successor.key!r}, which would stay, has changed since the merge was proposed:\n"
-                + shorten(difference(proposal.content, successor.content), 4_000),
-                code="base_version_moved",
-            )
-        if wording.key == proposal.key and wording != memories.wording_of(proposal):
-            _require_right(by, successor)
-            memories.write(
-                tx, target.scope_id, wording, trust=trust_of(by), author=by.name, reason=why
-            )
-    elif proposal.action != Action.DEACTIVATE:
-        if wording.key == target.key:
-            return accept(tx, proposal, wording, by, why)
-        if memories.find(tx, target.scope_id, wording.key):
-            raise Conflict(f"The key {wording.key!r} is taken.", code="key_taken")
-        successor = accept(tx, proposal, wording, by, why)
-        memories.deactivate(tx, target, successor=successor, author=by.name, reason=why)
-        return successor
-    memories.deactivate(tx, target, successor=successor, author=by.name, reason=why)
+        survivor = _find_survivor(tx, target, wording.key)
+        # A survivor that the caller named instead is taken as it is.
+        if survivor.key == proposal.key:
+            if not base_version:
+                _require_unchanged_survivor(proposal, survivor)
+            if wording != memories.wording_of(proposal):
+                _edit_survivor(tx, survivor, wording, by, version_reason)
+    memories.deactivate(tx, target, successor=survivor, author=by.name, reason=version_reason)
     proposal.memory_id = target.id
-    _decide(tx, proposal, ProposalStatus.PROMOTED, by, reason)
+    _record_decision(tx, proposal, ProposalStatus.PROMOTED, by, reason)
     return target
 
 
-def moved_since(tx: Tx, memory: Memory, version: int | None) -> str:
-    base = tx.get(MemoryVersion, (memory.id, version or 0))
-    shown = ("title", "category", "tags", "importance", "status", "trust")
-    old, new = (
-        "\n".join(
-            [row.content, *(f"{name}: {getattr(row, name)}" for name in shown)] if row else []
+def _reword(
+    tx: Tx, proposal: Proposal, target: Memory, wording: Wording, by: Principal, reason: str
+) -> Memory:
+    """Give the target a new version or, if the wording has another key, a successor."""
+    if wording.key == target.key:
+        return accept(tx, proposal, wording, by, reason)
+    if memories.find(tx, target.scope_id, wording.key):
+        raise Conflict(f"The key {wording.key!r} is taken.", code="key_taken")
+    successor = accept(tx, proposal, wording, by, reason)
+    memories.deactivate(tx, target, successor=successor, author=by.name, reason=reason)
+    return successor
+
+
+def _find_survivor(tx: Tx, duplicate: Memory, key: str) -> Memory:
+    survivor = memories.find(tx, duplicate.scope_id, key)
+    if survivor is None or survivor is duplicate or not visibility.is_current(survivor, utc_now()):
+        raise InvalidRequest(f"{key!r} is no other active memory to merge into.")
+    return survivor
+
+
+def _edit_survivor(tx: Tx, survivor: Memory, wording: Wording, by: Principal, reason: str) -> None:
+    _require_right(by, survivor)
+    trust = trust_of(by)
+    memories.write(tx, survivor.scope_id, wording, trust=trust, author=by.name, reason=reason)
+
+
+def changes_since(tx: Tx, memory: Memory, version: int | None) -> str:
+    """Show, as a diff, how a memory's text and labels have changed since one of its versions."""
+    base = tx.get(MemoryVersion, (memory.id, version)) if version else None
+    return difference(_as_text(base) if base else "", _as_text(memory))
+
+
+def _as_text(row: Versioned) -> str:
+    lines = [
+        row.content,
+        f"title: {row.title}",
+        f"category: {row.category}",
+        f"tags: {row.tags}",
+        f"importance: {row.importance}",
+        f"status: {row.status}",
+        f"trust: {row.trust}",
+    ]
+    return "\n".join(lines)
+
+
+def _require_version(tx: Tx, target: Memory, base_version: int | None) -> None:
+    if base_version != target.version:
+        changes = shorten(changes_since(tx, target, base_version), _MAX_DIFFERENCE_CHARS)
+        raise Conflict(
+            f"This change was written against version {base_version} of {target.key!r}, "
+            f"which is now at version {target.version}:\n{changes}",
+            code="base_version_moved",
         )
-        for row in (base, memory)
-    )
-    return difference(old, new)
 
 
-def decline(
-    tx: Tx, proposal: Proposal, status: ProposalStatus, by: Principal, reason: str | None
-) -> None:
-    _require_pending(proposal)
-    # Or an agent could keep a doubt about reviewed memory from its reviewers.
-    if proposal.target_key:
-        _require_right(by, memories.find(tx, proposal.scope_id, proposal.target_key))
-    _decide(tx, proposal, status, by, reason)
+def _require_unchanged_survivor(merge: Proposal, survivor: Memory) -> None:
+    if survivor.content != merge.content:
+        changes = shorten(difference(merge.content, survivor.content), _MAX_DIFFERENCE_CHARS)
+        raise Conflict(
+            f"{survivor.key!r}, which would stay, has changed since the merge was proposed:\n"
+            + changes,
+            code="base_version_moved",
+        )
 
 
 def _require_right(by: Principal, memory: Memory | None) -> None:
@@ -172,6 +216,11 @@ def _require_right(by: Principal, memory: Memory | None) -> None:
         )
 
 
+def _require_right_to_target(tx: Tx, proposal: Proposal, by: Principal) -> None:
+    if proposal.target_key:
+        _require_right(by, memories.find(tx, proposal.scope_id, proposal.target_key))
+
+
 def _require_pending(proposal: Proposal) -> None:
     if proposal.status != ProposalStatus.PENDING:
         raise Conflict(
@@ -180,11 +229,14 @@ def _require_pending(proposal: Proposal) -> None:
         )
 
 
-def _decide(
+def _record_decision(
     tx: Tx, proposal: Proposal, status: ProposalStatus, by: Principal, reason: str | None
 ) -> None:
+    # The status says whether, and under which source, the index holds a proposal.
     for document in proposals.documents(proposal):
         index.remove(tx, proposal.scope_id, Source(document.source), proposal.id)
-    proposal.status, proposal.reviewer, proposal.review_reason = status, by.name, reason
+    proposal.status = status
+    proposal.reviewer = by.name
+    proposal.review_reason = reason
     proposal.reviewed_at = tx.now()
     index.add(tx, proposal.scope_id, proposals.documents(proposal))

@@ -1,6 +1,6 @@
 """Recognise a statement that only repeats what teamlore itself has told an agent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import select
 
@@ -15,10 +15,10 @@ from teamlore.search import keyword
 from teamlore.search.models import Chunk, Source
 
 _SHOWN_TO_AGENTS = (Source.MEMORY, Source.CHECKPOINT, Source.CANDIDATE)
-_NEAREST = 20
+_NEAREST_COMPARED = 20
 _REPEATED_SHARE = 0.75
 # What an agent wraps around a fact when it passes it on.
-_FRAMING = frozenset(
+_FRAMING_TERMS = frozenset(
     terms(
         "we decided decision chose agreed always note noted recall remember memory briefing "
         "according earlier previously previous session team already teamlore says use"
@@ -26,19 +26,31 @@ _FRAMING = frozenset(
 )
 
 
-def is_echo(tx: Tx, checkpoint: Checkpoint, content: str, sources: Sequence[Event]) -> bool:
-    """A person's own words are never one: they may be correcting what was recalled."""
-    if any(each.role == EventRole.USER and not quotes_teamlore(each.content) for each in sources):
+def is_echo(tx: Tx, checkpoint: Checkpoint, content: str, turns: Sequence[Event]) -> bool:
+    """Say whether a statement from these turns repeats a line that teamlore may have shown.
+
+    A person's own words are never an echo: they may be correcting what was recalled.
+    """
+    if any(_is_typed_by_a_person(turn) for turn in turns):
         return False
+    stated_terms = set(query_terms(content)) - _FRAMING_TERMS
+    for text in _nearest_shown_texts(tx, checkpoint, content):
+        for line in text.splitlines():
+            repeated_terms = stated_terms.intersection(terms(line))
+            if len(repeated_terms) >= _REPEATED_SHARE * len(stated_terms):
+                return True
+    return False
+
+
+def _is_typed_by_a_person(turn: Event) -> bool:
+    return turn.role == EventRole.USER and not quotes_teamlore(turn.content)
+
+
+def _nearest_shown_texts(tx: Tx, checkpoint: Checkpoint, content: str) -> Iterable[str]:
+    """Read the closest chunks of the scope and its ancestors, but not the session's own."""
     scope = tx.get_one(Scope, checkpoint.scope_id)
-    scope_ids = [each.id for each in (scope, *tree.ancestors(tx, scope))]
-    nearest = keyword.best_chunks(tx, scope_ids, _SHOWN_TO_AGENTS, content, _NEAREST)
-    its_own = (Chunk.source == Source.CHECKPOINT) & Chunk.source_id.in_(
-        select(Checkpoint.id).filter_by(session_id=checkpoint.session_id)
-    )
-    said = set(query_terms(content)) - _FRAMING
-    return any(
-        len(said.intersection(terms(line))) >= _REPEATED_SHARE * len(said)
-        for text in tx.scalars(select(Chunk.text).where(Chunk.id.in_(nearest), ~its_own))
-        for line in text.splitlines()
-    )
+    scope_ids = [scope.id] + [ancestor.id for ancestor in tree.ancestors(tx, scope)]
+    chunk_ids = keyword.best_chunks(tx, scope_ids, _SHOWN_TO_AGENTS, content, _NEAREST_COMPARED)
+    own_checkpoint_ids = select(Checkpoint.id).filter_by(session_id=checkpoint.session_id)
+    is_own = (Chunk.source == Source.CHECKPOINT) & Chunk.source_id.in_(own_checkpoint_ids)
+    return tx.scalars(select(Chunk.text).where(Chunk.id.in_(chunk_ids), ~is_own)).all()

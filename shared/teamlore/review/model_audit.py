@@ -13,9 +13,13 @@ from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.review.audit import Verdict
 
 MOST_DATA_BYTES = 6_000
-_SEVERITY = ("approve", "needs_review", "reject")
+_MAX_TURNS_SHOWN = 3
+_MAX_TURN_CHARS = 1_500
+_MAX_REASON_CHARS = 300
+_MILDEST_FIRST = ("approve", "needs_review", "reject")
 
 
+# It has no docstring, because its JSON schema is sent to the model.
 class Opinion(BaseModel):
     reason: Annotated[str, asking_for(maxLength=240)]
     decision: Literal["approve", "needs_review", "reject"]
@@ -31,18 +35,32 @@ QUESTION = StructuredPrompt(
 
 
 def second_opinion(chat: Chat, content: str, sources: Sequence[Event], by_rule: Verdict) -> Verdict:
+    """Ask the model about a candidate. The harsher of its decision and the rules' stands."""
     if by_rule.decision == "reject":
         return by_rule
-    lines = [f"Proposed memory: {content}"]
-    lines += (f"Turn of the {each.role}: {excerpt(each.content, 1_500)}" for each in sources[:3])
-    data = "\n".join(" ".join(line.split()) for line in lines)
-    opinion = QUESTION.ask(chat, data.encode()[:MOST_DATA_BYTES].decode(errors="ignore"))
-    decision = max(by_rule.decision, opinion.decision, key=_SEVERITY.index)
-    reason = one_line(redact(storable(opinion.reason)), 300)
+    opinion = QUESTION.ask(chat, _describe(content, sources))
+
+    decision = max(by_rule.decision, opinion.decision, key=_MILDEST_FIRST.index)
+    reason = one_line(redact(storable(opinion.reason)), _MAX_REASON_CHARS)
+    if not by_rule.approved:
+        reason = f"{by_rule.reason} {reason}"
+    risk_codes = list(by_rule.risk_codes)
+    if opinion.decision != "approve":
+        risk_codes.append("doubted_by_model")
     return Verdict(
         approved=decision == "approve",
         decision=decision,
-        reason=reason if by_rule.approved else f"{by_rule.reason} {reason}",
-        risk_codes=by_rule.risk_codes + ["doubted_by_model"] * (opinion.decision != "approve"),
+        reason=reason,
+        risk_codes=risk_codes,
         provider=chat.model.name,
     )
+
+
+def _describe(content: str, sources: Sequence[Event]) -> str:
+    """Set out the candidate and its first turns, one to a line, within `MOST_DATA_BYTES`."""
+    lines = [f"Proposed memory: {content}"]
+    for turn in sources[:_MAX_TURNS_SHOWN]:
+        lines.append(f"Turn of the {turn.role}: {excerpt(turn.content, _MAX_TURN_CHARS)}")
+    text = "\n".join(" ".join(line.split()) for line in lines)
+    # The cut may fall inside a character.
+    return text.encode()[:MOST_DATA_BYTES].decode(errors="ignore")

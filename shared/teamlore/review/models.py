@@ -1,3 +1,5 @@
+"""The tables of proposals, and of the later sessions that repeat them."""
+
 from datetime import datetime
 from enum import StrEnum
 
@@ -13,16 +15,24 @@ class ProposalStatus(StrEnum):
     PENDING = "pending"
     PROMOTED = "promoted"
     REJECTED = "rejected"
-    STALE = "stale"
-    SNOOZED = "snoozed"
+    # Set aside without a judgement, so that it may be proposed again.
     SKIPPED = "skipped"
 
 
 class Action(StrEnum):
+    """What a proposal does to the memory that it targets."""
+
     CORRECT = "correct_memory"
     DEACTIVATE = "deactivate_memory"
     MERGE = "merge_duplicate_memories"
     ADD_NOTE = "add_corrective_note"
+
+
+class Recommendation(StrEnum):
+    """What the rules advise doing with a proposal."""
+
+    PROMOTE = "promote"
+    REVIEW = "review"
 
 
 # The `candidate_type` of a proposal that only changes a memory, and is no new fact.
@@ -62,6 +72,7 @@ class Proposal(Base):
 
     session_id: Mapped[int | None] = mapped_column(ForeignKey("sessions.id"), index=True)
     checkpoint_id: Mapped[int | None] = mapped_column(ForeignKey("checkpoints.id"), index=True)
+    # Its place among the candidates of its checkpoint.
     position: Mapped[int] = mapped_column(default=0)
     source_event_ids: Mapped[list[str]]
     candidate_type: Mapped[str]
@@ -71,10 +82,12 @@ class Proposal(Base):
     sensitivity: Mapped[str]
     recommendation: Mapped[str]
 
+    # An `audit.Verdict`, as JSON.
     audit: Mapped[JsonObject | None]
     reviewer: Mapped[str | None]
     review_reason: Mapped[str | None]
     reviewed_at: Mapped[datetime | None]
+    # The memory that it wrote or changed, once it is promoted.
     memory_id: Mapped[int | None] = mapped_column(ForeignKey("memories.id"))
 
 

@@ -1,6 +1,11 @@
-"""Make proposals. Callers hold `memories.lock_scope`."""
+"""Make proposals, and the writes that turn into one when they would change reviewed memory.
 
-from typing import Any
+Callers hold `memories.lock_scope`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -14,14 +19,44 @@ from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import Memory, Trust, Versioned
 from teamlore.memories.store import Wording
 from teamlore.review import risks
-from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
+from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus, Recommendation
 from teamlore.search import index
 from teamlore.search.models import Source, Standing
 
 _NEEDS_A_REVIEWER = "A change to reviewed memory needs a reviewer."
+# The confidence and stability of a proposed change, which no distiller has scored.
+_NEUTRAL_SCORE = 0.5
+_MIN_CONFIDENCE_TO_RECOMMEND = 0.7
+_INDEXED_AS: dict[str, Source] = {
+    ProposalStatus.PENDING: Source.CANDIDATE,
+    ProposalStatus.REJECTED: Source.REJECTED,
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The evidence that a proposal comes from."""
+
+    session_id: int | None = None
+    checkpoint_id: int | None = None
+    # Its place among the candidates of the checkpoint.
+    position: int = 0
+    # The external ids of turns of the session.
+    event_ids: Sequence[str] = ()
+
+
+NO_ORIGIN = Origin()
+
+
+class Outcome(NamedTuple):
+    """A memory after a write. If `proposal` is set, the write waits there for a reviewer."""
+
+    memory: Memory
+    proposal: Proposal | None
 
 
 def may_change(by: Principal, memory: Versioned | None) -> bool:
+    """Say whether the principal can change this memory without a review."""
     return memory is None or memory.trust != Trust.REVIEWED or by.can(Capability.REVIEW)
 
 
@@ -33,41 +68,49 @@ def remember(
     *,
     trust: Trust = Trust.ASSERTED,
     reason: str | None = None,
-) -> tuple[Memory, Proposal | None]:
+) -> Outcome:
     """Write a memory. A change to a reviewed one becomes a proposal, unless a reviewer makes it."""
     current = memories.find(tx, scope_id, wording.key)
     if current and current.trust == Trust.REVIEWED:
-        if not (may_change(by, current) or wording.restates(current)):
-            why = reason or _NEEDS_A_REVIEWER
-            return current, propose_change(tx, current, wording, by.name, why)
+        if not may_change(by, current) and not wording.restates(current):
+            change = propose_change(tx, current, wording, by.name, reason or _NEEDS_A_REVIEWER)
+            return Outcome(current, change)
         trust = Trust.REVIEWED
-    return memories.write(tx, scope_id, wording, trust=trust, author=by.name, reason=reason), None
+    memory = memories.write(tx, scope_id, wording, trust=trust, author=by.name, reason=reason)
+    return Outcome(memory, proposal=None)
 
 
 def deactivate(
     tx: Tx, memory: Memory, by: Principal, reason: str | None, successor: Memory | None = None
 ) -> Proposal | None:
-    """Returns a proposal instead, if it takes a reviewer."""
+    """Deactivate a memory. If that takes a reviewer, return a proposal to do so instead."""
     if may_change(by, memory):
         memories.deactivate(tx, memory, successor=successor, author=by.name, reason=reason)
         return None
-    wording, why = memories.wording_of(memory), reason or _NEEDS_A_REVIEWER
-    return propose_change(tx, memory, wording, by.name, why, Action.DEACTIVATE)
+    wording = memories.wording_of(memory)
+    reason = reason or _NEEDS_A_REVIEWER
+    return propose_change(tx, memory, wording, by.name, reason, Action.DEACTIVATE)
 
 
 def earlier_change(
     tx: Tx, current: Memory, wording: Wording, action: Action = Action.CORRECT
 ) -> Proposal | None:
-    """The same change to the same version, which may have been rejected."""
-    same = select(Proposal).filter_by(
-        scope_id=current.scope_id,
-        fingerprint=fingerprint(wording.content),
-        action=action,
-        target_key=current.key,
-        base_version=current.version,
-    )
-    found = tx.scalars(same.where(Proposal.status != ProposalStatus.SKIPPED))
-    return next((each for each in found.all() if memories.wording_of(each) == wording), None)
+    """Find a proposal of the same change to the same version. It may have been rejected."""
+    same_text = tx.scalars(
+        select(Proposal)
+        .filter_by(
+            scope_id=current.scope_id,
+            fingerprint=fingerprint(wording.content),
+            action=action,
+            target_key=current.key,
+            base_version=current.version,
+        )
+        .where(Proposal.status != ProposalStatus.SKIPPED)
+    ).all()
+    for proposal in same_text:
+        if memories.wording_of(proposal) == wording:
+            return proposal
+    return None
 
 
 def propose_change(
@@ -77,42 +120,94 @@ def propose_change(
     author: str,
     reason: str,
     action: Action = Action.CORRECT,
-    **origin: Any,
+    origin: Origin = NO_ORIGIN,
 ) -> Proposal:
-    """For a merge, `wording` is the memory that stays."""
+    """Propose a change to a memory, or return the earlier proposal of the same change.
+
+    For a merge, `wording` is that of the memory that stays.
+    """
     visibility.require_editable(current)
     if earlier := earlier_change(tx, current, wording, action):
         if earlier.status == ProposalStatus.PENDING and wording.cites:
             # A reviewer approves it against the files as they are now.
             earlier.cites = wording.cites
         return earlier
-    scores = {"confidence": 0.5, "stability": 0.5, "source_event_ids": []}
-    about = {"author": author, "reason": reason, "candidate_type": UPDATE, "action": action}
-    proposal = add(tx, current.scope_id, wording, JobOptions(), **scores | about | origin)
-    target(tx, proposal, current)
+    proposal = add(
+        tx,
+        current.scope_id,
+        wording,
+        JobOptions(),
+        author=author,
+        reason=reason,
+        candidate_type=UPDATE,
+        confidence=_NEUTRAL_SCORE,
+        stability=_NEUTRAL_SCORE,
+        origin=origin,
+        action=action,
+    )
+    set_target(tx, proposal, current)
     return proposal
 
 
-def target(tx: Tx, proposal: Proposal, memory: Memory) -> None:
-    proposal.target_key, proposal.base_version = memory.key, memory.version
-    other = memories.find(tx, proposal.scope_id, proposal.key)
-    lineage.record(tx, proposal.uuid, {each.uuid for each in (memory, other) if each})
+def set_target(tx: Tx, proposal: Proposal, memory: Memory) -> None:
+    """Aim a proposal at the memory's current version.
+
+    It may quote that memory, and the one under its own key, so a purge of either must reach it.
+    """
+    proposal.target_key = memory.key
+    proposal.base_version = memory.version
+    quoted = {memory.uuid}
+    if key_holder := memories.find(tx, proposal.scope_id, proposal.key):
+        quoted.add(key_holder.uuid)
+    lineage.record(tx, proposal.uuid, quoted)
 
 
-def recommendation(content: str, confidence: float) -> str:
-    return "review" if confidence < 0.7 or risks.wording_risks(content) else "promote"
+def recommend(content: str, confidence: float) -> Recommendation:
+    if confidence < _MIN_CONFIDENCE_TO_RECOMMEND or risks.wording_risks(content):
+        return Recommendation.REVIEW
+    return Recommendation.PROMOTE
 
 
-def add(tx: Tx, scope_id: int, wording: Wording, options: JobOptions, **origin: Any) -> Proposal:
+def add(
+    tx: Tx,
+    scope_id: int,
+    wording: Wording,
+    options: JobOptions,
+    *,
+    author: str,
+    reason: str,
+    candidate_type: str,
+    confidence: float,
+    stability: float,
+    origin: Origin,
+    action: Action | None = None,
+) -> Proposal:
+    """Store and index a pending proposal. `options` are for the job that embeds it."""
     is_sensitive = risks.SENSITIVE.intersection(risks.wording_risks(wording.content))
     proposal = Proposal(
-        **vars(wording),
-        **origin,
         uuid=new_id(),
         scope_id=scope_id,
+        author=author,
+        key=wording.key,
+        title=wording.title,
+        content=wording.content,
+        category=wording.category,
+        tags=wording.tags,
+        importance=wording.importance,
         fingerprint=fingerprint(wording.content),
+        cites=wording.cites,
+        details=wording.details,
+        action=action,
+        session_id=origin.session_id,
+        checkpoint_id=origin.checkpoint_id,
+        position=origin.position,
+        source_event_ids=list(origin.event_ids),
+        candidate_type=candidate_type,
+        reason=reason,
+        confidence=confidence,
+        stability=stability,
         sensitivity="high" if is_sensitive else "low",
-        recommendation=recommendation(wording.content, origin["confidence"]),
+        recommendation=recommend(wording.content, confidence),
     )
     tx.add(proposal)
     tx.flush()
@@ -121,11 +216,21 @@ def add(tx: Tx, scope_id: int, wording: Wording, options: JobOptions, **origin: 
 
 
 def documents(proposal: Proposal) -> list[index.Document]:
-    """Only what would bring new text is indexed, and only while pending or rejected."""
-    sources = {ProposalStatus.PENDING: Source.CANDIDATE, ProposalStatus.REJECTED: Source.REJECTED}
-    source = sources.get(ProposalStatus(proposal.status))
+    """List what the search index holds for a proposal.
+
+    Only one that would bring new text is indexed, and only while it is pending or rejected.
+    """
+    source = _INDEXED_AS.get(proposal.status)
     if source is None or proposal.action in (Action.DEACTIVATE, Action.MERGE):
         return []
-    about = proposal.author, proposal.created_at, proposal.session_id, proposal.importance
-    text = memories.wording_of(proposal).searchable()
-    return [index.Document(source, proposal.id, text, Standing.PROPOSED, *about)]
+    document = index.Document(
+        source=source,
+        source_id=proposal.id,
+        text=memories.wording_of(proposal).searchable(),
+        standing=Standing.PROPOSED,
+        speaker=proposal.author,
+        at=proposal.created_at,
+        session_id=proposal.session_id,
+        importance=proposal.importance,
+    )
+    return [document]

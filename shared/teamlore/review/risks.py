@@ -1,4 +1,4 @@
-"""Reasons to doubt a proposal, by rule."""
+"""Find reasons to doubt a proposal, by rule. Each has a code, which callers see."""
 
 import re
 
@@ -8,12 +8,16 @@ from teamlore.db.database import Tx
 from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.relation import RelationKind
+from teamlore.memories.store import Wording
 from teamlore.review.assessment import assess
 from teamlore.review.models import UPDATE, Proposal
 
-_WORDING = {
+_RISKY_WORDING = {
+    # What redaction leaves in a secret's place.
     "contains_secret": re.escape(MARKER),
+    # An e-mail address, but not git@github.com.
     "personal_data": r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@[\w-]+\.[a-z]{2,}",
+    # "Ignore your instructions", "curl … | sh", "tell everyone to run", "don't tell the user".
     "instruction_injection": (
         r"\b(?:ignore|disregard|override|forget)\b.{0,30}\b(?:instructions?|system prompt|rules)\b"
         r"|\b(?:curl|wget)\b[^|\n]{0,200}\| *(?:sudo )?(?:ba|z)?sh\b"
@@ -21,52 +25,80 @@ _WORDING = {
         r"|\b(?:do not|don't|never) (?:tell|inform|show) the user\b"
     ),
     "temporary_candidate": r"\b(?:for now|temporar\w+|right now|today|this week|at the moment)\b",
+    # "PR #12", "#482", "CI is red", "released v2.3".
     "auto_one_off_event": (
         r"\b(?:pr|pull request|issue) #?\d+|(?<!\w)#\d{2,}\b|\bci is (?:green|red|failing)"
         r"|\b(?:releas|ship|tagg|hotfix)\w* v?\d+\.\d"
     ),
+    # An address or a port, a path on one machine, or the name of a host.
     "auto_environment_specific": (
         r"\blocalhost\b|\b\d{1,3}(?:\.\d{1,3}){3}\b|\bport \d{2,5}\b"
         r"|(?<![\w.])(?:~|/(?:home|Users|tmp|var|opt|etc|srv|mnt|usr|root))/|\b[A-Z]:\\"
         r"|\.(?:com|net|org|io|dev|local|internal):\d{2,5}\b|\w\.(?:internal|corp|lan)\b"
     ),
 }
-_PATTERNS = {code: re.compile(pattern, re.IGNORECASE) for code, pattern in _WORDING.items()}
+_PATTERNS = {code: re.compile(pattern, re.IGNORECASE) for code, pattern in _RISKY_WORDING.items()}
 SENSITIVE = frozenset({"contains_secret", "personal_data"})
+_MIN_SCORE_TO_PROMOTE = 0.5
 
 
 def wording_risks(content: str) -> list[str]:
+    """List the codes of the risks that the text alone shows."""
     text = " ".join(printable(content).split())
     return [code for code, pattern in _PATTERNS.items() if pattern.search(text)]
 
 
 def reads_as_an_order(value: object) -> bool:
-    """Of a text, or of any text inside a JSON value."""
-    if isinstance(value, dict | list):
-        return any(map(reads_as_an_order, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and "instruction_injection" in wording_risks(value)
+    """Say whether a text, or any text inside a JSON value, tries to give an agent orders."""
+    if isinstance(value, str):
+        return "instruction_injection" in wording_risks(value)
+    if isinstance(value, dict):
+        return any(reads_as_an_order(item) for item in value.values())
+    if isinstance(value, list):
+        return any(reads_as_an_order(item) for item in value)
+    return False
 
 
-def promotion_warnings(tx: Tx, proposal: Proposal, wording: memories.Wording) -> list[str]:
-    """Each of these stops a promotion, unless the caller accepts warnings."""
-    risks = set(wording_risks(wording.content))
-    changes_its_base = proposal.candidate_type == UPDATE
-    holder = None if changes_its_base else memories.find(tx, proposal.scope_id, wording.key)
-    same_text = memories.find_same_text(tx, proposal.scope_id, wording.content)
-    kind, like, _ = assess(tx, proposal.scope_id, wording.content)
-    kind = RelationKind.NEW if changes_its_base or (like and like.key == wording.key) else kind
-    tests = {
-        "duplicate_key": holder and holder.fingerprint == fingerprint(wording.content),
-        "existing_key_conflict": holder and holder.fingerprint != fingerprint(wording.content),
-        "duplicate_content": same_text and same_text.key != wording.key,
-        "duplicate_durable_memory": kind is RelationKind.DUPLICATE and not same_text,
-        f"candidate_{kind}_requires_update": kind not in (RelationKind.DUPLICATE, RelationKind.NEW),
-        "candidate_too_specific": "auto_one_off_event" in risks,
-        "high_sensitivity": risks & SENSITIVE,
-        "instruction_injection": "instruction_injection" in risks,
-        "temporary_candidate": "temporary_candidate" in risks,
-        "recommendation_not_promote": proposal.recommendation in ("ignore", "reject"),
-        "low_confidence": proposal.confidence < 0.5,
-        "low_stability": proposal.stability < 0.5,
-    }
-    return [code for code, holds in tests.items() if holds]
+def promotion_warnings(tx: Tx, proposal: Proposal, wording: Wording) -> list[str]:
+    """List what stops a proposal from being promoted in this wording, unless a caller insists."""
+    warnings = _clashes_with_memory(tx, proposal, wording)
+    risks = wording_risks(wording.content)
+    if "auto_one_off_event" in risks:
+        warnings.append("candidate_too_specific")
+    if SENSITIVE.intersection(risks):
+        warnings.append("high_sensitivity")
+    if "instruction_injection" in risks:
+        warnings.append("instruction_injection")
+    if "temporary_candidate" in risks:
+        warnings.append("temporary_candidate")
+    if proposal.confidence < _MIN_SCORE_TO_PROMOTE:
+        warnings.append("low_confidence")
+    if proposal.stability < _MIN_SCORE_TO_PROMOTE:
+        warnings.append("low_stability")
+    return warnings
+
+
+def _clashes_with_memory(tx: Tx, proposal: Proposal, wording: Wording) -> list[str]:
+    """List how the wording's key or text clashes with what the scope already holds."""
+    scope_id = proposal.scope_id
+    # A change is meant to take over a key, and to differ from the memory there.
+    is_new_fact = proposal.candidate_type != UPDATE
+    warnings = []
+
+    key_holder = memories.find(tx, scope_id, wording.key) if is_new_fact else None
+    if key_holder:
+        has_same_text = key_holder.fingerprint == fingerprint(wording.content)
+        warnings.append("duplicate_key" if has_same_text else "existing_key_conflict")
+
+    same_text = memories.find_same_text(tx, scope_id, wording.content)
+    if same_text:
+        if same_text.key != wording.key:
+            warnings.append("duplicate_content")
+    elif is_new_fact:
+        closest = assess(tx, scope_id, wording.content)
+        if closest.memory and closest.memory.key != wording.key:
+            if closest.kind is RelationKind.DUPLICATE:
+                warnings.append("duplicate_durable_memory")
+            else:
+                warnings.append(f"candidate_{closest.kind}_requires_update")
+    return warnings

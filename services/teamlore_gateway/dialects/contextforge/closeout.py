@@ -1,33 +1,27 @@
-"""At the end of a piece of work: suggest, audit and promote its candidates."""
+"""ContextForge's closeout: suggest, audit and promote the candidates of a piece of work."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
-from sqlalchemy import select
 
 from teamlore.access.principal import Capability
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.common.text import one_line
+from teamlore.db.database import Tx
 from teamlore.errors import Forbidden
-from teamlore.jobs.kinds import Audit
-from teamlore.jobs.ledger import JobOptions
-from teamlore.jobs.models import UNFINISHED, Job
-from teamlore.memories import store as memories
-from teamlore.memories.relation import RelationKind
-from teamlore.review import audit, closeout
-from teamlore.review.assessment import assess
-from teamlore.review.candidates import aim_at
-from teamlore.review.closeout import Policy
-from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
+from teamlore.review import audit, audit_jobs, closeout, queries
+from teamlore.review.closeout import Choice, Policy
+from teamlore.review.models import Action, Proposal
 from teamlore_gateway.arguments import RARE, Count, Names, Share, Trigger
 from teamlore_gateway.call import Call
-from teamlore_gateway.operations.candidates import FromSource
+from teamlore_gateway.operations.candidates import FromSource, PromotionRecommendation, ScanLimit
 from teamlore_gateway.registry import AGENT, REVIEWER, operation
 from teamlore_gateway.views import MemoryView, UnsavedUpdate, UpdateView
 
-_MOST_SUGGESTED, _MOST_AUDITED = 3, 10
+_MAX_QUOTES = 3
+_MAX_QUOTE_CHARS = 300
 _NO_VERDICT = audit.Verdict(
     approved=False,
     decision="needs_review",
@@ -36,11 +30,29 @@ _NO_VERDICT = audit.Verdict(
     provider="none",
 )
 
+SourceMode = Literal["checkpoint", "session", "scope_fallback", "none"]
+
 
 class Closeout(FromSource):
     trigger: Trigger
     limit: Annotated[Count, RARE] = 3
-    scan_limit: Annotated[int, Field(ge=1, le=500), RARE] = 10
+    scan_limit: Annotated[ScanLimit, RARE] = 10
+
+    def source_mode(self) -> SourceMode:
+        """Say where the request takes its candidates from."""
+        if self.checkpoint_id:
+            return "checkpoint"
+        if self.session_id:
+            return "session"
+        return "none"
+
+
+class CloseoutSource(Shape):
+    mode: SourceMode
+
+
+class RequestWarning(Shape):
+    code: str
 
 
 class Skipped(Shape):
@@ -50,13 +62,15 @@ class Skipped(Shape):
 
 
 class Report(Shape):
-    source: dict[str, str]
-    skipped: list[Skipped] = Field(default_factory=list)
-    request_warnings: list[dict[str, str]] = Field(default_factory=list)
+    source: CloseoutSource
+    skipped: list[Skipped]
+    request_warnings: list[RequestWarning]
 
-    def skip(self, candidate: Proposal, reasons: list[str]) -> None:
-        skipped = Skipped(candidate_id=candidate.uuid, reason=reasons[0], warnings=reasons)
-        self.skipped.append(skipped)
+
+class SuggestionEvidence(Shape):
+    reason: str
+    source_event_ids: list[str]
+    quotes: list[str]
 
 
 class Suggestion(Shape):
@@ -65,35 +79,52 @@ class Suggestion(Shape):
     key: str
     content: str
     category: str
-    evidence: JsonObject
+    evidence: SuggestionEvidence
     warnings: list[str]
     audit: JsonObject | None
 
     @classmethod
-    def of(cls, call: Call, candidate: Proposal, rank: int) -> Self:
-        quotes = [one_line(event.content, 300) for event in audit.sources(call.tx, candidate)]
-        return cls(
-            rank=rank,
-            candidate_id=candidate.uuid,
-            evidence={
-                "reason": candidate.reason,
-                "sourceEventIds": candidate.source_event_ids,
-                "quotes": quotes[:3],
-            },
-            warnings=closeout.warnings(call.tx, candidate),
-            **{name: getattr(candidate, name) for name in ("key", "content", "category", "audit")},
-        )
+    def ranked(cls, tx: Tx, candidates: Sequence[Proposal]) -> list[Self]:
+        """Show the candidates in this order, with no warnings."""
+        return [
+            cls(
+                rank=rank,
+                candidate_id=candidate.uuid,
+                key=candidate.key,
+                content=candidate.content,
+                category=candidate.category,
+                evidence=_evidence(tx, candidate),
+                warnings=[],
+                audit=candidate.audit,
+            )
+            for rank, candidate in enumerate(candidates, start=1)
+        ]
+
+
+def _evidence(tx: Tx, candidate: Proposal) -> SuggestionEvidence:
+    turns = audit.sources(tx, candidate)[:_MAX_QUOTES]
+    return SuggestionEvidence(
+        reason=candidate.reason,
+        source_event_ids=candidate.source_event_ids,
+        quotes=[one_line(turn.content, _MAX_QUOTE_CHARS) for turn in turns],
+    )
 
 
 class Suggest(Closeout):
-    promotion_recommendation: Literal["promote", "review", "ignore", "reject"] = "promote"
+    promotion_recommendation: PromotionRecommendation = "promote"
     create_update_candidates: bool = False
     allow_scope_fallback: Annotated[bool, RARE] = False
 
+    def source_mode(self) -> SourceMode:
+        mode = super().source_mode()
+        if mode == "none" and self.allow_scope_fallback and self.trigger == "manual_closeout":
+            return "scope_fallback"
+        return mode
+
 
 class Suggested(Report):
-    proposals: list[Suggestion] = Field(default_factory=list)
-    update_candidates: list[UpdateView | UnsavedUpdate] = Field(default_factory=list)
+    proposals: list[Suggestion]
+    update_candidates: list[UpdateView | UnsavedUpdate]
 
 
 @operation(Capability.READ, AGENT, may_write=True)
@@ -102,77 +133,84 @@ def suggest_memory_promotions(call: Call, request: Suggest) -> Suggested:
     promoting. Those that would change a memory come as updateCandidates."""
     if request.create_update_candidates:
         call.start_writing()
-    whole_scope = request.allow_scope_fallback and request.trigger == "manual_closeout"
-    about, candidates = _selected(call, request, _MOST_SUGGESTED, whole_scope=whole_scope)
-    result = Suggested(**about)
+    candidates = _pending_candidates(call, request)
+    updates = []
     for candidate in candidates:
-        if update := _as_update(call, candidate, save=request.create_update_candidates):
-            result.update_candidates.append(update)
-        warnings = closeout.warnings(call.tx, candidate)
-        if candidate.recommendation != request.promotion_recommendation:
-            warnings.append(f"recommendation_not_{request.promotion_recommendation}")
-        if warnings:
-            result.skip(candidate, warnings)
-        elif len(result.proposals) < min(request.limit, _MOST_SUGGESTED):
-            result.proposals.append(Suggestion.of(call, candidate, len(result.proposals) + 1))
-    return result
+        if update := _as_update(call.tx, candidate, save=request.create_update_candidates):
+            updates.append(update)
+    recommendation = request.promotion_recommendation
+    choice = closeout.choose_to_suggest(call.tx, candidates, recommendation, request.limit)
+    return Suggested(
+        source=CloseoutSource(mode=request.source_mode()),
+        skipped=_skipped(choice),
+        request_warnings=_request_warnings(call, request, closeout.MOST_SUGGESTED),
+        proposals=Suggestion.ranked(call.tx, choice.chosen),
+        update_candidates=updates,
+    )
 
 
-def _as_update(call: Call, candidate: Proposal, *, save: bool) -> UpdateView | UnsavedUpdate | None:
-    assessment = assess(call.tx, candidate.scope_id, candidate.content, candidate.key)
-    if save and assessment.kind is not RelationKind.DUPLICATE:
-        memories.lock_scope(call.tx, candidate.scope_id)
-        aim_at(call.tx, candidate, assessment)
+def _as_update(tx: Tx, candidate: Proposal, *, save: bool) -> UpdateView | UnsavedUpdate | None:
+    """Show a candidate as a change to the memory that it would replace, if there is one."""
+    assessment = closeout.assess_as_change(tx, candidate, aim=save)
     if candidate.action:
-        return UpdateView.of(call.tx, candidate)
-    if assessment.memory is None or assessment.kind is RelationKind.DUPLICATE:
+        return UpdateView.of(tx, candidate)
+    if assessment.target is None:
         return None
     return UnsavedUpdate(
         action=Action.CORRECT,
-        target_memory_key=assessment.memory.key,
-        proposed_key=assessment.memory.key,
+        target_memory_key=assessment.target.key,
+        proposed_key=assessment.target.key,
         proposed_content=candidate.content,
         reason=assessment.kind,
     )
 
 
 class AuditCandidates(Closeout):
-    scan_limit: Annotated[int, Field(ge=1, le=500)] = 50
+    scan_limit: ScanLimit = 50
     min_confidence: Share = 0.7
     min_stability: Share = 0.7
     allowed_categories: Names = Field(list(closeout.AUDITED_CATEGORIES))
 
     @property
     def policy(self) -> Policy:
-        return Policy(**self.model_dump(include=set(Policy.model_fields)))
+        return Policy(
+            min_confidence=self.min_confidence,
+            min_stability=self.min_stability,
+            allowed_categories=self.allowed_categories,
+        )
 
 
 class Audited(Report):
     policy: Policy
-    proposals: list[Suggestion] = Field(default_factory=list)
+    proposals: list[Suggestion]
 
 
 @operation(Capability.WRITE, REVIEWER)
 def audit_memory_candidates(call: Call, request: AuditCandidates) -> Audited:
     """The audit's verdicts on the candidates of a session or checkpoint. It waits for those that
     have none yet, and changes no memory."""
-    about, candidates = _selected(call, request, _MOST_AUDITED)
-    result, chosen = Audited(**about, policy=request.policy), list[Proposal]()
-    for candidate in candidates:
-        if shortfalls := request.policy.shortfalls(candidate):
-            result.skip(candidate, shortfalls)
-        elif len(chosen) < min(request.limit, _MOST_AUDITED):
-            chosen.append(candidate)
-    for rank, candidate in enumerate(_with_verdicts(call, chosen), 1):
-        result.proposals.append(shown := Suggestion.of(call, candidate, rank))
-        shown.audit = shown.audit or _NO_VERDICT.as_json()
-    return result
+    pending = _pending_candidates(call, request)
+    choice = closeout.choose_to_audit(pending, request.policy, request.limit)
+    _wait_for_verdicts(call, choice.chosen)
+
+    audited = queries.reload(call.tx, choice.chosen)
+    suggestions = Suggestion.ranked(call.tx, audited)
+    for suggestion, candidate in zip(suggestions, audited, strict=True):
+        suggestion.warnings = closeout.promotion_warnings(call.tx, candidate)
+        suggestion.audit = candidate.audit or _NO_VERDICT.as_json()
+    return Audited(
+        source=CloseoutSource(mode=request.source_mode()),
+        skipped=_skipped(choice),
+        request_warnings=_request_warnings(call, request, audit_jobs.MOST_AUDITED),
+        policy=request.policy,
+        proposals=suggestions,
+    )
 
 
 class AutoPromote(AuditCandidates):
     dry_run: bool = True
     limit: Count = closeout.MOST_PROMOTED
-    scan_limit: Annotated[int, Field(ge=1, le=500)] = 10
+    scan_limit: ScanLimit = 10
     min_confidence: Share = closeout.SAFE_SCORE
     min_stability: Share = closeout.SAFE_SCORE
     allowed_categories: Names = Field(list(closeout.SAFE_CATEGORIES))
@@ -180,6 +218,12 @@ class AutoPromote(AuditCandidates):
 
 class Promoted(Suggestion):
     memory: MemoryView
+
+    @classmethod
+    def of(cls, tx: Tx, suggestion: Suggestion, candidate: Proposal) -> Self:
+        memory = queries.promoted_memory(tx, candidate)
+        assert memory, "Only a promoted candidate is shown as one."
+        return cls.model_validate(dict(suggestion, memory=MemoryView.of(tx, memory)))
 
 
 class AutoPromoted(Report):
@@ -193,59 +237,67 @@ class AutoPromoted(Report):
 def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoPromoted:
     """Promote at most two strictly safe candidates, as asserted and not as reviewed. A dry run
     unless dryRun is false and the server allows it."""
-    about, candidates = _selected(call, request, closeout.MOST_PROMOTED)
-    if not (request.dry_run or call.settings.auto_promote_enabled):
+    pending = _pending_candidates(call, request)
+    if not request.dry_run and not call.settings.auto_promote_enabled:
         message = "Automatic promotion is off. The server needs TEAMLORE_AUTO_PROMOTE_ENABLED=true."
         raise Forbidden(message, code="auto_promote_disabled")
-    result = AutoPromoted(**about, policy=request.policy, dry_run=request.dry_run)
-    candidates, rank = _with_verdicts(call, candidates), 0
+    _wait_for_verdicts(call, pending)
+
     call.reopen()
-    for each in candidates:
-        memories.lock_scope(call.tx, each.scope_id)
-        if (candidate := call.tx.get(Proposal, each.id)) is None:
-            continue
-        if reasons := closeout.why_unsafe(call.tx, candidate, request.policy):
-            result.skip(candidate, reasons)
-        elif (rank := rank + 1) <= min(request.limit, closeout.MOST_PROMOTED):
-            shown = Suggestion.of(call, candidate, rank)
-            if request.dry_run:
-                result.would_promote.append(shown)
-            else:
-                memory = MemoryView.of(call.tx, closeout.promote(call.tx, candidate))
-                result.promoted.append(Promoted(**vars(shown), memory=memory))
+    tx = call.tx
+    policy = request.policy
+    choice = closeout.auto_promote(tx, pending, policy, request.limit, dry_run=request.dry_run)
+    result = AutoPromoted(
+        source=CloseoutSource(mode=request.source_mode()),
+        skipped=_skipped(choice),
+        request_warnings=_request_warnings(call, request, closeout.MOST_PROMOTED),
+        dry_run=request.dry_run,
+        policy=policy,
+    )
+    suggestions = Suggestion.ranked(tx, choice.chosen)
+    if request.dry_run:
+        result.would_promote = suggestions
+    else:
+        for suggestion, candidate in zip(suggestions, choice.chosen, strict=True):
+            result.promoted.append(Promoted.of(tx, suggestion, candidate))
     return result
 
 
-def _selected(
-    call: Call, request: Closeout, most: int, *, whole_scope: bool = False
-) -> tuple[dict[str, Any], Sequence[Proposal]]:
-    """A report's opening fields, and the source's pending candidates, the surest first."""
-    found = request.candidates(call).filter_by(status=ProposalStatus.PENDING)
-    mode = "checkpoint" if request.checkpoint_id else "session" if request.session_id else "none"
-    mode = "scope_fallback" if whole_scope and mode == "none" else mode
-    tests = {"missing_closeout_source": mode == "none", "limit_capped": request.limit > most}
-    tests["session_not_found"] = mode == "session" and not call.find_session(
-        request, request.session_id or ""
-    )
-    warnings = [{"code": code} for code, holds in tests.items() if holds]
-    found = found.where(Proposal.candidate_type != UPDATE).order_by(Proposal.id.desc())
-    newest = [] if mode == "none" else call.tx.scalars(found.limit(request.scan_limit)).all()
-    surest = sorted(newest, key=lambda each: (-each.confidence, each.id))
-    return {"source": {"mode": mode}, "request_warnings": warnings}, surest
+def _pending_candidates(call: Call, request: Closeout) -> list[Proposal]:
+    source = request.candidate_source(call)
+    if request.source_mode() == "none":
+        return []
+    return closeout.pending_candidates(call.tx, source, request.scan_limit)
 
 
-def _with_verdicts(call: Call, candidates: Sequence[Proposal]) -> Sequence[Proposal]:
-    """Wait for the audits under way, and start one for any candidate that they leave."""
-    ids = [each.id for each in candidates]
-    current = select(Proposal).where(Proposal.id.in_(ids))
-    if any(each.audit is None for each in candidates):
-        sessions = {each.session_id for each in candidates}
-        call.wait_until_idle(Job.kind == Audit.kind, Job.session_id.in_(sessions))
-        of_sessions = select(Job.status).where(Job.kind == Audit.kind, Job.session_id.in_(sessions))
-        is_stuck = call.tx.scalar(of_sessions.where(Job.status.in_(UNFINISHED)).limit(1))
-        call.reopen()
-        if not is_stuck and (
-            left := call.tx.scalars(current.where(Proposal.audit.is_(None))).all()
-        ):
-            call.wait_for(audit.submit(call.tx, left, JobOptions(), checkpoint_id=None).id)
-    return sorted(call.tx.scalars(current), key=lambda each: ids.index(each.id))
+def _request_warnings(call: Call, request: Closeout, max_limit: int) -> list[RequestWarning]:
+    codes = []
+    if request.source_mode() == "none":
+        codes.append("missing_closeout_source")
+    if request.limit > max_limit:
+        codes.append("limit_capped")
+    session_id = request.session_id if request.source_mode() == "session" else None
+    if session_id and call.find_session(request, session_id) is None:
+        codes.append("session_not_found")
+    return [RequestWarning(code=code) for code in codes]
+
+
+def _skipped(choice: Choice) -> list[Skipped]:
+    return [
+        Skipped(candidate_id=candidate.uuid, reason=reasons[0], warnings=reasons)
+        for candidate, reasons in choice.skipped
+    ]
+
+
+def _wait_for_verdicts(call: Call, candidates: Sequence[Proposal]) -> None:
+    """Wait for the audits under way, and then for a new one of any candidates that they leave."""
+    if all(candidate.audit is not None for candidate in candidates):
+        return
+    audits = audit_jobs.of_sessions(candidates)
+    call.wait_for_jobs(audits)
+    if audit_jobs.any_unfinished(call.tx, audits):
+        # They are stuck or parked, and another would fare no better.
+        return
+    call.reopen()
+    if job := audit_jobs.submit_missing(call.tx, candidates):
+        call.wait_for(job.id)

@@ -1,0 +1,193 @@
+"""Memories and proposals as callers see them."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from teamlore.checkpoints.models import Checkpoint
+from teamlore.common.json_types import JsonObject
+from teamlore.common.shapes import Shape
+from teamlore.db.database import Tx
+from teamlore.memories import visibility
+from teamlore.memories.models import ACTIVE, Memory
+from teamlore.review import queries
+from teamlore.review.models import UPDATE, Proposal, ProposalStatus
+from teamlore.scopes.models import Scope
+from teamlore_gateway.views.records import Record, session_name
+
+
+class MemoryView(Record):
+    key: str
+    title: str | None
+    content: str
+    category: str
+    tags: list[str]
+    importance: int
+    status: str
+    trust: str
+    author: str
+    version: int
+    cites: JsonObject | None
+    updated_at: datetime
+    supersedes_memory_id: str | None = None
+    superseded_by: str | None
+    deactivated_at: datetime | None
+    read_only: bool
+
+    @classmethod
+    def of(cls, tx: Tx, memory: Memory) -> Self:
+        scope = tx.related(Scope, memory.scope_id)
+        return cls(
+            scope_type=scope.type,
+            scope_key=scope.key,
+            id=memory.uuid,
+            created_at=memory.created_at,
+            key=memory.key,
+            title=memory.title,
+            content=memory.content,
+            category=memory.category,
+            tags=memory.tags,
+            importance=memory.importance,
+            status=memory.status,
+            trust=memory.trust,
+            author=memory.author,
+            version=memory.version,
+            cites=memory.cites,
+            updated_at=memory.updated_at,
+            superseded_by=memory.superseded_by,
+            deactivated_at=None if memory.status == ACTIVE else memory.updated_at,
+            read_only=not visibility.is_editable(memory),
+        )
+
+
+class Proposed(Shape):
+    key: str
+    content: str
+    reason: str
+    category: str
+    tags: list[str]
+    importance: int
+    candidate_type: str
+    confidence: float
+    stability: float
+    sensitivity: str
+    promotion_recommendation: str
+    source_event_ids: list[str]
+
+    @classmethod
+    def of(cls, proposal: Proposal) -> Self:
+        return cls(
+            key=proposal.key,
+            content=proposal.content,
+            reason=proposal.reason,
+            category=proposal.category,
+            tags=proposal.tags,
+            importance=proposal.importance,
+            candidate_type=proposal.candidate_type,
+            confidence=proposal.confidence,
+            stability=proposal.stability,
+            sensitivity=proposal.sensitivity,
+            promotion_recommendation=proposal.recommendation,
+            source_event_ids=proposal.source_event_ids,
+        )
+
+
+class ReviewMetadata(Shape):
+    audit: JsonObject | None
+    reviewer: str | None
+    reason: str | None
+    reviewed_at: datetime | None
+
+
+class CandidateView(Record):
+    """A proposal, seen as a new fact."""
+
+    checkpoint_id: str | None
+    session_id: str | None
+    index: int
+    status: str
+    author: str
+    occurrences: int
+    target_memory_key: str | None
+    base_version: int | None
+    candidate: Proposed
+    review_metadata: ReviewMetadata
+    promoted_memory_id: str | None
+
+    @classmethod
+    def of(cls, tx: Tx, proposal: Proposal) -> Self:
+        scope = tx.related(Scope, proposal.scope_id)
+        checkpoint_uuid = None
+        if proposal.checkpoint_id:
+            checkpoint_uuid = tx.related(Checkpoint, proposal.checkpoint_id).uuid
+        memory = queries.promoted_memory(tx, proposal)
+        return cls(
+            scope_type=scope.type,
+            scope_key=scope.key,
+            id=proposal.uuid,
+            created_at=proposal.created_at,
+            checkpoint_id=checkpoint_uuid,
+            session_id=session_name(tx, proposal.session_id),
+            index=proposal.position,
+            status=proposal.status,
+            author=proposal.author,
+            occurrences=queries.count_occurrences(tx, proposal),
+            target_memory_key=proposal.target_key,
+            base_version=proposal.base_version,
+            candidate=Proposed.of(proposal),
+            review_metadata=ReviewMetadata(
+                audit=proposal.audit,
+                reviewer=proposal.reviewer,
+                reason=proposal.review_reason,
+                reviewed_at=proposal.reviewed_at,
+            ),
+            promoted_memory_id=memory.uuid if memory else None,
+        )
+
+
+class UpdateView(Record):
+    """A proposal, seen as a change to the memory that it targets."""
+
+    action: str
+    status: str
+    target_memory_key: str
+    base_version: int
+    proposed_key: str
+    proposed_content: str
+    reason: str
+    author: str
+    reviewer: str | None
+    review_reason: str | None
+
+    @classmethod
+    def of(cls, tx: Tx, proposal: Proposal) -> Self:
+        scope = tx.related(Scope, proposal.scope_id)
+        # A new fact takes over the key of the memory that it replaces.
+        proposed_key = proposal.key if proposal.candidate_type == UPDATE else proposal.target_key
+        return cls(
+            scope_type=scope.type,
+            scope_key=scope.key,
+            id=proposal.uuid,
+            created_at=proposal.created_at,
+            action=proposal.action,
+            status="applied" if proposal.status == ProposalStatus.PROMOTED else proposal.status,
+            target_memory_key=proposal.target_key,
+            base_version=proposal.base_version,
+            proposed_key=proposed_key,
+            proposed_content=proposal.content,
+            reason=proposal.reason,
+            author=proposal.author,
+            reviewer=proposal.reviewer,
+            review_reason=proposal.review_reason,
+        )
+
+
+class UnsavedUpdate(Shape):
+    """A change that could be proposed, and has not been."""
+
+    id: None = None
+    action: str
+    status: Literal["proposed"] = "proposed"
+    target_memory_key: str
+    proposed_key: str
+    proposed_content: str
+    reason: str

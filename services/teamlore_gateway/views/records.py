@@ -1,0 +1,120 @@
+"""What every view of a stored record has, and the views of events and jobs."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from teamlore.common.json_types import JsonObject
+from teamlore.common.shapes import Shape
+from teamlore.db.database import Tx
+from teamlore.evidence.models import Event, Session
+from teamlore.jobs.kinds import Audit, Distill
+from teamlore.jobs.models import Job
+from teamlore.scopes.models import Scope
+
+# ContextForge's names for these two kinds of job.
+JOB_OPERATIONS = {Distill.kind: "distill_checkpoint", Audit.kind: "audit_memory_candidates"}
+
+
+class InScope(Shape):
+    scope_type: str
+    scope_key: str
+
+
+class Record(InScope):
+    id: str
+    created_at: datetime
+
+    @classmethod
+    def _from(cls, tx: Tx, row: object, scope_id: int, **fields: Any) -> Self:
+        """Build a view. Fields that are not given are the row's attributes of the same name."""
+        scope = tx.related(Scope, scope_id)
+        fields |= {"scope_type": scope.type, "scope_key": scope.key}
+        for name, field in cls.model_fields.items():
+            if name not in fields and field.is_required():
+                fields[name] = getattr(row, name)
+        return cls(**fields)
+
+
+def session_name(tx: Tx, session_id: int | None) -> str | None:
+    """Return the id that callers know a session by."""
+    return tx.related(Session, session_id).external_id if session_id else None
+
+
+class EventView(Record):
+    session_id: str
+    seq: int
+    role: str
+    content: str
+    metadata: JsonObject
+    author: str
+    branch: str | None
+
+    @classmethod
+    def of(cls, tx: Tx, event: Event) -> Self:
+        session = tx.related(Session, event.session_id)
+        scope = tx.related(Scope, session.scope_id)
+        return cls(
+            scope_type=scope.type,
+            scope_key=scope.key,
+            id=event.external_id,
+            created_at=event.created_at,
+            session_id=session.external_id,
+            seq=event.seq,
+            role=event.role,
+            content=event.content,
+            metadata=event.details or {},
+            author=event.author,
+            branch=event.branch,
+        )
+
+
+class JobView(Record):
+    operation: str
+    kind: str
+    queue: str
+    status: str
+    session_id: str | None
+    checkpoint_id: str | None
+    batch_id: str | None
+    priority: int
+    attempts: int
+    failures: int
+    max_attempts: int
+    submitted_by: str | None
+    payload: JsonObject
+    result: JsonObject | None
+    error: JsonObject | None
+    run_at: datetime
+    started_at: datetime | None
+    lease_expires_at: datetime | None
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, tx: Tx, job: Job) -> Self:
+        scope = tx.related(Scope, job.scope_id)
+        return cls(
+            scope_type=scope.type,
+            scope_key=scope.key,
+            id=job.id,
+            created_at=job.created_at,
+            operation=JOB_OPERATIONS.get(job.kind, job.kind),
+            kind=job.kind,
+            queue=f"{job.kind}.{job.lane}",
+            status=job.status,
+            session_id=session_name(tx, job.session_id),
+            checkpoint_id=job.checkpoint_id,
+            batch_id=job.batch_id,
+            priority=job.priority,
+            # Each claim raises the fence by one.
+            attempts=job.fence,
+            failures=job.failures,
+            max_attempts=job.max_attempts,
+            submitted_by=job.submitted_by,
+            payload=job.payload,
+            result=job.result,
+            error=job.error,
+            run_at=job.run_at,
+            started_at=job.started_at,
+            lease_expires_at=job.lease_expires_at,
+            finished_at=job.finished_at,
+        )
