@@ -8,6 +8,7 @@ import random
 import statistics
 import tempfile
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from teamlore.memories import store
@@ -17,20 +18,49 @@ from teamlore.scopes.models import ScopeType
 from tests.support.harness import REPO, Harness
 
 SIZES = (2_000, 20_000)
+ROUNDS = 7
 VOCABULARY = [f"word{rank}" for rank in range(5_000)]
+# Zipf's law: a word is about as frequent as the inverse of its rank.
 WEIGHTS = [1 / (rank + 10) for rank in range(len(VOCABULARY))]
+FEWEST_WORDS = 14
+MOST_WORDS = 30
+COPIED_SHARE = 0.02
+
+KeyPair = frozenset[str]
 
 
-def plant(lore: Harness, size: int) -> set[frozenset[str]]:
-    """Texts of 14 to 30 words by Zipf's law. One in 50 has a copy with a word changed."""
-    chance, texts, planted = random.Random(size), {}, set()
+@dataclass
+class Trial:
+    """A store of one size, and what its audits measured."""
+
+    size: int
+    lore: Harness
+    planted: set[KeyPair]
+    seconds: list[float] = field(default_factory=list)
+    recall: float = 0
+
+
+def random_words(chance: random.Random) -> list[str]:
+    # Twice as many as are needed, since repeats are dropped.
+    drawn = chance.choices(VOCABULARY, WEIGHTS, k=2 * MOST_WORDS)
+    distinct = list(dict.fromkeys(drawn))
+    return distinct[: chance.randint(FEWEST_WORDS, MOST_WORDS)]
+
+
+def plant(lore: Harness, size: int) -> set[KeyPair]:
+    """Store random texts, some with a copy that differs in one word. Return those pairs."""
+    chance = random.Random(size)
+    texts: dict[str, list[str]] = {}
+    planted = set()
     while len(texts) < size:
-        drawn = dict.fromkeys(chance.choices(VOCABULARY, WEIGHTS, k=60))
-        words = texts[key := f"m{len(texts)}"] = list(drawn)[: chance.randint(14, 30)]
-        if chance.random() < 0.02:
-            copy = texts[f"{key}-copy"] = list(words)
+        key = f"m{len(texts)}"
+        texts[key] = random_words(chance)
+        if chance.random() < COPIED_SHARE:
+            copy = list(texts[key])
             copy[chance.randrange(len(copy))] = chance.choice(VOCABULARY)
+            texts[f"{key}-copy"] = copy
             planted.add(frozenset((key, f"{key}-copy")))
+
     with lore.database.write() as tx:
         scope = tree.ensure(tx, tree.ScopeName(ScopeType.REPO, REPO))
         for key in chance.sample(list(texts), len(texts)):
@@ -39,24 +69,33 @@ def plant(lore: Harness, size: int) -> set[frozenset[str]]:
     return planted
 
 
-def audit(lore: Harness, planted: set[frozenset[str]]) -> tuple[float, float]:
+def time_audit(trial: Trial) -> None:
     started = time.perf_counter()
-    pairs = lore.call("audit_memory_duplicates", scanLimit=10**6, limit=10_000)["duplicatePairs"]
-    found = {frozenset((pair["survivor"]["key"], pair["duplicate"]["key"])) for pair in pairs}
-    return time.perf_counter() - started, len(found & planted) / len(planted)
+    result = trial.lore.call("audit_memory_duplicates", scanLimit=10**6, limit=10_000)
+    trial.seconds.append(time.perf_counter() - started)
+    reported = {
+        frozenset((pair["survivor"]["key"], pair["duplicate"]["key"]))
+        for pair in result["duplicatePairs"]
+    }
+    trial.recall = len(reported & trial.planted) / len(trial.planted)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stores:
-        filled = []
+        trials = []
         for size in SIZES:
             lore = stores.enter_context(contextlib.closing(Harness(home=Path(folder, str(size)))))
-            filled.append((lore, plant(lore, size)))
-        rounds = [[audit(*each) for each in filled] for _ in range(7)]
-    seconds = [statistics.median(each[n][0] for each in rounds) for n in range(len(SIZES))]
-    for size, taken, (_, recall) in zip(SIZES, seconds, rounds[0], strict=True):
-        print(f"{size:>7,} memories: {taken:.3f} s, {recall:.1%} of planted pairs")
-    print(f"ratio {seconds[1] / seconds[0]:.1f}")
+            trials.append(Trial(size, lore, plant(lore, size)))
+        # The sizes take turns, so that a busy moment slows both alike.
+        for _ in range(ROUNDS):
+            for trial in trials:
+                time_audit(trial)
+
+    for trial in trials:
+        seconds = statistics.median(trial.seconds)
+        print(f"{trial.size:>7,} memories: {seconds:.3f} s, {trial.recall:.1%} of planted pairs")
+    small, large = trials
+    print(f"ratio {statistics.median(large.seconds) / statistics.median(small.seconds):.1f}")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,31 @@ def test_remember_keeps_every_version(lore):
     )
 
 
+@pytest.mark.parametrize(
+    ("asked", "keys"),
+    [
+        (["ci"], ["plain"]),
+        (["CI"], ["upper"]),
+        (["c"], []),
+        (["%"], []),
+        (["ci", "设计"], ["odd", "plain"]),
+        (['a","b'], ["odd"]),
+        (["b"], []),
+        (["back\\slash"], ["odd"]),
+    ],
+)
+def test_tags_match_whole_and_by_case(lore, asked, keys):
+    tags_by_key = {
+        "plain": ["ci", "deploy"],
+        "upper": ["CI"],
+        "odd": ['a","b', "back\\slash", "设计"],
+        "untagged": [],
+    }
+    for key, tags in tags_by_key.items():
+        lore.call("remember", key=key, content=f"About {key}.", tags=tags)
+    assert sorted(memory["key"] for memory in lore.call("list_memories", tags=asked)) == keys
+
+
 def test_concurrent_first_writes_make_one_memory(lore):
     with ThreadPoolExecutor(6) as pool:
         written = list(
@@ -42,12 +67,12 @@ def test_concurrent_first_writes_make_one_memory(lore):
 
 
 def test_candidate_cites_its_turn_and_is_audited_by_itself(lore):
-    found = candidate(lore)
-    assert found["candidate"]["sourceEventIds"] == [
+    proposal = candidate(lore)
+    assert proposal["candidate"]["sourceEventIds"] == [
         lore.call("list_events", sessionId="s1")[0]["id"]
     ]
-    assert found["reviewMetadata"]["audit"]["decision"] == "approve"
-    assert found["status"] == "pending"
+    assert proposal["reviewMetadata"]["audit"]["decision"] == "approve"
+    assert proposal["status"] == "pending"
     assert lore.row_counts()["memories"] == 0
 
 
@@ -81,8 +106,8 @@ def test_submit_audit_job(lore):
 
 @pytest.mark.parametrize(("by", "trust"), [(REVIEWER, "reviewed"), (AGENT, "asserted")])
 def test_trust_comes_from_the_promoting_token(lore, by, trust):
-    found = candidate(lore)
-    memory = lore.call("promote_memory_candidate", by=by, checkpointId=found["checkpointId"])
+    proposal = candidate(lore)
+    memory = lore.call("promote_memory_candidate", by=by, checkpointId=proposal["checkpointId"])
     assert (memory["trust"], memory["content"]) == (trust, RULE)
     assert (
         lore.call("list_memory_candidates", status="promoted")[0]["promotedMemoryId"]
@@ -91,15 +116,16 @@ def test_trust_comes_from_the_promoting_token(lore, by, trust):
 
 
 def test_two_reviewers_cannot_both_promote(lore):
-    found = candidate(lore)
+    proposal = candidate(lore)
 
     def promote(number):
         try:
-            return lore.call("promote_memory_candidate", candidateId=found["id"], key=f"k{number}")[
-                "trust"
-            ]
+            memory = lore.call(
+                "promote_memory_candidate", candidateId=proposal["id"], key=f"k{number}"
+            )
         except Conflict as refusal:
             return refusal.code
+        return memory["trust"]
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(promote, range(4))) == ["candidate_not_pending"] * 3 + ["reviewed"]
@@ -114,19 +140,22 @@ def test_warnings_stop_a_promotion_unless_allowed(lore):
 
 
 def test_rejected_text_is_not_proposed_again(lore):
-    found = candidate(lore)
+    proposal = candidate(lore)
     with pytest.raises(NotFound):
         lore.call(
-            "reject_memory_candidate", scopeKey="other", candidateId=found["id"], reason="No."
+            "reject_memory_candidate", scopeKey="other", candidateId=proposal["id"], reason="No."
         )
-    lore.call("reject_memory_candidate", candidateId=found["id"], reason="Not ours.")
+    lore.call("reject_memory_candidate", candidateId=proposal["id"], reason="Not ours.")
     lore.distill(RULE, session="s2")
 
-    assert [each["status"] for each in lore.call("list_memory_candidates")] == ["rejected"]
+    assert [proposal["status"] for proposal in lore.call("list_memory_candidates")] == ["rejected"]
     assert lore.call("search", query="generated", types=["candidate"]) == []
     with pytest.raises(Forbidden):
         lore.call(
-            "promote_memory_candidate", by=AGENT, candidateId=found["id"], allowStatusOverride=True
+            "promote_memory_candidate",
+            by=AGENT,
+            candidateId=proposal["id"],
+            allowStatusOverride=True,
         )
 
 

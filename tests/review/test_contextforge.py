@@ -37,7 +37,9 @@ class Tools:
     """Each tool as a method. One that takes a scope gets the test's own."""
 
     def __init__(self, client, schemas, repo):
-        self._client, self._schemas, self.repo = client, schemas, repo
+        self._client = client
+        self._schemas = schemas
+        self.repo = repo
 
     def __getattr__(self, name):
         scope = {"scopeKey": self.repo} if "scopeKey" in self._schemas[name]["properties"] else {}
@@ -87,11 +89,16 @@ def test_every_tool_is_in_its_profiles():
         "get_workspace".split()
     )
     mutations = {
-        *(f"{verb}_workspace_profile" for verb in ("upsert", "deactivate")),
-        *(f"{v}_workspace_{n}" for v in ("upsert", "remove") for n in ("member", "routing_rule")),
+        "upsert_workspace_profile",
+        "deactivate_workspace_profile",
+        "upsert_workspace_member",
+        "remove_workspace_member",
+        "upsert_workspace_routing_rule",
+        "remove_workspace_routing_rule",
     }
     reads = {"db_info", "migrate_scope", "list_workspaces", "get_workspace", "resolve_workspace"}
-    assert len(every := core | review | operator | mutations) == 62
+    every = core | review | operator | mutations
+    assert len(every) == 62
     assert names("agent-core") == core | {"get_briefing", "list_events", "set_task", "record_event"}
     assert names("review") & every == core | review
     assert names("operator") & every == every - mutations
@@ -100,7 +107,8 @@ def test_every_tool_is_in_its_profiles():
 
 
 def test_every_tool_that_the_seed_names_exists():
-    if not (seed := ROOT.parent / "shared/spec/contextforge.txt").exists():
+    seed = ROOT.parent / "shared/spec/contextforge.txt"
+    if not seed.exists():
         pytest.skip("ContextForge's own text is absent")
     others = {"memory_candidate", "memory_fts", "missing_closeout_source", "compaction_recovery"}
     others |= {"agent_switch", "claude_code", "running_not_interruptible", "mass_retired"}
@@ -126,7 +134,8 @@ async def test_default_list_is_small_and_an_allowlist_is_exact(machine, monkeypa
 
 
 def test_v0_routes(machine):
-    url, token = machine.address()["url"], machine.address()["token"]
+    url = machine.address()["url"]
+    token = machine.address()["token"]
     begun = Connection(url, token).post("/v0/beginSession", {"scopeKey": "was"})["result"]
     assert (begun["scopeKey"], begun["sessionId"][:3]) == ("is", "cf_")
     with pytest.raises(Unauthorized) as refusal:
@@ -161,7 +170,8 @@ async def test_startup_bootstrap(connect):
         context = await agent.bootstrap_context(
             **asked, consultReason="startup", relatedScopeKeys=["web"], includeShared=True
         )
-        plan, found = await agent.resolve_workspace(**asked), await agent.search(**asked)
+        plan = await agent.resolve_workspace(**asked)
+        searched = await agent.search(**asked)
         cluster = await agent.expand_memory_cluster(
             clusterId=context["memoryMap"]["clusters"][0]["clusterId"]
         )
@@ -171,17 +181,21 @@ async def test_startup_bootstrap(connect):
     handoff = context["handoff"]
     assert handoff["latestHandoff"]["id"] == newest["checkpointId"]
     assert handoff["latestHandoff"]["structured"]["liveState"]["verifyHints"]
-    assert [each["scopeKey"] for each in handoff["latestCheckpoints"]] == [agent.repo, "web"]
-    assert [each["sessionId"] for each in handoff["latestConsolidation"].values()] == ["s", None]
+    assert [checkpoint["scopeKey"] for checkpoint in handoff["latestCheckpoints"]] == [
+        agent.repo,
+        "web",
+    ]
+    consolidations = handoff["latestConsolidation"].values()
+    assert [checkpoint["sessionId"] for checkpoint in consolidations] == ["s", None]
     assert context["memoryLifecycle"]["pendingReviewCount"] == 1
     assert context["storage"]["connection"]["accessPath"] == "http-mcp"
     assert {hit["group"] for hit in context["results"]} == {"primary", "shared"}
-    assert [each["includedBecause"] for each in plan["includedScopes"]] == [
+    assert [scope["includedBecause"] for scope in plan["includedScopes"]] == [
         ["primary_scope"],
         ["routing_rule:orders"],
     ]
     assert plan["excludedScopes"][0]["excludedBecause"] == ["no_query_signal"]
-    for workspace in (context["workspace"], found["workspace"]):
+    for workspace in (context["workspace"], searched["workspace"]):
         assert [hit["source"]["scopeKey"] for hit in workspace["results"]] == ["web"]
 
 
@@ -211,12 +225,10 @@ async def test_manual_evidence_stream(connect):
         assert (await agent.session_status(**session, charThreshold=10))["shouldDistill"]
         assert (await agent.distill_checkpoint(**session))["memoryCandidateCount"] == 1
         assert (await agent.distill_usage(**session))["totals"]["succeeded"] == 1
-        (proposal,) = (await agent.suggest_memory_promotions(**session, trigger="manual_closeout"))[
-            "proposals"
-        ]
-        assert (await agent.promote_memory_candidate(candidateId=proposal["candidateId"]))[
-            "content"
-        ] == DECISION
+        suggested = await agent.suggest_memory_promotions(**session, trigger="manual_closeout")
+        (proposal,) = suggested["proposals"]
+        memory = await agent.promote_memory_candidate(candidateId=proposal["candidateId"])
+        assert memory["content"] == DECISION
 
 
 async def test_adapter_ingested_stream(machine, connect):
@@ -236,7 +248,7 @@ async def test_adapter_ingested_stream(machine, connect):
         closed["suggestions"]["proposals"],
         closed["autoPromote"]["wouldPromote"],
     ):
-        assert DECISION in [each["content"] for each in listed]
+        assert DECISION in [proposal["content"] for proposal in listed]
 
 
 async def test_durable_jobs(connect):
@@ -264,15 +276,18 @@ async def test_consolidation(connect):
             "coversTo": str(utc_now() + hour),
         }
         reasons = []
-        for session, text in (("a", DECISION), ("b", "Add the index."), (None, None)):
-            if text:
-                await operator.distilled(text, session)
-                assert (await operator.process_consolidations(**window, dryRun=True))[
-                    "created"
-                ] == 0
-            else:
-                made = (await operator.process_consolidations(**window))["checkpoint"]
-            reasons.append((await operator.list_due_consolidations(**window))["items"][0]["reason"])
+
+        async def note_reason():
+            due = await operator.list_due_consolidations(**window)
+            reasons.append(due["items"][0]["reason"])
+
+        for session, text in (("a", DECISION), ("b", "Add the index.")):
+            await operator.distilled(text, session)
+            preview = await operator.process_consolidations(**window, dryRun=True)
+            assert preview["created"] == 0
+            await note_reason()
+        made = (await operator.process_consolidations(**window))["checkpoint"]
+        await note_reason()
     assert reasons == ["below_min_checkpoints", "ready", "already_exists"]
     assert (made["level"], made["decisions"]) == (1, [f"The user said: {DECISION}"])
     assert "Add the index." in made["summaryText"]
@@ -281,8 +296,8 @@ async def test_consolidation(connect):
 async def test_closeout_promotion(connect):
     async with connect("review") as reviewer:
         await reviewer.remember(key="timeout", content="Always set the API timeout to 30 seconds.")
-        said = f"{DECISION} Always set the API timeout to 60 seconds. Never skip the linter."
-        await reviewer.append_raw(sessionId="s", role="user", content=said)
+        turn = f"{DECISION} Always set the API timeout to 60 seconds. Never skip the linter."
+        await reviewer.append_raw(sessionId="s", role="user", content=turn)
         checkpoint = await reviewer.distill_checkpoint(
             sessionId="s", auditTrigger="agent_merged_pr"
         )
@@ -290,12 +305,12 @@ async def test_closeout_promotion(connect):
         assert (await reviewer.search(query="UUIDv7"))[0]["memory"]["trust"] == "asserted"
 
         sourceless = await reviewer.audit_memory_candidates(trigger="manual_closeout", limit=11)
-        assert [each["code"] for each in sourceless["requestWarnings"]] == [
+        assert [warning["code"] for warning in sourceless["requestWarnings"]] == [
             "missing_closeout_source",
             "limit_capped",
         ]
         audited = await reviewer.audit_memory_candidates(**CLOSEOUT)
-        assert [each["audit"]["decision"] for each in audited["proposals"]] == [
+        assert [proposal["audit"]["decision"] for proposal in audited["proposals"]] == [
             "needs_review",
             "approve",
         ]
@@ -303,7 +318,8 @@ async def test_closeout_promotion(connect):
         assert (automatic["promoted"], len(automatic["skipped"])) == ([], 2)
 
         suggested = await reviewer.suggest_memory_promotions(**CLOSEOUT)
-        (update,), (proposal,) = suggested["updateCandidates"], suggested["proposals"]
+        (update,) = suggested["updateCandidates"]
+        (proposal,) = suggested["proposals"]
         applied = await reviewer.apply_memory_update_candidate(candidateId=update["id"])
         assert (applied["candidate"]["status"], applied["memory"]["key"]) == ("applied", "timeout")
         await reviewer.reject_memory_candidate(candidateId=proposal["candidateId"], reason="Vague.")
@@ -312,14 +328,12 @@ async def test_closeout_promotion(connect):
             "content": "Run `make lint` before every push to the main branch.",
         }
         await reviewer.promote_memory(**reworded, sourceCheckpointId=checkpoint["id"])
-        assert (await reviewer.get_provenance(key="lint"))["versions"][0]["checkpoint"][
-            "id"
-        ] == checkpoint["id"]
+        provenance = await reviewer.get_provenance(key="lint")
+        assert provenance["versions"][0]["checkpoint"]["id"] == checkpoint["id"]
 
         await reviewer.remember(key="copy", content=reworded["content"] + " Always.", importance=5)
-        (pair,) = (await reviewer.audit_memory_duplicates(createUpdateCandidates=True))[
-            "duplicatePairs"
-        ]
+        duplicates = await reviewer.audit_memory_duplicates(createUpdateCandidates=True)
+        (pair,) = duplicates["duplicatePairs"]
         assert (pair["survivor"]["key"], pair["differingWords"]) == ("lint", ["always"])
         merged = await reviewer.apply_memory_update_candidate(
             candidateId=pair["updateCandidate"]["id"]
@@ -336,7 +350,7 @@ async def test_corrections(connect):
         await reviewer.remember(key="money", content="Amounts in the API are integer cents.")
         safely = {"mode": "apply_safe", "query": "API timeout"}
         proposed = await reviewer.reconcile_memory(correction="The API timeout is 45 seconds.")
-        assert [each["key"] for each in proposed["conflicts"]] == ["timeout"]
+        assert [clash["key"] for clash in proposed["conflicts"]] == ["timeout"]
         assert (proposed["updateCandidates"][0]["status"], proposed["appliedActions"]) == (
             "proposed",
             [],
@@ -349,17 +363,15 @@ async def test_corrections(connect):
             refused = await reviewer.reconcile_memory(
                 **safely | {"query": query}, correction=correction
             )
-            assert ([each["code"] for each in refused["warnings"]], refused["appliedActions"]) == (
-                [warning],
-                [],
-            )
+            assert [notice["code"] for notice in refused["warnings"]] == [warning]
+            assert refused["appliedActions"] == []
         await reviewer.reconcile_memory(
             **safely, correction="No, wrong. The API timeout is 60 seconds."
         )
         await reviewer.correct_memory(key="timeout", content="It is 90 seconds.", reason="Again.")
         assert (await reviewer.deactivate_memory(key="timeout"))["deactivatedAt"]
         events = await reviewer.list_memory_events(key="timeout")
-    assert [each["eventType"] for each in events] == [
+    assert [event["eventType"] for event in events] == [
         "remember",
         "correct",
         "correct",
@@ -381,27 +393,30 @@ async def test_embedding_maintenance_and_clean_up(connect):
         }
         assert (await operator.prune_embedding_artifacts())["deleted"]["vectors"] == 0
 
-        cursor, deleted, batch = None, 0, {"dryRun": False, "batchSize": 1, "scanLimit": 20}
+        cursor = None
+        deleted = 0
+        batch = {"dryRun": False, "batchSize": 1, "scanLimit": 20}
         while True:
             page = await operator.prune_embedding_artifacts(**batch, cursor=cursor)
             deleted += page["deleted"]["vectors"]
-            if not (cursor := page["nextCursor"]):
+            cursor = page["nextCursor"]
+            if not cursor:
                 break
         assert (deleted, (await operator.embedding_inventory())["byReason"]) == (2, {})
 
         assert (await operator.rebuild_embeddings(force=True))["embedded"] > 0
-        assert (await operator.search(query="other phrase", mode="semantic"))[0]["memory"][
-            "key"
-        ] == "a"
+        hits = await operator.search(query="other phrase", mode="semantic")
+        assert hits[0]["memory"]["key"] == "a"
 
 
 def test_review_why_and_purge_commands(machine):
-    client, repo = machine.client(), ("--repo", "reviewed")
+    client = machine.client()
+    repo = ("--repo", "reviewed")
     client.call(
         "remember", scopeKey="reviewed", key="ids", content="We chose serials for order ids."
     )
-    said = f"Never skip the linter. Always sign tags. Never push on Fridays. {DECISION} \x1b[31m"
-    client.call("append_raw", scopeKey="reviewed", sessionId="s", role="user", content=said)
+    turn = f"Never skip the linter. Always sign tags. Never push on Fridays. {DECISION} \x1b[31m"
+    client.call("append_raw", scopeKey="reviewed", sessionId="s", role="user", content=turn)
     client.call("distill_checkpoint", scopeKey="reviewed", sessionId="s")
 
     process = machine.start("review", *repo, stdin=subprocess.PIPE)

@@ -47,8 +47,8 @@ def fill(lore):
 
 def test_purged_text_is_nowhere_and_the_chain_verifies(open_lore, provider, tmp_path):
     lore = open_lore(**provider.settings, embedding_model=DEFAULT_EMBEDDING_MODEL)
-    said = f'{{"summary": "About {MARKER}.", "reason": "{MARKER}", "decision": "approve"}}'
-    provider.script = lambda body: {"text": said} if MARKER in str(body) else {}
+    reply = f'{{"summary": "About {MARKER}.", "reason": "{MARKER}", "decision": "approve"}}'
+    provider.script = lambda body: {"text": reply} if MARKER in str(body) else {}
     fill(lore)
     assert lore.call("search", query=MARKER, **EVERYWHERE)
     vectors = lore.rows(
@@ -65,12 +65,8 @@ def test_purged_text_is_nowhere_and_the_chain_verifies(open_lore, provider, tmp_
     done = lore.call("purge_session", sessionId="claude_code:secret")
 
     assert done == preview | {"dryRun": False}
-    assert [done[name] for name in ("events", "checkpoints", "proposals", "memories")] == [
-        2,
-        2,
-        3,
-        1,
-    ]
+    counts = {name: done[name] for name in ("events", "checkpoints", "proposals", "memories")}
+    assert counts == {"events": 2, "checkpoints": 2, "proposals": 3, "memories": 1}
     assert MARKER not in lore.dump() + exported(lore).decode()
     on_disk = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     for trace in (MARKER.encode(), *(vector[:32] for vector in vectors)):
@@ -85,7 +81,8 @@ def test_purged_text_is_nowhere_and_the_chain_verifies(open_lore, provider, tmp_
 
 def test_no_upload_fork_or_import_brings_it_back(lore, tmp_path):
     fill(lore)
-    backup, laptop = exported(lore), Harness(home=tmp_path / "laptop")
+    backup = exported(lore)
+    laptop = Harness(home=tmp_path / "laptop")
     fill(laptop)
     lore.call("purge_session", sessionId="claude_code:secret")
 
@@ -94,7 +91,8 @@ def test_no_upload_fork_or_import_brings_it_back(lore, tmp_path):
     with pytest.raises(Conflict, match="purged"):
         lore.call("append_raw", sessionId="claude_code:secret", role="user", content=MARKER)
     for number, lines in enumerate((backup, exported(laptop))):
-        (scratch := tmp_path / str(number)).mkdir()
+        scratch = tmp_path / str(number)
+        scratch.mkdir()
         import_lines(lore.database, lines.splitlines(), scratch)
     lore.drain()
     assert MARKER not in lore.dump()
@@ -102,7 +100,8 @@ def test_no_upload_fork_or_import_brings_it_back(lore, tmp_path):
 
 
 def test_job_that_is_running_stores_neither_its_result_nor_the_reply(open_lore, provider):
-    lore, hold = open_lore(**provider.settings), threading.Event()
+    lore = open_lore(**provider.settings)
+    hold = threading.Event()
     provider.play({"hold": hold, "text": f'{{"summary": "About {MARKER}."}}'})
     job = lore.submit_distill(f"Tell nobody of {MARKER}.")
     with ThreadPoolExecutor() as pool:
@@ -121,10 +120,14 @@ def test_reviewed_memory_is_flagged_and_an_unreviewed_one_rolls_back(lore):
     lore.call("remember", key="old", content="Written by hand.")
     upload(lore, "s1")
     lore.distill()
-    one, other = lore.call("list_memory_candidates")
-    lore.call("promote_memory_candidate", candidateId=one["id"], key="upheld")
+    first, second = lore.call("list_memory_candidates")
+    lore.call("promote_memory_candidate", candidateId=first["id"], key="upheld")
     lore.call(
-        "promote_memory_candidate", by=AGENT, candidateId=other["id"], key="old", allowWarnings=True
+        "promote_memory_candidate",
+        by=AGENT,
+        candidateId=second["id"],
+        key="old",
+        allowWarnings=True,
     )
 
     assert lore.call("purge_session", sessionId="s1")["flaggedMemoryKeys"] == ["upheld"]
@@ -159,21 +162,22 @@ def test_retention_spares_what_no_checkpoint_covers(lore):
     assert lore.call("prune_raw_events", ttlDays=30, force=True)["deletedRawEvents"] == 1
 
     lore.distill()
-    assert [each["content"] for each in lore.call("list_events", sessionId="s1")] == ["Young."]
-    assert [(each["fromSeq"], each["throughSeq"]) for each in lore.checkpoints()] == [
-        (1, 2),
-        (4, 4),
+    assert [event["content"] for event in lore.call("list_events", sessionId="s1")] == ["Young."]
+    ranges = [
+        (checkpoint["fromSeq"], checkpoint["throughSeq"]) for checkpoint in lore.checkpoints()
     ]
+    assert ranges == [(1, 2), (4, 4)]
     assert lore.call("search", query="quite", types=["evidence"]) == []
     assert lore.chains_verify()
 
 
 def test_migration_moves_everything_and_keeps_it_searchable(open_lore):
-    lore, new = open_lore(), "github.com/acme/core"
+    lore = open_lore()
+    new = "github.com/acme/core"
     fill(lore)
     lore.call("remember", key="clash", content="Here.")
     lore.call("remember", key="clash", content="There.", scopeKey=new)
-    found = [hit["snippet"] for hit in lore.call("search", query=MARKER, **EVERYWHERE)]
+    snippets = [hit["snippet"] for hit in lore.call("search", query=MARKER, **EVERYWHERE)]
     moving = {"fromScopeKey": "github.com/acme/api", "toScopeKey": new, "dryRun": False}
     blocked = lore.call("migrate_scope", **moving)
     assert blocked["conflicts"] == [{"table": "memories", "sampleKeys": ["clash"]}]
@@ -183,7 +187,7 @@ def test_migration_moves_everything_and_keeps_it_searchable(open_lore):
 
     assert lore.call("search", query=MARKER, **EVERYWHERE) == []
     moved = lore.call("search", scopeKey=new, query=MARKER, **EVERYWHERE)
-    assert sorted(hit["snippet"] for hit in moved) == sorted(found)
+    assert sorted(hit["snippet"] for hit in moved) == sorted(snippets)
     assert "Here." in open_lore(scope_aliases=f"github.com/acme/api={new}").briefing()
 
 
@@ -212,8 +216,7 @@ def test_purge_reaches_corrections_and_keys_and_revives_nothing(lore):
 
     assert MARKER not in lore.dump()
     assert lore.call("get_memory", key="python")["status"] == "inactive"
-    assert [
-        each["sessionId"] for each in lore.call("list_memory_candidates", status="pending")
-    ] == ["s2"]
+    pending = lore.call("list_memory_candidates", status="pending")
+    assert [candidate["sessionId"] for candidate in pending] == ["s2"]
     (flag,) = lore.call("list_memory_update_candidates")
     assert lore.call("promote_memory_candidate", candidateId=flag["id"])["status"] == "active"

@@ -71,7 +71,7 @@ def test_only_a_statement_can_replace_a_memory(correction, text):
 
 
 @pytest.mark.parametrize(
-    ("held", "correction", "replaces"),
+    ("old_text", "correction", "replaces"),
     [
         ("We use pnpm for installs.", "The pnpm installs memory is silly.", False),
         ("We use pnpm for installs.", "Who told you we use pnpm", False),
@@ -89,8 +89,8 @@ def test_only_a_statement_can_replace_a_memory(correction, text):
         ("We use npm for installs.", "We use pnpm, not npm.", True),
     ],
 )
-def test_replacement_keeps_the_subject_and_the_rest(held, correction, replaces):
-    assert bool(replacement(correction, held)) == replaces
+def test_replacement_keeps_the_subject_and_the_rest(old_text, correction, replaces):
+    assert bool(replacement(correction, old_text)) == replaces
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_overlap_sees_scripts_without_spaces():
         "部署之前必须先运行所有的数据库迁移脚本吧",
         "用户喜欢深色模式",
     ]
-    assert [pair[:2] for pair in near_pairs([*map(words_of, texts)], 0.82)] == [(0, 1)]
+    assert [pair[:2] for pair in near_pairs([words_of(text) for text in texts], 0.82)] == [(0, 1)]
 
 
 def test_alias_settings():
