@@ -1,17 +1,24 @@
-"""`teamlore notes`."""
+"""`teamlore notes`: set up the repo's Markdown notes, and review what agents propose.
 
+Each command imports what it uses, so that the other commands start without the Markdown parser.
+"""
+
+import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from teamlore import Client, InvalidRequest, NotFound
-from teamlore.common.text import counted, duration, one_line
+from teamlore import InvalidRequest, NotFound
+from teamlore.common.text import counted
 from teamlore.local.connection import Connection
 from teamlore_cli import output
+from teamlore_cli.client import CommandClient
+from teamlore_cli.notes import display
 from teamlore_cli.notes.rejection import Rejection
+from teamlore_cli.notes.results import Initialised, Mirrored
 from teamlore_cli.options import HERE, AsJson
 
 if TYPE_CHECKING:
@@ -22,8 +29,12 @@ app = typer.Typer(help="The repo's Markdown notes in .agent-memory/.", no_args_i
 Root = Annotated[Path, typer.Option(exists=True, file_okay=False, help="A folder of the repo.")]
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="Or a unique start of it.")]
 Latest = Annotated[bool, typer.Option("--latest", help="The newest proposal.")]
-Result = dict[str, Any]
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+# Such as 7d or 1h30m, or a bare number of seconds.
+_TTL = re.compile(r"(?:\d{1,9}[smhd])+|\d{1,9}")
+_NUMBER_AND_UNIT = re.compile(r"(\d+)([smhd]?)")
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+_SHOWN_COMMIT_CHARS = 12
 
 
 @app.command()
@@ -32,27 +43,21 @@ def init(root: Root = HERE, as_json: AsJson = False) -> None:
     from teamlore_cli.notes import layout
     from teamlore_cli.notes.folder import Folder, root_around
 
-    created = layout.init(folder := Folder(root_around(root)))
+    folder = Folder(root_around(root))
+    created = layout.init(folder)
     text = f"Made {counted(len(created), 'file')} in {folder.path}."
-    hint = " Commit it, and give your agent `teamlore mcp --profile markdown`." * bool(created)
-    output.result({"path": str(folder.path), "created": created}, text + hint, as_json)
+    if created:
+        text += " Commit it, and give your agent `teamlore mcp --profile markdown`."
+    output.result(Initialised(path=str(folder.path), created=created), text, as_json)
 
 
 @app.command()
 def status(root: Root = HERE, as_json: AsJson = False) -> None:
     """Count the files, and list what is staged or wrong."""
-    from teamlore_cli.notes import status as health
+    from teamlore_cli.notes.status import read_status
 
-    state = health.status(_open(root))
-    lines = [
-        f"{counted(state['durable_files'], 'file')} of lasting notes, {state['archive_files']:,} "
-        f"archived, and {counted(state['local_sessions'], 'session log')}.",
-        _listed(state["staged_updates"]),
-        *(f"Its branch is gone: {path}" for path in state["orphan_local_files"]),
-        *(f"Marked stale: {each}" for each in state["stale_notes"]),
-        *state["problems"],
-    ]
-    output.result(state, "\n".join(lines), as_json)
+    result = read_status(_find_folder(root))
+    output.result(result, display.describe_status(result), as_json)
 
 
 @app.command()
@@ -67,25 +72,18 @@ def review(
     as_json: AsJson = False,
 ) -> None:
     """List the staged proposals, or show what one would change."""
-    from teamlore_cli.notes import reviewing, staging
+    from teamlore_cli.notes import reviewing
 
-    folder = _open(root)
+    folder = _find_folder(root)
     if name is None and not latest:
-        staged = [reviewing.summary(folder, each) for each in staging.ids(folder)]
-        output.result(staged, _listed(staged), as_json)
+        summaries = reviewing.summaries(folder)
+        output.result(summaries, display.describe_staged(summaries), as_json)
         return
 
-    def describe(found: Result) -> str:
-        lines = [_listed([found])]
-        lines += (
-            one_line(f"Source: {each['type']} {each['ref']}", 200)
-            for each in found.get("sources", [])
-        )
-        lines += (f"Changed since: {each['path']} {each['section_id']}" for each in found["drift"])
-        lines += (f"\n== {path}\n{text}" for path, text in found["contents"].items() if show)
-        return "\n".join([*lines, *["", found["diff"]] * (diff or not show)])
-
-    _report(lambda: reviewing.details(folder, name), describe, as_json)
+    with _printing_rejections(as_json):
+        preview = reviewing.preview(folder, name)
+    text = display.describe_preview(preview, with_files=show, with_diff=diff or not show)
+    output.result(preview, text, as_json)
 
 
 @app.command()
@@ -95,11 +93,10 @@ def apply(
     """Approve a staged proposal, and change the files."""
     from teamlore_cli.notes import reviewing
 
-    _report(
-        lambda: reviewing.apply(_open(root), _chosen(name, latest)),
-        lambda done: f"Applied {done['staging_id']} to {', '.join(done['files'])}.",
-        as_json,
-    )
+    with _printing_rejections(as_json):
+        result = reviewing.apply(_find_folder(root), _chosen_id(name, latest))
+    files = ", ".join(result["files"])
+    output.result(result, f"Applied {result['staging_id']} to {files}.", as_json)
 
 
 @app.command()
@@ -109,11 +106,9 @@ def reject(
     """Discard a staged proposal."""
     from teamlore_cli.notes import reviewing
 
-    _report(
-        lambda: reviewing.reject(_open(root), _chosen(name, latest)),
-        lambda done: f"Rejected {done['staging_id']}.",
-        as_json,
-    )
+    with _printing_rejections(as_json):
+        result = reviewing.reject(_find_folder(root), _chosen_id(name, latest))
+    output.result(result, f"Rejected {result['staging_id']}.", as_json)
 
 
 @app.command()
@@ -129,11 +124,10 @@ def rebase(
     """Plan a staged proposal again, against the files as they are now."""
     from teamlore_cli.notes import reviewing
 
-    _report(
-        lambda: reviewing.rebase(_open(root), _chosen(name, latest), force=force),
-        lambda done: "Rebased. Review it again." if "drift" in done else "It has not drifted.",
-        as_json,
-    )
+    with _printing_rejections(as_json):
+        result = reviewing.rebase(_find_folder(root), _chosen_id(name, latest), force=force)
+    text = "Rebased. Review it again." if result["status"] == "rebased" else "It has not drifted."
+    output.result(result, text, as_json)
 
 
 @app.command()
@@ -148,34 +142,30 @@ def sweep(
     """Discard staged proposals that have waited too long."""
     from teamlore_cli.notes import reviewing
 
-    if ttl is not None and not re.fullmatch(r"(?:\d{1,9}[smhd])+|\d{1,9}", ttl):
-        raise InvalidRequest("--ttl is a time such as 90m, 36h or 7d.")
-    seconds = (
-        sum(int(n) * _UNITS[unit] for n, unit in re.findall(r"(\d+)(\D?)", ttl)) if ttl else None
-    )
-    did = "Would discard" if dry_run else "Discarded"
-    _report(
-        lambda: reviewing.sweep(_open(root), seconds, dry_run=dry_run),
-        lambda done: "\n".join(
-            [f"{did} {counted(len(done['expired']), 'proposal')}.", *done["expired"]]
-        ),
-        as_json,
-    )
+    ttl_seconds = None if ttl is None else _parse_ttl(ttl)
+    with _printing_rejections(as_json):
+        result = reviewing.sweep(_find_folder(root), ttl_seconds, dry_run=dry_run)
+    expired = result["expired"]
+    verb = "Would discard" if dry_run else "Discarded"
+    lines = [f"{verb} {counted(len(expired), 'proposal')}.", *expired]
+    output.result(result, "\n".join(lines), as_json)
 
 
 @app.command()
 def mirror(root: Root = HERE, as_json: AsJson = False) -> None:
     """Send the default branch's notes to the gateway now."""
-    from teamlore_cli.notes import mirror as copy
     from teamlore_cli.notes.folder import root_around
+    from teamlore_cli.notes.mirror import last_change, send
 
-    if not (commit := copy.last_change(top := str(root_around(root)))):
+    notes_root = str(root_around(root))
+    commit = last_change(notes_root)
+    if not commit:
         message = "The default branch has no notes. Commit .agent-memory/ there, and push it."
         raise NotFound(message, code="notes_not_found")
-    done = copy.send(top, commit, Connection()) | {"commit": commit}
-    written = counted(done["written"], "section")
-    text = f"At {commit[:12]}: {written} written, {done['removed']:,} removed."
-    output.result(done, text, as_json)
+    counts = send(notes_root, commit, Connection())
+    written = counted(counts["written"], "section")
+    text = f"At {commit[:_SHOWN_COMMIT_CHARS]}: {written} written, {counts['removed']:,} removed."
+    output.result(Mirrored(**counts, commit=commit), text, as_json)
 
 
 @app.command()
@@ -183,50 +173,38 @@ def pull(root: Root = HERE, as_json: AsJson = False) -> None:
     """Stage the team's reviewed decisions and pitfalls as sections."""
     from teamlore_cli.notes import pulling
 
-    results = pulling.pull(_open(root), Client())
-    lines = (
-        f"Staged {each['staging_id']}"
-        if "staging_id" in each
-        else f"Left out {each['key']}: {each['message']}"
-        for each in results
-    )
-    output.result(results, "\n".join(lines) or "The team has nothing new.", as_json)
+    results = pulling.pull(_find_folder(root), CommandClient())
+    output.result(results, display.describe_pulled(results), as_json)
 
 
-def _open(root: Path) -> "Folder":
-    from teamlore_cli.notes.folder import Folder, root_around
+def _find_folder(root: Path) -> "Folder":
+    from teamlore_cli.notes.folder import Folder
 
-    return Folder(root_around(root)).require()
-
-
-def _chosen(name: str | None, latest: bool) -> str | None:
-    if bool(name) == latest:
-        raise InvalidRequest("Give an id, or --latest. `teamlore notes review` lists them.")
-    return name or None
+    return Folder.find(root)
 
 
-def _listed(staged: list[Result]) -> str:
-    def line(each: Result) -> str:
-        age = f", {duration(each['age_seconds'])} old"
-        about = f"{each['intent']} on {', '.join(each['target_files'])}{age}"
-        words = filter(
-            None,
-            [
-                about + ", drifted" * each["drift_detected"],
-                each.get("rationale"),
-                each.get("error"),
-            ],
-        )
-        return "\n  ".join([each["id"], *(one_line(text, 400) for text in words)])
-
-    return "\n".join(map(line, staged)) or "Nothing is staged."
+def _chosen_id(name: str | None, latest: bool) -> str | None:
+    """Return the id that was given, or None for `--latest`. Exactly one of them is needed."""
+    if name and not latest:
+        return name
+    if latest and not name:
+        return None
+    raise InvalidRequest("Give an id, or --latest. `teamlore notes review` lists them.")
 
 
-def _report(act: Callable[[], Result], describe: Callable[[Result], str], as_json: bool) -> None:
+def _parse_ttl(ttl: str) -> int:
+    """Return the seconds in a time such as 36h."""
+    if not _TTL.fullmatch(ttl):
+        raise InvalidRequest("--ttl is a time such as 90m, 36h or 7d.")
+    return sum(int(number) * _UNIT_SECONDS[unit] for number, unit in _NUMBER_AND_UNIT.findall(ttl))
+
+
+@contextlib.contextmanager
+def _printing_rejections(as_json: bool) -> Iterator[None]:
+    """With `--json`, print a rejection as the command's result. The command still fails."""
     try:
-        result = act()
+        yield
     except Rejection as rejection:
         if as_json:
             output.print_json(rejection.as_result())
         raise
-    output.result(result, describe(result), as_json)

@@ -3,77 +3,110 @@
 import contextlib
 import json
 import os
-import re
 import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from teamlore import NotFound
 from teamlore.common.home import read_json_object
-from teamlore.common.scope_paths import slug
 from teamlore.common.text import one_line
 from teamlore.local import checkout
+from teamlore_cli.notes.paths import FOLDER_NAME, category_of
 from teamlore_cli.notes.rejection import Rejection
 
-NAME = ".agent-memory"
-INDEX, SHARED_NOTES = "index.md", "local/current.shared.md"
-_CATEGORIES = re.compile(
-    r"(?:(?P<index>index)|(?P<conventions>conventions)|(?P<decisions>decisions)|(?P<pitfalls>pitfalls)"
-    r"|(?P<modules>modules/[^/]+)|(?P<archive>archive/[^/]+)|(?P<current>local/current\.[^/]+)"
-    r"|(?P<sessions>sessions/[^/]+))\.md"
-)
-DURABLE = ("conventions", "decisions", "pitfalls", "modules")
 LOCK_SECONDS = 10
+_LOCK = "meta/lock"
+# It exists only during a write, and holds the old and the new text of each file.
 _JOURNAL = "meta/journal.json"
+_MAX_NAME_BYTES = 200
+_SHOWN_PATH_CHARS = 80
+
+# The new text of each file, by path. None deletes the file.
+Changes = Mapping[str, str | None]
 
 
-def category_of(path: str) -> str | None:
-    return found.lastgroup if (found := _CATEGORIES.fullmatch(path)) else None
+class Notes(NamedTuple):
+    """The folder's Markdown files, by path."""
+
+    texts: dict[str, str]
+    # Why each of the others cannot be read.
+    errors: dict[str, str]
 
 
 def root_around(start: Path) -> Path:
-    """The nearest folder with notes, no higher than the checkout. Else where they would go."""
+    """Return the nearest directory that has notes, looking no higher than the checkout.
+
+    If there is none, return the directory where they would go.
+    """
     start = start.resolve()
-    top = Path(checkout.top_level(str(start)) or start.anchor)
-    inside = (each for each in (start, *start.parents) if each.is_relative_to(top))
-    usual = start if top == Path(start.anchor) else top
-    return next((each for each in inside if os.path.lexists(each / NAME)), usual)
+    filesystem_root = Path(start.anchor)
+    top = Path(checkout.top_level(str(start)) or filesystem_root)
+    for directory in (start, *start.parents):
+        if directory.is_relative_to(top) and os.path.lexists(directory / FOLDER_NAME):
+            return directory
+    return start if top == filesystem_root else top
+
+
+def size_on_disk(text: str) -> int:
+    """Count the bytes of a text that `Folder.read` gave."""
+    return len(text.encode(errors="surrogateescape"))
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self.root, self.path = root, root / NAME
+    """The `.agent-memory/` folder of the directory `root`. It need not exist yet."""
 
-    def require(self) -> "Folder":
-        if not self.locate("meta").parent.is_dir():
-            message = f"{self.root} has no {NAME}/. Run `teamlore notes init` there."
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.path = root / FOLDER_NAME
+
+    @classmethod
+    def find(cls, start: Path) -> "Folder":
+        """Return the nearest folder of notes at or above a directory, or raise `NotFound`."""
+        folder = cls(root_around(start))
+        # This refuses a folder that is a symbolic link.
+        folder.locate("meta")
+        if not folder.path.is_dir():
+            message = f"{folder.root} has no {FOLDER_NAME}/. Run `teamlore notes init` there."
             raise NotFound(message, code="notes_not_found")
-        return self
+        return folder
 
     def branch(self) -> str | None:
+        """Return the branch that is checked out, if any."""
         return checkout.current_branch(str(self.root))
 
-    def branch_notes(self) -> str:
-        return notes_of_branch(self.branch())
-
     def locate(self, path: str) -> Path:
-        """No link is followed, since one could also lead from one category into another."""
-        parts, shown = path.split("/"), one_line(path, 80)
-        if {"", ".", ".."} & set(parts) or "\\" in path or not path.isprintable():
-            raise Rejection("invalid_path", f"{shown!r} is no plain path inside {NAME}/.")
-        if any(len(part.encode()) > 200 for part in parts):
+        """Return the file that a path names, and refuse a path that could leave the folder.
+
+        No link is followed, since one could also lead from one category into another.
+        """
+        names = path.split("/")
+        shown = one_line(path, _SHOWN_PATH_CHARS)
+        has_special_name = any(name in ("", ".", "..") for name in names)
+        if has_special_name or "\\" in path or not path.isprintable():
+            raise Rejection("invalid_path", f"{shown!r} is no plain path inside {FOLDER_NAME}/.")
+        if any(len(name.encode()) > _MAX_NAME_BYTES for name in names):
             raise Rejection("invalid_path", f"{shown!r} is too long.")
-        if any(self.path.joinpath(*parts[:end]).is_symlink() for end in range(len(parts) + 1)):
-            raise Rejection("invalid_path", f"{shown!r} leads through a symbolic link.")
-        return self.path.joinpath(*parts)
+
+        file = self.root
+        for name in (FOLDER_NAME, *names):
+            file = file / name
+            if file.is_symlink():
+                raise Rejection("invalid_path", f"{shown!r} leads through a symbolic link.")
+        return file
 
     def read(self, path: str) -> str | None:
-        """Bytes that are not UTF-8 come back as they went in."""
+        """Return a file's text, or None if it does not exist.
+
+        Bytes that are not UTF-8 are escaped, so that writing the text puts them back unchanged.
+        """
         file = self.locate(path)
         try:
-            data = file.read_bytes() if stat.S_ISREG(file.stat().st_mode) else None
+            # Reading a named pipe would wait for ever.
+            is_regular = stat.S_ISREG(file.stat().st_mode)
+            data = file.read_bytes() if is_regular else None
         except FileNotFoundError:
             return None
         except OSError as error:
@@ -82,41 +115,39 @@ class Folder:
             raise Rejection("read_error", f"{path} is not a text file in UTF-8.")
         return data.decode(errors="surrogateescape")
 
-    def notes(self) -> tuple[dict[str, str], dict[str, str]]:
-        """By path: each Markdown file's text, and why the others cannot be read."""
-        found = (*self.path.glob("*.md"), *self.path.glob("*/*.md"))
-        texts, faults = {}, {}
-        for path in sorted(
-            filter(category_of, (f.relative_to(self.path).as_posix() for f in found))
-        ):
+    def read_notes(self) -> Notes:
+        """Read every Markdown file that has a category, in the order of their paths."""
+        files = [*self.path.glob("*.md"), *self.path.glob("*/*.md")]
+        paths = [file.relative_to(self.path).as_posix() for file in files]
+        notes = Notes(texts={}, errors={})
+        for path in sorted(paths):
+            if category_of(path) is None:
+                continue
             try:
-                texts[path] = self.read(path) or ""
-            except Rejection as fault:
-                faults[path] = fault.message
-        return texts, faults
+                notes.texts[path] = self.read(path) or ""
+            except Rejection as rejection:
+                notes.errors[path] = rejection.message
+        return notes
 
     @contextlib.contextmanager
     def locked(self, seconds: float | None = None) -> Iterator[None]:
+        """Hold the folder's lock, after undoing any write that a crash cut short."""
+        timeout = LOCK_SECONDS if seconds is None else seconds
         try:
-            with FileLock(
-                self.locate("meta/lock"), timeout=LOCK_SECONDS if seconds is None else seconds
-            ):
+            with FileLock(self.locate(_LOCK), timeout=timeout):
                 self._roll_back()
                 yield
         except Timeout:
-            raise Rejection(
-                "lock_held", "Another process is changing the notes. Try again."
-            ) from None
+            message = "Another process is changing the notes. Try again."
+            raise Rejection("lock_held", message) from None
         except OSError as error:
-            raise Rejection(
-                "write_error", f"Cannot write {error.filename or NAME}: {error.strerror}."
-            ) from None
+            message = f"Cannot write {error.filename or FOLDER_NAME}: {error.strerror}."
+            raise Rejection("write_error", message) from None
 
-    def write(self, changes: Mapping[str, str | None]) -> None:
-        """Under the lock. None deletes. After a crash, the next to lock undoes what was begun."""
-        self._put(
-            _JOURNAL, json.dumps({path: [self.read(path), new] for path, new in changes.items()})
-        )
+    def write(self, changes: Changes) -> None:
+        """Make all of the changes, or none. The caller holds the lock."""
+        journal = {path: [self.read(path), new] for path, new in changes.items()}
+        self._put(_JOURNAL, json.dumps(journal))
         try:
             for path, new in changes.items():
                 self._put(path, new)
@@ -126,31 +157,29 @@ class Folder:
         self._put(_JOURNAL, None)
 
     def _roll_back(self) -> None:
-        for path, change in (read_json_object(self.locate(_JOURNAL)) or {}).items():
-            match change:
-                # Unless someone has edited the file since.
+        """Restore the files in the journal, except those that someone has edited since."""
+        journal = read_json_object(self.locate(_JOURNAL)) or {}
+        for path, entry in journal.items():
+            match entry:
                 case [str() | None as old, new] if self.read(path) == new:
                     self._put(path, old)
         self._put(_JOURNAL, None)
 
     def _put(self, path: str, text: str | None) -> None:
+        """Replace one file in a single step, keeping its permissions. None deletes it."""
         file = self.locate(path)
         if text is None:
             file.unlink(missing_ok=True)
             return
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.locate(f"meta/{os.urandom(8).hex()}.tmp")
+        temporary = self.locate(f"meta/{os.urandom(8).hex()}.tmp")
         try:
-            with draft.open("xb") as written:
-                written.write(text.encode(errors="surrogateescape"))
-                written.flush()
-                os.fsync(written.fileno())
+            with temporary.open("xb") as stream:
+                stream.write(text.encode(errors="surrogateescape"))
+                stream.flush()
+                os.fsync(stream.fileno())
             if file.exists():
-                draft.chmod(stat.S_IMODE(file.stat().st_mode))
-            draft.replace(file)
+                temporary.chmod(stat.S_IMODE(file.stat().st_mode))
+            temporary.replace(file)
         finally:
-            draft.unlink(missing_ok=True)
-
-
-def notes_of_branch(branch: str | None) -> str:
-    return f"local/current.{slug(branch) or 'branch'}.md" if branch else SHARED_NOTES
+            temporary.unlink(missing_ok=True)

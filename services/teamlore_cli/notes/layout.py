@@ -4,17 +4,16 @@ from collections.abc import Mapping
 
 from teamlore.common import sections
 from teamlore.common.text import counted, one_line, storable
-from teamlore_cli.notes import manifest
-from teamlore_cli.notes.folder import DURABLE, INDEX, SHARED_NOTES, Folder, category_of
+from teamlore_cli.notes import manifest, paths
+from teamlore_cli.notes.folder import Folder
+from teamlore_cli.notes.paths import DURABLE, INDEX, Category, category_of
 
-_LISTED = 40
-_FIRST = {
-    **{f"{name}.md": f"# {name.title()}\n<!-- @id: {name} -->\n" for name in DURABLE[:3]},
-    "modules/.gitkeep": "",
-    "archive/.gitkeep": "",
-    SHARED_NOTES: "# Notes for every branch\n<!-- @id: shared -->\n",
-    ".gitignore": "local/\nsessions/\nstaging/\nmeta/*\n!meta/*.yaml\n",
-    manifest.PATH: """\
+_MAX_INDEXED_SECTIONS = 40
+_INDEXED_HEADING_CHARS = 100
+# A deeper section is indexed only if it has an anchor.
+_DEEPEST_INDEXED_LEVEL = 2
+
+_FIRST_MANIFEST = """\
 version: "1"
 updates:
   # apply, stage (a person reviews it) or server_only (no agent may).
@@ -27,31 +26,63 @@ updates:
     archive: stage
 staging:
   ttl_seconds: 604800
-""",
+"""
+
+_FIRST_FILES = {
+    paths.CONVENTIONS: "# Conventions\n<!-- @id: conventions -->\n",
+    paths.DECISIONS: "# Decisions\n<!-- @id: decisions -->\n",
+    paths.PITFALLS: "# Pitfalls\n<!-- @id: pitfalls -->\n",
+    "modules/.gitkeep": "",
+    "archive/.gitkeep": "",
+    paths.SHARED_NOTES: "# Notes for every branch\n<!-- @id: shared -->\n",
+    ".gitignore": "local/\nsessions/\nstaging/\nmeta/*\n!meta/*.yaml\n",
+    manifest.PATH: _FIRST_MANIFEST,
 }
 
 
 def init(folder: Folder) -> list[str]:
-    """Returns the files that were missing. No other is touched."""
+    """Create the files that the folder lacks, and return their paths. No other is touched."""
     with folder.locked():
-        missing = {path: text for path, text in _FIRST.items() if folder.read(path) is None}
-        missing |= new_index(folder, missing) if folder.read(INDEX) is None else {}
+        missing = {path: text for path, text in _FIRST_FILES.items() if folder.read(path) is None}
+        if folder.read(INDEX) is None:
+            missing |= index_change(folder, missing)
         folder.write(missing)
     return sorted(missing)
 
 
-def new_index(folder: Folder, changes: Mapping[str, str]) -> dict[str, str]:
-    """As a change, if it is one."""
-    texts = folder.notes()[0] | dict(changes)
+def index_change(folder: Folder, changes: Mapping[str, str]) -> dict[str, str]:
+    """Return the change that the index needs along with these. It is empty if there is none."""
+    texts = {**folder.read_notes().texts, **changes}
+    new_index = _index_of(texts)
+    # git may have checked it out with other line ends.
+    old_index = sections.LINE_END.sub("\n", texts.get(INDEX, ""))
+    if new_index == old_index:
+        return {}
+    return {INDEX: new_index}
+
+
+def _index_of(texts: Mapping[str, str]) -> str:
     lines = ["# Index", "<!-- Written by teamlore from the other files. Edits here are lost. -->"]
-    for path in sorted(path for path in texts if category_of(path) in DURABLE):
-        listed = [
-            each for each in sections.parse(texts[path]) if each.is_anchored or each.level <= 2
-        ]
-        lines += ["", f"## {path}"]
-        lines += (f"- `{each.id}`: {one_line(each.heading, 100)}" for each in listed[:_LISTED])
-        lines += [f"- and {len(listed) - _LISTED:,} more"] * (len(listed) > _LISTED)
-    if archived := sum(category_of(path) == "archive" for path in texts):
-        lines += ["", f"archive/ holds {counted(archived, 'file')}."]
-    text = storable("\n".join(lines)) + "\n"
-    return {} if sections.LINE_END.sub("\n", texts.get(INDEX, "")) == text else {INDEX: text}
+    for path in sorted(texts):
+        if category_of(path) in DURABLE:
+            lines += ["", f"## {path}"]
+            lines += _section_lines(texts[path])
+    archives = [path for path in texts if category_of(path) is Category.ARCHIVE]
+    if archives:
+        lines += ["", f"archive/ holds {counted(len(archives), 'file')}."]
+    return storable("\n".join(lines)) + "\n"
+
+
+def _section_lines(text: str) -> list[str]:
+    indexed = [
+        section
+        for section in sections.parse(text)
+        if section.is_anchored or section.level <= _DEEPEST_INDEXED_LEVEL
+    ]
+    lines = [
+        f"- `{section.id}`: {one_line(section.heading, _INDEXED_HEADING_CHARS)}"
+        for section in indexed[:_MAX_INDEXED_SECTIONS]
+    ]
+    if len(indexed) > _MAX_INDEXED_SECTIONS:
+        lines.append(f"- and {len(indexed) - _MAX_INDEXED_SECTIONS:,} more")
+    return lines

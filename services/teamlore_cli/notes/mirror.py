@@ -2,76 +2,153 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 from teamlore.common import sections
 from teamlore.common.sanitize import sanitize
+from teamlore.common.sections import Section
 from teamlore.local import checkout
 from teamlore.local.connection import Connection
-from teamlore_cli.notes.folder import DURABLE, NAME, category_of
+from teamlore_cli.notes.paths import DURABLE, FOLDER_NAME, Category, category_of
+from teamlore_cli.notes.results import MirrorCounts
 
 # Marks a section that is itself a copy of the team's memory.
 FROM_THE_TEAM = "<!-- @teamlore: "
-_DEFAULTS = (
-    *(f"refs/remotes/origin/{name}" for name in ("HEAD", "main", "master")),
-    *(f"refs/heads/{name}" for name in ("main", "master", "trunk")),
+
+# The first of these that exists is the default branch.
+_DEFAULT_BRANCHES = (
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+    "refs/heads/trunk",
 )
-_COMMENT = re.compile(r"(^(```|~~~).*?^\2)|^<!--(?:(?!-->).)*-->", re.DOTALL | re.MULTILINE)
-_LABEL = re.compile(r"(?i)[*_ -]*(?:Date|Status|Confidence)[*_]*:")
+# The mode of a file in a git tree is 100644 or 100755. That of a symbolic link is 120000.
+_REGULAR_FILE_MODE = "100"
+_ID_CHARS = 100
+_TITLE_CHARS = 200
+
+# Code is matched too, so that a comment inside it is left alone.
+_CODE_OR_COMMENT = re.compile(
+    r"""
+      (?P<code> ^(?P<fence>```|~~~) .*? ^(?P=fence) )
+    | ^<!-- (?:(?!-->).)* -->
+    """,
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+# Such as `**Status:** active`.
+_LABEL_LINE = re.compile(r"[*_ -]*(?:Date|Status|Confidence)[*_]*:", re.IGNORECASE)
+
+
+class _MirroredSection(TypedDict):
+    """A section as `mirror_notes` takes it."""
+
+    path: str
+    id: str
+    category: str
+    title: str
+    content: str
+
+
+class _CommittedFile(NamedTuple):
+    path: str
+    category: Category
+    text: str
 
 
 def last_change(root: str) -> str | None:
-    """The default branch's last commit to the notes. What is not pushed is not the team's yet."""
-    known = (checkout.git(root, "for-each-ref", "--format=%(refname)", *_DEFAULTS) or "").split()
-    branch = next((each for each in _DEFAULTS if each in known), None)
-    return branch and checkout.git(
-        root, "log", "-1", "--first-parent", "--format=%H", branch, "--", NAME
-    )
+    """Return the default branch's last commit to the notes, if there is one.
+
+    The remote's branch is preferred, since what is not pushed is not the team's yet.
+    """
+    listing = checkout.git(root, "for-each-ref", "--format=%(refname)", *_DEFAULT_BRANCHES) or ""
+    existing = listing.split()
+    for branch in _DEFAULT_BRANCHES:
+        if branch in existing:
+            return checkout.git(
+                root, "log", "-1", "--first-parent", "--format=%H", branch, "--", FOLDER_NAME
+            )
+    return None
 
 
-def send(root: str, commit: str, connection: Connection) -> Any:
-    about = {
+def send(root: str, commit: str, connection: Connection) -> MirrorCounts:
+    """Make the gateway's copy of the notes match a commit, unless it has seen a later one."""
+    origin = {
         "scopeKey": checkout.repo_key(root),
         "commit": commit,
         "committedAt": checkout.required_git(root, "show", "-s", "--format=%cI", commit),
         "depth": int(checkout.required_git(root, "rev-list", "--count", commit)),
     }
-    body = about | sanitize({"sections": list(_sections(root, commit))})
-    return connection.post("/v1/mirror_notes", body)["result"]
+    mirrored: list[_MirroredSection] = []
+    for file in _durable_files(root, commit):
+        mirrored += _sections_of(file)
+    body = origin | sanitize({"sections": mirrored})
+    counts: MirrorCounts = connection.post("/v1/mirror_notes", body)["result"]
+    return counts
 
 
-def _sections(root: str, commit: str) -> Iterator[dict[str, str]]:
-    for entry in checkout.required_git(root, "ls-tree", "-r", "-z", commit, "--", f"{NAME}/").split(
-        "\0"
-    ):
-        about, _, name = entry.partition("\t")
-        path, taken = name.removeprefix(f"{NAME}/"), set[str]()
-        if not (about.startswith("100") and (category := category_of(path)) in DURABLE):
+def _durable_files(root: str, commit: str) -> Iterator[_CommittedFile]:
+    """Yield the commit's files of lasting notes, with plain newlines."""
+    tree = checkout.required_git(root, "ls-tree", "-r", "-z", commit, "--", f"{FOLDER_NAME}/")
+    for entry in tree.split("\0"):
+        # An entry is "MODE TYPE OBJECT<tab>PATH".
+        description, _, path_in_repo = entry.partition("\t")
+        path = path_in_repo.removeprefix(f"{FOLDER_NAME}/")
+        category = category_of(path)
+        if category is None or category not in DURABLE:
             continue
-        text = sections.LINE_END.sub(
-            "\n", checkout.required_git(root, "cat-file", "blob", about.split()[2])
+        mode, _type, object_id = description.split()
+        if not mode.startswith(_REGULAR_FILE_MODE):
+            continue
+        text = checkout.required_git(root, "cat-file", "blob", object_id)
+        is_binary = "\0" in text
+        if not is_binary:
+            yield _CommittedFile(path, category, sections.LINE_END.sub("\n", text))
+
+
+def _sections_of(file: _CommittedFile) -> Iterator[_MirroredSection]:
+    """Yield a file's sections, except superseded decisions and copies of the team's memory."""
+    superseded = _superseded(file.text) if file.category is Category.DECISIONS else []
+    used_ids: set[str] = set()
+    for passage in sections.passages(file.text):
+        is_superseded = any(section.start <= passage.start < section.end for section in superseded)
+        if is_superseded or FROM_THE_TEAM in passage.body:
+            continue
+        content = _labels_last(_without_comments(passage.body))
+        if not content:
+            continue
+        section_id = sections.free_name(passage.id[:_ID_CHARS], used_ids)
+        used_ids.add(section_id)
+        yield _MirroredSection(
+            path=file.path,
+            id=section_id,
+            # A memory's category is in the singular.
+            category=file.category.removesuffix("s"),
+            title=passage.heading[:_TITLE_CHARS] or file.path,
+            content=content,
         )
-        over = _superseded(text) if category == "decisions" else []
-        for passage in sections.passages("" if "\0" in text else text):
-            is_over = any(each.start <= passage.start < each.end for each in over)
-            if (body := _statement_first(passage.body)) and not (
-                is_over or FROM_THE_TEAM in passage.body
-            ):
-                taken.add(own := sections.free_name(passage.id[:100], taken))
-                where = {"path": path, "id": own, "category": category.removesuffix("s")}
-                yield where | {"title": passage.heading[:200] or path, "content": body}
 
 
-def _superseded(text: str) -> list[sections.Section]:
-    return [
-        each
-        for each in sections.parse(text)
-        if sections.field(text[each.start : each.own_end], "Status") in ("superseded", "deprecated")
-    ]
+def _superseded(text: str) -> list[Section]:
+    superseded = []
+    for section in sections.parse(text):
+        status = sections.field(text[section.start : section.own_end], "Status")
+        if status in ("superseded", "deprecated"):
+            superseded.append(section)
+    return superseded
 
 
-def _statement_first(body: str) -> str:
-    """A briefing shows only the start."""
-    lines = _COMMENT.sub(lambda found: found[1] or "", body).strip().split("\n")
-    labels = next((n for n, line in enumerate(lines) if not _LABEL.match(line)), 0)
-    return "\n".join([*lines[labels:], "", *lines[:labels]]).strip()
+def _without_comments(body: str) -> str:
+    return _CODE_OR_COMMENT.sub(lambda match: match["code"] or "", body).strip()
+
+
+def _labels_last(body: str) -> str:
+    """Move the labels that open a body to its end, since a briefing shows only the start."""
+    lines = body.split("\n")
+    for position, line in enumerate(lines):
+        if not _LABEL_LINE.match(line):
+            labels = lines[:position]
+            statement = lines[position:]
+            return "\n".join([*statement, "", *labels]).strip()
+    return body

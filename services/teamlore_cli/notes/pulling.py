@@ -2,91 +2,146 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from teamlore import Client
 from teamlore.common import sections
 from teamlore.common.memory_kinds import kind_of
 from teamlore.common.scope_paths import slug
+from teamlore.common.sections import Section
 from teamlore.common.text import one_line
 from teamlore.local import checkout
-from teamlore_cli.notes import proposing, reviewing, staging
+from teamlore_cli.notes import proposing, reviewing
 from teamlore_cli.notes.folder import Folder
 from teamlore_cli.notes.mirror import FROM_THE_TEAM
+from teamlore_cli.notes.paths import DECISIONS, PITFALLS
 from teamlore_cli.notes.rejection import Rejection
 from teamlore_cli.notes.requests import Operation, Proposal, Source
+from teamlore_cli.notes.results import PulledMemory, RejectedMemory
 from teamlore_cli.paging import every
+from teamlore_cli.replies import Memory
 
-_PLACES = {
-    "decision": ("record_decision", "decisions.md"),
-    "lesson": ("add_pitfall", "pitfalls.md"),
+_HEADING_CHARS = 80
+_SHOWN_KEY_CHARS = 80
+_DATE_CHARS = len("2026-05-27")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s")
+_LINE_START = re.compile("^", re.MULTILINE)
+
+
+class _Destination(NamedTuple):
+    intent: str
+    path: str
+
+
+# By the kind of memory.
+_DESTINATIONS = {
+    "decision": _Destination("record_decision", DECISIONS),
+    "lesson": _Destination("add_pitfall", PITFALLS),
 }
 
 
-def pull(folder: Folder, client: Client) -> list[dict[str, Any]]:
-    """A version that is in the file, staged or turned down is not offered again."""
-    waiting = [reviewing.summary(folder, name).get("rationale") for name in staging.ids(folder)]
-    log = (folder.read(reviewing.REJECTIONS) or "").splitlines()
-    offered = "\n".join(
-        [*filter(None, waiting), *(line for line in log if "user_rejected" in line)]
-    )
-    results = []
-    for memory in _reviewed(client, checkout.repo_key(str(folder.root))):
-        intent, path = _PLACES[kind_of(memory["category"])]
-        text, version = folder.read(path) or "", f"{memory['id']} v{memory['version']} "
-        if version in text or version in offered:
+def pull(folder: Folder, client: Client) -> list[PulledMemory | RejectedMemory]:
+    """Stage a proposal for each reviewed memory of the repo.
+
+    A version that is in the file, staged or turned down is not offered again.
+    """
+    earlier_offers = _earlier_offers(folder)
+    results: list[PulledMemory | RejectedMemory] = []
+    for memory in _reviewed_memories(client, checkout.repo_key(str(folder.root))):
+        destination = _DESTINATIONS[kind_of(memory["category"])]
+        text = folder.read(destination.path) or ""
+        tag = _version_tag(memory)
+        if tag in text or tag in earlier_offers:
             continue
         proposal = Proposal(
-            intent=intent,
-            operations=[_operation(memory, path, text, version)],
-            rationale=f"{one_line(memory['key'], 80)}, from memory {version}of the team",
+            intent=destination.intent,
+            operations=[_operation(memory, destination.path, text)],
+            rationale=f"{one_line(memory['key'], _SHOWN_KEY_CHARS)}, from memory {tag}of the team",
             sources=[Source(type="user", ref=f"reviewed by {memory['author']}")],
             confidence="confirmed",
         )
-        try:
-            results.append(
-                proposing.propose(folder, proposal, always_stage=True) | {"key": memory["key"]}
-            )
-        except Rejection as rejection:
-            results.append(rejection.as_result() | {"key": memory["key"]})
+        results.append(_offer(folder, proposal, memory["key"]))
     return results
 
 
-def _reviewed(client: Client, repo: str) -> Iterator[dict[str, Any]]:
-    held = every(client, "list_memories", scopeKey=repo)
-    return (
-        each
-        for each in held
-        if each["trust"] == "reviewed" and kind_of(each["category"]) in _PLACES
+def _version_tag(memory: Memory) -> str:
+    """Name a memory's version in a section or a rationale. The last space keeps v1 from v10."""
+    return f"{memory['id']} v{memory['version']} "
+
+
+def _earlier_offers(folder: Folder) -> str:
+    """Return a text with the rationale of each proposal that waits or that a person rejected."""
+    rationales = [summary.get("rationale", "") for summary in reviewing.summaries(folder)]
+    log = folder.read(reviewing.REJECTION_LOG) or ""
+    rejections = [line for line in log.splitlines() if reviewing.USER_REJECTED in line]
+    return "\n".join(rationales + rejections)
+
+
+def _reviewed_memories(client: Client, repo_key: str) -> Iterator[Memory]:
+    for memory in every(client, "list_memories", scopeKey=repo_key):
+        if memory["trust"] == "reviewed" and kind_of(memory["category"]) in _DESTINATIONS:
+            yield memory
+
+
+def _offer(folder: Folder, proposal: Proposal, key: str) -> PulledMemory | RejectedMemory:
+    try:
+        staged = proposing.propose_for_review(folder, proposal)
+    except Rejection as rejection:
+        return RejectedMemory(**rejection.as_result(), key=key)
+    return PulledMemory(**staged, key=key)
+
+
+def _operation(memory: Memory, path: str, text: str) -> Operation:
+    """Return the operation that replaces the memory's section of a file, or else adds one."""
+    if earlier_copy := _earlier_copy(memory, text):
+        return Operation(
+            operation="replace_section",
+            path=path,
+            section_id=earlier_copy.id,
+            content=_section_text(memory, path, earlier_copy.id),
+        )
+    used_ids = [section.id for section in sections.parse(text)]
+    section_id = sections.free_name(slug(memory["key"]) or memory["id"], used_ids)
+    return Operation(
+        operation="append_section",
+        path=path,
+        heading=_heading(memory),
+        heading_level=2,
+        content=_section_text(memory, path, section_id),
     )
 
 
-def _operation(memory: dict[str, Any], path: str, text: str, version: str) -> Operation:
-    held = sections.parse(text)
-    own = next(
-        (e.id for e in held if f"{FROM_THE_TEAM}{memory['id']} " in text[e.start : e.own_end]), None
-    )
-    name = own or sections.free_name(
-        slug(memory["key"]) or memory["id"], [each.id for each in held]
-    )
-    heading = one_line(
-        memory["title"] or re.split(r"(?<=[.!?])\s", memory["content"])[0], 80
-    ).rstrip(".")
-    lines = [f"## {heading}", f"<!-- @id: {name} -->", f"{FROM_THE_TEAM}{version}-->", ""]
-    if path == "decisions.md":
+def _earlier_copy(memory: Memory, text: str) -> Section | None:
+    """Return the section that holds another version of the memory, if there is one."""
+    marker = f"{FROM_THE_TEAM}{memory['id']} "
+    for section in sections.parse(text):
+        if marker in text[section.start : section.own_end]:
+            return section
+    return None
+
+
+def _heading(memory: Memory) -> str:
+    first_sentence = _SENTENCE_BREAK.split(memory["content"])[0]
+    return one_line(memory["title"] or first_sentence, _HEADING_CHARS).rstrip(".")
+
+
+def _section_text(memory: Memory, path: str, section_id: str) -> str:
+    lines = [
+        f"## {_heading(memory)}",
+        f"<!-- @id: {section_id} -->",
+        f"{FROM_THE_TEAM}{_version_tag(memory)}-->",
+        "",
+    ]
+    if path == DECISIONS:
         lines += [
-            f"**Date:** {memory['updatedAt'][:10]}",
+            f"**Date:** {memory['updatedAt'][:_DATE_CHARS]}",
             "**Status:** active",
             "**Confidence:** confirmed",
             "",
         ]
-    # Its own headings would open sections.
-    body = (
-        re.sub("(?m)^", "> ", memory["content"])
-        if sections.parse(memory["content"])
-        else memory["content"]
-    )
-    shared = {"path": path, "content": "\n".join([*lines, body])}
-    if own:
-        return Operation(operation="replace_section", section_id=own, **shared)
-    return Operation(operation="append_section", heading=heading, heading_level=2, **shared)
+    body = memory["content"]
+    if sections.parse(body):
+        # Its own headings would open sections, but not inside a quotation.
+        body = _LINE_START.sub("> ", body)
+    lines.append(body)
+    return "\n".join(lines)

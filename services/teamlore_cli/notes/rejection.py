@@ -1,14 +1,24 @@
-from typing import Any
+"""The error that the notes raise."""
+
+from typing import Unpack
 
 from teamlore import Conflict
+from teamlore_cli.notes.results import Rejected, RejectionDetails
+
+_VIOLATIONS_IN_A_MESSAGE = 3
 
 
 class Rejection(Conflict):
     """A proposal that is turned down. Its code is the reason, and nothing was written."""
 
-    def __init__(self, reason: str, message: str, **details: Any) -> None:
+    def __init__(self, reason: str, message: str, **details: Unpack[RejectionDetails]) -> None:
         super().__init__(message, code=reason)
         self.details = details
 
-    def as_result(self) -> dict[str, Any]:
+    def as_result(self) -> Rejected:
         return {"status": "rejected", "reason": self.code, "message": self.message, **self.details}
+
+
+def summarise(violations: list[str]) -> str:
+    """Join the first few violations into a message. A rejection's details list them all."""
+    return " ".join(violations[:_VIOLATIONS_IN_A_MESSAGE])

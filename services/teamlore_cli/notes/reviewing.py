@@ -1,147 +1,194 @@
-"""What a person does with a staged proposal."""
+"""What a person does with a staged proposal.
 
-import contextlib
+A `prefix` is the start of a proposal's id, or None for the latest proposal.
+"""
+
 import difflib
 import getpass
 import json
-import shutil
-import time
 from datetime import UTC, datetime
+from typing import TypedDict
 
 from teamlore.common.text import storable
 from teamlore.local import checkout
-from teamlore_cli.notes import manifest, proposing, staging
-from teamlore_cli.notes.edits import SAME_CONTENT, Draft
-from teamlore_cli.notes.folder import Folder
-from teamlore_cli.notes.proposing import Result
+from teamlore_cli.notes import manifest, proposing, staging, targets
+from teamlore_cli.notes.edits import Draft
+from teamlore_cli.notes.folder import Changes, Folder
 from teamlore_cli.notes.rejection import Rejection
+from teamlore_cli.notes.results import (
+    Approved,
+    CitedSource,
+    Declined,
+    NotDrifted,
+    Preview,
+    Rebased,
+    Summary,
+    Swept,
+)
 
-REJECTIONS, _APPROVALS = "meta/rejection-log.jsonl", "meta/approval-log.jsonl"
-_OWN_TO_REBASE = ("secret_detected", "pii_detected", "invalid_markdown")
-
-
-def summary(folder: Folder, name: str) -> Result:
-    """A damaged proposal is listed too, so that it can be rejected."""
-    try:
-        staged = staging.load(folder, name)
-        drifted = bool(staged.drift(folder))
-    except Rejection as fault:
-        return {
-            "id": name,
-            "intent": "unknown",
-            "target_files": [],
-            "drift_detected": True,
-            "age_seconds": int(
-                time.time() - folder.locate("staging").joinpath(name).lstat().st_mtime
-            ),
-            "error": fault.message,
-        }
-    return {
-        "id": name,
-        "intent": staged.request.intent,
-        "rationale": staged.request.rationale,
-        "sources": [each.model_dump() for each in staged.request.sources],
-        "age_seconds": staged.age_seconds,
-        "ttl_remaining_seconds": max(manifest.read(folder).ttl_seconds - staged.age_seconds, 0),
-        "target_files": staged.files,
-        "drift_detected": drifted,
-    }
+REJECTION_LOG = "meta/rejection-log.jsonl"
+_APPROVAL_LOG = "meta/approval-log.jsonl"
+# The reason in the log when a person, and not `sweep`, discarded a proposal.
+USER_REJECTED = "user_rejected"
+# A rebase passes these reasons on. It reports every other as `plan_failed`.
+_REASONS_THAT_A_REBASE_KEEPS = ("secret_detected", "pii_detected", "invalid_markdown")
 
 
-def details(folder: Folder, prefix: str | None) -> Result:
-    """What applying it now would do. The copies made at staging may be out of date."""
+class _LogEntry(TypedDict):
+    at: str
+    reason: str
+    staging_id: str
+    reviewer: str
+    intent: str
+    rationale: str
+
+
+def summaries(folder: Folder) -> list[Summary]:
+    """Describe the staged proposals, oldest first. Damaged ones too, so they can be rejected."""
+    return [_summary(folder, staging_id) for staging_id in staging.ids(folder)]
+
+
+def preview(folder: Folder, prefix: str | None) -> Preview:
+    """Show what applying a proposal now would do. The copies made at staging may be out of date."""
     staged = staging.load(folder, staging.resolve(folder, prefix))
-    result = summary(folder, staged.staging_id) | {"drift": staged.drift(folder)}
+    summary = _summary(folder, staged.staging_id)
+    drift = staged.drift(folder)
     try:
-        draft, _ = proposing.plan(folder, staged.request)
-    except Rejection as fault:
-        return result | {"error": fault.message, "diff": "", "contents": {}}
-    return result | {
-        "diff": _diff(draft),
-        "contents": {p: storable(t) for p, t in draft.files.items()},
-    }
+        draft = proposing.make_plan(folder, staged.request).draft
+    except Rejection as rejection:
+        return {**summary, "drift": drift, "error": rejection.message, "diff": "", "contents": {}}
+    contents = {path: storable(text) for path, text in draft.files.items()}
+    return {**summary, "drift": drift, "diff": _diff(draft), "contents": contents}
 
 
-def _diff(draft: Draft) -> str:
-    lines: list[str] = []
-    for path, text in draft.files.items():
-        old = (draft.read_stored(path) or "").splitlines()
-        lines += difflib.unified_diff(old, text.splitlines(), f"a/{path}", f"b/{path}", lineterm="")
-    return storable("\n".join(lines))
-
-
-def apply(folder: Folder, prefix: str | None) -> Result:
-    """The operations are played again, so other edits made since are kept."""
+def apply(folder: Folder, prefix: str | None) -> Approved:
+    """Approve a proposal. Its operations are played again, so other edits made since are kept."""
     with folder.locked():
-        staged = staging.load(folder, name := staging.resolve(folder, prefix))
+        staging_id = staging.resolve(folder, prefix)
+        staged = staging.load(folder, staging_id)
         if drift := staged.drift(folder):
-            message = f"Its target has changed. Review {name} again, and rebase or reject it."
-            raise Rejection("target_drift", message, staging_id=name, drift=drift)
-        draft, route = proposing.plan(folder, staged.request)
-        closing = _closing(folder, name, _APPROVALS, "approved")
-        result = proposing.commit(folder, draft, route, closing)
-        _clear(folder, name)
-    return result | {"staging_id": name, "reviewer": _reviewer(folder)}
+            message = f"Its target has changed. Review {staging_id} again, and rebase or reject it."
+            raise Rejection("target_drift", message, staging_id=staging_id, drift=drift)
+        plan = proposing.make_plan(folder, staged.request)
+        closing = _closing_changes(folder, staging_id, _APPROVAL_LOG, "approved")
+        applied = proposing.commit(folder, plan, other_changes=closing)
+        staging.delete_leftovers(folder, staging_id)
+    return {**applied, "staging_id": staging_id, "reviewer": _reviewer(folder)}
 
 
-def reject(folder: Folder, prefix: str | None) -> Result:
+def reject(folder: Folder, prefix: str | None) -> Declined:
+    """Discard a proposal, and log who did."""
     with folder.locked():
-        _discard(folder, name := staging.resolve(folder, prefix), "user_rejected")
-    return {"status": "rejected_by_user", "staging_id": name}
+        staging_id = staging.resolve(folder, prefix)
+        _discard(folder, staging_id, USER_REJECTED)
+    return Declined(status="rejected_by_user", staging_id=staging_id)
 
 
-def rebase(folder: Folder, prefix: str | None, *, force: bool) -> Result:
+def rebase(folder: Folder, prefix: str | None, *, force: bool) -> Rebased | NotDrifted:
+    """Stage a proposal again, against the text that has changed under it."""
     with folder.locked():
-        staged = staging.load(folder, name := staging.resolve(folder, prefix))
-        if not (drift := staged.drift(folder)):
-            return {"status": "skipped_clean", "staging_id": name}
-        if any(each["policy"] != SAME_CONTENT or ":" not in each["found"] for each in drift):
-            message = (
-                "A target is gone, or a new file's name is taken. Reject it and propose again."
+        staging_id = staging.resolve(folder, prefix)
+        staged = staging.load(folder, staging_id)
+        drift = staged.drift(folder)
+        if not drift:
+            return NotDrifted(status="skipped_clean", staging_id=staging_id)
+        if not all(targets.is_changed_content(change) for change in drift):
+            raise Rejection(
+                "unresolvable_drift",
+                "A target is gone, or a new file's name is taken. Reject it and propose again.",
+                drift=drift,
             )
-            raise Rejection("unresolvable_drift", message, drift=drift)
         if not force:
             message = "It would replace text that has changed since. --force accepts that."
             raise Rejection("force_required", message, drift=drift)
         try:
-            draft, _ = proposing.plan(folder, staged.request)
-        except Rejection as fault:
-            reason = fault.code if fault.code in _OWN_TO_REBASE else "plan_failed"
-            raise Rejection(f"rebase_{reason}", fault.message, **fault.details) from None
-        staging.save(folder, staged, draft)
-    return {"status": "rebased", "staging_id": name, "files": staged.files, "drift": drift}
+            plan = proposing.make_plan(folder, staged.request)
+        except Rejection as rejection:
+            raise _failed_rebase(rejection) from None
+        staging.save(folder, staged, plan.draft)
+    return Rebased(status="rebased", staging_id=staging_id, files=staged.files, drift=drift)
 
 
-def sweep(folder: Folder, seconds: int | None, *, dry_run: bool) -> Result:
-    seconds = manifest.read(folder).ttl_seconds if seconds is None else seconds
+def sweep(folder: Folder, ttl_seconds: int | None, *, dry_run: bool) -> Swept:
+    """Discard the proposals that have waited so long. None stands for the manifest's time."""
+    if ttl_seconds is None:
+        ttl_seconds = manifest.read(folder).ttl_seconds
     with folder.locked():
-        listed = (summary(folder, name) for name in staging.ids(folder))
-        expired = [each["id"] for each in listed if each["age_seconds"] >= seconds]
-        for name in [] if dry_run else expired:
-            _discard(folder, name, "ttl_expired")
-    return {"expired": expired, "dry_run": dry_run}
+        expired = [
+            summary["id"] for summary in summaries(folder) if summary["age_seconds"] >= ttl_seconds
+        ]
+        if not dry_run:
+            for staging_id in expired:
+                _discard(folder, staging_id, "ttl_expired")
+    return Swept(expired=expired, dry_run=dry_run)
 
 
-def _discard(folder: Folder, name: str, reason: str) -> None:
-    folder.write(_closing(folder, name, REJECTIONS, reason))
-    _clear(folder, name)
+def _summary(folder: Folder, staging_id: str) -> Summary:
+    try:
+        staged = staging.load(folder, staging_id)
+        drift = staged.drift(folder)
+    except Rejection as rejection:
+        return Summary(
+            id=staging_id,
+            intent="unknown",
+            target_files=[],
+            drift_detected=True,
+            age_seconds=staging.directory_age_seconds(folder, staging_id),
+            error=rejection.message,
+        )
+    ttl_seconds = manifest.read(folder).ttl_seconds
+    proposal = staged.request
+    return Summary(
+        id=staging_id,
+        intent=proposal.intent,
+        rationale=proposal.rationale,
+        sources=[CitedSource(type=source.type, ref=source.ref) for source in proposal.sources],
+        age_seconds=staged.age_seconds,
+        ttl_remaining_seconds=max(ttl_seconds - staged.age_seconds, 0),
+        target_files=staged.files,
+        drift_detected=bool(drift),
+    )
 
 
-def _closing(folder: Folder, name: str, log: str, reason: str) -> dict[str, str | None]:
-    about = summary(folder, name)
-    entry = {"at": staging.stamp(datetime.now(UTC)), "reason": reason, "staging_id": name}
-    entry |= {
-        "reviewer": _reviewer(folder),
-        **{key: about.get(key, "") for key in ("intent", "rationale")},
-    }
-    return {log: (folder.read(log) or "") + json.dumps(entry) + "\n", **staging.removal(name)}
+def _diff(draft: Draft) -> str:
+    lines: list[str] = []
+    for path, new_text in draft.files.items():
+        old_text = draft.read_stored(path) or ""
+        lines += difflib.unified_diff(
+            old_text.splitlines(), new_text.splitlines(), f"a/{path}", f"b/{path}", lineterm=""
+        )
+    return storable("\n".join(lines))
 
 
-def _clear(folder: Folder, name: str) -> None:
-    shutil.rmtree(folder.locate(f"staging/{name}"), ignore_errors=True)
+def _failed_rebase(cause: Rejection) -> Rejection:
+    reason = cause.code if cause.code in _REASONS_THAT_A_REBASE_KEEPS else "plan_failed"
+    return Rejection(f"rebase_{reason}", cause.message, **cause.details)
+
+
+def _discard(folder: Folder, staging_id: str, reason: str) -> None:
+    folder.write(_closing_changes(folder, staging_id, REJECTION_LOG, reason))
+    staging.delete_leftovers(folder, staging_id)
+
+
+def _closing_changes(folder: Folder, staging_id: str, log_path: str, reason: str) -> Changes:
+    """Return the changes that take a proposal out of staging and log why."""
+    summary = _summary(folder, staging_id)
+    entry = _LogEntry(
+        at=staging.timestamp(datetime.now(UTC)),
+        reason=reason,
+        staging_id=staging_id,
+        reviewer=_reviewer(folder),
+        intent=summary["intent"],
+        rationale=summary.get("rationale", ""),
+    )
+    log = folder.read(log_path) or ""
+    return {log_path: log + json.dumps(entry) + "\n", **staging.removal(staging_id)}
 
 
 def _reviewer(folder: Folder) -> str:
-    with contextlib.suppress(OSError, KeyError):
+    """Return the person's name in git, or else their login name."""
+    try:
         return checkout.git(str(folder.root), "config", "user.name") or getpass.getuser()
-    return "unknown"
+    except (OSError, KeyError):
+        # In a container, the user may have no name.
+        return "unknown"

@@ -3,102 +3,146 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
-from teamlore.common import redaction
+from teamlore.common import personal_data, redaction
 from teamlore.common.redaction import Span
 from teamlore.common.sections import LINE_END
+from teamlore_cli.notes.folder import size_on_disk
 from teamlore_cli.notes.rejection import Rejection
+from teamlore_cli.notes.results import Finding
 
-_MARKER = re.compile(r"<!--\s*@secret-scan:\s*(allow|end)\b([^\n]{0,1000}?)-->")
-_REGION_BYTES, _FILE_BYTES, _REGIONS = 512, 1_024, 10
-# agent-memory's names for what the redaction rules find.
-_TYPES = {"aws_key": "aws_access_key", "private_key": "private_key_block"}
-_VENDORS = {"sk-ant-": "anthropic_api_key", "sk-": "openai_api_key", ".k_live_": "stripe_live_key"}
+# `<!-- @secret-scan: allow reason="a format" -->` opens a region that may hold an example.
+# `<!-- @secret-scan: end -->` closes it.
+_MARKER = re.compile(r"<!--\s*@secret-scan:\s*(?P<kind>allow|end)\b(?P<rest>[^\n]{0,1000}?)-->")
+_REASON = re.compile(r'reason="\s*[^\s"][^"]*"')
+_MAX_REGIONS = 10
+_MAX_REGION_BYTES = 512
+_MAX_ALLOWED_BYTES = 1_024
+
 # A guess is worth a refusal that its author can answer, and not a silent redaction.
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9_+/=-]{32,}")
-_SSN = re.compile(r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])")
-_CARD = re.compile(
-    r"(?<![\w.-])[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{4}){2}[ -]\d{1,7}|[ -]\d{6}[ -]\d{4,5})(?![\w-])"
-)
-_EMAIL = re.compile(r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@[\w-]+\.[A-Za-z]{2,}")
+_RANDOM_BITS_PER_CHARACTER = 4.5
+
+# agent-memory's names for what the redaction rules find: by the secret's start, or else its kind.
+_TYPES_BY_PREFIX = {
+    re.compile("sk-ant-"): "anthropic_api_key",
+    re.compile("sk-"): "openai_api_key",
+    re.compile(".k_live_"): "stripe_live_key",
+}
+_TYPES_BY_KIND = {"aws_key": "aws_access_key", "private_key": "private_key_block"}
+
+_MAX_REPORTED_FINDINGS = 50
+# A span is compared with only so many earlier ones, so that a file full of them stays quick.
+_COMPARED_SPANS = 200
 
 
-def require_clean(texts: Mapping[str, str], *, email: bool) -> None:
-    """`texts` are by where they are. No finding holds the value."""
-    allowed = {where: allowed_regions(where, text) for where, text in texts.items()}
-    findings = [
-        _finding(where, text, span)
-        for where, text in texts.items()
-        for span in _distinct(_spans(text, email))
-        if not any(start <= span.start and span.end <= end for start, end in allowed[where])
-    ]
-    if findings:
-        is_personal = all(each["type"].startswith("pii_") for each in findings)
-        raise Rejection(
-            "pii_detected" if is_personal else "secret_detected",
-            f"Found {findings[0]['type']} at {findings[0]['approximate_location']}. Take it out. "
-            'An example of a format goes between <!-- @secret-scan: allow reason="…" --> and '
-            "<!-- @secret-scan: end -->.",
-            findings=findings[:50],
-        )
+class Region(NamedTuple):
+    """The text between an `allow` marker and its `end`."""
+
+    start: int
+    end: int
+
+    def contains(self, span: Span) -> bool:
+        return self.start <= span.start and span.end <= self.end
 
 
-def allowed_regions(where: str, text: str) -> list[tuple[int, int]]:
+def require_clean(texts: Mapping[str, str], *, scans_email: bool) -> None:
+    """Reject texts that hold a secret or personal data. Their keys name them in the message."""
+    findings: list[Finding] = []
+    for name, text in texts.items():
+        findings += _findings(name, text, scans_email)
+    if not findings:
+        return
+    first = findings[0]
+    is_only_personal = all(finding["type"].startswith("pii_") for finding in findings)
+    raise Rejection(
+        "pii_detected" if is_only_personal else "secret_detected",
+        f"Found {first['type']} at {first['approximate_location']}. Take it out. "
+        'An example of a format goes between <!-- @secret-scan: allow reason="…" --> and '
+        "<!-- @secret-scan: end -->.",
+        findings=findings[:_MAX_REPORTED_FINDINGS],
+    )
+
+
+def allowed_regions(name: str, text: str) -> list[Region]:
+    """Return the regions that a text exempts. Reject markers that are malformed or allow much."""
     markers = list(_MARKER.finditer(text))
-    opening, closing = markers[::2], markers[1::2]
-    if [each[1] for each in markers] != ["allow", "end"] * len(opening):
+    openings = markers[::2]
+    closings = markers[1::2]
+    if [marker["kind"] for marker in markers] != ["allow", "end"] * len(openings):
         raise Rejection(
             "allowlist_parse_error",
-            f"In {where}, allow and end markers must come in pairs, not nested.",
+            f"In {name}, allow and end markers must come in pairs, not nested.",
         )
-    if not all(re.search(r'reason="\s*[^\s"][^"]*"', each[2]) for each in opening):
-        raise Rejection("allowlist_parse_error", f'In {where}, an allow marker needs reason="…".')
-    regions = [(one.end(), other.start()) for one, other in zip(opening, closing, strict=True)]
-    sizes = [len(text[start:end].encode(errors="surrogateescape")) for start, end in regions]
-    if len(sizes) > _REGIONS or sum(sizes) > _FILE_BYTES or max(sizes, default=0) > _REGION_BYTES:
+    if not all(_REASON.search(opening["rest"]) for opening in openings):
+        raise Rejection("allowlist_parse_error", f'In {name}, an allow marker needs reason="…".')
+
+    regions = [
+        Region(opening.end(), closing.start())
+        for opening, closing in zip(openings, closings, strict=True)
+    ]
+    sizes = [size_on_disk(text[region.start : region.end]) for region in regions]
+    if (
+        len(regions) > _MAX_REGIONS
+        or sum(sizes) > _MAX_ALLOWED_BYTES
+        or any(size > _MAX_REGION_BYTES for size in sizes)
+    ):
         raise Rejection(
             "allowlist_limit_exceeded",
-            f"{where} may allow {_REGIONS} regions, of {_REGION_BYTES} bytes each "
-            f"and {_FILE_BYTES} in all.",
+            f"{name} may allow {_MAX_REGIONS} regions, of {_MAX_REGION_BYTES} bytes each "
+            f"and {_MAX_ALLOWED_BYTES} in all.",
         )
     return regions
 
 
-def _spans(text: str, email: bool) -> Iterator[Span]:
+def _findings(name: str, text: str, scans_email: bool) -> Iterator[Finding]:
+    allowed = allowed_regions(name, text)
+    for span in _without_overlaps(_suspect_spans(text, scans_email)):
+        if any(region.contains(span) for region in allowed):
+            continue
+        line = len(LINE_END.findall(text, 0, span.start)) + 1
+        yield Finding(
+            type=_type_of(span, text), line=line, approximate_location=f"{name}, line {line}"
+        )
+
+
+def _suspect_spans(text: str, scans_email: bool) -> Iterator[Span]:
+    """Yield what may be a secret or personal data, beginning with what the rules recognise."""
     yield from redaction.find(text)
-    yield from (
-        Span("high_entropy", *m.span()) for m in _RANDOM_RUN.finditer(text) if _entropy(m[0]) >= 4.5
-    )
-    yield from (Span("pii_ssn", *m.span()) for m in _SSN.finditer(text))
-    yield from (
-        Span("pii_credit_card", *m.span()) for m in _CARD.finditer(text) if _passes_luhn(m[0])
-    )
-    yield from (Span("pii_email", *m.span()) for m in _EMAIL.finditer(text if email else ""))
+    for match in _RANDOM_RUN.finditer(text):
+        if _entropy(match[0]) >= _RANDOM_BITS_PER_CHARACTER:
+            yield Span("high_entropy", *match.span())
+    for match in personal_data.SOCIAL_SECURITY_NUMBER.finditer(text):
+        yield Span("pii_ssn", *match.span())
+    for match in personal_data.CARD_NUMBER.finditer(text):
+        if personal_data.passes_luhn(match[0]):
+            yield Span("pii_credit_card", *match.span())
+    if scans_email:
+        for match in personal_data.EMAIL.finditer(text):
+            yield Span("pii_email", *match.span())
 
 
-def _distinct(spans: Iterator[Span]) -> list[Span]:
+def _without_overlaps(spans: Iterable[Span]) -> list[Span]:
+    """Drop each span that overlaps an earlier one, and put the rest in the order of the text."""
     kept: list[Span] = []
     for span in spans:
-        if not any(each.start < span.end and span.start < each.end for each in kept[-200:]):
+        recent = kept[-_COMPARED_SPANS:]
+        if not any(earlier.start < span.end and span.start < earlier.end for earlier in recent):
             kept.append(span)
-    return sorted(kept, key=lambda each: each.start)
+    return sorted(kept, key=lambda span: span.start)
 
 
-def _finding(where: str, text: str, span: Span) -> dict[str, Any]:
-    line = len(LINE_END.findall(text, 0, span.start)) + 1
-    vendors = (
-        name for lead, name in _VENDORS.items() if re.match(lead, text[span.start : span.end])
-    )
-    kind = next(vendors, _TYPES.get(span.kind, span.kind))
-    return {"type": kind, "line": line, "approximate_location": f"{where}, line {line}"}
+def _type_of(span: Span, text: str) -> str:
+    value = text[span.start : span.end]
+    for prefix, finding_type in _TYPES_BY_PREFIX.items():
+        if prefix.match(value):
+            return finding_type
+    return _TYPES_BY_KIND.get(span.kind, span.kind)
 
 
-def _entropy(run: str) -> float:
-    return -sum(n / len(run) * math.log2(n / len(run)) for n in Counter(run).values())
-
-
-def _passes_luhn(number: str) -> bool:
-    digits = [int(each) for each in reversed(number) if each.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * each, 10)) for each in digits[1::2])) % 10 == 0
+def _entropy(text: str) -> float:
+    """Return a text's Shannon entropy, in bits for each character."""
+    shares = [count / len(text) for count in Counter(text).values()]
+    return -sum(share * math.log2(share) for share in shares)

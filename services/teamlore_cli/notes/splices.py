@@ -1,40 +1,57 @@
-"""Change one span of a Markdown text, and nothing else."""
+"""Change one span of a Markdown text, and nothing else.
+
+The public functions work out a `Splice`, with the blank lines that the new content needs around it.
+"""
 
 import re
 from typing import NamedTuple
 
 from teamlore.common import sections
 from teamlore.common.sections import BOM, LINE_END, Section
+from teamlore_cli.notes import headings
 from teamlore_cli.notes.rejection import Rejection
 
+# Such as "- ", "* " or "12. ".
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d+[.)])[ \t]")
 _BLANK_LINES = re.compile(r"(?:[ \t]*[\r\n])+")
+_LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
+_WHITESPACE = " \t\r\n"
+# Two line ends in a row make a blank line.
+_LINE_ENDS_IN_A_GAP = 2
+# A heading to put at the end of a text. It is no heading there if a fence or a comment is open.
 _PROBE = "\n\n\n# probe"
 
 
 class Splice(NamedTuple):
+    """The replacement of `text[start:end]` by `new`."""
+
     start: int
     end: int
     # With plain newlines.
     new: str
 
     def applied_to(self, text: str) -> str:
-        new = self.new.replace("\n", _line_end_at(text, self.start))
-        result = text[: self.start] + new + text[self.end :]
-        self._check(text, result, len(new))
+        """Return the changed text. The new lines end as the lines before them do."""
+        inserted = self.new.replace("\n", _line_end_at(text, self.start))
+        result = text[: self.start] + inserted + text[self.end :]
+        self._require_headings_to_survive(text, result, new_end=self.start + len(inserted))
         return result
 
-    def _check(self, before: str, after: str, length: int) -> None:
-        """An unclosed fence or comment would swallow the headings that follow, and later ones."""
-        shift = length - (self.end - self.start)
-        kept = {
-            each.start + shift * (each.start >= self.end)
-            for each in sections.parse(before + _PROBE)
-            if not self.start <= each.start < self.end
-        }
-        own = {each.start for each in sections.parse(after + _PROBE)}
-        added = sum(self.start <= start < self.start + length for start in own)
-        if not kept <= own or added < len(sections.parse(self.new)):
+    def _require_headings_to_survive(self, before: str, after: str, new_end: int) -> None:
+        """Refuse an unclosed fence or comment, which would swallow the headings after it."""
+        shift = new_end - self.end
+        expected_starts = set()
+        for section in sections.parse(before + _PROBE):
+            if section.start < self.start:
+                expected_starts.add(section.start)
+            elif section.start >= self.end:
+                expected_starts.add(section.start + shift)
+
+        starts = {section.start for section in sections.parse(after + _PROBE)}
+        added_starts = [start for start in starts if self.start <= start < new_end]
+        lost_an_old_heading = not expected_starts.issubset(starts)
+        lost_a_new_heading = len(added_starts) < len(sections.parse(self.new))
+        if lost_an_old_heading or lost_a_new_heading:
             raise Rejection(
                 "invalid_markdown",
                 "A heading would stop being one. Close every code fence and HTML comment, in the "
@@ -43,82 +60,128 @@ class Splice(NamedTuple):
 
 
 def block(content: str) -> str:
-    """With no blank lines around it."""
-    return re.sub(r"\A(?:[ \t]*\n)+", "", LINE_END.sub("\n", content.removeprefix(BOM))).rstrip()
+    """Return the content with plain newlines, and with no blank lines around it."""
+    content = LINE_END.sub("\n", content.removeprefix(BOM))
+    return _LEADING_BLANK_LINES.sub("", content).rstrip()
 
 
-def replacing(text: str, start: int, end: int, content: str, *, is_a_body: bool = False) -> Splice:
-    """The blank lines that close the span stay, and so does a missing final newline."""
-    stop, new = _end_of_words(text, start, end), block(content)
-    if is_a_body and (blank := _BLANK_LINES.match(text, start, stop)):
-        start = blank.end()
-    if stop == start or not new:
-        return inserting(text, start, end, content) if new else _emptying(text, start, stop, end)
+def replace(text: str, start: int, end: int, content: str) -> Splice:
+    """Replace a span. The blank lines that close it stay, and so does a missing final newline."""
+    words_end = _end_of_words(text, start, end)
+    span_is_blank = words_end == start
+    new = block(content)
+    if not new:
+        gap = _gap_before(text, start) if end < len(text) else ""
+        return Splice(start, start if span_is_blank else end, gap)
+    if span_is_blank:
+        return insert(text, start, end, content)
+
     # A heading that is underlined must not join the paragraph before it, nor take one in.
-    lead = _gap_before(text, start) if _is_underlined(new) else ""
-    return Splice(start, stop, lead + new + "\n" * _needs_a_gap(text, stop, end))
+    if _opens_with_underlined_heading(new):
+        new = _gap_before(text, start) + new
+    closing_line_ends = len(LINE_END.findall(text, words_end, end))
+    if end < len(text) and closing_line_ends < _LINE_ENDS_IN_A_GAP:
+        new += "\n"
+    return Splice(start, words_end, new)
 
 
-def inserting(text: str, start: int, end: int, content: str) -> Splice:
-    """After the last words between `start` and `end`."""
-    stop, new = _end_of_words(text, start, end), block(content)
-    line_end = LINE_END.match(text, stop) if stop > start else None
-    at = line_end.end() if line_end else stop
-    last_line = LINE_END.split(text[start:stop])[-1]
-    goes_on_a_list = _LIST_ITEM.match(last_line) and _LIST_ITEM.match(new)
-    lead = "\n" * (not line_end) if goes_on_a_list else _gap_before(text, at)
-    return Splice(at, at, f"{lead}{new}\n" + "\n" * (at == end < len(text)))
+def replace_all(text: str, content: str) -> Splice:
+    """Replace everything but the byte order mark."""
+    return replace(text, _start_of(text), len(text), content)
 
 
-def appending(text: str, content: str) -> Splice:
-    """At the very end, after any blank lines."""
-    splice = inserting(text, len(BOM) * text.startswith(BOM), len(text), content)
-    if splice.start == len(text):
+def replace_body(text: str, section: Section, content: str) -> Splice:
+    """Replace what follows a section's heading and anchor. The blank lines after those stay."""
+    start = section.body_start
+    words_end = _end_of_words(text, start, section.end)
+    if blank_lines := _BLANK_LINES.match(text, start, words_end):
+        start = blank_lines.end()
+    return replace(text, start, section.end, content)
+
+
+def insert(text: str, start: int, end: int, content: str) -> Splice:
+    """Insert content after the last line between `start` and `end` that is not blank."""
+    words_end = _end_of_words(text, start, end)
+    line_end = LINE_END.match(text, words_end) if words_end > start else None
+    position = line_end.end() if line_end else words_end
+
+    new = block(content)
+    last_line = LINE_END.split(text[start:words_end])[-1]
+    continues_a_list = _LIST_ITEM.match(last_line) and _LIST_ITEM.match(new)
+    if not continues_a_list:
+        new = _gap_before(text, position) + new
+    elif not line_end:
+        new = "\n" + new
+
+    new += "\n"
+    touches_the_next_heading = position == end and end < len(text)
+    if touches_the_next_heading:
+        new += "\n"
+    return Splice(position, position, new)
+
+
+def append(text: str, content: str) -> Splice:
+    """Add content at the very end, after any blank lines."""
+    end = len(text)
+    splice = insert(text, _start_of(text), end, content)
+    if splice.start == end:
         return splice
-    return Splice(len(text), len(text), f"{_gap_before(text, len(text))}{block(content)}\n")
+    return Splice(end, end, f"{_gap_before(text, end)}{block(content)}\n")
 
 
-def renaming(text: str, section: Section, heading: str, level: int) -> Splice:
-    stop = _end_of_words(text, section.start, section.heading_end)
-    underline = [*LINE_END.finditer(text, section.start, stop)][-1:]
-    if underline and level == section.level and _is_underlined(f"{heading}\n="):
-        return Splice(section.start, underline[0].start(), heading)
-    return Splice(section.start, stop, f"{'#' * level} {heading}")
+def rename(text: str, section: Section, heading: str, level: int) -> Splice:
+    """Replace a section's heading. One that is underlined stays so, if the new one can be."""
+    words_end = _end_of_words(text, section.start, section.heading_end)
+    # Only a heading that is underlined has several lines, and the last is the underline.
+    line_ends = list(LINE_END.finditer(text, section.start, words_end))
+    if line_ends and level == section.level and _opens_with_underlined_heading(f"{heading}\n="):
+        return Splice(section.start, line_ends[-1].start(), heading)
+    hashes = "#" * level
+    return Splice(section.start, words_end, f"{hashes} {heading}")
 
 
-def _emptying(text: str, start: int, stop: int, end: int) -> Splice:
-    return Splice(
-        start, end if stop > start else start, _gap_before(text, start) * (end < len(text))
-    )
+def _start_of(text: str) -> int:
+    """Return the position after the byte order mark, if there is one."""
+    return len(BOM) if text.startswith(BOM) else 0
 
 
 def _end_of_words(text: str, start: int, end: int) -> int:
-    """Where the last line that is not blank ends, before its line end."""
-    last = start + len(text[start:end].rstrip(" \t\r\n"))
-    line_end = LINE_END.search(text, last, end)
-    return start if last == start else line_end.start() if line_end else end
+    """Return where the span's last line that is not blank ends, before its line end."""
+    words = text[start:end].rstrip(_WHITESPACE)
+    if not words:
+        return start
+    line_end = LINE_END.search(text, start + len(words), end)
+    return line_end.start() if line_end else end
 
 
-def _needs_a_gap(text: str, stop: int, end: int) -> bool:
-    return end < len(text) and len(LINE_END.findall(text, stop, end)) < 2
+def _gap_before(text: str, position: int) -> str:
+    """Return the newlines to put at a position so that a blank line comes before what follows."""
+    before = text[:position].removeprefix(BOM)
+    words = before.rstrip(_WHITESPACE)
+    whitespace = before[len(words) :]
+
+    missing = 0
+    if words:
+        missing = max(_LINE_ENDS_IN_A_GAP - len(LINE_END.findall(whitespace)), 0)
+    is_mid_line = whitespace.endswith((" ", "\t"))
+    if is_mid_line:
+        missing = max(missing, 1)
+    return "\n" * missing
 
 
-def _gap_before(text: str, at: int) -> str:
-    """What it takes to have a blank line there."""
-    words = text[:at].removeprefix(BOM).rstrip(" \t\r\n")
-    blank = text[:at].removeprefix(BOM)[len(words) :]
-    is_mid_line = blank[-1:] in (" ", "\t")
-    return "\n" * max(2 - len(LINE_END.findall(blank)) if words else 0, is_mid_line)
+def _opens_with_underlined_heading(content: str) -> bool:
+    section = headings.opening_section(content)
+    if section is None:
+        return False
+    return "\n" in content[: section.heading_end].strip()
 
 
-def _is_underlined(content: str) -> bool:
-    first = next(iter(sections.parse(content)), None)
-    return bool(first and first.start == 0 and "\n" in content[: first.heading_end].strip())
-
-
-def _line_end_at(text: str, at: int) -> str:
-    """That of the line before, else of the first."""
-    before = max(text.rfind("\n", 0, at), text.rfind("\r", 0, at))
-    if before >= 0:
-        return "\r\n" if text[max(before - 1, 0) : before + 1] == "\r\n" else text[before]
-    return found[0] if (found := LINE_END.search(text)) else "\n"
+def _line_end_at(text: str, position: int) -> str:
+    """Return the line end that comes last before a position, or else the text's first."""
+    last = max(text.rfind("\n", 0, position), text.rfind("\r", 0, position))
+    if last < 0:
+        first = LINE_END.search(text)
+        return first[0] if first else "\n"
+    if text.endswith("\r\n", 0, last + 1):
+        return "\r\n"
+    return text[last]

@@ -1,46 +1,57 @@
 """The `markdown` profile's three MCP tools, on the files of a checkout."""
 
-import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from teamlore import InvalidRequest, NotFound, TeamloreError
 from teamlore.common import tool_results
+from teamlore.common.json_types import JsonObject
 from teamlore.common.tool_schemas import input_schema
 from teamlore.local.connection import Connection
 from teamlore_cli.notes import fetching, mirror, proposing, status
-from teamlore_cli.notes.folder import Folder, root_around
+from teamlore_cli.notes.folder import Folder
 from teamlore_cli.notes.rejection import Rejection
-from teamlore_cli.notes.requests import Arguments, Proposal, explained, read_proposal
+from teamlore_cli.notes.requests import Arguments, Proposal, explain, read_proposal
+from teamlore_cli.notes.results import Applied, AwaitingReview, Pack, Rejected, Status
 
-_RETRY_SECONDS = 300
-Json = dict[str, Any]
-
-
-def _propose(folder: Folder, given: Json) -> Json:
-    try:
-        return proposing.propose(folder, read_proposal(given))
-    except Rejection as rejection:
-        return rejection.as_result()
+_MIRROR_TIMEOUT_SECONDS = 5
+_MIRROR_RETRY_SECONDS = 300
 
 
 class _Tool(NamedTuple):
     description: str
     arguments: type[Arguments]
-    run: Callable[[Folder, Json], Json]
+    run: Callable[[Folder, JsonObject], Mapping[str, object]]
+    read_only: bool
+
+
+def _fetch_context(folder: Folder, arguments: JsonObject) -> Pack:
+    return fetching.fetch(folder, fetching.Fetch.model_validate(arguments))
+
+
+def _propose_update(folder: Folder, arguments: JsonObject) -> Applied | AwaitingReview | Rejected:
+    try:
+        return proposing.propose(folder, read_proposal(arguments))
+    except Rejection as rejection:
+        return rejection.as_result()
+
+
+def _status(folder: Folder, _arguments: JsonObject) -> Status:
+    return status.read_status(folder)
 
 
 _TOOLS = {
     "memory_fetch_context": _Tool(
         "Read this repo's notes. Call it with no query when a session starts, and with a query "
         "before work on an unfamiliar area. Not on every step.",
-        fetching.Fetch,
-        lambda folder, given: fetching.fetch(folder, fetching.Fetch.model_validate(given)),
+        arguments=fetching.Fetch,
+        run=_fetch_context,
+        read_only=True,
     ),
     "memory_propose_update": _Tool(
         "Change the notes. Each intent has its own files: update_current local/current.BRANCH.md, "
@@ -49,52 +60,73 @@ _TOOLS = {
         "conventions.md; archive_stale moves a section to archive/NAME.md. Lasting changes need "
         "sources, and wait for a person. A decision needs lines for Date, Status and Confidence. "
         "If it is rejected, mend what the message names.",
-        Proposal,
-        _propose,
+        arguments=Proposal,
+        run=_propose_update,
+        read_only=False,
     ),
     "memory_status": _Tool(
         "The state of the notes: files, staged proposals and their drift, secrets and the lock.",
-        Arguments,
-        lambda folder, _: status.status(folder),
+        arguments=Arguments,
+        run=_status,
+        read_only=True,
     ),
 }
 
 
 class NotesTools:
-    def __init__(self, allowlist: str | None) -> None:
-        self._names = (allowlist or "").replace(",", " ").replace(".", "_").split() or list(_TOOLS)
-        if unknown := set(self._names) - _TOOLS.keys():
-            raise InvalidRequest(f"This profile has no tool {min(unknown)!r}.", code="unknown_tool")
-        self._mirrored: tuple[str | None, float] = (None, 0)
+    """The tools that `allowlist` names, or all three, on the notes around the working directory."""
 
-    def tools(self) -> list[Json]:
+    def __init__(self, allowlist: str | None) -> None:
+        listed = (allowlist or "").replace(",", " ").split()
+        self._names = [_tool_name(name) for name in listed] or list(_TOOLS)
+        unknown = [name for name in self._names if name not in _TOOLS]
+        if unknown:
+            raise InvalidRequest(f"This profile has no tool {min(unknown)!r}.", code="unknown_tool")
+        # The last commit that was sent to the gateway, and when to send it again.
+        self._sent_commit: str | None = None
+        self._send_again_at = 0.0
+
+    def tools(self) -> list[JsonObject]:
+        """Describe the tools, as MCP lists them."""
         return [
             {
                 "name": name,
                 "description": _TOOLS[name].description,
                 "inputSchema": input_schema(_TOOLS[name].arguments),
-                "annotations": {"readOnlyHint": _TOOLS[name].arguments is not Proposal},
+                "annotations": {"readOnlyHint": _TOOLS[name].read_only},
             }
             for name in self._names
         ]
 
-    def call(self, name: str, given: Json) -> Json:
-        """The original's names have a dot, which several clients refuse."""
-        if (name := name.replace(".", "_")) not in self._names:
+    def call(self, name: str, arguments: JsonObject) -> JsonObject:
+        """Run a tool, bring the gateway's copy of the notes up to date, and return MCP's result."""
+        name = _tool_name(name)
+        if name not in self._names:
             raise NotFound("This server offers no such tool.", code="unknown_operation")
-        folder = Folder(root_around(Path.cwd())).require()
+        folder = Folder.find(Path.cwd())
         try:
-            result = _TOOLS[name].run(folder, given)
+            result = _TOOLS[name].run(folder, arguments)
         except ValidationError as error:
-            raise InvalidRequest(explained(error)) from None
+            raise InvalidRequest(explain(error)) from None
         self._mirror(str(folder.root))
-        return tool_results.bare(result)
+        return tool_results.bare(dict(result))
 
     def _mirror(self, root: str) -> None:
-        """The notes work without a gateway."""
-        last, again_at = self._mirrored
-        if (commit := mirror.last_change(root)) and (commit != last or time.monotonic() > again_at):
-            self._mirrored = commit, time.monotonic() + _RETRY_SECONDS
-            with contextlib.suppress(TeamloreError):
-                mirror.send(root, commit, Connection(timeout=5, as_agent=True))
-                self._mirrored = commit, math.inf
+        commit = mirror.last_change(root)
+        if not commit:
+            return
+        if commit == self._sent_commit and time.monotonic() <= self._send_again_at:
+            return
+        self._sent_commit = commit
+        self._send_again_at = time.monotonic() + _MIRROR_RETRY_SECONDS
+        try:
+            mirror.send(root, commit, Connection(timeout=_MIRROR_TIMEOUT_SECONDS, as_agent=True))
+        except TeamloreError:
+            # The notes work without a gateway.
+            return
+        self._send_again_at = math.inf
+
+
+def _tool_name(name: str) -> str:
+    """Accept agent-memory's names too. They have a dot, which several clients refuse."""
+    return name.replace(".", "_")

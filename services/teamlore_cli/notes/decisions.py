@@ -1,0 +1,62 @@
+"""The lines that every decision in `decisions.md` needs."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import NamedTuple
+
+from teamlore.common import sections
+from teamlore_cli.notes import splices
+
+# Beside a date: each label, and the values that it may have.
+_REQUIRED_LABELS = {
+    "Status": ("active", "superseded", "deprecated", "proposed"),
+    "Confidence": ("confirmed", "inferred", "user-provided"),
+}
+
+
+class _Decision(NamedTuple):
+    id: str
+    body: str
+
+
+def new_violations(before: str, after: str, stubs: str) -> list[str]:
+    """List what the new and changed decisions lack.
+
+    `stubs` is the text that `archive_section` leaves in a decision's place. It needs no labels.
+    """
+    old_bodies = {decision.body for decision in _decisions(before)}
+    violations: list[str] = []
+    for decision in _decisions(after):
+        is_a_stub = stubs.strip() and decision.body in stubs
+        if decision.body not in old_bodies and not is_a_stub:
+            violations += _violations(decision)
+    return violations
+
+
+def _decisions(text: str) -> Iterator[_Decision]:
+    """Yield the file's decisions. Its title is not one, and a subsection is part of one."""
+    previous_end = 0
+    for position, section in enumerate(sections.parse(text)):
+        is_the_title = position == 0 and section.level == 1
+        is_a_subsection = section.start < previous_end
+        if is_the_title or is_a_subsection:
+            continue
+        yield _Decision(section.id, splices.block(text[section.body_start : section.end]))
+        previous_end = section.end
+
+
+def _violations(decision: _Decision) -> Iterator[str]:
+    if not _is_a_date(sections.field(decision.body, "Date") or ""):
+        yield f"The decision {decision.id!r} needs a line `Date: YYYY-MM-DD`."
+    for label, values in _REQUIRED_LABELS.items():
+        if sections.field(decision.body, label) not in values:
+            choices = " or ".join(values)
+            yield f"The decision {decision.id!r} needs a line `{label}:` with {choices}."
+
+
+def _is_a_date(text: str) -> bool:
+    try:
+        # `fromisoformat` also reads other forms, such as 20260527.
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
