@@ -50,10 +50,9 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
-    for name in [
-        name for name in os.environ if name.startswith(("TEAMLORE_", "CODEX_", "CLAUDE_"))
-    ]:
-        monkeypatch.delenv(name)
+    for name in list(os.environ):
+        if name.startswith(("TEAMLORE_", "CODEX_", "CLAUDE_")):
+            monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
 
 
@@ -142,9 +141,9 @@ def laptop(tmp_path):
     machine.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def shared_laptop(tmp_path_factory):
-    """One running embedded gateway for a module's tests, which keep to their own repos."""
+    """One running embedded gateway for all tests that use it, which keep to their own repos."""
     machine = Machine(tmp_path_factory.mktemp("laptop"))
     machine.run("status")
     yield machine

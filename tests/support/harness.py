@@ -77,14 +77,21 @@ class Harness:
                 self.runner.deliver(job_id)
 
     @contextlib.contextmanager
-    def working(self):
-        """Run jobs as they come, for operations that wait for them."""
+    def working(self, *, jobs_may_fail=False):
+        """Run jobs as they come, for operations that wait for them.
+
+        A job that fails makes the test fail at the end of the block, unless `jobs_may_fail`.
+        """
         done = threading.Event()
+        failures = []
 
         def work():
             while not done.wait(0.01):
-                with contextlib.suppress(JobFailed):
+                try:
                     self.drain()
+                except JobFailed as failure:
+                    # Keep working, or whoever waits would do so until their time is up.
+                    failures.append(failure)
 
         with ThreadPoolExecutor() as pool:
             worker = pool.submit(work)
@@ -93,6 +100,8 @@ class Harness:
             finally:
                 done.set()
                 worker.result()
+        if failures and not jobs_may_fail:
+            raise failures[0]
 
     def candidate(self, text, session="s1", **arguments):
         """The newest candidate, after a person has said this."""
@@ -147,16 +156,21 @@ class Harness:
         }
 
     def dump(self):
-        """Everything stored, as text."""
+        """Return everything that is stored, as text."""
         with self.database.read() as tx:
-            return repr(
-                [tx.execute(table.select()).all() for table in tables.metadata.sorted_tables]
-            )
+            rows = [tx.execute(table.select()).all() for table in tables.metadata.sorted_tables]
+        return repr(rows)
 
 
 @contextlib.contextmanager
 def moving_clock():
-    """Yields a function that moves the time that transactions see, by days."""
-    real, ahead = Tx.now, [timedelta()]
-    with mock.patch.object(Tx, "now", lambda tx: real(tx) + ahead[0]):
-        yield lambda days: ahead.append(ahead.pop() + timedelta(days=days))
+    """Yield a function that moves the time that transactions see, by days."""
+    real_now = Tx.now
+    ahead = timedelta()
+
+    def advance(days):
+        nonlocal ahead
+        ahead += timedelta(days=days)
+
+    with mock.patch.object(Tx, "now", lambda tx: real_now(tx) + ahead):
+        yield advance

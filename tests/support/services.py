@@ -17,17 +17,19 @@ __all__ = ["MissingProgram", "Postgres", "Redis", "accepts", "eventually", "free
 def eventually(check, seconds=60, what="the condition"):
     """Poll until `check` gives something true, and return that."""
     deadline = time.monotonic() + seconds
-    while not (found := check()):
+    while True:
+        if result := check():
+            return result
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
-    return found
 
 
 class Postgres(servers.Postgres):
     def __init__(self, durable=False):
         self._numbers = itertools.count(1)
         folder = Path(tempfile.mkdtemp(prefix="teamlore-postgres-"))
-        super().__init__(folder, "", *[] if durable else ["-F"])
+        options = [] if durable else ["-F"]
+        super().__init__(folder, "", *options)
 
     def remove(self):
         self.stop()
