@@ -16,8 +16,8 @@ from starlette.types import Receive, Scope, Send
 from teamlore import errors
 from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
+from teamlore.common.protocol import AS_AGENT_HEADER
 from teamlore.errors import RateLimited, TeamloreError
-from teamlore.local.connection import AS_AGENT_HEADER
 from teamlore_gateway import memforge_routes
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend

@@ -7,9 +7,9 @@ from starlette.requests import ClientDisconnect
 
 from teamlore.common import limits
 from teamlore.common.json_types import JsonObject
+from teamlore.common.protocol import body_too_large
 from teamlore.common.sanitize import too_deep
 from teamlore.errors import InvalidRequest
-from teamlore.local.connection import body_too_large
 
 # This much of a body that is too large is still read. Closing on unread data resets the
 # connection, and the caller would never see the refusal.

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from teamlore.common.json_types import JsonObject
+from teamlore.common.operation_names import is_context_matters
 from teamlore.errors import TeamloreError, as_body
 
 _MOST_YAML_BYTES = 16_384
@@ -11,7 +12,7 @@ _CUT_NOTE = "\n# Cut here. The structured content is whole, or ask for less."
 
 
 def success(tool: str, result: Any) -> JsonObject:
-    if not _is_context_matters(tool):
+    if not is_context_matters(tool):
         return _text_content(_as_json(result)) | {"structuredContent": {"result": result}}
     # An export is for saving, so it must not be cut.
     text = _as_json(result) if tool == "cx_export" else _as_yaml(result)
@@ -24,15 +25,11 @@ def bare(result: JsonObject) -> JsonObject:
 
 
 def failure(tool: str, error: TeamloreError) -> JsonObject:
-    if not _is_context_matters(tool):
+    if not is_context_matters(tool):
         return bare(as_body(error)) | {"isError": True}
     # Without isError, for which a client cancels the calls that it made beside this one.
     details = {"is_error": True, "message": error.message, "code": error.code}
     return _text_content(f"ERROR: {error.message}") | {"_meta": {"cm_tool_error": details}}
-
-
-def _is_context_matters(tool: str) -> bool:
-    return tool.startswith("cx_")
 
 
 def _text_content(text: str) -> JsonObject:

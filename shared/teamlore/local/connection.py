@@ -11,13 +11,13 @@ from urllib.parse import SplitResult, urlsplit
 from teamlore import errors
 from teamlore.common import limits
 from teamlore.common.home import PREFIX
-from teamlore.errors import InvalidRequest, LimitExceeded, RateLimited, TeamloreError, Unavailable
+from teamlore.common.protocol import AS_AGENT_HEADER, body_too_large
+from teamlore.errors import InvalidRequest, RateLimited, TeamloreError, Unavailable
 from teamlore.local.endpoint import Endpoint, EndpointFinder
 from teamlore.local.proxies import proxy_for
 from teamlore.local.transport import NETWORK_ERRORS, Body, Request, Response, send_directly
 
 # Asks the gateway to treat a person's token as an agent's, which may not review.
-AS_AGENT_HEADER = "Teamlore-As-Agent"
 _RATE_LIMIT_WAITS = 5
 _LONGEST_WAIT_SECONDS = 15
 
@@ -135,12 +135,6 @@ class Connection:
         if self._as_agent and self._finder.uses_saved_token:
             headers[AS_AGENT_HEADER] = "1"
         return headers
-
-
-def body_too_large() -> LimitExceeded:
-    """Make the error for a request that is past the size limit."""
-    megabytes = limits.BODY_BYTES // (1024 * 1024)
-    return LimitExceeded(f"The request body is over the limit of {megabytes} MB.")
 
 
 def _encode(body: object) -> bytes:

@@ -33,6 +33,7 @@ class Stock:
     labels: Labels = field(default_factory=Labels)
     creator: str | None = None
     include_inactive: bool = False
+    include_tasks: bool = False
 
     def count(self, tx: Tx) -> int:
         return tx.scalar(self.select().with_only_columns(func.count())) or 0
@@ -48,10 +49,12 @@ class Stock:
 
     def select(self) -> Select[Memory]:
         statement = select(Memory).where(
-            Memory.scope_id.in_(self.scope_ids), visibility.knowledge(), *self.labels.conditions()
+            Memory.scope_id.in_(self.scope_ids), *self.labels.conditions()
         )
         if not self.include_inactive:
             statement = statement.where(Memory.status == ACTIVE)
+        if not self.include_tasks:
+            statement = statement.where(visibility.knowledge())
         if self.creator:
             statement = statement.where(_CREATOR.in_([self.creator]))
         return statement
@@ -75,7 +78,7 @@ def creator_of(memory: Memory) -> str:
 
 def totals(tx: Tx, scope_ids: Collection[int]) -> Totals:
     result = Totals()
-    active = Stock(scope_ids).select()
+    active = Stock(scope_ids, include_tasks=True).select()
     active_labels = active.with_only_columns(Memory.scope_id, Memory.category, Memory.tags)
     rows = tx.execute(active_labels.execution_options(yield_per=_ROWS_AT_ONCE))
     for scope_id, category, tags in rows:
@@ -83,7 +86,7 @@ def totals(tx: Tx, scope_ids: Collection[int]) -> Totals:
         result.by_kind[kind_of(category)] += 1
         result.by_tag.update(tags)
 
-    everything = Stock(scope_ids, include_inactive=True).select()
+    everything = Stock(scope_ids, include_inactive=True, include_tasks=True).select()
     count = everything.with_only_columns(func.count()).select_from(Memory)
     result.inactive = tx.scalar(count.where(Memory.status != ACTIVE)) or 0
     replaced = count.where(Memory.superseded_by.is_not(None))

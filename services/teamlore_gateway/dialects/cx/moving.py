@@ -69,7 +69,7 @@ class ExportedEntries(BaseModel):
 def cx_export(call: Call, request: Export) -> ExportedEntries:
     """Every active entry in full, as JSON for a backup. The default is all scopes."""
     paths = selection.many(call, request.scope or EVERY_SCOPE).paths
-    active = Stock(list(paths)).oldest_first(call.tx)
+    active = Stock(list(paths), include_tasks=True).oldest_first(call.tx)
     exported = [_exported_entry(memory, paths[memory.scope_id]) for memory in active]
     scopes = [_exported_scope(scope) for scope in by_path.at_paths(call.tx, list(paths.values()))]
     return ExportedEntries(
