@@ -1,9 +1,12 @@
 """The active task, and commits of it."""
 
 import pytest
+from sqlalchemy import update
 
 from teamlore import Conflict, InvalidRequest
 from teamlore.common import task_text
+from teamlore.db.clock import db_now
+from teamlore.memories.models import Memory
 from teamlore_cli.continuity.documents import Decisions, Facts
 from tests.support.harness import REPO
 
@@ -42,6 +45,15 @@ def test_each_branch_has_its_task_and_a_new_one_sees_the_newest(lore):
     assert task(lore, branch="c")["keyPaths"] == []
     with pytest.raises(Conflict, match="changed meanwhile"):
         lore.call("set_task", branch="c", status="Late", baseVersion=0)
+
+
+def test_expired_task_is_neither_shown_nor_inherited(lore):
+    lore.call("set_task", branch="a", objective="Ship it")
+    assert task(lore, branch="b")["objective"] == "Ship it"
+
+    lore.execute(update(Memory).values(expires_at=db_now(-1)))
+    assert task(lore, branch="a") is None
+    assert task(lore, branch="b") is None
 
 
 def test_the_originals_task_file_is_read_and_nothing_in_it_is_lost():
