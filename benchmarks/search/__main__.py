@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,42 +18,45 @@ from teamlore.common.tokens import STOP_WORDS
 
 OURS = ("embedded", "one-session", "sqlite", "postgresql")
 PEERS = ("mem0", "mempalace")
+COLUMN = 11
 
 
 def as_one_session(corpus: datasets.Corpus) -> datasets.Corpus:
-    """For the rate of long uploads. Its turns keep their sessions for scoring."""
+    """Upload a corpus at once, to time long uploads. Turns keep their sessions for scoring."""
     return replace(corpus, is_one_upload=True)
 
 
 def measure(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, float]:
+    if name in PEERS:
+        return measure_peer(name, options, scratch)
     corpora = itertools.islice(datasets.read(options.data), options.first)
-    if name == "one-session":
-        corpora = map(as_one_session, corpora)
     if name == "bm25":
         return scoring.run(systems.Bm25(), corpora)
-    if name in PEERS:
-        command = [
-            options.peer_python,
-            "-m",
-            "benchmarks.search.peers",
-            name,
-            options.data,
-            scratch,
-        ]
-        limit = [str(options.first)] if options.first else []
-        # mem0's own list is a download away.
-        environment = os.environ | {"STOP_WORDS": " ".join(STOP_WORDS)}
-        done = subprocess.run(
-            [*command, *limit], check=True, stdout=subprocess.PIPE, env=environment
-        )
-        return json.loads(done.stdout.splitlines()[-1])
+    if name == "one-session":
+        corpora = map(as_one_session, corpora)
+
     folder = options.keep.absolute() / name if options.keep else scratch
-    with (
-        systems.embedded(folder)
-        if name in ("embedded", "one-session")
-        else systems.embedding_only(folder, on_postgresql=name == "postgresql")
-    ) as system:
+    if name in ("embedded", "one-session"):
+        running = systems.embedded(folder)
+    else:
+        running = systems.embedding_only(folder, on_postgresql=name == "postgresql")
+    with running as system:
         return scoring.run(system, corpora)
+
+
+def measure_peer(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, float]:
+    """Run a peer in its own Python. The last line that it prints holds its figures."""
+    command = [options.peer_python, "-m", "benchmarks.search.peers", name, options.data, scratch]
+    if options.first:
+        command.append(str(options.first))
+    # mem0 would have to download its own list.
+    environment = os.environ | {"STOP_WORDS": " ".join(STOP_WORDS)}
+    finished = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment)
+    return json.loads(finished.stdout.splitlines()[-1])
+
+
+def print_row(label: str, cells: Iterable[str]) -> None:
+    print(label.ljust(COLUMN) + "".join(cell.rjust(COLUMN) for cell in cells), flush=True)
 
 
 def main() -> None:
@@ -68,9 +72,9 @@ def main() -> None:
     for number, name in enumerate(options.systems):
         with tempfile.TemporaryDirectory() as scratch:
             figures = measure(name, options, Path(scratch))
-        if not number:
-            print(" " * 11 + "".join(f"{label:>11}" for label in figures))
-        print(f"{name:<11}" + "".join(f"{value:>11.1f}" for value in figures.values()), flush=True)
+        if number == 0:
+            print_row("", figures.keys())
+        print_row(name, [f"{value:.1f}" for value in figures.values()])
 
 
 if __name__ == "__main__":

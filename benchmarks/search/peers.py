@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from benchmarks.search.datasets import Corpus, Question
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 FILES = "config.json special_tokens_map.json tokenizer_config.json tokenizer.json vocab.txt".split()
+DIMENSIONS = 384
+TURNS_AT_ONCE = 64
 
 
 def copy_model(folder: Path) -> Path:
@@ -32,16 +35,23 @@ class Mem0:
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
 
-        self._scratch, model = scratch, copy_model(scratch / "model")
-        source = ModelSource(hf=MODEL)
-        TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, source, 384, "model.onnx")
-        self._embedder = TextEmbedding(MODEL, specific_model_path=str(model))
+        self._scratch = scratch
+        model_folder = copy_model(scratch / "model")
+        TextEmbedding.add_custom_model(
+            MODEL,
+            PoolingType.MEAN,
+            normalization=True,
+            sources=ModelSource(hf=MODEL),
+            dim=DIMENSIONS,
+            model_file="model.onnx",
+        )
+        self._embedder = TextEmbedding(MODEL, specific_model_path=str(model_folder))
         (scratch / "bm25").mkdir()
         (scratch / "bm25" / "english.txt").write_text(os.environ["STOP_WORDS"].replace(" ", "\n"))
         self._memory: Any = None
 
     def prepare(self, corpus: Corpus) -> None:
-        """A store for each corpus, since its local Qdrant slows with everything that it holds."""
+        """Open a store for this corpus alone: its local Qdrant slows with all that it holds."""
         from fastembed import SparseTextEmbedding
         from mem0 import Memory
         from mem0.embeddings import fastembed
@@ -49,7 +59,7 @@ class Mem0:
         fastembed.TextEmbedding = lambda model_name: self._embedder
         folder = self._scratch / corpus.name
         folder.mkdir()
-        store = {"path": str(folder / "qdrant"), "embedding_model_dims": 384}
+        store = {"path": str(folder / "qdrant"), "embedding_model_dims": DIMENSIONS}
         # It insists on a client for a language model, and never calls it.
         unused = {"api_key": "none", "openai_base_url": "http://127.0.0.1:9"}
         self._memory = Memory.from_config(
@@ -72,8 +82,8 @@ class Mem0:
         """It embeds as it stores."""
 
     def search(self, corpus: Corpus, question: Question, limit: int) -> list[str]:
-        found = self._memory.search(question.text, top_k=limit, filters={"user_id": "team"})
-        return [hit["metadata"]["turn"] for hit in found["results"]]
+        response = self._memory.search(question.text, top_k=limit, filters={"user_id": "team"})
+        return [hit["metadata"]["turn"] for hit in response["results"]]
 
 
 class MemPalace:
@@ -88,12 +98,14 @@ class MemPalace:
         self._collection = get_collection(self._palace)
 
     def store(self, corpus: Corpus) -> None:
-        for start in range(0, len(corpus.turns), 64):
-            turns = list(enumerate(corpus.turns))[start : start + 64]
+        for start in range(0, len(corpus.turns), TURNS_AT_ONCE):
+            turns = corpus.turns[start : start + TURNS_AT_ONCE]
+            numbers = [str(number) for number in range(start, start + len(turns))]
             self._collection.upsert(
-                ids=[str(number) for number, _ in turns],
-                documents=[turn.line for _, turn in turns],
-                metadatas=[{"wing": "w", "room": "r", "source_file": str(n)} for n, _ in turns],
+                ids=numbers,
+                documents=[turn.line for turn in turns],
+                # A hit names its source file, so that is where the turn's number goes.
+                metadatas=[{"wing": "w", "room": "r", "source_file": number} for number in numbers],
             )
 
     def finish_storing(self) -> None:
@@ -102,17 +114,25 @@ class MemPalace:
     def search(self, corpus: Corpus, question: Question, limit: int) -> list[str]:
         from mempalace.searcher import search_memories
 
-        found = search_memories(question.text, self._palace, n_results=limit)
-        return [corpus.turns[int(hit["source_file"])].id for hit in found["results"]]
+        response = search_memories(question.text, self._palace, n_results=limit)
+        return [corpus.turns[int(hit["source_file"])].id for hit in response["results"]]
+
+
+def prepared(system: Mem0 | MemPalace, corpora: Iterable[Corpus]) -> Iterator[Corpus]:
+    """Yield each corpus once its store is open, so that opening it is not timed."""
+    for corpus in corpora:
+        system.prepare(corpus)
+        yield corpus
 
 
 def main(name: str, data: str, scratch: str, first: str | None = None) -> None:
     os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
     os.environ |= {"MEM0_TELEMETRY": "False", "ANONYMIZED_TELEMETRY": "False", "HOME": scratch}
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    system = {"mem0": Mem0, "mempalace": MemPalace}[name](Path(scratch))
+    system_class = {"mem0": Mem0, "mempalace": MemPalace}[name]
+    system = system_class(Path(scratch))
     corpora = itertools.islice(datasets.read(Path(data)), int(first) if first else None)
-    figures = scoring.run(system, (system.prepare(each) or each for each in corpora))
+    figures = scoring.run(system, prepared(system, corpora))
     print(json.dumps(figures), flush=True)
     # Their stores complain when they are closed at exit.
     os._exit(0)

@@ -5,17 +5,22 @@ import itertools
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-from benchmarks.search.datasets import Corpus, Question
+from benchmarks.search.datasets import Corpus, Question, Turn
 from teamlore import Client
 from teamlore.common.tokens import STOP_WORDS
 from tests.support.machine import Machine, Team
 from tests.support.services import Postgres, Redis
 
+# Undoes the tests' own setting, so that the default model is used.
 DEFAULTS = {"embedding_model": None}
+# For judging how long to wait before asking for the status again.
+_TEXTS_EMBEDDED_A_SECOND = 300
+_SHORTEST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 2
 
 
 class Teamlore:
@@ -23,43 +28,53 @@ class Teamlore:
         self.client = client
 
     def warmed_up(self) -> Self:
-        """With its model loaded, as the peers are when their clocks start."""
+        """Have the model loaded, as the peers do before their clocks start."""
         self.client.call("remember", scopeKey="warm-up", content="Hello.")
         self.finish_storing()
         self.client.call("search", scopeKey="warm-up", query="Hello.")
         return self
 
     def store(self, corpus: Corpus) -> None:
-        uploads = itertools.groupby(corpus.turns, lambda turn: turn.session)
-        for session, turns in [("all", corpus.turns)] if corpus.is_one_upload else uploads:
-            events = [
-                {
-                    "id": turn.id,
-                    "role": turn.role,
-                    "content": turn.text,
-                    "createdAt": turn.at.isoformat(),
-                    "metadata": {"speaker": turn.speaker} if turn.speaker else None,
-                }
-                for turn in turns
-            ]
-            self.client.call(
-                "append_events", scopeKey=corpus.name, sessionId=session, events=events
-            )
+        if corpus.is_one_upload:
+            self._upload(corpus, "all", corpus.turns)
+            return
+        for session, turns in itertools.groupby(corpus.turns, lambda turn: turn.session):
+            self._upload(corpus, session, turns)
 
     def finish_storing(self) -> None:
         while True:
             state = self.client.call("status")["embeddings"]
             if state["reason"]:
                 raise SystemExit(state["reason"])
-            if not (missing := state["coverage"]["total"] - state["coverage"]["embedded"]):
+            missing = state["coverage"]["total"] - state["coverage"]["embedded"]
+            if not missing:
                 return
-            time.sleep(min(max(missing / 300, 0.05), 2))
+            pause = max(missing / _TEXTS_EMBEDDED_A_SECOND, _SHORTEST_PAUSE_SECONDS)
+            time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
 
     def search(self, corpus: Corpus, question: Question, limit: int) -> list[str]:
-        asked = {"scopeKey": corpus.name, "query": question.text, "types": ["evidence"]}
-        when = question.asked_at and question.asked_at.isoformat()
-        hits = self.client.call("search", asked, limit=limit, asOf=when)
+        hits = self.client.call(
+            "search",
+            scopeKey=corpus.name,
+            query=question.text,
+            types=["evidence"],
+            limit=limit,
+            asOf=question.asked_at.isoformat() if question.asked_at else None,
+        )
         return [hit["evidence"]["id"] for hit in hits]
+
+    def _upload(self, corpus: Corpus, session: str, turns: Iterable[Turn]) -> None:
+        events = [
+            {
+                "id": turn.id,
+                "role": turn.role,
+                "content": turn.text,
+                "createdAt": turn.at.isoformat(),
+                "metadata": {"speaker": turn.speaker} if turn.speaker else None,
+            }
+            for turn in turns
+        ]
+        self.client.call("append_events", scopeKey=corpus.name, sessionId=session, events=events)
 
 
 @contextlib.contextmanager
@@ -70,14 +85,17 @@ def embedded(folder: Path) -> Iterator[Teamlore]:
 
 @contextlib.contextmanager
 def embedding_only(folder: Path, *, on_postgresql: bool) -> Iterator[Teamlore]:
-    """A team whose one worker only embeds. Distilling costs time and changes no turn's rank."""
+    """Run a team whose one worker only embeds. Distilling costs time and changes no turn's rank."""
     with contextlib.ExitStack() as running:
         url = f"sqlite:///{folder}/.teamlore/teamlore.db"
         if on_postgresql:
-            running.callback((postgres := Postgres(durable=True).start()).remove)
+            postgres = Postgres(durable=True).start()
+            running.callback(postgres.remove)
             url = postgres.new_database()
-        running.callback((redis := Redis().start()).stop)
-        running.callback((team := Team(folder, url, redis.url, **DEFAULTS)).close)
+        redis = Redis().start()
+        running.callback(redis.stop)
+        team = Team(folder, url, redis.url, **DEFAULTS)
+        running.callback(team.close)
         team.start_gateway()
         team.start_worker("--queues", "embed")
         yield Teamlore(team.client())
@@ -99,6 +117,8 @@ class Bm25:
 
     def search(self, corpus: Corpus, question: Question, limit: int) -> list[str]:
         terms = set(re.findall(r"\w+", question.text.lower())) - STOP_WORDS
-        match = " OR ".join(f'"{term}"' for term in sorted(terms)) or '""'
-        found = self._database.execute("SELECT id FROM t(?) ORDER BY rank LIMIT ?", (match, limit))
-        return [turn for (turn,) in found]
+        if not terms:
+            return []
+        match = " OR ".join(f'"{term}"' for term in sorted(terms))
+        rows = self._database.execute("SELECT id FROM t(?) ORDER BY rank LIMIT ?", (match, limit))
+        return [turn_id for (turn_id,) in rows]

@@ -32,16 +32,22 @@ POINTS = [
 ]
 
 
-@pytest.fixture(params=["edge", "client", *(["server"] if SERVER_URL else [])])
+ADAPTERS = ["edge", "client"]
+if SERVER_URL:
+    ADAPTERS.append("server")
+
+
+@pytest.fixture(params=ADAPTERS)
 def open_store(request, tmp_path):
     name = f"conformance-{new_id()}"
-    yield {
-        "edge": lambda: EdgeStore(tmp_path / "shard"),
-        "client": lambda: ServerStore(QdrantClient(path=str(tmp_path / "local")), name),
-        "server": lambda: ServerStore(connect(load_settings(qdrant_url=SERVER_URL)), name),
-    }[request.param]
-    if request.param == "server":
-        connect(load_settings(qdrant_url=SERVER_URL)).delete_collection(name)
+    if request.param == "edge":
+        yield lambda: EdgeStore(tmp_path / "shard")
+    elif request.param == "client":
+        yield lambda: ServerStore(QdrantClient(path=str(tmp_path / "local")), name)
+    else:
+        settings = load_settings(qdrant_url=SERVER_URL)
+        yield lambda: ServerStore(connect(settings), name)
+        connect(settings).delete_collection(name)
 
 
 @pytest.fixture
@@ -59,9 +65,9 @@ def test_store_without_points_finds_nothing(store):
 
 def test_ranks_by_cosine(store):
     store.upsert(POINTS)
-    found = store.nearest(EAST, [10], [1, 4], 5)
-    assert list(found) == [1, 2, 3]
-    assert list(found.values()) == pytest.approx([1, 0.7071, 0], abs=1e-3)
+    similarities = store.nearest(EAST, [10], [1, 4], 5)
+    assert list(similarities) == [1, 2, 3]
+    assert list(similarities.values()) == pytest.approx([1, 0.7071, 0], abs=1e-3)
 
 
 def test_filters_apply_before_the_limit(store):
@@ -69,12 +75,14 @@ def test_filters_apply_before_the_limit(store):
     assert list(store.nearest(EAST, [10], [4], 1)) == [3]
     assert list(store.nearest(EAST, [20, 30], [1], 5)) == [4]
     assert list(store.nearest(EAST, [10], [1], 1, among=[2, 4])) == [2]
-    assert (store.count(10, 1), store.count(30, 1)) == (2, 0)
+    assert store.count(10, 1) == 2
+    assert store.count(30, 1) == 0
 
 
 def test_empty_filter_matches_nothing(store):
     store.upsert(POINTS)
-    assert store.nearest(EAST, [], [1], 5) == store.nearest(EAST, [10], [], 5) == {}
+    assert store.nearest(EAST, [], [1], 5) == {}
+    assert store.nearest(EAST, [10], [], 5) == {}
 
 
 def test_writes_can_be_repeated(store):

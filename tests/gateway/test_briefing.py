@@ -3,9 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import update
 
 from teamlore.briefing.layout import Entry, Section, lay_out
 from teamlore.briefing.ranks import Rank
+from teamlore.memories.models import Memory
 from tests.support.harness import AGENT
 
 WORK = (
@@ -142,7 +144,8 @@ sections = st.builds(
 @given(st.text(max_size=900), st.lists(sections, max_size=5), st.integers(1, 700))
 def test_no_budget_is_ever_exceeded(heading, parts, budget):
     briefing = lay_out(heading, heading, parts, budget, with_sections=True)
-    assert briefing.tokens == math.ceil(len(briefing.text) / 4) <= budget
+    assert briefing.tokens == math.ceil(len(briefing.text) / 4)
+    assert briefing.tokens <= budget
     assert as_text(briefing.as_json()["sections"]) == briefing.text
     if budget > 10 and any(section.omitted for section in briefing.trace):
         assert "Left out: " in briefing.text
@@ -157,6 +160,23 @@ def test_bootstrap_context(lore):
     assert handoff["id"] == context["handoff"]["latestCheckpoints"][0]["id"]
     assert handoff["structured"]["work"]["intent"] == WORK[0]
     assert handoff["structured"]["liveState"]["branch"] == "limits"
-    assert handoff["todos"] == context["nextActions"] == ["Document the limits"]
+    assert handoff["todos"] == ["Document the limits"]
+    assert context["nextActions"] == ["Document the limits"]
     assert [hit["trust"] for hit in context["results"]] == ["asserted", "credible_recent_handoff"]
     assert [event["seq"] for event in context["rawTail"]] == [2]
+
+
+def test_expired_memories_and_tasks_are_neither_listed_nor_counted(lore):
+    for key in ("kept", "expired"):
+        lore.call("remember", key=key, content=f"A fact that is {key}.", category="shelf")
+    lore.call("set_task", objective="Tidy the shelf.")
+    yesterday = datetime.now(UTC) - timedelta(days=1)
+    lore.execute(update(Memory).where(Memory.key == "expired").values(expires_at=yesterday))
+    lore.execute(update(Memory).values(category="shelf"))
+
+    cluster = lore.call("expand_memory_cluster", clusterId="shelf")
+    assert [memory["key"] for memory in cluster["memories"]] == ["kept"]
+    trace = lore.call("get_briefing", query="expired")["trace"]
+    (memory_trace,) = [section for section in trace if section["section"] == "Memory"]
+    assert memory_trace["included"] == 1
+    assert memory_trace["omitted"] == 0

@@ -36,7 +36,7 @@ def open_with_vectors(open_lore):
 
 def test_keywords_find_a_write_at_once(lore):
     remember_all(lore)
-    found = {
+    expected = {
         "how do we store an amount?": ["money"],
         "session": ["auth"],
         "get_user_by_id": ["auth"],
@@ -49,11 +49,12 @@ def test_keywords_find_a_write_at_once(lore):
         "cents AND": ["money"],
         "": [],
     }
-    assert {query: keys(lore, query) for query in found} == found
+    assert {query: keys(lore, query) for query in expected} == expected
 
 
 def test_rare_word_outweighs_a_common_one(lore):
-    for number, text in enumerate([*["The test passed."] * 5, "The flaky one.", "test test test"]):
+    texts = ["The test passed."] * 5 + ["The flaky one.", "test test test"]
+    for number, text in enumerate(texts):
         lore.say(text, session=str(number))
     hits = lore.call("search", query="flaky test", types=["evidence"], limit=2)
     assert [hit["evidence"]["sessionId"] for hit in hits] == ["5", "6"]
@@ -82,7 +83,8 @@ def test_long_text_is_found_by_its_end_and_crowds_out_nothing(lore):
 def test_replaced_text_leaves_the_index(lore):
     lore.call("remember", key="k", content="Zebra stripes.")
     lore.call("remember", key="k", content="Plain stripes.")
-    assert (keys(lore, "zebra"), keys(lore, "stripes")) == ([], ["k"])
+    assert keys(lore, "zebra") == []
+    assert keys(lore, "stripes") == ["k"]
     assert "zebra" not in lore.rows(select(Posting.term))
 
 
@@ -106,7 +108,8 @@ def test_lost_vector_folder_is_refilled_from_sql(open_with_vectors):
     (shard,) = lore.settings.home.glob("vectors/*/1/shard")
     shutil.rmtree(shard)
 
-    first, second = open_with_vectors(), open_with_vectors()
+    first = open_with_vectors()
+    second = open_with_vectors()
     assert keys(first, "weekday to ship", mode="semantic")[0] == "deploy"
     assert keys(second, "weekday to ship", mode="semantic")[0] == "deploy"
 
@@ -125,11 +128,12 @@ def test_turning_vectors_on_embeds_what_is_stored(lore, open_with_vectors):
 
 @pytest.mark.parametrize("fault", ["model", "qdrant"])
 def test_keyword_search_goes_on_and_status_says_why(open_with_vectors, fault):
-    broken, why = {
-        "model": ({"embedding_model": "no/such-model"}, "no/such-model cannot be loaded"),
-        "qdrant": ({"qdrant_url": f"http://127.0.0.1:{free_port()}"}, "Qdrant does not answer"),
-    }[fault]
-    lore = open_with_vectors(**broken)
+    if fault == "model":
+        lore = open_with_vectors(embedding_model="no/such-model")
+        why = "no/such-model cannot be loaded"
+    else:
+        lore = open_with_vectors(qdrant_url=f"http://127.0.0.1:{free_port()}")
+        why = "Qdrant does not answer"
     for key, content in MEMORIES.items():
         lore.call("remember", key=key, content=content)
         lore.drain()
@@ -137,7 +141,8 @@ def test_keyword_search_goes_on_and_status_says_why(open_with_vectors, fault):
     assert keys(lore, "cents") == ["money"]
     status = lore.call("status")
     assert why in status["embeddings"]["reason"]
-    assert (status["jobs"]["parked"], status["jobs"]["failed"]) == (1, 0)
+    assert status["jobs"]["parked"] == 1
+    assert status["jobs"]["failed"] == 0
 
 
 def test_versions_acronyms_and_stroked_letters_are_found(lore):

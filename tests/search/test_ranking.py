@@ -2,6 +2,7 @@ import json
 from collections import Counter
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,8 +13,10 @@ from teamlore import InvalidRequest
 from teamlore.access.principal import AGENT_CAPABILITIES, Principal
 from teamlore.jobs.kinds import QUEUES
 from teamlore.search import postings
+from teamlore.search.catalog import CHUNK_RECORD, Catalog
 from teamlore.search.models import Posting, Source
 from teamlore.search.periods import periods_in
+from teamlore.search.question import read_question
 from teamlore.search.vectors import server
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from teamlore_workers.dispatcher import Dispatcher
@@ -23,11 +26,16 @@ from tests.support.harness import AGENT, Harness
 EVERYTHING = {"types": ["memory", "evidence"]}
 
 
-def found(lore, query, **arguments):
-    return [
-        hit["memory"]["key"] if "memory" in hit else "{sessionId}#{seq}".format_map(hit["evidence"])
-        for hit in lore.call("search", query=query, **EVERYTHING | arguments)
-    ]
+def hit_names(lore, query, **arguments):
+    """Search, and name each hit: a memory by its key, and a turn as `session#seq`."""
+    names = []
+    for hit in lore.call("search", query=query, **(EVERYTHING | arguments)):
+        if "memory" in hit:
+            names.append(hit["memory"]["key"])
+        else:
+            turn = hit["evidence"]
+            names.append(f"{turn['sessionId']}#{turn['seq']}")
+    return names
 
 
 def test_coding_questions_find_their_answers(open_lore):
@@ -40,19 +48,20 @@ def test_coding_questions_find_their_answers(open_lore):
         lore.call("remember", key=key, content=content)
     lore.drain()
 
-    missed = {
-        query: best
-        for query, answer in coding_work.QUERIES.items()
-        if answer not in (best := found(lore, query, limit=3, asOf=coding_work.AS_OF))
-    }
+    missed = {}
+    for query, answer in coding_work.QUERIES.items():
+        best = hit_names(lore, query, limit=3, asOf=coding_work.AS_OF)
+        if answer not in best:
+            missed[query] = best
     assert missed == {}
 
 
 def test_answer_is_found_through_its_question_and_says_so(lore):
     lore.say("Which queue library should we use?", "Celery, because it is already deployed.")
     hits = lore.call("search", query="which queue library did we pick?", **EVERYTHING)
-    assert "answers a turn that matches" in {hit["evidence"]["seq"]: hit["why"] for hit in hits}[2]
-    assert found(lore, "queue library") == ["s1#1"]
+    why_by_seq = {hit["evidence"]["seq"]: hit["why"] for hit in hits}
+    assert "answers a turn that matches" in why_by_seq[2]
+    assert hit_names(lore, "queue library") == ["s1#1"]
 
 
 def test_speaker_in_the_metadata_counts_before_the_tokens_name(lore):
@@ -63,8 +72,8 @@ def test_speaker_in_the_metadata_counts_before_the_tokens_name(lore):
             "metadata": {"speaker": speaker},
         }
         lore.call("append_events", sessionId=speaker, events=[event])
-    assert found(lore, "which packages did Bot pin?")[0] == "Build Bot#1"
-    assert found(lore, "reviewer's pinned packages")[0] == "Reviewer#1"
+    assert hit_names(lore, "which packages did Bot pin?")[0] == "Build Bot#1"
+    assert hit_names(lore, "reviewer's pinned packages")[0] == "Reviewer#1"
 
 
 def test_each_part_of_a_compound_question_gets_its_best_answer(lore):
@@ -76,27 +85,28 @@ def test_each_part_of_a_compound_question_gets_its_best_answer(lore):
     for number in range(20):
         lore.call("remember", content=f"Unrelated note {number}.")
     query = "What is the kafka topic retention policy, and who has billing?"
-    (hit,) = [h for h in lore.call("search", query=query, limit=5) if h["memory"]["key"] == "owner"]
-    assert "answers one of the questions" in hit["why"]
+    hits = lore.call("search", query=query, limit=5)
+    (owner,) = [hit for hit in hits if hit["memory"]["key"] == "owner"]
+    assert "answers one of the questions" in owner["why"]
 
 
 def test_trust_importance_and_decay_order_equal_matches(lore):
     lore.distill("Always rotate the signing certificate.", at="2020-01-01T00:00:00Z")
     lore.call("promote_memory_candidate", checkpointId=lore.checkpoints()[0]["id"], key="alpha")
     lore.call("remember", key="beta", content="Someone should rotate the certificate.", by=AGENT)
-    assert found(lore, "certificate") == ["alpha", "beta", "s1#1"]
+    assert hit_names(lore, "certificate") == ["alpha", "beta", "s1#1"]
     lore.call(
         "remember",
         key="gamma",
         content="Operators rotate each expiring certificate.",
         importance=10,
     )
-    assert found(lore, "certificate")[0] == "gamma"
+    assert hit_names(lore, "certificate")[0] == "gamma"
 
     lore.say("The zebra zebra is striped.", session="old", at="2020-01-01T00:00:00Z")
     lore.say("A zebra.", session="new")
-    assert found(lore, "zebra") == ["old#1", "new#1"]
-    assert found(lore, "zebra", halfLifeDays=30) == ["new#1", "old#1"]
+    assert hit_names(lore, "zebra") == ["old#1", "new#1"]
+    assert hit_names(lore, "zebra", halfLifeDays=30) == ["new#1", "old#1"]
 
 
 def test_near_duplicates_collapse_unless_a_number_or_a_negation_differs(lore):
@@ -123,10 +133,9 @@ def test_filters_apply_before_the_limit(open_lore, mode):
         "tagged": [{"tags": ["zoo", "x"]}, {"category": "fact"}, {"since": "2026-04-01T00:00:00Z"}],
     }
     for wanted, ways in filters.items():
-        assert [found(lore, "zebra", mode=mode, limit=1, **way) for way in ways] == [
-            [wanted]
-        ] * len(ways)
-    assert found(lore, "zebra", mode=mode, sessionId="none") == []
+        for way in ways:
+            assert hit_names(lore, "zebra", mode=mode, limit=1, **way) == [wanted], way
+    assert hit_names(lore, "zebra", mode=mode, sessionId="none") == []
 
 
 @pytest.fixture(scope="module")
@@ -167,7 +176,7 @@ def library(tmp_path_factory):
     ],
 )
 def test_query_language(library, query, keys):
-    assert "".join(sorted(found(library, query, syntax="boolean"))) == keys
+    assert "".join(sorted(hit_names(library, query, syntax="boolean"))) == keys
 
 
 PIECES = [
@@ -190,7 +199,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=10))
 def test_no_query_is_a_syntax_error(library, pieces):
     for syntax in ("plain", "boolean"):
-        assert set(found(library, " ".join(pieces), syntax=syntax)) <= set("abcd")
+        assert set(hit_names(library, " ".join(pieces), syntax=syntax)) <= set("abcd")
 
 
 @pytest.mark.parametrize(
@@ -210,7 +219,25 @@ def test_no_query_is_a_syntax_error(library, pieces):
 )
 def test_time_phrases(question, days):
     periods = periods_in(question, datetime(2026, 6, 18, 12, tzinfo=UTC), [2026])
-    assert [tuple(f"{datetime.fromtimestamp(t, UTC):%F}" for t in p[:2]) for p in periods] == days
+    assert [(as_day(period.start), as_day(period.end)) for period in periods] == days
+
+
+def as_day(unix_time):
+    return datetime.fromtimestamp(unix_time, UTC).date().isoformat()
+
+
+@pytest.mark.parametrize(
+    ("query", "is_about_the_asker"),
+    [
+        ("what did I ask Codex?", False),
+        ("what did claude tell me?", False),
+        ("where did I close the cursor?", True),
+    ],
+)
+def test_naming_an_agent_is_no_question_about_the_asker(query, is_about_the_asker):
+    empty = Catalog(np.zeros(0, CHUNK_RECORD), speakers=[])
+    question = read_question(query, empty, datetime(2026, 6, 18, tzinfo=UTC))
+    assert question.is_about_the_asker is is_about_the_asker
 
 
 def test_postings_are_merged_and_stay_exact(lore):
@@ -219,46 +246,53 @@ def test_postings_are_merged_and_stay_exact(lore):
     for number in range(0, 200, 2):
         lore.call("remember", key=f"k{number}", content="Replaced.")
     assert lore.rows(select(func.count()).where(Posting.term == "common"))[0] < 50
-    assert set(found(lore, "common", limit=100)) == {f"k{number}" for number in range(1, 200, 2)}
+    assert set(hit_names(lore, "common", limit=100)) == {
+        f"k{number}" for number in range(1, 200, 2)
+    }
 
 
 def test_a_large_write_is_cut_into_rows_that_each_lose_their_own(lore):
     lore.call("remember", content="Makes the scope.")
-    scope_id, ids, doomed = lore.rows(select(Posting.scope_id))[0], range(10, 1_310), [10, 521, 522]
+    scope_id = lore.rows(select(Posting.scope_id))[0]
+    ids = range(10, 1_310)
+    doomed = [10, 521, 522]
     with lore.database.write() as tx:
         postings.add(tx, scope_id, Source.EVIDENCE, ids, [Counter(["éa"])] * len(ids))
         for chunk_id in doomed:
             postings.remove(tx, scope_id, ["éa", "absent"], [chunk_id])
         left = postings.read(tx, [scope_id], ["éa"])["éa"]["chunk"]
-    assert sorted(lore.rows(select(Posting.first_chunk_id).filter_by(term="éa"))) == [
-        10,
-        522,
-        1_034,
-    ]
-    assert sorted(left) == [each for each in ids if each not in doomed]
+    row_starts = lore.rows(select(Posting.first_chunk_id).filter_by(term="éa"))
+    assert sorted(row_starts) == [10, 522, 1_034]
+    assert sorted(left) == [chunk_id for chunk_id in ids if chunk_id not in doomed]
 
 
 def test_reranking_is_opt_in_paid_for_and_harmless_at_a_cap(lore, open_lore, provider):
     for key, content in (("a", "Zebra zebra."), ("b", "A zebra among other animals.")):
         lore.call("remember", key=key, content=content)
     with pytest.raises(InvalidRequest, match="TEAMLORE_MODEL"):
-        found(lore, "zebra", rerank=True)
+        hit_names(lore, "zebra", rerank=True)
     paid = open_lore(**provider.settings)
     provider.script = lambda body: {"text": json.dumps({"best": [2, 99]})}
 
-    assert (found(paid, "zebra"), provider.requests) == (["a", "b"], [])
-    assert found(paid, "zebra", rerank=True, limit=1) == ["b"]
-    assert paid.call("status")["spend"]["todayUsd"] == provider.bill > 0
+    assert hit_names(paid, "zebra") == ["a", "b"]
+    assert provider.requests == []
+    assert hit_names(paid, "zebra", rerank=True, limit=1) == ["b"]
+    assert paid.call("status")["spend"]["todayUsd"] == provider.bill
+    assert provider.bill > 0
 
     paid.call("set_budgets", scopeKey=None, usdPerDay=0)
     hits = paid.call("search", query="zebras", rerank=True)
-    assert (hits[0]["memory"]["key"], len(provider.requests)) == ("a", 1)
+    assert hits[0]["memory"]["key"] == "a"
+    assert len(provider.requests) == 1
     assert "not reranked: The daily cap" in hits[0]["why"][-1]
 
 
 def provider_embeddings(provider, name):
-    given = {"embedding_model": name, "embedding_model_price": "1,0"}
-    return given | {"embedding_model_api_base": provider.url}
+    return {
+        "embedding_model": name,
+        "embedding_model_price": "1,0",
+        "embedding_model_api_base": provider.url,
+    }
 
 
 def test_search_goes_on_while_a_new_model_embeds_everything_again(open_lore, provider):
@@ -268,11 +302,11 @@ def test_search_goes_on_while_a_new_model_embeds_everything_again(open_lore, pro
     new = open_lore(**provider_embeddings(provider, "openai/other-size"))
     Dispatcher(new.database, QUEUES).catch_up()
 
-    assert found(new, "zebra") == ["s1#71"]
+    assert hit_names(new, "zebra") == ["s1#71"]
     new.runner.deliver(new.call("list_jobs", status="queued")[0]["id"])
-    assert found(new, "zebra turn")[0] == "s1#71"
+    assert hit_names(new, "zebra turn")[0] == "s1#71"
     new.drain()
-    assert found(new, "the zebra is last", mode="semantic")[0] == "s1#71"
+    assert hit_names(new, "the zebra is last", mode="semantic")[0] == "s1#71"
 
 
 @pytest.mark.filterwarnings("ignore:Payload indexes")
@@ -288,4 +322,4 @@ def test_lost_qdrant_server_is_refilled_without_a_provider_call(open_lore, provi
     Dispatcher(lore.database, QUEUES).sweep()
 
     assert len(provider.requests) == 1
-    assert found(lore, "zebra stripes", mode="semantic") == ["k"]
+    assert hit_names(lore, "zebra stripes", mode="semantic") == ["k"]
