@@ -1,7 +1,7 @@
 """What every view of a stored record has, and the views of events and jobs."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
@@ -21,18 +21,10 @@ class InScope(Shape):
 
 
 class Record(InScope):
+    """The fields that every stored record is shown with."""
+
     id: str
     created_at: datetime
-
-    @classmethod
-    def _from(cls, tx: Tx, row: object, scope_id: int, **fields: Any) -> Self:
-        """Build a view. Fields that are not given are the row's attributes of the same name."""
-        scope = tx.related(Scope, scope_id)
-        fields |= {"scope_type": scope.type, "scope_key": scope.key}
-        for name, field in cls.model_fields.items():
-            if name not in fields and field.is_required():
-                fields[name] = getattr(row, name)
-        return cls(**fields)
 
 
 def session_name(tx: Tx, session_id: int | None) -> str | None:
