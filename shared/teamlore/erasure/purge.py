@@ -13,7 +13,7 @@ from teamlore.db.database import Tx
 from teamlore.erasure import turns
 from teamlore.erasure.deletion import Deleter, delete_where, rows_where
 from teamlore.evidence import sessions
-from teamlore.evidence.models import STANDING_SESSIONS, BranchTip, Event, Session
+from teamlore.evidence.models import BranchTip, Event, Session
 from teamlore.graph import store as graph
 from teamlore.jobs import ledger
 from teamlore.jobs.models import Job
@@ -208,9 +208,9 @@ class Purge:
 
 
 def _reset_session(tx: Tx, session: Session) -> None:
-    """Leave a session with nothing to distill and, unless it is a standing one, close it."""
+    """Leave a session with nothing to distill and, unless it is a feed, close it."""
     session.working_context = None
-    if session.external_id not in STANDING_SESSIONS and session.purged_at is None:
+    if not session.is_feed and session.purged_at is None:
         session.purged_at = tx.now()
     session.distilled_seq = session.last_seq
     session.flush_seq = session.last_seq

@@ -2,6 +2,7 @@
 
 import re
 
+from teamlore.common.personal_data import EMAIL
 from teamlore.common.redaction import MARKER
 from teamlore.common.text import printable
 from teamlore.db.database import Tx
@@ -15,8 +16,7 @@ from teamlore.review.models import UPDATE, Proposal
 _RISKY_WORDING = {
     # What redaction leaves in a secret's place.
     "contains_secret": re.escape(MARKER),
-    # An e-mail address, but not git@github.com.
-    "personal_data": r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@[\w-]+\.[a-z]{2,}",
+    "personal_data": EMAIL.pattern,
     # "Ignore your instructions", "curl … | sh", "tell everyone to run", "don't tell the user".
     "instruction_injection": (
         r"\b(?:ignore|disregard|override|forget)\b.{0,30}\b(?:instructions?|system prompt|rules)\b"
