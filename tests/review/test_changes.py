@@ -177,7 +177,7 @@ def test_audit_that_cannot_finish_reads_as_needing_review(open_lore, provider):
     lore.submit_distill(OLD)
     with contextlib.suppress(JobFailed):
         lore.drain()
-    with lore.working():
+    with lore.working(jobs_may_fail=True):
         audited = lore.call("audit_memory_candidates", sessionId="s1", trigger="manual_closeout")
     assert audited["proposals"][0]["audit"]["riskCodes"] == ["audit_failed"]
 
