@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from benchmarks.cluster import Cluster, fresh_cluster
 from benchmarks.no_op_worker import MARK_EVERY, QUEUE, TIMES
-from teamlore.jobs.broker import Broker, celery_app
+from teamlore.jobs.broker import Broker, Delivery, celery_app
 from teamlore.jobs.models import Job, JobStatus, Lane
 from teamlore_gateway.server import publishing
 from tests.support.provider import ScriptedProvider
@@ -21,43 +21,59 @@ from tests.support.services import Postgres, accepts, eventually, free_port
 NO_OP_JOBS = 5_000
 ROUNDS = 5
 WORKERS = 2
+MESSAGES_AT_ONCE = 50
+LIVE_JOBS = 20
 
 
-def rate(cluster: Cluster, jobs: int) -> float:
-    """Jobs a second, once the first are done."""
+def jobs_per_second(cluster: Cluster, jobs: int) -> float:
+    """Wait for so many jobs, and return their rate from the first mark to the last."""
+    # Each worker may end just short of a mark.
     marks = jobs // MARK_EVERY - WORKERS
     eventually(lambda: cluster.redis.llen(TIMES) >= marks, 600, "the jobs")
-    first, *_, last = map(float, cluster.redis.lrange(TIMES, 0, marks - 1))
-    return (marks - 1) * MARK_EVERY / (last - first)
+    times = [float(mark) for mark in cluster.redis.lrange(TIMES, 0, marks - 1)]
+    return (marks - 1) * MARK_EVERY / (times[-1] - times[0])
 
 
-def no_op_rate(postgres: Postgres, path: str) -> float:
-    """Both sides send task events to a Flower, and publish their messages while they are timed."""
+def no_op_rate(postgres: Postgres, variant: str) -> float:
+    """Measure the rate of no-op jobs on `bare` Celery or on the `ledger`.
+
+    Both send task events to a Flower, and publish their messages while they are timed.
+    """
     with fresh_cluster(postgres, flower_password="benchmark") as cluster:
-        cluster.start_server("flower", "--port", port := free_port())
-        eventually(lambda: accepts(port), what="Flower")
-        if path == "ledger":
+        flower_port = free_port()
+        cluster.start_server("flower", "--port", flower_port)
+        eventually(lambda: accepts(flower_port), what="Flower")
+        if variant == "ledger":
             cluster.submit_no_op(Lane.LIVE, NO_OP_JOBS)
         for _ in range(WORKERS):
-            cluster.start_no_op_worker(path)
-        if path == "bare":
-            app = celery_app(cluster.loaded)
-            eventually(lambda: len(app.control.ping(timeout=0.5)) == WORKERS, what="the workers")
-            broker = Broker(cluster.loaded)
-            for _ in range(NO_OP_JOBS // 50):
-                broker.publish([(QUEUE, "id")] * 50)
-        return rate(cluster, NO_OP_JOBS)
+            cluster.start_no_op_worker(variant)
+        if variant == "bare":
+            publish_bare_messages(cluster)
+        return jobs_per_second(cluster, NO_OP_JOBS)
+
+
+def publish_bare_messages(cluster: Cluster) -> None:
+    app = celery_app(cluster.server_settings)
+    eventually(lambda: len(app.control.ping(timeout=0.5)) == WORKERS, what="the workers")
+    broker = Broker(cluster.server_settings)
+    for _ in range(NO_OP_JOBS // MESSAGES_AT_ONCE):
+        broker.publish([Delivery(QUEUE, "id")] * MESSAGES_AT_ONCE)
 
 
 def overhead(postgres: Postgres) -> None:
-    rounds = [(no_op_rate(postgres, "bare"), no_op_rate(postgres, "ledger")) for _ in range(ROUNDS)]
-    for bare, ledger in rounds:
+    """Compare the ledger's rate of no-op jobs with that of bare Celery."""
+    ratios = []
+    for _ in range(ROUNDS):
+        bare = no_op_rate(postgres, "bare")
+        ledger = no_op_rate(postgres, "ledger")
         print(f"No-op jobs a second: bare Celery {bare:.0f}, ledger {ledger:.0f}")
-    print(f"Median ratio {statistics.median(ledger / bare for bare, ledger in rounds):.2f}")
+        ratios.append(ledger / bare)
+    print(f"Median ratio {statistics.median(ratios):.2f}")
 
 
 def submit_distills(cluster: Cluster, names: list[str]) -> list[str]:
-    client, job_ids = cluster.client(), []
+    client = cluster.client()
+    job_ids = []
     for name in names:
         session = {"scopeKey": "benchmark", "sessionId": name}
         client.call("append_raw", session, role="user", content=f"Please handle case {name}.")
@@ -66,34 +82,44 @@ def submit_distills(cluster: Cluster, names: list[str]) -> list[str]:
 
 
 def slots(postgres: Postgres) -> None:
-    """The rate while a backlog lasts, so neither imports nor the last, part-empty round count."""
-    workers, each, jobs = 4, 8, 960
-    ideal = workers * each
+    """Measure how well the slots are used, against a provider that takes a second.
+
+    It is the rate while a backlog lasts, so neither imports nor the last, part-empty round count.
+    """
+    workers = 4
+    slots_per_worker = 8
+    jobs = 960
+    # A job a second in each slot.
+    ideal = workers * slots_per_worker
+    jobs_with_two_spare_rounds = jobs + 2 * ideal
     with ScriptedProvider() as provider, fresh_cluster(postgres, **provider.settings) as cluster:
         for _ in range(workers):
-            cluster.start_worker("--concurrency", each)
+            cluster.start_worker("--concurrency", slots_per_worker)
         cluster.start_gateway()
         # Every slot holds a first call until all jobs are queued.
         queued = threading.Event()
         provider.script = lambda body: {"delay": 1} if queued.is_set() else {"hold": queued}
-        submit_distills(cluster, [f"s{number}" for number in range(jobs + 2 * ideal)])
+        submit_distills(cluster, [f"s{number}" for number in range(jobs_with_two_spare_rounds)])
         eventually(lambda: provider.active == ideal, 120, "every slot")
         queued.set()
-        eventually(lambda: len(provider.requests) >= jobs + 2 * ideal, 600, "the calls")
+        eventually(lambda: len(provider.requests) >= jobs_with_two_spare_rounds, 600, "the calls")
         time.sleep(3)
         ends = sorted(
             cluster.scalars(select(Job.finished_at).filter_by(status=JobStatus.SUCCEEDED))
         )
     # From the middle of one round to the middle of a later one.
-    measured = jobs / (ends[ideal // 2 + jobs] - ends[ideal // 2]).total_seconds()
+    first = ideal // 2
+    measured = jobs / (ends[first + jobs] - ends[first]).total_seconds()
     print(f"1 s provider, {ideal} slots: {measured:.1f} jobs/s, {measured / ideal:.0%} of ideal")
 
 
 def recovery(postgres: Postgres) -> None:
+    """Measure how long a job takes to succeed after its worker is killed in a call."""
     with ScriptedProvider() as provider, fresh_cluster(postgres, **provider.settings) as cluster:
         doomed = cluster.start_worker()
         cluster.start_gateway()
-        client, lease = cluster.client(), cluster.loaded.lease_seconds
+        client = cluster.client()
+        lease = cluster.server_settings.lease_seconds
         provider.play({"hold": threading.Event()})
         (job_id,) = submit_distills(cluster, ["doomed"])
         eventually(lambda: provider.active, 120, "the call")
@@ -111,18 +137,23 @@ def recovery(postgres: Postgres) -> None:
 
 
 def under_backlog(postgres: Postgres, waiting: int) -> dict[str, float]:
+    """Measure bulk jobs, live jobs and Redis while so many bulk jobs wait."""
     with fresh_cluster(postgres) as cluster:
         cluster.submit_no_op(Lane.BULK, waiting)
         idle_bytes = cluster.redis.info("memory")["used_memory"]
         cluster.start_no_op_worker("ledger")
-        per_second, live, most_bytes = rate(cluster, NO_OP_JOBS), [], 0
+        per_second = jobs_per_second(cluster, NO_OP_JOBS)
+
+        live = []
+        most_bytes = 0
         with publishing(cluster.database):
-            for _ in range(20):
+            for _ in range(LIVE_JOBS):
                 live.append(cluster.submit_no_op(Lane.LIVE))
                 most_bytes = max(most_bytes, cluster.redis.info("memory")["used_memory"])
                 time.sleep(0.1)
             started = select(Job).where(Job.id.in_(live), Job.started_at.is_not(None))
             eventually(lambda: len(cluster.scalars(started)) == len(live), what="the live jobs")
+        # The backlog must have lasted throughout.
         assert cluster.scalars(select(Job.id).filter_by(status=JobStatus.QUEUED).limit(1))
         waits = [job.started_at - job.created_at for job in cluster.scalars(started)]
         return {
@@ -133,7 +164,9 @@ def under_backlog(postgres: Postgres, waiting: int) -> dict[str, float]:
 
 
 def backlog(postgres: Postgres) -> None:
-    small, large = (under_backlog(postgres, waiting) for waiting in (10_000, 100_000))
+    """Compare a backlog with one that is ten times as long."""
+    small = under_backlog(postgres, 10_000)
+    large = under_backlog(postgres, 100_000)
     print(f"{'Bulk jobs waiting':<24}{'10,000':>9}{'100,000':>9}{'ratio':>7}")
     for name, figure in small.items():
         print(f"{name:<24}{figure:>9.2f}{large[name]:>9.2f}{large[name] / figure:>7.2f}")

@@ -17,10 +17,15 @@ def get(url, authorization=""):
 
 
 def samples(text):
-    families = text_string_to_metric_families(text)
-    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    """Parse Prometheus metrics into values by their name and labels."""
+    values = {}
+    for family in text_string_to_metric_families(text):
+        for sample in family.samples:
+            values[sample.name, *sample.labels.values()] = sample.value
+    return values
 
 
+@pytest.mark.slow
 def test_flower_shows_true_outcomes_and_nobodys_words(team, provider):
     provider.script = lambda body: {"text": "zebra"} if "giraffe" in str(body) else {}
     team.settings |= provider.settings
@@ -34,7 +39,8 @@ def test_flower_shows_true_outcomes_and_nobodys_words(team, provider):
     signed_in = "Basic " + base64.b64encode(b"teamlore:pass-for-tests").decode()
     eventually(lambda: json.loads(get(api + "/workers?status=true", signed_in)), what="an event")
 
-    client, jobs = team.client(), {}
+    client = team.client()
+    jobs = {}
     for name, text in (("good", "Never feed the zebra."), ("bad", "Wash the giraffe.")):
         client.call("append_raw", scopeKey="r", sessionId=name, role="user", content=text)
         jobs[name] = client.call("submit_distill_job", scopeKey="r", sessionId=name)["jobId"]
@@ -42,7 +48,7 @@ def test_flower_shows_true_outcomes_and_nobodys_words(team, provider):
     def shows_every_job():
         tasks = json.loads(get(api + "/tasks", signed_in)).values()
         ended = [task for task in tasks if task["exception"] or task["result"] == "'succeeded'"]
-        return len(ended) == 3 and ended
+        return ended if len(ended) == 3 else None
 
     tasks = eventually(shows_every_job, 120)
     assert sorted((task["name"], task["state"]) for task in tasks) == [
@@ -61,10 +67,10 @@ def test_flower_shows_true_outcomes_and_nobodys_words(team, provider):
         with pytest.raises(urllib.error.HTTPError, match="401"):
             get(url)
 
-    found = samples(get(gateway.url + "/metrics", f"Bearer {ADMIN_TOKEN}"))
-    assert found["teamlore_jobs", "distill", "live", "failed"] == 1
-    assert found["teamlore_spend_usd", "day"] == provider.bill
-    assert found["teamlore_operation_seconds_count", "append_raw", "ok"] == 2
+    metrics = samples(get(gateway.url + "/metrics", f"Bearer {ADMIN_TOKEN}"))
+    assert metrics["teamlore_jobs", "distill", "live", "failed"] == 1
+    assert metrics["teamlore_spend_usd", "day"] == provider.bill
+    assert metrics["teamlore_operation_seconds_count", "append_raw", "ok"] == 2
 
 
 def test_gateway_is_ready_without_redis_but_not_without_its_database(team, postgres, redis):
@@ -88,6 +94,6 @@ def test_metrics_count_lease_losses_and_waiting(lore):
     lore.runner.claim(job)
     lore.expire_lease(job)
     lore.make_due(job)
-    found = samples(lore.backend.metrics.render().decode())
-    assert found["teamlore_lease_losses_total",] == 1
-    assert found["teamlore_oldest_job_age_seconds", "distill", "live"] >= 1
+    metrics = samples(lore.backend.metrics.render().decode())
+    assert metrics["teamlore_lease_losses_total",] == 1
+    assert metrics["teamlore_oldest_job_age_seconds", "distill", "live"] >= 1

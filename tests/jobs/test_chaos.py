@@ -11,13 +11,15 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 from redis import Redis
 
 from teamlore import Client, Unavailable
-from teamlore.jobs.broker import Broker
+from teamlore.jobs.broker import Broker, Delivery
 from teamlore.jobs.kinds import Queue
+from teamlore.providers.gate import FAILURES_TO_OPEN
 from teamlore.settings import load_settings
 from tests.support.machine import ADMIN_TOKEN
 from tests.support.provider import ScriptedProvider
@@ -28,23 +30,35 @@ pytestmark = pytest.mark.slow
 ROUNDS = int(os.environ.get("CHAOS_ROUNDS", "1"))
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 LEASE_SECONDS = 3
+WORKERS = 3
+GATEWAYS = 2
+SESSIONS = 6
 
 
 class Cluster:
-    def __init__(self, team, postgres, redis, provider):
-        self.team, self.postgres, self.redis, self.provider = team, postgres, redis, provider
-        self.embeddings_are_down = False
-        self.random = random.Random(SEED)
-        self.workers = [team.start_worker("--concurrency", 2) for _ in range(3)]
-        self.gateways = [team.start_gateway() for _ in range(2)]
-        self.urls = [gateway.url for gateway in self.gateways]
-        self.acknowledged = {f"s{number}": [] for number in range(6)}
+    """The deployment under test, with a method for each fault."""
 
-    def call(self, name, /, **arguments):
-        """As a client would: try the other gateway, and again until one answers."""
+    def __init__(self, team, postgres, redis, provider):
+        self.team = team
+        self.postgres = postgres
+        self.redis = redis
+        self.provider = provider
+        self.embeddings_are_down = False
+        self.refused_embeddings = 0
+        self.random = random.Random(SEED)
+        self.workers = [team.start_worker("--concurrency", 2) for _ in range(WORKERS)]
+        with ThreadPoolExecutor(GATEWAYS) as pool:
+            starts = [pool.submit(team.start_gateway) for _ in range(GATEWAYS)]
+        self.gateways = [start.result() for start in starts]
+        self.urls = [gateway.url for gateway in self.gateways]
+        # The ids of the events that a gateway has confirmed, by session.
+        self.acknowledged = {f"s{number}": [] for number in range(SESSIONS)}
+
+    def call(self, name, /, timeout=10, **arguments):
+        """Call as a client would: try the gateways in turn until one answers."""
         for url in itertools.islice(itertools.cycle(self.urls), 600):
             with contextlib.suppress(Unavailable):
-                return Client(url, ADMIN_TOKEN, timeout=10).call(name, arguments)
+                return Client(url, ADMIN_TOKEN, timeout=timeout).call(name, arguments)
             time.sleep(0.1)
         pytest.fail(f"{name} was never answered")
 
@@ -55,28 +69,34 @@ class Cluster:
         self.acknowledged[session].append(event_id)
         self.call("submit_distill_job", scopeKey="r", sessionId=session, maxAttempts=25)
 
-    def writes_go_on(self):
-        before = sum(map(len, self.acknowledged.values()))
-        eventually(lambda: sum(map(len, self.acknowledged.values())) > before + 3, what="a write")
+    def count_writes(self):
+        return sum(len(event_ids) for event_ids in self.acknowledged.values())
+
+    def wait_for_writes(self):
+        before = self.count_writes()
+        eventually(lambda: self.count_writes() > before + 3, what="a write")
 
     def kill_worker(self):
-        self.workers.pop(self.random.randrange(3)).kill()
+        self.workers.pop(self.random.randrange(WORKERS)).kill()
         self.workers.append(self.team.start_worker("--concurrency", 2))
 
     def kill_gateway(self):
         dead = self.gateways.pop(0)
         dead.kill()
         dead.wait()
-        self.gateways.append(self.team.start_gateway(int(dead.url.rpartition(":")[2])))
+        self.gateways.append(self.team.start_gateway(urlsplit(dead.url).port))
 
     def freeze_workers(self):
         with frozen(*self.random.sample(self.workers, 2)):
-            time.sleep(2 * LEASE_SECONDS)
+            # Until their leases have expired, and the third worker has had time to reclaim them.
+            time.sleep(LEASE_SECONDS + 1.5)
 
     def repeat_messages(self):
         broker = Broker(load_settings(redis_url=self.redis.url))
-        for job in self.call("list_jobs", limit=30) * 2:
-            broker.publish([(Queue(*job["queue"].split(".")), job["id"])])
+        for job in self.call("list_jobs", limit=30):
+            kind, lane = job["queue"].split(".")
+            delivery = Delivery(Queue(kind, lane), job["id"])
+            broker.publish([delivery, delivery])
         broker.close()
 
     def flush_redis(self):
@@ -84,18 +104,30 @@ class Cluster:
 
     def stop_redis(self):
         self.redis.stop()
-        self.writes_go_on()
+        self.wait_for_writes()
         self.redis.start()
 
     def freeze_redis(self):
         with frozen(self.redis.process):
-            self.writes_go_on()
+            self.wait_for_writes()
+
+    def treat_embedding_request(self, body):
+        if not self.embeddings_are_down:
+            return {}
+        self.refused_embeddings += 1
+        return {"status": 503}
 
     def lose_vectors(self):
+        # A gateway's first search loads litellm. Within the outage, those seconds would double
+        # the breaker's pause again and again, and the test would wait for that at its end.
+        self.call("search", timeout=120, scopeKey="r", query="warm up", types=["evidence"])
+
+        self.refused_embeddings = 0
         self.embeddings_are_down = True
-        query = {"scopeKey": "r", "query": "case", "types": ["evidence"]}
-        assert {hit["retrieval"]["method"] for hit in self.call("search", **query)} == {"keyword"}
-        self.writes_go_on()
+        hits = self.call("search", scopeKey="r", query="case", types=["evidence"])
+        assert {hit["retrieval"]["method"] for hit in hits} == {"keyword"}
+        self.wait_for_writes()
+        eventually(lambda: self.refused_embeddings >= FAILURES_TO_OPEN, 120, "the breaker")
         self.embeddings_are_down = False
 
     def reach_the_cap(self):
@@ -107,7 +139,8 @@ class Cluster:
         self.call("set_budgets", usdPerDay=cap)
 
         def is_parked_within_it():
-            bill, status = self.provider.bill, self.call("status")
+            bill = self.provider.bill
+            status = self.call("status")
             assert max(bill, status["spend"]["todayUsd"]) <= cap
             return bill > before and any("daily cap" in problem for problem in status["problems"])
 
@@ -130,14 +163,16 @@ def frozen(*processes):
             process.send_signal(signal.SIGCONT)
 
 
-def everything(cluster, operation, **arguments):
-    items, cursor = [], None
+def read_all_pages(cluster, operation, **arguments):
+    items = []
+    cursor = None
     while True:
         page = cluster.call(
             operation, scopeKey="r", page=True, cursor=cursor, limit=500, **arguments
         )
         items += page["items"]
-        if not (cursor := page["page"]["nextCursor"]):
+        cursor = page["page"]["nextCursor"]
+        if cursor is None:
             return items
 
 
@@ -158,8 +193,9 @@ def test_every_acknowledged_event_ends_in_exactly_one_checkpoint(
         "embedding_model_price": "0,0",
     }
     provider.script = lambda body: {"delay": 0.5}
-    cluster, calm = Cluster(team, postgres, redis, provider), threading.Event()
-    embedder.script = lambda body: {"status": 503} if cluster.embeddings_are_down else {}
+    cluster = Cluster(team, postgres, redis, provider)
+    calm = threading.Event()
+    embedder.script = cluster.treat_embedding_request
     faults = [
         cluster.kill_worker,
         cluster.kill_gateway,
@@ -186,25 +222,28 @@ def test_every_acknowledged_event_ends_in_exactly_one_checkpoint(
             for _ in range(ROUNDS):
                 for fault in cluster.random.sample(faults, len(faults)):
                     fault()
-                    time.sleep(1)
+                    # So that the next fault has fresh jobs to hit.
+                    cluster.wait_for_writes()
         finally:
             calm.set()
         writer.result()
 
     def settled():
         status = cluster.call("status")
-        return not any(status["jobs"][name] for name in ("queued", "running", "parked")) and status
+        if any(status["jobs"][name] for name in ("queued", "running", "parked")):
+            return None
+        return status
 
     status = eventually(settled, 180, "the jobs to finish")
     assert (status["jobs"]["failed"], status["undistilledSessions"]) == (0, 0)
     assert provider.bill <= status["spend"]["todayUsd"]
     assert status["embeddings"]["coverage"]["embedded"] == status["embeddings"]["coverage"]["total"]
     for session, acknowledged in cluster.acknowledged.items():
-        events = everything(cluster, "list_events", sessionId=session)
-        checkpoints = everything(cluster, "list_checkpoints", sessionId=session)[::-1]
-        covered = [
-            seq for each in checkpoints for seq in range(each["fromSeq"], each["throughSeq"] + 1)
-        ]
+        events = read_all_pages(cluster, "list_events", sessionId=session)
+        checkpoints = read_all_pages(cluster, "list_checkpoints", sessionId=session)[::-1]
+        covered = []
+        for checkpoint in checkpoints:
+            covered += range(checkpoint["fromSeq"], checkpoint["throughSeq"] + 1)
         assert [event["id"] for event in events] == acknowledged
         assert covered == [event["seq"] for event in events]
         # A job that committed twice would have found its own window distilled the second time.

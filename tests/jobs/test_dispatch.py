@@ -14,7 +14,8 @@ from teamlore.jobs.kinds import QUEUES, Queue, select_queues
 from teamlore.jobs.models import Job, WorkerPresence
 from teamlore_workers.dispatcher import Dispatcher
 
-DISTILL, EMBED = Queue("distill", "bulk"), Queue("embed", "bulk")
+DISTILL = Queue("distill", "bulk")
+EMBED = Queue("embed", "bulk")
 
 
 @pytest.fixture
@@ -32,16 +33,28 @@ def dispatcher(lore):
 
 
 def messages(redis, queue):
-    return [json.loads(raw) for raw in redis_client.from_url(redis.url).lrange(queue, 0, -1)][::-1]
+    """Read the messages of a queue, oldest first."""
+    newest_first = redis_client.from_url(redis.url).lrange(queue, 0, -1)
+    return [json.loads(message) for message in reversed(newest_first)]
+
+
+def task_arguments(message):
+    arguments, keyword_arguments, _ = json.loads(base64.b64decode(message["body"]))
+    return arguments, keyword_arguments
 
 
 def job_ids(redis, queue):
-    return [json.loads(base64.b64decode(each["body"]))[0][0] for each in messages(redis, queue)]
+    ids = []
+    for message in messages(redis, queue):
+        arguments, _ = task_arguments(message)
+        ids.append(arguments[0])
+    return ids
 
 
 def test_published_jobs_are_bounded_ordered_and_refilled(lore, dispatcher, redis, monkeypatch):
     monkeypatch.setattr(dispatch, "PUBLISHED_PER_QUEUE", 2)
-    jobs = [lore.submit_distill("Hello.", session=f"s{n}", priority=n // 3) for n in range(4)]
+    jobs = [lore.submit_distill("Hello.", session=f"s{number}") for number in range(3)]
+    jobs.append(lore.submit_distill("Hello.", session="urgent", priority=1))
     for _ in range(2):
         dispatcher.publish()
     assert job_ids(redis, "distill.live") == [jobs[3], jobs[0]]
@@ -63,7 +76,7 @@ def test_lost_message_is_republished_later_under_a_fresh_task_id(lore, dispatche
     dispatcher.publish()
 
     (second,) = messages(redis, "distill.live")
-    assert json.loads(base64.b64decode(second["body"]))[:2] == [[job], {}]
+    assert task_arguments(second) == ([job], {})
     assert second["headers"]["task"] == "teamlore.distill"
     assert len({first["headers"]["id"], second["headers"]["id"], job}) == 3
     assert (lore.rows(select(Job.republish_at))[0] - first_deadline).total_seconds() >= 3
@@ -93,6 +106,7 @@ def test_backfill_leaves_a_slot_for_live_work(lore, dispatcher, redis):
 
 
 def shares(workers, in_flight=(), quick=()):
+    """Share the slots of workers, each given as its slots and its `--queues`."""
     present = [
         WorkerPresence(slots=slots, queues=[queue.name for queue in select_queues(names)])
         for slots, names in workers

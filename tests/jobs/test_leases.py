@@ -70,7 +70,8 @@ def test_heartbeat_renews_a_lease_up_to_the_deadline(
     lore, distill_with, monkeypatch, deadline, renewed
 ):
     monkeypatch.setattr(runner, "DEADLINE_SECONDS", deadline)
-    job, reclaimed = lore.submit_distill(RULE), []
+    job = lore.submit_distill(RULE)
+    reclaimed = []
 
     def slow(run, _):
         lore.execute(update(Job).values(lease_expires_at=db_now(-1)))

@@ -8,13 +8,13 @@ from teamlore.checkpoints import scheduling
 from teamlore.db.clock import db_now
 from teamlore.evidence.models import Session
 from teamlore.jobs import leases, ledger
-from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import Job, Lane
+from teamlore.jobs.payloads import Embed
 from teamlore.scopes.models import Scope
 
 
 def ranges(lore):
-    return [(each["fromSeq"], each["throughSeq"]) for each in lore.checkpoints()]
+    return [(checkpoint["fromSeq"], checkpoint["throughSeq"]) for checkpoint in lore.checkpoints()]
 
 
 def request_embed(lore, lane=Lane.LIVE):
@@ -25,15 +25,14 @@ def request_embed(lore, lane=Lane.LIVE):
 
 def test_same_key_is_one_job_and_with_another_request_a_conflict(lore):
     lore.say("One.")
+
+    def submit(_):
+        return lore.call("submit_distill_job", sessionId="s1", idempotencyKey="k")
+
     with ThreadPoolExecutor(6) as pool:
-        answers = list(
-            pool.map(
-                lambda _: lore.call("submit_distill_job", sessionId="s1", idempotencyKey="k"),
-                range(6),
-            )
-        )
+        answers = list(pool.map(submit, range(6)))
     assert len({answer["jobId"] for answer in answers}) == 1
-    assert sum(answer["deduplicated"] for answer in answers) == 5
+    assert [answer["deduplicated"] for answer in answers].count(True) == 5
 
     lore.say("Other.", session="s2")
     with pytest.raises(Conflict) as refusal:
@@ -101,7 +100,8 @@ def test_event_larger_than_a_window_is_a_window_of_its_own(lore):
 
 
 def test_only_a_waiting_job_can_be_cancelled(lore):
-    queued, running = lore.submit_distill("One."), lore.submit_distill("Two.", session="s2")
+    queued = lore.submit_distill("One.")
+    running = lore.submit_distill("Two.", session="s2")
     lore.runner.claim(running)
 
     assert lore.call("cancel_job", jobId=queued)["cancelled"]

@@ -7,7 +7,8 @@ from teamlore_workers.pruning import JOB_DAYS, prune
 
 
 def test_old_jobs_and_replies_go_but_not_what_is_needed(open_lore, provider):
-    lore, long_ago = open_lore(**provider.settings), db_now(-(JOB_DAYS + 1) * 86_400)
+    lore = open_lore(**provider.settings)
+    long_ago = db_now(-(JOB_DAYS + 1) * 86_400)
     for session in ("old", "busy"):
         lore.distill("Hello.", session=session)
     failed = lore.submit_distill("Hello.", session="failed", maxAttempts=1)

@@ -1,11 +1,26 @@
 import pytest
+from tenacity import wait_none
+
+from teamlore.providers import metered
 
 
 @pytest.fixture
 def open_paid(open_lore, provider):
-    return lambda **settings: open_lore(**provider.settings | settings)
+    """Opens a harness whose model is the scripted provider."""
+
+    def open_harness(**settings):
+        return open_lore(**(provider.settings | settings))
+
+    return open_harness
 
 
 @pytest.fixture
 def lore(open_paid):
     return open_paid()
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """A job waits neither for admission nor between its tries."""
+    monkeypatch.setattr(metered, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(metered, "_BACKOFF", wait_none())

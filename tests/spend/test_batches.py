@@ -3,7 +3,6 @@ from sqlalchemy import select
 
 from teamlore import Conflict
 from teamlore.jobs.models import Job
-from teamlore.providers import metered
 from teamlore.spend import budgets
 from tests.support.transcripts import Claude
 
@@ -85,8 +84,7 @@ def test_cancelled_batch_makes_no_further_call(lore, provider):
 
 
 @pytest.mark.parametrize("usd", [0.012, 0.025])
-def test_last_of_a_cap_goes_to_the_newest_sessions_whoever_asks_first(lore, monkeypatch, usd):
-    monkeypatch.setattr(metered, "_PATIENCE_SECONDS", 0)
+def test_last_of_a_cap_goes_to_the_newest_sessions_whoever_asks_first(lore, impatient, usd):
     batch = lore.call("create_batch", budgetUsd=usd)["id"]
     sessions = [f"day{day:02}" for day in range(1, 13)]
     for day, session in enumerate(sessions, 1):
@@ -99,16 +97,18 @@ def test_last_of_a_cap_goes_to_the_newest_sessions_whoever_asks_first(lore, monk
         for job_id in job_ids:
             lore.runner.deliver(job_id)
 
-    done = sorted(each["sessionId"] for each in lore.checkpoints())
+    done = sorted(checkpoint["sessionId"] for checkpoint in lore.checkpoints())
     assert 0 < len(done) < len(sessions)
     assert done == sessions[-len(done) :]
 
 
+@pytest.mark.slow
 def test_backfill_from_the_command_line(laptop, provider, tmp_path):
     laptop.settings |= provider.settings
     for day in range(1, 13):
         log = Claude(f"day{day:02}").user(f"Handle the case of day {day}.")
         log.records[0]["timestamp"] = f"2026-03-{day:02}T09:00:00Z"
+        # The files' names are not in the order of their days.
         log.write(tmp_path / "logs" / f"{day * 7 % 12}.jsonl")
     ingest = ("ingest", tmp_path / "logs", "--repo", "r")
 
@@ -116,17 +116,16 @@ def test_backfill_from_the_command_line(laptop, provider, tmp_path):
     estimate = laptop.json(*ingest, "--dry-run")["estimate"]
     assert (provider.requests, laptop.client().call("db_info")["tables"]["sessions"]) == ([], 0)
 
-    said = laptop.run(*ingest, "--budget", "0.025", "--wait").stdout
-    assert "is parked" in said
-    assert "teamlore batch top-up" in said
+    printed = laptop.run(*ingest, "--budget", "0.025", "--wait").stdout
+    assert "is parked" in printed
+    assert "teamlore batch top-up" in printed
     again = laptop.json(*ingest, "--budget", "0.025", "--wait")["batch"]
-    assert [each["id"] for each in laptop.json("batch")] == [again["id"]]
+    assert [batch["id"] for batch in laptop.json("batch")] == [again["id"]]
     assert again["spentUsd"] == provider.bill <= 0.025
-    done = {
-        each["sessionId"][-2:] for each in laptop.client().call("list_checkpoints", scopeKey="r")
-    }
-    assert "12" in done
-    assert min(done) > "04"
+    checkpoints = laptop.client().call("list_checkpoints", scopeKey="r")
+    done = {checkpoint["sessionId"].removeprefix("claude_code:") for checkpoint in checkpoints}
+    assert "day12" in done
+    assert min(done) > "day04"
     assert laptop.json(*ingest, "--dry-run")["estimate"]["sessions"] == 12 - len(done)
 
     first, *_ = laptop.json("jobs", "--status", "parked")

@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 
@@ -18,12 +19,13 @@ from teamlore.jobs.models import Job
 from teamlore.settings import load_settings
 from teamlore.spend import budgets, catalog, meter
 from teamlore.spend.meter import Usage
-from teamlore.spend.models import Counter
+from teamlore.spend.models import Counter, ProviderCall
 from tests.support.harness import AGENT
 
 ASK = "Add rate limiting to the API."
 # A token costs a millionth of a dollar.
 MODEL = catalog.Model("test", Price(Decimal(1), Decimal(1)))
+NANOS_PER_TOKEN = 1_000
 REPOS = (f"repo-{number}" for number in itertools.count())
 
 
@@ -40,9 +42,41 @@ def try_reserve(lore, payer, worst):
     return None
 
 
-def counter(lore, payer):
+def spent_and_reserved(lore, payer):
+    """Read the daily counter of the payer's scope, in tokens of `MODEL`."""
     rows = lore.rows(select(Counter).where(Counter.name.startswith(f"scope:{payer.scope_id}:day")))
-    return (rows[0].spent // 1_000, rows[0].reserved // 1_000) if rows else (0, 0)
+    if not rows:
+        return 0, 0
+    return rows[0].spent // NANOS_PER_TOKEN, rows[0].reserved // NANOS_PER_TOKEN
+
+
+@dataclass
+class ExpectedCall:
+    """What the meter should have booked for one call."""
+
+    call: ProviderCall
+    state: str
+    tokens: int
+
+
+def close_call(lore, expected, action, share):
+    """End a call in one of three ways. `share` is how much of its worst case it used."""
+    call = expected.call
+    with lore.database.write() as tx:
+        if action == "settle":
+            usage = Usage(int(call.input_tokens * share), int(call.output_tokens * share))
+            meter.settle(tx, call.id, MODEL, usage)
+            tokens = usage.total_tokens
+        elif action == "release":
+            meter.release(tx, call.id, "x")
+            tokens = 0
+        else:
+            meter.charge_in_full(tx, call.id, "x")
+            tokens = expected.tokens
+    # A call that is settled or released stays so.
+    if expected.state in ("in_flight", "unknown"):
+        expected.state = action
+        expected.tokens = tokens
 
 
 STEP = st.tuples(
@@ -55,35 +89,28 @@ STEP = st.tuples(
 @settings(max_examples=25)
 @given(cap=st.integers(0, 4_000), steps=st.lists(STEP, min_size=8, max_size=25))
 def test_no_sequence_of_reserve_settle_and_release_passes_the_cap(lore, cap, steps):
-    payer, calls, booked = capped_payer(lore, cap), [], {}
+    payer = capped_payer(lore, cap)
+    calls = []
     for action, size, share in steps:
-        if action == "reserve" and (call := try_reserve(lore, payer, Usage(size, 300))):
-            calls.append(call)
-            booked[call.id] = ("in_flight", call.input_tokens + call.output_tokens)
-        elif action != "reserve" and calls:
-            call = calls[size % len(calls)]
-            used = Usage(int(call.input_tokens * share), int(call.output_tokens * share))
-            state, amount = booked[call.id]
-            with lore.database.write() as tx:
-                if action == "settle":
-                    meter.settle(tx, call.id, MODEL, used)
-                else:
-                    (meter.release if action == "release" else meter.charge_in_full)(
-                        tx, call.id, "x"
-                    )
-            if state in ("in_flight", "unknown"):
-                amounts = {"settle": used.input_tokens + used.output_tokens, "release": 0}
-                booked[call.id] = (action, amounts.get(action, amount))
-        spent, reserved = counter(lore, payer)
-        assert spent + reserved == sum(amount for _, amount in booked.values()) <= cap
-        assert reserved == sum(amount for state, amount in booked.values() if state == "in_flight")
+        if action == "reserve":
+            if call := try_reserve(lore, payer, Usage(size, 300)):
+                tokens = call.input_tokens + call.output_tokens
+                calls.append(ExpectedCall(call, "in_flight", tokens))
+        elif calls:
+            close_call(lore, calls[size % len(calls)], action, share)
+
+        spent, reserved = spent_and_reserved(lore, payer)
+        assert spent + reserved == sum(call.tokens for call in calls)
+        assert spent + reserved <= cap
+        assert reserved == sum(call.tokens for call in calls if call.state == "in_flight")
 
 
 def test_sixteen_writers_reserve_no_more_than_the_cap(lore):
     payer = capped_payer(lore, 1_000)
     with ThreadPoolExecutor(16) as pool:
         calls = list(pool.map(lambda _: try_reserve(lore, payer, Usage(300, 0)), range(16)))
-    assert (sum(map(bool, calls)), counter(lore, payer)) == (3, (0, 900))
+    assert len([call for call in calls if call]) == 3
+    assert spent_and_reserved(lore, payer) == (0, 900)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +130,7 @@ def test_job_parks_at_a_cap_and_resumes_when_it_rises(lore, provider, cap, raise
     assert "Rule-based and computed on read" in lore.briefing()
     assert lore.call("search", query="limiting", types=["evidence"])
 
-    lore.call("set_budgets", **cap | raised)
+    lore.call("set_budgets", **(cap | raised))
     lore.drain()
     (job,) = lore.call("list_jobs")
     assert (job["status"], job["failures"]) == ("succeeded", 0)
@@ -130,11 +157,12 @@ def test_job_parks_until_midnight_and_then_has_a_new_day(lore, provider, monkeyp
 def test_cap_raised_while_a_job_is_being_parked_still_frees_it(lore, monkeypatch):
     lore.call("set_budgets", scopeKey=None, usdPerDay=0)
     park = lore.runner._park
-    monkeypatch.setattr(
-        lore.runner,
-        "_park",
-        lambda *why: (lore.call("set_budgets", scopeKey=None, usdPerDay=1), park(*why)),
-    )
+
+    def raise_the_cap_and_park(lease, reason):
+        lore.call("set_budgets", scopeKey=None, usdPerDay=1)
+        park(lease, reason)
+
+    monkeypatch.setattr(lore.runner, "_park", raise_the_cap_and_park)
     lore.distill(ASK)
     lore.recover()
     lore.drain()
@@ -166,8 +194,8 @@ def test_setting_and_command_hold_in_the_order_they_were_given(open_paid):
 
 
 def test_prices_are_known_given_or_refused():
-    def model(**given):
-        return catalog.chat_model(load_settings(**given), "audit")
+    def model(**values):
+        return catalog.chat_model(load_settings(**values), "audit")
 
     assert model(model="openai/gpt-4o-mini").price == (Decimal("0.15"), Decimal("0.6"))
     assert model(model="ollama/mine", model_price="0,0").price.cost(10**6, 10**6) == 0
@@ -184,9 +212,8 @@ def test_usage_is_reported_by_every_grouping(lore, provider):
 
     def calls_by(grouping):
         rollup = lore.call("llm_usage_rollup", scopeKey=None, groupBy=grouping)
-        assert (
-            rollup["totals"]["costUsd"] == lore.call("status")["spend"]["todayUsd"] > provider.bill
-        )
+        assert rollup["totals"]["costUsd"] == lore.call("status")["spend"]["todayUsd"]
+        assert rollup["totals"]["costUsd"] > provider.bill
         return {group["key"]: group["calls"] for group in rollup["groups"]}
 
     assert calls_by("repo") == {"github.com/acme/api": 1, "other": 2}

@@ -7,7 +7,6 @@ from sqlalchemy import select, update
 
 from teamlore.db.clock import db_now
 from teamlore.jobs.models import Job
-from teamlore.providers import metered
 from teamlore.providers.models import ProviderState
 from teamlore.spend.models import ProviderCall
 from teamlore_workers.runner import JobFailed
@@ -16,11 +15,6 @@ from tests.support.provider import ScriptedProvider
 from tests.support.services import eventually, free_port
 
 ASK = "Add rate limiting to the API."
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(metered, "_PATIENCE_SECONDS", 0)
 
 
 def let_the_pause_pass(lore):
@@ -94,19 +88,17 @@ def test_connection_reset_is_charged_and_never_resent_unmetered(
     provider.script = lambda body: {"reset": True, "text": ""}
     lore.distill(ASK)
     outcomes = [event["outcome"] for event in lore.call("list_llm_usage_events")]
-    assert outcomes == ["unknown"] * len(provider.requests) == ["unknown"] * 3
+    assert outcomes == ["unknown"] * 3
+    assert len(provider.requests) == 3
 
 
-def test_trickled_reply_is_cut_off_and_charged_in_full(open_paid, provider):
+def test_trickled_reply_is_cut_off_and_charged_in_full(open_paid, provider, impatient):
     lore = open_paid(model_timeout_seconds=2)
     provider.play({"trickle": True})
     lore.distill(ASK)
-    events = lore.call("list_llm_usage_events")
-    assert [(each["outcome"], each["errorCode"]) for each in events][-1] == (
-        "unknown",
-        "provider_timeout",
-    )
-    assert events[0]["outcome"] == "settled"
+    newest, *_, oldest = lore.call("list_llm_usage_events")
+    assert (oldest["outcome"], oldest["errorCode"]) == ("unknown", "provider_timeout")
+    assert newest["outcome"] == "settled"
 
 
 def test_retry_after_holds_back_every_job(lore, provider, impatient):
@@ -124,7 +116,12 @@ def run_together(lore, count):
     jobs = [lore.submit_distill(ASK, session=f"s{number}") for number in range(count)]
     with ThreadPoolExecutor(count) as pool:
         list(pool.map(lore.runner.deliver, jobs))
-    eventually(lambda: lore.drain() or len(lore.checkpoints()) == count)
+
+    def all_are_done():
+        lore.drain()
+        return len(lore.checkpoints()) == count
+
+    eventually(all_are_done)
 
 
 def test_concurrency_limit_is_shared(open_paid, provider):
@@ -141,7 +138,8 @@ def test_rate_limit_is_shared(open_paid):
 
 
 def test_reply_that_arrives_while_the_database_is_down_is_not_paid_for_again(postgres, provider):
-    lore, answer = Harness(database_url=postgres.new_database(), **provider.settings), Event()
+    lore = Harness(database_url=postgres.new_database(), **provider.settings)
+    answer = Event()
     provider.play({"hold": answer})
     job = lore.submit_distill("Hello.")
     with ThreadPoolExecutor(1) as pool:

@@ -91,7 +91,9 @@ def test_fences_and_reasoning_are_accepted_at_once(lore, provider):
     for number, text in enumerate(texts):
         provider.play({"text": text})
         lore.distill(ASK, session=f"s{number}")
-    assert [each["summaryShort"] for each in lore.checkpoints()] == ["Limits were added."] * 3
+    assert [checkpoint["summaryShort"] for checkpoint in lore.checkpoints()] == [
+        "Limits were added."
+    ] * 3
     assert len(provider.requests) == 3
 
 
@@ -158,6 +160,7 @@ def test_worker_that_lost_its_lease_spends_nothing(lore, provider):
     assert provider.requests == []
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_input_grows_linearly_over_a_hundred_rounds(lore, provider):
     def with_a_new_todo(body):
         number = len(provider.requests)
@@ -170,7 +173,7 @@ def test_input_grows_linearly_over_a_hundred_rounds(lore, provider):
 
     prompts = [request["messages"][1]["content"] for request in provider.requests]
     assert len(prompts) == 100
-    assert sum("marker50x" in prompt for prompt in prompts) == 1
+    assert len([prompt for prompt in prompts if "marker50x" in prompt]) == 1
     assert sum(map(len, prompts[75:])) < 1.05 * sum(map(len, prompts[25:50]))
 
 
@@ -190,7 +193,7 @@ def test_provider_embeddings_are_metered_and_stop_at_the_cap(open_paid, provider
     assert (len(provider.requests), lore.call("status")["jobs"]["parked"]) == (2, 1)
 
 
-def test_embeddings_are_retried_by_nobody_but_tenacity(open_paid, provider):
+def test_embeddings_are_retried_by_nobody_but_tenacity(open_paid, provider, impatient):
     lore = open_paid(embedding_model="openai/scripted-embedder")
     provider.script = lambda body: {"status": 500}
     lore.call("remember", content="Amounts are integer cents.")
@@ -198,14 +201,20 @@ def test_embeddings_are_retried_by_nobody_but_tenacity(open_paid, provider):
     assert len(provider.requests) == len(lore.call("list_llm_usage_events")) == 3
 
 
+@pytest.mark.slow
 def test_litellm_loads_on_the_first_call_and_contacts_only_the_provider(provider):
     script = f"""
 import sys
 others = []
-def watch(event, given):
-    place = dict(zip(("socket.getaddrinfo", "socket.connect"), given)).get(event)
-    if place and "127.0.0.1" not in str(place):
-        others.append(given)
+def watch(event, arguments):
+    if event == "socket.getaddrinfo":
+        address = arguments[0]
+    elif event == "socket.connect":
+        address = arguments[1]
+    else:
+        return
+    if address and "127.0.0.1" not in str(address):
+        others.append(arguments)
         raise OSError("only the provider may be contacted")
 sys.addaudithook(watch)
 from tests.support.harness import Harness

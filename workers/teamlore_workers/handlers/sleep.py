@@ -1,7 +1,6 @@
 """Take a cycle through its phases. Each step commits behind the fence, with the cycle's place."""
 
 import time
-from collections.abc import Callable
 
 from pydantic import BaseModel
 
@@ -13,16 +12,13 @@ from teamlore.providers.chat import Chat
 from teamlore.sleep import phases
 from teamlore.sleep.models import Cycle
 from teamlore.sleep.scheduling import submit_for_idle_scopes
-from teamlore.sleep.steps import AUTHOR, Ask, CycleStep
+from teamlore.sleep.steps import AUTHOR, Ask, CycleStep, Work
 from teamlore_workers.registry import handler, periodic
 from teamlore_workers.run import Run
 
 # Then it goes back in the queue, so that no cycle outlasts a worker's deadline or its shutdown.
 _TURN_SECONDS = 10
 _REFLECTION_PLANS = ("reflect", "meta_reflect")
-
-# Does one piece of a phase, and says whether more is left.
-_Work = Callable[[CycleStep], bool]
 
 
 @handler(Sleep)
@@ -61,7 +57,7 @@ def run_plan(run: Run, plan: str, options: Sleep) -> None:
         run.result = {"cycleId": cycle.id}
 
 
-def _ask_the_model(chat: Chat | None, ask: Ask | None, plan: str) -> _Work:
+def _ask_the_model(chat: Chat | None, ask: Ask | None, plan: str) -> Work:
     """Get the model's answer, with no transaction open, and return the work that applies it."""
     if chat is None:
         if ask and ask.without_model:
@@ -85,7 +81,7 @@ def _ask_the_model(chat: Chat | None, ask: Ask | None, plan: str) -> _Work:
     return lambda step: ask.use(step, clean_answer)
 
 
-def _by_rule_instead(ask: Ask, reason: str) -> _Work:
+def _by_rule_instead(ask: Ask, reason: str) -> Work:
     """Return work that notes why the model was not asked, and then does what rules can do."""
     note_the_skip = phases.skipping(reason)
 
