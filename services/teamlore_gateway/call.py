@@ -4,43 +4,45 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import datetime
 
-from sqlalchemy import ColumnElement, Select, exists, select
-from sqlalchemy.orm import InstrumentedAttribute
+from sqlalchemy import Select
 
 from teamlore.access import grants
 from teamlore.access.principal import Capability, Principal
-from teamlore.common.money import usd
 from teamlore.common.scope_aliases import parse_aliases
 from teamlore.common.scope_keys import normalise_key
 from teamlore.db.database import Database, Tx
-from teamlore.errors import Conflict, InvalidRequest, NotFound
+from teamlore.errors import InvalidRequest
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
-from teamlore.jobs.filters import JobFilter
-from teamlore.jobs.models import Job, JobStatus
+from teamlore.jobs.filters import JobFilter, any_busy
+from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.scopes import tree
-from teamlore.scopes.models import Scope, ScopeIds, ScopeType
+from teamlore.scopes.models import NO_SCOPE_ID, Scope, ScopeIds, ScopeType
 from teamlore.scopes.tree import ScopeName
 from teamlore.search import rerank
 from teamlore.search.hybrid import Searcher
 from teamlore.search.models import Source
-from teamlore.search.query import Hit, Query
-from teamlore.spend import budgets
-from teamlore.spend.models import Batch
+from teamlore.search.query import Filters, Hit, Mode, Query, Syntax
+from teamlore.spend import batches
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.cache import Cache
 from teamlore_gateway.metrics import Metrics
 
 # Under the minute after which many MCP clients give up.
 WAIT_SECONDS = 45
+_FIRST_PAUSE_SECONDS = 0.01
+_LONGEST_PAUSE_SECONDS = 0.5
+_PAUSE_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
 class Backend:
+    """What all calls of one gateway share."""
+
     database: Database
     searcher: Searcher
     metrics: Metrics
@@ -48,7 +50,11 @@ class Backend:
 
 
 class Call(contextlib.ExitStack):
-    """Leaving the `with` block commits. An error rolls everything back."""
+    """What a handler is given. Leaving the `with` block commits, and an error rolls back.
+
+    The transaction `tx` writes if the operation needs more than the `read` capability. A handler
+    that waits or searches ends it early, and from then on `tx` only reads, until `reopen`.
+    """
 
     def __init__(self, backend: Backend, principal: Principal, via: str, *, writes: bool) -> None:
         super().__init__()
@@ -58,13 +64,15 @@ class Call(contextlib.ExitStack):
         # A grant follows its repo to the new name.
         renamed = {self.aliases[grant] for grant in principal.scopes if grant in self.aliases}
         self.principal = replace(principal, scopes=principal.scopes | renamed)
-        self._deadline = time.monotonic() + WAIT_SECONDS
+        # The transport that the call came by.
         self.via = via
+        self._deadline = time.monotonic() + WAIT_SECONDS
         self._writes = writes
         self._tx: Tx | None = None
 
     @property
     def tx(self) -> Tx:
+        """The call's transaction, which begins when it is first used."""
         if self._tx is None:
             database = self.backend.database
             self._tx = self.enter_context(database.write() if self._writes else database.read())
@@ -72,7 +80,8 @@ class Call(contextlib.ExitStack):
 
     def commit(self) -> None:
         """End the transaction before something slow. From here on, `tx` only reads."""
-        self._tx, self._writes = None, False
+        self._tx = None
+        self._writes = False
         self.close()
 
     def discard(self) -> None:
@@ -85,144 +94,149 @@ class Call(contextlib.ExitStack):
         self._writes = True
 
     def start_writing(self) -> None:
-        """For an operation that only reads unless an argument asks for more."""
+        """Let an operation that usually only reads write, if the caller may."""
         self.principal.require(Capability.WRITE)
         self.reopen()
 
     def wait_for(self, job_id: str) -> Job:
-        self.wait_until_idle(Job.id == job_id)
+        """Wait for one job as `wait_for_jobs` does, and return it as it then stands."""
+        self.wait_for_jobs(JobFilter(ids=[job_id]))
         return self.tx.get_one(Job, job_id)
 
     def wait_for_jobs(self, jobs: JobFilter) -> None:
-        """Commit, and wait until none of these jobs is queued or running, or time is up."""
-        self.wait_until_idle(*jobs.conditions())
+        """Commit, and wait until none of these jobs is queued or running.
 
-    def wait_until_idle(self, *which: ColumnElement[bool]) -> None:
-        """Commit, and wait until no such job is queued or running. A call has one time limit."""
-        busy = select(exists().where(*which, Job.status.in_((JobStatus.QUEUED, JobStatus.RUNNING))))
-        pause = 0.01
+        All waits of one call share one time limit, after which they simply return.
+        """
+        pause = _FIRST_PAUSE_SECONDS
         self.commit()
-        while self.tx.scalar(busy) and time.monotonic() < self._deadline:
+        while any_busy(self.tx, jobs) and time.monotonic() < self._deadline:
             self.commit()
             time.sleep(pause)
-            pause = min(pause * 1.5, 0.5)
+            pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE_SECONDS)
 
     def search(
         self,
         scopes: Sequence[Scope | None],
         sources: Sequence[Source],
-        query: str,
+        text: str,
         *,
         limit: int,
         by_model: bool = False,
-        **options: Any,
+        mode: Mode = "hybrid",
+        syntax: Syntax = "plain",
+        filters: Filters | None = None,
+        in_context: bool = True,
+        as_of: datetime | None = None,
+        half_life_days: float | None = None,
     ) -> list[Hit]:
+        """Commit, and search those of the scopes that exist. `Query` explains the options.
+
+        With `by_model`, a language model reorders the best hits.
+        """
         # Embedding the query may take a while.
         self.commit()
-        scope_ids = [scope.id for scope in scopes if scope]
-        asked = Query(scope_ids, sources, query, limit, author=self.principal.name, **options)
+        query = Query(
+            scope_ids=[scope.id for scope in scopes if scope],
+            sources=sources,
+            text=text,
+            limit=limit,
+            mode=mode,
+            syntax=syntax,
+            filters=filters or Filters(),
+            in_context=in_context,
+            as_of=as_of,
+            half_life_days=half_life_days,
+            author=self.principal.name,
+        )
         if not by_model:
-            return self.backend.searcher.search(asked)
-        chat = rerank.reranker(self.backend.database, asked)
-        hits = self.backend.searcher.search(replace(asked, limit=max(limit, rerank.CANDIDATES)))
-        return rerank.reranked(chat, query, hits)[:limit]
+            return self.backend.searcher.search(query)
+        chat = rerank.reranker(self.backend.database, query)
+        hits = self.backend.searcher.search(replace(query, limit=max(limit, rerank.CANDIDATES)))
+        return rerank.reranked(chat, text, hits)[:limit]
 
     def scope_name(
         self, request: Scoped, scope_type: str | None = None, *, as_stored: bool = False
     ) -> ScopeName:
-        """Every scope that a caller names passes through here, and so through its grants."""
-        name = self._named(request, scope_type)
-        if not as_stored and (alias := self.aliases.get(f"{name.type}:{name.key}")):
-            name = replace(name, key=alias.partition(":")[2])
+        """Name the scope of a request, and check that the caller has a grant for it.
+
+        Every scope that a caller names passes through here. `scope_type` overrides the request's
+        own, and with `as_stored` a renamed repo's old key is not followed to its new one.
+        """
+        name = self._requested_name(request, ScopeType(scope_type or request.scope))
+        new_name = self.aliases.get(f"{name.type}:{name.key}")
+        if new_name and not as_stored:
+            _, _, new_key = new_name.partition(":")
+            name = replace(name, key=new_key)
         grants.require_scope(self.principal, name)
         return name
 
-    def _named(self, request: Scoped, scope_type: str | None) -> ScopeName:
-        kind = ScopeType(scope_type or request.scope)
-        if kind is ScopeType.SHARED:
-            named = request.scope_key if request.scope == "shared" else None
-            return ScopeName(kind, named) if named else tree.SHARED
+    def _requested_name(self, request: Scoped, scope_type: ScopeType) -> ScopeName:
+        if scope_type is ScopeType.SHARED:
+            if request.scope == "shared" and request.scope_key:
+                return ScopeName(scope_type, request.scope_key)
+            return tree.SHARED
         key = normalise_key(request.scope_key or "")
-        if kind is ScopeType.LOCAL:
-            return ScopeName(kind, key or "default", self.principal.name)
+        if scope_type is ScopeType.LOCAL:
+            return ScopeName(scope_type, key or "default", owner=self.principal.name)
         if not key:
             raise InvalidRequest(
                 "Give scopeKey, such as github.com/owner/repo. The gateway never looks at a path: "
                 "only teamlore's own clients turn cwd or repoPath into a key.",
                 code="scope_required",
             )
-        return ScopeName(kind, key)
+        return ScopeName(scope_type, key)
 
     def find_scope(self, request: Scoped, scope_type: str | None = None) -> Scope | None:
         return tree.find(self.tx, self.scope_name(request, scope_type))
 
     def writable_scope(self, request: Scoped) -> Scope:
+        """Return the request's scope, which is created if need be."""
         return tree.ensure(self.tx, self.scope_name(request))
 
     def scope_ids(self, request: Scoped) -> list[int]:
-        """One, or none for a scope that holds nothing yet."""
-        return [scope.id] if (scope := self.find_scope(request)) else []
+        """List the id of the request's scope. The list is empty if nothing is stored there yet."""
+        scope = self.find_scope(request)
+        return [scope.id] if scope else []
 
     def scope_id(self, request: Scoped) -> int:
-        """0, which no row matches, for a scope that holds nothing yet."""
-        return next(iter(self.scope_ids(request)), 0)
-
-    def memory(self, request: Scoped, key: str) -> Memory:
-        """Locked, if the call writes."""
-        for scope_id in self.scope_ids(request):
-            if self._writes:
-                memories.lock_scope(self.tx, scope_id)
-            if found := memories.find(self.tx, scope_id, key):
-                return found
-        raise memories.unknown_memory(key)
-
-    def find_session(self, request: Scoped, session_id: str) -> Session | None:
+        """Return the id of the request's scope, or one that matches no row if there is none yet."""
         scope = self.find_scope(request)
-        return sessions.find(self.tx, scope.id, session_id) if scope else None
-
-    def session(self, request: Scoped, session_id: str) -> Session:
-        if found := self.find_session(request, session_id):
-            return found
-        raise sessions.unknown_session(session_id)
-
-    def open_batch(self, batch_id: str | None) -> str | None:
-        if batch_id and self.batch(batch_id).cancelled_at:
-            raise Conflict(f"Batch {batch_id} is cancelled.", code="batch_cancelled")
-        return batch_id
-
-    def batch(self, batch_id: str) -> Batch:
-        if batch := self.tx.scalar(self.visible_batches().filter_by(id=batch_id)):
-            return batch
-        raise NotFound(f"There is no batch {batch_id!r}.", code="batch_not_found")
-
-    def reach_of(self, request: Scoped) -> ScopeIds:
-        """Return the scope that the request names or, if it names none, all within reach."""
-        return self.scope_ids(request) if request.names_a_scope else self.reach
-
-    def in_reach(
-        self, scope_id: InstrumentedAttribute[int], request: Scoped
-    ) -> ColumnElement[bool]:
-        """For look-ups by id: the named scope, or with none named, any that the caller may see."""
-        if request.names_a_scope:
-            scope = self.find_scope(request)
-            return scope_id.in_([scope.id] if scope else [])
-        return scope_id.in_(self.reach)
+        return scope.id if scope else NO_SCOPE_ID
 
     @property
     def reach(self) -> Select[int]:
         """The ids of all scopes that the caller may see."""
         return grants.reachable_scope_ids(self.principal)
 
-    def visible_batches(self) -> Select[Batch]:
-        """A batch can span repos, so a token for some of them sees only its holder's own."""
-        if self.principal.has_every_scope:
-            return select(Batch)
-        return select(Batch).filter_by(created_by=self.principal.name)
+    def reach_of(self, request: Scoped) -> ScopeIds:
+        """Return the scope that the request names or, if it names none, all within reach."""
+        return self.scope_ids(request) if request.names_a_scope else self.reach
 
-    def spent(self, limit: str) -> float:
-        """This period's spend: the team's, or that of the scopes that the caller reaches."""
-        now, limits = self.tx.now(), [limit]
-        if not self.principal.has_every_scope and not limit.startswith("scope:"):
-            period = limit.rpartition(":")[2]
-            limits = [budgets.scope_limit(each, period) for each in self.tx.scalars(self.reach)]
-        return usd(budgets.used(self.tx, *(budgets.period_counter(each, now) for each in limits)))
+    def memory(self, request: Scoped, key: str) -> Memory:
+        """Get a memory of the request's scope by its key. It is locked if the call writes."""
+        scope = self.find_scope(request)
+        if scope is None:
+            raise memories.unknown_memory(key)
+        if self._writes:
+            memories.lock_scope(self.tx, scope.id)
+        memory = memories.find(self.tx, scope.id, key)
+        if memory is None:
+            raise memories.unknown_memory(key)
+        return memory
+
+    def find_session(self, request: Scoped, session_id: str) -> Session | None:
+        scope = self.find_scope(request)
+        return sessions.find(self.tx, scope.id, session_id) if scope else None
+
+    def session(self, request: Scoped, session_id: str) -> Session:
+        session = self.find_session(request, session_id)
+        if session is None:
+            raise sessions.unknown_session(session_id)
+        return session
+
+    def open_batch(self, batch_id: str | None) -> str | None:
+        """Check that the caller may add work to this batch, if one is given, and return its id."""
+        if batch_id:
+            batches.get_open(self.tx, self.principal, batch_id)
+        return batch_id

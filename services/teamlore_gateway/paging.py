@@ -3,11 +3,9 @@
 import base64
 import contextlib
 from collections.abc import Callable
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Select
-from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
@@ -43,21 +41,6 @@ class Page(Shape, Generic[View]):
     kind: str
     items: list[View]
     page: PageInfo
-
-
-def paginate(
-    tx: Tx,
-    request: Paging,
-    kind: str,
-    statement: Select[Row],
-    view: Callable[[Row], View],
-    *,
-    by: InstrumentedAttribute[Any],
-    first_by: ColumnElement[Any] | InstrumentedAttribute[Any] | None = None,
-    descending: bool = False,
-) -> list[View] | Page[View]:
-    """Order by `first_by` and then `by`, which is unique. A cursor names the last row's `by`."""
-    return page_of(tx, request, kind, Listing(statement, by, first_by, descending), view)
 
 
 def page_of(

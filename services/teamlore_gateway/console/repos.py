@@ -21,10 +21,13 @@ def briefing(visit: Visit) -> Response:
     branch = visit.parameter("branch")
     if branch is None and branches:
         branch = branches[0]
-    result = visit.call("get_briefing", **visit.scope, branch=branch)
-    blocks = [block.split("\n") for block in result["text"].split("\n\n")]
+    result = visit.call("get_briefing", **visit.scope, branch=branch, includeSections=True)
     return visit.show(
-        "briefing.html", branches=branches, branch=branch, blocks=blocks, tokens=result["tokens"]
+        "briefing.html",
+        branches=branches,
+        branch=branch,
+        sections=result["sections"],
+        tokens=result["tokens"],
     )
 
 

@@ -12,6 +12,7 @@ from teamlore.jobs.models import Job
 from teamlore.memories.models import Memory, SleepProgress
 from teamlore.schema import tables
 from teamlore.scopes import tree
+from teamlore.scopes.models import NO_SCOPE_ID
 from teamlore.scopes.tree import ScopeName
 from teamlore.search import index
 from teamlore.transfer.indexing import index_rows
@@ -32,7 +33,6 @@ _INDEXED = ("checkpoints", "memories", "proposals")
 _REBUILT_BY_SLEEP = ("claim_keys", "relations", "mentions", "entities")
 _SAMPLE_KEYS = 10
 _ROWS_INDEXED_AT_ONCE = 500
-_NO_SCOPE = 0
 
 
 class Clash(Shape):
@@ -57,7 +57,7 @@ def migrate(tx: Tx, old_name: ScopeName, new_name: ScopeName, *, dry_run: bool) 
     """
     old = tree.find(tx, old_name)
     if old is None:
-        return Migration(_count_rows(tx, _NO_SCOPE), clashes=[])
+        return Migration(_count_rows(tx, NO_SCOPE_ID), clashes=[])
     new = tree.find(tx, new_name)
     if dry_run:
         clashes = _find_clashes(tx, old.id, new.id) if new else []

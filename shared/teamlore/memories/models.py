@@ -87,6 +87,7 @@ class Memory(Versioned, Base):
             "importance",
             "updated_at",
             "role",
+            "expires_at",
         ),
         NEVER_REUSE_IDS,
     )

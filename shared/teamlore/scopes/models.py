@@ -12,6 +12,8 @@ from teamlore.db.base import Base, SerialId, utc_now
 
 # Some scopes, as a list of ids or as a subquery. Use it as `column.in_(scope_ids)`.
 ScopeIds = Collection[int] | Select[int]
+# No row has it, so it stands for a scope that holds nothing yet.
+NO_SCOPE_ID = 0
 
 
 class ScopeType(StrEnum):

@@ -13,6 +13,10 @@ def upgrade() -> None:
     op.add_column("memories", sa.Column("expires_at", sa.DateTime(timezone=True)))
     op.create_index("ix_memories_scope_id_expires_at", "memories", ["scope_id", "expires_at"])
     op.create_index("ix_memories_scope_id_role", "memories", ["scope_id", "role"])
+    # A briefing counts its memories from this index alone.
+    weightiest = ["scope_id", "status", "trust", "importance", "updated_at", "role", "expires_at"]
+    op.drop_index("ix_memories_weightiest", "memories")
+    op.create_index("ix_memories_weightiest", "memories", weightiest)
 
     memories = sa.table(
         "memories",
