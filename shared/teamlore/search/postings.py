@@ -11,7 +11,9 @@ Writers hold the scope's lock.
 import json
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
 from struct import Struct
 from typing import NamedTuple
 
@@ -104,6 +106,24 @@ class _Row(NamedTuple):
     entries: bytes
 
 
+@dataclass
+class _NewRows:
+    """Rows to insert, with a list for each column, which is how the databases are given them."""
+
+    terms: list[str] = field(default_factory=list)
+    first_chunk_ids: list[int] = field(default_factory=list)
+    entries: list[bytes] = field(default_factory=list)
+
+    def add(self, term: str, first_chunk_id: int, entries: bytes) -> None:
+        """Add a term's entries, in as many rows as they fill."""
+        for start in range(0, len(entries), _FULL_ROW_BYTES):
+            if start > 0:
+                first_chunk_id, *_ = _PACKED_ENTRY.unpack_from(entries, start)
+            self.terms.append(term)
+            self.first_chunk_ids.append(first_chunk_id)
+            self.entries.append(entries[start : start + _FULL_ROW_BYTES])
+
+
 def read(tx: Tx, scope_ids: Sequence[int], terms: Collection[str]) -> dict[str, Entries]:
     """Return the entries of each of these terms that occurs in the scopes."""
     rows_by_term: defaultdict[str, list[bytes]] = defaultdict(list)
@@ -142,15 +162,14 @@ def add(
 
     due_terms = _due_for_merging(entries_by_term, chunk_ids[0])
     small_rows = _take_small_rows(tx, scope_id, due_terms)
-    rows: list[_Row] = []
+    rows = _NewRows()
     for term in sorted(entries_by_term):
-        first_chunk_id = chunk_ids[0]
         entries = bytes(entries_by_term[term])
         if earlier := small_rows.get(term):
-            first_chunk_id = earlier.first_chunk_id
-            entries = earlier.entries + entries
-        rows += _cut_into_rows(term, first_chunk_id, entries)
-    if rows:
+            rows.add(term, earlier.first_chunk_id, earlier.entries + entries)
+        else:
+            rows.add(term, chunk_ids[0], entries)
+    if rows.terms:
         _insert(tx, scope_id, rows)
 
 
@@ -209,28 +228,16 @@ def _take_small_rows(tx: Tx, scope_id: int, terms: list[str]) -> dict[str, _Row]
     return taken
 
 
-def _cut_into_rows(term: str, first_chunk_id: int, entries: bytes) -> Iterator[_Row]:
-    yield _Row(term, first_chunk_id, entries[:_FULL_ROW_BYTES])
-    for start in range(_FULL_ROW_BYTES, len(entries), _FULL_ROW_BYTES):
-        chunk_id, *_ = _PACKED_ENTRY.unpack_from(entries, start)
-        yield _Row(term, chunk_id, entries[start : start + _FULL_ROW_BYTES])
-
-
-def _insert(tx: Tx, scope_id: int, rows: list[_Row]) -> None:
+def _insert(tx: Tx, scope_id: int, rows: _NewRows) -> None:
     """Insert rows in one statement. Between single rows, other threads would take the GIL."""
-    entries = [row.entries for row in rows]
     if not tx.on_sqlite:
-        terms = [row.term for row in rows]
-        first_chunk_ids = [row.first_chunk_id for row in rows]
-        arrays = (scope_id, terms, first_chunk_ids, entries)
+        arrays = (scope_id, rows.terms, rows.first_chunk_ids, rows.entries)
         tx.connection().exec_driver_sql(_INSERT_ON_POSTGRESQL, [arrays])
         return
 
-    layout = []
+    lengths = [len(entries) for entries in rows.entries]
     # SQL's `substr` counts from 1.
-    start = 1
-    for term, first_chunk_id, packed in rows:
-        layout.append((term, first_chunk_id, start, len(packed)))
-        start += len(packed)
-    parameters = (scope_id, b"".join(entries), json.dumps(layout))
+    starts = accumulate(lengths[:-1], initial=1)
+    layout = list(zip(rows.terms, rows.first_chunk_ids, starts, lengths, strict=True))
+    parameters = (scope_id, b"".join(rows.entries), json.dumps(layout))
     tx.connection().exec_driver_sql(_INSERT_ON_SQLITE, parameters)
