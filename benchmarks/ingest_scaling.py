@@ -17,7 +17,8 @@ from tests.support.transcripts import Claude
 
 def write_transcript(path: Path, megabytes: int, text_only: bool) -> None:
     """Most of a real transcript is tool output, which is read and dropped."""
-    log, prose = Claude(), Prose()
+    log = Claude()
+    prose = Prose()
     output = prose.sentences(60)
     with path.open("wb") as file:
         while file.tell() < megabytes * 1_000_000:
@@ -37,10 +38,12 @@ def peak_megabytes(pid: int) -> float:
 
 def measure(megabytes: int, text_only: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        machine, path = Machine(folder), Path(folder, "transcript.jsonl")
+        machine = Machine(folder)
+        path = Path(folder, "transcript.jsonl")
         write_transcript(path, megabytes, text_only)
         try:
-            client, started = machine.client(), time.monotonic()
+            client = machine.client()
+            started = time.monotonic()
             ingest = machine.start("ingest", path, "--repo", "bench", output=subprocess.DEVNULL)
             # Polled, because a child's rusage also counts the memory of the parent it forked from.
             ingest_peak = 0.0

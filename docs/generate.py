@@ -1,6 +1,6 @@
 """Write docs/reference.md from the code: python -m docs.generate"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,56 +11,84 @@ from teamlore.settings import Settings
 from teamlore_cli.main import app
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.loading import load_operations
-from teamlore_gateway.registry import OPERATIONS
+from teamlore_gateway.registry import OPERATIONS, Operation
 
 PAGE = Path(__file__).with_name("reference.md")
 
 
-def _row(*cells: object) -> str:
-    return (
-        "| " + " | ".join(" ".join(str(cell).split()).replace("|", "\\|") for cell in cells) + " |"
-    )
+def reference() -> str:
+    """Return the text of the page."""
+    load_operations()
+    commands = _commands(typer.main.get_command(app), path="")
+    operation_columns = ["Operation", "Needs", "Does", "Takes (required in bold)"]
+    parts = [
+        "# Reference",
+        "Generated from the code by `python -m docs.generate`.",
+        "## Commands",
+        _table(["`teamlore`", "Does", "Takes"], commands),
+        "## Settings",
+        _table(["Variable", "Default", "Meaning"], _settings()),
+        "## Operations",
+        _table(operation_columns, _operations()),
+    ]
+    return "\n\n".join(parts) + "\n"
 
 
-def _commands(group: Any, path: str) -> Iterator[str]:
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    rule = "|" + "|".join("---" for _ in header) + "|"
+    return "\n".join([_row(header), rule, *map(_row, rows)])
+
+
+def _row(values: Sequence[object]) -> str:
+    cells = [" ".join(str(value).split()).replace("|", "\\|") for value in values]
+    return f"| {' | '.join(cells)} |"
+
+
+def _commands(group: Any, path: str) -> Iterator[list[str]]:
+    """Yield a row for each command of a group, and of the groups inside it."""
     for name, command in group.commands.items():
         if hasattr(command, "commands"):
             yield from _commands(command, f"{path}{name} ")
             continue
-        shown = [each for each in command.params if not getattr(each, "hidden", False)]
-        words = [each.opts[0] if each.opts[0][0] == "-" else each.name.upper() for each in shown]
-        takes = ", ".join(f"`{word}`" for word in words)
-        yield _row(f"`{path}{name}`", command.help.partition("\n\n")[0], takes)
+        first_paragraph, _, _ = command.help.partition("\n\n")
+        shown = [parameter for parameter in command.params if not parameter.hidden]
+        takes = ", ".join(f"`{_as_typed(parameter)}`" for parameter in shown)
+        yield [f"`{path}{name}`", first_paragraph, takes]
 
 
-def _settings() -> Iterator[str]:
+def _as_typed(parameter: Any) -> str:
+    """Name an option by its first flag, and an argument in capitals."""
+    name: str = parameter.opts[0]
+    return name if name.startswith("-") else parameter.name.upper()
+
+
+def _settings() -> Iterator[list[object]]:
     for name, field in Settings.model_fields.items():
-        default = "`~/.teamlore`" if name == "home" else f"`{field.default}`".replace("`None`", "")
-        yield _row(f"`{PREFIX}{name.upper()}`", default, field.description)
+        if name == "home":
+            default = "`~/.teamlore`"
+        elif field.default is None:
+            default = ""
+        else:
+            default = f"`{field.default}`"
+        yield [f"`{PREFIX}{name.upper()}`", default, field.description]
 
 
-def _operations() -> Iterator[str]:
+def _operations() -> Iterator[list[str]]:
     for name, operation in sorted(OPERATIONS.items()):
-        takes = ["scope"] if issubclass(operation.request_type, Scoped) else []
-        takes += (
-            ("**`{}`**" if field.is_required() else "`{}`").format(field.alias or own_name)
-            for own_name, field in operation.request_type.model_fields.items()
-            if own_name not in Scoped.model_fields or takes[:1] != ["scope"]
-        )
-        yield _row(f"`{name}`", operation.capability, operation.description, ", ".join(takes))
+        takes = ", ".join(_arguments(operation))
+        yield [f"`{name}`", operation.capability, operation.description, takes]
 
 
-def reference() -> str:
-    load_operations()
-    sections = {
-        "Commands": (("`teamlore`", "Does", "Takes"), _commands(typer.main.get_command(app), "")),
-        "Settings": (("Variable", "Default", "Meaning"), _settings()),
-        "Operations": (("Operation", "Needs", "Does", "Takes (required in bold)"), _operations()),
-    }
-    lines = ["# Reference", "", "Generated from the code by `python -m docs.generate`."]
-    for title, (header, rows) in sections.items():
-        lines += ["", f"## {title}", "", _row(*header), "|---" * len(header) + "|", *rows]
-    return "\n".join(lines) + "\n"
+def _arguments(operation: Operation) -> Iterator[str]:
+    """Name an operation's arguments. The word "scope" stands for all that name a scope."""
+    is_scoped = issubclass(operation.request_type, Scoped)
+    if is_scoped:
+        yield "scope"
+    for name, field in operation.request_type.model_fields.items():
+        if is_scoped and name in Scoped.model_fields:
+            continue
+        code = f"`{field.alias or name}`"
+        yield f"**{code}**" if field.is_required() else code
 
 
 if __name__ == "__main__":

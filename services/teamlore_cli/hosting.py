@@ -9,8 +9,8 @@ import getpass
 import os
 import socket
 
-from teamlore.access.keyring import new_secret
 from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
+from teamlore.access.tokens import new_secret
 from teamlore.admin.diagnosis import diagnose
 from teamlore.common.findings import Finding
 from teamlore.db.database import Database

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from teamlore.briefing.layout import Entry, Section, lay_out
+from teamlore.briefing.ranks import Rank
 from teamlore.common.cites import Cites
 from teamlore.local import freshness
 from tests.support.machine import commit, git, new_checkout
@@ -45,7 +46,8 @@ def test_files_are_compared_with_the_commit_and_never_outside_the_checkout(moved
 def test_marks_never_take_a_briefing_over_its_budget(moved_on, budget):
     root, before = moved_on
     cites = Cites(commit=before, files={"same.py": None})
-    sections = [Section("Files", "file", [Entry(f"File {n}", 0, cites=cites) for n in range(60)])]
+    entries = [Entry(f"File {n}", Rank.ESSENTIAL, cites=cites) for n in range(60)]
+    sections = [Section("Files", "file", entries, name="files")]
     laid_out = lay_out("Title", "T", sections, budget, with_marks=True, cites=cites).as_json()
     marked = freshness.marked(laid_out, root)
     assert marked["tokens"] <= budget

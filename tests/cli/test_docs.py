@@ -11,6 +11,7 @@ def test_reference_is_current():
 def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-            assert (target := page.parent / path).exists(), (page.name, path)
+            target = page.parent / path
+            assert target.exists(), (page.name, path)
             if anchor:
                 assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), anchor

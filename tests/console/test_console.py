@@ -18,7 +18,10 @@ class Console:
     """One test's own repo, and a browser that is signed in."""
 
     def __init__(self, machine, page, repo):
-        self.machine, self.page, self.repo, self.client = machine, page, repo, machine.client()
+        self.machine = machine
+        self.page = page
+        self.repo = repo
+        self.client = machine.client()
         self.url = machine.address()["url"] + "/console"
 
     def call(self, name, /, **arguments):
@@ -231,7 +234,8 @@ def test_read_only_token_cannot_approve_and_revoking_it_signs_out(console, page)
 def test_form_needs_its_own_token_and_origin(console, page):
     console.call("remember", key="k", content="Stays.")
     console.sign_in()
-    where, form = f"memory?scope=repo:{console.repo}&key=k", {"action": "deactivate", "seen": "1"}
+    where = f"memory?scope=repo:{console.repo}&key=k"
+    form = {"action": "deactivate", "seen": "1"}
     assert console.post(where, **form) == console.post(where, csrf="é", **form) == 403
     assert console.post(where, {"Origin": "http://127.0.0.1:1"}, csrf=console.csrf(), **form) == 403
     assert page.request.post(console.url.replace("console", "v1/status")).status == 401

@@ -39,7 +39,8 @@ async def cx(client, name, **arguments):
 
 @pytest.mark.anyio
 async def test_every_example_of_the_seed(shared_laptop):
-    address, in_project = shared_laptop.address(), {"kind": "path", "path": PROJECT}
+    address = shared_laptop.address()
+    in_project = {"kind": "path", "path": PROJECT}
     async with over_http(address["url"] + "/mcp?profile=cx", address["token"]) as client:
         listed = (await client.list_tools()).model_dump(by_alias=True, exclude_none=True)
         assert len(listed["tools"]) == 10
@@ -229,7 +230,9 @@ def test_query_language_and_tiers(lore):
 def test_pages_miss_and_repeat_nothing_while_entries_are_added(lore, tool):
     for number in range(7):
         store(lore, f"n{number}", f"Paged {'word ' * (number % 3)}{number}.")
-    asked, seen, cursor = {"query": "paged"} if tool == "cx_search" else {}, [], None
+    asked = {"query": "paged"} if tool == "cx_search" else {}
+    seen = []
+    cursor = None
     while not seen or cursor:
         page = lore.call(tool, scope=ALL, limit=2, cursor=cursor, **asked)
         seen += titles(page)
@@ -274,7 +277,8 @@ def test_duplicates_supersession_and_an_atomic_deposit(lore):
     lore.call("cx_update", id=other, title="Renamed", meta={"tags": ["t"]})
     assert (recalled(lore, "port"), recalled(lore, "lesson")) == (["Renamed", "New"], [])
 
-    before, exchange = lore.dump(), {"user": "Why?", "assistant": "Because."}
+    before = lore.dump()
+    exchange = {"user": "Why?", "assistant": "Because."}
     with pytest.raises(Conflict, match="Duplicate"):
         lore.call("cx_deposit", scope=NANCYR, exchanges=[exchange, exchange])
     assert lore.dump() == before
@@ -315,7 +319,8 @@ def test_import_reads_an_export_whole_or_not_at_all(tmp_path, shared_laptop):
         "expires_at": "2999-01-01T00:00:00Z",
     }
     store(lore, "Moved", scope=place, created_by="human:someone", source="a.md", **meta)
-    exported, file = lore.call("cx_export"), tmp_path / "export.json"
+    exported = lore.call("cx_export")
+    file = tmp_path / "export.json"
     lore.close()
 
     file.write_text(json.dumps(exported | {"entries": [*exported["entries"], {"id": 1}]}))

@@ -71,7 +71,8 @@ def test_export_imported_into_the_other_database_exports_the_same(
     open_lore, open_other, provider, load
 ):
     settings = provider.settings | {"embedding_model": DEFAULT_EMBEDDING_MODEL}
-    lore, other = open_lore(**settings), open_other(**settings)
+    lore = open_lore(**settings)
+    other = open_other(**settings)
     fill(lore)
     lines = lines_of(lore)
     filled = {json.loads(line).get("table") for line in lines[1:-1]}
@@ -146,7 +147,8 @@ DAMAGE = {
 
 def test_damaged_export_is_refused_with_its_cause_and_changes_nothing(lore, load):
     lore.say("Hello.")
-    lines, before = lines_of(lore), lore.dump()
+    lines = lines_of(lore)
+    before = lore.dump()
     for cause, damage in DAMAGE.items():
         with pytest.raises(InvalidRequest, match=cause):
             load(lore, damage(lines))
@@ -157,12 +159,14 @@ def test_export_of_an_older_schema_is_upgraded(lore, open_other, load, tmp_path)
     lore.call("remember", key="k", content="From before files were cited.")
     with contextlib.closing(Database(load_settings(home=tmp_path / "first"))) as first:
         migrate.upgrade(first, "0001")
-        (old := MetaData()).reflect(first.engine)
+        old = MetaData()
+        old.reflect(first.engine)
     header, *rows, end = map(json.loads, lines_of(lore))
     for each in rows:
         each["row"] = {c.name: each["row"][c.name] for c in old.tables[each["table"]].columns}
     older = [json.dumps(each).encode() for each in (header | {"schema": "0001"}, *rows, end)]
-    load(other := open_other(), older)
+    other = open_other()
+    load(other, older)
     assert other.call("get_memory", key="k") == lore.call("get_memory", key="k")
     other.call("remember", key="k", content="And after.")
     assert other.call("memforge_verify", agent_id=REPO)["chains_valid"] == 1

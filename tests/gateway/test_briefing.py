@@ -137,7 +137,12 @@ def test_sections_are_returned_as_data_only_on_request(lore):
 ranks = st.sampled_from([Rank.ESSENTIAL, Rank.WOULD_REDO, Rank.MIGHT_REDO, Rank.CONTEXT])
 entries = st.builds(Entry, st.text(max_size=400), ranks, st.sampled_from(["", " [#1]"]))
 sections = st.builds(
-    Section, st.just("Title"), st.just("note"), st.lists(entries), st.integers(0, 2_000)
+    Section,
+    st.just("Title"),
+    st.just("note"),
+    st.lists(entries),
+    st.integers(0, 2_000),
+    name=st.just("notes"),
 )
 
 

@@ -65,7 +65,8 @@ MEMFORGE = {
 
 
 def requests(ids):
-    job, batch = {"jobId": ids["job"]}, {"batchId": ids["batch"]}
+    job = {"jobId": ids["job"]}
+    batch = {"batchId": ids["batch"]}
     closeout = {"sessionId": "done", "trigger": "manual_closeout"}
     return {
         "begin_session": {},
@@ -249,7 +250,8 @@ def test_stranger_sees_the_same_as_in_an_empty_store_and_changes_nothing(
         "embedding_model": DEFAULT_EMBEDDING_MODEL,
         "sleep_model": "rules",
     }
-    lore, empty = open_lore(**settings), Harness(home=tmp_path / "empty", **settings)
+    lore = open_lore(**settings)
+    empty = Harness(home=tmp_path / "empty", **settings)
     wanted = requests(fill(lore))
     # No worker runs from here on.
     monkeypatch.setattr("teamlore_gateway.call.WAIT_SECONDS", 0)

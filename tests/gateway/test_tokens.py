@@ -64,7 +64,8 @@ def test_nobody_hands_out_more_than_they_have(lore):
 def test_login_is_used_by_commands_and_without_review_by_agents(shared_laptop, tmp_path):
     rights = ("--can", "read,write,review", "--scope", "repo:*")
     secret = shared_laptop.json("token", "create", "lead", *rights)["token"]
-    url, member = shared_laptop.address()["url"], Machine(tmp_path / "member")
+    url = shared_laptop.address()["url"]
+    member = Machine(tmp_path / "member")
     assert "unknown or revoked" in member.run("login", url, token="wrong", exit_code=1).stderr
     member.run("login", url, token=secret)
     assert stat.S_IMODE((member.home / "login.json").stat().st_mode) == 0o600
@@ -101,7 +102,8 @@ def test_each_token_has_its_own_rate_limit_and_clients_wait_it_out(laptop):
 
 @pytest.mark.parametrize("path", ["/v1/status", "/mcp"])
 def test_foreign_host_and_origin_are_refused(shared_laptop, path):
-    url, token = shared_laptop.address()["url"], shared_laptop.address()["token"]
+    url = shared_laptop.address()["url"]
+    token = shared_laptop.address()["token"]
     assert post(url + path, token, Host="other.example")[:2] == (403, "host_not_allowed")
     for origin in ("https://other.example", "null"):
         assert post(url + path, token, Origin=origin)[:2] == (403, "origin_not_allowed")

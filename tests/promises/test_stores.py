@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.promises import differences, files, sample, stores
+from tests.promises import corrections, differences, files, sample, stores
 from tests.support.harness import Harness
 
 UNFINISHED = "status IN ('queued', 'running', 'parked')"
@@ -84,7 +84,8 @@ def test_reads_give_what_they_gave(store, opened):
     for read in files.read_json(store.folder / "answers.json.gz"):
         answer = call(opened, read["operation"], read["arguments"])
         where = f"{read['operation']}({read['arguments']})"
-        problems += differences.in_answer(read["answer"], answer, where)
+        expected = corrections.corrected(read["operation"], read["answer"])
+        problems += differences.in_answer(expected, answer, where)
     assert not problems, "\n".join(problems)
 
 

@@ -9,15 +9,15 @@ from sqlalchemy import select, update
 
 from benchmarks.sleep import ninety_days
 from teamlore.db.clock import db_now
-from teamlore.jobs.kinds import Sleep
 from teamlore.jobs.leases import LeaseLost
 from teamlore.jobs.ledger import JobOptions
+from teamlore.jobs.payloads import Sleep
 from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.search.models import IndexTotals
 from teamlore.sleep import phases, scheduling
+from teamlore_workers.handlers.sleep import sleep
 from teamlore_workers.pruning import prune
 from teamlore_workers.run import Run
-from teamlore_workers.sleep import sleep
 from tests.support.harness import REPO, Harness, moving_clock
 from tests.support.services import eventually
 

@@ -24,7 +24,6 @@ from teamlore.common.home import (
 from teamlore.common.json_types import JsonObject
 from teamlore.local.login import saved_login
 from teamlore_cli.capture.formats import VERSION, Note, Request
-from teamlore_cli.capture.problems import problem_log as problem_log
 
 # The folders of a spool. A queue's files are named by time, and a cache's by key.
 Queue = Literal["notes", "outbox", "refused"]

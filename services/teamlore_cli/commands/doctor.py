@@ -13,7 +13,8 @@ from teamlore.common.findings import Finding
 from teamlore.common.text import counted
 from teamlore.local.connection import Connection
 from teamlore_cli import output
-from teamlore_cli.capture.spool import Spool, problem_log
+from teamlore_cli.capture.problems import problem_log
+from teamlore_cli.capture.spool import Spool
 from teamlore_cli.client import CommandClient
 from teamlore_cli.commands import servers
 from teamlore_cli.options import AsJson

@@ -11,6 +11,7 @@ from teamlore.common.money import dollars
 from teamlore.common.text import counted
 from teamlore_cli import output
 from teamlore_cli.agents import titles_with_transcripts
+from teamlore_cli.client import CommandClient
 from teamlore_cli.commands import batch
 from teamlore_cli.options import AsJson, optional_repo, parse_usd
 from teamlore_cli.waiting import wait_for_batch, wait_for_jobs
@@ -49,7 +50,7 @@ def ingest(
 
     if watch and (dry_run or as_json):
         raise InvalidRequest("--watch cannot go with --dry-run or --json.")
-    client = Client()
+    client = CommandClient()
     repo_key = optional_repo(repo)
     budget_usd = None if budget is None else parse_usd(budget)
     run = IngestRun(client, paths, repo_key)

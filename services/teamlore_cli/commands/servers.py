@@ -26,7 +26,11 @@ def serve(
 
 def worker(
     queues: Annotated[
-        str, typer.Option(help="Comma-separated kinds (embed), lanes (live) or both (embed.live).")
+        str,
+        typer.Option(
+            help="Comma-separated kinds (embed), lanes (live), "
+            "both (embed.live) or classes (io, cpu)."
+        ),
     ] = "live,bulk",
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Jobs at a time.")] = 4,
 ) -> None:

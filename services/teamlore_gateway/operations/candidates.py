@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from teamlore.access.principal import Capability
 from teamlore.errors import Conflict, InvalidRequest
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Audit
+from teamlore.jobs.payloads import Audit
 from teamlore.memories import store as memories
 from teamlore.review import audit, audit_jobs, decisions, queries
 from teamlore.review.models import Proposal, ProposalStatus

@@ -13,8 +13,9 @@ from teamlore.common.shapes import Shape
 from teamlore.errors import Conflict
 from teamlore.evidence.models import Session
 from teamlore.jobs.filters import JobFilter
-from teamlore.jobs.kinds import Audit, Distill
 from teamlore.jobs.models import UNFINISHED
+from teamlore.jobs.payloads import Audit, Distill
+from teamlore.review.queries import count_from_checkpoint
 from teamlore.review.session_closeout import close_out_session
 from teamlore_gateway.arguments import RARE, Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call
@@ -22,7 +23,7 @@ from teamlore_gateway.handoffs import HandoffView
 from teamlore_gateway.operations.jobs import JobArguments, Submitted, reuse
 from teamlore_gateway.paging import Page, Paged, page_of
 from teamlore_gateway.registry import AGENT, operation
-from teamlore_gateway.views import CheckpointView, InScope, candidate_count
+from teamlore_gateway.views import CheckpointView, InScope
 
 # JSON readers keep whole numbers exact only below this.
 _JSON_INTEGER_LIMIT = 2**53
@@ -127,7 +128,7 @@ def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
     status.should_distill = bool(status.reasons)
     if checkpoint := store.latest_of_session(call.tx, session.id):
         status.latest_checkpoint_id = checkpoint.uuid
-        status.latest_checkpoint_memory_candidate_count = candidate_count(call.tx, checkpoint)
+        status.latest_checkpoint_memory_candidate_count = count_from_checkpoint(call.tx, checkpoint)
     status.distill_window = WindowView.of(scheduling.next_window(call.tx, session, limits))
     return status
 

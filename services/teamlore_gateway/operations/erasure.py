@@ -101,7 +101,7 @@ def _finish(call: Call, purge: Purge, *, dry_run: bool) -> Purged:
         flagged_memory_keys=purge.flagged,
     )
     if dry_run:
-        call.tx.rollback()
+        call.discard()
         return result
     call.commit()
     database = call.backend.database

@@ -36,7 +36,7 @@ class Begun(InScope):
 @operation(Capability.READ, AGENT)
 def begin_session(call: Call, request: BeginSession) -> Begun:
     """Get a session id for evidence that you will send with append_raw. Stores nothing. A
-    captured Claude Code or Codex session already has its id."""
+    captured session already has its id."""
     scope = call.scope_name(request)
     return Begun(
         session_id=request.session_id or f"cf_{new_id()}",

@@ -17,7 +17,7 @@ from teamlore.memories.search_filters import resolve_filters
 from teamlore.review.models import Proposal
 from teamlore.review.risks import reads_as_an_order
 from teamlore.scopes.models import Scope
-from teamlore.scopes.workspaces import Notice, Plan
+from teamlore.scopes.workspaces import Plan, PlanWarning
 from teamlore.search.models import Source
 from teamlore.search.query import Hit, Mode, Syntax
 from teamlore_gateway.arguments import RARE, Moment, Name, Query, Until, scoped
@@ -93,7 +93,7 @@ class WorkspaceResults(Shape):
     enabled: bool
     scope_plan: Plan
     results: list[SearchHit]
-    warnings: list[Notice]
+    warnings: list[PlanWarning]
     limits: WorkspaceLimits
 
 
@@ -204,7 +204,9 @@ def _scopes_in_plan(call: Call, plan: Plan, request: Federated) -> list[Scope | 
         try:
             scopes.append(call.find_scope(scoped("shared", None)))
         except Forbidden as refusal:
-            plan.warnings.append(Notice(code="shared_scope_forbidden", message=refusal.message))
+            plan.warnings.append(
+                PlanWarning(code="shared_scope_forbidden", message=refusal.message)
+            )
     return scopes
 
 

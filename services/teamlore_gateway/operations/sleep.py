@@ -11,9 +11,9 @@ from teamlore.common.money import usd
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.errors import Conflict
-from teamlore.jobs.kinds import Sleep
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import JobStatus
+from teamlore.jobs.payloads import Sleep
 from teamlore.sleep import phases, reports, scheduling, undo
 from teamlore.sleep.models import Change, ChangeKind, Cycle, Tally
 from teamlore.sleep.steps import DEFAULT_OPTIONS
@@ -150,7 +150,7 @@ def wait_for_cycle(call: Call, job_id: str) -> Cycle | None:
     if job.status == JobStatus.FAILED:
         message = (job.error or {}).get("message")
         raise Conflict(f"Job {job.id} failed. {message}", code="job_failed")
-    return phases.of_job(call.tx, job.id)
+    return phases.cycle_of_job(call.tx, job.id)
 
 
 @operation(Capability.READ, OPERATOR)

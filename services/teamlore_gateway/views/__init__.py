@@ -4,7 +4,6 @@ from teamlore_gateway.views.checkpoints import (
     CheckpointView,
     HandoffFields,
     Structured,
-    candidate_count,
 )
 from teamlore_gateway.views.memories import CandidateView, MemoryView, UnsavedUpdate, UpdateView
 from teamlore_gateway.views.records import (
@@ -29,6 +28,5 @@ __all__ = [
     "Structured",
     "UnsavedUpdate",
     "UpdateView",
-    "candidate_count",
     "session_name",
 ]

@@ -138,7 +138,7 @@ class CheckpointView(HandoffFields, Record):
             summary_short=checkpoint.summary_short,
             summary_text=checkpoint.summary_text,
             source_event_count=_event_count(checkpoint),
-            memory_candidate_count=candidate_count(tx, checkpoint),
+            memory_candidate_count=queries.count_from_checkpoint(tx, checkpoint),
             provider=checkpoint.provider,
             covers_from=checkpoint.covers_from,
             covers_to=checkpoint.covers_to,
@@ -159,7 +159,3 @@ def _event_count(checkpoint: Checkpoint) -> int:
     if checkpoint.through_seq == 0:
         return 0
     return checkpoint.through_seq - checkpoint.from_seq + 1
-
-
-def candidate_count(tx: Tx, checkpoint: Checkpoint) -> int:
-    return queries.count_from_checkpoint(tx, checkpoint)

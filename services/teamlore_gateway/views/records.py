@@ -7,8 +7,8 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
-from teamlore.jobs.kinds import Audit, Distill
 from teamlore.jobs.models import Job
+from teamlore.jobs.payloads import Audit, Distill
 from teamlore.scopes.models import Scope
 
 # ContextForge's names for these two kinds of job.

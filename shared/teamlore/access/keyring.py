@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from teamlore.access import tokens
 from teamlore.access.principal import Capability, Principal
-from teamlore.access.tokens import new_secret as new_secret
 from teamlore.db.database import Database
 from teamlore.errors import RateLimited, Unauthorized
 from teamlore.ids import digest

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from teamlore.checkpoints import model_distiller
-from teamlore.checkpoints.rules.suggestions import MOST_PER_WINDOW
+from teamlore.checkpoints.rules.suggestions import MAX_SUGGESTIONS
 from teamlore.common.money import Price, usd
 from teamlore.common.shapes import Shape
 from teamlore.providers import structured
@@ -35,12 +35,12 @@ class _Backfill:
     def prompt_bytes(self) -> int:
         """The size of all distill prompts, without what each carries over from the one before."""
         frames = self.turns * model_distiller.TURN_FRAME_BYTES
-        instructions = self.windows * model_distiller.QUESTION.overhead_bytes
+        instructions = self.windows * model_distiller.DISTILL_PROMPT.overhead_bytes
         return self.text_bytes + frames + instructions
 
     @property
     def most_carried_bytes(self) -> int:
-        return self.windows * model_distiller.MOST_CARRIED_BYTES
+        return self.windows * model_distiller.MAX_RECAP_BYTES
 
     @property
     def usual_input_tokens(self) -> int:
@@ -95,7 +95,7 @@ def _audit_cost(backfill: _Backfill, price: Price) -> _Cost:
     usual_data_bytes = model_audit.MOST_DATA_BYTES // 4
     usual_tokens = backfill.windows * (overhead_bytes + usual_data_bytes) // _BYTES_PER_TOKEN
 
-    most_audits = backfill.windows * MOST_PER_WINDOW
+    most_audits = backfill.windows * MAX_SUGGESTIONS
     most_bytes = most_audits * (overhead_bytes + model_audit.MOST_DATA_BYTES)
     worst = structured.worst_with_repair(most_bytes, most_audits, backfill.longest_reply_tokens)
     return _Cost(

@@ -48,7 +48,7 @@ class Section:
     # Entries that were never loaded, because no budget should be spent on so many.
     unlisted: int = 0
     # How programs know the section. Once released, it never changes.
-    name: str = field(default="", kw_only=True)
+    name: str = field(kw_only=True)
 
 
 def lay_out(

@@ -22,8 +22,8 @@ from teamlore.db.database import Database, Tx
 from teamlore.evidence.models import Session
 from teamlore.ids import digest, new_id
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Consolidate
 from teamlore.jobs.models import Job, Lane
+from teamlore.jobs.payloads import Consolidate
 from teamlore.memories import lineage
 from teamlore.providers.chat import Chat
 from teamlore.providers.structured import StructuredPrompt, asking_for

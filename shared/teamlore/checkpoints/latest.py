@@ -13,7 +13,7 @@ from teamlore.checkpoints.rules import distiller
 from teamlore.checkpoints.rules.conversation import fold
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
-from teamlore.evidence.models import STANDING_SESSIONS, BranchTip, Event, Session
+from teamlore.evidence.models import FEED_SESSIONS, BranchTip, Event, Session
 
 # A read must stay quick however far behind the workers are. So of the turns that are not distilled,
 # it takes only the first, which state the objective, and the last, which show where work stands.
@@ -95,7 +95,7 @@ def recent(tx: Tx, scope_id: int, branch: str | None = None) -> list[SessionHand
         newest_sessions = tx.scalars(
             select(Session)
             .where(Session.scope_id == scope_id, Session.last_seq > 0)
-            .where(Session.purged_at.is_(None), Session.external_id.not_in(STANDING_SESSIONS))
+            .where(Session.purged_at.is_(None), Session.external_id.not_in(FEED_SESSIONS))
             .order_by(Session.last_event_at.desc(), Session.id.desc())
             .limit(_RECENT_SESSIONS)
         ).all()

@@ -18,7 +18,7 @@ from teamlore.checkpoints.handoff import (
 )
 from teamlore.checkpoints.rules import distiller as rules
 from teamlore.checkpoints.rules.notes import NOTE_CHARS, NOTES_KEPT, AnyNote
-from teamlore.checkpoints.rules.suggestions import MOST_PER_WINDOW
+from teamlore.checkpoints.rules.suggestions import MAX_SUGGESTIONS
 from teamlore.common.limits import PROMPT_CHARS
 from teamlore.common.redaction import MARKER, redact
 from teamlore.common.text import excerpt, one_line, storable
@@ -28,7 +28,7 @@ from teamlore.providers.chat import Chat
 from teamlore.providers.structured import StructuredPrompt, asking_for
 
 # Each prompt holds one window and this much of the past, so total input grows linearly.
-MOST_CARRIED_BYTES = 1_600
+MAX_RECAP_BYTES = 1_600
 # The most that a turn's number and role add to a prompt.
 TURN_FRAME_BYTES = 24
 _CARRIED_OBJECTIVE_CHARS = 120
@@ -73,7 +73,7 @@ class Distilled(BaseModel):
     closed: Annotated[Numbers, asking_for(maxItems=12)] = Field(default_factory=list)
 
 
-QUESTION = StructuredPrompt(
+DISTILL_PROMPT = StructuredPrompt(
     "You write the handoff of a coding session for the next agent. Each turn starts with its "
     "number. Reply with one JSON object, in the session's language:\n"
     "summary: one or two sentences on what these turns did.\n"
@@ -99,7 +99,7 @@ def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Dr
     """Draft a window's checkpoint by rule, and improve it with the model's reading."""
     draft = rules.distill(previous, events)
     recap = _recap(previous)
-    reply = QUESTION.ask(chat, recap.text + _format_turns(events))
+    reply = DISTILL_PROMPT.ask(chat, recap.text + _format_turns(events))
 
     closed_items = [item for number, item in recap.open_items.items() if number in reply.closed]
     _apply_reply(draft.handoff, reply, events, closed_items)
@@ -126,7 +126,7 @@ def _recap(previous: Handoff | None) -> _Recap:
     for item in reversed(previous.questions + previous.todos):
         number = len(open_items) + 1
         line = f"Earlier open item {number}: {one_line(item.text, _CARRIED_ITEM_CHARS)}\n"
-        if len((text + line).encode()) <= MOST_CARRIED_BYTES:
+        if len((text + line).encode()) <= MAX_RECAP_BYTES:
             text += line
             open_items[number] = item
     return _Recap(text, open_items)
@@ -215,7 +215,7 @@ def _merge_suggestions(
     for claim in _supported(claims, events):
         if stated_seqs.isdisjoint(claim.turns) and MARKER not in claim.text:
             suggestions.setdefault(fingerprint(claim.text), _as_suggestion(claim, person_seqs))
-    return list(suggestions.values())[:MOST_PER_WINDOW]
+    return list(suggestions.values())[:MAX_SUGGESTIONS]
 
 
 def _as_suggestion(claim: Claim, person_seqs: set[int]) -> Suggestion:

@@ -12,8 +12,8 @@ from teamlore.evidence import sessions
 from teamlore.evidence.filters import EVERY_SESSION, SessionFilter
 from teamlore.evidence.models import HAS_UNDISTILLED, Event, Session
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Distill
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus
+from teamlore.jobs.payloads import Distill
 
 # A session that has had no append for this long is distilled to its end.
 IDLE_SECONDS = 600

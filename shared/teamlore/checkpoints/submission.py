@@ -9,9 +9,9 @@ from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Distill
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus, Lane
+from teamlore.jobs.payloads import Distill
 from teamlore.spend import batches
 
 

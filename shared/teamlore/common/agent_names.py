@@ -13,12 +13,14 @@ class AgentName(NamedTuple):
     title: str
     # Its event ids are unique across sessions, so a fork or a resumed conversation repeats them.
     has_global_event_ids: bool = False
+    # In a question about code, the first word of its title usually means something else.
+    is_ordinary_word: bool = False
 
 
 AGENT_NAMES = (
     AgentName("claude_code", "Claude Code", has_global_event_ids=True),
     AgentName("codex", "Codex"),
-    AgentName("cursor", "Cursor"),
+    AgentName("cursor", "Cursor", is_ordinary_word=True),
 )
 
 

@@ -24,7 +24,7 @@ class EventRole(StrEnum):
 # The session that holds MemForge's hot tier.
 HOT_SESSION = "memforge:hot"
 # The feeds: sessions that are not conversations. See `teamlore.evidence.feeds`.
-STANDING_SESSIONS = (HOT_SESSION, LOG_SESSION)
+FEED_SESSIONS = (HOT_SESSION, LOG_SESSION)
 # The kind of an event that no caller can write, and that is never erased.
 REPAIR = "repair"
 # Matches the sessions that have events which no checkpoint covers yet.
@@ -84,7 +84,7 @@ class Session(Base):
 
     @property
     def is_feed(self) -> bool:
-        return self.external_id in STANDING_SESSIONS
+        return self.external_id in FEED_SESSIONS
 
     @property
     def has_turns(self) -> bool:

@@ -11,11 +11,6 @@ from typing import NamedTuple
 
 from teamlore.errors import InvalidRequest
 from teamlore.jobs.models import Lane
-from teamlore.jobs.payloads import Audit as Audit
-from teamlore.jobs.payloads import Consolidate as Consolidate
-from teamlore.jobs.payloads import Distill as Distill
-from teamlore.jobs.payloads import Embed as Embed
-from teamlore.jobs.payloads import Sleep as Sleep
 from teamlore.settings import ModelRole
 
 

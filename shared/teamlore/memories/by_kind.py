@@ -62,8 +62,9 @@ class ChainRecall:
         keys = {}
         for batch in in_batches(scores):
             statement = self._select().where(Memory.id.in_(batch))
-            statement = statement.with_only_columns(Memory.id, Memory.updated_at, *self._priority())
-            for memory_id, updated_at, *priority in tx.execute(statement):
+            columns = [Memory.id, Memory.updated_at, *self._priority()]
+            rows = tx.execute(statement.with_only_columns(*columns))
+            for memory_id, updated_at, *priority in rows:
                 keys[memory_id] = (
                     *priority,
                     -scores[memory_id],

@@ -182,21 +182,21 @@ def write(
     status: str = ACTIVE,
     true_since: datetime | None = None,
     role: MemoryRole = MemoryRole.FACT,
-    past: ImportedIdentity | None = None,
+    imported: ImportedIdentity | None = None,
 ) -> Memory:
     """Create a memory, or add a version to it. The caller holds `lock_scope`.
 
     Writing what is already there adds no version. `true_since` is when the earlier text stopped
     holding, if that was before now. Only a writer that passes the role MIRROR can change a mirror.
     """
-    now = past.updated_at if past else tx.now()
+    now = imported.updated_at if imported else tx.now()
     memory = find(tx, scope_id, wording.key)
     if memory is None:
         memory = Memory(
-            uuid=past.uuid if past else new_id(),
+            uuid=imported.uuid if imported else new_id(),
             scope_id=scope_id,
             version=0,
-            created_at=past.created_at if past else now,
+            created_at=imported.created_at if imported else now,
             role=role,
         )
         tx.add(memory)

@@ -10,8 +10,8 @@ from teamlore.common.tokens import query_terms, terms
 from teamlore.db.database import Tx
 from teamlore.evidence.models import IS_KEPT, Event, EventRole
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Audit
 from teamlore.jobs.models import Job
+from teamlore.jobs.payloads import Audit
 from teamlore.memories import store as memories
 from teamlore.review import risks
 from teamlore.review.models import Proposal, Sighting

@@ -6,9 +6,9 @@ from sqlalchemy import exists, select
 
 from teamlore.db.database import Tx
 from teamlore.jobs.filters import JobFilter
-from teamlore.jobs.kinds import Audit
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus
+from teamlore.jobs.payloads import Audit
 from teamlore.review import audit
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.review.queries import CandidateSource

@@ -90,10 +90,10 @@ def reconcile(
     """
     result = Reconciliation()
     wrong_memories = _find_wrong_memories(tx, correction, memory_ids)
-    applying = apply_if_safe
-    if applying and (obstacle := _obstacle_to_applying(correction, wrong_memories)):
+    obstacle = _obstacle_to_applying(correction, wrong_memories) if apply_if_safe else None
+    if obstacle:
         result.notices.append(obstacle)
-        applying = False
+    applying = apply_if_safe and obstacle is None
 
     for memory in wrong_memories:
         result.wrong_memories.append(WrongMemory(memory.key, memory.content))

@@ -108,7 +108,7 @@ class Planned(Shape):
     excluded_because: list[str] = Field(default_factory=list)
 
 
-class Notice(Shape):
+class PlanWarning(Shape):
     code: str
     message: str
 
@@ -129,7 +129,7 @@ class Plan(Shape):
     excluded_scopes: list[Planned] = Field(default_factory=list)
     include_shared: bool = False
     matched_rules: list[Rule] = Field(default_factory=list)
-    warnings: list[Notice] = Field(default_factory=list)
+    warnings: list[PlanWarning] = Field(default_factory=list)
 
 
 def plan(
@@ -139,7 +139,7 @@ def plan(
     if mode == "off":
         return _primary_alone(primary, mode)
     if profile is None:
-        warning = Notice(code="workspace_not_found", message="There is no such workspace.")
+        warning = PlanWarning(code="workspace_not_found", message="There is no such workspace.")
         return _primary_alone(primary, mode, warning)
     if fault := _fault(profile, primary):
         return _primary_alone(primary, mode, fault)
@@ -165,7 +165,7 @@ def plan(
     return result
 
 
-def _primary_alone(primary: Place, mode: Mode, warning: Notice | None = None) -> Plan:
+def _primary_alone(primary: Place, mode: Mode, warning: PlanWarning | None = None) -> Plan:
     """Make the plan of a query that uses no workspace."""
     planned = Planned(
         scope_type=primary.scope_type, scope_key=primary.scope_key, included_because=[_PRIMARY]
@@ -174,13 +174,13 @@ def _primary_alone(primary: Place, mode: Mode, warning: Notice | None = None) ->
     return Plan(mode=mode, primary_scope=primary, included_scopes=[planned], warnings=warnings)
 
 
-def _fault(profile: WorkspaceProfile, primary: Place) -> Notice | None:
+def _fault(profile: WorkspaceProfile, primary: Place) -> PlanWarning | None:
     """Say why the workspace cannot serve this scope, if it cannot."""
     if profile.status != "active":
-        return Notice(code="workspace_inactive", message="The workspace is inactive.")
+        return PlanWarning(code="workspace_inactive", message="The workspace is inactive.")
     if all(member.place != primary for member in profile.members):
         message = f"{primary.scope_key} is no member of the workspace."
-        return Notice(code="primary_scope_not_workspace_member", message=message)
+        return PlanWarning(code="primary_scope_not_workspace_member", message=message)
     return None
 
 

@@ -11,8 +11,8 @@ from teamlore.db.database import Database, Tx
 from teamlore.db.listing import Listing
 from teamlore.jobs import leases, ledger
 from teamlore.jobs.filters import JobFilter
-from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus
+from teamlore.jobs.payloads import Embed
 from teamlore.scopes import epochs
 from teamlore.scopes.models import ScopeIds
 from teamlore.search import embeddings

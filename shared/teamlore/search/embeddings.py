@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, func, o
 
 from teamlore.db.database import Tx
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import UNFINISHED, Job, Lane
+from teamlore.jobs.payloads import Embed
 from teamlore.providers.vectors import Vector
 from teamlore.scopes.models import ScopeIds
 from teamlore.search.models import (

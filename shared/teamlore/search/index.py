@@ -13,7 +13,7 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Tx, in_batches, upsert
 from teamlore.ids import digest
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Embed
+from teamlore.jobs.payloads import Embed
 from teamlore.search import postings
 from teamlore.search.chunking import chunks
 from teamlore.search.models import Chunk, IndexTotals, Posting, Source, Standing, Trait

@@ -38,9 +38,9 @@ _BETWEEN_PARTS = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
-# In a question about code, these mean something else even if an agent is called so.
-_ORDINARY_WORDS = frozenset({"cursor"})
-_AGENT_WORDS = {agent.title.split()[0].lower() for agent in AGENT_NAMES} - _ORDINARY_WORDS
+_AGENT_WORDS = {
+    agent.title.split()[0].lower() for agent in AGENT_NAMES if not agent.is_ordinary_word
+}
 _ASSISTANT_WORDS = ["you", "your", "agent", "assistant", *sorted(_AGENT_WORDS)]
 _NAMES_THE_ASSISTANT = re.compile(
     rf"\b(?:{'|'.join(map(re.escape, _ASSISTANT_WORDS))})\b", re.IGNORECASE

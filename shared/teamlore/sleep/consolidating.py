@@ -6,7 +6,7 @@ from functools import partial
 from teamlore.common.text import excerpt
 from teamlore.evidence.models import Event
 from teamlore.sleep.models import Tally
-from teamlore.sleep.steps import Ask, CycleStep
+from teamlore.sleep.steps import CycleStep, ModelRequest
 from teamlore.tiers import consolidation
 
 
@@ -18,13 +18,13 @@ def concatenate(step: CycleStep) -> bool:
     return _consolidate(batch, step, summary=None)
 
 
-def ask_for_summary(step: CycleStep) -> Ask | None:
+def ask_for_summary(step: CycleStep) -> ModelRequest | None:
     """Prepare to have the next batch of hot rows summarised."""
     batch = _next_batch(step)
     if not batch:
         return None
     texts = [excerpt(event.content, consolidation.MAX_BATCH_CHARS) for event in batch]
-    return Ask(
+    return ModelRequest(
         consolidation.PROMPT,
         "\n".join(texts),
         use=partial(_consolidate, batch),

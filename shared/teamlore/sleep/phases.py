@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from teamlore.db.database import Tx
 from teamlore.ids import new_id
-from teamlore.jobs.kinds import Sleep
+from teamlore.jobs.payloads import Sleep
 from teamlore.memories import store as memories
 from teamlore.sleep import (
     comparing,
@@ -20,7 +20,7 @@ from teamlore.sleep import (
     upkeep,
 )
 from teamlore.sleep.models import Cycle
-from teamlore.sleep.steps import Ask, CycleStep, Work
+from teamlore.sleep.steps import CycleStep, ModelRequest, Work
 
 BY_RULE: dict[str, Work] = {
     "concat": consolidating.concatenate,
@@ -32,7 +32,7 @@ BY_RULE: dict[str, Work] = {
     "tidy": upkeep.tidy_graph,
 }
 # Each prepares the phase's next question, or returns None when it has none left.
-BY_MODEL: dict[str, Callable[[CycleStep], Ask | None]] = {
+BY_MODEL: dict[str, Callable[[CycleStep], ModelRequest | None]] = {
     "summarize": consolidating.ask_for_summary,
     "revise": revision.ask_for_revision,
     "enrich": upkeep.ask_for_entities,
@@ -72,7 +72,7 @@ def open_cycle(tx: Tx, scope_id: int, job_id: str, plan: str) -> Cycle:
     return cycle
 
 
-def of_job(tx: Tx, job_id: str) -> Cycle | None:
+def cycle_of_job(tx: Tx, job_id: str) -> Cycle | None:
     """Return the job's cycle, if it has been opened."""
     return tx.scalar(select(Cycle).filter_by(job_id=job_id))
 

@@ -10,7 +10,7 @@ from teamlore.common.text import one_line
 from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
 from teamlore.ids import new_id
-from teamlore.jobs.kinds import Sleep
+from teamlore.jobs.payloads import Sleep
 from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.details import MemoryDetails
@@ -21,7 +21,7 @@ from teamlore.sleep import learnings, reflection_drafts
 from teamlore.sleep.learnings import ReflectionLevel
 from teamlore.sleep.models import Change, ChangeKind, CycleNotes
 from teamlore.sleep.reflection_drafts import MAX_LISTED, Procedure, Reflection
-from teamlore.sleep.steps import AUTHOR, Ask, CycleStep
+from teamlore.sleep.steps import AUTHOR, CycleStep, ModelRequest
 from teamlore.tiers import warm
 
 MIN_REFLECTIONS_FOR_META = 3
@@ -49,7 +49,7 @@ def require_sources(tx: Tx, scope_id: int, options: Sleep) -> None:
         raise InvalidRequest("There is no warm memory to reflect on. Consolidate first.")
 
 
-def ask_for_reflection(step: CycleStep) -> Ask | None:
+def ask_for_reflection(step: CycleStep) -> ModelRequest | None:
     """Prepare to reflect on the newest sources, if someone asked for it or it is due."""
     now = step.tx.now()
     was_requested = step.options.plan != "sleep"
@@ -63,7 +63,9 @@ def ask_for_reflection(step: CycleStep) -> Ask | None:
     data = "\n".join(one_line(source.content, chars_per_source) for source in sources)
     # What rules can say is worth having on request, and not worth adding unasked.
     by_rule = partial(_reflect_by_rule, sources) if was_requested else None
-    return Ask(reflection_drafts.PROMPT, data, use=partial(_store, sources), without_model=by_rule)
+    return ModelRequest(
+        reflection_drafts.PROMPT, data, use=partial(_store, sources), without_model=by_rule
+    )
 
 
 def _level(options: Sleep) -> ReflectionLevel:

@@ -19,7 +19,7 @@ from teamlore.review.risks import reads_as_an_order
 from teamlore.search import keyword
 from teamlore.search.models import Source
 from teamlore.sleep.models import ChangeKind, Tally
-from teamlore.sleep.steps import AUTHOR, Ask, CycleStep, is_pinned
+from teamlore.sleep.steps import AUTHOR, CycleStep, ModelRequest, is_pinned
 from teamlore.tiers import feedback, warm
 
 _MAX_ASKED_PER_CYCLE = 50
@@ -45,7 +45,7 @@ _PROMPT = StructuredPrompt(
 )
 
 
-def ask_for_revision(step: CycleStep) -> Ask | None:
+def ask_for_revision(step: CycleStep) -> ModelRequest | None:
     """Prepare to show a model the weightiest memory that is in doubt, beside related ones."""
     if step.cycle.count_of(Tally.ASKED) >= _MAX_ASKED_PER_CYCLE:
         return None
@@ -59,7 +59,7 @@ def ask_for_revision(step: CycleStep) -> Ask | None:
     for memory in related:
         text = one_line(memory.content, _RELATED_CHARS)
         lines.append(f"Related, from {memory.updated_at:%Y-%m-%d}: {text}")
-    return Ask(_PROMPT, "\n".join(lines), use=partial(_use_revision, doubted, related))
+    return ModelRequest(_PROMPT, "\n".join(lines), use=partial(_use_revision, doubted, related))
 
 
 def _weightiest_in_doubt(step: CycleStep, now: datetime) -> Memory | None:

@@ -10,9 +10,9 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.evidence.models import HotRow, Session
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Consolidate, Sleep
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus, Lane
+from teamlore.jobs.payloads import Consolidate, Sleep
 from teamlore.memories.models import Memory, SleepProgress
 from teamlore.scopes.models import Scope
 from teamlore.search.models import IndexTotals

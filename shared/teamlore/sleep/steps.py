@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 
 from teamlore.db.database import Tx
-from teamlore.jobs.kinds import Sleep
+from teamlore.jobs.payloads import Sleep
 from teamlore.memories import lineage
 from teamlore.memories.models import Memory
 from teamlore.memories.store import Wording
@@ -95,7 +95,7 @@ Work = Callable[[CycleStep], bool]
 
 
 @dataclass(frozen=True)
-class Ask:
+class ModelRequest:
     """A question for the model. It is prepared in one transaction, and used in a later one."""
 
     question: StructuredPrompt[Any]

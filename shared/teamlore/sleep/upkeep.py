@@ -13,7 +13,7 @@ from teamlore.graph.models import Relation
 from teamlore.memories.models import Memory, SleepProgress
 from teamlore.providers.structured import StructuredPrompt
 from teamlore.sleep.models import ChangeKind, Tally
-from teamlore.sleep.steps import Ask, CycleStep
+from teamlore.sleep.steps import CycleStep, ModelRequest
 from teamlore.tiers import warm
 from teamlore.tiers.models import Retrieval
 
@@ -36,7 +36,7 @@ _PROMPT = StructuredPrompt(
 )
 
 
-def ask_for_entities(step: CycleStep) -> Ask | None:
+def ask_for_entities(step: CycleStep) -> ModelRequest | None:
     """Prepare to have a model read the weightiest new memories, for entities and relations."""
     batch = step.tx.scalars(
         warm.in_scope(step.scope_id, step.tx.now())
@@ -48,7 +48,7 @@ def ask_for_entities(step: CycleStep) -> Ask | None:
         return None
     texts = [one_line(memory.content, _CHARS_PER_MEMORY) for memory in batch]
     memory_ids = [memory.id for memory in batch]
-    return Ask(_PROMPT, "\n".join(texts), use=partial(_enrich_graph, memory_ids))
+    return ModelRequest(_PROMPT, "\n".join(texts), use=partial(_enrich_graph, memory_ids))
 
 
 def _enrich_graph(memory_ids: Sequence[int], step: CycleStep, reading: enrichment.Reading) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, Text
 
 from teamlore.db.database import Database, Tx
-from teamlore.jobs.kinds import Embed
 from teamlore.jobs.models import Job, JobStatus
+from teamlore.jobs.payloads import Embed
 from teamlore.schema.migrate import revision_of
 from teamlore.transfer.format import HEADER_KEY, VERSION, Row, as_line, exported_tables
 

@@ -12,7 +12,7 @@ from sqlalchemy import Table, select, tuple_
 from teamlore.db.database import Tx, upsert
 from teamlore.erasure.purge import Purge
 from teamlore.evidence.models import Session
-from teamlore.jobs.kinds import Consolidate, Sleep
+from teamlore.jobs.payloads import Consolidate, Sleep
 from teamlore.memories.models import Memory, SleepProgress, Tombstone
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType

@@ -12,7 +12,7 @@ from teamlore.providers.chat import Chat
 from teamlore.sleep import phases
 from teamlore.sleep.models import Cycle
 from teamlore.sleep.scheduling import submit_for_idle_scopes
-from teamlore.sleep.steps import AUTHOR, Ask, CycleStep, Work
+from teamlore.sleep.steps import AUTHOR, CycleStep, ModelRequest, Work
 from teamlore_workers.registry import handler, periodic
 from teamlore_workers.run import Run
 
@@ -35,7 +35,7 @@ def run_plan(run: Run, plan: str, options: Sleep) -> None:
     """Start the job's cycle, or go on from where an earlier attempt stopped."""
     deadline = time.monotonic() + _TURN_SECONDS
     with run.step() as tx:
-        cycle = phases.of_job(tx, run.lease.job_id)
+        cycle = phases.cycle_of_job(tx, run.lease.job_id)
         if cycle is None:
             cycle = phases.open_cycle(tx, run.lease.scope_id, run.lease.job_id, plan)
 
@@ -57,7 +57,7 @@ def run_plan(run: Run, plan: str, options: Sleep) -> None:
         run.result = {"cycleId": cycle.id}
 
 
-def _ask_the_model(chat: Chat | None, ask: Ask | None, plan: str) -> Work:
+def _ask_the_model(chat: Chat | None, ask: ModelRequest | None, plan: str) -> Work:
     """Get the model's answer, with no transaction open, and return the work that applies it."""
     if chat is None:
         if ask and ask.without_model:
@@ -81,7 +81,7 @@ def _ask_the_model(chat: Chat | None, ask: Ask | None, plan: str) -> Work:
     return lambda step: ask.use(step, clean_answer)
 
 
-def _by_rule_instead(ask: Ask, reason: str) -> Work:
+def _by_rule_instead(ask: ModelRequest, reason: str) -> Work:
     """Return work that notes why the model was not asked, and then does what rules can do."""
     note_the_skip = phases.skipping(reason)
 

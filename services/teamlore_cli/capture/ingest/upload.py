@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from teamlore import Client, Unavailable
+from teamlore import Unavailable
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.local import checkout
@@ -18,6 +18,7 @@ from teamlore_cli.capture.transcripts.batching import Batch, batches
 from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.transcript import Transcript
+from teamlore_cli.client import CommandClient
 
 _ATTEMPTS = 3
 _FIRST_PAUSE_SECONDS = 0.5
@@ -34,7 +35,7 @@ class TranscriptUploader:
     """Uploads transcripts to `repo`, or each to its own repo if that is None."""
 
     def __init__(self, repo: str | None, batch_id: str | None = None) -> None:
-        self._client = Client()
+        self._client = CommandClient()
         self._gateway_url = Connection().configured_url
         self._batch_id = batch_id
         self._repo = repo

@@ -10,8 +10,8 @@ from teamlore.checkpoints import consolidation, store
 from teamlore.common.shapes import Shape
 from teamlore.errors import Conflict
 from teamlore.jobs import ledger
-from teamlore.jobs.kinds import Consolidate
 from teamlore.jobs.models import JobStatus, Lane
+from teamlore.jobs.payloads import Consolidate
 from teamlore_gateway.arguments import Count, Moment, Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation

@@ -10,7 +10,7 @@ from teamlore.checkpoints.due import SessionDue, count_undistilled, find_due
 from teamlore.common.shapes import Shape
 from teamlore.evidence.filters import SessionFilter
 from teamlore.jobs.filters import JobFilter
-from teamlore.jobs.kinds import Distill
+from teamlore.jobs.payloads import Distill
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import OPERATOR, operation

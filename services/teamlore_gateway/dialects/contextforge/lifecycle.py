@@ -11,6 +11,7 @@ from teamlore.jobs.filters import JobFilter
 from teamlore_gateway.arguments import ConsultReason, Name, Request, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.contextforge import bootstrap, closeout
+from teamlore_gateway.dialects.contextforge.bootstrap_views import Context
 from teamlore_gateway.operations import checkpoints
 from teamlore_gateway.operations.candidates import FromSource
 from teamlore_gateway.registry import ALL, operation
@@ -28,7 +29,7 @@ class AgentStart(bootstrap.Bootstrap):
 
 class Started(Shape):
     agent: str
-    context: bootstrap.Context
+    context: Context
     summary: str
 
 

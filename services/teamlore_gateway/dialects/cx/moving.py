@@ -180,6 +180,6 @@ def _import_entry(call: Call, scope_id: int, entry: EntryToImport) -> bool:
         trust=Trust.ASSERTED,
         author=call.principal.name,
         role=MemoryRole.EXCHANGE if is_deposited else MemoryRole.FACT,
-        past=memories.ImportedIdentity(entry.id, entry.created_at, entry.updated_at),
+        imported=memories.ImportedIdentity(entry.id, entry.created_at, entry.updated_at),
     )
     return True

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from teamlore.access.principal import Capability
 from teamlore.errors import Unavailable
-from teamlore.jobs.kinds import Sleep
 from teamlore.jobs.ledger import JobOptions
+from teamlore.jobs.payloads import Sleep
 from teamlore.memories.models import Memory
 from teamlore.sleep import learnings, scheduling
 from teamlore.sleep.models import ChangeKind, Tally

@@ -13,7 +13,7 @@ from teamlore.common.redaction import MARKER
 from teamlore.evidence.models import Event, EventRole
 from teamlore.memories.keys import key_from_content
 
-MOST_PER_WINDOW = 5
+MAX_SUGGESTIONS = 5
 
 
 class _Rating(NamedTuple):
@@ -51,7 +51,7 @@ def suggest(events: Sequence[Event]) -> list[Suggestion]:
             else:
                 suggestions[text] = suggestion
     ranked = sorted(suggestions.values(), key=lambda item: item.confidence, reverse=True)
-    return ranked[:MOST_PER_WINDOW]
+    return ranked[:MAX_SUGGESTIONS]
 
 
 def _events_in_force(events: Sequence[Event]) -> list[Event]:
