@@ -2,8 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+# The tests start hundreds of processes, and without bytecode each would compile teamlore again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --maxprocesses 4 \
+	--dist loadfile --no-loadscope-reorder
 
-.PHONY: demo up team test chaos lint constraints
+.PHONY: demo up team check test chaos lint constraints
 
 demo: $(INSTALLED)
 	@$(BIN)/python demo/run.py
@@ -16,9 +19,11 @@ up:
 team: $(INSTALLED)
 	@$(BIN)/python -m deploy.local_team $(ARGS)
 
-# The tests start hundreds of processes, and without bytecode each would compile teamlore again.
+check: lint
+	$(PYTEST) -m quick $(ARGS)
+
 test: $(INSTALLED)
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) $(ARGS)
 
 chaos: $(INSTALLED)
 	CHAOS_ROUNDS=10 $(BIN)/python -m pytest -q tests/jobs/test_chaos.py

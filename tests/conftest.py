@@ -11,6 +11,11 @@ from tests.support.harness import Harness
 from tests.support.machine import MODEL_CACHE, Machine, Team
 from tests.support.provider import ScriptedProvider
 
+# A test that uses one of these starts a server or a `teamlore` process.
+PROCESS_FIXTURES = frozenset(
+    "browser either_mode laptop machine postgres redis running_laptop shared_laptop team".split()
+)
+
 os.environ["HF_HOME"] = MODEL_CACHE
 settings.register_profile(
     "seeded",
@@ -37,9 +42,19 @@ def started(kind):
         unavailable(f"{missing}, so the tests that need it cannot run")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slowest go first, so that no process is left with them at the end."""
+    """Mark the quick tests, and put the slow ones first, so that none is left for the end."""
+    for item in items:
+        if is_quick(item):
+            item.add_marker("quick")
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def is_quick(test):
+    if test.get_closest_marker("slow") or "postgresql" in test.name:
+        return False
+    return PROCESS_FIXTURES.isdisjoint(test.fixturenames)
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -136,24 +151,25 @@ def lore(open_lore):
 
 @pytest.fixture
 def laptop(tmp_path):
-    machine = Machine(tmp_path / "laptop")
+    machine = Machine(tmp_path / "laptop", forks=True)
     yield machine
     machine.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_laptop(tmp_path_factory):
-    """One running embedded gateway for all tests that use it, which keep to their own repos."""
-    machine = Machine(tmp_path_factory.mktemp("laptop"))
-    machine.run("status")
+    """One running embedded gateway for a module's tests, which keep to their own repos."""
+    machine = Machine(tmp_path_factory.mktemp("laptop"), forks=True)
+    machine.start_embedded_gateway()
     yield machine
     machine.close()
 
 
 @pytest.fixture
-def team(tmp_path, postgres, redis):
+def team(tmp_path, postgres, migrated_postgres, redis):
     """PostgreSQL and Redis are up. The test starts the gateways and workers that it wants."""
-    machine = Team(tmp_path / "team", postgres.new_database(), redis.url)
+    database_url = postgres.new_database(like=migrated_postgres)
+    machine = Team(tmp_path / "team", database_url, redis.url, forks=True)
     yield machine
     machine.close()
 
@@ -166,6 +182,8 @@ def either_mode(request):
     if request.param == "team":
         machine.start_worker()
         machine.start_gateway()
+    else:
+        machine.start_embedded_gateway()
     return machine
 
 

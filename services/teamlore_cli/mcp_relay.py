@@ -92,12 +92,12 @@ def _add_origin(arguments: JsonObject, root: str | None) -> None:
 def _with_file_states(result: Any, root: str) -> Any:
     """Say of everything in a result that cites files whether they are still as they were."""
     if isinstance(result, dict) and "marks" in result:
-        return freshness.marked(result, root)
+        return freshness.with_file_states(result, root)
     records = list(_records_that_cite(result))
-    all_states = freshness.check(root, [record["cites"] for record in records])
+    all_states = freshness.file_states(root, [record["cites"] for record in records])
     for record, states in zip(records, all_states, strict=True):
         cites = record["cites"]
-        staleness = {"state": freshness.overall(states), "files": states}
+        staleness = {"state": freshness.worst_state(states), "files": states}
         is_handoff = "throughSeq" in record
         if is_handoff:
             staleness["since"] = freshness.commits_since(root, cites["commit"])

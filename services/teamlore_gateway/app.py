@@ -26,7 +26,7 @@ from teamlore_gateway.console.site import Site
 from teamlore_gateway.invoke import invoke
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.schemas import openapi_document
-from teamlore_gateway.tools import Surface
+from teamlore_gateway.tools import ToolSet
 from teamlore_gateway.transfer import receive_import, send_export
 
 Identify = Callable[[Request], Principal]
@@ -120,7 +120,7 @@ class _McpRoute:
         self._backend = backend
         self._identify = identify
         settings = backend.database.settings
-        self._usual_surface = Surface.of(settings.mcp_profile, settings.mcp_tools)
+        self._usual_surface = ToolSet.of(settings.mcp_profile, settings.mcp_tools)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
@@ -129,7 +129,7 @@ class _McpRoute:
         tools = request.query_params.get("tools")
         surface = self._usual_surface
         if profile or tools:
-            surface = Surface.of(profile or surface.profile, tools)
+            surface = ToolSet.of(profile or surface.profile, tools)
         # The SDK takes over a second to import, and most starts of a gateway never need it.
         transport = await run_in_threadpool(importlib.import_module, "teamlore_gateway.mcp_http")
         await transport.answer(self._backend, principal, surface, scope, receive, send)

@@ -53,7 +53,7 @@ class Call(contextlib.ExitStack):
     """What a handler is given. Leaving the `with` block commits, and an error rolls back.
 
     The transaction `tx` writes if the operation needs more than the `read` capability. A handler
-    that waits or searches ends it early, and from then on `tx` only reads, until `reopen`.
+    that waits or searches ends it early, and from then on `tx` only reads, unless it reopens.
     """
 
     def __init__(self, backend: Backend, principal: Principal, via: str, *, writes: bool) -> None:
@@ -88,7 +88,7 @@ class Call(contextlib.ExitStack):
         """Undo all that the call has written, and release its locks."""
         self.tx.rollback()
 
-    def reopen(self) -> None:
+    def reopen_for_writing(self) -> None:
         """Commit, and go on in a transaction that writes."""
         self.commit()
         self._writes = True
@@ -96,7 +96,7 @@ class Call(contextlib.ExitStack):
     def start_writing(self) -> None:
         """Let an operation that usually only reads write, if the caller may."""
         self.principal.require(Capability.WRITE)
-        self.reopen()
+        self.reopen_for_writing()
 
     def wait_for(self, job_id: str) -> Job:
         """Wait for one job as `wait_for_jobs` does, and return it as it then stands."""
@@ -205,13 +205,13 @@ class Call(contextlib.ExitStack):
         return scope.id if scope else NO_SCOPE_ID
 
     @property
-    def reach(self) -> Select[int]:
+    def visible_scope_ids(self) -> Select[int]:
         """The ids of all scopes that the caller may see."""
         return grants.reachable_scope_ids(self.principal)
 
-    def reach_of(self, request: Scoped) -> ScopeIds:
+    def named_or_visible_scope_ids(self, request: Scoped) -> ScopeIds:
         """Return the scope that the request names or, if it names none, all within reach."""
-        return self.scope_ids(request) if request.names_a_scope else self.reach
+        return self.scope_ids(request) if request.names_a_scope else self.visible_scope_ids
 
     def memory(self, request: Scoped, key: str) -> Memory:
         """Get a memory of the request's scope by its key. It is locked if the call writes."""

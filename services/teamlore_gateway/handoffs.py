@@ -41,7 +41,7 @@ class HandoffView(HandoffFields):
             summary_short = one_line(headline(handoff) or "", SHORT_SUMMARY_CHARS)
             summary_text = handoff.state_text or summary_short
 
-        repo = tx.related(Scope, latest.session.scope_id).key
+        repo = tx.get_cached(Scope, latest.session.scope_id).key
         structured = Structured.of(handoff, repo, latest.branch, latest.at)
         return cls(
             decisions=[note.text for note in structured.decisions],

@@ -15,13 +15,13 @@ from teamlore.common.profiles import instructions
 from teamlore.version import __version__
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
-from teamlore_gateway.tools import Surface
+from teamlore_gateway.tools import ToolSet
 
 
 async def answer(
     backend: Backend,
     principal: Principal,
-    surface: Surface,
+    surface: ToolSet,
     scope: Scope,
     receive: Receive,
     send: Send,

@@ -20,13 +20,13 @@ Position = TypeVar("Position")
 _GREATEST_ROW_NUMBER = 2**63 - 1
 
 
-class Paging(Request):
+class PageRequest(Request):
     limit: Annotated[int, Field(ge=1, le=500)] = 100
     cursor: Annotated[Name | None, RARE] = None
     page: Annotated[bool, RARE] = False
 
 
-class Paged(Paging, Scoped):
+class ScopedPageRequest(PageRequest, Scoped):
     pass
 
 
@@ -44,7 +44,7 @@ class Page(Shape, Generic[View]):
 
 
 def page_of(
-    tx: Tx, request: Paging, kind: str, listing: Listing[Row], view: Callable[[Row], View]
+    tx: Tx, request: PageRequest, kind: str, listing: Listing[Row], view: Callable[[Row], View]
 ) -> list[View] | Page[View]:
     """Read the page that the request asks for. `kind` ties a cursor to the list that gave it."""
     after = None

@@ -14,12 +14,12 @@ from teamlore.common.profiles import Profile
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 # The profiles that list an operation as a tool. Each set is named for the first role that needs it.
-ALL = frozenset({Profile.ALL})
-OPERATOR = ALL | {Profile.OPERATOR}
-REVIEWER = OPERATOR | {Profile.REVIEW}
-AGENT = REVIEWER | {Profile.AGENT_CORE}
-ADMIN = ALL | {Profile.WORKSPACE_ADMIN}
-EVERYONE = AGENT | ADMIN
+ONLY_IN_ALL = frozenset({Profile.ALL})
+FOR_OPERATORS = ONLY_IN_ALL | {Profile.OPERATOR}
+FOR_REVIEWERS = FOR_OPERATORS | {Profile.REVIEW}
+FOR_AGENTS = FOR_REVIEWERS | {Profile.AGENT_CORE}
+FOR_ADMINS = ONLY_IN_ALL | {Profile.WORKSPACE_ADMIN}
+FOR_EVERYONE = FOR_AGENTS | FOR_ADMINS
 
 
 @dataclass(frozen=True)

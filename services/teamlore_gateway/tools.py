@@ -20,7 +20,7 @@ class ToolDefinition(TypedDict):
     annotations: NotRequired[dict[str, bool]]
 
 
-class Surface(NamedTuple):
+class ToolSet(NamedTuple):
     """The tools that one MCP server offers.
 
     A profile only shortens the list. An allowlist also refuses other calls.

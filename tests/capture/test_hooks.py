@@ -94,6 +94,7 @@ def test_one_persons_claude_code_work_reaches_anothers_codex(team, tmp_path):
 
 
 def test_previous_conversation_is_shown_with_the_embedded_gateway_stopped(laptop, app, tmp_path):
+    laptop.start_embedded_gateway()
     log = Claude(cwd=str(app)).user("Rename the flag.").assistant("It is now called --strict.")
     laptop.hook("Stop", app, transcript_path=log.write(tmp_path / "c1.jsonl"))
     laptop.uploaded()
@@ -246,6 +247,7 @@ def test_conversation_keeps_its_repo_its_one_reply_and_no_removed_file(
 
 
 def test_turns_that_a_restored_store_lacks_are_sent_again(laptop, app, tmp_path):
+    laptop.start_embedded_gateway()
     log = Claude(cwd=str(app))
     path = tmp_path / "c1.jsonl"
     backup = tmp_path / "backup"

@@ -107,6 +107,7 @@ def test_detected_agents_are_set_up_and_only_this_repo_is_backfilled(laptop, app
     Claude("theirs", str(namesake)).user("Theirs.").write(projects / "b" / "2.jsonl")
     Codex().user("Ours too.").write(laptop.folder / ".codex" / "sessions" / "rollout.jsonl")
 
+    laptop.start_embedded_gateway()
     assert "2 new turns in 2 sessions" in laptop.run("setup", "--yes", cwd=app).stdout
 
     assert (app / ".codex/hooks.json").exists()

@@ -34,7 +34,7 @@ def test_files_are_compared_with_the_commit_and_never_outside_the_checkout(moved
         {"commit": before, "files": dict.fromkeys(names) | outside},
         {"commit": "--output=x", "files": {"same.py": None}},
     ]
-    assert freshness.check(root, cited) == [
+    assert freshness.file_states(root, cited) == [
         {"same.py": "unchanged", "src/édit.py": "changed", "gone.py": "gone"},
         {},
     ]
@@ -49,7 +49,7 @@ def test_marks_never_take_a_briefing_over_its_budget(moved_on, budget):
     entries = [Entry(f"File {n}", Rank.ESSENTIAL, cites=cites) for n in range(60)]
     sections = [Section("Files", "file", entries, name="files")]
     laid_out = lay_out("Title", "T", sections, budget, with_marks=True, cites=cites).as_json()
-    marked = freshness.marked(laid_out, root)
+    marked = freshness.with_file_states(laid_out, root)
     assert marked["tokens"] <= budget
     assert marked["text"].count("[file unchanged]") == marked["text"].count("- File")
 

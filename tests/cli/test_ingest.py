@@ -138,6 +138,7 @@ def test_secret_reaches_neither_the_wire_nor_the_disk(machine, tmp_path, monkeyp
 
 
 def test_cursor_does_not_hide_turns_from_a_new_database(laptop, tmp_path):
+    laptop.start_embedded_gateway()
     path = conversation(2).write(tmp_path / "t")
     assert laptop.json("ingest", path)["added"] == 2
     assert laptop.json("ingest", path, database_url=f"sqlite:///{tmp_path}/new.db")["added"] == 2

@@ -6,6 +6,7 @@ from tests.support.transcripts import SAMPLES
 def test_laptop_moves_to_a_team(laptop, team, tmp_path):
     backup = tmp_path / "backup.jsonl"
     team.start_gateway()
+    laptop.start_embedded_gateway()
     laptop.run("ingest", SAMPLES, "--repo", "r", "--wait")
     laptop.run("export", backup)
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600

@@ -244,18 +244,14 @@ def test_form_needs_its_own_token_and_origin(console, page):
 
 
 def test_failed_job_shows_its_reason_and_is_retried(page, provider, tmp_path):
-    machine = Machine(tmp_path / "laptop", **provider.settings)
+    machine = Machine(tmp_path / "laptop", **provider.settings).start_embedded_gateway()
     try:
         console = Console(machine, page, "jobs")
         provider.script = lambda _: {"text": "No JSON."}
         console.call("append_events", sessionId="s", events=[{"role": "user", "content": "Hello."}])
         job = console.call("submit_distill_job", sessionId="s", maxAttempts=1)["jobId"]
-        error = eventually(
-            lambda: (
-                (found := console.call("get_job", jobId=job))["status"] == "failed"
-                and found["error"]
-            )
-        )
+        eventually(lambda: console.call("get_job", jobId=job)["status"] == "failed")
+        error = console.call("get_job", jobId=job)["error"]
         console.sign_in()
         assert page.locator(".chart rect").last.get_attribute("height") != "0%"
         page.get_by_role("link", name="1 failed, 0 parked").click()

@@ -44,6 +44,7 @@ def test_quick_start_of_the_seed(laptop, repo, tmp_path, monkeypatch):
     monkeypatch.setenv("TEAMLORE_EMBEDDING_MODEL", "none")
     monkeypatch.delenv("VISUAL", raising=False)
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    laptop.start_embedded_gateway()
 
     def run(command, *more, exit_code=0):
         return laptop.run(*command.split(), *more, cwd=repo, exit_code=exit_code).stdout

@@ -4,7 +4,7 @@ import pytest
 
 from teamlore.common.profiles import Profile
 from teamlore_gateway.registry import OPERATIONS
-from teamlore_gateway.tools import Surface
+from teamlore_gateway.tools import ToolSet
 from tests.support.machine import new_checkout
 from tests.support.mcp_client import over_http, over_stdio, result_of
 
@@ -57,6 +57,6 @@ async def test_stdio_agent_works_in_its_checkout_and_cannot_review(shared_laptop
 
 
 def test_tool_schemas_are_flat_enough_for_strict_clients():
-    listed = json.dumps(Surface(Profile.ALL).tools())
+    listed = json.dumps(ToolSet(Profile.ALL).tools())
     assert not any(word in listed for word in ("$ref", "anyOf", "oneOf"))
     assert '"title": {"type": "string"}' in listed

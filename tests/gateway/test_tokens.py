@@ -65,7 +65,7 @@ def test_login_is_used_by_commands_and_without_review_by_agents(shared_laptop, t
     rights = ("--can", "read,write,review", "--scope", "repo:*")
     secret = shared_laptop.json("token", "create", "lead", *rights)["token"]
     url = shared_laptop.address()["url"]
-    member = Machine(tmp_path / "member")
+    member = Machine(tmp_path / "member", forks=True)
     assert "unknown or revoked" in member.run("login", url, token="wrong", exit_code=1).stderr
     member.run("login", url, token=secret)
     assert stat.S_IMODE((member.home / "login.json").stat().st_mode) == 0o600
@@ -89,6 +89,7 @@ def test_login_is_used_by_commands_and_without_review_by_agents(shared_laptop, t
 
 def test_each_token_has_its_own_rate_limit_and_clients_wait_it_out(laptop):
     laptop.settings["token_requests_per_minute"] = 30
+    laptop.start_embedded_gateway()
     busy, quiet = (laptop.json("token", "create", name, "--scope", "*:*")["token"] for name in "ab")
     url = laptop.address()["url"]
 

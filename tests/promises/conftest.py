@@ -15,6 +15,6 @@ def release(request):
 @pytest.fixture(scope="package")
 def running_laptop(tmp_path_factory):
     """One embedded gateway for these tests, which keep to their own repos."""
-    with closing(Machine(tmp_path_factory.mktemp("laptop"))) as machine:
-        machine.run("status")
+    with closing(Machine(tmp_path_factory.mktemp("laptop"), forks=True)) as machine:
+        machine.start_embedded_gateway()
         yield machine

@@ -12,7 +12,7 @@ from teamlore.common.profiles import Profile
 from teamlore.db.base import utc_now
 from teamlore.errors import Unauthorized
 from teamlore.local.connection import Connection
-from teamlore_gateway.tools import Surface
+from teamlore_gateway.tools import ToolSet
 from tests.support.machine import Machine
 from tests.support.mcp_client import over_http, over_stdio, result_of
 from tests.support.transcripts import ROOT, SAMPLES
@@ -24,11 +24,11 @@ CLOSEOUT = {"sessionId": "s", "trigger": "manual_closeout"}
 
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory):
-    machine = Machine(tmp_path_factory.mktemp("laptop"), embedding_model=None)
+    machine = Machine(tmp_path_factory.mktemp("laptop"), forks=True, embedding_model=None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONTEXTFORGE_AUTO_PROMOTE_ENABLED", "true")
         patch.setenv("CONTEXTFORGE_SCOPE_ALIASES", "was->is")
-        machine.run("status")
+        machine.start_embedded_gateway()
     yield machine
     machine.close()
 
@@ -63,7 +63,7 @@ def connect(machine, request):
 
 
 def names(profile):
-    return {tool["name"] for tool in Surface(Profile(profile)).tools()}
+    return {tool["name"] for tool in ToolSet(Profile(profile)).tools()}
 
 
 def test_every_tool_is_in_its_profiles():

@@ -74,8 +74,8 @@ class Agent:
 
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory):
-    machine = Machine(tmp_path_factory.mktemp("laptop"), embedding_model=None)
-    machine.run("status")
+    machine = Machine(tmp_path_factory.mktemp("laptop"), forks=True, embedding_model=None)
+    machine.start_embedded_gateway()
     yield machine
     machine.close()
 

@@ -105,6 +105,7 @@ def test_last_of_a_cap_goes_to_the_newest_sessions_whoever_asks_first(lore, impa
 @pytest.mark.slow
 def test_backfill_from_the_command_line(laptop, provider, tmp_path):
     laptop.settings |= provider.settings
+    laptop.start_embedded_gateway()
     for day in range(1, 13):
         log = Claude(f"day{day:02}").user(f"Handle the case of day {day}.")
         log.records[0]["timestamp"] = f"2026-03-{day:02}T09:00:00Z"

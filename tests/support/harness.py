@@ -143,7 +143,7 @@ class Harness:
 
     def execute(self, statement):
         with self.database.write() as tx:
-            tx.rows_changed(statement)
+            tx.execute_and_count(statement)
 
     def rows(self, statement):
         with self.database.read() as tx:

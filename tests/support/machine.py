@@ -6,12 +6,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from teamlore import Client
 from teamlore.local.embedded import EmbeddedGateway
+from tests.support.forking import Fork
 from tests.support.services import accepts, eventually, free_port
 
 ADMIN_TOKEN = "admin-token-for-tests"
@@ -20,7 +22,12 @@ MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "hugging
 
 
 class Machine:
-    def __init__(self, folder, program=(sys.executable, "-m", "teamlore_cli"), **settings):
+    """With `forks`, commands start sooner but share memory, which a benchmark must not allow."""
+
+    def __init__(
+        self, folder, program=(sys.executable, "-m", "teamlore_cli"), *, forks=False, **settings
+    ):
+        self.forks = forks
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.home = self.folder / ".teamlore"
@@ -29,30 +36,55 @@ class Machine:
         self.processes = []
 
     def environment(self, **settings):
-        inherited = {
-            k: v
-            for k, v in os.environ.items()
-            if not k.startswith(("TEAMLORE_", "CODEX_", "CLAUDE_"))
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("TEAMLORE_", "CODEX_", "CLAUDE_"))
         }
-        own = {
-            f"TEAMLORE_{name.upper()}": str(value)
-            for name, value in (self.settings | settings).items()
-            if value is not None
-        }
-        return inherited | own | {"HOME": str(self.folder), "HF_HOME": MODEL_CACHE}
+        for name, value in (self.settings | settings).items():
+            if value is not None:
+                environment[f"TEAMLORE_{name.upper()}"] = str(value)
+        return environment | {"HOME": str(self.folder), "HF_HOME": MODEL_CACHE}
 
-    def start(self, *arguments, cwd=None, output=subprocess.PIPE, stdin=None, **settings):
-        process = subprocess.Popen(
-            [*self.program, *map(str, arguments)],
-            env=self.environment(**settings),
-            cwd=cwd or self.folder,
-            stdin=stdin or subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            text=True,
-        )
+    def start_embedded_gateway(self):
+        """Start it as the first command would, but sooner. For tests that are not about that."""
+        log = self.home / "gateway.log"
+        with EmbeddedGateway(self.home).exclusive():
+            server = Fork(["serve", "--background"], self.environment(), self.home, log, log)
+            address = self.home / "gateway.json"
+            eventually(lambda: address.exists() or server.poll() is not None, what="the gateway")
+        assert server.poll() is None, log.read_text()
+        return self
+
+    def start(self, *arguments, cwd=None, log=None, stdin=None, **settings):
+        """Start a command. Its output goes to the file `log`, or else to `communicate`."""
+        environment = self.environment(**settings)
+        folder = cwd or self.folder
+        if self.forks and stdin is None:
+            process = self._fork(arguments, environment, folder, log)
+        else:
+            process = self._spawn(arguments, environment, folder, log, stdin)
         self.processes.append(process)
         return process
+
+    def _fork(self, arguments, environment, folder, log):
+        if log:
+            return Fork(arguments, environment, folder, log, log)
+        outputs = Path(tempfile.mkdtemp(prefix="output-", dir=self.folder))
+        return Fork(arguments, environment, folder, outputs / "stdout", outputs / "stderr")
+
+    def _spawn(self, arguments, environment, folder, log, stdin):
+        with contextlib.ExitStack() as stack:
+            output = stack.enter_context(log.open("a")) if log else subprocess.PIPE
+            return subprocess.Popen(
+                [*self.program, *map(str, arguments)],
+                env=environment,
+                cwd=folder,
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                text=True,
+            )
 
     def run(self, *arguments, exit_code=0, **options):
         process = self.start(*arguments, **options)
@@ -98,7 +130,7 @@ class Machine:
         for process in self.processes:
             if process.poll() is None:
                 process.kill()
-                process.communicate()
+                process.wait()
         # An uploader leaves when its spool is gone.
         shutil.rmtree(self.home / "spool", ignore_errors=True)
         gateway = EmbeddedGateway(self.home)
@@ -120,8 +152,7 @@ class Team(Machine):
         self.log = self.folder / "servers.log"
 
     def start_server(self, *arguments, **settings):
-        with self.log.open("a") as log:
-            return self.start(*arguments, output=log, **settings)
+        return self.start(*arguments, log=self.log, **settings)
 
     def start_gateway(self, port=None, **settings):
         port = port or free_port()

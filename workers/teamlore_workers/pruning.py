@@ -31,7 +31,9 @@ def prune(database: Database) -> None:
     if settings.cold_retention_days:
         _purge_cold_memories(database, settings.cold_retention_days)
     with database.write() as tx:
-        tx.rows_changed(delete(Retrieval).where(Retrieval.created_at < _days_ago(RETRIEVAL_DAYS)))
+        tx.execute_and_count(
+            delete(Retrieval).where(Retrieval.created_at < _days_ago(RETRIEVAL_DAYS))
+        )
     while _prune_some_jobs(database) == _ROWS_AT_ONCE:
         pass
     while _prune_some_replies(database) == _ROWS_AT_ONCE:
@@ -62,8 +64,8 @@ def _prune_some_jobs(database: Database) -> int:
     with database.write() as tx:
         job_ids = tx.scalars(old_jobs.limit(_ROWS_AT_ONCE).with_for_update(skip_locked=True)).all()
         counters = [job_counter(job_id) for job_id in job_ids]
-        tx.rows_changed(delete(Counter).where(Counter.name.in_(counters)))
-        return tx.rows_changed(delete(Job).where(Job.id.in_(job_ids)))
+        tx.execute_and_count(delete(Counter).where(Counter.name.in_(counters)))
+        return tx.execute_and_count(delete(Job).where(Job.id.in_(job_ids)))
 
 
 def _prune_some_replies(database: Database) -> int:
@@ -76,6 +78,6 @@ def _prune_some_replies(database: Database) -> int:
     )
     with database.write() as tx:
         hashes = tx.scalars(old_replies.limit(_ROWS_AT_ONCE)).all()
-        return tx.rows_changed(
+        return tx.execute_and_count(
             delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes))
         )

@@ -110,7 +110,7 @@ def _fetch_by(deadline: float, fetch: Callable[[], JsonObject]) -> JsonObject | 
 
 def _with_file_marks(briefing: JsonObject, folder: str) -> str:
     """Return a briefing's text, marked with whether each cited file has changed here."""
-    text: str = freshness.marked(briefing, checkout.top_level(folder))["text"]
+    text: str = freshness.with_file_states(briefing, checkout.top_level(folder))["text"]
     return text
 
 

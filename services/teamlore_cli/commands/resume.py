@@ -44,7 +44,7 @@ def resume(
             traceLines=trace,
             budgetTokens=budget,
         )
-        return cast(Briefing, freshness.marked(reply, place.root))
+        return cast(Briefing, freshness.with_file_states(reply, place.root))
 
     if benchmark:
         recommendation = coverage.benchmark(fetch_briefing)

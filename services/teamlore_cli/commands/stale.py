@@ -103,9 +103,9 @@ def _recent_handoffs(client: Client, repo: str) -> list[_CitingRecord]:
 
 
 def _find_stale(root: str, records: list[_CitingRecord]) -> Iterator[StaleRecord]:
-    all_states = freshness.check(root, [record.cites for record in records])
+    all_states = freshness.file_states(root, [record.cites for record in records])
     for record, states in zip(records, all_states, strict=True):
-        state = freshness.overall(states)
+        state = freshness.worst_state(states)
         if state and state in (CHANGED, GONE):
             yield StaleRecord(
                 type=record.type, id=record.id, key=record.key, state=state, files=states

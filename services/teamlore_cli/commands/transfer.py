@@ -14,7 +14,7 @@ import typer
 from teamlore import InvalidRequest
 from teamlore.common.text import counted
 from teamlore.local.connection import Connection
-from teamlore_cli import cx_export, output
+from teamlore_cli import cx_import, output
 from teamlore_cli.options import AsJson
 from teamlore_cli.wording import list_counts
 
@@ -58,14 +58,14 @@ def import_(
     later_blocks = _read_blocks(file)
     first_block = next(later_blocks, b"")
     blocks = itertools.chain([first_block], later_blocks)
-    if cx_export.is_cx_export(first_block):
+    if cx_import.is_cx_export(first_block):
         _import_cx_export(blocks, as_json)
     else:
         _import_export(blocks, as_json)
 
 
 def _import_cx_export(blocks: Iterable[bytes], as_json: bool) -> None:
-    counts = cx_export.import_entries(blocks)
+    counts = cx_import.import_entries(blocks)
     added = counted(counts["added"], "entry", "entries")
     output.result(counts, f"Added {added}, and skipped {counts['skipped']:,}.", as_json)
 

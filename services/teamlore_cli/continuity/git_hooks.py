@@ -54,7 +54,7 @@ class GitHooks:
         self.folder.mkdir(parents=True, exist_ok=True)
         for name in names:
             _add_block(self.folder / name)
-        checkout.required_git(self._root, "config", _SWITCH, "true")
+        checkout.git_or_raise(self._root, "config", _SWITCH, "true")
 
     def uninstall(self) -> None:
         """Stop recording this repo. The scripts stay if other repos share them."""
@@ -71,7 +71,7 @@ class GitHooks:
         return not self.folder.is_relative_to(self._root)
 
     def _ask_for_path(self, *options: str) -> Path:
-        path = checkout.required_git(self._root, "rev-parse", "--path-format=absolute", *options)
+        path = checkout.git_or_raise(self._root, "rev-parse", "--path-format=absolute", *options)
         return Path(path)
 
 

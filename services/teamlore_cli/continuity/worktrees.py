@@ -103,10 +103,10 @@ class Worktrees:
             command += [str(path), branch]
         else:
             command += ["-b", branch, str(path)]
-        checkout.required_git(self._folder, *command)
+        checkout.git_or_raise(self._folder, *command)
 
     def _registered_paths(self) -> list[str]:
-        lines = checkout.required_git(self._folder, "worktree", "list", "--porcelain").split("\n")
+        lines = checkout.git_or_raise(self._folder, "worktree", "list", "--porcelain").split("\n")
         return [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
 
     @contextlib.contextmanager

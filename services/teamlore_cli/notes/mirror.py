@@ -77,8 +77,8 @@ def send(root: str, commit: str, connection: Connection) -> MirrorCounts:
     origin = {
         "scopeKey": checkout.repo_key(root),
         "commit": commit,
-        "committedAt": checkout.required_git(root, "show", "-s", "--format=%cI", commit),
-        "depth": int(checkout.required_git(root, "rev-list", "--count", commit)),
+        "committedAt": checkout.git_or_raise(root, "show", "-s", "--format=%cI", commit),
+        "depth": int(checkout.git_or_raise(root, "rev-list", "--count", commit)),
     }
     mirrored: list[_MirroredSection] = []
     for file in _durable_files(root, commit):
@@ -90,7 +90,7 @@ def send(root: str, commit: str, connection: Connection) -> MirrorCounts:
 
 def _durable_files(root: str, commit: str) -> Iterator[_CommittedFile]:
     """Yield the commit's files of lasting notes, with plain newlines."""
-    tree = checkout.required_git(root, "ls-tree", "-r", "-z", commit, "--", f"{FOLDER_NAME}/")
+    tree = checkout.git_or_raise(root, "ls-tree", "-r", "-z", commit, "--", f"{FOLDER_NAME}/")
     for entry in tree.split("\0"):
         # An entry is "MODE TYPE OBJECT<tab>PATH".
         description, _, path_in_repo = entry.partition("\t")
@@ -101,7 +101,7 @@ def _durable_files(root: str, commit: str) -> Iterator[_CommittedFile]:
         mode, _type, object_id = description.split()
         if not mode.startswith(_REGULAR_FILE_MODE):
             continue
-        text = checkout.required_git(root, "cat-file", "blob", object_id)
+        text = checkout.git_or_raise(root, "cat-file", "blob", object_id)
         is_binary = "\0" in text
         if not is_binary:
             yield _CommittedFile(path, category, sections.LINE_END.sub("\n", text))

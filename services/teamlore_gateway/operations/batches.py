@@ -16,8 +16,8 @@ from teamlore.spend import batches, budgets
 from teamlore.spend.models import Batch
 from teamlore_gateway.arguments import Dollars, Name, Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paging, page_of
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.paging import Page, PageRequest, page_of
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 Amount = Annotated[int, Field(ge=0, le=10**13)]
 
@@ -65,7 +65,7 @@ class EstimateBatch(Request):
     text_bytes: Amount
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def estimate_batch(call: Call, request: EstimateBatch) -> Estimate:
     """The expected and worst-case cost of distilling so much text. Calls no provider."""
     return estimate(call.settings, request.windows, request.turns, request.text_bytes)
@@ -76,18 +76,18 @@ class CreateBatch(Request):
     key: Name | None = Field(None, description="The same key continues a batch, with this total.")
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def create_batch(call: Call, request: CreateBatch) -> BatchView:
     """Open a backfill with its own cap. Pass its id to append_events and submit_distill_job."""
     batch = batches.start(call.tx, nanos(request.budget_usd), request.key, call.principal.name)
     return BatchView.of(call.tx, batch)
 
 
-class ListBatches(Paging):
+class ListBatches(PageRequest):
     limit: Annotated[int, Field(ge=1, le=500)] = 20
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def list_batches(call: Call, request: ListBatches) -> list[BatchView] | Page[BatchView]:
     """Backfills with their progress and spend, newest first."""
     listing = batches.listing(call.principal)
@@ -98,7 +98,7 @@ class GetBatch(Request):
     batch_id: Name
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def get_batch(call: Call, request: GetBatch) -> BatchView:
     """A backfill's progress and spend, and why it is parked if it is."""
     batch = batches.get(call.tx, call.principal, request.batch_id)
@@ -109,7 +109,7 @@ class TopUpBatch(GetBatch):
     add_usd: Dollars
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def top_up_batch(call: Call, request: TopUpBatch) -> BatchView:
     """Raise a backfill's cap. Its parked jobs go on."""
     batch = batches.get_open(call.tx, call.principal, request.batch_id)
@@ -117,7 +117,7 @@ def top_up_batch(call: Call, request: TopUpBatch) -> BatchView:
     return BatchView.of(call.tx, batch)
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def cancel_batch(call: Call, request: GetBatch) -> BatchView:
     """Stop distilling a backfill. Its turns stay stored and searchable."""
     batch = batches.get(call.tx, call.principal, request.batch_id)

@@ -15,7 +15,7 @@ from teamlore.scopes import tree
 from teamlore.search.models import Source
 from teamlore_gateway.arguments import RARE, Name, Query, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import AGENT, OPERATOR, operation
+from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, operation
 
 
 class GetBriefing(Scoped):
@@ -31,7 +31,7 @@ class GetBriefing(Scoped):
     with_marks: SkipJsonSchema[bool] = False
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def get_briefing(call: Call, request: GetBriefing) -> Briefing:
     """Call this first when starting or resuming work: next steps, what was asked and done, and the
     team's memory, for a repo and branch, within a token budget. A query brings matches forward."""
@@ -65,7 +65,7 @@ class Reminders(Briefing):
     memory_ids: list[str]
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def get_reminders(call: Call, request: GetReminders) -> Reminders:
     """At most three memories that strongly match a prompt, as text. Usually none."""
     scope = call.find_scope(request)

@@ -10,8 +10,8 @@ from teamlore.graph import edges, queries
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, Paging, page_of
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.paging import Page, PageRequest, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import InScope
 
 _MAX_BRANCHES = 50
@@ -24,8 +24,8 @@ class ScopeView(InScope):
     last_event_at: datetime | None
 
 
-@operation(Capability.READ, OPERATOR)
-def list_scopes(call: Call, request: Paging) -> list[ScopeView] | Page[ScopeView]:
+@operation(Capability.READ, FOR_OPERATORS)
+def list_scopes(call: Call, request: PageRequest) -> list[ScopeView] | Page[ScopeView]:
     """The repo, shared and local scopes that you may read, by key."""
 
     def view(scope: Scope) -> ScopeView:
@@ -38,7 +38,9 @@ def list_scopes(call: Call, request: Paging) -> list[ScopeView] | Page[ScopeView
             last_event_at=summary.last_event_at,
         )
 
-    return page_of(call.tx, request, "scopes", scope_contents.scopes_by_key(call.reach), view)
+    return page_of(
+        call.tx, request, "scopes", scope_contents.scopes_by_key(call.visible_scope_ids), view
+    )
 
 
 class SessionView(Shape):
@@ -50,8 +52,8 @@ class SessionView(Shape):
     last_event_at: datetime | None
 
 
-@operation(Capability.READ, OPERATOR)
-def list_sessions(call: Call, request: Paged) -> list[SessionView] | Page[SessionView]:
+@operation(Capability.READ, FOR_OPERATORS)
+def list_sessions(call: Call, request: ScopedPageRequest) -> list[SessionView] | Page[SessionView]:
     """A scope's sessions, the last to be active first."""
     sessions = scope_contents.sessions_by_activity(call.scope_id(request))
     return page_of(call.tx, request, "sessions", sessions, _session_view)
@@ -68,7 +70,7 @@ def _session_view(session: Session) -> SessionView:
     )
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def list_branches(call: Call, request: Scoped) -> list[str]:
     """The git branches that a scope's sessions were last on, and those with a task: 50 of each."""
     return scope_contents.branches(call.tx, call.scope_id(request), _MAX_BRANCHES)
@@ -91,7 +93,7 @@ class Graph(Shape):
     links: list[Link]
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def get_graph(call: Call, request: GetGraph) -> Graph:
     """The entities that recent memory names most, and the relations of one of them."""
     scope_id = call.scope_id(request)

@@ -13,7 +13,7 @@ from teamlore.spend import budgets
 from teamlore.spend.budgets import DAY, JOB_TOKENS, MONTH, Caps
 from teamlore_gateway.arguments import Dollars, Request, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import InScope
 
 _LIMITS_BY_ARGUMENT = {"usdPerDay": DAY, "usdPerMonth": MONTH, "jobTokens": JOB_TOKENS}
@@ -37,11 +37,11 @@ class Budgets(Shape):
     job_tokens: int
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def get_budgets(call: Call, request: Request) -> Budgets:
     """Every cap, with what is spent against it in the current UTC day or month."""
     caps = budgets.limits(call.tx)
-    capped_scopes = budgets.capped_scopes_among(call.tx, caps, call.reach)
+    capped_scopes = budgets.capped_scopes_among(call.tx, caps, call.visible_scope_ids)
     return Budgets(
         day=_allowance(call, caps, DAY) if DAY in caps else _default_allowance(call),
         month=_allowance(call, caps, MONTH),
@@ -81,7 +81,7 @@ class SetBudgets(Scoped):
     unset: list[Literal["usdPerDay", "usdPerMonth", "jobTokens"]] = Field(default_factory=list)
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def set_budgets(call: Call, request: SetBudgets) -> Budgets:
     """Change caps at once, for everything or for the named scope. Parked jobs try again."""
     changes = _requested_changes(request)

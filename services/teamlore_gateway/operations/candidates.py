@@ -16,8 +16,8 @@ from teamlore_gateway.arguments import RARE, Count, Name, Names, Scoped, Share, 
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.jobs import JobArguments, Submitted, reuse
 from teamlore_gateway.operations.memories import WordingArguments
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import AGENT, REVIEWER, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, operation
 from teamlore_gateway.views import CandidateView, MemoryView
 
 # ContextForge's values. No proposal is ever stale or snoozed, or recommended for ignoring or
@@ -35,14 +35,14 @@ class FromSource(Scoped):
         return CandidateSource(call.scope_ids(self), self.session_id, self.checkpoint_id)
 
 
-class ListCandidates(Paged, FromSource):
+class ListCandidates(ScopedPageRequest, FromSource):
     status: CandidateStatus | None = None
     candidate_type: Annotated[Name | None, RARE] = None
     promotion_recommendation: PromotionRecommendation | None = None
     sort: Annotated[Literal["created", "recommendation"], RARE] = "created"
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def list_memory_candidates(
     call: Call, request: ListCandidates
 ) -> list[CandidateView] | Page[CandidateView]:
@@ -70,7 +70,7 @@ class SubmitAuditJob(JobArguments, FromSource):
     force: bool = Field(False, description="Audit again what has a verdict already.")
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def submit_audit_job(call: Call, request: SubmitAuditJob) -> Submitted:
     """Queue an audit of the pending candidates of a session or checkpoint. New candidates are
     audited by themselves, so this returns that job unless you force another."""
@@ -115,7 +115,7 @@ class PromoteCandidate(WordingArguments):
         return self
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def promote_memory_candidate(call: Call, request: PromoteCandidate) -> MemoryView:
     """Turn a pending candidate into a memory, reworded if you like. It counts as reviewed only if
     your token may review. Refused if it has warnings."""
@@ -133,7 +133,7 @@ def promote_memory_candidate(call: Call, request: PromoteCandidate) -> MemoryVie
 
 
 def _lock_named_candidate(call: Call, request: PromoteCandidate) -> Proposal:
-    scope_ids = call.reach_of(request)
+    scope_ids = call.named_or_visible_scope_ids(request)
     if request.candidate_id:
         return queries.lock(call.tx, scope_ids, request.candidate_id)
     assert request.checkpoint_id, "The request's validator demands one of the two."
@@ -146,9 +146,11 @@ class RejectCandidate(Scoped):
     reason: Text
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def reject_memory_candidate(call: Call, request: RejectCandidate) -> CandidateView:
     """Reject a wrong or useless candidate. The same text is not proposed again."""
-    candidate = queries.lock(call.tx, call.reach_of(request), request.candidate_id)
+    candidate = queries.lock(
+        call.tx, call.named_or_visible_scope_ids(request), request.candidate_id
+    )
     decisions.decline(call.tx, candidate, ProposalStatus.REJECTED, call.principal, request.reason)
     return CandidateView.of(call.tx, candidate)

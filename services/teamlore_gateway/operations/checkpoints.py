@@ -21,8 +21,8 @@ from teamlore_gateway.arguments import RARE, Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.handoffs import HandoffView
 from teamlore_gateway.operations.jobs import JobArguments, Submitted, reuse
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import AGENT, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_AGENTS, operation
 from teamlore_gateway.views import CheckpointView, InScope
 
 # JSON readers keep whole numbers exact only below this.
@@ -104,7 +104,7 @@ class SessionStatus(InScope):
     reasons: list[str]
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
     """How much evidence a session holds, and whether distilling it now is worthwhile."""
     scope = call.scope_name(request)
@@ -177,7 +177,7 @@ class Distilled(CheckpointView):
     embedding: EmbeddingQueued
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def distill_checkpoint(call: Call, request: DistillCheckpoint) -> Distilled | StillWorking:
     """Distill a session now, at a milestone or before handing over. Returns the checkpoint of its
     oldest undistilled turns, or a jobId if that takes long. At closeout, pass auditTrigger."""
@@ -209,7 +209,7 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> Distilled | St
 def _close_out(call: Call, session: Session, trigger: Trigger) -> CandidateAudit:
     """Wait for the audit that every new candidate gets, and then promote the safe ones."""
     call.wait_for_jobs(JobFilter(kind=Audit.kind, session_ids=[session.id]))
-    call.reopen()
+    call.reopen_for_writing()
     counts = close_out_session(call.tx, session.id)
     if counts.total == 0:
         return CandidateAudit(reason="no_candidates")
@@ -218,7 +218,7 @@ def _close_out(call: Call, session: Session, trigger: Trigger) -> CandidateAudit
     )
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def submit_distill_job(call: Call, request: SubmitDistillJob) -> Submitted:
     """Queue a session to be distilled to its end, without waiting. Poll the jobId with get_job."""
     batch_id = call.open_batch(request.batch_id)
@@ -240,12 +240,12 @@ def _submit(
     return reuse(call, submission.job, job_arguments)
 
 
-class ListCheckpoints(Paged):
+class ListCheckpoints(ScopedPageRequest):
     session_id: Name | None = None
     level: Annotated[Literal[0, 1] | None, RARE] = None
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def list_checkpoints(
     call: Call, request: ListCheckpoints
 ) -> list[CheckpointView] | Page[CheckpointView]:

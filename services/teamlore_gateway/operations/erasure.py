@@ -13,7 +13,7 @@ from teamlore.erasure.retention import SessionPruning
 from teamlore.errors import NotFound
 from teamlore_gateway.arguments import Name, Request, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 _MAX_TTL_DAYS = 36_500
 
@@ -40,7 +40,7 @@ class PurgeSession(Purging):
     session_id: Name
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def purge_session(call: Call, request: PurgeSession) -> Purged:
     """Erase a session's text, and all that was made from it, for good. Reviewed memories that cite
     it stay, and are flagged for review."""
@@ -54,7 +54,7 @@ class PurgeMemory(Purging):
     key: Name
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def purge_memory(call: Call, request: PurgeMemory) -> Purged:
     """Erase a memory with its history and proposals, for good. The sessions it came from stay."""
     # Read it without the scope's lock, which a purge must take after its other locks.
@@ -62,7 +62,7 @@ def purge_memory(call: Call, request: PurgeMemory) -> Purged:
     memory = call.memory(request, request.key)
     session_ids = source_sessions(call.tx, memory)
 
-    call.reopen()
+    call.reopen_for_writing()
     purge = Purge(call.tx, memory.scope_id, call.principal.name)
     purge.run(memory_ids=[memory.id])
     result = _finish(call, purge, dry_run=request.dry_run)
@@ -75,7 +75,7 @@ class PurgeScope(Purging):
     dry_run: bool = True
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def purge_scope(call: Call, request: PurgeScope) -> Purged:
     """Erase everything in one scope, reviewed memory too. A dry run unless dryRun is false."""
     scope = call.find_scope(request)
@@ -110,7 +110,7 @@ def _finish(call: Call, purge: Purge, *, dry_run: bool) -> Purged:
         result.warnings.append(
             "Qdrant is away. A worker deletes the vectors there when it is back."
         )
-    database.empty_log()
+    database.truncate_wal()
     return result
 
 
@@ -130,7 +130,7 @@ class Pruned(Shape):
     reason: str | None = None
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def prune_raw_events(call: Call, request: PruneRawEvents) -> Pruned:
     """Erase the text of old turns that a checkpoint covers. Checkpoints and memories stay."""
     days = call.settings.raw_ttl_days if request.ttl_days is None else request.ttl_days
@@ -139,7 +139,7 @@ def prune_raw_events(call: Call, request: PruneRawEvents) -> Pruned:
     pruning = retention.prune(
         call.backend.database,
         timedelta(days=days),
-        call.reach,
+        call.visible_scope_ids,
         force=request.force,
         dry_run=request.dry_run,
     )

@@ -15,8 +15,8 @@ from teamlore.continuity.signals import Signals, read_signals
 from teamlore.evidence.typed import Status, Typed
 from teamlore_gateway.arguments import RARE, Count, Metadata, Moment, Name, Query, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import AGENT, OPERATOR, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, operation
 
 _MAX_ITEMS = 500
 
@@ -48,7 +48,7 @@ class RecordEvent(Scoped):
     created_at: Annotated[Moment | None, RARE] = None
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def record_event(call: Call, request: RecordEvent) -> Logged:
     """Log a step that must outlive a compaction. A failure stays in briefings until a success with
     the same commands, or until it is resolved."""
@@ -79,7 +79,7 @@ def record_event(call: Call, request: RecordEvent) -> Logged:
     return Logged.from_event(event)
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def get_signals(call: Call, request: Scoped) -> Signals:
     """What the typed events show: the commonest tasks and paths, decisions and open risks."""
     return read_signals(call.tx, call.find_session(request, LOG_SESSION))
@@ -108,7 +108,7 @@ class Snapshot(Shape):
         )
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def take_snapshot(call: Call, request: TakeSnapshot) -> Snapshot:
     """Keep a note of a milestone, with the checkout's state and the end of the log."""
     scope = call.writable_scope(request)
@@ -124,8 +124,8 @@ def take_snapshot(call: Call, request: TakeSnapshot) -> Snapshot:
     return Snapshot.of(snapshot)
 
 
-@operation(Capability.READ, OPERATOR)
-def list_snapshots(call: Call, request: Paged) -> list[Snapshot] | Page[Snapshot]:
+@operation(Capability.READ, FOR_OPERATORS)
+def list_snapshots(call: Call, request: ScopedPageRequest) -> list[Snapshot] | Page[Snapshot]:
     """A scope's snapshots, newest first."""
     listing = snapshots.listing(call.scope_id(request))
     return page_of(call.tx, request, "snapshots", listing, Snapshot.of)

@@ -15,8 +15,8 @@ from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
 from teamlore_gateway.arguments import RARE, Metadata, Moment, Name, Names, Request, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import AGENT, OPERATOR, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, operation
 from teamlore_gateway.views import EventView, InScope
 
 # The databases compare with nothing larger than a signed 64-bit integer.
@@ -33,7 +33,7 @@ class Begun(InScope):
     conversation_id: str | None
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def begin_session(call: Call, request: BeginSession) -> Begun:
     """Get a session id for evidence that you will send with append_raw. Stores nothing. A
     captured session already has its id."""
@@ -55,7 +55,7 @@ class AppendRaw(Scoped):
     metadata: Annotated[Metadata | None, RARE] = None
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session, to be distilled later. Not for tool output."""
     turn = NewEvent(EventRole(request.role), request.content, details=request.metadata)
@@ -104,7 +104,7 @@ class Appended(Shape):
     duplicates: int
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def append_events(call: Call, request: AppendEvents) -> Appended:
     """Add a batch of turns to a session. An event whose id the session already has is skipped, so
     sending a batch twice is harmless."""
@@ -130,12 +130,12 @@ def _lock_session(call: Call, request: Scoped, session_id: str) -> Session:
     return sessions.lock_or_create(call.tx, scope.id, session_id, call.principal.name)
 
 
-class ListEvents(Paged):
+class ListEvents(ScopedPageRequest):
     session_id: Name
     from_seq: Annotated[int, Field(ge=1, lt=_SEQ_LIMIT)] = 1
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def list_events(call: Call, request: ListEvents) -> list[EventView] | Page[EventView]:
     """Read a session's turns in order. To follow a briefing's citation [#n], pass fromSeq n."""
     session = call.find_session(request, request.session_id)

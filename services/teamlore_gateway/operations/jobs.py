@@ -17,8 +17,8 @@ from teamlore.jobs.models import Job, JobStatus
 from teamlore.spend import batches
 from teamlore_gateway.arguments import RARE, Integer, Name, Request, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import AGENT, OPERATOR, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, operation
 from teamlore_gateway.views import JOB_OPERATIONS, JobView
 
 # A kind of job, by its own name or by ContextForge's. mypy cannot read a computed Literal.
@@ -94,13 +94,13 @@ class GetJob(Scoped):
     job_id: Name
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def get_job(call: Call, request: GetJob) -> JobView:
     """The status, result or error of a submitted job."""
     return JobView.of(call.tx, _requested_job(call, request))
 
 
-class ListJobs(Paged):
+class ListJobs(ScopedPageRequest):
     operation: KindName | None = None
     status: JobStatus | None = None
     session_id: Name | None = None
@@ -109,11 +109,11 @@ class ListJobs(Paged):
     order: Literal["asc", "desc"] = "desc"
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def list_jobs(call: Call, request: ListJobs) -> list[JobView] | Page[JobView]:
     """List jobs, in one scope or in all. Filter by status to find failed or parked ones."""
     jobs = JobFilter(
-        scope_ids=call.reach_of(request),
+        scope_ids=call.named_or_visible_scope_ids(request),
         kind=kind_named(request.operation) if request.operation else None,
         statuses=[request.status] if request.status else None,
         session_ids=ids_of_sessions_named(request.session_id) if request.session_id else None,
@@ -134,7 +134,7 @@ class Cancellation(Shape):
     job: JobView
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def cancel_job(call: Call, request: CancelJob) -> Cancellation:
     """Cancel a job that is queued or parked. A running job cannot be interrupted."""
     job = _requested_job(call, request)
@@ -148,7 +148,7 @@ def cancel_job(call: Call, request: CancelJob) -> Cancellation:
     return Cancellation(cancelled=cancelled, reason=reason, job=JobView.of(call.tx, job))
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def retry_job(call: Call, request: GetJob) -> JobView:
     """Queue a failed, cancelled or parked job again now. Budgets still apply."""
     job = _requested_job(call, request)
@@ -163,4 +163,4 @@ def retry_job(call: Call, request: GetJob) -> JobView:
 
 
 def _requested_job(call: Call, request: GetJob) -> Job:
-    return filters.get_job(call.tx, request.job_id, call.reach_of(request))
+    return filters.get_job(call.tx, request.job_id, call.named_or_visible_scope_ids(request))

@@ -17,8 +17,8 @@ from teamlore.review import by_hand, decisions, proposals
 from teamlore.review.proposals import Outcome
 from teamlore_gateway.arguments import RARE, Integer, Name, Names, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import AGENT, REVIEWER, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, operation
 from teamlore_gateway.views import CandidateView, MemoryView
 
 Value = TypeVar("Value")
@@ -72,7 +72,7 @@ class Remembered(MemoryView):
         return view
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def remember(call: Call, request: Remember) -> Remembered:
     """Store a lasting fact, decision or runbook for the team; the same key updates it. Changing a
     reviewed memory files a proposal instead. Not for secrets or passing state."""
@@ -88,7 +88,7 @@ class CorrectMemory(Remember):
     reason: Text | None = None
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def correct_memory(call: Call, request: CorrectMemory) -> Remembered:
     """Reword an existing memory. The old text stays in its history. Without the right to review, a
     change to a reviewed memory becomes a proposal."""
@@ -111,7 +111,7 @@ class DeactivateMemory(Scoped):
     reason: Text | None = None
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def deactivate_memory(call: Call, request: DeactivateMemory) -> Remembered:
     """Take a memory that no longer holds out of search and briefings. Its history stays."""
     memory = call.memory(request, request.key)
@@ -125,7 +125,7 @@ class PromoteMemory(CorrectMemory):
     source_raw_event_ids: Names | None = None
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def promote_memory(call: Call, request: PromoteMemory) -> Remembered:
     """Store a memory in your own words, naming the checkpoint, session or turns that it comes
     from. It counts as reviewed only if your token may review."""
@@ -147,7 +147,7 @@ class GetMemory(Scoped):
     key: Name
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def get_memory(call: Call, request: GetMemory) -> MemoryView | None:
     """Read one memory by its exact key. Null if there is none."""
     scope = call.find_scope(request)
@@ -157,7 +157,7 @@ def get_memory(call: Call, request: GetMemory) -> MemoryView | None:
     return MemoryView.of(call.tx, memory) if memory else None
 
 
-class ListMemories(Paged):
+class ListMemories(ScopedPageRequest):
     citing_files: bool = Field(False, description="Only those that cite a file.")
     category: Name | None = None
     tags: Names | None = None
@@ -167,7 +167,7 @@ class ListMemories(Paged):
     )
 
 
-@operation(Capability.READ, REVIEWER)
+@operation(Capability.READ, FOR_REVIEWERS)
 def list_memories(call: Call, request: ListMemories) -> list[MemoryView] | Page[MemoryView]:
     """List a scope's memories, newest first."""
     listing = listings.newest_memories(
@@ -186,7 +186,7 @@ class FlagMemory(GetMemory):
     cites: SkipJsonSchema[Cites | None] = None
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def flag_memory(call: Call, request: FlagMemory) -> CandidateView:
     """Ask a reviewer whether a memory still holds. Promoting the proposal confirms it."""
     memory = call.memory(request, request.key)

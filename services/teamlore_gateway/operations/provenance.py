@@ -17,8 +17,8 @@ from teamlore.review import audit, decisions, queries, risks
 from teamlore.review.models import Action, Proposal
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.memories import GetMemory
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import REVIEWER, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_REVIEWERS, operation
 from teamlore_gateway.views import CandidateView, CheckpointView, EventView, MemoryView
 
 _MAX_QUOTE_CHARS = 2_000
@@ -73,11 +73,13 @@ class ReviewItem(Shape):
         )
 
 
-@operation(Capability.READ, REVIEWER)
-def list_review_queue(call: Call, request: Paged) -> list[ReviewItem] | Page[ReviewItem]:
+@operation(Capability.READ, FOR_REVIEWERS)
+def list_review_queue(
+    call: Call, request: ScopedPageRequest
+) -> list[ReviewItem] | Page[ReviewItem]:
     """Everything that waits for a reviewer, oldest first, with its diff and quoted evidence. With
     no scope, in every one that you may read."""
-    queue = queries.review_queue(call.reach_of(request))
+    queue = queries.review_queue(call.named_or_visible_scope_ids(request))
     return page_of(call.tx, request, "review_queue", queue, lambda row: ReviewItem.of(call.tx, row))
 
 
@@ -128,11 +130,11 @@ def _event_type(version: MemoryVersion, *, is_first: bool) -> str:
     return "promote" if version.proposal_uuid else "remember"
 
 
-class ListMemoryEvents(Paged, GetMemory):
+class ListMemoryEvents(ScopedPageRequest, GetMemory):
     pass
 
 
-@operation(Capability.READ, REVIEWER)
+@operation(Capability.READ, FOR_REVIEWERS)
 def list_memory_events(
     call: Call, request: ListMemoryEvents
 ) -> list[MemoryEvent] | Page[MemoryEvent]:
@@ -157,7 +159,7 @@ class Provenance(Shape):
     derived_from_keys: list[str]
 
 
-@operation(Capability.READ, REVIEWER)
+@operation(Capability.READ, FOR_REVIEWERS)
 def get_provenance(call: Call, request: GetMemory) -> Provenance:
     """Why a memory says what it does: each version, newest first, with its reviewer, audit,
     checkpoint and turns."""
@@ -189,4 +191,6 @@ def _add_proposal(tx: Tx, version: VersionProvenance) -> None:
     version.proposal = CandidateView.of(tx, proposal)
     version.evidence = _quote(tx, audit.sources(tx, proposal))
     if proposal.checkpoint_id:
-        version.checkpoint = CheckpointView.of(tx, tx.related(Checkpoint, proposal.checkpoint_id))
+        version.checkpoint = CheckpointView.of(
+            tx, tx.get_cached(Checkpoint, proposal.checkpoint_id)
+        )

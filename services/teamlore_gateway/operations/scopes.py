@@ -10,7 +10,7 @@ from teamlore.errors import InvalidRequest
 from teamlore.scopes.workspaces import ScopeKind
 from teamlore_gateway.arguments import Name, Request, scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import ADMIN, OPERATOR, operation
+from teamlore_gateway.registry import FOR_ADMINS, FOR_OPERATORS, operation
 
 
 class MigrateScope(Request):
@@ -37,7 +37,7 @@ class Migrated(Shape):
     rebuilt: dict[str, int] = Field(default_factory=dict)
 
 
-@operation(Capability.OPERATOR, OPERATOR | ADMIN)
+@operation(Capability.OPERATOR, FOR_OPERATORS | FOR_ADMINS)
 def migrate_scope(call: Call, request: MigrateScope) -> Migrated:
     """Move all that one scope holds to another, as after a repo is renamed. A dry run unless dryRun
     is false. Blocked while both have a memory key or a session id in common."""

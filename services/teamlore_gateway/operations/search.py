@@ -23,7 +23,7 @@ from teamlore.search.query import Hit, Mode, Syntax
 from teamlore_gateway.arguments import RARE, Moment, Name, Query, Until, scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.workspaces import Federated, plan_for
-from teamlore_gateway.registry import AGENT, operation
+from teamlore_gateway.registry import FOR_AGENTS, operation
 from teamlore_gateway.views import CandidateView, CheckpointView, EventView, InScope, MemoryView
 
 HitType = Literal["memory", "checkpoint", "candidate", "evidence"]
@@ -103,7 +103,7 @@ class WorkspaceSearch(Shape):
     workspace: WorkspaceResults
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
     """Find past decisions, errors, files or work, by words and by meaning. Add "evidence" to types
     to search the turns themselves."""
@@ -131,7 +131,7 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
         half_life_days=request.half_life_days,
     )
     # The views name their scope, which need not be read again.
-    call.tx.keep_related(scopes)
+    call.tx.cache_rows(scopes)
     results = load_hits(call.tx, hits)
     if request.search_scopes == "repo+shared":
         results = [hit for hit in results if hit.source.scope_type == "repo" or hit.may_travel]

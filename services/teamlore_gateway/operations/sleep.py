@@ -19,8 +19,8 @@ from teamlore.sleep.models import Change, ChangeKind, Cycle, Tally
 from teamlore.sleep.steps import DEFAULT_OPTIONS
 from teamlore_gateway.arguments import Count, Name, Scoped, Share
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import OPERATOR, REVIEWER, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_OPERATORS, FOR_REVIEWERS, operation
 from teamlore_gateway.views import MemoryView
 
 MAX_TOKEN_BUDGET = 200_000
@@ -101,7 +101,7 @@ class RunSleep(Scoped):
     include_reflection: bool = DEFAULT_OPTIONS.include_reflection
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def sleep(call: Call, request: RunSleep) -> CycleView:
     """Run a sleep cycle on a scope now: score, evict, merge, supersede, maintain the graph and
     reflect. Scopes also sleep by themselves when idle."""
@@ -125,7 +125,7 @@ def run_cycle(call: Call, scoped: Scoped, options: Sleep, *, dry_run: bool = Fal
     # A cycle that is under way has its own options, and may miss what the caller just wrote.
     if earlier_job := scheduling.unfinished_job(call.tx, scope.id):
         call.wait_for(earlier_job.id)
-        call.reopen()
+        call.reopen_for_writing()
     job_options = JobOptions(submitted_by=call.principal.name)
     job = scheduling.submit(call.tx, scope.id, options, job_options)
     cycle = wait_for_cycle(call, job.id)
@@ -153,8 +153,8 @@ def wait_for_cycle(call: Call, job_id: str) -> Cycle | None:
     return phases.cycle_of_job(call.tx, job.id)
 
 
-@operation(Capability.READ, OPERATOR)
-def list_sleep_cycles(call: Call, request: Paged) -> list[CycleView] | Page[CycleView]:
+@operation(Capability.READ, FOR_OPERATORS)
+def list_sleep_cycles(call: Call, request: ScopedPageRequest) -> list[CycleView] | Page[CycleView]:
     """A scope's cycles, newest first, with what each changed and cost."""
     cycles = reports.whole_cycles(call.scope_ids(request))
     return page_of(call.tx, request, "cycles", cycles, partial(CycleView.of, call.tx))
@@ -169,7 +169,7 @@ class SleepUndone(Shape):
     changed_since: int
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def undo_sleep(call: Call, request: UndoSleep) -> SleepUndone:
     """Take back a cycle's changes, except to memories that have changed since."""
     cycle = reports.get_cycle(call.tx, call.scope_ids(request), request.cycle_id)
@@ -182,7 +182,7 @@ class RevertMemory(Scoped):
     version: Count | None = Field(None, description="Default: the one before the current.")
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def revert_memory(call: Call, request: RevertMemory) -> MemoryView:
     """Undo a change to a memory, or restore a cold or deactivated one, as a new version."""
     memory = call.memory(request, request.key)

@@ -19,7 +19,7 @@ from teamlore.spend.catalog import BY_RULES, chat_model
 from teamlore.version import __version__
 from teamlore_gateway.arguments import Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 
 class JobCounts(Shape):
@@ -90,9 +90,11 @@ class EmbeddingState(Shape):
             )
 
         model = call.settings.embedding_model
-        why_parked = backlog.newest_reason(call.tx, call.reach, Embed.kind, JobStatus.PARKED)
+        why_parked = backlog.newest_reason(
+            call.tx, call.visible_scope_ids, Embed.kind, JobStatus.PARKED
+        )
         reason = why_parked or semantic.problem
-        embedded, total = embeddings.coverage(call.tx, model, call.reach)
+        embedded, total = embeddings.coverage(call.tx, model, call.visible_scope_ids)
         return cls(
             enabled=True,
             model=model,
@@ -124,11 +126,11 @@ class StatusReport(Shape):
     spend: Spend
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def status(call: Call, request: Request) -> StatusReport:
     """Health, job counts and the state of embeddings. Unhealthy means that work waits and nothing
     completes; problems lists that and lesser faults."""
-    tallies = backlog.tallies(call.tx, call.reach)
+    tallies = backlog.tallies(call.tx, call.visible_scope_ids)
     now = call.tx.now()
     embedding_state = EmbeddingState.of(call, tallies)
     workers = len(presence.living_workers(call.tx))
@@ -138,7 +140,9 @@ def status(call: Call, request: Request) -> StatusReport:
     standstill = health.describe_standstill(tallies, workers, now)
     if standstill:
         problems.append(standstill)
-    problems += health.describe_lesser_faults(call.tx, call.reach, tallies, embedding_state.reason)
+    problems += health.describe_lesser_faults(
+        call.tx, call.visible_scope_ids, tallies, embedding_state.reason
+    )
 
     return StatusReport(
         healthy=standstill is None,
@@ -150,7 +154,7 @@ def status(call: Call, request: Request) -> StatusReport:
         queues=[QueueState.of(queue, tallies, now) for queue in QUEUES],
         oldest_queued_seconds=backlog.longest_wait(tallies, now),
         last_success_at=backlog.last_success(tallies),
-        undistilled_sessions=census.count_undistilled_sessions(call.tx, call.reach),
+        undistilled_sessions=census.count_undistilled_sessions(call.tx, call.visible_scope_ids),
         embeddings=embedding_state,
         distiller=distill_model.name if distill_model else BY_RULES,
         spend=Spend(
@@ -160,7 +164,7 @@ def status(call: Call, request: Request) -> StatusReport:
     )
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def diagnose(call: Call, request: Request) -> list[Finding]:
     """Check the database, Redis, Qdrant, models and workers, and say how to mend each fault."""
     call.principal.require_every_scope()

@@ -14,7 +14,7 @@ from teamlore.memories.models import Memory
 from teamlore_gateway.arguments import RARE, Name, Query, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.events import Lines
-from teamlore_gateway.registry import AGENT, REVIEWER, operation
+from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, operation
 
 
 class OnBranch(Scoped):
@@ -60,7 +60,7 @@ class Task(Shape):
         )
 
 
-@operation(Capability.READ, REVIEWER)
+@operation(Capability.READ, FOR_REVIEWERS)
 def get_task(call: Call, request: OnBranch) -> Task | None:
     """The branch's active task. If it never had one, the repo's newest."""
     task = tasks.active(call.tx, call.scope_id(request), request.branch)
@@ -102,7 +102,7 @@ class SetTask(OnBranch):
         return parts
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def set_task(call: Call, request: SetTask) -> Task | None:
     """Keep the branch's task current: every briefing leads with it. Fields left out stay."""
     edit = tasks.TaskEdit(

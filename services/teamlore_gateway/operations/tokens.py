@@ -10,7 +10,7 @@ from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
 from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 
 class TokenView(Shape):
@@ -35,7 +35,7 @@ class CreateToken(Request):
     scopes: Annotated[list[Name], Field(min_length=1, max_length=200)]
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def create_token(call: Call, request: CreateToken) -> CreatedToken:
     """Make a bearer token with some of your capabilities, for scopes such as repo:KEY, repo:*,
     shared or *:*. The token is shown only this once."""
@@ -57,7 +57,7 @@ def create_token(call: Call, request: CreateToken) -> CreatedToken:
     )
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def list_tokens(call: Call, request: Request) -> list[TokenView]:
     """Every token that was made, without its secret."""
     call.principal.require_every_scope()
@@ -68,7 +68,7 @@ class RevokeToken(Request):
     token_id: Name
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def revoke_token(call: Call, request: RevokeToken) -> TokenView:
     """Stop a token from working, at once and on every gateway. What it wrote stays."""
     call.principal.require_every_scope()

@@ -7,8 +7,8 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile
 from teamlore_gateway.arguments import Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import ALL, operation
-from teamlore_gateway.tools import Surface, ToolDefinition
+from teamlore_gateway.registry import ONLY_IN_ALL, operation
+from teamlore_gateway.tools import ToolDefinition, ToolSet
 
 
 class GetToolDefinitions(Request):
@@ -16,10 +16,10 @@ class GetToolDefinitions(Request):
     profile: Profile = Profile.AGENT_CORE
 
 
-@operation(Capability.READ, ALL)
+@operation(Capability.READ, ONLY_IN_ALL)
 def get_tool_definitions(call: Call, request: GetToolDefinitions) -> list[JsonObject]:
     """A profile's tools in a provider's form. Run what the model calls as POST /v1/<name>."""
-    tools = Surface(request.profile).tools()
+    tools = ToolSet(request.profile).tools()
     if request.format == "openai":
         return [_for_openai(tool) for tool in tools]
     return [_for_anthropic(tool) for tool in tools]

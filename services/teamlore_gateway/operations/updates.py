@@ -11,7 +11,7 @@ from teamlore.review.models import Action
 from teamlore_gateway.arguments import Count, Name, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.memories import WordingArguments
-from teamlore_gateway.registry import REVIEWER, operation
+from teamlore_gateway.registry import FOR_REVIEWERS, operation
 from teamlore_gateway.views import MemoryView, UpdateView
 
 
@@ -27,12 +27,14 @@ class Applied(Shape):
     memory: MemoryView
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def apply_memory_update_candidate(call: Call, request: ApplyUpdate) -> Applied:
     """Make a proposed change, reworded if you like. Refused, with the difference, if the memory has
     changed since it was proposed."""
     tx = call.tx
-    proposal = queries.lock_change(tx, call.reach_of(request), request.candidate_id)
+    proposal = queries.lock_change(
+        tx, call.named_or_visible_scope_ids(request), request.candidate_id
+    )
     target = decisions.target_of(tx, proposal)
     wording = request.over(decisions.changed_wording(proposal, target))
     if proposal.action == Action.MERGE and request.merge_target_key:

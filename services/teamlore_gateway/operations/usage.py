@@ -17,8 +17,8 @@ from teamlore.spend.models import ProviderCall
 from teamlore.spend.usage import CallFilter, Sums
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import Record, session_name
 
 
@@ -31,7 +31,7 @@ class UsageFilter(Scoped):
 
 def _requested_calls(call: Call, request: UsageFilter) -> CallFilter:
     return CallFilter(
-        scope_ids=call.reach_of(request),
+        scope_ids=call.named_or_visible_scope_ids(request),
         since=request.since,
         until=request.until,
         session_ids=ids_of_sessions_named(request.session_id) if request.session_id else None,
@@ -55,7 +55,7 @@ class UsageEvent(Record):
 
     @classmethod
     def of(cls, tx: Tx, provider_call: ProviderCall) -> Self:
-        scope = tx.related(Scope, provider_call.scope_id)
+        scope = tx.get_cached(Scope, provider_call.scope_id)
         return cls(
             scope_type=scope.type,
             scope_key=scope.key,
@@ -76,11 +76,11 @@ class UsageEvent(Record):
         )
 
 
-class ListUsage(Paged, UsageFilter):
+class ListUsage(ScopedPageRequest, UsageFilter):
     pass
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def list_llm_usage_events(call: Call, request: ListUsage) -> list[UsageEvent] | Page[UsageEvent]:
     """Each provider call with its tokens, cost and outcome, newest first."""
     listing = usage.listing(_requested_calls(call, request))
@@ -130,7 +130,7 @@ class Rollup(Shape):
     totals: Totals
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def llm_usage_rollup(call: Call, request: RollupRequest) -> Rollup:
     """Provider usage summed by day, repo, person, model or kind of job."""
     calls = _requested_calls(call, request)

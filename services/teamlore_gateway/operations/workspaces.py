@@ -32,7 +32,7 @@ from teamlore_gateway.arguments import (
     scoped,
 )
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import ADMIN, EVERYONE, OPERATOR, operation
+from teamlore_gateway.registry import FOR_ADMINS, FOR_EVERYONE, FOR_OPERATORS, operation
 
 Slug = Annotated[str, Field(max_length=128, pattern=r"^[A-Za-z0-9][\w.-]*$")]
 
@@ -56,7 +56,7 @@ class ResolveWorkspace(Scoped):
     workspace_mode: Annotated[Mode, RARE] = "auto"
 
 
-@operation(Capability.READ, EVERYONE)
+@operation(Capability.READ, FOR_EVERYONE)
 def resolve_workspace(call: Call, request: ResolveWorkspace) -> Plan:
     """Before cross-repo work: which of a workspace's repos a query would consult, and why."""
     primary = scoped(
@@ -90,7 +90,7 @@ class ListWorkspaces(Request):
     limit: Annotated[int, Field(ge=1, le=500)] = 100
 
 
-@operation(Capability.READ, OPERATOR | ADMIN)
+@operation(Capability.READ, FOR_OPERATORS | FOR_ADMINS)
 def list_workspaces(call: Call, request: ListWorkspaces) -> list[WorkspaceProfile]:
     """List workspaces, with their members and routing rules."""
     profiles = []
@@ -105,7 +105,7 @@ class OfWorkspace(Request):
     workspace_key: Slug
 
 
-@operation(Capability.READ, OPERATOR | ADMIN)
+@operation(Capability.READ, FOR_OPERATORS | FOR_ADMINS)
 def get_workspace(call: Call, request: OfWorkspace) -> WorkspaceProfile | None:
     """One workspace, with its members and routing rules. Null if there is none."""
     return _as_seen(call, workspace_store.find(call.tx, request.workspace_key))
@@ -119,7 +119,7 @@ class UpsertProfile(OfWorkspace):
     metadata: Metadata | None = None
 
 
-@operation(Capability.OPERATOR, ADMIN)
+@operation(Capability.OPERATOR, FOR_ADMINS)
 def upsert_workspace_profile(call: Call, request: UpsertProfile) -> WorkspaceProfile:
     """Create, change or reactivate a workspace. It takes effect only in calls that name it."""
     call.principal.require_every_scope()
@@ -137,7 +137,7 @@ def upsert_workspace_profile(call: Call, request: UpsertProfile) -> WorkspacePro
     return profile
 
 
-@operation(Capability.OPERATOR, ADMIN)
+@operation(Capability.OPERATOR, FOR_ADMINS)
 def deactivate_workspace_profile(call: Call, request: OfWorkspace) -> WorkspaceProfile:
     """Switch a workspace off. Upserting its key switches it on again."""
     profile = _lock(call, request)
@@ -154,7 +154,7 @@ class UpsertMember(OfWorkspace, Scoped):
     allow_local: bool = False
 
 
-@operation(Capability.OPERATOR, ADMIN)
+@operation(Capability.OPERATOR, FOR_ADMINS)
 def upsert_workspace_member(call: Call, request: UpsertMember) -> Member:
     """Add a scope to a workspace, or change the member of that name."""
     profile = _lock(call, request)
@@ -181,7 +181,7 @@ class RemoveMember(OfWorkspace, Scoped):
     name: Name | None = None
 
 
-@operation(Capability.OPERATOR, ADMIN)
+@operation(Capability.OPERATOR, FOR_ADMINS)
 def remove_workspace_member(call: Call, request: RemoveMember) -> Removed:
     """Take a member out of a workspace, by its name or its scope."""
     profile = _lock(call, request)
@@ -202,7 +202,7 @@ class UpsertRule(OfRule):
     status: WorkspaceStatus = "active"
 
 
-@operation(Capability.OPERATOR, ADMIN)
+@operation(Capability.OPERATOR, FOR_ADMINS)
 def upsert_workspace_routing_rule(call: Call, request: UpsertRule) -> Rule:
     """Say which members a query consults, by the terms in it. Higher priority decides first."""
     profile = _lock(call, request)
@@ -219,7 +219,7 @@ def upsert_workspace_routing_rule(call: Call, request: UpsertRule) -> Rule:
     return rule
 
 
-@operation(Capability.OPERATOR, ADMIN)
+@operation(Capability.OPERATOR, FOR_ADMINS)
 def remove_workspace_routing_rule(call: Call, request: OfRule) -> Removed:
     """Delete a routing rule."""
     profile = _lock(call, request)

@@ -123,7 +123,7 @@ class CheckpointView(HandoffFields, Record):
 
     @classmethod
     def of(cls, tx: Tx, checkpoint: Checkpoint, **subclass_fields: Any) -> Self:
-        scope = tx.related(Scope, checkpoint.scope_id)
+        scope = tx.get_cached(Scope, checkpoint.scope_id)
         details = checkpoint.details or {}
         handoff = store.handoff_of(checkpoint)
         structured = Structured.of(handoff, scope.key, checkpoint.branch, checkpoint.covers_to)

@@ -35,7 +35,7 @@ class MemoryView(Record):
 
     @classmethod
     def of(cls, tx: Tx, memory: Memory) -> Self:
-        scope = tx.related(Scope, memory.scope_id)
+        scope = tx.get_cached(Scope, memory.scope_id)
         return cls(
             scope_type=scope.type,
             scope_key=scope.key,
@@ -115,10 +115,10 @@ class CandidateView(Record):
 
     @classmethod
     def of(cls, tx: Tx, proposal: Proposal) -> Self:
-        scope = tx.related(Scope, proposal.scope_id)
+        scope = tx.get_cached(Scope, proposal.scope_id)
         checkpoint_uuid = None
         if proposal.checkpoint_id:
-            checkpoint_uuid = tx.related(Checkpoint, proposal.checkpoint_id).uuid
+            checkpoint_uuid = tx.get_cached(Checkpoint, proposal.checkpoint_id).uuid
         memory = queries.promoted_memory(tx, proposal)
         return cls(
             scope_type=scope.type,
@@ -160,7 +160,7 @@ class UpdateView(Record):
 
     @classmethod
     def of(cls, tx: Tx, proposal: Proposal) -> Self:
-        scope = tx.related(Scope, proposal.scope_id)
+        scope = tx.get_cached(Scope, proposal.scope_id)
         # A new fact takes over the key of the memory that it replaces.
         proposed_key = proposal.key if proposal.candidate_type == UPDATE else proposal.target_key
         return cls(

@@ -29,7 +29,7 @@ class Record(InScope):
 
 def session_name(tx: Tx, session_id: int | None) -> str | None:
     """Return the id that callers know a session by."""
-    return tx.related(Session, session_id).external_id if session_id else None
+    return tx.get_cached(Session, session_id).external_id if session_id else None
 
 
 class EventView(Record):
@@ -43,8 +43,8 @@ class EventView(Record):
 
     @classmethod
     def of(cls, tx: Tx, event: Event) -> Self:
-        session = tx.related(Session, event.session_id)
-        scope = tx.related(Scope, session.scope_id)
+        session = tx.get_cached(Session, event.session_id)
+        scope = tx.get_cached(Scope, session.scope_id)
         return cls(
             scope_type=scope.type,
             scope_key=scope.key,
@@ -83,7 +83,7 @@ class JobView(Record):
 
     @classmethod
     def of(cls, tx: Tx, job: Job) -> Self:
-        scope = tx.related(Scope, job.scope_id)
+        scope = tx.get_cached(Scope, job.scope_id)
         return cls(
             scope_type=scope.type,
             scope_key=scope.key,

@@ -19,7 +19,7 @@ _SECRET_BYTES = 32
 def start(tx: Tx, token_digest: str, capabilities: Iterable[str], *, is_ticket: bool) -> str:
     """Start a session, or make a ticket for one, and return its secret."""
     now = tx.now()
-    tx.rows_changed(delete(SignIn).where(SignIn.expires_at < now))
+    tx.execute_and_count(delete(SignIn).where(SignIn.expires_at < now))
     secret = secrets.token_urlsafe(_SECRET_BYTES)
     life = _TICKET_LIFE if is_ticket else SESSION_LIFE
     sign_in = SignIn(
@@ -57,4 +57,4 @@ def find(tx: Tx, secret: str) -> SignIn | None:
 
 
 def end(tx: Tx, secret: str) -> None:
-    tx.rows_changed(delete(SignIn).filter_by(digest=digest(secret)))
+    tx.execute_and_count(delete(SignIn).filter_by(digest=digest(secret)))

@@ -110,11 +110,13 @@ def _move(tx: Tx, old_id: int, new_id: int) -> int:
     indexed_ids = _indexed_ids(tx, old_id)
     chunk_count = len(index.clear(tx, old_id))
     for name in _REBUILT_BY_SLEEP:
-        tx.rows_changed(_table(name).delete().where(_in_scope(name, old_id)))
-    tx.rows_changed(update(Memory).filter_by(scope_id=old_id).values(examined=SleepProgress.NOT))
+        tx.execute_and_count(_table(name).delete().where(_in_scope(name, old_id)))
+    tx.execute_and_count(
+        update(Memory).filter_by(scope_id=old_id).values(examined=SleepProgress.NOT)
+    )
     for name in _MOVED:
         rows = _table(name).update().where(_in_scope(name, old_id))
-        tx.rows_changed(rows.values(scope_id=new_id))
+        tx.execute_and_count(rows.values(scope_id=new_id))
     tx.expire_all()
     for name, row_ids in indexed_ids.items():
         for batch in in_batches(row_ids, _ROWS_INDEXED_AT_ONCE):

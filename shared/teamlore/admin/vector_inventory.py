@@ -136,10 +136,12 @@ def reason_to_refuse(
 def delete_batch(tx: Tx, batch: Batch) -> Deleted:
     # Going back to a retired model must embed again.
     retired_models = {artifact.model for artifact in batch.artifacts if artifact.reason == _RETIRED}
-    tx.rows_changed(delete(EmbeddingProgress).where(EmbeddingProgress.model.in_(retired_models)))
+    tx.execute_and_count(
+        delete(EmbeddingProgress).where(EmbeddingProgress.model.in_(retired_models))
+    )
 
     keys = [(artifact.model, artifact.content_hash) for artifact in batch.artifacts]
-    vectors = tx.rows_changed(
+    vectors = tx.execute_and_count(
         delete(Embedding).where(tuple_(Embedding.model, Embedding.content_hash).in_(keys))
     )
     return Deleted(vectors, jobs=embedding_jobs.delete_jobs(tx, batch.job_ids))

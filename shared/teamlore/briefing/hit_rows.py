@@ -41,7 +41,7 @@ def with_rows(tx: Tx, hits: Sequence[Hit]) -> list[tuple[Hit, HitRow]]:
         if not isinstance(row, Memory) and row.session_id:
             session_ids.add(row.session_id)
     if session_ids:
-        tx.keep_related(tx.scalars(_SESSIONS, {"ids": list(session_ids)}))
+        tx.cache_rows(tx.scalars(_SESSIONS, {"ids": list(session_ids)}))
 
     pairs = []
     for hit in hits:

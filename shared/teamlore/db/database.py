@@ -50,15 +50,15 @@ class Tx(Session):
         """Read the database's clock."""
         return self.connection().execute(_NOW).scalar_one()
 
-    def related(self, model: type[Row], row_id: int) -> Row:
+    def get_cached(self, model: type[Row], row_id: int) -> Row:
         """Get a row that many others point to. It is read once, however often it is asked for."""
         # The identity map holds rows only weakly.
         if (model, row_id) not in self.info:
             self.info[model, row_id] = self.get_one(model, row_id)
         return cast(Row, self.info[model, row_id])
 
-    def keep_related(self, rows: Iterable[Any]) -> None:
-        """Remember rows that are loaded already, so that `related` need not read them."""
+    def cache_rows(self, rows: Iterable[Any]) -> None:
+        """Remember rows that are loaded already, so that `get_cached` need not read them."""
         for row in rows:
             self.info[type(row), row.id] = row
 
@@ -66,7 +66,7 @@ class Tx(Session):
         """Start an INSERT that takes an ON CONFLICT clause."""
         return upsert(model, self.on_sqlite)
 
-    def rows_changed(self, statement: Executable, **parameters: Any) -> int:
+    def execute_and_count(self, statement: Executable, **parameters: Any) -> int:
         """Run an INSERT, UPDATE or DELETE, and count the rows that it changed."""
         self.flush()
         return self.connection().execute(statement, parameters).rowcount
@@ -143,12 +143,12 @@ class Database:
         if tx.queued_jobs:
             self.on_jobs_queued()
 
-    def write_alone(self, statement: Executable, **parameters: Any) -> Sequence[Any]:
+    def execute_autocommit(self, statement: Executable, **parameters: Any) -> Sequence[Any]:
         """Run one statement as a transaction of its own, and return its rows."""
         with self._writer, self._autocommitting.connect() as connection:
             return connection.execute(statement, parameters).all()
 
-    def empty_log(self) -> None:
+    def truncate_wal(self) -> None:
         """Drop SQLite's log of earlier pages, which may hold erased text."""
         if self.on_sqlite:
             with self._writer, self.engine.connect() as connection:

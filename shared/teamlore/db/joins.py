@@ -27,7 +27,7 @@ def _compile_as_cross_join(
     return f"{left} CROSS JOIN {right} ON {condition}"
 
 
-def in_order(first: Any, *steps: tuple[Any, ColumnElement[bool]]) -> Any:
+def join_in_order(first: Any, *steps: tuple[Any, ColumnElement[bool]]) -> Any:
     """Join tables so that they are read from the first onward. A step is a table and its ON."""
     joined = first
     for table, condition in steps:

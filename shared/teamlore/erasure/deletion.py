@@ -31,7 +31,7 @@ def delete_where(tx: Tx, column: InstrumentedAttribute[Any], values: Iterable[ob
     """Delete the rows whose column has one of the values, and count them."""
     deleted = 0
     for batch in in_batches(values):
-        deleted += tx.rows_changed(delete(column.class_).where(column.in_(batch)))
+        deleted += tx.execute_and_count(delete(column.class_).where(column.in_(batch)))
     return deleted
 
 
@@ -77,7 +77,7 @@ class Deleter:
     def forget_use(self, memory: Memory) -> None:
         """Take a memory out of the graph and the log of retrievals. Sleep reads it afresh."""
         for model in (Mention, Relation, Retrieval):
-            self._tx.rows_changed(delete(model).filter_by(memory_id=memory.id))
+            self._tx.execute_and_count(delete(model).filter_by(memory_id=memory.id))
         memory.examined = SleepProgress.NOT
 
     def unindex(self, source: Source, ids: Sequence[int]) -> None:

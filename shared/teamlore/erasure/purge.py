@@ -200,10 +200,10 @@ class Purge:
         graph.drop_unmentioned(tx, self._scope_id)
         remaining_ids = select(Memory.id).filter_by(scope_id=self._scope_id)
         claim_keys = delete(ClaimKey).filter_by(scope_id=self._scope_id)
-        tx.rows_changed(claim_keys.where(ClaimKey.memory_id.not_in(remaining_ids)))
+        tx.execute_and_count(claim_keys.where(ClaimKey.memory_id.not_in(remaining_ids)))
         # A reply about one session can quote another, so the scope's whole journal goes.
         journal = delete(JournalledReply).filter_by(scope_id=self._scope_id)
-        self.counts["replies"] += tx.rows_changed(journal)
+        self.counts["replies"] += tx.execute_and_count(journal)
         self.counts["vectors"] += embeddings.delete_unused(tx)
 
 
@@ -221,12 +221,12 @@ def _reset_session(tx: Tx, session: Session) -> None:
 def _delete_references(tx: Tx, session: Session) -> None:
     """Delete the retrievals, sightings and branch tips that point to a session or its turns."""
     event_ids = select(Event.id).filter_by(session_id=session.id)
-    tx.rows_changed(delete(Retrieval).where(Retrieval.hot_id.in_(event_ids)))
+    tx.execute_and_count(delete(Retrieval).where(Retrieval.hot_id.in_(event_ids)))
     # The audit of a candidate that this session repeated may quote the repeat.
     repeated_ids = select(Sighting.proposal_id).filter_by(session_id=session.id)
-    tx.rows_changed(update(Proposal).where(Proposal.id.in_(repeated_ids)).values(audit=null()))
-    tx.rows_changed(delete(Sighting).filter_by(session_id=session.id))
-    tx.rows_changed(delete(BranchTip).filter_by(session_id=session.id))
+    tx.execute_and_count(update(Proposal).where(Proposal.id.in_(repeated_ids)).values(audit=null()))
+    tx.execute_and_count(delete(Sighting).filter_by(session_id=session.id))
+    tx.execute_and_count(delete(BranchTip).filter_by(session_id=session.id))
 
 
 def _hand_over(tx: Tx, proposal: Proposal) -> None:

@@ -28,11 +28,11 @@ def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> ErasedT
 
     erased_seqs = select(Event.seq).where(in_session, ~IS_KEPT)
     hot_rows = delete(HotRow).filter_by(session_id=session.id)
-    tx.rows_changed(hot_rows.where(HotRow.seq.in_(erased_seqs)))
+    tx.execute_and_count(hot_rows.where(HotRow.seq.in_(erased_seqs)))
 
     erased_external_ids = select(Event.external_id).where(in_session, ~IS_KEPT)
     open_risks = delete(OpenRisk).filter_by(session_id=session.id)
-    tx.rows_changed(open_risks.where(OpenRisk.external_id.in_(erased_external_ids)))
+    tx.execute_and_count(open_risks.where(OpenRisk.external_id.in_(erased_external_ids)))
 
     chunk_ids = index.remove(tx, session.scope_id, Source.EVIDENCE, *event_ids)
     return ErasedTurns(event_ids, chunk_ids)

@@ -92,7 +92,7 @@ def lock_or_create(tx: Tx, scope_id: int, external_id: str, author: str) -> Sess
     identity = {"scope_id": scope_id, "external_id": external_id}
     if session := tx.scalar(_LOCK_BY_EXTERNAL_ID, identity):
         return session
-    tx.rows_changed(
+    tx.execute_and_count(
         _insert_session_statement(tx.on_sqlite),
         scope_id=scope_id,
         external_id=external_id,
@@ -174,7 +174,7 @@ def _extend_chain(session: Session, event: NewEvent, now: datetime) -> EventColu
 
 
 def _move_branch_tip(tx: Tx, session: Session) -> None:
-    tx.rows_changed(
+    tx.execute_and_count(
         _move_tip_statement(tx.on_sqlite),
         session_id=session.id,
         branch=session.branch,

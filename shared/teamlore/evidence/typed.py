@@ -73,11 +73,11 @@ def track_risks(tx: Tx, log: Session, events: Sequence[EventColumns]) -> None:
         typed = Typed.of(event["details"])
         subject = typed.subject(event["content"])
         if typed.resolves:
-            tx.rows_changed(close_risks.where(OpenRisk.external_id.in_(typed.resolves)))
+            tx.execute_and_count(close_risks.where(OpenRisk.external_id.in_(typed.resolves)))
         if typed.status == "success":
-            tx.rows_changed(close_risks.filter_by(subject=subject))
+            tx.execute_and_count(close_risks.filter_by(subject=subject))
         elif typed.is_a_risk:
-            tx.rows_changed(
+            tx.execute_and_count(
                 insert(OpenRisk),
                 session_id=log.id,
                 external_id=event["external_id"],

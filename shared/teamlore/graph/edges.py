@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Integer, Select, case, func, literal_colum
 from sqlalchemy.orm import aliased
 
 from teamlore.db.database import Tx
-from teamlore.db.joins import in_order
+from teamlore.db.joins import join_in_order
 from teamlore.graph.extraction import Link
 from teamlore.graph.models import Entity, Relation
 from teamlore.graph.queries import Node, nodes_with_keys
@@ -65,7 +65,7 @@ def _walk(tx: Tx, scope_id: int, now: datetime, start_key: str, depth: int) -> l
         .where(Entity.scope_id == scope_id, Entity.key == start_key)
         .cte(recursive=True)
     )
-    spellings_reached = in_order(reached, (_near, _near.canonical == reached.c.key))
+    spellings_reached = join_in_order(reached, (_near, _near.canonical == reached.c.key))
     # Each side of the OR names the scope, so that each can use its index.
     touches_near = _starts_near(scope_id) | _ends_near(scope_id)
     far_end = case((Relation.source == _near.key, _target.canonical), else_=_source.canonical)
@@ -118,7 +118,7 @@ def _join_relations(
     scope_id: int, now: datetime, near_tables: Any, touches_near: ColumnElement[bool]
 ) -> Any:
     """Join tables that hold `_near` to its valid relations, their ends and their memories."""
-    return in_order(
+    return join_in_order(
         near_tables,
         (Relation, touches_near & Relation.valid_until.is_(None)),
         (_source, (_source.scope_id == scope_id) & (_source.key == Relation.source)),

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from teamlore.graph.extraction import MAX_NAME_CHARS, MENTIONED_WITH, Extraction, Link, NamedEntity
 from teamlore.providers.structured import asking_for
 
-# The part of a prompt that describes a `Reading`.
+# The part of a prompt that describes a `ReportedGraph`.
 REPLY_FORMAT = (
     '"entities": [{"name", "type": "person", "organization", "system", "concept", "location" or '
     '"other"}], "relationships": [{"source", "target", "relation": a verb}]'
@@ -29,7 +29,7 @@ class ReportedRelation(BaseModel):
     relation: str
 
 
-class Reading(BaseModel):
+class ReportedGraph(BaseModel):
     """The entities and relations that a model reports from some texts."""
 
     entities: Annotated[list[ReportedEntity], asking_for(maxItems=_MAX_LISTED)] = Field(

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import aliased
 
 from teamlore.db.database import Tx
-from teamlore.db.joins import in_order
+from teamlore.db.joins import join_in_order
 from teamlore.graph.models import Entity, Mention
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory
@@ -103,7 +103,7 @@ def spellings_named_in(tx: Tx, scope_id: int, text: str) -> set[str]:
     is_same_entity = (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.canonical)
     spellings = tx.scalars(
         select(_spelling.key)
-        .select_from(in_order(Entity, (_spelling, is_same_entity)))
+        .select_from(join_in_order(Entity, (_spelling, is_same_entity)))
         .where(Entity.scope_id == scope_id, Entity.key.in_(words | service_names))
     )
     return {spelling.removesuffix(" service") for spelling in spellings}
@@ -128,7 +128,7 @@ def _select_nodes(scope_id: int, now: datetime) -> Select[*tuple[Any, ...]]:
 
 def _select_from_mentions(scope_id: int, now: datetime, *columns: Any) -> Select[*tuple[Any, ...]]:
     """Select from each entity, joined to the memories that mention any spelling of it."""
-    tables = in_order(
+    tables = join_in_order(
         Entity,
         (_spelling, (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.key)),
         (Mention, (Mention.scope_id == scope_id) & (Mention.key == _spelling.key)),

@@ -141,13 +141,13 @@ def drop_unmentioned(tx: Tx, scope_id: int) -> None:
     is_mentioned = exists().where(Mention.scope_id == scope_id, Mention.key == Entity.key)
     is_source = exists().where(Relation.scope_id == scope_id, Relation.source == Entity.key)
     is_target = exists().where(Relation.scope_id == scope_id, Relation.target == Entity.key)
-    tx.rows_changed(
+    tx.execute_and_count(
         delete(Entity).where(Entity.scope_id == scope_id, ~is_mentioned, ~is_source, ~is_target)
     )
 
     # What was merged into a deleted entity stands alone again.
     remaining_keys = select(Entity.key).filter_by(scope_id=scope_id).correlate(None)
-    tx.rows_changed(
+    tx.execute_and_count(
         update(Entity)
         .where(Entity.scope_id == scope_id, Entity.canonical.not_in(remaining_keys))
         .values(canonical=Entity.key)

@@ -112,7 +112,7 @@ def publish_due(database: Database, broker: Broker) -> float:
         except Unavailable:
             job_ids = [delivery.job_id for delivery in reservation.deliveries]
             with database.write() as tx:
-                tx.rows_changed(_unpublishing(Job.id.in_(job_ids)).values(publishes=0))
+                tx.execute_and_count(_unpublishing(Job.id.in_(job_ids)).values(publishes=0))
             raise
     return _rest_seconds(reservation)
 
@@ -125,7 +125,7 @@ def forget_unclaimed(tx: Tx, queues: Sequence[Queue], *, overdue_only: bool = Tr
     conditions: list[ColumnElement[bool]] = [tuple_(*_QUEUE_COLUMNS).in_(queues)]
     if overdue_only:
         conditions.append(Job.republish_at < db_now())
-    tx.rows_changed(_unpublishing(*conditions))
+    tx.execute_and_count(_unpublishing(*conditions))
 
 
 def _unpublishing(*conditions: ColumnElement[bool]) -> Update:

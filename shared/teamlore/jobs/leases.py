@@ -142,7 +142,7 @@ def claim(database: Database, job_id: str, worker: str) -> Lease | None:
     """Take the job, unless the message that named it was late or a duplicate."""
     lease_seconds = database.settings.lease_seconds
     try:
-        rows = database.write_alone(
+        rows = database.execute_autocommit(
             _CLAIM, job_id=job_id, worker_name=worker, lease_seconds=lease_seconds
         )
     except IntegrityError:
@@ -157,7 +157,7 @@ def renew(tx: Tx, lease: Lease) -> bool:
     # A locked row is being finished, and waiting for it would hold up the other heartbeats.
     unlocked = _HELD_JOB.with_for_update(skip_locked=True, key_share=True)
     statement = update(Job).where(Job.id.in_(unlocked)).values(lease_expires_at=expiry)
-    return tx.rows_changed(statement, job_id=lease.job_id, lease_fence=lease.fence) > 0
+    return tx.execute_and_count(statement, job_id=lease.job_id, lease_fence=lease.fence) > 0
 
 
 def succeed(tx: Tx, lease: Lease) -> None:
@@ -176,7 +176,7 @@ def record_result(tx: Tx, lease: Lease, result: JsonObject) -> None:
     columns: dict[str, Any] = {"result": result}
     if "checkpointId" in result:
         columns["checkpoint_id"] = result["checkpointId"]
-    tx.rows_changed(_UPDATE_BY_ID, job_id=lease.job_id, **columns)
+    tx.execute_and_count(_UPDATE_BY_ID, job_id=lease.job_id, **columns)
 
 
 def fail(tx: Tx, lease: Lease, error: TeamloreError, *, backoff: bool = True) -> JobStatus:
@@ -207,7 +207,7 @@ def park(tx: Tx, lease: Lease, reason: Park) -> None:
     if lease.work_key:
         # Unless another job, perhaps not yet committed, has that place already.
         with contextlib.suppress(IntegrityError), tx.begin_nested():
-            tx.rows_changed(update(Job).where(Job.id == lease.job_id).values(joinable=True))
+            tx.execute_and_count(update(Job).where(Job.id == lease.job_id).values(joinable=True))
 
 
 def snooze(tx: Tx, lease: Lease, reason: Snooze) -> None:
@@ -236,7 +236,7 @@ def require_held(tx: Tx, job_id: str, fence: int) -> None:
 def release_parked(tx: Tx, *conditions: ColumnElement[bool]) -> int:
     """Queue the parked jobs that meet the conditions, and return how many there were."""
     parked = select(Job.id).where(IS_PARKED, *conditions)
-    released = tx.rows_changed(
+    released = tx.execute_and_count(
         update(Job)
         .where(Job.id.in_(parked.with_for_update(skip_locked=True, key_share=True)))
         .values(status=JobStatus.QUEUED, run_at=db_now())
@@ -282,7 +282,7 @@ def _count_lease_losses(tx: Tx, losses: int) -> None:
 
 def _run_fenced(tx: Tx, lease: Lease, statement: Update) -> None:
     """Run an update of the job's row, or raise `LeaseLost` if the lease is no longer current."""
-    if not tx.rows_changed(statement, job_id=lease.job_id, lease_fence=lease.fence):
+    if not tx.execute_and_count(statement, job_id=lease.job_id, lease_fence=lease.fence):
         raise _lease_lost(lease.job_id, lease.fence)
     # A slot is free, so the dispatcher can refill.
     tx.queued_jobs = True

@@ -75,7 +75,7 @@ def transfer(tx: Tx, job_id: str, options: JobOptions) -> None:
     """Move a waiting job to another lane or batch, where the budget may well allow it."""
     # A failed one too, since a retry revives it.
     is_movable = Job.status.in_((*_WAITING, JobStatus.FAILED))
-    tx.rows_changed(
+    tx.execute_and_count(
         update(Job)
         .where(Job.id == job_id, is_movable)
         .values(_lane_change(options.lane, wakes=_waits_for_budget()))
@@ -109,7 +109,7 @@ def cancel(tx: Tx, job: Job, *, reason: str | None) -> bool:
 
 def cancel_waiting(tx: Tx, which: ColumnElement[bool], *, reason: str | None) -> int:
     """Cancel the queued and parked among these jobs. A running job cannot be interrupted."""
-    return tx.rows_changed(
+    return tx.execute_and_count(
         update(Job)
         .where(which, Job.status.in_(_WAITING))
         .values(
@@ -124,7 +124,7 @@ def cancel_waiting(tx: Tx, which: ColumnElement[bool], *, reason: str | None) ->
 
 def retry(tx: Tx, job: Job) -> bool:
     """Queue a failed, cancelled or parked job now. Its failures and its tokens stay counted."""
-    requeued = tx.rows_changed(
+    requeued = tx.execute_and_count(
         update(Job)
         .where(Job.id == job.id, Job.status.in_(_STOPPED))
         .values(status=JobStatus.QUEUED, run_at=db_now(), finished_at=None)
@@ -144,7 +144,7 @@ def take_back_running(tx: Tx, which: ColumnElement[bool]) -> None:
 
     Their fences now fail, so the attempts under way commit nothing.
     """
-    tx.rows_changed(
+    tx.execute_and_count(
         update(Job)
         .where(which, Job.status == JobStatus.RUNNING)
         .values(status=JobStatus.QUEUED, run_at=db_now(), lease_expires_at=None)

@@ -25,7 +25,7 @@ def announce(tx: Tx, name: str, slots: int, queues: Sequence[Queue]) -> None:
 def leave(tx: Tx, name: str) -> None:
     """Remove a worker's record, and those of workers that died long ago."""
     is_long_dead = WorkerPresence.expires_at < db_now(-_FORGET_AFTER_SECONDS)
-    tx.rows_changed(delete(WorkerPresence).where((WorkerPresence.name == name) | is_long_dead))
+    tx.execute_and_count(delete(WorkerPresence).where((WorkerPresence.name == name) | is_long_dead))
 
 
 def living_workers(tx: Tx) -> list[WorkerPresence]:

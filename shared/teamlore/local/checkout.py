@@ -64,12 +64,12 @@ def absolute_path(folder: str | Path) -> str:
 def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
     """Run git and return what it prints, or None if it fails or prints nothing."""
     try:
-        return required_git(folder, *arguments, stdin=stdin, seconds=_QUESTION_SECONDS) or None
+        return git_or_raise(folder, *arguments, stdin=stdin, seconds=_QUESTION_SECONDS) or None
     except Conflict:
         return None
 
 
-def required_git(
+def git_or_raise(
     folder: str, *arguments: str, stdin: str = "", seconds: float = _COMMAND_SECONDS
 ) -> str:
     """Run git and return what it prints. Raise `Conflict` if it fails."""

@@ -72,7 +72,7 @@ def blob_ids(root: str, paths: Iterable[str]) -> dict[str, str]:
     return dict(zip(existing, ids.split(), strict=False))
 
 
-def check(root: str, citations: Sequence[Cites]) -> list[FileStates]:
+def file_states(root: str, citations: Sequence[Cites]) -> list[FileStates]:
     """Return the states of each citation's files. A file that nothing pins is left out."""
     paths: list[str] = []
     for cites in citations:
@@ -82,7 +82,7 @@ def check(root: str, citations: Sequence[Cites]) -> list[FileStates]:
     return [_file_states(root, cites, working_blobs, committed_blobs) for cites in citations]
 
 
-def overall(states: FileStates) -> str | None:
+def worst_state(states: FileStates) -> str | None:
     """Return the worst of the states, or None if there is none."""
     for state in (GONE, CHANGED, UNCHANGED):
         if state in states.values():
@@ -90,7 +90,7 @@ def overall(states: FileStates) -> str | None:
     return None
 
 
-def marked(briefing: Mapping[str, Any], root: str | None) -> JsonObject:
+def with_file_states(briefing: Mapping[str, Any], root: str | None) -> JsonObject:
     """Return the briefing with each cited file's state written into the room left for it."""
     result = dict(briefing)
     marks: list[Mark] = result.pop("marks", None) or []
@@ -174,7 +174,7 @@ def _file_states(
 def _insert_notes(text: str, marks: list[Mark], root: str) -> str:
     # From the end, so that no note moves the place of one that is still to come.
     marks = sorted(marks, key=lambda mark: mark["at"], reverse=True)
-    all_states = check(root, [mark["cites"] for mark in marks])
+    all_states = file_states(root, [mark["cites"] for mark in marks])
     for mark, states in zip(marks, all_states, strict=True):
         at = mark["at"]
         text = text[:at] + _note(root, mark, states) + text[at:]
@@ -185,7 +185,7 @@ def _note(root: str, mark: Mark, states: FileStates) -> str:
     if mark["summary"]:
         return shorten(_summary(root, mark["cites"]["commit"], states), mark["room"])
     if states:
-        return f" [file {overall(states)}]"
+        return f" [file {worst_state(states)}]"
     return ""
 
 
@@ -197,7 +197,7 @@ def _summary(root: str, commit: str | None, states: FileStates) -> str:
         paths = [path for path in states if states[path] == state]
         if paths:
             parts.append(f"{state}: {_first_few(paths)}")
-    if overall(states) == UNCHANGED:
+    if worst_state(states) == UNCHANGED:
         parts.append("its files are as it left them")
     if not parts:
         return ""

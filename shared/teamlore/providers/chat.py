@@ -86,7 +86,9 @@ class Chat:
         """Drop bad replies from the journal, so that a retry by hand asks again."""
         hashes = [self._request_hash(messages) for messages in conversations]
         with self._database.write() as tx:
-            tx.rows_changed(delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes)))
+            tx.execute_and_count(
+                delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes))
+            )
 
     def _ask(self, question: _Question, response_format: JsonObject | None) -> Reply:
         """Make one metered call. Raises `ProviderFailure` if the provider refuses the request."""
@@ -122,7 +124,7 @@ class Chat:
         # The reply may quote what a purge has erased since it was asked for.
         if not epochs.is_still(tx, self._payer.scope_id, question.purge_epoch):
             return
-        tx.rows_changed(
+        tx.execute_and_count(
             tx.upsert(JournalledReply).on_conflict_do_nothing(),
             request_hash=self._request_hash(question.messages),
             scope_id=self._payer.scope_id,

@@ -134,7 +134,7 @@ def release_waiting(tx: Tx) -> None:
 
 def allow_a_test(tx: Tx) -> None:
     """End every open breaker's pause. At a start, a key or an address may have been corrected."""
-    tx.rows_changed(update(ProviderState).where(_BREAKER_IS_OPEN).values(blocked_until=None))
+    tx.execute_and_count(update(ProviderState).where(_BREAKER_IS_OPEN).values(blocked_until=None))
 
 
 def find_failing(tx: Tx) -> ProviderState | None:

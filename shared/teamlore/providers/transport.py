@@ -186,8 +186,8 @@ def _register_with_litellm(name: str) -> None:
     litellm.register_model({name: entry})
 
 
-@cache
-def _load() -> Runtime:
+def import_litellm() -> Any:
+    """Import litellm with our settings for it."""
     os.environ.update(_ENVIRONMENT)
     import litellm
 
@@ -197,6 +197,12 @@ def _load() -> Runtime:
     logging.getLogger("LiteLLM").disabled = True
     # It has made a million objects that last, and each full collection would walk them all.
     gc.freeze()
+    return litellm
+
+
+@cache
+def _load() -> Runtime:
+    litellm = import_litellm()
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="providers", daemon=True).start()
     return Runtime(litellm, loop)

@@ -84,7 +84,7 @@ def _lock(tx: Tx, statement: Select[Proposal]) -> Proposal:
 
 def promoted_memory(tx: Tx, proposal: Proposal) -> Memory | None:
     """Return the memory that a proposal wrote or changed, if it was promoted."""
-    return tx.related(Memory, proposal.memory_id) if proposal.memory_id else None
+    return tx.get_cached(Memory, proposal.memory_id) if proposal.memory_id else None
 
 
 def count_from_checkpoint(tx: Tx, checkpoint: Checkpoint) -> int:

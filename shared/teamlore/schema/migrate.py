@@ -1,6 +1,7 @@
 """Open a database and bring its schema up to date."""
 
 import threading
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -50,10 +51,11 @@ def alembic_config(connection: Connection | None = None) -> Config:
     return config
 
 
-def known_revisions() -> list[str]:
+@cache
+def known_revisions() -> tuple[str, ...]:
     """List the revisions of the schema, newest first."""
     scripts = ScriptDirectory.from_config(alembic_config())
-    return [script.revision for script in scripts.walk_revisions()]
+    return tuple(script.revision for script in scripts.walk_revisions())
 
 
 def revision_of(tx: Tx) -> str | None:
@@ -75,5 +77,6 @@ def upgrade(database: Database, revision: str = "head") -> None:
     with _one_at_a_time, database.write() as tx:
         # Processes that start together take turns, and the later ones find nothing to do.
         tx.lock("migrate")
-        revision_of(tx)
-        command.upgrade(alembic_config(tx.connection()), revision)
+        is_up_to_date = revision_of(tx) == known_revisions()[0]
+        if not is_up_to_date:
+            command.upgrade(alembic_config(tx.connection()), revision)

@@ -15,7 +15,7 @@ _LOCKED_EPOCH = _EPOCH.with_for_update(read=True)
 
 def advance(tx: Tx, which: ColumnElement[bool]) -> None:
     """Record that something was erased in the scopes that match."""
-    tx.rows_changed(update(Scope).where(which).values(erasures=Scope.erasures + 1))
+    tx.execute_and_count(update(Scope).where(which).values(erasures=Scope.erasures + 1))
 
 
 def of_scope(tx: Tx, scope_id: int) -> int:

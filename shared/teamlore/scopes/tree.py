@@ -82,7 +82,7 @@ def ensure(tx: Tx, name: ScopeName) -> Scope:
     if _can_claim(scope, name):
         scope.key = name.key
     add_alias = tx.upsert(ScopeAlias).values(alias=name.alias, scope_id=scope.id)
-    tx.rows_changed(add_alias.on_conflict_do_nothing())
+    tx.execute_and_count(add_alias.on_conflict_do_nothing())
     return scope
 
 

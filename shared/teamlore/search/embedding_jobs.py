@@ -46,7 +46,7 @@ def succeeded_long_ago(tx: Tx, scope_ids: ScopeIds, age: timedelta, limit: int) 
 
 
 def delete_jobs(tx: Tx, job_ids: Collection[str]) -> int:
-    return tx.rows_changed(delete(Job).where(Job.id.in_(job_ids)))
+    return tx.execute_and_count(delete(Job).where(Job.id.in_(job_ids)))
 
 
 def retry_failed(tx: Tx, scope_ids: ScopeIds, limit: int) -> None:
@@ -70,8 +70,8 @@ def discard_vectors(tx: Tx, database: Database) -> None:
     # Neither a running job nor a provider's late reply may store a vector of the old kind.
     ledger.take_back_running(tx, Job.kind == Embed.kind)
     epochs.advance(tx, true())
-    tx.rows_changed(delete(EmbeddingProgress).filter_by(model=model))
-    tx.rows_changed(delete(Embedding).filter_by(model=model))
+    tx.execute_and_count(delete(EmbeddingProgress).filter_by(model=model))
+    tx.execute_and_count(delete(Embedding).filter_by(model=model))
     if tx.settings.qdrant_url:
         with contextlib.closing(server_store(database)) as store:
             store.drop()

@@ -126,7 +126,7 @@ def save(tx: Tx, model: str, vectors: Mapping[str, Vector]) -> None:
 def delete_unused(tx: Tx) -> int:
     """Delete the vectors of texts that no chunk has, and count them. Scopes share vectors."""
     unused = select(Embedding.content_hash).except_(select(Chunk.content_hash))
-    return tx.rows_changed(delete(Embedding).where(Embedding.content_hash.in_(unused)))
+    return tx.execute_and_count(delete(Embedding).where(Embedding.content_hash.in_(unused)))
 
 
 def request_missing(tx: Tx, model: str, scope_ids: ScopeIds | None = None) -> None:

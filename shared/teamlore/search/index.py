@@ -100,7 +100,7 @@ def remove(tx: Tx, scope_id: int, source: Source, *source_ids: int) -> list[int]
 def clear(tx: Tx, scope_id: int) -> list[int]:
     """Take a whole scope out of the index, and return the ids of its chunks."""
     lock_scope(tx, scope_id)
-    tx.rows_changed(delete(Posting).filter_by(scope_id=scope_id))
+    tx.execute_and_count(delete(Posting).filter_by(scope_id=scope_id))
     deletion = delete(Chunk).filter_by(scope_id=scope_id).returning(Chunk.id, Chunk.term_count)
     removed = tx.connection().execute(deletion).all()
     _record_removal(tx, scope_id, len(removed), sum(term_count for _, term_count in removed))
@@ -145,7 +145,7 @@ def _adjust_totals(
     tx: Tx, scope_id: int, *, chunk_change: int = 0, term_change: int = 0, removals: int = 0
 ) -> None:
     """Add to a scope's totals. Writing their row is what takes the scope's lock."""
-    tx.rows_changed(
+    tx.execute_and_count(
         _totals_upsert(tx.on_sqlite),
         scope_id=scope_id,
         chunks=chunk_change,

@@ -23,7 +23,7 @@ from sqlalchemy import JSON, Select, TableValuedAlias, bindparam, delete, func, 
 from sqlalchemy.orm import aliased
 
 from teamlore.db.database import Tx, in_batches
-from teamlore.db.joins import in_order
+from teamlore.db.joins import join_in_order
 from teamlore.search.models import Posting, Source
 
 # An entry holds the chunk's id, how often the term occurs in it, its length in terms, and its
@@ -90,7 +90,7 @@ def _select_span(words: TableValuedAlias) -> Select[str, int, bytes]:
     )
     return (
         select(Posting.term, Posting.first_chunk_id, Posting.entries)
-        .select_from(in_order(words, (Posting, Posting.term == words.c.value)))
+        .select_from(join_in_order(words, (Posting, Posting.term == words.c.value)))
         .where(_IN_SCOPE, is_in_span)
     )
 

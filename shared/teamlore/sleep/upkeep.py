@@ -32,7 +32,7 @@ _AWAITS_THE_GRAPH = Memory.examined == SleepProgress.COMPARED
 _PROMPT = StructuredPrompt(
     "You list what a team's notes name, and how those things relate. Reply with one JSON object: "
     f"{{{enrichment.REPLY_FORMAT}}}. Spell each name as the notes do.",
-    enrichment.Reading,
+    enrichment.ReportedGraph,
 )
 
 
@@ -51,7 +51,9 @@ def ask_for_entities(step: CycleStep) -> ModelRequest | None:
     return ModelRequest(_PROMPT, "\n".join(texts), use=partial(_enrich_graph, memory_ids))
 
 
-def _enrich_graph(memory_ids: Sequence[int], step: CycleStep, reading: enrichment.Reading) -> bool:
+def _enrich_graph(
+    memory_ids: Sequence[int], step: CycleStep, reading: enrichment.ReportedGraph
+) -> bool:
     now = step.tx.now()
     # They are read again, since some may have changed while the model was answering.
     still_warm = select(Memory).where(Memory.id.in_(memory_ids), warm.condition(now))

@@ -142,7 +142,7 @@ def set_limits(tx: Tx, changes: dict[str, int | None]) -> None:
     """Set each of these caps, or remove it if its amount is None."""
     lock(tx)
     for name, amount in changes.items():
-        tx.rows_changed(delete(Limit).where(Limit.name == name))
+        tx.execute_and_count(delete(Limit).where(Limit.name == name))
         if amount is not None:
             tx.execute(tx.upsert(Limit).values(name=name, amount=amount))
     note_change(tx)

@@ -37,7 +37,7 @@ _MAX_KEY_FACTS = 30
 _KEY_SUFFIX_CHARS = 12
 
 
-class Summary(enrichment.Reading):
+class Summary(enrichment.ReportedGraph):
     """What a batch of hot rows says, in short."""
 
     summary: Annotated[str, Field(min_length=1), asking_for(maxLength=_SUMMARY_CHARS)]
@@ -122,7 +122,7 @@ def _take_from_hot_tier(tx: Tx, batch: Sequence[Event]) -> bool:
     still_hot = tx.scalars(select(HotRow.seq).where(in_batch)).all()
     if len(still_hot) < len(batch):
         return False
-    tx.rows_changed(delete(HotRow).where(in_batch))
+    tx.execute_and_count(delete(HotRow).where(in_batch))
     return True
 
 
@@ -152,7 +152,7 @@ def _add_to_graph(tx: Tx, memory: Memory, summary: Summary | None) -> None:
     hinted_entities = [
         enrichment.ReportedEntity(name=name, type="other") for name in memory.details.hints.entities
     ]
-    hinted = enrichment.Reading(entities=hinted_entities).supported_by(memory.content)
+    hinted = enrichment.ReportedGraph(entities=hinted_entities).supported_by(memory.content)
     graph.add(tx, memory.scope_id, {memory.id: hinted}, now, by_model=False)
 
     if summary is not None:

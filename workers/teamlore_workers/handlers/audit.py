@@ -40,7 +40,7 @@ def audit(run: Run, job: Audit) -> None:
         for candidate_id, verdict in verdicts.items():
             # A reviewer may have decided meanwhile.
             if_pending = update(Proposal).where(Proposal.id == candidate_id, _IS_PENDING)
-            audited += tx.rows_changed(if_pending.values(audit=verdict.as_json()))
+            audited += tx.execute_and_count(if_pending.values(audit=verdict.as_json()))
         run.result = {"audited": audited}
 
         if may_promote:

@@ -37,7 +37,7 @@ from teamlore_gateway.dialects.contextforge.working_context import WorkingContex
 from teamlore_gateway.handoffs import HandoffView
 from teamlore_gateway.operations.search import SearchHit, across_workspace, load_hits
 from teamlore_gateway.operations.workspaces import Federated
-from teamlore_gateway.registry import AGENT, operation
+from teamlore_gateway.registry import FOR_AGENTS, operation
 from teamlore_gateway.views import CheckpointView, EventView, InScope, MemoryView
 
 _SHARED_HITS = 3
@@ -68,7 +68,7 @@ class Bootstrap(Federated, Resume):
     memory_map_limit: Annotated[int, Field(ge=0, le=20), RARE] = 5
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def bootstrap_context(call: Call, request: Bootstrap) -> Context:
     """The latest handoff as structured data, with what matches your task. Read
     handoff.latestHandoff first and verify its live state. Creates no session."""
@@ -101,7 +101,7 @@ def bootstrap_context(call: Call, request: Bootstrap) -> Context:
     )
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def sync_resume_context(call: Call, request: Resume) -> Resumed:
     """Resume a session whose exact sessionId you know: its working state and last turns."""
     scope = call.find_scope(request)
@@ -135,7 +135,7 @@ class Expanded(Shape):
     memories: list[MemoryView]
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def expand_memory_cluster(call: Call, request: ExpandCluster) -> Expanded:
     """Read the memories of one cluster in bootstrap's memoryMap. A cluster is a category."""
     scope_ids = call.scope_ids(request)

@@ -17,7 +17,7 @@ from teamlore.review.models import Action, Proposal
 from teamlore_gateway.arguments import RARE, Count, Names, Share, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.candidates import FromSource, PromotionRecommendation, ScanLimit
-from teamlore_gateway.registry import AGENT, REVIEWER, operation
+from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, operation
 from teamlore_gateway.views import MemoryView, UnsavedUpdate, UpdateView
 
 _MAX_QUOTES = 3
@@ -127,7 +127,7 @@ class Suggested(Report):
     update_candidates: list[UpdateView | UnsavedUpdate]
 
 
-@operation(Capability.READ, AGENT, may_write=True)
+@operation(Capability.READ, FOR_AGENTS, may_write=True)
 def suggest_memory_promotions(call: Call, request: Suggest) -> Suggested:
     """At closeout only: up to three candidates of a session or checkpoint that are worth
     promoting. Those that would change a memory come as updateCandidates."""
@@ -185,7 +185,7 @@ class Audited(Report):
     proposals: list[Suggestion]
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def audit_memory_candidates(call: Call, request: AuditCandidates) -> Audited:
     """The audit's verdicts on the candidates of a session or checkpoint. It waits for those that
     have none yet, and changes no memory."""
@@ -233,7 +233,7 @@ class AutoPromoted(Report):
     promoted: list[Promoted] = Field(default_factory=list)
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoPromoted:
     """Promote at most two strictly safe candidates, as asserted and not as reviewed. A dry run
     unless dryRun is false and the server allows it."""
@@ -243,7 +243,7 @@ def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoProm
         raise Forbidden(message, code="auto_promote_disabled")
     _wait_for_verdicts(call, pending)
 
-    call.reopen()
+    call.reopen_for_writing()
     tx = call.tx
     policy = request.policy
     choice = closeout.auto_promote(tx, pending, policy, request.limit, dry_run=request.dry_run)
@@ -298,6 +298,6 @@ def _wait_for_verdicts(call: Call, candidates: Sequence[Proposal]) -> None:
     if audit_jobs.any_unfinished(call.tx, audits):
         # They are stuck or parked, and another would fare no better.
         return
-    call.reopen()
+    call.reopen_for_writing()
     if job := audit_jobs.submit_missing(call.tx, candidates):
         call.wait_for(job.id)

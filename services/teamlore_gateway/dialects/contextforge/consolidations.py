@@ -14,7 +14,7 @@ from teamlore.jobs.models import JobStatus, Lane
 from teamlore.jobs.payloads import Consolidate
 from teamlore_gateway.arguments import Count, Moment, Name, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import CheckpointView
 
 # Far enough inside Python's range of dates to add a day or take off a week.
@@ -81,7 +81,7 @@ class DueConsolidations(Shape):
     items: list[Item]
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def list_due_consolidations(call: Call, request: Window) -> DueConsolidations:
     """Whether a window has enough checkpoints to consolidate. It changes nothing."""
     window = request.payload(call.tx.now().date())
@@ -102,7 +102,7 @@ class Consolidated(Shape):
     job_id: str | None = None
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def process_consolidations(call: Call, request: ProcessConsolidations) -> Consolidated:
     """Summarise a window's checkpoints as one, once. Finished days are done without this."""
     window = request.payload(call.tx.now().date())

@@ -16,7 +16,7 @@ from teamlore.spend.usage import CallFilter, Sums
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.usage import Totals
-from teamlore_gateway.registry import AGENT, operation
+from teamlore_gateway.registry import FOR_AGENTS, operation
 
 _RUNS_LISTED = 100
 
@@ -46,7 +46,7 @@ class DistillUsage(Shape):
     runs: list[DistillRun]
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def distill_usage(call: Call, request: DistillUsageRequest) -> DistillUsage:
     """What distilling a session has cost: the totals and its newest runs."""
     session = call.find_session(request, request.session_id)

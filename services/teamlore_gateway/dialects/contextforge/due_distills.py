@@ -13,7 +13,7 @@ from teamlore.jobs.filters import JobFilter
 from teamlore.jobs.payloads import Distill
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import InScope
 
 
@@ -44,10 +44,10 @@ class Due(Shape):
     sessions: list[DueSession]
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def list_due_distill_sessions(call: Call, request: ListDue) -> Due:
     """The sessions that are past a threshold or idle, and not distilled to their end."""
-    in_reach = SessionFilter(scope_ids=call.reach_of(request))
+    in_reach = SessionFilter(scope_ids=call.named_or_visible_scope_ids(request))
     items = [DueSession.of(due) for due in find_due(call.tx, in_reach, request.limit)]
     return Due(count=len(items), sessions=items)
 
@@ -63,11 +63,11 @@ class Released(Shape):
     remaining: int = 0
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def process_due_distills(call: Call, request: ProcessDueDistills) -> Released:
     """Distill due sessions to their end, and wait: your own, or all if you are an operator."""
     author = None if call.principal.can(Capability.OPERATOR) else call.principal.name
-    allowed = SessionFilter(scope_ids=call.reach_of(request), author=author)
+    allowed = SessionFilter(scope_ids=call.named_or_visible_scope_ids(request), author=author)
     # A flush opens transactions of its own.
     call.commit()
     database = call.backend.database

@@ -12,7 +12,7 @@ from teamlore.review.duplicates import DuplicatePair
 from teamlore.review.models import Action
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import REVIEWER, operation
+from teamlore_gateway.registry import FOR_REVIEWERS, operation
 from teamlore_gateway.views import MemoryView, UnsavedUpdate, UpdateView
 
 _OVERLAP_DECIMALS = 4
@@ -39,7 +39,7 @@ class Duplicates(Shape):
     duplicate_pairs: list[Pair]
 
 
-@operation(Capability.READ, REVIEWER, may_write=True)
+@operation(Capability.READ, FOR_REVIEWERS, may_write=True)
 def audit_memory_duplicates(call: Call, request: AuditDuplicates) -> Duplicates:
     """Find active memories that nearly repeat each other, among the newest scanLimit. It changes
     none; createUpdateCandidates files merges for review."""

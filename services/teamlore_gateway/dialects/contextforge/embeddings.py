@@ -12,8 +12,8 @@ from teamlore.scopes.models import ScopeIds
 from teamlore.search import embedding_jobs
 from teamlore_gateway.arguments import Count, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import JobView
 
 _JOBS_REPORTED = 50
@@ -28,17 +28,17 @@ _STATES: dict[str, str] = {
 }
 
 
-class ListEmbeddingJobs(Paged):
+class ListEmbeddingJobs(ScopedPageRequest):
     status: Literal["pending", "processing", "completed", "failed"] | None = None
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def list_embedding_jobs(call: Call, request: ListEmbeddingJobs) -> list[JobView] | Page[JobView]:
     """List embedding jobs, newest first. One job embeds the next texts of a whole scope."""
     statuses = list(_STATES)
     if request.status:
         statuses = [status for status in statuses if _STATES[status] == request.status]
-    jobs = embedding_jobs.newest_first(call.reach_of(request), statuses)
+    jobs = embedding_jobs.newest_first(call.named_or_visible_scope_ids(request), statuses)
     return page_of(call.tx, request, "embedding_jobs", jobs, lambda job: _view(call, job))
 
 
@@ -65,12 +65,12 @@ class Embedded(Shape):
     reason: str | None = None
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def process_embedding_jobs(call: Call, request: ProcessEmbeddingJobs) -> Embedded:
     """Start on whatever lacks a vector now, wait, and report. Workers also do so by themselves."""
     if not call.settings.embeds:
         return Embedded(reason="embeddings_disabled")
-    scope_ids = call.reach_of(request)
+    scope_ids = call.named_or_visible_scope_ids(request)
     if request.retry_failed:
         embedding_jobs.retry_failed(call.tx, scope_ids, request.limit)
     return _embed_and_wait(call, scope_ids, request.limit)
@@ -80,21 +80,21 @@ class RebuildEmbeddings(InBatches):
     force: bool = Field(False, description="Discard the model's vectors everywhere, and pay again.")
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def rebuild_embeddings(call: Call, request: RebuildEmbeddings) -> Embedded:
     """Embed whatever lacks a vector. Force only if the same model name now gives other vectors."""
     if not call.settings.embeds:
         return Embedded(reason="embeddings_disabled")
     if not request.force:
-        return _embed_and_wait(call, call.reach_of(request), _JOBS_REPORTED)
+        return _embed_and_wait(call, call.named_or_visible_scope_ids(request), _JOBS_REPORTED)
 
     call.principal.require_every_scope()
     embedding_jobs.discard_vectors(call.tx, call.backend.database)
     call.commit()
     copies.drop_local_vectors(call.backend.database, call.backend.searcher.semantic)
-    call.reopen()
+    call.reopen_for_writing()
     # Vectors are shared between scopes, so all must get theirs back.
-    return _embed_and_wait(call, call.reach, _JOBS_REPORTED)
+    return _embed_and_wait(call, call.visible_scope_ids, _JOBS_REPORTED)
 
 
 def _embed_and_wait(call: Call, scope_ids: ScopeIds, jobs_reported: int) -> Embedded:

@@ -12,7 +12,7 @@ from teamlore.common.shapes import Shape
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import decode_cursor, encode_cursor
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 _CURSOR_KIND = "vectors"
 _BEFORE_THE_FIRST = VectorKey(model="", content_hash="")
@@ -52,7 +52,7 @@ class InventoryView(Shape):
     next_cursor: str | None
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def embedding_inventory(call: Call, request: TakeInventory) -> InventoryView:
     """Which stored vectors and old embedding jobs could be deleted, and why. Follow nextCursor
     until it is null. Vectors of no known text show only with no scope given."""
@@ -98,7 +98,7 @@ class Pruning(Shape):
     inventory: InventoryView | None
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def prune_embedding_artifacts(call: Call, request: PruneArtifacts) -> Pruning:
     """Delete one batch of what embedding_inventory lists. A dry run unless dryRun is false. Repeat
     with nextCursor until it is null."""
@@ -146,7 +146,7 @@ def _take_inventory(call: Call, request: TakeInventory) -> Inventory:
     after = decode_cursor(request.cursor, _CURSOR_KIND, _parse_key) if request.cursor else None
     return vector_inventory.take_inventory(
         call.tx,
-        call.reach_of(request),
+        call.named_or_visible_scope_ids(request),
         whole_store=call.principal.has_every_scope and not request.names_a_scope,
         after=after,
         limit=request.scan_limit,

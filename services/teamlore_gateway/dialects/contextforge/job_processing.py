@@ -13,7 +13,7 @@ from teamlore.jobs.models import UNFINISHED, JobStatus
 from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.jobs import KindName, kind_named
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import JOB_OPERATIONS, JobView
 
 
@@ -34,11 +34,13 @@ class Processed(Shape):
     jobs: list[JobView]
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def process_jobs(call: Call, request: ProcessJobs) -> Processed:
     """Wait for the next distill or audit jobs, and report how they ended. Workers run jobs without
     this."""
-    job_ids = filters.next_unfinished_ids(call.tx, _kinds(request), call.reach, request.limit)
+    job_ids = filters.next_unfinished_ids(
+        call.tx, _kinds(request), call.visible_scope_ids, request.limit
+    )
     ledger.wake_parked(call.tx, job_ids)
     call.wait_for_jobs(JobFilter(ids=job_ids))
 

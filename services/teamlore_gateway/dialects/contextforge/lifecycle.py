@@ -14,7 +14,7 @@ from teamlore_gateway.dialects.contextforge import bootstrap, closeout
 from teamlore_gateway.dialects.contextforge.bootstrap_views import Context
 from teamlore_gateway.operations import checkpoints
 from teamlore_gateway.operations.candidates import FromSource
-from teamlore_gateway.registry import ALL, operation
+from teamlore_gateway.registry import ONLY_IN_ALL, operation
 
 StepRequest = TypeVar("StepRequest", bound=Request)
 
@@ -33,7 +33,7 @@ class Started(Shape):
     summary: str
 
 
-@operation(Capability.READ, ALL)
+@operation(Capability.READ, ONLY_IN_ALL)
 def agent_start(call: Call, request: AgentStart) -> Started:
     """bootstrap_context for a named agent."""
     context = bootstrap.bootstrap_context(call, request)
@@ -83,7 +83,7 @@ class ClosedOut(Shape):
     auto_promote: closeout.AutoPromoted | None = None
 
 
-@operation(Capability.WRITE, ALL)
+@operation(Capability.WRITE, ONLY_IN_ALL)
 def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
     """Distill what is left of a session, audit its candidates and suggest some. It promotes only
     with autoPromote and dryRun false."""
@@ -107,7 +107,7 @@ def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
         session = call.session(request, distill_request.session_id)
         call.wait_for_jobs(JobFilter(session_ids=[session.id]))
     if request.audit:
-        call.reopen()
+        call.reopen_for_writing()
         audit_request = request.for_step(closeout.AuditCandidates)
         result.audit = closeout.audit_memory_candidates(call, audit_request)
     if request.suggest:

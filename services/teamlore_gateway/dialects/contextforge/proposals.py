@@ -8,17 +8,17 @@ from teamlore.review.models import Action, ProposalStatus
 from teamlore.review.queries import CandidateSource
 from teamlore_gateway.arguments import Name, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, Paged, page_of
-from teamlore_gateway.registry import REVIEWER, operation
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.registry import FOR_REVIEWERS, operation
 from teamlore_gateway.views import CandidateView, UpdateView
 
 
-class ListUpdates(Paged):
+class ListUpdates(ScopedPageRequest):
     status: Literal["pending", "applied", "rejected", "skipped"] | None = None
     action: Action | None = None
 
 
-@operation(Capability.READ, REVIEWER)
+@operation(Capability.READ, FOR_REVIEWERS)
 def list_memory_update_candidates(
     call: Call, request: ListUpdates
 ) -> list[UpdateView] | Page[UpdateView]:
@@ -43,29 +43,31 @@ class RejectUpdate(SkipUpdate):
     reason: Text
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def reject_memory_update_candidate(call: Call, request: RejectUpdate) -> UpdateView:
     """Reject a proposed change. It is not proposed again."""
     return _decline(call, request, ProposalStatus.REJECTED)
 
 
-@operation(Capability.WRITE, REVIEWER)
+@operation(Capability.WRITE, FOR_REVIEWERS)
 def skip_memory_update_candidate(call: Call, request: SkipUpdate) -> UpdateView:
     """Set a proposed change aside without judging it. It may be proposed again."""
     return _decline(call, request, ProposalStatus.SKIPPED)
 
 
 def _decline(call: Call, request: SkipUpdate, status: ProposalStatus) -> UpdateView:
-    proposal = queries.lock_change(call.tx, call.reach_of(request), request.candidate_id)
+    proposal = queries.lock_change(
+        call.tx, call.named_or_visible_scope_ids(request), request.candidate_id
+    )
     decisions.decline(call.tx, proposal, status, call.principal, request.reason)
     return UpdateView.of(call.tx, proposal)
 
 
-class ListOccurrences(Paged):
+class ListOccurrences(ScopedPageRequest):
     status: Name | None = None
 
 
-@operation(Capability.READ, REVIEWER)
+@operation(Capability.READ, FOR_REVIEWERS)
 def list_preference_occurrences(
     call: Call, request: ListOccurrences
 ) -> list[CandidateView] | Page[CandidateView]:

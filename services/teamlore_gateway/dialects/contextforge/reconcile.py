@@ -15,7 +15,7 @@ from teamlore.search.models import Source
 from teamlore_gateway.arguments import RARE, Name, Query, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.search import SearchHit, load_hits
-from teamlore_gateway.registry import AGENT, operation
+from teamlore_gateway.registry import FOR_AGENTS, operation
 from teamlore_gateway.views import UnsavedUpdate, UpdateView
 
 
@@ -57,7 +57,7 @@ class Reconciled(Shape):
     warnings: list[ReconcileWarning] = Field(default_factory=list)
 
 
-@operation(Capability.READ, AGENT, may_write=True)
+@operation(Capability.READ, FOR_AGENTS, may_write=True)
 def reconcile_memory(call: Call, request: Reconcile) -> Reconciled:
     """Call when the user says that a memory is wrong. Shows what it rests on and proposes a change.
     apply_safe makes it if one memory matches and the correction states what is true."""

@@ -11,7 +11,7 @@ from teamlore.version import __version__
 from teamlore_gateway.arguments import Request
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.status import ConnectionInfo, EmbeddingState
-from teamlore_gateway.registry import EVERYONE, OPERATOR, operation
+from teamlore_gateway.registry import FOR_EVERYONE, FOR_OPERATORS, operation
 
 # How the names of the settings end that hold a secret, an address or a path.
 _PRIVATE_ENDINGS = ("_url", "_base", "_key", "_token", "_password", "home")
@@ -32,10 +32,10 @@ class DbInfo(Shape):
     scope_aliases: Aliases
 
 
-@operation(Capability.READ, EVERYONE)
+@operation(Capability.READ, FOR_EVERYONE)
 def db_info(call: Call, request: Request) -> DbInfo:
     """Which store you are talking to, how much it holds, and whether embeddings are current."""
-    counts = census.count_rows(call.tx, call.reach)
+    counts = census.count_rows(call.tx, call.visible_scope_ids)
     return DbInfo(
         version=__version__,
         storage_mode=call.backend.database.engine.name,
@@ -49,13 +49,13 @@ def db_info(call: Call, request: Request) -> DbInfo:
             "memoryCandidates": counts.proposals,
             "jobs": counts.jobs,
         },
-        embeddings=EmbeddingState.of(call, backlog.tallies(call.tx, call.reach)),
+        embeddings=EmbeddingState.of(call, backlog.tallies(call.tx, call.visible_scope_ids)),
         raw_retention={"ttlDays": call.settings.raw_ttl_days},
         scope_aliases=_visible_aliases(call),
     )
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def get_runtime_settings(call: Call, request: Request) -> JsonObject:
     """The gateway's settings. Of a key, password or address, only whether it is set."""
     call.principal.require_every_scope()

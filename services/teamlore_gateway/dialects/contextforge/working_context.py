@@ -11,14 +11,14 @@ from teamlore.evidence.models import Session
 from teamlore_gateway.arguments import RARE, Metadata, Name, Names, Scoped, Share, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.handoffs import HandoffView
-from teamlore_gateway.registry import AGENT, operation
+from teamlore_gateway.registry import FOR_AGENTS, operation
 
 
 class InSession(Scoped):
     session_id: Name
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def get_working_summary(call: Call, request: InSession) -> HandoffView | None:
     """Where one session's work stands, up to its last turn."""
     session = call.find_session(request, request.session_id)
@@ -52,7 +52,7 @@ class WorkingContext(Notes):
         return cls.model_validate(session.working_context | {"sessionId": session.external_id})
 
 
-@operation(Capability.READ, AGENT)
+@operation(Capability.READ, FOR_AGENTS)
 def get_session_working_context(call: Call, request: InSession) -> WorkingContext | None:
     """The notes that were kept for a session's task. Read them after a compaction."""
     return WorkingContext.of(call.find_session(request, request.session_id))
@@ -62,7 +62,7 @@ class UpsertWorkingContext(Notes, InSession):
     pass
 
 
-@operation(Capability.WRITE, AGENT)
+@operation(Capability.WRITE, FOR_AGENTS)
 def upsert_session_working_context(
     call: Call, request: UpsertWorkingContext
 ) -> WorkingContext | None:

@@ -9,7 +9,7 @@ from teamlore.evidence.integrity import Repair
 from teamlore.memories import seals
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 
 class OfSessions(Scoped):
@@ -36,7 +36,7 @@ class Verified(Shape):
     warnings: list[str]
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def verify_chains(call: Call, request: VerifyChains) -> Verified:
     """Find events that were edited, removed or reordered, and list every past repair."""
     scope_id = call.scope_id(request)
@@ -64,7 +64,7 @@ def verify_chains(call: Call, request: VerifyChains) -> Verified:
     )
 
 
-@operation(Capability.OPERATOR, OPERATOR)
+@operation(Capability.OPERATOR, FOR_OPERATORS)
 def repair_chains(call: Call, request: OfSessions) -> list[Repair]:
     """Let broken chains go on. No event is rewritten, and each repair is recorded for good."""
     scope_id = call.scope_id(request)
@@ -75,7 +75,7 @@ def repair_chains(call: Call, request: OfSessions) -> list[Repair]:
     repairs = []
     for session_id in report.faults:
         # Each repair has its own transaction, so that the log is locked only briefly.
-        call.reopen()
+        call.reopen_for_writing()
         if repair := integrity.repair_if_broken(call.tx, scope_id, session_id, call.principal.name):
             repairs.append(repair)
     return repairs

@@ -14,7 +14,7 @@ from teamlore.continuity.history import History, LockedHistory, Refs, details_of
 from teamlore.continuity.merging import MergeConflict, Side
 from teamlore_gateway.arguments import Name, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import OPERATOR, operation
+from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 _COMMITS_SHOWN = 20
 
@@ -46,7 +46,7 @@ class Context(Refs):
     conflicts: list[MergeConflict] = Field(default_factory=list)
 
 
-@operation(Capability.READ, OPERATOR)
+@operation(Capability.READ, FOR_OPERATORS)
 def get_context(call: Call, request: Scoped) -> Context:
     """The context's branches and commits, and which tasks, facts and decisions are uncommitted."""
     scope_id = call.scope_id(request)
@@ -66,7 +66,7 @@ class CommitContext(Scoped):
     message: Text
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def commit_context(call: Call, request: CommitContext) -> Context:
     """Record the repo's tasks, capsules, and unreviewed project facts and decisions."""
     history = _lock_history(call, request)
@@ -82,7 +82,7 @@ class BranchContext(SwitchContext):
     start: Name | None = Field(None, description="A branch or a commit. Default: the head.")
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def branch_context(call: Call, request: BranchContext) -> Context:
     """Start a branch of the context, without switching to it."""
     history = _lock_history(call, request)
@@ -90,7 +90,7 @@ def branch_context(call: Call, request: BranchContext) -> Context:
     return get_context(call, request)
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def switch_context(call: Call, request: SwitchContext) -> Context:
     """Restore what a context branch holds, for everyone in the repo. Commit first."""
     history = _lock_history(call, request)
@@ -106,7 +106,7 @@ class MergeContext(Scoped):
     prefer: Side | None = None
 
 
-@operation(Capability.WRITE, OPERATOR)
+@operation(Capability.WRITE, FOR_OPERATORS)
 def merge_context(call: Call, request: MergeContext) -> Context:
     """Merge two context branches. With conflicts, nothing changes unless a side is preferred."""
     history = _lock_history(call, request)

@@ -76,7 +76,9 @@ def cx_recall(call: Call, request: Recall) -> Recalled:
     chain = scope_paths.chain(place.path)
     paths = _stored_chain(call.tx, place)
     now = call.tx.now()
-    recall = ChainRecall(list(paths), call.reach, Labels(request.kinds, request.tags), now)
+    recall = ChainRecall(
+        list(paths), call.visible_scope_ids, Labels(request.kinds, request.tags), now
+    )
 
     if request.query.strip():
         routing = "search"

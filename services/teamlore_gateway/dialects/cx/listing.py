@@ -148,8 +148,10 @@ class FullEntries(BaseModel):
 def cx_get(call: Call, request: ByIds) -> FullEntries:
     """The full bodies of up to 100 entries, for when a snippet is not enough."""
     tx = call.tx
-    inherited = None if call.principal.has_every_scope else by_path.ids_above(tx, call.reach)
-    memories = by_uuid.find(tx, request.ids, by_path.ids_among(call.reach), inherited)
+    inherited = (
+        None if call.principal.has_every_scope else by_path.ids_above(tx, call.visible_scope_ids)
+    )
+    memories = by_uuid.find(tx, request.ids, by_path.ids_among(call.visible_scope_ids), inherited)
     now = tx.now()
     full_entries = []
     missing = []
@@ -180,7 +182,7 @@ def _in_full(tx: Tx, memory: Memory, now: datetime) -> FullEntry:
     return FullEntry(
         id=memory.uuid,
         title=entries.title_of(memory),
-        scope=tx.related(Scope, memory.scope_id).path,
+        scope=tx.get_cached(Scope, memory.scope_id).path,
         kind=kind_of(memory.category),
         age=entries.age_of(memory, now),
         body=memory.content,

@@ -124,16 +124,18 @@ def many(call: Call, choice: Choice) -> Places:
     """Resolve any selector. One scope stands for itself alone, without its ancestors."""
     choice.require_fields()
     if choice.kind == "all":
-        return Places(by_path.paths_of(call.tx, call.reach))
+        return Places(by_path.paths_of(call.tx, call.visible_scope_ids))
     if choice.kind == "set":
         paths = [_at(call, scope_paths.checked(path)).path for path in choice.paths or []]
-        return Places(by_path.paths_of(call.tx, call.reach, at=paths))
+        return Places(by_path.paths_of(call.tx, call.visible_scope_ids, at=paths))
     if choice.kind in ("descendants", "subtree"):
-        return Places(by_path.paths_of(call.tx, call.reach, under=choice.as_path()))
+        return Places(by_path.paths_of(call.tx, call.visible_scope_ids, under=choice.as_path()))
     place = one(call, choice)
     if place.scope is None:
         return Places({}, place.resolution)
-    return Places(by_path.paths_of(call.tx, call.reach, at=[place.path]), place.resolution)
+    return Places(
+        by_path.paths_of(call.tx, call.visible_scope_ids, at=[place.path]), place.resolution
+    )
 
 
 def _inferred(call: Call, choice: Choice) -> Place:
@@ -142,7 +144,7 @@ def _inferred(call: Call, choice: Choice) -> Place:
         scope = tree.find(call.tx, name)
         path = scope.path if scope else tree.natural_path(name)
         return Place(path, name, scope, by_key(path, name.key))
-    known_paths = list(by_path.paths_of(call.tx, call.reach).values())
+    known_paths = list(by_path.paths_of(call.tx, call.visible_scope_ids).values())
     resolution = by_folder_names(known_paths, choice.cwd or "")
     place = _at(call, resolution.resolved_scope, must_reach=False)
     return place._replace(resolution=resolution)
@@ -158,7 +160,7 @@ def _at(call: Call, path: str, *, must_reach: bool = True) -> Place:
 
 def _reaches(call: Call, path: str, scope: Scope | None) -> bool:
     if scope:
-        return scope.id in by_path.paths_of(call.tx, call.reach, at=[path])
+        return scope.id in by_path.paths_of(call.tx, call.visible_scope_ids, at=[path])
     if _is_a_session(path):
         parent = _parent_of(path)
         return _reaches(call, parent, tree.at_path(call.tx, parent))

@@ -166,7 +166,7 @@ def cx_update(call: Call, request: Update) -> UpdatedEntry:
     if request.body or request.kind:
         _refuse_twin(call, memory.scope_id, wording)
     _, proposal = proposals.remember(call.tx, memory.scope_id, wording, call.principal)
-    scope = call.tx.related(Scope, memory.scope_id)
+    scope = call.tx.get_cached(Scope, memory.scope_id)
     return UpdatedEntry(
         id=memory.uuid,
         content_hash=entries.content_hash(scope.path, memory),
@@ -189,7 +189,7 @@ class Forgotten(BaseModel):
 @operation(Capability.WRITE, TOOLS)
 def cx_forget(call: Call, request: ByIds) -> Forgotten:
     """Take up to 100 entries that no longer hold out of every active read. Their history stays."""
-    locked = by_uuid.find_and_lock(call.tx, request.ids, by_path.ids_among(call.reach))
+    locked = by_uuid.find_and_lock(call.tx, request.ids, by_path.ids_among(call.visible_scope_ids))
     result = Forgotten()
     for uuid in request.ids:
         memory = locked.get(uuid)
@@ -226,7 +226,9 @@ def _refuse_twin(call: Call, scope_id: int, wording: Wording) -> None:
 
 
 def _lock_entry(call: Call, uuid: str, also_lock: Sequence[int] = ()) -> Memory:
-    locked = by_uuid.find_and_lock(call.tx, [uuid], by_path.ids_among(call.reach), also_lock)
+    locked = by_uuid.find_and_lock(
+        call.tx, [uuid], by_path.ids_among(call.visible_scope_ids), also_lock
+    )
     if uuid not in locked:
         raise NotFound(f"Entry not found: {uuid}.", code="memory_not_found")
     return locked[uuid]

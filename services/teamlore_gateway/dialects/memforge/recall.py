@@ -70,7 +70,7 @@ def memforge_query(call: Call, request: Search) -> list[Hit]:
     if request.max_tokens:
         hits = recall.fit_to_tokens(hits, request.max_tokens)
 
-    call.reopen()
+    call.reopen_for_writing()
     if not hits:
         return []
     retrieval_ids = feedback.log_retrievals(call.tx, scope_id, [hit.row for hit in hits])
