@@ -4,8 +4,8 @@ python -m benchmarks.ingest_scaling [--megabytes 20 200] [--text-only]
 """
 
 import argparse
+import os
 import re
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -44,7 +44,7 @@ def measure(megabytes: int, text_only: bool) -> dict[str, float]:
         try:
             client = machine.client()
             started = time.monotonic()
-            ingest = machine.start("ingest", path, "--repo", "bench", output=subprocess.DEVNULL)
+            ingest = machine.start("ingest", path, "--repo", "bench", log=Path(os.devnull))
             # Polled, because a child's rusage also counts the memory of the parent it forked from.
             ingest_peak = 0.0
             while ingest.poll() is None:
@@ -52,7 +52,7 @@ def measure(megabytes: int, text_only: bool) -> dict[str, float]:
                 time.sleep(0.05)
             assert ingest.returncode == 0
             stored = time.monotonic()
-            while machine.start("wait", "--timeout", 200, output=subprocess.DEVNULL).wait():
+            while machine.start("wait", "--timeout", 200, log=Path(os.devnull)).wait():
                 pass
             return {
                 "turns": client.call("db_info")["tables"]["rawEvents"],

@@ -1,5 +1,7 @@
 """Echoes, forks, private spans and watched folders."""
 
+import subprocess
+
 import pytest
 
 from teamlore.common import injection
@@ -91,7 +93,9 @@ def test_claude_code_fork_stores_only_its_own_turns(shared_laptop, tmp_path):
 def test_watch_reads_new_files_and_new_turns(shared_laptop, tmp_path):
     log = Claude().user("One.")
     log.write(tmp_path / "seen" / "1.jsonl")
-    watching = shared_laptop.start("ingest", tmp_path / "seen", "--repo", "watched", "--watch")
+    watching = shared_laptop.start(
+        "ingest", tmp_path / "seen", "--repo", "watched", "--watch", stdin=subprocess.PIPE
+    )
     while "Watching" not in watching.stdout.readline():
         assert watching.poll() is None
     log.assistant("Two.").write(tmp_path / "seen" / "1.jsonl")
