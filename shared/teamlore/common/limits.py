@@ -5,6 +5,8 @@ BATCH_EVENTS = 1_000
 TEXT_BYTES = 1024 * 1024
 QUERY_CHARS = 10_000
 JSON_DEPTH = 32
+# Budgets count tokens by this rule of thumb, so that they need no tokeniser.
+CHARS_PER_TOKEN = 4
 # A window is the part of a session that one job distills.
 WINDOW_EVENTS = 80
 WINDOW_CHARS = 12_000
