@@ -1,4 +1,4 @@
-"""The page of jobs that need a person."""
+"""The jobs page, where a person retries or cancels failed and parked jobs."""
 
 from starlette.responses import Response
 
@@ -9,8 +9,8 @@ from teamlore_gateway.console.visit import Visit
 def show(visit: Visit) -> Response:
     counts = visit.call("status")["jobs"]
     only_parked = counts["parked"] and not counts["failed"]
-    usual_status = "parked" if only_parked else "failed"
-    status = visit.parameter("status") or usual_status
+    default_status = "parked" if only_parked else "failed"
+    status = visit.parameter("status") or default_status
     page = visit.page("list_jobs", status=status)
     return visit.show("jobs.html", counts=counts, status=status, page=page)
 

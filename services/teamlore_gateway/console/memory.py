@@ -9,21 +9,22 @@ from teamlore.errors import Conflict, InvalidRequest
 from teamlore_gateway.console.rendering import as_csv, link, scope_of
 from teamlore_gateway.console.visit import PAGE_SIZE, Rows, Visit
 
-_COLUMNS = "key title content category tags trust status author version updatedAt".split()
+_CSV_COLUMNS = "key title content category tags trust status author version updatedAt".split()
 _FILTERS = ("category", "trust", "tag", "status")
-_SCOPES_OFFERED = 200
-_MOST_HITS = 100
-_HANDOFFS_READ = 20
+_MAX_SCOPES_OFFERED = 200
+_MAX_HITS = 100
+_MAX_CHECKPOINTS_READ = 20
 
 
 def search(visit: Visit) -> Response:
-    """List or search one scope's memories. The scope with the most is chosen at first."""
-    scopes = visit.call("list_scopes", limit=_SCOPES_OFFERED)
+    """List or search one scope's memories. The default scope is the one with the most."""
+    scopes = visit.call("list_scopes", limit=_MAX_SCOPES_OFFERED)
     chosen = visit.parameter("scope")
     if chosen is None:
         if not scopes:
             return visit.show("memories.html", page=Rows([]), scopes=[])
-        chosen = scope_of(max(scopes, key=lambda scope: scope["memories"]))
+        largest = max(scopes, key=lambda scope: scope["memories"])
+        chosen = scope_of(largest)
 
     offered = [scope_of(scope) for scope in scopes]
     if chosen not in offered:
@@ -47,16 +48,16 @@ def _matching_memories(visit: Visit, scope: str) -> Rows:
         return visit.page("list_memories", **arguments, status=status)
     if status not in (None, "active"):
         raise InvalidRequest("Only active memory is searched. Clear the words to list the rest.")
-    # One more than the page holds tells whether another page follows.
-    limit = min(visit.offset() + PAGE_SIZE + 1, _MOST_HITS)
+    # Fetch one extra hit, to learn whether there is a next page.
+    limit = min(visit.offset() + PAGE_SIZE + 1, _MAX_HITS)
     hits = visit.call("search", **arguments, query=query, types=["memory"], limit=limit)
-    return visit.page_of([hit["memory"] for hit in hits])
+    return visit.slice_page([hit["memory"] for hit in hits])
 
 
 def export(visit: Visit) -> Response:
     arguments = _filter_arguments(visit) | visit.scope
     memories = visit.all_rows("list_memories", **arguments, status=visit.parameter("status"))
-    return as_csv("memories", _COLUMNS, memories)
+    return as_csv("memories", _CSV_COLUMNS, memories)
 
 
 def _filter_arguments(visit: Visit) -> JsonObject:
@@ -74,7 +75,7 @@ def show(visit: Visit) -> Response:
     return visit.show(
         "memory.html",
         memory=memory,
-        versions=visit.page_of(provenance["versions"]),
+        versions=visit.slice_page(provenance["versions"]),
         sources=provenance["derivedFromKeys"],
         files=_cited_files(visit, memory),
     )
@@ -85,31 +86,35 @@ def _memory_arguments(visit: Visit) -> JsonObject:
 
 
 def _cited_files(visit: Visit, memory: JsonObject) -> dict[str, JsonObject | None]:
-    """Map each file that the memory cites to the newest handoff that changed it since, if any.
+    """Map each file that the memory cites to the newest later checkpoint that changed it, or None.
 
-    The gateway has no checkout, so handoffs are all that it can go by.
+    The gateway has no checkout, so it knows only the changes that checkpoints record.
     """
     cited_blobs = (memory["cites"] or {}).get("files", {})
     if not cited_blobs:
         return {}
     changed_by: dict[str, JsonObject | None] = dict.fromkeys(cited_blobs)
     written_at = datetime.fromisoformat(memory["updatedAt"])
-    newest_first = visit.call("list_checkpoints", **visit.scope, limit=_HANDOFFS_READ, level=0)
+    # Level 0 leaves out the consolidations, which summarise other checkpoints.
+    newest_first = visit.call(
+        "list_checkpoints", **visit.scope, limit=_MAX_CHECKPOINTS_READ, level=0
+    )
     for checkpoint in reversed(newest_first):
         if datetime.fromisoformat(checkpoint["coversTo"]) <= written_at:
             continue
         for change in checkpoint["structured"]["changes"]:
             path = change["path"]
-            if path in cited_blobs and _is_new(change, cited_blobs[path], checkpoint):
+            if path in cited_blobs and _is_new_change(change, cited_blobs[path], checkpoint):
                 changed_by[path] = {"action": change["action"], **checkpoint}
     return changed_by
 
 
-def _is_new(change: JsonObject, cited_blob: str | None, checkpoint: JsonObject) -> bool:
-    """Say whether a file's change is one that the memory has not seen."""
+def _is_new_change(change: JsonObject, cited_blob: str | None, checkpoint: JsonObject) -> bool:
+    """Say whether a change left the file different from the version that the memory cites."""
     if change["blob"]:
         return bool(change["blob"] != cited_blob)
-    # A handoff also repeats the changes of its session's earlier checkpoints.
+    # With no blob id to compare, count only a change made in this checkpoint's own turns.
+    # A checkpoint also repeats the changes of its session's earlier ones.
     return bool(change["seq"] >= checkpoint["fromSeq"])
 
 
@@ -118,10 +123,12 @@ def change(visit: Visit) -> Response:
     form = visit.form
     arguments = _memory_arguments(visit)
     current = visit.call("get_memory", **arguments)
+    # The field `seen` holds the version that the page showed.
     if current and str(current["version"]) != form.get("seen"):
         raise Conflict("The memory has changed since you opened it. Look at it again.")
 
     reason = form.get("reason", "").strip() or None
+    # The action may name a version, as in `revert:3`.
     action, _, version = form.get("action", "").partition(":")
     if action == "correct":
         content = form.get("content")

@@ -1,4 +1,4 @@
-"""The first page: health, queues, spend and batches."""
+"""The home page: health, queues, spend and batches."""
 
 from datetime import timedelta
 
@@ -16,7 +16,8 @@ _BATCHES_SHOWN = 5
 def show(visit: Visit) -> Response:
     today = utc_now().date()
     budgets = visit.call("get_budgets")
-    usage = visit.call("llm_usage_rollup", since=str(today - timedelta(days=pictures.DAYS)))
+    since = today - timedelta(days=pictures.CHART_DAYS)
+    usage = visit.call("llm_usage_rollup", since=str(since))
     usd_by_day = {day["key"]: day["costUsd"] for day in usage["groups"]}
     return visit.show(
         "overview.html",

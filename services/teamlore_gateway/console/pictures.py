@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from teamlore.common.json_types import JsonObject
 
-DAYS = 30
+CHART_DAYS = 30
 # The chart reaches a little above its highest value.
 _HEADROOM = 1.1
-# In percent, so that a day with any spend at all shows.
-_LEAST_BAR_HEIGHT = 1
+# The minimum height of a bar, so that a day with very little spend is still visible.
+_MIN_BAR_PERCENT = 1
 
-_MOST_NEIGHBOURS = 12
+_MAX_NEIGHBOURS = 12
 _ROW_HEIGHT = 64
 _MARGIN = 40
 _RIGHT = 1
@@ -41,6 +41,7 @@ class Node(NamedTuple):
     """A neighbour of the entity in the middle, with the strongest link between the two."""
 
     name: str
+    # 1 for the right column, and -1 for the left.
     side: int
     y: float
     link: JsonObject
@@ -49,22 +50,27 @@ class Node(NamedTuple):
 class Neighbourhood(NamedTuple):
     nodes: list[Node]
     height: int
-    # Every link of the entity, also to the neighbours that are not drawn.
+    # Every link of the entity, including those to neighbours that are not drawn.
     links: list[JsonObject]
 
 
 def spend_chart(usd_by_day: Mapping[str, float], cap: float | None, today: date) -> SpendChart:
-    """Lay out a bar for each of the last days, and the line of the daily cap."""
-    days = [(today - timedelta(days=back)).isoformat() for back in reversed(range(DAYS))]
+    """Lay out a bar for each recent day, and the line of the daily cap."""
+    first_day = today - timedelta(days=CHART_DAYS - 1)
+    days = [str(first_day + timedelta(days=offset)) for offset in range(CHART_DAYS)]
     amounts = [usd_by_day.get(day, 0) for day in days]
     highest = max(cap or 0, *amounts)
+    # An empty chart needs some scale too, so it goes up to one dollar.
     top_usd = _HEADROOM * highest if highest else 1
 
     bars = []
     for position, (day, usd) in enumerate(zip(days, amounts, strict=True)):
-        height = max(100 * usd / top_usd, _LEAST_BAR_HEIGHT) if usd else 0
-        bars.append(Bar(day, usd, x=100 * position / DAYS, y=100 - height, height=height))
-    return SpendChart(bars, cap, cap_y=100 - 100 * (cap or 0) / top_usd)
+        height: float = 0
+        if usd:
+            height = max(100 * usd / top_usd, _MIN_BAR_PERCENT)
+        bars.append(Bar(day, usd, x=100 * position / CHART_DAYS, y=100 - height, height=height))
+    cap_height = 100 * (cap or 0) / top_usd
+    return SpendChart(bars, cap, cap_y=100 - cap_height)
 
 
 def neighbourhood(entity: str | None, links: Sequence[JsonObject]) -> Neighbourhood:
@@ -76,7 +82,7 @@ def neighbourhood(entity: str | None, links: Sequence[JsonObject]) -> Neighbourh
         elif link["target"] == entity:
             links_by_neighbour[link["source"]].append(link)
 
-    shown = list(links_by_neighbour)[:_MOST_NEIGHBOURS]
+    shown = list(links_by_neighbour)[:_MAX_NEIGHBOURS]
     row_count = math.ceil(len(shown) / 2)
     middle_row = (row_count - 1) / 2
     nodes = []
@@ -84,7 +90,8 @@ def neighbourhood(entity: str | None, links: Sequence[JsonObject]) -> Neighbourh
         row, column = divmod(position, 2)
         side = _RIGHT if column == 0 else _LEFT
         strongest_link = links_by_neighbour[name][0]
-        nodes.append(Node(name, side, _ROW_HEIGHT * (row - middle_row), strongest_link))
+        y = _ROW_HEIGHT * (row - middle_row)
+        nodes.append(Node(name, side, y, strongest_link))
 
     all_links = []
     for neighbour_links in links_by_neighbour.values():
@@ -93,5 +100,6 @@ def neighbourhood(entity: str | None, links: Sequence[JsonObject]) -> Neighbourh
 
 
 def _strongest_first(link: JsonObject) -> tuple[bool, float]:
-    """Sort a stated relation before a mere mention in the same text, and then by weight."""
-    return link["type"] == "mentioned_with", -link["weight"]
+    """Sort stated relations before mere co-mentions, and then by descending weight."""
+    is_co_mention = link["type"] == "mentioned_with"
+    return is_co_mention, -link["weight"]

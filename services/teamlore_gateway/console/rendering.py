@@ -1,4 +1,4 @@
-"""Turn values into pages and tables. Stored text stays text."""
+"""Render HTML pages and CSV files. Stored text is escaped, so it is never markup or a formula."""
 
 import csv
 import io
@@ -19,29 +19,30 @@ from teamlore.db.database import in_batches
 
 HOME = "/console"
 
-# It tells a spreadsheet that the file is UTF-8.
+# Tells a spreadsheet that the file is UTF-8.
 _BYTE_ORDER_MARK = "\ufeff"
-# A spreadsheet runs a cell that starts with one of these.
+# A spreadsheet treats a cell that starts with one of these as a formula.
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
-_ROWS_IN_A_BLOCK = 500
+_ROWS_PER_BLOCK = 500
 
 
 def link(page: str, /, **parameters: Any) -> str:
-    """Return the address of a page. Empty parameters are left out."""
+    """Return the URL of a page. Empty parameters are left out."""
     path = f"{HOME}/{page}" if page else HOME
     query = urlencode({name: value for name, value in parameters.items() if value})
     return f"{path}?{query}" if query else path
 
 
 def scope_of(record: JsonObject) -> str:
+    """Name a record's scope as `?scope=` takes it, such as `repo:github.com/acme/api`."""
     return f"{record['scopeType']}:{record['scopeKey']}"
 
 
-def _plain(value: object) -> object:
-    """Prepare a value for showing. Control characters could make a text read otherwise."""
+def _printable(value: object) -> object:
+    """Prepare a value for display. Control characters could hide or reorder parts of a text."""
     if value is None:
         return ""
-    # Not `isinstance`: a macro's output is a kind of string too, and is markup already.
+    # Not `isinstance`: a macro's output is `Markup`, a subclass of `str`, and must stay as it is.
     if type(value) is str:
         return text.printable(value)
     return value
@@ -51,7 +52,7 @@ _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
     auto_reload=False,
-    finalize=_plain,
+    finalize=_printable,
     trim_blocks=True,
     lstrip_blocks=True,
 )
@@ -75,7 +76,7 @@ def as_csv(name: str, columns: Sequence[str], rows: Iterable[JsonObject]) -> Res
 
     def blocks() -> Iterator[str]:
         yield _BYTE_ORDER_MARK + _csv_text([columns])
-        for batch in in_batches(rows, _ROWS_IN_A_BLOCK):
+        for batch in in_batches(rows, _ROWS_PER_BLOCK):
             yield _csv_text(_cells(row, columns) for row in batch)
 
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
@@ -96,7 +97,7 @@ def _cell(value: object) -> object:
     """Prepare a value for a spreadsheet, which must not take it for a formula."""
     if isinstance(value, list):
         value = ", ".join(value)
-    value = _plain(value)
+    value = _printable(value)
     if isinstance(value, str) and value.lstrip().startswith(_FORMULA_SIGNS):
         return f"'{value}"
     return value

@@ -46,7 +46,9 @@ def timeline(visit: Visit) -> Response:
 def session(visit: Visit) -> Response:
     arguments = visit.scope | {"sessionId": visit.parameter("id") or ""}
     turns = visit.page("list_events", _TURNS_SHOWN, **arguments, fromSeq=visit.parameter("from"))
-    checkpoints = visit.page("list_checkpoints", _CHECKPOINTS_SHOWN, "checkpoints", **arguments)
+    # The two lists are paged separately, so the second has its own cursor in the URL.
+    cursor_parameter = "checkpoints"
+    checkpoints = visit.page("list_checkpoints", _CHECKPOINTS_SHOWN, cursor_parameter, **arguments)
     return visit.show("session.html", turns=turns, checkpoints=checkpoints)
 
 
@@ -58,5 +60,5 @@ def sleep(visit: Visit) -> Response:
 def graph(visit: Visit) -> Response:
     result = visit.call("get_graph", **visit.scope, entity=visit.parameter("entity"))
     picture = pictures.neighbourhood(result["entity"], result["links"])
-    links = visit.page_of(picture.links)
+    links = visit.slice_page(picture.links)
     return visit.show("graph.html", graph=result, picture=picture, links=links)

@@ -7,6 +7,7 @@ from teamlore.errors import Conflict, Forbidden, InvalidRequest, NotFound
 from teamlore_gateway.console.visit import Visit
 
 _PROPOSALS_SHOWN = 20
+# "edit" approves with a changed text. "keep" adds a new memory, and keeps the one it would change.
 _ACTIONS = ("approve", "edit", "keep", "reject")
 
 
@@ -16,7 +17,7 @@ def show(visit: Visit) -> Response:
 
 
 def decide(visit: Visit) -> Response:
-    """Decide one proposal or several. Each is decided on its own, so a refusal stops no other."""
+    """Decide one proposal or several. If one is refused, the others are still decided."""
     chosen = visit.form.getlist("proposal")
     action = visit.form.get("action")
     if not chosen or action not in _ACTIONS:
@@ -26,23 +27,25 @@ def decide(visit: Visit) -> Response:
         raise InvalidRequest("The text is empty. Reject the proposal instead.")
     visit.principal.require(Capability.WRITE)
 
-    reasons = []
+    refusals = []
     for proposal in chosen:
         try:
-            _decide(visit, action, proposal, edited_text)
+            _decide_one(visit, action, proposal, edited_text)
         except (Conflict, Forbidden, NotFound) as refusal:
-            reasons.append(refusal.message)
-    if not reasons:
+            refusals.append(refusal.message)
+    if not refusals:
         return visit.done("rejected" if action == "reject" else "approved")
     if len(chosen) > 1:
-        reasons.insert(0, f"{len(chosen) - len(reasons)} of {len(chosen)} were decided.")
-    return visit.show("refused.html", 409, reasons=reasons, unsaved=edited_text)
+        decided_count = len(chosen) - len(refusals)
+        refusals.insert(0, f"{decided_count} of {len(chosen)} were decided.")
+    return visit.show("refused.html", 409, reasons=refusals, unsaved=edited_text)
 
 
-def _decide(visit: Visit, action: str, proposal: str, edited_text: str | None) -> None:
-    """Decide the proposal that the form calls `<kind>:<uuid>`.
+def _decide_one(visit: Visit, action: str, proposal: str, edited_text: str | None) -> None:
+    """Decide one proposal, which the form names as `<kind>:<uuid>`.
 
-    Only a proposal's own form can accept its warnings, or a memory that has changed meanwhile.
+    The field `warned` accepts its warnings, and `seen` is the version of the memory that the page
+    showed. Only the form of a single proposal sends them, so a bulk approval overrides nothing.
     """
     form = visit.form
     kind, _, uuid = proposal.partition(":")

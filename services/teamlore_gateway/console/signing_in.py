@@ -20,28 +20,28 @@ from teamlore_gateway.console.visit import Form, Visit
 class SignIns:
     backend: Backend
     keyring: Keyring
-    # Gives the holder of a request's bearer token.
+    # Returns the principal that a request's bearer token belongs to.
     identify: Callable[[Request], Principal]
 
     def issue_ticket(self, request: Request) -> Response:
-        """Give the holder of a bearer token a link that signs a browser in once."""
+        """Give the holder of a bearer token a single-use link that signs a browser in."""
         holder = self.identify(request)
-        token = token_digest(request.headers.get("authorization"))
+        token_hash = token_digest(request.headers.get("authorization"))
         with self.backend.database.write() as tx:
-            ticket = sign_ins.start(tx, token, holder.capabilities, is_ticket=True)
+            ticket = sign_ins.start(tx, token_hash, holder.capabilities, is_ticket=True)
         return JSONResponse({"result": {"path": f"{HOME}/enter?ticket={ticket}"}})
 
     def enter_with_ticket(self, request: Request, form: Form) -> Response:
         with self.backend.database.write() as tx:
             secret = sign_ins.redeem(tx, request.query_params.get("ticket", ""))
-        return _welcome(request, secret)
+        return _redirect_with_cookie(request, secret)
 
     def enter_with_token(self, request: Request, form: Form) -> Response:
-        token = digest(form.get("token", "").strip())
-        holder = self.keyring.holder_of(token)
+        token_hash = digest(form.get("token", "").strip())
+        holder = self.keyring.holder_of(token_hash)
         with self.backend.database.write() as tx:
-            secret = sign_ins.start(tx, token, holder.capabilities, is_ticket=False)
-        return _welcome(request, secret)
+            secret = sign_ins.start(tx, token_hash, holder.capabilities, is_ticket=False)
+        return _redirect_with_cookie(request, secret)
 
     def leave(self, visit: Visit) -> Response:
         with self.backend.database.write() as tx:
@@ -49,7 +49,7 @@ class SignIns:
         return RedirectResponse(HOME, 303)
 
     def visit(self, request: Request, form: Form) -> Visit:
-        """Recognise the visitor. They keep only the capabilities that they signed in with."""
+        """Identify the visitor by their cookie. They get no capability they lacked at sign-in."""
         secret = request.cookies.get(_cookie_name(request), "")
         with self.backend.database.read() as tx:
             session = sign_ins.find(tx, secret)
@@ -61,8 +61,8 @@ class SignIns:
         return Visit(self.backend, principal, request, form, csrf=digest(f"csrf {secret}"))
 
 
-def _welcome(request: Request, secret: str) -> Response:
-    """Send the browser to the first page, with its session's cookie."""
+def _redirect_with_cookie(request: Request, secret: str) -> Response:
+    """Redirect to the home page, and set the session cookie."""
     is_https = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
     response = RedirectResponse(HOME, 303)
     response.set_cookie(

@@ -1,4 +1,4 @@
-"""The console's routes. Each request is guarded here, and then handed to its page."""
+"""The console's routes. Origin, sign-in and CSRF token are checked here, before a page runs."""
 
 import hmac
 from collections.abc import Callable
@@ -21,17 +21,17 @@ from teamlore_gateway.console.visit import Form, Visit
 from teamlore_gateway.origins import OriginCheck
 
 Page = Callable[[Visit], Response]
-# Answers a request for which nobody need be signed in.
+# A handler that needs no sign-in.
 Endpoint = Callable[[Request, Form], Response]
 
-_STATIC = Path(__file__).with_name("static")
+_STATIC_FOLDER = Path(__file__).with_name("static")
 _ENTER = f"{HOME}/enter"
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
-    # With no referrer at all, a browser would send a form's origin as null.
+    # With "no-referrer", a browser would post forms with `Origin: null`, which is refused.
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
@@ -43,36 +43,40 @@ class Site:
     check_origin: OriginCheck
 
     def routes(self) -> list[Route]:
+        static_routes = [
+            self._public_route("GET", f"/{file.name}", _static_endpoint(file))
+            for file in _STATIC_FOLDER.iterdir()
+        ]
         return [
             # `teamlore console` calls this one, with a bearer token.
             Route(f"{HOME}/tickets", self.sign_ins.issue_ticket, methods=["POST"]),
-            self._open("GET", "/enter", self.sign_ins.enter_with_ticket),
-            self._open("POST", "/enter", self.sign_ins.enter_with_token),
-            *[self._open("GET", f"/{file.name}", _static(file)) for file in _STATIC.iterdir()],
-            self._page("POST", "/leave", self.sign_ins.leave),
-            self._page("GET", "", overview.show),
-            self._page("GET", "/", overview.show),
-            self._page("GET", "/spend.csv", overview.export),
-            self._page("GET", "/review", review.show),
-            self._page("POST", "/review", review.decide),
-            self._page("GET", "/jobs", jobs.show),
-            self._page("POST", "/jobs", jobs.change),
-            self._page("GET", "/memories", memory.search),
-            self._page("GET", "/memories.csv", _of_a_repo(memory.export)),
-            self._page("GET", "/memory", _of_a_repo(memory.show)),
-            self._page("POST", "/memory", _of_a_repo(memory.change)),
-            self._page("GET", "/repos", repos.index),
-            self._page("GET", "/briefing", _of_a_repo(repos.briefing)),
-            self._page("GET", "/timeline", _of_a_repo(repos.timeline)),
-            self._page("GET", "/session", _of_a_repo(repos.session)),
-            self._page("GET", "/sleep", _of_a_repo(repos.sleep)),
-            self._page("GET", "/graph", _of_a_repo(repos.graph)),
-            self._page("GET", "/{unknown:path}", _no_such_page),
-            self._page("POST", "/{unknown:path}", _no_such_page),
-            self._page("POST", "", _no_such_page),
+            self._public_route("GET", "/enter", self.sign_ins.enter_with_ticket),
+            self._public_route("POST", "/enter", self.sign_ins.enter_with_token),
+            *static_routes,
+            self._signed_in_route("POST", "/leave", self.sign_ins.leave),
+            self._signed_in_route("GET", "", overview.show),
+            self._signed_in_route("GET", "/", overview.show),
+            self._signed_in_route("GET", "/spend.csv", overview.export),
+            self._signed_in_route("GET", "/review", review.show),
+            self._signed_in_route("POST", "/review", review.decide),
+            self._signed_in_route("GET", "/jobs", jobs.show),
+            self._signed_in_route("POST", "/jobs", jobs.change),
+            self._signed_in_route("GET", "/memories", memory.search),
+            self._signed_in_route("GET", "/memories.csv", _needs_scope(memory.export)),
+            self._signed_in_route("GET", "/memory", _needs_scope(memory.show)),
+            self._signed_in_route("POST", "/memory", _needs_scope(memory.change)),
+            self._signed_in_route("GET", "/repos", repos.index),
+            self._signed_in_route("GET", "/briefing", _needs_scope(repos.briefing)),
+            self._signed_in_route("GET", "/timeline", _needs_scope(repos.timeline)),
+            self._signed_in_route("GET", "/session", _needs_scope(repos.session)),
+            self._signed_in_route("GET", "/sleep", _needs_scope(repos.sleep)),
+            self._signed_in_route("GET", "/graph", _needs_scope(repos.graph)),
+            self._signed_in_route("GET", "/{unknown:path}", _no_such_page),
+            self._signed_in_route("POST", "/{unknown:path}", _no_such_page),
+            self._signed_in_route("POST", "", _no_such_page),
         ]
 
-    def _open(self, method: str, path: str, endpoint: Endpoint) -> Route:
+    def _public_route(self, method: str, path: str, endpoint: Endpoint) -> Route:
         """Make a route that anyone may use."""
 
         async def answer(request: Request) -> Response:
@@ -81,9 +85,9 @@ class Site:
 
         return Route(HOME + path, answer, methods=[method])
 
-    def _page(self, method: str, path: str, page: Page) -> Route:
+    def _signed_in_route(self, method: str, path: str, page: Page) -> Route:
         """Make a route for visitors who are signed in."""
-        return self._open(method, path, partial(self._serve, page))
+        return self._public_route(method, path, partial(self._serve_page, page))
 
     def _answer(self, endpoint: Endpoint, request: Request, form: Form) -> Response:
         try:
@@ -97,11 +101,11 @@ class Site:
             response.headers.setdefault(name, value)
         return response
 
-    def _serve(self, page: Page, request: Request, form: Form) -> Response:
+    def _serve_page(self, page: Page, request: Request, form: Form) -> Response:
         visit = self.sign_ins.visit(request, form)
         try:
             if request.method == "POST":
-                _require_own_form(visit)
+                _check_csrf_token(visit)
             return page(visit)
         except TeamloreError as error:
             return _refusal_page(error, form, visit)
@@ -113,20 +117,20 @@ def _parse_form(body: bytes) -> Form:
     return Form([(name, value.replace("\r\n", "\n")) for name, value in fields])
 
 
-def _require_own_form(visit: Visit) -> None:
+def _check_csrf_token(visit: Visit) -> None:
     if not hmac.compare_digest(visit.form.get("csrf", "").encode(), visit.csrf.encode()):
         raise Forbidden("This form is not from your session. Reload the page.")
 
 
-def _static(file: Path) -> Endpoint:
+def _static_endpoint(file: Path) -> Endpoint:
     def send(request: Request, form: Form) -> Response:
         return FileResponse(file, headers={"Cache-Control": "no-cache"})
 
     return send
 
 
-def _of_a_repo(page: Page) -> Page:
-    """Wrap a page that needs `?scope=`, so that a visitor who gives none gets to choose one."""
+def _needs_scope(page: Page) -> Page:
+    """Wrap a page that needs `?scope=`, and redirect to the list of repos if it is missing."""
 
     def show(visit: Visit) -> Response:
         if not visit.scope:
@@ -141,13 +145,14 @@ def _no_such_page(visit: Visit) -> Response:
 
 
 def _sign_in_page(request: Request, form: Form, refusal: Unauthorized) -> Response:
-    # Someone who has only just arrived needs no reason.
+    # Show the error only after a failed sign-in or a posted form, and not on a first visit.
     needs_a_reason = request.url.path == _ENTER or len(form) > 0
     reason = refusal.message if needs_a_reason else None
     return render("sign_in.html", 401, reason=reason, unsaved=form.get("content"))
 
 
 def _refusal_page(error: TeamloreError, form: Form, visit: Visit | None = None) -> Response:
+    # The page shows the text that the visitor typed, so that it is not lost.
     unsaved = form.get("content")
     return render(
         "refused.html", error.status, visit=visit, reasons=[error.message], unsaved=unsaved

@@ -1,4 +1,4 @@
-"""One request of a signed-in visitor, and what every page does with it."""
+"""One request of a signed-in visitor, with the helpers that all pages use."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ Form = ImmutableMultiDict[str, str]
 
 PAGE_SIZE = 25
 _EXPORT_PAGE_SIZE = 500
-_MOST_OFFSET_DIGITS = 9
+_MAX_OFFSET_DIGITS = 9
+# The message to show after a form, by the value of `?done=`.
 _NOTICES = {
     "approved": "Approved.",
     "rejected": "Rejected.",
@@ -30,7 +31,7 @@ _NOTICES = {
 
 
 class Rows(NamedTuple):
-    """One page of a list, with the addresses of the next page and the first."""
+    """One page of a list, with the URLs of the next page and the first."""
 
     rows: list[Any]
     next: str | None = None
@@ -43,16 +44,17 @@ class Visit:
     principal: Principal
     request: Request
     form: Form
-    # Every form of this session must send it back.
+    # The CSRF token, which every form of this session must send back.
     csrf: str
 
     def parameter(self, name: str) -> str | None:
-        """Return a parameter of the address, or None if it is absent or blank."""
+        """Return a query parameter, or None if it is absent or blank."""
         return self.request.query_params.get(name, "").strip() or None
 
     def offset(self) -> int:
+        """Return `?offset=` as a number, or 0 if it is absent or invalid."""
         text = self.parameter("offset") or ""
-        if text.isdecimal() and len(text) <= _MOST_OFFSET_DIGITS:
+        if text.isdecimal() and len(text) <= _MAX_OFFSET_DIGITS:
             return int(text)
         return 0
 
@@ -81,7 +83,7 @@ class Visit:
         /,
         **arguments: Any,
     ) -> Rows:
-        """Fetch the page of an operation's list that the address asks for."""
+        """Call a listing operation, and return the page at the cursor in the URL."""
         cursor = self.parameter(cursor_parameter)
         result = self.call(operation, **arguments, page=True, limit=size, cursor=cursor)
         next_cursor = result["page"]["nextCursor"]
@@ -91,8 +93,8 @@ class Visit:
             first=self.here(**{cursor_parameter: None}) if cursor else None,
         )
 
-    def page_of(self, rows: list[Any]) -> Rows:
-        """Cut the page that the address asks for out of a list that is at hand whole."""
+    def slice_page(self, rows: list[Any]) -> Rows:
+        """Return the page at `?offset=` of a list that is already loaded in full."""
         start = self.offset()
         end = start + PAGE_SIZE
         return Rows(
@@ -102,9 +104,9 @@ class Visit:
         )
 
     def all_rows(self, operation: str, /, **arguments: Any) -> Iterator[JsonObject]:
-        """Go through every page of an operation's list.
+        """Iterate over the rows of all pages of a listing operation.
 
-        The first page is fetched at once, so that a refusal comes before any answer does.
+        The first page is fetched at once, so that an error is raised before streaming starts.
         """
 
         def fetch(cursor: str | None) -> Any:
@@ -120,8 +122,9 @@ class Visit:
         return rows_from(fetch(None))
 
     def here(self, **changes: Any) -> str:
-        """Return this page's address with some parameters changed. None removes one."""
+        """Return this page's URL with some parameters changed. None removes one."""
         page = self.request.url.path.removeprefix(HOME).lstrip("/")
+        # `done` is dropped, so that a notice shows only once.
         parameters = {**self.request.query_params, "done": None, **changes}
         return link(page, **parameters)
 
@@ -129,5 +132,5 @@ class Visit:
         return render(template, status, visit=self, **values)
 
     def done(self, notice: str) -> Response:
-        """Answer a form by going back to its page, which then shows the notice."""
+        """Redirect from a posted form back to its page, which then shows the notice."""
         return RedirectResponse(self.here(done=notice), 303)

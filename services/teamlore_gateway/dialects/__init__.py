@@ -1,1 +1,1 @@
-"""Other systems' arguments and results, over the one store."""
+"""Other memory systems' APIs, implemented on teamlore's store."""

@@ -50,6 +50,7 @@ class Structured(Shape):
 
     @classmethod
     def of(cls, handoff: Handoff, repo: str, branch: str | None, at: datetime) -> Self:
+        # The note's text is the URL, and then the title.
         pr_url = handoff.pull_request.text.split()[0] if handoff.pull_request else None
         questions = [Note(text=question.text, seq=question.seq) for question in handoff.questions]
         return cls(
@@ -76,6 +77,8 @@ class Structured(Shape):
 
 
 class DerivedFields(TypedDict):
+    """Keyword arguments for the `HandoffFields` that are computed from the structured form."""
+
     structured: Structured
     decisions: list[str]
     todos: list[str]
@@ -93,7 +96,7 @@ class HandoffFields(Shape):
 
     @staticmethod
     def derived_from(structured: Structured) -> DerivedFields:
-        """Return the structured form, with the plain lists that repeat parts of it."""
+        """Return the structured form, and its decisions, to-dos and questions as plain texts."""
         return DerivedFields(
             structured=structured,
             decisions=[note.text for note in structured.decisions],
@@ -155,7 +158,7 @@ class CheckpointView(HandoffFields, Record):
 
 
 def _event_count(checkpoint: Checkpoint) -> int:
-    # A consolidation covers checkpoints, and no range of turns.
+    # A consolidation summarises other checkpoints, so it has no range of turns.
     if checkpoint.through_seq == 0:
         return 0
     return checkpoint.through_seq - checkpoint.from_seq + 1

@@ -59,6 +59,7 @@ class MemoryView(Record):
         )
 
 
+# What a proposal says, without the state of its review.
 class Proposed(Shape):
     key: str
     content: str
@@ -162,7 +163,8 @@ class UpdateView(Record):
     def of(cls, tx: Tx, proposal: Proposal) -> Self:
         scope = tx.get_cached(Scope, proposal.scope_id)
         # A new fact takes over the key of the memory that it replaces.
-        proposed_key = proposal.key if proposal.candidate_type == UPDATE else proposal.target_key
+        is_new_fact = proposal.candidate_type != UPDATE
+        proposed_key = proposal.target_key if is_new_fact else proposal.key
         return cls(
             scope_type=scope.type,
             scope_key=scope.key,

@@ -1,4 +1,4 @@
-"""What every view of a stored record has, and the views of events and jobs."""
+"""The base classes of all views, and the views of events and jobs."""
 
 from datetime import datetime
 from typing import Self
@@ -97,7 +97,7 @@ class JobView(Record):
             checkpoint_id=job.checkpoint_id,
             batch_id=job.batch_id,
             priority=job.priority,
-            # Each claim raises the fence by one.
+            # `fence` goes up by one each time a worker claims the job, so it counts the attempts.
             attempts=job.fence,
             failures=job.failures,
             max_attempts=job.max_attempts,

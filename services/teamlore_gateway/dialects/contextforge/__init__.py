@@ -1,1 +1,1 @@
-"""The operations that exist for ContextForge's clients, in its shapes."""
+"""Operations for ContextForge's clients, with ContextForge's arguments and results."""

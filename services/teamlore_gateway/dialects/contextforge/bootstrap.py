@@ -1,4 +1,4 @@
-"""What an agent reads when it starts, as ContextForge's structure."""
+"""The context that an agent reads when it starts or resumes, in ContextForge's format."""
 
 from collections import defaultdict
 from datetime import timedelta
@@ -40,11 +40,11 @@ from teamlore_gateway.operations.workspaces import Federated
 from teamlore_gateway.registry import FOR_AGENTS, operation
 from teamlore_gateway.views import CheckpointView, EventView, InScope, MemoryView
 
-_SHARED_HITS = 3
+_MAX_SHARED_HITS = 3
 _CANDIDATES_SHOWN = 3
 _CHECKPOINTS_ON_RESUME = 3
-# By the reason for the call, where something else would serve the agent better.
-_ADVICE = {
+# For these values of `consultReason`, the result points the agent to a better source.
+_ADVICE_BY_REASON = {
     "active_session": "The session is under way: its own context is newer than any handoff.",
     "targeted_search": "Use search for a look-up.",
     "live_state_check": "Ask git, CI or the service itself: a handoff holds only what was seen.",
@@ -72,7 +72,7 @@ class Bootstrap(Federated, Resume):
 def bootstrap_context(call: Call, request: Bootstrap) -> Context:
     """The latest handoff as structured data, with what matches your task. Read
     handoff.latestHandoff first and verify its live state. Creates no session."""
-    name = call.scope_name(request)
+    scope_name = call.scope_name(request)
     scope = call.find_scope(request)
     hits = _search(call, request, scope)
     results = [BootstrapHit.of(hit, "primary") for hit in hits.primary]
@@ -81,22 +81,23 @@ def bootstrap_context(call: Call, request: Bootstrap) -> Context:
 
     handoffs = _handoffs(call.tx, scope, request, request.latest_checkpoint_limit)
     handoffs.latest_checkpoints += _related_checkpoints(call, request)
-    lead = handoffs.latest_handoff
-    about_handoff = f"Latest handoff: {lead.summary_short}" if lead else "No handoff yet."
+    handoff = handoffs.latest_handoff
+    handoff_summary = f"Latest handoff: {handoff.summary_short}" if handoff else "No handoff yet."
     state = _session_state(call, request)
+    advice = _ADVICE_BY_REASON.get(request.consult_reason)
     return Context(
         working_summary=state.working_summary,
         structured_working_context=state.structured_working_context,
         raw_tail=state.raw_tail,
-        scope=InScope(scope_type=name.type, scope_key=name.key),
+        scope=InScope(scope_type=scope_name.type, scope_key=scope_name.key),
         storage=Storage.of(call),
-        consult=Consult(reason=request.consult_reason, advice=_ADVICE.get(request.consult_reason)),
+        consult=Consult(reason=request.consult_reason, advice=advice),
         handoff=handoffs,
-        memory_lifecycle=_lifecycle(call.tx, scope),
+        memory_lifecycle=_review_lifecycle(call.tx, scope),
         memory_map=_memory_map(hits.primary, request.memory_map_limit),
-        summary=f"{counted(len(results), 'result')}. {about_handoff}",
+        summary=f"{counted(len(results), 'result')}. {handoff_summary}",
         results=results,
-        next_actions=lead.todos if lead else [],
+        next_actions=handoff.todos if handoff else [],
         workspace=workspace,
     )
 
@@ -108,20 +109,21 @@ def sync_resume_context(call: Call, request: Resume) -> Resumed:
     hits = _search(call, request, scope)
     handoffs = _handoffs(call.tx, scope, request, _CHECKPOINTS_ON_RESUME)
     state = _session_state(call, request)
-    lead = state.working_summary or handoffs.latest_handoff
+    handoff = state.working_summary or handoffs.latest_handoff
     candidates = [hit.candidate for hit in hits.primary if hit.candidate]
+    live_checks = handoff.structured.live_state.verify_hints if handoff else ["git status"]
     return Resumed(
         storage=Storage.of(call),
         handoff=ResumeHandoff(
             working_summary=state.working_summary,
             structured_working_context=state.structured_working_context,
             raw_tail=state.raw_tail,
-            latest_handoff=lead,
+            latest_handoff=handoff,
             durable_memories=[hit.memory for hit in hits.primary + hits.shared if hit.memory],
             recent_checkpoints=handoffs.latest_checkpoints,
             memory_candidates=Waiting(count=len(candidates), items=candidates[:_CANDIDATES_SHOWN]),
         ),
-        suggested_live_checks=lead.structured.live_state.verify_hints if lead else ["git status"],
+        suggested_live_checks=live_checks,
     )
 
 
@@ -156,9 +158,10 @@ def _search(call: Call, request: Resume, scope: Scope | None) -> _Hits:
     shared = []
     if request.include_shared and request.scope != "shared":
         shared_scope = call.find_scope(request, "shared")
-        shared = call.search([shared_scope], [Source.MEMORY], request.query, limit=_SHARED_HITS)
+        shared = call.search([shared_scope], [Source.MEMORY], request.query, limit=_MAX_SHARED_HITS)
     return _Hits(
         primary=load_hits(call.tx, primary),
+        # Leave out unreviewed shared memories that read as instructions to an agent.
         shared=[hit for hit in load_hits(call.tx, shared) if hit.may_travel],
     )
 
@@ -180,10 +183,13 @@ def _session_state(call: Call, request: Resume) -> SessionState:
     if session is None or session.purged_at:
         return SessionState()
     tx = call.tx
-    end = session.last_seq
-    tail = sessions.window(tx, session.id, end - request.raw_tail_limit, end)
+    last_seq = session.last_seq
+    tail = sessions.window(tx, session.id, last_seq - request.raw_tail_limit, last_seq)
+    working_summary = None
+    if last_seq > 0:
+        working_summary = HandoffView.of(tx, latest.of_session(tx, session))
     return SessionState(
-        working_summary=HandoffView.of(tx, latest.of_session(tx, session)) if end else None,
+        working_summary=working_summary,
         structured_working_context=WorkingContext.of(session),
         raw_tail=[EventView.of(tx, event) for event in tail],
     )
@@ -211,8 +217,9 @@ def _handoffs(tx: Tx, scope: Scope | None, request: Resume, checkpoint_limit: in
 
 
 def _latest_by_agent(newest_first: list[HandoffView]) -> dict[str, HandoffView]:
-    """Pick each agent's newest handoff. An agent is what stands before a session id's colon."""
+    """Pick each agent's newest handoff. The agent of the session `codex:123` is `codex`."""
     by_agent = {}
+    # Oldest first, so that a newer handoff overwrites an older one.
     for handoff in reversed(newest_first):
         agent, colon, _ = handoff.session_id.partition(":")
         if colon:
@@ -231,7 +238,7 @@ def _newest_checkpoints(tx: Tx, scope: Scope, limit: int) -> list[CheckpointView
 
 
 def _related_checkpoints(call: Call, request: Bootstrap) -> list[CheckpointView]:
-    """List the other repos' newest checkpoints, without those that read as orders to an agent."""
+    """List the related repos' newest checkpoints, except those that look like prompt injection."""
     views = []
     for key in request.related_scope_keys or []:
         if scope := call.find_scope(scoped("repo", key)):
@@ -239,7 +246,7 @@ def _related_checkpoints(call: Call, request: Bootstrap) -> list[CheckpointView]
     return [view for view in views if not reads_as_an_order(view.as_json())]
 
 
-def _lifecycle(tx: Tx, scope: Scope | None) -> Lifecycle:
+def _review_lifecycle(tx: Tx, scope: Scope | None) -> Lifecycle:
     scope_ids = [scope.id] if scope else []
     activity = overview.review_activity(tx, scope_ids, recent=timedelta(days=7))
     return Lifecycle(

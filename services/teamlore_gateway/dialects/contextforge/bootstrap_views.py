@@ -20,9 +20,10 @@ HitGroup = Literal["primary", "shared"]
 HitTrust = Literal["reviewed_durable", "asserted", "credible_recent_handoff", "review_material"]
 VectorState = Literal["ready", "degraded", "disabled"]
 
-_HIT_CHARS = 280
+_MAX_HIT_CHARS = 280
 
 
+# The latest consolidation of one session (a "thread"), and of the whole repo.
 class Consolidations(Shape):
     thread: CheckpointView | None = None
     repo: CheckpointView | None = None
@@ -66,13 +67,14 @@ class BootstrapHit(Shape):
         else:
             assert hit.candidate, "Bootstrap searches no turns."
             trust = "review_material"
-            key = hit.candidate.candidate.key
-            content = hit.candidate.candidate.content
+            proposed = hit.candidate.candidate
+            key = proposed.key
+            content = proposed.content
         return cls(
             group=group,
             type=hit.type,
             key=key,
-            content=one_line(content, _HIT_CHARS),
+            content=one_line(content, _MAX_HIT_CHARS),
             trust=trust,
             verification_required=trust != "reviewed_durable",
             cites=hit.memory.cites if hit.memory else None,
@@ -136,6 +138,7 @@ class Context(SessionState):
     workspace: WorkspaceResults | None = Field(None, exclude_if=lambda value: value is None)
 
 
+# The matching proposals that wait for review.
 class Waiting(Shape):
     count: int
     items: list[CandidateView]

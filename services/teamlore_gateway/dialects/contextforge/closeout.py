@@ -1,4 +1,7 @@
-"""ContextForge's closeout: suggest, audit and promote the candidates of a piece of work."""
+"""ContextForge's closeout: at the end of some work, suggest, audit and promote its proposals.
+
+ContextForge calls a proposed memory a candidate.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
@@ -22,7 +25,7 @@ from teamlore_gateway.views import MemoryView, UnsavedUpdate, UpdateView
 
 _MAX_QUOTES = 3
 _MAX_QUOTE_CHARS = 300
-_NO_VERDICT = audit.Verdict(
+_AUDIT_FAILED_VERDICT = audit.Verdict(
     approved=False,
     decision="needs_review",
     reason="The audit did not finish. `teamlore jobs` says why.",
@@ -85,7 +88,7 @@ class Suggestion(Shape):
 
     @classmethod
     def ranked(cls, tx: Tx, candidates: Sequence[Proposal]) -> list[Self]:
-        """Show the candidates in this order, with no warnings."""
+        """Build a suggestion for each candidate, ranked from 1 in the given order."""
         return [
             cls(
                 rank=rank,
@@ -136,7 +139,8 @@ def suggest_memory_promotions(call: Call, request: Suggest) -> Suggested:
     candidates = _pending_candidates(call, request)
     updates = []
     for candidate in candidates:
-        if update := _as_update(call.tx, candidate, save=request.create_update_candidates):
+        update = _as_update(call.tx, candidate, save=request.create_update_candidates)
+        if update:
             updates.append(update)
     recommendation = request.promotion_recommendation
     choice = closeout.choose_to_suggest(call.tx, candidates, recommendation, request.limit)
@@ -151,6 +155,7 @@ def suggest_memory_promotions(call: Call, request: Suggest) -> Suggested:
 
 def _as_update(tx: Tx, candidate: Proposal, *, save: bool) -> UpdateView | UnsavedUpdate | None:
     """Show a candidate as a change to the memory that it would replace, if there is one."""
+    # With `save`, this stores the target memory and the action on the candidate.
     assessment = closeout.assess_as_change(tx, candidate, aim=save)
     if candidate.action:
         return UpdateView.of(tx, candidate)
@@ -197,7 +202,7 @@ def audit_memory_candidates(call: Call, request: AuditCandidates) -> Audited:
     suggestions = Suggestion.ranked(call.tx, audited)
     for suggestion, candidate in zip(suggestions, audited, strict=True):
         suggestion.warnings = closeout.promotion_warnings(call.tx, candidate)
-        suggestion.audit = candidate.audit or _NO_VERDICT.as_json()
+        suggestion.audit = candidate.audit or _AUDIT_FAILED_VERDICT.as_json()
     return Audited(
         source=CloseoutSource(mode=request.source_mode()),
         skipped=_skipped(choice),
@@ -223,7 +228,9 @@ class Promoted(Suggestion):
     def of(cls, tx: Tx, suggestion: Suggestion, candidate: Proposal) -> Self:
         memory = queries.promoted_memory(tx, candidate)
         assert memory, "Only a promoted candidate is shown as one."
-        return cls.model_validate(dict(suggestion, memory=MemoryView.of(tx, memory)))
+        fields = dict(suggestion)
+        fields["memory"] = MemoryView.of(tx, memory)
+        return cls.model_validate(fields)
 
 
 class AutoPromoted(Report):
@@ -264,6 +271,7 @@ def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoProm
 
 
 def _pending_candidates(call: Call, request: Closeout) -> list[Proposal]:
+    # This comes first because it also checks the caller's access to the scope.
     source = request.candidate_source(call)
     if request.source_mode() == "none":
         return []
@@ -290,13 +298,13 @@ def _skipped(choice: Choice) -> list[Skipped]:
 
 
 def _wait_for_verdicts(call: Call, candidates: Sequence[Proposal]) -> None:
-    """Wait for the audits under way, and then for a new one of any candidates that they leave."""
+    """Wait for the running audits. Then submit one for any unaudited candidates, and wait again."""
     if all(candidate.audit is not None for candidate in candidates):
         return
     audits = audit_jobs.of_sessions(candidates)
     call.wait_for_jobs(audits)
     if audit_jobs.any_unfinished(call.tx, audits):
-        # They are stuck or parked, and another would fare no better.
+        # The audits are stuck or parked, so a new one would not finish either.
         return
     call.reopen_for_writing()
     if job := audit_jobs.submit_missing(call.tx, candidates):

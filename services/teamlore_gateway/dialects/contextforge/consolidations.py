@@ -1,4 +1,4 @@
-"""Summaries of a thread's or a repo's checkpoints over a window of time."""
+"""Summarise the checkpoints of a repo, or of one session (a "thread"), in a time window."""
 
 from datetime import date
 from typing import Annotated, Literal, Self
@@ -17,9 +17,9 @@ from teamlore_gateway.call import Call
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import CheckpointView
 
-# Far enough inside Python's range of dates to add a day or take off a week.
-_FIRST_YEAR = 1000
-_LAST_YEAR = 9000
+# These keep `day` far from the limits of Python's dates, so that date arithmetic cannot overflow.
+_MIN_YEAR = 1000
+_MAX_YEAR = 9000
 
 Readiness = Literal["ready", "already_exists", "below_min_checkpoints"]
 
@@ -42,8 +42,8 @@ class Window(Scoped):
         is_custom = self.window_kind == "custom" or self.covers_from or self.covers_to
         if is_custom and not self._has_custom_span():
             raise ValueError("A custom window needs coversFrom, and a later coversTo")
-        if self.day and not _FIRST_YEAR <= self.day.year <= _LAST_YEAR:
-            raise ValueError(f"The year must be between {_FIRST_YEAR} and {_LAST_YEAR}")
+        if self.day and not _MIN_YEAR <= self.day.year <= _MAX_YEAR:
+            raise ValueError(f"The year must be between {_MIN_YEAR} and {_MAX_YEAR}")
         return self
 
     def _has_custom_span(self) -> bool:
@@ -52,7 +52,7 @@ class Window(Scoped):
         return self.covers_from < self.covers_to
 
     def payload(self, today: date) -> Consolidate:
-        """Describe the window as its job takes it. A day or a week ends when `day` does."""
+        """Build the job's payload. A daily or weekly window ends at the end of `day`."""
         end = consolidation.start_of(self.day or today) + consolidation.DAY
         length = consolidation.WEEK if self.window_kind == "weekly" else consolidation.DAY
         start = end - length
@@ -114,7 +114,7 @@ def process_consolidations(call: Call, request: ProcessConsolidations) -> Consol
 
     scope = call.writable_scope(request)
     job = consolidation.submit(call.tx, scope.id, window, Lane.LIVE)
-    # It may be an earlier job for the same window, which failed or was parked.
+    # `submit` may return an earlier job for the same window. Retry it if it failed or was parked.
     ledger.retry(call.tx, job)
     job = call.wait_for(job.id)
     if job.status == JobStatus.FAILED:

@@ -55,15 +55,16 @@ def distill_usage(call: Call, request: DistillUsageRequest) -> DistillUsage:
 
     jobs = filters.read_jobs(call.tx, JobFilter(kind=Distill.kind, session_ids=session_ids))
     statuses = [job.status for job in jobs]
-    calls = CallFilter(kind=Distill.kind, session_ids=session_ids)
-    sums_by_job = usage.totals_by(call.tx, calls, "job")
+    newest_jobs = reversed(jobs[-_RUNS_LISTED:])
+    call_filter = CallFilter(kind=Distill.kind, session_ids=session_ids)
+    sums_by_job = usage.totals_by(call.tx, call_filter, "job")
     return DistillUsage(
         totals=DistillTotals(
             runs=len(jobs),
             succeeded=statuses.count(JobStatus.SUCCEEDED),
             failed=statuses.count(JobStatus.FAILED),
             estimated_input_tokens=math.ceil(distilled_chars / request.chars_per_token),
-            actual_usage=Totals.of(usage.total(call.tx, calls)),
+            actual_usage=Totals.of(usage.total(call.tx, call_filter)),
         ),
         runs=[
             DistillRun(
@@ -72,6 +73,6 @@ def distill_usage(call: Call, request: DistillUsageRequest) -> DistillUsage:
                 checkpoint_id=job.checkpoint_id,
                 actual_usage=Totals.of(sums_by_job.get(job.id, Sums())),
             )
-            for job in reversed(jobs[-_RUNS_LISTED:])
+            for job in newest_jobs
         ],
     )

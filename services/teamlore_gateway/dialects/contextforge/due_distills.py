@@ -47,8 +47,8 @@ class Due(Shape):
 @operation(Capability.READ, FOR_OPERATORS)
 def list_due_distill_sessions(call: Call, request: ListDue) -> Due:
     """The sessions that are past a threshold or idle, and not distilled to their end."""
-    in_reach = SessionFilter(scope_ids=call.named_or_visible_scope_ids(request))
-    items = [DueSession.of(due) for due in find_due(call.tx, in_reach, request.limit)]
+    session_filter = SessionFilter(scope_ids=call.named_or_visible_scope_ids(request))
+    items = [DueSession.of(due) for due in find_due(call.tx, session_filter, request.limit)]
     return Due(count=len(items), sessions=items)
 
 
@@ -57,6 +57,7 @@ class ProcessDueDistills(ListDue):
     dry_run: bool = False
 
 
+# The sessions that were queued for distilling, and how many are still not fully distilled.
 class Released(Shape):
     sessions: int
     items: list[DueSession] = Field(default_factory=list)
@@ -68,11 +69,12 @@ def process_due_distills(call: Call, request: ProcessDueDistills) -> Released:
     """Distill due sessions to their end, and wait: your own, or all if you are an operator."""
     author = None if call.principal.can(Capability.OPERATOR) else call.principal.name
     allowed = SessionFilter(scope_ids=call.named_or_visible_scope_ids(request), author=author)
-    # A flush opens transactions of its own.
+    # End the call's transaction, since `flush_sessions` opens its own.
     call.commit()
     database = call.backend.database
     if request.include_active and not request.dry_run:
-        return Released(sessions=scheduling.flush_sessions(database, allowed, idle_only=False))
+        session_count = scheduling.flush_sessions(database, allowed, idle_only=False)
+        return Released(sessions=session_count)
 
     due_sessions = find_due(call.tx, allowed, request.limit)
     session_ids = [due.session.id for due in due_sessions]

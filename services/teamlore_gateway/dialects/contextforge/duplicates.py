@@ -30,7 +30,7 @@ class Pair(Shape):
     duplicate: MemoryView
     overlap: float
     differing_words: list[str]
-    # None if the two say the opposite, or if the duplicate mirrors the repo's notes.
+    # None if the two contradict each other, or if the duplicate is a copy of a note in the repo.
     update_candidate: UpdateView | UnsavedUpdate | None
 
 
@@ -45,7 +45,7 @@ def audit_memory_duplicates(call: Call, request: AuditDuplicates) -> Duplicates:
     none; createUpdateCandidates files merges for review."""
     scope_ids = call.scope_ids(request)
     texts = duplicates.scan(call.tx, scope_ids, request.scan_limit)
-    # Comparing many memories takes a while.
+    # End the transaction first, since comparing many memories is slow.
     call.commit()
     near_pairs = duplicates.closest_pairs(texts, request.min_overlap, request.limit)
 
@@ -56,15 +56,15 @@ def audit_memory_duplicates(call: Call, request: AuditDuplicates) -> Duplicates:
     views = []
     for near_pair in near_pairs:
         if pair := duplicates.load_pair(call.tx, near_pair):
-            views.append(_report(call, pair, file_merge=request.create_update_candidates))
+            views.append(_pair_view(call, pair, save_proposal=request.create_update_candidates))
     return Duplicates(scanned=len(texts), duplicate_pairs=views)
 
 
-def _report(call: Call, pair: DuplicatePair, *, file_merge: bool) -> Pair:
+def _pair_view(call: Call, pair: DuplicatePair, *, save_proposal: bool) -> Pair:
     merge: UpdateView | UnsavedUpdate | None
     if not pair.can_merge():
         merge = None
-    elif file_merge:
+    elif save_proposal:
         proposal = duplicates.propose_merge(call.tx, pair, call.principal.name)
         merge = UpdateView.of(call.tx, proposal)
     else:

@@ -17,8 +17,8 @@ from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import JobView
 
 _JOBS_REPORTED = 50
-# ContextForge's names for the states of these jobs.
-_STATES: dict[str, str] = {
+# ContextForge's names for the statuses of embedding jobs.
+_STATUS_NAMES: dict[str, str] = {
     JobStatus.QUEUED: "pending",
     JobStatus.PARKED: "pending",
     JobStatus.RUNNING: "processing",
@@ -35,22 +35,22 @@ class ListEmbeddingJobs(ScopedPageRequest):
 @operation(Capability.READ, FOR_OPERATORS)
 def list_embedding_jobs(call: Call, request: ListEmbeddingJobs) -> list[JobView] | Page[JobView]:
     """List embedding jobs, newest first. One job embeds the next texts of a whole scope."""
-    statuses = list(_STATES)
+    statuses = list(_STATUS_NAMES)
     if request.status:
-        statuses = [status for status in statuses if _STATES[status] == request.status]
+        statuses = [status for status in statuses if _STATUS_NAMES[status] == request.status]
     jobs = embedding_jobs.newest_first(call.named_or_visible_scope_ids(request), statuses)
     return page_of(call.tx, request, "embedding_jobs", jobs, lambda job: _view(call, job))
 
 
 class InBatches(Scoped):
-    # Accepted for ContextForge's callers. The workers choose their batches.
+    # Accepted and ignored. The workers choose their own batch size.
     batch_size: Count = 32
 
 
 class ProcessEmbeddingJobs(InBatches):
     limit: Annotated[int, Field(ge=1, le=500)] = _JOBS_REPORTED
     retry_failed: bool = False
-    # Accepted for ContextForge's callers. A silent job is taken back when its lease ends.
+    # Accepted and ignored. A stalled job is requeued when its lease expires.
     stale_after_ms: Annotated[int, Field(ge=0)] = 600_000
 
 
@@ -90,10 +90,11 @@ def rebuild_embeddings(call: Call, request: RebuildEmbeddings) -> Embedded:
 
     call.principal.require_every_scope()
     embedding_jobs.discard_vectors(call.tx, call.backend.database)
+    # The vector index is outside the database, so it is dropped only after the commit.
     call.commit()
     copies.drop_local_vectors(call.backend.database, call.backend.searcher.semantic)
     call.reopen_for_writing()
-    # Vectors are shared between scopes, so all must get theirs back.
+    # The vectors of every scope were discarded, so embed every scope again.
     return _embed_and_wait(call, call.visible_scope_ids, _JOBS_REPORTED)
 
 
@@ -116,5 +117,5 @@ def _embed_and_wait(call: Call, scope_ids: ScopeIds, jobs_reported: int) -> Embe
 
 def _view(call: Call, job: Job) -> JobView:
     view = JobView.of(call.tx, job)
-    view.status = _STATES[job.status]
+    view.status = _STATUS_NAMES[job.status]
     return view

@@ -15,7 +15,8 @@ from teamlore_gateway.paging import decode_cursor, encode_cursor
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 _CURSOR_KIND = "vectors"
-_BEFORE_THE_FIRST = VectorKey(model="", content_hash="")
+# Sorts before every real key, so a cursor after it means the first page.
+_START_KEY = VectorKey(model="", content_hash="")
 
 
 class TakeInventory(Scoped):
@@ -34,6 +35,7 @@ class Eligible(Shape):
     total: int
 
 
+# A warning that a large share of the vectors belong to a model that is no longer configured.
 class RetiredRisk(Shape):
     code: str = "mass_retired"
     share: float
@@ -44,7 +46,7 @@ class InventoryView(Shape):
     eligible: Eligible
     by_reason: dict[str, int]
     artifacts: list[Artifact]
-    # Points follow SQL by themselves, so there never are any.
+    # Always empty: the vector index is kept in sync with SQL, so no vector exists only there.
     vector_only_source_ids: list[str] = Field(default_factory=list)
     jobs: list[Name]
     processing_jobs: int
@@ -78,7 +80,7 @@ class PruningPlan(Shape):
 
 class DeletedCounts(Shape):
     vectors: int
-    # The same number: here a vector and its index row are one.
+    # Always equal to `vectors`, since a vector has no separate index row here.
     index_rows: int
     jobs: int
 
@@ -93,7 +95,7 @@ class Pruning(Shape):
     needs_rescan: bool
     next_cursor: str | None
     retired_risk: RetiredRisk | None
-    # A changed text is embedded as it is written, so none is ever left to do.
+    # Always empty: a changed text is queued for embedding when it is written.
     reindex_suggested_source_ids: list[str] = Field(default_factory=list)
     inventory: InventoryView | None
 
@@ -123,8 +125,8 @@ def prune_embedding_artifacts(call: Call, request: PruneArtifacts) -> Pruning:
     needs_rescan = batch.has_more and not request.dry_run
     next_cursor = view.next_cursor
     if is_blocked or needs_rescan:
-        # This page is not done with, so the caller is sent to it again.
-        next_cursor = request.cursor or _cursor_after(_BEFORE_THE_FIRST)
+        # This page still has something to delete, so return its own cursor again.
+        next_cursor = request.cursor or _cursor_after(_START_KEY)
     total = len(batch.artifacts) + len(batch.job_ids)
     return Pruning(
         dry_run=request.dry_run,
@@ -158,8 +160,9 @@ def _view(call: Call, inventory: Inventory) -> InventoryView:
     by_reason = inventory.count_by_reason()
     share = inventory.mass_retired_share
     last_key = inventory.continue_after
+    current_model = call.settings.embedding_model if call.settings.embeds else None
     return InventoryView(
-        current=CurrentModel(model=call.settings.embedding_model if call.settings.embeds else None),
+        current=CurrentModel(model=current_model),
         eligible=Eligible(
             artifacts=len(inventory.artifacts),
             jobs=len(inventory.old_job_ids),

@@ -1,4 +1,4 @@
-"""ContextForge's way to have jobs run. Here workers run them, so it only waits for that."""
+"""ContextForge's `process_jobs`. In teamlore the workers run jobs, so it only waits for them."""
 
 from collections.abc import Collection
 from typing import Annotated
@@ -56,7 +56,7 @@ def process_jobs(call: Call, request: ProcessJobs) -> Processed:
 
 
 def _kinds(request: ProcessJobs) -> Collection[str]:
-    """Return the kinds that the request names, or else those that ContextForge has."""
+    """Return the kinds that the request names, or by default distill and audit."""
     if request.operation:
         return [kind_named(request.operation)]
     if request.operations:

@@ -18,7 +18,7 @@ from teamlore_gateway.registry import ONLY_IN_ALL, operation
 
 StepRequest = TypeVar("StepRequest", bound=Request)
 
-# The arguments of a closeout that are passed on to each of its steps that takes them.
+# A closeout passes these arguments on to each step that accepts them.
 _SHARED_ARGUMENTS = {"scope", "scope_key", "session_id", "checkpoint_id", "trigger"}
 
 
@@ -59,9 +59,8 @@ class AgentCloseout(FromSource):
         self, request_type: type[StepRequest], extra: JsonObject | None = None
     ) -> StepRequest:
         """Build the request for one of the operations that a closeout calls."""
-        arguments = self.model_dump(
-            include=_SHARED_ARGUMENTS.intersection(request_type.model_fields)
-        )
+        accepted_names = _SHARED_ARGUMENTS.intersection(request_type.model_fields)
+        arguments = self.model_dump(include=accepted_names)
         if extra:
             arguments.update(extra)
         return request_type.model_validate(arguments)
@@ -103,7 +102,7 @@ def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
     if should_distill:
         distill_request = request.for_step(checkpoints.DistillCheckpoint)
         result.checkpoint = checkpoints.distill_checkpoint(call, distill_request)
-        # A long session has more windows than the first.
+        # That waited for one job only. A long session needs several, so wait for the rest.
         session = call.session(request, distill_request.session_id)
         call.wait_for_jobs(JobFilter(session_ids=[session.id]))
     if request.audit:
@@ -122,7 +121,7 @@ def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
 def _why_not_distill(
     request: AgentCloseout, status: checkpoints.SessionStatus | None
 ) -> str | None:
-    """Give the reason for which a closeout skips distilling, or None if it does not."""
+    """Return the reason to skip distilling, or None if the closeout should distill."""
     if request.distill == "never":
         return "distill_never"
     if status is None:

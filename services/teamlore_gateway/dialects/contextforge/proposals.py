@@ -23,6 +23,7 @@ def list_memory_update_candidates(
     call: Call, request: ListUpdates
 ) -> list[UpdateView] | Page[UpdateView]:
     """List proposals to correct, merge or deactivate a memory, newest first."""
+    # ContextForge's "applied" is stored as "promoted".
     status = ProposalStatus.PROMOTED if request.status == "applied" else request.status
     listing = queries.changes(call.scope_ids(request), status=status, action=request.action)
     return page_of(

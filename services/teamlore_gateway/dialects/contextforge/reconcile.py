@@ -1,4 +1,4 @@
-"""ContextForge's way to tell the memory that it is wrong."""
+"""ContextForge's `reconcile_memory`, which applies a user's correction to stored memories."""
 
 from typing import Annotated, Literal
 
@@ -49,6 +49,7 @@ class ReconcileWarning(Shape):
 
 class Reconciled(Shape):
     mode: str
+    # The memories, checkpoints and proposals that match the correction.
     basis: list[SearchHit]
     conflicts: list[Clash] = Field(default_factory=list)
     proposed_actions: list[ReconcileAction] = Field(default_factory=list)
@@ -89,14 +90,14 @@ def reconcile_memory(call: Call, request: Reconcile) -> Reconciled:
     )
 
     result = Reconciled(mode=request.mode, basis=basis)
-    _report_memories(call.tx, reconciliation, result)
-    _report_candidates(reconciliation, result)
+    _add_memory_results(call.tx, reconciliation, result)
+    _add_candidate_results(reconciliation, result)
     for notice in reconciliation.notices:
         result.warnings.append(ReconcileWarning(code=notice.code, message=notice.message))
     return result
 
 
-def _report_memories(tx: Tx, reconciliation: Reconciliation, result: Reconciled) -> None:
+def _add_memory_results(tx: Tx, reconciliation: Reconciliation, result: Reconciled) -> None:
     for memory in reconciliation.wrong_memories:
         result.conflicts.append(Clash(type="memory", key=memory.key, content=memory.content))
     for change in reconciliation.changes:
@@ -120,7 +121,7 @@ def _update_candidate(tx: Tx, change: Change) -> UpdateView | UnsavedUpdate:
     )
 
 
-def _report_candidates(reconciliation: Reconciliation, result: Reconciled) -> None:
+def _add_candidate_results(reconciliation: Reconciliation, result: Reconciled) -> None:
     for candidate in reconciliation.refuted_candidates:
         clash = Clash(type="candidate", key=candidate.key, content=candidate.content)
         result.conflicts.append(clash)

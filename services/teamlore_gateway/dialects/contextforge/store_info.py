@@ -13,8 +13,8 @@ from teamlore_gateway.call import Call
 from teamlore_gateway.operations.status import ConnectionInfo, EmbeddingState
 from teamlore_gateway.registry import FOR_EVERYONE, FOR_OPERATORS, operation
 
-# How the names of the settings end that hold a secret, an address or a path.
-_PRIVATE_ENDINGS = ("_url", "_base", "_key", "_token", "_password", "home")
+# A setting whose name ends with one of these holds a secret, a URL or a path.
+_PRIVATE_SUFFIXES = ("_url", "_base", "_key", "_token", "_password", "home")
 
 
 class Aliases(Shape):
@@ -61,7 +61,7 @@ def get_runtime_settings(call: Call, request: Request) -> JsonObject:
     call.principal.require_every_scope()
     settings: JsonObject = {}
     for name, value in call.settings.model_dump(mode="json").items():
-        if name.endswith(_PRIVATE_ENDINGS):
+        if name.endswith(_PRIVATE_SUFFIXES):
             settings[to_camel(name)] = value is not None
         else:
             settings[to_camel(name)] = value
@@ -71,6 +71,7 @@ def get_runtime_settings(call: Call, request: Request) -> JsonObject:
 def _visible_aliases(call: Call) -> Aliases:
     """List the renamed scopes whose new name the caller may see."""
     aliases = []
+    # A name is `<type>:<key>`, such as `repo:github.com/acme/api`.
     for old_name, new_name in call.aliases.items():
         if call.principal.has_every_scope or new_name in call.principal.scopes:
             scope_type, _, new_key = new_name.partition(":")

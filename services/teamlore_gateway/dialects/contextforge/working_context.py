@@ -1,4 +1,4 @@
-"""A session's changing state: the summary that is computed, and the notes that its agent keeps."""
+"""A session's working summary, made by teamlore, and working context, set by its agent."""
 
 from datetime import datetime
 from typing import Annotated, Self

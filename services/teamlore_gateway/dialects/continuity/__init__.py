@@ -1,1 +1,1 @@
-"""Continuity's own operations: the history of a context, and the checking of hash chains."""
+"""Context Continuity's operations: context commits and branches, and hash chain checks."""

@@ -40,6 +40,7 @@ class Verified(Shape):
 def verify_chains(call: Call, request: VerifyChains) -> Verified:
     """Find events that were edited, removed or reordered, and list every past repair."""
     scope_id = call.scope_id(request)
+    # End the call's transaction. The check is slow, and reads from a snapshot of its own.
     call.commit()
     warnings = []
     with call.backend.database.snapshot() as tx:
@@ -68,14 +69,16 @@ def verify_chains(call: Call, request: VerifyChains) -> Verified:
 def repair_chains(call: Call, request: OfSessions) -> list[Repair]:
     """Let broken chains go on. No event is rewritten, and each repair is recorded for good."""
     scope_id = call.scope_id(request)
+    # End the call's transaction. The check is slow, and reads from a snapshot of its own.
     call.commit()
     with call.backend.database.snapshot() as tx:
         report = integrity.check_scope(tx, scope_id, request.session_id)
 
     repairs = []
     for session_id in report.faults:
-        # Each repair has its own transaction, so that the log is locked only briefly.
+        # A repair locks the scope's event log, so each gets a short transaction of its own.
         call.reopen_for_writing()
-        if repair := integrity.repair_if_broken(call.tx, scope_id, session_id, call.principal.name):
+        repair = integrity.repair_if_broken(call.tx, scope_id, session_id, call.principal.name)
+        if repair:
             repairs.append(repair)
     return repairs

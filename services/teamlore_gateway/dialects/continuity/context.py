@@ -28,6 +28,7 @@ class Commit(Shape):
 
     @classmethod
     def of(cls, commit: Checkpoint) -> Self:
+        """Show a context commit, which is stored as a checkpoint."""
         return cls(
             id=commit.source_ref or "",
             message=commit.summary_text,

@@ -1,1 +1,1 @@
-"""Context Matters' tools, on the one store. An entry is a memory."""
+"""The tools of Context Matters (`cx`). What it calls an entry is stored as a memory."""

@@ -14,7 +14,7 @@ from teamlore_gateway.arguments import Integer, Moment, Names, Query, SnakeCase
 
 TOOLS = frozenset({Profile.CX})
 _UUID = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_GREATEST_LIMIT = 200
+_MAX_LIMIT = 200
 _KEY_CHARS = 14
 
 
@@ -26,11 +26,11 @@ def _as_uuid(text: str) -> str:
 
 
 def _clamp_limit(limit: int) -> int:
-    return min(max(limit, 1), _GREATEST_LIMIT)
+    return min(max(limit, 1), _MAX_LIMIT)
 
 
 Id = Annotated[str, AfterValidator(_as_uuid)]
-# As in the original, a limit out of range is moved into it, and not refused.
+# As in Context Matters, a limit that is out of range is clamped, and not refused.
 Limit = Annotated[int, AfterValidator(_clamp_limit)]
 
 
@@ -46,7 +46,7 @@ class Meta(SnakeCase):
     priority: Integer | None = None
 
     def applied_to(self, wording: Wording) -> Wording:
-        """Return the wording with all of its metadata replaced by this."""
+        """Return a copy of the wording, with all of its metadata replaced by these fields."""
         details = wording.details.changed(
             confidence=self.confidence, source=self.source, expires_at=self.expires_at
         )
@@ -58,10 +58,12 @@ class Meta(SnakeCase):
 def new_wording(
     title: str, body: str, kind: str, created_by: str, supersedes: str | None = None
 ) -> Wording:
-    """Make the wording of a new entry, under a random key.
+    """Build the content of a new entry, with a random key.
 
-    A key is searched too, so one made of the title's words would outlast a change of title.
+    Keys are searched and never change. A key made from the title would match the old title's
+    words after the title was edited.
     """
+    # A UUIDv7 starts with a timestamp, so take its random end.
     key = new_id().replace("-", "")[-_KEY_CHARS:]
     details = NO_DETAILS.changed(created_by=created_by, supersedes=supersedes)
     return Wording(key, body, kind, title=title, details=details)

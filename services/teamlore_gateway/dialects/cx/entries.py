@@ -14,11 +14,12 @@ from teamlore.common.text import one_line
 from teamlore.memories.models import Memory
 from teamlore_gateway.dialects.cx.snippets import snippet
 
-# Marks a field of a result that is left out when it has no value, as in the original.
-OPTIONAL = Field(exclude_if=lambda value: value is None)
+# Context Matters leaves some fields out of a result when they have no value.
+OMIT_IF_NONE = Field(exclude_if=lambda value: value is None)
 
 TITLE_CHARS = 80
-_BYTES_IN_A_TOKEN = 4
+_BYTES_PER_TOKEN = 4
+# Largest first.
 _AGE_UNITS = {
     "y": timedelta(days=365),
     "mo": timedelta(days=30),
@@ -36,10 +37,10 @@ class EntryRow(BaseModel):
     title: str
     snippet: str
     age: str
-    scope: Annotated[str | None, OPTIONAL]
-    kind: Annotated[str | None, OPTIONAL]
+    scope: Annotated[str | None, OMIT_IF_NONE]
+    kind: Annotated[str | None, OMIT_IF_NONE]
     tags: list[str]
-    score: Annotated[float | None, OPTIONAL] = None
+    score: Annotated[float | None, OMIT_IF_NONE] = None
 
 
 class Bucket(BaseModel):
@@ -60,7 +61,7 @@ def as_row(memory: Memory, path: str, now: datetime, query: str = "") -> EntryRo
 
 
 def content_hash(path: str, memory: Memory) -> str:
-    """Hash the scope, kind and body as the original does."""
+    """Hash the scope, kind and body as Context Matters does."""
     content = f"{path}\0{kind_of(memory.category)}\0{memory.content}"
     return blake3(content.encode()).hexdigest()
 
@@ -78,8 +79,8 @@ def age_of(memory: Memory, now: datetime) -> str:
     return "<1m"
 
 
-def tokens_of(memory: Memory) -> int:
-    return math.ceil(len(memory.content.encode()) / _BYTES_IN_A_TOKEN)
+def estimate_tokens(memory: Memory) -> int:
+    return math.ceil(len(memory.content.encode()) / _BYTES_PER_TOKEN)
 
 
 def histogram(values: Iterable[str]) -> list[Bucket]:

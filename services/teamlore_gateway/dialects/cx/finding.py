@@ -20,11 +20,12 @@ from teamlore_gateway.arguments import Name, Names, Query, SnakeCase
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, queries, selection
 from teamlore_gateway.dialects.cx.arguments import TOOLS, Limit
-from teamlore_gateway.dialects.cx.entries import OPTIONAL, Bucket, EntryRow
+from teamlore_gateway.dialects.cx.entries import OMIT_IF_NONE, Bucket, EntryRow
 from teamlore_gateway.dialects.cx.selection import GLOBAL, Place, Selector
 from teamlore_gateway.paging import decode_cursor, encode_cursor
 from teamlore_gateway.registry import operation
 
+_SCORE_DECIMALS = 4
 _NO_SCOPE_GIVEN = "No scope was given, so this is `global` alone. cwd_inferred names this repo."
 
 
@@ -41,9 +42,9 @@ class Recall(Filtered):
 
 
 class RecallHeader(BaseModel):
-    query: Annotated[str | None, OPTIONAL]
+    query: Annotated[str | None, OMIT_IF_NONE]
     routing: str
-    tier: Annotated[str | None, OPTIONAL]
+    tier: Annotated[str | None, OMIT_IF_NONE]
     candidates: int
     returned: int
     scope_chain: list[str]
@@ -60,11 +61,11 @@ class Recalled(BaseModel):
 
 
 class _Matches(NamedTuple):
-    """What one reading of a query found."""
+    """The matches of one tier of a query. `queries.tiers` makes the exact and the looser tiers."""
 
     tier: str | None
     query: str
-    # BM25 by memory id, in the order of the result.
+    # The BM25 score of each memory id, in the order in which to return them.
     scores: dict[int, float]
 
 
@@ -72,19 +73,23 @@ class _Matches(NamedTuple):
 def cx_recall(call: Call, request: Recall) -> Recalled:
     """Call when you get a task: the entries of one scope and its ancestors, feedback and decisions
     first. Query with 1 to 3 keywords, or not at all. Gives snippets; cx_get has the bodies."""
-    place = selection.one(call, request.scope or GLOBAL, must_reach=request.scope is not None)
+    if request.scope:
+        place = selection.resolve_one(call, request.scope)
+    else:
+        # The caller did not ask for `global`, so a token without a grant for it gets no error.
+        place = selection.resolve_one(call, GLOBAL, check_grant=False)
     chain = scope_paths.chain(place.path)
     paths = _stored_chain(call.tx, place)
     now = call.tx.now()
-    recall = ChainRecall(
-        list(paths), call.visible_scope_ids, Labels(request.kinds, request.tags), now
-    )
+    labels = Labels(request.kinds, request.tags)
+    recall = ChainRecall(list(paths), call.visible_scope_ids, labels, now)
 
     if request.query.strip():
         routing = "search"
         matches = _first_tier_with_hits(call, recall, request.query)
         candidates = len(matches.scores)
-        memories = by_kind.load_in_order(call.tx, list(matches.scores)[: request.limit])
+        memory_ids = list(matches.scores)[: request.limit]
+        memories = by_kind.load_in_order(call.tx, memory_ids)
     else:
         routing = "tag_scope_walk" if request.tags else "scope_resolve"
         matches = _Matches(tier=None, query="", scores={})
@@ -93,7 +98,10 @@ def cx_recall(call: Call, request: Recall) -> Recalled:
     if request.max_tokens is not None:
         memories = _within_budget(memories, request.max_tokens)
 
-    hits = Counter(paths[memory.scope_id] for memory in memories)
+    count_by_path = Counter(paths[memory.scope_id] for memory in memories)
+    scope_hits = [
+        Bucket(bucket=path, count=count_by_path[path]) for path in chain if path in count_by_path
+    ]
     header = RecallHeader(
         query=request.query if matches.tier else None,
         routing=routing,
@@ -101,10 +109,10 @@ def cx_recall(call: Call, request: Recall) -> Recalled:
         candidates=candidates,
         returned=len(memories),
         scope_chain=chain,
-        scope_hits=[Bucket(bucket=path, count=hits[path]) for path in chain if path in hits],
+        scope_hits=scope_hits,
         kinds_histogram=entries.kinds_histogram(memories),
         tags_histogram=entries.tags_histogram(memories),
-        tokens=sum(entries.tokens_of(memory) for memory in memories),
+        tokens=sum(entries.estimate_tokens(memory) for memory in memories),
     )
     return Recalled(
         header=header,
@@ -117,20 +125,20 @@ def _stored_chain(tx: Tx, place: Place) -> dict[int, str]:
     """Map the ids of a place's scope and its ancestors to their paths, nearest first."""
     chain = scope_paths.chain(place.path)
     if place.resolution and place.scope is None:
-        # This repo has no scope yet, and another of the same name may be at its path.
+        # The inferred repo has no scope yet. Skip its path, which a repo of the same name may hold.
         chain = chain[1:]
     scopes = sorted(by_path.at_paths(tx, chain), key=lambda scope: chain.index(scope.path))
     return {scope.id: scope.path for scope in scopes}
 
 
 def _first_tier_with_hits(call: Call, recall: ChainRecall, query: str) -> _Matches:
-    for tier, reading in queries.tiers(query).items():
-        scores = _keyword_scores(call, recall.scope_ids, reading)
+    """Try the exact query and then looser ones, until one has a match."""
+    for tier, tier_query in queries.tiers(query).items():
+        scores = _keyword_scores(call, recall.scope_ids, tier_query)
         memory_ids = recall.order_matches(call.tx, scores)
         if memory_ids:
-            return _Matches(
-                tier, reading, {memory_id: scores[memory_id] for memory_id in memory_ids}
-            )
+            ordered_scores = {memory_id: scores[memory_id] for memory_id in memory_ids}
+            return _Matches(tier, tier_query, ordered_scores)
     return _Matches(tier="none", query="", scores={})
 
 
@@ -139,7 +147,7 @@ def _within_budget(memories: Sequence[Memory], max_tokens: int) -> list[Memory]:
     kept: list[Memory] = []
     tokens = 0
     for memory in memories:
-        tokens += entries.tokens_of(memory)
+        tokens += entries.estimate_tokens(memory)
         if kept and tokens > max_tokens:
             break
         kept.append(memory)
@@ -155,7 +163,7 @@ class Search(Filtered):
 class SearchHeader(BaseModel):
     query: str
     returned: int
-    next_cursor: Annotated[str | None, OPTIONAL]
+    next_cursor: Annotated[str | None, OMIT_IF_NONE]
     scope_hits: list[Bucket]
     kinds_histogram: list[Bucket]
     tags_histogram: list[Bucket]
@@ -173,7 +181,7 @@ def cx_search(call: Call, request: Search) -> Searched:
     match; "phrase", prefix*, AND, OR and NOT work. Gives snippets; cx_get has the bodies."""
     if not queries.words_of(request.query):
         raise InvalidRequest("The query has no word to search for.")
-    paths = selection.many(call, request.scope).paths
+    paths = selection.resolve_many(call, request.scope).paths
     scores = _keyword_scores(call, list(paths), request.query)
     now = call.tx.now()
     memory_ids = by_kind.best_matches(call.tx, scores, Labels(request.kinds, request.tags), now)
@@ -193,14 +201,15 @@ def cx_search(call: Call, request: Search) -> Searched:
         scope_hits=entries.histogram(paths[memory.scope_id] for memory in memories),
         kinds_histogram=entries.kinds_histogram(memories),
         tags_histogram=entries.tags_histogram(memories),
-        tokens=sum(entries.tokens_of(memory) for memory in memories),
+        tokens=sum(entries.estimate_tokens(memory) for memory in memories),
     )
     return Searched(header=header, entries=_rows(memories, paths, now, request.query, scores))
 
 
 def _after_cursor(cursor: str, memory_ids: list[int], scores: Mapping[int, float]) -> list[int]:
     last_id, last_score = decode_cursor(cursor, "cx_search", _parse_position)
-    # A write moves every score a little, so the last entry marks the place while it is there.
+    # Any write changes every BM25 score a little, so go on after the last page's last entry.
+    # Use its score only if that entry no longer matches.
     if last_id in memory_ids:
         return memory_ids[memory_ids.index(last_id) + 1 :]
     return [memory_id for memory_id in memory_ids if scores[memory_id] <= last_score]
@@ -212,8 +221,8 @@ def _parse_position(text: str) -> tuple[int, float]:
 
 
 def _keyword_scores(call: Call, scope_ids: Sequence[int], query: str) -> dict[int, float]:
-    """Give the BM25 of every memory that matches the query, by its id."""
-    # The search opens a transaction of its own.
+    """Return the BM25 score of every memory that matches the query, by memory id."""
+    # End the call's transaction, since the searcher opens its own.
     call.commit()
     return call.backend.searcher.every_match(scope_ids, queries.without_punctuation(query))
 
@@ -225,13 +234,16 @@ def _rows(
     query: str,
     scores: Mapping[int, float],
 ) -> list[EntryRow]:
-    """Make the rows of a result. Their scores, if there are any, are spread from 0 to 1."""
+    """Make the rows of a result. Their scores, if there are any, are scaled to the range 0 to 1."""
     rows = [entries.as_row(memory, paths[memory.scope_id], now, query) for memory in memories]
-    if not (scores and memories):
+    if not scores or not memories:
         return rows
     row_scores = [scores[memory.id] for memory in memories]
     lowest = min(row_scores)
     spread = max(row_scores) - lowest
     for row, score in zip(rows, row_scores, strict=True):
-        row.score = round((score - lowest) / spread, 4) if spread else 1.0
+        if spread == 0:
+            row.score = 1.0
+        else:
+            row.score = round((score - lowest) / spread, _SCORE_DECIMALS)
     return rows

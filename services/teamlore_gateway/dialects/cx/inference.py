@@ -1,4 +1,4 @@
-"""Say which scope a folder stands for. The gateway reads a path's names, and never opens it."""
+"""Infer the scope from a caller's working directory. The gateway never opens that directory."""
 
 import re
 from collections.abc import Sequence
@@ -9,16 +9,16 @@ from pydantic import BaseModel
 from teamlore.common import scope_paths
 from teamlore.common.scope_selectors import INFERRED
 
-# The original's points for each signal that a folder stands for a scope.
+# Context Matters' points for each signal that a folder belongs to a scope. The highest sum wins.
 _REPO_POINTS = 200
 _SPECIFICITY_POINTS = 30
 _PROJECT_POINTS = 10
 _PROJECT_IS_THE_FOLDER_POINTS = 100
-# Less one for each level that the project's folder is above the given one.
+# One point is taken off for each level between the project's folder and the working directory.
 _PROJECT_IS_ABOVE_POINTS = 102
 
-_LEAST_HIGH_SCORE = 200
-_LEAST_MEDIUM_SCORE = 100
+_MIN_HIGH_CONFIDENCE_SCORE = 200
+_MIN_MEDIUM_CONFIDENCE_SCORE = 100
 
 
 class Candidate(BaseModel):
@@ -36,14 +36,14 @@ class Resolution(BaseModel):
     signals: list[str]
 
 
-def by_key(path: str, key: str) -> Resolution:
-    """Resolve a folder whose repo the client has asked git for."""
+def resolve_by_repo_key(path: str, key: str) -> Resolution:
+    """Resolve a folder when the client has already sent its repo's key, which it got from git."""
     score = _REPO_POINTS + _SPECIFICITY_POINTS
     candidate = Candidate(scope=path, score=score, matched=["repo", "specificity"])
     return _resolution([candidate], f"The checkout is {key}.")
 
 
-def by_folder_names(known_paths: Sequence[str], cwd: str) -> Resolution:
+def resolve_by_folder_names(known_paths: Sequence[str], cwd: str) -> Resolution:
     """Resolve a folder by comparing the names in its path with those of the known scopes."""
     folders = [scope_paths.slug(name) for name in re.split(r"[/\\]", cwd) if name]
     candidates = []
@@ -63,9 +63,9 @@ def _best_and_deepest_first(candidate: Candidate) -> tuple[int, int, str]:
 def _resolution(candidates: list[Candidate], signal: str) -> Resolution:
     best, *others = candidates
     is_tied = any(other.score == best.score for other in others)
-    if best.score >= _LEAST_HIGH_SCORE and not is_tied:
+    if best.score >= _MIN_HIGH_CONFIDENCE_SCORE and not is_tied:
         confidence = "high"
-    elif best.score >= _LEAST_MEDIUM_SCORE:
+    elif best.score >= _MIN_MEDIUM_CONFIDENCE_SCORE:
         confidence = "medium"
     elif best.score > 0:
         confidence = "low"
@@ -77,7 +77,7 @@ def _resolution(candidates: list[Candidate], signal: str) -> Resolution:
 
 
 def _points(path: str, folders: list[str]) -> dict[str, int]:
-    """Give a scope's points for a folder, by signal. They are empty if it is no candidate."""
+    """Return a scope's points for a folder, by signal. The result is empty if nothing matches."""
     level, name = scope_paths.leaf(path)
     project_points = _project_points(path, folders)
     if level == "repo" and folders and folders[-1] == name:
@@ -88,14 +88,18 @@ def _points(path: str, folders: list[str]) -> dict[str, int]:
 
 
 def _project_points(path: str, folders: list[str]) -> dict[str, int]:
-    """Give points if the scope's projects are named, in order, by the folder or one above it."""
+    """Give points if the scope's project names are consecutive folders in the working directory.
+
+    For example, `global/project:acme/project:web` matches `/src/acme/web` and `/src/acme/web/api`.
+    """
     projects = re.findall("/project:([^/]+)", path)
     if not projects:
         return {}
     nesting_points = len(projects) - 1
     for levels_up in range(len(folders)):
-        enclosing = folders[: len(folders) - levels_up]
-        if enclosing[-len(projects) :] != projects:
+        ancestor = folders[: len(folders) - levels_up]
+        ends_with_projects = ancestor[-len(projects) :] == projects
+        if not ends_with_projects:
             continue
         if levels_up == 0:
             return {"project_cwd": _PROJECT_IS_THE_FOLDER_POINTS + nesting_points}

@@ -20,7 +20,7 @@ from teamlore_gateway.arguments import Name, SnakeCase
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, selection
 from teamlore_gateway.dialects.cx.arguments import TOOLS, ByIds, Limit
-from teamlore_gateway.dialects.cx.entries import OPTIONAL, Bucket, EntryRow
+from teamlore_gateway.dialects.cx.entries import OMIT_IF_NONE, Bucket, EntryRow
 from teamlore_gateway.dialects.cx.inference import Resolution
 from teamlore_gateway.dialects.cx.selection import EVERY_SCOPE, Choice, Selector
 from teamlore_gateway.paging import decode_cursor, encode_cursor
@@ -48,35 +48,35 @@ class BrowseHeader(BaseModel):
     kinds_histogram: list[Bucket]
     tags_histogram: list[Bucket]
     # Each is set if every entry of the page has the same value.
-    scope: Annotated[str | None, OPTIONAL]
-    kind: Annotated[str | None, OPTIONAL]
-    created_by: Annotated[str | None, OPTIONAL]
+    scope: Annotated[str | None, OMIT_IF_NONE]
+    kind: Annotated[str | None, OMIT_IF_NONE]
+    created_by: Annotated[str | None, OMIT_IF_NONE]
 
 
 class Browsed(BaseModel):
     header: BrowseHeader
     entries: list[EntryRow]
     has_more: bool
-    next_cursor: Annotated[str | None, OPTIONAL]
-    advisory: Annotated[str | None, OPTIONAL]
-    resolution: Annotated[Resolution | None, OPTIONAL]
+    next_cursor: Annotated[str | None, OMIT_IF_NONE]
+    advisory: Annotated[str | None, OMIT_IF_NONE]
+    resolution: Annotated[Resolution | None, OMIT_IF_NONE]
 
 
 @operation(Capability.READ, TOOLS)
 def cx_browse(call: Call, request: Browse) -> Browsed:
     """List entries page by page, the last changed first. It is for an inventory, not for search.
     The scope defaults to cwd_inferred."""
-    paths, resolution = selection.many(call, request.scope or Choice(kind=INFERRED))
+    paths, resolution = selection.resolve_many(call, request.scope or Choice(kind=INFERRED))
     labels = Labels(
         kinds=[request.kind] if request.kind else None,
         tags=[request.tag] if request.tag else None,
     )
-    stock = Stock(list(paths), labels, request.created_by, request.include_superseded)
+    listing = Stock(list(paths), labels, request.created_by, request.include_superseded)
     after = None
     if request.cursor:
         after = decode_cursor(request.cursor, "cx_browse", _parse_position)
-    # One more than the limit tells whether another page follows.
-    memories = stock.last_changed(call.tx, request.limit + 1, after)
+    # Fetch one extra entry, to learn whether there is a next page.
+    memories = listing.last_changed(call.tx, request.limit + 1, after)
     page = memories[: request.limit]
     next_cursor = None
     if len(memories) > request.limit:
@@ -86,7 +86,7 @@ def cx_browse(call: Call, request: Browse) -> Browsed:
     now = call.tx.now()
     rows = [entries.as_row(memory, paths[memory.scope_id], now) for memory in page]
     header = BrowseHeader(
-        total=stock.count(call.tx),
+        total=listing.count(call.tx),
         returned=len(rows),
         kinds_histogram=entries.kinds_histogram(page),
         tags_histogram=entries.tags_histogram(page),
@@ -131,33 +131,36 @@ class FullEntry(BaseModel):
     kind: str
     age: str
     body: str
-    tags: Annotated[list[str] | None, OPTIONAL]
-    confidence: Annotated[str | None, OPTIONAL]
-    superseded_by: Annotated[str | None, OPTIONAL]
-    relations: Annotated[list[EntryRelation] | None, OPTIONAL]
+    tags: Annotated[list[str] | None, OMIT_IF_NONE]
+    confidence: Annotated[str | None, OMIT_IF_NONE]
+    superseded_by: Annotated[str | None, OMIT_IF_NONE]
+    relations: Annotated[list[EntryRelation] | None, OMIT_IF_NONE]
 
 
 class FullEntries(BaseModel):
     requested: int
     found: int
-    missing: Annotated[list[str] | None, OPTIONAL]
-    entries: Annotated[list[FullEntry] | None, OPTIONAL]
+    missing: Annotated[list[str] | None, OMIT_IF_NONE]
+    entries: Annotated[list[FullEntry] | None, OMIT_IF_NONE]
 
 
 @operation(Capability.READ, TOOLS)
 def cx_get(call: Call, request: ByIds) -> FullEntries:
     """The full bodies of up to 100 entries, for when a snippet is not enough."""
     tx = call.tx
-    inherited = (
-        None if call.principal.has_every_scope else by_path.ids_above(tx, call.visible_scope_ids)
-    )
-    memories = by_uuid.find(tx, request.ids, by_path.ids_among(call.visible_scope_ids), inherited)
+    scope_ids = by_path.ids_among(call.visible_scope_ids)
+    # A token for only some scopes may also read the reviewed memories of their ancestors.
+    ancestor_ids = None
+    if not call.principal.has_every_scope:
+        ancestor_ids = by_path.ids_above(tx, call.visible_scope_ids)
+    memories = by_uuid.find(tx, request.ids, scope_ids, ancestor_ids)
     now = tx.now()
     full_entries = []
     missing = []
-    for uuid in dict.fromkeys(request.ids):
+    distinct_ids = dict.fromkeys(request.ids)
+    for uuid in distinct_ids:
         if uuid in memories:
-            full_entries.append(_in_full(tx, memories[uuid], now))
+            full_entries.append(_full_entry(tx, memories[uuid], now))
         else:
             missing.append(uuid)
     return FullEntries(
@@ -168,7 +171,7 @@ def cx_get(call: Call, request: ByIds) -> FullEntries:
     )
 
 
-def _in_full(tx: Tx, memory: Memory, now: datetime) -> FullEntry:
+def _full_entry(tx: Tx, memory: Memory, now: datetime) -> FullEntry:
     relations = []
     if memory.details.supersedes:
         relations.append(EntryRelation(kind="supersedes", id=memory.details.supersedes))
@@ -177,7 +180,7 @@ def _in_full(tx: Tx, memory: Memory, now: datetime) -> FullEntry:
             relations.append(EntryRelation(kind="elaborates", id=source))
     superseded_by = None
     if memory.status != ACTIVE:
-        # In the original, a forgotten entry is superseded by itself.
+        # In Context Matters, a forgotten entry is superseded by itself.
         superseded_by = memory.superseded_by or memory.uuid
     return FullEntry(
         id=memory.uuid,
@@ -223,7 +226,7 @@ class StoreStats(BaseModel):
 @operation(Capability.READ, TOOLS)
 def cx_stats(call: Call, request: Stats) -> StoreStats:
     """What the store holds: counts by kind, tag and scope, and the tree of scopes."""
-    paths = selection.many(call, EVERY_SCOPE).paths
+    paths = selection.resolve_many(call, EVERY_SCOPE).paths
     totals = stocktaking.totals(call.tx, list(paths))
 
     tags = [TagCount(tag=tag, count=count) for tag, count in sorted(totals.by_tag.items())]

@@ -1,4 +1,4 @@
-"""Write and read Context Matters' export."""
+"""Export and import entries in Context Matters' JSON format."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -18,7 +18,7 @@ from teamlore_gateway.arguments import Moment, Name, Query, SnakeCase, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, selection
 from teamlore_gateway.dialects.cx.arguments import TOOLS, Id, Meta, new_wording
-from teamlore_gateway.dialects.cx.entries import OPTIONAL
+from teamlore_gateway.dialects.cx.entries import OMIT_IF_NONE
 from teamlore_gateway.dialects.cx.selection import EVERY_SCOPE, Choice, Selector
 from teamlore_gateway.dialects.cx.writing import DEPOSIT_TAG
 from teamlore_gateway.registry import operation
@@ -30,11 +30,11 @@ class Export(SnakeCase):
 
 
 class ExportedMeta(BaseModel):
-    tags: Annotated[list[str] | None, OPTIONAL] = None
-    confidence: Annotated[str | None, OPTIONAL] = None
-    source: Annotated[str | None, OPTIONAL] = None
-    expires_at: Annotated[datetime | None, OPTIONAL] = None
-    priority: Annotated[int | None, OPTIONAL] = None
+    tags: Annotated[list[str] | None, OMIT_IF_NONE] = None
+    confidence: Annotated[str | None, OMIT_IF_NONE] = None
+    source: Annotated[str | None, OMIT_IF_NONE] = None
+    expires_at: Annotated[datetime | None, OMIT_IF_NONE] = None
+    priority: Annotated[int | None, OMIT_IF_NONE] = None
 
 
 class ExportedEntry(BaseModel):
@@ -44,7 +44,7 @@ class ExportedEntry(BaseModel):
     title: str
     body: str
     content_hash: str
-    meta: Annotated[ExportedMeta | None, OPTIONAL]
+    meta: Annotated[ExportedMeta | None, OMIT_IF_NONE]
     created_by: str
     created_at: datetime
     updated_at: datetime
@@ -54,7 +54,7 @@ class ExportedScope(BaseModel):
     path: str
     kind: str
     label: str
-    parent_path: Annotated[str | None, OPTIONAL]
+    parent_path: Annotated[str | None, OMIT_IF_NONE]
     created_at: datetime
 
 
@@ -68,7 +68,7 @@ class ExportedEntries(BaseModel):
 @operation(Capability.READ, TOOLS)
 def cx_export(call: Call, request: Export) -> ExportedEntries:
     """Every active entry in full, as JSON for a backup. The default is all scopes."""
-    paths = selection.many(call, request.scope or EVERY_SCOPE).paths
+    paths = selection.resolve_many(call, request.scope or EVERY_SCOPE).paths
     active = Stock(list(paths), include_tasks=True).oldest_first(call.tx)
     exported = [_exported_entry(memory, paths[memory.scope_id]) for memory in active]
     scopes = [_exported_scope(scope) for scope in by_path.at_paths(call.tx, list(paths.values()))]
@@ -116,7 +116,7 @@ def _exported_scope(scope: Scope) -> ExportedScope:
 
 
 class OpenMeta(Meta, extra="ignore"):
-    # The original keeps any other metadata too. It is dropped here.
+    # Context Matters allows any other metadata keys. They are accepted here, and dropped.
     pass
 
 
@@ -143,17 +143,19 @@ class ImportedEntries(BaseModel):
     skipped: int
 
 
-@operation(Capability.WRITE, ())
+@operation(Capability.WRITE, profiles=())
 def cx_import(call: Call, request: Import) -> ImportedEntries:
     """Add the entries of a cx_export with their ids and times. Those that are here are skipped."""
     scope_ids = {}
-    for path in sorted({scope_paths.checked(entry.scope_path) for entry in request.entries}):
-        scope, _ = selection.writable(call, Choice(kind="path", path=path))
+    paths = {scope_paths.checked(entry.scope_path) for entry in request.entries}
+    for path in sorted(paths):
+        scope, _ = selection.resolve_for_writing(call, Choice(kind="path", path=path))
         scope_ids[path] = scope.id
+    # Lock in the order of the ids, so that two imports cannot deadlock.
     for scope_id in sorted(scope_ids.values()):
         memories.lock_scope(call.tx, scope_id)
     if request.dry_run:
-        # It has shown that the entries are well formed, and that their scopes may be written.
+        # The entries are valid and their scopes are writable. Roll back any scopes just created.
         call.discard()
         return ImportedEntries(added=0, skipped=len(request.entries))
 
@@ -165,12 +167,13 @@ def cx_import(call: Call, request: Import) -> ImportedEntries:
 
 
 def _import_entry(call: Call, scope_id: int, entry: EntryToImport) -> bool:
-    """Add an entry unless it is superseded or here already, and say whether it was added."""
+    """Add an entry unless it is superseded or already stored, and say whether it was added."""
     if entry.superseded_by or by_uuid.is_or_was_stored(call.tx, entry.id):
         return False
     wording = new_wording(entry.title, entry.body, entry.kind, entry.created_by)
     wording = entry.meta.applied_to(wording)
-    if by_kind.find_twin(call.tx, scope_id, wording):
+    duplicate = by_kind.find_twin(call.tx, scope_id, wording)
+    if duplicate:
         return False
     is_deposited = bool(wording.tags) and wording.tags[0] == DEPOSIT_TAG
     memories.write(

@@ -3,12 +3,13 @@
 import re
 
 _OPERATORS = ("AND", "OR", "NOT")
+# A run of letters or digits.
 _WORD = re.compile(r"[^\W_]+")
 # `NOT cache`, `NOT "warm cache"` or `NOT (cache OR queue)`.
 _EXCLUSION = re.compile(r'\bNOT (?:"[^"]*"|\([^)]*\)|\S+)')
 _PHRASE_OR_PUNCTUATION = re.compile(r'(?P<phrase>"[^"]*")|[-./:_,]')
-_SHORTEST_PREFIX = 3
-_MOST_ALTERNATIVES = 8
+_MIN_PREFIX_CHARS = 3
+_MAX_ALTERNATIVES = 8
 
 
 def words_of(query: str) -> list[str]:
@@ -17,21 +18,23 @@ def words_of(query: str) -> list[str]:
 
 def without_punctuation(query: str) -> str:
     """Replace punctuation outside quotes, so that `a-b` asks for both words and not the phrase."""
+    # A quoted phrase is kept as it is. Any other match is punctuation, and becomes a space.
     return _PHRASE_OR_PUNCTUATION.sub(lambda match: match["phrase"] or " ", query)
 
 
 def tiers(query: str) -> dict[str, str]:
-    """Give ever looser readings of a query, by the original's names for them.
+    """Return the query and two looser versions of it, under Context Matters' names for them.
 
-    A query with no word has none.
+    `warm cache` becomes `(warm* cache*)`, and then `(warm OR cache)`. The result is empty if the
+    query has no word.
     """
     words = words_of(_EXCLUSION.sub(" ", query))
     if not words:
         return {}
-    prefixes = [f"{word}*" if len(word) >= _SHORTEST_PREFIX else word for word in words]
+    prefixes = [f"{word}*" if len(word) >= _MIN_PREFIX_CHARS else word for word in words]
     distinct_words = list(dict.fromkeys(word.lower() for word in words))
-    alternatives = distinct_words[:_MOST_ALTERNATIVES]
-    # A looser reading must not bring back what NOT ruled out.
+    alternatives = distinct_words[:_MAX_ALTERNATIVES]
+    # A looser version must not bring back what NOT ruled out.
     exclusions = " ".join(_EXCLUSION.findall(query))
     return {
         "exact": query,

@@ -1,4 +1,4 @@
-"""Turn a selector into the scopes that the caller may reach."""
+"""Resolve a selector, the `scope` argument of a cx tool, to scopes that the caller may access."""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -14,7 +14,11 @@ from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import ScopeName
 from teamlore_gateway.arguments import Name, Query, SnakeCase, scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.dialects.cx.inference import Resolution, by_folder_names, by_key
+from teamlore_gateway.dialects.cx.inference import (
+    Resolution,
+    resolve_by_folder_names,
+    resolve_by_repo_key,
+)
 
 # The fields that each kind of selector needs.
 _REQUIRED_FIELDS = {
@@ -27,9 +31,10 @@ _REQUIRED_FIELDS = {
     "set": ("paths",),
 }
 # The kinds of selector that can name more than one scope.
-_BROAD = ("descendants", "subtree", "set", "all")
+_MULTI_SCOPE_KINDS = ("descendants", "subtree", "set", "all")
 
 
+# A selector in its object form, such as `{"kind": "repo", "project": "acme", "repo": "api"}`.
 class Choice(SnakeCase):
     kind: Literal[
         "path", "cwd_inferred", "project", "repo", "session", "descendants", "subtree", "set", "all"
@@ -40,7 +45,7 @@ class Choice(SnakeCase):
     project: Query | None = None
     repo: Query | None = None
     session: Query | None = None
-    # What teamlore's own clients make of `cwd`.
+    # The key of the repo at `cwd`. teamlore's own clients get it from git, and add it.
     scope_key: SkipJsonSchema[Name | None] = Field(None, alias="scopeKey")
 
     def require_fields(self) -> None:
@@ -52,7 +57,7 @@ class Choice(SnakeCase):
             )
 
     def as_path(self) -> str:
-        """Return the path that the selector gives, whole or level by level."""
+        """Return `path`, or build one such as `global/project:acme/repo:api` from the names."""
         if self.kind not in by_path.LEVELS:
             return scope_paths.checked(self.path or "")
         segments = [scope_paths.ROOT]
@@ -68,6 +73,7 @@ class Choice(SnakeCase):
         return scope_paths.checked("/".join(segments))
 
 
+# Also accepts a selector that is written as a string, such as `global/project:acme`.
 Selector = Annotated[Choice, BeforeValidator(as_object)]
 GLOBAL = Choice(kind="path", path=scope_paths.ROOT)
 EVERY_SCOPE = Choice(kind="all")
@@ -80,97 +86,98 @@ class Place(NamedTuple):
     name: ScopeName
     # None if nothing is stored there yet.
     scope: Scope | None
-    # How it was inferred, if it was.
+    # Set if the scope was inferred from the working directory.
     resolution: Resolution | None = None
 
 
 class Places(NamedTuple):
     """The stored scopes that a selector names."""
 
-    # By scope id.
+    # Each scope's path, by scope id.
     paths: dict[int, str]
     resolution: Resolution | None = None
 
 
-def one(call: Call, choice: Choice, *, must_reach: bool = True) -> Place:
+def resolve_one(call: Call, choice: Choice, *, check_grant: bool = True) -> Place:
     """Resolve a selector that has to name a single scope."""
     choice.require_fields()
-    if choice.kind in _BROAD:
+    if choice.kind in _MULTI_SCOPE_KINDS:
         raise InvalidRequest(
             f"Give one scope. `{choice.kind}` is for cx_search, cx_browse and cx_export.",
             code="invalid_scope",
         )
     if choice.kind == INFERRED:
-        return _inferred(call, choice)
-    return _at(call, choice.as_path(), must_reach=must_reach)
+        return _infer_place(call, choice)
+    return _place_at(call, choice.as_path(), check_grant=check_grant)
 
 
-def writable(call: Call, choice: Choice) -> tuple[Scope, bool]:
-    """Return the scope to write to, and whether it had to be made."""
-    place = one(call, choice)
+def resolve_for_writing(call: Call, choice: Choice) -> tuple[Scope, bool]:
+    """Return the scope to write to, and whether this call created it."""
+    place = resolve_one(call, choice)
     if place.resolution and place.resolution.confidence != "high":
         raise InvalidRequest(
             "cwd names no one scope for sure. Give a path, or use `teamlore mcp` in the checkout.",
             code="invalid_scope",
         )
     if _is_a_session(place.path):
-        # Made first, so that a repo gets the key that the caller's grant names.
-        parent = _at(call, _parent_of(place.path))
+        # Create the parent first, so that a new repo scope gets the key in the caller's grant.
+        parent = _place_at(call, _parent_of(place.path))
         tree.ensure(call.tx, parent.name)
-    return tree.ensure(call.tx, place.name), place.scope is None
+    is_new = place.scope is None
+    return tree.ensure(call.tx, place.name), is_new
 
 
-def many(call: Call, choice: Choice) -> Places:
-    """Resolve any selector. One scope stands for itself alone, without its ancestors."""
+def resolve_many(call: Call, choice: Choice) -> Places:
+    """Resolve any selector. A selector of one scope does not include that scope's ancestors."""
     choice.require_fields()
     if choice.kind == "all":
         return Places(by_path.paths_of(call.tx, call.visible_scope_ids))
     if choice.kind == "set":
-        paths = [_at(call, scope_paths.checked(path)).path for path in choice.paths or []]
+        paths = [_place_at(call, scope_paths.checked(path)).path for path in choice.paths or []]
         return Places(by_path.paths_of(call.tx, call.visible_scope_ids, at=paths))
     if choice.kind in ("descendants", "subtree"):
         return Places(by_path.paths_of(call.tx, call.visible_scope_ids, under=choice.as_path()))
-    place = one(call, choice)
+    place = resolve_one(call, choice)
     if place.scope is None:
         return Places({}, place.resolution)
-    return Places(
-        by_path.paths_of(call.tx, call.visible_scope_ids, at=[place.path]), place.resolution
-    )
+    path_by_id = by_path.paths_of(call.tx, call.visible_scope_ids, at=[place.path])
+    return Places(path_by_id, place.resolution)
 
 
-def _inferred(call: Call, choice: Choice) -> Place:
+def _infer_place(call: Call, choice: Choice) -> Place:
     if choice.scope_key:
         name = call.scope_name(scoped("repo", choice.scope_key))
         scope = tree.find(call.tx, name)
         path = scope.path if scope else tree.natural_path(name)
-        return Place(path, name, scope, by_key(path, name.key))
+        return Place(path, name, scope, resolve_by_repo_key(path, name.key))
     known_paths = list(by_path.paths_of(call.tx, call.visible_scope_ids).values())
-    resolution = by_folder_names(known_paths, choice.cwd or "")
-    place = _at(call, resolution.resolved_scope, must_reach=False)
+    resolution = resolve_by_folder_names(known_paths, choice.cwd or "")
+    place = _place_at(call, resolution.resolved_scope, check_grant=False)
     return place._replace(resolution=resolution)
 
 
-def _at(call: Call, path: str, *, must_reach: bool = True) -> Place:
+def _place_at(call: Call, path: str, *, check_grant: bool = True) -> Place:
     scope = tree.at_path(call.tx, path)
-    if must_reach and not _reaches(call, path, scope):
+    if check_grant and not _has_grant(call, path, scope):
         raise Forbidden(f"This token has no grant for {path}.")
-    name = tree.name_of_path(path) if scope else _granted_name(call, path)
+    name = tree.name_of_path(path) if scope else _name_for_new_scope(call, path)
     return Place(path, name, scope)
 
 
-def _reaches(call: Call, path: str, scope: Scope | None) -> bool:
+def _has_grant(call: Call, path: str, scope: Scope | None) -> bool:
+    """Say whether the caller may use the scope at a path. `scope` is None if it does not exist."""
     if scope:
         return scope.id in by_path.paths_of(call.tx, call.visible_scope_ids, at=[path])
     if _is_a_session(path):
         parent = _parent_of(path)
-        return _reaches(call, parent, tree.at_path(call.tx, parent))
-    return grants.allows(call.principal, _granted_name(call, path))
+        return _has_grant(call, parent, tree.at_path(call.tx, parent))
+    return grants.allows(call.principal, _name_for_new_scope(call, path))
 
 
-def _granted_name(call: Call, path: str) -> ScopeName:
+def _name_for_new_scope(call: Call, path: str) -> ScopeName:
     """Name the scope at a path where nothing is stored yet.
 
-    A token for one repo may use that repo's path, and the scope then gets the repo's key.
+    If the token has a grant for a repo that belongs at this path, the scope gets that repo's key.
     """
     for grant in sorted(call.principal.scopes):
         scope_type, _, key = grant.partition(":")
@@ -187,4 +194,5 @@ def _is_a_session(path: str) -> bool:
 
 
 def _parent_of(path: str) -> str:
+    # The chain starts with the path itself.
     return scope_paths.chain(path)[1]

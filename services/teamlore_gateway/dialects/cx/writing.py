@@ -22,7 +22,7 @@ from teamlore_gateway.arguments import Name, SnakeCase, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.cx import entries, selection
 from teamlore_gateway.dialects.cx.arguments import TOOLS, ByIds, Id, Meta, new_wording
-from teamlore_gateway.dialects.cx.entries import OPTIONAL
+from teamlore_gateway.dialects.cx.entries import OMIT_IF_NONE
 from teamlore_gateway.dialects.cx.selection import GLOBAL, Selector
 from teamlore_gateway.registry import operation
 
@@ -49,15 +49,15 @@ class StoredEntry(BaseModel):
     content_hash: str
     scope_created: bool
     superseded_id: str | None = None
-    # Set instead of `superseded_id` if the older entry is reviewed, so that a reviewer decides.
-    proposal_id: Annotated[str | None, OPTIONAL] = None
+    # Set instead of `superseded_id` if the older entry is reviewed: replacing it needs approval.
+    proposal_id: Annotated[str | None, OMIT_IF_NONE] = None
 
 
 @operation(Capability.WRITE, TOOLS)
 def cx_store(call: Call, request: Store) -> StoredEntry:
     """Keep one piece of reusable knowledge. Store a person's correction at once, as feedback. The
     scope defaults to global and is made if need be; cwd_inferred is this repo."""
-    scope, is_new = selection.writable(call, request.scope or GLOBAL)
+    scope, is_new = selection.resolve_for_writing(call, request.scope or GLOBAL)
     older = None
     if request.supersedes:
         older = _lock_entry(call, request.supersedes, also_lock=[scope.id])
@@ -66,7 +66,9 @@ def cx_store(call: Call, request: Store) -> StoredEntry:
     wording = new_wording(
         request.title, request.body, request.kind, request.created_by, request.supersedes
     )
-    memory = _add(call, scope.id, request.applied_to(wording), MemoryRole.FACT)
+    # The request is a `Meta` too, so this sets the tags and the other metadata.
+    wording = request.applied_to(wording)
+    memory = _add(call, scope.id, wording, MemoryRole.FACT)
     result = StoredEntry(
         id=memory.uuid,
         scope_path=scope.path,
@@ -106,12 +108,13 @@ class Deposited(BaseModel):
 def cx_deposit(call: Call, request: Deposit) -> Deposited:
     """At the end of a session, keep up to 50 exchanges as observations, with a summary that is
     linked to them. All are stored, or none."""
-    scope, _ = selection.writable(call, request.scope or GLOBAL)
+    scope, _ = selection.resolve_for_writing(call, request.scope or GLOBAL)
     memories.lock_scope(call.tx, scope.id)
 
     def add_observation(title: str, body: str, tags: list[str]) -> str:
         wording = new_wording(title, body, "observation", request.created_by)
-        return _add(call, scope.id, replace(wording, tags=tags), MemoryRole.EXCHANGE).uuid
+        memory = _add(call, scope.id, replace(wording, tags=tags), MemoryRole.EXCHANGE)
+        return memory.uuid
 
     entry_ids = []
     for exchange in request.exchanges:
@@ -144,8 +147,8 @@ class Update(SnakeCase, extra="ignore"):
 class UpdatedEntry(BaseModel):
     id: str
     content_hash: str
-    # Set if the entry is reviewed, so that the change waits for a reviewer.
-    proposal_id: Annotated[str | None, OPTIONAL]
+    # Set if the entry is reviewed, in which case the change waits for approval.
+    proposal_id: Annotated[str | None, OMIT_IF_NONE]
 
 
 @operation(Capability.WRITE, TOOLS)
@@ -164,7 +167,7 @@ def cx_update(call: Call, request: Update) -> UpdatedEntry:
     if request.meta:
         wording = request.meta.applied_to(wording)
     if request.body or request.kind:
-        _refuse_twin(call, memory.scope_id, wording)
+        _refuse_duplicate(call, memory.scope_id, wording)
     _, proposal = proposals.remember(call.tx, memory.scope_id, wording, call.principal)
     scope = call.tx.get_cached(Scope, memory.scope_id)
     return UpdatedEntry(
@@ -189,7 +192,8 @@ class Forgotten(BaseModel):
 @operation(Capability.WRITE, TOOLS)
 def cx_forget(call: Call, request: ByIds) -> Forgotten:
     """Take up to 100 entries that no longer hold out of every active read. Their history stays."""
-    locked = by_uuid.find_and_lock(call.tx, request.ids, by_path.ids_among(call.visible_scope_ids))
+    scope_ids = by_path.ids_among(call.visible_scope_ids)
+    locked = by_uuid.find_and_lock(call.tx, request.ids, scope_ids)
     result = Forgotten()
     for uuid in request.ids:
         memory = locked.get(uuid)
@@ -197,15 +201,15 @@ def cx_forget(call: Call, request: ByIds) -> Forgotten:
             result.not_found += 1
         elif memory.status != ACTIVE:
             result.already_inactive += 1
-        elif obstacle := _forget(call, memory):
-            result.errors.append(NotForgotten(id=uuid, error=obstacle))
+        elif error := _forget(call, memory):
+            result.errors.append(NotForgotten(id=uuid, error=error))
         else:
             result.forgotten += 1
     return result
 
 
 def _forget(call: Call, memory: Memory) -> str | None:
-    """Deactivate a memory, or say why it stays."""
+    """Deactivate a memory and return None, or return the reason why it stays active."""
     if not visibility.is_editable(memory):
         return visibility.not_editable(memory).message
     proposal = proposals.deactivate(call.tx, memory, call.principal, "An agent asked to forget it.")
@@ -213,22 +217,22 @@ def _forget(call: Call, memory: Memory) -> str | None:
 
 
 def _add(call: Call, scope_id: int, wording: Wording, role: MemoryRole) -> Memory:
-    _refuse_twin(call, scope_id, wording)
+    _refuse_duplicate(call, scope_id, wording)
     return memories.write(
         call.tx, scope_id, wording, trust=Trust.ASSERTED, author=call.principal.name, role=role
     )
 
 
-def _refuse_twin(call: Call, scope_id: int, wording: Wording) -> None:
-    if twin := by_kind.find_twin(call.tx, scope_id, wording):
-        message = f"Duplicate content: entry {twin.uuid} has the same scope, kind and body."
+def _refuse_duplicate(call: Call, scope_id: int, wording: Wording) -> None:
+    if duplicate := by_kind.find_twin(call.tx, scope_id, wording):
+        message = f"Duplicate content: entry {duplicate.uuid} has the same scope, kind and body."
         raise Conflict(message, code="duplicate_content")
 
 
 def _lock_entry(call: Call, uuid: str, also_lock: Sequence[int] = ()) -> Memory:
-    locked = by_uuid.find_and_lock(
-        call.tx, [uuid], by_path.ids_among(call.visible_scope_ids), also_lock
-    )
+    """Find an entry and lock its scope, along with the scopes whose ids are in `also_lock`."""
+    scope_ids = by_path.ids_among(call.visible_scope_ids)
+    locked = by_uuid.find_and_lock(call.tx, [uuid], scope_ids, also_lock)
     if uuid not in locked:
         raise NotFound(f"Entry not found: {uuid}.", code="memory_not_found")
     return locked[uuid]

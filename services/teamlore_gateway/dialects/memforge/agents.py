@@ -14,25 +14,28 @@ from teamlore.ids import digest
 from teamlore.memories import store as memories
 from teamlore.memories.entries import stated_at
 from teamlore.memories.models import ACTIVE, Memory
+from teamlore.scopes.models import NO_SCOPE_ID
 from teamlore.tiers import hot, timeline
 from teamlore_gateway.arguments import Request, Scoped, scoped
 from teamlore_gateway.call import Call
 
-# The MCP profiles of an operation that MemForge offers as a tool, and of one that is only a route.
+# The MCP profiles of an operation that MemForge offers as an MCP tool.
 TOOLS = frozenset({Profile.MEMFORGE})
+# An operation that MemForge offers only as an HTTP route is in no profile.
 ROUTE_ONLY: frozenset[Profile] = frozenset()
 
 AgentId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.@:=/-]{1,256}$")]
+# The upper bound is that of the database's 64-bit integers.
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
 
-# Quoting makes an id longer, so it is cut, and a digest keeps two long ones apart.
+# Percent-encoding makes an id longer, so it is truncated. A digest is added to keep it unique.
 _QUOTED_ID_CHARS = 200
 _DIGEST_CHARS = 8
 
 
 def scope_of_agent(agent_id: str) -> Scoped:
     """Name the repo scope that holds an agent's memory."""
-    # An id such as `ann@host:1` would be taken for an SSH remote, and lose its user.
+    # `normalise_key` would read an id such as `bot@host:1` as an SSH remote, and drop `bot@`.
     would_be_mangled = "/" not in agent_id and normalise_key(agent_id) != agent_id
     if would_be_mangled:
         quoted = quote(agent_id, safe="")[:_QUOTED_ID_CHARS]
@@ -41,7 +44,7 @@ def scope_of_agent(agent_id: str) -> Scoped:
 
 
 class MemForgeRequest(Request):
-    # MemForge's names are in snake case, and its newer clients send more than it reads.
+    # MemForge's field names are in snake case, and its newer clients send extra fields.
     model_config = ConfigDict(alias_generator=None, extra="ignore")
 
 
@@ -53,18 +56,19 @@ class AgentRequest(MemForgeRequest):
         return scope_of_agent(self.agent_id)
 
     def scope_id(self, call: Call) -> int:
-        """Return the id of the agent's scope, or 0, which no row matches, if it has none yet."""
+        """Return the id of the agent's scope, or `NO_SCOPE_ID` if it has no scope yet."""
         return call.scope_id(self.scope)
 
     def lock_scope(self, call: Call) -> int:
-        """Lock the agent's scope, if it has one, and return `scope_id`."""
+        """Lock the agent's scope, if it has one, and return the scope's id."""
         scope_id = self.scope_id(call)
-        if scope_id:
+        if scope_id != NO_SCOPE_ID:
             memories.lock_scope(call.tx, scope_id)
         return scope_id
 
 
 class Result(BaseModel):
+    # Build the validator on first use, so that the gateway starts faster.
     model_config = ConfigDict(defer_build=True)
 
 
@@ -75,7 +79,7 @@ class AgentResult(Result):
 class Row(Result):
     id: int
     content: str
-    # Hot rows and memories are numbered apart, so `_tier` in here says which kind the id is.
+    # A hot row and a memory can have the same id. `metadata["_tier"]` says which this is.
     metadata: JsonObject
     time_start: datetime
     time_end: datetime

@@ -1,4 +1,4 @@
-"""Cache an answer about a scope that the caller has been let into, and administer the cache."""
+"""Cache the results of MemForge's reads in Redis, and report on or clear that cache."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -25,18 +25,21 @@ _KEY_CHARS = 32
 was_cached: ContextVar[bool | None] = ContextVar("was_cached", default=None)
 
 
-def cached(
+def get_or_compute(
     call: Call, scope_id: int, request: AgentRequest, kind: str, compute: Callable[[], Any]
 ) -> Any:
     """Return the cached answer to this request, or compute it. The cache holds it as JSON.
 
-    A token sees all of a scope or none of it, so the key need not say who asked.
+    Check the caller's access to the scope first. A token sees all of a scope or none of it, so
+    the key does not include the caller.
     """
     if not call.backend.cache.is_on:
         was_cached.set(False)
         return compute()
+    # The key includes the index's revision, so a write invalidates the scope's cached answers.
     state = index_state(call.tx, scope_id)
-    key = digest(canonical_json([state, request.model_dump(mode="json")]))[:_KEY_CHARS]
+    key_source = canonical_json([state, request.model_dump(mode="json")])
+    key = digest(key_source)[:_KEY_CHARS]
     answer, is_hit = call.backend.cache.through(scope_id, kind, key, compute)
     was_cached.set(is_hit)
     return answer
@@ -64,6 +67,7 @@ class CacheStats(Result):
 def memforge_cache_stats(call: Call, request: MemForgeRequest) -> CacheStats:
     """This gateway's hits and misses, and how many answers Redis holds."""
     call.principal.require_every_scope()
+    # None if Redis is not configured or is unreachable.
     key_count = call.backend.cache.size()
     counts = call.backend.cache.counts
     lookups = counts["hits"] + counts["misses"]
@@ -95,7 +99,7 @@ def memforge_cache_clear(call: Call, request: ClearCache) -> CacheCleared:
     scope_id = None
     if request.agent_id:
         scope_id = call.scope_id(scope_of_agent(request.agent_id))
-    # Going through Redis's keys may take a while.
+    # End the transaction first, since scanning Redis's keys can be slow.
     call.commit()
     deleted = call.backend.cache.clear(scope_id)
     return CacheCleared(deleted=deleted, scope=request.agent_id or "all")

@@ -12,7 +12,7 @@ from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.memforge.agents import TOOLS, AgentRequest, AgentResult, Result
 from teamlore_gateway.registry import operation
 
-_MAX_MERGED = 200
+_MAX_MERGES_PER_CALL = 200
 
 
 class ListEntities(AgentRequest):
@@ -121,7 +121,7 @@ class Deduplicated(AgentResult):
 def memforge_dedup_entities(call: Call, request: Deduplicate) -> Deduplicated:
     """Merge entities of one type whose names are nearly the same."""
     scope_id = request.lock_scope(call)
-    merges = merging.merge_similar(call.tx, scope_id, request.threshold, _MAX_MERGED)
+    merges = merging.merge_similar(call.tx, scope_id, request.threshold, _MAX_MERGES_PER_CALL)
     return Deduplicated(
         agent_id=request.agent_id, entities_merged=len(merges), threshold=request.threshold
     )

@@ -19,7 +19,7 @@ from teamlore_gateway.dialects.memforge.agents import (
 )
 from teamlore_gateway.registry import operation
 
-# The tables of MemForge whose rows are memories here.
+# These MemForge tables are all stored as memories, each with its own role.
 _ROLE_BY_TABLE = {
     "warm_tier": MemoryRole.FACT,
     "reflections": MemoryRole.REFLECTION,
@@ -31,6 +31,7 @@ _MAX_BREAKS_LISTED = 100
 class History(AgentRequest):
     table: Literal["warm_tier", "entities", "relationships", "reflections", "procedures"]
     id: RowId
+    # MemForge's name for the time at which to show the row.
     t: Moment | None = None
 
 
@@ -92,6 +93,7 @@ class Verified(AgentResult):
 def memforge_verify(call: Call, request: AgentRequest) -> Verified:
     """Check the hash chain of the hot tier, and of each memory's versions."""
     scope_id = request.scope_id(call)
+    # End the call's transaction. The check is slow, and reads from a snapshot of its own.
     call.commit()
     with call.backend.database.snapshot() as tx:
         report = verification.verify(tx, scope_id)

@@ -60,7 +60,7 @@ def memforge_sleep(call: Call, request: SleepNow) -> Slept:
     )
     cycle = run_cycle(call, request.scope, options)
 
-    # A cycle that has not started has no counts.
+    # A Counter gives 0 for a missing count, as in a cycle that has not started.
     counts = Counter(cycle.counts)
     revised_by_model = counts[ChangeKind.REVISED]
     revised_by_rule = counts[ChangeKind.MERGED] + counts[ChangeKind.SUPERSEDED]
@@ -75,13 +75,13 @@ def memforge_sleep(call: Call, request: SleepNow) -> Slept:
         phase4_entities_merged=counts[ChangeKind.MERGED_ENTITY],
         phase5_reflection=counts[ChangeKind.REFLECTED] > 0,
         tokens_used=cycle.tokens_used,
-        duration_ms=_milliseconds_so_far(call, cycle),
+        duration_ms=_elapsed_milliseconds(call, cycle),
         status=cycle.status,
         skipped=cycle.skipped,
     )
 
 
-def _milliseconds_so_far(call: Call, cycle: CycleView) -> int:
+def _elapsed_milliseconds(call: Call, cycle: CycleView) -> int:
     if cycle.started_at is None:
         return 0
     until = cycle.finished_at or call.tx.now()
@@ -152,7 +152,8 @@ class _NewReflection(NamedTuple):
 def _reflect(call: Call, request: AgentRequest, options: Sleep) -> _NewReflection:
     """Queue a cycle that only reflects, and wait for its reflection."""
     job_options = JobOptions(submitted_by=call.principal.name)
-    job = scheduling.submit_reflection(call.tx, request.scope_id(call), options, job_options)
+    scope_id = request.scope_id(call)
+    job = scheduling.submit_reflection(call.tx, scope_id, options, job_options)
     cycle = wait_for_cycle(call, job.id)
     if cycle is not None:
         reflection = learnings.reflection_made_by(call.tx, cycle)

@@ -1,4 +1,4 @@
-"""Describe MemForge's routes in OpenAPI, by rearranging the native document's operations."""
+"""Build the OpenAPI document of MemForge's routes from teamlore's own (native) document."""
 
 from teamlore.common.json_types import JsonObject
 from teamlore.version import __version__
@@ -8,7 +8,9 @@ from teamlore_gateway.schemas import openapi_document
 
 def memforge_document() -> JsonObject:
     native = openapi_document()
-    paths = {route.path: {route.method.lower(): _describe(route, native)} for route in ROUTES}
+    paths = {}
+    for route in ROUTES:
+        paths[route.path] = {route.method.lower(): _describe(route, native)}
     info = {"title": "teamlore: MemForge's API", "version": __version__}
     return native | {"info": info, "paths": paths}
 
@@ -16,7 +18,7 @@ def memforge_document() -> JsonObject:
 def _describe(route: Route, native: JsonObject) -> JsonObject:
     """Describe one route. Its arguments go in the path, the query or the body."""
     operation = native["paths"][f"/v1/{route.operation}"]["post"]
-    request_schema = _follow_reference(_schema_in(operation["requestBody"]), native)
+    request_schema = _follow_reference(_body_schema(operation["requestBody"]), native)
 
     parameters = []
     body_properties = {}
@@ -32,9 +34,11 @@ def _describe(route: Route, native: JsonObject) -> JsonObject:
 
     described: JsonObject = {"description": operation["description"], "parameters": parameters}
     if route.method == "POST":
-        described["requestBody"] = {"content": _json_object(body_properties)}
-    result_schema = _schema_in(operation["responses"]["200"])["properties"]["result"]
-    envelope = _json_object({"ok": {"const": True}, "data": result_schema})
+        described["requestBody"] = {"content": _json_body(body_properties)}
+    # teamlore answers with `{"result": ...}`, and MemForge with `{"ok": true, "data": ...}`.
+    native_envelope = _body_schema(operation["responses"]["200"])
+    result_schema = native_envelope["properties"]["result"]
+    envelope = _json_body({"ok": {"const": True}, "data": result_schema})
     described["responses"] = {"200": {"description": "The result.", "content": envelope}}
     return described
 
@@ -45,7 +49,7 @@ def _location_of(argument: str, route: Route) -> str:
     return "query" if route.method == "GET" else "body"
 
 
-def _schema_in(message: JsonObject) -> JsonObject:
+def _body_schema(message: JsonObject) -> JsonObject:
     """Return the schema of a request's or a response's JSON body."""
     schema: JsonObject = message["content"]["application/json"]["schema"]
     return schema
@@ -57,6 +61,6 @@ def _follow_reference(reference: JsonObject, document: JsonObject) -> JsonObject
     return schema
 
 
-def _json_object(properties: JsonObject) -> JsonObject:
+def _json_body(properties: JsonObject) -> JsonObject:
     """Describe a body that is a JSON object with these properties."""
     return {"application/json": {"schema": {"type": "object", "properties": properties}}}

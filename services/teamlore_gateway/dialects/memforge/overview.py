@@ -1,4 +1,4 @@
-"""MemForge's views of how an agent's memory stands: its size, its health, and where to resume."""
+"""MemForge's summaries of an agent's memory: its size, its health, and where to resume."""
 
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -13,7 +13,7 @@ from teamlore.sleep import contradictions, learnings, statistics
 from teamlore.tiers import warm
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.memforge.agents import TOOLS, AgentRequest, AgentResult, Result
-from teamlore_gateway.dialects.memforge.caching import cached
+from teamlore_gateway.dialects.memforge.caching import get_or_compute
 from teamlore_gateway.dialects.memforge.reflections import Advice, advice_of
 from teamlore_gateway.registry import operation
 
@@ -40,7 +40,8 @@ def memforge_stats(call: Call, request: AgentRequest) -> Stats:
     def measure() -> JsonObject:
         return _measure_stats(call.tx, scope_id, request.agent_id).model_dump(mode="json")
 
-    return Stats.model_validate(cached(call, scope_id, request, "stats", measure))
+    stats = get_or_compute(call, scope_id, request, "stats", measure)
+    return Stats.model_validate(stats)
 
 
 def _measure_stats(tx: Tx, scope_id: int, agent_id: str) -> Stats:
@@ -60,7 +61,7 @@ def _measure_stats(tx: Tx, scope_id: int, agent_id: str) -> Stats:
 
 class Averages(Result):
     total_memories: int
-    # What MemForge calls a memory's importance is its weight here.
+    # MemForge's "importance" is `Memory.weight`.
     avg_importance: float
     avg_confidence: float
 
@@ -149,4 +150,5 @@ def _milliseconds_idle(tx: Tx, scope_id: int, now: datetime) -> int | None:
     changed_at = last_changed_at(tx, scope_id)
     if changed_at is None:
         return None
-    return max((now - changed_at) // timedelta(milliseconds=1), 0)
+    milliseconds = (now - changed_at) // timedelta(milliseconds=1)
+    return max(milliseconds, 0)

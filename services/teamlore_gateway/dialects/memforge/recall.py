@@ -1,4 +1,4 @@
-"""MemForge's operations that find rows, and that hear how those served."""
+"""MemForge's operations that search memory, and that take feedback on the results."""
 
 from functools import partial
 from typing import Annotated, Literal
@@ -9,7 +9,7 @@ from teamlore.access.principal import Capability
 from teamlore.common.limits import QUERY_CHARS
 from teamlore.errors import InvalidRequest
 from teamlore.memories.models import Memory
-from teamlore.scopes.models import Scope
+from teamlore.scopes.models import NO_SCOPE_ID, Scope
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Mode
 from teamlore.sleep import learnings
@@ -29,7 +29,7 @@ from teamlore_gateway.dialects.memforge.agents import (
     row_of_event,
     row_of_memory,
 )
-from teamlore_gateway.dialects.memforge.caching import cached
+from teamlore_gateway.dialects.memforge.caching import get_or_compute
 from teamlore_gateway.dialects.memforge.reflections import Advice, advice_of
 from teamlore_gateway.registry import operation
 
@@ -37,7 +37,7 @@ NonEmptyQuery = Annotated[Query, Field(min_length=1)]
 Relevance = Literal["high", "medium", "low"]
 _HIGH_RELEVANCE_ABOVE = 0.5
 _MEDIUM_RELEVANCE_ABOVE = 0.2
-_MAX_HINTED = 20
+_MAX_HINT_MATCHES = 20
 
 
 class Search(AgentRequest):
@@ -61,15 +61,16 @@ class Hit(Row):
 def memforge_query(call: Call, request: Search) -> list[Hit]:
     """Search hot and warm memory. Give a hit's retrieval_id to memforge_feedback."""
     scope = call.find_scope(request.scope)
-    # No row has the scope 0.
-    scope_id = scope.id if scope else 0
+    scope_id = scope.id if scope else NO_SCOPE_ID
     search = partial(_search, call, request, scope, scope_id)
-    ranking = cached(call, scope_id, request, "query", search)
-    # From the cache, each comes back as a plain list.
-    hits = recall.load(call.tx, [RankedId(*fields) for fields in ranking])
+    ranking = get_or_compute(call, scope_id, request, "query", search)
+    # The cache holds JSON, so a cached `RankedId` comes back as a plain list.
+    ranked_ids = [RankedId(*fields) for fields in ranking]
+    hits = recall.load(call.tx, ranked_ids)
     if request.max_tokens:
         hits = recall.fit_to_tokens(hits, request.max_tokens)
 
+    # Reopen even if there are no hits: `memforge_active_recall` goes on to write.
     call.reopen_for_writing()
     if not hits:
         return []
@@ -82,17 +83,20 @@ def memforge_query(call: Call, request: Search) -> list[Hit]:
 
 def _search(call: Call, request: Search, scope: Scope | None, scope_id: int) -> list[RankedId]:
     sources = [Source.MEMORY]
+    # Hot rows are stored as events. This is the position of the first, or None if there are none.
     hot_start = hot.start(call.tx, scope_id)
     if hot_start is not None:
         sources.append(Source.EVIDENCE)
     mode: Mode = "keyword" if request.mode == "code" else request.mode
+    rerank_by_model = request.rerank and chat_model(call.settings, "audit") is not None
     hits = call.search(
         [scope],
         sources,
         request.q,
         limit=request.limit + recall.SPARE_HITS,
-        by_model=request.rerank and chat_model(call.settings, "audit") is not None,
+        by_model=rerank_by_model,
         mode=mode,
+        # Hot rows are separate notes, so a match must not boost the rows next to it.
         in_context=False,
         as_of=call.tx.now(),
         filters=Filters(since=request.after, until=request.before, turns_from=hot_start),
@@ -143,7 +147,7 @@ def memforge_timeline(call: Call, request: Timeline) -> list[TimelineRow]:
             call.tx, scope_id, since=request.start, until=request.to, limit=request.limit
         )
 
-    memory_ids = cached(call, scope_id, request, "timeline", find_ids)
+    memory_ids = get_or_compute(call, scope_id, request, "timeline", find_ids)
     memory_by_id = recall.recallable_by_id(call.tx, memory_ids)
     accesses_by_id = feedback.count_accesses(call.tx, memory_ids)
     return [
@@ -198,7 +202,7 @@ def memforge_active_recall(call: Call, request: ActiveRecall) -> Recalled:
         for hit in hits
     ]
 
-    # The query has left the call in a transaction that writes.
+    # `memforge_query` has reopened the transaction for writing, which `log_retrievals` needs.
     tx = call.tx
     scope_id = request.scope_id(call)
     procedures = learnings.procedures_for(tx, scope_id, tx.now(), request.context, request.limit)
@@ -235,7 +239,8 @@ def memforge_hints(call: Call, request: GiveHints) -> Hinted:
     if not keywords and not entities:
         raise InvalidRequest("Give keywords or entities.")
     query = " ".join(keywords + entities)[:QUERY_CHARS]
-    search = Search(agent_id=request.agent_id, q=query, mode="keyword", limit=_MAX_HINTED)
+    search = Search(agent_id=request.agent_id, q=query, mode="keyword", limit=_MAX_HINT_MATCHES)
+    # The query logs its hits as retrieved, which is what makes them count as used.
     hits = memforge_query(call, search)
     return Hinted(agent_id=request.agent_id, memories_matched=len(hits))
 

@@ -1,4 +1,4 @@
-"""MemForge's lists of what reflecting has left: reflections and procedures."""
+"""MemForge's operations that list reflections and procedures."""
 
 from datetime import datetime
 from typing import Annotated
@@ -67,7 +67,7 @@ class Advice(Result):
 
 
 def advice_of(procedure: Memory) -> Advice:
-    """Give a procedure in short. One that has been edited may have only its text."""
+    """Show a procedure as condition and action. An edited one may have only its `content`."""
     return Advice(
         condition=procedure.details.condition or "",
         action=procedure.details.action or procedure.content,

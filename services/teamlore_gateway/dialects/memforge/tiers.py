@@ -110,14 +110,14 @@ def memforge_consolidate(call: Call, request: ConsolidateHot) -> Consolidated:
     """Move the hot rows to the warm tier, joined or summarised."""
     scope = call.writable_scope(request.scope)
     job_options = JobOptions(submitted_by=call.principal.name)
-    opened = scheduling.submit_consolidation(call.tx, scope, request.mode, job_options)
-    cycle = wait_for_cycle(call, opened.job_id) or opened
+    queued_cycle = scheduling.submit_consolidation(call.tx, scope, request.mode, job_options)
+    cycle = wait_for_cycle(call, queued_cycle.job_id) or queued_cycle
     return Consolidated(
         agent_id=request.agent_id,
         run_id=cycle.id,
         hot_rows_processed=cycle.count_of(Tally.HOT_ROWS),
         warm_rows_created=cycle.count_of(Tally.WARM_ROWS),
-        # If the summaries were skipped, the rows were joined instead.
+        # If the cycle had to skip summarising, it concatenated the rows instead.
         consolidation_mode="concat" if cycle.skipped else request.mode,
         status="complete" if cycle.finished_at else "running",
     )
@@ -134,7 +134,7 @@ def memforge_clear(call: Call, request: AgentRequest) -> Cleared:
     scope = call.find_scope(request.scope)
     if scope is None:
         return Cleared(agent_id=request.agent_id)
-    # The sweep opens transactions of its own.
+    # End the call's transaction, since `archive_all` opens its own.
     call.commit()
     archived = cold.archive_all(call.backend.database, scope.id, call.principal.name)
     return Cleared(
