@@ -100,5 +100,48 @@ def test_hooks_capture_and_brief_in_the_agents_own_terms(machine, app, tmp_path)
     assert "Rename the flag." in reply["context"]
 
 
+def test_hooks_are_recognised_whatever_their_events_are_called(machine, app):
+    (machine.folder / ".toy").mkdir()
+    path = app / ".toy/settings.json"
+    machine.run("setup", "--yes", "--no-backfill", cwd=app)
+    settings = json.loads(path.read_text())
+    assert settings["hooks"].keys() >= {
+        "before-compaction",
+        "prompt.sent",
+        "chat:end",
+        "window closed",
+    }
+
+    machine.run("setup", "--yes", "--no-backfill", cwd=app)
+    assert json.loads(path.read_text()) == settings
+
+    path.write_text(json.dumps(settings | {"theme": "dark"}))
+    machine.run("setup", "--yes", "--remove", cwd=app)
+    assert json.loads(path.read_text()) == {"theme": "dark"}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{"toyChat": "t0", "messages": [{"id": "1", "text": "Hi."}]}', "KeyError: 'role'"),
+        (b'{"toyChat": "t0", "messages": [{"id": "1", "text": "Hi.", "role": 7}]}', "role 7"),
+        (b'{"toyChat": "t0", "messages": 7}', "TypeError"),
+        (b'{"toyChat": "\xff', "UnicodeDecodeError"),
+    ],
+)
+def test_reader_that_raises_fails_only_its_own_file(machine, tmp_path, content, cause):
+    chats = tmp_path / "chats"
+    write_chat(chats / "good.json", "One.", "Two.")
+    damaged = chats / "damaged.json"
+    damaged.write_bytes(content)
+
+    done = machine.run("ingest", chats, "--repo", tmp_path.name, "--json", exit_code=1)
+    (error,) = json.loads(done.stdout)["errors"]
+    assert error.startswith(f"Cannot read {damaged}: it is damaged")
+    assert cause in error
+    assert "Traceback" not in done.stderr
+    assert stored_texts(machine, scopeKey=tmp_path.name) == ["One.", "Two."]
+
+
 def test_help_names_the_agent(machine):
-    assert "Codex and Toy transcripts" in machine.run("ingest", "--help").stdout
+    assert "Toy" in machine.run("ingest", "--help").stdout

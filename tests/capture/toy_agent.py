@@ -19,7 +19,8 @@ class ToyReader(WholeFileReader):
 
     @staticmethod
     def recognises(head):
-        return b'"toyChat"' in head
+        # It raises `UnicodeDecodeError` on a file that is not text.
+        return '"toyChat"' in head.decode()
 
     def read(self):
         document = self.load_document()
@@ -52,7 +53,14 @@ AGENT = AgentSpec(
     edits=edits,
     advice="Wind the toy up.",
     hooks=Hooks(
-        events={"begin": HookEvent.SESSION_START, "answered": HookEvent.REPLY},
+        events={
+            "begin": HookEvent.SESSION_START,
+            "answered": HookEvent.REPLY,
+            "before-compaction": HookEvent.BEFORE_COMPACTION,
+            "prompt.sent": HookEvent.PROMPT,
+            "chat:end": HookEvent.SESSION_END,
+            "window closed": HookEvent.SESSION_END,
+        },
         read_input=read_input,
         write_reply=lambda event_name, text: {"context": text},
     ),

@@ -29,6 +29,6 @@ def write_reply(event_name: str, text: str) -> JsonObject:
 
 
 def text_field(payload: JsonObject, name: str) -> str | None:
-    """Return a field of a hook's input in a form that can be stored, or None if it is no text."""
+    """Return a field of a hook's input as storable text, or None if it is not a string."""
     value = payload.get(name)
     return storable(value) if isinstance(value, str) else None

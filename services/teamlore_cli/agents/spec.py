@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 class HookEvent(StrEnum):
     """The moments at which teamlore acts. Notes in the spool store these values."""
 
+    # Gives the agent its briefing.
     SESSION_START = "SessionStart"
+    # Gives the agent the memories that are relevant to the prompt.
     PROMPT = "UserPromptSubmit"
+    # Uploads the new turns.
     REPLY = "Stop"
+    # These two upload the new turns, and have the session distilled.
     BEFORE_COMPACTION = "PreCompact"
     SESSION_END = "SessionEnd"
 
@@ -31,9 +35,11 @@ class HookEvent(StrEnum):
 class HookInput(NamedTuple):
     """What an agent tells a hook. Any part may be missing."""
 
-    # The agent's own name for the event. It counts only if the command line names none.
+    # The agent's own name for the event. It is used only if the command line names none.
     event_name: str | None = None
+    # The agent's working directory. The default is the hook's own.
     folder: str | None = None
+    # The same id that the agent's reader puts in `state.session_id`.
     session_id: str | None = None
     transcript_path: str | None = None
     prompt: str | None = None
@@ -41,27 +47,33 @@ class HookInput(NamedTuple):
 
 
 class Hooks(NamedTuple):
-    """How an agent calls `teamlore hook`, and how it is answered."""
+    """How an agent calls `teamlore hook`, and how it is answered.
 
-    # By the agent's own name for each event.
+    The agent runs `teamlore hook EVENT --agent NAME`, and writes one JSON object to its stdin. The
+    hook always exits 0 within about a second. At `SESSION_START` and `PROMPT` it may print one JSON
+    object, with text for the agent's model.
+    """
+
+    # Maps the agent's own event names to teamlore's. Any subset of `HookEvent` will do.
     events: Mapping[str, HookEvent]
+    # Takes the JSON object from stdin. `hook_protocol.text_field` helps to read its fields.
     read_input: Callable[[JsonObject], HookInput]
     # Takes the agent's name for the event and the text for its model. Returns the JSON to print.
     write_reply: Callable[[str, str], JsonObject]
-    # Its hook commands carry no `--agent`. Only one agent can say so.
+    # True for the one agent whose hook commands have no `--agent` option.
     is_default: bool = False
-    # Tells its input from the default agent's, in case it runs that agent's hook commands.
+    # Says whether a hook's input is from this agent. Used when the command has no `--agent`.
     recognises_input: Callable[[JsonObject], bool] | None = None
 
 
 class Transcripts(NamedTuple):
     """Where an agent keeps its conversations, and what reads them."""
 
-    # Inside the agent's home.
+    # Relative to the agent's home folder.
     folders: Sequence[str]
     # At most one `LineReader` and one `WholeFileReader`.
     readers: Callable[[], Sequence[type["Reader"]]]
-    # The names of folders that lie among the transcripts and hold no conversations.
+    # The names of subfolders that `ingest` skips, because they hold no conversations.
     subagent_folders: Sequence[str] = ()
 
 
@@ -72,15 +84,15 @@ class AgentSpec(NamedTuple):
     id: str
     # Its command on the PATH.
     program: str
-    # Its home, from the user's home folder.
+    # Its own folder, relative to the user's home, such as `.codex`.
     home_folder: str
-    # The folder of its configuration, from a repo's root.
+    # The folder of its configuration, relative to a repo's root.
     repo_folder: str
     # What `setup` changes in a repo. No edit may hold an address or a token.
     edits: Callable[[], Sequence["FileEdit"]]
     # What `setup` tells the person afterwards.
     advice: str
-    # The environment variable that moves its home.
+    # The environment variable that overrides `home_folder`.
     home_variable: str | None = None
     hooks: Hooks | None = None
     transcripts: Transcripts | None = None
@@ -92,7 +104,7 @@ class AgentSpec(NamedTuple):
 
     @property
     def option(self) -> str:
-        """Its name after `--agent`."""
+        """The value of `--agent` that selects this agent."""
         return self.id.replace("_", "-")
 
     @property
@@ -102,7 +114,7 @@ class AgentSpec(NamedTuple):
         return Path.home() / self.home_folder
 
     def transcript_folders(self) -> list[Path]:
-        """List those of its transcript folders that exist on this machine."""
+        """List the agent's transcript folders that exist on this machine."""
         if self.transcripts is None:
             return []
         folders = [self.home / name for name in self.transcripts.folders]

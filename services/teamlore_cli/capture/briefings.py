@@ -1,4 +1,4 @@
-"""Fetch briefings for a checkout, and keep the latest for when the gateway is away."""
+"""Fetch briefings for a checkout, and cache them for when the gateway is unreachable."""
 
 import time
 from typing import cast
@@ -16,7 +16,7 @@ def refresh(spool: Spool, connection: Connection, repo: str, branch: str | None)
     entry = CachedBriefing(at=time.time(), branch=branch, briefing=briefing)
     if branch:
         spool.save("briefings", _key(repo, branch), entry)
-    # The repo's newest briefing stands in for a branch that has none of its own.
+    # The repo's newest briefing is the fallback for a branch that has none cached.
     spool.save("briefings", _key(repo, None), entry)
     return briefing
 
@@ -27,7 +27,7 @@ def cached(spool: Spool, repo: str, branch: str | None) -> CachedBriefing | None
     newest = _load(spool, repo, None)
     if of_branch is None:
         return newest
-    # One for no branch in particular comes from `ingest`, and may know more.
+    # `ingest` caches a briefing without a branch. If that is newer, it covers the ingested turns.
     if newest and newest["branch"] is None and newest["at"] > of_branch["at"]:
         return newest
     return of_branch

@@ -1,4 +1,8 @@
-"""Turn a hook's note into requests in the outbox. The gateway need not be there."""
+"""Turn a hook's note into requests in the outbox. This works while the gateway is unreachable.
+
+A hook can report a prompt or reply before the transcript holds it. That text is queued as an "early
+turn", with an id made from its content, so that the gateway can match the transcript's copy to it.
+"""
 
 import platform
 import time
@@ -27,13 +31,13 @@ from teamlore_cli.capture.transcripts.turns import Turn
 from teamlore_cli.capture.transcripts.typed_text import typed_text
 
 # How long a transcript may take to catch up with the reply that a hook reported.
-_LAG_SECONDS = 1.5
+_MAX_TRANSCRIPT_LAG_SECONDS = 1.5
 _LAG_POLL_SECONDS = 0.25
-_GATEWAY_CHECK_SECONDS = 2
-_REPLIES_KEPT = 50
+_GATEWAY_TIMEOUT_SECONDS = 2
+_MAX_REPLY_IDS = 50
 _EVENTS_THAT_DISTILL = (HookEvent.BEFORE_COMPACTION, HookEvent.SESSION_END)
-# It stands where `ingest` names a repo, so that hooks have cursors of their own.
-_HOOKS_CURSOR = "(hooks)"
+# Passed to `CursorFile` in place of a repo, so that hooks and `ingest` have separate cursors.
+_HOOKS_CURSOR_KEY = "(hooks)"
 
 
 class CheckedNote(Shape):
@@ -51,7 +55,7 @@ class CheckedNote(Shape):
 
 
 class Capture:
-    """The work on one note."""
+    """Handles one note: reads its transcript, and queues the new turns in the outbox."""
 
     def __init__(self, spool: Spool, note: CheckedNote) -> None:
         self._spool = spool
@@ -61,17 +65,20 @@ class Capture:
         cursor = None
         if note.transcript:
             self._transcript_path = Path(note.folder, Path(note.transcript).expanduser())
-            self._cursor_file = CursorFile(self._transcript_path, spool.folder.name, _HOOKS_CURSOR)
+            self._cursor_file = CursorFile(
+                self._transcript_path, gateway=spool.folder.name, repo=_HOOKS_CURSOR_KEY
+            )
             cursor = self._cursor_file.load()
 
         # None until the transcript has been read.
         self._position = cursor.position if cursor else None
         self._changed_files = ChangedFiles(cursor.blobs if cursor else {})
+        # The early ids of the replies that were read from the transcript.
         self._reply_ids = cursor.replies if cursor else []
         # How many events the gateway is known to hold, for each of the conversation's sessions.
         self._stored_counts = cursor.sessions if cursor else {}
 
-        # A conversation stays in its repo when the agent steps into another.
+        # A conversation stays in its repo even if the agent changes directory into another.
         repo_of_hook = checkout.repo_key(note.folder)
         if cursor:
             self.repo = cursor.repo
@@ -86,6 +93,7 @@ class Capture:
         if note.event == HookEvent.SESSION_START:
             return []
         if self._gateway_has_lost_turns():
+            # Read the transcript again from the start.
             self._position = None
         self._queue_new_turns()
 
@@ -97,7 +105,7 @@ class Capture:
             text = note.said
         if text:
             self._wait_for_transcript(early_id(role, text))
-        self._fall_back_on_hooks_session()
+        self._fall_back_on_session_in_note()
         if text:
             self._queue_early_turn(role, text)
 
@@ -106,7 +114,7 @@ class Capture:
         return list(self._stored_counts)
 
     def record_delivery(self, connection: Connection) -> None:
-        """Save how many turns the gateway now holds, so that even the last one's loss is seen."""
+        """Save how many turns the gateway now holds, so that a later loss can be detected."""
         if self._cursor_file is None:
             return
         cursor = self._cursor_file.load()
@@ -121,7 +129,7 @@ class Capture:
         if self._transcript_path is None or not self._transcript_path.is_file():
             return None
         transcript = Transcript(self._transcript_path)
-        # By its first turn, the reader knows the folder.
+        # Reading the first turn makes the reader set `state.cwd`.
         next(transcript.turns(), None)
         folder = transcript.reader.state.cwd if transcript.reader else None
         if not folder or not Path(folder).is_dir():
@@ -132,7 +140,7 @@ class Capture:
         """Check the cursor against the gateway, whose database may have been restored."""
         try:
             connection = Connection(
-                timeout=_GATEWAY_CHECK_SECONDS, as_agent=True, starts_gateway=False
+                timeout=_GATEWAY_TIMEOUT_SECONDS, as_agent=True, starts_gateway=False
             )
             return any(
                 self._count_stored(connection, session_id) < count
@@ -160,20 +168,21 @@ class Capture:
             repo=self.repo,
             sessions=self._stored_counts,
             blobs=self._changed_files.most_recent(),
-            replies=self._reply_ids[-_REPLIES_KEPT:],
+            replies=self._reply_ids[-_MAX_REPLY_IDS:],
         )
         self._cursor_file.save(cursor)
 
     def _wait_for_transcript(self, reply_id: str) -> None:
-        """Read on for a moment, until the transcript holds the reply that the hook reported."""
+        """Poll the transcript briefly, until it holds the reply that the hook reported."""
         while self._position and reply_id not in self._reply_ids:
             age = time.time() - self._note.at
-            if age < 0 or age >= _LAG_SECONDS:
+            # The age is negative if the clock was set back.
+            if age < 0 or age >= _MAX_TRANSCRIPT_LAG_SECONDS:
                 return
             time.sleep(_LAG_POLL_SECONDS)
             self._queue_new_turns()
 
-    def _fall_back_on_hooks_session(self) -> None:
+    def _fall_back_on_session_in_note(self) -> None:
         """Take the session from the note if no transcript has named one."""
         session = as_id(self._note.session)
         if session and not self._stored_counts and self._position is None:
@@ -186,7 +195,8 @@ class Capture:
             return
         created_at = datetime.fromtimestamp(self._note.at, UTC).isoformat()
         if self._transcript_path is None:
-            # With no transcript there is no twin to match, and the same words may be said twice.
+            # No transcript copy will need matching. An id from the content would drop a repeated
+            # message, such as a second "yes", so the id comes from the time.
             turn_id = f"{role}:{created_at}"
         latest_session_id = list(self._stored_counts)[-1]
         turn = Turn(
@@ -206,7 +216,8 @@ class Capture:
             self._spool.add_request("submit_distill_job", arguments)
 
     def _queue(self, turns: Iterable[Turn], transcript: Transcript | None) -> None:
-        for batch in batches(self._with_checkout_state(turns, transcript), skipped=Counter()):
+        annotated_turns = self._with_checkout_state(turns, transcript)
+        for batch in batches(annotated_turns, skipped=Counter()):
             arguments = {
                 "scopeKey": self.repo,
                 "sessionId": batch.session_id,
@@ -219,7 +230,8 @@ class Capture:
     def _with_checkout_state(
         self, turns: Iterable[Turn], transcript: Transcript | None
     ) -> Iterator[Turn]:
-        """Give each turn its branch, and have the last one say how the checkout stood after it."""
+        """Set each turn's branch, and add the checkout's state to the last turn's metadata."""
+        # Each turn is held back until the next arrives, which is how the last one is known.
         previous_turn = None
         for turn in turns:
             if previous_turn:
@@ -243,6 +255,7 @@ class Capture:
         return self._branch or turn.branch
 
     def _checkout_state(self) -> JsonObject:
+        """Return the machine's name, the commit, and the changed files' unsent blob ids."""
         state: JsonObject = {"machine": platform.node()}
         root = checkout.top_level(self._note.folder) if self._hook_ran_in_repo else None
         if not root:

@@ -17,11 +17,11 @@ from teamlore_cli.capture.formats import CachedBriefing, Note
 from teamlore_cli.capture.problems import log_problem
 from teamlore_cli.capture.spool import Spool
 
-# What is left for git and the cache after the gateway has had its time.
+# The gateway must answer this long before the hook's deadline, to leave time for git and the cache.
 _RESERVED_SECONDS = 0.3
-_PROMPT_CHARS = min(2_000, limits.QUERY_CHARS)
-_REMINDERS_KEPT = 200
-_UNSENT_FILES_READ = 5
+_MAX_QUERY_CHARS = min(2_000, limits.QUERY_CHARS)
+_MAX_SHOWN_IDS = 200
+_MAX_UNSENT_FILES = 5
 _UNSENT_TEXT_CHARS = 700
 _UNSENT_LABELS = {"user": "Last request", "assistant": "Last reply"}
 
@@ -36,9 +36,11 @@ def at_start(spool: Spool, note: Note, deadline: float) -> str:
     unsent_section = _unsent_section(spool, repo, folder)
 
     cached = None
-    briefing = _fetch_by(deadline, lambda: briefings.refresh(spool, _connection(), repo, branch))
+    briefing = _fetch_before(
+        deadline, lambda: briefings.refresh(spool, _connection(), repo, branch)
+    )
     if briefing is None:
-        # The uploader then also starts an embedded gateway, for the rest of the conversation.
+        # Leave a note, so that the uploader starts the embedded gateway and refreshes the cache.
         note["branch"] = branch
         spool.add_note(note)
         cached = briefings.cached(spool, repo, branch)
@@ -47,7 +49,7 @@ def at_start(spool: Spool, note: Note, deadline: float) -> str:
         spool.wake_uploader()
 
     sections = []
-    # A briefing that traces back to nothing is empty.
+    # `trace` lists the briefing's sections. If it is empty, there is nothing to tell.
     if briefing and briefing["trace"]:
         if cached:
             sections.append(_cache_notice(cached, branch))
@@ -60,25 +62,25 @@ def at_start(spool: Spool, note: Note, deadline: float) -> str:
 
 
 def for_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> str:
-    """Return the memories that bear on a prompt and that this session has not been shown."""
+    """Return the memories relevant to a prompt that this session has not been shown yet."""
     folder = note["folder"]
     session = str(note["session"])
     reminded = spool.load("reminded", session) or {}
     shown_ids = reminded.get("ids", [])
     arguments = {
         "scopeKey": checkout.repo_key(folder),
-        "query": prompt[:_PROMPT_CHARS],
+        "query": prompt[:_MAX_QUERY_CHARS],
         "excludeIds": shown_ids,
         "withMarks": True,
     }
-    reminders = _fetch_by(
+    reminders = _fetch_before(
         deadline, lambda: _connection().post("/v1/get_reminders", arguments)["result"]
     )
     if not reminders or not reminders["memoryIds"]:
         return ""
 
     shown_ids = [*shown_ids, *reminders["memoryIds"]]
-    spool.save("reminded", session, {"ids": shown_ids[-_REMINDERS_KEPT:]})
+    spool.save("reminded", session, {"ids": shown_ids[-_MAX_SHOWN_IDS:]})
     return injection.wrapped(_with_file_marks(reminders, folder))
 
 
@@ -86,10 +88,10 @@ def _connection() -> Connection:
     return Connection(as_agent=True, starts_gateway=False)
 
 
-def _fetch_by(deadline: float, fetch: Callable[[], JsonObject]) -> JsonObject | None:
+def _fetch_before(deadline: float, fetch: Callable[[], JsonObject]) -> JsonObject | None:
     """Return what `fetch` returns, or None if it fails or is late.
 
-    It runs in a thread, since no timeout covers a name look-up.
+    It runs in a thread, because socket timeouts do not cover a DNS lookup.
     """
     result = None
 
@@ -122,9 +124,9 @@ def _cache_notice(cached: CachedBriefing, branch: str | None) -> str:
 
 
 def _unsent_section(spool: Spool, repo: str, folder: str) -> str:
-    """Describe the last request and reply in this repo that no briefing can know of yet."""
+    """Describe the last request and reply in this repo that have not been uploaded yet."""
     texts_by_role = _last_texts_in_outbox(spool, repo)
-    # Notes are newer than the outbox, so a request from there would not go with this reply.
+    # A reply in a note is newer than the outbox, so the outbox's request is dropped as unrelated.
     if reply := _last_reply_in_notes(spool, folder):
         texts_by_role = {"assistant": reply}
 
@@ -140,7 +142,7 @@ def _unsent_section(spool: Spool, repo: str, folder: str) -> str:
 
 def _last_texts_in_outbox(spool: Spool, repo: str) -> dict[str, str]:
     texts_by_role = {}
-    for path in spool.waiting("outbox")[-_UNSENT_FILES_READ:]:
+    for path in spool.waiting("outbox")[-_MAX_UNSENT_FILES:]:
         request = read_json_object(path) or {}
         arguments = request.get("arguments", {})
         if arguments.get("scopeKey") == repo:
@@ -151,7 +153,7 @@ def _last_texts_in_outbox(spool: Spool, repo: str) -> dict[str, str]:
 
 def _last_reply_in_notes(spool: Spool, folder: str) -> str | None:
     reply = None
-    for path in spool.waiting("notes")[-_UNSENT_FILES_READ:]:
+    for path in spool.waiting("notes")[-_MAX_UNSENT_FILES:]:
         note = read_json_object(path) or {}
         is_reply_here = note.get("event") == HookEvent.REPLY and note.get("folder") == folder
         if is_reply_here and note.get("said"):

@@ -1,13 +1,13 @@
-"""The JSON files in a spool. They outlive releases, so a new key must be optional.
+"""The JSON files in a spool. Later releases must read older files, so make new keys optional.
 
-These are typed dicts because hooks write them, and a hook has no time to import pydantic.
+These are typed dicts because hooks write them, and importing pydantic is too slow for a hook.
 """
 
 from typing import NotRequired, TypedDict
 
 from teamlore.common.json_types import JsonObject
 
-# Every note and request carries it, as `version`.
+# Written into every note and request, under the key `version`.
 VERSION = 1
 
 

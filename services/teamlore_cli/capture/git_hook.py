@@ -12,8 +12,14 @@ from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import log_problem
 from teamlore_cli.capture.spool import Spool
 
-_MOST_PATHS = 30
+_MAX_PATHS = 30
 _EVENT_ID_BYTES = 16
+_EVENT_KINDS = {
+    "pre-commit": "pre-commit",
+    "post-commit": "commit",
+    "post-merge": "merge",
+    "post-checkout": "checkout",
+}
 # For each hook, the git command that lists the files concerned.
 _DIFF_COMMANDS = {
     "pre-commit": ["diff", "--cached"],
@@ -29,11 +35,19 @@ def main(hook_name: str) -> None:
         spool = Spool()
         spool.add_request("record_event", sanitize(_event(root, hook_name)))
         if hook_name == "post-merge":
-            # It has the uploader mirror the repo's notes, which a pull may have changed.
-            spool.add_note(Note(event=HookEvent.SESSION_START, folder=root, agent="git", at=0))
+            _request_notes_mirror(spool, root)
         spool.wake_uploader()
     except Exception as error:
         log_problem("git hook", error)
+
+
+def _request_notes_mirror(spool: Spool, root: str) -> None:
+    """Make the uploader send the repo's Markdown notes, which a pull may have changed.
+
+    The uploader does that for the folder of every `Note`, which is an entry in the spool. An entry
+    for `SESSION_START` captures no turns, so its agent and time are unused.
+    """
+    spool.add_note(Note(event=HookEvent.SESSION_START, folder=root, agent="git", at=0))
 
 
 def _event(root: str, hook_name: str) -> JsonObject:
@@ -41,7 +55,7 @@ def _event(root: str, hook_name: str) -> JsonObject:
         "scopeKey": checkout.repo_key(root),
         "id": os.urandom(_EVENT_ID_BYTES).hex(),
         "createdAt": datetime.now(UTC).isoformat(),
-        "kind": hook_name.removeprefix("post-"),
+        "kind": _EVENT_KINDS[hook_name],
         "source": "git-hook",
         "task": "git-history",
         "summary": _summary(root, hook_name),
@@ -66,4 +80,4 @@ def _changed_paths(root: str, hook_name: str) -> list[str]:
         return []
     listing = checkout.git(root, *command, "--name-only", "-z", "--") or ""
     paths = [path for path in listing.split("\0") if path]
-    return paths[:_MOST_PATHS]
+    return paths[:_MAX_PATHS]

@@ -1,9 +1,10 @@
 """`teamlore hook EVENT`. It uses only the standard library, always exits 0, and never takes long.
 
-An agent reads another exit status as an order: to go on working, or to drop the prompt.
+An agent would take a non-zero exit status as an order to keep working, or to drop the prompt.
 """
 
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -22,8 +23,8 @@ from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import log_problem
 from teamlore_cli.capture.spool import Spool
 
-_GIVE_UP_SECONDS = 1.0
-_SAID_CHARS = 100_000
+_TIMEOUT_SECONDS = 1.0
+_MAX_TEXT_CHARS = 100_000
 
 
 class _OutOfTime(BaseException):
@@ -32,26 +33,30 @@ class _OutOfTime(BaseException):
 
 def main(arguments: list[str]) -> NoReturn:
     try:
-        signal.signal(signal.SIGALRM, _give_up)
-        signal.setitimer(signal.ITIMER_REAL, _GIVE_UP_SECONDS)
-        _run(arguments, deadline=time.monotonic() + _GIVE_UP_SECONDS)
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, _raise_out_of_time)
+        signal.setitimer(signal.ITIMER_REAL, _TIMEOUT_SECONDS)
+        _run(arguments, deadline=time.monotonic() + _TIMEOUT_SECONDS)
+        _cancel_timer()
     except BaseException as error:
         with contextlib.suppress(BaseException):
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            _cancel_timer()
             log_problem("hook", error)
     finally:
-        # At once: a thread may still be waiting for the gateway.
+        # Exit without clean-up, because a thread may still be waiting for the gateway.
         os._exit(0)
 
 
-def _give_up(*_: object) -> None:
+def _cancel_timer() -> None:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _raise_out_of_time(*_: object) -> None:
     raise _OutOfTime
 
 
 def _run(arguments: list[str], deadline: float) -> None:
     payload = _read_payload()
-    # Every agent sends some text, if only the session's id.
+    # Input without any string is not from an agent: every agent sends at least a session id.
     if not any(isinstance(value, str) for value in payload.values()):
         return
     agent = _calling_agent(arguments, payload)
@@ -71,14 +76,16 @@ def _read_payload() -> JsonObject:
     if sys.stdin.isatty():
         return {}
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip()
+    # `strict=False` allows raw newlines and other control characters inside strings.
     payload: JsonObject = json.loads(text or "{}", strict=False)
     return payload
 
 
 def _calling_agent(arguments: list[str], payload: JsonObject) -> AgentSpec | None:
-    """Return the agent that the command names, else one that knows the input, else the default."""
-    if "--agent" in arguments[:-1]:
-        return find_agent(arguments[arguments.index("--agent") + 1])
+    """Return the agent that `--agent` names, or one that recognises the input, or the default."""
+    for option, value in itertools.pairwise(arguments):
+        if option == "--agent":
+            return find_agent(value)
 
     default_agent = None
     for agent in all_agents():
@@ -113,13 +120,13 @@ def _handle(agent: AgentSpec, event: HookEvent, hook_input: HookInput, deadline:
     if event is HookEvent.SESSION_START:
         return _handle_start(spool, note, deadline)
     if event is HookEvent.PROMPT:
-        return _handle_prompt(spool, note, _safe_to_keep(hook_input.prompt), deadline)
-    _request_upload(spool, note, _safe_to_keep(hook_input.last_reply))
+        return _handle_prompt(spool, note, _redact_and_shorten(hook_input.prompt), deadline)
+    _request_upload(spool, note, _redact_and_shorten(hook_input.last_reply))
     return ""
 
 
 def _handle_start(spool: Spool, note: Note, deadline: float) -> str:
-    # It loads the HTTP client, which the hooks that only leave a note do without.
+    # Imported here because it loads the HTTP client, which most hook events do not need.
     from teamlore_cli.capture import context
 
     return context.at_start(spool, note, deadline)
@@ -131,7 +138,7 @@ def _handle_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> st
     if not prompt:
         return ""
     if not note["transcript"]:
-        # Nothing else will record it. It is sent along with the reply.
+        # Without a transcript, only this note records the prompt. It is uploaded with the reply.
         note["said"] = prompt
         note["branch"] = checkout.current_branch(note["folder"])
         spool.add_note(note)
@@ -147,6 +154,7 @@ def _request_upload(spool: Spool, note: Note, last_reply: str) -> None:
 
 def _commit_and_branch(folder: str) -> tuple[str | None, str | None]:
     """Ask git for both at once, since starting it is much of a hook's time."""
+    # This prints two lines: the commit's id, and then the branch's name.
     answer = checkout.git(folder, "rev-parse", "HEAD", "--abbrev-ref=loose", "HEAD")
     if answer is None:
         # A new repo has a branch before it has a commit.
@@ -158,8 +166,8 @@ def _commit_and_branch(folder: str) -> tuple[str | None, str | None]:
     return commit, branch
 
 
-def _safe_to_keep(text: str | None) -> str:
-    return excerpt(redact(text or ""), _SAID_CHARS).strip()
+def _redact_and_shorten(text: str | None) -> str:
+    return excerpt(redact(text or ""), _MAX_TEXT_CHARS).strip()
 
 
 def _print_reply(reply: JsonObject) -> None:

@@ -1,4 +1,4 @@
-"""The log of what went wrong in hooks and the uploader, which have nobody to tell."""
+"""The error log of hooks and the uploader, which have no terminal to print to."""
 
 import time
 from pathlib import Path
@@ -7,7 +7,7 @@ from teamlore.common.home import home_directory, make_private_directory
 from teamlore.errors import TeamloreError
 
 # A longer log is started afresh.
-_LOG_BYTES = 256 * 1024
+_MAX_LOG_BYTES = 256 * 1024
 
 
 def problem_log() -> Path:
@@ -17,16 +17,19 @@ def problem_log() -> Path:
 def log_problem(where: str, error: BaseException) -> None:
     log = problem_log()
     make_private_directory(log.parent)
-    is_full = log.exists() and log.stat().st_size > _LOG_BYTES
+    is_full = log.exists() and log.stat().st_size > _MAX_LOG_BYTES
     log.touch(mode=0o600)
-    with log.open("w" if is_full else "a", encoding="utf-8", errors="replace") as file:
-        file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {where}: {_describe(error)}\n")
+    open_mode = "w" if is_full else "a"
+    timestamp = time.strftime("%Y-%m-%d %H:%M:%S")
+    with log.open(open_mode, encoding="utf-8", errors="replace") as file:
+        file.write(f"{timestamp} {where}: {_describe(error)}\n")
 
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, TeamloreError):
         return error.message
-    # A foreign error's message is left out, since it may quote a conversation.
+    # Any other exception's message is left out, since it may quote a conversation.
+    # A private class such as `_OutOfTime` is logged without its underscore.
     kind = type(error).__name__.lstrip("_")
     if isinstance(error, OSError):
         return f"{kind}: {error.strerror} ({error.filename})"

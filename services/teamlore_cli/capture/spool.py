@@ -1,4 +1,4 @@
-"""What waits on this machine for one gateway. Everything in it is redacted.
+"""The spool: a folder of queues and caches for one gateway. Everything in it is redacted.
 
 A hook leaves a note. The uploader turns notes into requests in the outbox, and sends them.
 """
@@ -55,7 +55,7 @@ class Spool:
         path.replace(make_private_directory(self.folder / "refused") / path.name)
 
     def stranded_elsewhere(self) -> list[Path]:
-        """List the spools of other gateways, such as the one before a login, with unsent turns."""
+        """List other gateways' spools that hold unsent turns, such as one from before a login."""
         unsent_requests = self.folder.parent.glob("*/outbox/*.json")
         spools = {request.parent.parent for request in unsent_requests}
         return sorted(spools - {self.folder})
@@ -75,9 +75,9 @@ class Spool:
 
     @contextlib.contextmanager
     def lock(self, name: Literal["uploader", "work"], *, wait: bool) -> Iterator[bool]:
-        """Hold one of the spool's locks, and yield whether it was taken.
+        """Hold one of the spool's locks, and yield whether it was acquired.
 
-        Hooks take one too, and have no time to import `filelock`.
+        This uses `fcntl`, because importing `filelock` is too slow for a hook.
         """
         mode = fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB
         path = make_private_directory(self.folder) / f"{name}.lock"
@@ -90,15 +90,16 @@ class Spool:
                 yield True
 
     def wake_uploader(self) -> None:
-        """Start an uploader, unless one runs. That one looks for notes again before it leaves."""
-        with self.lock("uploader", wait=False) as is_taken:
-            if not is_taken:
+        """Start an uploader, unless one is running. That one checks for notes before it exits."""
+        with self.lock("uploader", wait=False) as got_lock:
+            if not got_lock:
                 return
         subprocess.Popen(
+            # `-P` keeps the working directory off the import path.
             [sys.executable, "-P", "-m", "teamlore_cli.capture.uploader"],
             env=os.environ | {PREFIX + "HOME": str(home_directory())},
             cwd=self.folder,
-            # An agent waits for whoever holds the hook's output open.
+            # If the uploader inherited the hook's pipes, the agent would wait for it to exit.
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -133,6 +134,6 @@ def _folder_name_of_gateway() -> str:
 
 
 def _file_name_for(key: str) -> str:
-    """Make 16 hex digits from a key: the checksums of it and of its reverse."""
+    """Make 16 hex digits from a key: its CRC-32, and the CRC-32 of its bytes reversed."""
     data = key.encode(errors="replace")
     return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"

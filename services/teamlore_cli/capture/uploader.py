@@ -15,7 +15,7 @@ from teamlore_cli.capture.problems import log_problem
 from teamlore_cli.capture.spool import Spool, read_entry
 from teamlore_cli.notes import mirror
 
-# After these, the next hook tries again.
+# When these retries are used up, the uploader exits. The next hook starts a new one.
 _RETRY_PAUSES_SECONDS = (1, 2, 4, 8, 15, 30)
 _UPLOAD_TIMEOUT_SECONDS = 30
 _POLL_TIMEOUT_SECONDS = 10
@@ -37,13 +37,13 @@ class Uploader:
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
         self._connection = Connection(timeout=_UPLOAD_TIMEOUT_SECONDS, as_agent=True)
-        # Each with the sessions whose distilling will change it again.
+        # The briefings to refresh, each with the ids of the sessions that must be distilled first.
         self._outdated_briefings: dict[_RepoBranch, set[str]] = {}
         self._undelivered_captures: list[Capture] = []
         self._folders_to_mirror: set[str] = set()
 
     def run(self) -> None:
-        """Work until the spool is empty or gone. Try again for a while if the gateway is away."""
+        """Work until the spool is empty or gone. Retry if the gateway is unreachable."""
         pauses = list(_RETRY_PAUSES_SECONDS)
         while self._spool.folder.exists():
             try:
@@ -59,7 +59,7 @@ class Uploader:
                 self._wait_for_note(pauses.pop(0))
 
     def work_off(self) -> None:
-        """Make one pass over the spool. Raises if something is left for later."""
+        """Make one pass over the spool. Raises if a request could not be sent yet."""
         with self._spool.lock("work", wait=True):
             self._collect_notes()
             refusal = self._send_outbox()
@@ -90,11 +90,11 @@ class Uploader:
         self._folders_to_mirror.add(note.folder)
 
     def _mark_outdated(self, repo: str, branch: str | None) -> set[str]:
-        """Have a briefing refreshed, and return the set of sessions that it waits for."""
+        """Mark a briefing for refresh. Return its set of sessions, which the caller may add to."""
         return self._outdated_briefings.setdefault(_RepoBranch(repo, branch), set())
 
     def _send_outbox(self) -> Forbidden | None:
-        """Send the requests in order. Return the last refusal of a repo, if there was one."""
+        """Send the requests in order. Return the last `Forbidden` error, if there was one."""
         refusal = None
         refused_repos = set()
         for path in self._spool.waiting("outbox"):
@@ -106,7 +106,8 @@ class Uploader:
                     self._send(request)
                     path.unlink()
             except Forbidden as error:
-                # A grant can still come. Its turns stay in order, and other repos go on.
+                # Access may be granted later, so this repo's requests stay queued, in order.
+                # Other repos' requests are still sent.
                 refusal = error
                 refused_repos.add(repo)
             except TeamloreError as error:
@@ -129,7 +130,7 @@ class Uploader:
             self._mark_outdated(arguments["scopeKey"], arguments["branch"])
 
     def _set_aside(self, path: Path, error: Exception) -> None:
-        """Give up on a file that would fail again, and hold up the rest."""
+        """Move a file that can never succeed out of its queue, so that it blocks no others."""
         log_problem(f"set aside {path.name}", error)
         self._spool.set_aside(path)
 
@@ -141,7 +142,7 @@ class Uploader:
                 capture.record_delivery(self._connection)
 
     def _mirror_repo_notes(self, folder: str) -> None:
-        """Send the notes that are committed in a checkout, if they changed since the last time."""
+        """Send a checkout's committed Markdown notes, if they changed since they were last sent."""
         root = checkout.top_level(folder)
         if not root:
             return
@@ -156,23 +157,27 @@ class Uploader:
             log_problem("mirror", error)
 
     def _refresh_after_distilling(self) -> None:
-        """Refresh each briefing again once its sessions are distilled. A new note comes first."""
-        # It must not bring back a gateway that someone has just stopped.
+        """Refresh each briefing once its sessions are distilled. Return early if a note arrives."""
+        # Polling must not restart a gateway that someone has just stopped.
         connection = Connection(timeout=_POLL_TIMEOUT_SECONDS, as_agent=True, starts_gateway=False)
         deadline = time.monotonic() + _DISTILLING_WAIT_SECONDS
         with contextlib.suppress(TeamloreError):
             while self._outdated_briefings and time.monotonic() < deadline:
-                self._refresh_distilled(connection)
-                if self._outdated_briefings and self._wait_for_note(_DISTILLING_POLL_SECONDS):
+                self._refresh_ready_briefings(connection)
+                if not self._outdated_briefings:
+                    break
+                if self._wait_for_note(_DISTILLING_POLL_SECONDS):
+                    # The outdated briefings are kept for the next pass.
                     return
         self._outdated_briefings = {}
 
-    def _refresh_distilled(self, connection: Connection) -> None:
-        for place, session_ids in list(self._outdated_briefings.items()):
-            if any(_is_distilling(connection, place.repo, session) for session in session_ids):
+    def _refresh_ready_briefings(self, connection: Connection) -> None:
+        for repo_branch, session_ids in list(self._outdated_briefings.items()):
+            repo, branch = repo_branch
+            if any(_is_distilling(connection, repo, session_id) for session_id in session_ids):
                 continue
-            briefings.refresh(self._spool, connection, place.repo, place.branch)
-            del self._outdated_briefings[place]
+            briefings.refresh(self._spool, connection, repo, branch)
+            del self._outdated_briefings[repo_branch]
 
     def _wait_for_note(self, seconds: float) -> bool:
         """Wait at most this long for a new note, and say whether one came."""
@@ -185,6 +190,7 @@ class Uploader:
 
 
 def _is_fault_of_request(error: TeamloreError) -> bool:
+    """Say whether the request itself is bad, so that sending it again would fail again."""
     if isinstance(error, Unavailable | Unauthorized | RateLimited):
         return False
     return error.code not in _CODES_OF_GATEWAY_FAULTS
@@ -212,7 +218,8 @@ def main() -> None:
                     return
                 Uploader(spool).run()
                 _delete_old_cache_entries(spool)
-            # A hook that came just as this was leaving saw the lock taken, and started no other.
+            # Check once more after releasing the lock. A hook that left a note while the lock was
+            # held has not started another uploader.
             if not spool.waiting("notes"):
                 return
     except Exception as error:

@@ -1,4 +1,4 @@
 """What `teamlore setup` writes into a repo, and how it takes that out again.
 
-An agent's description puts its edits together from these modules.
+Each `AgentSpec` builds its `edits` from the helpers in these modules.
 """

@@ -29,7 +29,7 @@ class Change:
     """The creation, rewriting or deletion of one file."""
 
     root: Path
-    # From the root.
+    # The file's path, relative to `root`.
     name: str
     original: TextFile
     # None to delete the file.
@@ -53,20 +53,20 @@ class Change:
             path.unlink()
             self._remove_empty_folders_above(path)
         else:
-            self._write_in_one_step(path, self.new_text)
+            self._write_atomically(path, self.new_text)
 
-    def _write_in_one_step(self, path: Path, text: str) -> None:
+    def _write_atomically(self, path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        draft.write_text(
+        temporary_file = path.with_name(f".{path.name}.{os.getpid()}")
+        temporary_file.write_text(
             text,
             encoding=self.original.encoding,
             errors="backslashreplace",
             newline=self.original.newline,
         )
         if self.original.text is not None:
-            shutil.copymode(path, draft)
-        draft.replace(path)
+            shutil.copymode(path, temporary_file)
+        temporary_file.replace(path)
 
     def _remove_empty_folders_above(self, path: Path) -> None:
         folder = path.parent
@@ -86,7 +86,7 @@ class Plan:
 
 def plan_changes(root: Path, edits: Iterable[FileEdit], *, remove: bool) -> Plan:
     """Work out one change for each file, from all the edits of that file."""
-    # By real path: agents can share a file through a link.
+    # Grouped by real path, because agents can share a file through a symbolic link.
     edits_by_file: dict[str, list[FileEdit]] = {}
     for edit in edits:
         edits_by_file.setdefault(os.path.realpath(root / edit.path), []).append(edit)
@@ -112,7 +112,7 @@ def plan_change(root: Path, edits: Sequence[FileEdit], *, remove: bool) -> Chang
 
     is_linked = any((root / edit.path).is_symlink() for edit in edits)
     if text is None and original.text and is_linked:
-        # Deleting its target would leave the link dangling.
+        # Empty the file instead of deleting it, which would leave the link dangling.
         text = "{}\n" if name.endswith(".json") else ""
 
     if text == original.text:
@@ -129,6 +129,7 @@ def _read(root: Path, name: str) -> TextFile:
             return TextFile(text=None)
         data = path.read_bytes()
     except (OSError, RuntimeError) as error:
+        # `resolve` raises `RuntimeError` for a loop of links.
         raise UnusableFile(f"it cannot be read ({error})") from None
 
     encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"

@@ -1,4 +1,4 @@
-"""The teamlore commands that go into an agent's configuration, and how to know them again."""
+"""The teamlore commands that go into an agent's configuration, and how to recognise them."""
 
 import re
 import shlex
@@ -9,21 +9,23 @@ from teamlore_cli.program import program
 
 SERVER_NAME = "teamlore"
 
-# The whole command, for any agent and from any machine.
+# A whole command from `hook_commands`, for any agent and from any machine. For example,
+# `teamlore hook Stop` or `/usr/bin/python3 -m teamlore_cli hook turn.end --agent acme`.
 _HOOK_COMMAND = re.compile(
     r"""
     (?: teamlore | (?: '[^']+' | \S+ ) [ ]-m[ ]teamlore_cli )  # The program, or a Python
-    [ ]hook[ ]\w+
+    [ ]hook[ ]
+    (?: [\w@%+=:,./-]+ | '[^']+' )  # The event, bare or quoted, as `shlex.join` writes it
     (?: [ ]--agent[ ][\w-]+ )?
     """,
     re.VERBOSE,
 )
 # Anywhere in a longer command, such as `./lint.sh; teamlore hook Stop`.
-_HOOK_CALL = re.compile(r"teamlore(?:_cli)?['\"]? hook [A-Za-z]")
+_HOOK_CALL = re.compile(r"teamlore(?:_cli)?['\"]? hook '?\w")
 
 
 def hook_commands(agent: AgentSpec) -> dict[str, str]:
-    """Return the shell command for each of the agent's events, by its name for the event."""
+    """Return the shell command for each of the agent's events, keyed by event name."""
     if agent.hooks is None:
         return {}
     flags = [] if agent.hooks.is_default else ["--agent", agent.option]
@@ -40,7 +42,7 @@ def wraps_our_hook(command: str) -> bool:
 
 
 def mcp_server() -> JsonObject:
-    """Return the entry that has an agent start `teamlore mcp`."""
+    """Return the configuration entry that makes an agent start `teamlore mcp`."""
     command, *arguments = program()
     return {"command": command, "args": [*arguments, "mcp"]}
 

@@ -16,24 +16,24 @@ class UnusableFile(Exception):
 
 
 class FileEdit(NamedTuple):
-    """Both directions of an edit. Neither touches what is not teamlore's, so edits compose."""
+    """How to add and remove an edit. Both keep other content, so edits can share a file."""
 
-    # From the repo's root.
+    # Relative to the repo's root.
     path: str
     add: TextEdit
     remove: TextEdit
 
 
 def whole_file(path: str, content: str, signature: str = _MARKDOWN_SIGNATURE) -> FileEdit:
-    """Write a file that is all teamlore's, for as long as it bears the signature line."""
+    """Write or delete a whole file. An existing file without the signature line is left alone."""
 
-    def is_the_users(text: str | None) -> bool:
+    def is_owned_by_user(text: str | None) -> bool:
         return text is not None and signature not in text
 
     def add(text: str | None) -> str | None:
-        return text if is_the_users(text) else f"{content}\n{signature}\n"
+        return text if is_owned_by_user(text) else f"{content}\n{signature}\n"
 
     def remove(text: str | None) -> str | None:
-        return text if is_the_users(text) else None
+        return text if is_owned_by_user(text) else None
 
     return FileEdit(path, add, remove)

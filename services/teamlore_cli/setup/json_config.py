@@ -47,7 +47,7 @@ def _set_server(settings: JsonObject, server: JsonObject | None) -> None:
 
 
 def _set_hooks(settings: JsonObject, hooks_by_event: Mapping[str, JsonObject]) -> None:
-    """Leave exactly these hooks of ours in the settings."""
+    """Add these hooks, and remove any other teamlore hooks. The user's own hooks stay."""
     events = object_in(settings, "hooks")
     for event, groups in list(events.items()):
         if event not in hooks_by_event and isinstance(groups, list):
@@ -58,15 +58,16 @@ def _set_hooks(settings: JsonObject, hooks_by_event: Mapping[str, JsonObject]) -
 
 
 def _set_hook(events: JsonObject, event: str, hook: JsonObject | None) -> None:
+    """Make `hook` the event's only teamlore hook, or remove teamlore's hooks if it is None."""
     groups = list_in(events, event)
     present_commands = _commands_in(groups)
     if any(commands.wraps_our_hook(command) for command in present_commands):
-        # The user's command runs it already.
+        # One of the user's commands already runs our hook, so ours would run it twice.
         hook = None
 
     our_commands = [command for command in present_commands if commands.is_our_hook(command)]
     wanted_commands = [hook["command"]] if hook else []
-    # Only commands are compared: a hook with another timeout, say, was adjusted by its user.
+    # Only commands are compared, so that a user's change to our hook, such as its timeout, is kept.
     if our_commands == wanted_commands:
         return
 
@@ -77,6 +78,7 @@ def _set_hook(events: JsonObject, event: str, hook: JsonObject | None) -> None:
 
 
 def _without_our_hooks(groups: list[Any]) -> list[Any]:
+    """Remove our hooks from the groups, and drop any group that this empties."""
     remaining_groups = []
     for group in groups:
         entries = _entries_of(group)

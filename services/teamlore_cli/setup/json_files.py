@@ -16,12 +16,14 @@ def json_edit(change: Callable[[JsonObject], None]) -> TextEdit:
     """Make an edit of a file's text from a function that changes its settings in place."""
 
     def edit(text: str | None) -> str | None:
+        # Parsed twice, so that `original` is not affected by the change.
         original = _parse(text)
         settings = _parse(text)
         change(settings)
         if _is_unchanged(original, settings):
             return text
         if not settings:
+            # Nothing is left, so the file is deleted.
             return None
         return _format_like(text or "", settings)
 

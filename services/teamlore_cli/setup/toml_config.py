@@ -1,8 +1,8 @@
 """Register the MCP server in a TOML configuration file.
 
 The entry is a block at the end of the file, between two comments that mark it as teamlore's.
-It is not inserted beside the other servers: there it would part the next table from the comments
-above it, and removing it would take those comments along.
+It is not inserted beside the other servers: there it would separate the next table from the
+comments above it, and removing the entry would delete those comments too.
 """
 
 import re
@@ -18,7 +18,7 @@ from teamlore_cli.setup.json_files import object_in
 _SERVERS_TABLE = "mcp_servers"
 _BEGIN = "# teamlore: begin"
 _END = "# teamlore: end"
-# With the empty line before it.
+# Matches the block, and the empty line before it.
 _OUR_BLOCK = re.compile(rf"(?:^\n)?^{_BEGIN}\n.*?^{_END}$\n?", re.DOTALL | re.MULTILINE)
 
 
@@ -43,7 +43,7 @@ def _add_block(text: str | None, block: str) -> str | None:
         new_text = f"{users_text}\n{block}"
     else:
         new_text = f"{users_text}\n\n{block}"
-    # An inline table of servers, for one, cannot be added to.
+    # Raises if the block makes the file invalid, as it does if `mcp_servers` is an inline table.
     _parse(new_text)
     return new_text
 
@@ -51,7 +51,7 @@ def _add_block(text: str | None, block: str) -> str | None:
 def _remove_block(text: str | None) -> str | None:
     if not text:
         return text
-    # A file that is broken is left alone.
+    # Raises if the file is not valid TOML, so that it is left alone.
     _parse(text)
     return _OUR_BLOCK.sub("", text) or None
 

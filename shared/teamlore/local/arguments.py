@@ -15,7 +15,8 @@ from teamlore.local import checkout, freshness
 def prepare_arguments(operation: str, arguments: JsonObject) -> JsonObject:
     """Redact secrets, turn folders into repo keys, and record the files that a memory names."""
     if operation_names.is_context_matters(operation):
-        return sanitize(scope_selectors.with_repo_key(operation, arguments, checkout.key_of_folder))
+        resolved = scope_selectors.with_repo_key(operation, arguments, checkout.key_of_folder)
+        return sanitize(resolved)
     prepared = sanitize(_with_scope_key(arguments))
     if operation in operation_names.WRITE_A_MEMORY and _lacks_cites(prepared):
         folder = folder_of_call(arguments, prepared)
@@ -27,12 +28,14 @@ def prepare_arguments(operation: str, arguments: JsonObject) -> JsonObject:
 def folder_of_call(original: JsonObject, prepared: JsonObject) -> str | None:
     """Return the folder that a call is about: the one that it names, or the working directory.
 
-    There is none if the call is about no repo, or about another repo than that folder's.
+    There is none if the call is about no repo, or about a different repo than that folder's.
     """
     if prepared.get("scope", "repo") != "repo" or not prepared.get("scopeKey"):
         return None
     named = original.get("repoPath") or original.get("cwd")
-    folder = checkout.absolute_path(named if isinstance(named, str | Path) else ".")
+    if not isinstance(named, str | Path):
+        named = "."
+    folder = checkout.absolute_path(named)
     if original.get("scopeKey") and checkout.repo_key(folder) != prepared["scopeKey"]:
         return None
     return folder
@@ -46,7 +49,7 @@ def _with_scope_key(arguments: JsonObject) -> JsonObject:
     folder = repo_path or cwd
     key = resolved.get("scopeKey")
     if key and isinstance(key, str):
-        # A remote URL may hold a password.
+        # The key may be a remote URL. Normalising removes any password from it.
         resolved["scopeKey"] = normalise_key(key)
     elif folder and not key and resolved.get("scope") != "shared":
         resolved["scopeKey"] = checkout.key_of_folder(folder)

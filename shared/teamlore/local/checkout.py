@@ -7,10 +7,10 @@ from pathlib import Path
 from teamlore.common.scope_keys import key_for_path, key_for_remote
 from teamlore.errors import Conflict, InvalidRequest, first_line
 
-_QUESTION_SECONDS = 10
-_COMMAND_SECONDS = 600
-# Inside a git hook these would point every folder at the hook's own repo.
-_HIDDEN_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+_QUERY_TIMEOUT_SECONDS = 10
+_COMMAND_TIMEOUT_SECONDS = 600
+# Git sets these inside its hooks. If inherited, they would make every folder look like that repo.
+_REMOVED_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 
 
 def repo_key(folder: str) -> str:
@@ -18,7 +18,8 @@ def repo_key(folder: str) -> str:
     # A path recorded on another system must not be read as relative to this process.
     if not Path(folder).is_absolute():
         return key_for_path(folder)
-    if key := key_for_remote(_remote_url(folder) or ""):
+    remote_url = _remote_url(folder) or ""
+    if key := key_for_remote(remote_url):
         return key
     if git_directory := common_git_directory(folder):
         return key_for_path(git_directory.removesuffix("/.git"))
@@ -64,18 +65,19 @@ def absolute_path(folder: str | Path) -> str:
 def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
     """Run git and return what it prints, or None if it fails or prints nothing."""
     try:
-        return git_or_raise(folder, *arguments, stdin=stdin, seconds=_QUESTION_SECONDS) or None
+        return git_or_raise(folder, *arguments, stdin=stdin, seconds=_QUERY_TIMEOUT_SECONDS) or None
     except Conflict:
         return None
 
 
 def git_or_raise(
-    folder: str, *arguments: str, stdin: str = "", seconds: float = _COMMAND_SECONDS
+    folder: str, *arguments: str, stdin: str = "", seconds: float = _COMMAND_TIMEOUT_SECONDS
 ) -> str:
     """Run git and return what it prints. Raise `Conflict` if it fails."""
     environment = {
-        name: value for name, value in os.environ.items() if name not in _HIDDEN_VARIABLES
+        name: value for name, value in os.environ.items() if name not in _REMOVED_VARIABLES
     }
+    # A partial clone must not fetch missing objects from the network.
     environment["GIT_NO_LAZY_FETCH"] = "1"
     try:
         process = subprocess.run(

@@ -17,18 +17,17 @@ from teamlore.local.endpoint import Endpoint, EndpointFinder
 from teamlore.local.proxies import proxy_for
 from teamlore.local.transport import NETWORK_ERRORS, Body, Request, Response, send_directly
 
-# Asks the gateway to treat a person's token as an agent's, which may not review.
-_RATE_LIMIT_WAITS = 5
-_LONGEST_WAIT_SECONDS = 15
+_MAX_RATE_LIMIT_RETRIES = 5
+_MAX_RETRY_WAIT_SECONDS = 15
 
 
 class Connection:
     """Sends requests to one gateway. It is safe to share between threads, and needs no closing.
 
-    With `keep_alive`, sockets are reused, which is worth loading httpx for only in a long run.
+    With `keep_alive`, sockets are reused. That imports httpx, so it pays off only in a long run.
 
-    Without `starts_gateway` it is quick enough for a hook: it starts no embedded gateway, does not
-    wait out a rate limit, and uses no proxy.
+    With `starts_gateway=False` it is quick enough for a hook: it starts no embedded gateway, does
+    not retry after a rate limit, and uses no proxy.
     """
 
     def __init__(
@@ -59,12 +58,12 @@ class Connection:
     def post(self, path: str, body: object) -> Any:
         """Send JSON and return the JSON reply, or raise the error that it holds."""
         data = _encode(body)
-        waits = _RATE_LIMIT_WAITS if self._starts_gateway else 0
-        for _ in range(waits):
+        retries = _MAX_RATE_LIMIT_RETRIES if self._starts_gateway else 0
+        for _ in range(retries):
             try:
                 return self._post(path, data)
             except RateLimited as refusal:
-                if refusal.retry_after > _LONGEST_WAIT_SECONDS:
+                if refusal.retry_after > _MAX_RETRY_WAIT_SECONDS:
                     raise
                 time.sleep(refusal.retry_after)
         return self._post(path, data)
@@ -98,7 +97,7 @@ class Connection:
                 except ConnectionRefusedError:
                     if self.configured_url:
                         raise
-                    # The embedded gateway left while idle, or was replaced. Nothing was sent yet.
+                    # The embedded gateway exited while idle, or was replaced. Nothing was sent yet.
                     endpoint = self._finder.find(reconnect=True)
                     response = stack.enter_context(self._send(endpoint, method, path, body))
                 yield endpoint.url, response
@@ -131,7 +130,8 @@ class Connection:
         headers = {"Content-Type": "application/json", "Accept": "application/json"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        # A saved token is the person's own, and their agent must not review with it.
+        # A saved token is the person's own. This header makes the gateway drop its review
+        # capability, which an agent must not have.
         if self._as_agent and self._finder.uses_saved_token:
             headers[AS_AGENT_HEADER] = "1"
         return headers
@@ -179,6 +179,7 @@ def _error_in(reply: Any, response: Response, url: str) -> TeamloreError:
     try:
         error = errors.from_status(status, reply["error"]["code"], reply["error"]["message"])
         if isinstance(error, RateLimited):
+            # One second by default. A negative value would make `time.sleep` raise.
             error.retry_after = abs(int(response.retry_after or 1))
     except (ValueError, KeyError, TypeError):
         return Unavailable(f"{url} answered with status {status}, and not as a teamlore gateway.")

@@ -1,7 +1,8 @@
-"""Find the one embedded gateway of a home, or start it.
+"""Find or start the embedded gateway of a teamlore home folder.
 
-Two locks keep it single. Whoever looks for, starts or stops the gateway holds `start.lock`. The
-gateway holds `run.lock` for life, so a file left by a crash is never mistaken for a live address.
+Two locks ensure that only one runs. A command that looks for, starts or stops the gateway holds
+`start.lock`. The gateway holds `run.lock` until it exits, so an address file left by a crash is
+never mistaken for a live one.
 """
 
 import contextlib
@@ -30,17 +31,18 @@ from teamlore.errors import InvalidRequest, Unavailable
 from teamlore.local import server_side
 from teamlore.local.endpoint import ADDRESS_FILE
 
-_START_SECONDS = 120
-_DRAIN_SECONDS = 15
-# Long enough for another command to send both signals to a gateway, and then start a new one.
-_START_LOCK_SECONDS = 2 * _DRAIN_SECONDS + _START_SECONDS
-# A command that only looks whether the gateway lives holds `run.lock` for a moment.
-_RUN_LOCK_SECONDS = 2
+_START_TIMEOUT_SECONDS = 120
+_STOP_TIMEOUT_SECONDS = 15
+# Long enough for another command to try SIGTERM and SIGKILL, and then start a new gateway.
+_START_LOCK_TIMEOUT_SECONDS = 2 * _STOP_TIMEOUT_SECONDS + _START_TIMEOUT_SECONDS
+# A command that only checks whether the gateway is running holds `run.lock` for a moment.
+_RUN_LOCK_TIMEOUT_SECONDS = 2
 _POLL_SECONDS = 0.05
 _START_POLL_SECONDS = 0.02
-_LOG_BYTES = 5 * 1024 * 1024
+_MAX_LOG_BYTES = 5 * 1024 * 1024
+# These concern only a client, and are not passed to the gateway.
 _CLIENT_SETTINGS = frozenset({"home", "url", "token", "mcp_profile", "mcp_tools"})
-_TOOL_CHOICE_VARIABLES = ("_MCP_PROFILE", "_MCP_TOOLS")
+_TOOL_CHOICE_SUFFIXES = ("_MCP_PROFILE", "_MCP_TOOLS")
 
 
 class Address(NamedTuple):
@@ -84,7 +86,7 @@ class EmbeddedGateway:
             settings = self.wanted_settings()
             if address and self._is_up_to_date(address, settings):
                 return address
-            # Checked first, so that a typing error does not stop a gateway that works.
+            # Checked first, so that a mistyped setting does not stop a gateway that works.
             server_side.check_settings(settings)
             self.stop()
             return self._start()
@@ -94,7 +96,7 @@ class EmbeddedGateway:
         """Keep other commands from starting or stopping the gateway."""
         lock = FileLock(make_private_directory(self.home) / "start.lock")
         try:
-            lock.acquire(timeout=_START_LOCK_SECONDS)
+            lock.acquire(timeout=_START_LOCK_TIMEOUT_SECONDS)
         except Timeout:
             raise Unavailable(f"Another command is stuck; see {self._log_file}.") from None
         try:
@@ -104,8 +106,8 @@ class EmbeddedGateway:
 
     def running(self) -> Address | None:
         """Return the live gateway's address, if there is one. Call it inside `exclusive`."""
-        deadline = time.monotonic() + _START_SECONDS
-        # Alive without an address, it is starting or leaving.
+        deadline = time.monotonic() + _START_TIMEOUT_SECONDS
+        # A gateway that is alive but has no address file is starting or stopping, so wait.
         while self._is_alive():
             if address := self._announced_address():
                 return address
@@ -129,8 +131,8 @@ class EmbeddedGateway:
         raise Unavailable(f"The embedded gateway (process {address.pid}) does not stop.")
 
     def wanted_settings(self) -> dict[str, str]:
-        """Lay this process's settings over the kept ones. An empty variable forgets a kept one."""
-        merged = self._kept_settings() | settings_in_environment()
+        """Return the saved settings with the environment's on top. An empty value unsets one."""
+        merged = self._saved_settings() | settings_in_environment()
         return {
             name: value for name, value in merged.items() if value and name not in _CLIENT_SETTINGS
         }
@@ -138,7 +140,7 @@ class EmbeddedGateway:
     def occupy(self) -> None:
         """Become the gateway of this home until the process ends."""
         try:
-            self._run_lock.acquire(timeout=_RUN_LOCK_SECONDS)
+            self._run_lock.acquire(timeout=_RUN_LOCK_TIMEOUT_SECONDS)
         except Timeout:
             raise Unavailable(f"A gateway already serves {self.home}.") from None
 
@@ -152,17 +154,17 @@ class EmbeddedGateway:
         self._address_file.unlink(missing_ok=True)
 
     def _is_up_to_date(self, address: Address, settings: dict[str, str]) -> bool:
-        return address.build == installed_build() and settings == self._kept_settings()
+        return address.build == installed_build() and settings == self._saved_settings()
 
-    def _kept_settings(self) -> dict[str, str]:
-        kept = read_json_object(self._settings_file)
-        if kept is None and self._settings_file.exists():
-            # Starting without them could open another database than the user's.
+    def _saved_settings(self) -> dict[str, str]:
+        saved = read_json_object(self._settings_file)
+        if saved is None and self._settings_file.exists():
+            # Starting without them could open the wrong database.
             raise InvalidRequest(
                 f"{self._settings_file} is not a JSON object. Mend it or delete it.",
                 code="invalid_setting",
             )
-        return kept or {}
+        return saved or {}
 
     def _announced_address(self) -> Address | None:
         fields = read_json_object(self._address_file)
@@ -178,6 +180,7 @@ class EmbeddedGateway:
         )
 
     def _is_alive(self) -> bool:
+        """Say whether a gateway holds `run.lock`, by trying to acquire it."""
         try:
             with FileLock(self._run_lock.lock_file, timeout=0):
                 return False
@@ -185,8 +188,8 @@ class EmbeddedGateway:
             return True
 
     def _wait_for_exit(self) -> bool:
-        """Give the gateway time to finish its work, and say whether it has left."""
-        deadline = time.monotonic() + _DRAIN_SECONDS
+        """Give the gateway time to finish its work, and say whether it has exited."""
+        deadline = time.monotonic() + _STOP_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             if not self._is_alive():
                 return True
@@ -197,7 +200,7 @@ class EmbeddedGateway:
         process = self._spawn()
         # Reaps the child, so that a long-lived client collects no zombies.
         threading.Thread(target=process.wait, daemon=True).start()
-        deadline = time.monotonic() + _START_SECONDS
+        deadline = time.monotonic() + _START_TIMEOUT_SECONDS
         while process.returncode is None and time.monotonic() < deadline:
             if address := self._announced_address():
                 return address
@@ -210,11 +213,12 @@ class EmbeddedGateway:
         )
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        if self._log_file.exists() and self._log_file.stat().st_size > _LOG_BYTES:
+        if self._log_file.exists() and self._log_file.stat().st_size > _MAX_LOG_BYTES:
             self._log_file.replace(self._log_file.with_suffix(".log.old"))
         self._log_file.touch(mode=0o600)
         with self._log_file.open("ab") as log:
             return subprocess.Popen(
+                # `-P` keeps the working directory off the import path.
                 [sys.executable, "-P", "-m", "teamlore_cli", "serve", "--background"],
                 env=self._gateway_environment(),
                 cwd=self.home,
@@ -225,11 +229,11 @@ class EmbeddedGateway:
             )
 
     def _gateway_environment(self) -> dict[str, str]:
-        # One agent's choice of tools is not the shared gateway's.
+        # All agents share the gateway, so it must not inherit one agent's choice of MCP tools.
         environment = {
             name: value
             for name, value in os.environ.items()
-            if not name.endswith(_TOOL_CHOICE_VARIABLES)
+            if not name.endswith(_TOOL_CHOICE_SUFFIXES)
         }
         environment[PREFIX + "HOME"] = str(self.home)
         return environment

@@ -54,10 +54,11 @@ class EndpointFinder:
 
     def _find_or_start(self, reconnect: bool) -> Endpoint:
         if self._embedded is None or reconnect:
-            # A hook never comes here, and has no time to import this.
+            # Imported here because it is slow to import, and hooks never need it.
             from teamlore.local.embedded import EmbeddedGateway
 
-            # Replacing on a reconnect would let two clients stop each other's gateway for ever.
+            # A reconnect keeps an outdated gateway. Otherwise two clients with different settings
+            # would keep replacing each other's.
             address = EmbeddedGateway().connect(replace_outdated=not reconnect)
             token = address.agent_token if self._as_agent else address.token
             self._embedded = Endpoint(address.url, token)
@@ -67,7 +68,8 @@ class EndpointFinder:
         """Read the embedded gateway's address without waiting for any lock."""
         address = read_json_object(home_directory() / ADDRESS_FILE) or {}
         try:
-            # The file may be left from a crash, and the port someone else's by now.
+            # Signal 0 only checks that the process exists. After a crash the file remains, and
+            # another program may have the port.
             os.kill(address["pid"], 0)
             token = address["agent_token"] if self._as_agent else address["token"]
             return Endpoint(address["url"], token)

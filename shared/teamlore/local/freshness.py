@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
+from teamlore.common import limits
 from teamlore.common.cited_files import (
     CHANGED,
     GONE,
@@ -19,9 +20,8 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.text import counted, one_line, shorten
 from teamlore.local import checkout
 
-_LARGEST_FILE_BYTES = 20 * 1024 * 1024
-_CHARS_PER_TOKEN = 4
-_PATHS_LISTED = 3
+_MAX_FILE_BYTES = 20 * 1024 * 1024
+_MAX_PATHS_LISTED = 3
 _PATH_CHARS = 80
 
 # By path: UNCHANGED, CHANGED or GONE.
@@ -29,9 +29,10 @@ FileStates = dict[str, str]
 
 
 class Cites(TypedDict):
-    """The JSON of `teamlore.common.cites.Cites`, for hooks, which have no time for pydantic.
+    """The JSON of `teamlore.common.cites.Cites`, without pydantic, which is too slow for hooks.
 
-    A blob id pins a file even if it was never committed. Without one, the commit pins it.
+    A file's blob id identifies the cited content, even if that was never committed. If the id is
+    None, the cited content is the file as of `commit`.
     """
 
     commit: str | None
@@ -42,10 +43,12 @@ class Cites(TypedDict):
 class Mark(TypedDict):
     """A place in a briefing's text where the gateway left room for the state of cited files."""
 
+    # The character offset in the text at which the state is inserted.
     at: int
+    # The maximum length of the inserted text.
     room: int
     cites: Cites
-    # True for the sentence about a whole handoff, and false for the label on one line.
+    # True for a sentence about a whole handoff. False for a label such as `[file changed]`.
     summary: bool
 
 
@@ -69,17 +72,18 @@ def blob_ids(root: str, paths: Iterable[str]) -> dict[str, str]:
     if not existing:
         return {}
     ids = checkout.git(root, "hash-object", "--stdin-paths", stdin="\n".join(existing)) or ""
+    # Not strict, because there are no ids if git failed.
     return dict(zip(existing, ids.split(), strict=False))
 
 
 def file_states(root: str, citations: Sequence[Cites]) -> list[FileStates]:
-    """Return the states of each citation's files. A file that nothing pins is left out."""
+    """Return the states of each citation's files, except those whose cited content is unknown."""
     paths: list[str] = []
     for cites in citations:
         paths.extend(cites["files"])
     working_blobs = blob_ids(root, paths)
     committed_blobs = _committed_blob_ids(root, citations)
-    return [_file_states(root, cites, working_blobs, committed_blobs) for cites in citations]
+    return [_states_of_citation(root, cites, working_blobs, committed_blobs) for cites in citations]
 
 
 def worst_state(states: FileStates) -> str | None:
@@ -95,8 +99,8 @@ def with_file_states(briefing: Mapping[str, Any], root: str | None) -> JsonObjec
     result = dict(briefing)
     marks: list[Mark] = result.pop("marks", None) or []
     if root and marks:
-        result["text"] = _insert_notes(result["text"], marks, root)
-    result["tokens"] = math.ceil(len(result["text"]) / _CHARS_PER_TOKEN)
+        result["text"] = _insert_labels(result["text"], marks, root)
+    result["tokens"] = math.ceil(len(result["text"]) / limits.CHARS_PER_TOKEN)
     return result
 
 
@@ -104,6 +108,7 @@ def commits_since(root: str, commit: str | None) -> str | None:
     """Say in words how HEAD has moved since the commit."""
     if not _is_object_id(commit):
         return None
+    # This prints two counts: the commits that only `commit` has, and those that only HEAD has.
     counts = checkout.git(root, "rev-list", "--left-right", "--count", f"{commit}...HEAD", "--")
     if counts is None:
         return "its commit is not in this clone"
@@ -138,7 +143,7 @@ def _existing_path(word: str, root: str, folder: str) -> str | None:
 
 
 def _committed_blob_ids(root: str, citations: Iterable[Cites]) -> dict[str, str]:
-    """Look up the files that only a commit pins, and return their blob ids by `COMMIT:PATH`."""
+    """Look up the blob ids of the files that were cited without one, keyed by `COMMIT:PATH`."""
     names = []
     for cites in citations:
         for path, blob in cites["files"].items():
@@ -150,13 +155,14 @@ def _committed_blob_ids(root: str, citations: Iterable[Cites]) -> dict[str, str]
         root, "cat-file", "--batch-check=%(objecttype) %(objectname)", stdin="\n".join(names)
     )
     blobs = {}
+    # Not strict, because there are no answers if git failed.
     for name, answer in zip(names, (answers or "").split("\n"), strict=False):
         if answer.startswith("blob "):
             blobs[name] = answer.removeprefix("blob ")
     return blobs
 
 
-def _file_states(
+def _states_of_citation(
     root: str, cites: Cites, working_blobs: dict[str, str], committed_blobs: dict[str, str]
 ) -> FileStates:
     states = {}
@@ -171,17 +177,17 @@ def _file_states(
     return states
 
 
-def _insert_notes(text: str, marks: list[Mark], root: str) -> str:
-    # From the end, so that no note moves the place of one that is still to come.
+def _insert_labels(text: str, marks: list[Mark], root: str) -> str:
+    # Insert from the end backwards, so that the remaining offsets stay valid.
     marks = sorted(marks, key=lambda mark: mark["at"], reverse=True)
     all_states = file_states(root, [mark["cites"] for mark in marks])
     for mark, states in zip(marks, all_states, strict=True):
         at = mark["at"]
-        text = text[:at] + _note(root, mark, states) + text[at:]
+        text = text[:at] + _label(root, mark, states) + text[at:]
     return text
 
 
-def _note(root: str, mark: Mark, states: FileStates) -> str:
+def _label(root: str, mark: Mark, states: FileStates) -> str:
     if mark["summary"]:
         return shorten(_summary(root, mark["cites"]["commit"], states), mark["room"])
     if states:
@@ -196,7 +202,7 @@ def _summary(root: str, commit: str | None, states: FileStates) -> str:
     for state in (GONE, CHANGED):
         paths = [path for path in states if states[path] == state]
         if paths:
-            parts.append(f"{state}: {_first_few(paths)}")
+            parts.append(f"{state}: {_list_first_few(paths)}")
     if worst_state(states) == UNCHANGED:
         parts.append("its files are as it left them")
     if not parts:
@@ -204,10 +210,10 @@ def _summary(root: str, commit: str | None, states: FileStates) -> str:
     return f"\nSince the handoff, in this checkout: {'; '.join(parts)}."
 
 
-def _first_few(paths: list[str]) -> str:
-    listed = ", ".join(one_line(path, _PATH_CHARS) for path in paths[:_PATHS_LISTED])
-    if len(paths) > _PATHS_LISTED:
-        return f"{listed} and {len(paths) - _PATHS_LISTED} more"
+def _list_first_few(paths: list[str]) -> str:
+    listed = ", ".join(one_line(path, _PATH_CHARS) for path in paths[:_MAX_PATHS_LISTED])
+    if len(paths) > _MAX_PATHS_LISTED:
+        return f"{listed} and {len(paths) - _MAX_PATHS_LISTED} more"
     return listed
 
 
@@ -231,6 +237,6 @@ def _is_file_in(root: str, path: str) -> bool:
         file = Path(os.path.realpath(Path(root, path)))
         if not file.is_relative_to(root) or not file.is_file():
             return False
-        return file.stat().st_size <= _LARGEST_FILE_BYTES
+        return file.stat().st_size <= _MAX_FILE_BYTES
     except (OSError, ValueError):
         return False

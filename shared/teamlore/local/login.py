@@ -21,7 +21,7 @@ def saved_login() -> Login | None:
     if isinstance(url, str) and isinstance(token, str):
         return Login(url, token)
     if file.exists():
-        # Falling back on the embedded gateway would keep the team's work on this laptop.
+        # Falling back on the embedded gateway would silently stop sharing with the team.
         raise InvalidRequest(
             f"{file} is damaged. Run `teamlore login` again.", code="invalid_setting"
         )

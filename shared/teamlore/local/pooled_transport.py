@@ -13,7 +13,7 @@ import httpx
 from teamlore.errors import InvalidRequest
 from teamlore.local.transport import Request, Response
 
-# The gateway closes an idle connection after five seconds. A request must not race with that.
+# The gateway closes an idle connection after five seconds. Dropping it sooner avoids a race.
 _IDLE_SECONDS = 3
 
 
@@ -30,7 +30,7 @@ _this_thread = _ThreadPools()
 
 @contextlib.contextmanager
 def send_pooled(request: Request, proxy: str | None) -> Iterator[Response]:
-    """Send the request on a kept connection, through the proxy if there is one."""
+    """Send the request on a pooled connection, through the proxy if there is one."""
     try:
         response = _pool_for(proxy).handle_request(_as_httpx(request))
         with contextlib.closing(response):

@@ -5,7 +5,7 @@ from urllib.parse import SplitResult
 
 
 def proxy_for(gateway: SplitResult) -> str | None:
-    """Return the proxy's URL, or None to connect directly. This machine never needs a proxy."""
+    """Return the proxy's URL, or None to connect directly. Loopback is always direct."""
     if _is_this_machine(gateway.hostname or ""):
         return None
     # Commands that use the embedded gateway need not wait for this import.
@@ -14,7 +14,7 @@ def proxy_for(gateway: SplitResult) -> str | None:
     proxy = urllib.request.getproxies().get(gateway.scheme)
     if not proxy or urllib.request.proxy_bypass(gateway.netloc):
         return None
-    # It is often written as a bare host:port.
+    # A proxy is often written as a bare host:port.
     return proxy if "://" in proxy else f"http://{proxy}"
 
 

@@ -1,4 +1,4 @@
-"""The client's one door to the server side, which `teamlore-client` does not install."""
+"""Check for the server side, which the `teamlore-client` package does not install."""
 
 import importlib.util
 
@@ -15,7 +15,7 @@ def is_installed() -> bool:
 def require() -> None:
     """Raise an error that says what to do, unless the server side is installed."""
     if not is_installed():
-        # With this code the uploader keeps its turns, and does not try again until the next hook.
+        # This error code makes the uploader keep its turns, and not retry until the next hook.
         raise InvalidRequest(f"{MISSING} {ADVICE}", code="invalid_setting")
 
 

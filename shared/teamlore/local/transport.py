@@ -19,7 +19,7 @@ Body = bytes | Iterable[bytes] | None
 class Request(NamedTuple):
     method: str
     gateway: SplitResult
-    # From the host on, with the query.
+    # The part of the URL after the host, including the query.
     path: str
     headers: dict[str, str]
     body: Body

@@ -34,10 +34,12 @@ def expected_facts(state: ClaudeCodeState, call_id: str, call: Record) -> list[F
     if name in _SHELL_TOOLS and as_text(arguments.get("command")):
         return [tools.command_fact(arguments["command"])]
     if name == "ExitPlanMode":
-        plan = tools.brief(as_text(arguments.get("plan")).replace("#", ""), _DIALOG_CHARS)
+        without_heading_marks = as_text(arguments.get("plan")).replace("#", "")
+        plan = tools.brief(without_heading_marks, _DIALOG_CHARS)
+        # `_confirm` or `_refusal_facts` fills in the answer when the result comes.
         return [facts.Answered(question=f"Go ahead with this plan? {plan}", answer="")]
     if name == "TodoWrite":
-        return [tools.plan_fact(arguments.get("todos"), "content")]
+        return [tools.plan_fact(arguments.get("todos"), text_field="content")]
     if name == "TaskUpdate":
         return _update_task(state, arguments)
     if name == "TaskCreate":
@@ -63,8 +65,8 @@ def result_facts(
     created_file = details.get("type") == "create" or output.startswith("File created successfully")
     confirmed = [_confirm(fact, created_file=created_file) for fact in expected]
     if details.get("interrupted") or output.startswith("Command running in background"):
-        return outcomes.settle(confirmed, None, output)
-    return outcomes.settle(confirmed, not failed, output)
+        return outcomes.settle(confirmed, succeeded=None, output=output)
+    return outcomes.settle(confirmed, succeeded=not failed, output=output)
 
 
 def _update_task(state: ClaudeCodeState, arguments: Record) -> list[Fact]:
@@ -109,7 +111,7 @@ def _confirm(fact: Fact, *, created_file: bool) -> Fact:
 
 
 def _refusal_facts(expected: list[Fact], output: str) -> list[Fact]:
-    """Keep what is worth knowing of a refused call: a refused plan, and a typed reason."""
+    """Return a fact for a refused call if it was a plan, or if the person typed a reason."""
     _, _, typed_reason = output.partition("the user said:")
     reason = tools.brief(typed_text([typed_reason]), _REFUSAL_REASON_CHARS)
     questions = [fact.question for fact in expected if isinstance(fact, facts.Answered)]

@@ -14,7 +14,7 @@ def _unwrap(text: str) -> str | None:
 
 
 def _slash_command(text: str) -> str:
-    """Return the command as it was typed. Without arguments, it has no words of the person's."""
+    """Return the command as typed, such as `/review the parser`, or "" if it has no arguments."""
     arguments = text_in_tag(text, "command-args")
     if not arguments:
         return ""

@@ -1,6 +1,6 @@
 """Read Claude Code's transcripts.
 
-A record marked `isSidechain` is a subagent's. Its changes count, but its words do not.
+A record marked `isSidechain` is a subagent's. Its tool calls are kept, and its messages are not.
 """
 
 from collections.abc import Iterator
@@ -58,6 +58,7 @@ class ClaudeCodeReader(LineReader):
                 self.skipped[Skip.UNKNOWN_RECORD] += 1
             return
 
+        # A file counts as a subagent's until it shows a record of the main conversation.
         if not _is_sidechain(record):
             self.state.has_main_thread = True
             self._note_session(record)
@@ -110,6 +111,7 @@ class ClaudeCodeReader(LineReader):
         raw_text = "".join(blocks).lstrip()
 
         if typed.startswith("<bash-input>"):
+            # The person ran a shell command with `!`.
             command = tools.command_fact(text_in_tag(typed, "bash-input"))
             metadata = {"fact": command.as_json(), "typed": True}
             yield from self.text_turn("tool", str(command), record_id, metadata)
@@ -129,6 +131,7 @@ class ClaudeCodeReader(LineReader):
             yield from self.fact_turns(record_id, [facts.SlashCommand(name=command)])
 
     def _read_assistant(self, record: Record, content: object) -> Iterator[Turn]:
+        # Claude Code writes these messages itself. They are not the model's replies.
         if record.get("isApiErrorMessage") or record["message"].get("model") == "<synthetic>":
             return
         tool_calls = _blocks_of_type(content, "tool_use")
@@ -155,6 +158,7 @@ class ClaudeCodeReader(LineReader):
             for call in tool_calls
             if call.get("name") == "ExitPlanMode"
         ]
+        # A reply is final if it ends the answer, with no tool call to follow.
         metadata: JsonObject = {}
         if plans:
             metadata["proposal"] = True
@@ -174,7 +178,7 @@ class ClaudeCodeReader(LineReader):
         yield from self.fact_turns(call_id, settled, output)
 
     def _report_abandoned_calls(self) -> Iterator[Turn]:
-        """Report the calls whose results were lost: the conversation has moved on without them."""
+        """Yield turns for the calls that never got a result before the next prompt or reply."""
         abandoned = self.state.calls
         self.state.calls = {}
         for call_id, expected in abandoned.items():

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from teamlore_cli.capture.transcripts.reader import Reader
     from teamlore_cli.setup.edits import FileEdit
 
-# Codex allows its last hook no more.
+# The maximum that Codex allows for its `SessionEnd` hook.
 _HOOK_TIMEOUT_SECONDS = 3
-# Codex gives an MCP server only the variables that are named.
+# Codex gives an MCP server only the environment variables that its entry lists.
 _PASSED_VARIABLES = ["TEAMLORE_HOME", "TEAMLORE_URL", "TEAMLORE_TOKEN"]
 
 

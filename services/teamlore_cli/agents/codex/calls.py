@@ -29,10 +29,10 @@ class CallOutput(NamedTuple):
     """What a call returned."""
 
     text: str
-    # None if nothing says.
+    # None if the output does not say.
     succeeded: bool | None
     was_refused: bool
-    # Set while the command runs on. Later calls poll it by this id.
+    # Set if the command is still running. Later calls poll it by this id.
     process_id: str | None
 
 
@@ -42,20 +42,21 @@ def arguments_of(call: Record) -> Record:
 
 def expected_facts(call: Record, cwd: str | None) -> list[Fact]:
     """Return the facts that will hold if the call succeeds."""
+    # A `local_shell_call` is the only kind of call without a name.
     name = call.get("name", "local_shell")
     arguments = arguments_of(call)
     if name == "apply_patch":
         patch = as_text(call.get("input") or arguments.get("input"))
         return tools.patch_facts(patch, cwd)
     if name == "update_plan":
-        return [tools.plan_fact(arguments.get("plan"), "step")]
+        return [tools.plan_fact(arguments.get("plan"), text_field="step")]
     if name in _SHELL_TOOLS:
         return shell_facts(arguments.get("command") or arguments.get("cmd"), cwd)
     return []
 
 
 def shell_facts(command: object, cwd: str | None) -> list[Fact]:
-    """Return the facts of a shell command, which may be a patch in disguise."""
+    """Return the facts of a shell command, which may be a call of `apply_patch`."""
     line = _command_line(command)
     if "*** Begin Patch" in line and "apply_patch" in line:
         return tools.patch_facts(line, cwd)
@@ -77,6 +78,7 @@ def change_facts(changes: object, cwd: str | None) -> list[Fact]:
 def parse_output(result: object) -> CallOutput:
     """Parse a call's output: text under a header, or in older rollouts a JSON object."""
     envelope = as_object(parse_embedded_json(result))
+    # The text is in `output`, or in `content`, or is the result itself.
     content = envelope.get("output", envelope.get("content", result))
     whole_text = "\n".join(text_blocks(content))
     header, separator, body = whole_text.partition("\nOutput:\n")
@@ -105,6 +107,7 @@ def is_success(exit_code: object) -> bool | None:
 
 
 def _command_line(command: object) -> str:
+    """Return a command as one string. Codex gives a string, a list of words, or a list in JSON."""
     words = parse_embedded_json(command)
     if not isinstance(words, list) or not words:
         return as_text(command)

@@ -1,4 +1,4 @@
-"""Read Codex's rollouts, in their legacy and paginated forms.
+"""Read Codex's transcripts, which it calls rollouts, in their legacy and paginated forms.
 
 A rollout logs most things twice: as a `response_item`, which is what the model saw, and as an
 `event_msg`, which is what the person saw. Either may be missing.
@@ -33,21 +33,23 @@ from teamlore_cli.capture.transcripts.typed_text import typed_text
 
 _BOOKKEEPING_TYPES = ("turn_context", "compacted", "world_state", "token_usage_record")
 _RECORD_TYPES = ("session_meta", "response_item", "event_msg", *_BOOKKEEPING_TYPES)
-# How a message starts that Codex probably wrote itself, though its markup is not a known one.
+# A message that starts with an unknown tag or a warning was probably written by Codex itself.
 _UNKNOWN_INJECTION = re.compile(r"<[a-z_ ]+>|Warning: ")
 _FORKED_FROM = re.compile(rb'"forked_from_id": ?"')
-_MOST_PARENTS = 100
+_MAX_PARENTS = 100
 
 
 class CodexState(ReaderState):
     has_meta: bool = False
     has_prompt_events: bool = False
-    # A prompt seen only as the model saw it. It counts if the file turns out to have no events.
+    # A prompt from a `response_item`. It becomes a turn only if no `event_msg` repeats it.
     unconfirmed_prompt: str = ""
-    # The replies and calls that have been seen once, and by which kind of record.
+    # Replies and calls that were seen once, each with the kind of record that held it.
+    # Their second copy, the twin, is dropped.
     awaiting_twin: dict[str, str] = Field(default_factory=dict)
-    # The call that started a running command: by each call that polls it, and by its process id.
+    # Maps the id of a call that polls a running command to the id of the call that started it.
     polls: dict[str, str] = Field(default_factory=dict)
+    # Maps a running command's process id to the id of the call that started it.
     processes: dict[str, str] = Field(default_factory=dict)
 
 
@@ -70,6 +72,7 @@ class CodexReader(LineReader):
 
     @staticmethod
     def is_fork(head: bytes) -> bool:
+        # A fork has a second `session_meta` record, copied from its parent.
         return bool(_FORKED_FROM.search(head)) or head.count(b'"session_meta"') > 1
 
     def read(self, record: Record) -> Iterator[Turn]:
@@ -92,7 +95,7 @@ class CodexReader(LineReader):
     def _read_meta(self, meta: Record) -> None:
         state = self.state
         if state.has_meta:
-            # A fork replays its parent's record, but the first one is the file's identity.
+            # Only the first `session_meta` describes this file. Later ones are copied from parents.
             self._add_parent(meta.get("id"))
             self._add_parent(meta.get("forked_from_id"))
             return
@@ -113,7 +116,7 @@ class CodexReader(LineReader):
         if not parent_id or parent_id == state.session_id:
             return
         parent = f"{state.agent}:{parent_id}"
-        if parent not in state.parents and len(state.parents) < _MOST_PARENTS:
+        if parent not in state.parents and len(state.parents) < _MAX_PARENTS:
             state.parents = [*state.parents, parent]
 
     def _read_event(self, event: Record) -> Iterator[Turn]:
@@ -136,11 +139,12 @@ class CodexReader(LineReader):
         elif kind in ("patch_apply_end", "FileChange"):
             yield from self._read_patch_end(call_id, event)
         elif kind == "turn_aborted" and event.get("reason") in (None, "interrupted"):
-            yield from self.fact_turns("", [facts.Stopped()])
+            yield from self.fact_turns(call_id="", facts=[facts.Stopped()])
         elif kind == "thread_rolled_back":
             count = event.get("num_turns")
             withdrawn = count if isinstance(count, int) and count > 0 else 1
-            yield from self.fact_turns("", [facts.Stopped(withdrawn_requests=withdrawn)])
+            stopped = facts.Stopped(withdrawn_requests=withdrawn)
+            yield from self.fact_turns(call_id="", facts=[stopped])
 
     def _read_command_end(self, call_id: str, event: Record) -> Iterator[Turn]:
         if event.get("status") == "declined":
@@ -174,6 +178,7 @@ class CodexReader(LineReader):
             yield from self._read_output(call_id, item.get("output"))
 
     def _hold_prompt(self, content: object) -> None:
+        """Keep a `response_item` prompt back, in case no `event_msg` reports it."""
         self.skipped[Skip.IMAGE] += count_images(content)
         text = typed_text(text_blocks(content))
         if text and not self.state.has_prompt_events and not _UNKNOWN_INJECTION.match(text):
@@ -188,6 +193,7 @@ class CodexReader(LineReader):
     def _read_reply(self, content: object, phase: object, source: str) -> Iterator[Turn]:
         yield from self._confirm_prompt()
         text = storable("".join(text_blocks(content))).strip()
+        # The two copies of a reply can differ in white space.
         key = text_key("".join(text.split()))
         awaiting_twin = self.state.awaiting_twin
         if key in awaiting_twin and awaiting_twin[key] != source:
@@ -201,6 +207,7 @@ class CodexReader(LineReader):
         if call.get("name") != "write_stdin":
             self.await_result(call_id, calls.expected_facts(call, self.state.cwd))
             return
+        # `write_stdin` polls a running command. Its `session_id` is the command's process id.
         process_id = str(calls.arguments_of(call).get("session_id"))
         if starting_call_id := self.state.processes.get(process_id):
             remember(self.state.polls, call_id, starting_call_id)
@@ -220,6 +227,7 @@ class CodexReader(LineReader):
     def _end_call(
         self, call_id: str, expected: list[Fact], succeeded: bool | None, output: str
     ) -> Iterator[Turn]:
+        """Yield the turns of a finished call, unless its other record already did."""
         state = self.state
         state.calls.pop(call_id, None)
         if call_id and call_id in state.awaiting_twin:
@@ -229,4 +237,5 @@ class CodexReader(LineReader):
             if isinstance(fact, facts.CommandRun):
                 new_branch = outcomes.branch_switched_to(fact.command, output)
                 state.branch = as_branch(new_branch) or state.branch
-        yield from self.fact_turns(call_id, outcomes.settle(expected, succeeded, output), output)
+        settled = outcomes.settle(expected, succeeded, output)
+        yield from self.fact_turns(call_id, settled, output)

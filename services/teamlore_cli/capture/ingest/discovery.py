@@ -7,7 +7,7 @@ from pathlib import Path
 
 from teamlore_cli.agents import all_agents
 from teamlore_cli.capture.transcripts import known_readers
-from teamlore_cli.capture.transcripts.lines import READ_ERRORS
+from teamlore_cli.capture.transcripts.lines import READ_ERRORS, ReaderFailed, wrap_reader_errors
 from teamlore_cli.capture.transcripts.records import decode_line
 
 _TRANSCRIPT_SUFFIXES = (".jsonl", ".jsonl.zst")
@@ -33,7 +33,8 @@ def discover(paths: Sequence[Path]) -> Discovery:
     discovery = Discovery()
     files = []
     for path in paths:
-        if os.path.isdir(path):  # noqa: PTH112  `Path.is_dir` raises when it may not look.
+        # `Path.is_dir` would raise if permission is denied.
+        if os.path.isdir(path):  # noqa: PTH112
             files_inside = list(_search_folder(path, discovery))
             if not files_inside:
                 discovery.warnings.append(f"{path} holds no transcripts.")
@@ -41,6 +42,7 @@ def discover(paths: Sequence[Path]) -> Discovery:
         else:
             files.append(path)
 
+    # A file that is reached by two paths is read once.
     files_by_real_path = {os.path.realpath(file): file for file in files}
     discovery.files = list(files_by_real_path.values())
     return discovery
@@ -52,13 +54,15 @@ def _search_folder(root: Path, discovery: Discovery) -> Iterator[Path]:
 
     subagent_folders = _subagent_folder_names()
     for folder, subfolders, names in os.walk(root, onerror=note_error):
+        # `os.walk` enters only the subfolders that are left in this list.
         subfolders[:] = sorted(set(subfolders) - _NEVER_SEARCHED)
-        if subagent_folders.intersection(Path(folder).relative_to(root).parts):
+        folder_names = Path(folder).relative_to(root).parts
+        if subagent_folders.intersection(folder_names):
             discovery.subagent_files += len(names)
             continue
         for name in sorted(names):
             path = Path(folder, name)
-            if name.endswith(_TRANSCRIPT_SUFFIXES) or _has_transcript_content(path):
+            if _should_be_read(path):
                 yield path
 
 
@@ -70,23 +74,34 @@ def _subagent_folder_names() -> set[str]:
     return names
 
 
-def _has_transcript_content(path: Path) -> bool:
+def _should_be_read(path: Path) -> bool:
+    if path.name.endswith(_TRANSCRIPT_SUFFIXES):
+        return True
     try:
-        if not path.is_file():
-            return False
-        if known_readers.reader_of_whole_file(path):
-            return True
-        with path.open("rb") as file:
-            head = file.read(known_readers.HEAD_BYTES)
+        with wrap_reader_errors():
+            return _has_transcript_content(path)
+    except ReaderFailed:
+        # It may be a damaged transcript. Reading it reports the error, with the file's name.
+        return True
     except READ_ERRORS:
         return False
+
+
+def _has_transcript_content(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    if known_readers.reader_of_whole_file(path):
+        return True
+    with path.open("rb") as file:
+        head = file.read(known_readers.HEAD_BYTES)
     return _has_known_record(head)
 
 
 def _has_known_record(head: bytes) -> bool:
     if b"{" not in head[:_FIRST_BRACE_WITHIN_BYTES]:
         return False
-    for line in head.split(b"\n", _EXAMINED_LINES)[:_EXAMINED_LINES]:
+    lines = head.split(b"\n", maxsplit=_EXAMINED_LINES)
+    for line in lines[:_EXAMINED_LINES]:
         if any(known_readers.reader_of_record(record) for record in decode_line(line).records):
             return True
     return False

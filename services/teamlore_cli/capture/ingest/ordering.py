@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from teamlore_cli.capture.transcripts import known_readers
-from teamlore_cli.capture.transcripts.lines import READ_ERRORS, read_start
+from teamlore_cli.capture.transcripts.lines import READ_ERRORS, read_start, wrap_reader_errors
 
 _TAIL_BYTES = 256 * 1024
 # As in `"timestamp": "2026-03-02T09:00:00`.
@@ -19,7 +19,10 @@ def newest_first(files: Sequence[Path]) -> list[Path]:
 
 
 def parents_first(files: Sequence[Path]) -> list[Path]:
-    """Move forks to the end, oldest first: a replay is known as one once its parent is stored."""
+    """Move forks to the end, oldest first.
+
+    A fork repeats its parent's turns. The gateway can drop those only if it has the parent already.
+    """
     originals = []
     forks = []
     for path in files:
@@ -32,7 +35,7 @@ def parents_first(files: Sequence[Path]) -> list[Path]:
 
 
 def _last_active(path: Path) -> str:
-    """Return when the conversation last moved, in ISO 8601, or "" if the file cannot be read."""
+    """Return the time of the last activity, in ISO 8601, or "" if the file cannot be read."""
     try:
         if not path.is_file():
             return ""
@@ -40,7 +43,7 @@ def _last_active(path: Path) -> str:
         modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
     except OSError:
         return ""
-    # Copying a file resets its own time, so the last record's is preferred.
+    # Copying a file resets its modification time, so the records' timestamps are preferred.
     if timestamps:
         return max(timestamps).decode()
     return modified_at.isoformat()
@@ -58,6 +61,7 @@ def _is_fork(path: Path) -> bool:
         if not path.is_file():
             return False
         head = read_start(path, known_readers.HEAD_BYTES)
+        with wrap_reader_errors():
+            return any(reader.is_fork(head) for reader in known_readers.all_readers())
     except READ_ERRORS:
         return False
-    return any(reader.is_fork(head) for reader in known_readers.all_readers())

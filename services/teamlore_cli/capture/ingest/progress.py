@@ -1,4 +1,4 @@
-"""Read many transcripts behind one progress bar, which only a terminal gets to see."""
+"""Read many transcripts with one progress bar, which is shown only in a terminal."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from rich.progress import DownloadColumn, Progress
 
 from teamlore_cli.capture.ingest.reports import FileReport
 
-# Takes a file, and a function to tell how many of its bytes have been read.
+# Takes a file, and a callback to call with the number of its bytes read so far.
 ReadFile = Callable[[Path, Callable[[int], None]], FileReport]
 
 

@@ -22,7 +22,7 @@ from teamlore_cli.capture.spool import Spool
 
 
 class IngestRun:
-    """Finds the transcripts at once, and then uploads or surveys them."""
+    """Finds the transcripts when it is created, and then uploads or surveys them."""
 
     def __init__(self, client: Client, paths: Sequence[Path], repo: str | None) -> None:
         self._client = client
@@ -33,7 +33,7 @@ class IngestRun:
 
     def create_batch(self, budget_usd: float) -> str:
         """Create the batch that caps what this run spends, and return its id."""
-        # The same command continues its batch, so the cap holds for both runs together.
+        # Repeating the command gives the same key and batch, so one cap covers all its runs.
         real_paths = sorted(os.path.realpath(path) for path in self._paths)
         key = digest(storable(canonical_json([real_paths, self._repo, platform.node()])))
         batch_id: str = self._client.call("create_batch", budgetUsd=budget_usd, key=key)["id"]
@@ -42,7 +42,7 @@ class IngestRun:
     def upload(self, batch_id: str | None) -> IngestReport:
         files = self.discovery.files
         if batch_id:
-            # Jobs start while the upload goes on, so the order decides what the budget buys.
+            # Jobs start while the upload goes on, so the budget is spent on the first files.
             files = ordering.newest_first(files)
         return self._read(files, TranscriptUploader(self._repo, batch_id).upload)
 

@@ -20,7 +20,7 @@ from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.client import CommandClient
 
-_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 _FIRST_PAUSE_SECONDS = 0.5
 
 
@@ -47,7 +47,7 @@ class TranscriptUploader:
         """Upload the turns that were added since the last upload.
 
         `on_progress` is told how many bytes of the file have been read. A `live` conversation is
-        still going on, so it is distilled at the usual thresholds and not to its end.
+        still going on, so it is distilled only when enough turns are waiting.
         """
         report = FileReport(path=storable(str(path)))
         cursor_file = CursorFile(path, self._gateway_url, self._repo)
@@ -73,6 +73,7 @@ class TranscriptUploader:
         if cursor and transcript.resumed:
             report.repo = cursor.repo
             session_ids = [*cursor.sessions, *session_ids]
+        # Drop duplicates, and keep the order.
         report.session_ids = list(dict.fromkeys(session_ids))
 
         if report.repo:
@@ -115,11 +116,12 @@ class TranscriptUploader:
         transcript = Transcript(path)
         try:
             first_turn = next(transcript.turns(), None)
-            return self._choose_repo(transcript, None) if first_turn else None
+            return self._choose_repo(transcript, cursor=None) if first_turn else None
         except READ_ERRORS:
             return None
 
     def _choose_repo(self, transcript: Transcript, cursor: Cursor | None) -> str:
+        """Prefer `--repo`, then the transcript's remote, the cursor's repo, and the folder's."""
         assert transcript.reader, "only a recognised transcript has turns"
         state = transcript.reader.state
         if self._repo:
@@ -137,7 +139,7 @@ class TranscriptUploader:
         return self._repo_by_folder[folder]
 
     def _gateway_still_holds(self, cursor: Cursor) -> bool:
-        """Check the cursor, which must not hide turns from a store that was reset or restored."""
+        """Say whether the gateway still has the cursor's turns. A reset or restore loses some."""
         return all(
             self._session_counts(cursor.repo, session_id).stored >= count
             for session_id, count in cursor.sessions.items()
@@ -180,10 +182,10 @@ class TranscriptUploader:
         return _SessionCounts(stored, distilled=stored - status["eventsSinceLastCheckpoint"])
 
     def _call(self, operation: str, arguments: JsonObject) -> Any:
-        """Call an operation, and ride out a gateway's restart. All calls here can be repeated."""
+        """Call an operation, with retries in case the gateway restarts. All are idempotent."""
         retrying = Retrying(
             retry=retry_if_exception_type(Unavailable),
-            stop=stop_after_attempt(_ATTEMPTS),
+            stop=stop_after_attempt(_MAX_ATTEMPTS),
             wait=wait_exponential(_FIRST_PAUSE_SECONDS),
             reraise=True,
         )

@@ -14,7 +14,7 @@ from teamlore_cli.capture.ingest.discovery import discover
 from teamlore_cli.capture.ingest.ordering import parents_first
 from teamlore_cli.capture.ingest.upload import TranscriptUploader
 
-_SHORTEST_PAUSE_SECONDS = 1
+_MIN_PAUSE_SECONDS = 1
 # The pause grows with the time that a search takes, so a huge folder does not keep a core busy.
 _PAUSE_PER_SECOND_SEARCHED = 10
 
@@ -25,12 +25,12 @@ class _FileVersion(NamedTuple):
 
 
 class Watcher:
-    """Watches paths. Make it before the first upload, so that it misses no change during that."""
+    """Watches paths. Create it before the first upload, so that it sees changes made meanwhile."""
 
     def __init__(self, paths: Sequence[Path], about_to_be_read: Sequence[Path]) -> None:
         self._paths = paths
         self._uploaded_versions = _versions_of(about_to_be_read)
-        self._gateway_is_away = False
+        self._has_warned_of_outage = False
 
     def follow(self, repo: str | None) -> None:
         """Upload new turns until interrupted, to `repo` or else to each transcript's own."""
@@ -43,17 +43,17 @@ class Watcher:
                 versions = _versions_of(discover(self._paths).files)
                 pause = (time.monotonic() - started) * _PAUSE_PER_SECOND_SEARCHED
                 self._try_upload(uploader, versions)
-                time.sleep(max(pause, _SHORTEST_PAUSE_SECONDS))
+                time.sleep(max(pause, _MIN_PAUSE_SECONDS))
 
     def _try_upload(self, uploader: TranscriptUploader, versions: dict[Path, _FileVersion]) -> None:
         try:
             self._upload_changed(uploader, versions)
         except (Unavailable, RateLimited) as error:
-            if not self._gateway_is_away:
+            if not self._has_warned_of_outage:
                 output.warn(f"{error.message} Trying again until it answers.")
-            self._gateway_is_away = True
+            self._has_warned_of_outage = True
         else:
-            self._gateway_is_away = False
+            self._has_warned_of_outage = False
 
     def _upload_changed(
         self, uploader: TranscriptUploader, versions: dict[Path, _FileVersion]
@@ -69,7 +69,7 @@ class Watcher:
 
 
 def _versions_of(files: Sequence[Path]) -> dict[Path, _FileVersion]:
-    """Return the present version of each file that can be looked at."""
+    """Return each file's size and modification time. Files that `stat` fails on are left out."""
     versions = {}
     for path in files:
         with contextlib.suppress(OSError):

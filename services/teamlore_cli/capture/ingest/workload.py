@@ -1,4 +1,4 @@
-"""Size up what an upload would leave to be distilled."""
+"""Measure how much an upload would leave to be distilled, for a cost estimate."""
 
 from dataclasses import dataclass, field
 
@@ -28,7 +28,7 @@ class Workload:
 
         self.sessions.add((repo, session_id))
         self.turns += 1
-        # A model is shown only so much of one turn.
+        # A longer turn is cut to this length before a model sees it.
         self.text_bytes += len(content[: limits.PROMPT_CHARS].encode())
 
     def _start_window(self) -> None:

@@ -12,9 +12,10 @@ from teamlore.common.redaction import redact
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
-# Far below the limit: each batch is one write transaction, which live work has to wait for.
+# Far below the gateway's limit: each batch is one write transaction, and blocks other writes.
 _BATCH_BYTES = 512 * 1024
-# Such a text stays within the limit, even in four-byte characters and lengthened by redaction.
+# A shorter text needs no size check: it fits at 4 bytes a character, even if redaction makes it
+# 4 times as long.
 _SURELY_SHORT_CHARS = limits.TEXT_BYTES // 16
 # What is kept of each end of a text that is too long. It leaves room for the note between them.
 _KEPT_EDGE_BYTES = limits.TEXT_BYTES // 2 - 1_024
@@ -61,7 +62,7 @@ def batches(turns: Iterable[Turn], skipped: Counter[str]) -> Iterator[Batch]:
             batch.events.append(event)
             batch.size += event_size
     except READ_ERRORS:
-        # What was read before an archive broke off is good.
+        # The turns that were read before the error are good, so they are still uploaded.
         if batch:
             yield batch
         raise

@@ -16,7 +16,7 @@ _FILE_NAME_CHARS = 32
 
 
 class Cursor(Shape):
-    """One transcript's progress. Cursors outlive releases: add fields only with defaults."""
+    """One transcript's progress. Later releases must read old cursors: give new fields defaults."""
 
     position: Position
     # Kept, so that a checkout which is later deleted or moved keeps its repo.
@@ -25,7 +25,7 @@ class Cursor(Shape):
     sessions: dict[str, int]
     # For hooks: the blob id that was last sent for each changed file.
     blobs: dict[str, str | None] = Field(default_factory=dict)
-    # For hooks: the early ids of the latest replies.
+    # For hooks: the ids that `early_turns.early_id` gives the latest replies.
     replies: list[str] = Field(default_factory=list)
 
 
@@ -38,12 +38,13 @@ class CursorFile:
         self._path = home_directory() / "cursors" / f"{name}.json"
 
     def load(self) -> Cursor | None:
-        """Return the cursor, or None if there is none that a reader can go on from."""
+        """Return the cursor, or None if there is none that a reader can resume from."""
         try:
             cursor = Cursor.model_validate(read_json_object(self._path))
             reader = known_readers.reader_of_position(cursor.position)
             if reader is None:
                 return None
+            # Called only to raise if the saved state does not fit the reader.
             reader.state_type.model_validate(cursor.position.state)
         except ValidationError:
             return None

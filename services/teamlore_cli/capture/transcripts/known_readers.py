@@ -40,9 +40,9 @@ def reader_of_record(record: Record) -> type[LineReader] | None:
 
 
 def reader_of_whole_file(path: Path) -> type[WholeFileReader] | None:
-    """Return the reader that takes this file as a whole, if any does. Raises `READ_ERRORS`."""
+    """Return the reader that takes this file as a whole, if any. This opens the file."""
     readers = [reader for reader in all_readers() if issubclass(reader, WholeFileReader)]
-    # A look at a pipe would use up its start.
+    # Only regular files are examined: reading a pipe's first bytes would consume them.
     if not readers or not path.is_file():
         return None
     head = read_start(path, HEAD_BYTES)
@@ -54,6 +54,7 @@ def reader_of_whole_file(path: Path) -> type[WholeFileReader] | None:
 
 def reader_of_position(position: Position) -> type[Reader] | None:
     """Return the reader that left this position, if it still exists."""
+    # Only a `LineReader`'s position has a digest.
     kind = WholeFileReader if position.digest is None else LineReader
     for reader, agent_id in agent_ids_by_reader().items():
         if agent_id == position.state.get("agent") and issubclass(reader, kind):

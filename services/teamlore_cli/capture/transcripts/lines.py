@@ -1,4 +1,4 @@
-"""Stream a file's lines, whatever it is compressed or encoded with."""
+"""Stream a file's lines, whatever its compression or encoding, and define how a read can fail."""
 
 import codecs
 import contextlib
@@ -11,33 +11,56 @@ from typing import IO, Any, NamedTuple
 import zstandard
 
 from teamlore.common import limits
-
-READ_ERRORS = (OSError, zstandard.ZstdError)
+from teamlore.common.redaction import redact
+from teamlore.common.text import one_line, storable
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_MOST_UTF8_BYTES_PER_CHAR = 4
+_MAX_UTF8_BYTES_PER_CHAR = 4
 _BLOCK_BYTES = 1024 * 1024
+_MAX_CAUSE_CHARS = 200
+
+
+class ReaderFailed(Exception):
+    """An agent's reader raised an exception, most likely because the file is damaged."""
+
+
+# The exceptions that mean one file cannot be read. Other files may still be good.
+READ_ERRORS = (OSError, zstandard.ZstdError, ReaderFailed)
+
+
+@contextlib.contextmanager
+def wrap_reader_errors() -> Iterator[None]:
+    """Raise `ReaderFailed` in place of any exception that is not one of `READ_ERRORS`."""
+    try:
+        yield
+    except READ_ERRORS:
+        raise
+    except Exception as error:
+        # The exception's message may quote the conversation, so it is redacted and shortened.
+        message = redact(storable(f"{type(error).__name__}: {error}"))
+        cause = one_line(message, _MAX_CAUSE_CHARS)
+        raise ReaderFailed(f"it is damaged or in an unknown format ({cause})") from error
 
 
 class Line(NamedTuple):
     # None if the line is over the limit.
     data: bytes | None
-    # A last line without one may still be being written.
+    # A last line without a newline may still be being written.
     has_newline: bool
 
 
 class LineStream:
     """A file's lines, decompressed and in UTF-8.
 
-    It keeps a digest of what it has read, by which a rewritten file is told from a grown one.
+    It keeps a digest of what it has read, to tell a rewritten file from one that only grew.
     """
 
     def __init__(self, file: io.BufferedReader) -> None:
         self._file = file
         self._stream = _as_utf8(_decompressed(file))
         self._digest = hashlib.sha256()
-        # In the decompressed text.
+        # How many bytes of decompressed UTF-8 have been read. Positions store this.
         self.offset = 0
 
     @property
@@ -46,7 +69,7 @@ class LineStream:
 
     @property
     def file_offset(self) -> int:
-        """How much of the file itself has been read, or 0 for a pipe."""
+        """How many bytes of the file on disk have been read, or 0 for a pipe. It shows progress."""
         return self._file.tell() if self._file.seekable() else 0
 
     def skip_to(self, offset: int) -> None:
@@ -59,6 +82,7 @@ class LineStream:
             yield block
 
     def __iter__(self) -> Iterator[Line]:
+        # One extra byte shows whether the line is over the limit.
         while data := self._stream.readline(limits.TRANSCRIPT_LINE_BYTES + 1):
             self._consume(data)
             has_newline = data.endswith(b"\n")
@@ -69,7 +93,7 @@ class LineStream:
                 del data
                 has_newline = self._discard_rest_of_line()
                 yield Line(None, has_newline)
-            # What is appended from now on would arrive as a line without its start.
+            # Stop at an unfinished line. If the file grew now, its rest would look like a new line.
             if not has_newline:
                 return
 
@@ -120,6 +144,6 @@ class _Utf16AsUtf8(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._text.read(len(buffer) // _MOST_UTF8_BYTES_PER_CHAR).encode()
+        data = self._text.read(len(buffer) // _MAX_UTF8_BYTES_PER_CHAR).encode()
         buffer[: len(data)] = data
         return len(data)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 
 class PromptMarkup(NamedTuple):
-    # What stands between `<tag>` and `</tag>` is the agent's.
+    # Text between `<tag>` and `</tag>` was added by the agent.
     injected_tags: tuple[str, ...] = ()
-    # A block that starts with one of these is the agent's as a whole.
+    # A block that starts with one of these was written entirely by the agent.
     injected_openings: tuple[str, ...] = ()
     # Takes the person's words out of a block that wraps them. Returns None for any other block.
     unwrap: Callable[[str], str | None] | None = None

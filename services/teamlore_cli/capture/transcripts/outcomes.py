@@ -1,4 +1,4 @@
-"""Learn from a tool call's result what came of it. Output is looked at here and never kept."""
+"""Work out a tool call's outcome from its result. The output is examined, but never stored."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from teamlore_cli.capture.transcripts.tools import brief, file_fact
 
 # Of a long output, only this much of each end is looked at.
 _OUTPUT_EDGE_CHARS = 20_000
-_MOST_COMMITS = 5
+_MAX_COMMITS = 5
 _SUBJECT_CHARS = 200
 
 # What test runners, compilers and linters print.
@@ -32,9 +32,9 @@ _SUCCESS = re.compile(
 # As in `cat > notes.md` or `cat <<… >> notes.md`.
 _WRITES_FILE = re.compile(r"""^cat\s+(?:<<…\s*)?>>?\s*['"]?(?P<path>[\w./@+-]+)""")
 
-_COMMITS = re.compile(r"\bgit\b.*\bcommit\b")
+_GIT_COMMIT_COMMAND = re.compile(r"\bgit\b.*\bcommit\b")
 # As in `[main 1a2b3c4] Fix the login`.
-_COMMIT_MADE = re.compile(r"^\[(?:.+ )?([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
+_GIT_COMMIT_OUTPUT = re.compile(r"^\[(?:.+ )?([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
 _ASKS_FOR_HEAD = re.compile(r"git rev-parse (?:--short )?HEAD")
 _COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 
@@ -48,7 +48,7 @@ _SWITCHED_TO = re.compile(r"^Switched to (?:a new )?branch '([^'\s]{1,200})'", r
 
 
 def settle(expected: Iterable[Fact], succeeded: bool | None, output: str) -> list[Fact]:
-    """Return the facts of a call that has ended. `succeeded` is None if nothing says."""
+    """Return the facts of a call that has ended. `succeeded` is None if that is unknown."""
     if len(output) > 2 * _OUTPUT_EDGE_CHARS:
         output = f"{output[:_OUTPUT_EDGE_CHARS]}\n{output[-_OUTPUT_EDGE_CHARS:]}"
     settled: list[Fact] = []
@@ -56,12 +56,13 @@ def settle(expected: Iterable[Fact], succeeded: bool | None, output: str) -> lis
         if isinstance(fact, facts.CommandRun):
             settled += _command_facts(fact.command, succeeded, printable(output))
         elif succeeded is not False:
+            # Other facts, such as an edit, hold unless the call is known to have failed.
             settled.append(fact)
     return settled
 
 
 def head_commit(fact: Fact, output: str) -> str | None:
-    """Return the checkout's commit, if the fact is a command that printed just that."""
+    """Return the checkout's commit, if the fact is a run of `git rev-parse HEAD`."""
     if not isinstance(fact, facts.CommandRun) or not _ASKS_FOR_HEAD.fullmatch(fact.command):
         return None
     commit = output.strip()
@@ -81,8 +82,8 @@ def _command_facts(command: str, succeeded: bool | None, output: str) -> list[Fa
 
     written_file = _WRITES_FILE.match(command)
     if succeeded and written_file:
-        command_facts.append(file_fact(written_file["path"], None, "edited"))
-    if _COMMITS.search(command):
+        command_facts.append(file_fact(written_file["path"], cwd=None, action="edited"))
+    if _GIT_COMMIT_COMMAND.search(command):
         command_facts += _commits_made(output)
     if pull_request := _pull_request_opened(command, output):
         command_facts.append(pull_request)
@@ -92,7 +93,7 @@ def _command_facts(command: str, succeeded: bool | None, output: str) -> list[Fa
 def _commits_made(output: str) -> list[facts.Committed]:
     return [
         facts.Committed(hash=commit, subject=brief(subject, _SUBJECT_CHARS))
-        for commit, subject in _COMMIT_MADE.findall(output)[:_MOST_COMMITS]
+        for commit, subject in _GIT_COMMIT_OUTPUT.findall(output)[:_MAX_COMMITS]
     ]
 
 
@@ -108,6 +109,10 @@ def _pull_request_opened(command: str, output: str) -> facts.PullRequestOpened |
 
 
 def _outcome(command: str, succeeded: bool | None, output: str) -> facts.Outcome:
+    """Judge a command by its exit status, or by its output if that may hide a check's status.
+
+    A check is a run of tests, a linter or a build.
+    """
     checks = checks_in(command)
     if not checks:
         return _outcome_by_status(succeeded)
@@ -137,5 +142,6 @@ def _hides_status(command: str, after_check: str, succeeded: bool) -> bool:
         return True
     # As when `pytest && git push` fails.
     if not succeeded and "&&" in after_check:
-        return not checks_in(segments(command)[-1])
+        last_command = segments(command)[-1]
+        return not checks_in(last_command)
     return False

@@ -28,15 +28,18 @@ from teamlore_cli.capture.transcripts.records import (
 from teamlore_cli.capture.transcripts.state import ReaderState, remember, text_key
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
+_ROLES = ("user", "assistant", "tool")
 _PLAUSIBLE_YEARS = range(2000, 2201)
 
 
 class Reader:
-    """Makes turns, and keeps the state that they take their session, branch and time from."""
+    """The helpers that make turns. Each turn takes its session, branch and time from `state`."""
 
+    # Set this to a subclass of `ReaderState` to remember more between readings.
     state_type: ClassVar[type[ReaderState]] = ReaderState
+    # What the agent adds to prompts. `typed_text.typed_text` removes it.
     markup: ClassVar[PromptMarkup] = PromptMarkup()
-    # False if the transcript's branch can be out of date, so that a hook's is preferred.
+    # False if the transcript's branch can be out of date. The branch that a hook saw then wins.
     knows_current_branch: ClassVar[bool] = True
 
     def __init__(self, path: Path, state: ReaderState, skipped: Counter[str]) -> None:
@@ -50,14 +53,16 @@ class Reader:
         return False
 
     def note_time(self, timestamp: object) -> None:
-        """Date the turns that follow. Anything but a plausible ISO 8601 time is ignored."""
+        """Set the time of the next turns. Anything but a plausible ISO 8601 time is ignored."""
         try:
             moment = datetime.fromisoformat(as_text(timestamp))
         except ValueError:
             return
         if moment.year not in _PLAUSIBLE_YEARS:
             return
-        time = moment.replace(tzinfo=moment.tzinfo or UTC).isoformat()
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=UTC)
+        time = moment.isoformat()
         if time != self.state.time:
             self.state.time = time
             self.state.repeats = {}
@@ -65,13 +70,27 @@ class Reader:
     def text_turn(
         self, role: str, text: str, turn_id: str = "", metadata: JsonObject | None = None
     ) -> Iterator[Turn]:
-        """Yield the text as a turn, unless it is blank. Without an id, one is made from it."""
+        """Yield the text as one turn, or nothing if it is blank. Call it with `yield from`.
+
+        `role` is "user" for what the person typed, "assistant" for the model's reply, or "tool"
+        for a tool call, which `fact_turns` handles. Any other role raises `ValueError`.
+
+        `turn_id` must be unique in the session and the same on every reading, because the gateway
+        drops duplicates by id. Without one, an id is made from the time, the role and the text.
+
+        For a reply, `metadata={"final": True}` marks the last message of an answer, and
+        `{"final": False}` marks a remark between tool calls.
+        """
         text = storable(text).strip()
         if not text:
             return
+        if role not in _ROLES:
+            # The gateway would refuse the turn, and that would end the whole `ingest`.
+            raise ValueError(f"unknown role {role!r}")
         state = self.state
         metadata = dict(metadata or {})
         if state.commit:
+            # Only the next turn carries a newly seen commit.
             metadata["commit"] = state.commit
             state.commit = None
         yield Turn(
@@ -98,6 +117,7 @@ class Reader:
             remember(self.state.calls, call_id, facts)
 
     def _id_from_content(self, role: str, text: str) -> str:
+        """Make an id from the turn's hash and a count, which tells identical turns apart."""
         key = text_key(f"{self.state.time} {role} {text}")
         occurrence = self.state.repeats.get(key, 0) + 1
         remember(self.state.repeats, key, occurrence)
@@ -105,16 +125,28 @@ class Reader:
 
 
 class LineReader(Reader, ABC):
-    """Reads JSON Lines. It is handed each record once, from the first that it recognises."""
+    """Reads JSON Lines. A subclass implements `recognises` and `read`.
+
+    The first record that `recognises` accepts selects this reader for the file. `read` then gets
+    that record and every later one, in order. A later upload resumes with a new reader, so keep
+    what must be remembered in `self.state` and not in attributes.
+
+    Before its first turn, `read` should set `state.session_id` and `state.cwd` (see `ReaderState`).
+    It dates turns with `note_time`, and makes them with `text_turn` and `fact_turns`.
+
+    If a method raises, the rest of the file is not read. `ingest` keeps the turns so far, reports
+    an error that names the file, and goes on with the other files. To skip only a bad record,
+    get its values with the `as_*` functions in `records`, which accept any value.
+    """
 
     @staticmethod
     @abstractmethod
     def recognises(record: Record) -> bool:
-        """Say whether only this agent writes such a record."""
+        """Say whether this record is this agent's. It also sees other agents' records."""
 
     @abstractmethod
     def read(self, record: Record) -> Iterator[Turn]:
-        """Yield the turns of the next record."""
+        """Yield the turns of the next record, which is one parsed JSON object."""
 
     @staticmethod
     def is_bookkeeping(record: Record) -> bool:
@@ -123,24 +155,36 @@ class LineReader(Reader, ABC):
 
     @staticmethod
     def explain_lookalike(record: Record) -> str | None:
-        """Say what to use instead, if the record is from a file that passes for a transcript."""
+        """Return advice if the record is from a file that is often mistaken for a transcript."""
         return None
 
 
 class WholeFileReader(Reader, ABC):
-    """Reads a file of any format, and keeps its place in a `state_type` of its own."""
+    """Reads a file of any format. A subclass implements `recognises` and `read`.
+
+    `read` is called once for each upload, with the state that the last upload saved. To skip what
+    it has read before, set `state_type` to a subclass of `ReaderState` with a field such as
+    `messages_read: int = 0`.
+
+    Before its first turn, `read` should set `state.session_id` and `state.cwd` (see `ReaderState`).
+    It dates turns with `note_time`, and makes them with `text_turn` and `fact_turns`.
+
+    If a method raises, the rest of the file is not read. `ingest` keeps the turns so far, reports
+    an error that names the file, and goes on with the other files.
+    """
 
     @staticmethod
     @abstractmethod
     def recognises(head: bytes) -> bool:
-        """Say whether a file that starts like this, once decompressed, is this agent's."""
+        """Say whether a file is this agent's, from its first 256 KiB after decompression."""
 
     @abstractmethod
     def read(self) -> Iterator[Turn]:
-        """Yield the turns of `self.path` that the state does not cover, and bring it up to date."""
+        """Yield the turns added to `self.path` since the last reading, and update the state."""
 
     def load_document(self) -> Record:
         """Return the file's one JSON object. It is empty if the file is half written or too big."""
+        # One extra byte shows whether the file is over the limit.
         data = read_start(self.path, limits.TRANSCRIPT_LINE_BYTES + 1)
         if len(data) > limits.TRANSCRIPT_LINE_BYTES:
             self.skipped[Skip.OVERSIZED_LINE] += 1

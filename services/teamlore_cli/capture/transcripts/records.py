@@ -11,16 +11,17 @@ from teamlore.ids import digest
 
 Record = JsonObject
 
+# `strict=False` allows raw control characters inside strings.
 _DECODER = json.JSONDecoder(strict=False)
 # What may stand between records: white space, byte order marks and commas.
 _GAP = re.compile(r"[\s\ufeff,]*")
 _RECORD_START = re.compile(r'\{\s*"')
-_MOST_SALVAGE_ATTEMPTS = 500
+_MAX_SALVAGE_ATTEMPTS = 500
 # What `surrogateescape` makes of a byte that is not UTF-8.
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
-# It leaves room for what is put around an id, such as the agent's name.
-_LONGEST_ID_CHARS = limits.IDENTIFIER_CHARS - 32
+# Leaves 32 characters for what is added to an id, such as the `<agent>:` prefix.
+_MAX_ID_CHARS = limits.IDENTIFIER_CHARS - 32
 _TEXT_BLOCK_TYPES = ("text", "Text", "input_text", "output_text")
 _IMAGE_BLOCK_TYPES = ("image", "input_image", "local_image", "document")
 
@@ -37,9 +38,9 @@ def decode_line(data: bytes) -> DecodedLine:
     failed_attempts = 0
     position = _after_gap(line, 0)
 
-    while position < len(line) and failed_attempts < _MOST_SALVAGE_ATTEMPTS:
+    while position < len(line) and failed_attempts < _MAX_SALVAGE_ATTEMPTS:
         record, end = _object_at(line, position)
-        # After damage, an object may be a piece of the broken record and no record itself.
+        # After damage, an object may be only a nested part of the broken record.
         if record is not None and (failed_attempts == 0 or _looks_like_a_record(record)):
             records.append(record)
             position = _after_gap(line, end)
@@ -67,9 +68,9 @@ def as_text(value: object) -> str:
 
 
 def as_id(value: object) -> str:
-    """Return an id from a transcript in a form that the gateway accepts, or "" if it is none."""
+    """Return an id in a form that the gateway accepts, or "" if the value is not a string."""
     text = storable(as_text(value)).strip()
-    if len(text) > _LONGEST_ID_CHARS:
+    if len(text) > _MAX_ID_CHARS:
         return digest(text)
     return text
 
@@ -82,7 +83,7 @@ def as_branch(value: object) -> str | None:
 
 
 def parse_embedded_json(value: object) -> object:
-    """Return what the value holds if it is JSON inside a string, and else the value itself."""
+    """Parse the value if it is a string of JSON. Return any other value unchanged."""
     if not isinstance(value, str):
         return value
     try:

@@ -1,4 +1,4 @@
-"""Make the paths of changed files start at the repo's root, so that they hold in any clone."""
+"""Make changed files' paths relative to the repo's root, so that they are valid in any clone."""
 
 import os
 from dataclasses import replace
@@ -12,7 +12,7 @@ _top_level = lru_cache(maxsize=64)(checkout.top_level)
 
 
 def with_path_from_root(turn: Turn, cwd: str | None) -> Turn:
-    """Rewrite the path of a turn's changed file. Readers give it from `cwd`, maybe a subfolder."""
+    """Rewrite a changed file's path. Readers give it from `cwd`, which may be a subfolder."""
     fact = turn.changed_file()
     if fact is None or not cwd:
         return turn
@@ -24,7 +24,7 @@ def with_path_from_root(turn: Turn, cwd: str | None) -> Turn:
 
 
 def _path_from_root(path: str, cwd: str) -> str | None:
-    """Return None unless the file lies in a checkout of the session's repo on this machine."""
+    """Return the path from the root, or None if it is outside the repo's local checkouts."""
     session_root = _top_level(cwd)
     if not session_root or path.startswith("~"):
         return None

@@ -1,6 +1,6 @@
-"""What is needed to go on from the middle of a transcript.
+"""The state that is needed to resume reading in the middle of a transcript.
 
-Cursors store it, and outlive releases: add fields only with defaults.
+It is saved in cursor files, which later releases must be able to read: give new fields defaults.
 """
 
 from typing import TypeVar
@@ -15,25 +15,36 @@ from teamlore.ids import digest
 _Value = TypeVar("_Value")
 
 # State must not grow with the file.
-_MOST_REMEMBERED = 256
+_MAX_REMEMBERED = 256
 _TEXT_KEY_CHARS = 24
 
 
 class ReaderState(Shape):
-    """What a reader has learned so far. It is saved, so any text in it must be redacted."""
+    """What a reader has learned so far. It is saved to disk, so any text in it must be redacted.
 
+    A reader sets the fields that its transcript gives, before it yields the turns they apply to.
+    The two that matter most are `session_id`, without which a hook's turns and the transcript's
+    may land in different sessions, and `cwd`, which decides the repo.
+    """
+
+    # The agent's id. It is set for the reader.
     agent: str
     # The agent's own id for the session, without the `<agent>:` that it is stored under.
+    # It starts as the UUID in the file's name, or else as the name up to its first dot.
     session_id: str
+    # The absolute folder in which the conversation began. With neither this nor `remote`,
+    # `ingest` uses the repo of the folder that holds the transcript.
     cwd: str | None = None
     # The repo's key, if the transcript names a remote.
     remote: str | None = None
     branch: str | None = None
+    # The time of the next turn, in ISO 8601. `Reader.note_time` sets it.
     time: str | None = None
-    # Known, but not yet attached to a turn.
+    # The checkout's commit. It is attached to the next turn, and then cleared.
     commit: str | None = None
+    # True if the file is a subagent's and not a conversation. `ingest` reports it as skipped.
     is_subagent: bool = False
-    # The sessions that this one was forked from.
+    # The sessions that this one was forked from, each as `<agent>:<id>`.
     parents: list[str] = Field(default_factory=list)
     # The facts of tool calls that have no result yet, by call id.
     calls: dict[str, list[Fact]] = Field(default_factory=dict)
@@ -49,17 +60,18 @@ class Position(Shape):
     """
 
     offset: int = 0
-    # Of everything before the offset.
+    # The SHA-256 of everything before the offset.
     digest: str | None = None
-    # A `ReaderState`, of the reader's own subclass.
+    # The JSON of the reader's `state_type`.
     state: JsonObject
 
 
 def remember(recent: dict[str, _Value], key: str, value: _Value) -> None:
     """Make this the newest entry of a dict in a reader's state, and drop the oldest if full."""
+    # Removing the key first moves it to the end.
     recent.pop(key, None)
     recent[key] = value
-    if len(recent) > _MOST_REMEMBERED:
+    if len(recent) > _MAX_REMEMBERED:
         oldest_key = next(iter(recent))
         del recent[oldest_key]
 

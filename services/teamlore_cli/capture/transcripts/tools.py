@@ -10,12 +10,13 @@ from teamlore.common.text import one_line, storable
 from teamlore_cli.capture.transcripts.records import as_objects, as_text
 
 STEP_CHARS = 300
-_MOST_STEPS = 100
+_MAX_STEPS = 100
 _PATH_CHARS = 500
 _COMMAND_CHARS = 400
 _EXAMINED_COMMAND_CHARS = 200_000
 _SEGMENT_CHARS = 150
-# A segment of a command counts as shown if this much of it is.
+# A segment is one command of a line such as `a && b`. It counts as kept in a shortened line if
+# this many of its first characters are.
 _RECOGNISABLE_SEGMENT_CHARS = 40
 
 _HERE_DOCUMENT = re.compile(
@@ -42,13 +43,13 @@ def brief(value: object, limit: int) -> str:
 
 
 def command_fact(command: str) -> facts.CommandRun:
-    """Describe a shell command, without the files and messages that it has as here-documents."""
+    """Describe a shell command, without the contents of its here-documents."""
     line = _as_one_line(command[:_EXAMINED_COMMAND_CHARS])
     return facts.CommandRun(command=_shorten_command(line))
 
 
 def file_fact(path: object, cwd: str | None, action: facts.FileAction) -> facts.FileChanged:
-    """Describe a changed file. A path inside `cwd` becomes relative, to hold on any machine."""
+    """Describe a changed file. A path inside `cwd` becomes relative, to suit any machine."""
     shown_path = brief(path, _PATH_CHARS).replace("\\", "/")
     if cwd:
         folder = cwd.replace("\\", "/")
@@ -69,7 +70,7 @@ def patch_facts(patch: str, cwd: str | None) -> list[facts.Fact]:
 def plan_fact(entries: object, text_field: str) -> facts.PlanSet:
     """Describe a to-do list whose entries have a `status`, and their text in `text_field`."""
     steps = []
-    for entry in as_objects(entries)[:_MOST_STEPS]:
+    for entry in as_objects(entries)[:_MAX_STEPS]:
         if text := as_text(entry.get(text_field)):
             status = step_status(entry.get("status"))
             steps.append(facts.PlanStep(text=brief(text, STEP_CHARS), status=status))
@@ -85,8 +86,11 @@ def step_status(status: object) -> facts.StepStatus:
 
 
 def _as_one_line(script: str) -> str:
+    """Join a script's lines with `;`, without its comments and here-documents."""
     script = _HERE_DOCUMENT.sub(r"<<…\g<rest_of_line>", script)
-    lines = [line.strip() for line in script.replace("\\\n", " ").splitlines()]
+    # A backslash at the end of a line continues it.
+    script = script.replace("\\\n", " ")
+    lines = [line.strip() for line in script.splitlines()]
     return "; ".join(line for line in lines if line and not line.startswith("#"))
 
 
@@ -96,7 +100,7 @@ def _shorten_command(line: str) -> str:
     if not was_cut:
         return start
 
-    # What a long line checks or commits matters more than how it begins.
+    # If the cut dropped a test, lint, build or commit, keep those parts in place of the start.
     important = [part for part in segments(line) if checks_in(part) or "git commit" in part]
     if all(part[:_RECOGNISABLE_SEGMENT_CHARS] in start for part in important):
         return start

@@ -1,4 +1,4 @@
-"""One transcript file, of whichever agent, read from the start or from where it was left."""
+"""One transcript file, of any agent, read from the start or from a saved position."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from teamlore_cli.capture.transcripts import known_readers
-from teamlore_cli.capture.transcripts.lines import Line, LineStream, open_lines
+from teamlore_cli.capture.transcripts.lines import Line, LineStream, open_lines, wrap_reader_errors
 from teamlore_cli.capture.transcripts.reader import LineReader, Reader, WholeFileReader
 from teamlore_cli.capture.transcripts.records import Record, as_id, decode_line
 from teamlore_cli.capture.transcripts.rooting import with_path_from_root
@@ -27,11 +27,11 @@ class Transcript:
         # None until the file is recognised.
         self.reader: Reader | None = None
         self.skipped: Counter[str] = Counter()
-        # Where the next reading can go on. Set once `turns` is exhausted.
+        # Where the next reading can resume. Set once `turns` is exhausted.
         self.position: Position | None = None
         self.resumed = False
         self.bytes_read = 0
-        # What the file is, if it only passes for a transcript.
+        # Advice for the user, if this is a kind of file that is often mistaken for a transcript.
         self.lookalike_explanation: str | None = None
         self._resume_from = resume_from
 
@@ -41,10 +41,14 @@ class Transcript:
         return self.reader.state.parents if self.reader else []
 
     def turns(self) -> Iterator[Turn]:
-        """Yield the turns after the position, or all if that no longer fits the file.
+        """Yield the turns after `resume_from`, or all turns if the lines before it have changed.
 
-        Raises `READ_ERRORS`.
+        Raises one of `lines.READ_ERRORS` if the file cannot be read or its reader fails.
         """
+        with wrap_reader_errors():
+            yield from self._read_turns()
+
+    def _read_turns(self) -> Iterator[Turn]:
         if reader_type := known_readers.reader_of_whole_file(self.path):
             turns = self._read_whole_file(reader_type)
         else:
@@ -70,20 +74,24 @@ class Transcript:
             with open_lines(self.path) as lines:
                 lines.skip_to(start.offset)
                 if lines.digest == start.digest:
+                    # The file still starts as it did, so resume from the saved position.
                     self._resume_reader(reader_type, start)
                     yield from self._read_lines(lines)
                     return
+        # There is no saved position, or the file was rewritten: read it from the start.
         with open_lines(self.path) as lines:
             yield from self._read_lines(lines)
 
     def _read_lines(self, lines: LineStream) -> Iterator[Turn]:
+        # These two describe the end of the last finished line, where the next reading resumes.
         offset = lines.offset
         digest = lines.digest
         for line in lines:
             self.bytes_read = lines.file_offset
             records, is_finished = self._decode(line)
             if not is_finished:
-                # The records that it already holds are read now, and again once it is finished.
+                # Save the position before this line, so that it is read again once it is finished.
+                # Any whole records on it are also read now.
                 self._set_position(offset, digest)
                 yield from self._read_records(records)
                 return
@@ -102,8 +110,12 @@ class Transcript:
             if not is_damaged:
                 return records, True
             damage = Skip.DAMAGED_LINE
-        self.skipped[damage if line.has_newline else Skip.UNFINISHED_LINE] += 1
-        return records, line.has_newline
+        if not line.has_newline:
+            # The agent may still be writing the line, so it does not count as damaged.
+            self.skipped[Skip.UNFINISHED_LINE] += 1
+            return records, False
+        self.skipped[damage] += 1
+        return records, True
 
     def _read_records(self, records: list[Record]) -> Iterator[Turn]:
         for record in records:

@@ -1,6 +1,6 @@
 """Separate what a person typed from what their agent put in the same message.
 
-The markup of every agent is removed from every prompt, since one agent can write another's.
+Every agent's markup is removed from every prompt, since one agent can write another's prompt.
 """
 
 import re
@@ -12,6 +12,8 @@ from teamlore_cli.capture.transcripts.markup import PromptMarkup
 
 # What may stand between a tag's name and its `>`.
 _ATTRIBUTES = r"(?: [^<>]{0,500})?"
+# What `str.find` returns.
+_NOT_FOUND = -1
 
 
 def typed_text(blocks: list[str]) -> str:
@@ -30,10 +32,12 @@ def _opening_tag_pattern(markups: Sequence[PromptMarkup]) -> re.Pattern[str]:
     tags = [injection.TAG]
     for markup in markups:
         tags += markup.injected_tags
-    return re.compile(f"<({'|'.join(tags)}){_ATTRIBUTES}>")
+    any_tag = "|".join(tags)
+    return re.compile(f"<({any_tag}){_ATTRIBUTES}>")
 
 
 def _unwrap(text: str, markups: Sequence[PromptMarkup]) -> str:
+    """Return the person's words in a block, or "" if an agent wrote all of it."""
     for markup in markups:
         if text.startswith(markup.injected_openings):
             return ""
@@ -44,6 +48,7 @@ def _unwrap(text: str, markups: Sequence[PromptMarkup]) -> str:
 
 
 def _without_injected_spans(text: str, opening_tag: re.Pattern[str]) -> str:
+    """Remove each `<tag>...</tag>` that an agent added."""
     kept_pieces = []
     piece_start = 0
     search_start = 0
@@ -52,8 +57,10 @@ def _without_injected_spans(text: str, opening_tag: re.Pattern[str]) -> str:
 
     while opening := opening_tag.search(text, search_start):
         closing = f"</{opening[1]}>"
-        closing_start = -1 if closing in missing_closings else text.find(closing, opening.end())
-        if closing_start >= 0:
+        closing_start = _NOT_FOUND
+        if closing not in missing_closings:
+            closing_start = text.find(closing, opening.end())
+        if closing_start != _NOT_FOUND:
             kept_pieces.append(text[piece_start : opening.start()])
             piece_start = closing_start + len(closing)
             search_start = piece_start
@@ -69,6 +76,10 @@ def _without_injected_spans(text: str, opening_tag: re.Pattern[str]) -> str:
 
 
 def _starts_a_truncated_span(text: str, opening: re.Match[str]) -> bool:
+    """Say whether an unclosed tag opens an agent's block whose end was cut off.
+
+    Such a tag starts the text. A space after it means a person's sentence: "<skill> is ignored".
+    """
     is_first = not text[: opening.start()].strip()
     starts_a_sentence = text.startswith(" ", opening.end())
     return is_first and not starts_a_sentence
