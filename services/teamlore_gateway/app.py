@@ -33,12 +33,15 @@ Identify = Callable[[Request], Principal]
 
 
 def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) -> FastAPI:
-    """Put the gateway's routes together."""
+    """Build the app with all of the gateway's routes."""
 
     def identify(request: Request) -> Principal:
         check_origin(request.headers)
         principal = keyring.authenticate(request.headers.get("authorization"))
-        return principal.as_agent() if AS_AGENT_HEADER in request.headers else principal
+        if AS_AGENT_HEADER in request.headers:
+            # An agent uses a person's token, without its review and operator capabilities.
+            return principal.as_agent()
+        return principal
 
     app = FastAPI(openapi_url=None)
     _add_operation_routes(app, backend, identify)
@@ -47,12 +50,13 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
     memforge_routes.add_routes(app, backend, identify)
     console = Site(SignIns(backend, keyring, identify), check_origin)
     app.router.routes.extend(console.routes())
-    # A mounted app would answer /mcp with a redirect.
+    # A route and not a mount, which would redirect /mcp to /mcp/.
     app.add_route("/mcp", _McpRoute(backend, identify))  # type: ignore[arg-type]
 
-    app.exception_handler(TeamloreError)(_refuse)
-    app.exception_handler(OperationalError)(_refuse_without_database)
-    app.exception_handler(HTTPException)(_refuse_route)
+    # Starlette's types admit only handlers that take any Exception.
+    app.add_exception_handler(TeamloreError, _error_response)  # type: ignore[arg-type]
+    app.add_exception_handler(OperationalError, _database_error_response)  # type: ignore[arg-type]
+    app.add_exception_handler(HTTPException, _routing_error_response)  # type: ignore[arg-type]
     return app
 
 
@@ -67,12 +71,15 @@ def _add_operation_routes(app: FastAPI, backend: Backend, identify: Identify) ->
 
         return await run_in_threadpool(respond)
 
+    # ContextForge's clients call the same operations here, by camelCase names.
     @app.post("/v0/{name}")
     async def run_as_contextforge(name: str, request: Request) -> Response:
         try:
             return await run_operation(to_snake(name), request)
         except (errors.Unauthorized, errors.Forbidden) as refusal:
-            refusal.code = f"CONTEXTFORGE_{type(refusal).code.upper()}"
+            # Those clients expect the class's general code, such as CONTEXTFORGE_FORBIDDEN.
+            general_code = type(refusal).code
+            refusal.code = f"CONTEXTFORGE_{general_code.upper()}"
             raise
 
     @app.get("/openapi.json")
@@ -99,7 +106,7 @@ def _add_monitoring_routes(app: FastAPI, backend: Backend, keyring: Keyring) -> 
 
     @app.get("/readyz")
     def readyz() -> Response:
-        # Only SQL: writes succeed without Redis, and search without Qdrant.
+        # Only the database is checked: writes succeed without Redis, and search without Qdrant.
         with backend.database.read() as tx:
             tx.now()
         return JSONResponse({"ok": True})
@@ -114,28 +121,28 @@ def _add_monitoring_routes(app: FastAPI, backend: Backend, keyring: Keyring) -> 
 
 
 class _McpRoute:
-    """Serves `/mcp`. The address may choose a profile or a list of tools."""
+    """Serves `/mcp`. The query string may choose a profile or a list of tools."""
 
     def __init__(self, backend: Backend, identify: Identify) -> None:
         self._backend = backend
         self._identify = identify
         settings = backend.database.settings
-        self._usual_surface = ToolSet.of(settings.mcp_profile, settings.mcp_tools)
+        self._default_tools = ToolSet.of(settings.mcp_profile, settings.mcp_tools)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         principal = await run_in_threadpool(self._identify, request)
         profile = request.query_params.get("profile")
-        tools = request.query_params.get("tools")
-        surface = self._usual_surface
-        if profile or tools:
-            surface = ToolSet.of(profile or surface.profile, tools)
+        tool_names = request.query_params.get("tools")
+        tool_set = self._default_tools
+        if profile or tool_names:
+            tool_set = ToolSet.of(profile or tool_set.profile, tool_names)
         # The SDK takes over a second to import, and most starts of a gateway never need it.
         transport = await run_in_threadpool(importlib.import_module, "teamlore_gateway.mcp_http")
-        await transport.answer(self._backend, principal, surface, scope, receive, send)
+        await transport.answer(self._backend, principal, tool_set, scope, receive, send)
 
 
-async def _refuse(_: Request, error: TeamloreError) -> Response:
+async def _error_response(_: Request, error: TeamloreError) -> Response:
     headers = {}
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
@@ -144,11 +151,11 @@ async def _refuse(_: Request, error: TeamloreError) -> Response:
     return JSONResponse(errors.as_body(error), error.status, headers)
 
 
-async def _refuse_without_database(request: Request, _: OperationalError) -> Response:
-    return await _refuse(request, errors.database_unavailable())
+async def _database_error_response(request: Request, _: OperationalError) -> Response:
+    return await _error_response(request, errors.database_unavailable())
 
 
-async def _refuse_route(_: Request, error: HTTPException) -> Response:
+async def _routing_error_response(_: Request, error: HTTPException) -> Response:
     code = "method_not_allowed" if error.status_code == 405 else "not_found"
     refusal = TeamloreError(f"{error.detail}. Operations are at POST /v1/<operation>.", code=code)
     return JSONResponse(errors.as_body(refusal), error.status_code, error.headers)

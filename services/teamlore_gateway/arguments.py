@@ -14,29 +14,29 @@ from teamlore.common.shapes import Shape
 from teamlore.ids import canonical_json
 from teamlore.settings import MOST_USD
 
-# The type of a validation error that is reported as a limit.
+# A validation error of this type is reported as `LimitExceeded`, not as `InvalidRequest`.
 OVER_LIMIT = "over_limit"
-_BARE_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_DATE_ONLY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def _within_text_limit(text: str) -> str:
+def _check_text_size(text: str) -> str:
     if len(text.encode()) > limits.TEXT_BYTES:
         raise PydanticCustomError(OVER_LIMIT, "It is over the limit of 1 MiB for one text")
     return text
 
 
-def _not_blank(text: str) -> str:
+def _check_not_blank(text: str) -> str:
     if not text or text.isspace():
         raise ValueError("It must not be empty")
     return text
 
 
-def _small_enough(metadata: JsonObject) -> JsonObject:
-    _within_text_limit(canonical_json(metadata))
+def _check_metadata_size(metadata: JsonObject) -> JsonObject:
+    _check_text_size(canonical_json(metadata))
     return metadata
 
 
-def _in_utc(moment: datetime) -> datetime:
+def _to_utc(moment: datetime) -> datetime:
     if not 1000 <= moment.year <= 9000:
         raise ValueError("The year must be between 1000 and 9000")
     if moment.tzinfo is None:
@@ -44,27 +44,29 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC)
 
 
-def _end_of_a_bare_day(value: object) -> object:
-    if isinstance(value, str) and _BARE_DAY.fullmatch(value):
+def _date_to_end_of_day(value: object) -> object:
+    if isinstance(value, str) and _DATE_ONLY.fullmatch(value):
         return f"{value}T23:59:59.999999"
     return value
 
 
-Name = Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS), AfterValidator(_not_blank)]
-Text = Annotated[str, AfterValidator(_not_blank), AfterValidator(_within_text_limit)]
+Name = Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS), AfterValidator(_check_not_blank)]
+Text = Annotated[str, AfterValidator(_check_not_blank), AfterValidator(_check_text_size)]
 Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
-Metadata = Annotated[JsonObject, AfterValidator(_small_enough)]
-Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Metadata = Annotated[JsonObject, AfterValidator(_check_metadata_size)]
+Moment = Annotated[datetime, AfterValidator(_to_utc)]
 # The inclusive end of a period. A day with no time stands for that day's end.
-Until = Annotated[Moment, BeforeValidator(_end_of_a_bare_day)]
+Until = Annotated[Moment, BeforeValidator(_date_to_end_of_day)]
 # Whole numbers are kept to 32 bits, so that no sum of them overflows a column.
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Dollars = Annotated[float, Field(ge=0, le=MOST_USD)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
+# A fraction, such as a confidence.
 Share = Annotated[float, Field(ge=0, le=1)]
 Names = Annotated[list[Name], Field(max_length=100)]
 # Marks an argument that works everywhere, and is left out of the default profile's tool list.
 RARE = Field(json_schema_extra={"rare": True})
+# Why an agent reads memory. A workspace's routing rules can match on it.
 ConsultReason = Literal[
     "startup",
     "resume",
@@ -75,40 +77,43 @@ ConsultReason = Literal[
     "active_session",
     "unknown",
 ]
+# What ended a piece of work, and so started its closeout.
 Trigger = Literal[
     "agent_merged_pr", "user_merged_then_synced", "user_declared_work_done", "manual_closeout"
 ]
 
 
-# These classes have no docstrings, which would show up in every tool's schema.
+# These classes have comments, because a docstring would show up in every tool's schema.
 class Request(Shape):
     # A misspelt argument is refused, never silently ignored.
     model_config = ConfigDict(extra="forbid", validate_by_name=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _null_means_absent(cls, arguments: Any) -> Any:
+    def _drop_nulls(cls, arguments: Any) -> Any:
         if not isinstance(arguments, dict):
             return arguments
         return {name: value for name, value in arguments.items() if value is not None}
 
 
 class SnakeCase(Request):
+    # Its arguments are spelt in snake_case, where other requests use camelCase.
     model_config = ConfigDict(alias_generator=None)
 
 
 class Scoped(Request):
     scope: Literal["repo", "shared", "local"] = "repo"
     scope_key: Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS)] | None = None
-    # Clients turn these into `scopeKey`. They are accepted here and never opened.
+    # Clients turn these into `scopeKey`. The gateway accepts them, but never reads the paths.
     cwd: SkipJsonSchema[str | None] = None
     repo_path: SkipJsonSchema[str | None] = None
 
     @property
     def names_a_scope(self) -> bool:
+        """Whether the caller chose a scope, and did not leave both arguments at their defaults."""
         return bool(self.scope_key) or self.scope != "repo"
 
 
 def scoped(scope_type: str, key: str | None) -> Scoped:
-    """Name a scope as a request would."""
+    """Build a request that holds only a scope's type and key."""
     return Scoped.model_validate({"scope": scope_type, "scopeKey": key})

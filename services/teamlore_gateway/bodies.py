@@ -11,17 +11,17 @@ from teamlore.common.protocol import body_too_large
 from teamlore.common.sanitize import too_deep
 from teamlore.errors import InvalidRequest
 
-# This much of a body that is too large is still read. Closing on unread data resets the
-# connection, and the caller would never see the refusal.
-_DRAINED_BYTES = 8 * limits.BODY_BYTES
+# An oversized body is still read and discarded, up to this size. Closing with unread data would
+# reset the connection, and the caller would never see the error.
+_MAX_DRAIN_BYTES = 8 * limits.BODY_BYTES
 
 
 async def read_body(request: Request) -> bytes:
     """Read the body, or refuse one that is over the limit."""
-    declared = int(request.headers.get("content-length") or 0)
+    declared_bytes = int(request.headers.get("content-length") or 0)
     # A caller that sent `Expect: 100-continue` has sent no body yet, so none need be drained.
-    most_declared = limits.BODY_BYTES if "expect" in request.headers else _DRAINED_BYTES
-    if declared > most_declared:
+    max_declared_bytes = limits.BODY_BYTES if "expect" in request.headers else _MAX_DRAIN_BYTES
+    if declared_bytes > max_declared_bytes:
         raise body_too_large()
     pieces = []
     size = 0
@@ -30,7 +30,7 @@ async def read_body(request: Request) -> bytes:
             size += len(piece)
             if size <= limits.BODY_BYTES:
                 pieces.append(piece)
-            elif size > _DRAINED_BYTES:
+            elif size > _MAX_DRAIN_BYTES:
                 break
     except ClientDisconnect:
         raise InvalidRequest("The request was cut off.") from None
@@ -40,7 +40,7 @@ async def read_body(request: Request) -> bytes:
 
 
 def parse_body(body: bytes) -> JsonObject:
-    """Parse a body as an operation's arguments. An empty one stands for none."""
+    """Parse a body as an operation's arguments. An empty body means no arguments."""
     try:
         arguments = json.loads(body.strip() or b"{}")
     except RecursionError:

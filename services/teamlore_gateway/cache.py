@@ -1,6 +1,6 @@
-"""Answers kept in Redis. They hold ids and counts, and never text.
+"""A Redis cache of answers. They hold ids and counts, and never text.
 
-A key includes the scope's revision in SQL, so a write through any gateway or worker outdates it.
+Each key includes the scope's revision number from the database, so any write invalidates it.
 """
 
 import json
@@ -16,23 +16,23 @@ if TYPE_CHECKING:
 
 Reply = TypeVar("Reply")
 
-# How long each kind of answer is kept.
+# The time to live of each kind of answer.
 SECONDS = {"query": 600, "timeline": 600, "stats": 300}
 _PREFIX = "memforge"
 _TIMEOUT_SECONDS = 0.25
-# After an error, Redis is left alone for this long.
-_REST_SECONDS = 5
-_KEYS_SCANNED_AT_ONCE = 1_000
+_PAUSE_AFTER_ERROR_SECONDS = 5
+_SCAN_BATCH_SIZE = 1_000
 
 
 class Cache:
-    """Without Redis, or while it fails, every answer is simply computed."""
+    """A read-through cache. Without Redis, or while it fails, every answer is computed."""
 
     def __init__(self, settings: Settings) -> None:
         self.counts: Counter[str] = Counter()
-        self._resting_until = 0.0
+        self._paused_until = 0.0
         self._redis: Redis | None = None
         if settings.redis_url:
+            # Imported late, so that a gateway without Redis starts faster.
             import redis
 
             self._redis = redis.Redis.from_url(
@@ -44,14 +44,15 @@ class Cache:
 
     @property
     def is_on(self) -> bool:
-        return self._redis is not None and time.monotonic() >= self._resting_until
+        return self._redis is not None and time.monotonic() >= self._paused_until
 
     def through(
         self, scope_id: int, kind: str, key: str, compute: Callable[[], Any]
     ) -> tuple[Any, bool]:
         """Return the cached answer, or compute and cache it. Also say whether it was cached."""
         name = f"{_PREFIX}:{scope_id}:{kind}:{key}"
-        if cached := self._try(lambda redis: redis.get(name)):
+        cached = self._try(lambda redis: redis.get(name))
+        if cached:
             self.counts["hits"] += 1
             return json.loads(cached), True
         self.counts["misses"] += 1
@@ -60,19 +61,19 @@ class Cache:
         return answer, False
 
     def clear(self, scope_id: int | None) -> int:
-        """Delete one scope's answers, or with None all of them, and count them."""
+        """Delete one scope's answers, or all if `scope_id` is None. Return how many."""
 
         def delete_keys(redis: "Redis") -> int:
-            return sum(map(redis.unlink, _keys(redis, scope_id)))
+            return sum(redis.unlink(key) for key in _scan_keys(redis, scope_id))
 
         return self._try(delete_keys) or 0
 
     def size(self) -> int | None:
-        """Count the cached answers. The count is None while Redis is away."""
-        return self._try(lambda redis: sum(1 for _ in _keys(redis, None)))
+        """Count the cached answers. Return None if Redis is unreachable."""
+        return self._try(lambda redis: sum(1 for _ in _scan_keys(redis, scope_id=None)))
 
     def _try(self, command: Callable[["Redis"], Reply]) -> Reply | None:
-        """Run a command on Redis. It gives None if there is no Redis or the command fails."""
+        """Run a command on Redis. Return None if there is no Redis or the command fails."""
         if not (self._redis and self.is_on):
             return None
         from redis import RedisError
@@ -81,10 +82,10 @@ class Cache:
             return command(self._redis)
         except RedisError:
             self.counts["errors"] += 1
-            self._resting_until = time.monotonic() + _REST_SECONDS
+            self._paused_until = time.monotonic() + _PAUSE_AFTER_ERROR_SECONDS
             return None
 
 
-def _keys(redis: "Redis", scope_id: int | None) -> Iterator[Any]:
+def _scan_keys(redis: "Redis", scope_id: int | None) -> Iterator[Any]:
     scope = "*" if scope_id is None else scope_id
-    return redis.scan_iter(f"{_PREFIX}:{scope}:*", _KEYS_SCANNED_AT_ONCE)
+    return redis.scan_iter(f"{_PREFIX}:{scope}:*", count=_SCAN_BATCH_SIZE)

@@ -32,10 +32,10 @@ from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.cache import Cache
 from teamlore_gateway.metrics import Metrics
 
-# Under the minute after which many MCP clients give up.
+# How long one call may wait for jobs. Many MCP clients time out after a minute.
 WAIT_SECONDS = 45
 _FIRST_PAUSE_SECONDS = 0.01
-_LONGEST_PAUSE_SECONDS = 0.5
+_MAX_PAUSE_SECONDS = 0.5
 _PAUSE_GROWTH = 1.5
 
 
@@ -52,19 +52,20 @@ class Backend:
 class Call(contextlib.ExitStack):
     """What a handler is given. Leaving the `with` block commits, and an error rolls back.
 
-    The transaction `tx` writes if the operation needs more than the `read` capability. A handler
-    that waits or searches ends it early, and from then on `tx` only reads, unless it reopens.
+    `tx` is a write transaction if the operation needs more than the `read` capability. Waiting or
+    searching commits it early. After that, `tx` is a read transaction until `reopen_for_writing`.
     """
 
     def __init__(self, backend: Backend, principal: Principal, via: str, *, writes: bool) -> None:
         super().__init__()
         self.backend = backend
         self.settings = backend.database.settings
+        # Maps a renamed repo's old name to its new one, each as `type:key`.
         self.aliases = parse_aliases(self.settings.scope_aliases)
-        # A grant follows its repo to the new name.
+        # A grant for a repo's old name also covers its new name.
         renamed = {self.aliases[grant] for grant in principal.scopes if grant in self.aliases}
         self.principal = replace(principal, scopes=principal.scopes | renamed)
-        # The transport that the call came by.
+        # The transport, such as "http-api" or "http-mcp".
         self.via = via
         self._deadline = time.monotonic() + WAIT_SECONDS
         self._writes = writes
@@ -75,13 +76,15 @@ class Call(contextlib.ExitStack):
         """The call's transaction, which begins when it is first used."""
         if self._tx is None:
             database = self.backend.database
-            self._tx = self.enter_context(database.write() if self._writes else database.read())
+            transaction = database.write() if self._writes else database.read()
+            self._tx = self.enter_context(transaction)
         return self._tx
 
     def commit(self) -> None:
         """End the transaction before something slow. From here on, `tx` only reads."""
         self._tx = None
         self._writes = False
+        # `ExitStack.close` exits the transaction's context, which commits it.
         self.close()
 
     def discard(self) -> None:
@@ -89,17 +92,17 @@ class Call(contextlib.ExitStack):
         self.tx.rollback()
 
     def reopen_for_writing(self) -> None:
-        """Commit, and go on in a transaction that writes."""
+        """Commit, and make the next `tx` a write transaction."""
         self.commit()
         self._writes = True
 
     def start_writing(self) -> None:
-        """Let an operation that usually only reads write, if the caller may."""
+        """Switch a read operation to a write transaction. The caller needs `write`."""
         self.principal.require(Capability.WRITE)
         self.reopen_for_writing()
 
     def wait_for(self, job_id: str) -> Job:
-        """Wait for one job as `wait_for_jobs` does, and return it as it then stands."""
+        """Wait for one job as `wait_for_jobs` does, and return its current row."""
         self.wait_for_jobs(JobFilter(ids=[job_id]))
         return self.tx.get_one(Job, job_id)
 
@@ -111,9 +114,10 @@ class Call(contextlib.ExitStack):
         pause = _FIRST_PAUSE_SECONDS
         self.commit()
         while any_busy(self.tx, jobs) and time.monotonic() < self._deadline:
+            # Hold no transaction while sleeping. The next check then sees fresh rows.
             self.commit()
             time.sleep(pause)
-            pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE_SECONDS)
+            pause = min(pause * _PAUSE_GROWTH, _MAX_PAUSE_SECONDS)
 
     def search(
         self,
@@ -130,7 +134,7 @@ class Call(contextlib.ExitStack):
         as_of: datetime | None = None,
         half_life_days: float | None = None,
     ) -> list[Hit]:
-        """Commit, and search those of the scopes that exist. `Query` explains the options.
+        """Commit, and search the scopes, skipping any None. `Query` explains the options.
 
         With `by_model`, a language model reorders the best hits.
         """
@@ -152,7 +156,8 @@ class Call(contextlib.ExitStack):
         if not by_model:
             return self.backend.searcher.search(query)
         chat = rerank.reranker(self.backend.database, query)
-        hits = self.backend.searcher.search(replace(query, limit=max(limit, rerank.CANDIDATES)))
+        wider_query = replace(query, limit=max(limit, rerank.CANDIDATES))
+        hits = self.backend.searcher.search(wider_query)
         return rerank.reranked(chat, text, hits)[:limit]
 
     def scope_name(
@@ -173,6 +178,7 @@ class Call(contextlib.ExitStack):
 
     def _requested_name(self, request: Scoped, scope_type: ScopeType) -> ScopeName:
         if scope_type is ScopeType.SHARED:
+            # If the request itself is for a repo, its key is not that of a shared scope.
             if request.scope == "shared" and request.scope_key:
                 return ScopeName(scope_type, request.scope_key)
             return tree.SHARED
@@ -191,7 +197,7 @@ class Call(contextlib.ExitStack):
         return tree.find(self.tx, self.scope_name(request, scope_type))
 
     def writable_scope(self, request: Scoped) -> Scope:
-        """Return the request's scope, which is created if need be."""
+        """Return the request's scope, creating it if it does not exist."""
         return tree.ensure(self.tx, self.scope_name(request))
 
     def scope_ids(self, request: Scoped) -> list[int]:
@@ -210,11 +216,11 @@ class Call(contextlib.ExitStack):
         return grants.reachable_scope_ids(self.principal)
 
     def named_or_visible_scope_ids(self, request: Scoped) -> ScopeIds:
-        """Return the scope that the request names or, if it names none, all within reach."""
+        """Return the scope that the request names or, if it names none, all visible scopes."""
         return self.scope_ids(request) if request.names_a_scope else self.visible_scope_ids
 
     def memory(self, request: Scoped, key: str) -> Memory:
-        """Get a memory of the request's scope by its key. It is locked if the call writes."""
+        """Get a memory by its key. A call that writes also locks the scope's memories."""
         scope = self.find_scope(request)
         if scope is None:
             raise memories.unknown_memory(key)

@@ -32,7 +32,9 @@ class HandoffView(HandoffFields):
     def of(cls, tx: Tx, latest: SessionHandoff) -> Self:
         handoff = latest.handoff
         checkpoint = latest.checkpoint
-        if checkpoint and latest.computed_turns == 0:
+        # Turns newer than the checkpoint are summarised on read, so its stored summary is stale.
+        has_newer_turns = latest.computed_turns != 0
+        if checkpoint and not has_newer_turns:
             computed_on_read = False
             summary_short = checkpoint.summary_short
             summary_text = checkpoint.summary_text

@@ -28,10 +28,10 @@ from teamlore_gateway.call import Backend, Call
 from teamlore_gateway.loading import load_operations
 from teamlore_gateway.registry import OPERATIONS, Operation
 
-_LIMIT_ERRORS = frozenset({OVER_LIMIT, "too_long", "string_too_long"})
-_PROBLEMS_SHOWN = 5
-_MOST_NAME_CHARS = 80
-_MOST_PATH_CHARS = 120
+_LIMIT_ERROR_TYPES = frozenset({OVER_LIMIT, "too_long", "string_too_long"})
+_MAX_PROBLEMS_SHOWN = 5
+_MAX_NAME_CHARS = 80
+_MAX_PATH_CHARS = 120
 
 load_operations()
 
@@ -43,7 +43,7 @@ def invoke(
 
     Every failure is a `TeamloreError`. `via` names the transport.
     """
-    operation = _find(name)
+    operation = _find_operation(name)
     started = time.monotonic()
     outcome = "ok"
     with structlog.contextvars.bound_contextvars(request=new_id(), operation=name):
@@ -55,7 +55,7 @@ def invoke(
         finally:
             seconds = time.monotonic() - started
             backend.metrics.latency.labels(name, outcome).observe(seconds)
-            # Reads that succeed are mostly polling, and would drown the rest.
+            # Successful reads are mostly polling, and would flood the log.
             if operation.writes or outcome != "ok":
                 log.info("request", by=principal.name, outcome=outcome, ms=round(seconds * 1_000))
 
@@ -69,9 +69,10 @@ def _run(
 ) -> Any:
     principal.require(operation.capability)
     try:
-        request = _parse(operation, arguments)
+        request = _parse_request(operation, arguments)
         with Call(backend, principal, via, writes=operation.writes) as call:
             result = operation.handler(call, request)
+            # `serialize_as_any` keeps the fields that a subclass adds to the declared type.
             return operation.result_adapter.dump_python(result, mode="json", serialize_as_any=True)
     except TeamloreError:
         raise
@@ -86,38 +87,40 @@ def _run(
         ) from error
 
 
-def _find(name: str) -> Operation:
+def _find_operation(name: str) -> Operation:
     if name not in OPERATIONS:
-        raise NotFound(
-            f"There is no operation {one_line(name, _MOST_NAME_CHARS)!r}.{_hint(name, OPERATIONS)}",
-            code="unknown_operation",
-        )
+        shown_name = one_line(name, _MAX_NAME_CHARS)
+        hint = _did_you_mean(name, OPERATIONS)
+        raise NotFound(f"There is no operation {shown_name!r}.{hint}", code="unknown_operation")
     return OPERATIONS[name]
 
 
-def _parse(operation: Operation, arguments: Mapping[str, Any]) -> BaseModel:
+def _parse_request(operation: Operation, arguments: Mapping[str, Any]) -> BaseModel:
     try:
         return operation.request_type.model_validate(sanitize(arguments))
     except ValidationError as error:
         problems = error.errors(include_input=False)
-    message = " ".join(_explain(operation, problem) for problem in problems[:_PROBLEMS_SHOWN])
-    if any(problem["type"] in _LIMIT_ERRORS for problem in problems):
+    message = " ".join(_explain(operation, problem) for problem in problems[:_MAX_PROBLEMS_SHOWN])
+    if any(problem["type"] in _LIMIT_ERROR_TYPES for problem in problems):
         raise LimitExceeded(message)
     raise InvalidRequest(message)
 
 
 def _explain(operation: Operation, problem: ErrorDetails) -> str:
     """Put one of pydantic's problems into a sentence that names the argument."""
-    where = one_line(".".join(map(str, problem["loc"])), _MOST_PATH_CHARS)
+    # Such as "events.0.role".
+    path = ".".join(str(part) for part in problem["loc"])
+    argument = one_line(path, _MAX_PATH_CHARS)
     if problem["type"] == "extra_forbidden":
         fields = operation.request_type.model_fields
         known = [field.alias or name for name, field in fields.items()]
-        return f"{where}: {operation.name} has no such argument.{_hint(where, known)}"
+        hint = _did_you_mean(argument, known)
+        return f"{argument}: {operation.name} has no such argument.{hint}"
     message = problem["msg"].removeprefix("Value error, ")
-    return f"{where}: {message}." if where else f"{message}."
+    return f"{argument}: {message}." if argument else f"{message}."
 
 
-def _hint(name: str, known: Iterable[str]) -> str:
+def _did_you_mean(name: str, known: Iterable[str]) -> str:
     """Suggest the known name that a misspelt one is closest to, if any is close."""
-    close = difflib.get_close_matches(name[:_MOST_NAME_CHARS], list(known), n=1)
+    close = difflib.get_close_matches(name[:_MAX_NAME_CHARS], list(known), n=1)
     return f" Did you mean {close[0]}?" if close else ""

@@ -1,4 +1,4 @@
-"""Fill the registry. Importing a module of operations, or of a dialect, registers its own."""
+"""Fill the registry by importing every module that declares operations."""
 
 import importlib
 import pkgutil

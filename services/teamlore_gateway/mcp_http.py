@@ -21,19 +21,21 @@ from teamlore_gateway.tools import ToolSet
 async def answer(
     backend: Backend,
     principal: Principal,
-    surface: ToolSet,
+    tool_set: ToolSet,
     scope: Scope,
     receive: Receive,
     send: Send,
 ) -> None:
     """Answer one HTTP request, with a server that lives only for that request."""
 
-    async def list_tools(_: object, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult.model_validate({"tools": surface.tools()})
+    async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult.model_validate({"tools": tool_set.tools()})
 
-    async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        _context: object, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         try:
-            if surface.allowlist and params.name not in surface.allowlist:
+            if tool_set.allowlist and params.name not in tool_set.allowlist:
                 raise errors.NotFound("This server offers no such tool.", code="unknown_operation")
             result = await run_in_threadpool(
                 invoke, backend, principal, params.name, params.arguments or {}, via="http-mcp"
@@ -45,7 +47,7 @@ async def answer(
     server: Server[Any] = Server(
         "teamlore",
         version=__version__,
-        instructions=instructions(surface.profile),
+        instructions=instructions(tool_set.profile),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

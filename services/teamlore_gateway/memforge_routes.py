@@ -25,8 +25,8 @@ from teamlore_gateway.registry import OPERATIONS
 Identify = Callable[[Request], Principal]
 _Endpoint = Callable[[Request], Awaitable[Response]]
 
-# The statuses that MemForge does not use, and those that its clients expect instead.
-_SUBSTITUTE_STATUSES: dict[int, int] = {
+# Maps each status that MemForge never sends to the one that its clients expect.
+_MEMFORGE_STATUSES: dict[int, int] = {
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE: HTTPStatus.BAD_REQUEST,
     HTTPStatus.CONFLICT: HTTPStatus.INTERNAL_SERVER_ERROR,
 }
@@ -34,9 +34,11 @@ _SUBSTITUTE_STATUSES: dict[int, int] = {
 
 def add_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
     for route in ROUTES:
-        app.add_route(route.path, _endpoint(backend, identify, route.operation), [route.method])
-    # So that an unknown route is refused in the envelope too.
-    unknown_route = _endpoint(backend, identify, operation=None)
+        app.add_route(
+            route.path, _make_endpoint(backend, identify, route.operation), [route.method]
+        )
+    # A catch-all, so that the 404 for an unknown route also comes in MemForge's envelope.
+    unknown_route = _make_endpoint(backend, identify, operation=None)
     app.add_route("/memory/{rest:path}", unknown_route, ["GET", "POST", "PUT", "DELETE"])
 
     @app.get("/health")
@@ -60,7 +62,7 @@ def add_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
         try:
             stats = invoke(backend, identify(request), "memforge_cache_stats", {}, via="http-api")
         except TeamloreError as error:
-            return _refusal(error)
+            return _error_response(error)
         rows = {}
         for group, figures in stats.items():
             for name, figure in figures.items():
@@ -68,14 +70,15 @@ def add_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
         return _table_page("Query cache", rows)
 
 
-def _endpoint(backend: Backend, identify: Identify, operation: str | None) -> _Endpoint:
-    """Make the endpoint that calls an operation. With none, it refuses every request."""
+def _make_endpoint(backend: Backend, identify: Identify, operation: str | None) -> _Endpoint:
+    """Make the endpoint that calls an operation. If that is None, it always answers 404."""
 
     def respond(request: Request, body: bytes) -> Response:
         principal = identify(request)
         if operation is None:
             raise NotFound("There is no such route. /api/docs lists them.")
         arguments = _arguments_of(request, body)
+        # An operation that uses the cache sets this context variable, for the X-Cache header.
         was_cached.set(None)
         data = invoke(backend, principal, operation, arguments, via="http-api")
         return JSONResponse({"ok": True, "data": data}, headers=_cache_headers())
@@ -85,7 +88,7 @@ def _endpoint(backend: Backend, identify: Identify, operation: str | None) -> _E
             body = await read_body(request)
             return await run_in_threadpool(respond, request, body)
         except TeamloreError as error:
-            return _refusal(error)
+            return _error_response(error)
 
     return answer
 
@@ -94,6 +97,7 @@ def _arguments_of(request: Request, body: bytes) -> JsonObject:
     """Gather the arguments in snake case. The path overrides the body, and the body the query."""
     from_query = {name: value for name, value in request.query_params.items() if value}
     sent = from_query | parse_body(body)
+    # The route for a record at a point in time shares an operation in which `t` is optional.
     if request.url.path.endswith("/at") and "t" not in sent:
         raise InvalidRequest("Give the time as t.")
     in_snake_case = {to_snake(name): value for name, value in sent.items()}
@@ -107,11 +111,11 @@ def _cache_headers() -> dict[str, str]:
     return {"X-Cache": "HIT" if is_hit else "MISS"}
 
 
-def _refusal(error: TeamloreError) -> Response:
+def _error_response(error: TeamloreError) -> Response:
     headers = {}
     if isinstance(error, RateLimited):
         headers["Retry-After"] = str(math.ceil(error.retry_after))
-    status = _SUBSTITUTE_STATUSES.get(error.status, error.status)
+    status = _MEMFORGE_STATUSES.get(error.status, error.status)
     return JSONResponse({"ok": False, "error": error.message}, status, headers)
 
 

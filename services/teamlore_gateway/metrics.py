@@ -52,7 +52,8 @@ def _job_metrics(tx: Tx) -> Iterator[Metric]:
         for status in JobStatus:
             count = backlog.count_in(queue_tallies, status)
             jobs.add_metric([queue.kind, queue.lane, status], count)
-        oldest.add_metric([queue.kind, queue.lane], backlog.longest_wait(queue_tallies, now) or 0)
+        wait_seconds = backlog.longest_wait(queue_tallies, now) or 0
+        oldest.add_metric([queue.kind, queue.lane], wait_seconds)
     yield jobs
     yield oldest
 

@@ -16,13 +16,13 @@ class OriginCheck:
         names = {name.strip().lower() for name in (allowed_hosts or "").split(",")}
         names.discard("")
         is_on_loopback = bound_to.startswith(("127.", "::1"))
-        # On a public address with no names given, the gateway cannot know what it is called.
+        # On a public address with no names given, the gateway cannot know its own host name.
         self._allows_any_host = not names and not is_on_loopback
-        self._hosts = _LOOPBACK_NAMES | names | {bound_to}
+        self._allowed_hosts = _LOOPBACK_NAMES | names | {bound_to}
 
     def __call__(self, headers: Headers) -> None:
         host = headers.get("host", "").lower()
-        if not self._allows_any_host and _hostname(host) not in self._hosts:
+        if not self._allows_any_host and _hostname(host) not in self._allowed_hosts:
             raise Forbidden(
                 "The Host header is no name of this gateway. Add it to TEAMLORE_ALLOWED_HOSTS.",
                 code="host_not_allowed",
@@ -36,6 +36,7 @@ class OriginCheck:
 
 
 def _hostname(host: str) -> str | None:
+    """Drop the port and brackets: "[::1]:80" gives "::1". A malformed host gives None."""
     try:
         return urlsplit(f"//{host}").hostname
     except ValueError:

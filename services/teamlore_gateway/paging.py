@@ -17,20 +17,24 @@ Row = TypeVar("Row")
 View = TypeVar("View")
 Position = TypeVar("Position")
 
-_GREATEST_ROW_NUMBER = 2**63 - 1
+_MAX_ROW_ID = 2**63 - 1
 
 
 class PageRequest(Request):
+    # The arguments of any operation that lists rows.
     limit: Annotated[int, Field(ge=1, le=500)] = 100
     cursor: Annotated[Name | None, RARE] = None
+    # Asks for a `Page`, with a cursor, in place of a bare list. Passing a cursor implies it.
     page: Annotated[bool, RARE] = False
 
 
 class ScopedPageRequest(PageRequest, Scoped):
+    # The same arguments, for a list within one scope.
     pass
 
 
 class PageInfo(Shape):
+    # How full a page is, and how to get the next one.
     limit: int
     returned: int
     has_more: bool
@@ -38,6 +42,7 @@ class PageInfo(Shape):
 
 
 class Page(Shape, Generic[View]):
+    # The envelope that is returned to a caller who asks for pages.
     kind: str
     items: list[View]
     page: PageInfo
@@ -46,17 +51,21 @@ class Page(Shape, Generic[View]):
 def page_of(
     tx: Tx, request: PageRequest, kind: str, listing: Listing[Row], view: Callable[[Row], View]
 ) -> list[View] | Page[View]:
-    """Read the page that the request asks for. `kind` ties a cursor to the list that gave it."""
+    """Read the page that the request asks for. `kind` names the list, and is part of a cursor."""
     after = None
     if request.cursor:
-        after = decode_cursor(request.cursor, kind, str if listing.has_text_keys else _row_number)
+        parse_key = str if listing.has_text_keys else _parse_row_id
+        after = decode_cursor(request.cursor, kind, parse_key)
     # One more than the limit tells whether another page follows.
     rows = listing.rows(tx, request.limit + 1, after)
     items = [view(row) for row in rows[: request.limit]]
     if not (request.page or request.cursor):
         return items
     has_more = len(rows) > request.limit
-    cursor = encode_cursor(kind, listing.key_of(rows[request.limit - 1])) if has_more else None
+    cursor = None
+    if has_more:
+        last_row = rows[request.limit - 1]
+        cursor = encode_cursor(kind, listing.key_of(last_row))
     info = PageInfo(limit=request.limit, returned=len(items), has_more=has_more, next_cursor=cursor)
     return Page(kind=kind, items=items, page=info)
 
@@ -75,8 +84,8 @@ def decode_cursor(cursor: str, kind: str, parse: Callable[[str], Position]) -> P
     raise InvalidRequest("This cursor is not one that this list gave.", code="invalid_cursor")
 
 
-def _row_number(text: str) -> int:
+def _parse_row_id(text: str) -> int:
     number = int(text)
-    if not 0 <= number <= _GREATEST_ROW_NUMBER:
+    if not 0 <= number <= _MAX_ROW_ID:
         raise ValueError("No row has this number.")
     return number

@@ -31,12 +31,12 @@ class Operation:
     request_type: type[BaseModel]
     result_type: Any
     handler: Callable[..., Any]
-    # It needs only `read`, yet an argument can make it write.
+    # True for an operation that needs only `read`, but writes if an argument asks it to.
     may_write: bool = False
 
     @property
     def writes(self) -> bool:
-        """Whether its call starts in a transaction that writes."""
+        """Whether a call of this operation starts in a write transaction."""
         return self.capability is not Capability.READ
 
     @cached_property
@@ -58,9 +58,10 @@ def operation(
             first = OPERATIONS[name].handler.__module__
             raise ValueError(f"The operation {name} is in both {first} and {handler.__module__}.")
         hints = get_type_hints(handler)
+        docstring = inspect.getdoc(handler) or ""
         OPERATIONS[name] = Operation(
             name=name,
-            description=" ".join((inspect.getdoc(handler) or "").split()),
+            description=" ".join(docstring.split()),
             capability=capability,
             profiles=profiles,
             request_type=hints["request"],

@@ -10,7 +10,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.version import __version__
 from teamlore_gateway.registry import OPERATIONS, Operation
 
-_ERROR = {
+_ERROR_SCHEMA = {
     "type": "object",
     "required": ["error"],
     "properties": {
@@ -31,7 +31,7 @@ def openapi_document() -> JsonObject:
         adapters.append((name, "validation", TypeAdapter(operation.request_type)))
         adapters.append((name, "serialization", operation.result_adapter))
     for _, _, adapter in adapters:
-        # A shape is not built until it is first used.
+        # `Shape` defers building its schema until first use, so build it now.
         adapter.rebuild()
     schemas, components = TypeAdapter.json_schemas(
         adapters, ref_template="#/components/schemas/{model}"
@@ -41,7 +41,7 @@ def openapi_document() -> JsonObject:
     for name, operation in sorted(OPERATIONS.items()):
         request = schemas[name, "validation"]
         result = schemas[name, "serialization"]
-        paths[f"/v1/{name}"] = _path(operation, request, result)
+        paths[f"/v1/{name}"] = _path_item(operation, request, result)
     return {
         "openapi": "3.1.0",
         "info": {"title": "teamlore", "version": __version__},
@@ -49,12 +49,14 @@ def openapi_document() -> JsonObject:
         "paths": paths,
         "components": {
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
-            "schemas": {**components["$defs"], "Error": _ERROR},
+            "schemas": {**components["$defs"], "Error": _ERROR_SCHEMA},
         },
     }
 
 
-def _path(operation: Operation, request: JsonSchemaValue, result: JsonSchemaValue) -> JsonObject:
+def _path_item(
+    operation: Operation, request: JsonSchemaValue, result: JsonSchemaValue
+) -> JsonObject:
     def content(schema: object) -> JsonObject:
         return {"content": {"application/json": {"schema": schema}}}
 

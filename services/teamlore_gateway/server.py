@@ -26,16 +26,16 @@ from teamlore_gateway.call import Backend
 from teamlore_gateway.metrics import Metrics
 from teamlore_gateway.origins import OriginCheck
 
-# How often the gateway looks for what another gateway has purged.
-_ERASURE_SECONDS = 30
-_WAITING_CONNECTIONS = 1_024
-_SHUTDOWN_SECONDS = 10
+# How often to check for another gateway's purge, after which our local vectors must be dropped.
+_PURGE_CHECK_SECONDS = 30
+_LISTEN_BACKLOG = 1_024
+_SHUTDOWN_TIMEOUT_SECONDS = 10
 
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, backlog=_WAITING_CONNECTIONS)
+        listener = socket.create_server((host, port), family=family, backlog=_LISTEN_BACKLOG)
     except OSError as error:
         raise Unavailable(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -56,6 +56,7 @@ def backend_for(database: Database) -> Backend:
 def publishing(database: Database) -> Iterator[None]:
     """Publish new jobs from a thread, so that no request ever waits for the broker."""
     broker = Broker(database.settings)
+    # With no interval, the loop runs only when a commit that queued jobs wakes it.
     publisher = Loop("publisher", lambda: dispatch.publish_due(database, broker), interval=None)
     database.on_jobs_queued = publisher.wake
     publisher.start()
@@ -70,14 +71,17 @@ class Server:
     """A gateway on a socket that is already listening."""
 
     def __init__(
-        self, database: Database, configured: Mapping[str, Principal], listener: socket.socket
+        self,
+        database: Database,
+        configured_tokens: Mapping[str, Principal],
+        listener: socket.socket,
     ) -> None:
-        """`configured` holds the tokens that come from settings and not from the database."""
+        """`configured_tokens` come from the settings. All other tokens are in the database."""
         self._listener = listener
         bound_to = listener.getsockname()[0]
         check_origin = OriginCheck(database.settings.allowed_hosts, bound_to)
         self._backend = backend_for(database)
-        app = create_app(self._backend, Keyring(database, configured), check_origin)
+        app = create_app(self._backend, Keyring(database, configured_tokens), check_origin)
         self._activity = _Activity(app)
         config = uvicorn.Config(
             self._activity,
@@ -86,24 +90,26 @@ class Server:
             ws="none",
             log_config=None,
             access_log=False,
-            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT_SECONDS,
         )
         self._uvicorn = uvicorn.Server(config)
 
     def run(self, on_ready: Callable[[], None]) -> None:
         """Serve until SIGTERM, SIGINT or `stop`."""
-        # Uvicorn raises the signal again as it returns, which would cut the clean-up short.
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: self.stop())
+        # Uvicorn re-raises the signal on return. The default handler would skip our clean-up.
+        for signal_number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(signal_number, lambda *_: self.stop())
         database = self._backend.database
         semantic = self._backend.searcher.semantic
-        eraser = Loop("erasures", lambda: drop_local_vectors(database, semantic), _ERASURE_SECONDS)
-        eraser.start()
+        purge_check = Loop(
+            "erasures", lambda: drop_local_vectors(database, semantic), _PURGE_CHECK_SECONDS
+        )
+        purge_check.start()
         on_ready()
         try:
             self._uvicorn.run([self._listener])
         finally:
-            eraser.stop()
+            purge_check.stop()
             if semantic:
                 semantic.close()
 
@@ -114,21 +120,21 @@ class Server:
         """Say how long ago the last request ended, or 0 while one is open."""
         if self._activity.open_requests:
             return 0
-        return time.monotonic() - self._activity.last_at
+        return time.monotonic() - self._activity.last_request_ended_at
 
 
 class _Activity:
-    """Wraps the app to count open requests, so that an embedded gateway can leave when idle."""
+    """Wraps the app to count open requests, so that an embedded gateway can exit when idle."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self.open_requests = 0
-        self.last_at = time.monotonic()
+        self.last_request_ended_at = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.open_requests += 1
         try:
             await self._app(scope, receive, send)
         finally:
-            self.last_at = time.monotonic()
+            self.last_request_ended_at = time.monotonic()
             self.open_requests -= 1

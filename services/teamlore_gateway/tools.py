@@ -10,6 +10,8 @@ from teamlore.common.tool_schemas import input_schema
 from teamlore.errors import InvalidRequest
 from teamlore_gateway.registry import OPERATIONS
 
+_MAX_NAME_CHARS = 80
+
 
 class ToolDefinition(TypedDict):
     """A tool as MCP lists it."""
@@ -23,7 +25,7 @@ class ToolDefinition(TypedDict):
 class ToolSet(NamedTuple):
     """The tools that one MCP server offers.
 
-    A profile only shortens the list. An allowlist also refuses other calls.
+    A profile only decides which tools are listed. An allowlist also blocks calls to other tools.
     """
 
     profile: Profile
@@ -31,7 +33,7 @@ class ToolSet(NamedTuple):
 
     @classmethod
     def of(cls, profile: str, tools: str | None) -> Self:
-        """Check a profile's name, and a list of tools' names with commas or spaces between."""
+        """Validate a profile's name and an optional allowlist, such as "search, remember"."""
         if profile not in set(Profile):
             message = f"There is no such profile. Choose from {', '.join(Profile)}."
             raise InvalidRequest(message, code="unknown_profile")
@@ -41,9 +43,11 @@ class ToolSet(NamedTuple):
         names = (tools or "").replace(",", " ").split()
         for name in names:
             if name not in OPERATIONS:
-                message = f"The list of tools names {one_line(name, 80)!r}, which is no tool."
+                shown_name = one_line(name, _MAX_NAME_CHARS)
+                message = f"The list of tools names {shown_name!r}, which is no tool."
                 raise InvalidRequest(message, code="unknown_tool")
-        return cls(Profile(profile), tuple(dict.fromkeys(names)))
+        unique_names = tuple(dict.fromkeys(names))
+        return cls(Profile(profile), unique_names)
 
     def tools(self) -> list[ToolDefinition]:
         if self.allowlist:

@@ -1,4 +1,4 @@
-"""`GET /export` and `POST /import`: streams of any length, and so not operations."""
+"""`GET /export` and `POST /import`: these stream any amount of data, so they are not operations."""
 
 import tempfile
 from collections.abc import AsyncIterator
@@ -24,7 +24,7 @@ async def send_export(database: Database, principal: Principal) -> Response:
     principal.require(Capability.OPERATOR)
     principal.require_every_scope()
     lines = export(database)
-    # Before the status goes out, so that a database which is away gives an error.
+    # Read the first line now, so that a database failure gives an error status, not a cut stream.
     header = await run_in_threadpool(next, lines)
 
     async def body() -> AsyncIterator[bytes]:
@@ -41,7 +41,7 @@ async def send_export(database: Database, principal: Principal) -> Response:
 
 async def receive_import(database: Database, principal: Principal, request: Request) -> Response:
     """Save the uploaded export to a scratch file, and import it from there."""
-    # An export can hold reviewed memory and tokens.
+    # An import can add reviewed memory and tokens, so it needs every capability.
     for capability in Capability:
         principal.require(capability)
     principal.require_every_scope()

@@ -1,4 +1,4 @@
-"""Backfills with a cap of their own."""
+"""Operations on batches. A batch is a backfill with its own spending cap."""
 
 from datetime import datetime
 from functools import partial
@@ -19,7 +19,8 @@ from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, PageRequest, page_of
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 
-Amount = Annotated[int, Field(ge=0, le=10**13)]
+# A number of windows, turns or bytes.
+WorkSize = Annotated[int, Field(ge=0, le=10**13)]
 
 
 class BatchView(Shape):
@@ -60,9 +61,9 @@ class BatchView(Shape):
 
 
 class EstimateBatch(Request):
-    windows: Amount
-    turns: Amount
-    text_bytes: Amount
+    windows: WorkSize
+    turns: WorkSize
+    text_bytes: WorkSize
 
 
 @operation(Capability.READ, FOR_OPERATORS)

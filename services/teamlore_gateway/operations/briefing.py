@@ -23,11 +23,12 @@ class GetBriefing(Scoped):
     query: Query | None = None
     budget_tokens: Annotated[int, Field(ge=1, le=1_000_000)] = DEFAULT_TOKENS
     trace_lines: Annotated[bool, RARE] = Field(False, description="Say why each line is in or out.")
-    # Only on request: an agent is handed the whole result, and would pay for each line twice.
+    # Off by default: the sections repeat the text, and an agent pays tokens for both.
     include_sections: Annotated[bool, RARE] = Field(
         False, description="Also return the text's sections as data."
     )
-    # Set by clients that are in a checkout, and fill the marks in.
+    # Asks for placeholders beside cited files. A client in a checkout replaces each with a note
+    # on whether the file has changed.
     with_marks: SkipJsonSchema[bool] = False
 
 
@@ -58,6 +59,7 @@ class GetReminders(Scoped):
     query: Query
     # Memories that this conversation was already reminded of.
     exclude_ids: Annotated[list[Name], Field(max_length=200)] = Field(default_factory=list)
+    # As in `GetBriefing`.
     with_marks: SkipJsonSchema[bool] = False
 
 

@@ -38,9 +38,8 @@ def list_scopes(call: Call, request: PageRequest) -> list[ScopeView] | Page[Scop
             last_event_at=summary.last_event_at,
         )
 
-    return page_of(
-        call.tx, request, "scopes", scope_contents.scopes_by_key(call.visible_scope_ids), view
-    )
+    scopes = scope_contents.scopes_by_key(call.visible_scope_ids)
+    return page_of(call.tx, request, "scopes", scopes, view)
 
 
 class SessionView(Shape):
@@ -54,7 +53,7 @@ class SessionView(Shape):
 
 @operation(Capability.READ, FOR_OPERATORS)
 def list_sessions(call: Call, request: ScopedPageRequest) -> list[SessionView] | Page[SessionView]:
-    """A scope's sessions, the last to be active first."""
+    """A scope's sessions, most recently active first."""
     sessions = scope_contents.sessions_by_activity(call.scope_id(request))
     return page_of(call.tx, request, "sessions", sessions, _session_view)
 
@@ -72,7 +71,7 @@ def _session_view(session: Session) -> SessionView:
 
 @operation(Capability.READ, FOR_OPERATORS)
 def list_branches(call: Call, request: Scoped) -> list[str]:
-    """The git branches that a scope's sessions were last on, and those with a task: 50 of each."""
+    """Up to 50 git branches that a scope's sessions were last on, and up to 50 that have a task."""
     return scope_contents.branches(call.tx, call.scope_id(request), _MAX_BRANCHES)
 
 
@@ -108,4 +107,6 @@ def get_graph(call: Call, request: GetGraph) -> Graph:
         Link(source=edge.source, target=edge.target, type=edge.relation_type, weight=edge.weight)
         for edge in nearby.edges
     ]
-    return Graph(common=common, entity=nearby.nodes[0].name if nearby.nodes else None, links=links)
+    # The first node is the centre, under its stored name. An unknown entity has no nodes.
+    stored_name = nearby.nodes[0].name if nearby.nodes else None
+    return Graph(common=common, entity=stored_name, links=links)

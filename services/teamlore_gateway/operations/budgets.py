@@ -1,4 +1,4 @@
-"""Showing and changing the caps."""
+"""Show and change the spending caps."""
 
 from typing import Annotated, Literal
 
@@ -50,14 +50,15 @@ def get_budgets(call: Call, request: Request) -> Budgets:
     )
 
 
-def _allowance(call: Call, caps: Caps, limit: str) -> Allowance:
+def _allowance(call: Call, caps: Caps, limit_name: str) -> Allowance:
     return Allowance(
-        cap_usd=usd(caps[limit]) if limit in caps else None,
-        spent_usd=budgets.spent_usd(call.tx, call.principal, limit),
+        cap_usd=usd(caps[limit_name]) if limit_name in caps else None,
+        spent_usd=budgets.spent_usd(call.tx, call.principal, limit_name),
     )
 
 
 def _default_allowance(call: Call) -> Allowance:
+    """Describe the daily cap that applies if none is set. Batches do not count against it."""
     return Allowance(
         cap_usd=usd(budgets.DEFAULT_DAY_CAP),
         spent_usd=budgets.spent_usd(call.tx, call.principal, budgets.UNBATCHED_DAY),
@@ -85,6 +86,7 @@ class SetBudgets(Scoped):
 def set_budgets(call: Call, request: SetBudgets) -> Budgets:
     """Change caps at once, for everything or for the named scope. Parked jobs try again."""
     changes = _requested_changes(request)
+    # A path with no key is an error below. It must not set the caps of the whole team.
     if request.names_a_scope or request.cwd or request.repo_path:
         if JOB_TOKENS in changes:
             raise InvalidRequest("The token budget is the same for every job, so name no scope.")

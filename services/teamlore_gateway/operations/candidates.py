@@ -14,20 +14,21 @@ from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.review.queries import CandidateSource
 from teamlore_gateway.arguments import RARE, Count, Name, Names, Scoped, Share, Text, Trigger
 from teamlore_gateway.call import Call
-from teamlore_gateway.operations.jobs import JobArguments, Submitted, reuse
+from teamlore_gateway.operations.jobs import JobArguments, SubmitResult, reuse_job
 from teamlore_gateway.operations.memories import WordingArguments
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
 from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, operation
 from teamlore_gateway.views import CandidateView, MemoryView
 
-# ContextForge's values. No proposal is ever stale or snoozed, or recommended for ignoring or
-# rejection, so those match nothing.
+# These are ContextForge's values. teamlore never stores "stale", "snoozed", "ignore" or "reject",
+# so filtering by them matches nothing.
 CandidateStatus = Literal["pending", "promoted", "rejected", "stale", "snoozed", "skipped"]
 PromotionRecommendation = Literal["promote", "review", "ignore", "reject"]
 ScanLimit = Annotated[int, Field(ge=1, le=500)]
 
 
 class FromSource(Scoped):
+    # Narrows a request to the candidates of one session or checkpoint.
     session_id: Name | None = None
     checkpoint_id: Name | None = None
 
@@ -71,15 +72,16 @@ class SubmitAuditJob(JobArguments, FromSource):
 
 
 @operation(Capability.WRITE, FOR_REVIEWERS)
-def submit_audit_job(call: Call, request: SubmitAuditJob) -> Submitted:
+def submit_audit_job(call: Call, request: SubmitAuditJob) -> SubmitResult:
     """Queue an audit of the pending candidates of a session or checkpoint. New candidates are
     audited by themselves, so this returns that job unless you force another."""
     if not request.session_id and not request.checkpoint_id:
         raise InvalidRequest("Give sessionId or checkpointId.", code="missing_closeout_source")
     scope = call.writable_scope(request)
     job_options = request.job_options(call, request)
-    if repeat := ledger.find_repeat(call.tx, Audit.kind, job_options, scope_id=scope.id):
-        return reuse(call, repeat, request)
+    job_with_same_key = ledger.find_repeat(call.tx, Audit.kind, job_options, scope_id=scope.id)
+    if job_with_same_key:
+        return reuse_job(call, job_with_same_key, request)
 
     candidates = audit_jobs.choose_candidates(
         call.tx,
@@ -95,9 +97,9 @@ def submit_audit_job(call: Call, request: SubmitAuditJob) -> Submitted:
     if not request.force and not request.idempotency_key:
         earlier_job = audit_jobs.find_covering(call.tx, candidates[0])
         if earlier_job:
-            return reuse(call, earlier_job, request)
+            return reuse_job(call, earlier_job, request)
     job = audit.submit(call.tx, candidates, job_options, checkpoint_id=request.checkpoint_id)
-    return Submitted.of(call, job)
+    return SubmitResult.of(call, job)
 
 
 class PromoteCandidate(WordingArguments):
@@ -109,7 +111,7 @@ class PromoteCandidate(WordingArguments):
     reason: Text | None = None
 
     @model_validator(mode="after")
-    def _names_a_candidate(self) -> Self:
+    def _require_a_candidate(self) -> Self:
         if not self.candidate_id and not self.checkpoint_id:
             raise ValueError("Give candidateId, or checkpointId and sourceCandidateIndex")
         return self
@@ -120,10 +122,11 @@ def promote_memory_candidate(call: Call, request: PromoteCandidate) -> MemoryVie
     """Turn a pending candidate into a memory, reworded if you like. It counts as reviewed only if
     your token may review. Refused if it has warnings."""
     candidate = _lock_named_candidate(call, request)
+    wording = request.over(memories.wording_of(candidate))
     memory = decisions.promote(
         call.tx,
         candidate,
-        request.over(memories.wording_of(candidate)),
+        wording,
         call.principal,
         reason=request.reason,
         allow_warnings=request.allow_warnings,
@@ -149,8 +152,7 @@ class RejectCandidate(Scoped):
 @operation(Capability.WRITE, FOR_AGENTS)
 def reject_memory_candidate(call: Call, request: RejectCandidate) -> CandidateView:
     """Reject a wrong or useless candidate. The same text is not proposed again."""
-    candidate = queries.lock(
-        call.tx, call.named_or_visible_scope_ids(request), request.candidate_id
-    )
+    scope_ids = call.named_or_visible_scope_ids(request)
+    candidate = queries.lock(call.tx, scope_ids, request.candidate_id)
     decisions.decline(call.tx, candidate, ProposalStatus.REJECTED, call.principal, request.reason)
     return CandidateView.of(call.tx, candidate)

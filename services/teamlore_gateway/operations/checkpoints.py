@@ -20,7 +20,7 @@ from teamlore.review.session_closeout import close_out_session
 from teamlore_gateway.arguments import RARE, Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.handoffs import HandoffView
-from teamlore_gateway.operations.jobs import JobArguments, Submitted, reuse
+from teamlore_gateway.operations.jobs import JobArguments, SubmitResult, reuse_job
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
 from teamlore_gateway.registry import FOR_AGENTS, operation
 from teamlore_gateway.views import CheckpointView, InScope
@@ -33,6 +33,7 @@ Milliseconds = Annotated[int, Field(ge=0, lt=_JSON_INTEGER_LIMIT)]
 
 
 class WindowCaps(Scoped):
+    # A window is the run of turns that one checkpoint covers. These arguments limit its size.
     session_id: Name
     max_events: Annotated[int, Field(ge=1, le=_MAX_WINDOW_EVENTS), RARE] = DEFAULTS.max_events
     max_chars: Annotated[Count, RARE] = DEFAULTS.max_chars
@@ -64,14 +65,14 @@ class ThresholdsView(Shape):
     char_threshold: int
 
     @classmethod
-    def of(cls, limits: Thresholds) -> Self:
+    def of(cls, thresholds: Thresholds) -> Self:
         return cls(
-            max_events=limits.max_events,
-            max_chars=limits.max_chars,
-            min_events=limits.min_events,
-            min_interval_ms=limits.min_interval_ms,
-            char_min_interval_ms=limits.char_min_interval_ms,
-            char_threshold=limits.char_threshold,
+            max_events=thresholds.max_events,
+            max_chars=thresholds.max_chars,
+            min_events=thresholds.min_events,
+            min_interval_ms=thresholds.min_interval_ms,
+            char_min_interval_ms=thresholds.char_min_interval_ms,
+            char_threshold=thresholds.char_threshold,
         )
 
 
@@ -108,12 +109,12 @@ class SessionStatus(InScope):
 def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
     """How much evidence a session holds, and whether distilling it now is worthwhile."""
     scope = call.scope_name(request)
-    limits = request.thresholds()
+    thresholds = request.thresholds()
     status = SessionStatus(
         scope_type=scope.type,
         scope_key=scope.key,
         session_id=request.session_id,
-        thresholds=ThresholdsView.of(limits),
+        thresholds=ThresholdsView.of(thresholds),
         reasons=["no_raw_events"],
     )
     session = call.find_session(request, request.session_id)
@@ -124,12 +125,13 @@ def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
     status.raw_char_count = session.chars
     status.events_since_last_checkpoint = session.undistilled_events
     status.chars_since_last_checkpoint = session.undistilled_chars
-    status.reasons = scheduling.due_reasons(session, call.tx.now(), limits)
+    status.reasons = scheduling.due_reasons(session, call.tx.now(), thresholds)
     status.should_distill = bool(status.reasons)
     if checkpoint := store.latest_of_session(call.tx, session.id):
         status.latest_checkpoint_id = checkpoint.uuid
         status.latest_checkpoint_memory_candidate_count = count_from_checkpoint(call.tx, checkpoint)
-    status.distill_window = WindowView.of(scheduling.next_window(call.tx, session, limits))
+    next_window = scheduling.next_window(call.tx, session, thresholds)
+    status.distill_window = WindowView.of(next_window)
     return status
 
 
@@ -182,7 +184,8 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> Distilled | St
     """Distill a session now, at a milestone or before handing over. Returns the checkpoint of its
     oldest undistilled turns, or a jobId if that takes long. At closeout, pass auditTrigger."""
     session = call.session(request, request.session_id)
-    submitted = _submit(call, session, request, JobArguments.model_validate({"retryFailed": True}))
+    job_arguments = JobArguments.model_validate({"retryFailed": True})
+    submitted = _submit(call, session, request, job_arguments)
     job = call.wait_for(submitted.job_id)
     if job.status in UNFINISHED:
         return StillWorking(job_id=job.id, status=job.status)
@@ -194,14 +197,15 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> Distilled | St
     audit = CandidateAudit()
     if request.audit_trigger:
         audit = _close_out(call, session, request.audit_trigger)
-    # Waiting has ended the transaction, and the session has moved on since.
+    # Read the session again, because the job has changed it.
     session = call.session(request, request.session_id)
+    handoff = latest.of_session(call.tx, session)
     return Distilled.of(
         call.tx,
         checkpoint,
         checkpoint_id=checkpoint.uuid,
         candidate_audit=audit,
-        working_summary=HandoffView.of(call.tx, latest.of_session(call.tx, session)),
+        working_summary=HandoffView.of(call.tx, handoff),
         embedding=EmbeddingQueued(queued=call.settings.embeds),
     )
 
@@ -219,7 +223,7 @@ def _close_out(call: Call, session: Session, trigger: Trigger) -> CandidateAudit
 
 
 @operation(Capability.WRITE, FOR_AGENTS)
-def submit_distill_job(call: Call, request: SubmitDistillJob) -> Submitted:
+def submit_distill_job(call: Call, request: SubmitDistillJob) -> SubmitResult:
     """Queue a session to be distilled to its end, without waiting. Poll the jobId with get_job."""
     batch_id = call.open_batch(request.batch_id)
     session = call.session(request, request.session_id)
@@ -232,12 +236,12 @@ def _submit(
     request: DistillCheckpoint,
     job_arguments: JobArguments,
     batch_id: str | None = None,
-) -> Submitted:
+) -> SubmitResult:
     options = job_arguments.job_options(call, request)
     submission = submit_distill(call.tx, session, options, request.thresholds(), batch_id=batch_id)
     if submission.is_new:
-        return Submitted.of(call, submission.job)
-    return reuse(call, submission.job, job_arguments)
+        return SubmitResult.of(call, submission.job)
+    return reuse_job(call, submission.job, job_arguments)
 
 
 class ListCheckpoints(ScopedPageRequest):

@@ -18,7 +18,7 @@ from teamlore_gateway.registry import FOR_OPERATORS, operation
 _MAX_TTL_DAYS = 36_500
 
 
-class Purged(Shape):
+class PurgeResult(Shape):
     dry_run: bool
     sessions: int = 0
     events: int = 0
@@ -32,32 +32,33 @@ class Purged(Shape):
     warnings: list[str] = Field(default_factory=list)
 
 
-class Purging(Scoped):
+class PurgeRequest(Scoped):
     dry_run: bool = False
 
 
-class PurgeSession(Purging):
+class PurgeSession(PurgeRequest):
     session_id: Name
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS)
-def purge_session(call: Call, request: PurgeSession) -> Purged:
+def purge_session(call: Call, request: PurgeSession) -> PurgeResult:
     """Erase a session's text, and all that was made from it, for good. Reviewed memories that cite
     it stay, and are flagged for review."""
     session = call.session(request, request.session_id)
     purge = Purge(call.tx, session.scope_id, call.principal.name)
     purge.run(session_ids=[session.id])
-    return _finish(call, purge, dry_run=request.dry_run)
+    return _finish_purge(call, purge, dry_run=request.dry_run)
 
 
-class PurgeMemory(Purging):
+class PurgeMemory(PurgeRequest):
     key: Name
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS)
-def purge_memory(call: Call, request: PurgeMemory) -> Purged:
+def purge_memory(call: Call, request: PurgeMemory) -> PurgeResult:
     """Erase a memory with its history and proposals, for good. The sessions it came from stay."""
-    # Read it without the scope's lock, which a purge must take after its other locks.
+    # End the write transaction, so that reading the memory takes no lock. A purge must take the
+    # scope's lock after its other locks.
     call.commit()
     memory = call.memory(request, request.key)
     session_ids = source_sessions(call.tx, memory)
@@ -65,30 +66,30 @@ def purge_memory(call: Call, request: PurgeMemory) -> Purged:
     call.reopen_for_writing()
     purge = Purge(call.tx, memory.scope_id, call.principal.name)
     purge.run(memory_ids=[memory.id])
-    result = _finish(call, purge, dry_run=request.dry_run)
+    result = _finish_purge(call, purge, dry_run=request.dry_run)
     for session_id in session_ids:
         result.warnings.append(f"The session {session_id} still holds its words. Purge that too.")
     return result
 
 
-class PurgeScope(Purging):
+class PurgeScope(PurgeRequest):
     dry_run: bool = True
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS)
-def purge_scope(call: Call, request: PurgeScope) -> Purged:
+def purge_scope(call: Call, request: PurgeScope) -> PurgeResult:
     """Erase everything in one scope, reviewed memory too. A dry run unless dryRun is false."""
     scope = call.find_scope(request)
     if scope is None:
         raise NotFound("This scope holds nothing.", code="scope_not_found")
     purge = Purge(call.tx, scope.id, call.principal.name)
     purge.run_on_everything()
-    return _finish(call, purge, dry_run=request.dry_run)
+    return _finish_purge(call, purge, dry_run=request.dry_run)
 
 
-def _finish(call: Call, purge: Purge, *, dry_run: bool) -> Purged:
-    """Roll a dry run back. Otherwise commit, and drop the copies outside the database's tables."""
-    result = Purged(
+def _finish_purge(call: Call, purge: Purge, *, dry_run: bool) -> PurgeResult:
+    """Roll a dry run back. Otherwise commit, and erase the copies in vector stores and the WAL."""
+    result = PurgeResult(
         dry_run=dry_run,
         sessions=purge.counts["sessions"],
         events=purge.counts["events"],
@@ -108,7 +109,7 @@ def _finish(call: Call, purge: Purge, *, dry_run: bool) -> Purged:
     copies.drop_local_vectors(database, call.backend.searcher.semantic)
     if not copies.drop_server_points(database, purge.chunk_ids):
         result.warnings.append(
-            "Qdrant is away. A worker deletes the vectors there when it is back."
+            "Qdrant is unreachable. A worker deletes the vectors there when it is back."
         )
     database.truncate_wal()
     return result
@@ -120,7 +121,7 @@ class PruneRawEvents(Request):
     force: bool = Field(False, description="Also turns that no checkpoint covers.")
 
 
-class Pruned(Shape):
+class PruneResult(Shape):
     dry_run: bool
     deleted_raw_events: int = 0
     eligible_raw_events: int = 0
@@ -131,11 +132,11 @@ class Pruned(Shape):
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS)
-def prune_raw_events(call: Call, request: PruneRawEvents) -> Pruned:
+def prune_raw_events(call: Call, request: PruneRawEvents) -> PruneResult:
     """Erase the text of old turns that a checkpoint covers. Checkpoints and memories stay."""
     days = call.settings.raw_ttl_days if request.ttl_days is None else request.ttl_days
     if not days:
-        return Pruned(dry_run=request.dry_run, reason="raw_ttl_disabled")
+        return PruneResult(dry_run=request.dry_run, reason="raw_ttl_disabled")
     pruning = retention.prune(
         call.backend.database,
         timedelta(days=days),
@@ -143,7 +144,7 @@ def prune_raw_events(call: Call, request: PruneRawEvents) -> Pruned:
         force=request.force,
         dry_run=request.dry_run,
     )
-    return Pruned(
+    return PruneResult(
         dry_run=request.dry_run,
         deleted_raw_events=sum(session.deleted_raw_events for session in pruning.sessions),
         eligible_raw_events=sum(session.eligible_raw_events for session in pruning.sessions),

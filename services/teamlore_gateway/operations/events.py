@@ -1,4 +1,4 @@
-"""Record typed events and snapshots, and read the signals in them."""
+"""Record typed events and snapshots, and summarise the log of events."""
 
 from datetime import datetime
 from typing import Annotated, Self
@@ -21,12 +21,12 @@ from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, operation
 _MAX_ITEMS = 500
 
 
-def _without_blanks_or_repeats(lines: list[str]) -> list[str]:
+def _drop_blanks_and_repeats(lines: list[str]) -> list[str]:
     return [line for line in dict.fromkeys(lines) if line]
 
 
 Lines = Annotated[
-    list[Query], Field(max_length=_MAX_ITEMS), AfterValidator(_without_blanks_or_repeats)
+    list[Query], Field(max_length=_MAX_ITEMS), AfterValidator(_drop_blanks_and_repeats)
 ]
 
 
@@ -54,6 +54,7 @@ def record_event(call: Call, request: RecordEvent) -> Logged:
     the same commands, or until it is resolved."""
     author = call.principal.name
     scope = call.writable_scope(request)
+    # The scope's log of typed events is stored as a session.
     session = log.lock(call.tx, scope.id, author)
     typed = Typed(
         kind=request.kind,
@@ -82,7 +83,8 @@ def record_event(call: Call, request: RecordEvent) -> Logged:
 @operation(Capability.READ, FOR_OPERATORS)
 def get_signals(call: Call, request: Scoped) -> Signals:
     """What the typed events show: the commonest tasks and paths, decisions and open risks."""
-    return read_signals(call.tx, call.find_session(request, LOG_SESSION))
+    log_session = call.find_session(request, LOG_SESSION)
+    return read_signals(call.tx, log_session)
 
 
 class TakeSnapshot(Scoped):
@@ -100,6 +102,7 @@ class Snapshot(Shape):
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
+        """Describe a snapshot, which is stored as a checkpoint."""
         return cls(
             name=checkpoint.source_ref or "",
             text=checkpoint.summary_text,

@@ -19,7 +19,7 @@ from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
 from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, operation
 from teamlore_gateway.views import EventView, InScope
 
-# The databases compare with nothing larger than a signed 64-bit integer.
+# A larger number would overflow the signed 64-bit integers of both databases.
 _SEQ_LIMIT = 2**63
 
 
@@ -28,17 +28,18 @@ class BeginSession(Scoped):
     conversation_id: Name | None = None
 
 
-class Begun(InScope):
+class BeginSessionResult(InScope):
     session_id: str
     conversation_id: str | None
 
 
 @operation(Capability.READ, FOR_AGENTS)
-def begin_session(call: Call, request: BeginSession) -> Begun:
+def begin_session(call: Call, request: BeginSession) -> BeginSessionResult:
     """Get a session id for evidence that you will send with append_raw. Stores nothing. A
     captured session already has its id."""
     scope = call.scope_name(request)
-    return Begun(
+    # A new id starts with "cf_", as ContextForge's do.
+    return BeginSessionResult(
         session_id=request.session_id or f"cf_{new_id()}",
         conversation_id=request.conversation_id,
         scope_type=scope.type,
@@ -99,13 +100,13 @@ class AppendEvents(Scoped):
     )
 
 
-class Appended(Shape):
+class AppendResult(Shape):
     added: int
     duplicates: int
 
 
 @operation(Capability.WRITE, FOR_OPERATORS)
-def append_events(call: Call, request: AppendEvents) -> Appended:
+def append_events(call: Call, request: AppendEvents) -> AppendResult:
     """Add a batch of turns to a session. An event whose id the session already has is skipped, so
     sending a batch twice is harmless."""
     batch_id = call.open_batch(request.batch_id)
@@ -121,7 +122,7 @@ def append_events(call: Call, request: AppendEvents) -> Appended:
         batch_id=batch_id,
         parents=request.fork_of,
     )
-    return Appended(added=added, duplicates=len(request.events) - added)
+    return AppendResult(added=added, duplicates=len(request.events) - added)
 
 
 def _lock_session(call: Call, request: Scoped, session_id: str) -> Session:

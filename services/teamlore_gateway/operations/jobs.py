@@ -1,4 +1,4 @@
-"""Looking at jobs, and what every submission has in common."""
+"""Get, list, cancel and retry jobs. Also the arguments and result of submitting any job."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal, Self
@@ -31,7 +31,7 @@ _KINDS_BY_OPERATION = {name: kind for kind, name in JOB_OPERATIONS.items()}
 
 
 def kind_named(name: KindName) -> str:
-    """Return the kind that a caller means, which may have used ContextForge's name for it."""
+    """Translate ContextForge's name for a kind of job. Our own names pass through."""
     return _KINDS_BY_OPERATION.get(name, name)
 
 
@@ -56,13 +56,13 @@ class JobArguments(Request):
 
 def _request_hash(request: Scoped) -> str:
     """Digest the arguments that must be the same when an idempotency key is used again."""
-    # The scope is part of the key already, however it was spelt.
+    # Keys are looked up within a scope, so the way that the scope was named does not matter.
     ignored = {*Scoped.model_fields, "retry_failed", "submitted_by"}
     arguments = request.model_dump(mode="json", exclude=ignored, exclude_defaults=True)
     return digest(canonical_json(arguments))
 
 
-class Submitted(Shape):
+class SubmitResult(Shape):
     job_id: str
     status: str
     deduplicated: bool
@@ -82,12 +82,12 @@ class Submitted(Shape):
         )
 
 
-def reuse(call: Call, job: Job, options: JobArguments) -> Submitted:
+def reuse_job(call: Call, job: Job, options: JobArguments) -> SubmitResult:
     """Answer a submission with an existing job, which is retried if the caller asks for that."""
     requeued = False
     if options.retry_failed and job.status == JobStatus.FAILED:
         requeued = ledger.retry(call.tx, job)
-    return Submitted.of(call, job, deduplicated=True, requeued=requeued)
+    return SubmitResult.of(call, job, deduplicated=True, requeued=requeued)
 
 
 class GetJob(Scoped):

@@ -25,6 +25,7 @@ Value = TypeVar("Value")
 
 
 class WordingArguments(Scoped):
+    # The fields of a memory that a caller can set.
     key: Name | None = None
     content: Text | None = None
     title: Annotated[Name | None, RARE] = None
@@ -35,21 +36,21 @@ class WordingArguments(Scoped):
     cites: SkipJsonSchema[Cites | None] = None
 
     def over(self, base: Wording) -> Wording:
-        """Return the base wording, with the arguments that the caller gave laid over it."""
+        """Return `base`, with each field that the caller gave replaced."""
         cites = self.cites.model_dump(exclude_none=True, by_alias=False) if self.cites else None
         return Wording(
-            key=_given_or(self.key, base.key),
-            content=_given_or(self.content, base.content),
-            title=_given_or(self.title, base.title),
-            category=_given_or(self.category, base.category),
-            tags=_given_or(self.tags, base.tags),
-            importance=_given_or(self.importance, base.importance),
-            cites=_given_or(cites, base.cites),
+            key=_or_default(self.key, base.key),
+            content=_or_default(self.content, base.content),
+            title=_or_default(self.title, base.title),
+            category=_or_default(self.category, base.category),
+            tags=_or_default(self.tags, base.tags),
+            importance=_or_default(self.importance, base.importance),
+            cites=_or_default(cites, base.cites),
             details=base.details,
         )
 
 
-def _given_or(argument: Value | None, default: Value) -> Value:
+def _or_default(argument: Value | None, default: Value) -> Value:
     """Return the argument unless it is absent. An empty list and a zero count as given."""
     return default if argument is None else argument
 
@@ -58,7 +59,7 @@ class Remember(WordingArguments):
     content: Text
 
 
-class Remembered(MemoryView):
+class RememberResult(MemoryView):
     proposal: CandidateView | None = Field(
         None,
         description="Set if the memory is reviewed: it is unchanged and this waits for review.",
@@ -73,14 +74,15 @@ class Remembered(MemoryView):
 
 
 @operation(Capability.WRITE, FOR_AGENTS)
-def remember(call: Call, request: Remember) -> Remembered:
+def remember(call: Call, request: Remember) -> RememberResult:
     """Store a lasting fact, decision or runbook for the team; the same key updates it. Changing a
     reviewed memory files a proposal instead. Not for secrets or passing state."""
     scope = call.writable_scope(request)
     store.lock_scope(call.tx, scope.id)
-    wording = request.over(Wording(key_from_content(request.content), request.content))
+    defaults = Wording(key_from_content(request.content), request.content)
+    wording = request.over(defaults)
     outcome = proposals.remember(call.tx, scope.id, wording, call.principal)
-    return Remembered.of_outcome(call.tx, outcome)
+    return RememberResult.of_outcome(call.tx, outcome)
 
 
 class CorrectMemory(Remember):
@@ -89,7 +91,7 @@ class CorrectMemory(Remember):
 
 
 @operation(Capability.WRITE, FOR_REVIEWERS)
-def correct_memory(call: Call, request: CorrectMemory) -> Remembered:
+def correct_memory(call: Call, request: CorrectMemory) -> RememberResult:
     """Reword an existing memory. The old text stays in its history. Without the right to review, a
     change to a reviewed memory becomes a proposal."""
     memory = call.memory(request, request.key)
@@ -103,7 +105,7 @@ def correct_memory(call: Call, request: CorrectMemory) -> Remembered:
         trust=decisions.trust_of(call.principal),
         reason=request.reason,
     )
-    return Remembered.of_outcome(call.tx, outcome)
+    return RememberResult.of_outcome(call.tx, outcome)
 
 
 class DeactivateMemory(Scoped):
@@ -112,11 +114,11 @@ class DeactivateMemory(Scoped):
 
 
 @operation(Capability.WRITE, FOR_REVIEWERS)
-def deactivate_memory(call: Call, request: DeactivateMemory) -> Remembered:
+def deactivate_memory(call: Call, request: DeactivateMemory) -> RememberResult:
     """Take a memory that no longer holds out of search and briefings. Its history stays."""
     memory = call.memory(request, request.key)
     proposal = proposals.deactivate(call.tx, memory, call.principal, request.reason)
-    return Remembered.of_outcome(call.tx, Outcome(memory, proposal))
+    return RememberResult.of_outcome(call.tx, Outcome(memory, proposal))
 
 
 class PromoteMemory(CorrectMemory):
@@ -126,12 +128,13 @@ class PromoteMemory(CorrectMemory):
 
 
 @operation(Capability.WRITE, FOR_REVIEWERS)
-def promote_memory(call: Call, request: PromoteMemory) -> Remembered:
+def promote_memory(call: Call, request: PromoteMemory) -> RememberResult:
     """Store a memory in your own words, naming the checkpoint, session or turns that it comes
     from. It counts as reviewed only if your token may review."""
     scope = call.writable_scope(request)
     store.lock_scope(call.tx, scope.id)
-    wording = request.over(Wording(request.key, request.content))
+    defaults = Wording(request.key, request.content)
+    wording = request.over(defaults)
     origin = by_hand.find_origin(
         call.tx,
         scope.id,
@@ -140,7 +143,7 @@ def promote_memory(call: Call, request: PromoteMemory) -> Remembered:
         event_ids=request.source_raw_event_ids or [],
     )
     outcome = by_hand.promote(call.tx, scope.id, wording, call.principal, origin, request.reason)
-    return Remembered.of_outcome(call.tx, outcome)
+    return RememberResult.of_outcome(call.tx, outcome)
 
 
 class GetMemory(Scoped):
@@ -194,5 +197,6 @@ def flag_memory(call: Call, request: FlagMemory) -> CandidateView:
     if request.cites:
         cites = request.cites.as_json() if request.cites.files else None
         wording = replace(wording, cites=cites)
+    # A flag is a proposed change that leaves the text as it is.
     flag = proposals.propose_change(call.tx, memory, wording, call.principal.name, request.reason)
     return CandidateView.of(call.tx, flag)

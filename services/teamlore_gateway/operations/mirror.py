@@ -33,17 +33,18 @@ class MirrorNotes(Scoped):
     sections: Annotated[list[Section], Field(max_length=10_000)]
 
 
-class Mirrored(Shape):
+class MirrorResult(Shape):
     written: int
     removed: int
 
 
+# No MCP profile lists this as a tool.
 @operation(Capability.WRITE, profiles=())
-def mirror_notes(call: Call, request: MirrorNotes) -> Mirrored:
+def mirror_notes(call: Call, request: MirrorNotes) -> MirrorResult:
     """Make the mirror of a repo's notes match a commit of its default branch, unless it has seen a
     later one. teamlore's own clients call this."""
     scope = call.writable_scope(request)
     commit = mirror.Commit(request.commit, request.committed_at, request.depth)
     sections = [section.wording() for section in request.sections]
     counts = mirror.sync(call.tx, scope.id, commit, sections, call.principal.name)
-    return Mirrored(written=counts.written, removed=counts.removed)
+    return MirrorResult(written=counts.written, removed=counts.removed)

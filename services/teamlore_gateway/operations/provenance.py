@@ -25,7 +25,7 @@ _MAX_QUOTE_CHARS = 2_000
 _MAX_SOURCES_SHOWN = 20
 
 
-def _quote(tx: Tx, turns: Sequence[Event]) -> list[EventView]:
+def _quote_turns(tx: Tx, turns: Sequence[Event]) -> list[EventView]:
     """Show the first turns, with the long ones cut short."""
     views = [EventView.of(tx, turn) for turn in turns[:_MAX_SOURCES_SHOWN]]
     for view in views:
@@ -35,11 +35,13 @@ def _quote(tx: Tx, turns: Sequence[Event]) -> list[EventView]:
 
 class ReviewItem(Shape):
     proposal: CandidateView
+    # Both are None if the proposal is for a new memory.
     action: str | None
     target: MemoryView | None
-    # What the memory would say, and how that differs from what it says.
+    # The proposed text, and its difference from the target's current text.
     content: str
     diff: str
+    # How the target has changed since the proposal was made, if it has.
     moved_since_proposed: str | None
     warnings: list[str]
     evidence: list[EventView]
@@ -69,7 +71,7 @@ class ReviewItem(Shape):
             diff=difference(text_before, text_after),
             moved_since_proposed=moved_since_proposed,
             warnings=warnings,
-            evidence=_quote(tx, audit.sources(tx, proposal)),
+            evidence=_quote_turns(tx, audit.sources(tx, proposal)),
         )
 
 
@@ -140,7 +142,7 @@ def list_memory_events(
 ) -> list[MemoryEvent] | Page[MemoryEvent]:
     """A memory's versions, oldest first, each with the time that it stopped holding."""
     memory = call.memory(request, request.key)
-    # An event shows the version before it too, which may lie on another page.
+    # Build the whole history, because each event needs the previous version, from any page.
     events = {event.version: event for event in MemoryEvent.history_of(call.tx, memory)}
     versions = listings.versions_of(memory)
     return page_of(call.tx, request, "memory_events", versions, lambda row: events[row.version])
@@ -172,7 +174,7 @@ def get_provenance(call: Call, request: GetMemory) -> Provenance:
     # A memory that a worker derived has no proposal. Its sources are those of its first version.
     sources = lineage.sources_of(tx, memory.uuid)[:_MAX_SOURCES_SHOWN]
     if turns := lineage.turns_among(tx, sources):
-        versions[0].evidence = _quote(tx, turns)
+        versions[0].evidence = _quote_turns(tx, turns)
     return Provenance(
         memory=MemoryView.of(tx, memory),
         versions=list(reversed(versions)),
@@ -189,8 +191,7 @@ def _add_proposal(tx: Tx, version: VersionProvenance) -> None:
         version.source_purged = True
         return
     version.proposal = CandidateView.of(tx, proposal)
-    version.evidence = _quote(tx, audit.sources(tx, proposal))
+    version.evidence = _quote_turns(tx, audit.sources(tx, proposal))
     if proposal.checkpoint_id:
-        version.checkpoint = CheckpointView.of(
-            tx, tx.get_cached(Checkpoint, proposal.checkpoint_id)
-        )
+        checkpoint = tx.get_cached(Checkpoint, proposal.checkpoint_id)
+        version.checkpoint = CheckpointView.of(tx, checkpoint)

@@ -1,4 +1,4 @@
-"""Moving a renamed repo's data to its new key."""
+"""Move a renamed repo's data to its new key."""
 
 from pydantic import Field
 
@@ -21,7 +21,7 @@ class MigrateScope(Request):
     dry_run: bool = True
 
 
-class Migrated(Shape):
+class MigrateResult(Shape):
     dry_run: bool
     requested_dry_run: bool
     can_migrate: bool
@@ -38,7 +38,7 @@ class Migrated(Shape):
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS | FOR_ADMINS)
-def migrate_scope(call: Call, request: MigrateScope) -> Migrated:
+def migrate_scope(call: Call, request: MigrateScope) -> MigrateResult:
     """Move all that one scope holds to another, as after a repo is renamed. A dry run unless dryRun
     is false. Blocked while both have a memory key or a session id in common."""
     to_scope = request.to_scope or request.from_scope
@@ -53,7 +53,7 @@ def migrate_scope(call: Call, request: MigrateScope) -> Migrated:
     migration = scope_migration.migrate(call.tx, old_name, new_name, dry_run=request.dry_run)
     is_blocked = bool(migration.clashes)
     total_rows = sum(migration.counts.values())
-    result = Migrated(
+    result = MigrateResult(
         dry_run=request.dry_run or is_blocked,
         requested_dry_run=request.dry_run,
         can_migrate=not is_blocked,
@@ -64,9 +64,11 @@ def migrate_scope(call: Call, request: MigrateScope) -> Migrated:
         total_rows=total_rows,
         counts=migration.counts,
         conflicts=migration.clashes,
+        # ContextForge's name for its full-text index, which has one row for each memory.
         derived_rows={"memory_fts": migration.counts["memories"]},
     )
     if migration.chunks_moved is None:
+        # Nothing was moved, as in a dry run or a blocked one.
         call.discard()
     else:
         result.updated = migration.counts

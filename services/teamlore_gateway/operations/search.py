@@ -32,7 +32,7 @@ RecordView = MemoryView | CheckpointView | CandidateView | EventView
 _SCORE_DIGITS = 6
 
 
-def _left_out_if_none() -> Any:
+def _field_omitted_if_none() -> Any:
     return Field(None, exclude_if=lambda value: value is None)
 
 
@@ -71,15 +71,15 @@ class SearchHit(Shape):
     duplicates: int
     retrieval: Retrieval
     source: InScope
-    # Only the one that `type` names is there.
-    memory: MemoryView | None = _left_out_if_none()
-    checkpoint: CheckpointView | None = _left_out_if_none()
-    candidate: CandidateView | None = _left_out_if_none()
-    evidence: EventView | None = _left_out_if_none()
+    # Of these four, only the one that `type` names is set.
+    memory: MemoryView | None = _field_omitted_if_none()
+    checkpoint: CheckpointView | None = _field_omitted_if_none()
+    candidate: CandidateView | None = _field_omitted_if_none()
+    evidence: EventView | None = _field_omitted_if_none()
 
     @property
     def may_travel(self) -> bool:
-        """Whether another repo's agent may be handed this, unasked."""
+        """Whether this is safe to show in another repo: reviewed, or free of prompt injection."""
         is_reviewed = self.memory is not None and self.memory.trust == Trust.REVIEWED
         return is_reviewed or not reads_as_an_order(self.as_json())
 
@@ -118,9 +118,10 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
         tags=request.tags,
         trust=request.trust,
     )
+    sources = [Source[name.upper()] for name in set(request.types)]
     hits = call.search(
         scopes,
-        [Source[name.upper()] for name in set(request.types)],
+        sources,
         request.query,
         limit=request.limit,
         by_model=request.rerank,
@@ -130,13 +131,14 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
         as_of=request.as_of,
         half_life_days=request.half_life_days,
     )
-    # The views name their scope, which need not be read again.
+    # Each result names its scope. Caching the scopes saves reading them again.
     call.tx.cache_rows(scopes)
     results = load_hits(call.tx, hits)
     if request.search_scopes == "repo+shared":
         results = [hit for hit in results if hit.source.scope_type == "repo" or hit.may_travel]
 
-    if workspace := across_workspace(call, request, request.query, "targeted_search"):
+    workspace = across_workspace(call, request, request.query, reason="targeted_search")
+    if workspace:
         return WorkspaceSearch(results=results, workspace=workspace)
     return results
 
@@ -144,7 +146,7 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
 def across_workspace(
     call: Call, request: Federated, query: str, reason: str
 ) -> WorkspaceResults | None:
-    """Search the other members' memories, and their handoffs if asked. Never their candidates."""
+    """Search the memories of a workspace's other scopes, and their handoffs if asked."""
     if request.workspace_key is None:
         return None
     plan = plan_for(call, request.workspace_key, request, request.workspace_mode, query, reason)
@@ -170,15 +172,16 @@ def across_workspace(
 
 
 def load_hits(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
-    """Describe hits for a caller, each with the record that it stands for."""
-    return [_describe(hit, _view_of(tx, row)) for hit, row in hit_rows.with_rows(tx, hits)]
+    """Load the record of each hit, and build the results that a caller sees."""
+    return [_search_hit(hit, _view_of(tx, row)) for hit, row in hit_rows.with_rows(tx, hits)]
 
 
 def _scopes_to_search(call: Call, request: Search) -> list[Scope]:
     """Find the scopes that `searchScopes` names. One that holds nothing yet is left out."""
-    kinds = (
-        [request.scope] if request.search_scopes == "scope" else request.search_scopes.split("+")
-    )
+    kinds = request.search_scopes.split("+")
+    if request.search_scopes == "scope":
+        # The default value means the type of scope that the request's `scope` argument gives.
+        kinds = [request.scope]
     scopes = []
     for kind in kinds:
         if kind == "shared" and request.shared_scope_key:
@@ -202,7 +205,7 @@ def _scopes_in_plan(call: Call, plan: Plan, request: Federated) -> list[Scope | 
             scopes.append(call.find_scope(scoped(member.scope_type, member.scope_key)))
     if plan.include_shared:
         try:
-            scopes.append(call.find_scope(scoped("shared", None)))
+            scopes.append(call.find_scope(scoped("shared", key=None)))
         except Forbidden as refusal:
             plan.warnings.append(
                 PlanWarning(code="shared_scope_forbidden", message=refusal.message)
@@ -220,7 +223,7 @@ def _view_of(tx: Tx, row: HitRow) -> RecordView:
     return EventView.of(tx, row)
 
 
-def _describe(hit: Hit, record: RecordView) -> SearchHit:
+def _search_hit(hit: Hit, record: RecordView) -> SearchHit:
     return SearchHit(
         type=hit.source.name.lower(),
         score=round(hit.score, _SCORE_DIGITS),
@@ -228,7 +231,9 @@ def _describe(hit: Hit, record: RecordView) -> SearchHit:
         why=hit.why,
         duplicates=hit.duplicates,
         retrieval=Retrieval(
-            method=_how_found(hit), keyword_score=hit.keyword_score, similarity=hit.similarity
+            method=_retrieval_method(hit),
+            keyword_score=hit.keyword_score,
+            similarity=hit.similarity,
         ),
         source=InScope(scope_type=record.scope_type, scope_key=record.scope_key),
         memory=record if isinstance(record, MemoryView) else None,
@@ -238,7 +243,7 @@ def _describe(hit: Hit, record: RecordView) -> SearchHit:
     )
 
 
-def _how_found(hit: Hit) -> Mode:
+def _retrieval_method(hit: Hit) -> Mode:
     if not hit.similarity:
         return "keyword"
     return "hybrid" if hit.keyword_score else "semantic"

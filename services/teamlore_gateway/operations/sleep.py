@@ -24,9 +24,9 @@ from teamlore_gateway.registry import FOR_OPERATORS, FOR_REVIEWERS, operation
 from teamlore_gateway.views import MemoryView
 
 MAX_TOKEN_BUDGET = 200_000
-_CHANGES_SHOWN = 100
-# A dry run keeps writers waiting, and must end before either database gives up on them.
-_DRY_RUN_SECONDS = 10
+_MAX_CHANGES_SHOWN = 100
+# A dry run blocks the scope's writers, so it must end before the database times them out.
+_MAX_DRY_RUN_SECONDS = 10
 _COUNTS_SHOWN: tuple[Tally | ChangeKind, ...] = (
     Tally.HOT_ROWS,
     Tally.SCORED,
@@ -68,7 +68,7 @@ class CycleView(Shape):
     counts: dict[str, int] = Field(default_factory=dict)
     weights: dict[str, float] | None = None
     changes: list[ChangeView] = Field(
-        default_factory=list, description=f"The first {_CHANGES_SHOWN}."
+        default_factory=list, description=f"The first {_MAX_CHANGES_SHOWN}."
     )
     skipped: list[str] = Field(default_factory=list)
     tokens_used: int = 0
@@ -77,7 +77,7 @@ class CycleView(Shape):
     @classmethod
     def of(cls, tx: Tx, cycle: Cycle) -> Self:
         spend = reports.spend_of(tx, cycle)
-        changes = reports.first_changes(tx, cycle, _CHANGES_SHOWN)
+        changes = reports.first_changes(tx, cycle, _MAX_CHANGES_SHOWN)
         return cls(
             id=cycle.id,
             job_id=cycle.job_id,
@@ -115,14 +115,14 @@ def sleep(call: Call, request: RunSleep) -> CycleView:
 
 
 def run_cycle(call: Call, scoped: Scoped, options: Sleep, *, dry_run: bool = False) -> CycleView:
-    """Queue a whole cycle, and report how far it has got when it ends or the call's time is up."""
+    """Queue a cycle, wait until it ends or the call times out, and report its progress."""
     scope = call.find_scope(scoped)
     if scope is None:
         return CycleView(status=reports.COMPLETE, skipped=["Everything: the scope holds nothing."])
     if dry_run:
-        return _rehearse(call, scope.id, options)
+        return _dry_run(call, scope.id, options)
 
-    # A cycle that is under way has its own options, and may miss what the caller just wrote.
+    # Wait out an earlier cycle. It has other options, and may miss what the caller just wrote.
     if earlier_job := scheduling.unfinished_job(call.tx, scope.id):
         call.wait_for(earlier_job.id)
         call.reopen_for_writing()
@@ -134,10 +134,11 @@ def run_cycle(call: Call, scoped: Scoped, options: Sleep, *, dry_run: bool = Fal
     return CycleView.of(call.tx, cycle)
 
 
-def _rehearse(call: Call, scope_id: int, options: Sleep) -> CycleView:
-    cycle = phases.rehearse(call.tx, scope_id, options, _DRY_RUN_SECONDS)
+def _dry_run(call: Call, scope_id: int, options: Sleep) -> CycleView:
+    cycle = phases.rehearse(call.tx, scope_id, options, _MAX_DRY_RUN_SECONDS)
     view = CycleView.of(call.tx, cycle)
     call.discard()
+    # The cycle was rolled back, so its ids refer to nothing.
     view.id = None
     view.job_id = None
     view.status = "dry_run"
@@ -145,7 +146,7 @@ def _rehearse(call: Call, scope_id: int, options: Sleep) -> CycleView:
 
 
 def wait_for_cycle(call: Call, job_id: str) -> Cycle | None:
-    """Wait for a job, and return its cycle as far as it has got, or None if none has begun."""
+    """Wait for a job, and return its cycle, finished or not. Return None if it has not begun."""
     job = call.wait_for(job_id)
     if job.status == JobStatus.FAILED:
         message = (job.error or {}).get("message")
@@ -164,17 +165,17 @@ class UndoSleep(Scoped):
     cycle_id: Count
 
 
-class SleepUndone(Shape):
+class UndoSleepResult(Shape):
     undone: int
     changed_since: int
 
 
 @operation(Capability.WRITE, FOR_OPERATORS)
-def undo_sleep(call: Call, request: UndoSleep) -> SleepUndone:
+def undo_sleep(call: Call, request: UndoSleep) -> UndoSleepResult:
     """Take back a cycle's changes, except to memories that have changed since."""
     cycle = reports.get_cycle(call.tx, call.scope_ids(request), request.cycle_id)
     counts = undo.undo_cycle(call.tx, cycle, call.principal)
-    return SleepUndone(undone=counts.undone, changed_since=counts.changed_since)
+    return UndoSleepResult(undone=counts.undone, changed_since=counts.changed_since)
 
 
 class RevertMemory(Scoped):

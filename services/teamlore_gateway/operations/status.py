@@ -1,4 +1,4 @@
-"""How the store and the workers are doing."""
+"""Report the health of the store and the workers."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -133,11 +133,11 @@ def status(call: Call, request: Request) -> StatusReport:
     tallies = backlog.tallies(call.tx, call.visible_scope_ids)
     now = call.tx.now()
     embedding_state = EmbeddingState.of(call, tallies)
-    workers = len(presence.living_workers(call.tx))
+    worker_count = len(presence.living_workers(call.tx))
     distill_model = chat_model(call.settings, "distill")
 
     problems = []
-    standstill = health.describe_standstill(tallies, workers, now)
+    standstill = health.describe_standstill(tallies, worker_count, now)
     if standstill:
         problems.append(standstill)
     problems += health.describe_lesser_faults(
@@ -149,7 +149,7 @@ def status(call: Call, request: Request) -> StatusReport:
         problems=problems,
         version=__version__,
         mode=_mode(call),
-        workers=workers,
+        workers=worker_count,
         jobs=_count_jobs(tallies),
         queues=[QueueState.of(queue, tallies, now) for queue in QUEUES],
         oldest_queued_seconds=backlog.longest_wait(tallies, now),
@@ -172,6 +172,7 @@ def diagnose(call: Call, request: Request) -> list[Finding]:
 
 
 class ConnectionInfo(Shape):
+    # How the caller is connected, in ContextForge's terms.
     mode: str = "http-server"
     access_mode: str = "server-process"
     access_path: str

@@ -22,21 +22,21 @@ class ApplyUpdate(WordingArguments):
     base_version: Count | None = Field(None, description="The version you saw, if it has moved.")
 
 
-class Applied(Shape):
+class ApplyUpdateResult(Shape):
     candidate: UpdateView
     memory: MemoryView
 
 
 @operation(Capability.WRITE, FOR_REVIEWERS)
-def apply_memory_update_candidate(call: Call, request: ApplyUpdate) -> Applied:
+def apply_memory_update_candidate(call: Call, request: ApplyUpdate) -> ApplyUpdateResult:
     """Make a proposed change, reworded if you like. Refused, with the difference, if the memory has
     changed since it was proposed."""
     tx = call.tx
-    proposal = queries.lock_change(
-        tx, call.named_or_visible_scope_ids(request), request.candidate_id
-    )
+    scope_ids = call.named_or_visible_scope_ids(request)
+    proposal = queries.lock_change(tx, scope_ids, request.candidate_id)
     target = decisions.target_of(tx, proposal)
-    wording = request.over(decisions.changed_wording(proposal, target))
+    proposed_wording = decisions.changed_wording(proposal, target)
+    wording = request.over(proposed_wording)
     if proposal.action == Action.MERGE and request.merge_target_key:
         wording = replace(wording, key=request.merge_target_key)
     memory = decisions.apply(
@@ -47,4 +47,6 @@ def apply_memory_update_candidate(call: Call, request: ApplyUpdate) -> Applied:
         reason=request.reason,
         base_version=request.base_version,
     )
-    return Applied(candidate=UpdateView.of(tx, proposal), memory=MemoryView.of(tx, memory))
+    return ApplyUpdateResult(
+        candidate=UpdateView.of(tx, proposal), memory=MemoryView.of(tx, memory)
+    )

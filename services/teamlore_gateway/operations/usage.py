@@ -1,4 +1,4 @@
-"""What was spent on providers."""
+"""Report the tokens and money spent on model providers."""
 
 from datetime import date
 from functools import partial
@@ -29,7 +29,7 @@ class UsageFilter(Scoped):
     batch_id: Name | None = None
 
 
-def _requested_calls(call: Call, request: UsageFilter) -> CallFilter:
+def _call_filter(call: Call, request: UsageFilter) -> CallFilter:
     return CallFilter(
         scope_ids=call.named_or_visible_scope_ids(request),
         since=request.since,
@@ -83,7 +83,7 @@ class ListUsage(ScopedPageRequest, UsageFilter):
 @operation(Capability.READ, FOR_OPERATORS)
 def list_llm_usage_events(call: Call, request: ListUsage) -> list[UsageEvent] | Page[UsageEvent]:
     """Each provider call with its tokens, cost and outcome, newest first."""
-    listing = usage.listing(_requested_calls(call, request))
+    listing = usage.listing(_call_filter(call, request))
     return page_of(call.tx, request, "llm_usage_events", listing, partial(UsageEvent.of, call.tx))
 
 
@@ -133,7 +133,7 @@ class Rollup(Shape):
 @operation(Capability.READ, FOR_OPERATORS)
 def llm_usage_rollup(call: Call, request: RollupRequest) -> Rollup:
     """Provider usage summed by day, repo, person, model or kind of job."""
-    calls = _requested_calls(call, request)
+    calls = _call_filter(call, request)
     sums_by_key = usage.totals_by(call.tx, calls, request.group_by)
     return Rollup(
         group_by=request.group_by,

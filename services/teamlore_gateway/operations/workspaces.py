@@ -75,9 +75,10 @@ def resolve_workspace(call: Call, request: ResolveWorkspace) -> Plan:
 def plan_for(
     call: Call, key: str, primary: Scoped, mode: Mode, query: str, reason: str | None
 ) -> Plan:
-    """Plan a query over the members that the caller may read. In strict mode a warning refuses."""
-    place = _place(call, primary)
-    profile = _as_seen(call, workspace_store.find(call.tx, key))
+    """Plan a query over the members that the caller may read. In strict mode, warnings raise."""
+    place = _resolve_place(call, primary)
+    stored = workspace_store.find(call.tx, key)
+    profile = _visible_profile(call, stored)
     plan = workspaces.plan(profile, place, mode, query, reason)
     if mode == "strict" and plan.warnings:
         warning = plan.warnings[0]
@@ -95,23 +96,23 @@ def list_workspaces(call: Call, request: ListWorkspaces) -> list[WorkspaceProfil
     """List workspaces, with their members and routing rules."""
     profiles = []
     for stored in workspace_store.list_all(call.tx):
-        profile = _as_seen(call, stored)
+        profile = _visible_profile(call, stored)
         if profile and profile.status == request.status:
             profiles.append(profile)
     return profiles[: request.limit]
 
 
-class OfWorkspace(Request):
+class WorkspaceRequest(Request):
     workspace_key: Slug
 
 
 @operation(Capability.READ, FOR_OPERATORS | FOR_ADMINS)
-def get_workspace(call: Call, request: OfWorkspace) -> WorkspaceProfile | None:
+def get_workspace(call: Call, request: WorkspaceRequest) -> WorkspaceProfile | None:
     """One workspace, with its members and routing rules. Null if there is none."""
-    return _as_seen(call, workspace_store.find(call.tx, request.workspace_key))
+    return _visible_profile(call, workspace_store.find(call.tx, request.workspace_key))
 
 
-class UpsertProfile(OfWorkspace):
+class UpsertProfile(WorkspaceRequest):
     display_name: Name | None = None
     canonical_scope: ScopeKind = "repo"
     canonical_scope_key: Name | None = None
@@ -130,7 +131,7 @@ def upsert_workspace_profile(call: Call, request: UpsertProfile) -> WorkspacePro
     if request.metadata is not None:
         profile.metadata = request.metadata
     if request.canonical_scope_key:
-        place = _place(call, scoped(request.canonical_scope, request.canonical_scope_key))
+        place = _resolve_place(call, scoped(request.canonical_scope, request.canonical_scope_key))
         profile.canonical_scope_type = place.scope_type
         profile.canonical_scope_key = place.scope_key
     workspace_store.save(call.tx, profile)
@@ -138,15 +139,15 @@ def upsert_workspace_profile(call: Call, request: UpsertProfile) -> WorkspacePro
 
 
 @operation(Capability.OPERATOR, FOR_ADMINS)
-def deactivate_workspace_profile(call: Call, request: OfWorkspace) -> WorkspaceProfile:
+def deactivate_workspace_profile(call: Call, request: WorkspaceRequest) -> WorkspaceProfile:
     """Switch a workspace off. Upserting its key switches it on again."""
-    profile = _lock(call, request)
+    profile = _lock_profile(call, request)
     profile.status = "inactive"
     workspace_store.save(call.tx, profile)
     return profile
 
 
-class UpsertMember(OfWorkspace, Scoped):
+class UpsertMember(WorkspaceRequest, Scoped):
     name: Name
     role: Name = "member"
     priority: Integer = 0
@@ -157,10 +158,10 @@ class UpsertMember(OfWorkspace, Scoped):
 @operation(Capability.OPERATOR, FOR_ADMINS)
 def upsert_workspace_member(call: Call, request: UpsertMember) -> Member:
     """Add a scope to a workspace, or change the member of that name."""
-    profile = _lock(call, request)
+    profile = _lock_profile(call, request)
     if request.scope == "local" and not request.allow_local:
         raise InvalidRequest("A local scope is one person's. Pass allowLocal to add it anyway.")
-    place = _place(call, request)
+    place = _resolve_place(call, request)
     member = Member(
         name=request.name,
         scope_type=place.scope_type,
@@ -173,27 +174,29 @@ def upsert_workspace_member(call: Call, request: UpsertMember) -> Member:
     return member
 
 
-class Removed(Shape):
+class RemoveResult(Shape):
     removed: int
 
 
-class RemoveMember(OfWorkspace, Scoped):
+class RemoveMember(WorkspaceRequest, Scoped):
     name: Name | None = None
 
 
 @operation(Capability.OPERATOR, FOR_ADMINS)
-def remove_workspace_member(call: Call, request: RemoveMember) -> Removed:
+def remove_workspace_member(call: Call, request: RemoveMember) -> RemoveResult:
     """Take a member out of a workspace, by its name or its scope."""
-    profile = _lock(call, request)
-    place = None if request.name else _place(call, request)
-    return Removed(removed=workspace_store.remove_members(call.tx, profile, request.name, place))
+    profile = _lock_profile(call, request)
+    # A name takes precedence over the scope arguments.
+    place = None if request.name else _resolve_place(call, request)
+    count = workspace_store.remove_members(call.tx, profile, request.name, place)
+    return RemoveResult(removed=count)
 
 
-class OfRule(OfWorkspace):
+class RuleRequest(WorkspaceRequest):
     rule_key: Slug
 
 
-class UpsertRule(OfRule):
+class UpsertRule(RuleRequest):
     priority: Integer = 0
     match: Match = Field(default_factory=lambda: Match.model_validate({}))
     include: Selection = Field(default_factory=lambda: Selection.model_validate({}))
@@ -205,7 +208,7 @@ class UpsertRule(OfRule):
 @operation(Capability.OPERATOR, FOR_ADMINS)
 def upsert_workspace_routing_rule(call: Call, request: UpsertRule) -> Rule:
     """Say which members a query consults, by the terms in it. Higher priority decides first."""
-    profile = _lock(call, request)
+    profile = _lock_profile(call, request)
     rule = Rule(
         rule_key=request.rule_key,
         priority=request.priority,
@@ -220,31 +223,35 @@ def upsert_workspace_routing_rule(call: Call, request: UpsertRule) -> Rule:
 
 
 @operation(Capability.OPERATOR, FOR_ADMINS)
-def remove_workspace_routing_rule(call: Call, request: OfRule) -> Removed:
+def remove_workspace_routing_rule(call: Call, request: RuleRequest) -> RemoveResult:
     """Delete a routing rule."""
-    profile = _lock(call, request)
-    return Removed(removed=workspace_store.remove_rule(call.tx, profile, request.rule_key))
+    profile = _lock_profile(call, request)
+    count = workspace_store.remove_rule(call.tx, profile, request.rule_key)
+    return RemoveResult(removed=count)
 
 
-def _lock(call: Call, request: OfWorkspace) -> WorkspaceProfile:
+def _lock_profile(call: Call, request: WorkspaceRequest) -> WorkspaceProfile:
     call.principal.require_every_scope()
     return workspace_store.lock(call.tx, request.workspace_key)
 
 
-def _place(call: Call, request: Scoped) -> Place:
+def _resolve_place(call: Call, request: Scoped) -> Place:
     """Resolve the scope that a request names. It raises `Forbidden` if the caller has no grant."""
     name = call.scope_name(request)
     return Place.model_validate({"scopeType": name.type.value, "scopeKey": name.key})
 
 
-def _as_seen(call: Call, profile: WorkspaceProfile | None) -> WorkspaceProfile | None:
-    """Return the profile with only the members that the caller may read, under their new names."""
+def _visible_profile(call: Call, profile: WorkspaceProfile | None) -> WorkspaceProfile | None:
+    """Return the profile with only the members that the caller may read, or None to hide it.
+
+    A member whose repo was renamed gets its new key.
+    """
     if profile is None:
         return None
     readable = []
     for member in profile.members:
         try:
-            place = _place(call, scoped(member.scope_type, member.scope_key))
+            place = _resolve_place(call, scoped(member.scope_type, member.scope_key))
         except Forbidden:
             continue
         readable.append(member.model_copy(update={"scope_key": place.scope_key}))

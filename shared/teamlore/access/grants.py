@@ -1,4 +1,4 @@
-"""Decide which scopes a token reaches. Its holder's own local scopes need no grant."""
+"""Decide which scopes a token may use. A person's own local scopes need no grant."""
 
 from sqlalchemy import ColumnElement, Select, and_, false, or_, select, true
 
@@ -25,7 +25,7 @@ def parse_grant(text: str) -> str:
 def allows(principal: Principal, name: ScopeName) -> bool:
     """Say whether the principal may use the scope with this name."""
     if name.type is ScopeType.PROJECT:
-        # Many repos read a project, so it goes with the grant for the shared root.
+        # A project is shared by many repos, so it needs the grant for the shared scope.
         name = SHARED
     if name.owner == principal.name:
         return True
@@ -41,15 +41,19 @@ def require_scope(principal: Principal, name: ScopeName) -> None:
 
 def reachable_scope_ids(principal: Principal) -> Select[int]:
     """Select the ids of all scopes that the principal may use."""
-    is_granted = or_(false(), *[_matches(grant) for grant in sorted(principal.scopes)])
+    conditions = [_matches(grant) for grant in sorted(principal.scopes)]
+    # `false()` is the result for a principal with no grants.
+    is_granted = or_(false(), *conditions)
     if not principal.has_every_scope:
         if allows(principal, SHARED):
             is_granted |= Scope.type == ScopeType.PROJECT
-        # A session's scope goes with the scope that it is in.
+        # A grant for a scope also covers the session scopes directly under it.
         parents = select(Scope.id).correlate(None).where(is_granted)
         is_granted |= (Scope.type == ScopeType.SESSION) & Scope.parent_id.in_(parents)
-    is_reachable = or_(Scope.owner == principal.name, and_(Scope.owner.is_(None), is_granted))
-    # Never correlated, since it is also used inside queries on the scopes themselves.
+    # Grants never open someone else's local scope.
+    is_own = Scope.owner == principal.name
+    is_reachable = or_(is_own, and_(Scope.owner.is_(None), is_granted))
+    # `correlate(None)` keeps its own FROM, even as a subquery of a query on `scopes`.
     return select(Scope.id).correlate(None).where(is_reachable)
 
 
@@ -60,5 +64,7 @@ def _matches(grant: str) -> ColumnElement[bool]:
         return true()
     if key == "*":
         return Scope.type == scope_type
-    is_unclaimed = Scope.key == natural_path(ScopeName(ScopeType(scope_type), key))
+    # A scope that was created by path has that path as its key, until a repo claims it.
+    path = natural_path(ScopeName(ScopeType(scope_type), key))
+    is_unclaimed = Scope.key == path
     return (Scope.type == scope_type) & or_(Scope.key == key, Scope.path == key, is_unclaimed)

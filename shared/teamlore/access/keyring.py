@@ -10,7 +10,7 @@ from teamlore.db.database import Database
 from teamlore.errors import RateLimited, Unauthorized
 from teamlore.ids import digest
 
-# A token may use this much of a minute's requests at once.
+# A token may send this many seconds' worth of requests in one burst.
 _BURST_SECONDS = 10
 
 
@@ -25,10 +25,12 @@ def token_digest(authorization: str | None) -> str:
 class Keyring:
     """The tokens that a gateway accepts: those from its settings, and those in the database."""
 
-    def __init__(self, database: Database, configured: Mapping[str, Principal]) -> None:
+    def __init__(self, database: Database, configured_tokens: Mapping[str, Principal]) -> None:
         self._database = database
-        # Looking up by digest keeps a token's prefix out of the response time.
-        self._configured = {digest(token): holder for token, holder in configured.items()}
+        # Keyed by digest, so that the timing of a look-up reveals nothing about a token.
+        self._configured_holders = {
+            digest(token): holder for token, holder in configured_tokens.items()
+        }
         self._rate_limit = _RateLimit(database.settings.token_requests_per_minute)
 
     def authenticate(self, authorization: str | None) -> Principal:
@@ -38,10 +40,10 @@ class Keyring:
     def holder_of(self, secret_digest: str) -> Principal:
         """Return the holder of the token with this digest, and count the request.
 
-        Stored tokens are read on every request, so a revocation holds at once everywhere.
+        Stored tokens are read on every request, so a revocation takes effect at once everywhere.
         """
-        if secret_digest in self._configured:
-            return self._configured[secret_digest]
+        if secret_digest in self._configured_holders:
+            return self._configured_holders[secret_digest]
         with self._database.read() as tx:
             token = tokens.find_valid(tx, secret_digest)
         if token is None:
@@ -52,7 +54,7 @@ class Keyring:
 
 
 class _RateLimit:
-    """A leaky bucket for each token. Every request adds its share of a minute to the bucket."""
+    """A leaky bucket for each token, measured in seconds. At 60 a minute, a request adds one."""
 
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute
@@ -63,10 +65,12 @@ class _RateLimit:
     def count_request(self, token_id: str) -> None:
         now = time.monotonic()
         with self._lock:
-            seconds_in_bucket = max(self._empty_at.get(token_id, now) - now, 0)
+            empty_at = self._empty_at.get(token_id, now)
+            seconds_in_bucket = max(empty_at - now, 0)
             if seconds_in_bucket > _BURST_SECONDS:
                 raise RateLimited(
                     f"This token is over its limit of {self._per_minute:,} requests a minute.",
                     retry_after=seconds_in_bucket - _BURST_SECONDS,
                 )
-            self._empty_at[token_id] = now + seconds_in_bucket + 60 / self._per_minute
+            seconds_per_request = 60 / self._per_minute
+            self._empty_at[token_id] = now + seconds_in_bucket + seconds_per_request

@@ -11,7 +11,7 @@ class Token(Base):
     __tablename__ = "tokens"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    # The author of what it writes. One person may hold several.
+    # The holder's name, recorded as the author of their writes. Tokens may share a name.
     name: Mapped[str]
     # The secret has 256 random bits, so a plain digest cannot be reversed.
     digest: Mapped[str] = mapped_column(unique=True)

@@ -15,7 +15,7 @@ class Capability(StrEnum):
 
 EVERY_SCOPE = "*:*"
 EVERY_CAPABILITY = frozenset(Capability)
-# A model's approval is not a review.
+# An agent never gets `review`, because only a person's approval counts as one.
 AGENT_CAPABILITIES = frozenset({Capability.READ, Capability.WRITE})
 
 

@@ -12,7 +12,7 @@ from teamlore.errors import Unauthorized
 from teamlore.ids import digest
 
 SESSION_LIFE = timedelta(hours=12)
-_TICKET_LIFE = timedelta(minutes=2)
+_TICKET_LIFETIME = timedelta(minutes=2)
 _SECRET_BYTES = 32
 
 
@@ -21,13 +21,13 @@ def start(tx: Tx, token_digest: str, capabilities: Iterable[str], *, is_ticket: 
     now = tx.now()
     tx.execute_and_count(delete(SignIn).where(SignIn.expires_at < now))
     secret = secrets.token_urlsafe(_SECRET_BYTES)
-    life = _TICKET_LIFE if is_ticket else SESSION_LIFE
+    lifetime = _TICKET_LIFETIME if is_ticket else SESSION_LIFE
     sign_in = SignIn(
         digest=digest(secret),
         is_ticket=is_ticket,
         token_digest=token_digest,
         capabilities=sorted(capabilities),
-        expires_at=now + life,
+        expires_at=now + lifetime,
     )
     tx.add(sign_in)
     return secret
@@ -36,15 +36,15 @@ def start(tx: Tx, token_digest: str, capabilities: Iterable[str], *, is_ticket: 
 def redeem(tx: Tx, ticket: str) -> str:
     """Exchange a ticket for a session, and return the session's secret.
 
-    A ticket works once, because its address stays in the browser's history.
+    A ticket works once, because its URL stays in the browser's history.
     """
-    use_up = (
+    delete_ticket = (
         delete(SignIn)
         .filter_by(digest=digest(ticket), is_ticket=True)
         .where(SignIn.expires_at > tx.now())
         .returning(SignIn.token_digest, SignIn.capabilities)
     )
-    used = tx.connection().execute(use_up).first()
+    used = tx.connection().execute(delete_ticket).first()
     if used is None:
         raise Unauthorized("This link was used or has expired.")
     return start(tx, used.token_digest, used.capabilities, is_ticket=False)

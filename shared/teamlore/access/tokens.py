@@ -13,7 +13,7 @@ from teamlore.db.database import Tx
 from teamlore.errors import NotFound
 from teamlore.ids import digest, new_id
 
-# It lets redaction recognise a token that is pasted into a conversation.
+# The prefix lets redaction recognise a token that is pasted into a conversation.
 TOKEN_PREFIX = "tlore_"
 _SECRET_BYTES = 32
 
@@ -61,7 +61,7 @@ def find_valid(tx: Tx, token_digest: str) -> Token | None:
 
 
 def revoke(tx: Tx, token_id: str) -> Token:
-    """Stop a token from working. Revoking it again keeps the first time."""
+    """Stop a token from working. Revoking it again does not change `revoked_at`."""
     token = tx.get(Token, token_id)
     if token is None:
         raise NotFound("There is no token with that id.", code="token_not_found")

@@ -13,7 +13,7 @@ from teamlore.common.json_types import JsonObject
 BigInt = BigInteger().with_variant(Integer(), "sqlite")
 # A primary key that the database numbers.
 SerialId = Annotated[int, mapped_column(primary_key=True)]
-# Without it SQLite reuses the id of a deleted last row.
+# A table option. Without it, SQLite reuses the id of a deleted last row.
 NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
 
 _Reader = Callable[[Any], Any]
@@ -41,41 +41,39 @@ class UtcTime(TypeDecorator[datetime]):
 
 
 class ForgivingTime(UtcTime):
-    """A time in a hash chain. A damaged value reads as 1970, so `verify` can name its row."""
+    """A time that reads as 1970 if it is corrupt, so that `verify` can report the row."""
 
     cache_ok = True
 
     def result_processor(self, dialect: Dialect, coltype: Any) -> Any:
-        return _forgiving(
-            super().result_processor(dialect, coltype), lambda _: datetime.fromtimestamp(0, UTC)
-        )
+        read = super().result_processor(dialect, coltype)
+        return _with_fallback(read, lambda _: datetime.fromtimestamp(0, UTC))
 
 
 class ForgivingJson(TypeDecorator[JsonObject]):
-    """JSON in a hash chain. A damaged value reads as an object, so `verify` can name its row."""
+    """JSON that reads as {"unreadable": ...} if corrupt, so that `verify` can report the row."""
 
     impl = JSON(none_as_null=True)
     cache_ok = True
 
     def result_processor(self, dialect: Dialect, coltype: Any) -> Any:
-        return _forgiving(
-            super().result_processor(dialect, coltype), lambda raw: {"unreadable": str(raw)}
-        )
+        read = super().result_processor(dialect, coltype)
+        return _with_fallback(read, lambda raw: {"unreadable": str(raw)})
 
 
-def _forgiving(read: _Reader | None, stand_in: _Reader) -> _Reader | None:
-    """Wrap a column's reader, so that a value which it cannot read gives a stand-in."""
+def _with_fallback(read: _Reader | None, fallback: _Reader) -> _Reader | None:
+    """Wrap a column's reader, so that it returns `fallback(raw)` for a value it cannot parse."""
     if read is None:
         # The driver itself reads this type.
         return None
 
-    def read_anyway(raw: object) -> object:
+    def read_or_fall_back(raw: object) -> object:
         try:
             return read(raw)
         except (ValueError, TypeError):
-            return stand_in(raw)
+            return fallback(raw)
 
-    return read_anyway
+    return read_or_fall_back
 
 
 class Base(DeclarativeBase):

@@ -12,6 +12,8 @@ from teamlore.db.base import UtcTime
 
 
 class _ShiftedNow(FunctionElement[datetime]):
+    """The current time plus some seconds. The functions below write each database's SQL."""
+
     type = UtcTime()
     inherit_cache = True
 
@@ -32,5 +34,5 @@ def _on_postgresql(element: _ShiftedNow, compiler: SQLCompiler, **options: Any) 
 @compiles(_ShiftedNow, "sqlite")
 def _on_sqlite(element: _ShiftedNow, compiler: SQLCompiler, **options: Any) -> str:
     seconds = compiler.process(element.clauses, **options)
-    # Padded to microseconds, as SQLAlchemy writes times, since SQLite compares them as text.
+    # SQLite compares times as text, so "000" pads the milliseconds to SQLAlchemy's microseconds.
     return f"strftime('%Y-%m-%d %H:%M:%f000', 'now', ({seconds}) || ' seconds')"

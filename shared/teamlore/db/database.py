@@ -21,6 +21,8 @@ Row = TypeVar("Row", bound=Base)
 Value = TypeVar("Value")
 
 _NOW = select(db_now())
+# How long a snapshot may sit idle, as an export does while a slow client reads.
+_SNAPSHOT_IDLE_TIMEOUT = "30min"
 
 
 def upsert(model: type[Base] | Table, on_sqlite: bool) -> postgresql.Insert | sqlite.Insert:
@@ -39,11 +41,11 @@ class Tx(Session):
     """One transaction."""
 
     def __init__(self, database: "Database") -> None:
-        # Using one after its end is an error, since it would take a connection and keep it.
+        # `close_resets_only=False` makes use after close an error. It would leak a connection.
         super().__init__(database.engine, expire_on_commit=False, close_resets_only=False)
         self.settings = database.settings
         self.on_sqlite = database.on_sqlite
-        # Set by the ledger, so that the jobs are published once this commits.
+        # Set by `jobs.ledger`, so that the jobs are published once this commits.
         self.queued_jobs = False
 
     def now(self) -> datetime:
@@ -52,7 +54,7 @@ class Tx(Session):
 
     def get_cached(self, model: type[Row], row_id: int) -> Row:
         """Get a row that many others point to. It is read once, however often it is asked for."""
-        # The identity map holds rows only weakly.
+        # SQLAlchemy's identity map holds rows only weakly, so keep them in the session's `info`.
         if (model, row_id) not in self.info:
             self.info[model, row_id] = self.get_one(model, row_id)
         return cast(Row, self.info[model, row_id])
@@ -80,18 +82,18 @@ class Tx(Session):
         return int(self.connection().exec_driver_sql(query).scalar_one())
 
     def lock(self, name: str) -> None:
-        """Exclude others that lock this name until the end. SQLite has one writer anyway."""
+        """Take a named lock until the transaction ends. SQLite has one writer, and needs none."""
         if not self.on_sqlite:
-            self.execute(select(func.pg_advisory_xact_lock(_lock_number(name))))
+            self.execute(select(func.pg_advisory_xact_lock(_advisory_lock_id(name))))
 
     def try_lock(self, name: str) -> bool:
-        """Take the lock of this name if it is free, and say whether it was."""
+        """Take a named lock if it is free, without waiting. Return whether it was taken."""
         if self.on_sqlite:
             return True
-        return bool(self.scalar(select(func.pg_try_advisory_xact_lock(_lock_number(name)))))
+        return bool(self.scalar(select(func.pg_try_advisory_xact_lock(_advisory_lock_id(name)))))
 
 
-def _lock_number(name: str) -> int:
+def _advisory_lock_id(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
@@ -105,13 +107,14 @@ class Database:
         if self.on_sqlite:
             self.engine = engines.sqlite_engine(url)
             # Our SQLite connections commit each statement unless told to begin.
-            self._autocommitting = self.engine
+            self._autocommit_engine = self.engine
         else:
             self.engine = engines.postgresql_engine(url)
-            self._autocommitting = engines.postgresql_engine(url, autocommit=True)
+            self._autocommit_engine = engines.postgresql_engine(url, autocommit=True)
+        # Called after a commit that queued jobs. The publisher replaces it to be woken.
         self.on_jobs_queued: Callable[[], None] = lambda: None
-        # SQLite's own wait polls with growing sleeps, so a busy writer could starve the others.
-        self._writer = threading.Lock() if self.on_sqlite else contextlib.nullcontext()
+        # Threads queue here, because SQLite's busy handler polls and can starve a waiting writer.
+        self._write_lock = threading.Lock() if self.on_sqlite else contextlib.nullcontext()
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Tx]:
@@ -123,20 +126,22 @@ class Database:
 
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[Tx]:
-        """Open a long read that sees one moment. It locks no row, so it may pause."""
+        """Open a long read of one consistent snapshot. It locks no rows, so it may sit idle."""
         with self.read() as tx:
             if not self.on_sqlite:
                 execute = tx.connection().exec_driver_sql
                 execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-                execute("SET LOCAL idle_in_transaction_session_timeout = '30min'")
+                execute(
+                    f"SET LOCAL idle_in_transaction_session_timeout = '{_SNAPSHOT_IDLE_TIMEOUT}'"
+                )
             yield tx
 
     @contextlib.contextmanager
     def write(self) -> Iterator[Tx]:
         """Open a transaction that commits at the end, and then has its new jobs published."""
-        with self._writer, Tx(self) as tx:
+        with self._write_lock, Tx(self) as tx:
             if self.on_sqlite:
-                # A read that later turns into a write fails at once if another writer came between.
+                # Lock now. After a plain BEGIN, a write fails if another commit followed our read.
                 tx.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield tx
             tx.commit()
@@ -145,15 +150,15 @@ class Database:
 
     def execute_autocommit(self, statement: Executable, **parameters: Any) -> Sequence[Any]:
         """Run one statement as a transaction of its own, and return its rows."""
-        with self._writer, self._autocommitting.connect() as connection:
+        with self._write_lock, self._autocommit_engine.connect() as connection:
             return connection.execute(statement, parameters).all()
 
     def truncate_wal(self) -> None:
-        """Drop SQLite's log of earlier pages, which may hold erased text."""
+        """Empty SQLite's write-ahead log, which may hold erased text."""
         if self.on_sqlite:
-            with self._writer, self.engine.connect() as connection:
+            with self._write_lock, self.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        self._autocommitting.dispose()
+        self._autocommit_engine.dispose()
         self.engine.dispose()

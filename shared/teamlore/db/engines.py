@@ -12,10 +12,11 @@ from sqlalchemy import URL, Engine, create_engine, event, make_url
 from teamlore.common.home import make_private_directory
 from teamlore.settings import Settings
 
-_BUSY_SECONDS = 30
+_BUSY_TIMEOUT_SECONDS = 30
 # A frozen process must not hold its row locks for ever.
 _IDLE_TRANSACTION_SECONDS = 20
-_CONNECT_SECONDS = 5
+_CONNECT_TIMEOUT_SECONDS = 5
+_WAL_RETRY_SECONDS = 0.05
 
 
 def database_url(settings: Settings) -> URL:
@@ -32,7 +33,7 @@ def database_url(settings: Settings) -> URL:
 def _engine(url: URL, **options: Any) -> Engine:
     return create_engine(
         url,
-        # Errors reach logs, and parameters are people's words.
+        # Parameters hold users' text, which must not reach the logs in an error message.
         hide_parameters=True,
         json_serializer=partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
         pool_use_lifo=True,
@@ -45,7 +46,8 @@ def sqlite_engine(url: URL) -> Engine:
     make_private_directory(path.parent)
     if not path.exists():
         path.touch(mode=0o600)
-    arguments = {"timeout": _BUSY_SECONDS, "isolation_level": None}
+    # With no isolation level, the driver never sends BEGIN. `Database` sends it itself.
+    arguments = {"timeout": _BUSY_TIMEOUT_SECONDS, "isolation_level": None}
     engine = _engine(url, connect_args=arguments, pool_size=8, max_overflow=32)
 
     @event.listens_for(engine, "connect")
@@ -62,9 +64,9 @@ def sqlite_engine(url: URL) -> Engine:
 def _switch_to_wal(connection: sqlite3.Connection) -> None:
     """Turn on write-ahead logging.
 
-    On a new file this ignores the busy timeout, so two first starts need their own wait.
+    On a new file the PRAGMA ignores the busy timeout, so retry while another process has the lock.
     """
-    deadline = time.monotonic() + _BUSY_SECONDS
+    deadline = time.monotonic() + _BUSY_TIMEOUT_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
@@ -72,13 +74,13 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
-            time.sleep(0.05)
+            time.sleep(_WAL_RETRY_SECONDS)
 
 
 def postgresql_engine(url: URL, *, autocommit: bool = False) -> Engine:
     engine = _engine(
         url,
-        connect_args={"connect_timeout": _CONNECT_SECONDS, "autocommit": autocommit},
+        connect_args={"connect_timeout": _CONNECT_TIMEOUT_SECONDS, "autocommit": autocommit},
         # PostgreSQL admits 100 connections by default, for all gateways and workers together.
         pool_size=2 if autocommit else 8,
         max_overflow=0 if autocommit else 4,

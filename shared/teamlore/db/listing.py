@@ -30,23 +30,27 @@ class Listing(Generic[Row]):
         return getattr(row, self.by.key)
 
     def rows(self, tx: Tx, limit: int, after: object = None) -> Sequence[Row]:
-        """Read up to `limit` rows, from the start or from behind the row with the key `after`."""
+        """Read up to `limit` rows, starting after the row whose key is `after`, if given."""
         statement = self.statement
         if after is not None:
             statement = statement.where(self._comes_after(after))
         if self.descending:
-            statement = statement.order_by(*(column.desc() for column in self._order()))
+            statement = statement.order_by(*(column.desc() for column in self._sort_columns()))
         else:
-            statement = statement.order_by(*self._order())
+            statement = statement.order_by(*self._sort_columns())
         return tx.scalars(statement.limit(limit)).all()
 
-    def _order(self) -> list[Any]:
+    def _sort_columns(self) -> list[Any]:
         return [self.by] if self.first_by is None else [self.first_by, self.by]
 
     def _comes_after(self, key: object) -> ColumnElement[bool]:
+        """Match the rows that sort after the row with this key."""
         last: list[Any] = [key]
         if self.first_by is not None:
+            # The key gives only `by`, so a subquery looks up that row's `first_by`.
             first_value = select(self.first_by).where(self.by == key).correlate(None)
             last = [first_value.scalar_subquery(), key]
-        position = tuple_(*self._order())
-        return position < tuple_(*last) if self.descending else position > tuple_(*last)
+        position = tuple_(*self._sort_columns())
+        if self.descending:
+            return position < tuple_(*last)
+        return position > tuple_(*last)

@@ -16,7 +16,7 @@ from teamlore.errors import Conflict, InvalidRequest, Unavailable, first_line
 from teamlore.schema import tables
 from teamlore.settings import Settings
 
-_one_at_a_time = threading.Lock()
+_alembic_lock = threading.Lock()
 
 
 def open_database(settings: Settings) -> Database:
@@ -61,7 +61,7 @@ def known_revisions() -> tuple[str, ...]:
 def revision_of(tx: Tx) -> str | None:
     """Return the database's revision, or None if it is new.
 
-    It refuses a database that a later teamlore has migrated.
+    Raise `Conflict` if a newer teamlore has migrated it.
     """
     current = MigrationContext.configure(tx.connection()).get_current_revision()
     if current is not None and current not in known_revisions():
@@ -73,10 +73,10 @@ def revision_of(tx: Tx) -> str | None:
 
 
 def upgrade(database: Database, revision: str = "head") -> None:
-    # Alembic keeps the running migration in a global.
-    with _one_at_a_time, database.write() as tx:
+    # Alembic keeps the running migration in a global, so threads must take turns.
+    with _alembic_lock, database.write() as tx:
         # Processes that start together take turns, and the later ones find nothing to do.
         tx.lock("migrate")
-        is_up_to_date = revision_of(tx) == known_revisions()[0]
-        if not is_up_to_date:
+        newest_revision = known_revisions()[0]
+        if revision_of(tx) != newest_revision:
             command.upgrade(alembic_config(tx.connection()), revision)

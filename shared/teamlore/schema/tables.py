@@ -16,8 +16,9 @@ from teamlore.sleep import models as sleep
 from teamlore.spend import models as spend
 from teamlore.tiers import models as tiers
 
-# Importing a module of models adds its tables to the metadata.
-OWNERS = (
+# Importing a module of models adds its tables to the metadata. Listing the modules here keeps
+# the imports from looking unused.
+MODEL_MODULES = (
     identity,
     access,
     scopes,

@@ -1,1 +1,1 @@
-"""The tree of places that memory belongs to."""
+"""Scopes: the tree of repos and projects that memory belongs to."""

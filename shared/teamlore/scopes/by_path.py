@@ -17,7 +17,7 @@ LEVELS = (ScopeType.PROJECT, ScopeType.REPO, ScopeType.SESSION)
 
 
 def ids_among(scope_ids: ScopeIds) -> Select[int]:
-    """Select those of the scopes that are addressed by path."""
+    """Select the ids, among `scope_ids`, of the scopes that are addressed by path."""
     has_a_path = Scope.type.in_(LEVELS) | (Scope.path == scope_paths.ROOT)
     return select(Scope.id).where(has_a_path, Scope.id.in_(scope_ids))
 
@@ -42,12 +42,12 @@ def paths_of(
 
 
 def at_paths(tx: Tx, paths: Collection[str]) -> Sequence[Scope]:
-    """Find the scopes at these paths, whoever may reach them."""
+    """Find the scopes at these paths, without checking anyone's grants."""
     return tx.scalars(select(Scope).where(Scope.path.in_(paths))).all()
 
 
 def ids_above(tx: Tx, scope_ids: ScopeIds) -> Select[int]:
-    """Select the root, these scopes, and every scope between."""
+    """Select the ids of these scopes and of all their ancestors, including the root."""
     paths = {scope_paths.ROOT}
     for path in paths_of(tx, scope_ids).values():
         paths.update(scope_paths.chain(path))

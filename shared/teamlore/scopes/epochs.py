@@ -1,4 +1,4 @@
-"""Count a scope's erasures, so that whoever holds its text outside a transaction notices one.
+"""Count a scope's erasures, so that code which holds its text can detect a purge.
 
 The count is the scope's epoch. Read it with the text, and check it before storing anything that
 was made from that text.
@@ -10,22 +10,24 @@ from teamlore.db.database import Tx
 from teamlore.scopes.models import Scope
 
 _EPOCH = select(Scope.erasures).where(Scope.id == bindparam("scope"))
+# FOR SHARE: it conflicts with the UPDATE in `advance`, but not with other readers.
 _LOCKED_EPOCH = _EPOCH.with_for_update(read=True)
 
 
-def advance(tx: Tx, which: ColumnElement[bool]) -> None:
+def advance(tx: Tx, condition: ColumnElement[bool]) -> None:
     """Record that something was erased in the scopes that match."""
-    tx.execute_and_count(update(Scope).where(which).values(erasures=Scope.erasures + 1))
+    tx.execute_and_count(update(Scope).where(condition).values(erasures=Scope.erasures + 1))
 
 
 def of_scope(tx: Tx, scope_id: int) -> int:
+    """Read the scope's current epoch."""
     return tx.connection().execute(_EPOCH, {"scope": scope_id}).scalar_one()
 
 
 def is_still(tx: Tx, scope_id: int, epoch: int) -> bool:
     """Say whether nothing was erased since this epoch.
 
-    It waits for a purge that is under way, and holds off the next one until the commit.
+    The row lock waits for a running purge, and blocks the next until this transaction ends.
     """
     return tx.connection().execute(_LOCKED_EPOCH, {"scope": scope_id}).scalar_one() == epoch
 

@@ -12,7 +12,7 @@ from teamlore.db.base import Base, SerialId, utc_now
 
 # Some scopes, as a list of ids or as a subquery. Use it as `column.in_(scope_ids)`.
 ScopeIds = Collection[int] | Select[int]
-# No row has it, so it stands for a scope that holds nothing yet.
+# An id that matches no row. Queries use it for a scope that does not exist yet.
 NO_SCOPE_ID = 0
 
 
@@ -36,13 +36,13 @@ class Scope(Base):
     key: Mapped[str]
     # Only a local scope has an owner.
     owner: Mapped[str | None]
-    # Raised when text or vectors are erased, so that whoever holds copies drops them.
+    # Incremented when text or vectors are erased, so that copies get dropped. See `epochs.py`.
     erasures: Mapped[int] = mapped_column(server_default="0")
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
 
     @property
     def is_unclaimed(self) -> bool:
-        """Whether it was made by its path, and waits for a repo to give it a key."""
+        """Whether the scope was created by path, and has no repo key yet. Its key is its path."""
         return self.key == self.path and self.type not in (ScopeType.LOCAL, ScopeType.SHARED)
 
 

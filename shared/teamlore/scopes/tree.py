@@ -1,8 +1,8 @@
 """Find and create scopes.
 
 A caller names a scope by a key, such as `github.com/acme/api`, or by its path in the tree, such as
-`global/project:acme/repo:api`. A scope that was made by its path is unclaimed until a repo whose
-key belongs at that path writes to it.
+`global/project:acme/repo:api`. A scope that was created by path is "unclaimed": it has no repo.
+The first write by a key that maps to that path claims the scope, and gives it that key.
 """
 
 import re
@@ -70,13 +70,14 @@ def find(tx: Tx, name: ScopeName) -> Scope | None:
 
 
 def ensure(tx: Tx, name: ScopeName) -> Scope:
-    """Return the scope of this name. It is created, or claimed, if need be."""
+    """Return the scope of this name. Create it if it is missing, and claim it if unclaimed."""
     scope = find(tx, name)
     if scope and not _can_claim(scope, name):
         return scope
     # Two first writes to one repo must not each make a scope.
     tx.lock("scopes")
     if scope:
+        # Another writer may have claimed it while we waited for the lock.
         tx.refresh(scope)
     scope = find(tx, name) or _create(tx, name)
     if _can_claim(scope, name):
@@ -91,8 +92,12 @@ def ancestors(tx: Tx, scope: Scope | None) -> list[Scope]:
 
     None stands for a repo with nothing stored yet, which still sits under the root.
     """
-    paths = scope_paths.chain(scope.path)[1:] if scope else [scope_paths.ROOT]
-    return list(tx.scalars(select(Scope).where(Scope.path.in_(paths)).order_by(Scope.path.desc())))
+    paths = [scope_paths.ROOT]
+    if scope:
+        # The chain starts with the scope's own path.
+        paths = scope_paths.chain(scope.path)[1:]
+    nearest_first = select(Scope).where(Scope.path.in_(paths)).order_by(Scope.path.desc())
+    return list(tx.scalars(nearest_first))
 
 
 def graft(tx: Tx, foreign: Scope, parent_id: int | None) -> Scope:
@@ -131,6 +136,7 @@ def _parent_name(name: ScopeName) -> ScopeName:
     prefix, _, _ = name.key.rpartition("/")
     if _is_a_path(name):
         return name_of_path(prefix)
+    # A prefix with no slash is only a host, as in `host/api`, and is no project.
     if name.type is ScopeType.REPO and "/" in prefix:
         return ScopeName(ScopeType.PROJECT, prefix)
     return SHARED
@@ -138,6 +144,7 @@ def _parent_name(name: ScopeName) -> ScopeName:
 
 def _segment(name: ScopeName) -> str:
     """Return the last part of the scope's path, such as `repo:api`."""
+    # Both "github.com/acme/api" and "global/project:acme/repo:api" give "api".
     label = re.split("[/:]", name.key)[-1]
     if not _is_a_path(name):
         label = scope_paths.slug(label) or "unnamed"
@@ -145,6 +152,7 @@ def _segment(name: ScopeName) -> str:
 
 
 def _is_a_path(name: ScopeName) -> bool:
+    """Say whether the name's key is a path in the tree, ending in a scope of the name's type."""
     if not scope_paths.is_below_root(name.key):
         return False
     level, _ = scope_paths.leaf(name.key)
@@ -152,11 +160,12 @@ def _is_a_path(name: ScopeName) -> bool:
 
 
 def _can_claim(scope: Scope, name: ScopeName) -> bool:
+    """Say whether this name would give an unclaimed scope a key other than its path."""
     return scope.is_unclaimed and scope.key != name.key
 
 
 def _free_path(tx: Tx, wanted: str) -> str:
-    """Return the wanted path or, if it is taken, the first free one of `-2`, `-3` and so on."""
+    """Return the wanted path or, if it is taken, that path with a free suffix: `-2`, `-3`..."""
     taken = set(tx.scalars(select(Scope.path).where(Scope.path.startswith(wanted))))
     path = wanted
     number = 1

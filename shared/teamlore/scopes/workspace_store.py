@@ -19,7 +19,7 @@ def list_all(tx: Tx) -> list[WorkspaceProfile]:
 
 
 def lock(tx: Tx, key: str) -> WorkspaceProfile:
-    """Return a workspace that is about to change, and keep other writers out."""
+    """Lock all workspaces against other writers, and return this one."""
     tx.lock("workspaces")
     profile = find(tx, key)
     if profile is None:
@@ -28,7 +28,7 @@ def lock(tx: Tx, key: str) -> WorkspaceProfile:
 
 
 def lock_or_start(tx: Tx, key: str) -> WorkspaceProfile:
-    """Do as `lock`, but return an empty profile if there is no such workspace yet."""
+    """Like `lock`, but return a new, empty profile if the workspace does not exist."""
     tx.lock("workspaces")
     now = tx.now()
     return find(tx, key) or WorkspaceProfile(workspace_key=key, created_at=now, updated_at=now)

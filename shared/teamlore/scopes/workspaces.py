@@ -1,6 +1,7 @@
-"""A workspace's profile, and the plan of which of its scopes a question consults.
+"""A workspace's profile, and the plan of which of its scopes a query consults.
 
-Profiles are stored: add fields only with defaults.
+The primary scope is the one that the query is made from.
+Profiles are stored as JSON, so a new field needs a default.
 """
 
 from datetime import datetime
@@ -18,7 +19,7 @@ Names = Annotated[
     list[Annotated[str, Field(min_length=1, max_length=IDENTIFIER_CHARS)]],
     Field(max_length=50, default_factory=list),
 ]
-_PRIMARY = "primary_scope"
+_PRIMARY_REASON = "primary_scope"
 
 
 class Place(Shape):
@@ -50,6 +51,7 @@ class Match(Shape):
     consult_reasons_any: Names
 
     def holds(self, query: str, reason: str | None) -> bool:
+        """Say whether the query, and the reason for asking it, meet every condition."""
         query = query.casefold()
         if self.terms_any and not any(term.casefold() in query for term in self.terms_any):
             return False
@@ -66,7 +68,7 @@ class Selection(Shape):
     members: Names
     scope_keys: Names
 
-    def takes(self, member: Member) -> bool:
+    def selects(self, member: Member) -> bool:
         is_named = member.name in self.members or member.scope_key in self.scope_keys
         return is_named or member.role in self.roles
 
@@ -96,7 +98,7 @@ class WorkspaceProfile(Shape):
     updated_at: datetime
 
 
-class Planned(Shape):
+class PlannedScope(Shape):
     """A scope in a plan, with the reasons why it is consulted or left out."""
 
     scope_type: ScopeKind
@@ -125,8 +127,8 @@ class Plan(Shape):
     mode: Mode
     workspace: WorkspaceName | None = None
     primary_scope: Place
-    included_scopes: list[Planned] = Field(default_factory=list)
-    excluded_scopes: list[Planned] = Field(default_factory=list)
+    included_scopes: list[PlannedScope] = Field(default_factory=list)
+    excluded_scopes: list[PlannedScope] = Field(default_factory=list)
     include_shared: bool = False
     matched_rules: list[Rule] = Field(default_factory=list)
     warnings: list[PlanWarning] = Field(default_factory=list)
@@ -137,12 +139,12 @@ def plan(
 ) -> Plan:
     """Work out which members of a workspace a query consults."""
     if mode == "off":
-        return _primary_alone(primary, mode)
+        return _primary_only_plan(primary, mode)
     if profile is None:
         warning = PlanWarning(code="workspace_not_found", message="There is no such workspace.")
-        return _primary_alone(primary, mode, warning)
-    if fault := _fault(profile, primary):
-        return _primary_alone(primary, mode, fault)
+        return _primary_only_plan(primary, mode, warning)
+    if problem := _why_unusable(profile, primary):
+        return _primary_only_plan(primary, mode, problem)
 
     rules = _matching_rules(profile, query, reason)
     result = Plan(
@@ -155,26 +157,30 @@ def plan(
         include_shared=any(rule.include_shared for rule in rules),
         matched_rules=rules,
     )
-    for member in sorted(profile.members, key=lambda member: (-member.priority, member.name)):
+    highest_first = sorted(profile.members, key=lambda member: (-member.priority, member.name))
+    for member in highest_first:
         planned = _plan_member(member, profile, primary, rules)
         if planned.excluded_because:
             result.excluded_scopes.append(planned)
         else:
             result.included_scopes.append(planned)
-    result.included_scopes.sort(key=lambda planned: _PRIMARY not in planned.included_because)
+    # Move the primary scope to the front: False sorts before True, and the sort is stable.
+    result.included_scopes.sort(key=lambda planned: _PRIMARY_REASON not in planned.included_because)
     return result
 
 
-def _primary_alone(primary: Place, mode: Mode, warning: PlanWarning | None = None) -> Plan:
+def _primary_only_plan(primary: Place, mode: Mode, warning: PlanWarning | None = None) -> Plan:
     """Make the plan of a query that uses no workspace."""
-    planned = Planned(
-        scope_type=primary.scope_type, scope_key=primary.scope_key, included_because=[_PRIMARY]
+    planned = PlannedScope(
+        scope_type=primary.scope_type,
+        scope_key=primary.scope_key,
+        included_because=[_PRIMARY_REASON],
     )
     warnings = [warning] if warning else []
     return Plan(mode=mode, primary_scope=primary, included_scopes=[planned], warnings=warnings)
 
 
-def _fault(profile: WorkspaceProfile, primary: Place) -> PlanWarning | None:
+def _why_unusable(profile: WorkspaceProfile, primary: Place) -> PlanWarning | None:
     """Say why the workspace cannot serve this scope, if it cannot."""
     if profile.status != "active":
         return PlanWarning(code="workspace_inactive", message="The workspace is inactive.")
@@ -193,8 +199,8 @@ def _matching_rules(profile: WorkspaceProfile, query: str, reason: str | None) -
 
 def _plan_member(
     member: Member, profile: WorkspaceProfile, primary: Place, rules: list[Rule]
-) -> Planned:
-    planned = Planned(
+) -> PlannedScope:
+    planned = PlannedScope(
         scope_type=member.scope_type,
         scope_key=member.scope_key,
         member_name=member.name,
@@ -212,11 +218,11 @@ def _plan_member(
 
 
 def _excluding_rule(member: Member, rules: list[Rule]) -> Rule | None:
-    """Find the rule that leaves a member out. The first rule that speaks of the member decides."""
+    """Find the rule that leaves a member out. The first rule that selects the member decides."""
     for rule in rules:
-        if rule.exclude.takes(member):
+        if rule.exclude.selects(member):
             return rule
-        if rule.include.takes(member):
+        if rule.include.selects(member):
             return None
     return None
 
@@ -226,13 +232,13 @@ def _reasons_to_include(
 ) -> list[str]:
     reasons = []
     if member.place == primary:
-        reasons.append(_PRIMARY)
+        reasons.append(_PRIMARY_REASON)
     if member.include_by_default:
         reasons.append("include_by_default")
     has_canonical_type = member.scope_type == profile.canonical_scope_type
     if has_canonical_type and member.scope_key == profile.canonical_scope_key:
         reasons.append("canonical_scope")
     for rule in rules:
-        if rule.include.takes(member):
+        if rule.include.selects(member):
             reasons.append(f"routing_rule:{rule.rule_key}")
     return reasons
