@@ -1,4 +1,4 @@
-"""What a model adds to the graph. A name that the text does not hold is dropped."""
+"""Entities and relations that a model extracts. Names that are not in the text are dropped."""
 
 import re
 from typing import Annotated, Literal
@@ -13,6 +13,8 @@ REPLY_FORMAT = (
     '"entities": [{"name", "type": "person", "organization", "system", "concept", "location" or '
     '"other"}], "relationships": [{"source", "target", "relation": a verb}]'
 )
+# A single character would be found in almost any text.
+_MIN_NAME_CHARS = 2
 _MAX_LISTED = 30
 _MAX_RELATION_CHARS = 40
 _WORD = re.compile(r"[^\W_]+")
@@ -45,7 +47,8 @@ class ReportedGraph(BaseModel):
         entities: dict[str, NamedEntity] = {}
         for reported in self.entities:
             entity = NamedEntity(reported.name.strip(), reported.type)
-            if 1 < len(entity.name) <= MAX_NAME_CHARS and entity.key in folded_text:
+            has_valid_length = _MIN_NAME_CHARS <= len(entity.name) <= MAX_NAME_CHARS
+            if has_valid_length and entity.key in folded_text:
                 entities[entity.key] = entity
 
         links: set[Link] = set()

@@ -13,7 +13,7 @@ MENTIONED_WITH = "mentioned_with"
 _MAX_ENTITIES = 40
 _MAX_TEXT_CHARS = 20_000
 
-# Each type of relation, and the words that state it.
+# Each type of relation, and a pattern for the words that state it.
 _VERBS = {
     "uses": "uses?|using",
     "depends_on": "depends? on|requires?|needs",
@@ -30,13 +30,14 @@ _VERBS = {
     "reads": "reads?(?: from)?",
     "writes": "writes?(?: to)?|stores?.{0,20} in",
 }
+# Each type is a named group, so the name of the group that matched is the type.
 _VERB = re.compile("|".join(rf"\b(?P<{name}>{words})\b" for name, words in _VERBS.items()))
 _NEGATION = re.compile(r"\b(?:not|never|no longer)\b|n't")
 
 _EXTENSIONS = "py|pyi|ts|tsx|js|jsx|go|rs|rb|java|kt|c|h|cpp|cs|sql|sh|md|json|ya?ml|toml|tf|proto"
 _CAPITALISED_WORD = r"[A-ZÀ-ÖØ-ÞА-Я][\w+#]+"
 # Each type of entity, and the ways to write one. The first that matches decides the type.
-_SPELLINGS = {
+_PATTERNS_BY_TYPE = {
     "package": [
         # @types/node
         r"@[a-z][\w-]*/[\w.-]*\w",
@@ -72,9 +73,12 @@ _SPELLINGS = {
         rf"{_CAPITALISED_WORD}(?: {_CAPITALISED_WORD}){{0,3}}",
     ],
 }
-_ANY_SPELLING = "|".join(f"(?P<{name}>{'|'.join(ways)})" for name, ways in _SPELLINGS.items())
+# As in `_VERB`, each type is a named group.
+_ANY_TYPE = "|".join(
+    f"(?P<{name}>{'|'.join(patterns)})" for name, patterns in _PATTERNS_BY_TYPE.items()
+)
 _NOT_INSIDE_A_WORD = r"(?<![\w/@.-])"
-_ENTITY = re.compile(f"{_NOT_INSIDE_A_WORD}(?:{_ANY_SPELLING})")
+_ENTITY = re.compile(f"{_NOT_INSIDE_A_WORD}(?:{_ANY_TYPE})")
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;:])\s+|\n")
 # Bullets, quotes and brackets, which can come before a sentence's first word.
@@ -149,6 +153,7 @@ def _find_entities(sentence: str) -> Iterator[_Occurrence]:
         name = match[0]
         if entity_type in ("name", "service"):
             name = _drop_leading_common_words(name)
+        # "The" and "the service" have no name left.
         if name in ("", "service") or len(name) > MAX_NAME_CHARS:
             continue
         if entity_type == "name" and _is_plain_first_word(sentence, match):
@@ -170,8 +175,10 @@ def _is_plain_first_word(sentence: str, match: re.Match[str]) -> bool:
     """
     word = match[0]
     opens_sentence = not sentence[: match.start()].strip(_OPENING_MARKS)
-    if not opens_sentence or " " in word or not word.istitle():
+    is_one_title_case_word = " " not in word and word.istitle()
+    if not opens_sentence or not is_one_title_case_word:
         return False
+    # "is" may come before the verb, as in "Billing is owned by Platform".
     rest = sentence[match.end() :].lstrip().removeprefix("is ")
     return _VERB.match(rest) is None
 

@@ -12,8 +12,9 @@ from teamlore.graph.models import Entity, Mention
 
 # How much of two names must overlap, from 0 to 1.
 DEFAULT_THRESHOLD = 0.7
-_NEWEST_COMPARED = 5_000
-# `user.py` and `users.py` are two things, so these must match but for hyphens and underscores.
+_MAX_ENTITIES_COMPARED = 5_000
+# `user.py` and `users.py` are different files. So names of these types merge only if they are
+# equal, ignoring hyphens and underscores.
 _EXACT_TYPES = ("file", "symbol", "package")
 _NUMBER = re.compile("[0-9]+")
 # "C++" and "C#" keep their signs.
@@ -51,7 +52,7 @@ def _newest_unmerged(tx: Tx, scope_id: int) -> Sequence[Entity]:
         .filter_by(scope_id=scope_id, stays_apart=False)
         .where(Entity.canonical == Entity.key)
         .order_by(Entity.id.desc())
-        .limit(_NEWEST_COMPARED)
+        .limit(_MAX_ENTITIES_COMPARED)
     ).all()
 
 
@@ -67,7 +68,8 @@ def _similar_pairs(entities: Sequence[Entity], threshold: float) -> list[_Simila
 def _name_features(entity: Entity) -> frozenset[str]:
     """Break a name into the pieces to compare: its trigrams or, for an exact type, all of it.
 
-    Each piece starts with the type and the name's numbers, so only names alike in those overlap.
+    Each piece is prefixed with the entity's type and the numbers in its name. So "Redis 6" and
+    "Redis 7" share no piece, and are never merged.
     """
     prefix = f"{entity.type} {_NUMBER.findall(entity.key)}"
     if entity.type in _EXACT_TYPES:
@@ -76,6 +78,7 @@ def _name_features(entity: Entity) -> frozenset[str]:
 
     trigrams: set[str] = set()
     for word in _WORD.findall(entity.key):
+        # Padding gives the start and the end of a word their own trigrams.
         padded = f"  {word} "
         for start in range(len(padded) - 2):
             trigrams.add(prefix + padded[start : start + 3])
@@ -87,7 +90,7 @@ def _merge(tx: Tx, pair: _SimilarPair) -> Merge:
         merge = Merge(absorbed=pair.older, survivor=pair.newer)
     else:
         merge = Merge(absorbed=pair.newer, survivor=pair.older)
-    # Whatever was merged into the absorbed entity follows it.
+    # Point the absorbed entity, and any that were merged into it, at the survivor.
     tx.execute(
         update(Entity)
         .filter_by(scope_id=merge.absorbed.scope_id, canonical=merge.absorbed.key)

@@ -20,13 +20,13 @@ class Entity(Base):
 
     id: Mapped[SerialId]
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
-    # The name without case.
+    # The case-folded name.
     key: Mapped[str]
     name: Mapped[str]
     type: Mapped[str]
     # Its own key, or that of the entity it was merged into. Nothing else changes in a merge.
     canonical: Mapped[str]
-    # A merge of it was undone, so it is never merged again.
+    # Set when a merge of this entity is undone, so that it is never merged again.
     stays_apart: Mapped[bool]
     first_seen: Mapped[datetime]
     last_seen: Mapped[datetime]
@@ -77,5 +77,5 @@ class Relation(Base):
 
     @property
     def phrase(self) -> str:
-        """Say it in words, as in "billing depends_on auth service"."""
+        """The relation as text, such as "billing depends_on auth service"."""
         return f"{self.source} {self.type} {self.target}"

@@ -75,7 +75,7 @@ def ids_of_memories_naming(tx: Tx, scope_id: int, now: datetime, node: Node) -> 
 
 
 def most_named_lately(tx: Tx, scope_id: int, now: datetime, limit: int) -> list[str]:
-    """List the names that the newest memories mention most often. Each spelling counts apart."""
+    """List the names that the newest memories mention most often. Merges are ignored."""
     recent_memory_ids = (
         select(Memory.id)
         .where(Memory.scope_id == scope_id, visibility.recallable(now))
@@ -95,7 +95,7 @@ def most_named_lately(tx: Tx, scope_id: int, now: datetime, limit: int) -> list[
 
 
 def spellings_named_in(tx: Tx, scope_id: int, text: str) -> set[str]:
-    """Return every spelling, without case, of the entities that the text names in one word."""
+    """Find the entities that a word of the text names, and return their case-folded spellings."""
     words = {word.strip(punctuation) for word in text.casefold().split()}
     # "billing" names the billing service.
     service_names = {f"{word} service" for word in words}

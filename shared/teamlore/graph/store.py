@@ -20,7 +20,7 @@ _Texts = Mapping[int, str]
 
 
 def refresh(tx: Tx, memories: Sequence[Memory]) -> int:
-    """Read these memories of one scope again, by rule. Return how many relations ended."""
+    """Extract the graph of one scope's memories again, by rule. Count the relations that ended."""
     if not memories:
         return 0
     now = tx.now()
@@ -45,7 +45,7 @@ def _text_to_read(memory: Memory, now: datetime) -> str:
 
 def _drop_outdated_mentions(tx: Tx, folded_texts: _Texts) -> None:
     mentions = select(Mention.memory_id, Mention.key).where(Mention.memory_id.in_(folded_texts))
-    # Not the rules but the text decides, so that what a model found stays while it is named.
+    # Check the text and not the extraction, since the rules may miss a name that a model found.
     outdated = [
         {"memory": memory_id, "name": key}
         for memory_id, key in tx.execute(mentions)
@@ -76,7 +76,7 @@ def _end_outdated_relations(
 
 
 def add(tx: Tx, scope_id: int, extractions: Extractions, now: datetime, *, by_model: bool) -> None:
-    """Store what was found in some memories. What the graph has already counts as seen again."""
+    """Store the extractions. Entities and relations that exist already are marked as seen now."""
     entities: dict[str, NamedEntity] = {}
     for extraction in extractions.values():
         entities.update(extraction.entities)
@@ -95,7 +95,7 @@ def _add_entities(
     )
     changes: dict[str, object] = {"last_seen": now}
     if by_model:
-        # A model knows a person from a product, which no rule does.
+        # A model can tell a person from a product and the rules cannot, so its type wins.
         changes["type"] = insert.excluded.type
     upsert = insert.on_conflict_do_update(index_elements=["scope_id", "key"], set_=changes)
     rows = [
@@ -145,7 +145,8 @@ def drop_unmentioned(tx: Tx, scope_id: int) -> None:
         delete(Entity).where(Entity.scope_id == scope_id, ~is_mentioned, ~is_source, ~is_target)
     )
 
-    # What was merged into a deleted entity stands alone again.
+    # Unmerge the entities that were merged into a deleted one.
+    # `correlate(None)` makes the subquery read the whole table, not the row being updated.
     remaining_keys = select(Entity.key).filter_by(scope_id=scope_id).correlate(None)
     tx.execute_and_count(
         update(Entity)

@@ -19,7 +19,9 @@ def best_of(scores: Scores, count: int) -> Indexes:
         return positions
     # Among equals the later positions are kept, which are the newer items.
     distinct_scores = scores[positions] + positions * _TIE_BREAK
-    return positions[np.argpartition(distinct_scores, -count)[-count:]]
+    # `argpartition` moves the `count` highest to the end, without sorting.
+    best = np.argpartition(distinct_scores, -count)[-count:]
+    return positions[best]
 
 
 def only_where(mask: Mask, scores: Scores) -> Scores:
@@ -27,6 +29,9 @@ def only_where(mask: Mask, scores: Scores) -> Scores:
     return np.where(mask, scores, 0.0)
 
 
-def highest(scores: Scores) -> float:
-    """Return the highest score, to divide by. It is 1 if nothing has a score."""
-    return float(scores.max(initial=0)) or 1.0
+def scale_of(scores: Scores) -> float:
+    """Return the divisor that scales scores to at most 1: the highest, or 1 if all are zero."""
+    top_score = float(scores.max(initial=0))
+    if top_score == 0:
+        return 1.0
+    return top_score

@@ -1,6 +1,6 @@
 """The query language: words (all must match), "phrases", prefix*, AND, OR, NOT and brackets.
 
-Anything can be read. An operator with nothing to work on, or an unclosed quote, is passed over.
+No query is a syntax error. An operator without an operand, or an unclosed quote, is ignored.
 """
 
 import re
@@ -15,7 +15,7 @@ from teamlore.db.database import Tx
 from teamlore.search import keyword, postings
 from teamlore.search.arrays import Mask
 from teamlore.search.catalog import Catalog
-from teamlore.search.question import MOST_TERMS
+from teamlore.search.question import MAX_TERMS
 
 _TOKEN = re.compile(
     r"""
@@ -29,9 +29,9 @@ _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORD_START = "(?<![a-z0-9])"
 _WORD_END = "(?![a-z0-9])"
 
-_MOST_TOKENS = 200
-_SHORTEST_STEM = 3
-_MOST_STEMS_TRIED = 6
+_MAX_TOKENS = 200
+_MIN_STEM_CHARS = 3
+_MAX_STEMS_TRIED = 6
 _TEXTS_AT_ONCE = 5_000
 
 
@@ -51,9 +51,9 @@ def match_boolean(
 
 
 class _Evaluator:
-    """Reads a query by recursive descent, and works out each part's mask by item as it goes.
+    """A recursive-descent parser. For each part of a query it returns a mask of the matching items.
 
-    A part that says nothing, such as `()`, gives None.
+    An empty part, such as `()`, gives None.
     """
 
     def __init__(
@@ -63,56 +63,57 @@ class _Evaluator:
         self._scope_ids = scope_ids
         self._catalog = catalog
         self._stems = stems
-        self._unread: deque[str] = deque(_TOKEN.findall(query)[:_MOST_TOKENS])
+        self._unread: deque[str] = deque(_TOKEN.findall(query)[:_MAX_TOKENS])
         # How many NOTs the part that is being read is under.
         self._negations = 0
-        # By token, and whether it was under a NOT.
-        self._known_literals: dict[tuple[str, bool], Mask | None] = {}
+        # Keyed by (token, is under a NOT), since a token under a NOT adds no ranking terms.
+        self._literal_cache: dict[tuple[str, bool], Mask | None] = {}
         self._terms: list[str] = []
         self._words: list[str] = []
 
     def evaluate(self) -> BooleanMatch:
-        items = self._any_of()
-        # Reading stops early only at a bracket that was never opened.
+        items = self._read_or()
+        # Parsing stops early only at an unmatched ")". Skip it, and AND what follows.
         while self._take(")"):
-            items = _both(items, self._any_of())
+            items = _both(items, self._read_or())
         if items is None:
             items = np.zeros(self._catalog.item_slots, bool)
         distinct_terms = list(dict.fromkeys(self._terms))
-        return BooleanMatch(items, self._words, dict.fromkeys(distinct_terms[:MOST_TERMS], 1.0))
+        weights = dict.fromkeys(distinct_terms[:MAX_TERMS], 1.0)
+        return BooleanMatch(items, self._words, weights)
 
-    def _any_of(self) -> Mask | None:
-        items = self._all_of()
+    def _read_or(self) -> Mask | None:
+        items = self._read_and()
         while self._take("OR"):
-            items = _either(items, self._all_of())
+            items = _either(items, self._read_and())
         return items
 
-    def _all_of(self) -> Mask | None:
+    def _read_and(self) -> Mask | None:
         items = None
         while self._peek() not in (None, "OR", ")"):
             if not self._take("AND"):
-                items = _both(items, self._operand())
+                items = _both(items, self._read_operand())
         return items
 
-    def _operand(self) -> Mask | None:
+    def _read_operand(self) -> Mask | None:
         if self._take("NOT"):
             if self._peek() in (None, ")"):
                 return None
             self._negations += 1
-            excluded = self._operand()
+            excluded = self._read_operand()
             self._negations -= 1
             return None if excluded is None else ~excluded
 
         if self._take("("):
-            items = self._any_of()
+            items = self._read_or()
             self._take(")")
             return items
 
         token = self._unread.popleft()
         key = (token, self._negations > 0)
-        if key not in self._known_literals:
-            self._known_literals[key] = self._literal(token)
-        return self._known_literals[key]
+        if key not in self._literal_cache:
+            self._literal_cache[key] = self._match_literal(token)
+        return self._literal_cache[key]
 
     def _peek(self) -> str | None:
         return self._unread[0] if self._unread else None
@@ -124,10 +125,10 @@ class _Evaluator:
         self._unread.popleft()
         return True
 
-    def _literal(self, token: str) -> Mask | None:
+    def _match_literal(self, token: str) -> Mask | None:
         """Find the items that hold a word, a phrase or a prefix."""
         is_prefix = token.endswith("*")
-        text = _folded_in_parts(token) if is_prefix else tokens.folded(token)
+        text = _split_and_fold(token) if is_prefix else tokens.folded(token)
         if not text:
             return None
 
@@ -141,7 +142,7 @@ class _Evaluator:
 
         items = np.ones(self._catalog.item_slots, bool)
         for group in groups:
-            items &= self._holding_any(group)
+            items &= self._items_with_any(group)
 
         if not self._negations:
             self._words.append(token.strip('"*'))
@@ -157,10 +158,10 @@ class _Evaluator:
         """List the terms under which a word that starts with this prefix may be indexed."""
         longer = postings.starting_with(self._tx, self._scope_ids, prefix)
         # The index holds stems, and `migrat` is shorter than the prefix `migrati`.
-        shorter = [prefix[:end] for end in range(_SHORTEST_STEM, len(prefix))]
-        return [*longer, *shorter[-_MOST_STEMS_TRIED:], *tokens.terms(prefix)]
+        shorter = [prefix[:end] for end in range(_MIN_STEM_CHARS, len(prefix))]
+        return [*longer, *shorter[-_MAX_STEMS_TRIED:], *tokens.terms(prefix)]
 
-    def _holding_any(self, terms: list[str]) -> Mask:
+    def _items_with_any(self, terms: list[str]) -> Mask:
         items = np.zeros(self._catalog.item_slots, bool)
         for entries in postings.read(self._tx, self._scope_ids, terms).values():
             chunks, _ = self._catalog.locate(entries["chunk"])
@@ -173,7 +174,7 @@ class _Evaluator:
         pattern = re.compile(_WORD_START + re.escape(text) + ending)
         chunks = self._catalog.chunks_of(likely)
         confirmed = np.zeros_like(likely)
-        # A phrase may run on from the item's previous chunk, so the end of that one is kept.
+        # A phrase may span two chunks of an item, so the end of the previous chunk is kept.
         previous_item = None
         previous_end = ""
         for start in range(0, len(chunks), _TEXTS_AT_ONCE):
@@ -186,14 +187,15 @@ class _Evaluator:
                     previous_end = ""
                 stored = texts.get(chunk_id, "")
                 joined = f"{previous_end} {tokens.folded(stored)}"
-                if pattern.search(joined) or pattern.search(_folded_in_parts(stored)):
+                if pattern.search(joined) or pattern.search(_split_and_fold(stored)):
                     confirmed[item] = True
                 previous_item = item
+                # One more character than the phrase, for the check that it starts a word.
                 previous_end = joined[-len(text) - 1 :]
         return confirmed
 
 
-def _folded_in_parts(text: str) -> str:
+def _split_and_fold(text: str) -> str:
     """Fold a text with its camelCase words cut apart, so that `user*` finds `getUserById`."""
     return tokens.folded(_CAMEL_CASE_BOUNDARY.sub(" ", text))
 

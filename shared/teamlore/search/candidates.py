@@ -10,15 +10,15 @@ from teamlore.search.catalog import Catalog
 from teamlore.search.query import Query
 from teamlore.search.question import Question
 from teamlore.search.relevance import Relevance
-from teamlore.search.semantic import LEAST_SIMILARITY
+from teamlore.search.semantic import MIN_SIMILARITY
 
-# An item that satisfies `NOT x` has no score, and is a candidate all the same.
-_LEAST_BOOLEAN_SCORE = 1e-6
+# An item that matches only `NOT x` scores 0, which `best_of` would drop.
+_MIN_BOOLEAN_SCORE = 1e-6
 # From 0 to 1: how near to a period that the query names an item must be, to be favoured.
-_NEAR_A_PERIOD = 0.3
+_MIN_PERIOD_NEARNESS = 0.3
 # Shorter queries are look-ups, which want the turn itself and not the one beside it.
-_FEWEST_QUESTION_TERMS = 2
-_FEWEST_QUESTION_WORDS = 4
+_MIN_QUESTION_TERMS = 2
+_MIN_QUESTION_WORDS = 4
 
 
 class Candidates(NamedTuple):
@@ -36,20 +36,24 @@ def choose_candidates(
     relevance: Relevance,
     depth: int,
 ) -> Candidates:
-    """Take the best `depth` allowed items by words, the nearest by meaning, and some others."""
+    """Choose among the allowed items: the best `depth` by words, and the nearest by meaning.
+
+    Smaller groups are added for the period, the speakers and each part of the question.
+    """
     if query.syntax == "boolean":
-        scores = relevance.words + relevance.meaning + _LEAST_BOOLEAN_SCORE
+        scores = relevance.words + relevance.meaning + _MIN_BOOLEAN_SCORE
         best = best_of(only_where(allowed, scores), depth)
         return Candidates(best, has_more=int(allowed.sum()) > depth)
 
     words = only_where(allowed, relevance.words)
     by_words = best_of(words, depth)
-    by_meaning = np.flatnonzero(allowed & (relevance.similarity >= LEAST_SIMILARITY))
+    by_meaning = np.flatnonzero(allowed & (relevance.similarity >= MIN_SIMILARITY))
     groups = [by_words, by_meaning]
 
     # Other signals can lift an item that is far down by its words alone.
     groups += _best_of_time_and_speaker(catalog, question, words, depth // 2)
     if len(query.sources) > 1:
+        # Turns far outnumber the other sources, and must not crowd them out.
         groups.append(best_of(only_where(~catalog.is_turn, words), depth // 2))
     for part_scores in keyword.part_scores(catalog, relevance.terms, question.parts):
         groups.append(best_of(only_where(allowed, part_scores), depth // 4))
@@ -58,7 +62,8 @@ def choose_candidates(
     if _wants_neighbours(query, question):
         items = np.concatenate([items, catalog.next_turn[items], catalog.previous_turn[items]])
     items = np.unique(items)
-    return Candidates(np.compress(allowed[items], items), has_more=len(by_words) == depth)
+    allowed_items = items[allowed[items]]
+    return Candidates(allowed_items, has_more=len(by_words) == depth)
 
 
 def _best_of_time_and_speaker(
@@ -72,10 +77,14 @@ def _best_of_time_and_speaker(
     masks = []
     if question.periods:
         times = catalog.items["unix_time"][matching]
-        masks.append(periods.nearness(times, question.periods) > _NEAR_A_PERIOD)
+        masks.append(periods.nearness(times, question.periods) > _MIN_PERIOD_NEARNESS)
     if question.speakers:
         masks.append(catalog.is_by(matching, question.speakers))
-    return [matching[best_of(only_where(mask, words[matching]), count)] for mask in masks]
+    groups = []
+    for mask in masks:
+        best = best_of(only_where(mask, words[matching]), count)
+        groups.append(matching[best])
+    return groups
 
 
 def _wants_neighbours(query: Query, question: Question) -> bool:
@@ -83,6 +92,6 @@ def _wants_neighbours(query: Query, question: Question) -> bool:
     return (
         query.in_context
         and query.mode == "hybrid"
-        and len(question.weights) >= _FEWEST_QUESTION_TERMS
-        and len(question.text.split()) >= _FEWEST_QUESTION_WORDS
+        and len(question.weights) >= _MIN_QUESTION_TERMS
+        and len(question.text.split()) >= _MIN_QUESTION_WORDS
     )

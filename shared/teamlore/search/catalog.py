@@ -5,11 +5,11 @@ A catalog numbers three kinds of thing, each from 0. These numbers are not ids i
 - A **chunk** is a piece of text. Chunks are numbered in the order of their ids.
 - An **item** is one memory, checkpoint, candidate or turn, and has one or more chunks. It is what
   a search returns. Items of one source are numbered from the oldest to the newest.
-- A **thread** is the turns of one session. An item that is no turn is a thread of its own.
+- A **thread** is the turns of one session. Any other item is a thread of its own.
 
 An array "by item" holds one value for each item, at the item's number. It has one more entry at
-the end, `no_item`, which never scores. So the turn before a session's first can be looked up like
-any other.
+the end, the sentinel `no_item`, which never scores. The "previous turn" of a session's first turn
+is `no_item`, so looking it up needs no special case.
 """
 
 from datetime import UTC, datetime
@@ -26,7 +26,7 @@ CHUNK_RECORD = np.dtype(
         ("id", np.int64),
         ("scope_id", np.int64),
         ("source_id", np.int64),
-        # 0 if it has none.
+        # 0 if the chunk has no session.
         ("session_id", np.int64),
         ("unix_time", np.int64),
         ("source", np.int32),
@@ -42,7 +42,7 @@ ChunkRecords = NDArray[np.void]
 
 # More than the number of any `Source`.
 _SOURCE_SLOTS = max(Source) + 1
-_MOST_YEARS_BACK = 20
+_MAX_YEARS_BACK = 20
 
 
 class Catalog:
@@ -65,12 +65,15 @@ class Catalog:
         # The length of every array by item.
         self.item_slots = self.item_count + 1
 
-        # By item: the number and the record of its first chunk, whose facts are the item's.
+        # By item: the number and the record of its first chunk, which describes the whole item.
+        # The appended zeros are for `no_item`.
         self.first_chunk: Indexes = np.append(first_chunks, 0)
         self.items: ChunkRecords = np.append(chunks[first_chunks], np.zeros(1, CHUNK_RECORD))
         self.is_turn: Mask = self.items["source"] == Source.EVIDENCE
         # By item: how many terms it has, and the `Trait` bits of all its chunks.
-        self.item_length = np.bincount(item_of_chunk, chunks["term_count"], self.item_slots)
+        self.item_length = np.bincount(
+            item_of_chunk, weights=chunks["term_count"], minlength=self.item_slots
+        )
         self.item_traits = np.zeros(self.item_slots, np.int32)
         np.bitwise_or.at(self.item_traits, item_of_chunk, chunks["traits"])
 
@@ -78,7 +81,7 @@ class Catalog:
         self.thread_of_item = _number_threads(self.items, self.is_turn)
         self.previous_turn, self.next_turn = _link_turns(self.thread_of_item, self.no_item)
         # By thread: how many terms it has.
-        self.thread_length = np.bincount(self.thread_of_item, self.item_length)
+        self.thread_length = np.bincount(self.thread_of_item, weights=self.item_length)
 
         self.mean_chunk_length = _mean_length(chunks)
         self.newest_chunk_ids = _newest_chunk_ids(chunks)
@@ -86,7 +89,7 @@ class Catalog:
         self.years = _years_spanned(chunks)
 
     def locate(self, chunk_ids: NDArray[np.int64]) -> tuple[Indexes, Mask]:
-        """Return the numbers of those chunks that the catalog has, and a mask of which they are."""
+        """Look up chunk ids. Return the numbers of those found, and a mask over `chunk_ids`."""
         numbers = np.searchsorted(self.chunk_ids, chunk_ids)
         # An id that is newer than the catalog would point past its end.
         numbers = np.minimum(numbers, len(self.chunk_ids) - 1)
@@ -118,7 +121,7 @@ def _pack_with_source(ids: NDArray[np.int64], sources: NDArray[np.int32]) -> NDA
 
 def _number_threads(items: ChunkRecords, is_turn: Mask) -> Indexes:
     is_in_a_session = is_turn & (items["session_id"] > 0)
-    # Negative, so that none is a session's id.
+    # Every other item gets a unique key. It is negative, so it cannot equal a session's id.
     keys_of_their_own = -1 - np.arange(len(items))
     thread_keys = np.where(is_in_a_session, items["session_id"], keys_of_their_own)
     _, thread_of_item = np.unique(thread_keys, return_inverse=True)
@@ -144,10 +147,11 @@ def _link_turns(thread_of_item: Indexes, no_item: int) -> tuple[Indexes, Indexes
 
 
 def _mean_length(chunks: ChunkRecords) -> float:
-    """Return the mean number of terms in a chunk. It is divided by, so it is never 0."""
+    """Return the mean number of terms in a chunk, or 1 in place of 0, since it is a divisor."""
     if not len(chunks):
         return 1.0
-    return float(chunks["term_count"].mean()) or 1.0
+    mean = float(chunks["term_count"].mean())
+    return mean if mean > 0 else 1.0
 
 
 def _newest_chunk_ids(chunks: ChunkRecords) -> dict[Stream, int]:
@@ -165,4 +169,4 @@ def _years_spanned(chunks: ChunkRecords) -> range:
         return range(0)
     first_year = datetime.fromtimestamp(int(chunks["unix_time"].min()), UTC).year
     last_year = datetime.fromtimestamp(int(chunks["unix_time"].max()), UTC).year
-    return range(max(first_year, last_year - _MOST_YEARS_BACK), last_year + 1)
+    return range(max(first_year, last_year - _MAX_YEARS_BACK), last_year + 1)

@@ -12,8 +12,8 @@ from teamlore.db.database import Tx
 from teamlore.search.catalog import CHUNK_RECORD, Catalog, ChunkRecords
 from teamlore.search.models import Chunk, IndexTotals, Source
 
-_MOST_CATALOGS = 256
-_MOST_CHUNKS_KEPT = 1_500_000
+_MAX_CATALOGS = 256
+_MAX_CACHED_CHUNKS = 1_500_000
 _ROWS_AT_ONCE = 5_000
 
 # The statements are built once, because searches run them.
@@ -52,10 +52,10 @@ class _Cached(NamedTuple):
 
 
 class CatalogCache:
-    """Holds the catalogs that were used last. Each is checked against SQL on every use."""
+    """An LRU cache of catalogs. Each is checked against SQL on every use."""
 
     def __init__(self) -> None:
-        # By scope ids and sources. The one that was used last is at the end.
+        # By scope ids and sources. The most recently used is at the end.
         self._cached: OrderedDict[tuple[frozenset[int], frozenset[Source]], _Cached] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -80,11 +80,11 @@ class CatalogCache:
         return catalog
 
     def _is_too_large(self) -> bool:
-        if len(self._cached) > _MOST_CATALOGS:
+        if len(self._cached) > _MAX_CATALOGS:
             return True
         chunk_count = sum(len(cached.catalog.chunks) for cached in self._cached.values())
         # One catalog stays, however large it is.
-        return len(self._cached) > 1 and chunk_count > _MOST_CHUNKS_KEPT
+        return len(self._cached) > 1 and chunk_count > _MAX_CACHED_CHUNKS
 
 
 def _read_versions(tx: Tx, scope_ids: Sequence[int]) -> dict[int, _Version]:
@@ -96,7 +96,7 @@ def _read_versions(tx: Tx, scope_ids: Sequence[int]) -> dict[int, _Version]:
 
 
 def _was_restored(before: Mapping[int, _Version], now: Mapping[int, _Version]) -> bool:
-    """Say whether a count fell. The database is then a backup, and hands out the same ids again."""
+    """Detect a restore from a backup, which lowers the counts and makes chunk ids repeat."""
     empty = _Version(added=0, removed=0)
     return any(now.get(scope_id, empty) < version for scope_id, version in before.items())
 
@@ -114,7 +114,8 @@ def _catch_up(
         if version == old_version:
             continue
         # Within a scope ids commit in order, so all that is new has a higher id.
-        newest_id = int(old.chunk_ids[old.chunks["scope_id"] == scope_id].max(initial=0))
+        cached_ids = old.chunk_ids[old.chunks["scope_id"] == scope_id]
+        newest_id = int(cached_ids.max(initial=0))
         added += _read_new_chunks(tx, scope_id, sources, newest_id, speaker_numbers)
         if old_version and old_version.removed != version.removed:
             kept = _without_removed(tx, kept, scope_id, sources)

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 CHUNK_CHARS = 1_000
-_SHORTEST_CHUNK_CHARS = CHUNK_CHARS // 2
+_MIN_CHUNK_CHARS = CHUNK_CHARS // 2
 # Where to cut, best first.
 _SEPARATORS = ("\n\n", "\n", ". ", "。", " ")
 
 
 def chunks(text: str) -> Iterator[str]:
-    """Yield the pieces of a text, without white space at their ends. None is empty."""
+    """Yield the pieces of a text, stripped of white space. Empty pieces are skipped."""
     start = 0
     while len(text) - start > CHUNK_CHARS:
-        end = _best_break(text, start + _SHORTEST_CHUNK_CHARS, start + CHUNK_CHARS)
+        end = _best_break(text, start + _MIN_CHUNK_CHARS, start + CHUNK_CHARS)
         if piece := text[start:end].strip():
             yield piece
         start = end

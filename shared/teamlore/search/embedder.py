@@ -19,8 +19,8 @@ from teamlore.spend.meter import Usage
 
 # What a provider may add around each text.
 _FRAMING_TOKENS = 8
-_QUERY_SECONDS = 10
-_QUERY_CHARS = 2_000
+_QUERY_TIMEOUT_SECONDS = 10
+_MAX_QUERY_CHARS = 2_000
 
 
 class Embedder:
@@ -45,10 +45,12 @@ class Embedder:
         return dict(zip(texts, vectors, strict=True))
 
     def embed_query(self, query: str, payer: Payer) -> Vector:
-        """Embed a query, or raise `Unavailable` soon whatever the reason: a search is waiting."""
+        """Embed a query. A search is waiting, so a failure raises `Unavailable` with no retry."""
         if self._paid_model is None:
-            return shared_embedder(self.model).embed_query(query, wait_seconds=_QUERY_SECONDS)
-        request = _request(self._paid_model, [query[:_QUERY_CHARS]], _QUERY_SECONDS)
+            return shared_embedder(self.model).embed_query(
+                query, wait_seconds=_QUERY_TIMEOUT_SECONDS
+            )
+        request = _request(self._paid_model, [query[:_MAX_QUERY_CHARS]], _QUERY_TIMEOUT_SECONDS)
         try:
             vectors = self._metered_call(self._paid_model, payer).make(request, attempts=1)
         except (TeamloreError, ProviderFailure) as error:
@@ -76,7 +78,8 @@ class Embedder:
             ) from None
 
     def _metered_call(self, model: catalog.Model, payer: Payer) -> MeteredCall:
-        probe = _request(model, ["OK"], _QUERY_SECONDS)
+        # The small request that tests whether a failing provider has recovered.
+        probe = _request(model, ["OK"], _QUERY_TIMEOUT_SECONDS)
         return MeteredCall(self._database, payer, model, probe)
 
 
@@ -84,5 +87,6 @@ def _request(
     model: catalog.Model, texts: list[str], timeout: float
 ) -> ProviderRequest[list[Vector]]:
     # No token is shorter than a byte.
-    most_tokens = sum(len(text.encode()) + _FRAMING_TOKENS for text in texts)
-    return ProviderRequest(Usage(most_tokens, 0), lambda _: transport.embed(model, texts, timeout))
+    max_tokens = sum(len(text.encode()) + _FRAMING_TOKENS for text in texts)
+    max_usage = Usage(max_tokens, 0)
+    return ProviderRequest(max_usage, lambda _: transport.embed(model, texts, timeout))

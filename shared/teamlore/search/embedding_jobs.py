@@ -1,4 +1,4 @@
-"""Watch and steer the jobs that embed text. One job embeds the next chunks of a whole scope."""
+"""List and manage the jobs that embed text. One job embeds the next chunks of a whole scope."""
 
 import contextlib
 from collections.abc import Collection, Sequence
@@ -38,7 +38,7 @@ def finished_since(tx: Tx, scope_ids: ScopeIds, since: datetime) -> Sequence[Job
 
 
 def succeeded_long_ago(tx: Tx, scope_ids: ScopeIds, age: timedelta, limit: int) -> list[str]:
-    """List the ids of the oldest jobs that succeeded at least so long ago."""
+    """List the ids of the oldest jobs that succeeded at least `age` ago."""
     old = _select(scope_ids, [JobStatus.SUCCEEDED]).where(
         Job.finished_at <= db_now(-age.total_seconds())
     )
@@ -67,7 +67,8 @@ def discard_vectors(tx: Tx, database: Database) -> None:
     After the commit, call `erasure.copies.drop_local_vectors` for the gateway's own folder.
     """
     model = tx.settings.embedding_model
-    # Neither a running job nor a provider's late reply may store a vector of the old kind.
+    # Stop running jobs and late provider replies from storing a vector after the deletion.
+    # `true()` selects every scope.
     ledger.take_back_running(tx, Job.kind == Embed.kind)
     epochs.advance(tx, true())
     tx.execute_and_count(delete(EmbeddingProgress).filter_by(model=model))

@@ -26,7 +26,7 @@ from teamlore.search.vectors.store import Point
 Progress = dict[Stream, int]
 
 _LITTLE_ENDIAN_FLOAT32 = "<f4"
-# Few, because Edge holds the GIL while it writes them.
+# A small batch, because Qdrant Edge holds the GIL while it writes one.
 _POINTS_AT_ONCE = 512
 
 _PROGRESS = select(
@@ -72,7 +72,7 @@ def pending(tx: Tx, model: str, scope_id: int, limit: int) -> list[Chunk]:
 
 def advance(tx: Tx, model: str, chunks: Sequence[Chunk]) -> None:
     """Record that what `pending` returned is embedded."""
-    # The chunks are in order, so the last of each stream stays.
+    # The chunks are in id order, so the dict ends up with each stream's highest id.
     last_ids = {(chunk.scope_id, chunk.source): chunk.id for chunk in chunks}
     for (scope_id, source), through in last_ids.items():
         tx.execute(
@@ -130,7 +130,10 @@ def delete_unused(tx: Tx) -> int:
 
 
 def request_missing(tx: Tx, model: str, scope_ids: ScopeIds | None = None) -> None:
-    """Restart scopes that are behind with no job: the model changed, or their last job failed."""
+    """Queue a job for each scope that lacks vectors and has no unfinished embedding job.
+
+    That happens when the model changes, or when a scope's last job failed.
+    """
     has_job = exists().where(
         Job.scope_id == IndexTotals.scope_id, Job.kind == Embed.kind, Job.status.in_(UNFINISHED)
     )

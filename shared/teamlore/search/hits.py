@@ -1,4 +1,4 @@
-"""Finish hits for a reader: a score from 0 to 1, the reasons for it, and no repeats."""
+"""Prepare hits for display: scale their scores, explain them, and drop near-duplicates."""
 
 import math
 import re
@@ -8,11 +8,11 @@ from typing import NamedTuple
 from teamlore.common import tokens
 from teamlore.search.query import Hit
 
-# The log odds that give a score of 0.5, and how many more give about 0.73.
+# Log odds of 7 give a score of 0.5, and 7 + 3 give about 0.73.
 _TYPICAL_LOG_ODDS = 7.0
 _LOG_ODDS_SPREAD = 3.0
 # `math.exp` overflows a little above this.
-_GREATEST_EXPONENT = 700
+_MAX_EXPONENT = 700
 
 # A signal is given as a reason if it added this much to the log odds.
 _NOTABLE_CONTRIBUTION = 0.4
@@ -29,7 +29,7 @@ _REASONS = {
 }
 
 # Two texts are near-duplicates if they have this share of their words in common.
-_SAME_SHARE = 0.9
+_MIN_WORD_OVERLAP = 0.9
 _WORD = re.compile(r"\w+")
 # Two texts that differ in one of these say different things, however alike the rest is.
 _DECISIVE_WORD = re.compile(
@@ -48,9 +48,9 @@ class _Kept(NamedTuple):
 
 
 def as_share(log_odds: float) -> float:
-    """Squeeze a sum of signals into a score from 0 to 1."""
+    """Map a sum of signals to a score from 0 to 1, with a logistic curve."""
     exponent = (_TYPICAL_LOG_ODDS - log_odds) / _LOG_ODDS_SPREAD
-    return 1 / (1 + math.exp(min(exponent, _GREATEST_EXPONENT)))
+    return 1 / (1 + math.exp(min(exponent, _MAX_EXPONENT)))
 
 
 def reasons(
@@ -83,7 +83,7 @@ def holds_literally(text: str, folded_query: str) -> bool:
 
 
 def without_repeats(hits: Iterable[Hit], limit: int) -> list[Hit]:
-    """Take up to `limit` hits. Of near-duplicates the first stays, and counts the others."""
+    """Take up to `limit` hits. A near-duplicate only adds to the earlier hit's `duplicates`."""
     kept: list[_Kept] = []
     for hit in hits:
         words = frozenset(_WORD.findall(hit.snippet.casefold()))
@@ -108,9 +108,9 @@ def _find_original(hit: Hit, words: frozenset[str], kept: list[_Kept]) -> Hit | 
 def _say_the_same(words: frozenset[str], other_words: frozenset[str]) -> bool:
     longer = max(len(words), len(other_words))
     shorter = min(len(words), len(other_words))
-    if longer == 0 or shorter < _SAME_SHARE * longer:
+    if longer == 0 or shorter < _MIN_WORD_OVERLAP * longer:
         return False
     differing = words ^ other_words
-    if len(differing) > (1 - _SAME_SHARE) * longer:
+    if len(differing) > (1 - _MIN_WORD_OVERLAP) * longer:
         return False
     return not any(_DECISIVE_WORD.fullmatch(word) for word in differing)

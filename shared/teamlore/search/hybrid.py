@@ -24,17 +24,18 @@ from teamlore.search.ranking import Ranking
 from teamlore.search.relevance import measure_relevance
 from teamlore.search.semantic import Neighbours, SemanticIndex
 
-# How many are taken from each of the two indexes, whatever the limit, so that it changes no rank.
+# The depth is how many candidates each of the two indexes gives. It does not depend on the
+# query's limit, so that changing the limit does not reorder the hits.
 _FIRST_DEPTH = 100
 _DEPTH_GROWTH = 4
-_GREATEST_DEPTH = 6_400
+_MAX_DEPTH = 6_400
 
 # Lists the ids of the memories in these scopes that no search may return.
 HiddenMemories = Callable[[Tx, Sequence[int]], Sequence[int]]
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class _RankingInputs:
     """What a search reads from SQL before it ranks."""
 
     catalog: Catalog
@@ -83,7 +84,7 @@ class Searcher:
             with self.database.read() as tx:
                 hits = ranking.read_hits(tx)
             has_more = ranking.has_more or (nearest is not None and nearest.has_more)
-            if len(hits) == query.limit or not has_more or depth >= _GREATEST_DEPTH:
+            if len(hits) == query.limit or not has_more or depth >= _MAX_DEPTH:
                 return hits
             depth *= _DEPTH_GROWTH
 
@@ -102,12 +103,12 @@ class Searcher:
         scores = catalog.best_by_item(keyword.chunk_scores(catalog, terms))[items]
         return dict(zip(memory_ids.tolist(), scores.tolist(), strict=True))
 
-    def _prepare(self, tx: Tx, query: Query, now: datetime) -> _Prepared | None:
+    def _prepare(self, tx: Tx, query: Query, now: datetime) -> _RankingInputs | None:
         """Read all that ranking needs. Return None if there is nothing that could be a hit."""
         catalog = self._catalogs.current(tx, query.scope_ids, query.sources)
         if not catalog.item_count:
             return None
-        allowed = _passing(catalog, query.filters)
+        allowed = _items_passing(catalog, query.filters)
         if Source.MEMORY in query.sources:
             allowed &= ~_memory_items(catalog, self._hidden_memories(tx, query.scope_ids))
 
@@ -126,9 +127,9 @@ class Searcher:
         terms = []
         if query.mode != "semantic":
             terms = keyword.match_terms(tx, query.scope_ids, catalog, question.weights)
-        return _Prepared(catalog, question, allowed, terms, embedded_through)
+        return _RankingInputs(catalog, question, allowed, terms, embedded_through)
 
-    def _embed(self, query: Query, prepared: _Prepared) -> Vector | None:
+    def _embed(self, query: Query, prepared: _RankingInputs) -> Vector | None:
         topic = prepared.question.topic
         if not (self.semantic and prepared.embedded_through and topic):
             return None
@@ -140,7 +141,7 @@ class Searcher:
             return None
 
     def _nearest(
-        self, vector: Vector | None, query: Query, prepared: _Prepared, depth: int
+        self, vector: Vector | None, query: Query, prepared: _RankingInputs, depth: int
     ) -> Neighbours | None:
         if self.semantic is None or vector is None:
             return None
@@ -165,7 +166,7 @@ def _memory_items(catalog: Catalog, memory_ids: Sequence[int]) -> Mask:
     return is_memory & np.isin(catalog.items["source_id"], memory_ids)
 
 
-def _passing(catalog: Catalog, filters: Filters) -> Mask:
+def _items_passing(catalog: Catalog, filters: Filters) -> Mask:
     """Say, by item, whether it passes the filters."""
     items = catalog.items
     passing = _real_items(catalog)

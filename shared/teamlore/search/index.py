@@ -1,4 +1,4 @@
-"""Keep the keyword index, in the transaction that writes the text."""
+"""Update the keyword index, in the transaction that writes the text."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -157,6 +157,7 @@ def _adjust_totals(
 @cache
 def _totals_upsert(on_sqlite: bool) -> Executable:
     insertion = upsert(IndexTotals, on_sqlite).values(changed_at=db_now())
+    # `excluded` is SQL's name for the row that the INSERT tried to add.
     change = insertion.excluded
     return insertion.on_conflict_do_update(
         index_elements=[IndexTotals.scope_id],

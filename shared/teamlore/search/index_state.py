@@ -1,4 +1,4 @@
-"""Tell when a scope's search index last changed, and whether it has changed between two looks."""
+"""Detect changes to a scope's search index."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from teamlore.search.models import EmbeddingProgress, IndexTotals
 
 
 class IndexState(NamedTuple):
-    """A mark that differs after any write to the scope, and after new vectors arrive."""
+    """A version stamp. It changes on any write to the scope, and when new vectors are stored."""
 
     store_id: str
     revision: int | None

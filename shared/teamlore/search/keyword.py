@@ -14,7 +14,7 @@ from teamlore.search.arrays import Indexes, Scores
 from teamlore.search.catalog import Catalog
 from teamlore.search.models import Chunk, IndexTotals, Source
 
-_CHARS_COMPARED = 2_000
+_MAX_QUERY_CHARS = 2_000
 _TEXTS = select(Chunk.id, Chunk.text).where(Chunk.id.in_(bindparam("ids")))
 
 
@@ -23,9 +23,9 @@ class TermMatch:
     """Where one term of a question occurs in a catalog."""
 
     term: str
-    # BM25's rarity of the term, times its weight in the question.
-    rarity: float
-    # The numbers of the chunks that hold it. The two arrays below are in the same order.
+    # The term's IDF (`bm25.rarity`), times its weight in the question.
+    weighted_idf: float
+    # The catalog positions (not ids) of the chunks that hold it. The arrays below match this one.
     chunks: Indexes
     # The term's part of each chunk's BM25, and how often it occurs there.
     scores: Scores
@@ -48,11 +48,11 @@ def match_terms(
         chunks, is_known = catalog.locate(entries["chunk"])
         if not len(chunks):
             continue
-        rarity = weight * bm25.rarity(len(catalog.chunks), len(chunks))
+        weighted_idf = weight * bm25.rarity(len(catalog.chunks), len(chunks))
         counts = entries["count"][is_known].astype(float)
         relative_lengths = entries["length"][is_known] / catalog.mean_chunk_length
-        scores = rarity * bm25.saturated(counts, relative_lengths)
-        matches.append(TermMatch(term, rarity, chunks, scores, counts))
+        scores = weighted_idf * bm25.saturated(counts, relative_lengths)
+        matches.append(TermMatch(term, weighted_idf, chunks, scores, counts))
     return matches
 
 
@@ -78,16 +78,22 @@ def part_scores(
 def thread_scores(catalog: Catalog, matches: Sequence[TermMatch], threads: Indexes) -> Scores:
     """Return the BM25 of each of these threads, with a whole conversation as one document."""
     thread_count = len(catalog.thread_length)
-    relative_lengths = catalog.thread_length[threads] / (catalog.thread_length.mean() or 1)
+    mean_length = catalog.thread_length.mean()
+    if mean_length == 0:
+        # No thread has any term. Avoid dividing by zero.
+        mean_length = 1
+    relative_lengths = catalog.thread_length[threads] / mean_length
     scores = np.zeros(len(threads))
     for match in matches:
         matching_threads = catalog.thread_of_item[catalog.item_of_chunk[match.chunks]]
         # By thread: how often the term occurs in it.
-        counts = np.bincount(matching_threads, match.counts, thread_count)
-        # The term keeps its weight, but its rarity is now among threads and not among chunks.
-        weight = match.rarity / bm25.rarity(len(catalog.chunks), len(match.chunks))
-        rarity = weight * bm25.rarity(thread_count, int(np.count_nonzero(counts)))
-        scores += rarity * bm25.saturated(counts[threads].astype(float), relative_lengths)
+        counts = np.bincount(matching_threads, weights=match.counts, minlength=thread_count)
+        # Replace the term's IDF among chunks with its IDF among threads.
+        chunk_idf = bm25.rarity(len(catalog.chunks), len(match.chunks))
+        thread_idf = bm25.rarity(thread_count, int(np.count_nonzero(counts)))
+        weight = match.weighted_idf / chunk_idf
+        saturated_counts = bm25.saturated(counts[threads].astype(float), relative_lengths)
+        scores += weight * thread_idf * saturated_counts
     return scores
 
 
@@ -105,26 +111,27 @@ def best_chunks(
     """
     totals = select(func.sum(IndexTotals.chunks)).where(IndexTotals.scope_id.in_(scope_ids))
     chunk_count = int(tx.scalar(totals) or 0)
-    # For each term: the ids of the chunks that hold it, and its rarity once for each of them.
+    # For each term: the ids of the chunks that hold it, and its IDF repeated once for each chunk.
     ids_by_term = []
-    rarities_by_term = []
+    idfs_by_term = []
     for entries in postings.read(tx, scope_ids, query_terms(text)).values():
         chunk_ids = entries["chunk"][np.isin(entries["source"], list(sources))]
         ids_by_term.append(chunk_ids)
-        rarities_by_term.append(np.full(len(chunk_ids), bm25.rarity(chunk_count, len(entries))))
+        idf = bm25.rarity(chunk_count, len(entries))
+        idfs_by_term.append(np.full(len(chunk_ids), idf))
     if not ids_by_term:
         return []
 
-    # Add up the rarities of each distinct chunk.
+    # A chunk's score is the sum of its terms' IDFs.
     distinct_ids, positions = np.unique(np.concatenate(ids_by_term), return_inverse=True)
-    scores = np.bincount(positions, np.concatenate(rarities_by_term))
+    scores = np.bincount(positions, weights=np.concatenate(idfs_by_term))
     best_first = np.argsort(scores, kind="stable")[::-1]
     return [int(chunk_id) for chunk_id in distinct_ids[best_first[:limit]]]
 
 
 def best_items(tx: Tx, scope_id: int, source: Source, text: str, limit: int) -> list[int]:
     """List the ids of the memories, proposals or other rows that `best_chunks` are cut from."""
-    chunk_ids = best_chunks(tx, [scope_id], [source], text[:_CHARS_COMPARED], limit)
+    chunk_ids = best_chunks(tx, [scope_id], [source], text[:_MAX_QUERY_CHARS], limit)
     rows = tx.execute(select(Chunk.id, Chunk.source_id).where(Chunk.id.in_(chunk_ids)))
     source_id_of = dict(rows.all())
     source_ids = [source_id_of[chunk_id] for chunk_id in chunk_ids if chunk_id in source_id_of]

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from fastembed import TextEmbedding
 
 _RETRY_SECONDS = 60
-_FEWEST_THREADS = 2
-_MOST_THREADS = 4
+_MIN_THREADS = 2
+_MAX_THREADS = 4
 _NICENESS = 10
 _DEFAULT_MODEL_DIMENSIONS = 384
 _TOKENIZER_FILES = (
@@ -32,7 +32,7 @@ _TOKENIZER_FILES = (
 
 
 class LocalEmbedder:
-    """One model. It loads on first use, in the background, so a download holds nobody for long."""
+    """One model. It loads in a thread on first use, so a search can time out during a download."""
 
     def __init__(self, model: str) -> None:
         self.model = model
@@ -47,7 +47,7 @@ class LocalEmbedder:
         """Embed stored texts at a low priority. It waits for the model as long as it takes."""
         model = self._wait_for_model(seconds=None)
 
-        # One at a time is no slower on a processor, and no text's vector depends on its batch.
+        # Batching is no faster on a CPU, and would make a text's vector depend on its batch.
         def embed_alone(text: str) -> Vector:
             (vector,) = model.passage_embed([text])
             return vector.astype("float32")
@@ -66,6 +66,7 @@ class LocalEmbedder:
                 threading.Thread(target=self._load_into, args=[self._loading], daemon=True).start()
             loading = self._loading
         try:
+            # Waits for the load to end, and returns None if it succeeded.
             error = loading.exception(seconds)
         except TimeoutError:
             raise self._unavailable("is still loading") from None
@@ -97,11 +98,11 @@ def shared_embedder(model: str) -> LocalEmbedder:
 
 def _thread_count() -> int:
     half_the_cores = (os.cpu_count() or 1) // 2
-    return min(max(half_the_cores, _FEWEST_THREADS), _MOST_THREADS)
+    return min(max(half_the_cores, _MIN_THREADS), _MAX_THREADS)
 
 
 def _lower_thread_priority() -> None:
-    """Give way to other programs, so that a backlog leaves a laptop usable."""
+    """Lower this thread's CPU priority, so that a backlog leaves a laptop usable."""
     # Only Linux has priorities for single threads.
     if sys.platform == "linux":
         with contextlib.suppress(OSError):

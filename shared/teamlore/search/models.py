@@ -11,13 +11,13 @@ from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId
 
 
 class Source(IntEnum):
-    """What a chunk is cut from, in the order that they are embedded. The numbers are stored."""
+    """The kind of row that a chunk comes from, in embedding order. The numbers are stored."""
 
     MEMORY = 1
     CHECKPOINT = 2
     CANDIDATE = 3
     EVIDENCE = 4
-    # Never a search result. It is how a rejected fact is known when it comes again.
+    # Never a search result. It is indexed to recognise a rejected fact that is proposed again.
     REJECTED = 5
 
 
@@ -41,7 +41,7 @@ class Standing(IntEnum):
 
 
 class Trait(IntFlag):
-    """What a text does, as far as ranking cares. The numbers are stored."""
+    """Features of a text that ranking uses. The numbers are stored."""
 
     ASKS = 1
     TELLS_TIME = 2
@@ -63,7 +63,7 @@ class IndexTotals(Base):
 
 
 class Chunk(Base):
-    """A piece of text small enough to embed. It never changes, and its id is its point's id."""
+    """A piece of text small enough to embed. It never changes. Its Qdrant point has the same id."""
 
     __tablename__ = "chunks"
     __table_args__ = (
@@ -102,7 +102,7 @@ class Posting(Base):
     term: Mapped[str] = mapped_column(
         Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True
     )
-    # No entry has a lower chunk id, and all are lower than the next row's.
+    # The entries' chunk ids are at least this, and below the next row's `first_chunk_id`.
     first_chunk_id: Mapped[int] = mapped_column(primary_key=True)
     entries: Mapped[bytes]
 

@@ -15,8 +15,8 @@ from teamlore.search.arrays import Scores
 DAY_SECONDS = 86_400
 # People go on talking of something for some days after it happened.
 _AFTERMATH_SECONDS = 4 * DAY_SECONDS
-_MOST_DAYS_BACK = 36_500
-_LONGEST_YEAR_DAYS = 366
+_MAX_DAYS_BACK = 36_500
+_LEAP_YEAR_DAYS = 366
 _NAMED_DAY_SLACK_DAYS = 0.5
 
 _MONTHS = (
@@ -62,7 +62,8 @@ _WRITTEN_DATE = re.compile(
     rf"(?:,? ?(?P<year>{_YEAR})\b)?",
     re.IGNORECASE | re.ASCII,
 )
-_ENDS_BEFORE_A_MONTH = re.compile(r"\b(?:in|of|during|since|early|late|last|mid) $")
+# The text before a month's name, as in "in May" or "early March".
+_ENDS_WITH_MONTH_CUE = re.compile(r"\b(?:in|of|during|since|early|late|last|mid) $")
 # "2026-01-31" or "2026-01".
 _ISO_DATE = re.compile(rf"\b({_YEAR})-(\d\d)(?:-(\d\d))?\b")
 # "in 2025".
@@ -82,7 +83,7 @@ class Period(NamedTuple):
 
     start: float
     end: float
-    # How far off the person's memory, or their time zone, may be.
+    # Tolerance in seconds, since the asker may misremember or be in another time zone.
     slack: float = DAY_SECONDS
 
 
@@ -149,8 +150,8 @@ def _written_dates(question: str, years: Sequence[int]) -> list[_Date]:
 
 
 def _is_meant_as_a_month(name: str, text_before: str) -> bool:
-    """Judge a month's name that has no day or year. "may" and "dec" are also other words."""
-    if not _ENDS_BEFORE_A_MONTH.search(text_before):
+    """Say whether a name with no day or year is a month: "in May" is, but "it may" is not."""
+    if not _ENDS_WITH_MONTH_CUE.search(text_before):
         return False
     return name.istitle() or len(name) > _ABBREVIATION_CHARS
 
@@ -165,14 +166,19 @@ def _days_in_month(date: _Date) -> int:
 
 
 def _period_of_date(date: _Date) -> Period:
-    start = datetime(date.year, date.month, date.day or 1, tzinfo=UTC).timestamp()
-    days = 1 if date.day else _days_in_month(date)
+    if date.day:
+        first_day = date.day
+        days = 1
+    else:
+        first_day = 1
+        days = _days_in_month(date)
+    start = datetime(date.year, date.month, first_day, tzinfo=UTC).timestamp()
     return Period(start, start + days * DAY_SECONDS)
 
 
 def _period_of_year(year: int) -> Period:
     start = datetime(year, 1, 1, tzinfo=UTC).timestamp()
-    return Period(start, start + _LONGEST_YEAR_DAYS * DAY_SECONDS)
+    return Period(start, start + _LEAP_YEAR_DAYS * DAY_SECONDS)
 
 
 def _relative_periods(question: str, now: datetime) -> list[Period]:
@@ -200,7 +206,8 @@ def _recent_period(which: str, count: str, unit: str, now: datetime) -> Period:
     unit_days = _UNIT_DAYS[unit]
     elapsed = _days_into(unit, now)
     if count or which == "past" or elapsed is None:
-        return _days_back(now, _number(count or "1") * unit_days, 0)
+        unit_count = _number(count) if count else 1
+        return _days_back(now, unit_count * unit_days, 0)
     if which == "this":
         return _days_back(now, elapsed, 0)
     return _days_back(now, elapsed + unit_days, elapsed + 1)
@@ -221,15 +228,15 @@ def _days_since_named_day(match: re.Match[str], now: datetime) -> int:
     if weekday := match["weekday"]:
         days = (now.weekday() - _WEEKDAYS.index(weekday)) % len(_WEEKDAYS)
         # On a Friday, "last Friday" is a week ago.
-        return days or len(_WEEKDAYS)
+        return days if days > 0 else len(_WEEKDAYS)
     return 0 if match.group() == "today" else 1
 
 
 def _days_back(now: datetime, first: int, last: int, slack_days: float = 1) -> Period:
     """Return the whole days from `first` days ago to `last` days ago. Today is 0 days ago."""
     midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    first_day = midnight - timedelta(days=min(first, _MOST_DAYS_BACK))
-    last_day = midnight - timedelta(days=min(last, _MOST_DAYS_BACK))
+    first_day = midnight - timedelta(days=min(first, _MAX_DAYS_BACK))
+    last_day = midnight - timedelta(days=min(last, _MAX_DAYS_BACK))
     end = last_day + timedelta(days=1)
     return Period(first_day.timestamp(), end.timestamp(), slack_days * DAY_SECONDS)
 

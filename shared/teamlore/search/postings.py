@@ -36,15 +36,16 @@ Entries = NDArray[np.void]
 
 # Rows stay this short because removing one chunk rewrites a row of each of its terms.
 _FULL_ROW_BYTES = 512 * _PACKED_ENTRY.size
-# A write merges the small rows of one in so many of its terms.
+# A write merges the small rows of one in 32 of its terms.
 _MERGE_ONE_IN = 32
 # Knuth's multiplier for hashing, which scatters ids that rise in even steps.
 _SCATTER = 2_654_435_761
-_MOST_PREFIX_TERMS = 500
+_MAX_PREFIX_TERMS = 500
+# The highest code point. Terms with a prefix sort between `prefix` and `prefix` plus this.
 _LAST_CHARACTER = "\U0010ffff"
 
-# The statements are built once, because every write and search runs some. SQLAlchemy keeps the
-# names of columns for itself in an UPDATE, so the parameters have others.
+# The statements are built once, because every write and search runs some. SQLAlchemy reserves
+# column names in an UPDATE, so the parameters are `scope`, `word` and `first` instead.
 _IN_SCOPE = Posting.scope_id == bindparam("scope")
 _OF_TERM = _IN_SCOPE & (Posting.term == bindparam("word"))
 _IS_THE_ROW = _OF_TERM & (Posting.first_chunk_id == bindparam("first"))
@@ -75,7 +76,7 @@ _INSERT_ON_POSTGRESQL = (
 def _select_span(words: TableValuedAlias) -> Select[str, int, bytes]:
     """Select the rows of these terms that may hold chunk ids from `lowest` to `highest`.
 
-    The terms are a table, so that each seeks its first row and passes over none.
+    The terms are joined as a table, so that the database seeks straight to each term's first row.
     """
     earlier = aliased(Posting)
     start_of_first_row = (
@@ -141,7 +142,7 @@ def starting_with(tx: Tx, scope_ids: Sequence[int], prefix: str) -> list[str]:
         .where(Posting.scope_id.in_(scope_ids))
         .where(Posting.term >= prefix, Posting.term < prefix + _LAST_CHARACTER)
         .order_by(Posting.term)
-        .limit(_MOST_PREFIX_TERMS)
+        .limit(_MAX_PREFIX_TERMS)
     )
     return list(tx.scalars(terms))
 
@@ -183,7 +184,8 @@ def remove(tx: Tx, scope_id: int, terms: Collection[str], chunk_ids: Sequence[in
         shortened = []
         emptied = []
         for term, first, packed in connection.execute(read_span, span | {"words": words}).all():
-            stays = np.isin(np.frombuffer(packed, _ENTRY)["chunk"], removed_ids, invert=True)
+            row_chunk_ids = np.frombuffer(packed, _ENTRY)["chunk"]
+            stays = np.isin(row_chunk_ids, removed_ids, invert=True)
             if stays.all():
                 continue
             # As plain bytes, which numpy copies many times faster than records.
@@ -200,7 +202,7 @@ def remove(tx: Tx, scope_id: int, terms: Collection[str], chunk_ids: Sequence[in
 
 
 def _due_for_merging(terms: Iterable[str], first_chunk_id: int) -> list[str]:
-    """Pick one term in `_MERGE_ONE_IN`. It is as if by chance, but the same for the same write."""
+    """Pick one term in `_MERGE_ONE_IN` by hash, so the choice is repeatable and varies by write."""
     shift = zlib.adler32(str(first_chunk_id * _SCATTER).encode())
     return [term for term in terms if (zlib.crc32(term.encode()) + shift) % _MERGE_ONE_IN == 0]
 
@@ -229,7 +231,7 @@ def _take_small_rows(tx: Tx, scope_id: int, terms: list[str]) -> dict[str, _Row]
 
 
 def _insert(tx: Tx, scope_id: int, rows: _NewRows) -> None:
-    """Insert rows in one statement. Between single rows, other threads would take the GIL."""
+    """Insert rows in one statement. Row by row, each insert would wait to get the GIL back."""
     if not tx.on_sqlite:
         arrays = (scope_id, rows.terms, rows.first_chunk_ids, rows.entries)
         tx.connection().exec_driver_sql(_INSERT_ON_POSTGRESQL, [arrays])

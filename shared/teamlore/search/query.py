@@ -20,7 +20,7 @@ class Filters:
     until: datetime | None = None
     # Only these memories, and nothing else.
     memory_ids: Collection[int] | None = None
-    # A session's id and an event's. Of the turns, only that session's, from that event on.
+    # (session id, event id). A turn must be in that session, and no older than that event.
     turns_from: tuple[int, int] | None = None
 
 
@@ -33,12 +33,12 @@ class Query:
     mode: Mode = "hybrid"
     syntax: Syntax = "plain"
     filters: Filters = field(default_factory=Filters)
-    # If false, turns are separate notes, and none lends weight to its neighbours.
+    # If false, each turn is scored alone, and the turns around it do not count.
     in_context: bool = True
-    # What "last week" and decay count from.
+    # The time that "last week" and decay are measured from. The default is now.
     as_of: datetime | None = None
     half_life_days: float | None = None
-    # Who a paid call is booked to.
+    # The person whom a paid model call is charged to.
     author: str | None = None
 
 

@@ -1,4 +1,4 @@
-"""Read a query: its words, and whom and when it is about. The cues are English."""
+"""Parse a query into its terms, and the speakers and periods that it names. English only."""
 
 import re
 from collections import defaultdict
@@ -12,14 +12,16 @@ from teamlore.search import periods
 from teamlore.search.catalog import Catalog
 from teamlore.search.periods import Period
 
-# Each has a bit in a signed 64-bit number.
-MOST_TERMS = 63
-_MOST_PARTS = 4
-# A name says who spoke. As a word it mostly finds greetings, yet `admin` may be just a word.
+# `signals.py` gives each term one bit of a signed 64-bit integer.
+MAX_TERMS = 63
+_MAX_PARTS = 4
+# A speaker's name has a low weight as a term, because it mostly matches greetings ("Hi Alice").
+# It is not zero, because a name such as `admin` may be meant as an ordinary word.
 _NAME_WEIGHT = 0.25
 
 # A word after one of these may be a name even in lower case: "what did alice say".
 _BEFORE_A_NAME = frozenset("did does has had was is by from with to and what how why".split())
+# Two or more letters.
 _PART_OF_A_NAME = re.compile(r"[^\W\d_]{2,}")
 _POSSIBLE_NAME = re.compile(
     r"""
@@ -30,6 +32,7 @@ _POSSIBLE_NAME = re.compile(
     """,
     re.VERBOSE,
 )
+# Splits "Who owns it? Why?" and "who owns it, and why" into two questions each.
 _BETWEEN_PARTS = re.compile(
     r"""
     [?;？]\s*
@@ -38,6 +41,7 @@ _BETWEEN_PARTS = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
+# The first word of each agent's name, such as "claude".
 _AGENT_WORDS = {
     agent.title.split()[0].lower() for agent in AGENT_NAMES if not agent.is_ordinary_word
 }
@@ -67,7 +71,7 @@ class Question:
 
 def read_question(text: str, catalog: Catalog, now: datetime) -> Question:
     speakers, topic = _take_out_speakers(text, catalog.speakers)
-    topic_terms = query_terms(topic)[:MOST_TERMS]
+    topic_terms = query_terms(topic)[:MAX_TERMS]
     names_the_asker = _NAMES_THE_ASKER.search(text) is not None
     names_the_assistant = _NAMES_THE_ASSISTANT.search(text) is not None
     return Question(
@@ -87,7 +91,7 @@ def _weigh_terms(text: str, topic_terms: list[str]) -> dict[str, float]:
     weights = dict.fromkeys(topic_terms, 1.0)
     name_weight = _NAME_WEIGHT if topic_terms else 1.0
     for term in query_terms(text):
-        if len(weights) < MOST_TERMS:
+        if len(weights) < MAX_TERMS:
             weights.setdefault(term, name_weight)
     return weights
 
@@ -98,7 +102,7 @@ def _split_into_parts(topic: str, topic_terms: list[str]) -> list[list[str]]:
     for part in _BETWEEN_PARTS.split(topic):
         if terms := [term for term in query_terms(part) if term in topic_terms]:
             parts.append(terms)
-    return parts[:_MOST_PARTS] if len(parts) > 1 else []
+    return parts[:_MAX_PARTS] if len(parts) > 1 else []
 
 
 def _take_out_speakers(text: str, speakers: Sequence[str]) -> tuple[list[int], str]:

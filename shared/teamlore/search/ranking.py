@@ -10,7 +10,7 @@ import numpy as np
 from teamlore.common import tokens
 from teamlore.db.database import Tx
 from teamlore.search import hits, keyword
-from teamlore.search.arrays import Indexes, Mask, Scores, highest
+from teamlore.search.arrays import Indexes, Mask, Scores, scale_of
 from teamlore.search.candidates import choose_candidates
 from teamlore.search.catalog import Catalog
 from teamlore.search.models import Source
@@ -24,10 +24,11 @@ from teamlore.search.signals import SIGNALS_OF_TURNS, Signals
 _EXACT_WEIGHT = 4.0
 # How many texts are read beyond the limit, since repeats drop out and exact matches move up.
 _SPARE_TEXTS = 10
+# In `_terms_in`, the position of a chunk that was not asked about.
 _NOT_WANTED = -1
 
 
-class _ReadCandidate(NamedTuple):
+class _CandidateWithText(NamedTuple):
     """A candidate whose text has been read."""
 
     # Its position in the arrays by candidate.
@@ -79,7 +80,7 @@ class Ranking:
 
     def _hits_in_order(self, tx: Tx) -> Iterator[Hit]:
         """Yield hits, best first. Texts are read a page at a time, as they are needed."""
-        # By falling score, and among equals the newer first. `lexsort` sorts by its last key first.
+        # Highest score first, then newest first. `lexsort` sorts by its last key first.
         order = np.lexsort((-self._items, -self._scores))
         page_size = self._query.limit + _SPARE_TEXTS
         # An exact match on a later page must not have a higher score than the hits before it.
@@ -89,7 +90,7 @@ class Ranking:
                 ceiling = min(ceiling, candidate.score)
                 yield self._as_hit(candidate, ceiling)
 
-    def _read_page(self, tx: Tx, positions: Indexes) -> list[_ReadCandidate]:
+    def _read_page(self, tx: Tx, positions: Indexes) -> list[_CandidateWithText]:
         """Read these candidates' texts, and sort them again now that exact matches are known."""
         chunks = self._best_chunks(self._items[positions])
         chunk_ids = self._catalog.chunk_ids[chunks].tolist()
@@ -106,7 +107,7 @@ class Ranking:
             is_exact = self._is_exact(text, terms)
             if is_exact:
                 score += _EXACT_WEIGHT
-            page.append(_ReadCandidate(position, score, text, terms, is_exact))
+            page.append(_CandidateWithText(position, score, text, terms, is_exact))
         return sorted(page, key=lambda candidate: candidate.score, reverse=True)
 
     def _is_exact(self, text: str, terms: list[str]) -> bool:
@@ -122,13 +123,15 @@ class Ranking:
         is_wanted[items] = True
         chunks = catalog.chunks_of(is_wanted)
         if len(chunks) == len(items):
+            # Each item has only one chunk.
             return catalog.first_chunk[items]
 
-        by_words = self._relevance.chunk_words[chunks] / highest(self._relevance.words)
+        by_words = self._relevance.chunk_words[chunks] / scale_of(self._relevance.words)
         merit = by_words + self._relevance.chunk_similarity[chunks]
         # Worst first, so each item's best is the last to be stored. Among equals the earlier wins.
+        worst_first = chunks[np.lexsort((-chunks, merit))]
         best_chunk_of_item = {}
-        for chunk in chunks[np.lexsort((-chunks, merit))].tolist():
+        for chunk in worst_first.tolist():
             best_chunk_of_item[catalog.item_of_chunk[chunk]] = chunk
         return np.array([best_chunk_of_item[item] for item in items])
 
@@ -144,10 +147,11 @@ class Ranking:
                 terms[position].append(match.term)
         return terms
 
-    def _as_hit(self, candidate: _ReadCandidate, log_odds: float) -> Hit:
+    def _as_hit(self, candidate: _CandidateWithText, log_odds: float) -> Hit:
         item = self._items[candidate.position]
         record = self._catalog.items[item]
         source = Source(int(record["source"]))
+        # A similarity or keyword score of 0 means "not found that way", which a hit shows as None.
         similarity = float(self._relevance.similarity[item]) or None
         contributions = {
             name: float(values[candidate.position])

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from teamlore.search import keyword
-from teamlore.search.arrays import Mask, Scores, highest
+from teamlore.search.arrays import Mask, Scores, scale_of
 from teamlore.search.catalog import Catalog
 from teamlore.search.embeddings import Progress
 from teamlore.search.keyword import TermMatch
-from teamlore.search.semantic import LEAST_SIMILARITY, Neighbours
+from teamlore.search.semantic import MIN_SIMILARITY, Neighbours
 
 # So that tiny differences in similarity are not stretched over the whole range from 0 to 1.
-_NARROWEST_RANGE = 0.1
+_MIN_RANGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class Relevance:
 def measure_relevance(
     catalog: Catalog, terms: Sequence[TermMatch], nearest: Neighbours | None
 ) -> Relevance:
-    """Score the catalog. What has no vector is judged by its words, and not taken for unrelated."""
+    """Score the catalog. An item without a vector gets its keyword score as its `meaning`."""
     chunk_words = keyword.chunk_scores(catalog, terms)
     words = catalog.best_by_item(chunk_words)
-    words_as_meaning = words / highest(words)
+    words_as_meaning = words / scale_of(words)
     chunk_similarity = np.zeros(len(catalog.chunks))
 
     if nearest is None or not nearest.similarities:
@@ -53,13 +53,13 @@ def measure_relevance(
 
 
 def _rescale(similarity: Scores, cosines: Scores, *, is_cut_off: bool) -> Scores:
-    """Count closeness from the furthest of the `cosines` found: models differ in their range."""
+    """Rescale similarities to the range of the `cosines` found, since each model has its own."""
     furthest = float(cosines.min())
     closest = float(cosines.max())
     # If nothing was cut off, even the furthest may be a good match.
-    floor = max(furthest, 0) if is_cut_off else min(furthest, LEAST_SIMILARITY)
+    floor = max(furthest, 0) if is_cut_off else min(furthest, MIN_SIMILARITY)
     above_floor = np.maximum(similarity - max(floor, 0), 0)
-    return above_floor / max(closest - floor, _NARROWEST_RANGE)
+    return above_floor / max(closest - floor, _MIN_RANGE)
 
 
 def _unembedded_items(catalog: Catalog, embedded_through: Progress) -> Mask:

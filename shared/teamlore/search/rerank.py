@@ -1,4 +1,4 @@
-"""Have a language model reorder the best hits. It is asked for, and paid for under the caps."""
+"""Have a language model reorder the best hits. This is opt-in, and counts against spending caps."""
 
 from typing import Annotated
 
@@ -15,9 +15,9 @@ from teamlore.spend.catalog import chat_model
 
 # How many hits the model is shown.
 CANDIDATES = 20
-_REPLY_TOKENS = 256
-_QUERY_CHARS = 1_000
-_SNIPPET_CHARS = 500
+_MAX_REPLY_TOKENS = 256
+_MAX_QUERY_CHARS = 1_000
+_MAX_SNIPPET_CHARS = 500
 
 
 class Order(BaseModel):
@@ -32,19 +32,19 @@ _PROMPT = StructuredPrompt(
 
 
 def reranker(database: Database, query: Query) -> Chat:
-    """Open a chat with the audit model, booked to the query's first scope."""
+    """Open a chat with the audit model, charged to the query's first scope."""
     model = chat_model(database.settings, "audit")
     if model is None:
         raise InvalidRequest("Reranking needs a model: set TEAMLORE_MODEL.", code="no_model")
-    # With no scope there are no hits, so nothing is ever booked to scope 0.
+    # With no scope there are no hits and no call, so the placeholder 0 is never charged.
     scope_id = query.scope_ids[0] if query.scope_ids else 0
     chat = Chat(database, Payer("rerank", scope_id, author=query.author), model)
-    chat.max_tokens = min(chat.max_tokens, _REPLY_TOKENS)
+    chat.max_tokens = min(chat.max_tokens, _MAX_REPLY_TOKENS)
     return chat
 
 
 def reranked(chat: Chat, text: str, hits: list[Hit]) -> list[Hit]:
-    """Put the hits that the model chooses first. If it cannot be asked, the hits say why not."""
+    """Put the hits that the model chooses first. If the call fails, add the error to each `why`."""
     if len(hits) < 2:
         return hits
     try:
@@ -67,8 +67,8 @@ def reranked(chat: Chat, text: str, hits: list[Hit]) -> list[Hit]:
 
 def _ask_for_the_best(chat: Chat, text: str, hits: list[Hit]) -> list[int]:
     """Return the positions of the hits that the model chooses, without repeats or made-up ones."""
-    lines = [f"Query: {one_line(text, _QUERY_CHARS)}"]
+    lines = [f"Query: {one_line(text, _MAX_QUERY_CHARS)}"]
     for number, hit in enumerate(hits, start=1):
-        lines.append(f"{number}: {one_line(hit.snippet, _SNIPPET_CHARS)}")
+        lines.append(f"{number}: {one_line(hit.snippet, _MAX_SNIPPET_CHARS)}")
     order = _PROMPT.ask(chat, "\n".join(lines))
     return [number - 1 for number in dict.fromkeys(order.best) if 1 <= number <= len(hits)]

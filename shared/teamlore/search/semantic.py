@@ -1,4 +1,4 @@
-"""Find chunks by meaning. Whatever goes wrong here, keyword search goes on."""
+"""Find chunks by meaning. A failure here does not stop keyword search."""
 
 import contextlib
 import threading
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from teamlore.search.vectors.server import ServerStore
 
 # The nearest vector always exists, however unrelated. Below this it is not worth showing.
-LEAST_SIMILARITY = 0.2
+MIN_SIMILARITY = 0.2
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Neighbours:
     @property
     def has_more(self) -> bool:
         """Whether asking for more could find any that are worth showing."""
-        return self.is_cut_off and min(self.similarities.values()) >= LEAST_SIMILARITY
+        return self.is_cut_off and min(self.similarities.values()) >= MIN_SIMILARITY
 
 
 def server_store(database: Database, model: str | None = None) -> "ServerStore":
@@ -56,13 +56,13 @@ def server_store(database: Database, model: str | None = None) -> "ServerStore":
 
 
 class SemanticIndex:
-    """A gateway's way to the vectors. Searching raises `Unavailable`, and no other error."""
+    """A gateway's vector search. Every failure in a search is raised as `Unavailable`."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._embedder = Embedder(database)
         self.model = self._embedder.model
-        self._opening = threading.Lock()
+        self._open_lock = threading.Lock()
         # One of these is opened by the first search: a Qdrant server, or else a local folder.
         self._server: VectorStore | None = None
         self._mirror: Mirror | None = None
@@ -70,7 +70,7 @@ class SemanticIndex:
         self.problem: str | None = None
 
     def embed(self, text: str, scope_id: int, author: str | None) -> Vector:
-        with self._noting_problems():
+        with self._errors_as_unavailable():
             return self._embedder.embed_query(text, Payer("search", scope_id, author=author))
 
     def nearest(
@@ -83,24 +83,25 @@ class SemanticIndex:
         limit: int,
     ) -> Neighbours:
         """Find the `limit` nearest chunks of the allowed items."""
+        # The chunk ids to search among, or None if every item is allowed.
         among = None
         if not allowed[: catalog.item_count].all():
             among = catalog.chunk_ids[catalog.chunks_of(allowed)].tolist()
-        with self._noting_problems():
+        with self._errors_as_unavailable():
             store = self._current_store(query, progress)
             while True:
                 similarities = store.nearest(vector, query.scope_ids, query.sources, limit, among)
                 removed_ids = self._removed_chunk_ids(catalog, similarities.keys())
                 if not removed_ids:
                     break
-                # Points of replaced text are dropped when met, so they crowd out no others.
+                # Delete the points of removed chunks and search again, since they took up places.
                 store.delete(removed_ids)
         self.problem = None
         is_cut_off = len(similarities) == limit
         return Neighbours(similarities, is_cut_off, progress)
 
     def forget_before(self, epoch: int) -> None:
-        """Empty the local folder if it was filled before this erasure."""
+        """Empty the local folder if it is from another `epoch`, which is the count of erasures."""
         if self._mirror:
             self._mirror.forget_before(epoch)
 
@@ -111,7 +112,7 @@ class SemanticIndex:
             self._server.close()
 
     @contextlib.contextmanager
-    def _noting_problems(self) -> Iterator[None]:
+    def _errors_as_unavailable(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # Edge and onnxruntime raise no narrower type.
@@ -124,7 +125,7 @@ class SemanticIndex:
         unknown_ids = chunk_ids[~is_known].tolist()
         if not unknown_ids:
             return set()
-        # They may also be newer than the catalog.
+        # An id that the catalog lacks may be new and not removed, so check in SQL.
         with self._database.read() as tx:
             stored_ids = tx.scalars(select(Chunk.id).where(Chunk.id.in_(unknown_ids)))
             return set(unknown_ids) - set(stored_ids)
@@ -134,7 +135,7 @@ class SemanticIndex:
         if self._database.settings.qdrant_url:
             return self._open_server()
         mirror = self._open_mirror()
-        # Only what is searched is copied, so a prompt's look at the memories waits for no turns.
+        # Copy only the sources being searched, so a search of memories does not wait for turns.
         searched = {
             stream: through
             for stream, through in progress.items()
@@ -146,13 +147,13 @@ class SemanticIndex:
         return mirror.store
 
     def _open_server(self) -> VectorStore:
-        with self._opening:
+        with self._open_lock:
             if self._server is None:
                 self._server = server_store(self._database)
             return self._server
 
     def _open_mirror(self) -> Mirror:
-        with self._opening:
+        with self._open_lock:
             if self._mirror is None:
                 root = self._database.settings.home / "vectors" / _collection(self._database)
                 with self._database.read() as tx:

@@ -1,4 +1,4 @@
-"""The evidence for each candidate hit. Its score is a weighted sum of these signals.
+"""The ranking signals of each candidate hit. Its score is their weighted sum.
 
 An array "by candidate" holds one value for each of the candidate items, in their order.
 """
@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from teamlore.search import keyword, periods
-from teamlore.search.arrays import Indexes, Mask, Scores, highest, only_where
+from teamlore.search.arrays import Indexes, Mask, Scores, only_where, scale_of
 from teamlore.search.catalog import Catalog
 from teamlore.search.models import Standing, Trait
 from teamlore.search.question import Question
@@ -31,7 +31,7 @@ WEIGHTS = {
     "trust": 1.0,
     "importance": 0.1,
 }
-# These speak of the turns around an item, so they are no reason to give for what is not a turn.
+# These describe the turns around an item, so only a turn lists them among its reasons.
 SIGNALS_OF_TURNS = ("answer", "neighbour", "conversation")
 
 _TRUST = {Standing.PROPOSED: -0.5, Standing.ASSERTED: 0.5, Standing.REVIEWED: 1.0}
@@ -41,15 +41,15 @@ _TRUST_BY_STANDING = np.array([_TRUST.get(standing, 0.0) for standing in Standin
 _IS_MACHINE_BY_STANDING = np.array([standing in _MACHINES for standing in Standing])
 
 # Past this many terms, more length says nothing about substance.
-_AMPLE_TERMS = 50
-_GREATEST_IMPORTANCE = 10
+_FULL_SUBSTANCE_TERMS = 50
+_MAX_IMPORTANCE = 10
 
 
 class Signals:
-    """Works out each signal for the candidates of one search. Each method returns one by candidate.
+    """Computes the signals of one search. Each signal's method returns an array by candidate.
 
-    An item that is no turn has no turns around it. So that it does not lose to turns for that, it
-    stands in for its own context.
+    A memory or checkpoint has no turns around it, and would always lose to turns on the context
+    signals. So for those signals it is scored by its own match instead.
     """
 
     def __init__(
@@ -75,10 +75,10 @@ class Signals:
         self._two_before = catalog.previous_turn[self._before]
         self._two_after = catalog.next_turn[self._after]
 
-        # From 0 to 1. One stray word in common is a weak match, even if no text has more.
-        self._sureness = math.sqrt(_share_held_by_the_best(catalog, question, relevance))
+        # From 0 to 1. It lowers the keyword signals if even the best match has few of the terms.
+        self._keyword_confidence = math.sqrt(_best_match_coverage(catalog, question, relevance))
         # The BM25 that counts as 1.
-        self._full_bm25 = highest(relevance.words) / self._sureness
+        self._full_bm25 = scale_of(relevance.words) / self._keyword_confidence
 
     def contributions(self) -> dict[str, Scores]:
         """Return what each signal adds to the score, by its name."""
@@ -104,7 +104,7 @@ class Signals:
         return self._relevance.words[self._items] / self._full_bm25
 
     def _context(self) -> Scores:
-        """Measure how much of the question it and the turns around it hold, by rarity."""
+        """Measure the IDF-weighted share of the terms that are in the item or within two turns."""
         terms = self._relevance.terms
         # By item: a bit for each of the question's terms that it holds.
         term_bits = np.zeros(self._catalog.item_slots, np.int64)
@@ -115,9 +115,9 @@ class Signals:
         bits_nearby = np.bitwise_or.reduce([term_bits[items] for items in window])
         # A row for each candidate and a column for each term: 1 if the term is nearby, else 0.
         is_nearby = (bits_nearby[:, np.newaxis] >> np.arange(len(terms))) & 1
-        rarities = np.array([match.rarity for match in terms], float)
-        covered: Scores = is_nearby @ rarities
-        return self._sureness * (covered / highest(covered))
+        idfs = np.array([match.weighted_idf for match in terms], float)
+        covered: Scores = is_nearby @ idfs
+        return self._keyword_confidence * (covered / scale_of(covered))
 
     def _answer(self) -> Scores:
         """Measure how well the turn before it matches, if that turn asks something."""
@@ -134,18 +134,18 @@ class Signals:
         """Measure how well its whole session matches."""
         threads = self._catalog.thread_of_item[self._items]
         scores = keyword.thread_scores(self._catalog, self._relevance.terms, threads)
-        of_turns = self._sureness * scores / highest(scores[self._is_turn])
+        of_turns = self._keyword_confidence * scores / scale_of(scores[self._is_turn])
         return np.where(self._is_turn, of_turns, self._words())
 
     def _part(self) -> Scores:
-        """Measure how much better it answers one of several questions than all of them.
+        """Measure how much better the item matches one part of the question than the whole.
 
-        So the best answer to one question counts as much as the best to another.
+        In a query with several questions, this lets the best answer to each rank equally high.
         """
         best = np.zeros(len(self._items))
         parts = self._question.parts
         for scores in keyword.part_scores(self._catalog, self._relevance.terms, parts):
-            best = np.maximum(best, scores[self._items] / highest(scores))
+            best = np.maximum(best, scores[self._items] / scale_of(scores))
         return np.maximum(best - self._words(), 0)
 
     def _when(self) -> Scores:
@@ -161,13 +161,13 @@ class Signals:
         return np.where(_IS_MACHINE_BY_STANDING[self._records["standing"]], -1.0, 0.0)
 
     def _substance(self) -> Scores:
-        """Give a turn less than 0 the shorter it is."""
-        length = np.clip(self._catalog.item_length[self._items], 1, _AMPLE_TERMS)
-        return only_where(self._is_turn, np.log(length / _AMPLE_TERMS))
+        """Penalise short turns: 0 at `_FULL_SUBSTANCE_TERMS`, and more negative the shorter."""
+        length = np.clip(self._catalog.item_length[self._items], 1, _FULL_SUBSTANCE_TERMS)
+        return only_where(self._is_turn, np.log(length / _FULL_SUBSTANCE_TERMS))
 
     def _importance(self) -> Scores:
         importance: Scores = self._records["importance"].astype(float)
-        return np.clip(importance, -_GREATEST_IMPORTANCE, _GREATEST_IMPORTANCE)
+        return np.clip(importance, -_MAX_IMPORTANCE, _MAX_IMPORTANCE)
 
     def _match_of(self, items: Indexes) -> Scores:
         """Return, from 0 to 1, the mean of how these items match by words and by meaning."""
@@ -178,7 +178,7 @@ class Signals:
         return (self._catalog.item_traits[items] & trait) > 0
 
 
-def _share_held_by_the_best(catalog: Catalog, question: Question, relevance: Relevance) -> float:
+def _best_match_coverage(catalog: Catalog, question: Question, relevance: Relevance) -> float:
     """Return the share of the question's terms that its best match by words holds, by weight."""
     best_item = relevance.words.argmax()
     weight_held = sum(
@@ -186,7 +186,7 @@ def _share_held_by_the_best(catalog: Catalog, question: Question, relevance: Rel
         for match in relevance.terms
         if best_item in catalog.item_of_chunk[match.chunks]
     )
-    # If no word matches at all, the search is by meaning alone and there is nothing to doubt.
+    # If no word matches at all, the search is by meaning alone, and nothing is scaled down.
     if not weight_held:
         return 1.0
     return weight_held / sum(question.weights.values())

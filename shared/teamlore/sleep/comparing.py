@@ -29,7 +29,7 @@ _REASONS = {
 
 
 class _Drop(NamedTuple):
-    """Why an entry goes, which is MERGED or SUPERSEDED, and the memory that outlives it."""
+    """Why an entry is dropped (MERGED or SUPERSEDED), and the memory that is kept instead."""
 
     kind: ChangeKind
     winner: Memory
@@ -55,13 +55,13 @@ def _next_batch(step: CycleStep) -> list[Memory]:
             break
         batch.append(memory)
         entry_count += len(entries_of(memory))
-        # The cursor has moved past all that was read, and the next step must see the rest.
+        # `next_memories` moved the cursor past all that it read. Move it back to the last taken.
         step.cycle.cursor = memory.id
     return batch
 
 
 class _Comparison:
-    """One step's comparisons. It first decides which entries go, and then rewrites each memory."""
+    """One step's comparisons. It decides which entries to drop, and then rewrites each memory."""
 
     def __init__(self, step: CycleStep) -> None:
         self._step = step
@@ -72,14 +72,15 @@ class _Comparison:
 
     def run(self, batch: Sequence[Memory]) -> None:
         new_entries = list(_comparable_entries(batch, self._now))
+        # The "holder" of a claim key is the last entry that made a claim with that key.
         holders = self._load_earlier_holders(new_entries)
         new_holder_ids: dict[int, int] = {}
         for entry in new_entries:
             for rival in precedence.rivals_of(entry, holders):
-                if self._still_stands(entry) and self._still_stands(rival):
+                if self._is_kept(entry) and self._is_kept(rival):
                     older, newer = sorted((rival, entry), key=precedence.recency)
-                    self._settle(older, newer)
-            if self._still_stands(entry):
+                    self._resolve_pair(older, newer)
+            if self._is_kept(entry):
                 for key in entry.claim.keys:
                     holders[key] = entry
                     new_holder_ids[key] = entry.memory.id
@@ -89,7 +90,7 @@ class _Comparison:
             self._rewrite(memory, drops)
 
     def _load_earlier_holders(self, new_entries: Sequence[Entry]) -> dict[int, Entry]:
-        """Find the entries of earlier memories that hold the keys which the new ones look for."""
+        """Load, by key, the earlier entries whose keys a new entry looks up (its `probes`)."""
         probes: set[int] = set()
         for entry in new_entries:
             probes.update(entry.claim.probes)
@@ -102,11 +103,11 @@ class _Comparison:
                 holders[key] = entry
         return holders
 
-    def _still_stands(self, entry: Entry) -> bool:
+    def _is_kept(self, entry: Entry) -> bool:
         return entry.position not in self._drops.get(entry.memory, {})
 
-    def _settle(self, older: Entry, newer: Entry) -> None:
-        """Decide which of two entries goes, if either does."""
+    def _resolve_pair(self, older: Entry, newer: Entry) -> None:
+        """Drop one of two entries, record that they may contradict each other, or do nothing."""
         verdict = judge(older.claim, newer.claim)
         if verdict is None or precedence.are_parallel(older, newer):
             return
@@ -145,7 +146,7 @@ class _Comparison:
             self._step.propose(reviewed, wording, reason, Action.CORRECT, [source])
 
     def _rewrite(self, memory: Memory, drops: Mapping[int, _Drop]) -> None:
-        """Take the dropped entries out of a memory. If none is left, it goes cold."""
+        """Remove the dropped entries from a memory. If none is left, move it to the cold tier."""
         kind, winner = _drop_to_report(list(drops.values()))
         reason = _REASONS[kind]
         remaining = [
@@ -155,7 +156,7 @@ class _Comparison:
             wording = replace(
                 memories.wording_of(memory),
                 content=SEPARATOR.join(remaining),
-                # Its summary would still say what has gone.
+                # The old summary would still mention the dropped entries.
                 details=memory.details.changed(summary=None),
             )
             trust = Trust(memory.trust)
@@ -179,7 +180,7 @@ class _Comparison:
 
 
 def _drop_to_report(drops: Sequence[_Drop]) -> _Drop:
-    """Choose the one drop that a memory's change is recorded as. A changed fact matters most."""
+    """Choose which of a memory's drops to record as its change. SUPERSEDED comes before MERGED."""
     for drop in drops:
         if drop.kind is ChangeKind.SUPERSEDED:
             return drop
@@ -188,7 +189,7 @@ def _drop_to_report(drops: Sequence[_Drop]) -> _Drop:
 
 def _comparable_entries(candidates: Sequence[Memory], now: datetime) -> Iterator[Entry]:
     for memory in candidates:
-        # What is going to expire must not take the place of what is not.
+        # A memory that will expire must not replace one that will not.
         will_expire = memory.details.expires_at is not None
         if warm.is_warm(memory, now) and not will_expire and not is_pinned(memory):
             yield from precedence.split_into_entries(memory)

@@ -44,6 +44,7 @@ def _summarise_by_rule(batch: Sequence[Event], step: CycleStep) -> bool:
 def _consolidate(
     batch: Sequence[Event], step: CycleStep, summary: consolidation.Summary | None
 ) -> bool:
+    """Store the batch as one memory. Return True, since more batches may be waiting."""
     memory = consolidation.consolidate(step.tx, step.scope_id, batch, summary)
     if memory is not None:
         step.cycle.add_to_count(Tally.HOT_ROWS, len(batch))

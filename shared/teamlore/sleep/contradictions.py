@@ -1,4 +1,4 @@
-"""Put into words where memories contradict each other."""
+"""Describe the contradictions between memories."""
 
 from datetime import datetime
 
@@ -12,8 +12,8 @@ from teamlore.sleep import learnings, precedence
 from teamlore.sleep.models import Change, ChangeKind
 from teamlore.sleep.precedence import Entry
 
-_CHANGES_READ = 50
-# After these, both memories still stand.
+_MAX_CHANGES_READ = 50
+# These changes leave both memories active.
 _UNSETTLED_KINDS = (ChangeKind.FOUND_CONTRADICTION, ChangeKind.PROPOSED)
 
 
@@ -42,7 +42,7 @@ def _is_contradicted_by(older: Entry, newer: Entry) -> bool:
 
 
 def still_open(tx: Tx, scope_id: int, now: datetime) -> list[str]:
-    """List the contradictions that sleep found and left, and then those in the last reflection."""
+    """List the contradictions that sleep left unresolved, then those in the last reflection."""
     descriptions = []
     for subject_id, other_id in _unsettled_pairs(tx, scope_id):
         subject = _find_recallable(tx, subject_id, now)
@@ -60,7 +60,7 @@ def _unsettled_pairs(tx: Tx, scope_id: int) -> list[tuple[int, int]]:
         select(Change.subject_id, Change.other_id)
         .where(Change.scope_id == scope_id, Change.kind.in_(_UNSETTLED_KINDS))
         .order_by(Change.id.desc())
-        .limit(_CHANGES_READ)
+        .limit(_MAX_CHANGES_READ)
     )
     pairs = [(subject_id, other_id) for subject_id, other_id in rows if other_id is not None]
     return list(dict.fromkeys(pairs))

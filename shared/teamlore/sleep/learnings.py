@@ -1,4 +1,4 @@
-"""Read what reflecting has left in a scope: reflections, and the procedures drawn from them."""
+"""Read a scope's reflections, and the procedures drawn from them."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,18 +12,18 @@ from teamlore.memories import visibility
 from teamlore.memories.models import Lineage, Memory, MemoryRole
 from teamlore.sleep.models import Cycle
 
-_PROCEDURES_MATCHED = 1_000
+_MAX_PROCEDURES_SEARCHED = 1_000
 
 
 class ReflectionLevel(IntEnum):
-    """What a reflection was drawn from. It is stored as the importance, so that SQL can ask."""
+    """What a reflection was drawn from. It is stored in `Memory.importance`, to filter on."""
 
     ON_MEMORIES = 1
     ON_REFLECTIONS = 2
 
 
 def level_of(reflection: Memory) -> int:
-    """Return the reflection's `ReflectionLevel`, or whatever an edit has made its importance."""
+    """Return the reflection's `ReflectionLevel`. It can be any number if someone has edited it."""
     return reflection.importance
 
 
@@ -51,7 +51,7 @@ def reflection_made_by(tx: Tx, cycle: Cycle) -> Memory | None:
 def procedures(
     tx: Tx, scope_id: int, now: datetime, *, limit: int, containing: str | None = None
 ) -> Sequence[Memory]:
-    """List the scope's procedures, the surest first. Case is ignored in `containing`."""
+    """List the scope's procedures, highest confidence first. Case is ignored in `containing`."""
     statement = _with_role(scope_id, MemoryRole.PROCEDURE, now)
     if containing:
         statement = statement.where(Memory.content.icontains(containing, autoescape=True))
@@ -62,7 +62,7 @@ def procedures_for(tx: Tx, scope_id: int, now: datetime, context: str, limit: in
     """List the procedures that share terms with `context`, those that share the most first."""
     context_terms = set(query_terms(context))
     shared_terms: dict[Memory, int] = {}
-    for procedure in procedures(tx, scope_id, now, limit=_PROCEDURES_MATCHED):
+    for procedure in procedures(tx, scope_id, now, limit=_MAX_PROCEDURES_SEARCHED):
         if shared := context_terms.intersection(query_terms(procedure.content)):
             shared_terms[procedure] = len(shared)
     best_first = sorted(shared_terms, key=lambda procedure: shared_terms[procedure], reverse=True)

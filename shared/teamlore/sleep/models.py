@@ -33,7 +33,7 @@ class Tally(StrEnum):
     WARM_ROWS = "warm_rows"
     SCORED = "scored"
     GRADUATED = "graduated"
-    # Memories that are in doubt, and those of them that a model was asked about.
+    # Memories with low confidence, and those of them that a model was asked to revise.
     FLAGGED = "flagged"
     ASKED = "asked"
     EDGES_ENDED = "edges_ended"
@@ -46,7 +46,7 @@ class CycleNotes(TypedDict, total=False):
     weights: dict[str, float]
     # How many of the scope's retrievals had an outcome when those weights were set.
     feedback: int
-    # How often the scope's busiest memory was retrieved.
+    # The highest number of retrievals of any one memory in the scope.
     most_accesses: int
     # The reflection that the cycle made, and how many memories it was drawn from.
     reflection_id: int
@@ -54,7 +54,7 @@ class CycleNotes(TypedDict, total=False):
 
 
 class Cycle(Base):
-    """How far one job has got through its phases. Each step commits with its place here."""
+    """One job's progress through its phases. Each step saves its position here as it commits."""
 
     __tablename__ = "cycles"
     __table_args__ = (Index(None, "scope_id", "plan", "id"), NEVER_REUSE_IDS)
@@ -95,7 +95,7 @@ class Cycle(Base):
 
 
 class Change(Base):
-    """One thing that a cycle did. It holds ids and fixed phrases, and so nothing to purge."""
+    """One thing that a cycle did. It holds no user text, so a purge can skip it."""
 
     __tablename__ = "cycle_changes"
     __table_args__ = (Index(None, "scope_id", "did"), NEVER_REUSE_IDS)
@@ -106,7 +106,8 @@ class Change(Base):
     # A `ChangeKind`.
     kind: Mapped[str] = mapped_column("did")
     reason: Mapped[str]
-    # What was changed, and what caused it. These are memories, unless the kind says otherwise.
+    # What was changed, and what caused it. These are memory ids, except that they are entity ids
+    # for MERGED_ENTITY, and the subject is a relation id for ENDED_RELATION.
     subject_id: Mapped[int]
     other_id: Mapped[int | None]
     # The version of the memory that it wrote, if any.

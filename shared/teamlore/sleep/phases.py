@@ -22,6 +22,7 @@ from teamlore.sleep import (
 from teamlore.sleep.models import Cycle
 from teamlore.sleep.steps import CycleStep, ModelRequest, Work
 
+# The phases that need no model.
 BY_RULE: dict[str, Work] = {
     "concat": consolidating.concatenate,
     "adapt": signal_weights.adapt,
@@ -31,7 +32,7 @@ BY_RULE: dict[str, Work] = {
     "graph": upkeep.refresh_graph,
     "tidy": upkeep.tidy_graph,
 }
-# Each prepares the phase's next question, or returns None when it has none left.
+# The phases that ask a model. Each function prepares the next request, or returns None if done.
 BY_MODEL: dict[str, Callable[[CycleStep], ModelRequest | None]] = {
     "summarize": consolidating.ask_for_summary,
     "revise": revision.ask_for_revision,
@@ -45,10 +46,11 @@ _TITLES = {
     "enrich": "Enrichment of the graph",
     "reflect": "Reflection",
 }
+# The phases of each kind of cycle, in order.
 PLANS = {
     "sleep": "concat adapt score triage compare revise enrich graph tidy reflect".split(),
     "concat": ["concat"],
-    # What the model leaves is joined as it is.
+    # Rows that were not summarised are then concatenated.
     "summarize": ["summarize", "concat"],
     "reflect": ["reflect"],
     "meta_reflect": ["reflect"],
@@ -56,7 +58,7 @@ PLANS = {
 
 
 def open_cycle(tx: Tx, scope_id: int, job_id: str, plan: str) -> Cycle:
-    """Add a cycle that stands at the start of its plan's first phase."""
+    """Add a cycle, positioned at the start of its plan's first phase."""
     cycle = Cycle(
         job_id=job_id,
         scope_id=scope_id,
@@ -103,7 +105,7 @@ def _current_phase(cycle: Cycle) -> str:
 
 
 def skipping(why: str | None) -> Work:
-    """Return work that ends a phase of the model's at once. The report gives `why`, if any."""
+    """Return a `Work` that skips the current model phase. The report gives `why`, if any."""
 
     def skip(step: CycleStep) -> bool:
         if why:
@@ -115,9 +117,9 @@ def skipping(why: str | None) -> Work:
 
 
 def rehearse(tx: Tx, scope_id: int, options: Sleep, seconds: float) -> Cycle:
-    """Run a cycle's rules in one transaction, which the caller rolls back.
+    """Do a dry run: run the rule phases in one transaction, which the caller rolls back.
 
-    It keeps the scope's writers waiting, so it stops after `seconds`.
+    The transaction blocks the scope's writers, so the run stops after `seconds`.
     """
     cycle = open_cycle(tx, scope_id, new_id(), "sleep")
     step = CycleStep(tx, cycle, options)

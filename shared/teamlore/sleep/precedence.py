@@ -13,7 +13,7 @@ from teamlore.memories.models import Memory, Trust
 _LEAST_TRUSTED_FIRST = [Trust.DERIVED, Trust.ASSERTED, Trust.REVIEWED]
 _DEFAULT_CATEGORY = "note"
 _KEY_SEPARATOR = re.compile(r"[\W_]")
-# In a key, these tell two versions of one thing apart, and not two things.
+# The keys `old-ttl` and `new-ttl` name two versions of one thing, and not two things.
 _VERSION_WORDS = frozenset({"old", "new"})
 
 
@@ -91,9 +91,9 @@ def is_redundant(repeat: Entry, kept: Entry) -> bool:
 
 
 def are_parallel(first: Entry, second: Entry) -> bool:
-    """Say whether only their keys show that two entries are about two things.
+    """Say whether two entries are about different things, which only their memories' keys show.
 
-    `staging-ttl` and `prod-ttl` are, if neither text says "staging" or "prod".
+    An example is the keys `staging-ttl` and `prod-ttl`, if neither text says "staging" or "prod".
     """
     first_terms = _key_terms(first.memory)
     second_terms = _key_terms(second.memory)

@@ -25,11 +25,12 @@ from teamlore.sleep.steps import AUTHOR, CycleStep, ModelRequest
 from teamlore.tiers import warm
 
 MIN_REFLECTIONS_FOR_META = 3
-# A whole cycle reflects only after so many revisions within this time, and since it last did.
+# A full sleep cycle reflects only if this many revisions are both within the window and newer
+# than the last reflection.
 _MIN_REVISIONS = 3
-_REVISIONS_COUNT_FOR = timedelta(days=1)
+_REVISION_WINDOW = timedelta(days=1)
 
-_PROMPT_CHARS = 12_000
+_MAX_PROMPT_CHARS = 12_000
 _MAX_CONDITION_CHARS = 300
 _MAX_ACTION_CHARS = 500
 # The end of a UUIDv7 is its random part.
@@ -59,9 +60,9 @@ def ask_for_reflection(step: CycleStep) -> ModelRequest | None:
     if not sources:
         return None
 
-    chars_per_source = _PROMPT_CHARS // len(sources)
+    chars_per_source = _MAX_PROMPT_CHARS // len(sources)
     data = "\n".join(one_line(source.content, chars_per_source) for source in sources)
-    # What rules can say is worth having on request, and not worth adding unasked.
+    # A reflection by rule is shallow, so it is the fallback only if someone asked for a reflection.
     by_rule = partial(_reflect_by_rule, sources) if was_requested else None
     return ModelRequest(
         reflection_drafts.PROMPT, data, use=partial(_store, sources), without_model=by_rule
@@ -77,7 +78,7 @@ def _level(options: Sleep) -> ReflectionLevel:
 def _is_due(step: CycleStep, now: datetime) -> bool:
     if not step.options.include_reflection:
         return False
-    since = now - _REVISIONS_COUNT_FOR
+    since = now - _REVISION_WINDOW
     if last_reflection := learnings.last_reflection(step.tx, step.scope_id, now):
         since = max(since, last_reflection.created_at)
     revision_count = select(func.count()).where(

@@ -1,4 +1,4 @@
-"""What a reflection says before it is stored: a model's reply, or what the rules can tell."""
+"""Drafts of a reflection, written either by a model or by rule."""
 
 import re
 from collections import Counter
@@ -15,11 +15,11 @@ from teamlore.memories.models import Memory
 from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.sleep import contradictions
 
-# Of insights, of contradictions and of procedures.
+# The maximum length of each list: insights, contradictions and procedures.
 MAX_LISTED = 10
 _MAX_REFLECTION_CHARS = 1_200
 _MAX_THEMES = 5
-_NEWEST_COMPARED = 20
+_MAX_MEMORIES_COMPARED = 20
 
 _CONDITION = r"(?P<condition>(?:when(?:ever)?|if|before|after) [^,.\n]{3,160})"
 _SENTENCE_START = r"(?:^|(?<=[.!] ))"
@@ -72,7 +72,9 @@ def from_memories(sources: Sequence[Memory]) -> Reflection:
     themes = _find_themes(texts)
     procedures = _find_procedures(texts)
     clashes: list[str] = []
-    for earlier, later in combinations_with_replacement(sources[-_NEWEST_COMPARED:], 2):
+    newest = sources[-_MAX_MEMORIES_COMPARED:]
+    # Each memory is also paired with itself, since its own entries may contradict each other.
+    for earlier, later in combinations_with_replacement(newest, 2):
         clashes.extend(contradictions.between(earlier, later))
 
     what_was_read = counted(len(texts), "entry", "entries")

@@ -26,7 +26,7 @@ class Spend(NamedTuple):
 
 
 def whole_cycles(scope_ids: ScopeIds) -> Listing[Cycle]:
-    """List the cycles that did more than consolidate or reflect, newest first."""
+    """List the full sleep cycles, newest first, without those that only consolidate or reflect."""
     statement = select(Cycle).where(Cycle.scope_id.in_(scope_ids), Cycle.plan == "sleep")
     return Listing(statement, by=Cycle.id, descending=True)
 
@@ -43,7 +43,7 @@ def status_of(tx: Tx, cycle: Cycle) -> str:
     if cycle.finished_at is not None:
         return COMPLETE
     job_status = tx.scalar(select(Job.status).filter_by(id=cycle.job_id))
-    # Cancelled jobs are pruned in time, and failed ones are not.
+    # A missing job was cancelled: old cancelled jobs are pruned, and failed ones are kept.
     return job_status or JobStatus.CANCELLED.value
 
 
@@ -67,7 +67,7 @@ def first_changes(tx: Tx, cycle: Cycle, limit: int) -> Sequence[Change]:
 
 
 def name_of(tx: Tx, change: Change, row_id: int | None) -> str | None:
-    """Name the change's subject or other side, given its id. One that was purged has no name."""
+    """Name the row that is the change's `subject_id` or `other_id`. A purged row gives None."""
     if row_id is None:
         return None
     if change.kind == ChangeKind.ENDED_RELATION:
@@ -89,7 +89,7 @@ def diff_of(tx: Tx, change: Change) -> str | None:
 
 
 def _active_text(tx: Tx, memory_id: int, version_number: int) -> str:
-    """Return what a version says. One that took the memory out of use says nothing."""
+    """Return a version's text, or "" if the version is missing or not active."""
     version = tx.get(MemoryVersion, (memory_id, version_number))
     if version is None or version.status != ACTIVE:
         return ""

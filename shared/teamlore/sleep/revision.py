@@ -1,4 +1,4 @@
-"""The revising phase: have a model rewrite the memories that are in doubt, one at a time."""
+"""The revising phase: have a model rewrite the memories with low confidence, one at a time."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,9 +25,9 @@ from teamlore.tiers import feedback, warm
 _MAX_ASKED_PER_CYCLE = 50
 # A longer memory would not fit in the reply.
 _MAX_CONTENT_CHARS = 4_000
-_RELATED_SHOWN = 5
-_RELATED_CHARS = 600
-# What a memory gains when it is looked at and left as it is.
+_MAX_RELATED = 5
+_MAX_RELATED_CHARS = 600
+# Added to a memory's confidence when it is checked and not changed.
 _CONFIDENCE_GAIN = 0.1
 
 
@@ -46,23 +46,23 @@ _PROMPT = StructuredPrompt(
 
 
 def ask_for_revision(step: CycleStep) -> ModelRequest | None:
-    """Prepare to show a model the weightiest memory that is in doubt, beside related ones."""
+    """Prepare a request to revise the low-confidence memory that has the highest weight."""
     if step.cycle.count_of(Tally.ASKED) >= _MAX_ASKED_PER_CYCLE:
         return None
     now = step.tx.now()
-    doubted = _weightiest_in_doubt(step, now)
+    doubted = _next_to_revise(step, now)
     if doubted is None:
         return None
 
     related = _related_memories(step, doubted, now)
     lines = [f"In doubt, from {doubted.updated_at:%Y-%m-%d}: {doubted.content}"]
     for memory in related:
-        text = one_line(memory.content, _RELATED_CHARS)
+        text = one_line(memory.content, _MAX_RELATED_CHARS)
         lines.append(f"Related, from {memory.updated_at:%Y-%m-%d}: {text}")
     return ModelRequest(_PROMPT, "\n".join(lines), use=partial(_use_revision, doubted, related))
 
 
-def _weightiest_in_doubt(step: CycleStep, now: datetime) -> Memory | None:
+def _next_to_revise(step: CycleStep, now: datetime) -> Memory | None:
     return step.tx.scalar(
         warm.in_scope(step.scope_id, now)
         .where(
@@ -76,9 +76,9 @@ def _weightiest_in_doubt(step: CycleStep, now: datetime) -> Memory | None:
 
 
 def _related_memories(step: CycleStep, doubted: Memory, now: datetime) -> Sequence[Memory]:
-    # One more, since the memory finds itself.
+    # One extra, because the memory itself is among the results.
     nearest_ids = keyword.best_items(
-        step.tx, step.scope_id, Source.MEMORY, doubted.content, _RELATED_SHOWN + 1
+        step.tx, step.scope_id, Source.MEMORY, doubted.content, _MAX_RELATED + 1
     )
     return step.tx.scalars(
         warm.in_scope(step.scope_id, now)
@@ -90,6 +90,7 @@ def _related_memories(step: CycleStep, doubted: Memory, now: datetime) -> Sequen
 def _use_revision(
     shown: Memory, related: Sequence[Memory], step: CycleStep, revision: Revision
 ) -> bool:
+    """Apply the model's answer. Return True, since more memories may need revising."""
     step.cycle.add_to_count(Tally.ASKED)
     memory = step.tx.get(Memory, shown.id)
     # It may have been changed or purged while the model was answering.

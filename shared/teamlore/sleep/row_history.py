@@ -1,6 +1,6 @@
-"""Tell what has happened to one memory, entity or relation, oldest first.
+"""List the history of one memory, entity or relation, oldest first.
 
-A row that the scope does not have has no history.
+The history is empty if the row is not in the scope.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class HistoryEntry:
     operation: Operation
     content: str
     created_at: datetime
-    # Only a memory's entries have the rest.
+    # The fields below are set only for memories. A link is a version's hash in the memory's chain.
     author: str | None = None
     reason: str | None = None
     link: str | None = None

@@ -19,8 +19,8 @@ from teamlore.search.models import IndexTotals
 from teamlore.sleep import phases, reflection
 from teamlore.sleep.models import Cycle
 
-# After a cycle fails or is cancelled, none starts by itself for so long.
-_PAUSE_AFTER_A_STOP = timedelta(days=1)
+# After a cycle fails or is cancelled, the scope gets no automatic cycle for this long.
+_PAUSE_AFTER_STOP = timedelta(days=1)
 
 
 def unfinished_job(tx: Tx, scope_id: int) -> Job | None:
@@ -56,7 +56,7 @@ def submit_consolidation(
 def submit_for_idle_scopes(database: Database) -> None:
     """Queue a cycle for each scope that has changed and then gone quiet.
 
-    This is a sweep: it commits each scope's job on its own.
+    Each scope's job is committed in its own transaction.
     """
     idle_seconds = database.settings.sleep_idle_seconds
     if not idle_seconds:
@@ -76,13 +76,13 @@ def _scopes_due(tx: Tx, idle_seconds: float) -> Sequence[int]:
     has_hot_rows = exists().where(
         Session.scope_id == IndexTotals.scope_id, HotRow.session_id == Session.id
     )
-    lately_stopped = select(Job.scope_id).where(
+    recently_stopped = select(Job.scope_id).where(
         Job.status.in_((JobStatus.FAILED, JobStatus.CANCELLED)),
-        Job.finished_at > db_now(-_PAUSE_AFTER_A_STOP.total_seconds()),
+        Job.finished_at > db_now(-_PAUSE_AFTER_STOP.total_seconds()),
         Job.kind == Sleep.kind,
     )
     due = select(IndexTotals.scope_id).where(
-        is_quiet, has_changed_memory | has_hot_rows, IndexTotals.scope_id.not_in(lately_stopped)
+        is_quiet, has_changed_memory | has_hot_rows, IndexTotals.scope_id.not_in(recently_stopped)
     )
     return tx.scalars(due).all()
 

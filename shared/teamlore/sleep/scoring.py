@@ -1,4 +1,7 @@
-"""The scoring phase: weigh each warm memory by its use, and let proven ones graduate."""
+"""The scoring phase: set each warm memory's weight from its use.
+
+A memory with enough positive feedback "graduates", and is then never evicted.
+"""
 
 import math
 from collections import Counter
@@ -18,15 +21,16 @@ from teamlore.tiers import feedback, warm
 
 # A memory with less confidence than this is in doubt, whatever threshold one cycle is given.
 DOUBTED_BELOW = DEFAULT_OPTIONS.revision_threshold
-# What nobody doubts keeps just enough weight to stay, until it has been unused for so long.
+# Grace period: a memory that is not in doubt keeps enough weight to avoid eviction, until it has
+# been unused for `_GRACE_DAYS`.
 _GRACE_WEIGHT = DEFAULT_OPTIONS.eviction_threshold
 _GRACE_DAYS = 60
 
-# A signal is at its limit with this many.
+# The counts at which a signal reaches 1 or, for stability, 0.
 _LINKS_FOR_FULL_CENTRALITY = 20
 _CITATIONS_FOR_FULL_REFLECTION = 3
 _REVISIONS_FOR_NO_STABILITY = 5
-_REVISIONS_COUNT_FOR = timedelta(days=7)
+_REVISION_WINDOW = timedelta(days=7)
 _STABILITY_IF_NEVER_REVISED = 0.5
 _OUTCOME_TYPE_FACTORS = {"error": 2, "decision": 1.5, "success": 1.2}
 
@@ -105,7 +109,7 @@ def _stability(usage: _Usage) -> float:
 
 
 def _is_ready_to_graduate(memory: Memory, now: datetime) -> bool:
-    """Say whether the memory has proved itself for long enough that it is never to be evicted."""
+    """Say whether the memory has had enough positive feedback, for long enough, to graduate."""
     if memory.graduated_at is not None or memory.first_positive_at is None:
         return False
     return (
@@ -170,7 +174,7 @@ def _count_recent_revisions(
     tx: Tx, scope_id: int, memory_ids: Sequence[int], now: datetime
 ) -> dict[int, int]:
     """Count the recent revisions of each memory. One that was never revised is left out."""
-    recent_count = func.count().filter(Change.created_at > now - _REVISIONS_COUNT_FOR)
+    recent_count = func.count().filter(Change.created_at > now - _REVISION_WINDOW)
     revisions = (
         select(Change.subject_id, recent_count)
         .where(

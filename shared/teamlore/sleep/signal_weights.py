@@ -22,11 +22,12 @@ _INITIAL_WEIGHTS = {
 _MIN_WEIGHT = 0.05
 _MAX_WEIGHT = 0.5
 
-# The weights stay as they are until there are so many outcomes, and so many that are not neutral.
+# The weights adapt only after this many outcomes. A decisive one is positive or negative.
 _MIN_OUTCOMES = 100
 _MIN_DECISIVE_OUTCOMES = 50
 
-# While the weighty memories serve well, use counts for more. Otherwise, structure does.
+# If high-weight memories get good feedback, the usage signals count for more.
+# If they get poor feedback, the graph and reflection signals do.
 _GOOD_SUCCESS_RATE = 0.6
 _POOR_SUCCESS_RATE = 0.4
 _UNKNOWN_SUCCESS_RATE = 0.5
@@ -35,7 +36,7 @@ _NUDGES_IF_POOR = {"centrality": 0.01, "reflection": 0.01, "recency": -0.01}
 
 
 def adapt(step: CycleStep) -> bool:
-    """Note this cycle's weights: the last cycle's, nudged if there is enough new feedback."""
+    """Save this cycle's weights: the last cycle's, nudged if there is enough new feedback."""
     tx = step.tx
     last_notes = _notes_of_last_cycle(tx, step.scope_id)
     weights = last_notes.get("weights", _INITIAL_WEIGHTS)
@@ -72,7 +73,7 @@ def _count_outcomes(tx: Tx, scope_id: int) -> Counter[str | None]:
 
 
 def _most_accesses(tx: Tx, scope_id: int) -> int:
-    """Count the retrievals of the scope's busiest memory."""
+    """Return the highest number of retrievals of any one memory in the scope."""
     per_memory = (
         select(func.count().label("accesses"))
         .where(Retrieval.scope_id == scope_id, Retrieval.memory_id.is_not(None))
@@ -86,8 +87,9 @@ def _success_rate(tx: Tx, scope_id: int) -> float:
     """Return the positive share of the feedback on memories of median weight or more."""
     is_warm = (Memory.scope_id == scope_id) & warm.condition(tx.now())
     warm_count = tx.execute(select(func.count()).where(is_warm)).scalar_one()
-    lightest_first = select(Memory.weight).where(is_warm).order_by(Memory.weight)
-    median_weight = tx.scalar(lightest_first.offset(warm_count // 2).limit(1)) or 0
+    lowest_first = select(Memory.weight).where(is_warm).order_by(Memory.weight)
+    middle_row = lowest_first.offset(warm_count // 2).limit(1)
+    median_weight = tx.scalar(middle_row) or 0
 
     sums = select(
         func.coalesce(func.sum(Memory.positives), 0), func.coalesce(func.sum(Memory.negatives), 0)

@@ -1,4 +1,4 @@
-"""Measure a scope's memory: how much each tier holds, and how sound it is."""
+"""Statistics of a scope's memory: tier sizes, weights, confidence and recent activity."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,7 +19,7 @@ _DAY = timedelta(days=1)
 _WEEK = timedelta(days=7)
 _REVISING_KINDS = (ChangeKind.REVISED, ChangeKind.SUPERSEDED, ChangeKind.MERGED)
 _CONSOLIDATING_PLANS = ("concat", "summarize")
-_REFLECTIONS_READ = 1_000
+_MAX_REFLECTIONS_READ = 1_000
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,14 @@ class Sizes:
 
 @dataclass(frozen=True)
 class WarmHealth:
-    """How the warm memories stand. The thresholds are those that a cycle has by default."""
+    """Averages and counts over the warm memories."""
 
     total: int
     mean_weight: float
     mean_confidence: float
+    # How many have a weight below the default eviction threshold.
     below_eviction: int
+    # How many have a confidence below the default revision threshold.
     below_revision: int
     # The share that sleep has not revised in the last week.
     stable_percent: float
@@ -65,7 +67,7 @@ def measure_sizes(tx: Tx, scope_id: int, now: datetime) -> Sizes:
 
 
 def last_consolidated_at(tx: Tx, scope_id: int) -> datetime | None:
-    """Return when a consolidation that someone asked for last finished."""
+    """Return when a consolidation-only cycle last finished. Full sleep cycles do not count."""
     return tx.scalar(
         select(func.max(Cycle.finished_at)).where(
             Cycle.scope_id == scope_id, Cycle.plan.in_(_CONSOLIDATING_PLANS)
@@ -74,16 +76,16 @@ def last_consolidated_at(tx: Tx, scope_id: int) -> datetime | None:
 
 
 def measure_warm_health(tx: Tx, scope_id: int, now: datetime) -> WarmHealth:
-    is_light = Memory.weight < DEFAULT_OPTIONS.eviction_threshold
-    is_doubted = Memory.confidence < DEFAULT_OPTIONS.revision_threshold
+    has_low_weight = Memory.weight < DEFAULT_OPTIONS.eviction_threshold
+    has_low_confidence = Memory.confidence < DEFAULT_OPTIONS.revision_threshold
     revised_ids = select(Change.subject_id).where(_is_revision_since(scope_id, now - _WEEK))
     measures = tx.execute(
         select(
             func.count().label("total"),
             func.avg(Memory.weight).label("weight"),
             func.avg(Memory.confidence).label("confidence"),
-            func.count().filter(is_light).label("light"),
-            func.count().filter(is_doubted).label("doubted"),
+            func.count().filter(has_low_weight).label("light"),
+            func.count().filter(has_low_confidence).label("doubted"),
             func.count().filter(Memory.id.in_(revised_ids)).label("revised"),
         ).where(Memory.scope_id == scope_id, warm.condition(now))
     ).one()
@@ -115,7 +117,7 @@ def contradictions_per_reflection(tx: Tx, scope_id: int, now: datetime) -> float
     """Return the mean number of contradictions in the last week's reflections."""
     counts = [
         len(reflection.details.contradictions)
-        for reflection in learnings.reflections(tx, scope_id, now, limit=_REFLECTIONS_READ)
+        for reflection in learnings.reflections(tx, scope_id, now, limit=_MAX_REFLECTIONS_READ)
         if reflection.created_at > now - _WEEK
     ]
     return sum(counts) / len(counts) if counts else 0

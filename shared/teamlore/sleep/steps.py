@@ -90,7 +90,7 @@ class CycleStep:
         self.record_change(ChangeKind.PROPOSED, reason, memory.id, other_id=first_source_id)
 
 
-# It does one bounded piece of a phase, and returns whether the phase has more to do.
+# A function that does one bounded piece of a phase, and returns whether the phase has more to do.
 Work = Callable[[CycleStep], bool]
 
 
@@ -100,9 +100,9 @@ class ModelRequest:
 
     question: StructuredPrompt[Any]
     data: str
-    # Like `Work`, and it also takes the model's answer.
+    # Applies the model's answer, and returns whether the phase has more to do.
     use: Callable[[CycleStep, Any], bool]
-    # What the rules can do instead, if anything.
+    # The fallback by rule, if there is one, for when no model can be asked.
     without_model: Work | None = None
 
 

@@ -1,4 +1,4 @@
-"""The triage phase: move what weighs too little to the cold tier, and count what is in doubt."""
+"""The triage phase: move low-weight memories to the cold tier, and count low-confidence ones."""
 
 from teamlore.memories import store as memories
 from teamlore.memories.entries import entries_of
@@ -14,12 +14,12 @@ _PROTECTING_RETENTIONS = ("important", "permanent")
 
 
 def triage(step: CycleStep) -> bool:
-    """Evict or flag the next batch of warm memories that are light or in doubt."""
+    """Evict or flag the next batch of warm memories with a low weight or a low confidence."""
     options = step.options
-    is_light = Memory.weight < options.eviction_threshold
-    is_doubted = Memory.confidence < max(options.revision_threshold, DOUBTED_BELOW)
+    has_low_weight = Memory.weight < options.eviction_threshold
+    has_low_confidence = Memory.confidence < max(options.revision_threshold, DOUBTED_BELOW)
     batch = step.next_memories(
-        warm.condition(step.tx.now()), is_light | is_doubted, limit=_MEMORIES_PER_STEP
+        warm.condition(step.tx.now()), has_low_weight | has_low_confidence, limit=_MEMORIES_PER_STEP
     )
     for memory in batch:
         if reason := _reason_to_evict(memory, options.eviction_threshold):
@@ -39,7 +39,8 @@ def _reason_to_evict(memory: Memory, eviction_threshold: float) -> str | None:
         return None
     if memory.confidence < DOUBTED_BELOW and memory.negatives > memory.positives:
         return "Feedback on it was mostly negative."
-    # Briefings are not logged as use, so nothing that someone wrote goes for disuse alone.
+    # Briefings are not logged as use, so a memory that looks unused may not be.
+    # So only memories with DERIVED trust are evicted for disuse alone.
     if memory.trust == Trust.DERIVED:
         return "It is too little used."
     return None

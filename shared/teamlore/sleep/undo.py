@@ -1,4 +1,4 @@
-"""Take back what sleep did: to one memory, or in a whole cycle."""
+"""Undo what sleep did: to one memory, or in a whole cycle."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from teamlore.sleep.models import Change, ChangeKind, Cycle
 
 
 class UndoCounts(NamedTuple):
-    """How many of a cycle's changes were undone, and how many a later change protected."""
+    """How many changes were undone, and how many were skipped because the memory changed later."""
 
     undone: int
     changed_since: int
@@ -28,7 +28,7 @@ class UndoCounts(NamedTuple):
 def revert(
     tx: Tx, memory: Memory, version: int, by: Principal, status: str | None = None
 ) -> Memory:
-    """Add a version that says what an earlier one did. Sleep then leaves the memory alone.
+    """Add a copy of an earlier version as the newest, and pin the memory so that sleep skips it.
 
     It gets the earlier version's status, unless one is given. Callers hold the scope's lock.
     """
@@ -40,7 +40,7 @@ def revert(
 
     wording = memories.wording_in(memory, earlier)
     pinned_wording = replace(wording, details=wording.details.changed(pinned=memory.version))
-    # Only a reviewer can bring back a review.
+    # Only a reviewer can restore the trust level REVIEWED.
     trust = Trust(earlier.trust) if may_change(by, earlier) else Trust.ASSERTED
     return memories.write(
         tx,
@@ -60,7 +60,7 @@ def restore_if_cold(tx: Tx, memory: Memory, by: Principal) -> None:
 
 
 def undo_cycle(tx: Tx, cycle: Cycle, by: Principal) -> UndoCounts:
-    """Lock the scope, and take back a cycle's changes. A memory that has changed since is left."""
+    """Lock the scope and undo a cycle's changes. Skip any memory that has changed since."""
     memories.lock_scope(tx, cycle.scope_id)
     changes = tx.scalars(select(Change).filter_by(cycle_id=cycle.id, undone_at=None)).all()
 
@@ -86,7 +86,7 @@ def undo_cycle(tx: Tx, cycle: Cycle, by: Principal) -> UndoCounts:
 
 
 def _undo_graph_change(tx: Tx, change: Change) -> bool:
-    """Part a merged entity, or revive an ended relation. Say whether there was one."""
+    """Unmerge an entity, or restore an ended relation. Say whether anything was undone."""
     if change.kind == ChangeKind.MERGED_ENTITY:
         entity = tx.get(Entity, change.subject_id)
         if entity is not None:
@@ -110,11 +110,12 @@ def _undo_memory_changes(tx: Tx, memory_id: int, changes: Sequence[Change], by: 
     versions_by_sleep = sorted(change.version for change in changes if change.version is not None)
     first_version = versions_by_sleep[0]
     every_version_since = list(range(first_version, memory.version + 1))
+    # Any other version is a later edit, which undoing would lose.
     if versions_by_sleep != every_version_since:
         return False
 
     if first_version == 1:
-        # The cycle made it.
+        # The cycle created the memory, so there is no earlier version to go back to.
         memories.deactivate(tx, memory, author=by.name, reason="Its cycle was undone.")
     else:
         revert(tx, memory, first_version - 1, by)

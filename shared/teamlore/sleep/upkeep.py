@@ -17,17 +17,17 @@ from teamlore.sleep.steps import CycleStep, ModelRequest
 from teamlore.tiers import warm
 from teamlore.tiers.models import Retrieval
 
-# In one cycle.
+# The limits of one cycle: memories shown to a model, relations faded, and entities merged.
 _MAX_ENRICHED = 20
 _MAX_FADED = 20
 _MAX_MERGED = 20
 
 _CHARS_PER_MEMORY = 600
-# A relation's weight halves each time that it has been idle for so long, until it ends.
+# A relation's weight halves after each `_IDLE_TIME` without use. Below 0.1, the relation ends.
 _IDLE_TIME = timedelta(days=30)
 _ENDS_BELOW_WEIGHT = 0.1
 
-_AWAITS_THE_GRAPH = Memory.examined == SleepProgress.COMPARED
+_IS_NOT_GRAPHED_YET = Memory.examined == SleepProgress.COMPARED
 
 _PROMPT = StructuredPrompt(
     "You list what a team's notes name, and how those things relate. Reply with one JSON object: "
@@ -37,10 +37,10 @@ _PROMPT = StructuredPrompt(
 
 
 def ask_for_entities(step: CycleStep) -> ModelRequest | None:
-    """Prepare to have a model read the weightiest new memories, for entities and relations."""
+    """Prepare a request to extract entities and relations from the highest-weight new memories."""
     batch = step.tx.scalars(
         warm.in_scope(step.scope_id, step.tx.now())
-        .where(_AWAITS_THE_GRAPH)
+        .where(_IS_NOT_GRAPHED_YET)
         .order_by(Memory.weight.desc(), Memory.id)
         .limit(_MAX_ENRICHED)
     ).all()
@@ -52,13 +52,13 @@ def ask_for_entities(step: CycleStep) -> ModelRequest | None:
 
 
 def _enrich_graph(
-    memory_ids: Sequence[int], step: CycleStep, reading: enrichment.ReportedGraph
+    memory_ids: Sequence[int], step: CycleStep, reported: enrichment.ReportedGraph
 ) -> bool:
     now = step.tx.now()
     # They are read again, since some may have changed while the model was answering.
     still_warm = select(Memory).where(Memory.id.in_(memory_ids), warm.condition(now))
     extractions = {
-        memory.id: reading.supported_by(memory.content) for memory in step.tx.scalars(still_warm)
+        memory.id: reported.supported_by(memory.content) for memory in step.tx.scalars(still_warm)
     }
     graph.add(step.tx, step.scope_id, extractions, now, by_model=True)
     return False
@@ -66,7 +66,7 @@ def _enrich_graph(
 
 def refresh_graph(step: CycleStep) -> bool:
     """Read the next batch of changed memories into the graph, by rule."""
-    batch = step.next_memories(_AWAITS_THE_GRAPH)
+    batch = step.next_memories(_IS_NOT_GRAPHED_YET)
     ended = graph.refresh(step.tx, batch)
     step.cycle.add_to_count(Tally.EDGES_ENDED, ended)
     for memory in batch:

@@ -22,7 +22,7 @@ class Archived(NamedTuple):
 
 
 def latest(tx: Tx, scope_id: int, *, containing: str | None, limit: int) -> Sequence[Memory]:
-    """List cold memories, the last to go cold first. Case is ignored in `containing`."""
+    """List cold memories, most recently archived first. Case is ignored in `containing`."""
     statement = select(Memory).filter_by(scope_id=scope_id, status=COLD)
     if containing:
         statement = statement.where(Memory.content.icontains(containing, autoescape=True))
@@ -33,7 +33,7 @@ def latest(tx: Tx, scope_id: int, *, containing: str | None, limit: int) -> Sequ
 def archive_all(database: Database, scope_id: int, author: str) -> Archived:
     """Make every hot row cold, and every warm memory that is not reviewed.
 
-    This is a sweep: it commits each batch, so an error leaves the earlier batches cold.
+    Each batch is committed on its own, so an error leaves the earlier batches cold.
     """
     hot_total = 0
     warm_total = 0

@@ -23,14 +23,14 @@ from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.tiers import feedback, hot
 from teamlore.tiers.models import Retrieval
 
-# A batch ends at any of these.
+# A batch ends when it reaches any of these limits.
 _MAX_BATCH_ROWS = 50
 MAX_BATCH_CHARS = 12_000
 _MAX_PAUSE = timedelta(hours=1)
-# These are about one row, and would be wrong for the others in its batch.
+# These hints apply to one row only, so a row that has one gets a batch of its own.
 _HINTS_FOR_ONE_ROW = frozenset({"importance", "retention", "supersedes"})
 
-_SUMMARY_CHARS = 800
+_MAX_SUMMARY_CHARS = 800
 _MIN_CHARS_PER_ROW = 60
 _MAX_KEY_FACTS = 30
 # The end of a UUIDv7 is its random part.
@@ -40,7 +40,7 @@ _KEY_SUFFIX_CHARS = 12
 class Summary(enrichment.ReportedGraph):
     """What a batch of hot rows says, in short."""
 
-    summary: Annotated[str, Field(min_length=1), asking_for(maxLength=_SUMMARY_CHARS)]
+    summary: Annotated[str, Field(min_length=1), asking_for(maxLength=_MAX_SUMMARY_CHARS)]
     key_facts: Annotated[list[str], asking_for(maxItems=_MAX_KEY_FACTS)] = Field(
         default_factory=list
     )
@@ -66,7 +66,7 @@ def next_batch(tx: Tx, scope_id: int, until: datetime) -> list[Event]:
 
 
 def _can_join(batch: Sequence[Event], event: Event) -> bool:
-    if _stays_alone(batch[0]) or _stays_alone(event):
+    if _needs_own_batch(batch[0]) or _needs_own_batch(event):
         return False
     if event.created_at - batch[-1].created_at > _MAX_PAUSE:
         return False
@@ -74,16 +74,17 @@ def _can_join(batch: Sequence[Event], event: Event) -> bool:
     return batch_chars + len(event.content) <= MAX_BATCH_CHARS
 
 
-def _stays_alone(event: Event) -> bool:
+def _needs_own_batch(event: Event) -> bool:
     return any(name in _HINTS_FOR_ONE_ROW for name in hot.hints_of(event))
 
 
 def summarise_by_rule(batch: Sequence[Event]) -> Summary:
     """Summarise with no model. Each distinct text is a key fact, and the summary quotes it."""
     texts = list(dict.fromkeys(event.content for event in batch))
-    chars_per_text = max(_SUMMARY_CHARS // len(texts), _MIN_CHARS_PER_ROW)
+    chars_per_text = max(_MAX_SUMMARY_CHARS // len(texts), _MIN_CHARS_PER_ROW)
     starts = [one_line(text, chars_per_text).rstrip(".") for text in texts]
-    summary = one_line("; ".join(starts), _SUMMARY_CHARS)
+    summary = one_line("; ".join(starts), _MAX_SUMMARY_CHARS)
+    # A summary may not be empty, which it would be for a text such as "...".
     return Summary(summary=summary or "…", key_facts=texts)
 
 
@@ -163,7 +164,7 @@ def _add_to_graph(tx: Tx, memory: Memory, summary: Summary | None) -> None:
 def _joined_details(batch: Sequence[Event], summary: Summary | None) -> MemoryDetails:
     sources = [_source_record(event) for event in batch]
     metadata = _joined_metadata(batch)
-    # Joining keeps one value for each name, so this keeps every row's own.
+    # The joined metadata has only the newest value of each name, so keep each row's own too.
     metadata["_sources"] = sources
     if summary is not None:
         metadata["_sentiment"] = summary.sentiment
@@ -186,7 +187,7 @@ def _source_record(event: Event) -> JsonObject:
 
 
 def _joined_metadata(batch: Sequence[Event]) -> JsonObject:
-    """Keep the newest value of each name. MemForge's own lists, such as `_preferences`, add up."""
+    """Keep the newest value of each name. MemForge's own lists (`_preferences`) are merged."""
     metadata: JsonObject = {}
     for event in batch:
         for name, value in hot.metadata_of(event).items():

@@ -30,7 +30,7 @@ _NEVER_ACCESSED = Accesses(0, None)
 
 
 def log_retrievals(tx: Tx, scope_id: int, rows: Sequence[Memory | Event]) -> list[int]:
-    """Note that these memories and hot rows were handed out. Return the id of each retrieval."""
+    """Log that these memories and hot rows were retrieved. Return the id of each retrieval."""
     if not rows:
         return []
     values: list[dict[str, int | None]] = []
@@ -47,7 +47,7 @@ def log_retrievals(tx: Tx, scope_id: int, rows: Sequence[Memory | Event]) -> lis
 
 
 def count_accesses(tx: Tx, memory_ids: Collection[int]) -> dict[int, Accesses]:
-    """Count the retrievals of each of these memories. One that did harm does not count."""
+    """Count the retrievals of each of these memories, except those with a negative outcome."""
     statement = (
         select(Retrieval.memory_id, func.count(), func.max(Retrieval.created_at))
         .where(Retrieval.memory_id.in_(memory_ids), Retrieval.outcome.is_distinct_from(NEGATIVE))
@@ -75,6 +75,7 @@ def record_outcome(
         for retrieval in retrievals:
             memory = tx.get(Memory, retrieval.memory_id) if retrieval.memory_id else None
             if memory and retrieval.outcome != outcome:
+                # Undo the earlier outcome before applying the new one.
                 apply_outcome(memory, retrieval.outcome, now, times=-1)
                 apply_outcome(memory, outcome, now)
             retrieval.outcome = outcome

@@ -17,7 +17,7 @@ from teamlore.ids import digest
 from teamlore.memories import store as memories
 
 _REPEAT_WINDOW = timedelta(hours=1)
-_MAX_NOTICED = 10
+_MAX_DETECTED = 10
 # "I really prefer tabs", "user dislikes pop-ups"
 _PREFERENCE = re.compile(
     r"\b(?:I|we|user) (?:\w+ly |always |never |don't |do not )?"
@@ -54,7 +54,7 @@ def add(
     memories.lock_scope(tx, scope_id)
     now = tx.now()
 
-    for row in _recent_rows_saying(tx, session, content, now):
+    for row in _recent_rows_with_text(tx, session, content, now):
         earlier = _event_at(tx, session, row.seq)
         # A row never changes, so new hints need a new one.
         if hints is None or hints == (earlier.details or {}).get("hints"):
@@ -64,13 +64,15 @@ def add(
     details: JsonObject = {"outcome_type": outcome_type}
     if hints is not None:
         details["hints"] = hints
-    details["metadata"] = metadata | _notice(content)
+    details["metadata"] = metadata | _detect_metadata(content)
     event = NewEvent(EventRole.USER, content, details=details)
     sessions.append(tx, session, [event], author=author, branch=None)
     return Addition(_event_at(tx, session, session.last_seq), is_repeat=False)
 
 
-def _recent_rows_saying(tx: Tx, session: Session, content: str, now: datetime) -> Sequence[HotRow]:
+def _recent_rows_with_text(
+    tx: Tx, session: Session, content: str, now: datetime
+) -> Sequence[HotRow]:
     return tx.scalars(
         select(HotRow)
         .filter_by(session_id=session.id, content_hash=digest(content))
@@ -79,20 +81,21 @@ def _recent_rows_saying(tx: Tx, session: Session, content: str, now: datetime) -
 
 
 def _event_at(tx: Tx, session: Session, seq: int) -> Event:
+    # A window starts after its first bound, and includes its second.
     return sessions.window(tx, session.id, seq - 1, seq)[0]
 
 
-def _notice(content: str) -> JsonObject:
+def _detect_metadata(content: str) -> JsonObject:
     """Find preferences, corrections and entities in a text, under MemForge's names for them."""
-    noticed: JsonObject = {}
+    detected: JsonObject = {}
     if preferences := _PREFERENCE.findall(content):
-        noticed["_preferences"] = preferences[:_MAX_NOTICED]
+        detected["_preferences"] = preferences[:_MAX_DETECTED]
     if _CORRECTION.search(content):
-        noticed["_correction_detected"] = True
+        detected["_correction_detected"] = True
     names = [entity.name for entity in extract(content).entities.values()]
     if names:
-        noticed["_extracted_entities"] = names[:_MAX_NOTICED]
-    return noticed
+        detected["_extracted_entities"] = names[:_MAX_DETECTED]
+    return detected
 
 
 def metadata_of(event: Event) -> JsonObject:

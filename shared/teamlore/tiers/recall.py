@@ -1,4 +1,4 @@
-"""Rank search hits as MemForge does: by relevance, tipped by how each memory has fared in use."""
+"""Rank search hits as MemForge does: by relevance, adjusted by weight and confidence."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from teamlore.common import limits
 from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.evidence.models import IS_KEPT, Event
@@ -17,11 +18,11 @@ from teamlore.search.query import Hit
 
 # Search for this many more than are wanted, since rescoring moves some up and drops others.
 SPARE_HITS = 10
+# A hit whose rank is below this share of the best hit's is dropped.
 _MIN_SHARE_OF_BEST = 0.1
 _OFF_SUBJECT_FACTOR = 0.8
 # The weight and the confidence of a new memory. A hot row counts as having them.
 _NEUTRAL = 0.5
-_CHARS_PER_TOKEN = 4
 _HOURS_PER_DAY = 24
 
 
@@ -61,7 +62,7 @@ def rescore(
         if isinstance(row, Memory) and row.role == MemoryRole.PROCEDURE:
             continue
         source = Source.MEMORY if isinstance(row, Memory) else Source.EVIDENCE
-        rank = score * _standing_factor(row) * _subject_factor(row, subjects)
+        rank = score * _feedback_factor(row) * _subject_factor(row, subjects)
         ranked.append(RankedId(source, row.id, round(rank, 6)))
     if not ranked:
         return []
@@ -72,8 +73,8 @@ def rescore(
     return [hit for hit in ranked if hit.rank >= lowest_kept][:limit]
 
 
-def _standing_factor(row: Memory | Event) -> float:
-    """Let weight and doubt tip the order of close hits, without outweighing relevance."""
+def _feedback_factor(row: Memory | Event) -> float:
+    """Return a multiplier for the score, from the row's weight and confidence."""
     weight = row.weight if isinstance(row, Memory) else _NEUTRAL
     confidence = row.confidence if isinstance(row, Memory) else _NEUTRAL
     # A weight of 0 costs a tenth of the score.
@@ -84,7 +85,7 @@ def _standing_factor(row: Memory | Event) -> float:
 
 
 def _subject_factor(row: Memory | Event, subjects: Collection[str]) -> float:
-    """Lower a row that names none of the query's entities.
+    """Return a multiplier that penalises a row that names none of the query's entities.
 
     The same words about another service, person or file are seldom the answer.
     """
@@ -113,7 +114,7 @@ def recallable_by_id(tx: Tx, memory_ids: Collection[int]) -> dict[int, Memory]:
     """Read those of the memories that can still be recalled."""
     if not memory_ids:
         return {}
-    # This process's clock, as in search, since the database's would cost each query a statement.
+    # Use this process's clock, as search does. Reading the database's would cost a statement.
     statement = select(Memory).where(Memory.id.in_(memory_ids), visibility.recallable(utc_now()))
     return {memory.id: memory for memory in tx.scalars(statement)}
 
@@ -126,8 +127,8 @@ def _kept_events_by_id(tx: Tx, event_ids: Collection[int]) -> dict[int, Event]:
 
 
 def fit_to_tokens(hits: Sequence[RankedRow], max_tokens: int) -> list[RankedRow]:
-    """Keep the first hits that fit in so many tokens. The very first is kept however long it is."""
-    chars_left = max_tokens * _CHARS_PER_TOKEN
+    """Keep the first hits that fit in `max_tokens`. The very first is kept however long it is."""
+    chars_left = max_tokens * limits.CHARS_PER_TOKEN
     kept: list[RankedRow] = []
     for hit in hits:
         chars_left -= len(hit.row.content)

@@ -11,8 +11,8 @@ from teamlore.memories.entries import stated_at
 from teamlore.memories.models import Memory, MemoryRole
 from teamlore.search.models import Chunk, Source
 
-# No memory covers longer: a batch has up to 50 hot rows, each within an hour of the last.
-_LONGEST_SPAN = timedelta(days=3)
+# The longest period that a memory can cover: 50 hot rows, each within an hour of the previous.
+_MAX_SPAN = timedelta(days=3)
 _ROWS_AT_ONCE = 500
 
 
@@ -24,7 +24,7 @@ def began_at(memory: Memory) -> datetime:
 def memory_ids(
     tx: Tx, scope_id: int, *, since: datetime | None, until: datetime | None, limit: int
 ) -> list[int]:
-    """List the ids of the memories whose period overlaps this one, the first to end first."""
+    """List the ids of the memories whose period overlaps this one, ordered by when they end."""
     # A memory's end is only in its JSON, but the search index has it as a column, to the second.
     statement = (
         select(Memory)
@@ -44,7 +44,8 @@ def memory_ids(
     for memory in tx.scalars(statement):
         if len(ids) == limit:
             break
-        if until and stated_at(memory) > until + _LONGEST_SPAN:
+        # A memory that ends this late began after `until`, and so did all that follow it.
+        if until and stated_at(memory) > until + _MAX_SPAN:
             break
         # A memory comes up once for each of its chunks.
         if memory.id not in ids and _overlaps(memory, since, until):

@@ -23,7 +23,7 @@ class Verification(NamedTuple):
 
 
 def verify(tx: Tx, scope_id: int) -> Verification:
-    """Check every chain. Give it a snapshot, or a write that is under way may look like a break."""
+    """Check every chain. `tx` must be a snapshot, or a concurrent write may look like a break."""
     checked = 0
     broken: list[BrokenChain] = []
 

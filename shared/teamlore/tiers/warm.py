@@ -21,7 +21,7 @@ _SUPERSEDED_CONFIDENCE = 0.3
 
 
 def condition(now: datetime) -> ColumnElement[bool]:
-    """Match the warm memories. No task or mirror is one, so each is recallable and editable."""
+    """Match the warm memories. Tasks and mirrors are excluded, so each is safe to edit."""
     return visibility.current(now) & (Memory.role == MemoryRole.FACT)
 
 
@@ -52,7 +52,7 @@ def get_by_id(tx: Tx, scope_id: int, memory_id: int) -> Memory:
 
 
 def mark_superseded(tx: Tx, memory: Memory, author: str) -> None:
-    """Note an agent's word that something newer replaces this memory, so that sleep evicts it.
+    """Mark a memory that an agent says is replaced by a newer one, so that sleep evicts it.
 
     A reviewed memory gets a proposal instead. Callers hold the scope's lock.
     """

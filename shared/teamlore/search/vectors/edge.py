@@ -83,7 +83,8 @@ class EdgeStore:
         self._folder.mkdir(parents=True, exist_ok=True)
         config = edge.EdgeConfig(
             vectors=edge.EdgeVectorParams(size=dimensions, distance=edge.Distance.Cosine),
-            # Building a graph holds the GIL for many seconds, and filtered recall suffers.
+            # 0 turns off the HNSW index, which holds the GIL for many seconds while it is built,
+            # and misses results in filtered searches.
             optimizers=edge.EdgeOptimizersConfig(indexing_threshold=0),
         )
         shard = edge.EdgeShard.create(str(self._folder), config)

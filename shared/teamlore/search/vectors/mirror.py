@@ -22,22 +22,23 @@ _SHARD = "shard"
 _POSITIONS = "positions.json"
 _LOCK = "lock"
 # A key among the positions: how many erasures the store had seen when the vectors were copied.
-_EPOCH = "erasures"
+_EPOCH_KEY = "erasures"
 
 
 class Mirror:
-    """An Edge store that follows SQL. Whenever it is in doubt, it starts again from nothing."""
+    """An Edge store that copies the vectors in SQL. If it is damaged or stale, it is rebuilt."""
 
     def __init__(self, root: Path, model: str, epoch: int) -> None:
         self._model = model
         folder, self._folder_lock = _claim_folder(root)
         self._shard_folder = folder / _SHARD
         self._positions_file = folder / _POSITIONS
-        self._filling = threading.Lock()
+        self._write_lock = threading.Lock()
         # By partition: the chunk id up to which it has been copied.
         self._positions: dict[str, int] = read_json_object(self._positions_file) or {}
         try:
             if self._positions and not self._shard_folder.is_dir():
+                # The vectors are gone but their positions remain. The handler below rebuilds both.
                 raise FileNotFoundError(self._shard_folder)
             self.store = EdgeStore(self._shard_folder)
         except Exception as error:  # Edge raises no narrower type.
@@ -46,12 +47,12 @@ class Mirror:
         self.forget_before(epoch)
 
     def forget_before(self, epoch: int) -> None:
-        """Empty the store if it was filled before this erasure."""
-        with self._filling:
-            if self._positions.get(_EPOCH, 0) != epoch:
+        """Empty the store if it is from another `epoch`, which is the count of erasures."""
+        with self._write_lock:
+            if self._positions.get(_EPOCH_KEY, 0) != epoch:
                 self.store.close()
                 self._start_over()
-                self._positions[_EPOCH] = epoch
+                self._positions[_EPOCH_KEY] = epoch
 
     def is_at(self, progress: embeddings.Progress) -> bool:
         """Say whether exactly this much has been copied."""
@@ -59,7 +60,7 @@ class Mirror:
 
     def catch_up(self, tx: Tx, scope_ids: Sequence[int], sources: Collection[Source]) -> None:
         """Copy what was embedded meanwhile. A scope's ids commit in order, so none is missed."""
-        with self._filling:
+        with self._write_lock:
             progress = embeddings.progress(tx, self._model, scope_ids)
             if any(self._position(stream) > through for stream, through in progress.items()):
                 # The database was restored from a backup, and will hand out these ids again.
@@ -94,13 +95,14 @@ class Mirror:
 
 
 def empty_idle_folders(root: Path, epoch: int) -> None:
-    """Empty the folders from before an erasure that no gateway has open, as an earlier model's."""
+    """Empty the stale folders that no gateway has open, such as those of a model used earlier."""
     # There is a folder for each collection, and in it one for each gateway.
     for shard in root.glob(f"*/*/{_SHARD}"):
         positions_file = shard.with_name(_POSITIONS)
+        # A folder that a gateway has locked raises `Timeout` at once, and is skipped.
         with contextlib.suppress(Timeout), FileLock(shard.with_name(_LOCK), timeout=0):
             positions = read_json_object(positions_file) or {}
-            if positions.get(_EPOCH, 0) != epoch:
+            if positions.get(_EPOCH_KEY, 0) != epoch:
                 positions_file.unlink(missing_ok=True)
                 shutil.rmtree(shard, ignore_errors=True)
 

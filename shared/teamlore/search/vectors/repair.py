@@ -28,7 +28,7 @@ def _refill_stream(database: Database, store: "ServerStore", stream: Stream, thr
     with database.read() as tx:
         expected = embeddings.count_chunks(tx, embedded)
     if store.count(stream.scope_id, stream.source) > expected:
-        _drop_strays(database, store, stream)
+        _drop_orphans(database, store, stream)
     if store.count(stream.scope_id, stream.source) >= expected:
         return
 
@@ -45,11 +45,11 @@ def _refill_stream(database: Database, store: "ServerStore", stream: Stream, thr
         position = points[-1].chunk_id
 
 
-def _drop_strays(database: Database, store: "ServerStore", stream: Stream) -> None:
+def _drop_orphans(database: Database, store: "ServerStore", stream: Stream) -> None:
     """Delete the points of text that was replaced or erased."""
-    # The points are listed before the chunks, so a new chunk's point is never taken for a stray.
+    # List the points before the chunks, so that a new chunk's point never looks like an orphan.
     point_ids = store.chunk_ids(stream.scope_id, stream.source)
     with database.read() as tx:
         chunk_ids = tx.scalars(embeddings.chunks_after(stream, 0).with_only_columns(Chunk.id))
-        stray_ids = point_ids.difference(chunk_ids)
-    store.delete(stray_ids)
+        orphan_ids = point_ids.difference(chunk_ids)
+    store.delete(orphan_ids)

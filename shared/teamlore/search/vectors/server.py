@@ -146,7 +146,7 @@ class ServerStore:
         try:
             self._client.create_collection(self._collection, config)
         except ApiException:
-            # Another worker may have been quicker.
+            # Another worker may have created it first.
             if not self._exists():
                 raise
         self._client.create_payload_index(

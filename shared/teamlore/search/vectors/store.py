@@ -50,7 +50,7 @@ class VectorStore(Protocol):
 
 
 def collection_name(store_id: str, model: str) -> str:
-    """Name a model's collection. Point ids hold only within one database, so its id counts too."""
+    """Name a model's collection. Chunk ids repeat across databases, so each has its own."""
     readable = _NOT_ALPHANUMERIC.sub("-", model.lower()).strip("-")
     unique = digest(f"{store_id} {model}")
     return f"teamlore-{readable[-_MODEL_NAME_CHARS:]}-{unique[:_DIGEST_CHARS]}"
