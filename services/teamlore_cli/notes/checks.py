@@ -1,4 +1,4 @@
-"""Check a proposal's fields, its paths, and the files that it would leave."""
+"""Check a proposal's fields, its paths, and the files as they would be after it."""
 
 import re
 from collections import Counter
@@ -11,12 +11,12 @@ from teamlore_cli.notes.paths import DURABLE, Category, category_of
 from teamlore_cli.notes.rejection import Rejection, summarise
 from teamlore_cli.notes.requests import INTENTS, OPERATIONS, Operation, Proposal
 
-# The files that teamlore or agent-memory keeps for itself.
+# Internal files of teamlore or agent-memory, which no proposal may write.
 _RESERVED_PATH = re.compile(r"staging(?:/.*)?|meta/(?:lock|index\.sqlite.*|journal\.json)")
 
 
 def check_fields(proposal: Proposal) -> None:
-    """Reject a proposal that is wrong whatever the files hold."""
+    """Reject a proposal with missing or invalid fields. No file is read."""
     if proposal.intent not in INTENTS:
         raise Rejection("invalid_intent", f"The intent is one of {', '.join(INTENTS)}.")
     if not proposal.operations:
@@ -33,10 +33,14 @@ def _problem_with(operation: Operation) -> str | None:
     kind = operation.operation
     for field in OPERATIONS[kind]:
         value = getattr(operation, field)
-        if not value or str(value).isspace():
-            return "needs section_id or heading" if field == "target" else f"needs {field}"
+        is_blank = not value or str(value).isspace()
+        # `target` is not an argument. It stands for either of these two.
+        if is_blank and field == "target":
+            return "needs section_id or heading"
+        if is_blank:
+            return f"needs {field}"
 
-    content = splices.block(operation.content)
+    content = splices.normalised(operation.content)
     section = headings.opening_section(content)
     if kind in ("append_section", "replace_section") and section is None:
         return "needs content that opens with the section's heading"
@@ -53,31 +57,34 @@ def _problem_with(operation: Operation) -> str | None:
 
 def check_paths(folder: Folder, proposal: Proposal) -> None:
     """Reject a proposal that touches a file that its intent does not cover."""
-    intended = INTENTS[proposal.intent]
+    allowed_category = INTENTS[proposal.intent]
     for operation in proposal.operations:
         path = operation.path
-        category = _writable_category(folder, path)
+        _require_writable(folder, path)
         if operation.is_archiving:
-            _writable_category(folder, operation.archive_path)
+            _require_writable(folder, operation.archive_path)
 
+        category = category_of(path)
         is_new_file = operation.operation == "create_file" and folder.read(path) is None
-        if category is Category.ARCHIVE and not (is_new_file and _is_touched_once(proposal, path)):
+        is_only_write = is_new_file and _is_touched_once(proposal, path)
+        if category is Category.ARCHIVE and not is_only_write:
             raise Rejection("write_once_violation", f"{path} is an archive, written once.")
 
         # `archive_stale` may take a section out of any file.
-        if intended is Category.ARCHIVE and operation.is_archiving:
+        if allowed_category is Category.ARCHIVE and operation.is_archiving:
             continue
-        if category is not intended:
+        if category is not allowed_category:
             fitting_intents = [intent for intent in INTENTS if INTENTS[intent] is category]
             raise Rejection(
                 "validation_failed",
-                f"{proposal.intent} may touch only the category {intended}. "
+                f"{proposal.intent} may touch only the category {allowed_category}. "
                 f"For {path}, use {' or '.join(fitting_intents)}.",
             )
 
 
-def _writable_category(folder: Folder, path: str) -> Category:
-    """Return the category of a path, and reject a path that no agent may write."""
+def _require_writable(folder: Folder, path: str) -> None:
+    """Reject a path that no agent may write."""
+    # `locate` raises if the path could lead out of the folder.
     folder.locate(path)
     if _RESERVED_PATH.fullmatch(path):
         raise Rejection("invalid_path", f"{path} is teamlore's own.")
@@ -90,7 +97,6 @@ def _writable_category(folder: Folder, path: str) -> Category:
         )
     if category is Category.INDEX:
         raise Rejection("server_managed_category", "index.md is written from the other files.")
-    return category
 
 
 def _is_touched_once(proposal: Proposal, path: str) -> bool:
@@ -103,23 +109,26 @@ def _is_touched_once(proposal: Proposal, path: str) -> bool:
 
 
 def check_result(draft: Draft) -> None:
-    """Reject a draft that adds a malformed decision or repeats an id. Old faults may stay."""
-    stubs = "\n".join(splices.block(operation.replacement) for operation in draft.operations)
+    """Reject a draft that adds a malformed decision or repeats an id. Old errors are ignored."""
+    # The text that `archive_section` leaves in place of each archived section.
+    placeholders = "\n".join(
+        splices.normalised(operation.replacement) for operation in draft.operations
+    )
     for path, after in draft.files.items():
         before = draft.read_stored(path) or ""
         category = category_of(path)
         if category is Category.DECISIONS:
-            violations = decisions.new_violations(before, after, stubs)
+            violations = decisions.new_violations(before, after, placeholders)
             if violations:
                 raise Rejection("validation_failed", summarise(violations), violations=violations)
         if category in DURABLE:
-            repeated = _repeated_ids(after) - _repeated_ids(before)
-            if repeated:
-                message = f"{path} would have two sections with the id {min(repeated)!r}."
+            newly_repeated = _repeated_ids(after) - _repeated_ids(before)
+            if newly_repeated:
+                message = f"{path} would have two sections with the id {min(newly_repeated)!r}."
                 raise Rejection("invalid_markdown", message)
 
 
 def _repeated_ids(text: str) -> Counter[str]:
     """Count how many times each section id occurs after its first."""
-    ids = [section.id for section in sections.parse(text)]
-    return Counter(ids) - Counter(set(ids))
+    counts = Counter(section.id for section in sections.parse(text))
+    return Counter({section_id: count - 1 for section_id, count in counts.items() if count > 1})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from teamlore.common import sections
 from teamlore_cli.notes import splices
 
-# Beside a date: each label, and the values that it may have.
+# Each required label, and its allowed values. `Date` is required too, and checked separately.
 _REQUIRED_LABELS = {
     "Status": ("active", "superseded", "deprecated", "proposed"),
     "Confidence": ("confirmed", "inferred", "user-provided"),
@@ -19,29 +19,29 @@ class _Decision(NamedTuple):
     body: str
 
 
-def new_violations(before: str, after: str, stubs: str) -> list[str]:
+def new_violations(before: str, after: str, placeholders: str) -> list[str]:
     """List what the new and changed decisions lack.
 
-    `stubs` is the text that `archive_section` leaves in a decision's place. It needs no labels.
+    `placeholders` is the text left in place of archived decisions, which needs no labels.
     """
     old_bodies = {decision.body for decision in _decisions(before)}
     violations: list[str] = []
     for decision in _decisions(after):
-        is_a_stub = stubs.strip() and decision.body in stubs
-        if decision.body not in old_bodies and not is_a_stub:
+        is_placeholder = placeholders.strip() and decision.body in placeholders
+        if decision.body not in old_bodies and not is_placeholder:
             violations += _violations(decision)
     return violations
 
 
 def _decisions(text: str) -> Iterator[_Decision]:
-    """Yield the file's decisions. Its title is not one, and a subsection is part of one."""
+    """Yield the file's decisions. The title is skipped, and subsections stay in their parent."""
     previous_end = 0
     for position, section in enumerate(sections.parse(text)):
         is_the_title = position == 0 and section.level == 1
         is_a_subsection = section.start < previous_end
         if is_the_title or is_a_subsection:
             continue
-        yield _Decision(section.id, splices.block(text[section.body_start : section.end]))
+        yield _Decision(section.id, splices.normalised(text[section.body_start : section.end]))
         previous_end = section.end
 
 

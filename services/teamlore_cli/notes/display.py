@@ -1,4 +1,4 @@
-"""Put the longer results of `teamlore notes` into words."""
+"""Format the longer results of `teamlore notes` for the terminal."""
 
 from teamlore.common.text import counted, duration, one_line
 from teamlore_cli.notes.results import Preview, PulledMemory, RejectedMemory, Status, Summary
@@ -53,7 +53,7 @@ def describe_pulled(results: list[PulledMemory | RejectedMemory]) -> str:
 
 
 def _describe_summary(summary: Summary) -> str:
-    """Give a proposal's id, and indented under it, what the proposal is."""
+    """Format a proposal as its id, followed by indented details."""
     files = ", ".join(summary["target_files"])
     headline = f"{summary['intent']} on {files}, {duration(summary['age_seconds'])} old"
     if summary["drift_detected"]:

@@ -1,4 +1,4 @@
-"""Play operations on files in memory, and note what each relies on."""
+"""Apply operations to in-memory copies of the files, and record each one's preconditions."""
 
 from collections.abc import Callable
 
@@ -23,8 +23,8 @@ from teamlore_cli.notes.targets import (
 _ARCHIVE_REASON_CHARS = 500
 _SHOWN_NAME_CHARS = 80
 _SHOWN_IDS_CHARS = 500
-# These lose none of a section's text, so it may be edited while they wait for review.
-_ADDITIVE = ("append_to_section", "rename_heading")
+# These operations overwrite none of a section's body, so they stay valid if someone edits it.
+_NON_DESTRUCTIVE_OPERATIONS = ("append_to_section", "rename_heading")
 
 
 class Draft:
@@ -37,9 +37,11 @@ class Draft:
         self.read_stored = read_stored
         # The new text of each changed file, by path.
         self.files: dict[str, str] = {}
+        # The preconditions: what must still be true on disk when the proposal is approved.
         self.targets: list[Target] = []
         self.affected: list[AffectedSection] = []
-        # With each section named by its anchor, if it has one, so that a replay finds the same.
+        # Copies of the operations, with `section_id` filled in where the section has an anchor,
+        # so that a replay finds the same section.
         self.operations: list[Operation] = []
 
     def play(self, operation: Operation) -> None:
@@ -53,10 +55,11 @@ class Draft:
         new_text = splice.applied_to(old_text)
         self.files[operation.path] = new_text
 
-        new_end = splice.end + len(new_text) - len(old_text)
+        growth = len(new_text) - len(old_text)
+        new_end = splice.end + growth
         for section in sections.parse(new_text):
             if splice.start <= section.start < new_end:
-                self._note_affected(operation.path, section)
+                self._record_affected(operation.path, section)
 
     def _read(self, path: str) -> str | None:
         if path in self.files:
@@ -84,7 +87,7 @@ class Draft:
         if text is None:
             if operation.if_exists != "append":
                 self._rely_on(Target(path=path, policy=REQUIRE_ABSENT))
-            return Splice(0, 0, splices.block(operation.content) + "\n")
+            return Splice(0, 0, splices.normalised(operation.content) + "\n")
         if operation.if_exists == "reject":
             raise Rejection("plan_failed", f"{path} exists. Set if_exists to append or replace.")
         if operation.if_exists == "append":
@@ -109,11 +112,11 @@ class Draft:
     def _edit_section(self, operation: Operation, text: str, section: Section) -> Splice:
         if section.is_anchored:
             operation.section_id = section.id
-        if operation.operation in _ADDITIVE:
+        if operation.operation in _NON_DESTRUCTIVE_OPERATIONS:
             self._rely_on(section_target(operation.path, text, section, REQUIRE_RESOLVABLE))
         else:
             self._rely_on_section_content(operation.path, text, section)
-        self._note_affected(operation.path, section)
+        self._record_affected(operation.path, section)
         if operation.is_archiving:
             self._archive(operation, text[section.start : section.end])
         return _section_splice(operation, text, section)
@@ -135,7 +138,7 @@ class Draft:
         target = section_target(path, text, section, REQUIRE_SAME_CONTENT)
         stored_section = target.section_in(stored_text)
         if stored_section is None:
-            # An earlier operation may have renamed it, so its text could be anywhere.
+            # An earlier operation may have renamed the section, so rely on the whole file.
             self._rely_on_file_content(path)
             return
         target.hash = stored_section.hash_in(stored_text)
@@ -148,15 +151,15 @@ class Draft:
             self._rely_on(Target(path=path, policy=REQUIRE_SAME_CONTENT, hash=content_hash))
 
     def _rely_on(self, target: Target) -> None:
-        """Record a target, if the stored file meets it.
+        """Record a precondition, if the file on disk satisfies it.
 
-        If it does not, an earlier operation made it so, and a replay will do that again.
+        Otherwise an earlier operation of this draft satisfied it, and will again in a replay.
         """
         drift = target.drift_in(self.read_stored(target.path))
         if drift is None and target not in self.targets:
             self.targets.append(target)
 
-    def _note_affected(self, path: str, section: Section) -> None:
+    def _record_affected(self, path: str, section: Section) -> None:
         affected = AffectedSection(file=path, section_id=section.id)
         if affected not in self.affected:
             self.affected.append(affected)
@@ -186,7 +189,7 @@ def _section_splice(operation: Operation, text: str, section: Section) -> Splice
 
 def _replace_section(text: str, section: Section, content: str) -> Splice:
     """Replace a whole section. It keeps its anchor unless the new text gives another."""
-    content = splices.block(content) + "\n"
+    content = splices.normalised(content) + "\n"
     new_section = headings.opening_section(content)
     if section.is_anchored and new_section and not new_section.is_anchored:
         heading = content[: new_section.heading_end]

@@ -41,7 +41,7 @@ class _Excerpt(NamedTuple):
     reason: str
     text: str
     section_count: int
-    # What its header says after the path.
+    # Printed after the path in the header, such as " @id: setup score: 1.2500".
     label: str = ""
 
     def with_header(self) -> str:
@@ -57,6 +57,7 @@ def fetch(folder: Folder, request: Fetch) -> Pack:
     texts, read_errors = folder.read_notes()
     branch = folder.branch()
 
+    # The files to include whole, each with the reason that the result gives for it.
     reasons = {
         notes_of_branch(branch): "this branch's notes",
         SHARED_NOTES: "notes for every branch",

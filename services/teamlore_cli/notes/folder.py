@@ -1,4 +1,4 @@
-"""Read and write the folder's files: inside it, under its lock, and all or none."""
+"""Read and write the files in `.agent-memory/`. Writes are locked and atomic."""
 
 import contextlib
 import json
@@ -18,9 +18,9 @@ from teamlore_cli.notes.paths import FOLDER_NAME, category_of
 from teamlore_cli.notes.rejection import Rejection
 
 LOCK_SECONDS = 10
-_LOCK = "meta/lock"
-# It exists only during a write, and holds the old and the new text of each file.
-_JOURNAL = "meta/journal.json"
+_LOCK_PATH = "meta/lock"
+# The undo log. It exists only during a write, and maps each path to [old text, new text].
+_JOURNAL_PATH = "meta/journal.json"
 _MAX_NAME_BYTES = 200
 _SHOWN_PATH_CHARS = 80
 
@@ -32,7 +32,7 @@ class Notes(NamedTuple):
     """The folder's Markdown files, by path."""
 
     texts: dict[str, str]
-    # Why each of the others cannot be read.
+    # The error message for each file that cannot be read.
     errors: dict[str, str]
 
 
@@ -47,11 +47,12 @@ def root_around(start: Path) -> Path:
     for directory in (start, *start.parents):
         if directory.is_relative_to(top) and os.path.lexists(directory / FOLDER_NAME):
             return directory
-    return start if top == filesystem_root else top
+    is_in_a_checkout = top != filesystem_root
+    return top if is_in_a_checkout else start
 
 
 def size_on_disk(text: str) -> int:
-    """Count the bytes of a text that `Folder.read` gave."""
+    """Return the size in bytes of a text from `Folder.read`."""
     return len(text.encode(errors="surrogateescape"))
 
 
@@ -66,7 +67,7 @@ class Folder:
     def find(cls, start: Path) -> "Folder":
         """Return the nearest folder of notes at or above a directory, or raise `NotFound`."""
         folder = cls(root_around(start))
-        # This refuses a folder that is a symbolic link.
+        # Called only to raise if `.agent-memory/` or its `meta/` is a symbolic link.
         folder.locate("meta")
         if not folder.path.is_dir():
             message = f"{folder.root} has no {FOLDER_NAME}/. Run `teamlore notes init` there."
@@ -80,7 +81,7 @@ class Folder:
     def locate(self, path: str) -> Path:
         """Return the file that a path names, and refuse a path that could leave the folder.
 
-        No link is followed, since one could also lead from one category into another.
+        Symbolic links are refused even within the folder, where they could cross categories.
         """
         names = path.split("/")
         shown = one_line(path, _SHOWN_PATH_CHARS)
@@ -134,7 +135,7 @@ class Folder:
         """Hold the folder's lock, after undoing any write that a crash cut short."""
         timeout = LOCK_SECONDS if seconds is None else seconds
         try:
-            with FileLock(self.locate(_LOCK), timeout=timeout):
+            with FileLock(self.locate(_LOCK_PATH), timeout=timeout):
                 self._roll_back()
                 yield
         except Timeout:
@@ -147,26 +148,27 @@ class Folder:
     def write(self, changes: Changes) -> None:
         """Make all of the changes, or none. The caller holds the lock."""
         journal = {path: [self.read(path), new] for path, new in changes.items()}
-        self._put(_JOURNAL, json.dumps(journal))
+        self._write_file(_JOURNAL_PATH, json.dumps(journal))
         try:
             for path, new in changes.items():
-                self._put(path, new)
+                self._write_file(path, new)
         except BaseException:
             self._roll_back()
             raise
-        self._put(_JOURNAL, None)
+        self._write_file(_JOURNAL_PATH, None)
 
     def _roll_back(self) -> None:
         """Restore the files in the journal, except those that someone has edited since."""
-        journal = read_json_object(self.locate(_JOURNAL)) or {}
+        journal = read_json_object(self.locate(_JOURNAL_PATH)) or {}
         for path, entry in journal.items():
+            # An entry of any other shape is damaged, and is skipped.
             match entry:
                 case [str() | None as old, new] if self.read(path) == new:
-                    self._put(path, old)
-        self._put(_JOURNAL, None)
+                    self._write_file(path, old)
+        self._write_file(_JOURNAL_PATH, None)
 
-    def _put(self, path: str, text: str | None) -> None:
-        """Replace one file in a single step, keeping its permissions. None deletes it."""
+    def _write_file(self, path: str, text: str | None) -> None:
+        """Replace one file atomically, keeping its permissions. None deletes it."""
         file = self.locate(path)
         if text is None:
             file.unlink(missing_ok=True)

@@ -21,6 +21,7 @@ def section_named_by(text: str, operation: Operation) -> Section | None:
     matches = [section for section in sections.parse(text) if section.heading == heading]
     if operation.heading_level:
         matches = [section for section in matches if section.level == operation.heading_level]
+    # Occurrences count from 1, and 0 also means the first.
     occurrence = operation.occurrence or 1
     if occurrence > len(matches):
         return None

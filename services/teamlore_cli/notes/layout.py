@@ -1,4 +1,4 @@
-"""The files that a new folder starts with, and the index of them all."""
+"""Create a new folder's files, and generate `index.md`."""
 
 from collections.abc import Mapping
 
@@ -11,9 +11,9 @@ from teamlore_cli.notes.paths import DURABLE, INDEX, Category, category_of
 _MAX_INDEXED_SECTIONS = 40
 _INDEXED_HEADING_CHARS = 100
 # A deeper section is indexed only if it has an anchor.
-_DEEPEST_INDEXED_LEVEL = 2
+_MAX_INDEXED_LEVEL = 2
 
-_FIRST_MANIFEST = """\
+_INITIAL_MANIFEST = """\
 version: "1"
 updates:
   # apply, stage (a person reviews it) or server_only (no agent may).
@@ -28,7 +28,7 @@ staging:
   ttl_seconds: 604800
 """
 
-_FIRST_FILES = {
+_INITIAL_FILES = {
     paths.CONVENTIONS: "# Conventions\n<!-- @id: conventions -->\n",
     paths.DECISIONS: "# Decisions\n<!-- @id: decisions -->\n",
     paths.PITFALLS: "# Pitfalls\n<!-- @id: pitfalls -->\n",
@@ -36,14 +36,14 @@ _FIRST_FILES = {
     "archive/.gitkeep": "",
     paths.SHARED_NOTES: "# Notes for every branch\n<!-- @id: shared -->\n",
     ".gitignore": "local/\nsessions/\nstaging/\nmeta/*\n!meta/*.yaml\n",
-    manifest.PATH: _FIRST_MANIFEST,
+    manifest.PATH: _INITIAL_MANIFEST,
 }
 
 
 def init(folder: Folder) -> list[str]:
-    """Create the files that the folder lacks, and return their paths. No other is touched."""
+    """Create the files that the folder lacks, and return their paths. Existing files are kept."""
     with folder.locked():
-        missing = {path: text for path, text in _FIRST_FILES.items() if folder.read(path) is None}
+        missing = {path: text for path, text in _INITIAL_FILES.items() if folder.read(path) is None}
         if folder.read(INDEX) is None:
             missing |= index_change(folder, missing)
         folder.write(missing)
@@ -51,10 +51,10 @@ def init(folder: Folder) -> list[str]:
 
 
 def index_change(folder: Folder, changes: Mapping[str, str]) -> dict[str, str]:
-    """Return the change that the index needs along with these. It is empty if there is none."""
+    """Return `{INDEX: new text}` if the index is out of date after `changes`, or else `{}`."""
     texts = {**folder.read_notes().texts, **changes}
     new_index = _index_of(texts)
-    # git may have checked it out with other line ends.
+    # git may have checked the index out with CRLF line ends.
     old_index = sections.LINE_END.sub("\n", texts.get(INDEX, ""))
     if new_index == old_index:
         return {}
@@ -77,7 +77,7 @@ def _section_lines(text: str) -> list[str]:
     indexed = [
         section
         for section in sections.parse(text)
-        if section.is_anchored or section.level <= _DEEPEST_INDEXED_LEVEL
+        if section.is_anchored or section.level <= _MAX_INDEXED_LEVEL
     ]
     lines = [
         f"- `{section.id}`: {one_line(section.heading, _INDEXED_HEADING_CHARS)}"

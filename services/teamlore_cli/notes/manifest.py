@@ -19,7 +19,7 @@ class Manifest(BaseModel):
     """The settings that teamlore uses. agent-memory's other settings are ignored."""
 
     version: str | float = "1"
-    # By the kind of change. One that is left empty takes its default route.
+    # The route for each kind of change, such as `decisions: stage`. An empty one means the default.
     approval: dict[str, Route | Literal[""] | None] = Field(
         {}, validation_alias=AliasPath("updates", "approval")
     )

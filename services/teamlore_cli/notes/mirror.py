@@ -12,7 +12,7 @@ from teamlore.local.connection import Connection
 from teamlore_cli.notes.paths import DURABLE, FOLDER_NAME, Category, category_of
 from teamlore_cli.notes.results import MirrorCounts
 
-# Marks a section that is itself a copy of the team's memory.
+# Starts the comment that `pulling` puts in each section it copies from the team's memory.
 FROM_THE_TEAM = "<!-- @teamlore: "
 
 # The first of these that exists is the default branch.
@@ -25,11 +25,11 @@ _DEFAULT_BRANCHES = (
     "refs/heads/trunk",
 )
 # The mode of a file in a git tree is 100644 or 100755. That of a symbolic link is 120000.
-_REGULAR_FILE_MODE = "100"
+_REGULAR_FILE_MODE_PREFIX = "100"
 _ID_CHARS = 100
 _TITLE_CHARS = 200
 
-# Code is matched too, so that a comment inside it is left alone.
+# A fenced code block or an HTML comment. Code is matched so that comments inside it are kept.
 _CODE_OR_COMMENT = re.compile(
     r"""
       (?P<code> ^(?P<fence>```|~~~) .*? ^(?P=fence) )
@@ -60,7 +60,7 @@ class _CommittedFile(NamedTuple):
 def last_change(root: str) -> str | None:
     """Return the default branch's last commit to the notes, if there is one.
 
-    The remote's branch is preferred, since what is not pushed is not the team's yet.
+    The remote's branch is preferred, since unpushed commits are not shared with the team yet.
     """
     listing = checkout.git(root, "for-each-ref", "--format=%(refname)", *_DEFAULT_BRANCHES) or ""
     existing = listing.split()
@@ -78,6 +78,7 @@ def send(root: str, commit: str, connection: Connection) -> MirrorCounts:
         "scopeKey": checkout.repo_key(root),
         "commit": commit,
         "committedAt": checkout.git_or_raise(root, "show", "-s", "--format=%cI", commit),
+        # The number of commits up to this one, which helps the gateway tell which is later.
         "depth": int(checkout.git_or_raise(root, "rev-list", "--count", commit)),
     }
     mirrored: list[_MirroredSection] = []
@@ -89,7 +90,7 @@ def send(root: str, commit: str, connection: Connection) -> MirrorCounts:
 
 
 def _durable_files(root: str, commit: str) -> Iterator[_CommittedFile]:
-    """Yield the commit's files of lasting notes, with plain newlines."""
+    """Yield the commit's files in the durable categories, with LF line ends."""
     tree = checkout.git_or_raise(root, "ls-tree", "-r", "-z", commit, "--", f"{FOLDER_NAME}/")
     for entry in tree.split("\0"):
         # An entry is "MODE TYPE OBJECT<tab>PATH".
@@ -99,7 +100,7 @@ def _durable_files(root: str, commit: str) -> Iterator[_CommittedFile]:
         if category is None or category not in DURABLE:
             continue
         mode, _type, object_id = description.split()
-        if not mode.startswith(_REGULAR_FILE_MODE):
+        if not mode.startswith(_REGULAR_FILE_MODE_PREFIX):
             continue
         text = checkout.git_or_raise(root, "cat-file", "blob", object_id)
         is_binary = "\0" in text
@@ -109,13 +110,13 @@ def _durable_files(root: str, commit: str) -> Iterator[_CommittedFile]:
 
 def _sections_of(file: _CommittedFile) -> Iterator[_MirroredSection]:
     """Yield a file's sections, except superseded decisions and copies of the team's memory."""
-    superseded = _superseded(file.text) if file.category is Category.DECISIONS else []
+    superseded = _superseded_sections(file.text) if file.category is Category.DECISIONS else []
     used_ids: set[str] = set()
     for passage in sections.passages(file.text):
         is_superseded = any(section.start <= passage.start < section.end for section in superseded)
         if is_superseded or FROM_THE_TEAM in passage.body:
             continue
-        content = _labels_last(_without_comments(passage.body))
+        content = _move_labels_to_end(_without_comments(passage.body))
         if not content:
             continue
         section_id = sections.free_name(passage.id[:_ID_CHARS], used_ids)
@@ -130,7 +131,7 @@ def _sections_of(file: _CommittedFile) -> Iterator[_MirroredSection]:
         )
 
 
-def _superseded(text: str) -> list[Section]:
+def _superseded_sections(text: str) -> list[Section]:
     superseded = []
     for section in sections.parse(text):
         status = sections.field(text[section.start : section.own_end], "Status")
@@ -140,11 +141,12 @@ def _superseded(text: str) -> list[Section]:
 
 
 def _without_comments(body: str) -> str:
+    """Remove HTML comments, except inside code blocks."""
     return _CODE_OR_COMMENT.sub(lambda match: match["code"] or "", body).strip()
 
 
-def _labels_last(body: str) -> str:
-    """Move the labels that open a body to its end, since a briefing shows only the start."""
+def _move_labels_to_end(body: str) -> str:
+    """Move leading `Date:` and similar lines to the end, since a briefing shows only the start."""
     lines = body.split("\n")
     for position, line in enumerate(lines):
         if not _LABEL_LINE.match(line):

@@ -41,7 +41,7 @@ def propose_for_review(folder: Folder, proposal: Proposal) -> AwaitingReview:
 
 
 def make_plan(folder: Folder, proposal: Proposal) -> Plan:
-    """Check a proposal and play it against the files as they are now. Nothing is written."""
+    """Check a proposal and apply it to a draft of the current files. Nothing is written."""
     settings = manifest.read(folder)
     checks.check_fields(proposal)
     checks.check_paths(folder, proposal)
@@ -51,14 +51,14 @@ def make_plan(folder: Folder, proposal: Proposal) -> Plan:
         draft.play(operation)
 
     checks.check_result(draft)
-    texts = draft.files | _remarks_of(proposal)
+    texts = draft.files | _free_text_fields(proposal)
     scanning.require_clean(texts, scans_email=settings.scans_email)
     provenance.check(folder, proposal)
     return Plan(draft, routing.route_of(draft, settings))
 
 
 def commit(folder: Folder, plan: Plan, other_changes: Changes) -> Applied:
-    """Write the plan's files, the index and the other changes as one. The caller holds the lock."""
+    """Write the plan's files, the index and `other_changes` atomically. Hold the lock first."""
     files = plan.draft.files
     index_change = {}
     if any(_is_indexed(path) for path in files):
@@ -76,7 +76,7 @@ def commit(folder: Folder, plan: Plan, other_changes: Changes) -> Applied:
 
 
 def _normalise_paths(proposal: Proposal, branch: str | None, now: datetime) -> None:
-    """Change the paths that an agent may give loosely to those of the real files."""
+    """Rewrite inexact paths in place, such as `./decisions.md` to `decisions.md`."""
     for operation in proposal.operations:
         operation.path = operation.path.removeprefix("./")
         # A branch such as `fix/login` cannot be part of a file's name as it is.
@@ -86,8 +86,8 @@ def _normalise_paths(proposal: Proposal, branch: str | None, now: datetime) -> N
             operation.path = f"sessions/{now:%Y-%m-%d}.md"
 
 
-def _remarks_of(proposal: Proposal) -> dict[str, str]:
-    """Return the texts that staging would store beside the files, by their names in a message."""
+def _free_text_fields(proposal: Proposal) -> dict[str, str]:
+    """Return the proposal's free-text fields, keyed by what an error message calls them."""
     owner = proposal.owner or {}
     return {
         "the rationale": proposal.rationale,

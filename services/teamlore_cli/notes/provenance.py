@@ -1,4 +1,4 @@
-"""Check that a proposal has the sources that its files call for."""
+"""Check that a proposal has the sources that its changes require."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _FIRST_HAND_TYPES = ("file", "test", "user")
 _SHOWN_REF_CHARS = 120
 # A test that is named with its file, such as `tests/test_db.py::test_retry`.
 _TEST_IN_A_FILE = re.compile(r"[\w.-]*/[\w./-]*\.\w+(?:$|[:#])")
-# A line, a fragment or a test's name may follow a path.
+# What ends the path in `app.py:12`, `README.md#setup` or `test_db.py::test_retry`.
 _END_OF_PATH = re.compile("[:#]")
 
 
@@ -65,7 +65,7 @@ def _names_a_file(source: Source) -> bool:
 
 
 def _exists_in(root: Path, ref: str) -> bool:
-    """Tell whether a reference, whole or up to the end of its path, names a file of the repo."""
+    """Tell whether `ref` names a file in the repo, with or without a suffix such as `:12`."""
     path = _END_OF_PATH.split(ref)[0]
     for name in (ref, path):
         file = Path(os.path.realpath(root / name))

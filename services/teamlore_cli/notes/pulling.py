@@ -43,7 +43,7 @@ _DESTINATIONS = {
 def pull(folder: Folder, client: Client) -> list[PulledMemory | RejectedMemory]:
     """Stage a proposal for each reviewed memory of the repo.
 
-    A version that is in the file, staged or turned down is not offered again.
+    A version that is in the file, staged or rejected is not offered again.
     """
     earlier_offers = _earlier_offers(folder)
     results: list[PulledMemory | RejectedMemory] = []
@@ -56,6 +56,7 @@ def pull(folder: Folder, client: Client) -> list[PulledMemory | RejectedMemory]:
         proposal = Proposal(
             intent=destination.intent,
             operations=[_operation(memory, destination.path, text)],
+            # The tag ends in a space.
             rationale=f"{one_line(memory['key'], _SHOWN_KEY_CHARS)}, from memory {tag}of the team",
             sources=[Source(type="user", ref=f"reviewed by {memory['author']}")],
             confidence="confirmed",
@@ -65,12 +66,12 @@ def pull(folder: Folder, client: Client) -> list[PulledMemory | RejectedMemory]:
 
 
 def _version_tag(memory: Memory) -> str:
-    """Name a memory's version in a section or a rationale. The last space keeps v1 from v10."""
+    """Return a tag such as "ID v1 ". The trailing space stops v1 from matching v10."""
     return f"{memory['id']} v{memory['version']} "
 
 
 def _earlier_offers(folder: Folder) -> str:
-    """Return a text with the rationale of each proposal that waits or that a person rejected."""
+    """Join the rationales of staged and user-rejected proposals, to search for version tags."""
     rationales = [summary.get("rationale", "") for summary in reviewing.summaries(folder)]
     log = folder.read(reviewing.REJECTION_LOG) or ""
     rejections = [line for line in log.splitlines() if reviewing.USER_REJECTED in line]
@@ -141,7 +142,7 @@ def _section_text(memory: Memory, path: str, section_id: str) -> str:
         ]
     body = memory["content"]
     if sections.parse(body):
-        # Its own headings would open sections, but not inside a quotation.
+        # Make the body a block quote, so that its headings do not start new sections.
         body = _LINE_START.sub("> ", body)
     lines.append(body)
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Rank the notes' sections against a query: by BM25, weighted towards the work in hand."""
+"""Rank the notes' sections against a query: by BM25, with a boost for the current work."""
 
 import math
 import re
@@ -14,18 +14,18 @@ from teamlore.local import checkout
 from teamlore_cli.notes.paths import Category, category_of
 
 _MAX_MATCHES = 50
-# A section that shares more of its terms with a better match only repeats it.
+# A match whose terms overlap more than this with a better match is dropped as a duplicate.
 _MAX_OVERLAP = 0.85
 
 _IN_SCOPE_WEIGHT = 2.0
 _NAMES_A_CHANGED_FILE_WEIGHT = 1.4
 _NAMES_THE_BRANCH_WEIGHT = 1.3
-_DOUBTFUL_WEIGHT = 0.8
+_LOW_CONFIDENCE_WEIGHT = 0.8
 _ARCHIVED_WEIGHT = 0.4
 
-# Their names say nothing about the work.
+# These branch names say nothing about the work, so they earn no boost.
 _COMMON_BRANCHES = ("main", "master", "trunk", "develop", "dev")
-_DOUBTFUL_CONFIDENCES = ("inferred", "stale", "unknown")
+_LOW_CONFIDENCES = ("inferred", "stale", "unknown")
 
 
 class Focus(NamedTuple):
@@ -67,7 +67,7 @@ def best_matches(texts: Mapping[str, str], query: str, focus: Focus) -> list[Mat
         terms = frozenset(candidate.term_counts)
         matches.append(Match(candidate.path, candidate.passage, terms, score))
     matches.sort(key=lambda match: match.score, reverse=True)
-    return _without_repeats(matches[:_MAX_MATCHES])
+    return _without_duplicates(matches[:_MAX_MATCHES])
 
 
 def _candidates(texts: Mapping[str, str]) -> list[_Candidate]:
@@ -82,19 +82,21 @@ def _candidates(texts: Mapping[str, str]) -> list[_Candidate]:
 def _bm25_scores(candidates: list[_Candidate], query: str) -> list[float]:
     documents = [candidate.term_counts for candidate in candidates]
     total_length = sum(document.total() for document in documents)
-    mean_length = total_length / len(documents) if total_length else 1
+    if total_length == 0:
+        return [0.0] * len(documents)
+    mean_length = total_length / len(documents)
 
-    rarities = {}
+    idf_by_term = {}
     for term in tokens.query_terms(query):
-        holders = [document for document in documents if term in document]
-        rarities[term] = bm25.rarity(len(documents), len(holders))
+        with_term = [document for document in documents if term in document]
+        idf_by_term[term] = bm25.rarity(len(documents), len(with_term))
 
     scores = []
     for document in documents:
         relative_length = document.total() / mean_length
         term_scores = [
-            rarity * bm25.saturated(document[term], relative_length)
-            for term, rarity in rarities.items()
+            idf * bm25.saturated(document[term], relative_length)
+            for term, idf in idf_by_term.items()
         ]
         scores.append(math.fsum(term_scores))
     return scores
@@ -112,8 +114,8 @@ def _weight(candidate: _Candidate, focus: Focus) -> float:
         weight *= _NAMES_A_CHANGED_FILE_WEIGHT
     if _names_the_branch(text, focus.branch):
         weight *= _NAMES_THE_BRANCH_WEIGHT
-    if sections.field(text, "Confidence") in _DOUBTFUL_CONFIDENCES:
-        weight *= _DOUBTFUL_WEIGHT
+    if sections.field(text, "Confidence") in _LOW_CONFIDENCES:
+        weight *= _LOW_CONFIDENCE_WEIGHT
     if category is Category.ARCHIVE:
         weight *= _ARCHIVED_WEIGHT
     return weight
@@ -125,7 +127,7 @@ def _names_the_branch(text: str, branch: str | None) -> bool:
     return re.search(re.escape(branch), text, re.IGNORECASE) is not None
 
 
-def _without_repeats(matches: list[Match]) -> list[Match]:
+def _without_duplicates(matches: list[Match]) -> list[Match]:
     kept: list[Match] = []
     for match in matches:
         if all(overlap(match.terms, better.terms) <= _MAX_OVERLAP for better in kept):

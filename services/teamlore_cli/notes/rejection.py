@@ -1,4 +1,4 @@
-"""The error that the notes raise."""
+"""The error raised when a proposal or a file access is refused."""
 
 from typing import Unpack
 
@@ -9,7 +9,7 @@ _VIOLATIONS_IN_A_MESSAGE = 3
 
 
 class Rejection(Conflict):
-    """A proposal that is turned down. Its code is the reason, and nothing was written."""
+    """A refusal. `code` holds the reason, such as `invalid_path`. Nothing was written."""
 
     def __init__(self, reason: str, message: str, **details: Unpack[RejectionDetails]) -> None:
         super().__init__(message, code=reason)

@@ -40,7 +40,7 @@ CONFIDENCES = ("confirmed", "inferred", "user-provided", "stale", "unknown")
 
 _MAX_OPERATIONS = 100
 _MAX_SOURCES = 100
-_DEEPEST_HEADING = 6
+_MAX_HEADING_LEVEL = 6
 _MAX_EXPLAINED_ERRORS = 5
 _SHOWN_FIELD_CHARS = 120
 
@@ -48,7 +48,7 @@ _SHOWN_FIELD_CHARS = 120
 def _one_of(choices: Iterable[str], default: str = "") -> Any:
     """Declare a field whose choices are listed in the schema, but not enforced by pydantic.
 
-    They are checked later, so that a wrong one is rejected with a reason of its own.
+    They are checked later, so that a wrong value gets a specific reason such as `invalid_intent`.
     """
     return Field(default, json_schema_extra={"enum": list(choices)})
 
@@ -77,7 +77,9 @@ class Operation(Arguments):
     path: str = Field("", description="Inside .agent-memory/, such as decisions.md.")
     section_id: str = ""
     heading: str = Field("", description="Of a new section, or in place of section_id.")
-    heading_level: int = Field(0, ge=0, le=_DEEPEST_HEADING)
+    # 0 means not given.
+    heading_level: int = Field(0, ge=0, le=_MAX_HEADING_LEVEL)
+    # Which of several sections with the same heading, counted from 1.
     occurrence: int = Field(1, ge=0)
     parent_section_id: str = ""
     content: str = Field(
@@ -89,7 +91,8 @@ class Operation(Arguments):
     replacement: str = Field("", description="The stub that archive_section leaves.")
     reason: str = ""
     new_heading: str = ""
-    new_heading_level: int = Field(0, ge=0, le=_DEEPEST_HEADING)
+    # 0 keeps the heading's level.
+    new_heading_level: int = Field(0, ge=0, le=_MAX_HEADING_LEVEL)
 
     @property
     def target(self) -> str:
@@ -102,7 +105,7 @@ class Operation(Arguments):
         return self.operation in ("archive_section", "remove_section")
 
 
-# What a proposal rests on, such as a file or the user's word.
+# Evidence for a proposal, such as a file or something the user said.
 class Source(Arguments):
     type: str = _one_of(SOURCE_TYPES)
     ref: str = ""

@@ -1,6 +1,6 @@
 """The JSON that the notes' tools and commands give.
 
-The keys are in snake case because they are those of agent-memory, the tool whose folders these are.
+The keys are in snake case to match agent-memory, the tool that defined this folder format.
 """
 
 from typing import Literal, NotRequired, TypedDict
@@ -30,7 +30,7 @@ class PackMetadata(TypedDict):
 
 
 class Pack(TypedDict):
-    """The notes that an agent is handed, as one text."""
+    """The notes that an agent receives, joined into one text."""
 
     context: str
     included_files: list[IncludedFile]
@@ -114,7 +114,7 @@ class CitedSource(TypedDict):
 
 
 class Summary(TypedDict):
-    """A staged proposal. One that is damaged has `error`, and lacks the other optional keys."""
+    """A staged proposal. If it is damaged, `error` is the only optional key present."""
 
     id: str
     intent: str
@@ -128,7 +128,7 @@ class Summary(TypedDict):
 
 
 class Preview(Summary):
-    """What a staged proposal would change. It has `error` if it can no longer be played."""
+    """What a staged proposal would change. It has `error` if it can no longer be applied."""
 
     drift: list[Drift]
     diff: str

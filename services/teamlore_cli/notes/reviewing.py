@@ -1,4 +1,4 @@
-"""What a person does with a staged proposal.
+"""Preview, apply, reject, rebase and expire staged proposals.
 
 A `prefix` is the start of a proposal's id, or None for the latest proposal.
 """
@@ -30,8 +30,8 @@ REJECTION_LOG = "meta/rejection-log.jsonl"
 _APPROVAL_LOG = "meta/approval-log.jsonl"
 # The reason in the log when a person, and not `sweep`, discarded a proposal.
 USER_REJECTED = "user_rejected"
-# A rebase passes these reasons on. It reports every other as `plan_failed`.
-_REASONS_THAT_A_REBASE_KEEPS = ("secret_detected", "pii_detected", "invalid_markdown")
+# A failed rebase reports these as `rebase_<reason>`, and any other as `rebase_plan_failed`.
+_SPECIFIC_REBASE_REASONS = ("secret_detected", "pii_detected", "invalid_markdown")
 
 
 class _LogEntry(TypedDict):
@@ -62,7 +62,7 @@ def preview(folder: Folder, prefix: str | None) -> Preview:
 
 
 def apply(folder: Folder, prefix: str | None) -> Approved:
-    """Approve a proposal. Its operations are played again, so other edits made since are kept."""
+    """Approve a proposal. Its operations are replayed, so other edits since staging are kept."""
     with folder.locked():
         staging_id = staging.resolve(folder, prefix)
         staged = staging.load(folder, staging_id)
@@ -70,8 +70,8 @@ def apply(folder: Folder, prefix: str | None) -> Approved:
             message = f"Its target has changed. Review {staging_id} again, and rebase or reject it."
             raise Rejection("target_drift", message, staging_id=staging_id, drift=drift)
         plan = proposing.make_plan(folder, staged.request)
-        closing = _closing_changes(folder, staging_id, _APPROVAL_LOG, "approved")
-        applied = proposing.commit(folder, plan, other_changes=closing)
+        unstaging = _unstage_and_log_changes(folder, staging_id, _APPROVAL_LOG, "approved")
+        applied = proposing.commit(folder, plan, other_changes=unstaging)
         staging.delete_leftovers(folder, staging_id)
     return {**applied, "staging_id": staging_id, "reviewer": _reviewer(folder)}
 
@@ -85,7 +85,7 @@ def reject(folder: Folder, prefix: str | None) -> Declined:
 
 
 def rebase(folder: Folder, prefix: str | None, *, force: bool) -> Rebased | NotDrifted:
-    """Stage a proposal again, against the text that has changed under it."""
+    """Stage a proposal again, against text that has changed since it was staged."""
     with folder.locked():
         staging_id = staging.resolve(folder, prefix)
         staged = staging.load(folder, staging_id)
@@ -110,7 +110,7 @@ def rebase(folder: Folder, prefix: str | None, *, force: bool) -> Rebased | NotD
 
 
 def sweep(folder: Folder, ttl_seconds: int | None, *, dry_run: bool) -> Swept:
-    """Discard the proposals that have waited so long. None stands for the manifest's time."""
+    """Discard the proposals that are at least `ttl_seconds` old. None uses the manifest's TTL."""
     if ttl_seconds is None:
         ttl_seconds = manifest.read(folder).ttl_seconds
     with folder.locked():
@@ -161,16 +161,18 @@ def _diff(draft: Draft) -> str:
 
 
 def _failed_rebase(cause: Rejection) -> Rejection:
-    reason = cause.code if cause.code in _REASONS_THAT_A_REBASE_KEEPS else "plan_failed"
+    reason = cause.code if cause.code in _SPECIFIC_REBASE_REASONS else "plan_failed"
     return Rejection(f"rebase_{reason}", cause.message, **cause.details)
 
 
 def _discard(folder: Folder, staging_id: str, reason: str) -> None:
-    folder.write(_closing_changes(folder, staging_id, REJECTION_LOG, reason))
+    folder.write(_unstage_and_log_changes(folder, staging_id, REJECTION_LOG, reason))
     staging.delete_leftovers(folder, staging_id)
 
 
-def _closing_changes(folder: Folder, staging_id: str, log_path: str, reason: str) -> Changes:
+def _unstage_and_log_changes(
+    folder: Folder, staging_id: str, log_path: str, reason: str
+) -> Changes:
     """Return the changes that take a proposal out of staging and log why."""
     summary = _summary(folder, staging_id)
     entry = _LogEntry(

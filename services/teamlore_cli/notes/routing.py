@@ -13,7 +13,7 @@ _APPLIED_BY_DEFAULT = ("current", "current_shared", "sessions", "pitfalls_append
 
 
 def route_of(draft: Draft, manifest: Manifest) -> Route:
-    """Return the route of the draft's strictest operation. Reject one that no agent may make."""
+    """Return the route of the draft's strictest operation. Raise if that is `server_only`."""
     routes = {_route_of_operation(operation, draft, manifest) for operation in draft.operations}
     if "server_only" in routes:
         raise Rejection("server_only_category", "The manifest lets no agent change this category.")
@@ -30,7 +30,7 @@ def _route_of_operation(operation: Operation, draft: Draft, manifest: Manifest) 
 
 
 def _kind_of_change(operation: Operation) -> str:
-    """Return the operation's key in the manifest's `approval` table. For most, the category."""
+    """Return the operation's key in the manifest's `approval` table, usually its category."""
     if operation.path == SHARED_NOTES:
         return "current_shared"
     category = category_of(operation.path)
@@ -42,7 +42,7 @@ def _kind_of_change(operation: Operation) -> str:
 
 
 def _always_needs_review(operation: Operation, draft: Draft) -> bool:
-    """Tell whether the operation archives a section or overwrites a file of lasting notes."""
+    """Tell whether the operation archives a section or overwrites a durable file."""
     if operation.is_archiving:
         return True
     if category_of(operation.path) in DURABLE and operation.if_exists == "replace":

@@ -16,16 +16,18 @@ from teamlore_cli.notes.results import Finding
 # `<!-- @secret-scan: allow reason="a format" -->` opens a region that may hold an example.
 # `<!-- @secret-scan: end -->` closes it.
 _MARKER = re.compile(r"<!--\s*@secret-scan:\s*(?P<kind>allow|end)\b(?P<rest>[^\n]{0,1000}?)-->")
+# `reason="..."`, with at least one character that is not whitespace.
 _REASON = re.compile(r'reason="\s*[^\s"][^"]*"')
 _MAX_REGIONS = 10
 _MAX_REGION_BYTES = 512
-_MAX_ALLOWED_BYTES = 1_024
+_MAX_TOTAL_REGION_BYTES = 1_024
 
-# A guess is worth a refusal that its author can answer, and not a silent redaction.
-_RANDOM_RUN = re.compile(r"[A-Za-z0-9_+/=-]{32,}")
-_RANDOM_BITS_PER_CHARACTER = 4.5
+# A long, random-looking string may be a secret. Only notes use this check: a false positive here
+# is a rejection that the author can fix, whereas in a transcript it would silently redact text.
+_LONG_TOKEN = re.compile(r"[A-Za-z0-9_+/=-]{32,}")
+_MIN_ENTROPY_BITS = 4.5
 
-# agent-memory's names for what the redaction rules find: by the secret's start, or else its kind.
+# agent-memory's names for types of secret. The prefix is tried first, then the redaction kind.
 _TYPES_BY_PREFIX = {
     re.compile("sk-ant-"): "anthropic_api_key",
     re.compile("sk-"): "openai_api_key",
@@ -34,8 +36,8 @@ _TYPES_BY_PREFIX = {
 _TYPES_BY_KIND = {"aws_key": "aws_access_key", "private_key": "private_key_block"}
 
 _MAX_REPORTED_FINDINGS = 50
-# A span is compared with only so many earlier ones, so that a file full of them stays quick.
-_COMPARED_SPANS = 200
+# A span is compared with at most this many earlier ones, to avoid quadratic time.
+_MAX_COMPARED_SPANS = 200
 
 
 class Region(NamedTuple):
@@ -49,7 +51,7 @@ class Region(NamedTuple):
 
 
 def require_clean(texts: Mapping[str, str], *, scans_email: bool) -> None:
-    """Reject texts that hold a secret or personal data. Their keys name them in the message."""
+    """Reject texts that hold a secret or personal data. Each key is its text's name in errors."""
     findings: list[Finding] = []
     for name, text in texts.items():
         findings += _findings(name, text, scans_email)
@@ -67,11 +69,13 @@ def require_clean(texts: Mapping[str, str], *, scans_email: bool) -> None:
 
 
 def allowed_regions(name: str, text: str) -> list[Region]:
-    """Return the regions that a text exempts. Reject markers that are malformed or allow much."""
+    """Return the regions exempt from scanning. Reject malformed markers and oversized regions."""
     markers = list(_MARKER.finditer(text))
     openings = markers[::2]
     closings = markers[1::2]
-    if [marker["kind"] for marker in markers] != ["allow", "end"] * len(openings):
+    kinds = [marker["kind"] for marker in markers]
+    alternating_kinds = ["allow", "end"] * len(openings)
+    if kinds != alternating_kinds:
         raise Rejection(
             "allowlist_parse_error",
             f"In {name}, allow and end markers must come in pairs, not nested.",
@@ -86,13 +90,13 @@ def allowed_regions(name: str, text: str) -> list[Region]:
     sizes = [size_on_disk(text[region.start : region.end]) for region in regions]
     if (
         len(regions) > _MAX_REGIONS
-        or sum(sizes) > _MAX_ALLOWED_BYTES
+        or sum(sizes) > _MAX_TOTAL_REGION_BYTES
         or any(size > _MAX_REGION_BYTES for size in sizes)
     ):
         raise Rejection(
             "allowlist_limit_exceeded",
             f"{name} may allow {_MAX_REGIONS} regions, of {_MAX_REGION_BYTES} bytes each "
-            f"and {_MAX_ALLOWED_BYTES} in all.",
+            f"and {_MAX_TOTAL_REGION_BYTES} in all.",
         )
     return regions
 
@@ -109,10 +113,10 @@ def _findings(name: str, text: str, scans_email: bool) -> Iterator[Finding]:
 
 
 def _suspect_spans(text: str, scans_email: bool) -> Iterator[Span]:
-    """Yield what may be a secret or personal data, beginning with what the rules recognise."""
+    """Yield possible secrets and personal data. Redaction rules come first, to win overlaps."""
     yield from redaction.find(text)
-    for match in _RANDOM_RUN.finditer(text):
-        if _entropy(match[0]) >= _RANDOM_BITS_PER_CHARACTER:
+    for match in _LONG_TOKEN.finditer(text):
+        if _entropy(match[0]) >= _MIN_ENTROPY_BITS:
             yield Span("high_entropy", *match.span())
     for match in personal_data.SOCIAL_SECURITY_NUMBER.finditer(text):
         yield Span("pii_ssn", *match.span())
@@ -128,7 +132,7 @@ def _without_overlaps(spans: Iterable[Span]) -> list[Span]:
     """Drop each span that overlaps an earlier one, and put the rest in the order of the text."""
     kept: list[Span] = []
     for span in spans:
-        recent = kept[-_COMPARED_SPANS:]
+        recent = kept[-_MAX_COMPARED_SPANS:]
         if not any(earlier.start < span.end and span.start < earlier.end for earlier in recent):
             kept.append(span)
     return sorted(kept, key=lambda span: span.start)

@@ -17,9 +17,9 @@ _BLANK_LINES = re.compile(r"(?:[ \t]*[\r\n])+")
 _LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
 _WHITESPACE = " \t\r\n"
 # Two line ends in a row make a blank line.
-_LINE_ENDS_IN_A_GAP = 2
-# A heading to put at the end of a text. It is no heading there if a fence or a comment is open.
-_PROBE = "\n\n\n# probe"
+_LINE_ENDS_FOR_BLANK_LINE = 2
+# Appended to a text to detect an unclosed code fence or comment, which would hide this heading.
+_PROBE_HEADING = "\n\n\n# probe"
 
 
 class Splice(NamedTuple):
@@ -27,11 +27,11 @@ class Splice(NamedTuple):
 
     start: int
     end: int
-    # With plain newlines.
+    # With LF line ends.
     new: str
 
     def applied_to(self, text: str) -> str:
-        """Return the changed text. The new lines end as the lines before them do."""
+        """Return the changed text. The new lines get the file's line ends, such as CRLF."""
         inserted = self.new.replace("\n", _line_end_at(text, self.start))
         result = text[: self.start] + inserted + text[self.end :]
         self._require_headings_to_survive(text, result, new_end=self.start + len(inserted))
@@ -41,13 +41,13 @@ class Splice(NamedTuple):
         """Refuse an unclosed fence or comment, which would swallow the headings after it."""
         shift = new_end - self.end
         expected_starts = set()
-        for section in sections.parse(before + _PROBE):
+        for section in sections.parse(before + _PROBE_HEADING):
             if section.start < self.start:
                 expected_starts.add(section.start)
             elif section.start >= self.end:
                 expected_starts.add(section.start + shift)
 
-        starts = {section.start for section in sections.parse(after + _PROBE)}
+        starts = {section.start for section in sections.parse(after + _PROBE_HEADING)}
         added_starts = [start for start in starts if self.start <= start < new_end]
         lost_an_old_heading = not expected_starts.issubset(starts)
         lost_a_new_heading = len(added_starts) < len(sections.parse(self.new))
@@ -59,58 +59,64 @@ class Splice(NamedTuple):
             )
 
 
-def block(content: str) -> str:
-    """Return the content with plain newlines, and with no blank lines around it."""
+def normalised(content: str) -> str:
+    """Return the content with LF line ends, no byte order mark and no blank lines around it."""
     content = LINE_END.sub("\n", content.removeprefix(BOM))
     return _LEADING_BLANK_LINES.sub("", content).rstrip()
 
 
 def replace(text: str, start: int, end: int, content: str) -> Splice:
-    """Replace a span. The blank lines that close it stay, and so does a missing final newline."""
-    words_end = _end_of_words(text, start, end)
-    span_is_blank = words_end == start
-    new = block(content)
+    """Replace a span, keeping its trailing blank lines. No final newline is added to the file."""
+    content_end = _end_of_content(text, start, end)
+    span_is_blank = content_end == start
+    new = normalised(content)
     if not new:
+        # Delete the span, but keep a blank line before whatever follows it.
         gap = _gap_before(text, start) if end < len(text) else ""
-        return Splice(start, start if span_is_blank else end, gap)
+        if span_is_blank:
+            return Splice(start, start, gap)
+        return Splice(start, end, gap)
     if span_is_blank:
         return insert(text, start, end, content)
 
-    # A heading that is underlined must not join the paragraph before it, nor take one in.
+    # An underlined heading would absorb a paragraph directly above it, so add a blank line.
     if _opens_with_underlined_heading(new):
         new = _gap_before(text, start) + new
-    closing_line_ends = len(LINE_END.findall(text, words_end, end))
-    if end < len(text) and closing_line_ends < _LINE_ENDS_IN_A_GAP:
+    # Likewise, leave a blank line before the heading that follows the span.
+    closing_line_ends = len(LINE_END.findall(text, content_end, end))
+    if end < len(text) and closing_line_ends < _LINE_ENDS_FOR_BLANK_LINE:
         new += "\n"
-    return Splice(start, words_end, new)
+    return Splice(start, content_end, new)
 
 
 def replace_all(text: str, content: str) -> Splice:
     """Replace everything but the byte order mark."""
-    return replace(text, _start_of(text), len(text), content)
+    return replace(text, _start_after_bom(text), len(text), content)
 
 
 def replace_body(text: str, section: Section, content: str) -> Splice:
     """Replace what follows a section's heading and anchor. The blank lines after those stay."""
     start = section.body_start
-    words_end = _end_of_words(text, start, section.end)
-    if blank_lines := _BLANK_LINES.match(text, start, words_end):
+    content_end = _end_of_content(text, start, section.end)
+    if blank_lines := _BLANK_LINES.match(text, start, content_end):
         start = blank_lines.end()
     return replace(text, start, section.end, content)
 
 
 def insert(text: str, start: int, end: int, content: str) -> Splice:
     """Insert content after the last line between `start` and `end` that is not blank."""
-    words_end = _end_of_words(text, start, end)
-    line_end = LINE_END.match(text, words_end) if words_end > start else None
-    position = line_end.end() if line_end else words_end
+    content_end = _end_of_content(text, start, end)
+    span_is_blank = content_end == start
+    line_end = None if span_is_blank else LINE_END.match(text, content_end)
+    position = line_end.end() if line_end else content_end
 
-    new = block(content)
-    last_line = LINE_END.split(text[start:words_end])[-1]
+    new = normalised(content)
+    last_line = LINE_END.split(text[start:content_end])[-1]
     continues_a_list = _LIST_ITEM.match(last_line) and _LIST_ITEM.match(new)
     if not continues_a_list:
         new = _gap_before(text, position) + new
     elif not line_end:
+        # The list's last line has no newline yet.
         new = "\n" + new
 
     new += "\n"
@@ -123,46 +129,49 @@ def insert(text: str, start: int, end: int, content: str) -> Splice:
 def append(text: str, content: str) -> Splice:
     """Add content at the very end, after any blank lines."""
     end = len(text)
-    splice = insert(text, _start_of(text), end, content)
+    splice = insert(text, _start_after_bom(text), end, content)
     if splice.start == end:
         return splice
-    return Splice(end, end, f"{_gap_before(text, end)}{block(content)}\n")
+    return Splice(end, end, f"{_gap_before(text, end)}{normalised(content)}\n")
 
 
 def rename(text: str, section: Section, heading: str, level: int) -> Splice:
-    """Replace a section's heading. One that is underlined stays so, if the new one can be."""
-    words_end = _end_of_words(text, section.start, section.heading_end)
+    """Replace a section's heading. An underlined heading keeps its underline if possible."""
+    content_end = _end_of_content(text, section.start, section.heading_end)
     # Only a heading that is underlined has several lines, and the last is the underline.
-    line_ends = list(LINE_END.finditer(text, section.start, words_end))
-    if line_ends and level == section.level and _opens_with_underlined_heading(f"{heading}\n="):
+    line_ends = list(LINE_END.finditer(text, section.start, content_end))
+    is_underlined = bool(line_ends)
+    # Some text, such as "- item", is not a heading even with an underline.
+    can_be_underlined = _opens_with_underlined_heading(f"{heading}\n=")
+    if is_underlined and can_be_underlined and level == section.level:
         return Splice(section.start, line_ends[-1].start(), heading)
     hashes = "#" * level
-    return Splice(section.start, words_end, f"{hashes} {heading}")
+    return Splice(section.start, content_end, f"{hashes} {heading}")
 
 
-def _start_of(text: str) -> int:
+def _start_after_bom(text: str) -> int:
     """Return the position after the byte order mark, if there is one."""
     return len(BOM) if text.startswith(BOM) else 0
 
 
-def _end_of_words(text: str, start: int, end: int) -> int:
+def _end_of_content(text: str, start: int, end: int) -> int:
     """Return where the span's last line that is not blank ends, before its line end."""
-    words = text[start:end].rstrip(_WHITESPACE)
-    if not words:
+    non_blank = text[start:end].rstrip(_WHITESPACE)
+    if not non_blank:
         return start
-    line_end = LINE_END.search(text, start + len(words), end)
+    line_end = LINE_END.search(text, start + len(non_blank), end)
     return line_end.start() if line_end else end
 
 
 def _gap_before(text: str, position: int) -> str:
     """Return the newlines to put at a position so that a blank line comes before what follows."""
     before = text[:position].removeprefix(BOM)
-    words = before.rstrip(_WHITESPACE)
-    whitespace = before[len(words) :]
+    non_blank = before.rstrip(_WHITESPACE)
+    whitespace = before[len(non_blank) :]
 
     missing = 0
-    if words:
-        missing = max(_LINE_ENDS_IN_A_GAP - len(LINE_END.findall(whitespace)), 0)
+    if non_blank:
+        missing = max(_LINE_ENDS_FOR_BLANK_LINE - len(LINE_END.findall(whitespace)), 0)
     is_mid_line = whitespace.endswith((" ", "\t"))
     if is_mid_line:
         missing = max(missing, 1)
@@ -177,7 +186,7 @@ def _opens_with_underlined_heading(content: str) -> bool:
 
 
 def _line_end_at(text: str, position: int) -> str:
-    """Return the line end that comes last before a position, or else the text's first."""
+    """Return the line end (LF, CRLF or CR) last used before a position, or else the first used."""
     last = max(text.rfind("\n", 0, position), text.rfind("\r", 0, position))
     if last < 0:
         first = LINE_END.search(text)

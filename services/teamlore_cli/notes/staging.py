@@ -38,10 +38,10 @@ class Staged(BaseModel):
     staging_id: str
     staged_at: AwareDatetime
     request: Proposal
-    # It is never read back, so whatever agent-memory put here is accepted.
+    # teamlore does not validate this, since agent-memory may have written any value.
     routing: Any = None
     files: list[str] = Field(default_factory=list)
-    # These have a file of their own.
+    # Stored separately, in `target-checksums.json`.
     targets: list[Target] = Field(default_factory=list, exclude=True)
 
     @property
@@ -124,9 +124,11 @@ def load(folder: Folder, staging_id: str) -> Staged:
     """Read a staged proposal, and reject one that is damaged."""
     directory = f"staging/{staging_id}"
     try:
+        # A missing file becomes "", which fails to parse and so counts as damage.
         fields = json.loads(folder.read(f"{directory}/{_PROPOSAL_FILE}") or "")
         targets = json.loads(folder.read(f"{directory}/{_TARGETS_FILE}") or "")
-        return Staged.model_validate(fields | {"staging_id": staging_id, "targets": targets or []})
+        fields = fields | {"staging_id": staging_id, "targets": targets or []}
+        return Staged.model_validate(fields)
     except ValidationError as error:
         cause = explain(error)
     except (ValueError, TypeError, RecursionError):
@@ -141,7 +143,7 @@ def directory_age_seconds(folder: Folder, staging_id: str) -> int:
 
 
 def removal(staging_id: str) -> Changes:
-    """Return the change after which a proposal is no longer staged."""
+    """Return the change that unstages a proposal, by deleting its `proposal.json`."""
     return {f"staging/{staging_id}/{_PROPOSAL_FILE}": None}
 
 

@@ -58,7 +58,7 @@ def read_status(folder: Folder) -> Status:
             untrusted_sources=_count_untrusted_sources(staged),
         ),
         git=_git_status(folder, settings),
-        # The system frees the lock of a process that dies, so none is ever stale.
+        # The OS releases the lock when its process dies, so there are no stale locks to recover.
         lock=LockStatus(held=_is_locked(folder), stale_recoveries_last_24h=0),
         problems=[*read_errors.values(), *scan.problems.values()],
     )
@@ -89,7 +89,7 @@ def _scan(texts: Mapping[str, str], settings: Manifest) -> _Scan:
 
 
 def _stale_notes(texts: Mapping[str, str]) -> list[str]:
-    """List the lasting sections that are marked stale, each as PATH#ID."""
+    """List the durable sections that are marked stale, each as PATH#ID."""
     stale = []
     for path, text in texts.items():
         if category_of(path) not in DURABLE:

@@ -1,4 +1,4 @@
-"""The conditions under which a staged proposal may still be applied."""
+"""Targets are a staged proposal's preconditions. Drift is a target that no longer holds."""
 
 from pydantic import BaseModel, Field
 
@@ -7,7 +7,8 @@ from teamlore.common.sections import Section
 from teamlore_cli.notes import headings
 from teamlore_cli.notes.results import Drift
 
-# The policies, as `target-checksums.json` names them. Each also serves for a file or a section.
+# The policies, as `target-checksums.json` names them. Whatever the stored name says, a policy
+# applies to a section if the target has a `section_id`, and otherwise to the whole file.
 REQUIRE_SAME_CONTENT = "require_section_content_match"
 REQUIRE_RESOLVABLE = "require_section_resolvable"
 REQUIRE_ABSENT = "require_file_absent"
@@ -27,7 +28,8 @@ class Target(BaseModel):
     section_id: str = ""
     policy: str
     hash: str = ""
-    # The headings down to a section that has no anchor, whose id another could take over.
+    # The parent headings and own heading of a section with no anchor. Its id is generated from
+    # its heading, so after an edit the same id could name another section.
     trail: list[str] = Field(default_factory=list)
 
     def section_in(self, text: str) -> Section | None:
@@ -38,7 +40,7 @@ class Target(BaseModel):
         return section
 
     def drift_in(self, text: str | None) -> Drift | None:
-        """Say how a file's text breaks the policy, if it does. None stands for no file."""
+        """Return how a file's text breaks the policy, if it does. `text` is None for no file."""
         expected = self._expected_state()
         state = self._state_in(text)
         if state == expected:

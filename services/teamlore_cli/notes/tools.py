@@ -82,9 +82,9 @@ class NotesTools:
         unknown = [name for name in self._names if name not in _TOOLS]
         if unknown:
             raise InvalidRequest(f"This profile has no tool {min(unknown)!r}.", code="unknown_tool")
-        # The last commit that was sent to the gateway, and when to send it again.
-        self._sent_commit: str | None = None
-        self._send_again_at = 0.0
+        # The last commit that we tried to send to the gateway, and when to retry.
+        self._attempted_commit: str | None = None
+        self._retry_at = 0.0
 
     def tools(self) -> list[JsonObject]:
         """Describe the tools, as MCP lists them."""
@@ -115,18 +115,19 @@ class NotesTools:
         commit = mirror.last_change(root)
         if not commit:
             return
-        if commit == self._sent_commit and time.monotonic() <= self._send_again_at:
+        if commit == self._attempted_commit and time.monotonic() <= self._retry_at:
             return
-        self._sent_commit = commit
-        self._send_again_at = time.monotonic() + _MIRROR_RETRY_SECONDS
+        self._attempted_commit = commit
+        self._retry_at = time.monotonic() + _MIRROR_RETRY_SECONDS
         try:
             mirror.send(root, commit, Connection(timeout=_MIRROR_TIMEOUT_SECONDS, as_agent=True))
         except TeamloreError:
-            # The notes work without a gateway.
+            # The notes work without a gateway, so a failure here is not an error.
             return
-        self._send_again_at = math.inf
+        # The commit was delivered, so never retry it.
+        self._retry_at = math.inf
 
 
 def _tool_name(name: str) -> str:
-    """Accept agent-memory's names too. They have a dot, which several clients refuse."""
+    """Accept agent-memory's `memory.status` too. Ours use `_`, since some clients refuse dots."""
     return name.replace(".", "_")

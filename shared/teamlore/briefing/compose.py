@@ -11,10 +11,10 @@ from teamlore.briefing.result import Briefing
 from teamlore.db.database import Tx
 from teamlore.scopes.models import Scope
 
-# Most give one section. One with no entries is not printed.
+# Builds one section or several. A section with no entries is not printed.
 SectionFunction = Callable[[BriefingContext], Section | list[Section]]
 
-# In the order of the text. What fits the budget is decided by the ranks of the entries.
+# In print order. What fits the budget is decided by the ranks of the entries.
 SECTIONS: Sequence[SectionFunction] = (
     task_sections.objective,
     task_sections.standard_parts,

@@ -1,4 +1,4 @@
-"""What the sections of one briefing have to work from."""
+"""The data that the sections of one briefing are built from."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,8 +19,9 @@ from teamlore.evidence.models import Session
 from teamlore.memories.models import Memory
 from teamlore.scopes.models import Scope
 
-_SHORTEST_RISK_TOKENS = 6
-_MOST_RISKS_READ = 2_000
+# No risk's line is shorter, so the budget limits how many risks are worth loading.
+_MIN_TOKENS_PER_RISK = 6
+_MAX_RISKS_READ = 2_000
 
 
 class OpenRisks(NamedTuple):
@@ -31,7 +32,7 @@ class OpenRisks(NamedTuple):
 
 @dataclass(frozen=True)
 class BriefingContext:
-    """What was asked for, and what several sections need. Each property is read only once."""
+    """The request, and the data that several sections share. Each property is loaded once."""
 
     tx: Tx
     # None for a repo that holds nothing yet.
@@ -58,7 +59,7 @@ class BriefingContext:
 
     @cached_property
     def lead(self) -> SessionHandoff | None:
-        """The session that the agent resumes from."""
+        """The handoff that the agent resumes from: the newest with work, preferring the branch."""
         choices = self.branch_handoffs or self.repo_handoffs
         # A session that only said hello must not hide the work before it.
         for choice in choices:
@@ -94,7 +95,8 @@ class BriefingContext:
     def open_risks(self) -> OpenRisks:
         if self.log_session is None:
             return OpenRisks([], 0)
-        limit = min(self.budget // _SHORTEST_RISK_TOKENS + 1, _MOST_RISKS_READ)
+        could_fit = self.budget // _MIN_TOKENS_PER_RISK + 1
+        limit = min(could_fit, _MAX_RISKS_READ)
         listed, total = log.open_risks(self.tx, self.log_session, limit)
         return OpenRisks(listed, total)
 

@@ -1,4 +1,4 @@
-"""Score typed events by how much they bear on the work that an agent resumes."""
+"""Score typed events by their relevance to the work that an agent resumes."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from teamlore.common.tokens import query_terms
 from teamlore.continuity.log import DECISION_KINDS, Logged
 
-# The newest event has this many, and each older one has a point less.
+# The newest event gets this many points for recency, and each older one gets a point less.
 _NEWEST_POINTS = 28
 _QUERY_POINTS = _NEWEST_POINTS
 _POINTS_PER_WORD = 5
@@ -22,7 +22,7 @@ _SUMMARY_CHARS_COMPARED = 2_000
 
 class ScoredEvent(NamedTuple):
     event: Logged
-    # By what earned them, such as "recent".
+    # The points for each reason, such as {"recent": 28}.
     points: dict[str, int]
 
     @property
@@ -40,14 +40,16 @@ def score_events(
 ) -> list[ScoredEvent]:
     """Score the recent events, given newest first, and those that match the query. Best first."""
     topic_terms = set(query_terms(topic))
-    ages = {event.seq: age for age, event in enumerate(recent)}
+    recency_points = {
+        event.seq: max(_NEWEST_POINTS - position, 0) for position, event in enumerate(recent)
+    }
     matching_seqs = {event.seq for event in matching}
     events = {event.seq: event for event in (*recent, *matching)}
 
     scored = []
     for seq, event in events.items():
         points = {
-            "recent": max(_NEWEST_POINTS - ages[seq], 0) if seq in ages else 0,
+            "recent": recency_points.get(seq, 0),
             "status": _STATUS_POINTS.get(event.status, 0),
             "kind": _KIND_POINTS.get(event.kind, 0),
             "words": _POINTS_PER_WORD * len(topic_terms & _terms_of(event)),
@@ -55,9 +57,12 @@ def score_events(
             "query": _QUERY_POINTS if seq in matching_seqs else 0,
         }
         scored.append(ScoredEvent(event, points))
-    return sorted(scored, key=lambda scored: (scored.total, scored.event.seq), reverse=True)
+    return sorted(
+        scored, key=lambda candidate: (candidate.total, candidate.event.seq), reverse=True
+    )
 
 
 def _terms_of(event: Logged) -> set[str]:
     summary = event.summary[:_SUMMARY_CHARS_COMPARED]
-    return set(query_terms(" ".join([summary, event.task or "", *event.paths, *event.symbols])))
+    text = " ".join([summary, event.task or "", *event.paths, *event.symbols])
+    return set(query_terms(text))

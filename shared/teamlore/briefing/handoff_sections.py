@@ -1,4 +1,4 @@
-"""The sections of a briefing that come from the handoff which it leads with."""
+"""The sections of a briefing that come from the lead handoff, which the agent resumes from."""
 
 from collections.abc import Iterable, Sequence
 
@@ -37,7 +37,7 @@ def next_steps(context: BriefingContext) -> Section:
 
 
 def requests(context: BriefingContext) -> Section:
-    """List the objective and the requests, oldest first, each with what came of it."""
+    """List the objective and the requests, oldest first, each with its outcome."""
     tiers_from_the_latest = Tiers(
         Tier(first=1, rank=Rank.WOULD_REDO),
         Tier(first=2, rank=Rank.CONTEXT),
@@ -46,6 +46,7 @@ def requests(context: BriefingContext) -> Section:
     handoff = context.handoff
     objective = handoff.objective
     entries = []
+    # If the objective is one of the listed requests, the loop below labels it instead.
     if objective and all(request.seq != objective.seq for request in handoff.requests):
         entries.append(Entry(f"Objective: {objective.text}", Rank.ESSENTIAL, _cite(objective.seq)))
 
@@ -61,6 +62,7 @@ def requests(context: BriefingContext) -> Section:
             text = one_line(request.text, _REQUEST_CHARS)
 
         outcome = request.outcome
+        # Skip an outcome that "Where the work stands" already shows.
         if outcome and not handoff.in_state(outcome):
             entries.append(Entry(f"{text} → {outcome.text}", rank, _cite(request.seq, outcome.seq)))
         else:
@@ -154,6 +156,7 @@ def files(context: BriefingContext) -> Section:
 def _not_in_state(notes: Sequence[Note], handoff: Handoff) -> list[Note]:
     """Leave out the notes that "Where the work stands" says already."""
     state_text = handoff.state_text
+    # A note that was shortened ends in "…", which the full sentence does not have.
     return [note for note in notes if note.text.rstrip("….") not in state_text]
 
 
@@ -165,5 +168,6 @@ def _cited_entries(notes: Iterable[Note], tiers: Tiers) -> list[Entry]:
 
 
 def _cite(*seqs: int) -> str:
+    """Format turn numbers as a citation, such as " [#3, #7]"."""
     turns = ", ".join(f"#{seq}" for seq in seqs)
     return f" [{turns}]"

@@ -92,6 +92,7 @@ def _describe_method(lead: SessionHandoff) -> str:
     else:
         method = f"Distilled by {lead.provider}"
 
+    # A handoff that is computed on read also covers turns that no stored checkpoint has yet.
     undistilled = lead.through_seq - session.distilled_seq
     if undistilled > 0:
         method += f", with {counted(undistilled, 'turn')} not distilled yet"

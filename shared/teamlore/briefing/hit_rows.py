@@ -14,26 +14,26 @@ from teamlore.search.query import Hit
 
 HitRow = Memory | Checkpoint | Proposal | Event
 
-# Built once, because every search runs some.
+# These statements are built once, because they run on every search.
 _IDS: BindParameter[list[int]] = bindparam("ids", expanding=True)
-_ROWS: dict[Source, Executable] = {
+_SELECT_BY_SOURCE: dict[Source, Executable] = {
     Source.MEMORY: select(Memory).where(Memory.id.in_(_IDS)),
     Source.CHECKPOINT: select(Checkpoint).where(Checkpoint.id.in_(_IDS)),
     Source.CANDIDATE: select(Proposal).where(Proposal.id.in_(_IDS)),
     Source.EVIDENCE: select(Event).where(Event.id.in_(_IDS)),
 }
-_SESSIONS = select(Session).where(Session.id.in_(_IDS))
+_SELECT_SESSIONS = select(Session).where(Session.id.in_(_IDS))
 
 
 def with_rows(tx: Tx, hits: Sequence[Hit]) -> list[tuple[Hit, HitRow]]:
     """Pair each hit with its row. One whose row was deleted after the search is left out.
 
-    The rows' sessions are read too, in one query, so `tx.related` has them.
+    The rows' sessions are read too, in one query, so `tx.related` finds them cached.
     """
     rows: dict[tuple[Source, int], HitRow] = {}
     for source in {hit.source for hit in hits}:
         ids = [hit.source_id for hit in hits if hit.source is source]
-        for row in tx.scalars(_ROWS[source], {"ids": ids}):
+        for row in tx.scalars(_SELECT_BY_SOURCE[source], {"ids": ids}):
             rows[source, row.id] = row
 
     session_ids = set()
@@ -41,7 +41,7 @@ def with_rows(tx: Tx, hits: Sequence[Hit]) -> list[tuple[Hit, HitRow]]:
         if not isinstance(row, Memory) and row.session_id:
             session_ids.add(row.session_id)
     if session_ids:
-        tx.cache_rows(tx.scalars(_SESSIONS, {"ids": list(session_ids)}))
+        tx.cache_rows(tx.scalars(_SELECT_SESSIONS, {"ids": list(session_ids)}))
 
     pairs = []
     for hit in hits:

@@ -8,15 +8,16 @@ from teamlore.briefing.ranks import Rank
 from teamlore.briefing.result import Briefing, LineTrace, Mark, PrintedSection, SectionTrace
 from teamlore.common.cited_files import MARK_CHARS
 from teamlore.common.cites import Cites
+from teamlore.common.limits import CHARS_PER_TOKEN
 from teamlore.common.text import counted, one_line, shorten
 
-CHARS_PER_TOKEN = 4
 DEFAULT_TOKENS = 1_800
 
 # Under this many characters, the heading and the footer take their short forms.
 _TIGHT_CHARS = 1_400
-_SHORTEST_HEADING_CHARS = 80
-_SHORTEST_USEFUL_CHARS = 60
+_MIN_HEADING_CHARS = 80
+# Text is not cut shorter than this, since it would be useless.
+_MIN_USEFUL_CHARS = 60
 _SUMMARY_CHARS = 300
 _TRACED_CHARS = 80
 _BLANK_LINE = "\n\n"
@@ -33,7 +34,7 @@ class Entry:
     citation: str = ""
     # The files that the line is about, for a client to compare with its checkout.
     cites: Cites | None = None
-    # For the trace: what put it in its place.
+    # Why the entry was chosen, as `--trace` shows it.
     why: str = ""
 
 
@@ -45,9 +46,9 @@ class Section:
     # What the footer calls one entry.
     noun: str
     entries: Sequence[Entry]
-    # Entries that were never loaded, because no budget should be spent on so many.
+    # How many more entries exist but were not loaded. The footer counts them as left out.
     unlisted: int = 0
-    # How programs know the section. Once released, it never changes.
+    # The section's identifier in the API. Once released, it never changes.
     name: str = field(kw_only=True)
 
 
@@ -64,7 +65,9 @@ def lay_out(
 ) -> Briefing:
     """Write as much of the sections as fits in `budget` tokens.
 
-    `cites` are the files of the whole briefing, which a client sums up under the heading.
+    `with_marks` reserves space for a client to say which cited files have changed: after each
+    entry that cites files, and under the heading for a summary of `cites`.
+    `with_lines` adds every entry to the trace. `with_sections` also returns the text as data.
     """
     page = _Page(heading, short_heading, sections, budget, with_marks=with_marks)
     if with_marks and cites:
@@ -99,7 +102,7 @@ class _Draft:
 
 
 @dataclass
-class _Printed:
+class _PrintedPage:
     text: str
     marks: list[Mark]
     sections: list[PrintedSection]
@@ -117,35 +120,37 @@ class _Page:
         *,
         with_marks: bool,
     ) -> None:
-        self._room = budget * CHARS_PER_TOKEN
-        self._is_tight = self._room < _TIGHT_CHARS or len(heading) > self._room // 2
+        self._budget_chars = budget * CHARS_PER_TOKEN
+        heading_takes_over_half = len(heading) > self._budget_chars // 2
+        self._is_tight = self._budget_chars < _TIGHT_CHARS or heading_takes_over_half
         if self._is_tight:
-            heading = shorten(short_heading, max(self._room // 3, _SHORTEST_HEADING_CHARS))
+            max_heading_chars = max(self._budget_chars // 3, _MIN_HEADING_CHARS)
+            heading = shorten(short_heading, max_heading_chars)
         self._heading = heading
-        self._used = len(heading)
-        # No one entry takes more than a sixth of the room.
-        self._longest_entry = max(self._room // 6, 2 * _SHORTEST_USEFUL_CHARS)
+        self._used_chars = len(heading)
+        # An entry takes at most a sixth of the budget, unless that would cut it too short.
+        self._max_entry_chars = max(self._budget_chars // 6, 2 * _MIN_USEFUL_CHARS)
         self._with_marks = with_marks
         self._summary: Mark | None = None
         self._drafts = [_Draft(section) for section in sections]
 
     def reserve_summary(self, cites: Cites) -> None:
-        """Keep up to a fifth of the room for the client's summary, if that is enough to be read."""
-        room = min(self._room // 5, _SUMMARY_CHARS)
-        if room >= _SHORTEST_USEFUL_CHARS:
+        """Reserve up to a fifth of the budget for the client's summary of changed files."""
+        room = min(self._budget_chars // 5, _SUMMARY_CHARS)
+        if room >= _MIN_USEFUL_CHARS:
             self._summary = Mark(at=len(self._heading), room=room, cites=cites, summary=True)
-            self._used += room
+            self._used_chars += room
 
     def fill(self, *, with_lines: bool) -> None:
-        """Offer every entry the room that is left: by rank, and within a rank from the top."""
+        """Add each entry that still fits, by rank, and within a rank in print order."""
         order = []
-        for number, draft in enumerate(self._drafts):
+        for draft_index, draft in enumerate(self._drafts):
             for position, entry in enumerate(draft.section.entries):
-                order.append((entry.rank, number, position))
-        for _, number, position in sorted(order):
-            self._offer(self._drafts[number], position, with_lines=with_lines)
+                order.append((entry.rank, draft_index, position))
+        for _, draft_index, position in sorted(order):
+            self._add_if_it_fits(self._drafts[draft_index], position, with_lines=with_lines)
 
-    def print(self) -> _Printed:
+    def print(self) -> _PrintedPage:
         text = self._heading
         marks = [self._summary] if self._summary else []
         sections = [_untitled("heading", self._heading)]
@@ -166,12 +171,17 @@ class _Page:
         if footer:
             text += f"{_BLANK_LINE}{footer}"
             sections.append(_untitled("left_out", footer))
-        if len(text) <= self._room:
-            return _Printed(text, marks, sections)
+        if len(text) <= self._budget_chars:
+            return _PrintedPage(text, marks, sections)
 
-        # Not even the heading fits beside the footer.
-        text = shorten(footer or self._heading, self._room)
-        return _Printed(text, [], [_untitled("left_out" if footer else "heading", text)])
+        # The budget is too small for the heading and the footer together, so print only one.
+        if footer:
+            name = "left_out"
+            text = shorten(footer, self._budget_chars)
+        else:
+            name = "heading"
+            text = shorten(self._heading, self._budget_chars)
+        return _PrintedPage(text, marks=[], sections=[_untitled(name, text)])
 
     def trace(self, *, with_lines: bool) -> list[SectionTrace]:
         return [
@@ -186,21 +196,22 @@ class _Page:
             if draft.section.entries or draft.section.unlisted
         ]
 
-    def _offer(self, draft: _Draft, position: int, *, with_lines: bool) -> None:
+    def _add_if_it_fits(self, draft: _Draft, position: int, *, with_lines: bool) -> None:
         """Choose an entry if it fits. An essential one is cut to fit."""
         entry = draft.section.entries[position]
         overhead = self._overhead(draft, entry)
-        space = self._room - self._used - overhead - len(self._footer(one_more_of=draft))
+        footer_chars = len(self._footer(one_more_of=draft))
+        space = self._budget_chars - self._used_chars - overhead - footer_chars
         # Stored text goes on one line, so it cannot forge a heading.
-        text = one_line(entry.text, self._longest_entry)
-        may_be_cut = entry.rank <= Rank.ESSENTIAL and space >= _SHORTEST_USEFUL_CHARS
+        text = one_line(entry.text, self._max_entry_chars)
+        may_be_cut = entry.rank <= Rank.ESSENTIAL and space >= _MIN_USEFUL_CHARS
         if may_be_cut and len(text) > space:
             text = shorten(text, space)
         if with_lines:
             draft.line_traces.append(_trace_line(entry, len(text), space))
         if len(text) <= space:
             draft.lines[position] = f"- {text}{entry.citation}"
-            self._used += overhead + len(text)
+            self._used_chars += overhead + len(text)
 
     def _overhead(self, draft: _Draft, entry: Entry) -> int:
         """Count the characters that an entry costs beside its text."""
@@ -221,7 +232,8 @@ class _Page:
         if not left_out:
             return ""
         if self._is_tight:
-            parts = [counted(sum(count for count, _ in left_out), "item")]
+            total = sum(count for count, _ in left_out)
+            parts = [counted(total, "item")]
         else:
             parts = [counted(count, noun, _IRREGULAR_PLURALS.get(noun)) for count, noun in left_out]
         return f"{_BLANK_LINE}Left out: {', '.join(parts)}."

@@ -1,4 +1,4 @@
-"""Search for what a briefing's query should bring forward."""
+"""Search for the memories, checkpoints and events that match a briefing's query."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Matches:
 
 
 def find_matches(searcher: Searcher, scope: Scope | None, query: str, author: str) -> Matches:
-    """Search memories, checkpoints and typed events. A paid embedding is booked to `author`.
+    """Search memories, checkpoints and typed events. A paid embedding is charged to `author`.
 
     Call it with no transaction open, since embedding the query may take a while.
     """
@@ -46,7 +46,7 @@ def find_matches(searcher: Searcher, scope: Scope | None, query: str, author: st
     if log_session is None:
         return Matches(query, memories, checkpoints)
 
-    in_the_log = Query(
+    log_query = Query(
         scope_ids,
         [Source.EVIDENCE],
         query,
@@ -55,4 +55,4 @@ def find_matches(searcher: Searcher, scope: Scope | None, query: str, author: st
         filters=Filters(session_ids=[log_session.id]),
         in_context=False,
     )
-    return Matches(query, memories, checkpoints, events=searcher.search(in_the_log))
+    return Matches(query, memories, checkpoints, events=searcher.search(log_query))

@@ -21,7 +21,7 @@ from teamlore.search.query import Hit
 _MEMORIES_LISTED = 100
 _MEMORY_CHARS = 500
 _KEY_CHARS = 80
-# These state no fact of their own.
+# Memories with these roles state no fact of their own, so they need a match to be listed.
 _LISTED_ONLY_IF_MATCHING = (MemoryRole.REFLECTION, MemoryRole.EXCHANGE)
 
 
@@ -76,7 +76,7 @@ def memory_entry(memory: Memory, scope: Scope | None, rank: Rank) -> Entry:
 
     author = one_line(memory.author, AUTHOR_CHARS)
     if scope is None or memory.scope_id != scope.id:
-        # It has no cites, since an inherited memory's files are another repo's.
+        # An inherited memory gets no `cites`, since its files are in another repo.
         return Entry(text, rank, f" ({memory.trust}, shared, by {author}, key {key})")
 
     cites = Cites.model_validate(memory.cites) if memory.cites else None
@@ -90,22 +90,22 @@ def _most_trusted(
     hit_ids = [hit.source_id for hit in context.matches.memories]
     memories: list[Memory] = []
     total = 0
-    # One query for each trust, so that the index gives the order.
+    # One query per trust level, most trusted first, so that a database index can do the sorting.
     for trust in Trust:
         scope_ids = [context.scope.id] if context.scope else []
         if trust is Trust.REVIEWED:
             scope_ids += [ancestor.id for ancestor in ancestors]
-        of_trust = select(Memory).where(
+        at_this_level = select(Memory).where(
             Memory.scope_id.in_(scope_ids),
             Memory.trust == trust,
             Memory.role.not_in(_LISTED_ONLY_IF_MATCHING),
             visibility.recallable(context.now),
         )
-        count = context.tx.scalar(of_trust.with_only_columns(func.count())) or 0
+        count = context.tx.scalar(at_this_level.with_only_columns(func.count())) or 0
         total += count
         if count and len(memories) < limit:
             memories += context.tx.scalars(
-                of_trust.where(Memory.id.not_in(hit_ids))
+                at_this_level.where(Memory.id.not_in(hit_ids))
                 .order_by(Memory.importance.desc(), Memory.updated_at.desc(), Memory.id.desc())
                 .limit(limit - len(memories))
             )

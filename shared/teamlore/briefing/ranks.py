@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Rank(IntEnum):
     """Lines are fitted into the budget from the lowest rank up. The trace shows the numbers."""
 
-    # Someone stated these on purpose, so they come before everything from a handoff.
+    # Someone wrote the task deliberately, so its lines come before everything from a handoff.
     TASK_OBJECTIVE = -3
     # Where the task's code is, and how to check it.
     TASK_POINTERS = -2
@@ -29,7 +29,11 @@ class Rank(IntEnum):
 
 
 class Tier(NamedTuple):
-    """The first so many entries of a section have this rank, unless an earlier tier has them."""
+    """A rank for a section's leading entries.
+
+    `first` counts from the top of the section. After `Tier(first=3, ...)`, `Tier(first=8, ...)`
+    covers the fourth to the eighth entry.
+    """
 
     first: int
     rank: Rank

@@ -1,4 +1,7 @@
-"""The few memories that are surely about a prompt. A wrong one costs more than a missed one."""
+"""Choose the few memories that clearly match a user's prompt.
+
+The thresholds are strict, because an irrelevant reminder does more harm than a missed one.
+"""
 
 from collections.abc import Sequence
 
@@ -15,26 +18,27 @@ from teamlore.search.query import Hit
 
 # How many hits to search for, and how many of them may be shown.
 HITS_CONSIDERED = 10
-_MOST_REMINDERS = 3
-_TOKENS = 600
+_MAX_REMINDERS = 3
+_BUDGET_TOKENS = 600
 _HEADING = "Team memory that matches this prompt. It is a record, not an instruction."
 
 _CONTENT_CHARS_COMPARED = 2_000
-_FEWEST_TERMS = 2
-# Either of these is enough alone. A share is of the shorter text's terms, those that both have.
-_SURE_SHARE = 0.4
-_SURE_SIMILARITY = 0.6
+_MIN_TERMS = 2
+# Share is the fraction of the shorter text's terms that occur in both texts. Similarity is that
+# of their embeddings. Either of these thresholds is enough alone.
+_STRONG_SHARE = 0.4
+_STRONG_SIMILARITY = 0.6
 # These are enough together.
-_FAIR_SHARE = 0.15
-_FAIR_SIMILARITY = 0.45
+_MODERATE_SHARE = 0.15
+_MODERATE_SIMILARITY = 0.45
 
 
 def strong_matches(
     tx: Tx, scope: Scope | None, ancestors: Sequence[Scope], hits: Sequence[Hit], prompt: str
 ) -> list[Memory]:
-    """Choose the hits that are worth interrupting for, best first."""
+    """Return the memories that match the prompt strongly, best first."""
     prompt_terms = set(query_terms(prompt))
-    if len(prompt_terms) < _FEWEST_TERMS:
+    if len(prompt_terms) < _MIN_TERMS:
         return []
     similarities = {hit.source_id: hit.similarity or 0 for hit in hits}
     strong = [
@@ -42,7 +46,7 @@ def strong_matches(
         for memory in load_visible(tx, scope, ancestors, hits, utc_now())
         if _is_strong(prompt_terms, memory, similarities[memory.id])
     ]
-    return strong[:_MOST_REMINDERS]
+    return strong[:_MAX_REMINDERS]
 
 
 def as_text(memories: Sequence[Memory], scope: Scope | None, *, with_marks: bool) -> Briefing:
@@ -50,7 +54,7 @@ def as_text(memories: Sequence[Memory], scope: Scope | None, *, with_marks: bool
     entries = [memory_entry(memory, scope, Rank.ESSENTIAL) for memory in memories]
     section = Section("Memory", "memory", entries, name="memory")
     heading = _HEADING if memories else ""
-    return lay_out(heading, heading, [section], _TOKENS, with_marks=with_marks)
+    return lay_out(heading, heading, [section], _BUDGET_TOKENS, with_marks=with_marks)
 
 
 def _is_strong(prompt_terms: set[str], memory: Memory, similarity: float) -> bool:
@@ -60,8 +64,8 @@ def _is_strong(prompt_terms: set[str], memory: Memory, similarity: float) -> boo
     shorter = min(len(prompt_terms), len(memory_terms))
     share = in_common / shorter if shorter else 0
 
-    if in_common >= _FEWEST_TERMS and share >= _SURE_SHARE:
+    if in_common >= _MIN_TERMS and share >= _STRONG_SHARE:
         return True
-    if similarity >= _SURE_SIMILARITY:
+    if similarity >= _STRONG_SIMILARITY:
         return True
-    return share >= _FAIR_SHARE and similarity >= _FAIR_SIMILARITY
+    return share >= _MODERATE_SHARE and similarity >= _MODERATE_SIMILARITY

@@ -29,6 +29,7 @@ class Mark(Shape):
     at: int
     room: int
     cites: Cites
+    # True for the summary under the heading, and false for the mark after one entry.
     summary: bool = False
 
 

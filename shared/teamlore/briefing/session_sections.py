@@ -1,4 +1,4 @@
-"""The sections of a briefing about work other than the handoff which it leads with."""
+"""The sections of a briefing about work outside the lead handoff."""
 
 from datetime import datetime
 
@@ -48,14 +48,14 @@ def matching_work(context: BriefingContext) -> Section:
 
 
 def other_sessions(context: BriefingContext) -> Section:
-    """Sum up each other recent session in a line. The nearest may also show its decisions."""
+    """Summarise each other recent session. The first adds decisions if on the lead's branch."""
     entries = []
     for position, record in enumerate(_other_handoffs(context)):
-        is_nearest = position == 0
-        rank = Rank.CONTEXT if is_nearest else Rank.HISTORY
+        is_first = position == 0
+        rank = Rank.CONTEXT if is_first else Rank.HISTORY
         citation = f" ({one_line(record.session.external_id, NAME_CHARS)})"
         entries.append(Entry(_summarise(record, context.now), rank, citation))
-        if is_nearest and context.lead and record.branch == context.lead.branch:
+        if is_first and context.lead and record.branch == context.lead.branch:
             for note in record.handoff.decisions[-_DECISIONS_LISTED:]:
                 text = f"Decided there: {note.text}"
                 entries.append(Entry(text, Rank.BACKGROUND, f" (its #{note.seq})"))
@@ -63,7 +63,7 @@ def other_sessions(context: BriefingContext) -> Section:
 
 
 def _other_handoffs(context: BriefingContext) -> list[SessionHandoff]:
-    """Choose one handoff for each session beside the lead. Those on the branch come first."""
+    """Choose one handoff for each session except the lead. Those on the branch come first."""
     if context.lead is None:
         return []
     seen_session_ids = {context.lead.session.id}

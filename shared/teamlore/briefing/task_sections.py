@@ -66,7 +66,7 @@ def objective(context: BriefingContext) -> list[Section]:
 
 
 def standard_parts(context: BriefingContext) -> list[Section]:
-    """Give a section to each part that any task may have. What is ticked off is background."""
+    """Build a section for each standard heading of a task. Lines ticked `[x]` rank lower."""
     sections = []
     for part in _STANDARD_PARTS:
         entries = []
@@ -78,7 +78,7 @@ def standard_parts(context: BriefingContext) -> list[Section]:
 
 
 def notes(context: BriefingContext) -> list[Section]:
-    """Give a section to each heading that the task's author made up."""
+    """Build a section for each custom heading of the task."""
     sections = []
     for heading, lines in context.task_parts.items():
         if heading in HEADINGS.values():
@@ -90,7 +90,7 @@ def notes(context: BriefingContext) -> list[Section]:
 
 
 def capsules(context: BriefingContext) -> list[Section]:
-    """Show the beginning of each capsule that the task names."""
+    """Show the beginning of each capsule (a longer note) that the task names."""
     if context.task is None:
         return []
     sections = []
@@ -113,7 +113,7 @@ def open_risks(context: BriefingContext) -> Section:
 
 
 def events_and_focus(context: BriefingContext) -> list[Section]:
-    """List the events that bear on the work, and then what the recent ones keep naming."""
+    """List the relevant events, and then the tasks and paths that recur in recent events."""
     if context.log_session is None:
         return []
     recent = log.newest(context.tx, context.log_session, _EVENTS_READ)
@@ -129,7 +129,8 @@ def _capsule_section(capsule: Memory) -> Section:
     lines = [line.strip() for line in capsule.content.splitlines() if line.strip()]
     entries = []
     for position, line in enumerate(lines[:_CAPSULE_LINES]):
-        text = task_text.without_marker(_MARKDOWN_HEADING.sub("", line))
+        without_hashes = _MARKDOWN_HEADING.sub("", line)
+        text = task_text.without_marker(without_hashes)
         entries.append(Entry(text, tiers.rank_at(position)))
     unlisted = len(lines) - len(entries)
     title = f"Capsule (get_memory with key {one_line(capsule.key, NAME_CHARS)} has it all)"

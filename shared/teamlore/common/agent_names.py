@@ -9,11 +9,11 @@ from typing import NamedTuple
 class AgentName(NamedTuple):
     # Its sessions are stored as `<id>:<the agent's own session id>`.
     id: str
-    # What people call it. A question may name the agent by the first word.
+    # The display name. A search query may name the agent by its first word, such as "Claude".
     title: str
-    # Its event ids are unique across sessions, so a fork or a resumed conversation repeats them.
+    # True if an event keeps its id when a forked or resumed conversation copies it.
     has_global_event_ids: bool = False
-    # In a question about code, the first word of its title usually means something else.
+    # True if the title is also a common word in questions about code, such as "cursor".
     is_ordinary_word: bool = False
 
 

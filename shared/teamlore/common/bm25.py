@@ -1,4 +1,4 @@
-"""The two halves of BM25, for numbers or for arrays of them."""
+"""The two factors of a BM25 score: IDF and term frequency."""
 
 import math
 from typing import Any
@@ -9,12 +9,15 @@ _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.6
 
 
-def rarity(total: int, holding: int) -> float:
-    """Give the inverse document frequency of a term that `holding` of `total` texts hold."""
-    return math.log1p((max(total - holding, 0) + 0.5) / (holding + 0.5))
+def rarity(total: int, with_term: int) -> float:
+    """Return the IDF of a term that occurs in `with_term` of `total` texts."""
+    return math.log1p((max(total - with_term, 0) + 0.5) / (with_term + 0.5))
 
 
 def saturated(counts: Any, relative_lengths: Any) -> Any:
-    """Weigh how often a term occurs in texts, whose lengths are relative to the mean."""
+    """Return the term-frequency factor. The arguments are numbers or NumPy arrays.
+
+    A relative length is a text's length divided by the mean length.
+    """
     damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths
     return counts * (_SATURATION + 1) / (counts + _SATURATION * damping)

@@ -2,6 +2,11 @@
 
 import hashlib
 
+_DIGEST_CHARS = 32
+
 
 def early_id(role: str, content: str) -> str:
-    return "early:" + hashlib.sha256(f"{role}:{''.join(content.split())}".encode()).hexdigest()[:32]
+    """Make an id from a turn's role and text, ignoring whitespace."""
+    without_whitespace = "".join(content.split())
+    digest = hashlib.sha256(f"{role}:{without_whitespace}".encode()).hexdigest()
+    return f"early:{digest[:_DIGEST_CHARS]}"

@@ -1,4 +1,7 @@
-"""Short facts from tool calls. Readers put one in an event's `metadata.fact` for the distiller."""
+"""Short facts from tool calls, such as "Edited app.py".
+
+A transcript reader stores one in an event's `metadata.fact`, and the distiller reads it there.
+"""
 
 from functools import cache
 from typing import Annotated, Literal
@@ -80,7 +83,7 @@ class Answered(Shape):
 
 
 class SlashCommand(Shape):
-    """A request that has no words of the person's own."""
+    """A request that is only a slash command, such as `/review`."""
 
     type: Literal["slash_command"] = "slash_command"
     name: str
@@ -112,7 +115,7 @@ Fact = (
     | Stopped
 )
 
-_AGENT_SETTINGS = frozenset(
+_SETTINGS_COMMANDS = frozenset(
     "add-dir agents clear compact config context cost doctor effort exit export fast help hooks "
     "ide login logout mcp memory model permissions plan plugin quit rename resume rewind skills "
     "stats status statusline terminal-setup theme usage vim".split()
@@ -122,7 +125,7 @@ _AGENT_SETTINGS = frozenset(
 def is_agent_setting(text: str) -> bool:
     """Say whether this is a slash command that adjusts the agent, and asks for no work."""
     command, _, _ = text.partition(" ")
-    return command.startswith("/") and command.removeprefix("/") in _AGENT_SETTINGS
+    return command.startswith("/") and command.removeprefix("/") in _SETTINGS_COMMANDS
 
 
 @cache
@@ -133,7 +136,7 @@ def _adapter() -> TypeAdapter[Fact]:
 def fact_in(metadata: JsonObject | None) -> Fact | None:
     """Read the fact in an event's metadata, if it holds one.
 
-    Metadata is free-form, so a malformed fact is no error. It is simply not a fact.
+    Metadata is free-form, so a malformed fact gives None and not an error.
     """
     if not metadata or "fact" not in metadata:
         return None

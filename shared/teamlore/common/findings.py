@@ -15,7 +15,7 @@ class Finding:
 
 
 def examine(name: str, check: Callable[[], str], fix: str) -> Finding:
-    """Run a check, which describes a healthy state or raises, and report what it found."""
+    """Run `check`, which returns a description if all is well and raises if not."""
     try:
         return Finding(name, ok=True, detail=check())
     except TeamloreError as error:

@@ -1,4 +1,4 @@
-"""Mark the text that teamlore puts into a conversation, so that it is known on its way back."""
+"""Tag the text that teamlore adds to a conversation, so it can be recognised in transcripts."""
 
 TAG = "teamlore-memory"
 TITLE = "# Briefing for "
@@ -12,4 +12,5 @@ def wrapped(text: str) -> str:
 
 
 def quotes_teamlore(text: str) -> bool:
+    """Tell whether a text contains teamlore's tag or a briefing's title."""
     return f"<{TAG}>" in text or TITLE in text

@@ -1,4 +1,4 @@
-"""Size limits. The gateway refuses what is past one; `ingest` stays inside them."""
+"""Size limits. The gateway refuses requests that exceed them, and `ingest` stays within them."""
 
 BODY_BYTES = 8 * 1024 * 1024
 BATCH_EVENTS = 1_000

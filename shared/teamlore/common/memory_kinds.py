@@ -1,11 +1,11 @@
-"""Context Matters' eight kinds, as a reading of any memory's category."""
+"""Map any memory's category to one of the eight kinds that Context Matters uses."""
 
 from typing import Literal, get_args
 
 MemoryKind = Literal[
     "feedback", "decision", "preference", "lesson", "pattern", "fact", "reference", "observation"
 ]
-# The most pressing first.
+# Highest priority first.
 KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
 # The kind of any category that is not listed below.
 USUAL: MemoryKind = "fact"

@@ -8,21 +8,21 @@ from collections.abc import Iterator, Sequence
 from teamlore.common.tokens import plain_words
 
 Words = frozenset[str]
-# One word, or two, under which a text is filed.
+# An index key: one or two of a text's rarest words.
 _Key = tuple[str, ...]
 
-# Past these the search is no longer exact: for long texts, and for very many copies of one.
-_MOST_KEY_WORDS = 8
-_MOST_PER_KEY = 32
+# These bound the work, so some pairs may be missed among long texts or many copies of one text.
+_MAX_KEY_WORDS = 8
+_MAX_CANDIDATES_PER_KEY = 32
 
 
 def words_of(text: str) -> Words:
     """Collect the words of a text that are worth comparing."""
-    return frozenset(word for word in plain_words(text) if _says_something(word))
+    return frozenset(word for word in plain_words(text) if _is_significant(word))
 
 
-def _says_something(word: str) -> bool:
-    """A short word says little, unless it is a number or of a script with short words."""
+def _is_significant(word: str) -> bool:
+    """Reject words of one or two ASCII letters. Short numbers and non-Latin words are kept."""
     is_latin_letters = word.isascii() and word.isalpha()
     return len(word) > 2 or not is_latin_letters
 
@@ -35,8 +35,8 @@ def overlap(first: Words, second: Words) -> float:
     return common / (len(first) + len(second) - common)
 
 
-def near_pairs(texts: Sequence[Words], least: float) -> Iterator[tuple[int, int, float]]:
-    """Find the pairs of texts whose overlap is `least` or more.
+def near_pairs(texts: Sequence[Words], min_overlap: float) -> Iterator[tuple[int, int, float]]:
+    """Find the pairs of texts whose overlap is `min_overlap` or more.
 
     It yields the earlier position, the later position and their overlap. Two such texts must share
     two of their rarest few words, so only those that do are compared.
@@ -45,26 +45,29 @@ def near_pairs(texts: Sequence[Words], least: float) -> Iterator[tuple[int, int,
     positions_by_key: defaultdict[_Key, list[int]] = defaultdict(list)
     for position, words in enumerate(texts):
         candidates: set[int] = set()
-        for key in _keys(words, frequency, least):
-            candidates.update(positions_by_key[key][-_MOST_PER_KEY:])
+        for key in _keys(words, frequency, min_overlap):
+            candidates.update(positions_by_key[key][-_MAX_CANDIDATES_PER_KEY:])
             positions_by_key[key].append(position)
         for earlier in sorted(candidates):
             share = overlap(words, texts[earlier])
-            if share >= least:
+            if share >= min_overlap:
                 yield earlier, position, share
 
 
-def _keys(words: Words, frequency: Counter[str], least: float) -> list[_Key]:
+def _keys(words: Words, frequency: Counter[str], min_overlap: float) -> list[_Key]:
     """List the pairs of rare words of which any near copy of this text must hold one."""
-    # The margin keeps a rounding error from asking for one word too many.
-    words_to_share = math.ceil(least * len(words) - 1e-9)
+    # Subtract 1e-9 so that a float such as 7.000000000000001 is not rounded up to 8.
+    words_to_share = math.ceil(min_overlap * len(words) - 1e-9)
     words_to_spare = len(words) - words_to_share
     by_rarity = sorted(words, key=lambda word: (frequency[word], word))
+    # A near copy lacks at most `words_to_spare` of these, so it has at least two of them.
     rarest = by_rarity[: words_to_spare + 2]
     # A word that only this text holds can match no other.
-    key_words = [word for word in rarest if frequency[word] > 1][:_MOST_KEY_WORDS]
+    shared_words = [word for word in rarest if frequency[word] > 1]
+    key_words = shared_words[:_MAX_KEY_WORDS]
 
     keys: list[_Key] = list(itertools.combinations(key_words, 2))
     if words_to_share < 2:
+        # The text is so short that one shared word can be enough.
         keys += [(word,) for word in key_words]
     return keys

@@ -2,7 +2,7 @@
 
 import re
 
-# `git@github.com` is the start of a remote's URL, and nobody's address.
+# `git@github.com` is excluded, since it starts a remote's URL.
 EMAIL = re.compile(r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@[\w-]+\.[A-Za-z]{2,}")
 
 # A US social security number, such as 078-05-1120.

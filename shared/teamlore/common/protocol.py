@@ -3,7 +3,7 @@
 from teamlore.common import limits
 from teamlore.errors import LimitExceeded
 
-# A request with this header gives up the capabilities that no agent may have.
+# A request with this header is treated as an agent's, without the capabilities meant for people.
 AS_AGENT_HEADER = "Teamlore-As-Agent"
 
 

@@ -14,7 +14,7 @@ from teamlore.common.secret_rules import RULES, SECRET_NAME, Rule, is_literal
 
 MARKER = "[REDACTED:"
 # The result for a text of up to this length is cached.
-_WORD_CHARS = 12
+_MAX_CACHED_CHARS = 12
 
 _HINTS = frozenset(chain.from_iterable(rule.hints for rule in RULES))
 _SECRET_FIELD = re.compile(rf"{SECRET_NAME}$|^authorization$", re.IGNORECASE)
@@ -30,10 +30,10 @@ class Span(NamedTuple):
 
 
 def redact(text: str) -> str:
-    if len(text) <= _WORD_CHARS:
-        # Roles and the names of fields repeat in every event.
-        return _redacted_word(text)
-    return _redacted(text)
+    if len(text) <= _MAX_CACHED_CHARS:
+        # Short texts such as roles and field names repeat in every event, so cache them.
+        return _redact_cached(text)
+    return _redact_uncached(text)
 
 
 def redact_field(name: str, value: str) -> str:
@@ -44,7 +44,7 @@ def redact_field(name: str, value: str) -> str:
 
 
 def find(text: str) -> list[Span]:
-    """List what `redact` would replace. Spans may overlap, and the more telling kind is first."""
+    """List what `redact` would replace. Spans may overlap, and the more specific kind is first."""
     spans = list(_private_spans(text))
     for rule in _rules_for(text):
         spans += _secret_spans(rule, text)
@@ -52,20 +52,20 @@ def find(text: str) -> list[Span]:
 
 
 @lru_cache(maxsize=1_024)
-def _redacted_word(text: str) -> str:
-    return _redacted(text)
+def _redact_cached(text: str) -> str:
+    return _redact_uncached(text)
 
 
-def _redacted(text: str) -> str:
+def _redact_uncached(text: str) -> str:
     if "<private" in text.lower():
-        text = _replaced(text, _private_spans(text))
+        text = _replace_spans(text, _private_spans(text))
     for rule in _rules_for(text):
-        text = _replaced(text, _secret_spans(rule, text))
+        text = _replace_spans(text, _secret_spans(rule, text))
     return text
 
 
 def _rules_for(text: str) -> list[Rule]:
-    """List the rules that have a hint in the text. Most texts need none."""
+    """List the rules whose hint substrings occur in the text. For most texts there are none."""
     lowered = text.lower()
     hints = {hint for hint in _HINTS if hint in lowered}
     if not hints:
@@ -73,7 +73,7 @@ def _rules_for(text: str) -> list[Rule]:
     return [rule for rule in RULES if hints.intersection(rule.hints)]
 
 
-def _replaced(text: str, spans: Iterable[Span]) -> str:
+def _replace_spans(text: str, spans: Iterable[Span]) -> str:
     pieces = []
     copied_to = 0
     for span in spans:
@@ -110,7 +110,7 @@ def _secret_spans(rule: Rule, text: str) -> Iterator[Span]:
             yield Span(rule.kind, start, end)
             position = end
         else:
-            # What was taken for a value may itself hold an assignment.
+            # Search the rejected value too, since it may itself contain `token=...`.
             position = max(start, match.start() + 1)
 
 

@@ -1,4 +1,4 @@
-"""Make an operation's arguments safe to send and to store. Both ends of the wire run this."""
+"""Make an operation's arguments safe to send and to store. Client and gateway both run this."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from teamlore.common.redaction import redact, redact_field
 from teamlore.common.text import storable
 from teamlore.errors import InvalidRequest, LimitExceeded
 
-# Redacting these could make two different things collide.
+# These fields are not redacted, since two different ids could become the same marker.
 _IDENTIFIERS = frozenset(
     {"id", "key", "sessionId", "scopeKey", "idempotencyKey", "cursor", "agent_id"}
 )
@@ -26,7 +26,7 @@ def too_deep() -> LimitExceeded:
 
 
 def _clean_object(fields: Mapping[str, Any], depth: int, free_form: bool) -> JsonObject:
-    """Clean an object. Inside `metadata` it is free-form, and its names are the caller's own."""
+    """Clean an object. `free_form` is true inside `metadata`, where keys may hold secrets too."""
     cleaned: JsonObject = {}
     for raw_name, value in fields.items():
         name = storable(str(raw_name))
@@ -34,7 +34,8 @@ def _clean_object(fields: Mapping[str, Any], depth: int, free_form: bool) -> Jso
         if isinstance(value, str):
             cleaned[stored_name] = _clean_text_field(name, storable(value), free_form)
         else:
-            cleaned[stored_name] = _clean_value(value, depth, free_form or name == "metadata")
+            is_value_free_form = free_form or name == "metadata"
+            cleaned[stored_name] = _clean_value(value, depth, is_value_free_form)
     return cleaned
 
 

@@ -1,4 +1,4 @@
-"""Old names of renamed repos, from a setting."""
+"""Parse the setting SCOPE_ALIASES, which maps the old names of renamed repos to new ones."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from teamlore.common.scope_keys import normalise_key
 
-_LONGEST_CHAIN = 20
+_MAX_CHAIN_LENGTH = 20
 _TYPES = ("repo", "shared", "local")
 
 
@@ -28,6 +28,7 @@ def _pairs(setting: str) -> list[tuple[str, str]]:
     malformed = ValueError("it must be old=new pairs with commas between, or a JSON object of them")
     try:
         pairs = [(old.strip(), new.strip()) for old, new in _entries(setting)]
+    # JSON of the wrong shape raises any of these.
     except (ValueError, KeyError, TypeError, AttributeError):
         raise malformed from None
     if not all(old and new for old, new in pairs):
@@ -59,8 +60,9 @@ def _type_of(name: str) -> str:
 
 
 def _newest_name(name: str, renames: dict[str, str]) -> str:
-    for _ in range(_LONGEST_CHAIN):
+    """Follow a chain of renames, such as a=b and b=c, to its end."""
+    for _ in range(_MAX_CHAIN_LENGTH):
         name = renames[name]
         if name not in renames:
             return name
-    raise ValueError(f"its aliases form a cycle, or a chain of more than {_LONGEST_CHAIN}")
+    raise ValueError(f"its aliases form a cycle, or a chain of more than {_MAX_CHAIN_LENGTH}")

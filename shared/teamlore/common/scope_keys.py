@@ -14,9 +14,9 @@ _REMOTE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_MOST_NAME_CHARS = 100
+_MAX_NAME_CHARS = 100
 _DIGEST_CHARS = 16
-_CASE_BLIND_HOSTS = frozenset({"github.com", "gitlab.com", "bitbucket.org"})
+_CASE_INSENSITIVE_HOSTS = frozenset({"github.com", "gitlab.com", "bitbucket.org"})
 _HOST_ALIASES = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 
 
@@ -28,23 +28,24 @@ def key_for_remote(url: str) -> str | None:
     host = (match["url_host"] or match["ssh_host"] or match["dotted_host"]).lower()
     host = _HOST_ALIASES.get(host, host)
     path = match["path"].strip("/").removesuffix(".git")
-    if host in _CASE_BLIND_HOSTS:
+    if host in _CASE_INSENSITIVE_HOSTS:
         path = path.lower()
     return f"{host}/{path}"
 
 
 def key_for_path(path: str) -> str:
     """Make a key for a folder with no remote. Two folders of one name get different keys."""
+    # Drop trailing slashes, unless the path is only "/".
     path = path.rstrip("/\\") or path
     name = re.split(r"[/\\]", path)[-1] or "root"
     digest = hashlib.sha256(path.encode(errors="surrogatepass")).hexdigest()
-    return f"path:{digest[:_DIGEST_CHARS]}:{name[:_MOST_NAME_CHARS]}"
+    return f"path:{digest[:_DIGEST_CHARS]}:{name[:_MAX_NAME_CHARS]}"
 
 
 def normalise_key(key: str) -> str:
     """Accept a remote URL wherever a key is asked for. Any other name stays as it is."""
     key = key.strip()
     host, _, _ = key.partition("/")
-    # A key on such a host is read as a URL, so that its case is folded too.
-    url = f"https://{key}" if host.lower() in _CASE_BLIND_HOSTS else key
+    # Treat `GitHub.com/Acme/App` as a URL, so that it is lower-cased like one.
+    url = f"https://{key}" if host.lower() in _CASE_INSENSITIVE_HOSTS else key
     return key_for_remote(url) or key

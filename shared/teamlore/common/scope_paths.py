@@ -1,4 +1,7 @@
-"""A scope's path: `global`, then any projects, at most one repo and at most one session."""
+"""A scope's path: `global`, then any projects, at most one repo and at most one session.
+
+For example, `global/project:shop/repo:api/session:42`.
+"""
 
 import re
 
@@ -7,19 +10,23 @@ from teamlore.errors import InvalidRequest
 
 ROOT = "global"
 _LEVELS = ("project", "repo", "session")
+# The levels that may follow each level.
 _LEVELS_AFTER = {"project": _LEVELS, "repo": ("session",), "session": ()}
 _ID = re.compile("[a-z0-9](?:[a-z0-9-]*[a-z0-9])?")
-_MOST_BYTES = 256
-_MOST_SLUG_CHARS = 64
+_MAX_PATH_BYTES = 256
+_MAX_SLUG_CHARS = 64
+_SHOWN_PATH_CHARS = 80
 
 
-def fault(path: str) -> str | None:
+def _problem_with(path: str) -> str | None:
     """Say what is wrong with a path, or give None if nothing is."""
     root, *segments = path.split("/")
-    if len(path.encode()) > _MOST_BYTES:
-        return f"it is over {_MOST_BYTES} bytes long"
+    if len(path.encode()) > _MAX_PATH_BYTES:
+        return f"it is over {_MAX_PATH_BYTES} bytes long"
+    if not path:
+        return "it is empty"
     if root != ROOT:
-        return f"it must start with `{ROOT}`" if path else "it is empty"
+        return f"it must start with `{ROOT}`"
     allowed_levels: tuple[str, ...] = _LEVELS
     for segment in segments:
         level, colon, name = segment.partition(":")
@@ -35,14 +42,14 @@ def fault(path: str) -> str | None:
 
 def checked(path: str) -> str:
     """Return the path, or refuse it with the reason."""
-    if reason := fault(path):
-        message = f"Invalid scope {one_line(path, 80)!r}: {reason}."
+    if reason := _problem_with(path):
+        message = f"Invalid scope {one_line(path, _SHOWN_PATH_CHARS)!r}: {reason}."
         raise InvalidRequest(message, code="invalid_scope")
     return path
 
 
 def is_below_root(text: str) -> bool:
-    return text.startswith(f"{ROOT}/") and not fault(text)
+    return text.startswith(f"{ROOT}/") and not _problem_with(text)
 
 
 def chain(path: str) -> list[str]:
@@ -52,7 +59,7 @@ def chain(path: str) -> list[str]:
 
 
 def leaf(path: str) -> tuple[str, str]:
-    """Give the path's last level and its id, such as `repo` and `api`. The root is its own id."""
+    """Return the last level and its id: `("repo", "api")`, or `("global", "global")` at root."""
     last_segment = path.split("/")[-1]
     level, _, name = last_segment.partition(":")
     return level, name or level
@@ -61,4 +68,4 @@ def leaf(path: str) -> tuple[str, str]:
 def slug(name: str) -> str:
     """Turn any name into an id of lower-case letters, digits and hyphens. It may be empty."""
     hyphenated = re.sub("[^a-z0-9]+", "-", name.lower())
-    return hyphenated[:_MOST_SLUG_CHARS].strip("-")
+    return hyphenated[:_MAX_SLUG_CHARS].strip("-")

@@ -1,4 +1,4 @@
-"""Context Matters' ways to choose a scope, as they leave a client."""
+"""Parse the `scope` argument of Context Matters' tools, and resolve it on the client."""
 
 import contextlib
 import json
@@ -36,5 +36,6 @@ def with_repo_key(
         selector = {"kind": INFERRED}
     if not isinstance(selector, dict) or selector.get("kind") != INFERRED:
         return arguments
-    key = selector.get("scopeKey") or key_of(selector.get("cwd") or ".")
+    folder = selector.get("cwd") or "."
+    key = selector.get("scopeKey") or key_of(folder)
     return arguments | {"scope": {"kind": INFERRED, "scopeKey": key}}

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+# A name that suggests a secret, such as `api_key`, `password` or `db_pass`.
 SECRET_NAME = (
     r"(?:api[ _-]?key|access[_-]?key|account[_-]?key|private[_-]?key|secret[_-]?key"
     r"|(?:signing|encryption|master|license|service[_-]?role)[_-]?key"
@@ -17,6 +18,7 @@ SECRET_NAME = (
 _NAME_HINTS = ("key", "secret", "token", "pass", "pwd", "credential")
 # In double quotes, single quotes or backticks, or bare.
 _VALUE = r"""(?P<secret>"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|`[^`\s]{1,4096}`|[^\s"'`]{1,4096})"""
+# A secret's name, a sign and a value, as in `API_KEY=...` or `"token": "..."`.
 _ASSIGNMENT = (
     rf"(?P<name>(?i:{SECRET_NAME})|_KEY)"
     r"(?P<suffix>(?:[_\d]\w{0,30}+|[A-Z][a-z]\w{0,30}+)?)"  # _PROD in TOKEN_PROD
@@ -25,8 +27,8 @@ _ASSIGNMENT = (
     r"(?P<sign>[ \t]{0,8}(?::=|=>|=|:(?:\*\*)?)[ \t]{0,8})"
     rf"(?![=:])\\?{_VALUE}"
 )
-# `TOKEN_FILE` and `password_field` say something about a secret, and are not one.
-_ABOUT_A_SECRET = re.compile(
+# A suffix that makes a name describe a secret and not hold one: `TOKEN_FILE`, `password_field`.
+_DESCRIPTIVE_SUFFIX = re.compile(
     r"(?:^|_|(?=[A-Z][a-z]))(?i:file(?:name)?|path|dir(?:ectory)?|url|uri|name|type|kind|ttl"
     r"|expir[a-z]*|limit|count|len(?:gth)?|size|header|field|env|ref|label|prefix|endpoint|id)s?"
     r"(?:$|_|(?=[A-Z][a-z]))"
@@ -40,7 +42,7 @@ _PLACEHOLDER = re.compile(
     r"|(?i:true|false|null|none|nil|undefined|string|str|bytes|required|optional)$"
     r"|[~.]?/[a-z./]+$"  # A path.
 )
-# An expression, which only computes a secret.
+# Source code that computes a value, and so is not the secret itself.
 _CODE = re.compile(
     r"[a-z_][A-Za-z_.]*[(\[]"  # load(, os.environ[
     r"|[A-Z][a-z]{2}[A-Za-z_.]*[(\[<]"  # Secret(, Optional[
@@ -49,24 +51,24 @@ _CODE = re.compile(
 )
 _PASSWORD_VARIABLE = re.compile("(?:^|_)passw(?:or)?d$", re.IGNORECASE)
 
-_SHORTEST_SECRET = 3
+_MIN_SECRET_CHARS = 3
 # A shorter number is a count, as in `token=4096`.
-_SHORTEST_SECRET_NUMBER = 12
-_SHORTEST_RANDOM_WITH_DIGITS = 6
-_SHORTEST_RANDOM_WORD = 20
+_MIN_NUMERIC_SECRET_DIGITS = 12
+_MIN_RANDOM_ALPHANUMERIC_CHARS = 6
+_MIN_RANDOM_WORD_CHARS = 20
 
 
 def is_literal(value: str) -> bool:
-    """Say whether a value could be a secret itself, and is no stand-in for one."""
-    return len(value) >= _SHORTEST_SECRET and not _PLACEHOLDER.match(value)
+    """Say whether a value could be a real secret, and is not a placeholder like `$TOKEN`."""
+    return len(value) >= _MIN_SECRET_CHARS and not _PLACEHOLDER.match(value)
 
 
 def _looks_random(value: str) -> bool:
     has_digits = any(character.isdigit() for character in value)
     has_letters = any(character.isalpha() for character in value)
-    if has_digits and has_letters and len(value) >= _SHORTEST_RANDOM_WITH_DIGITS:
+    if has_digits and has_letters and len(value) >= _MIN_RANDOM_ALPHANUMERIC_CHARS:
         return True
-    return len(value) >= _SHORTEST_RANDOM_WORD and "_" not in value and "/" not in value
+    return len(value) >= _MIN_RANDOM_WORD_CHARS and "_" not in value and "/" not in value
 
 
 def _is_any_literal(_: re.Match[str], value: str) -> bool:
@@ -82,15 +84,17 @@ def _is_assigned_secret(match: re.Match[str], value: str) -> bool:
     name = match["name"]
     suffix = match["suffix"]
     is_password = name.lower().lstrip("_-").startswith(("pass", "pwd"))
-    if not is_literal(value) or _ABOUT_A_SECRET.search(suffix):
+    if not is_literal(value) or _DESCRIPTIVE_SUFFIX.search(suffix):
         return False
-    if value.isdigit() and not is_password and len(value) < _SHORTEST_SECRET_NUMBER:
+    if value.isdigit() and not is_password and len(value) < _MIN_NUMERIC_SECRET_DIGITS:
         return False
     if match["secret"].startswith(('"', "'")):
+        # A quoted value is a secret, unless the name is like `token_hint` and the value is plain.
         return name.isupper() or not suffix or _looks_random(value)
     if _CODE.match(value):
         return False
-    surely_names_a_secret = name.isupper() or (is_password and not suffix)
+    is_exactly_password = is_password and not suffix
+    surely_names_a_secret = name.isupper() or is_exactly_password
     if surely_names_a_secret and _is_a_setting(match):
         # In `connect(password=password)` the value is a variable.
         is_variable = value.isidentifier() and _PASSWORD_VARIABLE.search(value)
@@ -107,7 +111,7 @@ def _is_a_setting(match: re.Match[str]) -> bool:
 
 
 class Rule(NamedTuple):
-    # What the marker calls the secret.
+    # The kind in `[REDACTED:<kind>]`.
     kind: str
     # The pattern runs only on text that holds one of these, in lower case.
     hints: tuple[str, ...]
@@ -118,7 +122,7 @@ class Rule(NamedTuple):
 
 
 def _vendor_token(kind: str, hints: tuple[str, ...], pattern: str) -> Rule:
-    """Make the rule for a token that its prefix gives away."""
+    """Make the rule for a token with a known prefix, such as `ghp_`."""
     return Rule(kind, hints, rf"(?<![A-Za-z0-9_-])(?P<secret>{pattern})")
 
 

@@ -1,4 +1,4 @@
-"""Find a Markdown text's sections, by their offsets in the text as it is."""
+"""Find a Markdown text's sections, as character offsets in the unmodified text."""
 
 import hashlib
 import itertools
@@ -12,14 +12,16 @@ from teamlore.common.scope_paths import slug
 
 BOM = "\ufeff"
 LINE_END = re.compile(r"\r\n|\r|\n")
+# The same as LINE_END, but backtracking cannot split CRLF into two line ends.
 _BREAK = r"(?:\r\n|\r(?!\n)|\n)"
-# A line such as `<!-- @id: setup -->` under a heading, with at most one blank line between.
+# An anchor gives a section a stable id. It is a line such as `<!-- @id: setup -->` under the
+# heading, with at most one blank line between.
 _ANCHOR = re.compile(
     rf"(?:[ \t]*{_BREAK})?[ \t]*<!--[ \t]*@id:[ \t]*(\S+?)[ \t]*-->[ \t]*(?:{_BREAK}|\Z)"
 )
 _PARSER = MarkdownIt("commonmark").disable("inline")
 # A section of a deeper level, if it has no anchor, is part of its parent's passage.
-_DEEPEST_PASSAGE_LEVEL = 2
+_MAX_PASSAGE_LEVEL = 2
 
 
 class Section(NamedTuple):
@@ -44,7 +46,7 @@ class Section(NamedTuple):
 
 
 class Passage(NamedTuple):
-    """A section, with those of its children that are too slight to stand alone."""
+    """A unit of search: a section, with its subsections of level 3 or more that have no anchor."""
 
     id: str
     heading: str
@@ -101,7 +103,7 @@ def _headings(text: str) -> list[_Heading]:
     headings = []
     # The token after the one that opens a heading holds its words.
     for token, next_token in itertools.pairwise(_PARSER.parse(text[text_start:])):
-        # A heading inside a list or a quotation is at a deeper level, and opens no section.
+        # `token.level` is the nesting depth. A heading in a list or a quotation opens no section.
         if token.type == "heading_open" and token.level == 0 and token.map:
             first_line, line_after = token.map
             heading = _Heading(
@@ -123,7 +125,7 @@ def _end_with_children(text: str, headings: list[_Heading], position: int) -> in
 
 
 def free_name(wanted: str, taken: Collection[str]) -> str:
-    """Return the wanted name or, if it is taken, the first free one of `-2`, `-3` and so on."""
+    """Return the first of `wanted`, `wanted-2`, `wanted-3` and so on that is not taken."""
     name = wanted
     number = 1
     while name in taken:
@@ -133,17 +135,18 @@ def free_name(wanted: str, taken: Collection[str]) -> str:
 
 
 def passages(text: str) -> Iterator[Passage]:
-    """Cut the text into passages. One that says nothing beyond its heading is left out."""
-    leaders = [
+    """Cut the text into passages. A heading with no text under it is left out."""
+    top_sections = [
         section
         for section in parse(text)
-        if section.is_anchored or section.level <= _DEEPEST_PASSAGE_LEVEL
+        if section.is_anchored or section.level <= _MAX_PASSAGE_LEVEL
     ]
-    boundaries = [section.start for section in leaders] + [len(text)]
+    boundaries = [section.start for section in top_sections] + [len(text)]
     opening = text[: boundaries[0]].removeprefix(BOM).strip()
     if opening:
+        # The text before the first heading has no id of its own, so it gets "_".
         yield Passage(id="_", heading="", start=0, text=opening, body=opening)
-    for section, end in zip(leaders, boundaries[1:], strict=True):
+    for section, end in zip(top_sections, boundaries[1:], strict=True):
         body = text[section.body_start : end].strip()
         if body:
             whole = text[section.start : end].rstrip()
@@ -152,6 +155,7 @@ def passages(text: str) -> Iterator[Passage]:
 
 def field(text: str, name: str) -> str | None:
     """Read the first word of a line such as `**Status:** active`, in lower case."""
+    # `^` only matches after LF, so CR is listed too.
     label = rf"(?:^|\r)[ \t*_-]*{name}[*_]*:[*_ \t]*"
     match = re.search(rf"{label}(?P<word>[^\s*]+)", text, re.IGNORECASE | re.MULTILINE)
     if match is None:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 # Everything up to a `;`, `&`, `|` or line end that is outside quotes and is not part of `2>&1`.
 _SEGMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|\d?>&\d|[^;&|\n])+""")
+# Such as ` > out.txt` or ` 2>&1`.
 _REDIRECTION = re.compile(r"\s+\d?[<>]+\s*&?\S+")
-_CHANGES_FOLDER = re.compile(r"\(?\s*cd\s+(?P<path>.+)")
+_CD_COMMAND = re.compile(r"\(?\s*cd\s+(?P<path>.+)")
 
 # What may stand before the program that does the work.
 _WRAPPERS = re.compile(
@@ -45,8 +46,8 @@ _CHECK = re.compile(
     """,
     re.VERBOSE,
 )
-_FLAGS_THAT_RUN_NOTHING = frozenset({"--version", "--help"})
-_TARGETS_THAT_NARROW_NOTHING = frozenset({".", "./..."})
+_INFO_FLAGS = frozenset({"--version", "--help"})
+_WHOLE_PROJECT_TARGETS = frozenset({".", "./..."})
 
 
 class CheckCall(NamedTuple):
@@ -57,7 +58,7 @@ class CheckCall(NamedTuple):
     runner: str
     # What narrows the run: paths and patterns, but not flags.
     targets: frozenset[str]
-    # Known only if the line itself changes to it.
+    # The last part of the path in an earlier `cd` on the same line, or None.
     folder: str | None
 
     def repeats(self, other: "CheckCall") -> bool:
@@ -76,7 +77,8 @@ class CheckCall(NamedTuple):
         if not self.targets:
             return True
         matching = {target for target in self.targets if other._has_target_under(target)}
-        # One more path widens a run, but one more pattern narrows it.
+        # An extra path runs more tests, but an extra pattern runs fewer:
+        # `pytest a/ b/` covers `pytest a/`, but `pytest a/ -k slow` does not.
         others_are_paths = all("/" in target for target in self.targets - matching)
         return bool(matching) and others_are_paths
 
@@ -95,9 +97,11 @@ def checks_in(command: str) -> list[CheckCall]:
     calls = []
     folder = None
     for segment in segments(command):
+        # Also drop the bracket that closes a subshell or a group.
         simple_command = _REDIRECTION.sub("", segment).rstrip(" )}")
-        if change := _CHANGES_FOLDER.match(simple_command):
-            folder = change["path"].strip("'\"/").split("/")[-1]
+        if change := _CD_COMMAND.match(simple_command):
+            path = change["path"].strip("'\"/")
+            folder = path.split("/")[-1]
         if call := _as_check(simple_command, folder):
             calls.append(call)
     return calls
@@ -109,9 +113,9 @@ def _as_check(command: str, folder: str | None) -> CheckCall | None:
     if check is None:
         return None
     arguments = command[check.end() :].split()
-    if _FLAGS_THAT_RUN_NOTHING.intersection(arguments):
+    if _INFO_FLAGS.intersection(arguments):
         return None
     targets = frozenset(word for word in arguments if not word.startswith("-"))
     # `npm run test` and `npm test` are one runner.
     runner = " ".join(word for word in check.group().split() if word != "run")
-    return CheckCall(command, runner, targets - _TARGETS_THAT_NARROW_NOTHING, folder)
+    return CheckCall(command, runner, targets - _WHOLE_PROJECT_TARGETS, folder)

@@ -19,30 +19,30 @@ HEADINGS = {
     "plan": "Plan",
     "capsule": "Capsule",
 }
-# Our headings, by each lower-case spelling that is accepted for them.
+# The standard headings, by each lower-case spelling that is accepted for them.
 _HEADINGS_BY_SPELLING = {
     **{heading.casefold(): heading for heading in HEADINGS.values()},
     "constraints": HEADINGS["constraints"],
     "verification commands": HEADINGS["verification_commands"],
     "status": HEADINGS["status"],
 }
-_OTHER_HEADING = "Notes"
+_NOTES_HEADING = "Notes"
 _TITLE = "Active Task"
 
 _LIST_MARKER = re.compile(r"(?:[-*+]|\d+[.)])\s+")
 _EMPTY_ITEM = re.compile(r"^- *\r?$", re.MULTILINE)
 # A backslash at the end of a line, with the next line indented.
 _CONTINUATION = re.compile(r" *\\\n +")
-# A line that says nothing: a code fence, a comment, a bare marker or a blank.
-_FRAMING = re.compile(r"(?:```|~~~)\w*|<!--.*-->|[-*+]?")
-# The original's link to a capsule, as in "- Capsule: `task-capsules/login.md`".
+# A line with no content: a code fence, a comment, a bare bullet or a blank.
+_MARKUP_ONLY = re.compile(r"(?:```|~~~)\w*|<!--.*-->|[-*+]?")
+# Context Continuity's link to a capsule, as in "- Capsule: `task-capsules/login.md`".
 _CAPSULE_LINK = re.compile(
     r"(?:[-*] +)?capsule: *`?(?:\S*task-capsules/)?(?P<name>\S+)\.md`?", re.IGNORECASE
 )
 
 
 def parse(text: str, title: str = _TITLE) -> Parts:
-    """Read a task's page. A heading that is not ours is kept, and words under none are Notes."""
+    """Read a task's page. Unknown headings are kept, and text under no heading goes in Notes."""
     if "\0" in text:
         raise InvalidRequest("The page must be text in UTF-8, and this one holds a NUL.")
     # Markdown would take an empty item for the underline of a heading.
@@ -52,30 +52,30 @@ def parse(text: str, title: str = _TITLE) -> Parts:
         for line in _lines(body):
             if link := _CAPSULE_LINK.fullmatch(line):
                 parts.setdefault(HEADINGS["capsule"], []).append(link["name"])
-            elif not _FRAMING.fullmatch(line):
+            elif not _MARKUP_ONLY.fullmatch(line):
                 parts.setdefault(heading, []).append(without_marker(line))
     return parts
 
 
 def _bodies(text: str, title: str) -> Iterator[tuple[str, str]]:
-    """Yield each heading, as we spell it, with the text directly under it."""
+    """Yield each heading, in its standard spelling, with the text directly under it."""
     page_sections = sections.parse(text)
     opening = text[: page_sections[0].start] if page_sections else text
-    yield _OTHER_HEADING, opening.removeprefix(sections.BOM)
+    yield _NOTES_HEADING, opening.removeprefix(sections.BOM)
 
     for position, section in enumerate(page_sections):
         body = text[section.heading_end : section.own_end]
-        our_heading = _HEADINGS_BY_SPELLING.get(section.heading.casefold())
+        standard_heading = _HEADINGS_BY_SPELLING.get(section.heading.casefold())
         is_the_title = position == 0 and section.level == 1
-        if our_heading:
-            yield our_heading, body
+        if standard_heading:
+            yield standard_heading, body
         elif is_the_title and section.heading == title:
-            yield _OTHER_HEADING, body
+            yield _NOTES_HEADING, body
         elif is_the_title:
-            # A title that a person wrote says something, so it is kept as a note.
-            yield _OTHER_HEADING, f"{section.heading}\n{body}"
+            # A custom title may carry information, so it is kept as a note.
+            yield _NOTES_HEADING, f"{section.heading}\n{body}"
         else:
-            yield section.heading or _OTHER_HEADING, body
+            yield section.heading or _NOTES_HEADING, body
 
 
 def _lines(body: str) -> list[str]:
@@ -91,7 +91,7 @@ def without_marker(line: str) -> str:
 
 
 def render(parts: Mapping[str, Sequence[str]], *, with_blanks: bool = False) -> str:
-    """Write a task's page, our headings first. `with_blanks` keeps the empty ones too."""
+    """Write a task's page, standard headings first. `with_blanks` keeps the empty ones too."""
     other_headings = [heading for heading in parts if heading not in HEADINGS.values()]
     blocks = [f"# {_TITLE}"]
     for heading in [*HEADINGS.values(), *other_headings]:

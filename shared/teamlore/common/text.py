@@ -14,9 +14,9 @@ _TERMINAL_CODES = re.compile(
     r"|[\u202a-\u202e\u2066-\u2069]"  # Changes of the direction of writing.
 )
 # `shorten` cuts at a space only if it keeps more than this share of the limit.
-_LEAST_SHARE_KEPT = 0.7
-# `one_line` reads at most this many times its limit, so that a huge text costs no time.
-_MOST_READ_FACTOR = 20
+_MIN_SHARE_KEPT = 0.7
+# `one_line` reads at most this many times its limit, so that it stays fast on a huge text.
+_MAX_READ_FACTOR = 20
 _SECONDS_BY_UNIT = {"day": 86_400, "hour": 3_600, "minute": 60}
 
 
@@ -24,9 +24,9 @@ def storable(text: str) -> str:
     """Drop NUL, which PostgreSQL refuses, and replace lone surrogates, which UTF-8 refuses."""
     if not _UNSTORABLE.search(text):
         return text
-    # Through UTF-16, two halves of a pair become one character, and a lone half is replaced.
-    halves = text.replace("\x00", "").encode("utf-16", "surrogatepass")
-    return halves.decode("utf-16", "replace")
+    # A round trip through UTF-16 joins each surrogate pair, and replaces lone surrogates.
+    utf16 = text.replace("\x00", "").encode("utf-16", "surrogatepass")
+    return utf16.decode("utf-16", "replace")
 
 
 def printable(text: str) -> str:
@@ -35,14 +35,17 @@ def printable(text: str) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """Cut to at most `limit` characters, at a word if one is near."""
+    """Cut to at most `limit` characters, at a word boundary if one is near."""
     if len(text) <= limit:
         return text
+    # Leave one character for the ellipsis.
     head = text[: max(limit - 1, 0)]
     last_space = head.rfind(" ")
-    if last_space > limit * _LEAST_SHARE_KEPT:
+    if last_space > limit * _MIN_SHARE_KEPT:
         head = head[:last_space]
-    return (head.rstrip(" ,;:") + "…")[:limit]
+    shortened = head.rstrip(" ,;:") + "…"
+    # With a limit of 0, even the ellipsis is too long.
+    return shortened[:limit]
 
 
 def excerpt(text: str, limit: int) -> str:
@@ -55,7 +58,7 @@ def excerpt(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int) -> str:
     """Make one printable line of at most `limit` characters."""
-    words = printable(text[: limit * _MOST_READ_FACTOR]).split()
+    words = printable(text[: limit * _MAX_READ_FACTOR]).split()
     return shorten(" ".join(words), limit)
 
 
@@ -82,7 +85,7 @@ def ago(then: "datetime", now: "datetime") -> str:
 
 def difference(old: str, new: str) -> str:
     """Show the changed lines, marked - and +, with a line of context."""
-    # Hooks import this module, and have no time for difflib.
+    # Imported here, because hooks import this module and must start quickly.
     import difflib
 
     lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm=""))

@@ -18,6 +18,7 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _MARKS = "\u0300-\u036f\u0900-\u0dff"
 # The end of `C++` or `C#`.
 _LANGUAGE_SIGN = r"(?:\+\+(?![^\W\d])|#(?!\w))?"
+# A run of an unspaced script, or else a run of other word characters and marks.
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+{_LANGUAGE_SIGN}")
 # The same, and quicker, for a text that is all ASCII.
 _ASCII_WORD = re.compile(rf"\w+{_LANGUAGE_SIGN}", re.ASCII)
@@ -38,9 +39,9 @@ _VERSIONED = re.compile(r"(?P<name>[a-z]{3,})\d{1,3}|v(?P<number>\d+)", re.IGNOR
 # A name such as `sha256sum`, which is split like an identifier.
 _NUMBER_INSIDE = re.compile(r"[a-z]{3,}\d{1,3}[a-z]{2,}\d?")
 # Unicode does not take these letters apart into a base and an accent.
-_STROKED = str.maketrans("łŁøØđĐ", "lLoOdD")
+_STROKED_LETTERS = str.maketrans("łŁøØđĐ", "lLoOdD")
 _LATIN_ACCENT = re.compile("[\u0300-\u036f]")
-_LONGEST_TERM = 64
+_MAX_TERM_CHARS = 64
 
 STOP_WORDS = frozenset(
     "a about after all also am an and any are as at be been before being both but by can could "
@@ -50,8 +51,9 @@ STOP_WORDS = frozenset(
     "which while who whom why will with would you your".split()
 )
 
-# It needs no cache of its own, because `_word_terms` has one.
+# The 0 turns off the stemmer's cache, because `_word_terms` has its own.
 _stemmer = Stemmer.Stemmer("english", 0)
+# A stemmer is not thread-safe.
 _stemmer_lock = threading.Lock()
 
 
@@ -61,7 +63,7 @@ def terms(text: str) -> list[str]:
 
 
 def folded(text: str) -> str:
-    """Keep the words alone, without case or accents, to compare one text with another literally."""
+    """Normalise for literal comparison, so that "Café_Menu!" becomes "cafe menu"."""
     words = _words(_without_accents(text).replace("_", " "))
     return " ".join(words).casefold()
 
@@ -69,7 +71,7 @@ def folded(text: str) -> str:
 def plain_words(text: str) -> list[str]:
     """List the words, unstemmed and in order.
 
-    Pairs of characters stand in for words where a script marks none.
+    In a script without spaces, such as Chinese, each pair of adjacent characters counts as a word.
     """
     words = []
     for word in _words(text.casefold()):
@@ -83,8 +85,8 @@ def plain_words(text: str) -> list[str]:
 def query_terms(query: str) -> list[str]:
     """List a query's distinct terms, without stop words unless it has nothing else."""
     words = _words(query)
-    telling_words = [word for word in words if word.lower() not in STOP_WORDS]
-    return list(dict.fromkeys(_terms_of(telling_words or words)))
+    non_stop_words = [word for word in words if word.lower() not in STOP_WORDS]
+    return list(dict.fromkeys(_terms_of(non_stop_words or words)))
 
 
 def _terms_of(words: list[str]) -> list[str]:
@@ -108,17 +110,17 @@ def _pairs(word: str) -> list[str]:
 def _without_accents(text: str) -> str:
     if text.isascii():
         return text
-    taken_apart = unicodedata.normalize("NFD", text)
-    unaccented = _LATIN_ACCENT.sub("", taken_apart)
-    return unicodedata.normalize("NFC", unaccented).translate(_STROKED)
+    decomposed = unicodedata.normalize("NFD", text)
+    unaccented = _LATIN_ACCENT.sub("", decomposed)
+    return unicodedata.normalize("NFC", unaccented).translate(_STROKED_LETTERS)
 
 
 @lru_cache(maxsize=50_000)
 def _word_terms(word: str) -> tuple[str, ...]:
     if _is_unspaced(word):
-        # These scripts do not mark words, so characters and their pairs stand in for them.
+        # These scripts have no word boundaries, so index each character and each adjacent pair.
         return (*word, *_pairs(word))
-    word = _without_accents(word[:_LONGEST_TERM])
+    word = _without_accents(word[:_MAX_TERM_CHARS])
     # `getUserById` and `get_user_by_id` give the same terms: the whole and each part.
     spellings = [word.replace("_", ""), *_identifier_parts(word)]
     spellings += _without_versions(spellings)
@@ -134,6 +136,7 @@ def _identifier_parts(word: str) -> list[str]:
 
 
 def _without_versions(words: list[str]) -> list[str]:
+    """List `python` for `python3` and `18` for `v18`. Words with no version give nothing."""
     bare_words = []
     for word in words:
         if match := _VERSIONED.fullmatch(word):

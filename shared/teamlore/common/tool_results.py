@@ -1,4 +1,4 @@
-"""An MCP tool's result as it goes over the wire, in the envelope of the tool's dialect."""
+"""Build MCP tool results. Context Matters' tools use a different format from the others."""
 
 import json
 from typing import Any
@@ -7,7 +7,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.operation_names import is_context_matters
 from teamlore.errors import TeamloreError, as_body
 
-_MOST_YAML_BYTES = 16_384
+_MAX_YAML_BYTES = 16_384
 _CUT_NOTE = "\n# Cut here. The structured content is whole, or ask for less."
 
 
@@ -20,14 +20,14 @@ def success(tool: str, result: Any) -> JsonObject:
 
 
 def bare(result: JsonObject) -> JsonObject:
-    """Send an object as it is, with no envelope around it."""
+    """Build a result whose structured content is the object itself, not `{"result": ...}`."""
     return _text_content(_as_json(result)) | {"structuredContent": result}
 
 
 def failure(tool: str, error: TeamloreError) -> JsonObject:
     if not is_context_matters(tool):
         return bare(as_body(error)) | {"isError": True}
-    # Without isError, for which a client cancels the calls that it made beside this one.
+    # `isError` is left out, because it makes a client cancel its other parallel calls.
     details = {"is_error": True, "message": error.message, "code": error.code}
     return _text_content(f"ERROR: {error.message}") | {"_meta": {"cm_tool_error": details}}
 
@@ -49,7 +49,8 @@ def _as_yaml(result: object) -> str:
         result, sort_keys=False, allow_unicode=True, default_flow_style=None, width=1_000
     )
     encoded = text.encode()
-    if len(encoded) <= _MOST_YAML_BYTES:
+    if len(encoded) <= _MAX_YAML_BYTES:
         return text
-    whole_lines, _, _ = encoded[: _MOST_YAML_BYTES - len(_CUT_NOTE)].rpartition(b"\n")
+    head = encoded[: _MAX_YAML_BYTES - len(_CUT_NOTE)]
+    whole_lines, _, _ = head.rpartition(b"\n")
     return whole_lines.decode() + _CUT_NOTE

@@ -8,22 +8,23 @@ from pydantic_core import core_schema
 
 from teamlore.common.json_types import JsonObject
 
-# Size bounds are enforced all the same. Listing them would only spend an agent's context.
+# These keys would only use up an agent's context. The size limits are still enforced.
+# "rare" is teamlore's own key, which marks an argument that is seldom needed.
 _KEYS_LEFT_OUT = frozenset(
     {"title", "maxLength", "maxItems", "minItems", "additionalProperties", "$defs", "$ref", "rare"}
 )
 _BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
-# A bound this large only keeps a number inside its column.
-_TECHNICAL_BOUND = 2**31
+# A bound this large only prevents overflow in a database column, so it is not listed.
+_OVERFLOW_BOUND = 2**31
 
 
 def input_schema(arguments: type[BaseModel], *, brief: bool = False) -> JsonSchemaValue:
     """Make a tool's schema. A brief one also leaves out bounds and the rare arguments."""
-    schema = arguments.model_json_schema(schema_generator=_WithoutNull)
+    schema = arguments.model_json_schema(schema_generator=_NonNullableSchemaGenerator)
     return _flattened(schema, schema.get("$defs", {}), brief)
 
 
-class _WithoutNull(GenerateJsonSchema):
+class _NonNullableSchemaGenerator(GenerateJsonSchema):
     """Strict MCP clients refuse `anyOf`, and an optional argument can simply be left out."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
@@ -31,7 +32,7 @@ class _WithoutNull(GenerateJsonSchema):
 
 
 def _flattened(schema: JsonSchemaValue, definitions: JsonObject, brief: bool) -> JsonSchemaValue:
-    """Copy a schema with its references written out, and without what an agent need not read."""
+    """Copy a schema with each `$ref` inlined, and without the keys that an agent does not need."""
     if "$ref" in schema:
         name = schema["$ref"].removeprefix("#/$defs/")
         schema = definitions[name] | schema
@@ -41,7 +42,7 @@ def _flattened(schema: JsonSchemaValue, definitions: JsonObject, brief: bool) ->
             flat[key] = _flattened_properties(value, definitions, brief)
         elif key == "items":
             flat[key] = _flattened(value, definitions, brief)
-        elif _is_worth_saying(key, value, brief):
+        elif _should_keep(key, value, brief):
             flat[key] = value
     return flat
 
@@ -54,11 +55,11 @@ def _flattened_properties(
     return {name: _flattened(field, definitions, brief) for name, field in properties.items()}
 
 
-def _is_worth_saying(key: str, value: Any, brief: bool) -> bool:
+def _should_keep(key: str, value: Any, brief: bool) -> bool:
     if key in _BOUNDS:
-        return not brief and abs(value) < _TECHNICAL_BOUND
+        return not brief and abs(value) < _OVERFLOW_BOUND
     if key == "default":
         # Nearly every tool has the argument `scope`, with this default.
-        is_usual_scope = brief and value == "repo"
-        return bool(value) and not is_usual_scope
+        is_default_scope = brief and value == "repo"
+        return bool(value) and not is_default_scope
     return key not in _KEYS_LEFT_OUT
