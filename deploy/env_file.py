@@ -1,4 +1,4 @@
-"""Write the secrets that a deployment lacks to its env file. Needs only the standard library."""
+"""Generate the secrets that are missing from an env file. Needs only the standard library."""
 
 import secrets
 from pathlib import Path
@@ -16,7 +16,7 @@ _SECRET_BYTES = 24
 def ensure_secrets(path: Path) -> dict[str, str]:
     """Append the missing secrets to the file, and return all of them.
 
-    Lines that are there stay as they are: a database keeps its first password.
+    Existing values never change, because a database keeps the password that it was created with.
     """
     path.touch(mode=0o600)
     text = path.read_text(encoding="utf-8-sig")
@@ -33,10 +33,12 @@ def ensure_secrets(path: Path) -> dict[str, str]:
 
 
 def _parse(text: str) -> dict[str, str]:
+    """Read lines such as `NAME=value` and `export NAME="value"`."""
     variables = {}
     for line in text.splitlines():
         name, _, value = line.partition("=")
-        variables[name.strip().removeprefix("export ")] = value.strip(" '\"")
+        name = name.strip().removeprefix("export ")
+        variables[name] = value.strip(" '\"")
     return variables
 
 

@@ -1,4 +1,4 @@
-"""`make team`: what compose.yaml starts, as local processes. Vectors stay in the gateway."""
+"""`make team`: run the services of compose.yaml as local processes, except for Qdrant."""
 
 import argparse
 import contextlib
@@ -18,13 +18,13 @@ _POLL_SECONDS = 0.5
 
 class WorkerOptions(NamedTuple):
     queues: str
-    slots: int
+    concurrency: int
 
 
 WORKERS = (
-    WorkerOptions(queues="io", slots=8),
-    WorkerOptions(queues="io", slots=8),
-    WorkerOptions(queues="cpu", slots=2),
+    WorkerOptions(queues="io", concurrency=8),
+    WorkerOptions(queues="io", concurrency=8),
+    WorkerOptions(queues="cpu", concurrency=2),
 )
 
 
@@ -55,7 +55,7 @@ class Commands:
             for process in self.processes:
                 process.wait()
         finally:
-            # A second Ctrl-C does not wait for running jobs.
+            # A second Ctrl-C interrupts the wait. Whatever still runs is then killed.
             for process in self.processes:
                 process.kill()
 
@@ -71,14 +71,16 @@ def run(folder: Path, gateway_port: int, flower_port: int) -> None:
     log_file = folder / "servers.log"
     log_file.touch(mode=0o600)
 
-    # Each process has its own session, so that Ctrl-C stops them in order and not all at once.
-    with log_file.open("ab") as log, contextlib.ExitStack() as running:
+    # Each process has its own session, so Ctrl-C reaches only this script. `cleanup` then stops
+    # the processes in the reverse order of their start.
+    with log_file.open("ab") as log, contextlib.ExitStack() as cleanup:
         postgres = Postgres(
             folder / "postgres", secrets["POSTGRES_PASSWORD"], log=log, own_session=True
         ).start()
-        running.callback(postgres.stop, signal.SIGINT)
+        # SIGINT makes PostgreSQL shut down cleanly.
+        cleanup.callback(postgres.stop, signal.SIGINT)
         redis = Redis(secrets["REDIS_PASSWORD"], log=log, own_session=True).start()
-        running.callback(redis.stop)
+        cleanup.callback(redis.stop)
 
         settings = {
             "TEAMLORE_ADMIN_TOKEN": secrets["TEAMLORE_ADMIN_TOKEN"],
@@ -89,7 +91,7 @@ def run(folder: Path, gateway_port: int, flower_port: int) -> None:
             "TEAMLORE_FLOWER_URL": f"http://127.0.0.1:{flower_port}",
         }
         commands = Commands(settings, log)
-        running.callback(commands.stop)
+        cleanup.callback(commands.stop)
         _start_teamlore(commands, gateway_port, flower_port)
         print(
             f"Gateway  http://127.0.0.1:{gateway_port}\n"
@@ -107,7 +109,9 @@ def run(folder: Path, gateway_port: int, flower_port: int) -> None:
 
 def _start_teamlore(commands: Commands, gateway_port: int, flower_port: int) -> None:
     for worker in WORKERS:
-        commands.start("worker", "--queues", worker.queues, "--concurrency", str(worker.slots))
+        commands.start(
+            "worker", "--queues", worker.queues, "--concurrency", str(worker.concurrency)
+        )
     gateway = commands.start("serve", "--port", str(gateway_port))
     flower = commands.start("flower", "--port", str(flower_port))
     wait_until(lambda: accepts(gateway_port), gateway, f"the server for port {gateway_port}")

@@ -15,9 +15,9 @@ import psycopg
 
 Process = subprocess.Popen[bytes]
 
-_START_SECONDS = 120
+_START_TIMEOUT_SECONDS = 120
 _POLL_SECONDS = 0.05
-_POSTGRES_CONNECTIONS = 300
+_MAX_POSTGRES_CONNECTIONS = 300
 # The option that keeps PostgreSQL from syncing to disk.
 _NO_FSYNC = "-F"
 
@@ -41,13 +41,14 @@ def find_program(name: str) -> str:
 
 
 def free_port() -> int:
+    """Find an unused port, by binding to port 0 and letting the system choose."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         _, port = probe.getsockname()
         return int(port)
 
 
 def accepts(port: int) -> bool:
-    """Say whether something takes connections on this loopback port."""
+    """Tell whether a server accepts connections on this loopback port."""
     try:
         socket.create_connection(("127.0.0.1", port), timeout=1).close()
     except OSError:
@@ -57,7 +58,7 @@ def accepts(port: int) -> bool:
 
 def wait_until(ready: Callable[[], bool], process: Process, name: str) -> None:
     """Wait for a process to be ready. Raises `CannotStart` if it ends first or takes too long."""
-    deadline = time.monotonic() + _START_SECONDS
+    deadline = time.monotonic() + _START_TIMEOUT_SECONDS
     while not ready():
         if process.poll() is not None or time.monotonic() > deadline:
             process.kill()
@@ -122,29 +123,31 @@ class Postgres:
         self._options = options
         self._log = log
         self._own_session = own_session
-        # PostgreSQL refuses to run as root.
-        self._account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+        # PostgreSQL refuses to run as root, so root runs it as the user "nobody".
+        self._run_as = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self.folder = folder
         self.port = free_port()
 
         folder.mkdir(mode=0o700, exist_ok=True)
-        if self._account:
-            os.chown(folder, self._account.pw_uid, self._account.pw_gid)
+        if self._run_as:
+            os.chown(folder, self._run_as.pw_uid, self._run_as.pw_gid)
         if not (folder / "data").exists():
             self._create_data_folder()
 
     def start(self) -> Self:
         command = [
             self._program,
+            # The data folder, relative to `self.folder`.
             "-Ddata",
             "--listen_addresses=127.0.0.1",
             f"--port={self.port}",
+            # Empty, so that it listens on TCP only.
             "--unix_socket_directories=",
-            f"--max_connections={_POSTGRES_CONNECTIONS}",
+            f"--max_connections={_MAX_POSTGRES_CONNECTIONS}",
             *self._options,
         ]
         self.process = self._spawn(command)
-        wait_until(self._answers, self.process, "PostgreSQL")
+        wait_until(self._accepts_logins, self.process, "PostgreSQL")
         return self
 
     def stop(self, how: signal.Signals = signal.SIGQUIT) -> None:
@@ -185,11 +188,11 @@ class Postgres:
             stdout=self._log or subprocess.DEVNULL,
             stderr=subprocess.STDOUT,
             start_new_session=self._own_session,
-            user=self._account.pw_uid if self._account else None,
-            group=self._account.pw_gid if self._account else None,
+            user=self._run_as.pw_uid if self._run_as else None,
+            group=self._run_as.pw_gid if self._run_as else None,
         )
 
-    def _answers(self) -> bool:
+    def _accepts_logins(self) -> bool:
         try:
             psycopg.connect(self.url()).close()
         except psycopg.OperationalError:

@@ -4,9 +4,9 @@ from teamlore import Client
 
 
 class CommandClient(Client):
-    """A client for a short run. It keeps no connection, so it loads httpx only for a proxy.
+    """A client without keep-alive connections, so that httpx is imported only for a proxy.
 
-    Loading httpx would nearly double the time of a command such as `teamlore status`.
+    Importing httpx would nearly double the time of a command such as `teamlore status`.
     """
 
     _keep_alive = False

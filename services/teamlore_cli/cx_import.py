@@ -10,9 +10,10 @@ from teamlore.common import limits
 from teamlore_cli.client import CommandClient
 
 # An optional byte order mark, and then an object that opens with one of the export's keys.
-_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:entries|scopes|exported_at|count)"')
-_BATCH_ENTRIES = 200
-_BATCH_BYTES = limits.BODY_BYTES // 2
+_EXPORT_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:entries|scopes|exported_at|count)"')
+_MAX_BATCH_ENTRIES = 200
+# Half of the request limit, to leave room for the JSON around the entries.
+_MAX_BATCH_BYTES = limits.BODY_BYTES // 2
 
 
 class ImportCounts(TypedDict):
@@ -27,14 +28,15 @@ class _Batch(NamedTuple):
 
 
 def is_cx_export(first_block: bytes) -> bool:
-    return _OPENING.match(first_block) is not None
+    return _EXPORT_START.match(first_block) is not None
 
 
 def import_entries(blocks: Iterable[bytes]) -> ImportCounts:
     """Send the file's entries to the gateway, and count those added and those skipped."""
-    batches = list(_split_into_batches(_read_entries(blocks)))
+    entries = _read_entries(blocks)
+    batches = list(_split_into_batches(entries))
     client = CommandClient()
-    # All of it is checked first, so that a damaged file adds nothing.
+    # A dry run of every batch comes first, so that a damaged file adds nothing.
     for batch in batches:
         _send(client, batch, dry_run=True)
     total = ImportCounts(added=0, skipped=0)
@@ -47,9 +49,10 @@ def import_entries(blocks: Iterable[bytes]) -> ImportCounts:
 
 def _read_entries(blocks: Iterable[bytes]) -> list[object]:
     try:
-        entries = json.loads(b"".join(blocks)).get("entries")
+        export = json.loads(b"".join(blocks))
     except (ValueError, RecursionError) as error:
         raise InvalidRequest(f"The export is not JSON: {error}.", code="invalid_export") from None
+    entries = export.get("entries")
     if not isinstance(entries, list):
         raise InvalidRequest("The export has no list of entries.", code="invalid_export")
     return entries
@@ -60,8 +63,9 @@ def _split_into_batches(entries: list[object]) -> Iterator[_Batch]:
     batch_bytes = 0
     for index, entry in enumerate(entries):
         entry_bytes = len(json.dumps(entry))
-        is_full = len(batch.entries) == _BATCH_ENTRIES or batch_bytes + entry_bytes > _BATCH_BYTES
-        if batch.entries and is_full:
+        is_full = len(batch.entries) == _MAX_BATCH_ENTRIES
+        would_be_too_large = batch_bytes + entry_bytes > _MAX_BATCH_BYTES
+        if batch.entries and (is_full or would_be_too_large):
             yield batch
             batch = _Batch(start=index, entries=[])
             batch_bytes = 0
@@ -78,5 +82,7 @@ def _send(client: Client, batch: _Batch, *, dry_run: bool) -> ImportCounts:
             raise
         # The gateway numbers the entries from the start of the batch.
         message = f"Counting from entry {batch.start:,}: {error.message}"
-        raise type(error)(message, code=error.code) from None
+        # Raise the same class of error, with the longer message.
+        error_class = type(error)
+        raise error_class(message, code=error.code) from None
     return counts

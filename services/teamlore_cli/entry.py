@@ -1,4 +1,7 @@
-"""The `teamlore` program. A hook must not wait for the command line's libraries to load."""
+"""The entry point of the `teamlore` program.
+
+Hooks are dispatched here, before typer is imported, because an agent or git waits for them.
+"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Put the server side together: a team's gateway, a worker, or a laptop's gateway with both.
+"""Start the server side: a team's gateway, a worker, or an embedded gateway with its worker.
 
 No other module of the command line imports the server side. Call `server_side.require` before
 importing this one.
@@ -29,16 +29,16 @@ from teamlore_workers.monitoring import run_flower
 from teamlore_workers.worker import Worker
 
 _IDLE_CHECK_SECONDS = 1
-# Where this machine reaches a server that listens on every address.
-_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+# A server that listens on a wildcard address is reached locally at the loopback address.
+_LOOPBACK_BY_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def serve(host: str, port: int, *, background: bool) -> None:
-    """Run a gateway until it is stopped. One in the background also leaves when it is idle."""
+    """Run a gateway until it is stopped. A background gateway also exits when it is idle."""
     configure_logging()
     settings = load_settings()
     if background or settings.embedded:
-        _serve_this_machine(host, port, background)
+        _serve_locally(host, port, background)
     else:
         _serve_team(host, port, settings)
 
@@ -53,7 +53,8 @@ def work(queue_names: str, concurrency: int) -> None:
             "A separate worker needs TEAMLORE_REDIS_URL. The embedded gateway has its own worker.",
             code="invalid_setting",
         )
-    Worker(_prepare_database(settings), queues, concurrency).run()
+    database = _prepare_database(settings)
+    Worker(database, queues, concurrency).run()
 
 
 def flower(host: str, port: int) -> None:
@@ -62,17 +63,20 @@ def flower(host: str, port: int) -> None:
 
 def migrate() -> str:
     """Bring the schema up to date, and return its revision."""
-    open_database(_settings_here()).close()
-    return known_revisions()[0]
+    # Opening the database migrates it.
+    database = open_database(_load_local_settings())
+    database.close()
+    newest_first = known_revisions()
+    return newest_first[0]
 
 
 def diagnose_here() -> list[Finding]:
     """Check what a gateway on this machine would depend on."""
-    return diagnose(_settings_here())
+    return diagnose(_load_local_settings())
 
 
-def _settings_here() -> Settings:
-    """Load the settings, with those that the embedded gateway has kept unless this is a team's."""
+def _load_local_settings() -> Settings:
+    """Load the settings. In embedded mode, include those that the gateway saved last time."""
     settings = load_settings()
     if not settings.embedded:
         return settings
@@ -92,12 +96,14 @@ def _serve_team(host: str, port: int, settings: Settings) -> None:
         server.run(lambda: log.info("serving", url=_url_of(listener), mode="team"))
 
 
-def _serve_this_machine(host: str, port: int, background: bool) -> None:
+def _serve_locally(host: str, port: int, background: bool) -> None:
+    """Run the gateway of this TEAMLORE_HOME, and write its address there for commands to find."""
     gateway = EmbeddedGateway()
+    # `until_ready` holds the start lock until the server is up. `until_exit` holds the rest.
     with contextlib.ExitStack() as until_exit, contextlib.ExitStack() as until_ready:
         wanted_settings = gateway.wanted_settings()
         settings = load_settings(**wanted_settings)
-        # In the background, the command that started this process holds the lock.
+        # In the background, the command that started this process holds the start lock.
         if not background:
             until_ready.enter_context(gateway.exclusive())
             _stop_background_gateway(gateway)
@@ -112,7 +118,8 @@ def _serve_this_machine(host: str, port: int, background: bool) -> None:
             until_exit.enter_context(publishing(database))
 
         address = _new_address(listener, background)
-        server = Server(database, _local_tokens(address) | _admin_tokens(settings), listener)
+        tokens = _local_tokens(address) | _admin_tokens(settings)
+        server = Server(database, tokens, listener)
         until_exit.callback(gateway.withdraw)
         if background:
             idle_check = Loop(
@@ -183,8 +190,9 @@ def _admin_tokens(settings: Settings) -> dict[str, Principal]:
 
 
 def _url_of(listener: socket.socket) -> str:
+    # An IPv6 socket's address has two more fields.
     host, port = listener.getsockname()[:2]
-    host = _LOOPBACK_FOR.get(host, host)
+    host = _LOOPBACK_BY_WILDCARD.get(host, host)
     if listener.family == socket.AF_INET6:
         host = f"[{host}]"
     return f"http://{host}:{port}"

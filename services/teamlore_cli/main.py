@@ -1,4 +1,4 @@
-"""The command line. Commands import what is heavy only when they run."""
+"""The command line. Commands import slow libraries only when they run, to keep startup fast."""
 
 import io
 import sys
@@ -84,6 +84,7 @@ _COMMANDS = (
 )
 for command in _COMMANDS:
     app.command()(command)
+# `import` is a Python keyword, so the function has another name.
 app.command("import")(transfer.import_)
 contextforge.register(app)
 app.add_typer(access.tokens, name="token")
@@ -108,17 +109,17 @@ def _global_options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print it.")
     ] = False,
 ) -> None:
-    # Typer acts on them through their callbacks.
+    # This function only declares --version. Typer handles it by calling `_show_version`.
     pass
 
 
 def main() -> None:
     """Run a command. A `TeamloreError` becomes one line on standard error, and exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A narrow locale must not turn a briefing into a crash.
+        # Print "?" for a character that the locale cannot encode, instead of crashing.
         sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="teamlore")
     except TeamloreError as error:
-        output.warn(f"{error.message} [{error.code}]", "error")
+        output.warn(f"{error.message} [{error.code}]", label="error")
         sys.exit(1)

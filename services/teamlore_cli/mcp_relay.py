@@ -1,6 +1,6 @@
 """Relay an agent's tool calls to the gateway.
 
-The relay adds what only this side knows (the repo, branch and machine, and the state of cited
+The relay adds what only the client knows (the repo, branch and machine, and the state of cited
 files), and redacts secrets.
 """
 
@@ -20,14 +20,14 @@ from teamlore.local.connection import Connection
 
 
 class Relay:
-    """The gateway's tools of one profile, or those of an allowlist with commas between."""
+    """Offers the gateway's tools: those of a profile, or of a comma-separated allowlist."""
 
     def __init__(self, profile: Profile, allowlist: str | None) -> None:
         self._connection = Connection(as_agent=True)
         self._path = "/mcp?" + urlencode({"profile": profile, "tools": allowlist or ""})
 
     def tools(self) -> list[JsonObject]:
-        """List the tools. Here, a tool that takes a repo's key also takes its path."""
+        """List the tools. Add `repoPath` to those that take `scopeKey`: the relay converts it."""
         tools: list[JsonObject] = self._request("tools/list", {})["tools"]
         for tool in tools:
             properties = tool["inputSchema"]["properties"]
@@ -36,19 +36,20 @@ class Relay:
         return tools
 
     def call(self, name: str, arguments: JsonObject) -> JsonObject:
-        """Call a tool. One that needs a repo and is given none gets the working directory's."""
-        answer = self._call(name, arguments)
+        """Call a tool. If it needs a repo and got none, retry with the working directory's."""
+        answer = self._call_once(name, arguments)
         if _error_code(answer) == "scope_required":
-            return self._call(name, arguments | {"cwd": str(Path.cwd())})
+            return self._call_once(name, arguments | {"cwd": str(Path.cwd())})
         return answer
 
-    def _call(self, name: str, original: JsonObject) -> JsonObject:
+    def _call_once(self, name: str, original: JsonObject) -> JsonObject:
         arguments = prepare_arguments(name, original)
         folder = folder_of_call(original, arguments)
         root = checkout.top_level(folder) if folder else None
         if root and name in operation_names.TAKE_A_BRANCH and not arguments.get("branch"):
             arguments["branch"] = checkout.current_branch(root)
         if root and name == "get_briefing":
+            # Marks say where in the text to insert the state of each cited file.
             arguments["withMarks"] = True
         if name == "append_raw":
             _add_origin(arguments, root)
@@ -78,7 +79,7 @@ def _add_origin(arguments: JsonObject, root: str | None) -> None:
     """Add this machine's name and commit to a turn's metadata, unless the agent set them."""
     metadata = arguments.get("metadata") or {}
     if not isinstance(metadata, dict):
-        # The gateway refuses it, and says why.
+        # Leave invalid metadata as it is, for the gateway to report.
         return
     origin = {}
     if machine := platform.node():
@@ -90,32 +91,35 @@ def _add_origin(arguments: JsonObject, root: str | None) -> None:
 
 
 def _with_file_states(result: Any, root: str) -> Any:
-    """Say of everything in a result that cites files whether they are still as they were."""
-    if isinstance(result, dict) and "marks" in result:
+    """Add `staleness` to each record that cites files: whether they have changed since."""
+    is_briefing = isinstance(result, dict) and "marks" in result
+    if is_briefing:
         return freshness.with_file_states(result, root)
-    records = list(_records_that_cite(result))
+    records = list(_records_citing_files(result))
     all_states = freshness.file_states(root, [record["cites"] for record in records])
     for record, states in zip(records, all_states, strict=True):
         cites = record["cites"]
         staleness = {"state": freshness.worst_state(states), "files": states}
-        is_handoff = "throughSeq" in record
-        if is_handoff:
+        # Only a checkpoint has this key.
+        is_checkpoint = "throughSeq" in record
+        if is_checkpoint:
             staleness["since"] = freshness.commits_since(root, cites["commit"])
         record["staleness"] = staleness
-        # Blob ids would only spend the agent's context.
+        # Keep the paths and drop the blob ids, which would waste the agent's tokens.
         cites["files"] = list(cites["files"])
     return result
 
 
-def _records_that_cite(value: object) -> Iterator[JsonObject]:
+def _records_citing_files(value: object) -> Iterator[JsonObject]:
     """Yield the repo's records that cite files, at any depth."""
     if isinstance(value, list):
         for item in value:
-            yield from _records_that_cite(item)
+            yield from _records_citing_files(item)
     elif isinstance(value, dict):
-        if value.get("cites") and value.get("scopeType", "repo") == "repo":
+        is_repo_record = value.get("scopeType", "repo") == "repo"
+        if is_repo_record and value.get("cites"):
             yield value
         for name, item in value.items():
             # Metadata is whatever a caller sent, so a `cites` in there means nothing.
             if name not in ("metadata", "cites"):
-                yield from _records_that_cite(item)
+                yield from _records_citing_files(item)

@@ -15,7 +15,7 @@ from teamlore.common.profiles import Profile, instructions
 
 
 class Toolset(Protocol):
-    """Tools that can be listed and called. Both methods block, and give MCP's own JSON."""
+    """Tools that can be listed and called. Both methods block, and return JSON in MCP's format."""
 
     def tools(self) -> list[JsonObject]: ...
 

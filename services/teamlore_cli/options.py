@@ -19,6 +19,7 @@ Repo = Annotated[
         help="Such as github.com/acme/api, or ./a/folder. Default: this checkout's remote.",
     ),
 ]
+# A filter: without it, the command covers every repo.
 OneRepo = Annotated[str | None, typer.Option("--repo", metavar="KEY", help="This repo alone.")]
 Branch = Annotated[str | None, typer.Option(help="Default: this checkout's branch.")]
 Folder = Annotated[
@@ -35,7 +36,7 @@ HERE = Path()
 DEFAULT_BUDGET_TOKENS = 1_800
 
 # ".", "..", or a text that starts with "/", "./" or "../".
-_FOLDER = re.compile(r"\.{1,2}$|\.{0,2}/")
+_FOLDER_PATH = re.compile(r"\.{1,2}$|\.{0,2}/")
 # Such as 20, 0.50, .5 or $20.
 _DOLLARS = re.compile(r"\$?\d{0,9}\.?\d+")
 
@@ -45,7 +46,7 @@ class RepoBranch(NamedTuple):
 
     repo: str
     branch: str | None
-    # The root of the repo's checkout, if one is at hand.
+    # The root of the repo's local checkout, if the command runs in one or names one.
     root: str | None = None
 
     def as_arguments(self) -> dict[str, str | None]:
@@ -58,7 +59,7 @@ def chosen_repo(option: str | None) -> str:
         return checkout.repo_key(str(Path.cwd()))
     if not option.strip():
         raise InvalidRequest("--repo is empty.")
-    if _FOLDER.match(option):
+    if _FOLDER_PATH.match(option):
         if not Path(option).is_dir():
             raise InvalidRequest(f"--repo {option} reads as a folder, and there is none.")
         return checkout.key_of_folder(option)
@@ -82,7 +83,7 @@ def chosen_scope(repo: str | None, shared: bool) -> dict[str, str]:
 def chosen_branch(repo: str | None, branch: str | None) -> RepoBranch:
     """Read `--repo` and `--branch`. The branch defaults to that of the repo's checkout."""
     key = chosen_repo(repo)
-    root = _checkout_at_hand(repo, key)
+    root = _local_checkout_root(repo, key)
     if branch is None and root:
         branch = checkout.current_branch(root)
     return RepoBranch(repo=key, branch=branch or None, root=root)
@@ -96,9 +97,14 @@ def parse_usd(text: str) -> float:
     return float(amount.removeprefix("$"))
 
 
-def _checkout_at_hand(option: str | None, key: str) -> str | None:
-    """Return the root of the named folder or the working directory, if it is of that repo."""
-    folder = Path(option) if option and Path(option).is_dir() else HERE
+def _local_checkout_root(option: str | None, key: str) -> str | None:
+    """Return the root of the checkout that `--repo` names, or else of the working directory's.
+
+    Return None if there is no checkout, or if it belongs to another repo than `key`.
+    """
+    folder = HERE
+    if option and Path(option).is_dir():
+        folder = Path(option)
     root = checkout.top_level(str(folder.resolve()))
     if root and option is not None and checkout.repo_key(root) != key:
         return None

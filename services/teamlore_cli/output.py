@@ -1,4 +1,4 @@
-"""What commands print. Stored text is never allowed to drive the terminal."""
+"""Print the output of commands. Control characters in stored text never reach the terminal."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from teamlore.common.text import printable
 
-# JSON leaves these control characters bare, and some terminals obey them.
-_BARE_CONTROLS = re.compile("[\x7f-\x9f]")
+# `json.dumps` does not escape DEL and the C1 control characters, and some terminals act on them.
+_UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f]")
 
 
 def say(text: str) -> None:
@@ -24,7 +24,7 @@ def warn(text: str, label: str = "warning") -> None:
 def print_json(value: object) -> None:
     is_unicode = "utf" in sys.stdout.encoding.lower()
     text = json.dumps(value, indent=2, ensure_ascii=not is_unicode)
-    print(_BARE_CONTROLS.sub(_escape, text))
+    print(_UNESCAPED_CONTROLS.sub(_json_escape, text))
 
 
 def result(value: object, text: str, as_json: bool) -> None:
@@ -45,5 +45,5 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         say("  ".join(cells).rstrip())
 
 
-def _escape(control: re.Match[str]) -> str:
+def _json_escape(control: re.Match[str]) -> str:
     return f"\\u{ord(control[0]):04x}"

@@ -7,7 +7,7 @@ import sys
 def program() -> list[str]:
     """Return the command to write into a hook or a configuration file.
 
-    It is the bare name if possible, since teammates share these files and keep teamlore elsewhere.
+    Prefer plain `teamlore` to a full path: teammates share these files, and their paths differ.
     """
     if is_on_path():
         return ["teamlore"]

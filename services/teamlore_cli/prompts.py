@@ -9,10 +9,11 @@ from teamlore.common.text import printable
 
 
 def choose(choices: Sequence[str]) -> str | None:
-    """Ask until the answer starts one of the choices. Return None at the end of the input.
+    """Ask until the answer is a prefix of a choice. Return None at the end of the input.
 
     The answer is one key in a terminal, and a line otherwise.
     """
+    # Such as "[a]pprove [s]kip: ".
     prompt = " ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices) + ": "
     while True:
         answer = _read_key(prompt) if sys.stdin.isatty() else read_line(prompt)
@@ -34,5 +35,6 @@ def read_line(prompt: str) -> str | None:
 def _read_key(prompt: str) -> str:
     print(prompt, end="", flush=True)
     key = typer.getchar()
+    # `getchar` does not echo the key.
     print(printable(key))
     return key

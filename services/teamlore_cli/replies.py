@@ -43,6 +43,7 @@ class Checkpoint(TypedDict):
     provider: str
     author: str
     cites: Cites | None
+    # The end of the period that it covers, as a timestamp.
     coversTo: str
 
 
@@ -94,6 +95,8 @@ class LoggedEvent(TypedDict):
 
 
 class Tally(TypedDict):
+    """How often a task, path, symbol or command occurs in the log."""
+
     value: str
     count: int
 
@@ -104,6 +107,8 @@ class SignalCounts(TypedDict):
 
 
 class Signals(TypedDict):
+    """A summary of a repo's log."""
+
     counts: SignalCounts
     openRisks: list[LoggedEvent]
     recentDecisions: list[LoggedEvent]
@@ -123,6 +128,8 @@ class BrokenLink(TypedDict):
 
 
 class Repair(BrokenLink):
+    """A broken link that was repaired, with who repaired it and when."""
+
     by: str
     at: str
 

@@ -1,4 +1,4 @@
-"""Wait for the jobs, or for one batch, and show how far they are."""
+"""Wait for the jobs, or for one batch, and show their progress."""
 
 import contextlib
 import math
@@ -12,8 +12,8 @@ from teamlore_cli import output
 from teamlore_cli.replies import Batch, Status
 
 _FIRST_PAUSE_SECONDS = 0.05
-_LONGEST_PAUSE_SECONDS = 1
-_PAUSE_GROWTH = 1.3
+_MAX_PAUSE_SECONDS = 1
+_BACKOFF_FACTOR = 1.3
 
 
 def is_busy(status: Status) -> bool:
@@ -24,7 +24,7 @@ def is_busy(status: Status) -> bool:
 def wait_for_jobs(client: Client, timeout: float | None) -> Status:
     """Wait until no job is queued or running, and return the last status.
 
-    That status is still busy if the time ran out.
+    After a timeout, that status still has queued or running jobs.
     """
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     pauses = _growing_pauses()
@@ -80,7 +80,7 @@ def _growing_pauses() -> Iterator[float]:
     pause = _FIRST_PAUSE_SECONDS
     while True:
         yield pause
-        pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE_SECONDS)
+        pause = min(pause * _BACKOFF_FACTOR, _MAX_PAUSE_SECONDS)
 
 
 @contextlib.contextmanager

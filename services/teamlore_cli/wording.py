@@ -17,8 +17,8 @@ _RECORD_NOUNS = {
     "vectors": ("vector", "vectors"),
     "replies": ("model reply", "model replies"),
 }
-_SOURCE_CHARS = 300
-_QUOTE_CHARS = 600
+_MAX_SOURCE_CHARS = 300
+_MAX_QUOTE_CHARS = 600
 _QUOTE_COLUMNS = 90
 
 
@@ -46,10 +46,11 @@ def quote_turn(turn: Turn) -> str:
     """Quote a turn, indented, under a line that says who said it and where."""
     speaker = turn["author"]
     if turn["role"] != "user":
+        # Such as "ana's assistant".
         speaker += f"'s {turn['role']}"
     source = f"{speaker}, {day_of(turn['createdAt'])}, {turn['sessionId']} #{turn['seq']}"
-    quote = textwrap.fill(one_line(turn["content"], _QUOTE_CHARS), _QUOTE_COLUMNS)
-    return f"  {one_line(source, _SOURCE_CHARS)}:\n" + textwrap.indent(quote, "  > ")
+    quote = textwrap.fill(one_line(turn["content"], _MAX_QUOTE_CHARS), _QUOTE_COLUMNS)
+    return f"  {one_line(source, _MAX_SOURCE_CHARS)}:\n" + textwrap.indent(quote, "  > ")
 
 
 def describe_broken_link(link: BrokenLink) -> str:

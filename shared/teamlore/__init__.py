@@ -37,7 +37,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> "type[Client]":
-    # A hook imports this package too, and has no time for an HTTP client that it may not need.
+    # `Client` is imported on first use. Hooks import this package too, and must start fast.
     if name != "Client":
         raise AttributeError(f"module 'teamlore' has no attribute {name!r}")
     from teamlore.client import Client

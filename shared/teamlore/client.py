@@ -20,6 +20,7 @@ class Client:
     and `NO_PROXY` apply, except to a gateway on this machine.
     """
 
+    # The command line's subclass turns this off.
     _keep_alive = True
 
     def __init__(
@@ -35,6 +36,8 @@ class Client:
         Arguments come as a mapping, as keywords, or both. Secrets in them are redacted, and
         `repoPath` or `cwd` becomes the `scopeKey` of that checkout, before anything is sent.
         """
-        body = prepare_arguments(operation, dict(arguments or {}) | more)
-        name = quote(storable(operation), safe="")
-        return self._connection.post(f"/v1/{name}", body)["result"]
+        all_arguments = dict(arguments or {}) | more
+        body = prepare_arguments(operation, all_arguments)
+        # `safe=""` also escapes "/", so that the name stays one segment of the path.
+        path_segment = quote(storable(operation), safe="")
+        return self._connection.post(f"/v1/{path_segment}", body)["result"]

@@ -1,6 +1,6 @@
 """Errors with a stable code, the same in the gateway and in the client."""
 
-_FIRST_LINE_CHARS = 300
+_MAX_FIRST_LINE_CHARS = 300
 
 
 class TeamloreError(Exception):
@@ -108,9 +108,12 @@ def as_body(error: TeamloreError) -> dict[str, dict[str, str]]:
 
 
 def first_line(error: BaseException) -> str:
-    """Name a foreign error briefly. Later lines of a database error quote the row."""
+    """Describe a library's error by its type and the first line of its message.
+
+    The later lines are dropped, because those of a database error can quote stored text.
+    """
     name = type(error).__name__
     lines = str(error).strip().splitlines()
     if not lines:
         return name
-    return f"{name}: {lines[0][:_FIRST_LINE_CHARS]}"
+    return f"{name}: {lines[0][:_MAX_FIRST_LINE_CHARS]}"

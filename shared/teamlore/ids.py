@@ -5,17 +5,19 @@ import json
 
 import uuid_utils
 
-_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+_CANONICAL_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
 def new_id() -> str:
-    """A UUIDv7, so ids sort by the time they were made."""
+    """Return a new UUIDv7. These ids sort by the time they were made."""
     return str(uuid_utils.uuid7())
 
 
 def digest(text: str) -> str:
+    """Return the SHA-256 of the text, in hex."""
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def canonical_json(value: object) -> str:
-    return _CANONICAL.encode(value)
+    """Write compact JSON with sorted keys, so that equal values give the same text."""
+    return _CANONICAL_ENCODER.encode(value)

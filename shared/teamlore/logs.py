@@ -1,4 +1,4 @@
-"""Structured logs on standard error. They carry ids and never anyone's words."""
+"""Structured logs on standard error. They contain ids, but never users' text."""
 
 import faulthandler
 import logging
@@ -9,30 +9,41 @@ import structlog
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger()
 
+_MAX_LOGGED_FRAMES = 12
+
 
 def configure_logging() -> None:
+    """Log readable lines to a terminal, and JSON to anything else."""
+    # Print a traceback if native code crashes the process.
     faulthandler.enable()
-    renderer: structlog.typing.Processor = (
-        structlog.dev.ConsoleRenderer()
-        if sys.stderr.isatty()
-        else structlog.processors.JSONRenderer()
-    )
-    stamping: list[structlog.typing.Processor] = [
+    renderer: structlog.typing.Processor
+    if sys.stderr.isatty():
+        renderer = structlog.dev.ConsoleRenderer()
+    else:
+        renderer = structlog.processors.JSONRenderer()
+    common_processors: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
     ]
-    libraries = logging.StreamHandler()
-    libraries.setFormatter(
+
+    # Libraries use the standard `logging` module. Their warnings get the same format as our logs.
+    library_handler = logging.StreamHandler()
+    library_handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=[*stamping, structlog.stdlib.add_logger_name, _without_traceback],
+            foreign_pre_chain=[
+                *common_processors,
+                structlog.stdlib.add_logger_name,
+                _without_traceback,
+            ],
             processor=renderer,
         )
     )
-    logging.basicConfig(level=logging.WARNING, handlers=[libraries])
+    logging.basicConfig(level=logging.WARNING, handlers=[library_handler])
     logging.captureWarnings(True)
+
     structlog.configure(
-        processors=[*stamping, renderer],
+        processors=[*common_processors, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
@@ -40,19 +51,22 @@ def configure_logging() -> None:
 
 
 def _without_traceback(
-    _: object, __: str, line: structlog.typing.EventDict
+    _logger: object, _method_name: str, line: structlog.typing.EventDict
 ) -> structlog.typing.EventDict:
-    """A library's exception may quote stored text, so only its type is logged."""
-    if raised := line.pop("exc_info", None):
-        line["error"] = type(raised[1]).__name__
+    """Replace a library's traceback by the exception's type: its message may quote stored text."""
+    if exc_info := line.pop("exc_info", None):
+        # It is a tuple of the class, the exception and the traceback.
+        exception = exc_info[1]
+        line["error"] = type(exception).__name__
     return line
 
 
 def log_crash(event: str, error: BaseException) -> None:
     """Log where an unexpected error arose. Its message is left out: it may quote stored text."""
     frames = traceback.extract_tb(error.__traceback__)
+    innermost_frames = frames[-_MAX_LOGGED_FRAMES:]
     log.error(
         event,
         error=type(error).__name__,
-        frames=[f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames[-12:]],
+        frames=[f"{frame.filename}:{frame.lineno} {frame.name}" for frame in innermost_frames],
     )

@@ -14,7 +14,8 @@ from teamlore.errors import InvalidRequest
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_USD = 10**9
-_MOST_DAYS = 36_500
+_MAX_DAYS = 36_500
+_MAX_SECONDS = 10**9
 # Two amounts with a comma between them, such as "0.15,0.60".
 _PRICE = re.compile(r" *\d{0,6}\.?\d+ *, *\d{0,6}\.?\d+ *")
 
@@ -23,7 +24,7 @@ ModelRole = Literal["distill", "audit", "sleep"]
 
 
 class ModelSettings(NamedTuple):
-    """The four settings that choose the model for one role. None stands for one that is not set."""
+    """The four settings that choose the model for one role. A setting that is unset is None."""
 
     name: str | None
     api_base: str | None
@@ -31,7 +32,7 @@ class ModelSettings(NamedTuple):
     price: str | None
 
 
-def _starting_with(*schemes: str) -> AfterValidator:
+def _require_scheme(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
         if not url.startswith(schemes):
             raise ValueError(f"it must start with {' or '.join(schemes)}")
@@ -47,21 +48,22 @@ def _check_price(text: str) -> str:
 
 
 def _check_aliases(text: str) -> str:
+    # Parsed only to raise if the text is malformed.
     parse_aliases(text)
     return text
 
 
-def _absolute(path: Path) -> Path:
+def _make_absolute(path: Path) -> Path:
     return path.expanduser().absolute()
 
 
 AliasesText = Annotated[str, AfterValidator(_check_aliases)]
 PriceText = Annotated[str, AfterValidator(_check_price)]
 DatabaseUrl = Annotated[
-    str, _starting_with("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://")
+    str, _require_scheme("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://")
 ]
-RedisUrl = Annotated[str, _starting_with("redis://", "rediss://")]
-HttpUrl = Annotated[str, _starting_with("http://", "https://")]
+RedisUrl = Annotated[str, _require_scheme("redis://", "rediss://")]
+HttpUrl = Annotated[str, _require_scheme("http://", "https://")]
 
 
 class Settings(BaseSettings):
@@ -71,7 +73,7 @@ class Settings(BaseSettings):
         env_prefix=PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False
     )
 
-    home: Annotated[Path, AfterValidator(_absolute)] = Field(
+    home: Annotated[Path, AfterValidator(_make_absolute)] = Field(
         default_factory=home_directory, description="The folder for this machine's files"
     )
     admin_token: SecretStr | None = Field(None, description="A bearer token with every capability")
@@ -153,16 +155,16 @@ class Settings(BaseSettings):
         False, description="Let a closeout promote strictly safe candidates"
     )
     raw_ttl_days: float | None = Field(
-        None, description="Erase distilled turns this old", gt=0, le=_MOST_DAYS
+        None, description="Erase distilled turns this old", gt=0, le=_MAX_DAYS
     )
     cold_retention_days: float | None = Field(
-        None, description="Purge memories this long cold", gt=0, le=_MOST_DAYS
+        None, description="Purge memories this long cold", gt=0, le=_MAX_DAYS
     )
     sleep_idle_seconds: float = Field(
         600,
         description="How quiet a changed scope is before it sleeps; 0 for never",
         ge=0,
-        le=10**9,
+        le=_MAX_SECONDS,
     )
     audit_hmac_key: SecretStr | None = Field(
         None, description="Keys the chain of versions. Set it before the first write"
@@ -226,7 +228,11 @@ class Settings(BaseSettings):
 
 
 def load_settings(**overrides: Any) -> Settings:
-    """Read the environment, with these values on top. An error never repeats a value."""
+    """Read the settings from the environment, and apply the overrides.
+
+    An error message never includes a value, which could be a secret.
+    """
+    # An empty variable counts as unset.
     values: dict[str, Any] = {
         name: value for name, value in settings_in_environment().items() if value
     }
@@ -236,13 +242,16 @@ def load_settings(**overrides: Any) -> Settings:
     try:
         return Settings(**known)
     except ValidationError as error:
-        raise InvalidRequest(f"Bad setting. {_problems(error)}.", code="invalid_setting") from None
+        raise InvalidRequest(
+            f"Bad setting. {_describe_problems(error)}.", code="invalid_setting"
+        ) from None
 
 
-def _problems(error: ValidationError) -> str:
+def _describe_problems(error: ValidationError) -> str:
     problems = []
     for problem in error.errors():
-        variable = PREFIX + str(problem["loc"][0]).upper()
+        field_name = str(problem["loc"][0])
+        variable = PREFIX + field_name.upper()
         message = problem["msg"].removeprefix("Value error, ")
         problems.append(f"{variable}: {message}")
     return "; ".join(problems)

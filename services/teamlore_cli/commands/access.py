@@ -71,10 +71,12 @@ def login(url: Annotated[str, typer.Argument(help="The team's gateway.")]) -> No
     if not token:
         raise InvalidRequest("No token was given. Type it, pipe it in or set TEAMLORE_TOKEN.")
     try:
+        # Any call checks the URL and the token, before they are saved.
         CommandClient(url, token).call("status")
     except Forbidden as refusal:
-        # A token that may only write is still a valid one.
-        if refusal.code != Forbidden.code:
+        # A valid token that lacks the read capability gets the plain code "forbidden".
+        lacks_capability = refusal.code == Forbidden.code
+        if not lacks_capability:
             raise
     save_login(url, token)
     output.say(f"Commands on this machine now use {url}.")

@@ -55,14 +55,14 @@ def top_up(
 
 
 def report(batch: Batch, as_json: bool = False) -> None:
-    """Print a batch's state and progress, and what to do if it is held up."""
+    """Print a batch's state and progress, and what to do if it is parked or jobs failed."""
     if as_json:
         output.print_json(batch)
         return
     output.say(f"Batch {batch['id']} is {batch['state']}: {batch_progress(batch)}.")
     if batch["reason"]:
         output.say(batch["reason"])
-    # An older gateway sends no code.
+    # An older gateway sends no `reasonCode`. "batch_cap" means that the budget is spent.
     if batch.get("reasonCode") == "batch_cap":
         output.say(f"Add to it with `teamlore batch top-up {batch['id']} USD`.")
     if failed := batch["jobs"]["failed"]:

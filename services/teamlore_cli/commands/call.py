@@ -19,7 +19,7 @@ def call(
     arguments: Annotated[
         str, typer.Argument(metavar="[JSON]", help="An object, or - for standard input.")
     ] = "{}",
-    # Accepted as by every other command, though the result is always JSON.
+    # Unused: the result is always JSON. It lets a script pass --json to every command.
     as_json: AsJson = True,
 ) -> None:
     """Run any operation and print its result as JSON.
@@ -31,7 +31,7 @@ def call(
 
 
 def call_and_print(operation: str, arguments: JsonObject) -> None:
-    """Print an operation's result. If it asks for a repo, it gets the working directory's."""
+    """Print an operation's result. If it needs a repo, retry with the working directory's."""
     client = CommandClient()
     try:
         result = client.call(operation, arguments)

@@ -15,9 +15,9 @@ from teamlore_cli.options import AsJson, Repo, chosen_repo
 from teamlore_cli.replies import Repair, Verification
 from teamlore_cli.wording import day_of, describe_broken_link
 
-EXIT_BROKEN = 2
+EXIT_BROKEN_CHAIN = 2
 _EXIT_WARNINGS = 3
-# The gateway reads every event of the repo.
+# Long, because the gateway reads every event of the repo.
 _TIMEOUT_SECONDS = 3_600
 
 
@@ -33,7 +33,7 @@ def verify(
     result: Verification = client.call("verify_chains", scopeKey=chosen_repo(repo), strict=strict)
     output.result(result, _describe_verification(result), as_json)
     if result["broken"]:
-        raise typer.Exit(EXIT_BROKEN)
+        raise typer.Exit(EXIT_BROKEN_CHAIN)
     if result["warnings"]:
         raise typer.Exit(_EXIT_WARNINGS)
 
@@ -45,8 +45,8 @@ def repair(
 ) -> None:
     """Back the store up, and let broken chains go on. The repair is recorded for good."""
     client = CommandClient(timeout=_TIMEOUT_SECONDS)
-    key = chosen_repo(repo)
-    verification: Verification = client.call("verify_chains", scopeKey=key)
+    repo_key = chosen_repo(repo)
+    verification: Verification = client.call("verify_chains", scopeKey=repo_key)
     broken = verification["broken"]
     if dry_run or not broken:
         lines = [f"Would repair: {describe_broken_link(link)}" for link in broken]
@@ -55,7 +55,7 @@ def repair(
         return
 
     backup = _back_up()
-    repairs: list[Repair] = client.call("repair_chains", scopeKey=key)
+    repairs: list[Repair] = client.call("repair_chains", scopeKey=repo_key)
     lines = [f"Repaired: {describe_broken_link(link)}" for link in repairs]
     lines.append(f"The backup is {backup}.")
     output.result({"repairs": repairs, "backup": str(backup)}, "\n".join(lines), as_json)

@@ -9,6 +9,8 @@ from teamlore_cli import output
 
 
 class Ticket(TypedDict):
+    """A one-time sign-in link."""
+
     path: str
 
 

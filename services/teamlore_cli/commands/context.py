@@ -1,4 +1,4 @@
-"""`teamlore context`."""
+"""`teamlore context`: git-like commits and branches of a repo's tasks, facts and decisions."""
 
 import textwrap
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from teamlore_cli.options import AsJson, Repo, chosen_repo
 app = typer.Typer(
     help="Commits and branches of the tasks, facts and decisions.", no_args_is_help=True
 )
-Name = Annotated[str, typer.Option(help="Of the context branch.")]
+BranchName = Annotated[str, typer.Option(help="Of the context branch.")]
 
-_MESSAGE_CHARS = 100
-_KEYS_CHARS = 1_000
+_MAX_MESSAGE_CHARS = 100
+_MAX_KEY_LIST_CHARS = 1_000
 
 
 class Commit(TypedDict):
@@ -33,10 +33,11 @@ class MergeConflict(TypedDict):
 
 class Context(TypedDict):
     activeBranch: str
-    # Each branch's head, by its name.
+    # Maps each branch's name to its newest commit, or to None if it has none.
     branches: dict[str, str | None]
     head: str | None
     commits: list[Commit]
+    # Both hold the keys of memories.
     changed: list[str]
     uncommitted: list[str]
     conflicts: list[MergeConflict]
@@ -48,7 +49,7 @@ def status(repo: Repo = None, as_json: AsJson = False) -> None:
     context: Context = CommandClient().call("get_context", scopeKey=chosen_repo(repo))
     lines = [f"Branches: {', '.join(context['branches'])}"]
     for past_commit in context["commits"]:
-        lines.append(f"{past_commit['id']}  {one_line(past_commit['message'], _MESSAGE_CHARS)}")
+        lines.append(f"{past_commit['id']}  {one_line(past_commit['message'], _MAX_MESSAGE_CHARS)}")
     _show(context, as_json, lines)
 
 
@@ -67,7 +68,7 @@ def commit(
 
 @app.command()
 def branch(
-    name: Name,
+    name: BranchName,
     start: Annotated[str | None, typer.Option("--from", help="A branch or a commit.")] = None,
     repo: Repo = None,
     as_json: AsJson = False,
@@ -80,7 +81,7 @@ def branch(
 
 
 @app.command()
-def switch(name: Name, repo: Repo = None, as_json: AsJson = False) -> None:
+def switch(name: BranchName, repo: Repo = None, as_json: AsJson = False) -> None:
     """Restore what a branch holds, for everyone in the repo."""
     context: Context = CommandClient().call("switch_context", scopeKey=chosen_repo(repo), name=name)
     _show(context, as_json)
@@ -88,7 +89,7 @@ def switch(name: Name, repo: Repo = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def merge(
-    source: Name,
+    source: BranchName,
     target: Annotated[str | None, typer.Option(help="Default: the active branch.")] = None,
     prefer: Annotated[
         str | None, typer.Option(help="source or target, to settle conflicts.")
@@ -126,4 +127,4 @@ def _show(context: Context, as_json: bool, more_lines: Sequence[str] = ()) -> No
 
 
 def _list_keys(keys: list[str]) -> str:
-    return one_line(", ".join(keys), _KEYS_CHARS)
+    return one_line(", ".join(keys), _MAX_KEY_LIST_CHARS)

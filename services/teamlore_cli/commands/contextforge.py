@@ -23,7 +23,7 @@ _COMMANDS = (
     _Command("agentCloseout", "agent_closeout", "--agent codex --sessionId codex:ID"),
     _Command("workspaceResolve", "resolve_workspace", "--workspaceKey KEY --query TEXT"),
 )
-# Their values have commas between.
+# The arguments whose value is a comma-separated list.
 _LIST_ARGUMENTS = ("relatedScopeKeys",)
 
 
@@ -33,12 +33,13 @@ def register(app: typer.Typer) -> None:
         add_command = app.command(
             command.name,
             help=f"Call {command.operation}, with its arguments as flags: {command.example}.",
+            # Typer then leaves every flag unparsed, in `context.args`.
             context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
         )
-        add_command(_function_for(command.operation))
+        add_command(_make_command_function(command.operation))
 
 
-def _function_for(operation: str) -> Callable[[typer.Context], None]:
+def _make_command_function(operation: str) -> Callable[[typer.Context], None]:
     def run(context: typer.Context) -> None:
         call_and_print(operation, _parse_flags(context.args))
 
@@ -48,9 +49,10 @@ def _function_for(operation: str) -> Callable[[typer.Context], None]:
 def _parse_flags(words: list[str]) -> JsonObject:
     """Read `--name value`, `--name=value` and a bare `--name`, which means true.
 
-    Values stay text, which the gateway reads as numbers or booleans where it expects them.
+    Values stay strings. The gateway converts them where it expects a number or a boolean.
     """
     arguments: JsonObject = {}
+    # The output is always JSON, so --json is accepted and ignored.
     remaining = deque(word for word in words if word != "--json")
     while remaining:
         flag = remaining.popleft()

@@ -1,4 +1,4 @@
-"""`teamlore cycle`."""
+"""`teamlore cycle`: keep a repo's continuity files up to date, once or in a loop."""
 
 import os
 import time
@@ -11,7 +11,7 @@ from teamlore import TeamloreError
 from teamlore.common.home import PREFIX
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
-from teamlore_cli.commands.chains import EXIT_BROKEN
+from teamlore_cli.commands.chains import EXIT_BROKEN_CHAIN
 from teamlore_cli.options import DEFAULT_BUDGET_TOKENS, HERE, AsJson, Folder
 from teamlore_cli.wording import describe_broken_link
 
@@ -46,7 +46,7 @@ def _run_once(folder: Path, budget_tokens: int, query: str | None, as_json: bool
     result = run_once(CommandClient(), folder, budget_tokens, query)
     _report(result, as_json)
     if result.get("broken"):
-        raise typer.Exit(EXIT_BROKEN)
+        raise typer.Exit(EXIT_BROKEN_CHAIN)
 
 
 def _watch(
@@ -101,5 +101,8 @@ def _uninstall_service(folder: Path) -> None:
 
     service = service_for(folder)
     service.stop()
-    output.say(f"Removed {service.file}." if service.file.exists() else "It is not installed.")
+    if service.file.exists():
+        output.say(f"Removed {service.file}.")
+    else:
+        output.say("It is not installed.")
     service.file.unlink(missing_ok=True)

@@ -20,6 +20,7 @@ from teamlore_cli.commands import servers
 from teamlore_cli.options import AsJson
 from teamlore_cli.replies import Status
 
+# An upload that has waited longer than this is reported as stuck.
 _STUCK_SECONDS = 60
 _VERDICT_WIDTH = 6
 _NAME_WIDTH = 12
@@ -74,6 +75,7 @@ def _check_capture() -> Finding:
         folders = ", ".join(str(folder) for folder in stranded)
         detail = f"Turns for another gateway wait in {folders}."
         return Finding("Capture", False, detail, "Run `teamlore wait` signed in to that one.")
+    # "notes" holds what hooks wrote, and "outbox" the requests that were made from that.
     unsent = spool.waiting("notes") + spool.waiting("outbox")
     if any(_seconds_waited(file) > _STUCK_SECONDS for file in unsent):
         fix = f"`teamlore wait` sends what can be sent, and {problem_log()} says what went wrong."
@@ -83,8 +85,9 @@ def _check_capture() -> Finding:
 
 def _seconds_waited(file: Path) -> float:
     """Read a spooled file's age from its name, which starts with its time in nanoseconds."""
-    written_at = int(file.stem.partition("-")[0])
-    return (time.time_ns() - written_at) / 1e9
+    timestamp, _, _ = file.stem.partition("-")
+    age_nanoseconds = time.time_ns() - int(timestamp)
+    return age_nanoseconds / 1e9
 
 
 def _check_team_gateway(url: str) -> list[Finding]:
@@ -101,9 +104,10 @@ def _check_team_gateway(url: str) -> list[Finding]:
         if gateway_runs_here:
             findings.extend(servers.diagnose_here())
         return findings
+    job_problems = " ".join(status["problems"])
     return [
         Finding("Gateway", True, f"{url}, version {status['version']}."),
-        Finding("Jobs", status["healthy"], " ".join(status["problems"]) or "None is stuck."),
+        Finding("Jobs", status["healthy"], job_problems or "None is stuck."),
         *_ask_for_diagnosis(client),
     ]
 

@@ -13,8 +13,8 @@ from teamlore_cli.continuity import snapshots
 from teamlore_cli.options import HERE, AsJson, Folder, Repeatable, Repo, chosen_repo
 from teamlore_cli.replies import LoggedEvent, Signals, Tally
 
-_SUMMARY_CHARS = 200
-_VALUE_CHARS = 80
+_MAX_SUMMARY_CHARS = 200
+_MAX_VALUE_CHARS = 80
 
 
 def event(
@@ -70,8 +70,8 @@ def snapshot(
     as_json: AsJson = False,
 ) -> None:
     """Keep a note of a milestone, with the checkout's state."""
-    taken = snapshots.take(CommandClient(), str(folder), slug=slug, note=note)
-    output.result(taken, taken["text"].rstrip(), as_json)
+    saved = snapshots.take(CommandClient(), str(folder), slug=slug, note=note)
+    output.result(saved, saved["text"].rstrip(), as_json)
 
 
 def _describe_signals(reply: Signals) -> str:
@@ -81,21 +81,22 @@ def _describe_signals(reply: Signals) -> str:
         lines.append(f"Open: {_describe_event(risk)}")
     for decision in reply["recentDecisions"]:
         lines.append(f"Decided: {_describe_event(decision)}")
-    commonest = {
+    tallies_by_label = {
         "Tasks": reply["topTasks"],
         "Paths": reply["topPaths"],
         "Symbols": reply["topSymbols"],
         "Commands": reply["topCommands"],
     }
-    for label, tallies in commonest.items():
+    for label, tallies in tallies_by_label.items():
         if tallies:
-            lines.append(f"{label}: {', '.join(_describe_tally(tally) for tally in tallies)}")
+            listing = ", ".join(_describe_tally(tally) for tally in tallies)
+            lines.append(f"{label}: {listing}")
     return "\n".join(lines)
 
 
 def _describe_event(logged: LoggedEvent) -> str:
-    return f"E{logged['seq']} {one_line(logged['summary'], _SUMMARY_CHARS)}"
+    return f"E{logged['seq']} {one_line(logged['summary'], _MAX_SUMMARY_CHARS)}"
 
 
 def _describe_tally(tally: Tally) -> str:
-    return f"{one_line(tally['value'], _VALUE_CHARS)} ({tally['count']})"
+    return f"{one_line(tally['value'], _MAX_VALUE_CHARS)} ({tally['count']})"

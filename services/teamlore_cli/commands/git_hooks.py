@@ -27,7 +27,7 @@ def install(
     if any(name not in KNOWN_HOOKS for name in names):
         raise InvalidRequest(f"A hook is one of {', '.join(KNOWN_HOOKS)}.")
     hooks = GitHooks(folder)
-    with _explaining_file_errors():
+    with _file_errors_as_invalid_request():
         hooks.install(names)
     _report(hooks, as_json)
 
@@ -36,7 +36,7 @@ def install(
 def uninstall(folder: Folder = HERE, as_json: AsJson = False) -> None:
     """Take teamlore out of the git hooks."""
     hooks = GitHooks(folder)
-    with _explaining_file_errors():
+    with _file_errors_as_invalid_request():
         hooks.uninstall()
     _report(hooks, as_json)
 
@@ -48,14 +48,14 @@ def status(folder: Folder = HERE, as_json: AsJson = False) -> None:
 
 
 def _report(hooks: GitHooks, as_json: bool) -> None:
-    with _explaining_file_errors():
+    with _file_errors_as_invalid_request():
         names = hooks.installed()
     text = f"Installed in {hooks.folder}: {', '.join(names) or 'none'}."
     output.result({"folder": str(hooks.folder), "installed": names}, text, as_json)
 
 
 @contextlib.contextmanager
-def _explaining_file_errors() -> Iterator[None]:
+def _file_errors_as_invalid_request() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -54,10 +54,11 @@ def ingest(
     repo_key = optional_repo(repo)
     budget_usd = None if budget is None else parse_usd(budget)
     run = IngestRun(client, paths, repo_key)
+    # Made before the upload, so that turns added during the upload are noticed.
     watcher = Watcher(paths, run.discovery.files) if watch else None
 
     if dry_run:
-        report = _survey(run, as_json=as_json)
+        report = _dry_run(run, as_json=as_json)
     elif budget_usd is not None:
         report = _upload_as_batch(client, run, budget_usd, wait=wait, as_json=as_json)
     else:
@@ -81,7 +82,7 @@ ingest.__doc__ = (
 
 def _upload(client: Client, run: "IngestRun", *, wait: bool, as_json: bool) -> "IngestReport":
     report = run.upload(batch_id=None)
-    _print_reading(report, as_json=as_json)
+    _print_report(report, as_json=as_json)
     if wait and report.repos:
         report.jobs = wait_for_jobs(client, timeout=None)["jobs"]
     return report
@@ -92,7 +93,7 @@ def _upload_as_batch(
 ) -> "IngestReport":
     batch_id = run.create_batch(budget_usd)
     report = run.upload(batch_id)
-    _print_reading(report, as_json=as_json)
+    _print_report(report, as_json=as_json)
     if wait:
         batch_status = wait_for_batch(client, batch_id)
     else:
@@ -103,21 +104,21 @@ def _upload_as_batch(
     return report
 
 
-def _survey(run: "IngestRun", *, as_json: bool) -> "IngestReport":
+def _dry_run(run: "IngestRun", *, as_json: bool) -> "IngestReport":
     report = run.survey()
-    _print_reading(report, as_json=as_json)
+    _print_report(report, as_json=as_json)
     report.estimate = run.estimate()
     if not as_json:
         _print_estimate(report.estimate)
     return report
 
 
-def _print_reading(report: "IngestReport", *, as_json: bool) -> None:
-    """Say what was read. Warnings and errors go to standard error, so they go with JSON too."""
+def _print_report(report: "IngestReport", *, as_json: bool) -> None:
+    """Print what was read. Warnings and errors go to standard error, even with --json."""
     for warning in report.warnings:
         output.warn(warning)
     for error in report.errors:
-        output.warn(error, "error")
+        output.warn(error, label="error")
     if not as_json:
         for line in report.summary():
             output.say(line)

@@ -9,13 +9,13 @@ from teamlore.common.text import counted, one_line
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, OneRepo, optional_repo
-from teamlore_cli.paging import LARGEST_PAGE
+from teamlore_cli.paging import MAX_PAGE_SIZE
 from teamlore_cli.replies import Job
 
 app = typer.Typer(help="List, show, retry and cancel jobs.", rich_markup_mode=None)
 JobId = Annotated[str, typer.Argument(metavar="ID")]
 
-_REASON_CHARS = 100
+_MAX_REASON_CHARS = 100
 
 
 class Cancellation(TypedDict):
@@ -25,6 +25,7 @@ class Cancellation(TypedDict):
     job: Job
 
 
+# Registered twice, so that plain `teamlore jobs` does the same as `teamlore jobs list`.
 @app.callback(invoke_without_command=True)
 @app.command("list")
 def list_jobs(
@@ -32,13 +33,14 @@ def list_jobs(
     status: Annotated[str | None, typer.Option(help="Such as failed, parked or queued.")] = None,
     kind: Annotated[str | None, typer.Option(help="Such as distill or embed.")] = None,
     repo: OneRepo = None,
-    limit: Annotated[int, typer.Option(min=1, max=LARGEST_PAGE)] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=MAX_PAGE_SIZE)] = 20,
     as_json: AsJson = False,
 ) -> None:
     """List jobs, newest first."""
     # As the group's callback, this also runs before every other `jobs` command.
     if context.invoked_subcommand:
         return
+    # The API calls a job's kind its operation.
     jobs: list[Job] = CommandClient().call(
         "list_jobs", status=status, operation=kind, scopeKey=optional_repo(repo), limit=limit
     )
@@ -58,6 +60,7 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
         output.print_json(job)
         return
     fields = dict(job)
+    # The id goes in the table's header.
     del fields["id"]
     fields["error"] = _reason(job)
     rows = [(name, str(value)) for name, value in fields.items() if value not in (None, "")]
@@ -68,7 +71,7 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
 def retry(
     job_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
     failed: Annotated[
-        bool, typer.Option("--failed", help=f"The oldest {LARGEST_PAGE} failed jobs.")
+        bool, typer.Option("--failed", help=f"The oldest {MAX_PAGE_SIZE} failed jobs.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -92,7 +95,7 @@ def cancel(job_id: JobId, as_json: AsJson = False) -> None:
 
 
 def _retry_failed(client: Client) -> list[Job]:
-    failed: list[Job] = client.call("list_jobs", status="failed", order="asc", limit=LARGEST_PAGE)
+    failed: list[Job] = client.call("list_jobs", status="failed", order="asc", limit=MAX_PAGE_SIZE)
     retried = []
     for job in failed:
         try:
@@ -103,7 +106,7 @@ def _retry_failed(client: Client) -> list[Job]:
 
 
 def _row(job: Job) -> list[str]:
-    reason = one_line(_reason(job), _REASON_CHARS)
+    reason = one_line(_reason(job), _MAX_REASON_CHARS)
     return [job["id"], job["queue"], job["status"], job["scopeKey"], reason]
 
 

@@ -1,4 +1,4 @@
-"""`teamlore mcp`: the operations, for agents."""
+"""`teamlore mcp`: serve the operations to an agent as MCP tools."""
 
 import contextlib
 import json
@@ -36,24 +36,27 @@ def mcp(
     from teamlore_cli.mcp_stdio import Toolset, serve
     from teamlore_cli.notes.tools import NotesTools
 
+    # The Markdown notes live in the checkout. Every other profile's tools are the gateway's.
     toolset: Toolset = NotesTools(tools) if profile is Profile.MARKDOWN else Relay(profile, tools)
     if describe_surface:
-        _print_surface(toolset.tools(), profile, has_allowlist=bool(tools))
+        _print_tool_summary(toolset.tools(), profile, has_allowlist=bool(tools))
         return
     if tools:
-        # A misspelt name stops the start. A gateway that is away does not.
+        # Listing the tools raises if --tools has an unknown name, so a typo fails at startup.
+        # An unreachable gateway is no reason to fail: it may be back by the first call.
         with contextlib.suppress(Unavailable):
             toolset.tools()
     serve(toolset, profile)
 
 
-def _print_surface(tools: list[JsonObject], profile: Profile, *, has_allowlist: bool) -> None:
+def _print_tool_summary(tools: list[JsonObject], profile: Profile, *, has_allowlist: bool) -> None:
+    # Compact, as an agent receives it. Only its size is printed.
     listing = json.dumps({"tools": tools}, separators=(",", ":"))
-    surface = {
+    summary = {
         "profile": profile,
         "allowlist": has_allowlist,
         "toolCount": len(tools),
         "toolsListBytes": len(listing),
         "tools": [tool["name"] for tool in tools],
     }
-    output.print_json(surface)
+    output.print_json(summary)

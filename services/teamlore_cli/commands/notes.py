@@ -27,13 +27,13 @@ if TYPE_CHECKING:
 app = typer.Typer(help="The repo's Markdown notes in .agent-memory/.", no_args_is_help=True)
 
 Root = Annotated[Path, typer.Option(exists=True, file_okay=False, help="A folder of the repo.")]
-Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="Or a unique start of it.")]
+ProposalId = Annotated[str | None, typer.Argument(metavar="[ID]", help="Or a unique start of it.")]
 Latest = Annotated[bool, typer.Option("--latest", help="The newest proposal.")]
 
 # Such as 7d or 1h30m, or a bare number of seconds.
 _TTL = re.compile(r"(?:\d{1,9}[smhd])+|\d{1,9}")
 _NUMBER_AND_UNIT = re.compile(r"(\d+)([smhd]?)")
-_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+_SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _SHOWN_COMMIT_CHARS = 12
 
 
@@ -62,7 +62,7 @@ def status(root: Root = HERE, as_json: AsJson = False) -> None:
 
 @app.command()
 def review(
-    name: Id = None,
+    name: ProposalId = None,
     latest: Latest = False,
     show: Annotated[bool, typer.Option("--show", help="Print the files as they would be.")] = False,
     diff: Annotated[
@@ -80,7 +80,8 @@ def review(
         output.result(summaries, display.describe_staged(summaries), as_json)
         return
 
-    with _printing_rejections(as_json):
+    with _print_rejection_as_json(as_json):
+        # A name of None selects the newest proposal.
         preview = reviewing.preview(folder, name)
     text = display.describe_preview(preview, with_files=show, with_diff=diff or not show)
     output.result(preview, text, as_json)
@@ -88,12 +89,12 @@ def review(
 
 @app.command()
 def apply(
-    name: Id = None, latest: Latest = False, root: Root = HERE, as_json: AsJson = False
+    name: ProposalId = None, latest: Latest = False, root: Root = HERE, as_json: AsJson = False
 ) -> None:
     """Approve a staged proposal, and change the files."""
     from teamlore_cli.notes import reviewing
 
-    with _printing_rejections(as_json):
+    with _print_rejection_as_json(as_json):
         result = reviewing.apply(_find_folder(root), _chosen_id(name, latest))
     files = ", ".join(result["files"])
     output.result(result, f"Applied {result['staging_id']} to {files}.", as_json)
@@ -101,19 +102,19 @@ def apply(
 
 @app.command()
 def reject(
-    name: Id = None, latest: Latest = False, root: Root = HERE, as_json: AsJson = False
+    name: ProposalId = None, latest: Latest = False, root: Root = HERE, as_json: AsJson = False
 ) -> None:
     """Discard a staged proposal."""
     from teamlore_cli.notes import reviewing
 
-    with _printing_rejections(as_json):
+    with _print_rejection_as_json(as_json):
         result = reviewing.reject(_find_folder(root), _chosen_id(name, latest))
     output.result(result, f"Rejected {result['staging_id']}.", as_json)
 
 
 @app.command()
 def rebase(
-    name: Id = None,
+    name: ProposalId = None,
     latest: Latest = False,
     force: Annotated[
         bool, typer.Option("--force", help="Let it replace what has changed.")
@@ -124,7 +125,7 @@ def rebase(
     """Plan a staged proposal again, against the files as they are now."""
     from teamlore_cli.notes import reviewing
 
-    with _printing_rejections(as_json):
+    with _print_rejection_as_json(as_json):
         result = reviewing.rebase(_find_folder(root), _chosen_id(name, latest), force=force)
     text = "Rebased. Review it again." if result["status"] == "rebased" else "It has not drifted."
     output.result(result, text, as_json)
@@ -143,7 +144,7 @@ def sweep(
     from teamlore_cli.notes import reviewing
 
     ttl_seconds = None if ttl is None else _parse_ttl(ttl)
-    with _printing_rejections(as_json):
+    with _print_rejection_as_json(as_json):
         result = reviewing.sweep(_find_folder(root), ttl_seconds, dry_run=dry_run)
     expired = result["expired"]
     verb = "Would discard" if dry_run else "Discarded"
@@ -193,14 +194,17 @@ def _chosen_id(name: str | None, latest: bool) -> str | None:
 
 
 def _parse_ttl(ttl: str) -> int:
-    """Return the seconds in a time such as 36h."""
+    """Return the seconds in a duration such as 36h."""
     if not _TTL.fullmatch(ttl):
         raise InvalidRequest("--ttl is a time such as 90m, 36h or 7d.")
-    return sum(int(number) * _UNIT_SECONDS[unit] for number, unit in _NUMBER_AND_UNIT.findall(ttl))
+    seconds = 0
+    for number, unit in _NUMBER_AND_UNIT.findall(ttl):
+        seconds += int(number) * _SECONDS_PER_UNIT[unit]
+    return seconds
 
 
 @contextlib.contextmanager
-def _printing_rejections(as_json: bool) -> Iterator[None]:
+def _print_rejection_as_json(as_json: bool) -> Iterator[None]:
     """With `--json`, print a rejection as the command's result. The command still fails."""
     try:
         yield

@@ -13,11 +13,11 @@ from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope
 from teamlore_cli.wording import list_counts
 
-_COUNTED = ("sessions", "events", "checkpoints", "proposals", "memories", "vectors", "replies")
+_RECORD_KINDS = ("sessions", "events", "checkpoints", "proposals", "memories", "vectors", "replies")
 
 
-class Purge(TypedDict):
-    """What was erased, or would be. It also has a count under each name in `_COUNTED`."""
+class PurgeResult(TypedDict):
+    """What was erased, or would be. It also has a count under each name in `_RECORD_KINDS`."""
 
     dryRun: bool
     flaggedMemoryKeys: list[str]
@@ -38,7 +38,8 @@ def purge(
     client = CommandClient()
     scope = chosen_scope(repo, shared)
 
-    result: Purge = client.call(operation, scope | target, dryRun=True)
+    # A dry run comes first, to show what would be erased.
+    result: PurgeResult = client.call(operation, scope | target, dryRun=True)
     if not as_json:
         _preview(result, scope.get("scopeKey", "the shared scope"))
     if yes or _is_confirmed(as_json):
@@ -68,16 +69,17 @@ def _chosen_operation(
     return choices[0]
 
 
-def _preview(result: Purge, scope_name: str) -> None:
-    kinds = [kind for kind in _COUNTED if result.get(kind)]
-    output.say(f"In {scope_name} this erases {list_counts(result, kinds) or 'nothing'}.")
+def _preview(result: PurgeResult, scope_name: str) -> None:
+    kinds = [kind for kind in _RECORD_KINDS if result.get(kind)]
+    counts = list_counts(result, kinds) or "nothing"
+    output.say(f"In {scope_name} this erases {counts}.")
     if result["flaggedMemoryKeys"]:
         keys = ", ".join(result["flaggedMemoryKeys"])
         output.say(f"These reviewed memories cite it. They stay, flagged for review: {keys}")
 
 
 def _is_confirmed(as_json: bool) -> bool:
-    """Ask the person, unless a program is running this command."""
+    """Ask for confirmation. With --json or without a terminal, the answer is no."""
     if as_json or not sys.stdin.isatty():
         return False
     return typer.confirm("Erase it for good?")

@@ -32,19 +32,20 @@ def resume(
     """Print the briefing that lets the next agent carry on."""
     if [trace, evaluate, benchmark].count(True) > 1:
         raise InvalidRequest("Choose one of --trace, --eval and --benchmark.")
-    place = chosen_branch(repo, branch)
+    repo_branch = chosen_branch(repo, branch)
     client = CommandClient()
 
     def fetch_briefing(budget: int) -> Briefing:
         reply = client.call(
             "get_briefing",
-            place.as_arguments(),
+            repo_branch.as_arguments(),
             query=query,
-            withMarks=place.root is not None,
+            # Marks say where in the text to insert the state of each cited file.
+            withMarks=repo_branch.root is not None,
             traceLines=trace,
             budgetTokens=budget,
         )
-        return cast(Briefing, freshness.with_file_states(reply, place.root))
+        return cast(Briefing, freshness.with_file_states(reply, repo_branch.root))
 
     if benchmark:
         recommendation = coverage.benchmark(fetch_briefing)
@@ -70,8 +71,8 @@ def _describe_evaluation(evaluation: Evaluation) -> str:
     risks = evaluation["riskCoverage"]
     return (
         f"{verdict}.\n"
-        f"Key paths: {key_paths:.0%}, of at least {coverage.LEAST_KEY_PATH_SHARE:.0%}.\n"
-        f"Open risks: {risks:.0%}, of at least {coverage.LEAST_RISK_SHARE:.0%}.\n"
+        f"Key paths: {key_paths:.0%}, of at least {coverage.MIN_KEY_PATH_SHARE:.0%}.\n"
+        f"Open risks: {risks:.0%}, of at least {coverage.MIN_RISK_SHARE:.0%}.\n"
         f"Tokens: {evaluation['tokens']:,} of {evaluation['budgetTokens']:,}."
     )
 
@@ -95,6 +96,6 @@ def _describe_trace(briefing: Briefing) -> str:
             f"{section['section']}: {section['included']:,} in, {section['omitted']:,} out"
         )
         for line in section["lines"]:
-            fate = "in" if line["included"] else "out"
-            lines.append(f"  {fate:<3} rank {line['rank']:>2}: {line['text']} ({line['why']})")
+            in_or_out = "in" if line["included"] else "out"
+            lines.append(f"  {in_or_out:<3} rank {line['rank']:>2}: {line['text']} ({line['why']})")
     return "\n".join(lines)

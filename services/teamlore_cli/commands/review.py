@@ -27,16 +27,16 @@ _HEADING_BY_ACTION = {
     _MERGE: "Merge away",
 }
 _COLOUR_BY_SIGN = {"+": typer.colors.GREEN, "-": typer.colors.RED}
-_QUOTES_SHOWN = 3
-_HEADING_CHARS = 300
-_AUTHOR_CHARS = 60
-_REASON_CHARS = 500
-_AUDIT_CHARS = 400
+_MAX_QUOTES = 3
+_MAX_HEADING_CHARS = 300
+_MAX_AUTHOR_CHARS = 60
+_MAX_REASON_CHARS = 500
+_MAX_AUDIT_CHARS = 400
 
 
 class ReviewItem(TypedDict):
     proposal: Proposal
-    # What would be done to the target. Both are None for a new memory.
+    # `target` is the existing memory that `action` would change. Both are None for a new memory.
     action: str | None
     target: Memory | None
     content: str
@@ -60,9 +60,9 @@ def review(
 ) -> None:
     """Approve, edit, reject or skip what waits for review. With --json, only list it."""
     client = CommandClient()
-    key = None if everywhere else chosen_repo(repo)
-    # One at a time, so that each is shown as it stands after the decisions before it.
-    queue: Iterator[ReviewItem] = every(client, "list_review_queue", scopeKey=key, limit=1)
+    repo_key = None if everywhere else chosen_repo(repo)
+    # Fetched one at a time, because a decision can change the items after it.
+    queue: Iterator[ReviewItem] = every(client, "list_review_queue", scopeKey=repo_key, limit=1)
     if as_json:
         output.print_json(list(queue))
         return
@@ -84,27 +84,27 @@ def review(
 
 
 def _review_item(client: Client, item: ReviewItem) -> Outcome | None:
-    """Show a proposal and have it decided. Return None if the person quits."""
+    """Show a proposal and ask for a decision. Return None if the reviewer quits."""
     _show(item)
     try:
         return _decide(client, item)
     except (Conflict, NotFound) as refusal:
-        output.warn(refusal.message, "refused")
+        output.warn(refusal.message, label="refused")
         return Outcome.SKIPPED
 
 
 def _show(item: ReviewItem) -> None:
-    typer.secho("\n" + one_line(_heading(item), _HEADING_CHARS), bold=True)
+    typer.secho("\n" + one_line(_heading(item), _MAX_HEADING_CHARS), bold=True)
     output.say(_origin(item["proposal"]))
-    # In a diff, a line that starts with a space is unchanged.
+    # Without a diff, show the content. The leading space is a diff's sign for "unchanged".
     diff = item["diff"] or f" {item['content']}"
     for line in printable(diff).splitlines():
         sign = line[:1]
         typer.secho(f"  {sign} {line[1:]}", fg=_COLOUR_BY_SIGN.get(sign))
-    for turn in item["evidence"][:_QUOTES_SHOWN]:
+    for turn in item["evidence"][:_MAX_QUOTES]:
         output.say(quote_turn(turn))
     if audit := item["proposal"]["reviewMetadata"]["audit"]:
-        output.say(f"Audit: {audit['decision']}. {one_line(audit['reason'], _AUDIT_CHARS)}")
+        output.say(f"Audit: {audit['decision']}. {one_line(audit['reason'], _MAX_AUDIT_CHARS)}")
     if warnings := _warnings(item):
         output.say(f"Warnings: {', '.join(warnings)}.")
 
@@ -121,21 +121,22 @@ def _heading(item: ReviewItem) -> str:
 
 
 def _origin(proposal: Proposal) -> str:
-    source = one_line(proposal["author"], _AUTHOR_CHARS)
+    source = one_line(proposal["author"], _MAX_AUTHOR_CHARS)
     if proposal["occurrences"] > 1:
         source += f", said in {counted(proposal['occurrences'], 'session')}"
-    return f"From {source}. {one_line(proposal['candidate']['reason'], _REASON_CHARS)}"
+    return f"From {source}. {one_line(proposal['candidate']['reason'], _MAX_REASON_CHARS)}"
 
 
 def _warnings(item: ReviewItem) -> list[str]:
     codes = item["warnings"]
     if item["target"]:
-        # It is shown as an update already.
+        # These warnings say "this updates an existing memory", which the heading shows already.
         codes = [code for code in codes if "requires_update" not in code]
     return [code.replace("_", " ") for code in codes]
 
 
 def _decide(client: Client, item: ReviewItem) -> Outcome | None:
+    """Ask for a choice and carry it out. Return None on "quit" or at the end of the input."""
     choice, new_content = _ask_for_choice(item)
     proposal_id = item["proposal"]["id"]
     if choice in ("quit", None):
@@ -148,7 +149,7 @@ def _decide(client: Client, item: ReviewItem) -> Outcome | None:
         return Outcome.REJECTED
     if item["target"] and choice != "keep both":
         return _apply_update(client, proposal_id, item["target"], new_content)
-    # The warnings were on the screen.
+    # The reviewer has seen the warnings, so they do not block the approval.
     client.call(
         "promote_memory_candidate", candidateId=proposal_id, content=new_content, allowWarnings=True
     )
@@ -156,7 +157,7 @@ def _decide(client: Client, item: ReviewItem) -> Outcome | None:
 
 
 def _ask_for_choice(item: ReviewItem) -> tuple[str | None, str | None]:
-    """Return the person's choice and, if it was to edit, their text."""
+    """Return the reviewer's choice, and the new text if the choice is "edit"."""
     while True:
         choice = prompts.choose(_choices(item))
         if choice != "edit":
@@ -170,8 +171,8 @@ def _choices(item: ReviewItem) -> list[str]:
     choices = ["approve"]
     if item["action"] not in (_DEACTIVATE, _MERGE):
         choices.append("edit")
-    can_stand_alone = item["proposal"]["candidate"]["candidateType"] != "update"
-    if item["target"] and can_stand_alone:
+    can_be_new_memory = item["proposal"]["candidate"]["candidateType"] != "update"
+    if item["target"] and can_be_new_memory:
         choices.append("keep both")
     return [*choices, "reject", "skip", "quit"]
 
@@ -196,7 +197,7 @@ def _apply_update(
     except Conflict as refusal:
         if refusal.code != "base_version_moved":
             raise
-        output.warn(refusal.message, "refused")
+        output.warn(refusal.message, label="refused")
         if prompts.choose(["overwrite that", "skip"]) != "overwrite that":
             return Outcome.SKIPPED
         client.call("apply_memory_update_candidate", arguments, baseVersion=target["version"])

@@ -11,10 +11,10 @@ from teamlore_cli.options import AsJson, Repo, chosen_repo
 from teamlore_cli.replies import Checkpoint, Memory, Proposal, Turn
 from teamlore_cli.wording import day_of
 
-_TYPES = ("memory", "checkpoint", "candidate", "evidence")
-_ORIGIN_CHARS = 400
-_EXCERPT_CHARS = 300
-# A match this near the start of a snippet is seen without cutting anything off.
+_SEARCHED_TYPES = ("memory", "checkpoint", "candidate", "evidence")
+_MAX_HEADING_CHARS = 400
+_MAX_EXCERPT_CHARS = 300
+# If the match is within this many characters of the start, the excerpt begins at the start.
 _NEAR_START_CHARS = 160
 _CHARS_BEFORE_MATCH = 80
 
@@ -43,21 +43,21 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search a repo's memories, checkpoints, candidates and turns."""
-    key = chosen_repo(repo)
+    repo_key = chosen_repo(repo)
     syntax = "boolean" if boolean else None
     hits: list[Hit] = CommandClient().call(
-        "search", scopeKey=key, query=query, syntax=syntax, limit=limit, types=_TYPES
+        "search", scopeKey=repo_key, query=query, syntax=syntax, limit=limit, types=_SEARCHED_TYPES
     )
     if as_json:
         output.print_json(hits)
     elif hits:
         output.say("\n\n".join(_describe_hit(hit, query, why) for hit in hits))
     else:
-        output.say(f"Nothing in {key} matches.")
+        output.say(f"Nothing in {repo_key} matches.")
 
 
 def _describe_hit(hit: Hit, query: str, with_reasons: bool) -> str:
-    heading = one_line(_origin(hit), _ORIGIN_CHARS)
+    heading = one_line(_origin(hit), _MAX_HEADING_CHARS)
     if hit["duplicates"]:
         heading += f" (and {hit['duplicates']:,} like it)"
     lines = [heading, f"  {_excerpt(hit['snippet'], query)}"]
@@ -67,7 +67,7 @@ def _describe_hit(hit: Hit, query: str, with_reasons: bool) -> str:
 
 
 def _origin(hit: Hit) -> str:
-    """Say what the hit is, whose it is, and from which day."""
+    """Describe the hit's record, author and date."""
     if hit["type"] == "memory":
         memory = hit["memory"]
         name = f"memory {memory['key']} ({memory['trust']})"
@@ -87,13 +87,14 @@ def _origin(hit: Hit) -> str:
 
 
 def _excerpt(snippet: str, query: str) -> str:
-    """Cut the snippet so that it shows the query's most telling word."""
+    """Cut the snippet so that it shows the longest query word that it contains."""
     position = _find_longest_word(snippet.lower(), query.lower().split())
     if position < _NEAR_START_CHARS:
-        return one_line(snippet, _EXCERPT_CHARS)
+        return one_line(snippet, _MAX_EXCERPT_CHARS)
     tail = snippet[position - _CHARS_BEFORE_MATCH :]
-    from_whole_word = tail.split(maxsplit=1)[-1]
-    return "…" + one_line(from_whole_word, _EXCERPT_CHARS)
+    # The cut may fall inside a word, so the first word is dropped.
+    rest = tail.split(maxsplit=1)[-1]
+    return "…" + one_line(rest, _MAX_EXCERPT_CHARS)
 
 
 def _find_longest_word(text: str, words: list[str]) -> int:

@@ -1,4 +1,8 @@
-"""The commands that run the server side in their own process, and `teamlore stop`."""
+"""The commands that run the server side in their own process, and `teamlore stop`.
+
+`hosting` imports the server's libraries, which a client-only install lacks. So each command first
+calls `server_side.require`, which raises a clear error if they are missing.
+"""
 
 from typing import Annotated
 
@@ -19,7 +23,7 @@ def serve(
     from teamlore_cli import hosting
 
     if background:
-        # Commands read its address from the home folder, so any free port will do.
+        # Commands read a background gateway's address from TEAMLORE_HOME, so any free port will do.
         port = 0
     hosting.serve(host, port, background=background)
 
@@ -62,7 +66,7 @@ def migrate() -> None:
 
 
 def diagnose_here() -> list[Finding]:
-    """Check the server side in this process, since a broken dependency may stop any gateway."""
+    """Check the server side from this process, because the gateway may be unable to start."""
     if not server_side.is_installed():
         return [Finding("Servers", False, server_side.MISSING, server_side.ADVICE)]
     from teamlore_cli import hosting

@@ -37,7 +37,8 @@ def setup(
     """Have this repo's conversations captured, and each new one start with a briefing."""
     root = _repo_root()
     if agent:
-        agents = [_AGENTS_BY_OPTION[option] for option in dict.fromkeys(agent)]
+        unique_options = dict.fromkeys(agent)
+        agents = [_AGENTS_BY_OPTION[option] for option in unique_options]
     elif remove:
         agents = all_agents()
     else:
@@ -46,13 +47,14 @@ def setup(
     _edit_files(root, agents, remove=remove, yes=yes)
     if remove:
         return
-    _advise(agents)
+    _print_advice(agents)
     if not no_backfill:
         _offer_backfill(root, agents, yes=yes)
 
 
 def hook(event: Annotated[str, typer.Argument(help="The agent's name for the event.")]) -> None:
     """Run by an agent, with JSON on standard input. `teamlore setup` registers it."""
+    # `entry.py` runs hooks without loading typer. This command lists them in --help.
     from teamlore_cli.capture import hook
 
     hook.main([event])
@@ -93,19 +95,19 @@ def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: b
 
     for change in plan.changes:
         output.say(change.diff() + "\n")
-    if plan.changes and not yes and not _agrees(f"Change {files}?"):
+    if plan.changes and not yes and not _confirm(f"Change {files}?"):
         raise InvalidRequest("Nothing was changed. Pass --yes to apply this without a question.")
 
     problems = plan.problems + _apply(plan.changes)
     for problem in problems:
-        output.warn(problem, "error")
+        output.warn(problem, label="error")
     if problems:
         raise typer.Exit(1)
     output.say(f"Changed {files}." if plan.changes else "Nothing to change.")
 
 
 def _apply(changes: Sequence[Change]) -> list[str]:
-    """Apply every change that can be applied, and return a sentence for each of the others."""
+    """Apply the changes, and return an error message for each one that failed."""
     problems = []
     for change in changes:
         try:
@@ -115,7 +117,7 @@ def _apply(changes: Sequence[Change]) -> list[str]:
     return problems
 
 
-def _advise(agents: Sequence[AgentSpec]) -> None:
+def _print_advice(agents: Sequence[AgentSpec]) -> None:
     for agent in agents:
         output.say(agent.advice)
     if not program.is_on_path():
@@ -133,21 +135,23 @@ def _offer_backfill(root: Path, agents: Sequence[AgentSpec], *, yes: bool) -> No
     for agent in agents:
         folders += agent.transcript_folders()
     repo = checkout.repo_key(str(root))
+    # Nothing is uploaded here. The uploader only finds each transcript's repo.
     uploader = TranscriptUploader(repo=None)
     transcripts = [path for path in discover(folders).files if uploader.repo_of(path) == repo]
     if not transcripts:
         return
 
-    if yes or _agrees(f"Read {counted(len(transcripts), 'past transcript')} of {repo} as well?"):
+    if yes or _confirm(f"Read {counted(len(transcripts), 'past transcript')} of {repo} as well?"):
         ingest(transcripts)
     else:
         output.say("Past transcripts were left alone. `teamlore setup` offers them again.")
 
 
-def _agrees(question: str) -> bool:
-    """Ask a question of yes or no. A pipe's answer counts too, but its silence does not."""
+def _confirm(question: str) -> bool:
+    """Ask a yes/no question. An empty answer means yes in a terminal, and no from a pipe."""
     try:
         return typer.confirm(question, default=sys.stdin.isatty())
     except typer.Abort:
+        # Ctrl-C or the end of the input left the prompt's line unfinished.
         output.say("")
         return False

@@ -1,4 +1,4 @@
-"""`teamlore sleep`."""
+"""`teamlore sleep`: run or undo the cycle that tidies a repo's memory."""
 
 import textwrap
 import time
@@ -25,9 +25,9 @@ _SENTENCE_BY_ACTION = {
     "merged_entity": "Merged the entity {subject} into {other}",
     "ended_relation": "Ended the relation {subject}",
 }
-_UNFINISHED = ("queued", "running")
+_UNFINISHED_STATUSES = ("queued", "running")
 _POLL_SECONDS = 1
-_CHANGE_CHARS = 400
+_MAX_CHANGE_CHARS = 400
 
 
 class Change(TypedDict):
@@ -42,17 +42,18 @@ class Cycle(TypedDict):
     id: int | None
     jobId: str | None
     status: str
-    # Of each action, and also of `scored` memories and `hot_rows`.
+    # A count for each action, and also under the keys "scored" and "hot_rows".
     counts: dict[str, int]
-    # Only the first of them, if there are many.
+    # Truncated if there are many. `counts` covers them all.
     changes: list[Change]
     skipped: list[str]
     tokensUsed: int
     costUsd: float
 
 
-class Undo(TypedDict):
+class UndoResult(TypedDict):
     undone: int
+    # Changes that were not undone, because their memory was changed again later.
     changedSince: int
 
 
@@ -73,7 +74,7 @@ def sleep(
     client = CommandClient()
     scope = chosen_scope(repo, shared)
     if undo:
-        result: Undo = client.call("undo_sleep", scope, cycleId=undo)
+        result: UndoResult = client.call("undo_sleep", scope, cycleId=undo)
         output.result(result, _describe_undo(result), as_json)
     else:
         cycle = _run_cycle(client, scope, dry_run)
@@ -81,20 +82,20 @@ def sleep(
 
 
 def _run_cycle(client: Client, scope: dict[str, str], dry_run: bool) -> Cycle:
-    """Start a cycle and wait for its end, for longer than the gateway itself waits."""
+    """Start a cycle. If the gateway answers before it has ended, poll its job until it does."""
     cycle: Cycle = client.call("sleep", scope, dryRun=dry_run)
-    if cycle["status"] not in _UNFINISHED:
+    if cycle["status"] not in _UNFINISHED_STATUSES:
         return cycle
     while True:
         job: Job = client.call("get_job", jobId=cycle["jobId"])
-        if job["status"] not in _UNFINISHED:
+        if job["status"] not in _UNFINISHED_STATUSES:
             break
         time.sleep(_POLL_SECONDS)
     newest: list[Cycle] = client.call("list_sleep_cycles", scope, limit=1)
     return newest[0] if newest else cycle
 
 
-def _describe_undo(result: Undo) -> str:
+def _describe_undo(result: UndoResult) -> str:
     text = f"Undid {counted(result['undone'], 'change')}."
     if result["changedSince"]:
         text += f" {result['changedSince']:,} were overtaken by later ones."
@@ -106,7 +107,8 @@ def _describe_cycle(cycle: Cycle) -> str:
     change_count = sum(counts.get(action, 0) for action in _SENTENCE_BY_ACTION)
 
     lines = [_describe_change(change) for change in cycle["changes"]]
-    if unlisted := change_count - len(cycle["changes"]):
+    unlisted = change_count - len(cycle["changes"])
+    if unlisted:
         lines.append(f"… and {unlisted:,} more.")
     if hot_rows := counts.get("hot_rows"):
         lines.append(f"Consolidated {counted(hot_rows, 'hot row')}.")
@@ -126,7 +128,7 @@ def _describe_cycle(cycle: Cycle) -> str:
 
 def _describe_change(change: Change) -> str:
     sentence = _SENTENCE_BY_ACTION[change["action"]].format_map(change)
-    text = one_line(f"{sentence}. {change['reason']}", _CHANGE_CHARS)
+    text = one_line(f"{sentence}. {change['reason']}", _MAX_CHANGE_CHARS)
     if change["diff"]:
         text += "\n" + textwrap.indent(change["diff"], "    ")
     return text

@@ -37,6 +37,7 @@ class Budgets(TypedDict):
     day: Allowance
     month: Allowance
     scopes: list[ScopeBudget]
+    # The maximum tokens that one job may use.
     jobTokens: int
 
 
@@ -45,10 +46,12 @@ class Usage(TypedDict):
     inputTokens: int
     outputTokens: int
     costUsd: float
+    # The part of `costUsd` that is a worst-case estimate.
     assumedUsd: float
 
 
 class GroupUsage(Usage):
+    # The value that was grouped by, such as a day. None is shown as "(workers)".
     key: str | None
 
 

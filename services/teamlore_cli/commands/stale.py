@@ -17,9 +17,9 @@ from teamlore_cli.options import AsJson
 from teamlore_cli.paging import pages
 from teamlore_cli.replies import Checkpoint, Memory, Proposal
 
-_CHECKPOINTS_READ = 50
-_SESSIONS_LISTED = 5
-_KEY_CHARS = 60
+_MAX_CHECKPOINTS = 50
+_MAX_SESSIONS = 5
+_MAX_KEY_CHARS = 60
 
 
 class _CitingRecord(NamedTuple):
@@ -33,7 +33,7 @@ class _CitingRecord(NamedTuple):
 
 
 class StaleRecord(TypedDict):
-    """One whose files have changed, as `--json` prints it."""
+    """A memory or a checkpoint whose cited files have changed, as `--json` prints it."""
 
     type: str
     id: str
@@ -71,8 +71,8 @@ def stale(
         return
     output.table(("Type", "Key or session", "Files"), [_row(record) for record in records])
     if memories:
-        lead = "Filed for review" if propose else "`teamlore stale --propose` files for review"
-        output.say(f"{lead}: {counted(len(memories), 'memory', 'memories')}.")
+        label = "Filed for review" if propose else "`teamlore stale --propose` files for review"
+        output.say(f"{label}: {counted(len(memories), 'memory', 'memories')}.")
 
 
 def _stale_memories(client: Client, root: str, repo: str) -> Iterator[StaleRecord]:
@@ -89,12 +89,12 @@ def _stale_memories(client: Client, root: str, repo: str) -> Iterator[StaleRecor
 def _recent_handoffs(client: Client, repo: str) -> list[_CitingRecord]:
     """Return the newest checkpoint of each of the last few sessions, if it cites files."""
     newest_first: list[Checkpoint] = client.call(
-        "list_checkpoints", scopeKey=repo, limit=_CHECKPOINTS_READ
+        "list_checkpoints", scopeKey=repo, limit=_MAX_CHECKPOINTS
     )
-    by_session: dict[str, Checkpoint] = {}
+    newest_by_session: dict[str, Checkpoint] = {}
     for checkpoint in newest_first:
-        by_session.setdefault(checkpoint["sessionId"], checkpoint)
-    recent = list(by_session.values())[:_SESSIONS_LISTED]
+        newest_by_session.setdefault(checkpoint["sessionId"], checkpoint)
+    recent = list(newest_by_session.values())[:_MAX_SESSIONS]
     return [
         _CitingRecord("checkpoint", checkpoint["id"], checkpoint["sessionId"], checkpoint["cites"])
         for checkpoint in recent
@@ -125,7 +125,11 @@ def _flag_for_review(client: Client, root: str, repo: str, memory: StaleRecord) 
 
 
 def _row(record: StaleRecord) -> list[str]:
-    return [record["type"], one_line(record["key"], _KEY_CHARS), _describe_changes(record["files"])]
+    return [
+        record["type"],
+        one_line(record["key"], _MAX_KEY_CHARS),
+        _describe_changes(record["files"]),
+    ]
 
 
 def _describe_changes(states: FileStates) -> str:

@@ -37,6 +37,7 @@ def wait(
     client = CommandClient()
     _send_captured_turns()
     try:
+        # This queues a distill job for every session with new turns, even one still in use.
         client.call("process_due_distills", includeActive=True)
     except Forbidden:
         output.warn("This token may not write, so it only waits for the jobs that exist.")
@@ -44,7 +45,7 @@ def wait(
     if as_json:
         output.print_json(report)
     if is_busy(report):
-        output.warn(f"Timed out with {_job_counts(report)}.", "error")
+        output.warn(f"Timed out with {_job_counts(report)}.", label="error")
         raise typer.Exit(1)
     if not as_json:
         output.say(f"Jobs: {_job_counts(report)}.")

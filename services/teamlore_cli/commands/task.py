@@ -88,7 +88,8 @@ def edit(
     try:
         change_count = document.save(new_text)
     except TeamloreError:
-        if file is None:
+        came_from_editor = file is None
+        if came_from_editor:
             _keep_unsaved(new_text)
         raise
     if page in (Page.FACTS, Page.DECISIONS):
@@ -107,9 +108,9 @@ def files(
     """Write it all out as Markdown files, and print their folder."""
     from teamlore_cli.continuity.files import default_folder, write_files
 
-    place = chosen_branch(repo, branch)
-    folder = folder.absolute() if folder else default_folder(place.repo)
-    names = write_files(CommandClient(), place, folder)
+    repo_branch = chosen_branch(repo, branch)
+    folder = folder.absolute() if folder else default_folder(repo_branch.repo)
+    names = write_files(CommandClient(), repo_branch, folder)
     output.result({"folder": str(folder), "files": names}, str(folder), as_json)
 
 
@@ -118,20 +119,20 @@ def _show_task(task: Task | None, as_json: bool) -> None:
     output.result(task, text, as_json)
 
 
-def _open_document(page: Page, place: RepoBranch) -> "Document":
+def _open_document(page: Page, repo_branch: RepoBranch) -> "Document":
     from teamlore_cli.continuity.documents import Decisions, Facts
     from teamlore_cli.continuity.task_documents import ActiveTask, Capsule
 
     client = CommandClient()
     match page:
         case Page.TASK:
-            return ActiveTask(client, place)
+            return ActiveTask(client, repo_branch)
         case Page.CAPSULE:
-            return Capsule(client, place)
+            return Capsule(client, repo_branch)
         case Page.FACTS:
-            return Facts(client, place.repo)
+            return Facts(client, repo_branch.repo)
         case Page.DECISIONS:
-            return Decisions(client, place.repo)
+            return Decisions(client, repo_branch.repo)
 
 
 def _read_new_text(old_text: str, file: Path | None) -> str:
@@ -139,7 +140,8 @@ def _read_new_text(old_text: str, file: Path | None) -> str:
     try:
         if file is None:
             return editor.edit(old_text)
-        data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
+        is_stdin = str(file) == "-"
+        data = sys.stdin.buffer.read() if is_stdin else file.read_bytes()
         return data.decode("utf-8-sig")
     except OSError as error:
         raise InvalidRequest(f"Cannot read {file}: {error.strerror}.") from None
@@ -148,7 +150,7 @@ def _read_new_text(old_text: str, file: Path | None) -> str:
 
 
 def _keep_unsaved(text: str) -> None:
-    """Save a refused text, which would otherwise be lost with the editor's temporary file."""
+    """Keep an edit that could not be saved. The editor's temporary file is already deleted."""
     file = make_private_directory(home_directory()) / "unsaved.md"
     file.write_text(text, encoding="utf-8")
     output.warn(f"Your text is in {file}.")

@@ -37,9 +37,10 @@ def export(
     """Write everything stored as JSON Lines, to back it up or to move it."""
     try:
         with _open_destination(file) as destination:
-            destination.writelines(Connection(timeout=_TIMEOUT_SECONDS).download("/export"))
+            connection = Connection(timeout=_TIMEOUT_SECONDS)
+            destination.writelines(connection.download("/export"))
     except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. Typer then exits quietly.
+        # The reader, such as `head`, closed the pipe. Typer then exits quietly.
         raise
     except OSError as error:
         raise InvalidRequest(f"Cannot write {file or 'the export'}: {error.strerror}.") from None
@@ -55,6 +56,7 @@ def import_(
 
     It also reads the file of a cx_export.
     """
+    # Peek at the first block to detect the format, and then put it back.
     later_blocks = _read_blocks(file)
     first_block = next(later_blocks, b"")
     blocks = itertools.chain([first_block], later_blocks)
@@ -71,7 +73,8 @@ def _import_cx_export(blocks: Iterable[bytes], as_json: bool) -> None:
 
 
 def _import_export(blocks: Iterable[bytes], as_json: bool) -> None:
-    result: ImportResult = Connection(timeout=_TIMEOUT_SECONDS).upload("/import", blocks)["result"]
+    connection = Connection(timeout=_TIMEOUT_SECONDS)
+    result: ImportResult = connection.upload("/import", blocks)["result"]
     kinds = [kind for kind in _REPORTED_KINDS if kind in result["added"]]
     added = list_counts(result["added"], kinds)
     if result["mode"] == "restored":
@@ -87,12 +90,14 @@ def _open_destination(file: Path | None) -> contextlib.AbstractContextManager[IO
     if file.exists() and not file.is_file():
         # A device or a named pipe, which must not be replaced.
         return file.open("wb")
-    return _replace_when_complete(Path(os.path.realpath(file)))
+    # If the path is a symlink, its target is replaced and the link stays.
+    target = Path(os.path.realpath(file))
+    return _replace_when_complete(target)
 
 
 @contextlib.contextmanager
 def _replace_when_complete(target: Path) -> Iterator[IO[bytes]]:
-    """Write a draft first, so that an export that breaks off leaves the last good backup."""
+    """Write to a temporary file and rename it, so that a failed export keeps the old backup."""
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".teamlore-") as folder:
         draft = Path(folder, "export")
         draft.touch(mode=0o600)

@@ -12,9 +12,9 @@ from teamlore_cli.options import AsJson, Repo, Shared, chosen_scope
 from teamlore_cli.replies import Checkpoint, Memory, Proposal, Turn
 from teamlore_cli.wording import minute_of, quote_turn
 
-_AUTHOR_CHARS = 60
-_REASON_CHARS = 500
-_AUDIT_CHARS = 400
+_MAX_AUTHOR_CHARS = 60
+_MAX_REASON_CHARS = 500
+_MAX_AUDIT_CHARS = 400
 
 
 class Version(TypedDict):
@@ -62,7 +62,7 @@ def why(
 def _describe_version(version: Version) -> str:
     lines = [_heading(version), textwrap.indent(version["content"], "  | ")]
     if version["reason"]:
-        lines.append(f"  Reason: {one_line(version['reason'], _REASON_CHARS)}")
+        lines.append(f"  Reason: {one_line(version['reason'], _MAX_REASON_CHARS)}")
     if version["sourcePurged"]:
         lines.append("  What it came from was purged.")
     if version["proposal"]:
@@ -76,9 +76,9 @@ def _describe_version(version: Version) -> str:
 
 
 def _heading(version: Version) -> str:
-    # Each level of trust is also what its author did: reviewed, asserted or derived.
+    # The trust levels (reviewed, asserted, derived) double as verbs, as in "reviewed by ana".
     verb = version["trust"] if version["status"] == "active" else "deactivated"
-    author = one_line(version["author"], _AUTHOR_CHARS)
+    author = one_line(version["author"], _MAX_AUTHOR_CHARS)
     heading = f"Version {version['version']}: {verb} by {author}, {minute_of(version['createdAt'])}"
     if version["validUntil"]:
         heading += f", held until {minute_of(version['validUntil'])}"
@@ -87,8 +87,8 @@ def _heading(version: Version) -> str:
 
 def _proposal_lines(proposal: Proposal) -> list[str]:
     origin = f"{proposal['author']}: {proposal['candidate']['reason']}"
-    lines = [f"  Proposed from {one_line(origin, _REASON_CHARS)}"]
+    lines = [f"  Proposed from {one_line(origin, _MAX_REASON_CHARS)}"]
     if audit := proposal["reviewMetadata"]["audit"]:
-        reason = one_line(audit["reason"], _AUDIT_CHARS)
+        reason = one_line(audit["reason"], _MAX_AUDIT_CHARS)
         lines.append(f"  Audit by {audit['provider']}: {audit['decision']}. {reason}")
     return lines

@@ -29,7 +29,7 @@ SessionId = Annotated[str | None, typer.Option(help=f"Default: {', '.join(_SESSI
 @app.command()
 def ensure(session_id: SessionId = None, folder: Folder = HERE, as_json: AsJson = False) -> None:
     """Make the session's worktree and branch if need be, and print its path."""
-    session = session_id or _session_in_environment() or f"session-{os.urandom(4).hex()}"
+    session = session_id or _session_in_environment() or _random_session_id()
     worktree = _worktrees_of(folder).ensure(session)
     output.result(worktree, worktree["worktreePath"], as_json)
 
@@ -84,6 +84,10 @@ def _session_in_environment() -> str | None:
         if session := os.environ.get(variable):
             return session
     return None
+
+
+def _random_session_id() -> str:
+    return f"session-{os.urandom(4).hex()}"
 
 
 def _worktrees_of(folder: Path) -> "Worktrees":

@@ -1,4 +1,4 @@
-"""Keep a repo's continuity files fresh, and leave no trace while nothing changes."""
+"""Keep a repo's continuity files up to date. If nothing has changed, nothing is written."""
 
 import time
 from pathlib import Path
@@ -20,9 +20,9 @@ _STATE_NAME_CHARS = 12
 
 class CycleResult(TypedDict):
     changed: bool
-    # Where the files are.
+    # The folder that the files are written to.
     folder: str
-    # These two are there only if something had changed.
+    # `snapshot` and `broken` are present only if `changed` is true.
     snapshot: NotRequired[str | None]
     broken: NotRequired[list[BrokenLink]]
 
@@ -40,8 +40,10 @@ def run_once(client: Client, folder: Path, budget: int, query: str | None) -> Cy
 
     verification: Verification = client.call("verify_chains", scopeKey=repo, sessionId=LOG_SESSION)
     snapshot_name = None
-    if time.time() - state.get("snapshotAt", 0) >= _SECONDS_BETWEEN_SNAPSHOTS:
-        snapshot_name = snapshots.take(client, str(folder), slug=CYCLE, source=CYCLE)["name"]
+    seconds_since_snapshot = time.time() - state.get("snapshotAt", 0)
+    if seconds_since_snapshot >= _SECONDS_BETWEEN_SNAPSHOTS:
+        snapshot = snapshots.take(client, str(folder), slug=CYCLE, source=CYCLE)
+        snapshot_name = snapshot["name"]
         state["snapshotAt"] = time.time()
     files.write_files(client, RepoBranch(repo, branch), destination, budget=budget, query=query)
     client.call(
@@ -62,13 +64,14 @@ def run_once(client: Client, folder: Path, budget: int, query: str | None) -> Cy
 
 
 def _state_file(destination: Path, folder: Path) -> Path:
-    """Name the file that remembers the last cycle. Each worktree has its own."""
-    name = digest(storable(str(folder)))[:_STATE_NAME_CHARS]
+    """Return the path of the file with the last cycle's state. Each worktree has its own."""
+    folder_digest = digest(storable(str(folder)))
+    name = folder_digest[:_STATE_NAME_CHARS]
     return destination / "automation" / f"{name}.json"
 
 
 def _fingerprint(client: Client, repo: str, folder: Path, budget: int, query: str | None) -> str:
-    """Digest everything that the files depend on."""
+    """Hash everything that the files depend on, to detect a change."""
     signals: Signals = client.call("get_signals", scopeKey=repo)
     latest_event = signals["latestEvent"]
     log_head = latest_event["hash"] if latest_event else None

@@ -1,4 +1,4 @@
-"""Project facts and decisions as Markdown pages, and the changes that an edited page asks for."""
+"""Show project facts and decisions as Markdown pages, and save the edits made to a page."""
 
 import re
 from abc import ABC, abstractmethod
@@ -12,12 +12,13 @@ from teamlore_cli.replies import Memory
 
 _FACT_CATEGORY_BY_HEADING = {"Repo": "repo-fact", "Architecture": "architecture"}
 _DECISION_HEADING_LEVELS = (2, 3)
-_TITLE_CHARS = 256
-_QUOTED_HEADING_CHARS = 60
+_MAX_TITLE_CHARS = 256
+_MAX_QUOTED_HEADING_CHARS = 60
 
-# What opens a heading, a code fence or a comment, or underlines a heading.
+# A line start that Markdown reads as a heading, a code fence, a comment or a heading's underline.
 _MARKUP = r" {0,3}(?:#|```|~~~|<!--|---|===)"
 _MARKUP_LINE = re.compile(rf"^({_MARKUP})", re.MULTILINE)
+# The same after a backslash, such as "\# not a heading".
 _ESCAPED_MARKUP_LINE = re.compile(rf"^\\({_MARKUP})", re.MULTILINE)
 
 
@@ -32,7 +33,7 @@ class Document(Protocol):
 
 
 class Entry(TypedDict):
-    """A memory as a page states it."""
+    """One fact or decision, as parsed from a page."""
 
     category: str
     title: NotRequired[str]
@@ -40,7 +41,7 @@ class Entry(TypedDict):
 
 
 class MemoryPage(ABC):
-    """A page of the repo's memories of some categories, as they were when it was opened."""
+    """A page that lists the repo's memories of some categories. They are fetched once."""
 
     file_name: str
     title: str
@@ -60,30 +61,30 @@ class MemoryPage(ABC):
     def save(self, text: str) -> int:
         """Make the memories match the page. Count those written, removed or proposed."""
         entries = self._parse(text)
-        # By key. Those that no entry claims were deleted from the page.
-        unclaimed = {memory["key"]: memory for memory in self._memories}
+        # Memories that no entry has matched yet. Any left at the end were deleted from the page.
+        unmatched = {memory["key"]: memory for memory in self._memories}
         written = 0
         for entry in entries:
-            memory = self._claim(entry, unclaimed)
+            memory = self._pop_match(entry, unmatched)
             if memory and _has_same_words(memory, entry):
                 continue
             key = self._write(entry, memory)
-            # The same words under another heading get the same key.
-            unclaimed.pop(key, None)
+            # A fact moved to another heading keeps its key, so it must not be deactivated below.
+            unmatched.pop(key, None)
             written += 1
-        for key in unclaimed:
+        for key in unmatched:
             self._client.call(
                 "deactivate_memory", scopeKey=self._repo, key=key, reason="Removed in an editor."
             )
-        return written + len(unclaimed)
+        return written + len(unmatched)
 
     @abstractmethod
     def _parse(self, text: str) -> list[Entry]:
         """Read the whole page, so that a mistake in it is found before anything is written."""
 
     @abstractmethod
-    def _stands_for(self, entry: Entry, memory: Memory) -> bool:
-        """Tell whether the entry is that memory, changed or not."""
+    def _matches(self, entry: Entry, memory: Memory) -> bool:
+        """Tell whether the entry is the page's version of this memory, edited or not."""
 
     def _editable_memories(self, category: str) -> list[Memory]:
         """Fetch the memories of a category, oldest first."""
@@ -92,11 +93,11 @@ class MemoryPage(ABC):
         )
         return [memory for memory in reversed(newest_first) if not memory["readOnly"]]
 
-    def _claim(self, entry: Entry, unclaimed: dict[str, Memory]) -> Memory | None:
-        """Take out and return the memory that the entry stands for, if there is one."""
-        for key, memory in unclaimed.items():
-            if self._stands_for(entry, memory):
-                return unclaimed.pop(key)
+    def _pop_match(self, entry: Entry, unmatched: dict[str, Memory]) -> Memory | None:
+        """Remove the entry's memory from `unmatched` and return it, if there is one."""
+        for key, memory in unmatched.items():
+            if self._matches(entry, memory):
+                return unmatched.pop(key)
         return None
 
     def _write(self, entry: Entry, old: Memory | None) -> str:
@@ -108,7 +109,7 @@ class MemoryPage(ABC):
 
 
 class Facts(MemoryPage):
-    """The project's facts. Each is one item of a list, and is known by its words."""
+    """The project's facts. Each is a list item, and is matched to its memory by its text."""
 
     file_name = "PROJECT_MEMORY.md"
     title = "Project Memory"
@@ -121,7 +122,8 @@ class Facts(MemoryPage):
             lines.append(f"## {heading}")
             for memory in self._memories:
                 if memory["category"] == category:
-                    lines.append("- " + " ".join(memory["content"].split()))
+                    single_line = " ".join(memory["content"].split())
+                    lines.append(f"- {single_line}")
         return "\n".join(lines) + "\n"
 
     def _parse(self, text: str) -> list[Entry]:
@@ -129,18 +131,18 @@ class Facts(MemoryPage):
         for heading, items in task_text.parse(text, self.title).items():
             if heading not in _FACT_CATEGORY_BY_HEADING:
                 known = " or ".join(_FACT_CATEGORY_BY_HEADING)
-                unknown = one_line(heading, _QUOTED_HEADING_CHARS)
+                unknown = one_line(heading, _MAX_QUOTED_HEADING_CHARS)
                 raise InvalidRequest(f"Facts go under {known}, not {unknown}.")
             for item in items:
                 entries.append(Entry(category=_FACT_CATEGORY_BY_HEADING[heading], content=item))
         return entries
 
-    def _stands_for(self, entry: Entry, memory: Memory) -> bool:
+    def _matches(self, entry: Entry, memory: Memory) -> bool:
         return memory["category"] == entry["category"] and _has_same_words(memory, entry)
 
 
 class Decisions(MemoryPage):
-    """The project's decisions. Each is a section, and is known by its heading."""
+    """The project's decisions. Each is a section, and is matched to its memory by its heading."""
 
     file_name = "DECISIONS.md"
     title = "Decisions"
@@ -158,24 +160,27 @@ class Decisions(MemoryPage):
         decisions = [
             section for section in sections.parse(text) if section.level in _DECISION_HEADING_LEVELS
         ]
+        # A decision ends where the next one starts, and the last one at the end of the text.
         boundaries = [section.start for section in decisions]
         boundaries.append(len(text))
-        opening = text[: boundaries[0]]
-        if task_text.parse(opening, self.title):
+        preamble = text[: boundaries[0]]
+        # The parser skips the page's title, so anything that it finds is stray text.
+        if task_text.parse(preamble, self.title):
             raise InvalidRequest("Each decision starts with a heading, such as `### Use Postgres`.")
 
         entries = []
         for section, end in zip(decisions, boundaries[1:], strict=True):
-            body = _ESCAPED_MARKUP_LINE.sub(r"\1", text[section.heading_end : end])
+            escaped_body = text[section.heading_end : end]
+            body = _ESCAPED_MARKUP_LINE.sub(r"\1", escaped_body)
             entry = Entry(
                 category="decision",
-                title=section.heading[:_TITLE_CHARS],
+                title=section.heading[:_MAX_TITLE_CHARS],
                 content=body.strip() or section.heading,
             )
             entries.append(entry)
         return entries
 
-    def _stands_for(self, entry: Entry, memory: Memory) -> bool:
+    def _matches(self, entry: Entry, memory: Memory) -> bool:
         return _heading_of(memory) == entry["title"]
 
 
@@ -184,5 +189,6 @@ def _has_same_words(memory: Memory, entry: Entry) -> bool:
 
 
 def _heading_of(memory: Memory) -> str:
-    # Markdown drops a heading's closing hashes, so they would not come back.
-    return one_line(memory["title"] or memory["key"], _TITLE_CHARS).rstrip("# ")
+    heading = one_line(memory["title"] or memory["key"], _MAX_TITLE_CHARS)
+    # Parsing drops a heading's trailing "#", and the heading would then no longer match.
+    return heading.rstrip("# ")

@@ -9,25 +9,32 @@ from teamlore.common.home import home_directory, make_private_directory
 from teamlore.common.scope_paths import slug
 from teamlore.ids import digest
 from teamlore_cli.continuity.documents import Decisions, Facts
-from teamlore_cli.continuity.task_documents import CAPSULE_KEY_PREFIX, as_form, fetch_task
+from teamlore_cli.continuity.task_documents import (
+    CAPSULE_KEY_PREFIX,
+    fetch_task,
+    render_with_all_headings,
+)
 from teamlore_cli.options import RepoBranch
 from teamlore_cli.paging import every
 from teamlore_cli.replies import Memory, Snapshot
 
 # This file marks a folder whose files may be replaced.
-_MARKER = ".written-by-teamlore"
+_MARKER_FILE = ".written-by-teamlore"
 _CAPSULES_FOLDER = "task-capsules"
 _SNAPSHOTS_FOLDER = "snapshots"
-_NAME_CHARS = 48
+_MAX_NAME_CHARS = 48
 _DIGEST_CHARS = 8
-_SLUG_CHARS = _NAME_CHARS - len("-") - _DIGEST_CHARS
+_MAX_SLUG_CHARS = _MAX_NAME_CHARS - len("-") - _DIGEST_CHARS
 
 
 def safe_file_name(name: str) -> str:
     """Turn any name into a short file name. Two names that differ get different ones."""
-    if slug(name) == name and len(name) <= _NAME_CHARS:
+    if slug(name) == name and len(name) <= _MAX_NAME_CHARS:
         return name
-    return f"{slug(name)[:_SLUG_CHARS]}-{digest(name)[:_DIGEST_CHARS]}".lstrip("-")
+    short_slug = slug(name)[:_MAX_SLUG_CHARS]
+    short_digest = digest(name)[:_DIGEST_CHARS]
+    # The slug may be empty, and a leading "-" would look like an option.
+    return f"{short_slug}-{short_digest}".lstrip("-")
 
 
 def default_folder(repo: str) -> Path:
@@ -37,20 +44,23 @@ def default_folder(repo: str) -> Path:
 
 def write_files(
     client: Client,
-    place: RepoBranch,
+    repo_branch: RepoBranch,
     folder: Path,
     *,
     budget: int | None = None,
     query: str | None = None,
 ) -> list[str]:
-    """Write the files, and return their paths from the folder. The options are the briefing's."""
-    texts = _fetch_texts(client, place, budget, query)
+    """Write the files, and return their paths relative to the folder.
+
+    `budget` and `query` apply to the briefing.
+    """
+    texts = _fetch_texts(client, repo_branch, budget, query)
     _refuse_to_overwrite(folder, texts)
     try:
         make_private_directory(folder)
-        (folder / _MARKER).touch()
-        # So that what was purged does not linger in the folder that is ours.
-        if folder == default_folder(place.repo):
+        (folder / _MARKER_FILE).touch()
+        # Delete old pages, whose records may have been purged, but never in a user's own folder.
+        if folder == default_folder(repo_branch.repo):
             _delete_pages(folder / _CAPSULES_FOLDER)
             _delete_pages(folder / _SNAPSHOTS_FOLDER)
         for name, text in texts.items():
@@ -63,13 +73,13 @@ def write_files(
 
 
 def _fetch_texts(
-    client: Client, place: RepoBranch, budget: int | None, query: str | None
+    client: Client, repo_branch: RepoBranch, budget: int | None, query: str | None
 ) -> dict[str, str]:
-    """Return each file's text, by its path from the folder."""
-    repo = place.repo
-    task = fetch_task(client, place)
+    """Return each file's text, by its path relative to the folder."""
+    repo = repo_branch.repo
+    task = fetch_task(client, repo_branch)
     texts = {
-        "ACTIVE_TASK.md": as_form(task),
+        "ACTIVE_TASK.md": render_with_all_headings(task),
         "planning/ACTIVE.md": _plan_as_checklist(task["plan"]),
         Facts.file_name: Facts(client, repo).text(),
         Decisions.file_name: Decisions(client, repo).text(),
@@ -82,13 +92,15 @@ def _fetch_texts(
 
     snapshots: list[Snapshot] = client.call("list_snapshots", scopeKey=repo)
     for snapshot in snapshots:
-        # Only its last part, so that no name leads out of the folder.
+        # Keep only the last component, so that a name such as "../x" cannot escape the folder.
         name = Path(snapshot["name"]).name
         texts[f"{_SNAPSHOTS_FOLDER}/{name}.md"] = snapshot["text"]
 
     signals = client.call("get_signals", scopeKey=repo)
     texts["typed-memory.json"] = json.dumps(signals, indent=2) + "\n"
-    briefing = client.call("get_briefing", place.as_arguments(), budgetTokens=budget, query=query)
+    briefing = client.call(
+        "get_briefing", repo_branch.as_arguments(), budgetTokens=budget, query=query
+    )
     texts["rehydrated/latest.md"] = briefing["text"] + "\n"
     return texts
 
@@ -103,7 +115,7 @@ def _plan_as_checklist(steps: list[str]) -> str:
 
 def _refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
     """Raise if one of the files is there already, and teamlore did not write it."""
-    if (folder / _MARKER).exists():
+    if (folder / _MARKER_FILE).exists():
         return
     for name in names:
         if (folder / name).exists():

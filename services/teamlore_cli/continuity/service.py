@@ -13,7 +13,7 @@ from teamlore.common.text import storable
 from teamlore.ids import digest
 
 _DIGEST_CHARS = 10
-_COMMAND_SECONDS = 30
+_COMMAND_TIMEOUT_SECONDS = 30
 _SYSTEMD_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "%": "%%"})
 
 
@@ -24,6 +24,7 @@ class Service(ABC):
 
     def write(self, arguments: list[str]) -> None:
         """Write the file. No token goes in it: the service uses what `teamlore login` saved."""
+        # -P keeps the working directory out of Python's import path.
         command = [sys.executable, "-P", "-m", "teamlore_cli", *arguments]
         variables = {
             "PATH": os.environ.get("PATH", os.defpath),
@@ -33,14 +34,16 @@ class Service(ABC):
         self.file.write_bytes(self._definition(command, variables))
 
     def start(self) -> str | None:
-        """Start the service afresh. If that fails, return the command for a person to try."""
+        """Restart the service. If that fails, return the command for a person to try."""
         self.stop()
         command = self._start_command()
-        return None if _succeeds(command) else shlex.join(command)
+        if _try_to_run(command):
+            return None
+        return shlex.join(command)
 
     def stop(self) -> None:
         """Stop the service, if it runs."""
-        _succeeds(self._stop_command())
+        _try_to_run(self._stop_command())
 
     @abstractmethod
     def _definition(self, command: list[str], variables: dict[str, str]) -> bytes: ...
@@ -80,7 +83,7 @@ class SystemdUnit(Service):
         self.file = config_folder / "systemd" / "user" / f"{name}.service"
 
     def _definition(self, command: list[str], variables: dict[str, str]) -> bytes:
-        # In a command line, and nowhere else, systemd expands variables.
+        # systemd expands $NAME in ExecStart but not in Environment, so only here is "$" escaped.
         words = [_quote_for_systemd(word).replace("$", "$$") for word in command]
         assignments = [_quote_for_systemd(f"{name}={value}") for name, value in variables.items()]
         lines = [
@@ -91,7 +94,7 @@ class SystemdUnit(Service):
             *(f"Environment={assignment}" for assignment in assignments),
             "Restart=on-failure",
             "RestartSec=60",
-            # The embedded gateway that it may have started serves other commands too.
+            # Do not kill child processes: one may be the embedded gateway, which others use.
             "KillMode=process",
             "[Install]",
             "WantedBy=default.target",
@@ -107,7 +110,8 @@ class SystemdUnit(Service):
 
 def service_for(folder: Path, platform: str = sys.platform) -> Service:
     """Return the service that watches a folder, whether it is installed or not."""
-    name = "teamlore-cycle-" + digest(storable(str(folder)))[:_DIGEST_CHARS]
+    folder_digest = digest(storable(str(folder)))
+    name = "teamlore-cycle-" + folder_digest[:_DIGEST_CHARS]
     if platform == "darwin":
         return LaunchAgent(name)
     return SystemdUnit(name)
@@ -117,9 +121,10 @@ def _quote_for_systemd(word: str) -> str:
     return f'"{word.translate(_SYSTEMD_ESCAPES)}"'
 
 
-def _succeeds(command: list[str]) -> bool:
+def _try_to_run(command: list[str]) -> bool:
+    """Run the command, and tell whether it succeeded."""
     try:
-        subprocess.run(command, check=True, capture_output=True, timeout=_COMMAND_SECONDS)
+        subprocess.run(command, check=True, capture_output=True, timeout=_COMMAND_TIMEOUT_SECONDS)
     except (OSError, subprocess.SubprocessError):
         return False
     return True

@@ -1,4 +1,4 @@
-"""Take a snapshot, with what git says of the checkout."""
+"""Take a snapshot: a note of a milestone, stored with the checkout's git status."""
 
 from teamlore import Client
 from teamlore.common.text import excerpt
@@ -11,7 +11,7 @@ _GIT_COMMAND_BY_TITLE = {
     "Unstaged": ("diff", "--name-only"),
     "Diff": ("diff", "--stat", "HEAD", "--"),
 }
-_OUTPUT_CHARS = 20_000
+_MAX_OUTPUT_CHARS = 20_000
 
 
 def describe_checkout(folder: str) -> str:
@@ -23,16 +23,16 @@ def describe_checkout(folder: str) -> str:
     commit = checkout.head_commit(root) or "none"
     blocks = [f"Branch: {branch}\nHEAD: {commit}"]
     for title, command in _GIT_COMMAND_BY_TITLE.items():
-        # Without the option, git would lock the index against the person's own commands.
+        # Without --no-optional-locks, git locks the index, and the user's own commands may fail.
         if printed := checkout.git(root, "--no-optional-locks", *command):
-            blocks.append(f"## {title}\n\n```\n{excerpt(printed, _OUTPUT_CHARS)}\n```")
+            blocks.append(f"## {title}\n\n```\n{excerpt(printed, _MAX_OUTPUT_CHARS)}\n```")
     return "\n\n".join(blocks)
 
 
 def take(
     client: Client, folder: str, *, slug: str, note: str | None = None, source: str | None = None
 ) -> Snapshot:
-    """Store a snapshot of the folder's repo. What is None gets the gateway's default."""
+    """Store a snapshot of the folder's repo. An argument of None gets the gateway's default."""
     snapshot: Snapshot = client.call(
         "take_snapshot",
         slug=slug,

@@ -19,12 +19,12 @@ from teamlore.local import checkout
 from teamlore_cli.continuity.files import safe_file_name
 
 _SECONDS_PER_DAY = 86_400
-# How much of the end of a clone's path names its folder of worktrees.
-_CLONE_PATH_CHARS = 200
+# A clone's folder of worktrees is named after this many characters from the end of its path.
+_MAX_CLONE_PATH_CHARS = 200
 
 
 class Worktree(TypedDict):
-    """What is kept about a session's worktree."""
+    """The stored record of a session's worktree."""
 
     sessionId: str
     worktreePath: str
@@ -43,23 +43,24 @@ class WorktreeState(Worktree):
 
 
 class Worktrees:
-    """The sessions' worktrees of the clone around a folder."""
+    """The session worktrees of the clone that contains a folder."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder)
         git_directory = checkout.common_git_directory(self._folder)
         if not git_directory:
             raise InvalidRequest(f"{folder} is not in a git checkout.")
-        # By clone and not by repo, since a worktree belongs to one clone.
-        clone = git_directory.removesuffix("/.git")[-_CLONE_PATH_CHARS:]
-        self._home = home_directory().resolve() / "worktrees" / safe_file_name(clone)
+        # Each clone of a repo has its own folder, because a worktree belongs to one clone.
+        clone_path = git_directory.removesuffix("/.git")
+        folder_name = safe_file_name(clone_path[-_MAX_CLONE_PATH_CHARS:])
+        self._worktrees_folder = home_directory().resolve() / "worktrees" / folder_name
 
     def ensure(self, session: str) -> EnsuredWorktree:
-        """Make the session's worktree unless it is there, and note that it was used."""
+        """Create the session's worktree if it is missing, and record the time of use."""
         name = safe_file_name(session)
-        path = self._home / name
+        path = self._worktrees_folder / name
         branch = f"codex/session/{name}"
-        with self._sessions() as sessions:
+        with self._locked_sessions() as sessions:
             is_registered = str(path) in self._registered_paths()
             exists = is_registered and (path / ".git").exists()
             if not exists:
@@ -72,14 +73,15 @@ class Worktrees:
 
     def states(self) -> list[WorktreeState]:
         """List the sessions' worktrees, each with its present state."""
-        with self._sessions() as sessions:
+        with self._locked_sessions() as sessions:
             return [_state_of(worktree) for worktree in sessions.values()]
 
     def prune(self, stale_days: float | None) -> list[WorktreeState]:
         """Forget the worktrees that are gone, or old with nothing uncommitted, and return them."""
+        # With a cutoff of 0, no worktree counts as old.
         cutoff = 0 if stale_days is None else time.time() - stale_days * _SECONDS_PER_DAY
         forgotten = []
-        with self._sessions() as sessions:
+        with self._locked_sessions() as sessions:
             for worktree in list(sessions.values()):
                 state = _state_of(worktree)
                 is_abandoned = state["usedAt"] < cutoff and not state["dirty"]
@@ -99,7 +101,8 @@ class Worktrees:
         if is_registered:
             # Git still lists a worktree whose folder was deleted.
             command.append("--force")
-        if checkout.git(self._folder, "rev-parse", "--verify", f"refs/heads/{branch}"):
+        branch_commit = checkout.git(self._folder, "rev-parse", "--verify", f"refs/heads/{branch}")
+        if branch_commit:
             command += [str(path), branch]
         else:
             command += ["-b", branch, str(path)]
@@ -110,10 +113,10 @@ class Worktrees:
         return [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
 
     @contextlib.contextmanager
-    def _sessions(self) -> Iterator[dict[str, Worktree]]:
+    def _locked_sessions(self) -> Iterator[dict[str, Worktree]]:
         """Yield the worktrees by session, under a lock, and save any change to them."""
-        file = make_private_directory(self._home) / ".sessions.json"
-        with FileLock(self._home / ".lock"):
+        file = make_private_directory(self._worktrees_folder) / ".sessions.json"
+        with FileLock(self._worktrees_folder / ".lock"):
             sessions = read_json_object(file) or {}
             yield sessions
             write_private_json(file, sessions)
@@ -129,5 +132,6 @@ def _is_occupied(path: Path) -> bool:
 def _state_of(worktree: Worktree) -> WorktreeState:
     path = worktree["worktreePath"]
     exists = Path(path, ".git").exists()
+    # `checkout.git` returns None if git prints nothing, as it does for a clean worktree.
     dirty = exists and checkout.git(path, "status", "--porcelain") is not None
     return {**worktree, "exists": exists, "dirty": dirty}
