@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -49,6 +50,12 @@ def pytest_collection_modifyitems(items):
         if is_quick(item):
             item.add_marker("quick")
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def pytest_collection_finish():
+    # Full collections would otherwise walk every imported library, again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def is_quick(test):

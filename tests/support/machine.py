@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -135,6 +136,10 @@ class Machine:
         shutil.rmtree(self.home / "spool", ignore_errors=True)
         gateway = EmbeddedGateway(self.home)
         with gateway.exclusive():
+            address = gateway.running()
+            if address and self.forks:
+                # A clean stop takes a second, and a test's home is thrown away anyway.
+                os.kill(address.pid, signal.SIGKILL)
             gateway.stop()
 
 

@@ -18,3 +18,4 @@ for name in (
 transport.import_litellm()
 # Otherwise each fork's first full collection would walk, and so copy, all of that.
 gc.freeze()
+gc.set_threshold(20_000)
