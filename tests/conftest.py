@@ -12,6 +12,21 @@ from tests.support.harness import Harness
 from tests.support.machine import MODEL_CACHE, Machine, Team
 from tests.support.provider import ScriptedProvider
 
+IS_CI = os.environ.get("CI", "").lower() == "true"
+# CI runs every test of a store on both databases. Elsewhere only these do, which lean on locks or
+# on SQL that differs between the two. The others run on SQLite alone.
+ALWAYS_ON_BOTH_DATABASES = (
+    "tests/domain/test_expiry_migration.py",
+    "tests/domain/test_migrations.py",
+    "tests/domain/test_scopes.py",
+    "tests/domain/test_transfer.py",
+    "tests/gateway/test_evidence.py",
+    "tests/jobs/",
+    "tests/promises/",
+    "tests/review/test_erasure.py",
+    "tests/search/test_indexes.py",
+    "tests/spend/",
+)
 # A test that uses one of these starts a server or a `teamlore` process.
 PROCESS_FIXTURES = frozenset(
     "browser either_mode laptop machine postgres redis running_laptop shared_laptop team".split()
@@ -31,7 +46,7 @@ settings.load_profile("seeded")
 
 def unavailable(reason):
     """Skip on a laptop, and fail in CI, which must run everything."""
-    if os.environ.get("CI", "").lower() == "true":
+    if IS_CI:
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
 
@@ -44,8 +59,11 @@ def started(kind):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Mark the quick tests, and put the slow ones first, so that none is left for the end."""
+def pytest_collection_modifyitems(config, items):
+    """Choose the tests, mark the quick ones, and put the slow ones first, so none is left last."""
+    if not IS_CI:
+        config.hook.pytest_deselected(items=[item for item in items if is_for_ci_only(item)])
+        items[:] = [item for item in items if not is_for_ci_only(item)]
     for item in items:
         if is_quick(item):
             item.add_marker("quick")
@@ -56,6 +74,17 @@ def pytest_collection_finish():
     # Full collections would otherwise walk every imported library, again and again.
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Tests often wait, so one more process than there are cores keeps them all busy."""
+    return os.cpu_count() if IS_CI else os.cpu_count() + 1
+
+
+def is_for_ci_only(test):
+    is_on_postgresql = "database_url" in test.fixturenames and "postgresql" in test.name
+    return is_on_postgresql and not test.nodeid.startswith(ALWAYS_ON_BOTH_DATABASES)
 
 
 def is_quick(test):

@@ -48,7 +48,7 @@ def summarise(tx: Tx, scope_id: int) -> ScopeSummary:
 
 
 def sessions_by_activity(scope_id: int) -> Listing[Session]:
-    """List the sessions that hold events, the last to be active first."""
+    """List the sessions that hold events, the most recently active first."""
     statement = (
         select(Session).filter_by(scope_id=scope_id, purged_at=None).where(Session.last_seq > 0)
     )
