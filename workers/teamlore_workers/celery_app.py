@@ -10,9 +10,9 @@ from teamlore.jobs.kinds import KINDS, Queue, task_name
 from teamlore.settings import Settings
 from teamlore_workers.runner import JobFailed
 
-_IN_MEMORY = {"polling_interval": 0.02}
-# The ledger brings back what a dead worker held and orders the jobs, so Redis need do neither.
-_ON_REDIS = {"ack_emulation": False, "priority_steps": [0]}
+_MEMORY_TRANSPORT_OPTIONS = {"polling_interval": 0.02}
+# Turn off redelivery and priorities in Redis. The ledger handles both.
+_REDIS_TRANSPORT_OPTIONS = {"ack_emulation": False, "priority_steps": [0]}
 
 
 def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
@@ -28,15 +28,18 @@ def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options=_IN_MEMORY if settings.embedded else _ON_REDIS,
+        broker_transport_options=_MEMORY_TRANSPORT_OPTIONS
+        if settings.embedded
+        else _REDIS_TRANSPORT_OPTIONS,
     )
 
+    # Celery needs a plain function for a task, and `deliver` may be a bound method.
     def run_job(job_id: str) -> str:
         return deliver(job_id)
 
     for kind in KINDS:
         app.task(run_job, name=task_name(kind), shared=False, throws=(JobFailed,))
-    # Pool threads look tasks up on the default app, and drop unknown ones without a word.
+    # Pool threads look tasks up on the default app, and silently drop unknown ones.
     app.set_default()
     return app
 

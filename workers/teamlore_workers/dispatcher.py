@@ -1,4 +1,4 @@
-"""The housekeeping that every worker does. It is safe in any number of copies."""
+"""The housekeeping that every worker does. Any number of workers may do it at once."""
 
 from collections.abc import Sequence
 
@@ -14,10 +14,10 @@ from teamlore.providers import gate
 from teamlore.spend import budgets, meter
 from teamlore_workers import registry
 
-_PUBLISH_SECONDS = 0.5
-_RECOVER_SECONDS = 1.0
-# No periodic duty can come round more often than this.
-_SWEEP_SECONDS = 10
+_PUBLISH_INTERVAL_SECONDS = 0.5
+_RECOVER_INTERVAL_SECONDS = 1.0
+# No periodic duty can run more often than this.
+_SWEEP_INTERVAL_SECONDS = 10
 
 
 class Dispatcher:
@@ -28,11 +28,12 @@ class Dispatcher:
         self._database = database
         self._queues = queues
         self._broker = Broker(database.settings)
-        self._publisher = Loop("publisher", self.publish, _PUBLISH_SECONDS)
+        self._publisher = Loop("publisher", self.publish, _PUBLISH_INTERVAL_SECONDS)
+        recover_interval = min(_RECOVER_INTERVAL_SECONDS, database.settings.lease_seconds)
         self._loops = (
             self._publisher,
-            Loop("recovery", self.recover, min(_RECOVER_SECONDS, database.settings.lease_seconds)),
-            Loop("sweeps", self.sweep, _SWEEP_SECONDS),
+            Loop("recovery", self.recover, recover_interval),
+            Loop("sweeps", self.sweep, _SWEEP_INTERVAL_SECONDS),
         )
 
     def start(self) -> None:
@@ -63,7 +64,7 @@ class Dispatcher:
     def sweep(self) -> None:
         """Do each periodic duty that no worker has taken on in its current period."""
         for name, duty in registry.DUTIES.items():
-            # One turn at a time, so that a duty that fails does not cost the others theirs.
+            # Claim each duty just before running it. If one fails, the later ones stay unclaimed.
             with self._database.write() as tx:
                 has_the_turn = presence.take_turn(tx, name, duty.period_seconds)
             if has_the_turn:

@@ -1,4 +1,4 @@
-"""Flower. Messages hold only job ids and error codes, so it can show nobody's words."""
+"""Run Flower, Celery's web monitor. It sees only job ids and error codes, never users' text."""
 
 from teamlore.errors import InvalidRequest
 from teamlore.jobs.broker import celery_app
@@ -19,7 +19,8 @@ def run_flower(settings: Settings, host: str, port: int) -> None:
         f"--port={port}",
         f"--basic_auth=teamlore:{password}",
         "--read_only",
+        # At a more verbose level, Flower prints the broker's address.
+        "--logging=warning",
     ]
-    # In this process, so that the password is on no command line. At a lower level of logging,
-    # Flower prints the broker's address.
-    celery_app(settings).start(["flower", *options, "--logging=warning"])
+    # Flower runs in this process, so that the password is not visible on a command line.
+    celery_app(settings).start(["flower", *options])

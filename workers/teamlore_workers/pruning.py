@@ -1,5 +1,9 @@
-"""Delete old jobs, replies and retrievals, and what has expired. The record of spending is kept."""
+"""Delete old jobs, journalled model replies and retrievals, and expired turns and cold memories.
 
+A job's token counter is deleted with the job. Provider calls and money counters are kept.
+"""
+
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, delete, exists, select
@@ -34,10 +38,15 @@ def prune(database: Database) -> None:
         tx.execute_and_count(
             delete(Retrieval).where(Retrieval.created_at < _days_ago(RETRIEVAL_DAYS))
         )
-    while _prune_some_jobs(database) == _ROWS_AT_ONCE:
-        pass
-    while _prune_some_replies(database) == _ROWS_AT_ONCE:
-        pass
+    _repeat_until_done(_prune_some_jobs, database)
+    _repeat_until_done(_prune_some_replies, database)
+
+
+def _repeat_until_done(delete_some: Callable[[Database], int], database: Database) -> None:
+    while True:
+        deleted = delete_some(database)
+        if deleted < _ROWS_AT_ONCE:
+            return
 
 
 def _days_ago(days: float) -> ColumnElement[datetime]:
@@ -45,14 +54,15 @@ def _days_ago(days: float) -> ColumnElement[datetime]:
 
 
 def _purge_cold_memories(database: Database, days: float) -> None:
-    is_long_cold = (Memory.status == COLD) & (Memory.updated_at < _days_ago(days))
+    """Purge up to `_ROWS_AT_ONCE` expired cold memories a scope. Later runs purge the rest."""
+    is_expired = (Memory.status == COLD) & (Memory.updated_at < _days_ago(days))
     with database.read() as tx:
-        scope_ids = tx.scalars(select(Memory.scope_id).where(is_long_cold).distinct()).all()
+        scope_ids = tx.scalars(select(Memory.scope_id).where(is_expired).distinct()).all()
     for scope_id in scope_ids:
-        expired = select(Memory.id).where(is_long_cold, Memory.scope_id == scope_id)
+        expired = select(Memory.id).where(is_expired, Memory.scope_id == scope_id)
         with database.write() as tx:
             memory_ids = tx.scalars(expired.limit(_ROWS_AT_ONCE)).all()
-            Purge(tx, scope_id, "retention").run(memory_ids=memory_ids)
+            Purge(tx, scope_id, author="retention").run(memory_ids=memory_ids)
 
 
 def _prune_some_jobs(database: Database) -> int:
@@ -61,8 +71,9 @@ def _prune_some_jobs(database: Database) -> int:
         Job.status.in_((JobStatus.SUCCEEDED, JobStatus.CANCELLED)),
         Job.finished_at < _days_ago(JOB_DAYS),
     )
+    next_batch = old_jobs.limit(_ROWS_AT_ONCE)
     with database.write() as tx:
-        job_ids = tx.scalars(old_jobs.limit(_ROWS_AT_ONCE).with_for_update(skip_locked=True)).all()
+        job_ids = tx.scalars(next_batch.with_for_update(skip_locked=True)).all()
         counters = [job_counter(job_id) for job_id in job_ids]
         tx.execute_and_count(delete(Counter).where(Counter.name.in_(counters)))
         return tx.execute_and_count(delete(Job).where(Job.id.in_(job_ids)))

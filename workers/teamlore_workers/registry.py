@@ -1,4 +1,4 @@
-"""What a worker can do: a handler for each kind of job, and duties that come round on a timer."""
+"""What a worker can do: a handler for each kind of job, and duties that run on a timer."""
 
 import importlib
 import pkgutil
@@ -37,7 +37,7 @@ class Duty:
 
 # By the kind of job.
 HANDLERS: dict[str, Handler] = {}
-# By the name of the function, under which workers take turns.
+# By the name of the function. Workers claim a duty by that name in the `ticks` table.
 DUTIES: dict[str, Duty] = {}
 
 

@@ -44,7 +44,7 @@ class Run:
         self.result: JsonObject = {}
 
     def payer(self, author: str | None = None) -> Payer:
-        """Describe this job as the one who pays for a provider call."""
+        """Return the `Payer` that charges a provider call to this job."""
         lease = self.lease
         return Payer(
             kind=lease.kind,
@@ -70,7 +70,7 @@ class Run:
 
     @contextlib.contextmanager
     def step(self) -> Iterator[Tx]:
-        """Open a transaction for part of the results, behind the same fence as `finish`."""
+        """Open a transaction for partial results. Raises `LeaseLost` as `finish` does."""
         with self.services.database.write() as tx:
             leases.hold(tx, self.lease)
             yield tx

@@ -15,9 +15,10 @@ from teamlore.spend import batches
 from teamlore_workers import registry
 from teamlore_workers.run import Run, Services
 
-# A thread cannot be killed. Past this its lease lapses, and the fence makes it harmless.
+# A job's time limit. A thread cannot be killed, so its lease is left to expire instead, and it
+# can then commit nothing.
 DEADLINE_SECONDS = 900
-_UNKNOWN_PAYLOAD_SECONDS = 60
+_UNKNOWN_PAYLOAD_RETRY_SECONDS = 60
 
 
 class JobFailed(Exception):
@@ -53,7 +54,7 @@ class Runner:
                 log.warning("lease_lost")
                 raise JobFailed(error.code) from None
             except OperationalError as error:
-                # The job is published again, or its lease expires.
+                # The database is down. The job is published again later, or its lease expires.
                 log.warning("outage", cause=first_line(error))
                 raise JobFailed(Unavailable.code) from None
 
@@ -71,6 +72,7 @@ class Runner:
             self._call_handler(lease)
             return "succeeded"
         except LeaseLost:
+            # Not recorded as a failure below, because the job is no longer ours to update.
             raise
         except Park as reason:
             self._park(lease, reason)
@@ -111,7 +113,7 @@ class Runner:
             raise Park(
                 "This worker cannot read the job. A newer teamlore may have submitted it.",
                 code="unknown_payload",
-                seconds=_UNKNOWN_PAYLOAD_SECONDS,
+                seconds=_UNKNOWN_PAYLOAD_RETRY_SECONDS,
             ) from None
         handler.function(Run(self._services, lease), payload)
 

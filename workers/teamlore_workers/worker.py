@@ -21,8 +21,8 @@ from teamlore_workers.run import Services
 from teamlore_workers.runner import Runner
 
 DEFAULT_SLOTS = 4
-_START_SECONDS = 60
-_STOP_SECONDS = 10
+_START_TIMEOUT_SECONDS = 60
+_STOP_TIMEOUT_SECONDS = 10
 _HEARTBEATS_PER_LEASE = 3
 
 
@@ -44,7 +44,7 @@ class Worker:
         """Work until SIGTERM or SIGINT, then finish the running jobs."""
         settings = self._database.settings
         if any(chat_model(settings, role) for role in model_roles(self._queues)):
-            # It takes seconds, which the first job, perhaps a dead worker's, should not wait for.
+            # Importing litellm takes seconds. Do it now, so that the first job does not wait.
             transport.load()
         with self._housekeeping():
             self._app.Worker(**self._celery_options, quiet=True, redirect_stdouts=False).start()
@@ -59,20 +59,20 @@ class Worker:
         thread = threading.Thread(target=controller.start, name="celery", daemon=True)
         with self._housekeeping():
             thread.start()
-            if not ready.wait(_START_SECONDS):
+            if not ready.wait(_START_TIMEOUT_SECONDS):
                 raise Unavailable("The embedded worker did not start.")
             try:
                 yield
             finally:
                 controller.stop()
-                thread.join(_STOP_SECONDS)
+                thread.join(_STOP_TIMEOUT_SECONDS)
 
     @contextlib.contextmanager
     def _housekeeping(self) -> Iterator[None]:
         dispatcher = Dispatcher(self._database, self._queues)
         heartbeat_seconds = self._database.settings.lease_seconds / _HEARTBEATS_PER_LEASE
-        heartbeat = Loop("heartbeat", self._beat, heartbeat_seconds)
-        self._beat()
+        heartbeat = Loop("heartbeat", self._send_heartbeat, heartbeat_seconds)
+        self._send_heartbeat()
         dispatcher.catch_up()
         heartbeat.start()
         dispatcher.start()
@@ -85,8 +85,9 @@ class Worker:
             with self._database.write() as tx:
                 presence.leave(tx, self._name)
 
-    def _beat(self) -> None:
-        # For a container's health check. First, so that a database outage restarts no worker.
+    def _send_heartbeat(self) -> None:
+        # A container's health check reads this file. It is touched before the database is used,
+        # so that a database outage does not get the worker restarted.
         with contextlib.suppress(OSError):
             (self._database.settings.home / "worker.alive").touch()
         self._runner.heartbeat()

@@ -1,4 +1,4 @@
-"""Check each thing that a gateway or worker depends on, and say how to mend it."""
+"""Check each thing that a gateway or worker depends on, and say how to fix it."""
 
 import contextlib
 import socket
@@ -20,7 +20,7 @@ from teamlore.search.local_embedder import shared_embedder
 from teamlore.settings import Settings
 from teamlore.spend import catalog
 
-_CONNECT_SECONDS = 3
+_CONNECT_TIMEOUT_SECONDS = 3
 _MODEL_DOWNLOAD_SECONDS = 60
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -96,8 +96,8 @@ def _check_redis(settings: Settings) -> str:
     try:
         with Redis.from_url(
             settings.redis_url,
-            socket_timeout=_CONNECT_SECONDS,
-            socket_connect_timeout=_CONNECT_SECONDS,
+            socket_timeout=_CONNECT_TIMEOUT_SECONDS,
+            socket_connect_timeout=_CONNECT_TIMEOUT_SECONDS,
         ) as client:
             client.ping()
     except (RedisError, ValueError) as error:
@@ -120,6 +120,7 @@ def _check_embeddings(settings: Settings) -> str:
         return "Off: search uses keywords alone."
     if catalog.embedding_model(settings) is None:
         local_embedder = shared_embedder(settings.embedding_model)
+        # This downloads and loads the model, and raises if that fails.
         local_embedder.embed_query("OK", wait_seconds=_MODEL_DOWNLOAD_SECONDS)
     return f"{settings.embedding_model}."
 
@@ -128,7 +129,7 @@ def _check_models(settings: Settings) -> str:
     models = catalog.models_in_use(settings)
     if not models:
         return "None: rules do the work."
-    # Several roles often have the same model.
+    # Several roles often have the same model. `dict.fromkeys` drops repeats and keeps the order.
     for model in dict.fromkeys(models):
         _check_model(model)
     names = dict.fromkeys(model.name for model in models)
@@ -148,7 +149,8 @@ def _connect_to(url: str) -> None:
     try:
         parts = urlsplit(url)
         port = parts.port or _DEFAULT_PORTS[parts.scheme]
-        socket.create_connection((parts.hostname or "", port), _CONNECT_SECONDS).close()
+        address = (parts.hostname or "", port)
+        socket.create_connection(address, _CONNECT_TIMEOUT_SECONDS).close()
     except (OSError, ValueError) as error:
         raise Unavailable(f"Its server takes no connection ({first_line(error)}).") from None
 
@@ -161,7 +163,8 @@ def _check_workers(database: Database) -> str:
     served = presence.queues_served_by(workers)
     if unserved := [queue.name for queue in QUEUES if queue not in served]:
         raise Unavailable(f"No worker serves {', '.join(unserved)}.")
-    return f"{len(workers)}, with {sum(worker.slots for worker in workers)} slots."
+    slots = sum(worker.slots for worker in workers)
+    return f"{len(workers)}, with {slots} slots."
 
 
 def _check_providers(database: Database) -> str:

@@ -24,21 +24,25 @@ def describe_standstill(tallies: Sequence[Tally], workers: int, now: datetime) -
     if waited_seconds is None or waited_seconds <= STALLED_SECONDS:
         return None
     last_success = backlog.last_success(tallies)
-    quiet_seconds = (now - last_success).total_seconds() if last_success else waited_seconds
-    if quiet_seconds <= STALLED_SECONDS:
+    if last_success:
+        seconds_without_success = (now - last_success).total_seconds()
+    else:
+        seconds_without_success = waited_seconds
+    if seconds_without_success <= STALLED_SECONDS:
         return None
-    return f"Jobs are waiting and none has completed for {duration(quiet_seconds)}."
+    return f"Jobs are waiting and none has completed for {duration(seconds_without_success)}."
 
 
 def describe_lesser_faults(
     tx: Tx, scope_ids: ScopeIds, tallies: Sequence[Tally], vector_problem: str | None
 ) -> list[str]:
-    """Describe a search without vectors, parked jobs and failed jobs, in a sentence or two each."""
+    """Describe the problems short of a standstill: no vector search, parked jobs, failed jobs."""
     faults = []
     if vector_problem:
         faults.append(f"{vector_problem} Search uses keywords alone.")
     if backlog.count_in(tallies, JobStatus.PARKED):
         for reason, count in backlog.parked_reasons(tx, scope_ids):
+            # The vector problem is reported above already.
             if reason != vector_problem:
                 faults.append(f"{counted(count, 'job')} parked: {reason}")
     if failed := backlog.count_in(tallies, JobStatus.FAILED):

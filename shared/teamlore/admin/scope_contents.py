@@ -1,4 +1,4 @@
-"""What there is to browse: the scopes, how much each holds, and its sessions and branches."""
+"""Queries for browsing: the scopes, how much each holds, and its sessions and branches."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -56,7 +56,7 @@ def sessions_by_activity(scope_id: int) -> Listing[Session]:
 
 
 def branches(tx: Tx, scope_id: int, limit: int) -> list[str]:
-    """List the branches that sessions were last on, then those with a task: `limit` of each."""
+    """List up to `limit` branches that sessions were last on, and up to `limit` with a task."""
     worked_on = tx.scalars(
         select(BranchTip.branch)
         .filter_by(scope_id=scope_id)

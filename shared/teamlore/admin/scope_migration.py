@@ -18,7 +18,7 @@ from teamlore.search import index
 from teamlore.transfer.indexing import index_rows
 
 # The tables whose rows move, each with the columns whose values must be unique in a scope.
-_MOVED: dict[str, tuple[str, ...]] = {
+_MOVED_TABLES: dict[str, tuple[str, ...]] = {
     "sessions": ("external_id",),
     "branch_tips": (),
     "checkpoints": ("source_ref",),
@@ -29,9 +29,9 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "provider_calls": (),
     "retrievals": (),
 }
-_INDEXED = ("checkpoints", "memories", "proposals")
-_REBUILT_BY_SLEEP = ("claim_keys", "relations", "mentions", "entities")
-_SAMPLE_KEYS = 10
+_INDEXED_TABLES = ("checkpoints", "memories", "proposals")
+_TABLES_REBUILT_BY_SLEEP = ("claim_keys", "relations", "mentions", "entities")
+_MAX_SAMPLE_KEYS = 10
 _ROWS_INDEXED_AT_ONCE = 500
 
 
@@ -53,7 +53,7 @@ class Migration(NamedTuple):
 def migrate(tx: Tx, old_name: ScopeName, new_name: ScopeName, *, dry_run: bool) -> Migration:
     """Move one scope's rows to another, unless their keys clash.
 
-    If nothing was moved, roll the transaction back: it may have taken back running jobs.
+    If nothing was moved, the caller must roll back, because locking may have requeued running jobs.
     """
     old = tree.find(tx, old_name)
     if old is None:
@@ -74,8 +74,10 @@ def migrate(tx: Tx, old_name: ScopeName, new_name: ScopeName, *, dry_run: bool) 
 
 def _count_rows(tx: Tx, scope_id: int) -> dict[str, int]:
     counts = {}
-    for name in _MOVED:
-        counts[name] = tx.scalar(select(func.count()).where(_in_scope(name, scope_id))) or 0
+    for name in _MOVED_TABLES:
+        row_count = select(func.count()).where(_in_scope(name, scope_id))
+        counts[name] = tx.execute(row_count).scalar_one()
+    # Sequence numbers have no gaps, so a session's last one is its number of events.
     events = select(func.sum(Session.last_seq)).filter_by(scope_id=scope_id)
     counts["events"] = int(tx.scalar(events) or 0)
     return counts
@@ -83,21 +85,23 @@ def _count_rows(tx: Tx, scope_id: int) -> dict[str, int]:
 
 def _find_clashes(tx: Tx, old_id: int, new_id: int) -> list[Clash]:
     clashes = []
-    for name, unique_names in _MOVED.items():
+    for name, unique_names in _MOVED_TABLES.items():
         if not unique_names:
             continue
         unique_columns = [_table(name).c[column] for column in unique_names]
+        # The last column is the one to report: a job's key, and not its kind.
         key = unique_columns[-1]
+        # `correlate(None)` keeps the subquery's own FROM, though both read the same table.
         taken = select(*unique_columns).where(_in_scope(name, new_id)).correlate(None)
         in_both = select(key).where(_in_scope(name, old_id), tuple_(*unique_columns).in_(taken))
-        sample_keys = list(tx.scalars(in_both.order_by(key).limit(_SAMPLE_KEYS)))
+        sample_keys = list(tx.scalars(in_both.order_by(key).limit(_MAX_SAMPLE_KEYS)))
         if sample_keys:
             clashes.append(Clash(table=name, sample_keys=sample_keys))
     return clashes
 
 
 def _lock(tx: Tx, old_id: int, new_id: int) -> None:
-    """Keep writers out of both scopes, in the usual order: jobs, sessions, then the scopes."""
+    """Keep writers out of both scopes, in the standard lock order: jobs, sessions, scopes."""
     ledger.take_back_running(tx, Job.scope_id == old_id)
     sessions = select(Session.id).filter_by(scope_id=old_id).order_by(Session.id)
     tx.execute(sessions.with_for_update(key_share=True))
@@ -109,14 +113,16 @@ def _move(tx: Tx, old_id: int, new_id: int) -> int:
     """Move the rows, and count the chunks that were indexed again. Their vectors are reused."""
     indexed_ids = _indexed_ids(tx, old_id)
     chunk_count = len(index.clear(tx, old_id))
-    for name in _REBUILT_BY_SLEEP:
+    for name in _TABLES_REBUILT_BY_SLEEP:
         tx.execute_and_count(_table(name).delete().where(_in_scope(name, old_id)))
+    # The next sleep cycle then reads every memory again, and rebuilds those tables.
     tx.execute_and_count(
         update(Memory).filter_by(scope_id=old_id).values(examined=SleepProgress.NOT)
     )
-    for name in _MOVED:
+    for name in _MOVED_TABLES:
         rows = _table(name).update().where(_in_scope(name, old_id))
         tx.execute_and_count(rows.values(scope_id=new_id))
+    # Rows that are loaded already still have the old scope id.
     tx.expire_all()
     for name, row_ids in indexed_ids.items():
         for batch in in_batches(row_ids, _ROWS_INDEXED_AT_ONCE):
@@ -127,8 +133,9 @@ def _move(tx: Tx, old_id: int, new_id: int) -> int:
 def _indexed_ids(tx: Tx, scope_id: int) -> dict[str, list[int]]:
     """List, by table, the ids of the scope's rows that search covers."""
     ids = {}
-    for name in _INDEXED:
-        ids[name] = sorted(tx.scalars(select(_table(name).c.id).where(_in_scope(name, scope_id))))
+    for name in _INDEXED_TABLES:
+        row_ids = select(_table(name).c.id).where(_in_scope(name, scope_id))
+        ids[name] = sorted(tx.scalars(row_ids))
     events = select(Event.id).join(Session).where(Session.scope_id == scope_id)
     ids["events"] = sorted(tx.scalars(events))
     return ids

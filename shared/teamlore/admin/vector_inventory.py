@@ -20,10 +20,10 @@ from teamlore.search import embedding_jobs
 from teamlore.search.chunking import chunks
 from teamlore.search.models import Chunk, Embedding, EmbeddingProgress
 
-# The reason for a vector of a model that is no longer the one set.
-_RETIRED = "retired_model_or_dimensions"
+# A vector is retired if it was made by another model than the configured one.
+_RETIRED_REASON = "retired_model_or_dimensions"
 # If this share of all vectors is retired, the model's name may be set wrongly.
-_MASS_SHARE = 0.5
+_SUSPICIOUS_RETIRED_SHARE = 0.5
 _HASHES_AT_ONCE = 20_000
 
 
@@ -44,7 +44,7 @@ class Artifact(Shape):
 
 @dataclass(frozen=True)
 class Inventory:
-    """What could be deleted, of one page of the vectors."""
+    """The vectors in one page, and the old jobs, that could be deleted."""
 
     artifacts: list[Artifact]
     old_job_ids: list[str]
@@ -97,17 +97,17 @@ def take_inventory(
 ) -> Inventory:
     """Look through `limit` vectors and as many jobs.
 
-    A vector of no known text has no known scope, so only a look at the `whole_store` lists it.
+    A vector whose text is unknown cannot be traced to a scope. Only `whole_store` lists those.
     """
     keys = _read_keys(tx, after, limit)
-    artifacts = _find_needless(tx, keys, scope_ids, whole_store=whole_store)
-    has_retired = any(artifact.reason == _RETIRED for artifact in artifacts)
+    artifacts = _find_deletable(tx, keys, scope_ids, whole_store=whole_store)
+    has_retired = any(artifact.reason == _RETIRED_REASON for artifact in artifacts)
     retired_share = _retired_share(tx) if has_retired else 0
     return Inventory(
         artifacts=artifacts,
         old_job_ids=embedding_jobs.succeeded_long_ago(tx, scope_ids, job_retention, limit),
         running_jobs=embedding_jobs.count(tx, scope_ids, [JobStatus.RUNNING]),
-        mass_retired_share=retired_share if retired_share >= _MASS_SHARE else None,
+        mass_retired_share=retired_share if retired_share >= _SUSPICIOUS_RETIRED_SHARE else None,
         continue_after=keys[-1] if len(keys) == limit else None,
     )
 
@@ -116,16 +116,18 @@ def next_batch(inventory: Inventory, size: int, *, include_retired: bool) -> Bat
     """Choose up to `size` things to delete: vectors first, and then jobs."""
     wanted = inventory.artifacts
     if not include_retired:
-        wanted = [artifact for artifact in wanted if artifact.reason != _RETIRED]
+        wanted = [artifact for artifact in wanted if artifact.reason != _RETIRED_REASON]
     artifacts = wanted[:size]
-    job_ids = inventory.old_job_ids[: size - len(artifacts)]
-    return Batch(artifacts, job_ids, has_more=len(wanted) + len(inventory.old_job_ids) > size)
+    room_for_jobs = size - len(artifacts)
+    job_ids = inventory.old_job_ids[:room_for_jobs]
+    total = len(wanted) + len(inventory.old_job_ids)
+    return Batch(artifacts, job_ids, has_more=total > size)
 
 
 def reason_to_refuse(
     inventory: Inventory, *, force: bool, include_retired: bool, confirm_mass_retired: bool
 ) -> str | None:
-    """Return the code of what stands against deleting now, if anything does."""
+    """Return an error code if deleting is unsafe now, or else None."""
     if inventory.running_jobs and not force:
         return "embedding_jobs_processing"
     if inventory.mass_retired_share and include_retired and not confirm_mass_retired:
@@ -134,8 +136,10 @@ def reason_to_refuse(
 
 
 def delete_batch(tx: Tx, batch: Batch) -> Deleted:
-    # Going back to a retired model must embed again.
-    retired_models = {artifact.model for artifact in batch.artifacts if artifact.reason == _RETIRED}
+    # Reset these models' progress, so that switching back to one embeds everything again.
+    retired_models = {
+        artifact.model for artifact in batch.artifacts if artifact.reason == _RETIRED_REASON
+    }
     tx.execute_and_count(
         delete(EmbeddingProgress).where(EmbeddingProgress.model.in_(retired_models))
     )
@@ -155,10 +159,11 @@ def _read_keys(tx: Tx, after: VectorKey | None, limit: int) -> list[VectorKey]:
     return [VectorKey(model, content_hash) for model, content_hash in tx.execute(keys)]
 
 
-def _find_needless(
+def _find_deletable(
     tx: Tx, keys: Sequence[VectorKey], scope_ids: ScopeIds, *, whole_store: bool
 ) -> list[Artifact]:
-    used_anywhere, used_here = _hashes_in_use(tx, {key.content_hash for key in keys}, scope_ids)
+    content_hashes = {key.content_hash for key in keys}
+    used_anywhere, used_here = _hashes_in_use(tx, content_hashes, scope_ids)
     origins = {}
     for text, origin in _former_texts(tx, scope_ids):
         for piece in chunks(text):
@@ -176,7 +181,7 @@ def _find_needless(
                 Artifact(
                     model=model,
                     content_hash=content_hash,
-                    reason=_RETIRED if is_retired else origin.reason,
+                    reason=_RETIRED_REASON if is_retired else origin.reason,
                     source_id=origin.source_id,
                 )
             )

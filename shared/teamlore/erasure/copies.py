@@ -1,4 +1,4 @@
-"""Drop the vectors that no transaction reaches, once an erasure has committed."""
+"""Delete the copies of vectors that are outside SQL, once an erasure has committed."""
 
 import contextlib
 from collections.abc import Collection
@@ -28,7 +28,7 @@ def drop_local_vectors(database: Database, semantic: SemanticIndex | None) -> No
 def drop_server_points(database: Database, chunk_ids: Collection[int]) -> bool:
     """Delete these chunks' vectors from the Qdrant server, if there is one.
 
-    Return False if the server is away. The workers' next sweep then deletes them.
+    Return False if the server is unreachable. The workers' next sweep then deletes them.
     """
     if not database.settings.qdrant_url or not chunk_ids:
         return True

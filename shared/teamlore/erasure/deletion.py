@@ -29,16 +29,18 @@ def rows_where(
 
 def delete_where(tx: Tx, column: InstrumentedAttribute[Any], values: Iterable[object]) -> int:
     """Delete the rows whose column has one of the values, and count them."""
+    model = column.class_
     deleted = 0
     for batch in in_batches(values):
-        deleted += tx.execute_and_count(delete(column.class_).where(column.in_(batch)))
+        deleted += tx.execute_and_count(delete(model).where(column.in_(batch)))
     return deleted
 
 
 class Deleter:
     """Deletes rows of one scope, and keeps a tally.
 
-    Each `delete_` method returns the UUIDs of all that it deleted, for a purge to follow.
+    Each `delete_` method returns the UUIDs of the deleted rows, so that a purge can find what
+    was derived from them.
     """
 
     def __init__(self, tx: Tx, scope_id: int) -> None:
@@ -52,7 +54,7 @@ class Deleter:
         tx = self._tx
         uuids = self.delete_proposals(rows_where(tx, Proposal, Proposal.memory_id, [memory.id]))
         self.unindex(Source.MEMORY, [memory.id])
-        self.forget_use(memory)
+        self.forget_usage(memory)
         tx.execute(delete(MemoryVersion).filter_by(memory_id=memory.id))
         tx.execute(tx.upsert(Tombstone).values(uuid=memory.uuid).on_conflict_do_nothing())
         self.counts["memories"] += delete_where(tx, Memory.id, [memory.id])
@@ -74,8 +76,8 @@ class Deleter:
         self.counts["checkpoints"] += delete_where(self._tx, Checkpoint.id, ids)
         return uuids + [checkpoint.uuid for checkpoint in checkpoints]
 
-    def forget_use(self, memory: Memory) -> None:
-        """Take a memory out of the graph and the log of retrievals. Sleep reads it afresh."""
+    def forget_usage(self, memory: Memory) -> None:
+        """Remove a memory from the graph and the retrieval log, and have sleep examine it again."""
         for model in (Mention, Relation, Retrieval):
             self._tx.execute_and_count(delete(model).filter_by(memory_id=memory.id))
         memory.examined = SleepProgress.NOT

@@ -1,4 +1,4 @@
-"""Erase sessions or memories of one scope, and follow what was made from them.
+"""Erase sessions or memories of one scope, and everything that was derived from them.
 
 It all happens in the caller's transaction, so rolling back gives an exact preview.
 """
@@ -31,7 +31,7 @@ from teamlore.sleep.models import ClaimKey
 from teamlore.tiers.models import Retrieval
 
 _FLAG_REASON = "What this memory came from was purged. Approve to keep it, or purge it too."
-# A status that is never committed.
+# A temporary status, which `_roll_back` overwrites before the commit.
 _BEING_ROLLED_BACK = "purged"
 
 
@@ -42,22 +42,22 @@ def source_sessions(tx: Tx, memory: Memory) -> Sequence[str]:
 
 
 class Purge:
-    """One purge of a scope. After it has run, its attributes say what went."""
+    """One purge of a scope. After it has run, its attributes say what was erased."""
 
     def __init__(self, tx: Tx, scope_id: int, author: str) -> None:
         self._tx = tx
         self._scope_id = scope_id
         self._author = author
         self._deleter = Deleter(tx, scope_id)
-        self._upheld_memory_ids: set[int] = set()
-        # Of sessions, events, checkpoints, proposals, memories, vectors and replies.
+        self._kept_memory_ids: set[int] = set()
+        # How many sessions, events, checkpoints, proposals, memories, vectors and replies went.
         self.counts = self._deleter.counts
         # The keys of the reviewed memories that stay, and now wait for a reviewer.
         self.flagged: list[str] = []
 
     @property
     def chunk_ids(self) -> list[int]:
-        """The chunks whose vectors are still to go from the stores that no transaction reaches."""
+        """The chunks whose vectors the caller must delete from Qdrant after the commit."""
         return self._deleter.chunk_ids
 
     def run(self, session_ids: Collection[int] = (), memory_ids: Collection[int] = ()) -> None:
@@ -69,7 +69,7 @@ class Purge:
             erased_uuids += self._deleter.delete_memory(memory)
         while erased_uuids:
             erased_uuids = self._erase_derived(erased_uuids)
-        self._flag_upheld_memories()
+        self._flag_kept_memories()
         self._delete_leftovers()
 
     def run_on_everything(self) -> None:
@@ -92,6 +92,7 @@ class Purge:
         ledger.take_back_running(tx, jobs_of_scope)
         locked_sessions = [sessions.lock(tx, session_id) for session_id in sorted(session_ids)]
         memories.lock_scope(tx, self._scope_id)
+        # Tells work that is under way, such as a model call, that a purge has happened.
         epochs.advance(tx, Scope.id == self._scope_id)
         # Again, for any that started meanwhile.
         ledger.take_back_running(tx, jobs_of_scope)
@@ -110,17 +111,17 @@ class Purge:
         _reset_session(tx, session)
         _delete_references(tx, session)
         for proposal in rows_where(tx, Proposal, Proposal.session_id, [session.id]):
-            _hand_over(tx, proposal)
+            _move_to_other_session(tx, proposal)
 
         uuids = list(tx.scalars(select(Event.uuid).filter_by(session_id=session.id)))
-        not_handed_over = rows_where(tx, Proposal, Proposal.session_id, [session.id])
-        uuids += deleter.delete_proposals(not_handed_over)
+        not_moved = rows_where(tx, Proposal, Proposal.session_id, [session.id])
+        uuids += deleter.delete_proposals(not_moved)
         checkpoints = rows_where(tx, Checkpoint, Checkpoint.session_id, [session.id])
         uuids += deleter.delete_checkpoints(checkpoints)
         return uuids
 
     def _erase_derived(self, source_uuids: Sequence[str]) -> list[str]:
-        """Erase what was made from these rows, and return the UUIDs of what went in turn."""
+        """Erase what was made from these rows, and return the UUIDs of what was erased."""
         tx = self._tx
         derived = {link.derived for link in rows_where(tx, Lineage, Lineage.source, source_uuids)}
         delete_where(tx, Lineage.source, source_uuids)
@@ -134,7 +135,7 @@ class Purge:
             if proposal.candidate_type == UPDATE:
                 changes.append(proposal)
             else:
-                # A new fact has words of its own, so it only stops being aimed at the memory.
+                # This proposal has its own text, so it stays. Only its link to the memory goes.
                 proposal.action = None
                 proposal.target_key = None
                 proposal.base_version = None
@@ -142,14 +143,14 @@ class Purge:
 
         tainted = _tainted_versions(tx, source_uuids, derived)
         for memory in rows_where(tx, Memory, Memory.id, tainted):
-            uuids += self._erase_versions(memory, min(tainted[memory.id]))
+            uuids += self._erase_versions(memory, first_tainted=min(tainted[memory.id]))
         return uuids
 
     def _erase_versions(self, memory: Memory, first_tainted: int) -> list[str]:
         """Erase a version, and those after it, since a later edit may keep the text.
 
-        What a reviewer upholds stays, and is flagged. Any other memory goes back to the version
-        before, or goes altogether.
+        An active, reviewed memory keeps its current version, and is flagged for review. Any other
+        memory is rolled back to its last clean version, or deleted if it has none.
         """
         tx = self._tx
         history = memories.history(tx, memory)
@@ -157,7 +158,7 @@ class Purge:
         if memory.trust == Trust.REVIEWED and memory.status == ACTIVE:
             self._delete_versions(memory, first_tainted, memory.version - 1)
             seals.reseal(tx.settings, memories.history(tx, memory))
-            self._upheld_memory_ids.add(memory.id)
+            self._kept_memory_ids.add(memory.id)
             return []
         if not clean_versions:
             return self._deleter.delete_memory(memory)
@@ -169,7 +170,7 @@ class Purge:
     def _delete_versions(self, memory: Memory, first: int, last: int) -> None:
         versions = delete(MemoryVersion).filter_by(memory_id=memory.id)
         self._tx.execute(versions.where(MemoryVersion.version.between(first, last)))
-        self._deleter.forget_use(memory)
+        self._deleter.forget_usage(memory)
 
     def _roll_back(self, memory: Memory, version: MemoryVersion) -> None:
         """Give a memory the wording of an earlier version. An inactive one is not revived."""
@@ -188,8 +189,9 @@ class Purge:
             reason="Its later versions were purged.",
         )
 
-    def _flag_upheld_memories(self) -> None:
-        for memory in rows_where(self._tx, Memory, Memory.id, self._upheld_memory_ids):
+    def _flag_kept_memories(self) -> None:
+        """Put each kept memory in the review queue, as a proposal of its unchanged wording."""
+        for memory in rows_where(self._tx, Memory, Memory.id, self._kept_memory_ids):
             wording = memories.wording_of(memory)
             proposals.propose_change(self._tx, memory, wording, self._author, _FLAG_REASON)
             self.flagged.append(memory.key)
@@ -229,8 +231,8 @@ def _delete_references(tx: Tx, session: Session) -> None:
     tx.execute_and_count(delete(BranchTip).filter_by(session_id=session.id))
 
 
-def _hand_over(tx: Tx, proposal: Proposal) -> None:
-    """Move a candidate to another session that said the very same, so that it is not lost."""
+def _move_to_other_session(tx: Tx, proposal: Proposal) -> None:
+    """If another session contains a candidate's text, move the candidate there so it is kept."""
     words = proposal.content.casefold().rstrip(".!")
     for turn in audit.sources(tx, proposal):
         if words not in turn.content.casefold():
@@ -250,6 +252,7 @@ def _tainted_versions(
     """List, by memory id, the versions that were made from the erased sources."""
     tainted = defaultdict(list)
     for memory in rows_where(tx, Memory, Memory.uuid, derived):
+        # The memory itself was derived from a source, so it is tainted from its first version.
         tainted[memory.id].append(1)
     for promoted in rows_where(tx, MemoryVersion, MemoryVersion.proposal_uuid, source_uuids):
         tainted[promoted.memory_id].append(promoted.version)

@@ -15,7 +15,7 @@ from teamlore.jobs.models import JobStatus
 from teamlore.scopes.models import ScopeIds
 from teamlore.search import embeddings
 
-_NOT_COVERED = "not_covered_by_a_checkpoint"
+_NOT_COVERED_REASON = "not_covered_by_a_checkpoint"
 
 
 class SessionPruning(Shape):
@@ -50,7 +50,8 @@ def prune(
 ) -> Pruning:
     """Erase the turns that are older than `age`, in these scopes or in all.
 
-    Only `force` takes turns that no checkpoint covers. Each session is a transaction of its own.
+    Turns that no checkpoint covers are erased only with `force`. Each session has its own
+    transaction.
     """
     with database.read() as tx:
         cutoff = tx.now() - age
@@ -85,7 +86,7 @@ def _prune_session(
 
     deleted = 0
     if not dry_run:
-        _count_as_distilled(tx, session, boundary.last_seq)
+        _mark_as_distilled(tx, session, boundary.last_seq)
         deleted = len(turns.erase(tx, session, is_old, is_eligible).event_ids)
     return SessionPruning(
         session_id=session.external_id,
@@ -100,28 +101,28 @@ def _safe_boundary(tx: Tx, session: Session) -> _Boundary:
     """Stop before the first turn that has yet to be distilled or consolidated."""
     job = scheduling.current_job(tx, session)
     if job and job.status == JobStatus.FAILED:
-        return _Boundary(0, "last_distill_failed")
+        return _Boundary(last_seq=0, reason="last_distill_failed")
     first_hot_seq = tx.scalar(select(func.min(HotRow.seq)).filter_by(session_id=session.id))
     if first_hot_seq:
         return _Boundary(first_hot_seq - 1, "not_consolidated")
-    return _Boundary(session.distilled_seq, _NOT_COVERED)
+    return _Boundary(session.distilled_seq, _NOT_COVERED_REASON)
 
 
 def _forced_boundary(tx: Tx, session: Session, cutoff: datetime) -> _Boundary:
-    """Stop before the first young turn that is not distilled.
+    """Stop before the first turn that is newer than the cutoff and not yet distilled.
 
-    Distilling goes on from one place, so it can skip only an unbroken run of turns.
+    A session has one `distilled_seq`, so distilling can skip only an unbroken run of turns.
     """
-    first_young_seq = tx.scalar(
+    first_recent_seq = tx.scalar(
         select(func.min(Event.seq))
         .where(_is_kept_in(session))
         .where(Event.created_at >= cutoff, Event.seq > session.distilled_seq)
     )
-    last_seq = first_young_seq - 1 if first_young_seq else session.last_seq
-    return _Boundary(last_seq, _NOT_COVERED)
+    last_seq = first_recent_seq - 1 if first_recent_seq else session.last_seq
+    return _Boundary(last_seq, _NOT_COVERED_REASON)
 
 
-def _count_as_distilled(tx: Tx, session: Session, last_seq: int) -> None:
+def _mark_as_distilled(tx: Tx, session: Session, last_seq: int) -> None:
     """Move the session's distilled position past the turns that are about to lose their text."""
     skipped_chars = tx.scalar(
         select(func.sum(func.length(Event.content)))
@@ -133,4 +134,5 @@ def _count_as_distilled(tx: Tx, session: Session, last_seq: int) -> None:
 
 
 def _is_kept_in(session: Session) -> ColumnElement[bool]:
+    """Match the session's events whose text has not been erased."""
     return (Event.session_id == session.id) & IS_KEPT

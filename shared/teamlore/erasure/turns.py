@@ -1,4 +1,4 @@
-"""Erase the text of turns. Their links stay, so the chain still verifies."""
+"""Erase the text of turns. Their hashes stay, so the session's hash chain still verifies."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ class ErasedTurns(NamedTuple):
 def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> ErasedTurns:
     """Erase the turns of a locked session that meet the conditions, and take them out of search."""
     in_session = Event.session_id == session.id
+    # An empty salt marks an event as erased. The records of chain repairs are never erased.
     blanking = (
         update(Event)
         .where(in_session, IS_KEPT, Event.kind != REPAIR, *conditions)

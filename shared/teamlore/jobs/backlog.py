@@ -1,4 +1,4 @@
-"""What the ledger says about the state of the work."""
+"""Statistics on the jobs in the ledger, for status reports and metrics."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from teamlore.jobs.kinds import Queue
 from teamlore.jobs.models import BUSY, IS_PARKED, LEASE_LOSSES, Job, JobStatus, Total
 from teamlore.scopes.models import ScopeIds
 
-_REASONS_LISTED = 3
+_MAX_REASONS = 3
 _DAY_SECONDS = 86_400
 
 
@@ -31,7 +31,8 @@ class Tally:
 def tallies(tx: Tx, scope_ids: ScopeIds | None = None) -> list[Tally]:
     """Count the jobs of these scopes, or of all, by queue and status.
 
-    It is one statement, so a job that hands over to its follow-up is never missed between two.
+    It is one statement. With two, a job could finish and submit its follow-up in between, and
+    neither would be counted as unfinished.
     """
     group = (Job.kind, Job.lane, Job.status)
     query = select(*group, func.count(), func.min(Job.run_at), func.max(Job.finished_at))
@@ -88,7 +89,7 @@ def parked_reasons(tx: Tx, scope_ids: ScopeIds) -> list[tuple[str, int]]:
         .where(IS_PARKED, Job.scope_id.in_(scope_ids))
         .group_by("message")
         .order_by(func.count().desc())
-        .limit(_REASONS_LISTED)
+        .limit(_MAX_REASONS)
     )
     return [(reason, count) for reason, count in rows]
 
@@ -108,5 +109,5 @@ def has_work(tx: Tx) -> bool:
 
 
 def lease_losses(tx: Tx) -> int:
-    """Count the jobs that were ever taken back from silent workers."""
+    """Count the jobs that were ever requeued or failed because their lease expired."""
     return tx.scalar(select(Total.count).filter_by(name=LEASE_LOSSES)) or 0

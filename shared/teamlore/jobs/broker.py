@@ -1,4 +1,4 @@
-"""Celery as a carrier of job ids. The ledger holds everything else."""
+"""Publish job ids through Celery. Everything else about a job is in the ledger, in SQL."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from teamlore.jobs.kinds import Queue, task_name
 from teamlore.settings import Settings
 
 # With the defaults, publishing to a frozen Redis blocks for ever.
-_BOUNDED_PUBLISHING = {"max_retries": 0, "socket_timeout": 0.5, "socket_connect_timeout": 0.5}
+_PUBLISH_TIMEOUTS = {"max_retries": 0, "socket_timeout": 0.5, "socket_connect_timeout": 0.5}
 
 
 class Delivery(NamedTuple):
@@ -35,7 +35,7 @@ class Broker:
         self._app = celery_app(settings)
         self._app.conf.task_publish_retry = False
         if not settings.embedded:
-            self._app.conf.broker_transport_options = _BOUNDED_PUBLISHING
+            self._app.conf.broker_transport_options = _PUBLISH_TIMEOUTS
 
     def publish(self, deliveries: Sequence[Delivery]) -> None:
         """Send each delivery under a fresh task id, so that a monitor never merges two attempts."""

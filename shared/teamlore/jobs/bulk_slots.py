@@ -11,29 +11,31 @@ from teamlore.jobs.models import Lane, WorkerPresence
 def share_bulk_slots(
     waiting: dict[Queue, int],
     in_flight: Counter[Queue],
-    quick: Counter[Queue],
+    just_finished: Counter[Queue],
     workers: Sequence[WorkerPresence],
 ) -> Counter[Queue]:
     """Work out how many more jobs each bulk queue may publish.
 
-    `waiting` counts the jobs that are due, `in_flight` those that are published or running, and
-    `quick` those that started and succeeded within the last moment.
+    `waiting` counts the jobs that are due, and `in_flight` those that are published or running.
+    `just_finished` counts those that both started and succeeded in the last fraction of a second.
 
-    Bulk work gets every slot but one, which stays free for live work. On top of that a queue may
-    hold as many jobs as it just got through in a moment, since those delay nobody.
+    Bulk work gets every slot but one, which stays free for live work. A queue may also publish
+    one extra job for each that just finished, since jobs that are so short delay nobody.
     """
     shares: Counter[Queue] = Counter()
 
     def load(queue: Queue) -> int:
-        return in_flight[queue] + shares[queue] - quick[queue]
+        """Count the slots that the queue takes. It is negative while extra jobs are allowed."""
+        return in_flight[queue] + shares[queue] - just_finished[queue]
 
     def has_room(queue: Queue) -> bool:
         if load(queue) < 0:
             return True
-        servers = [worker for worker in workers if queue.name in worker.queues]
-        rivals = presence.queues_served_by(servers)
-        slots_taken = sum(max(load(rival), 0) for rival in rivals if rival.lane == Lane.BULK)
-        return slots_taken < _slots_for_bulk_work(servers, rivals)
+        its_workers = [worker for worker in workers if queue.name in worker.queues]
+        served_queues = presence.queues_served_by(its_workers)
+        bulk_queues = [other for other in served_queues if other.lane == Lane.BULK]
+        slots_taken = sum(max(load(other), 0) for other in bulk_queues)
+        return slots_taken < _slots_for_bulk_work(its_workers, served_queues)
 
     open_queues = list(waiting)
     while open_queues:

@@ -29,14 +29,15 @@ from teamlore.jobs.leases import TWIN_IS_RUNNING
 from teamlore.jobs.models import IS_RUNNING, PUBLISHED, READY, Job, JobStatus, Lane
 
 PUBLISHED_PER_QUEUE = 128
-# How long a message may go unclaimed, by how often its job has been published before.
+# Seconds until an unclaimed job is published again, by how often it has been published before.
 _REPUBLISH_SECONDS = {0: 3, 1: 6, 2: 12, 3: 24}
-_LONGEST_REPUBLISH_SECONDS = 48
+_MAX_REPUBLISH_SECONDS = 48
 # A job that starts and succeeds within this time delays nobody.
 _QUICK_SECONDS = 0.5
 _LOCK_RETRY_SECONDS = 0.01
 
-# How long a pass rests for each message in the broker. It rests longer if it replaced only few.
+# The pause after a pass, for each message in the broker. The long one applies if the pass
+# published fewer than `_FEW_MESSAGES` and the queues are more than half full.
 _SHORT_REST_SECONDS = 0.00075
 _LONG_REST_SECONDS = 0.003
 _FEW_MESSAGES = 16
@@ -64,7 +65,7 @@ _IN_BROKER = (
 )
 _COUNT_PUBLISHED = select(*_IN_BROKER.c, func.count()).group_by(*_IN_BROKER.c)
 _COUNT_RUNNING = select(*_QUEUE_COLUMNS, func.count()).where(IS_RUNNING).group_by(*_QUEUE_COLUMNS)
-_COUNT_QUICK = (
+_COUNT_JUST_FINISHED = (
     select(*_QUEUE_COLUMNS, func.count())
     .where(Job.status == JobStatus.SUCCEEDED, Job.finished_at > db_now(-_QUICK_SECONDS))
     .where(Job.started_at > db_now(-_QUICK_SECONDS))
@@ -72,17 +73,19 @@ _COUNT_QUICK = (
 )
 # One row, with a column for each queue.
 _NEXT_READY_JOBS = select(*(_next_ready_job(queue) for queue in QUEUES))
-_DUE = (
+_DUE_JOB_IDS = (
     select(Job.id)
     .where(READY, Job.kind == bindparam("of_kind"), Job.lane == bindparam("in_lane"))
     .where(Job.run_at <= db_now(), ~TWIN_IS_RUNNING)
     .order_by(Job.priority.desc(), Job.id)
     .limit(bindparam("limit"))
 )
-_REPUBLISH_DELAY = case(_REPUBLISH_SECONDS, value=Job.publishes, else_=_LONGEST_REPUBLISH_SECONDS)
+_REPUBLISH_DELAY = case(_REPUBLISH_SECONDS, value=Job.publishes, else_=_MAX_REPUBLISH_SECONDS)
+# `correlate(None)` keeps the subquery's own FROM, though the UPDATE is on the same table.
+_LOCKED_DUE_JOB_IDS = _DUE_JOB_IDS.with_for_update(skip_locked=True, key_share=True).correlate(None)
 _MARK_PUBLISHED = (
     update(Job)
-    .where(Job.id.in_(_DUE.with_for_update(skip_locked=True, key_share=True).correlate(None)))
+    .where(Job.id.in_(_LOCKED_DUE_JOB_IDS))
     .values(republish_at=db_now(_REPUBLISH_DELAY), publishes=Job.publishes + 1)
     .returning(Job.id, Job.priority)
 )
@@ -92,12 +95,12 @@ class _Reservation(NamedTuple):
     """The jobs that one pass has marked as published."""
 
     deliveries: list[Delivery]
-    # The fewest messages that a queue with more to come then holds.
+    # Of the queues that had ready jobs: how many messages the emptiest one holds after this pass.
     fewest_in_broker: int
 
 
 def publish_due(database: Database, broker: Broker) -> float:
-    """Publish the jobs that are due and have room. What the broker does not take stays due.
+    """Publish the due jobs that their queues have room for. If the broker fails, they stay due.
 
     Returns how long the next pass can wait: while the broker holds plenty, one pass for each
     finished job would cost more than the jobs do.
@@ -112,7 +115,8 @@ def publish_due(database: Database, broker: Broker) -> float:
         except Unavailable:
             job_ids = [delivery.job_id for delivery in reservation.deliveries]
             with database.write() as tx:
-                tx.execute_and_count(_unpublishing(Job.id.in_(job_ids)).values(publishes=0))
+                unpublish = _unpublish_statement(Job.id.in_(job_ids))
+                tx.execute_and_count(unpublish.values(publishes=0))
             raise
     return _rest_seconds(reservation)
 
@@ -125,19 +129,19 @@ def forget_unclaimed(tx: Tx, queues: Sequence[Queue], *, overdue_only: bool = Tr
     conditions: list[ColumnElement[bool]] = [tuple_(*_QUEUE_COLUMNS).in_(queues)]
     if overdue_only:
         conditions.append(Job.republish_at < db_now())
-    tx.execute_and_count(_unpublishing(*conditions))
+    tx.execute_and_count(_unpublish_statement(*conditions))
 
 
-def _unpublishing(*conditions: ColumnElement[bool]) -> Update:
+def _unpublish_statement(*conditions: ColumnElement[bool]) -> Update:
     published = select(Job.id).where(PUBLISHED, *conditions)
     unlocked = published.with_for_update(skip_locked=True, key_share=True)
     return update(Job).where(Job.id.in_(unlocked)).values(republish_at=None)
 
 
 def _rest_seconds(reservation: _Reservation) -> float:
-    replaced_few = len(reservation.deliveries) < _FEW_MESSAGES
+    published_few = len(reservation.deliveries) < _FEW_MESSAGES
     is_half_full = reservation.fewest_in_broker > PUBLISHED_PER_QUEUE // 2
-    if replaced_few and is_half_full:
+    if published_few and is_half_full:
         return reservation.fewest_in_broker * _LONG_REST_SECONDS
     return reservation.fewest_in_broker * _SHORT_REST_SECONDS
 
@@ -160,7 +164,8 @@ def _reserve_deliveries(database: Database) -> _Reservation | None:
             deliveries += _mark_published(tx, queue, room)
 
         in_broker = published + Counter(delivery.queue for delivery in deliveries)
-        return _Reservation(deliveries, min(in_broker[queue] for queue in queues))
+        fewest_in_broker = min(in_broker[queue] for queue in queues)
+        return _Reservation(deliveries, fewest_in_broker)
 
 
 def _queues_with_ready_jobs(tx: Tx) -> list[Queue]:
@@ -175,10 +180,14 @@ def _room_by_queue(tx: Tx, queues: Sequence[Queue], published: Counter[Queue]) -
     if not bulk_queues:
         return room
 
+    waiting = {}
+    for queue in bulk_queues:
+        due_jobs = _run_on_queue(tx, _DUE_JOB_IDS, queue, limit=room[queue])
+        waiting[queue] = len(due_jobs)
     shares = share_bulk_slots(
-        waiting={queue: len(_run_on_queue(tx, _DUE, queue, room[queue])) for queue in bulk_queues},
+        waiting=waiting,
         in_flight=published + _count_by_queue(tx, _COUNT_RUNNING),
-        quick=_count_by_queue(tx, _COUNT_QUICK),
+        just_finished=_count_by_queue(tx, _COUNT_JUST_FINISHED),
         workers=presence.living_workers(tx),
     )
     for queue in bulk_queues:

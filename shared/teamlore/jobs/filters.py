@@ -1,4 +1,4 @@
-"""Say which jobs are meant, without SQL, and read them."""
+"""Find jobs with a `JobFilter`, so that callers need no SQL."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

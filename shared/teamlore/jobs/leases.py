@@ -1,4 +1,8 @@
-"""Claim a job, keep it and end it. Every step after the claim is fenced."""
+"""Claim a job, renew its lease and end it.
+
+Each claim increments the job's fence number. Every later write checks that number, so a worker
+that has lost the job can write nothing.
+"""
 
 import contextlib
 import random
@@ -26,12 +30,12 @@ from teamlore.db.database import Database, Tx
 from teamlore.errors import TeamloreError
 from teamlore.jobs.models import IS_PARKED, IS_RUNNING, LEASE_LOSSES, Job, JobStatus, Total
 
-# How `Job.waiting_for` starts when a cap parked the job.
+# The prefix of `Job.waiting_for` for a job that is parked at a spending cap.
 WAITING_FOR_BUDGET = "budget"
-_LONGEST_BACKOFF_SECONDS = 300
-# Far past the longest backoff. It keeps the power of two within a float.
-_MOST_DOUBLINGS = 20
-_JITTER = 0.25
+_MAX_BACKOFF_SECONDS = 300
+# Keeps `2.0**doublings` from overflowing. The maximum backoff is reached much earlier.
+_MAX_DOUBLINGS = 20
+_JITTER_FRACTION = 0.25
 
 
 class LeaseLost(TeamloreError):
@@ -41,7 +45,7 @@ class LeaseLost(TeamloreError):
 
 
 class Park(TeamloreError):
-    """Raised by a handler that must wait for something. It uses no retry."""
+    """Raised by a handler that must wait for something. It does not count as a failure."""
 
     def __init__(
         self, message: str, *, code: str, seconds: float, waiting_for: str | None = None
@@ -106,7 +110,7 @@ TWIN_IS_RUNNING = exists().where(
 )
 
 
-# What every job runs is built once: building a statement costs more than running it.
+# Every job runs these statements. They are built once, since building costs more than running.
 _LEASE_IS_CURRENT = and_(
     Job.id == bindparam("job_id"),
     Job.fence == bindparam("lease_fence"),
@@ -146,7 +150,7 @@ def claim(database: Database, job_id: str, worker: str) -> Lease | None:
             _CLAIM, job_id=job_id, worker_name=worker, lease_seconds=lease_seconds
         )
     except IntegrityError:
-        # A job with the same work key was claimed in the same moment.
+        # The unique index refused it: a job with the same work key was claimed just now.
         return None
     return Lease(*rows[0]) if rows else None
 
@@ -205,7 +209,7 @@ def park(tx: Tx, lease: Lease, reason: Park) -> None:
     _run_fenced(tx, lease, parking)
     # Later requests for the same work join this job, and do not pile up behind the outage.
     if lease.work_key:
-        # Unless another job, perhaps not yet committed, has that place already.
+        # The unique index refuses this if another job with the work key is joinable already.
         with contextlib.suppress(IntegrityError), tx.begin_nested():
             tx.execute_and_count(update(Job).where(Job.id == lease.job_id).values(joinable=True))
 
@@ -247,29 +251,29 @@ def release_parked(tx: Tx, *conditions: ColumnElement[bool]) -> int:
 
 
 def reclaim_expired(tx: Tx) -> list[Lease]:
-    """Take jobs back from silent workers. It counts as a failure: the job may have killed them."""
+    """Count a failure for each job whose lease expired, since it may have crashed its worker."""
     rows = tx.execute(
         select(*_LEASE_COLUMNS)
         .where(IS_RUNNING, Job.lease_expires_at < db_now())
         .with_for_update(skip_locked=True, key_share=True)
     )
     expired = [Lease(*row) for row in rows]
-    silence = TeamloreError("The worker stopped renewing its lease.", code="lease_expired")
+    error = TeamloreError("The worker stopped renewing its lease.", code="lease_expired")
     for lease in expired:
-        fail(tx, lease, silence, backoff=False)
+        fail(tx, lease, error, backoff=False)
     if expired:
         _count_lease_losses(tx, len(expired))
     return expired
 
 
 def retry_delay(failures: int) -> float:
-    """Return the seconds until the next attempt, which double from about one.
+    """Return the seconds until the next attempt: about 1, 2, 4 and so on.
 
     The jitter spreads out jobs that failed together.
     """
-    doublings = min(failures - 1, _MOST_DOUBLINGS)
-    delay = min(2.0**doublings, _LONGEST_BACKOFF_SECONDS)
-    return delay * random.uniform(1 - _JITTER, 1 + _JITTER)
+    doublings = min(failures - 1, _MAX_DOUBLINGS)
+    delay = min(2.0**doublings, _MAX_BACKOFF_SECONDS)
+    return delay * random.uniform(1 - _JITTER_FRACTION, 1 + _JITTER_FRACTION)
 
 
 def _count_lease_losses(tx: Tx, losses: int) -> None:

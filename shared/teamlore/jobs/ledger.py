@@ -1,4 +1,4 @@
-"""Put jobs in the ledger, in the transaction of their cause."""
+"""Submit, cancel and retry jobs, in the caller's transaction."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from teamlore.jobs.payloads import Payload
 
 _WAITING = (JobStatus.QUEUED, JobStatus.PARKED)
 _STOPPED = (JobStatus.FAILED, JobStatus.CANCELLED, JobStatus.PARKED)
-_TIMES_OF_A_NEW_JOB = {"run_at": db_now(), "created_at": db_now()}
+_NEW_JOB_TIMESTAMPS = {"run_at": db_now(), "created_at": db_now()}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def submit(
     statement = (
         insert(Job)
         .values(_new_row(payload, options, scope_id))
-        .values(_TIMES_OF_A_NEW_JOB)
+        .values(_NEW_JOB_TIMESTAMPS)
         .values(session_id=session_id, checkpoint_id=checkpoint_id, work_key=work_key)
         .returning(Job)
     )
@@ -66,19 +66,19 @@ def request(tx: Tx, payload: Payload, options: JobOptions, *, scope_id: int) -> 
     tx.flush()
     statement = _insert_or_join(tx.on_sqlite, is_live=options.lane == Lane.LIVE)
     job_id = tx.connection().scalar(statement, row)
-    # A job that was there before is the dispatcher's already.
+    # Wake the dispatcher only for a new job. It knows of a joined one already.
     if job_id == row["id"]:
         tx.queued_jobs = True
 
 
 def transfer(tx: Tx, job_id: str, options: JobOptions) -> None:
-    """Move a waiting job to another lane or batch, where the budget may well allow it."""
-    # A failed one too, since a retry revives it.
+    """Move a waiting job to another lane or batch. If a cap had parked it, queue it again."""
+    # A failed job moves too, since it may be retried later.
     is_movable = Job.status.in_((*_WAITING, JobStatus.FAILED))
     tx.execute_and_count(
         update(Job)
         .where(Job.id == job_id, is_movable)
-        .values(_lane_change(options.lane, wakes=_waits_for_budget()))
+        .values(_lane_change(options.lane, wake_if=_waits_for_budget()))
         .values(batch_id=options.batch_id)
     )
     tx.queued_jobs = True
@@ -107,11 +107,11 @@ def cancel(tx: Tx, job: Job, *, reason: str | None) -> bool:
     return cancelled > 0
 
 
-def cancel_waiting(tx: Tx, which: ColumnElement[bool], *, reason: str | None) -> int:
-    """Cancel the queued and parked among these jobs. A running job cannot be interrupted."""
+def cancel_waiting(tx: Tx, condition: ColumnElement[bool], *, reason: str | None) -> int:
+    """Cancel the matching queued and parked jobs. A running job cannot be interrupted."""
     return tx.execute_and_count(
         update(Job)
-        .where(which, Job.status.in_(_WAITING))
+        .where(condition, Job.status.in_(_WAITING))
         .values(
             status=JobStatus.CANCELLED,
             joinable=False,
@@ -135,18 +135,18 @@ def retry(tx: Tx, job: Job) -> bool:
 
 
 def wake_parked(tx: Tx, job_ids: Collection[str]) -> None:
-    """Queue the parked among these jobs now, whatever they wait for."""
+    """Queue those of these jobs that are parked, whatever they wait for."""
     leases.release_parked(tx, Job.id.in_(job_ids))
 
 
-def take_back_running(tx: Tx, which: ColumnElement[bool]) -> None:
-    """Queue running jobs again, because what they have read is out of date.
+def take_back_running(tx: Tx, condition: ColumnElement[bool]) -> None:
+    """Queue the matching running jobs again, because the data that they read has changed.
 
-    Their fences now fail, so the attempts under way commit nothing.
+    Their leases are no longer current, so the attempts under way commit nothing.
     """
     tx.execute_and_count(
         update(Job)
-        .where(which, Job.status == JobStatus.RUNNING)
+        .where(condition, Job.status == JobStatus.RUNNING)
         .values(status=JobStatus.QUEUED, run_at=db_now(), lease_expires_at=None)
     )
     tx.queued_jobs = True
@@ -174,7 +174,9 @@ def _new_row(payload: Payload, options: JobOptions, scope_id: int) -> dict[str, 
 def _insert_or_join(on_sqlite: bool, *, is_live: bool) -> Executable:
     """Build the statement of `request`. A live request moves the job it joins to the live lane."""
     if is_live:
-        changes = _lane_change(Lane.LIVE, wakes=_waits_for_budget() & (Job.lane != Lane.LIVE))
+        # Live work may use more of a cap than bulk work, so such a job can try again.
+        is_bulk_and_over_budget = _waits_for_budget() & (Job.lane != Lane.LIVE)
+        changes = _lane_change(Lane.LIVE, wake_if=is_bulk_and_over_budget)
     else:
         # This changes nothing, but DO UPDATE needs a column to set.
         changes = {"lane": Job.lane}
@@ -182,7 +184,7 @@ def _insert_or_join(on_sqlite: bool, *, is_live: bool) -> Executable:
     # With DO NOTHING it could, and the request would be lost.
     return (
         upsert(Job, on_sqlite)
-        .values(_TIMES_OF_A_NEW_JOB)
+        .values(_NEW_JOB_TIMESTAMPS)
         .on_conflict_do_update(index_elements=[Job.work_key], index_where=JOINABLE, set_=changes)
         .returning(Job.id)
     )
@@ -192,12 +194,12 @@ def _waits_for_budget() -> ColumnElement[bool]:
     return (Job.status == JobStatus.PARKED) & Job.waiting_for.startswith(leases.WAITING_FOR_BUDGET)
 
 
-def _lane_change(lane: str, *, wakes: ColumnElement[bool]) -> dict[str, Any]:
-    """Return the column values that move a job to a lane, and queue it now if `wakes` holds."""
+def _lane_change(lane: str, *, wake_if: ColumnElement[bool]) -> dict[str, Any]:
+    """Return the column values that move a job to a lane, and queue it now if `wake_if` holds."""
     return {
         "lane": lane,
-        # A message in the old lane's queue does not count as published in the new one.
+        # NULL if the lane changes, so that the job is published again on its new queue.
         "republish_at": case((Job.lane == lane, Job.republish_at)),
-        "status": case((wakes, JobStatus.QUEUED.value), else_=Job.status),
-        "run_at": case((wakes, db_now()), else_=Job.run_at),
+        "status": case((wake_if, JobStatus.QUEUED.value), else_=Job.status),
+        "run_at": case((wake_if, db_now()), else_=Job.run_at),
     }

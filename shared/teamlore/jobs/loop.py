@@ -1,4 +1,4 @@
-"""A background thread that repeats one step and outlives its errors."""
+"""A background thread that repeats one step. An error is logged, and the loop goes on."""
 
 import threading
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _STOP_TIMEOUT_SECONDS = 10
 class Loop:
     """Runs `step` when woken, and also every `interval` seconds if one is given.
 
-    A step may return the seconds to rest before it runs again, however soon it is woken.
+    A step may return a minimum pause in seconds, which `wake` does not cut short.
     """
 
     def __init__(self, name: str, step: Callable[[], float | None], interval: float | None) -> None:

@@ -24,7 +24,7 @@ UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING, JobStatus.PARKED)
 
 
 class Lane(StrEnum):
-    """Whether someone may be waiting for a job, or it is backfill and upkeep."""
+    """`LIVE` is for jobs that someone may be waiting for, and `BULK` for backfills and upkeep."""
 
     LIVE = "live"
     BULK = "bulk"
@@ -47,7 +47,7 @@ def _partial_index(
 
 
 class Job(Base):
-    """One piece of background work. The ledger, and not the broker, is the truth about it."""
+    """One piece of background work. This row is the source of truth, and not the broker."""
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -80,15 +80,15 @@ class Job(Base):
     joinable: Mapped[bool]
 
     status: Mapped[str]
-    # Raised by every claim. Only the holder of the newest fence can commit.
+    # Incremented by every claim. Only the worker that holds the newest number can commit.
     fence: Mapped[int] = mapped_column(default=0)
     # Counted apart from `fence`, so that waiting uses no retries.
     failures: Mapped[int] = mapped_column(default=0)
     max_attempts: Mapped[int]
     run_at: Mapped[datetime]
-    # While parked: what, apart from the time, would let it go on.
+    # What a parked job waits for, besides `run_at`: a change of caps, or a provider's recovery.
     waiting_for: Mapped[str | None]
-    # Set only while a message is thought to be in the broker.
+    # When to publish the job again if no worker has claimed it. None while it is not published.
     republish_at: Mapped[datetime | None]
     # How often it has been published since it was last claimed.
     publishes: Mapped[int] = mapped_column(default=0)
@@ -103,7 +103,7 @@ class Job(Base):
 
 
 class WorkerPresence(Base):
-    """A worker's slots and queues, for as long as it keeps saying so."""
+    """A worker's slots and queues. The row expires unless the worker's heartbeat renews it."""
 
     __tablename__ = "workers"
 
@@ -114,19 +114,21 @@ class WorkerPresence(Base):
 
 
 class Tick(Base):
-    """The newest time bucket in which some worker took on a periodic duty."""
+    """The last period in which a worker ran a periodic duty."""
 
     __tablename__ = "ticks"
 
     duty: Mapped[str] = mapped_column(primary_key=True)
+    # The period's number: the Unix time divided by the duty's period.
     bucket: Mapped[int]
 
 
+# The name of the `Total` that counts expired leases.
 LEASE_LOSSES = "lease_losses"
 
 
 class Total(Base):
-    """A count that must never fall, though the jobs behind it are pruned."""
+    """A running total for metrics. It is stored, because counting jobs would miss pruned ones."""
 
     __tablename__ = "totals"
 

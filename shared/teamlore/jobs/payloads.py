@@ -1,4 +1,7 @@
-"""What each kind of job is told. Payloads outlive releases: add fields only with defaults."""
+"""The arguments of each kind of job.
+
+A job may have been stored by an older release, so add a field only with a default.
+"""
 
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -22,7 +25,8 @@ class Distill(Payload):
     through_seq: int
     max_events: int
     max_chars: int
-    # The safe candidates of a closeout may be promoted, if the server allows that.
+    # A closeout ends a session. Its safe candidates may be promoted without review, if the
+    # server allows that.
     is_closeout: bool = False
 
 

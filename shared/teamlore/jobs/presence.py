@@ -15,9 +15,10 @@ _FORGET_AFTER_SECONDS = 3_600
 def announce(tx: Tx, name: str, slots: int, queues: Sequence[Queue]) -> None:
     """Record that a worker is alive. The record lapses after the length of a lease."""
     expiry = db_now(tx.settings.lease_seconds)
+    queue_names = [queue.name for queue in queues]
     tx.execute(
         tx.upsert(WorkerPresence)
-        .values(name=name, slots=slots, queues=[queue.name for queue in queues], expires_at=expiry)
+        .values(name=name, slots=slots, queues=queue_names, expires_at=expiry)
         .on_conflict_do_update(index_elements=[WorkerPresence.name], set_={"expires_at": expiry})
     )
 
@@ -50,4 +51,5 @@ def take_turn(tx: Tx, duty: str, period_seconds: float) -> bool:
             index_elements=[Tick.duty], set_={"bucket": bucket}, where=Tick.bucket != bucket
         )
     )
+    # No row comes back if another worker has stored this bucket already.
     return tx.scalar(statement.returning(Tick.duty)) is not None

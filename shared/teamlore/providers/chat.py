@@ -1,4 +1,4 @@
-"""One chat reply, from the journal if it was paid for before."""
+"""Get a chat model's reply. Replies are stored in a journal, so a retry does not pay again."""
 
 import contextlib
 from collections.abc import Sequence
@@ -21,15 +21,15 @@ from teamlore.spend.budgets import Payer
 from teamlore.spend.catalog import Model
 from teamlore.spend.meter import Usage
 
-# For what a provider wraps around the messages: role markers, and its own words about a schema.
+# An allowance for what a provider adds to the messages: role markers and schema instructions.
 FRAMING_TOKENS = 64
 _TOOL_PREAMBLE_TOKENS = 512
 _PROBE_MESSAGES = [{"role": "user", "content": "Say OK."}]
 _PROBE_TOKENS = 16
-_RECHECK_SECONDS = 3_600
+_OVER_BUDGET_RETRY_SECONDS = 3_600
 
-# The providers and models that this process has seen answer only without a schema.
-_refuses_schemas: set[tuple[str, str]] = set()
+# The (provider, model) pairs that refused a response schema, and then answered without one.
+_models_without_schemas: set[tuple[str, str]] = set()
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class _Question:
 
     messages: Sequence[Message]
     max_tokens: int
+    # The `Job.waiting_for` to use if a cap parks the job.
     budget_mark: str
+    # The scope's purge counter. If it changes before the reply comes, the reply is not stored.
     purge_epoch: int
 
 
@@ -70,7 +72,8 @@ class Chat:
             )
 
         identity = (self.model.provider, self.model.name)
-        if identity not in _refuses_schemas:
+        if identity not in _models_without_schemas:
+            # The refusal may be of the schema, so fall through and ask without it.
             with contextlib.suppress(ProviderFailure):
                 return self._ask(question, response_format)
         try:
@@ -79,7 +82,7 @@ class Chat:
             raise GiveUp(
                 f"{self.model.name} refused the request. {refusal.message}", code="request_refused"
             ) from None
-        _refuses_schemas.add(identity)
+        _models_without_schemas.add(identity)
         return reply
 
     def forget(self, *conversations: Sequence[Message]) -> None:
@@ -97,7 +100,7 @@ class Chat:
             reply, usage = transport.chat(
                 self.model, question.messages, allowed_tokens, self._timeout, response_format
             )
-            # Cut off by the cap and not by its own length, it says nothing about the model.
+            # A spending cap cut the reply short. Discard it, and the job is parked below.
             if reply.cut_off and allowed_tokens < question.max_tokens:
                 return None, usage
             return reply, usage
@@ -112,7 +115,7 @@ class Chat:
             raise Park(
                 "A cap has too little left for a whole reply.",
                 code="over_budget",
-                seconds=_RECHECK_SECONDS,
+                seconds=_OVER_BUDGET_RETRY_SECONDS,
                 waiting_for=question.budget_mark,
             )
         return reply
@@ -142,7 +145,7 @@ class Chat:
         """
         request_bytes = len(canonical_json([messages, response_format]).encode())
         input_tokens = request_bytes + FRAMING_TOKENS
-        # For these, litellm may turn the schema into a tool, which the provider explains at length.
+        # For Claude models litellm may send the schema as a tool, which adds a long preamble.
         if response_format and "claude" in self.model.name:
             input_tokens += _TOOL_PREAMBLE_TOKENS
         return Usage(input_tokens, max_tokens)

@@ -16,12 +16,13 @@ FailureCode = Literal[
     "provider_busy",
     # A wrong key, no credit or no such model: no request can succeed until someone acts.
     "provider_refused",
-    # The provider is well, but does not take this request.
+    # The provider works, but rejects this request.
     "request_refused",
 ]
 
 _TIMEOUT_STATUS = 408
 _FIRST_SERVER_ERROR_STATUS = 500
+# 529 is Anthropic's "overloaded".
 _BUSY_STATUSES = (429, 503, 529)
 _ACCOUNT_STATUSES = (401, 402, 403, 404)
 _BAD_REQUEST_STATUSES = (400, 413, 422, 501)
@@ -29,11 +30,11 @@ _BAD_REQUEST_STATUSES = (400, 413, 422, 501)
 _ACCOUNT_WORDS = ("api key", "api_key", "credit balance")
 _FORMAT_WORDS = ("response_format", "json_schema", "grammar", "structured output")
 # Not httpx's ConnectError: litellm also raises that for a reset after the request was sent.
-_NEVER_CONNECTED = ("ConnectionRefusedError", "ClientConnectorError", "gaierror")
+_CONNECT_ERROR_NAMES = ("ConnectionRefusedError", "ClientConnectorError", "gaierror")
 
-_MESSAGE_CHARS = 240
-_MOST_CAUSES = 12
-_LONGEST_RETRY_AFTER_SECONDS = 3_600
+_MAX_MESSAGE_CHARS = 240
+_MAX_CAUSE_DEPTH = 12
+_MAX_RETRY_AFTER_SECONDS = 3_600
 
 
 @dataclass(eq=False)
@@ -54,7 +55,8 @@ class ProviderFailure(Exception):
 def classify(error: BaseException) -> ProviderFailure:
     """Turn what litellm raised into a failure, with a message that is safe to store."""
     status = getattr(error, "status_code", None)
-    message = one_line(redact(storable(str(error))), _MESSAGE_CHARS).removeprefix("litellm.")
+    safe_text = redact(storable(str(error)))
+    message = one_line(safe_text, _MAX_MESSAGE_CHARS).removeprefix("litellm.")
 
     if _never_connected(error):
         return ProviderFailure(
@@ -68,8 +70,8 @@ def classify(error: BaseException) -> ProviderFailure:
         )
     if status in _ACCOUNT_STATUSES or _mentions(message, _ACCOUNT_WORDS):
         is_client_error = status is not None and status < _FIRST_SERVER_ERROR_STATUS
-        was_turned_away = is_client_error or "AuthenticationError" in message
-        return ProviderFailure("provider_refused", message, may_have_run=not was_turned_away)
+        was_rejected = is_client_error or "AuthenticationError" in message
+        return ProviderFailure("provider_refused", message, may_have_run=not was_rejected)
     if status in _BAD_REQUEST_STATUSES:
         return ProviderFailure("request_refused", message, may_have_run=False)
     if _mentions(message, _FORMAT_WORDS):
@@ -86,10 +88,11 @@ def _mentions(message: str, words: tuple[str, ...]) -> bool:
 def _never_connected(error: BaseException) -> bool:
     """Say whether the error, or one that led to it, is a failure to connect."""
     cause: BaseException | None = error
-    for _ in range(_MOST_CAUSES):
+    for _ in range(_MAX_CAUSE_DEPTH):
         if cause is None:
             break
-        if any(base.__name__ in _NEVER_CONNECTED for base in type(cause).__mro__):
+        class_and_bases = type(cause).__mro__
+        if any(base.__name__ in _CONNECT_ERROR_NAMES for base in class_and_bases):
             return True
         cause = cause.__cause__ or cause.__context__
     return False
@@ -105,7 +108,7 @@ def _retry_after(error: BaseException) -> float | None:
     seconds = _parse_retry_after(header)
     if seconds is None or math.isnan(seconds):
         return None
-    return min(max(seconds, 0), _LONGEST_RETRY_AFTER_SECONDS)
+    return min(max(seconds, 0), _MAX_RETRY_AFTER_SECONDS)
 
 
 def _parse_retry_after(header: str) -> float | None:

@@ -22,18 +22,18 @@ from teamlore.spend.models import IN_FLIGHT, ProviderCall
 FAILURES_TO_OPEN = 3
 
 _FIRST_PAUSE_SECONDS = 2.0
-_MOST_DOUBLINGS = 10
-_LONGEST_PAUSE_SECONDS = 60
+_MAX_DOUBLINGS = 10
+_MAX_PAUSE_SECONDS = 60
 # A provider whose failures are charged is tested less often.
-_LONGEST_COSTLY_PAUSE_SECONDS = 300
-# A job that waits no longer than this stays queued, so `wait` rides out a hiccup.
+_MAX_CHARGED_PAUSE_SECONDS = 300
+# During a pause this short, jobs stay queued and are not parked, so callers keep waiting for them.
 _SHORT_WAIT_SECONDS = 5
 _PARKED_SECONDS = 3_600
 _JITTER_SECONDS = 0.2
-_SLOT_WAIT_SECONDS = (0.1, 0.5)
+_SLOT_WAIT_RANGE_SECONDS = (0.1, 0.5)
 
 _BREAKER_IS_OPEN = ProviderState.failures_in_a_row >= FAILURES_TO_OPEN
-_TROUBLED = select(ProviderState.name).where(
+_FAILING_OR_PAUSED = select(ProviderState.name).where(
     ProviderState.name == bindparam("provider"),
     (ProviderState.failures_in_a_row > 0) | (ProviderState.blocked_until > db_now()),
 )
@@ -56,7 +56,7 @@ def admit(tx: Tx, provider: str, lane: str) -> Admission:
     The caller records its call in the same transaction.
     """
     per_minute = tx.settings.provider_requests_per_minute
-    if not per_minute and not _is_troubled(tx, provider):
+    if not per_minute and not _is_failing_or_paused(tx, provider):
         # With nothing to decide, the provider's row lock would only make calls queue.
         return Admission.REQUEST
 
@@ -64,9 +64,10 @@ def admit(tx: Tx, provider: str, lane: str) -> Admission:
     now = tx.now()
     _require_not_paused(state, now)
     if _is_open(state):
+        # Only one call at a time may test the provider.
         _require_calls_in_flight(tx, provider, at_most=0)
     if per_minute:
-        _take_request_turn(state, now, per_minute, lane)
+        _apply_rate_limit(state, now, per_minute, lane)
 
     if _is_open(state) and state.failures_cost:
         return Admission.PROBE
@@ -76,7 +77,8 @@ def admit(tx: Tx, provider: str, lane: str) -> Admission:
 def require_slot(tx: Tx, provider: str, lane: str) -> None:
     """Raise `Snooze` if the provider has too many calls in flight.
 
-    Call it once the call is reserved. The day's counter is locked then, so none is missed.
+    Call it after `meter.reserve`. That locks the day's counter, so workers count one at a time
+    and no concurrent call is missed.
     """
     slots = tx.settings.provider_concurrency
     # One slot stays free for live work.
@@ -90,7 +92,7 @@ def note_answer(tx: Tx, provider: str) -> None:
 
     Call it before locking any counter: admissions lock in that order too.
     """
-    if not _is_troubled(tx, provider):
+    if not _is_failing_or_paused(tx, provider):
         return
     state = _lock_state(tx, provider)
     if _is_open(state):
@@ -106,6 +108,7 @@ def note_failure(tx: Tx, provider: str, failure: ProviderFailure) -> bool:
     # Calls that were already in flight when the pause began are not further evidence.
     if not pause_left:
         state.failures_in_a_row += 1
+        # A wrong key or an empty account opens the breaker at once.
         if failure.code == "provider_refused":
             state.failures_in_a_row = max(state.failures_in_a_row, FAILURES_TO_OPEN)
     state.last_failure = failure.message
@@ -120,20 +123,23 @@ def note_failure(tx: Tx, provider: str, failure: ProviderFailure) -> bool:
 
 
 def release_waiting(tx: Tx) -> None:
-    """Send one parked job to test each provider whose pause is over, and all if it is well."""
+    """Queue the jobs that wait for a provider whose pause is over.
+
+    While its breaker is open only one job is queued, to test the provider.
+    """
     unblocked = ProviderState.blocked_until.is_(None) | (ProviderState.blocked_until <= db_now())
     for state in tx.scalars(select(ProviderState).where(unblocked)).all():
         waits_for_it = Job.waiting_for == _waiting_mark(state.name)
         if _is_open(state):
             parked = select(Job.id).where(Job.status == JobStatus.PARKED, waits_for_it)
-            tester_id = tx.scalar(parked.limit(1))
-            leases.release_parked(tx, Job.id == tester_id)
+            test_job_id = tx.scalar(parked.limit(1))
+            leases.release_parked(tx, Job.id == test_job_id)
         else:
             leases.release_parked(tx, waits_for_it)
 
 
 def allow_a_test(tx: Tx) -> None:
-    """End every open breaker's pause. At a start, a key or an address may have been corrected."""
+    """End every open breaker's pause at startup, since a key or a URL may have been corrected."""
     tx.execute_and_count(update(ProviderState).where(_BREAKER_IS_OPEN).values(blocked_until=None))
 
 
@@ -154,33 +160,33 @@ def _require_not_paused(state: ProviderState, now: datetime) -> None:
             seconds=_PARKED_SECONDS,
             waiting_for=_waiting_mark(state.name),
         )
-    if pause_left > _LONGEST_PAUSE_SECONDS:
+    if pause_left > _MAX_PAUSE_SECONDS:
         raise Park(message, code="provider_unavailable", seconds=pause_left)
     raise Snooze(message, pause_left + random.uniform(0, _JITTER_SECONDS))
 
 
-def _take_request_turn(state: ProviderState, now: datetime, per_minute: float, lane: str) -> None:
+def _apply_rate_limit(state: ProviderState, now: datetime, per_minute: float, lane: str) -> None:
     """Space requests evenly, by raising `Snooze` if the last one was too recent."""
-    gap = 60 / per_minute
+    gap_seconds = 60 / per_minute
     if wait := _seconds_until(state.next_request_at, now):
-        spread = gap / 10
-        wait += random.uniform(0, spread)
+        max_jitter = gap_seconds / 10
+        wait += random.uniform(0, max_jitter)
         # Bulk work comes back a little later, so live work wins the next request.
         if lane == Lane.BULK:
-            wait += spread
+            wait += max_jitter
         raise Snooze(f"The provider {state.name} is at its rate limit.", wait)
-    state.next_request_at = now + timedelta(seconds=gap)
+    state.next_request_at = now + timedelta(seconds=gap_seconds)
 
 
 def _require_calls_in_flight(tx: Tx, provider: str, *, at_most: int) -> None:
     in_flight = tx.connection().execute(_CALLS_IN_FLIGHT, {"provider": provider}).scalar_one()
     if in_flight > at_most:
-        wait = random.uniform(*_SLOT_WAIT_SECONDS)
+        wait = random.uniform(*_SLOT_WAIT_RANGE_SECONDS)
         raise Snooze(f"The provider {provider} has no free slot.", wait)
 
 
-def _is_troubled(tx: Tx, provider: str) -> bool:
-    return tx.connection().scalar(_TROUBLED, {"provider": provider}) is not None
+def _is_failing_or_paused(tx: Tx, provider: str) -> bool:
+    return tx.connection().scalar(_FAILING_OR_PAUSED, {"provider": provider}) is not None
 
 
 def _is_open(state: ProviderState) -> bool:
@@ -188,6 +194,7 @@ def _is_open(state: ProviderState) -> bool:
 
 
 def _lock_state(tx: Tx, provider: str) -> ProviderState:
+    """Lock the provider's row, and create it first if it is missing."""
     if state := tx.get(ProviderState, provider, with_for_update=True):
         return state
     tx.execute(tx.upsert(ProviderState).values(name=provider).on_conflict_do_nothing())
@@ -196,9 +203,9 @@ def _lock_state(tx: Tx, provider: str) -> ProviderState:
 
 def _breaker_pause(state: ProviderState) -> float:
     """Return the seconds of an open breaker's pause, which double with each further failure."""
-    doublings = min(state.failures_in_a_row - FAILURES_TO_OPEN, _MOST_DOUBLINGS)
-    longest = _LONGEST_COSTLY_PAUSE_SECONDS if state.failures_cost else _LONGEST_PAUSE_SECONDS
-    return min(_FIRST_PAUSE_SECONDS * 2.0**doublings, longest)
+    doublings = min(state.failures_in_a_row - FAILURES_TO_OPEN, _MAX_DOUBLINGS)
+    max_pause = _MAX_CHARGED_PAUSE_SECONDS if state.failures_cost else _MAX_PAUSE_SECONDS
+    return min(_FIRST_PAUSE_SECONDS * 2.0**doublings, max_pause)
 
 
 def _seconds_until(moment: datetime | None, now: datetime) -> float:

@@ -1,4 +1,4 @@
-"""The only way to a provider. Each attempt is admitted, reserved, sent and then accounted for."""
+"""Every provider call goes through here: it is admitted, reserved, sent and then charged."""
 
 import time
 from collections.abc import Callable
@@ -30,11 +30,12 @@ from teamlore.spend.models import ProviderCall
 
 Answer = TypeVar("Answer")
 
-# A job waits this long in its slot first, or a backlog would spin through the workers.
+# How long a job waits for admission before it goes back in the queue. Without this wait, workers
+# would claim and snooze a backlog of jobs in a tight loop.
 _PATIENCE_SECONDS = 2.0
-_SETTLING_SECONDS = 30
+_DATABASE_RETRY_SECONDS = 30
 _SNOOZE_AFTER_FAILURE_SECONDS = 0.5
-_BACKOFF = wait_random_exponential(0.25, max=2)
+_BACKOFF = wait_random_exponential(multiplier=0.25, max=2)
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ class ProviderRequest(Generic[Answer]):
     """One request to a provider, and the most that it can use."""
 
     worst: Usage
-    # Given the most output tokens that were reserved, which near a cap are fewer than asked for.
+    # Takes the number of output tokens that were reserved. Near a cap it is lower than in `worst`.
     send: Callable[[int], tuple[Answer, Usage | None]]
-    # Runs in the transaction that pays for the answer.
+    # Stores the answer, in the transaction that charges for it.
     keep: Callable[[Tx, Answer], None] = lambda tx, answer: None
 
 
@@ -84,9 +85,10 @@ class MeteredCall:
             if failure.code == "request_refused":
                 raise
             message = f"The provider {self._model.provider} failed. {failure.message}"
-            # If it answers a probe or other jobs, the fault is this job's and uses an attempt.
-            answers_others = self._probe_succeeded or not self._breaker_is_open
-            if failure.may_have_run and answers_others:
+            # If the provider is up, the fault is this job's. `Unavailable` then counts as a
+            # failed attempt, which `Snooze` does not.
+            provider_is_up = self._probe_succeeded or not self._breaker_is_open
+            if failure.may_have_run and provider_is_up:
                 raise Unavailable(message, code=failure.code) from None
             raise Snooze(message, _SNOOZE_AFTER_FAILURE_SECONDS) from None
 
@@ -110,7 +112,7 @@ class MeteredCall:
             self._probe_succeeded = True
 
     def _wait_for_admission(self, worst: Usage) -> tuple[gate.Admission, ProviderCall]:
-        # With no job, a person is waiting for a search.
+        # A call without a job is for a search that a person is waiting for, so it does not wait.
         seconds_left = _PATIENCE_SECONDS if self._payer.job_id else 0
         while True:
             try:
@@ -168,11 +170,11 @@ class MeteredCall:
         # Losing the answer to a short database outage would mean paying for it again.
         attempts = Retrying(
             retry=retry_if_exception_type(OperationalError),
-            stop=stop_after_delay(_SETTLING_SECONDS),
+            stop=stop_after_delay(_DATABASE_RETRY_SECONDS),
             wait=_BACKOFF,
             reraise=True,
         )
-        # Outside the fence: the money is spent whether or not this worker still has the job.
+        # The lease is not checked: the money is spent whether or not this worker still has the job.
         for attempt in attempts:
             with attempt, self._database.write() as tx:
                 gate.note_answer(tx, self._model.provider)

@@ -24,7 +24,7 @@ class ProviderState(Base):
 
 
 class JournalledReply(Base):
-    """A reply that was paid for. It is written outside the fence, so a retry finds it."""
+    """A reply that was paid for. It is stored even if its job then fails, so a retry finds it."""
 
     __tablename__ = "replies"
 

@@ -22,27 +22,29 @@ _DATA_RULE = (
 )
 _MARKER_DIGITS = 12
 
-# The most that a repair attempt adds to the prompt, and the part of that which names the problem.
-_REPAIR_BYTES = 400
-_PROBLEM_CHARS = 200
+# The most that a repair attempt adds to the prompt.
+_MAX_REPAIR_BYTES = 400
+# The part of that which describes the problem.
+_MAX_PROBLEM_CHARS = 200
 # How many times as long a repaired reply may be, if the first was cut off.
-_REPAIR_ROOM = 2
+_REPAIR_TOKEN_FACTOR = 2
 
 # A model's thinking aloud, such as "<think>...</think>". The closing tag may be missing.
 _REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
-_MOST_OBJECTS_TRIED = 200
+_MAX_OBJECTS_TRIED = 200
+# The JSON Schema keywords that are copied into a strict schema.
 _STRICT_KEYWORDS = ("type", "enum", "maxLength", "maxItems", "minimum")
 
 
 class _BadReply(Exception):
-    """Its text completes "The reply ...", and quotes none of the reply."""
+    """An unusable reply. The message, such as "held no JSON object", never quotes the reply."""
 
 
 @dataclass(frozen=True)
 class StructuredPrompt(Generic[Answer]):
     """A task for a model, and the shape of its answer."""
 
-    # They describe the shape as well, for providers that take no schema.
+    # The instructions describe the shape as well, for providers that take no schema.
     instructions: str
     shape: type[Answer]
 
@@ -65,7 +67,7 @@ class StructuredPrompt(Generic[Answer]):
 
     def messages(self, data: str, advice: str = "") -> list[Message]:
         """Build the conversation: the instructions, then the data between markers."""
-        # The data cannot contain a marker made from its own digest, so it cannot close the fence.
+        # The data cannot contain a marker made from its own digest, so it cannot fake the end.
         marker = f"DATA-{digest(data)[:_MARKER_DIGITS]}"
         return [
             {"role": "system", "content": f"{self.instructions}\n{_DATA_RULE}"},
@@ -90,7 +92,7 @@ class StructuredPrompt(Generic[Answer]):
         repair = self.messages(data, advice)
         max_tokens = chat.max_tokens
         if reply.cut_off:
-            max_tokens *= _REPAIR_ROOM
+            max_tokens *= _REPAIR_TOKEN_FACTOR
         reply = chat.reply(repair, self.response_format, max_tokens)
         try:
             return self._read(reply)
@@ -112,25 +114,25 @@ class StructuredPrompt(Generic[Answer]):
                 return self.shape.model_validate(candidate)
             except ValidationError as error:
                 problem = f"did not fit the schema ({_first_problem(error)})"
-        raise _BadReply(problem[:_PROBLEM_CHARS])
+        raise _BadReply(problem[:_MAX_PROBLEM_CHARS])
 
 
 def asking_for(**bounds: int) -> Any:
     """Declare a field with JSON Schema bounds, such as `maxLength`, that are not enforced.
 
-    They stop a small model from repeating itself for ever. A reply that passes them is trimmed
+    They stop a small model from repeating itself for ever. A reply that exceeds them is trimmed
     later, since refusing it would mean paying twice.
     """
     return Field(json_schema_extra=dict(bounds))
 
 
 def worst_with_repair(prompt_bytes: int, questions: int, max_tokens: int) -> Usage:
-    """Return the most tokens that so many questions can use, if each needs its repair."""
-    repair_bytes = prompt_bytes + questions * _REPAIR_BYTES
+    """Return the most tokens that these questions can use, if each needs a repair attempt."""
+    repair_bytes = prompt_bytes + questions * _MAX_REPAIR_BYTES
     reply_tokens = questions * max_tokens
     return Usage(
         input_tokens=prompt_bytes + repair_bytes,
-        output_tokens=reply_tokens + reply_tokens * _REPAIR_ROOM,
+        output_tokens=reply_tokens + reply_tokens * _REPAIR_TOKEN_FACTOR,
     )
 
 
@@ -142,14 +144,15 @@ def _first_problem(error: ValidationError) -> str:
 
 def _json_objects(text: str) -> list[JsonObject]:
     """Find the JSON objects in a text, whatever stands around them."""
-    # A reply that starts as JSON has no preamble, and its strings may well mention such tags.
+    # Strip the reasoning, unless the reply starts as JSON: then a "<think>" is inside a string.
     if not text.lstrip().startswith(("{", "```")):
         text = _REASONING.sub("", text, count=1)
 
+    # `strict=False` allows raw newlines inside strings.
     decoder = json.JSONDecoder(strict=False)
     objects = []
     position = 0
-    for _ in range(_MOST_OBJECTS_TRIED):
+    for _ in range(_MAX_OBJECTS_TRIED):
         start = text.find("{", position)
         if start < 0:
             break

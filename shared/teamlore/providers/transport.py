@@ -27,12 +27,12 @@ _ENVIRONMENT = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     # Otherwise it loads a `.env` file.
     "LITELLM_MODE": "PRODUCTION",
-    # Embeddings ignore the argument, and every hidden retry would be an unmetered call.
+    # Embeddings ignore `max_retries`, and every hidden retry would be an unmetered call.
     "DEFAULT_MAX_RETRIES": "0",
 }
 # What the OpenAI client is given for a local server: it needs no key, but the client insists.
-_NO_KEY = "none"
-_loading = threading.Lock()
+_PLACEHOLDER_KEY = "none"
+_load_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Runtime(NamedTuple):
 
 def load() -> Runtime:
     """Import litellm once. It takes seconds, so callers do it before they reserve anything."""
-    with _loading:
+    with _load_lock:
         return _load()
 
 
@@ -134,7 +134,7 @@ def _send(
     if _is_self_hosted_openai(model):
         _register_with_litellm(model.name)
 
-    async def bounded_request() -> Any:
+    async def request_with_timeout() -> Any:
         # litellm's own timeout is for each read, so a trickled reply would outlast it.
         async with asyncio.timeout(timeout):
             return await request(
@@ -148,12 +148,12 @@ def _send(
             )
 
     try:
-        return asyncio.run_coroutine_threadsafe(bounded_request(), load().loop).result()
+        return asyncio.run_coroutine_threadsafe(request_with_timeout(), load().loop).result()
     except Exception as error:
         failure = classify(error)
     # Providers quote a wrong key back, and the message is stored with the job. A key as short as
-    # the stand-in is no secret, and would match ordinary words.
-    if key and len(key) > len(_NO_KEY):
+    # the placeholder is no secret, and would match ordinary words.
+    if key and len(key) > len(_PLACEHOLDER_KEY):
         failure.message = failure.message.replace(key, "[the key]")
     raise failure
 
@@ -167,19 +167,19 @@ def _api_key(model: Model) -> str | None:
     if model.api_key:
         return model.api_key.get_secret_value()
     if _is_self_hosted_openai(model):
-        return os.environ.get("OPENAI_API_KEY") or _NO_KEY
+        return os.environ.get("OPENAI_API_KEY") or _PLACEHOLDER_KEY
     return None
 
 
 @cache
 def _register_with_litellm(name: str) -> None:
-    """Add a model to litellm's price list, which it would else search in full twice a call."""
+    """Add a model to litellm's price list. For an unlisted one, each call scans the list twice."""
     litellm = load().litellm
     if name in litellm.model_cost or name.removeprefix("openai/") in litellm.model_cost:
         return
     entry = {
         "litellm_provider": "openai",
-        # These figures are never used, but a price of zero starts a slow diagnosis.
+        # We never use these prices, but a price of zero sends litellm down a slow path.
         "input_cost_per_token": 1e-9,
         "output_cost_per_token": 1e-9,
     }
@@ -193,9 +193,9 @@ def import_litellm() -> Any:
 
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
-    # Its log lines can quote prompts.
+    # litellm's log lines can quote prompts.
     logging.getLogger("LiteLLM").disabled = True
-    # It has made a million objects that last, and each full collection would walk them all.
+    # The import creates a million long-lived objects. Keep the garbage collector off them.
     gc.freeze()
     return litellm
 

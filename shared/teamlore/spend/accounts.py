@@ -15,48 +15,60 @@ BATCH_CAP_LABEL = "batch's cap"
 
 @dataclass(frozen=True)
 class Account:
-    """A dollar counter, with the cap that applies to one payer."""
+    """A counter of money spent, with the cap that applies to one payer."""
 
     counter: str
     # What a message calls the cap.
     label: str = ""
+    # In nano-dollars. None if there is no cap.
     cap: int | None = None
     # When the next period's counter takes over.
     resets_at: datetime | None = None
 
 
 def accounts_of(tx: Tx, payer: Payer, caps: Caps, now: datetime) -> list[Account]:
-    """List every dollar counter that the payer's call is booked on, capped or not."""
+    """List every money counter that the payer's call is booked on, capped or not."""
     is_bulk = payer.lane == Lane.BULK
-    live_yesterday = 0
+    live_spend_yesterday = 0
     if is_bulk:
-        live_yesterday = budgets.used(tx, budgets.period_counter(LIVE_DAY, now - timedelta(days=1)))
+        yesterday = now - timedelta(days=1)
+        live_counter = budgets.period_counter(LIVE_DAY, yesterday)
+        live_spend_yesterday = budgets.used(tx, live_counter)
 
-    def periodic(limit: str, label: str, cap: int | None, live_per_day: int = 0) -> Account:
-        days_left = _days_left(budgets.period_of(limit), now)
+    def account_for_period(
+        limit_name: str, label: str, cap: int | None, live_spend_per_day: int = 0
+    ) -> Account:
+        """Build the account for today or this month. Bulk work gets only a share of the cap."""
+        days_left = _days_left(budgets.period_of(limit_name), now)
         if cap and is_bulk:
-            cap -= _kept_for_live_work(cap, likely_need=live_per_day * days_left)
+            cap -= _kept_for_live_work(cap, likely_need=live_spend_per_day * days_left)
             label = f"backfill's share of the {label}"
         midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
         resets_at = midnight + timedelta(days=days_left)
-        return Account(budgets.period_counter(limit, now), label, cap, resets_at)
+        return Account(budgets.period_counter(limit_name, now), label, cap, resets_at)
 
     scope_day = budgets.scope_limit(payer.scope_id, DAY)
     scope_month = budgets.scope_limit(payer.scope_id, MONTH)
     accounts = [
-        periodic(DAY, "daily cap", caps.get(DAY), live_yesterday),
-        periodic(MONTH, "monthly cap", caps.get(MONTH), live_yesterday),
-        periodic(scope_day, "repo's daily cap", caps.get(scope_day)),
-        periodic(scope_month, "repo's monthly cap", caps.get(scope_month)),
+        account_for_period(DAY, "daily cap", caps.get(DAY), live_spend_yesterday),
+        account_for_period(MONTH, "monthly cap", caps.get(MONTH), live_spend_yesterday),
+        account_for_period(scope_day, "repo's daily cap", caps.get(scope_day)),
+        account_for_period(scope_month, "repo's monthly cap", caps.get(scope_month)),
     ]
     if payer.batch_id:
         batch = tx.get_one(Batch, payer.batch_id)
         accounts.append(Account(budgets.batch_counter(batch.id), BATCH_CAP_LABEL, batch.cap))
     else:
         # A batch is exempt from the default cap, and so does not use it up either.
+        # The default applies only if no daily cap is set.
         default_cap = None if DAY in caps else budgets.DEFAULT_DAY_CAP
-        accounts.append(periodic(UNBATCHED_DAY, "default daily cap", default_cap, live_yesterday))
+        accounts.append(
+            account_for_period(
+                UNBATCHED_DAY, "default daily cap", default_cap, live_spend_yesterday
+            )
+        )
     if not is_bulk:
+        # Uncapped. Tomorrow's backfill reads it, to know how much to leave for live work.
         accounts.append(Account(budgets.period_counter(LIVE_DAY, now)))
     return accounts
 
@@ -70,7 +82,10 @@ def _days_left(period: str, now: datetime) -> int:
 
 
 def _kept_for_live_work(cap: int, likely_need: int) -> int:
-    """Return the part of a cap that a backfill must leave."""
-    a_twentieth = cap // 20
-    a_half = cap // 2
-    return min(max(likely_need, a_twentieth), a_half)
+    """Return the part of a cap that a backfill must leave.
+
+    That is the likely need, but at least 5% of the cap and at most 50%.
+    """
+    minimum = cap // 20
+    maximum = cap // 2
+    return min(max(likely_need, minimum), maximum)

@@ -16,7 +16,7 @@ CANCELLED_WITH_ITS_BATCH = "Its batch was cancelled."
 
 
 def start(tx: Tx, cap: int, key: str | None, author: str) -> Batch:
-    """Make a batch, or give the author's earlier one with this key a new total."""
+    """Create a batch. If the author has an open batch with this key, set its cap instead."""
     budgets.lock(tx)
     batch = None
     if key:
@@ -31,7 +31,7 @@ def start(tx: Tx, cap: int, key: str | None, author: str) -> Batch:
 
 
 def top_up(tx: Tx, batch: Batch, amount: int) -> None:
-    """Raise the batch's cap by so many nano-dollars, and let its parked jobs try again."""
+    """Raise the batch's cap by `amount` nano-dollars, and let its parked jobs try again."""
     budgets.lock(tx)
     tx.refresh(batch)
     batch.cap += amount
@@ -76,7 +76,7 @@ def listing(principal: Principal) -> Listing[Batch]:
 
 
 def jobs_ahead(tx: Tx, job_id: str) -> int:
-    """Count the queued and running jobs of the same batch and kind that come before this one."""
+    """Count the queued and running jobs of the same batch and kind that have a higher priority."""
     job = tx.execute(select(Job.batch_id, Job.kind, Job.priority).where(Job.id == job_id)).one()
     ahead = select(func.count()).where(
         Job.batch_id == job.batch_id,
@@ -88,7 +88,7 @@ def jobs_ahead(tx: Tx, job_id: str) -> int:
 
 
 def _visible_to(principal: Principal) -> Select[Batch]:
-    # A batch can span repos, so a token for some of them sees only its holder's own.
+    # A batch can span repos, so a token for some of them sees only its holder's batches.
     if principal.has_every_scope:
         return select(Batch)
     return select(Batch).filter_by(created_by=principal.name)

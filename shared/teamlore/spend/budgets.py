@@ -31,9 +31,9 @@ _SCOPE_PREFIX = "scope:"
 DEFAULT_DAY_CAP = nanos(5)
 DEFAULT_JOB_TOKENS = 200_000
 
-# Two rows beside the caps: how often they have changed, and the value of
-# TEAMLORE_BUDGET_USD_PER_DAY that was last applied.
+# Two rows of the `limits` table are not caps. This one counts the changes to the caps.
 _REVISION = "revision"
+# This one holds the value of TEAMLORE_BUDGET_USD_PER_DAY that was last applied.
 _DAY_SETTING = "day_setting"
 
 _LIMITS = select(Limit.name, Limit.amount)
@@ -44,8 +44,9 @@ Caps = dict[str, int]
 
 @dataclass(frozen=True)
 class Payer:
-    """On whose account a call is made."""
+    """The scope, job, batch and person that a provider call is charged to."""
 
+    # The kind of work, such as "distill".
     kind: str
     scope_id: int
     lane: str = Lane.LIVE
@@ -54,7 +55,7 @@ class Payer:
     job_id: str | None = None
     fence: int | None = None
     author: str | None = None
-    # A token budget for its whole job, which counts if it is lower than that of every job.
+    # This job's own token budget. It applies if it is lower than the `JOB_TOKENS` cap.
     most_tokens: int | None = None
 
 
@@ -85,7 +86,7 @@ def job_counter(job_id: str) -> str:
 
 
 def limits(tx: Tx) -> Caps:
-    """Read every cap. It is one statement, so the revision is that of the caps beside it."""
+    """Read every cap and their revision. One statement reads both, so they always match."""
     return dict(tx.connection().execute(_LIMITS).all())
 
 
@@ -129,7 +130,8 @@ def spent_usd(tx: Tx, principal: Principal, limit: str) -> float:
 
     counters = []
     for scope_id in tx.scalars(grants.reachable_scope_ids(principal)):
-        counters.append(period_counter(scope_limit(scope_id, period_of(limit)), now))
+        limit_of_scope = scope_limit(scope_id, period_of(limit))
+        counters.append(period_counter(limit_of_scope, now))
     return usd(used(tx, *counters))
 
 
@@ -149,7 +151,7 @@ def set_limits(tx: Tx, changes: dict[str, int | None]) -> None:
 
 
 def note_change(tx: Tx) -> None:
-    """Raise the revision of the caps, and let the jobs that the old ones parked try again."""
+    """Increment the caps' revision, and queue the jobs that were parked under the old caps."""
     tx.execute(
         tx.upsert(Limit)
         .values(name=_REVISION, amount=1)
@@ -159,7 +161,7 @@ def note_change(tx: Tx) -> None:
 
 
 def apply_setting(tx: Tx) -> None:
-    """Apply TEAMLORE_BUDGET_USD_PER_DAY at a start, if it has changed since the last one.
+    """Apply TEAMLORE_BUDGET_USD_PER_DAY at startup, if it has changed since the last startup.
 
     So a cap that was set with `teamlore budget` holds until the setting changes again.
     """
@@ -172,16 +174,20 @@ def apply_setting(tx: Tx) -> None:
         set_limits(tx, {DAY: wanted, _DAY_SETTING: wanted})
         return
 
-    # The setting is gone. But in a team, a process without it says nothing about the others.
+    # The setting was removed. In a team the cap stays, since other processes may still set it.
     if tx.settings.embedded:
         changes: dict[str, int | None] = {_DAY_SETTING: None}
-        if caps.get(DAY) == caps[_DAY_SETTING]:
+        cap_came_from_setting = caps.get(DAY) == caps[_DAY_SETTING]
+        if cap_came_from_setting:
             changes[DAY] = None
         set_limits(tx, changes)
 
 
 def waiting_mark(caps: Caps) -> str:
-    """Name the caps that a job was refused under, for `Job.waiting_for`. Marks sort by age."""
+    """Return the `Job.waiting_for` of a job that these caps parked, such as `budget000000000007`.
+
+    The number is the caps' revision. It is padded, so that older marks sort first.
+    """
     return f"{leases.WAITING_FOR_BUDGET}{caps.get(_REVISION, 0):012d}"
 
 
@@ -190,7 +196,7 @@ def release_outdated(tx: Tx) -> None:
 
     It also runs on a timer: a job may park just after the change that would have freed it.
     """
-    first_mark = waiting_mark({})
+    first_mark = waiting_mark({_REVISION: 0})
     current_mark = waiting_mark(limits(tx))
     leases.release_parked(
         tx, Job.waiting_for.between(first_mark, current_mark), Job.waiting_for != current_mark

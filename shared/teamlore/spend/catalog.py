@@ -14,6 +14,7 @@ from teamlore.jobs import kinds
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL, ModelRole, Settings
 from teamlore.spend import price_list
 
+# As a model's name, it means that built-in rules do the work and no model is called.
 BY_RULES = "rules"
 
 _Role = ModelRole | Literal["embedding"]
@@ -30,15 +31,17 @@ class Model:
 
     @property
     def provider(self) -> str:
-        """The vendor and its server. Models with the same one share rate limits and outages."""
+        """The vendor and its server. Models of one provider share rate limits and outages."""
         vendor = price_list.vendor_of(self.name)
-        # Without any user and password in the address.
-        server = urlsplit(self.api_base or "").netloc.rpartition("@")[2]
+        address = urlsplit(self.api_base or "").netloc
+        # Drop any "user:password@".
+        _, _, server = address.rpartition("@")
         return f"{vendor} at {server}" if server else vendor
 
 
 def check_models(settings: Settings) -> None:
     """Refuse to start with a model whose cost could not be capped."""
+    # Building each model raises `InvalidRequest` if it has no price.
     models_in_use(settings)
 
 
@@ -72,20 +75,20 @@ def _model(settings: Settings, role: _Role, name: str) -> Model:
     api_base = role_settings.api_base
     api_key = role_settings.api_key
     # A key is never sent to another vendor or server than the one that it was given for.
-    if api_base is None and _shares_the_default_vendor(settings, name):
+    if api_base is None and _has_default_vendor(settings, name):
         api_base = settings.model_api_base
         api_key = api_key or settings.model_api_key
     return Model(name, _price(settings, role, name), api_base, api_key)
 
 
-def _shares_the_default_vendor(settings: Settings, name: str) -> bool:
+def _has_default_vendor(settings: Settings, name: str) -> bool:
     if not settings.model:
         return True
     return price_list.vendor_of(settings.model) == price_list.vendor_of(name)
 
 
 def _price(settings: Settings, role: _Role, name: str) -> Price:
-    """Return the price that is set for the model, or else the listed one."""
+    """Return the price that is set for the model, or else the one in litellm's list."""
     is_default_model = name == settings.model
     if role_price := settings.for_role(role).price:
         return _parse_price(role_price)
@@ -93,6 +96,7 @@ def _price(settings: Settings, role: _Role, name: str) -> Price:
         return _parse_price(settings.model_price)
     if listed_price := price_list.price_of(name):
         return listed_price
+    # An unlisted embedding model falls back to the default model's price.
     if role == "embedding" and settings.model_price:
         return _parse_price(settings.model_price)
 

@@ -23,14 +23,14 @@ from teamlore.spend.catalog import Model
 from teamlore.spend.models import IN_FLIGHT, Counter, Outcome, ProviderCall
 
 # Near a cap, a reply's length is cut to what is affordable, but not below this.
-FEWEST_OUTPUT_TOKENS = 256
+_MIN_OUTPUT_TOKENS = 256
 # A job that is parked for this long goes on only when a cap changes.
 _UNTIL_CHANGED_SECONDS = 365 * 86_400
 # A call that outlasts its timeout by this much is taken to be abandoned.
 _GRACE_SECONDS = 30
-# Further from a cap than this, a batch is not asked which of its jobs come first.
+# Once a cap can pay for fewer calls than this, a batch's jobs must spend in order of priority.
 _NEAR_CAP_CALLS = 64
-_SNOOZE_SECONDS = (0.2, 0.6)
+_SNOOZE_RANGE_SECONDS = (0.2, 0.6)
 _SPENT = select(Counter.name, Counter.spent).where(Counter.name.in_(bindparam("names")))
 
 
@@ -75,7 +75,8 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
     if payer.job_id:
         job_counter = budgets.job_counter(payer.job_id)
         bookings.append(_Booking(name=job_counter, reserved=worst.total_tokens, spent=0))
-    # The counters stay locked, and raising rolls the booking back, so nobody sees it above a cap.
+    # Book first and check after. The counters stay locked, and a failed check rolls the booking
+    # back, so no other transaction sees a counter above its cap.
     used = _book(tx, bookings)
     _require_money(tx, payer, accounts, used, cost)
     _require_job_tokens(payer, caps, used)
@@ -105,7 +106,7 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
 
 
 def settle(tx: Tx, call_id: int, model: Model, usage: Usage | None) -> None:
-    """Charge a call what the provider reported. With no report, the worst case stands."""
+    """Charge the usage that the provider reported, or the worst case if it reported none."""
     if usage is None:
         charge_in_full(tx, call_id, "usage_missing")
     else:
@@ -143,7 +144,10 @@ def charge_abandoned(database: Database) -> None:
 
 
 def names_a_batch_cap(message: str) -> bool:
-    """Say whether a parked job's message blames its batch's cap. Every cap has the same code."""
+    """Say whether a parked job's message is about its batch's cap.
+
+    The error code cannot tell, because it is `over_budget` for every money cap.
+    """
     return message.startswith(f"The {BATCH_CAP_LABEL} ")
 
 
@@ -154,7 +158,7 @@ def _cost(model: Model, usage: Usage) -> int:
 def _cut_to_affordable(
     tx: Tx, accounts: list[Account], model: Model, worst: Usage, caps: Caps, now: datetime
 ) -> Usage:
-    """Shorten the reply to what every cap could still pay for, or raise `Park`.
+    """Lower the output tokens to what every cap can still pay for, or raise `Park`.
 
     Only what is spent counts here. Calls in flight may yet turn out cheaper than reserved.
     """
@@ -168,7 +172,7 @@ def _cut_to_affordable(
         if cost <= money_left:
             continue
         output_tokens = model.price.output_tokens_within(money_left, worst.input_tokens)
-        if output_tokens < FEWEST_OUTPUT_TOKENS:
+        if output_tokens < _MIN_OUTPUT_TOKENS:
             raise Park(
                 f"The {account.label} ({dollars(usd(account.cap))}) has too little left for "
                 "another call.",
@@ -189,21 +193,21 @@ def _seconds_until_reset(account: Account, now: datetime) -> float:
 def _require_money(
     tx: Tx, payer: Payer, accounts: list[Account], used: dict[str, int], cost: int
 ) -> None:
-    """Raise `Snooze` if the booking passed a cap, or took what jobs ahead of it will need."""
-    money_left = [
+    """Raise `Snooze` if the booking passed a cap, or took money that higher-priority jobs need."""
+    amounts_left = [
         account.cap - used[account.counter] for account in accounts if account.cap is not None
     ]
-    if cost == 0 or not money_left:
+    if cost == 0 or not amounts_left:
         return
     # How many more calls like this one the tightest budget could pay for.
-    calls_left = min(money_left) // cost
-    pause = random.uniform(*_SNOOZE_SECONDS)
+    calls_left = min(amounts_left) // cost
+    pause = random.uniform(*_SNOOZE_RANGE_SECONDS)
     if calls_left < 0:
         raise Snooze("Calls in flight hold the rest of a budget.", pause)
 
     if not payer.batch_id or not payer.job_id or calls_left >= _NEAR_CAP_CALLS:
         return
-    # Workers reach this point in any order, and the loser of that race would be parked.
+    # Without this check, whichever job got here first would take the last of the money.
     if batches.jobs_ahead(tx, payer.job_id) > calls_left:
         raise Snooze("Newer sessions of its batch have the rest of a budget first.", pause)
 
@@ -228,11 +232,11 @@ def _require_job_tokens(payer: Payer, caps: Caps, used: dict[str, int]) -> None:
 def _close(
     tx: Tx, call_id: int, outcome: Outcome, error_code: str | None = None, bill: _Bill | None = None
 ) -> None:
-    """Record how a call ended, and correct its counters. With no bill, its worst case stands."""
+    """Record how a call ended, and correct its counters. With no bill, charge the worst case."""
     call = tx.get_one(ProviderCall, call_id, with_for_update=True, populate_existing=True)
     was_in_flight = call.outcome == Outcome.IN_FLIGHT
-    replaces_a_guess = call.outcome == Outcome.UNKNOWN and bill is not None
-    if not (was_in_flight or replaces_a_guess):
+    corrects_worst_case = call.outcome == Outcome.UNKNOWN and bill is not None
+    if not (was_in_flight or corrects_worst_case):
         return
 
     old = _Bill(Usage(call.input_tokens, call.output_tokens), call.cost)
@@ -258,7 +262,9 @@ def _close(
 
 def _book(tx: Tx, bookings: list[_Booking]) -> dict[str, int]:
     """Add to what each counter has reserved and spent, in one statement. Returns their totals."""
-    return dict(tx.connection().execute(_add_to_counters(tx.on_sqlite), bookings).all())
+    statement = _add_to_counters(tx.on_sqlite)
+    totals = tx.connection().execute(statement, bookings).all()
+    return dict(totals)
 
 
 @cache

@@ -10,7 +10,7 @@ from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId, utc_now
 
 
 class Limit(Base):
-    """A cap that someone set, in nano-dollars or tokens. `budgets` knows the names."""
+    """A cap that someone set, in nano-dollars or tokens. `budgets.py` defines the names."""
 
     __tablename__ = "limits"
 
@@ -54,6 +54,7 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"
 
 
+# Literal text, so that the planner can use the partial index below.
 IN_FLIGHT = text("outcome = 'in_flight'")
 
 
@@ -86,7 +87,7 @@ class ProviderCall(Base):
     batch_id: Mapped[str | None]
     author: Mapped[str | None]
 
-    # The dollar counters that it is booked on.
+    # The names of the money counters that the call is booked on.
     counters: Mapped[list[str]]
     outcome: Mapped[str]
     error_code: Mapped[str | None]

@@ -18,7 +18,7 @@ _UNLISTED_VENDORS = frozenset(
 
 
 def price_of(model_name: str) -> Price | None:
-    """Return the listed price. Output is priced as reasoning if that costs more."""
+    """Return the listed price. If reasoning tokens cost more, all output gets their price."""
     entry = _entry(model_name)
     if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
         return None
@@ -43,6 +43,7 @@ def is_known(model_name: str) -> bool:
 
 
 def _per_million(cost_per_token: float) -> Decimal:
+    # Through `str`, so that the float's binary rounding error is not carried over.
     return Decimal(str(cost_per_token)) * 10**6
 
 
@@ -53,6 +54,7 @@ def _entry(model_name: str) -> JsonObject:
     # Some are listed without their prefix: `openai/gpt-4o` as `gpt-4o`.
     prefix, _, bare_name = model_name.partition("/")
     entry = _entries().get(bare_name, {})
+    # Not `==`: the vendor of `vertex_ai/...` may be listed as "vertex_ai-language-models".
     if str(entry.get("litellm_provider")).startswith(prefix):
         return entry
     return {}

@@ -83,6 +83,7 @@ def totals_by(tx: Tx, calls: CallFilter, grouping: Grouping) -> dict[str | None,
     if grouping == "repo":
         statement = statement.join(Scope)
     rows = tx.execute(statement.group_by(column).order_by(column.nulls_last()))
+    # Each row holds the sums, and then the group's key.
     return {key: _sums(sums) for *sums, key in rows}
 
 

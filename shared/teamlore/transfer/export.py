@@ -32,13 +32,13 @@ def pages(tx: Tx, table: Table) -> Iterator[list[Row]]:
     order = [_in_byte_order(tx, column) for column in table.primary_key]
     statement = table.select().order_by(*order).execution_options(yield_per=_ROWS_AT_ONCE)
     if is_jobs:
-        # Indexing the imported text asks for these again.
+        # Embed jobs are left out, because an import submits new ones as it indexes the text.
         statement = statement.where(Job.kind != Embed.kind)
     for page in tx.connection().execute(statement).mappings().partitions(_ROWS_AT_ONCE):
         rows = [dict(row) for row in page]
         if is_jobs:
             for job in rows:
-                _take_off_its_worker(job)
+                _clear_run_state(job)
         yield rows
 
 
@@ -49,8 +49,8 @@ def _in_byte_order(tx: Tx, column: ColumnElement[Any]) -> ColumnElement[Any]:
     return column
 
 
-def _take_off_its_worker(job: Row) -> None:
-    """Forget a job's lease and its messages, which mean nothing to another store."""
+def _clear_run_state(job: Row) -> None:
+    """Clear a job's lease and publishing state, which mean nothing to another store."""
     if job["status"] == JobStatus.RUNNING:
         job["status"] = JobStatus.QUEUED
     job["lease_expires_at"] = None

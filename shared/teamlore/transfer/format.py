@@ -19,12 +19,12 @@ from teamlore.schema import tables
 
 VERSION = 1
 HEADER_KEY = "teamloreExport"
-_GREATEST_INTEGER = 2**63 - 1
+_MAX_INTEGER = 2**63 - 1
 
 # A table's row, by the names of its columns.
 Row = dict[str, Any]
 
-# These are built again from the rest, or are about running processes.
+# These tables are rebuilt from the others, or describe running processes.
 NOT_EXPORTED = frozenset(
     "chunks claim_keys embedding_progress index_totals postings providers sign_ins store "
     "ticks totals workers".split()
@@ -53,6 +53,7 @@ def column_value(column: Column[Any], value: Any) -> Any:
             return value
         raise _wrong_type(column)
 
+    # `type(...) is`, because `isinstance` would accept True as an int.
     column_type = column.type.python_type
     if type(value) is str:
         return _from_text(column, value)
@@ -60,7 +61,7 @@ def column_value(column: Column[Any], value: Any) -> Any:
         return value
     if type(value) is not column_type:
         raise _wrong_type(column)
-    if column_type is int and abs(value) > _GREATEST_INTEGER:
+    if column_type is int and abs(value) > _MAX_INTEGER:
         raise _wrong_type(column)
     return value
 

@@ -37,6 +37,7 @@ def import_lines(database: Database, lines: Iterable[bytes], scratch: Path) -> I
             is_empty = tx.scalar(select(Scope.id).limit(1)) is None
             added = _restore(source, tx) if is_empty else Merge(source, tx).run()
             budgets.release_outdated(tx)
+            # Wakes the dispatcher after the commit, since queued jobs may have been imported.
             tx.queued_jobs = True
     except IntegrityError as error:
         raise Conflict(
@@ -52,10 +53,11 @@ def _restore(source: Tx, tx: Tx) -> Counter[str]:
     """Copy every row with its id, and count the rows by table."""
     added: Counter[str] = Counter()
     for table in exported_tables():
-        # Only caps and tokens can be here already, and they stand.
+        # A store with no scopes can hold only caps and tokens. Those are kept on a conflict.
         insert = upsert(table, tx.on_sqlite).on_conflict_do_nothing().returning(*table.primary_key)
         for rows in pages(source, table):
-            added[table.name] += len(tx.connection().execute(insert, rows).all())
+            inserted = tx.connection().execute(insert, rows).all()
+            added[table.name] += len(inserted)
             if is_searched(table.name):
                 index_rows(tx, table.name, [row["id"] for row in rows])
         if added[table.name] and not tx.on_sqlite:
@@ -64,7 +66,7 @@ def _restore(source: Tx, tx: Tx) -> Counter[str]:
 
 
 def _advance_sequence(tx: Tx, table: Table) -> None:
-    """Make PostgreSQL number the table's next row after those that came with their own ids."""
+    """Move PostgreSQL's id sequence past the imported ids, so that new rows do not collide."""
     serial = table.autoincrement_column
     if serial is not None:
         sequence = func.pg_get_serial_sequence(table.name, serial.name)

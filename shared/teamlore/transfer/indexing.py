@@ -20,14 +20,14 @@ from teamlore.review.models import Proposal
 from teamlore.search import index
 from teamlore.search.index import Document
 
-_Searched = Event | Checkpoint | Memory | Proposal
+_SearchableRow = Event | Checkpoint | Memory | Proposal
 _MODELS_BY_TABLE: dict[str, Any] = {
     model.__tablename__: model for model in (Event, Checkpoint, Memory, Proposal)
 }
 
 
 def index_rows(tx: Tx, table: str, row_ids: Sequence[int]) -> None:
-    """Add these rows to the search index. A table that search does not cover is passed over."""
+    """Add these rows to the search index. A table that search does not cover is skipped."""
     model = _MODELS_BY_TABLE.get(table)
     if model is None:
         return
@@ -46,13 +46,13 @@ def is_searched(table: str) -> bool:
     return table in _MODELS_BY_TABLE
 
 
-def _scope_id(tx: Tx, row: _Searched) -> int:
+def _scope_id(tx: Tx, row: _SearchableRow) -> int:
     if isinstance(row, Event):
         return tx.get_one(Session, row.session_id).scope_id
     return row.scope_id
 
 
-def _documents(row: _Searched) -> Iterator[Document]:
+def _documents(row: _SearchableRow) -> Iterator[Document]:
     # An event has no salt once it is erased.
     if isinstance(row, Event) and row.salt:
         yield sessions.document(vars(row))

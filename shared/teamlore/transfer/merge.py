@@ -27,7 +27,7 @@ from teamlore.transfer.shared_rows import (
 )
 
 # For tables with integer ids: the columns by which a row is known in both stores.
-_IDENTITY = {
+_IDENTITY_COLUMNS = {
     "sessions": ("scope_id", "external_id"),
     "checkpoints": ("uuid",),
     "memories": ("scope_id", "key"),
@@ -78,9 +78,10 @@ class Merge:
             if table.name in _NOT_MERGED:
                 continue
             for page in pages(self._source, table):
-                rows = [self._translated(table, row) for row in page if _is_wanted(table, row)]
+                wanted = [row for row in page if _is_wanted(table, row)]
+                rows = [self._translate_row(table, row) for row in wanted]
                 self._merge_rows(table, rows)
-        self._purge_again()
+        self._reapply_purges()
         return self._added
 
     def _merge_scopes(self) -> None:
@@ -103,19 +104,20 @@ class Merge:
             return local_id
         name = tree.ScopeName(ScopeType(exported.type), exported.key, exported.owner)
         if tree.find(self._tx, name):
-            # This claims a scope that was made by its path.
+            # If the scope was created by its path alone, `ensure` now gives it this name.
             return tree.ensure(self._tx, name).id
         return None
 
-    def _translated(self, table: Table, row: Row) -> Row:
-        """Change an exported row so that it fits this store. Its own id stays for now."""
+    def _translate_row(self, table: Table, row: Row) -> Row:
+        """Point an exported row's references at this store's ids. `_insert` replaces its own id."""
         for column, parent_table in _REFERENCES.items():
             if isinstance(row.get(column), int):
                 row[column] = self._local_ids[parent_table].get(row[column])
         if table.name == "memories":
+            # The next sleep cycle must read it, to add it to this store's graph.
             row["examined"] = SleepProgress.NOT
         elif table.name == "provider_calls":
-            # It was spent under other caps.
+            # The call was charged to the other team's caps, so it counts against none here.
             row["counters"] = []
             if row["outcome"] == Outcome.IN_FLIGHT:
                 row["outcome"] = Outcome.UNKNOWN
@@ -148,9 +150,9 @@ class Merge:
 
     def _match_rows(self, table: Table, rows: Sequence[Row]) -> dict[int, int]:
         """Map the exported id of each row that this store has too, to its id here."""
-        if table.name not in _IDENTITY:
+        if table.name not in _IDENTITY_COLUMNS:
             return {}
-        names = _IDENTITY[table.name]
+        names = _IDENTITY_COLUMNS[table.name]
         exported_ids = {}
         for row in rows:
             identity = tuple(row[name] for name in names)
@@ -159,11 +161,12 @@ class Merge:
         columns = [table.c[name] for name in names]
         statement = select(table.c.id, *columns).where(tuple_(*columns).in_(list(exported_ids)))
         if table.name == "sessions":
-            # Sessions are locked before any scope's index.
+            # Lock the sessions now: the lock order is sessions first, and then a scope's index.
             statement = statement.order_by(table.c.id).with_for_update(key_share=True)
         matches = {}
         for local_id, *values in self._tx.execute(statement):
-            matches[exported_ids[tuple(values)]] = local_id
+            exported_id = exported_ids[tuple(values)]
+            matches[exported_id] = local_id
         return matches
 
     def _has_shared_parent(self, table: Table, row: Row) -> bool:
@@ -181,13 +184,15 @@ class Merge:
             self._added[table.name] += len(inserted)
             return
         exported_ids = [row.pop("id") for row in rows]
-        new_ids = sorted(connection.scalars(table.insert().returning(table.c.id), rows))
+        returned_ids = connection.scalars(table.insert().returning(table.c.id), rows)
+        # Ids rise in the order of insertion, so sorting lines them up with `rows`.
+        new_ids = sorted(returned_ids)
         if table.name in _REFERENCES.values():
             self._local_ids[table.name].update(zip(exported_ids, new_ids, strict=True))
         self._added[table.name] += len(rows)
         index_rows(self._tx, table.name, new_ids)
 
-    def _purge_again(self) -> None:
+    def _reapply_purges(self) -> None:
         """Erase what this store had purged before, and what the other store made from it."""
         sessions_by_scope: defaultdict[int, list[int]] = defaultdict(list)
         for session in self._tx.scalars(select(Session).where(Session.purged_at.is_not(None))):
@@ -201,7 +206,7 @@ class Merge:
                 memories_by_scope[memory.scope_id].append(memory.id)
 
         for scope_id in sorted({*sessions_by_scope, *memories_by_scope}):
-            purge = Purge(self._tx, scope_id, "import")
+            purge = Purge(self._tx, scope_id, author="import")
             purge.run(sessions_by_scope[scope_id], memories_by_scope[scope_id])
             self._added["memories"] -= purge.counts["memories"]
             self._added["proposals"] -= purge.counts["proposals"]
@@ -210,9 +215,10 @@ class Merge:
 def _is_wanted(table: Table, row: Row) -> bool:
     """Say whether a row means anything outside the store that it comes from."""
     if table.name == "counters":
-        # The others count spending against the other team's caps.
+        # Keep the counters of batches and jobs. The rest count against the other team's caps.
         return str(row["name"]).startswith(("batch:", "tokens:"))
     if table.name == "jobs":
+        # This store schedules its own upkeep.
         return row["kind"] not in (Consolidate.kind, Sleep.kind)
     if table.name == "checkpoints":
         # A consolidation's sources may have other ids here, and a purge could not follow them.

@@ -21,9 +21,9 @@ from teamlore.transfer.format import Row
 
 
 def require_whole_chain(source: Tx, session_id: int) -> None:
-    """Refuse an exported session whose chain is broken.
+    """Refuse an exported session whose hash chain is broken.
 
-    Turns that join a chain here are sealed afresh, which would hide their damage.
+    Its turns get new hashes when they are appended here, which would hide the damage.
     """
     session = source.get_one(Session, session_id)
     fault = integrity.first_fault(source, session)
@@ -38,6 +38,7 @@ def require_whole_chain(source: Tx, session_id: int) -> None:
 def append_missing_turns(tx: Tx, rows: Sequence[Row]) -> int:
     """Append the exported events that their sessions here lack, and count them."""
     count = 0
+    # Each run of consecutive events with one session, author and branch is appended together.
     runs = itertools.groupby(rows, key=itemgetter("session_id", "author", "branch"))
     for (session_id, author, branch), run in runs:
         session = sessions.lock(tx, session_id)
@@ -47,6 +48,7 @@ def append_missing_turns(tx: Tx, rows: Sequence[Row]) -> int:
         missing = without_repeats(tx, session, unseen, parents=[])
         if missing:
             sessions.append(tx, session, missing, author=author, branch=branch)
+            # Have the new turns distilled now, however few they are.
             session.flush_seq = session.last_seq
             scheduling.schedule_next_window(tx, session)
             count += len(missing)
@@ -66,14 +68,14 @@ def _as_new_event(row: Row) -> NewEvent:
 def propose_difference(tx: Tx, memory_id: int, exported: Row) -> bool:
     """Propose the exported text of a memory, if the memory here never had that text.
 
-    It says whether a new proposal was made.
+    Returns whether a new proposal was made.
     """
     memories.lock_scope(tx, exported["scope_id"])
     memory = tx.get_one(Memory, memory_id)
     if exported["status"] != ACTIVE or not visibility.is_editable(memory):
         return False
     is_purged = tx.get(Tombstone, exported["uuid"]) is not None
-    if is_purged or _once_said(tx, memory, exported["content"]):
+    if is_purged or _ever_had_content(tx, memory, exported["content"]):
         return False
     wording = memories.wording_of(Memory(**exported))
     is_new = proposals.earlier_change(tx, memory, wording) is None
@@ -82,6 +84,6 @@ def propose_difference(tx: Tx, memory_id: int, exported: Row) -> bool:
     return is_new
 
 
-def _once_said(tx: Tx, memory: Memory, content: str) -> bool:
+def _ever_had_content(tx: Tx, memory: Memory, content: str) -> bool:
     same_text = (MemoryVersion.memory_id == memory.id) & (MemoryVersion.content == content)
     return bool(tx.scalar(select(exists().where(same_text))))

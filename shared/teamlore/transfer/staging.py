@@ -20,7 +20,7 @@ from teamlore.settings import Settings
 from teamlore.transfer.format import HEADER_KEY, NOT_EXPORTED, VERSION, Row, column_value
 
 _TABLES_WITH_MEMORY_DETAILS = ("memories", "memory_versions", "proposals")
-_MOST_NAME_CHARS = 40
+_MAX_NAME_CHARS = 40
 
 
 class _Line(NamedTuple):
@@ -32,10 +32,12 @@ class _Line(NamedTuple):
 @contextlib.contextmanager
 def staged(lines: Iterable[bytes], settings: Settings, folder: Path) -> Iterator[Tx]:
     """Load the export into a database in this folder, and open it at the current schema."""
-    scratch = Database(settings.model_copy(update={"database_url": f"sqlite:///{folder}/rows.db"}))
+    scratch_settings = settings.model_copy(update={"database_url": f"sqlite:///{folder}/rows.db"})
+    scratch = Database(scratch_settings)
     with contextlib.closing(scratch):
         parsed = _parse_lines(lines)
         header = next(parsed, None)
+        # Load the rows at the schema that they were exported from, and then migrate them.
         migrate.upgrade(scratch, _schema_named_by(header))
         with scratch.write() as tx:
             _load(tx, parsed)
@@ -54,7 +56,7 @@ def _parse_lines(lines: Iterable[bytes]) -> Iterator[_Line]:
 
 def _parse_object(text: bytes) -> JsonObject | None:
     try:
-        # `int` refuses NaN and Infinity, which are not JSON.
+        # NaN and Infinity are not JSON. They are passed to `int`, which raises ValueError.
         value = json.loads(text.decode(), parse_constant=int)
     except (ValueError, RecursionError):
         return None
@@ -85,9 +87,9 @@ def _load(tx: Tx, lines: Iterator[_Line]) -> None:
         name = record.get("table")
         row = record.get("row")
         if not (isinstance(name, str) and name in tables and isinstance(row, dict)):
-            raise _damaged(f"Line {line.number:,} is no row of a known table")
+            raise _damaged_export_error(f"Line {line.number:,} is no row of a known table")
         _insert(tx, tables[name], row, line.number)
-    raise _damaged("Its last line is missing, so it was cut off")
+    raise _damaged_export_error("Its last line is missing, so it was cut off")
 
 
 def _exported_tables_of(tx: Tx) -> dict[str, Table]:
@@ -100,16 +102,18 @@ def _exported_tables_of(tx: Tx) -> dict[str, Table]:
 
 def _record_of(line: _Line) -> JsonObject:
     if line.record is None:
-        raise _damaged(f"Line {line.number:,} is not a JSON object in UTF-8")
+        raise _damaged_export_error(f"Line {line.number:,} is not a JSON object in UTF-8")
     return line.record
 
 
 def _check_end(stated_count: object, row_count: int, rest: Iterator[_Line]) -> None:
     if stated_count != row_count:
-        raise _damaged(f"It holds {row_count:,} rows, and its last line gives another count")
+        raise _damaged_export_error(
+            f"It holds {row_count:,} rows, and its last line gives another count"
+        )
     extra = next(rest, None)
     if extra:
-        raise _damaged(
+        raise _damaged_export_error(
             f"It goes on after its end, at line {extra.number:,}. Import one file at a time"
         )
 
@@ -118,16 +122,19 @@ def _insert(tx: Tx, table: Table, row: Row, line_number: int) -> None:
     try:
         tx.connection().execute(table.insert(), _column_values(table, row))
     except (ValueError, OverflowError) as error:
-        raise _damaged(f"In line {line_number:,}, {error}") from None
+        raise _damaged_export_error(f"In line {line_number:,}, {error}") from None
     except IntegrityError as error:
         cause = first_line(error.orig or error)
-        raise _damaged(f"Line {line_number:,} does not fit the others ({cause})") from None
+        raise _damaged_export_error(
+            f"Line {line_number:,} does not fit the others ({cause})"
+        ) from None
 
 
 def _column_values(table: Table, row: Row) -> Row:
-    missing_or_unknown = row.keys() ^ set(table.columns.keys())
+    missing_or_unknown = set(row).symmetric_difference(table.columns.keys())
     if missing_or_unknown:
-        name = min(missing_or_unknown)[:_MOST_NAME_CHARS]
+        first_name = min(missing_or_unknown)
+        name = first_name[:_MAX_NAME_CHARS]
         raise ValueError(f"the field {name!r} is missing or unknown")
     if table.name in _TABLES_WITH_MEMORY_DETAILS and row.get("details"):
         try:
@@ -137,7 +144,7 @@ def _column_values(table: Table, row: Row) -> Row:
     return {column.name: column_value(column, row[column.name]) for column in table.columns}
 
 
-def _damaged(why: str) -> InvalidRequest:
+def _damaged_export_error(why: str) -> InvalidRequest:
     return InvalidRequest(
         f"The export is damaged. {why}. Nothing was imported.", code="invalid_export"
     )

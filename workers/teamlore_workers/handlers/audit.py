@@ -33,14 +33,14 @@ def audit(run: Run, job: Audit) -> None:
     with run.finish() as tx:
         may_promote = job.is_closeout and tx.settings.auto_promote_enabled
         if may_promote:
-            # Before the candidates' rows, as every reviewer does.
+            # Lock the scope before the candidates' rows, as a review does, to avoid a deadlock.
             memories.lock_scope(tx, run.lease.scope_id)
 
         audited = 0
         for candidate_id, verdict in verdicts.items():
             # A reviewer may have decided meanwhile.
-            if_pending = update(Proposal).where(Proposal.id == candidate_id, _IS_PENDING)
-            audited += tx.execute_and_count(if_pending.values(audit=verdict.as_json()))
+            update_if_pending = update(Proposal).where(Proposal.id == candidate_id, _IS_PENDING)
+            audited += tx.execute_and_count(update_if_pending.values(audit=verdict.as_json()))
         run.result = {"audited": audited}
 
         if may_promote:

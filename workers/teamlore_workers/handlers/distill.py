@@ -1,4 +1,4 @@
-"""Turn a frozen window of evidence into a checkpoint and candidates."""
+"""Summarise a fixed range of a session's turns into a checkpoint and candidate memories."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,7 +37,7 @@ def distill(run: Run, job: Distill) -> None:
         session = sessions.lock(tx, session_id)
         checkpoint = None
         if draft:
-            # It adds nothing if another job has distilled the window meanwhile.
+            # This returns None if another job has distilled the window meanwhile.
             checkpoint = store.add(tx, session, window, draft, job_id=run.lease.job_id)
 
         if draft and checkpoint:
@@ -88,12 +88,14 @@ def _propose_candidates(
 
 
 def _covering_checkpoint_id(tx: Tx, job: Distill, session: Session) -> str | None:
+    """Find the checkpoint that covers the start of the job's window."""
     first_seq = job.after_seq + 1
     checkpoint = store.latest_of_session(tx, session.id, Checkpoint.from_seq <= first_seq)
     return checkpoint.uuid if checkpoint else None
 
 
 def _schedule_next_window(tx: Tx, job: Distill, session: Session) -> None:
+    # A closeout that spans several windows carries over to the next job.
     flush_is_unfinished = session.flush_seq > session.distilled_seq
     limits = replace(
         scheduling.DEFAULTS,

@@ -1,4 +1,4 @@
-"""Embed a scope's next chunks, and see to it that no vector stays missing."""
+"""Embed a scope's next chunks, and periodically look for missing vectors."""
 
 import contextlib
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from teamlore_workers.run import Run
 
 CHUNKS_PER_JOB = 64
 _OUTAGE_CODES = ("embedding_model_unavailable", "vectors_unavailable")
-_OUTAGE_SECONDS = 60
+_OUTAGE_RETRY_SECONDS = 60
 _SWEEP_SECONDS = 300
 
 
@@ -35,16 +35,16 @@ def embed(run: Run, job: Embed) -> None:
     scope_id = run.lease.scope_id
 
     with run.read() as tx:
-        # One more than a job takes tells whether another job is needed.
+        # Read one extra chunk, to learn whether another job is needed.
         limit = CHUNKS_PER_JOB + 1 if settings.embeds else 0
         pending = embeddings.pending(tx, model, scope_id, limit)
         chunks = pending[:CHUNKS_PER_JOB]
         payer = run.payer()
         if chunks and run.services.embedder.is_paid:
-            # One call has one payer.
+            # A call is charged to one batch, so stop at the first chunk of another batch.
             batch_id = chunks[0].batch_id
             chunks = list(takewhile(lambda chunk: chunk.batch_id == batch_id, chunks))
-            payer = _charged_to_batch(tx, payer, batch_id)
+            payer = _payer_for_batch(tx, payer, batch_id)
         stored_vectors = embeddings.load(tx, model, {chunk.content_hash for chunk in chunks})
 
     missing_texts = {
@@ -54,12 +54,12 @@ def embed(run: Run, job: Embed) -> None:
     }
     try:
         new_vectors = run.services.embedder.embed(missing_texts, payer)
-        # Before the fence, and harmless to repeat: a chunk's point never changes.
+        # This is safe before the lease is checked: sending a chunk's point twice changes nothing.
         _send_to_vector_server(run, chunks, stored_vectors | new_vectors)
     except Unavailable as outage:
         if outage.code not in _OUTAGE_CODES:
             raise
-        raise Park(outage.message, code=outage.code, seconds=_OUTAGE_SECONDS) from outage
+        raise Park(outage.message, code=outage.code, seconds=_OUTAGE_RETRY_SECONDS) from outage
 
     with run.finish() as tx:
         embeddings.save(tx, model, new_vectors)
@@ -69,7 +69,7 @@ def embed(run: Run, job: Embed) -> None:
         run.result = {"embedded": len(chunks)}
 
 
-# At a start too, since the model may have changed.
+# At startup too, since the model may have changed.
 @periodic(seconds=_SWEEP_SECONDS, at_start=True)
 def request_missing_vectors(database: Database) -> None:
     if database.settings.embeds:
@@ -85,8 +85,8 @@ def refill_vector_server(database: Database) -> None:
             refill(database, store)
 
 
-def _charged_to_batch(tx: Tx, payer: Payer, batch_id: str | None) -> Payer:
-    # What a cancelled batch left goes under the usual caps.
+def _payer_for_batch(tx: Tx, payer: Payer, batch_id: str | None) -> Payer:
+    # The remaining chunks of a cancelled batch are charged to the ordinary caps.
     if batches.is_cancelled(tx, batch_id):
         return replace(payer, batch_id=None)
     return replace(payer, batch_id=batch_id)

@@ -1,4 +1,4 @@
-"""Take a cycle through its phases. Each step commits behind the fence, with the cycle's place."""
+"""Run a sleep cycle. Each step checks the lease, and commits its work with the cycle's progress."""
 
 import time
 
@@ -16,8 +16,9 @@ from teamlore.sleep.steps import AUTHOR, CycleStep, ModelRequest, Work
 from teamlore_workers.registry import handler, periodic
 from teamlore_workers.run import Run
 
-# Then it goes back in the queue, so that no cycle outlasts a worker's deadline or its shutdown.
-_TURN_SECONDS = 10
+# After this long the job goes back in the queue, and resumes later. So a long cycle neither
+# passes the job's time limit nor delays a worker's shutdown.
+_TIME_SLICE_SECONDS = 10
 _REFLECTION_PLANS = ("reflect", "meta_reflect")
 
 
@@ -33,7 +34,7 @@ def put_idle_scopes_to_sleep(database: Database) -> None:
 
 def run_plan(run: Run, plan: str, options: Sleep) -> None:
     """Start the job's cycle, or go on from where an earlier attempt stopped."""
-    deadline = time.monotonic() + _TURN_SECONDS
+    deadline = time.monotonic() + _TIME_SLICE_SECONDS
     with run.step() as tx:
         cycle = phases.cycle_of_job(tx, run.lease.job_id)
         if cycle is None:
@@ -47,8 +48,9 @@ def run_plan(run: Run, plan: str, options: Sleep) -> None:
             work = phases.BY_RULE[phase]
         else:
             with run.read() as tx:
-                ask = phases.BY_MODEL[phase](CycleStep(tx, cycle, options))
-            work = _ask_the_model(chat, ask, cycle.plan)
+                prepare_request = phases.BY_MODEL[phase]
+                request = prepare_request(CycleStep(tx, cycle, options))
+            work = _ask_the_model(chat, request, cycle.plan)
         with run.step() as tx:
             cycle = tx.get_one(Cycle, cycle.id)
             phases.take(CycleStep(tx, cycle, options), work)
@@ -57,38 +59,41 @@ def run_plan(run: Run, plan: str, options: Sleep) -> None:
         run.result = {"cycleId": cycle.id}
 
 
-def _ask_the_model(chat: Chat | None, ask: ModelRequest | None, plan: str) -> Work:
+def _ask_the_model(chat: Chat | None, request: ModelRequest | None, plan: str) -> Work:
     """Get the model's answer, with no transaction open, and return the work that applies it."""
     if chat is None:
-        if ask and ask.without_model:
-            return ask.without_model
+        if request and request.without_model:
+            return request.without_model
         return phases.skipping("no model is set.")
-    if ask is None:
+    if request is None:
+        # The phase has nothing left to ask.
         return phases.skipping(None)
 
     try:
-        answer: BaseModel = ask.question.ask(chat, ask.data)
+        answer: BaseModel = request.question.ask(chat, request.data)
     except (Park, GiveUp) as refusal:
-        # The rest needs no model, and should not wait for one.
+        # Do not park or fail the job: the phases that need no model should still run.
         reason = refusal.message
         if refusal.code == "job_token_budget":
             reason = "its token budget is used up."
         if plan in _REFLECTION_PLANS:
-            return _by_rule_instead(ask, reason)
+            return _fall_back_to_rules(request, reason)
         return phases.skipping(reason)
 
-    clean_answer = type(answer).model_validate(sanitize(answer.model_dump()))
-    return lambda step: ask.use(step, clean_answer)
+    clean_fields = sanitize(answer.model_dump())
+    clean_answer = type(answer).model_validate(clean_fields)
+    return lambda step: request.use(step, clean_answer)
 
 
-def _by_rule_instead(ask: ModelRequest, reason: str) -> Work:
+def _fall_back_to_rules(request: ModelRequest, reason: str) -> Work:
     """Return work that notes why the model was not asked, and then does what rules can do."""
     note_the_skip = phases.skipping(reason)
 
     def work(step: CycleStep) -> bool:
         note_the_skip(step)
-        if ask.without_model is None:
+        if request.without_model is None:
+            # False ends the phase.
             return False
-        return ask.without_model(step)
+        return request.without_model(step)
 
     return work
