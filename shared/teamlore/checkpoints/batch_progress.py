@@ -1,4 +1,4 @@
-"""How far a backfill has got with its sessions."""
+"""Report the progress of a batch, which is a backfill of many sessions."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +14,7 @@ from teamlore.spend.models import Batch
 
 State = Literal["running", "parked", "finished", "cancelled"]
 
+# The reason code of a batch that has reached its own spending cap.
 WAITS_FOR_ITS_CAP = "batch_cap"
 
 
@@ -33,7 +34,7 @@ class Progress:
 
 def progress(tx: Tx, batch: Batch) -> Progress:
     """Count the batch's jobs, sessions and turns, and say why it is parked if it is."""
-    # Jobs first: if they say that it has ended, the later counts are final too.
+    # Count the jobs first. If they have all finished, the session counts read next are final.
     jobs = _count_jobs(tx, batch)
     sessions, sessions_behind, turns, turns_done = tx.execute(
         select(

@@ -32,11 +32,11 @@ from teamlore.search import index
 MIN_CHECKPOINTS = 2
 DAY = timedelta(days=1)
 WEEK = timedelta(weeks=1)
-# A backfill of older days is not worth consolidating unasked.
+# Days older than this, as from a backfill, are consolidated only on request.
 _LOOK_BACK = WEEK
-_NOTES_KEPT = 30
+_MAX_NOTES = 30
 _TOPIC_CHARS = 80
-_SOURCE_BY_LENGTH = {DAY: "daily_consolidation", WEEK: "weekly_consolidation"}
+_SOURCE_BY_DURATION = {DAY: "daily_consolidation", WEEK: "weekly_consolidation"}
 _CUSTOM_SOURCE = "topic_batch"
 
 
@@ -100,7 +100,7 @@ def latest(tx: Tx, scope_id: int, session_id: str | None) -> Checkpoint | None:
 
 
 def sources(tx: Tx, scope_id: int, window: Consolidate) -> list[Checkpoint]:
-    """List the checkpoints that a window covers, oldest first. Of too many, keep the newest."""
+    """List the newest `max_checkpoints` checkpoints in a window, oldest first."""
     statement = (
         select(Checkpoint)
         .filter_by(scope_id=scope_id, source=DISTILL)
@@ -145,6 +145,7 @@ def _count_recent_checkpoints(tx: Tx) -> Counter[_Day]:
     )
     counts: Counter[_Day] = Counter()
     for scope_id, covers_to, session_id in tx.execute(recent):
+        # Once for the whole scope, and once for the session.
         counts[_Day(scope_id, covers_to.date(), None)] += 1
         counts[_Day(scope_id, covers_to.date(), session_id)] += 1
     return counts
@@ -161,7 +162,7 @@ def summarise(covered: Sequence[Checkpoint], max_chars: int, chat: Chat | None) 
         reply = _PROMPT.ask(chat, text)
         text = redact(storable(reply.summary)) or text
 
-    # A session's last checkpoint carries its earlier ones forward.
+    # A handoff is cumulative, so only the last checkpoint of each session is needed.
     last_by_session = {checkpoint.session_id: checkpoint for checkpoint in covered}
     last_checkpoints = list(last_by_session.values())
     return Draft(
@@ -182,7 +183,7 @@ def _list_topics(checkpoints: Sequence[Checkpoint]) -> str:
 
 
 def _join_handoffs(checkpoints: Sequence[Checkpoint]) -> Handoff:
-    """Gather decisions and open work. They come from several sessions, so they cite no turn."""
+    """Gather decisions and open work. They come from several sessions, so each `seq` is 0."""
     decisions: list[Note] = []
     todos: list[Note] = []
     for checkpoint in checkpoints:
@@ -197,7 +198,7 @@ def _join_handoffs(checkpoints: Sequence[Checkpoint]) -> Handoff:
 
 def _last_distinct_texts(notes: Sequence[Note]) -> list[str]:
     texts = list(dict.fromkeys(note.text for note in notes))
-    return texts[-_NOTES_KEPT:]
+    return texts[-_MAX_NOTES:]
 
 
 def add(
@@ -213,7 +214,7 @@ def add(
     checkpoint = Checkpoint(
         uuid=new_id(),
         scope_id=scope_id,
-        source=_SOURCE_BY_LENGTH.get(window.covers_to - window.covers_from, _CUSTOM_SOURCE),
+        source=_SOURCE_BY_DURATION.get(window.covers_to - window.covers_from, _CUSTOM_SOURCE),
         source_ref=_source_ref(window),
         details={"sessionId": window.session_id, "sourceCheckpointIds": source_ids},
         from_seq=0,

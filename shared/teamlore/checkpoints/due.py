@@ -19,7 +19,7 @@ class SessionDue(NamedTuple):
 
 
 def find_due(tx: Tx, which: SessionFilter, limit: int) -> list[SessionDue]:
-    """Find the sessions that are past a threshold or idle, those that waited longest first."""
+    """Find the sessions that are past a threshold or idle, least recently appended to first."""
     now = tx.now()
     undistilled = (
         select(Session, Scope)

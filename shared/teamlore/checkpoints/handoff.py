@@ -13,7 +13,7 @@ from teamlore.common.cites import Cites
 from teamlore.common.facts import FileAction, Outcome, PlanStep
 from teamlore.common.shapes import Shape
 
-# The longest `summary_short`.
+# The maximum length of `summary_short`.
 SHORT_SUMMARY_CHARS = 200
 
 
@@ -33,7 +33,7 @@ class UserRequest(Note):
 class OpenItem(Note):
     """A to-do or question stated in prose, which nobody will tick off."""
 
-    # It lapses once the session has had more requests than this. With None, it never does.
+    # The item expires once `Handoff.request_count` exceeds this. With None, it never expires.
     until_request: int | None = None
 
     def has_lapsed(self, request_count: int) -> bool:
@@ -64,11 +64,11 @@ class Handoff(Shape):
     # Only the latest requests are kept, but all are counted.
     requests: list[UserRequest] = Field(default_factory=list)
     request_count: int = 0
-    # Where the work stands: the closing reply in lines, or mid-turn the latest remarks.
+    # Where the work stands: the lines of the final reply or, mid-turn, the latest progress remarks.
     state: list[Note] = Field(default_factory=list)
-    # The last request has had no closing reply.
+    # True if the last request has no final reply yet.
     mid_turn: bool = False
-    # The person interrupted it.
+    # True if the person interrupted the last request.
     stopped: bool = False
 
     decisions: list[Note] = Field(default_factory=list)
@@ -105,15 +105,17 @@ class Handoff(Shape):
         changes = {file.path: file for file in self.files}
         blobs: dict[str, str | None] = {}
         for mention in mentioned_paths(text):
+            # `ending_in` returns one path, or none if the mention is unknown or ambiguous.
             if paths := ending_in(mention, changes):
-                blobs.update(self._citable_blobs([changes[paths[0]]]))
+                changed_file = changes[paths[0]]
+                blobs.update(self._citable_blobs([changed_file]))
             elif self.commit:
-                # The session did not change it, so the commit shows what it held.
+                # The session did not change the file. None means "as in the commit".
                 blobs[mention] = None
         return Cites(commit=self.commit, files=blobs) if blobs else None
 
     def _citable_blobs(self, files: Sequence[FileChange]) -> dict[str, str | None]:
-        """Map paths to blob ids, for the files whose content a blob or the commit shows."""
+        """Map each path to its blob id, or to None if it is as in the commit. Omit other files."""
         blobs = {}
         for file in files:
             if file.action == "deleted" or not file.path:
@@ -129,7 +131,7 @@ class Handoff(Shape):
         return "\n".join(note.text for note in self.state)
 
     def in_state(self, note: Note) -> bool:
-        """Say whether the state tells of the turn that this note comes from."""
+        """Say whether a line of `state` comes from the same turn as this note."""
         return any(line.seq == note.seq for line in self.state)
 
 

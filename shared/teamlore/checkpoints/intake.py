@@ -1,4 +1,4 @@
-"""Take in a caller's turns: append them to their session, and schedule its distilling."""
+"""Append a caller's turns to their session, and schedule the job that distills them."""
 
 from collections.abc import Sequence
 
@@ -50,7 +50,7 @@ def add_new_turns(
     """
     fresh = sessions.unseen(tx, session, turns)
     fresh = without_repeats(tx, session, fresh, parents)
-    # Sending old turns again must not take a session out of its batch, and so from under its cap.
+    # Assign only if there are new turns. A resend must not remove a session from its capped batch.
     if fresh:
         scheduling.assign(tx, session, lane, batch_id)
         sessions.append(tx, session, fresh, author=author, branch=branch)

@@ -15,8 +15,8 @@ from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import FEED_SESSIONS, BranchTip, Event, Session
 
-# A read must stay quick however far behind the workers are. So of the turns that are not distilled,
-# it takes only the first, which state the objective, and the last, which show where work stands.
+# A read must stay quick however far behind the workers are. So it reads only the first undistilled
+# turns, which state the objective, and the last, which show where the work stands.
 _HEAD_EVENTS = 20
 _TAIL_EVENTS = 400
 _RECENT_SESSIONS = 5
@@ -34,7 +34,7 @@ class SessionHandoff:
     through_seq: int
     provider: str
     checkpoint: Checkpoint | None
-    # Turns after the checkpoint: those that rules folded in on read, and those passed over.
+    # How many turns after the checkpoint were applied by rule just now, and how many were skipped.
     computed_turns: int = 0
     unread_turns: int = 0
 
@@ -47,7 +47,7 @@ class _Backlog(NamedTuple):
 def of_session(tx: Tx, session: Session, tip: BranchTip | None = None) -> SessionHandoff:
     """Build a session's handoff as of a branch's tip or, by default, of its last turn.
 
-    Turns past the last checkpoint are folded in by rule. Nothing is stored.
+    Turns after the last checkpoint are applied to its handoff by rule. Nothing is stored.
     """
     if tip is None:
         through_seq = session.last_seq
@@ -62,7 +62,9 @@ def of_session(tx: Tx, session: Session, tip: BranchTip | None = None) -> Sessio
     stored_handoff = store.handoff_of(checkpoint) if checkpoint else None
     distilled_seq = checkpoint.through_seq if checkpoint else 0
     backlog = _read_backlog(tx, session, distilled_seq, through_seq)
-    provider = checkpoint.provider if checkpoint and not backlog.events else distiller.PROVIDER
+    provider = distiller.PROVIDER
+    if checkpoint and not backlog.events:
+        provider = checkpoint.provider
     return SessionHandoff(
         session=session,
         handoff=fold(stored_handoff, backlog.events),
@@ -78,7 +80,7 @@ def of_session(tx: Tx, session: Session, tip: BranchTip | None = None) -> Sessio
 
 
 def _read_backlog(tx: Tx, session: Session, after_seq: int, through_seq: int) -> _Backlog:
-    """Read a range of events. Of a long one, skip the middle."""
+    """Read a range of events. If the range is long, skip its middle."""
     head_end = min(after_seq + _HEAD_EVENTS, through_seq)
     tail_start = max(head_end, through_seq - _TAIL_EVENTS)
     events = []

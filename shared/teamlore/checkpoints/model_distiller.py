@@ -1,6 +1,6 @@
 """Distill a window with a language model.
 
-The rules still supply files, checks, commits and the agent's own list. The model reads the prose.
+The rules still supply files, checks, commits and the agent's to-do list. The model reads the prose.
 """
 
 from collections.abc import Iterable, Sequence
@@ -27,19 +27,19 @@ from teamlore.memories.keys import fingerprint, key_from_content
 from teamlore.providers.chat import Chat
 from teamlore.providers.structured import StructuredPrompt, asking_for
 
-# Each prompt holds one window and this much of the past, so total input grows linearly.
+# The maximum size of the recap of earlier windows. It keeps a session's total input linear.
 MAX_RECAP_BYTES = 1_600
-# The most that a turn's number and role add to a prompt.
+# The maximum size of the label before each turn in a prompt, such as "#12 assistant: ".
 TURN_FRAME_BYTES = 24
-_CARRIED_OBJECTIVE_CHARS = 120
-_CARRIED_ITEM_CHARS = 140
+_RECAP_OBJECTIVE_CHARS = 120
+_RECAP_ITEM_CHARS = 140
 _MIN_TURN_CHARS = 80
 
 _SUMMARY_CHARS = 600
 _STATE_LINES = 6
-# What the model forgets to close lapses after so many further requests.
-_TODO_REQUESTS = 10
-_QUESTION_REQUESTS = 1
+# An item that the model never closes expires after this many further requests.
+_TODO_LIFETIME_REQUESTS = 10
+_QUESTION_LIFETIME_REQUESTS = 1
 # How far a suggested memory is trusted, by whether it cites a turn that a person typed.
 _CONFIDENCE_FROM_PERSON = 0.7
 _CONFIDENCE_FROM_AGENT = 0.6
@@ -96,7 +96,7 @@ class _Recap(NamedTuple):
 
 
 def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Draft:
-    """Draft a window's checkpoint by rule, and improve it with the model's reading."""
+    """Draft a window's checkpoint by rule, and merge the model's reply into it."""
     draft = rules.distill(previous, events)
     recap = _recap(previous)
     reply = DISTILL_PROMPT.ask(chat, recap.text + _format_turns(events))
@@ -114,18 +114,18 @@ def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Dr
 
 
 def _recap(previous: Handoff | None) -> _Recap:
-    """Recall the objective, and as many open items as fit: to-dos first, and the newest first."""
+    """Restate the objective, and as many open items as fit: to-dos first, and the newest first."""
     if previous is None:
         return _Recap("", {})
     text = ""
     if previous.objective:
-        objective = one_line(previous.objective.text, _CARRIED_OBJECTIVE_CHARS)
+        objective = one_line(previous.objective.text, _RECAP_OBJECTIVE_CHARS)
         text = f"Objective so far: {objective}\n"
 
     open_items: dict[int, OpenItem] = {}
     for item in reversed(previous.questions + previous.todos):
         number = len(open_items) + 1
-        line = f"Earlier open item {number}: {one_line(item.text, _CARRIED_ITEM_CHARS)}\n"
+        line = f"Earlier open item {number}: {one_line(item.text, _RECAP_ITEM_CHARS)}\n"
         if len((text + line).encode()) <= MAX_RECAP_BYTES:
             text += line
             open_items[number] = item
@@ -151,24 +151,24 @@ def _apply_reply(
     """Merge the model's notes into the handoff that the rules made."""
     state = _as_notes(reply.state, events)[:_STATE_LINES]
     last_request_seq = handoff.requests[-1].seq if handoff.requests else 0
-    # A state that stops before the last request is out of date, and the last reply says more.
+    # Use the model's state only if it covers the last request. Otherwise keep that of the rules.
     if any(note.seq >= last_request_seq for note in state):
         handoff.state = state
 
     handoff.decisions = _merge_notes(handoff.decisions, _as_notes(reply.decisions, events))
 
     open_todos = [todo for todo in handoff.todos if todo not in closed_items]
-    new_todos = _as_open_items(reply.todos, events, handoff.request_count + _TODO_REQUESTS)
+    new_todos = _as_open_items(reply.todos, events, handoff.request_count + _TODO_LIFETIME_REQUESTS)
     handoff.todos = _merge_notes(open_todos, new_todos)
 
     open_questions = [question for question in handoff.questions if question not in closed_items]
     new_questions = _as_open_items(
-        reply.questions, events, handoff.request_count + _QUESTION_REQUESTS
+        reply.questions, events, handoff.request_count + _QUESTION_LIFETIME_REQUESTS
     )
     handoff.questions = _merge_notes(open_questions, new_questions)
 
 
-def _supported(claims: Iterable[Claim], events: Sequence[Event]) -> list[Claim]:
+def _valid_claims(claims: Iterable[Claim], events: Sequence[Event]) -> list[Claim]:
     """Clean the claims. Drop repeats, and any that cite no turn or one outside the window."""
     window_seqs = {event.seq for event in events}
     by_text = {}
@@ -180,7 +180,7 @@ def _supported(claims: Iterable[Claim], events: Sequence[Event]) -> list[Claim]:
 
 
 def _as_notes(claims: Iterable[Claim], events: Sequence[Event]) -> list[Note]:
-    return [Note(text=claim.text, seq=max(claim.turns)) for claim in _supported(claims, events)]
+    return [Note(text=claim.text, seq=max(claim.turns)) for claim in _valid_claims(claims, events)]
 
 
 def _as_open_items(
@@ -193,7 +193,7 @@ def _as_open_items(
 
 
 def _merge_notes(by_rule: list[AnyNote], by_model: list[AnyNote]) -> list[AnyNote]:
-    """Merge two readings in order of turns. Where both read the same turn, the model's stands."""
+    """Merge two lists of notes in order of turns. For the same turn or text, the model's wins."""
     model_seqs = {note.seq for note in by_model}
     model_texts = {note.text for note in by_model}
     kept = [note for note in by_rule if note.seq not in model_seqs and note.text not in model_texts]
@@ -204,16 +204,17 @@ def _merge_notes(by_rule: list[AnyNote], by_model: list[AnyNote]) -> list[AnyNot
 def _merge_suggestions(
     by_rule: list[Suggestion], claims: Iterable[Claim], events: Sequence[Event]
 ) -> list[Suggestion]:
-    """Add the model's suggestions to the rules'. What a person stated stays in their own words."""
+    """Add the model's suggestions to the rules', unless they cite a turn that the rules used."""
     suggestions = {}
-    stated_seqs = set()
+    rule_seqs = set()
     for suggestion in by_rule:
         suggestions[fingerprint(suggestion.content)] = suggestion
-        stated_seqs.update(suggestion.seqs)
+        rule_seqs.update(suggestion.seqs)
 
     person_seqs = {event.seq for event in events if event.role == EventRole.USER}
-    for claim in _supported(claims, events):
-        if stated_seqs.isdisjoint(claim.turns) and MARKER not in claim.text:
+    for claim in _valid_claims(claims, events):
+        has_redacted_secret = MARKER in claim.text
+        if rule_seqs.isdisjoint(claim.turns) and not has_redacted_secret:
             suggestions.setdefault(fingerprint(claim.text), _as_suggestion(claim, person_seqs))
     return list(suggestions.values())[:MAX_SUGGESTIONS]
 

@@ -83,7 +83,7 @@ def _unfinished_request(request: UserRequest, *, was_stopped: bool) -> Note:
 
 
 def _failing_checks(handoff: Handoff) -> list[Check]:
-    """List the newest failures that no later run has settled."""
+    """List the newest failed checks. A handoff drops a check when it is run again."""
     failures = [check for check in reversed(handoff.checks) if check.outcome == "failed"]
     return failures[:_FAILURES_LISTED]
 
@@ -95,7 +95,7 @@ def _open_plan_steps(handoff: Handoff) -> list[Note]:
 
 
 def _plan_was_dropped(handoff: Handoff) -> bool:
-    """Say whether the agent wrote a list, did work and reported, without ticking anything off."""
+    """Say whether the agent made a to-do list, changed files and replied, but completed no step."""
     if not handoff.plan or handoff.mid_turn:
         return False
     ticked_off = any(step.status == "completed" for step in handoff.plan)
@@ -116,6 +116,7 @@ def _name_files(files: Sequence[FileChange]) -> str:
     names = [file.path.rpartition("/")[2] for file in reversed(files)]
     if len(names) <= _FILES_NAMED:
         return ", ".join(names)
+    # The count of the other files takes the last place.
     shown = names[: _FILES_NAMED - 1]
     others = counted(len(names) - len(shown), "other file")
     return f"{', '.join(shown)} and {others}"

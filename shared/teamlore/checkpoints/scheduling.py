@@ -1,4 +1,4 @@
-"""Decide when a session is distilled, and freeze the window that each job takes."""
+"""Decide when a session is distilled, and which window of its events each job takes."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,13 +27,13 @@ class Thresholds:
     # It is due with this many new events, once this long has passed since its last checkpoint.
     min_events: int = 5
     min_interval_ms: int = 600_000
-    # The same, by characters.
+    # It is also due with this many new characters, once this second interval has passed.
     char_threshold: int = 9_600
     char_min_interval_ms: int = 600_000
     # The size of a full window.
     max_events: int = WINDOW_EVENTS
     max_chars: int = WINDOW_CHARS
-    # Passed on to the job, whose safe candidates may then be promoted.
+    # True at the end of a piece of work. The job's safe candidates may then be promoted.
     is_closeout: bool = False
 
 
@@ -61,7 +61,7 @@ def due_reasons(session: Session, now: datetime, limits: Thresholds = DEFAULTS) 
             reasons.append("events_and_interval_since_checkpoint")
         if has_enough_chars and waited_ms >= limits.char_min_interval_ms:
             reasons.append("char_threshold_since_checkpoint")
-    # Waiting cannot make a full window any fuller.
+    # A full window is due at once, whatever the interval.
     if events >= limits.max_events or chars >= limits.max_chars:
         reasons.append("window_full")
     return reasons
@@ -92,7 +92,7 @@ def next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Dist
 
 
 def current_job(tx: Tx, session: Session) -> Job | None:
-    """Read afresh the distill job that was last submitted for the session."""
+    """Reload the distill job that was last submitted for the session."""
     if session.distill_job_id is None:
         return None
     return tx.get(Job, session.distill_job_id, populate_existing=True)
@@ -114,7 +114,7 @@ def submit(
 
 
 def assign(tx: Tx, session: Session, lane: str, batch_id: str | None) -> None:
-    """Put a locked session, and its waiting job, on a lane and in a batch or none."""
+    """Set the lane and the batch of a locked session, and of its waiting job."""
     if session.lane == lane and session.batch_id == batch_id:
         return
     session.lane = lane
@@ -124,7 +124,7 @@ def assign(tx: Tx, session: Session, lane: str, batch_id: str | None) -> None:
 
 
 def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Job | None:
-    """Submit the locked session's next window, if it is due and no job is at it."""
+    """Submit the locked session's next window, if it is due and has no unfinished job."""
     is_flushing = session.flush_seq > session.distilled_seq
     if not is_flushing and not due_reasons(session, tx.now(), limits):
         return None
@@ -132,7 +132,7 @@ def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS
     if job and job.status in UNFINISHED:
         return None
     if job and job.status in _STOPPED and is_for_next_window(job, session):
-        # The same window would fail the same way. Only a request or an idle spell retries it.
+        # The window would fail again. It is retried only on request, or by `flush_sessions`.
         return None
     return submit(tx, session, session.job_options, limits)
 
@@ -140,7 +140,7 @@ def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS
 def flush_sessions(
     database: Database, which: SessionFilter = EVERY_SESSION, *, idle_only: bool = True
 ) -> int:
-    """Have sessions distilled to their end. Count those that were not on their way already.
+    """Schedule the distilling of all of the sessions' remaining turns. Count the sessions changed.
 
     Each gets a transaction of its own, so that no two session locks are ever held together.
     """
@@ -170,7 +170,7 @@ def _flush(tx: Tx, session: Session) -> None:
     session.flush_seq = session.last_seq
     job = current_job(tx, session)
     if job and job.status in UNFINISHED:
-        # When it finishes, it schedules the rest.
+        # That job schedules the next window when it finishes.
         return
     if session.undistilled_events > 0:
         submit(tx, session, session.job_options)

@@ -71,7 +71,7 @@ def add(
 def documents(checkpoint: Checkpoint) -> list[index.Document]:
     """Describe a checkpoint for the search index, with one document for each paragraph."""
     if checkpoint.source != DISTILL:
-        # Search finds what it was made from, and it would only repeat that.
+        # Its sources are indexed already, so it would only add duplicate results.
         return []
     return [
         index.Document(
@@ -98,7 +98,7 @@ def latest_of_session(
 
 
 def result_of(tx: Tx, job: Job) -> Checkpoint | None:
-    """Find the checkpoint that a distill or consolidate job ended with, if it did."""
+    """Find the checkpoint that a distill or consolidate job produced, if any."""
     return tx.scalar(select(Checkpoint).where(Checkpoint.uuid == job.checkpoint_id))
 
 

@@ -24,10 +24,10 @@ class Submission(NamedTuple):
 def submit_distill(
     tx: Tx, session: Session, options: JobOptions, limits: Thresholds, *, batch_id: str | None
 ) -> Submission:
-    """Submit the session's next window, or find the job that has it. The other windows follow.
+    """Submit a job for the session's next window, or return the existing one.
 
-    It locks the session, and moves it into the batch if one is given. The session's lane and batch
-    are the job's too, whatever the options say.
+    Each job schedules the following window. This locks the session, and moves it into the batch if
+    one is given. The job takes the session's lane and batch, and not those in `options`.
     """
     if repeat := ledger.find_repeat(tx, Distill.kind, options, scope_id=session.scope_id):
         return Submission(repeat, is_new=False)
@@ -39,7 +39,7 @@ def submit_distill(
     _choose_batch(tx, session, batch_id)
 
     current = scheduling.current_job(tx, session)
-    # A new idempotency key needs a job of its own, by which a repeat of the request is known.
+    # A new idempotency key needs a new job, because the key is stored on the job.
     if current and options.idempotency_key is None and _can_be_reused(current, session):
         return Submission(current, is_new=False)
 
@@ -53,7 +53,7 @@ def submit_distill(
 
 
 def _choose_batch(tx: Tx, session: Session, batch_id: str | None) -> None:
-    """Move the session into the batch that is to pay, or else out of one that was cancelled."""
+    """Move the session into the given batch. Otherwise take it out of a cancelled batch."""
     if batch_id and session.undistilled_events > 0:
         scheduling.assign(tx, session, Lane.BULK, batch_id)
     elif batches.is_cancelled(tx, session.batch_id):
@@ -61,7 +61,7 @@ def _choose_batch(tx: Tx, session: Session, batch_id: str | None) -> None:
 
 
 def _can_be_reused(job: Job, session: Session) -> bool:
-    """Say whether a new job would only do again what this one does, did or failed to do."""
+    """Say whether a new job would only repeat this one's work."""
     if job.status in UNFINISHED:
         return True
     if job.status == JobStatus.FAILED:

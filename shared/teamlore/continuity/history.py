@@ -25,7 +25,7 @@ from teamlore.ids import new_id
 from teamlore.memories import store as memories
 
 MAIN = "main"
-# A commit's name ends with this many characters of a UUID, which are its random ones.
+# A commit's name ends with the last characters of a UUIDv7, which are random.
 _RANDOM_CHARS = 12
 _MESSAGE_CHARS = 300
 
@@ -78,16 +78,18 @@ class History:
         return state.differing_keys(self._state_at(self.head), current)
 
     def ancestry(self, head: str | None) -> Iterator[Checkpoint]:
-        """Yield a commit and all that led to it, newest first, so none comes before its child."""
-        waiting = {}
+        """Yield a commit and all its ancestors, newest first."""
+        pending_by_id = {}
         if commit := self._find_commit(head):
-            waiting[commit.id] = commit
-        while waiting:
-            newest = waiting.pop(max(waiting))
+            pending_by_id[commit.id] = commit
+        while pending_by_id:
+            # Row ids rise over time, so a commit is always yielded before its parents.
+            newest_id = max(pending_by_id)
+            newest = pending_by_id.pop(newest_id)
             yield newest
             for name in details_of(newest).parents:
                 if parent := self._find_commit(name):
-                    waiting[parent.id] = parent
+                    pending_by_id[parent.id] = parent
 
     def _find_commit(self, name: str | None) -> Checkpoint | None:
         if name is None:
@@ -102,7 +104,7 @@ class History:
 
 
 class LockedHistory(History):
-    """Changes a scope's context. Making one locks the log, and then the scope's memories."""
+    """Changes a scope's context. The constructor locks the log, and then the scope's memories."""
 
     def __init__(self, tx: Tx, scope_id: int, author: str) -> None:
         self._log: Session = log.lock(tx, scope_id, author)
@@ -144,7 +146,7 @@ class LockedHistory(History):
         if name == self.refs.active_branch:
             return []
         changed_keys = []
-        # With the same head, what is not committed comes along.
+        # If both branches have the same head, uncommitted changes are kept, as in git.
         if new_head != self.head:
             self._require_committed()
             reason = f"Switched to the context {name}."
@@ -165,9 +167,11 @@ class LockedHistory(History):
             return MergeResult(changed_keys=[], conflicts=[])
         self._require_committed()
 
-        base_state = self._state_at(self._newest_ancestor(source_head, among=target_commits))
+        merge_base = self._newest_ancestor(source_head, among=target_commits)
+        base_state = self._state_at(merge_base)
         target_state = self._state_at(target_head)
-        merged = merging.merge(base_state, target_state, self._state_at(source_head), prefer)
+        source_state = self._state_at(source_head)
+        merged = merging.merge(base_state, target_state, source_state, prefer)
         if merged.conflicts and prefer is None:
             return MergeResult(changed_keys=[], conflicts=merged.conflicts)
 

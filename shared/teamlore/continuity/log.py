@@ -1,6 +1,6 @@
 """Write and read a repo's log of typed events.
 
-The log is one session of the scope. Readers take None for a log that does not exist yet.
+The log is one session of the scope. Functions that read it accept None if it does not exist yet.
 """
 
 from collections import Counter
@@ -20,9 +20,9 @@ from teamlore.evidence.sessions import NewEvent
 from teamlore.evidence.typed import Typed
 
 DECISION_KINDS = ("decision", "adr", "architecture-decision")
-# The kind of event that teamlore records of its own doings. It is no news to an agent.
+# The kind of teamlore's own events, such as sleep cycles and context commits. `newest` omits them.
 _ROUTINE = "routine"
-_TALLIES_LISTED = 12
+_MAX_TALLIES = 12
 
 
 class Logged(Typed):
@@ -60,7 +60,7 @@ class Logged(Typed):
 
 class OpenRisks(NamedTuple):
     events: list[Logged]
-    # Including those past the limit.
+    # The number of all open risks, including those that `limit` cut from `events`.
     total: int
 
 
@@ -139,12 +139,12 @@ def open_risks(tx: Tx, log: Session | None, limit: int) -> OpenRisks:
     total = tx.scalars(select(func.count()).where(OpenRisk.session_id == log.id)).one()
     if total == 0:
         return OpenRisks([], total=0)
-    reports_it = (Event.session_id == OpenRisk.session_id) & (
+    is_same_event = (Event.session_id == OpenRisk.session_id) & (
         Event.external_id == OpenRisk.external_id
     )
     events = tx.scalars(
         select(Event)
-        .join_from(OpenRisk, Event, reports_it)
+        .join_from(OpenRisk, Event, is_same_event)
         .where(OpenRisk.session_id == log.id)
         .order_by(OpenRisk.is_failure.desc(), Event.seq.desc())
         .limit(limit)
@@ -154,5 +154,5 @@ def open_risks(tx: Tx, log: Session | None, limit: int) -> OpenRisks:
 
 def commonest(values: Iterable[str]) -> list[Tally]:
     """Count the values, and list those that occur most often."""
-    counts = Counter(values).most_common(_TALLIES_LISTED)
+    counts = Counter(values).most_common(_MAX_TALLIES)
     return [Tally(value=value, count=count) for value, count in counts]

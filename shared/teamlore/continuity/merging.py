@@ -1,4 +1,4 @@
-"""Merge two states of a context, given the state that both came from."""
+"""Three-way merge of two states of a context, given their common base."""
 
 from dataclasses import replace
 from typing import Literal, NamedTuple

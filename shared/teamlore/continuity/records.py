@@ -20,13 +20,14 @@ def find(tx: Tx, scope_id: int, source: str, name: str) -> Checkpoint | None:
 def add(
     tx: Tx, scope_id: int, source: str, name: str, *, text: str, details: JsonObject, event: Event
 ) -> Checkpoint:
-    """Store a record, given the event of the log that tells of it. Purging the log takes both."""
+    """Store a record as derived from its event, so that purging the log purges it too."""
     checkpoint = Checkpoint(
         uuid=new_id(),
         scope_id=scope_id,
         source=source,
         source_ref=name,
         details=details,
+        # A record covers no turns, and no job made it.
         from_seq=0,
         through_seq=0,
         covers_from=event.created_at,

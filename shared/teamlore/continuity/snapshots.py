@@ -30,8 +30,9 @@ def take(
     label = slug(label) or DEFAULT_LABEL
     name = f"{tx.now():%Y-%m-%d_%H%M%S}--{label}"
     if records.find(tx, scope_id, SNAPSHOT, name):
+        # Another snapshot got this label in the same second.
         name += f"-{session.last_seq}"
-    # The text tells where the log ended before the snapshot's own event.
+    # Render first, so that the text shows the end of the log without the snapshot's own event.
     text = _render(name, note, session, checkout_state)
 
     summary = f"Snapshot {label}"

@@ -1,6 +1,6 @@
 """What a context commit holds: tasks, capsules, project facts and decisions.
 
-A commit names versions, which never change. So it holds their content, within reach of a purge.
+A commit stores only the version numbers of memories. It copies no text, so a purge misses none.
 """
 
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ State = dict[str, Wording]
 
 # The categories of ordinary memory that belong to the context.
 _PROJECT_CATEGORIES = ("repo-fact", "architecture", "decision")
-# Reviewed memory is the whole team's, and no switch touches it.
+# Reviewed memory belongs to the whole team, so switching the context's branch never changes it.
 _IS_UNREVIEWED = Memory.trust != Trust.REVIEWED
 _VERSIONS_PER_QUERY = 400
 
@@ -26,7 +26,7 @@ _VERSIONS_PER_QUERY = 400
 def context_memories(tx: Tx, scope_id: int) -> list[Memory]:
     """List the memories that make up the context, by key.
 
-    Expired ones are among them, or the context would come to differ from its commit by itself.
+    Expired ones are included. Otherwise an expiry would show up as an uncommitted change.
     """
     is_task = Memory.role == MemoryRole.TASK
     is_project_fact = (Memory.role == MemoryRole.FACT) & Memory.category.in_(_PROJECT_CATEGORIES)
@@ -76,13 +76,13 @@ def differing_keys(before: State, after: State) -> list[str]:
 
 
 def restore(tx: Tx, scope_id: int, wanted: State, author: str, reason: str) -> list[str]:
-    """Bring the locked scope's context to a state, with new versions. List the changed keys."""
+    """Write new versions so that the locked scope's context is `wanted`. List the changed keys."""
     existing = {memory.key: memory for memory in context_memories(tx, scope_id)}
     before = {key: memories.wording_of(memory) for key, memory in existing.items()}
     changed_keys = []
     for key in differing_keys(before, wanted):
         if key not in existing and _is_in_use(tx, scope_id, key):
-            # It has since become another kind of memory, and is no longer the context's.
+            # The key now belongs to a memory outside the context, such as a reviewed one.
             continue
         if key in wanted:
             memories.write(

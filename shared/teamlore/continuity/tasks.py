@@ -17,7 +17,7 @@ from teamlore.memories import store as memories
 from teamlore.memories import visibility
 from teamlore.memories.models import ACTIVE, INACTIVE, Memory, MemoryRole, Trust
 
-# The categories of memory.
+# The two categories of the memories whose role is TASK.
 TASK = "task"
 CAPSULE = "capsule"
 
@@ -30,11 +30,11 @@ class TaskEdit:
     parts: Parts
     # The whole task, to start from in place of the earlier one.
     markdown: str | None = None
-    # Start from nothing.
+    # Start from an empty task.
     clear: bool = False
     # The text of the capsule that the task names.
     capsule_text: str | None = None
-    # The version that the caller read, or 0 for no task. The edit is refused if that has moved.
+    # The version that the caller read, or 0 for no task. The edit is refused if it is out of date.
     base_version: int | None = None
 
 
@@ -92,7 +92,7 @@ def update(tx: Tx, scope_id: int, branch: str | None, edit: TaskEdit, author: st
     if has_content:
         return _write(tx, scope_id, TASK, branch, text, author)
     if earlier:
-        # The inactive task also keeps the branch from inheriting another.
+        # Store the empty task as inactive, so that the branch does not inherit another branch's.
         _write(tx, scope_id, TASK, branch, text, author, status=INACTIVE)
     return None
 
@@ -104,7 +104,7 @@ def _starting_text(edit: TaskEdit, earlier: Memory | None, *, is_inherited: bool
     if earlier is None or edit.clear:
         return ""
     if is_inherited and edit.parts.get(HEADINGS["objective"]):
-        # A new objective on a new branch is another task than the one that it was shown.
+        # A new objective starts a new task, so nothing of the inherited one is kept.
         return ""
     return earlier.content
 

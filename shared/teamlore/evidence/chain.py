@@ -35,11 +35,11 @@ class Fault(NamedTuple):
 
 
 class Fingerprint(NamedTuple):
-    """What a run of events looks like now, whether or not its chain is whole."""
+    """Digests of a run of events in their current state, whether or not their chain is intact."""
 
     # One digest over all the links.
     links: str
-    # A digest for each text that is not the one that was stored.
+    # A digest for each event whose text no longer matches its stored digest.
     altered_texts: set[str]
 
 
@@ -111,7 +111,7 @@ def first_fault(events: Iterable[EventColumns], start: Link, end: Link) -> Fault
 
 
 def _current_digest(event: EventColumns) -> str:
-    """Hash the text that the event has now. For an erased event, the stored digest stands."""
+    """Hash the event's current text. For an erased event, return the stored digest."""
     if event["salt"] or event["content"] or event["details"]:
         return text_digest(event)
     return str(event["digest"])

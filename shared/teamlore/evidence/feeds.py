@@ -18,7 +18,7 @@ Tracker = Callable[[Tx, Session, Sequence[EventColumns]], None]
 
 
 def _track_hot_rows(tx: Tx, session: Session, events: Sequence[EventColumns]) -> None:
-    """List the events as waiting to be consolidated."""
+    """Add a `HotRow` for each event, which marks it as waiting to be consolidated."""
     statement = insert(HotRow).values(session_id=session.id, seen_at=session.appended_at)
     rows = [{"seq": event["seq"], "content_hash": digest(event["content"])} for event in events]
     tx.connection().execute(statement, rows)
@@ -31,8 +31,8 @@ _TRACKERS: dict[str, Tracker] = {
 
 
 def track(tx: Tx, feed: Session, events: Sequence[EventColumns]) -> None:
-    """Take note of the events that were just appended to a locked feed."""
-    # With nothing left to distill, no job is ever scheduled for it.
+    """Update a locked feed's table with the events that were just appended."""
+    # Mark the feed as fully distilled, so that no distill job is ever scheduled for it.
     feed.distilled_seq = feed.last_seq
     feed.distilled_chars = feed.chars
     track_events = _TRACKERS[feed.external_id]

@@ -1,4 +1,4 @@
-"""Say which sessions are meant, without SQL."""
+"""A filter on sessions, for callers that build no SQL themselves."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

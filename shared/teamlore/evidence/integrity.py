@@ -1,7 +1,9 @@
-"""Check the chains of sessions, and mend broken ones. To check, use a snapshot or lock the session.
+"""Check the hash chains of sessions, and repair broken ones.
 
-A repair rewrites no event. It records in the log what the damaged stretch looks like, and the chain
-goes on from there. So the damage stays on record, and any further change is found.
+A check needs a snapshot transaction or the session's lock, so that no append comes in between.
+
+A repair rewrites no event. It records a fingerprint of the damaged events in the scope's log, and
+later checks start from there. So the damage stays on record, and any further change is found.
 """
 
 from collections.abc import Iterator
@@ -31,7 +33,7 @@ class Repair(Shape):
     # The link from which the chain goes on.
     through_seq: int
     head: str
-    # What the events up to that link looked like.
+    # The `chain.Fingerprint` of the events up to that link.
     fingerprint: str
     altered_texts: list[str]
     by: str
@@ -56,6 +58,7 @@ def check_scope(tx: Tx, scope_id: int, external_id: str | None = None) -> ChainR
     chosen = select(Session).filter_by(scope_id=scope_id)
     if external_id:
         chosen = chosen.filter_by(external_id=external_id)
+    # False sorts before True, so the log comes first.
     log_first = chosen.order_by(Session.external_id != LOG_SESSION, Session.id)
     checked = tx.scalars(log_first).all()
 
@@ -110,7 +113,7 @@ def first_fault(tx: Tx, session: Session, repairs: list[Repair] | None = None) -
 
 
 def repair_if_broken(tx: Tx, scope_id: int, external_id: str, author: str) -> Repair | None:
-    """Let a session's broken chain go on. If the log is broken too, repair that first."""
+    """Record a repair if the session's chain is broken. Callers repair a broken log first."""
     log = sessions.lock_or_create(tx, scope_id, LOG_SESSION, author)
     named = select(Session.id).filter_by(scope_id=scope_id, external_id=external_id)
     session = sessions.lock(tx, tx.scalars(named).one())
@@ -118,7 +121,7 @@ def repair_if_broken(tx: Tx, scope_id: int, external_id: str, author: str) -> Re
     if fault is None:
         return None
 
-    # An event may have been put past the recorded end, and its number must not be used again.
+    # Tampering may have added an event after the recorded end. Its number must not be reused.
     highest_seq = tx.scalar(select(func.max(Event.seq)).filter_by(session_id=session.id)) or 0
     session.last_seq = max(session.last_seq, highest_seq)
     fingerprint = chain.fingerprint(_read_events(tx, session))

@@ -25,12 +25,12 @@ class EventRole(StrEnum):
 HOT_SESSION = "memforge:hot"
 # The feeds: sessions that are not conversations. See `teamlore.evidence.feeds`.
 FEED_SESSIONS = (HOT_SESSION, LOG_SESSION)
-# The kind of an event that no caller can write, and that is never erased.
+# The kind of event that records a chain's repair. No caller can write it, and it is never erased.
 REPAIR = "repair"
 # Matches the sessions that have events which no checkpoint covers yet.
 HAS_UNDISTILLED = text("last_seq > distilled_seq")
 
-# An event's row by column name. Appends and chain checks handle too many to build objects.
+# An event's row by column name. Appends and chain checks use this, as ORM objects are too slow.
 EventColumns = Mapping[str, Any]
 
 
@@ -66,7 +66,7 @@ class Session(Base):
     last_event_at: Mapped[datetime | None]
     appended_at: Mapped[datetime | None]
 
-    # How far the checkpoints reach.
+    # The last event that a checkpoint covers, the characters up to it, and when it was distilled.
     distilled_seq: Mapped[int] = mapped_column(default=0)
     distilled_chars: Mapped[int] = mapped_column(default=0)
     distilled_at: Mapped[datetime | None]
@@ -79,7 +79,7 @@ class Session(Base):
 
     # What its agent noted about the task at hand.
     working_context: Mapped[JsonObject | None]
-    # A tombstone: the session takes no more turns.
+    # Once this is set, the session takes no more turns.
     purged_at: Mapped[datetime | None]
 
     @property
@@ -101,10 +101,10 @@ class Session(Base):
 
     @property
     def job_options(self) -> JobOptions:
-        """How the jobs of this session run."""
+        """The lane, batch and priority for this session's jobs."""
         priority = 0
         if self.lane == Lane.BULK and self.last_event_at:
-            # A backfill does the newest sessions first. Minutes fit the column's 32 bits.
+            # A backfill does the newest sessions first. The unit is minutes, to fit in 32 bits.
             priority = int(self.last_event_at.timestamp() // 60)
         return JobOptions(lane=self.lane, batch_id=self.batch_id, priority=priority)
 
@@ -172,7 +172,7 @@ class OpenRisk(Base):
 
     session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"), primary_key=True)
     external_id: Mapped[str] = mapped_column(primary_key=True)
-    # A digest of what a success must share with it.
+    # A hash of what the event is about. A later success with the same subject closes the risk.
     subject: Mapped[str]
     is_failure: Mapped[bool]
 

@@ -2,7 +2,8 @@
 
 A turn can come again in three ways:
 
-- A hook reports it early, under an id made from its text, and the transcript then brings it again.
+- A hook reports it before the transcript has it, under an "early id", which is a hash of its text.
+  The transcript then brings it again under its real id.
 - A forked or resumed conversation copies it, with its id.
 - A fork replays it, with a new id and a new time.
 """
@@ -18,8 +19,8 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, EventRole, Session
 from teamlore.evidence.sessions import NewEvent
 
-# A transcript can stamp a turn just after the hook that reported it has run.
-_EARLY_SLACK = timedelta(seconds=10)
+# The hook's time and the transcript's time for the same turn can differ by this much.
+_TIME_TOLERANCE = timedelta(seconds=10)
 
 
 def without_repeats(
@@ -43,12 +44,13 @@ def without_repeats(
 def _without_early_turns(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
     """Of a turn that both a hook and the transcript report, keep only the first to arrive."""
     early_ids = [early_id(event.role, event.content) for event in events]
+    # First case: the hook's report is stored, and the transcript's copy is among these events.
     stored_early = select(Event.external_id, Event.created_at).where(
         Event.session_id == session.id, Event.external_id.in_(early_ids)
     )
     stored_at = dict(tx.execute(stored_early).all())
 
-    # The other way round: the hook's report is among these, and the transcript's copy is stored.
+    # Second case: the transcript's copy is stored, and the hook's report is among these events.
     reports = {
         report_id: event
         for event, report_id in zip(events, early_ids, strict=True)
@@ -67,24 +69,24 @@ def _without_early_turns(tx: Tx, session: Session, events: Sequence[NewEvent]) -
 def _times_of_transcript_copies(
     tx: Tx, session: Session, reports: dict[str, NewEvent]
 ) -> dict[str, datetime]:
-    """Find the stored replies that these reports repeat, and how late a hook may report each."""
+    """Map each report's early id to the time of its stored reply, plus the tolerance."""
     earliest = min(report.created_at or tx.now() for report in reports.values())
     recent_replies = select(Event).where(
         Event.session_id == session.id,
-        Event.created_at >= earliest - _EARLY_SLACK,
+        Event.created_at >= earliest - _TIME_TOLERANCE,
         Event.role == EventRole.ASSISTANT,
     )
     times = {}
     for reply in tx.scalars(recent_replies):
         report_id = early_id(reply.role, reply.content)
         if report_id in reports:
-            times[report_id] = reply.created_at + _EARLY_SLACK
+            times[report_id] = reply.created_at + _TIME_TOLERANCE
     return times
 
 
 def _is_said_again(event: NewEvent, stored_at: datetime) -> bool:
-    """Say whether an event is too late to be the stored turn that has the same words."""
-    return event.created_at is not None and event.created_at > stored_at + _EARLY_SLACK
+    """Say whether an event is so much later than the stored turn that it is a new, equal turn."""
+    return event.created_at is not None and event.created_at > stored_at + _TIME_TOLERANCE
 
 
 def _without_copies(
@@ -114,7 +116,7 @@ def _without_copies(
 def _without_replay(
     tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str]
 ) -> list[NewEvent]:
-    """Drop the parents' turns that a fork opens with. Only their words and order show them."""
+    """Drop the parents' turns at the start of a fork. They have new ids, so compare their text."""
     texts = {event.content for event in events}
     is_parent = (Session.scope_id == session.scope_id) & Session.external_id.in_(parents)
     parent_texts = tx.scalars(
@@ -127,13 +129,15 @@ def _without_replay(
     first_turn_at = tx.scalar(select(Event.created_at).filter_by(session_id=session.id, seq=1))
 
     if first_turn_at:
-        # The file is being read again, and what came before the fork's first turn was its replay.
+        # The fork has turns already, so its transcript is being read again. Events up to the time
+        # of its first stored turn are the replay.
         replayed_texts = texts if parent_was_purged else set(parent_texts)
         return [
             event for event in events if not _was_replayed(event, replayed_texts, first_turn_at)
         ]
     if parent_was_purged:
-        # With the parent's words gone, nothing tells the replay from the fork's own turns.
+        # Without the parent's text, the replay cannot be told from the fork's own turns. Mark the
+        # fork as purged too, so that the purged text is not stored again.
         session.purged_at = tx.now()
         return []
     return list(events[_replay_length(events, parent_texts) :])

@@ -6,5 +6,5 @@ from teamlore.evidence.models import Session
 
 
 def ids_of_sessions_named(name: str) -> Select[int]:
-    """Select their ids, for a filter that also limits the scopes. Names repeat across scopes."""
+    """Select the ids of the sessions with this name in any scope. The caller limits the scopes."""
     return select(Session.id).where(Session.external_id == name)

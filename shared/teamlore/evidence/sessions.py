@@ -26,6 +26,7 @@ _STANDING_BY_ROLE: dict[str, Standing] = {
 }
 
 # These statements are built once, because every append or distill runs them.
+# `key_share=True` gives FOR NO KEY UPDATE, which does not block inserts that refer to the session.
 _LOCK_BY_EXTERNAL_ID = (
     select(Session)
     .filter_by(scope_id=bindparam("scope_id"), external_id=bindparam("external_id"))
@@ -79,8 +80,8 @@ def unknown_session(external_id: str) -> NotFound:
 
 
 def lock(tx: Tx, session_id: int) -> Session:
-    """Lock a session's row, and read it afresh."""
-    # The fresh read would overwrite changes that are not written yet.
+    """Lock a session's row, and reload it."""
+    # The reload would overwrite changes that are not flushed yet.
     tx.flush()
     return tx.get_one(
         Session, session_id, with_for_update={"key_share": True}, populate_existing=True
@@ -105,7 +106,7 @@ def lock_or_create(tx: Tx, scope_id: int, external_id: str, author: str) -> Sess
 def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEvent]:
     """Drop the events whose id is in the session, or earlier in the list.
 
-    A purged session takes no more events, so for one of those all are dropped.
+    If the session is purged, drop all of them.
     """
     if session.purged_at:
         return []
@@ -132,6 +133,7 @@ def append(
     session.branch = branch or session.branch
     session.appended_at = now
     rows = [_extend_chain(session, event, now) for event in fresh]
+    # RETURNING has no guaranteed order, but ids rise in the order of the rows.
     event_ids = sorted(tx.connection().scalars(_INSERT_EVENTS, rows))
 
     if session.is_feed:
@@ -185,7 +187,7 @@ def _move_branch_tip(tx: Tx, session: Session) -> None:
 
 
 def document(event: EventColumns) -> index.Document:
-    """Describe an event for the search index. One that names its speaker counts as a person's."""
+    """Describe an event for the search index. One with a `speaker` ranks as a person's."""
     details = event["details"] or {}
     speaker = details.get("speaker")
     if isinstance(speaker, str) and speaker.strip():

@@ -33,7 +33,7 @@ class Typed(Shape):
 
     @classmethod
     def of(cls, details: JsonObject | None) -> Self:
-        """Read an event's metadata. That is free-form, so what does not fit is a plain note."""
+        """Read an event's metadata. If it is missing or invalid, return a plain note."""
         if not details:
             return cls()
         try:
@@ -67,7 +67,7 @@ def searchable_text(event: EventColumns) -> str:
 
 
 def track_risks(tx: Tx, log: Session, events: Sequence[EventColumns]) -> None:
-    """Open the risks that these new events report, and close those that they settle."""
+    """Open the risks that these new events report, and close those that they resolve."""
     close_risks = delete(OpenRisk).filter_by(session_id=log.id)
     for event in events:
         typed = Typed.of(event["details"])

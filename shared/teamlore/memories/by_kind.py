@@ -1,4 +1,4 @@
-"""Select and order memories by their kind, which is a coarse reading of their category."""
+"""Select and order memories by their kind. Each category maps to one of a few kinds."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from teamlore.memories.store import Wording
 from teamlore.scopes.models import ScopeIds
 
 _KIND = case(memory_kinds.BY_CATEGORY, value=Memory.category, else_=memory_kinds.USUAL)
-# These two are numbers to sort by, the lowest first.
+# Sort sort_keys: the lowest rank comes first. Any other confidence, or none, ranks in the middle.
 _KIND_RANK = case({kind: rank for rank, kind in enumerate(memory_kinds.KINDS)}, value=_KIND)
 _CONFIDENCE_RANK = case(
     {"high": 0, "low": 2}, value=Memory.details["confidence"].as_string(), else_=1
@@ -24,7 +24,7 @@ _CONFIDENCE_RANK = case(
 
 
 class Labels(NamedTuple):
-    """The memories that have any one of the kinds, and any one of the tags. Empty means all."""
+    """A filter: a memory needs one of the kinds and one of the tags. An empty list allows all."""
 
     kinds: Sequence[str] | None = None
     tags: Sequence[str] | None = None
@@ -38,7 +38,7 @@ class Labels(NamedTuple):
 
 @dataclass(frozen=True)
 class ChainRecall:
-    """The recallable memories of one scope and its ancestors, the most pressing first.
+    """The recallable memories of one scope and its ancestors, in order of priority.
 
     They are ordered by kind, confidence, importance, and then the nearness of their scope.
     """
@@ -59,19 +59,19 @@ class ChainRecall:
 
     def order_matches(self, tx: Tx, scores: Mapping[int, float]) -> list[int]:
         """Order the ids of a search's matches. Ties go to the best score, then to the newest."""
-        keys = {}
+        sort_keys = {}
         for batch in in_batches(scores):
             statement = self._select().where(Memory.id.in_(batch))
             columns = [Memory.id, Memory.updated_at, *self._priority()]
             rows = tx.execute(statement.with_only_columns(*columns))
             for memory_id, updated_at, *priority in rows:
-                keys[memory_id] = (
+                sort_keys[memory_id] = (
                     *priority,
                     -scores[memory_id],
                     -updated_at.timestamp(),
                     -memory_id,
                 )
-        return sorted(keys, key=lambda memory_id: keys[memory_id])
+        return sorted(sort_keys, key=lambda memory_id: sort_keys[memory_id])
 
     def _select(self) -> Select[Memory]:
         return select(Memory).where(
@@ -93,11 +93,11 @@ def best_matches(tx: Tx, scores: Mapping[int, float], labels: Labels, now: datet
     """Order the ids of a search's recallable matches, the best and then the newest first."""
     wanted = select(Memory.id, Memory.updated_at)
     wanted = wanted.where(visibility.recallable(now), *labels.conditions())
-    keys = {}
+    sort_keys = {}
     for batch in in_batches(scores):
         for memory_id, updated_at in tx.execute(wanted.where(Memory.id.in_(batch))):
-            keys[memory_id] = (-scores[memory_id], -updated_at.timestamp(), memory_id)
-    return sorted(keys, key=lambda memory_id: keys[memory_id])
+            sort_keys[memory_id] = (-scores[memory_id], -updated_at.timestamp(), memory_id)
+    return sorted(sort_keys, key=lambda memory_id: sort_keys[memory_id])
 
 
 def load_in_order(tx: Tx, memory_ids: Collection[int]) -> list[Memory]:

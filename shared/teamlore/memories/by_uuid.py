@@ -1,4 +1,4 @@
-"""Find memories by their UUIDs, which mean the same in every store."""
+"""Find memories by their UUIDs. Unlike row ids, these survive an export and an import."""
 
 from collections.abc import Collection
 
@@ -16,8 +16,8 @@ def find(
     """Find memories in these scopes, and active reviewed ones in the `inherited` scopes."""
     is_readable: ColumnElement[bool] = Memory.scope_id.in_(scope_ids)
     if inherited is not None:
-        is_passed_down = (Memory.trust == Trust.REVIEWED) & (Memory.status == ACTIVE)
-        is_readable |= Memory.scope_id.in_(inherited) & is_passed_down
+        is_inheritable = (Memory.trust == Trust.REVIEWED) & (Memory.status == ACTIVE)
+        is_readable |= Memory.scope_id.in_(inherited) & is_inheritable
     statement = select(Memory).where(Memory.uuid.in_(uuids), is_readable)
     # A row that this transaction read before it took a lock may have changed since.
     memories = tx.scalars(statement.execution_options(populate_existing=True))
@@ -27,8 +27,9 @@ def find(
 def find_and_lock(
     tx: Tx, uuids: Collection[str], scope_ids: ScopeIds, also_lock: Collection[int] = ()
 ) -> dict[str, Memory]:
-    """Find memories that are about to change. Their scopes are locked in the order of their ids."""
+    """Lock the memories' scopes, and the scopes in `also_lock`, and then load the memories."""
     their_scope_ids = {memory.scope_id for memory in find(tx, uuids, scope_ids).values()}
+    # Locking in the order of the ids prevents deadlocks.
     for scope_id in sorted({*their_scope_ids, *also_lock}):
         store.lock_scope(tx, scope_id)
     return find(tx, uuids, scope_ids)

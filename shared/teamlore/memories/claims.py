@@ -1,7 +1,7 @@
 """Judge whether a later statement repeats, replaces or may contradict an earlier one.
 
-Sleep acts on this with nobody looking, so it would rather miss a change than invent one. Values are
-found in English only; repeats in any language.
+The sleep cycle acts on the verdict without review, so the rules prefer missing a change to
+inventing one. A changed value is found only in English. A repeat is found in any language.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from teamlore.memories.relation import (
 )
 from teamlore.memories.slots import Slot, Verb, markers, read_slot
 
-# Words that announce news, and are no part of it: "FYI, the port is now 8080".
+# Words to ignore, such as "FYI," and "now" in "FYI, the port is now 8080".
 _FILLER = re.compile(
     r"^(?:update|correction|reminder|note|fyi|actually)[:,] "
     r"|\b(?:now|currently) | now(?=[.!]?$)",
@@ -33,7 +33,7 @@ _OPPOSITES = [
     {"dark", "light"},
     {"required", "optional"},
 ]
-_REPEAT_OVERLAP = 0.8
+_MIN_REPEAT_OVERLAP = 0.8
 # With fewer terms than this, two statements may well be about different things.
 _MIN_SPECIFIC_TERMS = 2
 _SAMPLE_TERMS = 4
@@ -50,7 +50,7 @@ class Verdict(Enum):
 
 
 class Claim:
-    """A text, with what the rules read in it."""
+    """A text, parsed into the parts that `judge` compares."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -66,8 +66,8 @@ class Claim:
 
     @cached_property
     def keys(self) -> list[int]:
-        """The hashes that a later claim can find this one by. Sleep stores them."""
-        features = self._features_of_a_repeat()
+        """The hashes that this claim is indexed under. The sleep cycle stores them."""
+        features = self._term_features()
         if slot := self.slot:
             features.append((slot.subject, slot.verb.value))
             features.append((slot.subject, slot.first_word_of_value))
@@ -76,7 +76,7 @@ class Claim:
 
     @cached_property
     def probes(self) -> list[int]:
-        """The keys of earlier claims that this one may repeat or replace."""
+        """The hashes to look up, to find the earlier claims that this one may repeat or replace."""
         probes = list(self.keys)
         if self.slot and self.slot.former_value:
             probes.append(_hash((self.slot.subject, self.slot.former_value)))
@@ -88,15 +88,16 @@ class Claim:
             return False
         return self.slot == other.slot and self.statement.pivots == other.statement.pivots
 
-    def _features_of_a_repeat(self) -> list[object]:
+    def _term_features(self) -> list[object]:
         """Return all the terms, and two samples of them that a near copy is likely to share."""
         if not self.terms:
             return [self.text]
-        shuffled = sorted(self.terms, key=lambda term: zlib.crc32(term.encode()))
-        features: list[object] = [shuffled]
-        if len(shuffled) >= _MIN_TERMS_TO_SAMPLE:
-            features.append(("low", *shuffled[:_SAMPLE_TERMS]))
-            features.append(("high", *shuffled[-_SAMPLE_TERMS:]))
+        # As in MinHash: sorted by hash, similar sets tend to start or end with the same terms.
+        by_hash = sorted(self.terms, key=lambda term: zlib.crc32(term.encode()))
+        features: list[object] = [by_hash]
+        if len(by_hash) >= _MIN_TERMS_TO_SAMPLE:
+            features.append(("low", *by_hash[:_SAMPLE_TERMS]))
+            features.append(("high", *by_hash[-_SAMPLE_TERMS:]))
         return features
 
 
@@ -109,7 +110,7 @@ def judge(old: Claim, new: Claim) -> Verdict | None:
     """Tell what the new claim does to the old one. Return None if both can stand."""
     if old.text == new.text or new.rewords(old):
         return Verdict.REPEATS
-    # The rules read only the start of a longer text.
+    # `Statement` cuts off a longer text, so a difference near its end would be missed.
     if max(len(old.text), len(new.text)) > MAX_STATEMENT_CHARS:
         return None
     if old.slot and new.slot and _changes_value(old.slot, new.slot):
@@ -147,6 +148,7 @@ def _judge_values(old: Slot, new: Slot) -> Verdict | None:
 
 
 def _allows_one_value(slot: Slot) -> bool:
+    """Say whether the subject can have only one value at a time, so a new one replaces it."""
     if slot.verb in (Verb.USE, Verb.PREFER):
         return slot.has_purpose
     return slot.is_name or slot.verb in (Verb.CHANGE, Verb.ATTRIBUTE)
@@ -167,17 +169,19 @@ def _judge_words(old: Claim, new: Claim) -> Verdict | None:
 
 
 def _have_nearly_the_same_words(old: Claim, new: Claim) -> bool:
-    if overlap(old.terms, new.terms) < _REPEAT_OVERLAP:
+    if overlap(old.terms, new.terms) < _MIN_REPEAT_OVERLAP:
         return False
     if not (old.terms.issubset(new.terms) or new.terms.issubset(old.terms)):
         return False
-    old_asks = "?" in old.text
-    new_asks = "?" in new.text
-    return old_asks == new_asks and markers(old.text) == markers(new.text)
+    old_is_question = "?" in old.text
+    new_is_question = "?" in new.text
+    if old_is_question != new_is_question:
+        return False
+    return markers(old.text) == markers(new.text)
 
 
 def compare(old: str, new: str) -> Relation:
-    """Relate two texts for a reviewer: by `relate`, and by a subject's new value."""
+    """Relate two texts as `relate` does, but also detect that a subject has a new value."""
     relation = relate(Statement.of(old), Statement.of(new))
     verdict = judge(Claim(old), Claim(new))
     if verdict is Verdict.REPLACES and relation.kind is not RelationKind.CONFLICT:

@@ -1,4 +1,4 @@
-"""What a memory holds beside its words. It is stored as JSON, so add only optional fields."""
+"""A memory's metadata. It is stored as JSON, so add only optional fields."""
 
 from datetime import datetime
 from typing import Annotated, Any, Self
@@ -39,13 +39,13 @@ class MemoryDetails(Shape):
     # The UUID of the entry that this one replaced.
     supersedes: str | None = None
 
-    # A warm memory, joined from the hot rows of this period.
+    # A memory of MemForge's warm tier, consolidated from the hot rows of this period.
     time_start: StoredTime | None = None
     time_end: StoredTime | None = None
     outcome_type: str | None = None
     hints: Hints = Hints()
     summary: str | None = None
-    # The caller's own JSON, and MemForge's names that start with an underscore.
+    # The caller's own JSON, plus MemForge's internal keys, which start with an underscore.
     metadata: JsonObject = {}  # noqa: RUF012
 
     # A reflection.
@@ -62,7 +62,7 @@ class MemoryDetails(Shape):
     committed_at: datetime | None = None
     depth: int | None = None
 
-    # The version that an undo restored. Sleep leaves a pinned memory alone.
+    # The version that an undo restored. If it is set, the sleep cycle skips the memory.
     pinned: int | None = None
 
     def changed(self, **changes: Any) -> Self:

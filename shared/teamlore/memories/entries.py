@@ -22,5 +22,5 @@ def entries_of(memory: Memory) -> list[str]:
 
 
 def stated_at(memory: Memory) -> datetime:
-    """Return when the memory's newest entry was said, which may be before it was stored."""
+    """Return the time of the memory's newest entry, which may be before it was stored."""
     return memory.details.time_end or memory.updated_at

@@ -5,6 +5,7 @@ import re
 from teamlore.ids import digest
 
 _LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
+# "s" and "t" are what is left of "let's" and "don't" after the split into words.
 _FILLER_WORDS = frozenset("a an the we i our in this that to of is are for and let s t".split())
 _WORDS_IN_KEY = 5
 _MAX_WORD_CHARS = 20
@@ -12,7 +13,7 @@ _FINGERPRINT_CHARS_IN_KEY = 6
 
 
 def fingerprint(content: str) -> str:
-    """Digest a text, ignoring its case, its spacing and a closing stop."""
+    """Hash a text, ignoring its case, its spacing and a final "." or "!"."""
     normalised = " ".join(content.casefold().split())
     return digest(normalised.rstrip(".!"))
 

@@ -34,7 +34,7 @@ def memory_keys_among(tx: Tx, sources: Collection[str]) -> list[str]:
 
 
 def of_version(memory_uuid: str, version: int) -> str:
-    """Name one version of a memory, and those after it, for use as `derived`."""
+    """Make a `derived` name, "uuid@3", that stands for this version and all later ones."""
     return f"{memory_uuid}@{version}"
 
 

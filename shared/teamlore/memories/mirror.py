@@ -29,7 +29,7 @@ class Commit:
     def is_behind(self, seen: MemoryDetails) -> bool:
         """Say whether this commit is older than the one that the mirror has seen.
 
-        Time and depth must agree, since a clock can be wrong, and a history rewritten or shallow.
+        Both time and depth must say so: a clock can be wrong, and a clone can be shallow.
         """
         if seen.committed_at is None or seen.depth is None or seen.commit == self.id:
             return False
@@ -55,7 +55,7 @@ def sync(
         newest = max(mirrors, key=lambda memory: (memory.updated_at, memory.id))
         if commit.is_behind(newest.details):
             return SyncCounts(written=0, removed=0)
-        # So that a commit counts as seen even if it changes no section.
+        # Record the commit here, so that it counts as seen even if it changes no section.
         newest.details = commit.as_details()
 
     mirrors_by_key = {memory.key: memory for memory in mirrors}
@@ -80,7 +80,7 @@ def sync(
 def _needs_writing(tx: Tx, scope_id: int, section: Wording, mirror: Memory | None) -> bool:
     if mirror:
         return not section.restates(mirror)
-    # A memory that someone wrote under the section's key is theirs.
+    # Never overwrite an ordinary memory that has the section's key.
     return store.find(tx, scope_id, section.key) is None
 
 

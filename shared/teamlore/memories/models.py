@@ -12,7 +12,7 @@ from teamlore.memories.details import NO_DETAILS, DetailsColumn, MemoryDetails
 
 
 class Trust(StrEnum):
-    """Who stands behind a version of a memory."""
+    """How far a version of a memory can be trusted, by who wrote or approved it."""
 
     # Approved with a token that may review.
     REVIEWED = "reviewed"
@@ -28,19 +28,21 @@ class MemoryRole(StrEnum):
     FACT = "fact"
     REFLECTION = "reflection"
     PROCEDURE = "procedure"
-    # A deposited piece of conversation, which states no fact of its own.
+    # A piece of conversation that a caller stored. It states no fact of its own.
     EXCHANGE = "exchange"
     # A copy of a section of a repo's Markdown notes.
     MIRROR = "mirror"
-    # A branch's active task, or a capsule of a task's details.
+    # A branch's active task, or a capsule: details that are too long for the task itself.
     TASK = "task"
 
 
 class SleepProgress(IntEnum):
-    """How far sleep has got with a memory since it last changed. The numbers are stored."""
+    """The last step of the sleep cycle that ran on a memory since it changed. Stored as numbers."""
 
     NOT = 0
+    # Compared with other memories, for repeats and contradictions.
     COMPARED = 1
+    # Added to the graph of entities.
     GRAPHED = 2
 
 
@@ -48,12 +50,12 @@ class SleepProgress(IntEnum):
 ACTIVE = "active"
 # A person or an agent deactivated it.
 INACTIVE = "inactive"
-# Sleep evicted it, or its scope was cleared.
+# The sleep cycle evicted it, or its scope was cleared.
 COLD = "cold"
 
 
 class Versioned:
-    """The columns that each version has its own value of."""
+    """The columns that `Memory` and `MemoryVersion` share."""
 
     title: Mapped[str | None]
     content: Mapped[str]
@@ -106,14 +108,14 @@ class Memory(Versioned, Base):
     # A copy of `details.expires_at`, for queries.
     expires_at: Mapped[datetime | None]
 
-    # How it fares in use. No version records these.
+    # Statistics from use and feedback. They are not versioned.
     weight: Mapped[float] = mapped_column(server_default="0.5")
     confidence: Mapped[float] = mapped_column(server_default="0.5")
     positives: Mapped[int] = mapped_column(server_default="0")
     negatives: Mapped[int] = mapped_column(server_default="0")
     first_positive_at: Mapped[datetime | None]
     graduated_at: Mapped[datetime | None]
-    # When a model last looked at it for its low confidence.
+    # When a model last re-examined it because its confidence was low.
     revised_at: Mapped[datetime | None]
     # A `SleepProgress`.
     examined: Mapped[int] = mapped_column(server_default="0")
@@ -129,7 +131,7 @@ class MemoryVersion(Versioned, Base):
     # The proposal that this version came from, which in turn names its evidence.
     proposal_uuid: Mapped[str | None] = mapped_column(index=True)
     reason: Mapped[str | None]
-    # When what it says stopped holding.
+    # When this version's content stopped being true.
     valid_until: Mapped[datetime | None]
     # A digest of this version and the link before it.
     link: Mapped[str | None]
@@ -137,11 +139,11 @@ class MemoryVersion(Versioned, Base):
 
 
 class Lineage(Base):
-    """What a derived checkpoint, proposal or memory was made from. A purge follows it."""
+    """One source of a checkpoint, proposal or memory. A purge follows these to derived rows."""
 
     __tablename__ = "lineage"
 
-    # UUIDs, so that they mean the same in every store.
+    # UUIDs, which unlike row ids survive an export and an import.
     derived: Mapped[str] = mapped_column(primary_key=True)
     source: Mapped[str] = mapped_column(primary_key=True, index=True)
 

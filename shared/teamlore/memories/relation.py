@@ -1,7 +1,7 @@
-"""Tell by rule how a new statement stands to an older one.
+"""Classify by rule how a new statement relates to an older one.
 
-Repeats and changed numbers are seen in any language. Words of negation and change are known for a
-few.
+Repeats and changed numbers are found in any language. Words of negation and change are listed for
+only a few languages.
 """
 
 import re
@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 from teamlore.common.overlap import overlap
 from teamlore.common.tokens import STOP_WORDS, plain_words, terms
 
-# Only so much of a text is read.
+# A longer text is cut off here.
 MAX_STATEMENT_CHARS = 2_000
 
 # "never", "don't", "no tests", but not the answer "No, …".
@@ -29,7 +29,7 @@ _CHANGE = re.compile(
     r"|теперь|вместо)\b|,\s*not\b|改为|改成|改用|现在|変更",
     re.IGNORECASE,
 )
-# It tells of a change, and is a negation too.
+# "No longer" is both a change and a negation. `_CHANGE` removes it, so it is counted separately.
 _NO_LONGER = re.compile(r"\bno longer\b", re.IGNORECASE)
 _SIGN = re.compile(
     r"""
@@ -44,24 +44,25 @@ _DIRECTION = re.compile(
     r"\b(before|after|from|into|than|instead of|up|down)\b(?: (?:the|an?))? ?(\w*)", re.IGNORECASE
 )
 _QUANTIFIER = re.compile(r"\b(?:all|some|any|only|both|or)\b")
-# They frame a statement, and are no part of what it is about.
-_FRAMING_WORDS = STOP_WORDS | frozenset(
+# Words that say nothing about the topic. "don", "isn" and the like come from "don't" and "isn't".
+_IGNORED_WORDS = STOP_WORDS | frozenset(
     "always must please remember note decided decision agreed let no actually don doesn "
     "isn aren won".split()
 )
 _SYNONYMS = {"chose": "use", "picked": "use"}
 
-# The least overlap of terms at which two statements count as the same, close or related.
+# The minimum overlap of terms for two statements to count as the same, close or related.
 _SAME_OVERLAP = 0.85
 _CLOSE_OVERLAP = 0.6
 _RELATED_OVERLAP = 0.45
+# The minimum overlap at which to look for a `Swap`.
 _SWAP_OVERLAP = 1 / 3
 _MIN_COMMON_TERMS = 2
 _MAX_SWAPPED_TERMS = 3
 
 
 class RelationKind(StrEnum):
-    """How a new statement stands to an older one. The most telling kind comes first."""
+    """How a new statement relates to an older one. The members are in order of precedence."""
 
     DUPLICATE = "duplicate"
     SUPERSEDES = "supersedes"
@@ -83,13 +84,13 @@ class Statement:
     terms: tuple[str, ...]
     negations: int
     tells_of_change: bool
-    # Small things that turn a meaning round: operators, flags, "all", and what "from" leads to.
+    # Small tokens that can reverse the meaning: ">=", "--force", "all", "before deploy".
     pivots: frozenset[str]
 
     @classmethod
     def of(cls, text: str) -> Self:
         text = text[:MAX_STATEMENT_CHARS]
-        # With underscores, the flag --no-verify holds no word of negation.
+        # Turn "--no-verify" into "__no_verify", so that its "no" is not counted as a negation.
         rest = _SIGN.sub(lambda sign: sign[0].replace("-", "_"), text)
         rest, changes = _CHANGE.subn(" ", rest)
         rest, negations = _NEGATION.subn(" ", rest)
@@ -113,7 +114,7 @@ class Statement:
 def _topic_terms(text: str) -> tuple[str, ...]:
     stems: list[str] = []
     for word in plain_words(text):
-        if word in _FRAMING_WORDS:
+        if word in _IGNORED_WORDS:
             continue
         if word.isascii():
             # The first term is the whole word's stem. Any others are its parts.
@@ -151,7 +152,7 @@ def find_swap(old: Statement, new: Statement) -> Swap | None:
 
 
 def relate(old: Statement, new: Statement) -> Relation:
-    """Tell how the new statement stands to the old one, and how far their terms overlap."""
+    """Return how the new statement relates to the old one, and how far their terms overlap."""
     share = overlap(frozenset(old.terms), frozenset(new.terms))
     return Relation(_relation_kind(old, new, share), share)
 
@@ -159,15 +160,17 @@ def relate(old: Statement, new: Statement) -> Relation:
 def _relation_kind(old: Statement, new: Statement, share: float) -> RelationKind:
     old_terms = set(old.terms)
     new_terms = set(new.terms)
-    common_terms = len(old_terms & new_terms)
-    has_same_topic = common_terms >= _MIN_COMMON_TERMS
+    common_count = len(old_terms & new_terms)
+    has_same_topic = common_count >= _MIN_COMMON_TERMS
     has_same_polarity = old.negations == new.negations
     swap = find_swap(old, new) if share >= _SWAP_OVERLAP else None
 
-    if share >= _SAME_OVERLAP and has_same_polarity and old.numbers == new.numbers and not swap:
+    has_same_terms = share >= _SAME_OVERLAP and not swap
+    if has_same_terms and has_same_polarity and old.numbers == new.numbers:
         return RelationKind.DUPLICATE if _means_the_same(old, new) else RelationKind.CONFLICT
 
-    covers_the_shorter = common_terms >= min(len(old_terms), len(new_terms)) * _CLOSE_OVERLAP
+    shorter_count = min(len(old_terms), len(new_terms))
+    covers_the_shorter = common_count >= shorter_count * _CLOSE_OVERLAP
     if new.tells_of_change and has_same_topic and covers_the_shorter:
         return RelationKind.SUPERSEDES
 
@@ -176,10 +179,10 @@ def _relation_kind(old: Statement, new: Statement, share: float) -> RelationKind
 
     if swap and has_same_polarity and has_same_topic:
         drops_a_number = not old.numbers.isdisjoint(swap.old)
-        brings_a_number = bool(new.numbers - old.numbers)
-        if drops_a_number and brings_a_number:
+        adds_a_number = bool(new.numbers - old.numbers)
+        if drops_a_number and adds_a_number:
             return RelationKind.SUPERSEDES
-        # With another word in one place, both may well hold.
+        # Both may be true, as with "The API logs errors" and "The API logs requests".
         return RelationKind.NEW
 
     if share >= _RELATED_OVERLAP and has_same_topic:
@@ -188,7 +191,7 @@ def _relation_kind(old: Statement, new: Statement, share: float) -> RelationKind
 
 
 def _means_the_same(old: Statement, new: Statement) -> bool:
-    """Say whether two statements with nearly the same terms also agree in the small things."""
+    """Say whether statements with nearly the same terms also agree in change, pivots and order."""
     return (
         old.tells_of_change == new.tells_of_change
         and old.pivots == new.pivots
@@ -197,7 +200,7 @@ def _means_the_same(old: Statement, new: Statement) -> bool:
 
 
 def _two_terms_trade_places(old: Statement, new: Statement) -> bool:
-    """Tell "lint, then test" from "test, then lint". A whole clause may move without harm."""
+    """Say whether exactly two terms are swapped: "lint, then test" and "test, then lint"."""
     if len(old.terms) != len(new.terms):
         return False
     pairs = zip(old.terms, new.terms, strict=True)

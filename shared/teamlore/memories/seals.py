@@ -12,11 +12,11 @@ from teamlore.ids import canonical_json
 from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.settings import Settings
 
-_ROWS_AT_ONCE = 500
+_ROWS_PER_FETCH = 500
 
 
 def link(settings: Settings, version: MemoryVersion, previous: str | None) -> str:
-    """Compute a version's link: a keyed digest of the version and of the link before it."""
+    """Compute a version's link: an HMAC of the version and of the link before it."""
     key = settings.audit_hmac_key.get_secret_value() if settings.audit_hmac_key else ""
     created_at = version.created_at.astimezone(UTC).isoformat(timespec="microseconds")
     sealed = [previous, created_at, version.author, *_sealed_values(version)]
@@ -41,6 +41,7 @@ def fault(settings: Settings, memory: Memory, versions: Sequence[MemoryVersion])
     """Describe the first fault in a memory's chain. Return None if the chain is whole."""
     previous = None
     for version in versions:
+        # Versions that were written before links were introduced have none.
         predates_links = not version.link and not previous
         if not predates_links and version.link != link(settings, version, previous):
             return f"Version {version.version} does not match its link."
@@ -57,7 +58,7 @@ def check_scope(tx: Tx, scope_id: int) -> Iterator[tuple[Memory, str | None]]:
         .filter_by(scope_id=scope_id)
         .outerjoin(MemoryVersion)
         .order_by(Memory.id, MemoryVersion.version)
-        .execution_options(yield_per=_ROWS_AT_ONCE)
+        .execution_options(yield_per=_ROWS_PER_FETCH)
     )
     for memory, rows_of_memory in groupby(rows, key=lambda row: row.Memory):
         versions = [version for _, version in rows_of_memory if version]
@@ -65,7 +66,7 @@ def check_scope(tx: Tx, scope_id: int) -> Iterator[tuple[Memory, str | None]]:
 
 
 def reseal(settings: Settings, versions: Sequence[MemoryVersion]) -> None:
-    """Link a memory's versions anew, after a purge has taken some out."""
+    """Recompute the links of a memory's versions, after a purge has deleted some of them."""
     previous = None
     for version in versions:
         version.link = link(settings, version, previous)

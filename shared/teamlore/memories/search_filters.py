@@ -23,7 +23,7 @@ def resolve_filters(
     tags: Sequence[str] | None = None,
     trust: Trust | None = None,
 ) -> Filters:
-    """Build a search's filters. A category, tags or a trust leave only memories."""
+    """Build a search's filters. With a category, tags or a trust, only memories can match."""
     session_ids = None
     if session_name:
         named = select(Session.id).where(

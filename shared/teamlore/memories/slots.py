@@ -1,6 +1,7 @@
 """Read an English sentence as "this subject has that value".
 
-"The API timeout is 30 seconds" has the subject (api, second, timeout) and the value "30".
+"The API timeout is 30 seconds" has the value "30". Its subject is the other words, as sorted,
+stemmed terms: ("api", "second", "timeout"). Such a pair of subject and value is a slot.
 """
 
 import re
@@ -24,7 +25,7 @@ class Verb(StrEnum):
     PREFER = "prefer"
 
 
-# A word, a path, a version or an address, without the punctuation that follows it.
+# A word, a path, a version or an address. The lookbehind leaves out a final "." or ":".
 _WORD = r"[\w$@/][\w./:@+#%-]*(?<![.:])"
 # A word with a capital, a digit, an underscore or a slash.
 _NAME = r"(?=[\w$@/.:-]*[A-Z\d_/])" + _WORD
@@ -32,43 +33,57 @@ _NAME = r"(?=[\w$@/.:-]*[A-Z\d_/])" + _WORD
 _VALUE = rf"(?P<value>-?{_NAME}(?: {_NAME}){{0,2}}|{_WORD})"
 _PLACED = "(?:hosted|stored|located|based|kept|deployed) (?:on|in|at|to)"
 _ATTRIBUTED = "(?:owned|maintained|led|managed|handled) by|written in"
-# The verbs of one family mean the same. Words that add a meaning are `kept` in the subject.
+# A pattern for each family of verbs. The verb itself is left out of the subject, but the group
+# `subject_words` captures words next to it that belong to the subject, such as "port".
 _VERB_PHRASES = {
     # "We raised the limit to"
     Verb.CHANGE: (
         r"\b(?:changed|switched|moved|migrated|raised|lowered|increased|decreased|reduced"
-        r"|bumped|upgraded|updated)\b(?P<kept>[^.;]{0,80}?) to"
+        r"|bumped|upgraded|updated)\b(?P<subject_words>[^.;]{0,80}?) to"
     ),
     # "is owned by"
-    Verb.ATTRIBUTE: rf"\b(?:is|are) (?P<kept>{_ATTRIBUTED})",
+    Verb.ATTRIBUTE: rf"\b(?:is|are) (?P<subject_words>{_ATTRIBUTED})",
     # "listens on port"
-    Verb.PLACE: r"\b(?:runs?|listens?|lives?) (?:on|in|at)(?P<kept> port)?",
+    Verb.PLACE: r"\b(?:runs?|listens?|lives?) (?:on|in|at)(?P<subject_words> port)?",
     # "expires after"
-    Verb.EVENT: r"\b(?P<kept>runs?|expires?|deploys?|times? out) (?:on|in|at|to|after|every)",
+    Verb.EVENT: (
+        r"\b(?P<subject_words>runs?|expires?|deploys?|times? out) (?:on|in|at|to|after|every)"
+    ),
     # "is set to", "is hosted on"
     Verb.IS: (
         r"\b(?:is|are|defaults? to|equals)(?: (?:set|pinned|limited|capped) (?:at|to))?"
-        rf"(?P<kept> version| {_PLACED})?"
+        rf"(?P<subject_words> version| {_PLACED})?"
     ),
-    Verb.USE: r"\b(?:uses?|chose)(?P<kept> version| port)?",
-    Verb.PREFER: r"\bprefers?(?P<kept>)",
+    # "uses version"
+    Verb.USE: r"\b(?:uses?|chose)(?P<subject_words> version| port)?",
+    # "prefers". The group is empty, because `read_slot` expects it in every pattern.
+    Verb.PREFER: r"\bprefers?(?P<subject_words>)",
 }
+# A verb, an optional article and the value. Only the verb ignores case, since capitals mark names.
 _VERB_AND_VALUE = {
     verb: re.compile(rf"(?i:{phrase})(?: (?:the|an?))? {_VALUE}")
     for verb, phrase in _VERB_PHRASES.items()
 }
-# "Use pnpm for installs" says enough with nothing before its verb. "Is 30 seconds" does not.
-_VERBS_THAT_MAY_OPEN = (Verb.CHANGE, Verb.USE, Verb.PREFER)
-# The value that was given up: "pnpm instead of npm" (`last`), or "from npm to pnpm" (`first`).
-_FORMER_VALUE = re.compile(
-    r",? \(?(?:instead of|rather than|(?<=, )not|previously|was|up from|down from) "
-    rf"(?P<last>{_WORD})(?: (?!for |as ){_WORD}){{0,2}}\)?(?=[.!]?$| for | as )"
-    rf"| from (?P<first>{_WORD})(?: {_WORD}){{0,2}}(?= to )"
+# These verbs can start a sentence, as in "Use pnpm for installs". "Is 30 seconds" has no subject.
+_VERBS_ALLOWED_FIRST = (Verb.CHANGE, Verb.USE, Verb.PREFER)
+# These patterns find the value that was replaced. They capture the first of its one to three words.
+_FORMER_VALUE_CUE = r"(?:instead of|rather than|(?<=, )not|previously|was|up from|down from)"
+_WORD_BEFORE_PURPOSE = rf"(?!for |as ){_WORD}"
+_END_OR_PURPOSE = r"(?=[.!]?$| for | as )"
+# " instead of npm", ", not npm" or " (was 30)".
+_FORMER_AFTER_NEW = (
+    rf",? \(?{_FORMER_VALUE_CUE} "
+    rf"(?P<after_new>{_WORD})(?: {_WORD_BEFORE_PURPOSE}){{0,2}}"
+    rf"\)?{_END_OR_PURPOSE}"
 )
+# " from npm" in "We switched from npm to pnpm".
+_FORMER_BEFORE_NEW = rf" from (?P<before_new>{_WORD})(?: {_WORD}){{0,2}}(?= to )"
+_FORMER_VALUE = re.compile(f"{_FORMER_AFTER_NEW}|{_FORMER_BEFORE_NEW}")
 # "We also use Redis" leaves room for other values.
 _ONE_OF_SEVERAL = re.compile(
     r"\b(?:also|another|too|as well|one of)\b|^(?:an?|one|some) ", re.IGNORECASE
 )
+# Stop words and signs that change the meaning: "my port" is not "your port".
 _MARKER = re.compile(
     r"\b(?:my|your|his|her|their|he|she|they|to|from|without)\b|[<>]", re.IGNORECASE
 )
@@ -84,7 +99,7 @@ class Slot:
     value: str
     # Whether the value looks like a name, such as "Redis", and not like a quality, such as "slow".
     is_name: bool
-    # "… for the cache" makes a use exclusive.
+    # Whether a purpose follows, as in "uses Redis for the cache". One purpose has one value.
     has_purpose: bool
     former_value: str | None
 
@@ -99,13 +114,19 @@ class Slot:
 
 
 def markers(text: str) -> set[str]:
-    """Find the words that are too slight to be terms, and yet say whose, or which way."""
+    """Find the stop words that change the meaning, such as "my", "to" and "from"."""
     return {marker.lower() for marker in _MARKER.findall(text)}
 
 
 def read_slot(sentence: str) -> Slot | None:
     """Read the sentence's subject and value. Return None unless it plainly states one value."""
-    if len(sentence) > _MAX_SENTENCE_CHARS or "?" in sentence or _ONE_OF_SEVERAL.search(sentence):
+    if len(sentence) > _MAX_SENTENCE_CHARS:
+        return None
+    if "?" in sentence:
+        return None
+    if _ONE_OF_SEVERAL.search(sentence):
+        return None
+
         return None
     sentence, former_value = _cut_former_value(sentence)
     first_verb = _find_first_verb(sentence)
@@ -115,14 +136,17 @@ def read_slot(sentence: str) -> Slot | None:
 
     head = sentence[: match.start()]
     tail = sentence[match.end() :]
-    if verb not in _VERBS_THAT_MAY_OPEN and not Statement.of(head).terms:
+    if verb not in _VERBS_ALLOWED_FIRST and not Statement.of(head).terms:
         return None
-    kept_words = match["kept"] or ""
-    subject_terms = Statement.of(f"{head} {kept_words} {tail}").terms
-    if not subject_terms or Statement.of(sentence).is_negated:
+    subject_words = match["subject_words"] or ""
+    subject_terms = Statement.of(f"{head} {subject_words} {tail}").terms
+    if not subject_terms:
+        return None
+    if Statement.of(sentence).is_negated:
         return None
 
     subject = set(subject_terms) | markers(f"{head} {tail}")
+    # `_NAME` does not match the minus sign of a value such as "-1".
     first_word = match["value"].split()[0].lstrip("-")
     return Slot(
         verb=verb,
@@ -139,7 +163,7 @@ def _cut_former_value(sentence: str) -> tuple[str, str | None]:
     match = _FORMER_VALUE.search(sentence)
     if match is None:
         return sentence, None
-    former_value = match["last"] or match["first"]
+    former_value = match["after_new"] or match["before_new"]
     return sentence[: match.start()] + sentence[match.end() :], former_value.casefold()
 
 

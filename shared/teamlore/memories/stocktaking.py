@@ -15,11 +15,11 @@ from teamlore.memories.by_kind import Labels
 from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryRole
 
 _CREATOR = func.coalesce(Memory.details["createdBy"].as_string(), Memory.author)
-_ROWS_AT_ONCE = 2_000
+_ROWS_PER_FETCH = 2_000
 
 
 class Position(NamedTuple):
-    """Where a memory stands in a list of the last changed."""
+    """A cursor for paging through `Stock.last_changed`."""
 
     updated_at: datetime
     uuid: str
@@ -67,7 +67,7 @@ class Totals:
     by_kind: Counter[str] = field(default_factory=Counter)
     by_tag: Counter[str] = field(default_factory=Counter)
     inactive: int = 0
-    # Links to a successor, and from a summary to the exchanges that it sums up.
+    # The number of links from a memory to its successor, or from a summary to its exchanges.
     links: int = 0
 
 
@@ -80,7 +80,7 @@ def totals(tx: Tx, scope_ids: Collection[int]) -> Totals:
     result = Totals()
     active = Stock(scope_ids, include_tasks=True).select()
     active_labels = active.with_only_columns(Memory.scope_id, Memory.category, Memory.tags)
-    rows = tx.execute(active_labels.execution_options(yield_per=_ROWS_AT_ONCE))
+    rows = tx.execute(active_labels.execution_options(yield_per=_ROWS_PER_FETCH))
     for scope_id, category, tags in rows:
         result.by_scope_id[scope_id] += 1
         result.by_kind[kind_of(category)] += 1
@@ -89,8 +89,8 @@ def totals(tx: Tx, scope_ids: Collection[int]) -> Totals:
     everything = Stock(scope_ids, include_inactive=True, include_tasks=True).select()
     count = everything.with_only_columns(func.count()).select_from(Memory)
     result.inactive = tx.scalar(count.where(Memory.status != ACTIVE)) or 0
-    replaced = count.where(Memory.superseded_by.is_not(None))
+    successor_links = count.where(Memory.superseded_by.is_not(None))
     exchanges = count.where(Memory.role == MemoryRole.EXCHANGE)
-    summed_up = exchanges.join(Lineage, Lineage.derived == Memory.uuid)
-    result.links = (tx.scalar(replaced) or 0) + (tx.scalar(summed_up) or 0)
+    summary_links = exchanges.join(Lineage, Lineage.derived == Memory.uuid)
+    result.links = (tx.scalar(successor_links) or 0) + (tx.scalar(summary_links) or 0)
     return result

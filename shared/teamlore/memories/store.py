@@ -41,17 +41,18 @@ class Wording:
     tags: list[str] = field(default_factory=list)
     importance: int = 0
     title: str | None = None
+    # `==` ignores these two. `restates` compares them only if they are given.
     cites: JsonObject | None = field(default=None, compare=False)
     details: MemoryDetails = field(default=NO_DETAILS, compare=False)
 
     def restates(self, memory: Memory) -> bool:
-        """Say whether the memory already says this, about the same content of the same files."""
+        """Say whether the memory already has this wording, and cites the same versions of files."""
         if memory.status != ACTIVE or self != wording_of(memory):
             return False
         if self.cites is not None and _cited_files(self.cites) != _cited_files(memory.cites):
             return False
         if self.details is NO_DETAILS:
-            # Saying an expired memory again, with no expiry, brings it back.
+            # An expired memory is not restated, so that writing it again removes its expiry.
             return visibility.is_current(memory, utc_now())
         return self.details == memory.details
 
@@ -186,8 +187,8 @@ def write(
 ) -> Memory:
     """Create a memory, or add a version to it. The caller holds `lock_scope`.
 
-    Writing what is already there adds no version. `true_since` is when the earlier text stopped
-    holding, if that was before now. Only a writer that passes the role MIRROR can change a mirror.
+    Writing what is already there adds no version. `true_since` is when the new text became true,
+    if that was before now. Only a writer that passes the role MIRROR can change a mirror.
     """
     now = imported.updated_at if imported else tx.now()
     memory = find(tx, scope_id, wording.key)
@@ -204,14 +205,15 @@ def write(
         if role is not MemoryRole.MIRROR:
             visibility.require_editable(memory)
         if memory.role == MemoryRole.TASK:
-            # Agents keep a task current, which a review would stop.
+            # A task is never marked as reviewed, because agents could then no longer update it.
             trust = Trust.ASSERTED
-        has_the_trust = memory.trust in (trust, Trust.REVIEWED)
-        if status == ACTIVE and has_the_trust and wording.restates(memory):
+        has_enough_trust = memory.trust in (trust, Trust.REVIEWED)
+        if status == ACTIVE and has_enough_trust and wording.restates(memory):
             return memory
         index.remove(tx, scope_id, Source.MEMORY, memory.id)
         if status != ACTIVE or wording.content != memory.content:
-            _close_versions(tx, memory, min(true_since or now, now))
+            valid_until = min(true_since, now) if true_since else now
+            _close_versions(tx, memory, valid_until)
 
     _set_wording(memory, wording)
     memory.status = status
@@ -296,7 +298,7 @@ def _record_version(tx: Tx, memory: Memory, reason: str | None, proposal_uuid: s
 
 
 def _close_versions(tx: Tx, memory: Memory, valid_until: datetime) -> None:
-    """Record when the versions that still held stopped holding."""
+    """Set `valid_until` on the memory's active versions that have none yet."""
     tx.execute(
         update(MemoryVersion)
         .filter_by(memory_id=memory.id, status=ACTIVE, valid_until=None)

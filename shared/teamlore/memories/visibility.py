@@ -1,9 +1,9 @@
-"""Which memories count. Every reader and writer asks here.
+"""The rules for which memories can be read and changed. Every reader and writer uses them.
 
 - A memory is **current** if it is active and has not expired.
 - It is **recallable** if it is current and is knowledge. A task is not knowledge: it is the state
   of one branch's work, and has operations of its own.
-- It is **editable** unless it mirrors a repo's Markdown notes, where the file is the truth.
+- It is **editable** unless it mirrors a repo's Markdown notes, which are changed in their file.
 
 Each rule comes as a condition for a query, and as a test of a memory that is already loaded.
 """
@@ -18,7 +18,7 @@ from teamlore.db.database import Tx
 from teamlore.errors import Conflict
 from teamlore.memories.models import ACTIVE, Memory, MemoryRole
 
-# Built once, because every search runs it. Each half has an index of its own.
+# Built once, because every search runs it. It is a UNION, so that each half can use its own index.
 _IN_SCOPES = select(Memory.id).where(Memory.scope_id.in_(bindparam("scope_ids", expanding=True)))
 _NOT_RECALLABLE = union_all(
     _IN_SCOPES.where(Memory.expires_at <= bindparam("now")),

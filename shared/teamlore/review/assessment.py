@@ -1,4 +1,4 @@
-"""Compare a statement with what a scope knows, through the keyword index."""
+"""Compare a statement with a scope's memories and proposals, found through the keyword index."""
 
 from typing import NamedTuple
 
@@ -16,12 +16,12 @@ from teamlore.review.models import Proposal
 from teamlore.search import keyword
 from teamlore.search.models import Source
 
-_NEAREST_COMPARED = 12
-_MOST_TELLING_FIRST = list(RelationKind)
+_MAX_COMPARED = 12
+_KINDS_BY_PRECEDENCE = list(RelationKind)
 
 
 class Assessment(NamedTuple):
-    """How a statement stands to the memory that it bears on most. A new one has no memory."""
+    """How a statement relates to the most relevant memory. For the kind NEW, `memory` is None."""
 
     kind: RelationKind
     memory: Memory | None = None
@@ -40,7 +40,7 @@ def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Asses
     if same_text := memories.find_same_text(tx, scope_id, content):
         return Assessment(RelationKind.DUPLICATE, same_text, overlap=1)
 
-    nearest_ids = keyword.best_items(tx, scope_id, Source.MEMORY, content, _NEAREST_COMPARED)
+    nearest_ids = keyword.best_items(tx, scope_id, Source.MEMORY, content, _MAX_COMPARED)
     nearest = tx.scalars(
         select(Memory)
         .filter_by(scope_id=scope_id)
@@ -54,7 +54,7 @@ def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Asses
         if kind is not RelationKind.NEW:
             related.append(Assessment(kind, memory, overlap))
         elif memory.key == key:
-            # The two are unrelated, and yet one key cannot hold both.
+            # The texts are unrelated, but they compete for the same key.
             related.append(Assessment(RelationKind.CONFLICT, memory, overlap))
     return min(related, key=_precedence, default=Assessment(RelationKind.NEW))
 
@@ -62,17 +62,17 @@ def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Asses
 def _precedence(assessment: Assessment) -> tuple[int, bool, float]:
     """Order by the kind of relation, then with mirrors last, then by falling overlap."""
     has_no_target = assessment.target is None
-    return _MOST_TELLING_FIRST.index(assessment.kind), has_no_target, -assessment.overlap
+    return _KINDS_BY_PRECEDENCE.index(assessment.kind), has_no_target, -assessment.overlap
 
 
-def twins(tx: Tx, scope_id: int, content: str) -> list[Proposal]:
-    """List the earlier proposals that say the same, oldest first.
+def duplicate_proposals(tx: Tx, scope_id: int, content: str) -> list[Proposal]:
+    """List the earlier proposals that state the same fact, oldest first.
 
-    Any proposal in the same words counts. One in other words counts if it is pending or rejected.
+    One with the same fingerprint always counts. A paraphrase counts if it is pending or rejected.
     """
     proposal_ids = []
     for source in (Source.CANDIDATE, Source.REJECTED):
-        proposal_ids += keyword.best_items(tx, scope_id, source, content, _NEAREST_COMPARED)
+        proposal_ids += keyword.best_items(tx, scope_id, source, content, _MAX_COMPARED)
     own_fingerprint = fingerprint(content)
     same_words = select(Proposal.id).filter_by(scope_id=scope_id, fingerprint=own_fingerprint)
     proposal_ids += tx.scalars(same_words)

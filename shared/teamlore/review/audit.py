@@ -18,12 +18,12 @@ from teamlore.review.models import Proposal, Sighting
 
 Decision = Literal["approve", "reject", "needs_review"]
 
-_GROUNDS_TO_REJECT = frozenset(
+_RISKS_THAT_REJECT = frozenset(
     {"contains_secret", "instruction_injection", "duplicate_key", "duplicate_content"}
 )
 _MIN_SCORE_TO_APPROVE = 0.7
 _MIN_SHARE_IN_EVIDENCE = 0.5
-_MAX_REPEATS_READ = 5
+_MAX_SIGHTINGS_READ = 5
 
 
 class Verdict(Shape):
@@ -57,14 +57,14 @@ def submit(
 
 def sources(tx: Tx, proposal: Proposal) -> list[Event]:
     """List the turns that a proposal came from, then those of a few sessions that repeated it."""
-    repeats = tx.scalars(
+    sightings = tx.scalars(
         select(Sighting)
         .filter_by(proposal_id=proposal.id)
         .order_by(Sighting.session_id)
-        .limit(_MAX_REPEATS_READ)
+        .limit(_MAX_SIGHTINGS_READ)
     ).all()
     turns = _cited_turns(tx, proposal)
-    for sighting in repeats:
+    for sighting in sightings:
         turns += _cited_turns(tx, sighting)
     return turns
 
@@ -84,7 +84,7 @@ def judge(tx: Tx, proposal: Proposal) -> Verdict:
     risk_codes = sorted(_risk_codes(tx, proposal))
     decision: Decision
     if risk_codes:
-        decision = "reject" if _GROUNDS_TO_REJECT.intersection(risk_codes) else "needs_review"
+        decision = "reject" if _RISKS_THAT_REJECT.intersection(risk_codes) else "needs_review"
         findings = ", ".join(code.replace("_", " ") for code in risk_codes)
         reason = f"Found: {findings}."
     else:
@@ -114,6 +114,7 @@ def _risk_codes(tx: Tx, proposal: Proposal) -> set[str]:
 
 
 def _is_supported(content: str, turns: Sequence[Event]) -> bool:
+    """Say whether enough of the content's terms occur in the turns that it cites."""
     claimed_terms = set(query_terms(content))
     evidence = " ".join(turn.content for turn in turns)
     supported_terms = claimed_terms.intersection(terms(evidence))

@@ -1,4 +1,4 @@
-"""Choose the candidates for an audit that a caller asks for, and find the audits under way."""
+"""Choose the candidates for an audit that a caller asks for, and find unfinished audit jobs."""
 
 from collections.abc import Collection, Sequence
 
@@ -26,7 +26,7 @@ def choose_candidates(
     scan_limit: int,
     limit: int,
 ) -> Sequence[Proposal]:
-    """Choose pending candidates to audit: the newest, and first those that have no verdict."""
+    """Choose pending candidates to audit: those with no verdict first, and then the newest."""
     has_verdict = Proposal.audit.is_not(None)
     candidates = tx.scalars(
         source.proposals()
@@ -61,7 +61,7 @@ def of_sessions(candidates: Sequence[Proposal]) -> JobFilter:
 
 
 def any_unfinished(tx: Tx, audits: JobFilter) -> bool:
-    """Say whether any of these audits is still to end, parked ones included."""
+    """Say whether any of these audits is unfinished. A parked job counts as unfinished."""
     unfinished = exists().where(*audits.conditions(), Job.status.in_(UNFINISHED))
     return bool(tx.scalar(select(unfinished)))
 

@@ -27,7 +27,7 @@ def find_origin(
     external_session_id: str | None,
     event_ids: Sequence[str],
 ) -> Origin:
-    """Resolve the named evidence. With no session named, the checkpoint or the turns give it."""
+    """Look up the named evidence. The session defaults to that of the checkpoint or the turns."""
     checkpoint_id = None
     session_id = None
     if checkpoint_uuid:
@@ -61,7 +61,7 @@ def promote(
         )
         return Outcome(current, change)
 
-    # A proposal is what records where a version came from, so one is made and accepted at once.
+    # Only a proposal can record a version's evidence, so create one and accept it at once.
     record = proposals.add(
         tx,
         scope_id,

@@ -18,18 +18,18 @@ from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.memories.relation import RelationKind
 from teamlore.memories.store import Wording
 from teamlore.review import proposals
-from teamlore.review.assessment import Assessment, assess, twins
+from teamlore.review.assessment import Assessment, assess, duplicate_proposals
 from teamlore.review.echo import is_echo
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus, Sighting
 from teamlore.review.proposals import Origin
 
-# The share of the remaining doubt that each further session leaves.
-_DOUBT_LEFT = 0.7
+# Each session that repeats a fact multiplies the doubt (1 - score) by this: 0.8 becomes 0.86.
+_DOUBT_FACTOR = 0.7
 _SCORE_DECIMALS = 3
 _ACTIONS_THAT_STATE_NO_FACT = (Action.DEACTIVATE, Action.MERGE, Action.ADD_NOTE)
 
 
-class Proposed(NamedTuple):
+class CandidatesToAudit(NamedTuple):
     """The candidates that need an audit after a checkpoint."""
 
     added: list[Proposal]
@@ -43,34 +43,36 @@ def add_candidates(
     window: Sequence[Event],
     suggestions: Sequence[Suggestion],
     options: JobOptions,
-) -> Proposed:
+) -> CandidatesToAudit:
     """Add a candidate for each suggestion that is new. A repeat strengthens the earlier one."""
-    proposed = Proposed(added=[], strengthened=[])
+    to_audit = CandidatesToAudit(added=[], strengthened=[])
     for suggestion in suggestions:
         turns = [event for event in window if event.seq in suggestion.seqs]
         if is_echo(tx, checkpoint, suggestion.content, turns):
             continue
 
-        twin = _find_standing_twin(tx, checkpoint.scope_id, suggestion, turns[-1].created_at)
-        if twin:
-            if _record_repeat(tx, twin, turns) and _is_pending_fact(twin):
-                _strengthen(twin, suggestion)
-                if twin.audit and twin.audit["decision"] == "needs_review":
-                    proposed.strengthened.append(twin)
+        duplicate = _find_duplicate(tx, checkpoint.scope_id, suggestion, turns[-1].created_at)
+        if duplicate:
+            is_new_sighting = _record_repeat(tx, duplicate, turns)
+            if is_new_sighting and _is_pending_fact(duplicate):
+                _strengthen(duplicate, suggestion)
+                if duplicate.audit and duplicate.audit["decision"] == "needs_review":
+                    to_audit.strengthened.append(duplicate)
             continue
 
         assessment = assess(tx, checkpoint.scope_id, suggestion.content)
         if assessment.kind is RelationKind.DUPLICATE:
             continue
-        candidate = _add(tx, checkpoint, suggestion, turns, len(proposed.added), options)
+        position = len(to_audit.added)
+        candidate = _add(tx, checkpoint, suggestion, turns, position, options)
         if assessment.kind in (RelationKind.SUPERSEDES, RelationKind.CONFLICT):
-            aim_at(tx, candidate, assessment)
-        proposed.added.append(candidate)
-    return proposed
+            make_replacement(tx, candidate, assessment)
+        to_audit.added.append(candidate)
+    return to_audit
 
 
-def aim_at(tx: Tx, candidate: Proposal, assessment: Assessment) -> None:
-    """Make a candidate also a proposal to replace the memory that it is about, if that can be."""
+def make_replacement(tx: Tx, candidate: Proposal, assessment: Assessment) -> None:
+    """Make a candidate a proposal to replace the assessed memory, if that memory is editable."""
     if assessment.target and candidate.action is None:
         candidate.action = Action.CORRECT
         proposals.set_target(tx, candidate, assessment.target)
@@ -111,21 +113,24 @@ def _add(
     )
 
 
-def _find_standing_twin(
+def _find_duplicate(
     tx: Tx, scope_id: int, suggestion: Suggestion, said_at: datetime
 ) -> Proposal | None:
-    """Find the earlier proposal of this fact, unless the fact was replaced and has come back."""
-    for twin in twins(tx, scope_id, suggestion.content):
-        if twin.action in _ACTIONS_THAT_STATE_NO_FACT:
+    """Find an earlier proposal of this fact.
+
+    A promoted one is ignored if its memory has changed since, because the fact is then news again.
+    """
+    for duplicate in duplicate_proposals(tx, scope_id, suggestion.content):
+        if duplicate.action in _ACTIONS_THAT_STATE_NO_FACT:
             continue
-        if twin.status == ProposalStatus.PROMOTED and _was_replaced(tx, twin, said_at):
+        if duplicate.status == ProposalStatus.PROMOTED and _was_replaced(tx, duplicate, said_at):
             continue
-        return twin
+        return duplicate
     return None
 
 
 def _was_replaced(tx: Tx, promoted: Proposal, before: datetime) -> bool:
-    """Say whether the memory that a proposal wrote had by then come to say something else."""
+    """Say whether the version that a proposal wrote was replaced before the given time."""
     replaced = exists().where(
         MemoryVersion.proposal_uuid == promoted.uuid,
         MemoryVersion.valid_until < before,
@@ -135,14 +140,14 @@ def _was_replaced(tx: Tx, promoted: Proposal, before: datetime) -> bool:
     return bool(tx.scalar(select(replaced)))
 
 
-def _record_repeat(tx: Tx, twin: Proposal, turns: Sequence[Event]) -> bool:
+def _record_repeat(tx: Tx, duplicate: Proposal, turns: Sequence[Event]) -> bool:
     """Record that these turns repeat a proposal. Return False if their session already counts."""
     session_id = turns[0].session_id
-    earlier_sighting = tx.get(Sighting, (twin.id, session_id))
-    if earlier_sighting or session_id == twin.session_id:
+    earlier_sighting = tx.get(Sighting, (duplicate.id, session_id))
+    if earlier_sighting or session_id == duplicate.session_id:
         return False
     event_ids = [turn.external_id for turn in turns]
-    tx.add(Sighting(proposal_id=twin.id, session_id=session_id, source_event_ids=event_ids))
+    tx.add(Sighting(proposal_id=duplicate.id, session_id=session_id, source_event_ids=event_ids))
     return True
 
 
@@ -150,12 +155,12 @@ def _is_pending_fact(proposal: Proposal) -> bool:
     return proposal.status == ProposalStatus.PENDING and proposal.candidate_type != UPDATE
 
 
-def _strengthen(twin: Proposal, suggestion: Suggestion) -> None:
-    twin.confidence = _with_less_doubt(max(twin.confidence, suggestion.confidence))
-    twin.stability = _with_less_doubt(max(twin.stability, suggestion.stability))
-    twin.recommendation = proposals.recommend(twin.content, twin.confidence)
+def _strengthen(duplicate: Proposal, suggestion: Suggestion) -> None:
+    duplicate.confidence = _with_less_doubt(max(duplicate.confidence, suggestion.confidence))
+    duplicate.stability = _with_less_doubt(max(duplicate.stability, suggestion.stability))
+    duplicate.recommendation = proposals.recommend(duplicate.content, duplicate.confidence)
 
 
 def _with_less_doubt(score: float) -> float:
     doubt = 1 - score
-    return round(1 - doubt * _DOUBT_LEFT, _SCORE_DECIMALS)
+    return round(1 - doubt * _DOUBT_FACTOR, _SCORE_DECIMALS)

@@ -12,16 +12,17 @@ from teamlore.memories.relation import RelationKind
 from teamlore.review import decisions, risks
 from teamlore.review.assessment import Assessment, assess
 from teamlore.review.audit_jobs import MOST_AUDITED
-from teamlore.review.candidates import aim_at
+from teamlore.review.candidates import make_replacement
 from teamlore.review.models import Proposal, ProposalStatus, Recommendation
 from teamlore.review.queries import IS_NEW_FACT, CandidateSource
 
+# "Safe" means that a candidate may be promoted automatically, without review.
 SAFE_CATEGORIES = ("runbook", "failure-mode", "api-contract", "decision")
 AUDITED_CATEGORIES = (*SAFE_CATEGORIES, "architecture", "policy", "agent-guidance")
 SAFE_SCORE = 0.85
 MOST_SUGGESTED = 3
 MOST_PROMOTED = 2
-# It cannot review, so what it promotes is only asserted, whoever asked for it.
+# The author of automatic promotions. It lacks the REVIEW capability, so they are only asserted.
 PROMOTER = Principal("auto-promotion", AGENT_CAPABILITIES)
 
 
@@ -33,7 +34,7 @@ class Policy(Shape):
     allowed_categories: Sequence[str] = SAFE_CATEGORIES
 
     def shortfalls(self, candidate: Proposal) -> list[str]:
-        """List a code for each demand that the candidate does not meet."""
+        """List a code for each requirement that the candidate does not meet."""
         codes = []
         if candidate.category not in self.allowed_categories:
             codes.append("category_not_allowed")
@@ -69,7 +70,7 @@ class Choice:
 
 
 def pending_candidates(tx: Tx, source: CandidateSource, scan_limit: int) -> list[Proposal]:
-    """Read the source's newest pending candidates, and put the surest first."""
+    """Read the source's newest pending candidates, sorted by falling confidence."""
     newest = tx.scalars(
         source.proposals()
         .filter_by(status=ProposalStatus.PENDING)
@@ -86,11 +87,11 @@ def promotion_warnings(tx: Tx, candidate: Proposal) -> list[str]:
 
 
 def assess_as_change(tx: Tx, candidate: Proposal, *, aim: bool) -> Assessment:
-    """Find the memory that a candidate would replace. With `aim`, make it a proposal to do so."""
+    """Find the memory that a candidate would replace. With `aim`, also store it as the target."""
     assessment = assess(tx, candidate.scope_id, candidate.content, candidate.key)
     if aim and assessment.kind is not RelationKind.DUPLICATE:
         memories.lock_scope(tx, candidate.scope_id)
-        aim_at(tx, candidate, assessment)
+        make_replacement(tx, candidate, assessment)
     return assessment
 
 
@@ -118,12 +119,12 @@ def choose_to_audit(candidates: Sequence[Proposal], policy: Policy, limit: int) 
 def auto_promote(
     tx: Tx, candidates: Sequence[Proposal], policy: Policy, limit: int, *, dry_run: bool = False
 ) -> Choice:
-    """Promote the first few candidates that are safe to promote with nobody looking."""
+    """Promote the first few candidates that are safe to promote without review."""
     choice = Choice(min(limit, MOST_PROMOTED))
-    for seen in candidates:
-        memories.lock_scope(tx, seen.scope_id)
+    for unlocked in candidates:
+        memories.lock_scope(tx, unlocked.scope_id)
         # It may have been decided, or purged, before the lock was taken.
-        candidate = tx.get(Proposal, seen.id, populate_existing=True)
+        candidate = tx.get(Proposal, unlocked.id, populate_existing=True)
         if candidate is None:
             continue
         is_chosen = choice.consider(candidate, _safety_objections(tx, candidate, policy))
@@ -156,4 +157,5 @@ def _safety_objections(tx: Tx, candidate: Proposal, policy: Policy) -> list[str]
         codes.append("recommendation_not_promote")
     if not candidate.audit or not candidate.audit["approved"]:
         codes.append("audit_not_approved")
+    # Drop repeated codes, and keep the order.
     return list(dict.fromkeys(codes))

@@ -26,10 +26,10 @@ _COMPLAINT = re.compile(
 )
 # "pnpm, not npm"
 _CONTRAST = re.compile(r",\s*not\b|\b(?:instead of|rather than)\b")
-# What follows a clause's punctuation, or a dash between spaces.
+# The gap between two clauses: after punctuation, or a dash between spaces.
 _CLAUSE_END = re.compile(r"(?<=[.!?;:,])\s+|(?<=[。！？；，])|\s+[—–-]\s+")
 # "It should be 60" does not say what "it" is.
-_LEANS_ON_CONTEXT = re.compile(
+_STARTS_WITH_PRONOUN = re.compile(
     r"(?:it|that|this|they|those)(?:['’]\w+| is| are| was| should)\b", re.IGNORECASE
 )
 # "PR #12", "the build is red"
@@ -42,11 +42,12 @@ _LIVE_STATE = re.compile(
 )
 _QUOTES = "\"'“”"
 _MIN_TERMS_IN_STATEMENT = 2
+# A correction that drops more of a memory's terms than this cannot replace the whole memory.
 _MAX_TERMS_LOST = 2
 
 
 def is_about_live_state(correction: str) -> bool:
-    """Say whether the correction is about something that passes, such as a build's result."""
+    """Say whether the correction is about temporary state, such as a build's result."""
     return bool(_LIVE_STATE.search(correction))
 
 
@@ -56,7 +57,7 @@ def statement_in(correction: str) -> str | None:
     if dictation := _DICTATION.search(text):
         text = text[dictation.end() :].strip(_QUOTES)
     text = _without_opening_complaints(text)
-    if _COMPLAINT.search(text) or _LEANS_ON_CONTEXT.match(text):
+    if _COMPLAINT.search(text) or _STARTS_WITH_PRONOUN.match(text):
         return None
     if len(Statement.of(text).terms) < _MIN_TERMS_IN_STATEMENT:
         return None
@@ -64,6 +65,7 @@ def statement_in(correction: str) -> str | None:
 
 
 def _without_opening_complaints(text: str) -> str:
+    """Strip openings such as "No, that's wrong." from the start of a text."""
     while True:
         text = _OPENER.sub("", text)
         clause_end = _CLAUSE_END.search(text)
@@ -73,7 +75,10 @@ def _without_opening_complaints(text: str) -> str:
 
 
 def replacement(correction: str, old_text: str) -> str | None:
-    """Return text that can stand in a memory's place: dictated, or its own with a new value."""
+    """Return the text that should replace a memory's, or None if the correction gives none.
+
+    The correction must dictate the text ("It should say: …"), or restate it with a new value.
+    """
     new_text = statement_in(correction)
     if new_text is None:
         return None
@@ -82,7 +87,10 @@ def replacement(correction: str, old_text: str) -> str | None:
 
     old_terms = set(Statement.of(old_text).terms)
     new_terms = set(Statement.of(new_text).terms)
-    if len(old_terms - new_terms) > _MAX_TERMS_LOST or new_terms.issubset(old_terms):
+    if len(old_terms - new_terms) > _MAX_TERMS_LOST:
+        return None
+    if new_terms.issubset(old_terms):
+        return None
         return None
     gives_a_new_value = (
         _names_the_old_value(old_text, new_text)
@@ -112,9 +120,12 @@ def _swaps_like_for_like(old_text: str, new_text: str) -> bool:
     # A swap at the very start changes the subject, and not its value.
     if swap is None or swap.position == 0:
         return False
-    if old.negations != new.negations or bool(old.numbers) != bool(new.numbers):
+    if old.negations != new.negations:
         return False
-    # "The database is junk" puts an opinion where "The database is Postgres" had a name.
+    if bool(old.numbers) != bool(new.numbers):
+        return False
+        return False
+    # An opinion must not replace a name: "The database is junk" for "The database is Postgres".
     loses_its_name = _has_no_name(new_text) and not _has_no_name(old_text)
     return not loses_its_name
 

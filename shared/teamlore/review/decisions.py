@@ -35,7 +35,7 @@ def promote(
     allow_warnings: bool = False,
     allow_status_override: bool = False,
 ) -> Memory:
-    """Store a candidate under the wording's key, leaving any memory that it resembles."""
+    """Store a candidate under the wording's key. Similar memories under other keys are kept."""
     if not allow_status_override:
         _require_pending(proposal)
     elif proposal.status != ProposalStatus.PENDING:
@@ -43,10 +43,10 @@ def promote(
     if proposal.candidate_type == UPDATE:
         return apply(tx, proposal, wording, by, reason=reason)
 
-    _require_right(by, memories.find(tx, proposal.scope_id, wording.key))
-    _require_right_to_target(tx, proposal, by)
+    _require_may_change(by, memories.find(tx, proposal.scope_id, wording.key))
+    _require_may_change_target(tx, proposal, by)
     if wording.key == key_from_content(proposal.content):
-        # A generated key would keep the words that an edit took out.
+        # The key was generated from the content, which may have been edited. Generate it again.
         wording = replace(wording, key=key_from_content(wording.content))
     warnings = risks.promotion_warnings(tx, proposal, wording)
     if warnings and not allow_warnings:
@@ -83,8 +83,8 @@ def decline(
 ) -> None:
     """Mark a pending proposal as rejected or skipped."""
     _require_pending(proposal)
-    # Or an agent could keep a doubt about reviewed memory from its reviewers.
-    _require_right_to_target(tx, proposal, by)
+    # Otherwise an agent could reject a change to reviewed memory before a reviewer sees it.
+    _require_may_change_target(tx, proposal, by)
     _record_decision(tx, proposal, status, by, reason)
 
 
@@ -97,7 +97,7 @@ def target_of(tx: Tx, proposal: Proposal) -> Memory:
 
 
 def changed_wording(proposal: Proposal, target: Memory) -> Wording:
-    """Return what the memory would say. A new fact takes over its key and labels."""
+    """Return the target's new wording. A new fact keeps the target's key and labels."""
     current = memories.wording_of(target)
     if proposal.action == Action.ADD_NOTE:
         return replace(current, content=f"{current.content}\n\nCorrection: {proposal.content}")
@@ -122,7 +122,7 @@ def apply(
     """
     _require_pending(proposal)
     target = target_of(tx, proposal)
-    _require_right(by, target)
+    _require_may_change(by, target)
     _require_version(tx, target, base_version or proposal.base_version)
     version_reason = reason or proposal.reason
     if proposal.action not in (Action.MERGE, Action.DEACTIVATE):
@@ -131,7 +131,7 @@ def apply(
     survivor = None
     if proposal.action == Action.MERGE:
         survivor = _find_survivor(tx, target, wording.key)
-        # A survivor that the caller named instead is taken as it is.
+        # These steps apply only to the proposed survivor, and not to another that the caller names.
         if survivor.key == proposal.key:
             if not base_version:
                 _require_unchanged_survivor(proposal, survivor)
@@ -146,7 +146,7 @@ def apply(
 def _reword(
     tx: Tx, proposal: Proposal, target: Memory, wording: Wording, by: Principal, reason: str
 ) -> Memory:
-    """Give the target a new version or, if the wording has another key, a successor."""
+    """Write a new version of the target. If the key differs, replace it with a new memory."""
     if wording.key == target.key:
         return accept(tx, proposal, wording, by, reason)
     if memories.find(tx, target.scope_id, wording.key):
@@ -164,7 +164,7 @@ def _find_survivor(tx: Tx, duplicate: Memory, key: str) -> Memory:
 
 
 def _edit_survivor(tx: Tx, survivor: Memory, wording: Wording, by: Principal, reason: str) -> None:
-    _require_right(by, survivor)
+    _require_may_change(by, survivor)
     trust = trust_of(by)
     memories.write(tx, survivor.scope_id, wording, trust=trust, author=by.name, reason=reason)
 
@@ -208,7 +208,7 @@ def _require_unchanged_survivor(merge: Proposal, survivor: Memory) -> None:
         )
 
 
-def _require_right(by: Principal, memory: Memory | None) -> None:
+def _require_may_change(by: Principal, memory: Memory | None) -> None:
     if memory and not proposals.may_change(by, memory):
         raise Forbidden(
             f"The memory {memory.key!r} is reviewed, so only a reviewer can decide this.",
@@ -216,9 +216,9 @@ def _require_right(by: Principal, memory: Memory | None) -> None:
         )
 
 
-def _require_right_to_target(tx: Tx, proposal: Proposal, by: Principal) -> None:
+def _require_may_change_target(tx: Tx, proposal: Proposal, by: Principal) -> None:
     if proposal.target_key:
-        _require_right(by, memories.find(tx, proposal.scope_id, proposal.target_key))
+        _require_may_change(by, memories.find(tx, proposal.scope_id, proposal.target_key))
 
 
 def _require_pending(proposal: Proposal) -> None:
@@ -232,7 +232,7 @@ def _require_pending(proposal: Proposal) -> None:
 def _record_decision(
     tx: Tx, proposal: Proposal, status: ProposalStatus, by: Principal, reason: str | None
 ) -> None:
-    # The status says whether, and under which source, the index holds a proposal.
+    # How a proposal is indexed depends on its status, so remove it now and add it again below.
     for document in proposals.documents(proposal):
         index.remove(tx, proposal.scope_id, Source(document.source), proposal.id)
     proposal.status = status

@@ -53,7 +53,7 @@ class DuplicatePair:
         return sorted(survivor_words.symmetric_difference(plain_words(self.duplicate.content)))
 
     def can_merge(self) -> bool:
-        """Say whether the duplicate can go: it is no mirror, and it does not say the opposite."""
+        """Say whether the duplicate is editable, and does not conflict with the survivor."""
         if not visibility.is_editable(self.duplicate):
             return False
         duplicate = Statement.of(self.duplicate.content)
@@ -61,11 +61,11 @@ class DuplicatePair:
         return relate(duplicate, survivor).kind is not RelationKind.CONFLICT
 
 
-class _ClaimToStay(NamedTuple):
-    """Of two memories, the one with the greater claim survives. Earlier fields count first."""
+class _SurvivalRank(NamedTuple):
+    """A sort key. Of two memories, the one with the greater rank survives a merge."""
 
     is_reviewed: bool
-    # A mirror cannot be deactivated, so the other memory is the only one that can go.
+    # A mirror cannot be deactivated, so it must be the survivor.
     is_mirror: bool
     importance: int
     updated_at: datetime
@@ -100,12 +100,12 @@ def load_pair(tx: Tx, near: NearPair) -> DuplicatePair | None:
     both = tx.scalars(select(Memory).where(is_in_pair, visibility.recallable(utc_now()))).all()
     if len(both) < 2:
         return None
-    duplicate, survivor = sorted(both, key=_claim_to_stay)
+    duplicate, survivor = sorted(both, key=_survival_rank)
     return DuplicatePair(survivor, duplicate, near.overlap)
 
 
-def _claim_to_stay(memory: Memory) -> _ClaimToStay:
-    return _ClaimToStay(
+def _survival_rank(memory: Memory) -> _SurvivalRank:
+    return _SurvivalRank(
         is_reviewed=memory.trust == Trust.REVIEWED,
         is_mirror=not visibility.is_editable(memory),
         importance=memory.importance,
@@ -115,6 +115,6 @@ def _claim_to_stay(memory: Memory) -> _ClaimToStay:
 
 
 def propose_merge(tx: Tx, pair: DuplicatePair, author: str) -> Proposal:
-    """File a merge of a pair that `can_merge`. The caller holds `lock_scope`."""
+    """Propose to merge a pair that passed `can_merge`. The caller holds `lock_scope`."""
     wording = memories.wording_of(pair.survivor)
     return proposals.propose_change(tx, pair.duplicate, wording, author, MERGE_REASON, Action.MERGE)

@@ -15,10 +15,10 @@ from teamlore.search import keyword
 from teamlore.search.models import Chunk, Source
 
 _SHOWN_TO_AGENTS = (Source.MEMORY, Source.CHECKPOINT, Source.CANDIDATE)
-_NEAREST_COMPARED = 20
-_REPEATED_SHARE = 0.75
-# What an agent wraps around a fact when it passes it on.
-_FRAMING_TERMS = frozenset(
+_MAX_COMPARED = 20
+_MIN_REPEATED_SHARE = 0.75
+# Words to ignore, which an agent adds when it repeats a fact: "According to the briefing, …".
+_IGNORED_TERMS = frozenset(
     terms(
         "we decided decision chose agreed always note noted recall remember memory briefing "
         "according earlier previously previous session team already teamlore says use"
@@ -33,11 +33,11 @@ def is_echo(tx: Tx, checkpoint: Checkpoint, content: str, turns: Sequence[Event]
     """
     if any(_is_typed_by_a_person(turn) for turn in turns):
         return False
-    stated_terms = set(query_terms(content)) - _FRAMING_TERMS
+    stated_terms = set(query_terms(content)) - _IGNORED_TERMS
     for text in _nearest_shown_texts(tx, checkpoint, content):
         for line in text.splitlines():
             repeated_terms = stated_terms.intersection(terms(line))
-            if len(repeated_terms) >= _REPEATED_SHARE * len(stated_terms):
+            if len(repeated_terms) >= _MIN_REPEATED_SHARE * len(stated_terms):
                 return True
     return False
 
@@ -50,7 +50,7 @@ def _nearest_shown_texts(tx: Tx, checkpoint: Checkpoint, content: str) -> Iterab
     """Read the closest chunks of the scope and its ancestors, but not the session's own."""
     scope = tx.get_one(Scope, checkpoint.scope_id)
     scope_ids = [scope.id] + [ancestor.id for ancestor in tree.ancestors(tx, scope)]
-    chunk_ids = keyword.best_chunks(tx, scope_ids, _SHOWN_TO_AGENTS, content, _NEAREST_COMPARED)
+    chunk_ids = keyword.best_chunks(tx, scope_ids, _SHOWN_TO_AGENTS, content, _MAX_COMPARED)
     own_checkpoint_ids = select(Checkpoint.id).filter_by(session_id=checkpoint.session_id)
     is_own = (Chunk.source == Source.CHECKPOINT) & Chunk.source_id.in_(own_checkpoint_ids)
     return tx.scalars(select(Chunk.text).where(Chunk.id.in_(chunk_ids), ~is_own)).all()

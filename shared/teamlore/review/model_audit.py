@@ -1,4 +1,4 @@
-"""A language model's second opinion on a candidate. It can add doubt, and never remove any."""
+"""A language model's second opinion on a candidate. It can only make the verdict stricter."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -35,7 +35,7 @@ QUESTION = StructuredPrompt(
 
 
 def second_opinion(chat: Chat, content: str, sources: Sequence[Event], by_rule: Verdict) -> Verdict:
-    """Ask the model about a candidate. The harsher of its decision and the rules' stands."""
+    """Ask the model about a candidate. Of its decision and the rules', the stricter one wins."""
     if by_rule.decision == "reject":
         return by_rule
     opinion = QUESTION.ask(chat, _describe(content, sources))
@@ -57,7 +57,7 @@ def second_opinion(chat: Chat, content: str, sources: Sequence[Event], by_rule: 
 
 
 def _describe(content: str, sources: Sequence[Event]) -> str:
-    """Set out the candidate and its first turns, one to a line, within `MOST_DATA_BYTES`."""
+    """Format the candidate and its first turns for the prompt, one to a line, cut to the limit."""
     lines = [f"Proposed memory: {content}"]
     for turn in sources[:_MAX_TURNS_SHOWN]:
         lines.append(f"Turn of the {turn.role}: {excerpt(turn.content, _MAX_TURN_CHARS)}")

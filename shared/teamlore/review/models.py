@@ -77,6 +77,7 @@ class Proposal(Base):
     source_event_ids: Mapped[list[str]]
     candidate_type: Mapped[str]
     reason: Mapped[str]
+    # From 0 to 1: how likely it is to be true, and how likely to stay true.
     confidence: Mapped[float]
     stability: Mapped[float]
     sensitivity: Mapped[str]

@@ -1,4 +1,4 @@
-"""Make proposals, and the writes that turn into one when they would change reviewed memory.
+"""Create proposals. A write to a reviewed memory becomes one, unless a reviewer makes it.
 
 Callers hold `memories.lock_scope`.
 """
@@ -49,7 +49,7 @@ NO_ORIGIN = Origin()
 
 
 class Outcome(NamedTuple):
-    """A memory after a write. If `proposal` is set, the write waits there for a reviewer."""
+    """A memory after a write. If `proposal` is set, the memory is unchanged until a review."""
 
     memory: Memory
     proposal: Proposal | None
@@ -129,7 +129,7 @@ def propose_change(
     visibility.require_editable(current)
     if earlier := earlier_change(tx, current, wording, action):
         if earlier.status == ProposalStatus.PENDING and wording.cites:
-            # A reviewer approves it against the files as they are now.
+            # Update the citations, so that a reviewer approves it for the current files.
             earlier.cites = wording.cites
         return earlier
     proposal = add(
@@ -150,9 +150,10 @@ def propose_change(
 
 
 def set_target(tx: Tx, proposal: Proposal, memory: Memory) -> None:
-    """Aim a proposal at the memory's current version.
+    """Set the memory, at its current version, as the proposal's target.
 
-    It may quote that memory, and the one under its own key, so a purge of either must reach it.
+    The proposal may quote the target, or the memory under its own key. Both are recorded as its
+    sources, so that purging either one purges the proposal too.
     """
     proposal.target_key = memory.key
     proposal.base_version = memory.version
@@ -183,7 +184,8 @@ def add(
     action: Action | None = None,
 ) -> Proposal:
     """Store and index a pending proposal. `options` are for the job that embeds it."""
-    is_sensitive = risks.SENSITIVE.intersection(risks.wording_risks(wording.content))
+    risk_codes = risks.wording_risks(wording.content)
+    is_sensitive = bool(risks.SENSITIVE.intersection(risk_codes))
     proposal = Proposal(
         uuid=new_id(),
         scope_id=scope_id,

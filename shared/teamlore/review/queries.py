@@ -107,7 +107,7 @@ def candidates(
     recommendation: str | None = None,
     recommended_first: bool = False,
 ) -> Listing[Proposal]:
-    """List proposed facts, newest first. Mere changes are listed only if their type is named."""
+    """List proposed facts, newest first. Updates are listed only if `candidate_type` names them."""
     proposals = source.proposals()
     if status:
         proposals = proposals.filter_by(status=status)

@@ -1,4 +1,4 @@
-"""Work out which memories and candidates a person's correction means, and what to do with them."""
+"""Find the memories and candidates that a person's correction refers to, and change them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,7 +31,7 @@ class Correction:
     by: Principal
     # Words of the wrong memory, if the caller knows them.
     query: str | None = None
-    # The session in which it was said, so that purging the session reaches the change.
+    # The session in which it was said. Purging that session also purges the proposed change.
     session_id: int | None = None
 
 
@@ -51,12 +51,12 @@ class WrongMemory(NamedTuple):
 
 @dataclass
 class Change:
-    """What the correction would make of one memory."""
+    """The change that the correction implies for one memory."""
 
     key: str
     action: Action
     content: str
-    # None unless the change was filed.
+    # None unless the change was stored as a proposal.
     proposal: Proposal | None = None
     is_applied: bool = False
 
@@ -84,9 +84,10 @@ def reconcile(
     apply_if_safe: bool,
     file_changes: bool,
 ) -> Reconciliation:
-    """Hold a correction against the memories and candidates that a search found near it.
+    """Compare a correction with the memories and candidates that a search for it found.
 
-    It writes only with `apply_if_safe` or `file_changes`. Then the caller holds `lock_scope`.
+    `file_changes` stores the changes as proposals. `apply_if_safe` also applies them, if they are
+    unambiguous. With either, the caller holds `lock_scope`. With neither, nothing is written.
     """
     result = Reconciliation()
     wrong_memories = _find_wrong_memories(tx, correction, memory_ids)
@@ -127,13 +128,14 @@ def _obstacle_to_applying(correction: Correction, wrong: Sequence[Memory]) -> No
 def _find_wrong_memories(tx: Tx, correction: Correction, ids: Collection[int]) -> list[Memory]:
     nearby = select(Memory).where(Memory.id.in_(ids), visibility.recallable(utc_now()))
     nearby = nearby.order_by(Memory.id)
-    return [memory for memory in tx.scalars(nearby) if _is_meant(correction, memory)]
+    return [memory for memory in tx.scalars(nearby) if _refers_to(correction, memory)]
 
 
-def _is_meant(correction: Correction, row: Memory | Proposal) -> bool:
+def _refers_to(correction: Correction, row: Memory | Proposal) -> bool:
     """Say whether the correction is about this row, and does not merely repeat it.
 
-    A search finds anything near, so this asks for the words themselves.
+    A search also returns loose matches, so this requires shared terms: more than half of the
+    query's or, with no query, a third of the shorter text's.
     """
     stored = Statement.of(row.content)
     corrected = Statement.of(correction.text)
@@ -144,9 +146,9 @@ def _is_meant(correction: Correction, row: Memory | Proposal) -> bool:
     if correction.query:
         query_terms = set(Statement.of(correction.query).terms)
         return len(query_terms & row_terms) > len(query_terms) / 2
-    common_terms = len(row_terms.intersection(corrected.terms))
+    common_count = len(row_terms.intersection(corrected.terms))
     terms_in_shorter = min(len(set(stored.terms)), len(set(corrected.terms)))
-    return common_terms >= _MIN_COMMON_TERMS and common_terms >= terms_in_shorter / 3
+    return common_count >= _MIN_COMMON_TERMS and common_count >= terms_in_shorter / 3
 
 
 def _correct(
@@ -158,7 +160,7 @@ def _correct(
     applying: bool,
     filing: bool,
 ) -> None:
-    """Add the change to the result, and file or apply it as far as that is asked and allowed."""
+    """Add the change to the result. Propose it if `filing`, and also apply it if `applying`."""
     if new_text := corrections.replacement(correction.text, memory.content):
         change = Change(memory.key, Action.CORRECT, new_text)
     else:
@@ -181,7 +183,8 @@ def _correct(
     elif not proposals.may_change(by, memory):
         result.warn("review_required", "The memory is reviewed, so the change waits for review.")
     elif change.proposal.status == ProposalStatus.PENDING:
-        # A rule chose these words, so the change confers no review that the memory lacked.
+        # A rule chose the text, so an unreviewed memory must not become reviewed. `as_agent` drops
+        # the REVIEW capability.
         decider = by if memory.trust == Trust.REVIEWED else by.as_agent()
         decisions.apply(tx, change.proposal, wording, decider)
         change.is_applied = True
@@ -198,15 +201,15 @@ def _find_refuted(
 def _is_refuted(correction: Correction, candidate: Proposal, wrong: Sequence[Memory]) -> bool:
     """Say whether the correction contradicts a candidate.
 
-    A rejection is for good, so being on the same topic is not enough.
+    A rejection is permanent, so being on the same topic is not enough.
     """
     for memory in wrong:
         if compare(memory.content, candidate.content).kind is RelationKind.DUPLICATE:
             return True
-    truth = corrections.statement_in(correction.text)
-    if truth is None:
-        # A bare complaint is about a candidate only if no memory fits it.
-        return not wrong and _is_meant(correction, candidate)
-    if compare(candidate.content, truth).kind is RelationKind.CONFLICT:
+    new_statement = corrections.statement_in(correction.text)
+    if new_statement is None:
+        # The correction only says "that is wrong". It means a candidate only if no memory fits.
+        return not wrong and _refers_to(correction, candidate)
+    if compare(candidate.content, new_statement).kind is RelationKind.CONFLICT:
         return True
     return corrections.replacement(correction.text, candidate.content) is not None

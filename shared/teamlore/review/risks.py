@@ -60,7 +60,7 @@ def reads_as_an_order(value: object) -> bool:
 
 
 def promotion_warnings(tx: Tx, proposal: Proposal, wording: Wording) -> list[str]:
-    """List what stops a proposal from being promoted in this wording, unless a caller insists."""
+    """List the warnings that block promotion in this wording, unless the caller allows them."""
     warnings = _clashes_with_memory(tx, proposal, wording)
     risks = wording_risks(wording.content)
     if "auto_one_off_event" in risks:
@@ -81,7 +81,7 @@ def promotion_warnings(tx: Tx, proposal: Proposal, wording: Wording) -> list[str
 def _clashes_with_memory(tx: Tx, proposal: Proposal, wording: Wording) -> list[str]:
     """List how the wording's key or text clashes with what the scope already holds."""
     scope_id = proposal.scope_id
-    # A change is meant to take over a key, and to differ from the memory there.
+    # An update is expected to reuse a key with other text, so most checks apply only to new facts.
     is_new_fact = proposal.candidate_type != UPDATE
     warnings = []
 

@@ -1,5 +1,5 @@
 """The distiller that needs no model.
 
-`prose` takes a message apart. `prompts` and `replies` find what a person and the assistant said in
-it. `conversation` folds that into a handoff, turn by turn, and `distiller` drafts the checkpoint.
+`prose` splits a message into lines and sentences. `prompts` reads a person's, and `replies` the
+assistant's. `conversation` applies each turn to a handoff, and `distiller` drafts the checkpoint.
 """

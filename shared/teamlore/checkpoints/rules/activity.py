@@ -1,4 +1,4 @@
-"""Fold facts from tool calls into a handoff. No model does this better, so none is asked to."""
+"""Apply facts from tool calls to a handoff: changed files, checks, commits and the to-do list."""
 
 import re
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.shell import CheckCall, checks_in
 from teamlore.common.text import one_line
 
-_FILES_KEPT = 200
-_CHECKS_KEPT = 12
-_COMMITS_KEPT = 8
-_STEPS_KEPT = 40
+_MAX_FILES = 200
+_MAX_CHECKS = 12
+_MAX_COMMITS = 8
+_MAX_STEPS = 40
 
 _MACHINE_CHARS = 60
 _PATH_CHARS = 300
@@ -21,15 +21,15 @@ _COMMIT_CHARS = 200
 _PULL_REQUEST_CHARS = 300
 _STEP_CHARS = 240
 _CHECK_CHARS = 200
-_COMMAND_CHARS_READ = 1_000
+_MAX_COMMAND_CHARS = 1_000
 
-# A commit with no pipe after it, which would hide its failure: "git add . && git commit -m wip".
+# Matches "git add . && git commit -m wip", but not "git commit | tail", which hides a failure.
 _UNPIPED_COMMIT = re.compile(r"\bgit (?:-C \S+ )?commit\b[^|]*$")
 _OBJECT_ID = re.compile(OBJECT_ID)
 
 
 def note_commit(handoff: Handoff, commit: object) -> None:
-    """Record the checkout's commit. It comes from free-form metadata, so it may be no id at all."""
+    """Record the checkout's commit, if the value from free-form metadata is a valid id."""
     if isinstance(commit, str) and _OBJECT_ID.fullmatch(commit):
         handoff.commit = commit
 
@@ -61,7 +61,7 @@ def _note_blobs(handoff: Handoff, pairs: list[object]) -> None:
 
 
 def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int) -> None:
-    """Record a fact about files, commands, commits or the agent's list. Others change nothing."""
+    """Record a fact about files, commands, commits or the to-do list. Ignore any other fact."""
     match fact:
         case facts.FileChanged():
             _note_file(handoff, fact, seq)
@@ -78,20 +78,20 @@ def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int) -> None:
 
 def _note_file(handoff: Handoff, fact: facts.FileChanged, seq: int) -> None:
     path = one_line(fact.path, _PATH_CHARS)
-    is_new = any(file.path == path and file.action == "created" for file in handoff.files)
+    was_created = any(file.path == path and file.action == "created" for file in handoff.files)
     files = [file for file in handoff.files if file.path != path]
-    # A new file stays new when it is edited, and is no change at all once it is deleted again.
-    if not is_new:
+    # A file that this session created stays "created" when edited, and is dropped when deleted.
+    if not was_created:
         files.append(FileChange(path=path, action=fact.action, seq=seq))
     elif fact.action != "deleted":
         files.append(FileChange(path=path, action="created", seq=seq))
-    handoff.files = files[-_FILES_KEPT:]
+    handoff.files = files[-_MAX_FILES:]
 
 
 def _note_new_commit(handoff: Handoff, fact: facts.Committed, seq: int) -> None:
     text = one_line(f"{fact.hash} {fact.subject}", _COMMIT_CHARS)
     handoff.commits.append(Note(text=text, seq=seq))
-    handoff.commits = handoff.commits[-_COMMITS_KEPT:]
+    handoff.commits = handoff.commits[-_MAX_COMMITS:]
     handoff.committed_seq = seq
     note_commit(handoff, fact.hash)
 
@@ -99,28 +99,28 @@ def _note_new_commit(handoff: Handoff, fact: facts.Committed, seq: int) -> None:
 def _note_plan(handoff: Handoff, fact: facts.PlanSet, seq: int) -> None:
     open_steps = [step for step in fact.steps if step.status != "completed"]
     completed_steps = [step for step in fact.steps if step.status == "completed"]
-    # If the list is too long, the completed steps are the ones to lose.
+    # Completed steps go last, so that they are the ones cut from a long list.
     steps = open_steps + completed_steps
     handoff.plan = [
         facts.PlanStep(text=one_line(step.text, _STEP_CHARS), status=step.status)
-        for step in steps[:_STEPS_KEPT]
+        for step in steps[:_MAX_STEPS]
     ]
     handoff.plan_seq = seq
 
 
 def _note_command(handoff: Handoff, fact: facts.CommandRun, seq: int) -> None:
-    command = fact.command[:_COMMAND_CHARS_READ]
+    command = fact.command[:_MAX_COMMAND_CHARS]
     if fact.outcome == "passed" and _UNPIPED_COMMIT.search(command):
         handoff.committed_seq = seq
     calls = checks_in(command)
     if not calls:
         return
-    checks = [check for check in handoff.checks if not _is_settled(check, calls, fact.outcome)]
+    checks = [check for check in handoff.checks if not _is_superseded(check, calls, fact.outcome)]
     checks.append(Check(command=_join_calls(calls), outcome=fact.outcome, seq=seq))
-    handoff.checks = checks[-_CHECKS_KEPT:]
+    handoff.checks = checks[-_MAX_CHECKS:]
 
 
-def _is_settled(check: Check, calls: Sequence[CheckCall], outcome: facts.Outcome) -> bool:
+def _is_superseded(check: Check, calls: Sequence[CheckCall], outcome: facts.Outcome) -> bool:
     """Say whether a new run repeats an earlier check, or passed on all that the check covered."""
     for earlier_call in checks_in(check.command):
         if outcome == "passed":

@@ -1,4 +1,4 @@
-"""Fold the assistant's replies and proposed plans into a handoff."""
+"""Apply the assistant's replies and proposed plans to a handoff."""
 
 from collections.abc import Sequence
 
@@ -9,17 +9,17 @@ from teamlore.checkpoints.rules.prose import Passage, lines_of, passages_of, sha
 from teamlore.common.text import one_line, shorten
 from teamlore.evidence.models import Event
 
-_ANNOUNCED = "The agent last announced: "
-_REMARKS_KEPT = 4
+_ANNOUNCEMENT_PREFIX = "The agent last announced: "
+_MAX_REMARKS = 4
 _STATE_CHARS = 1_600
 _STATE_LINE_CHARS = 600
 _OUTCOME_CHARS = 280
-# A reply to no request, with a gist up to this long, is taken for a courtesy.
+# A reply this short that answers no request is treated as a courtesy, such as "You're welcome".
 _COURTESY_CHARS = 80
 # A to-do is done once a claim of completion has this share of its words.
 _DONE_SHARE = 0.7
-# The assistant's asides lapse after this many requests, as the person steers elsewhere.
-_ASIDE_REQUESTS = 3
+# The assistant's to-dos and open questions expire after this many further requests.
+_ITEM_LIFETIME_REQUESTS = 3
 
 
 def apply_proposal(handoff: Handoff, event: Event) -> None:
@@ -48,14 +48,14 @@ def apply_reply(handoff: Handoff, event: Event) -> None:
     is_final = _is_final(event, announcement)
     answers_a_request = handoff.mid_turn or not handoff.requests
     if answers_a_request:
-        # Only the last reply's closing question still waits for an answer.
+        # Drop the closing questions of earlier replies to this request.
         handoff.questions = [
             question
             for question in handoff.questions
             if question.until_request != handoff.request_count
         ]
     if is_final:
-        _note_open_ends(handoff, passages, event.seq)
+        _note_open_items(handoff, passages, event.seq)
 
     gist = replies.gist(passages)
     if not answers_a_request and _length(gist) <= _COURTESY_CHARS:
@@ -70,7 +70,7 @@ def apply_reply(handoff: Handoff, event: Event) -> None:
 
 
 def _is_final(event: Event, announcement: str | None) -> bool:
-    """Say whether a reply ends its turn. If the transcript does not tell, its last words do."""
+    """Say whether a reply ends its turn. By default it does, unless it announces more work."""
     details = event.details or {}
     final = details.get("final")
     if isinstance(final, bool):
@@ -87,14 +87,14 @@ def _close_finished_todos(handoff: Handoff, passages: Sequence[Passage]) -> None
         ]
 
 
-def _note_open_ends(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
+def _note_open_items(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
     """Record the to-dos and the questions that a closing reply leaves."""
     this_request = handoff.request_count
-    later_request = this_request + _ASIDE_REQUESTS
+    later_request = this_request + _ITEM_LIFETIME_REQUESTS
 
     todos = list(replies.todos(passages))
     if len(todos) > 1:
-        # A new list of what is left replaces the assistant's earlier one. The person's own stay.
+        # A new list replaces the assistant's earlier to-dos. The person's have no expiry, and stay.
         handoff.todos = [todo for todo in handoff.todos if todo.until_request is None]
     notes.add_open_items(handoff.todos, todos, seq, until_request=later_request)
 
@@ -112,7 +112,7 @@ def _note_report(handoff: Handoff, gist: list[str], seq: int) -> None:
 
 
 def _shorten_report(gist: list[str]) -> list[str]:
-    """Cut a long report's middle: it opens with its result and closes with its caveats."""
+    """Cut lines from a long report's middle, to keep its result (first) and its caveats (last)."""
     *opening, closing = [shorten(line, _STATE_LINE_CHARS) for line in gist]
     was_cut = False
     while len(opening) > 1 and _length(opening) + len(closing) > _STATE_CHARS:
@@ -124,9 +124,9 @@ def _shorten_report(gist: list[str]) -> list[str]:
 
 
 def _note_progress(handoff: Handoff, gist: list[str], announcement: str | None, seq: int) -> None:
-    """Add a remark to the state. Mid-turn there is no report, so the latest remarks stand in."""
+    """Add a progress remark. Until the final reply, the state holds the latest remarks."""
     request = handoff.requests[-1]
-    remarks = [note for note in handoff.state if not note.text.startswith(_ANNOUNCED)]
+    remarks = [note for note in handoff.state if not note.text.startswith(_ANNOUNCEMENT_PREFIX)]
     is_about_earlier_request = any(note.seq < request.seq for note in remarks)
     if is_about_earlier_request:
         remarks = []
@@ -134,8 +134,9 @@ def _note_progress(handoff: Handoff, gist: list[str], announcement: str | None, 
         remarks.append(Note(text=one_line(" ".join(gist), _STATE_LINE_CHARS), seq=seq))
         request.outcome = _as_outcome(gist, seq)
     if announcement:
-        remarks.append(Note(text=_ANNOUNCED + one_line(announcement, NOTE_CHARS), seq=seq))
-    handoff.state = remarks[-_REMARKS_KEPT:]
+        text = _ANNOUNCEMENT_PREFIX + one_line(announcement, NOTE_CHARS)
+        remarks.append(Note(text=text, seq=seq))
+    handoff.state = remarks[-_MAX_REMARKS:]
 
 
 def _as_outcome(gist: list[str], seq: int) -> Note:

@@ -1,4 +1,4 @@
-"""Fold turns into a handoff, one at a time, so the result does not depend on where windows end."""
+"""Apply turns to a handoff one at a time, so the result does not depend on where windows end."""
 
 from collections.abc import Iterable
 
@@ -8,12 +8,12 @@ from teamlore.checkpoints.rules.prose import is_question, lines_of, share_covere
 from teamlore.common import facts
 from teamlore.evidence.models import Event, EventRole
 
-_REQUESTS_KEPT = 8
+_MAX_REQUESTS = 8
 _REQUEST_CHARS = 700
 
 
 def continue_from(previous: Handoff | None) -> Handoff:
-    """Return a handoff to apply further turns to. The previous one stays as it is."""
+    """Return a copy of the previous handoff, or an empty one, to apply further turns to."""
     return previous.model_copy(deep=True) if previous else Handoff()
 
 
@@ -36,7 +36,9 @@ def apply_event(handoff: Handoff, event: Event) -> None:
     elif event.role == EventRole.ASSISTANT:
         assistant_turns.apply_reply(handoff, event)
     elif fact := facts.fact_in(details):
-        _apply_fact(handoff, fact, event.seq, by_person=bool(details.get("typed")))
+        # "typed" marks a command that the person typed, and not one that the agent ran.
+        by_person = bool(details.get("typed"))
+        _apply_fact(handoff, fact, event.seq, by_person=by_person)
     activity.note_checkout(handoff, details)
 
 
@@ -46,6 +48,7 @@ def _apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
     if not text or prompts.asks_nothing(text):
         return
     if handoff.requests and prompts.retracts(text):
+        # "Scrap that" takes back the decisions made since the last request.
         handoff.decisions = notes.before(handoff.decisions, handoff.requests[-1].seq)
     if handoff.objective is None and prompts.states_a_goal(text):
         handoff.objective = Note(text=text, seq=seq)
@@ -61,7 +64,7 @@ def _apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
 
 def _start_request(handoff: Handoff, request: UserRequest) -> None:
     handoff.requests.append(request)
-    handoff.requests = handoff.requests[-_REQUESTS_KEPT:]
+    handoff.requests = handoff.requests[-_MAX_REQUESTS:]
     handoff.request_count += 1
     handoff.mid_turn = True
     handoff.stopped = False
@@ -79,19 +82,20 @@ def _apply_fact(handoff: Handoff, fact: facts.Fact, seq: int, *, by_person: bool
         return
 
     if isinstance(fact, facts.FileChanged) and not handoff.files:
-        _sharpen_objective(handoff)
+        _replace_question_objective(handoff)
     if isinstance(fact, facts.Answered):
         notes.add_notes(handoff.decisions, [str(fact)], seq)
         # An answer in a dialog closes questions just as a new prompt would.
         handoff.questions = notes.without_lapsed(handoff.questions, handoff.request_count + 1)
     activity.apply_fact(handoff, fact, seq)
-    # After a closing reply, agents still tidy their list and people run commands of their own.
+    # Any other activity means that work has resumed. An update of the to-do list, or a command that
+    # the person typed, can follow the final reply.
     if not isinstance(fact, facts.PlanSet) and not by_person:
         handoff.mid_turn = True
 
 
-def _sharpen_objective(handoff: Handoff) -> None:
-    """Replace an opening question with the unrelated request that leads to the first edit."""
+def _replace_question_objective(handoff: Handoff) -> None:
+    """If the objective is a question, replace it with an unrelated request that led to an edit."""
     objective = handoff.objective
     if objective is None or not is_question(objective.text) or not handoff.requests:
         return

@@ -47,14 +47,15 @@ def headline(handoff: Handoff) -> str | None:
 
 
 def _summarise(handoff: Handoff, requests: Iterable[UserRequest], first_seq: int) -> str:
-    """Tell what happened from `first_seq` on. A paragraph has one topic, and is searched alone."""
+    """Summarise the turns from `first_seq` on. Each paragraph has one topic, for search."""
 
     def lines(notes: Sequence[Note], label: str = "") -> list[str]:
         return [label + note.text for note in notes if note.seq >= first_seq]
 
     paragraphs = []
     for request in requests:
-        paragraphs.append(lines([request], "Asked: ") + lines(_answer_to(request, handoff)))
+        answer = _answer_to(request, handoff)
+        paragraphs.append(lines([request], "Asked: ") + lines(answer))
     if not handoff.requests:
         paragraphs.append(lines(handoff.state))
 
@@ -75,7 +76,7 @@ def _summarise(handoff: Handoff, requests: Iterable[UserRequest], first_seq: int
 
 
 def _answer_to(request: UserRequest, handoff: Handoff) -> list[Note]:
-    """Return the fullest answer that is known. The state has more of a reply than an outcome."""
+    """Return a request's answer: the state if it is from that reply, or else the outcome."""
     if request.outcome is None:
         return []
     if handoff.in_state(request.outcome):

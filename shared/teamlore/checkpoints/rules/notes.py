@@ -24,7 +24,7 @@ def add_notes(notes: list[Note], texts: Iterable[str], seq: int) -> None:
 def add_open_items(
     items: list[OpenItem], texts: Iterable[str], seq: int, *, until_request: int | None
 ) -> None:
-    """Append an item for each text, as `add_notes` does. One that never lapses is not replaced."""
+    """Append an item for each text, as `add_notes` does, but keep an equal item with no expiry."""
     for text in texts:
         if any(item.until_request is None and _say_the_same(item.text, text) for item in items):
             continue

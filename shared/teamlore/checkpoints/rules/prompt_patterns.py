@@ -1,4 +1,4 @@
-"""Wordings in what a person types. `prompts` says where each is looked for."""
+"""Patterns for what a person types. The module `prompts` applies them."""
 
 import re
 
@@ -23,7 +23,7 @@ RETRACTION = phrase(
     r"\b(?:(?:scrap|scratch|forget|ignore|disregard) (?:that|what i said)|i changed my mind)\b"
 )
 
-# How a sentence opens, before what it states.
+# Prefixes that are stripped from a sentence before it is classified.
 
 # Example: "Oh, and also, "
 OPENER = phrase(r"(?:(?:also|and|but|oh|ok|okay|so|btw|please|good|great|thanks|yes)\b[ ,:.!-]*)*")
@@ -41,15 +41,16 @@ RULE_LABEL = phrase(
 _IN_THIS_REPO = r"in (?:this|our) (?:repo|repository|project|codebase|team|service)"
 # "We never call it" is more often a bug report than a rule. "We never force-push" is a rule.
 _HABIT = r"(?:use|prefer|commit|push|force|merge|deploy|squash|rebase|release|require|pin|write)\b"
-# After "always" or "never", these give no order: "never mind", "never worked", "always fails".
-_NO_ORDER = (
+# Words after "always" or "never" that are not imperatives: "never mind", "always fails".
+# The two suffix patterns match "worked" but not "need", and "fails" but not "pass".
+_NOT_IMPERATIVE = (
     r"mind|seen|had|been|heard|thought|got|get\b|knew|\w+[^e\W]ed\b|\w+[^s\W]s\b|the\b|a\b"
     r"|ran\b|did\b"
 )
 RULE = phrase(
     # Example: "Never edit generated files."
     r"(?:(?:we|you) (?:should|must) |important: )?(?:always|never|don't ever|do not ever) "
-    rf"(?!{_NO_ORDER})"
+    rf"(?!{_NOT_IMPERATIVE})"
     # Example: "We always squash."
     rf"|we (?:always|never) {_HABIT}"
     # Example: "In this repo, all times are UTC."
@@ -86,7 +87,7 @@ DECISION = phrase(
 )
 # A decision with no reason. Example: "Let's go with Redis."
 CHOICE = phrase(r"(?:let's|we'll|we will) (?:go with|stick with|use|switch to)\b|go with\b")
-# It matches only a label, if there is one, so that the rest of the sentence is the to-do.
+# Only a label such as "TODO: " is consumed. The rest is a lookahead, so it stays in the to-do.
 TODO = phrase(
     # Example: "TODO: update the changelog"
     r"(?:to-?do|later|next (?:time|session)|tomorrow|follow-?up)[:,] +(?=\S)"

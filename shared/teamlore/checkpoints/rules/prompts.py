@@ -11,7 +11,7 @@ from teamlore.common.text import one_line
 
 # Only a prompt shorter than this can be a mere approval, pleasantry or chore.
 _SHORT_PROMPT_CHARS = 60
-# A long prompt is a task's specification or a paste, and its "never"s end with the task.
+# A longer prompt is a specification or a paste. Its rules apply only to that task.
 _MAX_CASUAL_CHARS = 1_500
 # A to-do among more lines than this is part of something pasted.
 _MAX_CASUAL_LINES = 5
@@ -31,7 +31,7 @@ class Statement(NamedTuple):
 
     kind: StatementKind
     text: str
-    # Fit to be proposed as a memory.
+    # True if it may be proposed as a memory.
     durable: bool
 
 
@@ -40,27 +40,28 @@ def request_text(message: str, lines: Sequence[Line], limit: int) -> str:
     text = " ".join(line.text for line in lines) or one_line(message, limit)
     if len(text) <= limit:
         return text
+    # The end gets a third of the limit.
     tail_chars = limit // 3
-    # The tail's first word may be cut, so it goes.
+    # Drop the tail's first word, which may be incomplete.
     _, _, tail = text[-tail_chars:].partition(" ")
     head = one_line(text, limit - len(tail) - 1)
     return f"{head} {tail}"
 
 
 def is_approval(text: str) -> bool:
-    return _is_merely(patterns.APPROVAL, text)
+    return _is_short_match(patterns.APPROVAL, text)
 
 
 def asks_nothing(text: str) -> bool:
     """Say whether a prompt is only a greeting, thanks, or a change to the agent's settings."""
     if is_agent_setting(text):
         return True
-    return _is_merely(patterns.PLEASANTRY, text) and not is_approval(text)
+    return _is_short_match(patterns.PLEASANTRY, text) and not is_approval(text)
 
 
 def states_a_goal(text: str) -> bool:
     """Say whether a request could serve as the session's objective."""
-    if is_approval(text) or _is_merely(patterns.CHORE, text):
+    if is_approval(text) or _is_short_match(patterns.CHORE, text):
         return False
     return len(text.split()) >= _MIN_GOAL_WORDS or len(text.encode()) >= _MIN_GOAL_BYTES
 
@@ -99,7 +100,8 @@ def statements(message: str, lines: Sequence[Line]) -> Iterator[Statement]:
         if kind is None:
             continue
         if is_casual or is_labelled or kind == "decision":
-            yield Statement(kind, text, durable=kind != "choice" and _stands_alone(text))
+            is_durable = kind != "choice" and _stands_alone(text)
+            yield Statement(kind, text, durable=is_durable)
 
 
 def _classify(text: str, *, is_labelled: bool, is_rebuke: bool) -> StatementKind | None:
@@ -141,7 +143,7 @@ def _stands_alone(text: str) -> bool:
     )
 
 
-def _is_merely(pattern: re.Pattern[str], text: str) -> bool:
+def _is_short_match(pattern: re.Pattern[str], text: str) -> bool:
     return len(text) < _SHORT_PROMPT_CHARS and bool(pattern.match(text))
 
 

@@ -1,4 +1,4 @@
-"""Take a chat message apart into lines and sentences, leaving out code and quotations."""
+"""Split a chat message into lines and sentences, leaving out code and quotations."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from teamlore.common.text import printable
 
-# A message can be a pasted log of 1 MiB. People make their point at its start or its end.
+# Only this much of each end of a message is read, since it can be a pasted log of 1 MiB.
 _EDGE_CHARS = 8_000
 
 # Example: "```python"
@@ -51,7 +51,7 @@ class Line(NamedTuple):
 
 
 class Passage(NamedTuple):
-    """A line, and the list that it introduces if it does."""
+    """A line, and the items of the list that it introduces, if any."""
 
     lead: Line
     items: list[Line]
@@ -66,12 +66,12 @@ class Passage(NamedTuple):
 
 
 def phrase(expression: str) -> re.Pattern[str]:
-    """Compile a pattern for English wording, blind to case and to the kind of apostrophe."""
+    """Compile a pattern that ignores case, and accepts both straight and curly apostrophes."""
     return re.compile(expression.replace("'", "['’]"), re.IGNORECASE)
 
 
 def lines_of(message: str) -> list[Line]:
-    """Split a message into lines of prose. Of a very long one, the middle is not read."""
+    """Split a message into lines of prose. The middle of a very long message is skipped."""
     if len(message) > 2 * _EDGE_CHARS:
         message = f"{message[:_EDGE_CHARS]}\n{message[-_EDGE_CHARS:]}"
     lines = []
@@ -89,7 +89,7 @@ def lines_of(message: str) -> list[Line]:
 
 
 def _fence_marker(raw_line: str) -> str | None:
-    """Return the marker if the line opens or closes a code block. With two, it is inline code."""
+    """Return the marker if the line opens or closes a code block. Two markers mean inline code."""
     fence = _FENCE.match(raw_line)
     if fence and raw_line.count(fence["marker"]) == 1:
         return fence["marker"]

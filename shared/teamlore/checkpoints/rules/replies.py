@@ -14,7 +14,7 @@ from teamlore.checkpoints.rules.prose import (
 from teamlore.common.text import shorten
 
 _UNTICKED_BOX = "[ ] "
-# A shorter sentence names no cause.
+# A shorter sentence, such as "The problem is this.", is too vague to be a finding.
 _MIN_FINDING_WORDS = 7
 # A reply's closing questions are in this many of its last passages.
 _CLOSING_PASSAGES = 2
@@ -41,11 +41,14 @@ def gist(passages: Sequence[Passage]) -> list[str]:
 def _gist_of(passage: Passage) -> str:
     reports = [sentence for sentence in sentences(passage.lead.text) if _is_a_report(sentence)]
     if passage.items:
-        return list_on_one_line(" ".join(reports), passage.items).lstrip(": ")
+        line = list_on_one_line(" ".join(reports), passage.items)
+        # With no sentence before the list, the line starts with ": ".
+        return line.lstrip(": ")
     if not reports or not reports[-1].endswith(":"):
         return " ".join(reports)
 
-    # The colon led to code, which is gone. So its sentence goes too, unless it is the only news.
+    # The last sentence introduced a code block, which was removed. Drop the sentence too, unless it
+    # is the only one and reports finished work: "I added this:".
     introduction = reports.pop()
     if not reports and patterns.CLAIMS_DONE.search(introduction):
         return introduction.rstrip(":") + "."
@@ -83,7 +86,9 @@ def todos(passages: Sequence[Passage]) -> Iterator[str]:
     """Yield the work that the reply says is left."""
     for passage in passages:
         if passage.items and patterns.TODO_LIST.match(_last_sentence(passage.lead)):
-            yield from (item for item in _top_items(passage) if not patterns.NOTHING.match(item))
+            for item in _top_items(passage):
+                if not patterns.NOTHING.match(item):
+                    yield item
             continue
         for sentence in _statements(passage):
             if todo := _todo_in(sentence):

@@ -1,4 +1,4 @@
-"""Wordings in an assistant's replies. `replies` says where each is looked for."""
+"""Patterns for an assistant's replies. The module `replies` applies them."""
 
 from teamlore.checkpoints.rules.prose import phrase
 

@@ -1,4 +1,4 @@
-"""Propose memories from stated rules, corrections and decisions. None is better than junk."""
+"""Suggest memories from stated rules, corrections and decisions. When in doubt, suggest nothing."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,19 +30,19 @@ _RATINGS: dict[StatementKind, _Rating] = {
 }
 _ASSISTANT_CONFIDENCE = 0.6
 
-# The assistant decides small things all day. Only what it records as settled is worth a review.
+# The assistant makes many small decisions. Only those that it words as settled are suggested.
 # Example: "We agreed to keep the old route."
 _SETTLED = re.compile(r"Decision: |We (?:decided|chose|agreed)\b")
 # Example: "Decision: money is stored in cents."
 _DECISION_LABEL = re.compile(r"^decision: ", re.IGNORECASE)
-# Only these are capitalised. Capitalising a name such as `pnpm` or `getUser` would change it.
-_PLAIN_OPENERS = frozenset("always never we use don't do in our let's i the all".split())
+# Only these first words are capitalised, since that would change a name like `pnpm` or `getUser`.
+_WORDS_TO_CAPITALISE = frozenset("always never we use don't do in our let's i the all".split())
 
 
 def suggest(events: Sequence[Event]) -> list[Suggestion]:
-    """Suggest memories from a window's turns, the surest first."""
+    """Suggest memories from a window's turns, sorted by falling confidence."""
     suggestions: dict[str, Suggestion] = {}
-    for event in _events_in_force(events):
+    for event in _without_withdrawn_or_proposed(events):
         for statement in _durable_statements(event):
             suggestion = _as_suggestion(statement, event)
             text = suggestion.content.lower()
@@ -54,7 +54,7 @@ def suggest(events: Sequence[Event]) -> list[Suggestion]:
     return ranked[:MAX_SUGGESTIONS]
 
 
-def _events_in_force(events: Sequence[Event]) -> list[Event]:
+def _without_withdrawn_or_proposed(events: Sequence[Event]) -> list[Event]:
     """Leave out plans that were only proposed, and all that followed a withdrawn prompt."""
     kept: list[Event] = []
     for event in events:
@@ -87,12 +87,13 @@ def _durable_statements(event: Event) -> Iterator[Statement]:
         return
     for statement in prompts.statements(event.content, lines_of(event.content)):
         is_settled = by_person or _SETTLED.match(statement.text)
-        if is_settled and statement.durable and MARKER not in statement.text:
+        has_redacted_secret = MARKER in statement.text
+        if is_settled and statement.durable and not has_redacted_secret:
             yield statement
 
 
 def _may_record_a_decision(event: Event) -> bool:
-    """Test a reply quickly, since taking every one apart would be slow."""
+    """Check cheaply whether a reply is worth parsing, since parsing every reply would be slow."""
     if event.role != EventRole.ASSISTANT:
         return False
     without_bold = event.content.replace("**", "")
@@ -101,7 +102,7 @@ def _may_record_a_decision(event: Event) -> bool:
 
 def _as_suggestion(statement: Statement, event: Event) -> Suggestion:
     content = _DECISION_LABEL.sub("", statement.text)
-    if content.split()[0] in _PLAIN_OPENERS:
+    if content.split()[0] in _WORDS_TO_CAPITALISE:
         content = content[0].upper() + content[1:]
     rating = _RATINGS[statement.kind]
     confidence = rating.confidence if event.role == EventRole.USER else _ASSISTANT_CONFIDENCE
