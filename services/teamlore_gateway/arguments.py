@@ -12,7 +12,7 @@ from teamlore.common import limits
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.ids import canonical_json
-from teamlore.settings import MOST_USD
+from teamlore.settings import MAX_USD
 
 # A validation error of this type is reported as `LimitExceeded`, not as `InvalidRequest`.
 OVER_LIMIT = "over_limit"
@@ -59,7 +59,7 @@ Moment = Annotated[datetime, AfterValidator(_to_utc)]
 Until = Annotated[Moment, BeforeValidator(_date_to_end_of_day)]
 # Whole numbers are kept to 32 bits, so that no sum of them overflows a column.
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
-Dollars = Annotated[float, Field(ge=0, le=MOST_USD)]
+Dollars = Annotated[float, Field(ge=0, le=MAX_USD)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 # A fraction, such as a confidence.
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -158,7 +158,7 @@ class Call(contextlib.ExitStack):
         chat = rerank.reranker(self.backend.database, query)
         wider_query = replace(query, limit=max(limit, rerank.CANDIDATES))
         hits = self.backend.searcher.search(wider_query)
-        return rerank.reranked(chat, text, hits)[:limit]
+        return rerank.rerank_hits(chat, text, hits)[:limit]
 
     def scope_name(
         self, request: Scoped, scope_type: str | None = None, *, as_stored: bool = False

@@ -13,7 +13,7 @@ from teamlore.common.scope_aliases import parse_aliases
 from teamlore.errors import InvalidRequest
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
-MOST_USD = 10**9
+MAX_USD = 10**9
 _MAX_DAYS = 36_500
 _MAX_SECONDS = 10**9
 # Two amounts with a comma between them, such as "0.15,0.60".
@@ -148,7 +148,7 @@ class Settings(BaseSettings):
         None, description="Shared, and evenly spaced", gt=0
     )
     budget_usd_per_day: float | None = Field(
-        None, description="The daily cap. Default: 5", ge=0, le=MOST_USD
+        None, description="The daily cap. Default: 5", ge=0, le=MAX_USD
     )
 
     auto_promote_enabled: bool = Field(

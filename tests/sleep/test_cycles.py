@@ -240,7 +240,7 @@ def test_cycle_killed_in_every_phase_applies_each_change_once(
     scope_id = lore.rows(select(Memory.scope_id))[0]
     with lore.database.write() as tx:
         job = scheduling.submit(tx, scope_id, Sleep(), JobOptions(max_attempts=99))
-    take = phases.take
+    take = phases.take_step
     died_in = []
 
     def take_and_die_once_in_each_phase(step, work):
@@ -250,7 +250,7 @@ def test_cycle_killed_in_every_phase_applies_each_change_once(
             died_in.append(phase)
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(phases, "take", take_and_die_once_in_each_phase)
+    monkeypatch.setattr(phases, "take_step", take_and_die_once_in_each_phase)
     for _ in phases.PLANS["sleep"]:
         dead = lore.runner.claim(job.id)
         with pytest.raises(KeyboardInterrupt):

@@ -22,5 +22,5 @@ def lore(open_paid):
 @pytest.fixture
 def impatient(monkeypatch):
     """A job waits neither for admission nor between its tries."""
-    monkeypatch.setattr(metered, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(metered, "_MAX_ADMISSION_WAIT_SECONDS", 0)
     monkeypatch.setattr(metered, "_BACKOFF", wait_none())

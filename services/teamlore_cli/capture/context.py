@@ -58,7 +58,7 @@ def at_start(spool: Spool, note: Note, deadline: float) -> str:
         sections.append(unsent_section)
     if not sections:
         return ""
-    return injection.wrapped("\n\n".join(sections))
+    return injection.wrap("\n\n".join(sections))
 
 
 def for_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> str:
@@ -81,7 +81,7 @@ def for_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> str:
 
     shown_ids = [*shown_ids, *reminders["memoryIds"]]
     spool.save("reminded", session, {"ids": shown_ids[-_MAX_SHOWN_IDS:]})
-    return injection.wrapped(_with_file_marks(reminders, folder))
+    return injection.wrap(_with_file_marks(reminders, folder))
 
 
 def _connection() -> Connection:

@@ -89,13 +89,13 @@ def _bm25_scores(candidates: list[_Candidate], query: str) -> list[float]:
     idf_by_term = {}
     for term in tokens.query_terms(query):
         with_term = [document for document in documents if term in document]
-        idf_by_term[term] = bm25.rarity(len(documents), len(with_term))
+        idf_by_term[term] = bm25.idf(len(documents), len(with_term))
 
     scores = []
     for document in documents:
         relative_length = document.total() / mean_length
         term_scores = [
-            idf * bm25.saturated(document[term], relative_length)
+            idf * bm25.term_frequency_factor(document[term], relative_length)
             for term, idf in idf_by_term.items()
         ]
         scores.append(math.fsum(term_scores))

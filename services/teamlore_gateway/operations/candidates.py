@@ -63,7 +63,7 @@ def list_memory_candidates(
 
 class SubmitAuditJob(JobArguments, FromSource):
     trigger: Trigger = "manual_closeout"
-    limit: Count = Field(3, description=f"At most {audit_jobs.MOST_AUDITED} are taken.")
+    limit: Count = Field(3, description=f"At most {audit_jobs.MAX_AUDITED} are taken.")
     scan_limit: ScanLimit = 50
     min_confidence: Share = 0
     min_stability: Share = 0

@@ -172,7 +172,7 @@ class EmbeddingQueued(Shape):
     queued: bool
 
 
-class Distilled(CheckpointView):
+class DistillResult(CheckpointView):
     checkpoint_id: str
     candidate_audit: CandidateAudit
     working_summary: HandoffView
@@ -180,7 +180,7 @@ class Distilled(CheckpointView):
 
 
 @operation(Capability.WRITE, FOR_AGENTS)
-def distill_checkpoint(call: Call, request: DistillCheckpoint) -> Distilled | StillWorking:
+def distill_checkpoint(call: Call, request: DistillCheckpoint) -> DistillResult | StillWorking:
     """Distill a session now, at a milestone or before handing over. Returns the checkpoint of its
     oldest undistilled turns, or a jobId if that takes long. At closeout, pass auditTrigger."""
     session = call.session(request, request.session_id)
@@ -200,7 +200,7 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> Distilled | St
     # Read the session again, because the job has changed it.
     session = call.session(request, request.session_id)
     handoff = latest.of_session(call.tx, session)
-    return Distilled.of(
+    return DistillResult.of(
         call.tx,
         checkpoint,
         checkpoint_id=checkpoint.uuid,

@@ -135,7 +135,7 @@ def run_cycle(call: Call, scoped: Scoped, options: Sleep, *, dry_run: bool = Fal
 
 
 def _dry_run(call: Call, scope_id: int, options: Sleep) -> CycleView:
-    cycle = phases.rehearse(call.tx, scope_id, options, _MAX_DRY_RUN_SECONDS)
+    cycle = phases.dry_run_cycle(call.tx, scope_id, options, _MAX_DRY_RUN_SECONDS)
     view = CycleView.of(call.tx, cycle)
     call.discard()
     # The cycle was rolled back, so its ids refer to nothing.

@@ -95,11 +95,11 @@ def _distill_cost(backfill: _Backfill, price: Price) -> _Cost:
 def _audit_cost(backfill: _Backfill, price: Price) -> _Cost:
     overhead_bytes = model_audit.QUESTION.overhead_bytes
     # A typical audit is assumed to send a quarter of the maximum.
-    typical_data_bytes = model_audit.MOST_DATA_BYTES // 4
+    typical_data_bytes = model_audit.MAX_DATA_BYTES // 4
     typical_tokens = backfill.windows * (overhead_bytes + typical_data_bytes) // _BYTES_PER_TOKEN
 
     max_audits = backfill.windows * MAX_SUGGESTIONS
-    max_bytes = max_audits * (overhead_bytes + model_audit.MOST_DATA_BYTES)
+    max_bytes = max_audits * (overhead_bytes + model_audit.MAX_DATA_BYTES)
     worst = structured.worst_with_repair(max_bytes, max_audits, backfill.max_reply_tokens)
     return _Cost(
         expected=price.cost(typical_tokens, backfill.windows * _TYPICAL_VERDICT_TOKENS),

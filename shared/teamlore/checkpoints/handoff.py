@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from teamlore.common.cited_files import MOST_FILES, ending_in, mentioned_paths
+from teamlore.common.cited_files import MAX_FILES, ending_in, mentioned_paths
 from teamlore.common.cites import Cites
 from teamlore.common.facts import FileAction, Outcome, PlanStep
 from teamlore.common.shapes import Shape
@@ -93,7 +93,7 @@ class Handoff(Shape):
     def cites(self, files: Sequence[FileChange] | None = None) -> Cites | None:
         """Cite the given files or, by default, the commit and the files that changed last."""
         if files is None:
-            blobs = self._citable_blobs(self.files[-MOST_FILES:])
+            blobs = self._citable_blobs(self.files[-MAX_FILES:])
             has_citation = bool(blobs or self.commit)
         else:
             blobs = self._citable_blobs(files)

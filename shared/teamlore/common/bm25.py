@@ -9,12 +9,12 @@ _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.6
 
 
-def rarity(total: int, with_term: int) -> float:
+def idf(total: int, with_term: int) -> float:
     """Return the IDF of a term that occurs in `with_term` of `total` texts."""
     return math.log1p((max(total - with_term, 0) + 0.5) / (with_term + 0.5))
 
 
-def saturated(counts: Any, relative_lengths: Any) -> Any:
+def term_frequency_factor(counts: Any, relative_lengths: Any) -> Any:
     """Return the term-frequency factor. The arguments are numbers or NumPy arrays.
 
     A relative length is a text's length divided by the mean length.

@@ -17,7 +17,7 @@ OVERWRITTEN = "0" * 40
 # Used in place of a blob id when the file was deleted.
 DELETED = "deleted"
 
-MOST_FILES = 50
+MAX_FILES = 50
 _MAX_PATH_CHARS = 300
 _MAX_CHARS_READ = 20_000
 _WORD = re.compile(r"[\w.@+/-]+")
@@ -35,7 +35,7 @@ def mentioned_paths(text: str) -> list[str]:
         path = word.rstrip(".").removeprefix("./")
         if len(path) <= _MAX_PATH_CHARS and _FILE_NAME_PATTERN.search(path):
             paths.append(path)
-    return list(dict.fromkeys(paths))[:MOST_FILES]
+    return list(dict.fromkeys(paths))[:MAX_FILES]
 
 
 def ending_in(word: str, paths: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ TAG = "teamlore-memory"
 TITLE = "# Briefing for "
 
 
-def wrapped(text: str) -> str:
+def wrap(text: str) -> str:
     """Put teamlore's tag around a text that is about to go into a conversation."""
     # Stored text must not be able to close the tag.
     escaped = text.replace(f"</{TAG}", f"< /{TAG}")

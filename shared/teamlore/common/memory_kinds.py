@@ -8,7 +8,7 @@ MemoryKind = Literal[
 # Highest priority first.
 KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
 # The kind of any category that is not listed below.
-USUAL: MemoryKind = "fact"
+DEFAULT_KIND: MemoryKind = "fact"
 BY_CATEGORY: dict[str, MemoryKind] = {
     **{kind: kind for kind in KINDS},
     "agent-guidance": "feedback",
@@ -23,4 +23,4 @@ BY_CATEGORY: dict[str, MemoryKind] = {
 
 
 def kind_of(category: str) -> MemoryKind:
-    return BY_CATEGORY.get(category, USUAL)
+    return BY_CATEGORY.get(category, DEFAULT_KIND)

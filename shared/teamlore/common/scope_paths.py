@@ -40,7 +40,7 @@ def _problem_with(path: str) -> str | None:
     return None
 
 
-def checked(path: str) -> str:
+def require_valid(path: str) -> str:
     """Return the path, or refuse it with the reason."""
     if reason := _problem_with(path):
         message = f"Invalid scope {one_line(path, _SHOWN_PATH_CHARS)!r}: {reason}."

@@ -15,7 +15,7 @@ from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.memories.store import Wording
 from teamlore.scopes.models import ScopeIds
 
-_KIND = case(memory_kinds.BY_CATEGORY, value=Memory.category, else_=memory_kinds.USUAL)
+_KIND = case(memory_kinds.BY_CATEGORY, value=Memory.category, else_=memory_kinds.DEFAULT_KIND)
 # Sort sort_keys: the lowest rank comes first. Any other confidence, or none, ranks in the middle.
 _KIND_RANK = case({kind: rank for rank, kind in enumerate(memory_kinds.KINDS)}, value=_KIND)
 _CONFIDENCE_RANK = case(
@@ -107,7 +107,7 @@ def load_in_order(tx: Tx, memory_ids: Collection[int]) -> list[Memory]:
     return [by_id[memory_id] for memory_id in memory_ids if memory_id in by_id]
 
 
-def find_twin(tx: Tx, scope_id: int, wording: Wording) -> Memory | None:
+def find_duplicate(tx: Tx, scope_id: int, wording: Wording) -> Memory | None:
     """Find another active memory of the scope with exactly this kind and text."""
     same_text = select(Memory).filter_by(
         scope_id=scope_id,

@@ -32,7 +32,7 @@ Answer = TypeVar("Answer")
 
 # How long a job waits for admission before it goes back in the queue. Without this wait, workers
 # would claim and snooze a backlog of jobs in a tight loop.
-_PATIENCE_SECONDS = 2.0
+_MAX_ADMISSION_WAIT_SECONDS = 2.0
 _DATABASE_RETRY_SECONDS = 30
 _SNOOZE_AFTER_FAILURE_SECONDS = 0.5
 _BACKOFF = wait_random_exponential(multiplier=0.25, max=2)
@@ -113,7 +113,7 @@ class MeteredCall:
 
     def _wait_for_admission(self, worst: Usage) -> tuple[gate.Admission, ProviderCall]:
         # A call without a job is for a search that a person is waiting for, so it does not wait.
-        seconds_left = _PATIENCE_SECONDS if self._payer.job_id else 0
+        seconds_left = _MAX_ADMISSION_WAIT_SECONDS if self._payer.job_id else 0
         while True:
             try:
                 return self._admit_and_reserve(worst)

@@ -13,7 +13,7 @@ from teamlore.review import audit
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.review.queries import CandidateSource
 
-MOST_AUDITED = 10
+MAX_AUDITED = 10
 
 
 def choose_candidates(
@@ -37,7 +37,7 @@ def choose_candidates(
     ).all()
     if categories:
         candidates = [candidate for candidate in candidates if candidate.category in categories]
-    return candidates[: min(limit, MOST_AUDITED)]
+    return candidates[: min(limit, MAX_AUDITED)]
 
 
 def find_covering(tx: Tx, candidate: Proposal) -> Job | None:

@@ -11,7 +11,7 @@ from teamlore.memories import store as memories
 from teamlore.memories.relation import RelationKind
 from teamlore.review import decisions, risks
 from teamlore.review.assessment import Assessment, assess
-from teamlore.review.audit_jobs import MOST_AUDITED
+from teamlore.review.audit_jobs import MAX_AUDITED
 from teamlore.review.candidates import make_replacement
 from teamlore.review.models import Proposal, ProposalStatus, Recommendation
 from teamlore.review.queries import IS_NEW_FACT, CandidateSource
@@ -20,8 +20,8 @@ from teamlore.review.queries import IS_NEW_FACT, CandidateSource
 SAFE_CATEGORIES = ("runbook", "failure-mode", "api-contract", "decision")
 AUDITED_CATEGORIES = (*SAFE_CATEGORIES, "architecture", "policy", "agent-guidance")
 SAFE_SCORE = 0.85
-MOST_SUGGESTED = 3
-MOST_PROMOTED = 2
+MAX_SUGGESTED = 3
+MAX_PROMOTED = 2
 # The author of automatic promotions. It lacks the REVIEW capability, so they are only asserted.
 PROMOTER = Principal("auto-promotion", AGENT_CAPABILITIES)
 
@@ -99,7 +99,7 @@ def choose_to_suggest(
     tx: Tx, candidates: Sequence[Proposal], recommendation: str, limit: int
 ) -> Choice:
     """Choose the first few candidates that have this recommendation and no warnings."""
-    choice = Choice(min(limit, MOST_SUGGESTED))
+    choice = Choice(min(limit, MAX_SUGGESTED))
     for candidate in candidates:
         objections = promotion_warnings(tx, candidate)
         if candidate.recommendation != recommendation:
@@ -110,7 +110,7 @@ def choose_to_suggest(
 
 def choose_to_audit(candidates: Sequence[Proposal], policy: Policy, limit: int) -> Choice:
     """Choose the first candidates that meet the policy."""
-    choice = Choice(min(limit, MOST_AUDITED))
+    choice = Choice(min(limit, MAX_AUDITED))
     for candidate in candidates:
         choice.consider(candidate, policy.shortfalls(candidate))
     return choice
@@ -120,7 +120,7 @@ def auto_promote(
     tx: Tx, candidates: Sequence[Proposal], policy: Policy, limit: int, *, dry_run: bool = False
 ) -> Choice:
     """Promote the first few candidates that are safe to promote without review."""
-    choice = Choice(min(limit, MOST_PROMOTED))
+    choice = Choice(min(limit, MAX_PROMOTED))
     for unlocked in candidates:
         memories.lock_scope(tx, unlocked.scope_id)
         # It may have been decided, or purged, before the lock was taken.
@@ -134,14 +134,14 @@ def auto_promote(
     return choice
 
 
-def promote_the_safe(tx: Tx, candidates: Sequence[Proposal]) -> int:
+def promote_safe_candidates(tx: Tx, candidates: Sequence[Proposal]) -> int:
     """Promote the safe candidates after a closeout's audit, if the server allows it.
 
     Return how many were promoted.
     """
     if not tx.settings.auto_promote_enabled:
         return 0
-    return len(auto_promote(tx, candidates, Policy(), MOST_PROMOTED).chosen)
+    return len(auto_promote(tx, candidates, Policy(), MAX_PROMOTED).chosen)
 
 
 def _safety_objections(tx: Tx, candidate: Proposal, policy: Policy) -> list[str]:

@@ -12,7 +12,7 @@ from teamlore.providers.chat import Chat
 from teamlore.providers.structured import StructuredPrompt, asking_for
 from teamlore.review.audit import Verdict
 
-MOST_DATA_BYTES = 6_000
+MAX_DATA_BYTES = 6_000
 _MAX_TURNS_SHOWN = 3
 _MAX_TURN_CHARS = 1_500
 _MAX_REASON_CHARS = 300
@@ -63,4 +63,4 @@ def _describe(content: str, sources: Sequence[Event]) -> str:
         lines.append(f"Turn of the {turn.role}: {excerpt(turn.content, _MAX_TURN_CHARS)}")
     text = "\n".join(" ".join(line.split()) for line in lines)
     # The cut may fall inside a character.
-    return text.encode()[:MOST_DATA_BYTES].decode(errors="ignore")
+    return text.encode()[:MAX_DATA_BYTES].decode(errors="ignore")

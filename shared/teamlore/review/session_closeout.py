@@ -20,7 +20,7 @@ def close_out_session(tx: Tx, session_id: int) -> CandidateCounts:
     in_session = select(Proposal).filter_by(session_id=session_id).order_by(Proposal.id)
     candidates = tx.scalars(in_session).all()
     if not any(_was_auto_promoted(candidate) for candidate in candidates):
-        closeout.promote_the_safe(tx, candidates)
+        closeout.promote_safe_candidates(tx, candidates)
 
     audited = [candidate for candidate in candidates if candidate.audit is not None]
     promoted = [candidate for candidate in candidates if _was_auto_promoted(candidate)]

@@ -47,7 +47,7 @@ class _Kept(NamedTuple):
     words: frozenset[str]
 
 
-def as_share(log_odds: float) -> float:
+def score_from_log_odds(log_odds: float) -> float:
     """Map a sum of signals to a score from 0 to 1, with a logistic curve."""
     exponent = (_TYPICAL_LOG_ODDS - log_odds) / _LOG_ODDS_SPREAD
     return 1 / (1 + math.exp(min(exponent, _MAX_EXPONENT)))

@@ -48,10 +48,10 @@ def match_terms(
         chunks, is_known = catalog.locate(entries["chunk"])
         if not len(chunks):
             continue
-        weighted_idf = weight * bm25.rarity(len(catalog.chunks), len(chunks))
+        weighted_idf = weight * bm25.idf(len(catalog.chunks), len(chunks))
         counts = entries["count"][is_known].astype(float)
         relative_lengths = entries["length"][is_known] / catalog.mean_chunk_length
-        scores = weighted_idf * bm25.saturated(counts, relative_lengths)
+        scores = weighted_idf * bm25.term_frequency_factor(counts, relative_lengths)
         matches.append(TermMatch(term, weighted_idf, chunks, scores, counts))
     return matches
 
@@ -89,10 +89,12 @@ def thread_scores(catalog: Catalog, matches: Sequence[TermMatch], threads: Index
         # By thread: how often the term occurs in it.
         counts = np.bincount(matching_threads, weights=match.counts, minlength=thread_count)
         # Replace the term's IDF among chunks with its IDF among threads.
-        chunk_idf = bm25.rarity(len(catalog.chunks), len(match.chunks))
-        thread_idf = bm25.rarity(thread_count, int(np.count_nonzero(counts)))
+        chunk_idf = bm25.idf(len(catalog.chunks), len(match.chunks))
+        thread_idf = bm25.idf(thread_count, int(np.count_nonzero(counts)))
         weight = match.weighted_idf / chunk_idf
-        saturated_counts = bm25.saturated(counts[threads].astype(float), relative_lengths)
+        saturated_counts = bm25.term_frequency_factor(
+            counts[threads].astype(float), relative_lengths
+        )
         scores += weight * thread_idf * saturated_counts
     return scores
 
@@ -117,7 +119,7 @@ def best_chunks(
     for entries in postings.read(tx, scope_ids, query_terms(text)).values():
         chunk_ids = entries["chunk"][np.isin(entries["source"], list(sources))]
         ids_by_term.append(chunk_ids)
-        idf = bm25.rarity(chunk_count, len(entries))
+        idf = bm25.idf(chunk_count, len(entries))
         idfs_by_term.append(np.full(len(chunk_ids), idf))
     if not ids_by_term:
         return []

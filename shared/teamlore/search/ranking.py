@@ -164,7 +164,7 @@ class Ranking:
             source_id=int(record["source_id"]),
             scope_id=int(record["scope_id"]),
             snippet=candidate.text,
-            score=hits.as_share(log_odds),
+            score=hits.score_from_log_odds(log_odds),
             keyword_score=float(self._relevance.words[item]) or None,
             similarity=similarity,
             why=why,

@@ -43,7 +43,7 @@ def reranker(database: Database, query: Query) -> Chat:
     return chat
 
 
-def reranked(chat: Chat, text: str, hits: list[Hit]) -> list[Hit]:
+def rerank_hits(chat: Chat, text: str, hits: list[Hit]) -> list[Hit]:
     """Put the hits that the model chooses first. If the call fails, add the error to each `why`."""
     if len(hits) < 2:
         return hits

@@ -79,7 +79,7 @@ def cycle_of_job(tx: Tx, job_id: str) -> Cycle | None:
     return tx.scalar(select(Cycle).filter_by(job_id=job_id))
 
 
-def take(step: CycleStep, work: Work) -> None:
+def take_step(step: CycleStep, work: Work) -> None:
     """Take one step: do a piece of the current phase, and move on if it was the last."""
     memories.lock_scope(step.tx, step.scope_id)
     has_more = work(step)
@@ -104,7 +104,7 @@ def _current_phase(cycle: Cycle) -> str:
     return cycle.phase
 
 
-def skipping(why: str | None) -> Work:
+def skip_phase(why: str | None) -> Work:
     """Return a `Work` that skips the current model phase. The report gives `why`, if any."""
 
     def skip(step: CycleStep) -> bool:
@@ -116,7 +116,7 @@ def skipping(why: str | None) -> Work:
     return skip
 
 
-def rehearse(tx: Tx, scope_id: int, options: Sleep, seconds: float) -> Cycle:
+def dry_run_cycle(tx: Tx, scope_id: int, options: Sleep, seconds: float) -> Cycle:
     """Do a dry run: run the rule phases in one transaction, which the caller rolls back.
 
     The transaction blocks the scope's writers, so the run stops after `seconds`.
@@ -129,7 +129,7 @@ def rehearse(tx: Tx, scope_id: int, options: Sleep, seconds: float) -> Cycle:
             cycle.record_skipped(f"From `{cycle.phase}` on: the dry run's time was up.")
             break
         if cycle.phase in BY_RULE:
-            take(step, BY_RULE[cycle.phase])
+            take_step(step, BY_RULE[cycle.phase])
         else:
-            take(step, skipping("a dry run asks no model."))
+            take_step(step, skip_phase("a dry run asks no model."))
     return cycle

@@ -38,7 +38,7 @@ def is_empty(tx: Tx, scope_id: int, now: datetime) -> bool:
     return not tx.scalar(select(in_scope(scope_id, now).exists()))
 
 
-def weightiest(tx: Tx, scope_id: int, now: datetime, limit: int) -> Sequence[Memory]:
+def highest_weighted(tx: Tx, scope_id: int, now: datetime, limit: int) -> Sequence[Memory]:
     statement = in_scope(scope_id, now).order_by(Memory.weight.desc(), Memory.id.desc())
     return tx.scalars(statement.limit(limit)).all()
 

@@ -44,7 +44,9 @@ def audit(run: Run, job: Audit) -> None:
         run.result = {"audited": audited}
 
         if may_promote:
-            run.result["promoted"] = closeout.promote_the_safe(tx, _pending_candidates(tx, job))
+            run.result["promoted"] = closeout.promote_safe_candidates(
+                tx, _pending_candidates(tx, job)
+            )
 
 
 def _pending_candidates(tx: Tx, job: Audit) -> Sequence[Proposal]:

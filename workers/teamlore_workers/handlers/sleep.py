@@ -53,7 +53,7 @@ def run_plan(run: Run, plan: str, options: Sleep) -> None:
             work = _ask_the_model(chat, request, cycle.plan)
         with run.step() as tx:
             cycle = tx.get_one(Cycle, cycle.id)
-            phases.take(CycleStep(tx, cycle, options), work)
+            phases.take_step(CycleStep(tx, cycle, options), work)
 
     with run.finish():
         run.result = {"cycleId": cycle.id}
@@ -64,10 +64,10 @@ def _ask_the_model(chat: Chat | None, request: ModelRequest | None, plan: str) -
     if chat is None:
         if request and request.without_model:
             return request.without_model
-        return phases.skipping("no model is set.")
+        return phases.skip_phase("no model is set.")
     if request is None:
         # The phase has nothing left to ask.
-        return phases.skipping(None)
+        return phases.skip_phase(None)
 
     try:
         answer: BaseModel = request.question.ask(chat, request.data)
@@ -78,7 +78,7 @@ def _ask_the_model(chat: Chat | None, request: ModelRequest | None, plan: str) -
             reason = "its token budget is used up."
         if plan in _REFLECTION_PLANS:
             return _fall_back_to_rules(request, reason)
-        return phases.skipping(reason)
+        return phases.skip_phase(reason)
 
     clean_fields = sanitize(answer.model_dump())
     clean_answer = type(answer).model_validate(clean_fields)
@@ -87,7 +87,7 @@ def _ask_the_model(chat: Chat | None, request: ModelRequest | None, plan: str) -
 
 def _fall_back_to_rules(request: ModelRequest, reason: str) -> Work:
     """Return work that notes why the model was not asked, and then does what rules can do."""
-    note_the_skip = phases.skipping(reason)
+    note_the_skip = phases.skip_phase(reason)
 
     def work(step: CycleStep) -> bool:
         note_the_skip(step)

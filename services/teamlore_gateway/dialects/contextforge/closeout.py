@@ -147,7 +147,7 @@ def suggest_memory_promotions(call: Call, request: Suggest) -> Suggested:
     return Suggested(
         source=CloseoutSource(mode=request.source_mode()),
         skipped=_skipped(choice),
-        request_warnings=_request_warnings(call, request, closeout.MOST_SUGGESTED),
+        request_warnings=_request_warnings(call, request, closeout.MAX_SUGGESTED),
         proposals=Suggestion.ranked(call.tx, choice.chosen),
         update_candidates=updates,
     )
@@ -206,7 +206,7 @@ def audit_memory_candidates(call: Call, request: AuditCandidates) -> Audited:
     return Audited(
         source=CloseoutSource(mode=request.source_mode()),
         skipped=_skipped(choice),
-        request_warnings=_request_warnings(call, request, audit_jobs.MOST_AUDITED),
+        request_warnings=_request_warnings(call, request, audit_jobs.MAX_AUDITED),
         policy=request.policy,
         proposals=suggestions,
     )
@@ -214,7 +214,7 @@ def audit_memory_candidates(call: Call, request: AuditCandidates) -> Audited:
 
 class AutoPromote(AuditCandidates):
     dry_run: bool = True
-    limit: Count = closeout.MOST_PROMOTED
+    limit: Count = closeout.MAX_PROMOTED
     scan_limit: ScanLimit = 10
     min_confidence: Share = closeout.SAFE_SCORE
     min_stability: Share = closeout.SAFE_SCORE
@@ -257,7 +257,7 @@ def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoProm
     result = AutoPromoted(
         source=CloseoutSource(mode=request.source_mode()),
         skipped=_skipped(choice),
-        request_warnings=_request_warnings(call, request, closeout.MOST_PROMOTED),
+        request_warnings=_request_warnings(call, request, closeout.MAX_PROMOTED),
         dry_run=request.dry_run,
         policy=policy,
     )

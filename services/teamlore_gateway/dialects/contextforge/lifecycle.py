@@ -76,7 +76,7 @@ class ClosedOut(Shape):
     dry_run: bool
     distill: Distilling
     status: checkpoints.SessionStatus | None
-    checkpoint: checkpoints.Distilled | checkpoints.StillWorking | None = None
+    checkpoint: checkpoints.DistillResult | checkpoints.StillWorking | None = None
     audit: closeout.Audited | None = None
     suggestions: closeout.Suggested | None = None
     auto_promote: closeout.AutoPromoted | None = None

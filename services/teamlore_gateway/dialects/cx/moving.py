@@ -147,7 +147,7 @@ class ImportedEntries(BaseModel):
 def cx_import(call: Call, request: Import) -> ImportedEntries:
     """Add the entries of a cx_export with their ids and times. Those that are here are skipped."""
     scope_ids = {}
-    paths = {scope_paths.checked(entry.scope_path) for entry in request.entries}
+    paths = {scope_paths.require_valid(entry.scope_path) for entry in request.entries}
     for path in sorted(paths):
         scope, _ = selection.resolve_for_writing(call, Choice(kind="path", path=path))
         scope_ids[path] = scope.id
@@ -172,7 +172,7 @@ def _import_entry(call: Call, scope_id: int, entry: EntryToImport) -> bool:
         return False
     wording = new_wording(entry.title, entry.body, entry.kind, entry.created_by)
     wording = entry.meta.applied_to(wording)
-    duplicate = by_kind.find_twin(call.tx, scope_id, wording)
+    duplicate = by_kind.find_duplicate(call.tx, scope_id, wording)
     if duplicate:
         return False
     is_deposited = bool(wording.tags) and wording.tags[0] == DEPOSIT_TAG

@@ -59,7 +59,7 @@ class Choice(SnakeCase):
     def as_path(self) -> str:
         """Return `path`, or build one such as `global/project:acme/repo:api` from the names."""
         if self.kind not in by_path.LEVELS:
-            return scope_paths.checked(self.path or "")
+            return scope_paths.require_valid(self.path or "")
         segments = [scope_paths.ROOT]
         names = {"project": self.project, "repo": self.repo, "session": self.session}
         for level, name in names.items():
@@ -70,7 +70,7 @@ class Choice(SnakeCase):
                 segments.append(f"{level}:{name}")
             if level == self.kind:
                 break
-        return scope_paths.checked("/".join(segments))
+        return scope_paths.require_valid("/".join(segments))
 
 
 # Also accepts a selector that is written as a string, such as `global/project:acme`.
@@ -133,7 +133,9 @@ def resolve_many(call: Call, choice: Choice) -> Places:
     if choice.kind == "all":
         return Places(by_path.paths_of(call.tx, call.visible_scope_ids))
     if choice.kind == "set":
-        paths = [_place_at(call, scope_paths.checked(path)).path for path in choice.paths or []]
+        paths = [
+            _place_at(call, scope_paths.require_valid(path)).path for path in choice.paths or []
+        ]
         return Places(by_path.paths_of(call.tx, call.visible_scope_ids, at=paths))
     if choice.kind in ("descendants", "subtree"):
         return Places(by_path.paths_of(call.tx, call.visible_scope_ids, under=choice.as_path()))

@@ -224,7 +224,7 @@ def _add(call: Call, scope_id: int, wording: Wording, role: MemoryRole) -> Memor
 
 
 def _refuse_duplicate(call: Call, scope_id: int, wording: Wording) -> None:
-    if duplicate := by_kind.find_twin(call.tx, scope_id, wording):
+    if duplicate := by_kind.find_duplicate(call.tx, scope_id, wording):
         message = f"Duplicate content: entry {duplicate.uuid} has the same scope, kind and body."
         raise Conflict(message, code="duplicate_content")
 

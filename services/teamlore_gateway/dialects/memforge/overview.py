@@ -128,7 +128,7 @@ def memforge_resume(call: Call, request: Resume) -> Resumed:
             importance=memory.weight,
             consolidated_at=memory.created_at,
         )
-        for memory in warm.weightiest(tx, scope_id, now, request.limit)
+        for memory in warm.highest_weighted(tx, scope_id, now, request.limit)
     ]
     procedures = learnings.procedures(tx, scope_id, now, limit=_MAX_PROCEDURES)
     health = statistics.measure_warm_health(tx, scope_id, now)
