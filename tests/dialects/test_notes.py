@@ -390,18 +390,15 @@ def test_concurrent_writers_lose_nothing_and_a_held_lock_is_a_reason(folder, mon
 
 def apply_and_die_before_the_index(folder, staging_id):
     """Run in a forked child. Its exit status is 0 only if it died at that point."""
-    put = Folder._put
+    put = Folder._write_file
 
     def put_or_die(self, path, text):
         if path == "index.md":
             os._exit(0)
         put(self, path, text)
 
-    Folder._put = put_or_die
-    try:
-        reviewing.apply(folder, staging_id)
-    finally:
-        os._exit(1)
+    Folder._write_file = put_or_die
+    reviewing.apply(folder, staging_id)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -411,7 +408,11 @@ def test_process_that_dies_between_two_files_leaves_neither(folder):
 
     child = os.fork()
     if child == 0:
-        apply_and_die_before_the_index(folder, staging_id)
+        # Whatever goes wrong, the child must not go on as a second pytest.
+        try:
+            apply_and_die_before_the_index(folder, staging_id)
+        finally:
+            os._exit(1)
     _, exit_status = os.waitpid(child, 0)
     assert exit_status == 0
     assert snapshot(folder) != before
