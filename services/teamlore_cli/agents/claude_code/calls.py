@@ -34,10 +34,8 @@ def expected_facts(state: ClaudeCodeState, call_id: str, call: Record) -> list[F
     if name in _SHELL_TOOLS and as_text(arguments.get("command")):
         return [tools.command_fact(arguments["command"])]
     if name == "ExitPlanMode":
-        without_heading_marks = as_text(arguments.get("plan")).replace("#", "")
-        plan = tools.brief(without_heading_marks, _DIALOG_CHARS)
         # `_confirm` or `_refusal_facts` fills in the answer when the result comes.
-        return [facts.Answered(question=f"Go ahead with this plan? {plan}", answer="")]
+        return [tools.plan_answer(as_text(arguments.get("plan")), answer="")]
     if name == "TodoWrite":
         return [tools.plan_fact(arguments.get("todos"), text_field="content")]
     if name == "TaskUpdate":

@@ -93,6 +93,8 @@ class Reader:
             # Only the next turn carries a newly seen commit.
             metadata["commit"] = state.commit
             state.commit = None
+        if state.is_scripted and role == "user":
+            metadata["scripted"] = True
         yield Turn(
             session_id=f"{state.agent}:{state.session_id}",
             branch=state.branch,
@@ -101,6 +103,7 @@ class Reader:
             content=text,
             created_at=state.time,
             metadata=metadata,
+            folder=state.folder or state.cwd,
         )
 
     def fact_turns(self, call_id: str, facts: Iterable[Fact], output: str = "") -> Iterator[Turn]:

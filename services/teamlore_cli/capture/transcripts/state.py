@@ -35,6 +35,8 @@ class ReaderState(Shape):
     # The absolute folder in which the conversation began. With neither this nor `remote`,
     # `ingest` uses the repo of the folder that holds the transcript.
     cwd: str | None = None
+    # The absolute folder in which the agent works now, if the transcript tracks that.
+    folder: str | None = None
     # The repo's key, if the transcript names a remote.
     remote: str | None = None
     branch: str | None = None
@@ -44,6 +46,8 @@ class ReaderState(Shape):
     commit: str | None = None
     # True if the file is a subagent's and not a conversation. `ingest` reports it as skipped.
     is_subagent: bool = False
+    # True if a script ran the agent for one prompt, as with `claude -p`, and no person took part.
+    is_scripted: bool = False
     # The sessions that this one was forked from, each as `<agent>:<id>`.
     parents: list[str] = Field(default_factory=list)
     # The facts of tool calls that have no result yet, by call id.

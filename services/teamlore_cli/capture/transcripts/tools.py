@@ -11,6 +11,7 @@ from teamlore_cli.capture.transcripts.records import as_objects, as_text
 
 STEP_CHARS = 300
 _MAX_STEPS = 100
+_PLAN_CHARS = 300
 _PATH_CHARS = 500
 _COMMAND_CHARS = 400
 _EXAMINED_COMMAND_CHARS = 200_000
@@ -75,6 +76,13 @@ def plan_fact(entries: object, text_field: str) -> facts.PlanSet:
             status = step_status(entry.get("status"))
             steps.append(facts.PlanStep(text=brief(text, STEP_CHARS), status=status))
     return facts.PlanSet(steps=steps)
+
+
+def plan_answer(plan: str, answer: str) -> facts.Answered:
+    """Describe the person's answer to a plan that the agent proposed: "yes", or "no. <reason>"."""
+    without_heading_marks = plan.replace("#", "")
+    question = f"Go ahead with this plan? {brief(without_heading_marks, _PLAN_CHARS)}"
+    return facts.Answered(question=question, answer=answer)
 
 
 def step_status(status: object) -> facts.StepStatus:

@@ -19,6 +19,8 @@ class Turn:
     content: str
     created_at: str | None
     metadata: JsonObject
+    # Where the agent was working, if the transcript says.
+    folder: str | None = None
 
     def changed_file(self) -> FileChanged | None:
         """Return the change of a file that this turn reports, if it reports one."""
