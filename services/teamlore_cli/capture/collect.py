@@ -25,6 +25,7 @@ from teamlore_cli.capture.changed_files import ChangedFiles
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.transcripts.batching import batches
 from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
+from teamlore_cli.capture.transcripts.locations import can_be_read_again
 from teamlore_cli.capture.transcripts.records import as_branch, as_id
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Turn
@@ -126,7 +127,7 @@ class Capture:
 
     def _repo_at_start(self) -> str | None:
         """Return the repo of the folder in which the transcript says the conversation began."""
-        if self._transcript_path is None or not self._transcript_path.is_file():
+        if self._transcript_path is None or not can_be_read_again(self._transcript_path):
             return None
         transcript = Transcript(self._transcript_path)
         # Reading the first turn makes the reader set `state.cwd`.
@@ -156,7 +157,7 @@ class Capture:
 
     def _queue_new_turns(self) -> None:
         path = self._transcript_path
-        if path is None or self._cursor_file is None or not path.is_file():
+        if path is None or self._cursor_file is None or not can_be_read_again(path):
             return
         transcript = Transcript(path, self._position)
         self._queue(transcript.turns(), transcript)

@@ -20,6 +20,9 @@ class AgentName(NamedTuple):
 AGENT_NAMES = (
     AgentName("claude_code", "Claude Code", has_global_event_ids=True),
     AgentName("codex", "Codex"),
+    AgentName("gemini_cli", "Gemini CLI"),
+    AgentName("copilot_cli", "Copilot CLI"),
+    AgentName("opencode", "OpenCode"),
     AgentName("cursor", "Cursor", is_ordinary_word=True),
 )
 

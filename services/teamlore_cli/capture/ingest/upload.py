@@ -17,6 +17,7 @@ from teamlore_cli.capture.ingest.workload import Workload
 from teamlore_cli.capture.transcripts.batching import Batch, batches
 from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
+from teamlore_cli.capture.transcripts.locations import can_be_read_again
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.client import CommandClient
 
@@ -52,7 +53,7 @@ class TranscriptUploader:
         report = FileReport(path=storable(str(path)))
         cursor_file = CursorFile(path, self._gateway_url, self._repo)
         cursor = cursor_file.load()
-        if cursor and path.is_file() and self._gateway_still_holds(cursor):
+        if cursor and can_be_read_again(path) and self._gateway_still_holds(cursor):
             transcript = Transcript(path, cursor.position)
         else:
             transcript = Transcript(path)
@@ -80,7 +81,7 @@ class TranscriptUploader:
             stored_counts = self._stored_counts(report.repo, report.session_ids)
             if not live:
                 self._distill(report.repo, stored_counts)
-            if transcript.position and path.is_file():
+            if transcript.position and can_be_read_again(path):
                 cursor_file.save(
                     Cursor(position=transcript.position, repo=report.repo, sessions=stored_counts)
                 )
