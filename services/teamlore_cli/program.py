@@ -1,18 +1,38 @@
-"""How other programs start teamlore."""
+"""How other programs start teamlore.
 
+Teammates share the files that hold these commands, so a command names no path of one machine.
+An agent that is started from a desktop has a bare PATH. It finds the launcher instead: a script
+at a fixed place in the person's home, which knows where teamlore is installed.
+"""
+
+import shlex
 import shutil
 import sys
+from pathlib import Path
+
+# It does not follow TEAMLORE_HOME, which a desktop does not set.
+_LAUNCHER_FOLDER = ".teamlore/bin"
+# Goes before a shell command, to make it search the launcher's folder too.
+EXTEND_PATH = f'PATH="$PATH:$HOME/{_LAUNCHER_FOLDER}"'
+
+
+def launcher() -> Path:
+    return Path.home() / _LAUNCHER_FOLDER / "teamlore"
+
+
+def install_launcher() -> None:
+    """Point the launcher at this installation. Raises `OSError`."""
+    path = launcher()
+    # The folder above is also the default TEAMLORE_HOME, which must be private.
+    path.parent.parent.mkdir(mode=0o700, exist_ok=True)
+    path.parent.mkdir(exist_ok=True)
+    # `-P` keeps the working directory off the import path.
+    path.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m teamlore_cli "$@"\n')
+    path.chmod(0o755)
 
 
 def program() -> list[str]:
-    """Return the command to write into a hook or a configuration file.
-
-    Prefer plain `teamlore` to a full path: teammates share these files, and their paths differ.
-    """
-    if is_on_path():
+    """Return the command that starts teamlore on this machine."""
+    if shutil.which("teamlore"):
         return ["teamlore"]
     return [sys.executable, "-m", "teamlore_cli"]
-
-
-def is_on_path() -> bool:
-    return shutil.which("teamlore") is not None

@@ -67,7 +67,7 @@ def test_edits_of_one_file_compose_and_remove_undoes_them(machine, app):
 
     settings = json.loads((app / ".toy/settings.json").read_text())
     (group,) = settings["hooks"]["answered"]
-    assert group["hooks"][0]["command"].endswith(" hook answered --agent toy")
+    assert " hook answered --agent toy " in group["hooks"][0]["command"]
     assert settings["mcpServers"].keys() == {"teamlore"}
 
     machine.run("setup", "--yes", "--remove", cwd=app)

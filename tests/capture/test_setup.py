@@ -62,7 +62,7 @@ def test_setup_twice_keeps_other_entries_and_remove_undoes_it(laptop, app):
     servers = tomllib.loads((app / ".codex/config.toml").read_text())["mcp_servers"]
     assert servers.keys() == {"other", "teamlore"}
     cursors_servers = json.loads((app / ".cursor/mcp.json").read_text())["mcpServers"]
-    assert "mcp" in cursors_servers["teamlore"]["args"]
+    assert cursors_servers["teamlore"]["args"][-1].endswith("teamlore mcp")
     git(app, "add", "-N", ".")
     assert "zebra" not in git(app, "diff")
     git(app, "reset", "-q")
@@ -169,11 +169,12 @@ def test_toml_that_cannot_take_the_server_is_refused(app, text):
         plan(app, "codex", ".codex/config.toml")
 
 
-def test_toml_block_of_the_first_release_is_recognised_and_removed(app, monkeypatch):
-    monkeypatch.setattr("teamlore_cli.program.is_on_path", lambda: True)
+def test_toml_block_of_the_first_release_is_upgraded_and_removed(app):
     before = 'model = "m"\n'
     after = "\n# Added later.\n[features]\napps = false\n"
     commit(app, {".codex/config.toml": f"{before}\n{RELEASED_TOML_BLOCK}{after}"})
 
-    assert plan(app, "codex", ".codex/config.toml") is None
+    upgraded = tomllib.loads(plan(app, "codex", ".codex/config.toml").new_text)
+    assert upgraded["mcp_servers"]["teamlore"]["command"] == "sh"
+    assert upgraded["features"] == {"apps": False}
     assert plan(app, "codex", ".codex/config.toml", remove=True).new_text == before + after

@@ -53,6 +53,7 @@ AGENT = AgentSpec(
     edits=edits,
     advice="Wind the toy up.",
     hooks=Hooks(
+        file=".toy/settings.json",
         events={
             "begin": HookEvent.SESSION_START,
             "answered": HookEvent.REPLY,

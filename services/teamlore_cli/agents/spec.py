@@ -44,6 +44,8 @@ class HookInput(NamedTuple):
     transcript_path: str | None = None
     prompt: str | None = None
     last_reply: str | None = None
+    # Why a conversation starts: "startup", "resume", "fork", "clear" or "compact".
+    source: str | None = None
 
 
 class Hooks(NamedTuple):
@@ -54,6 +56,9 @@ class Hooks(NamedTuple):
     object, with text for the agent's model.
     """
 
+    # The file that registers the hooks, relative to a repo's root. The repo counts as set up for
+    # the agent while this file holds a `teamlore hook` command.
+    file: str
     # Maps the agent's own event names to teamlore's. Any subset of `HookEvent` will do.
     events: Mapping[str, HookEvent]
     # Takes the JSON object from stdin. `hook_protocol.text_field` helps to read its fields.
@@ -96,6 +101,9 @@ class AgentSpec(NamedTuple):
     home_variable: str | None = None
     hooks: Hooks | None = None
     transcripts: Transcripts | None = None
+    # Takes the root of a repo that is set up. If the agent's own settings keep it from running the
+    # hooks there, returns a sentence that tells the person what to do. `doctor` shows it.
+    find_obstacle: Callable[[Path], str | None] | None = None
 
     @property
     def title(self) -> str:

@@ -18,6 +18,7 @@ from teamlore_cli.agents.spec import AgentSpec
 from teamlore_cli.commands.ingest import ingest
 from teamlore_cli.setup.changes import Change, plan_changes
 from teamlore_cli.setup.edits import FileEdit
+from teamlore_cli.setup.ignoring import keep_out_of_git
 
 _AGENTS_BY_OPTION = {agent.option: agent for agent in all_agents()}
 # typer takes an option's choices from an enum.
@@ -47,6 +48,7 @@ def setup(
     _edit_files(root, agents, remove=remove, yes=yes)
     if remove:
         return
+    program.install_launcher()
     _print_advice(agents)
     if not no_backfill:
         _offer_backfill(root, agents, yes=yes)
@@ -101,6 +103,9 @@ def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: b
     problems = plan.problems + _apply(plan.changes)
     for problem in problems:
         output.warn(problem, label="error")
+    for edit in edits:
+        if edit.is_personal and not remove:
+            keep_out_of_git(root, edit.path)
     if problems:
         raise typer.Exit(1)
     output.say(f"Changed {files}." if plan.changes else "Nothing to change.")
@@ -120,11 +125,6 @@ def _apply(changes: Sequence[Change]) -> list[str]:
 def _print_advice(agents: Sequence[AgentSpec]) -> None:
     for agent in agents:
         output.say(agent.advice)
-    if not program.is_on_path():
-        output.warn(
-            "teamlore is not on the PATH, so these files name this machine's Python. Before you "
-            "commit them, put it on the PATH and run this again."
-        )
 
 
 def _offer_backfill(root: Path, agents: Sequence[AgentSpec], *, yes: bool) -> None:

@@ -5,52 +5,72 @@ import shlex
 
 from teamlore.common.json_types import JsonObject
 from teamlore_cli.agents.spec import AgentSpec
-from teamlore_cli.program import program
+from teamlore_cli.program import EXTEND_PATH
 
 SERVER_NAME = "teamlore"
+# When an agent may kill a hook. A hook keeps to a far shorter limit by itself, but on a busy
+# machine Python may need seconds just to start.
+HOOK_TIMEOUT_SECONDS = 15
 
-# A whole command from `hook_commands`, for any agent and from any machine. For example,
-# `teamlore hook Stop` or `/usr/bin/python3 -m teamlore_cli hook turn.end --agent acme`.
+# Ends a hook's command, so that it is silent for a teammate who has no teamlore.
+_IGNORE_FAILURE = "2>/dev/null || true"
+# A whole command from `hook_commands`, for any agent. The first release wrote `teamlore hook Stop`
+# or `/usr/bin/python3 -m teamlore_cli hook Stop`, with nothing around it.
 _HOOK_COMMAND = re.compile(
-    r"""
+    rf"""
+    (?: {re.escape(EXTEND_PATH)} [ ] )?
     (?: teamlore | (?: '[^']+' | \S+ ) [ ]-m[ ]teamlore_cli )  # The program, or a Python
     [ ]hook[ ]
     (?: [\w@%+=:,./-]+ | '[^']+' )  # The event, bare or quoted, as `shlex.join` writes it
     (?: [ ]--agent[ ][\w-]+ )?
+    (?: [ ] {re.escape(_IGNORE_FAILURE)} )?
     """,
     re.VERBOSE,
 )
-# Anywhere in a longer command, such as `./lint.sh; teamlore hook Stop`.
-_HOOK_CALL = re.compile(r"teamlore(?:_cli)?['\"]? hook '?\w")
+# Anywhere in a longer text, such as `./lint.sh; teamlore hook Stop`.
+_HOOK_CALL = re.compile(r"teamlore(?:_cli)?['\"]? hook ")
 
 
-def hook_commands(agent: AgentSpec) -> dict[str, str]:
+def hook_commands(agent: AgentSpec, *options: str) -> dict[str, str]:
     """Return the shell command for each of the agent's events, keyed by event name."""
     if agent.hooks is None:
         return {}
-    flags = [] if agent.hooks.is_default else ["--agent", agent.option]
-    return {event: shlex.join([*program(), "hook", event, *flags]) for event in agent.hooks.events}
+    if not agent.hooks.is_default:
+        options = ("--agent", agent.option, *options)
+    return {
+        event: f"{EXTEND_PATH} teamlore hook {shlex.join([event, *options])} {_IGNORE_FAILURE}"
+        for event in agent.hooks.events
+    }
 
 
 def is_our_hook(command: str) -> bool:
     return bool(_HOOK_COMMAND.fullmatch(command))
 
 
+def calls_our_hook(text: str) -> bool:
+    return bool(_HOOK_CALL.search(text))
+
+
 def wraps_our_hook(command: str) -> bool:
     """Say whether this is a command of the user's own that runs our hook among other things."""
-    return bool(_HOOK_CALL.search(command)) and not is_our_hook(command)
+    return calls_our_hook(command) and not is_our_hook(command)
 
 
-def mcp_server() -> JsonObject:
+def mcp_command(*options: str) -> list[str]:
+    """Return the program and the arguments that start `teamlore mcp`."""
+    return ["sh", "-c", f"{EXTEND_PATH} exec teamlore {shlex.join(['mcp', *options])}"]
+
+
+def mcp_server(*options: str) -> JsonObject:
     """Return the configuration entry that makes an agent start `teamlore mcp`."""
-    command, *arguments = program()
-    return {"command": command, "args": [*arguments, "mcp"]}
+    command, *arguments = mcp_command(*options)
+    return {"command": command, "args": arguments}
 
 
 def is_our_server(entry: object) -> bool:
-    """Say whether `mcp_server` made this entry, on any machine, and nobody has adjusted it."""
+    """Say whether some release of teamlore made this entry, and nobody has adjusted it."""
     if not isinstance(entry, dict) or entry.keys() != {"command", "args"}:
         return False
     if entry["args"] == ["-m", "teamlore_cli", "mcp"]:
         return True
-    return entry == {"command": "teamlore", "args": ["mcp"]}
+    return entry in (mcp_server(), {"command": "teamlore", "args": ["mcp"]})

@@ -22,6 +22,8 @@ class FileEdit(NamedTuple):
     path: str
     add: TextEdit
     remove: TextEdit
+    # True for a file of one person's settings, which `setup` keeps out of git.
+    is_personal: bool = False
 
 
 def whole_file(path: str, content: str, signature: str = _MARKDOWN_SIGNATURE) -> FileEdit:

@@ -15,11 +15,18 @@ from teamlore_cli.setup.edits import FileEdit
 from teamlore_cli.setup.json_files import json_edit, list_in, object_in, set_or_remove
 
 
-def hooks(path: str, agent: AgentSpec, *, timeout: int) -> FileEdit:
-    """Register a hook for each of the agent's events. `timeout` is in the agent's own unit."""
+def hooks(
+    path: str,
+    agent: AgentSpec,
+    *options: str,
+    timeout: int,
+    timeouts_by_event: Mapping[str, int] | None = None,
+) -> FileEdit:
+    """Register a hook for each of the agent's events. Timeouts are in the agent's own unit."""
+    timeouts = timeouts_by_event or {}
     hooks_by_event = {
-        event: {"type": "command", "command": command, "timeout": timeout}
-        for event, command in commands.hook_commands(agent).items()
+        event: {"type": "command", "command": command, "timeout": timeouts.get(event, timeout)}
+        for event, command in commands.hook_commands(agent, *options).items()
     }
     return FileEdit(
         path,

@@ -9,14 +9,19 @@ if TYPE_CHECKING:
     from teamlore_cli.capture.transcripts.reader import Reader
     from teamlore_cli.setup.edits import FileEdit
 
-_HOOK_TIMEOUT_SECONDS = 3
+_HOOKS_FILE = ".claude/settings.json"
+# Started in a subfolder, Claude Code ignores the file above, but still reads this one.
+# It runs a command that is in both files once.
+_PERSONAL_HOOKS_FILE = ".claude/settings.local.json"
 
 
 def _edits() -> list["FileEdit"]:
-    from teamlore_cli.setup import guide, json_config
+    from teamlore_cli.setup import commands, guide, json_config
 
+    hooks = json_config.hooks(_HOOKS_FILE, AGENT, timeout=commands.HOOK_TIMEOUT_SECONDS)
     return [
-        json_config.hooks(".claude/settings.json", AGENT, timeout=_HOOK_TIMEOUT_SECONDS),
+        hooks,
+        hooks._replace(path=_PERSONAL_HOOKS_FILE, is_personal=True),
         json_config.mcp_server(".mcp.json"),
         guide.skill(".claude/skills/teamlore/SKILL.md"),
     ]
@@ -37,6 +42,7 @@ AGENT = AgentSpec(
     edits=_edits,
     advice="Claude Code asks once whether to use the teamlore MCP server.",
     hooks=Hooks(
+        file=_HOOKS_FILE,
         events=hook_protocol.EVENTS,
         read_input=hook_protocol.read_input,
         write_reply=hook_protocol.write_reply,

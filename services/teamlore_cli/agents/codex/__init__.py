@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from teamlore_cli.capture.transcripts.reader import Reader
     from teamlore_cli.setup.edits import FileEdit
 
-# The maximum that Codex allows for its `SessionEnd` hook.
-_HOOK_TIMEOUT_SECONDS = 3
+_HOOKS_FILE = ".codex/hooks.json"
+# Codex warns of any longer timeout for this event.
+_MAX_TIMEOUT_SECONDS = {"SessionEnd": 3}
 # Codex gives an MCP server only the environment variables that its entry lists.
 _PASSED_VARIABLES = ["TEAMLORE_HOME", "TEAMLORE_URL", "TEAMLORE_TOKEN"]
 
@@ -21,7 +22,12 @@ def _edits() -> list["FileEdit"]:
 
     server = commands.mcp_server() | {"env_vars": _PASSED_VARIABLES}
     return [
-        json_config.hooks(".codex/hooks.json", AGENT, timeout=_HOOK_TIMEOUT_SECONDS),
+        json_config.hooks(
+            _HOOKS_FILE,
+            AGENT,
+            timeout=commands.HOOK_TIMEOUT_SECONDS,
+            timeouts_by_event=_MAX_TIMEOUT_SECONDS,
+        ),
         toml_config.mcp_server(".codex/config.toml", server),
         guide.skill(".agents/skills/teamlore/SKILL.md"),
     ]
@@ -46,6 +52,7 @@ AGENT = AgentSpec(
     edits=_edits,
     advice="Codex skips new hooks silently: trust this project, then the hooks in /hooks.",
     hooks=Hooks(
+        file=_HOOKS_FILE,
         events=hook_protocol.EVENTS,
         read_input=hook_protocol.read_input,
         write_reply=hook_protocol.write_reply,
