@@ -74,7 +74,7 @@ class Hooks(NamedTuple):
 class Transcripts(NamedTuple):
     """Where an agent keeps its conversations, and what reads them."""
 
-    # Relative to the agent's home folder.
+    # Relative to the agent's home folder. One may be a file, such as a database.
     folders: Sequence[str]
     # At most one `LineReader` and one `WholeFileReader`.
     readers: Callable[[], Sequence[type["Reader"]]]
@@ -99,6 +99,8 @@ class AgentSpec(NamedTuple):
     advice: str
     # The environment variable that overrides `home_folder`.
     home_variable: str | None = None
+    # The agent's own folder inside the one that `home_variable` names, if they are not the same.
+    home_subfolder: str = ""
     hooks: Hooks | None = None
     transcripts: Transcripts | None = None
     # Takes the root of a repo that is set up. If the agent's own settings keep it from running the
@@ -118,7 +120,7 @@ class AgentSpec(NamedTuple):
     @property
     def home(self) -> Path:
         if self.home_variable and os.environ.get(self.home_variable):
-            return Path(os.environ[self.home_variable])
+            return Path(os.environ[self.home_variable], self.home_subfolder)
         return Path.home() / self.home_folder
 
     def transcript_folders(self) -> list[Path]:
@@ -126,4 +128,4 @@ class AgentSpec(NamedTuple):
         if self.transcripts is None:
             return []
         folders = [self.home / name for name in self.transcripts.folders]
-        return [folder for folder in folders if folder.is_dir()]
+        return [folder for folder in folders if folder.exists()]
