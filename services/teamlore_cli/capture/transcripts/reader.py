@@ -46,6 +46,8 @@ class Reader:
         self.path = path
         self.state = state
         self.skipped = skipped
+        # The times of the records of this reading, which tell `corrections` what it has covered.
+        self.times: set[datetime] = set()
 
     @staticmethod
     def is_fork(head: bytes) -> bool:
@@ -62,6 +64,7 @@ class Reader:
             return
         if moment.tzinfo is None:
             moment = moment.replace(tzinfo=UTC)
+        self.times.add(moment)
         time = moment.isoformat()
         if time != self.state.time:
             self.state.time = time
@@ -150,6 +153,10 @@ class LineReader(Reader, ABC):
     @abstractmethod
     def read(self, record: Record) -> Iterator[Turn]:
         """Yield the turns of the next record, which is one parsed JSON object."""
+
+    def read_end(self) -> Iterator[Turn]:
+        """Yield the turns that are still held back when the file ends. It may grow later."""
+        return iter(())
 
     @staticmethod
     def is_bookkeeping(record: Record) -> bool:
