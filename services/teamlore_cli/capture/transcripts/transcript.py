@@ -63,7 +63,8 @@ class Transcript:
             reader = self._resume_reader(reader_type, start)
         else:
             reader = self._start_reader(reader_type)
-        self.bytes_read = self.path.stat().st_size
+        if self.path.is_file():
+            self.bytes_read = self.path.stat().st_size
         yield from reader.read()
         self.position = Position(state=reader.state.as_json())
 
@@ -92,12 +93,15 @@ class Transcript:
             if not is_finished:
                 # Save the position before this line, so that it is read again once it is finished.
                 # Any whole records on it are also read now.
+                yield from self._read_end()
                 self._set_position(offset, digest)
                 yield from self._read_records(records)
+                yield from self._read_end()
                 return
             yield from self._read_records(records)
             offset = lines.offset
             digest = lines.digest
+        yield from self._read_end()
         self._set_position(offset, digest)
 
     def _decode(self, line: Line) -> tuple[list[Record], bool]:
@@ -123,6 +127,10 @@ class Transcript:
                 self._recognise(record)
             if isinstance(self.reader, LineReader):
                 yield from self.reader.read(record)
+
+    def _read_end(self) -> Iterator[Turn]:
+        if isinstance(self.reader, LineReader):
+            yield from self.reader.read_end()
 
     def _recognise(self, record: Record) -> None:
         """Start the reader that knows this record, or else count the record as skipped."""
