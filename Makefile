@@ -6,7 +6,7 @@ INSTALLED := $(VENV)/.installed
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --maxprocesses 4 \
 	--dist loadfile --no-loadscope-reorder
 
-.PHONY: demo up team check test chaos lint constraints
+.PHONY: demo up team check test agents chaos lint constraints
 
 demo: $(INSTALLED)
 	@$(BIN)/python demo/run.py
@@ -24,6 +24,10 @@ check: lint
 
 test: $(INSTALLED)
 	$(PYTEST) $(ARGS)
+
+# AGENTS="claude_code codex" chooses some. AGENTS_FOLDER is where npm installs their programs.
+agents: $(INSTALLED)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.agents -q -n auto --maxprocesses 4 $(ARGS)
 
 chaos: $(INSTALLED)
 	CHAOS_ROUNDS=10 $(BIN)/python -m pytest -q tests/jobs/test_chaos.py

@@ -1,0 +1,1 @@
+"""Tests that run the coding agents' own programs against a scripted model. See `make agents`."""
