@@ -141,12 +141,13 @@ def test_hook_exits_0_and_says_nothing_whatever_it_is_given(laptop, data):
 
 
 def test_hook_gives_up_on_a_silent_gateway_and_on_input_that_never_ends(laptop, app):
+    process = laptop.start("hook", "Stop", stdin=subprocess.PIPE)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         laptop.settings["url"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
         assert laptop.hook("UserPromptSubmit", app, prompt="Why is it slow?") == ""
         assert laptop.hook("SessionStart", app) == ""
+        laptop.notes_finished()
         assert b"Why is it slow?" in laptop.on_disk()
-    process = laptop.start("hook", "Stop", stdin=subprocess.PIPE)
     assert process.wait(30) == 0
 
 
@@ -275,6 +276,7 @@ def test_note_has_the_commit_and_branch_in_each_state_of_a_checkout(laptop, tmp_
 
     def noted():
         laptop.hook("Stop", tmp_path)
+        laptop.notes_finished()
         note = json.loads(max(spool.glob("notes/*.json")).read_text())
         return note["commit"], note["branch"]
 

@@ -113,6 +113,12 @@ class Machine:
 
         eventually(lambda: all(map(has_left, self.home.glob("spool/*"))), what="the uploader")
 
+    def notes_finished(self):
+        """Wait until the processes that hooks left behind have completed their notes."""
+        for path in self.home.glob("spool/*/notes.lock"):
+            with FileLock(path, timeout=60):
+                pass
+
     def on_disk(self):
         files = (path for path in self.home.rglob("*") if path.is_file())
         return b"".join(path.read_bytes() for path in files if "vectors" not in path.parts)
@@ -132,6 +138,7 @@ class Machine:
             if process.poll() is None:
                 process.kill()
                 process.wait()
+        self.notes_finished()
         # An uploader leaves when its spool is gone.
         shutil.rmtree(self.home / "spool", ignore_errors=True)
         gateway = EmbeddedGateway(self.home)

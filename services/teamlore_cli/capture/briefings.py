@@ -1,24 +1,38 @@
 """Fetch briefings for a checkout, and cache them for when the gateway is unreachable."""
 
+import contextlib
 import time
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from teamlore.common.json_types import JsonObject
-from teamlore.local.connection import Connection
+from teamlore.errors import InvalidRequest
 from teamlore_cli.capture.formats import CachedBriefing
 from teamlore_cli.capture.spool import Spool
 
+if TYPE_CHECKING:
+    from teamlore.local.connection import Connection
 
-def refresh(spool: Spool, connection: Connection, repo: str, branch: str | None) -> JsonObject:
-    """Fetch the briefing for a branch, cache it, and return it."""
+
+def fetch(
+    connection: "Connection", repo: str, branch: str | None, leading_session: str | None = None
+) -> JsonObject:
+    """Fetch the briefing for a branch. With `leading_session`, that session's state comes first."""
     arguments = {"scopeKey": repo, "branch": branch, "withMarks": True}
-    briefing: JsonObject = connection.post("/v1/get_briefing", arguments)["result"]
+    if leading_session:
+        # An older gateway refuses the argument.
+        with contextlib.suppress(InvalidRequest):
+            return _get_briefing(connection, arguments | {"sessionId": leading_session})
+    return _get_briefing(connection, arguments)
+
+
+def refresh(spool: Spool, connection: "Connection", repo: str, branch: str | None) -> None:
+    """Fetch the briefing for a branch, and cache it."""
+    briefing = fetch(connection, repo, branch)
     entry = CachedBriefing(at=time.time(), branch=branch, briefing=briefing)
     if branch:
         spool.save("briefings", _key(repo, branch), entry)
     # The repo's newest briefing is the fallback for a branch that has none cached.
     spool.save("briefings", _key(repo, None), entry)
-    return briefing
 
 
 def cached(spool: Spool, repo: str, branch: str | None) -> CachedBriefing | None:
@@ -31,6 +45,11 @@ def cached(spool: Spool, repo: str, branch: str | None) -> CachedBriefing | None
     if newest and newest["branch"] is None and newest["at"] > of_branch["at"]:
         return newest
     return of_branch
+
+
+def _get_briefing(connection: "Connection", arguments: JsonObject) -> JsonObject:
+    briefing: JsonObject = connection.post("/v1/get_briefing", arguments)["result"]
+    return briefing
 
 
 def _load(spool: Spool, repo: str, branch: str | None) -> CachedBriefing | None:

@@ -1,59 +1,71 @@
-"""What a hook tells the agent: the briefing at the start, and reminders with a prompt."""
+"""What a hook tells the agent: the briefing at the start, and reminders with a prompt.
 
+Each slow step has a time limit of its own. When one is late, the hook answers with what it has.
+"""
+
+import contextlib
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from teamlore.common import injection, limits
-from teamlore.common.home import read_json_object
 from teamlore.common.json_types import JsonObject
-from teamlore.common.text import duration, one_line
+from teamlore.common.text import duration
 from teamlore.errors import Unavailable
 from teamlore.local import checkout, freshness
-from teamlore.local.connection import Connection
-from teamlore_cli.agents.spec import HookEvent
-from teamlore_cli.capture import briefings
+from teamlore_cli.capture import briefings, unsent
 from teamlore_cli.capture.formats import CachedBriefing, Note
-from teamlore_cli.capture.problems import log_problem
+from teamlore_cli.capture.problems import logging_problems
 from teamlore_cli.capture.spool import Spool
 
-# The gateway must answer this long before the hook's deadline, to leave time for git and the cache.
-_RESERVED_SECONDS = 0.3
+if TYPE_CHECKING:
+    from teamlore.local.connection import Connection
+
+_Result = TypeVar("_Result")
+
+# These count from the hook's start. Older set-ups have the agent kill a hook after 3 seconds.
+_OWN_TURNS_SECONDS = 0.7
+_BRIEFING_SECONDS = 1.5
+_BRIEFING_WITHOUT_CACHE_SECONDS = 2.3
+_REMINDERS_SECONDS = 0.8
+# This counts from the gateway's answer.
+_FILE_MARKS_SECONDS = 0.4
+_POLL_SECONDS = 0.05
+_SOURCES_THAT_CONTINUE = ("compact", "resume")
 _MAX_QUERY_CHARS = min(2_000, limits.QUERY_CHARS)
 _MAX_SHOWN_IDS = 200
-_MAX_UNSENT_FILES = 5
-_UNSENT_TEXT_CHARS = 700
-_UNSENT_LABELS = {"user": "Last request", "assistant": "Last reply"}
 
 
-def at_start(spool: Spool, note: Note, deadline: float) -> str:
+def at_start(spool: Spool, note: Note, source: str | None) -> str:
     """Return the briefing for a conversation that starts, or "" if there is nothing to tell."""
     folder = note["folder"]
     repo = checkout.repo_key(folder)
     branch = checkout.current_branch(folder)
-    # After a compaction, the agent no longer has the reminders that it was shown.
-    spool.forget("reminded", str(note["session"]))
-    unsent_section = _unsent_section(spool, repo, folder)
+    cached = briefings.cached(spool, repo, branch)
+    with logging_problems("hook"):
+        # After a compaction, the agent no longer has the reminders that it was shown.
+        spool.forget("reminded", str(note["session"]))
 
-    cached = None
-    briefing = _fetch_before(
-        deadline, lambda: briefings.refresh(spool, _connection(), repo, branch)
+    own_session = None
+    if source in _SOURCES_THAT_CONTINUE and note["session"]:
+        own_session = unsent.session_id_of(note)
+        while _seconds_left(note, _OWN_TURNS_SECONDS) > 0 and unsent.has_turns(spool, note):
+            time.sleep(_POLL_SECONDS)
+    unsent_section = unsent.section(spool, repo, folder)
+
+    time_limit = _BRIEFING_SECONDS if cached else _BRIEFING_WITHOUT_CACHE_SECONDS
+    briefing = _within(
+        _seconds_left(note, time_limit),
+        lambda: briefings.fetch(_connection(), repo, branch, own_session),
     )
-    if briefing is None:
-        # Leave a note, so that the uploader starts the embedded gateway and refreshes the cache.
-        note["branch"] = branch
-        spool.add_note(note)
-        cached = briefings.cached(spool, repo, branch)
-        briefing = cached["briefing"] if cached else None
-    if not spool.is_empty():
-        spool.wake_uploader()
-
     sections = []
     # `trace` lists the briefing's sections. If it is empty, there is nothing to tell.
     if briefing and briefing["trace"]:
-        if cached:
-            sections.append(_cache_notice(cached, branch))
-        sections.append(_with_file_marks(briefing, folder))
+        sections.append(_marked_text(briefing, folder))
+    elif briefing is None and cached and cached["briefing"]["trace"]:
+        sections.append(_cache_notice(cached, branch))
+        sections.append(_marked_text(cached["briefing"], folder))
     if unsent_section:
         sections.append(unsent_section)
     if not sections:
@@ -61,58 +73,77 @@ def at_start(spool: Spool, note: Note, deadline: float) -> str:
     return injection.wrap("\n\n".join(sections))
 
 
-def for_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> str:
+def for_prompt(spool: Spool, note: Note, prompt: str) -> str:
     """Return the memories relevant to a prompt that this session has not been shown yet."""
+    if not prompt.strip():
+        return ""
     folder = note["folder"]
     session = str(note["session"])
     reminded = spool.load("reminded", session) or {}
     shown_ids = reminded.get("ids", [])
-    arguments = {
-        "scopeKey": checkout.repo_key(folder),
-        "query": prompt[:_MAX_QUERY_CHARS],
-        "excludeIds": shown_ids,
-        "withMarks": True,
-    }
-    reminders = _fetch_before(
-        deadline, lambda: _connection().post("/v1/get_reminders", arguments)["result"]
+    reminders = _within(
+        _seconds_left(note, _REMINDERS_SECONDS),
+        lambda: _fetch_reminders(folder, prompt, shown_ids),
     )
     if not reminders or not reminders["memoryIds"]:
         return ""
 
     shown_ids = [*shown_ids, *reminders["memoryIds"]]
     spool.save("reminded", session, {"ids": shown_ids[-_MAX_SHOWN_IDS:]})
-    return injection.wrap(_with_file_marks(reminders, folder))
+    return injection.wrap(_marked_text(reminders, folder))
 
 
-def _connection() -> Connection:
+def _fetch_reminders(folder: str, prompt: str, shown_ids: list[str]) -> JsonObject:
+    from teamlore.common.redaction import redact
+
+    arguments = {
+        "scopeKey": checkout.repo_key(folder),
+        "query": redact(prompt).strip()[:_MAX_QUERY_CHARS],
+        "excludeIds": shown_ids,
+        "withMarks": True,
+    }
+    reminders: JsonObject = _connection().post("/v1/get_reminders", arguments)["result"]
+    return reminders
+
+
+def _connection() -> "Connection":
+    # Imported here, so that the slow import counts against the gateway's time limit.
+    from teamlore.local.connection import Connection
+
     return Connection(as_agent=True, starts_gateway=False)
 
 
-def _fetch_before(deadline: float, fetch: Callable[[], JsonObject]) -> JsonObject | None:
-    """Return what `fetch` returns, or None if it fails or is late.
+def _seconds_left(note: Note, time_limit: float) -> float:
+    return note["at"] + time_limit - time.time()
+
+
+def _within(seconds: float, work: Callable[[], _Result]) -> _Result | None:
+    """Return what `work` returns, or None if it fails or is late.
 
     It runs in a thread, because socket timeouts do not cover a DNS lookup.
     """
+    if seconds <= 0:
+        return None
     result = None
 
     def run() -> None:
         nonlocal result
-        try:
-            result = fetch()
-        except Unavailable:
-            pass
-        except Exception as error:
-            log_problem("hook", error)
+        with logging_problems("hook"), contextlib.suppress(Unavailable):
+            result = work()
 
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
-    thread.join(deadline - _RESERVED_SECONDS - time.monotonic())
+    thread.join(seconds)
     return result
 
 
-def _with_file_marks(briefing: JsonObject, folder: str) -> str:
-    """Return a briefing's text, marked with whether each cited file has changed here."""
-    text: str = freshness.with_file_states(briefing, checkout.top_level(folder))["text"]
+def _marked_text(briefing: JsonObject, folder: str) -> str:
+    """Return a briefing's text. If there is time, mark whether each cited file has changed here."""
+    marked = _within(
+        _FILE_MARKS_SECONDS,
+        lambda: freshness.with_file_states(briefing, checkout.top_level(folder)),
+    )
+    text: str = (marked or briefing)["text"]
     return text
 
 
@@ -121,41 +152,3 @@ def _cache_notice(cached: CachedBriefing, branch: str | None) -> str:
     if cached["branch"] not in (None, branch):
         when = f"for branch {cached['branch']} {when}"
     return f"The gateway did not answer. This briefing was cached {when}."
-
-
-def _unsent_section(spool: Spool, repo: str, folder: str) -> str:
-    """Describe the last request and reply in this repo that have not been uploaded yet."""
-    texts_by_role = _last_texts_in_outbox(spool, repo)
-    # A reply in a note is newer than the outbox, so the outbox's request is dropped as unrelated.
-    if reply := _last_reply_in_notes(spool, folder):
-        texts_by_role = {"assistant": reply}
-
-    lines = [
-        f"- {label}: {one_line(texts_by_role[role], _UNSENT_TEXT_CHARS)}"
-        for role, label in _UNSENT_LABELS.items()
-        if role in texts_by_role
-    ]
-    if not lines:
-        return ""
-    return "\n".join(["## Newer work on this machine, not uploaded yet", *lines])
-
-
-def _last_texts_in_outbox(spool: Spool, repo: str) -> dict[str, str]:
-    texts_by_role = {}
-    for path in spool.waiting("outbox")[-_MAX_UNSENT_FILES:]:
-        request = read_json_object(path) or {}
-        arguments = request.get("arguments", {})
-        if arguments.get("scopeKey") == repo:
-            for event in arguments.get("events", []):
-                texts_by_role[event["role"]] = event["content"]
-    return texts_by_role
-
-
-def _last_reply_in_notes(spool: Spool, folder: str) -> str | None:
-    reply = None
-    for path in spool.waiting("notes")[-_MAX_UNSENT_FILES:]:
-        note = read_json_object(path) or {}
-        is_reply_here = note.get("event") == HookEvent.REPLY and note.get("folder") == folder
-        if is_reply_here and note.get("said"):
-            reply = note["said"]
-    return reply

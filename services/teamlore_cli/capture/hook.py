@@ -1,60 +1,43 @@
-"""`teamlore hook EVENT`. It uses only the standard library, always exits 0, and never takes long.
+"""`teamlore hook EVENT`. It always exits 0, and loads as little as it can.
 
 An agent would take a non-zero exit status as an order to keep working, or to drop the prompt.
 """
 
-import contextlib
 import itertools
 import json
 import os
-import signal
+import select
 import sys
 import time
 from pathlib import Path
 from typing import NoReturn
 
 from teamlore.common.json_types import JsonObject
-from teamlore.common.redaction import redact
-from teamlore.common.text import excerpt, storable
-from teamlore.local import checkout
+from teamlore.common.text import storable
+from teamlore.errors import LimitExceeded
 from teamlore_cli.agents import all_agents, find_agent
 from teamlore_cli.agents.spec import AgentSpec, HookEvent, HookInput, Hooks
+from teamlore_cli.capture import hook_notes, repeats
 from teamlore_cli.capture.formats import Note
-from teamlore_cli.capture.problems import log_problem
+from teamlore_cli.capture.problems import logging_problems
 from teamlore_cli.capture.spool import Spool
 
-_TIMEOUT_SECONDS = 1.0
-_MAX_TEXT_CHARS = 100_000
-
-
-class _OutOfTime(BaseException):
-    """Not an `Exception`, so that nothing on the way up catches it."""
+_INPUT_WAIT_SECONDS = 5
+_INPUT_BLOCK_BYTES = 64 * 1024
+_MAX_INPUT_MEGABYTES = 64
+_EVENTS_WITH_ANSWER = (HookEvent.SESSION_START, HookEvent.PROMPT)
 
 
 def main(arguments: list[str]) -> NoReturn:
     try:
-        signal.signal(signal.SIGALRM, _raise_out_of_time)
-        signal.setitimer(signal.ITIMER_REAL, _TIMEOUT_SECONDS)
-        _run(arguments, deadline=time.monotonic() + _TIMEOUT_SECONDS)
-        _cancel_timer()
-    except BaseException as error:
-        with contextlib.suppress(BaseException):
-            _cancel_timer()
-            log_problem("hook", error)
+        with logging_problems("hook"):
+            _run(arguments)
     finally:
         # Exit without clean-up, because a thread may still be waiting for the gateway.
         os._exit(0)
 
 
-def _cancel_timer() -> None:
-    signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-def _raise_out_of_time(*_: object) -> None:
-    raise _OutOfTime
-
-
-def _run(arguments: list[str], deadline: float) -> None:
+def _run(arguments: list[str]) -> None:
     payload = _read_payload()
     # Input without any string is not from an agent: every agent sends at least a session id.
     if not any(isinstance(value, str) for value in payload.values()):
@@ -66,16 +49,35 @@ def _run(arguments: list[str], deadline: float) -> None:
     event_name = _event_name(agent.hooks, arguments, hook_input)
     if event_name is None:
         return
+    folder = Path(hook_input.folder or "").expanduser().absolute()
+    if "--plugin" in arguments and not _is_set_up(folder):
+        return
 
-    text_for_model = _handle(agent, agent.hooks.events[event_name], hook_input, deadline)
-    if text_for_model:
+    note = Note(
+        event=agent.hooks.events[event_name],
+        folder=str(folder),
+        transcript=hook_input.transcript_path,
+        session=hook_input.session_id,
+        agent=agent.id,
+        at=time.time(),
+    )
+    if text_for_model := _handle(note, hook_input, arguments):
         _print_reply(agent.hooks.write_reply(event_name, text_for_model))
 
 
 def _read_payload() -> JsonObject:
     if sys.stdin.isatty():
         return {}
-    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip()
+    data = bytearray()
+    # An alarm would also end a hook that has its input, and only waits for a processor.
+    while select.select([sys.stdin], [], [], _INPUT_WAIT_SECONDS)[0]:
+        block = os.read(sys.stdin.fileno(), _INPUT_BLOCK_BYTES)
+        if not block:
+            break
+        data += block
+        if len(data) > _MAX_INPUT_MEGABYTES * 1024 * 1024:
+            raise LimitExceeded(f"The hook's input is over {_MAX_INPUT_MEGABYTES} MB.")
+    text = data.decode("utf-8-sig", "replace").strip()
     # `strict=False` allows raw newlines and other control characters inside strings.
     payload: JsonObject = json.loads(text or "{}", strict=False)
     return payload
@@ -106,68 +108,35 @@ def _event_name(hooks: Hooks, arguments: list[str], hook_input: HookInput) -> st
     return None
 
 
-def _handle(agent: AgentSpec, event: HookEvent, hook_input: HookInput, deadline: float) -> str:
+def _is_set_up(folder: Path) -> bool:
+    # Only the plugin's hooks ask, because they run in every repo.
+    from teamlore_cli.setup import presence
+
+    return presence.is_set_up(folder)
+
+
+def _handle(note: Note, hook_input: HookInput, arguments: list[str]) -> str:
     """Act on an event, and return the text for the agent's model, if there is any."""
     spool = Spool()
-    note = Note(
-        event=event,
-        folder=str(Path(hook_input.folder or "").expanduser().absolute()),
-        transcript=hook_input.transcript_path,
-        session=hook_input.session_id,
-        agent=agent.id,
-        at=time.time(),
-    )
-    if event is HookEvent.SESSION_START:
-        return _handle_start(spool, note, deadline)
-    if event is HookEvent.PROMPT:
-        return _handle_prompt(spool, note, _redact_and_shorten(hook_input.prompt), deadline)
-    _request_upload(spool, note, _redact_and_shorten(hook_input.last_reply))
-    return ""
-
-
-def _handle_start(spool: Spool, note: Note, deadline: float) -> str:
-    # Imported here because it loads the HTTP client, which most hook events do not need.
-    from teamlore_cli.capture import context
-
-    return context.at_start(spool, note, deadline)
-
-
-def _handle_prompt(spool: Spool, note: Note, prompt: str, deadline: float) -> str:
-    from teamlore_cli.capture import context
-
-    if not prompt:
+    event = note["event"]
+    has_answer = event in _EVENTS_WITH_ANSWER
+    # A spool that cannot be written must not cost the agent its briefing.
+    with logging_problems("hook"):
+        # A second note about a transcript is harmless, since the cursor has moved on by then.
+        must_run_once = has_answer or not note["transcript"]
+        if must_run_once and repeats.is_repeat(spool, note, arguments):
+            return ""
+        said = hook_input.prompt if event == HookEvent.PROMPT else hook_input.last_reply
+        hook_notes.leave(spool, note, said or "")
+    if not has_answer:
         return ""
-    if not note["transcript"]:
-        # Without a transcript, only this note records the prompt. It is uploaded with the reply.
-        note["said"] = prompt
-        note["branch"] = checkout.current_branch(note["folder"])
-        spool.add_note(note)
-    return context.for_prompt(spool, note, prompt, deadline)
 
+    # Imported here because the other events do not need it.
+    from teamlore_cli.capture import context
 
-def _request_upload(spool: Spool, note: Note, last_reply: str) -> None:
-    note["commit"], note["branch"] = _commit_and_branch(note["folder"])
-    note["said"] = last_reply
-    spool.add_note(note)
-    spool.wake_uploader()
-
-
-def _commit_and_branch(folder: str) -> tuple[str | None, str | None]:
-    """Ask git for both at once, since starting it is much of a hook's time."""
-    # This prints two lines: the commit's id, and then the branch's name.
-    answer = checkout.git(folder, "rev-parse", "HEAD", "--abbrev-ref=loose", "HEAD")
-    if answer is None:
-        # A new repo has a branch before it has a commit.
-        return None, checkout.current_branch(folder)
-    commit, _, branch = answer.partition("\n")
-    if branch == "HEAD":
-        # No branch is checked out.
-        return commit, None
-    return commit, branch
-
-
-def _redact_and_shorten(text: str | None) -> str:
-    return excerpt(redact(text or ""), _MAX_TEXT_CHARS).strip()
+    if event == HookEvent.SESSION_START:
+        return context.at_start(spool, note, hook_input.source)
+    return context.for_prompt(spool, note, hook_input.prompt or "")
 
 
 def _print_reply(reply: JsonObject) -> None:

@@ -6,7 +6,6 @@ A hook leaves a note. The uploader turns notes into requests in the outbox, and 
 import contextlib
 import fcntl
 import os
-import subprocess
 import sys
 import time
 import zlib
@@ -27,7 +26,13 @@ from teamlore_cli.capture.formats import VERSION, Note, Request
 
 # The folders of a spool. A queue's files are named by time, and a cache's by key.
 Queue = Literal["notes", "outbox", "refused"]
-Cache = Literal["briefings", "reminded", "mirrors"]
+Cache = Literal["briefings", "reminded", "mirrors", "conversations", "calls", "captures"]
+# The process that holds each lock:
+# - uploader: the one detached uploader.
+# - work: whoever makes a pass over the queues, which `teamlore wait` does too.
+# - notes: each hook whose note is not complete yet. They share it.
+# - calls: a hook that checks whether it is a repeat.
+Lock = Literal["uploader", "work", "notes", "calls"]
 
 
 class Spool:
@@ -37,8 +42,17 @@ class Spool:
         self.folder = home_directory() / "spool" / _folder_name_of_gateway()
         self._last_number = 0
 
-    def add_note(self, note: Note) -> None:
-        self._enqueue("notes", note)
+    def add_note(self, note: Note) -> Path:
+        return self._enqueue("notes", note)
+
+    def replace_note(self, path: Path, note: Note) -> None:
+        _write_entry(path, note)
+
+    def finished_notes(self) -> list[Path]:
+        """List the notes, and wait until their hooks have completed them or died."""
+        paths = self.waiting("notes")
+        with self.lock("notes", wait=True):
+            return paths
 
     def add_request(self, operation: str, arguments: JsonObject) -> None:
         self._enqueue("outbox", Request(operation=operation, arguments=arguments))
@@ -74,12 +88,14 @@ class Spool:
         self._path_in(cache, key).unlink(missing_ok=True)
 
     @contextlib.contextmanager
-    def lock(self, name: Literal["uploader", "work"], *, wait: bool) -> Iterator[bool]:
+    def lock(self, name: Lock, *, wait: bool, shared: bool = False) -> Iterator[bool]:
         """Hold one of the spool's locks, and yield whether it was acquired.
 
         This uses `fcntl`, because importing `filelock` is too slow for a hook.
         """
-        mode = fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB
+        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        if not wait:
+            mode |= fcntl.LOCK_NB
         path = make_private_directory(self.folder) / f"{name}.lock"
         with path.open("a") as file:
             try:
@@ -91,12 +107,15 @@ class Spool:
 
     def wake_uploader(self) -> None:
         """Start an uploader, unless one is running. That one checks for notes before it exits."""
+        # Imported here because it is slow to import, and the agent waits for this module.
+        import subprocess
+
         with self.lock("uploader", wait=False) as got_lock:
             if not got_lock:
                 return
         subprocess.Popen(
             # `-P` keeps the working directory off the import path.
-            [sys.executable, "-P", "-m", "teamlore_cli.capture.uploader"],
+            [sys.executable, "-P", "-m", "teamlore_cli.capture.uploader_process"],
             env=os.environ | {PREFIX + "HOME": str(home_directory())},
             cwd=self.folder,
             # If the uploader inherited the hook's pipes, the agent would wait for it to exit.
@@ -106,11 +125,12 @@ class Spool:
             start_new_session=True,
         )
 
-    def _enqueue(self, queue: Queue, entry: Note | Request) -> None:
+    def _enqueue(self, queue: Queue, entry: Note | Request) -> Path:
         # The numbers rise even if the clock does not, so that the files sort in order.
         self._last_number = max(time.time_ns(), self._last_number + 1)
-        name = f"{self._last_number:020}-{os.getpid()}.json"
-        write_private_json(self.folder / queue / name, {"version": VERSION, **entry})
+        path = self.folder / queue / f"{self._last_number:020}-{os.getpid()}.json"
+        _write_entry(path, entry)
+        return path
 
     def _path_in(self, cache: Cache, key: str) -> Path:
         return self.folder / cache / f"{_file_name_for(key)}.json"
@@ -122,6 +142,10 @@ def read_entry(path: Path) -> JsonObject:
     if entry is None or entry.get("version") != VERSION:
         raise ValueError(path)
     return entry
+
+
+def _write_entry(path: Path, entry: Note | Request) -> None:
+    write_private_json(path, {"version": VERSION, **entry})
 
 
 def _folder_name_of_gateway() -> str:

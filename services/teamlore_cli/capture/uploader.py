@@ -1,16 +1,16 @@
-"""The detached process that hooks hand their work to. There is one for each spool."""
+"""Turn a spool's notes into requests, send them, and refresh the cached briefings."""
 
 import contextlib
 import time
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from teamlore import Forbidden, NotFound, RateLimited, TeamloreError, Unauthorized, Unavailable
+from teamlore import Forbidden, RateLimited, TeamloreError, Unavailable
 from teamlore.local import checkout
 from teamlore.local.connection import Connection
-from teamlore_cli.capture import briefings
+from teamlore_cli.agents.spec import HookEvent
+from teamlore_cli.capture import briefings, conversations, outbox, spool_limits
 from teamlore_cli.capture.collect import Capture, CheckedNote
-from teamlore_cli.capture.formats import Request
+from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import log_problem
 from teamlore_cli.capture.spool import Spool, read_entry
 from teamlore_cli.notes import mirror
@@ -22,8 +22,6 @@ _POLL_TIMEOUT_SECONDS = 10
 _DISTILLING_WAIT_SECONDS = 120
 _DISTILLING_POLL_SECONDS = 0.5
 _NOTES_POLL_SECONDS = 0.1
-_CACHE_LIFETIME_SECONDS = 30 * 86_400
-_CODES_OF_GATEWAY_FAULTS = ("internal_error", "invalid_setting")
 
 
 class _RepoBranch(NamedTuple):
@@ -53,8 +51,7 @@ class Uploader:
                     return
             except TeamloreError as error:
                 log_problem("upload", error)
-                is_temporary = isinstance(error, Unavailable | RateLimited)
-                if not is_temporary or not pauses:
+                if not _is_temporary(error) or not pauses:
                     return
                 self._wait_for_note(pauses.pop(0))
 
@@ -62,8 +59,14 @@ class Uploader:
         """Make one pass over the spool. Raises if a request could not be sent yet."""
         with self._spool.lock("work", wait=True):
             self._collect_notes()
-            refusal = self._send_outbox()
-            if refusal is None:
+            failure = self._send_outbox()
+            # This comes second, so that the hooks' own notes go first and the outbox has room.
+            if missed_notes := conversations.missed_notes(self._spool):
+                for note in missed_notes:
+                    self._spool.add_note(note)
+                self._collect_notes()
+                failure = self._send_outbox()
+            if failure is None:
                 self._record_deliveries()
             while self._folders_to_mirror:
                 self._mirror_repo_notes(self._folders_to_mirror.pop())
@@ -71,68 +74,44 @@ class Uploader:
                 # A token may be allowed to write and not to read.
                 with contextlib.suppress(Forbidden):
                     briefings.refresh(self._spool, self._connection, repo, branch)
-        if refusal:
-            raise refusal
+        if failure:
+            raise failure
 
     def _collect_notes(self) -> None:
-        for path in self._spool.waiting("notes"):
+        repos_without_room = spool_limits.repos_without_room(self._spool)
+        for path in self._spool.finished_notes():
             try:
-                self._collect(CheckedNote.model_validate(read_entry(path)))
+                self._collect(cast(Note, read_entry(path)), repos_without_room)
                 path.unlink()
             except Exception as error:
-                self._set_aside(path, error)
+                outbox.set_aside(self._spool, path, error)
 
-    def _collect(self, note: CheckedNote) -> None:
-        capture = Capture(self._spool, note)
-        sessions_to_wait_for = self._mark_outdated(capture.repo, note.branch)
+    def _collect(self, note: Note, repos_without_room: set[str]) -> None:
+        checked_note = CheckedNote.model_validate(note)
+        if checked_note.transcript:
+            # This comes first, so that a transcript that cannot be read is not tried for ever.
+            conversations.mark_read(self._spool, note)
+        capture = Capture(self._spool, checked_note)
+        sessions_to_wait_for = self._mark_outdated(capture.repo, checked_note.branch)
+        self._folders_to_mirror.add(checked_note.folder)
+        is_start = checked_note.event == HookEvent.SESSION_START
+        if checked_note.transcript and (is_start or capture.repo in repos_without_room):
+            # The turns stay in the transcript, and are caught up from there.
+            conversations.remember(self._spool, note)
+            return
         sessions_to_wait_for.update(capture.run())
         self._undelivered_captures.append(capture)
-        self._folders_to_mirror.add(note.folder)
 
     def _mark_outdated(self, repo: str, branch: str | None) -> set[str]:
         """Mark a briefing for refresh. Return its set of sessions, which the caller may add to."""
         return self._outdated_briefings.setdefault(_RepoBranch(repo, branch), set())
 
-    def _send_outbox(self) -> Forbidden | None:
-        """Send the requests in order. Return the last `Forbidden` error, if there was one."""
-        refusal = None
-        refused_repos = set()
-        for path in self._spool.waiting("outbox"):
-            try:
-                entry = read_entry(path)
-                request = Request(operation=entry["operation"], arguments=entry["arguments"])
-                repo = request["arguments"]["scopeKey"]
-                if repo not in refused_repos:
-                    self._send(request)
-                    path.unlink()
-            except Forbidden as error:
-                # Access may be granted later, so this repo's requests stay queued, in order.
-                # Other repos' requests are still sent.
-                refusal = error
-                refused_repos.add(repo)
-            except TeamloreError as error:
-                if not _is_fault_of_request(error):
-                    raise
-                self._set_aside(path, error)
-            except (KeyError, ValueError) as error:
-                self._set_aside(path, error)
-        return refusal
-
-    def _send(self, request: Request) -> None:
-        arguments = request["arguments"]
-        try:
-            self._connection.post(f"/v1/{request['operation']}", arguments)
-        except NotFound as error:
-            # A fork with no turn of its own has nothing to distill.
-            if error.code != "session_not_found":
-                raise
-        if "branch" in arguments:
-            self._mark_outdated(arguments["scopeKey"], arguments["branch"])
-
-    def _set_aside(self, path: Path, error: Exception) -> None:
-        """Move a file that can never succeed out of its queue, so that it blocks no others."""
-        log_problem(f"set aside {path.name}", error)
-        self._spool.set_aside(path)
+    def _send_outbox(self) -> TeamloreError | None:
+        delivery = outbox.Delivery(self._spool, self._connection)
+        failure = delivery.run()
+        for repo, branch in delivery.updated_branches:
+            self._mark_outdated(repo, branch)
+        return failure
 
     def _record_deliveries(self) -> None:
         while self._undelivered_captures:
@@ -189,42 +168,11 @@ class Uploader:
         return False
 
 
-def _is_fault_of_request(error: TeamloreError) -> bool:
-    """Say whether the request itself is bad, so that sending it again would fail again."""
-    if isinstance(error, Unavailable | Unauthorized | RateLimited):
-        return False
-    return error.code not in _CODES_OF_GATEWAY_FAULTS
+def _is_temporary(error: TeamloreError) -> bool:
+    return isinstance(error, Unavailable | RateLimited) or outbox.is_crash(error)
 
 
 def _is_distilling(connection: Connection, repo: str, session_id: str) -> bool:
     arguments = {"scopeKey": repo, "sessionId": session_id, "operation": "distill", "limit": 1}
     jobs = connection.post("/v1/list_jobs", arguments)["result"]
     return any(job["status"] in ("queued", "running") for job in jobs)
-
-
-def _delete_old_cache_entries(spool: Spool) -> None:
-    for path in spool.waiting("reminded") + spool.waiting("briefings"):
-        with contextlib.suppress(OSError):
-            if time.time() - path.stat().st_mtime > _CACHE_LIFETIME_SECONDS:
-                path.unlink()
-
-
-def main() -> None:
-    spool = Spool()
-    try:
-        while spool.folder.exists():
-            with spool.lock("uploader", wait=False) as is_the_only_uploader:
-                if not is_the_only_uploader:
-                    return
-                Uploader(spool).run()
-                _delete_old_cache_entries(spool)
-            # Check once more after releasing the lock. A hook that left a note while the lock was
-            # held has not started another uploader.
-            if not spool.waiting("notes"):
-                return
-    except Exception as error:
-        log_problem("upload", error)
-
-
-if __name__ == "__main__":
-    main()

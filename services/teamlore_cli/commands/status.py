@@ -8,6 +8,7 @@ from teamlore import Forbidden
 from teamlore.common.money import dollars
 from teamlore.common.text import counted, duration
 from teamlore_cli import output
+from teamlore_cli.capture import conversations
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson
@@ -53,7 +54,7 @@ def wait(
 
 def _send_captured_turns() -> None:
     spool = Spool()
-    if spool.is_empty():
+    if spool.is_empty() and not conversations.missed_notes(spool):
         return
     from teamlore_cli.capture.uploader import Uploader
 

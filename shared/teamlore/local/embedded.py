@@ -29,7 +29,7 @@ from teamlore.common.home import (
 )
 from teamlore.errors import InvalidRequest, Unavailable
 from teamlore.local import server_side
-from teamlore.local.endpoint import ADDRESS_FILE
+from teamlore.local.endpoint import ADDRESS_FILE, RUN_LOCK_FILE, gateway_is_alive
 
 _START_TIMEOUT_SECONDS = 120
 _STOP_TIMEOUT_SECONDS = 15
@@ -72,7 +72,7 @@ class EmbeddedGateway:
         self._address_file = self.home / ADDRESS_FILE
         self._settings_file = self.home / "settings.json"
         self._log_file = self.home / "gateway.log"
-        self._run_lock = FileLock(self.home / "run.lock", thread_local=False)
+        self._run_lock = FileLock(self.home / RUN_LOCK_FILE, thread_local=False)
 
     def connect(self, *, replace_outdated: bool = True) -> Address:
         """Return the gateway's address, after starting or replacing it if need be.
@@ -99,6 +99,11 @@ class EmbeddedGateway:
             lock.acquire(timeout=_START_LOCK_TIMEOUT_SECONDS)
         except Timeout:
             raise Unavailable(f"Another command is stuck; see {self._log_file}.") from None
+        except OSError as error:
+            raise InvalidRequest(
+                f"Cannot write in {self.home}: {error.strerror}. Check {PREFIX}HOME.",
+                code="invalid_setting",
+            ) from None
         try:
             yield
         finally:
@@ -108,7 +113,7 @@ class EmbeddedGateway:
         """Return the live gateway's address, if there is one. Call it inside `exclusive`."""
         deadline = time.monotonic() + _START_TIMEOUT_SECONDS
         # A gateway that is alive but has no address file is starting or stopping, so wait.
-        while self._is_alive():
+        while gateway_is_alive(self.home):
             if address := self._announced_address():
                 return address
             if time.monotonic() > deadline:
@@ -179,19 +184,11 @@ class EmbeddedGateway:
             foreground=fields["foreground"],
         )
 
-    def _is_alive(self) -> bool:
-        """Say whether a gateway holds `run.lock`, by trying to acquire it."""
-        try:
-            with FileLock(self._run_lock.lock_file, timeout=0):
-                return False
-        except Timeout:
-            return True
-
     def _wait_for_exit(self) -> bool:
         """Give the gateway time to finish its work, and say whether it has exited."""
         deadline = time.monotonic() + _STOP_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
-            if not self._is_alive():
+            if not gateway_is_alive(self.home):
                 return True
             time.sleep(_POLL_SECONDS)
         return False

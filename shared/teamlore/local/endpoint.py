@@ -1,6 +1,8 @@
 """Decide which gateway a request goes to, and with which token."""
 
+import fcntl
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 from teamlore.common.home import PREFIX, home_directory, read_json_object
@@ -9,6 +11,8 @@ from teamlore.local.login import saved_login
 
 # In the home folder, while the embedded gateway runs.
 ADDRESS_FILE = "gateway.json"
+# In the home folder. The embedded gateway holds it until it exits.
+RUN_LOCK_FILE = "run.lock"
 
 
 class Endpoint(NamedTuple):
@@ -28,7 +32,8 @@ class EndpointFinder:
         self._token = (token or os.environ.get(PREFIX + "TOKEN") or "").strip()
         self._as_agent = as_agent
         self._starts_gateway = starts_gateway
-        self._embedded: Endpoint | None = None
+        self._home = home_directory()
+        self._has_connected = False
         if not self.configured_url or not self._token:
             self._fill_in_from_login()
         if not (self._token.isascii() and self._token.isprintable()):
@@ -39,6 +44,8 @@ class EndpointFinder:
         if self.configured_url:
             return Endpoint(self.configured_url, self._token)
         embedded = self._find_or_start(reconnect) if self._starts_gateway else self._find_running()
+        if embedded is None:
+            raise Unavailable("The embedded gateway is not running.")
         return Endpoint(embedded.url, self._token or embedded.token)
 
     def _fill_in_from_login(self) -> None:
@@ -53,25 +60,36 @@ class EndpointFinder:
             self.uses_saved_token = True
 
     def _find_or_start(self, reconnect: bool) -> Endpoint:
-        if self._embedded is None or reconnect:
-            # Imported here because it is slow to import, and hooks never need it.
-            from teamlore.local.embedded import EmbeddedGateway
+        if self._has_connected and not reconnect and (running := self._find_running()):
+            return running
+        # Imported here because it is slow to import, and hooks never need it.
+        from teamlore.local.embedded import EmbeddedGateway
 
-            # A reconnect keeps an outdated gateway. Otherwise two clients with different settings
-            # would keep replacing each other's.
-            address = EmbeddedGateway().connect(replace_outdated=not reconnect)
-            token = address.agent_token if self._as_agent else address.token
-            self._embedded = Endpoint(address.url, token)
-        return self._embedded
+        # Only the first connection replaces an outdated gateway. Otherwise two clients with
+        # different settings would keep replacing each other's.
+        address = EmbeddedGateway(self._home).connect(replace_outdated=not self._has_connected)
+        self._has_connected = True
+        return Endpoint(address.url, address.agent_token if self._as_agent else address.token)
 
-    def _find_running(self) -> Endpoint:
+    def _find_running(self) -> Endpoint | None:
         """Read the embedded gateway's address without waiting for any lock."""
-        address = read_json_object(home_directory() / ADDRESS_FILE) or {}
-        try:
-            # Signal 0 only checks that the process exists. After a crash the file remains, and
-            # another program may have the port.
-            os.kill(address["pid"], 0)
-            token = address["agent_token"] if self._as_agent else address["token"]
-            return Endpoint(address["url"], token)
-        except (OSError, KeyError):
-            raise Unavailable("The embedded gateway is not running.") from None
+        # After a crash the address file remains, and another program may have the port.
+        if not gateway_is_alive(self._home):
+            return None
+        address = read_json_object(self._home / ADDRESS_FILE)
+        if not address:
+            return None
+        return Endpoint(address["url"], address["agent_token" if self._as_agent else "token"])
+
+
+def gateway_is_alive(home: Path) -> bool:
+    """Say whether an embedded gateway holds its lock. A process id would not tell: it is reused."""
+    try:
+        with (home / RUN_LOCK_FILE).open() as file:
+            # Shared, so that two processes that ask at once do not take each other for a gateway.
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return False
+    return False

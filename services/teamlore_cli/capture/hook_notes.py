@@ -1,0 +1,63 @@
+"""Leave a hook's note in the spool, in two steps, so that a slow or killed hook loses nothing.
+
+The hook writes at once which conversation it is about. A detached process then adds what is slow
+to get: the commit, the branch and the redacted text. The uploader can do without those.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from teamlore.common.text import excerpt
+from teamlore_cli.agents.spec import HookEvent
+from teamlore_cli.capture import conversations
+from teamlore_cli.capture.formats import Note
+from teamlore_cli.capture.problems import logging_problems
+from teamlore_cli.capture.spool import Spool
+
+_MAX_TEXT_CHARS = 100_000
+
+
+def leave(spool: Spool, note: Note, said: str) -> None:
+    """Record an event. `said` is the prompt or the reply, and is not redacted yet."""
+    if note["event"] == HookEvent.PROMPT and note["transcript"]:
+        # The prompt is read from the transcript, together with the reply.
+        conversations.remember(spool, note)
+        return
+    # The detached process inherits the lock, and holds it until it exits.
+    with spool.lock("notes", wait=True, shared=True):
+        path = spool.add_note(note)
+        _run_detached(lambda: _complete(spool, path, note, said))
+
+
+def _complete(spool: Spool, path: Path, note: Note, said: str) -> None:
+    # Imported here, where the agent no longer waits.
+    from teamlore.common.redaction import redact
+    from teamlore.local import checkout
+
+    note["commit"] = checkout.head_commit(note["folder"])
+    note["branch"] = checkout.current_branch(note["folder"])
+    note["said"] = excerpt(redact(said), _MAX_TEXT_CHARS).strip()
+    spool.replace_note(path, note)
+    # A prompt is uploaded together with its reply.
+    if note["event"] != HookEvent.PROMPT:
+        spool.wake_uploader()
+
+
+def _run_detached(work: Callable[[], None]) -> None:
+    """Run `work` in a process that the agent neither waits for nor kills with the hook."""
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        with logging_problems("hook"):
+            os.setsid()
+            # The agent reads the hook's pipes until every process has closed them.
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            for standard_stream in (0, 1, 2):
+                os.dup2(nowhere, standard_stream)
+            # The child exits after this second fork, which tells the hook that it may exit too.
+            if os.fork() == 0:
+                work()
+    finally:
+        os._exit(0)

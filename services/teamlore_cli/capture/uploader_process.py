@@ -1,0 +1,28 @@
+"""The detached process that hooks hand their work to. There is one for each spool."""
+
+from teamlore_cli.capture import spool_limits
+from teamlore_cli.capture.problems import logging_problems
+from teamlore_cli.capture.spool import Spool
+
+
+def main() -> None:
+    spool = Spool()
+    while spool.folder.exists():
+        with spool.lock("uploader", wait=False) as is_the_only_uploader:
+            if not is_the_only_uploader:
+                return
+            # Imported under the lock. Hooks that run at once each start this process, and only
+            # one of those should pay for the import.
+            from teamlore_cli.capture.uploader import Uploader
+
+            Uploader(spool).run()
+            spool_limits.prune(spool)
+        # Check once more after releasing the lock. A hook that left a note while the lock was
+        # held has not started another uploader.
+        if not spool.waiting("notes"):
+            return
+
+
+if __name__ == "__main__":
+    with logging_problems("upload"):
+        main()
