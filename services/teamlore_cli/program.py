@@ -6,7 +6,6 @@ at a fixed place in the person's home, which knows where teamlore is installed.
 """
 
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -29,10 +28,3 @@ def install_launcher() -> None:
     # `-P` keeps the working directory off the import path.
     path.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m teamlore_cli "$@"\n')
     path.chmod(0o755)
-
-
-def program() -> list[str]:
-    """Return the command that starts teamlore on this machine."""
-    if shutil.which("teamlore"):
-        return ["teamlore"]
-    return [sys.executable, "-m", "teamlore_cli"]

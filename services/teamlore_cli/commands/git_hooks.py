@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from teamlore import InvalidRequest
-from teamlore_cli import output
+from teamlore_cli import output, program
 from teamlore_cli.continuity.git_hooks import DEFAULT_HOOKS, KNOWN_HOOKS, GitHooks
 from teamlore_cli.options import HERE, AsJson, Folder
 
@@ -28,6 +28,7 @@ def install(
         raise InvalidRequest(f"A hook is one of {', '.join(KNOWN_HOOKS)}.")
     hooks = GitHooks(folder)
     with _file_errors_as_invalid_request():
+        program.install_launcher()
         hooks.install(names)
     _report(hooks, as_json)
 
@@ -50,8 +51,11 @@ def status(folder: Folder = HERE, as_json: AsJson = False) -> None:
 def _report(hooks: GitHooks, as_json: bool) -> None:
     with _file_errors_as_invalid_request():
         names = hooks.installed()
+        lost = hooks.lost()
     text = f"Installed in {hooks.folder}: {', '.join(names) or 'none'}."
     output.result({"folder": str(hooks.folder), "installed": names}, text, as_json)
+    if lost:
+        output.warn(f"Another program took teamlore out of {', '.join(lost)}. Install it again.")
 
 
 @contextlib.contextmanager
