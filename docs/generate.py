@@ -1,5 +1,6 @@
-"""Write docs/reference.md from the code: python -m docs.generate"""
+"""Write docs/reference.md and the catalog of MCP tools from the code: python -m docs.generate"""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,15 @@ from typing import Any
 import typer.main
 
 from teamlore.common.home import PREFIX
+from teamlore.common.profiles import Profile
 from teamlore.settings import Settings
 from teamlore_cli.main import app
+from teamlore_cli.mcp_server import catalog
+from teamlore_cli.notes import tools as notes_tools
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.loading import load_operations
 from teamlore_gateway.registry import OPERATIONS, Operation
+from teamlore_gateway.tools import ToolSet
 
 PAGE = Path(__file__).with_name("reference.md")
 
@@ -32,6 +37,22 @@ def reference() -> str:
         _table(operation_columns, _operations()),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def tool_catalog() -> str:
+    """Return the text of the catalog. A tool that is the same in several lists has one line."""
+    load_operations()
+    lists = {profile: ToolSet(profile).tools() for profile in Profile}
+    lists[Profile.MARKDOWN] = notes_tools.definitions()
+    lists[catalog.BY_NAME] = ToolSet(Profile.ALL, allowlist=tuple(OPERATIONS)).tools()
+
+    entries = {}
+    for list_name, tools in lists.items():
+        for tool in tools:
+            entry = entries.setdefault(json.dumps(tool), {"tool": tool, "lists": []})
+            entry["lists"].append(list_name)
+    lines = [json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries.values()]
+    return "".join(sorted(lines))
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -93,3 +114,4 @@ def _arguments(operation: Operation) -> Iterator[str]:
 
 if __name__ == "__main__":
     PAGE.write_text(reference())
+    catalog.FILE.write_text(tool_catalog())

@@ -1,6 +1,7 @@
 """The entry point of the `teamlore` program.
 
-Hooks are dispatched here, before typer is imported, because an agent or git waits for them.
+Hooks and the MCP server are dispatched here, before typer is imported, because an agent or git
+waits for them.
 """
 
 import sys
@@ -18,6 +19,10 @@ def main() -> None:
         from teamlore_cli.capture import git_hook
 
         git_hook.main(arguments[0] if arguments else "")
+    elif command == "mcp" and "--help" not in arguments:
+        from teamlore_cli.mcp_server import start
+
+        start.main(arguments)
     else:
         from teamlore_cli import main as command_line
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from teamlore import TeamloreError, __version__
+from teamlore.local import working_directory
 from teamlore_cli import output
 from teamlore_cli.commands import (
     access,
@@ -121,5 +122,8 @@ def main() -> None:
     try:
         app(prog_name="teamlore")
     except TeamloreError as error:
-        output.warn(f"{error.message} [{error.code}]", label="error")
-        sys.exit(1)
+        output.fail(error)
+    except FileNotFoundError:
+        if working_directory.find() is None:
+            output.fail(working_directory.removed())
+        raise

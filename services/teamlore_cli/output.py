@@ -4,7 +4,9 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
+from teamlore import TeamloreError
 from teamlore.common.text import printable
 
 # `json.dumps` does not escape DEL and the C1 control characters, and some terminals act on them.
@@ -19,6 +21,12 @@ def say(text: str) -> None:
 def warn(text: str, label: str = "warning") -> None:
     """Print a labelled text on standard error."""
     print(f"{label}: {printable(text)}", file=sys.stderr)
+
+
+def fail(error: TeamloreError) -> NoReturn:
+    """Print the error on one line, and exit with status 1."""
+    warn(f"{error.message} [{error.code}]", label="error")
+    sys.exit(1)
 
 
 def print_json(value: object) -> None:

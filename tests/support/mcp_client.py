@@ -7,7 +7,7 @@ import mcp
 from mcp.client.streamable_http import streamable_http_client
 
 
-def over_stdio(machine, *options, cwd=None):
+def over_stdio(machine, *options, cwd=None, **client_options):
     command, *arguments = machine.program
     return mcp.Client(
         mcp.StdioServerParameters(
@@ -15,7 +15,8 @@ def over_stdio(machine, *options, cwd=None):
             args=[*arguments, "mcp", *options],
             env=machine.environment(),
             cwd=cwd or machine.folder,
-        )
+        ),
+        **client_options,
     )
 
 

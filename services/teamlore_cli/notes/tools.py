@@ -3,15 +3,15 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from teamlore import InvalidRequest, NotFound, TeamloreError
+from teamlore import InvalidRequest, TeamloreError
 from teamlore.common import tool_results
 from teamlore.common.json_types import JsonObject
 from teamlore.common.tool_schemas import input_schema
+from teamlore.local import working_directory
 from teamlore.local.connection import Connection
 from teamlore_cli.notes import fetching, mirror, proposing, status
 from teamlore_cli.notes.folder import Folder
@@ -73,37 +73,30 @@ _TOOLS = {
 }
 
 
-class NotesTools:
-    """The tools that `allowlist` names, or all three, on the notes around the working directory."""
+def definitions() -> list[JsonObject]:
+    """Describe the tools, as MCP lists them."""
+    return [
+        {
+            "name": name,
+            "description": tool.description,
+            "inputSchema": input_schema(tool.arguments),
+            "annotations": {"readOnlyHint": tool.read_only},
+        }
+        for name, tool in _TOOLS.items()
+    ]
 
-    def __init__(self, allowlist: str | None) -> None:
-        listed = (allowlist or "").replace(",", " ").split()
-        self._names = [_tool_name(name) for name in listed] or list(_TOOLS)
-        unknown = [name for name in self._names if name not in _TOOLS]
-        if unknown:
-            raise InvalidRequest(f"This profile has no tool {min(unknown)!r}.", code="unknown_tool")
+
+class NotesTools:
+    """Runs the tools on the notes around the working directory."""
+
+    def __init__(self) -> None:
         # The last commit that we tried to send to the gateway, and when to retry.
         self._attempted_commit: str | None = None
         self._retry_at = 0.0
 
-    def tools(self) -> list[JsonObject]:
-        """Describe the tools, as MCP lists them."""
-        return [
-            {
-                "name": name,
-                "description": _TOOLS[name].description,
-                "inputSchema": input_schema(_TOOLS[name].arguments),
-                "annotations": {"readOnlyHint": _TOOLS[name].read_only},
-            }
-            for name in self._names
-        ]
-
     def call(self, name: str, arguments: JsonObject) -> JsonObject:
         """Run a tool, bring the gateway's copy of the notes up to date, and return MCP's result."""
-        name = _tool_name(name)
-        if name not in self._names:
-            raise NotFound("This server offers no such tool.", code="unknown_operation")
-        folder = Folder.find(Path.cwd())
+        folder = Folder.find(working_directory.require())
         try:
             result = _TOOLS[name].run(folder, arguments)
         except ValidationError as error:
@@ -126,8 +119,3 @@ class NotesTools:
             return
         # The commit was delivered, so never retry it.
         self._retry_at = math.inf
-
-
-def _tool_name(name: str) -> str:
-    """Accept agent-memory's `memory.status` too. Ours use `_`, since some clients refuse dots."""
-    return name.replace(".", "_")

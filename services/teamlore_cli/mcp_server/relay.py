@@ -4,46 +4,66 @@ The relay adds what only the client knows (the repo, branch and machine, and the
 files), and redacts secrets.
 """
 
+import contextlib
+import copy
+import os
 import platform
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
-from teamlore import TeamloreError
+from teamlore import TeamloreError, Unavailable
 from teamlore.common import operation_names, tool_results
 from teamlore.common.json_types import JsonObject
-from teamlore.common.profiles import Profile
-from teamlore.local import checkout, freshness
+from teamlore.common.profiles import Profile, instructions
+from teamlore.local import checkout, freshness, working_directory
 from teamlore.local.arguments import folder_of_call, prepare_arguments
-from teamlore.local.connection import Connection
+from teamlore_cli.mcp_server.gateway import Gateway
+from teamlore_cli.mcp_server.toolset import Toolset
 
 
-class Relay:
-    """Offers the gateway's tools: those of a profile, or of a comma-separated allowlist."""
+class Relay(Toolset):
+    """Offers the gateway's tools: those of the allowlist, or else those of the profile."""
 
-    def __init__(self, profile: Profile, allowlist: str | None) -> None:
-        self._connection = Connection(as_agent=True)
-        self._path = "/mcp?" + urlencode({"profile": profile, "tools": allowlist or ""})
+    def __init__(self, profile: Profile, allowlist: list[str]) -> None:
+        self.instructions = instructions(profile)
+        self._gateway = Gateway(profile, allowlist)
+        self._start_folder = str(working_directory.require())
+        # Worked out now, because the folder may be removed while the agent still runs.
+        self._start_repo = checkout.repo_key(self._start_folder)
+        # Listing raises if the allowlist has an unknown name, so a typo fails at the start.
+        # An unreachable gateway is no reason to fail: it may be back by the first call.
+        with contextlib.suppress(Unavailable):
+            self._gateway.tools()
 
     def tools(self) -> list[JsonObject]:
         """List the tools. Add `repoPath` to those that take `scopeKey`: the relay converts it."""
-        tools: list[JsonObject] = self._request("tools/list", {})["tools"]
+        tools = copy.deepcopy(self._gateway.tools())
         for tool in tools:
             properties = tool["inputSchema"]["properties"]
             if "scopeKey" in properties:
                 properties["repoPath"] = {"type": "string"}
         return tools
 
+    def refresh(self) -> bool:
+        try:
+            return self._gateway.refresh_tools()
+        except TeamloreError:
+            # The list stays as it is. A call will report what is wrong.
+            return False
+
     def call(self, name: str, arguments: JsonObject) -> JsonObject:
         """Call a tool. If it needs a repo and got none, retry with the working directory's."""
+        if working_directory.find() is None:
+            # The folder may have been made again, such as by a new clone.
+            with contextlib.suppress(OSError):
+                os.chdir(self._start_folder)
         answer = self._call_once(name, arguments)
         if _error_code(answer) == "scope_required":
-            return self._call_once(name, arguments | {"cwd": str(Path.cwd())})
+            return self._call_once(name, arguments | {"cwd": "."})
         return answer
 
     def _call_once(self, name: str, original: JsonObject) -> JsonObject:
-        arguments = prepare_arguments(name, original)
+        arguments = prepare_arguments(name, original, key_of=self._key_of)
         folder = folder_of_call(original, arguments)
         root = checkout.top_level(folder) if folder else None
         if root and name in operation_names.TAKE_A_BRANCH and not arguments.get("branch"):
@@ -54,19 +74,17 @@ class Relay:
         if name == "append_raw":
             _add_origin(arguments, root)
 
-        answer = self._request("tools/call", {"name": name, "arguments": arguments})
+        answer = self._gateway.call(name, arguments)
         if not root or answer.get("isError"):
             return answer
         result = _with_file_states(answer["structuredContent"]["result"], root)
         return tool_results.success(name, result)
 
-    def _request(self, method: str, params: JsonObject) -> JsonObject:
-        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        reply = self._connection.post(self._path, request)
-        if "error" in reply:
-            raise TeamloreError(reply["error"]["message"])
-        result: JsonObject = reply["result"]
-        return result
+    def _key_of(self, folder: object) -> str:
+        """Return a folder's repo key. The start folder keeps its key after it has been removed."""
+        if folder in (".", self._start_folder) and working_directory.find() is None:
+            return self._start_repo
+        return checkout.key_of_folder(folder)
 
 
 def _error_code(answer: JsonObject) -> str | None:

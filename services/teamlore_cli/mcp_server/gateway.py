@@ -1,0 +1,77 @@
+"""The gateway's MCP endpoint, and its list of tools.
+
+The list is known without waiting for the gateway. The embedded one is of this version, so its
+tools are in the catalog. A team's may be of another, so its own list is saved for the next start.
+"""
+
+import hashlib
+from pathlib import Path
+from urllib.parse import urlencode
+
+from teamlore import TeamloreError
+from teamlore.common.home import home_directory, read_json_object, write_private_json
+from teamlore.common.json_types import JsonObject
+from teamlore.common.profiles import Profile
+from teamlore.local.connection import Connection
+from teamlore_cli.mcp_server import catalog
+
+
+class Gateway:
+    def __init__(self, profile: Profile, allowlist: list[str]) -> None:
+        self._connection = Connection(as_agent=True)
+        self._path = "/mcp?" + urlencode({"profile": profile, "tools": ",".join(allowlist)})
+        self._tools = self._saved_tools() or _catalog_tools(profile, allowlist)
+
+    def call(self, name: str, arguments: JsonObject) -> JsonObject:
+        return self._request("tools/call", {"name": name, "arguments": arguments})
+
+    def tools(self) -> list[JsonObject]:
+        """List the tools. This waits only if the allowlist has a name that is not known here."""
+        if self._tools is None:
+            self._tools = self._fetch_tools()
+        return self._tools
+
+    def refresh_tools(self) -> bool:
+        """Fetch and save a team gateway's list, and say whether it differs from the known one."""
+        if not self._connection.configured_url:
+            return False
+        fetched = self._fetch_tools()
+        has_changed = _by_name(fetched) != _by_name(self._tools or [])
+        self._tools = fetched
+        write_private_json(self._saved_file(), {"tools": fetched})
+        return has_changed
+
+    def _fetch_tools(self) -> list[JsonObject]:
+        tools: list[JsonObject] = self._request("tools/list", {})["tools"]
+        return tools
+
+    def _saved_tools(self) -> list[JsonObject] | None:
+        saved = read_json_object(self._saved_file()) or {}
+        return saved.get("tools")
+
+    def _saved_file(self) -> Path:
+        address = f"{self._connection.configured_url}{self._path}"
+        name = hashlib.sha256(address.encode()).hexdigest()
+        return home_directory() / "tool-lists" / f"{name}.json"
+
+    def _request(self, method: str, params: JsonObject) -> JsonObject:
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        reply = self._connection.post(self._path, request)
+        if "error" in reply:
+            raise TeamloreError(reply["error"]["message"])
+        result: JsonObject = reply["result"]
+        return result
+
+
+def _by_name(tools: list[JsonObject]) -> dict[str, JsonObject]:
+    return {tool["name"]: tool for tool in tools}
+
+
+def _catalog_tools(profile: Profile, allowlist: list[str]) -> list[JsonObject] | None:
+    """Return this version's tools, or None if the allowlist names one that it does not have."""
+    if not allowlist:
+        return list(catalog.tools_in(profile).values())
+    known = catalog.tools_in(catalog.BY_NAME)
+    if any(name not in known for name in allowlist):
+        return None
+    return [known[name] for name in dict.fromkeys(allowlist)]
