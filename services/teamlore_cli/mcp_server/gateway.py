@@ -5,20 +5,28 @@ tools are in the catalog. A team's may be of another, so its own list is saved f
 """
 
 import hashlib
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from teamlore import TeamloreError
 from teamlore.common.home import home_directory, read_json_object, write_private_json
 from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile
-from teamlore.local.connection import Connection
+from teamlore.local.endpoint import EndpointFinder
 from teamlore_cli.mcp_server import catalog
+
+if TYPE_CHECKING:
+    from teamlore.local.connection import Connection
 
 
 class Gateway:
     def __init__(self, profile: Profile, allowlist: list[str]) -> None:
-        self._connection = Connection(as_agent=True)
+        # None means the embedded gateway.
+        self._team_url = EndpointFinder(
+            None, None, as_agent=True, starts_gateway=False
+        ).configured_url
         self._path = "/mcp?" + urlencode({"profile": profile, "tools": ",".join(allowlist)})
         self._tools = self._saved_tools() or _catalog_tools(profile, allowlist)
 
@@ -33,7 +41,7 @@ class Gateway:
 
     def refresh_tools(self) -> bool:
         """Fetch and save a team gateway's list, and say whether it differs from the known one."""
-        if not self._connection.configured_url:
+        if not self._team_url:
             return False
         fetched = self._fetch_tools()
         has_changed = _by_name(fetched) != _by_name(self._tools or [])
@@ -50,9 +58,16 @@ class Gateway:
         return saved.get("tools")
 
     def _saved_file(self) -> Path:
-        address = f"{self._connection.configured_url}{self._path}"
+        address = f"{self._team_url}{self._path}"
         name = hashlib.sha256(address.encode()).hexdigest()
         return home_directory() / "tool-lists" / f"{name}.json"
+
+    @cached_property
+    def _connection(self) -> "Connection":
+        # It imports http.client, which would be a quarter of the start.
+        from teamlore.local.connection import Connection
+
+        return Connection(as_agent=True)
 
     def _request(self, method: str, params: JsonObject) -> JsonObject:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
