@@ -154,6 +154,8 @@ def test_list_that_was_never_ticked_off_is_only_a_loose_end():
 
 def test_thanks_does_not_displace_the_report():
     result = handoff(*STORY, user("thanks!"), assistant("You're welcome!"))
+    # A rewind counts the thanks, and nothing else does.
+    result.request_seqs.pop()
     assert result == handoff(*STORY)
 
 

@@ -72,6 +72,7 @@ def requests(ids):
         "begin_session": {},
         "append_raw": SESSION | EVENT,
         "append_events": SESSION | {"events": [EVENT]},
+        "correct_events": SESSION,
         "list_events": SESSION,
         "session_status": SESSION,
         "distill_checkpoint": {"sessionId": "done"},

@@ -21,6 +21,9 @@ from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, operation
 class GetBriefing(Scoped):
     branch: Name | None = None
     query: Query | None = None
+    session_id: Annotated[Name | None, RARE] = Field(
+        None, description="Lead with this session, as after its own compaction."
+    )
     budget_tokens: Annotated[int, Field(ge=1, le=1_000_000)] = DEFAULT_TOKENS
     trace_lines: Annotated[bool, RARE] = Field(False, description="Say why each line is in or out.")
     # Off by default: the sections repeat the text, and an agent pays tokens for both.
@@ -49,6 +52,7 @@ def get_briefing(call: Call, request: GetBriefing) -> Briefing:
         request.branch,
         matches,
         request.budget_tokens,
+        session_id=request.session_id,
         with_marks=request.with_marks,
         with_lines=request.trace_lines,
         with_sections=request.include_sections,

@@ -63,7 +63,7 @@ def _session_view(session: Session) -> SessionView:
         session_id=session.external_id,
         author=session.author,
         branch=session.branch,
-        turns=session.last_seq,
+        turns=session.event_count,
         distilled_turns=session.distilled_seq,
         last_event_at=session.last_event_at,
     )

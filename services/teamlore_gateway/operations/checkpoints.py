@@ -121,7 +121,7 @@ def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
     if session is None or session.last_seq == 0:
         return status
 
-    status.raw_event_count = session.last_seq
+    status.raw_event_count = session.event_count
     status.raw_char_count = session.chars
     status.events_since_last_checkpoint = session.undistilled_events
     status.chars_since_last_checkpoint = session.undistilled_chars

@@ -8,6 +8,7 @@ from teamlore.access.principal import Capability
 from teamlore.checkpoints import intake
 from teamlore.common import limits
 from teamlore.common.shapes import Shape
+from teamlore.erasure import corrections
 from teamlore.evidence import sessions
 from teamlore.evidence.models import EventRole, Session
 from teamlore.evidence.sessions import NewEvent
@@ -16,7 +17,7 @@ from teamlore.jobs.models import Lane
 from teamlore_gateway.arguments import RARE, Metadata, Moment, Name, Names, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
-from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, operation
+from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, ONLY_IN_ALL, operation
 from teamlore_gateway.views import EventView, InScope
 
 # A larger number would overflow the signed 64-bit integers of both databases.
@@ -123,6 +124,45 @@ def append_events(call: Call, request: AppendEvents) -> AppendResult:
         parents=request.fork_of,
     )
     return AppendResult(added=added, duplicates=len(request.events) - added)
+
+
+class CorrectEvents(Scoped):
+    session_id: Name
+    events: Annotated[list[EventInput], Field(max_length=limits.BATCH_EVENTS)] = Field(
+        default_factory=list, description="Each replaces the turn with its id, or else is inserted."
+    )
+    before: dict[Name, Name] = Field(
+        default_factory=dict, description="For each inserted id, the stored id that it precedes."
+    )
+    remove: list[Name] = Field(
+        default_factory=list, description="The ids of turns that should not have been stored."
+    )
+    batch_id: Name | None = Field(None, description="The batch that pays for distilling again.")
+    fork_of: Names = Field(default_factory=list, description="As in append_events.")
+
+
+class CorrectResult(Shape):
+    added: int
+    replaced: int
+    removed: int
+
+
+@operation(Capability.WRITE, ONLY_IN_ALL)
+def correct_events(call: Call, request: CorrectEvents) -> CorrectResult:
+    """Correct your own session, whose transcript was misread. Its turns keep their ids, and from
+    the first wrong one on they get new numbers and are distilled again."""
+    batch_id = call.open_batch(request.batch_id)
+    if call.find_session(request, request.session_id) is None:
+        raise sessions.unknown_session(request.session_id)
+    session = _lock_session(call, request, request.session_id)
+    wanted = corrections.Corrections(
+        events=[event.as_new_event() for event in request.events],
+        places=request.before,
+        removed_ids=request.remove,
+        parents=request.fork_of,
+    )
+    done = corrections.correct(call.tx, session, wanted, call.principal, batch_id)
+    return CorrectResult(added=done.added, replaced=done.replaced, removed=done.removed)
 
 
 def _lock_session(call: Call, request: Scoped, session_id: str) -> Session:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
-from teamlore.evidence.models import HAS_UNDISTILLED, Session
+from teamlore.evidence.models import EVENT_COUNT, HAS_UNDISTILLED, Session
 from teamlore.jobs.models import Job
 from teamlore.memories.models import Memory
 from teamlore.review.models import Proposal
@@ -32,7 +32,7 @@ def count_rows(tx: Tx, scope_ids: ScopeIds) -> RowCounts:
         return tx.execute(select(func.count()).where(scope_column.in_(scope_ids))).scalar_one()
 
     # Sequence numbers have no gaps, so the events themselves need not be read.
-    events = tx.scalar(select(func.sum(Session.last_seq)).where(Session.scope_id.in_(scope_ids)))
+    events = tx.scalar(select(func.sum(EVENT_COUNT)).where(Session.scope_id.in_(scope_ids)))
     return RowCounts(
         scopes=count(Scope.id),
         sessions=count(Session.scope_id),

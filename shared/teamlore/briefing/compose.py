@@ -44,12 +44,13 @@ def compose(
     matches: Matches,
     budget: int,
     *,
+    session_id: str | None = None,
     with_marks: bool = False,
     with_lines: bool = False,
     with_sections: bool = False,
 ) -> Briefing:
     """Write a briefing of at most `budget` tokens. For a query, call `find_matches` first."""
-    context = BriefingContext(tx, scope, branch, matches, budget, tx.now())
+    context = BriefingContext(tx, scope, branch, matches, budget, tx.now(), session_id)
     sections = _build_sections(context)
     has_entries = any(section.entries for section in sections)
     heading = write_heading(context, repo_key, has_entries=has_entries)

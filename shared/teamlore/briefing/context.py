@@ -42,6 +42,19 @@ class BriefingContext:
     # In tokens.
     budget: int
     now: datetime
+    # The conversation that asks, if it goes on after a compaction or a break.
+    session_id: str | None = None
+
+    @cached_property
+    def own_handoff(self) -> SessionHandoff | None:
+        """The handoff of the conversation that asks, if it has done anything."""
+        if self.scope is None or self.session_id is None:
+            return None
+        session = sessions.find(self.tx, self.scope.id, self.session_id)
+        if session is None or not session.has_turns:
+            return None
+        record = latest.of_session(self.tx, session)
+        return record if has_substance(record.handoff) else None
 
     @cached_property
     def repo_handoffs(self) -> list[SessionHandoff]:
@@ -59,7 +72,9 @@ class BriefingContext:
 
     @cached_property
     def lead(self) -> SessionHandoff | None:
-        """The handoff that the agent resumes from: the newest with work, preferring the branch."""
+        """The handoff to resume from: its own, or the newest with work, preferring the branch."""
+        if self.own_handoff:
+            return self.own_handoff
         choices = self.branch_handoffs or self.repo_handoffs
         # A session that only said hello must not hide the work before it.
         for choice in choices:
@@ -71,6 +86,14 @@ class BriefingContext:
     def handoff(self) -> Handoff:
         """The lead's handoff, or an empty one if no session is recorded."""
         return self.lead.handoff if self.lead else Handoff()
+
+    def carried_on_in(self, record: SessionHandoff) -> SessionHandoff | None:
+        """Find the recent session that accepted the plan with which this one ended."""
+        plan = record.handoff.unanswered_plan
+        for other in self.branch_handoffs + self.repo_handoffs:
+            if plan and other.handoff.accepted_plan == plan:
+                return other
+        return None
 
     @cached_property
     def task(self) -> Memory | None:

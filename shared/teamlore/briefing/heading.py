@@ -57,7 +57,7 @@ def _handoff_heading(context: BriefingContext, lead: SessionHandoff, title: str)
     origin = describe_origin(lead, context.now)
     lines = [title]
     short = f"Record by {origin}"
-    if context.branch and not context.branch_handoffs:
+    if context.branch and not context.branch_handoffs and not context.own_handoff:
         no_handoff = f"No handoff exists for {one_line(context.branch, NAME_CHARS)}"
         lines.append(f"{no_handoff}; this is the repo's newest.")
         short = f"{no_handoff}; record by {origin}"

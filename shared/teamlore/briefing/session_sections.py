@@ -1,7 +1,5 @@
 """The sections of a briefing about work outside the lead handoff."""
 
-from datetime import datetime
-
 from teamlore.briefing.context import BriefingContext, has_substance
 from teamlore.briefing.heading import NAME_CHARS, describe_origin
 from teamlore.briefing.layout import Entry, Section
@@ -54,7 +52,7 @@ def other_sessions(context: BriefingContext) -> Section:
         is_first = position == 0
         rank = Rank.CONTEXT if is_first else Rank.HISTORY
         citation = f" ({one_line(record.session.external_id, NAME_CHARS)})"
-        entries.append(Entry(_summarise(record, context.now), rank, citation))
+        entries.append(Entry(_summarise(context, record), rank, citation))
         if is_first and context.lead and record.branch == context.lead.branch:
             for note in record.handoff.decisions[-_DECISIONS_LISTED:]:
                 text = f"Decided there: {note.text}"
@@ -75,10 +73,13 @@ def _other_handoffs(context: BriefingContext) -> list[SessionHandoff]:
     return others[:_SESSIONS_LISTED]
 
 
-def _summarise(record: SessionHandoff, now: datetime) -> str:
+def _summarise(context: BriefingContext, record: SessionHandoff) -> str:
     handoff = record.handoff
     topic = one_line(headline(handoff) or "", _SUMMARY_PART_CHARS)
-    summary = f"{describe_origin(record, now)}: {topic}"
+    summary = f"{describe_origin(record, context.now)}: {topic}"
+    if successor := context.carried_on_in(record):
+        name = one_line(successor.session.external_id, NAME_CHARS)
+        return f"{summary} → Its plan was accepted, and the work went on in {name}."
 
     last_outcome = handoff.requests[-1].outcome if handoff.requests else None
     if last_outcome:

@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Tx
-from teamlore.evidence.models import HAS_UNDISTILLED, Session
+from teamlore.evidence.models import EVENT_COUNT, HAS_UNDISTILLED, Session
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.spend import meter
 from teamlore.spend.models import Batch
@@ -40,8 +40,8 @@ def progress(tx: Tx, batch: Batch) -> Progress:
         select(
             func.count(),
             func.count().filter(HAS_UNDISTILLED),
-            func.sum(Session.last_seq),
-            func.sum(Session.distilled_seq),
+            func.sum(EVENT_COUNT),
+            func.sum(Session.distilled_seq - Session.replaced_events),
         ).where(Session.batch_id == batch.id)
     ).one()
 

@@ -64,6 +64,8 @@ class Handoff(Shape):
     # Only the latest requests are kept, but all are counted.
     requests: list[UserRequest] = Field(default_factory=list)
     request_count: int = 0
+    # The turns of the latest requests, with those that asked nothing. A rewind counts back in them.
+    request_seqs: list[int] = Field(default_factory=list)
     # Where the work stands: the lines of the final reply or, mid-turn, the latest progress remarks.
     state: list[Note] = Field(default_factory=list)
     # True if the last request has no final reply yet.
@@ -78,6 +80,10 @@ class Handoff(Shape):
     # The agent's own to-do list, and the turn that last set it.
     plan: list[PlanStep] = Field(default_factory=list)
     plan_seq: int = 0
+    # The `facts.plan_key` of a proposed plan that has no answer here, and of the last accepted one.
+    # They link two sessions if the plan was carried into a new conversation.
+    unanswered_plan: str | None = None
+    accepted_plan: str | None = None
 
     # Oldest first.
     files: list[FileChange] = Field(default_factory=list)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from teamlore.checkpoints import store
 from teamlore.checkpoints.handoff import Handoff
@@ -61,6 +61,9 @@ def of_session(tx: Tx, session: Session, tip: BranchTip | None = None) -> Sessio
     checkpoint = store.latest_of_session(tx, session.id, Checkpoint.through_seq <= through_seq)
     stored_handoff = store.handoff_of(checkpoint) if checkpoint else None
     distilled_seq = checkpoint.through_seq if checkpoint else 0
+    if session.distilled_seq <= through_seq:
+        # This is past the checkpoint if the turns between them were erased.
+        distilled_seq = session.distilled_seq
     backlog = _read_backlog(tx, session, distilled_seq, through_seq)
     provider = distiller.PROVIDER
     if checkpoint and not backlog.events:
@@ -92,22 +95,34 @@ def _read_backlog(tx: Tx, session: Session, after_seq: int, through_seq: int) ->
 
 
 def recent(tx: Tx, scope_id: int, branch: str | None = None) -> list[SessionHandoff]:
-    """Build the handoffs of the newest sessions, on the branch if one is given, newest first."""
+    """Build the handoffs of the newest sessions, on the branch if one is given, newest first.
+
+    One-shot runs, such as a script's request for a commit message, come after all other sessions.
+    """
+    handoffs = _newest(tx, scope_id, branch, Session.is_one_shot.is_not(True), _RECENT_SESSIONS)
+    if room := _RECENT_SESSIONS - len(handoffs):
+        handoffs += _newest(tx, scope_id, branch, Session.is_one_shot.is_(True), room)
+    return handoffs
+
+
+def _newest(
+    tx: Tx, scope_id: int, branch: str | None, condition: ColumnElement[bool], limit: int
+) -> list[SessionHandoff]:
     if branch is None:
         newest_sessions = tx.scalars(
             select(Session)
-            .where(Session.scope_id == scope_id, Session.last_seq > 0)
+            .where(Session.scope_id == scope_id, Session.last_seq > 0, condition)
             .where(Session.purged_at.is_(None), Session.external_id.not_in(FEED_SESSIONS))
             .order_by(Session.last_event_at.desc(), Session.id.desc())
-            .limit(_RECENT_SESSIONS)
+            .limit(limit)
         ).all()
         return [of_session(tx, session) for session in newest_sessions]
 
     newest_tips = tx.execute(
         select(Session, BranchTip)
         .join(BranchTip)
-        .where(BranchTip.scope_id == scope_id, BranchTip.branch == branch)
+        .where(BranchTip.scope_id == scope_id, BranchTip.branch == branch, condition)
         .order_by(BranchTip.at.desc(), Session.id.desc())
-        .limit(_RECENT_SESSIONS)
+        .limit(limit)
     ).all()
     return [of_session(tx, session, tip) for session, tip in newest_tips]

@@ -22,6 +22,7 @@ from teamlore.checkpoints.rules.suggestions import MAX_SUGGESTIONS
 from teamlore.common.limits import PROMPT_CHARS
 from teamlore.common.redaction import MARKER, redact
 from teamlore.common.text import excerpt, one_line, storable
+from teamlore.evidence import withdrawals
 from teamlore.evidence.models import Event, EventRole
 from teamlore.memories.keys import fingerprint, key_from_content
 from teamlore.providers.chat import Chat
@@ -99,6 +100,7 @@ def distill(chat: Chat, previous: Handoff | None, events: Sequence[Event]) -> Dr
     """Draft a window's checkpoint by rule, and merge the model's reply into it."""
     draft = rules.distill(previous, events)
     recap = _recap(previous)
+    events = withdrawals.standing(events)
     reply = DISTILL_PROMPT.ask(chat, recap.text + _format_turns(events))
 
     closed_items = [item for number, item in recap.open_items.items() if number in reply.closed]

@@ -42,13 +42,16 @@ def add(
     covers_to = max(event.created_at for event in window)
     if previous:
         covers_to = max(covers_to, previous.covers_to)
+    if session.last_event_at:
+        # This is earlier only if a turn is dated in the future.
+        covers_to = min(covers_to, session.last_event_at)
     checkpoint = Checkpoint(
         uuid=new_id(),
         scope_id=session.scope_id,
         session_id=session.id,
         from_seq=first_event.seq,
         through_seq=last_event.seq,
-        covers_from=min(event.created_at for event in window),
+        covers_from=min(covers_to, *(event.created_at for event in window)),
         covers_to=covers_to,
         branch=last_event.branch,
         author=last_event.author,

@@ -15,6 +15,9 @@ FileAction = Literal["created", "edited", "deleted"]
 Outcome = Literal["passed", "failed", "unknown"]
 StepStatus = Literal["pending", "in_progress", "completed"]
 
+PLAN_QUESTION = "Go ahead with this plan?"
+_PLAN_KEY_CHARS = 100
+
 
 class FileChanged(Shape):
     type: Literal["file"] = "file"
@@ -81,6 +84,13 @@ class Answered(Shape):
     def __str__(self) -> str:
         return f"{self.question} The user answered: {self.answer}"
 
+    @property
+    def accepted_plan(self) -> str | None:
+        """The start of the plan, if the question was about one and the answer was yes."""
+        if self.answer != "yes" or not self.question.startswith(PLAN_QUESTION):
+            return None
+        return self.question.removeprefix(PLAN_QUESTION)
+
 
 class SlashCommand(Shape):
     """A request that is only a slash command, such as `/review`."""
@@ -126,6 +136,12 @@ def is_agent_setting(text: str) -> bool:
     """Say whether this is a slash command that adjusts the agent, and asks for no work."""
     command, _, _ = text.partition(" ")
     return command.startswith("/") and command.removeprefix("/") in _SETTINGS_COMMANDS
+
+
+def plan_key(plan: str) -> str:
+    """Return a key that a plan and its shortened form in a question have in common."""
+    words = plan.replace("#", "").split()
+    return "".join(words)[:_PLAN_KEY_CHARS]
 
 
 @cache

@@ -29,6 +29,7 @@ FEED_SESSIONS = (HOT_SESSION, LOG_SESSION)
 REPAIR = "repair"
 # Matches the sessions that have events which no checkpoint covers yet.
 HAS_UNDISTILLED = text("last_seq > distilled_seq")
+_HAS_SALT = text("salt != ''")
 
 # An event's row by column name. Appends and chain checks use this, as ORM objects are too slow.
 EventColumns = Mapping[str, Any]
@@ -57,12 +58,16 @@ class Session(Base):
     conversation_id: Mapped[str | None]
 
     last_seq: Mapped[int] = mapped_column(default=0)
+    # How many of those events a correction has erased.
+    replaced_events: Mapped[int] = mapped_column(server_default="0")
     chars: Mapped[int] = mapped_column(default=0)
     # The hash, the author and the branch of the last event.
     chain_head: Mapped[str] = mapped_column(default="")
     author: Mapped[str]
     branch: Mapped[str | None]
-    # The newest time that any event gives, and the time that the last append arrived.
+    # True if a script gave the only prompt, and no file was changed. None until the first prompt.
+    is_one_shot: Mapped[bool | None]
+    # The newest time that any event gives, but never in the future, and when the last append came.
     last_event_at: Mapped[datetime | None]
     appended_at: Mapped[datetime | None]
 
@@ -90,6 +95,10 @@ class Session(Base):
     def has_turns(self) -> bool:
         """Whether anything was appended, and the session has not been purged since."""
         return self.last_seq > 0 and self.purged_at is None
+
+    @property
+    def event_count(self) -> int:
+        return self.last_seq - self.replaced_events
 
     @property
     def undistilled_events(self) -> int:
@@ -128,7 +137,16 @@ class Event(Base):
     __tablename__ = "events"
     __table_args__ = (
         UniqueConstraint("session_id", "seq"),
-        UniqueConstraint("session_id", "external_id"),
+        Index(None, "external_id", "session_id"),
+        # A correction erases a turn, and appends it again under the same id.
+        Index(
+            "ix_events_kept_ids",
+            "session_id",
+            "external_id",
+            unique=True,
+            sqlite_where=_HAS_SALT,
+            postgresql_where=_HAS_SALT,
+        ),
         NEVER_REUSE_IDS,
     )
 
@@ -137,7 +155,7 @@ class Event(Base):
     session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"))
     seq: Mapped[int]
     # The caller's id, or the UUID if it gave none.
-    external_id: Mapped[str] = mapped_column(index=True)
+    external_id: Mapped[str]
     kind: Mapped[str]
     role: Mapped[str]
     content: Mapped[str]
@@ -179,3 +197,5 @@ class OpenRisk(Base):
 
 # Matches the events whose text has not been erased.
 IS_KEPT = Event.salt != ""
+# `Session.event_count` in SQL.
+EVENT_COUNT = Session.last_seq - Session.replaced_events

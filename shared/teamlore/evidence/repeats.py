@@ -69,18 +69,18 @@ def _without_early_turns(tx: Tx, session: Session, events: Sequence[NewEvent]) -
 def _times_of_transcript_copies(
     tx: Tx, session: Session, reports: dict[str, NewEvent]
 ) -> dict[str, datetime]:
-    """Map each report's early id to the time of its stored reply, plus the tolerance."""
+    """Map each report's early id to the time of its stored copy, plus the tolerance."""
     earliest = min(report.created_at or tx.now() for report in reports.values())
-    recent_replies = select(Event).where(
+    recent_turns = select(Event).where(
         Event.session_id == session.id,
         Event.created_at >= earliest - _TIME_TOLERANCE,
-        Event.role == EventRole.ASSISTANT,
+        Event.role != EventRole.TOOL,
     )
     times = {}
-    for reply in tx.scalars(recent_replies):
-        report_id = early_id(reply.role, reply.content)
+    for turn in tx.scalars(recent_turns):
+        report_id = early_id(turn.role, turn.content)
         if report_id in reports:
-            times[report_id] = reply.created_at + _TIME_TOLERANCE
+            times[report_id] = turn.created_at + _TIME_TOLERANCE
     return times
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 
 from sqlalchemy import Executable, bindparam, insert, select
 
+from teamlore.common import facts
 from teamlore.common.json_types import JsonObject
 from teamlore.common.limits import IDENTIFIER_CHARS
 from teamlore.db.database import Tx, upsert
@@ -24,6 +25,9 @@ _STANDING_BY_ROLE: dict[str, Standing] = {
     EventRole.ASSISTANT: Standing.ASSISTANT,
     EventRole.TOOL: Standing.TOOL,
 }
+
+# A clock that is off by less than this may only be in the wrong time zone.
+_CLOCK_ERROR = timedelta(days=1)
 
 # These statements are built once, because every append or distill runs them.
 # `key_share=True` gives FOR NO KEY UPDATE, which does not block inserts that refer to the session.
@@ -170,9 +174,28 @@ def _extend_chain(session: Session, event: NewEvent, now: datetime) -> EventColu
     session.last_seq = row["seq"]
     session.chain_head = row["hash"]
     session.chars += len(event.content)
-    if session.last_event_at is None or created_at > session.last_event_at:
-        session.last_event_at = created_at
+    happened_at = _believable_time(session, created_at, now)
+    if session.last_event_at is None or happened_at > session.last_event_at:
+        session.last_event_at = happened_at
+    _note_if_one_shot(session, event)
     return row
+
+
+def _believable_time(session: Session, created_at: datetime, now: datetime) -> datetime:
+    """Correct a time in the future, or one wrong clock would keep its session the newest."""
+    if session.lane == Lane.BULK and created_at > now + _CLOCK_ERROR:
+        # A backfilled turn is of unknown age, and must not hide today's work.
+        return now - _CLOCK_ERROR
+    return min(created_at, now)
+
+
+def _note_if_one_shot(session: Session, event: NewEvent) -> None:
+    if event.role is EventRole.USER:
+        is_first_prompt = session.is_one_shot is None
+        details = event.details or {}
+        session.is_one_shot = is_first_prompt and details.get("scripted") is True
+    elif session.is_one_shot and isinstance(facts.fact_in(event.details), facts.FileChanged):
+        session.is_one_shot = False
 
 
 def _move_branch_tip(tx: Tx, session: Session) -> None:

@@ -8,6 +8,7 @@ from teamlore.checkpoints.handoff import Draft
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.checkpoints.rules import distiller
 from teamlore.db.database import Database, Tx
+from teamlore.erasure import retractions
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs.leases import GiveUp
@@ -41,6 +42,7 @@ def distill(run: Run, job: Distill) -> None:
             checkpoint = store.add(tx, session, window, draft, job_id=run.lease.job_id)
 
         if draft and checkpoint:
+            retractions.apply_rewinds(tx, session, window)
             added = _propose_candidates(tx, job, session, checkpoint, window, draft)
             run.result = {"checkpointId": checkpoint.uuid, "memoryCandidateCount": added}
         else:

@@ -6,6 +6,7 @@ from teamlore.checkpoints.handoff import Handoff, Note
 from teamlore.checkpoints.rules import notes, replies
 from teamlore.checkpoints.rules.notes import NOTE_CHARS
 from teamlore.checkpoints.rules.prose import Passage, lines_of, passages_of, share_covered
+from teamlore.common.facts import plan_key
 from teamlore.common.text import one_line, shorten
 from teamlore.evidence.models import Event
 
@@ -34,6 +35,7 @@ def apply_proposal(handoff: Handoff, event: Event) -> None:
         until_request=handoff.request_count,
     )
     handoff.mid_turn = False
+    handoff.unanswered_plan = plan_key(event.content)
 
 
 def apply_reply(handoff: Handoff, event: Event) -> None:

@@ -9,6 +9,7 @@ from teamlore.common import facts
 from teamlore.evidence.models import Event, EventRole
 
 _MAX_REQUESTS = 8
+_MAX_REQUEST_SEQS = 100
 _REQUEST_CHARS = 700
 
 
@@ -43,6 +44,7 @@ def apply_event(handoff: Handoff, event: Event) -> None:
 
 
 def _apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
+    handoff.request_seqs = [*handoff.request_seqs, seq][-_MAX_REQUEST_SEQS:]
     lines = lines_of(message)
     text = prompts.request_text(message, lines, _REQUEST_CHARS)
     if not text or prompts.asks_nothing(text):
@@ -68,6 +70,7 @@ def _start_request(handoff: Handoff, request: UserRequest) -> None:
     handoff.request_count += 1
     handoff.mid_turn = True
     handoff.stopped = False
+    handoff.unanswered_plan = None
     handoff.todos = notes.without_lapsed(handoff.todos, handoff.request_count)
     handoff.questions = notes.without_lapsed(handoff.questions, handoff.request_count)
 
@@ -84,14 +87,21 @@ def _apply_fact(handoff: Handoff, fact: facts.Fact, seq: int, *, by_person: bool
     if isinstance(fact, facts.FileChanged) and not handoff.files:
         _replace_question_objective(handoff)
     if isinstance(fact, facts.Answered):
-        notes.add_notes(handoff.decisions, [str(fact)], seq)
-        # An answer in a dialog closes questions just as a new prompt would.
-        handoff.questions = notes.without_lapsed(handoff.questions, handoff.request_count + 1)
+        _apply_answer(handoff, fact, seq)
     activity.apply_fact(handoff, fact, seq)
     # Any other activity means that work has resumed. An update of the to-do list, or a command that
     # the person typed, can follow the final reply.
     if not isinstance(fact, facts.PlanSet) and not by_person:
         handoff.mid_turn = True
+
+
+def _apply_answer(handoff: Handoff, answer: facts.Answered, seq: int) -> None:
+    notes.add_notes(handoff.decisions, [str(answer)], seq)
+    # An answer in a dialog closes questions just as a new prompt would.
+    handoff.questions = notes.without_lapsed(handoff.questions, handoff.request_count + 1)
+    handoff.unanswered_plan = None
+    if answer.accepted_plan:
+        handoff.accepted_plan = facts.plan_key(answer.accepted_plan)
 
 
 def _replace_question_objective(handoff: Handoff) -> None:
@@ -107,10 +117,12 @@ def _replace_question_objective(handoff: Handoff) -> None:
 
 def _withdraw_requests(handoff: Handoff, count: int) -> None:
     """Forget the last requests and what was said since. Files stay changed, so they stay listed."""
-    if count == 0 or not handoff.requests:
+    # A handoff that was stored without `request_seqs` has only its requests.
+    request_seqs = sorted({*handoff.request_seqs, *(request.seq for request in handoff.requests)})
+    if count == 0 or not request_seqs:
         return
-    withdrawn = handoff.requests[-count:]
-    seq = withdrawn[0].seq
+    seq = min(request_seqs[-count:])
+    handoff.request_seqs = [earlier for earlier in request_seqs if earlier < seq]
     handoff.requests = notes.before(handoff.requests, seq)
     handoff.state = notes.before(handoff.state, seq)
     handoff.decisions = notes.before(handoff.decisions, seq)

@@ -7,6 +7,7 @@ from teamlore.checkpoints.rules.conversation import apply_event, continue_from
 from teamlore.checkpoints.rules.notes import NOTE_CHARS
 from teamlore.checkpoints.rules.suggestions import suggest
 from teamlore.common.text import one_line
+from teamlore.evidence import withdrawals
 from teamlore.evidence.models import Event
 
 PROVIDER = "rules"
@@ -23,7 +24,13 @@ def distill(previous: Handoff | None, events: Sequence[Event]) -> Draft:
             request = handoff.requests[-1]
             requests_by_seq[request.seq] = request
 
-    summary = _summarise(handoff, requests_by_seq.values(), first_seq=events[0].seq)
+    standing_seqs = {event.seq for event in withdrawals.standing(events)}
+    requests = [
+        request
+        for seq, request in requests_by_seq.items()
+        if seq in standing_seqs or seq < events[0].seq
+    ]
+    summary = _summarise(handoff, requests, first_seq=events[0].seq)
     if not summary:
         summary = one_line(events[-1].content, NOTE_CHARS)
     return Draft(

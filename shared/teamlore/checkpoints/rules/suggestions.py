@@ -8,8 +8,8 @@ from teamlore.checkpoints.handoff import Suggestion
 from teamlore.checkpoints.rules import prompts
 from teamlore.checkpoints.rules.prompts import Statement, StatementKind
 from teamlore.checkpoints.rules.prose import lines_of
-from teamlore.common.facts import Stopped, fact_in
 from teamlore.common.redaction import MARKER
+from teamlore.evidence import withdrawals
 from teamlore.evidence.models import Event, EventRole
 from teamlore.memories.keys import key_from_content
 
@@ -57,28 +57,13 @@ def suggest(events: Sequence[Event]) -> list[Suggestion]:
 def _without_withdrawn_or_proposed(events: Sequence[Event]) -> list[Event]:
     """Leave out plans that were only proposed, and all that followed a withdrawn prompt."""
     kept: list[Event] = []
-    for event in events:
-        if count := _count_withdrawn_prompts(event):
-            kept = _before_last_prompts(kept, count)
+    for event in withdrawals.standing(events):
+        if event.role == EventRole.USER and prompts.retracts(event.content):
+            kept = withdrawals.before_last_requests(kept, 1)
         details = event.details or {}
         if not details.get("proposal"):
             kept.append(event)
     return kept
-
-
-def _count_withdrawn_prompts(event: Event) -> int:
-    if event.role == EventRole.USER and prompts.retracts(event.content):
-        return 1
-    fact = fact_in(event.details)
-    return fact.withdrawn_requests if isinstance(fact, Stopped) else 0
-
-
-def _before_last_prompts(events: list[Event], count: int) -> list[Event]:
-    prompt_seqs = [event.seq for event in events if event.role == EventRole.USER]
-    if not prompt_seqs:
-        return events
-    first_withdrawn_seq = min(prompt_seqs[-count:])
-    return [event for event in events if event.seq < first_withdrawn_seq]
 
 
 def _durable_statements(event: Event) -> Iterator[Statement]:
