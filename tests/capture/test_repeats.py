@@ -85,6 +85,7 @@ def test_claude_code_fork_stores_only_its_own_turns(shared_laptop, tmp_path):
     parent = Claude("parent").user("Go on.").edit("a.py").assistant("Started.")
     fork = Claude("fork")
     fork.records = [record | {"sessionId": "fork"} for record in parent.records]
+    fork.last_uuid = parent.last_uuid
     paths = parent.write(tmp_path / "1.jsonl"), fork.user("Go on.").write(tmp_path / "2.jsonl")
     assert shared_laptop.json("ingest", *paths, "--repo", "copies")["duplicates"] == 3
     assert stored(shared_laptop, "copies", "claude_code:fork") == ["Go on."]

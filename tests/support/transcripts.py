@@ -39,10 +39,18 @@ class Claude(Builder):
     def __init__(self, session="c1", cwd="/srv/api", branch="main"):
         super().__init__()
         self.common = {"sessionId": session, "cwd": cwd, "gitBranch": branch, "isSidechain": False}
+        # The parent of the next record. Setting it to an earlier record's id rewinds.
+        self.last_uuid = None
 
     def record(self, kind, **fields):
         uuid = f"{self.common['sessionId']}-{self.count}"
-        return self.add(**{"type": kind, "uuid": uuid, **self.common, **fields})
+        parent = {"parentUuid": self.last_uuid}
+        self.last_uuid = uuid
+        return self.add(**{"type": kind, "uuid": uuid, **parent, **self.common, **fields})
+
+    def queue(self, operation, content=None):
+        fields = {} if content is None else {"content": content}
+        return self.add(type="queue-operation", operation=operation, **fields)
 
     def user(self, content, **fields):
         return self.record("user", message={"role": "user", "content": content}, **fields)

@@ -34,6 +34,12 @@ def test_keeps_what_was_said_and_facts_but_no_tool_output(path):
         ("<bash-stdout>a</bash-stdout><bash-stderr></bash-stderr>", {}),
         ("<command-name>/clear</command-name><command-args></command-args>", {}),
         ("<system-reminder>cut off", {}),
+        ("<task-notification>x</task-notification>\nFull transcript available at: /tmp/a.out", {}),
+        (
+            "<agent-notification></agent-notification>Read the output file to retrieve the result:",
+            {},
+        ),
+        ("Operation stopped by hook: the branch is locked", {}),
     ],
 )
 def test_user_records_that_nobody_typed_are_not_turns(path, content, fields):
@@ -57,6 +63,8 @@ def test_user_records_that_nobody_typed_are_not_turns(path, content, fields):
             "<command-args>a plan</command-args>\n<command-name>/write</command-name>",
             "/write a plan",
         ),
+        ('See:\n<pasted_content id="7f">\nKeyError\n</pasted_content id="7f">', "See:\nKeyError"),
+        ("I got: Operation stopped by hook", "I got: Operation stopped by hook"),
         ("Why is there a <skill> tag?", "Why is there a <skill> tag?"),
         ("<skill> tags are not parsed", "<skill> tags are not parsed"),
         ("<div>Why is this red?</div>", "<div>Why is this red?</div>"),
@@ -177,3 +185,40 @@ def test_turns_carry_their_own_session_and_branch(path):
         ("claude_code:c2", "fix"),
     ]
     assert transcript.reader.state.cwd == "/srv/api"
+
+
+def test_shell_escape_has_the_outcome_that_its_output_shows(path):
+    log = Claude().user("<bash-input>make test</bash-input>")
+    log.user("<bash-stdout></bash-stdout><bash-stderr>make: *** [test] Error 1</bash-stderr>")
+    log.user("<bash-input>pytest</bash-input>").user("<bash-stdout>4 passed</bash-stdout>")
+    assert spoken(log.write(path)) == [
+        ("tool", "Ran `make test`: failed"),
+        ("tool", "Ran `pytest`: passed"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "file", ["/home/me/.claude/plans/a.md", "/Users/me/.claude/projects/-srv-api/memory/MEMORY.md"]
+)
+def test_plan_and_memory_files_are_not_work_on_the_repo(path, file):
+    log = Claude().tool("Write", {"file_path": file}).edit(".claude/plans/ours.md")
+    assert spoken(log.write(path)) == [("tool", "Edited .claude/plans/ours.md")]
+
+
+def test_windows_paths_match_in_any_case(path):
+    Claude(cwd="D:\\Code\\Api").tool("Edit", {"file_path": "d:\\code\\Api\\src\\App.cs"}).write(
+        path
+    )
+    assert spoken(path) == [("tool", "Edited src/App.cs")]
+
+
+def test_new_bookkeeping_is_silent_and_a_new_kind_of_message_is_counted(path):
+    log = Claude().add(type="token-ledger").user("Go.").add(type="cost-state", usd=1)
+    _, transcript = read(log.add(type="user-turn", message={"content": "Lost."}).write(path))
+    assert +transcript.skipped == {"unknown_records": 1}
+
+
+def test_prompt_of_a_script_is_marked(path):
+    log = Claude().user("Name this diff.", entrypoint="sdk-cli").user("Thanks.", entrypoint="cli")
+    turns, _ = read(log.write(path))
+    assert [turn.metadata for turn in turns] == [{"scripted": True}, {}]

@@ -4,8 +4,8 @@ import re
 
 from teamlore.common import facts
 from teamlore.common.facts import Fact
-from teamlore_cli.agents.claude_code.state import ClaudeCodeState
-from teamlore_cli.capture.transcripts import outcomes, tools
+from teamlore_cli.agents.claude_code.state import ClaudeCodeState, DismissedPlan
+from teamlore_cli.capture.transcripts import dialogs, outcomes, tools
 from teamlore_cli.capture.transcripts.records import Record, as_object, as_text
 from teamlore_cli.capture.transcripts.state import remember
 from teamlore_cli.capture.transcripts.typed_text import typed_text
@@ -17,22 +17,17 @@ _NEVER_RAN = re.compile(
     r"The user doesn't want|\[Request interrupted|<tool_use_error>|Permission (?:to|for) "
     r"|Claude requested permissions|This command requires approval"
 )
+REFUSED_BY_PERSON = "The user doesn't want"
+# Where Claude Code keeps its plans and its own memory, as in `/home/me/.claude/plans/a.md`.
+_OWN_FILE = re.compile(r"/\.claude[\w.-]*/(?:plans|projects)/")
 _TASK_CREATED = re.compile(r"Task #(\w+) created")
-_DIALOG_CHARS = 300
 _REFUSED_QUESTION_CHARS = 120
-_REFUSAL_REASON_CHARS = 600
 
 
 def expected_facts(state: ClaudeCodeState, call_id: str, call: Record) -> list[Fact]:
     """Return the facts that will hold if the call succeeds, and note the tasks that it changes."""
     name = as_text(call.get("name"))
     arguments = as_object(call.get("input"))
-    path = arguments.get("file_path") or arguments.get("notebook_path")
-
-    if name in _FILE_TOOLS and as_text(path):
-        return [tools.file_fact(path, state.cwd, "edited")]
-    if name in _SHELL_TOOLS and as_text(arguments.get("command")):
-        return [tools.command_fact(arguments["command"])]
     if name == "ExitPlanMode":
         # `_confirm` or `_refusal_facts` fills in the answer when the result comes.
         return [tools.plan_answer(as_text(arguments.get("plan")), answer="")]
@@ -43,6 +38,20 @@ def expected_facts(state: ClaudeCodeState, call_id: str, call: Record) -> list[F
     if name == "TaskCreate":
         subject = tools.brief(arguments.get("subject"), tools.STEP_CHARS)
         remember(state.new_tasks, call_id, facts.PlanStep(text=subject))
+    return work_facts(state, call)
+
+
+def work_facts(state: ClaudeCodeState, call: Record) -> list[Fact]:
+    """Return the expected facts of a call that edits a file or runs a command."""
+    name = as_text(call.get("name"))
+    arguments = as_object(call.get("input"))
+    path = arguments.get("file_path") or arguments.get("notebook_path")
+
+    if name in _FILE_TOOLS and as_text(path):
+        change = tools.file_fact(path, state.cwd, "edited")
+        return [] if _OWN_FILE.search(change.path) else [change]
+    if name in _SHELL_TOOLS and as_text(arguments.get("command")):
+        return [tools.command_fact(arguments["command"])]
     return []
 
 
@@ -58,7 +67,7 @@ def result_facts(
     expected += _dialog_answers(details)
 
     if failed and _NEVER_RAN.match(output):
-        return _refusal_facts(expected, output)
+        return _refusal_facts(state, call_id, expected, output)
 
     created_file = details.get("type") == "create" or output.startswith("File created successfully")
     confirmed = [_confirm(fact, created_file=created_file) for fact in expected]
@@ -90,13 +99,8 @@ def _open_tasks(state: ClaudeCodeState) -> facts.PlanSet:
 
 
 def _dialog_answers(details: Record) -> list[Fact]:
-    return [
-        facts.Answered(
-            question=tools.brief(question, _DIALOG_CHARS),
-            answer=tools.brief(answer, _DIALOG_CHARS),
-        )
-        for question, answer in as_object(details.get("answers")).items()
-    ]
+    answers = as_object(details.get("answers"))
+    return [dialogs.answer_fact(question, answer) for question, answer in answers.items()]
 
 
 def _confirm(fact: Fact, *, created_file: bool) -> Fact:
@@ -108,13 +112,24 @@ def _confirm(fact: Fact, *, created_file: bool) -> Fact:
     return fact
 
 
-def _refusal_facts(expected: list[Fact], output: str) -> list[Fact]:
-    """Return a fact for a refused call if it was a plan, or if the person typed a reason."""
-    _, _, typed_reason = output.partition("the user said:")
-    reason = tools.brief(typed_text([typed_reason]), _REFUSAL_REASON_CHARS)
-    questions = [fact.question for fact in expected if isinstance(fact, facts.Answered)]
-    question = questions[0] if questions else ""
-    if not question and not reason:
+def _refusal_facts(
+    state: ClaudeCodeState, call_id: str, expected: list[Fact], output: str
+) -> list[Fact]:
+    """Return a fact for a call that never ran, if the person refused it and typed a reason."""
+    if not output.startswith(REFUSED_BY_PERSON):
         return []
-    question = tools.brief(question, _REFUSED_QUESTION_CHARS) or "The agent asked to use a tool."
-    return [facts.Answered(question=question, answer=f"no. {reason}".strip())]
+    _, _, typed_reason = output.partition("the user said:")
+    reason = typed_text([typed_reason])
+    questions = [fact.question for fact in expected if isinstance(fact, facts.Answered)]
+    if not questions:
+        return dialogs.refused_call_facts(reason)
+    if reason:
+        return [refusal(questions[0], reason)]
+    # Accepting a plan with "clear context" is logged like this too.
+    state.dismissed_plan = DismissedPlan(call_id=call_id, question=questions[0])
+    return []
+
+
+def refusal(question: str, reason: str = "") -> facts.Answered:
+    short_question = tools.brief(question, _REFUSED_QUESTION_CHARS)
+    return facts.Answered(question=short_question, answer=dialogs.refusal(reason))

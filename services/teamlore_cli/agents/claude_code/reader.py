@@ -1,19 +1,18 @@
 """Read Claude Code's transcripts.
 
-A record marked `isSidechain` is a subagent's. Its tool calls are kept, and its messages are not.
+A subagent's tool calls are kept, and its messages are not. Depending on the version, its records
+are marked `isSidechain`, are wrapped in `progress` records, or have a file of their own.
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from teamlore.common import facts
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
-from teamlore_cli.agents.claude_code import calls
-from teamlore_cli.agents.claude_code.markup import INTERRUPTED, MARKUP
-from teamlore_cli.agents.claude_code.state import ClaudeCodeState
-from teamlore_cli.capture.transcripts import tools
+from teamlore_cli.agents.claude_code import calls, queue, rewinds, subagents
+from teamlore_cli.agents.claude_code.prompts import PromptReader
 from teamlore_cli.capture.transcripts.markup import text_in_tag
-from teamlore_cli.capture.transcripts.reader import LineReader
 from teamlore_cli.capture.transcripts.records import (
     Record,
     as_branch,
@@ -21,25 +20,18 @@ from teamlore_cli.capture.transcripts.records import (
     as_object,
     as_objects,
     as_text,
-    count_images,
     text_blocks,
 )
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
-from teamlore_cli.capture.transcripts.typed_text import typed_text
 
-_BOOKKEEPING_TYPES = frozenset(
-    "system summary progress queue-operation file-history-snapshot last-prompt "
-    "permission-mode ai-title custom-title agent-name pr-link tag mode".split()
-)
+_MESSAGE_TYPES = ("user", "assistant", "attachment")
+_ONE_WORD_BOOKKEEPING_TYPES = ("system", "summary", "progress", "tag", "mode")
 _NOT_TYPED_FLAGS = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
-_SLASH_COMMAND_CHARS = 100
+# That of `claude -p`.
+_SCRIPTED_ENTRYPOINT = "sdk-cli"
 
 
-class ClaudeCodeReader(LineReader):
-    state_type = ClaudeCodeState
-    markup = MARKUP
-    state: ClaudeCodeState
-
+class ClaudeCodeReader(PromptReader):
     @staticmethod
     def recognises(record: Record) -> bool:
         kind = as_text(record.get("type"))
@@ -49,110 +41,107 @@ class ClaudeCodeReader(LineReader):
 
     @staticmethod
     def is_bookkeeping(record: Record) -> bool:
-        return as_text(record.get("type")) in _BOOKKEEPING_TYPES
+        kind = as_text(record.get("type"))
+        if kind in _ONE_WORD_BOOKKEEPING_TYPES:
+            return True
+        # Most versions add types like `ai-title` or `cost-state`, which hold no message.
+        return "-" in kind and "message" not in record
 
     def read(self, record: Record) -> Iterator[Turn]:
         kind = as_text(record.get("type"))
-        if kind not in ("user", "assistant", "attachment"):
-            if not self.is_bookkeeping(record):
-                self.skipped[Skip.UNKNOWN_RECORD] += 1
+        if kind in _MESSAGE_TYPES:
+            yield from self._read_message(record)
+        elif not self.is_bookkeeping(record):
+            self.skipped[Skip.UNKNOWN_RECORD] += 1
+        elif not self.state.has_main_thread:
             return
+        elif kind == "queue-operation":
+            self.note_time(record.get("timestamp"))
+            queue.note_operation(self.state, record)
+        elif kind == "progress":
+            data = as_object(record.get("data"))
+            yield from self._read_subagent_record(as_object(data.get("message")))
+        else:
+            rewinds.note_record(self.state, record)
 
-        # A file counts as a subagent's until it shows a record of the main conversation.
-        if not _is_sidechain(record):
-            self.state.has_main_thread = True
-            self._note_session(record)
-        self.state.is_subagent = not self.state.has_main_thread
+    def read_end(self) -> Iterator[Turn]:
         if self.state.is_subagent:
             return
-        self.note_time(record.get("timestamp"))
+        # A subagent that runs in the background may not have reported back.
+        for file in subagents.files_of(self.path):
+            yield from self._read_subagent_file(file)
+        yield from self.read_unfinished_prompts()
+
+    def _read_message(self, record: Record) -> Iterator[Turn]:
+        if record.get("isSidechain") is True:
+            # A file counts as a subagent's until it shows a record of the main conversation.
+            self.state.is_subagent = not self.state.has_main_thread
+            if self.state.has_main_thread:
+                yield from self._read_subagent_record(record)
+            return
+        self._note_session(record)
 
         content = as_object(record.get("message")).get("content")
-        if kind == "attachment":
+        if record["type"] == "attachment":
             yield from self._read_attachment(record)
         elif not isinstance(content, str | list):
             self.skipped[Skip.UNKNOWN_RECORD] += 1
-        elif kind == "user":
+        elif record["type"] == "user":
             yield from self._read_user(record, content)
         else:
             yield from self._read_assistant(record, content)
+        rewinds.note_record(self.state, record)
 
     def _note_session(self, record: Record) -> None:
         state = self.state
+        state.has_main_thread = True
+        state.is_subagent = False
         # A resumed conversation can open with records of the session that it continues.
         state.session_id = as_id(record.get("sessionId")) or state.session_id
         state.branch = as_branch(record.get("gitBranch")) or state.branch
-        if not state.cwd:
-            state.cwd = storable(as_text(record.get("cwd"))) or None
+        state.folder = storable(as_text(record.get("cwd"))) or state.folder
+        state.cwd = state.cwd or state.folder
+        state.is_scripted = record.get("entrypoint") == _SCRIPTED_ENTRYPOINT
+        self.note_time(record.get("timestamp"))
 
     def _read_attachment(self, record: Record) -> Iterator[Turn]:
-        """Read a prompt that was typed while the agent was working. It has no `user` record."""
         attachment = as_object(record.get("attachment"))
-        if _is_sidechain(record) or attachment.get("type") != "queued_command":
+        if attachment.get("type") != "queued_command":
             return
         is_prompt = attachment.get("commandMode", "prompt") == "prompt"
         if is_prompt and _is_by_person(attachment) and _is_by_person(record):
-            yield from self._read_prompt(record, attachment.get("prompt"))
+            yield from self.read_queued_command(record, attachment.get("prompt"))
 
     def _read_user(self, record: Record, content: object) -> Iterator[Turn]:
-        results = _blocks_of_type(content, "tool_result")
-        if results:
-            for result in results:
-                yield from self._read_result(result, as_object(record.get("toolUseResult")))
-        elif _is_by_person(record) and not _is_sidechain(record):
-            yield from self._report_abandoned_calls()
-            yield from self._read_prompt(record, content)
-
-    def _read_prompt(self, record: Record, content: object) -> Iterator[Turn]:
-        self.skipped[Skip.IMAGE] += count_images(content)
-        record_id = as_text(record.get("uuid"))
-        blocks = text_blocks(content)
-        typed = typed_text(blocks)
-        raw_text = "".join(blocks).lstrip()
-
-        if typed.startswith("<bash-input>"):
-            # The person ran a shell command with `!`.
-            command = tools.command_fact(text_in_tag(typed, "bash-input"))
-            metadata = {"fact": command.as_json(), "typed": True}
-            yield from self.text_turn("tool", str(command), record_id, metadata)
-        elif typed:
-            yield from self.text_turn("user", typed, record_id)
-        elif raw_text.startswith(INTERRUPTED):
-            yield from self.fact_turns(record_id, [facts.Stopped()])
-        elif raw_text.startswith("<command-"):
-            yield from self._read_slash_command(record_id, raw_text)
-
-    def _read_slash_command(self, record_id: str, raw_text: str) -> Iterator[Turn]:
-        name = text_in_tag(raw_text, "command-name")
-        if not name:
+        if _blocks_of_type(content, "tool_result"):
+            yield from self._read_results(record, content)
             return
-        command = tools.brief("/" + name.lstrip("/"), _SLASH_COMMAND_CHARS)
-        if not facts.is_agent_setting(command):
-            yield from self.fact_turns(record_id, [facts.SlashCommand(name=command)])
+        text = "".join(text_blocks(content))
+        if text.startswith("<task-notification>"):
+            yield from self._read_subagent(text_in_tag(text, "task-id"))
+        if _is_by_person(record):
+            yield from self._report_abandoned_calls()
+            yield from self.read_prompt(record, content)
 
     def _read_assistant(self, record: Record, content: object) -> Iterator[Turn]:
-        # Claude Code writes these messages itself. They are not the model's replies.
-        if record.get("isApiErrorMessage") or record["message"].get("model") == "<synthetic>":
-            return
-        tool_calls = _blocks_of_type(content, "tool_use")
-        if not _is_sidechain(record):
-            yield from self._read_reply(record, tool_calls)
-
-        for call in tool_calls:
-            call_id = as_id(call.get("id"))
-            expected = calls.expected_facts(self.state, call_id, call)
-            if _is_sidechain(record):
-                # A subagent's changes to files are real, but its to-do list is its own.
-                expected = [fact for fact in expected if not isinstance(fact, facts.PlanSet)]
-            self.await_result(call_id, expected)
-
-    def _read_reply(self, record: Record, tool_calls: list[Record]) -> Iterator[Turn]:
         message = record["message"]
+        # Claude Code writes these messages itself. They are not the model's replies.
+        if record.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
+            return
         reply_id = as_id(message.get("id"))
         if reply_id != self.state.reply_id:
             self.state.reply_id = reply_id
             yield from self._report_abandoned_calls()
+            yield from self.read_before_reply()
 
+        tool_calls = _blocks_of_type(content, "tool_use")
+        yield from self._read_reply(record, tool_calls)
+        for call in tool_calls:
+            call_id = as_id(call.get("id"))
+            self.await_result(call_id, calls.expected_facts(self.state, call_id, call))
+
+    def _read_reply(self, record: Record, tool_calls: list[Record]) -> Iterator[Turn]:
+        message = record["message"]
         plans = [
             as_text(as_object(call.get("input")).get("plan"))
             for call in tool_calls
@@ -170,12 +159,34 @@ class ClaudeCodeReader(LineReader):
         text = "\n\n".join(text_blocks(message["content"]) + plans)
         yield from self.text_turn("assistant", text, as_text(record.get("uuid")), metadata)
 
-    def _read_result(self, result: Record, details: Record) -> Iterator[Turn]:
-        call_id = as_id(result.get("tool_use_id"))
-        output = "\n".join(text_blocks(result.get("content")))
-        failed = result.get("is_error") is True
-        settled = calls.result_facts(self.state, call_id, output, details, failed=failed)
-        yield from self.fact_turns(call_id, settled, output)
+    def _read_results(self, record: Record, content: object) -> Iterator[Turn]:
+        details = as_object(record.get("toolUseResult"))
+        for result in _blocks_of_type(content, "tool_result"):
+            call_id = as_id(result.get("tool_use_id"))
+            output = "\n".join(text_blocks(result.get("content")))
+            failed = result.get("is_error") is True
+            queue.note_result(self.state, was_refused=output.startswith(calls.REFUSED_BY_PERSON))
+            settled = calls.result_facts(self.state, call_id, output, details, failed=failed)
+            yield from self.fact_turns(call_id, settled, output)
+        yield from self._read_subagent(as_text(details.get("agentId")))
+
+    def _read_subagent(self, agent_id: str) -> Iterator[Turn]:
+        if file := subagents.file_of(self.path, agent_id):
+            yield from self._read_subagent_file(file)
+
+    def _read_subagent_file(self, file: Path) -> Iterator[Turn]:
+        for record in subagents.new_records(self.state, file):
+            yield from self._read_subagent_record(record)
+
+    def _read_subagent_record(self, record: Record) -> Iterator[Turn]:
+        content = as_object(record.get("message")).get("content")
+        if content is None:
+            return
+        self.note_time(record.get("timestamp"))
+        for call in _blocks_of_type(content, "tool_use"):
+            # A subagent's changes to files are real, but its to-do list is its own.
+            self.await_result(as_id(call.get("id")), calls.work_facts(self.state, call))
+        yield from self._read_results(record, content)
 
     def _report_abandoned_calls(self) -> Iterator[Turn]:
         """Yield turns for the calls that never got a result before the next prompt or reply."""
@@ -184,10 +195,6 @@ class ClaudeCodeReader(LineReader):
         for call_id, expected in abandoned.items():
             actions = [fact for fact in expected if not isinstance(fact, facts.Answered)]
             yield from self.fact_turns(call_id, actions)
-
-
-def _is_sidechain(record: Record) -> bool:
-    return record.get("isSidechain") is True
 
 
 def _is_by_person(record: Record) -> bool:

@@ -1,7 +1,7 @@
 """Reduce the arguments of tool calls to short facts. `outcomes` adds what their results say."""
 
 import re
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
 
 from teamlore.common import facts
 from teamlore.common.redaction import redact
@@ -53,10 +53,12 @@ def file_fact(path: object, cwd: str | None, action: facts.FileAction) -> facts.
     """Describe a changed file. A path inside `cwd` becomes relative, to suit any machine."""
     shown_path = brief(path, _PATH_CHARS).replace("\\", "/")
     if cwd:
+        # Windows compares paths without regard to case.
+        path_type = PureWindowsPath if PureWindowsPath(cwd).drive else PurePosixPath
+        file = path_type(shown_path)
         folder = cwd.replace("\\", "/")
-        file = PurePosixPath(shown_path)
         if file.is_relative_to(folder):
-            shown_path = str(file.relative_to(folder))
+            shown_path = file.relative_to(folder).as_posix()
     return facts.FileChanged(path=shown_path, action=action)
 
 
@@ -81,7 +83,7 @@ def plan_fact(entries: object, text_field: str) -> facts.PlanSet:
 def plan_answer(plan: str, answer: str) -> facts.Answered:
     """Describe the person's answer to a plan that the agent proposed: "yes", or "no. <reason>"."""
     without_heading_marks = plan.replace("#", "")
-    question = f"Go ahead with this plan? {brief(without_heading_marks, _PLAN_CHARS)}"
+    question = f"{facts.PLAN_QUESTION} {brief(without_heading_marks, _PLAN_CHARS)}"
     return facts.Answered(question=question, answer=answer)
 
 
