@@ -25,6 +25,7 @@ from teamlore_cli.capture.changed_files import ChangedFiles
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.transcripts.batching import batches
 from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
+from teamlore_cli.capture.transcripts.filing import Filing, Start
 from teamlore_cli.capture.transcripts.locations import can_be_read_again
 from teamlore_cli.capture.transcripts.records import as_branch, as_id
 from teamlore_cli.capture.transcripts.transcript import Transcript
@@ -79,14 +80,14 @@ class Capture:
         # How many events the gateway is known to hold, for each of the conversation's sessions.
         self._stored_counts = cursor.sessions if cursor else {}
 
-        # A conversation stays in its repo even if the agent changes directory into another.
-        repo_of_hook = checkout.repo_key(note.folder)
+        self._repo_of_hook = checkout.repo_key(note.folder)
         if cursor:
-            self.repo = cursor.repo
+            start = Start(cursor.repo, cursor.position.state.get("cwd"))
         else:
-            self.repo = self._repo_at_start() or repo_of_hook
-        self._hook_ran_in_repo = repo_of_hook == self.repo
-        self._branch = as_branch(note.branch) if self._hook_ran_in_repo else None
+            start = self._start_in_transcript() or Start(self._repo_of_hook, note.folder)
+        self._filing = Filing(start, cursor.moved_to if cursor else None, only_set_up=True)
+        # The repo that `_stored_counts` is about.
+        self.repo = self._filing.repo
 
     def run(self) -> list[str]:
         """Queue the conversation's new turns, and return the ids of its sessions."""
@@ -96,6 +97,7 @@ class Capture:
         if self._gateway_has_lost_turns():
             # Read the transcript again from the start.
             self._position = None
+            self._filing.moved_to = None
         self._queue_new_turns()
 
         if note.event == HookEvent.PROMPT:
@@ -125,8 +127,8 @@ class Capture:
             cursor.sessions[session_id] = self._count_stored(connection, session_id)
         self._cursor_file.save(cursor)
 
-    def _repo_at_start(self) -> str | None:
-        """Return the repo of the folder in which the transcript says the conversation began."""
+    def _start_in_transcript(self) -> Start | None:
+        """Return where the transcript says that the conversation began, if that folder exists."""
         if self._transcript_path is None or not can_be_read_again(self._transcript_path):
             return None
         transcript = Transcript(self._transcript_path)
@@ -135,7 +137,7 @@ class Capture:
         folder = transcript.reader.state.cwd if transcript.reader else None
         if not folder or not Path(folder).is_dir():
             return None
-        return checkout.repo_key(folder)
+        return Start(checkout.repo_key(folder), folder)
 
     def _gateway_has_lost_turns(self) -> bool:
         """Check the cursor against the gateway, whose database may have been restored."""
@@ -160,18 +162,27 @@ class Capture:
         if path is None or self._cursor_file is None or not can_be_read_again(path):
             return
         transcript = Transcript(path, self._position)
-        self._queue(transcript.turns(), transcript)
+        self._queue(self._filing.file(transcript.turns()), transcript)
+        self._enter(self._filing.repo)
         if transcript.position is None:
             return
         self._position = transcript.position
         cursor = Cursor(
             position=transcript.position,
-            repo=self.repo,
+            repo=self._filing.start.repo,
+            moved_to=self._filing.moved_to,
             sessions=self._stored_counts,
             blobs=self._changed_files.most_recent(),
             replies=self._reply_ids[-_MAX_REPLY_IDS:],
         )
         self._cursor_file.save(cursor)
+
+    def _enter(self, repo: str) -> None:
+        """Follow the conversation into a repo, if it is not there already."""
+        if repo != self.repo:
+            self.repo = repo
+            self._stored_counts = {}
+            self._changed_files = ChangedFiles({})
 
     def _wait_for_transcript(self, reply_id: str) -> None:
         """Poll the transcript briefly, until it holds the reply that the hook reported."""
@@ -208,6 +219,7 @@ class Capture:
             content=text,
             created_at=created_at,
             metadata={"final": True} if role == "assistant" else {},
+            repo=self.repo,
         )
         self._queue([turn], transcript=None)
 
@@ -220,7 +232,7 @@ class Capture:
         annotated_turns = self._with_checkout_state(turns, transcript)
         for batch in batches(annotated_turns, skipped=Counter()):
             arguments = {
-                "scopeKey": self.repo,
+                "scopeKey": batch.repo,
                 "sessionId": batch.session_id,
                 "branch": batch.branch,
                 "forkOf": transcript.parents if transcript else [],
@@ -243,6 +255,7 @@ class Capture:
             yield replace(previous_turn, metadata=previous_turn.metadata | self._checkout_state())
 
     def _track(self, turn: Turn) -> None:
+        self._enter(turn.repo)
         self._stored_counts.setdefault(turn.session_id, 0)
         if turn.role == "assistant":
             self._reply_ids.append(early_id(turn.role, redact(turn.content)))
@@ -251,14 +264,15 @@ class Capture:
 
     def _branch_of(self, turn: Turn, transcript: Transcript | None) -> str | None:
         reader = transcript.reader if transcript else None
+        branch_of_hook = as_branch(self._note.branch) if turn.repo == self._repo_of_hook else None
         if reader and reader.knows_current_branch:
-            return turn.branch or self._branch
-        return self._branch or turn.branch
+            return turn.branch or branch_of_hook
+        return branch_of_hook or turn.branch
 
     def _checkout_state(self) -> JsonObject:
         """Return the machine's name, the commit, and the changed files' unsent blob ids."""
         state: JsonObject = {"machine": platform.node()}
-        root = checkout.top_level(self._note.folder) if self._hook_ran_in_repo else None
+        root = checkout.top_level(self._note.folder) if self.repo == self._repo_of_hook else None
         if not root:
             return state
         if blobs := self._changed_files.take_unsent_blobs(root, self._note.at):

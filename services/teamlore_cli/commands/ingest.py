@@ -80,6 +80,18 @@ ingest.__doc__ = (
 )
 
 
+def backfill(transcripts: list[Path]) -> None:
+    """Ingest a repo's past transcripts, except where they move to a repo that is not set up."""
+    from teamlore_cli.capture.ingest.run import IngestRun, cache_briefings
+
+    client = CommandClient()
+    run = IngestRun(client, transcripts, repo=None, only_set_up=True)
+    report = _upload(client, run, wait=False, as_json=False)
+    cache_briefings(report.repos)
+    if report.errors:
+        raise typer.Exit(1)
+
+
 def _upload(client: Client, run: "IngestRun", *, wait: bool, as_json: bool) -> "IngestReport":
     report = run.upload(batch_id=None)
     _print_report(report, as_json=as_json)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import Field
@@ -20,13 +21,28 @@ _SKIP_NOUNS = {
     Skip.UNFINISHED_LINE: "unfinished last line",
     Skip.UNKNOWN_RECORD: "unknown record",
     Skip.IMAGE: "image",
-    Skip.SUBAGENT_FILE: "subagent file",
 }
+_DOCUMENT_SUFFIXES = (".md", ".mdc", ".markdown", ".rst", ".txt")
+_DOCUMENT_ADVICE = (
+    "Agents read files such as CLAUDE.md by themselves. To share other notes, keep them in the "
+    "folder that `teamlore notes init` makes, or have your agent store them with `remember`."
+)
+
+
+@dataclass
+class RepoCounts:
+    """What one repo got."""
+
+    session_ids: set[str] = field(default_factory=set)
+    added: int = 0
+    duplicates: int = 0
+    corrected: int = 0
 
 
 class FileReport(Shape):
     path: str
     agent: str | None = None
+    # The first, if the conversation moved between repos.
     repo: str | None = None
     session_ids: list[str] = Field(default_factory=list)
     added: int = 0
@@ -34,6 +50,25 @@ class FileReport(Shape):
     skipped: dict[str, int] = Field(default_factory=dict)
     warning: str | None = None
     error: str | None = None
+    by_repo: dict[str, RepoCounts] = Field(default_factory=dict, exclude=True)
+
+    def count(
+        self, repo: str, session_id: str, *, added: int = 0, duplicates: int = 0, corrected: int = 0
+    ) -> None:
+        self.repo = self.repo or repo
+        if session_id not in self.session_ids:
+            self.session_ids.append(session_id)
+        self.added += added
+        self.duplicates += duplicates
+
+        counts = self.by_repo.setdefault(repo, RepoCounts())
+        counts.session_ids.add(session_id)
+        counts.added += added
+        counts.duplicates += duplicates
+        counts.corrected += corrected
+
+    def has(self, repo: str, session_id: str) -> bool:
+        return repo in self.by_repo and session_id in self.by_repo[repo].session_ids
 
     def note_read_error(self, error: Exception) -> None:
         cause = error.strerror if isinstance(error, OSError) else None
@@ -46,9 +81,17 @@ class FileReport(Shape):
         self.skipped = _without_zeros(transcript.skipped)
         if self.session_ids or self.error:
             return
+        if reader is None and self._is_document():
+            # Its lines are not damaged, since they never were records.
+            self.skipped = {}
+            self.warning = f"{self.path} is a document, not a transcript. {_DOCUMENT_ADVICE}"
+            return
         if reader and reader.state.is_subagent:
             self.skipped = {Skip.SUBAGENT_FILE: 1}
         self.warning = f"{self.path} has no turns: {_why_no_turns(transcript)}."
+
+    def _is_document(self) -> bool:
+        return self.path.lower().endswith(_DOCUMENT_SUFFIXES)
 
 
 class IngestReport(Shape):
@@ -81,9 +124,10 @@ class IngestReport(Shape):
         return lines
 
     def _summary_of_repo(self, repo: str) -> str:
-        files = [file for file in self.files if file.repo == repo]
+        files = [file.by_repo[repo] for file in self.files if repo in file.by_repo]
         added = sum(file.added for file in files)
         duplicates = sum(file.duplicates for file in files)
+        corrected = sum(file.corrected for file in files)
         sessions: set[str] = set()
         for file in files:
             sessions.update(file.session_ids)
@@ -91,6 +135,8 @@ class IngestReport(Shape):
         line = f"{repo}: {counted(added, 'new turn')} in {counted(len(sessions), 'session')}"
         if duplicates:
             line += f" ({duplicates:,} already stored)"
+        if corrected:
+            line += f", and {counted(corrected, 'misread turn')} corrected"
         return line
 
 
@@ -102,7 +148,9 @@ def combine(
     skipped: Counter[str] = Counter({Skip.SUBAGENT_FILE: discovery.subagent_files})
     warnings = list(discovery.warnings)
     errors = list(discovery.errors)
+    repos: set[str] = set()
     for file in files:
+        repos.update(file.by_repo)
         skipped.update(file.skipped)
         # A folder may hold hundreds of subagents' files, so those are only counted.
         is_only_counted = Skip.SUBAGENT_FILE in file.skipped and file.path not in names
@@ -114,7 +162,7 @@ def combine(
     return IngestReport(
         added=sum(file.added for file in files),
         duplicates=sum(file.duplicates for file in files),
-        repos=sorted({file.repo for file in files if file.repo}),
+        repos=sorted(repos),
         skipped=_without_zeros(skipped),
         warnings=warnings,
         errors=errors,

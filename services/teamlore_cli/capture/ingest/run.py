@@ -24,7 +24,11 @@ from teamlore_cli.capture.spool import Spool
 class IngestRun:
     """Finds the transcripts when it is created, and then uploads or surveys them."""
 
-    def __init__(self, client: Client, paths: Sequence[Path], repo: str | None) -> None:
+    def __init__(
+        self, client: Client, paths: Sequence[Path], repo: str | None, *, only_set_up: bool = False
+    ) -> None:
+        """`only_set_up` is as for `Filing`."""
+        self._only_set_up = only_set_up
         self._client = client
         self._paths = paths
         self._repo = repo
@@ -44,7 +48,8 @@ class IngestRun:
         if batch_id:
             # Jobs start while the upload goes on, so the budget is spent on the first files.
             files = ordering.newest_first(files)
-        return self._read(files, TranscriptUploader(self._repo, batch_id).upload)
+        uploader = TranscriptUploader(self._repo, batch_id, only_set_up=self._only_set_up)
+        return self._read(files, uploader.upload)
 
     def survey(self) -> IngestReport:
         """Report what an upload would do, and store nothing."""

@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from teamlore import Unavailable
+from teamlore import Conflict, Forbidden, NotFound, Unavailable
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
-from teamlore.local import checkout
 from teamlore.local.connection import Connection
+from teamlore_cli import paging
+from teamlore_cli.capture.ingest import healing
+from teamlore_cli.capture.ingest.filed_reading import FiledReading
 from teamlore_cli.capture.ingest.reports import FileReport
 from teamlore_cli.capture.ingest.workload import Workload
 from teamlore_cli.capture.transcripts.batching import Batch, batches
-from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
+from teamlore_cli.capture.transcripts.cursors import READING_VERSION, Cursor, CursorFile
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.locations import can_be_read_again
 from teamlore_cli.capture.transcripts.transcript import Transcript
@@ -35,12 +38,15 @@ class _SessionCounts(NamedTuple):
 class TranscriptUploader:
     """Uploads transcripts to `repo`, or each to its own repo if that is None."""
 
-    def __init__(self, repo: str | None, batch_id: str | None = None) -> None:
+    def __init__(
+        self, repo: str | None, batch_id: str | None = None, *, only_set_up: bool = False
+    ) -> None:
+        """`only_set_up` is as for `Filing`."""
         self._client = CommandClient()
         self._gateway_url = Connection().configured_url
         self._batch_id = batch_id
         self._repo = repo
-        self._repo_by_folder: dict[str, str] = {}
+        self._only_set_up = only_set_up
 
     def upload(
         self, path: Path, on_progress: Callable[[int], None] | None = None, *, live: bool = False
@@ -53,102 +59,112 @@ class TranscriptUploader:
         report = FileReport(path=storable(str(path)))
         cursor_file = CursorFile(path, self._gateway_url, self._repo)
         cursor = cursor_file.load()
-        if cursor and can_be_read_again(path) and self._gateway_still_holds(cursor):
+        if cursor and can_be_read_again(path) and self._can_resume(cursor):
             transcript = Transcript(path, cursor.position)
         else:
             transcript = Transcript(path)
+        reading = self._read(transcript, cursor)
 
-        session_ids = []
         try:
-            for batch in batches(transcript.turns(), transcript.skipped):
-                report.repo = report.repo or self._choose_repo(transcript, cursor)
-                appended = self._append(report.repo, batch, transcript.parents, live=live)
-                session_ids.append(batch.session_id)
-                report.added += appended["added"]
-                report.duplicates += appended["duplicates"]
+            for batch in batches(reading.turns(), transcript.skipped):
+                if not transcript.resumed and not report.has(batch.repo, batch.session_id):
+                    self._heal(path, cursor, batch, report)
+                self._append(batch, transcript.parents, report, live=live)
                 if on_progress:
                     on_progress(transcript.bytes_read)
         except READ_ERRORS as error:
             report.note_read_error(error)
 
         if cursor and transcript.resumed:
-            report.repo = cursor.repo
-            session_ids = [*cursor.sessions, *session_ids]
-        # Drop duplicates, and keep the order.
-        report.session_ids = list(dict.fromkeys(session_ids))
-
-        if report.repo:
-            stored_counts = self._stored_counts(report.repo, report.session_ids)
-            if not live:
-                self._distill(report.repo, stored_counts)
-            if transcript.position and can_be_read_again(path):
-                cursor_file.save(
-                    Cursor(position=transcript.position, repo=report.repo, sessions=stored_counts)
-                )
+            for session_id in cursor.sessions:
+                report.count(cursor.current_repo, session_id)
+        stored_counts = {
+            repo: self._stored_counts(repo, counts.session_ids)
+            for repo, counts in report.by_repo.items()
+        }
+        if not live:
+            for repo, counts in stored_counts.items():
+                self._distill(repo, counts)
+        if can_be_read_again(path) and (next_cursor := reading.next_cursor(stored_counts)):
+            cursor_file.save(next_cursor)
         report.note_reading(transcript)
         return report
 
     def survey(self, path: Path, workload: Workload) -> FileReport:
         """Add to the workload what an upload would leave to be distilled. Nothing is written."""
         report = FileReport(path=storable(str(path)))
-        transcript = Transcript(path)
         cursor = CursorFile(path, self._gateway_url, self._repo).load()
-        on_gateway: dict[str, _SessionCounts] = {}
-        turns_read: Counter[str] = Counter()
+        reading = self._read(Transcript(path), cursor)
+        session_counts = cache(self._session_counts)
+        turns_read: Counter[tuple[str, str]] = Counter()
         try:
-            for turn in transcript.turns():
-                session_id = turn.session_id
-                report.repo = report.repo or self._choose_repo(transcript, cursor)
-                if session_id not in on_gateway:
-                    on_gateway[session_id] = self._session_counts(report.repo, session_id)
-                turns_read[session_id] += 1
-                if turns_read[session_id] > on_gateway[session_id].stored:
-                    report.added += 1
-                if turns_read[session_id] > on_gateway[session_id].distilled:
-                    workload.add(report.repo, session_id, turn.content)
+            for turn in reading.turns():
+                on_gateway = session_counts(turn.repo, turn.session_id)
+                turns_read[turn.repo, turn.session_id] += 1
+                number = turns_read[turn.repo, turn.session_id]
+                added = 1 if number > on_gateway.stored else 0
+                report.count(turn.repo, turn.session_id, added=added)
+                if number > on_gateway.distilled:
+                    workload.add(turn.repo, turn.session_id, turn.content)
         except READ_ERRORS as error:
             report.note_read_error(error)
-        report.session_ids = list(on_gateway)
-        report.note_reading(transcript)
+        report.note_reading(reading.transcript)
         return report
 
     def repo_of(self, path: Path) -> str | None:
-        """Return the repo that the transcript would be filed under, or None if it has no turns."""
-        transcript = Transcript(path)
+        """Return the repo of the transcript's first turn, or None if it has no turns."""
         try:
-            first_turn = next(transcript.turns(), None)
-            return self._choose_repo(transcript, cursor=None) if first_turn else None
+            first_turn = next(self._read(Transcript(path), cursor=None).turns(), None)
         except READ_ERRORS:
             return None
+        return first_turn.repo if first_turn else None
 
-    def _choose_repo(self, transcript: Transcript, cursor: Cursor | None) -> str:
-        """Prefer `--repo`, then the transcript's remote, the cursor's repo, and the folder's."""
-        assert transcript.reader, "only a recognised transcript has turns"
-        state = transcript.reader.state
-        if self._repo:
-            return self._repo
-        if state.remote:
-            return state.remote
-        if cursor:
-            is_same_session = cursor.position.state["sessionId"] == state.session_id
-            if transcript.resumed or is_same_session:
-                return cursor.repo
+    def _read(self, transcript: Transcript, cursor: Cursor | None) -> FiledReading:
+        return FiledReading(transcript, cursor, self._repo, only_set_up=self._only_set_up)
 
-        folder = state.cwd or str(transcript.path.absolute().parent)
-        if folder not in self._repo_by_folder:
-            self._repo_by_folder[folder] = checkout.repo_key(folder)
-        return self._repo_by_folder[folder]
-
-    def _gateway_still_holds(self, cursor: Cursor) -> bool:
-        """Say whether the gateway still has the cursor's turns. A reset or restore loses some."""
+    def _can_resume(self, cursor: Cursor) -> bool:
+        if cursor.reading_version < READING_VERSION:
+            return False
+        # The gateway loses turns if its database is reset or restored.
         return all(
-            self._session_counts(cursor.repo, session_id).stored >= count
+            self._session_counts(cursor.current_repo, session_id).stored >= count
             for session_id, count in cursor.sessions.items()
         )
 
-    def _append(self, repo: str, batch: Batch, parents: list[str], *, live: bool) -> JsonObject:
-        arguments = {
+    def _heal(self, path: Path, cursor: Cursor | None, first: Batch, report: FileReport) -> None:
+        """Before a session's first batch is sent, correct the turns that the gateway has of it."""
+        repo = first.repo
+        session_id = first.session_id
+        if not can_be_read_again(path) or self._session_counts(repo, session_id).stored == 0:
+            return
+        reading = self._read(Transcript(path), cursor)
+        turns = list(reading.turns())
+        if not turns or turns[-1].session_id != session_id:
+            # A fork starts with only some of its parent's records.
+            return
+        turns = [turn for turn in turns if (turn.repo, turn.session_id) == (repo, session_id)]
+
+        shared = {
             "scopeKey": repo,
+            "sessionId": session_id,
+            "forkOf": reading.transcript.parents,
+            "batchId": self._batch_id,
+        }
+        stored = paging.every(self._client, "list_events", scopeKey=repo, sessionId=session_id)
+        try:
+            for arguments in healing.corrections(reading.transcript, turns, list(stored)):
+                done = self._call("correct_events", shared | arguments)
+                corrected = done["replaced"] + done["removed"]
+                # The lost turns are about to be sent again, and would count as duplicates.
+                added = done["added"]
+                report.count(repo, session_id, added=added, duplicates=-added, corrected=corrected)
+        except (Conflict, Forbidden, NotFound) as error:
+            # `NotFound` comes from a gateway that is too old to have the operation.
+            report.warning = f"{session_id} cannot be corrected. {error.message}"
+
+    def _append(self, batch: Batch, parents: list[str], report: FileReport, *, live: bool) -> None:
+        arguments = {
+            "scopeKey": batch.repo,
             "sessionId": batch.session_id,
             "branch": batch.branch,
             "events": batch.events,
@@ -156,8 +172,10 @@ class TranscriptUploader:
             "forkOf": parents,
             "batchId": self._batch_id,
         }
-        appended: JsonObject = self._call("append_events", arguments)
-        return appended
+        done = self._call("append_events", arguments)
+        report.count(
+            batch.repo, batch.session_id, added=done["added"], duplicates=done["duplicates"]
+        )
 
     def _distill(self, repo: str, stored_counts: dict[str, int]) -> None:
         for session_id, count in stored_counts.items():
@@ -172,9 +190,10 @@ class TranscriptUploader:
             }
             self._call("submit_distill_job", arguments)
 
-    def _stored_counts(self, repo: str, session_ids: list[str]) -> dict[str, int]:
+    def _stored_counts(self, repo: str, session_ids: set[str]) -> dict[str, int]:
         return {
-            session_id: self._session_counts(repo, session_id).stored for session_id in session_ids
+            session_id: self._session_counts(repo, session_id).stored
+            for session_id in sorted(session_ids)
         }
 
     def _session_counts(self, repo: str, session_id: str) -> _SessionCounts:

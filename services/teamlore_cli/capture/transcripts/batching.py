@@ -34,15 +34,16 @@ class Event(TypedDict):
 
 @dataclass
 class Batch:
-    """Consecutive events of one session and branch."""
+    """Consecutive events of one repo, session and branch."""
 
+    repo: str
     session_id: str
     branch: str | None
     events: list[Event] = field(default_factory=list)
     size: int = 0
 
     def can_take(self, turn: Turn, event_size: int) -> bool:
-        if turn.session_id != self.session_id or turn.branch != self.branch:
+        if (turn.repo, turn.session_id, turn.branch) != (self.repo, self.session_id, self.branch):
             return False
         return len(self.events) < limits.BATCH_EVENTS and self.size + event_size <= _BATCH_BYTES
 
@@ -52,13 +53,13 @@ def batches(turns: Iterable[Turn], skipped: Counter[str]) -> Iterator[Batch]:
     batch: Batch | None = None
     try:
         for turn in turns:
-            event = _event_of(turn, skipped)
+            event = event_of(turn, skipped)
             event_size = len(json.dumps(event))
             if batch and not batch.can_take(turn, event_size):
                 yield batch
                 batch = None
             if batch is None:
-                batch = Batch(turn.session_id, turn.branch)
+                batch = Batch(turn.repo, turn.session_id, turn.branch)
             batch.events.append(event)
             batch.size += event_size
     except READ_ERRORS:
@@ -70,7 +71,7 @@ def batches(turns: Iterable[Turn], skipped: Counter[str]) -> Iterator[Batch]:
         yield batch
 
 
-def _event_of(turn: Turn, skipped: Counter[str]) -> Event:
+def event_of(turn: Turn, skipped: Counter[str]) -> Event:
     return Event(
         id=turn.id,
         role=turn.role,

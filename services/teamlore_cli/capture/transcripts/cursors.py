@@ -9,10 +9,13 @@ from teamlore.common.home import home_directory, read_json_object, write_private
 from teamlore.common.shapes import Shape
 from teamlore.common.text import storable
 from teamlore.ids import canonical_json, digest
+from teamlore.local import checkout
 from teamlore_cli.capture.transcripts import known_readers
 from teamlore_cli.capture.transcripts.state import Position
 
 _FILE_NAME_CHARS = 32
+# Raise this when a reader is corrected. `ingest` then reads every transcript again from its start.
+READING_VERSION = 2
 
 
 class Cursor(Shape):
@@ -21,12 +24,19 @@ class Cursor(Shape):
     position: Position
     # Kept, so that a checkout which is later deleted or moved keeps its repo.
     repo: str
-    # How many events the gateway held for each session afterwards.
+    # The folder that the conversation has moved to, if that lies in another repo.
+    moved_to: str | None = None
+    reading_version: int = 1
+    # How many events the gateway held for each session afterwards, in the repo that it is in now.
     sessions: dict[str, int]
     # For hooks: the blob id that was last sent for each changed file.
     blobs: dict[str, str | None] = Field(default_factory=dict)
     # For hooks: the ids that `early_turns.early_id` gives the latest replies.
     replies: list[str] = Field(default_factory=list)
+
+    @property
+    def current_repo(self) -> str:
+        return checkout.repo_key(self.moved_to) if self.moved_to else self.repo
 
 
 class CursorFile:

@@ -14,27 +14,33 @@ _top_level = lru_cache(maxsize=64)(checkout.top_level)
 def with_path_from_root(turn: Turn, cwd: str | None) -> Turn:
     """Rewrite a changed file's path. Readers give it from `cwd`, which may be a subfolder."""
     fact = turn.changed_file()
-    if fact is None or not cwd:
+    # `Path.is_dir` would raise if permission is denied.
+    if fact is None or not cwd or not os.path.isdir(cwd) or fact.path.startswith("~"):  # noqa: PTH112
         return turn
-    path = _path_from_root(fact.path, cwd)
-    if path is None:
-        return turn
-    fact.path = path
-    return replace(turn, content=str(fact), metadata=turn.metadata | {"fact": fact.as_json()})
 
-
-def _path_from_root(path: str, cwd: str) -> str | None:
-    """Return the path from the root, or None if it is outside the repo's local checkouts."""
-    session_root = _top_level(cwd)
-    if not session_root or path.startswith("~"):
-        return None
-
-    file = Path(cwd, path)
+    file = Path(cwd, fact.path)
     folder = os.path.realpath(file.parent)
+    root = _root_for(folder, cwd, turn.folder or cwd)
+    if root is None or not Path(folder).is_relative_to(root):
+        return turn
+    fact.path = str(Path(folder, file.name).relative_to(root))
+    metadata = turn.metadata | {"fact": fact.as_json()}
+    return replace(turn, content=str(fact), metadata=metadata, folder=root)
+
+
+def _root_for(folder: str, cwd: str, working_folder: str) -> str | None:
+    """Return the root from which the paths of the files in a folder are given."""
+    start_root = _top_level(cwd)
+    root = _top_level(folder)
+    if root is None or root == start_root:
+        return start_root
+    if start_root is None:
+        # The agent was started above the checkout.
+        return root
     # A worktree can lie inside the checkout, or beside it.
-    root = _top_level(folder) or session_root
-    if root != session_root and checkout.repo_key(root) != checkout.repo_key(cwd):
-        return None
-    if not Path(folder).is_relative_to(root):
-        return None
-    return str(Path(folder, file.name).relative_to(root))
+    if checkout.repo_key(root) == checkout.repo_key(start_root):
+        return root
+    has_moved_there = root == _top_level(working_folder)
+    if has_moved_there and not Path(root).is_relative_to(start_root):
+        return root
+    return start_root

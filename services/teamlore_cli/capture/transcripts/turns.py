@@ -21,6 +21,8 @@ class Turn:
     metadata: JsonObject
     # Where the agent was working, if the transcript says.
     folder: str | None = None
+    # The key of the repo that it belongs to. `Filing` sets it.
+    repo: str = ""
 
     def changed_file(self) -> FileChanged | None:
         """Return the change of a file that this turn reports, if it reports one."""
