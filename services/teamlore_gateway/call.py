@@ -11,7 +11,7 @@ from sqlalchemy import Select
 from teamlore.access import grants
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.scope_aliases import parse_aliases
-from teamlore.common.scope_keys import normalise_key
+from teamlore.common.scope_keys import canonical_name, normalise_key
 from teamlore.db.database import Database, Tx
 from teamlore.errors import InvalidRequest
 from teamlore.evidence import sessions
@@ -64,7 +64,9 @@ class Call(contextlib.ExitStack):
         self.aliases = parse_aliases(self.settings.scope_aliases)
         # A grant for a repo's old name also covers its new name.
         renamed = {self.aliases[grant] for grant in principal.scopes if grant in self.aliases}
-        self.principal = replace(principal, scopes=principal.scopes | renamed)
+        granted = principal.scopes | renamed
+        canonical = {canonical_name(grant) for grant in granted}
+        self.principal = replace(principal, scopes=granted | canonical)
         # The transport, such as "http-api" or "http-mcp".
         self.via = via
         self._deadline = time.monotonic() + WAIT_SECONDS

@@ -5,12 +5,20 @@ from typing import Annotated, cast
 import typer
 
 from teamlore import InvalidRequest
-from teamlore.local import freshness
+from teamlore.local import checkout, former_work, freshness
+from teamlore.local.connection import Connection
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
 from teamlore_cli.continuity import coverage
 from teamlore_cli.continuity.coverage import Briefing, Evaluation, Recommendation
-from teamlore_cli.options import DEFAULT_BUDGET_TOKENS, AsJson, Branch, Repo, chosen_branch
+from teamlore_cli.options import (
+    DEFAULT_BUDGET_TOKENS,
+    AsJson,
+    Branch,
+    Repo,
+    RepoBranch,
+    chosen_branch,
+)
 
 _EXIT_POOR_COVERAGE = 3
 
@@ -32,8 +40,11 @@ def resume(
     """Print the briefing that lets the next agent carry on."""
     if [trace, evaluate, benchmark].count(True) > 1:
         raise InvalidRequest("Choose one of --trace, --eval and --benchmark.")
-    repo_branch = chosen_branch(repo, branch)
     client = CommandClient()
+    repo_branch = _with_former_work(chosen_branch(repo, branch))
+    if repo is None and (superproject := _superproject_to_resume(client, repo_branch)):
+        repo_branch = chosen_branch(superproject, branch)
+        output.warn(f"This submodule has no session. It is part of {repo_branch.repo}.", "note")
 
     def fetch_briefing(budget: int) -> Briefing:
         reply = client.call(
@@ -61,6 +72,24 @@ def resume(
         if trace:
             text += "\n\n" + _describe_trace(briefing)
         output.result(briefing, text, as_json)
+
+
+def _with_former_work(repo_branch: RepoBranch) -> RepoBranch:
+    """Tell of work under the checkout's former keys, and resume that if there is no newer."""
+    if repo_branch.root is None:
+        return repo_branch
+    former = former_work.find(Connection(), repo_branch.root, repo_branch.repo)
+    for notice in former.notices():
+        output.warn(notice, "note")
+    return repo_branch._replace(repo=former.key_to_resume)
+
+
+def _superproject_to_resume(client: CommandClient, repo_branch: RepoBranch) -> str | None:
+    """Return the checkout around a submodule that has no session. Its sessions edit both."""
+    superproject = checkout.superproject(repo_branch.root) if repo_branch.root else None
+    if superproject is None or client.call("list_sessions", scopeKey=repo_branch.repo, limit=1):
+        return None
+    return superproject
 
 
 def _describe_evaluation(evaluation: Evaluation) -> str:

@@ -1,6 +1,9 @@
 """Browse the scopes, their sessions and branches, and the entities that their memory names."""
 
 from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
 
 from teamlore.access.principal import Capability
 from teamlore.admin import scope_contents
@@ -18,6 +21,11 @@ _MAX_BRANCHES = 50
 _MAX_COMMON_ENTITIES = 30
 
 
+class ListScopes(PageRequest):
+    # Only the scopes with one of these keys.
+    scope_keys: Annotated[list[Name] | None, Field(max_length=100)] = None
+
+
 class ScopeView(InScope):
     memories: int
     pending_proposals: int
@@ -25,7 +33,7 @@ class ScopeView(InScope):
 
 
 @operation(Capability.READ, FOR_OPERATORS)
-def list_scopes(call: Call, request: PageRequest) -> list[ScopeView] | Page[ScopeView]:
+def list_scopes(call: Call, request: ListScopes) -> list[ScopeView] | Page[ScopeView]:
     """The repo, shared and local scopes that you may read, by key."""
 
     def view(scope: Scope) -> ScopeView:
@@ -38,7 +46,7 @@ def list_scopes(call: Call, request: PageRequest) -> list[ScopeView] | Page[Scop
             last_event_at=summary.last_event_at,
         )
 
-    scopes = scope_contents.scopes_by_key(call.visible_scope_ids)
+    scopes = scope_contents.scopes_by_key(call.visible_scope_ids, request.scope_keys)
     return page_of(call.tx, request, "scopes", scopes, view)
 
 

@@ -19,6 +19,7 @@ class MigrateScope(Request):
     to_scope: ScopeKind | None = None
     to_scope_key: Name
     dry_run: bool = True
+    forward: bool = Field(False, description="The old key then leads to the new scope.")
 
 
 class MigrateResult(Shape):
@@ -50,7 +51,9 @@ def migrate_scope(call: Call, request: MigrateScope) -> MigrateResult:
         # Reviewed memory in a shared scope reaches every repo.
         call.principal.require(Capability.REVIEW)
 
-    migration = scope_migration.migrate(call.tx, old_name, new_name, dry_run=request.dry_run)
+    migration = scope_migration.migrate(
+        call.tx, old_name, new_name, dry_run=request.dry_run, forward=request.forward
+    )
     is_blocked = bool(migration.clashes)
     total_rows = sum(migration.counts.values())
     result = MigrateResult(

@@ -24,9 +24,11 @@ class ScopeSummary(NamedTuple):
     last_event_at: datetime | None
 
 
-def scopes_by_key(scope_ids: ScopeIds) -> Listing[Scope]:
-    """List the repo, shared and local scopes among these."""
+def scopes_by_key(scope_ids: ScopeIds, keys: list[str] | None) -> Listing[Scope]:
+    """List the repo, shared and local scopes among these, or only those with one of the keys."""
     statement = select(Scope).where(Scope.type.in_(_TYPES_WITH_KEYS), Scope.id.in_(scope_ids))
+    if keys is not None:
+        statement = statement.where(Scope.key.in_(keys))
     return Listing(statement, first_by=Scope.key, by=Scope.id)
 
 

@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Table, func, select, tuple_, update
 
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx, in_batches
+from teamlore.errors import InvalidRequest
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.models import Job
@@ -50,7 +51,9 @@ class Migration(NamedTuple):
     chunks_moved: int | None = None
 
 
-def migrate(tx: Tx, old_name: ScopeName, new_name: ScopeName, *, dry_run: bool) -> Migration:
+def migrate(
+    tx: Tx, old_name: ScopeName, new_name: ScopeName, *, dry_run: bool, forward: bool
+) -> Migration:
     """Move one scope's rows to another, unless their keys clash.
 
     If nothing was moved, the caller must roll back, because locking may have requeued running jobs.
@@ -59,6 +62,8 @@ def migrate(tx: Tx, old_name: ScopeName, new_name: ScopeName, *, dry_run: bool) 
     if old is None:
         return Migration(_count_rows(tx, NO_SCOPE_ID), clashes=[])
     new = tree.find(tx, new_name)
+    if new is old:
+        raise InvalidRequest("The two keys name one scope.")
     if dry_run:
         clashes = _find_clashes(tx, old.id, new.id) if new else []
         return Migration(_count_rows(tx, old.id), clashes)
@@ -69,6 +74,8 @@ def migrate(tx: Tx, old_name: ScopeName, new_name: ScopeName, *, dry_run: bool) 
     clashes = _find_clashes(tx, old.id, new.id)
     if clashes:
         return Migration(counts, clashes)
+    if forward:
+        tree.forward(tx, old, new)
     return Migration(counts, clashes, chunks_moved=_move(tx, old.id, new.id))
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from teamlore.common.scope_keys import normalise_key
+from teamlore.common.scope_keys import canonical_name, normalise_key
 
 _MAX_CHAIN_LENGTH = 20
 _TYPES = ("repo", "shared", "local")
@@ -20,7 +20,12 @@ def parse_aliases(setting: str | None) -> dict[str, str]:
     for old, new in renames.items():
         if _type_of(old) != _type_of(new):
             raise ValueError("an alias must keep the type of its scope")
-    return {old: _newest_name(old, renames) for old in renames}
+    newest_names = {old: _newest_name(old, renames) for old in renames}
+    for old, new in list(newest_names.items()):
+        # The setting may name a repo by a key that its checkouts no longer send.
+        if canonical_name(old) != new:
+            newest_names.setdefault(canonical_name(old), new)
+    return newest_names
 
 
 def _pairs(setting: str) -> list[tuple[str, str]]:

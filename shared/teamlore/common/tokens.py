@@ -11,6 +11,8 @@ from itertools import chain
 
 import Stemmer
 
+from teamlore.common import stems
+
 # Scripts that put no spaces between words: Thai, Japanese, Chinese and Korean.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
@@ -125,7 +127,8 @@ def _word_terms(word: str) -> tuple[str, ...]:
     spellings = [word.replace("_", ""), *_identifier_parts(word)]
     spellings += _without_versions(spellings)
     with _stemmer_lock:
-        return tuple(_stemmer.stemWord(spelling.casefold()) for spelling in spellings if spelling)
+        english = [_stemmer.stemWord(spelling.casefold()) for spelling in spellings if spelling]
+    return tuple(map(stems.stem, english))
 
 
 def _identifier_parts(word: str) -> list[str]:

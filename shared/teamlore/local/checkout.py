@@ -4,8 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from teamlore.common.scope_keys import key_for_path, key_for_remote
+from teamlore.common.scope_keys import key_for_path, key_for_remote, literal_key
 from teamlore.errors import Conflict, InvalidRequest, first_line
+from teamlore.local import ssh_aliases, working_directory
 
 _QUERY_TIMEOUT_SECONDS = 10
 _COMMAND_TIMEOUT_SECONDS = 600
@@ -18,12 +19,27 @@ def repo_key(folder: str) -> str:
     # A path recorded on another system must not be read as relative to this process.
     if not Path(folder).is_absolute():
         return key_for_path(folder)
-    remote_url = _remote_url(folder) or ""
-    if key := key_for_remote(remote_url):
-        return key
-    if git_directory := common_git_directory(folder):
-        return key_for_path(git_directory.removesuffix("/.git"))
-    return key_for_path(os.path.realpath(folder))
+    if not os.path.isdir(folder):  # noqa: PTH112
+        folder = _checkout_around(folder) or folder
+    return key_of_remote(_remote_url(folder) or "") or _path_key(folder)
+
+
+def former_keys(folder: str) -> list[str]:
+    """List the other keys that a checkout's work may be stored under.
+
+    These are its key before it had a remote, and those that its remote had in earlier releases.
+    """
+    url = _remote_url(folder) or ""
+    current_key = key_of_remote(url)
+    if current_key is None:
+        return []
+    keys = dict.fromkeys([literal_key(url), key_for_remote(url), _path_key(folder)])
+    return [key for key in keys if key and key != current_key]
+
+
+def key_of_remote(url: str) -> str | None:
+    """Return the key of a remote, whose host may be an alias in this user's SSH configuration."""
+    return key_for_remote(ssh_aliases.with_real_host(url))
 
 
 def key_of_folder(folder: object) -> str:
@@ -50,6 +66,11 @@ def top_level(folder: str) -> str | None:
     return git(folder, "rev-parse", "--show-toplevel")
 
 
+def superproject(folder: str) -> str | None:
+    """Return the root of the checkout that has this folder's repo as a submodule, if any."""
+    return git(folder, "rev-parse", "--show-superproject-working-tree")
+
+
 def common_git_directory(folder: str) -> str | None:
     """Return the main checkout's `.git`, which its worktrees and subfolders share."""
     return git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
@@ -58,8 +79,10 @@ def common_git_directory(folder: str) -> str | None:
 def absolute_path(folder: str | Path) -> str:
     """Expand `~` and make the path absolute, without following links."""
     # `Path.expanduser` raises for an unknown user.
-    expanded = os.path.expanduser(folder)  # noqa: PTH111
-    return str(Path(expanded).absolute())
+    path = Path(os.path.expanduser(folder))  # noqa: PTH111
+    if path.is_absolute():
+        return str(path)
+    return str(working_directory.require() / path)
 
 
 def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
@@ -79,6 +102,8 @@ def git_or_raise(
     }
     # A partial clone must not fetch missing objects from the network.
     environment["GIT_NO_LAZY_FETCH"] = "1"
+    # Otherwise `git status` locks and rewrites the index, and the user's own commands may fail.
+    environment["GIT_OPTIONAL_LOCKS"] = "0"
     try:
         process = subprocess.run(
             ["git", "-C", folder, *arguments],
@@ -93,6 +118,23 @@ def git_or_raise(
         last_line = process.stderr.decode(errors="replace").strip().split("\n")[-1]
         raise Conflict(f"git {arguments[0]} failed: {last_line}", code="git_failed")
     return os.fsdecode(process.stdout).strip()
+
+
+def _path_key(folder: str) -> str:
+    if git_directory := common_git_directory(folder):
+        return key_for_path(git_directory.removesuffix("/.git"))
+    return key_for_path(os.path.realpath(folder))
+
+
+def _checkout_around(removed_folder: str) -> str | None:
+    """Return the root of the checkout in which a folder lay, such as a worktree that is gone."""
+    # `Path.is_dir` raises for a name that is too long, or a folder that may not be read.
+    existing = filter(os.path.isdir, Path(os.path.realpath(removed_folder)).parents)
+    root = top_level(str(next(existing, "/")))
+    # A repo of dotfiles lies around every project in the home folder, and owns none of them.
+    if root is None or Path.home().resolve().is_relative_to(root):
+        return None
+    return root
 
 
 def _remote_url(folder: str) -> str | None:

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 
 from teamlore.common import scope_paths
 from teamlore.db.database import Tx
@@ -85,6 +85,11 @@ def ensure(tx: Tx, name: ScopeName) -> Scope:
     add_alias = tx.upsert(ScopeAlias).values(alias=name.alias, scope_id=scope.id)
     tx.execute_and_count(add_alias.on_conflict_do_nothing())
     return scope
+
+
+def forward(tx: Tx, old: Scope, new: Scope) -> None:
+    """Make every key of one scope lead to another."""
+    tx.execute_and_count(update(ScopeAlias).filter_by(scope_id=old.id).values(scope_id=new.id))
 
 
 def ancestors(tx: Tx, scope: Scope | None) -> list[Scope]:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from teamlore.common.limits import IDENTIFIER_CHARS
+from teamlore.common.scope_keys import canonical_key
 from teamlore.common.shapes import Shape
 
 ScopeKind = Literal["repo", "shared", "local"]
@@ -40,6 +41,11 @@ class Member(Shape):
     @property
     def place(self) -> Place:
         return Place(scope_type=self.scope_type, scope_key=self.scope_key)
+
+    def is_at(self, place: Place) -> bool:
+        """Say whether this is that scope, though one of the two may have its repo's former key."""
+        has_same_key = canonical_key(self.scope_key) == canonical_key(place.scope_key)
+        return has_same_key and self.scope_type == place.scope_type
 
 
 class Match(Shape):
@@ -184,7 +190,7 @@ def _why_unusable(profile: WorkspaceProfile, primary: Place) -> PlanWarning | No
     """Say why the workspace cannot serve this scope, if it cannot."""
     if profile.status != "active":
         return PlanWarning(code="workspace_inactive", message="The workspace is inactive.")
-    if all(member.place != primary for member in profile.members):
+    if not any(member.is_at(primary) for member in profile.members):
         message = f"{primary.scope_key} is no member of the workspace."
         return PlanWarning(code="primary_scope_not_workspace_member", message=message)
     return None
@@ -208,7 +214,7 @@ def _plan_member(
         priority=member.priority,
     )
     excluding_rule = _excluding_rule(member, rules)
-    if excluding_rule and member.place != primary:
+    if excluding_rule and not member.is_at(primary):
         planned.excluded_because = [f"excluded_by_rule:{excluding_rule.rule_key}"]
         return planned
     planned.included_because = _reasons_to_include(member, profile, primary, rules)
@@ -231,7 +237,7 @@ def _reasons_to_include(
     member: Member, profile: WorkspaceProfile, primary: Place, rules: list[Rule]
 ) -> list[str]:
     reasons = []
-    if member.place == primary:
+    if member.is_at(primary):
         reasons.append(_PRIMARY_REASON)
     if member.include_by_default:
         reasons.append("include_by_default")

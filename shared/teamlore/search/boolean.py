@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from teamlore.common import tokens
+from teamlore.common.stems import LETTERS, is_stemmed, may_be_rewritten
 from teamlore.db.database import Tx
 from teamlore.search import keyword, postings
 from teamlore.search.arrays import Mask
@@ -26,8 +27,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_WORD_START = "(?<![a-z0-9])"
-_WORD_END = "(?![a-z0-9])"
+_WORD_START = f"(?<![a-z0-9{LETTERS}])"
+_WORD_END = f"(?![a-z0-9{LETTERS}])"
 
 _MAX_TOKENS = 200
 _MIN_STEM_CHARS = 3
@@ -137,11 +138,14 @@ class _Evaluator:
             *whole_words, prefix = text.split()
             groups = [[term] for term in tokens.terms(" ".join(whole_words))]
             groups.append(self._terms_for_prefix(prefix))
+            # If the index cannot tell which words start with the prefix, only the texts can.
+            needed_groups = groups[:-1] if may_be_rewritten(prefix) else groups
         else:
             groups = [[term] for term in tokens.terms(token)]
+            needed_groups = groups
 
         items = np.ones(self._catalog.item_slots, bool)
-        for group in groups:
+        for group in needed_groups:
             items &= self._items_with_any(group)
 
         if not self._negations:
@@ -149,7 +153,8 @@ class _Evaluator:
             for group in groups:
                 self._terms += group
 
-        is_plain_word = token.isascii() and not is_prefix and not token.startswith('"')
+        has_stem = token.isascii() or (is_stemmed(text) and " " not in text)
+        is_plain_word = has_stem and not is_prefix and not token.startswith('"')
         if is_plain_word and self._stems:
             return items
         return self._check_texts(items, text, is_prefix=is_prefix)
@@ -158,8 +163,11 @@ class _Evaluator:
         """List the terms under which a word that starts with this prefix may be indexed."""
         longer = postings.starting_with(self._tx, self._scope_ids, prefix)
         # The index holds stems, and `migrat` is shorter than the prefix `migrati`.
-        shorter = [prefix[:end] for end in range(_MIN_STEM_CHARS, len(prefix))]
-        return [*longer, *shorter[-_MAX_STEMS_TRIED:], *tokens.terms(prefix)]
+        shorter = [prefix[:end] for end in range(1, len(prefix))]
+        if not is_stemmed(prefix):
+            # An English stem is neither very short, nor much shorter than its word.
+            shorter = shorter[_MIN_STEM_CHARS - 1 :][-_MAX_STEMS_TRIED:]
+        return [*longer, *shorter, *tokens.terms(prefix)]
 
     def _items_with_any(self, terms: list[str]) -> Mask:
         items = np.zeros(self._catalog.item_slots, bool)
