@@ -46,7 +46,9 @@ class Reader:
         self.path = path
         self.state = state
         self.skipped = skipped
-        # The times of the records of this reading, which tell `corrections` what it has covered.
+        # If the file was rewritten and is read again from its start: the state of the last reading.
+        self.earlier_state: JsonObject | None = None
+        # The times of the records of this reading, which tell `healing` what it has covered.
         self.times: set[datetime] = set()
 
     @staticmethod
