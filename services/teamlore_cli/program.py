@@ -5,9 +5,12 @@ An agent that is started from a desktop has a bare PATH. It finds the launcher i
 at a fixed place in the person's home, which knows where teamlore is installed.
 """
 
+import os
 import shlex
 import sys
 from pathlib import Path
+
+from teamlore_cli import output
 
 # It does not follow TEAMLORE_HOME, which a desktop does not set.
 _LAUNCHER_FOLDER = ".teamlore/bin"
@@ -20,11 +23,23 @@ def launcher() -> Path:
 
 
 def install_launcher() -> None:
-    """Point the launcher at this installation. Raises `OSError`."""
+    """Point the launcher at this installation. Only warn on failure, since the PATH may do."""
     path = launcher()
-    # The folder above is also the default TEAMLORE_HOME, which must be private.
-    path.parent.parent.mkdir(mode=0o700, exist_ok=True)
-    path.parent.mkdir(exist_ok=True)
+    try:
+        # The folder above is also the default TEAMLORE_HOME, which must be private.
+        path.parent.parent.mkdir(mode=0o700, exist_ok=True)
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(_launcher_script())
+        path.chmod(0o755)
+    except OSError as error:
+        output.warn(f"Cannot write {path}: {error.strerror}. Hooks need teamlore on the PATH.")
+
+
+def has_launcher() -> bool:
+    """Say whether the launcher is there, and starts this installation."""
+    return os.access(launcher(), os.X_OK) and launcher().read_bytes() == _launcher_script()
+
+
+def _launcher_script() -> bytes:
     # `-P` keeps the working directory off the import path.
-    path.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m teamlore_cli "$@"\n')
-    path.chmod(0o755)
+    return os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m teamlore_cli "$@"\n')

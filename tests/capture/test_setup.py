@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 
+from teamlore.local.checkout import repo_key
 from teamlore_cli.agents import all_agents, find_agent
 from teamlore_cli.agents.hook_protocol import EVENTS
 from teamlore_cli.setup.changes import plan_change
@@ -106,9 +107,15 @@ def test_detected_agents_are_set_up_and_only_this_repo_is_backfilled(laptop, app
     Claude("ours", str(app)).user("Ours.").write(projects / "a" / "1.jsonl")
     Claude("theirs", str(namesake)).user("Theirs.").write(projects / "b" / "2.jsonl")
     Codex().user("Ours too.").write(laptop.folder / ".codex" / "sessions" / "rollout.jsonl")
+    (projects / "b" / "3.jsonl").write_text("damaged\n")
 
     laptop.start_embedded_gateway()
-    assert "2 new turns in 2 sessions" in laptop.run("setup", "--yes", cwd=app).stdout
+    printed = laptop.run("setup", "--yes", cwd=app).stdout
+    assert "2 new turns in 2 sessions" in printed
+    assert (
+        f"Passed over 1 transcript of {repo_key(str(namesake))} ({projects}/b/2.jsonl)" in printed
+    )
+    assert f"Passed over 1 file with no readable conversation ({projects}/b/3.jsonl)" in printed
 
     assert (app / ".codex/hooks.json").exists()
     assert laptop.client().call("db_info")["tables"]["rawEvents"] == 2
@@ -178,3 +185,15 @@ def test_toml_block_of_the_first_release_is_upgraded_and_removed(app):
     assert upgraded["mcp_servers"]["teamlore"]["command"] == "sh"
     assert upgraded["features"] == {"apps": False}
     assert plan(app, "codex", ".codex/config.toml", remove=True).new_text == before + after
+
+
+def test_personal_settings_stay_out_of_git(laptop, app):
+    (app / ".git/info/exclude").write_text("*.log")
+    for _ in range(2):
+        laptop.run("setup", "--yes", "--agent=claude-code", cwd=app)
+
+    personal = (app / ".claude/settings.local.json").read_text()
+    assert personal == (app / ".claude/settings.json").read_text()
+    assert "settings.local" not in git(app, "status", "--short", "--untracked-files=all")
+    ignored = (app / ".git/info/exclude").read_text().split()
+    assert ignored == ["*.log", "/.claude/settings.local.json"]

@@ -10,6 +10,8 @@ from pathlib import Path
 import mcp
 import pytest
 
+from teamlore_cli.agents import find_agent
+from teamlore_cli.setup import commands as agent_commands
 from tests.promises import files, placeholders, sample
 from tests.support.machine import git, new_checkout
 from tests.support.services import eventually
@@ -128,16 +130,18 @@ async def test_mcp_servers_start(running_laptop, checkout):
         assert {"get_briefing", "search", "remember"} <= {tool.name for tool in listing.tools}
 
 
-def test_setup_again_adds_no_duplicates(laptop, checkout):
+def test_setup_again_upgrades_and_adds_no_duplicates(laptop, checkout):
     released_events = {agent: hook_commands(checkout, agent).keys() for agent in HOOK_FILES}
     laptop.run("setup", "--yes", *AGENTS, cwd=checkout)
     laptop.run("git-hooks", "install", *[f"--hook={hook}" for hook in GIT_HOOKS], cwd=checkout)
 
     for agent, events in released_events.items():
         commands = hook_commands(checkout, agent)
-        assert {len(commands[event]) for event in events} == {1}
+        current = agent_commands.hook_commands(find_agent(agent))
+        assert commands == {event: [current[event]] for event in events}
     for servers in mcp_servers(checkout):
         assert list(servers) == ["teamlore"]
+        assert servers["teamlore"].items() >= agent_commands.mcp_server().items()
     for hook in GIT_HOOKS:
         assert (checkout / ".git" / "hooks" / hook).read_text().count(f"git-hook {hook}") == 1
 

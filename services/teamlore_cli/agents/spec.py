@@ -62,7 +62,8 @@ class Hooks(NamedTuple):
     # Maps the agent's own event names to teamlore's. Any subset of `HookEvent` will do.
     events: Mapping[str, HookEvent]
     # Takes the JSON object from stdin. `hook_protocol.text_field` helps to read its fields.
-    read_input: Callable[[JsonObject], HookInput]
+    # Returns None for a call that is to be ignored, such as a subagent's.
+    read_input: Callable[[JsonObject], HookInput | None]
     # Takes the agent's name for the event and the text for its model. Returns the JSON to print.
     write_reply: Callable[[str, str], JsonObject]
     # True for the one agent whose hook commands have no `--agent` option.
@@ -116,6 +117,11 @@ class AgentSpec(NamedTuple):
     def option(self) -> str:
         """The value of `--agent` that selects this agent."""
         return self.id.replace("_", "-")
+
+    @property
+    def is_captured(self) -> bool:
+        """Whether hooks capture its conversations."""
+        return self.hooks is not None and bool(self.hooks.events)
 
     @property
     def home(self) -> Path:

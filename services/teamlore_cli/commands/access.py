@@ -8,7 +8,7 @@ import typer
 
 from teamlore import Forbidden, InvalidRequest
 from teamlore.local.login import forget_login, save_login
-from teamlore_cli import output
+from teamlore_cli import output, program
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson
 
@@ -79,6 +79,7 @@ def login(url: Annotated[str, typer.Argument(help="The team's gateway.")]) -> No
         if not lacks_capability:
             raise
     save_login(url, token)
+    program.install_launcher()
     output.say(f"Commands on this machine now use {url}.")
 
 

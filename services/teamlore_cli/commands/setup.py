@@ -1,8 +1,7 @@
 """`teamlore setup` and `teamlore hook`."""
 
-import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +10,14 @@ import typer
 
 from teamlore import InvalidRequest
 from teamlore.common.text import counted
-from teamlore.local import checkout
+from teamlore.local import checkout, working_directory
 from teamlore_cli import output, program
 from teamlore_cli.agents import all_agents
 from teamlore_cli.agents.spec import AgentSpec
-from teamlore_cli.commands.ingest import ingest
+from teamlore_cli.capture import conversations
+from teamlore_cli.capture.spool import Spool
+from teamlore_cli.commands.ingest import backfill
+from teamlore_cli.setup import detection, presence
 from teamlore_cli.setup.changes import Change, plan_changes
 from teamlore_cli.setup.edits import FileEdit
 from teamlore_cli.setup.ignoring import keep_out_of_git
@@ -47,9 +49,12 @@ def setup(
 
     _edit_files(root, agents, remove=remove, yes=yes)
     if remove:
+        if not presence.is_set_up(root):
+            # Otherwise a hook in another repo would catch up on this one's open conversations.
+            conversations.forget_under(Spool(), root)
         return
     program.install_launcher()
-    _print_advice(agents)
+    _print_advice(root, agents)
     if not no_backfill:
         _offer_backfill(root, agents, yes=yes)
 
@@ -63,7 +68,7 @@ def hook(event: Annotated[str, typer.Argument(help="The agent's name for the eve
 
 
 def _repo_root() -> Path:
-    top_level = checkout.top_level(str(Path.cwd()))
+    top_level = checkout.top_level(str(working_directory.require()))
     if top_level is None:
         raise InvalidRequest("Run this inside a git checkout: it sets up one repo.")
     root = Path(top_level)
@@ -75,23 +80,15 @@ def _repo_root() -> Path:
 
 
 def _agents_in_use(root: Path) -> list[AgentSpec]:
-    agents = [agent for agent in all_agents() if _is_in_use(agent, root)]
+    agents = detection.agents_in_use(root)
     if not agents:
         options = ", ".join(_AGENTS_BY_OPTION)
         raise InvalidRequest(f"No agent was found. Name one with --agent: {options}.")
     return agents
 
 
-def _is_in_use(agent: AgentSpec, root: Path) -> bool:
-    if agent.home.is_dir() or (root / agent.repo_folder).is_dir():
-        return True
-    return shutil.which(agent.program) is not None
-
-
 def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: bool) -> None:
-    edits: list[FileEdit] = []
-    for agent in agents:
-        edits += agent.edits()
+    edits = detection.removable_edits(agents, root) if remove else detection.edits_of(agents)
     plan = plan_changes(root, edits, remove=remove)
     files = counted(len(plan.changes), "file")
 
@@ -101,11 +98,10 @@ def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: b
         raise InvalidRequest("Nothing was changed. Pass --yes to apply this without a question.")
 
     problems = plan.problems + _apply(plan.changes)
+    if not remove:
+        problems += _ignore_personal_files(root, edits)
     for problem in problems:
         output.warn(problem, label="error")
-    for edit in edits:
-        if edit.is_personal and not remove:
-            keep_out_of_git(root, edit.path)
     if problems:
         raise typer.Exit(1)
     output.say(f"Changed {files}." if plan.changes else "Nothing to change.")
@@ -122,9 +118,23 @@ def _apply(changes: Sequence[Change]) -> list[str]:
     return problems
 
 
-def _print_advice(agents: Sequence[AgentSpec]) -> None:
+def _ignore_personal_files(root: Path, edits: Sequence[FileEdit]) -> list[str]:
+    """Have git ignore one person's files, and return an error message for each that it does not."""
+    problems = []
+    for name in [edit.path for edit in edits if edit.is_personal]:
+        try:
+            keep_out_of_git(root, name)
+        except OSError as error:
+            problems.append(f"Cannot have git ignore {name}: {error.strerror}. Do not commit it.")
+    return problems
+
+
+def _print_advice(root: Path, agents: Sequence[AgentSpec]) -> None:
     for agent in agents:
         output.say(agent.advice)
+    main_root = detection.main_checkout(root)
+    if main_root != root:
+        output.say(f"Some agents read a worktree's hooks from {main_root}, so run this there too.")
 
 
 def _offer_backfill(root: Path, agents: Sequence[AgentSpec], *, yes: bool) -> None:
@@ -135,16 +145,34 @@ def _offer_backfill(root: Path, agents: Sequence[AgentSpec], *, yes: bool) -> No
     for agent in agents:
         folders += agent.transcript_folders()
     repo = checkout.repo_key(str(root))
+    discovery = discover(folders)
+    for error in discovery.errors:
+        output.warn(error)
     # Nothing is uploaded here. The uploader only finds each transcript's repo.
     uploader = TranscriptUploader(repo=None)
-    transcripts = [path for path in discover(folders).files if uploader.repo_of(path) == repo]
+    transcripts_by_repo: dict[str | None, list[Path]] = {}
+    for path in discovery.files:
+        transcripts_by_repo.setdefault(uploader.repo_of(path), []).append(path)
+
+    transcripts = transcripts_by_repo.pop(repo, [])
+    _print_passed_over(transcripts_by_repo)
     if not transcripts:
         return
 
     if yes or _confirm(f"Read {counted(len(transcripts), 'past transcript')} of {repo} as well?"):
-        ingest(transcripts)
+        backfill(transcripts)
     else:
         output.say("Past transcripts were left alone. `teamlore setup` offers them again.")
+
+
+def _print_passed_over(transcripts_by_repo: Mapping[str | None, Sequence[Path]]) -> None:
+    for repo, paths in transcripts_by_repo.items():
+        if repo:
+            what = f"{counted(len(paths), 'transcript')} of {repo}"
+        else:
+            what = f"{counted(len(paths), 'file')} with no readable conversation"
+        example = paths[0] if len(paths) == 1 else f"such as {paths[0]}"
+        output.say(f"Passed over {what} ({example}).")
 
 
 def _confirm(question: str) -> bool:

@@ -6,6 +6,7 @@ import shlex
 from teamlore.common.json_types import JsonObject
 from teamlore_cli.agents.spec import AgentSpec
 from teamlore_cli.program import EXTEND_PATH
+from teamlore_cli.setup.presence import calls_our_hook
 
 SERVER_NAME = "teamlore"
 # When an agent may kill a hook. A hook keeps to a far shorter limit by itself, but on a busy
@@ -27,16 +28,13 @@ _HOOK_COMMAND = re.compile(
     """,
     re.VERBOSE,
 )
-# Anywhere in a longer text, such as `./lint.sh; teamlore hook Stop`.
-_HOOK_CALL = re.compile(r"teamlore(?:_cli)?['\"]? hook ")
 
 
-def hook_commands(agent: AgentSpec, *options: str) -> dict[str, str]:
+def hook_commands(agent: AgentSpec) -> dict[str, str]:
     """Return the shell command for each of the agent's events, keyed by event name."""
     if agent.hooks is None:
         return {}
-    if not agent.hooks.is_default:
-        options = ("--agent", agent.option, *options)
+    options = [] if agent.hooks.is_default else ["--agent", agent.option]
     return {
         event: f"{EXTEND_PATH} teamlore hook {shlex.join([event, *options])} {_IGNORE_FAILURE}"
         for event in agent.hooks.events
@@ -47,23 +45,19 @@ def is_our_hook(command: str) -> bool:
     return bool(_HOOK_COMMAND.fullmatch(command))
 
 
-def calls_our_hook(text: str) -> bool:
-    return bool(_HOOK_CALL.search(text))
-
-
 def wraps_our_hook(command: str) -> bool:
     """Say whether this is a command of the user's own that runs our hook among other things."""
     return calls_our_hook(command) and not is_our_hook(command)
 
 
-def mcp_command(*options: str) -> list[str]:
+def mcp_command() -> list[str]:
     """Return the program and the arguments that start `teamlore mcp`."""
-    return ["sh", "-c", f"{EXTEND_PATH} exec teamlore {shlex.join(['mcp', *options])}"]
+    return ["sh", "-c", f"{EXTEND_PATH} exec teamlore mcp"]
 
 
-def mcp_server(*options: str) -> JsonObject:
+def mcp_server() -> JsonObject:
     """Return the configuration entry that makes an agent start `teamlore mcp`."""
-    command, *arguments = mcp_command(*options)
+    command, *arguments = mcp_command()
     return {"command": command, "args": arguments}
 
 

@@ -18,7 +18,7 @@ from teamlore_cli.setup.json_files import json_edit, list_in, object_in, set_or_
 def hooks(
     path: str,
     agent: AgentSpec,
-    *options: str,
+    *,
     timeout: int,
     timeouts_by_event: Mapping[str, int] | None = None,
 ) -> FileEdit:
@@ -26,7 +26,7 @@ def hooks(
     timeouts = timeouts_by_event or {}
     hooks_by_event = {
         event: {"type": "command", "command": command, "timeout": timeouts.get(event, timeout)}
-        for event, command in commands.hook_commands(agent, *options).items()
+        for event, command in commands.hook_commands(agent).items()
     }
     return FileEdit(
         path,

@@ -1,10 +1,13 @@
 """Whether a checkout has been set up. The plugin's hooks ask this, so it starts no git."""
 
+import re
 from pathlib import Path
 
 from teamlore_cli.agents import all_agents
 from teamlore_cli.agents.spec import AgentSpec
-from teamlore_cli.setup import commands
+
+# Anywhere in a longer text, such as `./lint.sh; teamlore hook Stop`.
+_HOOK_CALL = re.compile(r"teamlore(?:_cli)?['\"]? hook ")
 
 
 def is_set_up(folder: Path) -> bool:
@@ -23,4 +26,8 @@ def has_hooks(agent: AgentSpec, root: Path) -> bool:
         text = (root / agent.hooks.file).read_text(encoding="utf-8", errors="replace")
     except OSError:
         return False
-    return commands.calls_our_hook(text)
+    return calls_our_hook(text)
+
+
+def calls_our_hook(text: str) -> bool:
+    return bool(_HOOK_CALL.search(text))
