@@ -2,26 +2,23 @@
 
 import os
 import shutil
-import time
 from dataclasses import asdict
-from pathlib import Path
 
 import typer
 
 from teamlore import Client, Forbidden, TeamloreError, Unauthorized
 from teamlore.common.findings import Finding
-from teamlore.common.text import counted
+from teamlore.local import working_directory
 from teamlore.local.connection import Connection
 from teamlore_cli import output
-from teamlore_cli.capture.problems import problem_log
-from teamlore_cli.capture.spool import Spool
+from teamlore_cli.capture import health
 from teamlore_cli.client import CommandClient
 from teamlore_cli.commands import servers
+from teamlore_cli.continuity import git_hooks
 from teamlore_cli.options import AsJson
 from teamlore_cli.replies import Status
+from teamlore_cli.setup.diagnosis import check_agents
 
-# An upload that has waited longer than this is reported as stuck.
-_STUCK_SECONDS = 60
 _VERDICT_WIDTH = 6
 _NAME_WIDTH = 12
 
@@ -39,7 +36,12 @@ def doctor(as_json: AsJson = False) -> None:
 
 
 def _show(finding: Finding) -> None:
-    verdict = "ok" if finding.ok else "FAIL"
+    if not finding.ok:
+        verdict = "FAIL"
+    elif finding.fix:
+        verdict = "warn"
+    else:
+        verdict = "ok"
     output.say(verdict.ljust(_VERDICT_WIDTH) + finding.name.ljust(_NAME_WIDTH) + finding.detail)
     if finding.fix:
         indent = " " * (_VERDICT_WIDTH + _NAME_WIDTH)
@@ -50,7 +52,8 @@ def _check_everything() -> list[Finding]:
     findings = [_check_git()]
     try:
         team_url = Connection().configured_url
-        findings.append(_check_capture())
+        findings.extend(_check_working_directory())
+        findings.append(health.check_spool())
         if team_url:
             findings.extend(_check_team_gateway(team_url))
         else:
@@ -66,28 +69,14 @@ def _check_git() -> Finding:
     return Finding("git", False, "It is not on the PATH.", "Install it, so that repos are known.")
 
 
-def _check_capture() -> Finding:
-    spool = Spool()
-    if refused := spool.waiting("refused"):
-        detail = f"{counted(len(refused), 'upload')} set aside in {refused[0].parent}."
-        return Finding("Capture", False, detail, f"{problem_log()} says why.")
-    if stranded := spool.stranded_elsewhere():
-        folders = ", ".join(str(folder) for folder in stranded)
-        detail = f"Turns for another gateway wait in {folders}."
-        return Finding("Capture", False, detail, "Run `teamlore wait` signed in to that one.")
-    # "notes" holds what hooks wrote, and "outbox" the requests that were made from that.
-    unsent = spool.waiting("notes") + spool.waiting("outbox")
-    if any(_seconds_waited(file) > _STUCK_SECONDS for file in unsent):
-        fix = f"`teamlore wait` sends what can be sent, and {problem_log()} says what went wrong."
-        return Finding("Capture", False, f"{counted(len(unsent), 'upload')} not sent.", fix)
-    return Finding("Capture", True, "Nothing from a hook is stuck.")
-
-
-def _seconds_waited(file: Path) -> float:
-    """Read a spooled file's age from its name, which starts with its time in nanoseconds."""
-    timestamp, _, _ = file.stem.partition("-")
-    age_nanoseconds = time.time_ns() - int(timestamp)
-    return age_nanoseconds / 1e9
+def _check_working_directory() -> list[Finding]:
+    folder = working_directory.find()
+    if folder is None:
+        return [Finding("Folder", False, working_directory.removed().message)]
+    findings = check_agents(folder)
+    if git_hooks_finding := git_hooks.check(folder):
+        findings.append(git_hooks_finding)
+    return findings
 
 
 def _check_team_gateway(url: str) -> list[Finding]:

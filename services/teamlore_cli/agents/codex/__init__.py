@@ -1,5 +1,6 @@
 """Codex."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from teamlore.common.json_types import JsonObject
@@ -39,6 +40,12 @@ def _readers() -> list[type["Reader"]]:
     return [CodexReader]
 
 
+def _find_obstacle(root: Path) -> str | None:
+    from teamlore_cli.agents.codex import trust
+
+    return trust.find_obstacle(AGENT.home / "config.toml", root, _HOOKS_FILE)
+
+
 def _has_turn_id(payload: JsonObject) -> bool:
     return isinstance(payload.get("turn_id"), str)
 
@@ -51,6 +58,7 @@ AGENT = AgentSpec(
     repo_folder=".codex",
     edits=_edits,
     advice="Codex skips new hooks silently: trust this project, then the hooks in /hooks.",
+    find_obstacle=_find_obstacle,
     hooks=Hooks(
         file=_HOOKS_FILE,
         events=hook_protocol.EVENTS,
