@@ -135,7 +135,7 @@ def test_upgraded_store_answers_to_the_old_key_and_the_new(lore):
         lore.say("Round the totals.", scopeKey=old_key, session="before")
         lore.call("remember", scope="local", scopeKey=old_key, key="port", content="8100")
 
-    run_migration(lore, "0009")
+    run_migration(lore, "0010")
 
     for key, old_key in old_keys.items():
         lore.say("Now the taxes.", scopeKey=key, session="after")
@@ -148,7 +148,7 @@ def test_busiest_of_a_repos_old_scopes_gets_the_new_key(lore):
     lore.say("Two.", scopeKey=AZURE_SSH, session="ssh-1")
     lore.say("Three.", scopeKey=AZURE_SSH, session="ssh-2")
 
-    run_migration(lore, "0009")
+    run_migration(lore, "0010")
 
     assert sessions(lore, AZURE) == sessions(lore, AZURE_SSH) == {"ssh-1", "ssh-2"}
     assert sessions(lore, AZURE_HTTPS) == {"https"}
@@ -162,7 +162,7 @@ def test_grant_and_workspace_with_the_old_key_still_serve(lore):
     lore.call("upsert_workspace_member", workspaceKey="shop", name="billing", scopeKey=AZURE_SSH)
     agent = replace(AGENT, scopes=frozenset({f"repo:{AZURE_SSH}"}))
 
-    run_migration(lore, "0009")
+    run_migration(lore, "0010")
 
     assert sessions(lore, AZURE, by=agent) == {"s1"}
     assert [scope["scopeKey"] for scope in lore.call("list_scopes", by=agent)] == [AZURE]

@@ -85,7 +85,7 @@ def test_migration_stems_an_older_index(lore):
     tokens._word_terms.cache_clear()
     assert found(lore, "загрузка") == []
 
-    run_migration(lore, "0009")
+    run_migration(lore, "0010")
 
     assert stored_postings(lore) == expected_postings(lore)
     for text, query in FORMS:

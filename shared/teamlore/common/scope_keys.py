@@ -45,7 +45,7 @@ def key_for_remote(url: str) -> str | None:
 
 
 def literal_key(url: str) -> str | None:
-    """Give the host and path of a remote. Stores from before schema 0009 used this as the key."""
+    """Give the host and path of a remote. Stores from before schema 0010 used this as the key."""
     match = _REMOTE.match(url.strip())
     if match is None:
         return None

@@ -9,8 +9,8 @@ from alembic import op
 from teamlore.common.scope_keys import canonical_key
 from teamlore.common.stems import stem
 
-revision = "0009"
-down_revision = "0008"
+revision = "0010"
+down_revision = "0009"
 
 # The chunk's id, how often the term occurs in it, its length and its source.
 _ENTRY = Struct("<qHHB")
