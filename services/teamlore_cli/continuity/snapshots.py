@@ -2,15 +2,9 @@
 
 from teamlore import Client
 from teamlore.common.text import excerpt
-from teamlore.local import checkout
+from teamlore.local import checkout, uncommitted
 from teamlore_cli.replies import Snapshot
 
-_GIT_COMMAND_BY_TITLE = {
-    "Status": ("status", "--short"),
-    "Staged": ("diff", "--cached", "--name-only"),
-    "Unstaged": ("diff", "--name-only"),
-    "Diff": ("diff", "--stat", "HEAD", "--"),
-}
 _MAX_OUTPUT_CHARS = 20_000
 
 
@@ -22,9 +16,14 @@ def describe_checkout(folder: str) -> str:
     branch = checkout.current_branch(root) or "none"
     commit = checkout.head_commit(root) or "none"
     blocks = [f"Branch: {branch}\nHEAD: {commit}"]
-    for title, command in _GIT_COMMAND_BY_TITLE.items():
-        # Without --no-optional-locks, git locks the index, and the user's own commands may fail.
-        if printed := checkout.git(root, "--no-optional-locks", *command):
+    sections = {
+        "Status": checkout.git(root, "status", "--short"),
+        "Staged": checkout.git(root, "diff", "--cached", "--name-only"),
+        "Unstaged": checkout.git(root, "ls-files", "--modified", "--deduplicate"),
+        "Diff": uncommitted.diffstat(root),
+    }
+    for title, printed in sections.items():
+        if printed:
             blocks.append(f"## {title}\n\n```\n{excerpt(printed, _MAX_OUTPUT_CHARS)}\n```")
     return "\n\n".join(blocks)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from teamlore.common import bm25, sections, tokens
 from teamlore.common.overlap import overlap
 from teamlore.common.sections import Passage
-from teamlore.local import checkout
+from teamlore.local import uncommitted
 from teamlore_cli.notes.paths import Category, category_of
 
 _MAX_MATCHES = 50
@@ -52,8 +52,7 @@ class _Candidate(NamedTuple):
 
 def changed_files(root: Path) -> list[str]:
     """Return the names, without their directories, of the files that differ from HEAD."""
-    listing = checkout.git(str(root), "diff", "--name-only", "-z", "HEAD", "--") or ""
-    return [PurePosixPath(path).name for path in listing.split("\0") if path]
+    return [PurePosixPath(path).name for path in uncommitted.paths(str(root))]
 
 
 def best_matches(texts: Mapping[str, str], query: str, focus: Focus) -> list[Match]:
