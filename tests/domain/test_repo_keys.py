@@ -187,6 +187,7 @@ def test_first_remote_hides_nothing_and_the_named_command_moves_the_work(shared_
 
     before = shared_laptop.run("resume", cwd=folder)
     assert "Sketch the ledger." in before.stdout
+    assert shared_laptop.run("search", "ledger", cwd=folder).stderr == before.stderr
     program, *arguments = shlex.split(before.stderr.splitlines()[-1])
     assert program == "teamlore"
     shared_laptop.run(*arguments, cwd=folder)

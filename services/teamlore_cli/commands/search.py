@@ -1,10 +1,13 @@
 """`teamlore search`."""
 
+from pathlib import Path
 from typing import Annotated, TypedDict
 
 import typer
 
 from teamlore.common.text import one_line
+from teamlore.local import former_work
+from teamlore.local.connection import Connection
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, chosen_repo
@@ -54,6 +57,9 @@ def search(
         output.say("\n\n".join(_describe_hit(hit, query, why) for hit in hits))
     else:
         output.say(f"Nothing in {repo_key} matches.")
+        if repo is None:
+            for notice in former_work.find(Connection(), str(Path.cwd()), repo_key).notices():
+                output.warn(notice, "note")
 
 
 def _describe_hit(hit: Hit, query: str, with_reasons: bool) -> str:
