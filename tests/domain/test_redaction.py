@@ -7,6 +7,7 @@ from teamlore.common.sanitize import sanitize
 
 # Made up, and joined here so that no scanner takes this file for a leak.
 RANDOM = "Zq7" + "x9Lm2" * 7
+HEX = "c4" + "9e07b" * 6
 SECRETS = [
     ("export API_KEY={}", "abcdefgh"),
     ("export OPENAI_API_KEY='{}'", "sk-proj-" + RANDOM),
@@ -45,6 +46,42 @@ SECRETS = [
     ("use {} for it", ".".join(["eyJ" + RANDOM, RANDOM, RANDOM])),
     ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", RANDOM),
     ("-----BEGIN PRIVATE KEY-----\n{}", RANDOM),
+    ("take my access token {} and retry", RANDOM),
+    ("the OpenAI key is {}", RANDOM),
+    ("new api key {}", HEX),
+    ("The token for our release bot is {}, keep it.", HEX),
+    ("password for the old router: {}", "Tulip77!"),
+    ("**Secret:**\r\n\r\n```text\n{}\n```", RANDOM),
+    ("token：{}", HEX),
+    ("Password:\n{}\nUser: root", "Tulip77x"),
+    ("数据库密码是{}请试试", "Tulip77x"),
+    ("APIキー：{}", RANDOM),
+    ("Mein Kennwort ist {}", "Tulpe77x"),
+    ("Mot de passe : {}", "Tulipe77"),
+    ("contraseña = {}", "Tulipan77"),
+    ("Пароль от сервера: {}", "Tulip77x"),
+    ("вот токен {}", RANDOM),
+    ("https://b.test/o?X-Amz-Expires=60&X-Amz-Signature={}&v=2", HEX),
+    ("https://b.test/o?se=1&amp;sig={}", RANDOM + "%3D"),
+    ("https://b.test/geo?q=oslo&key={}", HEX),
+    ("Ocp-Apim-Subscription-Key: {}", HEX),
+    ('{{"mapboxKey": "{}"}}', RANDOM),
+    ("stripe_key = '{}'", RANDOM),
+    ("MAPS_KEY={}", "abcdefgh"),
+    ("MAPS_KEY={}", "xQ7b-Lm2_vR9t-kZ4w"),
+    ("curl -H 'cookie: lang=en; tz=UTC; sid={}; seen=1'", HEX),
+    ("curl --cookie 'lang=en; sid={}' https://x.test", HEX),
+    ("redis-cli -h cache -p 6380 -a {} info", "opensesame"),
+    ("mongosh -u app -p '{}'", "opensesame"),
+    ("sqlcmd -S db -U sa -P {}", "opensesame"),
+    ("mysqldump -u root -p{} shop", "opensesame"),
+    ("use {} for it", "sk-" + RANDOM),
+    ("use {} for it", "sk-" + HEX),
+    ("use {} for it", "sb_" + "secret_" + RANDOM),
+    ("use {} for it", "shp" + "ss_" + HEX),
+    ("use {} for it", "doo" + "_v1_" + HEX + HEX),
+    ("use {} for it", "hvb" + "." + RANDOM),
+    ("use {} for it", "lin_" + "api_" + RANDOM),
 ]
 HARMLESS = [
     "token = lexer.next_token()",
@@ -58,6 +95,28 @@ HARMLESS = [
     "if token == expected: pass",
     "The bearer authentication scheme; task-list-with-a-very-long-name-here",
     "commit 4f9c2ab61d0e7c35b8a9f2d4e6c1b07a3d5e8f90 at http://localhost:8000/@me",
+    "Is Vec<Private> sized? And Map<Private, Key>? Why does <Private> render twice?",
+    "<Private/> and <Private path='/me' /> both redirect.",
+    "<Private><Settings /></Private> and <Private role={admin}>Hi</Private>",
+    'axios.get(url, { credentials: "include" })',
+    "THEME_KEY = 'shop:theme-v2'; PARTITION_KEY=tenant; ORDER_KEY=due_date",
+    f"cacheKey = '{HEX}', Idempotency-Key: {HEX}, publicKey: {RANDOM}",
+    "const translationKey = 'checkout.step2.confirmButtonLabel'",
+    f"The row with key {HEX} is gone. The token fix is in {HEX}.",
+    "token = md5(body); secret = b64decode(raw); password = pbkdf2(raw, salt)",
+    "{ secret: hs256Secret, token: oauth2Token }",
+    'mask_token = "[MASK]"',
+    "The secret is sha256-hashed, and the password is utf8-encoded.",
+    """'?token=' + token + '&page=' + page, "password="+pw+"&a", print("secret:", s, "ok")""",
+    "Merge sk-482-retry-failed-webhooks-v2 and sk-proj-7-new-billing-page",
+    "TokenUsage: &usage.Tokens{ and CountTokenUsage: 1.467625ms",
+    f"API key:\nhttps://vault.test/ui/{HEX} and the key is keys/{HEX}.pem",
+    "Пароль: обязательное поле. Passwort: erforderlich",
+    "Set-Cookie: lang=en; Domain=shop2.example.test; Max-Age=3600",
+    "if not password:\n    attempt2 = ask()",
+    "password:\n  stage_2:\n    rotate: weekly",
+    "The password for each tenant is automatically-generated.",
+    "redis-cli ping && ls -a build",
 ]
 
 
@@ -81,6 +140,27 @@ def test_code_and_prose_are_left_alone(text):
 def test_redacting_twice_changes_nothing(pieces):
     once = redact("\n".join(pieces))
     assert redact(once) == once
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Vec<Private> fails <private>at my clinic</private> too", "Vec<Private> fails # too"),
+        ("I earn<Private>90k</Private> now", "I earn# now"),
+        ("I earn <Private>90k", "I earn #"),
+        ("Hi.\n<Private> I earn 90k", "Hi.\n#"),
+    ],
+)
+def test_private_span_is_still_cut_where_it_could_be_code(text, kept):
+    assert redact(text) == kept.replace("#", "[REDACTED:private]")
+
+
+def test_rest_of_a_url_or_header_survives():
+    text = f"https://b.test/o?sig={RANDOM}&v=2\nCookie: a={HEX}; lang=en; b={HEX}\nrev={HEX}"
+    assert redact(text) == (
+        "https://b.test/o?sig=[REDACTED:token]&v=2\n"
+        f"Cookie: a=[REDACTED:token]; lang=en; b=[REDACTED:token]\nrev={HEX}"
+    )
 
 
 def test_arguments_are_redacted_at_any_depth_but_identifiers_are_not():

@@ -7,18 +7,26 @@ through them on the laptop and again in the gateway. Redacting twice changes not
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from teamlore.common.secret_rules import RULES, SECRET_NAME, Rule, is_literal
+from teamlore.common.secret_labels import SECRET_NAME
+from teamlore.common.secret_rules import RULES, Rule
+from teamlore.common.secret_values import is_literal
 
 MARKER = "[REDACTED:"
 # The result for a text of up to this length is cached.
 _MAX_CACHED_CHARS = 12
 
 _HINTS = frozenset(chain.from_iterable(rule.hints for rule in RULES))
-_SECRET_FIELD = re.compile(rf"{SECRET_NAME}$|^authorization$", re.IGNORECASE)
-_PRIVATE_TAG = re.compile(r"<(?P<closing>/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
+# Compiled on first use, as the rules are.
+_SECRET_FIELD = rf"(?i){SECRET_NAME}$|^authorization$"
+# A tag that closes itself, as `<private />` does, holds nothing.
+_PRIVATE_TAG = r"(?i)<(?P<closing>/?)private(?:\s[^<>]{0,200})?(?<!/)>"
+# A component in JSX, with a property or with another element inside.
+_PRIVATE_COMPONENT = r"<Private(?:\s+\w+=|>\s*(?:<[A-Z]|\{))"
+# The same, or a type as in `List<Private>`, or a mention in the middle of a line.
+_PRIVATE_IN_CODE = rf"{_PRIVATE_COMPONENT}|(?<=[\w:])<Private>|(?<=[^\n])<Private>(?!\w)"
 _QUOTES = ('"', "'", "`")
 _TRAILING_PUNCTUATION = ".,;)}\\"
 
@@ -38,7 +46,7 @@ def redact(text: str) -> str:
 
 def redact_field(name: str, value: str) -> str:
     """Redact a value in a JSON object, where the field's name may be the only clue."""
-    if _SECRET_FIELD.search(name) and is_literal(value):
+    if re.search(_SECRET_FIELD, name) and is_literal(value):
         return f"{MARKER}secret]"
     return redact(value)
 
@@ -88,7 +96,7 @@ def _private_spans(text: str) -> Iterator[Span]:
     """Find the outermost `<private>` spans. One that is never closed runs to the end."""
     start = 0
     depth = 0
-    for tag in _PRIVATE_TAG.finditer(text):
+    for tag in _private_tags(text):
         if not tag["closing"]:
             if depth == 0:
                 start = tag.start()
@@ -101,10 +109,27 @@ def _private_spans(text: str) -> Iterator[Span]:
         yield Span("private", start, len(text))
 
 
+def _private_tags(text: str) -> Iterator[re.Match[str]]:
+    """Find the tags that mark a span, and leave out a type or a component called `Private`."""
+    tags = list(re.finditer(_PRIVATE_TAG, text))
+    for tag, next_tag in zip_longest(tags, tags[1:]):
+        is_closed = next_tag is not None and bool(next_tag["closing"])
+        pattern = _PRIVATE_COMPONENT if is_closed else _PRIVATE_IN_CODE
+        if not re.compile(pattern).match(text, tag.start()):
+            yield tag
+
+
 def _secret_spans(rule: Rule, text: str) -> Iterator[Span]:
+    if rule.within is None:
+        yield from _secret_spans_between(rule, text, 0, len(text))
+        return
+    for part in re.finditer(rule.within, text):
+        yield from _secret_spans_between(rule, text, part.start(), part.end())
+
+
+def _secret_spans_between(rule: Rule, text: str, position: int, limit: int) -> Iterator[Span]:
     pattern = re.compile(rule.pattern)
-    position = 0
-    while match := pattern.search(text, position):
+    while match := pattern.search(text, position, limit):
         start, end = _value_span(match)
         if rule.confirm(match, text[start:end]):
             yield Span(rule.kind, start, end)
