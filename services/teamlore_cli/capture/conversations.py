@@ -70,7 +70,7 @@ def _transcript_of(note: Note) -> Path:
 
 
 def _changed_at(transcript: Path) -> float | None:
-    try:
-        return transcript.stat().st_mtime
-    except OSError:
-        return None
+    # Imported here because it loads every reader, and hooks import this module.
+    from teamlore_cli.capture.transcripts import last_change
+
+    return last_change.changed_at(transcript)

@@ -46,6 +46,8 @@ def _run(arguments: list[str]) -> None:
     if agent is None or agent.hooks is None:
         return
     hook_input = agent.hooks.read_input(payload)
+    if hook_input is None:
+        return
     event_name = _event_name(agent.hooks, arguments, hook_input)
     if event_name is None:
         return

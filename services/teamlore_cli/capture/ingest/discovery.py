@@ -21,6 +21,7 @@ _FIRST_BRACE_WITHIN_BYTES = 8
 class Discovery:
     """What a search for transcripts turned up."""
 
+    # A conversation in a database is listed as `<database>/<session id>`.
     files: list[Path] = field(default_factory=list)
     subagent_files: int = 0
     # Each names a path that could not be used.
@@ -29,7 +30,7 @@ class Discovery:
 
 
 def discover(paths: Sequence[Path]) -> Discovery:
-    """Search the folders among the paths. Any other path is taken to be a transcript."""
+    """Search the folders among the paths. Any other path is taken to hold conversations."""
     discovery = Discovery()
     files = []
     for path in paths:
@@ -44,8 +45,28 @@ def discover(paths: Sequence[Path]) -> Discovery:
 
     # A file that is reached by two paths is read once.
     files_by_real_path = {os.path.realpath(file): file for file in files}
-    discovery.files = list(files_by_real_path.values())
+    for file in files_by_real_path.values():
+        discovery.files += _conversations_in(file, discovery)
     return discovery
+
+
+def _conversations_in(file: Path, discovery: Discovery) -> list[Path]:
+    """Return a path for each conversation of a database, or else the file itself."""
+    try:
+        with wrap_reader_errors():
+            reader = known_readers.reader_of_database(file)
+            if reader is None:
+                return [file]
+            session_ids = reader.session_ids(file)
+    except ReaderFailed as error:
+        discovery.errors.append(f"Cannot read {file}: {error}.")
+        return []
+    except OSError:
+        # Reading it reports the error.
+        return [file]
+    if not session_ids:
+        discovery.warnings.append(f"{file} holds no conversations.")
+    return [file / session_id for session_id in session_ids]
 
 
 def _search_folder(root: Path, discovery: Discovery) -> Iterator[Path]:
@@ -76,6 +97,8 @@ def _subagent_folder_names() -> set[str]:
 
 def _should_be_read(path: Path) -> bool:
     if path.name.endswith(_TRANSCRIPT_SUFFIXES):
+        return True
+    if any(path.match(reader.database_name) for reader in known_readers.database_readers()):
         return True
     try:
         with wrap_reader_errors():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from teamlore_cli.capture.transcripts import known_readers
+from teamlore_cli.capture.transcripts import known_readers, last_change
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS, read_start, wrap_reader_errors
 
 _TAIL_BYTES = 256 * 1024
@@ -37,16 +37,15 @@ def parents_first(files: Sequence[Path]) -> list[Path]:
 def _last_active(path: Path) -> str:
     """Return the time of the last activity, in ISO 8601, or "" if the file cannot be read."""
     try:
-        if not path.is_file():
-            return ""
-        timestamps: list[bytes] = _TIMESTAMP.findall(_read_tail(path))
-        modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        tail = _read_tail(path) if path.is_file() else b""
     except OSError:
         return ""
     # Copying a file resets its modification time, so the records' timestamps are preferred.
+    timestamps: list[bytes] = _TIMESTAMP.findall(tail)
     if timestamps:
         return max(timestamps).decode()
-    return modified_at.isoformat()
+    changed_at = last_change.changed_at(path)
+    return datetime.fromtimestamp(changed_at, UTC).isoformat() if changed_at else ""
 
 
 def _read_tail(path: Path) -> bytes:

@@ -8,13 +8,14 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from teamlore_cli.capture.ingest.reports import FileReport
+from teamlore_cli.capture.transcripts.locations import size_of
 
 # Takes a file, and a callback to call with the number of its bytes read so far.
 ReadFile = Callable[[Path, Callable[[int], None]], FileReport]
 
 
 def read_with_progress(files: Sequence[Path], read_file: ReadFile) -> list[FileReport]:
-    sizes = {path: _size(path) for path in files}
+    sizes = {path: size_of(path) for path in files}
     progress = Progress(
         *Progress.get_default_columns(),
         DownloadColumn(),
@@ -36,10 +37,3 @@ def read_with_progress(files: Sequence[Path], read_file: ReadFile) -> list[FileR
             reports.append(read_file(path, show_progress))
             bytes_of_earlier_files += sizes[path]
     return reports
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return 0

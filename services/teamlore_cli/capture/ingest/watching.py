@@ -13,6 +13,8 @@ from teamlore_cli import output
 from teamlore_cli.capture.ingest.discovery import discover
 from teamlore_cli.capture.ingest.ordering import parents_first
 from teamlore_cli.capture.ingest.upload import TranscriptUploader
+from teamlore_cli.capture.transcripts import last_change
+from teamlore_cli.capture.transcripts.locations import size_of
 
 _MIN_PAUSE_SECONDS = 1
 # The pause grows with the time that a search takes, so a huge folder does not keep a core busy.
@@ -21,7 +23,7 @@ _PAUSE_PER_SECOND_SEARCHED = 10
 
 class _FileVersion(NamedTuple):
     size: int
-    modified_ns: int
+    changed_at: float
 
 
 class Watcher:
@@ -69,10 +71,10 @@ class Watcher:
 
 
 def _versions_of(files: Sequence[Path]) -> dict[Path, _FileVersion]:
-    """Return each file's size and modification time. Files that `stat` fails on are left out."""
+    """Return each file's size and modification time. Unreadable files are left out."""
     versions = {}
     for path in files:
-        with contextlib.suppress(OSError):
-            status = path.stat()
-            versions[path] = _FileVersion(status.st_size, status.st_mtime_ns)
+        changed_at = last_change.changed_at(path)
+        if changed_at is not None:
+            versions[path] = _FileVersion(size_of(path), changed_at)
     return versions

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from teamlore_cli.capture.transcripts import known_readers
 from teamlore_cli.capture.transcripts.lines import Line, LineStream, open_lines, wrap_reader_errors
+from teamlore_cli.capture.transcripts.locations import size_of
 from teamlore_cli.capture.transcripts.reader import LineReader, Reader, WholeFileReader
 from teamlore_cli.capture.transcripts.records import Record, as_id, decode_line
 from teamlore_cli.capture.transcripts.rooting import with_path_from_root
@@ -63,8 +64,7 @@ class Transcript:
             reader = self._resume_reader(reader_type, start)
         else:
             reader = self._start_reader(reader_type)
-        if self.path.is_file():
-            self.bytes_read = self.path.stat().st_size
+        self.bytes_read = size_of(self.path)
         yield from reader.read()
         self.position = Position(state=reader.state.as_json())
 
@@ -151,6 +151,8 @@ class Transcript:
             session_id=_session_id_in(self.path.name),
         )
         reader = reader_type(self.path, state, self.skipped)
+        if self._resume_from:
+            reader.earlier_state = self._resume_from.state
         self.reader = reader
         return reader
 
