@@ -5,6 +5,7 @@ import json
 import pytest
 import zstandard
 
+from tests.support.machine import new_checkout
 from tests.support.transcripts import Codex, read, spoken
 
 PARENT = "00000000-0000-7000-8000-000000000001"
@@ -130,3 +131,28 @@ def test_damaged_subagent_file_does_not_spoil_the_conversation(day, parent):
     path = parent.assistant("Documented.").write(rollout_path(day, PARENT))
     rollout_path(day, CHILD).write_bytes(zstandard.compress(b"{}")[:4] + b"\xff" * 40)
     assert texts(path) == ["Document the API.", "Documented."]
+
+
+def test_work_is_stored_once_by_backfill_hooks_and_ingest(laptop, tmp_path, parent):
+    def stored():
+        events = laptop.client().call("list_events", cwd=str(app), sessionId=f"codex:{PARENT}")
+        return [event["content"] for event in events]
+
+    app = new_checkout(tmp_path / "api", "git@github.com:acme/api.git")
+    day = laptop.folder / ".codex" / "sessions" / "2026" / "03" / "02"
+    path = parent.write(rollout_path(day, PARENT))
+    child = create(subagent(CHILD, PARENT, second=10), "API.md")
+    child.write(rollout_path(day, CHILD))
+    laptop.start_embedded_gateway()
+
+    laptop.run("setup", "--yes", "--agent=codex", cwd=app)
+    assert stored() == ["Document the API.", "Created API.md"]
+
+    create(child, "FAQ.md").write(rollout_path(day, CHILD))
+    laptop.hook("Stop", app, session_id=PARENT, turn_id="turn-1", transcript_path=path)
+    laptop.uploaded()
+    assert stored()[2:] == ["Created FAQ.md"]
+
+    create(child, "NEWS.md").write(rollout_path(day, CHILD))
+    assert laptop.json("ingest", day)["warnings"] == []
+    assert stored()[2:] == ["Created FAQ.md", "Created NEWS.md"]

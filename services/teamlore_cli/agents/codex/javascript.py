@@ -88,7 +88,7 @@ def _calls_in(nodes: list[_Node], variables: _Variables) -> Iterator[ToolCall]:
 
 def _expression_at(nodes: list[_Node], start: int) -> list[_Node]:
     end = start + 1
-    while end < len(nodes) and nodes[end] not in (";", ","):
+    while end < len(nodes) and nodes[end] not in (";", ",", "="):
         node = nodes[end]
         # Semicolons are optional, so a name that follows a value starts the next statement.
         if isinstance(node, str) and _NAME.match(node) and not _is_operator(nodes[end - 1]):

@@ -9,7 +9,7 @@ from teamlore.common.text import storable
 from teamlore_cli.agents.codex import calls, markup
 from teamlore_cli.agents.codex.rollout import Entry
 from teamlore_cli.agents.codex.state import CodexState
-from teamlore_cli.capture.transcripts import tools
+from teamlore_cli.capture.transcripts import dialogs, tools
 from teamlore_cli.capture.transcripts.markup import text_in_tag
 from teamlore_cli.capture.transcripts.reader import Reader
 from teamlore_cli.capture.transcripts.records import (
@@ -32,7 +32,6 @@ _INSTRUCTION_ROLES = ("developer", "system")
 # A text in an unknown tag, or a warning, was probably written by Codex itself.
 _UNKNOWN_INJECTION = re.compile(r"<[a-z_][^<>]*>.*>|Warning: .*", re.DOTALL)
 _QUESTION_CHARS = 300
-_ANSWER_CHARS = 2_000
 
 
 class MessageReader(Reader):
@@ -165,13 +164,15 @@ class MessageReader(Reader):
             choices = as_object(reply).get("answers")
             if question and choices and isinstance(choices, list):
                 texts = [as_text(choice).removeprefix("user_note: ") for choice in choices]
-                answers.append(_answered(question, "; ".join(texts)))
+                answers.append(dialogs.answer_fact(question, "; ".join(texts)))
         yield from self.fact_turns(as_id(output.get("call_id")), answers)
 
     def _read_later_answers(self, text: str) -> Iterator[Turn]:
         """Read the answers to questions that the model did not wait for. They come as a prompt."""
         replies = as_objects(parse_embedded_json(text_in_tag(text, markup.ANSWERS_TAG)))
-        answers = [_answered(reply.get("question"), reply.get("answer")) for reply in replies]
+        answers = [
+            dialogs.answer_fact(reply.get("question"), reply.get("answer")) for reply in replies
+        ]
         yield from self.fact_turns(call_id="", facts=answers)
 
 
@@ -199,9 +200,3 @@ def _is_marked_as_injected(item: Record) -> bool:
 def _reply_key(text: str) -> str:
     # The two copies of a reply can differ in white space.
     return text_key("".join(text.split()))
-
-
-def _answered(question: object, answer: object) -> facts.Answered:
-    return facts.Answered(
-        question=tools.brief(question, _QUESTION_CHARS), answer=tools.brief(answer, _ANSWER_CHARS)
-    )
