@@ -182,6 +182,7 @@ def test_folder_follows_the_agent_and_paths_stay_true(path):
         ("Created /srv/blog/a.py", "/srv/blog"),
         ("Three.", "/srv/api"),
     ]
+    assert [turn.branch for turn in turns[:3]] == ["main", "main", None]
     assert transcript.reader.state.cwd == "/srv/api"
 
 

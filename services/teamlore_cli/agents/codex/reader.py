@@ -127,15 +127,25 @@ class CodexReader(LineReader):
             state.parents = [*state.parents, parent]
 
     def _note_folder(self, entry: Entry) -> None:
-        if folder := entry.folder:
-            self.state.cwd = self.state.cwd or folder
-            self.state.folder = folder
+        folder = entry.folder
+        if folder is None:
+            return
+        state = self.state
+        state.cwd = state.cwd or folder
+        if state.folder and not _are_nested(state.folder, folder):
+            # This may be another checkout, whose branch the rollout does not give.
+            state.branch = None
+        state.folder = folder
 
     def _note_trigger(self, entry: Entry) -> None:
         """A person can resume what `codex exec` began, and the other way round."""
         trigger = as_object(entry.fields.get("turn_attribution")).get("turn_trigger")
         if trigger in ("user", "exec"):
             self.state.is_scripted = trigger == "exec"
+
+
+def _are_nested(first: str, second: str) -> bool:
+    return Path(first).is_relative_to(second) or Path(second).is_relative_to(first)
 
 
 def _is_marked_as_summary(record: Record) -> bool:
