@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from teamlore.common.scope_keys import key_for_remote
 from teamlore.common.text import storable
+from teamlore.local import checkout
 from teamlore_cli.agents.codex import rollout
 from teamlore_cli.agents.codex.call_reader import CallReader
 from teamlore_cli.agents.codex.markup import MARKUP
@@ -112,7 +112,7 @@ class CodexReader(LineReader):
         # An internal thread does Codex's own chores, such as tidying its memory.
         state.is_subagent = "subagent" in source or "internal" in source
         state.is_scripted = meta.get("source") == "exec"
-        state.remote = key_for_remote(storable(as_text(git.get("repository_url"))))
+        state.remote = checkout.key_of_remote(storable(as_text(git.get("repository_url"))))
         state.branch = as_branch(git.get("branch"))
         state.commit = as_id(git.get("commit_hash")) or None
         self._note_folder(entry)
