@@ -56,7 +56,7 @@ class ToolSet(NamedTuple):
         brief = self.profile is Profile.AGENT_CORE
         return [
             _definition(name, brief=brief)
-            for name, operation in OPERATIONS.items()
+            for name, operation in sorted(OPERATIONS.items())
             if self.profile in operation.profiles
         ]
 

@@ -119,6 +119,13 @@ def test_bad_request_gets_an_error_and_the_server_goes_on(line, request_id, code
     assert replies[0]["result"] == {}
 
 
+def test_name_that_is_no_valid_text_is_an_unknown_tool(shared_laptop, tmp_path):
+    (tmp_path / "requests").write_bytes(request(1, "tools/call", name="search\ud800"))
+    with (tmp_path / "requests").open() as stdin:
+        reply = json.loads(shared_laptop.run("mcp", stdin=stdin).stdout)
+    assert reply["result"]["structuredContent"]["error"]["code"] == "unknown_operation"
+
+
 def test_cancelled_call_is_not_answered():
     toolset = Echo()
 

@@ -84,6 +84,10 @@ async def test_allowlist_may_name_a_tool_that_only_the_gateway_knows(member, new
         assert await names_listed(client) == ["foresee"]
         assert await result_of(client, "foresee", days=2) == {"days": 2}
 
+    newer_gateway.released.clear()
+    async with over_stdio(member, "--tools", "foresee") as client:
+        assert await names_listed(client) == ["foresee"]
+
 
 def test_options_win_over_the_environment_and_mistakes_are_named(tmp_path):
     machine = Machine(tmp_path, mcp_profile="markdown")

@@ -23,10 +23,9 @@ if TYPE_CHECKING:
 
 class Gateway:
     def __init__(self, profile: Profile, allowlist: list[str]) -> None:
+        finder = EndpointFinder(url=None, token=None, as_agent=True, starts_gateway=False)
         # None means the embedded gateway.
-        self._team_url = EndpointFinder(
-            None, None, as_agent=True, starts_gateway=False
-        ).configured_url
+        self._team_url = finder.configured_url
         self._path = "/mcp?" + urlencode({"profile": profile, "tools": ",".join(allowlist)})
         self._tools = self._saved_tools() or _catalog_tools(profile, allowlist)
 
@@ -37,21 +36,26 @@ class Gateway:
         """List the tools. This waits only if the allowlist has a name that is not known here."""
         if self._tools is None:
             self._tools = self._fetch_tools()
+            self._save_tools()
         return self._tools
 
     def refresh_tools(self) -> bool:
-        """Fetch and save a team gateway's list, and say whether it differs from the known one."""
+        """Fetch a team gateway's list. If it differs from the known one, save it and say so."""
         if not self._team_url:
             return False
         fetched = self._fetch_tools()
-        has_changed = _by_name(fetched) != _by_name(self._tools or [])
+        if _by_name(fetched) == _by_name(self._tools or []):
+            return False
         self._tools = fetched
-        write_private_json(self._saved_file(), {"tools": fetched})
-        return has_changed
+        self._save_tools()
+        return True
 
     def _fetch_tools(self) -> list[JsonObject]:
         tools: list[JsonObject] = self._request("tools/list", {})["tools"]
         return tools
+
+    def _save_tools(self) -> None:
+        write_private_json(self._saved_file(), {"tools": self._tools})
 
     def _saved_tools(self) -> list[JsonObject] | None:
         saved = read_json_object(self._saved_file()) or {}

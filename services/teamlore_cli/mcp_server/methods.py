@@ -8,6 +8,7 @@ form, because a client that gets no quick answer to one opening tries the other.
 from teamlore import TeamloreError, __version__
 from teamlore.common import tool_results
 from teamlore.common.json_types import JsonObject
+from teamlore.common.text import storable
 from teamlore_cli.mcp_server.jsonrpc import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -103,6 +104,6 @@ def _call_tool(toolset: Toolset, params: JsonObject) -> JsonObject:
     if not isinstance(name, str) or not isinstance(arguments, dict):
         raise RpcError(INVALID_PARAMS, "A call needs a name, and its arguments must be an object.")
     try:
-        return toolset.call(name, arguments)
+        return toolset.call(storable(name), arguments)
     except TeamloreError as error:
         return tool_results.failure(name, error)
