@@ -38,8 +38,6 @@ _LAG_POLL_SECONDS = 0.25
 _GATEWAY_TIMEOUT_SECONDS = 2
 _MAX_REPLY_IDS = 50
 _EVENTS_THAT_DISTILL = (HookEvent.BEFORE_COMPACTION, HookEvent.SESSION_END)
-# Passed to `CursorFile` in place of a repo, so that hooks and `ingest` have separate cursors.
-_HOOKS_CURSOR_KEY = "(hooks)"
 
 
 class CheckedNote(Shape):
@@ -67,9 +65,7 @@ class Capture:
         cursor = None
         if note.transcript:
             self._transcript_path = Path(note.folder, Path(note.transcript).expanduser())
-            self._cursor_file = CursorFile(
-                self._transcript_path, gateway=spool.folder.name, repo=_HOOKS_CURSOR_KEY
-            )
+            self._cursor_file = CursorFile.of_hooks(self._transcript_path, spool)
             cursor = self._cursor_file.load()
 
         # None until the transcript has been read.

@@ -25,7 +25,7 @@ from teamlore_cli.capture.transcripts.records import (
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
 _MESSAGE_TYPES = ("user", "assistant", "attachment")
-_ONE_WORD_BOOKKEEPING_TYPES = ("system", "summary", "progress", "tag", "mode")
+_BOOKKEEPING_TYPES = ("system", "summary", "progress", "tag", "mode", "api-request-blob")
 _NOT_TYPED_FLAGS = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
 # That of `claude -p`.
 _SCRIPTED_ENTRYPOINT = "sdk-cli"
@@ -42,7 +42,7 @@ class ClaudeCodeReader(PromptReader):
     @staticmethod
     def is_bookkeeping(record: Record) -> bool:
         kind = as_text(record.get("type"))
-        if kind in _ONE_WORD_BOOKKEEPING_TYPES:
+        if kind in _BOOKKEEPING_TYPES:
             return True
         # Most versions add types like `ai-title` or `cost-state`, which hold no message.
         return "-" in kind and "message" not in record

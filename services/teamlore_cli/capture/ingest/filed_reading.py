@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from teamlore.local import checkout
 from teamlore_cli.capture.transcripts.cursors import READING_VERSION, Cursor
 from teamlore_cli.capture.transcripts.filing import Filing, Start
+from teamlore_cli.capture.transcripts.rooting import is_folder
 from teamlore_cli.capture.transcripts.state import ReaderState
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Turn
@@ -63,7 +64,7 @@ class FiledReading:
             return cursor.repo
         if cursor.position.state["sessionId"] != state.session_id:
             return None
-        if cursor.reading_version < READING_VERSION and cursor.repo.startswith("path:"):
-            # The folder may have been a removed worktree, whose repo can now be told.
+        if state.cwd and not is_folder(state.cwd) and cursor.repo.startswith("path:"):
+            # It may be a removed worktree, whose repo can be told from the checkout around it.
             return None
         return cursor.repo

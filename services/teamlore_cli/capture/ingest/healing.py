@@ -99,6 +99,6 @@ def _misread_ids(transcript: Transcript, unmatched: Iterable[JsonObject]) -> lis
 
 
 def _is_rewind(event: JsonObject) -> bool:
-    """Say whether a turn reports a rewind, which some agents leave no trace of."""
+    """Say whether a turn reports a rewind, which a copy of the transcript may have no trace of."""
     fact = facts.fact_in(event["metadata"])
     return isinstance(fact, facts.Stopped) and fact.withdrawn_requests > 0

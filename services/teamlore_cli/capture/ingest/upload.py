@@ -17,6 +17,7 @@ from teamlore_cli.capture.ingest import healing
 from teamlore_cli.capture.ingest.filed_reading import FiledReading
 from teamlore_cli.capture.ingest.reports import FileReport
 from teamlore_cli.capture.ingest.workload import Workload
+from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.transcripts.batching import Batch, batches
 from teamlore_cli.capture.transcripts.cursors import READING_VERSION, Cursor, CursorFile
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
@@ -58,7 +59,7 @@ class TranscriptUploader:
         """
         report = FileReport(path=storable(str(path)))
         cursor_file = CursorFile(path, self._gateway_url, self._repo)
-        cursor = cursor_file.load()
+        cursor = self._load_cursor(path)
         if cursor and can_be_read_again(path) and self._can_resume(cursor):
             transcript = Transcript(path, cursor.position)
         else:
@@ -93,7 +94,7 @@ class TranscriptUploader:
     def survey(self, path: Path, workload: Workload) -> FileReport:
         """Add to the workload what an upload would leave to be distilled. Nothing is written."""
         report = FileReport(path=storable(str(path)))
-        cursor = CursorFile(path, self._gateway_url, self._repo).load()
+        cursor = self._load_cursor(path)
         reading = self._read(Transcript(path), cursor)
         session_counts = cache(self._session_counts)
         turns_read: Counter[tuple[str, str]] = Counter()
@@ -119,6 +120,11 @@ class TranscriptUploader:
             return None
         return first_turn.repo if first_turn else None
 
+    def _load_cursor(self, path: Path) -> Cursor | None:
+        cursor = CursorFile(path, self._gateway_url, self._repo).load()
+        # That of the hooks still says in which repo the conversation is stored.
+        return cursor or CursorFile.of_hooks(path, Spool()).load()
+
     def _read(self, transcript: Transcript, cursor: Cursor | None) -> FiledReading:
         return FiledReading(transcript, cursor, self._repo, only_set_up=self._only_set_up)
 
@@ -138,11 +144,8 @@ class TranscriptUploader:
         if not can_be_read_again(path) or self._session_counts(repo, session_id).stored == 0:
             return
         reading = self._read(Transcript(path), cursor)
-        turns = list(reading.turns())
-        if not turns or turns[-1].session_id != session_id:
-            # A fork starts with only some of its parent's records.
-            return
-        turns = [turn for turn in turns if (turn.repo, turn.session_id) == (repo, session_id)]
+        session = (repo, session_id)
+        turns = [turn for turn in reading.turns() if (turn.repo, turn.session_id) == session]
 
         shared = {
             "scopeKey": repo,

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field, ValidationError
 
@@ -10,10 +11,13 @@ from teamlore.common.shapes import Shape
 from teamlore.common.text import storable
 from teamlore.ids import canonical_json, digest
 from teamlore.local import checkout
+from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.transcripts import known_readers
 from teamlore_cli.capture.transcripts.state import Position
 
 _FILE_NAME_CHARS = 32
+# Stands in for the choice of repo, so that hooks and `ingest` have separate cursors.
+_HOOKS = "(hooks)"
 # Raise this when a reader is corrected. `ingest` then reads every transcript again from its start.
 READING_VERSION = 2
 
@@ -26,6 +30,7 @@ class Cursor(Shape):
     repo: str
     # The folder that the conversation has moved to, if that lies in another repo.
     moved_to: str | None = None
+    # Only `ingest` sets this, so it never resumes from a hook's cursor.
     reading_version: int = 1
     # How many events the gateway held for each session afterwards, in the repo that it is in now.
     sessions: dict[str, int]
@@ -46,6 +51,10 @@ class CursorFile:
         identity = canonical_json([storable(os.path.realpath(transcript)), gateway, repo])
         name = digest(storable(identity))[:_FILE_NAME_CHARS]
         self._path = home_directory() / "cursors" / f"{name}.json"
+
+    @classmethod
+    def of_hooks(cls, transcript: Path, spool: Spool) -> Self:
+        return cls(transcript, gateway=spool.folder.name, repo=_HOOKS)
 
     def load(self) -> Cursor | None:
         """Return the cursor, or None if there is none that a reader can resume from."""

@@ -5,7 +5,6 @@ only if the person types a prompt outside that checkout. One that began outside 
 as in the folder above, belongs to the checkout that the agent works in.
 """
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from teamlore.local import checkout
+from teamlore_cli.capture.transcripts.rooting import is_folder
 from teamlore_cli.capture.transcripts.turns import Turn
 from teamlore_cli.setup.presence import is_set_up
 
@@ -45,7 +45,7 @@ class Filing:
     def file(self, turns: Iterable[Turn]) -> Iterator[Turn]:
         """Yield the turns with their `repo` set."""
         start = self.start.folder
-        if start is None or not _is_folder(start):
+        if start is None or not is_folder(start):
             # The transcript is from another machine, so its folders say nothing.
             yield from self._filed(turns)
         elif start_root := self._top_level(start):
@@ -60,7 +60,7 @@ class Filing:
 
     def _follow_prompt(self, prompt: Turn, start_root: str) -> None:
         folder = prompt.folder
-        if folder is None or not _is_folder(folder):
+        if folder is None or not is_folder(folder):
             return
         # A submodule lies inside, and a worktree has the same key.
         is_inside = Path(folder).resolve().is_relative_to(start_root)
@@ -80,11 +80,6 @@ class Filing:
             return
         for turn in turns:
             yield replace(turn, repo=self.repo)
-
-
-def _is_folder(path: str) -> bool:
-    # `Path.is_dir` would raise if permission is denied.
-    return Path(path).is_absolute() and os.path.isdir(path)  # noqa: PTH112
 
 
 def _exchanges(turns: Iterable[Turn]) -> Iterator[list[Turn]]:

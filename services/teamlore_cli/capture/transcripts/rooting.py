@@ -11,11 +11,16 @@ from teamlore_cli.capture.transcripts.turns import Turn
 _top_level = lru_cache(maxsize=64)(checkout.top_level)
 
 
+def is_folder(path: str) -> bool:
+    """Say whether a path from a transcript is a folder on this machine."""
+    # `Path.is_dir` would raise if permission is denied.
+    return Path(path).is_absolute() and os.path.isdir(path)  # noqa: PTH112
+
+
 def with_path_from_root(turn: Turn, cwd: str | None) -> Turn:
     """Rewrite a changed file's path. Readers give it from `cwd`, which may be a subfolder."""
     fact = turn.changed_file()
-    # `Path.is_dir` would raise if permission is denied.
-    if fact is None or not cwd or not os.path.isdir(cwd) or fact.path.startswith("~"):  # noqa: PTH112
+    if fact is None or not cwd or not is_folder(cwd) or fact.path.startswith("~"):
         return turn
 
     file = Path(cwd, fact.path)
