@@ -4,6 +4,7 @@ Hooks and the MCP server are dispatched here, before typer is imported, because 
 waits for them.
 """
 
+import gc
 import sys
 
 
@@ -12,6 +13,8 @@ def main() -> None:
     arguments = sys.argv[2:]
 
     if command == "hook" and "--help" not in arguments:
+        # A hook is too short-lived to need the collector, which slows its imports.
+        gc.disable()
         from teamlore_cli.capture import hook
 
         hook.main(arguments)

@@ -155,11 +155,26 @@ def test_hooks_import_only_the_standard_library():
     code = (
         "import sys; before = set(sys.modules);"
         "import teamlore_cli.entry, teamlore_cli.capture.hook, teamlore_cli.capture.context;"
+        "import teamlore.local.connection, teamlore.common.redaction;"
         "teamlore_cli.agents.all_agents();"
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert set(loaded.split()) - sys.stdlib_module_names == {"teamlore", "teamlore_cli"}
+
+
+def test_stop_hook_loads_nothing_slow(laptop, app):
+    laptop.settings["url"] = f"http://127.0.0.1:{free_port()}"
+    laptop.program = [sys.executable, "-X", "importtime", "-m", "teamlore_cli"]
+    payload = {"session_id": "c1", "cwd": str(app), "transcript_path": "c1.jsonl"}
+
+    _, report = laptop.start("hook", "Stop", stdin=subprocess.PIPE).communicate(json.dumps(payload))
+
+    # Some installations load modules at every start, before `runpy` runs the program.
+    _, _, own_report = report.partition(" runpy\n")
+    loaded = {line.split()[-1] for line in own_report.splitlines()}
+    assert "teamlore_cli.capture.hook_notes" in loaded
+    assert not loaded & {"pathlib", "subprocess", "shutil", "dataclasses", "hashlib", "datetime"}
 
 
 def test_briefing_stays_under_the_agents_cap_with_next_steps_first(shared_laptop, app):

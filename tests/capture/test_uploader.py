@@ -20,7 +20,7 @@ from teamlore_gateway.app import create_app
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.server import listen
 from tests.support.harness import AGENT, REPO
-from tests.support.machine import new_checkout
+from tests.support.machine import git, new_checkout
 from tests.support.transcripts import Claude
 
 
@@ -248,6 +248,16 @@ def test_continued_conversation_gets_its_own_state_first(spool, app, source, lea
     text = context.at_start(spool, own.note("SessionStart"), source)
 
     assert f"session claude_code:{leader}" in text.partition("\n## ")[0]
+
+
+def test_work_from_before_the_first_remote_is_still_briefed(spool, tmp_path):
+    app = new_checkout(tmp_path / "app")
+    Conversation(spool, app, "first").say("Rename the flag.")
+    upload(spool)
+    git(app, "remote", "add", "origin", f"https://{REPO}.git")
+    start = Conversation(spool, app, "second").note("SessionStart")
+
+    assert "Rename the flag." in context.at_start(spool, start, "startup")
 
 
 def test_gateway_that_refuses_a_leading_session_still_briefs(spool, app, monkeypatch):

@@ -1,12 +1,16 @@
 import json
 import os
 import signal
+import socket
 import stat
 import subprocess
 import sys
 from urllib.parse import urlsplit
 
+import pytest
+
 from teamlore import Client
+from teamlore.local.endpoint import gateway_is_alive
 from tests.support.services import accepts, eventually, free_port
 
 
@@ -57,6 +61,32 @@ def test_client_outlives_a_killed_gateway_and_an_idle_one_exits(laptop, monkeypa
     monkeypatch.setenv("TEAMLORE_IDLE_SECONDS", "3")
     assert client.call("distill_checkpoint", scopeKey="r", sessionId="s")["throughSeq"] == 1
     eventually(lambda: not (laptop.home / "gateway.json").exists(), what="the idle exit")
+
+
+def test_client_sends_nothing_to_the_port_of_a_killed_gateway(laptop, monkeypatch):
+    for name, value in laptop.start_embedded_gateway().environment().items():
+        monkeypatch.setenv(name, value)
+    client = Client()
+    client.call("status")
+    port = urlsplit(laptop.address()["url"]).port
+    os.kill(laptop.address()["pid"], signal.SIGKILL)
+    eventually(lambda: not accepts(port) and not gateway_is_alive(laptop.home))
+    with socket.create_server(("127.0.0.1", port)) as other_program:
+        assert client.call("status")["healthy"]
+
+        other_program.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            other_program.accept()
+
+
+def test_home_that_cannot_be_written_is_named_in_one_line(laptop):
+    # A mode would not stop root, who often runs the tests.
+    (laptop.home / "start.lock").mkdir(parents=True)
+
+    (line,) = laptop.run("status", exit_code=1).stderr.splitlines()
+
+    assert f"Cannot write in {laptop.home}" in line
+    (laptop.home / "start.lock").rmdir()
 
 
 def test_commands_use_a_foreground_gateway(laptop):

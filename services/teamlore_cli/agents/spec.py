@@ -7,13 +7,14 @@ inside the functions that return them. These are named tuples since `dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from teamlore.common import agent_names
 from teamlore.common.json_types import JsonObject
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from teamlore_cli.capture.transcripts.reader import Reader
     from teamlore_cli.setup.edits import FileEdit
 
@@ -106,7 +107,7 @@ class AgentSpec(NamedTuple):
     transcripts: Transcripts | None = None
     # Takes the root of a repo that is set up. If the agent's own settings keep it from running the
     # hooks there, returns a sentence that tells the person what to do. `doctor` shows it.
-    find_obstacle: Callable[[Path], str | None] | None = None
+    find_obstacle: Callable[["Path"], str | None] | None = None
 
     @property
     def title(self) -> str:
@@ -124,12 +125,15 @@ class AgentSpec(NamedTuple):
         return self.hooks is not None and bool(self.hooks.events)
 
     @property
-    def home(self) -> Path:
+    def home(self) -> "Path":
+        # Imported here because it is too slow for a hook.
+        from pathlib import Path
+
         if self.home_variable and os.environ.get(self.home_variable):
             return Path(os.environ[self.home_variable], self.home_subfolder)
         return Path.home() / self.home_folder
 
-    def transcript_folders(self) -> list[Path]:
+    def transcript_folders(self) -> list["Path"]:
         """List the agent's transcript folders that exist on this machine."""
         if self.transcripts is None:
             return []

@@ -57,7 +57,7 @@ def at_start(spool: Spool, note: Note, source: str | None) -> str:
     time_limit = _BRIEFING_SECONDS if cached else _BRIEFING_WITHOUT_CACHE_SECONDS
     briefing = _within(
         _seconds_left(note, time_limit),
-        lambda: briefings.fetch(_connection(), repo, branch, own_session),
+        lambda: _fetch_briefing(folder, repo, branch, own_session),
     )
     sections = []
     # `trace` lists the briefing's sections. If it is empty, there is nothing to tell.
@@ -91,6 +91,22 @@ def for_prompt(spool: Spool, note: Note, prompt: str) -> str:
     shown_ids = [*shown_ids, *reminders["memoryIds"]]
     spool.save("reminded", session, {"ids": shown_ids[-_MAX_SHOWN_IDS:]})
     return injection.wrap(_marked_text(reminders, folder))
+
+
+def _fetch_briefing(
+    folder: str, repo: str, branch: str | None, own_session: str | None
+) -> JsonObject:
+    """Fetch the repo's briefing or, if that is empty, the one under the checkout's former key."""
+    from teamlore.local import former_work
+
+    connection = _connection()
+    briefing = briefings.fetch(connection, repo, branch, own_session)
+    if briefing["trace"]:
+        return briefing
+    key = former_work.find(connection, folder, repo).key_to_resume
+    if key == repo:
+        return briefing
+    return briefings.fetch(connection, key, branch, own_session)
 
 
 def _fetch_reminders(folder: str, prompt: str, shown_ids: list[str]) -> JsonObject:

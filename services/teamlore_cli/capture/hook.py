@@ -9,7 +9,6 @@ import os
 import select
 import sys
 import time
-from pathlib import Path
 from typing import NoReturn
 
 from teamlore.common.json_types import JsonObject
@@ -17,10 +16,9 @@ from teamlore.common.text import storable
 from teamlore.errors import LimitExceeded
 from teamlore_cli.agents import all_agents, find_agent
 from teamlore_cli.agents.spec import AgentSpec, HookEvent, HookInput, Hooks
-from teamlore_cli.capture import hook_notes, repeats
+from teamlore_cli.capture import hook_notes
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import logging_problems
-from teamlore_cli.capture.spool import Spool
 
 _INPUT_WAIT_SECONDS = 5
 _INPUT_BLOCK_BYTES = 64 * 1024
@@ -51,19 +49,23 @@ def _run(arguments: list[str]) -> None:
     event_name = _event_name(agent.hooks, arguments, hook_input)
     if event_name is None:
         return
-    folder = Path(hook_input.folder or "").expanduser().absolute()
+    folder = os.path.abspath(os.path.expanduser(hook_input.folder or ""))  # noqa: PTH100, PTH111
     if "--plugin" in arguments and not _is_set_up(folder):
         return
 
     note = Note(
         event=agent.hooks.events[event_name],
-        folder=str(folder),
+        folder=folder,
         transcript=hook_input.transcript_path,
         session=hook_input.session_id,
         agent=agent.id,
         at=time.time(),
     )
-    if text_for_model := _handle(note, hook_input, arguments):
+    # Most calls end here. If two hook files fire, the second note finds no new turns.
+    if note["event"] not in _EVENTS_WITH_ANSWER and note["transcript"]:
+        hook_notes.leave(note, hook_input.last_reply or "")
+        return
+    if text_for_model := _handle_once(note, hook_input, arguments, payload.get("timestamp")):
         _print_reply(agent.hooks.write_reply(event_name, text_for_model))
 
 
@@ -110,35 +112,40 @@ def _event_name(hooks: Hooks, arguments: list[str], hook_input: HookInput) -> st
     return None
 
 
-def _is_set_up(folder: Path) -> bool:
+def _is_set_up(folder: str) -> bool:
     # Only the plugin's hooks ask, because they run in every repo.
+    from pathlib import Path
+
     from teamlore_cli.setup import presence
 
-    return presence.is_set_up(folder)
+    return presence.is_set_up(Path(folder))
 
 
-def _handle(note: Note, hook_input: HookInput, arguments: list[str]) -> str:
-    """Act on an event, and return the text for the agent's model, if there is any."""
+def _handle_once(note: Note, hook_input: HookInput, arguments: list[str], stamp: object) -> str:
+    """Act on an event unless another hook file has. Return the text for the agent's model."""
+    from teamlore_cli.capture import conversations, repeats
+    from teamlore_cli.capture.spool import Spool
+
     spool = Spool()
-    event = note["event"]
-    has_answer = event in _EVENTS_WITH_ANSWER
+    is_prompt = note["event"] == HookEvent.PROMPT
+    said = (hook_input.prompt if is_prompt else hook_input.last_reply) or ""
     # A spool that cannot be written must not cost the agent its briefing.
     with logging_problems("hook"):
-        # A second note about a transcript is harmless, since the cursor has moved on by then.
-        must_run_once = has_answer or not note["transcript"]
-        if must_run_once and repeats.is_repeat(spool, note, arguments):
+        if repeats.is_repeat(spool, note, arguments, stamp):
             return ""
-        said = hook_input.prompt if event == HookEvent.PROMPT else hook_input.last_reply
-        hook_notes.leave(spool, note, said or "")
-    if not has_answer:
-        return ""
+        if is_prompt and note["transcript"]:
+            # The prompt is read from the transcript, together with the reply.
+            conversations.remember(spool, note)
+        else:
+            hook_notes.leave(note, said)
 
-    # Imported here because the other events do not need it.
     from teamlore_cli.capture import context
 
-    if event == HookEvent.SESSION_START:
+    if is_prompt:
+        return context.for_prompt(spool, note, said)
+    if note["event"] == HookEvent.SESSION_START:
         return context.at_start(spool, note, hook_input.source)
-    return context.for_prompt(spool, note, hook_input.prompt or "")
+    return ""
 
 
 def _print_reply(reply: JsonObject) -> None:

@@ -6,35 +6,32 @@ to get: the commit, the branch and the redacted text. The uploader can do withou
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
 from teamlore.common.text import excerpt
 from teamlore_cli.agents.spec import HookEvent
-from teamlore_cli.capture import conversations
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import logging_problems
-from teamlore_cli.capture.spool import Spool
+from teamlore_cli.capture.spool_files import SpoolFiles
 
 _MAX_TEXT_CHARS = 100_000
 
 
-def leave(spool: Spool, note: Note, said: str) -> None:
-    """Record an event. `said` is the prompt or the reply, and is not redacted yet."""
-    if note["event"] == HookEvent.PROMPT and note["transcript"]:
-        # The prompt is read from the transcript, together with the reply.
-        conversations.remember(spool, note)
-        return
+def leave(note: Note, said: str) -> None:
+    """Queue a note. `said` is the prompt or the reply, and is not redacted yet."""
+    files = SpoolFiles()
     # The detached process inherits the lock, and holds it until it exits.
-    with spool.lock("notes", wait=True, shared=True):
-        path = spool.add_note(note)
-        _run_detached(lambda: _complete(spool, path, note, said))
+    with files.lock("notes", wait=True, shared=True):
+        path = files.add_note(note)
+        _run_detached(lambda: _complete(path, note, said))
 
 
-def _complete(spool: Spool, path: Path, note: Note, said: str) -> None:
+def _complete(path: str, note: Note, said: str) -> None:
     # Imported here, where the agent no longer waits.
     from teamlore.common.redaction import redact
     from teamlore.local import checkout
+    from teamlore_cli.capture.spool import Spool
 
+    spool = Spool()
     note["commit"] = checkout.head_commit(note["folder"])
     note["branch"] = checkout.current_branch(note["folder"])
     note["said"] = excerpt(redact(said), _MAX_TEXT_CHARS).strip()

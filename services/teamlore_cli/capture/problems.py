@@ -3,16 +3,19 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from teamlore.common.home import home_directory, make_private_directory
 from teamlore.errors import TeamloreError
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 # A longer log is started afresh.
 _MAX_LOG_BYTES = 256 * 1024
 
 
-def problem_log() -> Path:
+def problem_log() -> "Path":
     return home_directory() / "capture.log"
 
 

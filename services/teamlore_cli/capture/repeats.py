@@ -2,6 +2,7 @@
 
 import os
 
+from teamlore.common.json_types import JsonObject
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.spool import Spool
 
@@ -9,25 +10,31 @@ from teamlore_cli.capture.spool import Spool
 _SAME_EVENT_SECONDS = 20
 
 
-def is_repeat(spool: Spool, note: Note, arguments: list[str]) -> bool:
-    """Record this call, and say whether another command has just been called for its event.
+def is_repeat(spool: Spool, note: Note, arguments: list[str], stamp: object) -> bool:
+    """Record this call, and say whether its event has had a call already.
 
-    An agent runs each command once for an event, so the same command again means a new event.
+    `stamp` is the event's time as the agent gives it, or None.
     """
     if not note["session"]:
         return False
     key = f"{note['session']} {note['event']}"
     # Two commands can have the same arguments, and differ only in the PATH that they set.
     command = [*arguments, os.environ.get("PATH", "")]
+    call = {"at": note["at"], "stamp": stamp, "commands": [command]}
     with spool.lock("calls", wait=True):
         earlier = spool.load("calls", key)
-        if (
-            earlier
-            and abs(note["at"] - earlier["at"]) < _SAME_EVENT_SECONDS
-            and command not in earlier["commands"]
-        ):
-            commands = [*earlier["commands"], command]
-            spool.save("calls", key, {"at": earlier["at"], "commands": commands})
+        if earlier and _is_same_event(call, earlier):
+            earlier["commands"].append(command)
+            spool.save("calls", key, earlier)
             return True
-        spool.save("calls", key, {"at": note["at"], "commands": [command]})
+        spool.save("calls", key, call)
         return False
+
+
+def _is_same_event(call: JsonObject, earlier: JsonObject) -> bool:
+    if abs(call["at"] - earlier["at"]) > _SAME_EVENT_SECONDS:
+        return False
+    # An agent that gives a time may run one command twice for an event. The others do not.
+    if call["stamp"] and call["stamp"] == earlier["stamp"]:
+        return True
+    return call["commands"][0] not in earlier["commands"]

@@ -3,13 +3,10 @@
 A hook leaves a note. The uploader turns notes into requests in the outbox, and sends them.
 """
 
-import contextlib
-import fcntl
 import os
+import subprocess
 import sys
-import time
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -21,32 +18,19 @@ from teamlore.common.home import (
     write_private_json,
 )
 from teamlore.common.json_types import JsonObject
-from teamlore.local.login import saved_login
-from teamlore_cli.capture.formats import VERSION, Note, Request
+from teamlore_cli.capture.formats import VERSION, Request
+from teamlore_cli.capture.spool_files import Queue, SpoolFiles, file_name_for
 
-# The folders of a spool. A queue's files are named by time, and a cache's by key.
-Queue = Literal["notes", "outbox", "refused"]
+# A cache is a folder whose files are named by key.
 Cache = Literal["briefings", "reminded", "mirrors", "conversations", "calls", "captures"]
-# The process that holds each lock:
-# - uploader: the one detached uploader.
-# - work: whoever makes a pass over the queues, which `teamlore wait` does too.
-# - notes: each hook whose note is not complete yet. They share it.
-# - calls: a hook that checks whether it is a repeat.
-Lock = Literal["uploader", "work", "notes", "calls"]
 
 
-class Spool:
+class Spool(SpoolFiles):
     """The spool of the gateway that this process would connect to."""
 
     def __init__(self) -> None:
-        self.folder = home_directory() / "spool" / _folder_name_of_gateway()
-        self._last_number = 0
-
-    def add_note(self, note: Note) -> Path:
-        return self._enqueue("notes", note)
-
-    def replace_note(self, path: Path, note: Note) -> None:
-        _write_entry(path, note)
+        super().__init__()
+        self.folder = Path(self._folder).absolute()
 
     def finished_notes(self) -> list[Path]:
         """List the notes, and wait until their hooks have completed them or died."""
@@ -87,29 +71,8 @@ class Spool:
     def forget(self, cache: Cache, key: str) -> None:
         self._path_in(cache, key).unlink(missing_ok=True)
 
-    @contextlib.contextmanager
-    def lock(self, name: Lock, *, wait: bool, shared: bool = False) -> Iterator[bool]:
-        """Hold one of the spool's locks, and yield whether it was acquired.
-
-        This uses `fcntl`, because importing `filelock` is too slow for a hook.
-        """
-        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-        if not wait:
-            mode |= fcntl.LOCK_NB
-        path = make_private_directory(self.folder) / f"{name}.lock"
-        with path.open("a") as file:
-            try:
-                fcntl.flock(file, mode)
-            except BlockingIOError:
-                yield False
-            else:
-                yield True
-
     def wake_uploader(self) -> None:
         """Start an uploader, unless one is running. That one checks for notes before it exits."""
-        # Imported here because it is slow to import, and the agent waits for this module.
-        import subprocess
-
         with self.lock("uploader", wait=False) as got_lock:
             if not got_lock:
                 return
@@ -125,15 +88,8 @@ class Spool:
             start_new_session=True,
         )
 
-    def _enqueue(self, queue: Queue, entry: Note | Request) -> Path:
-        # The numbers rise even if the clock does not, so that the files sort in order.
-        self._last_number = max(time.time_ns(), self._last_number + 1)
-        path = self.folder / queue / f"{self._last_number:020}-{os.getpid()}.json"
-        _write_entry(path, entry)
-        return path
-
     def _path_in(self, cache: Cache, key: str) -> Path:
-        return self.folder / cache / f"{_file_name_for(key)}.json"
+        return self.folder / cache / f"{file_name_for(key)}.json"
 
 
 def read_entry(path: Path) -> JsonObject:
@@ -142,22 +98,3 @@ def read_entry(path: Path) -> JsonObject:
     if entry is None or entry.get("version") != VERSION:
         raise ValueError(path)
     return entry
-
-
-def _write_entry(path: Path, entry: Note | Request) -> None:
-    write_private_json(path, {"version": VERSION, **entry})
-
-
-def _folder_name_of_gateway() -> str:
-    url = os.environ.get(PREFIX + "URL")
-    if not url:
-        login = saved_login()
-        if login:
-            url, _token = login
-    return _file_name_for(url.rstrip("/")) if url else "embedded"
-
-
-def _file_name_for(key: str) -> str:
-    """Make 16 hex digits from a key: its CRC-32, and the CRC-32 of its bytes reversed."""
-    data = key.encode(errors="replace")
-    return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"

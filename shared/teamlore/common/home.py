@@ -1,11 +1,20 @@
-"""The private folder that holds teamlore's files on this machine."""
+"""The private folder that holds teamlore's files on this machine.
+
+A hook that only leaves a note uses this module, and has no time to import `pathlib`.
+"""
+# ruff: noqa: PTH103, PTH105, PTH111, PTH112, PTH118, PTH120, PTH123
+# ruff: noqa: PTH
 
 import json
 import os
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from teamlore.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+_AnyPath = TypeVar("_AnyPath", str, "Path")
 
 PREFIX = "TEAMLORE_"
 # These settings are also read with the prefix CONTEXTFORGE_.
@@ -25,17 +34,19 @@ def settings_in_environment() -> dict[str, str]:
     return {name.lower(): value for name, value in settings.items()}
 
 
-def home_directory() -> Path:
-    home = os.environ.get(PREFIX + "HOME") or "~/.teamlore"
-    return Path(home).expanduser().absolute()
+def home_path() -> str:
+    return os.path.expanduser(os.environ.get(PREFIX + "HOME") or "~/.teamlore")
 
 
-def make_private_directory(path: Path) -> Path:
+def home_directory() -> "Path":
+    from pathlib import Path
+
+    return Path(home_path()).absolute()
+
+
+def make_private_directory(path: _AnyPath) -> _AnyPath:
     try:
-        # `mkdir(parents=True)` would not apply the mode to the parent folders.
-        for folder in (*reversed(path.parents), path):
-            if not folder.is_dir():
-                folder.mkdir(mode=0o700, exist_ok=True)
+        _make_with_parents(os.fspath(path))
     except OSError as error:
         raise InvalidRequest(
             f"Cannot create the folder {path}: {error.strerror}. Check {PREFIX}HOME.",
@@ -44,20 +55,29 @@ def make_private_directory(path: Path) -> Path:
     return path
 
 
-def write_private_json(path: Path, value: object) -> None:
+def _make_with_parents(folder: str) -> None:
+    if folder and not os.path.isdir(folder):
+        # `makedirs` alone would not apply the mode to the parent folders.
+        _make_with_parents(os.path.dirname(folder))
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+
+
+def write_private_json(path: "str | Path", value: object) -> None:
     """Replace the file atomically, readable only by its owner."""
+    folder = make_private_directory(os.path.dirname(path))
     # `tempfile` is too slow to import in a hook.
-    temporary = make_private_directory(path.parent) / f"{os.urandom(8).hex()}.tmp"
+    temporary = os.path.join(folder, f"{os.urandom(8).hex()}.tmp")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         file.write(json.dumps(value))
-    temporary.replace(path)
+    os.replace(temporary, path)
 
 
-def read_json_object(path: Path) -> dict[str, Any] | None:
+def read_json_object(path: "str | Path") -> dict[str, Any] | None:
     """Return the file's JSON object, or None if the file is missing or damaged."""
     try:
-        value = json.loads(path.read_bytes())
+        with open(path, "rb") as file:
+            value = json.load(file)
     except (OSError, ValueError):
         return None
     return value if isinstance(value, dict) else None

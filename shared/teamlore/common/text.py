@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from datetime import datetime
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_TERMINAL_CODES = re.compile(
+# Not compiled here, because every hook imports this module.
+_TERMINAL_CODES = (
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # Colours and cursor movements.
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # Window titles and links.
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # Control characters, except tab and line feed.
@@ -31,7 +32,7 @@ def storable(text: str) -> str:
 
 def printable(text: str) -> str:
     """Drop escape sequences and control characters, so that stored text cannot drive a terminal."""
-    return _TERMINAL_CODES.sub("", text)
+    return re.sub(_TERMINAL_CODES, "", text)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -1,9 +1,13 @@
 """The team gateway that this machine is signed in to."""
+# Every hook reads the login, and has no time to import `pathlib`.
+# ruff: noqa: PTH108, PTH110, PTH118
+# ruff: noqa: PTH
 
-from pathlib import Path
+import contextlib
+import os
 from typing import NamedTuple
 
-from teamlore.common.home import home_directory, read_json_object, write_private_json
+from teamlore.common.home import home_path, read_json_object, write_private_json
 from teamlore.errors import InvalidRequest
 
 
@@ -20,7 +24,7 @@ def saved_login() -> Login | None:
     token = fields.get("token")
     if isinstance(url, str) and isinstance(token, str):
         return Login(url, token)
-    if file.exists():
+    if os.path.exists(file):
         # Falling back on the embedded gateway would silently stop sharing with the team.
         raise InvalidRequest(
             f"{file} is damaged. Run `teamlore login` again.", code="invalid_setting"
@@ -33,8 +37,9 @@ def save_login(url: str, token: str) -> None:
 
 
 def forget_login() -> None:
-    _login_file().unlink(missing_ok=True)
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(_login_file())
 
 
-def _login_file() -> Path:
-    return home_directory() / "login.json"
+def _login_file() -> str:
+    return os.path.join(home_path(), "login.json")

@@ -1,6 +1,5 @@
 """Codex."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from teamlore.common.json_types import JsonObject
@@ -8,6 +7,8 @@ from teamlore_cli.agents import hook_protocol
 from teamlore_cli.agents.spec import AgentSpec, Hooks, Transcripts
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from teamlore_cli.capture.transcripts.reader import Reader
     from teamlore_cli.setup.edits import FileEdit
 
@@ -40,7 +41,7 @@ def _readers() -> list[type["Reader"]]:
     return [CodexReader]
 
 
-def _find_obstacle(root: Path) -> str | None:
+def _find_obstacle(root: "Path") -> str | None:
     from teamlore_cli.agents.codex import trust
 
     return trust.find_obstacle(AGENT.home / "config.toml", root, _HOOKS_FILE)
