@@ -4,6 +4,8 @@ python -m benchmarks.hooks
 """
 
 import json
+import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -13,7 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.ingest_scaling import write_transcript
+from benchmarks.mcp_start import seconds_to_list_tools
 from benchmarks.prose import Prose
+from teamlore_cli.agents import claude_code
+from teamlore_cli.setup import commands
 from tests.support.machine import Machine, commit, new_checkout
 from tests.support.transcripts import Claude
 
@@ -22,21 +27,44 @@ MEMORIES_THAT_CITE = 100
 SOURCE_FILES = 500
 MEGABYTES = 50
 ROUNDS = 20
-PROGRAM = str(Path(sys.executable).with_name("teamlore"))
 BASELINE = "python -c pass"
+MCP_START = "mcp tools/list"
 
 
-class TimedRun(NamedTuple):
+class Timing(NamedTuple):
     seconds: float
-    stdout: bytes
+    # None where it is not measured.
+    processor_seconds: float | None
 
 
-def run_timed(machine: Machine, command: list[str], payload: dict[str, str]) -> TimedRun:
-    environment = machine.environment()
+def installed_hook(event: str) -> list[str]:
+    """Return the hook's command as `teamlore setup` writes it and as the agent runs it."""
+    return ["sh", "-c", commands.hook_commands(claude_code.AGENT)[event]]
+
+
+def environment_of(machine: Machine) -> dict[str, str]:
+    """Return the machine's environment, in which `teamlore` is the one beside this Python."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment: dict[str, str] = machine.environment()
+    return environment | {"PATH": path}
+
+
+def run_timed(
+    machine: Machine, command: list[str], payload: dict[str, str]
+) -> tuple[Timing, bytes]:
+    """Run a command until its output ends, and return its timing and its output."""
+    environment = environment_of(machine)
     data = json.dumps(payload).encode()
+    processor_before = processor_seconds_of_children()
     started = time.perf_counter()
     done = subprocess.run(command, input=data, env=environment, capture_output=True, check=True)
-    return TimedRun(time.perf_counter() - started, done.stdout)
+    seconds = time.perf_counter() - started
+    return Timing(seconds, processor_seconds_of_children() - processor_before), done.stdout
+
+
+def processor_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def store_memories(machine: Machine, app: Path, prose: Prose) -> None:
@@ -51,8 +79,13 @@ def store_memories(machine: Machine, app: Path, prose: Prose) -> None:
             client.call("remember", scopeKey="github.com/acme/api", content=content)
 
 
-def measure(machine: Machine, folder: Path) -> dict[str, list[float]]:
-    """Return the seconds that each round took, for the baseline and for each hook."""
+def count_turns(machine: Machine) -> int:
+    session = {"scopeKey": "github.com/acme/api", "sessionId": "claude_code:c1"}
+    return int(machine.client().call("session_status", session)["rawEventCount"])
+
+
+def measure(machine: Machine, folder: Path) -> dict[str, list[Timing]]:
+    """Return each round's timing, for the baseline, each hook and the MCP server."""
     app = new_checkout(folder / "api", "git@github.com:acme/api.git")
     commit(app, {f"src/module_{number}.py": f"# {number}\n" for number in range(SOURCE_FILES)})
     prose = Prose()
@@ -61,45 +94,66 @@ def measure(machine: Machine, folder: Path) -> dict[str, list[float]]:
     write_transcript(transcript, MEGABYTES, text_only=False)
     machine.hook("Stop", app, transcript_path=transcript)
     machine.run("wait")
+    turns_before = count_turns(machine)
 
     payload = {"session_id": "c1", "cwd": str(app), "transcript_path": str(transcript)}
-    times: dict[str, list[float]] = {BASELINE: [], "Stop": [], "SessionStart": []}
+    timings: dict[str, list[Timing]] = {BASELINE: [], "Stop": [], "SessionStart": [], MCP_START: []}
     log = Claude(cwd=str(app))
     # So that its records' ids and times follow those in the transcript.
     log.count = 10**6
     for _ in range(ROUNDS):
+        # Each hook is timed while no uploader runs.
+        machine.uploaded()
+        timing, briefing = run_timed(machine, installed_hook("SessionStart"), payload)
+        assert b"[file unchanged]" in briefing
+        assert b"was cached" not in briefing
+        timings["SessionStart"].append(timing)
+
+        machine.uploaded()
+        seconds = seconds_to_list_tools(["teamlore"], environment_of(machine), app)
+        timings[MCP_START].append(Timing(seconds, None))
+
+        timing, _output = run_timed(machine, [sys.executable, "-c", "pass"], {})
+        timings[BASELINE].append(timing)
+
         reply = prose.sentences(8)
         with transcript.open("ab") as file:
             file.writelines(log.user(prose.sentences(2)).assistant(reply).lines())
         log.records.clear()
-        # Each is timed on a quiet machine, so Stop has to start an uploader every time.
-        machine.uploaded()
-
-        baseline = run_timed(machine, [sys.executable, "-c", "pass"], {})
-        times[BASELINE].append(baseline.seconds)
-
-        start = run_timed(machine, [PROGRAM, "hook", "SessionStart"], payload)
-        assert b"[file unchanged]" in start.stdout
-        assert b"was cached" not in start.stdout
-        times["SessionStart"].append(start.seconds)
-
         stop_payload = payload | {"last_assistant_message": reply}
-        stop = run_timed(machine, [PROGRAM, "hook", "Stop"], stop_payload)
-        times["Stop"].append(stop.seconds)
-    return times
+        timing, _output = run_timed(machine, installed_hook("Stop"), stop_payload)
+        timings["Stop"].append(timing)
+
+    # The installed command hides every failure, so check that it did its work.
+    machine.uploaded()
+    assert count_turns(machine) == turns_before + 2 * ROUNDS
+    return timings
+
+
+def column(values: list[float | None], baseline_values: list[float | None]) -> str:
+    """Format the median of some seconds, and its ratio to the baseline's."""
+    if None in values:
+        return ""
+    median = statistics.median(filter(None, values))
+    ratio = median / statistics.median(filter(None, baseline_values))
+    return f"{median * 1_000:>7.0f} ms{ratio:>6.1f}x"
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         machine = Machine(Path(folder, "home"))
         try:
-            times = measure(machine, Path(folder))
+            timings = measure(machine, Path(folder))
         finally:
             machine.close()
-    baseline = statistics.median(times[BASELINE])
-    for name, seconds in times.items():
-        median = statistics.median(seconds)
-        print(f"{name:<16}{median * 1_000:>6.0f} ms{median / baseline:>6.1f}x")
+    baseline = timings[BASELINE]
+    print(f"{'':<16}{'Elapsed':>17}{'Processor':>17}")
+    for name, rounds in timings.items():
+        elapsed = column([run.seconds for run in rounds], [run.seconds for run in baseline])
+        processor = column(
+            [run.processor_seconds for run in rounds], [run.processor_seconds for run in baseline]
+        )
+        print(f"{name:<16}{elapsed}{processor}")
 
 
 if __name__ == "__main__":
