@@ -206,6 +206,16 @@ def test_rewind_withdraws_the_requests_from_its_target_on(path):
     assert withdrawals(chat.write(path)) == [2, 2]
 
 
+def test_rollback_after_a_cancellation_withdraws_nothing(path):
+    chat = Gemini()
+    first = chat.user("One.").last_id
+    second = chat.reply("A.").user("Two.").last_id
+    chat.reply("B.").message("info", "Request cancelled.").line({"$rewindTo": second})
+    assert withdrawals(chat.write(path)) == [0]
+    # The person's own rewind also takes the cancelled request, which was stored.
+    assert withdrawals(chat.line({"$rewindTo": first}).write(path)) == [0, 2]
+
+
 def test_failed_request_and_dropped_call_withdraw_nothing(path):
     chat = Gemini().user("One.").reply("")
     chat.line({"$rewindTo": chat.last_id}).user("Two.")

@@ -1,6 +1,5 @@
 """Gemini CLI."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from teamlore.common.json_types import JsonObject
@@ -8,6 +7,8 @@ from teamlore_cli.agents import hook_protocol
 from teamlore_cli.agents.spec import AgentSpec, HookEvent, HookInput, Hooks, Transcripts
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from teamlore_cli.capture.transcripts.reader import Reader
     from teamlore_cli.setup.edits import FileEdit
 
@@ -49,7 +50,7 @@ def _read_input(payload: JsonObject) -> HookInput:
     return hook_input._replace(prompt=typed.strip())
 
 
-def _find_obstacle(root: Path) -> str | None:
+def _find_obstacle(root: "Path") -> str | None:
     from teamlore_cli.agents.gemini_cli.obstacles import find_obstacle
 
     return find_obstacle(AGENT.home, root)

@@ -41,6 +41,7 @@ class MessageReader(Reader):
             return
 
         if not self.state.read_ids.get(message_id):
+            self.state.may_roll_back = False
             self.note_time(message.get("timestamp"))
             if kind == "user":
                 yield from self._read_user(message_id, message)
@@ -57,11 +58,9 @@ class MessageReader(Reader):
         state = self.state
         remaining = state.requests_before.get(message_id, state.request_count)
         withdrawn = state.request_count - remaining
-        # Gemini CLI also takes out a request that got no reply, as when the quota has run out.
-        if withdrawn == 0 or (withdrawn == 1 and not state.has_reply):
+        if withdrawn == 0:
             return
         state.request_count = remaining
-        state.has_reply = True
         state.requests_before = {
             earlier_id: count
             for earlier_id, count in state.requests_before.items()
@@ -92,7 +91,7 @@ class MessageReader(Reader):
         yield from self._typed_command_turns(message_id, command_facts)
         if request:
             state.last_request = text_key(request)
-            state.has_reply = False
+            state.may_roll_back = True
             state.is_scripted = prompts.is_from_script(text)
             images = [part for part in as_objects(message["content"]) if "inlineData" in part]
             self.skipped[Skip.IMAGE] += len(images)
@@ -115,13 +114,13 @@ class MessageReader(Reader):
         if not isinstance(message["content"], str):
             return
         self.state.is_copying = False
-        self.state.has_reply = True
         metadata = {"final": not message.get("toolCalls")}
         yield from self.text_turn("assistant", message["content"], message_id, metadata)
 
     def _read_notice(self, message_id: str, text: str) -> Iterator[Turn]:
         # The person pressed Esc, or refused a tool call.
         if text == _CANCELLED:
+            self.state.may_roll_back = True
             yield from self.fact_turns(message_id, [facts.Stopped()])
         elif text.startswith(_BLOCKED_BY_HOOK):
             self.state.hook_feedback = text_key(text.removeprefix(_BLOCKED_BY_HOOK).strip())

@@ -31,11 +31,14 @@ class GeminiLineReader(MessageReader, LineReader):
             return
         elif "$rewindTo" in record:
             yield from self._release_message()
-            yield from self.rewind_to(as_id(record["$rewindTo"]))
+            if not self.state.may_roll_back:
+                yield from self.rewind_to(as_id(record["$rewindTo"]))
+            self.state.may_roll_back = False
         elif "$patch" in record or "messages" in as_object(record.get("$set")):
             # These only change what the model is sent from now on. One follows the last copy.
             yield from self._release_message()
             self.state.is_copying = False
+            self.state.may_roll_back = False
         elif "$set" not in record:
             yield from self._hold_message(record)
 

@@ -17,8 +17,9 @@ class GeminiState(ReaderState):
     requests_before: dict[str, int] = Field(default_factory=dict)
     # The `text_key` of the last request.
     last_request: str = ""
-    # False until the model has replied to the last request.
-    has_reply: bool = False
+    # True right after a request or a cancellation. Gemini CLI rewinds by itself then, to take out
+    # a request that failed or was cut short, and the person has not withdrawn it.
+    may_roll_back: bool = False
     # The `text_key` of the reason that a hook last gave for making the agent go on.
     hook_feedback: str = ""
 
