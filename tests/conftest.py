@@ -20,6 +20,7 @@ ALWAYS_ON_BOTH_DATABASES = (
     "tests/domain/test_migrations.py",
     "tests/domain/test_scopes.py",
     "tests/domain/test_transfer.py",
+    "tests/gateway/test_corrections.py",
     "tests/gateway/test_evidence.py",
     "tests/jobs/",
     "tests/promises/",

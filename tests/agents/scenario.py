@@ -2,6 +2,7 @@
 
 from tests.support.machine import commit, new_checkout
 
+MEMORY = "Prices are whole cents, because floats broke the ledger."
 PROMPT = "Raise the discount to ten percent."
 FAILING_COMMAND = "make test"
 NEXT_STEP = "Round totals to cents"

@@ -38,13 +38,12 @@ def test_conversation_is_captured_and_briefs_the_next_agent(sandbox, shop, drive
 
 
 def test_agent_calls_a_tool_of_the_mcp_server(sandbox, shop, driver):
-    memory = "Prices are whole cents, because floats broke the ledger."
     sandbox.set_up(shop, driver)
-    sandbox.client().call("remember", cwd=str(shop), content=memory)
+    sandbox.client().call("remember", cwd=str(shop), content=scenario.MEMORY)
     steps = [*driver.mcp("search", {"query": "prices"}), "They are cents."]
 
     conversation = sandbox.converse(driver, shop, "Look it up.", steps)
 
     # The briefing may quote the memory as well, so the tool's result is one mention more.
     first_request, *_, last_request = conversation.requests
-    assert last_request.count(memory) > first_request.count(memory)
+    assert last_request.count(scenario.MEMORY) > first_request.count(scenario.MEMORY)

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents import programs
+from tests.agents import programs, scenario
 from tests.agents.wire_formats import Call
 
 pytestmark = pytest.mark.agents("claude_code", "codex")
 
 MARKETPLACE = Path(__file__).parents[2]
 INSTALL_COMMANDS = {"claude_code": "install", "codex": "add"}
-MEMORY = "Prices are whole cents, because floats broke the ledger."
 PROMPT = "Carry on."
 REPLY = "I will round the totals."
 
@@ -23,12 +22,12 @@ def install_plugin(sandbox, driver, folder):
 
 
 def assert_briefed_and_captured_once(sandbox, driver, folder, search):
-    sandbox.client().call("remember", cwd=str(folder), content=MEMORY)
+    sandbox.client().call("remember", cwd=str(folder), content=scenario.MEMORY)
 
     requests = sandbox.converse(driver, folder, PROMPT, [*search, REPLY]).requests
 
-    assert requests[0].count(MEMORY) == 1
-    assert requests[-1].count(MEMORY) > 1
+    assert requests[0].count(scenario.MEMORY) == 1
+    assert requests[-1].count(scenario.MEMORY) > 1
     [(session_id, turns)] = sandbox.captured(folder).items()
     assert session_id.startswith(f"{driver.id}:")
     assert [turn for turn in turns if turn[0] != "tool"] == [("user", PROMPT), ("assistant", REPLY)]
@@ -59,12 +58,12 @@ def test_nothing_happens_twice_with_both_the_plugin_and_the_repos_files(sandbox,
 
 def test_plugin_does_nothing_in_a_repo_that_was_not_set_up(sandbox, shop, driver):
     install_plugin(sandbox, driver, shop)
-    sandbox.client().call("remember", cwd=str(shop), content=MEMORY)
+    sandbox.client().call("remember", cwd=str(shop), content=scenario.MEMORY)
 
     steps = [*driver.mcp("search", {"query": "prices"}), REPLY]
     requests = sandbox.converse(driver, shop, PROMPT, steps).requests
 
-    assert MEMORY not in requests[-1]
+    assert scenario.MEMORY not in requests[-1]
     assert "get_briefing" not in requests[-1]
     assert sandbox.captured(shop) == {}
     assert not (sandbox.home / "spool").exists()

@@ -1,3 +1,5 @@
+import json
+
 from tests.agents.drivers import MADE_UP_KEY, Driver
 from tests.agents.wire_formats import Call
 
@@ -20,8 +22,10 @@ class ClaudeCode(Driver):
         }
 
     def arguments(self, prompt):
-        allowed_tools = "Bash,Edit,mcp__teamlore"
-        return ["-p", prompt, "--permission-mode", "acceptEdits", "--allowedTools", allowed_tools]
+        permissions = ["--permission-mode=acceptEdits", "--allowedTools=Bash,Edit,mcp__teamlore"]
+        # Only this form of output tells how the hooks ended.
+        output = ["--output-format=stream-json", "--verbose", "--include-hook-events"]
+        return ["-p", prompt, *permissions, *output]
 
     def transcript(self, sandbox):
         [path] = sandbox.folder.glob(".claude/projects/*/*.jsonl")
@@ -49,6 +53,15 @@ class ClaudeCode(Driver):
     def subagent(self, prompt):
         task = {"description": "A task", "prompt": prompt, "run_in_background": False}
         return [Call("Agent", task)]
+
+    def hook_results(self, output):
+        """List the hooks that ran, as (event, whether it ended well and said nothing)."""
+        events = [json.loads(line) for line in output.splitlines()]
+        return [
+            (event["hook_event"], event["exit_code"] == 0 and not event["output"])
+            for event in events
+            if event.get("subtype") == "hook_response"
+        ]
 
 
 DRIVER = ClaudeCode()

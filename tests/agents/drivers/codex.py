@@ -1,4 +1,5 @@
 import json
+import re
 
 import tomlkit
 
@@ -68,6 +69,11 @@ class Codex(Driver):
             Call("spawn_agent", task, namespace="collaboration"),
             Call("wait_agent", {"timeout_ms": 60_000}, namespace="collaboration"),
         ]
+
+    def hook_results(self, output):
+        """List the hooks that ran, as (event, whether it ended well)."""
+        endings = re.findall(r"^hook: (\w+) (\w+)", output, re.MULTILINE)
+        return [(event, ending == "Completed") for event, ending in endings]
 
 
 def _in_script(tool, argument):

@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 
 from tests.agents.drivers import MADE_UP_KEY, Driver
 from tests.agents.wire_formats import Call
 
+EXTENSION = Path(__file__).parents[3] / "plugin" / "gemini-cli"
 _SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
     "privacy": {"usageStatisticsEnabled": False},
@@ -22,7 +24,8 @@ class GeminiCli(Driver):
         folder = home / ".gemini"
         folder.mkdir(exist_ok=True)
         (folder / "settings.json").write_text(json.dumps(_SETTINGS))
-        (folder / "trustedFolders.json").write_text(json.dumps({str(repo): "TRUST_FOLDER"}))
+        trusted = {str(repo): "TRUST_FOLDER", str(EXTENSION): "TRUST_FOLDER"}
+        (folder / "trustedFolders.json").write_text(json.dumps(trusted))
         return {"GEMINI_API_KEY": MADE_UP_KEY, "GOOGLE_GEMINI_BASE_URL": model_url}
 
     def arguments(self, prompt):

@@ -38,7 +38,7 @@ class OpenCode(Driver):
 
     def transcript(self, sandbox):
         """Export the conversation, because the database is too large to be a sample."""
-        folder = sandbox.folder.parent / "shop"
+        folder = sandbox.folder / "shop"
         [session] = json.loads(sandbox.run_agent(self, folder, "session", "list", "--format=json"))
         output = sandbox.run_agent(self, folder, "export", session["id"])
         path = sandbox.folder / "export.json"

@@ -1,4 +1,4 @@
-"""`doctor` reads Codex's trust in a repo's hooks as Codex itself does."""
+"""What `doctor` says about an agent is true of its real program."""
 
 import json
 import subprocess
@@ -7,10 +7,21 @@ import pytest
 import tomlkit
 
 from teamlore_cli.agents import find_agent
-from tests.agents import programs
+from tests.agents import programs, scenario
 from tests.support.machine import git
 
-pytestmark = pytest.mark.agents("codex")
+
+def test_healthy_conversation_is_reported_and_gives_no_warning(sandbox, shop, driver):
+    sandbox.set_up(shop, driver)
+    sandbox.converse(driver, shop, scenario.PROMPT, scenario.steps(driver, shop))
+    sandbox.uploaded()
+
+    title = find_agent(driver.id).title
+    findings = sandbox.json("doctor", cwd=shop)
+    summary, *warnings = [found["detail"] for found in findings if found["name"] == title]
+    assert summary.startswith("Set up here. Last captured")
+    # The tests get past an agent's dialogs of trust with an option, which `doctor` cannot see.
+    assert warnings in ([], ["It skips the hooks here."])
 
 
 def hooks_that_codex_lists(sandbox, driver, folder):
@@ -35,6 +46,7 @@ def hooks_that_codex_lists(sandbox, driver, folder):
     return listing["hooks"]
 
 
+@pytest.mark.agents("codex")
 def test_doctor_agrees_with_codex_on_which_hooks_are_trusted(sandbox, shop, driver):
     def advice(folder):
         findings = sandbox.json("doctor", cwd=folder)
