@@ -7,6 +7,9 @@ import pytest
 from teamlore.local.checkout import repo_key
 from teamlore_cli.agents import all_agents, find_agent
 from teamlore_cli.agents.hook_protocol import EVENTS
+from teamlore_cli.capture import conversations
+from teamlore_cli.capture.spool import Spool
+from teamlore_cli.commands.setup import setup
 from teamlore_cli.setup.changes import plan_change
 from teamlore_cli.setup.edits import UnusableFile
 from tests.support.machine import commit, git, new_checkout
@@ -197,3 +200,34 @@ def test_personal_settings_stay_out_of_git(laptop, app):
     assert "settings.local" not in git(app, "status", "--short", "--untracked-files=all")
     ignored = (app / ".git/info/exclude").read_text().split()
     assert ignored == ["*.log", "/.claude/settings.local.json"]
+
+
+def test_removing_one_agent_leaves_the_files_that_another_needs(laptop, app):
+    def files():
+        return git(app, "ls-files", "--others", "--exclude-standard").split()
+
+    laptop.run("setup", "--yes", "--agent=copilot-cli", cwd=app)
+    copilots_files = files()
+    assert {".mcp.json", ".agents/skills/teamlore/SKILL.md"} <= set(copilots_files)
+
+    others = ["--agent=claude-code", "--agent=codex"]
+    laptop.run("setup", "--yes", *others, cwd=app)
+    laptop.run("setup", "--yes", "--remove", *others, cwd=app)
+    assert files() == copilots_files
+
+    laptop.run("setup", "--yes", "--remove", "--agent=copilot-cli", cwd=app)
+    assert files() == []
+
+
+def test_conversation_is_not_caught_up_once_the_last_agent_is_removed(app, tmp_path, monkeypatch):
+    monkeypatch.chdir(app)
+    setup(["claude-code", "codex"], yes=True, no_backfill=True)
+    transcript = tmp_path / "open.jsonl"
+    Claude("open", str(app)).user("Still typing.").write(transcript)
+    note = {"event": "Stop", "agent": "claude_code", "folder": str(app)}
+    conversations.remember(Spool(), note | {"transcript": str(transcript)})
+
+    setup(["codex"], yes=True, remove=True)
+    assert len(conversations.missed_notes(Spool())) == 1
+    setup(["claude-code"], yes=True, remove=True)
+    assert conversations.missed_notes(Spool()) == []

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -81,6 +83,25 @@ def test_teammate_is_told_what_a_clone_lacks(app, tmp_path):
     personal_settings, launcher = warnings(tmp_path / "clone")
     assert " in .claude/settings.local.json." in personal_settings
     assert "bin/teamlore is missing" in launcher
+
+
+def test_personal_hooks_that_outlive_the_shared_ones_are_named(app):
+    set_up("claude-code")
+    (app / ".claude/settings.json").unlink()
+    (warning,) = warnings(app)
+    assert "settings.local.json still captures here" in warning
+
+    setup(["claude-code"], yes=True, remove=True)
+    assert warnings(app) == []
+
+
+def test_database_of_another_layout_is_named(app):
+    home = find_agent("opencode").home
+    home.mkdir(parents=True)
+    with closing(sqlite3.connect(home / "opencode.db")) as database:
+        database.execute("CREATE TABLE conversation (id TEXT)")
+    (warning,) = warnings(app)
+    assert "opencode.db" in warning
 
 
 def test_worktree_of_a_healthy_checkout_is_healthy(app, tmp_path):

@@ -3,7 +3,6 @@
 A hook needs nothing more to leave its note, and has no time to import `pathlib` or `filelock`.
 """
 # ruff: noqa: PTH118, PTH123
-# ruff: noqa: PTH
 
 import contextlib
 import fcntl

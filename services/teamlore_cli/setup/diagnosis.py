@@ -12,6 +12,7 @@ from teamlore_cli import program
 from teamlore_cli.agents.spec import AgentSpec
 from teamlore_cli.capture import health
 from teamlore_cli.capture.ingest.discovery import discover
+from teamlore_cli.capture.transcripts import last_change
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Skip
@@ -31,6 +32,8 @@ def check_agents(folder: Path) -> list[Finding]:
         findings.append(_describe(agent, root))
         if root and detection.is_set_up_for(agent, root):
             findings += _check_set_up(agent, root)
+        elif root:
+            findings += _check_leftovers(agent, root)
         if warning := _check_newest_transcript(agent):
             findings.append(warning)
     if presence.is_set_up(folder):
@@ -79,12 +82,25 @@ def _check_files(agent: AgentSpec, root: Path, edits: Sequence[FileEdit]) -> lis
     return findings
 
 
+def _check_leftovers(agent: AgentSpec, root: Path) -> list[Finding]:
+    """Warn of personal hooks, which stay when a teammate takes the shared ones out."""
+    personal_edits = [edit for edit in agent.edits() if edit.is_personal]
+    fix = f"To stop that, run `teamlore setup --remove --agent {agent.option}`."
+    return [
+        Finding(agent.title, ok=True, detail=f"Your {change.name} still captures here.", fix=fix)
+        for change in plan_changes(root, personal_edits, remove=True).changes
+    ]
+
+
 def _check_newest_transcript(agent: AgentSpec) -> Finding | None:
     """Warn if the agent now writes something that its reader does not understand."""
-    paths = [path for path in discover(agent.transcript_folders()).files if path.is_file()]
-    if not paths:
+    discovery = discover(agent.transcript_folders())
+    if discovery.errors:
+        fix = "If the file is whole and yours to read, its format has changed. Upgrade teamlore."
+        return Finding(agent.title, ok=True, detail=discovery.errors[0], fix=fix)
+    if not discovery.files:
         return None
-    newest = max(paths, key=lambda path: path.stat().st_mtime)
+    newest = max(discovery.files, key=lambda path: last_change.changed_at(path) or 0)
     problem = _reading_problem(newest)
     if problem is None:
         return None

@@ -3,7 +3,6 @@
 A hook that only leaves a note uses this module, and has no time to import `pathlib`.
 """
 # ruff: noqa: PTH103, PTH105, PTH111, PTH112, PTH118, PTH120, PTH123
-# ruff: noqa: PTH
 
 import json
 import os

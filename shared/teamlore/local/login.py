@@ -1,7 +1,6 @@
 """The team gateway that this machine is signed in to."""
 # Every hook reads the login, and has no time to import `pathlib`.
 # ruff: noqa: PTH108, PTH110, PTH118
-# ruff: noqa: PTH
 
 import contextlib
 import os
