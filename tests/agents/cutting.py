@@ -10,7 +10,7 @@ _VENDOR_FIELDS = frozenset(
     "systemPrompt tools".split()
 )
 _LONGEST_PASSAGE = 200
-# A text that starts with a tag keeps its tags, because a reader tells by them that it was not typed.
+# A text that starts with a tag keeps its tags, which tell a reader that it was not typed.
 _TAG = re.compile(r"(</?\w[\w -]*>)")
 
 

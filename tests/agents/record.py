@@ -4,6 +4,7 @@ Do it after changing an agent's version. `tests/transcripts/test_recordings.py` 
 """
 
 import contextlib
+import hashlib
 import re
 import sys
 import tempfile
@@ -30,6 +31,7 @@ def record(driver, home):
         stand_ins = {
             str(home): _HOME,
             _as_folder_name(str(home)): _as_folder_name(_HOME),
+            _as_project_hash(str(shop)): _as_project_hash(f"{_HOME}/shop"),
             str(programs.FOLDER): "/opt/agents",
             sys.prefix: "/opt/teamlore",
         }
@@ -41,6 +43,11 @@ def record(driver, home):
 def _as_folder_name(path):
     """Spell a path as Claude Code does in the name of its transcripts' folder."""
     return re.sub(r"[^A-Za-z0-9]", "-", path)
+
+
+def _as_project_hash(path):
+    """Name a folder as Gemini CLI does in its transcripts."""
+    return hashlib.sha256(path.encode()).hexdigest()
 
 
 def main():
