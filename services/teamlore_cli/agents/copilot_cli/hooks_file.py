@@ -3,7 +3,7 @@
 from teamlore.common.json_types import JsonObject
 from teamlore_cli.agents.spec import AgentSpec
 from teamlore_cli.capture.transcripts.records import as_object, as_text
-from teamlore_cli.setup import commands
+from teamlore_cli.setup import commands, presence
 from teamlore_cli.setup.edits import FileEdit
 from teamlore_cli.setup.json_files import json_edit, list_in, object_in, set_or_remove
 
@@ -18,7 +18,7 @@ def edit(path: str, agent: AgentSpec) -> FileEdit:
         for event, command in commands_by_event.items():
             hooks = list_in(events, event)
             # A hook that is there already keeps the user's changes, such as its timeout.
-            if not any(commands.calls_our_hook(_command_of(hook)) for hook in hooks):
+            if not any(presence.calls_our_hook(_command_of(hook)) for hook in hooks):
                 events[event] = [*hooks, _hook_for(command)]
         settings["hooks"] = events
 
