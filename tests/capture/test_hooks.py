@@ -191,6 +191,19 @@ def test_briefing_stays_under_the_agents_cap_with_next_steps_first(shared_laptop
     assert f"Left out: {500 - text.count('- Fact ')} memories" in text
 
 
+def test_compacted_conversation_gets_its_own_state_first(shared_laptop, app, tmp_path):
+    for number, session_id in enumerate(["own", "later"]):
+        log = Claude(session_id, cwd=str(app))
+        log.count = 100 * number
+        path = log.user(f"The {session_id} task.").assistant("Done.").write(tmp_path / session_id)
+        shared_laptop.hook("Stop", app, session_id=session_id, transcript_path=path)
+    shared_laptop.run("wait")
+
+    briefing = shared_laptop.hook("SessionStart", app, session_id="own", source="compact")
+
+    assert "Objective: The own task." in briefing
+
+
 def test_prompt_gets_only_strong_matches_and_each_only_once(shared_laptop, app):
     commit(app, {"billing/money.py": ""})
     for content in ("Refund amounts in billing/money.py are integer cents.", "Deploys need a tag."):

@@ -10,6 +10,7 @@ from teamlore_cli.agents.hook_protocol import EVENTS
 from teamlore_cli.capture import conversations
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.commands.setup import setup
+from teamlore_cli.setup import commands
 from teamlore_cli.setup.changes import plan_change
 from teamlore_cli.setup.edits import UnusableFile
 from tests.support.machine import commit, git, new_checkout
@@ -188,6 +189,48 @@ def test_toml_block_of_the_first_release_is_upgraded_and_removed(app):
     assert upgraded["mcp_servers"]["teamlore"]["command"] == "sh"
     assert upgraded["features"] == {"apps": False}
     assert plan(app, "codex", ".codex/config.toml", remove=True).new_text == before + after
+
+
+APPROVAL = '[mcp_servers.teamlore.tools.search]\napproval_mode = "approve"\n'
+OTHER_SERVER = '[mcp_servers.other]\ncommand = "other"\n'
+
+
+@pytest.mark.parametrize(
+    ("inside", "after"), [("", APPROVAL), (APPROVAL, ""), ("", "startup_timeout_sec = 30\n")]
+)
+def test_toml_upgrade_keeps_what_was_added_in_and_after_the_block(app, inside, after):
+    end = "# teamlore: end\n"
+    additions = f"tool_timeout_sec = 9\n{OTHER_SERVER if after == APPROVAL else ''}{inside}"
+    text = RELEASED_TOML_BLOCK.replace(end, additions + end) + after
+    commit(app, {".codex/config.toml": text})
+    expected = tomllib.loads(text)
+    expected["mcp_servers"]["teamlore"] |= commands.mcp_server()
+
+    upgrade = plan(app, "codex", ".codex/config.toml")
+    assert tomllib.loads(upgrade.new_text) == expected
+    upgrade.apply()
+    assert plan(app, "codex", ".codex/config.toml") is None
+    removal = plan(app, "codex", ".codex/config.toml", remove=True)
+    assert removal.new_text == (OTHER_SERVER if after == APPROVAL else None)
+
+
+def test_toml_with_only_an_approval_gets_the_server(app):
+    commit(app, {".codex/config.toml": APPROVAL})
+    settings = tomllib.loads(plan(app, "codex", ".codex/config.toml").new_text)
+    assert settings["mcp_servers"]["teamlore"].keys() == {"command", "args", "env_vars", "tools"}
+
+
+def test_file_with_a_comment_is_named_and_stops_nothing_else(laptop, app):
+    commit(app, {".gemini/settings.json": '{\n  // Ours.\n  "theme": "dark"\n}'})
+    agents = ["--agent=gemini-cli", "--agent=codex"]
+
+    done = laptop.run("setup", "--yes", *agents, cwd=app, exit_code=1)
+
+    assert ".gemini/settings.json is left as it is: it has a comment" in done.stderr
+    assert "/hooks" in done.stdout
+    assert (laptop.folder / ".teamlore/bin/teamlore").exists()
+    laptop.run("setup", "--yes", "--remove", cwd=app)
+    assert git(app, "status", "--short") == ""
 
 
 def test_personal_settings_stay_out_of_git(laptop, app):

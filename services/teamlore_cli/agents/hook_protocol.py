@@ -21,6 +21,7 @@ def read_input(payload: JsonObject) -> HookInput:
         transcript_path=text_field(payload, "transcript_path"),
         prompt=text_field(payload, "prompt"),
         last_reply=text_field(payload, "last_assistant_message"),
+        source=text_field(payload, "source"),
     )
 
 

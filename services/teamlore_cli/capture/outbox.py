@@ -45,25 +45,25 @@ class Delivery:
         self._forbidden_repos: dict[str, Forbidden] = {}
         self._failed_conversations: dict[_Conversation, TeamloreError] = {}
         # The requests that the gateway has crashed on since it last stored turns.
-        self._suspects: list[_Queued] = []
+        self._crashed_requests: list[_Queued] = []
         self._last_success = time.monotonic()
 
     def run(self) -> TeamloreError | None:
         """Send what can be sent. If requests are left, return an error that says why."""
-        while self._send_until_suspects_stand_out():
-            while self._suspects:
-                self._retry_or_set_aside(self._suspects.pop())
+        while self._send_queued():
+            while self._crashed_requests:
+                self._retry_or_set_aside(self._crashed_requests.pop())
         errors = [*self._failed_conversations.values(), *self._forbidden_repos.values()]
         return errors[0] if errors else None
 
-    def _send_until_suspects_stand_out(self) -> bool:
-        """Go through the outbox. Stop and return True if turns are stored after a crash."""
+    def _send_queued(self) -> bool:
+        """Go through the outbox. Stop and return True once a crash is known to be no outage."""
         for path in self._spool.waiting("outbox"):
             request = self._read(path)
             if request is None or self._is_held_back(request.conversation):
                 continue
             has_stored_turns = self._try(request) and request.operation == "append_events"
-            if has_stored_turns and self._suspects:
+            if has_stored_turns and self._crashed_requests:
                 return True
         return False
 
@@ -105,19 +105,18 @@ class Delivery:
             raise error
         self._failed_conversations[request.conversation] = error
         if is_crash(error):
-            self._suspects.append(request)
+            self._crashed_requests.append(request)
 
     def _retry_or_set_aside(self, request: _Queued) -> None:
-        for _ in range(_TRIES_BEFORE_SETTING_ASIDE):
+        for attempt in range(1, _TRIES_BEFORE_SETTING_ASIDE + 1):
             try:
                 self._send(request)
                 break
             except TeamloreError as error:
                 if not is_crash(error):
                     return
-                last_error = error
-        else:
-            set_aside(self._spool, request.path, last_error)
+                if attempt == _TRIES_BEFORE_SETTING_ASIDE:
+                    set_aside(self._spool, request.path, error)
         del self._failed_conversations[request.conversation]
 
     def _send(self, request: _Queued) -> None:

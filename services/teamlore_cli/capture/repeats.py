@@ -34,7 +34,7 @@ def is_repeat(spool: Spool, note: Note, arguments: list[str], stamp: object) -> 
 def _is_same_event(call: JsonObject, earlier: JsonObject) -> bool:
     if abs(call["at"] - earlier["at"]) > _SAME_EVENT_SECONDS:
         return False
-    # An agent that gives a time may run one command twice for an event. The others do not.
     if call["stamp"] and call["stamp"] == earlier["stamp"]:
         return True
+    # Without a time from the agent, a command that runs again means a new event.
     return call["commands"][0] not in earlier["commands"]

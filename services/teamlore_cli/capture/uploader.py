@@ -51,6 +51,9 @@ class Uploader:
                     return
             except TeamloreError as error:
                 log_problem("upload", error)
+                if isinstance(error, Forbidden):
+                    # Only that repo's requests wait. The other repos' have been sent.
+                    self._refresh_after_distilling()
                 if not _is_temporary(error) or not pauses:
                     return
                 self._wait_for_note(pauses.pop(0))

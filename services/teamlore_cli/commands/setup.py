@@ -47,16 +47,21 @@ def setup(
     else:
         agents = _agents_in_use(root)
 
-    _edit_files(root, agents, remove=remove, yes=yes)
-    if remove:
-        if not presence.is_set_up(root):
-            # Otherwise a hook in another repo would catch up on this one's open conversations.
-            conversations.forget_under(Spool(), root)
-        return
-    program.install_launcher()
-    _print_advice(root, agents)
-    if not no_backfill:
-        _offer_backfill(root, agents, yes=yes)
+    problems = _edit_files(root, agents, remove=remove, yes=yes)
+    for problem in problems:
+        output.warn(problem, label="error")
+
+    # The other files were changed, so they need the remaining steps in spite of a problem.
+    if not remove:
+        program.install_launcher()
+        _print_advice(root, agents)
+        if not no_backfill:
+            _offer_backfill(root, agents, yes=yes)
+    elif not presence.is_set_up(root):
+        # Otherwise a hook in another repo would catch up on this one's open conversations.
+        conversations.forget_under(Spool(), root)
+    if problems:
+        raise typer.Exit(1)
 
 
 def hook(event: Annotated[str, typer.Argument(help="The agent's name for the event.")]) -> None:
@@ -87,7 +92,8 @@ def _agents_in_use(root: Path) -> list[AgentSpec]:
     return agents
 
 
-def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: bool) -> None:
+def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: bool) -> list[str]:
+    """Show the changes, ask, and apply them. Return an error message for each that failed."""
     edits = detection.removable_edits(agents, root) if remove else detection.edits_of(agents)
     plan = plan_changes(root, edits, remove=remove)
     files = counted(len(plan.changes), "file")
@@ -100,11 +106,9 @@ def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: b
     problems = plan.problems + _apply(plan.changes)
     if not remove:
         problems += _ignore_personal_files(root, edits)
-    for problem in problems:
-        output.warn(problem, label="error")
-    if problems:
-        raise typer.Exit(1)
-    output.say(f"Changed {files}." if plan.changes else "Nothing to change.")
+    if not problems:
+        output.say(f"Changed {files}." if plan.changes else "Nothing to change.")
+    return problems
 
 
 def _apply(changes: Sequence[Change]) -> list[str]:

@@ -107,6 +107,9 @@ def plan_change(root: Path, edits: Sequence[FileEdit], *, remove: bool) -> Chang
     name = edits[0].path
     original = _read(root, name)
     text = original.text
+    if remove and "teamlore" not in (text or ""):
+        # There is nothing to remove, so it does not matter whether the file can be parsed.
+        return None
     for edit in edits:
         text = edit.remove(text) if remove else edit.add(text)
 

@@ -25,7 +25,7 @@ def is_set_up_for(agent: AgentSpec, root: Path) -> bool:
 
 
 def main_checkout(root: Path) -> Path:
-    """Return the checkout that a linked worktree belongs to. Any other is its own."""
+    """Return the checkout that a linked worktree belongs to, or else `root` itself."""
     git_directory = Path(checkout.common_git_directory(str(root)) or root)
     return git_directory.parent if git_directory.name == ".git" else root
 

@@ -75,10 +75,18 @@ def _parse(text: str | None) -> JsonObject:
     try:
         settings = json.loads(text.strip(), object_pairs_hook=_refuse_repeated_keys)
     except (ValueError, RecursionError) as error:
+        if _stopped_at_comment(error):
+            raise UnusableFile("it has a comment, which writing it back would lose") from None
         raise UnusableFile(f"it is not JSON ({error})") from None
     if not isinstance(settings, dict):
         raise UnusableFile("it is not a JSON object")
     return settings
+
+
+def _stopped_at_comment(error: Exception) -> bool:
+    if not isinstance(error, json.JSONDecodeError):
+        return False
+    return error.doc.startswith(("//", "/*"), error.pos)
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> JsonObject:

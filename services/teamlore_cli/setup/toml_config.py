@@ -6,54 +6,84 @@ comments above it, and removing the entry would delete those comments too.
 """
 
 import re
+from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from teamlore.common.json_types import JsonObject
-from teamlore_cli.setup.commands import SERVER_NAME
+from teamlore_cli.setup.commands import SERVER_NAME, is_our_server
 from teamlore_cli.setup.edits import FileEdit, UnusableFile
 from teamlore_cli.setup.json_files import object_in
 
 _SERVERS_TABLE = "mcp_servers"
 _BEGIN = "# teamlore: begin"
 _END = "# teamlore: end"
-# Matches the block, and the empty line before it.
-_OUR_BLOCK = re.compile(rf"(?:^\n)?^{_BEGIN}\n.*?^{_END}$\n?", re.DOTALL | re.MULTILINE)
+# The header of the server's table, or of a table inside it.
+_OUR_HEADER = re.compile(rf"\[{_SERVERS_TABLE}\.{SERVER_NAME}[.\]]")
 
 
 def mcp_server(path: str, server: JsonObject) -> FileEdit:
     """Register the server, unless the user has written an entry of its name."""
+    return FileEdit(path, add=lambda text: _add(text or "", server), remove=_remove)
+
+
+def _add(text: str, server: JsonObject) -> str:
+    entry = object_in(object_in(_parse(text), _SERVERS_TABLE), SERVER_NAME)
+    if "command" not in entry and "url" not in entry:
+        return _append_block(text, server)
+    program = {"command": entry.get("command"), "args": entry.get("args")}
+    if _BEGIN in text and is_our_server(program):
+        return _update_program(text, server)
+    return text
+
+
+def _append_block(text: str, server: JsonObject) -> str:
     table = tomlkit.dumps({_SERVERS_TABLE: {SERVER_NAME: server}})
     block = f"{_BEGIN}\n{table}{_END}\n"
-    return FileEdit(path, add=lambda text: _add_block(text, block), remove=_remove_block)
-
-
-def _add_block(text: str | None, block: str) -> str | None:
-    users_text = _remove_block(text) or ""
-    users_servers = object_in(_parse(users_text), _SERVERS_TABLE)
-    if SERVER_NAME in users_servers:
-        return users_text
-    if text and block in text:
-        return text
-
-    if not users_text:
+    if not text:
         new_text = block
-    elif users_text.endswith("\n"):
-        new_text = f"{users_text}\n{block}"
+    elif text.endswith("\n"):
+        new_text = f"{text}\n{block}"
     else:
-        new_text = f"{users_text}\n\n{block}"
+        new_text = f"{text}\n\n{block}"
     # Raises if the block makes the file invalid, as it does if `mcp_servers` is an inline table.
     _parse(new_text)
     return new_text
 
 
-def _remove_block(text: str | None) -> str | None:
-    if not text:
+def _update_program(text: str, server: JsonObject) -> str:
+    """Change only how the server is started, so that the user's own settings for it stay."""
+    document: Any = tomlkit.parse(text)
+    entry = document[_SERVERS_TABLE][SERVER_NAME]
+    for name in ("command", "args"):
+        if entry[name] != server[name]:
+            entry[name] = server[name]
+    return tomlkit.dumps(document)
+
+
+def _remove(text: str | None) -> str | None:
+    if not text or _BEGIN not in text:
         return text
     # Raises if the file is not valid TOML, so that it is left alone.
     _parse(text)
-    return _OUR_BLOCK.sub("", text) or None
+    # The empty line before the block was added with it.
+    text = text.replace(f"\n\n{_BEGIN}\n", f"\n{_BEGIN}\n")
+
+    kept_lines = []
+    is_in_our_table = False
+    for line in text.splitlines(keepends=True):
+        content = line.strip()
+        if content.startswith("["):
+            is_in_our_table = bool(_OUR_HEADER.match(content))
+        # A comment or an empty line may belong to the next table.
+        is_setting = content and not content.startswith("#")
+        if content in (_BEGIN, _END) or (is_in_our_table and is_setting):
+            continue
+        kept_lines.append(line)
+    new_text = "".join(kept_lines)
+    _parse(new_text)
+    return new_text if new_text.strip() else None
 
 
 def _parse(text: str) -> JsonObject:

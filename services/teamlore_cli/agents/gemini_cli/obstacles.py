@@ -10,7 +10,12 @@ from teamlore_cli.capture.transcripts.records import as_object
 
 def find_obstacle(home: Path, root: Path) -> str | None:
     """Return a sentence that tells the person what to do, or None. `home` is `~/.gemini`."""
-    user_settings = read_json_object(home / "settings.json") or {}
+    user_file = home / "settings.json"
+    user_settings = read_json_object(user_file)
+    if user_settings is None and user_file.exists():
+        # Gemini CLI allows comments there. Without its settings, a warning would be a guess.
+        return None
+    user_settings = user_settings or {}
     repo_settings = read_json_object(root / ".gemini" / "settings.json") or {}
     if _checks_trust(user_settings) and not _is_trusted(home, root):
         return "Gemini CLI does not trust this folder. Start it here, and run /permissions."
