@@ -132,7 +132,7 @@ def test_plugin_and_repo_hooks_together_brief_and_capture_once(shared_laptop, ap
     ],
 )
 def test_which_call_is_a_repeat(command, seconds_later, stamp, expected):
-    note = {"session": "c1", "event": "SessionStart", "at": 0}
+    note = {"session": "c1", "agent": "codex", "event": "SessionStart", "at": 0}
     assert not repeats.is_repeat(Spool(), note, [], "09:00:00.001")
     later_note = note | {"at": seconds_later}
     assert repeats.is_repeat(Spool(), later_note, command.split(), stamp) is expected

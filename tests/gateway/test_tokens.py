@@ -84,7 +84,8 @@ def test_login_is_used_by_commands_and_without_review_by_agents(shared_laptop, t
     elsewhere = url.replace("127.0.0.1", "localhost")
     assert "Send a bearer token" in member.run("status", url=elsewhere, exit_code=1).stderr
     member.run("logout")
-    assert list(member.home.iterdir()) == []
+    # Only the launcher stays, which the hooks of any repo may use.
+    assert [path.name for path in member.home.iterdir()] == ["bin"]
 
 
 def test_each_token_has_its_own_rate_limit_and_clients_wait_it_out(laptop):

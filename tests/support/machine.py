@@ -108,8 +108,11 @@ class Machine:
         """Wait until the hooks' uploader has left."""
 
         def has_left(spool):
+            # An uploader that starts while this holds its lock would leave at once.
+            if [*spool.glob("notes/*.json"), *spool.glob("outbox/*.json")]:
+                return False
             with contextlib.suppress(Timeout), FileLock(spool / "uploader.lock", timeout=0):
-                return not [*spool.glob("notes/*.json"), *spool.glob("outbox/*.json")]
+                return True
 
         eventually(lambda: all(map(has_left, self.home.glob("spool/*"))), what="the uploader")
 

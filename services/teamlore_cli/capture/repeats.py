@@ -17,7 +17,7 @@ def is_repeat(spool: Spool, note: Note, arguments: list[str], stamp: object) -> 
     """
     if not note["session"]:
         return False
-    key = f"{note['session']} {note['event']}"
+    key = f"{note['agent']} {note['session']} {note['event']}"
     # Two commands can have the same arguments, and differ only in the PATH that they set.
     command = [*arguments, os.environ.get("PATH", "")]
     call = {"at": note["at"], "stamp": stamp, "commands": [command]}

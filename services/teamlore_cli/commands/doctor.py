@@ -17,7 +17,6 @@ from teamlore_cli.commands import servers
 from teamlore_cli.continuity import git_hooks
 from teamlore_cli.options import AsJson
 from teamlore_cli.replies import Status
-from teamlore_cli.setup.diagnosis import check_agents
 
 _VERDICT_WIDTH = 6
 _NAME_WIDTH = 12
@@ -73,6 +72,9 @@ def _check_working_directory() -> list[Finding]:
     folder = working_directory.find()
     if folder is None:
         return [Finding("Folder", False, working_directory.removed().message)]
+    # Imported here, because it loads every transcript reader.
+    from teamlore_cli.setup.diagnosis import check_agents
+
     findings = check_agents(folder)
     if git_hooks_finding := git_hooks.check(folder):
         findings.append(git_hooks_finding)
