@@ -20,7 +20,7 @@ _MAX_SECONDS = 10**9
 _PRICE = re.compile(r" *\d{0,6}\.?\d+ *, *\d{0,6}\.?\d+ *")
 
 # What a chat model is used for. Each role can have a model of its own, in `<ROLE>_MODEL`.
-ModelRole = Literal["distill", "audit", "sleep"]
+ModelRole = Literal["distill", "audit", "sleep", "lesson"]
 
 
 class ModelSettings(NamedTuple):
@@ -134,6 +134,12 @@ class Settings(BaseSettings):
     audit_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
     audit_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
     audit_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    lesson_model: str | None = Field(
+        None, description="For judging lessons alone, or `none`. Default: `MODEL`"
+    )
+    lesson_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
+    lesson_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
+    lesson_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
     model_max_tokens: int = Field(
         2_048,
         description="The longest reply. Raise it for a model that reasons at length",
@@ -217,6 +223,13 @@ class Settings(BaseSettings):
                     self.sleep_model_api_base,
                     self.sleep_model_api_key,
                     self.sleep_model_price,
+                )
+            case "lesson":
+                return ModelSettings(
+                    self.lesson_model,
+                    self.lesson_model_api_base,
+                    self.lesson_model_api_key,
+                    self.lesson_model_price,
                 )
             case "embedding":
                 return ModelSettings(

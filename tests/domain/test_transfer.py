@@ -6,6 +6,8 @@ from sqlalchemy import MetaData
 
 from teamlore import InvalidRequest
 from teamlore.db.database import Database
+from teamlore.evidence.models import Session
+from teamlore.lessons.models import KeptParagraph, Use
 from teamlore.schema import migrate, tables
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL, load_settings
 from teamlore.transfer.export import export
@@ -64,6 +66,12 @@ def fill(lore):
     lore.call("record_event", scopeKey="zoo", summary="The gate broke.", status="failure")
     lore.call("commit_context", scopeKey="zoo", message="Before the repair.")
     lore.drain()
+    with lore.database.write() as tx:
+        session = tx.get_one(Session, 1)
+        owners = {"scope_id": session.scope_id}
+        tx.add(Use(uuid="u1", conversation="s1", moment="task", **owners))
+        text = {"voice": "person", "text": "Feed it once.", "score": 0.5}
+        tx.add(KeptParagraph(session_id=session.id, seq=1, position=9, **owners, **text))
     lore.runner.claim(lore.submit_distill("Count the zebras.", session="running"))
 
 

@@ -29,6 +29,8 @@ _MOVED_TABLES: dict[str, tuple[str, ...]] = {
     "replies": (),
     "provider_calls": (),
     "retrievals": (),
+    "paragraphs": (),
+    "uses": (),
 }
 _INDEXED_TABLES = ("checkpoints", "memories", "proposals")
 _TABLES_REBUILT_BY_SLEEP = ("claim_keys", "relations", "mentions", "entities")

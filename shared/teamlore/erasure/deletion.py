@@ -10,6 +10,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Row, Tx, in_batches
 from teamlore.graph.models import Mention, Relation
+from teamlore.lessons.models import Use
 from teamlore.memories.models import Memory, MemoryVersion, SleepProgress, Tombstone
 from teamlore.review.models import Proposal, Sighting
 from teamlore.search import index
@@ -55,6 +56,7 @@ class Deleter:
         uuids = self.delete_proposals(rows_where(tx, Proposal, Proposal.memory_id, [memory.id]))
         self.unindex(Source.MEMORY, [memory.id])
         self.forget_usage(memory)
+        tx.execute(delete(Use).filter_by(memory_id=memory.id))
         tx.execute(delete(MemoryVersion).filter_by(memory_id=memory.id))
         tx.execute(tx.upsert(Tombstone).values(uuid=memory.uuid).on_conflict_do_nothing())
         self.counts["memories"] += delete_where(tx, Memory.id, [memory.id])

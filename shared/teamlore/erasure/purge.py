@@ -17,12 +17,13 @@ from teamlore.evidence.models import BranchTip, Event, Session
 from teamlore.graph import store as graph
 from teamlore.jobs import ledger
 from teamlore.jobs.models import Job
+from teamlore.lessons.models import Use
 from teamlore.memories import lineage, seals
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Lineage, Memory, MemoryVersion, Trust
 from teamlore.providers.models import JournalledReply
 from teamlore.review import audit, proposals
-from teamlore.review.models import UPDATE, Proposal, Sighting
+from teamlore.review.models import LESSON, UPDATE, Proposal, Sighting
 from teamlore.scopes import epochs
 from teamlore.scopes.models import Scope
 from teamlore.search import embeddings
@@ -130,16 +131,16 @@ class Purge:
         checkpoints = rows_where(tx, Checkpoint, Checkpoint.uuid, derived)
         uuids = self._deleter.delete_checkpoints(checkpoints)
 
-        changes = []
+        quoting = []
         for proposal in rows_where(tx, Proposal, Proposal.uuid, derived):
-            if proposal.candidate_type == UPDATE:
-                changes.append(proposal)
+            if proposal.candidate_type in (UPDATE, LESSON):
+                quoting.append(proposal)
             else:
                 # This proposal has its own text, so it stays. Only its link to the memory goes.
                 proposal.action = None
                 proposal.target_key = None
                 proposal.base_version = None
-        uuids += self._deleter.delete_proposals(changes)
+        uuids += self._deleter.delete_proposals(quoting)
 
         tainted = _tainted_versions(tx, source_uuids, derived)
         for memory in rows_where(tx, Memory, Memory.id, tainted):
@@ -216,12 +217,13 @@ def _reset_session(tx: Tx, session: Session) -> None:
         session.purged_at = tx.now()
     session.distilled_seq = session.last_seq
     session.flush_seq = session.last_seq
+    session.learned_seq = session.last_seq
     session.chars = 0
     session.distilled_chars = 0
 
 
 def _delete_references(tx: Tx, session: Session) -> None:
-    """Delete the retrievals, sightings and branch tips that point to a session or its turns."""
+    """Delete the rows of other features that point to a session or its turns."""
     event_ids = select(Event.id).filter_by(session_id=session.id)
     tx.execute_and_count(delete(Retrieval).where(Retrieval.hot_id.in_(event_ids)))
     # The audit of a candidate that this session repeated may quote the repeat.
@@ -229,6 +231,8 @@ def _delete_references(tx: Tx, session: Session) -> None:
     tx.execute_and_count(update(Proposal).where(Proposal.id.in_(repeated_ids)).values(audit=null()))
     tx.execute_and_count(delete(Sighting).filter_by(session_id=session.id))
     tx.execute_and_count(delete(BranchTip).filter_by(session_id=session.id))
+    uses = delete(Use).filter_by(scope_id=session.scope_id, conversation=session.external_id)
+    tx.execute_and_count(uses)
 
 
 def _move_to_other_session(tx: Tx, proposal: Proposal) -> None:

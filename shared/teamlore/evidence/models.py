@@ -29,6 +29,8 @@ FEED_SESSIONS = (HOT_SESSION, LOG_SESSION)
 REPAIR = "repair"
 # Matches the sessions that have events which no checkpoint covers yet.
 HAS_UNDISTILLED = text("last_seq > distilled_seq")
+# Matches the sessions that have distilled events which were not yet read for lessons.
+HAS_UNLEARNED = text("distilled_seq > learned_seq")
 _HAS_SALT = text("salt != ''")
 
 # An event's row by column name. Appends and chain checks use this, as ORM objects are too slow.
@@ -47,6 +49,12 @@ class Session(Base):
             "appended_at",
             sqlite_where=HAS_UNDISTILLED,
             postgresql_where=HAS_UNDISTILLED,
+        ),
+        Index(
+            "ix_sessions_unlearned",
+            "id",
+            sqlite_where=HAS_UNLEARNED,
+            postgresql_where=HAS_UNLEARNED,
         ),
         NEVER_REUSE_IDS,
     )
@@ -77,6 +85,8 @@ class Session(Base):
     distilled_at: Mapped[datetime | None]
     # Evidence up to here is distilled without waiting for a threshold.
     flush_seq: Mapped[int] = mapped_column(default=0)
+    # The last event that was read for lessons.
+    learned_seq: Mapped[int] = mapped_column(server_default="0")
     # The distill job that was submitted last.
     distill_job_id: Mapped[str | None]
     lane: Mapped[str]

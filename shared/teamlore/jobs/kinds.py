@@ -34,6 +34,7 @@ JOB_KINDS = (
     JobKind("distill", ResourceClass.IO, model_roles=("distill",)),
     JobKind("audit", ResourceClass.IO, model_roles=("audit",)),
     JobKind("embed", ResourceClass.CPU),
+    JobKind("learn", ResourceClass.CPU),
     JobKind("consolidate", ResourceClass.IO, model_roles=("distill", "sleep")),
     JobKind("sleep", ResourceClass.IO, model_roles=("sleep",)),
 )

@@ -38,6 +38,12 @@ class Audit(Payload):
     is_closeout: bool = False
 
 
+class Learn(Payload):
+    """Read the distilled turns of the job's session for lessons, from where the last job ended."""
+
+    kind = "learn"
+
+
 class Embed(Payload):
     """Embed the next chunks of the job's scope."""
 

@@ -1,7 +1,7 @@
 """A memory's metadata. It is stored as JSON, so add only optional fields."""
 
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, JsonValue, PlainSerializer
 from sqlalchemy import JSON, Dialect, TypeDecorator
@@ -24,6 +24,20 @@ class Hints(Shape):
     # "normal", "important" or "permanent". An event's metadata can put any value here.
     retention: JsonValue = None
     entities: list[str] = []  # noqa: RUF012  pydantic copies it.
+
+
+class LessonDetails(Shape):
+    """How a lesson was found, and what it is about."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    # A model wrote it, it is a paragraph as someone said it, or it is a fix that was seen to work.
+    found_by: Literal["judge", "filter", "fix"]
+    # Paths from the repo's root, or only their ends, such as `config.py`.
+    files: list[str] = []  # noqa: RUF012
+    command: str | None = None
+    # The signature of the failure that it mends.
+    signature: str | None = None
 
 
 class MemoryDetails(Shape):
@@ -61,6 +75,9 @@ class MemoryDetails(Shape):
     commit: str | None = None
     committed_at: datetime | None = None
     depth: int | None = None
+
+    # A lesson that teamlore learned.
+    lesson: LessonDetails | None = None
 
     # The version that an undo restored. If it is set, the sleep cycle skips the memory.
     pinned: int | None = None

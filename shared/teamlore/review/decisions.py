@@ -59,7 +59,13 @@ def promote(
 
 
 def accept(
-    tx: Tx, proposal: Proposal, wording: Wording, by: Principal, reason: str | None
+    tx: Tx,
+    proposal: Proposal,
+    wording: Wording,
+    by: Principal,
+    reason: str | None,
+    *,
+    trust: Trust | None = None,
 ) -> Memory:
     """Write the wording, and mark the proposal as promoted. The caller has made every check."""
     turns = audit.sources(tx, proposal)
@@ -67,7 +73,7 @@ def accept(
         tx,
         proposal.scope_id,
         wording,
-        trust=trust_of(by),
+        trust=trust or trust_of(by),
         author=by.name,
         reason=reason,
         proposal_uuid=proposal.uuid,

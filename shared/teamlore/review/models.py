@@ -37,6 +37,8 @@ class Recommendation(StrEnum):
 
 # The `candidate_type` of a proposal that only changes a memory, and is no new fact.
 UPDATE = "update"
+# The `candidate_type` of a proposal that `teamlore.lessons` made.
+LESSON = "lesson"
 
 
 class Proposal(Base):

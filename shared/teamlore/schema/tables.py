@@ -7,6 +7,7 @@ from teamlore.db.base import Base
 from teamlore.evidence import models as evidence
 from teamlore.graph import models as graph
 from teamlore.jobs import models as jobs
+from teamlore.lessons import models as lessons
 from teamlore.memories import models as memories
 from teamlore.providers import models as providers
 from teamlore.review import models as review
@@ -27,6 +28,7 @@ MODEL_MODULES = (
     checkpoints,
     memories,
     review,
+    lessons,
     search,
     graph,
     tiers,

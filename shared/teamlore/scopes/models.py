@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Select
+from sqlalchemy import ForeignKey, Select, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.common.json_types import JsonObject
@@ -38,6 +38,8 @@ class Scope(Base):
     owner: Mapped[str | None]
     # Incremented when text or vectors are erased, so that copies get dropped. See `epochs.py`.
     erasures: Mapped[int] = mapped_column(server_default="0")
+    # If set, no lesson is put in use without a review, and hooks say only reviewed memory.
+    reviewed_only: Mapped[bool] = mapped_column(server_default=false())
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
 
     @property

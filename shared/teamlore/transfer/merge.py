@@ -50,6 +50,7 @@ _PARENT_COLUMNS = {
     "hot_rows": "session_id",
     "open_risks": "session_id",
     "checkpoints": "session_id",
+    "paragraphs": "session_id",
     "jobs": "session_id",
     "memory_versions": "memory_id",
 }

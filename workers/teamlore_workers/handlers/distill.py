@@ -13,6 +13,7 @@ from teamlore.evidence import sessions
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs.leases import GiveUp
 from teamlore.jobs.payloads import Distill
+from teamlore.lessons import scheduling as learning
 from teamlore.review import audit
 from teamlore.review.candidates import add_candidates
 from teamlore_workers.registry import handler, periodic
@@ -105,4 +106,6 @@ def _schedule_next_window(tx: Tx, job: Distill, session: Session) -> None:
         max_chars=job.max_chars,
         is_closeout=job.is_closeout and flush_is_unfinished,
     )
-    scheduling.schedule_next_window(tx, session, limits)
+    if scheduling.schedule_next_window(tx, session, limits) is None:
+        # Only now, so that one job reads the turns of several windows.
+        learning.schedule(tx, session)

@@ -1,0 +1,28 @@
+"""The names for lessons that the client and the server share."""
+
+from enum import StrEnum
+
+
+class LessonKind(StrEnum):
+    """A lesson is stored with its kind as its category."""
+
+    CONVENTION = "convention"
+    WORKFLOW = "workflow"
+    PITFALL = "pitfall"
+    DECISION = "decision"
+    # An approach that was turned down.
+    REJECTED = "rejected"
+
+
+class Moment(StrEnum):
+    """When teamlore speaks without being asked."""
+
+    START = "start"
+    TASK = "task"
+    FAILURE = "failure"
+    EDIT = "edit"
+
+
+# The feeds that `ingest --git` fills: a repo's commit messages, and its instruction files.
+COMMITS_SESSION = "git:commits"
+INSTRUCTIONS_SESSION = "git:instructions"

@@ -1,0 +1,111 @@
+"""Store a lesson as a proposal, and put it in use without a review where that is safe.
+
+Callers hold `memories.lock_scope`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from sqlalchemy import select
+
+from teamlore.access.principal import AGENT_CAPABILITIES, Principal
+from teamlore.checkpoints import store as checkpoints
+from teamlore.common.json_types import JsonObject
+from teamlore.common.lessons import LessonKind
+from teamlore.db.database import Tx
+from teamlore.evidence.models import Event
+from teamlore.jobs.ledger import JobOptions
+from teamlore.memories import lineage
+from teamlore.memories import store as memories
+from teamlore.memories.details import LessonDetails, MemoryDetails
+from teamlore.memories.keys import fingerprint, key_from_content
+from teamlore.memories.models import Memory, Trust
+from teamlore.memories.store import Wording
+from teamlore.review import decisions, proposals, risks
+from teamlore.review.models import LESSON, Proposal, ProposalStatus, Sighting
+from teamlore.review.proposals import Origin
+from teamlore.scopes.models import Scope
+
+# Who decides a lesson that no person has looked at.
+AUTOMATIC = Principal("teamlore", AGENT_CAPABILITIES)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A lesson that is not stored yet."""
+
+    text: str
+    kind: LessonKind
+    details: LessonDetails
+    # The turns that show it, the most telling first. They may be of several conversations.
+    sources: Sequence[Event]
+    # From 0 to 1. The inbox is ordered by it.
+    confidence: float
+    # Tells a reviewer why it is proposed.
+    reason: str
+
+
+def propose(tx: Tx, scope_id: int, lesson: Lesson, options: JobOptions) -> Proposal:
+    """Store a lesson as a pending proposal. The caller has checked that it is new."""
+    first = lesson.sources[0]
+    own_turns = [turn for turn in lesson.sources if turn.session_id == first.session_id]
+    wording = Wording(
+        key=key_from_content(lesson.text),
+        content=lesson.text,
+        category=lesson.kind,
+        cites=_cites(tx, first.session_id, lesson.text),
+        details=MemoryDetails(lesson=lesson.details),
+    )
+    proposal = proposals.add(
+        tx,
+        scope_id,
+        wording,
+        options,
+        author=first.author,
+        reason=lesson.reason,
+        candidate_type=LESSON,
+        confidence=lesson.confidence,
+        stability=lesson.confidence,
+        origin=Origin(first.session_id, event_ids=[turn.external_id for turn in own_turns]),
+    )
+    # The text may quote any of its sources, so a purge of one must find it.
+    lineage.record(tx, proposal.uuid, [turn.uuid for turn in lesson.sources])
+    add_sightings(tx, proposal, lesson.sources)
+    return proposal
+
+
+def find_by_text(tx: Tx, scope_id: int, text: str) -> Proposal | None:
+    """Find the newest proposal of this very text, whatever was decided about it."""
+    same_text = select(Proposal).filter_by(scope_id=scope_id, fingerprint=fingerprint(text))
+    return tx.scalar(same_text.order_by(Proposal.id.desc()).limit(1))
+
+
+def add_sightings(tx: Tx, proposal: Proposal, turns: Sequence[Event]) -> None:
+    """Record that these turns state a proposal's lesson too. Each conversation counts once."""
+    by_session = sorted(turns, key=lambda turn: turn.session_id)
+    for session_id, session_turns in groupby(by_session, key=lambda turn: turn.session_id):
+        if session_id == proposal.session_id or tx.get(Sighting, (proposal.id, session_id)):
+            continue
+        event_ids = [turn.external_id for turn in session_turns]
+        tx.add(Sighting(proposal_id=proposal.id, session_id=session_id, source_event_ids=event_ids))
+    tx.flush()
+
+
+def put_in_use(tx: Tx, proposal: Proposal, reason: str) -> Memory | None:
+    """Make a pending lesson a derived memory. Return None if it must wait for a person."""
+    if proposal.status != ProposalStatus.PENDING or proposal.action is not None:
+        return None
+    if tx.get_one(Scope, proposal.scope_id).reviewed_only:
+        return None
+    wording = memories.wording_of(proposal)
+    if risks.promotion_warnings(tx, proposal, wording):
+        return None
+    return decisions.accept(tx, proposal, wording, AUTOMATIC, reason, trust=Trust.DERIVED)
+
+
+def _cites(tx: Tx, session_id: int, text: str) -> JsonObject | None:
+    """Cite the files that the text names, as the conversation left them."""
+    checkpoint = checkpoints.latest_of_session(tx, session_id)
+    cites = checkpoints.handoff_of(checkpoint).cites_in(text) if checkpoint else None
+    return cites.as_json() if cites else None
