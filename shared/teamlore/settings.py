@@ -13,6 +13,8 @@ from teamlore.common.scope_aliases import parse_aliases
 from teamlore.errors import InvalidRequest
 
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_REPLY_TOKENS = 2_048
+DEFAULT_TIMEOUT_SECONDS = 120
 MAX_USD = 10**9
 _MAX_DAYS = 36_500
 _MAX_SECONDS = 10**9
@@ -141,12 +143,18 @@ class Settings(BaseSettings):
     lesson_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
     lesson_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
     model_max_tokens: int = Field(
-        2_048,
-        description="The longest reply. Raise it for a model that reasons at length",
+        DEFAULT_REPLY_TOKENS,
+        description="The longest reply. Raise it for a model that reasons at length. "
+        "The judge gets at least 16,000",
         ge=16,
         le=64_000,
     )
-    model_timeout_seconds: float = Field(120, description="For a whole call", gt=0, le=400)
+    model_timeout_seconds: float = Field(
+        DEFAULT_TIMEOUT_SECONDS,
+        description="For a whole call. The judge gets at least 380",
+        gt=0,
+        le=400,
+    )
     provider_concurrency: int = Field(
         64, description="Calls in flight, from all workers together", ge=1
     )

@@ -224,3 +224,16 @@ def test_usage_is_reported_by_every_grouping(lore, provider):
     assert (event["outcome"], event["errorCode"]) == ("unknown", "usage_missing")
     totals = lore.call("distill_usage", sessionId="s1")["totals"]
     assert (totals["succeeded"], totals["actualUsage"]["assumedUsd"]) == (1, event["costUsd"])
+
+
+@pytest.mark.parametrize(
+    ("name", "reply_tokens", "input_tokens"),
+    [("gpt-4o", 16_000, 128_000), ("gpt-4-turbo", 4_096, 128_000), ("openai/own", 16_000, None)],
+)
+def test_judge_gets_a_longer_reply_and_more_time(name, reply_tokens, input_tokens):
+    settings = load_settings(model=name, model_price="1,1")
+    judge = catalog.chat_model(settings, "lesson")
+    assert (judge.max_reply_tokens, judge.timeout_seconds) == (reply_tokens, 380)
+    assert judge.max_input_tokens == input_tokens
+    distiller = catalog.chat_model(settings, "distill")
+    assert (distiller.max_reply_tokens, distiller.timeout_seconds) == (2_048, 120)

@@ -49,10 +49,10 @@ class Chat:
 
     def __init__(self, database: Database, payer: Payer, model: Model) -> None:
         self.model = model
-        self.max_tokens = database.settings.model_max_tokens
+        self.max_tokens = model.max_reply_tokens
         self._database = database
         self._payer = payer
-        self._timeout = database.settings.model_timeout_seconds
+        self._timeout = model.timeout_seconds
         worst_probe = self._worst_case(_PROBE_MESSAGES, None, _PROBE_TOKENS)
         probe = ProviderRequest(worst_probe, self._send_probe)
         self._call = MeteredCall(database, payer, model, probe)

@@ -33,6 +33,8 @@ Answer = TypeVar("Answer")
 # How long a job waits for admission before it goes back in the queue. Without this wait, workers
 # would claim and snooze a backlog of jobs in a tight loop.
 _MAX_ADMISSION_WAIT_SECONDS = 2.0
+# Half of a job's hard deadline, so that a question and its repair both fit into that.
+_MAX_SECONDS_WITH_RETRIES = 450
 _DATABASE_RETRY_SECONDS = 30
 _SNOOZE_AFTER_FAILURE_SECONDS = 0.5
 _BACKOFF = wait_random_exponential(multiplier=0.25, max=2)
@@ -73,9 +75,10 @@ class MeteredCall:
         Raises `ProviderFailure` only if the provider refuses this very request.
         """
         transport.load()
+        latest_retry = _MAX_SECONDS_WITH_RETRIES - self._model.timeout_seconds
         retrying = Retrying(
             retry=retry_if_exception(self._is_worth_retrying),
-            stop=stop_after_attempt(attempts),
+            stop=stop_after_attempt(attempts) | stop_after_delay(latest_retry),
             wait=_BACKOFF,
             reraise=True,
         )

@@ -13,6 +13,7 @@ from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp
 from teamlore.providers.chat import FRAMING_TOKENS, Chat
 from teamlore.providers.transport import Message, Reply
+from teamlore.spend.catalog import within_output_limit
 from teamlore.spend.meter import Usage
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -92,7 +93,7 @@ class StructuredPrompt(Generic[Answer]):
         repair = self.messages(data, advice)
         max_tokens = chat.max_tokens
         if reply.cut_off:
-            max_tokens *= _REPAIR_TOKEN_FACTOR
+            max_tokens = within_output_limit(chat.model.name, max_tokens * _REPAIR_TOKEN_FACTOR)
         reply = chat.reply(repair, self.response_format, max_tokens)
         try:
             return self._read(reply)

@@ -30,6 +30,8 @@ _SCOPE_PREFIX = "scope:"
 
 DEFAULT_DAY_CAP = nanos(5)
 DEFAULT_JOB_TOKENS = 200_000
+# One call of the judge reserves most of the usual default, which would leave none for a retry.
+_DEFAULT_JUDGE_TOKENS = 1_000_000
 
 # Two rows of the `limits` table are not caps. This one counts the changes to the caps.
 _REVISION = "revision"
@@ -90,8 +92,9 @@ def limits(tx: Tx) -> Caps:
     return dict(tx.connection().execute(_LIMITS).all())
 
 
-def job_token_cap(caps: Caps) -> int:
-    return caps.get(JOB_TOKENS, DEFAULT_JOB_TOKENS)
+def job_token_cap(caps: Caps, kind: str | None = None) -> int:
+    default = _DEFAULT_JUDGE_TOKENS if kind == "judge" else DEFAULT_JOB_TOKENS
+    return caps.get(JOB_TOKENS, default)
 
 
 def capped_scopes(caps: Caps) -> list[int]:

@@ -11,11 +11,21 @@ from pydantic import SecretStr
 from teamlore.common.money import Price
 from teamlore.errors import InvalidRequest
 from teamlore.jobs import kinds
-from teamlore.settings import DEFAULT_EMBEDDING_MODEL, ModelRole, Settings
+from teamlore.settings import (
+    DEFAULT_EMBEDDING_MODEL,
+    DEFAULT_REPLY_TOKENS,
+    DEFAULT_TIMEOUT_SECONDS,
+    ModelRole,
+    Settings,
+)
 from teamlore.spend import price_list
 
 # As a model's name, it means that built-in rules do the work and no model is called.
 BY_RULES = "rules"
+
+# The judge reads many conversations at once, and writes all of their lessons in one reply.
+_MIN_LESSON_REPLY_TOKENS = 16_000
+_MIN_LESSON_SECONDS = 380
 
 _Role = ModelRole | Literal["embedding"]
 
@@ -28,6 +38,14 @@ class Model:
     price: Price
     api_base: str | None = None
     api_key: SecretStr | None = field(default=None, repr=False)
+    # How long a reply may be in this role, and how long one call may take.
+    max_reply_tokens: int = DEFAULT_REPLY_TOKENS
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+
+    @property
+    def max_input_tokens(self) -> int | None:
+        """The longest prompt that the model takes, if litellm lists that."""
+        return price_list.max_input_tokens(self.name)
 
     @property
     def provider(self) -> str:
@@ -70,6 +88,12 @@ def embedding_model(settings: Settings) -> Model | None:
     return _model(settings, "embedding", name)
 
 
+def within_output_limit(model_name: str, reply_tokens: int) -> int:
+    """Lower a reply's length to the model's listed maximum, since a provider refuses more."""
+    listed = price_list.max_output_tokens(model_name)
+    return min(reply_tokens, listed) if listed else reply_tokens
+
+
 def _model(settings: Settings, role: _Role, name: str) -> Model:
     role_settings = settings.for_role(role)
     api_base = role_settings.api_base
@@ -78,7 +102,14 @@ def _model(settings: Settings, role: _Role, name: str) -> Model:
     if api_base is None and _has_default_vendor(settings, name):
         api_base = settings.model_api_base
         api_key = api_key or settings.model_api_key
-    return Model(name, _price(settings, role, name), api_base, api_key)
+
+    reply_tokens = settings.model_max_tokens
+    timeout_seconds = settings.model_timeout_seconds
+    if role == "lesson":
+        reply_tokens = within_output_limit(name, max(reply_tokens, _MIN_LESSON_REPLY_TOKENS))
+        timeout_seconds = max(timeout_seconds, _MIN_LESSON_SECONDS)
+    price = _price(settings, role, name)
+    return Model(name, price, api_base, api_key, reply_tokens, timeout_seconds)
 
 
 def _has_default_vendor(settings: Settings, name: str) -> bool:

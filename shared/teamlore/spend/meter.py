@@ -91,7 +91,7 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
         author=payer.author,
         day=f"{now:%Y-%m-%d}",
         created_at=now,
-        expires_at=now + timedelta(seconds=tx.settings.model_timeout_seconds + _GRACE_SECONDS),
+        expires_at=now + timedelta(seconds=model.timeout_seconds + _GRACE_SECONDS),
         provider=model.provider,
         model=model.name,
         counters=counters,
@@ -216,7 +216,7 @@ def _require_job_tokens(payer: Payer, caps: Caps, used: dict[str, int]) -> None:
     """Raise `Park` if the booking took the payer's job past its token budget."""
     if not payer.job_id:
         return
-    cap = budgets.job_token_cap(caps)
+    cap = budgets.job_token_cap(caps, payer.kind)
     if payer.most_tokens is not None:
         cap = min(cap, payer.most_tokens)
     if used[budgets.job_counter(payer.job_id)] > cap:

@@ -29,6 +29,16 @@ def price_of(model_name: str) -> Price | None:
     )
 
 
+def max_input_tokens(model_name: str) -> int | None:
+    """Return the length of the longest prompt that the model takes, if that is listed."""
+    return _entry(model_name).get("max_input_tokens")
+
+
+def max_output_tokens(model_name: str) -> int | None:
+    """Return the length of the longest reply that the model can write, if that is listed."""
+    return _entry(model_name).get("max_output_tokens")
+
+
 def vendor_of(model_name: str) -> str:
     """Return the name's prefix, as in `openai/gpt-4o`, or else the vendor that is listed for it."""
     if "/" in model_name:
