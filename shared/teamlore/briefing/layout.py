@@ -36,6 +36,8 @@ class Entry:
     cites: Cites | None = None
     # Why the entry was chosen, as `--trace` shows it.
     why: str = ""
+    # The public id of the memory that the line states.
+    memory_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def lay_out(
     """Write as much of the sections as fits in `budget` tokens.
 
     `with_marks` reserves space for a client to say which cited files have changed: after each
-    entry that cites files, and under the heading for a summary of `cites`.
+    entry that cites files, and under the heading for a summary of `cites`. Such a client is also
+    told which memories were printed.
     `with_lines` adds every entry to the trace. `with_sections` also returns the text as data.
     """
     page = _Page(heading, short_heading, sections, budget, with_marks=with_marks)
@@ -80,6 +83,7 @@ def lay_out(
         trace=page.trace(with_lines=with_lines),
         marks=printed.marks if with_marks else None,
         sections=printed.sections if with_sections else None,
+        printed_ids=printed.memory_ids if with_marks else None,
     )
 
 
@@ -106,6 +110,7 @@ class _PrintedPage:
     text: str
     marks: list[Mark]
     sections: list[PrintedSection]
+    memory_ids: list[str]
 
 
 class _Page:
@@ -154,6 +159,7 @@ class _Page:
         text = self._heading
         marks = [self._summary] if self._summary else []
         sections = [_untitled("heading", self._heading)]
+        memory_ids = []
         for draft in self._drafts:
             if not draft.lines:
                 continue
@@ -163,8 +169,11 @@ class _Page:
             for position, line in sorted(draft.lines.items()):
                 lines.append(line)
                 text += f"\n{line}"
-                if cites := section.entries[position].cites:
-                    marks.append(Mark(at=len(text), room=MARK_CHARS, cites=cites))
+                entry = section.entries[position]
+                if entry.cites:
+                    marks.append(Mark(at=len(text), room=MARK_CHARS, cites=entry.cites))
+                if entry.memory_id:
+                    memory_ids.append(entry.memory_id)
             sections.append(PrintedSection(name=section.name, title=section.title, lines=lines))
 
         footer = self._footer().strip()
@@ -172,7 +181,7 @@ class _Page:
             text += f"{_BLANK_LINE}{footer}"
             sections.append(_untitled("left_out", footer))
         if len(text) <= self._budget_chars:
-            return _PrintedPage(text, marks, sections)
+            return _PrintedPage(text, marks, sections, memory_ids)
 
         # The budget is too small for the heading and the footer together, so print only one.
         if footer:
@@ -181,7 +190,7 @@ class _Page:
         else:
             name = "heading"
             text = shorten(self._heading, self._budget_chars)
-        return _PrintedPage(text, marks=[], sections=[_untitled(name, text)])
+        return _PrintedPage(text, marks=[], sections=[_untitled(name, text)], memory_ids=[])
 
     def trace(self, *, with_lines: bool) -> list[SectionTrace]:
         return [

@@ -72,15 +72,18 @@ def memory_entry(memory: Memory, scope: Scope | None, rank: Rank) -> Entry:
     key = one_line(memory.key, _KEY_CHARS)
     if memory.role == MemoryRole.MIRROR:
         commit = memory.details.commit or ""
-        return Entry(text, rank, f" ({memory.trust}, in {key} at {commit[:COMMIT_CHARS]})")
+        citation = f" ({memory.trust}, in {key} at {commit[:COMMIT_CHARS]})"
+        return Entry(text, rank, citation, memory_id=memory.uuid)
 
     author = one_line(memory.author, AUTHOR_CHARS)
     if scope is None or memory.scope_id != scope.id:
         # An inherited memory gets no `cites`, since its files are in another repo.
-        return Entry(text, rank, f" ({memory.trust}, shared, by {author}, key {key})")
+        citation = f" ({memory.trust}, shared, by {author}, key {key})"
+        return Entry(text, rank, citation, memory_id=memory.uuid)
 
     cites = Cites.model_validate(memory.cites) if memory.cites else None
-    return Entry(text, rank, f" ({memory.trust}, by {author}, key {key})", cites)
+    citation = f" ({memory.trust}, by {author}, key {key})"
+    return Entry(text, rank, citation, cites, memory_id=memory.uuid)
 
 
 def _most_trusted(

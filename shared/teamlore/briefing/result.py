@@ -46,6 +46,8 @@ class Briefing(Shape):
     tokens: int
     trace: list[SectionTrace]
     marks: list[Mark] | None = Field(None, exclude_if=lambda marks: marks is None)
+    # The memories in the text, so that hooks do not say them again. It comes with the marks.
+    printed_ids: list[str] | None = Field(None, exclude_if=lambda ids: ids is None)
     sections: list[PrintedSection] | None = Field(
         None, exclude_if=lambda sections: sections is None
     )

@@ -97,6 +97,8 @@ def worst_state(states: FileStates) -> str | None:
 def with_file_states(briefing: Mapping[str, Any], root: str | None) -> JsonObject:
     """Return the briefing with each cited file's state written into the room left for it."""
     result = dict(briefing)
+    # Only hooks need these, and an agent would pay tokens for them.
+    result.pop("printedIds", None)
     marks: list[Mark] = result.pop("marks", None) or []
     if root and marks:
         result["text"] = _insert_labels(result["text"], marks, root)
