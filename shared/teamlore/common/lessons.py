@@ -26,3 +26,7 @@ class Moment(StrEnum):
 # The feeds that `ingest --git` fills: a repo's commit messages, and its instruction files.
 COMMITS_SESSION = "git:commits"
 INSTRUCTIONS_SESSION = "git:instructions"
+
+# The lines around the block that `lessons --write` keeps in an instruction file.
+BLOCK_START = "<!-- teamlore:lessons:start -->"
+BLOCK_END = "<!-- teamlore:lessons:end -->"
