@@ -3,17 +3,20 @@
 from typing import Annotated, Literal
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.access.principal import Capability
 from teamlore.checkpoints import intake
 from teamlore.common import limits
+from teamlore.common.lessons import COMMITS_SESSION
 from teamlore.common.shapes import Shape
-from teamlore.erasure import corrections
+from teamlore.erasure import corrections, reverts
 from teamlore.evidence import sessions
 from teamlore.evidence.models import EventRole, Session
 from teamlore.evidence.sessions import NewEvent
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
+from teamlore.lessons import scheduling as learning
 from teamlore_gateway.arguments import RARE, Metadata, Moment, Name, Names, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
@@ -99,6 +102,8 @@ class AppendEvents(Scoped):
     fork_of: Names = Field(
         default_factory=list, description="Sessions whose turns this one opens by replaying."
     )
+    # The ids of stored commits that were reverted since. Only `ingest --git` sends it.
+    reverted: SkipJsonSchema[list[Name]] = Field(default_factory=list)
 
 
 class AppendResult(Shape):
@@ -123,6 +128,11 @@ def append_events(call: Call, request: AppendEvents) -> AppendResult:
         batch_id=batch_id,
         parents=request.fork_of,
     )
+    if request.reverted:
+        reverts.erase(call.tx, session, request.reverted)
+    if added and session.external_id == COMMITS_SESSION:
+        # A feed is never distilled, and it is a distill job that schedules this for a conversation.
+        learning.schedule(call.tx, session)
     return AppendResult(added=added, duplicates=len(request.events) - added)
 
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
-from teamlore.evidence.models import EVENT_COUNT, HAS_UNDISTILLED, Session
+from teamlore.evidence.models import EVENT_COUNT, HAS_UNDISTILLED, IS_GIT_FEED, Session
 from teamlore.jobs.models import Job
 from teamlore.memories.models import Memory
 from teamlore.review.models import Proposal
@@ -33,9 +33,10 @@ def count_rows(tx: Tx, scope_ids: ScopeIds) -> RowCounts:
 
     # Sequence numbers have no gaps, so the events themselves need not be read.
     events = tx.scalar(select(func.sum(EVENT_COUNT)).where(Session.scope_id.in_(scope_ids)))
+    sessions = select(func.count()).where(Session.scope_id.in_(scope_ids), ~IS_GIT_FEED)
     return RowCounts(
         scopes=count(Scope.id),
-        sessions=count(Session.scope_id),
+        sessions=tx.execute(sessions).scalar_one(),
         events=int(events or 0),
         checkpoints=count(Checkpoint.scope_id),
         memories=count(Memory.scope_id),

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from teamlore.continuity import tasks
 from teamlore.db.database import Tx
 from teamlore.db.listing import Listing
-from teamlore.evidence.models import BranchTip, Session
+from teamlore.evidence.models import IS_GIT_FEED, BranchTip, Session
 from teamlore.memories import visibility
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.review.models import Proposal, ProposalStatus
@@ -52,7 +52,9 @@ def summarise(tx: Tx, scope_id: int) -> ScopeSummary:
 def sessions_by_activity(scope_id: int) -> Listing[Session]:
     """List the sessions that hold events, the most recently active first."""
     statement = (
-        select(Session).filter_by(scope_id=scope_id, purged_at=None).where(Session.last_seq > 0)
+        select(Session)
+        .filter_by(scope_id=scope_id, purged_at=None)
+        .where(Session.last_seq > 0, ~IS_GIT_FEED)
     )
     return Listing(statement, first_by=Session.last_event_at, by=Session.id, descending=True)
 

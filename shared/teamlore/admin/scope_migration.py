@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Table, func, select, tuple_, update
 
+from teamlore.admin import git_feeds
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx, in_batches
 from teamlore.errors import InvalidRequest
-from teamlore.evidence.models import Event, Session
+from teamlore.evidence.models import IS_GIT_FEED, Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.models import Job
 from teamlore.memories.models import Memory, SleepProgress
@@ -76,6 +77,7 @@ def migrate(
     clashes = _find_clashes(tx, old.id, new.id)
     if clashes:
         return Migration(counts, clashes)
+    git_feeds.join(tx, old.id, new.id)
     if forward:
         tree.forward(tx, old, new)
     return Migration(counts, clashes, chunks_moved=_move(tx, old.id, new.id))
@@ -103,6 +105,9 @@ def _find_clashes(tx: Tx, old_id: int, new_id: int) -> list[Clash]:
         # `correlate(None)` keeps the subquery's own FROM, though both read the same table.
         taken = select(*unique_columns).where(_in_scope(name, new_id)).correlate(None)
         in_both = select(key).where(_in_scope(name, old_id), tuple_(*unique_columns).in_(taken))
+        if name == Session.__tablename__:
+            # These are joined.
+            in_both = in_both.where(~IS_GIT_FEED)
         sample_keys = list(tx.scalars(in_both.order_by(key).limit(_MAX_SAMPLE_KEYS)))
         if sample_keys:
             clashes.append(Clash(table=name, sample_keys=sample_keys))
@@ -112,7 +117,9 @@ def _find_clashes(tx: Tx, old_id: int, new_id: int) -> list[Clash]:
 def _lock(tx: Tx, old_id: int, new_id: int) -> None:
     """Keep writers out of both scopes, in the standard lock order: jobs, sessions, scopes."""
     ledger.take_back_running(tx, Job.scope_id == old_id)
-    sessions = select(Session.id).filter_by(scope_id=old_id).order_by(Session.id)
+    is_new_git_feed = (Session.scope_id == new_id) & IS_GIT_FEED
+    is_written = (Session.scope_id == old_id) | is_new_git_feed
+    sessions = select(Session.id).where(is_written).order_by(Session.id)
     tx.execute(sessions.with_for_update(key_share=True))
     for scope_id in sorted((old_id, new_id)):
         index.lock_scope(tx, scope_id)

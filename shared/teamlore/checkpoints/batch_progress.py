@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Tx
-from teamlore.evidence.models import EVENT_COUNT, HAS_UNDISTILLED, Session
+from teamlore.evidence.models import EVENT_COUNT, HAS_UNDISTILLED, IS_GIT_FEED, Session
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.spend import meter
 from teamlore.spend.models import Batch
@@ -42,7 +42,7 @@ def progress(tx: Tx, batch: Batch) -> Progress:
             func.count().filter(HAS_UNDISTILLED),
             func.sum(EVENT_COUNT),
             func.sum(Session.distilled_seq - Session.replaced_events),
-        ).where(Session.batch_id == batch.id)
+        ).where(Session.batch_id == batch.id, ~IS_GIT_FEED)
     ).one()
 
     state = _state(batch, jobs)

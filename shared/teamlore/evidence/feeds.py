@@ -1,6 +1,6 @@
 """Feeds: sessions that are not conversations, such as a repo's log of typed events.
 
-A feed never ends, is never distilled and has no handoff. Instead, each feed has a table of the
+A feed never ends, is never distilled and has no handoff. Instead, a feed may have a table of the
 events that still need attention, which is brought up to date as events are appended.
 """
 
@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from sqlalchemy import insert
 
 from teamlore.common.event_log import LOG_SESSION
+from teamlore.common.lessons import INSTRUCTIONS_SESSION
 from teamlore.db.database import Tx
 from teamlore.evidence import typed
 from teamlore.evidence.models import HOT_SESSION, EventColumns, HotRow, Session
@@ -35,5 +36,8 @@ def track(tx: Tx, feed: Session, events: Sequence[EventColumns]) -> None:
     # Mark the feed as fully distilled, so that no distill job is ever scheduled for it.
     feed.distilled_seq = feed.last_seq
     feed.distilled_chars = feed.chars
-    track_events = _TRACKERS[feed.external_id]
-    track_events(tx, feed, events)
+    if feed.external_id == INSTRUCTIONS_SESSION:
+        # Agents read these files by themselves, so no lesson is drawn from them.
+        feed.learned_seq = feed.last_seq
+    if track_events := _TRACKERS.get(feed.external_id):
+        track_events(tx, feed, events)

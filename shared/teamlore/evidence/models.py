@@ -10,6 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.common.event_log import LOG_SESSION
 from teamlore.common.json_types import JsonObject
+from teamlore.common.lessons import COMMITS_SESSION, INSTRUCTIONS_SESSION
 from teamlore.db.base import NEVER_REUSE_IDS, Base, ForgivingJson, ForgivingTime, SerialId
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import Lane
@@ -23,8 +24,10 @@ class EventRole(StrEnum):
 
 # The session that holds MemForge's hot tier.
 HOT_SESSION = "memforge:hot"
+# What `ingest --git` reads. These are left out wherever sessions are listed or counted.
+GIT_FEEDS = (COMMITS_SESSION, INSTRUCTIONS_SESSION)
 # The feeds: sessions that are not conversations. See `teamlore.evidence.feeds`.
-FEED_SESSIONS = (HOT_SESSION, LOG_SESSION)
+FEED_SESSIONS = (HOT_SESSION, LOG_SESSION, *GIT_FEEDS)
 # The kind of event that records a chain's repair. No caller can write it, and it is never erased.
 REPAIR = "repair"
 # Matches the sessions that have events which no checkpoint covers yet.
@@ -207,5 +210,6 @@ class OpenRisk(Base):
 
 # Matches the events whose text has not been erased.
 IS_KEPT = Event.salt != ""
+IS_GIT_FEED = Session.external_id.in_(GIT_FEEDS)
 # `Session.event_count` in SQL.
 EVENT_COUNT = Session.last_seq - Session.replaced_events
