@@ -28,14 +28,27 @@ class FileChanged(Shape):
         return f"{self.action.capitalize()} {self.path}"
 
 
+class CommandError(Shape):
+    """One error that a failed command printed. See `teamlore.common.signatures`."""
+
+    signature: str
+    # The error with its own names and numbers, which is what people search for.
+    text: str
+
+
 class CommandRun(Shape):
     type: Literal["command"] = "command"
     command: str
     outcome: Outcome = "unknown"
+    # Left out when empty, so that the turns of other commands stay as they were stored.
+    errors: list[CommandError] = Field(default_factory=list, exclude_if=lambda errors: not errors)
 
     def __str__(self) -> str:
         if self.outcome == "unknown":
             return f"Ran `{self.command}`"
+        if self.errors:
+            texts = "; ".join(error.text for error in self.errors)
+            return f"Ran `{self.command}`: {self.outcome}: {texts}"
         return f"Ran `{self.command}`: {self.outcome}"
 
 

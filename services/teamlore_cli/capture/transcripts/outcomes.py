@@ -1,16 +1,14 @@
-"""Work out a tool call's outcome from its result. The output is examined, but never stored."""
+"""Work out a tool call's outcome from its result. Of the output, only a few errors are stored."""
 
 import re
 from collections.abc import Iterable
 
-from teamlore.common import facts
+from teamlore.common import error_lines, facts, signatures
 from teamlore.common.facts import Fact
 from teamlore.common.shell import checks_in, segments
 from teamlore.common.text import printable
 from teamlore_cli.capture.transcripts.tools import brief, file_fact
 
-# Of a long output, only this much of each end is looked at.
-_OUTPUT_EDGE_CHARS = 20_000
 _MAX_COMMITS = 5
 _SUBJECT_CHARS = 200
 
@@ -49,8 +47,7 @@ _SWITCHED_TO = re.compile(r"^Switched to (?:a new )?branch '([^'\s]{1,200})'", r
 
 def settle(expected: Iterable[Fact], succeeded: bool | None, output: str) -> list[Fact]:
     """Return the facts of a call that has ended. `succeeded` is None if that is unknown."""
-    if len(output) > 2 * _OUTPUT_EDGE_CHARS:
-        output = f"{output[:_OUTPUT_EDGE_CHARS]}\n{output[-_OUTPUT_EDGE_CHARS:]}"
+    output = signatures.edges_of(output)
     settled: list[Fact] = []
     for fact in expected:
         if isinstance(fact, facts.CommandRun):
@@ -78,7 +75,8 @@ def branch_switched_to(command: str, output: str) -> str | None:
 
 def _command_facts(command: str, succeeded: bool | None, output: str) -> list[Fact]:
     outcome = _outcome(command, succeeded, output)
-    command_facts: list[Fact] = [facts.CommandRun(command=command, outcome=outcome)]
+    errors = _errors_in(output) if outcome == "failed" else []
+    command_facts: list[Fact] = [facts.CommandRun(command=command, outcome=outcome, errors=errors)]
 
     written_file = _WRITES_FILE.match(command)
     if succeeded and written_file:
@@ -88,6 +86,13 @@ def _command_facts(command: str, succeeded: bool | None, output: str) -> list[Fa
     if pull_request := _pull_request_opened(command, output):
         command_facts.append(pull_request)
     return command_facts
+
+
+def _errors_in(output: str) -> list[facts.CommandError]:
+    return [
+        facts.CommandError(signature=error.signature, text=error.text)
+        for error in signatures.errors_in(output)
+    ]
 
 
 def _commits_made(output: str) -> list[facts.Committed]:
@@ -120,13 +125,18 @@ def _outcome(command: str, succeeded: bool | None, output: str) -> facts.Outcome
     if succeeded is not None and not _hides_status(command, after_check, succeeded):
         return _outcome_by_status(succeeded)
 
-    if _FAILURE.search(output):
+    if _FAILURE.search(output) or _reports_faulty_code(output):
         return "failed"
     if _SUCCESS.search(output):
         return "passed"
     if succeeded and not output.strip():
         return "passed"
     return "unknown"
+
+
+def _reports_faulty_code(output: str) -> bool:
+    kinds = {error.kind for error in signatures.errors_in(output)}
+    return error_lines.LINT in kinds or error_lines.CODE in kinds
 
 
 def _outcome_by_status(succeeded: bool | None) -> facts.Outcome:
