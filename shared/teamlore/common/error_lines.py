@@ -98,8 +98,8 @@ _UNFORMATTED = (
 # Every report has one of these, so most lines need no pattern.
 _MAY_REPORT = (
     r"(?i)err|fail|fatal|exception|panic|not |no |conflict|reject|unknown|unrecognized|invalid"
-    r"|illegal|unable|denied|refused|in use|missing|ignored|must|\d:\d|\.\w+:\d|\*\*\*|clippy|undefined"
-    r"|●|\bgo: |\bE: |^rspec|\b[A-Z]+\d{3}|HTTP"
+    r"|illegal|unable|denied|refused|in use|missing|ignored|must|\d:\d|\.\w+:\d"
+    r"|\*\*\*|clippy|undefined|●|\bgo: |\bE: |^rspec|\b[A-Z]+\d{3}|HTTP"
 )
 _ASIDE = r"(?i)(?:warning|hint|note|info|debug):"
 _TEST_RUN = (
