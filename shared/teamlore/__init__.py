@@ -3,8 +3,6 @@
 The public Python interface is `Client` and its errors. Every other module is internal.
 """
 
-from typing import TYPE_CHECKING
-
 from teamlore.errors import (
     Conflict,
     Forbidden,
@@ -18,6 +16,8 @@ from teamlore.errors import (
 )
 from teamlore.version import __version__
 
+# Hooks import this package, and have no time to import `typing`.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from teamlore.client import Client
 

@@ -155,6 +155,7 @@ def test_hooks_import_only_the_standard_library():
     code = (
         "import sys; before = set(sys.modules);"
         "import teamlore_cli.entry, teamlore_cli.capture.hook, teamlore_cli.capture.context;"
+        "import teamlore_cli.capture.hook_events, teamlore_cli.capture.tool_context;"
         "import teamlore.local.connection, teamlore.common.redaction;"
         "teamlore_cli.agents.all_agents();"
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"

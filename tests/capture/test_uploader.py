@@ -1,46 +1,21 @@
 """Notes, the outbox and the start of a conversation, against a gateway in this process."""
 
 import json
-import threading
 import time
 
 import pytest
-import uvicorn
 from sqlalchemy.exc import OperationalError
 
 from teamlore import Forbidden, InvalidRequest, TeamloreError
-from teamlore.access.keyring import Keyring
 from teamlore.checkpoints import intake
 from teamlore_cli.capture import context, conversations, health, spool_limits, unsent
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.uploader import Uploader
 from teamlore_gateway import invoke
-from teamlore_gateway.app import create_app
-from teamlore_gateway.origins import OriginCheck
-from teamlore_gateway.server import listen
-from tests.support.harness import AGENT, REPO
+from tests.support.harness import REPO
 from tests.support.machine import git, new_checkout
 from tests.support.transcripts import Claude
-
-
-@pytest.fixture
-def spool(lore, monkeypatch):
-    """The spool of a laptop that is signed in to `lore`."""
-    keyring = Keyring(lore.database, {"token": AGENT})
-    app = create_app(lore.backend, keyring, OriginCheck(lore.settings.allowed_hosts, "127.0.0.1"))
-    server = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None))
-    listener = listen("127.0.0.1", 0)
-    monkeypatch.setenv("TEAMLORE_URL", f"http://127.0.0.1:{listener.getsockname()[1]}")
-    monkeypatch.setenv("TEAMLORE_TOKEN", "token")
-    # No test here depends on how busy the machine is.
-    monkeypatch.setattr(context, "_BRIEFING_SECONDS", 60)
-    monkeypatch.setattr(context, "_BRIEFING_WITHOUT_CACHE_SECONDS", 60)
-    thread = threading.Thread(target=server.run, args=([listener],))
-    thread.start()
-    yield Spool()
-    server.should_exit = True
-    thread.join()
 
 
 @pytest.fixture
@@ -227,7 +202,7 @@ def test_start_that_is_already_late_gives_the_cached_briefing(spool, app):
     upload(spool)
     late_start = Conversation(spool, app, "second").note("SessionStart") | {"at": 0}
 
-    text = context.at_start(spool, late_start, "startup")
+    text = context.at_start(spool, late_start, "startup").text
 
     assert "This briefing was cached" in text
     assert "Rename the flag." in text
@@ -245,7 +220,7 @@ def test_continued_conversation_gets_its_own_state_first(spool, app, source, lea
     upload(spool)
     assert not unsent.has_turns(spool, own.note("SessionStart"))
 
-    text = context.at_start(spool, own.note("SessionStart"), source)
+    text = context.at_start(spool, own.note("SessionStart"), source).text
 
     assert f"session claude_code:{leader}" in text.partition("\n## ")[0]
 
@@ -257,7 +232,7 @@ def test_work_from_before_the_first_remote_is_still_briefed(spool, tmp_path):
     git(app, "remote", "add", "origin", f"https://{REPO}.git")
     start = Conversation(spool, app, "second").note("SessionStart")
 
-    assert "Rename the flag." in context.at_start(spool, start, "startup")
+    assert "Rename the flag." in context.at_start(spool, start, "startup").text
 
 
 def test_gateway_that_refuses_a_leading_session_still_briefs(spool, app, monkeypatch):
@@ -271,7 +246,7 @@ def test_gateway_that_refuses_a_leading_session_still_briefs(spool, app, monkeyp
         return parse_request(operation, arguments)
 
     monkeypatch.setattr(invoke, "_parse_request", parse_as_first_release)
-    text = context.at_start(spool, own.note("SessionStart"), "compact")
+    text = context.at_start(spool, own.note("SessionStart"), "compact").text
 
     assert "Rename the flag." in text
     assert "cached" not in text

@@ -7,6 +7,7 @@ from teamlore_cli.agents.spec import HookEvent, HookInput
 EVENTS = {
     "SessionStart": HookEvent.SESSION_START,
     "UserPromptSubmit": HookEvent.PROMPT,
+    "PostToolUse": HookEvent.TOOL,
     "Stop": HookEvent.REPLY,
     "PreCompact": HookEvent.BEFORE_COMPACTION,
     "SessionEnd": HookEvent.SESSION_END,

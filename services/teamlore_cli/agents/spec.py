@@ -26,6 +26,8 @@ class HookEvent(StrEnum):
     SESSION_START = "SessionStart"
     # Gives the agent the memories that are relevant to the prompt.
     PROMPT = "UserPromptSubmit"
+    # After a command or an edit: gives the agent a known failure's fix, or a file's lessons.
+    TOOL = "PostToolUse"
     # Uploads the new turns.
     REPLY = "Stop"
     # These two upload the new turns, and have the session distilled.
@@ -53,8 +55,8 @@ class Hooks(NamedTuple):
     """How an agent calls `teamlore hook`, and how it is answered.
 
     The agent runs `teamlore hook EVENT --agent NAME`, and writes one JSON object to its stdin. The
-    hook always exits 0 within about a second. At `SESSION_START` and `PROMPT` it may print one JSON
-    object, with text for the agent's model.
+    hook always exits 0 within about a second. At `SESSION_START`, `PROMPT` and `TOOL` it may print
+    one JSON object, with text for the agent's model.
     """
 
     # The file that registers the hooks, relative to a repo's root. The repo counts as set up for
@@ -67,6 +69,9 @@ class Hooks(NamedTuple):
     read_input: Callable[[JsonObject], HookInput | None]
     # Takes the agent's name for the event and the text for its model. Returns the JSON to print.
     write_reply: Callable[[str, str], JsonObject]
+    # For each of its `TOOL` events, the pattern of the tools that it is to fire for.
+    # `capture/tool_calls.py` reads the input of these events.
+    matchers: Mapping[str, str] = {}
     # True for the one agent whose hook commands have no `--agent` option.
     is_default: bool = False
     # Says whether a hook's input is from this agent. Used when the command has no `--agent`.

@@ -9,6 +9,8 @@ from teamlore.common.json_types import JsonObject
 
 # Written into every note and request, under the key `version`.
 VERSION = 1
+# The one request in the outbox that holds no work of a conversation, but what it was told.
+RECORD_USES = "record_uses"
 
 
 class Note(TypedDict):
@@ -42,3 +44,8 @@ class CachedBriefing(TypedDict):
     branch: str | None
     # The result of `get_briefing`.
     briefing: JsonObject
+
+
+def session_id_of(note: Note) -> str:
+    """Return the gateway's id for a note's conversation."""
+    return f"{note['agent']}:{note['session']}"

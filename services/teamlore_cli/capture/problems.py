@@ -3,11 +3,11 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from teamlore.common.home import home_directory, make_private_directory
 from teamlore.errors import TeamloreError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pathlib import Path
 

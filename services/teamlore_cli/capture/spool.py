@@ -12,6 +12,7 @@ from typing import Literal
 
 from teamlore.common.home import (
     PREFIX,
+    file_name_for,
     home_directory,
     make_private_directory,
     read_json_object,
@@ -19,10 +20,10 @@ from teamlore.common.home import (
 )
 from teamlore.common.json_types import JsonObject
 from teamlore_cli.capture.formats import VERSION, Request
-from teamlore_cli.capture.spool_files import Queue, SpoolFiles, file_name_for
+from teamlore_cli.capture.spool_files import Queue, SpoolFiles
 
 # A cache is a folder whose files are named by key.
-Cache = Literal["briefings", "reminded", "mirrors", "conversations", "calls", "captures"]
+Cache = Literal["briefings", "mirrors", "conversations", "calls", "captures"]
 
 
 class Spool(SpoolFiles):

@@ -8,11 +8,16 @@ import contextlib
 import fcntl
 import os
 import time
-import zlib
 from collections.abc import Iterator
 from typing import Literal
 
-from teamlore.common.home import PREFIX, home_path, make_private_directory, write_private_json
+from teamlore.common.home import (
+    PREFIX,
+    file_name_for,
+    home_path,
+    make_private_directory,
+    write_private_json,
+)
 from teamlore.local.login import saved_login
 from teamlore_cli.capture.formats import VERSION, Note, Request
 
@@ -61,12 +66,6 @@ class SpoolFiles:
         path = os.path.join(self._folder, queue, f"{self._last_number:020}-{os.getpid()}.json")
         _write_entry(path, entry)
         return path
-
-
-def file_name_for(key: str) -> str:
-    """Make 16 hex digits from a key: its CRC-32, and the CRC-32 of its bytes reversed."""
-    data = key.encode(errors="replace")
-    return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
 
 
 def _write_entry(path: str, entry: Note | Request) -> None:

@@ -4,13 +4,14 @@ import contextlib
 import time
 from pathlib import Path
 
-from teamlore.common.home import read_json_object
+from teamlore.common.home import home_directory, read_json_object
+from teamlore_cli.capture import cues, told
 from teamlore_cli.capture.spool import Cache, Spool
 
 # For the outbox, and again for what was set aside.
 MAX_QUEUE_BYTES = 100 * 1024 * 1024
 _CACHE_LIFETIME_SECONDS = 30 * 86_400
-_CACHES_THAT_EXPIRE: tuple[Cache, ...] = ("briefings", "reminded", "conversations", "calls")
+_CACHES_THAT_EXPIRE: tuple[Cache, ...] = ("briefings", "conversations", "calls")
 
 
 def repos_without_room(spool: Spool) -> set[str]:
@@ -24,8 +25,10 @@ def repos_without_room(spool: Spool) -> set[str]:
 
 def prune(spool: Spool) -> None:
     """Delete old cache entries, and the oldest of what was set aside if that is too much."""
-    for cache in _CACHES_THAT_EXPIRE:
-        for path in spool.waiting(cache):
+    folders = [spool.folder / cache for cache in _CACHES_THAT_EXPIRE]
+    folders += [home_directory() / cues.FOLDER, home_directory() / told.FOLDER]
+    for folder in folders:
+        for path in folder.glob("*"):
             # A hook may delete the entry at the same moment.
             with contextlib.suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _CACHE_LIFETIME_SECONDS:

@@ -1,9 +1,10 @@
 """The work that waits in the spool, as a starting conversation needs to know it."""
 
 from teamlore.common.home import read_json_object
+from teamlore.common.json_types import JsonObject
 from teamlore.common.text import one_line
 from teamlore_cli.agents.spec import HookEvent
-from teamlore_cli.capture.formats import Note
+from teamlore_cli.capture.formats import RECORD_USES, Note, session_id_of
 from teamlore_cli.capture.spool import Spool
 
 _MAX_UNSENT_FILES = 5
@@ -18,16 +19,10 @@ def has_turns(spool: Spool, start: Note) -> bool:
         note = read_json_object(path) or {}
         if note.get("session") == start["session"] and note["event"] != HookEvent.SESSION_START:
             return True
-    for path in spool.waiting("outbox")[-_MAX_UNSENT_FILES:]:
-        request = read_json_object(path) or {}
+    for request in _last_requests(spool):
         if request.get("arguments", {}).get("sessionId") == session_id_of(start):
             return True
     return False
-
-
-def session_id_of(note: Note) -> str:
-    """Return the gateway's id for a note's conversation."""
-    return f"{note['agent']}:{note['session']}"
 
 
 def section(spool: Spool, repo: str, folder: str) -> str:
@@ -47,10 +42,21 @@ def section(spool: Spool, repo: str, folder: str) -> str:
     return "\n".join(["## Newer work on this machine, not uploaded yet", *lines])
 
 
+def _last_requests(spool: Spool) -> list[JsonObject]:
+    """Read the last few requests that hold work, the oldest first."""
+    requests: list[JsonObject] = []
+    for path in reversed(spool.waiting("outbox")):
+        request = read_json_object(path) or {}
+        if request.get("operation") != RECORD_USES:
+            requests.insert(0, request)
+        if len(requests) == _MAX_UNSENT_FILES:
+            break
+    return requests
+
+
 def _last_texts_in_outbox(spool: Spool, repo: str) -> dict[str, str]:
     texts_by_role = {}
-    for path in spool.waiting("outbox")[-_MAX_UNSENT_FILES:]:
-        request = read_json_object(path) or {}
+    for request in _last_requests(spool):
         arguments = request.get("arguments", {})
         if arguments.get("scopeKey") == repo:
             for event in arguments.get("events", []):

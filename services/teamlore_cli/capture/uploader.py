@@ -1,4 +1,4 @@
-"""Turn a spool's notes into requests, send them, and refresh the cached briefings."""
+"""Turn a spool's notes into requests, send them, and refresh the cached briefings and cues."""
 
 import contextlib
 import time
@@ -8,7 +8,7 @@ from teamlore import Forbidden, RateLimited, TeamloreError, Unavailable
 from teamlore.local import checkout
 from teamlore.local.connection import Connection
 from teamlore_cli.agents.spec import HookEvent
-from teamlore_cli.capture import briefings, conversations, outbox, spool_limits
+from teamlore_cli.capture import briefings, conversations, cues, outbox, spool_limits
 from teamlore_cli.capture.collect import Capture, CheckedNote
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import log_problem
@@ -39,24 +39,27 @@ class Uploader:
         self._outdated_briefings: dict[_RepoBranch, set[str]] = {}
         self._undelivered_captures: list[Capture] = []
         self._folders_to_mirror: set[str] = set()
+        # By repo: the folders that its notes came from.
+        self._folders: dict[str, set[str]] = {}
 
-    def run(self) -> None:
-        """Work until the spool is empty or gone. Retry if the gateway is unreachable."""
+    def run(self) -> bool:
+        """Work until the spool is empty, and say whether it is. Retry if the gateway is away."""
         pauses = list(_RETRY_PAUSES_SECONDS)
         while self._spool.folder.exists():
             try:
                 self.work_off()
                 self._refresh_after_distilling()
                 if self._spool.is_empty():
-                    return
+                    return True
             except TeamloreError as error:
                 log_problem("upload", error)
                 if isinstance(error, Forbidden):
                     # Only that repo's requests wait. The other repos' have been sent.
                     self._refresh_after_distilling()
                 if not _is_temporary(error) or not pauses:
-                    return
+                    break
                 self._wait_for_note(pauses.pop(0))
+        return False
 
     def work_off(self) -> None:
         """Make one pass over the spool. Raises if a request could not be sent yet."""
@@ -76,7 +79,7 @@ class Uploader:
             for repo, branch in self._outdated_briefings:
                 # A token may be allowed to write and not to read.
                 with contextlib.suppress(Forbidden):
-                    briefings.refresh(self._spool, self._connection, repo, branch)
+                    self._refresh_caches(self._connection, repo, branch)
         if failure:
             raise failure
 
@@ -97,6 +100,7 @@ class Uploader:
         capture = Capture(self._spool, checked_note)
         sessions_to_wait_for = self._mark_outdated(capture.repo, checked_note.branch)
         self._folders_to_mirror.add(checked_note.folder)
+        self._folders.setdefault(capture.repo, set()).add(checked_note.folder)
         is_start = checked_note.event == HookEvent.SESSION_START
         if checked_note.transcript and (is_start or capture.repo in repos_without_room):
             # The turns stay in the transcript, and are caught up from there.
@@ -158,8 +162,13 @@ class Uploader:
             repo, branch = repo_branch
             if any(_is_distilling(connection, repo, session_id) for session_id in session_ids):
                 continue
-            briefings.refresh(self._spool, connection, repo, branch)
+            self._refresh_caches(connection, repo, branch)
             del self._outdated_briefings[repo_branch]
+
+    def _refresh_caches(self, connection: Connection, repo: str, branch: str | None) -> None:
+        briefings.refresh(self._spool, connection, repo, branch)
+        for folder in self._folders.get(repo, ()):
+            cues.refresh(connection, repo, folder)
 
     def _wait_for_note(self, seconds: float) -> bool:
         """Wait at most this long for a new note, and say whether one came."""

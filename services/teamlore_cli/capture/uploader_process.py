@@ -15,11 +15,12 @@ def main() -> None:
             # one of those should pay for the import.
             from teamlore_cli.capture.uploader import Uploader
 
-            Uploader(spool).run()
+            was_emptied = Uploader(spool).run()
             spool_limits.prune(spool)
-        # Check once more after releasing the lock. A hook that left a note while the lock was
-        # held has not started another uploader.
-        if not spool.waiting("notes"):
+        # Check once more after releasing the lock. A hook that left a note or a request while
+        # the lock was held has not started another uploader.
+        has_new_requests = was_emptied and spool.waiting("outbox")
+        if not spool.waiting("notes") and not has_new_requests:
             return
 
 

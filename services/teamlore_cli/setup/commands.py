@@ -41,6 +41,13 @@ def hook_commands(agent: AgentSpec) -> dict[str, str]:
     }
 
 
+def matcher(agent: AgentSpec, event: str) -> JsonObject:
+    """Return the setting that limits an event's hook to some tools. Most events have none."""
+    if agent.hooks is None or event not in agent.hooks.matchers:
+        return {}
+    return {"matcher": agent.hooks.matchers[event]}
+
+
 def is_our_hook(command: str) -> bool:
     return bool(_HOOK_COMMAND.fullmatch(command))
 

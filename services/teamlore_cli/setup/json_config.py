@@ -1,6 +1,6 @@
 """Edits for the JSON layouts of hooks and MCP servers that several agents share.
 
-Hooks are listed in groups: `{"hooks": {EVENT: [{"hooks": [{"command": ...}]}]}}`.
+Hooks are listed in groups: `{"hooks": {EVENT: [{"matcher": ..., "hooks": [{"command": ...}]}]}}`.
 Servers are listed by name: `{"mcpServers": {NAME: {"command": ..., "args": [...]}}}`.
 """
 
@@ -24,13 +24,13 @@ def hooks(
 ) -> FileEdit:
     """Register a hook for each of the agent's events. Timeouts are in the agent's own unit."""
     timeouts = timeouts_by_event or {}
-    hooks_by_event = {
-        event: {"type": "command", "command": command, "timeout": timeouts.get(event, timeout)}
-        for event, command in commands.hook_commands(agent).items()
-    }
+    groups_by_event = {}
+    for event, command in commands.hook_commands(agent).items():
+        hook = {"type": "command", "command": command, "timeout": timeouts.get(event, timeout)}
+        groups_by_event[event] = commands.matcher(agent, event) | {"hooks": [hook]}
     return FileEdit(
         path,
-        add=json_edit(lambda settings: _set_hooks(settings, hooks_by_event)),
+        add=json_edit(lambda settings: _set_hooks(settings, groups_by_event)),
         remove=json_edit(lambda settings: _set_hooks(settings, {})),
     )
 
@@ -53,34 +53,34 @@ def _set_server(settings: JsonObject, server: JsonObject | None) -> None:
     set_or_remove(settings, "mcpServers", servers)
 
 
-def _set_hooks(settings: JsonObject, hooks_by_event: Mapping[str, JsonObject]) -> None:
+def _set_hooks(settings: JsonObject, groups_by_event: Mapping[str, JsonObject]) -> None:
     """Add these hooks, and remove any other teamlore hooks. The user's own hooks stay."""
     events = object_in(settings, "hooks")
     for event, groups in list(events.items()):
-        if event not in hooks_by_event and isinstance(groups, list):
+        if event not in groups_by_event and isinstance(groups, list):
             _set_hook(events, event, None)
-    for event, hook in hooks_by_event.items():
-        _set_hook(events, event, hook)
+    for event, group in groups_by_event.items():
+        _set_hook(events, event, group)
     set_or_remove(settings, "hooks", events)
 
 
-def _set_hook(events: JsonObject, event: str, hook: JsonObject | None) -> None:
-    """Make `hook` the event's only teamlore hook, or remove teamlore's hooks if it is None."""
+def _set_hook(events: JsonObject, event: str, our_group: JsonObject | None) -> None:
+    """Make this group hold the event's only teamlore hook. With None, remove teamlore's hooks."""
     groups = list_in(events, event)
     present_commands = _commands_in(groups)
     if any(commands.wraps_our_hook(command) for command in present_commands):
         # One of the user's commands already runs our hook, so ours would run it twice.
-        hook = None
+        our_group = None
 
     our_commands = [command for command in present_commands if commands.is_our_hook(command)]
-    wanted_commands = [hook["command"]] if hook else []
+    wanted_commands = _commands_in([our_group])
     # Only commands are compared, so that a user's change to our hook, such as its timeout, is kept.
     if our_commands == wanted_commands:
         return
 
     groups = _without_our_hooks(groups)
-    if hook:
-        groups.append({"hooks": [hook]})
+    if our_group:
+        groups.append(our_group)
     set_or_remove(events, event, groups)
 
 

@@ -1,19 +1,23 @@
 """The private folder that holds teamlore's files on this machine.
 
-A hook that only leaves a note uses this module, and has no time to import `pathlib`.
+Every hook uses this module, and has no time to import `pathlib` or `typing`.
 """
 # ruff: noqa: PTH103, PTH105, PTH111, PTH112, PTH118, PTH120, PTH123
 
+from __future__ import annotations
+
 import json
 import os
-from typing import TYPE_CHECKING, Any, TypeVar
+import zlib
 
 from teamlore.errors import InvalidRequest
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pathlib import Path
+    from typing import Any, TypeVar
 
-_AnyPath = TypeVar("_AnyPath", str, "Path")
+    _AnyPath = TypeVar("_AnyPath", str, Path)
 
 PREFIX = "TEAMLORE_"
 # These settings are also read with the prefix CONTEXTFORGE_.
@@ -37,10 +41,16 @@ def home_path() -> str:
     return os.path.expanduser(os.environ.get(PREFIX + "HOME") or "~/.teamlore")
 
 
-def home_directory() -> "Path":
+def home_directory() -> Path:
     from pathlib import Path
 
     return Path(home_path()).absolute()
+
+
+def file_name_for(key: str) -> str:
+    """Make 16 hex digits from a key: its CRC-32, and the CRC-32 of its bytes reversed."""
+    data = key.encode(errors="replace")
+    return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
 
 
 def make_private_directory(path: _AnyPath) -> _AnyPath:
@@ -61,7 +71,7 @@ def _make_with_parents(folder: str) -> None:
         os.makedirs(folder, mode=0o700, exist_ok=True)
 
 
-def write_private_json(path: "str | Path", value: object) -> None:
+def write_private_json(path: str | Path, value: object) -> None:
     """Replace the file atomically, readable only by its owner."""
     folder = make_private_directory(os.path.dirname(path))
     # `tempfile` is too slow to import in a hook.
@@ -72,7 +82,7 @@ def write_private_json(path: "str | Path", value: object) -> None:
     os.replace(temporary, path)
 
 
-def read_json_object(path: "str | Path") -> dict[str, Any] | None:
+def read_json_object(path: str | Path) -> dict[str, Any] | None:
     """Return the file's JSON object, or None if the file is missing or damaged."""
     try:
         with open(path, "rb") as file:

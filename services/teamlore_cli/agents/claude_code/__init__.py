@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from teamlore_cli.agents import hook_protocol
-from teamlore_cli.agents.spec import AgentSpec, Hooks, Transcripts
+from teamlore_cli.agents.spec import AgentSpec, HookEvent, Hooks, Transcripts
 
 if TYPE_CHECKING:
     from teamlore_cli.capture.transcripts.reader import Reader
@@ -13,6 +13,9 @@ _HOOKS_FILE = ".claude/settings.json"
 # Started in a subfolder, Claude Code ignores the file above, but still reads this one.
 # It runs a command that is in both files once.
 _PERSONAL_HOOKS_FILE = ".claude/settings.local.json"
+# A command that fails has an event of its own. One that passes may still hide a failure in a pipe.
+_EVENTS = hook_protocol.EVENTS | {"PostToolUseFailure": HookEvent.TOOL}
+_MATCHERS = {"PostToolUse": "Bash|Edit|MultiEdit|NotebookEdit|Write", "PostToolUseFailure": "Bash"}
 
 
 def _edits() -> list["FileEdit"]:
@@ -43,7 +46,8 @@ AGENT = AgentSpec(
     advice="Claude Code asks once whether to use the teamlore MCP server.",
     hooks=Hooks(
         file=_HOOKS_FILE,
-        events=hook_protocol.EVENTS,
+        events=_EVENTS,
+        matchers=_MATCHERS,
         read_input=hook_protocol.read_input,
         write_reply=hook_protocol.write_reply,
         is_default=True,

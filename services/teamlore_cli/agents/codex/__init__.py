@@ -63,6 +63,7 @@ AGENT = AgentSpec(
     hooks=Hooks(
         file=_HOOKS_FILE,
         events=hook_protocol.EVENTS,
+        matchers={"PostToolUse": "Bash|apply_patch"},
         read_input=hook_protocol.read_input,
         write_reply=hook_protocol.write_reply,
         recognises_input=_has_turn_id,

@@ -36,6 +36,7 @@ class _Config(BaseModel):
 
 
 class _HookGroup(BaseModel):
+    matcher: str | None = None
     hooks: list[JsonObject] = []
 
 
@@ -80,12 +81,14 @@ def _digests_of_our_hooks(hooks_file: _HooksFile) -> dict[str, str]:
             for hook_number, hook in enumerate(group.hooks):
                 if commands.is_our_hook(str(hook.get("command"))):
                     place = f"{event_name}:{group_number}:{hook_number}"
-                    digests[place] = _digest(event_name, hook)
+                    digests[place] = _digest(event_name, group.matcher, hook)
     return digests
 
 
-def _digest(event_name: str, hook: JsonObject) -> str:
+def _digest(event_name: str, matcher: str | None, hook: JsonObject) -> str:
     """Hash a hook as Codex does, so that its trust ends when the command or the timeout changes."""
     identity = {"event_name": event_name, "hooks": [{"async": False, **hook}]}
+    if matcher is not None:
+        identity["matcher"] = matcher
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"))
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"

@@ -69,6 +69,8 @@ AGENT = AgentSpec(
     hooks=Hooks(
         file=_HOOKS_FILE,
         events=hook_protocol.EVENTS,
+        # Hooks with Claude Code's names for the events also get its names for the tools.
+        matchers={"PostToolUse": "Bash|Edit|Write|apply_patch"},
         read_input=_read_input,
         write_reply=_write_reply,
         recognises_input=_recognises_input,

@@ -19,7 +19,7 @@ def edit(path: str, agent: AgentSpec) -> FileEdit:
             hooks = list_in(events, event)
             # A hook that is there already keeps the user's changes, such as its timeout.
             if not any(presence.calls_our_hook(_command_of(hook)) for hook in hooks):
-                events[event] = [*hooks, _hook_for(command)]
+                events[event] = [*hooks, commands.matcher(agent, event) | _hook_for(command)]
         settings["hooks"] = events
 
     def remove(settings: JsonObject) -> None:

@@ -17,6 +17,7 @@ _SETTINGS_FILE = ".gemini/settings.json"
 _EVENTS = {
     "SessionStart": HookEvent.SESSION_START,
     "BeforeAgent": HookEvent.PROMPT,
+    "AfterTool": HookEvent.TOOL,
     "AfterAgent": HookEvent.REPLY,
     "SessionEnd": HookEvent.SESSION_END,
 }
@@ -68,6 +69,7 @@ AGENT = AgentSpec(
     hooks=Hooks(
         file=_SETTINGS_FILE,
         events=_EVENTS,
+        matchers={"AfterTool": "^(run_shell_command|replace|write_file)$"},
         read_input=_read_input,
         write_reply=hook_protocol.write_reply,
     ),

@@ -16,6 +16,7 @@ _DATABASE = "opencode.db"
 _EVENTS = {
     "session.start": HookEvent.SESSION_START,
     "chat.message": HookEvent.PROMPT,
+    "tool.execute.after": HookEvent.TOOL,
     "session.idle": HookEvent.REPLY,
     "session.compacted": HookEvent.BEFORE_COMPACTION,
     "dispose": HookEvent.SESSION_END,

@@ -1,9 +1,10 @@
-// Has teamlore capture this repo's OpenCode conversations, and brief each one when it starts.
+// Has teamlore capture this repo's OpenCode conversations, and tell them the team's lessons.
 // Where teamlore is not installed, it does nothing.
 import { execFile } from "node:child_process"
 
 const COMMANDS = __COMMANDS__
 const TIMEOUT_MS = 15_000
+const WATCHED_TOOLS = ["bash", "edit", "multiedit", "write", "apply_patch"]
 
 // Resolves to what a shell command prints, or to "" if it fails.
 function run(command, input = "") {
@@ -54,6 +55,14 @@ export const Teamlore = async ({ client, directory }) => {
         const messageID = message.id
         parts.push({ id, sessionID, messageID, type: "text", text: reminders, synthetic: true })
       }
+    },
+
+    "tool.execute.after": async ({ tool, sessionID, args }, result) => {
+      if (!WATCHED_TOOLS.includes(tool)) return
+      const tool_response = { output: result.output, exit: result.metadata?.exit ?? null }
+      const call = { tool_name: tool, tool_input: args, tool_response }
+      const remark = await tell("tool.execute.after", sessionID, call)
+      if (remark) result.output += `\n\n${remark}`
     },
 
     // The system prompt is built anew for each request.

@@ -1,0 +1,58 @@
+"""The cache from which a tool hook tells whether the gateway has anything to say.
+
+For each clone, it holds the names of the files that have lessons, and the digests of the failures
+that have hints. It is outside the spool, since finding that would slow down every tool hook.
+"""
+# ruff: noqa: PTH110, PTH113, PTH118, PTH120, PTH123
+
+from __future__ import annotations
+
+import os
+
+from teamlore.common.home import file_name_for, home_path, read_json_object, write_private_json
+from teamlore.errors import Forbidden, NotFound
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from teamlore.common.json_types import JsonObject
+    from teamlore.local.connection import Connection
+
+FOLDER = "cues"
+
+
+def refresh(connection: Connection, repo: str, folder: str) -> None:
+    """Fetch a repo's cues, and cache them for the checkout around a folder."""
+    try:
+        cues = connection.post("/v1/get_hook_cues", {"scopeKey": repo})["result"]
+    except (NotFound, Forbidden):
+        # An older gateway lacks the operation, and a token may be allowed only to write.
+        cues = {"files": [], "signatureDigests": []}
+    write_private_json(_cache_file(root_of(folder) or folder), {"repo": repo, **cues})
+
+
+def cached(root: str) -> JsonObject | None:
+    """Return the result of `get_hook_cues` for a checkout, and its key as `repo`."""
+    return read_json_object(_cache_file(root))
+
+
+def root_of(folder: str) -> str | None:
+    """Return the root of the checkout around a folder, if there is one. It starts no git."""
+    folder = os.path.realpath(folder)
+    while not os.path.exists(os.path.join(folder, ".git")):
+        parent = os.path.dirname(folder)
+        if parent == folder:
+            return None
+        folder = parent
+    return folder
+
+
+def _cache_file(root: str) -> str:
+    """Name the file after the clone's `.git`, so that a new worktree has cues from the start."""
+    git_path = os.path.join(root, ".git")
+    if os.path.isfile(git_path):
+        with open(git_path, "rb") as file:
+            link = os.fsdecode(file.read()).removeprefix("gitdir:").strip()
+        shared_path = link.rpartition("/worktrees/")[0] or link
+        git_path = os.path.join(root, shared_path)
+    name = file_name_for(os.path.realpath(git_path))
+    return os.path.join(home_path(), FOLDER, f"{name}.json")

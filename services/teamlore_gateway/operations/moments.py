@@ -1,0 +1,90 @@
+"""What hooks need to speak up while an agent works, and the log of what they said."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from teamlore.access.principal import Capability
+from teamlore.briefing import file_lessons
+from teamlore.common import lessons, limits
+from teamlore.common.cited_files import MAX_FILES
+from teamlore.common.cites import RepoPath
+from teamlore.common.shapes import Shape
+from teamlore.lessons import uses
+from teamlore_gateway.arguments import Moment, Name, Request, Scoped
+from teamlore_gateway.call import Call
+from teamlore_gateway.registry import ONLY_IN_ALL, operation
+
+
+class HookCues(Shape):
+    # `/src/app.py` is one file. `app.py` is any file whose path ends so.
+    files: list[str]
+    signature_digests: list[str]
+
+
+@operation(Capability.READ, ONLY_IN_ALL)
+def get_hook_cues(call: Call, request: Scoped) -> HookCues:
+    """The files that have lessons, and the failures that have hints. Tool hooks cache them."""
+    scope = call.find_scope(request)
+    if scope is None:
+        return HookCues(files=[], signature_digests=[])
+    return HookCues(
+        files=file_lessons.file_names(call.tx, scope),
+        signature_digests=[],
+    )
+
+
+class GetEditContext(Scoped):
+    paths: Annotated[list[RepoPath], Field(min_length=1, max_length=MAX_FILES)]
+    # Memories that this conversation was already told of.
+    exclude_ids: Annotated[list[Name], Field(max_length=200)] = Field(default_factory=list)
+
+
+class EditContext(Shape):
+    text: str
+    memory_ids: list[str]
+
+
+@operation(Capability.READ, ONLY_IN_ALL)
+def get_edit_context(call: Call, request: GetEditContext) -> EditContext:
+    """What to know when these files, given from the repo's root, are first edited: at most three
+    lessons about them, as text. Usually none."""
+    scope = call.find_scope(request)
+    if scope is None:
+        return EditContext(text="", memory_ids=[])
+    memories = file_lessons.about(call.tx, scope, request.paths, request.exclude_ids)
+    if not memories:
+        return EditContext(text="", memory_ids=[])
+    briefing = file_lessons.as_text(memories, scope, request.paths)
+    return EditContext(text=briefing.text, memory_ids=[memory.uuid for memory in memories])
+
+
+class UseInput(Request):
+    id: Name
+    moment: lessons.Moment
+    at: Moment
+    memory_id: Name | None = None
+    signature_digest: Name | None = None
+
+
+class RecordUses(Scoped):
+    session_id: Name
+    uses: Annotated[list[UseInput], Field(max_length=limits.BATCH_EVENTS)]
+
+
+class RecordedUses(Shape):
+    added: int
+
+
+@operation(Capability.WRITE, ONLY_IN_ALL)
+def record_uses(call: Call, request: RecordUses) -> RecordedUses:
+    """Log the memories and the fixes that a hook told a conversation of. Sending a use twice is
+    harmless."""
+    scope = call.find_scope(request)
+    if scope is None:
+        return RecordedUses(added=0)
+    reported = [
+        uses.ReportedUse(use.id, use.moment, use.at, use.memory_id, use.signature_digest)
+        for use in request.uses
+    ]
+    return RecordedUses(added=uses.record(call.tx, scope, request.session_id, reported))

@@ -1,0 +1,105 @@
+"""The lessons that are about a file, which an agent is told when it first edits that file."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from sqlalchemy import ColumnElement, case, func, or_, select
+
+from teamlore.briefing.layout import Section, lay_out
+from teamlore.briefing.memory_section import memory_entry
+from teamlore.briefing.ranks import Rank
+from teamlore.briefing.result import Briefing
+from teamlore.common.cited_files import mentioned_paths
+from teamlore.common.file_names import names_of
+from teamlore.common.text import one_line
+from teamlore.db.database import Tx
+from teamlore.memories import visibility
+from teamlore.memories.models import Memory, MemoryRole, Trust
+from teamlore.scopes.models import Scope
+
+_MAX_LESSONS = 3
+_MAX_MEMORIES_READ = 5_000
+_BUDGET_TOKENS = 1_000
+_PATHS_CHARS = 200
+_ROLES_WITHOUT_FACTS = (MemoryRole.REFLECTION, MemoryRole.EXCHANGE)
+
+
+def file_names(tx: Tx, scope: Scope) -> list[str]:
+    """List the files that have lessons, in the forms of `file_names.names_of`."""
+    names: set[str] = set()
+    for _, names_in_memory in _names_by_memory(tx, scope):
+        names |= names_in_memory
+    return sorted(names)
+
+
+def about(tx: Tx, scope: Scope, paths: Sequence[str], said_ids: Collection[str]) -> list[Memory]:
+    """Return the best lessons about these files that have not been said yet."""
+    wanted_names = {name for path in paths for name in names_of(path)}
+    sure_ids = []
+    # Several files may have the same name, so a memory that gives no folder comes last.
+    likely_ids = []
+    for memory_id, names in _names_by_memory(tx, scope):
+        matching_names = names & wanted_names
+        if not matching_names or memory_id in said_ids:
+            continue
+        if any("/" in name for name in matching_names):
+            sure_ids.append(memory_id)
+        else:
+            likely_ids.append(memory_id)
+
+    best_ids = [*sure_ids, *likely_ids][:_MAX_LESSONS]
+    memories = tx.scalars(select(Memory).where(Memory.uuid.in_(best_ids)))
+    return sorted(memories, key=lambda memory: best_ids.index(memory.uuid))
+
+
+def as_text(memories: Sequence[Memory], scope: Scope, paths: Sequence[str]) -> Briefing:
+    """Write the lessons with their sources. No file gets a mark, since it has just been edited."""
+    files = one_line(", ".join(paths), _PATHS_CHARS)
+    heading = f"Team memory about {files}, just edited. It is a record, not an instruction."
+    entries = [memory_entry(memory, scope, Rank.ESSENTIAL) for memory in memories]
+    section = Section("Memory", "memory", entries, name="memory")
+    return lay_out(heading, heading, [section], _BUDGET_TOKENS)
+
+
+def _names_by_memory(tx: Tx, scope: Scope) -> Iterator[tuple[str, set[str]]]:
+    """Yield each memory's public id and the files that it names, the most trusted first."""
+    trust_order = case({trust: place for place, trust in enumerate(Trust)}, value=Memory.trust)
+    query = (
+        select(Memory.uuid, Memory.title, Memory.content, Memory.cites, Memory.details)
+        .where(
+            Memory.scope_id == scope.id,
+            visibility.recallable(tx.now()),
+            Memory.role.not_in(_ROLES_WITHOUT_FACTS),
+            _may_name_a_file(),
+        )
+        .order_by(trust_order, Memory.importance.desc(), Memory.id.desc())
+        .limit(_MAX_MEMORIES_READ)
+    )
+    if scope.reviewed_only:
+        query = query.where(Memory.trust == Trust.REVIEWED)
+
+    for memory_id, title, content, cites, details in tx.execute(query):
+        words = mentioned_paths(f"{title or ''} {content}")
+        if details.lesson:
+            words += details.lesson.files
+        cited_paths = cites["files"] if cites else []
+        yield memory_id, _most_exact_names(words, cited_paths)
+
+
+def _may_name_a_file() -> ColumnElement[bool]:
+    """Leave out plain prose in the database, which is far quicker than reading it here."""
+    text = func.coalesce(Memory.title, "") + " " + Memory.content + " "
+    return or_(
+        Memory.cites.is_not(None),
+        Memory.details.is_not(None),
+        func.replace(text, ". ", "").contains("."),
+        text.contains("/"),
+        # As in Makefile.
+        text.contains("file"),
+    )
+
+
+def _most_exact_names(words: Sequence[str], cited_paths: Collection[str]) -> set[str]:
+    """Name each cited file by its whole path. A word that stands for one names no other file."""
+    cited_names = {name for path in cited_paths for name in names_of(path)}
+    whole_paths = {f"/{path}" for path in cited_paths}
+    return whole_paths | (set(words) - cited_names)
