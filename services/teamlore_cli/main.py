@@ -5,6 +5,7 @@ import sys
 from typing import Annotated
 
 import typer
+from typer.core import TyperCommand
 
 from teamlore import TeamloreError, __version__
 from teamlore.local import working_directory
@@ -83,8 +84,9 @@ _COMMANDS = (
     doctor.doctor,
     transfer.export,
 )
+_COMMAND_CLASSES: dict[object, type[TyperCommand]] = {ingest.ingest: ingest.IngestCommand}
 for command in _COMMANDS:
-    app.command()(command)
+    app.command(cls=_COMMAND_CLASSES.get(command))(command)
 # `import` is a Python keyword, so the function has another name.
 app.command("import")(transfer.import_)
 contextforge.register(app)

@@ -7,6 +7,7 @@ reads is described in that module.
 
 from typing import TypedDict
 
+from teamlore.common.json_types import JsonObject
 from teamlore.local.freshness import Cites
 
 
@@ -31,6 +32,7 @@ class Turn(TypedDict):
     seq: int
     role: str
     content: str
+    metadata: JsonObject
     author: str
     createdAt: str
 

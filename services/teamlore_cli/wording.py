@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+from teamlore.common.lessons import COMMITS_SESSION, INSTRUCTIONS_SESSION
 from teamlore.common.text import counted, one_line
 from teamlore_cli.replies import BrokenLink, Turn
 
@@ -17,6 +18,7 @@ _RECORD_NOUNS = {
     "vectors": ("vector", "vectors"),
     "replies": ("model reply", "model replies"),
 }
+_SHORT_COMMIT_CHARS = 8
 _MAX_SOURCE_CHARS = 300
 _MAX_QUOTE_CHARS = 600
 _QUOTE_COLUMNS = 90
@@ -42,13 +44,25 @@ def list_counts(counts: Mapping[str, Any], kinds: list[str]) -> str:
     return ", ".join(phrases)
 
 
+def git_source(turn: Turn) -> str | None:
+    """Name the commit or the instruction file that a turn is. Return None for any other turn."""
+    day = day_of(turn["createdAt"])
+    if turn["sessionId"] == COMMITS_SESSION and "commit" in turn["metadata"]:
+        commit = str(turn["metadata"]["commit"])[:_SHORT_COMMIT_CHARS]
+        return f"commit {commit}, {turn['metadata'].get('author')}, {day}"
+    if turn["sessionId"] == INSTRUCTIONS_SESSION and "path" in turn["metadata"]:
+        return f"instruction file {turn['metadata']['path']}, as of {day}"
+    return None
+
+
 def quote_turn(turn: Turn) -> str:
     """Quote a turn, indented, under a line that says who said it and where."""
     speaker = turn["author"]
     if turn["role"] != "user":
         # Such as "ana's assistant".
         speaker += f"'s {turn['role']}"
-    source = f"{speaker}, {day_of(turn['createdAt'])}, {turn['sessionId']} #{turn['seq']}"
+    place = f"{turn['sessionId']} #{turn['seq']}"
+    source = git_source(turn) or f"{speaker}, {day_of(turn['createdAt'])}, {place}"
     quote = textwrap.fill(one_line(turn["content"], _MAX_QUOTE_CHARS), _QUOTE_COLUMNS)
     return f"  {one_line(source, _MAX_SOURCE_CHARS)}:\n" + textwrap.indent(quote, "  > ")
 

@@ -129,4 +129,5 @@ def test_document_gets_advice_and_no_count_of_damage(machine, tmp_path):
     path.write_text("# Rules\n\nRun the linter.\n")
     result = machine.run("ingest", path)
     assert "is a document, not a transcript" in result.stderr
+    assert "`teamlore ingest --git`" in result.stderr
     assert "damaged" not in result.stdout + result.stderr

@@ -115,7 +115,7 @@ def test_detected_agents_are_set_up_and_only_this_repo_is_backfilled(laptop, app
 
     laptop.start_embedded_gateway()
     printed = laptop.run("setup", "--yes", cwd=app).stdout
-    assert "2 new turns in 2 sessions" in printed
+    assert printed.index("new commit") < printed.index("2 new turns in 2 sessions")
     assert (
         f"Passed over 1 transcript of {repo_key(str(namesake))} ({projects}/b/2.jsonl)" in printed
     )

@@ -1,11 +1,13 @@
 """`teamlore ingest`."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from teamlore import Client, InvalidRequest
+from teamlore import Client, Conflict, InvalidRequest
 from teamlore.common.json_types import JsonObject
 from teamlore.common.money import dollars
 from teamlore.common.text import counted
@@ -21,10 +23,41 @@ if TYPE_CHECKING:
     from teamlore_cli.capture.ingest.run import IngestRun
 
 
+class IngestCommand(TyperCommand):
+    """Lets `--git` stand without its folder, which typer has no way to declare."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        completed = list(args)
+        for position, word in enumerate(args):
+            if word == "--git" and not _starts_with_folder(args[position + 1 :]):
+                completed[position] = "--git=."
+        rest = super().parse_args(ctx, completed)
+        if not ctx.params["paths"] and ctx.params["git"] is None:
+            ctx.fail("Missing argument 'paths'.")
+        return rest
+
+
+def _starts_with_folder(words: list[str]) -> bool:
+    """Tell whether the first word is meant as a folder, and is no option or transcript."""
+    if not words or words[0].startswith("-"):
+        return False
+    # `Path.is_file` would raise if permission is denied.
+    return not os.path.isfile(words[0])  # noqa: PTH113
+
+
 def ingest(
     paths: Annotated[
-        list[Path], typer.Argument(help="Transcripts, or folders that hold them.", readable=False)
-    ],
+        list[Path] | None,
+        typer.Argument(help="Transcripts, or folders that hold them.", readable=False),
+    ] = None,
+    git: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="[FOLDER]",
+            help="Read a checkout's commits and instruction files. Default: this checkout.",
+            readable=False,
+        ),
+    ] = None,
     repo: Annotated[
         str | None,
         typer.Option(
@@ -45,15 +78,20 @@ def ingest(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
+    from teamlore_cli.capture.ingest.git.upload import GitUploader
     from teamlore_cli.capture.ingest.run import IngestRun, cache_briefings
     from teamlore_cli.capture.ingest.watching import Watcher
 
+    paths = paths or []
+    if watch and not paths:
+        raise InvalidRequest("--watch follows transcripts, and none is named.")
     if watch and (dry_run or as_json):
         raise InvalidRequest("--watch cannot go with --dry-run or --json.")
     client = CommandClient()
     repo_key = optional_repo(repo)
     budget_usd = None if budget is None else parse_usd(budget)
-    run = IngestRun(client, paths, repo_key)
+    git_uploader = None if git is None else GitUploader(client, git, repo_key)
+    run = IngestRun(client, paths, repo_key, git=git_uploader)
     # Made before the upload, so that turns added during the upload are noticed.
     watcher = Watcher(paths, run.discovery.files) if watch else None
 
@@ -80,16 +118,32 @@ ingest.__doc__ = (
 )
 
 
-def backfill(transcripts: list[Path]) -> None:
-    """Ingest a repo's past transcripts, except where they move to a repo that is not set up."""
+def backfill(root: Path, transcripts: list[Path]) -> None:
+    """Ingest a checkout's git history, and then its past transcripts.
+
+    Turns that move to a repo which is not set up are left out.
+    """
     from teamlore_cli.capture.ingest.run import IngestRun, cache_briefings
 
     client = CommandClient()
+    _backfill_git(client, root)
     run = IngestRun(client, transcripts, repo=None, only_set_up=True)
     report = _upload(client, run, wait=False, as_json=False)
     cache_briefings(report.repos)
     if report.errors:
         raise typer.Exit(1)
+
+
+def _backfill_git(client: Client, root: Path) -> None:
+    from teamlore_cli.capture.ingest.git.upload import GitUploader
+    from teamlore_cli.capture.ingest.run import IngestRun
+
+    try:
+        run = IngestRun(client, [], repo=None, git=GitUploader(client, root, repo=None))
+        _upload(client, run, wait=False, as_json=False)
+    except Conflict as error:
+        # Git failed, or the gateway is too old. The transcripts can be read all the same.
+        output.warn(error.message)
 
 
 def _upload(client: Client, run: "IngestRun", *, wait: bool, as_json: bool) -> "IngestReport":

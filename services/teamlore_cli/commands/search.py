@@ -12,7 +12,7 @@ from teamlore_cli import output
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 from teamlore_cli.replies import Checkpoint, Memory, Proposal, Turn
-from teamlore_cli.wording import day_of
+from teamlore_cli.wording import day_of, git_source
 
 _SEARCHED_TYPES = ("memory", "checkpoint", "candidate", "evidence")
 _MAX_HEADING_CHARS = 400
@@ -88,6 +88,8 @@ def _origin(hit: Hit) -> str:
         name = f"candidate {proposal['id']} (unreviewed)"
         return f"{name}, {proposal['author']}, {day_of(proposal['createdAt'])}"
     turn = hit["evidence"]
+    if source := git_source(turn):
+        return source
     name = f"{turn['role']} turn {turn['sessionId']} #{turn['seq']}"
     return f"{name}, {turn['author']}, {day_of(turn['createdAt'])}"
 

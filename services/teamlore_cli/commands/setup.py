@@ -161,10 +161,12 @@ def _offer_backfill(root: Path, agents: Sequence[AgentSpec], *, yes: bool) -> No
     transcripts = transcripts_by_repo.pop(repo, [])
     _print_passed_over(transcripts_by_repo)
     if not transcripts:
+        output.say("To start from this repo's commit messages, run `teamlore ingest --git`.")
         return
 
-    if yes or _confirm(f"Read {counted(len(transcripts), 'past transcript')} of {repo} as well?"):
-        backfill(transcripts)
+    past = counted(len(transcripts), "past transcript")
+    if yes or _confirm(f"Read {past} of {repo} as well, and its commits and instruction files?"):
+        backfill(root, transcripts)
     else:
         output.say("Past transcripts were left alone. `teamlore setup` offers them again.")
 

@@ -15,15 +15,6 @@ from teamlore_cli.notes.results import MirrorCounts
 # Starts the comment that `pulling` puts in each section it copies from the team's memory.
 FROM_THE_TEAM = "<!-- @teamlore: "
 
-# The first of these that exists is the default branch.
-_DEFAULT_BRANCHES = (
-    "refs/remotes/origin/HEAD",
-    "refs/remotes/origin/main",
-    "refs/remotes/origin/master",
-    "refs/heads/main",
-    "refs/heads/master",
-    "refs/heads/trunk",
-)
 # The mode of a file in a git tree is 100644 or 100755. That of a symbolic link is 120000.
 _REGULAR_FILE_MODE_PREFIX = "100"
 _ID_CHARS = 100
@@ -58,18 +49,13 @@ class _CommittedFile(NamedTuple):
 
 
 def last_change(root: str) -> str | None:
-    """Return the default branch's last commit to the notes, if there is one.
-
-    The remote's branch is preferred, since unpushed commits are not shared with the team yet.
-    """
-    listing = checkout.git(root, "for-each-ref", "--format=%(refname)", *_DEFAULT_BRANCHES) or ""
-    existing = listing.split()
-    for branch in _DEFAULT_BRANCHES:
-        if branch in existing:
-            return checkout.git(
-                root, "log", "-1", "--first-parent", "--format=%H", branch, "--", FOLDER_NAME
-            )
-    return None
+    """Return the default branch's last commit to the notes, if there is one."""
+    branch = checkout.default_branch(root)
+    if branch is None:
+        return None
+    return checkout.git(
+        root, "log", "-1", "--first-parent", "--format=%H", branch, "--", FOLDER_NAME
+    )
 
 
 def send(root: str, commit: str, connection: Connection) -> MirrorCounts:

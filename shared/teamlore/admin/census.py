@@ -31,9 +31,10 @@ def count_rows(tx: Tx, scope_ids: ScopeIds) -> RowCounts:
     def count(scope_column: InstrumentedAttribute[int]) -> int:
         return tx.execute(select(func.count()).where(scope_column.in_(scope_ids))).scalar_one()
 
+    is_counted = Session.scope_id.in_(scope_ids) & ~IS_GIT_FEED
     # Sequence numbers have no gaps, so the events themselves need not be read.
-    events = tx.scalar(select(func.sum(EVENT_COUNT)).where(Session.scope_id.in_(scope_ids)))
-    sessions = select(func.count()).where(Session.scope_id.in_(scope_ids), ~IS_GIT_FEED)
+    events = tx.scalar(select(func.sum(EVENT_COUNT)).where(is_counted))
+    sessions = select(func.count()).where(is_counted)
     return RowCounts(
         scopes=count(Scope.id),
         sessions=tx.execute(sessions).scalar_one(),

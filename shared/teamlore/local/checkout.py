@@ -12,6 +12,15 @@ _QUERY_TIMEOUT_SECONDS = 10
 _COMMAND_TIMEOUT_SECONDS = 600
 # Git sets these inside its hooks. If inherited, they would make every folder look like that repo.
 _REMOVED_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+# The first of these that exists is the default branch.
+_DEFAULT_BRANCHES = (
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+    "refs/heads/trunk",
+)
 
 
 def repo_key(folder: str) -> str:
@@ -52,6 +61,19 @@ def key_of_folder(folder: object) -> str:
 def current_branch(folder: str) -> str | None:
     """Return the branch that is checked out, or None if HEAD is detached."""
     return git(folder, "symbolic-ref", "--quiet", "--short", "HEAD")
+
+
+def default_branch(folder: str) -> str | None:
+    """Return the default branch's full ref, if there is one.
+
+    The remote's branch is preferred, since unpushed commits are not shared with the team yet.
+    """
+    listing = git(folder, "for-each-ref", "--format=%(refname)", *_DEFAULT_BRANCHES) or ""
+    existing = listing.split()
+    for branch in _DEFAULT_BRANCHES:
+        if branch in existing:
+            return branch
+    return None
 
 
 def head_commit(folder: str) -> str | None:

@@ -12,6 +12,7 @@ from teamlore.common.shapes import Shape
 from teamlore.common.text import counted
 from teamlore_cli.agents import titles_with_transcripts
 from teamlore_cli.capture.ingest.discovery import Discovery
+from teamlore_cli.capture.ingest.git.report import GitReport
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Skip
 
@@ -24,8 +25,9 @@ _SKIP_NOUNS = {
 }
 _DOCUMENT_SUFFIXES = (".md", ".mdc", ".markdown", ".rst", ".txt")
 _DOCUMENT_ADVICE = (
-    "Agents read files such as CLAUDE.md by themselves. To share other notes, keep them in the "
-    "folder that `teamlore notes init` makes, or have your agent store them with `remember`."
+    "`teamlore ingest --git` reads a repo's instruction files, such as CLAUDE.md. To share other "
+    "notes, keep them in the folder that `teamlore notes init` makes, or have your agent store "
+    "them with `remember`."
 )
 
 
@@ -104,14 +106,25 @@ class IngestReport(Shape):
     warnings: list[str]
     errors: list[str]
     files: list[FileReport]
+    git: GitReport | None = Field(default=None, exclude_if=lambda value: value is None)
     # At most one of these is set, and the others are left out of the JSON.
     estimate: JsonObject | None = Field(default=None, exclude_if=lambda value: value is None)
     batch: JsonObject | None = Field(default=None, exclude_if=lambda value: value is None)
     jobs: JsonObject | None = Field(default=None, exclude_if=lambda value: value is None)
 
+    def add_git(self, git: GitReport) -> None:
+        self.git = git
+        self.added += git.commits + git.instruction_files
+        self.duplicates += git.duplicates
+        self.repos = sorted({*self.repos, git.repo})
+        self.warnings += git.warnings
+
     def summary(self) -> list[str]:
         """Return the lines for a person: what each repo got, and what was left out."""
-        lines = [self._summary_of_repo(repo) for repo in self.repos]
+        lines = self.git.summary() if self.git else []
+        for repo in self.repos:
+            if any(repo in file.by_repo for file in self.files):
+                lines.append(self._summary_of_repo(repo))
         skips = [
             counted(self.skipped[kind], noun)
             for kind, noun in _SKIP_NOUNS.items()

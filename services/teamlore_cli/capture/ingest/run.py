@@ -14,6 +14,7 @@ from teamlore.local.connection import Connection
 from teamlore_cli.capture import briefings
 from teamlore_cli.capture.ingest import ordering
 from teamlore_cli.capture.ingest.discovery import discover
+from teamlore_cli.capture.ingest.git.upload import GitUploader
 from teamlore_cli.capture.ingest.progress import ReadFile, read_with_progress
 from teamlore_cli.capture.ingest.reports import IngestReport, combine
 from teamlore_cli.capture.ingest.upload import TranscriptUploader
@@ -25,13 +26,20 @@ class IngestRun:
     """Finds the transcripts when it is created, and then uploads or surveys them."""
 
     def __init__(
-        self, client: Client, paths: Sequence[Path], repo: str | None, *, only_set_up: bool = False
+        self,
+        client: Client,
+        paths: Sequence[Path],
+        repo: str | None,
+        *,
+        git: GitUploader | None = None,
+        only_set_up: bool = False,
     ) -> None:
         """`only_set_up` is as for `Filing`."""
         self._only_set_up = only_set_up
         self._client = client
         self._paths = paths
         self._repo = repo
+        self._git = git
         self._workload = Workload()
         self.discovery = discover(paths)
 
@@ -39,24 +47,34 @@ class IngestRun:
         """Create the batch that caps what this run spends, and return its id."""
         # Repeating the command gives the same key and batch, so one cap covers all its runs.
         real_paths = sorted(os.path.realpath(path) for path in self._paths)
+        if self._git:
+            real_paths.append(self._git.root)
         key = digest(storable(canonical_json([real_paths, self._repo, platform.node()])))
         batch_id: str = self._client.call("create_batch", budgetUsd=budget_usd, key=key)["id"]
         return batch_id
 
     def upload(self, batch_id: str | None) -> IngestReport:
+        # Git goes first, so that the instruction files are known when the turns are read.
+        git_report = self._git.upload(batch_id) if self._git else None
         files = self.discovery.files
         if batch_id:
             # Jobs start while the upload goes on, so the budget is spent on the first files.
             files = ordering.newest_first(files)
         uploader = TranscriptUploader(self._repo, batch_id, only_set_up=self._only_set_up)
-        return self._read(files, uploader.upload)
+        report = self._read(files, uploader.upload)
+        if git_report:
+            report.add_git(git_report)
+        return report
 
     def survey(self) -> IngestReport:
         """Report what an upload would do, and store nothing."""
         uploader = TranscriptUploader(self._repo)
-        return self._read(
+        report = self._read(
             self.discovery.files, lambda path, _: uploader.survey(path, self._workload)
         )
+        if self._git:
+            report.add_git(self._git.survey())
+        return report
 
     def estimate(self) -> JsonObject:
         """Ask the gateway what it would cost to distill what `survey` found."""

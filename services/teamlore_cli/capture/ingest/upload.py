@@ -6,9 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
-
-from teamlore import Conflict, Forbidden, NotFound, Unavailable
+from teamlore import Conflict, Forbidden, NotFound
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.local.connection import Connection
@@ -16,6 +14,7 @@ from teamlore_cli import paging
 from teamlore_cli.capture.ingest import healing
 from teamlore_cli.capture.ingest.filed_reading import FiledReading
 from teamlore_cli.capture.ingest.reports import FileReport
+from teamlore_cli.capture.ingest.retrying import call_with_retries
 from teamlore_cli.capture.ingest.workload import Workload
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.transcripts.batching import Batch, batches
@@ -24,9 +23,6 @@ from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.locations import can_be_read_again
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.client import CommandClient
-
-_MAX_ATTEMPTS = 3
-_FIRST_PAUSE_SECONDS = 0.5
 
 
 class _SessionCounts(NamedTuple):
@@ -205,11 +201,4 @@ class TranscriptUploader:
         return _SessionCounts(stored, distilled=stored - status["eventsSinceLastCheckpoint"])
 
     def _call(self, operation: str, arguments: JsonObject) -> Any:
-        """Call an operation, with retries in case the gateway restarts. All are idempotent."""
-        retrying = Retrying(
-            retry=retry_if_exception_type(Unavailable),
-            stop=stop_after_attempt(_MAX_ATTEMPTS),
-            wait=wait_exponential(_FIRST_PAUSE_SECONDS),
-            reraise=True,
-        )
-        return retrying(self._client.call, operation, arguments)
+        return call_with_retries(self._client, operation, arguments)

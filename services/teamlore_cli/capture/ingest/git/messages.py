@@ -1,0 +1,42 @@
+"""Make a commit's message fit to be shared: no secrets, trailers or e-mail addresses."""
+
+import re
+
+from teamlore.common.redaction import redact
+from teamlore.common.text import shorten
+
+_MAX_CHARS = 8_000
+# Redacting comes before the last cut, which could otherwise leave half of a secret.
+_MAX_REDACTED_CHARS = 10 * _MAX_CHARS
+
+# Git takes any `Word: text` for a trailer, but "Reason: it lost data" is what we are after.
+_TRAILER = re.compile(
+    r"""
+    ^(?:
+        [ \t]* (?: [\w-]+-(?:by|with) | cc ) :.*                # Signed-off-by: Ana
+      | (?: \w+-[\w-]+ | fixes | closes | refs | link ) :[ ]\S+ # Change-Id: I8f2c
+      | \(cherry[ ]picked[ ]from[ ]commit[ ]\w+\)
+      | \W{0,3} generated[ ]with[ ]\[.*                         # An agent's signature
+    )[ \t]*$\n?
+    """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_ADDRESS = re.compile(
+    r"""
+    <? (?<![\w.+-])
+    (?!git@)                    # A remote's URL
+    [\w.+-]{1,64} (?:\[bot\])? @
+    (?! v?\d+\.\d | \dx\. )     # react@18.2.0-rc.next, icon@2x.png
+    (?:[\w-]+\.)+ [A-Za-z]{2,} >?
+    """,
+    re.VERBOSE,
+)
+_BLANK_LINES = re.compile(r"\n{3,}")
+
+
+def cleaned(message: str) -> str:
+    subject, _, body = redact(message[:_MAX_REDACTED_CHARS]).partition("\n")
+    text = f"{subject}\n{_TRAILER.sub('', body)}"
+    text = _ADDRESS.sub("[e-mail]", text)
+    text = _BLANK_LINES.sub("\n\n", text)
+    return shorten(text.strip(), _MAX_CHARS)
