@@ -5,7 +5,7 @@ reply has more keys than are listed, and `--json` prints them all. A reply that 
 reads is described in that module.
 """
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from teamlore.common.json_types import JsonObject
 from teamlore.local.freshness import Cites
@@ -160,6 +160,11 @@ class Spend(TypedDict):
     todayUsd: float
 
 
+class LessonState(TypedDict):
+    judge: str | None
+    unjudgedParagraphs: int
+
+
 class Status(TypedDict):
     healthy: bool
     problems: list[str]
@@ -172,6 +177,8 @@ class Status(TypedDict):
     undistilledSessions: int
     embeddings: Embeddings
     distiller: str
+    # An older gateway leaves it out.
+    lessons: NotRequired[LessonState]
     spend: Spend
 
 

@@ -70,7 +70,7 @@ def fill(lore):
         session = tx.get_one(Session, 1)
         owners = {"scope_id": session.scope_id}
         tx.add(Use(uuid="u1", conversation="s1", moment="task", **owners))
-        text = {"voice": "person", "text": "Feed it once.", "score": 0.5}
+        text = {"voice": "person", "text": "Feed it once.", "context": "", "score": 0.5}
         tx.add(KeptParagraph(session_id=session.id, seq=1, position=9, **owners, **text))
     lore.runner.claim(lore.submit_distill("Count the zebras.", session="running"))
 

@@ -12,7 +12,7 @@ from teamlore_cli.capture import conversations
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson
-from teamlore_cli.replies import Embeddings, Status
+from teamlore_cli.replies import Embeddings, LessonState, Status
 from teamlore_cli.waiting import is_busy, wait_for_jobs
 
 _LABEL_WIDTH = 13
@@ -78,8 +78,22 @@ def _rows(report: Status) -> list[tuple[str, str]]:
         ("Embeddings", _describe_embeddings(report["embeddings"])),
         ("Spend today", dollars(report["spend"]["todayUsd"])),
     ]
+    if "lessons" in report:
+        rows.append(("Judge", _describe_judge(report["lessons"])))
     rows.extend(("Problem", problem) for problem in report["problems"])
     return rows
+
+
+def _describe_judge(lessons: LessonState) -> str:
+    waiting = counted(lessons["unjudgedParagraphs"], "promising paragraph")
+    if lessons["judge"]:
+        return f"{lessons['judge']}, with {waiting} to read"
+    if lessons["unjudgedParagraphs"] == 0:
+        return "none"
+    return (
+        f"none. A model would turn {waiting} into lessons that stand alone, and drop the junk. "
+        "`teamlore setup` offers your own agent, or set TEAMLORE_LESSON_MODEL."
+    )
 
 
 def _describe_embeddings(embeddings: Embeddings) -> str:

@@ -13,6 +13,7 @@ from teamlore.jobs.backlog import Tally
 from teamlore.jobs.kinds import QUEUES, Queue
 from teamlore.jobs.models import JobStatus
 from teamlore.jobs.payloads import Embed
+from teamlore.lessons import judging
 from teamlore.search import embeddings
 from teamlore.spend import budgets
 from teamlore.spend.catalog import BY_RULES, chat_model
@@ -110,6 +111,20 @@ class Spend(Shape):
     month_usd: float
 
 
+class LessonState(Shape):
+    # The model's name, or None if the filter's best paragraphs are proposed as they are.
+    judge: str | None
+    unjudged_paragraphs: int
+
+    @classmethod
+    def of(cls, call: Call) -> Self:
+        model = chat_model(call.settings, "lesson")
+        return cls(
+            judge=model.name if model else None,
+            unjudged_paragraphs=judging.count_unjudged(call.tx, call.visible_scope_ids),
+        )
+
+
 class StatusReport(Shape):
     healthy: bool
     problems: list[str]
@@ -123,6 +138,7 @@ class StatusReport(Shape):
     undistilled_sessions: int
     embeddings: EmbeddingState
     distiller: str
+    lessons: LessonState
     spend: Spend
 
 
@@ -157,6 +173,7 @@ def status(call: Call, request: Request) -> StatusReport:
         undistilled_sessions=census.count_undistilled_sessions(call.tx, call.visible_scope_ids),
         embeddings=embedding_state,
         distiller=distill_model.name if distill_model else BY_RULES,
+        lessons=LessonState.of(call),
         spend=Spend(
             today_usd=budgets.spent_usd(call.tx, call.principal, budgets.DAY),
             month_usd=budgets.spent_usd(call.tx, call.principal, budgets.MONTH),

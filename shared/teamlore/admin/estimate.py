@@ -1,5 +1,6 @@
 """What a backfill will cost, worked out without calling a provider."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from teamlore.checkpoints import model_distiller
 from teamlore.checkpoints.rules.suggestions import MAX_SUGGESTIONS
 from teamlore.common.money import Price, usd
 from teamlore.common.shapes import Shape
+from teamlore.jobs.payloads import Judge
+from teamlore.lessons import judge
 from teamlore.providers import structured
 from teamlore.review import model_audit
 from teamlore.settings import Settings
@@ -15,6 +18,9 @@ from teamlore.spend import catalog
 _BYTES_PER_TOKEN = 4
 _TYPICAL_REPLY_TOKENS = 400
 _TYPICAL_VERDICT_TOKENS = 60
+# How much of a history's text the judge reads, and how much it writes for what it reads.
+_TYPICAL_SHARE_JUDGED = 0.2
+_TYPICAL_SHARE_WRITTEN = 0.2
 
 
 class Estimate(Shape):
@@ -58,7 +64,7 @@ class _Cost(NamedTuple):
 
 
 def estimate(settings: Settings, windows: int, turns: int, text_bytes: int) -> Estimate:
-    """Estimate the cost of distilling, auditing and embedding so much text.
+    """Estimate the cost of distilling, auditing, judging and embedding so much text.
 
     Expected: 4 bytes a token, replies of typical length, and one candidate in each window.
 
@@ -71,10 +77,13 @@ def estimate(settings: Settings, windows: int, turns: int, text_bytes: int) -> E
         costs.append(_distill_cost(backfill, distiller.price))
     if auditor := catalog.chat_model(settings, "audit"):
         costs.append(_audit_cost(backfill, auditor.price))
+    if judge_model := catalog.chat_model(settings, "lesson"):
+        costs.append(_judge_cost(backfill, judge_model))
     if embedder := catalog.embedding_model(settings):
         costs.append(_embedding_cost(backfill, embedder.price))
+    named_model = distiller or judge_model
     return Estimate(
-        model=distiller.name if distiller else None,
+        model=named_model.name if named_model else None,
         input_tokens=backfill.typical_input_tokens,
         expected_usd=usd(sum(cost.expected for cost in costs)),
         worst_case_usd=usd(sum(cost.worst for cost in costs)),
@@ -104,6 +113,27 @@ def _audit_cost(backfill: _Backfill, price: Price) -> _Cost:
     return _Cost(
         expected=price.cost(typical_tokens, backfill.windows * _TYPICAL_VERDICT_TOKENS),
         worst=price.cost(worst.input_tokens, worst.output_tokens),
+    )
+
+
+def _judge_cost(backfill: _Backfill, model: catalog.Model) -> _Cost:
+    """Expect full batches. At worst every paragraph is kept, and each window gets a call."""
+    batch_bytes = Judge().max_chars
+    overhead_bytes = judge.PROMPT.overhead_bytes + int(batch_bytes * judge.KNOWN_SHARE)
+
+    read_bytes = int(backfill.text_bytes * _TYPICAL_SHARE_JUDGED)
+    calls = math.ceil(read_bytes / batch_bytes)
+    # The first call has no known lessons to read.
+    known_bytes = max(calls - 1, 0) * overhead_bytes
+    input_tokens = (read_bytes + judge.PROMPT.overhead_bytes + known_bytes) // _BYTES_PER_TOKEN
+    output_tokens = int(read_bytes * _TYPICAL_SHARE_WRITTEN) // _BYTES_PER_TOKEN
+
+    # A paragraph may be sent with a context and a frame that are as long as it is.
+    max_bytes = 3 * backfill.text_bytes + backfill.windows * overhead_bytes
+    worst = structured.worst_with_repair(max_bytes, backfill.windows, model.max_reply_tokens)
+    return _Cost(
+        expected=model.price.cost(input_tokens, output_tokens),
+        worst=model.price.cost(worst.input_tokens, worst.output_tokens),
     )
 
 

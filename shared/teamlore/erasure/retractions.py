@@ -1,14 +1,18 @@
-"""Drop the waiting proposals that rest only on turns which no longer count."""
+"""Drop what no person has approved, and rests only on turns which no longer count."""
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
-from teamlore.db.database import Tx
+from teamlore.db.database import Tx, in_batches
 from teamlore.erasure.deletion import Deleter
 from teamlore.evidence import sessions, withdrawals
 from teamlore.evidence.models import Event, Session
-from teamlore.review.models import Proposal, ProposalStatus, Sighting
+from teamlore.lessons.models import KeptParagraph
+from teamlore.lessons.store import AUTOMATIC
+from teamlore.memories import store as memories
+from teamlore.memories.models import Memory, Trust
+from teamlore.review.models import LESSON, Proposal, ProposalStatus, Sighting
 
 
 def apply_rewinds(tx: Tx, session: Session, window: Sequence[Event]) -> None:
@@ -21,19 +25,38 @@ def apply_rewinds(tx: Tx, session: Session, window: Sequence[Event]) -> None:
 
 
 def retract(tx: Tx, session: Session, event_ids: Collection[str]) -> None:
-    """Stop these turns of a locked session from supporting any waiting proposal."""
+    """Stop these turns of a locked session from supporting a proposal or a derived lesson."""
     retracted = set(event_ids)
     for sighting in tx.scalars(select(Sighting).filter_by(session_id=session.id)).all():
         if retracted.issuperset(sighting.source_event_ids):
             tx.delete(sighting)
 
-    waiting = select(Proposal).filter_by(session_id=session.id, status=ProposalStatus.PENDING)
+    seqs = select(Event.seq).filter_by(session_id=session.id)
+    paragraphs = delete(KeptParagraph).filter_by(session_id=session.id)
+    for some_ids in in_batches(retracted):
+        their_seqs = seqs.where(Event.external_id.in_(some_ids))
+        tx.execute_and_count(paragraphs.where(KeptParagraph.seq.in_(their_seqs)))
+
+    is_from_turns = Proposal.checkpoint_id.is_not(None) | (Proposal.candidate_type == LESSON)
+    of_session = select(Proposal).filter_by(session_id=session.id).where(is_from_turns)
     unsupported = [
         proposal
-        for proposal in tx.scalars(waiting.where(Proposal.checkpoint_id.is_not(None))).all()
+        for proposal in tx.scalars(of_session).all()
         if retracted.issuperset(proposal.source_event_ids) and not _was_repeated(tx, proposal)
     ]
-    Deleter(tx, session.scope_id).delete_proposals(unsupported)
+    waiting = [proposal for proposal in unsupported if proposal.status == ProposalStatus.PENDING]
+    Deleter(tx, session.scope_id).delete_proposals(waiting)
+    for proposal in unsupported:
+        if proposal.memory_id:
+            _retire_if_unreviewed(tx, proposal.memory_id, session.scope_id)
+
+
+def _retire_if_unreviewed(tx: Tx, memory_id: int, scope_id: int) -> None:
+    memories.lock_scope(tx, scope_id)
+    memory = tx.get_one(Memory, memory_id)
+    if memory.trust == Trust.DERIVED:
+        reason = "The turns that it came from were taken back."
+        memories.deactivate(tx, memory, author=AUTOMATIC.name, reason=reason)
 
 
 def _was_repeated(tx: Tx, proposal: Proposal) -> bool:

@@ -35,6 +35,7 @@ JOB_KINDS = (
     JobKind("audit", ResourceClass.IO, model_roles=("audit",)),
     JobKind("embed", ResourceClass.CPU),
     JobKind("learn", ResourceClass.CPU),
+    JobKind("judge", ResourceClass.IO, model_roles=("lesson",)),
     JobKind("consolidate", ResourceClass.IO, model_roles=("distill", "sleep")),
     JobKind("sleep", ResourceClass.IO, model_roles=("sleep",)),
 )

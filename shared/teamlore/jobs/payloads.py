@@ -44,6 +44,14 @@ class Learn(Payload):
     kind = "learn"
 
 
+class Judge(Payload):
+    """Write lessons from the next paragraphs of the job's scope and batch."""
+
+    kind = "judge"
+    # How much text one call may read. A model that cannot manage it is given less.
+    max_chars: int = 120_000
+
+
 class Embed(Payload):
     """Embed the next chunks of the job's scope."""
 

@@ -32,6 +32,7 @@ class KeptParagraph(Base):
     # A `paragraphs.Voice`.
     voice: Mapped[str]
     text: Mapped[str]
+    context: Mapped[str]
     # From 0 to 1: how likely the ranker thinks it is to state a lesson.
     score: Mapped[float]
     judged_at: Mapped[datetime | None]

@@ -21,8 +21,7 @@ _MAX_TYPED_CHARS = 1_500
 _CARRIED_PLAN = re.compile(r"\s*Implement the following plan", re.IGNORECASE)
 # What marks a prompt as copied from elsewhere: a Markdown heading, a table, HTML or bold text.
 _COPIED_LAYOUT = re.compile(r"^#{1,6} \S|^\|.*\|$|</\w+>|\*\*\w[^*\n]+\*\*", re.MULTILINE)
-# The kind of event that holds a commit's message.
-COMMIT_KIND = "commit_message"
+_SECTION_START = re.compile(r"\n(?=##+ )")
 
 
 class Voice(StrEnum):
@@ -61,7 +60,18 @@ def paragraphs_in(turns: Sequence[Event]) -> Iterator[Paragraph]:
             yield Paragraph(turn, voice, text, position, len(texts), before, after)
 
 
-def split(message: str) -> Iterator[str]:
+def rules_in(document: str) -> list[str]:
+    """Cut an instruction file into its lines of prose, each of which is usually one rule."""
+    rules = []
+    # `lines_of` skips the middle of a long text, so it is given a section at a time.
+    for section in _SECTION_START.split(document):
+        for line in prose.lines_of(section):
+            if line.kind != "heading" and len(line.text) >= _MIN_CHARS:
+                rules += _packed(prose.sentences(line.text), MAX_CHARS)
+    return rules
+
+
+def _split(message: str) -> Iterator[str]:
     """Cut a message's prose into texts of at most `MAX_CHARS`, at the ends of sentences."""
     for passage in prose.passages_of(prose.lines_of(message)):
         if passage.items:
@@ -75,7 +85,7 @@ def _voice_of(turn: Event) -> Voice | None:
     details = turn.details or {}
     if details.get("scripted") or quotes_teamlore(turn.content):
         return None
-    if turn.kind == COMMIT_KIND:
+    if details.get("commitMessage"):
         return Voice.COMMIT
     if turn.role == EventRole.ASSISTANT:
         return Voice.PLAN if details.get("proposal") else Voice.AGENT
@@ -95,7 +105,7 @@ def _texts_of(turn: Event, voice: Voice) -> list[str]:
     if voice in (Voice.PERSON, Voice.COMMIT):
         # Lines that one person wrote in one go often qualify each other, so they stay together.
         return _packed(prose.sentences(_prose_of(turn.content)), MAX_CHARS)
-    return list(split(turn.content))
+    return list(_split(turn.content))
 
 
 def _texts_of_answer(answer: facts.Answered) -> list[str]:

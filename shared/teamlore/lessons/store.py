@@ -81,6 +81,19 @@ def find_by_text(tx: Tx, scope_id: int, text: str) -> Proposal | None:
     return tx.scalar(same_text.order_by(Proposal.id.desc()).limit(1))
 
 
+def is_new(tx: Tx, scope_id: int, text: str) -> bool:
+    """Say whether no memory has this text, and no proposal that still counts has ever had it."""
+    earlier = find_by_text(tx, scope_id, text)
+    if earlier and earlier.status != ProposalStatus.SKIPPED:
+        return False
+    return memories.find_same_text(tx, scope_id, text) is None
+
+
+def set_aside(tx: Tx, proposal: Proposal, reason: str) -> None:
+    """Take a pending lesson out of the inbox, without rejecting it."""
+    decisions.decline(tx, proposal, ProposalStatus.SKIPPED, AUTOMATIC, reason)
+
+
 def add_sightings(tx: Tx, proposal: Proposal, turns: Sequence[Event]) -> None:
     """Record that these turns state a proposal's lesson too. Each conversation counts once."""
     by_session = sorted(turns, key=lambda turn: turn.session_id)

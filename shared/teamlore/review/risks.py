@@ -48,6 +48,13 @@ def wording_risks(content: str) -> list[str]:
     return [code for code, pattern in _PATTERNS.items() if pattern.search(text)]
 
 
+def is_unsafe(content: str) -> bool:
+    """Say whether a text holds a secret or an address, or tries to give an agent orders."""
+    return any(
+        code in SENSITIVE or code == "instruction_injection" for code in wording_risks(content)
+    )
+
+
 def reads_as_an_order(value: object) -> bool:
     """Say whether a text, or any text inside a JSON value, tries to give an agent orders."""
     if isinstance(value, str):

@@ -35,6 +35,7 @@ def upgrade() -> None:
         sa.Column("scope_id", _INT, sa.ForeignKey("scopes.id"), nullable=False),
         sa.Column("voice", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("context", sa.Text(), nullable=False),
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("judged_at", _TIME),
     )

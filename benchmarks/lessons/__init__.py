@@ -1,0 +1,1 @@
+"""Train the filter for lessons, and measure what teamlore learns."""

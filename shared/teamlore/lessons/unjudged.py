@@ -1,0 +1,141 @@
+"""With no model to judge them, propose the filter's best paragraphs as they were said."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+
+from teamlore.common.cited_files import mentioned_paths
+from teamlore.common.lessons import LessonKind
+from teamlore.db.database import Tx
+from teamlore.evidence.models import Session
+from teamlore.jobs.ledger import JobOptions
+from teamlore.lessons import agreement, known, store
+from teamlore.lessons.filtering import Kept
+from teamlore.lessons.known import Known, Standing
+from teamlore.lessons.likeness import Likeness
+from teamlore.lessons.paragraphs import Voice
+from teamlore.memories.details import LessonDetails
+from teamlore.review import risks
+from teamlore.review.models import Proposal, ProposalStatus
+
+MIN_SCORE = 0.16
+SAME_SUBJECT = 0.7
+# Most of these proposals are not worth keeping, so the inbox takes only so many.
+_INBOX_LIMIT = 90
+_BUSY_INBOX_LIMIT = 170
+_BUSY_REPO_CONVERSATIONS = 100
+_DISPLACED = "A more promising paragraph took its place."
+_KINDS_BY_VOICE = {
+    Voice.PERSON: LessonKind.CONVENTION,
+    Voice.AGENT: LessonKind.PITFALL,
+    Voice.PLAN: LessonKind.DECISION,
+    Voice.COMMIT: LessonKind.DECISION,
+}
+_REASONS_BY_VOICE = {
+    Voice.PERSON: "A person said this",
+    Voice.AGENT: "An agent said this",
+    Voice.PLAN: "A plan said this",
+    Voice.COMMIT: "A commit's message said this",
+}
+
+
+def worth_proposing(kept: Sequence[Kept]) -> list[Kept]:
+    """Pick the paragraphs that may enter the inbox, best first."""
+    good = [
+        paragraph
+        for paragraph in kept
+        if paragraph.score >= MIN_SCORE and not risks.is_unsafe(paragraph.text)
+    ]
+    return sorted(good, key=lambda paragraph: paragraph.score, reverse=True)
+
+
+class Inbox:
+    """The proposals of one scope, whose lock the caller holds."""
+
+    def __init__(self, tx: Tx, scope_id: int, likeness: Likeness, options: JobOptions) -> None:
+        self._tx = tx
+        self._scope_id = scope_id
+        self._likeness = likeness
+        self._options = options
+        self._known = known.load(tx, scope_id)
+        # The proposals that a better paragraph may displace, by id.
+        unjudged_ids = [entry.proposal_id for entry in self._known if entry.is_unjudged]
+        unjudged = tx.scalars(select(Proposal).where(Proposal.id.in_(unjudged_ids)))
+        self._unjudged = {proposal.id: proposal for proposal in unjudged}
+        self._limit = _inbox_limit(tx, scope_id)
+
+    def offer(self, paragraph: Kept) -> bool:
+        """Propose a paragraph if it is new and good enough, and say whether it was."""
+        alike = self._on_same_subject(paragraph)
+        for entry in alike:
+            if agreement.count(self._tx, entry, paragraph, self._likeness):
+                return False
+        if alike and not self._take_place_of(alike, paragraph):
+            return False
+
+        text = _with_context(paragraph)
+        if not store.is_new(self._tx, self._scope_id, text) or not self._make_room(paragraph):
+            return False
+        proposal = store.propose(self._tx, self._scope_id, _lesson(paragraph, text), self._options)
+        self._known.append(known.of_proposal(proposal))
+        self._unjudged[proposal.id] = proposal
+        return True
+
+    def _on_same_subject(self, paragraph: Kept) -> list[Known]:
+        likenesses = self._likeness.to_each(paragraph.text, known.texts_of(self._known))
+        pairs = zip(self._known, likenesses, strict=True)
+        return [entry for entry, likeness in pairs if likeness >= SAME_SUBJECT]
+
+    def _take_place_of(self, alike: Sequence[Known], paragraph: Kept) -> bool:
+        """Say whether the paragraph adds to what is known on its subject. Drop what it betters."""
+        if paragraph.voice == Voice.PERSON and all(_is_disputed(one, paragraph) for one in alike):
+            return True
+        rivals = [self._unjudged.get(entry.proposal_id or 0) for entry in alike]
+        if not all(rival and rival.confidence < paragraph.score for rival in rivals):
+            return False
+        for rival in filter(None, rivals):
+            self._displace(rival)
+        return True
+
+    def _make_room(self, paragraph: Kept) -> bool:
+        if len(self._unjudged) < self._limit:
+            return True
+        weakest = min(self._unjudged.values(), key=lambda proposal: proposal.confidence)
+        if weakest.confidence >= paragraph.score:
+            return False
+        self._displace(weakest)
+        return True
+
+    def _displace(self, proposal: Proposal) -> None:
+        if proposal.status == ProposalStatus.PENDING:
+            store.set_aside(self._tx, proposal, _DISPLACED)
+        del self._unjudged[proposal.id]
+        self._known = [entry for entry in self._known if entry.proposal_id != proposal.id]
+
+
+def _is_disputed(entry: Known, paragraph: Kept) -> bool:
+    """Say whether a paragraph may say the opposite of a memory, which a person should then see."""
+    return entry.standing == Standing.IN_USE and agreement.may_differ(entry.text, paragraph.text)
+
+
+def _inbox_limit(tx: Tx, scope_id: int) -> int:
+    some = select(Session.id).filter_by(scope_id=scope_id).limit(_BUSY_REPO_CONVERSATIONS + 1)
+    conversations = tx.execute(select(func.count()).select_from(some.subquery())).scalar_one()
+    return _BUSY_INBOX_LIMIT if conversations > _BUSY_REPO_CONVERSATIONS else _INBOX_LIMIT
+
+
+def _with_context(paragraph: Kept) -> str:
+    if paragraph.context and not risks.is_unsafe(paragraph.context):
+        return f"{paragraph.text} (The agent: {paragraph.context})"
+    return paragraph.text
+
+
+def _lesson(paragraph: Kept, text: str) -> store.Lesson:
+    return store.Lesson(
+        text=text,
+        kind=_KINDS_BY_VOICE[paragraph.voice],
+        details=LessonDetails(found_by="filter", files=mentioned_paths(paragraph.text)),
+        sources=[paragraph.turn],
+        confidence=round(paragraph.score, 3),
+        reason=f"{_REASONS_BY_VOICE[paragraph.voice]}, and it may last. No model has judged it.",
+    )
