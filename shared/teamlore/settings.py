@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from teamlore.common.agent_models import DEFAULT_CALLS_PER_DAY
 from teamlore.common.home import PREFIX, home_directory, settings_in_environment
 from teamlore.common.profiles import Profile
 from teamlore.common.scope_aliases import parse_aliases
@@ -101,7 +102,9 @@ class Settings(BaseSettings):
     qdrant_api_key: SecretStr | None = Field(None, description="For that Qdrant server")
 
     model: str | None = Field(
-        None, description="A litellm model name. Without it, rules do the work"
+        None,
+        description="A litellm model name, `agent/claude-code` or `agent/codex`. "
+        "Without it, rules do the work",
     )
     model_api_base: HttpUrl | None = Field(
         None, description="A local server, with `MODEL=openai/<name>`"
@@ -163,6 +166,15 @@ class Settings(BaseSettings):
     )
     budget_usd_per_day: float | None = Field(
         None, description="The daily cap. Default: 5", ge=0, le=MAX_USD
+    )
+    agent_calls_per_day: int = Field(
+        DEFAULT_CALLS_PER_DAY, description="For all `agent/` models together", ge=0
+    )
+    agent_path: str | None = Field(
+        None, description="Folders with the agents' programs, searched before `PATH`"
+    )
+    allow_codex_exec: bool = Field(
+        False, description='Let a caller choose `agent/codex` with `provider: "codex_exec"`'
     )
 
     auto_promote_enabled: bool = Field(

@@ -15,7 +15,7 @@ from teamlore.search.semantic import server_store
 from teamlore.search.vectors.store import VectorStore
 from teamlore.settings import ModelRole
 from teamlore.spend.budgets import Payer
-from teamlore.spend.catalog import chat_model
+from teamlore.spend.catalog import allows_codex_exec, chat_model, codex_model
 
 
 class Services:
@@ -57,9 +57,22 @@ class Run:
             author=author,
         )
 
-    def chat(self, role: ModelRole, author: str, most_tokens: int | None = None) -> Chat | None:
-        """Return the role's model, on this job's account, or None if rules do that work."""
-        model = chat_model(self.services.settings, role)
+    def chat(
+        self,
+        role: ModelRole,
+        author: str,
+        most_tokens: int | None = None,
+        *,
+        by_codex: bool = False,
+    ) -> Chat | None:
+        """Return the role's model, on this job's account, or None if rules do that work.
+
+        `by_codex` chooses `agent/codex` instead, if the operator still allows that.
+        """
+        settings = self.services.settings
+        model = chat_model(settings, role)
+        if by_codex and allows_codex_exec(settings):
+            model = codex_model(settings, role)
         if model is None:
             return None
         payer = replace(self.payer(author), most_tokens=most_tokens)

@@ -43,7 +43,8 @@ class Worker:
     def run(self) -> None:
         """Work until SIGTERM or SIGINT, then finish the running jobs."""
         settings = self._database.settings
-        if any(chat_model(settings, role) for role in model_roles(self._queues)):
+        models = [chat_model(settings, role) for role in model_roles(self._queues)]
+        if any(model and not model.is_agent for model in models):
             # Importing litellm takes seconds. Do it now, so that the first job does not wait.
             transport.load()
         with self._housekeeping():

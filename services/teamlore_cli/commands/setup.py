@@ -18,6 +18,7 @@ from teamlore_cli.capture import conversations
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.commands.ingest import backfill
 from teamlore_cli.setup import detection, presence
+from teamlore_cli.setup import judge as judging
 from teamlore_cli.setup.changes import Change, plan_changes
 from teamlore_cli.setup.edits import FileEdit
 from teamlore_cli.setup.ignoring import keep_out_of_git
@@ -36,9 +37,17 @@ def setup(
     no_backfill: Annotated[
         bool, typer.Option("--no-backfill", help="Leave this repo's past transcripts alone.")
     ] = False,
+    judge: Annotated[
+        judging.Judge | None,
+        typer.Option(
+            help="The agent that judges lessons, under your login. --yes leaves it as it is."
+        ),
+    ] = None,
 ) -> None:
     """Have this repo's conversations captured, and each new one start with a briefing."""
     root = _repo_root()
+    if judge:
+        judging.require_possible(judge)
     if agent:
         unique_options = dict.fromkeys(agent)
         agents = [_AGENTS_BY_OPTION[option] for option in unique_options]
@@ -52,9 +61,13 @@ def setup(
         output.warn(problem, label="error")
 
     # The other files were changed, so they need the remaining steps in spite of a problem.
+    if judge:
+        judging.choose(judge)
     if not remove:
         program.install_launcher()
         _print_advice(root, agents)
+        if judge is None:
+            judging.offer([agent.program for agent in agents], may_ask=not yes)
         if not no_backfill:
             _offer_backfill(root, agents, yes=yes)
     elif not presence.is_set_up(root):

@@ -17,6 +17,8 @@ from teamlore.jobs.models import UNFINISHED
 from teamlore.jobs.payloads import Audit, Distill
 from teamlore.review.queries import count_from_checkpoint
 from teamlore.review.session_closeout import close_out_session
+from teamlore.settings import Settings
+from teamlore.spend.catalog import allows_codex_exec
 from teamlore_gateway.arguments import RARE, Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.handoffs import HandoffView
@@ -28,6 +30,8 @@ from teamlore_gateway.views import CheckpointView, InScope
 # JSON readers keep whole numbers exact only below this.
 _JSON_INTEGER_LIMIT = 2**53
 _MAX_WINDOW_EVENTS = 10_000
+# ContextForge's name for `agent/codex`.
+_CODEX_EXEC = "codex_exec"
 
 Milliseconds = Annotated[int, Field(ge=0, lt=_JSON_INTEGER_LIMIT)]
 
@@ -137,16 +141,26 @@ def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
 
 class DistillCheckpoint(WindowCaps):
     audit_trigger: Trigger | None = None
-    # Accepted for ContextForge's callers. The server's settings choose the provider.
+    # Accepted for ContextForge's callers. Of the providers, only "codex_exec" has an effect.
     level: Annotated[Literal[0], RARE] = 0
     provider: Annotated[Name | None, RARE] = None
     conversation_id: Annotated[Name | None, RARE] = None
 
-    def thresholds(self) -> Thresholds:
+    def thresholds(self, settings: Settings) -> Thresholds:
         return Thresholds(
             max_events=self.max_events,
             max_chars=self.max_chars,
             is_closeout=self.audit_trigger is not None,
+            by_codex=self.provider == _CODEX_EXEC and allows_codex_exec(settings),
+        )
+
+    def provider_refusal(self, settings: Settings) -> str | None:
+        """Say why the provider is not used. That is no error, as earlier releases took the call."""
+        if self.provider != _CODEX_EXEC or allows_codex_exec(settings):
+            return None
+        return (
+            f"{_CODEX_EXEC} is not allowed here, so the server's own distiller is used. "
+            "To allow it, the operator sets TEAMLORE_ALLOW_CODEX_EXEC=true."
         )
 
 
@@ -159,6 +173,7 @@ class SubmitDistillJob(JobArguments, DistillCheckpoint):
 class StillWorking(Shape):
     job_id: str
     status: str
+    warning: str | None = None
 
 
 class CandidateAudit(Shape):
@@ -177,6 +192,7 @@ class DistillResult(CheckpointView):
     candidate_audit: CandidateAudit
     working_summary: HandoffView
     embedding: EmbeddingQueued
+    warning: str | None = None
 
 
 @operation(Capability.WRITE, FOR_AGENTS)
@@ -188,7 +204,7 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> DistillResult 
     submitted = _submit(call, session, request, job_arguments)
     job = call.wait_for(submitted.job_id)
     if job.status in UNFINISHED:
-        return StillWorking(job_id=job.id, status=job.status)
+        return StillWorking(job_id=job.id, status=job.status, warning=submitted.warning)
     checkpoint = store.result_of(call.tx, job)
     if checkpoint is None:
         cause = job.error.get("message", "") if job.error else ""
@@ -207,6 +223,7 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> DistillResult 
         candidate_audit=audit,
         working_summary=HandoffView.of(call.tx, handoff),
         embedding=EmbeddingQueued(queued=call.settings.embeds),
+        warning=submitted.warning,
     )
 
 
@@ -238,10 +255,14 @@ def _submit(
     batch_id: str | None = None,
 ) -> SubmitResult:
     options = job_arguments.job_options(call, request)
-    submission = submit_distill(call.tx, session, options, request.thresholds(), batch_id=batch_id)
+    limits = request.thresholds(call.settings)
+    submission = submit_distill(call.tx, session, options, limits, batch_id=batch_id)
     if submission.is_new:
-        return SubmitResult.of(call, submission.job)
-    return reuse_job(call, submission.job, job_arguments)
+        result = SubmitResult.of(call, submission.job)
+    else:
+        result = reuse_job(call, submission.job, job_arguments)
+    result.warning = request.provider_refusal(call.settings)
+    return result
 
 
 class ListCheckpoints(ScopedPageRequest):

@@ -68,6 +68,7 @@ class SubmitResult(Shape):
     deduplicated: bool
     requeued: bool
     job: JobView
+    warning: str | None = None
 
     @classmethod
     def of(

@@ -10,11 +10,13 @@ from sqlalchemy.exc import DBAPIError
 
 from teamlore.common.findings import Finding, examine
 from teamlore.common.home import make_private_directory
+from teamlore.common.text import counted
 from teamlore.db.database import Database
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import presence
 from teamlore.jobs.kinds import QUEUES
-from teamlore.providers import gate, transport
+from teamlore.providers import agents, gate, transport
+from teamlore.providers.failures import ProviderFailure
 from teamlore.schema import migrate
 from teamlore.search.local_embedder import shared_embedder
 from teamlore.settings import Settings
@@ -51,7 +53,23 @@ def diagnose(settings: Settings) -> list[Finding]:
             "Check TEAMLORE_MODEL, TEAMLORE_MODEL_API_BASE and TEAMLORE_MODEL_API_KEY.",
         ),
     ]
-    return _examine_database(settings) + findings
+    return _examine_database(settings) + findings + _examine_agents(settings)
+
+
+def _examine_agents(settings: Settings) -> list[Finding]:
+    """Check the program and the login of each agent that serves as a model."""
+    findings = []
+    for agent in catalog.agents_in_use(settings):
+        try:
+            agents.check(settings, agent)
+        except ProviderFailure as failure:
+            fix = f"Jobs for {agent.name} are parked until then, and go on by themselves."
+            findings.append(Finding("Agent", ok=False, detail=failure.message, fix=fix))
+        else:
+            cap = counted(settings.agent_calls_per_day, "call")
+            detail = f"{agent.title} is installed and has a login. The cap is {cap} a day."
+            findings.append(Finding("Agent", ok=True, detail=detail))
+    return findings
 
 
 def _examine_database(settings: Settings) -> list[Finding]:
@@ -137,6 +155,9 @@ def _check_models(settings: Settings) -> str:
 
 
 def _check_model(model: catalog.Model) -> None:
+    # Agents have a finding of their own.
+    if model.is_agent:
+        return
     if model.api_base:
         _connect_to(model.api_base)
     elif not model.api_key:

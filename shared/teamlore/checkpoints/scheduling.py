@@ -35,6 +35,8 @@ class Thresholds:
     max_chars: int = WINDOW_CHARS
     # True at the end of a piece of work. The job's safe candidates may then be promoted.
     is_closeout: bool = False
+    # True if the caller chose `agent/codex` in place of the server's distiller.
+    by_codex: bool = False
 
 
 DEFAULTS = Thresholds()
@@ -88,6 +90,7 @@ def next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Dist
         max_events=limits.max_events,
         max_chars=limits.max_chars,
         is_closeout=limits.is_closeout,
+        by_codex=limits.by_codex,
     )
 
 

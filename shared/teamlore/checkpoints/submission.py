@@ -40,7 +40,7 @@ def submit_distill(
 
     current = scheduling.current_job(tx, session)
     # A new idempotency key needs a new job, because the key is stored on the job.
-    if current and options.idempotency_key is None and _can_be_reused(current, session):
+    if current and options.idempotency_key is None and _can_be_reused(current, session, limits):
         return Submission(current, is_new=False)
 
     options = replace(
@@ -60,8 +60,11 @@ def _choose_batch(tx: Tx, session: Session, batch_id: str | None) -> None:
         scheduling.assign(tx, session, session.lane, None)
 
 
-def _can_be_reused(job: Job, session: Session) -> bool:
+def _can_be_reused(job: Job, session: Session, limits: Thresholds) -> bool:
     """Say whether a new job would only repeat this one's work."""
+    has_other_model = job.payload.get("byCodex", False) != limits.by_codex
+    if has_other_model and job.status in (JobStatus.PARKED, JobStatus.FAILED):
+        return False
     if job.status in UNFINISHED:
         return True
     if job.status == JobStatus.FAILED:

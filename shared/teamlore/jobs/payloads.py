@@ -28,6 +28,8 @@ class Distill(Payload):
     # A closeout ends a session. Its safe candidates may be promoted without review, if the
     # server allows that.
     is_closeout: bool = False
+    # The caller chose `agent/codex` in place of the server's distiller.
+    by_codex: bool = False
 
 
 class Audit(Payload):

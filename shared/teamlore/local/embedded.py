@@ -29,6 +29,7 @@ from teamlore.common.home import (
 )
 from teamlore.errors import InvalidRequest, Unavailable
 from teamlore.local import server_side
+from teamlore.local.agent_path import with_agent_path
 from teamlore.local.endpoint import ADDRESS_FILE, RUN_LOCK_FILE, gateway_is_alive
 
 _START_TIMEOUT_SECONDS = 120
@@ -137,10 +138,34 @@ class EmbeddedGateway:
 
     def wanted_settings(self) -> dict[str, str]:
         """Return the saved settings with the environment's on top. An empty value unsets one."""
-        merged = self._saved_settings() | settings_in_environment()
-        return {
+        in_environment = settings_in_environment()
+        merged = self._saved_settings() | in_environment
+        wanted = {
             name: value for name, value in merged.items() if value and name not in _CLIENT_SETTINGS
         }
+        if in_environment.get("agent_path"):
+            return wanted
+        return with_agent_path(wanted)
+
+    def change_setting(self, name: str, value: str) -> bool:
+        """Save a setting, and restart a running gateway with it.
+
+        Returns False if the gateway was started by `teamlore serve`, which is left running.
+        """
+        with self.exclusive():
+            address = self.running()
+            settings = with_agent_path(self.wanted_settings() | {name: value})
+            if settings == self._saved_settings():
+                return True
+            server_side.check_settings(settings)
+            write_private_json(self._settings_file, settings)
+            if address is None:
+                return True
+            if address.foreground:
+                return False
+            self.stop()
+            self._start()
+            return True
 
     def occupy(self) -> None:
         """Become the gateway of this home until the process ends."""

@@ -10,7 +10,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Database, Tx
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp, Park
-from teamlore.providers import transport
+from teamlore.providers import agents, transport
 from teamlore.providers.failures import ProviderFailure
 from teamlore.providers.metered import MeteredCall, ProviderRequest
 from teamlore.providers.models import JournalledReply
@@ -52,7 +52,6 @@ class Chat:
         self.max_tokens = model.max_reply_tokens
         self._database = database
         self._payer = payer
-        self._timeout = model.timeout_seconds
         worst_probe = self._worst_case(_PROBE_MESSAGES, None, _PROBE_TOKENS)
         probe = ProviderRequest(worst_probe, self._send_probe)
         self._call = MeteredCall(database, payer, model, probe)
@@ -97,9 +96,7 @@ class Chat:
         """Make one metered call. Raises `ProviderFailure` if the provider refuses the request."""
 
         def send(allowed_tokens: int) -> tuple[Reply | None, Usage | None]:
-            reply, usage = transport.chat(
-                self.model, question.messages, allowed_tokens, self._timeout, response_format
-            )
+            reply, usage = self._send(question.messages, allowed_tokens, response_format)
             # A spending cap cut the reply short. Discard it, and the job is parked below.
             if reply.cut_off and allowed_tokens < question.max_tokens:
                 return None, usage
@@ -121,7 +118,15 @@ class Chat:
         return reply
 
     def _send_probe(self, allowed_tokens: int) -> tuple[Reply, Usage | None]:
-        return transport.chat(self.model, _PROBE_MESSAGES, allowed_tokens, self._timeout)
+        return self._send(_PROBE_MESSAGES, allowed_tokens, response_format=None)
+
+    def _send(
+        self, messages: Sequence[Message], max_tokens: int, response_format: JsonObject | None
+    ) -> tuple[Reply, Usage | None]:
+        model = self.model
+        if model.is_agent:
+            return agents.chat(self._database.settings, model, messages, response_format)
+        return transport.chat(model, messages, max_tokens, model.timeout_seconds, response_format)
 
     def _journal(self, tx: Tx, question: _Question, reply: Reply) -> None:
         # The reply may quote what a purge has erased since it was asked for.

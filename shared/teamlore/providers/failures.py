@@ -18,6 +18,9 @@ FailureCode = Literal[
     "provider_refused",
     # The provider works, but rejects this request.
     "request_refused",
+    # An agent's program is missing, does not start, or is not logged in.
+    "agent_unusable",
+    "agent_usage_limit",
 ]
 
 _TIMEOUT_STATUS = 408
@@ -51,22 +54,47 @@ class ProviderFailure(Exception):
     def is_transient(self) -> bool:
         return self.code in ("provider_error", "provider_timeout", "provider_busy")
 
+    @property
+    def stops_every_call(self) -> bool:
+        return self.code == "provider_refused" or self.parks_at_once
+
+    @property
+    def parks_at_once(self) -> bool:
+        return self.code in ("agent_unusable", "agent_usage_limit")
+
+
+def no_connection() -> ProviderFailure:
+    return ProviderFailure("provider_error", "It does not accept connections.", may_have_run=False)
+
+
+def timed_out() -> ProviderFailure:
+    return ProviderFailure("provider_timeout", "It did not answer in time.", may_have_run=True)
+
+
+def safe_message(text: str) -> str:
+    """Make a provider's words short and safe to store."""
+    return one_line(redact(storable(text)), _MAX_MESSAGE_CHARS).removeprefix("litellm.")
+
 
 def classify(error: BaseException) -> ProviderFailure:
     """Turn what litellm raised into a failure, with a message that is safe to store."""
-    status = getattr(error, "status_code", None)
-    safe_text = redact(storable(str(error)))
-    message = one_line(safe_text, _MAX_MESSAGE_CHARS).removeprefix("litellm.")
-
     if _never_connected(error):
-        return ProviderFailure(
-            "provider_error", "It does not accept connections.", may_have_run=False
-        )
-    if isinstance(error, TimeoutError) or status == _TIMEOUT_STATUS:
-        return ProviderFailure("provider_timeout", "It did not answer in time.", may_have_run=True)
+        return no_connection()
+    if isinstance(error, TimeoutError):
+        return timed_out()
+    return classify_status(getattr(error, "status_code", None), str(error), _retry_after(error))
+
+
+def classify_status(
+    status: int | None, text: str, retry_after: float | None = None
+) -> ProviderFailure:
+    """Turn a provider's HTTP status and error text into a failure."""
+    message = safe_message(text)
+    if status == _TIMEOUT_STATUS:
+        return timed_out()
     if status in _BUSY_STATUSES:
         return ProviderFailure(
-            "provider_busy", message, may_have_run=False, retry_after=_retry_after(error)
+            "provider_busy", message, may_have_run=False, retry_after=retry_after
         )
     if status in _ACCOUNT_STATUSES or _mentions(message, _ACCOUNT_WORDS):
         is_client_error = status is not None and status < _FIRST_SERVER_ERROR_STATUS
@@ -76,9 +104,7 @@ def classify(error: BaseException) -> ProviderFailure:
         return ProviderFailure("request_refused", message, may_have_run=False)
     if _mentions(message, _FORMAT_WORDS):
         return ProviderFailure("request_refused", message, may_have_run=True)
-    return ProviderFailure(
-        "provider_error", message, may_have_run=True, retry_after=_retry_after(error)
-    )
+    return ProviderFailure("provider_error", message, may_have_run=True, retry_after=retry_after)
 
 
 def _mentions(message: str, words: tuple[str, ...]) -> bool:

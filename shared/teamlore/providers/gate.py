@@ -10,6 +10,7 @@ from enum import Enum, auto
 
 from sqlalchemy import bindparam, func, select, update
 
+from teamlore.common.agent_models import AGENT_MODELS
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
 from teamlore.jobs import leases
@@ -31,6 +32,8 @@ _SHORT_WAIT_SECONDS = 5
 _PARKED_SECONDS = 3_600
 _JITTER_SECONDS = 0.2
 _SLOT_WAIT_RANGE_SECONDS = (0.1, 0.5)
+# Each call is a large process, beside its owner's own work.
+_MAX_AGENT_SLOTS = 2
 
 _BREAKER_IS_OPEN = ProviderState.failures_in_a_row >= FAILURES_TO_OPEN
 _FAILING_OR_PAUSED = select(ProviderState.name).where(
@@ -81,6 +84,8 @@ def require_slot(tx: Tx, provider: str, lane: str) -> None:
     and no concurrent call is missed.
     """
     slots = tx.settings.provider_concurrency
+    if provider in AGENT_MODELS:
+        slots = min(slots, _MAX_AGENT_SLOTS)
     # One slot stays free for live work.
     if lane == Lane.BULK and slots > 1:
         slots -= 1
@@ -109,7 +114,7 @@ def note_failure(tx: Tx, provider: str, failure: ProviderFailure) -> bool:
     if not pause_left:
         state.failures_in_a_row += 1
         # A wrong key or an empty account opens the breaker at once.
-        if failure.code == "provider_refused":
+        if failure.stops_every_call:
             state.failures_in_a_row = max(state.failures_in_a_row, FAILURES_TO_OPEN)
     state.last_failure = failure.message
     state.failures_cost = failure.may_have_run
@@ -148,20 +153,29 @@ def find_failing(tx: Tx) -> ProviderState | None:
     return tx.scalar(select(ProviderState).where(_BREAKER_IS_OPEN).limit(1))
 
 
+def parking(provider: str, cause: str | None, seconds: float) -> Park:
+    """Return what parks a job until the provider's pause is over."""
+    return Park(
+        _pause_message(provider, cause),
+        code="provider_unavailable",
+        seconds=seconds,
+        waiting_for=_waiting_mark(provider),
+    )
+
+
+def _pause_message(provider: str, cause: str | None) -> str:
+    return f"The provider {provider} is paused. {cause}"
+
+
 def _require_not_paused(state: ProviderState, now: datetime) -> None:
     pause_left = _seconds_until(state.blocked_until, now)
     if not pause_left:
         return
-    message = f"The provider {state.name} is paused. {state.last_failure}"
     if _is_open(state) and _breaker_pause(state) > _SHORT_WAIT_SECONDS:
-        raise Park(
-            message,
-            code="provider_unavailable",
-            seconds=_PARKED_SECONDS,
-            waiting_for=_waiting_mark(state.name),
-        )
+        raise parking(state.name, state.last_failure, max(pause_left, _PARKED_SECONDS))
     if pause_left > _MAX_PAUSE_SECONDS:
-        raise Park(message, code="provider_unavailable", seconds=pause_left)
+        raise parking(state.name, state.last_failure, pause_left)
+    message = _pause_message(state.name, state.last_failure)
     raise Snooze(message, pause_left + random.uniform(0, _JITTER_SECONDS))
 
 

@@ -74,7 +74,8 @@ class MeteredCall:
 
         Raises `ProviderFailure` only if the provider refuses this very request.
         """
-        transport.load()
+        if not self._model.is_agent:
+            transport.load()
         latest_retry = _MAX_SECONDS_WITH_RETRIES - self._model.timeout_seconds
         retrying = Retrying(
             retry=retry_if_exception(self._is_worth_retrying),
@@ -87,6 +88,9 @@ class MeteredCall:
         except ProviderFailure as failure:
             if failure.code == "request_refused":
                 raise
+            if failure.parks_at_once:
+                seconds = failure.retry_after or 0
+                raise gate.parking(self._model.provider, failure.message, seconds) from None
             message = f"The provider {self._model.provider} failed. {failure.message}"
             # If the provider is up, the fault is this job's. `Unavailable` then counts as a
             # failed attempt, which `Snooze` does not.

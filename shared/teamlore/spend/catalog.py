@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
+from teamlore.common.agent_models import AGENT_MODELS, CODEX, AgentModel
 from teamlore.common.money import Price
 from teamlore.errors import InvalidRequest
 from teamlore.jobs import kinds
@@ -26,6 +27,9 @@ BY_RULES = "rules"
 # The judge reads many conversations at once, and writes all of their lessons in one reply.
 _MIN_LESSON_REPLY_TOKENS = 16_000
 _MIN_LESSON_SECONDS = 380
+
+_AGENT_PREFIX = "agent/"
+_FREE = Price(Decimal(0), Decimal(0))
 
 _Role = ModelRole | Literal["embedding"]
 
@@ -48,8 +52,15 @@ class Model:
         return price_list.max_input_tokens(self.name)
 
     @property
+    def is_agent(self) -> bool:
+        """Whether an installed agent's program answers, in place of litellm."""
+        return self.name in AGENT_MODELS
+
+    @property
     def provider(self) -> str:
         """The vendor and its server. Models of one provider share rate limits and outages."""
+        if self.is_agent:
+            return self.name
         vendor = price_list.vendor_of(self.name)
         address = urlsplit(self.api_base or "").netloc
         # Drop any "user:password@".
@@ -78,6 +89,24 @@ def chat_model(settings: Settings, role: ModelRole) -> Model | None:
     return _model(settings, role, name)
 
 
+def agents_in_use(settings: Settings) -> list[AgentModel]:
+    """List the agents that some role has as its model, or that a caller may choose."""
+    names = {settings.for_role(role).name or settings.model for role in get_args(ModelRole)}
+    if settings.allow_codex_exec:
+        names.add(CODEX.name)
+    return [agent for agent in AGENT_MODELS.values() if agent.name in names]
+
+
+def allows_codex_exec(settings: Settings) -> bool:
+    """Say whether a caller may choose `agent/codex` for a job."""
+    return CODEX in agents_in_use(settings)
+
+
+def codex_model(settings: Settings, role: ModelRole) -> Model:
+    """Return `agent/codex` for a role, whatever model the role has."""
+    return _model(settings, role, CODEX.name)
+
+
 def embedding_model(settings: Settings) -> Model | None:
     """Return the model for embeddings, or None unless they come from a provider."""
     name = settings.embedding_model
@@ -95,6 +124,20 @@ def within_output_limit(model_name: str, reply_tokens: int) -> int:
 
 
 def _model(settings: Settings, role: _Role, name: str) -> Model:
+    reply_tokens = settings.model_max_tokens
+    timeout_seconds = settings.model_timeout_seconds
+    if role == "lesson":
+        reply_tokens = within_output_limit(name, max(reply_tokens, _MIN_LESSON_REPLY_TOKENS))
+        timeout_seconds = max(timeout_seconds, _MIN_LESSON_SECONDS)
+
+    if name in AGENT_MODELS:
+        return Model(name, _FREE, max_reply_tokens=reply_tokens, timeout_seconds=timeout_seconds)
+    if name.lower().startswith(_AGENT_PREFIX):
+        raise InvalidRequest(
+            f"There is no model {name}. The agents are {' and '.join(AGENT_MODELS)}.",
+            code="invalid_setting",
+        )
+
     role_settings = settings.for_role(role)
     api_base = role_settings.api_base
     api_key = role_settings.api_key
@@ -102,12 +145,6 @@ def _model(settings: Settings, role: _Role, name: str) -> Model:
     if api_base is None and _has_default_vendor(settings, name):
         api_base = settings.model_api_base
         api_key = api_key or settings.model_api_key
-
-    reply_tokens = settings.model_max_tokens
-    timeout_seconds = settings.model_timeout_seconds
-    if role == "lesson":
-        reply_tokens = within_output_limit(name, max(reply_tokens, _MIN_LESSON_REPLY_TOKENS))
-        timeout_seconds = max(timeout_seconds, _MIN_LESSON_SECONDS)
     price = _price(settings, role, name)
     return Model(name, price, api_base, api_key, reply_tokens, timeout_seconds)
 

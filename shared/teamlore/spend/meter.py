@@ -16,7 +16,7 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx, upsert
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job, JobStatus
-from teamlore.spend import batches, budgets
+from teamlore.spend import agent_calls, batches, budgets
 from teamlore.spend.accounts import BATCH_CAP_LABEL, Account, accounts_of
 from teamlore.spend.budgets import Caps, Payer
 from teamlore.spend.catalog import Model
@@ -102,6 +102,8 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
     )
     tx.add(call)
     tx.flush()
+    if model.is_agent:
+        agent_calls.require_within_cap(tx, call, payer.lane)
     return call
 
 

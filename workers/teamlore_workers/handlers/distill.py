@@ -33,7 +33,7 @@ def distill(run: Run, job: Distill) -> None:
         if is_next_window:
             window = sessions.window(tx, session_id, job.after_seq, job.through_seq)
 
-    draft = _summarise(run, previous, window) if window else None
+    draft = _summarise(run, job, previous, window) if window else None
 
     with run.finish() as tx:
         session = sessions.lock(tx, session_id)
@@ -59,9 +59,11 @@ def distill_idle_sessions(database: Database) -> None:
     scheduling.flush_sessions(database)
 
 
-def _summarise(run: Run, previous: Checkpoint | None, window: Sequence[Event]) -> Draft:
+def _summarise(
+    run: Run, job: Distill, previous: Checkpoint | None, window: Sequence[Event]
+) -> Draft:
     handoff = store.handoff_of(previous) if previous else None
-    chat = run.chat("distill", window[-1].author)
+    chat = run.chat("distill", window[-1].author, by_codex=job.by_codex)
     if chat is None:
         return distiller.distill(handoff, window)
     return model_distiller.distill(chat, handoff, window)
@@ -98,13 +100,14 @@ def _covering_checkpoint_id(tx: Tx, job: Distill, session: Session) -> str | Non
 
 
 def _schedule_next_window(tx: Tx, job: Distill, session: Session) -> None:
-    # A closeout that spans several windows carries over to the next job.
+    # A closeout or a choice of model that spans several windows carries over to the next job.
     flush_is_unfinished = session.flush_seq > session.distilled_seq
     limits = replace(
         scheduling.DEFAULTS,
         max_events=job.max_events,
         max_chars=job.max_chars,
         is_closeout=job.is_closeout and flush_is_unfinished,
+        by_codex=job.by_codex and flush_is_unfinished,
     )
     if scheduling.schedule_next_window(tx, session, limits) is None:
         # Only now, so that one job reads the turns of several windows.
