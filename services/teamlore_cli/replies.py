@@ -54,6 +54,7 @@ class ProposedMemory(TypedDict):
     category: str
     reason: str
     candidateType: str
+    confidence: float
 
 
 class Audit(TypedDict):

@@ -17,6 +17,7 @@ from teamlore_cli.paging import every
 from teamlore_cli.replies import Memory, Proposal, Turn
 from teamlore_cli.wording import quote_turn
 
+_LESSON = "lesson"
 _MERGE = "merge_duplicate_memories"
 _DEACTIVATE = "deactivate_memory"
 _HEADING_BY_ACTION = {
@@ -58,7 +59,7 @@ def review(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Approve, edit, reject or skip what waits for review. With --json, only list it."""
+    """Approve, edit, reject or skip proposals, best first. With --json, only list it."""
     client = CommandClient()
     repo_key = None if everywhere else chosen_repo(repo)
     # Fetched one at a time, because a decision can change the items after it.
@@ -101,16 +102,31 @@ def _show(item: ReviewItem) -> None:
     for line in printable(diff).splitlines():
         sign = line[:1]
         typer.secho(f"  {sign} {line[1:]}", fg=_COLOUR_BY_SIGN.get(sign))
-    for turn in item["evidence"][:_MAX_QUOTES]:
-        output.say(quote_turn(turn))
+    _show_sources(item["evidence"])
     if audit := item["proposal"]["reviewMetadata"]["audit"]:
         output.say(f"Audit: {audit['decision']}. {one_line(audit['reason'], _MAX_AUDIT_CHARS)}")
     if warnings := _warnings(item):
         output.say(f"Warnings: {', '.join(warnings)}.")
 
 
+def _show_sources(turns: list[Turn]) -> None:
+    """Quote a few turns, from as many conversations as there are, and name the others."""
+    first_by_session: dict[str, Turn] = {}
+    for turn in turns:
+        first_by_session.setdefault(turn["sessionId"], turn)
+    first_turns = list(first_by_session.values())
+    ordered = first_turns + [turn for turn in turns if turn not in first_turns]
+    for turn in ordered[:_MAX_QUOTES]:
+        output.say(quote_turn(turn))
+    if others := [f"{turn['sessionId']} #{turn['seq']}" for turn in ordered[_MAX_QUOTES:]]:
+        output.say(f"  Also in {one_line(', '.join(others), _MAX_REASON_CHARS)}")
+
+
 def _heading(item: ReviewItem) -> str:
     proposed = item["proposal"]["candidate"]
+    if proposed["candidateType"] == _LESSON and item["action"] is None:
+        labels = f"{proposed['category']}, confidence {proposed['confidence']:.2f}"
+        return f"New lesson ({labels}) in {item['proposal']['scopeKey']}"
     if target := item["target"]:
         subject = f"{target['key']} ({target['trust']})"
     else:

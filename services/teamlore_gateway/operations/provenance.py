@@ -7,14 +7,15 @@ from typing import Self
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.shapes import Shape
-from teamlore.common.text import difference, excerpt
+from teamlore.common.text import difference, excerpt, shorten
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event
+from teamlore.lessons import quotes
 from teamlore.memories import lineage, listings
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
 from teamlore.review import audit, decisions, queries, risks
-from teamlore.review.models import Action, Proposal
+from teamlore.review.models import LESSON, Action, Proposal
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.memories import GetMemory
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
@@ -30,6 +31,17 @@ def _quote_turns(tx: Tx, turns: Sequence[Event]) -> list[EventView]:
     views = [EventView.of(tx, turn) for turn in turns[:_MAX_SOURCES_SHOWN]]
     for view in views:
         view.content = excerpt(view.content, _MAX_QUOTE_CHARS)
+    return views
+
+
+def _quote_sources(tx: Tx, proposal: Proposal) -> list[EventView]:
+    """Show the turns that a proposal came from. For a lesson, start where each states it."""
+    turns = audit.sources(tx, proposal)
+    views = _quote_turns(tx, turns)
+    if proposal.candidate_type == LESSON:
+        for view, turn in zip(views, turns, strict=False):
+            telling = quotes.from_telling_line(turn.content, proposal.content)
+            view.content = shorten(telling, _MAX_QUOTE_CHARS)
     return views
 
 
@@ -71,7 +83,7 @@ class ReviewItem(Shape):
             diff=difference(text_before, text_after),
             moved_since_proposed=moved_since_proposed,
             warnings=warnings,
-            evidence=_quote_turns(tx, audit.sources(tx, proposal)),
+            evidence=_quote_sources(tx, proposal),
         )
 
 
@@ -79,7 +91,7 @@ class ReviewItem(Shape):
 def list_review_queue(
     call: Call, request: ScopedPageRequest
 ) -> list[ReviewItem] | Page[ReviewItem]:
-    """Everything that waits for a reviewer, oldest first, with its diff and quoted evidence. With
+    """Everything that waits for a reviewer, best first, with its diff and quoted evidence. With
     no scope, in every one that you may read."""
     queue = queries.review_queue(call.named_or_visible_scope_ids(request))
     return page_of(call.tx, request, "review_queue", queue, lambda row: ReviewItem.of(call.tx, row))

@@ -8,8 +8,6 @@ from pydantic.json_schema import SkipJsonSchema
 from teamlore.access.principal import Capability
 from teamlore.briefing import reminders
 from teamlore.briefing.result import Briefing
-from teamlore.scopes import tree
-from teamlore.search.models import Source
 from teamlore_gateway.arguments import Name, Query, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import FOR_OPERATORS, operation
@@ -29,15 +27,17 @@ class Reminders(Briefing):
 
 @operation(Capability.READ, FOR_OPERATORS)
 def get_reminders(call: Call, request: GetReminders) -> Reminders:
-    """At most three memories that strongly match a prompt, as text. Usually none."""
+    """At most three memories that bear on a prompt, as text. Small talk gets none."""
     scope = call.find_scope(request)
-    ancestors = tree.ancestors(call.tx, scope)
-    hits = call.search(
-        [scope, *ancestors], [Source.MEMORY], request.query, limit=reminders.HITS_CONSIDERED
+    # Embedding the prompt may take a while.
+    call.commit()
+    scores = reminders.find_matches(
+        call.backend.searcher, scope, request.query, call.principal.name
     )
-    strong = reminders.strong_matches(call.tx, scope, ancestors, hits, request.query)
-    unseen = [memory for memory in strong if memory.uuid not in request.exclude_ids]
-    briefing = reminders.as_text(unseen, scope, with_marks=request.with_marks)
+    best = reminders.best(call.tx, scope, scores)
+    # Weaker matches do not move up in place of those that were said already.
+    unseen = [memory for memory in best if memory.uuid not in request.exclude_ids]
+    briefing = reminders.as_text(call.tx, unseen, scope, with_marks=request.with_marks)
     return Reminders(
         text=briefing.text,
         tokens=briefing.tokens,

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import and_, func, or_, select
+from sqlalchemy import ColumnElement, select
 
 from teamlore.briefing.context import BriefingContext
-from teamlore.briefing.heading import AUTHOR_CHARS, COMMIT_CHARS
+from teamlore.briefing.heading import AUTHOR_CHARS, COMMIT_CHARS, NAME_CHARS
 from teamlore.briefing.layout import Entry, Section
 from teamlore.briefing.ranks import Rank, Tier, Tiers
 from teamlore.common.cites import Cites
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
+from teamlore.lessons import listing
+from teamlore.lessons.listing import SourceTurn
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory, MemoryRole, Trust
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
-from teamlore.search.query import Hit
 
 _MEMORIES_LISTED = 100
 _MEMORY_CHARS = 500
@@ -26,11 +27,16 @@ _LISTED_ONLY_IF_MATCHING = (MemoryRole.REFLECTION, MemoryRole.EXCHANGE)
 
 
 def memory(context: BriefingContext) -> Section:
-    """List the memories that match the query, and then the others by trust and importance."""
+    """List the memories that match the query, and then the most useful of the others."""
     ancestors = tree.ancestors(context.tx, context.scope)
-    hits = context.matches.memories
-    matching = load_visible(context.tx, context.scope, ancestors, hits, context.now)
-    others, total = _most_trusted(context, ancestors, _MEMORIES_LISTED - len(matching))
+    hit_ids = [hit.source_id for hit in context.matches.memories]
+    matching = load_visible(context.tx, context.scope, ancestors, hit_ids, context.now)
+
+    scope_ids = [scope.id for scope in (context.scope, *ancestors) if scope]
+    may_be_listed = _may_be_said(context.scope, ancestors, context.now)
+    may_be_listed &= Memory.role.not_in(_LISTED_ONLY_IF_MATCHING)
+    is_other = may_be_listed & Memory.id.not_in(hit_ids)
+    others = listing.best_first(context.tx, scope_ids, is_other, _MEMORIES_LISTED - len(matching))
     listed = matching + others
 
     tiers = Tiers(
@@ -39,34 +45,46 @@ def memory(context: BriefingContext) -> Section:
         Tier(first=15, rank=Rank.BACKGROUND),
         rest=Rank.MINOR,
     )
-    entries = [
-        memory_entry(listed_memory, context.scope, tiers.rank_at(position))
-        for position, listed_memory in enumerate(listed)
-    ]
-    unlisted = max(total - len(listed), 0)
+    entries = memory_entries(context.tx, listed, context.scope, tiers)
+    unlisted = max(listing.count(context.tx, may_be_listed) - len(listed), 0)
     return Section("Memory", "memory", entries, unlisted, name="memory")
 
 
 def load_visible(
-    tx: Tx, scope: Scope | None, ancestors: Sequence[Scope], hits: Sequence[Hit], now: datetime
+    tx: Tx, scope: Scope | None, ancestors: Sequence[Scope], ids: Sequence[int], now: datetime
 ) -> list[Memory]:
-    """Load the memories of these hits, in their order. From ancestors, only reviewed ones count."""
-    if not hits:
+    """Load those of these memories that the scope's agents may be told, in the same order."""
+    if not ids:
         return []
-    hit_ids = [hit.source_id for hit in hits]
-    is_in_scope = Memory.scope_id.in_([scope.id] if scope else [])
-    is_inherited = and_(
-        Memory.scope_id.in_([ancestor.id for ancestor in ancestors]),
-        Memory.trust == Trust.REVIEWED,
-    )
-    visible = select(Memory).where(
-        Memory.id.in_(hit_ids), visibility.recallable(now), or_(is_in_scope, is_inherited)
-    )
-    return sorted(tx.scalars(visible), key=lambda memory: hit_ids.index(memory.id))
+    visible = select(Memory).where(Memory.id.in_(ids), _may_be_said(scope, ancestors, now))
+    return sorted(tx.scalars(visible), key=lambda memory: ids.index(memory.id))
 
 
-def memory_entry(memory: Memory, scope: Scope | None, rank: Rank) -> Entry:
-    """Write a memory as one line, labelled with its trust and where it comes from."""
+def memory_entries(
+    tx: Tx, memories: Sequence[Memory], scope: Scope | None, tiers: Tiers
+) -> list[Entry]:
+    """Write each memory as one line, labelled with its trust and where it comes from."""
+    turns = listing.source_turns(tx, memories)
+    return [
+        memory_entry(memory, scope, tiers.rank_at(position), turns.get(memory.id))
+        for position, memory in enumerate(memories)
+    ]
+
+
+def _may_be_said(
+    scope: Scope | None, ancestors: Sequence[Scope], now: datetime
+) -> ColumnElement[bool]:
+    """Match the scope's memories, and the reviewed ones of its ancestors."""
+    scope_ids = [each.id for each in (scope, *ancestors) if each]
+    is_trusted = Memory.trust == Trust.REVIEWED
+    if scope and not scope.reviewed_only:
+        is_trusted |= Memory.scope_id == scope.id
+    return Memory.scope_id.in_(scope_ids) & is_trusted & visibility.recallable(now)
+
+
+def memory_entry(
+    memory: Memory, scope: Scope | None, rank: Rank, turn: SourceTurn | None = None
+) -> Entry:
     text = f"{memory.title}: {memory.content}" if memory.title else memory.content
     text = one_line(text, _MEMORY_CHARS)
     key = one_line(memory.key, _KEY_CHARS)
@@ -77,39 +95,16 @@ def memory_entry(memory: Memory, scope: Scope | None, rank: Rank) -> Entry:
 
     author = one_line(memory.author, AUTHOR_CHARS)
     if scope is None or memory.scope_id != scope.id:
-        # An inherited memory gets no `cites`, since its files are in another repo.
+        # An inherited memory gets no `cites` and no turn, since those are in another scope.
         citation = f" ({memory.trust}, shared, by {author}, key {key})"
         return Entry(text, rank, citation, memory_id=memory.uuid)
 
+    trust = "derived, unreviewed" if memory.trust == Trust.DERIVED else memory.trust
+    origin = _describe_turn(turn) if turn else f"by {author}"
     cites = Cites.model_validate(memory.cites) if memory.cites else None
-    citation = f" ({memory.trust}, by {author}, key {key})"
-    return Entry(text, rank, citation, cites, memory_id=memory.uuid)
+    return Entry(text, rank, f" ({trust}, {origin}, key {key})", cites, memory_id=memory.uuid)
 
 
-def _most_trusted(
-    context: BriefingContext, ancestors: Sequence[Scope], limit: int
-) -> tuple[list[Memory], int]:
-    """Load the best memories that the query did not match, and count all that could be listed."""
-    hit_ids = [hit.source_id for hit in context.matches.memories]
-    memories: list[Memory] = []
-    total = 0
-    # One query per trust level, most trusted first, so that a database index can do the sorting.
-    for trust in Trust:
-        scope_ids = [context.scope.id] if context.scope else []
-        if trust is Trust.REVIEWED:
-            scope_ids += [ancestor.id for ancestor in ancestors]
-        at_this_level = select(Memory).where(
-            Memory.scope_id.in_(scope_ids),
-            Memory.trust == trust,
-            Memory.role.not_in(_LISTED_ONLY_IF_MATCHING),
-            visibility.recallable(context.now),
-        )
-        count = context.tx.scalar(at_this_level.with_only_columns(func.count())) or 0
-        total += count
-        if count and len(memories) < limit:
-            memories += context.tx.scalars(
-                at_this_level.where(Memory.id.not_in(hit_ids))
-                .order_by(Memory.importance.desc(), Memory.updated_at.desc(), Memory.id.desc())
-                .limit(limit - len(memories))
-            )
-    return memories, total
+def _describe_turn(turn: SourceTurn) -> str:
+    speaker = one_line(turn.speaker, AUTHOR_CHARS)
+    return f"from {speaker}, {turn.at.date()}, {one_line(turn.session_id, NAME_CHARS)} #{turn.seq}"

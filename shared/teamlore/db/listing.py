@@ -14,11 +14,12 @@ Row = TypeVar("Row")
 
 @dataclass(frozen=True)
 class Listing(Generic[Row]):
-    """The rows of `statement`, ordered by `first_by` and then by `by`, which is unique."""
+    """The rows of `statement`, ordered by `first_by`, `then_by` and lastly the unique `by`."""
 
     statement: Select[Row]
     by: InstrumentedAttribute[Any]
     first_by: ColumnElement[Any] | InstrumentedAttribute[Any] | None = None
+    then_by: ColumnElement[Any] | None = None
     descending: bool = False
 
     @property
@@ -41,15 +42,19 @@ class Listing(Generic[Row]):
         return tx.scalars(statement.limit(limit)).all()
 
     def _sort_columns(self) -> list[Any]:
-        return [self.by] if self.first_by is None else [self.first_by, self.by]
+        return [*self._leading_columns(), self.by]
+
+    def _leading_columns(self) -> list[Any]:
+        return [column for column in (self.first_by, self.then_by) if column is not None]
 
     def _comes_after(self, key: object) -> ColumnElement[bool]:
         """Match the rows that sort after the row with this key."""
-        last: list[Any] = [key]
-        if self.first_by is not None:
-            # The key gives only `by`, so a subquery looks up that row's `first_by`.
-            first_value = select(self.first_by).where(self.by == key).correlate(None)
-            last = [first_value.scalar_subquery(), key]
+        # The key gives only `by`, so subqueries look up that row's other values.
+        last: list[Any] = [
+            select(column).where(self.by == key).correlate(None).scalar_subquery()
+            for column in self._leading_columns()
+        ]
+        last.append(key)
         position = tuple_(*self._sort_columns())
         if self.descending:
             return position < tuple_(*last)

@@ -139,6 +139,10 @@ def changes(
 
 
 def review_queue(scope_ids: ScopeIds) -> Listing[Proposal]:
-    """List everything that waits for a reviewer, oldest first."""
+    """List everything that waits for a reviewer: by confidence, sightings and then age."""
     pending = _in_scopes(scope_ids).filter_by(status=ProposalStatus.PENDING)
-    return Listing(pending, by=Proposal.id)
+    sightings = select(func.count()).where(Sighting.proposal_id == Proposal.id).correlate(Proposal)
+    # Negated, so that the highest come first while the ids rise.
+    return Listing(
+        pending, first_by=-Proposal.confidence, then_by=-sightings.scalar_subquery(), by=Proposal.id
+    )

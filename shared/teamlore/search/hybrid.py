@@ -103,14 +103,19 @@ class Searcher:
         scores = catalog.best_by_item(keyword.chunk_scores(catalog, terms))[items]
         return dict(zip(memory_ids.tolist(), scores.tolist(), strict=True))
 
+    def searchable(self, tx: Tx, query: Query) -> tuple[Catalog, Mask]:
+        """Return the catalog that a query searches, and say by item whether it may be a hit."""
+        catalog = self._catalogs.current(tx, query.scope_ids, query.sources)
+        allowed = _items_passing(catalog, query.filters)
+        if catalog.item_count and Source.MEMORY in query.sources:
+            allowed &= ~_memory_items(catalog, self._hidden_memories(tx, query.scope_ids))
+        return catalog, allowed
+
     def _prepare(self, tx: Tx, query: Query, now: datetime) -> _RankingInputs | None:
         """Read all that ranking needs. Return None if there is nothing that could be a hit."""
-        catalog = self._catalogs.current(tx, query.scope_ids, query.sources)
+        catalog, allowed = self.searchable(tx, query)
         if not catalog.item_count:
             return None
-        allowed = _items_passing(catalog, query.filters)
-        if Source.MEMORY in query.sources:
-            allowed &= ~_memory_items(catalog, self._hidden_memories(tx, query.scope_ids))
 
         question = read_question(query.text, catalog, now)
         if query.syntax == "boolean":

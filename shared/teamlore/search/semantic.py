@@ -62,6 +62,7 @@ class SemanticIndex:
         self._database = database
         self._embedder = Embedder(database)
         self.model = self._embedder.model
+        self.is_paid = self._embedder.is_paid
         self._open_lock = threading.Lock()
         # One of these is opened by the first search: a Qdrant server, or else a local folder.
         self._server: VectorStore | None = None
