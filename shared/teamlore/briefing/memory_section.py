@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import cast
 
 from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import object_session
 
 from teamlore.briefing.context import BriefingContext
 from teamlore.briefing.heading import AUTHOR_CHARS, COMMIT_CHARS, NAME_CHARS
@@ -66,9 +68,15 @@ def memory_entries(
     """Write each memory as one line, labelled with its trust and where it comes from."""
     turns = listing.source_turns(tx, memories)
     return [
-        memory_entry(memory, scope, tiers.rank_at(position), turns.get(memory.id))
+        _entry(memory, scope, tiers.rank_at(position), turns.get(memory.id))
         for position, memory in enumerate(memories)
     ]
+
+
+def memory_entry(memory: Memory, scope: Scope | None, rank: Rank) -> Entry:
+    """Write one memory as `memory_entries` does, in the transaction that loaded it."""
+    tx = cast(Tx, object_session(memory))
+    return memory_entries(tx, [memory], scope, Tiers(rest=rank))[0]
 
 
 def _may_be_said(
@@ -82,9 +90,7 @@ def _may_be_said(
     return Memory.scope_id.in_(scope_ids) & is_trusted & visibility.recallable(now)
 
 
-def memory_entry(
-    memory: Memory, scope: Scope | None, rank: Rank, turn: SourceTurn | None = None
-) -> Entry:
+def _entry(memory: Memory, scope: Scope | None, rank: Rank, turn: SourceTurn | None) -> Entry:
     text = f"{memory.title}: {memory.content}" if memory.title else memory.content
     text = one_line(text, _MEMORY_CHARS)
     key = one_line(memory.key, _KEY_CHARS)
