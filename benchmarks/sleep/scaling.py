@@ -15,7 +15,7 @@ from pathlib import Path
 from sqlalchemy import insert
 
 from benchmarks.ingest_scaling import peak_megabytes
-from benchmarks.sleep.ninety_days import ATTRIBUTES, NOISE
+from benchmarks.sleep.workload import ATTRIBUTES, NOISE
 from teamlore.client import Client
 from teamlore.common.json_types import JsonObject
 from teamlore.db.base import utc_now

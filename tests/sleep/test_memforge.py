@@ -323,12 +323,12 @@ def test_cache_is_shared_outdated_by_writes_and_harmless_without_redis(team, red
 
 
 def test_query_prefers_the_entity_that_it_names(lore):
-    others = [f"The {name} service listens on port 80." for name in ("media", "fraud", "ledger")]
-    noise = [f"Reran the flaky billing test, attempt {n}." for n in range(2)]
-    wanted = "The billing service is on port 8049."
+    others = [f"{name}-worker restarts at weekends." for name in ("mail", "image", "export")]
+    noise = [f"Read the log of audit-worker, page {n}." for n in range(2)]
+    wanted = "audit-worker restarts on Mondays."
     for content in (*others, *noise, wanted):
         lore.call("memforge_add", agent_id="a", content=content, hints={"retention": "normal"})
     lore.waited("memforge_consolidate", agent_id="a")
-    hits = lore.call("memforge_query", agent_id="a", q="Which port does billing listen on?")
+    hits = lore.call("memforge_query", agent_id="a", q="When does audit-worker restart?")
     ranks = {hit["content"]: hit["rank"] for hit in hits}
     assert ranks[wanted] > 1.2 * ranks[others[0]]

@@ -97,16 +97,13 @@ def most_named_lately(tx: Tx, scope_id: int, now: datetime, limit: int) -> list[
 def spellings_named_in(tx: Tx, scope_id: int, text: str) -> set[str]:
     """Find the entities that a word of the text names, and return their case-folded spellings."""
     words = {word.strip(punctuation) for word in text.casefold().split()}
-    # "billing" names the billing service.
-    service_names = {f"{word} service" for word in words}
-
     is_same_entity = (_spelling.scope_id == scope_id) & (_spelling.canonical == Entity.canonical)
     spellings = tx.scalars(
         select(_spelling.key)
         .select_from(join_in_order(Entity, (_spelling, is_same_entity)))
-        .where(Entity.scope_id == scope_id, Entity.key.in_(words | service_names))
+        .where(Entity.scope_id == scope_id, Entity.key.in_(words))
     )
-    return {spelling.removesuffix(" service") for spelling in spellings}
+    return set(spellings)
 
 
 def _select_nodes(scope_id: int, now: datetime) -> Select[*tuple[Any, ...]]:
