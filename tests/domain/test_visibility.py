@@ -110,11 +110,11 @@ class Planted:
 
     @property
     def text(self):
-        return f"We chose port 5001 for {self.subject}DB."
+        return f"We decided the {self.subject}DB port is 5001."
 
     @property
     def new_text(self):
-        return f"We chose port 6002 for {self.subject}DB."
+        return f"We decided the {self.subject}DB port is 6002."
 
 
 def plant(lore, kind):

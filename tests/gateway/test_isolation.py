@@ -6,9 +6,12 @@ import re
 from collections import defaultdict
 
 import pytest
+from sqlalchemy import update
 
 from teamlore import Forbidden, NotFound
 from teamlore.access.principal import EVERY_CAPABILITY, Principal
+from teamlore.memories.details import LessonDetails, MemoryDetails
+from teamlore.memories.models import Memory
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from teamlore_gateway.registry import OPERATIONS
 from tests.support.harness import REPO, REVIEWER, Harness
@@ -153,6 +156,7 @@ def requests(ids):
         "sleep": {"dryRun": True},
         "list_sleep_cycles": {},
         "undo_sleep": {"cycleId": 1},
+        "retire_lessons": {"goneSince": {"trough": "2999-01-01T00:00:00Z"}},
         "revert_memory": {"key": "lion"},
         **{f"memforge_{name}": {"agent_id": REPO} | given for name, given in MEMFORGE.items()},
         "cx_store": IN_REPO | {"title": "T", "body": "Zebra.", "kind": "fact"},
@@ -210,6 +214,11 @@ def fill(lore):
     for key in "abc":
         lore.call("remember", key=key, content=f"Pen {key} is empty.")
         updates.append(lore.call("flag_memory", key=key, reason="Old.")["id"])
+    lore.call("remember", key="trough", content="Fill the trough slowly.")
+    about_a_file = MemoryDetails(lesson=LessonDetails(found_by="judge", files=["trough.py"]))
+    lore.execute(
+        update(Memory).filter_by(key="trough").values(details=about_a_file, trust="derived")
+    )
     lore.call("upsert_workspace_profile", **WORKSPACE)
     lore.call("upsert_workspace_member", **WORKSPACE, name="api")
     return {

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 import typer
 
@@ -15,7 +15,7 @@ from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 from teamlore_cli.paging import every
 from teamlore_cli.replies import Memory, Proposal, Turn
-from teamlore_cli.wording import quote_turn
+from teamlore_cli.wording import minute_of, quote_turn
 
 _LESSON = "lesson"
 _MERGE = "merge_duplicate_memories"
@@ -42,6 +42,9 @@ class ReviewItem(TypedDict):
     target: Memory | None
     content: str
     diff: str
+    # An older gateway sends neither.
+    saidAt: NotRequired[str]
+    targetSaidAt: NotRequired[str | None]
     warnings: list[str]
     evidence: list[Turn]
 
@@ -102,6 +105,8 @@ def _show(item: ReviewItem) -> None:
     for line in printable(diff).splitlines():
         sign = line[:1]
         typer.secho(f"  {sign} {line[1:]}", fg=_COLOUR_BY_SIGN.get(sign))
+    if times := _times_said(item):
+        output.say(times)
     _show_sources(item["evidence"])
     if audit := item["proposal"]["reviewMetadata"]["audit"]:
         output.say(f"Audit: {audit['decision']}. {one_line(audit['reason'], _MAX_AUDIT_CHARS)}")
@@ -141,6 +146,15 @@ def _origin(proposal: Proposal) -> str:
     if proposal["occurrences"] > 1:
         source += f", said in {counted(proposal['occurrences'], 'session')}"
     return f"From {source}. {one_line(proposal['candidate']['reason'], _MAX_REASON_CHARS)}"
+
+
+def _times_said(item: ReviewItem) -> str | None:
+    """Say when the memory and the text that would replace it were each said."""
+    old_time = item.get("targetSaidAt")
+    if not old_time or not item["diff"] or item["action"] == _DEACTIVATE:
+        return None
+    new_time = item["saidAt"]
+    return f"The memory (-) is from {minute_of(old_time)}, this (+) from {minute_of(new_time)}."
 
 
 def _warnings(item: ReviewItem) -> list[str]:

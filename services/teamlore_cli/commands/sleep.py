@@ -20,7 +20,7 @@ _SENTENCE_BY_ACTION = {
     "superseded": "Superseded {subject} by {other}",
     "revised": "Revised {subject}",
     "reflected": "Added {subject}",
-    "proposed": "Proposed a change to the reviewed {subject}",
+    "proposed": "Proposed a change to {subject}",
     "found_contradiction": "Left {subject} and {other}",
     "merged_entity": "Merged the entity {subject} into {other}",
     "ended_relation": "Ended the relation {subject}",

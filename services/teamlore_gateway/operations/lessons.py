@@ -47,6 +47,7 @@ class LessonView(Shape):
     conversations: int = Field(description="How many conversations stated it.")
     uses: int = Field(description="How often a hook said it.")
     source: LessonSource | None
+    files: list[str] = Field(description="What a learned lesson is about: paths, or their ends.")
 
 
 class Lessons(Shape):
@@ -80,6 +81,7 @@ def _best_lessons(tx: Tx, scope: Scope, request: ListLessons) -> tuple[list[Less
     views = [
         LessonView(
             id=memory.uuid,
+            files=memory.details.lesson.files if memory.details.lesson else [],
             key=memory.key,
             title=memory.title,
             content=memory.content,

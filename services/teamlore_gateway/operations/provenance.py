@@ -14,7 +14,7 @@ from teamlore.lessons import quotes
 from teamlore.memories import lineage, listings
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
-from teamlore.review import audit, decisions, queries, risks
+from teamlore.review import audit, decisions, queries, risks, said_times
 from teamlore.review.models import LESSON, Action, Proposal
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.memories import GetMemory
@@ -53,6 +53,9 @@ class ReviewItem(Shape):
     # The proposed text, and its difference from the target's current text.
     content: str
     diff: str
+    # When each of the two texts was said, which may be long before it was stored.
+    said_at: datetime
+    target_said_at: datetime | None
     # How the target has changed since the proposal was made, if it has.
     moved_since_proposed: str | None
     warnings: list[str]
@@ -81,6 +84,8 @@ class ReviewItem(Shape):
             target=MemoryView.of(tx, target) if target else None,
             content=content,
             diff=difference(text_before, text_after),
+            said_at=said_times.of_proposal(tx, proposal),
+            target_said_at=said_times.of_memory(tx, target) if target else None,
             moved_since_proposed=moved_since_proposed,
             warnings=warnings,
             evidence=_quote_sources(tx, proposal),

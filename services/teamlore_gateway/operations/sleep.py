@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from teamlore.access.principal import Capability
 from teamlore.common.money import usd
@@ -14,17 +14,18 @@ from teamlore.errors import Conflict
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import JobStatus
 from teamlore.jobs.payloads import Sleep
-from teamlore.sleep import phases, reports, scheduling, undo
+from teamlore.sleep import gone_files, phases, reports, scheduling, undo
 from teamlore.sleep.models import Change, ChangeKind, Cycle, Tally
 from teamlore.sleep.steps import DEFAULT_OPTIONS
 from teamlore_gateway.arguments import Count, Name, Scoped, Share
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
-from teamlore_gateway.registry import FOR_OPERATORS, FOR_REVIEWERS, operation
+from teamlore_gateway.registry import FOR_OPERATORS, FOR_REVIEWERS, ONLY_IN_ALL, operation
 from teamlore_gateway.views import MemoryView
 
 MAX_TOKEN_BUDGET = 200_000
 _MAX_CHANGES_SHOWN = 100
+_MAX_LESSONS_RETIRED = 1_000
 # A dry run blocks the scope's writers, so it must end before the database times them out.
 _MAX_DRY_RUN_SECONDS = 10
 _COUNTS_SHOWN: tuple[Tally | ChangeKind, ...] = (
@@ -176,6 +177,28 @@ def undo_sleep(call: Call, request: UndoSleep) -> UndoSleepResult:
     cycle = reports.get_cycle(call.tx, call.scope_ids(request), request.cycle_id)
     counts = undo.undo_cycle(call.tx, cycle, call.principal)
     return UndoSleepResult(undone=counts.undone, changed_since=counts.changed_since)
+
+
+class RetireLessons(Scoped):
+    gone_since: dict[Name, AwareDatetime] = Field(
+        max_length=_MAX_LESSONS_RETIRED,
+        description="By a lesson's key: when the last of its files left the default branch.",
+    )
+
+
+class RetiredLessons(Shape):
+    keys: list[str]
+    # For `undo_sleep`. None if nothing was retired.
+    cycle_id: int | None
+
+
+@operation(Capability.WRITE, ONLY_IN_ALL)
+def retire_lessons(call: Call, request: RetireLessons) -> RetiredLessons:
+    """Retire derived lessons whose files are all gone, as `teamlore stale --propose` found. Any
+    other memory is left as it is."""
+    scope = call.writable_scope(request)
+    keys, cycle = gone_files.retire(call.tx, scope.id, request.gone_since)
+    return RetiredLessons(keys=keys, cycle_id=cycle.id if cycle else None)
 
 
 class RevertMemory(Scoped):

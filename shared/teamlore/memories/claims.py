@@ -1,43 +1,45 @@
 """Judge whether a later statement repeats, replaces or may contradict an earlier one.
 
-The sleep cycle acts on the verdict without review, so the rules prefer missing a change to
-inventing one. A changed value is found only in English. A repeat is found in any language.
+Sleep acts on the first two verdicts without review, so they are given only where they are sure.
+A repeat has the same words in the same order. A replacement is read only in English. Statements
+that are nearly the same in any other way may contradict each other, and a person decides.
 """
 
 import hashlib
 import re
-import zlib
+from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cached_property
 
-from teamlore.common.overlap import overlap
-from teamlore.memories.relation import (
+from teamlore.common.tokens import STOP_WORDS
+from teamlore.memories import slots
+from teamlore.memories.relation import Relation, RelationKind, Statement, relate
+from teamlore.memories.words import (
     MAX_STATEMENT_CHARS,
-    Relation,
-    RelationKind,
-    Statement,
-    relate,
+    Edit,
+    Words,
+    edit_between,
+    is_number,
+    looks_english,
+    words_in,
 )
-from teamlore.memories.slots import Slot, Verb, markers, read_slot
 
-# Words to ignore, such as "FYI," and "now" in "FYI, the port is now 8080".
-_FILLER = re.compile(
-    r"^(?:update|correction|reminder|note|fyi|actually)[:,] "
-    r"|\b(?:now|currently) | now(?=[.!]?$)",
-    re.IGNORECASE,
-)
-_OPPOSITES = [
-    {"enabled", "disabled"},
-    {"on", "off"},
-    {"true", "false"},
-    {"dark", "light"},
-    {"required", "optional"},
-]
-_MIN_REPEAT_OVERLAP = 0.8
-# With fewer terms than this, two statements may well be about different things.
-_MIN_SPECIFIC_TERMS = 2
-_SAMPLE_TERMS = 4
-_MIN_TERMS_TO_SAMPLE = 7
+KEYS_VERSION = 2
+
+# A word with a capital, a digit or an underscore, after the first word.
+_NAME = re.compile(r"(?<=\s)\w*[A-Z\d_]\w*")
+_NOT_TOPICS = STOP_WORDS | {"not", "never", "now", "instead", "rather"}
+# Statements that share fewer words than this may well be about different things.
+_MIN_COMMON_WORDS = 2
+_MAX_EDITED_WORDS = 3
+# "Enable" and "disable" end alike, as do "safe" and "unsafe".
+_COMMON_ENDING_CHARS = 4
+
+# These bound the number of keys that a claim has.
+_MAX_NUMBERS_KEYED = 4
+_MAX_TOPICS_KEYED = 12
+_MIN_WORDS_TO_KEY_ENDS = 8
+_WORDS_IN_AN_END = 5
 _KEY_BYTES = 8
 
 
@@ -54,51 +56,62 @@ class Claim:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.statement = Statement.of(_FILLER.sub("", text))
-        self.terms = frozenset(self.statement.terms)
-        self.tells_of_change = self.statement.tells_of_change or bool(_FILLER.search(text))
+        self.words = words_in(text)
+        self.is_too_long = len(text) > MAX_STATEMENT_CHARS
 
     @cached_property
-    def slot(self) -> Slot | None:
-        """The subject and its value, if the text plainly states one."""
-        sentence = " ".join(self.text.split())
-        return read_slot(_FILLER.sub("", sentence))
+    def present(self) -> slots.Present:
+        return slots.present_of(self.words)
+
+    @cached_property
+    def denies(self) -> Words | None:
+        return slots.denied_by(self.present.words)
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        return frozenset(word for word in self.words if is_number(word))
+
+    @cached_property
+    def topics(self) -> frozenset[str]:
+        """The words that say what it is about, in no order."""
+        return frozenset(word.lower() for word in self.words if _is_topic(word))
 
     @cached_property
     def keys(self) -> list[int]:
-        """The hashes that this claim is indexed under. The sleep cycle stores them."""
-        features = self._term_features()
-        if slot := self.slot:
-            features.append((slot.subject, slot.verb.value))
-            features.append((slot.subject, slot.first_word_of_value))
-            features.append(slot.subject)
-        return [_hash(feature) for feature in features]
+        """The hashes that it shares with the claims that `judge` should see beside it.
 
-    @cached_property
-    def probes(self) -> list[int]:
-        """The hashes to look up, to find the earlier claims that this one may repeat or replace."""
-        probes = list(self.keys)
-        if self.slot and self.slot.former_value:
-            probes.append(_hash((self.slot.subject, self.slot.former_value)))
-        return probes
+        The sleep cycle stores them, so raise `KEYS_VERSION` when they change.
+        """
+        return list(dict.fromkeys(_hash(feature) for feature in self._features()))
 
-    def rewords(self, other: "Claim") -> bool:
-        """Say whether both claims give the same subject the same value."""
-        if self.slot is None:
-            return False
-        return self.slot == other.slot and self.statement.pivots == other.statement.pivots
+    def _features(self) -> Iterator[object]:
+        if self.is_too_long:
+            yield self.words
+            return
+        affirmed = self.denies or self.present.words
+        yield affirmed
+        places = [place for place, word in enumerate(affirmed) if is_number(word)]
+        for place in places[:_MAX_NUMBERS_KEYED]:
+            yield affirmed[:place], affirmed[place + 1 :]
 
-    def _term_features(self) -> list[object]:
-        """Return all the terms, and two samples of them that a near copy is likely to share."""
-        if not self.terms:
-            return [self.text]
-        # As in MinHash: sorted by hash, similar sets tend to start or end with the same terms.
-        by_hash = sorted(self.terms, key=lambda term: zlib.crc32(term.encode()))
-        features: list[object] = [by_hash]
-        if len(by_hash) >= _MIN_TERMS_TO_SAMPLE:
-            features.append(("low", *by_hash[:_SAMPLE_TERMS]))
-            features.append(("high", *by_hash[-_SAMPLE_TERMS:]))
-        return features
+        # Two claims that differ in one topic have the same topics once that one is left out.
+        yield sorted(self.topics)
+        if _MIN_COMMON_WORDS <= len(self.topics) <= _MAX_TOPICS_KEYED:
+            for topic in sorted(self.topics):
+                yield sorted(self.topics - {topic})
+        # One edit leaves one end of a long claim as it was.
+        if len(self.words) >= _MIN_WORDS_TO_KEY_ENDS:
+            yield "start", self.words[:_WORDS_IN_AN_END]
+            yield "end", self.words[-_WORDS_IN_AN_END:]
+
+
+def _is_topic(word: str) -> bool:
+    if word.lower() in _NOT_TOPICS or is_number(word):
+        return False
+    if word.isascii():
+        # A shorter one is a sign, a unit, or a word such as the French "ne".
+        return len(word) > 2
+    return word[0].isalpha()
 
 
 def _hash(feature: object) -> int:
@@ -108,84 +121,74 @@ def _hash(feature: object) -> int:
 
 def judge(old: Claim, new: Claim) -> Verdict | None:
     """Tell what the new claim does to the old one. Return None if both can stand."""
-    if old.text == new.text or new.rewords(old):
+    if old.words == new.words:
         return Verdict.REPEATS
-    # `Statement` cuts off a longer text, so a difference near its end would be missed.
-    if max(len(old.text), len(new.text)) > MAX_STATEMENT_CHARS:
+    if old.is_too_long or new.is_too_long or "?" in old.words + new.words:
         return None
-    if old.slot and new.slot and _changes_value(old.slot, new.slot):
-        verdict = _judge_values(old.slot, new.slot)
-        # A thing can run on several platforms, though not on several ports.
-        both_may_hold = new.slot.verb is Verb.PLACE and not new.slot.is_number
-        if verdict and both_may_hold and not new.tells_of_change:
-            return Verdict.MAY_CONTRADICT
-        return verdict
-    return _judge_words(old, new)
-
-
-def _changes_value(old: Slot, new: Slot) -> bool:
-    return old.subject == new.subject and old.value != new.value
-
-
-def _judge_values(old: Slot, new: Slot) -> Verdict | None:
-    """Judge two different values of the same subject."""
-    if new.former_value:
-        return Verdict.REPLACES if new.former_value == old.first_word_of_value else None
-    verbs_match = old.verb is new.verb or Verb.CHANGE in (old.verb, new.verb)
-    if not verbs_match or old.is_number != new.is_number:
-        return None
-    if old.is_number or {old.value, new.value} in _OPPOSITES:
+    if new.denies == old.present.words or old.denies == new.present.words:
         return Verdict.REPLACES
-
-    has_specific_subject = len(old.subject) >= _MIN_SPECIFIC_TERMS
-    # "The database is Postgres" is specific, though its subject is one term.
-    is_specific = has_specific_subject or old.verb is Verb.IS or old.has_purpose
-    if is_specific and _allows_one_value(old) and _allows_one_value(new):
+    is_affirmed = old.denies is None and new.denies is None
+    if is_affirmed and slots.surely_changes_value(old.present, new.present):
         return Verdict.REPLACES
-    if has_specific_subject and old.verb is not Verb.USE:
+    if _have_one_subject(old, new) or _differ_in_one_place(old, new):
         return Verdict.MAY_CONTRADICT
     return None
 
 
-def _allows_one_value(slot: Slot) -> bool:
-    """Say whether the subject can have only one value at a time, so a new one replaces it."""
-    if slot.verb in (Verb.USE, Verb.PREFER):
-        return slot.has_purpose
-    return slot.is_name or slot.verb in (Verb.CHANGE, Verb.ATTRIBUTE)
-
-
-def _judge_words(old: Claim, new: Claim) -> Verdict | None:
-    """Judge two claims by their terms: one may repeat the other, or deny it."""
-    if not _have_nearly_the_same_words(old, new):
-        return None
-    if relate(old.statement, new.statement).kind is RelationKind.DUPLICATE:
-        return Verdict.REPEATS
-    is_denial = old.statement.is_negated != new.statement.is_negated
-    if not is_denial or len(old.terms) < _MIN_SPECIFIC_TERMS:
-        return None
-    if old.statement.terms == new.statement.terms:
-        return Verdict.REPLACES
-    return Verdict.MAY_CONTRADICT
-
-
-def _have_nearly_the_same_words(old: Claim, new: Claim) -> bool:
-    if overlap(old.terms, new.terms) < _MIN_REPEAT_OVERLAP:
+def _have_one_subject(old: Claim, new: Claim) -> bool:
+    """Say whether they differ only in order, small words, one number and one added word."""
+    fewer, more = sorted((old.topics, new.topics), key=len)
+    if len(fewer) < _MIN_COMMON_WORDS or not fewer.issubset(more):
         return False
-    if not (old.terms.issubset(new.terms) or new.terms.issubset(old.terms)):
-        return False
-    old_is_question = "?" in old.text
-    new_is_question = "?" in new.text
-    if old_is_question != new_is_question:
-        return False
-    return markers(old.text) == markers(new.text)
+    return len(more - fewer) <= 1 and len(new.numbers - old.numbers) <= 1
 
 
-def compare(old: str, new: str) -> Relation:
-    """Relate two texts as `relate` does, but also detect that a subject has a new value."""
-    relation = relate(Statement.of(old), Statement.of(new))
-    verdict = judge(Claim(old), Claim(new))
-    if verdict is Verdict.REPLACES and relation.kind is not RelationKind.CONFLICT:
+def _differ_in_one_place(old: Claim, new: Claim) -> bool:
+    edit = edit_between(old.present.words, new.present.words)
+    if len(edit.before + edit.after) < _MIN_COMMON_WORDS:
+        return False
+    if max(len(edit.old), len(edit.new)) > _MAX_EDITED_WORDS:
+        return False
+    if slots.is_in_a_slot(edit):
+        return True
+    is_english = looks_english(old.text) and looks_english(new.text)
+    return not (is_english and _swaps_topics(edit))
+
+
+def _swaps_topics(edit: Edit) -> bool:
+    """Recognise "Never commit secrets" beside "Never commit binaries"."""
+    if not edit.old or not edit.new or not _is_topic(edit.old[0]) or not _is_topic(edit.new[0]):
+        return False
+    return edit.old[0][-_COMMON_ENDING_CHARS:] != edit.new[0][-_COMMON_ENDING_CHARS:]
+
+
+def compare(old_text: str, new_text: str) -> Relation:
+    """Relate two texts as `relate` does, but also see that a subject may have a new value.
+
+    The result is advice for a reviewer. Only DUPLICATE is sure.
+    """
+    relation = relate(Statement.of(old_text), Statement.of(new_text))
+    if relation.kind in (RelationKind.DUPLICATE, RelationKind.CONFLICT):
+        return relation
+    old = Claim(old_text)
+    new = Claim(new_text)
+    verdict = judge(old, new)
+    if verdict is Verdict.REPLACES or (verdict and _names_another_value(old, new)):
         return Relation(RelationKind.SUPERSEDES, relation.overlap)
-    if verdict is Verdict.MAY_CONTRADICT and relation.kind is RelationKind.NEW:
+    if verdict and relation.kind is RelationKind.NEW:
         return Relation(RelationKind.REFINEMENT, relation.overlap)
     return relation
+
+
+def _names_another_value(old: Claim, new: Claim) -> bool:
+    """Recognise another name, such as "Redis", and not another quality, such as "slow"."""
+    edit = edit_between(old.present.words, new.present.words)
+    if old.denies or new.denies or not slots.is_in_a_slot(edit):
+        return False
+    if slots.is_choice_for_a_purpose(edit):
+        return True
+    return _is_name(edit.old[0], old.text) and _is_name(edit.new[0], new.text)
+
+
+def _is_name(word: str, text: str) -> bool:
+    return any(name.lower() == word.lower() for name in _NAME.findall(text))

@@ -1,7 +1,7 @@
 """Classify by rule how a new statement relates to an older one.
 
-Repeats and changed numbers are found in any language. Words of negation and change are listed for
-only a few languages.
+Only a duplicate is sure: it has the same words in the same order. The other kinds are advice for a
+reviewer. Words of negation and change are listed for only a few languages.
 """
 
 import re
@@ -12,9 +12,7 @@ from typing import NamedTuple, Self
 
 from teamlore.common.overlap import overlap
 from teamlore.common.tokens import STOP_WORDS, plain_words, terms
-
-# A longer text is cut off here.
-MAX_STATEMENT_CHARS = 2_000
+from teamlore.memories.words import MAX_STATEMENT_CHARS, Words, looks_english, words_in
 
 # "never", "don't", "no tests", but not the answer "No, …".
 _NEGATION = re.compile(
@@ -80,6 +78,8 @@ class Relation(NamedTuple):
 class Statement:
     """A text, reduced to what the rules compare."""
 
+    words: Words
+    is_english: bool
     # What it is about, stemmed and in order.
     terms: tuple[str, ...]
     negations: int
@@ -89,12 +89,15 @@ class Statement:
 
     @classmethod
     def of(cls, text: str) -> Self:
+        words = words_in(text)
         text = text[:MAX_STATEMENT_CHARS]
         # Turn "--no-verify" into "__no_verify", so that its "no" is not counted as a negation.
         rest = _SIGN.sub(lambda sign: sign[0].replace("-", "_"), text)
         rest, changes = _CHANGE.subn(" ", rest)
         rest, negations = _NEGATION.subn(" ", rest)
         return cls(
+            words=words,
+            is_english=looks_english(text),
             terms=_topic_terms(rest),
             negations=negations + len(_NO_LONGER.findall(text)),
             tells_of_change=changes > 0,
@@ -158,6 +161,8 @@ def relate(old: Statement, new: Statement) -> Relation:
 
 
 def _relation_kind(old: Statement, new: Statement, share: float) -> RelationKind:
+    if old.words == new.words:
+        return RelationKind.DUPLICATE
     old_terms = set(old.terms)
     new_terms = set(new.terms)
     common_count = len(old_terms & new_terms)
@@ -167,7 +172,7 @@ def _relation_kind(old: Statement, new: Statement, share: float) -> RelationKind
 
     has_same_terms = share >= _SAME_OVERLAP and not swap
     if has_same_terms and has_same_polarity and old.numbers == new.numbers:
-        return RelationKind.DUPLICATE if _means_the_same(old, new) else RelationKind.CONFLICT
+        return RelationKind.REFINEMENT if _seem_to_agree(old, new) else RelationKind.CONFLICT
 
     shorter_count = min(len(old_terms), len(new_terms))
     covers_the_shorter = common_count >= shorter_count * _CLOSE_OVERLAP
@@ -190,8 +195,11 @@ def _relation_kind(old: Statement, new: Statement, share: float) -> RelationKind
     return RelationKind.NEW
 
 
-def _means_the_same(old: Statement, new: Statement) -> bool:
+def _seem_to_agree(old: Statement, new: Statement) -> bool:
     """Say whether statements with nearly the same terms also agree in change, pivots and order."""
+    # In another language, the one word that differs may be its "not".
+    if not old.is_english or not new.is_english:
+        return False
     return (
         old.tells_of_change == new.tells_of_change
         and old.pivots == new.pivots

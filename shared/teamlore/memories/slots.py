@@ -1,178 +1,153 @@
-"""Read an English sentence as "this subject has that value".
+"""Read the few English forms in which one statement surely replaces another.
 
-"The API timeout is 30 seconds" has the value "30". Its subject is the other words, as sorted,
-stemmed terms: ("api", "second", "timeout"). Such a pair of subject and value is a slot.
+The two must have the same words in the same order, apart from a value or a denial. A slot is the
+place of that value: "30" in "The API timeout is 30 seconds". The patterns here match words that
+are joined by single spaces.
 """
 
 import re
-from dataclasses import dataclass
-from enum import StrEnum
+from typing import NamedTuple
 
-from teamlore.memories.relation import Statement
+from teamlore.common.tokens import STOP_WORDS
+from teamlore.memories.words import Edit, Words, edit_between, is_number
 
-_MAX_SENTENCE_CHARS = 300
-
-
-class Verb(StrEnum):
-    """A family of verbs that give a subject a value. Stored claim keys depend on these names."""
-
-    CHANGE = "change"
-    ATTRIBUTE = "attribute"
-    PLACE = "place"
-    EVENT = "event"
-    IS = "is"
-    USE = "use"
-    PREFER = "prefer"
-
-
-# A word, a path, a version or an address. The lookbehind leaves out a final "." or ":".
-_WORD = r"[\w$@/][\w./:@+#%-]*(?<![.:])"
-# A word with a capital, a digit, an underscore or a slash.
-_NAME = r"(?=[\w$@/.:-]*[A-Z\d_/])" + _WORD
-# Up to three names, as in "Amazon Aurora 3", or one plain word.
-_VALUE = rf"(?P<value>-?{_NAME}(?: {_NAME}){{0,2}}|{_WORD})"
-_PLACED = "(?:hosted|stored|located|based|kept|deployed) (?:on|in|at|to)"
-_ATTRIBUTED = "(?:owned|maintained|led|managed|handled) by|written in"
-# A pattern for each family of verbs. The verb itself is left out of the subject, but the group
-# `subject_words` captures words next to it that belong to the subject, such as "port".
-_VERB_PHRASES = {
-    # "We raised the limit to"
-    Verb.CHANGE: (
-        r"\b(?:changed|switched|moved|migrated|raised|lowered|increased|decreased|reduced"
-        r"|bumped|upgraded|updated)\b(?P<subject_words>[^.;]{0,80}?) to"
-    ),
-    # "is owned by"
-    Verb.ATTRIBUTE: rf"\b(?:is|are) (?P<subject_words>{_ATTRIBUTED})",
-    # "listens on port"
-    Verb.PLACE: r"\b(?:runs?|listens?|lives?) (?:on|in|at)(?P<subject_words> port)?",
-    # "expires after"
-    Verb.EVENT: (
-        r"\b(?P<subject_words>runs?|expires?|deploys?|times? out) (?:on|in|at|to|after|every)"
-    ),
-    # "is set to", "is hosted on"
-    Verb.IS: (
-        r"\b(?:is|are|defaults? to|equals)(?: (?:set|pinned|limited|capped) (?:at|to))?"
-        rf"(?P<subject_words> version| {_PLACED})?"
-    ),
-    # "uses version"
-    Verb.USE: r"\b(?:uses?|chose)(?P<subject_words> version| port)?",
-    # "prefers". The group is empty, because `read_slot` expects it in every pattern.
-    Verb.PREFER: r"\bprefers?(?P<subject_words>)",
-}
-# A verb, an optional article and the value. Only the verb ignores case, since capitals mark names.
-_VERB_AND_VALUE = {
-    verb: re.compile(rf"(?i:{phrase})(?: (?:the|an?))? {_VALUE}")
-    for verb, phrase in _VERB_PHRASES.items()
-}
-# These verbs can start a sentence, as in "Use pnpm for installs". "Is 30 seconds" has no subject.
-_VERBS_ALLOWED_FIRST = (Verb.CHANGE, Verb.USE, Verb.PREFER)
-# These patterns find the value that was replaced. They capture the first of its one to three words.
-_FORMER_VALUE_CUE = r"(?:instead of|rather than|(?<=, )not|previously|was|up from|down from)"
-_WORD_BEFORE_PURPOSE = rf"(?!for |as ){_WORD}"
-_END_OR_PURPOSE = r"(?=[.!]?$| for | as )"
-# " instead of npm", ", not npm" or " (was 30)".
-_FORMER_AFTER_NEW = (
-    rf",? \(?{_FORMER_VALUE_CUE} "
-    rf"(?P<after_new>{_WORD})(?: {_WORD_BEFORE_PURPOSE}){{0,2}}"
-    rf"\)?{_END_OR_PURPOSE}"
+# After one of these verbs, the subject has one value at a time.
+_ONE_VALUE_VERB = re.compile(
+    r" (?:is|equals|defaults? to|(?:is|are) (?:set|limited|capped|pinned) (?:to|at)"
+    r"|(?:expires?|times? out) after)(?: [$€£])?$"
 )
-# " from npm" in "We switched from npm to pnpm".
-_FORMER_BEFORE_NEW = rf" from (?P<before_new>{_WORD})(?: {_WORD}){{0,2}}(?= to )"
-_FORMER_VALUE = re.compile(f"{_FORMER_AFTER_NEW}|{_FORMER_BEFORE_NEW}")
-# "We also use Redis" leaves room for other values.
-_ONE_OF_SEVERAL = re.compile(
-    r"\b(?:also|another|too|as well|one of)\b|^(?:an?|one|some) ", re.IGNORECASE
+# After these it may have several, as a gateway listens on several ports.
+_VALUE_VERB = re.compile(r" (?:is|are|defaults? to|(?:(?:is|are) \w+|\w+s) (?:by|on|in|at|to))$")
+_CHOICE_VERB = re.compile(r"(?:^| )(?:uses?|chose|prefers?)$")
+_PURPOSE_WORDS = ("for", "as")
+_SWITCH_POSITIONS = [{"enabled", "disabled"}, {"on", "off"}, {"true", "false"}]
+_MAX_VALUE_WORDS = 3
+
+# After a conjunction or a relative pronoun, a clause picks out a case, and states nothing:
+# "Retry if the status is 429" leaves room for 503.
+_OPENS_A_CASE = frozenset(
+    "if when whenever unless until once while where wherever whether whose which who that "
+    "because since after before as case provided assuming suppose given".split()
 )
-# Stop words and signs that change the meaning: "my port" is not "your port".
-_MARKER = re.compile(
-    r"\b(?:my|your|his|her|their|he|she|they|to|from|without)\b|[<>]", re.IGNORECASE
+# "Some jobs are retried" leaves room for "Some jobs are not retried".
+_LEAVES_ROOM = frozenset(
+    "some sometimes often many few several one another also too either or example ?".split()
+)
+_CLAUSE_ENDS = (".", ":", ";", "!")
+_AUXILIARIES = ("is", "are", "must", "should", "can", "will")
+
+# "raised API timeout from 30 to 60 seconds"
+_REPORTED_CHANGE = re.compile(
+    r"(?:changed|raised|lowered|increased|decreased|reduced|bumped) "
+    r"(?P<subject>.+?)(?: from (?P<former>\S+))? to (?P<value>.+)"
+)
+# "instead of npm", ", not npm"
+_FORMER_VALUE = re.compile(
+    r" (?:(?:, )?(?:instead of|rather than)|, not) (?P<former>\S+(?: \S+){0,2}?)(?=$| for | as )"
 )
 
 
-@dataclass(frozen=True)
-class Slot:
-    """A subject, and the value that a sentence gives it."""
+class Present(NamedTuple):
+    """What a statement says is so now, and the value that it says this replaces, if any."""
 
-    verb: Verb
-    # Sorted terms, so that the order of the words does not matter.
-    subject: tuple[str, ...]
-    value: str
-    # Whether the value looks like a name, such as "Redis", and not like a quality, such as "slow".
-    is_name: bool
-    # Whether a purpose follows, as in "uses Redis for the cache". One purpose has one value.
-    has_purpose: bool
-    former_value: str | None
-
-    @property
-    def is_number(self) -> bool:
-        """Whether the value is like 30, -1, $5 or v2."""
-        return self.value.lstrip("-$v")[:1].isdigit()
-
-    @property
-    def first_word_of_value(self) -> str:
-        return self.value.split()[0]
+    words: Words
+    former_value: Words
 
 
-def markers(text: str) -> set[str]:
-    """Find the stop words that change the meaning, such as "my", "to" and "from"."""
-    return {marker.lower() for marker in _MARKER.findall(text)}
+def present_of(words: Words) -> Present:
+    text = " ".join(word for word in words if word != "now")
+    former = ""
+    if change := _REPORTED_CHANGE.fullmatch(text):
+        text = f"{change['subject']} is {change['value']}"
+        former = change["former"] or ""
+    elif mention := _FORMER_VALUE.search(text):
+        text = text[: mention.start()] + text[mention.end() :]
+        former = mention["former"]
+    return Present(tuple(text.split()), tuple(former.split()))
 
 
-def read_slot(sentence: str) -> Slot | None:
-    """Read the sentence's subject and value. Return None unless it plainly states one value."""
-    if len(sentence) > _MAX_SENTENCE_CHARS:
-        return None
-    if "?" in sentence:
-        return None
-    if _ONE_OF_SEVERAL.search(sentence):
-        return None
+def surely_changes_value(old: Present, new: Present) -> bool:
+    """Say whether the new statement gives the old one's subject a value that excludes the old."""
+    edit = edit_between(old.words, new.words)
+    if not edit.old or not edit.new:
+        return False
+    if new.former_value:
+        is_short = len(edit.new) <= _MAX_VALUE_WORDS
+        return new.former_value == edit.old and is_short and _is_plain(edit.before, edit.after)
+    if len(edit.old) > 1 or len(edit.new) > 1:
+        return False
 
-        return None
-    sentence, former_value = _cut_former_value(sentence)
-    first_verb = _find_first_verb(sentence)
-    if first_verb is None:
-        return None
-    verb, match = first_verb
-
-    head = sentence[: match.start()]
-    tail = sentence[match.end() :]
-    if verb not in _VERBS_ALLOWED_FIRST and not Statement.of(head).terms:
-        return None
-    subject_words = match["subject_words"] or ""
-    subject_terms = Statement.of(f"{head} {subject_words} {tail}").terms
-    if not subject_terms:
-        return None
-    if Statement.of(sentence).is_negated:
-        return None
-
-    subject = set(subject_terms) | markers(f"{head} {tail}")
-    # `_NAME` does not match the minus sign of a value such as "-1".
-    first_word = match["value"].split()[0].lstrip("-")
-    return Slot(
-        verb=verb,
-        subject=tuple(sorted(subject)),
-        value=match["value"].casefold(),
-        is_name=bool(re.fullmatch(_NAME, first_word)),
-        has_purpose=tail.startswith((" for ", " as ")),
-        former_value=former_value,
-    )
+    before = " ".join(edit.before)
+    verb = _ONE_VALUE_VERB.search(before)
+    if verb is None:
+        return False
+    subject = tuple(before[: verb.start()].split())
+    if not _names_something(subject) or not _is_plain(subject, edit.after):
+        return False
+    if is_number(edit.old[0]) and is_number(edit.new[0]):
+        return True
+    return {edit.old[0], edit.new[0]} in _SWITCH_POSITIONS
 
 
-def _cut_former_value(sentence: str) -> tuple[str, str | None]:
-    """Return the sentence without its mention of an earlier value, and that value."""
-    match = _FORMER_VALUE.search(sentence)
-    if match is None:
-        return sentence, None
-    former_value = match["after_new"] or match["before_new"]
-    return sentence[: match.start()] + sentence[match.end() :], former_value.casefold()
+def is_in_a_slot(edit: Edit) -> bool:
+    """Say whether the statements differ only in a value, though both values may hold."""
+    if not edit.old or not edit.new or max(len(edit.old), len(edit.new)) > _MAX_VALUE_WORDS:
+        return False
+    return is_choice_for_a_purpose(edit) or bool(_VALUE_VERB.search(" ".join(edit.before)))
 
 
-def _find_first_verb(sentence: str) -> tuple[Verb, re.Match[str]] | None:
-    matches = {}
-    for verb, pattern in _VERB_AND_VALUE.items():
-        if match := pattern.search(sentence):
-            matches[verb] = match
-    if not matches:
-        return None
-    first_verb = min(matches, key=lambda verb: matches[verb].start())
-    return first_verb, matches[first_verb]
+def is_choice_for_a_purpose(edit: Edit) -> bool:
+    """Recognise "Use npm for installs" beside "Use pnpm for installs"."""
+    has_purpose = bool(edit.after) and edit.after[0] in _PURPOSE_WORDS
+    return has_purpose and bool(_CHOICE_VERB.search(" ".join(edit.before)))
+
+
+def denied_by(words: Words) -> Words | None:
+    """Return the statement that this one plainly denies: "squash" for "never squash"."""
+    for position, word in enumerate(words):
+        before = words[:position]
+        after = words[position + 1 :]
+        previous = before[-1] if before else ""
+        if word == "never":
+            affirmed = before + after
+        elif word == "longer" and previous == "no":
+            affirmed = before[:-1] + after
+        elif word != "not" or not after or after[0] in ("only", "always", "just"):
+            continue
+        elif previous in _AUXILIARIES:
+            affirmed = before + after
+        elif previous == "do":
+            affirmed = before[:-1] + after
+        elif previous == "does":
+            affirmed = (*before[:-1], _third_person(after[0]), *after[1:])
+        else:
+            continue
+        return affirmed if _is_plain(before, after) and _names_something(affirmed) else None
+    return None
+
+
+def _third_person(verb: str) -> str:
+    if verb == "have":
+        return "has"
+    if re.search(r"[^aeiou]y$", verb):
+        return verb[:-1] + "ies"
+    if verb.endswith(("s", "x", "ch", "sh", "o")):
+        return verb + "es"
+    return verb + "s"
+
+
+def _is_plain(before: Words, after: Words) -> bool:
+    """Say whether the place between these words is in a main clause that leaves no room."""
+    if not _LEAVES_ROOM.isdisjoint(before + after):
+        return False
+    for word in reversed(before):
+        if word in _CLAUSE_ENDS:
+            break
+        if word in _OPENS_A_CASE:
+            return False
+    return True
+
+
+def _names_something(words: Words) -> bool:
+    """Say whether there is more than a word like "it" or "there"."""
+    return any(word not in STOP_WORDS for word in words)

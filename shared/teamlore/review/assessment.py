@@ -1,5 +1,6 @@
 """Compare a statement with a scope's memories and proposals, found through the keyword index."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -8,16 +9,19 @@ from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.memories import store as memories
 from teamlore.memories import visibility
-from teamlore.memories.claims import compare
+from teamlore.memories.claims import Claim, Verdict, compare, judge
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import Memory
-from teamlore.memories.relation import RelationKind, Statement, relate
+from teamlore.memories.relation import RelationKind
+from teamlore.memories.words import words_in
+from teamlore.review import said_times
 from teamlore.review.models import Proposal
 from teamlore.search import keyword
 from teamlore.search.models import Source
 
 _MAX_COMPARED = 12
 _KINDS_BY_PRECEDENCE = list(RelationKind)
+_KINDS_THAT_DISAGREE = (RelationKind.SUPERSEDES, RelationKind.CONFLICT)
 
 
 class Assessment(NamedTuple):
@@ -26,18 +30,27 @@ class Assessment(NamedTuple):
     kind: RelationKind
     memory: Memory | None = None
     overlap: float = 0
+    # True if the two disagree, and the memory was said after the statement.
+    memory_is_newer: bool = False
 
     @property
     def target(self) -> Memory | None:
         """The memory that the statement would replace, if that memory can be changed."""
-        if self.memory is None or self.kind is RelationKind.DUPLICATE:
+        if self.memory is None or self.kind is RelationKind.DUPLICATE or self.memory_is_newer:
             return None
         return self.memory if visibility.is_editable(self.memory) else None
 
 
-def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Assessment:
-    """Compare a statement with the nearest recallable memories, and with the one under `key`."""
-    if same_text := memories.find_same_text(tx, scope_id, content):
+def assess(
+    tx: Tx, scope_id: int, content: str, key: str | None = None, said_at: datetime | None = None
+) -> Assessment:
+    """Compare a statement with the nearest recallable memories, and with the one under `key`.
+
+    Without `said_at`, the statement is taken to be newer than every memory.
+    """
+    same_text = memories.find_same_text(tx, scope_id, content)
+    # A fingerprint ignores case, but `-d` is not `-D`.
+    if same_text and words_in(same_text.content) == words_in(content):
         return Assessment(RelationKind.DUPLICATE, same_text, overlap=1)
 
     nearest_ids = keyword.best_items(tx, scope_id, Source.MEMORY, content, _MAX_COMPARED)
@@ -51,7 +64,10 @@ def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Asses
     related = []
     for memory in nearest:
         kind, overlap = compare(memory.content, content)
-        if kind is not RelationKind.NEW:
+        if said_at and kind in _KINDS_THAT_DISAGREE:
+            is_newer = said_times.of_memory(tx, memory) > said_at
+            related.append(Assessment(kind, memory, overlap, memory_is_newer=is_newer))
+        elif kind is not RelationKind.NEW:
             related.append(Assessment(kind, memory, overlap))
         elif memory.key == key:
             # The texts are unrelated, but they compete for the same key.
@@ -59,16 +75,29 @@ def assess(tx: Tx, scope_id: int, content: str, key: str | None = None) -> Asses
     return min(related, key=_precedence, default=Assessment(RelationKind.NEW))
 
 
-def _precedence(assessment: Assessment) -> tuple[int, bool, float]:
-    """Order by the kind of relation, then with mirrors last, then by falling overlap."""
+def _precedence(assessment: Assessment) -> tuple[int, bool, bool, float]:
+    """Order by the kind of relation, then newer memories first, mirrors last, and by overlap."""
+    kind_rank = _KINDS_BY_PRECEDENCE.index(assessment.kind)
     has_no_target = assessment.target is None
-    return _KINDS_BY_PRECEDENCE.index(assessment.kind), has_no_target, -assessment.overlap
+    return kind_rank, not assessment.memory_is_newer, has_no_target, -assessment.overlap
+
+
+def assess_proposal(tx: Tx, proposal: Proposal, content: str, key: str | None = None) -> Assessment:
+    """Assess a proposal in this wording, as of the time when it was said."""
+    return assess(tx, proposal.scope_id, content, key, said_times.of_proposal(tx, proposal))
+
+
+def is_surely_outdated(content: str, assessment: Assessment) -> bool:
+    """Say whether the assessed memory was said later, and surely replaces the statement."""
+    if assessment.memory is None or not assessment.memory_is_newer:
+        return False
+    return judge(Claim(content), Claim(assessment.memory.content)) is Verdict.REPLACES
 
 
 def duplicate_proposals(tx: Tx, scope_id: int, content: str) -> list[Proposal]:
     """List the earlier proposals that state the same fact, oldest first.
 
-    One with the same fingerprint always counts. A paraphrase counts if it is pending or rejected.
+    One with the same fingerprint is always found. Others are found if they are pending or rejected.
     """
     proposal_ids = []
     for source in (Source.CANDIDATE, Source.REJECTED):
@@ -77,14 +106,6 @@ def duplicate_proposals(tx: Tx, scope_id: int, content: str) -> list[Proposal]:
     same_words = select(Proposal.id).filter_by(scope_id=scope_id, fingerprint=own_fingerprint)
     proposal_ids += tx.scalars(same_words)
 
-    statement = Statement.of(content)
+    words = words_in(content)
     nearest = select(Proposal).where(Proposal.id.in_(proposal_ids)).order_by(Proposal.id)
-    return [
-        proposal
-        for proposal in tx.scalars(nearest)
-        if proposal.fingerprint == own_fingerprint or _is_repeated_by(proposal, statement)
-    ]
-
-
-def _is_repeated_by(proposal: Proposal, statement: Statement) -> bool:
-    return relate(Statement.of(proposal.content), statement).kind is RelationKind.DUPLICATE
+    return [proposal for proposal in tx.scalars(nearest) if words_in(proposal.content) == words]

@@ -18,7 +18,7 @@ from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.memories.relation import RelationKind
 from teamlore.memories.store import Wording
 from teamlore.review import proposals
-from teamlore.review.assessment import Assessment, assess, duplicate_proposals
+from teamlore.review.assessment import Assessment, assess, duplicate_proposals, is_surely_outdated
 from teamlore.review.echo import is_echo
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus, Sighting
 from teamlore.review.proposals import Origin
@@ -51,7 +51,8 @@ def add_candidates(
         if is_echo(tx, checkpoint, suggestion.content, turns):
             continue
 
-        duplicate = _find_duplicate(tx, checkpoint.scope_id, suggestion, turns[-1].created_at)
+        said_at = turns[-1].created_at
+        duplicate = _find_duplicate(tx, checkpoint.scope_id, suggestion, said_at)
         if duplicate:
             is_new_sighting = _record_repeat(tx, duplicate, turns)
             if is_new_sighting and _is_pending_fact(duplicate):
@@ -60,8 +61,10 @@ def add_candidates(
                     to_audit.strengthened.append(duplicate)
             continue
 
-        assessment = assess(tx, checkpoint.scope_id, suggestion.content)
+        assessment = assess(tx, checkpoint.scope_id, suggestion.content, said_at=said_at)
         if assessment.kind is RelationKind.DUPLICATE:
+            continue
+        if is_surely_outdated(suggestion.content, assessment):
             continue
         position = len(to_audit.added)
         candidate = _add(tx, checkpoint, suggestion, turns, position, options)

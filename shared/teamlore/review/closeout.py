@@ -10,7 +10,7 @@ from teamlore.db.database import Tx
 from teamlore.memories import store as memories
 from teamlore.memories.relation import RelationKind
 from teamlore.review import decisions, risks
-from teamlore.review.assessment import Assessment, assess
+from teamlore.review.assessment import Assessment, assess_proposal
 from teamlore.review.audit_jobs import MAX_AUDITED
 from teamlore.review.candidates import make_replacement
 from teamlore.review.models import Proposal, ProposalStatus, Recommendation
@@ -88,7 +88,7 @@ def promotion_warnings(tx: Tx, candidate: Proposal) -> list[str]:
 
 def assess_as_change(tx: Tx, candidate: Proposal, *, aim: bool) -> Assessment:
     """Find the memory that a candidate would replace. With `aim`, also store it as the target."""
-    assessment = assess(tx, candidate.scope_id, candidate.content, candidate.key)
+    assessment = assess_proposal(tx, candidate, candidate.content, candidate.key)
     if aim and assessment.kind is not RelationKind.DUPLICATE:
         memories.lock_scope(tx, candidate.scope_id)
         make_replacement(tx, candidate, assessment)

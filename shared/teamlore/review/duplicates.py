@@ -19,7 +19,7 @@ from teamlore.memories import store as memories
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory, Trust
 from teamlore.memories.relation import RelationKind, Statement, relate
-from teamlore.review import proposals
+from teamlore.review import proposals, said_times
 from teamlore.review.models import Action, Proposal
 from teamlore.scopes.models import ScopeIds
 
@@ -53,12 +53,18 @@ class DuplicatePair:
         return sorted(survivor_words.symmetric_difference(plain_words(self.duplicate.content)))
 
     def can_merge(self) -> bool:
-        """Say whether the duplicate is editable, and does not conflict with the survivor."""
+        """Say whether the duplicate is editable, and shows no sign of saying something else."""
         if not visibility.is_editable(self.duplicate):
             return False
         duplicate = Statement.of(self.duplicate.content)
         survivor = Statement.of(self.survivor.content)
-        return relate(duplicate, survivor).kind is not RelationKind.CONFLICT
+        kind = relate(duplicate, survivor).kind
+        if kind is RelationKind.DUPLICATE:
+            return True
+        # In another language, a word that differs may be its "not".
+        is_english = duplicate.is_english and survivor.is_english
+        has_same_numbers = duplicate.numbers == survivor.numbers
+        return is_english and has_same_numbers and kind is not RelationKind.CONFLICT
 
 
 class _SurvivalRank(NamedTuple):
@@ -68,7 +74,7 @@ class _SurvivalRank(NamedTuple):
     # A mirror cannot be deactivated, so it must be the survivor.
     is_mirror: bool
     importance: int
-    updated_at: datetime
+    said_at: datetime
     id: int
 
 
@@ -100,16 +106,16 @@ def load_pair(tx: Tx, near: NearPair) -> DuplicatePair | None:
     both = tx.scalars(select(Memory).where(is_in_pair, visibility.recallable(utc_now()))).all()
     if len(both) < 2:
         return None
-    duplicate, survivor = sorted(both, key=_survival_rank)
+    duplicate, survivor = sorted(both, key=lambda memory: _survival_rank(tx, memory))
     return DuplicatePair(survivor, duplicate, near.overlap)
 
 
-def _survival_rank(memory: Memory) -> _SurvivalRank:
+def _survival_rank(tx: Tx, memory: Memory) -> _SurvivalRank:
     return _SurvivalRank(
         is_reviewed=memory.trust == Trust.REVIEWED,
         is_mirror=not visibility.is_editable(memory),
         importance=memory.importance,
-        updated_at=memory.updated_at,
+        said_at=said_times.of_memory(tx, memory),
         id=memory.id,
     )
 

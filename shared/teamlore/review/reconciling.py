@@ -11,7 +11,7 @@ from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.memories import store as memories
 from teamlore.memories import visibility
-from teamlore.memories.claims import compare
+from teamlore.memories.claims import Claim, Verdict, compare, judge
 from teamlore.memories.models import Memory, Trust
 from teamlore.memories.relation import RelationKind, Statement, relate
 from teamlore.review import corrections, decisions, proposals
@@ -210,6 +210,6 @@ def _is_refuted(correction: Correction, candidate: Proposal, wrong: Sequence[Mem
     if new_statement is None:
         # The correction only says "that is wrong". It means a candidate only if no memory fits.
         return not wrong and _refers_to(correction, candidate)
-    if compare(candidate.content, new_statement).kind is RelationKind.CONFLICT:
+    if judge(Claim(candidate.content), Claim(new_statement)) is Verdict.REPLACES:
         return True
     return corrections.replacement(correction.text, candidate.content) is not None

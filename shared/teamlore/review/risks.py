@@ -10,7 +10,7 @@ from teamlore.memories import store as memories
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.relation import RelationKind
 from teamlore.memories.store import Wording
-from teamlore.review.assessment import assess
+from teamlore.review.assessment import assess_proposal
 from teamlore.review.models import UPDATE, Proposal
 
 _RISKY_WORDING = {
@@ -102,10 +102,12 @@ def _clashes_with_memory(tx: Tx, proposal: Proposal, wording: Wording) -> list[s
         if same_text.key != wording.key:
             warnings.append("duplicate_content")
     elif is_new_fact:
-        closest = assess(tx, scope_id, wording.content)
+        closest = assess_proposal(tx, proposal, wording.content)
         if closest.memory and closest.memory.key != wording.key:
             if closest.kind is RelationKind.DUPLICATE:
                 warnings.append("duplicate_durable_memory")
+            elif closest.memory_is_newer:
+                warnings.append("contradicts_a_newer_memory")
             else:
                 warnings.append(f"candidate_{closest.kind}_requires_update")
     return warnings

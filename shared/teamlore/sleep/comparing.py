@@ -1,21 +1,20 @@
 """The comparing phase: drop what a newer memory repeats or replaces, by rule."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import delete, select, update
 
 from teamlore.db.database import Tx, in_batches
 from teamlore.memories import store as memories
-from teamlore.memories.claims import Verdict, judge
-from teamlore.memories.entries import SEPARATOR, entries_of, is_joined, stated_at
-from teamlore.memories.models import COLD, Memory, SleepProgress, Trust
+from teamlore.memories.claims import KEYS_VERSION, Verdict, judge
+from teamlore.memories.entries import SEPARATOR, entries_of, is_joined
+from teamlore.memories.models import ACTIVE, COLD, Memory, SleepProgress, Trust
 from teamlore.review.models import Action
-from teamlore.sleep import precedence
-from teamlore.sleep.models import ChangeKind, ClaimKey
+from teamlore.sleep import precedence, questions
+from teamlore.sleep.models import ChangeKind, ClaimKey, CycleNotes
 from teamlore.sleep.precedence import Entry
 from teamlore.sleep.steps import AUTHOR, CycleStep, is_pinned
 from teamlore.tiers import warm
@@ -24,19 +23,20 @@ _ENTRIES_PER_STEP = 500
 _REASONS = {
     ChangeKind.MERGED: "Another memory says the same.",
     ChangeKind.SUPERSEDED: "A newer memory says otherwise.",
-    ChangeKind.FOUND_CONTRADICTION: "The two may contradict each other.",
 }
 
 
 class _Drop(NamedTuple):
-    """Why an entry is dropped (MERGED or SUPERSEDED), and the memory that is kept instead."""
+    """Why an entry is dropped (MERGED or SUPERSEDED), and the entry that is kept instead."""
 
     kind: ChangeKind
-    winner: Memory
+    winner: Entry
 
 
 def compare(step: CycleStep) -> bool:
     """Compare the next batch of new or changed memories with each other, and with earlier ones."""
+    if step.cycle.notes.get("keys_version") != KEYS_VERSION:
+        _forget_outdated_keys(step)
     batch = _next_batch(step)
     if not batch:
         return False
@@ -44,6 +44,21 @@ def compare(step: CycleStep) -> bool:
     for memory in batch:
         memory.examined = SleepProgress.COMPARED
     return True
+
+
+def _forget_outdated_keys(step: CycleStep) -> None:
+    """Have every memory compared again, if an earlier release made the scope's claim keys."""
+    step.cycle.save_notes(CycleNotes(keys_version=KEYS_VERSION))
+    if step.notes_of_last_cycle().get("keys_version") == KEYS_VERSION:
+        return
+    step.tx.execute(delete(ClaimKey).filter_by(scope_id=step.scope_id))
+    step.tx.execute(
+        update(Memory)
+        .filter_by(scope_id=step.scope_id, status=ACTIVE)
+        .where(Memory.examined != SleepProgress.NOT)
+        .values(examined=SleepProgress.NOT)
+    )
+    step.cycle.cursor = 0
 
 
 def _next_batch(step: CycleStep) -> list[Memory]:
@@ -66,13 +81,12 @@ class _Comparison:
     def __init__(self, step: CycleStep) -> None:
         self._step = step
         self._tx = step.tx
-        self._now = step.tx.now()
         # By memory, and then by the entry's position in it.
         self._drops: defaultdict[Memory, dict[int, _Drop]] = defaultdict(dict)
 
     def run(self, batch: Sequence[Memory]) -> None:
-        new_entries = list(_comparable_entries(batch, self._now))
-        # The "holder" of a claim key is the last entry that made a claim with that key.
+        new_entries = _comparable_entries(self._tx, batch)
+        # The "holder" of a claim key is the newest entry that made a claim with that key.
         holders = self._load_earlier_holders(new_entries)
         new_holder_ids: dict[int, int] = {}
         for entry in new_entries:
@@ -82,68 +96,73 @@ class _Comparison:
                     self._resolve_pair(older, newer)
             if self._is_kept(entry):
                 for key in entry.claim.keys:
-                    holders[key] = entry
-                    new_holder_ids[key] = entry.memory.id
+                    if self._takes_over(entry, holders.get(key)):
+                        holders[key] = entry
+                        new_holder_ids[key] = entry.memory.id
 
         _save_holders(self._tx, self._step.scope_id, new_holder_ids)
         for memory, drops in self._drops.items():
             self._rewrite(memory, drops)
 
     def _load_earlier_holders(self, new_entries: Sequence[Entry]) -> dict[int, Entry]:
-        """Load, by key, the earlier entries whose keys a new entry looks up (its `probes`)."""
-        probes: set[int] = set()
+        """Load, by key, the earlier entries that share a key with a new one."""
+        keys: set[int] = set()
         for entry in new_entries:
-            probes.update(entry.claim.probes)
+            keys.update(entry.claim.keys)
         new_memory_ids = {entry.memory.id for entry in new_entries}
-        earlier_ids = _holder_ids(self._tx, self._step.scope_id, probes) - new_memory_ids
+        earlier_ids = _holder_ids(self._tx, self._step.scope_id, keys) - new_memory_ids
 
         holders: dict[int, Entry] = {}
-        for entry in _comparable_entries(_load_memories(self._tx, earlier_ids), self._now):
-            for key in probes.intersection(entry.claim.keys):
-                holders[key] = entry
+        for entry in _comparable_entries(self._tx, _load_memories(self._tx, earlier_ids)):
+            for key in keys.intersection(entry.claim.keys):
+                if self._takes_over(entry, holders.get(key)):
+                    holders[key] = entry
         return holders
+
+    def _takes_over(self, entry: Entry, holder: Entry | None) -> bool:
+        if holder is None or not self._is_kept(holder):
+            return True
+        return precedence.recency(entry) > precedence.recency(holder)
 
     def _is_kept(self, entry: Entry) -> bool:
         return entry.position not in self._drops.get(entry.memory, {})
 
     def _resolve_pair(self, older: Entry, newer: Entry) -> None:
-        """Drop one of two entries, record that they may contradict each other, or do nothing."""
+        """Drop one of two entries, ask a reviewer about them, or do nothing."""
         verdict = judge(older.claim, newer.claim)
         if verdict is None or precedence.are_parallel(older, newer):
             return
         if verdict is Verdict.REPEATS:
             loser, winner = sorted((older, newer), key=precedence.merit)
-            if precedence.is_redundant(loser, winner):
-                self._drop(loser, winner, ChangeKind.MERGED)
-        elif verdict is Verdict.REPLACES and precedence.may_supersede(newer.memory, older.memory):
-            self._drop(older, newer, ChangeKind.SUPERSEDED)
+            if precedence.is_redundant(loser.memory, winner.memory):
+                self._merge(loser, winner)
+            return
+        # Whatever the reviewer answers stands, such as "keep both".
+        if questions.was_asked(self._tx, older.memory, newer.memory):
+            return
+        if verdict is Verdict.REPLACES and precedence.may_supersede(newer.memory, older.memory):
+            self._supersede(older, newer)
         else:
-            kind = ChangeKind.FOUND_CONTRADICTION
-            self._step.record_change(
-                kind, _REASONS[kind], older.memory.id, other_id=newer.memory.id
-            )
+            questions.ask_which_holds(self._step, older.memory, newer.memory)
 
-    def _drop(self, loser: Entry, winner: Entry, kind: ChangeKind) -> None:
-        if loser.memory.trust == Trust.REVIEWED:
-            self._propose_drop(loser.memory, winner, kind)
-        elif not precedence.is_permanent(loser.memory):
-            self._drops[loser.memory][loser.position] = _Drop(kind, winner.memory)
+    def _merge(self, loser: Entry, winner: Entry) -> None:
+        kind = ChangeKind.MERGED
+        if loser.memory.trust != Trust.REVIEWED:
+            if not precedence.is_permanent(loser.memory):
+                self._drops[loser.memory][loser.position] = _Drop(kind, winner)
+        # A proposal is about a whole memory, and cannot take out one entry.
+        elif not is_joined(loser.memory):
+            wording = memories.wording_of(winner.memory)
+            self._step.propose(loser.memory, wording, _REASONS[kind], Action.MERGE, [winner.memory])
 
-    def _propose_drop(self, reviewed: Memory, winner: Entry, kind: ChangeKind) -> None:
-        reason = _REASONS[kind]
-        source = winner.memory
-        if is_joined(reviewed) or source is reviewed:
-            # A proposal is about a whole memory, and cannot take out one entry.
-            self._step.record_change(
-                ChangeKind.FOUND_CONTRADICTION, reason, reviewed.id, other_id=source.id
-            )
-        elif kind is ChangeKind.MERGED:
-            wording = memories.wording_of(source)
-            self._step.propose(reviewed, wording, reason, Action.MERGE, [source])
+    def _supersede(self, older: Entry, newer: Entry) -> None:
+        kind = ChangeKind.SUPERSEDED
+        if not precedence.needs_a_reviewer(older.memory, newer.memory):
+            self._drops[older.memory][older.position] = _Drop(kind, newer)
+        elif is_joined(older.memory):
+            questions.ask_which_holds(self._step, older.memory, newer.memory)
         else:
-            content = winner.claim.text if is_joined(source) else source.content
-            wording = replace(memories.wording_of(reviewed), content=content, cites=source.cites)
-            self._step.propose(reviewed, wording, reason, Action.CORRECT, [source])
+            questions.propose_replacement(self._step, older.memory, newer, _REASONS[kind])
 
     def _rewrite(self, memory: Memory, drops: Mapping[int, _Drop]) -> None:
         """Remove the dropped entries from a memory. If none is left, move it to the cold tier."""
@@ -167,15 +186,15 @@ class _Comparison:
             memories.deactivate(
                 self._tx,
                 memory,
-                successor=winner,
+                successor=winner.memory,
                 status=COLD,
                 author=AUTHOR,
                 reason=reason,
-                true_since=stated_at(winner) if kind is ChangeKind.SUPERSEDED else None,
+                true_since=winner.said_at if kind is ChangeKind.SUPERSEDED else None,
             )
         memory.examined = SleepProgress.COMPARED
         self._step.record_change(
-            kind, reason, memory.id, other_id=winner.id, version=memory.version
+            kind, reason, memory.id, other_id=winner.memory.id, version=memory.version
         )
 
 
@@ -187,12 +206,15 @@ def _drop_to_report(drops: Sequence[_Drop]) -> _Drop:
     return drops[0]
 
 
-def _comparable_entries(candidates: Sequence[Memory], now: datetime) -> Iterator[Entry]:
+def _comparable_entries(tx: Tx, candidates: Sequence[Memory]) -> list[Entry]:
+    now = tx.now()
+    comparable = []
     for memory in candidates:
         # A memory that will expire must not replace one that will not.
         will_expire = memory.details.expires_at is not None
         if warm.is_warm(memory, now) and not will_expire and not is_pinned(memory):
-            yield from precedence.split_into_entries(memory)
+            comparable.append(memory)
+    return precedence.split_into_entries(tx, comparable)
 
 
 def _holder_ids(tx: Tx, scope_id: int, keys: set[int]) -> set[int]:

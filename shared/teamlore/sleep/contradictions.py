@@ -1,5 +1,6 @@
 """Describe the contradictions between memories."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import select
@@ -17,27 +18,20 @@ _MAX_CHANGES_READ = 50
 _UNSETTLED_KINDS = (ChangeKind.FOUND_CONTRADICTION, ChangeKind.PROPOSED)
 
 
-def between(earlier: Memory, later: Memory) -> list[str]:
-    """Describe each entry of `later` that contradicts an older entry of `earlier`.
-
-    The two may be one memory, whose entries are then compared with each other.
-    """
+def among(tx: Tx, memories: Sequence[Memory]) -> list[str]:
+    """Describe each entry of these memories that contradicts an older one, in any of them."""
     holders: dict[int, Entry] = {}
-    for entry in precedence.split_into_entries(earlier):
-        for key in entry.claim.keys:
-            holders[key] = entry
-
     descriptions = []
-    for entry in precedence.split_into_entries(later):
+    for entry in sorted(precedence.split_into_entries(tx, memories), key=precedence.recency):
         for rival in precedence.rivals_of(entry, holders):
             if _is_contradicted_by(rival, entry):
                 descriptions.append(f'"{rival.claim.text}" against "{entry.claim.text}"')
+        for key in entry.claim.keys:
+            holders[key] = entry
     return descriptions
 
 
 def _is_contradicted_by(older: Entry, newer: Entry) -> bool:
-    if precedence.recency(older) >= precedence.recency(newer):
-        return False
     return judge(older.claim, newer.claim) in (Verdict.REPLACES, Verdict.MAY_CONTRADICT)
 
 
@@ -48,7 +42,7 @@ def still_open(tx: Tx, scope_id: int, now: datetime) -> list[str]:
         subject = _find_recallable(tx, subject_id, now)
         other = _find_recallable(tx, other_id, now)
         if subject and other:
-            descriptions.extend(between(subject, other))
+            descriptions.extend(among(tx, list({subject, other})))
     if reflection := learnings.last_reflection(tx, scope_id, now):
         descriptions.extend(reflection.details.contradictions)
     return list(dict.fromkeys(descriptions))

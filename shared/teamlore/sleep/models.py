@@ -36,6 +36,8 @@ class Tally(StrEnum):
     # Memories with low confidence, and those of them that a model was asked to revise.
     FLAGGED = "flagged"
     ASKED = "asked"
+    # Doubts about two memories that were put to a reviewer.
+    QUESTIONS = "questions"
     EDGES_ENDED = "edges_ended"
 
 
@@ -46,8 +48,10 @@ class CycleNotes(TypedDict, total=False):
     weights: dict[str, float]
     # How many of the scope's retrievals had an outcome when those weights were set.
     feedback: int
-    # The highest number of retrievals of any one memory in the scope.
+    # The highest number of uses of any one memory in the scope.
     most_accesses: int
+    # The `claims.KEYS_VERSION` of the scope's claim keys.
+    keys_version: int
     # The reflection that the cycle made, and how many memories it was drawn from.
     reflection_id: int
     reviewed: int

@@ -54,6 +54,8 @@ PLANS = {
     "summarize": ["summarize", "concat"],
     "reflect": ["reflect"],
     "meta_reflect": ["reflect"],
+    # `gone_files` takes its one step at once, with no job.
+    "retire": ["retire"],
 }
 
 

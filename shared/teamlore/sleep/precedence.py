@@ -1,17 +1,21 @@
 """The entries that sleep compares, and which of two takes precedence."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from teamlore.common.lessons import LessonKind
 from teamlore.common.tokens import terms
+from teamlore.db.database import Tx
 from teamlore.memories.claims import Claim
-from teamlore.memories.entries import entries_of, stated_at
+from teamlore.memories.entries import entries_of
 from teamlore.memories.models import Memory, Trust
+from teamlore.review import said_times
 
 _LEAST_TRUSTED_FIRST = [Trust.DERIVED, Trust.ASSERTED, Trust.REVIEWED]
 _DEFAULT_CATEGORY = "note"
+_LESSON_CATEGORIES = frozenset(LessonKind)
 _KEY_SEPARATOR = re.compile(r"[\W_]")
 # The keys `old-ttl` and `new-ttl` name two versions of one thing, and not two things.
 _VERSION_WORDS = frozenset({"old", "new"})
@@ -23,29 +27,34 @@ class Entry(NamedTuple):
     memory: Memory
     position: int
     claim: Claim
+    said_at: datetime
 
 
-def split_into_entries(memory: Memory) -> list[Entry]:
-    texts = entries_of(memory)
-    return [Entry(memory, position, Claim(text)) for position, text in enumerate(texts)]
+def split_into_entries(tx: Tx, memories: Sequence[Memory]) -> list[Entry]:
+    said_at_by_id = said_times.of_memories(tx, memories)
+    entries = []
+    for memory in memories:
+        for position, text in enumerate(entries_of(memory)):
+            entries.append(Entry(memory, position, Claim(text), said_at_by_id[memory.id]))
+    return entries
 
 
 def rivals_of(entry: Entry, holders: Mapping[int, Entry]) -> list[Entry]:
     """List the entries that this one may repeat or replace. `holders` is by claim key."""
-    rivals = [holders[key] for key in entry.claim.probes if key in holders]
+    rivals = [holders[key] for key in entry.claim.keys if key in holders]
     return list(dict.fromkeys(rivals))
 
 
 class Recency(NamedTuple):
     """A sort key that puts the older of two entries first."""
 
-    stated_at: datetime
+    said_at: datetime
     memory_id: int
     position: int
 
 
 def recency(entry: Entry) -> Recency:
-    return Recency(stated_at(entry.memory), entry.memory.id, entry.position)
+    return Recency(entry.said_at, entry.memory.id, entry.position)
 
 
 class Merit(NamedTuple):
@@ -53,7 +62,7 @@ class Merit(NamedTuple):
 
     trust: int
     is_meant_to_last: bool
-    term_count: int
+    is_learned: bool
     importance: int
     recency: Recency
 
@@ -63,7 +72,7 @@ def merit(entry: Entry) -> Merit:
     return Merit(
         trust=_LEAST_TRUSTED_FIRST.index(Trust(memory.trust)),
         is_meant_to_last=bool(memory.graduated_at or memory.details.hints.retention),
-        term_count=len(entry.claim.terms),
+        is_learned=memory.details.lesson is not None,
         importance=memory.importance,
         recency=recency(entry),
     )
@@ -82,24 +91,48 @@ def may_supersede(newer: Memory, older: Memory) -> bool:
     return True
 
 
-def is_redundant(repeat: Entry, kept: Entry) -> bool:
-    """Say whether a repeat can go without losing a category, or words that `kept` lacks."""
-    categories = {repeat.memory.category, kept.memory.category}
-    if len(categories) > 1 and _DEFAULT_CATEGORY not in categories:
+def needs_a_reviewer(older: Memory, newer: Memory) -> bool:
+    """Say whether only a reviewer may let the newer memory take the older one's place."""
+    if older.trust == Trust.DERIVED:
         return False
-    return repeat.claim.terms <= kept.claim.terms or repeat.claim.rewords(kept.claim)
+    if older.trust == Trust.REVIEWED:
+        return True
+    is_lesson = older.details.lesson is not None or older.category in _LESSON_CATEGORIES
+    is_unchecked_lesson = newer.details.lesson is not None and newer.trust == Trust.DERIVED
+    return is_lesson or is_unchecked_lesson
+
+
+def is_redundant(repeat: Memory, kept: Memory) -> bool:
+    """Say whether a repeat can go without losing a category, or what a lesson is about."""
+    if repeat.details.lesson not in (None, kept.details.lesson):
+        return False
+    categories = {repeat.category, kept.category}
+    return len(categories) == 1 or _DEFAULT_CATEGORY in categories
 
 
 def are_parallel(first: Entry, second: Entry) -> bool:
-    """Say whether two entries are about different things, which only their memories' keys show.
+    """Say whether two entries are about different things, though their texts do not show it."""
+    return _are_lessons_apart(first.memory, second.memory) or _have_parallel_keys(first, second)
 
-    An example is the keys `staging-ttl` and `prod-ttl`, if neither text says "staging" or "prod".
-    """
+
+def _are_lessons_apart(first: Memory, second: Memory) -> bool:
+    """Say whether both are lessons, about different failures or different files."""
+    one = first.details.lesson
+    other = second.details.lesson
+    if one is None or other is None:
+        return False
+    if one.signature and other.signature and one.signature != other.signature:
+        return True
+    return bool(one.files and other.files) and set(one.files).isdisjoint(other.files)
+
+
+def _have_parallel_keys(first: Entry, second: Entry) -> bool:
+    """Recognise `staging-ttl` and `prod-ttl`, if neither text says "staging" or "prod"."""
     first_terms = _key_terms(first.memory)
     second_terms = _key_terms(second.memory)
     if first_terms.isdisjoint(second_terms):
         return False
-    uninformative = first.claim.terms | second.claim.terms | _VERSION_WORDS
+    uninformative = _VERSION_WORDS.union(terms(f"{first.claim.text} {second.claim.text}"))
     only_in_first = first_terms - second_terms - uninformative
     only_in_second = second_terms - first_terms - uninformative
     return bool(only_in_first and only_in_second)

@@ -109,7 +109,7 @@ def _reflect_by_rule(sources: Sequence[Memory], step: CycleStep) -> bool:
     if _level(step.options) is ReflectionLevel.ON_REFLECTIONS:
         draft = reflection_drafts.from_reflections(sources)
     else:
-        draft = reflection_drafts.from_memories(sources)
+        draft = reflection_drafts.from_memories(step.tx, sources)
     return _store(sources, step, draft)
 
 

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import combinations_with_replacement
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from teamlore.common.text import counted
+from teamlore.db.database import Tx
 from teamlore.graph.extraction import extract
 from teamlore.memories.entries import entries_of
 from teamlore.memories.models import Memory
@@ -60,7 +60,7 @@ PROMPT = StructuredPrompt(
 )
 
 
-def from_memories(sources: Sequence[Memory]) -> Reflection:
+def from_memories(tx: Tx, sources: Sequence[Memory]) -> Reflection:
     """Reflect by rule on memories, given oldest first."""
     texts: list[str] = []
     preferences: list[str] = []
@@ -71,11 +71,7 @@ def from_memories(sources: Sequence[Memory]) -> Reflection:
 
     themes = _find_themes(texts)
     procedures = _find_procedures(texts)
-    clashes: list[str] = []
-    newest = sources[-_MAX_MEMORIES_COMPARED:]
-    # Each memory is also paired with itself, since its own entries may contradict each other.
-    for earlier, later in combinations_with_replacement(newest, 2):
-        clashes.extend(contradictions.between(earlier, later))
+    clashes = contradictions.among(tx, sources[-_MAX_MEMORIES_COMPARED:])
 
     what_was_read = counted(len(texts), "entry", "entries")
     if themes:

@@ -15,6 +15,7 @@ from teamlore.db.database import Tx
 from teamlore.graph.models import Mention, Relation
 from teamlore.memories.entries import stated_at
 from teamlore.memories.models import Lineage, Memory, MemoryRole
+from teamlore.sleep import uses
 from teamlore.sleep.models import Change, ChangeKind, CycleNotes, Tally
 from teamlore.sleep.steps import DEFAULT_OPTIONS, CycleStep
 from teamlore.tiers import feedback, warm
@@ -43,8 +44,8 @@ _TIME_TO_GRADUATE = timedelta(days=1)
 class _Usage:
     """How one memory has been used."""
 
-    accesses: int
-    # Since it was last retrieved or, if it never was, since it was stated.
+    accesses: float
+    # Since it was last used or, if it never was, since it was stored.
     idle_days: float
     # Its mentions and relations in the graph.
     links: int
@@ -92,7 +93,7 @@ def _signals(usage: _Usage, most_accesses: int) -> dict[str, float]:
     """Turn a memory's use into signals, each from 0 to 1."""
     return {
         "recency": 1 / (1 + usage.idle_days),
-        "frequency": math.log1p(usage.accesses) / max(1, math.log1p(most_accesses)),
+        "frequency": min(1, math.log1p(usage.accesses) / max(1, math.log1p(most_accesses))),
         "centrality": min(1, usage.links / _LINKS_FOR_FULL_CENTRALITY),
         "reflection": min(1, usage.citations / _CITATIONS_FOR_FULL_REFLECTION),
         "stability": _stability(usage),
@@ -123,7 +124,7 @@ def _measure_usage(
     tx: Tx, scope_id: int, batch: Sequence[Memory], now: datetime
 ) -> dict[int, _Usage]:
     memory_ids = [memory.id for memory in batch]
-    accesses_by_id = feedback.count_accesses(tx, memory_ids)
+    accesses_by_id = uses.count(tx, memory_ids)
     citations = _count_citations(tx, [memory.uuid for memory in batch])
     links = _count_links(tx, memory_ids)
     revisions = _count_recent_revisions(tx, scope_id, memory_ids, now)

@@ -7,7 +7,8 @@ from sqlalchemy import func, select
 
 from teamlore.db.database import Tx
 from teamlore.memories.models import Memory
-from teamlore.sleep.models import Cycle, CycleNotes
+from teamlore.sleep import uses
+from teamlore.sleep.models import CycleNotes
 from teamlore.sleep.steps import CycleStep
 from teamlore.tiers import feedback, warm
 from teamlore.tiers.models import Retrieval
@@ -38,7 +39,7 @@ _NUDGES_IF_POOR = {"centrality": 0.01, "reflection": 0.01, "recency": -0.01}
 def adapt(step: CycleStep) -> bool:
     """Save this cycle's weights: the last cycle's, nudged if there is enough new feedback."""
     tx = step.tx
-    last_notes = _notes_of_last_cycle(tx, step.scope_id)
+    last_notes = step.notes_of_last_cycle()
     weights = last_notes.get("weights", _INITIAL_WEIGHTS)
 
     outcomes = _count_outcomes(tx, step.scope_id)
@@ -51,16 +52,10 @@ def adapt(step: CycleStep) -> bool:
     notes = CycleNotes(
         weights=weights,
         feedback=outcomes.total(),
-        most_accesses=_most_accesses(tx, step.scope_id),
+        most_accesses=uses.most_of_any_memory(tx, step.scope_id),
     )
     step.cycle.save_notes(notes)
     return False
-
-
-def _notes_of_last_cycle(tx: Tx, scope_id: int) -> CycleNotes:
-    finished = select(Cycle).filter_by(scope_id=scope_id, plan="sleep", phase=None)
-    last_cycle = tx.scalar(finished.order_by(Cycle.id.desc()).limit(1))
-    return last_cycle.notes if last_cycle else CycleNotes()
 
 
 def _count_outcomes(tx: Tx, scope_id: int) -> Counter[str | None]:
@@ -70,17 +65,6 @@ def _count_outcomes(tx: Tx, scope_id: int) -> Counter[str | None]:
         .group_by(Retrieval.outcome)
     )
     return Counter(dict(tx.execute(statement).all()))
-
-
-def _most_accesses(tx: Tx, scope_id: int) -> int:
-    """Return the highest number of retrievals of any one memory in the scope."""
-    per_memory = (
-        select(func.count().label("accesses"))
-        .where(Retrieval.scope_id == scope_id, Retrieval.memory_id.is_not(None))
-        .group_by(Retrieval.memory_id)
-        .subquery()
-    )
-    return int(tx.scalar(select(func.max(per_memory.c.accesses))) or 0)
 
 
 def _success_rate(tx: Tx, scope_id: int) -> float:

@@ -14,7 +14,8 @@ from teamlore.memories.store import Wording
 from teamlore.providers.structured import StructuredPrompt
 from teamlore.review import proposals
 from teamlore.review.models import Action
-from teamlore.sleep.models import Change, ChangeKind, Cycle
+from teamlore.review.proposals import NO_ORIGIN, Origin
+from teamlore.sleep.models import Change, ChangeKind, Cycle, CycleNotes
 
 AUTHOR = "sleep"
 DEFAULT_OPTIONS = Sleep()
@@ -32,6 +33,11 @@ class CycleStep:
     @property
     def scope_id(self) -> int:
         return self.cycle.scope_id
+
+    def notes_of_last_cycle(self) -> CycleNotes:
+        finished = select(Cycle).filter_by(scope_id=self.scope_id, plan="sleep", phase=None)
+        last_cycle = self.tx.scalar(finished.order_by(Cycle.id.desc()).limit(1))
+        return last_cycle.notes if last_cycle else CycleNotes()
 
     def next_memories(
         self, *conditions: ColumnElement[bool], limit: int = _MEMORIES_PER_STEP
@@ -77,17 +83,32 @@ class CycleStep:
         reason: str,
         action: Action,
         sources: Sequence[Memory] = (),
+        origin: Origin = NO_ORIGIN,
     ) -> None:
-        """Propose a change to a reviewed memory, which sleep never changes itself.
+        """Propose a change that sleep may not make itself, and record that in the cycle.
 
         A change that has been proposed before is not proposed again, even if it was rejected.
         """
         if proposals.earlier_change(self.tx, memory, wording, action) is not None:
             return
-        proposal = proposals.propose_change(self.tx, memory, wording, AUTHOR, reason, action)
-        lineage.record(self.tx, proposal.uuid, [source.uuid for source in sources])
+        self.file_proposal(memory, wording, reason, action, sources, origin)
         first_source_id = sources[0].id if sources else None
         self.record_change(ChangeKind.PROPOSED, reason, memory.id, other_id=first_source_id)
+
+    def file_proposal(
+        self,
+        memory: Memory,
+        wording: Wording,
+        reason: str,
+        action: Action,
+        sources: Sequence[Memory],
+        origin: Origin,
+    ) -> None:
+        """Store a proposal, so that purging one of its sources purges it too."""
+        proposal = proposals.propose_change(
+            self.tx, memory, wording, AUTHOR, reason, action, origin
+        )
+        lineage.record(self.tx, proposal.uuid, [source.uuid for source in sources])
 
 
 # A function that does one bounded piece of a phase, and returns whether the phase has more to do.

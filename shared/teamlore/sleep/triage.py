@@ -39,9 +39,9 @@ def _reason_to_evict(memory: Memory, eviction_threshold: float) -> str | None:
         return None
     if memory.confidence < DOUBTED_BELOW and memory.negatives > memory.positives:
         return "Feedback on it was mostly negative."
-    # Briefings are not logged as use, so a memory that looks unused may not be.
-    # So only memories with DERIVED trust are evicted for disuse alone.
-    if memory.trust == Trust.DERIVED:
+    # Not every use is logged, so what someone wrote is never evicted for disuse alone.
+    # Nor is a lesson, which may wait for months until its file is edited or its command fails.
+    if memory.trust == Trust.DERIVED and memory.details.lesson is None:
         return "It is too little used."
     return None
 

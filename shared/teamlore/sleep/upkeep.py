@@ -10,8 +10,10 @@ from teamlore.common.text import one_line
 from teamlore.graph import enrichment, merging
 from teamlore.graph import store as graph
 from teamlore.graph.models import Relation
+from teamlore.lessons.models import Use
 from teamlore.memories.models import Memory, SleepProgress
 from teamlore.providers.structured import StructuredPrompt
+from teamlore.sleep import uses
 from teamlore.sleep.models import ChangeKind, Tally
 from teamlore.sleep.steps import CycleStep, ModelRequest
 from teamlore.tiers import warm
@@ -91,13 +93,16 @@ def tidy_graph(step: CycleStep) -> bool:
 def _fade_idle_relations(step: CycleStep) -> None:
     now = step.tx.now()
     idle_since = now - _IDLE_TIME
-    its_memory_is_used = exists().where(
+    its_memory_is_retrieved = exists().where(
         Retrieval.memory_id == Relation.memory_id, Retrieval.created_at > idle_since
+    )
+    its_memory_is_told = exists().where(
+        Use.memory_id == Relation.memory_id, Use.at > idle_since, uses.WAS_NEEDED
     )
     idle_relations = step.tx.scalars(
         select(Relation)
         .filter_by(scope_id=step.scope_id, valid_until=None)
-        .where(Relation.touched_at < idle_since, ~its_memory_is_used)
+        .where(Relation.touched_at < idle_since, ~its_memory_is_retrieved, ~its_memory_is_told)
         .order_by(Relation.touched_at)
         .limit(_MAX_FADED)
     ).all()
