@@ -60,8 +60,8 @@ def _apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
 
     notes.add_open_items(handoff.todos, prompts.todos(lines), seq, until_request=None)
     statements = prompts.statements(message, lines)
-    quotes = [f"The user said: {statement.text}" for statement in statements]
-    notes.add_notes(handoff.decisions, quotes, seq)
+    quotes = [f"The user said: {statement.quote}" for statement in statements]
+    notes.add_quotes(handoff.decisions, quotes, seq)
 
 
 def _start_request(handoff: Handoff, request: UserRequest) -> None:

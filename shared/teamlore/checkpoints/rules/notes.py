@@ -6,6 +6,7 @@ from typing import TypeVar
 from teamlore.checkpoints.handoff import Note, OpenItem
 from teamlore.checkpoints.rules.prose import share_covered
 from teamlore.common.text import one_line
+from teamlore.memories.claims import Claim, Verdict, judge
 
 AnyNote = TypeVar("AnyNote", bound=Note)
 
@@ -19,6 +20,16 @@ def add_notes(notes: list[Note], texts: Iterable[str], seq: int) -> None:
     """Append a note for each text. It replaces any earlier note that says the same."""
     for text in texts:
         _append(notes, Note(text=one_line(text, NOTE_CHARS), seq=seq), replacing=text)
+
+
+def add_quotes(notes: list[Note], texts: Iterable[str], seq: int) -> None:
+    """Append a note for each of a person's rules. It displaces only what it surely replaces."""
+    sure_verdicts = (Verdict.REPEATS, Verdict.REPLACES)
+    for text in texts:
+        claim = Claim(text)
+        kept = [note for note in notes if judge(Claim(note.text), claim) not in sure_verdicts]
+        kept.append(Note(text=one_line(text, NOTE_CHARS), seq=seq))
+        notes[:] = kept[-NOTES_KEPT:]
 
 
 def add_open_items(

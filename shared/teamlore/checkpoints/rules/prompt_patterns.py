@@ -97,6 +97,41 @@ TODO = phrase(
     r"|.{3,80}\b(?:for (?:later|tomorrow)|(?:in|for) (?:the )?next session)\b)"
 )
 
+# What stands around a statement. See the module `surroundings`.
+
+# An opening that marks a rule as the speaker's own. Example: "Also, never edit it by hand."
+OWN_WORDS = phrase(r"(?:also|btw|oh|please|i)\b")
+# A heading that only announces rules, or the request. Examples: "Our conventions:", "Two things:"
+RULES_HEADING = phrase(
+    r"(?:(?:here|are|is|some|a|few|couple|of|one|two|three|more|other|the|our|my|these|new|key"
+    r"|team|house|ground|project|repo|coding|code|style|design|general|important|please|also|and"
+    r"|to|for|this|follow|remember|keep|in|mind|from|now|on|going|forward|rules?|conventions?"
+    r"|guidelines?|standards?|constraints?|requirements?|decisions?|preferences?|notes?|things?"
+    r"|reminders?|instructions?|context|summary|task)\b[ ,:.!]*)+"
+)
+# A heading that says where its rules hold. Examples: "For the legacy folder:", "In tests only:"
+LIMITING_LEAD = phrase(
+    r"^(?:(?:our |the )?(?:rules|conventions) )?(?:only )?(?:for|in|on|under|when|if|while) "
+    r"|\b(?:appl(?:y|ies)|holds?) only\b|\bonly (?:appl(?:y|ies)|holds?)\b"
+)
+# Examples: "That applies only to the legacy folder.", "Except in tests."
+LIMIT = phrase(rf"\b(?:only|except|exceptions?|unless|applies)\b|{LIMITING_LEAD.pattern}")
+# Example: "The wiki had this rule."
+OF_RULES = phrase(r"\b(?:rules?|polic(?:y|ies)|advice|guidelines?|appl(?:y|ies)|the following)\b")
+POINTS_BACK = phrase(r"\b(?:it|that|this|them|these|those|above|anyway|opposite)\b")
+# Examples: "It is wrong.", "Ignore that."
+DISOWNS = phrase(
+    r"(?:\b(?:is|are|was|were)|'s) (?:\w+ )?(?:wrong|outdated|obsolete|nonsense)\b"
+    r"|\b(?:ignore|disregard|forget) (?:it|that|this|them|these|those)\b|\bno longer\b"
+)
+# A request for work. Examples: "Fix the login page.", "Now, can you add a test?"
+REQUEST = phrase(
+    r"(?:(?:now|then|next|first|ok|okay|so|also|and|please)\b[ ,]*)*"
+    r"(?:(?:can|could|would) you (?:please )?|let's |help me )?"
+    r"(?:add|build|check|commit|continue|create|deploy|finish|fix|implement|investigate|look|make"
+    r"|migrate|move|open|port|push|refactor|rename|review|run|set up|start|test|update|write) "
+)
+
 # Signs that a statement means nothing outside its conversation.
 
 # Examples: "Skip the slow tests for now.", "Go with the second option."

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from teamlore.checkpoints.rules import prompt_patterns as patterns
+from teamlore.checkpoints.rules import surroundings
 from teamlore.checkpoints.rules.prose import Line, is_question, sentences_of
 from teamlore.common.facts import is_agent_setting
 from teamlore.common.text import one_line
@@ -20,6 +21,8 @@ _MIN_GOAL_WORDS = 3
 _MIN_GOAL_BYTES = 24
 _MIN_STATEMENT_WORDS = 3
 _MAX_STATEMENT_WORDS = 60
+# Each statement is read against the whole message, so only so many are.
+_MAX_STATEMENTS = 30
 # A retraction counts only this near to the start of a prompt.
 _RETRACTION_CHARS = 120
 
@@ -31,8 +34,22 @@ class Statement(NamedTuple):
 
     kind: StatementKind
     text: str
+    # The text, with any heading or sentence that bears on it.
+    quote: str
+    # False if the quote holds a sentence that the rules do not understand.
+    is_clear: bool
     # True if it may be proposed as a memory.
     durable: bool
+
+
+class _Stated(NamedTuple):
+    """A statement, as its own sentence has it."""
+
+    kind: StatementKind
+    text: str
+    is_labelled: bool
+    # Its wording marks it as the speaker's own.
+    is_own: bool
 
 
 def request_text(message: str, lines: Sequence[Line], limit: int) -> str:
@@ -84,8 +101,24 @@ def todos(lines: Sequence[Line]) -> Iterator[str]:
 def statements(message: str, lines: Sequence[Line]) -> Iterator[Statement]:
     """Yield the rules, corrections, decisions, preferences and choices that a message states."""
     is_casual = len(message) <= _MAX_CASUAL_CHARS
+    sentences = surroundings.sentences_in(lines)
+    stated_by_position = _find_stated([sentence.text for sentence in sentences])
+    for position, stated in list(stated_by_position.items())[-_MAX_STATEMENTS:]:
+        if not (is_casual or stated.is_labelled or stated.kind == "decision"):
+            continue
+        quote = surroundings.quote(
+            stated.text, position, sentences, stated_by_position, is_own=stated.is_own
+        )
+        if quote:
+            is_durable = stated.kind != "choice" and _stands_alone(stated.text, quote.text)
+            yield Statement(stated.kind, stated.text, quote.text, quote.is_clear, is_durable)
+
+
+def _find_stated(sentences: Sequence[str]) -> dict[int, _Stated]:
+    """Find the sentences that state something, by their positions."""
+    found = {}
     follows_rebuke = False
-    for sentence in sentences_of(lines):
+    for position, sentence in enumerate(sentences):
         text = _remove_prefix(patterns.OPENER, sentence)
 
         is_rebuke = follows_rebuke or bool(patterns.REBUKE.match(text))
@@ -96,12 +129,11 @@ def statements(message: str, lines: Sequence[Line]) -> Iterator[Statement]:
         is_labelled = bool(patterns.RULE_LABEL.match(text))
         text = _remove_prefix(patterns.RULE_LABEL, text)
 
-        kind = _classify(text, is_labelled=is_labelled, is_rebuke=is_rebuke)
-        if kind is None:
-            continue
-        if is_casual or is_labelled or kind == "decision":
-            is_durable = kind != "choice" and _stands_alone(text)
-            yield Statement(kind, text, durable=is_durable)
+        if kind := _classify(text, is_labelled=is_labelled, is_rebuke=is_rebuke):
+            is_marked = is_labelled or is_rebuke or bool(patterns.OWN_WORDS.match(sentence))
+            is_own = is_marked or kind in ("decision", "choice")
+            found[position] = _Stated(kind, text, is_labelled, is_own)
+    return found
 
 
 def _classify(text: str, *, is_labelled: bool, is_rebuke: bool) -> StatementKind | None:
@@ -134,12 +166,12 @@ def _says_what_to_do_instead(text: str) -> bool:
     )
 
 
-def _stands_alone(text: str) -> bool:
+def _stands_alone(text: str, quote: str) -> bool:
     """Say whether a statement still means something outside its conversation."""
     return not (
-        patterns.FLEETING.search(text)
+        patterns.FLEETING.search(quote)
         or patterns.POINTS_AT_CONTEXT.match(text)
-        or patterns.MACHINE_TEXT.search(text)
+        or patterns.MACHINE_TEXT.search(quote)
     )
 
 

@@ -34,6 +34,8 @@ _STOP_WORDS = frozenset(
 )
 
 LineKind = Literal["heading", "item", "text"]
+# What comes right before a line: a line of prose, an empty line, or code or a quotation.
+Predecessor = Literal["line", "gap", "block"]
 
 
 class Line(NamedTuple):
@@ -42,6 +44,7 @@ class Line(NamedTuple):
     kind: LineKind
     text: str
     indent: int = 0
+    follows: Predecessor = "line"
 
     @property
     def can_introduce_a_list(self) -> bool:
@@ -76,6 +79,7 @@ def lines_of(message: str) -> list[Line]:
         message = f"{message[:_EDGE_CHARS]}\n{message[-_EDGE_CHARS:]}"
     lines = []
     open_fence = None
+    follows: Predecessor = "gap"
     for raw_line in printable(message).splitlines():
         fence = _fence_marker(raw_line)
         if open_fence:
@@ -83,8 +87,14 @@ def lines_of(message: str) -> list[Line]:
                 open_fence = None
         elif fence:
             open_fence = fence
+            follows = "block"
         elif line := _parse_line(raw_line):
-            lines.append(line)
+            lines.append(line._replace(follows=follows))
+            follows = "line"
+        elif raw_line.strip():
+            follows = "block"
+        elif follows == "line":
+            follows = "gap"
     return lines
 
 

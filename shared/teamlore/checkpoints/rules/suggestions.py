@@ -29,6 +29,8 @@ _RATINGS: dict[StatementKind, _Rating] = {
     "preference": _Rating("preference", 0.7, "A person stated this preference."),
 }
 _ASSISTANT_CONFIDENCE = 0.6
+# Too low for an audit to approve, so a person reads the sentences that came with the statement.
+_UNCLEAR_CONFIDENCE = 0.65
 
 # The assistant makes many small decisions. Only those that it words as settled are suggested.
 # Example: "We agreed to keep the old route."
@@ -72,7 +74,7 @@ def _durable_statements(event: Event) -> Iterator[Statement]:
         return
     for statement in prompts.statements(event.content, lines_of(event.content)):
         is_settled = by_person or _SETTLED.match(statement.text)
-        has_redacted_secret = MARKER in statement.text
+        has_redacted_secret = MARKER in statement.quote
         if is_settled and statement.durable and not has_redacted_secret:
             yield statement
 
@@ -86,11 +88,13 @@ def _may_record_a_decision(event: Event) -> bool:
 
 
 def _as_suggestion(statement: Statement, event: Event) -> Suggestion:
-    content = _DECISION_LABEL.sub("", statement.text)
+    content = _DECISION_LABEL.sub("", statement.quote)
     if content.split()[0] in _WORDS_TO_CAPITALISE:
         content = content[0].upper() + content[1:]
     rating = _RATINGS[statement.kind]
     confidence = rating.confidence if event.role == EventRole.USER else _ASSISTANT_CONFIDENCE
+    if not statement.is_clear:
+        confidence = min(confidence, _UNCLEAR_CONFIDENCE)
     return Suggestion(
         key=key_from_content(content),
         content=content,
