@@ -11,6 +11,10 @@ from tests.agents.sandbox import Sandbox
 
 pytestmark = pytest.mark.agents("claude_code", "codex")
 
+CORRECTION = (
+    "can we use our logging framework instead of print? we don't want noise in the terminal"
+)
+RULE = "Use the logging framework instead of print, to keep noise out of the terminal."
 SUMMARY = "The discount was raised."
 # Each of the owner's files that must not reach the model holds this.
 PRIVATE = "for-the-owner-alone"
@@ -58,6 +62,9 @@ class Owner(Sandbox):
 
     def answer(self, request):
         self.model.requests.append(request)
+        if "Known lessons:" in json.dumps(request):
+            lesson = {"text": RULE, "kind": "convention", "sources": [1], "sure": True}
+            return json.dumps({"lessons": [lesson]})
         return json.dumps({"summary": SUMMARY})
 
 
@@ -74,7 +81,7 @@ def offered_tools(request):
     return [tool for holder in lists for tool in holder.get("tools", [])]
 
 
-def test_agent_answers_with_no_tools_and_is_not_captured(owner, shop, driver):
+def test_agent_distills_and_judges_with_no_tools_and_is_not_captured(owner, shop, driver):
     option = driver.id.replace("_", "-")
     model = f"agent/{option}"
     setup = ["setup", "--yes", f"--agent={option}", f"--judge={option}"]
@@ -85,13 +92,16 @@ def test_agent_answers_with_no_tools_and_is_not_captured(owner, shop, driver):
     client = owner.client()
 
     prompt = f"Raise the discount as in @{owner.folder}/notes.txt and then $deploy it."
-    events = [{"role": "user", "content": prompt}]
+    events = [{"role": "user", "content": text} for text in (CORRECTION, prompt)]
     client.call("append_events", cwd=str(shop), sessionId="s1", events=events)
     owner.run("wait", "--timeout=90")
 
     assert client.call("status")["problems"] == []
     [checkpoint] = client.call("list_checkpoints", cwd=str(shop))
     assert (checkpoint["provider"], checkpoint["summaryShort"]) == (model, SUMMARY)
+    [memory] = client.call("list_memories", cwd=str(shop))
+    assert (memory["content"], memory["trust"]) == (RULE, "derived")
+    assert len(owner.model.requests) == 2
     assert prompt in json.dumps(owner.model.requests)
     for request in owner.model.requests:
         assert offered_tools(request) == []

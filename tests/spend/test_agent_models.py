@@ -41,6 +41,8 @@ def stand_in(tmp_path, monkeypatch):
 @pytest.fixture
 def open_with(open_lore, stand_in, impatient):
     def open_harness(model, **settings):
+        # The judge's calls would be counted too.
+        settings.setdefault("lesson_model", "none")
         return open_lore(model=model, agent_path=str(stand_in.folder), **settings)
 
     return open_harness

@@ -96,8 +96,8 @@ def _terms(agent: AgentModel) -> str:
     return (
         f"  Runs   `{agent.program}` in the background, with no tools, under your login.\n"
         "  Uses   that login's allowance, or its API key if it has one.\n"
-        "  Sends  to its provider about a fifth of the prompts, plans and replies that are\n"
-        "         stored here, from every repo and agent, and the known lessons.\n"
+        "  Sends  to its provider about a fifth of the prompts, plans, replies and commit\n"
+        "         messages stored here, from every repo and agent, and the known lessons.\n"
         "         Secrets are redacted first.\n"
         f"  Cap    {cap} calls a day (TEAMLORE_AGENT_CALLS_PER_DAY)."
     )
