@@ -65,10 +65,8 @@ def schedule_backlog(database: Database) -> None:
             schedule(tx, scope_id, ledger.JobOptions(lane=Lane.BULK, batch_id=batch_id))
 
 
-def next_paragraphs(
-    tx: Tx, scope_id: int, batch_id: str | None, max_chars: int
-) -> tuple[list[Kept], bool]:
-    """Read the oldest due paragraphs that fit, and say whether more are due."""
+def next_paragraphs(tx: Tx, scope_id: int, batch_id: str | None, max_chars: int) -> list[Kept]:
+    """Read the oldest due paragraphs that fit."""
     is_its_turn = (Event.session_id == KeptParagraph.session_id) & (Event.seq == KeptParagraph.seq)
     rows = tx.execute(
         _due(scope_id, batch_id)
@@ -82,14 +80,14 @@ def next_paragraphs(
     for row, turn in rows:
         room -= len(row.text) + len(row.context)
         if room < 0 and paragraphs:
-            return paragraphs, True
+            break
         voice = Voice(row.voice)
         paragraphs.append(Kept(turn, row.position, voice, row.text, row.context, row.score))
-    return paragraphs, len(rows) == _MAX_PARAGRAPHS
+    return paragraphs
 
 
 def more_is_coming(tx: Tx, scope_id: int, batch_id: str | None) -> bool:
-    """Say whether a backfill is still being uploaded or read, so that a call would be small."""
+    """Say whether a backfill is still being uploaded or read."""
     if batch_id is None:
         return False
     is_working = _jobs_of(scope_id, batch_id, Distill.kind, Learn.kind) & Job.status.in_(

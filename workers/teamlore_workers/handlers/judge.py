@@ -58,11 +58,12 @@ def _next_batch(run: Run, max_chars: int) -> judge.Batch | None:
     scope_id = run.lease.scope_id
     batch_id = run.lease.batch_id
     with run.read() as tx:
-        paragraphs, is_full = judging.next_paragraphs(tx, scope_id, batch_id, max_chars)
+        # The judge must read a backfill oldest first, to see what was refuted later.
+        if judging.more_is_coming(tx, scope_id, batch_id):
+            raise Snooze("It waits for the rest of the backfill.", _SNOOZE_SECONDS)
+        paragraphs = judging.next_paragraphs(tx, scope_id, batch_id, max_chars)
         if not paragraphs:
             return None
-        if not is_full and judging.more_is_coming(tx, scope_id, batch_id):
-            raise Snooze("It waits for more of the backfill.", _SNOOZE_SECONDS)
         known_lessons = known.load(tx, scope_id)
     return judge.Batch(judge.relevant(known_lessons, paragraphs, max_chars), paragraphs)
 
