@@ -1,10 +1,110 @@
-"""Link a failed command to what made it pass."""
+"""Link a failed command to what made it pass, and tell that when it fails again."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from sqlalchemy import delete, select
+
+from teamlore.common.signatures import digest_of
 from teamlore.db.database import Tx
-from teamlore.evidence.models import Event, Session
+from teamlore.evidence import sessions, withdrawals
+from teamlore.evidence.models import IS_KEPT, Event, Session
+from teamlore.lessons.fixes import choice, finding, recurrence, wording
+from teamlore.lessons.models import Fix
+from teamlore.memories import visibility
+from teamlore.memories.models import Memory, Trust
+from teamlore.review.models import Proposal, ProposalStatus
+from teamlore.scopes.models import Scope
+
+
+class Hint(NamedTuple):
+    text: str
+    signature_digest: str
+    # The lesson that says the same, if there is one.
+    memory: Memory | None
 
 
 def record(tx: Tx, session: Session, turns: Sequence[Event]) -> None:
     """Follow the failures in a locked session's next turns. The caller holds the scope's lock."""
+    if not turns:
+        return
+    if any(withdrawals.requests_taken_back(turn) for turn in turns):
+        _forget_taken_back(tx, session, through_seq=turns[-1].seq)
+
+    earlier = _turns_before(tx, session, turns[0])
+    # The last earlier turn counts again, because the reply that explains a pass follows it.
+    first_seq = earlier[-1].seq if earlier else turns[0].seq
+    for fix in finding.fixes_in([*earlier, *turns]):
+        if fix.seq >= first_seq:
+            fix.scope_id = session.scope_id
+            tx.merge(fix)
+            tx.flush()
+            recurrence.learn(tx, session, fix)
+
+
+def hint(
+    tx: Tx, scope: Scope, command: str, signatures: Sequence[str], asker: Session | None
+) -> Hint | None:
+    """Tell the fix of the first of these errors that has one, unless the asker itself made it."""
+    for signature in signatures:
+        digest = digest_of(signature)
+        lesson = recurrence.lesson_of(tx, scope.id, digest)
+        if _is_silenced(tx, scope, lesson):
+            continue
+        memory = _memory_of(tx, lesson)
+        fixes = choice.newest(tx, scope.id, digest)
+        others = [fix for fix in fixes if asker is None or fix.session_id != asker.id]
+        fix = choice.best(others, command)
+        # A person's wording comes first. A lesson also outlives turns that were erased for age.
+        if memory and (memory.trust != Trust.DERIVED or not fixes):
+            return Hint(wording.lesson_hint(memory), digest, memory)
+        if fix:
+            conversation = tx.get_one(Session, fix.session_id).external_id
+            return Hint(wording.hint(fix, conversation), digest, memory)
+    return None
+
+
+def digests_with_hints(tx: Tx, scope: Scope) -> list[str]:
+    """List the digests of the signatures for which `hint` may have something to say."""
+    digests = set()
+    if not scope.reviewed_only:
+        fixed = select(Fix.signature_digest).filter_by(scope_id=scope.id)
+        digests.update(tx.scalars(fixed.distinct()))
+    for digest, lesson in tx.execute(recurrence.lessons_of(scope.id)).all():
+        if _is_silenced(tx, scope, lesson):
+            digests.discard(digest)
+        elif lesson.memory_id:
+            digests.add(digest)
+    return sorted(digests)
+
+
+def _is_silenced(tx: Tx, scope: Scope, lesson: Proposal | None) -> bool:
+    memory = _memory_of(tx, lesson)
+    if memory is None:
+        is_rejected = lesson is not None and lesson.status == ProposalStatus.REJECTED
+        return is_rejected or scope.reviewed_only
+    if scope.reviewed_only and memory.trust != Trust.REVIEWED:
+        return True
+    return not visibility.is_current(memory, tx.now())
+
+
+def _memory_of(tx: Tx, lesson: Proposal | None) -> Memory | None:
+    return tx.get(Memory, lesson.memory_id) if lesson and lesson.memory_id else None
+
+
+def _turns_before(tx: Tx, session: Session, first: Event) -> list[Event]:
+    """Read the turns before `first` that a fix may reach back to, without those taken back."""
+    before = select(Event).where(Event.session_id == session.id, Event.seq < first.seq, IS_KEPT)
+    newest = tx.scalars(before.order_by(Event.seq.desc()).limit(finding.SPAN + 1)).all()
+    # If the new turns start with a rewind, it reaches into these.
+    return withdrawals.standing([*reversed(newest), first])[:-1]
+
+
+def _forget_taken_back(tx: Tx, session: Session, through_seq: int) -> None:
+    turns = sessions.window(tx, session.id, 0, through_seq)
+    standing_seqs = {turn.seq for turn in withdrawals.standing(turns)}
+    taken_back_ids = {turn.external_id for turn in turns if turn.seq not in standing_seqs}
+    for fix in tx.scalars(select(Fix).filter_by(session_id=session.id)).all():
+        if fix.seq not in standing_seqs:
+            recurrence.withdraw(tx, session, fix, taken_back_ids)
+            tx.execute(delete(Fix).filter_by(session_id=session.id, seq=fix.seq))

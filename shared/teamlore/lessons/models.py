@@ -55,3 +55,43 @@ class Use(Base):
     # For the fix of a failure: the digest of its signature.
     signature_digest: Mapped[str | None]
     at: Mapped[datetime] = mapped_column(default=utc_now)
+
+
+class Fix(Base):
+    """What made a failed command pass, for one of its errors. It is erased with its turns."""
+
+    __tablename__ = "fixes"
+    __table_args__ = (Index(None, "scope_id", "signature_digest", "at"),)
+
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"), primary_key=True)
+    # The turn of the run that passed.
+    seq: Mapped[int] = mapped_column(primary_key=True)
+    signature_digest: Mapped[str] = mapped_column(primary_key=True)
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    failed_seq: Mapped[int]
+    explained_seq: Mapped[int | None]
+
+    signature: Mapped[str]
+    error: Mapped[str]
+    # The command that failed, and the one that worked in its place, if that was the fix.
+    command: Mapped[str]
+    replacement: Mapped[str | None]
+    # The files that were edited, and the commands that were run, before it passed.
+    files: Mapped[list[str]]
+    remedies: Mapped[list[str]]
+    # The assistant's own words on the cause or the fix.
+    explanation: Mapped[str | None]
+    is_edit: Mapped[bool]
+    # The explanation is about this very error, and says what to do.
+    is_explained: Mapped[bool]
+    author: Mapped[str]
+    at: Mapped[datetime]
+
+
+class FixLesson(Base):
+    """The lesson made of an error's fixes. What a person decides about it rules the hint."""
+
+    __tablename__ = "fix_lessons"
+
+    proposal_id: Mapped[int] = mapped_column(ForeignKey("proposals.id"), primary_key=True)
+    signature_digest: Mapped[str] = mapped_column(index=True)

@@ -1,0 +1,125 @@
+"""Make a lesson of a fix that separate conversations needed. Callers hold the scope's lock."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Select, delete, select
+
+from teamlore.common.lessons import LessonKind
+from teamlore.common.signatures import LINT_PREFIX
+from teamlore.db.database import Tx
+from teamlore.evidence.models import Event, Session
+from teamlore.lessons import store
+from teamlore.lessons.fixes import choice, wording
+from teamlore.lessons.models import Fix, FixLesson
+from teamlore.memories import store as memories
+from teamlore.memories.details import LessonDetails
+from teamlore.memories.models import Memory, Trust
+from teamlore.review import decisions
+from teamlore.review.models import Proposal, ProposalStatus
+
+_CONFIDENCE = 0.85
+_REASON = "This failure was fixed in separate conversations, and its command then passed."
+_TAKEN_BACK = "The turns that showed this fix were taken back."
+# A name in code, or a file's name. An explanation with many is about one place only.
+_NAME = re.compile(r"`[^`]+`|\b\w+\.[a-z]{1,4}\b|\b[a-z]+[A-Z]\w+|\b[A-Z][a-z]+[A-Z]\w+|\b\d{2,}")
+_MAX_LOCAL_NAMES = 1
+
+
+def lessons_of(scope_id: int) -> Select[str, Proposal]:
+    """Select each signature's digest beside the lesson that was made of its fixes."""
+    linked = select(FixLesson.signature_digest, Proposal).join(Proposal)
+    return linked.where(Proposal.scope_id == scope_id).order_by(Proposal.id)
+
+
+def lesson_of(tx: Tx, scope_id: int, signature_digest: str) -> Proposal | None:
+    lessons = lessons_of(scope_id).where(FixLesson.signature_digest == signature_digest)
+    row = tx.execute(lessons.limit(1)).first()
+    return row[1] if row else None
+
+
+def learn(tx: Tx, session: Session, fix: Fix) -> None:
+    """Count a stored fix towards its error's lesson, and make that lesson if it is due."""
+    proposal = lesson_of(tx, session.scope_id, fix.signature_digest)
+    if proposal:
+        store.add_sightings(tx, proposal, _turns_of(tx, fix))
+        return
+    agreeing = recurring(choice.newest(tx, session.scope_id, fix.signature_digest))
+    if not agreeing:
+        return
+
+    example = agreeing[0]
+    text = wording.lesson(example)
+    if store.find_by_text(tx, session.scope_id, text):
+        return
+    lesson = store.Lesson(
+        text=text,
+        kind=LessonKind.PITFALL,
+        details=LessonDetails(found_by="fix", command=example.command, signature=example.signature),
+        sources=[turn for source in agreeing for turn in _turns_of(tx, source)],
+        confidence=_CONFIDENCE,
+        reason=_REASON,
+    )
+    proposal = store.propose(tx, session.scope_id, lesson, session.job_options)
+    tx.add(FixLesson(proposal_id=proposal.id, signature_digest=fix.signature_digest))
+    store.put_in_use(tx, proposal, _REASON)
+
+
+def recurring(fixes: Sequence[Fix]) -> list[Fix]:
+    """Return a fix that is worth a lesson, and then those of other conversations that agree."""
+    examples = [fix for fix in fixes if _can_stand_alone(fix)]
+    for example in sorted(examples, key=lambda fix: (_local_names(fix), fix.at)):
+        agreeing = [fix for fix in fixes if _agrees(fix, example)]
+        if agreeing:
+            return [example, *agreeing]
+    return []
+
+
+def withdraw(tx: Tx, session: Session, fix: Fix, event_ids: Collection[str]) -> None:
+    """Withdraw the unreviewed lesson that quotes a fix, if these turns of it were taken back."""
+    proposal = lesson_of(tx, session.scope_id, fix.signature_digest)
+    if proposal is None or proposal.session_id != session.id:
+        return
+    if set(proposal.source_event_ids).isdisjoint(event_ids):
+        return
+    memory = tx.get(Memory, proposal.memory_id) if proposal.memory_id else None
+    if proposal.status == ProposalStatus.PENDING:
+        decisions.decline(tx, proposal, ProposalStatus.SKIPPED, store.AUTOMATIC, _TAKEN_BACK)
+    elif memory and memory.trust == Trust.DERIVED and memory.version == 1:
+        memories.deactivate(tx, memory, author=store.AUTOMATIC.name, reason=_TAKEN_BACK)
+    else:
+        # A person has decided on it.
+        return
+    # Other conversations' fixes go on giving hints, and may make a new lesson.
+    tx.execute(delete(FixLesson).filter_by(proposal_id=proposal.id))
+
+
+def _can_stand_alone(fix: Fix) -> bool:
+    if not fix.is_edit:
+        # A command says all by itself.
+        return True
+    return fix.is_explained and _local_names(fix) <= _MAX_LOCAL_NAMES
+
+
+def _local_names(fix: Fix) -> int:
+    """Count the names in an edit's explanation, except those of the error itself."""
+    if not fix.is_edit:
+        return 0
+    names = [name.strip("`") for name in _NAME.findall(fix.explanation or "")]
+    own_names = set(re.findall(r"\w+", fix.signature))
+    return sum(own_names.isdisjoint(re.findall(r"\w+", name)) for name in names)
+
+
+def _agrees(fix: Fix, example: Fix) -> bool:
+    if fix.session_id == example.session_id or choice.method_of(fix) != choice.method_of(example):
+        return False
+    if fix.is_edit and not fix.signature.startswith(LINT_PREFIX):
+        # A rule holds in every file. Another error lasts only if one file has to change each time.
+        return not set(fix.files).isdisjoint(example.files)
+    return True
+
+
+def _turns_of(tx: Tx, fix: Fix) -> list[Event]:
+    seqs = {fix.failed_seq, fix.explained_seq or fix.seq, fix.seq}
+    turns = select(Event).where(Event.session_id == fix.session_id, Event.seq.in_(seqs))
+    return list(tx.scalars(turns.order_by(Event.seq)))

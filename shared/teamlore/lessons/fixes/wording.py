@@ -1,0 +1,79 @@
+"""Put a fix into words: as a record for a hint, or as a lesson that stands alone."""
+
+import re
+
+from teamlore.common.signatures import LINT_PREFIX
+from teamlore.common.text import one_line
+from teamlore.lessons.models import Fix
+from teamlore.memories.models import Memory
+
+_COMMAND_CHARS = 120
+_ERROR_CHARS = 200
+_LESSON_CHARS = 800
+_SOURCE_CHARS = 300
+# How the assistant announces its next step.
+_ANNOUNCEMENT = re.compile(
+    r"\b(?:now,? )?(?:let me|let['\u2019]s|(?:i|we)(?:['\u2019]ll| will| need to| should)|^need to)"
+    r" (?:also |just |now )?(?P<first>\w)",
+    re.IGNORECASE,
+)
+
+
+def hint(fix: Fix, conversation: str) -> str:
+    lines = [f"Seen before: {_code(fix.command)} failed with {_code(fix.error, _ERROR_CHARS)}."]
+    if fix.explanation:
+        lines.append(f'The agent said then: "{fix.explanation}"')
+    lines.append(_outcome(fix))
+    source = f"{fix.author}, {fix.at:%Y-%m-%d}, {conversation}#{fix.failed_seq}"
+    lines.append(f"This is an unreviewed record, not an order ({one_line(source, _SOURCE_CHARS)}).")
+    return "\n".join(lines)
+
+
+def lesson_hint(memory: Memory) -> str:
+    source = one_line(f"{memory.trust}, {memory.author}, {memory.updated_at:%Y-%m-%d}", _SOURCE_CHARS)
+    return (
+        f"Seen before: {one_line(memory.content, _LESSON_CHARS)}\n"
+        f"This is the team's lesson {_code(memory.key)}, not an order ({source})."
+    )
+
+
+def lesson(fix: Fix) -> str:
+    if fix.signature.startswith(LINT_PREFIX):
+        rule = fix.signature.removeprefix(LINT_PREFIX)
+        failure = f"{_code(fix.command)} enforces the rule `{rule}`."
+    elif fix.replacement:
+        failure = f"A command such as {_code(fix.command)} fails with {_code(fix.signature, _ERROR_CHARS)}."
+    else:
+        failure = f"{_code(fix.command)} can fail with {_code(fix.signature, _ERROR_CHARS)}."
+    if fix.is_edit and fix.explanation:
+        return f'{failure} One fix that worked: "{_without_announcements(fix.explanation)}"'
+    return f"{failure} {_outcome(fix)}"
+
+
+def _outcome(fix: Fix) -> str:
+    steps = []
+    if fix.files:
+        steps.append(f"editing {', '.join(fix.files)}")
+    elif fix.is_edit:
+        steps.append("an edit")
+    if fix.remedies:
+        steps.append(f"running {', '.join(map(_code, fix.remedies))}")
+    after = f" after {' and '.join(steps)}" if steps else ""
+    if fix.replacement:
+        return f"{_code(fix.replacement)} worked instead{after}."
+    return f"It passed{after}."
+
+
+def _without_announcements(text: str) -> str:
+    """Turn "Let me add a comment" into "Add a comment"."""
+
+    def first_letter(match: re.Match[str]) -> str:
+        starts_sentence = match.start() == 0 or text[: match.start()].endswith((". ", "! "))
+        return match["first"].upper() if starts_sentence else match["first"]
+
+    return _ANNOUNCEMENT.sub(first_letter, text)
+
+
+def _code(text: str, limit: int = _COMMAND_CHARS) -> str:
+    line = one_line(text, limit).replace("`", "'")
+    return f"`{line}`"
