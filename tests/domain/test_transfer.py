@@ -13,6 +13,7 @@ from teamlore.settings import DEFAULT_EMBEDDING_MODEL, load_settings
 from teamlore.transfer.export import export
 from teamlore.transfer.format import NOT_EXPORTED
 from teamlore.transfer.importing import import_lines
+from tests.support.failures import fix_by_command
 from tests.support.harness import AGENT, REPO, Harness
 
 EVERY_TYPE = ["memory", "checkpoint", "candidate", "evidence"]
@@ -66,6 +67,8 @@ def fill(lore):
     lore.call("record_event", scopeKey="zoo", summary="The gate broke.", status="failure")
     lore.call("commit_context", scopeKey="zoo", message="Before the repair.")
     lore.drain()
+    for conversation in ("fixed", "fixed again"):
+        fix_by_command(lore, conversation, "error: the zebra is not fed")
     with lore.database.write() as tx:
         session = tx.get_one(Session, 1)
         owners = {"scope_id": session.scope_id}

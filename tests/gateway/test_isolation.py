@@ -14,6 +14,7 @@ from teamlore.memories.details import LessonDetails, MemoryDetails
 from teamlore.memories.models import Memory
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from teamlore_gateway.registry import OPERATIONS
+from tests.support.failures import fix_by_command
 from tests.support.harness import REPO, REVIEWER, Harness
 
 OWNER = Principal("owner", EVERY_CAPABILITY, frozenset({f"repo:{REPO}"}))
@@ -90,6 +91,7 @@ def requests(ids):
         "get_memory": {"key": "zebra"},
         "list_memories": {},
         "flag_memory": {"key": "zebra", "reason": "Old."},
+        "get_failure_hint": {"command": "make test", "signatures": ["the zebra is not fed"]},
         "get_reminders": {"query": "When is the zebra fed?"},
         "get_hook_cues": {},
         "get_edit_context": {"paths": ["zebra.py"]},
@@ -206,6 +208,7 @@ def fill(lore):
     with lore.working():
         lore.call("sleep")
     lore.distill("I prefer tabs in Go files.", session="tastes", by=OWNER)
+    fix_by_command(lore, "fixed", "error: the zebra is not fed", by=OWNER)
     job = lore.submit_distill("Count the zebras.")
     lore.say("Long enough to be due. " * 500, session="long", by=OWNER)
     lore.say("Not yet due.", session="idle", by=OWNER)

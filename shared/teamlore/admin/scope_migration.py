@@ -31,6 +31,7 @@ _MOVED_TABLES: dict[str, tuple[str, ...]] = {
     "provider_calls": (),
     "retrievals": (),
     "paragraphs": (),
+    "fixes": (),
     "uses": (),
 }
 _INDEXED_TABLES = ("checkpoints", "memories", "proposals")

@@ -10,7 +10,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Row, Tx, in_batches
 from teamlore.graph.models import Mention, Relation
-from teamlore.lessons.models import Use
+from teamlore.lessons.models import FixLesson, Use
 from teamlore.memories.models import Memory, MemoryVersion, SleepProgress, Tombstone
 from teamlore.review.models import Proposal, Sighting
 from teamlore.search import index
@@ -67,6 +67,7 @@ class Deleter:
         self.unindex(Source.CANDIDATE, ids)
         self.unindex(Source.REJECTED, ids)
         delete_where(self._tx, Sighting.proposal_id, ids)
+        delete_where(self._tx, FixLesson.proposal_id, ids)
         self.counts["proposals"] += delete_where(self._tx, Proposal.id, ids)
         return [proposal.uuid for proposal in proposals]
 

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, delete, null, select, update
 
 from teamlore.db.database import Tx
 from teamlore.evidence.models import IS_KEPT, REPAIR, Event, HotRow, OpenRisk, Session
-from teamlore.lessons.models import KeptParagraph
+from teamlore.lessons.models import Fix, KeptParagraph
 from teamlore.search import index
 from teamlore.search.models import Source
 
@@ -34,6 +34,10 @@ def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> ErasedT
 
     paragraphs = delete(KeptParagraph).filter_by(session_id=session.id)
     tx.execute_and_count(paragraphs.where(KeptParagraph.seq.in_(erased_seqs)))
+
+    fixes = delete(Fix).filter_by(session_id=session.id)
+    for quoted_seq in (Fix.failed_seq, Fix.explained_seq, Fix.seq):
+        tx.execute_and_count(fixes.where(quoted_seq.in_(erased_seqs)))
 
     erased_external_ids = select(Event.external_id).where(in_session, ~IS_KEPT)
     open_risks = delete(OpenRisk).filter_by(session_id=session.id)

@@ -11,9 +11,8 @@ from teamlore.evidence import sessions, withdrawals
 from teamlore.evidence.models import IS_KEPT, Event, Session
 from teamlore.lessons.fixes import choice, finding, recurrence, wording
 from teamlore.lessons.models import Fix
-from teamlore.memories import visibility
 from teamlore.memories.models import Memory, Trust
-from teamlore.review.models import Proposal, ProposalStatus
+from teamlore.review.models import Proposal
 from teamlore.scopes.models import Scope
 
 
@@ -51,7 +50,7 @@ def hint(
         lesson = recurrence.lesson_of(tx, scope.id, digest)
         if _is_silenced(tx, scope, lesson):
             continue
-        memory = _memory_of(tx, lesson)
+        memory = recurrence.memory_of(tx, lesson)
         fixes = choice.newest(tx, scope.id, digest)
         others = [fix for fix in fixes if asker is None or fix.session_id != asker.id]
         fix = choice.best(others, command)
@@ -70,26 +69,21 @@ def digests_with_hints(tx: Tx, scope: Scope) -> list[str]:
     if not scope.reviewed_only:
         fixed = select(Fix.signature_digest).filter_by(scope_id=scope.id)
         digests.update(tx.scalars(fixed.distinct()))
-    for digest, lesson in tx.execute(recurrence.lessons_of(scope.id)).all():
+    for digest in recurrence.digests_with_lessons(tx, scope.id):
+        lesson = recurrence.lesson_of(tx, scope.id, digest)
         if _is_silenced(tx, scope, lesson):
             digests.discard(digest)
-        elif lesson.memory_id:
+        elif recurrence.memory_of(tx, lesson):
             digests.add(digest)
     return sorted(digests)
 
 
 def _is_silenced(tx: Tx, scope: Scope, lesson: Proposal | None) -> bool:
-    memory = _memory_of(tx, lesson)
-    if memory is None:
-        is_rejected = lesson is not None and lesson.status == ProposalStatus.REJECTED
-        return is_rejected or scope.reviewed_only
-    if scope.reviewed_only and memory.trust != Trust.REVIEWED:
+    if lesson and recurrence.is_dismissed(tx, lesson):
         return True
-    return not visibility.is_current(memory, tx.now())
-
-
-def _memory_of(tx: Tx, lesson: Proposal | None) -> Memory | None:
-    return tx.get(Memory, lesson.memory_id) if lesson and lesson.memory_id else None
+    memory = recurrence.memory_of(tx, lesson)
+    is_reviewed = memory is not None and memory.trust == Trust.REVIEWED
+    return scope.reviewed_only and not is_reviewed
 
 
 def _turns_before(tx: Tx, session: Session, first: Event) -> list[Event]:

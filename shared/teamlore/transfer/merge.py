@@ -51,6 +51,7 @@ _PARENT_COLUMNS = {
     "open_risks": "session_id",
     "checkpoints": "session_id",
     "paragraphs": "session_id",
+    "fixes": "session_id",
     "jobs": "session_id",
     "memory_versions": "memory_id",
 }

@@ -8,6 +8,8 @@ from teamlore.common.facts import CommandError
 from teamlore.common.shell import CheckCall, checks_in, segments
 from teamlore.common.signatures import LINT_PREFIX, TEST_PREFIX
 
+UNFORMATTED = f"{LINT_PREFIX}format"
+
 _MIN_SIMILARITY = 0.5
 _MAX_WORDS = 40
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
@@ -59,7 +61,12 @@ def failed_part(command: str, error: CommandError) -> str:
 def reruns(later: str, failed: str, error: CommandError) -> bool:
     """Say whether a later command runs again what reported the error."""
     if suspects := _suspect_checks(failed, error):
-        return any(_covers(check, suspect) for check in _checks(later) for suspect in suspects)
+        checks = list(_checks(later))
+        if error.signature == UNFORMATTED:
+            # `lint:fix` has formatted the files if it passes. It may still let other faults by.
+            checks += [_without_fix(check) for check in checks]
+        suspects += [_without_fix(suspect) for suspect in suspects]
+        return any(_covers(check, suspect) for check in checks for suspect in suspects)
     # A commit's message or a pull request's body is often reworded.
     later_parts = {_without_quotations(part) for part in main_parts(later)}
     failed_parts = {_without_quotations(part) for part in main_parts(failed)}
@@ -109,6 +116,16 @@ def overrides_a_guard(command: str) -> bool:
     return bool(_OVERRIDES_A_GUARD.search(command))
 
 
+def without_arguments(command: str) -> str:
+    """Cut a check down to what runs it, as `go test` in `go test -run TestCart ./shop`."""
+    checks = _checks(command)
+    if len(checks) != 1:
+        return command
+    last_word = checks[0].runner.split()[-1]
+    runner = re.match(rf".*?{re.escape(last_word)}(?!\S)", checks[0].command)
+    return runner[0] if runner else command
+
+
 def share_a_program(one: str, other: str) -> bool:
     return not _programs(one).isdisjoint(_programs(other))
 
@@ -144,8 +161,7 @@ def _suspect_checks(command: str, error: CommandError) -> list[CheckCall]:
 def _covers(check: CheckCall, suspect: CheckCall) -> bool:
     if _SELECTS_CODE.findall(check.command) != _SELECTS_CODE.findall(suspect.command):
         return False
-    # `lint:fix` passes only if `lint` would.
-    return _without_fix(check).covers(_without_fix(suspect))
+    return check.covers(suspect)
 
 
 def _without_fix(check: CheckCall) -> CheckCall:

@@ -20,8 +20,8 @@ _MIN_RELEVANCE_AMONG_OTHERS = 2
 _ROOT_CHARS = 6
 
 _CAUSE = prose.phrase(
-    r"\b(?:because|since|caused?|due to|(?:issue|problem|reason) (?:is|was)|complain\w*|flag(?:s|ged)"
-    r"|requires?|wants?|expects?|missing|stale|out of date|outdated|false positive|intentional\w*"
+    r"\b(?:because|since|caused?|due to|(?:issue|problem|reason) (?:is|was)|complain\w*"
+    r"|flag(?:s|ged)|requires?|wants?|expects?|missing|stale|out of date|outdated|false positive|intentional\w*"
     r"|(?:does|do|is|was|are|were|has|had|ca)(?:n't| ?not)|only|never|must|needs?|needed)\b"
 )
 _CHANGE = (
@@ -44,6 +44,10 @@ _NO_EXPLANATION = prose.phrase(
     r"|^(?:wait|hmm)\b|\blet me (?:re-?read|amend|commit)\b"
     r"|\b(?:tests?|lint|checks?|build|everything|all) (?:now |still )?(?:pass|is clean|clean)"
 )
+# A name in code, a file's name or a line's number.
+_NAME = re.compile(r"`[^`]+`|\b\w+\.[a-z]{1,4}\b|\b[A-Z]?[a-z]+[A-Z]\w+|\b\d{2,}")
+# A comment that instructs a linter, as `//nolint` or `# noqa` does.
+_DIRECTIVE = re.compile(r"`(?://|#|/\*|@)")
 _POINTS_BACK = prose.phrase(r"(?:this|that|it|these|they|so|since|but|the fix)\b")
 # Words that any remark on any failure may have.
 _COMMON_WORDS = frozenset(
@@ -97,6 +101,16 @@ def looks_back(turn: Event) -> bool:
     """Say whether a reply after a pass opens by saying what was wrong, and not what comes next."""
     opening = " ".join(_sentences_of(turn)[:2])
     return bool(re.search(r"(?i)\b(?:fixed|because|cause|was|were|needed|had)\b", opening))
+
+
+def local_names(explanation: str, signature: str) -> list[str]:
+    """List the names that tie an explanation to one place in the code."""
+    own_words = set(re.findall(r"\w+", signature))
+    return [
+        name
+        for name in _NAME.findall(explanation)
+        if own_words.isdisjoint(re.findall(r"\w+", name)) and not _DIRECTIVE.match(name)
+    ]
 
 
 def _sentences_of(turn: Event) -> list[str]:

@@ -10,15 +10,21 @@ from typing import NamedTuple
 
 from teamlore.common import facts
 from teamlore.common.facts import CommandError, CommandRun
-from teamlore.common.signatures import LINT_PREFIX, MAX_CHARS, MAX_SIGNATURES, TEST_PREFIX, digest_of
+from teamlore.common.signatures import (
+    LINT_PREFIX,
+    MAX_CHARS,
+    MAX_SIGNATURES,
+    TEST_PREFIX,
+    digest_of,
+)
 from teamlore.common.text import one_line
 from teamlore.evidence.models import Event, EventRole
 from teamlore.lessons.fixes import commands, explanations
+from teamlore.lessons.fixes.commands import UNFORMATTED
 from teamlore.lessons.models import Fix
 from teamlore.review import risks
 
 SPAN = 60
-UNFORMATTED = f"{LINT_PREFIX}format"
 
 # After more prompts than this, the work has moved on.
 _MAX_PROMPTS = 2
@@ -37,7 +43,8 @@ _NEVER_THE_SAME = re.compile(
 # Errors for which an edit mends one slip. A command that mends one has repaired the set-up.
 _SLIP = re.compile(
     rf"(?i)^{TEST_PREFIX}|assert|^expect\(|and not used|not assignable|mismatched types"
-    r"|NoneType|NullPointer|nil pointer|of (?:undefined|null)|undefined is not|out of (?:range|bounds)"
+    r"|NoneType|NullPointer|nil pointer|of (?:undefined|null)|undefined is not"
+    r"|out of (?:range|bounds)"
 )
 
 
@@ -124,30 +131,28 @@ def _describe(episode: _Episode, turns: Sequence[Event], runs: Sequence[_Run]) -
 
     runs_between = [run for run in runs if last.position < run.position <= gone.position]
     files = _files_changed(between)
-    is_edited = bool(files) or any(commands.edits_in_place(r.fact.command) for r in runs_between)
-    remedies = _remedies(episode, runs_between, is_edited)
-    command = commands.failed_part(last.fact.command, error)
-    replacement = None
-    correction = _correction(error, last, passed)
-    is_rerun = commands.reruns(passed.fact.command, last.fact.command, error)
-    if correction and not is_edited:
-        command, replacement = correction
-    elif not is_rerun:
+    is_edit = bool(files) or any(commands.edits_in_place(run.fact.command) for run in runs_between)
+    remedies = _remedies(episode, runs_between, is_edit)
+    correction = None if is_edit else _correction(error, last, passed)
+    if not correction and not commands.reruns(passed.fact.command, last.fact.command, error):
         return None
+    command, replacement = correction or (commands.failed_part(last.fact.command, error), None)
 
     attempts = [run for run in runs if first.position <= run.position <= last.position]
     others = _other_errors(error, attempts)
-    explanation = None
     if error.signature == UNFORMATTED and remedies:
         # A formatter needs no explanation, and the edits were for other errors.
         files = []
+        is_edit = False
+        explanation = None
     else:
         after = turns[passed.position + 1 : passed.position + 2]
-        said = [*between, *filter(explanations.looks_back, after)]
+        said = [*_since_last_objection(between), *filter(explanations.looks_back, after)]
         explanation = explanations.explain(error, others, said)
+
     if explanation is None and (len(files) > _MAX_FILES or (files and others)):
         return None
-    if not (files or remedies or replacement or (is_edited and explanation)):
+    if not (files or remedies or replacement or (is_edit and explanation)):
         # It passed by itself.
         return None
 
@@ -165,11 +170,22 @@ def _describe(episode: _Episode, turns: Sequence[Event], runs: Sequence[_Run]) -
         files=files[:_MAX_FILES],
         remedies=remedies,
         explanation=explanation.text if explanation else None,
-        is_edit=is_edited and not (error.signature == UNFORMATTED and remedies),
+        is_edit=is_edit,
         is_explained=bool(explanation and explanation.is_on_topic and explanation.has_remedy),
         author=passing_turn.author,
         at=passing_turn.created_at,
     )
+
+
+def _since_last_objection(turns: Sequence[Event]) -> Sequence[Event]:
+    """Leave out what the assistant meant to do before the person stopped or refused it."""
+    start = 0
+    for position, turn in enumerate(turns):
+        fact = facts.fact_in(turn.details)
+        is_refusal = isinstance(fact, facts.Answered) and fact.answer.startswith("no.")
+        if is_refusal or isinstance(fact, facts.Stopped):
+            start = position
+    return turns[start:]
 
 
 def _files_changed(turns: Sequence[Event]) -> list[str]:
@@ -178,7 +194,7 @@ def _files_changed(turns: Sequence[Event]) -> list[str]:
     return [one_line(path, MAX_CHARS) for path in dict.fromkeys(paths)]
 
 
-def _remedies(episode: _Episode, runs: Sequence[_Run], is_edited: bool) -> list[str]:
+def _remedies(episode: _Episode, runs: Sequence[_Run], is_edit: bool) -> list[str]:
     """List the commands that may have fixed the error, of those up to the run that lacked it."""
     signature = episode.error.signature
     failed = episode.last.fact.command
@@ -192,7 +208,7 @@ def _remedies(episode: _Episode, runs: Sequence[_Run], is_edited: bool) -> list[
         if part not in tried and not commands.correction(part, failed, episode.error)
     ]
     is_lint = signature.startswith(LINT_PREFIX)
-    if is_lint and is_edited and signature != UNFORMATTED:
+    if is_lint and is_edit and signature != UNFORMATTED:
         return []
     # A formatter mends only what a linter reports, and no other command does.
     fitting = [part for part in parts if commands.rewrites_code(part) == is_lint]

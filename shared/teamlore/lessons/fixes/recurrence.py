@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Select, delete, select
+from sqlalchemy import delete, select
 
 from teamlore.common.lessons import LessonKind
 from teamlore.common.signatures import LINT_PREFIX
@@ -13,6 +13,7 @@ from teamlore.lessons import store
 from teamlore.lessons.fixes import choice, wording
 from teamlore.lessons.models import Fix, FixLesson
 from teamlore.memories import store as memories
+from teamlore.memories import visibility
 from teamlore.memories.details import LessonDetails
 from teamlore.memories.models import Memory, Trust
 from teamlore.review import decisions
@@ -21,21 +22,30 @@ from teamlore.review.models import Proposal, ProposalStatus
 _CONFIDENCE = 0.85
 _REASON = "This failure was fixed in separate conversations, and its command then passed."
 _TAKEN_BACK = "The turns that showed this fix were taken back."
-# A name in code, or a file's name. An explanation with many is about one place only.
-_NAME = re.compile(r"`[^`]+`|\b\w+\.[a-z]{1,4}\b|\b[a-z]+[A-Z]\w+|\b[A-Z][a-z]+[A-Z]\w+|\b\d{2,}")
-_MAX_LOCAL_NAMES = 1
+# As in `exec.CommandContext`. One such name is often the advice itself.
+_QUALIFIED_NAME = re.compile(r"`\w+(?:\.|::)\w+(?:\(\))?`")
 
 
-def lessons_of(scope_id: int) -> Select[str, Proposal]:
-    """Select each signature's digest beside the lesson that was made of its fixes."""
-    linked = select(FixLesson.signature_digest, Proposal).join(Proposal)
-    return linked.where(Proposal.scope_id == scope_id).order_by(Proposal.id)
+def digests_with_lessons(tx: Tx, scope_id: int) -> set[str]:
+    digests = select(FixLesson.signature_digest).join(Proposal)
+    return set(tx.scalars(digests.where(Proposal.scope_id == scope_id)))
 
 
 def lesson_of(tx: Tx, scope_id: int, signature_digest: str) -> Proposal | None:
-    lessons = lessons_of(scope_id).where(FixLesson.signature_digest == signature_digest)
-    row = tx.execute(lessons.limit(1)).first()
-    return row[1] if row else None
+    """Find an error's lesson. Merged repos may have several, and then a dismissed one counts."""
+    linked = select(Proposal).join(FixLesson).where(FixLesson.signature_digest == signature_digest)
+    lessons = tx.scalars(linked.where(Proposal.scope_id == scope_id).order_by(Proposal.id)).all()
+    return max(lessons, key=lambda lesson: is_dismissed(tx, lesson), default=None)
+
+
+def memory_of(tx: Tx, lesson: Proposal | None) -> Memory | None:
+    return tx.get(Memory, lesson.memory_id) if lesson and lesson.memory_id else None
+
+
+def is_dismissed(tx: Tx, lesson: Proposal) -> bool:
+    if memory := memory_of(tx, lesson):
+        return not visibility.is_current(memory, tx.now())
+    return lesson.status == ProposalStatus.REJECTED
 
 
 def learn(tx: Tx, session: Session, fix: Fix) -> None:
@@ -68,7 +78,7 @@ def learn(tx: Tx, session: Session, fix: Fix) -> None:
 def recurring(fixes: Sequence[Fix]) -> list[Fix]:
     """Return a fix that is worth a lesson, and then those of other conversations that agree."""
     examples = [fix for fix in fixes if _can_stand_alone(fix)]
-    for example in sorted(examples, key=lambda fix: (_local_names(fix), fix.at)):
+    for example in sorted(examples, key=lambda fix: (len(choice.local_names(fix)), fix.at)):
         agreeing = [fix for fix in fixes if _agrees(fix, example)]
         if agreeing:
             return [example, *agreeing]
@@ -82,7 +92,7 @@ def withdraw(tx: Tx, session: Session, fix: Fix, event_ids: Collection[str]) -> 
         return
     if set(proposal.source_event_ids).isdisjoint(event_ids):
         return
-    memory = tx.get(Memory, proposal.memory_id) if proposal.memory_id else None
+    memory = memory_of(tx, proposal)
     if proposal.status == ProposalStatus.PENDING:
         decisions.decline(tx, proposal, ProposalStatus.SKIPPED, store.AUTOMATIC, _TAKEN_BACK)
     elif memory and memory.trust == Trust.DERIVED and memory.version == 1:
@@ -98,16 +108,12 @@ def _can_stand_alone(fix: Fix) -> bool:
     if not fix.is_edit:
         # A command says all by itself.
         return True
-    return fix.is_explained and _local_names(fix) <= _MAX_LOCAL_NAMES
-
-
-def _local_names(fix: Fix) -> int:
-    """Count the names in an edit's explanation, except those of the error itself."""
-    if not fix.is_edit:
-        return 0
-    names = [name.strip("`") for name in _NAME.findall(fix.explanation or "")]
-    own_names = set(re.findall(r"\w+", fix.signature))
-    return sum(own_names.isdisjoint(re.findall(r"\w+", name)) for name in names)
+    names = choice.local_names(fix)
+    if not fix.is_explained or len(names) > 1:
+        return False
+    # Only a rule's lesson must hold in every file.
+    is_rule = fix.signature.startswith(LINT_PREFIX)
+    return not is_rule or all(_QUALIFIED_NAME.fullmatch(name) for name in names)
 
 
 def _agrees(fix: Fix, example: Fix) -> bool:

@@ -4,6 +4,7 @@ import re
 
 from teamlore.common.signatures import LINT_PREFIX
 from teamlore.common.text import one_line
+from teamlore.lessons.fixes import commands
 from teamlore.lessons.models import Fix
 from teamlore.memories.models import Memory
 
@@ -30,7 +31,9 @@ def hint(fix: Fix, conversation: str) -> str:
 
 
 def lesson_hint(memory: Memory) -> str:
-    source = one_line(f"{memory.trust}, {memory.author}, {memory.updated_at:%Y-%m-%d}", _SOURCE_CHARS)
+    source = one_line(
+        f"{memory.trust}, {memory.author}, {memory.updated_at:%Y-%m-%d}", _SOURCE_CHARS
+    )
     return (
         f"Seen before: {one_line(memory.content, _LESSON_CHARS)}\n"
         f"This is the team's lesson {_code(memory.key)}, not an order ({source})."
@@ -38,13 +41,14 @@ def lesson_hint(memory: Memory) -> str:
 
 
 def lesson(fix: Fix) -> str:
+    runner = _code(commands.without_arguments(fix.command))
+    error = _code(fix.signature, _ERROR_CHARS)
     if fix.signature.startswith(LINT_PREFIX):
-        rule = fix.signature.removeprefix(LINT_PREFIX)
-        failure = f"{_code(fix.command)} enforces the rule `{rule}`."
+        failure = f"{runner} enforces the rule `{fix.signature.removeprefix(LINT_PREFIX)}`."
     elif fix.replacement:
-        failure = f"A command such as {_code(fix.command)} fails with {_code(fix.signature, _ERROR_CHARS)}."
+        failure = f"A command such as {_code(fix.command)} fails with {error}."
     else:
-        failure = f"{_code(fix.command)} can fail with {_code(fix.signature, _ERROR_CHARS)}."
+        failure = f"{runner} can fail with {error}."
     if fix.is_edit and fix.explanation:
         return f'{failure} One fix that worked: "{_without_announcements(fix.explanation)}"'
     return f"{failure} {_outcome(fix)}"
