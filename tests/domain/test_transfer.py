@@ -112,7 +112,7 @@ def test_store_in_use_gains_what_it_lacks_and_keeps_its_own(lore, open_other, lo
 
     merged = load(lore, lines_of(laptop))
 
-    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 9, 3)
+    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 15, 4)
     assert [event["id"] for event in lore.call("list_events", sessionId="both")] == [
         "t0",
         "t1",

@@ -21,8 +21,8 @@ _ROOT_CHARS = 6
 
 _CAUSE = prose.phrase(
     r"\b(?:because|since|caused?|due to|(?:issue|problem|reason) (?:is|was)|complain\w*"
-    r"|flag(?:s|ged)|requires?|wants?|expects?|missing|stale|out of date|outdated|false positive|intentional\w*"
-    r"|(?:does|do|is|was|are|were|has|had|ca)(?:n't| ?not)|only|never|must|needs?|needed)\b"
+    r"|flag(?:s|ged)|requires?|wants?|expects?|missing|stale|out of date|outdated|false positive"
+    r"|intentional\w*|(?:does|do|is|was|are|were|has|had|ca)(?:n't| ?not)|only|never|must|needs?|needed)\b"
 )
 _CHANGE = (
     r"(?:add|remov|us|wrap|wrapp|extract|renam|replac|mov|install|reinstall|updat|set|sett|switch"

@@ -14,8 +14,8 @@ _LESSON_CHARS = 800
 _SOURCE_CHARS = 300
 # How the assistant announces its next step.
 _ANNOUNCEMENT = re.compile(
-    r"\b(?:now,? )?(?:let me|let['\u2019]s|(?:i|we)(?:['\u2019]ll| will| need to| should)|^need to)"
-    r" (?:also |just |now )?(?P<first>\w)",
+    r"\b(?:now,? )?(?:let me|let['\u2019]s|(?:i|we)(?:['\u2019]ll| will|(?: just)? need to| should)"
+    r"|^need to) (?:also |just |now )?(?P<first>\w)",
     re.IGNORECASE,
 )
 
