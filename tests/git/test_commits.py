@@ -123,3 +123,9 @@ def test_odd_commits_are_read(app):
 )
 def test_trailers_addresses_and_secrets_are_dropped(body, kept):
     assert messages.cleaned(f"e2e-tests: retry\n\n{body}") == f"e2e-tests: retry\n\n{kept or body}"
+
+
+def test_wrapped_lines_are_joined_and_lists_and_code_are_not():
+    long = "The linter checks only the files that a commit changes, and"
+    kept = f"{long}\n- {long}\n\n{long}\n    make lint\nShort\nlines"
+    assert messages.cleaned(f"{long}\n\n{long}\nso\n\n{kept}") == f"{long}\n\n{long} so\n\n{kept}"

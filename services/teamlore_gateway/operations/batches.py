@@ -64,12 +64,15 @@ class EstimateBatch(Request):
     windows: WorkSize
     turns: WorkSize
     text_bytes: WorkSize
+    commit_bytes: WorkSize = 0
 
 
 @operation(Capability.READ, FOR_OPERATORS)
 def estimate_batch(call: Call, request: EstimateBatch) -> Estimate:
     """The expected and worst-case cost of distilling so much text. Calls no provider."""
-    return estimate(call.settings, request.windows, request.turns, request.text_bytes)
+    return estimate(
+        call.settings, request.windows, request.turns, request.text_bytes, request.commit_bytes
+    )
 
 
 class CreateBatch(Request):

@@ -1,11 +1,12 @@
 """What a backfill will cost, worked out without calling a provider."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from teamlore.checkpoints import model_distiller
 from teamlore.checkpoints.rules.suggestions import MAX_SUGGESTIONS
+from teamlore.common.limits import WINDOW_CHARS
 from teamlore.common.money import Price, usd
 from teamlore.common.shapes import Shape
 from teamlore.jobs.payloads import Judge
@@ -63,24 +64,33 @@ class _Cost(NamedTuple):
     worst: int
 
 
-def estimate(settings: Settings, windows: int, turns: int, text_bytes: int) -> Estimate:
+def estimate(
+    settings: Settings, windows: int, turns: int, text_bytes: int, commit_bytes: int = 0
+) -> Estimate:
     """Estimate the cost of distilling, auditing, judging and embedding so much text.
 
     Expected: 4 bytes a token, replies of typical length, and one candidate in each window.
 
     Worst: a token for every byte, replies of maximum length, a repair attempt for each, and the
     maximum number of candidates. Calls that fail with an unknown outcome are not included.
+
+    Commit messages are only judged and embedded.
     """
     backfill = _Backfill(windows, turns, text_bytes, settings.model_max_tokens)
+    with_commits = replace(
+        backfill,
+        windows=windows + math.ceil(commit_bytes / WINDOW_CHARS),
+        text_bytes=text_bytes + commit_bytes,
+    )
     costs = []
     if distiller := catalog.chat_model(settings, "distill"):
         costs.append(_distill_cost(backfill, distiller.price))
     if auditor := catalog.chat_model(settings, "audit"):
         costs.append(_audit_cost(backfill, auditor.price))
     if judge_model := catalog.chat_model(settings, "lesson"):
-        costs.append(_judge_cost(backfill, judge_model))
+        costs.append(_judge_cost(with_commits, judge_model))
     if embedder := catalog.embedding_model(settings):
-        costs.append(_embedding_cost(backfill, embedder.price))
+        costs.append(_embedding_cost(with_commits, embedder.price))
     named_model = distiller or judge_model
     return Estimate(
         model=named_model.name if named_model else None,

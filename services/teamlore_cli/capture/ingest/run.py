@@ -73,14 +73,18 @@ class IngestRun:
             self.discovery.files, lambda path, _: uploader.survey(path, self._workload)
         )
         if self._git:
-            report.add_git(self._git.survey())
+            report.add_git(self._git.survey(self._workload))
         return report
 
     def estimate(self) -> JsonObject:
         """Ask the gateway what it would cost to distill what `survey` found."""
         workload = self._workload
         size = {"windows": workload.windows, "turns": workload.turns}
-        costs = self._client.call("estimate_batch", size, textBytes=workload.text_bytes)
+        texts = {"textBytes": workload.text_bytes}
+        if workload.commit_bytes:
+            # An older gateway refuses the argument.
+            texts["commitBytes"] = workload.commit_bytes
+        costs = self._client.call("estimate_batch", size | texts)
         return {"sessions": len(workload.sessions), **size, **costs}
 
     def _read(self, files: Sequence[Path], read_file: ReadFile) -> IngestReport:

@@ -12,6 +12,8 @@ class Workload:
     turns: int = 0
     windows: int = 0
     text_bytes: int = 0
+    # The size of the commit messages, which are read for lessons and never distilled.
+    commit_bytes: int = 0
     # Each is a repo and a session id.
     sessions: set[tuple[str, str]] = field(default_factory=set)
     # The room in the current window.

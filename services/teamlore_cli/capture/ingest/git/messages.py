@@ -31,12 +31,16 @@ _ADDRESS = re.compile(
     """,
     re.VERBOSE,
 )
+# The break after a long line, unless a list's item, a table or code follows.
+_WRAP = re.compile(r"(?<=.{50})\n {0,3}(?![\s|]|[-*+] |\d+[.)] |```|$)")
 _BLANK_LINES = re.compile(r"\n{3,}")
 
 
 def cleaned(message: str) -> str:
     subject, _, body = redact(message[:_MAX_REDACTED_CHARS]).partition("\n")
-    text = f"{subject}\n{_TRAILER.sub('', body)}"
-    text = _ADDRESS.sub("[e-mail]", text)
+    body = _TRAILER.sub("", body)
+    # People wrap a message by hand, and each line would be taken for a sentence.
+    body = _WRAP.sub(" ", body)
+    text = _ADDRESS.sub("[e-mail]", f"{subject}\n{body}")
     text = _BLANK_LINES.sub("\n\n", text)
     return shorten(text.strip(), _MAX_CHARS)

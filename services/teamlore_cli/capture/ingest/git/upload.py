@@ -18,6 +18,7 @@ from teamlore_cli.capture.ingest.git import (
 )
 from teamlore_cli.capture.ingest.git.report import GitReport
 from teamlore_cli.capture.ingest.retrying import call_with_retries
+from teamlore_cli.capture.ingest.workload import Workload
 from teamlore_cli.capture.transcripts.batching import batches
 from teamlore_cli.capture.transcripts.turns import Turn
 
@@ -43,9 +44,10 @@ class GitUploader:
         commits_added = self._append(COMMITS_SESSION, changes.new, batch_id)
         return self._report(changes, commits_added, files_added)
 
-    def survey(self) -> GitReport:
-        """Report what an upload would do, and store nothing."""
+    def survey(self, workload: Workload) -> GitReport:
+        """Report what an upload would do, and add it to the workload. Nothing is stored."""
         changes = self._commit_changes()
+        workload.commit_bytes += sum(len(turn.content.encode()) for turn in changes.new)
         return self._report(changes, len(changes.new), len(self._new_versions()))
 
     def _new_versions(self) -> list[Turn]:
