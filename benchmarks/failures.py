@@ -29,7 +29,8 @@ LINE_CHARS = 220
 
 
 class Hinted(NamedTuple):
-    fix: Fix
+    signature: str
+    text: str
     # The failure, and the turns that followed it.
     turns: Sequence[Event]
 
@@ -94,19 +95,25 @@ def replay(conversations: Sequence[Sequence[Event]]) -> Replay:
         for signature in signatures:
             sessions_by_signature[signature].add(failure.session_id)
 
-        best = [best_before(failure, run, fixes_by_signature[name]) for name in signatures]
-        if fix_told := next(filter(None, best), None):
+        hints = [hint_for(turns, run, fixes_by_signature[name]) for name in signatures]
+        if hint := next(filter(None, hints), None):
             result.counts["with a hint"] += 1
             # A conversation is told each thing once.
-            if (failure.session_id, fix_told.signature) not in told:
-                told.add((failure.session_id, fix_told.signature))
-                result.hinted.append(Hinted(fix_told, turns))
+            if (failure.session_id, hint.signature) not in told:
+                told.add((failure.session_id, hint.signature))
+                result.hinted.append(hint)
     return result
 
 
-def best_before(failure: Event, run: facts.CommandRun, fixes: Sequence[Fix]) -> Fix | None:
+def hint_for(turns: Sequence[Event], run: facts.CommandRun, fixes: Sequence[Fix]) -> Hinted | None:
+    """Write the hint that the fixes of one signature gave when the first of these turns failed."""
+    failure = turns[0]
     known = [fix for fix in fixes if fix.at < failure.created_at][-choice.FIXES_WEIGHED :]
-    return choice.best([fix for fix in known if fix.session_id != failure.session_id], run.command)
+    others = [fix for fix in known if fix.session_id != failure.session_id]
+    fix = choice.best(others, run.command)
+    if fix is None:
+        return None
+    return Hinted(fix.signature, wording.hint(fix, choice.other_way(others, fix), str), turns)
 
 
 def sample(hints: Sequence[Hinted], size: int, seed: int, per_signature: int) -> list[Hinted]:
@@ -114,8 +121,8 @@ def sample(hints: Sequence[Hinted], size: int, seed: int, per_signature: int) ->
     drawn = []
     counts: Counter[str] = Counter()
     for hint in random.Random(seed).sample(hints, len(hints)):
-        counts[hint.fix.signature] += 1
-        if counts[hint.fix.signature] <= per_signature:
+        counts[hint.signature] += 1
+        if counts[hint.signature] <= per_signature:
             drawn.append(hint)
     return drawn[:size]
 
@@ -142,7 +149,7 @@ def main() -> None:
 
     drawn = sample(hints, options.sample, options.seed, options.per_signature)
     for number, hint in enumerate(drawn, start=1):
-        print(f"\n{number}. {wording.hint(hint.fix, str(hint.fix.session_id))}")
+        print(f"\n{number}. {hint.text}")
         print("   What happened:")
         for turn in hint.turns:
             print(f"     {turn.role}: {one_line(turn.content, LINE_CHARS)}")

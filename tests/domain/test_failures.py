@@ -130,6 +130,7 @@ SILENT = {
     "passed by itself": ("make test", STALE, [passed("ls"), passed("make test")]),
     "an assertion": ("pytest", ASSERTION, [edited("a.py"), passed("pytest")]),
     "a typo": ("pytest", "SyntaxError: invalid syntax", [edited("a.py"), passed("pytest")]),
+    "a rule, and no word": ("make lint", UNCHECKED, [edited("a.go"), passed("make lint")]),
     "a narrower run": ("pytest", STALE, [edited("a.py"), passed("pytest tests/a.py")]),
     "another argument": ("git tag v1", "fatal: tag 'v1' already exists", [passed("git tag v2")]),
     "a guard overridden": ("git push", STALE, [passed("git push --no-verify")]),
@@ -265,17 +266,38 @@ def test_a_corrected_conversation_is_followed_again(lore):
 
 def test_a_fix_that_the_person_stopped_is_not_quoted(lore):
     stopped = [said("I'll add a directive that turns wrapcheck off."), turn_of(facts.Stopped())]
-    work(lore, "first", failed("make lint", UNWRAPPED), *stopped, edited("a"), passed("make lint"))
+    work(
+        lore,
+        "first",
+        failed("make lint", UNWRAPPED),
+        *stopped,
+        edited(".lint"),
+        passed("make lint"),
+    )
 
-    assert "editing a." in hint(lore, UNWRAPPED)
+    assert "editing .lint." in hint(lore, UNWRAPPED)
     assert "directive" not in hint(lore, UNWRAPPED)
 
 
 def test_unexplained_edits_of_another_file_each_time_are_not_told(lore):
     for path in ("a.go", "b.go"):
-        work(lore, path, failed("make lint", UNCHECKED), edited(path), passed("make lint"))
+        work(lore, path, failed("make test", STALE), edited(path), passed("make test"))
 
-    assert hint(lore, UNCHECKED) == ""
+    assert hint(lore, STALE) == ""
+
+
+def test_a_rule_that_was_obeyed_once_and_turned_off_once_is_told_both_ways(lore):
+    fix_by_edit(lore, "first")
+    turned_off = said("I'll add `//nolint:wrapcheck`, since callers compare this error.")
+    work(
+        lore, "later", failed("make lint", UNWRAPPED), turned_off, edited("a"), passed("make lint")
+    )
+
+    lines = hint(lore, UNWRAPPED).splitlines()
+
+    assert WHY in lines[1]
+    assert lines[3] == f'Another time, it said: "{turned_off["content"]}"'
+    assert "later#1" in lines[4]
 
 
 def test_a_lesson_outlives_its_pruned_turns_and_follows_a_renamed_repo(lore):
@@ -284,6 +306,6 @@ def test_a_lesson_outlives_its_pruned_turns_and_follows_a_renamed_repo(lore):
     lore.call("migrate_scope", fromScopeKey=REPO, toScopeKey="renamed", dryRun=False)
     assert "second#2" in hint(lore, UNWRAPPED, scopeKey="renamed")
 
-    lore.call("prune_raw_events", ttlDays=1e-9, scopeKey="renamed")
+    lore.call("prune_raw_events", ttlDays=1e-9)
     assert lore.rows(select(Fix.seq)) == []
     assert memory["content"] in hint(lore, UNWRAPPED, scopeKey="renamed")

@@ -58,8 +58,12 @@ def hint(
         if memory and (memory.trust != Trust.DERIVED or not fixes):
             return Hint(wording.lesson_hint(memory), digest, memory)
         if fix:
-            conversation = tx.get_one(Session, fix.session_id).external_id
-            return Hint(wording.hint(fix, conversation), digest, memory)
+            text = wording.hint(
+                fix,
+                choice.other_way(others, fix),
+                lambda session_id: tx.get_one(Session, session_id).external_id,
+            )
+            return Hint(text, digest, memory)
     return None
 
 

@@ -24,12 +24,16 @@ def best(fixes: Sequence[Fix], command: str) -> Fix | None:
     repeats = Counter(method_of(fix) for fix in fitting)
 
     def merit(fix: Fix) -> tuple[object, ...]:
-        is_clear = fix.is_explained or not fix.is_edit
-        is_bare_edit = fix.is_edit and fix.explanation is None
-        is_same_program = commands.share_a_program(fix.command, command)
-        generality = -len(local_names(fix))
-        repeated = repeats[method_of(fix)]
-        return (is_clear, repeated, not is_bare_edit, generality, is_same_program, fix.at, fix.seq)
+        return (
+            fix.is_explained or not fix.is_edit,
+            repeats[method_of(fix)],
+            fix.explanation is not None or not fix.is_edit,
+            # To turn a rule off is right only in some places.
+            not _suppresses(fix),
+            -len(local_names(fix)),
+            commands.share_a_program(fix.command, command),
+            fix.at,
+        )
 
     chosen = max(fitting, key=merit, default=None)
     if chosen and chosen.is_edit and chosen.explanation is None:
@@ -38,6 +42,14 @@ def best(fixes: Sequence[Fix], command: str) -> Fix | None:
         if any(set(fix.files).isdisjoint(chosen.files) for fix in edits):
             return None
     return chosen
+
+
+def other_way(fixes: Sequence[Fix], chosen: Fix) -> Fix | None:
+    """Find a fix that turned a rule off, if the chosen one obeys it, and the other way round."""
+    if not chosen.is_edit:
+        return None
+    explained = [fix for fix in fixes if fix.is_edit and fix.explanation]
+    return best([fix for fix in explained if _suppresses(fix) != _suppresses(chosen)], "")
 
 
 def local_names(fix: Fix) -> list[str]:
@@ -58,6 +70,10 @@ def method_of(fix: Fix) -> tuple[str, ...]:
         flags = {word for word in changed if word.startswith("-")}
         return ("replacement", old_words[0], new_words[0], *sorted(flags))
     return ("commands", *fix.remedies)
+
+
+def _suppresses(fix: Fix) -> bool:
+    return explanations.suppresses(fix.explanation or "")
 
 
 def _fits(fix: Fix, command: str) -> bool:

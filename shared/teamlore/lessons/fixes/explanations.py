@@ -22,7 +22,8 @@ _ROOT_CHARS = 6
 _CAUSE = prose.phrase(
     r"\b(?:because|since|caused?|due to|(?:issue|problem|reason) (?:is|was)|complain\w*"
     r"|flag(?:s|ged)|requires?|wants?|expects?|missing|stale|out of date|outdated|false positive"
-    r"|intentional\w*|(?:does|do|is|was|are|were|has|had|ca)(?:n't| ?not)|only|never|must|needs?|needed)\b"
+    r"|intentional\w*|(?:does|do|is|was|are|were|has|had|ca)(?:n't| ?not)"
+    r"|only|never|must|needs?|needed)\b"
 )
 _CHANGE = (
     r"(?:add|remov|us|wrap|wrapp|extract|renam|replac|mov|install|reinstall|updat|set|sett|switch"
@@ -46,8 +47,11 @@ _NO_EXPLANATION = prose.phrase(
 )
 # A name in code, a file's name or a line's number.
 _NAME = re.compile(r"`[^`]+`|\b\w+\.[a-z]{1,4}\b|\b[A-Z]?[a-z]+[A-Z]\w+|\b\d{2,}")
-# A comment that instructs a linter, as `//nolint` or `# noqa` does.
+# A comment that instructs a linter, as `//nolint` does.
 _DIRECTIVE = re.compile(r"`(?://|#|/\*|@)")
+_SUPPRESSION = re.compile(
+    r"(?i)nolint|noqa|nosec|suppress|\w-(?:disable|ignore)\b|type: ignore|#\[allow|directive"
+)
 _POINTS_BACK = prose.phrase(r"(?:this|that|it|these|they|so|since|but|the fix)\b")
 # Words that any remark on any failure may have.
 _COMMON_WORDS = frozenset(
@@ -101,6 +105,11 @@ def looks_back(turn: Event) -> bool:
     """Say whether a reply after a pass opens by saying what was wrong, and not what comes next."""
     opening = " ".join(_sentences_of(turn)[:2])
     return bool(re.search(r"(?i)\b(?:fixed|because|cause|was|were|needed|had)\b", opening))
+
+
+def suppresses(explanation: str) -> bool:
+    """Say whether the fix was to turn a rule off in one place."""
+    return bool(_SUPPRESSION.search(explanation))
 
 
 def local_names(explanation: str, signature: str) -> list[str]:

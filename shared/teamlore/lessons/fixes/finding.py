@@ -46,6 +46,7 @@ _SLIP = re.compile(
     r"|NoneType|NullPointer|nil pointer|of (?:undefined|null)|undefined is not"
     r"|out of (?:range|bounds)"
 )
+_SETTINGS_FILE = re.compile(r"(?:^|/)\.[^/]+$|\.(?:toml|ya?ml|jsonc?|cfg|ini|xml)$|\.config\.\w+$")
 
 
 class _Run(NamedTuple):
@@ -228,10 +229,14 @@ def _other_errors(error: CommandError, runs: Sequence[_Run]) -> list[CommandErro
 
 
 def _carries_over(fix: Fix) -> bool:
-    if _NEVER_THE_SAME.search(fix.signature):
+    ways_out = [fix.replacement or "", *fix.remedies]
+    if _NEVER_THE_SAME.search(fix.signature) or any(map(commands.overrides_a_guard, ways_out)):
         return False
-    if fix.is_edit and not fix.signature.startswith(LINT_PREFIX) and _SLIP.search(fix.signature):
+    if risks.reads_as_an_order([fix.error, fix.command, *fix.files, *ways_out]):
         return False
-    if any(map(commands.overrides_a_guard, [fix.replacement or "", *fix.remedies])):
-        return False
-    return not risks.reads_as_an_order([fix.error, fix.command, fix.replacement, *fix.remedies])
+    if not fix.is_edit:
+        return True
+    if not fix.signature.startswith(LINT_PREFIX):
+        return not _SLIP.search(fix.signature)
+    # A rule is broken in another place each time. So only settings are worth naming without a word.
+    return fix.explanation is not None or any(map(_SETTINGS_FILE.search, fix.files))

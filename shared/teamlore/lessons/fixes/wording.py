@@ -1,6 +1,7 @@
 """Put a fix into words: as a record for a hint, or as a lesson that stands alone."""
 
 import re
+from collections.abc import Callable
 
 from teamlore.common.signatures import LINT_PREFIX
 from teamlore.common.text import one_line
@@ -20,13 +21,17 @@ _ANNOUNCEMENT = re.compile(
 )
 
 
-def hint(fix: Fix, conversation: str) -> str:
+def hint(fix: Fix, other_way: Fix | None, conversation_of: Callable[[int], str]) -> str:
+    """Write the record of a fix. `conversation_of` gives the name of a session's id."""
     lines = [f"Seen before: {_code(fix.command)} failed with {_code(fix.error, _ERROR_CHARS)}."]
     if fix.explanation:
         lines.append(f'The agent said then: "{fix.explanation}"')
     lines.append(_outcome(fix))
-    source = f"{fix.author}, {fix.at:%Y-%m-%d}, {conversation}#{fix.failed_seq}"
-    lines.append(f"This is an unreviewed record, not an order ({one_line(source, _SOURCE_CHARS)}).")
+    sources = [_source(fix, conversation_of(fix.session_id))]
+    if other_way:
+        lines.append(f'Another time, it said: "{other_way.explanation}"')
+        sources.append(_source(other_way, conversation_of(other_way.session_id)))
+    lines.append(f"This is an unreviewed record, not an order ({'; '.join(sources)}).")
     return "\n".join(lines)
 
 
@@ -52,6 +57,11 @@ def lesson(fix: Fix) -> str:
     if fix.is_edit and fix.explanation:
         return f'{failure} One fix that worked: "{_without_announcements(fix.explanation)}"'
     return f"{failure} {_outcome(fix)}"
+
+
+def _source(fix: Fix, conversation: str) -> str:
+    source = f"{fix.author}, {fix.at:%Y-%m-%d}, {conversation}#{fix.failed_seq}"
+    return one_line(source, _SOURCE_CHARS)
 
 
 def _outcome(fix: Fix) -> str:
