@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks.ingest_scaling import write_transcript
 from benchmarks.mcp_start import seconds_to_list_tools
@@ -29,6 +29,21 @@ MEGABYTES = 50
 ROUNDS = 20
 BASELINE = "python -c pass"
 MCP_START = "mcp tools/list"
+KNOWN_FAILURES = 100
+_TEST_RUN = {"tool_name": "Bash", "tool_input": {"command": "make test 2>&1 | tail -40"}}
+_TEST_LINES = "tests/test_cart.py::test_total PASSED\n" * 38
+# Tool calls about which there is nothing to say, each with its event.
+TOOL_CALLS: dict[str, tuple[str, dict[str, Any]]] = {
+    "passed command": (
+        "PostToolUse",
+        _TEST_RUN | {"tool_response": {"stdout": f"{_TEST_LINES}38 passed", "stderr": ""}},
+    ),
+    "failed command": (
+        "PostToolUseFailure",
+        _TEST_RUN | {"error": f"Exit code 2\n{_TEST_LINES}E   KeyError: 'total'\n1 failed"},
+    ),
+    "edit": ("PostToolUse", {"tool_name": "Edit", "tool_input": {"file_path": "src/new.py"}}),
+}
 
 
 class Timing(NamedTuple):
@@ -50,7 +65,7 @@ def environment_of(machine: Machine) -> dict[str, str]:
 
 
 def run_timed(
-    machine: Machine, command: list[str], payload: dict[str, str]
+    machine: Machine, command: list[str], payload: dict[str, Any]
 ) -> tuple[Timing, bytes]:
     """Run a command until its output ends, and return its timing and its output."""
     environment = environment_of(machine)
@@ -79,6 +94,35 @@ def store_memories(machine: Machine, app: Path, prose: Prose) -> None:
             client.call("remember", scopeKey="github.com/acme/api", content=content)
 
 
+def missing_module(number: int) -> str:
+    return f"Exit code 2\nModuleNotFoundError: No module named 'package_{number}'"
+
+
+def store_fixes(machine: Machine, app: Path, transcript: Path) -> None:
+    log = Claude("fixes", cwd=str(app))
+    # So that its records' ids are its own.
+    log.count = 2 * 10**6
+    for number in range(KNOWN_FAILURES):
+        log.user("Run the tests.").bash("make test", missing_module(number), error=True)
+        log.bash(f"pip install package_{number}").bash("make test", "ok").assistant("They pass.")
+    machine.run("ingest", log.write(transcript), "--wait")
+
+
+def time_tool_hooks(machine: Machine, payload: dict[str, Any]) -> dict[str, Timing]:
+    timings = {}
+    for name, (event, call) in TOOL_CALLS.items():
+        timings[name], output = run_timed(machine, installed_hook(event), payload | call)
+        assert not output
+    return timings
+
+
+def check_that_tool_hooks_speak(machine: Machine, payload: dict[str, Any]) -> None:
+    """The installed command hides every failure, so silence alone would prove nothing."""
+    failure = _TEST_RUN | {"error": missing_module(0)}
+    _, output = run_timed(machine, installed_hook("PostToolUseFailure"), payload | failure)
+    assert b"pip install package_0" in output
+
+
 def count_turns(machine: Machine) -> int:
     session = {"scopeKey": "github.com/acme/api", "sessionId": "claude_code:c1"}
     return int(machine.client().call("session_status", session)["rawEventCount"])
@@ -90,6 +134,7 @@ def measure(machine: Machine, folder: Path) -> dict[str, list[Timing]]:
     commit(app, {f"src/module_{number}.py": f"# {number}\n" for number in range(SOURCE_FILES)})
     prose = Prose()
     store_memories(machine, app, prose)
+    store_fixes(machine, app, folder / "fixes.jsonl")
     transcript = folder / "c1.jsonl"
     write_transcript(transcript, MEGABYTES, text_only=False)
     machine.hook("Stop", app, transcript_path=transcript)
@@ -98,6 +143,7 @@ def measure(machine: Machine, folder: Path) -> dict[str, list[Timing]]:
 
     payload = {"session_id": "c1", "cwd": str(app), "transcript_path": str(transcript)}
     timings: dict[str, list[Timing]] = {BASELINE: [], "Stop": [], "SessionStart": [], MCP_START: []}
+    timings |= {name: [] for name in TOOL_CALLS}
     log = Claude(cwd=str(app))
     # So that its records' ids and times follow those in the transcript.
     log.count = 10**6
@@ -116,6 +162,9 @@ def measure(machine: Machine, folder: Path) -> dict[str, list[Timing]]:
         timing, _output = run_timed(machine, [sys.executable, "-c", "pass"], {})
         timings[BASELINE].append(timing)
 
+        for name, timing in time_tool_hooks(machine, payload).items():
+            timings[name].append(timing)
+
         reply = prose.sentences(8)
         with transcript.open("ab") as file:
             file.writelines(log.user(prose.sentences(2)).assistant(reply).lines())
@@ -127,6 +176,7 @@ def measure(machine: Machine, folder: Path) -> dict[str, list[Timing]]:
     # The installed command hides every failure, so check that it did its work.
     machine.uploaded()
     assert count_turns(machine) == turns_before + 2 * ROUNDS
+    check_that_tool_hooks_speak(machine, payload)
     return timings
 
 

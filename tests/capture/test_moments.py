@@ -8,14 +8,18 @@ from unittest import mock
 import pytest
 from sqlalchemy import select
 
+from teamlore.common import signature_words
+from teamlore.common.signatures import signatures_of
 from teamlore.lessons.models import Use
 from teamlore_cli.capture import health, hook_events, hook_notes, new_tasks, tool_questions
 from teamlore_cli.capture.problems import problem_log
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.uploader import Uploader
 from teamlore_gateway.registry import OPERATIONS
+from tests.domain.test_signatures import REPORTS
 from tests.support.harness import REPO
 from tests.support.machine import commit, git, new_checkout
+from tests.support.transcripts import Claude
 
 LESSON = "Refund amounts in src/cart.py are integer cents."
 TASK = "Why are the refund amounts off by a few cents?"
@@ -29,6 +33,39 @@ EDITS = [
     ("copilot-cli", "Edit", {"path": "src/cart.py"}),
     ("copilot-cli", "Edit", PATCH),
     ("opencode", "edit", {"filePath": "src/cart.py"}),
+]
+ERROR = "ModuleNotFoundError: No module named 'yaml'"
+FIX = "pip install pyyaml"
+GEMINI_REPORT = "<untrusted_context>\nOutput: {}\nProcess Group PGID: 7\n</untrusted_context>"
+COPILOT_REPORT = ERROR + "\n<shellId: 1 completed with exit code {}>"
+# A command that printed the error, as each program reports it if it failed and if it did not.
+COMMAND_RESULTS = [
+    (
+        "claude-code",
+        {"error": f"Exit code 2\n{ERROR}"},
+        {"tool_response": {"stdout": ERROR, "stderr": ""}},
+    ),
+    # Codex does not tell the exit code.
+    (
+        "codex",
+        {"tool_response": f"{ERROR}\n"},
+        {"tool_response": "No module named yaml is missing."},
+    ),
+    (
+        "gemini-cli",
+        {"tool_response": {"llmContent": GEMINI_REPORT.format(f"{ERROR}\nExit Code: 2")}},
+        {"tool_response": {"llmContent": GEMINI_REPORT.format(ERROR)}},
+    ),
+    (
+        "copilot-cli",
+        {"tool_result": {"text_result_for_llm": COPILOT_REPORT.format(2)}},
+        {"tool_result": {"text_result_for_llm": COPILOT_REPORT.format(0)}},
+    ),
+    (
+        "opencode",
+        {"tool_response": {"output": ERROR, "exit": 2}},
+        {"tool_response": {"output": ERROR, "exit": 0}},
+    ),
 ]
 TOOL_EVENTS = {"gemini-cli": "AfterTool", "opencode": "tool.execute.after"}
 
@@ -60,6 +97,10 @@ class Agent:
 
     def edit(self, path, **given):
         return self.hook("PostToolUse", tool_name="Edit", tool_input={"file_path": path}, **given)
+
+    def run(self, command, result, option="claude-code"):
+        event = TOOL_EVENTS.get(option, "PostToolUse")
+        return self.hook(event, option, tool_name="Bash", tool_input={"command": command}, **result)
 
 
 @pytest.fixture
@@ -95,6 +136,48 @@ def test_each_agents_first_edit_of_a_file_gets_its_lesson(lore, agent):
         assert second == ""
 
     assert logged_moments(lore) == ["edit"] * len(EDITS)
+
+
+def fix_the_failure(lore, agent):
+    """Have an earlier conversation fix the error, and then start a new one."""
+    log = Claude("earlier", cwd=str(agent.folder)).user("Run the tests.")
+    log.bash("make test", f"Exit code 2\n{ERROR}", error=True).bash(FIX).bash("make test", "ok")
+    path = log.assistant("They pass.").write(agent.folder.parent / "earlier.jsonl")
+    agent.hook("SessionEnd", session_id="earlier", transcript_path=str(path))
+    Uploader(Spool()).work_off()
+    lore.drain()
+    agent.hook("SessionStart")
+
+
+def test_known_failure_gets_its_fix_once_in_each_agent(lore, agent):
+    fix_the_failure(lore, agent)
+
+    for option, failed, passed in COMMAND_RESULTS:
+        agent.session = option
+        assert agent.run("make test", passed, option) == ""
+        assert FIX in agent.run("make test", failed, option), option
+        assert agent.run("make test", failed, option) == ""
+
+    assert logged_moments(lore) == ["failure"] * len(COMMAND_RESULTS)
+
+
+def test_failure_behind_a_pipe_gets_its_fix_but_a_log_or_another_error_does_not(lore, agent):
+    fix_the_failure(lore, agent)
+    printed = {"tool_response": {"stdout": ERROR, "stderr": ""}}
+
+    assert agent.run("make test", {"error": ERROR.replace("yaml", "toml")}) == ""
+    assert agent.run("cat old.log | tail", printed) == ""
+    assert FIX in agent.run("make test 2>&1 | tail", printed)
+
+
+@pytest.mark.parametrize(
+    "output", [*REPORTS, "Diff in a.rs:3", "API error: bad token ghp_" + "a1" * 18]
+)
+def test_output_holds_the_words_of_each_of_its_signatures(output):
+    for signature in signatures_of(output):
+        alternatives = signature_words.alternatives(signature)
+        assert any(all(word in output.lower() for word in words) for words in alternatives)
+        assert all(alternatives)
 
 
 def test_file_is_known_from_a_subfolder_a_link_and_a_new_worktree(lore, agent, app, tmp_path):

@@ -1,7 +1,7 @@
 """The cache from which a tool hook tells whether the gateway has anything to say.
 
-For each clone, it holds the names of the files that have lessons, and the digests of the failures
-that have hints. It is outside the spool, since finding that would slow down every tool hook.
+For each clone, it holds the names of the files that have lessons, and for each failure that has a
+hint its signature's digest and a few words. It is outside the spool, which is slower to find.
 """
 # ruff: noqa: PTH110, PTH113, PTH118, PTH120, PTH123
 
@@ -26,7 +26,7 @@ def refresh(connection: Connection, repo: str, folder: str) -> None:
         cues = connection.post("/v1/get_hook_cues", {"scopeKey": repo})["result"]
     except (NotFound, Forbidden):
         # An older gateway lacks the operation, and a token may be allowed only to write.
-        cues = {"files": [], "signatureDigests": []}
+        cues = {"files": [], "failures": []}
     write_private_json(_cache_file(root_of(folder) or folder), {"repo": repo, **cues})
 
 

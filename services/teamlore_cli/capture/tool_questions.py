@@ -16,23 +16,27 @@ if TYPE_CHECKING:
 
 # With one of these, a command's exit status may not be that of its tests, as in `pytest | tail`.
 _STATUS_HIDERS = "|;\n"
+# As in `signatures`, which is too slow to import here.
+_OUTPUT_EDGE_CHARS = 20_000
 
 
 class Question:
-    """What to ask the gateway about: edited files, or else a command and its signatures."""
+    """What to ask the gateway about: edited files, or else the signatures of a failed command."""
 
-    def __init__(self, repo: str, told: Told) -> None:
+    def __init__(self, repo: str, told: Told, subjects: dict[str, str], command: str = "") -> None:
         self.repo = repo
         self.told = told
-        # From the repo's root.
-        self.paths: list[str] = []
-        self.command = ""
-        self.signatures: list[str] = []
-        # What `told` holds once the gateway has answered.
-        self.entries: list[str] = []
+        self.command = command
+        # Each path or signature, by the entry that `told` has for it once it is answered.
+        self._subjects = subjects
 
-    def is_answered(self) -> bool:
-        return set(self.entries) <= set(self.told.entries())
+    def unanswered(self) -> dict[str, str]:
+        answered = set(self.told.entries())
+        return {entry: text for entry, text in self._subjects.items() if entry not in answered}
+
+
+def failure_entry(signature_digest: str) -> str:
+    return f"failure {signature_digest}"
 
 
 def raised_by(payload: JsonObject) -> Question | None:
@@ -45,7 +49,7 @@ def raised_by(payload: JsonObject) -> Question | None:
     folder = os.path.abspath(os.path.expanduser(payload.get("cwd") or ""))
 
     question = _about_edit(payload, folder, told) or _about_failure(payload, folder, told)
-    if question is None or question.is_answered():
+    if question is None or not question.unanswered():
         return None
     return question
 
@@ -59,18 +63,13 @@ def _about_edit(payload: JsonObject, folder: str, told: Told) -> Question | None
     if known is None:
         return None
 
-    question = Question(known["repo"], told)
     names_with_lessons = set(known["files"])
-    answered = told.entries()
+    paths = {}
     for file in files:
         path = os.path.relpath(file, root)
-        if path.startswith("../") or names_with_lessons.isdisjoint(names_of(path)):
-            continue
-        entry = f"file {file_name_for(file)}"
-        if entry not in answered:
-            question.paths.append(path)
-            question.entries.append(entry)
-    return question if question.paths else None
+        if not path.startswith("../") and names_with_lessons.intersection(names_of(path)):
+            paths[f"file {file_name_for(file)}"] = path
+    return Question(known["repo"], told, paths)
 
 
 def _real_path(folder: str, path: str) -> str:
@@ -87,25 +86,37 @@ def _about_failure(payload: JsonObject, folder: str, told: Told) -> Question | N
     if succeeded and not any(hider in command for hider in _STATUS_HIDERS):
         return None
     known = cues.cached(cues.root_of(folder) or folder)
-    if known is None or not known["signatureDigests"]:
+    if known is None:
+        return None
+    likely_digests = _likely_digests(known["failures"], output, told)
+    if not likely_digests:
+        return None
+    if succeeded and not _runs_a_check(command):
+        # It only shows an error, as `cat build.log | head` may.
         return None
 
     from teamlore.common.signatures import digest_of, signatures_of
 
-    signatures = signatures_of(output)
-    digests = [digest_of(signature) for signature in signatures]
-    known_digests = [digest for digest in digests if digest in known["signatureDigests"]]
-    if not known_digests:
-        return None
-    if succeeded and not _runs_a_check(command):
-        # It only shows an error, as `git log | head` may.
-        return None
+    signatures = {}
+    for signature in signatures_of(output):
+        digest = digest_of(signature)
+        if digest in likely_digests:
+            signatures[failure_entry(digest)] = signature
+    return Question(known["repo"], told, signatures, command)
 
-    question = Question(known["repo"], told)
-    question.command = command
-    question.signatures = signatures
-    question.entries = [f"failure {digest}" for digest in known_digests]
-    return question
+
+def _likely_digests(failures: list[JsonObject], output: str, told: Told) -> set[str]:
+    """Find the known failures whose words are in an output, and that have not been told yet."""
+    if len(output) > 2 * _OUTPUT_EDGE_CHARS:
+        output = f"{output[:_OUTPUT_EDGE_CHARS]}\n{output[-_OUTPUT_EDGE_CHARS:]}"
+    text = output.lower()
+    answered = set(told.entries())
+    return {
+        failure["digest"]
+        for failure in failures
+        if all(word in text for word in failure["words"])
+        and failure_entry(failure["digest"]) not in answered
+    }
 
 
 def _runs_a_check(command: str) -> bool:
