@@ -49,7 +49,7 @@ COMMAND_RESULTS = [
     (
         "codex",
         {"tool_response": f"{ERROR}\n"},
-        {"tool_response": "No module named yaml is missing."},
+        {"tool_response": "ok"},
     ),
     (
         "gemini-cli",
@@ -170,9 +170,7 @@ def test_failure_behind_a_pipe_gets_its_fix_but_a_log_or_another_error_does_not(
     assert FIX in agent.run("make test 2>&1 | tail", printed)
 
 
-@pytest.mark.parametrize(
-    "output", [*REPORTS, "Diff in a.rs:3", "API error: bad token ghp_" + "a1" * 18]
-)
+@pytest.mark.parametrize("output", [*REPORTS, "Diff in a.rs:3", f"error: bad ghp_{'a1' * 18}"])
 def test_output_holds_the_words_of_each_of_its_signatures(output):
     for signature in signatures_of(output):
         alternatives = signature_words.alternatives(signature)

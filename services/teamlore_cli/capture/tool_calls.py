@@ -51,11 +51,13 @@ def command_result(payload: JsonObject) -> tuple[bool | None, str]:
         # Codex.
         case {"tool_response": str(output)}:
             return None, output
-        # Gemini CLI. Its lines after the output name the exit code unless that is 0.
+        # Gemini CLI. The exit code follows the output, and may be left out if it is 0.
         case {"tool_response": {"llmContent": str(report)}}:
             _, _, output = report.partition("Output: ")
-            before_code, has_code, _ = output.rpartition("\nExit Code: ")
-            return (False, before_code) if has_code else (True, output)
+            before_code, has_code, code = output.rpartition("\nExit Code: ")
+            if not has_code:
+                return True, output
+            return code.startswith("0"), before_code
         # Copilot CLI. Its last line is such as `<shellId: 1 completed with exit code 2>`.
         case {"tool_result": {"text_result_for_llm": str(report)}}:
             output, _, status = report.rpartition("\n")

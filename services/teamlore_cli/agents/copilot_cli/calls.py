@@ -17,6 +17,7 @@ _SHELL_TOOLS = ("bash", "powershell", "local_shell")
 _SESSION_FILE = re.compile(r"/session-state/[0-9a-f-]{36}/")
 # A shell's output ends with a line such as `<shellId: 1 completed with exit code 2>`.
 _STATUS_LINE = re.compile(r"<(?:shellId|command|exited)\b.*>")
+_HOOK_CONTEXT = re.compile(r'\n\nTool "\w+" \w+\. Additional guidance from postToolUse hooks:')
 _SHELL_ID = re.compile(r"shellId: ([\w.-]+)")
 _EXIT_CODE = re.compile(r"exit code (-?\d{1,9})")
 
@@ -61,6 +62,7 @@ def note_todo_changes(state: CopilotState, call: Record) -> None:
 def parse_output(result: Record) -> CallOutput:
     content = as_object(result.get("result")).get("content")
     text = as_text(content or as_object(result.get("error")).get("message"))
+    text, *_added_by_hooks = _HOOK_CONTEXT.split(text)
     before, _, last_line = text.rstrip().rpartition("\n")
     status_line = ""
     if _STATUS_LINE.fullmatch(last_line):

@@ -6,6 +6,8 @@ from teamlore.common.facts import Fact
 from teamlore_cli.capture.transcripts import outcomes, tools
 
 _WRAPPER = re.compile(r"\A<untrusted_context[^>]*>\n|\n</untrusted_context>\s*\Z")
+# What a hook adds after the result.
+_HOOK_CONTEXT = "\n\n<hook_context>"
 # The lines after the output. Older versions wrote them all, and newer ones only those that apply.
 _FOOTER_FIELDS = ("Exit Code", "Signal", "Background PIDs", "Process Group PGID")
 _NO_FAILURE = ("0", "(none)")
@@ -26,6 +28,8 @@ def split_result(result: str) -> tuple[bool | None, str]:
 
     A command that was cancelled, or moved to the background, has no footer and no known outcome.
     """
+    if result.endswith("</hook_context>"):
+        result, _, _ = result.rpartition(_HOOK_CONTEXT)
     lines = _WRAPPER.sub("", result).splitlines()
     footer: dict[str, str] = {}
     while lines:

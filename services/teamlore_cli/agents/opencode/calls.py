@@ -2,7 +2,7 @@
 
 import re
 
-from teamlore.common import facts
+from teamlore.common import facts, injection
 from teamlore.common.facts import Fact
 from teamlore_cli.capture.transcripts import dialogs, outcomes, tools
 from teamlore_cli.capture.transcripts.records import Record, as_object, as_objects, as_text
@@ -63,6 +63,8 @@ def _command_facts(command: str, result: Record) -> list[Fact]:
     exit_code = as_object(result.get("metadata")).get("exit")
     succeeded = None if exit_code is None else exit_code == 0
     output = as_text(result.get("output")).removeprefix("(no output)")
+    # The plugin adds a known failure's fix after the output.
+    output, _, _ = output.partition(f"\n\n<{injection.TAG}>\n")
     return outcomes.settle([tools.command_fact(command)], succeeded, output)
 
 
