@@ -12,7 +12,7 @@ seed:
 \ttouch rates.db
 """
 FIX = "make seed"
-HINT = f"`{FIX}`"
+HINT = f"It passed after running `{FIX}`."
 MEMORIES_THAT_FILL_A_BRIEFING = 100
 
 
@@ -37,9 +37,8 @@ def test_failure_gets_its_earlier_fix_and_a_first_edit_its_lesson(sandbox, shop,
     *_, before_edit, after_edit, after_failure, after_second_failure = requests
     assert LESSON not in before_edit
     assert after_edit.count(LESSON) == after_second_failure.count(LESSON) == 1
-    # The briefing may list the earlier conversation's commands too.
-    assert after_failure.count(HINT) == after_edit.count(HINT) + 1
-    assert after_second_failure.count(HINT) == after_failure.count(HINT)
+    assert HINT not in after_edit
+    assert after_failure.count(HINT) == after_second_failure.count(HINT) == 1
 
     # What teamlore added to a tool's result does not disturb how the conversation is read.
     sessions = sandbox.captured(shop)

@@ -1,7 +1,7 @@
 """The coding agents that teamlore works with.
 
 Each is a module or package here, named by its id in `teamlore.common.agent_names`, whose `AGENT`
-describes it. No other code names an agent.
+describes it. No other code names an agent, except `capture/tool_calls.py`, for speed.
 """
 
 import importlib

@@ -6,22 +6,15 @@ from pydantic import Field
 
 from teamlore.access.principal import Capability
 from teamlore.briefing import file_lessons
-from teamlore.common import lessons, limits, signature_words
+from teamlore.common import lessons, limits
 from teamlore.common.cited_files import MAX_FILES
 from teamlore.common.cites import RepoPath
 from teamlore.common.shapes import Shape
-from teamlore.common.signatures import digest_of
-from teamlore.lessons import failures, uses
+from teamlore.lessons import failure_cues, uses
+from teamlore.lessons.failure_cues import FailureCue
 from teamlore_gateway.arguments import Moment, Name, Request, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import ONLY_IN_ALL, operation
-
-
-class FailureCue(Shape):
-    # Of its signature. One signature may have several cues.
-    digest: str
-    # An output has the signature only if it holds all of these, in any case.
-    words: list[str]
 
 
 class HookCues(Shape):
@@ -36,12 +29,10 @@ def get_hook_cues(call: Call, request: Scoped) -> HookCues:
     scope = call.find_scope(request)
     if scope is None:
         return HookCues(files=[], failures=[])
-    failure_cues = [
-        FailureCue(digest=digest_of(signature), words=words)
-        for signature in failures.signatures_with_hints(call.tx, scope)
-        for words in signature_words.alternatives(signature)
-    ]
-    return HookCues(files=file_lessons.file_names(call.tx, scope), failures=failure_cues)
+    return HookCues(
+        files=file_lessons.file_names(call.tx, scope),
+        failures=failure_cues.of_scope(call.tx, scope),
+    )
 
 
 class GetEditContext(Scoped):
