@@ -100,8 +100,6 @@ def missing_module(number: int) -> str:
 
 def store_fixes(machine: Machine, app: Path, transcript: Path) -> None:
     log = Claude("fixes", cwd=str(app))
-    # So that its records' ids are its own.
-    log.count = 2 * 10**6
     for number in range(KNOWN_FAILURES):
         log.user("Run the tests.").bash("make test", missing_module(number), error=True)
         log.bash(f"pip install package_{number}").bash("make test", "ok").assistant("They pass.")
@@ -147,6 +145,8 @@ def measure(machine: Machine, folder: Path) -> dict[str, list[Timing]]:
     log = Claude(cwd=str(app))
     # So that its records' ids and times follow those in the transcript.
     log.count = 10**6
+    # Without a parent, its first prompt would take the whole conversation back.
+    log.last_uuid = json.loads(transcript.read_bytes().splitlines()[-1])["uuid"]
     for _ in range(ROUNDS):
         # Each hook is timed while no uploader runs.
         machine.uploaded()
