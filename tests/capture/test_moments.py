@@ -8,9 +8,13 @@ from unittest import mock
 import pytest
 from sqlalchemy import select
 
-from teamlore.common import signature_words
+from teamlore.common import injection, signature_words
 from teamlore.common.signatures import signatures_of
 from teamlore.lessons.models import Use
+from teamlore_cli.agents import find_agent
+from teamlore_cli.agents.copilot_cli import calls as copilot_calls
+from teamlore_cli.agents.gemini_cli import shell as gemini_shell
+from teamlore_cli.agents.opencode import calls as opencode_calls
 from teamlore_cli.capture import health, hook_events, hook_notes, new_tasks, tool_questions
 from teamlore_cli.capture.problems import problem_log
 from teamlore_cli.capture.spool import Spool
@@ -178,6 +182,44 @@ def test_output_holds_the_words_of_each_of_its_signatures(output):
         assert all(alternatives)
 
 
+def test_readers_leave_out_what_a_hook_added_to_a_result():
+    added = injection.wrap("error: the hint quotes this one")
+    gemini = (
+        GEMINI_REPORT.format(f"{ERROR}\nExit Code: 2") + f"\n\n<hook_context>{added}</hook_context>"
+    )
+    assert gemini_shell.split_result(gemini) == (False, ERROR)
+
+    guidance = 'Tool "bash" succeeded. Additional guidance from postToolUse hooks:'
+    copilot = {"result": {"content": f"{COPILOT_REPORT.format(2)}\n\n{guidance}\n{added}"}}
+    assert copilot_calls.parse_output(copilot) == (ERROR, False, "1")
+
+    result = {
+        "input": {"command": "make"},
+        "output": f"{ERROR}\n\n{added}",
+        "metadata": {"exit": 2},
+    }
+    call = {"tool": "bash", "state": result | {"status": "completed"}}
+    [run] = opencode_calls.call_facts(call, None, "")
+    assert [error.signature for error in run.errors] == [ERROR]
+
+
+@pytest.mark.parametrize("agent_id", ["claude_code", "codex", "gemini_cli", "copilot_cli"])
+def test_setup_adds_tool_hooks_with_matchers_to_an_earlier_set_up(agent_id):
+    spec = find_agent(agent_id)
+    edit = next(edit for edit in spec.edits() if edit.path == spec.hooks.file)
+    earlier = json.loads(edit.add(None))
+    for event in spec.hooks.matchers:
+        del earlier["hooks"][event]
+
+    updated = edit.add(json.dumps(earlier))
+
+    hooks = json.loads(updated)["hooks"]
+    new_events = hooks.keys() - earlier["hooks"].keys()
+    assert new_events
+    assert all(hooks[event][0]["matcher"] for event in new_events)
+    assert "teamlore" not in (edit.remove(updated) or "")
+
+
 def test_file_is_known_from_a_subfolder_a_link_and_a_new_worktree(lore, agent, app, tmp_path):
     learn_after_the_start(lore, agent)
     git(app, "worktree", "add", "-q", tmp_path / "worktree")
@@ -207,6 +249,20 @@ def test_what_the_briefing_listed_is_not_said_again_until_a_compaction(lore, age
     assert LESSON in agent.prompt(TASK)
     assert agent.edit("src/cart.py") == ""
     assert logged_moments(lore) == ["start", "edit", "task"]
+
+
+def test_conversation_that_moves_leaves_the_other_checkouts_cues_alone(lore, agent, app, tmp_path):
+    lore.call("remember", content=LESSON)
+    path = Claude(cwd=str(app)).user("Go on.").write(tmp_path / "c1.jsonl")
+    agent.hook("Stop", transcript_path=str(path))
+    Uploader(Spool()).work_off()
+
+    agent.folder = new_checkout(tmp_path / "other")
+    agent.hook("Stop", transcript_path=str(path))
+    Uploader(Spool()).work_off()
+
+    assert agent.edit("src/cart.py") == ""
+    assert LESSON in agent.edit(f"{app}/src/cart.py")
 
 
 def test_what_an_edit_brought_is_not_said_with_a_prompt(lore, agent):

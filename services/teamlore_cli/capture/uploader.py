@@ -168,7 +168,8 @@ class Uploader:
     def _refresh_caches(self, connection: Connection, repo: str, branch: str | None) -> None:
         briefings.refresh(self._spool, connection, repo, branch)
         for folder in self._folders.get(repo, ()):
-            cues.refresh(connection, repo, folder)
+            # A conversation keeps its repo when it moves into another checkout.
+            cues.refresh(connection, checkout.repo_key(folder), folder)
 
     def _wait_for_note(self, seconds: float) -> bool:
         """Wait at most this long for a new note, and say whether one came."""

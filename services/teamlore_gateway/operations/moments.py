@@ -56,7 +56,7 @@ def get_edit_context(call: Call, request: GetEditContext) -> EditContext:
     memories = file_lessons.about(call.tx, scope, request.paths, request.exclude_ids)
     if not memories:
         return EditContext(text="", memory_ids=[])
-    briefing = file_lessons.as_text(memories, scope, request.paths)
+    briefing = file_lessons.as_text(call.tx, memories, scope, request.paths)
     return EditContext(text=briefing.text, memory_ids=[memory.uuid for memory in memories])
 
 

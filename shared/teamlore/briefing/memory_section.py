@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import cast
 
 from sqlalchemy import ColumnElement, select
-from sqlalchemy.orm import object_session
 
 from teamlore.briefing.context import BriefingContext
 from teamlore.briefing.heading import AUTHOR_CHARS, COMMIT_CHARS, NAME_CHARS
@@ -71,12 +69,6 @@ def memory_entries(
         _entry(memory, scope, tiers.rank_at(position), turns.get(memory.id))
         for position, memory in enumerate(memories)
     ]
-
-
-def memory_entry(memory: Memory, scope: Scope | None, rank: Rank) -> Entry:
-    """Write one memory as `memory_entries` does, in the transaction that loaded it."""
-    tx = cast(Tx, object_session(memory))
-    return memory_entries(tx, [memory], scope, Tiers(rest=rank))[0]
 
 
 def _may_be_said(
