@@ -105,6 +105,8 @@ class Server:
             "erasures", lambda: drop_local_vectors(database, semantic), _PURGE_CHECK_SECONDS
         )
         purge_check.start()
+        if semantic:
+            semantic.warm_up()
         on_ready()
         try:
             self._uvicorn.run([self._listener])

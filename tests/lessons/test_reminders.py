@@ -1,6 +1,7 @@
 import pytest
 
 from teamlore.briefing.prompts import Intent, read_prompt
+from teamlore.search.local_embedder import LocalEmbedder
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from tests.support.harness import AGENT
 from tests.support.learned import learn
@@ -108,3 +109,16 @@ def test_repo_can_ask_for_reviewed_memory_only(lore):
 
     lore.call("set_reviewed_only", reviewedOnly=False)
     assert len(said(lore, prompt)) == 3
+
+
+def test_model_is_loaded_ahead_only_once_a_memory_has_a_vector(open_lore, monkeypatch):
+    lore = open_lore(embedding_model=DEFAULT_EMBEDDING_MODEL)
+    fresh = LocalEmbedder(DEFAULT_EMBEDDING_MODEL)
+    monkeypatch.setattr("teamlore.search.semantic.shared_embedder", lambda _: fresh)
+    lore.backend.searcher.semantic.warm_up()
+    assert fresh._loading is None
+
+    remember(lore, MONEY)
+    lore.drain()
+    lore.backend.searcher.semantic.warm_up()
+    assert fresh._loading.exception() is None

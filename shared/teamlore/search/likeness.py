@@ -18,6 +18,7 @@ from teamlore.providers.vectors import Vector
 from teamlore.search import embeddings, keyword
 from teamlore.search.arrays import Indexes, Mask, Scores, best_of, only_where
 from teamlore.search.catalog import Catalog
+from teamlore.search.chunking import CHUNK_CHARS
 from teamlore.search.hybrid import Searcher
 from teamlore.search.models import Chunk
 from teamlore.search.query import Query
@@ -107,7 +108,8 @@ def _similarities(
     similarities: dict[int, float] = {}
     # If the model or the vector store fails, the words still count.
     with contextlib.suppress(Unavailable):
-        vector = embed(query.text)
+        # A long query takes long to embed, and its opening says what it is about.
+        vector = embed(query.text[:CHUNK_CHARS])
         unembedded = []
         for chunk in sorted(chunks, key=lambda chunk: chunk_ids.index(chunk.id)):
             if chunk.content_hash in stored:

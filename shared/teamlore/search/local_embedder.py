@@ -58,13 +58,17 @@ class LocalEmbedder:
         (vector,) = self._wait_for_model(wait_seconds).query_embed(query)
         return vector.astype("float32")
 
-    def _wait_for_model(self, seconds: float | None) -> "TextEmbedding":
+    def start_loading(self) -> "Future[TextEmbedding]":
+        """Load the model in a thread, unless that has begun already."""
         with self._lock:
             if self._loading is None or self._is_time_to_retry():
                 self._loading = Future()
                 self._failed_at = None
                 threading.Thread(target=self._load_into, args=[self._loading], daemon=True).start()
-            loading = self._loading
+            return self._loading
+
+    def _wait_for_model(self, seconds: float | None) -> "TextEmbedding":
+        loading = self.start_loading()
         try:
             # Waits for the load to end, and returns None if it succeeded.
             error = loading.exception(seconds)

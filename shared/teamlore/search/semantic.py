@@ -18,7 +18,8 @@ from teamlore.search.arrays import Mask
 from teamlore.search.catalog import Catalog
 from teamlore.search.embedder import Embedder
 from teamlore.search.embeddings import Progress
-from teamlore.search.models import Chunk
+from teamlore.search.local_embedder import shared_embedder
+from teamlore.search.models import Chunk, EmbeddingProgress, Source
 from teamlore.search.query import Query
 from teamlore.search.vectors.mirror import Mirror
 from teamlore.search.vectors.store import VectorStore, collection_name
@@ -69,6 +70,16 @@ class SemanticIndex:
         self._mirror: Mirror | None = None
         # Why the last search had no vectors.
         self.problem: str | None = None
+
+    def warm_up(self) -> None:
+        """Start loading a local model if memories have vectors. A hook cannot wait for a load."""
+        if self.is_paid:
+            return
+        of_memories = select(EmbeddingProgress).filter_by(model=self.model, source=Source.MEMORY)
+        with self._database.read() as tx:
+            has_vectors = tx.scalar(select(of_memories.exists()))
+        if has_vectors:
+            shared_embedder(self.model).start_loading()
 
     def embed(self, text: str, scope_id: int, author: str | None) -> Vector:
         with self._errors_as_unavailable():
