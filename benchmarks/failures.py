@@ -69,7 +69,7 @@ def read_conversations(folder: Path) -> list[list[Event]]:
 def replay(conversations: Sequence[Sequence[Event]]) -> Replay:
     result = Replay()
     fixes = [fix for turns in conversations for fix in finding.fixes_in(turns)]
-    fixes_by_signature = defaultdict(list)
+    fixes_by_signature: defaultdict[str, list[Fix]] = defaultdict(list)
     for fix in sorted(fixes, key=lambda fix: fix.at):
         known = fixes_by_signature[fix.signature]
         known.append(fix)

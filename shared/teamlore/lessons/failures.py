@@ -69,7 +69,7 @@ def hint(
 
 def digests_with_hints(tx: Tx, scope: Scope) -> list[str]:
     """List the digests of the signatures for which `hint` may have something to say."""
-    digests = set()
+    digests: set[str] = set()
     if not scope.reviewed_only:
         fixed = select(Fix.signature_digest).filter_by(scope_id=scope.id)
         digests.update(tx.scalars(fixed.distinct()))
