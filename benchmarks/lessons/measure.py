@@ -21,6 +21,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.ids import digest
 from teamlore.lessons import filtering, ranker
 from teamlore.lessons.likeness import Likeness
+from teamlore.providers import gate
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from teamlore_cli.capture.transcripts.batching import batches
 from teamlore_workers.runner import JobFailed
@@ -47,6 +48,11 @@ class Replay:
         reply = reply_file.read_text(encoding="utf-8")
         self.chars.update(read=len(request), written=len(reply))
         return {"text": reply}
+
+
+def provider_is_failing(lore: Harness) -> bool:
+    with lore.database.read() as tx:
+        return gate.find_failing(tx) is not None
 
 
 def report_filter(project: Path, likeness: Likeness) -> None:
@@ -78,8 +84,8 @@ def backfilled(project: Path, **settings: str) -> Iterator[Harness]:
         def is_done() -> bool:
             with contextlib.suppress(JobFailed):
                 lore.drain()
-            jobs = lore.call("status")["jobs"]
-            return bool(jobs["queued"] == 0 or lore.call("status")["problems"])
+            status = lore.call("status")
+            return bool(status["jobs"]["queued"] == 0 or provider_is_failing(lore))
 
         eventually(is_done)
         yield lore
@@ -92,8 +98,8 @@ def report_lessons(project: Path, lore: Harness, *, show: bool) -> None:
     waiting = [proposal["candidate"]["content"] for proposal in pending]
     found, total = projects.count_stated(project, in_use + waiting)
     print(f"  {len(in_use)} in use and {len(waiting)} waiting state {found} of {total} lessons.")
-    for problem in lore.call("status")["problems"]:
-        print(f"  Problem: {problem}")
+    if unjudged := lore.call("status")["lessons"]["unjudgedParagraphs"]:
+        print(f"  No judge has read {unjudged:,} paragraphs.")
     if show:
         print(json.dumps({"inUse": in_use, "waiting": waiting}, indent=1, ensure_ascii=False))
 

@@ -92,6 +92,23 @@ def test_rejected_paragraph_is_not_proposed_again_in_other_words(lore):
     assert waiting(lore) == []
 
 
+@pytest.mark.parametrize(
+    ("second", "is_in_use"),
+    [
+        (
+            "we should always use our logging framework, we don't want print noise in the terminal",
+            1,
+        ),
+        ("can we use print instead of our logging framework? we want the noise in the terminal", 0),
+    ],
+    ids=["the same", "the opposite"],
+)
+def test_correction_that_two_conversations_agree_on_is_in_use(lore, second, is_in_use):
+    lore.distill(CORRECTION)
+    lore.distill(second, session="b")
+    assert in_use(lore) == [CORRECTION] * is_in_use
+
+
 def test_what_an_instruction_file_says_is_not_proposed(lore):
     rules = (
         "# Rules\n\n- Use the logging framework and not print, which is noise in the terminal.\n"

@@ -51,7 +51,7 @@ class Judge(Payload):
 
     kind = "judge"
     # How much text one call may read. A model that cannot manage it is given less.
-    max_chars: int = 120_000
+    max_chars: int = 80_000
 
 
 class Embed(Payload):

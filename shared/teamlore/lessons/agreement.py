@@ -1,18 +1,26 @@
 """With no model, tell when separate conversations state the same lesson."""
 
+from teamlore.checkpoints.rules import prose
 from teamlore.db.database import Tx
 from teamlore.lessons import store
-from teamlore.lessons.filtering import Kept
+from teamlore.lessons.filtering import CONTEXT_OPENER, Kept
 from teamlore.lessons.known import Known, Standing
-from teamlore.lessons.likeness import Likeness
+from teamlore.lessons.likeness import Likeness, terms_of
+from teamlore.lessons.paragraphs import Voice
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.relation import Statement
 from teamlore.review.models import Proposal
 
 # Two paragraphs that are less alike than this often share only their subject.
 _SAME_LESSON = 0.75
-# Both paragraphs must score this much, or else they may agree on something that does not last.
-_MIN_SCORE_FOR_USE = 0.4
+# What a person says twice is a rule if it is short, has a subject, and says how to do things.
+_MAX_DIRECTION_CHARS = 200
+_MIN_SHARED_TERMS = 3
+_DIRECTION = prose.phrase(
+    r"\b(?:always|never|should|must|don't|do not|avoid|stop|prefer|rather|instead|use|make sure)\b"
+)
+# Anything else must score this much both times, or else it may be something that does not last.
+_MIN_SCORE_FOR_USE = 0.5
 
 
 def count(tx: Tx, entry: Known, paragraph: Kept, likeness: Likeness) -> bool:
@@ -30,11 +38,25 @@ def count(tx: Tx, entry: Known, paragraph: Kept, likeness: Likeness) -> bool:
         return True
 
     store.add_sightings(tx, proposal, [paragraph.turn])
-    # A text that is word for word the same was copied, as a saved prompt or a plan is.
-    is_copy = fingerprint(paragraph.text) == proposal.fingerprint
-    if not is_copy and min(proposal.confidence, paragraph.score) >= _MIN_SCORE_FOR_USE:
+    if _is_safe_to_use(proposal, paragraph):
         store.put_in_use(tx, proposal, "Separate conversations agree on it.")
     return True
+
+
+def _is_safe_to_use(proposal: Proposal, repeat: Kept) -> bool:
+    """Say whether what two conversations agree on is likely to last, and to make sense alone."""
+    if repeat.voice == Voice.PERSON and _is_direction(repeat.text):
+        shared_terms = terms_of(repeat.text) & terms_of(proposal.content)
+        return len(shared_terms) >= _MIN_SHARED_TERMS and _is_direction(proposal.content)
+    # A person may well say the same words twice. Anywhere else they were copied.
+    if fingerprint(repeat.text) == proposal.fingerprint:
+        return False
+    return min(proposal.confidence, repeat.score) >= _MIN_SCORE_FOR_USE
+
+
+def _is_direction(text: str) -> bool:
+    own_words, _, _ = text.partition(f" {CONTEXT_OPENER}")
+    return len(own_words) <= _MAX_DIRECTION_CHARS and bool(_DIRECTION.search(own_words))
 
 
 def may_differ(first: str, second: str) -> bool:

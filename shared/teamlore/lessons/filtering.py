@@ -10,10 +10,14 @@ from teamlore.lessons import ranker
 from teamlore.lessons.likeness import Likeness, shared_words
 from teamlore.lessons.models import KeptParagraph
 from teamlore.lessons.paragraphs import Paragraph, Voice, paragraphs_in
+from teamlore.review import risks
 
 # A fixed threshold, so that the cost and the result for a turn do not depend on the history.
-MIN_SCORE = 0.085
-CONTEXT_CHARS = 240
+MIN_SCORE = 0.06
+# A revert tells of an approach that failed, whatever its words.
+_SCORE_OF_REVERT = 0.5
+CONTEXT_OPENER = "(The agent:"
+_CONTEXT_CHARS = 240
 # A person's paragraph that is longer than this usually makes sense alone.
 _SHORT_CHARS = 250
 # How many of the agent's paragraphs before and after a prompt may explain it.
@@ -33,6 +37,10 @@ class Kept(NamedTuple):
     context: str
     score: float
 
+    @property
+    def with_context(self) -> str:
+        return f"{self.text} {CONTEXT_OPENER} {self.context})" if self.context else self.text
+
 
 def keep(turns: Sequence[Event], likeness: Likeness) -> list[Kept]:
     paragraphs = list(paragraphs_in(turns))
@@ -40,7 +48,11 @@ def keep(turns: Sequence[Event], likeness: Likeness) -> list[Kept]:
     for index, score in enumerate(ranker.scores(paragraphs, likeness)):
         paragraph = paragraphs[index]
         # What was pasted is someone else's word, and never the team's rule.
-        if score < MIN_SCORE or paragraph.voice == Voice.PASTED:
+        if paragraph.voice == Voice.PASTED:
+            continue
+        if (paragraph.turn.details or {}).get("revert"):
+            score = max(score, _SCORE_OF_REVERT)
+        if score < MIN_SCORE:
             continue
         context = _context(paragraphs, index)
         kept.append(
@@ -80,4 +92,4 @@ def _context(paragraphs: Sequence[Paragraph], index: int) -> str:
     closest = max(nearby, key=lambda text: shared_words(remark.text, text), default="")
     if shared_words(remark.text, closest) < _MIN_SHARED_WORDS:
         return ""
-    return one_line(closest, CONTEXT_CHARS)
+    return "" if risks.is_unsafe(closest) else one_line(closest, _CONTEXT_CHARS)

@@ -73,8 +73,12 @@ Write each lesson in one or two plain sentences that make sense to someone who s
 else. Say what to do, or what is so, and why if a reason was given. Keep the exact names of \
 commands, flags, files, settings and libraries, and the speakers' own terms and language. Say \
 no more than the paragraphs show. Give one subject to each lesson, and merge the paragraphs \
-that state the same one. Read to the end and miss none, since one mention is enough, but do not \
-pad.
+that state the same one. Where one case shows a general rule, state the rule, and name the case \
+as its example.
+
+Read to the end and miss none. One passing mention is enough, and a small practical fact about \
+this repo or its tools counts if not knowing it costs a failed attempt or a missed place. If \
+you doubt only whether it will last, write it and do not mark it as sure. Do not pad.
 
 Reply with one JSON object:
 {"lessons": [{"sources": [the numbers of the paragraphs that show it, the clearest first], \
@@ -111,7 +115,8 @@ class Batch(NamedTuple):
             pairs = list(conversation)
             _, first = pairs[0]
             lines.append(f"\nFrom {first.turn.created_at:%Y-%m-%d}:")
-            lines += [_line(number, paragraph) for number, paragraph in pairs]
+            for number, paragraph in pairs:
+                lines.append(f"{number} {paragraph.voice}: {paragraph.with_context}")
         return "\n".join(lines)
 
 
@@ -123,7 +128,6 @@ def relevant(known: Sequence[Known], paragraphs: Sequence[Kept], max_chars: int)
         terms = terms_of(entry.text)
         return max(len(terms & others) for others in paragraph_terms) / max(len(terms), 1)
 
-    # The judge is about to replace the unjudged ones, and must not take them for known.
     judged = [entry for entry in known if not entry.is_unjudged]
     chosen = []
     room = max_chars * KNOWN_SHARE
@@ -133,10 +137,3 @@ def relevant(known: Sequence[Known], paragraphs: Sequence[Kept], max_chars: int)
             break
         chosen.append(entry)
     return sorted(chosen, key=lambda entry: list(Standing).index(entry.standing))
-
-
-def _line(number: int, paragraph: Kept) -> str:
-    line = f"{number} {paragraph.voice}: {paragraph.text}"
-    if paragraph.context:
-        line += f" (The agent: {paragraph.context})"
-    return line

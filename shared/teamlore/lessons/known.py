@@ -46,8 +46,18 @@ class Known(NamedTuple):
     memory_id: int | None = None
     # Since when an agent can have read it from teamlore.
     stored_at: datetime | None = None
-    # True for a paragraph that waits as it was said, which no judge has read.
-    is_unjudged: bool = False
+    # For a proposal: as in `LessonDetails`, or None if a distiller made it.
+    found_by: str | None = None
+
+    @property
+    def is_raw_paragraph(self) -> bool:
+        """Whether it is a paragraph that waits as it was said."""
+        return self.standing == Standing.WAITING and self.found_by == "filter"
+
+    @property
+    def is_unjudged(self) -> bool:
+        """Whether it waits with nobody's judgement on it, so that the judge should not see it."""
+        return self.standing == Standing.WAITING and self.found_by in ("filter", None)
 
     def is_echoed_by(self, paragraph: Kept) -> bool:
         """Say whether an agent may only be repeating what teamlore told it."""
@@ -72,7 +82,7 @@ def of_proposal(proposal: Proposal) -> Known:
         Standing.REJECTED if is_rejected else Standing.WAITING,
         proposal.id,
         stored_at=proposal.created_at,
-        is_unjudged=not is_rejected and lesson is not None and lesson.found_by == "filter",
+        found_by=lesson.found_by if lesson else None,
     )
 
 

@@ -6,6 +6,7 @@ slower to get, so it sees only the paragraphs that the first finds promising.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,8 @@ _PROMISING = -3.2
 # this loses some log-odds for each unit of the excess.
 _REPEAT_LIKENESS = 0.5
 _REPEAT_PENALTY = 3
+# A long reply seldom holds many lessons, so a paragraph also loses for the better ones beside it.
+_SAME_TURN_PENALTY = 0.5
 
 
 class Regression(BaseModel):
@@ -59,13 +62,16 @@ def scores(paragraphs: Sequence[Paragraph], likeness: Likeness) -> list[float]:
     log_odds = [_log_odds(paragraph, likeness) for paragraph in paragraphs]
 
     better_texts: list[str] = []
+    better_in_turn: Counter[int] = Counter()
     for index in sorted(range(len(paragraphs)), key=lambda index: -log_odds[index]):
         if log_odds[index] < _PROMISING:
             break
-        text = paragraphs[index].text
-        excess = likeness.to_nearest(text, better_texts) - _REPEAT_LIKENESS
+        paragraph = paragraphs[index]
+        excess = likeness.to_nearest(paragraph.text, better_texts) - _REPEAT_LIKENESS
         log_odds[index] -= _REPEAT_PENALTY * max(excess, 0)
-        better_texts.append(text)
+        log_odds[index] -= _SAME_TURN_PENALTY * math.log1p(better_in_turn[paragraph.turn.seq])
+        better_texts.append(paragraph.text)
+        better_in_turn[paragraph.turn.seq] += 1
     return [1 / (1 + math.exp(-value)) for value in log_odds]
 
 

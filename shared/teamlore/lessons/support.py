@@ -8,14 +8,14 @@ from teamlore.lessons.filtering import Kept
 from teamlore.lessons.likeness import terms_of
 
 # A lesson is reworded to stand alone, so many of its words are the judge's own.
-_MIN_SHARE_OF_WORDS = 0.3
+_MIN_SHARE_OF_WORDS = 0.4
 _CODE = re.compile(r"`([^`]+)`")
 _NAME = re.compile(r"[^\W\d_]{3,}")
 
 
 def is_supported(text: str, sources: Sequence[Kept], batch_text: str) -> bool:
     """Say whether the sources have enough of a lesson's words, and it names nothing made up."""
-    said = " ".join(f"{source.text} {source.context}" for source in sources)
+    said = " ".join(source.with_context for source in sources)
     claimed = terms_of(text)
     if not claimed or len(claimed & set(terms(said))) < _MIN_SHARE_OF_WORDS * len(claimed):
         return False

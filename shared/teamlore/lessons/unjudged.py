@@ -18,11 +18,13 @@ from teamlore.memories.details import LessonDetails
 from teamlore.review import risks
 from teamlore.review.models import Proposal, ProposalStatus
 
-MIN_SCORE = 0.16
-SAME_SUBJECT = 0.7
+_MIN_SCORE = 0.13
+# The ranker was not trained on commits, and overrates a reason that is only about one change.
+_MIN_SCORE_OF_COMMIT = 0.3
+_SAME_SUBJECT = 0.7
 # Most of these proposals are not worth keeping, so the inbox takes only so many.
-_INBOX_LIMIT = 90
-_BUSY_INBOX_LIMIT = 170
+_INBOX_LIMIT = 100
+_BUSY_INBOX_LIMIT = 200
 _BUSY_REPO_CONVERSATIONS = 100
 _DISPLACED = "A more promising paragraph took its place."
 _KINDS_BY_VOICE = {
@@ -41,11 +43,11 @@ _REASONS_BY_VOICE = {
 
 def worth_proposing(kept: Sequence[Kept]) -> list[Kept]:
     """Pick the paragraphs that may enter the inbox, best first."""
-    good = [
-        paragraph
-        for paragraph in kept
-        if paragraph.score >= MIN_SCORE and not risks.is_unsafe(paragraph.text)
-    ]
+    good = []
+    for paragraph in kept:
+        min_score = _MIN_SCORE_OF_COMMIT if paragraph.voice == Voice.COMMIT else _MIN_SCORE
+        if paragraph.score >= min_score and not risks.is_unsafe(paragraph.text):
+            good.append(paragraph)
     return sorted(good, key=lambda paragraph: paragraph.score, reverse=True)
 
 
@@ -59,10 +61,18 @@ class Inbox:
         self._options = options
         self._known = known.load(tx, scope_id)
         # The proposals that a better paragraph may displace, by id.
-        unjudged_ids = [entry.proposal_id for entry in self._known if entry.is_unjudged]
+        unjudged_ids = [entry.proposal_id for entry in self._known if entry.is_raw_paragraph]
         unjudged = tx.scalars(select(Proposal).where(Proposal.id.in_(unjudged_ids)))
         self._unjudged = {proposal.id: proposal for proposal in unjudged}
-        self._limit = _inbox_limit(tx, scope_id)
+
+        # Other lessons and proposals take up to half of the room.
+        limit = _inbox_limit(tx, scope_id)
+        others = [
+            entry
+            for entry in self._known
+            if entry.standing in (Standing.IN_USE, Standing.WAITING) and not entry.is_raw_paragraph
+        ]
+        self._limit = limit - min(len(others), limit // 2)
 
     def offer(self, paragraph: Kept) -> bool:
         """Propose a paragraph if it is new and good enough, and say whether it was."""
@@ -73,10 +83,10 @@ class Inbox:
         if alike and not self._take_place_of(alike, paragraph):
             return False
 
-        text = _with_context(paragraph)
+        text = paragraph.with_context
         if not store.is_new(self._tx, self._scope_id, text) or not self._make_room(paragraph):
             return False
-        proposal = store.propose(self._tx, self._scope_id, _lesson(paragraph, text), self._options)
+        proposal = store.propose(self._tx, self._scope_id, _lesson(paragraph), self._options)
         self._known.append(known.of_proposal(proposal))
         self._unjudged[proposal.id] = proposal
         return True
@@ -84,7 +94,7 @@ class Inbox:
     def _on_same_subject(self, paragraph: Kept) -> list[Known]:
         likenesses = self._likeness.to_each(paragraph.text, known.texts_of(self._known))
         pairs = zip(self._known, likenesses, strict=True)
-        return [entry for entry, likeness in pairs if likeness >= SAME_SUBJECT]
+        return [entry for entry, likeness in pairs if likeness >= _SAME_SUBJECT]
 
     def _take_place_of(self, alike: Sequence[Known], paragraph: Kept) -> bool:
         """Say whether the paragraph adds to what is known on its subject. Drop what it betters."""
@@ -104,7 +114,8 @@ class Inbox:
         if weakest.confidence >= paragraph.score:
             return False
         self._displace(weakest)
-        return True
+        # The limit may have fallen, so that one more has to go.
+        return self._make_room(paragraph)
 
     def _displace(self, proposal: Proposal) -> None:
         if proposal.status == ProposalStatus.PENDING:
@@ -124,15 +135,9 @@ def _inbox_limit(tx: Tx, scope_id: int) -> int:
     return _BUSY_INBOX_LIMIT if conversations > _BUSY_REPO_CONVERSATIONS else _INBOX_LIMIT
 
 
-def _with_context(paragraph: Kept) -> str:
-    if paragraph.context and not risks.is_unsafe(paragraph.context):
-        return f"{paragraph.text} (The agent: {paragraph.context})"
-    return paragraph.text
-
-
-def _lesson(paragraph: Kept, text: str) -> store.Lesson:
+def _lesson(paragraph: Kept) -> store.Lesson:
     return store.Lesson(
-        text=text,
+        text=paragraph.with_context,
         kind=_KINDS_BY_VOICE[paragraph.voice],
         details=LessonDetails(found_by="filter", files=mentioned_paths(paragraph.text)),
         sources=[paragraph.turn],

@@ -76,7 +76,7 @@ class Verdicts:
         """Take the paragraphs that were proposed as they were out of the inbox."""
         judged = {(kept.turn.session_id, kept.turn.external_id) for kept in self._batch.paragraphs}
         for entry in known.load(self._tx, self._scope_id):
-            if entry.is_unjudged:
+            if entry.is_raw_paragraph:
                 proposal = self._tx.get_one(Proposal, entry.proposal_id)
                 if (proposal.session_id, proposal.source_event_ids[0]) in judged:
                     store.set_aside(self._tx, proposal, "A model has judged this paragraph since.")
@@ -94,7 +94,7 @@ class Verdicts:
         sources = [
             source
             for source in self._cited(reference.sources)
-            if shared_words(entry.text, f"{source.text} {source.context}") >= _MIN_SHARED_WORDS
+            if shared_words(entry.text, source.with_context) >= _MIN_SHARED_WORDS
         ]
         return (entry, sources) if sources else None
 
@@ -107,15 +107,14 @@ class Verdicts:
         if entry := self._reworded_by(text):
             self._repeat(entry, sources)
             return
-        if not store.is_new(self._tx, self._scope_id, text):
-            self.counts["dropped"] += 1
-            return
 
-        proposal = store.propose(
-            self._tx, self._scope_id, self._as_stored(lesson, text, sources), self._options
-        )
-        self._known.append(known.of_proposal(proposal))
-        self.counts["added"] += 1
+        # A distiller may have proposed these very words.
+        proposal = store.find_by_text(self._tx, self._scope_id, text)
+        if proposal is None or proposal.status == ProposalStatus.SKIPPED:
+            new_lesson = self._as_stored(lesson, text, sources)
+            proposal = store.propose(self._tx, self._scope_id, new_lesson, self._options)
+            self._known.append(known.of_proposal(proposal))
+            self.counts["added"] += 1
         if lesson.sure:
             self._use(proposal, sources, "The judge is sure of it.")
         elif _are_independent(sources):
