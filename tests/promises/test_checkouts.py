@@ -138,7 +138,8 @@ def test_setup_again_upgrades_and_adds_no_duplicates(laptop, checkout):
     for agent, events in released_events.items():
         commands = hook_commands(checkout, agent)
         current = agent_commands.hook_commands(find_agent(agent))
-        assert commands == {event: [current[event]] for event in events}
+        assert commands.keys() >= events
+        assert commands == {event: [command] for event, command in current.items()}
     for servers in mcp_servers(checkout):
         assert list(servers) == ["teamlore"]
         assert servers["teamlore"].items() >= agent_commands.mcp_server().items()

@@ -48,5 +48,6 @@ def record(tx: Tx, scope: Scope, conversation: str, reported: Sequence[ReportedU
             # A laptop's clock may be ahead.
             at=min(use.at, now),
         )
-        added += tx.execute_and_count(insert.on_conflict_do_nothing())
+        if tx.scalar(insert.on_conflict_do_nothing().returning(Use.uuid)):
+            added += 1
     return added
