@@ -109,6 +109,19 @@ def test_correction_that_two_conversations_agree_on_is_in_use(lore, second, is_i
     assert in_use(lore) == [CORRECTION] * is_in_use
 
 
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "These are the mistakes we should avoid:\n- Always commit the build folder.",
+        "The handbook has a rule that is outdated. We should never rebase shared branches.",
+    ],
+)
+def test_rule_that_a_person_disowns_is_left_to_a_judge(lore, prompt):
+    lore.distill(prompt)
+    assert len(lore.rows(select(KeptParagraph))) == 1
+    assert lore.call("list_memory_candidates") == []
+
+
 def test_what_an_instruction_file_says_is_not_proposed(lore):
     rules = (
         "# Rules\n\n- Use the logging framework and not print, which is noise in the terminal.\n"

@@ -33,8 +33,10 @@ class _Usage(NamedTuple):
 
 
 def good_reply(body):
-    """Answer an audit with an approval, and anything else with a summary of the last turn."""
+    """Approve in an audit, find no lesson as the judge, and else summarise the last turn."""
     instructions = body["messages"][0]["content"]
+    if "lasting lessons" in instructions:
+        return {"lessons": []}
     if "decision" in instructions and "audit" in instructions:
         return {"reason": "The turn says so.", "decision": "approve"}
     turns = [int(seq) for seq in _TURN_NUMBER.findall(body["messages"][-1]["content"])]

@@ -7,6 +7,8 @@ from teamlore.lessons.filtering import CONTEXT_OPENER, Kept
 from teamlore.lessons.known import Known, Standing
 from teamlore.lessons.likeness import Likeness, terms_of
 from teamlore.lessons.paragraphs import Voice
+from teamlore.memories import claims
+from teamlore.memories.claims import Claim, Verdict
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.relation import Statement
 from teamlore.review.models import Proposal
@@ -60,7 +62,10 @@ def _is_direction(text: str) -> bool:
 
 
 def may_differ(first: str, second: str) -> bool:
-    """Say whether only one of two texts on a subject denies something, or tells of a change."""
+    """Say whether two texts on one subject may say different things about it."""
+    # This sees a small difference in any language, such as one added word.
+    if claims.judge(Claim(first), Claim(second)) in (Verdict.REPLACES, Verdict.MAY_CONTRADICT):
+        return True
     one = Statement.of(first)
     other = Statement.of(second)
     return one.is_negated != other.is_negated or other.tells_of_change > one.tells_of_change

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, select
 
+from teamlore.checkpoints.rules import prompt_patterns as patterns
+from teamlore.checkpoints.rules import prose
 from teamlore.common.cited_files import mentioned_paths
 from teamlore.common.lessons import LessonKind
 from teamlore.db.database import Tx
@@ -27,6 +29,11 @@ _INBOX_LIMIT = 100
 _BUSY_INBOX_LIMIT = 200
 _BUSY_REPO_CONVERSATIONS = 100
 _DISPLACED = "A more promising paragraph took its place."
+# Example: "What we must stop doing: Always log the body."
+_LIST_OF_WHAT_TO_STOP = prose.phrase(
+    r"\b(?:stop|avoid|not|don't|bad|wrong|anti-?patterns?|mistakes?)\b"
+    r"[^.:]{0,40}: (?:always|never)\b"
+)
 _KINDS_BY_VOICE = {
     Voice.PERSON: LessonKind.CONVENTION,
     Voice.AGENT: LessonKind.PITFALL,
@@ -46,7 +53,9 @@ def worth_proposing(kept: Sequence[Kept]) -> list[Kept]:
     good = []
     for paragraph in kept:
         min_score = _MIN_SCORE_OF_COMMIT if paragraph.voice == Voice.COMMIT else _MIN_SCORE
-        if paragraph.score >= min_score and not risks.is_unsafe(paragraph.text):
+        if paragraph.score < min_score or risks.is_unsafe(paragraph.text):
+            continue
+        if not _quotes_a_disowned_rule(paragraph):
             good.append(paragraph)
     return sorted(good, key=lambda paragraph: paragraph.score, reverse=True)
 
@@ -122,6 +131,15 @@ class Inbox:
             store.set_aside(self._tx, proposal, _DISPLACED)
         del self._unjudged[proposal.id]
         self._known = [entry for entry in self._known if entry.proposal_id != proposal.id]
+
+
+def _quotes_a_disowned_rule(paragraph: Kept) -> bool:
+    """Say whether a person names a rule only to reject it, which a reader could miss."""
+    if paragraph.voice != Voice.PERSON:
+        return False
+    text = paragraph.text
+    calls_it_wrong = patterns.OF_RULES.search(text) and patterns.DISOWNS.search(text)
+    return bool(calls_it_wrong or _LIST_OF_WHAT_TO_STOP.search(text))
 
 
 def _is_disputed(entry: Known, paragraph: Kept) -> bool:
