@@ -28,12 +28,14 @@ def test_every_other_command_is_accounted_for():
     assert others == ["make demo", "make test", "pip install .", "cd your-repo"]
 
 
-def test_demo_prints_the_briefing_that_is_shown():
+def test_demo_prints_what_is_shown():
     # With these, make uses this environment and installs nothing.
     options = [f"BIN={Path(sys.executable).parent}", "INSTALLED=README.md", "-o", "README.md"]
     printed = subprocess.check_output(["make", "demo", *options], cwd=ROOT, text=True)
     (shown,) = code_blocks("text")
     assert set(shown.splitlines()) - set(printed.splitlines()) == {"..."}
+    _, _, after_prompt = printed.partition("In another, they type")
+    assert "integer cents" in after_prompt
 
 
 def test_commands_work_in_a_new_repo(laptop, tmp_path, monkeypatch):
