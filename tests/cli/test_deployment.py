@@ -83,7 +83,9 @@ def test_compose_needs_secrets_and_publishes_only_two_loopback_ports(tmp_path):
     for service in services.values():
         passed.update(service["environment"])
     left_out = {name for name in Settings.model_fields if f"TEAMLORE_{name.upper()}" not in passed}
-    assert left_out == {"home", "idle_seconds"}
+    # The image holds no agent's program.
+    for_agents = {"agent_calls_per_day", "agent_path", "allow_codex_exec"}
+    assert left_out == {"home", "idle_seconds", *for_agents}
     commands = [service.get("command") or [] for service in services.values()]
     assert queues_of(commands) == sorted(QUEUES)
 

@@ -73,7 +73,8 @@ def test_a_fix_is_told_with_its_cause_and_its_source(lore):
     assert digests(lore) == [answer["signatureDigest"]] == [digest_of("lint: wrapcheck")]
     assert hint(lore, UNWRAPPED, sessionId="first") == ""
     assert hint(lore, UNCHECKED) == ""
-    assert lore.call("list_memories") == []
+    (lesson,) = lore.call("list_memories")
+    assert lesson["content"].startswith("`make lint` enforces the rule `wrapcheck`.")
 
 
 def test_an_error_is_found_by_search(lore):
@@ -184,9 +185,11 @@ def test_a_fix_that_recurs_becomes_one_derived_lesson(lore):
     assert ask(lore, UNWRAPPED)["memoryIds"] == [memory["id"]]
 
 
-def test_repeats_in_one_conversation_and_unexplained_edits_make_no_lesson(lore):
+def test_unexplained_edits_and_the_state_of_one_checkout_make_no_lesson(lore):
+    rejected = "! [rejected] main -> main (non-fast-forward)"
+    work(lore, "push", failed("git push", rejected), passed("git pull"), passed("git push"))
+    assert "git pull" in hint(lore, rejected, "git push")
     for session in ("first", "second"):
-        fix_by_edit(lore, "first")
         work(lore, session, failed("make lint", UNCHECKED), edited("a.go"), passed("make lint"))
 
     assert lore.call("list_memories") == []

@@ -21,7 +21,8 @@ def test_old_jobs_and_replies_go_but_not_what_is_needed(open_lore, provider):
 
     prune(lore.database)
 
-    assert [job["sessionId"] for job in lore.call("list_jobs")] == ["busy", "recent", "failed"]
+    jobs = lore.call("list_jobs", operation="distill")
+    assert [job["sessionId"] for job in jobs] == ["busy", "recent", "failed"]
     assert lore.row_counts()["replies"] == 2
     assert lore.call("status")["spend"]["todayUsd"] == provider.bill
     lore.runner.deliver(lore.submit_distill("More.", session="old"))

@@ -1,3 +1,4 @@
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -35,7 +36,8 @@ def fill(lore):
     upload(lore, branch="main")
     lore.call("upsert_session_working_context", sessionId="claude_code:secret", currentTask=MARKER)
     lore.distill("Always lock the gate.", session="other")
-    rejected, promoted = lore.call("list_memory_candidates", sessionId="claude_code:secret")
+    candidates = lore.call("list_memory_candidates", sessionId="claude_code:secret")
+    rejected, promoted = candidates[-2:]
     lore.call("reject_memory_candidate", candidateId=rejected["id"], reason=f"{MARKER}?")
     key = lore.call("promote_memory_candidate", by=AGENT, candidateId=promoted["id"])["key"]
     lore.call("remember", by=AGENT, key=key, content=f"Reworded {MARKER}.")
@@ -47,7 +49,9 @@ def fill(lore):
 
 def test_purged_text_is_nowhere_and_the_chain_verifies(open_lore, provider, tmp_path):
     lore = open_lore(**provider.settings, embedding_model=DEFAULT_EMBEDDING_MODEL)
-    reply = f'{{"summary": "About {MARKER}.", "reason": "{MARKER}", "decision": "approve"}}'
+    lesson = {"text": f"Logins use {MARKER}, as we chose.", "kind": "decision", "sources": [1]}
+    audit = {"reason": MARKER, "decision": "approve"}
+    reply = json.dumps({"summary": f"About {MARKER}.", "lessons": [lesson], **audit})
     provider.script = lambda body: {"text": reply} if MARKER in str(body) else {}
     fill(lore)
     assert lore.call("search", query=MARKER, **EVERYWHERE)

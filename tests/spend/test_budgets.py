@@ -132,7 +132,7 @@ def test_job_parks_at_a_cap_and_resumes_when_it_rises(lore, provider, cap, raise
 
     lore.call("set_budgets", **(cap | raised))
     lore.drain()
-    (job,) = lore.call("list_jobs")
+    (job,) = lore.call("list_jobs", operation="distill")
     assert (job["status"], job["failures"]) == ("succeeded", 0)
 
 
@@ -216,10 +216,10 @@ def test_usage_is_reported_by_every_grouping(lore, provider):
         assert rollup["totals"]["costUsd"] > provider.bill
         return {group["key"]: group["calls"] for group in rollup["groups"]}
 
-    assert calls_by("repo") == {"github.com/acme/api": 1, "other": 2}
-    assert calls_by("person") == {"reviewer": 1, "agent": 2}
-    assert calls_by("kind") == {"distill": 2, "audit": 1}
-    assert list(calls_by("day").values()) == list(calls_by("model").values()) == [3]
+    assert calls_by("repo") == {"github.com/acme/api": 1, "other": 3}
+    assert calls_by("person") == {"reviewer": 1, "agent": 2, "teamlore": 1}
+    assert calls_by("kind") == {"distill": 2, "audit": 1, "judge": 1}
+    assert list(calls_by("day").values()) == list(calls_by("model").values()) == [4]
     (event,) = lore.call("list_llm_usage_events")
     assert (event["outcome"], event["errorCode"]) == ("unknown", "usage_missing")
     totals = lore.call("distill_usage", sessionId="s1")["totals"]

@@ -126,11 +126,17 @@ def test_provider_that_refuses_schemas_is_asked_without_one(lore, provider):
 
 
 def test_each_kind_can_have_its_own_model(open_paid, provider):
-    lore = open_paid(distill_model="rules", audit_model="openai/auditor", audit_model_price="3,15")
+    lore = open_paid(
+        distill_model="rules",
+        audit_model="openai/auditor",
+        audit_model_price="3,15",
+        lesson_model="openai/judge",
+        lesson_model_price="3,15",
+    )
     provider.play({"text": '{"reason": "Too broad.", "decision": "reject"}'})
     lore.distill("Never deploy on a Friday.")
 
-    assert [request["model"] for request in provider.requests] == ["auditor"]
+    assert [request["model"] for request in provider.requests] == ["auditor", "judge"]
     audit = lore.call("list_memory_candidates")[0]["reviewMetadata"]["audit"]
     assert (audit["decision"], audit["riskCodes"]) == ("reject", ["doubted_by_model"])
 
@@ -161,7 +167,9 @@ def test_worker_that_lost_its_lease_spends_nothing(lore, provider):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_input_grows_linearly_over_a_hundred_rounds(lore, provider):
+def test_input_grows_linearly_over_a_hundred_rounds(open_paid, provider):
+    lore = open_paid(lesson_model="none")
+
     def with_a_new_todo(body):
         number = len(provider.requests)
         todo = claim(f"Item {number}: " + "long " * 40, number)

@@ -8,7 +8,7 @@ from teamlore.db.database import Tx, in_batches
 from teamlore.erasure.deletion import Deleter
 from teamlore.evidence import sessions, withdrawals
 from teamlore.evidence.models import Event, Session
-from teamlore.lessons.models import KeptParagraph
+from teamlore.lessons.models import FixLesson, KeptParagraph
 from teamlore.lessons.store import AUTOMATIC
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory, Trust
@@ -42,21 +42,31 @@ def retract(tx: Tx, session: Session, event_ids: Collection[str]) -> None:
     unsupported = [
         proposal
         for proposal in tx.scalars(of_session).all()
-        if retracted.issuperset(proposal.source_event_ids) and not _was_repeated(tx, proposal)
+        if _rests_on(proposal, retracted) and not _was_repeated(tx, proposal)
     ]
     waiting = [proposal for proposal in unsupported if proposal.status == ProposalStatus.PENDING]
     Deleter(tx, session.scope_id).delete_proposals(waiting)
     for proposal in unsupported:
         if proposal.memory_id:
-            _retire_if_unreviewed(tx, proposal.memory_id, session.scope_id)
+            _retire_if_unreviewed(tx, proposal)
 
 
-def _retire_if_unreviewed(tx: Tx, memory_id: int, scope_id: int) -> None:
-    memories.lock_scope(tx, scope_id)
-    memory = tx.get_one(Memory, memory_id)
+def _rests_on(proposal: Proposal, event_ids: set[str]) -> bool:
+    lesson = proposal.details.lesson
+    if lesson and lesson.found_by == "fix":
+        # It needs both the failure and the run that passed.
+        return not event_ids.isdisjoint(proposal.source_event_ids)
+    return event_ids.issuperset(proposal.source_event_ids)
+
+
+def _retire_if_unreviewed(tx: Tx, proposal: Proposal) -> None:
+    memories.lock_scope(tx, proposal.scope_id)
+    memory = tx.get_one(Memory, proposal.memory_id)
     if memory.trust == Trust.DERIVED:
         reason = "The turns that it came from were taken back."
         memories.deactivate(tx, memory, author=AUTOMATIC.name, reason=reason)
+        # Otherwise it would count as rejected, and silence the hints for its failure.
+        tx.execute(delete(FixLesson).filter_by(proposal_id=proposal.id))
 
 
 def _was_repeated(tx: Tx, proposal: Proposal) -> bool:

@@ -23,6 +23,7 @@ _DIRECTION = prose.phrase(
 )
 # Anything else must score this much both times, or else it may be something that does not last.
 _MIN_SCORE_FOR_USE = 0.5
+_AGREED_CONFIDENCE = 0.75
 
 
 def count(tx: Tx, entry: Known, paragraph: Kept, likeness: Likeness) -> bool:
@@ -41,6 +42,8 @@ def count(tx: Tx, entry: Known, paragraph: Kept, likeness: Likeness) -> bool:
 
     store.add_sightings(tx, proposal, [paragraph.turn])
     if _is_safe_to_use(proposal, paragraph):
+        proposal.confidence = max(proposal.confidence, _AGREED_CONFIDENCE)
+        proposal.stability = max(proposal.stability, _AGREED_CONFIDENCE)
         store.put_in_use(tx, proposal, "Separate conversations agree on it.")
     return True
 

@@ -1,4 +1,4 @@
-"""Make a lesson of a fix that separate conversations needed. Callers hold the scope's lock."""
+"""Make a lesson of a fix that other conversations will need. Callers hold the scope's lock."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -10,7 +10,7 @@ from teamlore.common.signatures import LINT_PREFIX
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event, Session
 from teamlore.lessons import store
-from teamlore.lessons.fixes import choice, wording
+from teamlore.lessons.fixes import choice, commands, wording
 from teamlore.lessons.models import Fix, FixLesson
 from teamlore.memories import store as memories
 from teamlore.memories import visibility
@@ -20,7 +20,7 @@ from teamlore.review import decisions
 from teamlore.review.models import Proposal, ProposalStatus
 
 _CONFIDENCE = 0.85
-_REASON = "This failure was fixed in separate conversations, and its command then passed."
+_REASON = "This fix was seen to work: its command then passed."
 _TAKEN_BACK = "The turns that showed this fix were taken back."
 # As in `exec.CommandContext`. One such name is often the advice itself.
 _QUALIFIED_NAME = re.compile(r"`\w+(?:\.|::)\w+(?:\(\))?`")
@@ -60,7 +60,7 @@ def learn(tx: Tx, session: Session, fix: Fix) -> None:
 
     example = agreeing[0]
     text = wording.lesson(example)
-    if store.find_by_text(tx, session.scope_id, text):
+    if store.find_by_text(tx, session.scope_id, text) or _run_has_a_lesson(tx, example):
         return
     lesson = store.Lesson(
         text=text,
@@ -80,9 +80,13 @@ def recurring(fixes: Sequence[Fix]) -> list[Fix]:
     examples = [fix for fix in fixes if _can_stand_alone(fix)]
     for example in sorted(examples, key=lambda fix: (len(choice.local_names(fix)), fix.at)):
         agreeing = [fix for fix in fixes if _agrees(fix, example)]
-        if agreeing:
+        if agreeing or _is_proof_enough(example):
             return [example, *agreeing]
-    return []
+
+    # A rule that keeps failing is worth telling, even with a fix that is only an example.
+    is_repeated = len({fix.session_id for fix in fixes}) > 1
+    explained = [fix for fix in fixes if fix.is_explained and fix.signature.startswith(LINT_PREFIX)]
+    return explained[:1] if is_repeated else []
 
 
 def withdraw(tx: Tx, session: Session, fix: Fix, event_ids: Collection[str]) -> None:
@@ -104,6 +108,14 @@ def withdraw(tx: Tx, session: Session, fix: Fix, event_ids: Collection[str]) -> 
     tx.execute(delete(FixLesson).filter_by(proposal_id=proposal.id))
 
 
+def _run_has_a_lesson(tx: Tx, fix: Fix) -> bool:
+    """Say whether another error that the same commands mended has a lesson already."""
+    if fix.is_edit:
+        return False
+    digests = select(Fix.signature_digest).filter_by(session_id=fix.session_id, seq=fix.seq)
+    return any(lesson_of(tx, fix.scope_id, digest) for digest in tx.scalars(digests).all())
+
+
 def _can_stand_alone(fix: Fix) -> bool:
     if not fix.is_edit:
         # A command says all by itself.
@@ -114,6 +126,14 @@ def _can_stand_alone(fix: Fix) -> bool:
     # Only a rule's lesson must hold in every file.
     is_rule = fix.signature.startswith(LINT_PREFIX)
     return not is_rule or all(_QUALIFIED_NAME.fullmatch(name) for name in names)
+
+
+def _is_proof_enough(fix: Fix) -> bool:
+    """Say whether one fix shows something that lasts: a linter's rule, or how a tool is set up."""
+    if fix.signature.startswith(LINT_PREFIX):
+        return True
+    # What git refuses depends on the state of one checkout.
+    return not fix.is_edit and not commands.share_a_program(fix.command, "git")
 
 
 def _agrees(fix: Fix, example: Fix) -> bool:

@@ -83,7 +83,11 @@ def _without_announcements(text: str) -> str:
 
     def first_letter(match: re.Match[str]) -> str:
         starts_sentence = match.start() == 0 or text[: match.start()].endswith((". ", "! "))
-        return match["first"].upper() if starts_sentence else match["first"]
+        if starts_sentence:
+            return match["first"].upper()
+        # Inside a clause, as in "since we need to return it", the words are needed.
+        starts_clause = text[: match.start()].endswith((", ", "- ", "— ", ": ", "so "))
+        return match["first"] if starts_clause else match[0]
 
     return _ANNOUNCEMENT.sub(first_letter, text)
 
