@@ -186,7 +186,7 @@ def test_a_fix_that_recurs_becomes_one_derived_lesson(lore):
 
 
 def test_unexplained_edits_and_the_state_of_one_checkout_make_no_lesson(lore):
-    rejected = "! [rejected] main -> main (non-fast-forward)"
+    rejected = " ! [rejected]  main -> main (non-fast-forward)\nerror: failed to push some refs"
     work(lore, "push", failed("git push", rejected), passed("git pull"), passed("git push"))
     assert "git pull" in hint(lore, rejected, "git push")
     for session in ("first", "second"):

@@ -70,7 +70,7 @@ def test_purged_text_is_nowhere_and_the_chain_verifies(open_lore, provider, tmp_
 
     assert done == preview | {"dryRun": False}
     counts = {name: done[name] for name in ("events", "checkpoints", "proposals", "memories")}
-    assert counts == {"events": 2, "checkpoints": 2, "proposals": 3, "memories": 1}
+    assert counts == {"events": 2, "checkpoints": 2, "proposals": 4, "memories": 1}
     assert MARKER not in lore.dump() + exported(lore).decode()
     on_disk = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     for trace in (MARKER.encode(), *(vector[:32] for vector in vectors)):
