@@ -94,7 +94,9 @@ def test_nothing_is_registered_twice():
 
 def test_queues_are_selected_by_name_kind_lane_or_class():
     assert select_queues("live,bulk") == select_queues("io, cpu") == QUEUES
-    assert queue_names("embed.bulk,audit") == {"embed.bulk", "audit.live", "audit.bulk"}
+    assert queue_names("learn.bulk,audit") == {"learn.bulk", "audit.live", "audit.bulk"}
+    # The kinds of the first release.
+    assert select_queues("distill,audit,embed,consolidate,sleep") == QUEUES
     assert queue_names("embed") <= queue_names("cpu")
     assert queue_names("distill,audit,consolidate,sleep") <= queue_names("io")
     assert not queue_names("io") & queue_names("cpu")

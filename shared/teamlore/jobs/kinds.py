@@ -28,14 +28,16 @@ class JobKind:
     resource_class: ResourceClass
     # The chat models that its handler may ask.
     model_roles: tuple[ModelRole, ...] = ()
+    # An older kind whose name selects this one too, since a deployment may list kinds by name.
+    goes_with: str | None = None
 
 
 JOB_KINDS = (
     JobKind("distill", ResourceClass.IO, model_roles=("distill",)),
     JobKind("audit", ResourceClass.IO, model_roles=("audit",)),
     JobKind("embed", ResourceClass.CPU),
-    JobKind("learn", ResourceClass.CPU),
-    JobKind("judge", ResourceClass.IO, model_roles=("lesson",)),
+    JobKind("learn", ResourceClass.CPU, goes_with="embed"),
+    JobKind("judge", ResourceClass.IO, model_roles=("lesson",), goes_with="distill"),
     JobKind("consolidate", ResourceClass.IO, model_roles=("distill", "sleep")),
     JobKind("sleep", ResourceClass.IO, model_roles=("sleep",)),
 )
@@ -55,7 +57,11 @@ class Queue(NamedTuple):
     @property
     def selectors(self) -> set[str]:
         """The words that select this queue in `--queues`."""
-        return {self.name, self.kind, self.lane, KINDS[self.kind].resource_class}
+        kind = KINDS[self.kind]
+        words = {self.name, self.kind, self.lane, kind.resource_class}
+        if kind.goes_with:
+            words |= {kind.goes_with, f"{kind.goes_with}.{self.lane}"}
+        return words
 
 
 QUEUES = tuple(Queue(kind, lane) for lane in Lane for kind in KINDS)

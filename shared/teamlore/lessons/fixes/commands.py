@@ -135,7 +135,7 @@ def _changes_folder(command: str) -> bool:
 
 
 def _programs(command: str) -> set[str]:
-    programs = set()
+    programs: set[str] = set()
     for part in main_parts(command):
         words = [word for word in _words(part) if not _SETS_VARIABLE.match(word)]
         programs.update(word.rpartition("/")[2] for word in words[:1])
