@@ -74,7 +74,7 @@ def replay(conversations: Sequence[Sequence[Event]]) -> Replay:
         known = fixes_by_signature[fix.signature]
         known.append(fix)
         if agreeing := recurrence.recurring(known[-choice.FIXES_WEIGHED :]):
-            result.lessons.setdefault(fix.signature, wording.lesson(agreeing[0]))
+            result.lessons.setdefault(fix.signature, recurrence.text_of(agreeing[0]))
 
     failures = [
         (fact, turns[position : position + TURNS_SHOWN])

@@ -185,6 +185,21 @@ def test_a_fix_that_recurs_becomes_one_derived_lesson(lore):
     assert ask(lore, UNWRAPPED)["memoryIds"] == [memory["id"]]
 
 
+def test_rule_whose_fixes_are_local_gives_a_lesson_that_only_names_it(lore):
+    why = said("wrapcheck flags `loadCart` in cart.go. Let me wrap the error of `readCart`.")
+    for session in ("first", "second"):
+        assert lore.call("list_memories") == []
+        work(
+            lore, session, failed("make lint", UNWRAPPED), why, edited("a.go"), passed("make lint")
+        )
+
+    (lesson,) = lore.call("list_memories")
+    assert lesson["content"] == (
+        "`make lint` enforces the rule `wrapcheck`, which has failed in several conversations. "
+        "One such report: `error returned from external package is unwrapped (wrapcheck)`."
+    )
+
+
 def test_unexplained_edits_and_the_state_of_one_checkout_make_no_lesson(lore):
     rejected = " ! [rejected]  main -> main (non-fast-forward)\nerror: failed to push some refs"
     work(lore, "push", failed("git push", rejected), passed("git pull"), passed("git push"))

@@ -122,6 +122,16 @@ def test_rule_that_a_person_disowns_is_left_to_a_judge(lore, prompt):
     assert lore.call("list_memory_candidates") == []
 
 
+def test_pasted_review_that_comes_twice_is_not_put_in_use(lore):
+    prompt = (
+        "The bot left this comment, is it right?\nYou should always use tabs instead of spaces."
+    )
+    lore.distill(prompt)
+    lore.distill(prompt, session="b")
+    assert len(lore.rows(select(KeptParagraph))) == 2
+    assert in_use(lore) == []
+
+
 def test_what_an_instruction_file_says_is_not_proposed(lore):
     rules = (
         "# Rules\n\n- Use the logging framework and not print, which is noise in the terminal.\n"

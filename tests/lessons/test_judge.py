@@ -146,6 +146,41 @@ def test_rejection_holds_against_a_rewording(lore, provider, sure):
     assert in_use(lore) + waiting(lore) == []
 
 
+def test_wording_that_a_person_corrected_does_not_come_back(lore, provider):
+    answer(provider, lesson(RULE, sure=True))
+    lore.distill(CORRECTION)
+    corrected = "Scripts may write to stdout directly."
+    lore.reviewed(lore.call("list_memories")[0]["key"], corrected)
+
+    answer(provider, lesson(f"Always u{RULE[1:]}", sure=True))
+    lore.distill(f"again: {CORRECTION}", session="b")
+
+    assert in_use(lore) + waiting(lore) == [corrected]
+
+
+def test_paragraph_that_was_rejected_as_it_was_said_gives_no_lesson(open_lore, provider):
+    without_model = open_lore()
+    without_model.distill(CORRECTION, "I replaced each print in the worker by the logging calls.")
+    (proposal,) = without_model.call("list_memory_candidates")
+    without_model.call("reject_memory_candidate", candidateId=proposal["id"], reason="No.")
+
+    lore = open_lore(**judge_settings(provider))
+    answer(provider, lesson("Use the logging framework.", sure=True))
+    judge_backlog(lore.database)
+    lore.drain()
+
+    assert len(provider.requests) == 1
+    assert in_use(lore) + waiting(lore) == []
+
+
+def test_plan_that_nobody_accepted_sets_no_convention(lore, provider):
+    answer(provider, lesson(LINTER, sure=True))
+    plan = {"role": "assistant", "content": PITFALL, "metadata": {"proposal": True}}
+    lore.call("append_events", sessionId="s1", events=[plan])
+    lore.distill("Hm.")
+    assert (in_use(lore), waiting(lore)) == ([], [LINTER])
+
+
 REVERSAL = "we should not use the logging framework here any more, I'd rather we print instead"
 
 
@@ -204,6 +239,15 @@ def test_backfill_is_judged_under_its_own_cap(lore, provider):
     assert lore.call("get_batch", batchId=batch_id)["state"] == "parked"
 
 
+def test_estimate_counts_the_judge_apart_from_the_distiller(lore, provider):
+    estimate = lore.call("estimate_batch", windows=100, turns=5_000, textBytes=1_000_000)
+
+    assert (estimate["model"], estimate["judge"]["calls"]) == (None, 3)
+    assert 50_000 < estimate["judge"]["inputTokens"] < 75_000
+    assert 0.15 < estimate["expectedUsd"] < 0.5 < estimate["worstCaseUsd"]
+    assert provider.requests == []
+
+
 def test_batch_that_is_too_long_for_the_model_is_halved(lore, provider):
     def refuse_long_requests(body):
         paragraphs = re.findall(r"^\d+ person", body["messages"][-1]["content"], re.MULTILINE)
@@ -256,5 +300,7 @@ def test_rewind_retires_what_the_abandoned_turns_taught(lore, provider):
     events = [{"role": "tool", "content": "The user took back a request", "metadata": rewind}]
     lore.call("append_events", sessionId="s1", events=events)
     lore.distill("Go on.")
-
     assert in_use(lore) == []
+
+    lore.distill(CORRECTION, session="b")
+    assert waiting(lore) == [RULE]

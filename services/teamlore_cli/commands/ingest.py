@@ -194,7 +194,14 @@ def _print_estimate(estimate: JsonObject) -> None:
     output.say(
         f"To distill: {counted(estimate['sessions'], 'session')}, "
         f"{counted(estimate['turns'], 'turn')}, "
-        f"about {estimate['inputTokens']:,} input tokens, by {estimate['model'] or 'rules'}.\n"
+        f"about {estimate['inputTokens']:,} input tokens, by {estimate['model'] or 'rules'}."
+    )
+    if judge := estimate.get("judge"):
+        output.say(
+            f"To judge for lessons: about {judge['inputTokens']:,} input tokens "
+            f"in {counted(judge['calls'], 'call')}, by {judge['model']}."
+        )
+    output.say(
         f"Expected cost {dollars(estimate['expectedUsd'])}, "
         f"worst case {dollars(estimate['worstCaseUsd'])}.\n"
         "This was a dry run: nothing was stored, and no provider was called."

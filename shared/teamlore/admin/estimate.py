@@ -21,7 +21,15 @@ _TYPICAL_REPLY_TOKENS = 400
 _TYPICAL_VERDICT_TOKENS = 60
 # How much of a history's text the judge reads, and how much it writes for what it reads.
 _TYPICAL_SHARE_JUDGED = 0.2
-_TYPICAL_SHARE_WRITTEN = 0.2
+_TYPICAL_SHARE_WRITTEN = 0.15
+_JUDGE_BATCH_BYTES = Judge().max_chars
+_MAX_KNOWN_BYTES = int(_JUDGE_BATCH_BYTES * judge.KNOWN_SHARE)
+
+
+class JudgeEstimate(Shape):
+    model: str
+    calls: int
+    input_tokens: int
 
 
 class Estimate(Shape):
@@ -29,6 +37,8 @@ class Estimate(Shape):
     input_tokens: int
     expected_usd: float
     worst_case_usd: float
+    # None if no model judges lessons.
+    judge: JudgeEstimate | None
 
 
 @dataclass(frozen=True)
@@ -91,12 +101,12 @@ def estimate(
         costs.append(_judge_cost(with_commits, judge_model))
     if embedder := catalog.embedding_model(settings):
         costs.append(_embedding_cost(with_commits, embedder.price))
-    named_model = distiller or judge_model
     return Estimate(
-        model=named_model.name if named_model else None,
+        model=distiller.name if distiller else None,
         input_tokens=backfill.typical_input_tokens,
         expected_usd=usd(sum(cost.expected for cost in costs)),
         worst_case_usd=usd(sum(cost.worst for cost in costs)),
+        judge=_typical_judging(with_commits, judge_model) if judge_model else None,
     )
 
 
@@ -126,18 +136,21 @@ def _audit_cost(backfill: _Backfill, price: Price) -> _Cost:
     )
 
 
+def _typical_judging(backfill: _Backfill, model: catalog.Model) -> JudgeEstimate:
+    read_bytes = int(backfill.text_bytes * _TYPICAL_SHARE_JUDGED)
+    calls = math.ceil(read_bytes / _JUDGE_BATCH_BYTES)
+    # The first call has no known lessons to read.
+    overhead_bytes = calls * judge.PROMPT.overhead_bytes + max(calls - 1, 0) * _MAX_KNOWN_BYTES
+    input_tokens = (read_bytes + overhead_bytes) // _BYTES_PER_TOKEN
+    return JudgeEstimate(model=model.name, calls=calls, input_tokens=input_tokens)
+
+
 def _judge_cost(backfill: _Backfill, model: catalog.Model) -> _Cost:
     """Expect full batches. At worst every paragraph is kept, and each window gets a call."""
-    batch_bytes = Judge().max_chars
-    overhead_bytes = judge.PROMPT.overhead_bytes + int(batch_bytes * judge.KNOWN_SHARE)
+    input_tokens = _typical_judging(backfill, model).input_tokens
+    output_tokens = int(input_tokens * _TYPICAL_SHARE_WRITTEN)
 
-    read_bytes = int(backfill.text_bytes * _TYPICAL_SHARE_JUDGED)
-    calls = math.ceil(read_bytes / batch_bytes)
-    # The first call has no known lessons to read.
-    known_bytes = max(calls - 1, 0) * overhead_bytes
-    input_tokens = (read_bytes + judge.PROMPT.overhead_bytes + known_bytes) // _BYTES_PER_TOKEN
-    output_tokens = int(read_bytes * _TYPICAL_SHARE_WRITTEN) // _BYTES_PER_TOKEN
-
+    overhead_bytes = judge.PROMPT.overhead_bytes + _MAX_KNOWN_BYTES
     # A paragraph may be sent with a context and a frame that are as long as it is.
     max_bytes = 3 * backfill.text_bytes + backfill.windows * overhead_bytes
     worst = structured.worst_with_repair(max_bytes, backfill.windows, model.max_reply_tokens)

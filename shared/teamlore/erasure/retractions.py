@@ -26,6 +26,7 @@ def apply_rewinds(tx: Tx, session: Session, window: Sequence[Event]) -> None:
 
 def retract(tx: Tx, session: Session, event_ids: Collection[str]) -> None:
     """Stop these turns of a locked session from supporting a proposal or a derived lesson."""
+    memories.lock_scope(tx, session.scope_id)
     retracted = set(event_ids)
     for sighting in tx.scalars(select(Sighting).filter_by(session_id=session.id)).all():
         if retracted.issuperset(sighting.source_event_ids):
@@ -60,7 +61,6 @@ def _rests_on(proposal: Proposal, event_ids: set[str]) -> bool:
 
 
 def _retire_if_unreviewed(tx: Tx, proposal: Proposal) -> None:
-    memories.lock_scope(tx, proposal.scope_id)
     memory = tx.get_one(Memory, proposal.memory_id)
     if memory.trust == Trust.DERIVED:
         reason = "The turns that it came from were taken back."

@@ -18,6 +18,8 @@ class ErasedTurns(NamedTuple):
 
 def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> ErasedTurns:
     """Erase the turns of a locked session that meet the conditions, and take them out of search."""
+    # The scope comes before its paragraphs and fixes, as it does for the jobs that write them.
+    index.lock_scope(tx, session.scope_id)
     in_session = Event.session_id == session.id
     # An empty salt marks an event as erased. The records of chain repairs are never erased.
     blanking = (

@@ -1,6 +1,7 @@
 """With no model, tell when separate conversations state the same lesson."""
 
 from teamlore.checkpoints.rules import prose
+from teamlore.common.lessons import LessonKind
 from teamlore.db.database import Tx
 from teamlore.lessons import store
 from teamlore.lessons.filtering import CONTEXT_OPENER, Kept
@@ -20,6 +21,11 @@ _MAX_DIRECTION_CHARS = 200
 _MIN_SHARED_TERMS = 3
 _DIRECTION = prose.phrase(
     r"\b(?:always|never|should|must|don't|do not|avoid|stop|prefer|rather|instead|use|make sure)\b"
+)
+# Examples: "The bot left this comment:", "The docs say that", "Is it right?"
+_CREDITS_ANOTHER = prose.phrase(
+    r"\b(?:reviewers?|review comments?|this (?:comment|feedback|review)|says?|said|wrote|suggest\w*"
+    r"|claims?|according to|is (?:it|this|that) (?:right|true|correct|valid))\b"
 )
 # Anything else must score this much both times, or else it may be something that does not last.
 _MIN_SCORE_FOR_USE = 0.5
@@ -50,7 +56,9 @@ def count(tx: Tx, entry: Known, paragraph: Kept, likeness: Likeness) -> bool:
 
 def _is_safe_to_use(proposal: Proposal, repeat: Kept) -> bool:
     """Say whether what two conversations agree on is likely to last, and to make sense alone."""
-    if repeat.voice == Voice.PERSON and _is_direction(repeat.text):
+    if repeat.voice == Voice.PERSON or proposal.category == LessonKind.CONVENTION:
+        if repeat.voice != Voice.PERSON or not _is_direction(repeat.text):
+            return False
         shared_terms = terms_of(repeat.text) & terms_of(proposal.content)
         return len(shared_terms) >= _MIN_SHARED_TERMS and _is_direction(proposal.content)
     # A person may well say the same words twice. Anywhere else they were copied.
@@ -61,7 +69,9 @@ def _is_safe_to_use(proposal: Proposal, repeat: Kept) -> bool:
 
 def _is_direction(text: str) -> bool:
     own_words, _, _ = text.partition(f" {CONTEXT_OPENER}")
-    return len(own_words) <= _MAX_DIRECTION_CHARS and bool(_DIRECTION.search(own_words))
+    if len(own_words) > _MAX_DIRECTION_CHARS or _CREDITS_ANOTHER.search(own_words):
+        return False
+    return bool(_DIRECTION.search(own_words))
 
 
 def may_differ(first: str, second: str) -> bool:

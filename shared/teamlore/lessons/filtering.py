@@ -1,4 +1,4 @@
-"""Keep the paragraphs of a conversation that are worth a closer look: about a fifth of them."""
+"""Keep the paragraphs of a conversation that are worth a closer look."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -104,17 +104,22 @@ def _memories(tx: Tx, scope_id: int) -> Iterator[Known]:
         .limit(_MAX_MEMORIES)
     )
     rows = tx.execute(newest).all()
-    promoted = select(Proposal.memory_id, Proposal.id).where(
+    promoted = select(Proposal.memory_id, Proposal.id, Proposal.content).where(
         Proposal.scope_id == scope_id,
         Proposal.status == ProposalStatus.PROMOTED,
         Proposal.candidate_type != UPDATE,
         Proposal.memory_id.in_([row.id for row in rows]),
     )
-    proposal_ids = dict(tx.execute(promoted).all())
+    # Newest first, so that each memory ends up with the proposal that made it.
+    origins = {row.memory_id: row for row in tx.execute(promoted.order_by(Proposal.id.desc()))}
     for memory_id, content, status, created_at in rows:
         standing = Standing.REJECTED if status == INACTIVE else Standing.IN_USE
-        text = one_line(content, _MAX_CHARS)
-        yield Known(text, standing, proposal_ids.get(memory_id), memory_id, created_at)
+        origin = origins.get(memory_id)
+        proposal_id = origin.id if origin else None
+        yield Known(one_line(content, _MAX_CHARS), standing, proposal_id, memory_id, created_at)
+        if origin and origin.content != content:
+            # Someone has corrected it, so what was proposed must not come back.
+            yield Known(one_line(origin.content, _MAX_CHARS), Standing.REJECTED)
 
 
 def _proposals(tx: Tx, scope_id: int) -> Iterator[Known]:

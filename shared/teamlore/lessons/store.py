@@ -20,7 +20,7 @@ from teamlore.memories import lineage
 from teamlore.memories import store as memories
 from teamlore.memories.details import LessonDetails, MemoryDetails
 from teamlore.memories.keys import fingerprint, key_from_content
-from teamlore.memories.models import Memory, Trust
+from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import decisions, proposals, risks
 from teamlore.review.models import LESSON, Proposal, ProposalStatus, Sighting
@@ -76,15 +76,20 @@ def propose(tx: Tx, scope_id: int, lesson: Lesson, options: JobOptions) -> Propo
 
 
 def find_by_text(tx: Tx, scope_id: int, text: str) -> Proposal | None:
-    """Find the newest proposal of this very text, whatever was decided about it."""
+    """Find the newest proposal of this very text, unless teamlore itself has withdrawn it."""
     same_text = select(Proposal).filter_by(scope_id=scope_id, fingerprint=fingerprint(text))
-    return tx.scalar(same_text.order_by(Proposal.id.desc()).limit(1))
+    proposal = tx.scalar(same_text.order_by(Proposal.id.desc()).limit(1))
+    if proposal is None or proposal.status == ProposalStatus.SKIPPED:
+        return None
+    memory = tx.get(Memory, proposal.memory_id) if proposal.memory_id else None
+    if memory and memory.status != ACTIVE and memory.author == AUTOMATIC.name:
+        return None
+    return proposal
 
 
 def is_new(tx: Tx, scope_id: int, text: str) -> bool:
     """Say whether no memory has this text, and no proposal that still counts has ever had it."""
-    earlier = find_by_text(tx, scope_id, text)
-    if earlier and earlier.status != ProposalStatus.SKIPPED:
+    if find_by_text(tx, scope_id, text):
         return False
     return memories.find_same_text(tx, scope_id, text) is None
 

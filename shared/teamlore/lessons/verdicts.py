@@ -9,6 +9,7 @@ from teamlore.common.lessons import LessonKind
 from teamlore.common.redaction import redact
 from teamlore.common.text import one_line, storable
 from teamlore.db.database import Tx
+from teamlore.evidence.models import EventRole
 from teamlore.jobs.ledger import JobOptions
 from teamlore.lessons import agreement, known, store, support
 from teamlore.lessons.filtering import Kept
@@ -104,13 +105,16 @@ class Verdicts:
         if risks.is_unsafe(text) or not support.is_supported(text, sources, self._batch_text):
             self.counts["dropped"] += 1
             return
+        if self._was_rejected(sources[0]):
+            self.counts["dropped"] += 1
+            return
         if entry := self._reworded_by(text):
             self._repeat(entry, sources)
             return
 
         # A distiller may have proposed these very words.
         proposal = store.find_by_text(self._tx, self._scope_id, text)
-        if proposal is None or proposal.status == ProposalStatus.SKIPPED:
+        if proposal is None:
             new_lesson = self._as_stored(lesson, text, sources)
             proposal = store.propose(self._tx, self._scope_id, new_lesson, self._options)
             self._known.append(known.of_proposal(proposal))
@@ -119,6 +123,11 @@ class Verdicts:
             self._use(proposal, sources, "The judge is sure of it.")
         elif _are_independent(sources):
             self._use(proposal, sources, "Separate conversations agree on it.")
+
+    def _was_rejected(self, paragraph: Kept) -> bool:
+        """Say whether a person rejected this paragraph when it was proposed as it was said."""
+        rejected = [entry.text for entry in self._known if entry.standing == Standing.REJECTED]
+        return paragraph.with_context in rejected
 
     def _reworded_by(self, text: str) -> Known | None:
         likenesses = self._likeness.to_each(text, known.texts_of(self._known))
@@ -151,7 +160,7 @@ class Verdicts:
 
     def _use(self, proposal: Proposal, sources: Sequence[Kept], reason: str) -> None:
         # An agent may have read a rule anywhere. Only the team can make it theirs.
-        is_agents_word = all(source.voice == Voice.AGENT for source in sources)
+        is_agents_word = all(map(_is_by_an_agent, sources))
         if is_agents_word and proposal.category == LessonKind.CONVENTION:
             return
         if store.put_in_use(self._tx, proposal, reason):
@@ -199,6 +208,11 @@ class Verdicts:
     def _last_said_at(self, proposal: Proposal | None) -> datetime | None:
         turns = audit.sources(self._tx, proposal) if proposal else []
         return max((turn.created_at for turn in turns), default=None)
+
+
+def _is_by_an_agent(paragraph: Kept) -> bool:
+    # A plan in a person's turn is one that they accepted.
+    return paragraph.turn.role == EventRole.ASSISTANT and paragraph.voice != Voice.COMMIT
 
 
 def _are_independent(sources: Sequence[Kept]) -> bool:

@@ -59,7 +59,7 @@ def learn(tx: Tx, session: Session, fix: Fix) -> None:
         return
 
     example = agreeing[0]
-    text = wording.lesson(example)
+    text = text_of(example)
     if store.find_by_text(tx, session.scope_id, text) or _run_has_a_lesson(tx, example):
         return
     lesson = store.Lesson(
@@ -83,10 +83,16 @@ def recurring(fixes: Sequence[Fix]) -> list[Fix]:
         if agreeing or _is_proof_enough(example):
             return [example, *agreeing]
 
-    # A rule that keeps failing is worth telling, even with a fix that is only an example.
+    # A rule that keeps failing is worth telling, even if no fix of it holds elsewhere.
     is_repeated = len({fix.session_id for fix in fixes}) > 1
     explained = [fix for fix in fixes if fix.is_explained and fix.signature.startswith(LINT_PREFIX)]
     return explained[:1] if is_repeated else []
+
+
+def text_of(example: Fix) -> str:
+    if _can_stand_alone(example):
+        return wording.lesson(example)
+    return wording.lesson_of_rule(example)
 
 
 def withdraw(tx: Tx, session: Session, fix: Fix, event_ids: Collection[str]) -> None:

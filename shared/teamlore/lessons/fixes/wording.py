@@ -59,6 +59,16 @@ def lesson(fix: Fix) -> str:
     return f"{failure} {_outcome(fix)}"
 
 
+def lesson_of_rule(fix: Fix) -> str:
+    """Name a linter's rule, with what the linter said, and no fix."""
+    runner = _code(commands.without_arguments(fix.command))
+    rule = fix.signature.removeprefix(LINT_PREFIX)
+    return (
+        f"{runner} enforces the rule `{rule}`, which has failed in several conversations. "
+        f"One such report: {_code(fix.error, _ERROR_CHARS)}."
+    )
+
+
 def _source(fix: Fix, conversation: str) -> str:
     source = f"{fix.author}, {fix.at:%Y-%m-%d}, {conversation}#{fix.failed_seq}"
     return one_line(source, _SOURCE_CHARS)
