@@ -162,7 +162,8 @@ def test_known_failure_gets_its_fix_once_in_each_agent(lore, agent):
         assert FIX in agent.run("make test", failed, option), option
         assert agent.run("make test", failed, option) == ""
 
-    assert logged_moments(lore) == ["failure"] * len(COMMAND_RESULTS)
+    # The first briefing has listed the fix's lesson.
+    assert logged_moments(lore) == ["start"] + ["failure"] * len(COMMAND_RESULTS)
 
 
 def test_failure_behind_a_pipe_gets_its_fix_but_a_log_or_another_error_does_not(lore, agent):

@@ -35,7 +35,7 @@ def test_installed_copy_ingests_and_resumes(tmp_path, source, origin):
 
     machine = Machine(tmp_path / "user", [python, target / "bin" / "teamlore"])
     try:
-        assert machine.json("ingest", SAMPLES, "--repo", "r", "--wait")["jobs"]["succeeded"] == 4
+        assert machine.json("ingest", SAMPLES, "--repo", "r", "--wait")["jobs"]["succeeded"] == 6
         assert "Honour Retry-After on 429" in machine.run("resume", "--repo", "r").stdout
     finally:
         machine.close()

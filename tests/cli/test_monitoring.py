@@ -48,13 +48,14 @@ def test_flower_shows_true_outcomes_and_nobodys_words(team, provider):
     def shows_every_job():
         tasks = json.loads(get(api + "/tasks", signed_in)).values()
         ended = [task for task in tasks if task["exception"] or task["result"] == "'succeeded'"]
-        return ended if len(ended) == 3 else None
+        return ended if len(ended) == 4 else None
 
     tasks = eventually(shows_every_job, 120)
     assert sorted((task["name"], task["state"]) for task in tasks) == [
         ("teamlore.audit", "SUCCESS"),
         ("teamlore.distill", "FAILURE"),
         ("teamlore.distill", "SUCCESS"),
+        ("teamlore.learn", "SUCCESS"),
     ]
     (failed,) = [task for task in tasks if task["state"] == "FAILURE"]
     assert jobs["bad"] in failed["args"]

@@ -14,7 +14,7 @@ def test_work_waits_visibly_for_a_worker_and_a_worker_stops_cleanly(team):
     assert "computed on read" in team.run("resume", "--repo", REPO).stdout
 
     worker = team.start_worker("--concurrency", 2)
-    assert team.json("wait", "--timeout", 120)["jobs"]["succeeded"] == 4
+    assert team.json("wait", "--timeout", 120)["jobs"]["succeeded"] == 6
     assert "Distilled by rules" in team.run("resume", "--repo", REPO).stdout
 
     worker.terminate()

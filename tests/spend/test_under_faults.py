@@ -35,6 +35,11 @@ def submit(lore, numbers):
         )
 
 
+def distill_jobs(status):
+    (queue,) = [queue for queue in status["queues"] if queue["name"] == "distill.live"]
+    return queue
+
+
 def rests_at_the_cap(status):
     if status["jobs"]["queued"] or status["jobs"]["running"]:
         return False
@@ -61,7 +66,8 @@ def test_without_faults_the_record_is_the_bill_and_the_cap_is_used(lore, provide
     status = lore.call("status")
     assert status["spend"]["todayUsd"] == provider.bill
     assert 0.9 * cap <= provider.bill <= cap
-    assert status["jobs"]["succeeded"] + status["jobs"]["parked"] == JOBS
+    jobs = distill_jobs(status)
+    assert jobs["succeeded"] + jobs["parked"] == JOBS
 
 
 class FaultyScript:
@@ -118,7 +124,7 @@ def test_under_faults_the_bill_stays_below_the_record_and_the_cap(team, gateway,
         assert bill <= status["spend"]["todayUsd"] <= cap
         return status if rests_at_the_cap(status) else None
 
-    jobs = eventually(holds_and_is_at_rest, 240)["jobs"]
+    jobs = distill_jobs(eventually(holds_and_is_at_rest, 240))
     script.let_go.set()
     assert all(fault in script.treatments for fault in FAULTS)
     assert jobs["succeeded"] + jobs["parked"] == JOBS

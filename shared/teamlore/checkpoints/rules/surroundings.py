@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from teamlore.checkpoints.rules import prompt_patterns as patterns
 from teamlore.checkpoints.rules.prose import Line, sentences
+from teamlore.common.redaction import MARKER
 
 # A longer quotation would be cut short in a handoff, and might lose its limit.
 _MAX_QUOTE_CHARS = 380
@@ -137,7 +138,9 @@ def _bearing(nearest_first: Sequence[Sentence], statement: Sentence) -> list[str
 
 
 def _is_filler(text: str) -> bool:
-    """Recognise "Thanks!", "Yes." and "No."."""
+    """Recognise "Thanks!", "Yes.", "No.", and a sentence that only hands over a secret."""
+    if MARKER in text and not patterns.LIMIT.search(text):
+        return True
     is_courtesy = patterns.PLEASANTRY.match(text) or patterns.APPROVAL.match(text)
     return bool(is_courtesy or patterns.REBUKE.fullmatch(text))
 
