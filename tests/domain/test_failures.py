@@ -200,6 +200,17 @@ def test_rule_whose_fixes_are_local_gives_a_lesson_that_only_names_it(lore):
     )
 
 
+def test_lessons_of_two_rules_do_not_clash(lore):
+    for output in (UNWRAPPED, UNCHECKED):
+        rule = signatures_of(output)[0].removeprefix("lint: ")
+        why = said(f"{rule} flags `loadCart` in cart.go. Let me wrap the error of `readCart`.")
+        for session in ("first", "second"):
+            turns = [failed("make lint", output), why, edited("a.go"), passed("make lint")]
+            work(lore, f"{session} {rule}", *turns)
+
+    assert len(lore.call("list_memories")) == 2
+
+
 def test_unexplained_edits_and_the_state_of_one_checkout_make_no_lesson(lore):
     rejected = " ! [rejected]  main -> main (non-fast-forward)\nerror: failed to push some refs"
     work(lore, "push", failed("git push", rejected), passed("git pull"), passed("git push"))

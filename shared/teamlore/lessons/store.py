@@ -23,6 +23,7 @@ from teamlore.memories.keys import fingerprint, key_from_content
 from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import decisions, proposals, risks
+from teamlore.review.assessment import assess
 from teamlore.review.models import LESSON, Proposal, ProposalStatus, Sighting
 from teamlore.review.proposals import Origin
 from teamlore.scopes.models import Scope
@@ -117,9 +118,18 @@ def put_in_use(tx: Tx, proposal: Proposal, reason: str) -> Memory | None:
     if tx.get_one(Scope, proposal.scope_id).reviewed_only:
         return None
     wording = memories.wording_of(proposal)
-    if risks.promotion_warnings(tx, proposal, wording):
+    warnings = set(risks.promotion_warnings(tx, proposal, wording))
+    closest = assess(tx, proposal.scope_id, proposal.content)
+    if closest.memory and _is_of_a_fix(proposal.details) and _is_of_a_fix(closest.memory.details):
+        # The lessons of different failures share most of their words, and still do not clash.
+        warnings.discard(f"candidate_{closest.kind}_requires_update")
+    if warnings:
         return None
     return decisions.accept(tx, proposal, wording, AUTOMATIC, reason, trust=Trust.DERIVED)
+
+
+def _is_of_a_fix(details: MemoryDetails) -> bool:
+    return details.lesson is not None and details.lesson.found_by == "fix"
 
 
 def _cites(tx: Tx, session_id: int, text: str) -> JsonObject | None:
