@@ -198,7 +198,7 @@ def test_only_a_later_conversation_refutes_a_derived_lesson(lore, provider, said
 
 def test_refuting_a_reviewed_memory_only_asks_a_person(lore, provider):
     lore.reviewed("logging", RULE)
-    answer(provider, refuted=[{"known": 1, "sources": [1]}])
+    answer(provider, refuted=[{"known": "K1", "sources": [1]}])
 
     lore.distill(REVERSAL)
 

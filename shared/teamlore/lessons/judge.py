@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from teamlore.common.lessons import LessonKind
 from teamlore.lessons.filtering import Kept
@@ -30,7 +30,8 @@ class NewLesson(BaseModel):
 
 
 class Reference(BaseModel):
-    known: int
+    # Models also write "K4" for 4, and asking again would cost a whole batch.
+    known: Annotated[int, BeforeValidator(lambda number: str(number).removeprefix("K"))]
     sources: _Sources
 
 
