@@ -198,6 +198,8 @@ def test_rule_whose_fixes_are_local_gives_a_lesson_that_only_names_it(lore):
         "`make lint` enforces the rule `wrapcheck`, which has failed in several conversations. "
         "One such report: `error returned from external package is unwrapped (wrapcheck)`."
     )
+    (listed,) = lore.call("list_lessons")["lessons"]
+    assert listed["conversations"] == 2
 
 
 def test_lessons_of_two_rules_do_not_clash(lore):

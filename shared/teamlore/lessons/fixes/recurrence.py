@@ -84,9 +84,12 @@ def recurring(fixes: Sequence[Fix]) -> list[Fix]:
             return [example, *agreeing]
 
     # A rule that keeps failing is worth telling, even if no fix of it holds elsewhere.
-    is_repeated = len({fix.session_id for fix in fixes}) > 1
     explained = [fix for fix in fixes if fix.is_explained and fix.signature.startswith(LINT_PREFIX)]
-    return explained[:1] if is_repeated else []
+    if not explained:
+        return []
+    example = explained[0]
+    repeats = [fix for fix in fixes if fix.session_id != example.session_id]
+    return [example, *repeats] if repeats else []
 
 
 def text_of(example: Fix) -> str:
