@@ -8,7 +8,7 @@ from sqlalchemy.exc import OperationalError
 
 from teamlore import Forbidden, InvalidRequest, TeamloreError
 from teamlore.checkpoints import intake
-from teamlore_cli.capture import context, conversations, health, spool_limits, unsent
+from teamlore_cli.capture import context, conversations, health, spool_limits, unsent, uploader
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.uploader import Uploader
@@ -95,6 +95,22 @@ def test_conversation_is_not_followed_after_its_end_or_the_hooks_removal(lore, s
     upload(spool)
 
     assert chat.stored(lore) == ["One."]
+
+
+def test_request_is_sent_while_the_uploader_waits_for_distilling(lore, spool, app, monkeypatch):
+    Conversation(spool, app, "chat").say("One.", "SessionEnd")
+    unsent_counts = []
+
+    def is_distilling(*_arguments):
+        if not unsent_counts:
+            spool.add_request("remember", {"scopeKey": REPO, "content": "Ids are UUIDs."})
+        unsent_counts.append(len(spool.waiting("outbox")))
+        return len(unsent_counts) == 1
+
+    monkeypatch.setattr(uploader, "_is_distilling", is_distilling)
+
+    assert Uploader(spool).run()
+    assert unsent_counts == [1, 0]
 
 
 def test_request_that_always_fails_is_set_aside_and_named(lore, spool, app, monkeypatch):

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from pathlib import Path
 from typing import NamedTuple, cast
 
 from teamlore import Forbidden, RateLimited, TeamloreError, Unavailable
@@ -21,7 +22,7 @@ _UPLOAD_TIMEOUT_SECONDS = 30
 _POLL_TIMEOUT_SECONDS = 10
 _DISTILLING_WAIT_SECONDS = 120
 _DISTILLING_POLL_SECONDS = 0.5
-_NOTES_POLL_SECONDS = 0.1
+_SPOOL_POLL_SECONDS = 0.1
 
 
 class _RepoBranch(NamedTuple):
@@ -41,6 +42,7 @@ class Uploader:
         self._folders_to_mirror: set[str] = set()
         # By repo: the folders that its notes came from.
         self._folders: dict[str, set[str]] = {}
+        self._tried_requests: set[Path] = set()
 
     def run(self) -> bool:
         """Work until the spool is empty, and say whether it is. Retry if the gateway is away."""
@@ -58,7 +60,7 @@ class Uploader:
                     self._refresh_after_distilling()
                 if not _is_temporary(error) or not pauses:
                     break
-                self._wait_for_note(pauses.pop(0))
+                self._wait_for_new_work(pauses.pop(0))
         return False
 
     def work_off(self) -> None:
@@ -114,6 +116,7 @@ class Uploader:
         return self._outdated_briefings.setdefault(_RepoBranch(repo, branch), set())
 
     def _send_outbox(self) -> TeamloreError | None:
+        self._tried_requests = set(self._spool.waiting("outbox"))
         delivery = outbox.Delivery(self._spool, self._connection)
         failure = delivery.run()
         for repo, branch in delivery.updated_branches:
@@ -143,7 +146,7 @@ class Uploader:
             log_problem("mirror", error)
 
     def _refresh_after_distilling(self) -> None:
-        """Refresh each briefing once its sessions are distilled. Return early if a note arrives."""
+        """Refresh each briefing once its sessions are distilled. Return early for new work."""
         # Polling must not restart a gateway that someone has just stopped.
         connection = Connection(timeout=_POLL_TIMEOUT_SECONDS, as_agent=True, starts_gateway=False)
         deadline = time.monotonic() + _DISTILLING_WAIT_SECONDS
@@ -152,7 +155,7 @@ class Uploader:
                 self._refresh_ready_briefings(connection)
                 if not self._outdated_briefings:
                     break
-                if self._wait_for_note(_DISTILLING_POLL_SECONDS):
+                if self._wait_for_new_work(_DISTILLING_POLL_SECONDS):
                     # The outdated briefings are kept for the next pass.
                     return
         self._outdated_briefings = {}
@@ -171,13 +174,14 @@ class Uploader:
             # A conversation keeps its repo when it moves into another checkout.
             cues.refresh(connection, checkout.repo_key(folder), folder)
 
-    def _wait_for_note(self, seconds: float) -> bool:
-        """Wait at most this long for a new note, and say whether one came."""
+    def _wait_for_new_work(self, seconds: float) -> bool:
+        """Wait at most this long for a new note or request, and say whether one came."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and self._spool.folder.exists():
-            if self._spool.waiting("notes"):
+            new_requests = set(self._spool.waiting("outbox")) - self._tried_requests
+            if new_requests or self._spool.waiting("notes"):
                 return True
-            time.sleep(_NOTES_POLL_SECONDS)
+            time.sleep(_SPOOL_POLL_SECONDS)
         return False
 
 
