@@ -48,5 +48,6 @@ def test_real_transcripts_match_their_labels(either_mode):
         assert next_step in briefing.partition("## Next steps\n")[2].splitlines()[0]
         assert labels["human_phrase"] in briefing
         assert done in briefing
-        assert client.call("list_memory_candidates", scopeKey=repo) == []
+        proposals = client.call("list_memory_candidates", scopeKey=repo)
+        assert {proposal["candidate"]["candidateType"] for proposal in proposals} <= {"lesson"}
         assert client.call("search", scopeKey=repo, query=prompts[-1], mode="semantic")

@@ -81,6 +81,15 @@ def test_short_remark_is_proposed_with_the_reply_that_explains_it(lore):
     assert waiting(lore) == [f"{CORRECTION} (The agent: {reply})"]
 
 
+def test_closeout_leaves_lessons_alone(lore):
+    lore.distill(PITFALL, session="s")
+    assert waiting(lore) == [PITFALL]
+
+    closeout = lore.call("auto_promote_memory_candidates", sessionId="s", trigger="manual_closeout")
+
+    assert closeout["skipped"] == []
+
+
 def test_rejected_paragraph_is_not_proposed_again_in_other_words(lore):
     lore.distill(CORRECTION)
     proposal_id = lore.call("list_memory_candidates")[0]["id"]

@@ -13,7 +13,7 @@ from teamlore.review import decisions, risks
 from teamlore.review.assessment import Assessment, assess_proposal
 from teamlore.review.audit_jobs import MAX_AUDITED
 from teamlore.review.candidates import make_replacement
-from teamlore.review.models import Proposal, ProposalStatus, Recommendation
+from teamlore.review.models import LESSON, Proposal, ProposalStatus, Recommendation
 from teamlore.review.queries import IS_NEW_FACT, CandidateSource
 
 # "Safe" means that a candidate may be promoted automatically, without review.
@@ -74,7 +74,8 @@ def pending_candidates(tx: Tx, source: CandidateSource, scan_limit: int) -> list
     newest = tx.scalars(
         source.proposals()
         .filter_by(status=ProposalStatus.PENDING)
-        .where(IS_NEW_FACT)
+        # Lessons are found later, by other jobs, and have their own way into use.
+        .where(IS_NEW_FACT, Proposal.candidate_type != LESSON)
         .order_by(Proposal.id.desc())
         .limit(scan_limit)
     )
