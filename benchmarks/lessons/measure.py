@@ -10,11 +10,14 @@ from that folder. A request that has no reply yet is saved there, for a model to
 import argparse
 import contextlib
 import json
+import logging
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
+
+import structlog
 
 from benchmarks.lessons import projects
 from teamlore.common.json_types import JsonObject
@@ -124,6 +127,7 @@ def main() -> None:
     parser.add_argument("--no-vectors", action="store_true")
     parser.add_argument("--show", action="store_true", help="Print the lessons.")
     options = parser.parse_args()
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     embedding_model = "none" if options.no_vectors else DEFAULT_EMBEDDING_MODEL
 
     for project in options.projects:

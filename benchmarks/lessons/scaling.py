@@ -4,12 +4,14 @@ python -m benchmarks.lessons.scaling PROJECT [--no-vectors]
 """
 
 import argparse
+import logging
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import structlog
 from sqlalchemy import select
 
 from benchmarks.lessons import projects
@@ -52,6 +54,7 @@ def main() -> None:
     parser.add_argument("project", type=Path)
     parser.add_argument("--no-vectors", action="store_true")
     options = parser.parse_args()
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     embedding_model = "none" if options.no_vectors else DEFAULT_EMBEDDING_MODEL
 
     conversations = projects.conversations(options.project)
