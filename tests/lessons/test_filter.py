@@ -118,6 +118,25 @@ def test_correction_that_two_conversations_agree_on_is_in_use(lore, second, is_i
     assert in_use(lore) == [CORRECTION] * is_in_use
 
 
+@pytest.mark.parametrize(("subject", "is_in_use"), [("The linter", 1), ("The linter that checks them", 0)])
+def test_agents_repeated_remark_is_in_use_if_it_names_its_subject(lore, subject, is_in_use):
+    first = (
+        f"{subject} only checks changed files by design, and silently ignores errors in old code, "
+        "because the config doesn't support a full run."
+    )
+    second = f"{first} That is why the local run was clean."
+    for session, remark in (("a", first), ("b", second)):
+        # Both were said before teamlore knew of either, so that the second is no echo.
+        event = {"role": "assistant", "content": remark, "createdAt": "2026-03-02T10:00:00Z"}
+        lore.call("append_events", sessionId=session, events=[event])
+        lore.call("process_due_distills", includeActive=True)
+        lore.drain()
+
+    (proposal,) = lore.call("list_memory_candidates")
+    assert proposal["occurrences"] == 2
+    assert in_use(lore) == [first] * is_in_use
+
+
 @pytest.mark.parametrize(
     "prompt",
     [

@@ -27,6 +27,8 @@ _CREDITS_ANOTHER = prose.phrase(
     r"\b(?:reviewers?|review comments?|this (?:comment|feedback|review)|says?|said|wrote|suggest\w*"
     r"|claims?|according to|is (?:it|this|that) (?:right|true|correct|valid))\b"
 )
+# In a paragraph's first sentence, these point to something that was said before it.
+_POINTS_BACK = prose.phrase(r"\b(?:it|this|these|those|they|them)\b")
 # Anything else must score this much both times, or else it may be something that does not last.
 _MIN_SCORE_FOR_USE = 0.5
 _AGREED_CONFIDENCE = 0.75
@@ -63,6 +65,8 @@ def _is_safe_to_use(proposal: Proposal, repeat: Kept) -> bool:
         return len(shared_terms) >= _MIN_SHARED_TERMS and _is_direction(proposal.content)
     # A person may well say the same words twice. Anywhere else they were copied.
     if fingerprint(repeat.text) == proposal.fingerprint:
+        return False
+    if _POINTS_BACK.search(prose.sentences(proposal.content)[0]):
         return False
     return min(proposal.confidence, repeat.score) >= _MIN_SCORE_FOR_USE
 
