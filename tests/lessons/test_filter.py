@@ -118,7 +118,9 @@ def test_correction_that_two_conversations_agree_on_is_in_use(lore, second, is_i
     assert in_use(lore) == [CORRECTION] * is_in_use
 
 
-@pytest.mark.parametrize(("subject", "is_in_use"), [("The linter", 1), ("The linter that checks them", 0)])
+@pytest.mark.parametrize(
+    ("subject", "is_in_use"), [("The linter", 1), ("The linter that checks them", 0)]
+)
 def test_agents_repeated_remark_is_in_use_if_it_names_its_subject(lore, subject, is_in_use):
     first = (
         f"{subject} only checks changed files by design, and silently ignores errors in old code, "
