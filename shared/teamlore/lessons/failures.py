@@ -12,7 +12,6 @@ from teamlore.evidence.models import IS_KEPT, Event, Session
 from teamlore.lessons.fixes import choice, finding, recurrence, wording
 from teamlore.lessons.models import Fix
 from teamlore.memories.models import Memory, Trust
-from teamlore.review.models import Proposal
 from teamlore.scopes.models import Scope
 
 
@@ -48,9 +47,9 @@ def hint(
     for signature in signatures:
         digest = digest_of(signature)
         lesson = recurrence.lesson_of(tx, scope.id, digest)
-        if _is_silenced(tx, scope, lesson):
+        if _is_silenced(scope, lesson):
             continue
-        memory = recurrence.memory_of(tx, lesson)
+        memory = lesson.memory if lesson else None
         fixes = choice.newest(tx, scope.id, digest)
         others = [fix for fix in fixes if asker is None or fix.session_id != asker.id]
         fix = choice.best(others, command)
@@ -73,19 +72,18 @@ def digests_with_hints(tx: Tx, scope: Scope) -> list[str]:
     if not scope.reviewed_only:
         fixed = select(Fix.signature_digest).filter_by(scope_id=scope.id)
         digests.update(tx.scalars(fixed.distinct()))
-    for digest in recurrence.digests_with_lessons(tx, scope.id):
-        lesson = recurrence.lesson_of(tx, scope.id, digest)
-        if _is_silenced(tx, scope, lesson):
+    for digest, lesson in recurrence.lessons_by_digest(tx, scope.id).items():
+        if _is_silenced(scope, lesson):
             digests.discard(digest)
-        elif recurrence.memory_of(tx, lesson):
+        elif lesson.memory:
             digests.add(digest)
     return sorted(digests)
 
 
-def _is_silenced(tx: Tx, scope: Scope, lesson: Proposal | None) -> bool:
-    if lesson and recurrence.is_dismissed(tx, lesson):
+def _is_silenced(scope: Scope, lesson: recurrence.StoredLesson | None) -> bool:
+    if lesson and lesson.is_dismissed:
         return True
-    memory = recurrence.memory_of(tx, lesson)
+    memory = lesson.memory if lesson else None
     is_reviewed = memory is not None and memory.trust == Trust.REVIEWED
     return scope.reviewed_only and not is_reviewed
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 
 from teamlore.common.lessons import LessonKind
 from teamlore.common.signatures import LINT_PREFIX
@@ -16,7 +17,6 @@ from teamlore.memories import store as memories
 from teamlore.memories import visibility
 from teamlore.memories.details import LessonDetails
 from teamlore.memories.models import Memory, Trust
-from teamlore.review import decisions
 from teamlore.review.models import Proposal, ProposalStatus
 
 _CONFIDENCE = 0.85
@@ -26,33 +26,45 @@ _TAKEN_BACK = "The turns that showed this fix were taken back."
 _QUALIFIED_NAME = re.compile(r"`\w+(?:\.|::)\w+(?:\(\))?`")
 
 
-def digests_with_lessons(tx: Tx, scope_id: int) -> set[str]:
-    digests = select(FixLesson.signature_digest).join(Proposal)
-    return set(tx.scalars(digests.where(Proposal.scope_id == scope_id)))
+class StoredLesson(NamedTuple):
+    proposal: Proposal
+    memory: Memory | None
+    # It was rejected, or its memory is no longer current.
+    is_dismissed: bool
 
 
-def lesson_of(tx: Tx, scope_id: int, signature_digest: str) -> Proposal | None:
-    """Find an error's lesson. Merged repos may have several, and then a dismissed one counts."""
-    linked = select(Proposal).join(FixLesson).where(FixLesson.signature_digest == signature_digest)
-    lessons = tx.scalars(linked.where(Proposal.scope_id == scope_id).order_by(Proposal.id)).all()
-    return max(lessons, key=lambda lesson: is_dismissed(tx, lesson), default=None)
+def lessons_by_digest(
+    tx: Tx, scope_id: int, *conditions: ColumnElement[bool]
+) -> dict[str, StoredLesson]:
+    """Find each error's lesson. Merged repos may have several, and then a dismissed one counts."""
+    linked = (
+        select(FixLesson.signature_digest, Proposal, Memory)
+        .join_from(FixLesson, Proposal)
+        .outerjoin(Memory, Memory.id == Proposal.memory_id)
+        .where(Proposal.scope_id == scope_id, *conditions)
+        .order_by(Proposal.id)
+    )
+    now = tx.now()
+    lessons: dict[str, StoredLesson] = {}
+    for digest, proposal, memory in tx.execute(linked):
+        if memory:
+            is_dismissed = not visibility.is_current(memory, now)
+        else:
+            is_dismissed = proposal.status == ProposalStatus.REJECTED
+        earlier = lessons.get(digest)
+        if earlier is None or (is_dismissed and not earlier.is_dismissed):
+            lessons[digest] = StoredLesson(proposal, memory, is_dismissed)
+    return lessons
 
 
-def memory_of(tx: Tx, lesson: Proposal | None) -> Memory | None:
-    return tx.get(Memory, lesson.memory_id) if lesson and lesson.memory_id else None
-
-
-def is_dismissed(tx: Tx, lesson: Proposal) -> bool:
-    if memory := memory_of(tx, lesson):
-        return not visibility.is_current(memory, tx.now())
-    return lesson.status == ProposalStatus.REJECTED
+def lesson_of(tx: Tx, scope_id: int, digest: str) -> StoredLesson | None:
+    return lessons_by_digest(tx, scope_id, FixLesson.signature_digest == digest).get(digest)
 
 
 def learn(tx: Tx, session: Session, fix: Fix) -> None:
     """Count a stored fix towards its error's lesson, and make that lesson if it is due."""
-    proposal = lesson_of(tx, session.scope_id, fix.signature_digest)
-    if proposal:
-        store.add_sightings(tx, proposal, _turns_of(tx, fix))
+    if stored := lesson_of(tx, session.scope_id, fix.signature_digest):
+        store.add_sightings(tx, stored.proposal, _turns_of(tx, fix))
         return
     agreeing = recurring(choice.newest(tx, session.scope_id, fix.signature_digest))
     if not agreeing:
@@ -100,14 +112,15 @@ def text_of(example: Fix) -> str:
 
 def withdraw(tx: Tx, session: Session, fix: Fix, event_ids: Collection[str]) -> None:
     """Withdraw the unreviewed lesson that quotes a fix, if these turns of it were taken back."""
-    proposal = lesson_of(tx, session.scope_id, fix.signature_digest)
-    if proposal is None or proposal.session_id != session.id:
+    stored = lesson_of(tx, session.scope_id, fix.signature_digest)
+    if stored is None or stored.proposal.session_id != session.id:
         return
+    proposal = stored.proposal
     if set(proposal.source_event_ids).isdisjoint(event_ids):
         return
-    memory = memory_of(tx, proposal)
+    memory = stored.memory
     if proposal.status == ProposalStatus.PENDING:
-        decisions.decline(tx, proposal, ProposalStatus.SKIPPED, store.AUTOMATIC, _TAKEN_BACK)
+        store.set_aside(tx, proposal, _TAKEN_BACK)
     elif memory and memory.trust == Trust.DERIVED and memory.version == 1:
         memories.deactivate(tx, memory, author=store.AUTOMATIC.name, reason=_TAKEN_BACK)
     else:
