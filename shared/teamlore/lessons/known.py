@@ -71,7 +71,7 @@ class Known(NamedTuple):
 
 def load(tx: Tx, scope_id: int) -> list[Known]:
     """List a repo's memories, its proposals, and the paragraphs of its instruction files."""
-    return [*_memories(tx, scope_id), *_proposals(tx, scope_id), *_instructions(tx, scope_id)]
+    return [*_memories(tx, scope_id), *proposals(tx, scope_id), *_instructions(tx, scope_id)]
 
 
 def of_proposal(proposal: Proposal) -> Known:
@@ -122,7 +122,8 @@ def _memories(tx: Tx, scope_id: int) -> Iterator[Known]:
             yield Known(one_line(origin.content, _MAX_CHARS), Standing.REJECTED)
 
 
-def _proposals(tx: Tx, scope_id: int) -> Iterator[Known]:
+def proposals(tx: Tx, scope_id: int) -> Iterator[Known]:
+    """Yield the newest proposals that were rejected, and those that wait."""
     for status in (ProposalStatus.REJECTED, ProposalStatus.PENDING):
         newest = (
             select(Proposal)

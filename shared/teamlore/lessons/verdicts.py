@@ -76,7 +76,7 @@ class Verdicts:
     def _withdraw_unjudged(self) -> None:
         """Take the paragraphs that were proposed as they were out of the inbox."""
         judged = {(kept.turn.session_id, kept.turn.external_id) for kept in self._batch.paragraphs}
-        for entry in known.load(self._tx, self._scope_id):
+        for entry in list(known.proposals(self._tx, self._scope_id)):
             if entry.is_raw_paragraph:
                 proposal = self._tx.get_one(Proposal, entry.proposal_id)
                 if (proposal.session_id, proposal.source_event_ids[0]) in judged:
