@@ -42,11 +42,6 @@ def recallable(now: datetime) -> ColumnElement[bool]:
     return current(now) & knowledge()
 
 
-def editable() -> ColumnElement[bool]:
-    """Match the memories that a person, an agent or a worker may change or propose to change."""
-    return Memory.role != MemoryRole.MIRROR
-
-
 def is_current(memory: Memory, now: datetime) -> bool:
     has_expired = memory.expires_at is not None and memory.expires_at <= now
     return memory.status == ACTIVE and not has_expired

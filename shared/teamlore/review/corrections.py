@@ -91,7 +91,6 @@ def replacement(correction: str, old_text: str) -> str | None:
         return None
     if new_terms.issubset(old_terms):
         return None
-        return None
     gives_a_new_value = (
         _names_the_old_value(old_text, new_text)
         or _swaps_like_for_like(old_text, new_text)
@@ -123,7 +122,6 @@ def _swaps_like_for_like(old_text: str, new_text: str) -> bool:
     if old.negations != new.negations:
         return False
     if bool(old.numbers) != bool(new.numbers):
-        return False
         return False
     # An opinion must not replace a name: "The database is junk" for "The database is Postgres".
     loses_its_name = _has_no_name(new_text) and not _has_no_name(old_text)
