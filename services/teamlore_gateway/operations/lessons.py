@@ -14,6 +14,7 @@ from teamlore.lessons import listing
 from teamlore.lessons.listing import SourceTurn
 from teamlore.memories import store, visibility
 from teamlore.memories.models import Trust
+from teamlore.review.queries import count_pending
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
@@ -67,7 +68,7 @@ def list_lessons(call: Call, request: ListLessons) -> Lessons:
     return Lessons(
         lessons=lessons,
         total=total,
-        waiting=listing.count_waiting(call.tx, scope.id),
+        waiting=count_pending(call.tx, scope.id),
         reviewed_only=scope.reviewed_only,
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import ColumnElement, case, func, or_, select
+from sqlalchemy import ColumnElement, func, or_, select
 
 from teamlore.briefing.layout import Section, lay_out
 from teamlore.briefing.memory_section import memory_entries
@@ -12,6 +12,7 @@ from teamlore.common.cited_files import mentioned_paths
 from teamlore.common.file_names import names_of
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
+from teamlore.lessons.listing import TRUST_ORDER
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory, MemoryRole, Trust
 from teamlore.scopes.models import Scope
@@ -62,7 +63,6 @@ def as_text(tx: Tx, memories: Sequence[Memory], scope: Scope, paths: Sequence[st
 
 def _names_by_memory(tx: Tx, scope: Scope) -> Iterator[tuple[str, set[str]]]:
     """Yield each memory's public id and the files that it names, the most trusted first."""
-    trust_order = case({trust: place for place, trust in enumerate(Trust)}, value=Memory.trust)
     query = (
         select(Memory.uuid, Memory.title, Memory.content, Memory.cites, Memory.details)
         .where(
@@ -71,7 +71,7 @@ def _names_by_memory(tx: Tx, scope: Scope) -> Iterator[tuple[str, set[str]]]:
             Memory.role.not_in(_ROLES_WITHOUT_FACTS),
             _may_name_a_file(),
         )
-        .order_by(trust_order, Memory.importance.desc(), Memory.id.desc())
+        .order_by(TRUST_ORDER, Memory.importance.desc(), Memory.id.desc())
         .limit(_MAX_MEMORIES_READ)
     )
     if scope.reviewed_only:

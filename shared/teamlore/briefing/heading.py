@@ -3,16 +3,13 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import func, select
-
 from teamlore.briefing.context import BriefingContext
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules import distiller
 from teamlore.common import injection
 from teamlore.common.agent_names import agent_of_session
 from teamlore.common.text import ago, counted, one_line
-from teamlore.db.database import Tx
-from teamlore.review.models import Proposal, ProposalStatus
+from teamlore.review.queries import count_pending
 
 # How much of a name is printed.
 AUTHOR_CHARS = 60
@@ -66,7 +63,7 @@ def _handoff_heading(context: BriefingContext, lead: SessionHandoff, title: str)
 
     lines.append(f"Handoff by {origin}{_describe_checkout(lead)}.")
     lines.append(_describe_method(lead))
-    if pending := _count_pending_proposals(context.tx, lead.session.scope_id):
+    if pending := count_pending(context.tx, lead.session.scope_id):
         proposals = counted(pending, "proposed memory", "proposed memories")
         lines.append(f"Waiting for review: {proposals}.")
     lines.append(_CAUTION)
@@ -101,10 +98,3 @@ def _describe_method(lead: SessionHandoff) -> str:
     if lead.branch != session.branch:
         method += f". The session went on, on branch {one_line(session.branch or '', NAME_CHARS)}"
     return f"{method}. [#n] cites turn n of session {one_line(session.external_id, NAME_CHARS)}."
-
-
-def _count_pending_proposals(tx: Tx, scope_id: int) -> int:
-    count = select(func.count()).where(
-        Proposal.scope_id == scope_id, Proposal.status == ProposalStatus.PENDING
-    )
-    return tx.scalar(count) or 0

@@ -16,6 +16,8 @@ from teamlore.common.text import one_line, printable, storable
 
 LINT_PREFIX = "lint: "
 TEST_PREFIX = "test: "
+# The one signature of every formatter's complaint.
+UNFORMATTED = f"{LINT_PREFIX}format"
 MAX_SIGNATURES = 5
 MAX_CHARS = 160
 # Of a long output, only this much of each end is looked at.

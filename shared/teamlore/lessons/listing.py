@@ -6,10 +6,10 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Select, Subquery, case, distinct, func, select, union_all
 
-from teamlore.common.lessons import COMMITS_SESSION, Moment
+from teamlore.common.lessons import COMMITS_SESSION
 from teamlore.db.database import Tx
 from teamlore.evidence.models import IS_KEPT, Event, EventRole, Session
-from teamlore.lessons.models import Use
+from teamlore.lessons.models import WAS_NEEDED, Use
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory, MemoryRole, MemoryVersion, Trust
 from teamlore.review.models import Proposal, ProposalStatus, Sighting
@@ -18,7 +18,7 @@ from teamlore.review.models import Proposal, ProposalStatus, Sighting
 _LESSON_ROLES = (MemoryRole.FACT, MemoryRole.PROCEDURE)
 # For a memory that no proposal scored.
 _NEUTRAL_CONFIDENCE = 0.5
-_TRUST_ORDER = case({trust.value: place for place, trust in enumerate(Trust)}, value=Memory.trust)
+TRUST_ORDER = case({trust.value: place for place, trust in enumerate(Trust)}, value=Memory.trust)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def best_first(
     conversations = _conversation_counts(scope_ids).subquery()
     confidences = _proposed_confidences(scope_ids)
     # A briefing says what comes first here, so counting that use would keep it first for good.
-    uses = _use_counts(scope_ids).where(Use.moment != Moment.START).subquery()
+    uses = _use_counts(scope_ids).where(WAS_NEEDED).subquery()
     proposed_confidence = func.coalesce(confidences.c.confidence, _NEUTRAL_CONFIDENCE)
     # Only ids are sorted, which is much quicker than sorting whole rows.
     ordered = (
@@ -68,7 +68,7 @@ def best_first(
         .outerjoin(uses, uses.c.memory_id == Memory.id)
         .where(wanted)
         .order_by(
-            _TRUST_ORDER,
+            TRUST_ORDER,
             # It is 0 unless somebody set it on purpose.
             Memory.importance.desc(),
             # What was written by hand came up once too.
@@ -93,14 +93,6 @@ def count_conversations(tx: Tx, scope_id: int) -> dict[int, int]:
 def count_uses(tx: Tx, scope_id: int) -> dict[int, int]:
     """Count, by memory id, the times that a hook said it."""
     return dict(tx.execute(_use_counts([scope_id])).all())
-
-
-def count_waiting(tx: Tx, scope_id: int) -> int:
-    """Count the proposals that wait for a review."""
-    pending = select(func.count()).where(
-        Proposal.scope_id == scope_id, Proposal.status == ProposalStatus.PENDING
-    )
-    return tx.scalar(pending) or 0
 
 
 def source_turns(tx: Tx, memories: Sequence[Memory]) -> dict[int, SourceTurn]:

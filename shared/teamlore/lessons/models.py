@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
+from teamlore.common.lessons import Moment
 from teamlore.db.base import Base, utc_now
 
 IS_UNJUDGED = text("judged_at IS NULL")
@@ -55,6 +56,10 @@ class Use(Base):
     # For the fix of a failure: the digest of its signature.
     signature_digest: Mapped[str | None]
     at: Mapped[datetime] = mapped_column(default=utc_now)
+
+
+# Matches the uses that a task, an edit or a failure called for. A briefing lists memories anyway.
+WAS_NEEDED = Use.moment != Moment.START
 
 
 class Fix(Base):

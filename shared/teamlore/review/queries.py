@@ -92,6 +92,14 @@ def count_from_checkpoint(tx: Tx, checkpoint: Checkpoint) -> int:
     return tx.scalar(select(func.count()).where(Proposal.checkpoint_id == checkpoint.id)) or 0
 
 
+def count_pending(tx: Tx, scope_id: int) -> int:
+    """Count a scope's proposals that wait for a review."""
+    pending = select(func.count()).where(
+        Proposal.scope_id == scope_id, Proposal.status == ProposalStatus.PENDING
+    )
+    return tx.scalar(pending) or 0
+
+
 def count_occurrences(tx: Tx, proposal: Proposal) -> int:
     """Count the sessions that stated the proposal's fact, its own included."""
     repeats = tx.scalar(select(func.count()).where(Sighting.proposal_id == proposal.id)) or 0

@@ -10,10 +10,9 @@ from teamlore.common.text import one_line
 from teamlore.graph import enrichment, merging
 from teamlore.graph import store as graph
 from teamlore.graph.models import Relation
-from teamlore.lessons.models import Use
+from teamlore.lessons.models import WAS_NEEDED, Use
 from teamlore.memories.models import Memory, SleepProgress
 from teamlore.providers.structured import StructuredPrompt
-from teamlore.sleep import uses
 from teamlore.sleep.models import ChangeKind, Tally
 from teamlore.sleep.steps import CycleStep, ModelRequest
 from teamlore.tiers import warm
@@ -97,7 +96,7 @@ def _fade_idle_relations(step: CycleStep) -> None:
         Retrieval.memory_id == Relation.memory_id, Retrieval.created_at > idle_since
     )
     its_memory_is_told = exists().where(
-        Use.memory_id == Relation.memory_id, Use.at > idle_since, uses.WAS_NEEDED
+        Use.memory_id == Relation.memory_id, Use.at > idle_since, WAS_NEEDED
     )
     idle_relations = step.tx.scalars(
         select(Relation)

@@ -8,14 +8,13 @@ from sqlalchemy import case, func, select, union_all
 
 from teamlore.common.lessons import Moment
 from teamlore.db.database import Tx
-from teamlore.lessons.models import Use
+from teamlore.lessons.models import WAS_NEEDED, Use
 from teamlore.tiers import feedback
 from teamlore.tiers.models import Retrieval
 
 # A briefing lists a memory whatever the task is, so that shows little.
 _WORTH_OF_A_LISTING = 0.02
 _WORTH = case((Use.moment == Moment.START, _WORTH_OF_A_LISTING), else_=1.0)
-WAS_NEEDED = Use.moment != Moment.START
 
 
 class Uses(NamedTuple):

@@ -6,9 +6,7 @@ from functools import lru_cache
 
 from teamlore.common.facts import CommandError
 from teamlore.common.shell import CheckCall, checks_in, segments
-from teamlore.common.signatures import LINT_PREFIX, TEST_PREFIX
-
-UNFORMATTED = f"{LINT_PREFIX}format"
+from teamlore.common.signatures import LINT_PREFIX, TEST_PREFIX, UNFORMATTED
 
 _MIN_SIMILARITY = 0.5
 _MAX_WORDS = 40

@@ -15,12 +15,12 @@ from teamlore.common.signatures import (
     MAX_CHARS,
     MAX_SIGNATURES,
     TEST_PREFIX,
+    UNFORMATTED,
     digest_of,
 )
 from teamlore.common.text import one_line
 from teamlore.evidence.models import Event, EventRole
 from teamlore.lessons.fixes import commands, explanations
-from teamlore.lessons.fixes.commands import UNFORMATTED
 from teamlore.lessons.models import Fix
 from teamlore.review import risks
 
