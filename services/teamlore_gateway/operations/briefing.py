@@ -7,6 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.access.principal import Capability
 from teamlore.briefing.compose import compose
+from teamlore.briefing.context import Checkout
 from teamlore.briefing.layout import DEFAULT_TOKENS
 from teamlore.briefing.matches import Matches, find_matches
 from teamlore.briefing.result import Briefing
@@ -30,6 +31,8 @@ class GetBriefing(Scoped):
     # Asks for placeholders beside cited files. A client in a checkout replaces each with a note
     # on whether the file has changed.
     with_marks: SkipJsonSchema[bool] = False
+    # With this, the result also says what the client should check against git.
+    checkout: SkipJsonSchema[Checkout | None] = None
 
 
 @operation(Capability.READ, FOR_AGENTS)
@@ -50,6 +53,7 @@ def get_briefing(call: Call, request: GetBriefing) -> Briefing:
         matches,
         request.budget_tokens,
         session_id=request.session_id,
+        checkout=request.checkout,
         with_marks=request.with_marks,
         with_lines=request.trace_lines,
         with_sections=request.include_sections,

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Sequence
 
-from teamlore.briefing import handoff_sections, memory_section, session_sections, task_sections
-from teamlore.briefing.context import BriefingContext
+from teamlore.briefing import (
+    branch_work,
+    handoff_sections,
+    memory_section,
+    session_sections,
+    task_sections,
+)
+from teamlore.briefing.context import BriefingContext, Checkout
 from teamlore.briefing.heading import write_heading
 from teamlore.briefing.layout import Section, lay_out
 from teamlore.briefing.matches import Matches
 from teamlore.briefing.result import Briefing
+from teamlore.common.cites import Cites
 from teamlore.db.database import Tx
 from teamlore.scopes.models import Scope
 
@@ -45,12 +52,23 @@ def compose(
     budget: int,
     *,
     session_id: str | None = None,
+    checkout: Checkout | None = None,
     with_marks: bool = False,
     with_lines: bool = False,
     with_sections: bool = False,
 ) -> Briefing:
     """Write a briefing of at most `budget` tokens. For a query, call `find_matches` first."""
-    context = BriefingContext(tx, scope, branch, matches, budget, tx.now(), session_id)
+    context = BriefingContext(
+        tx,
+        scope,
+        branch,
+        matches,
+        budget,
+        tx.now(),
+        session_id,
+        default_branch=checkout.default_branch if checkout else None,
+        package=checkout.package if checkout else None,
+    )
     sections = _build_sections(context)
     has_entries = any(section.entries for section in sections)
     heading = write_heading(context, repo_key, has_entries=has_entries)
@@ -62,7 +80,8 @@ def compose(
         with_marks=with_marks,
         with_lines=with_lines,
         with_sections=with_sections,
-        cites=context.lead.handoff.cites() if context.lead else None,
+        cites=(context.handoff.cites() or Cites(files={})) if context.lead else None,
+        work=branch_work.records(context) if checkout else None,
     )
 
 

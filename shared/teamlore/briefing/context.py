@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from teamlore.briefing.matches import Matches
 from teamlore.checkpoints import latest
@@ -11,6 +13,7 @@ from teamlore.checkpoints.handoff import Handoff
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.common import task_text
 from teamlore.common.event_log import LOG_SESSION
+from teamlore.common.shapes import Shape
 from teamlore.continuity import log, tasks
 from teamlore.continuity.log import Logged
 from teamlore.db.database import Tx
@@ -22,6 +25,14 @@ from teamlore.scopes.models import Scope
 # No risk's line is shorter, so the budget limits how many risks are worth loading.
 _MIN_TOKENS_PER_RISK = 6
 _MAX_RISKS_READ = 2_000
+
+
+class Checkout(Shape):
+    """What a client knows from the checkout in which it asks."""
+
+    default_branch: Annotated[str | None, Field(max_length=500)] = None
+    # The folder of the monorepo's package that it asks in.
+    package: Annotated[str | None, Field(max_length=500)] = None
 
 
 class OpenRisks(NamedTuple):
@@ -44,6 +55,9 @@ class BriefingContext:
     now: datetime
     # The conversation that asks, if it goes on after a compaction or a break.
     session_id: str | None = None
+    # What the asker's checkout says, if it has one. The package is a folder of a monorepo.
+    default_branch: str | None = None
+    package: str | None = None
 
     @cached_property
     def own_handoff(self) -> SessionHandoff | None:

@@ -1,6 +1,7 @@
 """The sections of a briefing that come from the lead handoff, which the agent resumes from."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from teamlore.briefing.context import BriefingContext
 from teamlore.briefing.layout import Entry, Section
@@ -33,6 +34,11 @@ def next_steps(context: BriefingContext) -> Section:
         entries.append(Entry(_NO_NEXT_STEP, Rank.ESSENTIAL))
     for note in loose_ends(handoff):
         entries.append(Entry(note.text, Rank.MIGHT_REDO, _cite(note.seq)))
+    branch = context.lead.branch if context.lead else None
+    entries = [
+        replace(entry, open_on=branch, until_committed=entry.text.startswith("No commit"))
+        for entry in entries
+    ]
     return Section("Next steps", "next step", entries, name="next_steps")
 
 

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from teamlore.briefing.ranks import Rank
-from teamlore.briefing.result import Briefing, LineTrace, Mark, PrintedSection, SectionTrace
+from teamlore.briefing.result import (
+    BranchWork,
+    Briefing,
+    LineTrace,
+    Mark,
+    PrintedSection,
+    SectionTrace,
+)
 from teamlore.common.cited_files import MARK_CHARS
 from teamlore.common.cites import Cites
 from teamlore.common.limits import CHARS_PER_TOKEN
@@ -38,6 +45,10 @@ class Entry:
     why: str = ""
     # The public id of the memory that the line states.
     memory_id: str | None = None
+    # The branch whose merge or deletion would make the line false.
+    open_on: str | None = None
+    # True if a commit on that branch would make it false too.
+    until_committed: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,12 +75,13 @@ def lay_out(
     with_lines: bool = False,
     with_sections: bool = False,
     cites: Cites | None = None,
+    work: Sequence[BranchWork] | None = None,
 ) -> Briefing:
     """Write as much of the sections as fits in `budget` tokens.
 
     `with_marks` reserves space for a client to say which cited files have changed: after each
     entry that cites files, and under the heading for a summary of `cites`. Such a client is also
-    told which memories were printed.
+    told which memories were printed. `work` is returned with the lines that depend on each branch.
     `with_lines` adds every entry to the trace. `with_sections` also returns the text as data.
     """
     page = _Page(heading, short_heading, sections, budget, with_marks=with_marks)
@@ -84,6 +96,7 @@ def lay_out(
         marks=printed.marks if with_marks else None,
         sections=printed.sections if with_sections else None,
         printed_ids=printed.memory_ids if with_marks else None,
+        work=None if work is None else page.with_its_lines(work),
     )
 
 
@@ -191,6 +204,19 @@ class _Page:
             name = "heading"
             text = shorten(self._heading, self._budget_chars)
         return _PrintedPage(text, marks=[], sections=[_untitled(name, text)], memory_ids=[])
+
+    def with_its_lines(self, work: Sequence[BranchWork]) -> list[BranchWork]:
+        """Give each branch's record the chosen lines that depend on it. Omit one with none."""
+        records = {record.branch: record.model_copy(deep=True) for record in work}
+        for draft in self._drafts:
+            for position, line in draft.lines.items():
+                entry = draft.section.entries[position]
+                if entry.open_on not in records:
+                    continue
+                records[entry.open_on].open_lines.append(line)
+                if entry.until_committed:
+                    records[entry.open_on].uncommitted_lines.append(line)
+        return [record for record in records.values() if record.leads or record.open_lines]
 
     def trace(self, *, with_lines: bool) -> list[SectionTrace]:
         return [

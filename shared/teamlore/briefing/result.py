@@ -1,5 +1,7 @@
 """A finished briefing, as callers receive it."""
 
+from datetime import datetime
+
 from pydantic import Field
 
 from teamlore.common.cites import Cites
@@ -33,6 +35,32 @@ class Mark(Shape):
     summary: bool = False
 
 
+class Commit(Shape):
+    hash: str
+    subject: str
+
+
+class BranchWork(Shape):
+    """What is recorded of a branch's work, for a client to check against git."""
+
+    branch: str
+    # True if the briefing gives its handoff. Any other branch has one line.
+    leads: bool
+    # The time of its last turn, and the last commit that a checkout was seen at.
+    at: datetime
+    commit: str | None
+    # What its conversations made. People also commit by hand.
+    commits: list[Commit]
+    pull_request: str | None
+    # The blob id of each changed file, if a hook saw it.
+    files: dict[str, str | None]
+    uncommitted_files: list[str]
+    # The printed lines that hold only until the branch is merged or deleted.
+    open_lines: list[str] = Field(default_factory=list)
+    # The printed lines that hold only until `uncommitted_files` are committed.
+    uncommitted_lines: list[str] = Field(default_factory=list)
+
+
 class PrintedSection(Shape):
     """One block of the text. The opening and the closing block have an empty title."""
 
@@ -48,6 +76,7 @@ class Briefing(Shape):
     marks: list[Mark] | None = Field(None, exclude_if=lambda marks: marks is None)
     # The memories in the text, so that hooks do not say them again. It comes with the marks.
     printed_ids: list[str] | None = Field(None, exclude_if=lambda ids: ids is None)
+    work: list[BranchWork] | None = Field(None, exclude_if=lambda work: work is None)
     sections: list[PrintedSection] | None = Field(
         None, exclude_if=lambda sections: sections is None
     )

@@ -52,7 +52,7 @@ def other_sessions(context: BriefingContext) -> Section:
         is_first = position == 0
         rank = Rank.CONTEXT if is_first else Rank.HISTORY
         citation = f" ({one_line(record.session.external_id, NAME_CHARS)})"
-        entries.append(Entry(_summarise(context, record), rank, citation))
+        entries.append(Entry(_summarise(context, record), rank, citation, open_on=record.branch))
         if is_first and context.lead and record.branch == context.lead.branch:
             for note in record.handoff.decisions[-_DECISIONS_LISTED:]:
                 text = f"Decided there: {note.text}"

@@ -55,12 +55,16 @@ def loose_ends(handoff: Handoff) -> Iterator[Note]:
         text = f"No test, build or lint is recorded after the change to {_name_files(unchecked)}."
         yield Note(text=text, seq=unchecked[-1].seq)
 
-    uncommitted = [
-        file for file in handoff.files if file.seq > handoff.committed_seq and _is_in_repo(file)
-    ]
-    if uncommitted:
+    if uncommitted := uncommitted_files(handoff):
         text = f"No commit is recorded for the change to {_name_files(uncommitted)}."
         yield Note(text=text, seq=uncommitted[-1].seq)
+
+
+def uncommitted_files(handoff: Handoff) -> list[FileChange]:
+    """List the files that were changed after the last commit that is recorded."""
+    return [
+        file for file in handoff.files if file.seq > handoff.committed_seq and _is_in_repo(file)
+    ]
 
 
 def work_status(handoff: Handoff) -> str:
