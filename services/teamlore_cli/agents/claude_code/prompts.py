@@ -9,7 +9,7 @@ from teamlore.common.early_turns import early_id
 from teamlore_cli.agents.claude_code import calls, queue, rewinds
 from teamlore_cli.agents.claude_code.markup import INTERRUPTED, MARKUP, carried_plan
 from teamlore_cli.agents.claude_code.state import ClaudeCodeState, QueuedPrompt, TypedCommand
-from teamlore_cli.capture.transcripts import outcomes, tools
+from teamlore_cli.capture.transcripts import effects, outcomes, tools
 from teamlore_cli.capture.transcripts.markup import text_in_tag
 from teamlore_cli.capture.transcripts.reader import LineReader
 from teamlore_cli.capture.transcripts.records import Record, as_id, count_images, text_blocks
@@ -113,10 +113,11 @@ class PromptReader(LineReader, ABC):
             return
         self.state.typed_command = None
         # Its exit status is not logged.
-        command, *effects = outcomes.settle([typed.fact], succeeded=None, output=output)
-        metadata = {"fact": command.as_json(), "typed": True}
+        settled = outcomes.settle([typed.fact], succeeded=None, output=output)
+        command, *changes = effects.of_call(self.state, settled, self.folder_of(), output)
+        metadata = {"fact": command.as_json(), "typed": True, **self.folder_metadata()}
         yield from self.text_turn("tool", str(command), typed.record_id, metadata)
-        yield from self.fact_turns(typed.record_id, effects)
+        yield from self.fact_turns(typed.record_id, changes)
 
     def _queued_turns(self, prompts: Iterable[QueuedPrompt]) -> Iterator[Turn]:
         for prompt in prompts:

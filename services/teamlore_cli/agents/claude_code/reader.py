@@ -114,7 +114,8 @@ class ClaudeCodeReader(PromptReader):
 
     def _read_user(self, record: Record, content: object) -> Iterator[Turn]:
         if _blocks_of_type(content, "tool_result"):
-            yield from self._read_results(record, content)
+            yield from self._read_results(record, content, self.state.shell_folder)
+            self.state.shell_folder = self.state.folder
             return
         text = "".join(text_blocks(content))
         if text.startswith("<task-notification>"):
@@ -134,6 +135,7 @@ class ClaudeCodeReader(PromptReader):
             yield from self._report_abandoned_calls()
             yield from self.read_before_reply()
 
+        self.state.shell_folder = self.state.folder
         tool_calls = _blocks_of_type(content, "tool_use")
         yield from self._read_reply(record, tool_calls)
         for call in tool_calls:
@@ -159,7 +161,7 @@ class ClaudeCodeReader(PromptReader):
         text = "\n\n".join(text_blocks(message["content"]) + plans)
         yield from self.text_turn("assistant", text, as_text(record.get("uuid")), metadata)
 
-    def _read_results(self, record: Record, content: object) -> Iterator[Turn]:
+    def _read_results(self, record: Record, content: object, workdir: object) -> Iterator[Turn]:
         details = as_object(record.get("toolUseResult"))
         for result in _blocks_of_type(content, "tool_result"):
             call_id = as_id(result.get("tool_use_id"))
@@ -167,7 +169,7 @@ class ClaudeCodeReader(PromptReader):
             failed = result.get("is_error") is True
             queue.note_result(self.state, was_refused=output.startswith(calls.REFUSED_BY_PERSON))
             settled = calls.result_facts(self.state, call_id, output, details, failed=failed)
-            yield from self.fact_turns(call_id, settled, output)
+            yield from self.fact_turns(call_id, settled, output, workdir)
         yield from self._read_subagent(as_text(details.get("agentId")))
 
     def _read_subagent(self, agent_id: str) -> Iterator[Turn]:
@@ -186,7 +188,7 @@ class ClaudeCodeReader(PromptReader):
         for call in _blocks_of_type(content, "tool_use"):
             # A subagent's changes to files are real, but its to-do list is its own.
             self.await_result(as_id(call.get("id")), calls.work_facts(self.state, call))
-        yield from self._read_results(record, content)
+        yield from self._read_results(record, content, record.get("cwd"))
 
     def _report_abandoned_calls(self) -> Iterator[Turn]:
         """Yield turns for the calls that never got a result before the next prompt or reply."""

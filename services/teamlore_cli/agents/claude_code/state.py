@@ -43,6 +43,8 @@ class ClaudeCodeState(ReaderState):
     has_main_thread: bool = False
     # One reply is spread over several records, which share this id.
     reply_id: str = ""
+    # Where the next command starts. A result's own record has the folder in which it ended.
+    shell_folder: str | None = None
     # The list that TaskCreate and TaskUpdate edit one entry at a time, by task id.
     tasks: dict[str, PlanStep] = Field(default_factory=dict)
     # Tasks whose id is not known yet, by the id of the call that creates them.

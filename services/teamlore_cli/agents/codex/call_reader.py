@@ -59,6 +59,11 @@ class CallReader(Reader):
             self._start_poll(call_id, state.processes.get(str(arguments.get("session_id"))))
         else:
             self.await_result(call_id, calls.expected_facts(tool, arguments))
+            self._note_workdir(call_id, calls.workdir_in(arguments))
+
+    def _note_workdir(self, call_id: str, workdir: str) -> None:
+        if workdir:
+            remember(self.state.workdirs, call_id, workdir)
 
     def _start_poll(self, call_id: str, starting_call_id: str | None) -> None:
         if starting_call_id:
@@ -103,6 +108,7 @@ class CallReader(Reader):
             return
         unreported = [fact for fact in call.facts if fact.type not in script.reported]
         self.await_result(call.id, unreported)
+        self._note_workdir(call.id, call.workdir)
         yield from self._take_from_script(call.id, output)
 
     def _end_script_poll(self, poll: ScriptCall, output: CallOutput) -> Iterator[Turn]:
@@ -124,6 +130,7 @@ class CallReader(Reader):
         expected = calls.shell_facts(event.get("command"))
         succeeded = calls.is_success(event.get("exit_code"))
         output = CallOutput(as_text(event.get("aggregated_output")), succeeded)
+        self._note_workdir(call_id, calls.workdir_in(event))
         if event.get("source") == "user_shell":
             yield from self._end_typed_command(call_id, expected, output, source="event")
             return
@@ -173,6 +180,7 @@ class CallReader(Reader):
         """Yield the turns of a finished call, unless its other record already did."""
         state = self.state
         state.calls.pop(call_id, None)
+        workdir = state.workdirs.pop(call_id, "")
         if not expected or (call_id and call_id in state.awaiting_twin):
             return
         remember(state.awaiting_twin, call_id, "call")
@@ -180,20 +188,20 @@ class CallReader(Reader):
             if isinstance(fact, facts.CommandRun):
                 new_branch = outcomes.branch_switched_to(fact.command, output.text)
                 state.branch = as_branch(new_branch) or state.branch
-        settled = outcomes.settle(expected, output.succeeded, output.text)
-        located = [self._with_path_from_cwd(fact) for fact in settled]
-        yield from self.fact_turns(call_id, located, output.text)
+        located = [self._with_path_from_cwd(fact, workdir) for fact in expected]
+        settled = outcomes.settle(located, output.succeeded, output.text)
+        yield from self.fact_turns(call_id, settled, output.text, workdir)
 
     def _subject_of(self, fact: Fact) -> str:
         """Return a text that is the same whether a script or an event gives the fact."""
         return str(self._with_path_from_cwd(fact))
 
-    def _with_path_from_cwd(self, fact: Fact) -> Fact:
+    def _with_path_from_cwd(self, fact: Fact, workdir: str = "") -> Fact:
         """Make a file's path relative to where the conversation began, and not to where it is."""
         if not isinstance(fact, facts.FileChanged):
             return fact
         path = fact.path
         # Both `/srv` and `C:/srv` have an anchor as Windows paths.
         if self.state.folder and not PureWindowsPath(path).anchor:
-            path = f"{self.state.folder}/{path}"
+            path = f"{self.folder_of(workdir)}/{path}"
         return tools.file_fact(path, self.state.cwd, fact.action)

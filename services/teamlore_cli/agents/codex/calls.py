@@ -4,8 +4,10 @@ import re
 import shlex
 from pathlib import PureWindowsPath
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from teamlore.common.facts import Fact, FileAction
+from teamlore.common.text import storable
 from teamlore_cli.capture.transcripts import tools
 from teamlore_cli.capture.transcripts.records import (
     Record,
@@ -28,6 +30,7 @@ _CHANGE_ACTIONS: dict[str, FileAction] = {"add": "created", "delete": "deleted"}
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})", re.MULTILINE)
 _STILL_RUNNING = re.compile(r"^Process running with session ID (\d{1,20})", re.MULTILINE)
 _REFUSED = re.compile(r"(?:exec command |patch )?(?:rejected|aborted) by user")
+_SLASH_BEFORE_DRIVE = re.compile(r"^/(?=[A-Za-z]:)")
 _FAILURE_OPENINGS = (PATCH_FAILED, "failed ")
 
 
@@ -118,6 +121,14 @@ def process_id_in(fields: Record) -> str | None:
     """Return the id of a running command, which Codex calls its `session_id`."""
     process_id = fields.get("session_id")
     return str(process_id) if isinstance(process_id, int) else None
+
+
+def workdir_in(fields: Record) -> str:
+    """Return the folder that a call or a command's event names, or "" if it names none."""
+    folder = as_text(fields.get("workdir") or fields.get("working_directory") or fields.get("cwd"))
+    if folder.startswith("file://"):
+        folder = _SLASH_BEFORE_DRIVE.sub("", unquote(urlsplit(folder).path))
+    return storable(folder)
 
 
 def is_success(exit_code: object) -> bool | None:

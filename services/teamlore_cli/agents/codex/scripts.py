@@ -46,6 +46,7 @@ def calls_in(source: str, script_id: str) -> list[ScriptCall]:
             tool=tool,
             facts=calls.expected_facts(tool, arguments),
             process_id=calls.process_id_in(arguments),
+            workdir=calls.workdir_in(arguments),
         )
         script_calls.append(call)
     return script_calls

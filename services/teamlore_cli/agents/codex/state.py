@@ -16,6 +16,7 @@ class ScriptCall(Shape):
     facts: list[Fact]
     # For a poll: the process that it names, if the source says.
     process_id: str | None = None
+    workdir: str = ""
 
 
 class Script(Shape):
@@ -49,6 +50,8 @@ class CodexState(ReaderState):
     # Maps the id of a call that waits for a command or a script to the id of the call that
     # started it.
     polls: dict[str, str] = Field(default_factory=dict)
+    # The folders that calls without a result named, by call id.
+    workdirs: dict[str, str] = Field(default_factory=dict)
     # Maps a running command's process id to the id of the call that started it.
     processes: dict[str, str] = Field(default_factory=dict)
     # The same for a running script, which Codex calls a cell.

@@ -103,11 +103,18 @@ class CursorReader(LineReader):
         text = "\n\n".join(texts + plans)
         yield from self.text_turn("assistant", text, self._turn_id(text), metadata)
 
-        call_facts = []
+        yield from self._read_calls(calls)
+
+    def _read_calls(self, calls: list[Record]) -> Iterator[Turn]:
+        """The calls of one message have no ids, so their facts are numbered through."""
+        message_id = ""
+        index = 0
         for call in calls:
-            call_facts += self._facts_of(call)
-        if call_facts:
-            yield from self.fact_turns(self._turn_id(str(call_facts[0])), call_facts)
+            workdir = as_object(call.get("input")).get("working_directory")
+            for fact in self._facts_of(call):
+                message_id = message_id or self._turn_id(str(fact))
+                yield from self.fact_turns(message_id, [fact], workdir=workdir, first_index=index)
+                index += 1
 
     def _read_end_of_turn(self, record: Record) -> Iterator[Turn]:
         if record.get("status") == "aborted" or "User aborted" in as_text(record.get("error")):

@@ -8,7 +8,7 @@ from teamlore_cli.agents.gemini_cli.project import project_folder
 from teamlore_cli.agents.gemini_cli.state import GeminiState
 from teamlore_cli.capture.transcripts import tools
 from teamlore_cli.capture.transcripts.reader import Reader
-from teamlore_cli.capture.transcripts.records import Record, as_id, as_objects, as_text
+from teamlore_cli.capture.transcripts.records import Record, as_id, as_object, as_objects, as_text
 from teamlore_cli.capture.transcripts.state import remember, text_key
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
@@ -141,7 +141,9 @@ class MessageReader(Reader):
             yield from self._read_subagent(agent_id)
         self.note_time(call.get("timestamp"))
         call_facts, output = calls.call_facts(state, call)
-        yield from self.fact_turns(call_id, call_facts, output)
+        arguments = as_object(call.get("args"))
+        workdir = arguments.get("dir_path") or arguments.get("directory")
+        yield from self.fact_turns(call_id, call_facts, output, workdir)
 
     def _read_subagent(self, agent_id: str) -> Iterator[Turn]:
         for call in subagents.edits_and_commands(self.path, self.state.session_id, agent_id):

@@ -148,9 +148,11 @@ class OpenCodeReader(DatabaseReader):
         state = self.state
         if plan := calls.written_plan(call):
             yield from self._propose(plan, call["id"])
-        output = as_text(as_object(call.get("state")).get("output"))
+        result = as_object(call.get("state"))
+        output = as_text(result.get("output"))
+        workdir = as_object(result.get("input")).get("workdir")
         call_facts = calls.call_facts(call, state.cwd, state.plan)
-        for turn in self.fact_turns(call["id"], call_facts, output):
+        for turn in self.fact_turns(call["id"], call_facts, output, workdir):
             if state.is_typed_command:
                 turn.metadata["typed"] = True
             yield turn

@@ -9,6 +9,7 @@ from teamlore.common import facts
 from teamlore.common.early_turns import early_id
 from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import sanitize
+from teamlore.common.shell import checks_in
 from teamlore_cli.capture.transcripts.batching import batches, event_of
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
@@ -78,8 +79,16 @@ def _compare(turns: Iterable[Turn], stored_by_id: dict[str, JsonObject]) -> _Dif
 def _is_stored_as(event: JsonObject, stored: JsonObject) -> bool:
     # A hook adds metadata of its own, and may have seen a later commit.
     metadata = {key: value for key, value in event["metadata"].items() if key != "commit"}
+    if not _is_check(event):
+        # Only a check is misread without its folder. A correction distills the session again.
+        metadata.pop("folder", None)
     has_metadata = all(stored["metadata"].get(key) == value for key, value in metadata.items())
     return has_metadata and event["content"] == stored["content"]
+
+
+def _is_check(event: JsonObject) -> bool:
+    fact = facts.fact_in(event["metadata"])
+    return isinstance(fact, facts.CommandRun) and bool(checks_in(fact.command))
 
 
 def _misread_ids(transcript: Transcript, unmatched: Iterable[JsonObject]) -> list[str]:

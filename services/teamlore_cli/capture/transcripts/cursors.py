@@ -19,7 +19,7 @@ _FILE_NAME_CHARS = 32
 # Stands in for the choice of repo, so that hooks and `ingest` have separate cursors.
 _HOOKS = "(hooks)"
 # Raise this when a reader is corrected. `ingest` then reads every transcript again from its start.
-READING_VERSION = 3
+READING_VERSION = 4
 
 
 class Cursor(Shape):

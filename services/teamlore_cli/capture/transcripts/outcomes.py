@@ -39,7 +39,12 @@ _COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 _OPENS_PULL_REQUEST = re.compile(r"\b(?:gh pr|glab mr) create\b")
 _PULL_REQUEST_URL = re.compile(r"https://[\w.-]+/[\w./-]+/(?:pull|merge_requests)/\d+")
 # As in `--title "Fix the login"`. A command that was shortened may lack the closing quote.
-_TITLE_OPTION = re.compile(r"""(?:--title|-t)[ =](["'])(?P<title>.+?)(?:\1|…)""")
+_TITLE_OPTION = re.compile(
+    r"""(?:--title|-t)[ =](?:"(?P<double>(?:\\.|[^"\\…])+)|'(?P<single>(?:'\\''|[^'…])+))"""
+)
+_ESCAPED_IN_DOUBLE_QUOTES = re.compile(r"""\\(["\\$`])""")
+
+_PIPED_TO_SEARCH = re.compile(r"\|&?\s*(?:[ef]?grep|rg)\b")
 
 _SWITCHES_BRANCH = re.compile(r"\bgit (?:checkout|switch)\b")
 _SWITCHED_TO = re.compile(r"^Switched to (?:a new )?branch '([^'\s]{1,200})'", re.MULTILINE)
@@ -108,9 +113,16 @@ def _pull_request_opened(command: str, output: str) -> facts.PullRequestOpened |
     url = _PULL_REQUEST_URL.search(output)
     if url is None:
         return None
-    title_option = _TITLE_OPTION.search(command)
-    title = title_option["title"] if title_option else ""
-    return facts.PullRequestOpened(url=url[0], title=title)
+    return facts.PullRequestOpened(url=url[0], title=_title_in(command))
+
+
+def _title_in(command: str) -> str:
+    option = _TITLE_OPTION.search(command)
+    if option is None:
+        return ""
+    if option["single"]:
+        return option["single"].replace("'\\''", "'")
+    return _ESCAPED_IN_DOUBLE_QUOTES.sub(r"\1", option["double"])
 
 
 def _outcome(command: str, succeeded: bool | None, output: str) -> facts.Outcome:
@@ -129,7 +141,8 @@ def _outcome(command: str, succeeded: bool | None, output: str) -> facts.Outcome
         return "failed"
     if _SUCCESS.search(output):
         return "passed"
-    if succeeded and not output.strip():
+    # After `| grep`, silence means only that nothing matched.
+    if succeeded and not output.strip() and not _PIPED_TO_SEARCH.search(after_check):
         return "passed"
     return "unknown"
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import ClassVar
 
 from teamlore.common import limits
-from teamlore.common.facts import Fact
+from teamlore.common.facts import CommandRun, Fact
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
-from teamlore_cli.capture.transcripts import outcomes
+from teamlore_cli.capture.transcripts import effects, outcomes, places
 from teamlore_cli.capture.transcripts.lines import read_start
 from teamlore_cli.capture.transcripts.markup import PromptMarkup
 from teamlore_cli.capture.transcripts.records import (
@@ -25,6 +25,7 @@ from teamlore_cli.capture.transcripts.records import (
     as_text,
     parse_embedded_json,
 )
+from teamlore_cli.capture.transcripts.shell_steps import joined
 from teamlore_cli.capture.transcripts.state import ReaderState, remember, text_key
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
@@ -100,6 +101,9 @@ class Reader:
             state.commit = None
         if state.is_scripted and role == "user":
             metadata["scripted"] = True
+        if role == "user":
+            state.prompt_folder = state.folder
+            metadata |= self.folder_metadata()
         yield Turn(
             session_id=f"{state.agent}:{state.session_id}",
             branch=state.branch,
@@ -111,13 +115,36 @@ class Reader:
             folder=state.folder or state.cwd,
         )
 
-    def fact_turns(self, call_id: str, facts: Iterable[Fact], output: str = "") -> Iterator[Turn]:
-        """Yield a turn for each fact of a tool call. The call's output is not kept."""
-        for index, fact in enumerate(facts):
+    def fact_turns(
+        self,
+        call_id: str,
+        facts: Iterable[Fact],
+        output: str = "",
+        workdir: object = None,
+        first_index: int = 0,
+    ) -> Iterator[Turn]:
+        """Yield a turn for each fact of a tool call. The call's output is not kept.
+
+        `workdir` is the folder in which the call started, if that may differ from `state.folder`.
+        """
+        call_facts = effects.of_call(self.state, list(facts), self.folder_of(workdir), output)
+        for index, fact in enumerate(call_facts, first_index):
             if commit := outcomes.head_commit(fact, output):
                 self.state.commit = commit
             turn_id = f"{call_id}:{index}" if call_id else ""
-            yield from self.text_turn("tool", str(fact), turn_id, {"fact": fact.as_json()})
+            metadata: JsonObject = {"fact": fact.as_json()}
+            if isinstance(fact, CommandRun):
+                metadata |= self.folder_metadata(workdir)
+            yield from self.text_turn("tool", str(fact), turn_id, metadata)
+
+    def folder_of(self, workdir: object = None) -> str:
+        """Return the agent's folder, or the one that a call's `workdir` names from there."""
+        return joined(self.state.folder or self.state.cwd or ".", storable(as_text(workdir)))
+
+    def folder_metadata(self, workdir: object = None) -> JsonObject:
+        """Return the metadata that names a turn's folder, if that lies below the repo's root."""
+        folder = places.folder_from_root(self.state, self.folder_of(workdir))
+        return {"folder": folder} if folder else {}
 
     def await_result(self, call_id: str, facts: list[Fact]) -> None:
         """Keep a call's facts in `state.calls` until its result says whether they hold."""

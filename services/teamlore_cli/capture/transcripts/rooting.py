@@ -8,7 +8,7 @@ from pathlib import Path
 from teamlore.local import checkout
 from teamlore_cli.capture.transcripts.turns import Turn
 
-_top_level = lru_cache(maxsize=64)(checkout.top_level)
+top_level = lru_cache(maxsize=64)(checkout.top_level)
 
 
 def is_folder(path: str) -> bool:
@@ -35,8 +35,8 @@ def with_path_from_root(turn: Turn, cwd: str | None) -> Turn:
 
 def _root_for(folder: str, cwd: str, working_folder: str) -> str | None:
     """Return the root from which the paths of the files in a folder are given."""
-    start_root = _top_level(cwd)
-    root = _top_level(folder)
+    start_root = top_level(cwd)
+    root = top_level(folder)
     if root is None or root == start_root:
         return start_root
     if start_root is None:
@@ -45,7 +45,7 @@ def _root_for(folder: str, cwd: str, working_folder: str) -> str | None:
     # A worktree can lie inside the checkout, or beside it.
     if checkout.repo_key(root) == checkout.repo_key(start_root):
         return root
-    has_moved_there = root == _top_level(working_folder)
+    has_moved_there = root == top_level(working_folder)
     if has_moved_there and not Path(root).is_relative_to(start_root):
         return root
     return start_root

@@ -37,6 +37,12 @@ class ReaderState(Shape):
     cwd: str | None = None
     # The absolute folder in which the agent works now, if the transcript tracks that.
     folder: str | None = None
+    # The folder in which the last prompt was typed. It is set for the reader, as are these three.
+    prompt_folder: str | None = None
+    # Sets of absolute paths: what `git worktree add` and `git init` made, and the edited files.
+    worktrees: dict[str, bool] = Field(default_factory=dict)
+    new_repos: dict[str, bool] = Field(default_factory=dict)
+    edited_files: dict[str, bool] = Field(default_factory=dict)
     # The repo's key, if the transcript names a remote.
     remote: str | None = None
     branch: str | None = None

@@ -114,5 +114,7 @@ def _shorten_command(line: str) -> str:
     important = [part for part in segments(line) if checks_in(part) or "git commit" in part]
     if all(part[:_RECOGNISABLE_SEGMENT_CHARS] in start for part in important):
         return start
-    summary = " && ".join(brief(part, _SEGMENT_CHARS) for part in important)
+    # A `cd` says where they ran.
+    kept = [part for part in segments(line) if part in important or part.startswith("cd ")]
+    summary = " && ".join(brief(part, _SEGMENT_CHARS) for part in kept)
     return brief(f"…; {summary}", _COMMAND_CHARS)
