@@ -10,6 +10,7 @@ from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules.distiller import headline
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
+from teamlore.review.overruled import overruled_in
 from teamlore.scopes.models import Scope
 from teamlore_gateway.views import HandoffFields, Structured
 
@@ -44,7 +45,8 @@ class HandoffView(HandoffFields):
             summary_text = handoff.state_text or summary_short
 
         repo = tx.get_cached(Scope, latest.session.scope_id).key
-        structured = Structured.of(handoff, repo, latest.branch, latest.at)
+        overruled = overruled_in(tx, [latest.session.id])
+        structured = Structured.of(overruled.applied_to(handoff), repo, latest.branch, latest.at)
         return cls(
             decisions=[note.text for note in structured.decisions],
             todos=[note.text for note in structured.next_actions],
@@ -54,8 +56,8 @@ class HandoffView(HandoffFields):
             scope_key=repo,
             id=checkpoint.uuid if checkpoint else None,
             session_id=latest.session.external_id,
-            summary_short=summary_short,
-            summary_text=summary_text,
+            summary_short=overruled.marked(summary_short),
+            summary_text=overruled.marked(summary_text),
             branch=latest.branch,
             author=latest.author,
             provider=latest.provider,

@@ -14,6 +14,7 @@ from teamlore.db.database import Tx
 from teamlore.errors import Forbidden
 from teamlore.memories.models import Memory, Trust
 from teamlore.memories.search_filters import resolve_filters
+from teamlore.review import overruled
 from teamlore.review.models import Proposal
 from teamlore.review.risks import reads_as_an_order
 from teamlore.scopes.models import Scope
@@ -173,7 +174,14 @@ def across_workspace(
 
 def load_hits(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
     """Load the record of each hit, and build the results that a caller sees."""
-    return [_search_hit(hit, _view_of(tx, row)) for hit, row in hit_rows.with_rows(tx, hits)]
+    results = []
+    for hit, row in hit_rows.with_rows(tx, hits):
+        result = _search_hit(hit, _view_of(tx, row))
+        is_marked = result.checkpoint and overruled.MARK in result.checkpoint.summary_text
+        if is_marked and isinstance(row, Checkpoint):
+            result.snippet = overruled.overruled_behind(tx, row).marked(hit.snippet)
+        results.append(result)
+    return results
 
 
 def _scopes_to_search(call: Call, request: Search) -> list[Scope]:

@@ -11,6 +11,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.review import queries
+from teamlore.review.overruled import overruled_behind
 from teamlore.scopes.models import Scope
 from teamlore_gateway.views.records import Record, session_name
 
@@ -128,7 +129,8 @@ class CheckpointView(HandoffFields, Record):
     def of(cls, tx: Tx, checkpoint: Checkpoint, **subclass_fields: Any) -> Self:
         scope = tx.get_cached(Scope, checkpoint.scope_id)
         details = checkpoint.details or {}
-        handoff = store.handoff_of(checkpoint)
+        overruled = overruled_behind(tx, checkpoint)
+        handoff = overruled.applied_to(store.handoff_of(checkpoint))
         structured = Structured.of(handoff, scope.key, checkpoint.branch, checkpoint.covers_to)
         return cls(
             scope_type=scope.type,
@@ -138,8 +140,8 @@ class CheckpointView(HandoffFields, Record):
             session_id=session_name(tx, checkpoint.session_id) or details.get("sessionId"),
             from_seq=checkpoint.from_seq,
             through_seq=checkpoint.through_seq,
-            summary_short=checkpoint.summary_short,
-            summary_text=checkpoint.summary_text,
+            summary_short=overruled.marked(checkpoint.summary_short),
+            summary_text=overruled.marked(checkpoint.summary_text),
             source_event_count=_event_count(checkpoint),
             memory_candidate_count=queries.count_from_checkpoint(tx, checkpoint),
             provider=checkpoint.provider,

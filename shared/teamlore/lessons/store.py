@@ -24,12 +24,12 @@ from teamlore.memories.models import ACTIVE, Memory, Trust
 from teamlore.memories.store import Wording
 from teamlore.review import decisions, proposals, risks
 from teamlore.review.assessment import assess
-from teamlore.review.models import LESSON, Proposal, ProposalStatus, Sighting
+from teamlore.review.models import AUTOMATIC_AUTHOR, LESSON, Proposal, ProposalStatus, Sighting
 from teamlore.review.proposals import Origin
 from teamlore.scopes.models import Scope
 
 # Who decides a lesson that no person has looked at.
-AUTOMATIC = Principal("teamlore", AGENT_CAPABILITIES)
+AUTOMATIC = Principal(AUTOMATIC_AUTHOR, AGENT_CAPABILITIES)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from teamlore.memories import visibility
 from teamlore.memories.details import LessonDetails
 from teamlore.memories.models import Memory, Trust
 from teamlore.review import audit, proposals, risks
-from teamlore.review.models import Action, Proposal, ProposalStatus
+from teamlore.review.models import SAYS_OTHERWISE, Action, Proposal, ProposalStatus
 
 _SURE_CONFIDENCE = 0.9
 _UNSURE_CONFIDENCE = 0.7
@@ -191,7 +191,7 @@ class Verdicts:
             return
 
         # It does not quote the turn, so that a purge of the turn leaves nothing here.
-        reason = f"A conversation of {newest.turn.created_at:%Y-%m-%d} says otherwise."
+        reason = f"A conversation of {newest.turn.created_at:%Y-%m-%d} {SAYS_OTHERWISE}"
         if memory and visibility.is_current(memory, tx.now()) and visibility.is_editable(memory):
             self.counts["refuted"] += 1
             if memory.trust == Trust.DERIVED:

@@ -13,7 +13,7 @@ from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import Memory, MemoryVersion, Trust, Versioned
 from teamlore.memories.store import Wording
 from teamlore.review import audit, proposals, risks
-from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus
+from teamlore.review.models import NOTE_LABEL, UPDATE, Action, Proposal, ProposalStatus
 from teamlore.search import index
 from teamlore.search.models import Source
 
@@ -106,7 +106,7 @@ def changed_wording(proposal: Proposal, target: Memory) -> Wording:
     """Return the target's new wording. A new fact keeps the target's key and labels."""
     current = memories.wording_of(target)
     if proposal.action == Action.ADD_NOTE:
-        return replace(current, content=f"{current.content}\n\nCorrection: {proposal.content}")
+        return replace(current, content=current.content + NOTE_LABEL + proposal.content)
     if proposal.candidate_type != UPDATE:
         return replace(current, content=proposal.content, cites=proposal.cites)
     return memories.wording_of(proposal)

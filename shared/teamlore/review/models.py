@@ -39,6 +39,14 @@ class Recommendation(StrEnum):
 UPDATE = "update"
 # The `candidate_type` of a proposal that `teamlore.lessons` made.
 LESSON = "lesson"
+# The author of what teamlore decides by itself.
+AUTOMATIC_AUTHOR = "teamlore"
+# How the reason ends when a worker retires a memory as untrue. Stored versions have it.
+SAYS_OTHERWISE = "says otherwise."
+# The reason why sleep merges a memory into another.
+SAYS_THE_SAME = "Another memory says the same."
+# What stands between a memory's text and a corrective note.
+NOTE_LABEL = "\n\nCorrection: "
 
 
 class Proposal(Base):

@@ -12,7 +12,7 @@ from teamlore.memories import store as memories
 from teamlore.memories.claims import KEYS_VERSION, Verdict, judge
 from teamlore.memories.entries import SEPARATOR, entries_of, is_joined
 from teamlore.memories.models import ACTIVE, COLD, Memory, SleepProgress, Trust
-from teamlore.review.models import Action
+from teamlore.review.models import SAYS_OTHERWISE, SAYS_THE_SAME, Action
 from teamlore.sleep import precedence, questions
 from teamlore.sleep.models import ChangeKind, ClaimKey, CycleNotes
 from teamlore.sleep.precedence import Entry
@@ -21,8 +21,8 @@ from teamlore.tiers import warm
 
 _ENTRIES_PER_STEP = 500
 _REASONS = {
-    ChangeKind.MERGED: "Another memory says the same.",
-    ChangeKind.SUPERSEDED: "A newer memory says otherwise.",
+    ChangeKind.MERGED: SAYS_THE_SAME,
+    ChangeKind.SUPERSEDED: f"A newer memory {SAYS_OTHERWISE}",
 }
 
 
