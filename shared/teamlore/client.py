@@ -5,7 +5,8 @@ from typing import Any
 from urllib.parse import quote
 
 from teamlore.common.text import storable
-from teamlore.local.arguments import prepare_arguments
+from teamlore.errors import InvalidRequest
+from teamlore.local.arguments import is_refusal_of_package, prepare_arguments, without_package
 from teamlore.local.connection import Connection
 
 
@@ -40,4 +41,10 @@ class Client:
         body = prepare_arguments(operation, all_arguments)
         # `safe=""` also escapes "/", so that the name stays one segment of the path.
         path_segment = quote(storable(operation), safe="")
-        return self._connection.post(f"/v1/{path_segment}", body)["result"]
+        path = f"/v1/{path_segment}"
+        try:
+            return self._connection.post(path, body)["result"]
+        except InvalidRequest as error:
+            if "package" in all_arguments or not is_refusal_of_package(error.message):
+                raise
+        return self._connection.post(path, without_package(body))["result"]

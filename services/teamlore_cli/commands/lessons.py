@@ -116,6 +116,8 @@ def remember(
     with contextlib.suppress(Forbidden):
         memory = client.call("approve_memory", scopeKey=repo_key, key=memory["key"])
     summary = f"Remembered in {repo_key} as {memory['key']} ({memory['trust']})."
+    if package := memory.get("package"):
+        summary += f" It is about {package}."
     if memory["cites"]:
         summary += f" It cites {', '.join(memory['cites']['files'])}."
     output.result(memory, summary, as_json)

@@ -143,6 +143,8 @@ def _heading(item: ReviewItem) -> str:
 
 def _origin(proposal: Proposal) -> str:
     source = one_line(proposal["author"], _MAX_AUTHOR_CHARS)
+    if package := proposal["candidate"].get("package"):
+        source += f" in {one_line(str(package), _MAX_HEADING_CHARS)}"
     if proposal["occurrences"] > 1:
         source += f", said in {counted(proposal['occurrences'], 'session')}"
     return f"From {source}. {one_line(proposal['candidate']['reason'], _MAX_REASON_CHARS)}"

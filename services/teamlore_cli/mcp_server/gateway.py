@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 from teamlore import TeamloreError
 from teamlore.common.home import home_directory, read_json_object, write_private_json
 from teamlore.common.json_types import JsonObject
+from teamlore.common.operation_names import TAKE_A_PACKAGE
 from teamlore.common.profiles import Profile
 from teamlore.local.endpoint import EndpointFinder
 from teamlore_cli.mcp_server import catalog
@@ -30,7 +31,15 @@ class Gateway:
         self._tools = self._saved_tools() or _catalog_tools(profile, allowlist)
 
     def call(self, name: str, arguments: JsonObject) -> JsonObject:
-        return self._request("tools/call", {"name": name, "arguments": arguments})
+        # Imported here, since an agent waits for the relay to start.
+        from teamlore.local.arguments import is_refusal_of_package, without_package
+
+        answer = self._request("tools/call", {"name": name, "arguments": arguments})
+        if answer.get("isError") and name in TAKE_A_PACKAGE and "package" in arguments:
+            error = answer.get("structuredContent", {}).get("error", {})
+            if is_refusal_of_package(error.get("message", "")):
+                return self.call(name, without_package(arguments))
+        return answer
 
     def tools(self) -> list[JsonObject]:
         """List the tools. This waits only if the allowlist has a name that is not known here."""

@@ -10,8 +10,8 @@ from teamlore.access.principal import Capability
 from teamlore.common.cites import Cites
 from teamlore.db.database import Tx
 from teamlore.memories import listings, store
-from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import Trust
+from teamlore.memories.remembering import new_wording
 from teamlore.memories.store import Wording
 from teamlore.review import by_hand, decisions, proposals
 from teamlore.review.proposals import Outcome
@@ -55,7 +55,12 @@ def _or_default(argument: Value | None, default: Value) -> Value:
     return default if argument is None else argument
 
 
-class Remember(WordingArguments):
+class InPackage(Scoped):
+    # Filled in by clients: the monorepo's package that the caller works in.
+    package: SkipJsonSchema[Name | None] = None
+
+
+class Remember(WordingArguments, InPackage):
     content: Text
 
 
@@ -79,14 +84,15 @@ def remember(call: Call, request: Remember) -> RememberResult:
     reviewed memory files a proposal instead. Not for secrets or passing state."""
     scope = call.writable_scope(request)
     store.lock_scope(call.tx, scope.id)
-    defaults = Wording(key_from_content(request.content), request.content)
+    defaults = new_wording(call.tx, scope.id, request.content, request.key, request.package)
     wording = request.over(defaults)
     outcome = proposals.remember(call.tx, scope.id, wording, call.principal)
     return RememberResult.of_outcome(call.tx, outcome)
 
 
-class CorrectMemory(Remember):
+class CorrectMemory(WordingArguments):
     key: Name
+    content: Text
     reason: Text | None = None
 
 
@@ -121,7 +127,7 @@ def deactivate_memory(call: Call, request: DeactivateMemory) -> RememberResult:
     return RememberResult.of_outcome(call.tx, Outcome(memory, proposal))
 
 
-class PromoteMemory(CorrectMemory):
+class PromoteMemory(CorrectMemory, InPackage):
     source_checkpoint_id: Name | None = None
     source_session_id: Name | None = None
     source_raw_event_ids: Names | None = None
@@ -133,7 +139,7 @@ def promote_memory(call: Call, request: PromoteMemory) -> RememberResult:
     from. It counts as reviewed only if your token may review."""
     scope = call.writable_scope(request)
     store.lock_scope(call.tx, scope.id)
-    defaults = Wording(request.key, request.content)
+    defaults = new_wording(call.tx, scope.id, request.content, request.key, request.package)
     wording = request.over(defaults)
     origin = by_hand.find_origin(
         call.tx,

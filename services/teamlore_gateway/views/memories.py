@@ -1,7 +1,9 @@
 """Memories and proposals as callers see them."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
+
+from pydantic import Field
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.json_types import JsonObject
@@ -13,6 +15,11 @@ from teamlore.review import queries
 from teamlore.review.models import UPDATE, Proposal, ProposalStatus
 from teamlore.scopes.models import Scope
 from teamlore_gateway.views.records import Record, session_name
+
+
+def _package_field() -> Any:
+    description = "The monorepo's package that it is about. Absent if it is about the whole repo."
+    return Field(None, description=description, exclude_if=lambda package: package is None)
 
 
 class MemoryView(Record):
@@ -32,6 +39,7 @@ class MemoryView(Record):
     superseded_by: str | None
     deactivated_at: datetime | None
     read_only: bool
+    package: str | None = _package_field()
 
     @classmethod
     def of(cls, tx: Tx, memory: Memory) -> Self:
@@ -56,6 +64,7 @@ class MemoryView(Record):
             superseded_by=memory.superseded_by,
             deactivated_at=None if memory.status == ACTIVE else memory.updated_at,
             read_only=not visibility.is_editable(memory),
+            package=memory.details.package,
         )
 
 
@@ -73,6 +82,7 @@ class Proposed(Shape):
     sensitivity: str
     promotion_recommendation: str
     source_event_ids: list[str]
+    package: str | None = _package_field()
 
     @classmethod
     def of(cls, proposal: Proposal) -> Self:
@@ -89,6 +99,7 @@ class Proposed(Shape):
             sensitivity=proposal.sensitivity,
             promotion_recommendation=proposal.recommendation,
             source_event_ids=proposal.source_event_ids,
+            package=proposal.details.package,
         )
 
 

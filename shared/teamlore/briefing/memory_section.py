@@ -14,7 +14,7 @@ from teamlore.common.text import one_line
 from teamlore.db.database import Tx
 from teamlore.lessons import listing
 from teamlore.lessons.listing import SourceTurn
-from teamlore.memories import visibility
+from teamlore.memories import packages, visibility
 from teamlore.memories.models import Memory, MemoryRole, Trust
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
@@ -37,7 +37,7 @@ def memory(context: BriefingContext) -> Section:
     may_be_listed &= Memory.role.not_in(_LISTED_ONLY_IF_MATCHING)
     is_other = may_be_listed & Memory.id.not_in(hit_ids)
     others = listing.best_first(context.tx, scope_ids, is_other, _MEMORIES_LISTED - len(matching))
-    listed = matching + others
+    listed = sorted(matching + others, key=lambda row: _is_of_another_package(row, context))
 
     tiers = Tiers(
         Tier(first=2, rank=Rank.ESSENTIAL if matching else Rank.MIGHT_REDO),
@@ -48,6 +48,10 @@ def memory(context: BriefingContext) -> Section:
     entries = memory_entries(context.tx, listed, context.scope, tiers)
     unlisted = max(listing.count(context.tx, may_be_listed) - len(listed), 0)
     return Section("Memory", "memory", entries, unlisted, name="memory")
+
+
+def _is_of_another_package(memory: Memory, context: BriefingContext) -> bool:
+    return packages.are_apart(memory.details.package, context.package)
 
 
 def load_visible(
@@ -84,6 +88,8 @@ def _may_be_said(
 
 def _entry(memory: Memory, scope: Scope | None, rank: Rank, turn: SourceTurn | None) -> Entry:
     text = f"{memory.title}: {memory.content}" if memory.title else memory.content
+    if package := memory.details.package:
+        text = f"In {package}: {text}"
     text = one_line(text, _MEMORY_CHARS)
     key = one_line(memory.key, _KEY_CHARS)
     if memory.role == MemoryRole.MIRROR:

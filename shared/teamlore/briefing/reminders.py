@@ -104,9 +104,9 @@ def best(tx: Tx, scope: Scope | None, scores: dict[int, float]) -> list[Memory]:
         return scores[memory.id] - handicap
 
     memories = load_visible(tx, scope, tree.ancestors(tx, scope), list(scores), utc_now())
-    by_text: dict[str, Memory] = {}
+    by_text: dict[tuple[str, str | None], Memory] = {}
     for memory in sorted(memories, key=merit, reverse=True):
-        by_text.setdefault(memory.fingerprint, memory)
+        by_text.setdefault((memory.fingerprint, memory.details.package), memory)
     return list(by_text.values())[:_MAX_REMINDERS]
 
 

@@ -3,6 +3,9 @@
 # A client adds `cites`: the files of its checkout that the content names.
 WRITE_A_MEMORY = frozenset({"remember", "promote_memory", "correct_memory"})
 
+# A client adds `package`: that of the monorepo's folder which the call is made in.
+TAKE_A_PACKAGE = frozenset({"remember", "promote_memory"})
+
 # The MCP relay adds `branch`: the one that its checkout is on.
 TAKE_A_BRANCH = frozenset(
     {

@@ -16,7 +16,7 @@ from teamlore.common.lessons import LessonKind
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event
 from teamlore.jobs.ledger import JobOptions
-from teamlore.memories import lineage
+from teamlore.memories import lineage, packages
 from teamlore.memories import store as memories
 from teamlore.memories.details import LessonDetails, MemoryDetails
 from teamlore.memories.keys import fingerprint, key_from_content
@@ -51,12 +51,13 @@ def propose(tx: Tx, scope_id: int, lesson: Lesson, options: JobOptions) -> Propo
     """Store a lesson as a pending proposal. The caller has checked that it is new."""
     first = lesson.sources[0]
     own_turns = [turn for turn in lesson.sources if turn.session_id == first.session_id]
+    package = packages.of_turns(lesson.sources)
     wording = Wording(
-        key=key_from_content(lesson.text),
+        key=key_from_content(lesson.text, package),
         content=lesson.text,
         category=lesson.kind,
         cites=_cites(tx, first.session_id, lesson.text),
-        details=MemoryDetails(lesson=lesson.details),
+        details=MemoryDetails(lesson=lesson.details).changed(package=package),
     )
     proposal = proposals.add(
         tx,
@@ -119,7 +120,7 @@ def put_in_use(tx: Tx, proposal: Proposal, reason: str) -> Memory | None:
         return None
     wording = memories.wording_of(proposal)
     warnings = set(risks.promotion_warnings(tx, proposal, wording))
-    closest = assess(tx, proposal.scope_id, proposal.content)
+    closest = assess(tx, proposal.scope_id, proposal.content, package=proposal.details.package)
     if closest.memory and _is_of_a_fix(proposal.details) and _is_of_a_fix(closest.memory.details):
         # The lessons of different failures share most of their words, and still do not clash.
         warnings.discard(f"candidate_{closest.kind}_requires_update")

@@ -17,8 +17,8 @@ from teamlore.lessons.judge import MAX_LESSON_CHARS, Batch, Judgement, NewLesson
 from teamlore.lessons.known import Known, Standing
 from teamlore.lessons.likeness import Likeness, shared_words
 from teamlore.lessons.paragraphs import Voice
+from teamlore.memories import packages, visibility
 from teamlore.memories import store as memories
-from teamlore.memories import visibility
 from teamlore.memories.details import LessonDetails
 from teamlore.memories.models import Memory, Trust
 from teamlore.review import audit, proposals, risks
@@ -185,6 +185,10 @@ class Verdicts:
         tx = self._tx
         memory = tx.get(Memory, entry.memory_id) if entry.memory_id else None
         proposal = tx.get(Proposal, entry.proposal_id) if entry.proposal_id else None
+        refuted = memory or proposal
+        package = packages.of_turns(source.turn for source in sources)
+        if refuted and packages.are_apart(refuted.details.package, package):
+            return
         newest = max(sources, key=lambda source: source.turn.created_at)
         said_at = self._last_said_at(proposal) or entry.stored_at
         if said_at is None or newest.turn.created_at <= said_at:

@@ -3,6 +3,8 @@
 The gateway never opens a path, so whatever depends on a checkout is worked out here.
 """
 
+import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,15 +12,17 @@ from teamlore.common import cited_files, operation_names, scope_selectors
 from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import sanitize
 from teamlore.common.scope_keys import normalise_key
-from teamlore.local import checkout, freshness, working_directory
+from teamlore.local import checkout, freshness, packages, working_directory
 
 KeyOfFolder = Callable[[object], str]
+
+_UNKNOWN_PACKAGE = re.compile(r"\bpackage: \w+ has no such argument")
 
 
 def prepare_arguments(
     operation: str, arguments: JsonObject, key_of: KeyOfFolder = checkout.key_of_folder
 ) -> JsonObject:
-    """Redact secrets, turn folders into repo keys, and record the files that a memory names."""
+    """Redact secrets, turn folders into repo keys, and add a memory's files and its package."""
     if operation_names.is_context_matters(operation):
         resolved = scope_selectors.with_repo_key(operation, arguments, key_of)
         return sanitize(resolved)
@@ -27,7 +31,20 @@ def prepare_arguments(
         folder = folder_of_call(arguments, prepared)
         if folder:
             prepared["cites"] = freshness.cite(prepared["content"], folder)
+    if operation in operation_names.TAKE_A_PACKAGE and "package" not in prepared:
+        package = _package_of_call(arguments, prepared)
+        if package:
+            prepared["package"] = package
     return prepared
+
+
+def is_refusal_of_package(message: str) -> bool:
+    """Say whether an error comes from a gateway that is too old to know `package`."""
+    return _UNKNOWN_PACKAGE.search(message) is not None
+
+
+def without_package(arguments: JsonObject) -> JsonObject:
+    return {name: value for name, value in arguments.items() if name != "package"}
 
 
 def folder_of_call(original: JsonObject, prepared: JsonObject) -> str | None:
@@ -38,15 +55,30 @@ def folder_of_call(original: JsonObject, prepared: JsonObject) -> str | None:
     """
     if prepared.get("scope", "repo") != "repo" or not prepared.get("scopeKey"):
         return None
-    named = original.get("repoPath") or original.get("cwd")
-    if named == "." or not isinstance(named, str | Path):
-        named = working_directory.find()
-    if named is None:
+    folder = _named_folder(original)
+    if folder is None:
         return None
-    folder = checkout.absolute_path(named)
     if original.get("scopeKey") and checkout.repo_key(folder) != prepared["scopeKey"]:
         return None
     return folder
+
+
+def _named_folder(arguments: JsonObject) -> str | None:
+    named = arguments.get("repoPath") or arguments.get("cwd")
+    if named == "." or not isinstance(named, str | Path):
+        named = working_directory.find()
+    return None if named is None else checkout.absolute_path(named)
+
+
+def _package_of_call(original: JsonObject, prepared: JsonObject) -> str | None:
+    folder = _named_folder(original)
+    if folder is None:
+        return None
+    # Git is asked last, so that a call from a repo's root starts no process for this.
+    parents = (Path(folder), *Path(folder).parents)
+    root = next((parent for parent in parents if os.path.lexists(parent / ".git")), None)
+    package = packages.package_of(folder, str(root)) if root else None
+    return package if package and folder_of_call(original, prepared) else None
 
 
 def _with_scope_key(arguments: JsonObject, key_of: KeyOfFolder) -> JsonObject:

@@ -3,6 +3,8 @@
 Hooks import this, so it loads only `os` and never runs git.
 """
 
+# ruff: noqa: PTH
+
 import os
 
 _MANIFESTS = (
@@ -36,10 +38,10 @@ def package_of(folder: str, root: str) -> str | None:
     for depth in range(len(names), 0, -1):
         if _has_manifest(os.path.join(root, *names[:depth])):
             return "/".join(names[:depth])
-    return package_by_name("/".join(names))
+    return _package_by_name("/".join(names))
 
 
-def package_by_name(folder: str) -> str | None:
+def _package_by_name(folder: str) -> str | None:
     """Return the package that a POSIX path from the root is in, judging by its names alone."""
     names = folder.split("/")
     if len(names) < 2 or names[0] not in _CONTAINERS:

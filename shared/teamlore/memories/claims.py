@@ -84,6 +84,10 @@ class Claim:
         """
         return list(dict.fromkeys(_hash(feature) for feature in self._features()))
 
+    def keys_in(self, package: str | None) -> list[int]:
+        """Return the keys as they are in one package of a monorepo."""
+        return [_hash((package, key)) for key in self.keys] if package else self.keys
+
     def _features(self) -> Iterator[object]:
         if self.is_too_long:
             yield self.words

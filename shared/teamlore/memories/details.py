@@ -76,6 +76,9 @@ class MemoryDetails(Shape):
     committed_at: datetime | None = None
     depth: int | None = None
 
+    # The package of a monorepo that it is about, as a folder from the repo's root.
+    package: str | None = None
+
     # A lesson that teamlore learned.
     lesson: LessonDetails | None = None
 
@@ -94,6 +97,10 @@ class MemoryDetails(Shape):
 
 
 NO_DETAILS = MemoryDetails()
+
+
+def in_package(package: str | None) -> MemoryDetails:
+    return MemoryDetails(package=package) if package else NO_DETAILS
 
 
 class DetailsColumn(TypeDecorator[MemoryDetails]):

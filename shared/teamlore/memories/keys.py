@@ -18,10 +18,14 @@ def fingerprint(content: str) -> str:
     return digest(normalised.rstrip(".!"))
 
 
-def key_from_content(content: str) -> str:
-    """Make a key from the text's first words and the start of its fingerprint."""
+def key_from_content(content: str, package: str | None = None) -> str:
+    """Make a key from the text's first words and the start of its fingerprint.
+
+    The same text gets another key in each package of a monorepo.
+    """
     all_words = _LETTERS_AND_DIGITS.findall(content.lower())
     words = [word for word in all_words if word not in _FILLER_WORDS]
     parts = [word[:_MAX_WORD_CHARS] for word in words[:_WORDS_IN_KEY]]
-    parts.append(fingerprint(content)[:_FINGERPRINT_CHARS_IN_KEY])
+    identity = f"{package}: {content}" if package else content
+    parts.append(fingerprint(identity)[:_FINGERPRINT_CHARS_IN_KEY])
     return "-".join(parts)

@@ -12,7 +12,7 @@ from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.errors import NotFound
 from teamlore.ids import new_id
-from teamlore.memories import seals, visibility
+from teamlore.memories import packages, seals, visibility
 from teamlore.memories.details import NO_DETAILS, MemoryDetails
 from teamlore.memories.entries import entries_of, is_joined, stated_at
 from teamlore.memories.keys import fingerprint
@@ -136,10 +136,15 @@ def unknown_memory(key: str) -> NotFound:
     return NotFound(f"There is no memory {key!r}.", code="memory_not_found")
 
 
-def find_same_text(tx: Tx, scope_id: int, content: str) -> Memory | None:
-    """Find a recallable memory whose text has the same fingerprint."""
+def find_same_text(
+    tx: Tx, scope_id: int, content: str, package: str | None = None
+) -> Memory | None:
+    """Find a recallable memory whose text has the same fingerprint, unless in another package."""
     same_text = select(Memory).filter_by(scope_id=scope_id, fingerprint=fingerprint(content))
-    return tx.scalar(same_text.where(visibility.recallable(utc_now())).limit(1))
+    for memory in tx.scalars(same_text.where(visibility.recallable(utc_now()))).all():
+        if not packages.are_apart(memory.details.package, package):
+            return memory
+    return None
 
 
 def history(tx: Tx, memory: Memory) -> list[MemoryVersion]:

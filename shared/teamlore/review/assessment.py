@@ -7,8 +7,8 @@ from sqlalchemy import select
 
 from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
+from teamlore.memories import packages, visibility
 from teamlore.memories import store as memories
-from teamlore.memories import visibility
 from teamlore.memories.claims import Claim, Verdict, compare, judge
 from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import Memory
@@ -42,13 +42,19 @@ class Assessment(NamedTuple):
 
 
 def assess(
-    tx: Tx, scope_id: int, content: str, key: str | None = None, said_at: datetime | None = None
+    tx: Tx,
+    scope_id: int,
+    content: str,
+    key: str | None = None,
+    said_at: datetime | None = None,
+    package: str | None = None,
 ) -> Assessment:
     """Compare a statement with the nearest recallable memories, and with the one under `key`.
 
-    Without `said_at`, the statement is taken to be newer than every memory.
+    Without `said_at`, the statement is taken to be newer than every memory. Memories of other
+    packages are not compared.
     """
-    same_text = memories.find_same_text(tx, scope_id, content)
+    same_text = memories.find_same_text(tx, scope_id, content, package)
     # A fingerprint ignores case, but `-d` is not `-D`.
     if same_text and words_in(same_text.content) == words_in(content):
         return Assessment(RelationKind.DUPLICATE, same_text, overlap=1)
@@ -63,6 +69,8 @@ def assess(
     )
     related = []
     for memory in nearest:
+        if packages.are_apart(memory.details.package, package):
+            continue
         kind, overlap = compare(memory.content, content)
         if said_at and kind in _KINDS_THAT_DISAGREE:
             is_newer = said_times.of_memory(tx, memory) > said_at
@@ -84,7 +92,8 @@ def _precedence(assessment: Assessment) -> tuple[int, bool, bool, float]:
 
 def assess_proposal(tx: Tx, proposal: Proposal, content: str, key: str | None = None) -> Assessment:
     """Assess a proposal in this wording, as of the time when it was said."""
-    return assess(tx, proposal.scope_id, content, key, said_times.of_proposal(tx, proposal))
+    said_at = said_times.of_proposal(tx, proposal)
+    return assess(tx, proposal.scope_id, content, key, said_at, proposal.details.package)
 
 
 def is_surely_outdated(content: str, assessment: Assessment) -> bool:

@@ -13,7 +13,9 @@ from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event
 from teamlore.jobs.ledger import JobOptions
-from teamlore.memories import visibility
+from teamlore.memories import packages, visibility
+from teamlore.memories.details import in_package
+from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.memories.relation import RelationKind
 from teamlore.memories.store import Wording
@@ -52,7 +54,8 @@ def add_candidates(
             continue
 
         said_at = turns[-1].created_at
-        duplicate = _find_duplicate(tx, checkpoint.scope_id, suggestion, said_at)
+        package = packages.of_turns(turns)
+        duplicate = _find_duplicate(tx, checkpoint.scope_id, suggestion, said_at, package)
         if duplicate:
             is_new_sighting = _record_repeat(tx, duplicate, turns)
             if is_new_sighting and _is_pending_fact(duplicate):
@@ -61,7 +64,9 @@ def add_candidates(
                     to_audit.strengthened.append(duplicate)
             continue
 
-        assessment = assess(tx, checkpoint.scope_id, suggestion.content, said_at=said_at)
+        assessment = assess(
+            tx, checkpoint.scope_id, suggestion.content, said_at=said_at, package=package
+        )
         if assessment.kind is RelationKind.DUPLICATE:
             continue
         if is_surely_outdated(suggestion.content, assessment):
@@ -90,11 +95,13 @@ def _add(
     options: JobOptions,
 ) -> Proposal:
     cites = handoff_of(checkpoint).cites_in(suggestion.content)
+    package = packages.of_turns(turns)
     wording = Wording(
-        key=suggestion.key,
+        key=key_from_content(suggestion.content, package) if package else suggestion.key,
         content=suggestion.content,
         category=suggestion.category,
         cites=cites.as_json() if cites else None,
+        details=in_package(package),
     )
     origin = Origin(
         session_id=checkpoint.session_id,
@@ -117,7 +124,7 @@ def _add(
 
 
 def _find_duplicate(
-    tx: Tx, scope_id: int, suggestion: Suggestion, said_at: datetime
+    tx: Tx, scope_id: int, suggestion: Suggestion, said_at: datetime, package: str | None
 ) -> Proposal | None:
     """Find an earlier proposal of this fact.
 
@@ -125,6 +132,8 @@ def _find_duplicate(
     """
     for duplicate in duplicate_proposals(tx, scope_id, suggestion.content):
         if duplicate.action in _ACTIONS_THAT_STATE_NO_FACT:
+            continue
+        if packages.are_apart(duplicate.details.package, package):
             continue
         if duplicate.status == ProposalStatus.PROMOTED and _was_replaced(tx, duplicate, said_at):
             continue

@@ -45,9 +45,10 @@ def promote(
 
     _require_may_change(by, memories.find(tx, proposal.scope_id, wording.key))
     _require_may_change_target(tx, proposal, by)
-    if wording.key == key_from_content(proposal.content):
+    package = proposal.details.package
+    if wording.key == key_from_content(proposal.content, package):
         # The key was generated from the content, which may have been edited. Generate it again.
-        wording = replace(wording, key=key_from_content(wording.content))
+        wording = replace(wording, key=key_from_content(wording.content, package))
     warnings = risks.promotion_warnings(tx, proposal, wording)
     if warnings and not allow_warnings:
         raise Conflict(

@@ -15,8 +15,8 @@ from teamlore.common.overlap import near_pairs, words_of
 from teamlore.common.tokens import plain_words
 from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
+from teamlore.memories import packages, visibility
 from teamlore.memories import store as memories
-from teamlore.memories import visibility
 from teamlore.memories.models import Memory, Trust
 from teamlore.memories.relation import RelationKind, Statement, relate
 from teamlore.review import proposals, said_times
@@ -55,6 +55,8 @@ class DuplicatePair:
     def can_merge(self) -> bool:
         """Say whether the duplicate is editable, and shows no sign of saying something else."""
         if not visibility.is_editable(self.duplicate):
+            return False
+        if not packages.includes(self.survivor.details.package, self.duplicate.details.package):
             return False
         duplicate = Statement.of(self.duplicate.content)
         survivor = Statement.of(self.survivor.content)
@@ -101,10 +103,13 @@ def closest_pairs(texts: Sequence[MemoryText], min_overlap: float, limit: int) -
 
 
 def load_pair(tx: Tx, near: NearPair) -> DuplicatePair | None:
-    """Load both memories and choose the survivor. Return None if one has gone since the scan."""
+    """Load both memories and choose the survivor. Return None if one has gone since the scan.
+
+    Memories of different packages are no pair either.
+    """
     is_in_pair = Memory.id.in_([near.first_id, near.second_id])
     both = tx.scalars(select(Memory).where(is_in_pair, visibility.recallable(utc_now()))).all()
-    if len(both) < 2:
+    if len(both) < 2 or packages.are_apart(both[0].details.package, both[1].details.package):
         return None
     duplicate, survivor = sorted(both, key=lambda memory: _survival_rank(tx, memory))
     return DuplicatePair(survivor, duplicate, near.overlap)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Row, bindparam, exists, func, or_, select, union_all
+from sqlalchemy import BindParameter, Row, bindparam, exists, func, or_, select, union_all
 from sqlalchemy.orm import aliased
 
 from teamlore.checkpoints.handoff import Handoff
@@ -29,6 +29,9 @@ from teamlore.review.models import (
 from teamlore.review.restating import CitedTurn, OverruledStatement, claims_in, sentences_in
 
 MARK = "[since overruled]"
+
+# A row of `_SUSPECTS`.
+_Suspect = Row[*tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Overruled:
         return any(self.covers(session_id, seq, text) for session_id in self.by_session)
 
 
-_SESSION_IDS = bindparam("session_ids", expanding=True)
+_SESSION_IDS: BindParameter[list[int]] = bindparam("session_ids", expanding=True)
 # Each proposal with the turns that state it: in its own conversation, and in those that repeat it.
 _ORIGINS = union_all(
     select(Proposal.id.label("proposal_id"), Proposal.session_id, Proposal.source_event_ids).where(
@@ -200,14 +203,14 @@ def overruled_behind(tx: Tx, checkpoint: Checkpoint) -> Overruled:
     return overruled_in(tx, list(filter(None, tx.scalars(consolidated.distinct()))))
 
 
-def _overruled_sentences(row: Row[Any]) -> list[str]:
+def _overruled_sentences(row: _Suspect) -> list[str]:
     """List the sentences of a proposal that are not in what holds now."""
     holding = {words_in(sentence) for sentence in sentences_in(_what_holds(row))}
     proposed = sentences_in(row.proposed) if row.is_lesson else claims_in(row.proposed)
     return [sentence for sentence in proposed if words_in(sentence) not in holding]
 
 
-def _what_holds(row: Row[Any]) -> str:
+def _what_holds(row: _Suspect) -> str:
     """Return the text that stands in a proposal's place, or "" if none does."""
     if row.decision == ProposalStatus.REJECTED:
         return ""

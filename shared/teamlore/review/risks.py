@@ -97,7 +97,7 @@ def _clashes_with_memory(tx: Tx, proposal: Proposal, wording: Wording) -> list[s
         has_same_text = key_holder.fingerprint == fingerprint(wording.content)
         warnings.append("duplicate_key" if has_same_text else "existing_key_conflict")
 
-    same_text = memories.find_same_text(tx, scope_id, wording.content)
+    same_text = memories.find_same_text(tx, scope_id, wording.content, wording.details.package)
     if same_text:
         if same_text.key != wording.key:
             warnings.append("duplicate_content")

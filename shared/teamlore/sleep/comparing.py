@@ -95,7 +95,7 @@ class _Comparison:
                     older, newer = sorted((rival, entry), key=precedence.recency)
                     self._resolve_pair(older, newer)
             if self._is_kept(entry):
-                for key in entry.claim.keys:
+                for key in entry.keys:
                     if self._takes_over(entry, holders.get(key)):
                         holders[key] = entry
                         new_holder_ids[key] = entry.memory.id
@@ -108,13 +108,13 @@ class _Comparison:
         """Load, by key, the earlier entries that share a key with a new one."""
         keys: set[int] = set()
         for entry in new_entries:
-            keys.update(entry.claim.keys)
+            keys.update(entry.rival_keys)
         new_memory_ids = {entry.memory.id for entry in new_entries}
         earlier_ids = _holder_ids(self._tx, self._step.scope_id, keys) - new_memory_ids
 
         holders: dict[int, Entry] = {}
         for entry in _comparable_entries(self._tx, _load_memories(self._tx, earlier_ids)):
-            for key in keys.intersection(entry.claim.keys):
+            for key in keys.intersection(entry.keys):
                 if self._takes_over(entry, holders.get(key)):
                     holders[key] = entry
         return holders

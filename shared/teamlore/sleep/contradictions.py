@@ -26,7 +26,7 @@ def among(tx: Tx, memories: Sequence[Memory]) -> list[str]:
         for rival in precedence.rivals_of(entry, holders):
             if _is_contradicted_by(rival, entry):
                 descriptions.append(f'"{rival.claim.text}" against "{entry.claim.text}"')
-        for key in entry.claim.keys:
+        for key in entry.keys:
             holders[key] = entry
     return descriptions
 

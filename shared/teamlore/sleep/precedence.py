@@ -8,6 +8,7 @@ from typing import NamedTuple
 from teamlore.common.lessons import LessonKind
 from teamlore.common.tokens import terms
 from teamlore.db.database import Tx
+from teamlore.memories import packages
 from teamlore.memories.claims import Claim
 from teamlore.memories.entries import entries_of
 from teamlore.memories.models import Memory, Trust
@@ -29,6 +30,16 @@ class Entry(NamedTuple):
     claim: Claim
     said_at: datetime
 
+    @property
+    def keys(self) -> list[int]:
+        """Its claim keys, which no entry of another package has."""
+        return self.claim.keys_in(self.memory.details.package)
+
+    @property
+    def rival_keys(self) -> list[int]:
+        """The keys under which its rivals are: those of its package, and those of the repo."""
+        return list(dict.fromkeys([*self.keys, *self.claim.keys]))
+
 
 def split_into_entries(tx: Tx, memories: Sequence[Memory]) -> list[Entry]:
     said_at_by_id = said_times.of_memories(tx, memories)
@@ -41,7 +52,7 @@ def split_into_entries(tx: Tx, memories: Sequence[Memory]) -> list[Entry]:
 
 def rivals_of(entry: Entry, holders: Mapping[int, Entry]) -> list[Entry]:
     """List the entries that this one may repeat or replace. `holders` is by claim key."""
-    rivals = [holders[key] for key in entry.claim.keys if key in holders]
+    rivals = [holders[key] for key in entry.rival_keys if key in holders]
     return list(dict.fromkeys(rivals))
 
 
@@ -84,6 +95,9 @@ def is_permanent(memory: Memory) -> bool:
 
 def may_supersede(newer: Memory, older: Memory) -> bool:
     """Say whether the newer memory is strong enough to take the older one's place."""
+    if newer.details.package != older.details.package:
+        # One of them may be an exception to the other.
+        return False
     if is_permanent(older) or newer.details.confidence == "low":
         return False
     if newer.category == "observation":
@@ -103,7 +117,9 @@ def needs_a_reviewer(older: Memory, newer: Memory) -> bool:
 
 
 def is_redundant(repeat: Memory, kept: Memory) -> bool:
-    """Say whether a repeat can go without losing a category, or what a lesson is about."""
+    """Say whether a repeat can go without losing a category, a package, or a lesson's subject."""
+    if not packages.includes(kept.details.package, repeat.details.package):
+        return False
     if repeat.details.lesson not in (None, kept.details.lesson):
         return False
     categories = {repeat.category, kept.category}

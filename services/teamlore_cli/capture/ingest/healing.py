@@ -16,6 +16,8 @@ from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
 # With any of these, a turn may be missing from a reading though it was stored rightly.
 _GAPS = (Skip.DAMAGED_LINE, Skip.OVERSIZED_LINE, Skip.UNFINISHED_LINE, Skip.UNKNOWN_RECORD)
+# A hook may have seen a later commit, and a checkout's manifests come and go.
+_UNSTABLE = ("commit", "package")
 
 
 @dataclass
@@ -77,11 +79,11 @@ def _compare(turns: Iterable[Turn], stored_by_id: dict[str, JsonObject]) -> _Dif
 
 
 def _is_stored_as(event: JsonObject, stored: JsonObject) -> bool:
-    # A hook adds metadata of its own, and may have seen a later commit.
-    metadata = {key: value for key, value in event["metadata"].items() if key != "commit"}
+    metadata = {key: value for key, value in event["metadata"].items() if key not in _UNSTABLE}
     if not _is_check(event):
         # Only a check is misread without its folder. A correction distills the session again.
         metadata.pop("folder", None)
+    # A hook adds metadata of its own.
     has_metadata = all(stored["metadata"].get(key) == value for key, value in metadata.items())
     return has_metadata and event["content"] == stored["content"]
 

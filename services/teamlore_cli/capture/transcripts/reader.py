@@ -15,6 +15,7 @@ from teamlore.common import limits
 from teamlore.common.facts import CommandRun, Fact
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
+from teamlore.local.packages import package_of
 from teamlore_cli.capture.transcripts import effects, outcomes, places
 from teamlore_cli.capture.transcripts.lines import read_start
 from teamlore_cli.capture.transcripts.markup import PromptMarkup
@@ -142,9 +143,13 @@ class Reader:
         return joined(self.state.folder or self.state.cwd or ".", storable(as_text(workdir)))
 
     def folder_metadata(self, workdir: object = None) -> JsonObject:
-        """Return the metadata that names a turn's folder, if that lies below the repo's root."""
-        folder = places.folder_from_root(self.state, self.folder_of(workdir))
-        return {"folder": folder} if folder else {}
+        """Return the metadata that names a turn's folder and package, unless it is at the root."""
+        absolute_folder = self.folder_of(workdir)
+        folder = places.folder_from_root(self.state, absolute_folder)
+        if not folder:
+            return {}
+        package = package_of(folder, root=absolute_folder.removesuffix(folder))
+        return {"folder": folder, "package": package} if package else {"folder": folder}
 
     def await_result(self, call_id: str, facts: list[Fact]) -> None:
         """Keep a call's facts in `state.calls` until its result says whether they hold."""
