@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from teamlore.briefing.layout import Entry, Section, lay_out
 from teamlore.briefing.ranks import Rank
 from teamlore.common.cites import Cites
-from teamlore.local import freshness
+from teamlore.local import checked_briefing, freshness
 from tests.support.machine import commit, git, new_checkout
 from tests.support.mcp_client import over_stdio, result_of
 
@@ -49,7 +49,7 @@ def test_marks_never_take_a_briefing_over_its_budget(moved_on, budget):
     entries = [Entry(f"File {n}", Rank.ESSENTIAL, cites=cites) for n in range(60)]
     sections = [Section("Files", "file", entries, name="files")]
     laid_out = lay_out("Title", "T", sections, budget, with_marks=True, cites=cites).as_json()
-    marked = freshness.with_file_states(laid_out, root)
+    marked = checked_briefing.check(laid_out, root)
     assert marked["tokens"] <= budget
     assert marked["text"].count("[file unchanged]") == marked["text"].count("- File")
 

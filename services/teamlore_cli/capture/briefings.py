@@ -2,10 +2,12 @@
 
 import contextlib
 import time
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from teamlore.common.json_types import JsonObject
 from teamlore.errors import InvalidRequest
+from teamlore.local import checkout
+from teamlore.local.packages import package_of
 from teamlore_cli.capture.formats import CachedBriefing
 from teamlore_cli.capture.spool import Spool
 
@@ -13,32 +15,48 @@ if TYPE_CHECKING:
     from teamlore.local.connection import Connection
 
 
-def fetch(
-    connection: "Connection", repo: str, branch: str | None, leading_session: str | None = None
-) -> JsonObject:
-    """Fetch the briefing for a branch. With `leading_session`, that session's state comes first."""
-    arguments = {"scopeKey": repo, "branch": branch, "withMarks": True}
-    if leading_session:
-        # An older gateway refuses the argument.
+class Place(NamedTuple):
+    """Where a briefing is for."""
+
+    repo: str
+    branch: str | None = None
+    default_branch: str | None = None
+    # The folder of a monorepo's package.
+    package: str | None = None
+
+
+def fetch(connection: "Connection", place: Place, leading_session: str | None = None) -> JsonObject:
+    """Fetch a briefing to be checked. With `leading_session`, that session's state comes first."""
+    arguments = {"scopeKey": place.repo, "branch": place.branch, "withMarks": True}
+    session = {"sessionId": leading_session} if leading_session else {}
+    where = {"checkout": {"defaultBranch": place.default_branch, "package": place.package}}
+    # An older gateway refuses `checkout`, and a still older one `sessionId` too.
+    with contextlib.suppress(InvalidRequest):
+        return _get_briefing(connection, arguments | session | where)
+    if session:
         with contextlib.suppress(InvalidRequest):
-            return _get_briefing(connection, arguments | {"sessionId": leading_session})
+            return _get_briefing(connection, arguments | session)
     return _get_briefing(connection, arguments)
 
 
-def refresh(spool: Spool, connection: "Connection", repo: str, branch: str | None) -> None:
-    """Fetch the briefing for a branch, and cache it."""
-    briefing = fetch(connection, repo, branch)
-    entry = CachedBriefing(at=time.time(), branch=branch, briefing=briefing)
+def refresh(
+    spool: Spool, connection: "Connection", repo: str, branch: str | None, folder: str | None = None
+) -> None:
+    """Fetch the briefing for a branch, as a conversation in this folder gets it, and cache it."""
+    place = Place(repo, branch)
+    if folder and (root := checkout.top_level(folder)):
+        place = Place(repo, branch, checkout.branches(root).default, package_of(folder, root))
+    entry = CachedBriefing(at=time.time(), branch=branch, briefing=fetch(connection, place))
     if branch:
-        spool.save("briefings", _key(repo, branch), entry)
-    # The repo's newest briefing is the fallback for a branch that has none cached.
-    spool.save("briefings", _key(repo, None), entry)
+        spool.save("briefings", _key(place), entry)
+    # The repo's newest briefing is the fallback for a branch or a package that has none cached.
+    spool.save("briefings", _key(Place(repo)), entry)
 
 
-def cached(spool: Spool, repo: str, branch: str | None) -> CachedBriefing | None:
-    """Return the best cached briefing for a branch, which may be that of another branch."""
-    of_branch = _load(spool, repo, branch)
-    newest = _load(spool, repo, None)
+def cached(spool: Spool, place: Place) -> CachedBriefing | None:
+    """Return the best cached briefing for a place, which may be that of another branch."""
+    of_branch = _load(spool, place) or _load(spool, place._replace(package=None))
+    newest = _load(spool, Place(place.repo))
     if of_branch is None:
         return newest
     # `ingest` caches a briefing without a branch. If that is newer, it covers the ingested turns.
@@ -52,9 +70,10 @@ def _get_briefing(connection: "Connection", arguments: JsonObject) -> JsonObject
     return briefing
 
 
-def _load(spool: Spool, repo: str, branch: str | None) -> CachedBriefing | None:
-    return cast(CachedBriefing | None, spool.load("briefings", _key(repo, branch)))
+def _load(spool: Spool, place: Place) -> CachedBriefing | None:
+    return cast(CachedBriefing | None, spool.load("briefings", _key(place)))
 
 
-def _key(repo: str, branch: str | None) -> str:
-    return f"{repo} {branch or ''}"
+def _key(place: Place) -> str:
+    key = f"{place.repo} {place.branch or ''}"
+    return f"{key} {place.package}" if place.package else key

@@ -9,9 +9,12 @@ from teamlore.common import injection, limits
 from teamlore.common.json_types import JsonObject
 from teamlore.common.lessons import Moment
 from teamlore.common.text import duration
-from teamlore.local import checkout, freshness
+from teamlore.local import checked_briefing, checkout
+from teamlore.local.checkout import Branches
+from teamlore.local.packages import package_of
 from teamlore_cli.capture import asking, briefings, cues, new_tasks, unsent
 from teamlore_cli.capture.asking import seconds_left, within
+from teamlore_cli.capture.briefings import Place
 from teamlore_cli.capture.formats import CachedBriefing, Note, session_id_of
 from teamlore_cli.capture.problems import logging_problems
 from teamlore_cli.capture.spool import Spool
@@ -24,7 +27,7 @@ _BRIEFING_SECONDS = 1.5
 _BRIEFING_WITHOUT_CACHE_SECONDS = 2.3
 _REMINDERS_SECONDS = 0.8
 # This counts from the gateway's answer.
-_FILE_MARKS_SECONDS = 0.4
+_CHECK_SECONDS = 0.5
 _POLL_SECONDS = 0.05
 _SOURCES_THAT_CONTINUE = ("compact", "resume")
 _MAX_QUERY_CHARS = min(2_000, limits.QUERY_CHARS)
@@ -34,10 +37,14 @@ def at_start(spool: Spool, note: Note, source: str | None) -> Remark | None:
     """Return the briefing for a conversation that starts, if there is anything to tell."""
     folder = note["folder"]
     repo = checkout.repo_key(folder)
-    # The uploader does this too, but perhaps not before the first tool call.
-    cues_refresh = asking.Background(lambda: cues.refresh(asking.connection(), repo, folder))
-    branch = checkout.current_branch(folder)
-    cached = briefings.cached(spool, repo, branch)
+    root = cues.root_of(folder) or folder
+    cues_refresh = None
+    # The uploader refreshes them too, but perhaps not before the first tool call.
+    if not cues.are_cached(root, repo):
+        cues_refresh = asking.Background(lambda: cues.refresh(asking.connection(), repo, folder))
+    branches = checkout.branches(folder)
+    place = Place(repo, checkout.current_branch(folder), branches.default, package_of(folder, root))
+    cached = briefings.cached(spool, place)
 
     own_session = None
     if source in _SOURCES_THAT_CONTINUE and note["session"]:
@@ -49,23 +56,24 @@ def at_start(spool: Spool, note: Note, source: str | None) -> Remark | None:
     time_limit = _BRIEFING_SECONDS if cached else _BRIEFING_WITHOUT_CACHE_SECONDS
     briefing = within(
         seconds_left(note, time_limit),
-        lambda: _fetch_briefing(folder, repo, branch, own_session),
+        lambda: _fetch_briefing(folder, place, own_session),
     )
     sections = []
     # `trace` lists the briefing's sections. If it is empty, there is nothing to tell.
     if briefing is None and cached and cached["briefing"]["trace"]:
         briefing = cached["briefing"]
-        sections.append(_cache_notice(cached, branch))
+        sections.append(_cache_notice(cached, place.branch))
     memory_ids = []
     if briefing and briefing["trace"]:
-        sections.append(_marked_text(briefing, folder))
+        sections.append(_checked_text(briefing, folder, branches))
         # An older gateway does not list them.
         memory_ids = briefing.get("printedIds", [])
     if unsent_section:
         sections.append(unsent_section)
 
     _start_what_is_told(note, source, memory_ids)
-    cues_refresh.wait(seconds_left(note, time_limit))
+    if cues_refresh:
+        cues_refresh.wait(seconds_left(note, time_limit))
     if not sections:
         return None
     return Remark(injection.wrap("\n\n".join(sections)), repo, Moment.START, memory_ids)
@@ -86,7 +94,7 @@ def for_prompt(note: Note, prompt: str) -> Remark | None:
     if not reminders["memoryIds"]:
         return None
     told.add_memories(reminders["memoryIds"])
-    text = injection.wrap(_marked_text(reminders, note["folder"]))
+    text = injection.wrap(_checked_text(reminders, note["folder"]))
     return Remark(text, repo, Moment.TASK, reminders["memoryIds"])
 
 
@@ -100,20 +108,18 @@ def _start_what_is_told(note: Note, source: str | None, memory_ids: list[str]) -
         told.add_memories(memory_ids)
 
 
-def _fetch_briefing(
-    folder: str, repo: str, branch: str | None, own_session: str | None
-) -> JsonObject:
+def _fetch_briefing(folder: str, place: Place, own_session: str | None) -> JsonObject:
     """Fetch the repo's briefing or, if that is empty, the one under the checkout's former key."""
     from teamlore.local import former_work
 
     connection = asking.connection()
-    briefing = briefings.fetch(connection, repo, branch, own_session)
+    briefing = briefings.fetch(connection, place, own_session)
     if briefing["trace"]:
         return briefing
-    key = former_work.find(connection, folder, repo).key_to_resume
-    if key == repo:
+    key = former_work.find(connection, folder, place.repo).key_to_resume
+    if key == place.repo:
         return briefing
-    return briefings.fetch(connection, key, branch, own_session)
+    return briefings.fetch(connection, place._replace(repo=key), own_session)
 
 
 def _fetch_reminders(folder: str, prompt: str, told_ids: list[str]) -> tuple[str, JsonObject]:
@@ -130,13 +136,13 @@ def _fetch_reminders(folder: str, prompt: str, told_ids: list[str]) -> tuple[str
     return repo, asking.call("get_reminders", arguments)
 
 
-def _marked_text(briefing: JsonObject, folder: str) -> str:
-    """Return a briefing's text. If there is time, mark whether each cited file has changed here."""
-    marked = within(
-        _FILE_MARKS_SECONDS,
-        lambda: freshness.with_file_states(briefing, checkout.top_level(folder)),
-    )
-    text: str = (marked or briefing)["text"]
+def _checked_text(briefing: JsonObject, folder: str, branches: Branches | None = None) -> str:
+    """Return a briefing's text. If there is time, check it against the checkout first."""
+    root = cues.root_of(folder)
+    checked = None
+    if root:
+        checked = within(_CHECK_SECONDS, lambda: checked_briefing.check(briefing, root, branches))
+    text: str = (checked or briefing)["text"]
     return text
 
 

@@ -35,6 +35,10 @@ def cached(root: str) -> JsonObject | None:
     return read_json_object(_cache_file(root))
 
 
+def are_cached(root: str, repo: str) -> bool:
+    return (cached(root) or {}).get("repo") == repo
+
+
 def root_of(folder: str) -> str | None:
     """Return the root of the checkout around a folder, if there is one. It starts no git."""
     folder = os.path.realpath(folder)

@@ -169,8 +169,11 @@ class Uploader:
             del self._outdated_briefings[repo_branch]
 
     def _refresh_caches(self, connection: Connection, repo: str, branch: str | None) -> None:
-        briefings.refresh(self._spool, connection, repo, branch)
-        for folder in self._folders.get(repo, ()):
+        folders = self._folders.get(repo, set())
+        if not folders:
+            briefings.refresh(self._spool, connection, repo, branch)
+        for folder in folders:
+            briefings.refresh(self._spool, connection, repo, branch, folder)
             # A conversation keeps its repo when it moves into another checkout.
             cues.refresh(connection, checkout.repo_key(folder), folder)
 

@@ -1,11 +1,13 @@
 """`teamlore resume`."""
 
+from functools import partial
+from pathlib import Path
 from typing import Annotated, cast
 
 import typer
 
 from teamlore import InvalidRequest
-from teamlore.local import checkout, former_work, freshness
+from teamlore.local import checked_briefing, checkout, former_work
 from teamlore.local.connection import Connection
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
@@ -13,6 +15,7 @@ from teamlore_cli.continuity import coverage
 from teamlore_cli.continuity.coverage import Briefing, Evaluation, Recommendation
 from teamlore_cli.options import (
     DEFAULT_BUDGET_TOKENS,
+    HERE,
     AsJson,
     Branch,
     Repo,
@@ -46,17 +49,18 @@ def resume(
         repo_branch = chosen_branch(superproject, branch)
         output.warn(f"This submodule has no session. It is part of {repo_branch.repo}.", "note")
 
+    folder = Path(repo) if repo and Path(repo).is_dir() else HERE
+
     def fetch_briefing(budget: int) -> Briefing:
-        reply = client.call(
+        ask = partial(
+            client.call,
             "get_briefing",
-            repo_branch.as_arguments(),
+            **repo_branch.as_arguments(),
             query=query,
-            # Marks say where in the text to insert the state of each cited file.
-            withMarks=repo_branch.root is not None,
             traceLines=trace,
             budgetTokens=budget,
         )
-        return cast(Briefing, freshness.with_file_states(reply, repo_branch.root))
+        return cast(Briefing, checked_briefing.fetch(ask, repo_branch.root, str(folder.absolute())))
 
     if benchmark:
         recommendation = coverage.benchmark(fetch_briefing)

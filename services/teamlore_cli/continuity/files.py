@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from teamlore import Client, InvalidRequest
 from teamlore.common.home import home_directory, make_private_directory
 from teamlore.common.scope_paths import slug
 from teamlore.ids import digest
+from teamlore.local import checked_briefing
 from teamlore_cli.continuity.documents import Decisions, Facts
 from teamlore_cli.continuity.task_documents import (
     CAPSULE_KEY_PREFIX,
@@ -98,9 +100,11 @@ def _fetch_texts(
 
     signals = client.call("get_signals", scopeKey=repo)
     texts["typed-memory.json"] = json.dumps(signals, indent=2) + "\n"
-    briefing = client.call(
-        "get_briefing", repo_branch.as_arguments(), budgetTokens=budget, query=query
+    ask = partial(
+        client.call, "get_briefing", **repo_branch.as_arguments(), budgetTokens=budget, query=query
     )
+    # The files are about the whole repo, so no package leads.
+    briefing = checked_briefing.fetch(ask, repo_branch.root, folder=".")
     texts["rehydrated/latest.md"] = briefing["text"] + "\n"
     return texts
 

@@ -11,7 +11,7 @@ import platform
 from collections.abc import Iterator
 from typing import Any
 
-from teamlore import TeamloreError, Unavailable
+from teamlore import InvalidRequest, TeamloreError, Unavailable
 from teamlore.common import operation_names, tool_results
 from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile, instructions
@@ -68,9 +68,8 @@ class Relay(Toolset):
         root = checkout.top_level(folder) if folder else None
         if root and name in operation_names.TAKE_A_BRANCH and not arguments.get("branch"):
             arguments["branch"] = checkout.current_branch(root)
-        if root and name == "get_briefing":
-            # Marks say where in the text to insert the state of each cited file.
-            arguments["withMarks"] = True
+        if root and folder and name == "get_briefing":
+            return self._get_briefing(arguments, root, folder)
         if name == "append_raw":
             _add_origin(arguments, root)
 
@@ -79,6 +78,23 @@ class Relay(Toolset):
             return answer
         result = _with_file_states(answer["structuredContent"]["result"], root)
         return tool_results.success(name, result)
+
+    def _get_briefing(self, arguments: JsonObject, root: str, folder: str) -> JsonObject:
+        # Imported here, since an agent waits for the relay to start.
+        from teamlore.local import checked_briefing
+
+        def ask(more_arguments: JsonObject) -> JsonObject:
+            answer = self._gateway.call("get_briefing", arguments | more_arguments)
+            content = answer["structuredContent"]
+            if answer.get("isError"):
+                raise InvalidRequest(content["error"]["message"], code=content["error"]["code"])
+            briefing: JsonObject = content["result"]
+            return briefing
+
+        try:
+            return tool_results.success("get_briefing", checked_briefing.fetch(ask, root, folder))
+        except InvalidRequest as error:
+            return tool_results.failure("get_briefing", error)
 
     def _key_of(self, folder: object) -> str:
         """Return a folder's repo key. The start folder keeps its key after it has been removed."""
@@ -110,9 +126,10 @@ def _add_origin(arguments: JsonObject, root: str | None) -> None:
 
 def _with_file_states(result: Any, root: str) -> Any:
     """Add `staleness` to each record that cites files: whether they have changed since."""
-    is_briefing = isinstance(result, dict) and "marks" in result
-    if is_briefing:
-        return freshness.with_file_states(result, root)
+    if isinstance(result, dict) and "marks" in result:
+        from teamlore.local import checked_briefing
+
+        return checked_briefing.check(result, root)
     records = list(_records_citing_files(result))
     all_states = freshness.file_states(root, [record["cites"] for record in records])
     for record, states in zip(records, all_states, strict=True):

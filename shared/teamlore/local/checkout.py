@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from teamlore.common.scope_keys import key_for_path, key_for_remote, literal_key
 from teamlore.errors import Conflict, InvalidRequest, first_line
@@ -21,6 +23,24 @@ _DEFAULT_BRANCHES = (
     "refs/heads/master",
     "refs/heads/trunk",
 )
+
+
+class Branches(NamedTuple):
+    """A clone's local branches and those of its remotes, named without the remote."""
+
+    # None if HEAD is detached, or has no commit yet.
+    current: str | None
+    default: str | None
+    # The id of each branch's tip, by its full ref.
+    refs: dict[str, str]
+
+    def local_tip(self, name: str) -> str | None:
+        return self.refs.get(f"refs/heads/{name}")
+
+    def tips(self, name: str) -> list[str]:
+        """List the commits that a branch is at, here and on the remotes."""
+        tips = (tip for ref, tip in self.refs.items() if ref.endswith(name) and _name(ref) == name)
+        return list(dict.fromkeys(tips))
 
 
 def repo_key(folder: str) -> str:
@@ -76,6 +96,25 @@ def default_branch(folder: str) -> str | None:
     return None
 
 
+def branches(folder: str) -> Branches:
+    """List every branch, with one process."""
+    line_format = "--format=%(objectname)%00%(HEAD)%00%(refname)%00%(symref)"
+    listing = git(folder, "for-each-ref", line_format, "refs/heads", "refs/remotes")
+    current = None
+    refs = {}
+    # `origin/HEAD` stands for another ref, and any other ref for itself.
+    targets = {}
+    for line in listing.split("\n") if listing else []:
+        tip, head_mark, ref, target = line.split("\0")
+        targets[ref] = target or ref
+        if not target:
+            refs[ref] = tip
+        if head_mark == "*":
+            current = _name(ref)
+    default = next((_name(targets[ref]) for ref in _DEFAULT_BRANCHES if ref in targets), None)
+    return Branches(current, default, refs)
+
+
 def head_commit(folder: str) -> str | None:
     """Return the id of HEAD, or None if there is no commit yet."""
     return git(folder, "rev-parse", "--quiet", "--verify", "HEAD")
@@ -115,6 +154,12 @@ def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
         return None
 
 
+def ask(folder: str, *arguments: str, lines: Iterable[str]) -> str:
+    """Run a query that reads lines. Raise `Conflict` if it fails, since silence is an answer."""
+    stdin = "".join(f"{line}\n" for line in lines)
+    return git_or_raise(folder, *arguments, stdin=stdin, seconds=_QUERY_TIMEOUT_SECONDS)
+
+
 def git_or_raise(
     folder: str, *arguments: str, stdin: str = "", seconds: float = _COMMAND_TIMEOUT_SECONDS
 ) -> str:
@@ -140,6 +185,14 @@ def git_or_raise(
         last_line = process.stderr.decode(errors="replace").strip().split("\n")[-1]
         raise Conflict(f"git {arguments[0]} failed: {last_line}", code="git_failed")
     return os.fsdecode(process.stdout).strip()
+
+
+def _name(ref: str) -> str:
+    """Return `fix/x` for `refs/heads/fix/x` and for `refs/remotes/origin/fix/x`."""
+    if ref.startswith("refs/heads/"):
+        return ref.removeprefix("refs/heads/")
+    _remote, _, name = ref.removeprefix("refs/remotes/").partition("/")
+    return name
 
 
 def _path_key(folder: str) -> str:

@@ -1,13 +1,11 @@
 """Record which files a text cites, and later ask git whether they have changed."""
 
-import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
-from teamlore.common import limits
 from teamlore.common.cited_files import (
     CHANGED,
     GONE,
@@ -16,8 +14,7 @@ from teamlore.common.cited_files import (
     ending_in,
     mentioned_paths,
 )
-from teamlore.common.json_types import JsonObject
-from teamlore.common.text import counted, one_line, shorten
+from teamlore.common.text import counted, one_line
 from teamlore.local import checkout
 
 _MAX_FILE_BYTES = 20 * 1024 * 1024
@@ -94,16 +91,23 @@ def worst_state(states: FileStates) -> str | None:
     return None
 
 
-def with_file_states(briefing: Mapping[str, Any], root: str | None) -> JsonObject:
-    """Return the briefing with each cited file's state written into the room left for it."""
-    result = dict(briefing)
-    # Only hooks need these, and an agent would pay tokens for them.
-    result.pop("printedIds", None)
-    marks: list[Mark] = result.pop("marks", None) or []
-    if root and marks:
-        result["text"] = _insert_labels(result["text"], marks, root)
-    result["tokens"] = math.ceil(len(result["text"]) / limits.CHARS_PER_TOKEN)
-    return result
+def describe_files(states: FileStates) -> list[str]:
+    """Say which files are gone and which have changed, as parts of a summary."""
+    if worst_state(states) == UNCHANGED:
+        return ["its files are as it left them"]
+    parts = []
+    for state in (GONE, CHANGED):
+        paths = [path for path in states if states[path] == state]
+        if paths:
+            parts.append(f"{state}: {_list_first_few(paths)}")
+    return parts
+
+
+def summary_line(parts: Sequence[str]) -> str:
+    """Join the parts of a summary into the line that goes under a briefing's heading."""
+    if not parts:
+        return ""
+    return f"\nSince the handoff, in this checkout: {'; '.join(parts)}."
 
 
 def commits_since(root: str, commit: str | None) -> str | None:
@@ -149,7 +153,7 @@ def _committed_blob_ids(root: str, citations: Iterable[Cites]) -> dict[str, str]
     names = []
     for cites in citations:
         for path, blob in cites["files"].items():
-            if not blob and _is_object_id(cites["commit"]) and _stays_inside(path):
+            if not blob and _is_object_id(cites["commit"]) and stays_inside(path):
                 names.append(f"{cites['commit']}:{path}")
     if not names:
         return {}
@@ -170,46 +174,13 @@ def _states_of_citation(
     states = {}
     for path, blob in cites["files"].items():
         cited_blob = blob or committed_blobs.get(f"{cites['commit']}:{path}")
-        if not cited_blob or not _stays_inside(path):
+        if not cited_blob or not stays_inside(path):
             continue
         if path in working_blobs:
             states[path] = UNCHANGED if working_blobs[path] == cited_blob else CHANGED
         elif not os.path.lexists(Path(root, path)):
             states[path] = GONE
     return states
-
-
-def _insert_labels(text: str, marks: list[Mark], root: str) -> str:
-    # Insert from the end backwards, so that the remaining offsets stay valid.
-    marks = sorted(marks, key=lambda mark: mark["at"], reverse=True)
-    all_states = file_states(root, [mark["cites"] for mark in marks])
-    for mark, states in zip(marks, all_states, strict=True):
-        at = mark["at"]
-        text = text[:at] + _label(root, mark, states) + text[at:]
-    return text
-
-
-def _label(root: str, mark: Mark, states: FileStates) -> str:
-    if mark["summary"]:
-        return shorten(_summary(root, mark["cites"]["commit"], states), mark["room"])
-    if states:
-        return f" [file {worst_state(states)}]"
-    return ""
-
-
-def _summary(root: str, commit: str | None, states: FileStates) -> str:
-    parts = []
-    if movement := commits_since(root, commit):
-        parts.append(movement)
-    for state in (GONE, CHANGED):
-        paths = [path for path in states if states[path] == state]
-        if paths:
-            parts.append(f"{state}: {_list_first_few(paths)}")
-    if worst_state(states) == UNCHANGED:
-        parts.append("its files are as it left them")
-    if not parts:
-        return ""
-    return f"\nSince the handoff, in this checkout: {'; '.join(parts)}."
 
 
 def _list_first_few(paths: list[str]) -> str:
@@ -223,7 +194,7 @@ def _is_object_id(value: object) -> bool:
     return isinstance(value, str) and re.fullmatch(OBJECT_ID, value) is not None
 
 
-def _stays_inside(path: str) -> bool:
+def stays_inside(path: str) -> bool:
     """Tell whether the path stays in the checkout. Paths come from other people's sessions."""
     if not path or not path.isprintable():
         return False
@@ -233,7 +204,7 @@ def _stays_inside(path: str) -> bool:
 
 def _is_file_in(root: str, path: str) -> bool:
     """Tell whether the path leads to a file inside the checkout that is small enough to hash."""
-    if not _stays_inside(path):
+    if not stays_inside(path):
         return False
     try:
         file = Path(os.path.realpath(Path(root, path)))

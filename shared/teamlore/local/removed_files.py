@@ -6,14 +6,6 @@ from datetime import datetime
 
 from teamlore.local import checkout
 
-_DEFAULT_BRANCHES = (
-    "refs/remotes/origin/HEAD",
-    "refs/remotes/origin/main",
-    "refs/remotes/origin/master",
-    "refs/heads/main",
-    "refs/heads/master",
-)
-
 
 def removal_times(root: str, names: Iterable[str]) -> dict[str, datetime]:
     """Return when the default branch lost each of these files, which are paths or their ends.
@@ -21,7 +13,7 @@ def removal_times(root: str, names: Iterable[str]) -> dict[str, datetime]:
     A file that this checkout has, or that was renamed or never merged, is left out.
     """
     wanted = {name for name in names if name.strip("./")}
-    branch = _default_branch(root) if wanted else None
+    branch = checkout.default_branch(root) if wanted else None
     if branch is None:
         return {}
     on_branch = checkout.git(root, "ls-tree", "-r", "-z", "--name-only", branch)
@@ -36,13 +28,6 @@ def removal_times(root: str, names: Iterable[str]) -> dict[str, datetime]:
         if f"/{path}/" not in present and (time := _removal_time(root, branch, path)):
             times[name] = time
     return times
-
-
-def _default_branch(root: str) -> str | None:
-    for branch in _DEFAULT_BRANCHES:
-        if checkout.git(root, "rev-parse", "--quiet", "--verify", branch):
-            return branch
-    return None
 
 
 def _between_slashes(listing: str) -> str:
