@@ -24,12 +24,12 @@ def titles(text):
     return [line.removeprefix("## ") for line in text.splitlines() if line.startswith("## ")]
 
 
-def test_briefing_leads_with_next_steps_and_says_who_and_when(lore):
+def test_briefing_leads_with_purpose_and_next_steps_and_says_who_and_when(lore):
     lore.distill(*WORK, session="codex:1", branch="limits", at=hours_ago(3), by=AGENT)
     text = lore.briefing(branch="limits")
 
     assert "Handoff by agent with Codex, 3 hours ago, on branch limits." in text
-    assert titles(text)[:2] == ["Next steps", "What was asked"]
+    assert titles(text)[:2] == ["Purpose", "Next steps"]
     assert "## Next steps\n- Document the limits [#2]" in text
 
 
@@ -47,7 +47,7 @@ def test_latest_is_the_newest_event_and_not_the_last_write(lore):
     assert "Objective: Work on the new thing." in lore.briefing()
 
 
-def test_each_branch_has_its_handoff_and_a_new_one_gets_the_repos_newest(lore):
+def test_each_branch_has_its_handoff_and_a_new_one_gets_a_line_on_the_others(lore):
     lore.say("Work on the left side.", "Done.", branch="left", at=hours_ago(2))
     lore.distill("Now the right side.", "Done.", branch="right", at=hours_ago(1))
 
@@ -56,8 +56,9 @@ def test_each_branch_has_its_handoff_and_a_new_one_gets_the_repos_newest(lore):
     assert "The session went on, on branch right." in left
     assert "right side" not in left
     fresh = lore.briefing(branch="fresh")
-    assert "No handoff exists for fresh; this is the repo's newest." in fresh
-    assert "right side" in fresh
+    assert "No work is under way on fresh" in fresh
+    assert titles(fresh) == ["Other recent work"]
+    assert "on branch right: " in fresh
     assert "side" not in lore.briefing(scopeKey="other")
 
 
@@ -78,7 +79,7 @@ def test_long_backlog_is_read_at_both_ends_and_says_so(lore):
     text = lore.briefing()
     assert "600 turns not distilled yet (180 of them left out)" in text
     assert "Objective: Please handle case 0." in text
-    assert "Latest: Please handle case 598." in text
+    assert "Please handle case 599. [#600]" in text
 
 
 def test_memory_is_labelled_and_only_reviewed_memory_is_inherited(lore):
@@ -105,7 +106,7 @@ def test_small_budget_keeps_next_steps_and_matches_and_counts_the_rest(lore):
     assert "Document the limits" in briefing["text"]
     assert "## Memory\n- Service number 7 " in briefing["text"]
     shown = briefing["text"].count("has a quirk")
-    assert briefing["text"].endswith(f"Left out: {120 - shown} memories.")
+    assert f"Left out: {120 - shown} memories. `list_events`" in briefing["text"]
 
 
 def as_text(printed_sections):
@@ -126,8 +127,8 @@ def test_sections_are_returned_as_data_only_on_request(lore):
     assert set(plain) == {"text", "tokens", "trace"}
     assert as_text(with_data["sections"]) == with_data["text"] == plain["text"]
     names = [section["name"] for section in with_data["sections"]]
-    assert names == ["heading", "next_steps", "requests", "state", "memory", "left_out"]
-    assert with_data["sections"][1] == {
+    assert names == ["heading", "purpose", "next_steps", "state", "memory", "left_out"]
+    assert with_data["sections"][2] == {
         "name": "next_steps",
         "title": "Next steps",
         "lines": ["- Document the limits [#2]"],

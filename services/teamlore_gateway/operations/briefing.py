@@ -7,7 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.access.principal import Capability
 from teamlore.briefing.compose import compose
-from teamlore.briefing.context import Checkout
+from teamlore.briefing.context import Checkout, Resumed
 from teamlore.briefing.layout import DEFAULT_TOKENS
 from teamlore.briefing.matches import Matches, find_matches
 from teamlore.briefing.result import Briefing
@@ -33,6 +33,8 @@ class GetBriefing(Scoped):
     with_marks: SkipJsonSchema[bool] = False
     # With this, the result also says what the client should check against git.
     checkout: SkipJsonSchema[Checkout | None] = None
+    # With `session_id`: what that conversation still has, and need not be told again.
+    resumed: SkipJsonSchema[Resumed | None] = None
 
 
 @operation(Capability.READ, FOR_AGENTS)
@@ -53,6 +55,7 @@ def get_briefing(call: Call, request: GetBriefing) -> Briefing:
         matches,
         request.budget_tokens,
         session_id=request.session_id,
+        resumed=request.resumed,
         checkout=request.checkout,
         with_marks=request.with_marks,
         with_lines=request.trace_lines,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from teamlore.briefing.context import BriefingContext
 from teamlore.briefing.result import BranchWork, Commit
+from teamlore.checkpoints import branches
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.next_steps import uncommitted_files
 
@@ -11,14 +12,17 @@ _FILES_SENT = 20
 
 
 def records(context: BriefingContext) -> list[BranchWork]:
-    by_branch: dict[str, list[SessionHandoff]] = {}
-    for record in filter(None, [context.lead, *context.repo_handoffs]):
-        if record.branch:
-            by_branch.setdefault(record.branch, []).append(record)
-    return [
-        _record(branch, conversations, leads=conversations[0] is context.lead)
-        for branch, conversations in by_branch.items()
-    ]
+    conversations = context.conversations
+    work = []
+    lead = conversations.lead
+    if lead and lead.branch:
+        on_branch = [record for record in conversations.work if record.branch == lead.branch]
+        work.append(_record(lead.branch, on_branch[::-1], leads=True))
+    for newest_first in conversations.others:
+        branch = newest_first[0].branch
+        if branch and not conversations.is_shared(branch):
+            work.append(_record(branch, newest_first, leads=False))
+    return work
 
 
 def _record(branch: str, newest_first: Sequence[SessionHandoff], *, leads: bool) -> BranchWork:
@@ -29,13 +33,16 @@ def _record(branch: str, newest_first: Sequence[SessionHandoff], *, leads: bool)
     for conversation in reversed(newest_first):
         handoff = conversation.handoff
         commit = handoff.commit or commit
-        if handoff.pull_request:
+        start = branches.start_on(handoff, branch)
+        if handoff.pull_request and handoff.pull_request.seq >= start:
             pull_request, _, _ = handoff.pull_request.text.partition(" ")
         for note in handoff.commits:
             commit_id, _, subject = note.text.partition(" ")
-            commits[commit_id] = Commit(hash=commit_id, subject=subject)
+            if note.seq >= start:
+                commits[commit_id] = Commit(hash=commit_id, subject=subject)
         for file in handoff.files:
-            blobs[file.path] = file.blob
+            if file.seq >= start and file.is_in_repo:
+                blobs[file.path] = file.blob
 
     newest = newest_first[0]
     uncommitted = uncommitted_files(newest.handoff)[-_FILES_SENT:]

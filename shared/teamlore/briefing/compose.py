@@ -9,7 +9,7 @@ from teamlore.briefing import (
     session_sections,
     task_sections,
 )
-from teamlore.briefing.context import BriefingContext, Checkout
+from teamlore.briefing.context import BriefingContext, Checkout, Resumed
 from teamlore.briefing.heading import write_heading
 from teamlore.briefing.layout import Section, lay_out
 from teamlore.briefing.matches import Matches
@@ -29,18 +29,12 @@ SECTIONS: Sequence[SectionFunction] = (
     task_sections.capsules,
     task_sections.open_risks,
     task_sections.events_and_focus,
-    handoff_sections.next_steps,
-    handoff_sections.requests,
-    handoff_sections.state,
-    handoff_sections.decisions,
-    handoff_sections.findings,
-    handoff_sections.checks,
-    handoff_sections.commits,
-    handoff_sections.files,
+    handoff_sections.resumed_work,
     memory_section.memory,
     session_sections.matching_work,
     session_sections.other_sessions,
 )
+_HOW_TO_READ_ON = "`list_events` with `fromSeq` has each turn in full."
 
 
 def compose(
@@ -52,6 +46,7 @@ def compose(
     budget: int,
     *,
     session_id: str | None = None,
+    resumed: Resumed | None = None,
     checkout: Checkout | None = None,
     with_marks: bool = False,
     with_lines: bool = False,
@@ -68,10 +63,13 @@ def compose(
         session_id,
         default_branch=checkout.default_branch if checkout else None,
         package=checkout.package if checkout else None,
+        is_resumed=resumed is not None,
+        told_ids=resumed.memory_ids if resumed else (),
     )
     sections = _build_sections(context)
     has_entries = any(section.entries for section in sections)
     heading = write_heading(context, repo_key, has_entries=has_entries)
+    lead = context.conversations.lead
     return lay_out(
         heading.full,
         heading.short,
@@ -80,7 +78,8 @@ def compose(
         with_marks=with_marks,
         with_lines=with_lines,
         with_sections=with_sections,
-        cites=(context.handoff.cites() or Cites(files={})) if context.lead else None,
+        cites=(lead.handoff.cites() or Cites(files={})) if lead else None,
+        how_to_read_on=_HOW_TO_READ_ON if lead else "",
         work=branch_work.records(context) if checkout else None,
     )
 

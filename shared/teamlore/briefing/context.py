@@ -1,5 +1,6 @@
 """The data that the sections of one briefing are built from."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -7,24 +8,26 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from teamlore.briefing.conversations import Conversations
 from teamlore.briefing.matches import Matches
-from teamlore.checkpoints import latest
-from teamlore.checkpoints.handoff import Handoff
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.common import task_text
 from teamlore.common.event_log import LOG_SESSION
 from teamlore.common.shapes import Shape
+from teamlore.common.text import one_line
 from teamlore.continuity import log, tasks
 from teamlore.continuity.log import Logged
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore.memories.models import Memory
+from teamlore.review.overruled import Overruled, overruled_in
 from teamlore.scopes.models import Scope
 
 # No risk's line is shorter, so the budget limits how many risks are worth loading.
 _MIN_TOKENS_PER_RISK = 6
 _MAX_RISKS_READ = 2_000
+_SESSION_CHARS = 100
 
 
 class Checkout(Shape):
@@ -33,6 +36,12 @@ class Checkout(Shape):
     default_branch: Annotated[str | None, Field(max_length=500)] = None
     # The folder of the monorepo's package that it asks in.
     package: Annotated[str | None, Field(max_length=500)] = None
+
+
+class Resumed(Shape):
+    """What a conversation still has when it goes on after a break, and not after a compaction."""
+
+    memory_ids: Annotated[list[str], Field(max_length=1_000)] = Field(default_factory=list)
 
 
 class OpenRisks(NamedTuple):
@@ -58,56 +67,35 @@ class BriefingContext:
     # What the asker's checkout says, if it has one. The package is a folder of a monorepo.
     default_branch: str | None = None
     package: str | None = None
+    # True if that conversation still has its own turns, and these memories that it was told.
+    is_resumed: bool = False
+    told_ids: Collection[str] = ()
 
     @cached_property
-    def own_handoff(self) -> SessionHandoff | None:
-        """The handoff of the conversation that asks, if it has done anything."""
-        if self.scope is None or self.session_id is None:
-            return None
-        session = sessions.find(self.tx, self.scope.id, self.session_id)
-        if session is None or not session.has_turns:
-            return None
-        record = latest.of_session(self.tx, session)
-        return record if has_substance(record.handoff) else None
+    def conversations(self) -> Conversations:
+        scope_id = self.scope.id if self.scope else None
+        return Conversations(
+            self.tx, scope_id, self.branch, self.default_branch, self.package, self.session_id
+        )
 
     @cached_property
-    def repo_handoffs(self) -> list[SessionHandoff]:
-        """The handoffs of the repo's newest sessions, on any branch."""
-        if self.scope is None:
-            return []
-        return latest.recent(self.tx, self.scope.id)
+    def overruled(self) -> Overruled:
+        """What the briefing's conversations stated, and the team has since overruled."""
+        records = list(self.conversations.work)
+        for group in self.conversations.others:
+            records += group
+        return overruled_in(self.tx, [record.session.id for record in records])
 
-    @cached_property
-    def branch_handoffs(self) -> list[SessionHandoff]:
-        """The handoffs of the newest sessions on the branch that was asked for."""
-        if self.scope is None or not self.branch:
-            return []
-        return latest.recent(self.tx, self.scope.id, self.branch)
+    def still_holds(self, record: SessionHandoff) -> bool:
+        """Say whether the asker has a conversation's turns, or was told of them when it began."""
+        own = self.conversations.own
+        return self.is_resumed and own is not None and record.at <= own.at
 
-    @cached_property
-    def lead(self) -> SessionHandoff | None:
-        """The handoff to resume from: its own, or the newest with work, preferring the branch."""
-        if self.own_handoff:
-            return self.own_handoff
-        choices = self.branch_handoffs or self.repo_handoffs
-        # A session that only said hello must not hide the work before it.
-        for choice in choices:
-            if has_substance(choice.handoff):
-                return choice
-        return choices[0] if choices else None
-
-    @cached_property
-    def handoff(self) -> Handoff:
-        """The lead's handoff, or an empty one if no session is recorded."""
-        return self.lead.handoff if self.lead else Handoff()
-
-    def carried_on_in(self, record: SessionHandoff) -> SessionHandoff | None:
-        """Find the recent session that accepted the plan with which this one ended."""
-        plan = record.handoff.unanswered_plan
-        for other in self.branch_handoffs + self.repo_handoffs:
-            if plan and other.handoff.accepted_plan == plan:
-                return other
-        return None
+    def cite(self, record: SessionHandoff, seq: int) -> str:
+        """Cite a turn. The heading names the lead's session, and any other is named here."""
+        if record is self.conversations.lead:
+            return f" [#{seq}]"
+        return f" [{one_line(record.session.external_id, _SESSION_CHARS)} #{seq}]"
 
     @cached_property
     def task(self) -> Memory | None:
@@ -136,8 +124,3 @@ class BriefingContext:
         limit = min(could_fit, _MAX_RISKS_READ)
         listed, total = log.open_risks(self.tx, self.log_session, limit)
         return OpenRisks(listed, total)
-
-
-def has_substance(handoff: Handoff) -> bool:
-    """Say whether anything was asked, changed or planned in a session."""
-    return bool(handoff.requests or handoff.files or handoff.todos)

@@ -1,179 +1,114 @@
-"""The sections of a briefing that come from the lead handoff, which the agent resumes from."""
+"""The sections of a briefing about the work that the agent resumes."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+from teamlore.briefing import selection
 from teamlore.briefing.context import BriefingContext
+from teamlore.briefing.heading import NAME_CHARS, describe_origin
 from teamlore.briefing.layout import Entry, Section
+from teamlore.briefing.purpose_section import purpose_of_work
 from teamlore.briefing.ranks import Rank, Tier, Tiers
-from teamlore.checkpoints.handoff import Handoff, Note
-from teamlore.checkpoints.next_steps import loose_ends, open_work
+from teamlore.briefing.selection import Quote
+from teamlore.briefing.state_lines import state_lines
+from teamlore.briefing.steps_section import open_steps
+from teamlore.checkpoints.handoff import Voice
+from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.common.text import one_line
 
-_NO_NEXT_STEP = "No to-do, failing check or question was found; see the last reply."
-_CHECK_OUTCOMES = {"passed": "Passed", "failed": "Failed", "unknown": "Ran, result unknown"}
-_REQUEST_CHARS = 300
-# For the objective and the latest request.
-_MAIN_REQUEST_CHARS = 700
+# These tiers count the characters of the better quotes, and not their number.
+_QUOTE_TIERS = Tiers(
+    Tier(first=1_200, rank=Rank.WOULD_REDO),
+    Tier(first=2_200, rank=Rank.MIGHT_REDO),
+    Tier(first=3_600, rank=Rank.CONTEXT),
+    Tier(first=5_200, rank=Rank.BACKGROUND),
+    rest=Rank.HISTORY,
+)
+_LABELS = {
+    Voice.PERSON: "User",
+    Voice.PASTED: "User",
+    Voice.PROPOSED_PLAN: "Proposed",
+    Voice.ACCEPTED_PLAN: "Plan",
+    Voice.AGENT: "Agent",
+    Voice.MODEL: "Summary",
+}
 
 
-def next_steps(context: BriefingContext) -> Section:
-    """List the open work, the unanswered questions and the loose ends."""
-    tiers = Tiers(
-        Tier(first=3, rank=Rank.ESSENTIAL),
-        Tier(first=8, rank=Rank.WOULD_REDO),
-        rest=Rank.CONTEXT,
-    )
-    handoff = context.handoff
-    questions = [
-        Note(text=f"Waiting for an answer: {question.text}", seq=question.seq)
-        for question in handoff.questions
+class _Ranked(NamedTuple):
+    quote: Quote
+    entry: Entry
+
+
+def resumed_work(context: BriefingContext) -> list[Section]:
+    """Build the sections together, since none may repeat another."""
+    lead = context.conversations.lead
+    if lead is None:
+        return []
+    purpose = purpose_of_work(context, lead)
+    steps = open_steps(context, lead, purpose)
+    facts = state_lines(context, lead)
+    said = [entry.text for entry in (*purpose.entries, *steps.entries)]
+    ranked = _ranked_quotes(context, lead, said)
+
+    own = [each for each in ranked if each.quote.record is lead]
+    decisions = _entries(own, lambda quote: quote.excerpt.is_decision)
+    last_reply = _entries(own, selection.is_of_last_reply)
+    history = _entries(own, _is_history)
+    sections = [
+        purpose,
+        steps,
+        Section("Decisions", "decision", decisions, name="decisions"),
+        Section("How it got here", "excerpt", history, name="history"),
+        Section("Where the work stands", "status line", last_reply + facts, name="state"),
     ]
-    entries = _cited_entries([*open_work(handoff), *questions], tiers)
-    if context.lead and not entries:
-        entries.append(Entry(_NO_NEXT_STEP, Rank.ESSENTIAL))
-    for note in loose_ends(handoff):
-        entries.append(Entry(note.text, Rank.MIGHT_REDO, _cite(note.seq)))
-    branch = context.lead.branch if context.lead else None
-    entries = [
-        replace(entry, open_on=branch, until_committed=entry.text.startswith("No commit"))
-        for entry in entries
+    for record in reversed(context.conversations.work):
+        if record is not lead:
+            sections.append(_other_conversation(context, record, lead, ranked))
+    return sections
+
+
+def _ranked_quotes(
+    context: BriefingContext, lead: SessionHandoff, said: list[str]
+) -> list[_Ranked]:
+    work = context.conversations.work
+    quotes = [
+        quote
+        for record in work
+        if not context.still_holds(record)
+        for quote in selection.quotes_in(record, is_lead=record is lead)
+        if not context.overruled.covers(record.session.id, quote.excerpt.seq, quote.excerpt.text)
     ]
-    return Section("Next steps", "next step", entries, name="next_steps")
+    ranked = []
+    chars_before = 0
+    for place, quote in enumerate(selection.best_first(quotes, work, lead, said), start=1):
+        excerpt = quote.excerpt
+        text = excerpt.text if excerpt.is_decision else f"{_LABELS[excerpt.voice]}: {excerpt.text}"
+        citation = f" [#{excerpt.seq}]" if quote.record is lead else f" [its #{excerpt.seq}]"
+        rank = _QUOTE_TIERS.rank_at(chars_before)
+        entry = Entry(text, rank, citation, why=f"excerpt {place} by worth", order=place)
+        ranked.append(_Ranked(quote, entry))
+        chars_before += len(text)
+    return ranked
 
 
-def requests(context: BriefingContext) -> Section:
-    """List the objective and the requests, oldest first, each with its outcome."""
-    tiers_from_the_latest = Tiers(
-        Tier(first=1, rank=Rank.WOULD_REDO),
-        Tier(first=2, rank=Rank.CONTEXT),
-        rest=Rank.HISTORY,
-    )
-    handoff = context.handoff
-    objective = handoff.objective
-    entries = []
-    # If the objective is one of the listed requests, the loop below labels it instead.
-    if objective and all(request.seq != objective.seq for request in handoff.requests):
-        entries.append(Entry(f"Objective: {objective.text}", Rank.ESSENTIAL, _cite(objective.seq)))
-
-    for number, request in enumerate(handoff.requests, start=1):
-        later_requests = len(handoff.requests) - number
-        rank = tiers_from_the_latest.rank_at(later_requests)
-        if objective and request.seq == objective.seq:
-            text = f"Objective: {one_line(request.text, _MAIN_REQUEST_CHARS)}"
-            rank = Rank.ESSENTIAL
-        elif later_requests == 0:
-            text = f"Latest: {one_line(request.text, _MAIN_REQUEST_CHARS)}"
-        else:
-            text = one_line(request.text, _REQUEST_CHARS)
-
-        outcome = request.outcome
-        # Skip an outcome that "Where the work stands" already shows.
-        if outcome and not handoff.in_state(outcome):
-            entries.append(Entry(f"{text} → {outcome.text}", rank, _cite(request.seq, outcome.seq)))
-        else:
-            entries.append(Entry(text, rank, _cite(request.seq)))
-
-    unlisted = max(handoff.request_count - len(entries), 0)
-    return Section("What was asked", "request", entries, unlisted, name="requests")
+def _other_conversation(
+    context: BriefingContext,
+    record: SessionHandoff,
+    lead: SessionHandoff,
+    ranked: Sequence[_Ranked],
+) -> Section:
+    when = "Later" if record.at > lead.at else "Earlier"
+    origin = describe_origin(record, context.now, with_branch=record.branch != lead.branch)
+    title = f"{when} in this work: {origin} ({one_line(record.session.external_id, NAME_CHARS)})"
+    entries = _entries(ranked, lambda quote: quote.record is record)
+    return Section(title, "excerpt", entries, name="other_conversation")
 
 
-def state(context: BriefingContext) -> Section:
-    tiers = Tiers(
-        Tier(first=1, rank=Rank.ESSENTIAL),
-        Tier(first=2, rank=Rank.WOULD_REDO),
-        Tier(first=4, rank=Rank.MIGHT_REDO),
-        rest=Rank.CONTEXT,
-    )
-    entries = _cited_entries(context.handoff.state, tiers)
-    return Section("Where the work stands", "status line", entries, name="state")
+def _is_history(quote: Quote) -> bool:
+    return not quote.excerpt.is_decision and not selection.is_of_last_reply(quote)
 
 
-def decisions(context: BriefingContext) -> Section:
-    tiers = Tiers(
-        Tier(first=2, rank=Rank.WOULD_REDO),
-        Tier(first=5, rank=Rank.MIGHT_REDO),
-        rest=Rank.BACKGROUND,
-    )
-    notes = _not_in_state(context.handoff.decisions, context.handoff)
-    entries = _cited_entries(reversed(notes), tiers)
-    return Section("Decisions", "decision", entries, name="decisions")
-
-
-def findings(context: BriefingContext) -> Section:
-    tiers = Tiers(
-        Tier(first=1, rank=Rank.MIGHT_REDO),
-        Tier(first=2, rank=Rank.CONTEXT),
-        rest=Rank.HISTORY,
-    )
-    notes = _not_in_state(context.handoff.findings, context.handoff)
-    entries = _cited_entries(reversed(notes), tiers)
-    return Section("Findings", "finding", entries, name="findings")
-
-
-def checks(context: BriefingContext) -> Section:
-    """List the tests and builds that were run, newest first."""
-    tiers = Tiers(
-        Tier(first=1, rank=Rank.WOULD_REDO),
-        Tier(first=4, rank=Rank.MIGHT_REDO),
-        rest=Rank.HISTORY,
-    )
-    notes = [
-        Note(text=f"{_CHECK_OUTCOMES[check.outcome]}: `{check.command}`", seq=check.seq)
-        for check in context.handoff.checks
-    ]
-    entries = _cited_entries(reversed(notes), tiers)
-    return Section("Checks", "check", entries, name="checks")
-
-
-def commits(context: BriefingContext) -> Section:
-    tiers = Tiers(
-        Tier(first=1, rank=Rank.WOULD_REDO),
-        Tier(first=3, rank=Rank.MIGHT_REDO),
-        rest=Rank.HISTORY,
-    )
-    notes = list(context.handoff.commits)
-    if context.handoff.pull_request:
-        notes.append(context.handoff.pull_request)
-    notes.sort(key=lambda note: note.seq)
-    entries = _cited_entries(reversed(notes), tiers)
-    return Section("Commits and pull requests", "commit", entries, name="commits")
-
-
-def files(context: BriefingContext) -> Section:
-    tiers = Tiers(
-        Tier(first=3, rank=Rank.WOULD_REDO),
-        Tier(first=8, rank=Rank.MIGHT_REDO),
-        Tier(first=20, rank=Rank.BACKGROUND),
-        rest=Rank.LAST,
-    )
-    entries = [
-        Entry(
-            f"{file.path} ({file.action})",
-            tiers.rank_at(position),
-            _cite(file.seq),
-            cites=context.handoff.cites([file]),
-        )
-        for position, file in enumerate(reversed(context.handoff.files))
-    ]
-    return Section("Files changed", "file", entries, name="files")
-
-
-def _not_in_state(notes: Sequence[Note], handoff: Handoff) -> list[Note]:
-    """Leave out the notes that "Where the work stands" says already."""
-    state_text = handoff.state_text
-    # A note that was shortened ends in "…", which the full sentence does not have.
-    return [note for note in notes if note.text.rstrip("….") not in state_text]
-
-
-def _cited_entries(notes: Iterable[Note], tiers: Tiers) -> list[Entry]:
-    return [
-        Entry(note.text, tiers.rank_at(position), _cite(note.seq))
-        for position, note in enumerate(notes)
-    ]
-
-
-def _cite(*seqs: int) -> str:
-    """Format turn numbers as a citation, such as " [#3, #7]"."""
-    turns = ", ".join(f"#{seq}" for seq in seqs)
-    return f" [{turns}]"
+def _entries(ranked: Sequence[_Ranked], is_wanted: Callable[[Quote], bool]) -> list[Entry]:
+    """List the entries of the wanted quotes, in the order in which they were said."""
+    in_order = sorted(ranked, key=lambda each: each.quote.position)
+    return [each.entry for each in in_order if is_wanted(each.quote)]

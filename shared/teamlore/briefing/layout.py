@@ -1,6 +1,7 @@
 """Fit lines into a token budget, most important first, and say what did not fit."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -43,6 +44,8 @@ class Entry:
     cites: Cites | None = None
     # Why the entry was chosen, as `--trace` shows it.
     why: str = ""
+    # Among entries of one rank, those with a lower order get the budget first.
+    order: int = 0
     # The public id of the memory that the line states.
     memory_id: str | None = None
     # The branch whose merge or deletion would make the line false.
@@ -75,6 +78,7 @@ def lay_out(
     with_lines: bool = False,
     with_sections: bool = False,
     cites: Cites | None = None,
+    how_to_read_on: str = "",
     work: Sequence[BranchWork] | None = None,
 ) -> Briefing:
     """Write as much of the sections as fits in `budget` tokens.
@@ -82,9 +86,10 @@ def lay_out(
     `with_marks` reserves space for a client to say which cited files have changed: after each
     entry that cites files, and under the heading for a summary of `cites`. Such a client is also
     told which memories were printed. `work` is returned with the lines that depend on each branch.
+    `how_to_read_on` ends the footer, which says what was left out.
     `with_lines` adds every entry to the trace. `with_sections` also returns the text as data.
     """
-    page = _Page(heading, short_heading, sections, budget, with_marks=with_marks)
+    page = _Page(heading, short_heading, sections, budget, how_to_read_on, with_marks=with_marks)
     if with_marks and cites:
         page.reserve_summary(cites)
     page.fill(with_lines=with_lines)
@@ -135,6 +140,7 @@ class _Page:
         short_heading: str,
         sections: Sequence[Section],
         budget: int,
+        how_to_read_on: str,
         *,
         with_marks: bool,
     ) -> None:
@@ -148,6 +154,7 @@ class _Page:
         self._used_chars = len(heading)
         # An entry takes at most a sixth of the budget, unless that would cut it too short.
         self._max_entry_chars = max(self._budget_chars // 6, 2 * _MIN_USEFUL_CHARS)
+        self._how_to_read_on = how_to_read_on
         self._with_marks = with_marks
         self._summary: Mark | None = None
         self._drafts = [_Draft(section) for section in sections]
@@ -160,12 +167,12 @@ class _Page:
             self._used_chars += room
 
     def fill(self, *, with_lines: bool) -> None:
-        """Add each entry that still fits, by rank, and within a rank in print order."""
+        """Add each entry that still fits, by rank, then by its order, and then as it is printed."""
         order = []
         for draft_index, draft in enumerate(self._drafts):
             for position, entry in enumerate(draft.section.entries):
-                order.append((entry.rank, draft_index, position))
-        for _, draft_index, position in sorted(order):
+                order.append((entry.rank, entry.order, draft_index, position))
+        for *_, draft_index, position in sorted(order):
             self._add_if_it_fits(self._drafts[draft_index], position, with_lines=with_lines)
 
     def print(self) -> _PrintedPage:
@@ -259,19 +266,19 @@ class _Page:
 
     def _footer(self, one_more_of: _Draft | None = None) -> str:
         """Say what is left out, or what would be if one more entry of a section were chosen."""
-        left_out = []
+        left_out: Counter[str] = Counter()
         for draft in self._drafts:
             count = draft.omitted - 1 if draft is one_more_of else draft.omitted
             if count:
-                left_out.append((count, draft.section.noun))
+                left_out[draft.section.noun] += count
         if not left_out:
             return ""
         if self._is_tight:
-            total = sum(count for count, _ in left_out)
-            parts = [counted(total, "item")]
-        else:
-            parts = [counted(count, noun, _IRREGULAR_PLURALS.get(noun)) for count, noun in left_out]
-        return f"{_BLANK_LINE}Left out: {', '.join(parts)}."
+            return f"{_BLANK_LINE}Left out: {counted(left_out.total(), 'item')}."
+        parts = [
+            counted(count, noun, _IRREGULAR_PLURALS.get(noun)) for noun, count in left_out.items()
+        ]
+        return f"{_BLANK_LINE}Left out: {', '.join(parts)}. {self._how_to_read_on}".rstrip()
 
 
 def _untitled(name: str, text: str) -> PrintedSection:

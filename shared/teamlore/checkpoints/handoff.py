@@ -4,6 +4,7 @@ Handoffs are stored: add fields only with defaults.
 """
 
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import Literal
 
 from pydantic import Field
@@ -40,12 +41,61 @@ class OpenItem(Note):
         return self.until_request is not None and request_count > self.until_request
 
 
+class Voice(StrEnum):
+    """Whose words an excerpt is."""
+
+    PERSON = "person"
+    # It is in a person's prompt, but seems to be copied there, as a log or a review is.
+    PASTED = "pasted"
+    PROPOSED_PLAN = "proposed_plan"
+    ACCEPTED_PLAN = "accepted_plan"
+    AGENT = "agent"
+    # A model wrote it about the turn, so it is no quotation.
+    MODEL = "model"
+
+
+class Excerpt(Note):
+    """A few sentences of a turn, which a briefing may quote."""
+
+    voice: Voice
+    # The log-odds that the next agent needs it, as far as its own turn shows. See `rules.worth`.
+    worth: float
+    # How many requests had been made by then.
+    request: int
+    # True for a rule or a choice that holds until somebody changes it.
+    is_decision: bool = False
+
+    @property
+    def is_by_person(self) -> bool:
+        return self.voice in (Voice.PERSON, Voice.PASTED)
+
+
+class Goal(Note):
+    """A request or an accepted plan that may say what the work is for."""
+
+    is_plan: bool = False
+    # How many edits were made before the next goal.
+    edits: int = 0
+
+
+class Offer(Shape):
+    """What the last reply put to the person, and a short answer may refer to."""
+
+    question: str = ""
+    # By their number or letter.
+    options: dict[str, str] = Field(default_factory=dict)
+
+
 class FileChange(Shape):
     path: str
     action: FileAction
     seq: int
     # Git's id for the content that the session left, if a hook saw it.
     blob: str | None = None
+
+    @property
+    def is_in_repo(self) -> bool:
+        return not self.path.startswith(("/", "~"))
 
 
 class Check(Shape):
@@ -54,13 +104,22 @@ class Check(Shape):
     command: str
     outcome: Outcome
     seq: int
+    # The first error that a failed run printed.
+    error: str | None = None
+    # True if the agent went on to say that it passes, or that the failure is not this work's.
+    is_disputed: bool = False
 
 
 class Handoff(Shape):
     """What the next agent must know about a session, up to some turn."""
 
     version: Literal[1] = 1
+    # The likeliest of the goals. An earlier release stored only this.
     objective: Note | None = None
+    goals: list[Goal] = Field(default_factory=list)
+    # The best of what was said, oldest first. None if an earlier release made the handoff.
+    excerpts: list[Excerpt] | None = None
+    offer: Offer = Field(default_factory=Offer)
     # Only the latest requests are kept, but all are counted.
     requests: list[UserRequest] = Field(default_factory=list)
     request_count: int = 0
@@ -68,6 +127,8 @@ class Handoff(Shape):
     request_seqs: list[int] = Field(default_factory=list)
     # Where the work stands: the lines of the final reply or, mid-turn, the latest progress remarks.
     state: list[Note] = Field(default_factory=list)
+    # What the agent said it would do next, if that was the last thing it said.
+    announced: Note | None = None
     # True if the last request has no final reply yet.
     mid_turn: bool = False
     # True if the person interrupted the last request.
@@ -80,7 +141,7 @@ class Handoff(Shape):
     # The agent's own to-do list, and the turn that last set it.
     plan: list[PlanStep] = Field(default_factory=list)
     plan_seq: int = 0
-    # The `facts.plan_key` of a proposed plan that has no answer here, and of the last accepted one.
+    # The `facts.plan_key` of a plan that has no answer here, and of the first accepted one.
     # They link two sessions if the plan was carried into a new conversation.
     unanswered_plan: str | None = None
     accepted_plan: str | None = None
@@ -90,6 +151,13 @@ class Handoff(Shape):
     checks: list[Check] = Field(default_factory=list)
     commits: list[Note] = Field(default_factory=list)
     pull_request: Note | None = None
+    # The number of the last pull request that the agent read or changed.
+    pull_request_seen: Note | None = None
+    pushed_seq: int = 0
+    # The last turn that edited or committed on each branch.
+    changed_on: dict[str, int] = Field(default_factory=dict)
+    # Where in the repo the last prompt was typed, if not at its root.
+    folder: str | None = None
     # The id of the checkout's last known commit.
     commit: str | None = None
     # The last turn that committed, even if it did not reveal the commit's id.
@@ -131,6 +199,14 @@ class Handoff(Shape):
             if file.blob or is_in_commit:
                 blobs[file.path] = file.blob
         return blobs
+
+    @property
+    def last_edit_seq(self) -> int:
+        return max((file.seq for file in self.files), default=0)
+
+    @property
+    def last_check_seq(self) -> int:
+        return max((check.seq for check in self.checks), default=0)
 
     @property
     def state_text(self) -> str:

@@ -1,10 +1,10 @@
 """Find the newest handoffs of a scope, whether or not their turns are distilled yet."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 
 from teamlore.checkpoints import store
 from teamlore.checkpoints.handoff import Handoff
@@ -20,6 +20,9 @@ from teamlore.evidence.models import FEED_SESSIONS, BranchTip, Event, Session
 _HEAD_EVENTS = 20
 _TAIL_EVENTS = 400
 _RECENT_SESSIONS = 5
+# A plan is carried into a new conversation at once, so its own is among the last few before that.
+_PLANS_READ = 4
+_PLAN_HANDOVER = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -59,18 +62,20 @@ def of_session(tx: Tx, session: Session, tip: BranchTip | None = None) -> Sessio
         at = tip.at
 
     checkpoint = store.latest_of_session(tx, session.id, Checkpoint.through_seq <= through_seq)
-    stored_handoff = store.handoff_of(checkpoint) if checkpoint else None
     distilled_seq = checkpoint.through_seq if checkpoint else 0
     if session.distilled_seq <= through_seq:
         # This is past the checkpoint if the turns between them were erased.
         distilled_seq = session.distilled_seq
     backlog = _read_backlog(tx, session, distilled_seq, through_seq)
-    provider = distiller.PROVIDER
     if checkpoint and not backlog.events:
+        handoff = store.handoff_of(checkpoint)
         provider = checkpoint.provider
+    else:
+        handoff = fold(store.handoff_of(checkpoint) if checkpoint else None, backlog.events)
+        provider = distiller.PROVIDER
     return SessionHandoff(
         session=session,
-        handoff=fold(stored_handoff, backlog.events),
+        handoff=handoff,
         branch=branch,
         author=session.author,
         at=at,
@@ -94,15 +99,33 @@ def _read_backlog(tx: Tx, session: Session, after_seq: int, through_seq: int) ->
     return _Backlog(events, skipped=tail_start - head_end)
 
 
-def recent(tx: Tx, scope_id: int, branch: str | None = None) -> list[SessionHandoff]:
+def recent(
+    tx: Tx, scope_id: int, branch: str | None = None, limit: int = _RECENT_SESSIONS
+) -> list[SessionHandoff]:
     """Build the handoffs of the newest sessions, on the branch if one is given, newest first.
 
     One-shot runs, such as a script's request for a commit message, come after all other sessions.
     """
-    handoffs = _newest(tx, scope_id, branch, Session.is_one_shot.is_not(True), _RECENT_SESSIONS)
-    if room := _RECENT_SESSIONS - len(handoffs):
+    handoffs = _newest(tx, scope_id, branch, Session.is_one_shot.is_not(True), limit)
+    if room := limit - len(handoffs):
         handoffs += _newest(tx, scope_id, branch, Session.is_one_shot.is_(True), room)
     return handoffs
+
+
+def that_planned(tx: Tx, record: SessionHandoff) -> SessionHandoff | None:
+    """Find the conversation that ended with the plan which this one accepted."""
+    plan = record.handoff.accepted_plan
+    if plan is None:
+        return None
+    session = record.session
+    first_turn_at = select(func.min(Event.created_at)).where(Event.session_id == session.id)
+    began_at = tx.scalar(first_turn_at) or record.at
+    ended_before = Session.last_event_at <= began_at + _PLAN_HANDOVER
+    by_same_person = (Session.author == session.author) & (Session.id != session.id)
+    for earlier in _newest(tx, session.scope_id, None, ended_before & by_same_person, _PLANS_READ):
+        if earlier.handoff.unanswered_plan == plan:
+            return earlier
+    return None
 
 
 def _newest(

@@ -16,9 +16,11 @@ from teamlore.checkpoints.handoff import (
     OpenItem,
     Suggestion,
 )
+from teamlore.checkpoints.rules import assistant_turns, excerpts
 from teamlore.checkpoints.rules import distiller as rules
 from teamlore.checkpoints.rules.notes import NOTE_CHARS, NOTES_KEPT, AnyNote
-from teamlore.checkpoints.rules.suggestions import MAX_SUGGESTIONS
+from teamlore.checkpoints.rules.prose import lines_of, passages_of
+from teamlore.checkpoints.rules.suggestions import MAX_SUGGESTIONS, still_meant
 from teamlore.common.limits import PROMPT_CHARS
 from teamlore.common.redaction import MARKER, redact
 from teamlore.common.text import excerpt, one_line, storable
@@ -156,8 +158,11 @@ def _apply_reply(
     # Use the model's state only if it covers the last request. Otherwise keep that of the rules.
     if any(note.seq >= last_request_seq for note in state):
         handoff.state = state
+        excerpts.replace_written_state(handoff, state)
 
-    handoff.decisions = _merge_notes(handoff.decisions, _as_notes(reply.decisions, events))
+    decisions = _as_notes(reply.decisions, events)
+    handoff.decisions = _merge_notes(handoff.decisions, decisions)
+    excerpts.add_written_decisions(handoff, decisions)
 
     open_todos = [todo for todo in handoff.todos if todo not in closed_items]
     new_todos = _as_open_items(reply.todos, events, handoff.request_count + _TODO_LIFETIME_REQUESTS)
@@ -168,11 +173,26 @@ def _apply_reply(
         reply.questions, events, handoff.request_count + _QUESTION_LIFETIME_REQUESTS
     )
     handoff.questions = _merge_notes(open_questions, new_questions)
+    _check_against_later_turns(handoff, events)
+
+
+def _check_against_later_turns(handoff: Handoff, events: Sequence[Event]) -> None:
+    """Drop what the model took from a turn that a later one of the window answers or finishes."""
+    for event in events:
+        if event.role == EventRole.ASSISTANT:
+            passages = passages_of(lines_of(event.content))
+            assistant_turns.close_finished_todos(handoff, passages, event.seq)
+    last_request_seq = handoff.requests[-1].seq if handoff.requests else 0
+    handoff.questions = [
+        question
+        for question in handoff.questions
+        if question.seq >= last_request_seq or question.seq < events[0].seq
+    ]
 
 
 def _valid_claims(claims: Iterable[Claim], events: Sequence[Event]) -> list[Claim]:
-    """Clean the claims. Drop repeats, and any that cite no turn or one outside the window."""
-    window_seqs = {event.seq for event in events}
+    """Clean the claims. Drop repeats, and any that cite no turn that stands in the window."""
+    window_seqs = {event.seq for event in still_meant(events)}
     by_text = {}
     for claim in claims:
         text = _clean(claim.text, NOTE_CHARS)

@@ -16,6 +16,7 @@ Outcome = Literal["passed", "failed", "unknown"]
 StepStatus = Literal["pending", "in_progress", "completed"]
 
 PLAN_QUESTION = "Go ahead with this plan?"
+TOOL_QUESTION = "The agent asked to use a tool."
 _PLAN_KEY_CHARS = 100
 
 

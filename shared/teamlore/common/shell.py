@@ -1,5 +1,6 @@
 """Recognise the parts of a shell command that test, build or lint."""
 
+import posixpath
 import re
 from typing import NamedTuple
 
@@ -60,9 +61,8 @@ class CheckCall(NamedTuple):
     targets: frozenset[str]
     # The last part of the path in an earlier `cd` on the same line, or None.
     folder: str | None
-
-    def repeats(self, other: "CheckCall") -> bool:
-        return self.covers(other) and other.covers(self)
+    # Where those `cd`s lead, from the folder in which the line starts.
+    path: str = ""
 
     def covers(self, other: "CheckCall") -> bool:
         """Say whether this run includes the other.
@@ -96,14 +96,16 @@ def checks_in(command: str) -> list[CheckCall]:
     """Find the tests, builds and linters that a line of shell runs."""
     calls = []
     folder = None
+    path = ""
     for segment in segments(command):
         # Also drop the bracket that closes a subshell or a group.
         simple_command = _REDIRECTION.sub("", segment).rstrip(" )}")
         if change := _CD_COMMAND.match(simple_command):
-            path = change["path"].strip("'\"/")
-            folder = path.split("/")[-1]
+            destination = change["path"].strip("'\"")
+            folder = destination.strip("/").split("/")[-1]
+            path = posixpath.join(path, destination)
         if call := _as_check(simple_command, folder):
-            calls.append(call)
+            calls.append(call._replace(path=path))
     return calls
 
 

@@ -22,4 +22,4 @@ def refused_call_facts(typed_reason: str) -> list[facts.Fact]:
     """Describe a tool call that the person refused. Without a reason there is nothing to keep."""
     if not typed_reason.strip():
         return []
-    return [facts.Answered(question="The agent asked to use a tool.", answer=refusal(typed_reason))]
+    return [facts.Answered(question=facts.TOOL_QUESTION, answer=refusal(typed_reason))]

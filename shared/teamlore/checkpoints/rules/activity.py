@@ -3,17 +3,19 @@
 import re
 from collections.abc import Sequence
 
+from teamlore.checkpoints import checks
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
 from teamlore.common import facts
 from teamlore.common.cited_files import DELETED, OBJECT_ID
 from teamlore.common.json_types import JsonObject
-from teamlore.common.shell import CheckCall, checks_in
+from teamlore.common.signatures import LINT_PREFIX, TEST_PREFIX
 from teamlore.common.text import one_line
 
 _MAX_FILES = 200
 _MAX_CHECKS = 12
 _MAX_COMMITS = 8
 _MAX_STEPS = 40
+_MAX_BRANCHES = 20
 
 _MACHINE_CHARS = 60
 _PATH_CHARS = 300
@@ -21,10 +23,14 @@ _COMMIT_CHARS = 200
 _PULL_REQUEST_CHARS = 300
 _STEP_CHARS = 240
 _CHECK_CHARS = 200
+_ERROR_CHARS = 120
 _MAX_COMMAND_CHARS = 1_000
 
 # Matches "git add . && git commit -m wip", but not "git commit | tail", which hides a failure.
 _UNPIPED_COMMIT = re.compile(r"\bgit (?:-C \S+ )?commit\b[^|]*$")
+_PUSH = re.compile(r"\bgit (?:-C \S+ )?push\b")
+# Examples: "gh pr view 12", "gh api repos/acme/api/pulls/12/comments"
+_PULL_REQUEST_NUMBER = re.compile(r"\bgh (?:pr [a-z]+ |api \S+/pulls/)(?P<number>\d{1,7})\b")
 _OBJECT_ID = re.compile(OBJECT_ID)
 
 
@@ -60,13 +66,25 @@ def _note_blobs(handoff: Handoff, pairs: list[object]) -> None:
             _note_file(handoff, facts.FileChanged(path=file.path, action="deleted"), file.seq)
 
 
-def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int) -> None:
+def folder_in(details: JsonObject) -> str:
+    """Return the folder of the repo in which a turn was made, which is "" for its root."""
+    folder = details.get("folder")
+    return one_line(folder, _PATH_CHARS) if isinstance(folder, str) else ""
+
+
+def note_change_on(handoff: Handoff, branch: str, seq: int) -> None:
+    others = [(name, last) for name, last in handoff.changed_on.items() if name != branch]
+    others.sort(key=lambda pair: pair[1])
+    handoff.changed_on = dict([*others, (branch, seq)][-_MAX_BRANCHES:])
+
+
+def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int, folder: str) -> None:
     """Record a fact about files, commands, commits or the to-do list. Ignore any other fact."""
     match fact:
         case facts.FileChanged():
             _note_file(handoff, fact, seq)
         case facts.CommandRun():
-            _note_command(handoff, fact, seq)
+            _note_command(handoff, fact, seq, folder)
         case facts.Committed():
             _note_new_commit(handoff, fact, seq)
         case facts.PullRequestOpened():
@@ -90,8 +108,9 @@ def _note_file(handoff: Handoff, fact: facts.FileChanged, seq: int) -> None:
 
 def _note_new_commit(handoff: Handoff, fact: facts.Committed, seq: int) -> None:
     text = one_line(f"{fact.hash} {fact.subject}", _COMMIT_CHARS)
-    handoff.commits.append(Note(text=text, seq=seq))
-    handoff.commits = handoff.commits[-_MAX_COMMITS:]
+    # A commit that was amended keeps its subject, and loses its id.
+    kept = [note for note in handoff.commits if note.text.partition(" ")[2] != fact.subject]
+    handoff.commits = [*kept, Note(text=text, seq=seq)][-_MAX_COMMITS:]
     handoff.committed_seq = seq
     note_commit(handoff, fact.hash)
 
@@ -108,33 +127,34 @@ def _note_plan(handoff: Handoff, fact: facts.PlanSet, seq: int) -> None:
     handoff.plan_seq = seq
 
 
-def _note_command(handoff: Handoff, fact: facts.CommandRun, seq: int) -> None:
+def _note_command(handoff: Handoff, fact: facts.CommandRun, seq: int, folder: str) -> None:
     command = fact.command[:_MAX_COMMAND_CHARS]
-    if fact.outcome == "passed" and _UNPIPED_COMMIT.search(command):
-        handoff.committed_seq = seq
-    calls = checks_in(command)
-    if not calls:
+    if fact.outcome == "passed":
+        _note_git_use(handoff, command, seq)
+    runs = checks.runs_in(command, folder)
+    if not runs:
         return
-    checks = [check for check in handoff.checks if not _is_superseded(check, calls, fact.outcome)]
-    checks.append(Check(command=_join_calls(calls), outcome=fact.outcome, seq=seq))
-    handoff.checks = checks[-_MAX_CHECKS:]
+    check = Check(command="", outcome=fact.outcome, seq=seq)
+    if fact.outcome == "failed" and fact.errors:
+        runs = _suspects(runs, fact.errors[0].signature) or runs
+        check.error = one_line(fact.errors[0].text, _ERROR_CHARS)
+    check.command = one_line(checks.command_for(runs), _CHECK_CHARS)
+    handoff.checks = checks.standing([*handoff.checks, check])[-_MAX_CHECKS:]
 
 
-def _is_superseded(check: Check, calls: Sequence[CheckCall], outcome: facts.Outcome) -> bool:
-    """Say whether a new run repeats an earlier check, or passed on all that the check covered."""
-    for earlier_call in checks_in(check.command):
-        if outcome == "passed":
-            is_replaced = any(call.covers(earlier_call) for call in calls)
-        else:
-            is_replaced = any(call.repeats(earlier_call) for call in calls)
-        if not is_replaced:
-            return False
-    return True
+def _note_git_use(handoff: Handoff, command: str, seq: int) -> None:
+    if _UNPIPED_COMMIT.search(command):
+        handoff.committed_seq = seq
+    if _PUSH.search(command):
+        handoff.pushed_seq = seq
+    if pull_request := _PULL_REQUEST_NUMBER.search(command):
+        handoff.pull_request_seen = Note(text=pull_request["number"], seq=seq)
 
 
-def _join_calls(calls: Sequence[CheckCall]) -> str:
-    """Write a command that runs these checks, and nothing else."""
-    commands = [call.command for call in calls]
-    if folder := calls[0].folder:
-        commands.insert(0, f"cd {folder}")
-    return one_line(" && ".join(commands), _CHECK_CHARS)
+def _suspects(runs: Sequence[checks.Run], signature: str) -> list[checks.Run]:
+    """List the runs of a failed line that can have reported this kind of error."""
+    if signature.startswith(TEST_PREFIX):
+        return [run for run in runs if run.kind == "test"]
+    if signature.startswith(LINT_PREFIX):
+        return [run for run in runs if run.kind != "test"]
+    return list(runs)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from teamlore.checkpoints.handoff import Handoff, Note
-from teamlore.checkpoints.rules import notes, replies
+from teamlore.checkpoints.handoff import Handoff, Note, Voice
+from teamlore.checkpoints.rules import cutting, excerpts, notes, offers, plans, replies
+from teamlore.checkpoints.rules import reply_patterns as patterns
 from teamlore.checkpoints.rules.notes import NOTE_CHARS
 from teamlore.checkpoints.rules.prose import Passage, lines_of, passages_of, share_covered
 from teamlore.common.facts import plan_key
@@ -17,6 +18,7 @@ _STATE_LINE_CHARS = 600
 _OUTCOME_CHARS = 280
 # A reply this short that answers no request is treated as a courtesy, such as "You're welcome".
 _COURTESY_CHARS = 80
+_MIN_CLEAR_WORDS = 9
 # A to-do is done once a claim of completion has this share of its words.
 _DONE_SHARE = 0.7
 # The assistant's to-dos and open questions expire after this many further requests.
@@ -35,16 +37,23 @@ def apply_proposal(handoff: Handoff, event: Event) -> None:
         until_request=handoff.request_count,
     )
     handoff.mid_turn = False
+    handoff.announced = None
     handoff.unanswered_plan = plan_key(event.content)
+    plans.apply_proposal(handoff, event.content, event.seq)
 
 
 def apply_reply(handoff: Handoff, event: Event) -> None:
     """Record a reply: a remark in the middle of the work, or the report that closes a request."""
     lines = lines_of(event.content)
     passages = passages_of(lines)
+    if lines and patterns.CONCEDES.search(lines[0].text):
+        excerpts.withdraw(handoff, correction="")
     notes.add_notes(handoff.decisions, replies.decisions(passages), event.seq)
     notes.add_notes(handoff.findings, replies.findings(passages), event.seq)
-    _close_finished_todos(handoff, passages)
+    close_finished_todos(handoff, passages, event.seq)
+    if patterns.DISPUTES_FAILURE.search(" ".join(line.text for line in lines)):
+        for check in handoff.checks:
+            check.is_disputed = check.outcome == "failed"
 
     announcement = replies.announcement(lines)
     is_final = _is_final(event, announcement)
@@ -63,6 +72,12 @@ def apply_reply(handoff: Handoff, event: Event) -> None:
     if not answers_a_request and _length(gist) <= _COURTESY_CHARS:
         # "You're welcome" must not displace the report before it.
         return
+    pieces = list(cutting.pieces_of(event.content, replies.as_quoted))
+    excerpts.add(handoff, pieces, Voice.AGENT, event.seq)
+    handoff.offer = offers.offer_in(event.content, _what_it_asks(passages))
+    handoff.announced = None
+    if announcement and not is_final:
+        handoff.announced = Note(text=one_line(announcement, NOTE_CHARS), seq=event.seq)
     if handoff.requests and not is_final:
         handoff.mid_turn = True
         _note_progress(handoff, gist, announcement, event.seq)
@@ -80,12 +95,23 @@ def _is_final(event: Event, announcement: str | None) -> bool:
     return not announcement
 
 
-def _close_finished_todos(handoff: Handoff, passages: Sequence[Passage]) -> None:
+def _what_it_asks(passages: Sequence[Passage]) -> str:
+    """Say what a "yes" would agree to. "Shall I do that?" needs the advice before it."""
+    question = " ".join(replies.closing_questions(passages))
+    if len(question.split()) >= _MIN_CLEAR_WORDS:
+        return question
+    return f"{replies.advice(passages)} {question}".strip()
+
+
+def close_finished_todos(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
+    """Drop the earlier to-dos that a reply says are done."""
     if not handoff.todos:
         return
     for claim in replies.claims_of_completion(passages):
         handoff.todos = [
-            todo for todo in handoff.todos if share_covered(todo.text, by=claim) < _DONE_SHARE
+            todo
+            for todo in handoff.todos
+            if todo.seq >= seq or share_covered(todo.text, by=claim) < _DONE_SHARE
         ]
 
 

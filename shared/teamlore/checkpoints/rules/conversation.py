@@ -2,27 +2,36 @@
 
 from collections.abc import Iterable
 
-from teamlore.checkpoints.handoff import Handoff, Note, UserRequest
-from teamlore.checkpoints.rules import activity, assistant_turns, notes, prompts
-from teamlore.checkpoints.rules.prose import is_question, lines_of, share_covered
+from teamlore.checkpoints import purpose
+from teamlore.checkpoints.handoff import Handoff, Note, Offer
+from teamlore.checkpoints.rules import (
+    activity,
+    assistant_turns,
+    excerpts,
+    goals,
+    notes,
+    person_turns,
+)
 from teamlore.common import facts
 from teamlore.evidence.models import Event, EventRole
-
-_MAX_REQUESTS = 8
-_MAX_REQUEST_SEQS = 100
-_REQUEST_CHARS = 700
 
 
 def continue_from(previous: Handoff | None) -> Handoff:
     """Return a copy of the previous handoff, or an empty one, to apply further turns to."""
-    return previous.model_copy(deep=True) if previous else Handoff()
+    handoff = previous.model_copy(deep=True) if previous else Handoff()
+    handoff.excerpts = excerpts.excerpts_of(handoff)
+    handoff.goals = goals.goals_of(handoff)
+    return handoff
 
 
 def fold(previous: Handoff | None, events: Iterable[Event]) -> Handoff:
     """Return the handoff as it stands after these events."""
     handoff = continue_from(previous)
+    branch = None
     for event in events:
         apply_event(handoff, event)
+        branch = event.branch
+    choose_objective(handoff, branch)
     return handoff
 
 
@@ -31,88 +40,44 @@ def apply_event(handoff: Handoff, event: Event) -> None:
     details = event.details or {}
     activity.note_commit(handoff, details.get("commit"))
     if event.role == EventRole.USER:
-        _apply_prompt(handoff, event.content, event.seq)
+        handoff.folder = activity.folder_in(details) or None
+        person_turns.apply_prompt(handoff, event.content, event.seq)
     elif event.role == EventRole.ASSISTANT and details.get("proposal"):
         assistant_turns.apply_proposal(handoff, event)
     elif event.role == EventRole.ASSISTANT:
         assistant_turns.apply_reply(handoff, event)
     elif fact := facts.fact_in(details):
-        # "typed" marks a command that the person typed, and not one that the agent ran.
-        by_person = bool(details.get("typed"))
-        _apply_fact(handoff, fact, event.seq, by_person=by_person)
+        _apply_fact(handoff, fact, event)
     activity.note_checkout(handoff, details)
 
 
-def _apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
-    handoff.request_seqs = [*handoff.request_seqs, seq][-_MAX_REQUEST_SEQS:]
-    lines = lines_of(message)
-    text = prompts.request_text(message, lines, _REQUEST_CHARS)
-    if not text or prompts.asks_nothing(text):
-        return
-    if handoff.requests and prompts.retracts(text):
-        # "Scrap that" takes back the decisions made since the last request.
-        handoff.decisions = notes.before(handoff.decisions, handoff.requests[-1].seq)
-    if handoff.objective is None and prompts.states_a_goal(text):
-        handoff.objective = Note(text=text, seq=seq)
-    if handoff.questions and prompts.is_approval(text):
-        text = f"{text} (in answer to: {handoff.questions[-1].text})"
-    _start_request(handoff, UserRequest(text=text, seq=seq))
-
-    notes.add_open_items(handoff.todos, prompts.todos(lines), seq, until_request=None)
-    statements = prompts.statements(message, lines)
-    quotes = [f"The user said: {statement.quote}" for statement in statements]
-    notes.add_quotes(handoff.decisions, quotes, seq)
+def choose_objective(handoff: Handoff, branch: str | None) -> None:
+    """Set the objective from the goals, once the last of some events is applied."""
+    chosen = purpose.choose([handoff], branch)
+    handoff.objective = Note(text=chosen.goal.text, seq=chosen.goal.seq) if chosen else None
 
 
-def _start_request(handoff: Handoff, request: UserRequest) -> None:
-    handoff.requests.append(request)
-    handoff.requests = handoff.requests[-_MAX_REQUESTS:]
-    handoff.request_count += 1
-    handoff.mid_turn = True
-    handoff.stopped = False
-    handoff.unanswered_plan = None
-    handoff.todos = notes.without_lapsed(handoff.todos, handoff.request_count)
-    handoff.questions = notes.without_lapsed(handoff.questions, handoff.request_count)
-
-
-def _apply_fact(handoff: Handoff, fact: facts.Fact, seq: int, *, by_person: bool) -> None:
+def _apply_fact(handoff: Handoff, fact: facts.Fact, event: Event) -> None:
+    details = event.details or {}
     if isinstance(fact, facts.SlashCommand):
-        _apply_prompt(handoff, fact.name, seq)
+        person_turns.apply_prompt(handoff, fact.name, event.seq)
         return
     if isinstance(fact, facts.Stopped):
         handoff.stopped = True
         _withdraw_requests(handoff, fact.withdrawn_requests)
         return
 
-    if isinstance(fact, facts.FileChanged) and not handoff.files:
-        _replace_question_objective(handoff)
     if isinstance(fact, facts.Answered):
-        _apply_answer(handoff, fact, seq)
-    activity.apply_fact(handoff, fact, seq)
+        person_turns.apply_answer(handoff, fact, event.seq)
+    if isinstance(fact, facts.FileChanged):
+        goals.count_edit(handoff)
+    if event.branch and isinstance(fact, facts.FileChanged | facts.Committed):
+        activity.note_change_on(handoff, event.branch, event.seq)
+    activity.apply_fact(handoff, fact, event.seq, activity.folder_in(details))
     # Any other activity means that work has resumed. An update of the to-do list, or a command that
     # the person typed, can follow the final reply.
-    if not isinstance(fact, facts.PlanSet) and not by_person:
+    if not isinstance(fact, facts.PlanSet) and not details.get("typed"):
         handoff.mid_turn = True
-
-
-def _apply_answer(handoff: Handoff, answer: facts.Answered, seq: int) -> None:
-    notes.add_notes(handoff.decisions, [str(answer)], seq)
-    # An answer in a dialog closes questions just as a new prompt would.
-    handoff.questions = notes.without_lapsed(handoff.questions, handoff.request_count + 1)
-    handoff.unanswered_plan = None
-    if answer.accepted_plan:
-        handoff.accepted_plan = facts.plan_key(answer.accepted_plan)
-
-
-def _replace_question_objective(handoff: Handoff) -> None:
-    """If the objective is a question, replace it with an unrelated request that led to an edit."""
-    objective = handoff.objective
-    if objective is None or not is_question(objective.text) or not handoff.requests:
-        return
-    request = handoff.requests[-1]
-    is_unrelated = share_covered(objective.text, by=request.text) == 0
-    if is_unrelated and prompts.states_a_goal(request.text):
-        handoff.objective = Note(text=request.text, seq=request.seq)
 
 
 def _withdraw_requests(handoff: Handoff, count: int) -> None:
@@ -129,8 +94,10 @@ def _withdraw_requests(handoff: Handoff, count: int) -> None:
     handoff.findings = notes.before(handoff.findings, seq)
     handoff.todos = notes.before(handoff.todos, seq)
     handoff.questions = notes.before(handoff.questions, seq)
-    if handoff.objective and handoff.objective.seq >= seq:
-        handoff.objective = None
+    handoff.excerpts = notes.before(excerpts.excerpts_of(handoff), seq)
+    handoff.goals = notes.before(handoff.goals, seq)
     if handoff.plan_seq >= seq:
         handoff.plan = []
+    handoff.offer = Offer()
+    handoff.announced = None
     handoff.mid_turn = False

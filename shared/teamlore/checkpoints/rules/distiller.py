@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from teamlore.checkpoints.handoff import SHORT_SUMMARY_CHARS, Draft, Handoff, Note, UserRequest
-from teamlore.checkpoints.rules.conversation import apply_event, continue_from
+from teamlore.checkpoints.rules.conversation import apply_event, choose_objective, continue_from
 from teamlore.checkpoints.rules.notes import NOTE_CHARS
 from teamlore.checkpoints.rules.suggestions import suggest
 from teamlore.common.text import one_line
@@ -23,6 +23,7 @@ def distill(previous: Handoff | None, events: Sequence[Event]) -> Draft:
         if handoff.requests:
             request = handoff.requests[-1]
             requests_by_seq[request.seq] = request
+    choose_objective(handoff, events[-1].branch)
 
     standing_seqs = {event.seq for event in withdrawals.standing(events)}
     requests = [

@@ -16,8 +16,24 @@ PLEASANTRY = phrase(
     r"(?:(?:thanks?|thank you|thx|great|perfect|nice|cool|awesome|good|hi|hello|hey|bye|ok|okay"
     r"|that's (?:all|it)|that works|looks good|for (?:now|today))\b[\s,.!]*)+$"
 )
-# Example: "ok, now commit this"
-CHORE = phrase(r"(?:(?:ok|now|please|let's|and)\b[ ,]*)*(?:git )?(?:commit|push|pull|rebase)\b")
+# A text of only these words says nothing about the work. Example: "ok, now commit this and push"
+CHORE_WORDS = frozenset(
+    "a add again ahead all also amend an and approved branch can carry change changes check clear "
+    "commit commits continue cool could create do done draft everything fail failing fails fine "
+    "fix fmt for force format git go going good great i is it its keep let lets lgtm like lint "
+    "linter linting look looks make me message my new next now ok okay on open our perfect please "
+    "pr proceed pull push ready rebase remote request rerun resume retry run s shall should sounds "
+    "stage sure tests thanks that the them then these this those to try up us want we with work "
+    "would y yeah yep yes you".split()
+)
+# Examples: "No, that is the other table.", "That's not right.", "It still fails."
+CORRECTS = phrase(
+    r"^\W*(?:no|nope|wrong|huh)\b(?! (?:need|problem|worries|thanks))"
+    r"|\b(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect|not (?:it|the (?:issue|problem|cause)))"
+    r"|\bnot (?:quite )?(?:correct|right|true)\b"
+    r"|\bstill (?:fail|broken|not|doesn't|happen|the same)"
+    r"|\b(?:didn't|did not) (?:work|help|fix)|\bsame (?:error|issue|problem)\b"
+)
 # Example: "Scrap that."
 RETRACTION = phrase(
     r"\b(?:(?:scrap|scratch|forget|ignore|disregard) (?:that|what i said)|i changed my mind)\b"

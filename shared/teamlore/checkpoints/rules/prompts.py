@@ -10,7 +10,7 @@ from teamlore.checkpoints.rules.prose import Line, is_question, sentences_of
 from teamlore.common.facts import is_agent_setting
 from teamlore.common.text import one_line
 
-# Only a prompt shorter than this can be a mere approval, pleasantry or chore.
+# Only a prompt shorter than this can be a mere approval or pleasantry.
 _SHORT_PROMPT_CHARS = 60
 # A longer prompt is a specification or a paste. Its rules apply only to that task.
 _MAX_CASUAL_CHARS = 1_500
@@ -23,8 +23,9 @@ _MIN_STATEMENT_WORDS = 3
 _MAX_STATEMENT_WORDS = 60
 # Each statement is read against the whole message, so only so many are.
 _MAX_STATEMENTS = 30
-# A retraction counts only this near to the start of a prompt.
+# A retraction or a correction counts only this near to the start of a prompt.
 _RETRACTION_CHARS = 120
+_WORD = re.compile(r"\w+")
 
 StatementKind = Literal["decision", "correction", "rule", "preference", "choice"]
 
@@ -76,9 +77,20 @@ def asks_nothing(text: str) -> bool:
     return _is_short_match(patterns.PLEASANTRY, text) and not is_approval(text)
 
 
+def is_chore(text: str) -> bool:
+    """Say whether a text only agrees, names a slash command, or asks to check, commit or go on."""
+    is_bare_command = text.startswith("/") and " " not in text
+    return is_bare_command or set(_WORD.findall(text.lower())) <= patterns.CHORE_WORDS
+
+
+def corrects(text: str) -> bool:
+    """Say whether the person disputes what the agent has just said."""
+    return bool(patterns.CORRECTS.search(text[:_RETRACTION_CHARS]))
+
+
 def states_a_goal(text: str) -> bool:
     """Say whether a request could serve as the session's objective."""
-    if is_approval(text) or _is_short_match(patterns.CHORE, text):
+    if is_approval(text):
         return False
     return len(text.split()) >= _MIN_GOAL_WORDS or len(text.encode()) >= _MIN_GOAL_BYTES
 

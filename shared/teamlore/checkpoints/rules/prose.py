@@ -26,6 +26,7 @@ _DECORATION = re.compile(r"(?P<code>`[^`]*`)|\*\*|[\U0001f300-\U0001faff\u2600-\
 _SENTENCE_END = re.compile(
     r"[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\.\.)\s+|[。！？]"
 )
+_LINE_ENDS = (".", "!", "?", ":", ",", ";", "…", "。", "！", "？")
 _WORD = re.compile(r"\w{3,}")
 _WORD_ENDING = re.compile(r"(?:ing|ied|ies|ed|es|[sey])$")
 _STOP_WORDS = frozenset(
@@ -170,6 +171,11 @@ def _has_open_quote(text: str) -> bool:
 def sentences_of(lines: Iterable[Line]) -> Iterator[str]:
     for line in lines:
         yield from sentences(line.text)
+
+
+def with_stop(line: str) -> str:
+    """End a line so that another can follow it."""
+    return line if line.endswith(_LINE_ENDS) else f"{line}."
 
 
 def is_question(sentence: str) -> bool:

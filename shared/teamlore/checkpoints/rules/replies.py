@@ -27,6 +27,8 @@ def announcement(lines: Sequence[Line]) -> str | None:
     if not lines or lines[-1].kind != "text":
         return None
     sentence = _last_sentence(lines[-1])
+    if interjection := patterns.INTERJECTION.match(sentence):
+        sentence = sentence[interjection.end() :]
     if patterns.INTENT.match(sentence) and not patterns.STANDS_BY.search(sentence):
         return sentence.rstrip(":")
     return None
@@ -55,6 +57,22 @@ def _gist_of(passage: Passage) -> str:
     return " ".join(reports)
 
 
+def as_quoted(sentence: str) -> str:
+    """Return a sentence without its interjection, or nothing if it reports nothing."""
+    if interjection := patterns.INTERJECTION.match(sentence):
+        sentence = sentence[interjection.end() :]
+    if _is_a_report(sentence) or patterns.DECISION.search(sentence):
+        return sentence
+    return ""
+
+
+def advice(passages: Sequence[Passage]) -> str:
+    """Return the last thing that the reply recommends, if anything."""
+    lines = [line for passage in passages for line in passage.lines]
+    found = [sentence for sentence in sentences_of(lines) if patterns.RECOMMENDS.search(sentence)]
+    return found[-1] if found else ""
+
+
 def _is_a_report(sentence: str) -> bool:
     if patterns.FILLER.match(sentence) or patterns.INTENT.match(sentence):
         return False
@@ -67,8 +85,6 @@ def decisions(passages: Sequence[Passage]) -> Iterator[str]:
         if passage.items and patterns.DECISION_LIST.match(passage.lead.text):
             yield from _top_items(passage)
             continue
-        if passage.items and patterns.APPROACH_LIST.search(passage.lead.text):
-            yield list_on_one_line(_last_sentence(passage.lead), passage.items)
         for sentence in _statements(passage):
             if patterns.DECISION.search(sentence):
                 yield sentence

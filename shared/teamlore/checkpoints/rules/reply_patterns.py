@@ -12,14 +12,41 @@ FILLER = phrase(
     r"|(?:the|there's the) (?:issue|problem)(?: is clear)?(?: now)?"
     # Example: "Now I have the full picture."
     r"|(?:now )?i (?:now )?(?:have|understand|see) .{0,50}(?:picture|understanding|structure))"
-    r"[.!]*$"
+    r"[.!:]*$"
+    # Examples: "Here's a summary of the changes:", "I see the issue."
+    r"|here(?:'s| is| are) (?:a |the |what |my )[\w' ]{0,40}[.:]$"
+    r"|(?:now )?i (?:can |now )?(?:see|found|understand) (?:the |it)[\w ]{0,25}[.!:]$"
     # Example: "Let me know if it fails."
     r"|let me know\b|feel free\b"
 )
 # Example: "Next, I'll port the grammar."
 INTENT = phrase(
     r"(?:(?:now|next|first|then|so),? )?(?:let me(?! know)|let's|i'll|i will|i'm going to|i need to"
-    r"|i'm (?:now )?\w+ing)\b"
+    r"|i'm (?:now )?\w+ing|i also need to)\b"
+    # Example: "Now update the handler:"
+    r"|now (?:add|build|check|commit|create|fix|implement|push|read|remov|run|updat|verify|writ)"
+    r"(?:e|ing)?\b"
+)
+# What opens a sentence and adds nothing. Examples: "Good catch - ", "Now I can see that "
+INTERJECTION = phrase(
+    r"(?:(?:good|great|excellent|fair)(?: \w+)?|perfect|sure|ok(?:ay)?|got it|understood|ah|hmm"
+    r"|right|interesting|you're (?:absolutely )?right|i see|found it)(?:[,!:]| [-–—]) +"
+    r"|(?:now )?i (?:can )?see (?:that )|looking at [^,]{1,40}, "
+)
+# Examples: "I was wrong about that.", "Actually, wait."
+CONCEDES = phrase(
+    r"\b(?:i was wrong|my (?:mistake|bad)|i mis(?:read|understood|spoke)|scratch that"
+    r"|(?:my|the) (?:earlier |previous |initial )?(?:analysis|diagnosis|assumption|theory) was"
+    r" (?:wrong|incorrect)|actually,? wait|wait,? actually|right, sorry)\b"
+)
+# Example: "I'd recommend a warning."
+RECOMMENDS = phrase(
+    r"\b(?:recommend\w*|suggest\w*|i'd|the (?:simplest|best|right|cleanest) \w+ is)\b"
+)
+# Examples: "All tests pass.", "That failure is unrelated."
+DISPUTES_FAILURE = phrase(
+    r"\b(?:pre-?existing|unrelated|not related|flaky|(?:fail\w*|error\w*) (?:is |are |as )expected"
+    r"|all (?:\w+ ){0,2}(?:tests|checks) (?:now )?pass\w*|everything passes)\b"
 )
 # An intent that waits for the person. Example: "I'll push once you have looked."
 STANDS_BY = phrase(r"\b(?:wait|leave|hold|stop here|once you|when you|if you|from now on|in mind)")
@@ -41,8 +68,6 @@ DECISION = phrase(
     # Example: "Rather than retry, we fail at once."
     r"|\b(?:instead of|rather than)\b.{3,120}, (?:i|we)\b"
 )
-# Example: "The simplest approach is:"
-APPROACH_LIST = phrase(r"\b(?:approach|plan|solution|design|fix) (?:is|will be|would be):$")
 # Example: "Key decisions:"
 DECISION_LIST = phrase(r"(?:key |design |technical )?decisions?(?: made)?:?$")
 FINDING = phrase(

@@ -44,7 +44,7 @@ _WORDS_TO_CAPITALISE = frozenset("always never we use don't do in our let's i th
 def suggest(events: Sequence[Event]) -> list[Suggestion]:
     """Suggest memories from a window's turns, sorted by falling confidence."""
     suggestions: dict[str, Suggestion] = {}
-    for event in _without_withdrawn_or_proposed(events):
+    for event in still_meant(events):
         for statement in _durable_statements(event):
             suggestion = _as_suggestion(statement, event)
             text = suggestion.content.lower()
@@ -56,7 +56,7 @@ def suggest(events: Sequence[Event]) -> list[Suggestion]:
     return ranked[:MAX_SUGGESTIONS]
 
 
-def _without_withdrawn_or_proposed(events: Sequence[Event]) -> list[Event]:
+def still_meant(events: Sequence[Event]) -> list[Event]:
     """Leave out plans that were only proposed, and all that followed a withdrawn prompt."""
     kept: list[Event] = []
     for event in withdrawals.standing(events):

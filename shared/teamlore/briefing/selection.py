@@ -1,0 +1,169 @@
+"""Put the excerpts of a piece of work in the order in which they should get the budget.
+
+Each next excerpt is the one that is worth most for its length, counting only what it adds to those
+before it. Weights are in log-odds, and add to those of `teamlore.checkpoints.rules.worth`.
+"""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from teamlore.checkpoints import branches
+from teamlore.checkpoints.handoff import Excerpt, Voice
+from teamlore.checkpoints.latest import SessionHandoff
+from teamlore.checkpoints.rules.excerpts import excerpts_of, worth_after
+from teamlore.common.tokens import query_terms
+
+WEIGHTS = {
+    "last reply": 1.8,
+    "first request": 0.5,
+    # The share of its words that a person used, that other turns have, and that the commits have.
+    "person's words": 0.4,
+    "recurring words": 0.6,
+    "commits' words": 0.8,
+    # The logarithm of its number of words.
+    "words": 0.9,
+    # The logarithm of the number of conversations between its own and the lead.
+    "other conversation": -1.8,
+    "other branch": -2.0,
+}
+_BIAS = -4.5
+# An excerpt with fewer words than this, apart from the commonest ones, says nothing.
+_MIN_TERMS = 3
+# An excerpt repeats a text that has this share of its words.
+_REPEATED_SHARE = 0.8
+# It is left out if less than this share of its words is new.
+_MIN_NOVELTY = 0.15
+_NOVELTY_POWER = 0.7
+# What a line costs beside its text: the speaker and the citation.
+_LINE_CHARS = 16
+_LENGTH_POWER = 0.8
+# Of each conversation but the lead, only so many excerpts are considered.
+_KEPT_OF_OTHERS = 20
+
+Terms = frozenset[str]
+
+
+class Quote(NamedTuple):
+    record: SessionHandoff
+    excerpt: Excerpt
+    # Its place among its conversation's excerpts.
+    position: int
+    terms: Terms
+
+
+def quotes_in(record: SessionHandoff, *, is_lead: bool) -> list[Quote]:
+    handoff = record.handoff
+    numbered = list(enumerate(excerpts_of(handoff)))
+    if not is_lead:
+        numbered.sort(key=lambda pair: -worth_after(pair[1], handoff.request_count))
+        numbered = numbered[:_KEPT_OF_OTHERS]
+    return [
+        Quote(record, excerpt, position, _terms_of(excerpt.text)) for position, excerpt in numbered
+    ]
+
+
+def best_first(
+    quotes: Sequence[Quote], work: Sequence[SessionHandoff], lead: SessionHandoff, said: list[str]
+) -> list[Quote]:
+    """Order the quotes, and leave out those that repeat each other or what is `said` already."""
+    values = [_probability(features) for features in features_of(quotes, work, lead)]
+    texts = [(_terms_of(text), True) for text in said]
+    seen_terms = set(_terms_of(" ".join(said)))
+
+    def value_now(index: int) -> float:
+        quote = quotes[index]
+        novelty = _novelty(quote, seen_terms) ** _NOVELTY_POWER
+        cost = (len(quote.excerpt.text) + _LINE_CHARS) ** _LENGTH_POWER
+        return float(values[index] * novelty / cost)
+
+    # A value can only fall, so only the one at the top needs to be worked out again.
+    heap = [(-value_now(index), index) for index in range(len(quotes))]
+    heapq.heapify(heap)
+    chosen = []
+    while heap:
+        _, index = heapq.heappop(heap)
+        updated = (-value_now(index), index)
+        if heap and updated > heap[0]:
+            heapq.heappush(heap, updated)
+        elif _adds_something(quotes[index], texts, seen_terms):
+            quote = quotes[index]
+            chosen.append(quote)
+            texts.append((quote.terms, quote.excerpt.is_by_person))
+            seen_terms |= quote.terms
+    return chosen
+
+
+def features_of(
+    quotes: Sequence[Quote], work: Sequence[SessionHandoff], lead: SessionHandoff
+) -> Iterable[dict[str, float]]:
+    persons_terms: set[str] = set()
+    for quote in quotes:
+        if quote.excerpt.voice == Voice.PERSON:
+            persons_terms |= quote.terms
+    turns_by_term = defaultdict(set)
+    for quote in quotes:
+        for term in quote.terms:
+            turns_by_term[term].add(quote.excerpt.seq)
+    recurring_terms = {term for term, seqs in turns_by_term.items() if len(seqs) > 1}
+    subjects = [note.text for record in work for note in record.handoff.commits]
+    commit_terms = _terms_of(" ".join([lead.branch or "", *subjects]))
+    places = {record.session.id: place for place, record in enumerate(work)}
+    starts = {record.session.id: branches.start_on(record.handoff, lead.branch) for record in work}
+
+    for quote in quotes:
+        excerpt = quote.excerpt
+        handoff = quote.record.handoff
+        session_id = quote.record.session.id
+        term_count = max(len(quote.terms), 1)
+        features = {
+            "own": worth_after(excerpt, handoff.request_count),
+            "words": math.log(term_count),
+            "commits' words": len(quote.terms & commit_terms) / term_count,
+            "recurring words": len(quote.terms & recurring_terms) / term_count,
+            "first request": excerpt.is_by_person and excerpt.request <= 1,
+            "last reply": is_of_last_reply(quote),
+            "other conversation": math.log1p(abs(places[lead.session.id] - places[session_id])),
+            "other branch": excerpt.seq < starts[session_id],
+        }
+        if excerpt.voice == Voice.AGENT:
+            features["person's words"] = len(quote.terms & persons_terms) / term_count
+        yield features
+
+
+def is_of_last_reply(quote: Quote) -> bool:
+    """Say whether it is from the agent's last words, with no edit or prompt since."""
+    excerpt = quote.excerpt
+    handoff = quote.record.handoff
+    if excerpt.is_by_person or excerpt.is_decision or not handoff.in_state(excerpt):
+        return False
+    return excerpt.request == handoff.request_count and excerpt.seq > handoff.last_edit_seq
+
+
+def _probability(features: dict[str, float]) -> float:
+    log_odds = _BIAS + sum(WEIGHTS.get(name, 1) * value for name, value in features.items())
+    return 1 / (1 + math.exp(-log_odds))
+
+
+def _novelty(quote: Quote, seen_terms: set[str]) -> float:
+    # A person who corrects the agent uses the agent's words.
+    least = 0.5 if quote.excerpt.voice == Voice.PERSON else 0
+    return max(len(quote.terms - seen_terms) / max(len(quote.terms), 1), least)
+
+
+def _adds_something(quote: Quote, texts: list[tuple[Terms, bool]], seen_terms: set[str]) -> bool:
+    if len(quote.terms) < _MIN_TERMS and not is_of_last_reply(quote):
+        return False
+    if _novelty(quote, seen_terms) < _MIN_NOVELTY:
+        return False
+    for terms, is_by_person in texts:
+        may_replace_it = is_by_person or not quote.excerpt.is_by_person
+        if may_replace_it and len(quote.terms & terms) >= _REPEATED_SHARE * len(quote.terms):
+            return False
+    return True
+
+
+def _terms_of(text: str) -> Terms:
+    return frozenset(query_terms(text))

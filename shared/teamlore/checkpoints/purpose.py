@@ -1,0 +1,115 @@
+"""Choose the goal that says best what a piece of work is for."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from teamlore.checkpoints import branches
+from teamlore.checkpoints.handoff import Goal, Handoff
+from teamlore.checkpoints.rules.goals import goals_of
+from teamlore.checkpoints.rules.prose import phrase
+from teamlore.common.tokens import query_terms
+
+WEIGHTS = {
+    "plan": 1.5,
+    # The logarithms of the edits that it led to, and of the number of goals before it.
+    "edits": 0.35,
+    "place": -1.0,
+    # The share of the branch name's words that it has, and of its own that the commits have.
+    "branch": 2.0,
+    "commits": 0.7,
+    # It was set while the conversation worked on another branch.
+    "other branch": -3.0,
+    # It led to no edit, and has nothing in common with a goal that did.
+    "aside": -0.8,
+    "brief": -0.7,
+    "upkeep": -1.5,
+    "review": -0.4,
+    "reply": -1.2,
+}
+_MIN_TERMS = 4
+_MIN_TOPIC_WORDS = 2
+
+_CUES = {
+    # Work that any branch needs, whatever it is for.
+    "upkeep": phrase(
+        r"^.{0,60}\b(?:rebase|conflicts?|lint\w*|fmt|commit (?:this|it|these)|push (?:this|it))\b"
+    ),
+    "review": phrase(r"\b(?:review\w*|feedback|(?:pr|the) comments|severity)\b"),
+    # A prompt that goes on from what was just said.
+    "reply": phrase(
+        r"^\W*(?:yes|yeah|yep|no|nope|hm+|oh|also|and|but|great|\d)\b|\(in answer to: "
+        r"|^.{0,80}\b(?:as well|too\W*$|the rest|(?:do|fix|skip|all) (?:\d|both|all|them))"
+    ),
+}
+# What a branch's name holds beside its topic: an owner or a kind, a date, a ticket, a random end.
+_NOT_TOPIC = re.compile(
+    r"^.*/|^(?:feat|feature|chore|wip|worktree)-|\b[a-zA-Z]{2,5}-\d+\b|\b\w*\d\w*\d\w*\b|\b\d\b"
+)
+
+
+class Candidate(NamedTuple):
+    goal: Goal
+    # The position of its handoff among those given.
+    source: int
+
+
+def topic_of(branch: str | None) -> str:
+    """Read a branch's name as words, if it has enough: `ann/ab-12-fix-login` gives "fix login"."""
+    words = re.findall(r"[^\W_]+", _NOT_TOPIC.sub(" ", branch or ""))
+    return " ".join(words) if len(words) >= _MIN_TOPIC_WORDS else ""
+
+
+def choose(oldest_first: Sequence[Handoff], branch: str | None) -> Candidate | None:
+    """Choose among the goals of some conversations, with the help of the branch and its commits."""
+    scored = [
+        (sum(WEIGHTS[name] * value for name, value in features.items()), candidate)
+        for candidate, features in candidates_in(oldest_first, branch)
+    ]
+    if not scored:
+        return None
+    _, best = max(scored, key=lambda pair: pair[0])
+    return best
+
+
+def candidates_in(
+    oldest_first: Sequence[Handoff], branch: str | None
+) -> Iterator[tuple[Candidate, dict[str, float]]]:
+    """Yield each goal with its features."""
+    topic_terms = set(query_terms(topic_of(branch)))
+    commit_terms = set()
+    edit_terms = set()
+    for handoff in oldest_first:
+        for goal in goals_of(handoff):
+            if goal.edits:
+                edit_terms.update(query_terms(goal.text))
+        for note in filter(None, [*handoff.commits, handoff.pull_request]):
+            commit_terms.update(query_terms(note.text))
+
+    place = 0
+    for source, handoff in enumerate(oldest_first):
+        start = branches.start_on(handoff, branch)
+        for goal in goals_of(handoff):
+            features = _features_of(goal, topic_terms, commit_terms)
+            features["place"] = math.log1p(place)
+            is_related = goal.edits or not edit_terms.isdisjoint(query_terms(goal.text))
+            features["aside"] = bool(edit_terms) and not is_related
+            features["other branch"] = goal.seq < start
+            yield Candidate(goal, source), features
+            if goal.seq >= start:
+                place += 1
+
+
+def _features_of(goal: Goal, topic_terms: set[str], commit_terms: set[str]) -> dict[str, float]:
+    terms = set(query_terms(goal.text))
+    features = {
+        "plan": goal.is_plan,
+        "edits": math.log1p(goal.edits),
+        "branch": len(terms & topic_terms) / max(len(topic_terms), 1),
+        "commits": len(terms & commit_terms) / max(len(terms), _MIN_TERMS),
+        "brief": len(terms) < _MIN_TERMS,
+    }
+    for name, pattern in _CUES.items():
+        features[name] = bool(pattern.search(goal.text))
+    return features

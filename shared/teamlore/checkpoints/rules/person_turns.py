@@ -1,0 +1,141 @@
+"""Apply a person's prompts, and their answers in the agent's dialogs, to a handoff."""
+
+from teamlore.checkpoints.handoff import Goal, Handoff, Offer, UserRequest, Voice
+from teamlore.checkpoints.rules import cutting, excerpts, goals, notes, offers, plans, prompts
+from teamlore.checkpoints.rules.cutting import Piece
+from teamlore.checkpoints.rules.prompts import Statement
+from teamlore.checkpoints.rules.prose import lines_of
+from teamlore.common import facts
+from teamlore.common.text import one_line
+
+_MAX_REQUESTS = 8
+_MAX_REQUEST_SEQS = 100
+_REQUEST_CHARS = 700
+_GOAL_CHARS = 320
+# What a person wrote in one go often qualifies itself, so it is quoted in longer pieces.
+_PIECE_CHARS = 320
+# People seldom type more than this. Of a longer prompt, only the start is taken as their own.
+_MAX_TYPED_PIECES = 3
+_PLAN_TITLE_CHARS = 70
+# A shorter reason for stopping the agent needs what it was about to do.
+_MIN_CLEAR_WORDS = 10
+_ANNOUNCEMENT_CHARS = 120
+_REFUSAL = "no."
+
+
+def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
+    handoff.request_seqs = [*handoff.request_seqs, seq][-_MAX_REQUEST_SEQS:]
+    lines = lines_of(message)
+    text = prompts.request_text(message, lines, _REQUEST_CHARS)
+    if not text or prompts.asks_nothing(text):
+        return
+    if not handoff.mid_turn:
+        excerpts.note_that_reply_closed(handoff)
+    if handoff.requests and prompts.retracts(text):
+        _take_back_decisions(handoff, since_seq=handoff.requests[-1].seq)
+    if prompts.corrects(text):
+        excerpts.withdraw(handoff, text)
+
+    referent = offers.referent(text, handoff.offer)
+    request = _start_request(handoff, text, seq)
+    if plans.CARRIED_PLAN.match(message):
+        request.text = f"Implement the plan: {plans.apply_carried(handoff, message, seq)}"
+    elif referent:
+        request.text = f"{text} (in answer to: {referent})"
+        if not prompts.is_chore(f"{text} {referent}"):
+            excerpts.add(handoff, [Piece(request.text)], Voice.PERSON, seq)
+            goals.add(handoff, Goal(text=request.text, seq=seq))
+    elif not prompts.is_chore(text):
+        notes.add_open_items(handoff.todos, prompts.todos(lines), seq, until_request=None)
+        goal = _note_words(handoff, message, seq)
+        if prompts.states_a_goal(goal):
+            goals.add(handoff, Goal(text=one_line(goal, _GOAL_CHARS), seq=seq))
+
+
+def apply_answer(handoff: Handoff, answer: facts.Answered, seq: int) -> None:
+    # An answer in a dialog closes questions just as a new prompt would.
+    handoff.questions = notes.without_lapsed(handoff.questions, handoff.request_count + 1)
+    handoff.unanswered_plan = None
+    handoff.offer = Offer()
+    reason = answer.answer.removeprefix(_REFUSAL).strip()
+    if answer.accepted_plan:
+        plans.apply_acceptance(handoff, answer.accepted_plan)
+    elif answer.question.startswith(facts.PLAN_QUESTION):
+        _apply_refused_plan(handoff, answer.question, reason, seq)
+    elif answer.question == facts.TOOL_QUESTION:
+        _apply_refused_call(handoff, reason, seq)
+    else:
+        _note_decision(handoff, str(answer), seq)
+
+
+def _start_request(handoff: Handoff, text: str, seq: int) -> UserRequest:
+    request = UserRequest(text=text, seq=seq)
+    handoff.requests = [*handoff.requests, request][-_MAX_REQUESTS:]
+    handoff.request_count += 1
+    handoff.mid_turn = True
+    handoff.stopped = False
+    handoff.announced = None
+    handoff.unanswered_plan = None
+    handoff.offer = Offer()
+    handoff.todos = notes.without_lapsed(handoff.todos, handoff.request_count)
+    handoff.questions = notes.without_lapsed(handoff.questions, handoff.request_count)
+    return request
+
+
+def _take_back_decisions(handoff: Handoff, since_seq: int) -> None:
+    """Apply "scrap that", which is about the last request and all that came of it."""
+    handoff.decisions = notes.before(handoff.decisions, since_seq)
+    handoff.excerpts = notes.before(excerpts.excerpts_of(handoff), since_seq)
+    handoff.goals = notes.before(handoff.goals, since_seq)
+
+
+def _note_words(handoff: Handoff, message: str, seq: int) -> str:
+    """Keep a message's rules as decisions, and the rest of it as excerpts. Return the rest."""
+    statements = list(prompts.statements(message, lines_of(message)))
+    quotes = [f"The user said: {statement.quote}" for statement in statements]
+    earlier_decisions = {note.text for note in handoff.decisions}
+    notes.add_quotes(handoff.decisions, quotes, seq)
+    excerpts.drop_decisions(handoff, earlier_decisions - {note.text for note in handoff.decisions})
+    excerpts.add(handoff, [Piece(quote, is_decision=True) for quote in quotes], Voice.PERSON, seq)
+
+    sentences = [
+        sentence
+        for sentence in cutting.sentences_of_prompt(message)
+        if not any(_quotes(statement, sentence) for statement in statements)
+    ]
+    pieces = [Piece(text) for text in cutting.packed(sentences, _PIECE_CHARS)]
+    if len(pieces) <= _MAX_TYPED_PIECES:
+        excerpts.add(handoff, pieces, Voice.PERSON, seq)
+    else:
+        excerpts.add(handoff, pieces[:1], Voice.PERSON, seq)
+        excerpts.add(handoff, pieces[1:], Voice.PASTED, seq)
+    return " ".join(sentences)
+
+
+def _quotes(statement: Statement, sentence: str) -> bool:
+    return statement.text in sentence or sentence in statement.quote
+
+
+def _apply_refused_plan(handoff: Handoff, question: str, reason: str, seq: int) -> None:
+    excerpts.drop_proposed_plan(handoff)
+    # With no reason it says little: closing the dialog to type a prompt is logged like this too.
+    if reason:
+        title = one_line(question.removeprefix(facts.PLAN_QUESTION), _PLAN_TITLE_CHARS)
+        _note_decision(handoff, f'The user sent back the plan "{title}": {reason}', seq)
+
+
+def _apply_refused_call(handoff: Handoff, reason: str, seq: int) -> None:
+    if prompts.corrects(reason):
+        excerpts.withdraw(handoff, reason)
+    if handoff.announced and len(reason.split()) < _MIN_CLEAR_WORDS:
+        announcement = one_line(handoff.announced.text, _ANNOUNCEMENT_CHARS)
+        piece = Piece(f"{reason} (stopping the agent at: {announcement})")
+        excerpts.add(handoff, [piece], Voice.PERSON, seq)
+    else:
+        _note_words(handoff, reason, seq)
+    handoff.announced = None
+
+
+def _note_decision(handoff: Handoff, text: str, seq: int) -> None:
+    notes.add_notes(handoff.decisions, [text], seq)
+    excerpts.add(handoff, [Piece(handoff.decisions[-1].text, is_decision=True)], Voice.PERSON, seq)

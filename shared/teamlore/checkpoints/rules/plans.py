@@ -1,0 +1,67 @@
+"""Apply a plan to a handoff: as the agent proposes it, and as the person accepts or refuses it."""
+
+from teamlore.checkpoints.handoff import Goal, Handoff, Voice
+from teamlore.checkpoints.rules import cutting, excerpts, goals, prose
+from teamlore.checkpoints.rules.prose import phrase
+from teamlore.common import facts
+from teamlore.common.text import one_line
+
+_TITLE_CHARS = 120
+# How a prompt starts that carries an accepted plan into a new conversation.
+CARRIED_PLAN = phrase(r"\s*Implement the following plan:?")
+# Examples: "Plan: ", "Implementation Plan: "
+_TITLE_LABEL = phrase(r"^(?:implementation )?plan ?[:–—-] +")
+# A heading that says nothing by itself, at the start of the text under it.
+_GENERIC_HEADING = phrase(
+    r"^(?:context|summary|overview|goals?|background|problem(?: statement)?|objective): "
+)
+
+
+def apply_proposal(handoff: Handoff, message: str, seq: int) -> None:
+    """Keep a proposed plan's excerpts, in place of those of an earlier one that got no yes."""
+    excerpts.drop_proposed_plan(handoff)
+    excerpts.add(handoff, _pieces_of(message), Voice.PROPOSED_PLAN, seq)
+
+
+def apply_acceptance(handoff: Handoff, plan_start: str) -> None:
+    """Make the proposed plan a goal. If its words were not logged, `apply_carried` follows."""
+    handoff.accepted_plan = handoff.accepted_plan or facts.plan_key(plan_start)
+    proposed = [
+        excerpt for excerpt in excerpts.excerpts_of(handoff) if excerpt.voice == Voice.PROPOSED_PLAN
+    ]
+    if proposed:
+        goals.add(handoff, Goal(text=proposed[0].text, seq=proposed[0].seq, is_plan=True))
+    excerpts.accept_proposed_plan(handoff)
+
+
+def apply_carried(handoff: Handoff, prompt: str, seq: int) -> str:
+    """Apply a prompt that holds an accepted plan. Return what the plan is about."""
+    pieces = _pieces_of(CARRIED_PLAN.sub("", prompt, count=1))
+    if not pieces:
+        return prompt
+    excerpts.drop_proposed_plan(handoff)
+    excerpts.add(handoff, pieces, Voice.ACCEPTED_PLAN, seq)
+    goals.add(handoff, Goal(text=pieces[0].text, seq=seq, is_plan=True))
+    return pieces[0].text
+
+
+def _pieces_of(plan: str) -> list[cutting.Piece]:
+    """Cut a plan. Its first piece is its title, with the first thing that it says."""
+    lines = prose.lines_of(plan)
+    title_line = next((line for line in lines if line.kind == "heading"), None)
+    if title_line is None or _GENERIC_HEADING.match(f"{title_line.text}: "):
+        return _without_generic_headings(plan)
+
+    # The agent's own words may stand before the title.
+    _, _, from_title = plan.partition("#")
+    _, _, body = (from_title or plan).partition("\n")
+    title = one_line(_TITLE_LABEL.sub("", title_line.text), _TITLE_CHARS)
+    first, *rest = _without_generic_headings(body) or [cutting.Piece("")]
+    return [first._replace(text=f"{prose.with_stop(title)} {first.text}".strip()), *rest]
+
+
+def _without_generic_headings(text: str) -> list[cutting.Piece]:
+    return [
+        piece._replace(text=_GENERIC_HEADING.sub("", piece.text))
+        for piece in cutting.pieces_of(text)
+    ]
