@@ -22,6 +22,7 @@ ALWAYS_ON_BOTH_DATABASES = (
     "tests/domain/test_transfer.py",
     "tests/gateway/test_corrections.py",
     "tests/gateway/test_evidence.py",
+    "tests/gateway/test_redistill.py",
     "tests/jobs/",
     "tests/promises/",
     "tests/review/test_erasure.py",

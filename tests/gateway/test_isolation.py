@@ -82,6 +82,7 @@ def requests(ids):
         "distill_checkpoint": {"sessionId": "done"},
         "submit_distill_job": SESSION,
         "process_due_distills": {"includeActive": True},
+        "redistill": {},
         "list_checkpoints": {},
         "submit_audit_job": {"sessionId": "done", "force": True},
         "list_memory_candidates": {},

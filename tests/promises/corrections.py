@@ -1,9 +1,13 @@
 """Results that a release got wrong. Correcting one breaks no promise, but each is named here."""
 
+import json
+
 # ba49cde listed tasks and capsules among the memories, and an expired memory as an active one.
 _TASK_CATEGORIES = ("task", "capsule")
 _TASK_TITLES = ("# Active Task", "The delays are 30, 60")
 _EXPIRED_TITLE = "Freeze"
+# It also presented a rejected rule as a checkpoint's decision.
+_REJECTED_RULE = "Always indent templates with tabs."
 
 
 def corrected(operation, answer):
@@ -14,7 +18,19 @@ def corrected(operation, answer):
         # Its header counts the tasks too, so only the entries are compared.
         entries = answer["entries"]
         return {"entries": [row for row in entries if not row["title"].startswith(_TASK_TITLES)]}
+    if operation == "list_checkpoints":
+        return [_without_rejected_rule(checkpoint) for checkpoint in answer]
     return answer
+
+
+def _without_rejected_rule(checkpoint):
+    if _REJECTED_RULE not in checkpoint["summaryText"]:
+        return checkpoint
+    marked = json.dumps(checkpoint).replace(_REJECTED_RULE, f"{_REJECTED_RULE} [since overruled]")
+    corrected = json.loads(marked)
+    corrected["decisions"] = []
+    corrected["structured"]["decisions"] = []
+    return corrected
 
 
 def _belongs_in_a_list(memory):

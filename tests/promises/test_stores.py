@@ -141,3 +141,31 @@ def test_unfinished_jobs_run_to_success(store, opened_with_vectors):
     candidates = harness.call("list_memory_candidates", scopeKey=sample.REPO, sessionId="queued")
     assert "Never retry a 410" in str(candidates)
     assert verify_every_chain(harness) > 0
+
+
+def test_checkpoints_can_be_distilled_again(store, opened):
+    def select(columns, table):
+        return stores.select(store.url, f"SELECT {columns} FROM {table} ORDER BY id")
+
+    events = select("uuid, seq, content, hash", "events")
+    proposals = select("uuid, status, content", "proposals")
+    memories = select("uuid, version", "memories")
+    released = opened.call("list_checkpoints", scopeKey=sample.REPO, level=0, limit=500)
+
+    counts = opened.call("redistill", scopeKey=sample.REPO)
+    waiting = "SELECT id FROM jobs WHERE kind = 'distill' AND status = 'queued'"
+    while jobs := stores.select(store.url, waiting):
+        opened.runner.deliver(jobs[0]["id"])
+
+    again = opened.call("list_checkpoints", scopeKey=sample.REPO, level=0, limit=500)
+    released_ids = {checkpoint["id"] for checkpoint in released}
+    renewed = {row["sessionId"] for row in again if row["id"] not in released_ids}
+    assert len(renewed) >= counts["queued"] > 0
+    assert {row["sessionId"] for row in again} >= {row["sessionId"] for row in released}
+    assert select("uuid, seq, content, hash", "events") == events
+    assert select("uuid, version", "memories") == memories
+    now_proposed = select("uuid, status, content", "proposals")
+    assert now_proposed[: len(proposals)] == proposals
+    new_texts = {row["content"] for row in now_proposed[len(proposals) :]}
+    assert new_texts.isdisjoint(row["content"] for row in proposals)
+    assert verify_every_chain(opened) > 0

@@ -164,9 +164,13 @@ def _write(client: Client, repo_key: str, path: Path, as_json: bool) -> None:
 
 
 def _whole_text(lesson: _Lesson | Memory) -> str:
+    text = lesson["content"]
     if lesson["title"]:
-        return f"{lesson['title']}: {lesson['content']}"
-    return lesson["content"]
+        text = f"{lesson['title']}: {text}"
+    # An older gateway sends no package.
+    if package := lesson.get("package"):
+        text = f"In {package}: {text}"
+    return text
 
 
 def _text_of(lesson: _Lesson | Memory) -> str:

@@ -77,6 +77,8 @@ def _origin(hit: Hit) -> str:
     if hit["type"] == "memory":
         memory = hit["memory"]
         name = f"memory {memory['key']} ({memory['trust']})"
+        if package := memory.get("package"):
+            name += f" in {package}"
         return f"{name}, {memory['author']}, {day_of(memory['updatedAt'])}"
     if hit["type"] == "checkpoint":
         checkpoint = hit["checkpoint"]

@@ -1,5 +1,6 @@
 """Distill sessions, and list the checkpoints that result."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Literal, Self
 
@@ -10,7 +11,9 @@ from teamlore.checkpoints import latest, scheduling, store
 from teamlore.checkpoints.scheduling import DEFAULTS, Thresholds
 from teamlore.checkpoints.submission import submit_distill
 from teamlore.common.shapes import Shape
-from teamlore.errors import Conflict
+from teamlore.erasure import redistilling
+from teamlore.erasure.redistilling import Outcome
+from teamlore.errors import Conflict, Forbidden
 from teamlore.evidence.models import Session
 from teamlore.jobs.filters import JobFilter
 from teamlore.jobs.models import UNFINISHED
@@ -24,12 +27,15 @@ from teamlore_gateway.call import Call
 from teamlore_gateway.handoffs import HandoffView
 from teamlore_gateway.operations.jobs import JobArguments, SubmitResult, reuse_job
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
-from teamlore_gateway.registry import FOR_AGENTS, operation
+from teamlore_gateway.registry import FOR_AGENTS, ONLY_IN_ALL, operation
 from teamlore_gateway.views import CheckpointView, InScope
 
 # JSON readers keep whole numbers exact only below this.
 _JSON_INTEGER_LIMIT = 2**53
 _MAX_WINDOW_EVENTS = 10_000
+_MAX_ROW_ID = 2**31 - 1
+# So that `redistill` answers well before a client gives up.
+_SESSIONS_PER_CALL = 50
 # ContextForge's name for `agent/codex`.
 _CODEX_EXEC = "codex_exec"
 
@@ -263,6 +269,43 @@ def _submit(
         result = reuse_job(call, submission.job, job_arguments)
     result.warning = request.provider_refusal(call.settings)
     return result
+
+
+class Redistill(Scoped):
+    session_id: Name | None = Field(None, description="Default: every session of the scope.")
+    cursor: Annotated[int, Field(ge=0, le=_MAX_ROW_ID)] = Field(0, description="A nextCursor.")
+
+
+class Redistilling(Shape):
+    queued: int = Field(description="How many sessions are distilled again.")
+    skipped_pruned: int = Field(description="Old turns were erased, so their checkpoints stay.")
+    skipped_of_others: int = Field(description="Only an operator can distill these again.")
+    next_cursor: int | None = Field(description="Unless null, call again with this as the cursor.")
+
+
+@operation(Capability.WRITE, ONLY_IN_ALL)
+def redistill(call: Call, request: Redistill) -> Redistilling:
+    """Replace checkpoints by distilling their turns again, in bulk jobs. Proposals and memories
+    stay. Only an operator can do this to the sessions of others."""
+    next_cursor = None
+    if request.session_id:
+        session_ids: Sequence[int] = [call.session(request, request.session_id).id]
+    else:
+        session_ids = redistilling.distilled_sessions(
+            call.tx, call.scope_id(request), request.cursor, _SESSIONS_PER_CALL
+        )
+        if len(session_ids) == _SESSIONS_PER_CALL:
+            next_cursor = session_ids[-1]
+    call.commit()
+    outcomes = redistilling.redistill(call.backend.database, session_ids, call.principal)
+    if request.session_id and outcomes[Outcome.OF_ANOTHER_AUTHOR]:
+        raise Forbidden("Only its author or an operator can distill a session again.")
+    return Redistilling(
+        queued=outcomes[Outcome.QUEUED],
+        skipped_pruned=outcomes[Outcome.PRUNED],
+        skipped_of_others=outcomes[Outcome.OF_ANOTHER_AUTHOR],
+        next_cursor=next_cursor,
+    )
 
 
 class ListCheckpoints(ScopedPageRequest):

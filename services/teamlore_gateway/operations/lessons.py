@@ -49,6 +49,7 @@ class LessonView(Shape):
     uses: int = Field(description="How often a hook said it.")
     source: LessonSource | None
     files: list[str] = Field(description="What a learned lesson is about: paths, or their ends.")
+    package: str | None = Field(description="The monorepo's package that it is about, if any.")
 
 
 class Lessons(Shape):
@@ -89,6 +90,7 @@ def _best_lessons(tx: Tx, scope: Scope, request: ListLessons) -> tuple[list[Less
             kind=memory.category,
             trust=memory.trust,
             author=memory.author,
+            package=memory.details.package,
             in_use=memory.trust == Trust.REVIEWED or not scope.reviewed_only,
             conversations=conversations.get(memory.id, 0),
             uses=uses.get(memory.id, 0),

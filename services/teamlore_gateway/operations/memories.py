@@ -60,7 +60,7 @@ class InPackage(Scoped):
     package: SkipJsonSchema[Name | None] = None
 
 
-class Remember(WordingArguments, InPackage):
+class Remember(InPackage, WordingArguments):
     content: Text
 
 
@@ -127,7 +127,7 @@ def deactivate_memory(call: Call, request: DeactivateMemory) -> RememberResult:
     return RememberResult.of_outcome(call.tx, Outcome(memory, proposal))
 
 
-class PromoteMemory(CorrectMemory, InPackage):
+class PromoteMemory(InPackage, CorrectMemory):
     source_checkpoint_id: Name | None = None
     source_session_id: Name | None = None
     source_raw_event_ids: Names | None = None

@@ -10,7 +10,7 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.filters import EVERY_SESSION, SessionFilter
-from teamlore.evidence.models import HAS_UNDISTILLED, Event, Session
+from teamlore.evidence.models import HAS_UNDISTILLED, IS_KEPT, Event, Session
 from teamlore.jobs import ledger
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus
 from teamlore.jobs.payloads import Distill
@@ -71,22 +71,23 @@ def due_reasons(session: Session, now: datetime, limits: Thresholds = DEFAULTS) 
 
 def next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Distill:
     """Choose the oldest undistilled events that fit in a window. The first is always taken."""
-    sizes = tx.scalars(
-        select(func.length(Event.content))
-        .where(Event.session_id == session.id, Event.seq > session.distilled_seq)
+    sizes = tx.execute(
+        select(Event.seq, func.length(Event.content))
+        .where(Event.session_id == session.id, Event.seq > session.distilled_seq, IS_KEPT)
         .order_by(Event.seq)
         .limit(limits.max_events)
     ).all()
-    event_count = 0
+    # A correction leaves erased turns. If only those remain, the window passes over them.
+    through_seq = session.last_seq
     chars = 0
-    for size in sizes:
+    for position, (seq, size) in enumerate(sizes):
         chars += size
-        if event_count > 0 and chars > limits.max_chars:
+        if position > 0 and chars > limits.max_chars:
             break
-        event_count += 1
+        through_seq = seq
     return Distill(
         after_seq=session.distilled_seq,
-        through_seq=session.distilled_seq + event_count,
+        through_seq=through_seq,
         max_events=limits.max_events,
         max_chars=limits.max_chars,
         is_closeout=limits.is_closeout,
@@ -151,7 +152,7 @@ def flush_sessions(
         session_ids = _sessions_to_flush(tx, which, idle_only=idle_only)
     for session_id in session_ids:
         with database.write() as tx:
-            _flush(tx, sessions.lock(tx, session_id))
+            flush(tx, sessions.lock(tx, session_id))
     return len(session_ids)
 
 
@@ -169,7 +170,8 @@ def _sessions_to_flush(tx: Tx, which: SessionFilter, *, idle_only: bool) -> list
     return list(tx.scalars(statement))
 
 
-def _flush(tx: Tx, session: Session) -> None:
+def flush(tx: Tx, session: Session) -> None:
+    """Have a locked session distilled to its end, even if its last job failed."""
     session.flush_seq = session.last_seq
     job = current_job(tx, session)
     if job and job.status in UNFINISHED:

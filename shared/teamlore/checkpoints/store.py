@@ -27,15 +27,16 @@ _LATEST_OF_SESSION = (
 
 
 def add(
-    tx: Tx, session: Session, window: Sequence[Event], draft: Draft, *, job_id: str
+    tx: Tx, session: Session, window: Sequence[Event], draft: Draft, *, after_seq: int, job_id: str
 ) -> Checkpoint | None:
     """Store a window's checkpoint, and move the locked session past the window.
 
-    Returns None, and stores nothing, if another job got there first.
+    Returns None, and stores nothing, if another job got there first. `after_seq` is where
+    the session stood when the window was chosen. Erased turns may lie between that and the window.
     """
     first_event = window[0]
     last_event = window[-1]
-    if first_event.seq != session.distilled_seq + 1:
+    if after_seq != session.distilled_seq:
         return None
 
     previous = latest_of_session(tx, session.id) if session.distilled_seq else None

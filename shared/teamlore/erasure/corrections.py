@@ -11,23 +11,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, select
 
 from teamlore.access.principal import Capability, Principal
 from teamlore.checkpoints import scheduling, store
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
-from teamlore.erasure import retractions, turns
-from teamlore.erasure.deletion import Deleter, delete_where, rows_where
+from teamlore.erasure import checkpoints, retractions, turns
 from teamlore.errors import Conflict, Forbidden
 from teamlore.evidence import integrity, sessions
 from teamlore.evidence.models import IS_KEPT, BranchTip, Event, EventRole, Session
 from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.jobs.models import Lane
-from teamlore.memories import lineage
-from teamlore.memories.models import Lineage
-from teamlore.review.models import Proposal
 
 
 class Corrections(NamedTuple):
@@ -83,7 +79,7 @@ def correct(
 
     scheduling.assign(tx, session, Lane.BULK, batch_id)
     retractions.retract(tx, session, removed_ids | replacements.keys())
-    _drop_checkpoints(tx, session, after_seq, heir=tail[0].uuid)
+    checkpoints.drop(tx, session, after_seq)
     _erase_tail(tx, session, tail, after_seq)
     _append(tx, session, copies)
     scheduling.schedule_next_window(tx, session)
@@ -127,10 +123,7 @@ def _require_correctable(tx: Tx, session: Session, tail: Sequence[Event], by: Pr
     if not is_author and not by.can(Capability.OPERATOR):
         raise Forbidden("Only their author or an operator can correct stored turns.")
 
-    erased = select(func.count()).where(Event.session_id == session.id, ~IS_KEPT)
-    has_pruned_turns = tx.execute(erased).scalar_one() > session.replaced_events
-    if has_pruned_turns:
-        # Their checkpoints are all that is left of them, and could not be made again.
+    if checkpoints.are_irreplaceable(tx, session):
         raise Conflict("Some of its turns were erased for their age.", code="not_correctable")
     if integrity.first_fault(tx, session):
         # Appending the turns again would hide that they were tampered with.
@@ -146,20 +139,6 @@ def _as_new_event(event: Event) -> NewEvent:
         details=event.details,
         kind=event.kind,
     )
-
-
-def _drop_checkpoints(tx: Tx, session: Session, after_seq: int, heir: str) -> None:
-    """Delete the checkpoints of the turns after `after_seq`, and keep what was made from them."""
-    outdated = select(Checkpoint).filter_by(session_id=session.id)
-    checkpoints = tx.scalars(outdated.where(Checkpoint.through_seq > after_seq)).all()
-    ids = [checkpoint.id for checkpoint in checkpoints]
-    tx.execute(update(Proposal).where(Proposal.checkpoint_id.in_(ids)).values(checkpoint_id=None))
-    uuids = Deleter(tx, session.scope_id).delete_checkpoints(checkpoints)
-
-    # A purge of the session must still find those rows, so they now derive from one of its turns.
-    for link in rows_where(tx, Lineage, Lineage.source, uuids):
-        lineage.record(tx, link.derived, [heir])
-    delete_where(tx, Lineage.source, uuids)
 
 
 def _erase_tail(tx: Tx, session: Session, tail: Sequence[Event], after_seq: int) -> None:

@@ -3,7 +3,7 @@
 Hooks import this, so it loads only `os` and never runs git.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH113, PTH118, PTH206
 
 import os
 

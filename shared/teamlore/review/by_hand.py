@@ -14,6 +14,7 @@ from teamlore.jobs.ledger import JobOptions
 from teamlore.memories import store as memories
 from teamlore.memories.store import Wording
 from teamlore.review import decisions, proposals
+from teamlore.review.models import MANUAL
 from teamlore.review.proposals import Origin, Outcome
 
 _DEFAULT_REASON = "Promoted by hand."
@@ -69,7 +70,7 @@ def promote(
         JobOptions(),
         author=by.name,
         reason=proposal_reason,
-        candidate_type="manual",
+        candidate_type=MANUAL,
         confidence=1,
         stability=1,
         origin=origin,

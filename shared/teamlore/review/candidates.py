@@ -19,7 +19,7 @@ from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.memories.relation import RelationKind
 from teamlore.memories.store import Wording
-from teamlore.review import proposals
+from teamlore.review import earlier_proposals, proposals
 from teamlore.review.assessment import Assessment, assess, duplicate_proposals, is_surely_outdated
 from teamlore.review.echo import is_echo
 from teamlore.review.models import UPDATE, Action, Proposal, ProposalStatus, Sighting
@@ -48,8 +48,13 @@ def add_candidates(
 ) -> CandidatesToAudit:
     """Add a candidate for each suggestion that is new. A repeat strengthens the earlier one."""
     to_audit = CandidatesToAudit(added=[], strengthened=[])
+    adopted_count = earlier_proposals.adopt(tx, checkpoint, window)
+    cited_ids = earlier_proposals.cited_event_ids(tx, checkpoint.session_id)
     for suggestion in suggestions:
         turns = [event for event in window if event.seq in suggestion.seqs]
+        # A second distilling may put an earlier proposal in other words, even a rejected one.
+        if any(turn.external_id in cited_ids for turn in turns):
+            continue
         if is_echo(tx, checkpoint, suggestion.content, turns):
             continue
 
@@ -71,7 +76,7 @@ def add_candidates(
             continue
         if is_surely_outdated(suggestion.content, assessment):
             continue
-        position = len(to_audit.added)
+        position = adopted_count + len(to_audit.added)
         candidate = _add(tx, checkpoint, suggestion, turns, position, options)
         if assessment.kind in (RelationKind.SUPERSEDES, RelationKind.CONFLICT):
             make_replacement(tx, candidate, assessment)

@@ -39,6 +39,8 @@ class Recommendation(StrEnum):
 UPDATE = "update"
 # The `candidate_type` of a proposal that `teamlore.lessons` made.
 LESSON = "lesson"
+# The `candidate_type` of the record of a memory that someone promoted in their own words.
+MANUAL = "manual"
 # The author of what teamlore decides by itself.
 AUTOMATIC_AUTHOR = "teamlore"
 # How the reason ends when a worker retires a memory as untrue. Stored versions have it.

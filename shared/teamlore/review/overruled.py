@@ -58,14 +58,14 @@ class Overruled:
         )
 
     def applied_to(self, handoff: Handoff) -> Handoff:
-        """Copy a handoff without the covered decisions. Its objective and state are marked."""
+        """Copy a handoff without the covered decisions. Its requests and state are marked."""
         if not self:
             return handoff
         copy = handoff.model_copy(deep=True)
         copy.decisions = [
             note for note in copy.decisions if not self._is_covered_anywhere(note.seq, note.text)
         ]
-        for note in (copy.objective, *copy.state):
+        for note in (copy.objective, *copy.requests, *copy.state):
             if note:
                 note.text = self.marked(note.text)
         return copy

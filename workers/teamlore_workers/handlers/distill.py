@@ -40,7 +40,12 @@ def distill(run: Run, job: Distill) -> None:
         checkpoint = None
         if draft:
             # This returns None if another job has distilled the window meanwhile.
-            checkpoint = store.add(tx, session, window, draft, job_id=run.lease.job_id)
+            checkpoint = store.add(
+                tx, session, window, draft, after_seq=job.after_seq, job_id=run.lease.job_id
+            )
+        elif is_next_window and job.after_seq == session.distilled_seq:
+            # The window holds only erased turns.
+            session.distilled_seq = job.through_seq
 
         if draft and checkpoint:
             retractions.apply_rewinds(tx, session, window)

@@ -30,7 +30,9 @@ def learn(run: Run, job: Learn) -> None:
     with run.read() as tx:
         session = tx.get_one(Session, session_id)
         after_seq = session.learned_seq
-        through_seq = min(session.distilled_seq, after_seq + _TURNS_PER_JOB)
+        # While a session is distilled again, `distilled_seq` is behind what was read.
+        distilled_seq = max(session.distilled_seq, after_seq)
+        through_seq = min(distilled_seq, after_seq + _TURNS_PER_JOB)
         window = sessions.window(tx, session_id, after_seq, through_seq)
     turns = withdrawals.standing(window)
 

@@ -1,0 +1,37 @@
+"""What was proposed from turns that are now distilled a second time."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from teamlore.checkpoints.models import Checkpoint
+from teamlore.db.database import Tx
+from teamlore.evidence.models import Event
+from teamlore.review.models import LESSON, MANUAL, UPDATE, Proposal, ProposalStatus, Sighting
+
+
+def adopt(tx: Tx, checkpoint: Checkpoint, window: Sequence[Event]) -> int:
+    """Give a new checkpoint the candidates of the dropped one that it replaces, and count them."""
+    event_ids = {event.external_id for event in window}
+    orphans = (
+        select(Proposal)
+        .filter_by(session_id=checkpoint.session_id, checkpoint_id=None)
+        .where(Proposal.candidate_type.not_in((LESSON, MANUAL, UPDATE)))
+        .order_by(Proposal.id)
+    )
+    adopted = [row for row in tx.scalars(orphans) if event_ids.intersection(row.source_event_ids)]
+    for position, proposal in enumerate(adopted):
+        proposal.checkpoint_id = checkpoint.id
+        proposal.position = position
+    return len(adopted)
+
+
+def cited_event_ids(tx: Tx, session_id: int | None) -> set[str]:
+    """Return the ids of a session's turns that a candidate or a lesson already rests on."""
+    own = select(Proposal.source_event_ids).where(
+        Proposal.session_id == session_id,
+        Proposal.candidate_type.not_in((MANUAL, UPDATE)),
+        Proposal.status != ProposalStatus.SKIPPED,
+    )
+    repeated = select(Sighting.source_event_ids).filter_by(session_id=session_id)
+    return {event_id for ids in tx.scalars(own.union_all(repeated)) for event_id in ids}
