@@ -6,6 +6,7 @@ from teamlore.briefing import (
     branch_work,
     handoff_sections,
     memory_section,
+    repeats,
     session_sections,
     task_sections,
 )
@@ -92,4 +93,4 @@ def _build_sections(context: BriefingContext) -> list[Section]:
             sections.append(built)
         else:
             sections.extend(built)
-    return sections
+    return repeats.without_remembered_decisions(sections)

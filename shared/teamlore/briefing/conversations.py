@@ -115,9 +115,8 @@ class Conversations:
 
     def _is_going_on(self, record: SessionHandoff) -> bool:
         """Say whether a conversation's work is on the default branch itself, and is fresh."""
-        has_moved_on = record.branch != record.session.branch
-        changed_on = branches.last_changed(record.handoff) or record.branch
-        if has_moved_on or changed_on != record.branch:
+        changed_on = record.handoff.last_changed_branch or record.branch
+        if record.has_moved_on or changed_on != record.branch:
             return False
         if self._is_in_another_package(record.handoff) or self._was_carried_on(record):
             return False

@@ -11,7 +11,7 @@ from teamlore.briefing.purpose_section import purpose_of_work
 from teamlore.briefing.ranks import Rank, Tier, Tiers
 from teamlore.briefing.selection import Quote
 from teamlore.briefing.state_lines import state_lines
-from teamlore.briefing.steps_section import open_steps
+from teamlore.briefing.steps_section import open_work
 from teamlore.checkpoints.handoff import Voice
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.common.text import one_line
@@ -45,21 +45,21 @@ def resumed_work(context: BriefingContext) -> list[Section]:
     if lead is None:
         return []
     purpose = purpose_of_work(context, lead)
-    steps = open_steps(context, lead, purpose)
-    facts = state_lines(context, lead)
-    said = [entry.text for entry in (*purpose.entries, *steps.entries)]
+    steps, begun = open_work(context, lead, purpose)
+    said = [entry.text for entry in (*purpose.entries, *steps.entries, *begun)]
     ranked = _ranked_quotes(context, lead, said)
 
     own = [each for each in ranked if each.quote.record is lead]
     decisions = _entries(own, lambda quote: quote.excerpt.is_decision)
     last_reply = _entries(own, selection.is_of_last_reply)
     history = _entries(own, _is_history)
+    state = [*begun, *last_reply, *state_lines(context, lead)]
     sections = [
         purpose,
         steps,
         Section("Decisions", "decision", decisions, name="decisions"),
         Section("How it got here", "excerpt", history, name="history"),
-        Section("Where the work stands", "status line", last_reply + facts, name="state"),
+        Section("Where the work stands", "status line", state, name="state"),
     ]
     for record in reversed(context.conversations.work):
         if record is not lead:
@@ -82,12 +82,14 @@ def _ranked_quotes(
     chars_before = 0
     for place, quote in enumerate(selection.best_first(quotes, work, lead, said), start=1):
         excerpt = quote.excerpt
-        text = excerpt.text if excerpt.is_decision else f"{_LABELS[excerpt.voice]}: {excerpt.text}"
+        # A decision says itself whose it is.
+        label = "" if excerpt.is_decision else f"{_LABELS[excerpt.voice]}: {excerpt.lead}"
         citation = f" [#{excerpt.seq}]" if quote.record is lead else f" [its #{excerpt.seq}]"
         rank = _QUOTE_TIERS.rank_at(chars_before)
-        entry = Entry(text, rank, citation, why=f"excerpt {place} by worth", order=place)
+        why = f"excerpt {place} by worth"
+        entry = Entry(excerpt.text, rank, citation, why=why, order=place, label=label)
         ranked.append(_Ranked(quote, entry))
-        chars_before += len(text)
+        chars_before += len(excerpt.text)
     return ranked
 
 

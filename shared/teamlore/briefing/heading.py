@@ -74,10 +74,11 @@ def _describe_source(lead: SessionHandoff) -> str:
     if undistilled > 0:
         left_out = f" ({lead.unread_turns:,} of them left out)" if lead.unread_turns else ""
         turns = counted(undistilled, "turn")
-        sentences.append(f"Rule-based and computed on read, with {turns} not distilled yet{left_out}.")
+        method = f"Rule-based and computed on read, with {turns} not distilled yet"
+        sentences.append(f"{method}{left_out}.")
     elif lead.provider != distiller.PROVIDER:
         sentences.append(f"Distilled by {lead.provider}.")
-    if lead.branch != session.branch:
+    if lead.has_moved_on:
         branch = one_line(session.branch or "", NAME_CHARS)
         sentences.append(f"The session went on, on branch {branch}.")
     sentences.append(f"[#n] is turn n of session {one_line(session.external_id, NAME_CHARS)}.")

@@ -28,6 +28,7 @@ _MIN_HEADING_CHARS = 80
 _MIN_USEFUL_CHARS = 60
 _SUMMARY_CHARS = 300
 _TRACED_CHARS = 80
+_GAP = " … "
 _BLANK_LINE = "\n\n"
 _IRREGULAR_PLURALS = {"memory": "memories", "task status": "task statuses"}
 
@@ -44,6 +45,8 @@ class Entry:
     cites: Cites | None = None
     # Why the entry was chosen, as `--trace` shows it.
     why: str = ""
+    # Printed before the text. Neighbours with the same label and citation share one line.
+    label: str = ""
     # Among entries of one rank, those with a lower order get the budget first.
     order: int = 0
     # The public id of the memory that the line states.
@@ -110,8 +113,8 @@ class _Draft:
     """The lines that have been chosen from one section so far."""
 
     section: Section
-    # By the position of the entry in its section.
-    lines: dict[int, str] = field(default_factory=dict)
+    # The text of each chosen entry, by its position in the section.
+    texts: dict[int, str] = field(default_factory=dict)
     line_traces: list[LineTrace] = field(default_factory=list)
 
     @property
@@ -120,7 +123,27 @@ class _Draft:
 
     @property
     def omitted(self) -> int:
-        return len(self.section.entries) + self.section.unlisted - len(self.lines)
+        return len(self.section.entries) + self.section.unlisted - len(self.texts)
+
+    def lines(self) -> list[tuple[Entry, str]]:
+        """Write the lines, each with its first entry."""
+        lines: list[tuple[Entry, str]] = []
+        previous = None
+        for position, text in sorted(self.texts.items()):
+            entry = self.section.entries[position]
+            if previous is not None and self.share_a_line(previous, position):
+                first_entry, start = lines.pop()
+                gap = " " if position == previous + 1 else _GAP
+                lines.append((first_entry, f"{start}{gap}{text}"))
+            else:
+                lines.append((entry, f"- {entry.label}{text}"))
+            previous = position
+        return [(entry, line + entry.citation) for entry, line in lines]
+
+    def share_a_line(self, one: int, other: int) -> bool:
+        """Say whether two entries, and all those between them, have one label and one citation."""
+        run = self.section.entries[min(one, other) : max(one, other) + 1]
+        return bool(run[0].label) and len({(entry.label, entry.citation) for entry in run}) == 1
 
 
 @dataclass
@@ -181,15 +204,14 @@ class _Page:
         sections = [_untitled("heading", self._heading)]
         memory_ids = []
         for draft in self._drafts:
-            if not draft.lines:
+            if not draft.texts:
                 continue
             section = draft.section
             text += draft.title_line
             lines = []
-            for position, line in sorted(draft.lines.items()):
+            for entry, line in draft.lines():
                 lines.append(line)
                 text += f"\n{line}"
-                entry = section.entries[position]
                 if entry.cites:
                     marks.append(Mark(at=len(text), room=MARK_CHARS, cites=entry.cites))
                 if entry.memory_id:
@@ -216,8 +238,7 @@ class _Page:
         """Give each branch's record the chosen lines that depend on it. Omit one with none."""
         records = {record.branch: record.model_copy(deep=True) for record in work}
         for draft in self._drafts:
-            for position, line in draft.lines.items():
-                entry = draft.section.entries[position]
+            for entry, line in draft.lines():
                 if entry.open_on not in records:
                     continue
                 records[entry.open_on].open_lines.append(line)
@@ -230,7 +251,7 @@ class _Page:
             SectionTrace(
                 section=draft.section.title,
                 kind=draft.section.noun,
-                included=len(draft.lines),
+                included=len(draft.texts),
                 omitted=draft.omitted,
                 lines=draft.line_traces if with_lines else None,
             )
@@ -241,7 +262,7 @@ class _Page:
     def _add_if_it_fits(self, draft: _Draft, position: int, *, with_lines: bool) -> None:
         """Choose an entry if it fits. An essential one is cut to fit."""
         entry = draft.section.entries[position]
-        overhead = self._overhead(draft, entry)
+        overhead = self._overhead(draft, position)
         footer_chars = len(self._footer(one_more_of=draft))
         space = self._budget_chars - self._used_chars - overhead - footer_chars
         # Stored text goes on one line, so it cannot forge a heading.
@@ -252,13 +273,16 @@ class _Page:
         if with_lines:
             draft.line_traces.append(_trace_line(entry, len(text), space))
         if len(text) <= space:
-            draft.lines[position] = f"- {text}{entry.citation}"
+            draft.texts[position] = text
             self._used_chars += overhead + len(text)
 
-    def _overhead(self, draft: _Draft, entry: Entry) -> int:
+    def _overhead(self, draft: _Draft, position: int) -> int:
         """Count the characters that an entry costs beside its text."""
-        overhead = len(f"\n- {entry.citation}")
-        if not draft.lines:
+        entry = draft.section.entries[position]
+        if entry.label and any(draft.share_a_line(position, other) for other in draft.texts):
+            return len(_GAP)
+        overhead = len(f"\n- {entry.label}{entry.citation}")
+        if not draft.texts:
             overhead += len(draft.title_line)
         if self._with_marks and entry.cites:
             overhead += MARK_CHARS
@@ -290,7 +314,7 @@ def _trace_line(entry: Entry, length: int, space: int) -> LineTrace:
     if entry.why:
         why += f"; {entry.why}"
     return LineTrace(
-        text=one_line(entry.text, _TRACED_CHARS) + entry.citation,
+        text=one_line(entry.label + entry.text, _TRACED_CHARS) + entry.citation,
         rank=entry.rank,
         included=length <= space,
         why=why,

@@ -35,19 +35,32 @@ def memory(context: BriefingContext) -> Section:
     scope_ids = [scope.id for scope in (context.scope, *ancestors) if scope]
     may_be_listed = _may_be_said(context.scope, ancestors, context.now)
     may_be_listed &= Memory.role.not_in(_LISTED_ONLY_IF_MATCHING)
+    if context.told_ids:
+        may_be_listed &= Memory.uuid.not_in(context.told_ids)
     is_other = may_be_listed & Memory.id.not_in(hit_ids)
     others = listing.best_first(context.tx, scope_ids, is_other, _MEMORIES_LISTED - len(matching))
     listed = sorted(matching + others, key=lambda row: _is_of_another_package(row, context))
 
-    tiers = Tiers(
-        Tier(first=2, rank=Rank.ESSENTIAL if matching else Rank.MIGHT_REDO),
-        Tier(first=5, rank=Rank.MIGHT_REDO),
-        Tier(first=15, rank=Rank.BACKGROUND),
-        rest=Rank.MINOR,
-    )
+    tiers = _tiers(context, has_matches=bool(matching))
     entries = memory_entries(context.tx, listed, context.scope, tiers)
     unlisted = max(listing.count(context.tx, may_be_listed) - len(listed), 0)
     return Section("Memory", "memory", entries, unlisted, name="memory")
+
+
+def _tiers(context: BriefingContext, *, has_matches: bool) -> Tiers:
+    """Rank the memories. On the default branch they come before the history of a conversation."""
+    if context.branch and context.conversations.is_shared(context.branch):
+        return Tiers(
+            Tier(first=2, rank=Rank.ESSENTIAL if has_matches else Rank.WOULD_REDO),
+            Tier(first=10, rank=Rank.MIGHT_REDO),
+            rest=Rank.BACKGROUND,
+        )
+    return Tiers(
+        Tier(first=2, rank=Rank.ESSENTIAL if has_matches else Rank.MIGHT_REDO),
+        Tier(first=5, rank=Rank.CONTEXT),
+        Tier(first=10, rank=Rank.BACKGROUND),
+        rest=Rank.MINOR,
+    )
 
 
 def _is_of_another_package(memory: Memory, context: BriefingContext) -> bool:

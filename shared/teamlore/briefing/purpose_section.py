@@ -4,48 +4,56 @@ from teamlore.briefing.context import BriefingContext
 from teamlore.briefing.layout import Entry, Section
 from teamlore.briefing.ranks import Rank
 from teamlore.checkpoints import branches, purpose
-from teamlore.checkpoints.handoff import Note
+from teamlore.checkpoints.handoff import Goal
 from teamlore.checkpoints.latest import SessionHandoff
-from teamlore.common.tokens import query_terms
+from teamlore.common.tokens import term_set
+
+# A goal states the branch's purpose if it has this share of the words in the branch's name.
+_PLAN_SHARE = 0.5
+_REQUEST_SHARE = 0.7
 
 
 def purpose_of_work(context: BriefingContext, lead: SessionHandoff) -> Section:
-    """State the objective, from all the conversations of the work, and its pull request."""
+    """Say what the pull request, the branch's name and the likeliest goal make of the work."""
     work = context.conversations.work
-    entries = []
-    chosen = purpose.choose([record.handoff for record in work], lead.branch)
-    pull_request = _pull_request(context, lead)
     topic = purpose.topic_of(lead.branch)
-    said = " ".join([chosen.goal.text if chosen else "", pull_request.text if pull_request else ""])
-    is_off_topic = bool(topic) and set(query_terms(topic)).isdisjoint(query_terms(said))
+    chosen = purpose.choose([record.handoff for record in work], lead.branch)
+    if chosen and topic and not chosen.is_telling:
+        chosen = None
+    is_on_topic = chosen is not None and (not topic or _is_about(topic, chosen.goal))
 
-    if is_off_topic and not context.task:
-        # As when the conversation that set the goal was not captured.
+    entries = []
+    opened = _opened_pull_request(context, lead)
+    if opened:
+        entries.append(opened)
+    is_named = opened is not None and not term_set(topic).isdisjoint(term_set(opened.text))
+    if topic and not (is_on_topic or is_named or context.task):
+        # The name is all there is if the conversation that set the goal was not captured.
         entries.append(Entry(f"By its name, the branch is for: {topic}", Rank.ESSENTIAL))
     if chosen:
-        # The task's objective was written on purpose, and stands above this section.
-        label = "Main request" if is_off_topic or context.task else "Objective"
+        # A task's objective was written on purpose, and stands above this section.
+        label = "Objective" if is_on_topic and not context.task else "Asked for"
         text = context.overruled.marked(chosen.goal.text)
         citation = context.cite(work[chosen.source], chosen.goal.seq)
         entries.append(Entry(f"{label}: {text}", Rank.ESSENTIAL, citation))
-    if pull_request:
-        entries.append(pull_request)
+
+    seen = lead.handoff.pull_request_seen
+    if seen and not opened and seen.seq >= branches.start_on(lead.handoff, lead.branch):
+        text = f"Last looked at pull request #{seen.text}"
+        entries.append(Entry(text, Rank.WOULD_REDO, context.cite(lead, seen.seq)))
     return Section("Purpose", "purpose line", entries, name="purpose")
 
 
-def _pull_request(context: BriefingContext, lead: SessionHandoff) -> Entry | None:
-    """Name the pull request that was opened for the branch or, failing that, looked at last."""
+def _is_about(topic: str, goal: Goal) -> bool:
+    topic_terms = term_set(topic)
+    share = len(topic_terms & term_set(goal.text)) / max(len(topic_terms), 1)
+    return share >= (_PLAN_SHARE if goal.is_plan else _REQUEST_SHARE)
 
-    def is_of_branch(note: Note, record: SessionHandoff) -> bool:
-        return note.seq >= branches.start_on(record.handoff, lead.branch)
 
+def _opened_pull_request(context: BriefingContext, lead: SessionHandoff) -> Entry | None:
     for record in reversed(context.conversations.work):
         opened = record.handoff.pull_request
-        if opened and is_of_branch(opened, record):
-            citation = context.cite(record, opened.seq)
-            return Entry(f"Opened pull request: {opened.text}", Rank.WOULD_REDO, citation)
-    seen = lead.handoff.pull_request_seen
-    if seen and is_of_branch(seen, lead):
-        text = f"Last looked at pull request #{seen.text}"
-        return Entry(text, Rank.WOULD_REDO, context.cite(lead, seen.seq))
+        if opened and opened.seq >= branches.start_on(record.handoff, lead.branch):
+            url, _, title = opened.text.partition(" ")
+            return Entry(f"Pull request: {title} {url}", Rank.ESSENTIAL)
     return None

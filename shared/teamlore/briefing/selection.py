@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from teamlore.checkpoints import branches
+from teamlore.checkpoints import branches, purpose
 from teamlore.checkpoints.handoff import Excerpt, Voice
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules.excerpts import excerpts_of, worth_after
-from teamlore.common.tokens import query_terms
+from teamlore.common.tokens import term_set
 
 WEIGHTS = {
     "last reply": 1.8,
@@ -23,15 +23,20 @@ WEIGHTS = {
     "person's words": 0.4,
     "recurring words": 0.6,
     "commits' words": 0.8,
+    # The share of the words in the branch's name that it has.
+    "branch's words": 0.8,
     # The logarithm of its number of words.
     "words": 0.9,
-    # The logarithm of the number of conversations between its own and the lead.
+    # The logarithm of the number of conversations since its own.
     "other conversation": -1.8,
     "other branch": -2.0,
 }
 _BIAS = -4.5
+# Below this, an excerpt would only be noise, however much of the budget is left.
+_MIN_PROBABILITY = 0.025
 # An excerpt with fewer words than this, apart from the commonest ones, says nothing.
 _MIN_TERMS = 3
+_MIN_AGENT_TERMS = 6
 # An excerpt repeats a text that has this share of its words.
 _REPEATED_SHARE = 0.8
 # It is left out if less than this share of its words is new.
@@ -42,6 +47,7 @@ _LINE_CHARS = 16
 _LENGTH_POWER = 0.8
 # Of each conversation but the lead, only so many excerpts are considered.
 _KEPT_OF_OTHERS = 20
+_TALK_DISTANCE = 0.2
 
 Terms = frozenset[str]
 
@@ -61,7 +67,8 @@ def quotes_in(record: SessionHandoff, *, is_lead: bool) -> list[Quote]:
         numbered.sort(key=lambda pair: -worth_after(pair[1], handoff.request_count))
         numbered = numbered[:_KEPT_OF_OTHERS]
     return [
-        Quote(record, excerpt, position, _terms_of(excerpt.text)) for position, excerpt in numbered
+        Quote(record, excerpt, position, term_set(excerpt.lead + excerpt.text))
+        for position, excerpt in numbered
     ]
 
 
@@ -70,8 +77,8 @@ def best_first(
 ) -> list[Quote]:
     """Order the quotes, and leave out those that repeat each other or what is `said` already."""
     values = [_probability(features) for features in features_of(quotes, work, lead)]
-    texts = [(_terms_of(text), True) for text in said]
-    seen_terms = set(_terms_of(" ".join(said)))
+    texts = [(term_set(text), True) for text in said]
+    seen_terms = set(term_set(" ".join(said)))
 
     def value_now(index: int) -> float:
         quote = quotes[index]
@@ -80,7 +87,8 @@ def best_first(
         return float(values[index] * novelty / cost)
 
     # A value can only fall, so only the one at the top needs to be worked out again.
-    heap = [(-value_now(index), index) for index in range(len(quotes))]
+    worthy = [index for index, value in enumerate(values) if value >= _MIN_PROBABILITY]
+    heap = [(-value_now(index), index) for index in worthy]
     heapq.heapify(heap)
     chosen = []
     while heap:
@@ -109,8 +117,9 @@ def features_of(
             turns_by_term[term].add(quote.excerpt.seq)
     recurring_terms = {term for term, seqs in turns_by_term.items() if len(seqs) > 1}
     subjects = [note.text for record in work for note in record.handoff.commits]
-    commit_terms = _terms_of(" ".join([lead.branch or "", *subjects]))
-    places = {record.session.id: place for place, record in enumerate(work)}
+    commit_terms = term_set(" ".join(subjects))
+    topic_terms = term_set(purpose.topic_of(lead.branch))
+    distances = {record.session.id: _distance(record, lead, work) for record in work}
     starts = {record.session.id: branches.start_on(record.handoff, lead.branch) for record in work}
 
     for quote in quotes:
@@ -122,10 +131,11 @@ def features_of(
             "own": worth_after(excerpt, handoff.request_count),
             "words": math.log(term_count),
             "commits' words": len(quote.terms & commit_terms) / term_count,
+            "branch's words": len(quote.terms & topic_terms) / max(len(topic_terms), 2),
             "recurring words": len(quote.terms & recurring_terms) / term_count,
             "first request": excerpt.is_by_person and excerpt.request <= 1,
             "last reply": is_of_last_reply(quote),
-            "other conversation": math.log1p(abs(places[lead.session.id] - places[session_id])),
+            "other conversation": math.log1p(distances[session_id]),
             "other branch": excerpt.seq < starts[session_id],
         }
         if excerpt.voice == Voice.AGENT:
@@ -142,6 +152,16 @@ def is_of_last_reply(quote: Quote) -> bool:
     return excerpt.request == handoff.request_count and excerpt.seq > handoff.last_edit_seq
 
 
+def _distance(
+    record: SessionHandoff, lead: SessionHandoff, work: Sequence[SessionHandoff]
+) -> float:
+    """Count the conversations since this one. One that changed no file outdates little."""
+    if record is lead:
+        return 0
+    later = [other for other in work if other.at > record.at] or [lead]
+    return sum(1 if other.handoff.files else _TALK_DISTANCE for other in later)
+
+
 def _probability(features: dict[str, float]) -> float:
     log_odds = _BIAS + sum(WEIGHTS.get(name, 1) * value for name, value in features.items())
     return 1 / (1 + math.exp(-log_odds))
@@ -154,7 +174,8 @@ def _novelty(quote: Quote, seen_terms: set[str]) -> float:
 
 
 def _adds_something(quote: Quote, texts: list[tuple[Terms, bool]], seen_terms: set[str]) -> bool:
-    if len(quote.terms) < _MIN_TERMS and not is_of_last_reply(quote):
+    min_terms = _MIN_AGENT_TERMS if quote.excerpt.voice == Voice.AGENT else _MIN_TERMS
+    if len(quote.terms) < min_terms and not is_of_last_reply(quote):
         return False
     if _novelty(quote, seen_terms) < _MIN_NOVELTY:
         return False
@@ -163,7 +184,3 @@ def _adds_something(quote: Quote, texts: list[tuple[Terms, bool]], seen_terms: s
         if may_replace_it and len(quote.terms & terms) >= _REPEATED_SHARE * len(quote.terms):
             return False
     return True
-
-
-def _terms_of(text: str) -> Terms:
-    return frozenset(query_terms(text))

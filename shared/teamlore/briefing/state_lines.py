@@ -41,7 +41,7 @@ def _checks(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
     steps = next_steps.open_failures(handoff)
     for check in standing:
         if check.outcome == "failed" and check not in steps:
-            text = f"{_quoted(check)} failed when last run. The work went on, so it may pass now."
+            text = f"{_quoted(check)} failed when last run, and was not run again."
             yield Entry(text, Rank.CONTEXT, context.cite(lead, check.seq))
     for note in next_steps.unclear_work(handoff):
         if note.seq >= start:
@@ -69,6 +69,9 @@ def _changes(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
     start = branches.start_on(handoff, lead.branch)
     files = [file for file in handoff.files if file.is_in_repo and file.seq >= start]
     uncommitted = [file for file in next_steps.uncommitted_files(handoff) if file in files]
+    if lead.has_moved_on:
+        # They may have been committed on the next branch.
+        uncommitted = []
     committed = [file for file in files if file not in uncommitted]
     if uncommitted:
         yield Entry(
@@ -79,7 +82,7 @@ def _changes(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
             until_committed=True,
         )
     if committed:
-        yield Entry(f"Changed before the last commit: {_named(committed)}", Rank.HISTORY)
+        yield Entry(f"Changed: {_named(committed)}", Rank.HISTORY)
 
 
 def _quoted(check: Check) -> str:

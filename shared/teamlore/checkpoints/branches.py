@@ -3,28 +3,26 @@
 from teamlore.checkpoints.handoff import Handoff
 
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
+_MAX_BRANCHES = 20
 
 
 def is_usual_default(branch: str) -> bool:
     return branch in _USUAL_DEFAULTS
 
 
-def last_changed(handoff: Handoff) -> str | None:
-    """Name the branch on which the conversation last edited or committed."""
-    return max(handoff.changed_on, key=lambda branch: handoff.changed_on[branch], default=None)
+def note_change(handoff: Handoff, branch: str, seq: int, *, is_edit: bool) -> None:
+    """Record an edit, a commit or a new pull request on a branch."""
+    handoff.last_changed_branch = branch
+    # Work often begins on the default branch, and gets a branch of its own before its first commit.
+    if is_edit and is_usual_default(branch):
+        return
+    changes = sorted((handoff.changed_on | {branch: seq}).items(), key=lambda pair: pair[1])
+    handoff.changed_on = dict(changes[-_MAX_BRANCHES:])
 
 
 def start_on(handoff: Handoff, branch: str | None) -> int:
-    """Return the first turn that belongs to the work on a branch.
-
-    That is the first request after the last change on another branch. The default branch does not
-    count as another, since work often begins there and gets its own branch later.
-    """
-    elsewhere = [
-        seq
-        for name, seq in handoff.changed_on.items()
-        if name != branch and not is_usual_default(name)
-    ]
+    """Find where the work on a branch starts: at the request after the last change elsewhere."""
+    elsewhere = [seq for name, seq in handoff.changed_on.items() if name != branch]
     if not elsewhere or branch is None:
         return 0
     later_requests = [seq for seq in handoff.request_seqs if seq > max(elsewhere)]

@@ -58,6 +58,8 @@ class Excerpt(Note):
     """A few sentences of a turn, which a briefing may quote."""
 
     voice: Voice
+    # What introduces the list that it is a part of, such as "Fixed in 1a2b3c4: ".
+    lead: str = ""
     # The log-odds that the next agent needs it, as far as its own turn shows. See `rules.worth`.
     worth: float
     # How many requests had been made by then.
@@ -154,7 +156,9 @@ class Handoff(Shape):
     # The number of the last pull request that the agent read or changed.
     pull_request_seen: Note | None = None
     pushed_seq: int = 0
-    # The last turn that edited or committed on each branch.
+    # The branch that was last edited, committed to, or given a pull request.
+    last_changed_branch: str | None = None
+    # The last such turn on each branch. See `teamlore.checkpoints.branches`.
     changed_on: dict[str, int] = Field(default_factory=dict)
     # Where in the repo the last prompt was typed, if not at its root.
     folder: str | None = None

@@ -41,6 +41,11 @@ class SessionHandoff:
     computed_turns: int = 0
     unread_turns: int = 0
 
+    @property
+    def has_moved_on(self) -> bool:
+        """Whether the session went on, on another branch."""
+        return self.branch != self.session.branch
+
 
 class _Backlog(NamedTuple):
     events: list[Event]

@@ -65,13 +65,19 @@ def unfinished_request(handoff: Handoff) -> Note | None:
         return Note(text=f"Carry out the plan, which {progress}.", seq=last_goal.seq)
     if handoff.stopped:
         advice = "The user stopped the last request, so ask before going on with it"
-    elif handoff.last_edit_seq > request.seq:
-        advice = "The agent had made edits for the last request, which has no closing reply"
+    elif has_worked_on_last_request(handoff):
+        advice = "See what is left of the last request, which was begun and has no closing reply"
     elif is_question(request.text):
         advice = "The last request has no closing reply"
     else:
         advice = "Finish the last request, which has no closing reply"
     return Note(text=f"{advice}: {one_line(request.text, _REQUEST_CHARS)}", seq=request.seq)
+
+
+def has_worked_on_last_request(handoff: Handoff) -> bool:
+    opened_seq = handoff.pull_request.seq if handoff.pull_request else 0
+    last_change_seq = max(handoff.last_edit_seq, handoff.committed_seq, opened_seq)
+    return bool(handoff.requests) and last_change_seq > handoff.requests[-1].seq
 
 
 def open_failures(handoff: Handoff) -> list[Check]:
@@ -122,9 +128,9 @@ def uncommitted_files(handoff: Handoff) -> list[FileChange]:
     return [file for file in handoff.files if file.seq > handoff.committed_seq and file.is_in_repo]
 
 
-def is_to_commit(step: Note, handoff: Handoff) -> bool:
+def is_to_commit(step: Note) -> bool:
     """Say whether a commit of the changed files is all that a step asks for."""
-    text = handoff.requests[-1].text if step == unfinished_request(handoff) else step.text
+    _, _, text = step.text.rpartition(": ")
     asks_for_more = _TO_PUSH.search(text) or _TO_OPEN_PULL_REQUEST.search(text)
     return bool(_TO_COMMIT.search(text)) and prompts.is_chore(text) and not asks_for_more
 
@@ -180,8 +186,9 @@ def _open_plan_steps(handoff: Handoff) -> list[Note]:
 
 
 def _list_may_be_done(handoff: Handoff) -> bool:
-    """Say whether the agent went on to edit and to report, and left its to-do list as it was."""
-    if not _open_plan_steps(handoff) or handoff.last_edit_seq < handoff.plan_seq:
+    """Say whether the agent worked on and reported, and left its to-do list as it was."""
+    last_work_seq = max(handoff.last_edit_seq, handoff.last_check_seq, handoff.committed_seq)
+    if not _open_plan_steps(handoff) or last_work_seq < handoff.plan_seq:
         return False
     has_new_request = bool(handoff.requests) and handoff.requests[-1].seq > handoff.plan_seq
     if has_new_request and not handoff.stopped:

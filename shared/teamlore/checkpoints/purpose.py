@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from teamlore.checkpoints import branches
 from teamlore.checkpoints.handoff import Goal, Handoff
 from teamlore.checkpoints.rules.goals import goals_of
 from teamlore.checkpoints.rules.prose import phrase
-from teamlore.common.tokens import query_terms
+from teamlore.common.tokens import term_set
 
 WEIGHTS = {
     "plan": 1.5,
@@ -17,7 +17,7 @@ WEIGHTS = {
     "edits": 0.35,
     "place": -1.0,
     # The share of the branch name's words that it has, and of its own that the commits have.
-    "branch": 2.0,
+    "branch": 2.5,
     "commits": 0.7,
     # It was set while the conversation worked on another branch.
     "other branch": -3.0,
@@ -29,7 +29,10 @@ WEIGHTS = {
     "reply": -1.2,
 }
 _MIN_TERMS = 4
-_MIN_TOPIC_WORDS = 2
+# A shorter name, such as `temp` or `test2`, says nothing.
+_MIN_TOPIC_CHARS = 8
+# A goal with a lower score is more likely a step of the work than its purpose.
+_TELLING_SCORE = 0
 
 _CUES = {
     # Work that any branch needs, whatever it is for.
@@ -46,6 +49,7 @@ _CUES = {
 # What a branch's name holds beside its topic: an owner or a kind, a date, a ticket, a random end.
 _NOT_TOPIC = re.compile(
     r"^.*/|^(?:feat|feature|chore|wip|worktree)-|\b[a-zA-Z]{2,5}-\d+\b|\b\w*\d\w*\d\w*\b|\b\d\b"
+    r"|-(?=\w*[A-Z])(?=\w*\d)\w{5}$"
 )
 
 
@@ -53,39 +57,35 @@ class Candidate(NamedTuple):
     goal: Goal
     # The position of its handoff among those given.
     source: int
+    score: float
+
+    @property
+    def is_telling(self) -> bool:
+        return self.score >= _TELLING_SCORE
 
 
 def topic_of(branch: str | None) -> str:
-    """Read a branch's name as words, if it has enough: `ann/ab-12-fix-login` gives "fix login"."""
-    words = re.findall(r"[^\W_]+", _NOT_TOPIC.sub(" ", branch or ""))
-    return " ".join(words) if len(words) >= _MIN_TOPIC_WORDS else ""
+    """Read a branch's name as words: `ann/ab-12-fix-login` gives "fix login"."""
+    topic = " ".join(re.findall(r"[^\W_]+", _NOT_TOPIC.sub(" ", branch or "")))
+    return topic if len(topic) >= _MIN_TOPIC_CHARS else ""
 
 
 def choose(oldest_first: Sequence[Handoff], branch: str | None) -> Candidate | None:
     """Choose among the goals of some conversations, with the help of the branch and its commits."""
-    scored = [
-        (sum(WEIGHTS[name] * value for name, value in features.items()), candidate)
-        for candidate, features in candidates_in(oldest_first, branch)
-    ]
-    if not scored:
-        return None
-    _, best = max(scored, key=lambda pair: pair[0])
-    return best
+    candidates = _candidates_in(oldest_first, branch)
+    return max(candidates, key=lambda candidate: candidate.score, default=None)
 
 
-def candidates_in(
-    oldest_first: Sequence[Handoff], branch: str | None
-) -> Iterator[tuple[Candidate, dict[str, float]]]:
-    """Yield each goal with its features."""
-    topic_terms = set(query_terms(topic_of(branch)))
-    commit_terms = set()
-    edit_terms = set()
+def _candidates_in(oldest_first: Sequence[Handoff], branch: str | None) -> Iterator[Candidate]:
+    topic_terms = term_set(topic_of(branch))
+    commit_terms: set[str] = set()
+    edit_terms: set[str] = set()
     for handoff in oldest_first:
         for goal in goals_of(handoff):
             if goal.edits:
-                edit_terms.update(query_terms(goal.text))
+                edit_terms.update(term_set(goal.text))
         for note in filter(None, [*handoff.commits, handoff.pull_request]):
-            commit_terms.update(query_terms(note.text))
+            commit_terms.update(term_set(note.text))
 
     place = 0
     for source, handoff in enumerate(oldest_first):
@@ -93,16 +93,18 @@ def candidates_in(
         for goal in goals_of(handoff):
             features = _features_of(goal, topic_terms, commit_terms)
             features["place"] = math.log1p(place)
-            is_related = goal.edits or not edit_terms.isdisjoint(query_terms(goal.text))
+            is_related = goal.edits or not edit_terms.isdisjoint(term_set(goal.text))
             features["aside"] = bool(edit_terms) and not is_related
             features["other branch"] = goal.seq < start
-            yield Candidate(goal, source), features
-            if goal.seq >= start:
+            score = sum(WEIGHTS[name] * value for name, value in features.items())
+            yield Candidate(goal, source, score)
+            # A chore before it does not make a goal less likely.
+            if goal.seq >= start and not features["upkeep"]:
                 place += 1
 
 
-def _features_of(goal: Goal, topic_terms: set[str], commit_terms: set[str]) -> dict[str, float]:
-    terms = set(query_terms(goal.text))
+def _features_of(goal: Goal, topic_terms: Set[str], commit_terms: Set[str]) -> dict[str, float]:
+    terms = term_set(goal.text)
     features = {
         "plan": goal.is_plan,
         "edits": math.log1p(goal.edits),

@@ -91,6 +91,11 @@ def query_terms(query: str) -> list[str]:
     return list(dict.fromkeys(_terms_of(non_stop_words or words)))
 
 
+def term_set(text: str) -> frozenset[str]:
+    """Collect a text's terms as `query_terms` does, to compare it with another."""
+    return frozenset(query_terms(text))
+
+
 def _terms_of(words: list[str]) -> list[str]:
     return list(chain.from_iterable(map(_word_terms, words)))
 

@@ -15,7 +15,6 @@ _MAX_FILES = 200
 _MAX_CHECKS = 12
 _MAX_COMMITS = 8
 _MAX_STEPS = 40
-_MAX_BRANCHES = 20
 
 _MACHINE_CHARS = 60
 _PATH_CHARS = 300
@@ -70,12 +69,6 @@ def folder_in(details: JsonObject) -> str:
     """Return the folder of the repo in which a turn was made, which is "" for its root."""
     folder = details.get("folder")
     return one_line(folder, _PATH_CHARS) if isinstance(folder, str) else ""
-
-
-def note_change_on(handoff: Handoff, branch: str, seq: int) -> None:
-    others = [(name, last) for name, last in handoff.changed_on.items() if name != branch]
-    others.sort(key=lambda pair: pair[1])
-    handoff.changed_on = dict([*others, (branch, seq)][-_MAX_BRANCHES:])
 
 
 def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int, folder: str) -> None:

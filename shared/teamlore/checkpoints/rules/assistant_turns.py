@@ -21,8 +21,6 @@ _COURTESY_CHARS = 80
 _MIN_CLEAR_WORDS = 9
 # A to-do is done once a claim of completion has this share of its words.
 _DONE_SHARE = 0.7
-# The assistant's to-dos and open questions expire after this many further requests.
-_ITEM_LIFETIME_REQUESTS = 3
 
 
 def apply_proposal(handoff: Handoff, event: Event) -> None:
@@ -66,7 +64,7 @@ def apply_reply(handoff: Handoff, event: Event) -> None:
             if question.until_request != handoff.request_count
         ]
     if is_final:
-        _note_open_items(handoff, passages, event.seq)
+        _note_open_items(handoff, passages, event)
 
     gist = replies.gist(passages)
     if not answers_a_request and _length(gist) <= _COURTESY_CHARS:
@@ -115,10 +113,11 @@ def close_finished_todos(handoff: Handoff, passages: Sequence[Passage], seq: int
         ]
 
 
-def _note_open_items(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
+def _note_open_items(handoff: Handoff, passages: Sequence[Passage], reply: Event) -> None:
     """Record the to-dos and the questions that a closing reply leaves."""
+    seq = reply.seq
     this_request = handoff.request_count
-    later_request = this_request + _ITEM_LIFETIME_REQUESTS
+    later_request = this_request + notes.TODO_LIFETIME_REQUESTS
 
     todos = list(replies.todos(passages))
     if len(todos) > 1:
@@ -126,7 +125,10 @@ def _note_open_items(handoff: Handoff, passages: Sequence[Passage], seq: int) ->
         handoff.todos = [todo for todo in handoff.todos if todo.until_request is None]
     notes.add_open_items(handoff.todos, todos, seq, until_request=later_request)
 
-    closing_questions = replies.closing_questions(passages)
+    closing_questions = [
+        offers.with_options(question, reply.content)
+        for question in replies.closing_questions(passages)
+    ]
     notes.add_open_items(handoff.questions, closing_questions, seq, until_request=this_request)
     open_questions = replies.open_questions(passages)
     notes.add_open_items(handoff.questions, open_questions, seq, until_request=later_request)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from teamlore.checkpoints import purpose
+from teamlore.checkpoints import branches, purpose
 from teamlore.checkpoints.handoff import Handoff, Note, Offer
 from teamlore.checkpoints.rules import (
     activity,
@@ -14,6 +14,8 @@ from teamlore.checkpoints.rules import (
 )
 from teamlore.common import facts
 from teamlore.evidence.models import Event, EventRole
+
+_CHANGES = (facts.FileChanged, facts.Committed, facts.PullRequestOpened)
 
 
 def continue_from(previous: Handoff | None) -> Handoff:
@@ -64,15 +66,18 @@ def _apply_fact(handoff: Handoff, fact: facts.Fact, event: Event) -> None:
         return
     if isinstance(fact, facts.Stopped):
         handoff.stopped = True
+        handoff.announced = None
         _withdraw_requests(handoff, fact.withdrawn_requests)
         return
 
     if isinstance(fact, facts.Answered):
         person_turns.apply_answer(handoff, fact, event.seq)
+    handoff.announced = None
     if isinstance(fact, facts.FileChanged):
         goals.count_edit(handoff)
-    if event.branch and isinstance(fact, facts.FileChanged | facts.Committed):
-        activity.note_change_on(handoff, event.branch, event.seq)
+    if event.branch and isinstance(fact, _CHANGES):
+        is_edit = isinstance(fact, facts.FileChanged)
+        branches.note_change(handoff, event.branch, event.seq, is_edit=is_edit)
     activity.apply_fact(handoff, fact, event.seq, activity.folder_in(details))
     # Any other activity means that work has resumed. An update of the to-do list, or a command that
     # the person typed, can follow the final reply.
@@ -99,5 +104,4 @@ def _withdraw_requests(handoff: Handoff, count: int) -> None:
     if handoff.plan_seq >= seq:
         handoff.plan = []
     handoff.offer = Offer()
-    handoff.announced = None
     handoff.mid_turn = False

@@ -23,12 +23,16 @@ _TABLE_ROW = re.compile(r"^\|(?P<cells>.*)\|$", re.MULTILINE)
 _THINKING_TAG = re.compile(r"</?thinking>")
 # A path of four parts or more. Its last two are enough to find the file.
 _DEEP_PATH = re.compile(r"(?<![\w/:.@-])/?(?:[\w.-]{1,60}/){2,12}(?P<end>[\w.-]+/[\w-]+\.\w+)")
+# Examples: "Here's a summary of the changes:", "Summary:"
+_SAYS_NOTHING = prose.phrase(r"here(?:'s| is| are) (?:a |the )?summary|summary:")
 # Example: "File: `src/app.py`"
 _ONLY_A_FILE = re.compile(r"(?:Files?: )?`[^`]+`[.:]?")
 
 
 class Piece(NamedTuple):
     text: str
+    # What introduces the list that it is a part of.
+    lead: str = ""
     is_decision: bool = False
 
 
@@ -37,14 +41,17 @@ def pieces_of(message: str, tidy: Callable[[str], str] = str) -> Iterator[Piece]
     for passage in prose.passages_of(prose.lines_of(_as_prose(message))):
         if passage.is_bare_heading:
             continue
-        lead = list(filter(None, map(tidy, prose.sentences(passage.lead.text))))
+        sentences = prose.sentences(passage.lead.text)
+        lead = list(filter(None, map(tidy, sentences)))
         if passage.items:
-            texts = _cut_list(lead, passage)
-        else:
-            texts = [_without_colon(text) for text in packed(lead, _PACKED_CHARS)]
-        for text in texts:
+            if not tidy(sentences[-1]):
+                # Without "Let me:" or "Shall I:", the items would read as done.
+                lead.append(sentences[-1])
+            yield from _cut_list(lead, passage)
+            continue
+        for text in packed(lead, _PACKED_CHARS):
             if not _ONLY_A_FILE.fullmatch(text):
-                yield Piece(text)
+                yield Piece(_without_colon(text))
 
 
 def sentences_of_prompt(prompt: str) -> list[str]:
@@ -91,15 +98,18 @@ def _row_as_item(row: re.Match[str]) -> str:
     return "- " + " – ".join(filter(None, cells))
 
 
-def _cut_list(lead: list[str], passage: Passage) -> list[str]:
-    """Cut a list between its items. A short introduction is repeated before each part."""
-    texts = packed(lead[:-1], _PACKED_CHARS)
+def _cut_list(lead: list[str], passage: Passage) -> Iterator[Piece]:
+    """Cut a list between its items. A short introduction goes with each part."""
+    yield from map(Piece, packed(lead[:-1], _PACKED_CHARS))
     introduction = lead[-1].rstrip(":") + ": " if lead else ""
-    items = _items_with_their_children(passage.items)
+    texts = packed(_items_with_their_children(passage.items), _PACKED_CHARS)
+    if _SAYS_NOTHING.match(introduction):
+        introduction = ""
     if len(introduction) > _LEAD_CHARS:
-        first, *rest = packed(items, _PACKED_CHARS)
-        return [*texts, one_line(introduction + first, _SENTENCE_CHARS), *rest]
-    return texts + [introduction + text for text in packed(items, _PACKED_CHARS)]
+        texts[0] = one_line(introduction + texts[0], _SENTENCE_CHARS)
+        introduction = ""
+    for text in texts:
+        yield Piece(_without_colon(text), introduction)
 
 
 def _items_with_their_children(items: Sequence[Line]) -> list[str]:

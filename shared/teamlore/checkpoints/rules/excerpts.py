@@ -45,6 +45,7 @@ def add(handoff: Handoff, pieces: Sequence[Piece], voice: Voice, seq: int) -> No
         excerpts.append(
             Excerpt(
                 text=piece.text,
+                lead=piece.lead,
                 seq=seq,
                 voice=voice,
                 worth=worth.worth_of(piece, voice, place, len(pieces)),

@@ -10,8 +10,11 @@ from teamlore.memories.claims import Claim, Verdict, judge
 
 AnyNote = TypeVar("AnyNote", bound=Note)
 
+QUOTE_LABEL = "The user said: "
 NOTES_KEPT = 12
 NOTE_CHARS = 400
+# A to-do or an open question that nobody put off for later expires after so many requests.
+TODO_LIFETIME_REQUESTS = 3
 # Two texts say the same if each has more than this share of the other's words.
 _SAME_WORDS_SHARE = 0.8
 

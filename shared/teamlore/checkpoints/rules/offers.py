@@ -1,9 +1,10 @@
 """Work out what a short answer, such as "yes" or "2 and 3", refers to."""
 
 import re
+from collections.abc import Iterable
 
 from teamlore.checkpoints.handoff import Offer
-from teamlore.checkpoints.rules.prose import lines_of, phrase
+from teamlore.checkpoints.rules.prose import lines_of, phrase, with_stop
 from teamlore.common.text import excerpt, one_line
 
 _MAX_READ_CHARS = 16_000
@@ -22,6 +23,7 @@ _AGREES = phrase(
     r"\W*(?:y|yes|yeah|yep|yup|ok|okay|sure|approved?|agreed|lgtm|sounds good|proceed|go ahead"
     r"|go for it|please do|(?:let'?s )?(?:do|fix|implement) (?:it|that|this|both|them|all))\b"
 )
+_ASKS_TO_CHOOSE = phrase(r"^which\b|\b(?:either|options?)\b")
 _DECLINES = phrase(r"\W*(?:no|nope|nah)\b")
 # A number or a letter that stands by itself. A lower-case "a" is an article.
 _LABEL = re.compile(r"(?<![\w./#-])(?:[1-9]|[A-E]|(?<=ption )[a-e])(?![\w/-]|\.\w)")
@@ -45,10 +47,22 @@ def referent(answer: str, offer: Offer) -> str:
     labels = [label.upper() for label in _LABEL.findall(answer)]
     other_words = set(re.findall(r"\w+", _LABEL.sub("", answer).lower()))
     if labels and other_words <= _PICKING_WORDS and set(labels) <= offer.options.keys():
-        return " ".join(f"{label}. {offer.options[label]}" for label in labels)
+        return _listed(labels, offer.options)
     if _AGREES.match(answer) or _DECLINES.match(answer):
         return offer.question
     return ""
+
+
+def with_options(question: str, reply: str) -> str:
+    """Add a reply's numbered options to a question that asks to choose among them."""
+    options = _options_in(reply) if _ASKS_TO_CHOOSE.search(question) else {}
+    if not options:
+        return question
+    return f"{question} Options: {_listed(options, options)}"
+
+
+def _listed(labels: Iterable[str], options: dict[str, str]) -> str:
+    return " ".join(f"{label}. {with_stop(options[label])}" for label in labels)
 
 
 def _options_in(reply: str) -> dict[str, str]:

@@ -1,10 +1,13 @@
 """Apply a person's prompts, and their answers in the agent's dialogs, to a handoff."""
 
+from collections.abc import Sequence
+
 from teamlore.checkpoints.handoff import Goal, Handoff, Offer, UserRequest, Voice
 from teamlore.checkpoints.rules import cutting, excerpts, goals, notes, offers, plans, prompts
+from teamlore.checkpoints.rules import prompt_patterns as patterns
 from teamlore.checkpoints.rules.cutting import Piece
 from teamlore.checkpoints.rules.prompts import Statement
-from teamlore.checkpoints.rules.prose import lines_of
+from teamlore.checkpoints.rules.prose import Line, lines_of
 from teamlore.common import facts
 from teamlore.common.text import one_line
 
@@ -36,7 +39,8 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
     if prompts.corrects(text):
         excerpts.withdraw(handoff, text)
 
-    referent = offers.referent(text, handoff.offer)
+    states_a_rule = any(prompts.statements(message, lines))
+    referent = "" if states_a_rule else offers.referent(text, handoff.offer)
     request = _start_request(handoff, text, seq)
     if plans.CARRIED_PLAN.match(message):
         request.text = f"Implement the plan: {plans.apply_carried(handoff, message, seq)}"
@@ -46,7 +50,7 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
             excerpts.add(handoff, [Piece(request.text)], Voice.PERSON, seq)
             goals.add(handoff, Goal(text=request.text, seq=seq))
     elif not prompts.is_chore(text):
-        notes.add_open_items(handoff.todos, prompts.todos(lines), seq, until_request=None)
+        _note_todos(handoff, lines, seq)
         goal = _note_words(handoff, message, seq)
         if prompts.states_a_goal(goal):
             goals.add(handoff, Goal(text=one_line(goal, _GOAL_CHARS), seq=seq))
@@ -89,10 +93,17 @@ def _take_back_decisions(handoff: Handoff, since_seq: int) -> None:
     handoff.goals = notes.before(handoff.goals, since_seq)
 
 
+def _note_todos(handoff: Handoff, lines: Sequence[Line], seq: int) -> None:
+    """Keep what is put off until it is done. "We still need to…" may be meant for now."""
+    is_put_off = any(patterns.PUTS_OFF.search(line.text) for line in lines)
+    until_request = None if is_put_off else handoff.request_count + notes.TODO_LIFETIME_REQUESTS
+    notes.add_open_items(handoff.todos, prompts.todos(lines), seq, until_request=until_request)
+
+
 def _note_words(handoff: Handoff, message: str, seq: int) -> str:
     """Keep a message's rules as decisions, and the rest of it as excerpts. Return the rest."""
     statements = list(prompts.statements(message, lines_of(message)))
-    quotes = [f"The user said: {statement.quote}" for statement in statements]
+    quotes = [notes.QUOTE_LABEL + statement.quote for statement in statements]
     earlier_decisions = {note.text for note in handoff.decisions}
     notes.add_quotes(handoff.decisions, quotes, seq)
     excerpts.drop_decisions(handoff, earlier_decisions - {note.text for note in handoff.decisions})
@@ -133,7 +144,6 @@ def _apply_refused_call(handoff: Handoff, reason: str, seq: int) -> None:
         excerpts.add(handoff, [piece], Voice.PERSON, seq)
     else:
         _note_words(handoff, reason, seq)
-    handoff.announced = None
 
 
 def _note_decision(handoff: Handoff, text: str, seq: int) -> None:

@@ -57,11 +57,12 @@ def _pieces_of(plan: str) -> list[cutting.Piece]:
     _, _, body = (from_title or plan).partition("\n")
     title = one_line(_TITLE_LABEL.sub("", title_line.text), _TITLE_CHARS)
     first, *rest = _without_generic_headings(body) or [cutting.Piece("")]
-    return [first._replace(text=f"{prose.with_stop(title)} {first.text}".strip()), *rest]
+    opening = f"{prose.with_stop(title)} {first.lead}{first.text}".strip()
+    return [cutting.Piece(opening), *rest]
 
 
 def _without_generic_headings(text: str) -> list[cutting.Piece]:
     return [
-        piece._replace(text=_GENERIC_HEADING.sub("", piece.text))
+        cutting.Piece(_GENERIC_HEADING.sub("", piece.text), _GENERIC_HEADING.sub("", piece.lead))
         for piece in cutting.pieces_of(text)
     ]

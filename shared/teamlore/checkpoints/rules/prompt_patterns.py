@@ -112,6 +112,7 @@ TODO = phrase(
     # Example: "Leave the docs for later."
     r"|.{3,80}\b(?:for (?:later|tomorrow)|(?:in|for) (?:the )?next session)\b)"
 )
+PUTS_OFF = phrase(r"\b(?:to-?do|later|next (?:time|session)|tomorrow|follow-?up|remind me)\b")
 
 # What stands around a statement. See the module `surroundings`.
 

@@ -175,7 +175,7 @@ def sentences_of(lines: Iterable[Line]) -> Iterator[str]:
 
 def with_stop(line: str) -> str:
     """End a line so that another can follow it."""
-    return line if line.endswith(_LINE_ENDS) else f"{line}."
+    return line if line.rstrip('")').endswith(_LINE_ENDS) else f"{line}."
 
 
 def is_question(sentence: str) -> bool:

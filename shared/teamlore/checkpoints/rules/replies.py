@@ -11,15 +11,12 @@ from teamlore.checkpoints.rules.prose import (
     sentences,
     sentences_of,
 )
-from teamlore.common.text import shorten
 
 _UNTICKED_BOX = "[ ] "
 # A shorter sentence, such as "The problem is this.", is too vague to be a finding.
 _MIN_FINDING_WORDS = 7
 # A reply's closing questions are in this many of its last passages.
 _CLOSING_PASSAGES = 2
-_OPTIONS_LISTED = 4
-_OPTION_CHARS = 100
 
 
 def announcement(lines: Sequence[Line]) -> str | None:
@@ -29,7 +26,10 @@ def announcement(lines: Sequence[Line]) -> str | None:
     sentence = _last_sentence(lines[-1])
     if interjection := patterns.INTERJECTION.match(sentence):
         sentence = sentence[interjection.end() :]
-    if patterns.INTENT.match(sentence) and not patterns.STANDS_BY.search(sentence):
+    # At the end of a longer reply, an order is meant for the person.
+    is_own_order = patterns.ORDER.match(sentence) and (len(lines) == 1 or sentence.endswith(":"))
+    is_intent = patterns.INTENT.match(sentence) or is_own_order
+    if is_intent and not patterns.STANDS_BY.search(sentence):
         return sentence.rstrip(":")
     return None
 
@@ -68,15 +68,15 @@ def as_quoted(sentence: str) -> str:
 
 def advice(passages: Sequence[Passage]) -> str:
     """Return the last thing that the reply recommends, if anything."""
-    lines = [line for passage in passages for line in passage.lines]
-    found = [sentence for sentence in sentences_of(lines) if patterns.RECOMMENDS.search(sentence)]
+    statements = [sentence for passage in passages for sentence in _statements(passage)]
+    found = [sentence for sentence in statements if patterns.RECOMMENDS.search(sentence)]
     return found[-1] if found else ""
 
 
 def _is_a_report(sentence: str) -> bool:
     if patterns.FILLER.match(sentence) or patterns.INTENT.match(sentence):
         return False
-    return not is_question(sentence)
+    return not is_question(sentence) and not patterns.ORDER.match(sentence)
 
 
 def decisions(passages: Sequence[Passage]) -> Iterator[str]:
@@ -144,34 +144,17 @@ def open_questions(passages: Sequence[Passage]) -> Iterator[str]:
 
 
 def closing_questions(passages: Sequence[Passage]) -> Iterator[str]:
-    """Yield what the reply ends by asking or offering, with the options that it points to."""
-    first_index = max(len(passages) - _CLOSING_PASSAGES, 0)
-    for index in range(first_index, len(passages)):
-        # The options may be in the passage before the question, or in the one after it.
-        nearby = passages[max(index - 1, 0) : index + 2]
-        for sentence in sentences_of(passages[index].lines):
-            if not _wants_an_answer(sentence):
-                continue
-            question = patterns.QUESTION_LABEL.sub("", sentence)
-            if patterns.REFERS_TO_OPTIONS.search(sentence):
-                question = _with_options(question, nearby)
-            yield question
+    """Yield what the reply ends by asking or offering."""
+    for passage in passages[-_CLOSING_PASSAGES:]:
+        for sentence in sentences_of(passage.lines):
+            if _wants_an_answer(sentence):
+                yield patterns.QUESTION_LABEL.sub("", sentence)
 
 
 def _wants_an_answer(sentence: str) -> bool:
     if is_question(sentence) or patterns.OFFER.match(sentence):
         return not patterns.COURTESY.search(sentence)
     return False
-
-
-def _with_options(question: str, passages: Sequence[Passage]) -> str:
-    options = []
-    for passage in passages:
-        options += [item for item in _top_items(passage) if not is_question(item)]
-    if not options:
-        return question
-    listed = "; ".join(shorten(option, _OPTION_CHARS) for option in options[:_OPTIONS_LISTED])
-    return f"{question} Options: {listed}"
 
 
 def _top_items(passage: Passage) -> list[str]:

@@ -14,8 +14,9 @@ FILLER = phrase(
     r"|(?:now )?i (?:now )?(?:have|understand|see) .{0,50}(?:picture|understanding|structure))"
     r"[.!:]*$"
     # Examples: "Here's a summary of the changes:", "I see the issue."
-    r"|here(?:'s| is| are) (?:a |the |what |my )[\w' ]{0,40}[.:]$"
-    r"|(?:now )?i (?:can |now )?(?:see|found|understand) (?:the |it)[\w ]{0,25}[.!:]$"
+    r"|here(?:'s| is| are) (?:a |the |what |my )[\w' ]{0,50}[.:]$"
+    r"|(?:now |i think )?i (?:can |now )?(?:see|found|have|understand) (?:all )?(?:the |it)"
+    r"[\w ]{0,25}[.!:]$"
     # Example: "Let me know if it fails."
     r"|let me know\b|feel free\b"
 )
@@ -23,9 +24,13 @@ FILLER = phrase(
 INTENT = phrase(
     r"(?:(?:now|next|first|then|so),? )?(?:let me(?! know)|let's|i'll|i will|i'm going to|i need to"
     r"|i'm (?:now )?\w+ing|i also need to)\b"
-    # Example: "Now update the handler:"
-    r"|now (?:add|build|check|commit|create|fix|implement|push|read|remov|run|updat|verify|writ)"
-    r"(?:e|ing)?\b"
+    # Example: "That is a race, so let me add a lock."
+    r"|[^.]{1,80}, (?:so )?let me (?!know)"
+)
+# An order that the agent gives itself, or else the person. Example: "Now update the handler:"
+ORDER = phrase(
+    r"now (?!(?:i|we|you|it|the|a|an|that|this|these|there|all|both|each|every|only|when|if|on|in"
+    r"|with|\w+s|\w+ed)\b)[a-z-]+\b"
 )
 # What opens a sentence and adds nothing. Examples: "Good catch - ", "Now I can see that "
 INTERJECTION = phrase(
@@ -123,5 +128,3 @@ QUESTION_LIST = phrase(r"(?:open |unresolved |remaining )?questions?(?: for you)
 QUESTION_LABEL = phrase(r"open questions?: ")
 # Example: "Is there anything else?"
 COURTESY = phrase(r"\banything else\b|how can i help|what would you like (?:me )?to (?:do|work)")
-# Example: "Which do you prefer?"
-REFERS_TO_OPTIONS = phrase(r"^which\b|\b(?:these|those|either|options?)\b")

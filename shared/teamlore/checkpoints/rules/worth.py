@@ -38,6 +38,7 @@ WEIGHTS: Features = {
     "line number": -0.3,
     "machine text": -0.8,
     "narration": -0.4,
+    "housekeeping": -0.4,
     "instruction": 0.4,
     "question": -0.6,
 }
@@ -64,6 +65,7 @@ _CUES = {
     "line number": phrase(r"\blines? ~?\d|\w:\d+"),
     "machine text": re.compile(r'\{"|\d\d:\d\d:\d\d|/(?:home|Users|tmp|var)/|[=-]{3}'),
     "narration": phrase(r"^(?:now|i see|i can see|looking|so|wait|actually|hmm)\b"),
+    "housekeeping": phrase(r"\b(?:linter|unused|imports|diagnostics?|compiles)\b"),
     "names code": re.compile(r"`|\w[./_]\w|[a-z][A-Z]"),
 }
 _PERSON_CUES = {
@@ -87,7 +89,7 @@ def features_of(piece: Piece, voice: Voice, place: int, pieces_in_turn: int) -> 
         "excerpts in turn": math.log(pieces_in_turn),
     }
     for name, pattern in _CUES.items():
-        if pattern.search(piece.text):
+        if pattern.search(piece.lead + piece.text):
             features[name] = 1
     if piece.is_decision:
         features["decision"] = 1
