@@ -49,9 +49,18 @@ def reference_to(paragraph: Paragraph) -> str:
 def count_stated(project: Path, texts: Iterable[str]) -> tuple[int, int]:
     """Count the project's lessons that some text states, and all of its lessons."""
     lessons = json.loads((project / "lessons-dev.json").read_text(encoding="utf-8"))["lessons"]
-    plain_texts = [" ".join(re.sub(r"[`*]", "", text).lower().split()) for text in texts]
+    plain_texts = [_plain(text) for text in texts]
     stated = [any(_states(lesson["match"], text) for text in plain_texts) for lesson in lessons]
     return sum(stated), len(stated)
+
+
+def states(groups: list[list[str]], text: str) -> bool:
+    """Say whether one stretch of a text has a word of each group."""
+    return _states(groups, _plain(text))
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.sub(r"[`*]", "", text).lower().split())
 
 
 def _states(groups: list[list[str]], text: str) -> bool:

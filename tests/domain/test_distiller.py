@@ -20,27 +20,7 @@ from teamlore.common.facts import (
     Stopped,
 )
 from teamlore.common.shell import checks_in
-from teamlore.evidence.models import Event
-
-
-def user(text):
-    return {"role": "user", "content": text}
-
-
-def assistant(text):
-    return {"role": "assistant", "content": text}
-
-
-def tool(fact):
-    return {"role": "tool", "content": str(fact), "details": {"fact": fact.as_json()}}
-
-
-def ran(command, outcome):
-    return tool(CommandRun(command=command, outcome=outcome))
-
-
-def events(*turns):
-    return [Event(seq=seq, **turn) for seq, turn in enumerate(turns, 1)]
+from tests.support.turns import assistant, events, ran, tool, user
 
 
 def handoff(*turns):

@@ -14,6 +14,7 @@ from teamlore.checkpoints import branches, purpose
 from teamlore.checkpoints.handoff import Excerpt, Voice
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules.excerpts import excerpts_of, worth_after
+from teamlore.checkpoints.rules.worth import CAUSE
 from teamlore.common.tokens import term_set
 
 WEIGHTS = {
@@ -32,11 +33,12 @@ WEIGHTS = {
     "other branch": -2.0,
 }
 _BIAS = -4.5
-# Below this, an excerpt would only be noise, however much of the budget is left.
-_MIN_PROBABILITY = 0.025
+_MIN_PROBABILITY = 0.01
 # An excerpt with fewer words than this, apart from the commonest ones, says nothing.
 _MIN_TERMS = 3
-_MIN_AGENT_TERMS = 6
+# Most of what the agent remarks between tool calls only narrates them.
+_MIN_REMARK_TERMS = 6
+_MIN_REMARK_PROBABILITY = 0.03
 # An excerpt repeats a text that has this share of its words.
 _REPEATED_SHARE = 0.8
 # It is left out if less than this share of its words is new.
@@ -87,7 +89,7 @@ def best_first(
         return float(values[index] * novelty / cost)
 
     # A value can only fall, so only the one at the top needs to be worked out again.
-    worthy = [index for index, value in enumerate(values) if value >= _MIN_PROBABILITY]
+    worthy = [index for index, quote in enumerate(quotes) if not _is_noise(quote, values[index])]
     heap = [(-value_now(index), index) for index in worthy]
     heapq.heapify(heap)
     chosen = []
@@ -167,6 +169,19 @@ def _probability(features: dict[str, float]) -> float:
     return 1 / (1 + math.exp(-log_odds))
 
 
+def _is_noise(quote: Quote, probability: float) -> bool:
+    """Say whether an excerpt is not worth reading, however much of the budget is left."""
+    excerpt = quote.excerpt
+    if is_of_last_reply(quote):
+        return False
+    if len(quote.terms) < _MIN_TERMS:
+        return True
+    is_remark = excerpt.voice == Voice.AGENT and not excerpt.is_closing
+    if is_remark and not CAUSE.search(excerpt.text):
+        return len(quote.terms) < _MIN_REMARK_TERMS or probability < _MIN_REMARK_PROBABILITY
+    return excerpt.voice != Voice.PERSON and probability < _MIN_PROBABILITY
+
+
 def _novelty(quote: Quote, seen_terms: set[str]) -> float:
     # A person who corrects the agent uses the agent's words.
     least = 0.5 if quote.excerpt.voice == Voice.PERSON else 0
@@ -174,9 +189,6 @@ def _novelty(quote: Quote, seen_terms: set[str]) -> float:
 
 
 def _adds_something(quote: Quote, texts: list[tuple[Terms, bool]], seen_terms: set[str]) -> bool:
-    min_terms = _MIN_AGENT_TERMS if quote.excerpt.voice == Voice.AGENT else _MIN_TERMS
-    if len(quote.terms) < min_terms and not is_of_last_reply(quote):
-        return False
     if _novelty(quote, seen_terms) < _MIN_NOVELTY:
         return False
     for terms, is_by_person in texts:

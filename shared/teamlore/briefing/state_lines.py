@@ -26,7 +26,7 @@ def _checks(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
     handoff = lead.handoff
     start = branches.start_on(handoff, lead.branch)
     standing = [check for check in checks.standing(handoff.checks) if check.seq >= start]
-    unchecked = next_steps.unchecked_change(handoff)
+    unchecked = next_steps.unchecked_change(handoff, after_seq=start)
 
     passes = [check for check in standing if check.outcome == "passed"]
     # One that ran before a change to the code says little about the code as it is.
@@ -35,7 +35,7 @@ def _checks(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
         shown = fresh[-_PASSES_NAMED:]
         text = f"Passed: {', '.join(map(_quoted, shown))}"
         yield Entry(text, Rank.WOULD_REDO, context.cite(lead, shown[-1].seq))
-    elif unchecked and unchecked.seq >= start:
+    elif unchecked:
         yield Entry(unchecked.text, Rank.WOULD_REDO, context.cite(lead, unchecked.seq))
 
     steps = next_steps.open_failures(handoff)

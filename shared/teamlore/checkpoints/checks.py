@@ -11,17 +11,15 @@ from teamlore.common.shell import CheckCall, checks_in
 
 Kind = Literal["test", "lint", "build", "everything"]
 
-_KINDS: dict[Kind, re.Pattern[str]] = {
-    "test": re.compile(r"test|spec|jest|mocha|tox|nox|unit|e2e"),
-    "build": re.compile(r"build|tsc|typecheck|cargo check"),
-    "everything": re.compile(r"[ _-](?:ci|check|verify)(?:[:-]all)?$"),
-}
+_BUILDS = re.compile(r"build|tsc|typecheck|cargo check")
+_CHECKS_EVERYTHING = re.compile(r" (?:ci|check|verify)(?:[:-]all)?$")
 # A task runner may run any tool. A package manager runs only those of its own language.
 _TASK_RUNNER = re.compile(r"(?:make|just|mise|task|bazel|pre-commit)\b|\S+\.sh$")
+_JAVASCRIPT = re.compile(
+    r"(?:npm|pnpm|yarn|bun|turbo|nx|tsc|jest|vitest|mocha|eslint|biome|playwright|next|node)\b"
+)
 _LANGUAGES = (
-    re.compile(
-        r"(?:npm|pnpm|yarn|bun|turbo|nx|tsc|jest|vitest|mocha|eslint|biome|playwright|next|node)\b"
-    ),
+    _JAVASCRIPT,
     re.compile(r"(?:pytest|unittest|tox|nox|manage\.py)\b"),
     re.compile(r"(?:go|golangci-lint)\b"),
     re.compile(r"(?:rake|rails|rspec|rubocop)\b"),
@@ -42,9 +40,13 @@ class Run(NamedTuple):
 
     @property
     def kind(self) -> Kind:
-        for kind, pattern in _KINDS.items():
-            if pattern.search(self.call.runner):
-                return kind
+        runner = self.call.runner
+        if self.call.runs_tests:
+            return "test"
+        if _BUILDS.search(runner):
+            return "build"
+        if _is_task(runner) and _CHECKS_EVERYTHING.search(runner):
+            return "everything"
         return "lint"
 
 
@@ -126,7 +128,7 @@ def _is_wider(later: Run, earlier: Run) -> bool:
         return False
     if earlier.kind == "build":
         # Tests cannot pass on code that does not compile. Bundling is another matter.
-        compiles_to_test = not _LANGUAGES[0].match(earlier.call.runner)
+        compiles_to_test = not _JAVASCRIPT.match(earlier.call.runner)
         return later.kind in ("build", "everything") or (later.kind == "test" and compiles_to_test)
     if later.kind not in (earlier.kind, "everything"):
         return False

@@ -66,6 +66,8 @@ class Excerpt(Note):
     request: int
     # True for a rule or a choice that holds until somebody changes it.
     is_decision: bool = False
+    # True if it is from the agent's last words before a prompt, which mostly sum up.
+    is_closing: bool = False
 
     @property
     def is_by_person(self) -> bool:

@@ -107,8 +107,9 @@ def unclear_work(handoff: Handoff) -> Iterator[Note]:
             )
 
 
-def unchecked_change(handoff: Handoff) -> Note | None:
-    files = [file for file in _code_files(handoff) if file.seq > handoff.last_check_seq]
+def unchecked_change(handoff: Handoff, after_seq: int = 0) -> Note | None:
+    after_seq = max(after_seq, handoff.last_check_seq)
+    files = [file for file in _code_files(handoff) if file.seq > after_seq]
     if not files:
         return None
     text = f"No test, build or lint is recorded after the change to {_name_files(files)}."

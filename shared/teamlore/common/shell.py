@@ -47,6 +47,7 @@ _CHECK = re.compile(
     """,
     re.VERBOSE,
 )
+_TEST_WORDS = ("test", "spec", "jest", "mocha", "tox", "nox", "unit", "e2e")
 _INFO_FLAGS = frozenset({"--version", "--help"})
 _WHOLE_PROJECT_TARGETS = frozenset({".", "./..."})
 
@@ -63,6 +64,10 @@ class CheckCall(NamedTuple):
     folder: str | None
     # Where those `cd`s lead, from the folder in which the line starts.
     path: str = ""
+
+    @property
+    def runs_tests(self) -> bool:
+        return any(word in self.runner for word in _TEST_WORDS)
 
     def covers(self, other: "CheckCall") -> bool:
         """Say whether this run includes the other.

@@ -67,11 +67,12 @@ def apply_reply(handoff: Handoff, event: Event) -> None:
         _note_open_items(handoff, passages, event)
 
     gist = replies.gist(passages)
+    if not patterns.WELCOME.match(event.content):
+        pieces = list(cutting.pieces_of(event.content, replies.as_quoted))
+        excerpts.add(handoff, pieces, Voice.AGENT, event.seq)
     if not answers_a_request and _length(gist) <= _COURTESY_CHARS:
         # "You're welcome" must not displace the report before it.
         return
-    pieces = list(cutting.pieces_of(event.content, replies.as_quoted))
-    excerpts.add(handoff, pieces, Voice.AGENT, event.seq)
     handoff.offer = offers.offer_in(event.content, _what_it_asks(passages))
     handoff.announced = None
     if announcement and not is_final:

@@ -14,6 +14,7 @@ _MAX_PIECES_IN_TURN = 80
 # The log-odds that an excerpt loses with the logarithm of the number of later requests.
 _AGEING = {Voice.PERSON: 0.5}
 _USUAL_AGEING = 0.75
+_CLOSING_WORTH = 0.9
 # A correction is about a sentence if it repeats this share of that sentence's words.
 _CORRECTED_SHARE = 0.4
 # A correction may be about this many of the agent's last turns.
@@ -75,15 +76,15 @@ def replace_written_state(handoff: Handoff, notes: Sequence[Note]) -> None:
 def worth_after(excerpt: Excerpt, request_count: int) -> float:
     """Return an excerpt's worth once so many requests were made. A person's words age slowly."""
     later_requests = max(request_count - excerpt.request, 0)
-    return excerpt.worth - _AGEING.get(excerpt.voice, _USUAL_AGEING) * math.log1p(later_requests)
+    value = excerpt.worth - _AGEING.get(excerpt.voice, _USUAL_AGEING) * math.log1p(later_requests)
+    return value + _CLOSING_WORTH if excerpt.is_closing else value
 
 
 def note_that_reply_closed(handoff: Handoff) -> None:
-    """Raise the worth of the agent's last words before a prompt, since those sum up."""
     excerpts = excerpts_of(handoff)
     for excerpt in excerpts:
         if excerpt.seq == excerpts[-1].seq and excerpt.voice == Voice.AGENT:
-            excerpt.worth = round(excerpt.worth + worth.WEIGHTS["closing"], 2)
+            excerpt.is_closing = True
 
 
 def withdraw(handoff: Handoff, correction: str) -> None:
@@ -137,6 +138,7 @@ def _from_note(handoff: Handoff, note: Note, voice: Voice, *, is_decision: bool 
         worth=worth.worth_of(piece, voice, place=0, pieces_in_turn=1),
         request=handoff.request_count - later_requests,
         is_decision=is_decision,
+        is_closing=voice == Voice.AGENT,
     )
 
 
@@ -151,7 +153,7 @@ def _best(excerpts: list[Excerpt], request_count: int) -> list[Excerpt]:
         value = worth_after(excerpt, request_count)
         # The newest turn may be the closing reply.
         if excerpt.seq == excerpts[-1].seq:
-            value += worth.WEIGHTS["closing"]
+            value += _CLOSING_WORTH
         return value
 
     dropped = set()

@@ -39,7 +39,7 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
     if prompts.corrects(text):
         excerpts.withdraw(handoff, text)
 
-    states_a_rule = any(prompts.statements(message, lines))
+    states_a_rule = any(statement.durable for statement in prompts.statements(message, lines))
     referent = "" if states_a_rule else offers.referent(text, handoff.offer)
     request = _start_request(handoff, text, seq)
     if plans.CARRIED_PLAN.match(message):

@@ -20,6 +20,7 @@ FILLER = phrase(
     # Example: "Let me know if it fails."
     r"|let me know\b|feel free\b"
 )
+WELCOME = phrase(r"(?:you're welcome|glad|happy to|no problem|my pleasure|any ?time)\b")
 # Example: "Next, I'll port the grammar."
 INTENT = phrase(
     r"(?:(?:now|next|first|then|so),? )?(?:let me(?! know)|let's|i'll|i will|i'm going to|i need to"

@@ -22,8 +22,6 @@ WEIGHTS: Features = {
     Voice.AGENT: -0.4,
     Voice.MODEL: 1.5,
     "decision": 1.0,
-    # It is in the agent's last reply before a prompt.
-    "closing": 0.9,
     # These two are logarithms.
     "place in turn": -0.3,
     "excerpts in turn": -0.25,

@@ -32,7 +32,6 @@ _NO_REMEDY = re.compile(
 )
 _EDITS_IN_PLACE = re.compile(r"\b(?:sed|perl) +(?:-\w+ +)*-\w*i")
 _REWRITES_CODE = re.compile(r"(?<![a-z])(?:fix|fmt|format|write)\b|\b(?:gofmt|goimports|black)\b")
-_RUNS_TESTS = re.compile(r"test|spec|jest|mocha|tox|nox|unit|e2e")
 # Such a flag changes what is built, as `-tags=e2e` does. `-count=1` and `--tb=short` do not.
 _SELECTS_CODE = re.compile(r"--?(?:tags|features|config|project|target|profile)[= ]\S+")
 _OVERRIDES_A_GUARD = re.compile(
@@ -148,7 +147,7 @@ def _checks(command: str) -> tuple[CheckCall, ...]:
 def _suspect_checks(command: str, error: CommandError) -> list[CheckCall]:
     """List the checks of a line that may have reported the error."""
     checks = _checks(command)
-    tests = [check for check in checks if _RUNS_TESTS.search(check.runner)]
+    tests = [check for check in checks if check.runs_tests]
     if error.signature.startswith(TEST_PREFIX):
         return tests or list(checks)
     if error.signature.startswith(LINT_PREFIX):
