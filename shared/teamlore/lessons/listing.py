@@ -4,7 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Select, Subquery, case, distinct, func, select, union_all
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Select,
+    Subquery,
+    case,
+    distinct,
+    exists,
+    func,
+    select,
+    union,
+    union_all,
+)
 
 from teamlore.common.lessons import COMMITS_SESSION
 from teamlore.db.database import Tx
@@ -66,7 +78,7 @@ def best_first(
         .outerjoin(conversations, conversations.c.memory_id == Memory.id)
         .outerjoin(confidences, confidences.c.memory_id == Memory.id)
         .outerjoin(uses, uses.c.memory_id == Memory.id)
-        .where(wanted)
+        .where(Memory.id.in_(_shortlist(scope_ids, wanted, limit)))
         .order_by(
             TRUST_ORDER,
             # It is 0 unless somebody set it on purpose.
@@ -124,6 +136,35 @@ def source_turns(tx: Tx, memories: Sequence[Memory]) -> dict[int, SourceTurn]:
     )
     turns = {(session_id, event_id): SourceTurn(*turn) for session_id, event_id, *turn in rows}
     return {memory_id: turns[turn] for memory_id, turn in cited.items() if turn in turns}
+
+
+def _shortlist(
+    scope_ids: Sequence[int], wanted: ColumnElement[bool], limit: int
+) -> CompoundSelect[int]:
+    """Select the ids that may be among the best, so that not every memory has to be sorted.
+
+    Those that were never proposed or needed differ only in their own columns, which are indexed.
+    """
+    proposed = select(Proposal.memory_id).where(_is_promoted_in(scope_ids))
+    needed = select(Memory.id).select_from(Use).join(Memory)
+    scored = union(
+        proposed.where(Proposal.memory_id.is_not(None)),
+        needed.where(Use.scope_id.in_(scope_ids), WAS_NEEDED),
+    ).cte()
+    is_wanted = exists().where(Memory.id == scored.c.memory_id, wanted)
+    parts = [select(scored.c.memory_id).where(is_wanted)]
+
+    order = (Memory.importance, Memory.confidence, Memory.updated_at, Memory.id)
+    unscored = (
+        select(Memory.id)
+        .where(wanted, Memory.id.not_in(select(scored.c.memory_id)))
+        .order_by(*(column.desc() for column in order))
+        .limit(limit)
+    )
+    for trust in Trust:
+        best = unscored.where(Memory.trust == trust).subquery()
+        parts.append(select(best.c.id))
+    return union_all(*parts)
 
 
 def _is_promoted_in(scope_ids: Sequence[int]) -> ColumnElement[bool]:
