@@ -1,12 +1,15 @@
 """The hook, `resume`, MCP and the continuity files all check a briefing against git."""
 
+import time
+
 import pytest
 
 from teamlore.errors import InvalidRequest
 from teamlore.local import checked_briefing
-from teamlore_cli.capture import briefings
-from teamlore_cli.capture.briefings import Place
+from teamlore_cli.capture import briefings, context, cues
+from teamlore_cli.capture.places import Place
 from teamlore_cli.capture.spool import Spool
+from tests.support.harness import REPO
 from tests.support.machine import commit, git, new_checkout
 from tests.support.mcp_client import over_stdio, result_of
 from tests.support.transcripts import Claude
@@ -125,3 +128,11 @@ def test_each_package_has_a_cached_briefing_of_its_own(tmp_path, monkeypatch):
     assert cached("packages/web") == {"defaultBranch": "main", "package": "packages/web"}
     assert cached("packages/api")["package"] == "packages/api"
     assert cached("packages/new")["package"] is None
+
+
+def test_first_start_in_a_clone_waits_for_the_cues(lore, spool, tmp_path):
+    app = new_checkout(tmp_path / "app", f"https://{REPO}.git")
+    lore.call("remember", content="Refunds in src/cart.py are in cents.")
+    note = {"folder": str(app), "session": "c1", "agent": "claude_code", "at": time.time()}
+    context.at_start(spool, note, "startup")
+    assert cues.cached(str(app))["files"] == ["src/cart.py"]

@@ -151,6 +151,8 @@ def fix_the_failure(lore, agent):
     Uploader(Spool()).work_off()
     lore.drain()
     agent.hook("SessionStart")
+    # Cues are cached already, so the hook leaves their refresh to the uploader.
+    Uploader(Spool()).work_off()
 
 
 def test_known_failure_gets_its_fix_once_in_each_agent(lore, agent):

@@ -2,27 +2,18 @@
 
 import contextlib
 import time
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from teamlore.common.json_types import JsonObject
 from teamlore.errors import InvalidRequest
 from teamlore.local import checkout
-from teamlore.local.packages import package_of
+from teamlore_cli.capture import places
 from teamlore_cli.capture.formats import CachedBriefing
+from teamlore_cli.capture.places import Place
 from teamlore_cli.capture.spool import Spool
 
 if TYPE_CHECKING:
     from teamlore.local.connection import Connection
-
-
-class Place(NamedTuple):
-    """Where a briefing is for."""
-
-    repo: str
-    branch: str | None = None
-    default_branch: str | None = None
-    # The folder of a monorepo's package.
-    package: str | None = None
 
 
 def fetch(connection: "Connection", place: Place, leading_session: str | None = None) -> JsonObject:
@@ -44,8 +35,9 @@ def refresh(
 ) -> None:
     """Fetch the briefing for a branch, as a conversation in this folder gets it, and cache it."""
     place = Place(repo, branch)
-    if folder and (root := checkout.top_level(folder)):
-        place = Place(repo, branch, checkout.branches(root).default, package_of(folder, root))
+    if folder:
+        place = places.of_folder(folder, checkout.branches(folder))
+        place = place._replace(repo=repo, branch=branch)
     entry = CachedBriefing(at=time.time(), branch=branch, briefing=fetch(connection, place))
     if branch:
         spool.save("briefings", _key(place), entry)

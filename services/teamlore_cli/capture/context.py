@@ -3,19 +3,20 @@
 Each slow step has a time limit of its own. When one is late, the hook answers with what it has.
 """
 
+import importlib
 import time
 
 from teamlore.common import injection, limits
 from teamlore.common.json_types import JsonObject
 from teamlore.common.lessons import Moment
 from teamlore.common.text import duration
-from teamlore.local import checked_briefing, checkout
+from teamlore.local import checkout
 from teamlore.local.checkout import Branches
-from teamlore.local.packages import package_of
-from teamlore_cli.capture import asking, briefings, cues, new_tasks, unsent
+from teamlore_cli.capture import asking, briefings, cues, new_tasks, places, unsent
 from teamlore_cli.capture.asking import seconds_left, within
-from teamlore_cli.capture.briefings import Place
 from teamlore_cli.capture.formats import CachedBriefing, Note, session_id_of
+from teamlore_cli.capture.hook_notes import SOURCES_THAT_CONTINUE
+from teamlore_cli.capture.places import Place
 from teamlore_cli.capture.problems import logging_problems
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.told import Told
@@ -29,35 +30,32 @@ _REMINDERS_SECONDS = 0.8
 # This counts from the gateway's answer.
 _CHECK_SECONDS = 0.5
 _POLL_SECONDS = 0.05
-_SOURCES_THAT_CONTINUE = ("compact", "resume")
 _MAX_QUERY_CHARS = min(2_000, limits.QUERY_CHARS)
 
 
 def at_start(spool: Spool, note: Note, source: str | None) -> Remark | None:
     """Return the briefing for a conversation that starts, if there is anything to tell."""
     folder = note["folder"]
-    repo = checkout.repo_key(folder)
-    root = cues.root_of(folder) or folder
+    branches = checkout.branches(folder)
+    place = places.of_folder(folder, branches)
+    repo = place.repo
+    # The uploader caches the briefing for the note's branch.
+    note["branch"] = place.branch
+    cached = briefings.cached(spool, place)
     cues_refresh = None
     # The uploader refreshes them too, but perhaps not before the first tool call.
-    if not cues.are_cached(root, repo):
+    if not cues.are_cached(folder, repo):
         cues_refresh = asking.Background(lambda: cues.refresh(asking.connection(), repo, folder))
-    branches = checkout.branches(folder)
-    place = Place(repo, checkout.current_branch(folder), branches.default, package_of(folder, root))
-    cached = briefings.cached(spool, place)
 
     own_session = None
-    if source in _SOURCES_THAT_CONTINUE and note["session"]:
+    if source in SOURCES_THAT_CONTINUE and note["session"]:
         own_session = session_id_of(note)
         while seconds_left(note, _OWN_TURNS_SECONDS) > 0 and unsent.has_turns(spool, note):
             time.sleep(_POLL_SECONDS)
     unsent_section = unsent.section(spool, repo, folder)
 
     time_limit = _BRIEFING_SECONDS if cached else _BRIEFING_WITHOUT_CACHE_SECONDS
-    briefing = within(
-        seconds_left(note, time_limit),
-        lambda: _fetch_briefing(folder, place, own_session),
-    )
+    briefing = _briefing_in_time(note, time_limit, place, own_session)
     sections = []
     # `trace` lists the briefing's sections. If it is empty, there is nothing to tell.
     if briefing is None and cached and cached["briefing"]["trace"]:
@@ -108,14 +106,27 @@ def _start_what_is_told(note: Note, source: str | None, memory_ids: list[str]) -
         told.add_memories(memory_ids)
 
 
+def _briefing_in_time(
+    note: Note, time_limit: float, place: Place, own_session: str | None
+) -> JsonObject | None:
+    if seconds_left(note, time_limit) <= 0:
+        return None
+    # What the request needs is loaded first, and what its answer needs while the gateway works.
+    importlib.import_module("teamlore.local.connection")
+    fetching = asking.Background(lambda: _fetch_briefing(note["folder"], place, own_session))
+    importlib.import_module("teamlore.local.checked_briefing")
+    return fetching.wait(seconds_left(note, time_limit))
+
+
 def _fetch_briefing(folder: str, place: Place, own_session: str | None) -> JsonObject:
     """Fetch the repo's briefing or, if that is empty, the one under the checkout's former key."""
-    from teamlore.local import former_work
-
     connection = asking.connection()
     briefing = briefings.fetch(connection, place, own_session)
     if briefing["trace"]:
         return briefing
+
+    from teamlore.local import former_work
+
     key = former_work.find(connection, folder, place.repo).key_to_resume
     if key == place.repo:
         return briefing
@@ -138,6 +149,8 @@ def _fetch_reminders(folder: str, prompt: str, told_ids: list[str]) -> tuple[str
 
 def _checked_text(briefing: JsonObject, folder: str, branches: Branches | None = None) -> str:
     """Return a briefing's text. If there is time, check it against the checkout first."""
+    from teamlore.local import checked_briefing
+
     root = cues.root_of(folder)
     checked = None
     if root:

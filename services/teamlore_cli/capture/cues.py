@@ -35,8 +35,8 @@ def cached(root: str) -> JsonObject | None:
     return read_json_object(_cache_file(root))
 
 
-def are_cached(root: str, repo: str) -> bool:
-    return (cached(root) or {}).get("repo") == repo
+def are_cached(folder: str, repo: str) -> bool:
+    return (cached(root_of(folder) or folder) or {}).get("repo") == repo
 
 
 def root_of(folder: str) -> str | None:

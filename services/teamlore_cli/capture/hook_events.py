@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from teamlore.common.json_types import JsonObject
@@ -48,19 +49,21 @@ def handle(arguments: list[str], payload: JsonObject, question: "Question | None
         agent=agent.id,
         at=time.time(),
     )
-    if note["event"] == HookEvent.TOOL:
-        remark = _after_tool(note, question)
-    elif note["event"] in _EVENTS_WITH_ANSWER or not note["transcript"]:
-        remark = _handle_once(note, hook_input, arguments, payload.get("timestamp"))
-    else:
-        # If two hook files fire, the second note finds no new turns.
-        hook_notes.leave(note, hook_input.last_reply or "")
-        remark = None
-    if note["event"] == HookEvent.BEFORE_COMPACTION:
-        _forget_what_was_told(note)
-    if remark:
-        _print_reply(agent.hooks.write_reply(event_name, remark.text))
-        _log_uses(note, remark)
+    with ExitStack() as after_reply:
+        if note["event"] == HookEvent.TOOL:
+            remark = _after_tool(note, question)
+        elif note["event"] in _EVENTS_WITH_ANSWER or not note["transcript"]:
+            stamp = payload.get("timestamp")
+            remark = _handle_once(note, hook_input, arguments, stamp, after_reply)
+        else:
+            # If two hook files fire, the second note finds no new turns.
+            hook_notes.leave(note, hook_input.last_reply or "")
+            remark = None
+        if note["event"] == HookEvent.BEFORE_COMPACTION:
+            _forget_what_was_told(note)
+        if remark:
+            _print_reply(agent.hooks.write_reply(event_name, remark.text))
+            _log_uses(note, remark)
 
 
 def _calling_agent(arguments: list[str], payload: JsonObject) -> AgentSpec | None:
@@ -104,22 +107,28 @@ def _after_tool(note: Note, question: "Question | None") -> "Remark | None":
 
 
 def _handle_once(
-    note: Note, hook_input: HookInput, arguments: list[str], stamp: object
+    note: Note, hook_input: HookInput, arguments: list[str], stamp: object, after_reply: ExitStack
 ) -> "Remark | None":
     """Act on an event unless another hook file has."""
-    from teamlore_cli.capture import conversations, repeats
+    from teamlore_cli.capture import repeats
     from teamlore_cli.capture.spool import Spool
 
     spool = Spool()
     is_prompt = note["event"] == HookEvent.PROMPT
+    is_start = note["event"] == HookEvent.SESSION_START
     said = (hook_input.prompt if is_prompt else hook_input.last_reply) or ""
     # A spool that cannot be written must not cost the agent its briefing.
     with logging_problems("hook"):
         if repeats.is_repeat(spool, note, arguments, stamp):
             return None
         if is_prompt and note["transcript"]:
+            from teamlore_cli.capture import conversations
+
             # The prompt is read from the transcript, together with the reply.
             conversations.remember(spool, note)
+        elif is_start and hook_input.source not in hook_notes.SOURCES_THAT_CONTINUE:
+            # No turn of a new conversation waits for the uploader, so the answer comes first.
+            after_reply.enter_context(hook_notes.completing(spool, note))
         else:
             hook_notes.leave(note, said)
 
@@ -127,7 +136,7 @@ def _handle_once(
 
     if is_prompt:
         return context.for_prompt(note, said)
-    if note["event"] == HookEvent.SESSION_START:
+    if is_start:
         return context.at_start(spool, note, hook_input.source)
     return None
 

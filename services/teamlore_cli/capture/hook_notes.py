@@ -4,8 +4,10 @@ The hook writes at once which conversation it is about. A detached process then 
 to get: the commit, the branch and the redacted text. The uploader can do without those.
 """
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from teamlore.common.text import excerpt
 from teamlore_cli.agents.spec import HookEvent
@@ -13,7 +15,12 @@ from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import logging_problems
 from teamlore_cli.capture.spool_files import SpoolFiles
 
+if TYPE_CHECKING:
+    from teamlore_cli.capture.spool import Spool
+
 _MAX_TEXT_CHARS = 100_000
+# Why a conversation that has begun before may start again.
+SOURCES_THAT_CONTINUE = ("compact", "resume")
 
 
 def leave(note: Note, said: str) -> None:
@@ -23,6 +30,21 @@ def leave(note: Note, said: str) -> None:
     with files.lock("notes", wait=True, shared=True):
         path = files.add_note(note)
         _run_detached(lambda: _complete(path, note, said))
+
+
+@contextlib.contextmanager
+def completing(spool: "Spool", note: Note) -> Iterator[None]:
+    """Queue a note that the hook completes itself in the block, and then wake the uploader.
+
+    A hook that asks git anyway needs no second process, which would only slow its answer.
+    """
+    try:
+        with spool.lock("notes", wait=True, shared=True):
+            path = spool.add_note(note)
+            yield
+            spool.replace_note(path, note)
+    finally:
+        spool.wake_uploader()
 
 
 def _complete(path: str, note: Note, said: str) -> None:

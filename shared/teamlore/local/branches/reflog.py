@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 from teamlore.local import checkout
 
@@ -10,19 +9,20 @@ _MAX_ENTRIES = 3_000
 _ENTRY = re.compile(r"^(\w+) (\S+)@\{(\d+)\} (.*)$", re.MULTILINE)
 
 
-@dataclass
 class Past:
     """What happened to a branch in this clone. Times are in seconds since the epoch."""
 
-    # The commit that it was made from, unless it was made from its namesake on a remote.
-    start: str | None = None
-    # The ids of the commits that were made on it, the oldest first.
-    commits: list[str] = field(default_factory=list)
-    # When it was last left for another branch, and its tip then.
-    left_at: int | None = None
-    left_tip: str | None = None
-    merged_at: int | None = None
-    new_name: str | None = None
+    # Not a dataclass, because hooks have no time to import that module.
+    def __init__(self, start: str | None = None) -> None:
+        # The commit that it was made from, unless it was made from its namesake on a remote.
+        self.start = start
+        # The ids of the commits that were made on it, the oldest first.
+        self.commits: list[str] = []
+        # When it was last left for another branch, and its tip then.
+        self.left_at: int | None = None
+        self.left_tip: str | None = None
+        self.merged_at: int | None = None
+        self.new_name: str | None = None
 
 
 def read(root: str) -> defaultdict[str, Past]:
