@@ -21,7 +21,7 @@ def write(history: History, record: Record, state: State, files: FileStates, roo
     if state is State.MERGED:
         line = f"\nThis work is merged into {default}, so it has no next steps."
     elif state is State.DELETED:
-        line = f"\nThis branch was deleted, and not merged into {default}. It has no next steps."
+        line = f"\nThis branch was deleted, so it has no next steps. Git shows no merge of it."
     elif state is State.UNKNOWN:
         line = "\nThis branch is not in this clone, so git cannot tell what became of it."
     else:
@@ -41,7 +41,8 @@ def _progress_line(history: History, record: Record, files: FileStates, room: in
     if progress.new_commits:
         newest = progress.new_commits[0]
         ending = f' The newest commit is "{one_line(storable(newest.subject), _SUBJECT_CHARS)}".'
-        if record["openLines"] and newest.authored_at >= records.time_of(record):
+        steps = set(record["openLines"]) - set(record["uncommittedLines"])
+        if steps and newest.authored_at >= records.time_of(record):
             ending += " The steps below predate it."
     if len(ending) > room // 2:
         return line
