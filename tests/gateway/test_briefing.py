@@ -56,7 +56,7 @@ def test_each_branch_has_its_handoff_and_a_new_one_gets_a_line_on_the_others(lor
     assert "The session went on, on branch right." in left
     assert "right side" not in left
     fresh = lore.briefing(branch="fresh")
-    assert "No work is under way on fresh" in fresh
+    assert "no work to resume on fresh" in fresh
     assert titles(fresh) == ["Other recent work"]
     assert "on branch right: " in fresh
     assert "side" not in lore.briefing(scopeKey="other")

@@ -55,17 +55,7 @@ def compose(
 ) -> Briefing:
     """Write a briefing of at most `budget` tokens. For a query, call `find_matches` first."""
     context = BriefingContext(
-        tx,
-        scope,
-        branch,
-        matches,
-        budget,
-        tx.now(),
-        session_id,
-        default_branch=checkout.default_branch if checkout else None,
-        package=checkout.package if checkout else None,
-        is_resumed=resumed is not None,
-        told_ids=resumed.memory_ids if resumed else (),
+        tx, scope, branch, matches, budget, tx.now(), session_id, resumed, checkout
     )
     sections = _build_sections(context)
     has_entries = any(section.entries for section in sections)

@@ -1,6 +1,5 @@
 """The data that the sections of one briefing are built from."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -64,18 +63,22 @@ class BriefingContext:
     now: datetime
     # The conversation that asks, if it goes on after a compaction or a break.
     session_id: str | None = None
-    # What the asker's checkout says, if it has one. The package is a folder of a monorepo.
-    default_branch: str | None = None
-    package: str | None = None
-    # True if that conversation still has its own turns, and these memories that it was told.
-    is_resumed: bool = False
-    told_ids: Collection[str] = ()
+    # None unless that conversation is resumed.
+    resumed: Resumed | None = None
+    # None if the asker is in no checkout.
+    checkout: Checkout | None = None
 
     @cached_property
     def conversations(self) -> Conversations:
         scope_id = self.scope.id if self.scope else None
+        checkout = self.checkout or Checkout()
         return Conversations(
-            self.tx, scope_id, self.branch, self.default_branch, self.package, self.session_id
+            self.tx,
+            scope_id,
+            self.branch,
+            checkout.default_branch,
+            checkout.package,
+            self.session_id,
         )
 
     @cached_property
@@ -89,7 +92,7 @@ class BriefingContext:
     def still_holds(self, record: SessionHandoff) -> bool:
         """Say whether the asker has a conversation's turns, or was told of them when it began."""
         own = self.conversations.own
-        return self.is_resumed and own is not None and record.at <= own.at
+        return self.resumed is not None and own is not None and record.at <= own.at
 
     def cite(self, record: SessionHandoff, seq: int) -> str:
         """Cite a turn. The heading names the lead's session, and any other is named here."""

@@ -14,7 +14,6 @@ from teamlore.evidence import sessions
 
 _BRANCH_SESSIONS = 8
 _REPO_SESSIONS = 12
-_OTHERS_LISTED = 8
 # Both count back from the repo's newest turn, so that a holiday hides nothing.
 _LEADS_DEFAULT_BRANCH_FOR = timedelta(days=3)
 _COUNTS_AS_RECENT_FOR = timedelta(days=14)
@@ -88,7 +87,7 @@ class Conversations:
                 continue
             key = record.session.id if self.is_shared(record.branch) else str(record.branch)
             groups.setdefault(key, []).append(record)
-        return list(groups.values())[:_OTHERS_LISTED]
+        return list(groups.values())
 
     @cached_property
     def recent(self) -> list[SessionHandoff]:

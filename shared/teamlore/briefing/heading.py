@@ -34,8 +34,7 @@ def write_heading(context: BriefingContext, repo_key: str, *, has_entries: bool)
         return Heading(full="\n".join(lines), short=f"Record by {origin}.")
 
     if context.conversations.recent:
-        notice = f"No work is under way on {one_line(context.branch or '', NAME_CHARS)}"
-        notice += ", as far as is recorded."
+        notice = f"There is no work to resume on {one_line(context.branch or '', NAME_CHARS)}."
     else:
         notice = _NO_SESSION
     if has_entries:

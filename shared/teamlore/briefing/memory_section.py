@@ -35,8 +35,8 @@ def memory(context: BriefingContext) -> Section:
     scope_ids = [scope.id for scope in (context.scope, *ancestors) if scope]
     may_be_listed = _may_be_said(context.scope, ancestors, context.now)
     may_be_listed &= Memory.role.not_in(_LISTED_ONLY_IF_MATCHING)
-    if context.told_ids:
-        may_be_listed &= Memory.uuid.not_in(context.told_ids)
+    if context.resumed:
+        may_be_listed &= Memory.uuid.not_in(context.resumed.memory_ids)
     is_other = may_be_listed & Memory.id.not_in(hit_ids)
     others = listing.best_first(context.tx, scope_ids, is_other, _MEMORIES_LISTED - len(matching))
     listed = sorted(matching + others, key=lambda row: _is_of_another_package(row, context))
@@ -57,14 +57,14 @@ def _tiers(context: BriefingContext, *, has_matches: bool) -> Tiers:
         )
     return Tiers(
         Tier(first=2, rank=Rank.ESSENTIAL if has_matches else Rank.MIGHT_REDO),
-        Tier(first=5, rank=Rank.CONTEXT),
-        Tier(first=10, rank=Rank.BACKGROUND),
+        Tier(first=3, rank=Rank.CONTEXT),
+        Tier(first=8, rank=Rank.HISTORY),
         rest=Rank.MINOR,
     )
 
 
 def _is_of_another_package(memory: Memory, context: BriefingContext) -> bool:
-    return packages.are_apart(memory.details.package, context.package)
+    return packages.are_apart(memory.details.package, context.conversations.package)
 
 
 def load_visible(

@@ -17,6 +17,9 @@ from teamlore.review.overruled import overruled_behind
 _MATCHES_LISTED = 3
 _SNIPPET_CHARS = 600
 
+_OTHERS_LISTED = 4
+# A client in a checkout drops those that are merged.
+_OTHERS_TO_CHECK = 8
 _TOPIC_CHARS = 160
 
 
@@ -55,17 +58,24 @@ def other_sessions(context: BriefingContext) -> Section:
         rest=Rank.HISTORY if has_lead else Rank.CONTEXT,
     )
     entries: list[Entry] = []
-    for newest_first in context.conversations.others:
+    limit = _OTHERS_TO_CHECK if context.checkout else _OTHERS_LISTED
+    for newest_first in context.conversations.others[:limit]:
         newest = newest_first[0]
-        text = f"{describe_origin(newest, context.now)}: {_topic(context, newest_first)}"
+        text = describe_origin(newest, context.now)
+        if topic := context.overruled.marked(_topic(newest_first)):
+            text += f": {one_line(topic, _TOPIC_CHARS)}"
         citation = f" ({one_line(newest.session.external_id, NAME_CHARS)})"
         branch = None if context.conversations.is_shared(newest.branch) else newest.branch
         entries.append(Entry(text, tiers.rank_at(len(entries)), citation, open_on=branch))
     return Section("Other recent work", "other session note", entries, name="other_sessions")
 
 
-def _topic(context: BriefingContext, newest_first: Sequence[SessionHandoff]) -> str:
+def _topic(newest_first: Sequence[SessionHandoff]) -> str:
     newest = newest_first[0]
     chosen = purpose.choose([record.handoff for record in reversed(newest_first)], newest.branch)
-    topic = chosen.goal.text if chosen else headline(newest.handoff)
-    return one_line(context.overruled.marked(topic or "it changed files"), _TOPIC_CHARS)
+    if chosen and chosen.is_telling:
+        return chosen.goal.text
+    # The branch's name says more than a mere step of the work would.
+    if purpose.topic_of(newest.branch):
+        return ""
+    return headline(newest.handoff) or ""

@@ -65,7 +65,7 @@ def unfinished_request(handoff: Handoff) -> Note | None:
         return Note(text=f"Carry out the plan, which {progress}.", seq=last_goal.seq)
     if handoff.stopped:
         advice = "The user stopped the last request, so ask before going on with it"
-    elif has_worked_on_last_request(handoff):
+    elif request.outcome or has_worked_on_last_request(handoff):
         advice = "See what is left of the last request, which was begun and has no closing reply"
     elif is_question(request.text):
         advice = "The last request has no closing reply"

@@ -43,7 +43,7 @@ _CUES = {
     # A prompt that goes on from what was just said.
     "reply": phrase(
         r"^\W*(?:yes|yeah|yep|no|nope|hm+|oh|also|and|but|great|\d)\b|\(in answer to: "
-        r"|^.{0,80}\b(?:as well|too\W*$|the rest|(?:do|fix|skip|all) (?:\d|both|all|them))"
+        r"|^.{0,80}\b(?:(?:yes|yeah),? let|as well|too\W*$|the rest|(?:do|fix|skip|all) (?:\d|both|all|them))"
     ),
 }
 # What a branch's name holds beside its topic: an owner or a kind, a date, a ticket, a random end.

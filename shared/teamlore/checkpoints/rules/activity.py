@@ -26,7 +26,8 @@ _ERROR_CHARS = 120
 _MAX_COMMAND_CHARS = 1_000
 
 # Matches "git add . && git commit -m wip", but not "git commit | tail", which hides a failure.
-_UNPIPED_COMMIT = re.compile(r"\bgit (?:-C \S+ )?commit\b[^|]*$")
+# "git rebase --continue" commits too.
+_UNPIPED_COMMIT = re.compile(r"\bgit (?:-C \S+ )?(?:commit\b|\S+ --continue)[^|]*$")
 _PUSH = re.compile(r"\bgit (?:-C \S+ )?push\b")
 # Examples: "gh pr view 12", "gh api repos/acme/api/pulls/12/comments"
 _PULL_REQUEST_NUMBER = re.compile(r"\bgh (?:pr [a-z]+ |api \S+/pulls/)(?P<number>\d{1,7})\b")

@@ -128,10 +128,11 @@ def _quotes(statement: Statement, sentence: str) -> bool:
 
 
 def _apply_refused_plan(handoff: Handoff, question: str, reason: str, seq: int) -> None:
+    start = plans.proposed_title(handoff) or question.removeprefix(facts.PLAN_QUESTION)
     excerpts.drop_proposed_plan(handoff)
     # With no reason it says little: closing the dialog to type a prompt is logged like this too.
     if reason:
-        title = one_line(question.removeprefix(facts.PLAN_QUESTION), _PLAN_TITLE_CHARS)
+        title = one_line(start, _PLAN_TITLE_CHARS)
         _note_decision(handoff, f'The user sent back the plan "{title}": {reason}', seq)
 
 

@@ -1,6 +1,6 @@
 """Apply a plan to a handoff: as the agent proposes it, and as the person accepts or refuses it."""
 
-from teamlore.checkpoints.handoff import Goal, Handoff, Voice
+from teamlore.checkpoints.handoff import Excerpt, Goal, Handoff, Voice
 from teamlore.checkpoints.rules import cutting, excerpts, goals, prose
 from teamlore.checkpoints.rules.prose import phrase
 from teamlore.common import facts
@@ -26,11 +26,8 @@ def apply_proposal(handoff: Handoff, message: str, seq: int) -> None:
 def apply_acceptance(handoff: Handoff, plan_start: str) -> None:
     """Make the proposed plan a goal. If its words were not logged, `apply_carried` follows."""
     handoff.accepted_plan = handoff.accepted_plan or facts.plan_key(plan_start)
-    proposed = [
-        excerpt for excerpt in excerpts.excerpts_of(handoff) if excerpt.voice == Voice.PROPOSED_PLAN
-    ]
-    if proposed:
-        goals.add(handoff, Goal(text=proposed[0].text, seq=proposed[0].seq, is_plan=True))
+    if opening := _proposed_opening(handoff):
+        goals.add(handoff, Goal(text=opening.text, seq=opening.seq, is_plan=True))
     excerpts.accept_proposed_plan(handoff)
 
 
@@ -43,6 +40,18 @@ def apply_carried(handoff: Handoff, prompt: str, seq: int) -> str:
     excerpts.add(handoff, pieces, Voice.ACCEPTED_PLAN, seq)
     goals.add(handoff, Goal(text=pieces[0].text, seq=seq, is_plan=True))
     return pieces[0].text
+
+
+def proposed_title(handoff: Handoff) -> str:
+    opening = _proposed_opening(handoff)
+    return prose.sentences(opening.text)[0].rstrip(".") if opening else ""
+
+
+def _proposed_opening(handoff: Handoff) -> Excerpt | None:
+    for excerpt in excerpts.excerpts_of(handoff):
+        if excerpt.voice == Voice.PROPOSED_PLAN:
+            return excerpt
+    return None
 
 
 def _pieces_of(plan: str) -> list[cutting.Piece]:
