@@ -36,6 +36,10 @@ def purpose_of_work(context: BriefingContext, lead: SessionHandoff) -> Section:
         text = context.overruled.marked(chosen.goal.text)
         citation = context.cite(work[chosen.source], chosen.goal.seq)
         entries.append(Entry(f"{label}: {text}", Rank.ESSENTIAL, citation))
+    plans = [goal for goal in lead.handoff.goals if goal.is_plan]
+    if chosen and plans and plans[-1].text != chosen.goal.text:
+        text = f"Latest accepted plan: {context.overruled.marked(plans[-1].text)}"
+        entries.append(Entry(text, Rank.WOULD_REDO, context.cite(lead, plans[-1].seq)))
 
     seen = lead.handoff.pull_request_seen
     if seen and not opened and seen.seq >= branches.start_on(lead.handoff, lead.branch):

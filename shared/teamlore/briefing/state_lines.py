@@ -26,7 +26,7 @@ def _checks(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
     handoff = lead.handoff
     start = branches.start_on(handoff, lead.branch)
     standing = [check for check in checks.standing(handoff.checks) if check.seq >= start]
-    unchecked = next_steps.unchecked_change(handoff, after_seq=start)
+    unchecked = next_steps.unchecked_change(handoff, after_seq=max(start, handoff.committed_seq))
 
     passes = [check for check in standing if check.outcome == "passed"]
     # One that ran before a change to the code says little about the code as it is.
@@ -46,7 +46,7 @@ def _checks(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
     for note in next_steps.unclear_work(handoff):
         if note.seq >= start:
             text = context.overruled.marked(note.text)
-            yield Entry(text, Rank.MIGHT_REDO, context.cite(lead, note.seq), open_on=lead.branch)
+            yield Entry(text, Rank.CONTEXT, context.cite(lead, note.seq), open_on=lead.branch)
 
 
 def _commits(context: BriefingContext, lead: SessionHandoff) -> list[Entry]:

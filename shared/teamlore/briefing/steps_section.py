@@ -9,6 +9,7 @@ from teamlore.briefing.ranks import Rank, Tier, Tiers
 from teamlore.checkpoints import branches, next_steps
 from teamlore.checkpoints.handoff import Handoff, Note
 from teamlore.checkpoints.latest import SessionHandoff
+from teamlore.checkpoints.rules import plans
 
 _TIERS = Tiers(
     Tier(first=3, rank=Rank.ESSENTIAL), Tier(first=7, rank=Rank.WOULD_REDO), rest=Rank.CONTEXT
@@ -73,6 +74,8 @@ def _waiting(handoff: Handoff) -> list[Note]:
     if not questions:
         return []
     texts = " ".join(question.text for question in questions)
+    if handoff.unanswered_plan and (opening := plans.proposed_opening(handoff)):
+        texts += f" It is: {opening.text}"
     return [Note(text=f"Waiting for an answer: {texts}", seq=questions[-1].seq)]
 
 

@@ -44,7 +44,8 @@ def put_off(handoff: Handoff) -> list[Note]:
 
     if handoff.files:
         last_file = handoff.files[-1]
-        is_latest_news = not handoff.requests or handoff.requests[-1].seq < last_file.seq
+        last_request_seq = handoff.requests[-1].seq if handoff.requests else 0
+        is_latest_news = last_file.seq > max(last_request_seq, handoff.committed_seq)
         if is_latest_news and last_file.action == "created" and _PLAN_FILE.search(last_file.path):
             text = f"Carry out the plan in {last_file.path}; no file was changed after it."
             steps.append(Note(text=text, seq=last_file.seq))

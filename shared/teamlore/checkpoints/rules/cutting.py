@@ -20,13 +20,15 @@ _PASTED_CODE_CHARS = 160
 # A table's first two rows. The others are read as a list.
 _TABLE_HEAD = re.compile(r"^\|.*\|\n\|[-:| ]+\|$", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^\|(?P<cells>.*)\|$", re.MULTILINE)
+# As in a pasted log.
+_RULER = re.compile(r"[=^_─━]{4,}")
 _THINKING_TAG = re.compile(r"</?thinking>")
 # A path of four parts or more. Its last two are enough to find the file.
 _DEEP_PATH = re.compile(r"(?<![\w/:.@-])/?(?:[\w.-]{1,60}/){2,12}(?P<end>[\w.-]+/[\w-]+\.\w+)")
-# Examples: "Here's a summary of the changes:", "Summary:"
-_SAYS_NOTHING = prose.phrase(r"here(?:'s| is| are) (?:a |the )?summary|summary:")
+# Example: "Here's a summary of the changes:"
+_SAYS_NOTHING = prose.phrase(r"here(?:'s| is| are) (?:a |the )?summary")
 # Example: "File: `src/app.py`"
-_ONLY_A_FILE = re.compile(r"(?:Files?: )?`[^`]+`[.:]?")
+_ONLY_A_FILE = re.compile(r"(?:Files?: )?`[^`]+`(?: \([^)]*\))?[.:]?")
 
 
 class Piece(NamedTuple):
@@ -44,19 +46,20 @@ def pieces_of(message: str, tidy: Callable[[str], str] = str) -> Iterator[Piece]
         sentences = prose.sentences(passage.lead.text)
         lead = list(filter(None, map(tidy, sentences)))
         if passage.items:
-            if not tidy(sentences[-1]):
+            if not tidy(sentences[-1]) and not _SAYS_NOTHING.match(sentences[-1]):
                 # Without "Let me:" or "Shall I:", the items would read as done.
                 lead.append(sentences[-1])
             yield from _cut_list(lead, passage)
             continue
         for text in packed(lead, _PACKED_CHARS):
             if not _ONLY_A_FILE.fullmatch(text):
-                yield Piece(_without_colon(text))
+                yield Piece(_ended(text))
 
 
 def sentences_of_prompt(prompt: str) -> list[str]:
     """Split a prompt. The start of a pasted block is kept, since it mostly shows the error."""
     prompt = _CODE_BLOCK.sub(_inline_its_start, excerpt(prompt, _MAX_READ_CHARS))
+    prompt = _RULER.sub("", prompt)
     *lines, last_line = [line.text for line in prose.lines_of(prompt)] or [""]
     return prose.sentences(" ".join([*map(prose.with_stop, lines), last_line]))
 
@@ -101,15 +104,13 @@ def _row_as_item(row: re.Match[str]) -> str:
 def _cut_list(lead: list[str], passage: Passage) -> Iterator[Piece]:
     """Cut a list between its items. A short introduction goes with each part."""
     yield from map(Piece, packed(lead[:-1], _PACKED_CHARS))
-    introduction = lead[-1].rstrip(":") + ": " if lead else ""
+    introduction = lead[-1].rstrip(":.") + ": " if lead else ""
     texts = packed(_items_with_their_children(passage.items), _PACKED_CHARS)
-    if _SAYS_NOTHING.match(introduction):
-        introduction = ""
     if len(introduction) > _LEAD_CHARS:
         texts[0] = one_line(introduction + texts[0], _SENTENCE_CHARS)
         introduction = ""
     for text in texts:
-        yield Piece(_without_colon(text), introduction)
+        yield Piece(_ended(text), introduction)
 
 
 def _items_with_their_children(items: Sequence[Line]) -> list[str]:
@@ -126,6 +127,6 @@ def _items_with_their_children(items: Sequence[Line]) -> list[str]:
     return texts
 
 
-def _without_colon(text: str) -> str:
-    """End a sentence that introduced a block of code, which is not quoted."""
-    return text.removesuffix(":") + "." if text.endswith(":") else text
+def _ended(text: str) -> str:
+    """End a text with a stop. A colon introduced a block of code, which is not quoted."""
+    return prose.with_stop(text.removesuffix(":").replace(".: ", ". "))

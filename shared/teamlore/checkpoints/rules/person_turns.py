@@ -53,7 +53,7 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
         _note_todos(handoff, lines, seq)
         goal = _note_words(handoff, message, seq)
         if prompts.states_a_goal(goal):
-            goals.add(handoff, Goal(text=one_line(goal, _GOAL_CHARS), seq=seq))
+            goals.add(handoff, Goal(text=prompts.both_ends(goal, _GOAL_CHARS), seq=seq))
 
 
 def apply_answer(handoff: Handoff, answer: facts.Answered, seq: int) -> None:

@@ -26,7 +26,7 @@ def apply_proposal(handoff: Handoff, message: str, seq: int) -> None:
 def apply_acceptance(handoff: Handoff, plan_start: str) -> None:
     """Make the proposed plan a goal. If its words were not logged, `apply_carried` follows."""
     handoff.accepted_plan = handoff.accepted_plan or facts.plan_key(plan_start)
-    if opening := _proposed_opening(handoff):
+    if opening := proposed_opening(handoff):
         goals.add(handoff, Goal(text=opening.text, seq=opening.seq, is_plan=True))
     excerpts.accept_proposed_plan(handoff)
 
@@ -43,11 +43,12 @@ def apply_carried(handoff: Handoff, prompt: str, seq: int) -> str:
 
 
 def proposed_title(handoff: Handoff) -> str:
-    opening = _proposed_opening(handoff)
+    opening = proposed_opening(handoff)
     return prose.sentences(opening.text)[0].rstrip(".") if opening else ""
 
 
-def _proposed_opening(handoff: Handoff) -> Excerpt | None:
+def proposed_opening(handoff: Handoff) -> Excerpt | None:
+    """Return the title and the first words of a plan that has no answer yet."""
     for excerpt in excerpts.excerpts_of(handoff):
         if excerpt.voice == Voice.PROPOSED_PLAN:
             return excerpt

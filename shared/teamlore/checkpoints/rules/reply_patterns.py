@@ -14,7 +14,7 @@ FILLER = phrase(
     r"|(?:now )?i (?:now )?(?:have|understand|see) .{0,50}(?:picture|understanding|structure))"
     r"[.!:]*$"
     # Examples: "Here's a summary of the changes:", "I see the issue."
-    r"|here(?:'s| is| are) (?:a |the |what |my )[\w' ]{0,50}[.:]$"
+    r"|here(?:'s| is| are) (?:a |the |what |my )[^.:`]{0,50}[.:]$"
     r"|(?:now |i think )?i (?:can |now )?(?:see|found|have|understand) (?:all )?(?:the |it)"
     r"[\w ]{0,25}[.!:]$"
     # Example: "Let me know if it fails."

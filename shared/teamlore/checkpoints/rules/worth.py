@@ -37,6 +37,7 @@ WEIGHTS: Features = {
     "machine text": -0.8,
     "narration": -0.4,
     "housekeeping": -0.4,
+    "routine": -1.2,
     "instruction": 0.4,
     "question": -0.6,
 }
@@ -64,6 +65,7 @@ _CUES = {
     "machine text": re.compile(r'\{"|\d\d:\d\d:\d\d|/(?:home|Users|tmp|var)/|[=-]{3}'),
     "narration": phrase(r"^(?:now|i see|i can see|looking|so|wait|actually|hmm)\b"),
     "housekeeping": phrase(r"\b(?:linter|unused|imports|diagnostics?|compiles)\b"),
+    "routine": phrase(r"^(?:\d\. )?(?:verification|files (?:to \w+|modified|changed))\b"),
     "names code": re.compile(r"`|\w[./_]\w|[a-z][A-Z]"),
 }
 _PERSON_CUES = {
