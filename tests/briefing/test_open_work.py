@@ -130,6 +130,18 @@ def test_request_that_was_begun_is_not_given_as_a_step_to_do(lore):
     assert "No test, build or lint is recorded after the change to test_cart.py" in text
 
 
+def test_record_that_ends_on_a_failed_command_says_so(lore):
+    error = CommandError(signature="conflict", text="CONFLICT in cart.py")
+    merge = tool(CommandRun(command="git merge main", outcome="failed", errors=[error]))
+    asked = [user("Bring the cart branch up to date."), assistant("Let me merge main.")]
+    record(lore, *asked, ran("grep -r cart docs", "failed"), merge)
+    state = section(lore.briefing(), "Where the work stands")
+    assert state == (
+        "- The agent last announced, and began: Let me merge main. [#2]\n"
+        "- Its last command failed: `git merge main`: CONFLICT in cart.py [#4]"
+    )
+
+
 def test_todo_that_later_edits_may_have_done_is_no_step():
     report = assistant("Added.\n\nNext steps:\n- Handle an empty basket\n- Run the tests")
     later = [user("go on"), edited("cart.py"), ran("pytest", "passed"), assistant("There.")]

@@ -55,7 +55,8 @@ def test_plan_that_was_carried_into_a_new_conversation_is_one_piece_of_work(lore
     text = lore.briefing(branch="retry-webhooks")
 
     assert section(text, "Purpose") == (
-        "- Objective: Retry failed webhooks. A delivery is lost when the receiver is down. [#2]"
+        "- By its name, the branch is for: retry webhooks\n"
+        "- Accepted plan: Retry failed webhooks. A delivery is lost when the receiver is down. [#2]"
     )
     assert "do not add another queue service" in text
     assert text.count("outbox table") == 1
@@ -83,7 +84,8 @@ def test_purpose_comes_from_an_earlier_conversation_of_the_branch(lore):
         branch="ann/invoices-csv",
     )
     assert purpose(lore, branch="ann/invoices-csv") == (
-        "- Objective: Export invoices as CSV, with one row for each line item. [first #1]"
+        "- By its name, the branch is for: invoices csv\n"
+        "- Opening request: Export invoices as CSV, with one row for each line item. [first #1]"
     )
 
 
@@ -115,6 +117,7 @@ def test_work_on_an_earlier_branch_is_not_this_branchs(lore):
     text = lore.briefing(branch="two")
     assert "Objective: Now make the login page" in text
     assert "Cache prices" not in text
+    assert "User, on another branch: Cache the price list" in text
     assert "prices.py" not in text
 
 

@@ -83,9 +83,7 @@ def test_refused_plan_leaves_only_the_reason(lore):
     refusal = Answered(question=f"{PLAN_QUESTION} Shard the table", answer="no. Too much to run.")
     record(lore, GOAL, assistant(plan, proposal=True), tool(refusal), assistant("Understood."))
     text = lore.briefing()
-    assert section(text, "Decisions") == (
-        '- The user sent back the plan "Shard the table": Too much to run. [#3]'
-    )
+    assert '- User: (sending back the plan "Shard the table") Too much to run. [#3]' in text
     assert "four databases" not in text
 
 
@@ -107,6 +105,32 @@ def test_parts_of_one_list_share_a_line_and_its_introduction(lore):
     ]
     record(lore, GOAL, assistant("Changes to the loader:\n" + "\n".join(items)))
     assert lore.briefing().count("Changes to the loader") == 1
+
+
+def test_item_is_quoted_with_the_option_that_it_belongs_to(lore):
+    reply = (
+        "## Option 1: Shard\n\n**Pros:**\n- It scales to any number of products\n\n"
+        "## Option 2: Batch\n\n**Pros:**\n- It is already tested in staging\n\n"
+        "## Files\n\n1. **load.py**\n- Streams the rows from storage"
+    )
+    record(lore, GOAL, assistant(reply))
+    text = lore.briefing()
+    assert "Option 2: Batch: Pros: It is already tested in staging." in text
+    assert "load.py: Streams the rows from storage." in text
+
+
+def test_fault_that_edits_followed_is_marked_and_a_guess_is_dropped(lore):
+    record(
+        lore,
+        GOAL,
+        assistant("The problem might be that the replica lags behind the primary.", final=False),
+        assistant("The problem is that `load_row` never reuses its connection.", final=False),
+        edited("load.py"),
+        assistant("It takes connections from the pool now."),
+    )
+    text = lore.briefing()
+    assert "Agent, before edits: The problem is that `load_row` never reuses" in text
+    assert "replica" not in text
 
 
 def test_rule_that_became_a_memory_is_said_once_and_a_rejected_one_never(lore):

@@ -129,6 +129,7 @@ def test_git_tells_a_worktree_from_another_repo(path, tmp_path):
         ("rm *.py $FILE ~/a.py /tmp/a.py", []),
         ("git rm --cached a.py", []),
         ("make || rm a.py", []),
+        ("rm settings.json && ./app init", []),
         ("echo 'rm a.py'", []),
     ],
 )

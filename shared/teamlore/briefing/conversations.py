@@ -104,13 +104,22 @@ class Conversations:
     def _on_branch(self) -> list[SessionHandoff]:
         if self.scope_id is None or not self.branch:
             return []
-        return latest.recent(self.tx, self.scope_id, self.branch, limit=_BRANCH_SESSIONS)
+        return self._that_worked_on(self.scope_id, self.branch)
 
     def _on_lead_branch(self) -> Sequence[SessionHandoff]:
         if self.lead is None or self.lead.branch == self.branch:
             return self._on_branch
-        scope_id = self.lead.session.scope_id
-        return latest.recent(self.tx, scope_id, self.lead.branch, limit=_BRANCH_SESSIONS)
+        return self._that_worked_on(self.lead.session.scope_id, self.lead.branch)
+
+    def _that_worked_on(self, scope_id: int, branch: str | None) -> list[SessionHandoff]:
+        """List a branch's conversations, without those that only passed through it."""
+        records = latest.recent(self.tx, scope_id, branch, limit=_BRANCH_SESSIONS)
+        working = [
+            record
+            for record in records
+            if not record.has_moved_on or record.handoff.last_changed_branch == branch
+        ]
+        return working or records
 
     def _is_going_on(self, record: SessionHandoff) -> bool:
         """Say whether a conversation's work is on the default branch itself, and is fresh."""

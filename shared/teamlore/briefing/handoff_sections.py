@@ -1,6 +1,7 @@
 """The sections of a briefing about the work that the agent resumes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from teamlore.briefing import selection
@@ -75,22 +76,33 @@ def _ranked_quotes(
         quote
         for record in work
         if not context.still_holds(record)
-        for quote in selection.quotes_in(record, is_lead=record is lead)
+        for quote in selection.quotes_in(record, lead)
         if not context.overruled.covers(record.session.id, quote.excerpt.seq, quote.excerpt.text)
     ]
     ranked = []
     chars_before = 0
     for place, quote in enumerate(selection.best_first(quotes, work, lead, said), start=1):
         excerpt = quote.excerpt
-        # A decision says itself whose it is.
-        label = "" if excerpt.is_decision else f"{_LABELS[excerpt.voice]}: {excerpt.lead}"
         citation = f" [#{excerpt.seq}]" if quote.record is lead else f" [its #{excerpt.seq}]"
         rank = _QUOTE_TIERS.rank_at(chars_before)
         why = f"excerpt {place} by worth"
-        entry = Entry(excerpt.text, rank, citation, why=why, order=place, label=label)
+        entry = Entry(excerpt.text, rank, citation, why=why, order=place, label=_label(quote))
         ranked.append(_Ranked(quote, entry))
         chars_before += len(excerpt.text)
     return ranked
+
+
+def _label(quote: Quote) -> str:
+    excerpt = quote.excerpt
+    if excerpt.is_decision:
+        # It says itself whose it is.
+        return ""
+    speaker = _LABELS[excerpt.voice]
+    if quote.is_foreign:
+        speaker += ", on another branch"
+    elif selection.precedes_edits(quote):
+        speaker += ", before edits"
+    return f"{speaker}: {excerpt.lead}"
 
 
 def _other_conversation(
@@ -113,4 +125,9 @@ def _is_history(quote: Quote) -> bool:
 def _entries(ranked: Sequence[_Ranked], is_wanted: Callable[[Quote], bool]) -> list[Entry]:
     """List the entries of the wanted quotes, in the order in which they were said."""
     in_order = sorted(ranked, key=lambda each: each.quote.position)
-    return [each.entry for each in in_order if is_wanted(each.quote)]
+    positions = {each.quote.position for each in ranked if is_wanted(each.quote)}
+    return [
+        replace(each.entry, follows_a_gap=each.quote.position - 1 not in positions)
+        for each in in_order
+        if is_wanted(each.quote)
+    ]

@@ -56,12 +56,12 @@ def describe_origin(record: SessionHandoff, now: datetime, *, with_branch: bool 
 
 
 def _describe_checkout(lead: SessionHandoff) -> str:
-    description = ""
-    if lead.handoff.commit:
-        description += f" at commit {lead.handoff.commit[:COMMIT_CHARS]}"
-    if lead.handoff.machine:
-        description += f", from {lead.handoff.machine}"
-    return description
+    """Name the machine and the commit that a hook saw. A transcript's may have been rebased."""
+    handoff = lead.handoff
+    if handoff.machine is None:
+        return ""
+    at_commit = f" at commit {handoff.commit[:COMMIT_CHARS]}" if handoff.commit else ""
+    return f"{at_commit}, from {handoff.machine}"
 
 
 def _describe_source(lead: SessionHandoff) -> str:

@@ -8,10 +8,6 @@ from teamlore.checkpoints.handoff import Goal
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.common.tokens import term_set
 
-# A goal states the branch's purpose if it has this share of the words in the branch's name.
-_PLAN_SHARE = 0.5
-_REQUEST_SHARE = 0.7
-
 
 def purpose_of_work(context: BriefingContext, lead: SessionHandoff) -> Section:
     """Say what the pull request, the branch's name and the likeliest goal make of the work."""
@@ -20,22 +16,21 @@ def purpose_of_work(context: BriefingContext, lead: SessionHandoff) -> Section:
     chosen = purpose.choose([record.handoff for record in work], lead.branch)
     if chosen and topic and not chosen.is_telling:
         chosen = None
-    is_on_topic = chosen is not None and (not topic or _is_about(topic, chosen.goal))
 
     entries = []
     opened = _opened_pull_request(context, lead)
     if opened:
         entries.append(opened)
     is_named = opened is not None and not term_set(topic).isdisjoint(term_set(opened.text))
-    if topic and not (is_on_topic or is_named or context.task):
-        # The name is all there is if the conversation that set the goal was not captured.
+    if topic and not (is_named or context.task):
+        # The conversation that set the goal may not have been captured.
         entries.append(Entry(f"By its name, the branch is for: {topic}", Rank.ESSENTIAL))
     if chosen:
-        # A task's objective was written on purpose, and stands above this section.
-        label = "Objective" if is_on_topic and not context.task else "Asked for"
+        label = _label(chosen.goal, stands_alone=not topic and not context.task)
         text = context.overruled.marked(chosen.goal.text)
         citation = context.cite(work[chosen.source], chosen.goal.seq)
         entries.append(Entry(f"{label}: {text}", Rank.ESSENTIAL, citation))
+
     plans = [goal for goal in lead.handoff.goals if goal.is_plan]
     if chosen and plans and plans[-1].text != chosen.goal.text:
         text = f"Latest accepted plan: {context.overruled.marked(plans[-1].text)}"
@@ -48,10 +43,13 @@ def purpose_of_work(context: BriefingContext, lead: SessionHandoff) -> Section:
     return Section("Purpose", "purpose line", entries, name="purpose")
 
 
-def _is_about(topic: str, goal: Goal) -> bool:
-    topic_terms = term_set(topic)
-    share = len(topic_terms & term_set(goal.text)) / max(len(topic_terms), 1)
-    return share >= (_PLAN_SHARE if goal.is_plan else _REQUEST_SHARE)
+def _label(goal: Goal, *, stands_alone: bool) -> str:
+    """Call a goal the objective only if no task or name says that it may be just a part of it."""
+    if stands_alone:
+        return "Objective"
+    if goal.is_plan:
+        return "Accepted plan"
+    return "Opening request" if goal.is_opening else "Asked for"
 
 
 def _opened_pull_request(context: BriefingContext, lead: SessionHandoff) -> Entry | None:

@@ -14,7 +14,7 @@ from teamlore.checkpoints import branches, purpose
 from teamlore.checkpoints.handoff import Excerpt, Voice
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules.excerpts import excerpts_of, worth_after
-from teamlore.checkpoints.rules.worth import CAUSE
+from teamlore.checkpoints.rules.worth import CAUSE, GUESS
 from teamlore.common.tokens import term_set
 
 WEIGHTS = {
@@ -30,7 +30,7 @@ WEIGHTS = {
     "words": 0.9,
     # The logarithm of the number of conversations since its own.
     "other conversation": -1.8,
-    "other branch": -2.0,
+    "other branch": -1.5,
 }
 _BIAS = -4.5
 _MIN_PROBABILITY = 0.01
@@ -46,9 +46,8 @@ _MIN_NOVELTY = 0.15
 _NOVELTY_POWER = 0.7
 # What a line costs beside its text: the speaker and the citation.
 _LINE_CHARS = 16
-_LENGTH_POWER = 0.8
 # Of each conversation but the lead, only so many excerpts are considered.
-_KEPT_OF_OTHERS = 20
+_KEPT_OF_OTHERS = 30
 _TALK_DISTANCE = 0.2
 
 Terms = frozenset[str]
@@ -60,16 +59,19 @@ class Quote(NamedTuple):
     # Its place among its conversation's excerpts.
     position: int
     terms: Terms
+    # True if it was said while the conversation worked on another branch.
+    is_foreign: bool
 
 
-def quotes_in(record: SessionHandoff, *, is_lead: bool) -> list[Quote]:
+def quotes_in(record: SessionHandoff, lead: SessionHandoff) -> list[Quote]:
     handoff = record.handoff
+    start = branches.start_on(handoff, lead.branch)
     numbered = list(enumerate(excerpts_of(handoff)))
-    if not is_lead:
+    if record is not lead:
         numbered.sort(key=lambda pair: -worth_after(pair[1], handoff.request_count))
         numbered = numbered[:_KEPT_OF_OTHERS]
     return [
-        Quote(record, excerpt, position, term_set(excerpt.lead + excerpt.text))
+        Quote(record, excerpt, position, term_set(excerpt.lead + excerpt.text), excerpt.seq < start)
         for position, excerpt in numbered
     ]
 
@@ -85,7 +87,7 @@ def best_first(
     def value_now(index: int) -> float:
         quote = quotes[index]
         novelty = _novelty(quote, seen_terms) ** _NOVELTY_POWER
-        cost = (len(quote.excerpt.text) + _LINE_CHARS) ** _LENGTH_POWER
+        cost = len(quote.excerpt.lead + quote.excerpt.text) + _LINE_CHARS
         return float(values[index] * novelty / cost)
 
     # A value can only fall, so only the one at the top needs to be worked out again.
@@ -122,7 +124,6 @@ def features_of(
     commit_terms = term_set(" ".join(subjects))
     topic_terms = term_set(purpose.topic_of(lead.branch))
     distances = {record.session.id: _distance(record, lead, work) for record in work}
-    starts = {record.session.id: branches.start_on(record.handoff, lead.branch) for record in work}
 
     for quote in quotes:
         excerpt = quote.excerpt
@@ -137,8 +138,8 @@ def features_of(
             "recurring words": len(quote.terms & recurring_terms) / term_count,
             "first request": excerpt.is_by_person and excerpt.request <= 1,
             "last reply": is_of_last_reply(quote),
+            "other branch": quote.is_foreign and not excerpt.is_decision,
             "other conversation": math.log1p(distances[session_id]),
-            "other branch": excerpt.seq < starts[session_id],
         }
         if excerpt.voice == Voice.AGENT:
             features["person's words"] = len(quote.terms & persons_terms) / term_count
@@ -152,6 +153,13 @@ def is_of_last_reply(quote: Quote) -> bool:
     if excerpt.is_by_person or excerpt.is_decision or not handoff.in_state(excerpt):
         return False
     return excerpt.request == handoff.request_count and excerpt.seq > handoff.last_edit_seq
+
+
+def precedes_edits(quote: Quote) -> bool:
+    """Say whether the agent said it on the way to an edit, so that a fault in it may be gone."""
+    excerpt = quote.excerpt
+    is_earlier = excerpt.seq < quote.record.handoff.last_edit_seq
+    return excerpt.voice == Voice.AGENT and is_earlier and not excerpt.is_report
 
 
 def _distance(
@@ -176,15 +184,21 @@ def _is_noise(quote: Quote, probability: float) -> bool:
         return False
     if len(quote.terms) < _MIN_TERMS:
         return True
+    if precedes_edits(quote) and GUESS.search(excerpt.text) and not excerpt.is_closing:
+        # What became of a guess is seldom said in its words.
+        return True
     is_remark = excerpt.voice == Voice.AGENT and not excerpt.is_closing
+    if is_remark and quote.is_foreign:
+        return True
     if is_remark and not CAUSE.search(excerpt.text):
         return len(quote.terms) < _MIN_REMARK_TERMS or probability < _MIN_REMARK_PROBABILITY
     return excerpt.voice != Voice.PERSON and probability < _MIN_PROBABILITY
 
 
 def _novelty(quote: Quote, seen_terms: set[str]) -> float:
-    # A person who corrects the agent uses the agent's words.
-    least = 0.5 if quote.excerpt.voice == Voice.PERSON else 0
+    # A person who corrects the agent repeats its words, and so does a caveat to a report.
+    is_kept_apart = quote.excerpt.voice == Voice.PERSON or is_of_last_reply(quote)
+    least = 0.5 if is_kept_apart else 0
     return max(len(quote.terms - seen_terms) / max(len(quote.terms), 1), least)
 
 

@@ -78,4 +78,4 @@ def _topic(newest_first: Sequence[SessionHandoff]) -> str:
     # The branch's name says more than a mere step of the work would.
     if purpose.topic_of(newest.branch):
         return ""
-    return headline(newest.handoff) or ""
+    return chosen.goal.text if chosen else headline(newest.handoff) or ""

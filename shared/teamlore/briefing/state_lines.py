@@ -18,7 +18,27 @@ _FILES_NAMED = 12
 
 
 def state_lines(context: BriefingContext, lead: SessionHandoff) -> list[Entry]:
-    return [*_checks(context, lead), *_commits(context, lead), *_changes(context, lead)]
+    return [
+        *_last_seen(context, lead),
+        *_checks(context, lead),
+        *_commits(context, lead),
+        *_changes(context, lead),
+    ]
+
+
+def _last_seen(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
+    """Say what the agent was doing, if the record ends between its tool calls."""
+    handoff = lead.handoff
+    if not handoff.mid_turn or lead.has_moved_on:
+        return
+    announced = handoff.announced
+    if announced and announced.seq < handoff.last_tool_seq:
+        text = f"The agent last announced, and began: {announced.text}"
+        yield Entry(text, Rank.WOULD_REDO, context.cite(lead, announced.seq))
+    failure = handoff.failed_command
+    if failure and handoff.requests and failure.seq > handoff.requests[-1].seq:
+        text = f"Its last command failed: {failure.text}"
+        yield Entry(text, Rank.WOULD_REDO, context.cite(lead, failure.seq))
 
 
 def _checks(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:

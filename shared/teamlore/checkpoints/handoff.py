@@ -58,7 +58,7 @@ class Excerpt(Note):
     """A few sentences of a turn, which a briefing may quote."""
 
     voice: Voice
-    # What introduces the list that it is a part of, such as "Fixed in 1a2b3c4: ".
+    # The headings and items that it stands under, such as "Option 2: Pros: ".
     lead: str = ""
     # The log-odds that the next agent needs it, as far as its own turn shows. See `rules.worth`.
     worth: float
@@ -68,6 +68,8 @@ class Excerpt(Note):
     is_decision: bool = False
     # True if it is from the agent's last words before a prompt, which mostly sum up.
     is_closing: bool = False
+    # True if those words close a request for which files were edited.
+    is_report: bool = False
 
     @property
     def is_by_person(self) -> bool:
@@ -78,6 +80,8 @@ class Goal(Note):
     """A request or an accepted plan that may say what the work is for."""
 
     is_plan: bool = False
+    # True if the conversation began with it.
+    is_opening: bool = False
     # How many edits were made before the next goal.
     edits: int = 0
 
@@ -131,8 +135,11 @@ class Handoff(Shape):
     request_seqs: list[int] = Field(default_factory=list)
     # Where the work stands: the lines of the final reply or, mid-turn, the latest progress remarks.
     state: list[Note] = Field(default_factory=list)
-    # What the agent said it would do next, if that was the last thing it said.
+    # What the agent last said it would do, until it replies again or gets a prompt.
     announced: Note | None = None
+    # The last tool call, if it was a command that printed an error and was no check.
+    failed_command: Note | None = None
+    last_tool_seq: int = 0
     # True if the last request has no final reply yet.
     mid_turn: bool = False
     # True if the person interrupted the last request.

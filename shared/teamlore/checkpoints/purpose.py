@@ -31,8 +31,9 @@ WEIGHTS = {
 _MIN_TERMS = 4
 # A shorter name, such as `temp` or `test2`, says nothing.
 _MIN_TOPIC_CHARS = 8
-# A goal with a lower score is more likely a step of the work than its purpose.
 _TELLING_SCORE = 0
+# A later request tells what a branch is for only if it has this share of its name's words.
+_TELLING_SHARE = 0.5
 
 _CUES = {
     # Work that any branch needs, whatever it is for.
@@ -43,7 +44,8 @@ _CUES = {
     # A prompt that goes on from what was just said.
     "reply": phrase(
         r"^\W*(?:yes|yeah|yep|no|nope|hm+|oh|also|and|but|great|\d)\b|\(in answer to: "
-        r"|^.{0,80}\b(?:(?:yes|yeah),? let|as well|too\W*$|the rest|(?:do|fix|skip|all) (?:\d|both|all|them))"
+        r"|^.{0,80}\b(?:(?:yes|yeah),? let|as well|too\W*$|the rest"
+        r"|(?:do|fix|skip|all) (?:\d|both|all|them))"
     ),
 }
 # What a branch's name holds beside its topic: an owner or a kind, a date, a ticket, a random end.
@@ -58,10 +60,8 @@ class Candidate(NamedTuple):
     # The position of its handoff among those given.
     source: int
     score: float
-
-    @property
-    def is_telling(self) -> bool:
-        return self.score >= _TELLING_SCORE
+    # True if it fits the branch's name, or opened the work on a branch that has one.
+    is_telling: bool
 
 
 def topic_of(branch: str | None) -> str:
@@ -73,7 +73,7 @@ def topic_of(branch: str | None) -> str:
 def choose(oldest_first: Sequence[Handoff], branch: str | None) -> Candidate | None:
     """Choose among the goals of some conversations, with the help of the branch and its commits."""
     candidates = _candidates_in(oldest_first, branch)
-    return max(candidates, key=lambda candidate: candidate.score, default=None)
+    return max(candidates, key=lambda each: (each.is_telling, each.score), default=None)
 
 
 def _candidates_in(oldest_first: Sequence[Handoff], branch: str | None) -> Iterator[Candidate]:
@@ -97,7 +97,10 @@ def _candidates_in(oldest_first: Sequence[Handoff], branch: str | None) -> Itera
             features["aside"] = bool(edit_terms) and not is_related
             features["other branch"] = goal.seq < start
             score = sum(WEIGHTS[name] * value for name, value in features.items())
-            yield Candidate(goal, source, score)
+            fits = goal.is_plan or goal.is_opening or features["branch"] >= _TELLING_SHARE
+            is_own = not features["other branch"] or features["branch"] >= _TELLING_SHARE
+            is_telling = bool(topic_terms) and fits and is_own and score >= _TELLING_SCORE
+            yield Candidate(goal, source, score, is_telling)
             # A chore before it does not make a goal less likely.
             if goal.seq >= start and not features["upkeep"]:
                 place += 1

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from teamlore.common import facts
 from teamlore.common.facts import Fact
+from teamlore.common.shell import checks_in
 from teamlore_cli.capture.transcripts import places, tools
 from teamlore_cli.capture.transcripts.shell_steps import Step, joined, steps_in
 from teamlore_cli.capture.transcripts.state import ReaderState, remember
@@ -20,6 +21,7 @@ _LEFTOVER = re.compile(
 _COMPLAINT = re.compile(r"^(?:rm|mv|cd|fatal|error):|\bcd:|no matches found", re.MULTILINE)
 # With these, the files stay where they are.
 _HARMLESS_OPTIONS = frozenset({"--cached", "--dry-run", "-n", "-i", "--help"})
+_WRITE_NO_FILE = frozenset("git rm rmdir mv ls echo true cat head tail grep wc find".split())
 _OPTIONS_WITH_A_BRANCH = ("-b", "-B")
 
 _Change = tuple[str, facts.FileAction]
@@ -60,8 +62,16 @@ def _of_command(
 
     changes: list[_Change] = []
     for step in _finished_steps(steps, run, output):
+        later_steps = steps[steps.index(step) + 1 :]
+        # As in `rm settings.json && ./app init`, which tries out a first start.
+        if step.words[0] == "rm" and any(map(_may_write_files, later_steps)):
+            continue
         changes += _files_changed_by(state, step)
     yield from _file_facts(state, changes[:_MAX_FILES])
+
+
+def _may_write_files(step: Step) -> bool:
+    return step.words[0] not in _WRITE_NO_FILE and not checks_in(" ".join(step.words))
 
 
 def _is_scratch_file(state: ReaderState, fact: Fact, folder: str) -> bool:

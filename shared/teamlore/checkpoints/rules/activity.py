@@ -23,6 +23,7 @@ _PULL_REQUEST_CHARS = 300
 _STEP_CHARS = 240
 _CHECK_CHARS = 200
 _ERROR_CHARS = 120
+_FAILED_COMMAND_CHARS = 100
 _MAX_COMMAND_CHARS = 1_000
 
 # Matches "git add . && git commit -m wip", but not "git commit | tail", which hides a failure.
@@ -74,6 +75,8 @@ def folder_in(details: JsonObject) -> str:
 
 def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int, folder: str) -> None:
     """Record a fact about files, commands, commits or the to-do list. Ignore any other fact."""
+    handoff.last_tool_seq = seq
+    handoff.failed_command = None
     match fact:
         case facts.FileChanged():
             _note_file(handoff, fact, seq)
@@ -127,6 +130,9 @@ def _note_command(handoff: Handoff, fact: facts.CommandRun, seq: int, folder: st
         _note_git_use(handoff, command, seq)
     runs = checks.runs_in(command, folder)
     if not runs:
+        if fact.errors:
+            text = f"`{one_line(command, _FAILED_COMMAND_CHARS)}`: {fact.errors[0].text}"
+            handoff.failed_command = Note(text=one_line(text, _STEP_CHARS), seq=seq)
         return
     check = Check(command="", outcome=fact.outcome, seq=seq)
     if fact.outcome == "failed" and fact.errors:

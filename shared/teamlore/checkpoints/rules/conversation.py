@@ -72,7 +72,6 @@ def _apply_fact(handoff: Handoff, fact: facts.Fact, event: Event) -> None:
 
     if isinstance(fact, facts.Answered):
         person_turns.apply_answer(handoff, fact, event.seq)
-    handoff.announced = None
     if isinstance(fact, facts.FileChanged):
         goals.count_edit(handoff)
     if event.branch and isinstance(fact, _CHANGES):

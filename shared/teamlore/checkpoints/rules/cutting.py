@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from teamlore.checkpoints.rules import prose
-from teamlore.checkpoints.rules.prose import Line, Passage
+from teamlore.checkpoints.rules import outline, prose
 from teamlore.common.text import excerpt, one_line
 
 # Sentences are joined up to the first length. A single one may have the second.
-_PACKED_CHARS = 200
+_PACKED_CHARS = 230
 _SENTENCE_CHARS = 400
-_LEAD_CHARS = 60
 _MAX_READ_CHARS = 16_000
 
 _CODE_BLOCK = re.compile(r"\s*^[ \t]*```[^\n`]*\n(?P<code>.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
@@ -25,35 +24,32 @@ _RULER = re.compile(r"[=^_─━]{4,}")
 _THINKING_TAG = re.compile(r"</?thinking>")
 # A path of four parts or more. Its last two are enough to find the file.
 _DEEP_PATH = re.compile(r"(?<![\w/:.@-])/?(?:[\w.-]{1,60}/){2,12}(?P<end>[\w.-]+/[\w-]+\.\w+)")
-# Example: "Here's a summary of the changes:"
-_SAYS_NOTHING = prose.phrase(r"here(?:'s| is| are) (?:a |the )?summary")
+# A numbered line that is all bold is a heading. Example: "**2. The parser**"
+_NUMBERED_HEADING = re.compile(r"^\*\*(?P<title>\d{1,2}[.)] [^*\n]+)\*\*:?$", re.MULTILINE)
 # Example: "File: `src/app.py`"
 _ONLY_A_FILE = re.compile(r"(?:Files?: )?`[^`]+`(?: \([^)]*\))?[.:]?")
 
 
 class Piece(NamedTuple):
     text: str
-    # What introduces the list that it is a part of.
+    # The headings and items that it stands under.
     lead: str = ""
     is_decision: bool = False
 
 
 def pieces_of(message: str, tidy: Callable[[str], str] = str) -> Iterator[Piece]:
     """Cut a reply or a plan. `tidy` shortens each sentence outside of lists, perhaps to nothing."""
-    for passage in prose.passages_of(prose.lines_of(_as_prose(message))):
-        if passage.is_bare_heading:
-            continue
-        sentences = prose.sentences(passage.lead.text)
-        lead = list(filter(None, map(tidy, sentences)))
-        if passage.items:
-            if not tidy(sentences[-1]) and not _SAYS_NOTHING.match(sentences[-1]):
-                # Without "Let me:" or "Shall I:", the items would read as done.
-                lead.append(sentences[-1])
-            yield from _cut_list(lead, passage)
-            continue
-        for text in packed(lead, _PACKED_CHARS):
+    leaves = outline.leaves_of(prose.lines_of(_as_prose(message)))
+    for (lead, is_list), run in groupby(leaves, key=lambda leaf: (leaf.lead, leaf.is_item)):
+        texts = []
+        if is_list:
+            texts = packed([text for leaf in run for text in _cut(leaf.text, str)], _PACKED_CHARS)
+        else:
+            for leaf in run:
+                texts += _cut(leaf.text, tidy)
+        for text in texts:
             if not _ONLY_A_FILE.fullmatch(text):
-                yield Piece(_ended(text))
+                yield Piece(text, lead)
 
 
 def sentences_of_prompt(prompt: str) -> list[str]:
@@ -80,6 +76,7 @@ def _as_prose(message: str) -> str:
     message = _THINKING_TAG.sub("", excerpt(message, _MAX_READ_CHARS))
     message = _CODE_BLOCK.sub(_inline_if_short, message)
     message = _DEEP_PATH.sub(r"…/\g<end>", message)
+    message = _NUMBERED_HEADING.sub(r"###### \g<title>", message)
     message = _TABLE_HEAD.sub("", message)
     return _TABLE_ROW.sub(_row_as_item, message)
 
@@ -101,32 +98,7 @@ def _row_as_item(row: re.Match[str]) -> str:
     return "- " + " – ".join(filter(None, cells))
 
 
-def _cut_list(lead: list[str], passage: Passage) -> Iterator[Piece]:
-    """Cut a list between its items. A short introduction goes with each part."""
-    yield from map(Piece, packed(lead[:-1], _PACKED_CHARS))
-    introduction = lead[-1].rstrip(":.") + ": " if lead else ""
-    texts = packed(_items_with_their_children(passage.items), _PACKED_CHARS)
-    if len(introduction) > _LEAD_CHARS:
-        texts[0] = one_line(introduction + texts[0], _SENTENCE_CHARS)
-        introduction = ""
-    for text in texts:
-        yield Piece(_ended(text), introduction)
-
-
-def _items_with_their_children(items: Sequence[Line]) -> list[str]:
-    least_indent = min(item.indent for item in items)
-    groups: list[list[str]] = []
-    for item in items:
-        if item.indent == least_indent or not groups:
-            groups.append([])
-        groups[-1] += prose.sentences(prose.with_stop(item.text))
-
-    texts = []
-    for group in groups:
-        texts += packed(group, _PACKED_CHARS)
-    return texts
-
-
-def _ended(text: str) -> str:
-    """End a text with a stop. A colon introduced a block of code, which is not quoted."""
-    return prose.with_stop(text.removesuffix(":").replace(".: ", ". "))
+def _cut(line: str, tidy: Callable[[str], str]) -> list[str]:
+    sentences = list(filter(None, map(tidy, prose.sentences(line))))
+    # A colon at the end introduced a block of code, which is not quoted.
+    return [prose.with_stop(text.removesuffix(":")) for text in packed(sentences, _PACKED_CHARS)]

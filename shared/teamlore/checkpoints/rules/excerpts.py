@@ -82,9 +82,11 @@ def worth_after(excerpt: Excerpt, request_count: int) -> float:
 
 def note_that_reply_closed(handoff: Handoff) -> None:
     excerpts = excerpts_of(handoff)
+    has_edited = bool(handoff.requests) and handoff.last_edit_seq > handoff.requests[-1].seq
     for excerpt in excerpts:
         if excerpt.seq == excerpts[-1].seq and excerpt.voice == Voice.AGENT:
             excerpt.is_closing = True
+            excerpt.is_report = has_edited
 
 
 def withdraw(handoff: Handoff, correction: str) -> None:

@@ -10,7 +10,7 @@ def goals_of(handoff: Handoff) -> list[Goal]:
     if handoff.goals or handoff.objective is None:
         return handoff.goals
     objective = handoff.objective
-    return [Goal(text=objective.text, seq=objective.seq, edits=len(handoff.files))]
+    return [Goal(text=objective.text, seq=objective.seq, is_opening=True, edits=len(handoff.files))]
 
 
 def add(handoff: Handoff, goal: Goal) -> None:

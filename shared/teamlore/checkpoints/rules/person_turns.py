@@ -53,7 +53,8 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
         _note_todos(handoff, lines, seq)
         goal = _note_words(handoff, message, seq)
         if prompts.states_a_goal(goal):
-            goals.add(handoff, Goal(text=prompts.both_ends(goal, _GOAL_CHARS), seq=seq))
+            goal = prompts.both_ends(goal, _GOAL_CHARS)
+            goals.add(handoff, Goal(text=goal, seq=seq, is_opening=_is_opening(handoff, text)))
 
 
 def apply_answer(handoff: Handoff, answer: facts.Answered, seq: int) -> None:
@@ -70,6 +71,17 @@ def apply_answer(handoff: Handoff, answer: facts.Answered, seq: int) -> None:
         _apply_refused_call(handoff, reason, seq)
     else:
         _note_decision(handoff, str(answer), seq)
+    handoff.announced = None
+
+
+def _is_opening(handoff: Handoff, text: str) -> bool:
+    """Say whether the last request had only slash commands before it, or its own first draft."""
+    if handoff.request_count > len(handoff.requests):
+        return False
+    earlier_texts = [request.text for request in handoff.requests[:-1]]
+    return all(
+        earlier.startswith("/") or text.startswith(earlier[:-1]) for earlier in earlier_texts
+    )
 
 
 def _start_request(handoff: Handoff, text: str, seq: int) -> UserRequest:
@@ -133,7 +145,11 @@ def _apply_refused_plan(handoff: Handoff, question: str, reason: str, seq: int) 
     # With no reason it says little: closing the dialog to type a prompt is logged like this too.
     if reason:
         title = one_line(start, _PLAN_TITLE_CHARS)
-        _note_decision(handoff, f'The user sent back the plan "{title}": {reason}', seq)
+        notes.add_notes(
+            handoff.decisions, [f'The user sent back the plan "{title}": {reason}'], seq
+        )
+        piece = Piece(f'(sending back the plan "{title}") {reason}')
+        excerpts.add(handoff, [piece], Voice.PERSON, seq)
 
 
 def _apply_refused_call(handoff: Handoff, reason: str, seq: int) -> None:

@@ -1,5 +1,7 @@
 """Apply a plan to a handoff: as the agent proposes it, and as the person accepts or refuses it."""
 
+import re
+
 from teamlore.checkpoints.handoff import Excerpt, Goal, Handoff, Voice
 from teamlore.checkpoints.rules import cutting, excerpts, goals, prose
 from teamlore.checkpoints.rules.prose import phrase
@@ -9,12 +11,9 @@ from teamlore.common.text import one_line
 _TITLE_CHARS = 120
 # How a prompt starts that carries an accepted plan into a new conversation.
 CARRIED_PLAN = phrase(r"\s*Implement the following plan:?")
+_TITLE = re.compile(r"^# +(?P<title>\S.*)", re.MULTILINE)
 # Examples: "Plan: ", "Implementation Plan: "
 _TITLE_LABEL = phrase(r"^(?:implementation )?plan ?[:–—-] +")
-# A heading that says nothing by itself, at the start of the text under it.
-_GENERIC_HEADING = phrase(
-    r"^(?:context|summary|overview|goals?|background|problem(?: statement)?|objective): "
-)
 
 
 def apply_proposal(handoff: Handoff, message: str, seq: int) -> None:
@@ -57,22 +56,11 @@ def proposed_opening(handoff: Handoff) -> Excerpt | None:
 
 def _pieces_of(plan: str) -> list[cutting.Piece]:
     """Cut a plan. Its first piece is its title, with the first thing that it says."""
-    lines = prose.lines_of(plan)
-    title_line = next((line for line in lines if line.kind == "heading"), None)
-    if title_line is None or _GENERIC_HEADING.match(f"{title_line.text}: "):
-        return _without_generic_headings(plan)
-
     # The agent's own words may stand before the title.
-    _, _, from_title = plan.partition("#")
-    _, _, body = (from_title or plan).partition("\n")
-    title = one_line(_TITLE_LABEL.sub("", title_line.text), _TITLE_CHARS)
-    first, *rest = _without_generic_headings(body) or [cutting.Piece("")]
+    heading = _TITLE.search(plan)
+    if heading is None:
+        return list(cutting.pieces_of(plan))
+    title = one_line(_TITLE_LABEL.sub("", heading["title"]), _TITLE_CHARS)
+    first, *rest = list(cutting.pieces_of(plan[heading.end() :])) or [cutting.Piece("")]
     opening = f"{prose.with_stop(title)} {first.lead}{first.text}".strip()
     return [cutting.Piece(opening), *rest]
-
-
-def _without_generic_headings(text: str) -> list[cutting.Piece]:
-    return [
-        cutting.Piece(_GENERIC_HEADING.sub("", piece.text), _GENERIC_HEADING.sub("", piece.lead))
-        for piece in cutting.pieces_of(text)
-    ]

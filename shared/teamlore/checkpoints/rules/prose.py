@@ -46,6 +46,8 @@ class Line(NamedTuple):
     text: str
     indent: int = 0
     follows: Predecessor = "line"
+    # What marks a heading or an item, such as "##", "-" or "2.".
+    marker: str = ""
 
     @property
     def can_introduce_a_list(self) -> bool:
@@ -112,6 +114,7 @@ def _parse_line(raw_line: str) -> Line | None:
     if not text or _NOT_PROSE.match(text):
         return None
     kind: LineKind = "text"
+    first_word = text.split()[0].removeprefix("**")
     if item := _ITEM.match(text):
         kind = "item"
         text = item["text"]
@@ -124,7 +127,8 @@ def _parse_line(raw_line: str) -> Line | None:
     text = " ".join(text.split())
     if not text:
         return None
-    return Line(kind, text, indent=len(raw_line) - len(raw_line.lstrip()))
+    indent = len(raw_line) - len(raw_line.lstrip())
+    return Line(kind, text, indent, marker="" if kind == "text" else first_word)
 
 
 def passages_of(lines: Iterable[Line]) -> list[Passage]:

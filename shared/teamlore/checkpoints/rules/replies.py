@@ -117,7 +117,7 @@ def _todo_in(sentence: str) -> str | None:
         return None if patterns.NOTHING.match(todo) else todo
     if sentence.startswith(_UNTICKED_BOX):
         return sentence.removeprefix(_UNTICKED_BOX)
-    if patterns.TODO.search(sentence):
+    if patterns.TODO.search(sentence) and not patterns.INTENT.match(sentence):
         return sentence
     return None
 

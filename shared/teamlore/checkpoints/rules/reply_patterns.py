@@ -26,7 +26,7 @@ INTENT = phrase(
     r"(?:(?:now|next|first|then|so),? )?(?:let me(?! know)|let's|i'll|i will|i'm going to|i need to"
     r"|i'm (?:now )?\w+ing|i also need to)\b"
     # Example: "That is a race, so let me add a lock."
-    r"|[^.]{1,80}, (?:so )?let me (?!know)"
+    r"|.{1,160}(?:,| [-–—]) (?:so )?let me (?!know)"
 )
 # An order that the agent gives itself, or else the person. Example: "Now update the handler:"
 ORDER = phrase(

@@ -28,6 +28,7 @@ WEIGHTS: Features = {
     # The rest are the cues below.
     "cause": 0.4,
     "obstacle": 0.3,
+    "caveat": 0.4,
     "choice": 0.4,
     "change": 0.3,
     "delivery": 0.3,
@@ -46,9 +47,11 @@ CAUSE = phrase(
     r"\b(?:root cause|caused by|because|turns out|that's why|the (?:real |actual )?"
     r"(?:issue|problem|bug|cause|reason|culprit))\b"
 )
+GUESS = phrase(r"\b(?:might|maybe|perhaps|probably|i think|i suspect|could be|my hypothesis)\b")
 _CUES = {
     "cause": CAUSE,
     "obstacle": phrase(r"\b(?:not|cannot|never|only|silently|missing|without|\w+n't)\b"),
+    "caveat": phrase(r"^(?:however|but|note|unfortunately)\b|\b(?:failing|still)\b"),
     "choice": phrase(
         r"\b(?:instead|rather than|no longer|too \w+|risky|overkill|no need|unnecessary|skip\w*"
         r"|dropp?\w*|false positive|leave|left|intentional\w*|by design|keep|kept|pre-?existing"
