@@ -73,8 +73,8 @@ def test_failure_that_an_earlier_release_stored_is_closed_by_its_wider_run():
 
 def test_packages_are_told_apart_by_the_folder_of_each_run():
     assert steps(
-        ran("npm test", "failed", folder="packages/web"),
-        ran("cd ../api && npm test", "passed", folder="packages/web"),
+        ran("npm test", "failed", package="packages/web"),
+        ran("cd ../api && npm test", "passed", package="packages/web"),
         assistant("I renamed the field."),
     ) == ["Fix `cd packages/web && npm test`, which failed when last run."]
 

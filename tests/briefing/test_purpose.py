@@ -85,7 +85,7 @@ def test_purpose_comes_from_an_earlier_conversation_of_the_branch(lore):
     )
     assert purpose(lore, branch="ann/invoices-csv") == (
         "- By its name, the branch is for: invoices csv\n"
-        "- Opening request: Export invoices as CSV, with one row for each line item. [first #1]"
+        "- Asked for: Export invoices as CSV, with one row for each line item. [first #1]"
     )
 
 
@@ -93,6 +93,25 @@ def test_name_of_the_branch_stands_in_for_a_goal_that_was_not_captured(lore):
     branch = "ann/pay-12-refund-partial-orders"
     record(lore, user("yes, fix the lint errors too"), edited("a.py"), branch=branch)
     assert purpose(lore, branch=branch) == "- By its name, the branch is for: refund partial orders"
+
+
+def test_review_gives_the_purpose_and_its_side_request_does_not(lore):
+    description = "This PR adds refunds for a part of an order, which need a new ledger entry."
+    record(
+        lore,
+        user("Consider removing the unused refund helper in this branch."),
+        assistant(f"## Overview\n\n{description}"),
+        branch="partial-refunds",
+    )
+    assert purpose(lore, branch="partial-refunds") == (
+        f"- By its name, the branch is for: partial refunds\n- Agent: {description} [#2]"
+    )
+
+
+def test_long_request_is_cut_between_sentences_and_keeps_what_it_asks(lore):
+    background = " ".join(f"Shop {number} sees totals that are a cent off." for number in range(20))
+    record(lore, user(f"{background} Can you round only the total? It is urgent."), edited("a.py"))
+    assert "a cent off. … Can you round only the total?" in purpose(lore)
 
 
 def test_work_on_an_earlier_branch_is_not_this_branchs(lore):

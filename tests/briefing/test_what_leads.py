@@ -64,7 +64,7 @@ def test_conversations_on_the_default_branch_are_separate_work(lore):
 @pytest.mark.parametrize("branch", ["main", "speed"])
 def test_package_of_the_asker_leads_and_is_named(lore, branch):
     for name, hours_ago in (("web", 3), ("api", 1)):
-        turns = unfinished(name, f"packages/{name}/app.ts", folder=f"packages/{name}")
+        turns = unfinished(name, f"packages/{name}/app.ts", package=f"packages/{name}")
         record(lore, *turns, session=name, branch=branch, hours_ago=hours_ago)
     text = lore.briefing(branch=branch, checkout={"package": "packages/web"})
 

@@ -129,7 +129,7 @@ def test_fault_that_edits_followed_is_marked_and_a_guess_is_dropped(lore):
         assistant("It takes connections from the pool now."),
     )
     text = lore.briefing()
-    assert "Agent, before edits: The problem is that `load_row` never reuses" in text
+    assert "Agent, before later edits: The problem is that `load_row` never reuses" in text
     assert "replica" not in text
 
 

@@ -1,7 +1,6 @@
 """The sections of a briefing about the work that the agent resumes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from teamlore.briefing import selection
@@ -54,7 +53,8 @@ def resumed_work(context: BriefingContext) -> list[Section]:
     decisions = _entries(own, lambda quote: quote.excerpt.is_decision)
     last_reply = _entries(own, selection.is_of_last_reply)
     history = _entries(own, _is_history)
-    state = [*begun, *last_reply, *state_lines(context, lead)]
+    facts = [entry for entry in state_lines(context, lead) if entry.text not in said]
+    state = [*begun, *last_reply, *facts]
     sections = [
         purpose,
         steps,
@@ -101,7 +101,7 @@ def _label(quote: Quote) -> str:
     if quote.is_foreign:
         speaker += ", on another branch"
     elif selection.precedes_edits(quote):
-        speaker += ", before edits"
+        speaker += ", before later edits"
     return f"{speaker}: {excerpt.lead}"
 
 
@@ -125,9 +125,4 @@ def _is_history(quote: Quote) -> bool:
 def _entries(ranked: Sequence[_Ranked], is_wanted: Callable[[Quote], bool]) -> list[Entry]:
     """List the entries of the wanted quotes, in the order in which they were said."""
     in_order = sorted(ranked, key=lambda each: each.quote.position)
-    positions = {each.quote.position for each in ranked if is_wanted(each.quote)}
-    return [
-        replace(each.entry, follows_a_gap=each.quote.position - 1 not in positions)
-        for each in in_order
-        if is_wanted(each.quote)
-    ]
+    return [each.entry for each in in_order if is_wanted(each.quote)]

@@ -47,8 +47,6 @@ class Entry:
     why: str = ""
     # Printed before the text. Neighbours with the same label and citation share one line.
     label: str = ""
-    # True if something was left out between it and the entry before it.
-    follows_a_gap: bool = False
     # Among entries of one rank, those with a lower order get the budget first.
     order: int = 0
     # The public id of the memory that the line states.
@@ -135,9 +133,7 @@ class _Draft:
             entry = self.section.entries[position]
             if previous is not None and self.share_a_line(previous, position):
                 first_entry, start = lines.pop()
-                is_next = position == previous + 1 and not entry.follows_a_gap
-                gap = " " if is_next else _GAP
-                lines.append((first_entry, f"{start}{gap}{text}"))
+                lines.append((first_entry, f"{start}{_GAP}{text}"))
             else:
                 lines.append((entry, f"- {entry.label}{text}"))
             previous = position

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from teamlore.checkpoints import branches, purpose
 from teamlore.checkpoints.handoff import Excerpt, Voice
 from teamlore.checkpoints.latest import SessionHandoff
+from teamlore.checkpoints.rules.cutting import POINTS_BACK
 from teamlore.checkpoints.rules.excerpts import excerpts_of, worth_after
-from teamlore.checkpoints.rules.worth import CAUSE, GUESS
+from teamlore.checkpoints.rules.worth import CAUSE, CHANGE, GUESS
 from teamlore.common.tokens import term_set
 
 WEIGHTS = {
@@ -38,7 +39,7 @@ _MIN_PROBABILITY = 0.01
 _MIN_TERMS = 3
 # Most of what the agent remarks between tool calls only narrates them.
 _MIN_REMARK_TERMS = 6
-_MIN_REMARK_PROBABILITY = 0.03
+_MIN_REMARK_PROBABILITY = 0.06
 # An excerpt repeats a text that has this share of its words.
 _REPEATED_SHARE = 0.8
 # It is left out if less than this share of its words is new.
@@ -150,6 +151,8 @@ def is_of_last_reply(quote: Quote) -> bool:
     """Say whether it is from the agent's last words, with no edit or prompt since."""
     excerpt = quote.excerpt
     handoff = quote.record.handoff
+    if quote.record.has_moved_on:
+        return False
     if excerpt.is_by_person or excerpt.is_decision or not handoff.in_state(excerpt):
         return False
     return excerpt.request == handoff.request_count and excerpt.seq > handoff.last_edit_seq
@@ -159,7 +162,9 @@ def precedes_edits(quote: Quote) -> bool:
     """Say whether the agent said it on the way to an edit, so that a fault in it may be gone."""
     excerpt = quote.excerpt
     is_earlier = excerpt.seq < quote.record.handoff.last_edit_seq
-    return excerpt.voice == Voice.AGENT and is_earlier and not excerpt.is_report
+    if excerpt.voice != Voice.AGENT or excerpt.is_report or not is_earlier:
+        return False
+    return not CHANGE.search(excerpt.text)
 
 
 def _distance(
@@ -184,15 +189,25 @@ def _is_noise(quote: Quote, probability: float) -> bool:
         return False
     if len(quote.terms) < _MIN_TERMS:
         return True
-    if precedes_edits(quote) and GUESS.search(excerpt.text) and not excerpt.is_closing:
-        # What became of a guess is seldom said in its words.
-        return True
-    is_remark = excerpt.voice == Voice.AGENT and not excerpt.is_closing
-    if is_remark and quote.is_foreign:
-        return True
-    if is_remark and not CAUSE.search(excerpt.text):
-        return len(quote.terms) < _MIN_REMARK_TERMS or probability < _MIN_REMARK_PROBABILITY
+    if excerpt.voice == Voice.AGENT and not excerpt.is_closing:
+        return not _is_telling_remark(quote, probability)
     return excerpt.voice != Voice.PERSON and probability < _MIN_PROBABILITY
+
+
+def _is_telling_remark(quote: Quote, probability: float) -> bool:
+    """Say whether something that was said between tool calls is likely to hold still."""
+    excerpt = quote.excerpt
+    handoff = quote.record.handoff
+    is_old_guess = excerpt.seq < handoff.last_edit_seq and GUESS.search(excerpt.text)
+    if quote.is_foreign or is_old_guess:
+        return False
+    if CAUSE.search(excerpt.lead + excerpt.text):
+        return probability >= _MIN_PROBABILITY
+    if POINTS_BACK.match(excerpt.text) or len(quote.terms) < _MIN_REMARK_TERMS:
+        return False
+    # Most are only worth having until a reply sums the request up.
+    is_unfinished = handoff.mid_turn and excerpt.request == handoff.request_count
+    return is_unfinished or probability >= _MIN_REMARK_PROBABILITY
 
 
 def _novelty(quote: Quote, seen_terms: set[str]) -> float:

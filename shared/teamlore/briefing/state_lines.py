@@ -7,7 +7,7 @@ from teamlore.briefing.context import BriefingContext
 from teamlore.briefing.layout import Entry
 from teamlore.briefing.ranks import Rank, Tier, Tiers
 from teamlore.checkpoints import branches, checks, next_steps
-from teamlore.checkpoints.handoff import Check, FileChange
+from teamlore.checkpoints.handoff import Check, FileChange, Note
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.common.text import counted, one_line
 
@@ -26,13 +26,17 @@ def state_lines(context: BriefingContext, lead: SessionHandoff) -> list[Entry]:
     ]
 
 
+def commit_line(commit: Note) -> str:
+    return f"Committed {commit.text}"
+
+
 def _last_seen(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
     """Say what the agent was doing, if the record ends between its tool calls."""
     handoff = lead.handoff
     if not handoff.mid_turn or lead.has_moved_on:
         return
     announced = handoff.announced
-    if announced and announced.seq < handoff.last_tool_seq:
+    if announced and handoff.committed_seq < announced.seq < handoff.last_tool_seq:
         text = f"The agent last announced, and began: {announced.text}"
         yield Entry(text, Rank.WOULD_REDO, context.cite(lead, announced.seq))
     failure = handoff.failed_command
@@ -79,7 +83,7 @@ def _commits(context: BriefingContext, lead: SessionHandoff) -> list[Entry]:
         start = branches.start_on(record.handoff, lead.branch)
         for note in reversed(record.handoff.commits):
             if note.seq >= start:
-                entries.append(Entry(f"Committed {note.text}", tiers.rank_at(len(entries))))
+                entries.append(Entry(commit_line(note), tiers.rank_at(len(entries))))
     return entries[:_COMMITS_LISTED]
 
 
@@ -89,11 +93,9 @@ def _changes(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
     start = branches.start_on(handoff, lead.branch)
     files = [file for file in handoff.files if file.is_in_repo and file.seq >= start]
     uncommitted = [file for file in next_steps.uncommitted_files(handoff) if file in files]
-    if lead.has_moved_on:
-        # They may have been committed on the next branch.
-        uncommitted = []
     committed = [file for file in files if file not in uncommitted]
-    if uncommitted:
+    # If the conversation went on to another branch, they may have gone with it.
+    if uncommitted and not lead.has_moved_on:
         yield Entry(
             f"Changed, with no commit recorded since: {_named(uncommitted)}",
             Rank.MIGHT_REDO,

@@ -125,6 +125,8 @@ class Handoff(Shape):
     # The likeliest of the goals. An earlier release stored only this.
     objective: Note | None = None
     goals: list[Goal] = Field(default_factory=list)
+    # What the agent said that a branch or a pull request does, as when it reviewed one.
+    descriptions: list[Note] = Field(default_factory=list)
     # The best of what was said, oldest first. None if an earlier release made the handoff.
     excerpts: list[Excerpt] | None = None
     offer: Offer = Field(default_factory=Offer)
@@ -169,7 +171,7 @@ class Handoff(Shape):
     last_changed_branch: str | None = None
     # The last such turn on each branch. See `teamlore.checkpoints.branches`.
     changed_on: dict[str, int] = Field(default_factory=dict)
-    # Where in the repo the last prompt was typed, if not at its root.
+    # The package of a monorepo in which the last prompt was typed.
     folder: str | None = None
     # The id of the checkout's last known commit.
     commit: str | None = None

@@ -34,13 +34,19 @@ _MIN_TOPIC_CHARS = 8
 _TELLING_SCORE = 0
 # A later request tells what a branch is for only if it has this share of its name's words.
 _TELLING_SHARE = 0.5
+# An opening request of so many words tells it too, even in other words.
+_DETAILED_TERMS = 14
 
 _CUES = {
     # Work that any branch needs, whatever it is for.
     "upkeep": phrase(
         r"^.{0,60}\b(?:rebase|conflicts?|lint\w*|fmt|commit (?:this|it|these)|push (?:this|it))\b"
     ),
-    "review": phrase(r"\b(?:review\w*|feedback|(?:pr|the) comments|severity)\b"),
+    # A prompt about work that exists already.
+    "review": phrase(
+        r"\b(?:review\w*|feedback|(?:pr|the) comments|severity|consider|additional|one more"
+        r"|(?:this|the) (?:branch|pr|last commit))\b|\w\.\w+:\d+"
+    ),
     # A prompt that goes on from what was just said.
     "reply": phrase(
         r"^\W*(?:yes|yeah|yep|no|nope|hm+|oh|also|and|but|great|\d)\b|\(in answer to: "
@@ -60,7 +66,7 @@ class Candidate(NamedTuple):
     # The position of its handoff among those given.
     source: int
     score: float
-    # True if it fits the branch's name, or opened the work on a branch that has one.
+    # True if it fits the branch's name, if that says anything.
     is_telling: bool
 
 
@@ -97,13 +103,23 @@ def _candidates_in(oldest_first: Sequence[Handoff], branch: str | None) -> Itera
             features["aside"] = bool(edit_terms) and not is_related
             features["other branch"] = goal.seq < start
             score = sum(WEIGHTS[name] * value for name, value in features.items())
-            fits = goal.is_plan or goal.is_opening or features["branch"] >= _TELLING_SHARE
-            is_own = not features["other branch"] or features["branch"] >= _TELLING_SHARE
-            is_telling = bool(topic_terms) and fits and is_own and score >= _TELLING_SCORE
+            is_telling = bool(topic_terms) and score >= _TELLING_SCORE and _fits(goal, features)
             yield Candidate(goal, source, score, is_telling)
             # A chore before it does not make a goal less likely.
             if goal.seq >= start and not features["upkeep"]:
                 place += 1
+
+
+def _fits(goal: Goal, features: dict[str, float]) -> bool:
+    """Say whether a goal is about what the branch's name says."""
+    if goal.is_plan:
+        return features["branch"] > 0 or not features["other branch"]
+    if features["review"] or features["reply"]:
+        return False
+    if goal.is_opening and not features["other branch"]:
+        is_detailed = len(term_set(goal.text)) >= _DETAILED_TERMS and not features["aside"]
+        return features["branch"] > 0 or is_detailed
+    return features["branch"] >= _TELLING_SHARE
 
 
 def _features_of(goal: Goal, topic_terms: Set[str], commit_terms: Set[str]) -> dict[str, float]:

@@ -68,9 +68,13 @@ def _note_blobs(handoff: Handoff, pairs: list[object]) -> None:
 
 
 def folder_in(details: JsonObject) -> str:
-    """Return the folder of the repo in which a turn was made, which is "" for its root."""
+    """Return the package in which a turn was made, or "" for the repo as a whole."""
+    package = details.get("package")
+    if isinstance(package, str):
+        return one_line(package, _PATH_CHARS)
+    # Without a checkout, a client cannot see manifests. A folder at the top may be a package.
     folder = details.get("folder")
-    return one_line(folder, _PATH_CHARS) if isinstance(folder, str) else ""
+    return one_line(folder, _PATH_CHARS) if isinstance(folder, str) and "/" not in folder else ""
 
 
 def apply_fact(handoff: Handoff, fact: facts.Fact, seq: int, folder: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from teamlore.checkpoints.handoff import Handoff, Note, Voice
-from teamlore.checkpoints.rules import cutting, excerpts, notes, offers, plans, replies
+from teamlore.checkpoints.rules import cutting, excerpts, goals, notes, offers, plans, replies
 from teamlore.checkpoints.rules import reply_patterns as patterns
 from teamlore.checkpoints.rules.notes import NOTE_CHARS
 from teamlore.checkpoints.rules.prose import Passage, lines_of, passages_of, share_covered
@@ -70,6 +70,7 @@ def apply_reply(handoff: Handoff, event: Event) -> None:
     if not patterns.WELCOME.match(event.content):
         pieces = list(cutting.pieces_of(event.content, replies.as_quoted))
         excerpts.add(handoff, pieces, Voice.AGENT, event.seq)
+        goals.note_descriptions(handoff, pieces, event.seq)
     if not answers_a_request and _length(gist) <= _COURTESY_CHARS:
         # "You're welcome" must not displace the report before it.
         return

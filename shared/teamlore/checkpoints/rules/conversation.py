@@ -100,6 +100,7 @@ def _withdraw_requests(handoff: Handoff, count: int) -> None:
     handoff.questions = notes.before(handoff.questions, seq)
     handoff.excerpts = notes.before(excerpts.excerpts_of(handoff), seq)
     handoff.goals = notes.before(handoff.goals, seq)
+    handoff.descriptions = notes.before(handoff.descriptions, seq)
     if handoff.plan_seq >= seq:
         handoff.plan = []
     handoff.offer = Offer()

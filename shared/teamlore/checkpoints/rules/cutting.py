@@ -28,6 +28,14 @@ _DEEP_PATH = re.compile(r"(?<![\w/:.@-])/?(?:[\w.-]{1,60}/){2,12}(?P<end>[\w.-]+
 _NUMBERED_HEADING = re.compile(r"^\*\*(?P<title>\d{1,2}[.)] [^*\n]+)\*\*:?$", re.MULTILINE)
 # Example: "File: `src/app.py`"
 _ONLY_A_FILE = re.compile(r"(?:Files?: )?`[^`]+`(?: \([^)]*\))?[.:]?")
+_DANGLING_END = re.compile(r"(?: (?:and|with|like|because|as|that|to|by|is|says))?:$")
+# A sentence that needs the one before it. Examples: "Those are not used.", "But it fails."
+POINTS_BACK = prose.phrase(
+    r"(?:it|its|it's|they|those|these|that|that's|this(?! (?:pr|pull|branch))|but|however|actually"
+    r"|wait|so|instead)\b"
+)
+_ASKS = prose.phrase(r"\b(?:can (?:you|we)|please|let's|i want|i'd like|we need|consider)\b|\?$")
+_BULLET = " • "
 
 
 class Piece(NamedTuple):
@@ -41,12 +49,11 @@ def pieces_of(message: str, tidy: Callable[[str], str] = str) -> Iterator[Piece]
     """Cut a reply or a plan. `tidy` shortens each sentence outside of lists, perhaps to nothing."""
     leaves = outline.leaves_of(prose.lines_of(_as_prose(message)))
     for (lead, is_list), run in groupby(leaves, key=lambda leaf: (leaf.lead, leaf.is_item)):
-        texts = []
         if is_list:
-            texts = packed([text for leaf in run for text in _cut(leaf.text, str)], _PACKED_CHARS)
+            items = [text for leaf in run for text in _cut(leaf.text, str)]
+            texts = packed(items, _PACKED_CHARS, separator=_BULLET)
         else:
-            for leaf in run:
-                texts += _cut(leaf.text, tidy)
+            texts = [text for leaf in run for text in _cut(leaf.text, tidy)]
         for text in texts:
             if not _ONLY_A_FILE.fullmatch(text):
                 yield Piece(text, lead)
@@ -60,15 +67,33 @@ def sentences_of_prompt(prompt: str) -> list[str]:
     return prose.sentences(" ".join([*map(prose.with_stop, lines), last_line]))
 
 
-def packed(sentences: Sequence[str], limit: int) -> list[str]:
-    """Join consecutive sentences while they fit the limit."""
+def packed(sentences: Sequence[str], limit: int, separator: str = " ") -> list[str]:
+    """Join consecutive sentences while they fit the limit. A dependent one may pass it."""
     texts: list[str] = []
     for sentence in sentences:
-        if texts and len(texts[-1]) + 1 + len(sentence) <= limit:
-            texts[-1] += f" {sentence}"
+        room = _SENTENCE_CHARS if POINTS_BACK.match(sentence) else limit
+        if texts and len(texts[-1] + separator + sentence) <= room:
+            texts[-1] += separator + sentence
         else:
             texts.append(one_line(sentence, _SENTENCE_CHARS))
     return texts
+
+
+def gist_of_prompt(sentences: Sequence[str], limit: int) -> str:
+    """Shorten a prompt to whole sentences: the first, those that ask, and then the next ones."""
+    positions = range(len(sentences))
+    asking = [position for position in positions if _ASKS.search(sentences[position])]
+    chosen: dict[int, str] = {}
+    for position in [*positions[:1], *asking, *positions]:
+        sentence = one_line(sentences[position], limit * 2 // 3)
+        if sum(map(len, chosen.values())) + len(sentence) <= limit:
+            chosen.setdefault(position, sentence)
+
+    parts = []
+    for position, sentence in sorted(chosen.items()):
+        is_before_gap = position + 1 not in chosen and position + 1 < len(sentences)
+        parts.append(f"{sentence} …" if is_before_gap else sentence)
+    return " ".join(parts)
 
 
 def _as_prose(message: str) -> str:
@@ -99,6 +124,11 @@ def _row_as_item(row: re.Match[str]) -> str:
 
 
 def _cut(line: str, tidy: Callable[[str], str]) -> list[str]:
-    sentences = list(filter(None, map(tidy, prose.sentences(line))))
+    texts = []
+    # Sentences are not joined across one that was dropped.
+    for is_kept, run in groupby(map(tidy, prose.sentences(line)), key=bool):
+        if is_kept:
+            texts += packed(list(run), _PACKED_CHARS)
     # A colon at the end introduced a block of code, which is not quoted.
-    return [prose.with_stop(text.removesuffix(":")) for text in packed(sentences, _PACKED_CHARS)]
+    texts = [_DANGLING_END.sub("", text) for text in texts]
+    return [prose.with_stop(text) for text in texts]

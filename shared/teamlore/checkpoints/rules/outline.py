@@ -52,6 +52,9 @@ def leaves_of(lines: Sequence[Line]) -> Iterator[Leaf]:
         if next_depth > depth:
             own_text, title = _split_off_title(line)
         if own_text:
+            if line.marker[:1].isdigit():
+                # Its number shows if the items before it are left out.
+                own_text = f"({line.marker.rstrip('.)*')}) {own_text}"
             yield Leaf(own_text, _lead_of(titles), is_item=line.kind == "item")
         if title:
             titles.append(_Title(depth, title))

@@ -14,7 +14,7 @@ from teamlore.common.text import one_line
 _MAX_REQUESTS = 8
 _MAX_REQUEST_SEQS = 100
 _REQUEST_CHARS = 700
-_GOAL_CHARS = 320
+_GOAL_CHARS = 360
 # What a person wrote in one go often qualifies itself, so it is quoted in longer pieces.
 _PIECE_CHARS = 320
 # People seldom type more than this. Of a longer prompt, only the start is taken as their own.
@@ -51,9 +51,9 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
             goals.add(handoff, Goal(text=request.text, seq=seq))
     elif not prompts.is_chore(text):
         _note_todos(handoff, lines, seq)
-        goal = _note_words(handoff, message, seq)
+        sentences = _note_words(handoff, message, seq)
+        goal = cutting.gist_of_prompt(sentences, _GOAL_CHARS)
         if prompts.states_a_goal(goal):
-            goal = prompts.both_ends(goal, _GOAL_CHARS)
             goals.add(handoff, Goal(text=goal, seq=seq, is_opening=_is_opening(handoff, text)))
 
 
@@ -112,7 +112,7 @@ def _note_todos(handoff: Handoff, lines: Sequence[Line], seq: int) -> None:
     notes.add_open_items(handoff.todos, prompts.todos(lines), seq, until_request=until_request)
 
 
-def _note_words(handoff: Handoff, message: str, seq: int) -> str:
+def _note_words(handoff: Handoff, message: str, seq: int) -> list[str]:
     """Keep a message's rules as decisions, and the rest of it as excerpts. Return the rest."""
     statements = list(prompts.statements(message, lines_of(message)))
     quotes = [notes.QUOTE_LABEL + statement.quote for statement in statements]
@@ -132,7 +132,7 @@ def _note_words(handoff: Handoff, message: str, seq: int) -> str:
     else:
         excerpts.add(handoff, pieces[:1], Voice.PERSON, seq)
         excerpts.add(handoff, pieces[1:], Voice.PASTED, seq)
-    return " ".join(sentences)
+    return sentences
 
 
 def _quotes(statement: Statement, sentence: str) -> bool:

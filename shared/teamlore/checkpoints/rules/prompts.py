@@ -54,13 +54,8 @@ class _Stated(NamedTuple):
 
 
 def request_text(message: str, lines: Sequence[Line], limit: int) -> str:
-    """Put the request on one line."""
+    """Put the request on one line. A long one keeps its end, where the question usually is."""
     text = " ".join(line.text for line in lines) or one_line(message, limit)
-    return both_ends(text, limit)
-
-
-def both_ends(text: str, limit: int) -> str:
-    """Shorten a long prompt, but keep its end, where the question usually is."""
     if len(text) <= limit:
         return text
     # The end gets a third of the limit.

@@ -8,7 +8,7 @@ import math
 import re
 
 from teamlore.checkpoints.handoff import Voice
-from teamlore.checkpoints.rules.cutting import Piece
+from teamlore.checkpoints.rules.cutting import POINTS_BACK, Piece
 from teamlore.checkpoints.rules.prose import phrase
 
 # The value of each feature that an excerpt has, by its name in `WEIGHTS`.
@@ -37,6 +37,7 @@ WEIGHTS: Features = {
     "line number": -0.3,
     "machine text": -0.8,
     "narration": -0.4,
+    "points back": -0.6,
     "housekeeping": -0.4,
     "routine": -1.2,
     "instruction": 0.4,
@@ -45,9 +46,13 @@ WEIGHTS: Features = {
 
 CAUSE = phrase(
     r"\b(?:root cause|caused by|because|turns out|that's why|the (?:real |actual )?"
-    r"(?:issue|problem|bug|cause|reason|culprit))\b"
+    r"(?:issue|problem|bug|cause|reason|culprit)|i was wrong)\b"
 )
-GUESS = phrase(r"\b(?:might|maybe|perhaps|probably|i think|i suspect|could be|my hypothesis)\b")
+CHANGE = phrase(
+    r"\b(?:added|fixed|removed|renamed|moved|replaced|extracted|changed|updated|implemented"
+    r"|created|committed|switched|reverted|now \w+s)\b"
+)
+GUESS = phrase(r"\b(?:might|maybe|perhaps|probably|i think|i suspect|could|my hypothesis)\b")
 _CUES = {
     "cause": CAUSE,
     "obstacle": phrase(r"\b(?:not|cannot|never|only|silently|missing|without|\w+n't)\b"),
@@ -57,17 +62,14 @@ _CUES = {
         r"|dropp?\w*|false positive|leave|left|intentional\w*|by design|keep|kept|pre-?existing"
         r"|out of scope|defer\w*|recommend\w*|worth)\b"
     ),
-    "change": phrase(
-        r"\b(?:added|fixed|removed|renamed|moved|replaced|extracted|changed|updated|implemented"
-        r"|created|switched|reverted|now \w+s)\b"
-    ),
+    "change": CHANGE,
     "delivery": phrase(r"\b(?:pushed|committed|merged|staged|pr|pull request|pass(?:es|ed)?)\b"),
     # A ticket, a link or a commit.
     "reference": re.compile(r"#\d|\b[A-Z]{2,}-\d|https?://|\b[0-9a-f]{7,8}\b"),
     "line number": phrase(r"\blines? ~?\d|\w:\d+"),
     "machine text": re.compile(r'\{"|\d\d:\d\d:\d\d|/(?:home|Users|tmp|var)/|[=-]{3}'),
     "narration": phrase(r"^(?:now|i see|i can see|looking|so|wait|actually|hmm)\b"),
-    "housekeeping": phrase(r"\b(?:linter|unused|imports|diagnostics?|compiles)\b"),
+    "housekeeping": phrase(r"\b(?:linter|unused|imports|diagnostics?|compile[sr])\b"),
     "routine": phrase(r"^(?:\d\. )?(?:verification|files (?:to \w+|modified|changed))\b"),
     "names code": re.compile(r"`|\w[./_]\w|[a-z][A-Z]"),
 }
@@ -94,6 +96,8 @@ def features_of(piece: Piece, voice: Voice, place: int, pieces_in_turn: int) -> 
     for name, pattern in _CUES.items():
         if pattern.search(piece.lead + piece.text):
             features[name] = 1
+    if voice == Voice.AGENT and POINTS_BACK.match(piece.text):
+        features["points back"] = 1
     if piece.is_decision:
         features["decision"] = 1
     if voice == Voice.PERSON:
