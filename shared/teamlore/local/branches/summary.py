@@ -21,7 +21,7 @@ def write(history: History, record: Record, state: State, files: FileStates, roo
     if state is State.MERGED:
         line = f"\nThis work is merged into {default}, so it has no next steps."
     elif state is State.DELETED:
-        line = f"\nThis branch was deleted, so it has no next steps. Git shows no merge of it."
+        line = "\nThis branch was deleted, so it has no next steps. Git shows no merge of it."
     elif state is State.UNKNOWN:
         line = "\nThis branch is not in this clone, so git cannot tell what became of it."
     else:
