@@ -142,6 +142,11 @@ def test_record_that_ends_on_a_failed_command_says_so(lore):
     )
 
 
+def test_file_that_was_restored_is_not_changed():
+    turns = events(edited("a.py"), edited("b.py"), ran("git checkout -- a.py && ls", "passed"))
+    assert [file.path for file in fold(None, turns).files] == ["b.py"]
+
+
 def test_todo_that_later_edits_may_have_done_is_no_step():
     report = assistant("Added.\n\nNext steps:\n- Handle an empty basket\n- Run the tests")
     later = [user("go on"), edited("cart.py"), ran("pytest", "passed"), assistant("There.")]

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from teamlore.common.json_types import JsonObject
 from teamlore.errors import InvalidRequest
@@ -16,14 +16,26 @@ if TYPE_CHECKING:
     from teamlore.local.connection import Connection
 
 
-def fetch(connection: "Connection", place: Place, leading_session: str | None = None) -> JsonObject:
-    """Fetch a briefing to be checked. With `leading_session`, that session's state comes first."""
+class Continued(NamedTuple):
+    """A conversation that starts again, and gets its own state first."""
+
+    session_id: str
+    # The memories that it still has, if it is resumed. After a compaction this is None.
+    memory_ids: list[str] | None
+
+
+def fetch(connection: "Connection", place: Place, continued: Continued | None = None) -> JsonObject:
+    """Fetch a briefing to be checked."""
     arguments = {"scopeKey": place.repo, "branch": place.branch, "withMarks": True}
-    session = {"sessionId": leading_session} if leading_session else {}
-    where = {"checkout": {"defaultBranch": place.default_branch, "package": place.package}}
-    # An older gateway refuses `checkout`, and a still older one `sessionId` too.
+    session = {"sessionId": continued.session_id} if continued else {}
+    newest: JsonObject = {
+        "checkout": {"defaultBranch": place.default_branch, "package": place.package}
+    }
+    if continued and continued.memory_ids is not None:
+        newest["resumed"] = {"memoryIds": continued.memory_ids}
+    # An older gateway refuses these, and a still older one `sessionId` too.
     with contextlib.suppress(InvalidRequest):
-        return _get_briefing(connection, arguments | session | where)
+        return _get_briefing(connection, arguments | session | newest)
     if session:
         with contextlib.suppress(InvalidRequest):
             return _get_briefing(connection, arguments | session)

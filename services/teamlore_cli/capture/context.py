@@ -14,6 +14,7 @@ from teamlore.local import checkout
 from teamlore.local.checkout import Branches
 from teamlore_cli.capture import asking, briefings, cues, new_tasks, places, unsent
 from teamlore_cli.capture.asking import seconds_left, within
+from teamlore_cli.capture.briefings import Continued
 from teamlore_cli.capture.formats import CachedBriefing, Note, session_id_of
 from teamlore_cli.capture.hook_notes import SOURCES_THAT_CONTINUE
 from teamlore_cli.capture.places import Place
@@ -47,15 +48,16 @@ def at_start(spool: Spool, note: Note, source: str | None) -> Remark | None:
     if not cues.are_cached(folder, repo):
         cues_refresh = asking.Background(lambda: cues.refresh(asking.connection(), repo, folder))
 
-    own_session = None
+    continued = None
     if source in SOURCES_THAT_CONTINUE and note["session"]:
-        own_session = session_id_of(note)
+        told_ids = Told(str(note["session"])).memory_ids() if source == "resume" else None
+        continued = Continued(session_id_of(note), told_ids)
         while seconds_left(note, _OWN_TURNS_SECONDS) > 0 and unsent.has_turns(spool, note):
             time.sleep(_POLL_SECONDS)
     unsent_section = unsent.section(spool, repo, folder)
 
     time_limit = _BRIEFING_SECONDS if cached else _BRIEFING_WITHOUT_CACHE_SECONDS
-    briefing = _briefing_in_time(note, time_limit, place, own_session)
+    briefing = _briefing_in_time(note, time_limit, place, continued)
     sections = []
     # `trace` lists the briefing's sections. If it is empty, there is nothing to tell.
     if briefing is None and cached and cached["briefing"]["trace"]:
@@ -107,21 +109,21 @@ def _start_what_is_told(note: Note, source: str | None, memory_ids: list[str]) -
 
 
 def _briefing_in_time(
-    note: Note, time_limit: float, place: Place, own_session: str | None
+    note: Note, time_limit: float, place: Place, continued: Continued | None
 ) -> JsonObject | None:
     if seconds_left(note, time_limit) <= 0:
         return None
     # What the request needs is loaded first, and what its answer needs while the gateway works.
     importlib.import_module("teamlore.local.connection")
-    fetching = asking.Background(lambda: _fetch_briefing(note["folder"], place, own_session))
+    fetching = asking.Background(lambda: _fetch_briefing(note["folder"], place, continued))
     importlib.import_module("teamlore.local.checked_briefing")
     return fetching.wait(seconds_left(note, time_limit))
 
 
-def _fetch_briefing(folder: str, place: Place, own_session: str | None) -> JsonObject:
+def _fetch_briefing(folder: str, place: Place, continued: Continued | None) -> JsonObject:
     """Fetch the repo's briefing or, if that is empty, the one under the checkout's former key."""
     connection = asking.connection()
-    briefing = briefings.fetch(connection, place, own_session)
+    briefing = briefings.fetch(connection, place, continued)
     if briefing["trace"]:
         return briefing
 
@@ -130,7 +132,7 @@ def _fetch_briefing(folder: str, place: Place, own_session: str | None) -> JsonO
     key = former_work.find(connection, folder, place.repo).key_to_resume
     if key == place.repo:
         return briefing
-    return briefings.fetch(connection, place._replace(repo=key), own_session)
+    return briefings.fetch(connection, place._replace(repo=key), continued)
 
 
 def _fetch_reminders(folder: str, prompt: str, told_ids: list[str]) -> tuple[str, JsonObject]:

@@ -45,7 +45,8 @@ def run_once(client: Client, folder: Path, budget: int, query: str | None) -> Cy
         snapshot = snapshots.take(client, str(folder), slug=CYCLE, source=CYCLE)
         snapshot_name = snapshot["name"]
         state["snapshotAt"] = time.time()
-    files.write_files(client, RepoBranch(repo, branch), destination, budget=budget, query=query)
+    repo_branch = RepoBranch(repo, branch, checkout.top_level(str(folder)))
+    files.write_files(client, repo_branch, destination, budget=budget, query=query)
     client.call(
         "record_event",
         scopeKey=repo,

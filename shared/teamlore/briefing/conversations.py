@@ -94,7 +94,7 @@ class Conversations:
         """The handoffs of the repo's newest sessions, on any branch."""
         if self.scope_id is None:
             return []
-        return latest.recent(self.tx, self.scope_id, limit=_REPO_SESSIONS)
+        return latest.recent(self.tx, self.scope_id, limit=_REPO_SESSIONS, known=self._on_branch)
 
     def is_shared(self, branch: str | None) -> bool:
         """Say whether a branch holds unrelated work, as the default branch does, or is unknown."""

@@ -24,6 +24,7 @@ _QUOTE_TIERS = Tiers(
     Tier(first=5_200, rank=Rank.BACKGROUND),
     rest=Rank.HISTORY,
 )
+_HISTORY_TITLE = "History (later turns may overrule)"
 _LABELS = {
     Voice.PERSON: "User",
     Voice.PASTED: "User",
@@ -59,7 +60,7 @@ def resumed_work(context: BriefingContext) -> list[Section]:
         purpose,
         steps,
         Section("Decisions", "decision", decisions, name="decisions"),
-        Section("How it got here", "excerpt", history, name="history"),
+        Section(_HISTORY_TITLE, "excerpt", history, name="history"),
         Section("Where the work stands", "status line", state, name="state"),
     ]
     for record in reversed(context.conversations.work):

@@ -139,6 +139,13 @@ class _Draft:
             previous = position
         return [(entry, line + entry.citation) for entry, line in lines]
 
+    def has_line_for(self, position: int) -> bool:
+        """Say whether an entry would join the line of a chosen neighbour."""
+        before = max((other for other in self.texts if other < position), default=None)
+        after = min((other for other in self.texts if other > position), default=None)
+        neighbours = [other for other in (before, after) if other is not None]
+        return any(self.share_a_line(position, other) for other in neighbours)
+
     def share_a_line(self, one: int, other: int) -> bool:
         """Say whether two entries, and all those between them, have one label and one citation."""
         run = self.section.entries[min(one, other) : max(one, other) + 1]
@@ -262,8 +269,11 @@ class _Page:
         """Choose an entry if it fits. An essential one is cut to fit."""
         entry = draft.section.entries[position]
         overhead = self._overhead(draft, position)
-        footer_chars = len(self._footer(one_more_of=draft))
-        space = self._budget_chars - self._used_chars - overhead - footer_chars
+        space = self._budget_chars - self._used_chars - overhead
+        # Most entries come when the page is full.
+        if space <= 0 and not with_lines:
+            return
+        space -= len(self._footer(one_more_of=draft))
         # Stored text goes on one line, so it cannot forge a heading.
         text = one_line(entry.text, self._max_entry_chars)
         may_be_cut = entry.rank <= Rank.ESSENTIAL and space >= _MIN_USEFUL_CHARS
@@ -278,7 +288,7 @@ class _Page:
     def _overhead(self, draft: _Draft, position: int) -> int:
         """Count the characters that an entry costs beside its text."""
         entry = draft.section.entries[position]
-        if entry.label and any(draft.share_a_line(position, other) for other in draft.texts):
+        if entry.label and draft.has_line_for(position):
             return len(_GAP)
         overhead = len(f"\n- {entry.label}{entry.citation}")
         if not draft.texts:

@@ -20,6 +20,8 @@ from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
 
 _MEMORIES_LISTED = 100
+# Few lines with their citation are shorter, so the budget limits how many are worth loading.
+_MIN_TOKENS_PER_MEMORY = 25
 _MEMORY_CHARS = 500
 _KEY_CHARS = 80
 # Memories with these roles state no fact of their own, so they need a match to be listed.
@@ -38,7 +40,8 @@ def memory(context: BriefingContext) -> Section:
     if context.resumed:
         may_be_listed &= Memory.uuid.not_in(context.resumed.memory_ids)
     is_other = may_be_listed & Memory.id.not_in(hit_ids)
-    others = listing.best_first(context.tx, scope_ids, is_other, _MEMORIES_LISTED - len(matching))
+    could_fit = min(context.budget // _MIN_TOKENS_PER_MEMORY + 1, _MEMORIES_LISTED)
+    others = listing.best_first(context.tx, scope_ids, is_other, max(could_fit - len(matching), 0))
     listed = sorted(matching + others, key=lambda row: _is_of_another_package(row, context))
 
     tiers = _tiers(context, has_matches=bool(matching))

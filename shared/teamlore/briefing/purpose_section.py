@@ -42,11 +42,6 @@ def purpose_of_work(context: BriefingContext, lead: SessionHandoff) -> Section:
     if chosen and plans and plans[-1].text != chosen.goal.text:
         text = f"Latest accepted plan: {context.overruled.marked(plans[-1].text)}"
         entries.append(Entry(text, Rank.WOULD_REDO, context.cite(lead, plans[-1].seq)))
-
-    seen = lead.handoff.pull_request_seen
-    if seen and not opened and seen.seq >= branches.start_on(lead.handoff, lead.branch):
-        text = f"Last looked at pull request #{seen.text}"
-        entries.append(Entry(text, Rank.WOULD_REDO, context.cite(lead, seen.seq)))
     return Section("Purpose", "purpose line", entries, name="purpose")
 
 
@@ -70,7 +65,7 @@ def _description(context: BriefingContext, topic: str) -> list[Entry]:
 def _first_commit_about(topic: str, work: Sequence[SessionHandoff]) -> list[Entry]:
     for record in work:
         for note in record.handoff.commits:
-            if not term_set(topic).isdisjoint(term_set(note.text)):
+            if 2 * len(term_set(topic) & term_set(note.text)) > len(term_set(topic)):
                 return [Entry(commit_line(note), Rank.ESSENTIAL)]
     return []
 

@@ -15,7 +15,7 @@ from teamlore.checkpoints.handoff import Excerpt, Voice
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules.cutting import POINTS_BACK
 from teamlore.checkpoints.rules.excerpts import excerpts_of, worth_after
-from teamlore.checkpoints.rules.worth import CAUSE, CHANGE, GUESS
+from teamlore.checkpoints.rules.worth import CAUSE, CHANGE, FAULT, GUESS
 from teamlore.common.tokens import term_set
 
 WEIGHTS = {
@@ -39,7 +39,7 @@ _MIN_PROBABILITY = 0.01
 _MIN_TERMS = 3
 # Most of what the agent remarks between tool calls only narrates them.
 _MIN_REMARK_TERMS = 6
-_MIN_REMARK_PROBABILITY = 0.06
+_MIN_REMARK_PROBABILITY = 0.09
 # An excerpt repeats a text that has this share of its words.
 _REPEATED_SHARE = 0.8
 # It is left out if less than this share of its words is new.
@@ -159,12 +159,12 @@ def is_of_last_reply(quote: Quote) -> bool:
 
 
 def precedes_edits(quote: Quote) -> bool:
-    """Say whether the agent said it on the way to an edit, so that a fault in it may be gone."""
+    """Say whether the agent named a fault on the way to an edit, so that it may be gone."""
     excerpt = quote.excerpt
     is_earlier = excerpt.seq < quote.record.handoff.last_edit_seq
     if excerpt.voice != Voice.AGENT or excerpt.is_report or not is_earlier:
         return False
-    return not CHANGE.search(excerpt.text)
+    return bool(FAULT.search(excerpt.lead + excerpt.text)) and not CHANGE.search(excerpt.text)
 
 
 def _distance(

@@ -22,6 +22,7 @@ def state_lines(context: BriefingContext, lead: SessionHandoff) -> list[Entry]:
         *_last_seen(context, lead),
         *_checks(context, lead),
         *_commits(context, lead),
+        *_pull_request_seen(context, lead),
         *_changes(context, lead),
     ]
 
@@ -87,13 +88,21 @@ def _commits(context: BriefingContext, lead: SessionHandoff) -> list[Entry]:
     return entries[:_COMMITS_LISTED]
 
 
+def _pull_request_seen(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
+    handoff = lead.handoff
+    seen = handoff.pull_request_seen
+    if seen and not handoff.pull_request and seen.seq >= branches.start_on(handoff, lead.branch):
+        text = f"Last looked at pull request #{seen.text}"
+        yield Entry(text, Rank.WOULD_REDO, context.cite(lead, seen.seq))
+
+
 def _changes(context: BriefingContext, lead: SessionHandoff) -> Iterator[Entry]:
     """Name the changed files. Those that git cannot show to a teammate yet come first."""
     handoff = lead.handoff
     start = branches.start_on(handoff, lead.branch)
     files = [file for file in handoff.files if file.is_in_repo and file.seq >= start]
-    uncommitted = [file for file in next_steps.uncommitted_files(handoff) if file in files]
-    committed = [file for file in files if file not in uncommitted]
+    uncommitted = [file for file in files if file.seq > handoff.committed_seq]
+    committed = [file for file in files if file.seq <= handoff.committed_seq]
     # If the conversation went on to another branch, they may have gone with it.
     if uncommitted and not lead.has_moved_on:
         yield Entry(

@@ -67,8 +67,7 @@ def _steps(context: BriefingContext, lead: SessionHandoff) -> Iterator[tuple[Ses
 
 def _waiting(handoff: Handoff) -> list[Note]:
     """Name what the agent was about to do, or else the questions that it left."""
-    announced = handoff.announced
-    if announced and announced.seq > handoff.last_tool_seq:
+    if announced := handoff.next_move:
         return [Note(text=f"The agent was about to do this: {announced.text}", seq=announced.seq)]
     last_change_seq = max(handoff.last_edit_seq, handoff.committed_seq)
     questions = [question for question in handoff.questions if question.seq > last_change_seq]

@@ -224,6 +224,13 @@ class Handoff(Shape):
         return max((check.seq for check in self.checks), default=0)
 
     @property
+    def next_move(self) -> Note | None:
+        """What the agent announced, if it has not called a tool since."""
+        if self.announced and self.announced.seq > self.last_tool_seq:
+            return self.announced
+        return None
+
+    @property
     def state_text(self) -> str:
         return "\n".join(note.text for note in self.state)
 

@@ -1,5 +1,6 @@
 """Find the newest handoffs of a scope, whether or not their turns are distilled yet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -105,16 +106,27 @@ def _read_backlog(tx: Tx, session: Session, after_seq: int, through_seq: int) ->
 
 
 def recent(
-    tx: Tx, scope_id: int, branch: str | None = None, limit: int = _RECENT_SESSIONS
+    tx: Tx,
+    scope_id: int,
+    branch: str | None = None,
+    limit: int = _RECENT_SESSIONS,
+    known: Sequence[SessionHandoff] = (),
 ) -> list[SessionHandoff]:
     """Build the handoffs of the newest sessions, on the branch if one is given, newest first.
 
     One-shot runs, such as a script's request for a commit message, come after all other sessions.
+    A handoff that is `known` already is not built again.
     """
-    handoffs = _newest(tx, scope_id, branch, Session.is_one_shot.is_not(True), limit)
-    if room := limit - len(handoffs):
-        handoffs += _newest(tx, scope_id, branch, Session.is_one_shot.is_(True), room)
-    return handoffs
+    newest = _newest(tx, scope_id, branch, Session.is_one_shot.is_not(True), limit)
+    if room := limit - len(newest):
+        newest += _newest(tx, scope_id, branch, Session.is_one_shot.is_(True), room)
+
+    by_turn = {(record.session.id, record.through_seq): record for record in known}
+    return [
+        by_turn.get((session.id, tip.seq if tip else session.last_seq))
+        or of_session(tx, session, tip)
+        for session, tip in newest
+    ]
 
 
 def that_planned(tx: Tx, record: SessionHandoff) -> SessionHandoff | None:
@@ -127,7 +139,9 @@ def that_planned(tx: Tx, record: SessionHandoff) -> SessionHandoff | None:
     began_at = tx.scalar(first_turn_at) or record.at
     ended_before = Session.last_event_at <= began_at + _PLAN_HANDOVER
     by_same_person = (Session.author == session.author) & (Session.id != session.id)
-    for earlier in _newest(tx, session.scope_id, None, ended_before & by_same_person, _PLANS_READ):
+    candidates = _newest(tx, session.scope_id, None, ended_before & by_same_person, _PLANS_READ)
+    for candidate, _ in candidates:
+        earlier = of_session(tx, candidate)
         if earlier.handoff.unanswered_plan == plan:
             return earlier
     return None
@@ -135,7 +149,7 @@ def that_planned(tx: Tx, record: SessionHandoff) -> SessionHandoff | None:
 
 def _newest(
     tx: Tx, scope_id: int, branch: str | None, condition: ColumnElement[bool], limit: int
-) -> list[SessionHandoff]:
+) -> list[tuple[Session, BranchTip | None]]:
     if branch is None:
         newest_sessions = tx.scalars(
             select(Session)
@@ -144,7 +158,7 @@ def _newest(
             .order_by(Session.last_event_at.desc(), Session.id.desc())
             .limit(limit)
         ).all()
-        return [of_session(tx, session) for session in newest_sessions]
+        return [(session, None) for session in newest_sessions]
 
     newest_tips = tx.execute(
         select(Session, BranchTip)
@@ -153,4 +167,4 @@ def _newest(
         .order_by(BranchTip.at.desc(), Session.id.desc())
         .limit(limit)
     ).all()
-    return [of_session(tx, session, tip) for session, tip in newest_tips]
+    return [(session, tip) for session, tip in newest_tips]

@@ -91,6 +91,7 @@ def query_terms(query: str) -> list[str]:
     return list(dict.fromkeys(_terms_of(non_stop_words or words)))
 
 
+@lru_cache(maxsize=4_096)
 def term_set(text: str) -> frozenset[str]:
     """Collect a text's terms as `query_terms` does, to compare it with another."""
     return frozenset(query_terms(text))

@@ -29,6 +29,8 @@ _MAX_COMMAND_CHARS = 1_000
 # Matches "git add . && git commit -m wip", but not "git commit | tail", which hides a failure.
 # "git rebase --continue" commits too.
 _UNPIPED_COMMIT = re.compile(r"\bgit (?:-C \S+ )?(?:commit\b|\S+ --continue)[^|]*$")
+# Examples: "git restore a.py", "git checkout -- a.py b.py"
+_RESTORE = re.compile(r"\bgit (?:restore|checkout)(?: HEAD)?(?: --)? (?P<paths>[^-;&|][^;&|]*)")
 _PUSH = re.compile(r"\bgit (?:-C \S+ )?push\b")
 # Examples: "gh pr view 12", "gh api repos/acme/api/pulls/12/comments"
 _PULL_REQUEST_NUMBER = re.compile(r"\bgh (?:pr [a-z]+ |api \S+/pulls/)(?P<number>\d{1,7})\b")
@@ -149,6 +151,9 @@ def _note_command(handoff: Handoff, fact: facts.CommandRun, seq: int, folder: st
 def _note_git_use(handoff: Handoff, command: str, seq: int) -> None:
     if _UNPIPED_COMMIT.search(command):
         handoff.committed_seq = seq
+    for restore in _RESTORE.finditer(command):
+        paths = restore["paths"].split()
+        handoff.files = [file for file in handoff.files if file.path not in paths]
     if _PUSH.search(command):
         handoff.pushed_seq = seq
     if pull_request := _PULL_REQUEST_NUMBER.search(command):

@@ -20,7 +20,8 @@ _CHANGES = (facts.FileChanged, facts.Committed, facts.PullRequestOpened)
 
 def continue_from(previous: Handoff | None) -> Handoff:
     """Return a copy of the previous handoff, or an empty one, to apply further turns to."""
-    handoff = previous.model_copy(deep=True) if previous else Handoff()
+    # Much quicker than a deep copy.
+    handoff = Handoff.model_validate(previous.model_dump()) if previous else Handoff()
     handoff.excerpts = excerpts.excerpts_of(handoff)
     handoff.goals = goals.goals_of(handoff)
     return handoff

@@ -24,6 +24,7 @@ _AGREES = phrase(
     r"|go for it|please do|(?:let'?s )?(?:do|fix|implement) (?:it|that|this|both|them|all))\b"
 )
 _ASKS_TO_CHOOSE = phrase(r"^which\b|\b(?:either|options?)\b")
+_SAYS_YES = phrase(r"\W*(?:yes|yeah|yep)\b")
 _DECLINES = phrase(r"\W*(?:no|nope|nah)\b")
 # A number or a letter that stands by itself. A lower-case "a" is an article.
 _LABEL = re.compile(r"(?<![\w./#-])(?:[1-9]|[A-E]|(?<=ption )[a-e])(?![\w/-]|\.\w)")
@@ -51,6 +52,11 @@ def referent(answer: str, offer: Offer) -> str:
     if _AGREES.match(answer) or _DECLINES.match(answer):
         return offer.question
     return ""
+
+
+def agreed_to(prompt: str, offer: Offer) -> str:
+    """Return the question that a prompt of any length begins by saying yes to."""
+    return offer.question if _SAYS_YES.match(prompt) else ""
 
 
 def with_options(question: str, reply: str) -> str:

@@ -41,6 +41,7 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
 
     states_a_rule = any(statement.durable for statement in prompts.statements(message, lines))
     referent = "" if states_a_rule else offers.referent(text, handoff.offer)
+    agreed_to = offers.agreed_to(text, handoff.offer)
     request = _start_request(handoff, text, seq)
     if plans.CARRIED_PLAN.match(message):
         request.text = f"Implement the plan: {plans.apply_carried(handoff, message, seq)}"
@@ -51,7 +52,7 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
             goals.add(handoff, Goal(text=request.text, seq=seq))
     elif not prompts.is_chore(text):
         _note_todos(handoff, lines, seq)
-        sentences = _note_words(handoff, message, seq)
+        sentences = _note_words(handoff, message, seq, agreed_to)
         goal = cutting.gist_of_prompt(sentences, _GOAL_CHARS)
         if prompts.states_a_goal(goal):
             goals.add(handoff, Goal(text=goal, seq=seq, is_opening=_is_opening(handoff, text)))
@@ -112,7 +113,7 @@ def _note_todos(handoff: Handoff, lines: Sequence[Line], seq: int) -> None:
     notes.add_open_items(handoff.todos, prompts.todos(lines), seq, until_request=until_request)
 
 
-def _note_words(handoff: Handoff, message: str, seq: int) -> list[str]:
+def _note_words(handoff: Handoff, message: str, seq: int, agreed_to: str = "") -> list[str]:
     """Keep a message's rules as decisions, and the rest of it as excerpts. Return the rest."""
     statements = list(prompts.statements(message, lines_of(message)))
     quotes = [notes.QUOTE_LABEL + statement.quote for statement in statements]
@@ -127,6 +128,8 @@ def _note_words(handoff: Handoff, message: str, seq: int) -> list[str]:
         if not any(_quotes(statement, sentence) for statement in statements)
     ]
     pieces = [Piece(text) for text in cutting.packed(sentences, _PIECE_CHARS)]
+    if pieces and agreed_to:
+        pieces[0] = Piece(f"{pieces[0].text} (in answer to: {agreed_to})")
     if len(pieces) <= _MAX_TYPED_PIECES:
         excerpts.add(handoff, pieces, Voice.PERSON, seq)
     else:
@@ -155,8 +158,9 @@ def _apply_refused_plan(handoff: Handoff, question: str, reason: str, seq: int) 
 def _apply_refused_call(handoff: Handoff, reason: str, seq: int) -> None:
     if prompts.corrects(reason):
         excerpts.withdraw(handoff, reason)
-    if handoff.announced and len(reason.split()) < _MIN_CLEAR_WORDS:
-        announcement = one_line(handoff.announced.text, _ANNOUNCEMENT_CHARS)
+    announced = handoff.next_move
+    if announced and len(reason.split()) < _MIN_CLEAR_WORDS:
+        announcement = one_line(announced.text, _ANNOUNCEMENT_CHARS)
         piece = Piece(f"{reason} (stopping the agent at: {announcement})")
         excerpts.add(handoff, [piece], Voice.PERSON, seq)
     else:

@@ -52,6 +52,9 @@ CHANGE = phrase(
     r"\b(?:added|fixed|removed|renamed|moved|replaced|extracted|changed|updated|implemented"
     r"|created|committed|switched|reverted|now \w+s)\b"
 )
+FAULT = phrase(
+    r"\b(?:bugs?|issues?|problems?|cause|gap|fail\w*|missing|wrong|never|not|without|\w+n't)\b"
+)
 GUESS = phrase(r"\b(?:might|maybe|perhaps|probably|i think|i suspect|could|my hypothesis)\b")
 _CUES = {
     "cause": CAUSE,
