@@ -176,3 +176,35 @@ def test_side_question_does_not_hide_the_branchs_open_work(lore):
     fixed = [user("Mend the test."), edited("cart.py"), ran("pytest", "passed"), assistant("Ok.")]
     record(lore, *fixed, session="fix", branch="cart", hours_ago=0)
     assert section(lore.briefing(branch="cart"), "Next steps") == ""
+
+
+@pytest.mark.parametrize(
+    ("request_text", "passed"),
+    [
+        ("Fix the flaky checkout tests in the payments suite", "ruff check"),
+        ("Run the tests, then add a PDF renderer", "pytest"),
+        ("Run the tests", "ruff check"),
+    ],
+)
+def test_passing_check_does_not_close_a_request_for_more(request_text, passed):
+    (step,) = steps(user(request_text), ran(passed, "passed"))
+    assert step.endswith(request_text)
+
+
+def test_request_whose_edits_passed_the_tests_is_no_step(lore):
+    earlier = [user("Make the cart keep its items."), edited("cart.py"), assistant("It does.")]
+    record(lore, *earlier, user("Expire them too."), edited("cart.py"), ran("pytest", "passed"))
+    text = lore.briefing()
+    assert section(text, "Next steps") == ""
+    assert "Last request, with no closing reply: Expire them too." in text
+
+
+def test_earlier_conversations_work_is_open_until_a_later_one_does_it(lore):
+    todos = [user("TODO: add the BOM header"), user("TODO: quote the commas")]
+    failing = [edited("export.py"), ran("pytest", "failed"), assistant("One fails.")]
+    record(lore, *todos, *failing, session="a", branch="csv", hours_ago=3)
+    typo = [user("Fix the typo."), edited("README.md"), assistant("The BOM header is done too.")]
+    record(lore, *typo, session="b", branch="csv")
+    assert section(lore.briefing(branch="csv"), "Next steps") == (
+        "- Run `pytest` again. It failed before the last edits. [a #4]\n- quote the commas [a #2]"
+    )

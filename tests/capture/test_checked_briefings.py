@@ -106,7 +106,9 @@ def test_older_gateway_still_gives_its_briefing(lore, tmp_path, unknown):
     gateway = OlderGateway(lore, *unknown)
 
     asked = checked_briefing.fetch(gateway.get_briefing, str(app), str(app))
-    for_hook = briefings.fetch(gateway, Place(turn["scopeKey"]), leading_session="s")
+    for_hook = briefings.fetch(
+        gateway, Place(turn["scopeKey"]), briefings.Continued("s", memory_ids=[])
+    )
     assert "in this checkout: 1 new commit." in asked["text"]
     assert "in this checkout: 1 new commit." in checked_briefing.check(for_hook, str(app))["text"]
 

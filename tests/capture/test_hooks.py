@@ -51,6 +51,8 @@ def test_one_persons_claude_code_work_reaches_anothers_codex(team, tmp_path):
     second = tmp_path / "second"
     git(tmp_path, "clone", "-q", first, second)
     git(second, "remote", "set-url", "origin", "git@github.com:acme/api.git")
+    # A clone takes the branch that was checked out for the default one.
+    git(second, "remote", "set-head", "origin", "--delete")
     one = teammate(team, url, tmp_path / "one")
     other = teammate(team, url, tmp_path / "other")
     log = Claude(cwd=str(first / "src"), branch="retry").user("Make webhook delivery retry.")
@@ -79,15 +81,14 @@ def test_one_persons_claude_code_work_reaches_anothers_codex(team, tmp_path):
     text = briefing()
     assert "Handoff by one with Claude Code" in text
     assert "Delivery now retries five times." in text
-    assert "src/deliver.py (edited) [#2] [file unchanged]" in text
+    assert "no commit recorded" not in text
     assert "no new commit; its files are as it left them" in text
 
     (second / "src" / "old.py").unlink()
     commit(second, {"src/deliver.py": "tries = 9\n"})
     text = briefing()
     assert "1 new commit; gone: src/old.py; changed: src/deliver.py" in text
-    assert "src/deliver.py (edited) [#2] [file changed]" in text
-    assert "[file gone]" in other.run("resume", cwd=second).stdout
+    assert "gone: src/old.py" in other.run("resume", cwd=second).stdout
     assert b"zebra" not in one.on_disk() + team.run("export").stdout.encode()
     # The uploader waited for the distillation before it cached the briefing.
     assert b"Distilled by rules" in one.on_disk()
@@ -188,8 +189,24 @@ def test_briefing_stays_under_the_agents_cap_with_next_steps_first(shared_laptop
     text = eventually(lambda: shared_laptop.hook("SessionStart", app))
 
     assert len(text) < 10_000
-    assert text.split("## ")[1].startswith("Next steps")
+    assert text.index("## Next steps") < text.index("## Memory")
     assert f"Left out: {500 - text.count('- Fact ')} memories" in text
+
+
+def test_resumed_conversation_is_not_told_its_memories_again(shared_laptop, app, tmp_path):
+    shared_laptop.client().call("remember", cwd=str(app), content="Amounts are in cents.")
+    path = Claude("own", cwd=str(app)).user("Fix the till.").write(tmp_path / "own")
+
+    def start(source):
+        return shared_laptop.hook("SessionStart", app, session_id="own", source=source)
+
+    assert "in cents" in start("startup")
+    shared_laptop.hook("Stop", app, session_id="own", transcript_path=path)
+    shared_laptop.run("wait")
+    resumed = start("resume")
+    assert "Fix the till." in resumed
+    assert "in cents" not in resumed
+    assert "in cents" in start("compact")
 
 
 def test_compacted_conversation_gets_its_own_state_first(shared_laptop, app, tmp_path):

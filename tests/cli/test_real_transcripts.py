@@ -13,7 +13,10 @@ pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="the real transcript
 # What each briefing must mention: the first next step, and something that was done.
 BRIEFINGS = {
     "claude-inline-sidechains.jsonl": ("npm run build", "CLAUDE.md (created)"),
-    "claude-compact-queue.jsonl": ("commit this fix", "Passed: `mise run lint`"),
+    "claude-compact-queue.jsonl": (
+        "commit this fix",
+        "`mise run lint`, `mise run test:integration`",
+    ),
     "claude-bash-skill.jsonl": ("Carry out the plan", "explain-remote-fallback.md (created)"),
     "codex-paginated-excerpt.jsonl": ("no closing reply", "hello.py (created)"),
 }

@@ -67,5 +67,5 @@ def test_plan_that_was_carried_into_a_new_conversation_links_the_two(lore):
     append(lore, "doing", fact(tools.plan_answer(plan, "yes")), prompt)
 
     briefing = lore.briefing()
-    assert "Its plan was accepted, and the work went on in doing. (planning)" in briefing
+    assert "## Earlier in this work: reviewer, just now (planning)" in briefing
     assert "approved?" not in briefing

@@ -40,6 +40,10 @@ class Conversations:
         choices = self._on_branch if self.branch else self.recent
         if self.branch and self.is_shared(self.branch):
             choices = [choice for choice in choices if self._is_going_on(choice)]
+        if not choices:
+            # Not every client says which branch it is on.
+            unplaced = [record for record in self.recent if record.branch is None]
+            choices = [choice for choice in unplaced if self._is_going_on(choice)]
         # A session that only said hello must not hide the work before it.
         with_work = [choice for choice in choices if _has_substance(choice.handoff)]
         in_package = [choice for choice in with_work if self._is_in_package(choice.handoff)]
@@ -78,7 +82,7 @@ class Conversations:
 
         It is left out for one who asks on a branch with work of its own, as it would only distract.
         """
-        if self.own or (self.lead and not self.is_shared(self.branch)):
+        if self.lead and self.lead.branch and not self.is_shared(self.branch):
             return []
         told_ids = {record.session.id for record in self.work}
         groups: dict[str | int, list[SessionHandoff]] = {}

@@ -11,7 +11,7 @@ from teamlore.briefing.purpose_section import purpose_of_work
 from teamlore.briefing.ranks import Rank, Tier, Tiers
 from teamlore.briefing.selection import Quote
 from teamlore.briefing.state_lines import state_lines
-from teamlore.briefing.steps_section import open_work
+from teamlore.briefing.steps_section import steps_of_work
 from teamlore.checkpoints.handoff import Voice
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.common.text import one_line
@@ -46,7 +46,7 @@ def resumed_work(context: BriefingContext) -> list[Section]:
     if lead is None:
         return []
     purpose = purpose_of_work(context, lead)
-    steps, begun = open_work(context, lead, purpose)
+    steps, begun = steps_of_work(context, lead, purpose)
     said = [entry.text for entry in (*purpose.entries, *steps.entries, *begun)]
     ranked = _ranked_quotes(context, lead, said)
 

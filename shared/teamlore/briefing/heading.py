@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from teamlore.briefing.context import BriefingContext
 from teamlore.checkpoints.latest import SessionHandoff
-from teamlore.checkpoints.rules import distiller
 from teamlore.common import injection
 from teamlore.common.agent_names import agent_of_session
 from teamlore.common.text import ago, counted, one_line
@@ -65,7 +64,7 @@ def _describe_checkout(lead: SessionHandoff) -> str:
 
 
 def _describe_source(lead: SessionHandoff) -> str:
-    """Say what the citations refer to, and anything unusual about how the handoff was made."""
+    """Say what the citations refer to, and how the handoff was made."""
     session = lead.session
     sentences = []
     # A handoff that is computed on read also covers turns that no stored checkpoint has yet.
@@ -75,10 +74,10 @@ def _describe_source(lead: SessionHandoff) -> str:
         turns = counted(undistilled, "turn")
         method = f"Rule-based and computed on read, with {turns} not distilled yet"
         sentences.append(f"{method}{left_out}.")
-    elif lead.provider != distiller.PROVIDER:
+    else:
         sentences.append(f"Distilled by {lead.provider}.")
     if lead.has_moved_on:
         branch = one_line(session.branch or "", NAME_CHARS)
         sentences.append(f"The session went on, on branch {branch}.")
-    sentences.append(f"[#n] is turn n of session {one_line(session.external_id, NAME_CHARS)}.")
+    sentences.append(f"[#n] cites turn n of session {one_line(session.external_id, NAME_CHARS)}.")
     return " ".join([*sentences, _CAUTION])

@@ -13,12 +13,15 @@ from typing import NamedTuple
 from teamlore.checkpoints import branches, purpose
 from teamlore.checkpoints.handoff import Excerpt, Voice
 from teamlore.checkpoints.latest import SessionHandoff
-from teamlore.checkpoints.rules.cutting import POINTS_BACK
+from teamlore.checkpoints.rules.cutting import DEPENDENT_START
 from teamlore.checkpoints.rules.excerpts import excerpts_of, worth_after
-from teamlore.checkpoints.rules.worth import CAUSE, CHANGE, FAULT, GUESS
+from teamlore.checkpoints.rules.prose import phrase
+from teamlore.checkpoints.rules.worth import CAUSE, CHANGE, FAULT, GUESS, INSTRUCTION
 from teamlore.common.tokens import term_set
 
 WEIGHTS = {
+    # What its own turn and its age make it worth.
+    "own": 1,
     "last reply": 1.8,
     "first request": 0.5,
     # The share of its words that a person used, that other turns have, and that the commits have.
@@ -51,6 +54,8 @@ _LINE_CHARS = 16
 _KEPT_OF_OTHERS = 30
 _TALK_DISTANCE = 0.2
 
+_NEGATION = phrase(r"\b(?:no|not|never|stop|without|dont|\w+n't)\b")
+
 Terms = frozenset[str]
 
 
@@ -62,6 +67,26 @@ class Quote(NamedTuple):
     terms: Terms
     # True if it was said while the conversation worked on another branch.
     is_foreign: bool
+
+
+class _Said(NamedTuple):
+    """A text that the briefing has already."""
+
+    terms: Terms
+    is_negated: bool
+    by_person: bool
+
+    @classmethod
+    def of(cls, text: str, *, by_person: bool) -> "_Said":
+        return cls(term_set(text), bool(_NEGATION.search(text)), by_person)
+
+    def repeats(self, other: "_Said") -> bool:
+        if self.by_person and not other.by_person:
+            return False
+        # "Don't include drafts" has hardly a word that "Include drafts" lacks.
+        if self.is_negated and not other.is_negated:
+            return False
+        return len(self.terms & other.terms) >= _REPEATED_SHARE * len(self.terms)
 
 
 def quotes_in(record: SessionHandoff, lead: SessionHandoff) -> list[Quote]:
@@ -82,7 +107,7 @@ def best_first(
 ) -> list[Quote]:
     """Order the quotes, and leave out those that repeat each other or what is `said` already."""
     values = [_probability(features) for features in features_of(quotes, work, lead)]
-    texts = [(term_set(text), True) for text in said]
+    texts = [_Said.of(text, by_person=True) for text in said]
     seen_terms = set(term_set(" ".join(said)))
 
     def value_now(index: int) -> float:
@@ -101,10 +126,13 @@ def best_first(
         updated = (-value_now(index), index)
         if heap and updated > heap[0]:
             heapq.heappush(heap, updated)
-        elif _adds_something(quotes[index], texts, seen_terms):
-            quote = quotes[index]
+            continue
+        quote = quotes[index]
+        excerpt = quote.excerpt
+        text = _Said.of(excerpt.lead + excerpt.text, by_person=excerpt.is_by_person)
+        if _novelty(quote, seen_terms) >= _MIN_NOVELTY and not any(map(text.repeats, texts)):
             chosen.append(quote)
-            texts.append((quote.terms, quote.excerpt.is_by_person))
+            texts.append(text)
             seen_terms |= quote.terms
     return chosen
 
@@ -178,7 +206,7 @@ def _distance(
 
 
 def _probability(features: dict[str, float]) -> float:
-    log_odds = _BIAS + sum(WEIGHTS.get(name, 1) * value for name, value in features.items())
+    log_odds = _BIAS + sum(WEIGHTS[name] * value for name, value in features.items())
     return 1 / (1 + math.exp(-log_odds))
 
 
@@ -188,7 +216,7 @@ def _is_noise(quote: Quote, probability: float) -> bool:
     if is_of_last_reply(quote):
         return False
     if len(quote.terms) < _MIN_TERMS:
-        return True
+        return not (excerpt.voice == Voice.PERSON and INSTRUCTION.search(excerpt.text))
     if excerpt.voice == Voice.AGENT and not excerpt.is_closing:
         return not _is_telling_remark(quote, probability)
     return excerpt.voice != Voice.PERSON and probability < _MIN_PROBABILITY
@@ -203,7 +231,7 @@ def _is_telling_remark(quote: Quote, probability: float) -> bool:
         return False
     if CAUSE.search(excerpt.lead + excerpt.text):
         return probability >= _MIN_PROBABILITY
-    if POINTS_BACK.match(excerpt.text) or len(quote.terms) < _MIN_REMARK_TERMS:
+    if DEPENDENT_START.match(excerpt.text) or len(quote.terms) < _MIN_REMARK_TERMS:
         return False
     # Most are only worth having until a reply sums the request up.
     is_unfinished = handoff.mid_turn and excerpt.request == handoff.request_count
@@ -215,13 +243,3 @@ def _novelty(quote: Quote, seen_terms: set[str]) -> float:
     is_kept_apart = quote.excerpt.voice == Voice.PERSON or is_of_last_reply(quote)
     least = 0.5 if is_kept_apart else 0
     return max(len(quote.terms - seen_terms) / max(len(quote.terms), 1), least)
-
-
-def _adds_something(quote: Quote, texts: list[tuple[Terms, bool]], seen_terms: set[str]) -> bool:
-    if _novelty(quote, seen_terms) < _MIN_NOVELTY:
-        return False
-    for terms, is_by_person in texts:
-        may_replace_it = is_by_person or not quote.excerpt.is_by_person
-        if may_replace_it and len(quote.terms & terms) >= _REPEATED_SHARE * len(quote.terms):
-            return False
-    return True

@@ -61,6 +61,8 @@ def other_sessions(context: BriefingContext) -> Section:
     limit = _OTHERS_TO_CHECK if context.checkout else _OTHERS_LISTED
     for newest_first in context.conversations.others[:limit]:
         newest = newest_first[0]
+        if context.still_holds(newest):
+            continue
         text = describe_origin(newest, context.now)
         if topic := context.overruled.marked(_topic(newest_first)):
             text += f": {one_line(topic, _TOPIC_CHARS)}"

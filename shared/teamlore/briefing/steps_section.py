@@ -6,8 +6,8 @@ from typing import NamedTuple
 from teamlore.briefing.context import BriefingContext
 from teamlore.briefing.layout import Entry, Section
 from teamlore.briefing.ranks import Rank, Tier, Tiers
-from teamlore.checkpoints import branches, next_steps
-from teamlore.checkpoints.handoff import Handoff, Note
+from teamlore.checkpoints import branches, carried_over, next_steps
+from teamlore.checkpoints.handoff import Note
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules import plans
 
@@ -20,63 +20,93 @@ _RECOGNISABLE_CHARS = 60
 
 class OpenWork(NamedTuple):
     steps: Section
-    # The last request, if a step points to it. Some of it is done, so it is no step itself.
+    # The last request, if some of it is done. It is then no step to take as it stands.
     begun: list[Entry]
 
 
-def open_work(context: BriefingContext, lead: SessionHandoff, purpose: Section) -> OpenWork:
-    """List the lead's open work, and that of earlier conversations if nothing has changed since."""
-    entries: list[Entry] = []
-    begun = []
-    for record, step in _steps(context, lead):
-        text = context.overruled.marked(step.text)
-        citation = context.cite(record, step.seq)
-        if step == next_steps.unfinished_request(lead.handoff):
-            advice, _, request = text.partition(": ")
-            if _is_quoted_in(purpose, request):
-                text = f"{advice}. It is quoted above."
-            elif request and next_steps.has_worked_on_last_request(lead.handoff):
-                text = f"{advice}."
-                begun.append(Entry(f"Last request: {request}", Rank.ESSENTIAL, citation))
-        if all(entry.text != text for entry in entries):
-            rank = _TIERS.rank_at(len(entries))
-            to_commit = next_steps.is_to_commit(step)
-            entries.append(
-                Entry(text, rank, citation, open_on=lead.branch, until_committed=to_commit)
-            )
-    return OpenWork(Section("Next steps", "next step", entries, name="next_steps"), begun)
+class _Step(NamedTuple):
+    record: SessionHandoff
+    note: Note
+    is_to_commit: bool = False
 
 
-def _steps(context: BriefingContext, lead: SessionHandoff) -> Iterator[tuple[SessionHandoff, Note]]:
+def steps_of_work(context: BriefingContext, lead: SessionHandoff, purpose: Section) -> OpenWork:
+    """List the lead's open work, and what earlier conversations left open."""
+    steps: list[_Step] = []
+    begun: list[Entry] = []
     # What a conversation left open on this branch, it may have finished on the next.
-    if lead.has_moved_on:
-        return
-    start = branches.start_on(lead.handoff, lead.branch)
-    steps = next_steps.open_work(lead.handoff) + _waiting(lead.handoff)
-    yield from ((lead, step) for step in steps if step.seq >= start)
+    if not lead.has_moved_on:
+        steps, begun = _last_request(context, lead, purpose)
+        steps += [*_put_off(lead), *_waiting(lead), *_left_by_earlier(context, lead)]
 
-    earlier = [record for record in context.conversations.work if record.at < lead.at]
-    later = lead
-    for record in reversed(earlier):
-        has_done_work = later.handoff.files or later.handoff.commits or later.handoff.checks
-        if has_done_work or record.has_moved_on:
-            return
-        yield from ((record, step) for step in next_steps.put_off(record.handoff))
-        later = record
+    entries: dict[str, Entry] = {}
+    for step in steps:
+        if step.note.seq < branches.start_on(step.record.handoff, lead.branch):
+            continue
+        entry = Entry(
+            context.overruled.marked(step.note.text),
+            _TIERS.rank_at(len(entries)),
+            context.cite(step.record, step.note.seq),
+            open_on=lead.branch,
+            until_committed=step.is_to_commit,
+        )
+        entries.setdefault(entry.text, entry)
+    section = Section("Next steps", "next step", list(entries.values()), name="next_steps")
+    return OpenWork(section, begun)
 
 
-def _waiting(handoff: Handoff) -> list[Note]:
+def _last_request(
+    context: BriefingContext, lead: SessionHandoff, purpose: Section
+) -> tuple[list[_Step], list[Entry]]:
+    """Give an unfinished request as a step, or as a line of the state if some of it is done."""
+    handoff = lead.handoff
+    unfinished = next_steps.unfinished_request(handoff)
+    if unfinished is None:
+        return [], []
+    pointer = unfinished._replace(request="")
+    if _is_quoted_in(purpose, unfinished.request):
+        pointer = pointer._replace(advice=f"{pointer.advice}. It is quoted above")
+        return [_Step(lead, pointer.as_step())], []
+    if not unfinished.request or not next_steps.has_worked_on_last_request(handoff):
+        return [_Step(lead, unfinished.as_step(), next_steps.is_to_commit(unfinished.request))], []
+
+    text = f"Last request, with no closing reply: {context.overruled.marked(unfinished.request)}"
+    begun = [Entry(text, Rank.ESSENTIAL, context.cite(lead, unfinished.seq))]
+    if next_steps.has_tested_last_request(handoff):
+        return [], begun
+    return [_Step(lead, pointer.as_step())], begun
+
+
+def _put_off(lead: SessionHandoff) -> Iterator[_Step]:
+    for note in next_steps.put_off(lead.handoff):
+        yield _Step(lead, note, next_steps.is_to_commit(note.text))
+
+
+def _waiting(lead: SessionHandoff) -> Iterator[_Step]:
     """Name what the agent was about to do, or else the questions that it left."""
+    handoff = lead.handoff
     if announced := handoff.next_move:
-        return [Note(text=f"The agent was about to do this: {announced.text}", seq=announced.seq)]
+        text = f"The agent was about to do this: {announced.text}"
+        yield _Step(lead, Note(text=text, seq=announced.seq))
+        return
     last_change_seq = max(handoff.last_edit_seq, handoff.committed_seq)
     questions = [question for question in handoff.questions if question.seq > last_change_seq]
     if not questions:
-        return []
-    texts = " ".join(question.text for question in questions)
+        return
+    asked = " ".join(question.text for question in questions)
     if handoff.unanswered_plan and (opening := plans.proposed_opening(handoff)):
-        texts += f" It is: {opening.text}"
-    return [Note(text=f"Waiting for an answer: {texts}", seq=questions[-1].seq)]
+        asked += f" It is: {opening.text}"
+    note = Note(text=f"Waiting for an answer: {asked}", seq=questions[-1].seq)
+    yield _Step(lead, note, next_steps.is_to_commit(asked))
+
+
+def _left_by_earlier(context: BriefingContext, lead: SessionHandoff) -> Iterator[_Step]:
+    work = context.conversations.work
+    for place, record in reversed(list(enumerate(work))):
+        if record.at < lead.at and not record.has_moved_on:
+            later_handoffs = [later.handoff for later in work[place + 1 :]]
+            for note in carried_over.steps_left_by(record.handoff, later_handoffs):
+                yield _Step(record, note)
 
 
 def _is_quoted_in(purpose: Section, request: str) -> bool:

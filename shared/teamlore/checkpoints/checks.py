@@ -59,7 +59,7 @@ def command_for(runs: Sequence[Run]) -> str:
     """Write a command that runs these checks, and nothing else."""
     commands = [run.call.command for run in runs]
     if folder := runs[0].folder:
-        commands.insert(0, f"cd {folder}")
+        commands.insert(0, f'cd "{folder}"' if " " in folder else f"cd {folder}")
     return " && ".join(commands)
 
 

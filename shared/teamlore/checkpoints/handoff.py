@@ -129,6 +129,8 @@ class Handoff(Shape):
     descriptions: list[Note] = Field(default_factory=list)
     # The best of what was said, oldest first. None if an earlier release made the handoff.
     excerpts: list[Excerpt] | None = None
+    # The last turns of the agent that somebody went on to correct.
+    corrected_seqs: list[int] = Field(default_factory=list)
     offer: Offer = Field(default_factory=Offer)
     # Only the latest requests are kept, but all are counted.
     requests: list[UserRequest] = Field(default_factory=list)

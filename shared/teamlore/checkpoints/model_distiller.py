@@ -153,14 +153,14 @@ def _apply_reply(
     handoff: Handoff, reply: Distilled, events: Sequence[Event], closed_items: list[OpenItem]
 ) -> None:
     """Merge the model's notes into the handoff that the rules made."""
-    state = _as_notes(reply.state, events)[:_STATE_LINES]
+    state = excerpts.without_withdrawn(handoff, _as_notes(reply.state, events))[:_STATE_LINES]
     last_request_seq = handoff.requests[-1].seq if handoff.requests else 0
     # Use the model's state only if it covers the last request. Otherwise keep that of the rules.
     if any(note.seq >= last_request_seq for note in state):
         handoff.state = state
         excerpts.replace_written_state(handoff, state)
 
-    decisions = _as_notes(reply.decisions, events)
+    decisions = excerpts.without_withdrawn(handoff, _as_notes(reply.decisions, events))
     handoff.decisions = _merge_notes(handoff.decisions, decisions)
     excerpts.add_written_decisions(handoff, decisions)
 

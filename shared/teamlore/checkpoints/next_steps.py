@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from teamlore.checkpoints import checks
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note, OpenItem
@@ -20,17 +21,35 @@ _PLAN_FILE = re.compile(r"(?:^|/)(?:plans?/[^/]+|(?:[^/]*[-_])?plan)\.md$", re.I
 _TO_COMMIT = phrase(r"\bcommit\b")
 _TO_PUSH = phrase(r"\bpush\b")
 _TO_OPEN_PULL_REQUEST = phrase(r"\b(?:pr|pull request)\b")
-_TO_CHECK = phrase(r"\b(?:(?:re-?)?run|verify|fix)\b.{0,40}\b(?:tests?|lint\w*|build|checks?)\b")
+# Examples: "Run the tests and lint", "Fix the failing tests of the loader"
+_TO_CHECK = phrase(
+    r"(?:(?:re-?)?run (?:the |all |full |unit )*(?:tests?|test suite|lint\w*|build)"
+    r"(?: and (?:the )?(?:tests|lint\w*))?|fix (?:the )?(?:failing|broken) (?:tests?|build)"
+    r"(?: (?:of|in|for)(?: \S+){1,3})?)\W*"
+)
 
 _REQUEST_CHARS = 320
 _FAILURES_LISTED = 3
 _FILES_NAMED = 3
 
 
+class Unfinished(NamedTuple):
+    """What the agent was working on when the record ends."""
+
+    advice: str
+    # Empty for a plan, which the goals have.
+    request: str
+    seq: int
+
+    def as_step(self) -> Note:
+        text = f"{self.advice}: {self.request}" if self.request else f"{self.advice}."
+        return Note(text=text, seq=self.seq)
+
+
 def open_work(handoff: Handoff) -> list[Note]:
     """List the work that was asked for, planned or found broken, most pressing first."""
-    request = unfinished_request(handoff)
-    return [request, *put_off(handoff)] if request else put_off(handoff)
+    unfinished = unfinished_request(handoff)
+    return [unfinished.as_step(), *put_off(handoff)] if unfinished else put_off(handoff)
 
 
 def put_off(handoff: Handoff) -> list[Note]:
@@ -52,8 +71,7 @@ def put_off(handoff: Handoff) -> list[Note]:
     return steps
 
 
-def unfinished_request(handoff: Handoff) -> Note | None:
-    """Name the request or the plan that the agent was working on when the record ends."""
+def unfinished_request(handoff: Handoff) -> Unfinished | None:
     if not handoff.mid_turn or not handoff.requests:
         return None
     request = handoff.requests[-1]
@@ -63,7 +81,7 @@ def unfinished_request(handoff: Handoff) -> Note | None:
     last_goal = handoff.goals[-1] if handoff.goals else None
     if last_goal and last_goal.is_plan and last_goal.seq >= request.seq and not handoff.stopped:
         progress = "was under way" if last_goal.edits else "was accepted, and no edit followed"
-        return Note(text=f"Carry out the plan, which {progress}.", seq=last_goal.seq)
+        return Unfinished(f"Carry out the plan, which {progress}", "", last_goal.seq)
     if handoff.stopped:
         advice = "The user stopped the last request, so ask before going on with it"
     elif request.outcome or has_worked_on_last_request(handoff):
@@ -72,7 +90,13 @@ def unfinished_request(handoff: Handoff) -> Note | None:
         advice = "The last request has no closing reply"
     else:
         advice = "Finish the last request, which has no closing reply"
-    return Note(text=f"{advice}: {one_line(request.text, _REQUEST_CHARS)}", seq=request.seq)
+    return Unfinished(advice, one_line(request.text, _REQUEST_CHARS), request.seq)
+
+
+def has_tested_last_request(handoff: Handoff) -> bool:
+    """Say whether edits were made for the last request, and tests passed after them."""
+    was_edited = bool(handoff.requests) and handoff.last_edit_seq > handoff.requests[-1].seq
+    return was_edited and "test" in _kinds_passed(handoff, handoff.last_edit_seq)
 
 
 def has_worked_on_last_request(handoff: Handoff) -> bool:
@@ -130,9 +154,8 @@ def uncommitted_files(handoff: Handoff) -> list[FileChange]:
     return [file for file in handoff.files if file.seq > handoff.committed_seq and file.is_in_repo]
 
 
-def is_to_commit(step: Note) -> bool:
-    """Say whether a commit of the changed files is all that a step asks for."""
-    _, _, text = step.text.rpartition(": ")
+def is_to_commit(text: str) -> bool:
+    """Say whether a commit of the changed files is all that a text asks for."""
     asks_for_more = _TO_PUSH.search(text) or _TO_OPEN_PULL_REQUEST.search(text)
     return bool(_TO_COMMIT.search(text)) and prompts.is_chore(text) and not asks_for_more
 
@@ -165,9 +188,6 @@ def _may_pass_now(failure: Check, standing: Sequence[Check], handoff: Handoff) -
     if failure.is_disputed or handoff.committed_seq > failure.seq:
         return True
     was_edited = handoff.last_edit_seq > failure.seq
-    if was_edited and handoff.requests and handoff.requests[-1].seq > failure.seq:
-        return True
-
     passes = [check for check in standing if check.outcome == "passed" and check.seq > failure.seq]
     later_runs = [run for check in passes for run in checks.runs_of(check)]
     for failed in checks.runs_of(failure):
@@ -210,19 +230,33 @@ def _may_be_done(todo: OpenItem, handoff: Handoff) -> bool:
 
 
 def _is_shown_done(step: Note, handoff: Handoff) -> bool:
-    """Say whether a step is to check, commit, push or open a pull request, and that was done."""
-    passes = [check.seq for check in handoff.checks if check.outcome == "passed"]
-    has_failure = any(check.outcome == "failed" for check in checks.standing(handoff.checks))
+    """Say whether a step only asks to check, commit, push or open a pull request, as was done."""
+    after_seq = max(step.seq, handoff.last_edit_seq)
+    if _TO_CHECK.fullmatch(step.text):
+        kinds = {kind for kind in ("test", "lint", "build") if kind in step.text.lower()}
+        return kinds <= _kinds_passed(handoff, after_seq)
+    if not prompts.is_chore(step.text):
+        return False
     done_at = {
-        _TO_CHECK: 0 if has_failure else max(passes, default=0),
         _TO_COMMIT: handoff.committed_seq,
         _TO_PUSH: handoff.pushed_seq,
         _TO_OPEN_PULL_REQUEST: handoff.pull_request.seq if handoff.pull_request else 0,
     }
     asked = [seq for pattern, seq in done_at.items() if pattern.search(step.text)]
-    if not asked or not (_TO_CHECK.match(step.text) or prompts.is_chore(step.text)):
-        return False
-    return min(asked) > max(step.seq, handoff.last_edit_seq)
+    return bool(asked) and min(asked) > after_seq
+
+
+def _kinds_passed(handoff: Handoff, after_seq: int) -> set[str]:
+    """Name the kinds of check that passed after a turn, and of which no failure stands."""
+    passed: set[str] = set()
+    failed: set[str] = set()
+    for check in checks.standing(handoff.checks):
+        kinds = {run.kind for run in checks.runs_of(check)}
+        if check.outcome == "passed" and check.seq > after_seq:
+            passed |= kinds
+        elif check.outcome == "failed":
+            failed |= kinds
+    return passed - failed
 
 
 def _code_files(handoff: Handoff) -> list[FileChange]:

@@ -126,6 +126,7 @@ def _note_plan(handoff: Handoff, fact: facts.PlanSet, seq: int) -> None:
     handoff.plan = [
         facts.PlanStep(text=one_line(step.text, _STEP_CHARS), status=step.status)
         for step in steps[:_MAX_STEPS]
+        if step.text.strip()
     ]
     handoff.plan_seq = seq
 

@@ -6,7 +6,7 @@ from teamlore.checkpoints.handoff import Handoff, Note, Voice
 from teamlore.checkpoints.rules import cutting, excerpts, goals, notes, offers, plans, replies
 from teamlore.checkpoints.rules import reply_patterns as patterns
 from teamlore.checkpoints.rules.notes import NOTE_CHARS
-from teamlore.checkpoints.rules.prose import Passage, lines_of, passages_of, share_covered
+from teamlore.checkpoints.rules.prose import Line, Passage, lines_of, passages_of, sentences_of
 from teamlore.common.facts import plan_key
 from teamlore.common.text import one_line, shorten
 from teamlore.evidence.models import Event
@@ -19,8 +19,6 @@ _OUTCOME_CHARS = 280
 # A reply this short that answers no request is treated as a courtesy, such as "You're welcome".
 _COURTESY_CHARS = 80
 _MIN_CLEAR_WORDS = 9
-# A to-do is done once a claim of completion has this share of its words.
-_DONE_SHARE = 0.7
 
 
 def apply_proposal(handoff: Handoff, event: Event) -> None:
@@ -49,9 +47,7 @@ def apply_reply(handoff: Handoff, event: Event) -> None:
     notes.add_notes(handoff.decisions, replies.decisions(passages), event.seq)
     notes.add_notes(handoff.findings, replies.findings(passages), event.seq)
     close_finished_todos(handoff, passages, event.seq)
-    if patterns.DISPUTES_FAILURE.search(" ".join(line.text for line in lines)):
-        for check in handoff.checks:
-            check.is_disputed = check.outcome == "failed"
+    _note_disputed_failures(handoff, lines)
 
     announcement = replies.announcement(lines)
     is_final = _is_final(event, announcement)
@@ -95,6 +91,19 @@ def _is_final(event: Event, announcement: str | None) -> bool:
     return not announcement
 
 
+def _note_disputed_failures(handoff: Handoff, lines: Sequence[Line]) -> None:
+    """Mark the failures that a reply excuses, or says are gone after a run that we did not read."""
+    failures = [check for check in handoff.checks if check.outcome == "failed"]
+    if not failures:
+        return
+    sentences = list(sentences_of(lines))
+    if any(map(patterns.EXCUSES_FAILURE.match, sentences)):
+        failures[-1].is_disputed = True
+    if any(map(patterns.CLAIMS_PASS.match, sentences)):
+        for failure in failures:
+            failure.is_disputed = failure.is_disputed or failure.seq < handoff.last_check_seq
+
+
 def _what_it_asks(passages: Sequence[Passage]) -> str:
     """Say what a "yes" would agree to. "Shall I do that?" needs the advice before it."""
     question = " ".join(replies.closing_questions(passages))
@@ -105,14 +114,11 @@ def _what_it_asks(passages: Sequence[Passage]) -> str:
 
 def close_finished_todos(handoff: Handoff, passages: Sequence[Passage], seq: int) -> None:
     """Drop the earlier to-dos that a reply says are done."""
-    if not handoff.todos:
-        return
-    for claim in replies.claims_of_completion(passages):
-        handoff.todos = [
-            todo
-            for todo in handoff.todos
-            if todo.seq >= seq or share_covered(todo.text, by=claim) < _DONE_SHARE
-        ]
+    earlier = notes.before(handoff.todos, seq)
+    if earlier:
+        claims = list(replies.claims_of_completion(passages))
+        later = [todo for todo in handoff.todos if todo.seq >= seq]
+        handoff.todos = notes.without_done(earlier, claims) + later
 
 
 def _note_open_items(handoff: Handoff, passages: Sequence[Passage], reply: Event) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from teamlore.checkpoints import branches, purpose
-from teamlore.checkpoints.handoff import Handoff, Note, Offer
+from teamlore.checkpoints.handoff import Handoff, Note
 from teamlore.checkpoints.rules import (
     activity,
     assistant_turns,
     excerpts,
+    forgetting,
     goals,
-    notes,
     person_turns,
 )
 from teamlore.common import facts
@@ -22,8 +22,8 @@ def continue_from(previous: Handoff | None) -> Handoff:
     """Return a copy of the previous handoff, or an empty one, to apply further turns to."""
     # Much quicker than a deep copy.
     handoff = Handoff.model_validate(previous.model_dump()) if previous else Handoff()
-    handoff.excerpts = excerpts.excerpts_of(handoff)
     handoff.goals = goals.goals_of(handoff)
+    handoff.excerpts = excerpts.excerpts_of(handoff)
     return handoff
 
 
@@ -68,7 +68,7 @@ def _apply_fact(handoff: Handoff, fact: facts.Fact, event: Event) -> None:
     if isinstance(fact, facts.Stopped):
         handoff.stopped = True
         handoff.announced = None
-        _withdraw_requests(handoff, fact.withdrawn_requests)
+        forgetting.rewind(handoff, fact.withdrawn_requests)
         return
 
     if isinstance(fact, facts.Answered):
@@ -83,26 +83,3 @@ def _apply_fact(handoff: Handoff, fact: facts.Fact, event: Event) -> None:
     # the person typed, can follow the final reply.
     if not isinstance(fact, facts.PlanSet) and not details.get("typed"):
         handoff.mid_turn = True
-
-
-def _withdraw_requests(handoff: Handoff, count: int) -> None:
-    """Forget the last requests and what was said since. Files stay changed, so they stay listed."""
-    # A handoff that was stored without `request_seqs` has only its requests.
-    request_seqs = sorted({*handoff.request_seqs, *(request.seq for request in handoff.requests)})
-    if count == 0 or not request_seqs:
-        return
-    seq = min(request_seqs[-count:])
-    handoff.request_seqs = [earlier for earlier in request_seqs if earlier < seq]
-    handoff.requests = notes.before(handoff.requests, seq)
-    handoff.state = notes.before(handoff.state, seq)
-    handoff.decisions = notes.before(handoff.decisions, seq)
-    handoff.findings = notes.before(handoff.findings, seq)
-    handoff.todos = notes.before(handoff.todos, seq)
-    handoff.questions = notes.before(handoff.questions, seq)
-    handoff.excerpts = notes.before(excerpts.excerpts_of(handoff), seq)
-    handoff.goals = notes.before(handoff.goals, seq)
-    handoff.descriptions = notes.before(handoff.descriptions, seq)
-    if handoff.plan_seq >= seq:
-        handoff.plan = []
-    handoff.offer = Offer()
-    handoff.mid_turn = False

@@ -11,9 +11,13 @@ from teamlore.common.text import excerpt, one_line
 # Sentences are joined up to the first length. A single one may have the second.
 _PACKED_CHARS = 230
 _SENTENCE_CHARS = 400
-_MAX_READ_CHARS = 16_000
+# What a person wrote in one go often qualifies itself, so it is quoted in longer pieces.
+_PROMPT_PIECE_CHARS = 320
+_PROMPT_LEAD_CHARS = 120
 
-_CODE_BLOCK = re.compile(r"\s*^[ \t]*```[^\n`]*\n(?P<code>.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
+_CODE_BLOCK = re.compile(
+    r"\n{0,3}^ {0,8}```[^\n`]*\n(?P<code>.*?)^ {0,8}```", re.MULTILINE | re.DOTALL
+)
 _INLINED_CODE_CHARS = 90
 _PASTED_CODE_CHARS = 160
 # A table's first two rows. The others are read as a list.
@@ -30,7 +34,7 @@ _NUMBERED_HEADING = re.compile(r"^\*\*(?P<title>\d{1,2}[.)] [^*\n]+)\*\*:?$", re
 _ONLY_A_FILE = re.compile(r"(?:Files?: )?`[^`]+`(?: \([^)]*\))?[.:]?")
 _DANGLING_END = re.compile(r"(?: (?:and|with|like|because|as|that|to|by|is|says))?:$")
 # A sentence that needs the one before it. Examples: "Those are not used.", "But it fails."
-POINTS_BACK = prose.phrase(
+DEPENDENT_START = prose.phrase(
     r"(?:it|its|it's|they|those|these|that|that's|this(?! (?:pr|pull|branch))|but|however|actually"
     r"|wait|so|instead)\b"
 )
@@ -51,7 +55,7 @@ def pieces_of(message: str, tidy: Callable[[str], str] = str) -> Iterator[Piece]
     for (lead, is_list), run in groupby(leaves, key=lambda leaf: (leaf.lead, leaf.is_item)):
         if is_list:
             items = [text for leaf in run for text in _cut(leaf.text, str)]
-            texts = packed(items, _PACKED_CHARS, separator=_BULLET)
+            texts = _packed(items, _PACKED_CHARS, separator=_BULLET)
         else:
             texts = [text for leaf in run for text in _cut(leaf.text, tidy)]
         for text in texts:
@@ -61,17 +65,30 @@ def pieces_of(message: str, tidy: Callable[[str], str] = str) -> Iterator[Piece]
 
 def sentences_of_prompt(prompt: str) -> list[str]:
     """Split a prompt. The start of a pasted block is kept, since it mostly shows the error."""
-    prompt = _CODE_BLOCK.sub(_inline_its_start, excerpt(prompt, _MAX_READ_CHARS))
+    prompt = _CODE_BLOCK.sub(_inline_its_start, excerpt(prompt, prose.MAX_READ_CHARS))
     prompt = _RULER.sub("", prompt)
     *lines, last_line = [line.text for line in prose.lines_of(prompt)] or [""]
     return prose.sentences(" ".join([*map(prose.with_stop, lines), last_line]))
 
 
-def packed(sentences: Sequence[str], limit: int, separator: str = " ") -> list[str]:
+def pieces_of_prompt(sentences: Sequence[str], lines: Sequence[prose.Line]) -> list[Piece]:
+    """Join a prompt's sentences. A list that is cut keeps its introduction, which may disown it."""
+    introductions = [line.text for line in lines if line.can_introduce_a_list]
+    pieces = []
+    lead = ""
+    for text in _packed(sentences, _PROMPT_PIECE_CHARS):
+        pieces.append(Piece(text, lead))
+        for introduction in introductions:
+            if introduction in text:
+                lead = one_line(introduction.rstrip(":"), _PROMPT_LEAD_CHARS) + ": "
+    return pieces
+
+
+def _packed(sentences: Sequence[str], limit: int, separator: str = " ") -> list[str]:
     """Join consecutive sentences while they fit the limit. A dependent one may pass it."""
     texts: list[str] = []
     for sentence in sentences:
-        room = _SENTENCE_CHARS if POINTS_BACK.match(sentence) else limit
+        room = _SENTENCE_CHARS if DEPENDENT_START.match(sentence) else limit
         if texts and len(texts[-1] + separator + sentence) <= room:
             texts[-1] += separator + sentence
         else:
@@ -98,7 +115,7 @@ def gist_of_prompt(sentences: Sequence[str], limit: int) -> str:
 
 def _as_prose(message: str) -> str:
     """Turn tables into lists, and a short block of code into inline code."""
-    message = _THINKING_TAG.sub("", excerpt(message, _MAX_READ_CHARS))
+    message = _THINKING_TAG.sub("", excerpt(message, prose.MAX_READ_CHARS))
     message = _CODE_BLOCK.sub(_inline_if_short, message)
     message = _DEEP_PATH.sub(r"…/\g<end>", message)
     message = _NUMBERED_HEADING.sub(r"###### \g<title>", message)
@@ -128,7 +145,7 @@ def _cut(line: str, tidy: Callable[[str], str]) -> list[str]:
     # Sentences are not joined across one that was dropped.
     for is_kept, run in groupby(map(tidy, prose.sentences(line)), key=bool):
         if is_kept:
-            texts += packed(list(run), _PACKED_CHARS)
+            texts += _packed(list(run), _PACKED_CHARS)
     # A colon at the end introduced a block of code, which is not quoted.
     texts = [_DANGLING_END.sub("", text) for text in texts]
     return [prose.with_stop(text) for text in texts]

@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from teamlore.checkpoints.handoff import Excerpt, Handoff, Note, Voice
 from teamlore.checkpoints.rules import worth
 from teamlore.checkpoints.rules.cutting import Piece
+from teamlore.checkpoints.rules.notes import QUOTE_LABEL
 from teamlore.checkpoints.rules.prose import share_covered
 
 # Somewhat more than a briefing of the usual size can quote.
@@ -19,6 +20,7 @@ _CLOSING_WORTH = 0.9
 _CORRECTED_SHARE = 0.4
 # A correction may be about this many of the agent's last turns.
 _TURNS_CORRECTED = 2
+_CORRECTED_SEQS_KEPT = 20
 
 
 def excerpts_of(handoff: Handoff) -> list[Excerpt]:
@@ -34,7 +36,8 @@ def excerpts_of(handoff: Handoff) -> list[Excerpt]:
 
     excerpts = [_from_note(handoff, note, voice) for note, voice in said]
     for note in handoff.decisions:
-        excerpts.append(_from_note(handoff, note, Voice.MODEL, is_decision=True))
+        voice = Voice.PERSON if note.text.startswith(QUOTE_LABEL) else Voice.AGENT
+        excerpts.append(_from_note(handoff, note, voice, is_decision=True))
     return sorted(excerpts, key=lambda excerpt: excerpt.seq)
 
 
@@ -94,6 +97,7 @@ def withdraw(handoff: Handoff, correction: str) -> None:
     excerpts = excerpts_of(handoff)
     agent_seqs = sorted({excerpt.seq for excerpt in excerpts if not excerpt.is_by_person})
     corrected_seqs = agent_seqs[-_TURNS_CORRECTED:]
+    handoff.corrected_seqs = [*handoff.corrected_seqs, *corrected_seqs][-_CORRECTED_SEQS_KEPT:]
 
     def is_withdrawn(note: Note) -> bool:
         if note.seq not in corrected_seqs:
@@ -107,6 +111,15 @@ def withdraw(handoff: Handoff, correction: str) -> None:
         if excerpt.voice not in (Voice.AGENT, Voice.MODEL) or not is_withdrawn(excerpt)
     ]
     handoff.findings = [note for note in handoff.findings if not is_withdrawn(note)]
+
+
+def without_withdrawn(handoff: Handoff, notes: Sequence[Note]) -> list[Note]:
+    """Leave out the conclusions that a model drew from turns which were then corrected."""
+    return [
+        note
+        for note in notes
+        if note.seq not in handoff.corrected_seqs or not worth.CAUSE.search(note.text)
+    ]
 
 
 def drop_decisions(handoff: Handoff, texts: Container[str]) -> None:

@@ -17,7 +17,7 @@ _DESCRIBES = phrase(
 
 def goals_of(handoff: Handoff) -> list[Goal]:
     """Return a handoff's goals. One that an earlier release stored has only its objective."""
-    if handoff.goals or handoff.objective is None:
+    if handoff.excerpts is not None or handoff.objective is None:
         return handoff.goals
     objective = handoff.objective
     return [Goal(text=objective.text, seq=objective.seq, is_opening=True, edits=len(handoff.files))]

@@ -1,6 +1,6 @@
 """Keep a handoff's lists of notes short, and free of repeats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from teamlore.checkpoints.handoff import Note, OpenItem
@@ -17,6 +17,8 @@ NOTE_CHARS = 400
 TODO_LIFETIME_REQUESTS = 3
 # Two texts say the same if each has more than this share of the other's words.
 _SAME_WORDS_SHARE = 0.8
+# A to-do is done once a claim of completion has this share of its words.
+_DONE_SHARE = 0.65
 
 
 def add_notes(notes: list[Note], texts: Iterable[str], seq: int) -> None:
@@ -48,6 +50,15 @@ def add_open_items(
 
 def without_lapsed(items: list[OpenItem], request_count: int) -> list[OpenItem]:
     return [item for item in items if not item.has_lapsed(request_count)]
+
+
+def without_done(todos: list[OpenItem], claims: Sequence[str]) -> list[OpenItem]:
+    """Leave out each to-do that one of these claims of completion is about."""
+    return [
+        todo
+        for todo in todos
+        if all(share_covered(todo.text, by=claim) < _DONE_SHARE for claim in claims)
+    ]
 
 
 def before(notes: list[AnyNote], seq: int) -> list[AnyNote]:

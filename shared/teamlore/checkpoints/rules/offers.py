@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from teamlore.checkpoints.handoff import Offer
-from teamlore.checkpoints.rules.prose import lines_of, phrase, with_stop
+from teamlore.checkpoints.rules import prompts
+from teamlore.checkpoints.rules.prose import MAX_READ_CHARS, lines_of, phrase, with_stop
 from teamlore.common.text import excerpt, one_line
 
-_MAX_READ_CHARS = 16_000
 _QUESTION_CHARS = 240
 _OPTION_CHARS = 130
 # A longer prompt says for itself what it wants.
@@ -25,9 +25,9 @@ _AGREES = phrase(
 )
 _ASKS_TO_CHOOSE = phrase(r"^which\b|\b(?:either|options?)\b")
 _SAYS_YES = phrase(r"\W*(?:yes|yeah|yep)\b")
-_DECLINES = phrase(r"\W*(?:no|nope|nah)\b")
 # A number or a letter that stands by itself. A lower-case "a" is an article.
 _LABEL = re.compile(r"(?<![\w./#-])(?:[1-9]|[A-E]|(?<=ption )[a-e])(?![\w/-]|\.\w)")
+_ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
 # All that an answer may say beside the labels. "Wait 5 seconds" picks no option.
 _PICKING_WORDS = frozenset(
     "y yes yeah yep ok okay sure please let s lets us do go with for the fix implement try use "
@@ -45,11 +45,13 @@ def referent(answer: str, offer: Offer) -> str:
     """Say what a prompt answers, or nothing if it needs no such help."""
     if len(answer.split()) > _MAX_ANSWER_WORDS:
         return ""
+    for ordinal, number in _ORDINALS.items():
+        answer = answer.replace(f"the {ordinal}", number)
     labels = [label.upper() for label in _LABEL.findall(answer)]
     other_words = set(re.findall(r"\w+", _LABEL.sub("", answer).lower()))
     if labels and other_words <= _PICKING_WORDS and set(labels) <= offer.options.keys():
         return _listed(labels, offer.options)
-    if _AGREES.match(answer) or _DECLINES.match(answer):
+    if _AGREES.match(answer) or prompts.says_no(answer):
         return offer.question
     return ""
 
@@ -73,7 +75,7 @@ def _listed(labels: Iterable[str], options: dict[str, str]) -> str:
 
 def _options_in(reply: str) -> dict[str, str]:
     """Read the reply's last numbered list. One that calls its items options is preferred."""
-    matches = list(_OPTION.finditer(excerpt(reply, _MAX_READ_CHARS)))
+    matches = list(_OPTION.finditer(excerpt(reply, MAX_READ_CHARS)))
     named = [match for match in matches if match["word"]]
     headings = [match for match in matches if "#" in match["marks"]]
     options: dict[str, str] = {}

@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 
 from teamlore.checkpoints.handoff import Goal, Handoff, Offer, UserRequest, Voice
-from teamlore.checkpoints.rules import cutting, excerpts, goals, notes, offers, plans, prompts
+from teamlore.checkpoints.rules import (
+    cutting,
+    excerpts,
+    forgetting,
+    goals,
+    notes,
+    offers,
+    plans,
+    prompts,
+    prose,
+)
 from teamlore.checkpoints.rules import prompt_patterns as patterns
 from teamlore.checkpoints.rules.cutting import Piece
 from teamlore.checkpoints.rules.prompts import Statement
@@ -15,8 +25,6 @@ _MAX_REQUESTS = 8
 _MAX_REQUEST_SEQS = 100
 _REQUEST_CHARS = 700
 _GOAL_CHARS = 360
-# What a person wrote in one go often qualifies itself, so it is quoted in longer pieces.
-_PIECE_CHARS = 320
 # People seldom type more than this. Of a longer prompt, only the start is taken as their own.
 _MAX_TYPED_PIECES = 3
 _PLAN_TITLE_CHARS = 70
@@ -34,10 +42,7 @@ def apply_prompt(handoff: Handoff, message: str, seq: int) -> None:
         return
     if not handoff.mid_turn:
         excerpts.note_that_reply_closed(handoff)
-    if handoff.requests and prompts.retracts(text):
-        _take_back_decisions(handoff, since_seq=handoff.requests[-1].seq)
-    if prompts.corrects(text):
-        excerpts.withdraw(handoff, text)
+    _apply_objections(handoff, text)
 
     states_a_rule = any(statement.durable for statement in prompts.statements(message, lines))
     referent = "" if states_a_rule else offers.referent(text, handoff.offer)
@@ -75,6 +80,18 @@ def apply_answer(handoff: Handoff, answer: facts.Answered, seq: int) -> None:
     handoff.announced = None
 
 
+def _apply_objections(handoff: Handoff, text: str) -> None:
+    """Drop what a prompt takes back, disputes or turns down."""
+    if prompts.retracts(text):
+        forgetting.forget_last_request(handoff)
+    if prompts.corrects(text, was_asked=bool(handoff.questions)):
+        excerpts.withdraw(handoff, text)
+    if handoff.unanswered_plan and prompts.says_no(text):
+        excerpts.drop_proposed_plan(handoff)
+    for sentence in filter(prompts.lifts_a_rule, prose.sentences(text)):
+        forgetting.lift_rule(handoff, sentence)
+
+
 def _is_opening(handoff: Handoff, text: str) -> bool:
     """Say whether the last request had only slash commands before it, or its own first draft."""
     if handoff.request_count > len(handoff.requests):
@@ -99,13 +116,6 @@ def _start_request(handoff: Handoff, text: str, seq: int) -> UserRequest:
     return request
 
 
-def _take_back_decisions(handoff: Handoff, since_seq: int) -> None:
-    """Apply "scrap that", which is about the last request and all that came of it."""
-    handoff.decisions = notes.before(handoff.decisions, since_seq)
-    handoff.excerpts = notes.before(excerpts.excerpts_of(handoff), since_seq)
-    handoff.goals = notes.before(handoff.goals, since_seq)
-
-
 def _note_todos(handoff: Handoff, lines: Sequence[Line], seq: int) -> None:
     """Keep what is put off until it is done. "We still need to…" may be meant for now."""
     is_put_off = any(patterns.PUTS_OFF.search(line.text) for line in lines)
@@ -115,7 +125,8 @@ def _note_todos(handoff: Handoff, lines: Sequence[Line], seq: int) -> None:
 
 def _note_words(handoff: Handoff, message: str, seq: int, agreed_to: str = "") -> list[str]:
     """Keep a message's rules as decisions, and the rest of it as excerpts. Return the rest."""
-    statements = list(prompts.statements(message, lines_of(message)))
+    lines = lines_of(message)
+    statements = list(prompts.statements(message, lines))
     quotes = [notes.QUOTE_LABEL + statement.quote for statement in statements]
     earlier_decisions = {note.text for note in handoff.decisions}
     notes.add_quotes(handoff.decisions, quotes, seq)
@@ -127,7 +138,7 @@ def _note_words(handoff: Handoff, message: str, seq: int, agreed_to: str = "") -
         for sentence in cutting.sentences_of_prompt(message)
         if not any(_quotes(statement, sentence) for statement in statements)
     ]
-    pieces = [Piece(text) for text in cutting.packed(sentences, _PIECE_CHARS)]
+    pieces = cutting.pieces_of_prompt(sentences, lines)
     if pieces and agreed_to:
         pieces[0] = Piece(f"{pieces[0].text} (in answer to: {agreed_to})")
     if len(pieces) <= _MAX_TYPED_PIECES:

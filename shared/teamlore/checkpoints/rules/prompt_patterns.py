@@ -26,17 +26,18 @@ CHORE_WORDS = frozenset(
     "stage sure tests thanks that the them then these this those to try up us want we with work "
     "would y yeah yep yes you".split()
 )
-# Examples: "No, that is the other table.", "That's not right.", "It still fails."
+# Examples: "That's not right.", "It still fails."
 CORRECTS = phrase(
-    r"^\W*(?:no|nope|wrong|huh)\b(?! (?:need|problem|worries|thanks))"
-    r"|\b(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect|not (?:it|the (?:issue|problem|cause)))"
-    r"|\bnot (?:quite )?(?:correct|right|true)\b"
-    r"|\bstill (?:fail|broken|not|doesn't|happen|the same)"
-    r"|\b(?:didn't|did not) (?:work|help|fix)|\bsame (?:error|issue|problem)\b"
+    r"\b(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect|not (?:it|the (?:issue|problem|cause)))"
+    r"|\bnot (?:quite )?(?:correct|right|true)\b|\b(?:didn't|did not) (?:work|help|fix)"
+    r"|\bstill (?:fail|broken|not|doesn't|happen|(?:get\w* )?the same)"
 )
-# Example: "Scrap that."
+# Example: "No, that is the other table."
+SAYS_NO = phrase(r"\W*(?:no|nope|nah|wrong)\b(?! (?:need|problem|worries|thanks))")
+# Example: "Scrap that." Not "Don't forget that it is slow", nor "Ignore that warning".
 RETRACTION = phrase(
-    r"\b(?:(?:scrap|scratch|forget|ignore|disregard) (?:that|what i said)|i changed my mind)\b"
+    r"\b(?:scrap|scratch|forget|ignore|disregard) "
+    r"(?:that(?: idea| plan| approach)?(?= *(?:[,.;:!—-]|$))|what i said\b)|\bi changed my mind\b"
 )
 
 # Prefixes that are stripped from a sentence before it is classified.

@@ -83,9 +83,20 @@ def is_chore(text: str) -> bool:
     return is_bare_command or set(_WORD.findall(text.lower())) <= patterns.CHORE_WORDS
 
 
-def corrects(text: str) -> bool:
-    """Say whether the person disputes what the agent has just said."""
+def corrects(text: str, *, was_asked: bool = False) -> bool:
+    """Say whether the person disputes what the agent said. After a question, "no" only answers."""
+    if says_no(text) and not was_asked:
+        return True
     return bool(patterns.CORRECTS.search(text[:_RETRACTION_CHARS]))
+
+
+def says_no(text: str) -> bool:
+    return bool(patterns.SAYS_NO.match(text))
+
+
+def lifts_a_rule(sentence: str) -> bool:
+    """Recognise "That rule about transactions no longer applies"."""
+    return bool(patterns.OF_RULES.search(sentence) and patterns.DISOWNS.search(sentence))
 
 
 def states_a_goal(text: str) -> bool:

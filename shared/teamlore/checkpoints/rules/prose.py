@@ -9,6 +9,7 @@ from teamlore.common.text import printable
 
 # Only this much of each end of a message is read, since it can be a pasted log of 1 MiB.
 _EDGE_CHARS = 8_000
+MAX_READ_CHARS = 2 * _EDGE_CHARS
 
 # Example: "```python"
 _FENCE = re.compile(r"\s*(?P<marker>```|~~~)")
@@ -78,7 +79,7 @@ def phrase(expression: str) -> re.Pattern[str]:
 
 def lines_of(message: str) -> list[Line]:
     """Split a message into lines of prose. The middle of a very long message is skipped."""
-    if len(message) > 2 * _EDGE_CHARS:
+    if len(message) > MAX_READ_CHARS:
         message = f"{message[:_EDGE_CHARS]}\n{message[-_EDGE_CHARS:]}"
     lines = []
     open_fence = None

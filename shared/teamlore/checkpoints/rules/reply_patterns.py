@@ -41,7 +41,7 @@ INTERJECTION = phrase(
 )
 # Examples: "I was wrong about that.", "Actually, wait."
 CONCEDES = phrase(
-    r"\b(?:i was wrong|my (?:mistake|bad)|i mis(?:read|understood|spoke)|scratch that"
+    r"\b(?:i was wrong|i misdiagnosed|scratch that"
     r"|(?:my|the) (?:earlier |previous |initial )?(?:analysis|diagnosis|assumption|theory) was"
     r" (?:wrong|incorrect)|actually,? wait|wait,? actually|right, sorry)\b"
 )
@@ -49,10 +49,15 @@ CONCEDES = phrase(
 RECOMMENDS = phrase(
     r"\b(?:recommend\w*|suggest\w*|i'd|the (?:simplest|best|right|cleanest) \w+ is)\b"
 )
-# Examples: "All tests pass.", "That failure is unrelated."
-DISPUTES_FAILURE = phrase(
-    r"\b(?:pre-?existing|unrelated|not related|flaky|(?:fail\w*|error\w*) (?:is |are |as )expected"
-    r"|all (?:\w+ ){0,2}(?:tests|checks) (?:now )?pass\w*|everything passes)\b"
+# Example: "That failure is unrelated."
+EXCUSES_FAILURE = phrase(
+    r"^(?=.*\b(?:fail\w*|errors?|tests?)\b).*"
+    r"\b(?:pre-?existing|unrelated|not related|flaky|(?:is|are|as) expected)\b"
+)
+# Example: "All 12 tests pass." Not "All tests pass in the api package".
+CLAIMS_PASS = phrase(
+    r"(?:all (?:\w+ ){0,2}(?:tests|checks)|everything) (?:are |now )*pass\w*\b"
+    r"(?! (?:in|for|except))"
 )
 # An intent that waits for the person. Example: "I'll push once you have looked."
 STANDS_BY = phrase(r"\b(?:wait|leave|hold|stop here|once you|when you|if you|from now on|in mind)")

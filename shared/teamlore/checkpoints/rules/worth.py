@@ -8,7 +8,7 @@ import math
 import re
 
 from teamlore.checkpoints.handoff import Voice
-from teamlore.checkpoints.rules.cutting import POINTS_BACK, Piece
+from teamlore.checkpoints.rules.cutting import DEPENDENT_START, Piece
 from teamlore.checkpoints.rules.prose import phrase
 
 # The value of each feature that an excerpt has, by its name in `WEIGHTS`.
@@ -76,11 +76,12 @@ _CUES = {
     "routine": phrase(r"^(?:\d\. )?(?:verification|files (?:to \w+|modified|changed))\b"),
     "names code": re.compile(r"`|\w[./_]\w|[a-z][A-Z]"),
 }
+INSTRUCTION = phrase(
+    r"\b(?:don'?t|do not|never|always|must|should\w*|make sure|no|stop|avoid|i want|i'd like"
+    r"|instead|only|keep|use|put|prefer|separate|doesn't make sense|scrap|wrong)\b"
+)
 _PERSON_CUES = {
-    "instruction": phrase(
-        r"\b(?:don'?t|do not|never|always|must|should\w*|make sure|no|stop|avoid|i want|i'd like"
-        r"|instead|only|keep|use|put|prefer|separate|doesn't make sense)\b"
-    ),
+    "instruction": INSTRUCTION,
     "question": phrase(r"^\W*(?:q:|wh\w+|how|is|are|do|does|did)\b.*\?"),
 }
 
@@ -99,7 +100,7 @@ def features_of(piece: Piece, voice: Voice, place: int, pieces_in_turn: int) -> 
     for name, pattern in _CUES.items():
         if pattern.search(piece.lead + piece.text):
             features[name] = 1
-    if voice == Voice.AGENT and POINTS_BACK.match(piece.text):
+    if voice == Voice.AGENT and DEPENDENT_START.match(piece.text):
         features["points back"] = 1
     if piece.is_decision:
         features["decision"] = 1
