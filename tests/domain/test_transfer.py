@@ -13,6 +13,7 @@ from teamlore.settings import DEFAULT_EMBEDDING_MODEL, load_settings
 from teamlore.transfer.export import export
 from teamlore.transfer.format import NOT_EXPORTED
 from teamlore.transfer.importing import import_lines
+from tests.support.edits import edit
 from tests.support.failures import fix_by_command
 from tests.support.harness import AGENT, REPO, Harness
 
@@ -55,6 +56,7 @@ def fill(lore):
     lore.distill("Never feed the zebra twice. Always lock the gate.", branch="main", batchId=batch)
     lore.call("promote_memory_candidate", candidateId=lore.call("list_memory_candidates")[0]["id"])
     lore.distill("Never feed the zebra twice.", session="again")
+    edit(lore, "edited", "zoo/gate.py")
     lore.call("upsert_workspace_profile", workspaceKey="zoo")
     zoo = {"agent_id": "zoo"}
     for content in ("Keeper uses Hay.", "Keeper uses Hay!"):

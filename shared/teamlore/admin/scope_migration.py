@@ -23,6 +23,7 @@ from teamlore.transfer.indexing import index_rows
 _MOVED_TABLES: dict[str, tuple[str, ...]] = {
     "sessions": ("external_id",),
     "branch_tips": (),
+    "file_edits": (),
     "checkpoints": ("source_ref",),
     "memories": ("key",),
     "proposals": (),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, delete, null, select, update
 
 from teamlore.db.database import Tx
-from teamlore.evidence.models import IS_KEPT, REPAIR, Event, HotRow, OpenRisk, Session
+from teamlore.evidence.models import IS_KEPT, REPAIR, Event, FileEdit, HotRow, OpenRisk, Session
 from teamlore.lessons.models import Fix, KeptParagraph
 from teamlore.search import index
 from teamlore.search.models import Source
@@ -33,6 +33,9 @@ def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> ErasedT
     erased_seqs = select(Event.seq).where(in_session, ~IS_KEPT)
     hot_rows = delete(HotRow).filter_by(session_id=session.id)
     tx.execute_and_count(hot_rows.where(HotRow.seq.in_(erased_seqs)))
+
+    edits = delete(FileEdit).filter_by(session_id=session.id)
+    tx.execute_and_count(edits.where(FileEdit.seq.in_(erased_seqs)))
 
     paragraphs = delete(KeptParagraph).filter_by(session_id=session.id)
     tx.execute_and_count(paragraphs.where(KeptParagraph.seq.in_(erased_seqs)))

@@ -144,6 +144,27 @@ class BranchTip(Base):
     at: Mapped[datetime]
 
 
+class FileEdit(Base):
+    """A turn in which a conversation created, edited or deleted a file of its repo."""
+
+    __tablename__ = "file_edits"
+    __table_args__ = (
+        Index(None, "scope_id", "path"),
+        Index(None, "scope_id", "name"),
+        Index(None, "scope_id", "at"),
+    )
+
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"), primary_key=True)
+    seq: Mapped[int] = mapped_column(primary_key=True)
+    scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+    # From the repo's root, with forward slashes. `name` is its last part.
+    path: Mapped[str]
+    name: Mapped[str]
+    branch: Mapped[str | None]
+    author: Mapped[str]
+    at: Mapped[datetime]
+
+
 class Event(Base):
     """One turn of a conversation, or one entry of a feed. Only erasure ever changes it."""
 

@@ -13,7 +13,7 @@ from teamlore.common.limits import IDENTIFIER_CHARS
 from teamlore.db.database import Tx, upsert
 from teamlore.db.listing import Listing
 from teamlore.errors import Conflict, NotFound
-from teamlore.evidence import chain, feeds, typed
+from teamlore.evidence import chain, edits, feeds, typed
 from teamlore.evidence.models import IS_KEPT, BranchTip, Event, EventColumns, EventRole, Session
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
@@ -142,8 +142,10 @@ def append(
 
     if session.is_feed:
         feeds.track(tx, session, rows)
-    elif session.branch:
-        _move_branch_tip(tx, session)
+    else:
+        edits.track(tx, session, rows)
+        if session.branch:
+            _move_branch_tip(tx, session)
 
     documents = [
         document({**row, "id": event_id}) for row, event_id in zip(rows, event_ids, strict=True)

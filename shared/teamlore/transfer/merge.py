@@ -47,6 +47,7 @@ _REFERENCES = {
 _PARENT_COLUMNS = {
     "events": "session_id",
     "branch_tips": "session_id",
+    "file_edits": "session_id",
     "hot_rows": "session_id",
     "open_risks": "session_id",
     "checkpoints": "session_id",
