@@ -9,6 +9,7 @@ import typer
 from teamlore.common.scope_keys import normalise_key
 from teamlore.errors import InvalidRequest
 from teamlore.local import checkout
+from teamlore_cli import periods
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the bare result as JSON.")]
 Repo = Annotated[
@@ -30,6 +31,18 @@ Folder = Annotated[
 ]
 Shared = Annotated[bool, typer.Option("--shared", help="The team-wide scope, and not a repo.")]
 Repeatable = Annotated[list[str] | None, typer.Option(help="Repeatable.")]
+# The filters on a repo's history. `history_filters` turns them into an operation's arguments.
+Person = Annotated[str | None, typer.Option("--person", metavar="NAME", help="Only their work.")]
+EditedFile = Annotated[
+    str | None, typer.Option("--file", metavar="PATH", help="Only conversations that edited it.")
+]
+OnBranch = Annotated[str | None, typer.Option("--branch", metavar="NAME", help="Only work on it.")]
+Since = Annotated[
+    str | None, typer.Option("--since", metavar="DAY", help="Such as 2026-01-31, yesterday or 2w.")
+]
+Until = Annotated[
+    str | None, typer.Option("--until", metavar="DAY", help="The last day to include.")
+]
 
 # The default of a `Folder`.
 HERE = Path()
@@ -87,6 +100,20 @@ def chosen_branch(repo: str | None, branch: str | None) -> RepoBranch:
     if branch is None and root:
         branch = checkout.current_branch(root)
     return RepoBranch(repo=key, branch=branch or None, root=root)
+
+
+def history_filters(
+    person: str | None, file: str | None, branch: str | None, since: str | None, until: str | None
+) -> dict[str, str]:
+    """Turn the filters that were given into an operation's arguments."""
+    filters = {
+        "person": person,
+        "file": checkout.path_in_repo(file, str(Path.cwd())) if file else file,
+        "branch": branch,
+        "since": periods.start_of(since),
+        "until": periods.end_of(until),
+    }
+    return {name: value for name, value in filters.items() if value is not None}
 
 
 def parse_usd(text: str) -> float:

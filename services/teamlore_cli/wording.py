@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from teamlore.common.lessons import COMMITS_SESSION, INSTRUCTIONS_SESSION
@@ -24,15 +25,19 @@ _MAX_QUOTE_CHARS = 600
 _QUOTE_COLUMNS = 90
 
 
+def local_time(timestamp: str) -> datetime:
+    """Convert one of the gateway's timestamps to this machine's time zone."""
+    return datetime.fromisoformat(timestamp).astimezone()
+
+
 def day_of(timestamp: str) -> str:
-    """Return the day of an ISO timestamp."""
-    return timestamp[: len("2026-01-31")]
+    """Return the day of one of the gateway's timestamps, on this machine's clock."""
+    return local_time(timestamp).date().isoformat()
 
 
 def minute_of(timestamp: str) -> str:
-    """Write one of the gateway's timestamps like `2026-01-31 09:30 UTC`."""
-    minute = timestamp[: len("2026-01-31T09:30")]
-    return minute.replace("T", " ") + " UTC"
+    """Write one of the gateway's timestamps on this machine's clock: `2026-01-31 09:30 CET`."""
+    return f"{local_time(timestamp):%Y-%m-%d %H:%M %Z}"
 
 
 def list_counts(counts: Mapping[str, Any], kinds: list[str]) -> str:

@@ -1,22 +1,37 @@
 """Argument types that many operations share."""
 
+import contextlib
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time, tzinfo
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
 from teamlore.common import limits
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
+from teamlore.evidence.filters import HistoryFilter
 from teamlore.ids import canonical_json
 from teamlore.settings import MAX_USD
 
 # A validation error of this type is reported as `LimitExceeded`, not as `InvalidRequest`.
 OVER_LIMIT = "over_limit"
 _DATE_ONLY = re.compile(r"\d{4}-\d\d-\d\d")
+# Pydantic's own schema says "date-time", for which a strict client would refuse a bare day.
+_DAY_OR_TIME = WithJsonSchema({"type": "string", "description": "YYYY-MM-DD or ISO time"})
+_PATH_CHARS = 1_000
 
 
 def _check_text_size(text: str) -> str:
@@ -44,10 +59,28 @@ def _to_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC)
 
 
-def _date_to_end_of_day(value: object) -> object:
-    if isinstance(value, str) and _DATE_ONLY.fullmatch(value):
-        return f"{value}T23:59:59.999999"
-    return value
+def _to_zone(name: object) -> tzinfo:
+    if isinstance(name, str):
+        with contextlib.suppress(ZoneInfoNotFoundError, ValueError, OSError):
+            return ZoneInfo(name)
+    raise ValueError("It must be the IANA name of a time zone, such as Europe/Berlin")
+
+
+def _day_to_time(value: object, time_of_day: time, info: ValidationInfo) -> object:
+    """Turn a day with no time into a time of that day, in the request's zone if it has one."""
+    if not isinstance(value, str) or not _DATE_ONLY.fullmatch(value):
+        return value
+    earlier_arguments = info.data or {}
+    zone = earlier_arguments.get("time_zone", UTC)
+    return datetime.combine(date.fromisoformat(value), time_of_day, zone)
+
+
+def _day_to_its_start(value: object, info: ValidationInfo) -> object:
+    return _day_to_time(value, time.min, info)
+
+
+def _day_to_its_end(value: object, info: ValidationInfo) -> object:
+    return _day_to_time(value, time.max, info)
 
 
 Name = Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS), AfterValidator(_check_not_blank)]
@@ -55,8 +88,12 @@ Text = Annotated[str, AfterValidator(_check_not_blank), AfterValidator(_check_te
 Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 Metadata = Annotated[JsonObject, AfterValidator(_check_metadata_size)]
 Moment = Annotated[datetime, AfterValidator(_to_utc)]
+# The start of a period. A day with no time stands for that day's start.
+Since = Annotated[Moment, BeforeValidator(_day_to_its_start)]
 # The inclusive end of a period. A day with no time stands for that day's end.
-Until = Annotated[Moment, BeforeValidator(_date_to_end_of_day)]
+Until = Annotated[Moment, BeforeValidator(_day_to_its_end)]
+# An IANA name. teamlore's clients supply it, so no tool lists it.
+TimeZone = SkipJsonSchema[Annotated[tzinfo, PlainValidator(_to_zone)]]
 # Whole numbers are kept to 32 bits, so that no sum of them overflows a column.
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Dollars = Annotated[float, Field(ge=0, le=MAX_USD)]
@@ -112,6 +149,29 @@ class Scoped(Request):
     def names_a_scope(self) -> bool:
         """Whether the caller chose a scope, and did not leave both arguments at their defaults."""
         return bool(self.scope_key) or self.scope != "repo"
+
+
+class InTimeZone(Request):
+    # Where the caller's days begin. A subclass's `Since` and `Until` count their days in it.
+    time_zone: TimeZone = UTC
+
+
+class HistoryFilters(InTimeZone):
+    person: Name | None = None
+    file: Annotated[str, Field(max_length=_PATH_CHARS)] | None = None
+    branch: Name | None = None
+    since: Annotated[Since, _DAY_OR_TIME] | None = None
+    until: Annotated[Until, _DAY_OR_TIME] | None = None
+
+    @property
+    def history_filter(self) -> HistoryFilter:
+        return HistoryFilter(
+            person=self.person,
+            file=self.file,
+            branch=self.branch,
+            since=self.since,
+            until=self.until,
+        )
 
 
 def scoped(scope_type: str, key: str | None) -> Scoped:

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 
 from sqlalchemy import Select
 
@@ -135,6 +135,7 @@ class Call(contextlib.ExitStack):
         in_context: bool = True,
         as_of: datetime | None = None,
         half_life_days: float | None = None,
+        time_zone: tzinfo = UTC,
     ) -> list[Hit]:
         """Commit, and search the scopes, skipping any None. `Query` explains the options.
 
@@ -154,6 +155,7 @@ class Call(contextlib.ExitStack):
             as_of=as_of,
             half_life_days=half_life_days,
             author=self.principal.name,
+            time_zone=time_zone,
         )
         if not by_model:
             return self.backend.searcher.search(query)

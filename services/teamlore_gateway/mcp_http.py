@@ -11,10 +11,11 @@ from starlette.types import Receive, Scope, Send
 from teamlore import errors
 from teamlore.access.principal import Principal
 from teamlore.common import limits, tool_results
-from teamlore.common.profiles import instructions
+from teamlore.common.profiles import Profile, instructions
 from teamlore.version import __version__
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
+from teamlore_gateway.registry import OPERATIONS
 from teamlore_gateway.tools import ToolSet
 
 
@@ -34,6 +35,8 @@ async def answer(
     async def call_tool(
         _context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        operation = OPERATIONS.get(params.name)
+        is_plain = tool_set.profile is Profile.ESSENTIAL
         try:
             if tool_set.allowlist and params.name not in tool_set.allowlist:
                 raise errors.NotFound("This server offers no such tool.", code="unknown_operation")
@@ -41,8 +44,16 @@ async def answer(
                 invoke, backend, principal, params.name, params.arguments or {}, via="http-mcp"
             )
         except errors.TeamloreError as error:
-            return types.CallToolResult.model_validate(tool_results.failure(params.name, error))
-        return types.CallToolResult.model_validate(tool_results.success(params.name, result))
+            if is_plain:
+                reply = tool_results.plain_failure(error)
+            else:
+                reply = tool_results.failure(params.name, error)
+        else:
+            if is_plain and operation and Profile.ESSENTIAL in operation.profiles:
+                reply = tool_results.plain(operation.text_of(result))
+            else:
+                reply = tool_results.success(params.name, result)
+        return types.CallToolResult.model_validate(reply)
 
     server: Server[Any] = Server(
         "teamlore",

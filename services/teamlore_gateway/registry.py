@@ -20,6 +20,9 @@ FOR_REVIEWERS = FOR_OPERATORS | {Profile.REVIEW}
 FOR_AGENTS = FOR_REVIEWERS | {Profile.AGENT_CORE}
 FOR_ADMINS = ONLY_IN_ALL | {Profile.WORKSPACE_ADMIN}
 FOR_EVERYONE = FOR_AGENTS | FOR_ADMINS
+# Use it alone, or add it, as in `FOR_AGENTS | IN_ESSENTIAL`. That profile replies in plain text:
+# the result's `text`, or else what the operation's `as_text` makes of the result.
+IN_ESSENTIAL = ONLY_IN_ALL | {Profile.ESSENTIAL}
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Operation:
     handler: Callable[..., Any]
     # True for an operation that needs only `read`, but writes if an argument asks it to.
     may_write: bool = False
+    # Words the handler's result for the profile `essential`. A result with `text` needs none.
+    as_text: Callable[[Any], str] | None = None
 
     @property
     def writes(self) -> bool:
@@ -43,12 +48,22 @@ class Operation:
     def result_adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.result_type)
 
+    def text_of(self, result: Any) -> str:
+        """Turn a result, as JSON values, into the reply of the profile `essential`."""
+        if self.as_text is None:
+            return str(result["text"])
+        return self.as_text(self.result_adapter.validate_python(result))
+
 
 OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(
-    capability: Capability, profiles: Collection[Profile], *, may_write: bool = False
+    capability: Capability,
+    profiles: Collection[Profile],
+    *,
+    may_write: bool = False,
+    as_text: Callable[[Any], str] | None = None,
 ) -> Callable[[Handler], Handler]:
     """Register `name(call, request) -> result`. Its docstring tells an agent when to use it."""
 
@@ -68,6 +83,7 @@ def operation(
             result_type=hints["return"],
             handler=handler,
             may_write=may_write,
+            as_text=as_text,
         )
         return handler
 

@@ -52,8 +52,8 @@ class ToolSet(NamedTuple):
     def tools(self) -> list[ToolDefinition]:
         if self.allowlist:
             return [_definition(name, brief=False) for name in self.allowlist]
-        # Every agent pays for the default list in tokens, so it leaves out the rare arguments.
-        brief = self.profile is Profile.AGENT_CORE
+        # Every agent pays for these lists in tokens, so they leave out the rare arguments.
+        brief = self.profile in (Profile.AGENT_CORE, Profile.ESSENTIAL)
         return [
             _definition(name, brief=brief)
             for name, operation in sorted(OPERATIONS.items())

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Profile(StrEnum):
+    # A few tools, whose replies are short text. `teamlore setup` installs it.
+    ESSENTIAL = "essential"
     AGENT_CORE = "agent-core"
     REVIEW = "review"
     OPERATOR = "operator"

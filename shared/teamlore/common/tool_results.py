@@ -19,6 +19,16 @@ def success(tool: str, result: Any) -> JsonObject:
     return _text_content(text) | {"structuredContent": result}
 
 
+def plain(text: str) -> JsonObject:
+    """Build a result that is only text. Some agents would show structured content in its place."""
+    return _text_content(text)
+
+
+def plain_failure(error: TeamloreError) -> JsonObject:
+    """Report an error as a sentence. The structured content keeps its code, for programs."""
+    return _text_content(error.message) | {"structuredContent": as_body(error), "isError": True}
+
+
 def bare(result: JsonObject) -> JsonObject:
     """Build a result whose structured content is the object itself, not `{"result": ...}`."""
     return _text_content(_as_json(result)) | {"structuredContent": result}

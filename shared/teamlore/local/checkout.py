@@ -146,6 +146,26 @@ def absolute_path(folder: str | Path) -> str:
     return str(working_directory.require() / path)
 
 
+def path_in_repo(path: str, folder: str) -> str:
+    """Write a file of the checkout around `folder` from its root, as in `/src/app.py`.
+
+    A folder gets a final slash. A relative path that names nothing here is returned as it is,
+    since it may be the end of a path, or a file that is gone.
+    """
+    root = top_level(folder)
+    if root is None or "\0" in path:
+        return path
+    whole = Path(folder, os.path.expanduser(path))  # noqa: PTH111
+    is_explicit = Path(path).is_absolute() or path.startswith(("./", "../"))
+    if not is_explicit and not os.path.lexists(whole):
+        return path
+    real = Path(os.path.realpath(whole))
+    if not real.is_relative_to(root):
+        return path
+    rooted = "/" + real.relative_to(root).as_posix()
+    return f"{rooted}/" if os.path.isdir(real) else rooted  # noqa: PTH112
+
+
 def git(folder: str, *arguments: str, stdin: str = "") -> str | None:
     """Run git and return what it prints, or None if it fails or prints nothing."""
     try:

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Literal
 
+from teamlore.db.base import utc_now
 from teamlore.search.models import Source
 
 Mode = Literal["hybrid", "keyword", "semantic"]
@@ -40,6 +41,12 @@ class Query:
     half_life_days: float | None = None
     # The person whom a paid model call is charged to.
     author: str | None = None
+    # Where the days of "yesterday" and "on 14 December" begin.
+    time_zone: tzinfo = UTC
+
+    def now(self) -> datetime:
+        """Return the time to count from. `read_question` reads days in the zone of this time."""
+        return (self.as_of or utc_now()).astimezone(self.time_zone)
 
 
 @dataclass
