@@ -11,6 +11,8 @@ from teamlore.common.text import printable
 
 # `json.dumps` does not escape DEL and the C1 control characters, and some terminals act on them.
 _UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f]")
+# Between the columns of a table.
+GAP = "  "
 
 
 def say(text: str) -> None:
@@ -46,11 +48,24 @@ def result(value: object, text: str, as_json: bool) -> None:
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Print rows in aligned columns."""
     all_rows = [header, *rows]
-    columns = zip(*all_rows, strict=True)
-    widths = [max(len(cell) for cell in column) for column in columns]
+    widths = column_widths(all_rows)
     for row in all_rows:
-        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        say("  ".join(cells).rstrip())
+        cells = [
+            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+        ]
+        say(GAP.join(cells).rstrip())
+
+
+def column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(_width, column)) for column in zip(*rows, strict=True)]
+
+
+def _width(text: str) -> int:
+    """Count a text's columns in a terminal, where a Chinese character takes two."""
+    # Imported here, since the MCP relay loads this module and must start quickly.
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _json_escape(control: re.Match[str]) -> str:

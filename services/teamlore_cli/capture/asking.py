@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from teamlore.common.json_types import JsonObject
 from teamlore.errors import Unavailable
+from teamlore.local.time_zone import send_with_zone
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import logging_problems
 
@@ -54,5 +55,12 @@ def connection() -> "Connection":
 
 
 def call(operation: str, arguments: JsonObject) -> JsonObject:
-    result: JsonObject = connection().post(f"/v1/{operation}", arguments)["result"]
-    return result
+    return call_on(connection(), operation, arguments)
+
+
+def call_on(gateway: "Connection", operation: str, arguments: JsonObject) -> JsonObject:
+    def send(sent: JsonObject) -> JsonObject:
+        result: JsonObject = gateway.post(f"/v1/{operation}", sent)["result"]
+        return result
+
+    return send_with_zone(operation, arguments, send)

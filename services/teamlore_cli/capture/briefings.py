@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from teamlore.common.json_types import JsonObject
 from teamlore.errors import InvalidRequest
 from teamlore.local import checkout
-from teamlore_cli.capture import places
+from teamlore_cli.capture import asking, places
 from teamlore_cli.capture.formats import CachedBriefing
 from teamlore_cli.capture.places import Place
 from teamlore_cli.capture.spool import Spool
@@ -70,8 +70,7 @@ def cached(spool: Spool, place: Place) -> CachedBriefing | None:
 
 
 def _get_briefing(connection: "Connection", arguments: JsonObject) -> JsonObject:
-    briefing: JsonObject = connection.post("/v1/get_briefing", arguments)["result"]
-    return briefing
+    return asking.call_on(connection, "get_briefing", arguments)
 
 
 def _load(spool: Spool, place: Place) -> CachedBriefing | None:

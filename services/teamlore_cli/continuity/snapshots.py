@@ -17,7 +17,7 @@ def describe_checkout(folder: str) -> str:
     commit = checkout.head_commit(root) or "none"
     blocks = [f"Branch: {branch}\nHEAD: {commit}"]
     sections = {
-        "Status": checkout.git(root, "status", "--short"),
+        "Status": uncommitted.short_status(root),
         "Staged": checkout.git(root, "diff", "--cached", "--name-only"),
         "Unstaged": checkout.git(root, "ls-files", "--modified", "--deduplicate"),
         "Diff": uncommitted.diffstat(root),

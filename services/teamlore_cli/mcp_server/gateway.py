@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-from teamlore import TeamloreError
+from teamlore import InvalidRequest, TeamloreError
 from teamlore.common.home import home_directory, read_json_object, write_private_json
 from teamlore.common.json_types import JsonObject
 from teamlore.common.operation_names import TAKE_A_PACKAGE
@@ -27,19 +27,33 @@ class Gateway:
         finder = EndpointFinder(url=None, token=None, as_agent=True, starts_gateway=False)
         # None means the embedded gateway.
         self._team_url = finder.configured_url
-        self._path = "/mcp?" + urlencode({"profile": profile, "tools": ",".join(allowlist)})
+        self._profile = profile
+        self._allowlist = allowlist
         self._tools = self._saved_tools() or _catalog_tools(profile, allowlist)
 
-    def call(self, name: str, arguments: JsonObject) -> JsonObject:
+    def call(self, name: str, arguments: JsonObject, *, as_data: bool = False) -> JsonObject:
+        """Call a tool. With `as_data`, the answer is structured even in the profile `essential`."""
         # Imported here, since an agent waits for the relay to start.
+        from teamlore.local import time_zone
         from teamlore.local.arguments import is_refusal_of_package, without_package
 
-        answer = self._request("tools/call", {"name": name, "arguments": arguments})
-        if answer.get("isError") and name in TAKE_A_PACKAGE and "package" in arguments:
-            error = answer.get("structuredContent", {}).get("error", {})
-            if is_refusal_of_package(error.get("message", "")):
-                return self.call(name, without_package(arguments))
+        def send(sent: JsonObject) -> JsonObject:
+            profile = Profile.ALL if as_data else self._profile
+            return self._request("tools/call", {"name": name, "arguments": sent}, profile)
+
+        zoned = time_zone.with_zone(name, arguments)
+        answer = send(zoned or arguments)
+        refusal = error_in(answer).get("message", "")
+        if zoned and time_zone.is_refusal_of_zone(refusal):
+            return send(arguments)
+        if name in TAKE_A_PACKAGE and "package" in arguments and is_refusal_of_package(refusal):
+            return send(without_package(arguments))
         return answer
+
+    def line_salts(self, scope: JsonObject) -> list[str]:
+        from teamlore.local.blamed_file import ask_for_salts
+
+        return ask_for_salts(self._connection, scope)
 
     def tools(self) -> list[JsonObject]:
         """List the tools. This waits only if the allowlist has a name that is not known here."""
@@ -60,7 +74,7 @@ class Gateway:
         return True
 
     def _fetch_tools(self) -> list[JsonObject]:
-        tools: list[JsonObject] = self._request("tools/list", {})["tools"]
+        tools: list[JsonObject] = self._request("tools/list", {}, self._profile)["tools"]
         return tools
 
     def _save_tools(self) -> None:
@@ -71,7 +85,7 @@ class Gateway:
         return saved.get("tools")
 
     def _saved_file(self) -> Path:
-        address = f"{self._team_url}{self._path}"
+        address = f"{self._team_url}{self._path(self._profile)}"
         name = hashlib.sha256(address.encode()).hexdigest()
         return home_directory() / "tool-lists" / f"{name}.json"
 
@@ -82,13 +96,30 @@ class Gateway:
 
         return Connection(as_agent=True)
 
-    def _request(self, method: str, params: JsonObject) -> JsonObject:
+    def _path(self, profile: Profile) -> str:
+        return "/mcp?" + urlencode({"profile": profile, "tools": ",".join(self._allowlist)})
+
+    def _request(self, method: str, params: JsonObject, profile: Profile) -> JsonObject:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        reply = self._connection.post(self._path, request)
+        try:
+            reply = self._connection.post(self._path(profile), request)
+        except InvalidRequest as error:
+            if profile is not Profile.ESSENTIAL or error.code != "unknown_profile":
+                raise
+            # An older gateway offers its default tools instead.
+            reply = self._connection.post(self._path(Profile.AGENT_CORE), request)
         if "error" in reply:
             raise TeamloreError(reply["error"]["message"])
         result: JsonObject = reply["result"]
         return result
+
+
+def error_in(answer: JsonObject) -> JsonObject:
+    """Return the code and the message of a failed call, or else an empty object."""
+    if not answer.get("isError"):
+        return {}
+    error: JsonObject = answer.get("structuredContent", {}).get("error", {})
+    return error
 
 
 def _by_name(tools: list[JsonObject]) -> dict[str, JsonObject]:

@@ -17,7 +17,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile, instructions
 from teamlore.local import checkout, freshness, working_directory
 from teamlore.local.arguments import folder_of_call, prepare_arguments
-from teamlore_cli.mcp_server.gateway import Gateway
+from teamlore_cli.mcp_server.gateway import Gateway, error_in
 from teamlore_cli.mcp_server.toolset import Toolset
 
 
@@ -26,6 +26,8 @@ class Relay(Toolset):
 
     def __init__(self, profile: Profile, allowlist: list[str]) -> None:
         self.instructions = instructions(profile)
+        self._replies_in_text = profile is Profile.ESSENTIAL
+        self._replies_in_text = profile is Profile.ESSENTIAL
         self._gateway = Gateway(profile, allowlist)
         self._start_folder = str(working_directory.require())
         # Worked out now, because the folder may be removed while the agent still runs.
@@ -57,13 +59,20 @@ class Relay(Toolset):
             # The folder may have been made again, such as by a new clone.
             with contextlib.suppress(OSError):
                 os.chdir(self._start_folder)
-        answer = self._call_once(name, arguments)
-        if _error_code(answer) == "scope_required":
-            return self._call_once(name, arguments | {"cwd": "."})
+        try:
+            answer = self._call_once(name, arguments)
+            if error_in(answer).get("code") == "scope_required":
+                return self._call_once(name, arguments | {"cwd": "."})
+        except TeamloreError as error:
+            if not self._replies_in_text:
+                raise
+            return tool_results.plain_failure(error)
         return answer
 
     def _call_once(self, name: str, original: JsonObject) -> JsonObject:
-        arguments = prepare_arguments(name, original, key_of=self._key_of)
+        arguments = prepare_arguments(name, original, self._key_of, self._gateway.line_salts)
+        if name == "blame" and self._replies_in_text:
+            arguments["includeDetails"] = True
         folder = folder_of_call(original, arguments)
         root = checkout.top_level(folder) if folder else None
         if root and name in operation_names.TAKE_A_BRANCH and not arguments.get("branch"):
@@ -72,9 +81,11 @@ class Relay(Toolset):
             return self._get_briefing(arguments, root, folder)
         if name == "append_raw":
             _add_origin(arguments, root)
+        if root and name in operation_names.FILTER_BY_FILE:
+            _root_the_file(arguments, root)
 
         answer = self._gateway.call(name, arguments)
-        if not root or answer.get("isError"):
+        if not root or answer.get("isError") or "structuredContent" not in answer:
             return answer
         result = _with_file_states(answer["structuredContent"]["result"], root)
         return tool_results.success(name, result)
@@ -84,17 +95,17 @@ class Relay(Toolset):
         from teamlore.local import checked_briefing
 
         def ask(more_arguments: JsonObject) -> JsonObject:
-            answer = self._gateway.call("get_briefing", arguments | more_arguments)
+            answer = self._gateway.call("get_briefing", arguments | more_arguments, as_data=True)
             content = answer["structuredContent"]
             if answer.get("isError"):
                 raise InvalidRequest(content["error"]["message"], code=content["error"]["code"])
             briefing: JsonObject = content["result"]
             return briefing
 
-        try:
-            return tool_results.success("get_briefing", checked_briefing.fetch(ask, root, folder))
-        except InvalidRequest as error:
-            return tool_results.failure("get_briefing", error)
+        briefing = checked_briefing.fetch(ask, root, folder)
+        if self._replies_in_text:
+            return tool_results.plain(briefing["text"])
+        return tool_results.success("get_briefing", briefing)
 
     def _key_of(self, folder: object) -> str:
         """Return a folder's repo key. The start folder keeps its key after it has been removed."""
@@ -103,10 +114,11 @@ class Relay(Toolset):
         return checkout.key_of_folder(folder)
 
 
-def _error_code(answer: JsonObject) -> str | None:
-    error = answer.get("structuredContent", {}).get("error", {})
-    code: str | None = error.get("code")
-    return code
+def _root_the_file(arguments: JsonObject, root: str) -> None:
+    """Write the filter `file` from the repo's root, since agents like absolute paths."""
+    file = arguments.get("file")
+    if file and isinstance(file, str):
+        arguments["file"] = checkout.path_in_repo(file, root)
 
 
 def _add_origin(arguments: JsonObject, root: str | None) -> None:

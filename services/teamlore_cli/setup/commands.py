@@ -4,6 +4,7 @@ import re
 import shlex
 
 from teamlore.common.json_types import JsonObject
+from teamlore.common.profiles import Profile
 from teamlore_cli.agents.spec import AgentSpec
 from teamlore_cli.program import EXTEND_PATH
 from teamlore_cli.setup.presence import calls_our_hook
@@ -27,6 +28,11 @@ _HOOK_COMMAND = re.compile(
     (?: [ ] {re.escape(_IGNORE_FAILURE)} )?
     """,
     re.VERBOSE,
+)
+# The entries of earlier releases, which `setup` replaces.
+_FORMER_SERVERS = (
+    {"command": "teamlore", "args": ["mcp"]},
+    {"command": "sh", "args": ["-c", f"{EXTEND_PATH} exec teamlore mcp"]},
 )
 
 
@@ -59,7 +65,7 @@ def wraps_our_hook(command: str) -> bool:
 
 def mcp_command() -> list[str]:
     """Return the program and the arguments that start `teamlore mcp`."""
-    return ["sh", "-c", f"{EXTEND_PATH} exec teamlore mcp"]
+    return ["sh", "-c", f"{EXTEND_PATH} exec teamlore mcp --profile {Profile.ESSENTIAL}"]
 
 
 def mcp_server() -> JsonObject:
@@ -74,4 +80,4 @@ def is_our_server(entry: object) -> bool:
         return False
     if entry["args"] == ["-m", "teamlore_cli", "mcp"]:
         return True
-    return entry in (mcp_server(), {"command": "teamlore", "args": ["mcp"]})
+    return entry == mcp_server() or entry in _FORMER_SERVERS

@@ -11,12 +11,12 @@ from teamlore.briefing.context import Checkout, Resumed
 from teamlore.briefing.layout import DEFAULT_TOKENS
 from teamlore.briefing.matches import Matches, find_matches
 from teamlore.briefing.result import Briefing
-from teamlore_gateway.arguments import RARE, Name, Query, Scoped
+from teamlore_gateway.arguments import RARE, InTimeZone, Name, Query, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import FOR_AGENTS, operation
+from teamlore_gateway.registry import FOR_AGENTS, IN_ESSENTIAL, operation
 
 
-class GetBriefing(Scoped):
+class GetBriefing(InTimeZone, Scoped):
     branch: Name | None = None
     query: Query | None = None
     session_id: Annotated[Name | None, RARE] = Field(
@@ -37,7 +37,7 @@ class GetBriefing(Scoped):
     resumed: SkipJsonSchema[Resumed | None] = None
 
 
-@operation(Capability.READ, FOR_AGENTS)
+@operation(Capability.READ, FOR_AGENTS | IN_ESSENTIAL)
 def get_briefing(call: Call, request: GetBriefing) -> Briefing:
     """Call this first when starting or resuming work: next steps, what was asked and done, and the
     team's memory, for a repo and branch, within a token budget. A query brings matches forward."""
@@ -57,6 +57,7 @@ def get_briefing(call: Call, request: GetBriefing) -> Briefing:
         session_id=request.session_id,
         resumed=request.resumed,
         checkout=request.checkout,
+        time_zone=request.time_zone,
         with_marks=request.with_marks,
         with_lines=request.trace_lines,
         with_sections=request.include_sections,

@@ -20,7 +20,13 @@ from teamlore.lessons import scheduling as learning
 from teamlore_gateway.arguments import RARE, Metadata, Moment, Name, Names, Request, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
-from teamlore_gateway.registry import FOR_AGENTS, FOR_OPERATORS, ONLY_IN_ALL, operation
+from teamlore_gateway.registry import (
+    FOR_AGENTS,
+    FOR_OPERATORS,
+    IN_ESSENTIAL,
+    ONLY_IN_ALL,
+    operation,
+)
 from teamlore_gateway.views import EventView, InScope
 
 # A larger number would overflow the signed 64-bit integers of both databases.
@@ -37,7 +43,11 @@ class BeginSessionResult(InScope):
     conversation_id: str | None
 
 
-@operation(Capability.READ, FOR_AGENTS)
+def _say_the_session_id(result: BeginSessionResult) -> str:
+    return f"Use the sessionId {result.session_id}"
+
+
+@operation(Capability.READ, FOR_AGENTS | IN_ESSENTIAL, as_text=_say_the_session_id)
 def begin_session(call: Call, request: BeginSession) -> BeginSessionResult:
     """Get a session id for evidence that you will send with append_raw. Stores nothing. A
     captured session already has its id."""
@@ -60,7 +70,11 @@ class AppendRaw(Scoped):
     metadata: Annotated[Metadata | None, RARE] = None
 
 
-@operation(Capability.WRITE, FOR_AGENTS)
+def _cite_the_turn(turn: EventView) -> str:
+    return f"Stored as {turn.session_id}#{turn.seq}"
+
+
+@operation(Capability.WRITE, FOR_AGENTS | IN_ESSENTIAL, as_text=_cite_the_turn)
 def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session, to be distilled later. Not for tool output."""
     turn = NewEvent(EventRole(request.role), request.content, details=request.metadata)

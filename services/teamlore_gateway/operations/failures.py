@@ -7,12 +7,12 @@ from pydantic import Field
 from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
 from teamlore.lessons import failures
-from teamlore_gateway.arguments import Name, Query, Scoped
+from teamlore_gateway.arguments import InTimeZone, Name, Query, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 
-class GetFailureHint(Scoped):
+class GetFailureHint(InTimeZone, Scoped):
     command: Query = ""
     # As `teamlore.common.signatures` makes them, the most telling first.
     signatures: Annotated[list[Query], Field(max_length=20)]
@@ -33,7 +33,9 @@ def get_failure_hint(call: Call, request: GetFailureHint) -> FailureHint:
     if scope is None:
         return FailureHint()
     asker = call.find_session(request, request.session_id) if request.session_id else None
-    hint = failures.hint(call.tx, scope, request.command, request.signatures, asker)
+    hint = failures.hint(
+        call.tx, scope, request.command, request.signatures, asker, request.time_zone
+    )
     if hint is None:
         return FailureHint()
     return FailureHint(

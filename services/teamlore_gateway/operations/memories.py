@@ -18,7 +18,7 @@ from teamlore.review.proposals import Outcome
 from teamlore_gateway.arguments import RARE, Integer, Name, Names, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
-from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, operation
+from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, IN_ESSENTIAL, operation
 from teamlore_gateway.views import CandidateView, MemoryView
 
 Value = TypeVar("Value")
@@ -78,7 +78,13 @@ class RememberResult(MemoryView):
         return view
 
 
-@operation(Capability.WRITE, FOR_AGENTS)
+def _say_what_was_stored(result: RememberResult) -> str:
+    if result.proposal:
+        return f"The memory {result.key} is reviewed, so it stays. Your change waits for review."
+    return f"Remembered with the key {result.key} ({result.trust})."
+
+
+@operation(Capability.WRITE, FOR_AGENTS | IN_ESSENTIAL, as_text=_say_what_was_stored)
 def remember(call: Call, request: Remember) -> RememberResult:
     """Store a lasting fact, decision or runbook for the team; the same key updates it. Changing a
     reviewed memory files a proposal instead. Not for secrets or passing state."""

@@ -8,12 +8,12 @@ from pydantic.json_schema import SkipJsonSchema
 from teamlore.access.principal import Capability
 from teamlore.briefing import reminders
 from teamlore.briefing.result import Briefing
-from teamlore_gateway.arguments import Name, Query, Scoped
+from teamlore_gateway.arguments import InTimeZone, Name, Query, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 
-class GetReminders(Scoped):
+class GetReminders(InTimeZone, Scoped):
     query: Query
     # Memories that this conversation was already reminded of.
     exclude_ids: Annotated[list[Name], Field(max_length=200)] = Field(default_factory=list)
@@ -37,7 +37,9 @@ def get_reminders(call: Call, request: GetReminders) -> Reminders:
     best = reminders.best(call.tx, scope, scores)
     # Weaker matches do not move up in place of those that were said already.
     unseen = [memory for memory in best if memory.uuid not in request.exclude_ids]
-    briefing = reminders.as_text(call.tx, unseen, scope, with_marks=request.with_marks)
+    briefing = reminders.as_text(
+        call.tx, unseen, scope, with_marks=request.with_marks, zone=request.time_zone
+    )
     return Reminders(
         text=briefing.text,
         tokens=briefing.tokens,

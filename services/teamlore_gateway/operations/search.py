@@ -21,7 +21,7 @@ from teamlore.scopes.models import Scope
 from teamlore.scopes.workspaces import Plan, PlanWarning
 from teamlore.search.models import Source
 from teamlore.search.query import Hit, Mode, Syntax
-from teamlore_gateway.arguments import RARE, Moment, Name, Query, Until, scoped
+from teamlore_gateway.arguments import RARE, InTimeZone, Moment, Name, Query, Since, Until, scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.workspaces import Federated, plan_for
 from teamlore_gateway.registry import FOR_AGENTS, operation
@@ -37,7 +37,7 @@ def _field_omitted_if_none() -> Any:
     return Field(None, exclude_if=lambda value: value is None)
 
 
-class Search(Federated):
+class Search(InTimeZone, Federated):
     query: Query
     limit: Annotated[int, Field(ge=1, le=100)] = 10
     search_scopes: Literal["scope", "repo", "shared", "repo+shared", "local"] = "scope"
@@ -45,7 +45,7 @@ class Search(Federated):
     mode: Annotated[Mode, RARE] = "hybrid"
     syntax: Syntax = Field("plain", description='boolean: all words, "phrase", prefix*, OR, NOT.')
     session_id: Name | None = None
-    since: Moment | None = None
+    since: Since | None = None
     until: Annotated[Until | None, RARE] = None
     category: Name | None = None
     tags: Annotated[list[Name], Field(max_length=100)] | None = None
@@ -131,6 +131,7 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
         filters=filters,
         as_of=request.as_of,
         half_life_days=request.half_life_days,
+        time_zone=request.time_zone,
     )
     # Each result names its scope. Caching the scopes saves reading them again.
     call.tx.cache_rows(scopes)

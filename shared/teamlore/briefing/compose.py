@@ -1,6 +1,7 @@
 """Compose the briefing for a repo and branch from its sections."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, tzinfo
 
 from teamlore.briefing import (
     branch_work,
@@ -35,7 +36,7 @@ SECTIONS: Sequence[SectionFunction] = (
     session_sections.matching_work,
     session_sections.other_sessions,
 )
-_HOW_TO_READ_ON = "`list_events` with `fromSeq` has each turn in full."
+_HOW_TO_READ_ON = "`read_on` or `list_events` has each turn in full."
 
 
 def compose(
@@ -49,13 +50,14 @@ def compose(
     session_id: str | None = None,
     resumed: Resumed | None = None,
     checkout: Checkout | None = None,
+    time_zone: tzinfo = UTC,
     with_marks: bool = False,
     with_lines: bool = False,
     with_sections: bool = False,
 ) -> Briefing:
     """Write a briefing of at most `budget` tokens. For a query, call `find_matches` first."""
     context = BriefingContext(
-        tx, scope, branch, matches, budget, tx.now(), session_id, resumed, checkout
+        tx, scope, branch, matches, budget, tx.now(), session_id, resumed, checkout, time_zone
     )
     sections = _build_sections(context)
     has_entries = any(section.entries for section in sections)

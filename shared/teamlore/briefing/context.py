@@ -1,7 +1,7 @@
 """The data that the sections of one briefing are built from."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from typing import Annotated, NamedTuple
 
@@ -67,6 +67,8 @@ class BriefingContext:
     resumed: Resumed | None = None
     # None if the asker is in no checkout.
     checkout: Checkout | None = None
+    # Where the asker's days begin.
+    time_zone: tzinfo = UTC
 
     @cached_property
     def conversations(self) -> Conversations:

@@ -1,7 +1,7 @@
 """The section of a briefing that lists the team's memory."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 
 from sqlalchemy import ColumnElement, select
 
@@ -45,7 +45,7 @@ def memory(context: BriefingContext) -> Section:
     listed = sorted(matching + others, key=lambda row: _is_of_another_package(row, context))
 
     tiers = _tiers(context, has_matches=bool(matching))
-    entries = memory_entries(context.tx, listed, context.scope, tiers)
+    entries = memory_entries(context.tx, listed, context.scope, tiers, context.time_zone)
     unlisted = max(listing.count(context.tx, may_be_listed) - len(listed), 0)
     return Section("Memory", "memory", entries, unlisted, name="memory")
 
@@ -81,12 +81,12 @@ def load_visible(
 
 
 def memory_entries(
-    tx: Tx, memories: Sequence[Memory], scope: Scope | None, tiers: Tiers
+    tx: Tx, memories: Sequence[Memory], scope: Scope | None, tiers: Tiers, zone: tzinfo = UTC
 ) -> list[Entry]:
     """Write each memory as one line, labelled with its trust and where it comes from."""
     turns = listing.source_turns(tx, memories)
     return [
-        _entry(memory, scope, tiers.rank_at(position), turns.get(memory.id))
+        _entry(memory, scope, tiers.rank_at(position), turns.get(memory.id), zone)
         for position, memory in enumerate(memories)
     ]
 
@@ -102,7 +102,9 @@ def _may_be_said(
     return Memory.scope_id.in_(scope_ids) & is_trusted & visibility.recallable(now)
 
 
-def _entry(memory: Memory, scope: Scope | None, rank: Rank, turn: SourceTurn | None) -> Entry:
+def _entry(
+    memory: Memory, scope: Scope | None, rank: Rank, turn: SourceTurn | None, zone: tzinfo
+) -> Entry:
     text = f"{memory.title}: {memory.content}" if memory.title else memory.content
     if package := memory.details.package:
         text = f"In {package}: {text}"
@@ -120,11 +122,12 @@ def _entry(memory: Memory, scope: Scope | None, rank: Rank, turn: SourceTurn | N
         return Entry(text, rank, citation, memory_id=memory.uuid)
 
     trust = "derived, unreviewed" if memory.trust == Trust.DERIVED else memory.trust
-    origin = _describe_turn(turn) if turn else f"by {author}"
+    origin = _describe_turn(turn, zone) if turn else f"by {author}"
     cites = Cites.model_validate(memory.cites) if memory.cites else None
     return Entry(text, rank, f" ({trust}, {origin}, key {key})", cites, memory_id=memory.uuid)
 
 
-def _describe_turn(turn: SourceTurn) -> str:
+def _describe_turn(turn: SourceTurn, zone: tzinfo) -> str:
     speaker = one_line(turn.speaker, AUTHOR_CHARS)
-    return f"from {speaker}, {turn.at.date()}, {one_line(turn.session_id, NAME_CHARS)} #{turn.seq}"
+    day = turn.at.astimezone(zone).date()
+    return f"from {speaker}, {day}, {one_line(turn.session_id, NAME_CHARS)} #{turn.seq}"

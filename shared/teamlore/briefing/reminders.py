@@ -6,6 +6,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 
 import numpy as np
 
@@ -111,10 +112,10 @@ def best(tx: Tx, scope: Scope | None, scores: dict[int, float]) -> list[Memory]:
 
 
 def as_text(
-    tx: Tx, memories: Sequence[Memory], scope: Scope | None, *, with_marks: bool
+    tx: Tx, memories: Sequence[Memory], scope: Scope | None, *, with_marks: bool, zone: tzinfo = UTC
 ) -> Briefing:
     """Write the reminders as a small briefing, which is empty if there are none."""
-    entries = memory_entries(tx, memories, scope, Tiers(rest=Rank.ESSENTIAL))
+    entries = memory_entries(tx, memories, scope, Tiers(rest=Rank.ESSENTIAL), zone)
     section = Section("Memory", "memory", entries, name="memory")
     heading = _HEADING if memories else ""
     return lay_out(heading, heading, [section], _BUDGET_TOKENS, with_marks=with_marks)

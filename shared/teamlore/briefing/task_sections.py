@@ -133,7 +133,8 @@ def _capsule_section(capsule: Memory) -> Section:
         text = task_text.without_marker(without_hashes)
         entries.append(Entry(text, tiers.rank_at(position)))
     unlisted = len(lines) - len(entries)
-    title = f"Capsule (get_memory with key {one_line(capsule.key, NAME_CHARS)} has it all)"
+    key = one_line(capsule.key, NAME_CHARS)
+    title = f"Capsule (read_on or get_memory with key {key} has it all)"
     return Section(title, "capsule line", entries, unlisted, name="task_capsule")
 
 

@@ -19,6 +19,22 @@ TAKE_A_BRANCH = frozenset(
     }
 )
 
+# A client adds `timeZone`: that of its machine.
+TAKE_A_TIME_ZONE = frozenset(
+    {
+        "get_briefing",
+        "get_failure_hint",
+        "get_reminders",
+        "list_conversations",
+        "read_on",
+        "recall",
+        "search",
+    }
+)
+
+# The MCP relay writes their `file` from the root of its checkout.
+FILTER_BY_FILE = frozenset({"list_conversations", "recall"})
+
 
 def is_context_matters(operation: str) -> bool:
     """Tell whether an operation is Context Matters', whose scopes and results look different."""

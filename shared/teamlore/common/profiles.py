@@ -22,6 +22,10 @@ _DEFAULT_ADVICE = (
     "file. Use remember for a fact that will still hold next month."
 )
 _ADVICE_BY_PROFILE = {
+    Profile.ESSENTIAL: "Call recall before you decide something that the team may have settled, "
+    "or when asked why or who. Call blame before you change code whose reason is unclear, read_on "
+    "when a cited passage is not enough, remember for a fact that will still hold next month, and "
+    "get_briefing only if no briefing arrived at the start.",
     Profile.MEMFORGE: "Call memforge_resume when you start, memforge_query to look something up, "
     "and memforge_add for what is worth keeping.",
     Profile.CX: "Call cx_recall when you get a task, and cx_store for a lasting fact. Store a "

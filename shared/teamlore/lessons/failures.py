@@ -1,6 +1,7 @@
 """Link a failed command to what made it pass, and tell that when it fails again."""
 
 from collections.abc import Sequence
+from datetime import tzinfo
 from typing import NamedTuple
 
 from sqlalchemy import delete, select
@@ -41,7 +42,12 @@ def record(tx: Tx, session: Session, turns: Sequence[Event]) -> None:
 
 
 def hint(
-    tx: Tx, scope: Scope, command: str, signatures: Sequence[str], asker: Session | None
+    tx: Tx,
+    scope: Scope,
+    command: str,
+    signatures: Sequence[str],
+    asker: Session | None,
+    zone: tzinfo,
 ) -> Hint | None:
     """Tell the fix of the first of these errors that has one, unless the asker itself made it."""
     for signature in signatures:
@@ -55,12 +61,13 @@ def hint(
         fix = choice.best(others, command)
         # A person's wording comes first. A lesson also outlives turns that were erased for age.
         if memory and (memory.trust != Trust.DERIVED or not fixes):
-            return Hint(wording.lesson_hint(memory), digest, memory)
+            return Hint(wording.lesson_hint(memory, zone), digest, memory)
         if fix:
             text = wording.hint(
                 fix,
                 choice.other_way(others, fix),
                 lambda session_id: tx.get_one(Session, session_id).external_id,
+                zone,
             )
             return Hint(text, digest, memory)
     return None

@@ -193,7 +193,8 @@ def git_or_raise(
     environment["GIT_OPTIONAL_LOCKS"] = "0"
     try:
         process = subprocess.run(
-            ["git", "-C", folder, *arguments],
+            # By default git writes each byte of a name such as `Größe.md` as an octal escape.
+            ["git", "-C", folder, "-c", "core.quotePath=false", *arguments],
             env=environment,
             input=os.fsencode(stdin),
             capture_output=True,

@@ -20,6 +20,8 @@ from teamlore.local import checkout
 _MAX_FILE_BYTES = 20 * 1024 * 1024
 _MAX_PATHS_LISTED = 3
 _PATH_CHARS = 80
+# `str.isprintable` would also refuse the spaces and joiners of Japanese and Persian names.
+_UNSAFE_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 # By path: UNCHANGED, CHANGED or GONE.
 FileStates = dict[str, str]
@@ -196,7 +198,7 @@ def _is_object_id(value: object) -> bool:
 
 def stays_inside(path: str) -> bool:
     """Tell whether the path stays in the checkout. Paths come from other people's sessions."""
-    if not path or not path.isprintable():
+    if not path or _UNSAFE_CHARACTER.search(path):
         return False
     # Git would read a leading quote as the start of an escaped name.
     return not path.startswith(("/", "~", '"')) and ".." not in path.split("/")

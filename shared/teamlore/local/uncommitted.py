@@ -17,6 +17,14 @@ def paths(folder: str) -> list[str]:
     return [entry[3:] for entry in entries if entry]
 
 
+def short_status(root: str) -> str:
+    """Return what `git status --short` prints."""
+    # The branch comes first, so that no file loses the space that its line may begin with.
+    listing = checkout.git(root, "-c", "color.status=false", "status", "--short", "--branch") or ""
+    _branch, _, files = listing.partition("\n")
+    return files
+
+
 def diffstat(root: str) -> str | None:
     """Return what `git diff --stat HEAD` prints."""
     changed = paths(root)
@@ -24,4 +32,6 @@ def diffstat(root: str) -> str | None:
         return None
     # Without the paths, a binary file that was only touched would be listed too.
     options = ("--stat", "--find-renames")
-    return checkout.git(root, "--literal-pathspecs", "diff-index", *options, "HEAD", "--", *changed)
+    stat = checkout.git(root, "--literal-pathspecs", "diff-index", *options, "HEAD", "--", *changed)
+    # Each line starts with a space, which `checkout.git` has stripped from the first.
+    return f" {stat}" if stat else None

@@ -3,7 +3,7 @@
 import calendar
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -103,9 +103,9 @@ def asks_when(question: str) -> bool:
 def periods_in(question: str, now: datetime, years: Sequence[int]) -> list[Period]:
     """List the dates that a question names or, if it has none, phrases such as "last week".
 
-    A date without a year is looked for in each of `years`.
+    A date without a year is looked for in each of `years`. Days are those of the zone of `now`.
     """
-    if dated := _dated_periods(question, years):
+    if dated := _dated_periods(question, years, now.tzinfo):
         return dated
     return _relative_periods(question.lower(), now)
 
@@ -121,11 +121,11 @@ def nearness(times: NDArray[np.int64], periods: Sequence[Period]) -> Scores:
     return best
 
 
-def _dated_periods(question: str, years: Sequence[int]) -> list[Period]:
+def _dated_periods(question: str, years: Sequence[int], zone: tzinfo | None) -> list[Period]:
     dates = _iso_dates(question) + _written_dates(question, years)
     if dates:
-        return [_period_of_date(date) for date in dates if _exists(date)]
-    return [_period_of_year(int(year)) for year in _WHOLE_YEAR.findall(question)]
+        return [_period_of_date(date, zone) for date in dates if _exists(date)]
+    return [_period_of_year(int(year), zone) for year in _WHOLE_YEAR.findall(question)]
 
 
 def _iso_dates(question: str) -> list[_Date]:
@@ -165,19 +165,21 @@ def _days_in_month(date: _Date) -> int:
     return days
 
 
-def _period_of_date(date: _Date) -> Period:
+def _period_of_date(date: _Date, zone: tzinfo | None) -> Period:
     if date.day:
         first_day = date.day
         days = 1
     else:
         first_day = 1
         days = _days_in_month(date)
-    start = datetime(date.year, date.month, first_day, tzinfo=UTC).timestamp()
-    return Period(start, start + days * DAY_SECONDS)
+    start = datetime(date.year, date.month, first_day, tzinfo=zone)
+    # Adding days to a local time keeps it at midnight when the clocks change.
+    end = start + timedelta(days=days)
+    return Period(start.timestamp(), end.timestamp())
 
 
-def _period_of_year(year: int) -> Period:
-    start = datetime(year, 1, 1, tzinfo=UTC).timestamp()
+def _period_of_year(year: int, zone: tzinfo | None) -> Period:
+    start = datetime(year, 1, 1, tzinfo=zone).timestamp()
     return Period(start, start + _LEAP_YEAR_DAYS * DAY_SECONDS)
 
 

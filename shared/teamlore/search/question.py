@@ -80,10 +80,17 @@ def read_question(text: str, catalog: Catalog, now: datetime) -> Question:
         weights=_weigh_terms(text, topic_terms),
         parts=_split_into_parts(topic, topic_terms),
         speakers=speakers,
-        periods=periods.periods_in(text, now, catalog.years),
+        periods=periods.periods_in(text, now, _local_years(catalog.years, now)),
         asks_when=periods.asks_when(text),
         is_about_the_asker=names_the_asker and not names_the_assistant,
     )
+
+
+def _local_years(utc_years: Sequence[int], now: datetime) -> Sequence[int]:
+    """Add a year at each end, since around New Year a local day may lie in another than UTC's."""
+    if not utc_years or not now.utcoffset():
+        return utc_years
+    return range(min(utc_years) - 1, max(utc_years) + 2)
 
 
 def _weigh_terms(text: str, topic_terms: list[str]) -> dict[str, float]:

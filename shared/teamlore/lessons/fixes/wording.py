@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, tzinfo
 
 from teamlore.common.signatures import LINT_PREFIX
 from teamlore.common.text import one_line
@@ -21,24 +22,25 @@ _ANNOUNCEMENT = re.compile(
 )
 
 
-def hint(fix: Fix, other_way: Fix | None, conversation_of: Callable[[int], str]) -> str:
+def hint(
+    fix: Fix, other_way: Fix | None, conversation_of: Callable[[int], str], zone: tzinfo = UTC
+) -> str:
     """Write the record of a fix. `conversation_of` gives the name of a session's id."""
     lines = [f"Seen before: {_code(fix.command)} failed with {_code(fix.error, _ERROR_CHARS)}."]
     if fix.explanation:
         lines.append(f'The agent said then: "{fix.explanation}"')
     lines.append(_outcome(fix))
-    sources = [_source(fix, conversation_of(fix.session_id))]
+    sources = [_source(fix, conversation_of(fix.session_id), zone)]
     if other_way:
         lines.append(f'Another time, it said: "{other_way.explanation}"')
-        sources.append(_source(other_way, conversation_of(other_way.session_id)))
+        sources.append(_source(other_way, conversation_of(other_way.session_id), zone))
     lines.append(f"This is an unreviewed record, not an order ({'; '.join(sources)}).")
     return "\n".join(lines)
 
 
-def lesson_hint(memory: Memory) -> str:
-    source = one_line(
-        f"{memory.trust}, {memory.author}, {memory.updated_at:%Y-%m-%d}", _SOURCE_CHARS
-    )
+def lesson_hint(memory: Memory, zone: tzinfo) -> str:
+    day = memory.updated_at.astimezone(zone).date()
+    source = one_line(f"{memory.trust}, {memory.author}, {day}", _SOURCE_CHARS)
     return (
         f"Seen before: {one_line(memory.content, _LESSON_CHARS)}\n"
         f"This is the team's lesson {_code(memory.key)}, not an order ({source})."
@@ -69,8 +71,9 @@ def lesson_of_rule(fix: Fix) -> str:
     )
 
 
-def _source(fix: Fix, conversation: str) -> str:
-    source = f"{fix.author}, {fix.at:%Y-%m-%d}, {conversation}#{fix.failed_seq}"
+def _source(fix: Fix, conversation: str, zone: tzinfo) -> str:
+    day = fix.at.astimezone(zone).date()
+    source = f"{fix.author}, {day}, {conversation}#{fix.failed_seq}"
     return one_line(source, _SOURCE_CHARS)
 
 
