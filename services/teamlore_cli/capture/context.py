@@ -12,7 +12,7 @@ from teamlore.common.lessons import Moment
 from teamlore.common.text import duration
 from teamlore.local import checkout
 from teamlore.local.checkout import Branches
-from teamlore_cli.capture import asking, briefings, cues, new_tasks, places, unsent
+from teamlore_cli.capture import asking, briefings, cues, new_tasks, places, unsent, work_cues
 from teamlore_cli.capture.asking import seconds_left, within
 from teamlore_cli.capture.briefings import Continued
 from teamlore_cli.capture.formats import CachedBriefing, Note, session_id_of
@@ -47,6 +47,9 @@ def at_start(spool: Spool, note: Note, source: str | None) -> Remark | None:
     # The uploader refreshes them too, but perhaps not before the first tool call.
     if not cues.are_cached(folder, repo):
         cues_refresh = asking.Background(lambda: cues.refresh(asking.connection(), repo, folder))
+    if root := cues.root_of(folder):
+        with logging_problems("hook"):
+            work_cues.distrust(root)
 
     continued = None
     if source in SOURCES_THAT_CONTINUE and note["session"]:
@@ -81,6 +84,7 @@ def at_start(spool: Spool, note: Note, source: str | None) -> Remark | None:
 
 def for_prompt(note: Note, prompt: str) -> Remark | None:
     """Return the memories that bear on a new task, and that the conversation was not told yet."""
+    cues.keep_fresh(note["folder"])
     if not new_tasks.sets_a_task(prompt):
         return None
     told = Told(str(note["session"]))

@@ -1,4 +1,4 @@
-"""What a hook tells the agent after a tool: lessons about a file, or the fix of a known failure."""
+"""What a hook tells the agent after a tool: what bears on a file, or a known failure's fix."""
 
 from teamlore.common import injection, limits
 from teamlore.common.cited_files import MAX_FILES
@@ -6,7 +6,7 @@ from teamlore.common.home import file_name_for
 from teamlore.common.json_types import JsonObject
 from teamlore.common.lessons import Moment
 from teamlore.common.text import storable
-from teamlore_cli.capture import asking
+from teamlore_cli.capture import asking, work_cues
 from teamlore_cli.capture.formats import Note, session_id_of
 from teamlore_cli.capture.tool_questions import Question, failure_entry
 from teamlore_cli.capture.uses import Remark
@@ -20,29 +20,69 @@ def answer(note: Note, question: Question) -> Remark | None:
     """Ask the gateway. If it does not answer in time, the next such tool call asks again."""
     with question.told.lock():
         # Another hook file may have fired for the same call.
-        subjects = question.unanswered()
-        if not subjects:
+        if not question.is_open():
             return None
         if question.command:
-            return _for_failure(note, question, list(subjects.values()))
-        return _for_edit(note, question, subjects)
+            return _for_failure(note, question, list(question.unanswered().values()))
+        return _for_edit(note, question)
 
 
-def _for_edit(note: Note, question: Question, paths_by_entry: dict[str, str]) -> Remark | None:
+def _for_edit(note: Note, question: Question) -> Remark | None:
+    """Say a file's lessons and the other work on it, in one message."""
+    paths_by_entry = question.unanswered()
+    # Both questions share one time limit, so they are asked at once.
+    fetching = asking.Background(lambda: _fetch_lessons(question, list(paths_by_entry.values())))
+    warning = _other_work(note, question, question.other_work) if question.other_work else ""
+    lessons = fetching.wait(asking.seconds_left(note, _ANSWER_SECONDS))
+
+    texts = []
+    memory_ids = []
+    if lessons is not None:
+        memory_ids = lessons["memoryIds"]
+        question.told.add(list(paths_by_entry))
+        question.told.add_memories(memory_ids)
+        texts.append(lessons["text"])
+    texts.append(warning)
+    text = "\n\n".join(filter(None, texts))
+    if not text:
+        return None
+    return Remark(injection.wrap(text), question.repo, Moment.EDIT, memory_ids)
+
+
+def _fetch_lessons(question: Question, paths: list[str]) -> JsonObject | None:
+    if not paths:
+        return None
     arguments = {
         "scopeKey": question.repo,
-        "paths": [storable(path) for path in paths_by_entry.values()][:MAX_FILES],
+        "paths": [storable(path) for path in paths][:MAX_FILES],
         "excludeIds": question.told.memory_ids(),
     }
-    seconds = asking.seconds_left(note, _ANSWER_SECONDS)
-    context = asking.within(seconds, lambda: asking.call("get_edit_context", arguments))
-    if context is None:
-        return None
-    question.told.add(list(paths_by_entry))
-    if not context["text"]:
-        return None
-    question.told.add_memories(context["memoryIds"])
-    return Remark(injection.wrap(context["text"]), question.repo, Moment.EDIT, context["memoryIds"])
+    return asking.call("get_edit_context", arguments)
+
+
+def _other_work(note: Note, question: Question, lookup: work_cues.Lookup) -> str:
+    """Describe the unmerged work on the edited files, and note it as told."""
+    paths = lookup.paths_to_ask_about()
+    if not paths:
+        return ""
+
+    from teamlore_cli.capture import collisions
+
+    told = set(question.told.entries())
+    found = asking.within(
+        asking.seconds_left(note, _ANSWER_SECONDS),
+        lambda: collisions.find(
+            asking.connection(), question.repo, lookup.root, paths, session_id_of(note), told
+        ),
+    )
+    if found is None:
+        if lookup.is_outdated:
+            # Or every edit would wait for a gateway that is away.
+            work_cues.trust(lookup.root)
+        return ""
+    lookup.note_as_checked()
+    question.told.add([entry for collision in found for entry in collision.told_entries()])
+    return collisions.as_text(found) if found else ""
 
 
 def _for_failure(note: Note, question: Question, signatures: list[str]) -> Remark | None:

@@ -13,6 +13,7 @@ from teamlore_cli.capture.told import Told
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from teamlore.common.json_types import JsonObject
+    from teamlore_cli.capture.work_cues import Lookup
 
 # With one of these, a command's exit status may not be that of its tests, as in `pytest | tail`.
 _STATUS_HIDERS = "|;\n"
@@ -23,16 +24,29 @@ _OUTPUT_EDGE_CHARS = 20_000
 class Question:
     """What to ask the gateway about: edited files, or else the signatures of a failed command."""
 
-    def __init__(self, repo: str, told: Told, subjects: dict[str, str], command: str = "") -> None:
+    def __init__(
+        self,
+        repo: str,
+        told: Told,
+        subjects: dict[str, str],
+        command: str = "",
+        other_work: Lookup | None = None,
+    ) -> None:
         self.repo = repo
         self.told = told
         self.command = command
+        self.other_work = other_work
         # Each path or signature, by the entry that `told` has for it once it is answered.
         self._subjects = subjects
 
     def unanswered(self) -> dict[str, str]:
         answered = set(self.told.entries())
         return {entry: text for entry, text in self._subjects.items() if entry not in answered}
+
+    def is_open(self) -> bool:
+        if self.other_work and self.other_work.paths_to_ask_about():
+            return True
+        return bool(self.unanswered())
 
 
 def failure_entry(signature_digest: str) -> str:
@@ -47,9 +61,10 @@ def raised_by(payload: JsonObject) -> Question | None:
         conversation += f" {subagent}"
     told = Told(conversation)
     folder = os.path.abspath(os.path.expanduser(payload.get("cwd") or ""))
+    cues.keep_fresh(folder)
 
     question = _about_edit(payload, folder, told) or _about_failure(payload, folder, told)
-    if question is None or not question.unanswered():
+    if question is None or not question.is_open():
         return None
     return question
 
@@ -58,18 +73,31 @@ def _about_edit(payload: JsonObject, folder: str, told: Told) -> Question | None
     files = [_real_path(folder, path) for path in tool_calls.edited_paths(payload)]
     if not files:
         return None
-    root = cues.root_of(os.path.dirname(files[0])) or os.path.realpath(folder)
+    checkout_root = cues.root_of(os.path.dirname(files[0]))
+    root = checkout_root or os.path.realpath(folder)
     known = cues.cached(root)
     if known is None:
         return None
 
+    # The file may lie in another checkout than the conversation's.
+    cues.keep_fresh(root)
     names_with_lessons = set(known["files"])
-    paths = {}
+    paths = []
+    paths_with_lessons = {}
     for file in files:
         path = os.path.relpath(file, root)
-        if not path.startswith("../") and names_with_lessons.intersection(names_of(path)):
-            paths[f"file {file_name_for(file)}"] = path
-    return Question(known["repo"], told, paths)
+        if path.startswith("../"):
+            continue
+        paths.append(path)
+        if names_with_lessons.intersection(names_of(path)):
+            paths_with_lessons[f"file {file_name_for(file)}"] = path
+    if checkout_root is None:
+        return Question(known["repo"], told, paths_with_lessons)
+
+    from teamlore_cli.capture.work_cues import Lookup
+
+    other_work = Lookup(root, paths, str(payload.get("session_id")), told)
+    return Question(known["repo"], told, paths_with_lessons, other_work=other_work)
 
 
 def _real_path(folder: str, path: str) -> str:

@@ -9,7 +9,7 @@ from teamlore import Forbidden, RateLimited, TeamloreError, Unavailable
 from teamlore.local import checkout
 from teamlore.local.connection import Connection
 from teamlore_cli.agents.spec import HookEvent
-from teamlore_cli.capture import briefings, conversations, cues, outbox, spool_limits
+from teamlore_cli.capture import briefings, collisions, conversations, cues, outbox, spool_limits
 from teamlore_cli.capture.collect import Capture, CheckedNote
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import log_problem
@@ -175,7 +175,10 @@ class Uploader:
         for folder in folders:
             briefings.refresh(self._spool, connection, repo, branch, folder)
             # A conversation keeps its repo when it moves into another checkout.
-            cues.refresh(connection, checkout.repo_key(folder), folder)
+            repo_of_folder = checkout.repo_key(folder)
+            cues.refresh(connection, repo_of_folder, folder)
+            if root := cues.root_of(folder):
+                collisions.refresh_cues(connection, repo_of_folder, root)
 
     def _wait_for_new_work(self, seconds: float) -> bool:
         """Wait at most this long for a new note or request, and say whether one came."""

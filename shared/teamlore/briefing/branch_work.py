@@ -17,15 +17,15 @@ def records(context: BriefingContext) -> list[BranchWork]:
     lead = conversations.lead
     if lead and lead.branch:
         on_branch = [record for record in conversations.work if record.branch == lead.branch]
-        work.append(_record(lead.branch, on_branch[::-1], leads=True))
+        work.append(record_of(lead.branch, on_branch[::-1], leads=True))
     for newest_first in conversations.others:
         branch = newest_first[0].branch
         if branch and not conversations.is_shared(branch):
-            work.append(_record(branch, newest_first, leads=False))
+            work.append(record_of(branch, newest_first, leads=False))
     return work
 
 
-def _record(branch: str, newest_first: Sequence[SessionHandoff], *, leads: bool) -> BranchWork:
+def record_of(branch: str, newest_first: Sequence[SessionHandoff], *, leads: bool) -> BranchWork:
     commits = {}
     blobs = {}
     commit = None

@@ -101,8 +101,7 @@ class Conversations:
         return latest.recent(self.tx, self.scope_id, limit=_REPO_SESSIONS, known=self._on_branch)
 
     def is_shared(self, branch: str | None) -> bool:
-        """Say whether a branch holds unrelated work, as the default branch does, or is unknown."""
-        return branch is None or branch == self.default_branch or branches.is_usual_default(branch)
+        return branches.is_shared(branch, self.default_branch)
 
     @cached_property
     def _on_branch(self) -> list[SessionHandoff]:

@@ -10,6 +10,11 @@ def is_usual_default(branch: str) -> bool:
     return branch in _USUAL_DEFAULTS
 
 
+def is_shared(branch: str | None, default_branch: str | None) -> bool:
+    """Say whether a branch holds unrelated work, as the default branch does, or is unknown."""
+    return branch is None or branch == default_branch or is_usual_default(branch)
+
+
 def note_change(handoff: Handoff, branch: str, seq: int, *, is_edit: bool) -> None:
     """Record an edit, a commit or a new pull request on a branch."""
     handoff.last_changed_branch = branch

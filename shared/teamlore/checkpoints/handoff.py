@@ -16,6 +16,8 @@ from teamlore.common.shapes import Shape
 
 # The maximum length of `summary_short`.
 SHORT_SUMMARY_CHARS = 200
+# A handoff keeps the files that changed last.
+MAX_CHANGED_FILES = 200
 
 
 class Note(Shape):

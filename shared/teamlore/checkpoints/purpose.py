@@ -82,6 +82,14 @@ def choose(oldest_first: Sequence[Handoff], branch: str | None) -> Candidate | N
     return max(candidates, key=lambda each: (each.is_telling, each.score), default=None)
 
 
+def is_a_mere_step(candidate: Candidate) -> bool:
+    """Say whether a goal seems to go on from work that had begun, and not to set it."""
+    if candidate.is_telling:
+        return False
+    goal = candidate.goal
+    return not goal.is_opening or any(cue.search(goal.text) for cue in _CUES.values())
+
+
 def _candidates_in(oldest_first: Sequence[Handoff], branch: str | None) -> Iterator[Candidate]:
     topic_terms = term_set(topic_of(branch))
     commit_terms: set[str] = set()

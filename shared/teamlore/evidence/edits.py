@@ -52,7 +52,7 @@ def track(tx: Tx, session: Session, events: Sequence[EventColumns]) -> None:
                 "branch": event["branch"],
                 "author": event["author"],
                 # The session's time is never in the future, as that of a wrong clock may be.
-                "at": min(event["created_at"], session.last_event_at),
+                "at": min(event["created_at"], session.last_event_at or event["created_at"]),
             }
         )
     if rows:

@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 
 from teamlore.checkpoints import checks
-from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
+from teamlore.checkpoints.handoff import MAX_CHANGED_FILES, Check, FileChange, Handoff, Note
 from teamlore.common import facts
 from teamlore.common.cited_files import DELETED, OBJECT_ID
 from teamlore.common.json_types import JsonObject
 from teamlore.common.signatures import LINT_PREFIX, TEST_PREFIX
 from teamlore.common.text import one_line
 
-_MAX_FILES = 200
 _MAX_CHECKS = 12
 _MAX_COMMITS = 8
 _MAX_STEPS = 40
@@ -106,7 +105,7 @@ def _note_file(handoff: Handoff, fact: facts.FileChanged, seq: int) -> None:
         files.append(FileChange(path=path, action=fact.action, seq=seq))
     elif fact.action != "deleted":
         files.append(FileChange(path=path, action="created", seq=seq))
-    handoff.files = files[-_MAX_FILES:]
+    handoff.files = files[-MAX_CHANGED_FILES:]
 
 
 def _note_new_commit(handoff: Handoff, fact: facts.Committed, seq: int) -> None:

@@ -56,7 +56,7 @@ def uncommitted_files(history: History, record: Record, heads: Sequence[str]) ->
     if not paths or not heads:
         return paths
     blobs = records.known_blobs(record)
-    head_blobs = _blobs_at(history, heads, paths)
+    head_blobs = blobs_at(history, heads, paths)
     paths -= {path for path, blob in head_blobs if blobs.get(path) == blob}
     if not paths:
         return paths
@@ -84,7 +84,8 @@ def _original_of(
     return None
 
 
-def _blobs_at(history: History, heads: Sequence[str], paths: set[str]) -> set[tuple[str, str]]:
+def blobs_at(history: History, heads: Sequence[str], paths: set[str]) -> set[tuple[str, str]]:
+    """Return each of these files with its blob id, at each head that has it."""
     names = {
         f"{head}:{path}": path for head in heads for path in paths if freshness.stays_inside(path)
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 from teamlore.local import checkout
 from teamlore.local.branches import commits, later_work, records
@@ -19,32 +20,43 @@ class State(Enum):
     UNKNOWN = auto()
 
 
+class Fate(NamedTuple):
+    state: State
+    # In seconds since the epoch, if the state is `MERGED`.
+    merged_at: int | None = None
+
+
 def of(history: History, work: Sequence[Record]) -> dict[str, State]:
     """Return each record's state, by its branch."""
-    states = {}
+    return {branch: fate.state for branch, fate in fates(history, work).items()}
+
+
+def fates(history: History, work: Sequence[Record]) -> dict[str, Fate]:
+    """Return each record's state and the time of its merge, by its branch."""
+    found = {}
     searches = []
     for record in work:
         if not history.is_mainline(record):
             searches.append((record, MergeSearch(history, record)))
         elif history.tips(record) or record["branch"] == history.branches.current:
-            states[record["branch"]] = State.OPEN
+            found[record["branch"]] = Fate(State.OPEN)
         else:
-            states[record["branch"]] = State.UNKNOWN
+            found[record["branch"]] = Fate(State.UNKNOWN)
     history.read_changes(diff for _, search in searches for diff in search.diffs())
     for record, search in searches:
-        states[record["branch"]] = _state(history, record, search)
-    return states
+        found[record["branch"]] = _fate(history, record, search)
+    return found
 
 
-def _state(history: History, record: Record, search: MergeSearch) -> State:
+def _fate(history: History, record: Record, search: MergeSearch) -> Fate:
     merged_at = search.merged_at()
     if merged_at is not None and not _went_on(history, record, search, merged_at):
-        return State.MERGED
+        return Fate(State.MERGED, merged_at)
     if history.tips(record):
-        return State.OPEN
+        return Fate(State.OPEN)
     if merged_at is None and _was_here(history, record, search):
-        return State.DELETED
-    return State.UNKNOWN
+        return Fate(State.DELETED)
+    return Fate(State.UNKNOWN)
 
 
 def _went_on(history: History, record: Record, search: MergeSearch, merged_at: int) -> bool:
