@@ -16,6 +16,7 @@ IS_CI = os.environ.get("CI", "").lower() == "true"
 # CI runs every test of a store on both databases. Elsewhere only these do, which lean on locks or
 # on SQL that differs between the two. The others run on SQLite alone.
 ALWAYS_ON_BOTH_DATABASES = (
+    "tests/blame/test_storage.py",
     "tests/domain/test_expiry_migration.py",
     "tests/domain/test_migrations.py",
     "tests/domain/test_scopes.py",

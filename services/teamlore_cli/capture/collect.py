@@ -22,6 +22,7 @@ from teamlore.local import checkout
 from teamlore.local.connection import Connection
 from teamlore_cli.agents.spec import HookEvent
 from teamlore_cli.capture.changed_files import ChangedFiles
+from teamlore_cli.capture.formats import RECORD_LINES
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.transcripts.batching import batches
 from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
@@ -235,6 +236,8 @@ class Capture:
                 "events": batch.events,
             }
             self._spool.add_request("append_events", sanitize(arguments))
+            if batch.written:
+                self._spool.add_request(RECORD_LINES, batch.line_arguments())
 
     def _with_checkout_state(
         self, turns: Iterable[Turn], transcript: Transcript | None

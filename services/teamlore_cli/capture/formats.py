@@ -9,8 +9,11 @@ from teamlore.common.json_types import JsonObject
 
 # Written into every note and request, under the key `version`.
 VERSION = 1
-# The one request in the outbox that holds no work of a conversation, but what it was told.
+# What a conversation was told, and the digests of the lines that it wrote.
 RECORD_USES = "record_uses"
+RECORD_LINES = "record_lines"
+# These requests in the outbox hold no turns, and an older gateway does without them.
+OPTIONAL_REQUESTS = (RECORD_USES, RECORD_LINES)
 
 
 class Note(TypedDict):

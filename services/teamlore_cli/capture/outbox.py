@@ -12,7 +12,7 @@ from teamlore import Forbidden, NotFound, RateLimited, TeamloreError, Unauthoriz
 from teamlore.common.json_types import JsonObject
 from teamlore.local.connection import Connection
 from teamlore_cli.capture import health
-from teamlore_cli.capture.formats import RECORD_USES
+from teamlore_cli.capture.formats import OPTIONAL_REQUESTS
 from teamlore_cli.capture.problems import log_problem
 from teamlore_cli.capture.spool import Spool, read_entry
 
@@ -126,8 +126,8 @@ class Delivery:
             self._connection.post(f"/v1/{request.operation}", request.arguments)
         except NotFound as error:
             # A fork with no turn of its own has nothing to distill, and an older gateway keeps
-            # no log of uses.
-            if error.code != "session_not_found" and request.operation != RECORD_USES:
+            # no log of uses and no digests of lines.
+            if error.code != "session_not_found" and request.operation not in OPTIONAL_REQUESTS:
                 raise
         request.path.unlink()
         self._last_success = time.monotonic()

@@ -4,7 +4,7 @@ from teamlore.common.home import read_json_object
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import one_line
 from teamlore_cli.agents.spec import HookEvent
-from teamlore_cli.capture.formats import RECORD_USES, Note, session_id_of
+from teamlore_cli.capture.formats import OPTIONAL_REQUESTS, Note, session_id_of
 from teamlore_cli.capture.spool import Spool
 
 _MAX_UNSENT_FILES = 5
@@ -47,7 +47,7 @@ def _last_requests(spool: Spool) -> list[JsonObject]:
     requests: list[JsonObject] = []
     for path in reversed(spool.waiting("outbox")):
         request = read_json_object(path) or {}
-        if request.get("operation") != RECORD_USES:
+        if request.get("operation") not in OPTIONAL_REQUESTS:
             requests.insert(0, request)
         if len(requests) == _MAX_UNSENT_FILES:
             break

@@ -35,6 +35,8 @@ _MOVED_TABLES: dict[str, tuple[str, ...]] = {
     "fixes": (),
     "uses": (),
 }
+# These move too, and are not counted. The digests keep the salt of the old key.
+_DIGEST_TABLES = ("line_edits", "line_postings")
 _INDEXED_TABLES = ("checkpoints", "memories", "proposals")
 _TABLES_REBUILT_BY_SLEEP = ("claim_keys", "relations", "mentions", "entities")
 _MAX_SAMPLE_KEYS = 10
@@ -137,7 +139,7 @@ def _move(tx: Tx, old_id: int, new_id: int) -> int:
     tx.execute_and_count(
         update(Memory).filter_by(scope_id=old_id).values(examined=SleepProgress.NOT)
     )
-    for name in _MOVED_TABLES:
+    for name in (*_MOVED_TABLES, *_DIGEST_TABLES):
         rows = _table(name).update().where(_in_scope(name, old_id))
         tx.execute_and_count(rows.values(scope_id=new_id))
     # Rows that are loaded already still have the old scope id.

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from teamlore.common.json_types import JsonObject
+from teamlore.common.line_digests import Written
 from teamlore.common.shapes import Shape
 
 FileAction = Literal["created", "edited", "deleted"]
@@ -24,6 +25,8 @@ class FileChanged(Shape):
     type: Literal["file"] = "file"
     path: str
     action: FileAction = "edited"
+    # Only a reader holds this. It is sent apart from the turn, and never in the turn's metadata.
+    written: Written | None = Field(None, exclude_if=lambda written: written is None)
 
     def __str__(self) -> str:
         return f"{self.action.capitalize()} {self.path}"

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, func, select
 
 from teamlore.access.principal import Capability, Principal
+from teamlore.blame import store as line_digests
 from teamlore.checkpoints import scheduling, store
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
@@ -82,6 +83,7 @@ def correct(
     checkpoints.drop(tx, session, after_seq)
     _erase_tail(tx, session, tail, after_seq)
     _append(tx, session, copies)
+    line_digests.drop_orphans(tx, session.id)
     scheduling.schedule_next_window(tx, session)
     added = sum(len(events) for events in lost.values())
     return Corrected(added, replaced=len(replacements), removed=len(removed_ids))
@@ -144,7 +146,8 @@ def _as_new_event(event: Event) -> NewEvent:
 def _erase_tail(tx: Tx, session: Session, tail: Sequence[Event], after_seq: int) -> None:
     """Erase the turns after `after_seq`, and leave the session as if it ended before them."""
     session.chars -= sum(len(event.content) for event in tail)
-    session.replaced_events += len(turns.erase(tx, session, Event.seq > after_seq).event_ids)
+    erased = turns.erase_but_for_digests(tx, session, Event.seq > after_seq)
+    session.replaced_events += len(erased.event_ids)
     session.distilled_chars = session.chars
     # A job that is distilling those turns now finds its window taken, and stores nothing.
     session.distilled_seq = session.last_seq

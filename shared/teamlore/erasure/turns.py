@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, null, select, update
 
+from teamlore.blame import store as line_digests
 from teamlore.db.database import Tx
 from teamlore.evidence.models import IS_KEPT, REPAIR, Event, FileEdit, HotRow, OpenRisk, Session
 from teamlore.lessons.models import Fix, KeptParagraph
@@ -18,6 +19,15 @@ class ErasedTurns(NamedTuple):
 
 def erase(tx: Tx, session: Session, *conditions: ColumnElement[bool]) -> ErasedTurns:
     """Erase the turns of a locked session that meet the conditions, and take them out of search."""
+    erased = erase_but_for_digests(tx, session, *conditions)
+    line_digests.drop_orphans(tx, session.id)
+    return erased
+
+
+def erase_but_for_digests(
+    tx: Tx, session: Session, *conditions: ColumnElement[bool]
+) -> ErasedTurns:
+    """Erase turns that are about to be appended again, and keep the digests of their lines."""
     # The scope comes before its paragraphs and fixes, as it does for the jobs that write them.
     index.lock_scope(tx, session.scope_id)
     in_session = Event.session_id == session.id

@@ -12,7 +12,7 @@ from teamlore.common import cited_files, operation_names, scope_selectors
 from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import sanitize
 from teamlore.common.scope_keys import normalise_key
-from teamlore.local import checkout, freshness, packages, working_directory
+from teamlore.local import blamed_file, checkout, freshness, packages, working_directory
 
 KeyOfFolder = Callable[[object], str]
 
@@ -20,12 +20,17 @@ _UNKNOWN_PACKAGE = re.compile(r"\bpackage: \w+ has no such argument")
 
 
 def prepare_arguments(
-    operation: str, arguments: JsonObject, key_of: KeyOfFolder = checkout.key_of_folder
+    operation: str,
+    arguments: JsonObject,
+    key_of: KeyOfFolder = checkout.key_of_folder,
+    salts_of: blamed_file.SaltsOfScope | None = None,
 ) -> JsonObject:
     """Redact secrets, turn folders into repo keys, and add a memory's files and its package."""
     if operation_names.is_context_matters(operation):
         resolved = scope_selectors.with_repo_key(operation, arguments, key_of)
         return sanitize(resolved)
+    if operation == "blame" and salts_of and isinstance(arguments.get("path"), str | Path):
+        return _with_digests(arguments, key_of, salts_of)
     prepared = sanitize(_with_scope_key(arguments, key_of))
     if operation in operation_names.WRITE_A_MEMORY and _lacks_cites(prepared):
         folder = folder_of_call(arguments, prepared)
@@ -61,6 +66,19 @@ def folder_of_call(original: JsonObject, prepared: JsonObject) -> str | None:
     if original.get("scopeKey") and checkout.repo_key(folder) != prepared["scopeKey"]:
         return None
     return folder
+
+
+def _with_digests(
+    arguments: JsonObject, key_of: KeyOfFolder, salts_of: blamed_file.SaltsOfScope
+) -> JsonObject:
+    """Give `blame` its file's path from the repo's root, and the digests of its lines."""
+    folder = _named_folder(arguments) or str(working_directory.require())
+    lines = None if arguments.get("lines") is None else str(arguments["lines"])
+    file = blamed_file.locate(str(arguments["path"]), lines, folder)
+    located = arguments | {"repoPath": str(file.root), "path": file.path, "lines": file.lines}
+    prepared = sanitize(_with_scope_key(located, key_of))
+    salts = salts_of({name: prepared.get(name) for name in ("scope", "scopeKey")})
+    return prepared | {"spans": blamed_file.spans_of(file, salts)}
 
 
 def _named_folder(arguments: JsonObject) -> str | None:

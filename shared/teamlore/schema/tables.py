@@ -1,6 +1,7 @@
 """Every table, gathered from the features that own them."""
 
 from teamlore.access import models as access
+from teamlore.blame import models as blame
 from teamlore.checkpoints import models as checkpoints
 from teamlore.db import identity
 from teamlore.db.base import Base
@@ -25,6 +26,7 @@ MODEL_MODULES = (
     scopes,
     jobs,
     evidence,
+    blame,
     checkpoints,
     memories,
     review,

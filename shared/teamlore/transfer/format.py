@@ -26,8 +26,8 @@ Row = dict[str, Any]
 
 # These tables are rebuilt from the others, or describe running processes.
 NOT_EXPORTED = frozenset(
-    "chunks claim_keys embedding_progress index_totals postings providers sign_ins store "
-    "ticks totals workers".split()
+    "chunks claim_keys embedding_progress index_totals line_postings postings providers "
+    "sign_ins store ticks totals workers".split()
 )
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from sqlalchemy import select
 
+from teamlore.blame import store as line_digests
+from teamlore.blame.models import LineEdit
 from teamlore.checkpoints import store as checkpoints
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
@@ -28,6 +30,8 @@ _MODELS_BY_TABLE: dict[str, Any] = {
 
 def index_rows(tx: Tx, table: str, row_ids: Sequence[int]) -> None:
     """Add these rows to the search index. A table that search does not cover is skipped."""
+    if table == LineEdit.__tablename__:
+        line_digests.index(tx, tx.scalars(select(LineEdit).where(LineEdit.id.in_(row_ids))).all())
     model = _MODELS_BY_TABLE.get(table)
     if model is None:
         return
@@ -43,7 +47,7 @@ def index_rows(tx: Tx, table: str, row_ids: Sequence[int]) -> None:
 
 
 def is_searched(table: str) -> bool:
-    return table in _MODELS_BY_TABLE
+    return table in _MODELS_BY_TABLE or table == LineEdit.__tablename__
 
 
 def _scope_id(tx: Tx, row: _SearchableRow) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Table, select, tuple_
 
+from teamlore.blame import store as line_digests
 from teamlore.db.database import Tx, upsert
 from teamlore.erasure.purge import Purge
 from teamlore.evidence.models import Session
@@ -29,6 +30,7 @@ from teamlore.transfer.shared_rows import (
 # For tables with integer ids: the columns by which a row is known in both stores.
 _IDENTITY_COLUMNS = {
     "sessions": ("scope_id", "external_id"),
+    "line_edits": ("session_id", "external_id"),
     "checkpoints": ("uuid",),
     "memories": ("scope_id", "key"),
     "proposals": ("uuid",),
@@ -85,6 +87,9 @@ class Merge:
                 rows = [self._translate_row(table, row) for row in wanted]
                 self._merge_rows(table, rows)
         self._reapply_purges()
+        for session_id in self._shared_ids["sessions"]:
+            # The export may have the digests of turns that were erased here.
+            self._added["line_edits"] -= line_digests.drop_orphans(self._tx, session_id)
         return self._added
 
     def _merge_scopes(self) -> None:

@@ -11,7 +11,9 @@ from pydantic import ValidationError
 from sqlalchemy import MetaData, Table
 from sqlalchemy.exc import IntegrityError
 
+from teamlore.blame.models import LineEdit
 from teamlore.common.json_types import JsonObject
+from teamlore.common.line_digests import Written
 from teamlore.db.database import Database, Tx
 from teamlore.errors import InvalidRequest, first_line
 from teamlore.memories.details import MemoryDetails
@@ -141,6 +143,11 @@ def _column_values(table: Table, row: Row) -> Row:
             MemoryDetails.model_validate(row["details"])
         except ValidationError:
             raise ValueError("details has a value of the wrong type") from None
+    if table.name == LineEdit.__tablename__:
+        try:
+            Written.model_validate(row["written"])
+        except ValidationError:
+            raise ValueError("written has a value of the wrong type") from None
     return {column.name: column_value(column, row[column.name]) for column in table.columns}
 
 

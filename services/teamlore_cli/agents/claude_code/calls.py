@@ -4,6 +4,7 @@ import re
 
 from teamlore.common import facts
 from teamlore.common.facts import Fact
+from teamlore_cli.agents.claude_code import edits
 from teamlore_cli.agents.claude_code.state import ClaudeCodeState, DismissedPlan
 from teamlore_cli.capture.transcripts import dialogs, outcomes, tools
 from teamlore_cli.capture.transcripts.records import Record, as_object, as_text
@@ -48,7 +49,7 @@ def work_facts(state: ClaudeCodeState, call: Record) -> list[Fact]:
     path = arguments.get("file_path") or arguments.get("notebook_path")
 
     if name in _FILE_TOOLS and as_text(path):
-        change = tools.file_fact(path, state.cwd, "edited")
+        change = tools.file_fact(path, state.cwd, "edited", edits.expected_lines(name, arguments))
         return [] if _OWN_FILE.search(change.path) else [change]
     if name in _SHELL_TOOLS and as_text(arguments.get("command")):
         return [tools.command_fact(arguments["command"])]
@@ -71,6 +72,7 @@ def result_facts(
 
     created_file = details.get("type") == "create" or output.startswith("File created successfully")
     confirmed = [_confirm(fact, created_file=created_file) for fact in expected]
+    confirmed = edits.with_reported_lines(confirmed, details)
     if details.get("interrupted") or output.startswith("Command running in background"):
         return outcomes.settle(confirmed, succeeded=None, output=output)
     return outcomes.settle(confirmed, succeeded=not failed, output=output)
@@ -108,7 +110,8 @@ def _confirm(fact: Fact, *, created_file: bool) -> Fact:
     if isinstance(fact, facts.Answered) and not fact.answer:
         return fact.model_copy(update={"answer": "yes"})
     if isinstance(fact, facts.FileChanged) and created_file:
-        return fact.model_copy(update={"action": "created"})
+        written = fact.written and fact.written.model_copy(update={"may_repeat": False})
+        return fact.model_copy(update={"action": "created", "written": written})
     return fact
 
 

@@ -12,6 +12,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore_cli.agents.claude_code import calls, queue, rewinds, subagents
 from teamlore_cli.agents.claude_code.prompts import PromptReader
+from teamlore_cli.capture.transcripts import added_lines
 from teamlore_cli.capture.transcripts.markup import text_in_tag
 from teamlore_cli.capture.transcripts.records import (
     Record,
@@ -196,7 +197,8 @@ class ClaudeCodeReader(PromptReader):
         self.state.calls = {}
         for call_id, expected in abandoned.items():
             actions = [fact for fact in expected if not isinstance(fact, facts.Answered)]
-            yield from self.fact_turns(call_id, actions)
+            # Nothing says that such an edit was made, so it is blamed for no line.
+            yield from self.fact_turns(call_id, added_lines.attach(actions, None))
 
 
 def _is_by_person(record: Record) -> bool:

@@ -204,4 +204,4 @@ class CallReader(Reader):
         # Both `/srv` and `C:/srv` have an anchor as Windows paths.
         if self.state.folder and not PureWindowsPath(path).anchor:
             path = f"{self.folder_of(workdir)}/{path}"
-        return tools.file_fact(path, self.state.cwd, fact.action)
+        return tools.file_fact(path, self.state.cwd, fact.action, fact.written)

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from teamlore.common.facts import Fact, FileAction
 from teamlore.common.text import storable
-from teamlore_cli.capture.transcripts import tools
+from teamlore_cli.capture.transcripts import added_lines, tools
 from teamlore_cli.capture.transcripts.records import (
     Record,
     as_object,
@@ -84,7 +84,11 @@ def change_facts(changes: object) -> list[Fact]:
         change = as_object(value)
         action = _CHANGE_ACTIONS.get(as_text(change.get("type")), "edited")
         new_path = change.get("move_path") or path
-        changed_files.append(tools.file_fact(new_path, cwd=None, action=action))
+        if action == "created":
+            written = added_lines.of_whole_file(change.get("content"), is_new=True)
+        else:
+            written = added_lines.of_diff(as_text(change.get("unified_diff")))
+        changed_files.append(tools.file_fact(new_path, cwd=None, action=action, written=written))
     return changed_files
 
 

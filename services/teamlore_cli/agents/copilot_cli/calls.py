@@ -7,7 +7,7 @@ from teamlore.common import facts
 from teamlore.common.facts import Fact
 from teamlore_cli.agents.copilot_cli import todos
 from teamlore_cli.agents.copilot_cli.state import CopilotState
-from teamlore_cli.capture.transcripts import outcomes, tools
+from teamlore_cli.capture.transcripts import added_lines, outcomes, tools
 from teamlore_cli.capture.transcripts.records import Record, as_branch, as_id, as_object, as_text
 from teamlore_cli.capture.transcripts.state import remember
 
@@ -37,7 +37,9 @@ def expected_facts(call: Record, folder: str | None) -> list[Fact]:
     command = as_text(arguments.get("command"))
 
     if name in _FILE_TOOLS and path:
-        return _outside_session_folder([tools.file_fact(path, folder, _FILE_TOOLS[name])])
+        new_text = arguments.get("file_text") or arguments.get("new_str")
+        written = added_lines.of_replacement(arguments.get("old_str"), new_text)
+        return _outside_session_folder([tools.file_fact(path, folder, _FILE_TOOLS[name], written)])
     if name == "apply_patch":
         # It is a free-form tool, unless the model's API has none.
         patch = as_text(arguments.get("input") or call.get("arguments"))
@@ -91,6 +93,11 @@ def result_facts(state: CopilotState, result: Record) -> list[Fact]:
     if changed_todos is not None:
         state.todos = changed_todos
         return [todos.plan_fact(changed_todos)]
+
+    diff = as_text(as_object(result.get("result")).get("detailedContent"))
+    if len(expected) == 1 and "\n@@ " in diff:
+        # It has whole lines, where an edit's arguments may have parts of them.
+        expected = added_lines.attach(expected, added_lines.of_diff(diff))
 
     output = parse_output(result)
     if output.succeeded is None:

@@ -11,10 +11,11 @@ from pydantic import Field
 
 from teamlore.common import facts
 from teamlore.common.json_types import JsonObject
+from teamlore.common.line_digests import Written
 from teamlore.common.text import storable
 from teamlore_cli.agents.cursor import prompts
 from teamlore_cli.agents.cursor.workspace import workspace_folder
-from teamlore_cli.capture.transcripts import tools
+from teamlore_cli.capture.transcripts import added_lines, tools
 from teamlore_cli.capture.transcripts.reader import LineReader
 from teamlore_cli.capture.transcripts.records import (
     Record,
@@ -124,7 +125,9 @@ class CursorReader(LineReader):
         name = as_text(call.get("name"))
         arguments = as_object(call.get("input"))
         if name in _FILE_ACTIONS and as_text(arguments.get("path")):
-            return [tools.file_fact(arguments["path"], self.state.cwd, _FILE_ACTIONS[name])]
+            action = _FILE_ACTIONS[name]
+            written = _written_by(name, arguments)
+            return [tools.file_fact(arguments["path"], self.state.cwd, action, written)]
         if name == "ApplyPatch":
             return tools.patch_facts(as_text(call.get("input")), self.state.cwd)
         if name == "Shell" and as_text(arguments.get("command")):
@@ -150,3 +153,10 @@ class CursorReader(LineReader):
     def _turn_id(self, text: str) -> str:
         """Make an id from a turn's place and text. A rewritten file may have another turn there."""
         return f"{self.state.message_count}-{text_key(storable(text))}"
+
+
+def _written_by(tool: str, arguments: Record) -> Written | None:
+    if tool == "Write":
+        content = arguments.get("contents") or arguments.get("content")
+        return added_lines.of_whole_file(content, is_new=False)
+    return added_lines.of_replacement(arguments.get("old_string"), arguments.get("new_string"))

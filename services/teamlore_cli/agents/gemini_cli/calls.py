@@ -1,11 +1,12 @@
 """Reduce Gemini CLI's finished tool calls to facts."""
 
 from teamlore.common.facts import Fact
+from teamlore.common.line_digests import Written
 from teamlore.common.redaction import redact
 from teamlore.common.text import storable
 from teamlore_cli.agents.gemini_cli import shell
 from teamlore_cli.agents.gemini_cli.state import GeminiState
-from teamlore_cli.capture.transcripts import dialogs, outcomes, tools
+from teamlore_cli.capture.transcripts import added_lines, dialogs, outcomes, tools
 from teamlore_cli.capture.transcripts.records import (
     Record,
     as_object,
@@ -80,7 +81,19 @@ def _file_facts(state: GeminiState, arguments: Record, display: Record, result: 
     if not path:
         return []
     is_new = result.startswith(("Successfully created", "Created new file"))
-    return [tools.file_fact(path, state.cwd, "created" if is_new else "edited")]
+    written = _written_by(arguments, display, is_new=is_new)
+    return [tools.file_fact(path, state.cwd, "created" if is_new else "edited", written)]
+
+
+def _written_by(arguments: Record, display: Record, *, is_new: bool) -> Written | None:
+    diff = as_text(display.get("fileDiff"))
+    if "\n@@ " in diff:
+        return added_lines.of_diff(diff)
+    if isinstance(display.get("originalContent"), str) and "newContent" in display:
+        return added_lines.of_replacement(display["originalContent"], display["newContent"])
+    if "content" in arguments:
+        return added_lines.of_whole_file(arguments["content"], is_new=is_new)
+    return added_lines.of_replacement(arguments.get("old_string"), arguments.get("new_string"))
 
 
 def _plan_answer(plan: str, result: str) -> list[Fact]:

@@ -4,7 +4,8 @@ import re
 
 from teamlore.common import facts, injection
 from teamlore.common.facts import Fact
-from teamlore_cli.capture.transcripts import dialogs, outcomes, tools
+from teamlore.common.line_digests import Written
+from teamlore_cli.capture.transcripts import added_lines, dialogs, outcomes, tools
 from teamlore_cli.capture.transcripts.records import Record, as_object, as_objects, as_text
 
 _FILE_TOOLS = ("write", "edit", "multiedit")
@@ -44,7 +45,7 @@ def _completed_facts(tool: str, result: Record, cwd: str | None, plan: str) -> l
 
     if tool in _FILE_TOOLS and path and not _PLAN_FILE.search(path):
         action: facts.FileAction = "created" if details.get("exists") is False else "edited"
-        return [tools.file_fact(path, cwd, action)]
+        return [tools.file_fact(path, cwd, action, _written_by(arguments, details))]
     if tool == "apply_patch":
         return tools.patch_facts(as_text(arguments.get("patchText")), cwd)
     if tool == "bash":
@@ -56,6 +57,19 @@ def _completed_facts(tool: str, result: Record, cwd: str | None, plan: str) -> l
     if tool == "plan_exit":
         return [tools.plan_answer(plan, "yes")]
     return []
+
+
+def _written_by(arguments: Record, details: Record) -> Written | None:
+    diff = as_text(details.get("diff"))
+    if "\n@@ " in diff:
+        return added_lines.of_diff(diff)
+    if "content" in arguments:
+        is_new = details.get("exists") is False
+        return added_lines.of_whole_file(arguments["content"], is_new=is_new)
+    edits = as_objects(arguments.get("edits")) or [arguments]
+    return added_lines.of_replacements(
+        (edit.get("oldString"), edit.get("newString")) for edit in edits
+    )
 
 
 def _command_facts(command: str, result: Record) -> list[Fact]:

@@ -35,7 +35,9 @@ class FiledReading:
         self._filing = Filing(self._start(reader.state), moved_to, only_set_up=self._only_set_up)
         yield from self._filing.file(itertools.chain(first_turns, turns))
 
-    def next_cursor(self, stored_counts: dict[str, dict[str, int]]) -> Cursor | None:
+    def next_cursor(
+        self, stored_counts: dict[str, dict[str, int]], *, has_sent_lines: bool
+    ) -> Cursor | None:
         """Make the cursor of a finished reading, given each repo's counts of stored turns."""
         if self._filing is None or self.transcript.position is None or not stored_counts:
             return None
@@ -44,6 +46,7 @@ class FiledReading:
             repo=self._filing.start.repo,
             moved_to=self._filing.moved_to,
             reading_version=READING_VERSION,
+            has_sent_lines=has_sent_lines,
             sessions=stored_counts.get(self._filing.repo, {}),
         )
 

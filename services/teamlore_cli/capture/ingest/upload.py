@@ -1,5 +1,6 @@
 """Send a transcript's new turns to the gateway, and have them distilled."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -11,6 +12,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.local.connection import Connection
 from teamlore_cli import paging
+from teamlore_cli.capture.formats import RECORD_LINES
 from teamlore_cli.capture.ingest import healing
 from teamlore_cli.capture.ingest.filed_reading import FiledReading
 from teamlore_cli.capture.ingest.reports import FileReport
@@ -44,6 +46,7 @@ class TranscriptUploader:
         self._batch_id = batch_id
         self._repo = repo
         self._only_set_up = only_set_up
+        self._takes_lines = cache(self._ask_if_lines_are_taken)
 
     def upload(
         self, path: Path, on_progress: Callable[[int], None] | None = None, *, live: bool = False
@@ -82,7 +85,9 @@ class TranscriptUploader:
         if not live:
             for repo, counts in stored_counts.items():
                 self._distill(repo, counts)
-        if can_be_read_again(path) and (next_cursor := reading.next_cursor(stored_counts)):
+        has_sent_lines = all(map(self._takes_lines, stored_counts))
+        next_cursor = reading.next_cursor(stored_counts, has_sent_lines=has_sent_lines)
+        if next_cursor and can_be_read_again(path):
             cursor_file.save(next_cursor)
         report.note_reading(transcript)
         return report
@@ -126,6 +131,8 @@ class TranscriptUploader:
 
     def _can_resume(self, cursor: Cursor) -> bool:
         if cursor.reading_version < READING_VERSION:
+            return False
+        if not cursor.has_sent_lines and self._takes_lines(cursor.current_repo):
             return False
         # The gateway loses turns if its database is reset or restored.
         return all(
@@ -175,6 +182,17 @@ class TranscriptUploader:
         report.count(
             batch.repo, batch.session_id, added=done["added"], duplicates=done["duplicates"]
         )
+        # Also for turns that were stored before, which may have no digests yet.
+        if batch.written and self._takes_lines(batch.repo):
+            self._call(RECORD_LINES, batch.line_arguments())
+
+    def _ask_if_lines_are_taken(self, repo: str) -> bool:
+        """Say whether the gateway is new enough to store the digests of lines."""
+        try:
+            self._call("list_line_salts", {"scopeKey": repo})
+        except NotFound:
+            return False
+        return True
 
     def _distill(self, repo: str, stored_counts: dict[str, int]) -> None:
         for session_id, count in stored_counts.items():
@@ -187,7 +205,9 @@ class TranscriptUploader:
                 "retryFailed": True,
                 "batchId": self._batch_id,
             }
-            self._call("submit_distill_job", arguments)
+            # A session that was purged has nothing to distill.
+            with contextlib.suppress(NotFound):
+                self._call("submit_distill_job", arguments)
 
     def _stored_counts(self, repo: str, session_ids: set[str]) -> dict[str, int]:
         return {

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypedDict
 
-from teamlore.common import limits
+from teamlore.common import limits, line_digests
 from teamlore.common.json_types import JsonObject
+from teamlore.common.line_digests import Written
 from teamlore.common.redaction import redact
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
@@ -40,7 +41,18 @@ class Batch:
     session_id: str
     branch: str | None
     events: list[Event] = field(default_factory=list)
+    # By the id of its turn: the lines that each edit added.
+    written: dict[str, Written] = field(default_factory=dict)
     size: int = 0
+
+    def line_arguments(self) -> JsonObject:
+        """Return the arguments of `record_lines`, which must follow the events."""
+        salt = line_digests.salt_of(self.repo)
+        edits = [
+            {"id": turn_id, **written.with_salt(salt).as_json()}
+            for turn_id, written in self.written.items()
+        ]
+        return {"scopeKey": self.repo, "sessionId": self.session_id, "salt": salt, "edits": edits}
 
     def can_take(self, turn: Turn, event_size: int) -> bool:
         if (turn.repo, turn.session_id, turn.branch) != (self.repo, self.session_id, self.branch):
@@ -55,12 +67,16 @@ def batches(turns: Iterable[Turn], skipped: Counter[str]) -> Iterator[Batch]:
         for turn in turns:
             event = event_of(turn, skipped)
             event_size = len(json.dumps(event))
+            if turn.written:
+                event_size += len(turn.written.model_dump_json())
             if batch and not batch.can_take(turn, event_size):
                 yield batch
                 batch = None
             if batch is None:
                 batch = Batch(turn.repo, turn.session_id, turn.branch)
             batch.events.append(event)
+            if turn.written:
+                batch.written[turn.id] = turn.written
             batch.size += event_size
     except READ_ERRORS:
         # The turns that were read before the error are good, so they are still uploaded.

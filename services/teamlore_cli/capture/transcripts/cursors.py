@@ -32,6 +32,8 @@ class Cursor(Shape):
     moved_to: str | None = None
     # Only `ingest` sets this, so it never resumes from a hook's cursor.
     reading_version: int = 1
+    # False if the edits so far were read or stored by a release that kept no digests of lines.
+    has_sent_lines: bool = False
     # How many events the gateway held for each session afterwards, in the repo that it is in now.
     sessions: dict[str, int]
     # For hooks: the blob id that was last sent for each changed file.

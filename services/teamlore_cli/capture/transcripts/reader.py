@@ -7,12 +7,13 @@ is rewritten as the conversation goes on, gets a `WholeFileReader`.
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar
 
 from teamlore.common import limits
-from teamlore.common.facts import CommandRun, Fact
+from teamlore.common.facts import CommandRun, Fact, FileChanged
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.local.packages import package_of
@@ -133,10 +134,12 @@ class Reader:
             if commit := outcomes.head_commit(fact, output):
                 self.state.commit = commit
             turn_id = f"{call_id}:{index}" if call_id else ""
-            metadata: JsonObject = {"fact": fact.as_json()}
+            metadata: JsonObject = {"fact": fact.model_dump(mode="json", exclude={"written"})}
             if isinstance(fact, CommandRun):
                 metadata |= self.folder_metadata(workdir)
-            yield from self.text_turn("tool", str(fact), turn_id, metadata)
+            written = fact.written if isinstance(fact, FileChanged) else None
+            for turn in self.text_turn("tool", str(fact), turn_id, metadata):
+                yield replace(turn, written=written)
 
     def folder_of(self, workdir: object = None) -> str:
         """Return the agent's folder, or the one that a call's `workdir` names from there."""

@@ -4,9 +4,11 @@ import re
 from pathlib import PurePosixPath, PureWindowsPath
 
 from teamlore.common import facts
+from teamlore.common.line_digests import Written
 from teamlore.common.redaction import redact
 from teamlore.common.shell import checks_in, segments
 from teamlore.common.text import one_line, storable
+from teamlore_cli.capture.transcripts import added_lines
 from teamlore_cli.capture.transcripts.records import as_objects, as_text
 
 STEP_CHARS = 300
@@ -49,7 +51,9 @@ def command_fact(command: str) -> facts.CommandRun:
     return facts.CommandRun(command=_shorten_command(line))
 
 
-def file_fact(path: object, cwd: str | None, action: facts.FileAction) -> facts.FileChanged:
+def file_fact(
+    path: object, cwd: str | None, action: facts.FileAction, written: Written | None = None
+) -> facts.FileChanged:
     """Describe a changed file. A path inside `cwd` becomes relative, to suit any machine."""
     shown_path = brief(path, _PATH_CHARS).replace("\\", "/")
     if cwd:
@@ -59,15 +63,19 @@ def file_fact(path: object, cwd: str | None, action: facts.FileAction) -> facts.
         folder = cwd.replace("\\", "/")
         if file.is_relative_to(folder):
             shown_path = file.relative_to(folder).as_posix()
-    return facts.FileChanged(path=shown_path, action=action)
+    return facts.FileChanged(path=shown_path, action=action, written=written)
 
 
 def patch_facts(patch: str, cwd: str | None) -> list[facts.Fact]:
     """Describe each file that a patch in the `apply_patch` format changes."""
-    return [
-        file_fact(path, cwd, _PATCH_ACTIONS.get(verb, "edited"))
-        for verb, path in _PATCHED_FILE.findall(patch)
-    ]
+    # After the text before the first heading, each file has three parts.
+    _, *parts = _PATCHED_FILE.split(patch)
+    changes: list[facts.Fact] = []
+    for verb, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        diff, _, _ = body.partition("\n*** End Patch")
+        action = _PATCH_ACTIONS.get(verb, "edited")
+        changes.append(file_fact(path, cwd, action, added_lines.of_diff(diff)))
+    return changes
 
 
 def plan_fact(entries: object, text_field: str) -> facts.PlanSet:

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from teamlore.common.facts import FileChanged
 from teamlore.common.json_types import JsonObject
+from teamlore.common.line_digests import Written
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Turn:
     folder: str | None = None
     # The key of the repo that it belongs to. `Filing` sets it.
     repo: str = ""
+    # For an edit: the hashes of the lines that it added, which have no salt yet.
+    written: Written | None = None
 
     def changed_file(self) -> FileChanged | None:
         """Return the change of a file that this turn reports, if it reports one."""

@@ -1,0 +1,1 @@
+"""Which conversation wrote a line of code, found by the line's digest."""
