@@ -67,7 +67,7 @@ def test_setup_twice_keeps_other_entries_and_remove_undoes_it(laptop, app):
     servers = tomllib.loads((app / ".codex/config.toml").read_text())["mcp_servers"]
     assert servers.keys() == {"other", "teamlore"}
     cursors_servers = json.loads((app / ".cursor/mcp.json").read_text())["mcpServers"]
-    assert cursors_servers["teamlore"]["args"][-1].endswith("teamlore mcp")
+    assert cursors_servers["teamlore"]["args"][-1].endswith("teamlore mcp --profile essential")
     git(app, "add", "-N", ".")
     assert "zebra" not in git(app, "diff")
     git(app, "reset", "-q")

@@ -47,7 +47,7 @@ def test_snapshot_says_what_git_diff_would(repo):
 
     assert index_of(repo) == before
     assert f"## Unstaged\n\n```\n{git(repo, 'diff', '--name-only')}\n```" in described
-    assert f"## Diff\n\n```\n{git(repo, 'diff', '--stat', 'HEAD')}\n```" in described
+    assert f"## Diff\n\n```\n {git(repo, 'diff', '--stat', 'HEAD')}\n```" in described
     assert index_of(repo) != before
 
 

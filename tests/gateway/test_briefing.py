@@ -106,7 +106,7 @@ def test_small_budget_keeps_next_steps_and_matches_and_counts_the_rest(lore):
     assert "Document the limits" in briefing["text"]
     assert "## Memory\n- Service number 7 " in briefing["text"]
     shown = briefing["text"].count("has a quirk")
-    assert f"Left out: {120 - shown} memories. `list_events`" in briefing["text"]
+    assert f"Left out: {120 - shown} memories. `read_on`" in briefing["text"]
 
 
 def as_text(printed_sections):

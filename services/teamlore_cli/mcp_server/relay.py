@@ -16,7 +16,6 @@ from teamlore.common import operation_names, tool_results
 from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile, instructions
 from teamlore.local import checkout, freshness, working_directory
-from teamlore.local.arguments import folder_of_call, prepare_arguments
 from teamlore_cli.mcp_server.gateway import Gateway, error_in
 from teamlore_cli.mcp_server.toolset import Toolset
 
@@ -70,6 +69,9 @@ class Relay(Toolset):
         return answer
 
     def _call_once(self, name: str, original: JsonObject) -> JsonObject:
+        # Imported here, since an agent waits for the relay to start.
+        from teamlore.local.arguments import folder_of_call, prepare_arguments
+
         arguments = prepare_arguments(name, original, self._key_of, self._gateway.line_salts)
         if name == "blame" and self._replies_in_text:
             arguments["includeDetails"] = True
