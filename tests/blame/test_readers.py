@@ -56,6 +56,16 @@ def test_edit_that_failed_or_never_ended_adds_nothing(added_by):
     assert added_by(log) == []
 
 
+def test_file_written_from_a_here_document_is_read(added_by):
+    script = "cat > a.py <<'EOF'\none\ntwo\nEOF\npython a.py"
+    log = Claude().bash(script).bash(script, "Permission denied", error=True)
+    assert added_by(log.bash("cat <<EOF\nshown\nEOF")) == [hashes("one", "two")]
+
+
+def test_accent_may_be_one_character_or_two():
+    assert hashes("caf\u00e9") == hashes("cafe\u0301")
+
+
 def test_codex_patch_is_read_file_by_file(added_by):
     log = Codex().call("apply_patch", {"input": PATCH}, "Exit code: 0")
     log.call("apply_patch", {"input": PATCH}, "apply_patch verification failed")
@@ -95,5 +105,4 @@ def test_edit_whose_result_comes_in_a_later_reading_is_saved_without_its_code(tm
 
 def test_digest_does_not_depend_on_a_secret():
     assert hashes('password = "hunter2-Xk91"') == hashes('password = "tr0ub4dor-Zq7"')
-    assert hashes("a", "<private>", "b", "</private>", "c")[1:-1] != hashes("b")
     assert hashes("b")[0] not in hashes("a", "<private>", "b", "</private>", "c")

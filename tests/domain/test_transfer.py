@@ -57,6 +57,9 @@ def fill(lore):
     lore.call("promote_memory_candidate", candidateId=lore.call("list_memory_candidates")[0]["id"])
     lore.distill("Never feed the zebra twice.", session="again")
     edit(lore, "edited", "zoo/gate.py")
+    (turn,) = lore.call("list_events", sessionId="edited")
+    edits = [{"id": turn["id"], "hunks": [{"added": [1, 2]}]}]
+    lore.call("record_lines", sessionId="edited", salt="0" * 16, edits=edits)
     lore.call("upsert_workspace_profile", workspaceKey="zoo")
     zoo = {"agent_id": "zoo"}
     for content in ("Keeper uses Hay.", "Keeper uses Hay!"):
@@ -114,7 +117,7 @@ def test_store_in_use_gains_what_it_lacks_and_keeps_its_own(lore, open_other, lo
 
     merged = load(lore, lines_of(laptop))
 
-    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 15, 4)
+    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 16, 4)
     assert [event["id"] for event in lore.call("list_events", sessionId="both")] == [
         "t0",
         "t1",

@@ -1,4 +1,4 @@
-"""Store the digests of the lines that edits added, and find the conversation behind a line."""
+"""Find the conversation behind a line of code."""
 
 from datetime import datetime
 from typing import Annotated
@@ -7,56 +7,21 @@ from pydantic import BeforeValidator, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.access.principal import Capability
-from teamlore.blame import answers, store
+from teamlore.blame import answers
 from teamlore.blame.answers import Answer, Match
-from teamlore.common import limits, line_digests
-from teamlore.common.line_digests import LineRange, Salt, Span, Written
+from teamlore.common import line_digests
+from teamlore.common.line_digests import LineRange, Span
 from teamlore.common.shapes import Shape
 from teamlore.common.text import shorten
-from teamlore.evidence import edits, references, sessions
+from teamlore.evidence import edits, references
 from teamlore.evidence.models import Session
-from teamlore_gateway.arguments import Name, Scoped
+from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import IN_ESSENTIAL, ONLY_IN_ALL, operation
+from teamlore_gateway.registry import IN_ESSENTIAL, operation
 
 _PATH_CHARS = 2_000
 _LINES_CHARS = 70
 _MAX_ANSWERS_AS_TEXT = 5
-
-
-class EditLines(Written):
-    # The id of the edit's turn.
-    id: Name
-
-
-class RecordLines(Scoped):
-    session_id: Name
-    salt: Salt
-    edits: Annotated[list[EditLines], Field(max_length=limits.BATCH_EVENTS)]
-
-
-class LinesRecorded(Shape):
-    added: int
-
-
-@operation(Capability.WRITE, ONLY_IN_ALL)
-def record_lines(call: Call, request: RecordLines) -> LinesRecorded:
-    """Add the digests of their lines to your stored edits, for blame. Hooks and ingest do this."""
-    found = call.find_session(request, request.session_id)
-    if found is None:
-        return LinesRecorded(added=0)
-    session = sessions.lock(call.tx, found.id)
-    written = {
-        edit.id: Written(hunks=edit.hunks, may_repeat=edit.may_repeat) for edit in request.edits
-    }
-    author = None if call.principal.can(Capability.OPERATOR) else call.principal.name
-    return LinesRecorded(added=store.record(call.tx, session, request.salt, written, author))
-
-
-@operation(Capability.READ, ONLY_IN_ALL)
-def list_line_salts(call: Call, request: Scoped) -> list[str]:
-    """List the salts of a repo's digests of lines. A client needs them to call blame."""
-    return store.salts(call.tx, call.scope_id(request))
 
 
 class Blame(Scoped):

@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
     own_weight: float
     # How many of the nearest neighbours agree.
     near_neighbours: int
-    # True if the file has all of the lines that the edit added there.
+    # True if the file has all of the lines that the edit added there, between the same two lines.
     is_whole: bool
 
 
@@ -82,12 +82,14 @@ class Candidate:
             added_after = digests[position + 1 : position + 1 + REACH]
             same_before = _agreeing(before, added_before, may_skip=may_skip)
             same_after = _agreeing(after, added_after, may_skip=may_skip)
+            first = position - len(same_before)
+            last = position + len(same_after)
             yield Evidence(
                 weight=own_weight + sum(map(self._weight, same_before + same_after)),
                 own_weight=own_weight,
                 near_neighbours=len(same_before[:NEIGHBOURS] + same_after[:NEIGHBOURS]),
-                is_whole=position - len(same_before) <= added.start
-                and position + len(same_after) >= added.stop - 1,
+                is_whole=first <= max(added.start - 1, 0)
+                and last >= min(added.stop, len(digests) - 1),
             )
 
     def _places_of(self, span: Span) -> list[_Place]:

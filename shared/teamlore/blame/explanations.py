@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from teamlore.checkpoints.rules import cutting, replies
+from teamlore.checkpoints.rules.prose import phrase
+from teamlore.checkpoints.rules.reply_patterns import FILLER
 from teamlore.common import facts
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
@@ -17,6 +19,10 @@ _TURNS_AFTER = 120
 # A shorter remark, such as "Now the tests.", gives no reason.
 _MIN_TELLING_CHARS = 100
 _MAX_PIECES = 2
+# Example: "Let me check the existing tests first."
+_LOOKS_AROUND = phrase(
+    r"(?:(?:now|first),? )?let me (?:\w+ )?(?:check|read|look|see|find|search)\b"
+)
 
 
 def of_edit(tx: Tx, edit: Event) -> str:
@@ -75,8 +81,12 @@ def _replies(turns: Iterable[Event]) -> list[Event]:
 
 def _pieces(reply: Event, *, is_report: bool = False) -> list[str]:
     """Cut a reply. A report loses its pleasantries, questions and announcements."""
-    tidy = replies.as_quoted if is_report else str
+    tidy = replies.as_quoted if is_report else _without_filler
     return [piece.lead + piece.text for piece in cutting.pieces_of(reply.content, tidy)]
+
+
+def _without_filler(sentence: str) -> str:
+    return "" if FILLER.match(sentence) or _LOOKS_AROUND.match(sentence) else sentence
 
 
 def _file_name(turn: Event) -> str | None:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import or_, select
 
-from teamlore.checkpoints.handoff import Handoff
+from teamlore.checkpoints.handoff import Handoff, Offer
 from teamlore.checkpoints.rules import assistant_turns, cutting, offers, plans, prompts, prose
 from teamlore.common import facts
 from teamlore.common.text import one_line
@@ -56,8 +56,18 @@ def _prompt(tx: Tx, turn: Event) -> str:
         return _naming_plan(reply.content) if prompts.is_approval(text) else text
     handoff = Handoff()
     assistant_turns.apply_reply(handoff, reply)
-    referent = offers.referent(text, handoff.offer) or offers.agreed_to(text, handoff.offer)
+    referent = _referent(text, handoff.offer)
     return f"{text} (in answer to: {referent})" if referent else text
+
+
+def _referent(prompt: str, offer: Offer) -> str:
+    # As in "3, but on by default".
+    opening, _, _ = prompt.partition(",")
+    picked = offers.referent(opening, offer) if opening.upper() in offer.options else ""
+    if referent := picked or offers.referent(prompt, offer) or offers.agreed_to(prompt, offer):
+        return referent
+    is_unclear = len(prompt.split()) < _MIN_CLEAR_WORDS and not prompts.is_chore(prompt)
+    return offer.question if is_unclear else ""
 
 
 def _dialog(tx: Tx, turn: Event) -> str:

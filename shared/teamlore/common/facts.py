@@ -46,6 +46,8 @@ class CommandRun(Shape):
     outcome: Outcome = "unknown"
     # Left out when empty, so that the turns of other commands stay as they were stored.
     errors: list[CommandError] = Field(default_factory=list, exclude_if=lambda errors: not errors)
+    # As in `FileChanged`: what the command writes to a file, if it succeeds.
+    written: Written | None = Field(None, exclude_if=lambda written: written is None)
 
     def __str__(self) -> str:
         if self.outcome == "unknown":

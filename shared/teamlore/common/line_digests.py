@@ -6,6 +6,7 @@ Stored digests cannot be computed again, so neither hash nor `_normalised` may e
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Annotated, NamedTuple, Self
@@ -134,7 +135,7 @@ def split_lines(text: str) -> list[str]:
 
 def lines_in(text: str) -> list[Code]:
     """List the lines that are not blank, without their secrets, which a digest could give away."""
-    text = storable(text)
+    text = unicodedata.normalize("NFC", storable(text))
     harmless = set(split_lines(redact(text)))
     lines = []
     for number, line in enumerate(split_lines(text), start=1):

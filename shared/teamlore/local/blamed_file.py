@@ -45,7 +45,7 @@ class BlamedFile(NamedTuple):
         except OSError as error:
             raise InvalidRequest(f"{self.path} cannot be read: {error.strerror}.") from None
         if "\0" in text:
-            raise InvalidRequest(f"{self.path} is not UTF-8 text: it is binary, or in UTF-16.")
+            raise InvalidRequest(f"{self.path} holds NUL bytes: it is binary, or in UTF-16.")
         return text
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from teamlore.common import facts
 from teamlore.common.facts import Fact
 from teamlore.common.shell import checks_in
-from teamlore_cli.capture.transcripts import places, tools
+from teamlore_cli.capture.transcripts import added_lines, places, tools
 from teamlore_cli.capture.transcripts.shell_steps import Step, joined, steps_in
 from teamlore_cli.capture.transcripts.state import ReaderState, remember
 
@@ -56,7 +56,8 @@ def _of_command(
 
     for fact in reported:
         if isinstance(fact, facts.FileChanged):
-            yield from _file_facts(state, [(joined(folder, fact.path), fact.action)])
+            located = _file_facts(state, [(joined(folder, fact.path), fact.action)])
+            yield from added_lines.attach(located, fact.written)
         elif not isinstance(fact, facts.Committed) or not _commits_elsewhere(state, steps, folder):
             yield fact
 

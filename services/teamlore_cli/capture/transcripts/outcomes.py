@@ -56,7 +56,7 @@ def settle(expected: Iterable[Fact], succeeded: bool | None, output: str) -> lis
     settled: list[Fact] = []
     for fact in expected:
         if isinstance(fact, facts.CommandRun):
-            settled += _command_facts(fact.command, succeeded, printable(output))
+            settled += _command_facts(fact, succeeded, printable(output))
         elif succeeded is not False:
             # Other facts, such as an edit, hold unless the call is known to have failed.
             settled.append(fact)
@@ -78,14 +78,16 @@ def branch_switched_to(command: str, output: str) -> str | None:
     return branches[-1] if branches else None
 
 
-def _command_facts(command: str, succeeded: bool | None, output: str) -> list[Fact]:
+def _command_facts(run: facts.CommandRun, succeeded: bool | None, output: str) -> list[Fact]:
+    command = run.command
     outcome = _outcome(command, succeeded, output)
     errors = _errors_in(output) if outcome == "failed" else []
     command_facts: list[Fact] = [facts.CommandRun(command=command, outcome=outcome, errors=errors)]
 
     written_file = _WRITES_FILE.match(command)
     if succeeded and written_file:
-        command_facts.append(file_fact(written_file["path"], cwd=None, action="edited"))
+        path = written_file["path"]
+        command_facts.append(file_fact(path, cwd=None, action="edited", written=run.written))
     if _GIT_COMMIT_COMMAND.search(command):
         command_facts += _commits_made(output)
     if pull_request := _pull_request_opened(command, output):

@@ -27,7 +27,7 @@ _HERE_DOCUMENT = re.compile(
     (?<!<) <<-? [ \t]*                       # `<<` or `<<-`, but not `<<<`
     ['"]? (?P<delimiter>[A-Za-z_]\w*) ['"]?
     (?P<rest_of_line>[^\n]*) \n
-    .*?                                      # The document
+    (?P<document>.*?)
     (?: ^[ \t]*(?P=delimiter)\b | \Z )
     """,
     re.DOTALL | re.MULTILINE | re.VERBOSE,
@@ -48,7 +48,7 @@ def brief(value: object, limit: int) -> str:
 def command_fact(command: str) -> facts.CommandRun:
     """Describe a shell command, without the contents of its here-documents."""
     line = _as_one_line(command[:_EXAMINED_COMMAND_CHARS])
-    return facts.CommandRun(command=_shorten_command(line))
+    return facts.CommandRun(command=_shorten_command(line), written=_written_by(command))
 
 
 def file_fact(
@@ -101,6 +101,18 @@ def step_status(status: object) -> facts.StepStatus:
     if status == "in_progress":
         return "in_progress"
     return "pending"
+
+
+def _written_by(command: str) -> Written | None:
+    """Read the here-document of a command such as `cat > app.py <<EOF`."""
+    script = command[:_EXAMINED_COMMAND_CHARS].lstrip()
+    first_line, _, _ = script.partition("\n")
+    if not first_line.startswith("cat ") or "<<" not in first_line:
+        return None
+    here = _HERE_DOCUMENT.search(script)
+    if here is None:
+        return None
+    return added_lines.of_whole_file(here["document"], is_new=">>" in first_line)
 
 
 def _as_one_line(script: str) -> str:
