@@ -223,12 +223,16 @@ def test_own_commit_of_the_file_does_not_hide_a_teammates_uncommitted_work(agent
     assert "teammate, on branch main" in told(agent)
 
 
-def test_work_since_the_last_conversation_is_told_before_the_uploader_has_run(agent, teammate):
+def test_what_is_new_is_told_even_before_the_uploader_has_run(lore, agent, teammate):
     start(agent)
     teammate.work("rounding", ROUNDED)
     agent.hook("SessionStart")
+    lore.call("remember", content=LESSON)
 
-    assert "rounding" in told(agent)
+    text = told(agent)
+
+    assert "rounding" in text
+    assert LESSON in text
 
 
 @pytest.mark.slow
@@ -264,7 +268,7 @@ def test_gateway_that_is_away_is_not_asked_at_every_edit(agent):
 def test_gateway_without_the_operation_still_gives_lessons(lore, agent, monkeypatch):
     monkeypatch.delitem(OPERATIONS, "get_recent_work")
     agent.hook("SessionStart")
-    assert told(agent) == ""
+    assert told(agent, "src/tax.py") == ""
     lore.call("remember", content=LESSON)
     Uploader(Spool()).work_off()
 

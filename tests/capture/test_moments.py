@@ -9,13 +9,14 @@ import pytest
 from sqlalchemy import select
 
 from teamlore.common import injection, signature_words
+from teamlore.common.home import write_private_json
 from teamlore.common.signatures import signatures_of
 from teamlore.lessons.models import Use
 from teamlore_cli.agents import find_agent
 from teamlore_cli.agents.copilot_cli import calls as copilot_calls
 from teamlore_cli.agents.gemini_cli import shell as gemini_shell
 from teamlore_cli.agents.opencode import calls as opencode_calls
-from teamlore_cli.capture import health, hook_events, hook_notes, new_tasks, tool_questions
+from teamlore_cli.capture import cues, health, hook_events, hook_notes, new_tasks, tool_questions
 from teamlore_cli.capture.problems import problem_log
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.uploader import Uploader
@@ -166,6 +167,16 @@ def test_known_failure_gets_its_fix_once_in_each_agent(lore, agent):
 
     # The first briefing has listed the fix's lesson.
     assert logged_moments(lore) == ["start"] + ["failure"] * len(COMMAND_RESULTS)
+
+
+def test_failure_gets_a_fix_that_outdated_cues_lack(lore, agent, app):
+    fix_the_failure(lore, agent)
+    Uploader(Spool()).work_off()
+    write_private_json(cues.cache_file(str(app)), {"repo": REPO, "files": [], "failures": []})
+    agent.session = "next"
+    agent.hook("SessionStart")
+
+    assert FIX in agent.run("make test", {"error": f"Exit code 2\n{ERROR}"})
 
 
 def test_failure_behind_a_pipe_gets_its_fix_but_a_log_or_another_error_does_not(lore, agent):

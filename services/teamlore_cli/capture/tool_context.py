@@ -6,7 +6,8 @@ from teamlore.common.home import file_name_for
 from teamlore.common.json_types import JsonObject
 from teamlore.common.lessons import Moment
 from teamlore.common.text import storable
-from teamlore_cli.capture import asking, work_cues
+from teamlore.errors import Forbidden, NotFound
+from teamlore_cli.capture import asking, cues, work_cues
 from teamlore_cli.capture.formats import Note, session_id_of
 from teamlore_cli.capture.tool_questions import Question, failure_entry
 from teamlore_cli.capture.uses import Remark
@@ -57,7 +58,15 @@ def _fetch_lessons(question: Question, paths: list[str]) -> JsonObject | None:
         "paths": [storable(path) for path in paths][:MAX_FILES],
         "excludeIds": question.told.memory_ids(),
     }
-    return asking.call("get_edit_context", arguments)
+    return _call("get_edit_context", arguments)
+
+
+def _call(operation: str, arguments: JsonObject) -> JsonObject | None:
+    try:
+        return asking.call(operation, arguments)
+    except (NotFound, Forbidden):
+        # An older gateway lacks the operation, and a token may be allowed only to write.
+        return None
 
 
 def _other_work(note: Note, question: Question, lookup: work_cues.Lookup) -> str:
@@ -76,19 +85,26 @@ def _other_work(note: Note, question: Question, lookup: work_cues.Lookup) -> str
         ),
     )
     if found is None:
-        if lookup.is_outdated:
-            # Or every edit would wait for a gateway that is away.
-            work_cues.trust(lookup.root)
+        _make_do_with_cues(lookup.root)
         return ""
     lookup.note_as_checked()
     question.told.add([entry for collision in found for entry in collision.told_entries()])
     return collisions.as_text(found) if found else ""
 
 
+def _make_do_with_cues(folder: str) -> None:
+    """Trust outdated cues for a while, or every tool call would wait for a gateway that is away."""
+    root = cues.root_of(folder)
+    if root and work_cues.is_outdated(root):
+        work_cues.trust(root)
+
+
 def _for_failure(note: Note, question: Question, signatures: list[str]) -> Remark | None:
     """Give a fix even if the briefing listed it, since the agent has failed all the same."""
     seconds = asking.seconds_left(note, _ANSWER_SECONDS)
     hint = asking.within(seconds, lambda: _fetch_hint(note, question, signatures))
+    if hint is None:
+        _make_do_with_cues(note["folder"])
     # The same failure may have a hint for another command, so one without is not noted as told.
     if hint is None or not hint["text"]:
         return None
@@ -102,7 +118,7 @@ def _for_failure(note: Note, question: Question, signatures: list[str]) -> Remar
     return Remark(text, question.repo, Moment.FAILURE, hint["memoryIds"], hint["signatureDigest"])
 
 
-def _fetch_hint(note: Note, question: Question, signatures: list[str]) -> JsonObject:
+def _fetch_hint(note: Note, question: Question, signatures: list[str]) -> JsonObject | None:
     from teamlore.common.redaction import redact
 
     arguments = {
@@ -111,4 +127,4 @@ def _fetch_hint(note: Note, question: Question, signatures: list[str]) -> JsonOb
         "signatures": signatures,
         "sessionId": session_id_of(note),
     }
-    return asking.call("get_failure_hint", arguments)
+    return _call("get_failure_hint", arguments)

@@ -7,13 +7,12 @@ import os
 
 from teamlore.common.file_names import names_of
 from teamlore.common.home import file_name_for
-from teamlore_cli.capture import cues, tool_calls
+from teamlore_cli.capture import cues, tool_calls, work_cues
 from teamlore_cli.capture.told import Told
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from teamlore.common.json_types import JsonObject
-    from teamlore_cli.capture.work_cues import Lookup
 
 # With one of these, a command's exit status may not be that of its tests, as in `pytest | tail`.
 _STATUS_HIDERS = "|;\n"
@@ -30,7 +29,7 @@ class Question:
         told: Told,
         subjects: dict[str, str],
         command: str = "",
-        other_work: Lookup | None = None,
+        other_work: work_cues.Lookup | None = None,
     ) -> None:
         self.repo = repo
         self.told = told
@@ -81,23 +80,26 @@ def _about_edit(payload: JsonObject, folder: str, told: Told) -> Question | None
 
     # The file may lie in another checkout than the conversation's.
     cues.keep_fresh(root)
-    names_with_lessons = set(known["files"])
-    paths = []
-    paths_with_lessons = {}
+    paths_by_entry = {}
     for file in files:
         path = os.path.relpath(file, root)
-        if path.startswith("../"):
-            continue
-        paths.append(path)
-        if names_with_lessons.intersection(names_of(path)):
-            paths_with_lessons[f"file {file_name_for(file)}"] = path
-    if checkout_root is None:
-        return Question(known["repo"], told, paths_with_lessons)
+        if not path.startswith("../"):
+            paths_by_entry[f"file {file_name_for(file)}"] = path
 
-    from teamlore_cli.capture.work_cues import Lookup
+    other_work = None
+    if checkout_root:
+        session = str(payload.get("session_id"))
+        other_work = work_cues.Lookup(root, list(paths_by_entry.values()), session, told)
+    if other_work and other_work.is_outdated:
+        return Question(known["repo"], told, paths_by_entry, other_work=other_work)
 
-    other_work = Lookup(root, paths, str(payload.get("session_id")), told)
-    return Question(known["repo"], told, paths_with_lessons, other_work=other_work)
+    names_with_lessons = set(known["files"])
+    with_lessons = {
+        entry: path
+        for entry, path in paths_by_entry.items()
+        if names_with_lessons.intersection(names_of(path))
+    }
+    return Question(known["repo"], told, with_lessons, other_work=other_work)
 
 
 def _real_path(folder: str, path: str) -> str:
@@ -113,11 +115,13 @@ def _about_failure(payload: JsonObject, folder: str, told: Told) -> Question | N
     succeeded, output = tool_calls.command_result(payload)
     if succeeded and not any(hider in command for hider in _STATUS_HIDERS):
         return None
-    known = cues.cached(cues.root_of(folder) or folder)
+    root = cues.root_of(folder)
+    known = cues.cached(root or folder)
     if known is None:
         return None
     likely_digests = _likely_digests(known["failures"], output, told)
-    if not likely_digests:
+    may_be_newly_known = succeeded is False and root is not None and work_cues.is_outdated(root)
+    if not likely_digests and not may_be_newly_known:
         return None
     if succeeded and not _runs_a_check(command):
         # It only shows an error, as `cat build.log | head` may.
@@ -128,7 +132,7 @@ def _about_failure(payload: JsonObject, folder: str, told: Told) -> Question | N
     signatures = {}
     for signature in signatures_of(output):
         digest = digest_of(signature)
-        if digest in likely_digests:
+        if digest in likely_digests or may_be_newly_known:
             signatures[failure_entry(digest)] = signature
     return Question(known["repo"], told, signatures, command)
 

@@ -28,7 +28,7 @@ class Lookup:
 
     def __init__(self, root: str, paths: list[str], session: str, told: Told) -> None:
         self.root = root
-        self.is_outdated = _is_outdated(root)
+        self.is_outdated = is_outdated(root)
         self._paths = paths
         self._told = told
         # Each edited file with each cue that names it.
@@ -86,7 +86,8 @@ def _cache_file(root: str) -> str:
     return cues.cache_file(root, ".work.json")
 
 
-def _is_outdated(root: str) -> bool:
+def is_outdated(root: str) -> bool:
+    """Tell whether a clone's cues are too old to trust. All of them are refreshed together."""
     try:
         return abs(time.time() - os.path.getmtime(_cache_file(root))) > _TRUSTED_SECONDS
     except FileNotFoundError:
