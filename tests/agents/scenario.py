@@ -7,6 +7,8 @@ PROMPT = "Raise the discount to ten percent."
 FAILING_COMMAND = "make test"
 NEXT_STEP = "Round totals to cents"
 REPLY = "The discount is ten percent, but a test fails on rounding."
+# A tool of the profile that `setup` installs, which finds the memory.
+TOOL = "get_briefing"
 
 TURNS = [
     ("user", PROMPT),
@@ -26,6 +28,10 @@ def new_shop(folder):
 
 def edit(driver, shop):
     return driver.edit(shop / "src" / "cart.py", "DISCOUNT = 0.05", "DISCOUNT = 0.10")
+
+
+def look_up(driver):
+    return driver.mcp(TOOL, {"query": "prices"})
 
 
 def steps(driver, shop):

@@ -23,7 +23,7 @@ def install_extension(sandbox, driver, folder):
 
 def assert_briefed_and_captured_once(sandbox, driver, checkout, folder):
     sandbox.client().call("remember", cwd=str(checkout), content=scenario.MEMORY)
-    search = driver.mcp("search", {"query": "prices"})
+    search = scenario.look_up(driver)
     steps = [*search, *scenario.edit(driver, checkout), scenario.REPLY]
 
     requests = sandbox.converse(driver, folder, scenario.PROMPT, steps).requests

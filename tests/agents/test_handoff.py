@@ -26,7 +26,7 @@ def test_conversation_is_captured_and_briefs_the_next_agent(sandbox, shop, drive
     [request] = conversation.requests
     assert request.count(f"with {find_agent(driver.id).title}") == 1
     assert scenario.PROMPT in request
-    assert "src/cart.py (edited)" in request
+    assert "no commit recorded since: src/cart.py" in request
     assert scenario.FAILING_COMMAND in request
     assert scenario.NEXT_STEP in request
 
@@ -40,7 +40,7 @@ def test_conversation_is_captured_and_briefs_the_next_agent(sandbox, shop, drive
 def test_agent_calls_a_tool_of_the_mcp_server(sandbox, shop, driver):
     sandbox.set_up(shop, driver)
     sandbox.client().call("remember", cwd=str(shop), content=scenario.MEMORY)
-    steps = [*driver.mcp("search", {"query": "prices"}), "They are cents."]
+    steps = [*scenario.look_up(driver), "They are cents."]
 
     conversation = sandbox.converse(driver, shop, "Look it up.", steps)
 

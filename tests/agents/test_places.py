@@ -15,7 +15,7 @@ def repo_is_set_up(sandbox, shop, driver):
 
 
 def assert_briefing_tools_and_capture_work(sandbox, driver, checkout, folder):
-    search = driver.mcp("search", {"query": "prices"})
+    search = scenario.look_up(driver)
     steps = [*search, *scenario.edit(driver, checkout), scenario.REPLY]
 
     conversation = sandbox.converse(driver, folder, scenario.PROMPT, steps)

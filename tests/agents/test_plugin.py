@@ -39,9 +39,9 @@ def test_plugin_serves_a_repo_that_was_set_up_for_another_agent(sandbox, shop, d
     install_plugin(sandbox, driver, shop)
     sandbox.is_teamlore_on_path = False
 
-    search = driver.mcp("search", {"query": "prices"})
+    search = scenario.look_up(driver)
     if driver.id == "claude_code":
-        name = "mcp__plugin_teamlore_teamlore__search"
+        name = f"mcp__plugin_teamlore_teamlore__{scenario.TOOL}"
         search = [Call("ToolSearch", {"query": f"select:{name}"}), Call(name, {"query": "prices"})]
         allowed = {"permissions": {"allow": [name]}}
         (shop / ".claude").mkdir()
@@ -52,7 +52,7 @@ def test_plugin_serves_a_repo_that_was_set_up_for_another_agent(sandbox, shop, d
 def test_nothing_happens_twice_with_both_the_plugin_and_the_repos_files(sandbox, shop, driver):
     sandbox.set_up(shop, driver)
     install_plugin(sandbox, driver, shop)
-    search = driver.mcp("search", {"query": "prices"})
+    search = scenario.look_up(driver)
     assert_briefed_and_captured_once(sandbox, driver, shop, search)
 
 
@@ -60,7 +60,7 @@ def test_plugin_does_nothing_in_a_repo_that_was_not_set_up(sandbox, shop, driver
     install_plugin(sandbox, driver, shop)
     sandbox.client().call("remember", cwd=str(shop), content=scenario.MEMORY)
 
-    steps = [*driver.mcp("search", {"query": "prices"}), REPLY]
+    steps = [*driver.mcp("recall", {"query": "prices"}), REPLY]
     requests = sandbox.converse(driver, shop, PROMPT, steps).requests
 
     assert scenario.MEMORY not in requests[-1]

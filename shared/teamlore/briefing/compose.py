@@ -36,7 +36,7 @@ SECTIONS: Sequence[SectionFunction] = (
     session_sections.matching_work,
     session_sections.other_sessions,
 )
-_HOW_TO_READ_ON = "`read_on` or `list_events` has each turn in full."
+_HOW_TO_READ_ON = "`read_on` with `SESSION#n` has each turn in full."
 
 
 def compose(
