@@ -70,6 +70,13 @@ def test_lines_that_a_person_wrote_are_not_claimed(project):
     assert project.blame("other.py", 4) == []
 
 
+def test_short_line_is_not_claimed_in_another_file_of_that_name(project):
+    text = "# Supplier API\n## Usage\nCall fetch.\n"
+    project.ingest(project.write(project.conversation("first"), "README.md", text))
+    commit(project.folder, {"docs/README.md": "# Manual\n## Usage\nRun make.\n"})
+    assert [project.writer(path, 2) for path in ("README.md", "docs/README.md")] == ["first", None]
+
+
 def test_original_of_what_an_agent_copied_is_not_claimed(project):
     setup = "    folder = make_temporary_folder()\n    repo = initialise_repository(folder)\n"
     ending = "    assert repo.is_empty()\n"

@@ -62,6 +62,12 @@ def test_file_written_from_a_here_document_is_read(added_by):
     assert added_by(log.bash("cat <<EOF\nshown\nEOF")) == [hashes("one", "two")]
 
 
+def test_long_text_of_repeated_lines_is_compared(added_by):
+    old = "same\n" * 5_000
+    edit = {**EDIT, "old_string": old, "new_string": f"{old}new\n{old}"}
+    assert added_by(Claude().tool("Edit", edit)) == [hashes("new")]
+
+
 def test_accent_may_be_one_character_or_two():
     assert hashes("caf\u00e9") == hashes("cafe\u0301")
 

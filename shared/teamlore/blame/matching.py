@@ -130,7 +130,9 @@ class Matcher:
 
 def is_same_file(one: str, other: str) -> bool:
     """Compare paths. Another machine's transcript may give one from a subfolder or a worktree."""
-    return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
+    shorter, longer = sorted((one, other), key=len)
+    # A bare name says too little: many folders have a README.md.
+    return one == other or ("/" in shorter and longer.endswith(f"/{shorter}"))
 
 
 def _needed(edited_path: str, path: str) -> int:

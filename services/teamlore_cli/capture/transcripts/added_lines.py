@@ -5,6 +5,7 @@ Only hashes are returned, since a reader's state is saved to disk.
 
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby
 
 from teamlore.common import line_digests
 from teamlore.common.facts import Fact, FileChanged
@@ -13,8 +14,8 @@ from teamlore_cli.capture.transcripts.records import as_text
 
 # A longer text is generated data, which would only slow the reading down.
 _MAX_CHARS = 2_000_000
-# Above this, difflib passes over frequent lines, so that it does not take quadratic time.
-_MAX_LINES_COMPARED_EXACTLY = 500
+# The old lines times the new ones. With more, difflib can take minutes if lines repeat.
+_MAX_PAIRS_OF_LINES = 100_000
 
 
 def of_replacements(pairs: Iterable[tuple[object, object]]) -> Written | None:
@@ -76,14 +77,27 @@ def _hunks(old: str, new: str) -> Iterator[Hunk]:
     old_hashes = [line.hash for line in line_digests.lines_in(old)]
     new_lines = line_digests.lines_in(new)[:MAX_LINES]
     new_hashes = [line.hash for line in new_lines]
-    is_long = len(new_hashes) > _MAX_LINES_COMPARED_EXACTLY
-    matcher = SequenceMatcher(None, old_hashes, new_hashes, autojunk=is_long)
-    for change, _, _, start, end in matcher.get_opcodes():
-        if change in ("insert", "replace"):
-            statements = line_digests.statements_in(new_lines[start:end])
-            yield Hunk(
-                before=new_hashes[max(start - NEIGHBOURS, 0) : start],
-                added=new_hashes[start:end],
-                after=new_hashes[end : end + NEIGHBOURS],
-                statements=[statement.hash for statement in statements],
-            )
+    for start, end in _added_runs(old_hashes, new_hashes):
+        statements = line_digests.statements_in(new_lines[start:end])
+        yield Hunk(
+            before=new_hashes[max(start - NEIGHBOURS, 0) : start],
+            added=new_hashes[start:end],
+            after=new_hashes[end : end + NEIGHBOURS],
+            statements=[statement.hash for statement in statements],
+        )
+
+
+def _added_runs(old: Sequence[int], new: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Yield the start and the end of each run of added lines."""
+    if len(old) * len(new) <= _MAX_PAIRS_OF_LINES:
+        matcher = SequenceMatcher(None, old, new, autojunk=False)
+        for change, _, _, start, end in matcher.get_opcodes():
+            if change in ("insert", "replace"):
+                yield start, end
+        return
+    # In a long text, a line counts as added only if the old text had it nowhere.
+    old_lines = set(old)
+    for is_old, run in groupby(range(len(new)), key=lambda position: new[position] in old_lines):
+        if not is_old:
+            positions = list(run)
+            yield positions[0], positions[-1] + 1
