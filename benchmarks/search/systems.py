@@ -105,18 +105,24 @@ class Bm25:
     """SQLite's FTS5 with stemming, and stop words dropped from the query."""
 
     def store(self, corpus: Corpus) -> None:
+        self.store_lines([(turn.id, turn.line) for turn in corpus.turns])
+
+    def store_lines(self, rows: list[tuple[str, str]]) -> None:
+        """Index pairs of an id and a text."""
         self._database = sqlite3.connect(":memory:")
         self._database.execute(
             "CREATE VIRTUAL TABLE t USING fts5(id UNINDEXED, line, tokenize=porter)"
         )
-        rows = [(turn.id, turn.line) for turn in corpus.turns]
         self._database.executemany("INSERT INTO t VALUES (?, ?)", rows)
 
     def finish_storing(self) -> None:
         """It has no vectors."""
 
     def search(self, corpus: Corpus, question: Question, limit: int) -> list[str]:
-        terms = set(re.findall(r"\w+", question.text.lower())) - STOP_WORDS
+        return self.search_lines(question.text, limit)
+
+    def search_lines(self, question: str, limit: int) -> list[str]:
+        terms = set(re.findall(r"\w+", question.lower())) - STOP_WORDS
         if not terms:
             return []
         match = " OR ".join(f'"{term}"' for term in sorted(terms))

@@ -12,7 +12,9 @@ from teamlore.local import working_directory
 from teamlore_cli import output
 from teamlore_cli.commands import (
     access,
+    activity,
     batch,
+    blame,
     call,
     chains,
     console,
@@ -33,6 +35,7 @@ from teamlore_cli.commands import (
     review,
     search,
     servers,
+    sessions,
     setup,
     sleep,
     spending,
@@ -57,6 +60,10 @@ _COMMANDS = (
     ingest.ingest,
     resume.resume,
     search.search,
+    blame.blame,
+    sessions.sessions,
+    sessions.show,
+    activity.activity,
     lessons.lessons,
     lessons.remember,
     review.review,

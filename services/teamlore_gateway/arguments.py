@@ -85,6 +85,7 @@ def _day_to_its_end(value: object, info: ValidationInfo) -> object:
 
 Name = Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS), AfterValidator(_check_not_blank)]
 Text = Annotated[str, AfterValidator(_check_not_blank), AfterValidator(_check_text_size)]
+FilePath = Annotated[str, Field(max_length=_PATH_CHARS)]
 Query = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 Metadata = Annotated[JsonObject, AfterValidator(_check_metadata_size)]
 Moment = Annotated[datetime, AfterValidator(_to_utc)]
@@ -158,7 +159,7 @@ class InTimeZone(Request):
 
 class HistoryFilters(InTimeZone):
     person: Name | None = None
-    file: Annotated[str, Field(max_length=_PATH_CHARS)] | None = None
+    file: FilePath | None = None
     branch: Name | None = None
     since: Annotated[Since, _DAY_OR_TIME] | None = None
     until: Annotated[Until, _DAY_OR_TIME] | None = None

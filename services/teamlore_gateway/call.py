@@ -157,8 +157,6 @@ class Call(contextlib.ExitStack):
             author=self.principal.name,
             time_zone=time_zone,
         )
-        # Time phrases are read in the zone of `as_of`.
-        query = replace(query, as_of=query.now())
         if not by_model:
             return self.backend.searcher.search(query)
         chat = rerank.reranker(self.backend.database, query)

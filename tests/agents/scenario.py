@@ -8,7 +8,7 @@ FAILING_COMMAND = "make test"
 NEXT_STEP = "Round totals to cents"
 REPLY = "The discount is ten percent, but a test fails on rounding."
 # A tool of the profile that `setup` installs, which finds the memory.
-TOOL = "get_briefing"
+TOOL = "recall"
 
 TURNS = [
     ("user", PROMPT),

@@ -14,6 +14,7 @@ from teamlore.memories.details import LessonDetails, MemoryDetails
 from teamlore.memories.models import Memory
 from teamlore.settings import DEFAULT_EMBEDDING_MODEL
 from teamlore_gateway.registry import OPERATIONS
+from tests.support.edits import edit_event
 from tests.support.failures import fix_by_command
 from tests.support.harness import REPO, REVIEWER, Harness
 
@@ -68,6 +69,11 @@ MEMFORGE = {
 }
 
 
+def lines_of_edit(event_id):
+    edits = [{"id": event_id, "hunks": [{"added": [1]}]}]
+    return {"sessionId": "editing", "salt": "0" * 16, "edits": edits}
+
+
 def requests(ids):
     job = {"jobId": ids["job"]}
     batch = {"batchId": ids["batch"]}
@@ -98,6 +104,14 @@ def requests(ids):
         "get_edit_context": {"paths": ["zebra.py"]},
         "record_uses": SESSION | {"uses": []},
         "search": {"query": "zebra", "mode": "semantic", "types": ["memory", "evidence"]},
+        "recall": {"query": "When is the zebra fed?"},
+        "read_on": {"reference": "s1"},
+        "resolve_reference": {"reference": "s1#1"},
+        "list_conversations": {},
+        "blame": {"path": "zebra.py"},
+        "list_line_salts": {},
+        "record_lines": lines_of_edit("second"),
+        "get_recent_work": {},
         "get_briefing": {"query": "zebra"},
         "bootstrap_context": {"query": "zebra"},
         "get_job": job,
@@ -210,6 +224,9 @@ def fill(lore):
         lore.call("sleep")
     lore.distill("I prefer tabs in Go files.", session="tastes", by=OWNER)
     fix_by_command(lore, "fixed", "error: the zebra is not fed", by=OWNER)
+    edits = [edit_event("zebra.py", id=name) for name in ("first", "second")]
+    lore.call("append_events", sessionId="editing", branch="feeding", events=edits)
+    lore.call("record_lines", **lines_of_edit("first"))
     job = lore.submit_distill("Count the zebras.")
     lore.say("Long enough to be due. " * 500, session="long", by=OWNER)
     lore.say("Not yet due.", session="idle", by=OWNER)

@@ -87,3 +87,13 @@ def test_bad_input_names_its_cause(project):
     assert "such as 2026-01-31" in project.run("sessions", "--since", "soon", exit_code=1).stderr
     assert "passes these filters" in project.run("sessions", "--since", "2w").stdout
     assert "no session" in project.run("show", "ffff#2", exit_code=1).stderr
+
+
+def test_search_prints_what_recall_tells_an_agent(project):
+    question = "How often is a 5xx retried?"
+    recalled = project.laptop.client().call("recall", query=question, cwd=str(project.folder))
+    assert project.run("search", question).stdout.strip() == recalled["text"]
+    assert "7b0e5c1a#7 agent: A 5xx is now retried up to 8 times." in recalled["text"]
+    assert "within these filters" in project.run("search", question, "--branch", "main").stdout
+    assert project.run("search", question, "--branch", "main", "--json").stdout.strip() == "[]"
+    assert "assistant turn" in project.run("search", question, "--limit", "3").stdout

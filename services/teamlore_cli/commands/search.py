@@ -1,20 +1,24 @@
 """`teamlore search`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, TypedDict
 
 import typer
 
-from teamlore.common.text import one_line
+from teamlore.common import recalling
+from teamlore.common.text import one_line, printable
 from teamlore.local import former_work
 from teamlore.local.connection import Connection
-from teamlore_cli import output
+from teamlore_cli import options, output, terminal
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 from teamlore_cli.replies import Checkpoint, Memory, Proposal, Turn
 from teamlore_cli.wording import day_of, git_source
 
 _SEARCHED_TYPES = ("memory", "checkpoint", "candidate", "evidence")
+_DEFAULT_HITS = 10
+_HANGING_INDENT = "    "
 _MAX_HEADING_CHARS = 400
 _MAX_EXCERPT_CHARS = 300
 # If the match is within this many characters of the start, the excerpt begins at the start.
@@ -36,30 +40,76 @@ class Hit(TypedDict):
 
 
 def search(
-    query: Annotated[str, typer.Argument(help="Words, a path, an error or a question.")],
+    query: Annotated[str, typer.Argument(help="A question, an error, a path or some words.")],
     repo: Repo = None,
-    limit: Annotated[int, typer.Option(min=1, max=100)] = 10,
+    person: options.Person = None,
+    file: options.EditedFile = None,
+    branch: options.OnBranch = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    budget_tokens: Annotated[
+        int, typer.Option(min=recalling.MIN_TOKENS, max=recalling.MAX_TOKENS, help="For passages.")
+    ] = recalling.DEFAULT_TOKENS,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=100, help="List this many hits, and not passages.")
+    ] = None,
     boolean: Annotated[
         bool, typer.Option("--boolean", help='Need every word; allow "phrase", prefix*, OR, NOT.')
     ] = False,
     why: Annotated[bool, typer.Option("--why", help="Say why each hit ranked.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search a repo's memories, checkpoints, candidates and turns."""
+    """Ask a repo's history, and get the cited passages that answer.
+
+    With --limit, --boolean, --why or --json, it lists the hits of a search instead.
+    """
     repo_key = chosen_repo(repo)
-    syntax = "boolean" if boolean else None
-    hits: list[Hit] = CommandClient().call(
-        "search", scopeKey=repo_key, query=query, syntax=syntax, limit=limit, types=_SEARCHED_TYPES
-    )
-    if as_json:
-        output.print_json(hits)
-    elif hits:
-        output.say("\n\n".join(_describe_hit(hit, query, why) for hit in hits))
-    else:
+    filters = options.history_filters(person, file, branch, since, until)
+    request = {"scopeKey": repo_key, "query": query, **filters}
+    if limit or boolean or why or as_json:
+        hits: list[Hit] = CommandClient().call(
+            "search",
+            **request,
+            syntax="boolean" if boolean else None,
+            limit=limit or _DEFAULT_HITS,
+            types=_SEARCHED_TYPES,
+        )
+        if as_json:
+            output.print_json(hits)
+            return
+        if hits:
+            output.say("\n\n".join(_describe_hit(hit, query, why) for hit in hits))
+            return
         output.say(f"Nothing in {repo_key} matches.")
-        if repo is None:
-            for notice in former_work.find(Connection(), str(Path.cwd()), repo_key).notices():
-                output.warn(notice, "note")
+    else:
+        text = CommandClient().call("recall", **request, budgetTokens=budget_tokens)["text"]
+        if not text.startswith(recalling.NOTHING):
+            _print_passages(text)
+            return
+        within = " within these filters" if filters else ""
+        output.say(
+            f"Nothing in {repo_key} answers that{within}. --limit 10 lists the nearest hits."
+        )
+
+    if repo is None:
+        for notice in former_work.find(Connection(), str(Path.cwd()), repo_key).notices():
+            output.warn(notice, "note")
+
+
+def _print_passages(text: str) -> None:
+    """Wrap a reply of `recall`. Each of its paragraphs is a heading, and a line for each quote."""
+    if not sys.stdout.isatty():
+        output.say(text)
+        return
+    lines = []
+    for paragraph in text.split("\n\n"):
+        heading, *quotes = printable(paragraph).split("\n")
+        lines.append(typer.style(heading, bold=True))
+        for quote in quotes:
+            first, *rest = terminal.wrap(quote, _HANGING_INDENT)
+            lines += ["  " + first.lstrip(), *rest]
+        lines.append("")
+    terminal.page([*lines, "`teamlore show REFERENCE` opens a quoted turn or memory."])
 
 
 def _describe_hit(hit: Hit, query: str, with_reasons: bool) -> str:

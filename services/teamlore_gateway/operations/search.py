@@ -12,6 +12,7 @@ from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.errors import Forbidden
+from teamlore.evidence.filters import HistoryFilter
 from teamlore.memories.models import Memory, Trust
 from teamlore.memories.search_filters import resolve_filters
 from teamlore.review import overruled
@@ -21,7 +22,17 @@ from teamlore.scopes.models import Scope
 from teamlore.scopes.workspaces import Plan, PlanWarning
 from teamlore.search.models import Source
 from teamlore.search.query import Hit, Mode, Syntax
-from teamlore_gateway.arguments import RARE, InTimeZone, Moment, Name, Query, Since, Until, scoped
+from teamlore_gateway.arguments import (
+    RARE,
+    FilePath,
+    InTimeZone,
+    Moment,
+    Name,
+    Query,
+    Since,
+    Until,
+    scoped,
+)
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.workspaces import Federated, plan_for
 from teamlore_gateway.registry import FOR_AGENTS, operation
@@ -47,6 +58,9 @@ class Search(InTimeZone, Federated):
     session_id: Name | None = None
     since: Since | None = None
     until: Annotated[Until | None, RARE] = None
+    person: Annotated[Name | None, RARE] = None
+    file: Annotated[FilePath | None, RARE] = None
+    branch: Annotated[Name | None, RARE] = None
     category: Name | None = None
     tags: Annotated[list[Name], Field(max_length=100)] | None = None
     trust: Annotated[Trust | None, RARE] = None
@@ -113,6 +127,7 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
         call.tx,
         [scope.id for scope in scopes],
         session_name=request.session_id,
+        history=HistoryFilter(person=request.person, file=request.file, branch=request.branch),
         since=request.since,
         until=request.until,
         category=request.category,

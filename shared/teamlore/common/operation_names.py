@@ -33,7 +33,7 @@ TAKE_A_TIME_ZONE = frozenset(
 )
 
 # The MCP relay writes their `file` from the root of its checkout.
-FILTER_BY_FILE = frozenset({"list_conversations", "recall"})
+FILTER_BY_FILE = frozenset({"list_conversations", "recall", "search"})
 
 
 def is_context_matters(operation: str) -> bool:

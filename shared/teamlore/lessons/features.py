@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from teamlore.common import facts
@@ -49,13 +49,18 @@ _CUES = {
 
 
 def features_of(paragraph: Paragraph) -> Features:
-    masked = _NUMBER.sub(" NUMBER ", _CODE.sub(" CODE ", paragraph.text))
+    return features_of_text(paragraph.text, paragraph.voice, _place_features(paragraph))
+
+
+def features_of_text(text: str, voice: Voice, place: Iterable[tuple[str, float]] = ()) -> Features:
+    """Describe a text by its words, and by the features of its place if that is known."""
+    masked = _NUMBER.sub(" NUMBER ", _CODE.sub(" CODE ", text))
     words = _WORD.findall(masked.lower().replace("’", "'"))
     # People and agents mean different things by the same words.
-    speaker = "person" if paragraph.voice == Voice.PERSON else "other"
+    speaker = "person" if voice == Voice.PERSON else "other"
 
     features = _word_features(words, speaker)
-    for name, value in _layout_features(paragraph, words):
+    for name, value in [(f"voice {voice}", 1), *place, *_wording_features(text, words)]:
         features[name] = value
         features[f"{speaker}: {name}"] = value
     return features
@@ -71,20 +76,21 @@ def _word_features(words: list[str], speaker: str) -> Features:
     return features
 
 
-def _layout_features(paragraph: Paragraph, words: list[str]) -> Iterator[tuple[str, float]]:
-    text = paragraph.text
-    yield f"voice {paragraph.voice}", 1
-    yield f"length {int(math.log2(len(text)))}", 1
+def _place_features(paragraph: Paragraph) -> Iterator[tuple[str, float]]:
     yield f"siblings {min(int(math.log2(paragraph.siblings)), 5)}", 1
     yield f"after {_kind_of(paragraph.before)}", 1
     yield f"before {_kind_of(paragraph.after)}", 1
-    yield "code", math.log1p(words.count("code"))
-    yield "numbers", math.log1p(words.count("number"))
-    yield "sentences", math.log1p(text.count(". "))
     if paragraph.position == 0:
         yield "first", 1
     if paragraph.position == paragraph.siblings - 1:
         yield "last", 1
+
+
+def _wording_features(text: str, words: list[str]) -> Iterator[tuple[str, float]]:
+    yield f"length {int(math.log2(len(text)))}", 1
+    yield "code", math.log1p(words.count("code"))
+    yield "numbers", math.log1p(words.count("number"))
+    yield "sentences", math.log1p(text.count(". "))
     if text.endswith((":", "?")):
         yield f"ends with {text[-1]}", 1
 

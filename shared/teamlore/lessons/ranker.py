@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from teamlore.lessons.features import Features, features_of
+from teamlore.lessons.features import Features, features_of, features_of_text
 from teamlore.lessons.likeness import Likeness, vector_of
-from teamlore.lessons.paragraphs import Paragraph
+from teamlore.lessons.paragraphs import Paragraph, Voice
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
@@ -73,6 +73,11 @@ def scores(paragraphs: Sequence[Paragraph], likeness: Likeness) -> list[float]:
         better_texts.append(paragraph.text)
         better_in_turn[paragraph.turn.seq] += 1
     return [1 / (1 + math.exp(-value)) for value in log_odds]
+
+
+def log_odds_by_words(text: str, voice: Voice) -> float:
+    """Judge a text with nothing around it. The result only serves to compare texts."""
+    return weights().without_vectors.log_odds(features_of_text(text, voice), text)
 
 
 def _log_odds(paragraph: Paragraph, likeness: Likeness) -> float:

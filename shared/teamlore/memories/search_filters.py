@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import select
 
 from teamlore.db.database import Tx
+from teamlore.evidence.filters import HistoryFilter, sessions_passing
 from teamlore.evidence.models import Session
 from teamlore.memories import store
 from teamlore.memories.models import Memory, Trust
@@ -17,6 +18,7 @@ def resolve_filters(
     scope_ids: Collection[int],
     *,
     session_name: str | None = None,
+    history: HistoryFilter | None = None,
     since: datetime | None = None,
     until: datetime | None = None,
     category: str | None = None,
@@ -29,7 +31,12 @@ def resolve_filters(
         named = select(Session.id).where(
             Session.scope_id.in_(scope_ids), Session.external_id == session_name
         )
-        session_ids = tx.scalars(named).all()
+        session_ids = set(tx.scalars(named))
+    if history and history != HistoryFilter():
+        passing: set[int] = set()
+        for scope_id in scope_ids:
+            passing |= sessions_passing(tx, scope_id, history) or set()
+        session_ids = passing if session_ids is None else session_ids & passing
 
     memory_ids = None
     if labels := store.labelled(tags, category=category, trust=trust):

@@ -13,6 +13,8 @@ _TYPICAL_LOG_ODDS = 7.0
 _LOG_ODDS_SPREAD = 3.0
 # `math.exp` overflows a little above this.
 _MAX_EXPONENT = 700
+# Scores of 0 and 1 have no log odds.
+_MIN_SCORE = 1e-12
 
 # A signal is given as a reason if it added this much to the log odds.
 _NOTABLE_CONTRIBUTION = 0.4
@@ -51,6 +53,12 @@ def score_from_log_odds(log_odds: float) -> float:
     """Map a sum of signals to a score from 0 to 1, with a logistic curve."""
     exponent = (_TYPICAL_LOG_ODDS - log_odds) / _LOG_ODDS_SPREAD
     return 1 / (1 + math.exp(min(exponent, _MAX_EXPONENT)))
+
+
+def log_odds_of(score: float) -> float:
+    """Undo `score_from_log_odds`."""
+    score = min(max(score, _MIN_SCORE), 1 - _MIN_SCORE)
+    return _TYPICAL_LOG_ODDS + _LOG_ODDS_SPREAD * math.log(score / (1 - score))
 
 
 def reasons(

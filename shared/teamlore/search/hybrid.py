@@ -6,7 +6,6 @@ from datetime import datetime
 
 import numpy as np
 
-from teamlore.db.base import utc_now
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Unavailable
 from teamlore.providers.vectors import Vector
@@ -66,7 +65,7 @@ class Searcher:
             )
         if not (query.scope_ids and query.sources and query.text.strip()):
             return []
-        now = query.as_of or utc_now()
+        now = query.now()
         with self.database.read() as tx:
             prepared = self._prepare(tx, query, now)
         if prepared is None:
@@ -118,6 +117,8 @@ class Searcher:
             return None
 
         question = read_question(query.text, catalog, now)
+        if not query.prefers_the_asker:
+            question = replace(question, is_about_the_asker=False)
         if query.syntax == "boolean":
             match = match_boolean(tx, query.scope_ids, catalog, query.text)
             allowed &= match.items

@@ -104,6 +104,12 @@ def chunk_texts(tx: Tx, chunk_ids: Sequence[int]) -> dict[int, str]:
     return dict(tx.connection().execute(_TEXTS, {"ids": chunk_ids}).all())
 
 
+def count_chunks(tx: Tx, scope_ids: Sequence[int]) -> int:
+    """Count the scopes' chunks, of every source."""
+    totals = select(func.sum(IndexTotals.chunks)).where(IndexTotals.scope_id.in_(scope_ids))
+    return int(tx.scalar(totals) or 0)
+
+
 def best_chunks(
     tx: Tx, scope_ids: Sequence[int], sources: Collection[Source], text: str, limit: int
 ) -> list[int]:
@@ -111,8 +117,7 @@ def best_chunks(
 
     It needs no catalog, so a writer can use it inside its own transaction.
     """
-    totals = select(func.sum(IndexTotals.chunks)).where(IndexTotals.scope_id.in_(scope_ids))
-    chunk_count = int(tx.scalar(totals) or 0)
+    chunk_count = count_chunks(tx, scope_ids)
     # For each term: the ids of the chunks that hold it, and its IDF repeated once for each chunk.
     ids_by_term = []
     idfs_by_term = []

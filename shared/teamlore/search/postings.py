@@ -53,6 +53,8 @@ _IS_THE_ROW = _OF_TERM & (Posting.first_chunk_id == bindparam("first"))
 _READ = select(Posting.term, Posting.entries).where(
     Posting.scope_id.in_(bindparam("scopes")), Posting.term.in_(bindparam("words"))
 )
+_SIZE = func.sum(func.length(Posting.entries))
+_READ_SIZES = _READ.with_only_columns(Posting.term, _SIZE).group_by(Posting.term)
 _READ_FOR_MERGING = select(
     Posting.term,
     Posting.first_chunk_id,
@@ -132,6 +134,12 @@ def read(tx: Tx, scope_ids: Sequence[int], terms: Collection[str]) -> dict[str, 
     for term, packed in tx.connection().execute(_READ, parameters):
         rows_by_term[term].append(packed)
     return {term: np.frombuffer(b"".join(rows), _ENTRY) for term, rows in rows_by_term.items()}
+
+
+def count(tx: Tx, scope_ids: Sequence[int], terms: Collection[str]) -> Counter[str]:
+    """Count, for each of these terms, the scopes' chunks that hold it."""
+    sizes = tx.connection().execute(_READ_SIZES, {"scopes": scope_ids, "words": list(terms)})
+    return Counter({term: size // _PACKED_ENTRY.size for term, size in sizes})
 
 
 def starting_with(tx: Tx, scope_ids: Sequence[int], prefix: str) -> list[str]:

@@ -36,6 +36,8 @@ class Query:
     filters: Filters = field(default_factory=Filters)
     # If false, each turn is scored alone, and the turns around it do not count.
     in_context: bool = True
+    # If true, a question with "I" or "my" prefers what a person wrote to what an agent did.
+    prefers_the_asker: bool = True
     # The time that "last week" and decay are measured from. The default is now.
     as_of: datetime | None = None
     half_life_days: float | None = None

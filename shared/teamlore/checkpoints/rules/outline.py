@@ -23,7 +23,7 @@ _GENERIC_TITLE = prose.phrase(
     r"|here(?:'s| is| are) (?:a |the |what ).{0,50}|(?:all )?done)\W*"
 )
 # A title without which all that is under it could be misread: one of several choices, or a file.
-_NARROWS = prose.phrase(
+NARROWS = prose.phrase(
     r"\b(?:options?|approach|alternative)s? \w\b|^(?:before|after|old|new|not)\b|\w\.\w+`"
 )
 
@@ -90,6 +90,6 @@ def _lead_of(titles: Sequence[_Title]) -> str:
         return ""
     *outer_texts, innermost = texts
     for outer in reversed(outer_texts):
-        if _NARROWS.search(outer):
+        if NARROWS.search(outer):
             return f"{outer}: {innermost}: "
     return f"{innermost}: "

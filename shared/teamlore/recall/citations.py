@@ -1,0 +1,87 @@
+"""Say who stated something, when and where, with a reference that `show` and `read_on` open."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from teamlore.common import facts
+from teamlore.common.text import one_line
+from teamlore.db.database import Tx
+from teamlore.evidence import references
+from teamlore.evidence.models import Event, EventRole
+from teamlore.lessons import listing
+from teamlore.memories.models import Memory, Trust
+from teamlore.recall.statements import Statement
+
+_NAME_CHARS = 60
+_KEY_CHARS = 200
+_COMMIT_CHARS = 8
+
+
+class Citation(NamedTuple):
+    # Example: "ana, 2026-03-02, on retries"
+    heading: str
+    # Examples: "7b0e5c1a#12 agent", "memory tries (reviewed)"
+    label: str
+
+
+Citations = dict[Event | Memory, Citation]
+
+
+def of(tx: Tx, scope_id: int, statements: Sequence[Statement], zone: tzinfo) -> Citations:
+    """Cite each statement, with its request and the objection to it."""
+    rows = [row for each in statements for row in (each.row, each.request, each.objection)]
+    turns = {row for row in rows if isinstance(row, Event)}
+    short_ids = references.short_ids(tx, scope_id, {turn.session_id for turn in turns})
+    citations: Citations = {
+        turn: _of_turn(turn, short_ids[turn.session_id], zone) for turn in turns
+    }
+
+    memories = [row for row in rows if isinstance(row, Memory)]
+    # The turns behind an inherited memory are in another scope, which the asker may not read.
+    own_memories = [memory for memory in memories if memory.scope_id == scope_id]
+    sources = listing.source_turns(tx, own_memories) if own_memories else {}
+    for memory in memories:
+        heading = _heading(memory.author, memory.updated_at, zone)
+        if source := sources.get(memory.id):
+            heading = _heading(source.speaker, source.at, zone)
+        citations[memory] = Citation(heading, _label_of_memory(memory, scope_id))
+    return citations
+
+
+def _of_turn(turn: Event, short_id: str, zone: tzinfo) -> Citation:
+    details = turn.details or {}
+    if details.get("commitMessage") and "commit" in details:
+        heading = _heading(str(details.get("author")), turn.created_at, zone)
+        return Citation(
+            heading, f"commit {one_line(str(details['commit']), _KEY_CHARS)[:_COMMIT_CHARS]}"
+        )
+    heading = _heading(turn.author, turn.created_at, zone)
+    if turn.branch:
+        heading += f", on {one_line(turn.branch, _NAME_CHARS)}"
+    return Citation(heading, f"{one_line(short_id, _KEY_CHARS)}#{turn.seq} {_voice(turn)}")
+
+
+def _voice(turn: Event) -> str:
+    details = turn.details or {}
+    if speaker := details.get("speaker") or details.get("path"):
+        return one_line(str(speaker), _NAME_CHARS)
+    if turn.role == EventRole.ASSISTANT:
+        return "plan" if details.get("proposal") else "agent"
+    if turn.role == EventRole.USER or isinstance(facts.fact_in(details), facts.Answered):
+        return "user"
+    return "tool"
+
+
+def _label_of_memory(memory: Memory, scope_id: int) -> str:
+    trust = "derived, unreviewed" if memory.trust == Trust.DERIVED else memory.trust
+    if memory.scope_id != scope_id:
+        trust += ", shared"
+    label = f"memory {one_line(memory.key, _KEY_CHARS)} ({trust})"
+    if package := memory.details.package:
+        label += f" in {one_line(package, _NAME_CHARS)}"
+    return label
+
+
+def _heading(author: str, at: datetime, zone: tzinfo) -> str:
+    return f"{one_line(author, _NAME_CHARS)}, {at.astimezone(zone).date()}"
