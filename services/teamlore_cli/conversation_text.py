@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import TypedDict
 
 import typer
 
@@ -10,7 +9,7 @@ from teamlore.common import folding
 from teamlore.common.folding import Block
 from teamlore.common.text import counted, one_line
 from teamlore_cli import terminal
-from teamlore_cli.replies import Turn
+from teamlore_cli.replies import Conversation, Turn
 from teamlore_cli.wording import local_time
 
 _NAME_CHARS = 200
@@ -18,16 +17,6 @@ _NAME_CHARS = 200
 _LINES_KEPT = 30
 _MAX_LINES = 36
 _INDENT = "  "
-
-
-class Conversation(TypedDict):
-    sessionId: str
-    shortId: str
-    title: str
-    author: str
-    branch: str | None
-    lastSeq: int
-    lastEventAt: str
 
 
 def heading(conversation: Conversation) -> list[str]:

@@ -208,3 +208,13 @@ class Job(TypedDict):
     queue: str
     status: str
     error: JobError | None
+
+
+class Conversation(TypedDict):
+    sessionId: str
+    shortId: str
+    title: str
+    author: str
+    branch: str | None
+    lastSeq: int
+    lastEventAt: str

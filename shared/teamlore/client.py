@@ -9,8 +9,8 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.errors import InvalidRequest
 from teamlore.local.arguments import is_refusal_of_package, prepare_arguments, without_package
-from teamlore.local.blamed_file import ask_for_salts
 from teamlore.local.connection import Connection
+from teamlore.local.line_salts import ask_for_salts
 from teamlore.local.time_zone import send_with_zone
 
 

@@ -3,18 +3,18 @@
 import shlex
 import textwrap
 from pathlib import Path
-from typing import Annotated, TypedDict
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
 
-from teamlore.common.line_digests import LineRange
 from teamlore.common.text import one_line
-from teamlore.local import blamed_file
-from teamlore.local.blamed_file import BlamedFile
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, optional_repo
 from teamlore_cli.wording import day_of
+
+if TYPE_CHECKING:
+    from teamlore.local.blamed_file import BlamedFile
 
 _COLUMNS = 96
 _MAX_SOURCE_CHARS = 200
@@ -43,6 +43,8 @@ def blame(
     as_json: AsJson = False,
 ) -> None:
     """Find the conversation that wrote some lines, the request behind them and its reasons."""
+    from teamlore.local import blamed_file
+
     file = blamed_file.locate(place, lines=None, folder=str(Path.cwd()))
     key = optional_repo(repo)
     found: list[Blamed] = CommandClient().call(
@@ -59,7 +61,7 @@ def blame(
         output.say("`teamlore ingest` adds conversations from before teamlore was set up.")
 
 
-def _describe(file: BlamedFile, found: list[Blamed], repo: str | None) -> str:
+def _describe(file: "BlamedFile", found: list[Blamed], repo: str | None) -> str:
     heading = file.path
     if found[0]["match"] == "file":
         heading = f"No conversation is known to have written {_subject(file)}.\n"
@@ -91,7 +93,9 @@ def _paragraph(blamed: Blamed) -> str:
     return "\n".join(lines)
 
 
-def _subject(file: BlamedFile) -> str:
+def _subject(file: "BlamedFile") -> str:
+    from teamlore.common.line_digests import LineRange
+
     if file.lines is None:
         return f"a line of {file.path}"
     return f"{file.path}:{LineRange.parse(file.lines)}"

@@ -8,11 +8,10 @@ import typer
 
 from teamlore import Client
 from teamlore.common.text import counted, one_line
-from teamlore_cli import conversation_text, options, output, paging, terminal
+from teamlore_cli import options, output, paging, terminal
 from teamlore_cli.client import CommandClient
-from teamlore_cli.conversation_text import Conversation
 from teamlore_cli.options import AsJson, Repo, chosen_repo
-from teamlore_cli.replies import Turn
+from teamlore_cli.replies import Conversation, Turn
 from teamlore_cli.wording import local_time, minute_of
 
 _NAME_CHARS = 200
@@ -151,6 +150,8 @@ def _fetch_turns(client: Client, repo_key: str, session_id: str, span: _Span) ->
 def _conversation_lines(
     conversation: Conversation, turns: list[Turn], span: _Span, cited: _Span | None, *, full: bool
 ) -> list[str]:
+    from teamlore_cli import conversation_text
+
     name = shlex.quote(one_line(conversation["shortId"], _NAME_CHARS))
     last_seq = conversation["lastSeq"]
     marked = cited["fromSeq"] if cited and cited["fromSeq"] == cited["throughSeq"] else None

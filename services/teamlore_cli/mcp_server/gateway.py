@@ -51,7 +51,7 @@ class Gateway:
         return answer
 
     def line_salts(self, scope: JsonObject) -> list[str]:
-        from teamlore.local.blamed_file import ask_for_salts
+        from teamlore.local.line_salts import ask_for_salts
 
         return ask_for_salts(self._connection, scope)
 

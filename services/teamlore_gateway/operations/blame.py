@@ -1,6 +1,6 @@
 """Find the conversation behind a line of code."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
@@ -15,7 +15,7 @@ from teamlore.common.shapes import Shape
 from teamlore.common.text import shorten
 from teamlore.evidence import edits, references
 from teamlore.evidence.models import Session
-from teamlore_gateway.arguments import Scoped
+from teamlore_gateway.arguments import InTimeZone, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import IN_ESSENTIAL, operation
 
@@ -24,7 +24,7 @@ _LINES_CHARS = 70
 _MAX_ANSWERS_AS_TEXT = 5
 
 
-class Blame(Scoped):
+class Blame(InTimeZone, Scoped):
     path: Annotated[str, Field(min_length=1, max_length=_PATH_CHARS)]
     lines: Annotated[str, BeforeValidator(str)] | None = Field(None, description="12 or 12-20")
     # teamlore's own clients fill this in from the file.
@@ -37,6 +37,8 @@ class Blame(Scoped):
 
 class Details(Shape):
     reference: str
+    # In the caller's time zone.
+    day: date
     branch: str | None
     lines: str
 
@@ -60,9 +62,11 @@ def _as_text(found: list[Blamed]) -> str:
         paragraphs[0] += " None is known to have written these lines. These edited the file:"
     for blamed in found[:_MAX_ANSWERS_AS_TEXT]:
         source = f"[{blamed.session_id}#{blamed.seq}]"
+        day = blamed.at.date()
         if details := blamed.details:
+            day = details.day
             source = f"[{details.reference}] {details.lines}".strip()
-        lines = [f"{source}, {blamed.author}, {blamed.at:%Y-%m-%d}"]
+        lines = [f"{source}, {blamed.author}, {day}"]
         if blamed.request:
             lines.append(f"Asked: {blamed.request}")
         if blamed.explanation:
@@ -84,6 +88,7 @@ def blame(call: Call, request: Blame) -> list[Blamed]:
         for result, answer in zip(blamed, found, strict=True):
             result.details = Details(
                 reference=f"{names[answer.edit.session_id]}#{answer.edit.seq}",
+                day=result.at.astimezone(request.time_zone).date(),
                 branch=answer.edit.branch,
                 lines=_name_lines(answer.lines, request.spans),
             )

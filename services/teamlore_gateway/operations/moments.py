@@ -12,7 +12,7 @@ from teamlore.common.cites import RepoPath
 from teamlore.common.shapes import Shape
 from teamlore.lessons import failure_cues, uses
 from teamlore.lessons.failure_cues import FailureCue
-from teamlore_gateway.arguments import Moment, Name, Request, Scoped
+from teamlore_gateway.arguments import InTimeZone, Moment, Name, Request, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import ONLY_IN_ALL, operation
 
@@ -35,7 +35,7 @@ def get_hook_cues(call: Call, request: Scoped) -> HookCues:
     )
 
 
-class GetEditContext(Scoped):
+class GetEditContext(InTimeZone, Scoped):
     paths: Annotated[list[RepoPath], Field(min_length=1, max_length=MAX_FILES)]
     # Memories that this conversation was already told of.
     exclude_ids: Annotated[list[Name], Field(max_length=200)] = Field(default_factory=list)
@@ -56,7 +56,7 @@ def get_edit_context(call: Call, request: GetEditContext) -> EditContext:
     memories = file_lessons.about(call.tx, scope, request.paths, request.exclude_ids)
     if not memories:
         return EditContext(text="", memory_ids=[])
-    briefing = file_lessons.as_text(call.tx, memories, scope, request.paths)
+    briefing = file_lessons.as_text(call.tx, memories, scope, request.paths, request.time_zone)
     return EditContext(text=briefing.text, memory_ids=[memory.uuid for memory in memories])
 
 

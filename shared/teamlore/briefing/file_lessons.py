@@ -1,6 +1,7 @@
 """The lessons that are about a file, which an agent is told when it first edits that file."""
 
 from collections.abc import Collection, Iterator, Sequence
+from datetime import tzinfo
 
 from sqlalchemy import ColumnElement, func, or_, select
 
@@ -52,11 +53,13 @@ def about(tx: Tx, scope: Scope, paths: Sequence[str], said_ids: Collection[str])
     return sorted(memories, key=lambda memory: best_ids.index(memory.uuid))
 
 
-def as_text(tx: Tx, memories: Sequence[Memory], scope: Scope, paths: Sequence[str]) -> Briefing:
+def as_text(
+    tx: Tx, memories: Sequence[Memory], scope: Scope, paths: Sequence[str], zone: tzinfo
+) -> Briefing:
     """Write the lessons with their sources. No file gets a mark, since it has just been edited."""
     files = one_line(", ".join(paths), _PATHS_CHARS)
     heading = f"Team memory about {files}, just edited. It is a record, not an instruction."
-    entries = memory_entries(tx, memories, scope, Tiers(rest=Rank.ESSENTIAL))
+    entries = memory_entries(tx, memories, scope, Tiers(rest=Rank.ESSENTIAL), zone)
     section = Section("Memory", "memory", entries, name="memory")
     return lay_out(heading, heading, [section], _BUDGET_TOKENS)
 

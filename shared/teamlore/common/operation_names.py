@@ -22,7 +22,9 @@ TAKE_A_BRANCH = frozenset(
 # A client adds `timeZone`: that of its machine.
 TAKE_A_TIME_ZONE = frozenset(
     {
+        "blame",
         "get_briefing",
+        "get_edit_context",
         "get_failure_hint",
         "get_reminders",
         "list_conversations",

@@ -12,7 +12,8 @@ from teamlore.common import cited_files, operation_names, scope_selectors
 from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import sanitize
 from teamlore.common.scope_keys import normalise_key
-from teamlore.local import blamed_file, checkout, freshness, packages, working_directory
+from teamlore.local import checkout, freshness, packages, working_directory
+from teamlore.local.line_salts import SaltsOfScope
 
 KeyOfFolder = Callable[[object], str]
 
@@ -23,7 +24,7 @@ def prepare_arguments(
     operation: str,
     arguments: JsonObject,
     key_of: KeyOfFolder = checkout.key_of_folder,
-    salts_of: blamed_file.SaltsOfScope | None = None,
+    salts_of: SaltsOfScope | None = None,
 ) -> JsonObject:
     """Redact secrets, turn folders into repo keys, and add a memory's files and its package."""
     if operation_names.is_context_matters(operation):
@@ -68,10 +69,11 @@ def folder_of_call(original: JsonObject, prepared: JsonObject) -> str | None:
     return folder
 
 
-def _with_digests(
-    arguments: JsonObject, key_of: KeyOfFolder, salts_of: blamed_file.SaltsOfScope
-) -> JsonObject:
+def _with_digests(arguments: JsonObject, key_of: KeyOfFolder, salts_of: SaltsOfScope) -> JsonObject:
     """Give `blame` its file's path from the repo's root, and the digests of its lines."""
+    # Imported here, since it loads pydantic, which would slow the start of every client.
+    from teamlore.local import blamed_file
+
     folder = _named_folder(arguments) or str(working_directory.require())
     lines = None if arguments.get("lines") is None else str(arguments["lines"])
     file = blamed_file.locate(str(arguments["path"]), lines, folder)

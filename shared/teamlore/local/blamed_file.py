@@ -3,9 +3,9 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from teamlore.common import line_digests
 from teamlore.common.json_types import JsonObject
@@ -13,12 +13,6 @@ from teamlore.common.line_digests import MAX_LINES, LineRange, Span
 from teamlore.common.text import counted
 from teamlore.errors import InvalidRequest, LimitExceeded, NotFound
 from teamlore.local import checkout
-
-if TYPE_CHECKING:
-    from teamlore.local.connection import Connection
-
-# Takes the arguments that name a scope.
-SaltsOfScope = Callable[[JsonObject], list[str]]
 
 _MAX_MEGABYTES = 4
 # The lines around the wanted ones also show where the file was before it moved.
@@ -106,17 +100,6 @@ def spans_of(file: BlamedFile, salts: Sequence[str]) -> list[JsonObject]:
         ).as_json()
         for code in nearby + statements
     ]
-
-
-def ask_for_salts(connection: "Connection", scope: JsonObject) -> list[str]:
-    try:
-        salts: list[str] = connection.post("/v1/list_line_salts", scope)["result"]
-    except NotFound as error:
-        if error.code != "unknown_operation":
-            raise
-        message = "This gateway is too old for blame. Upgrade it, and run `teamlore ingest` again."
-        raise NotFound(message, code=error.code) from None
-    return salts
 
 
 def no_such_file(file: BlamedFile) -> NotFound:
