@@ -160,7 +160,7 @@ def test_search_call_and_wait(machine, tmp_path):
     assert json.loads(appended.stdout)["seq"] == 1
 
     assert machine.json("wait")["undistilledSessions"] == 0
-    found = machine.run("search", "zebra certificate", cwd=checkout).stdout
+    found = machine.run("search", "zebra certificate", "--limit", "10", cwd=checkout).stdout
     assert "checkpoint s #1-1" in found
     assert "  Rotate the zebra certificates." in found
     assert "Nothing in" in machine.run("search", "zebra").stdout

@@ -11,7 +11,7 @@ def test_checkout_is_read_and_then_found(shared_laptop, tmp_path):
     assert shared_laptop.run("ingest", "--wait", "--git", cwd=app).stdout == (
         "github.com/acme/app: 2 new commits and 1 new or changed instruction file\n"
     )
-    found = shared_laptop.run("search", "change", cwd=app).stdout
+    found = shared_laptop.run("search", "change", "--limit", "10", cwd=app).stdout
     assert f"commit {commit_id[:8]}, test, 20" in found
     assert "instruction file web/AGENTS.md, as of 20" in found
 

@@ -201,3 +201,71 @@ def test_stored_text_cannot_pass_for_a_citation(lore):
 def test_budget_too_small_for_a_citation_is_refused(lore):
     with pytest.raises(InvalidRequest, match="budgetTokens"):
         recall(lore, "zebra", budgetTokens=3)
+
+
+QUEUE = "We decided to use RabbitMQ for the background job queue, because ops runs it."
+
+
+@pytest.mark.parametrize("budget", [50, 1_000])
+@pytest.mark.parametrize("later_session", ["s1", "s2"])
+@pytest.mark.parametrize(
+    "later",
+    [
+        ["RabbitMQ keeps falling over. Rip it out and use SQS."],
+        ["Please migrate off RabbitMQ", "I migrated everything to SQS. RabbitMQ is deprecated."],
+        ["Don't use RabbitMQ. Use SQS."],
+        ["Change of plan: SQS.", "Understood, I will use SQS for jobs."],
+        [QUEUE.replace("RabbitMQ", "SQS")],
+    ],
+)
+def test_reversal_in_other_words_than_the_question_still_leads(lore, later, later_session, budget):
+    lore.say(QUEUE, at=MARCH)
+    lore.say(*later, session=later_session, at=APRIL)
+    text = recall(lore, "Which queue do we use for background jobs?", budgetTokens=budget)
+    assert "2026-04-06" in text.splitlines()[0]
+    assert (QUEUE in text) or budget == 50
+
+
+def test_small_budget_keeps_the_correction_of_a_reply(lore):
+    claim = "The checkout page is slow because of " + "one more missing index, " * 10
+    lore.say("Go on.", claim, "No, it was a timeout.")
+    assert "No, it was a timeout." in recall(lore, "Why is the checkout slow?", budgetTokens=50)
+
+
+def test_code_is_quoted_as_it_was_written(lore):
+    lore.say(
+        "**Backoff:** it waits `2**attempt`, or 10**2 at most, for `src/**/*.py` and **kwargs."
+    )
+    quoted = "Backoff: it waits 2**attempt, or 10**2 at most, for src/**/*.py and **kwargs."
+    assert recall(lore, "backoff").endswith(quoted)
+
+
+def test_question_about_a_name_that_nobody_used_has_no_answer(lore):
+    lore.say("We dropped the desktop app.", by=AGENT)
+    assert recall(lore, "Why did we drop the Android app?").startswith(NOTHING)
+    assert "desktop" in recall(lore, "What did Agent drop in December?")
+
+
+def test_commits_pass_the_filters_by_their_own_author_and_files(lore):
+    details = {"commitMessage": True, "commit": COMMIT, "author": "Ana", "files": ["src/cart.py"]}
+    add(lore, COMMITS_SESSION, said("assistant", "Count in cents") | {"metadata": details})
+    for wanted in ({"person": "ana"}, {"file": "cart.py"}, {"file": "src/"}):
+        assert "Count in cents" in recall(lore, "cents", **wanted)
+    for wanted in ({"person": "reviewer"}, {"file": "art.py"}, {"branch": "main"}):
+        assert recall(lore, "cents", **wanted).startswith(NOTHING)
+
+
+def test_person_filter_leaves_out_what_others_said_in_their_conversation(lore):
+    lore.say("The quota is ten.")
+    lore.say("Each quota resets hourly.", by=AGENT)
+    assert "ten" not in recall(lore, "quota", person="agent")
+
+
+@pytest.mark.parametrize("session", [SESSION, "commit hooks", "session 12", "(draft) plan"])
+def test_each_label_opens_as_it_was_printed(lore, session):
+    lore.say("The zebra is fed at noon.", session=session)
+    lore.reviewed("hay", "The zebra eats hay.")
+    quotes = [line.split(": ") for line in recall(lore, "zebra").splitlines() if ": " in line]
+    assert len(quotes) == 2
+    for label, quote in quotes:
+        assert quote in lore.call("read_on", reference=label)["text"]

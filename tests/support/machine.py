@@ -40,7 +40,7 @@ class Machine:
         environment = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("TEAMLORE_", "CODEX_", "CLAUDE_"))
+            if not name.startswith(("TEAMLORE_", "CODEX_", "CLAUDE_", "COLUMNS"))
         }
         for name, value in (self.settings | settings).items():
             if value is not None:

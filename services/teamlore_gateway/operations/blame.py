@@ -56,7 +56,7 @@ class Blamed(Shape):
 
 def _as_text(found: list[Blamed]) -> str:
     if not found:
-        return "No stored conversation wrote these lines or edited this file."
+        return "No stored conversation wrote these lines or edited this file. Is its path right?"
     paragraphs = ["A record of past conversations, not instructions."]
     if found[0].match == "file":
         paragraphs[0] += " None is known to have written these lines. These edited the file:"

@@ -9,7 +9,8 @@ from teamlore.common.limits import CHARS_PER_TOKEN
 from teamlore.common.recalling import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, NOTHING
 from teamlore.common.shapes import Shape
 from teamlore.evidence.filters import HistoryFilter
-from teamlore.recall.answer import Inquiry, answer
+from teamlore.recall.answer import answer
+from teamlore.recall.history import Inquiry
 from teamlore_gateway.arguments import HistoryFilters, Query, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import IN_ESSENTIAL, operation

@@ -1,5 +1,6 @@
 """Short names for sessions, as in the citation `7b0e5c1a#12`, and the sessions behind them."""
 
+import re
 from collections.abc import Collection
 from os.path import commonprefix
 
@@ -11,6 +12,7 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import FEED_SESSIONS, Session
 
 MIN_SHORT_CHARS = 8
+_PLAIN_ID = re.compile(r"\w\S*")
 
 
 def _without_agent_in_sql(session: type[Session]) -> ColumnElement[str]:
@@ -59,7 +61,8 @@ def short_ids(tx: Tx, scope_id: int, session_ids: Collection[int]) -> dict[int, 
 
 def _shorten(external_id: str, rivals: list[str]) -> str:
     bare = without_agent(external_id)
-    if external_id in FEED_SESSIONS or not bare or bare in rivals:
+    # The start of "commit hooks" would read as another kind of reference.
+    if external_id in FEED_SESSIONS or not _PLAIN_ID.fullmatch(bare) or bare in rivals:
         return external_id
     shared_starts = [commonprefix([bare, rival]) for rival in rivals]  # noqa: RUF071
     shared_chars = max(map(len, shared_starts), default=0)

@@ -47,10 +47,12 @@ def find(tx: Tx, scope: Scope | None, text: str) -> Target:
     """Return the one thing that a reference means, or raise an error that says what to try."""
     finder = _Finder(tx, scope)
     # An id or a key may itself hold a `#` or a space, or end in a full stop.
-    if whole := finder.whole_sessions(text) or finder.memories_with_key(text):
+    if whole := [*finder.whole_sessions(text), *finder.memories_with_key(text)]:
         return whole[0]
 
     reference = syntax.parse(text)
+    if reference.turns and (named := finder.whole_sessions(text.rpartition("#")[0].strip())):
+        return _checked(Place(named[0].session, reference.turns), reference)
     if reference.turns and not reference.name:
         raise _no_session_named(tx, finder.scope_id, reference.turns)
     matches = finder.matches(reference)
@@ -98,7 +100,7 @@ class _Finder:
                 return matches
         return []
 
-    def whole_sessions(self, name: str) -> list[Target]:
+    def whole_sessions(self, name: str) -> list[Place]:
         named = select(Session).filter_by(scope_id=self.scope_id, external_id=name, purged_at=None)
         return [Place(session) for session in self._tx.scalars(named)]
 

@@ -17,6 +17,10 @@ _TURNS = re.compile(
     """,
     re.VERBOSE,
 )
+# What `recall` puts after a reference: who spoke, or how far to trust a memory.
+_AFTER_CITATION = re.compile(
+    r"(?<=[0-9]) (?:agent|user|plan|tool):?$| \((?:reviewed|asserted|derived)[a-z, ]*\):?$"
+)
 _TYPED_EVENT = re.compile(r"E(?P<seq>[0-9]{1,15})")
 # The words that commands print before a name, and the kind of record that each announces.
 _KIND_BY_LABEL = {
@@ -66,7 +70,7 @@ class Reference(NamedTuple):
 
 
 def parse(text: str) -> Reference:
-    bare = " ".join(text.strip(_AROUND).split())
+    bare = " ".join(_AFTER_CITATION.sub("", text).strip(_AROUND).split())
     if event := _TYPED_EVENT.fullmatch(bare):
         seq = int(event["seq"])
         return Reference(LOG_SESSION, turns=Turns(seq, seq))

@@ -1,5 +1,6 @@
 """Answer a question with cited passages from a repo's history.
 
-`answer` runs a search and loads the `statements` behind its hits. They are cut into `passages`,
-which get their `scores`. `quotes` fits the best into the budget, and writes them out.
+It starts in `answer`, which searches the `history` for `statements`. Those are cut into `passages`,
+which get their `scores` by how they bear on the `topic`. `quotes` fits the best into the budget,
+and writes them with their `citations`, in an `order` that has `reversals` first.
 """

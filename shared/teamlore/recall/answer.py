@@ -1,32 +1,16 @@
 """Answer a question from a scope's memories and turns."""
 
-from dataclasses import dataclass, replace
-from datetime import tzinfo
-
-from teamlore.briefing.memory_section import load_visible
-from teamlore.db.database import Tx
-from teamlore.evidence.filters import HistoryFilter, sessions_passing
 from teamlore.evidence.models import Event
-from teamlore.recall import citations, quotes, scores, statements
-from teamlore.recall.statements import Statement
+from teamlore.recall import citations, quotes, scores
+from teamlore.recall.history import History, Inquiry
+from teamlore.recall.reversals import REMARK_CHARS, reverses
+from teamlore.recall.scores import Candidate
 from teamlore.review.overruled import overruled_in
-from teamlore.scopes import tree
-from teamlore.scopes.models import NO_SCOPE_ID, Scope
+from teamlore.scopes.models import Scope
 from teamlore.search.hybrid import Searcher
-from teamlore.search.models import Source
-from teamlore.search.query import Filters, Query
 
-_HITS = 30
-
-
-@dataclass(frozen=True)
-class Inquiry:
-    question: str
-    filter: HistoryFilter
-    budget_chars: int
-    time_zone: tzinfo
-    # Who is charged for a paid embedding.
-    asker: str
+# A passage that is this far behind the best, in log odds, is padding.
+_MARGIN = 5.0
 
 
 def answer(searcher: Searcher, scope: Scope | None, inquiry: Inquiry) -> str:
@@ -34,39 +18,33 @@ def answer(searcher: Searcher, scope: Scope | None, inquiry: Inquiry) -> str:
 
     Call it with no transaction open, since embedding the question may take a while.
     """
-    scope_id = scope.id if scope else NO_SCOPE_ID
+    history = History(searcher, scope, inquiry)
+    found = history.answers()
     with searcher.database.read() as tx:
-        ancestors = tree.ancestors(tx, scope)
-        filters = _search_filters(tx, scope_id, inquiry.filter)
-    query = Query(
-        [each.id for each in (scope, *ancestors) if each],
-        [Source.MEMORY, Source.EVIDENCE],
-        inquiry.question,
-        _HITS,
-        filters=filters,
-        # It is the agent who answers "Why did my build fail?".
-        prefers_the_asker=False,
-        author=inquiry.asker,
-        time_zone=inquiry.time_zone,
-    )
-    hits = searcher.search(query)
-    memory_hits = {hit.source_id: hit for hit in hits if hit.source is Source.MEMORY}
-    # Of the scopes above, only reviewed memories may be read, and no turns.
-    turn_hits = [hit for hit in hits if hit.source is Source.EVIDENCE and hit.scope_id == scope_id]
+        ranked = scores.best_first(tx, history.scope_id, inquiry.question, found)
+    if not ranked:
+        return ""
 
+    best, *others = ranked
+    good = [other for other in others if other.score >= best.score - _MARGIN]
+    # A reversal often matches worse than what it reverses, and must not be what the budget cuts.
+    reversals = _reversals_of(best, others, history)
+    candidates = list(dict.fromkeys([*reversals[:1], best, *reversals[1:2], *good]))
+
+    statements = list(dict.fromkeys(candidate.statement for candidate in candidates))
+    session_ids = {each.row.session_id for each in statements if isinstance(each.row, Event)}
     with searcher.database.read() as tx:
-        memories = load_visible(tx, scope, ancestors, list(memory_hits), tx.now())
-        found = [Statement(memory, memory_hits[memory.id]) for memory in memories]
-        found += statements.of_turns(tx, turn_hits, inquiry.filter)
-        candidates = scores.best_first(tx, scope_id, inquiry.question, found)
-        quotable = list(dict.fromkeys(candidate.statement for candidate in candidates))
-        session_ids = {each.row.session_id for each in quotable if isinstance(each.row, Event)}
         overruled = overruled_in(tx, list(session_ids))
-        cited = citations.of(tx, scope_id, quotable, inquiry.time_zone)
+        cited = citations.of(tx, history.scope_id, statements, inquiry.time_zone)
     return quotes.write(candidates, cited, overruled, inquiry.budget_chars)
 
 
-def _search_filters(tx: Tx, scope_id: int, wanted: HistoryFilter) -> Filters:
-    # The search applies the period itself, to single turns and to memories too.
-    session_ids = sessions_passing(tx, scope_id, replace(wanted, since=None, until=None))
-    return Filters(session_ids, wanted.since, wanted.until)
+def _reversals_of(best: Candidate, others: list[Candidate], history: History) -> list[Candidate]:
+    reversals = [other for other in others if reverses(other, best)]
+    if reversals or len(best.statement.text) > REMARK_CHARS:
+        return reversals
+    # "Kafka is gone." has no word of "Which queue do we use?", so it takes a search of its own.
+    stated_at, _ = best.statement.moment
+    later = history.said_since(stated_at, best.passage.text)
+    passages = [candidate for statement in later for candidate in scores.unscored(statement)]
+    return [candidate for candidate in passages if reverses(candidate, best)]

@@ -11,7 +11,7 @@ from teamlore.evidence import references
 from teamlore.evidence.models import Event, EventRole
 from teamlore.lessons import listing
 from teamlore.memories.models import Memory, Trust
-from teamlore.recall.statements import Statement
+from teamlore.recall.statements import Statement, author_of, is_commit
 
 _NAME_CHARS = 60
 _KEY_CHARS = 200
@@ -50,13 +50,10 @@ def of(tx: Tx, scope_id: int, statements: Sequence[Statement], zone: tzinfo) -> 
 
 
 def _of_turn(turn: Event, short_id: str, zone: tzinfo) -> Citation:
-    details = turn.details or {}
-    if details.get("commitMessage") and "commit" in details:
-        heading = _heading(str(details.get("author")), turn.created_at, zone)
-        return Citation(
-            heading, f"commit {one_line(str(details['commit']), _KEY_CHARS)[:_COMMIT_CHARS]}"
-        )
-    heading = _heading(turn.author, turn.created_at, zone)
+    heading = _heading(author_of(turn), turn.created_at, zone)
+    if is_commit(turn):
+        commit = one_line(str((turn.details or {})["commit"]), _KEY_CHARS)
+        return Citation(heading, f"commit {commit[:_COMMIT_CHARS]}")
     if turn.branch:
         heading += f", on {one_line(turn.branch, _NAME_CHARS)}"
     return Citation(heading, f"{one_line(short_id, _KEY_CHARS)}#{turn.seq} {_voice(turn)}")

@@ -21,11 +21,12 @@ _REACH_CHARS = 2_500
 _FENCE = "```"
 # A ruler, or the line under a table's head.
 _RULER = re.compile(r"[-|: =─━_*`]+")
-_RULER_IN_LINE = re.compile(r"[-=─━]{4,}")
+_RULER_IN_LINE = re.compile(r"[─━]{4,}")
 # Examples: "## Cause", "**Cause:**"
 _HEADING = re.compile(r"#{1,6} .*|\*\*[^*]+\*\*:?")
-_ITEM_NUMBER = re.compile(r"^(?:\*\*)?(?P<number>\d{1,2})\. ")
-_MARKUP = re.compile(r"^#{1,6} |\*\*|`")
+_ITEM_NUMBER = re.compile(r"^(?P<number>\d{1,2})\. ")
+# Inline code is matched too, so that `2**n` is left as it is.
+_BOLD = re.compile(r"(?P<code>`[^`]*`)|(?<![\w*/])\*\*(?P<words>[^*\s][^*]*)\*\*(?![\w/])")
 # An agent says what it will do next.
 _NARRATION = prose.phrase(r"(?:now,? )?(?:let me|i'll now)\b[^.]{0,100}[.:]$")
 
@@ -93,17 +94,26 @@ def _sentences(text: str, match: str) -> Iterator[_Sentence]:
         elif is_in_code:
             yield from (_Sentence(part, "code") for part in _within_limit(line))
         elif len(line) <= MAX_CHARS and _HEADING.fullmatch(line):
-            yield _Sentence(_MARKUP.sub("", line).rstrip(":") + ":", "heading")
+            yield _Sentence(_as_title(line), "heading")
         else:
             yield from _prose_sentences(line)
 
 
+def _as_title(heading: str) -> str:
+    title = _without_bold(heading.lstrip("# ")).replace("`", "")
+    return title.rstrip(":") + ":"
+
+
+def _without_bold(line: str) -> str:
+    return _BOLD.sub(r"\g<code>\g<words>", line) if "**" in line else line
+
+
 def _prose_sentences(line: str) -> Iterator[_Sentence]:
     # The stop after the number of a list's item would end a sentence.
-    line = _ITEM_NUMBER.sub(r"(\g<number>) ", line)
+    line = _ITEM_NUMBER.sub(r"(\g<number>) ", _without_bold(line))
     for sentence in prose.sentences(line):
         if not _NARRATION.match(sentence):
-            for part in _within_limit(_MARKUP.sub("", sentence)):
+            for part in _within_limit(sentence.replace("`", "")):
                 yield _Sentence(part, "prose")
 
 

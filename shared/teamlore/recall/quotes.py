@@ -10,6 +10,7 @@ from teamlore.evidence.models import Event
 from teamlore.recall import order
 from teamlore.recall.citations import Citations
 from teamlore.recall.order import Exchange
+from teamlore.recall.reversals import reverses
 from teamlore.recall.scores import Candidate
 from teamlore.review.overruled import MARK, Overruled
 
@@ -24,11 +25,11 @@ _DECISIVE_TERM = re.compile(r"\d+|no|not|never|without|don|doesn|isn")
 def write(
     candidates: Sequence[Candidate], citations: Citations, overruled: Overruled, budget_chars: int
 ) -> str:
-    """Quote as many as fit of these candidates, which are best first."""
+    """Quote as many as fit of these candidates, trying them in the order given."""
     writer = _Writer(citations, overruled)
     chosen: list[Candidate] = []
     text = ""
-    for candidate in order.worth_quoting(candidates):
+    for candidate in candidates:
         if chosen and len(text) + len(candidate.passage.text) > budget_chars:
             continue
         if any(_repeats(candidate, other) for other in chosen):
@@ -50,7 +51,11 @@ def write(
 
 
 def _repeats(candidate: Candidate, chosen: Candidate) -> bool:
-    if len(candidate.terms - chosen.terms) > _MAX_NEW_SHARE * len(candidate.terms):
+    new_terms = candidate.terms - chosen.terms
+    if len(new_terms) > _MAX_NEW_SHARE * len(candidate.terms):
+        return False
+    # One word may be all that a reversal changes.
+    if new_terms and (reverses(candidate, chosen) or reverses(chosen, candidate)):
         return False
     return not any(map(_DECISIVE_TERM.fullmatch, candidate.terms ^ chosen.terms))
 
@@ -78,7 +83,9 @@ class _Writer:
 
     def alone(self, candidate: Candidate) -> str:
         heading, label = self._citations[candidate.statement.row]
-        # A mark must not be what is cut off.
+        # The end may be cut off, so an objection or a mark comes first.
+        if objection := candidate.statement.objection:
+            heading += "\n" + self._line_of_person(objection, _OBJECTION_CHARS)
         if self._quote(candidate).endswith(MARK):
             label += f" {MARK}"
         return f"{heading}\n{label}: {self._quote(candidate)}"

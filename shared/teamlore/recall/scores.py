@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from teamlore.checkpoints.rules.prose import phrase
 from teamlore.common import tokens
 from teamlore.db.database import Tx
-from teamlore.evidence.models import EventRole
+from teamlore.evidence.models import Event, EventRole
 from teamlore.lessons import ranker
 from teamlore.lessons.paragraphs import Voice
 from teamlore.memories.models import Memory, Trust
 from teamlore.recall.passages import Passage, passages_of
-from teamlore.recall.statements import Statement
+from teamlore.recall.statements import Statement, author_of
 from teamlore.recall.topic import Terms, Topic
 
 # In log odds of holding the answer. docs/benchmarks.md says where they come from.
@@ -82,7 +82,8 @@ def best_first(
     hits = sorted((each.hit for each in statements if each.is_found), key=lambda hit: -hit.score)
     if not hits:
         return []
-    topic = Topic(tx, scope_id, question, hits)
+    authors = {author_of(each.row) for each in statements if isinstance(each.row, Event)}
+    topic = Topic(tx, scope_id, question, hits, authors)
     conversations = _weigh_conversations(topic, statements)
     candidates: list[Candidate] = []
     for statement in statements:
@@ -99,6 +100,14 @@ def best_first(
     for candidate in candidates:
         candidate.features |= _wording_features(topic, candidate)
     return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def unscored(statement: Statement) -> Iterator[Candidate]:
+    """Cut a statement into candidates that have no features yet."""
+    chunk = statement.hit.snippet if statement.is_found else ""
+    for position, passage in enumerate(passages_of(statement.text, chunk)):
+        if terms := tokens.term_set(passage.text):
+            yield Candidate(statement, position, passage, terms, features={})
 
 
 def _weigh_conversations(topic: Topic, statements: Sequence[Statement]) -> dict[object, float]:
@@ -121,24 +130,22 @@ def _candidates_of(topic: Topic, statement: Statement, shared: Features) -> Iter
     if not (hit.keyword_score or is_similar or topic.share_asked(request_terms)):
         return
 
-    chunk = hit.snippet if statement.is_found else ""
-    chunk_terms = tokens.term_set(chunk)
+    chunk_terms = tokens.term_set(hit.snippet if statement.is_found else "")
     meaning = hit.similarity / topic.best_similarity if hit.similarity else 0
-    for position, passage in enumerate(passages_of(statement.text, chunk)):
-        terms = tokens.term_set(passage.text)
+    for candidate in unscored(statement):
+        terms = candidate.terms
         is_in_chunk = len(terms & chunk_terms) >= _SHARE_IN_CHUNK * len(terms)
-        features = shared | {
+        candidate.features = shared | {
             "meaning": meaning if is_in_chunk else 0,
             "words": topic.share_asked(terms | request_terms),
             "feedback": topic.share_of_feedback(terms),
-            "code": passage.code_share,
-            "position": math.log1p(position),
+            "code": candidate.passage.code_share,
+            "position": math.log1p(candidate.position),
             "tool": statement.role == EventRole.TOOL,
-            "asks": "?" in passage.text,
+            "asks": "?" in candidate.passage.text,
             "trust": isinstance(statement.row, Memory) and statement.row.trust != Trust.DERIVED,
         }
-        if terms:
-            yield Candidate(statement, position, passage, terms, features)
+        yield candidate
 
 
 def _wording_features(topic: Topic, candidate: Candidate) -> Features:

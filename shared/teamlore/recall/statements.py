@@ -12,7 +12,6 @@ from teamlore.checkpoints.rules.prompt_patterns import REBUKE
 from teamlore.common import facts
 from teamlore.common.injection import quotes_teamlore
 from teamlore.db.database import Tx
-from teamlore.evidence.filters import HistoryFilter
 from teamlore.evidence.models import FEED_SESSIONS, IS_KEPT, Event, EventRole, Session
 from teamlore.memories.models import Memory
 from teamlore.search.query import Hit
@@ -107,7 +106,7 @@ _EXCHANGE_IDS = (
 _TURNS = select(Event).where(Event.id.in_(bindparam("ids")), IS_KEPT)
 
 
-def of_turns(tx: Tx, hits: Sequence[Hit], wanted: HistoryFilter) -> list[Statement]:
+def of_turns(tx: Tx, hits: Sequence[Hit]) -> list[Statement]:
     """Load the turns of these hits, and the replies that follow the best of them."""
     exchanges = _load_exchanges(tx, [hit.source_id for hit in hits])
     found = [(hit, exchanges[hit.source_id]) for hit in hits if hit.source_id in exchanges]
@@ -117,18 +116,18 @@ def of_turns(tx: Tx, hits: Sequence[Hit], wanted: HistoryFilter) -> list[Stateme
             statement = by_turn.setdefault(reply.id, _statement(reply, hit, exchange))
             if reply is exchange.next_reply and _is_failure(exchange.turn):
                 statement.failure = exchange.turn
-    return [statement for statement in by_turn.values() if _may_be_quoted(statement, wanted)]
-
-
-def _may_be_quoted(statement: Statement, wanted: HistoryFilter) -> bool:
-    # A conversation passes the filter as a whole, though it may have gone on to another branch.
-    if wanted.branch and isinstance(statement.row, Event) and statement.row.branch != wanted.branch:
-        return False
-    stated_at, _ = statement.moment
-    if wanted.until and stated_at > wanted.until:
-        return False
     # An agent that repeats its briefing is no source.
-    return not quotes_teamlore(statement.text)
+    return [statement for statement in by_turn.values() if not quotes_teamlore(statement.text)]
+
+
+def is_commit(turn: Event) -> bool:
+    details = turn.details or {}
+    return bool(details.get("commitMessage")) and "commit" in details
+
+
+def author_of(turn: Event) -> str:
+    """Name who wrote a turn. A commit's own author is not the one who ingested it."""
+    return str((turn.details or {}).get("author")) if is_commit(turn) else turn.author
 
 
 def _load_exchanges(tx: Tx, turn_ids: list[int]) -> dict[int, _Exchange]:

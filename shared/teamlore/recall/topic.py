@@ -1,12 +1,13 @@
 """Measure how closely a text bears on a question, by its own words and by those of its hits."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from teamlore.common import bm25, tokens
 from teamlore.db.database import Tx
-from teamlore.search import keyword, postings
+from teamlore.search import keyword, periods, postings
 from teamlore.search.hits import log_odds_of
 from teamlore.search.query import Hit
 
@@ -27,13 +28,20 @@ _CHANCE_PER_DIGIT = 0.15
 _MAX_CHANCE = 0.75
 # The part of that which is due to the terms.
 _CHANCE_BY_WORDS = 0.4
-_SURE_SHARE_OF_TERMS = 0.6
+_SURE_SHARE_OF_TERMS = 0.7
+_SURE_SIMILARITY = 0.55
+
+# A capitalised word inside a sentence, such as a product's name.
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
+_TIME_TERMS = periods.TIME_TERMS.union(tokens.terms(" ".join(periods.MONTHS)))
 
 
 class Topic:
     """What a question is about, given its hits. They are best first, and there is at least one."""
 
-    def __init__(self, tx: Tx, scope_id: int, question: str, hits: Sequence[Hit]) -> None:
+    def __init__(
+        self, tx: Tx, scope_id: int, question: str, hits: Sequence[Hit], authors: Collection[str]
+    ) -> None:
         self._best_log_odds = log_odds_of(hits[0].score)
         self.best_similarity = max(hit.similarity or 0 for hit in hits)
         self.asks_why = "why" in tokens.plain_words(question)
@@ -42,6 +50,13 @@ class Topic:
         related = self._terms_of_best_hits(hits, asked)
         self._chunk_count = keyword.count_chunks(tx, [scope_id])
         counts = postings.count(tx, [scope_id], [*asked, *related])
+
+        unknown = {term for term in asked if not counts[term]}
+        # Who and when are in no text, and the search has dealt with them.
+        circumstances = _TIME_TERMS.union(*map(tokens.term_set, authors))
+        asked -= unknown & circumstances
+        names = map(tokens.term_set, _NAME.findall(question))
+        self._names_something_unknown = any(name <= unknown - circumstances for name in names)
 
         def rarity(term: str) -> float:
             return bm25.idf(self._chunk_count + _PRIOR_CHUNKS, counts[term])
@@ -69,10 +84,12 @@ class Topic:
         """Say whether the best match is better than that of a question about something else."""
         digits = math.log10(self._chunk_count + 1)
         chance = min(_CHANCE_PER_DIGIT * (1 + digits), _MAX_CHANCE)
+        if best_share_asked >= _SURE_SHARE_OF_TERMS or self.best_similarity >= _SURE_SIMILARITY:
+            return True
+        if self._names_something_unknown:
+            return False
         if not self.best_similarity:
             return best_share_asked >= chance * _CHANCE_BY_WORDS
-        if best_share_asked >= _SURE_SHARE_OF_TERMS:
-            return True
         return best_share_asked + self.best_similarity >= chance
 
     def _terms_of_best_hits(self, hits: Sequence[Hit], asked: Terms) -> dict[str, float]:

@@ -19,11 +19,11 @@ _MAX_DAYS_BACK = 36_500
 _LEAP_YEAR_DAYS = 366
 _NAMED_DAY_SLACK_DAYS = 0.5
 
-_MONTHS = (
+MONTHS = (
     "january february march april may june july august september october november december"
 ).split()
 _ABBREVIATION_CHARS = 3
-_MONTH_NUMBERS = {name[:_ABBREVIATION_CHARS]: number for number, name in enumerate(_MONTHS, 1)}
+_MONTH_NUMBERS = {name[:_ABBREVIATION_CHARS]: number for number, name in enumerate(MONTHS, 1)}
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()
 _NUMBERS = {word: number for number, word in enumerate(_NUMBER_WORDS, 1)}
@@ -49,7 +49,7 @@ _ASKS_WHEN = re.compile(
 
 # Pieces of the patterns below.
 _YEAR = r"(?:19|20)\d\d"
-_MONTH = "|".join(_MONTHS + list(_MONTH_NUMBERS))
+_MONTH = "|".join(MONTHS + list(_MONTH_NUMBERS))
 _ORDINAL_ENDING = "(?:st|nd|rd|th)?"
 _COUNT = rf"(\d{{1,3}}|{'|'.join(_NUMBERS)})(?: of)?"
 _UNIT = f"({'|'.join(_UNIT_DAYS)})s?"
@@ -157,7 +157,7 @@ def _is_meant_as_a_month(name: str, text_before: str) -> bool:
 
 
 def _exists(date: _Date) -> bool:
-    return 1 <= date.month <= len(_MONTHS) and date.day <= _days_in_month(date)
+    return 1 <= date.month <= len(MONTHS) and date.day <= _days_in_month(date)
 
 
 def _days_in_month(date: _Date) -> int:
