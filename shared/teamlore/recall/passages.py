@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from teamlore.checkpoints.rules import outline, prose
+from teamlore.checkpoints.rules.reply_patterns import FILLER
 from teamlore.common.text import one_line, printable
 
 MAX_CHARS = 300
@@ -112,9 +113,16 @@ def _prose_sentences(line: str) -> Iterator[_Sentence]:
     # The stop after the number of a list's item would end a sentence.
     line = _ITEM_NUMBER.sub(r"(\g<number>) ", _without_bold(line))
     for sentence in prose.sentences(line):
-        if not _NARRATION.match(sentence):
+        if not _says_nothing(sentence):
             for part in _within_limit(sentence.replace("`", "")):
                 yield _Sentence(part, "prose")
+
+
+def _says_nothing(sentence: str) -> bool:
+    # "Yes." is filler in a briefing, but here it may be the answer.
+    if sentence.lower().startswith("yes"):
+        return False
+    return bool(FILLER.match(sentence) or _NARRATION.match(sentence))
 
 
 def _within_limit(text: str) -> list[str]:
