@@ -22,6 +22,7 @@ from pydantic_core import PydanticCustomError
 from teamlore.common import limits
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
+from teamlore.errors import InvalidRequest
 from teamlore.evidence.filters import HistoryFilter
 from teamlore.ids import canonical_json
 from teamlore.settings import MAX_USD
@@ -166,6 +167,8 @@ class HistoryFilters(InTimeZone):
 
     @property
     def history_filter(self) -> HistoryFilter:
+        if self.since and self.until and self.since > self.until:
+            raise InvalidRequest("The period ends before it begins: until is earlier than since.")
         return HistoryFilter(
             person=self.person,
             file=self.file,

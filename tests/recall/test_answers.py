@@ -269,3 +269,8 @@ def test_each_label_opens_as_it_was_printed(lore, session):
     assert len(quotes) == 2
     for label, quote in quotes:
         assert quote in lore.call("read_on", reference=label)["text"]
+
+
+def test_period_that_runs_backwards_is_refused(lore):
+    with pytest.raises(InvalidRequest, match="until is earlier than since"):
+        recall(lore, "zebra", since="2026-03-02", until="2026-03-01")

@@ -5,6 +5,7 @@ from datetime import datetime, tzinfo
 
 from teamlore.common import folding
 from teamlore.common.folding import Block
+from teamlore.common.limits import CHARS_PER_TOKEN
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
@@ -15,7 +16,6 @@ from teamlore.reading.records import ShownRecord
 from teamlore.reading.syntax import Turns
 
 MIN_TOKENS = 200
-_CHARS_PER_TOKEN = 4
 _TURNS_PER_READ = 200
 _MAX_UNFOLDED_TURNS = 50
 _NAME_CHARS = 40
@@ -37,7 +37,7 @@ def of_place(tx: Tx, place: Place, budget_tokens: int, zone: tzinfo) -> str:
     last = None if cited.is_one and not session.is_feed else cited.last
     through = min(last or session.last_seq, session.last_seq)
 
-    budget_chars = budget_tokens * _CHARS_PER_TOKEN
+    budget_chars = budget_tokens * CHARS_PER_TOKEN
     lines = [_heading(conversation, session)]
     if cited.is_one and not cited.skipped_chars:
         lines += _request_line(tx, session, cited.first, int(budget_chars * _REQUEST_SHARE))
@@ -83,10 +83,10 @@ def of_record(record: ShownRecord, budget_tokens: int, zone: tzinfo) -> str:
     standing = one_line(record.standing, _TITLE_CHARS)
     heading = f"{record.type} {name} ({standing}), {author}, {_day(record.at, zone)}. {_CAUTION}"
     ending = f"\nFrom {', '.join(record.sources)}." if record.sources else ""
-    room = budget_tokens * _CHARS_PER_TOKEN - len(heading) - len(ending) - 1
+    room = budget_tokens * CHARS_PER_TOKEN - len(heading) - len(ending) - 1
     text = record.text
     if len(text) > room:
-        note = f"… Cut: budgetTokens {budget_tokens + len(text) // _CHARS_PER_TOKEN} has it all."
+        note = f"… Cut: budgetTokens {budget_tokens + len(text) // CHARS_PER_TOKEN} has it all."
         text = _start_of(text, max(room - len(note), 1)) + note
     return f"{heading}\n{text}{ending}"
 

@@ -99,15 +99,14 @@ class _Writer:
                 yield self._line_of_person(statement.objection, _OBJECTION_CHARS)
 
     def _joined(self, candidates: Sequence[Candidate]) -> str:
-        """Join the passages of one statement, with an ellipsis for each gap between them."""
-        parts: list[str] = []
-        next_position = None
+        """Join the passages of one statement, with an ellipsis for each gap before one."""
+        parts = []
+        next_position = 0
         for candidate in candidates:
             if candidate.position == next_position:
                 parts.append(self._quote(candidate))
             else:
-                gap = "… " if parts else ""
-                parts.append(gap + candidate.passage.lead + self._quote(candidate))
+                parts.append(f"… {candidate.passage.lead}{self._quote(candidate)}")
             next_position = candidate.position + 1
         return " ".join(parts)
 
