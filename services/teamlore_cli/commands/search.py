@@ -17,7 +17,6 @@ from teamlore_cli.replies import Checkpoint, Memory, Proposal, Turn
 from teamlore_cli.wording import day_of, git_source
 
 _SEARCHED_TYPES = ("memory", "checkpoint", "candidate", "evidence")
-_DEFAULT_HITS = 10
 _HANGING_INDENT = "    "
 _MAX_HEADING_CHARS = 400
 _MAX_EXCERPT_CHARS = 300
@@ -40,6 +39,7 @@ class Hit(TypedDict):
 
 
 def search(
+    context: typer.Context,
     query: Annotated[str, typer.Argument(help="A question, an error, a path or some words.")],
     repo: Repo = None,
     person: options.Person = None,
@@ -51,8 +51,8 @@ def search(
         int, typer.Option(min=recalling.MIN_TOKENS, max=recalling.MAX_TOKENS, help="For passages.")
     ] = recalling.DEFAULT_TOKENS,
     limit: Annotated[
-        int | None, typer.Option(min=1, max=100, help="List this many hits, and not passages.")
-    ] = None,
+        int, typer.Option(min=1, max=100, help="List this many hits, and not passages.")
+    ] = 10,
     boolean: Annotated[
         bool, typer.Option("--boolean", help='Need every word; allow "phrase", prefix*, OR, NOT.')
     ] = False,
@@ -66,12 +66,14 @@ def search(
     repo_key = chosen_repo(repo)
     filters = options.history_filters(person, file, branch, since, until)
     request = {"scopeKey": repo_key, "query": query, **filters}
-    if limit or boolean or why or as_json:
+    limit_source = context.get_parameter_source("limit")
+    is_limit_given = limit_source is not None and limit_source.name != "DEFAULT"
+    if is_limit_given or boolean or why or as_json:
         hits: list[Hit] = CommandClient().call(
             "search",
             **request,
             syntax="boolean" if boolean else None,
-            limit=limit or _DEFAULT_HITS,
+            limit=limit,
             types=_SEARCHED_TYPES,
         )
         if as_json:
