@@ -30,6 +30,7 @@ def test_short_name_is_as_long_as_it_must_be(lore):
         "cursor:019a0000-bbbb": "019a0000-b",
         "codex:twin-twin-twin": "codex:twin-twin-twin",
         "cursor:twin-twin-twin": "cursor:twin-twin-twin",
+        "codex:019b1111-cccc-7ddd-8eee": "019b1111-cccc",
         "s1": "s1",
         "s10": "s10",
         "release-planning": "release-p",

@@ -120,7 +120,8 @@ def _about_failure(payload: JsonObject, folder: str, told: Told) -> Question | N
     if known is None:
         return None
     likely_digests = _likely_digests(known["failures"], output, told)
-    may_be_newly_known = succeeded is False and root is not None and work_cues.is_outdated(root)
+    # Codex does not tell its hooks whether a command succeeded.
+    may_be_newly_known = not succeeded and root is not None and work_cues.is_outdated(root)
     if not likely_digests and not may_be_newly_known:
         return None
     if succeeded and not _runs_a_check(command):

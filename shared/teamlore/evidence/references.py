@@ -12,6 +12,8 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import FEED_SESSIONS, Session
 
 MIN_SHORT_CHARS = 8
+# Codex's ids start with the time, so all those of one minute share their first 8 characters.
+_UUID7_TIME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")
 _PLAIN_ID = re.compile(r"\w\S*")
 
 
@@ -66,7 +68,8 @@ def _shorten(external_id: str, rivals: list[str]) -> str:
         return external_id
     shared_starts = [commonprefix([bare, rival]) for rival in rivals]  # noqa: RUF071
     shared_chars = max(map(len, shared_starts), default=0)
-    length = max(MIN_SHORT_CHARS, shared_chars + 1)
+    timestamp = _UUID7_TIME.match(bare)
+    length = max(timestamp.end() if timestamp else MIN_SHORT_CHARS, shared_chars + 1)
     # A name that ended in a dash or a space would not be copied whole.
     while length < len(bare) and not bare[length - 1].isalnum():
         length += 1
