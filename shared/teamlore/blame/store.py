@@ -17,6 +17,9 @@ from teamlore.evidence.models import IS_KEPT, Event, Session
 # No more edits are read for one digest, so a look-up does not slow down as the history grows.
 MAX_POSTINGS = 24
 _DIGESTS_AT_ONCE = 16
+_DIGEST_SLOTS = [f"digest{number}" for number in range(_DIGESTS_AT_ONCE)]
+# It matches nothing, since no digest is negative.
+_NO_DIGEST = -1
 _MAX_SALTS = 20
 
 _IS_ITS_TURN = (
@@ -101,9 +104,9 @@ def edit_ids_by_digest(tx: Tx, scope_id: int, digests: Collection[int]) -> dict[
     """Find the edits that added each digest, the last stored first."""
     edit_ids = defaultdict(list)
     for batch in in_batches(digests, _DIGESTS_AT_ONCE):
-        # No digest is negative.
-        padded = batch + [-1] * (_DIGESTS_AT_ONCE - len(batch))
-        values = {f"digest{number}": digest for number, digest in enumerate(padded)}
+        # The statement is built once, so a short batch leaves some of its slots unused.
+        values = dict.fromkeys(_DIGEST_SLOTS, _NO_DIGEST)
+        values.update(zip(_DIGEST_SLOTS, batch, strict=False))
         rows = tx.connection().execute(_postings_statement(), {"scope": scope_id, **values})
         for digest, edit_id in rows:
             edit_ids[digest].append(edit_id)
@@ -119,8 +122,8 @@ def _postings_statement() -> Executable:
         .limit(MAX_POSTINGS)
     )
     parts = [
-        newest.where(LinePosting.digest == bindparam(f"digest{number}")).subquery().select()
-        for number in range(_DIGESTS_AT_ONCE)
+        newest.where(LinePosting.digest == bindparam(slot)).subquery().select()
+        for slot in _DIGEST_SLOTS
     ]
     return union_all(*parts)
 

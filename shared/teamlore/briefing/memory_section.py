@@ -121,7 +121,7 @@ def _entry(
         citation = f" ({memory.trust}, shared, by {author}, key {key})"
         return Entry(text, rank, citation, memory_id=memory.uuid)
 
-    trust = "derived, unreviewed" if memory.trust == Trust.DERIVED else memory.trust
+    trust = memory.trust_label
     origin = _describe_turn(turn, zone) if turn else f"by {author}"
     cites = Cites.model_validate(memory.cites) if memory.cites else None
     return Entry(text, rank, f" ({trust}, {origin}, key {key})", cites, memory_id=memory.uuid)

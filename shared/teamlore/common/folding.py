@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from teamlore.common import facts
 from teamlore.common.json_types import JsonObject
+from teamlore.common.lessons import is_commit
 from teamlore.common.text import counted, one_line
 
 _FILES_NAMED = 5
@@ -60,7 +61,7 @@ def fold(turns: Iterable[Turn], keeps_whole: Callable[[int], bool]) -> Iterator[
 
 def _speaker(turn: Turn) -> str | None:
     metadata = turn.metadata
-    if metadata.get("commitMessage") and "commit" in metadata:
+    if is_commit(metadata):
         commit = str(metadata["commit"])[:_COMMIT_CHARS]
         speaker = f"commit {commit} by {metadata.get('author')}"
     elif isinstance(metadata.get("event"), dict):

@@ -1,5 +1,6 @@
 """The names for lessons that the client and the server share."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 
@@ -30,3 +31,10 @@ INSTRUCTIONS_SESSION = "git:instructions"
 # The lines around the block that `lessons --write` keeps in an instruction file.
 BLOCK_START = "<!-- teamlore:lessons:start -->"
 BLOCK_END = "<!-- teamlore:lessons:end -->"
+
+
+def is_commit(metadata: Mapping[str, object] | None) -> bool:
+    """Tell from a turn's metadata whether it is a commit that `ingest --git` read."""
+    if metadata is None:
+        return False
+    return bool(metadata.get("commitMessage")) and "commit" in metadata

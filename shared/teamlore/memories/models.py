@@ -122,6 +122,11 @@ class Memory(Versioned, Base):
     # A `SleepProgress`.
     examined: Mapped[int] = mapped_column(server_default="0")
 
+    @property
+    def trust_label(self) -> str:
+        """Its trust as a citation words it."""
+        return "derived, unreviewed" if self.trust == Trust.DERIVED else self.trust
+
 
 class MemoryVersion(Versioned, Base):
     """One version of a memory. The current version has a row here too."""

@@ -11,7 +11,7 @@ from teamlore.evidence import references
 from teamlore.evidence.models import IS_KEPT, Event
 from teamlore.lessons import listing
 from teamlore.memories import visibility
-from teamlore.memories.models import ACTIVE, Memory, Trust
+from teamlore.memories.models import ACTIVE, Memory
 from teamlore.reading.lookup import Record
 from teamlore.reading.syntax import Turns
 from teamlore.review.models import Proposal
@@ -44,7 +44,7 @@ def describe(tx: Tx, scope_id: int, record: Record) -> ShownRecord:
 
 
 def _memory(tx: Tx, scope_id: int, memory: Memory) -> ShownRecord:
-    labels = ["derived, unreviewed" if memory.trust == Trust.DERIVED else memory.trust]
+    labels = [memory.trust_label]
     if memory.status != ACTIVE:
         labels.append(f"{memory.status}: no longer in use")
     elif not visibility.is_current(memory, tx.now()):

@@ -5,13 +5,14 @@ from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from teamlore.common import facts
+from teamlore.common.lessons import is_commit
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
 from teamlore.evidence import references
 from teamlore.evidence.models import Event, EventRole
 from teamlore.lessons import listing
-from teamlore.memories.models import Memory, Trust
-from teamlore.recall.statements import Statement, author_of, is_commit
+from teamlore.memories.models import Memory
+from teamlore.recall.statements import Statement, author_of
 
 _NAME_CHARS = 60
 _KEY_CHARS = 200
@@ -51,7 +52,7 @@ def of(tx: Tx, scope_id: int, statements: Sequence[Statement], zone: tzinfo) -> 
 
 def _of_turn(turn: Event, short_id: str, zone: tzinfo) -> Citation:
     heading = _heading(author_of(turn), turn.created_at, zone)
-    if is_commit(turn):
+    if is_commit(turn.details):
         commit = one_line(str((turn.details or {})["commit"]), _KEY_CHARS)
         return Citation(heading, f"commit {commit[:_COMMIT_CHARS]}")
     if turn.branch:
@@ -71,7 +72,7 @@ def _voice(turn: Event) -> str:
 
 
 def _label_of_memory(memory: Memory, scope_id: int) -> str:
-    trust = "derived, unreviewed" if memory.trust == Trust.DERIVED else memory.trust
+    trust = memory.trust_label
     if memory.scope_id != scope_id:
         trust += ", shared"
     label = f"memory {one_line(memory.key, _KEY_CHARS)} ({trust})"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
 from teamlore.briefing.memory_section import load_visible
-from teamlore.common.lessons import COMMITS_SESSION
+from teamlore.common.lessons import COMMITS_SESSION, is_commit
 from teamlore.evidence import sessions
 from teamlore.evidence.edits import normal_path
 from teamlore.evidence.filters import HistoryFilter, people_named, sessions_passing
@@ -97,7 +97,7 @@ def _passes(turn: Event, wanted: HistoryFilter) -> bool:
         return False
     if wanted.person and not people_named(wanted.person, [statements.author_of(turn)]):
         return False
-    if wanted.file and statements.is_commit(turn):
+    if wanted.file and is_commit(turn.details):
         name = normal_path(wanted.file).strip("/")
         return any(f"/{name}/" in f"/{path}/" for path in (turn.details or {}).get("files", []))
     return True

@@ -114,9 +114,8 @@ def _weigh_conversations(topic: Topic, statements: Sequence[Statement]) -> dict[
     """Add up the hits of each conversation, on a scale where the best has 1."""
     totals: defaultdict[object, float] = defaultdict(float)
     for statement in statements:
-        totals[statement.conversation] += (
-            topic.weight_of(statement.hit) if statement.is_found else 0
-        )
+        weight = topic.weight_of(statement.hit) if statement.is_found else 0
+        totals[statement.conversation] += weight
     highest = max(totals.values())
     return {conversation: total / highest for conversation, total in totals.items()}
 

@@ -11,6 +11,7 @@ from sqlalchemy.orm import InstrumentedAttribute, aliased
 from teamlore.checkpoints.rules.prompt_patterns import REBUKE
 from teamlore.common import facts
 from teamlore.common.injection import quotes_teamlore
+from teamlore.common.lessons import is_commit
 from teamlore.db.database import Tx
 from teamlore.evidence.models import FEED_SESSIONS, IS_KEPT, Event, EventRole, Session
 from teamlore.memories.models import Memory
@@ -120,14 +121,10 @@ def of_turns(tx: Tx, hits: Sequence[Hit]) -> list[Statement]:
     return [statement for statement in by_turn.values() if not quotes_teamlore(statement.text)]
 
 
-def is_commit(turn: Event) -> bool:
-    details = turn.details or {}
-    return bool(details.get("commitMessage")) and "commit" in details
-
-
 def author_of(turn: Event) -> str:
     """Name who wrote a turn. A commit's own author is not the one who ingested it."""
-    return str((turn.details or {}).get("author")) if is_commit(turn) else turn.author
+    details = turn.details or {}
+    return str(details.get("author")) if is_commit(details) else turn.author
 
 
 def _load_exchanges(tx: Tx, turn_ids: list[int]) -> dict[int, _Exchange]:
