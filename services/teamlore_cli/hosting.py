@@ -178,7 +178,7 @@ def _local_tokens(address: Address) -> dict[str, Principal]:
     name = _login_name()
     return {
         address.token: Principal(name, EVERY_CAPABILITY),
-        address.agent_token: Principal(name, AGENT_CAPABILITIES),
+        address.agent_token: Principal(name, AGENT_CAPABILITIES, is_agent=True),
     }
 
 

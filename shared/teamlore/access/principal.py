@@ -26,6 +26,8 @@ class Principal:
     name: str
     capabilities: frozenset[Capability]
     scopes: frozenset[str] = frozenset({EVERY_SCOPE})
+    # True when an agent makes the call under the holder's name.
+    is_agent: bool = False
 
     @property
     def has_every_scope(self) -> bool:
@@ -42,6 +44,10 @@ class Principal:
         if not self.has_every_scope:
             raise Forbidden(f"This concerns the whole team, so it needs the grant {EVERY_SCOPE}.")
 
+    def require_person(self) -> None:
+        if self.is_agent:
+            raise Forbidden("Only a person may do this, and not their agent.")
+
     def as_agent(self) -> "Principal":
         """Return the same holder without the capabilities that no agent may have."""
-        return replace(self, capabilities=self.capabilities & AGENT_CAPABILITIES)
+        return replace(self, capabilities=self.capabilities & AGENT_CAPABILITIES, is_agent=True)

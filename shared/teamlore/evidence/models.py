@@ -99,6 +99,8 @@ class Session(Base):
     working_context: Mapped[JsonObject | None]
     # Once this is set, the session takes no more turns.
     purged_at: Mapped[datetime | None]
+    # When a private session's turns were moved to its repo, where the later ones go too.
+    shared_at: Mapped[datetime | None]
 
     @property
     def is_feed(self) -> bool:

@@ -20,6 +20,8 @@ class ScopeType(StrEnum):
     REPO = "repo"
     SHARED = "shared"
     LOCAL = "local"
+    # One person's private conversations in one repo. Its key is the repo's.
+    PRIVATE = "private"
     PROJECT = "project"
     SESSION = "session"
 
