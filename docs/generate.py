@@ -97,7 +97,7 @@ def _settings() -> Iterator[list[object]]:
 def _operations() -> Iterator[list[str]]:
     for name, operation in sorted(OPERATIONS.items()):
         takes = ", ".join(_arguments(operation))
-        yield [f"`{name}`", operation.capability, operation.description, takes]
+        yield [f"`{name}`", operation.capability or "any", operation.description, takes]
 
 
 def _arguments(operation: Operation) -> Iterator[str]:

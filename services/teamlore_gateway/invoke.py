@@ -67,7 +67,8 @@ def _run(
     arguments: Mapping[str, Any],
     via: str,
 ) -> Any:
-    principal.require(operation.capability)
+    if operation.capability:
+        principal.require(operation.capability)
     try:
         request = _parse_request(operation, arguments)
         with Call(backend, principal, via, writes=operation.writes) as call:

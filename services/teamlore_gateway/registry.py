@@ -29,7 +29,8 @@ IN_ESSENTIAL = ONLY_IN_ALL | {Profile.ESSENTIAL}
 class Operation:
     name: str
     description: str
-    capability: Capability
+    # None if any valid token will do.
+    capability: Capability | None
     profiles: Collection[Profile]
     request_type: type[BaseModel]
     result_type: Any
@@ -42,7 +43,7 @@ class Operation:
     @property
     def writes(self) -> bool:
         """Whether a call of this operation starts in a write transaction."""
-        return self.capability is not Capability.READ
+        return self.capability not in (None, Capability.READ)
 
     @cached_property
     def result_adapter(self) -> TypeAdapter[Any]:
@@ -59,7 +60,7 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(
-    capability: Capability,
+    capability: Capability | None,
     profiles: Collection[Profile],
     *,
     may_write: bool = False,

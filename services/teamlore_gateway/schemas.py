@@ -65,7 +65,7 @@ def _path_item(
     return {
         "post": {
             "operationId": operation.name,
-            "description": f"{operation.description} Needs the {operation.capability} capability.",
+            "description": _description(operation),
             "requestBody": content(request),
             "responses": {
                 "200": {"description": "The result.", **content(envelope)},
@@ -73,3 +73,9 @@ def _path_item(
             },
         }
     }
+
+
+def _description(operation: Operation) -> str:
+    if operation.capability is None:
+        return operation.description
+    return f"{operation.description} Needs the {operation.capability} capability."

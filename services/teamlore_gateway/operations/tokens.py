@@ -10,7 +10,7 @@ from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
 from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.registry import FOR_OPERATORS, operation
+from teamlore_gateway.registry import FOR_OPERATORS, ONLY_IN_ALL, operation
 
 
 class TokenView(Shape):
@@ -73,3 +73,22 @@ def revoke_token(call: Call, request: RevokeToken) -> TokenView:
     """Stop a token from working, at once and on every gateway. What it wrote stays."""
     call.principal.require_every_scope()
     return TokenView.model_validate(tokens.revoke(call.tx, request.token_id))
+
+
+class Caller(Shape):
+    name: str
+    capabilities: list[Capability]
+    scopes: list[str]
+    expires_at: datetime | None
+
+
+@operation(None, ONLY_IN_ALL)
+def whoami(call: Call, request: Request) -> Caller:
+    """The name that you write under, what you may do and where, and when your token expires."""
+    principal = call.principal
+    return Caller(
+        name=principal.name,
+        capabilities=[capability for capability in Capability if principal.can(capability)],
+        scopes=sorted(principal.scopes),
+        expires_at=principal.expires_at,
+    )

@@ -50,7 +50,13 @@ class Keyring:
             raise Unauthorized("This bearer token is unknown or revoked.")
         self._rate_limit.count_request(token.id)
         capabilities = frozenset(Capability(name) for name in token.capabilities)
-        return Principal(token.name, capabilities, frozenset(token.scopes))
+        return Principal(
+            token.name,
+            capabilities,
+            frozenset(token.scopes),
+            token_id=token.id,
+            expires_at=token.expires_at,
+        )
 
 
 class _RateLimit:

@@ -1,7 +1,8 @@
-"""The tables of bearer tokens and console sessions."""
+"""The tables of bearer tokens, console sessions and the audit log."""
 
 from datetime import datetime
 
+from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.db.base import Base, utc_now
@@ -20,6 +21,9 @@ class Token(Base):
     created_by: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
     revoked_at: Mapped[datetime | None]
+    expires_at: Mapped[datetime | None]
+    # Accurate to about a minute.
+    last_used_at: Mapped[datetime | None]
 
 
 class SignIn(Base):
@@ -33,3 +37,20 @@ class SignIn(Base):
     token_digest: Mapped[str]
     capabilities: Mapped[list[str]]
     expires_at: Mapped[datetime]
+
+
+class AuditEntry(Base):
+    """One review, erasure or change of rights or caps in this store."""
+
+    __tablename__ = "audit_log"
+
+    # A UUIDv7, so the ids sort by time.
+    id: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+    actor: Mapped[str]
+    by_agent: Mapped[bool]
+    action: Mapped[str]
+    # None if it concerns the whole team.
+    scope_id: Mapped[int | None] = mapped_column(ForeignKey("scopes.id"), index=True)
+    # Ids and figures only. No purge reaches this table.
+    subject: Mapped[str]

@@ -1,6 +1,7 @@
 """The holder of a bearer token."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 
 from teamlore.errors import Forbidden
@@ -28,6 +29,9 @@ class Principal:
     scopes: frozenset[str] = frozenset({EVERY_SCOPE})
     # True when an agent makes the call under the holder's name.
     is_agent: bool = False
+    # None for a token that is not stored, such as the admin token.
+    token_id: str | None = None
+    expires_at: datetime | None = None
 
     @property
     def has_every_scope(self) -> bool:
