@@ -23,6 +23,8 @@ def heading(conversation: Conversation) -> list[str]:
     facts = [conversation["author"]]
     if conversation["branch"]:
         facts.append(f"on {conversation['branch']}")
+    if conversation.get("private"):
+        facts.append("private")
     facts += [counted(conversation["lastSeq"], "turn"), conversation["sessionId"]]
     title = [typer.style(line, bold=True) for line in terminal.wrap(conversation["title"])]
     return title + terminal.wrap(", ".join(one_line(fact, _NAME_CHARS) for fact in facts))

@@ -218,3 +218,5 @@ class Conversation(TypedDict):
     branch: str | None
     lastSeq: int
     lastEventAt: str
+    # An older gateway does not send it.
+    private: NotRequired[bool]

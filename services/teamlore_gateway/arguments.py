@@ -141,11 +141,16 @@ class SnakeCase(Request):
 
 
 class Scoped(Request):
-    scope: Literal["repo", "shared", "local"] = "repo"
+    # "private" is the caller's own part of the repo that `scopeKey` names.
+    scope: Literal["repo", "shared", "local", "private"] = "repo"
     scope_key: Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS)] | None = None
     # Clients turn these into `scopeKey`. The gateway accepts them, but never reads the paths.
     cwd: SkipJsonSchema[str | None] = None
     repo_path: SkipJsonSchema[str | None] = None
+
+    @property
+    def is_about_a_repo(self) -> bool:
+        return self.scope in ("repo", "private")
 
     @property
     def names_a_scope(self) -> bool:

@@ -14,14 +14,16 @@ from teamlore.common.scope_aliases import parse_aliases
 from teamlore.common.scope_keys import canonical_name, normalise_key
 from teamlore.db.database import Database, Tx
 from teamlore.errors import InvalidRequest
-from teamlore.evidence import sessions
-from teamlore.evidence.models import Session
+from teamlore.evidence import privacy, sessions
+from teamlore.evidence.models import FEED_SESSIONS, Session
+from teamlore.evidence.sessions import NewEvent
 from teamlore.jobs.filters import JobFilter, any_busy
 from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.scopes import tree
 from teamlore.scopes.models import NO_SCOPE_ID, Scope, ScopeIds, ScopeType
+from teamlore.scopes.reach import Reach
 from teamlore.scopes.tree import ScopeName
 from teamlore.search import rerank
 from teamlore.search.hybrid import Searcher
@@ -172,7 +174,13 @@ class Call(contextlib.ExitStack):
         Every scope that a caller names passes through here. `scope_type` overrides the request's
         own, and with `as_stored` a renamed repo's old key is not followed to its new one.
         """
-        name = self._requested_name(request, ScopeType(scope_type or request.scope))
+        wanted_type = ScopeType(scope_type or request.scope)
+        if wanted_type is ScopeType.PRIVATE:
+            repo_name = self.scope_name(request, ScopeType.REPO, as_stored=as_stored)
+            repo = tree.find(self.tx, repo_name)
+            return tree.private_name(repo_name, repo, self.principal.name)
+
+        name = self._requested_name(request, wanted_type)
         new_name = self.aliases.get(f"{name.type}:{name.key}")
         if new_name and not as_stored:
             _, _, new_key = new_name.partition(":")
@@ -203,6 +211,28 @@ class Call(contextlib.ExitStack):
     def writable_scope(self, request: Scoped) -> Scope:
         """Return the request's scope, creating it if it does not exist."""
         return tree.ensure(self.tx, self.scope_name(request))
+
+    def reach(self, request: Scoped) -> Reach:
+        """Find the scopes that answer a question about the request's scope."""
+        scope, private = self._public_and_private(request)
+        return Reach(scope, private, tree.ancestors(self.tx, scope))
+
+    def own_scopes(self, request: Scoped) -> list[Scope]:
+        """List the request's scope and the caller's private part of it, as far as they exist."""
+        return [scope for scope in self._public_and_private(request) if scope]
+
+    def own_scope_ids(self, request: Scoped) -> list[int]:
+        return [scope.id for scope in self.own_scopes(request)]
+
+    def _public_and_private(self, request: Scoped) -> tuple[Scope | None, Scope | None]:
+        if not request.is_about_a_repo:
+            return self.find_scope(request), None
+        repo_name = self.scope_name(request, ScopeType.REPO)
+        repo = tree.find(self.tx, repo_name)
+        private_name = tree.private_name(repo_name, repo, self.principal.name)
+        private = tree.find_private(self.tx, private_name)
+        self.tx.cache_rows(scope for scope in (repo, private) if scope)
+        return repo, private
 
     def scope_ids(self, request: Scoped) -> list[int]:
         """List the id of the request's scope. The list is empty if nothing is stored there yet."""
@@ -236,8 +266,50 @@ class Call(contextlib.ExitStack):
         return memory
 
     def find_session(self, request: Scoped, session_id: str) -> Session | None:
-        scope = self.find_scope(request)
-        return sessions.find(self.tx, scope.id, session_id) if scope else None
+        """Find a session. The caller's private one comes before the repo's."""
+        return next(iter(self.find_sessions(request, session_id)), None)
+
+    def find_sessions(self, request: Scoped, session_id: str) -> list[Session]:
+        """List a conversation's private part and then its public one, as far as they exist."""
+        if session_id in FEED_SESSIONS:
+            scope_ids = self.scope_ids(request)
+        else:
+            scope_ids = self.own_scope_ids(request)[::-1]
+        found = [sessions.find(self.tx, scope_id, session_id) for scope_id in scope_ids]
+        return [session for session in found if session and session.shared_at is None]
+
+    def lock_session(
+        self,
+        request: Scoped,
+        session_id: str,
+        events: Sequence[NewEvent] = (),
+        parents: Sequence[str] = (),
+    ) -> Session:
+        """Lock the session that takes these turns, and create it if there is none.
+
+        A private conversation stays private until it is shared, and a shared one stays shared.
+        """
+        tx = self.tx
+        public, private = self._public_and_private(request)
+        scope = private if request.scope == "private" else public
+        scope_type: str = request.scope
+        if private and session_id not in FEED_SESSIONS:
+            if found := sessions.find(tx, private.id, session_id):
+                # Read it again under the lock, since it may be being shared right now.
+                session = sessions.lock(tx, found.id)
+                if session.shared_at is None:
+                    return session
+                scope = public
+                scope_type = ScopeType.REPO
+            elif privacy.continues_one(tx, private.id, session_id, events, parents):
+                scope = private
+
+        if scope is None or scope.is_unclaimed:
+            scope = tree.ensure(tx, self.scope_name(request, scope_type))
+        session = sessions.lock_or_create(tx, scope.id, session_id, self.principal.name)
+        if scope.is_private and public and not session.is_feed and session.last_seq == 0:
+            privacy.copy_public_start(tx, session, public.id)
+        return session
 
     def session(self, request: Scoped, session_id: str) -> Session:
         session = self.find_session(request, session_id)

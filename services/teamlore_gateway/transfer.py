@@ -23,7 +23,7 @@ async def send_export(database: Database, principal: Principal) -> Response:
     principal.require(Capability.READ)
     principal.require(Capability.OPERATOR)
     principal.require_every_scope()
-    lines = export(database)
+    lines = export(database, principal.name)
     # Read the first line now, so that a database failure gives an error status, not a cut stream.
     header = await run_in_threadpool(next, lines)
 

@@ -20,7 +20,7 @@ from tests.support.harness import REPO, Harness
 def editors(lore, path, repo=REPO):
     with lore.database.read() as tx:
         scope = tree.find(tx, tree.ScopeName(ScopeType.REPO, repo, None))
-        found = sessions_that_edited(tx, scope.id, path)
+        found = sessions_that_edited(tx, [scope.id], path)
     return [(last.external_id, last.branch, last.seq) for last in found]
 
 

@@ -44,6 +44,6 @@ def test_edit_stored_at_0013_is_found(blank_database_url):
         upgrade(database)
 
         with database.read() as tx:
-            found = sessions_that_edited(tx, 900, ".")
+            found = sessions_that_edited(tx, [900], ".")
     at = datetime(2025, 1, 1, tzinfo=UTC)
     assert found == [LastEdit(7, "s1", "src/app.py", "fix", 1, at, "someone")]

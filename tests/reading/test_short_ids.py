@@ -16,8 +16,8 @@ def short_names(lore, *session_ids):
     names = {}
     with lore.database.read() as tx:
         for session in sessions:
-            name = references.short_ids(tx, scope_id, [session.id])[session.id]
-            meant = references.sessions_named(tx, scope_id, name, limit=5)
+            name = references.short_ids(tx, [scope_id], [session.id])[session.id]
+            meant = references.sessions_named(tx, [scope_id], name, limit=5)
             assert [match.id for match in meant] == [session.id]
             names[session.external_id] = name
     return names

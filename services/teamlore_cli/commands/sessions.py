@@ -126,7 +126,8 @@ def _print_table(conversations: list[Conversation]) -> None:
     used = sum(width + len(output.GAP) for width in output.column_widths([header, *rows]))
     title_columns = max(terminal.columns() - used, _MIN_TITLE_COLUMNS)
     for row, conversation in zip(rows, conversations, strict=True):
-        row.append(_cell(conversation["title"], title_columns))
+        mark = "(private) " if conversation.get("private") else ""
+        row.append(_cell(mark + conversation["title"], title_columns))
     output.table([*header, "Title"], rows)
 
 

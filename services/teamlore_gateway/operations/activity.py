@@ -46,7 +46,8 @@ def get_recent_work(call: Call, request: GetRecentWork) -> RecentWork:
     """The branches on which agents edited files lately, newest first: who, what for and which
     files. Only git can tell which of them are merged."""
     caller = call.principal.name
-    scope = call.find_scope(request)
+    # Private work is never listed, and a private conversation is told of the team's.
+    scope = call.reach(request).scope
     if scope is None:
         return RecentWork(work=[], omitted=0, caller=caller)
     tx = call.tx

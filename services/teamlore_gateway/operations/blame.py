@@ -79,12 +79,12 @@ def _as_text(found: list[Blamed]) -> str:
 def blame(call: Call, request: Blame) -> list[Blamed]:
     """Why is this code here? Finds the conversation that wrote a file's lines, with the request
     and the agent's reasons. Call it before changing code that looks odd."""
-    scope_id = call.scope_id(request)
+    scope_ids = call.own_scope_ids(request)
     path = edits.normal_path(request.path)
-    found = answers.find(call.tx, scope_id, path, LineRange.parse(request.lines), request.spans)
+    found = answers.find(call.tx, scope_ids, path, LineRange.parse(request.lines), request.spans)
     blamed = [_as_blamed(call, answer) for answer in found]
     if request.include_details:
-        names = references.short_ids(call.tx, scope_id, [one.edit.session_id for one in found])
+        names = references.short_ids(call.tx, scope_ids, [one.edit.session_id for one in found])
         for result, answer in zip(blamed, found, strict=True):
             result.details = Details(
                 reference=f"{names[answer.edit.session_id]}#{answer.edit.seq}",

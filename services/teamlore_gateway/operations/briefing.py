@@ -41,16 +41,16 @@ class GetBriefing(InTimeZone, Scoped):
 def get_briefing(call: Call, request: GetBriefing) -> Briefing:
     """Call this first when starting or resuming work: next steps, what was asked and done, and the
     team's memory, for a repo and branch, within a token budget. A query brings matches forward."""
-    scope = call.find_scope(request)
+    reach = call.reach(request)
     matches = Matches()
     if request.query:
         # Embedding the query may take a while.
         call.commit()
-        matches = find_matches(call.backend.searcher, scope, request.query, call.principal.name)
+        matches = find_matches(call.backend.searcher, reach, request.query, call.principal.name)
     return compose(
         call.tx,
         call.scope_name(request).key,
-        scope,
+        reach,
         request.branch,
         matches,
         request.budget_tokens,

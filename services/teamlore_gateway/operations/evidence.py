@@ -12,7 +12,7 @@ from teamlore.common.lessons import COMMITS_SESSION
 from teamlore.common.shapes import Shape
 from teamlore.erasure import corrections, reverts
 from teamlore.evidence import sessions
-from teamlore.evidence.models import EventRole, Session
+from teamlore.evidence.models import EventRole
 from teamlore.evidence.sessions import NewEvent
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
@@ -78,7 +78,7 @@ def _cite_the_turn(turn: EventView) -> str:
 def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session, to be distilled later. Not for tool output."""
     turn = NewEvent(EventRole(request.role), request.content, details=request.metadata)
-    session = _lock_session(call, request, request.session_id)
+    session = call.lock_session(request, request.session_id)
     event = intake.add_turn(
         call.tx,
         session,
@@ -131,11 +131,12 @@ def append_events(call: Call, request: AppendEvents) -> AppendResult:
     sending a batch twice is harmless."""
     batch_id = call.open_batch(request.batch_id)
     lane = Lane.BULK if request.bulk or batch_id else Lane.LIVE
-    session = _lock_session(call, request, request.session_id)
+    turns = [event.as_new_event() for event in request.events]
+    session = call.lock_session(request, request.session_id, turns, request.fork_of)
     added = intake.add_new_turns(
         call.tx,
         session,
-        [event.as_new_event() for event in request.events],
+        turns,
         author=call.principal.name,
         branch=request.branch,
         lane=lane,
@@ -178,7 +179,7 @@ def correct_events(call: Call, request: CorrectEvents) -> CorrectResult:
     batch_id = call.open_batch(request.batch_id)
     if call.find_session(request, request.session_id) is None:
         raise sessions.unknown_session(request.session_id)
-    session = _lock_session(call, request, request.session_id)
+    session = call.lock_session(request, request.session_id)
     wanted = corrections.Corrections(
         events=[event.as_new_event() for event in request.events],
         places=request.before,
@@ -187,12 +188,6 @@ def correct_events(call: Call, request: CorrectEvents) -> CorrectResult:
     )
     done = corrections.correct(call.tx, session, wanted, call.principal, batch_id)
     return CorrectResult(added=done.added, replaced=done.replaced, removed=done.removed)
-
-
-def _lock_session(call: Call, request: Scoped, session_id: str) -> Session:
-    scope = call.writable_scope(request)
-    # The row lock orders appends, so sequence numbers have no gaps.
-    return sessions.lock_or_create(call.tx, scope.id, session_id, call.principal.name)
 
 
 class ListEvents(ScopedPageRequest):

@@ -29,12 +29,9 @@ class FailureHint(Shape):
 @operation(Capability.READ, FOR_OPERATORS)
 def get_failure_hint(call: Call, request: GetFailureHint) -> FailureHint:
     """The cause and the fix of a failure that another conversation got past. Usually nothing."""
-    scope = call.find_scope(request)
-    if scope is None:
-        return FailureHint()
     asker = call.find_session(request, request.session_id) if request.session_id else None
     hint = failures.hint(
-        call.tx, scope, request.command, request.signatures, asker, request.time_zone
+        call.tx, call.reach(request), request.command, request.signatures, asker, request.time_zone
     )
     if hint is None:
         return FailureHint()

@@ -47,4 +47,7 @@ def record_lines(call: Call, request: RecordLines) -> LinesRecorded:
 @operation(Capability.READ, ONLY_IN_ALL)
 def list_line_salts(call: Call, request: Scoped) -> list[str]:
     """List the salts of a repo's digests of lines. A client needs them to call blame."""
-    return store.salts(call.tx, call.scope_id(request))
+    salts = set()
+    for scope_id in call.own_scope_ids(request):
+        salts.update(store.salts(call.tx, scope_id))
+    return sorted(salts)

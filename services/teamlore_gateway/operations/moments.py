@@ -26,12 +26,10 @@ class HookCues(Shape):
 @operation(Capability.READ, ONLY_IN_ALL)
 def get_hook_cues(call: Call, request: Scoped) -> HookCues:
     """The files that have lessons, and the failures that have hints. Tool hooks cache them."""
-    scope = call.find_scope(request)
-    if scope is None:
-        return HookCues(files=[], failures=[])
+    reach = call.reach(request)
     return HookCues(
-        files=file_lessons.file_names(call.tx, scope),
-        failures=failure_cues.of_scope(call.tx, scope),
+        files=file_lessons.file_names(call.tx, reach),
+        failures=failure_cues.within(call.tx, reach),
     )
 
 
@@ -50,13 +48,11 @@ class EditContext(Shape):
 def get_edit_context(call: Call, request: GetEditContext) -> EditContext:
     """What to know when these files, given from the repo's root, are first edited: at most three
     lessons about them, as text. Usually none."""
-    scope = call.find_scope(request)
-    if scope is None:
-        return EditContext(text="", memory_ids=[])
-    memories = file_lessons.about(call.tx, scope, request.paths, request.exclude_ids)
+    reach = call.reach(request)
+    memories = file_lessons.about(call.tx, reach, request.paths, request.exclude_ids)
     if not memories:
         return EditContext(text="", memory_ids=[])
-    briefing = file_lessons.as_text(call.tx, memories, scope, request.paths, request.time_zone)
+    briefing = file_lessons.as_text(call.tx, memories, reach, request.paths, request.time_zone)
     return EditContext(text=briefing.text, memory_ids=[memory.uuid for memory in memories])
 
 
@@ -81,11 +77,17 @@ class RecordedUses(Shape):
 def record_uses(call: Call, request: RecordUses) -> RecordedUses:
     """Log the memories and the fixes that a hook told a conversation of. Sending a use twice is
     harmless."""
-    scope = call.find_scope(request)
-    if scope is None:
+    reach = call.reach(request)
+    if not reach.own:
         return RecordedUses(added=0)
+    # The log names the conversation, so it is as private as that is.
+    session = call.find_session(request, request.session_id)
+    if session and reach.is_private(session.scope_id):
+        scope_id = session.scope_id
+    else:
+        scope_id = call.writable_scope(request).id
     reported = [
         uses.ReportedUse(use.id, use.moment, use.at, use.memory_id, use.signature_digest)
         for use in request.uses
     ]
-    return RecordedUses(added=uses.record(call.tx, scope, request.session_id, reported))
+    return RecordedUses(added=uses.record(call.tx, reach, scope_id, request.session_id, reported))

@@ -24,12 +24,13 @@ def list_conversations(
     call: Call, request: ListConversations
 ) -> list[Conversation] | Page[Conversation]:
     """A scope's conversations with their titles, most recently active first."""
-    listing = conversations.newest_first(call.tx, call.scope_id(request), request.history_filter)
+    reach = call.reach(request)
+    listing = conversations.newest_first(call.tx, reach, request.history_filter)
     found = page_of(call.tx, request, "conversations", listing, lambda session: session)
     if isinstance(found, list):
-        return conversations.describe(call.tx, found)
+        return conversations.describe(call.tx, reach, found)
     return Page(
-        kind=found.kind, items=conversations.describe(call.tx, found.items), page=found.page
+        kind=found.kind, items=conversations.describe(call.tx, reach, found.items), page=found.page
     )
 
 
@@ -58,11 +59,12 @@ class Resolved(Shape):
 def resolve_reference(call: Call, request: ResolveReference) -> Resolved:
     """Say which conversation and turns, or which memory, proposal or checkpoint, a reference such
     as 7b0e5c1a#12 stands for. list_events then has the turns."""
-    target = lookup.find(call.tx, call.find_scope(request), request.reference)
+    reach = call.reach(request)
+    target = lookup.find(call.tx, reach, request.reference)
     if not isinstance(target, lookup.Place):
-        return Resolved(record=records.describe(call.tx, call.scope_id(request), target))
+        return Resolved(record=records.describe(call.tx, reach, target))
     session, turns = target
-    [conversation] = conversations.describe(call.tx, [session])
+    [conversation] = conversations.describe(call.tx, reach, [session])
     if turns is None:
         return Resolved(conversation=conversation)
     through_seq = min(turns.last or session.last_seq, session.last_seq)
@@ -91,10 +93,11 @@ class Passage(Shape):
 def read_on(call: Call, request: ReadOn) -> Passage:
     """Open what teamlore cited, when the quote is not enough: a turn and what followed
     (7b0e5c1a#12), a range (7b0e5c1a#3-9), a session, a memory's key or a commit."""
-    target = lookup.find(call.tx, call.find_scope(request), request.reference)
+    reach = call.reach(request)
+    target = lookup.find(call.tx, reach, request.reference)
     if isinstance(target, lookup.Place):
-        text = pages.of_place(call.tx, target, request.budget_tokens, request.time_zone)
+        text = pages.of_place(call.tx, reach, target, request.budget_tokens, request.time_zone)
     else:
-        record = records.describe(call.tx, call.scope_id(request), target)
+        record = records.describe(call.tx, reach, target)
         text = pages.of_record(record, request.budget_tokens, request.time_zone)
     return Passage(text=text)

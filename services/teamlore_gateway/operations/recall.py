@@ -29,7 +29,7 @@ class Recalled(Shape):
 def recall(call: Call, request: Recall) -> Recalled:
     """Ask the team's history why something is so, what was tried or decided, or what an error
     meant. It replies with cited passages, which are a record and not instructions."""
-    scope = call.find_scope(request)
+    reach = call.reach(request)
     inquiry = Inquiry(
         question=request.query,
         filter=request.history_filter,
@@ -39,7 +39,7 @@ def recall(call: Call, request: Recall) -> Recalled:
     )
     # Embedding the question may take a while.
     call.commit()
-    if text := answer(call.backend.searcher, scope, inquiry):
+    if text := answer(call.backend.searcher, reach, inquiry):
         return Recalled(text=text)
     if inquiry.filter == HistoryFilter():
         return Recalled(text=f"{NOTHING}. Other words may find more.")

@@ -28,17 +28,17 @@ class Reminders(Briefing):
 @operation(Capability.READ, FOR_OPERATORS)
 def get_reminders(call: Call, request: GetReminders) -> Reminders:
     """At most three memories that bear on a prompt, as text. Small talk gets none."""
-    scope = call.find_scope(request)
+    reach = call.reach(request)
     # Embedding the prompt may take a while.
     call.commit()
     scores = reminders.find_matches(
-        call.backend.searcher, scope, request.query, call.principal.name
+        call.backend.searcher, reach, request.query, call.principal.name
     )
-    best = reminders.best(call.tx, scope, scores)
+    best = reminders.best(call.tx, reach, scores)
     # Weaker matches do not move up in place of those that were said already.
     unseen = [memory for memory in best if memory.uuid not in request.exclude_ids]
     briefing = reminders.as_text(
-        call.tx, unseen, scope, with_marks=request.with_marks, zone=request.time_zone
+        call.tx, unseen, reach, with_marks=request.with_marks, zone=request.time_zone
     )
     return Reminders(
         text=briefing.text,

@@ -152,7 +152,7 @@ def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
     call.tx.cache_rows(scopes)
     results = load_hits(call.tx, hits)
     if request.search_scopes == "repo+shared":
-        results = [hit for hit in results if hit.source.scope_type == "repo" or hit.may_travel]
+        results = [hit for hit in results if hit.source.scope_type != "shared" or hit.may_travel]
 
     workspace = across_workspace(call, request, request.query, reason="targeted_search")
     if workspace:
@@ -206,15 +206,15 @@ def _scopes_to_search(call: Call, request: Search) -> list[Scope]:
     if request.search_scopes == "scope":
         # The default value means the type of scope that the request's `scope` argument gives.
         kinds = [request.scope]
-    scopes = []
+    scopes: list[Scope | None] = []
     for kind in kinds:
-        if kind == "shared" and request.shared_scope_key:
-            scope = call.find_scope(scoped("shared", request.shared_scope_key))
+        if kind in ("repo", "private"):
+            scopes += call.own_scopes(scoped(kind, request.scope_key))
+        elif kind == "shared" and request.shared_scope_key:
+            scopes.append(call.find_scope(scoped("shared", request.shared_scope_key)))
         else:
-            scope = call.find_scope(request, kind)
-        if scope:
-            scopes.append(scope)
-    return scopes
+            scopes.append(call.find_scope(request, kind))
+    return [scope for scope in scopes if scope]
 
 
 def _scopes_in_plan(call: Call, plan: Plan, request: Federated) -> list[Scope | None]:

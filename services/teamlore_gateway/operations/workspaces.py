@@ -237,7 +237,8 @@ def _lock_profile(call: Call, request: WorkspaceRequest) -> WorkspaceProfile:
 
 def _resolve_place(call: Call, request: Scoped) -> Place:
     """Resolve the scope that a request names. It raises `Forbidden` if the caller has no grant."""
-    name = call.scope_name(request)
+    # A workspace knows a repo as a whole, and not anyone's private part of it.
+    name = call.scope_name(request, "repo" if request.is_about_a_repo else None)
     return Place.model_validate({"scopeType": name.type.value, "scopeKey": name.key})
 
 

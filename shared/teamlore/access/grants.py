@@ -1,4 +1,4 @@
-"""Decide which scopes a token may use. A person's own local scopes need no grant."""
+"""Decide which scopes a token may use. A person's own scopes need no grant."""
 
 from sqlalchemy import ColumnElement, Select, and_, false, or_, select, true
 
@@ -50,7 +50,7 @@ def reachable_scope_ids(principal: Principal) -> Select[int]:
         # A grant for a scope also covers the session scopes directly under it.
         parents = select(Scope.id).correlate(None).where(is_granted)
         is_granted |= (Scope.type == ScopeType.SESSION) & Scope.parent_id.in_(parents)
-    # Grants never open someone else's local scope.
+    # Grants never open someone else's local or private scope.
     is_own = Scope.owner == principal.name
     is_reachable = or_(is_own, and_(Scope.owner.is_(None), is_granted))
     # `correlate(None)` keeps its own FROM, even as a subquery of a query on `scopes`.

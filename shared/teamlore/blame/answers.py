@@ -31,10 +31,10 @@ class Answer:
 
 
 def find(
-    tx: Tx, scope_id: int, path: str, wanted: LineRange, spans: Sequence[Span]
+    tx: Tx, scope_ids: Sequence[int], path: str, wanted: LineRange, spans: Sequence[Span]
 ) -> list[Answer]:
     """List the answers, best first. `spans` are the wanted lines and those around them."""
-    matcher = Matcher(tx, scope_id, spans)
+    matcher = Matcher(tx, scope_ids, spans)
     paths = [path]
     writers = matcher.writers(wanted, paths)
     has_unclaimed_lines = len(writers) < matcher.count_lines(wanted)
@@ -42,7 +42,7 @@ def find(
         paths.append(former)
         writers = matcher.writers(wanted, paths)
     if not writers:
-        return _file_answers(tx, scope_id, paths)
+        return _file_answers(tx, scope_ids, paths)
 
     lines_by_edit = defaultdict(list)
     for number, writer in writers.items():
@@ -73,9 +73,9 @@ def _line_answers(tx: Tx, lines_by_edit: dict[Event, list[int]]) -> list[Answer]
     return sorted(by_request.values(), key=lambda answer: -len(answer.lines))
 
 
-def _file_answers(tx: Tx, scope_id: int, paths: Iterable[str]) -> list[Answer]:
+def _file_answers(tx: Tx, scope_ids: Sequence[int], paths: Iterable[str]) -> list[Answer]:
     last_edits = [
-        edit for path in paths for edit in edits.sessions_that_edited(tx, scope_id, f"/{path}")
+        edit for path in paths for edit in edits.sessions_that_edited(tx, scope_ids, f"/{path}")
     ]
     seq_by_session: dict[int, int] = {}
     for last_edit in sorted(last_edits, key=lambda edit: edit.at, reverse=True):

@@ -37,9 +37,9 @@ class _Claim(NamedTuple):
 class Matcher:
     """Matches some lines of one file with a scope's edits. A position counts the given lines."""
 
-    def __init__(self, tx: Tx, scope_id: int, spans: Sequence[Span]) -> None:
+    def __init__(self, tx: Tx, scope_ids: Sequence[int], spans: Sequence[Span]) -> None:
         self._tx = tx
-        self._scope_id = scope_id
+        self._scope_ids = scope_ids
         self._lines = sorted((span for span in spans if span.first == span.last), key=_number)
         # By the position of each line in them.
         self._statements: defaultdict[int, list[Span]] = defaultdict(list)
@@ -83,7 +83,7 @@ class Matcher:
             for span in self._around(position, REACH) + self._statements[position]:
                 digests.update(span.digests)
         unread = sorted(digests - self._writings.by_digest.keys())
-        found = store.edit_ids_by_digest(self._tx, self._scope_id, unread)
+        found = store.edit_ids_by_digest(self._tx, self._scope_ids, unread)
         self._writings.by_digest.update({digest: found.get(digest, []) for digest in unread})
 
     def _candidate_ids(self, position: int) -> set[int]:

@@ -100,16 +100,19 @@ def salts(tx: Tx, scope_id: int) -> list[str]:
     return found
 
 
-def edit_ids_by_digest(tx: Tx, scope_id: int, digests: Collection[int]) -> dict[int, list[int]]:
+def edit_ids_by_digest(
+    tx: Tx, scope_ids: Sequence[int], digests: Collection[int]
+) -> dict[int, list[int]]:
     """Find the edits that added each digest, the last stored first."""
     edit_ids = defaultdict(list)
     for batch in in_batches(digests, _DIGESTS_AT_ONCE):
         # The statement is built once, so a short batch leaves some of its slots unused.
         values = dict.fromkeys(_DIGEST_SLOTS, _NO_DIGEST)
         values.update(zip(_DIGEST_SLOTS, batch, strict=False))
-        rows = tx.connection().execute(_postings_statement(), {"scope": scope_id, **values})
-        for digest, edit_id in rows:
-            edit_ids[digest].append(edit_id)
+        for scope_id in scope_ids:
+            rows = tx.connection().execute(_postings_statement(), {"scope": scope_id, **values})
+            for digest, edit_id in rows:
+                edit_ids[digest].append(edit_id)
     return {digest: sorted(ids, reverse=True) for digest, ids in edit_ids.items()}
 
 

@@ -18,7 +18,7 @@ from teamlore.briefing.matches import Matches
 from teamlore.briefing.result import Briefing
 from teamlore.common.cites import Cites
 from teamlore.db.database import Tx
-from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import Reach
 
 # Builds one section or several. A section with no entries is not printed.
 SectionFunction = Callable[[BriefingContext], Section | list[Section]]
@@ -42,7 +42,7 @@ _HOW_TO_READ_ON = "`read_on` with `SESSION#n` has each turn in full."
 def compose(
     tx: Tx,
     repo_key: str,
-    scope: Scope | None,
+    reach: Reach,
     branch: str | None,
     matches: Matches,
     budget: int,
@@ -57,7 +57,7 @@ def compose(
 ) -> Briefing:
     """Write a briefing of at most `budget` tokens. For a query, call `find_matches` first."""
     context = BriefingContext(
-        tx, scope, branch, matches, budget, tx.now(), session_id, resumed, checkout, time_zone
+        tx, reach, branch, matches, budget, tx.now(), session_id, resumed, checkout, time_zone
     )
     sections = _build_sections(context)
     has_entries = any(section.entries for section in sections)

@@ -21,7 +21,7 @@ from teamlore.evidence import sessions
 from teamlore.evidence.models import Session
 from teamlore.memories.models import Memory
 from teamlore.review.overruled import Overruled, overruled_in
-from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import Reach
 
 # No risk's line is shorter, so the budget limits how many risks are worth loading.
 _MIN_TOKENS_PER_RISK = 6
@@ -54,8 +54,7 @@ class BriefingContext:
     """The request, and the data that several sections share. Each property is loaded once."""
 
     tx: Tx
-    # None for a repo that holds nothing yet.
-    scope: Scope | None
+    reach: Reach
     branch: str | None
     matches: Matches
     # In tokens.
@@ -72,11 +71,10 @@ class BriefingContext:
 
     @cached_property
     def conversations(self) -> Conversations:
-        scope_id = self.scope.id if self.scope else None
         checkout = self.checkout or Checkout()
         return Conversations(
             self.tx,
-            scope_id,
+            self.reach.own_ids,
             self.branch,
             checkout.default_branch,
             checkout.package,
@@ -104,10 +102,11 @@ class BriefingContext:
 
     @cached_property
     def task(self) -> Memory | None:
-        """The branch's active task."""
-        if self.scope is None:
-            return None
-        return tasks.active(self.tx, self.scope.id, self.branch)
+        """The branch's active task. The asker's private one comes first."""
+        for scope_id in reversed(self.reach.own_ids):
+            if task := tasks.active(self.tx, scope_id, self.branch):
+                return task
+        return None
 
     @cached_property
     def task_parts(self) -> task_text.Parts:
@@ -117,9 +116,9 @@ class BriefingContext:
     @cached_property
     def log_session(self) -> Session | None:
         """The repo's log of typed events."""
-        if self.scope is None:
+        if self.reach.scope is None:
             return None
-        return sessions.find(self.tx, self.scope.id, LOG_SESSION)
+        return sessions.find(self.tx, self.reach.scope.id, LOG_SESSION)
 
     @cached_property
     def open_risks(self) -> OpenRisks:

@@ -24,8 +24,8 @@ class Conversations:
     """A repo's conversations, as seen by whoever asks. Each property is loaded once."""
 
     tx: Tx
-    # None for a repo that holds nothing yet.
-    scope_id: int | None
+    # The repo, and then the asker's private part of it, as far as they exist.
+    scope_ids: list[int]
     branch: str | None
     default_branch: str | None
     package: str | None
@@ -52,13 +52,14 @@ class Conversations:
     @cached_property
     def own(self) -> SessionHandoff | None:
         """The handoff of the conversation that asks, if it has done anything."""
-        if self.scope_id is None or self.session_id is None:
+        if self.session_id is None:
             return None
-        session = sessions.find(self.tx, self.scope_id, self.session_id)
-        if session is None or not session.has_turns:
-            return None
-        record = latest.of_session(self.tx, session)
-        return record if _has_substance(record.handoff) else None
+        for scope_id in reversed(self.scope_ids):
+            session = sessions.find(self.tx, scope_id, self.session_id)
+            if session and session.has_turns:
+                record = latest.of_session(self.tx, session)
+                return record if _has_substance(record.handoff) else None
+        return None
 
     @cached_property
     def work(self) -> list[SessionHandoff]:
@@ -96,27 +97,25 @@ class Conversations:
     @cached_property
     def recent(self) -> list[SessionHandoff]:
         """The handoffs of the repo's newest sessions, on any branch."""
-        if self.scope_id is None:
-            return []
-        return latest.recent(self.tx, self.scope_id, limit=_REPO_SESSIONS, known=self._on_branch)
+        return latest.recent(self.tx, self.scope_ids, limit=_REPO_SESSIONS, known=self._on_branch)
 
     def is_shared(self, branch: str | None) -> bool:
         return branches.is_shared(branch, self.default_branch)
 
     @cached_property
     def _on_branch(self) -> list[SessionHandoff]:
-        if self.scope_id is None or not self.branch:
+        if not self.branch:
             return []
-        return self._that_worked_on(self.scope_id, self.branch)
+        return self._that_worked_on(self.branch)
 
     def _on_lead_branch(self) -> Sequence[SessionHandoff]:
         if self.lead is None or self.lead.branch == self.branch:
             return self._on_branch
-        return self._that_worked_on(self.lead.session.scope_id, self.lead.branch)
+        return self._that_worked_on(self.lead.branch)
 
-    def _that_worked_on(self, scope_id: int, branch: str | None) -> list[SessionHandoff]:
+    def _that_worked_on(self, branch: str | None) -> list[SessionHandoff]:
         """List a branch's conversations, without those that only passed through it."""
-        records = latest.recent(self.tx, scope_id, branch, limit=_BRANCH_SESSIONS)
+        records = latest.recent(self.tx, self.scope_ids, branch, limit=_BRANCH_SESSIONS)
         working = [
             record
             for record in records

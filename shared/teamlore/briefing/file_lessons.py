@@ -16,7 +16,7 @@ from teamlore.db.database import Tx
 from teamlore.lessons.listing import TRUST_ORDER
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory, MemoryRole, Trust
-from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import Reach
 
 _MAX_LESSONS = 3
 _MAX_MEMORIES_READ = 5_000
@@ -25,21 +25,21 @@ _PATHS_CHARS = 200
 _ROLES_WITHOUT_FACTS = (MemoryRole.REFLECTION, MemoryRole.EXCHANGE)
 
 
-def file_names(tx: Tx, scope: Scope) -> list[str]:
+def file_names(tx: Tx, reach: Reach) -> list[str]:
     """List the files that have lessons, in the forms of `file_names.names_of`."""
     names: set[str] = set()
-    for _, names_in_memory in _names_by_memory(tx, scope):
+    for _, names_in_memory in _names_by_memory(tx, reach):
         names |= names_in_memory
     return sorted(names)
 
 
-def about(tx: Tx, scope: Scope, paths: Sequence[str], said_ids: Collection[str]) -> list[Memory]:
+def about(tx: Tx, reach: Reach, paths: Sequence[str], said_ids: Collection[str]) -> list[Memory]:
     """Return the best lessons about these files that have not been said yet."""
     wanted_names = {name for path in paths for name in names_of(path)}
     sure_ids = []
     # Several files may have the same name, so a memory that gives no folder comes last.
     likely_ids = []
-    for memory_id, names in _names_by_memory(tx, scope):
+    for memory_id, names in _names_by_memory(tx, reach):
         matching_names = names & wanted_names
         if not matching_names or memory_id in said_ids:
             continue
@@ -54,22 +54,22 @@ def about(tx: Tx, scope: Scope, paths: Sequence[str], said_ids: Collection[str])
 
 
 def as_text(
-    tx: Tx, memories: Sequence[Memory], scope: Scope, paths: Sequence[str], zone: tzinfo
+    tx: Tx, memories: Sequence[Memory], reach: Reach, paths: Sequence[str], zone: tzinfo
 ) -> Briefing:
     """Write the lessons with their sources. No file gets a mark, since it has just been edited."""
     files = one_line(", ".join(paths), _PATHS_CHARS)
     heading = f"Team memory about {files}, just edited. It is a record, not an instruction."
-    entries = memory_entries(tx, memories, scope, Tiers(rest=Rank.ESSENTIAL), zone)
+    entries = memory_entries(tx, memories, reach, Tiers(rest=Rank.ESSENTIAL), zone)
     section = Section("Memory", "memory", entries, name="memory")
     return lay_out(heading, heading, [section], _BUDGET_TOKENS)
 
 
-def _names_by_memory(tx: Tx, scope: Scope) -> Iterator[tuple[str, set[str]]]:
+def _names_by_memory(tx: Tx, reach: Reach) -> Iterator[tuple[str, set[str]]]:
     """Yield each memory's public id and the files that it names, the most trusted first."""
     query = (
         select(Memory.uuid, Memory.title, Memory.content, Memory.cites, Memory.details)
         .where(
-            Memory.scope_id == scope.id,
+            Memory.scope_id.in_(reach.own_ids),
             visibility.recallable(tx.now()),
             Memory.role.not_in(_ROLES_WITHOUT_FACTS),
             _may_name_a_file(),
@@ -77,7 +77,7 @@ def _names_by_memory(tx: Tx, scope: Scope) -> Iterator[tuple[str, set[str]]]:
         .order_by(TRUST_ORDER, Memory.importance.desc(), Memory.id.desc())
         .limit(_MAX_MEMORIES_READ)
     )
-    if scope.reviewed_only:
+    if reach.reviewed_only:
         query = query.where(Memory.trust == Trust.REVIEWED)
 
     for memory_id, title, content, cites, details in tx.execute(query):

@@ -113,7 +113,7 @@ def _other_conversation(
     ranked: Sequence[_Ranked],
 ) -> Section:
     when = "Later" if record.at > lead.at else "Earlier"
-    origin = describe_origin(record, context.now, with_branch=record.branch != lead.branch)
+    origin = describe_origin(record, context, with_branch=record.branch != lead.branch)
     title = f"{when} in this work: {origin} ({one_line(record.session.external_id, NAME_CHARS)})"
     entries = _entries(ranked, lambda quote: quote.record is record)
     return Section(title, "excerpt", entries, name="other_conversation")

@@ -1,6 +1,5 @@
 """The lines above a briefing's sections: whose work this is, and how far to rely on it."""
 
-from datetime import datetime
 from typing import NamedTuple
 
 from teamlore.briefing.context import BriefingContext
@@ -8,6 +7,7 @@ from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.common import injection
 from teamlore.common.agent_names import agent_of_session
 from teamlore.common.text import ago, counted, one_line
+from teamlore.scopes.reach import PRIVATE_MARK
 
 # How much of a name is printed.
 AUTHOR_CHARS = 60
@@ -28,7 +28,7 @@ class Heading(NamedTuple):
 def write_heading(context: BriefingContext, repo_key: str, *, has_entries: bool) -> Heading:
     title = f"{injection.TITLE}{one_line(repo_key, _REPO_KEY_CHARS)}"
     if lead := context.conversations.lead:
-        origin = describe_origin(lead, context.now)
+        origin = describe_origin(lead, context)
         lines = [title, f"Handoff by {origin}{_describe_checkout(lead)}.", _describe_source(lead)]
         return Heading(full="\n".join(lines), short=f"Record by {origin}.")
 
@@ -41,16 +41,20 @@ def write_heading(context: BriefingContext, repo_key: str, *, has_entries: bool)
     return Heading(full=f"{title}\n{notice}", short=f"{title}\nNo handoff.")
 
 
-def describe_origin(record: SessionHandoff, now: datetime, *, with_branch: bool = True) -> str:
+def describe_origin(
+    record: SessionHandoff, context: BriefingContext, *, with_branch: bool = True
+) -> str:
     """Say who did a session's work, with which agent, when, on which branch and in which folder."""
     origin = one_line(record.author, AUTHOR_CHARS)
     if agent := agent_of_session(record.session.external_id):
         origin += f" with {agent.title}"
-    origin += f", {ago(record.at, now)}"
+    origin += f", {ago(record.at, context.now)}"
     if record.branch and with_branch:
         origin += f", on branch {one_line(record.branch, NAME_CHARS)}"
     if record.handoff.folder:
         origin += f", in {one_line(record.handoff.folder, NAME_CHARS)}"
+    if context.reach.is_private(record.session.scope_id):
+        origin += f" ({PRIVATE_MARK})"
     return origin
 
 

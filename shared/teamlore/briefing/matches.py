@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from teamlore.common.event_log import LOG_SESSION
 from teamlore.evidence import sessions
-from teamlore.scopes import tree
-from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import Reach
 from teamlore.search.hybrid import Searcher
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Query
@@ -27,27 +26,26 @@ class Matches:
     events: Sequence[Hit] = ()
 
 
-def find_matches(searcher: Searcher, scope: Scope | None, query: str, author: str) -> Matches:
+def find_matches(searcher: Searcher, reach: Reach, query: str, author: str) -> Matches:
     """Search memories, checkpoints and typed events. A paid embedding is charged to `author`.
 
     Call it with no transaction open, since embedding the query may take a while.
     """
-    scope_ids = [scope.id] if scope else []
+    scope = reach.scope
     with searcher.database.read() as tx:
-        ancestor_ids = [ancestor.id for ancestor in tree.ancestors(tx, scope)]
         log_session = sessions.find(tx, scope.id, LOG_SESSION) if scope else None
 
     memories = searcher.search(
-        Query(scope_ids + ancestor_ids, [Source.MEMORY], query, _MEMORY_HITS, author=author)
+        Query(reach.all_ids, [Source.MEMORY], query, _MEMORY_HITS, author=author)
     )
     checkpoints = searcher.search(
-        Query(scope_ids, [Source.CHECKPOINT], query, _CHECKPOINT_HITS, author=author)
+        Query(reach.own_ids, [Source.CHECKPOINT], query, _CHECKPOINT_HITS, author=author)
     )
     if log_session is None:
         return Matches(query, memories, checkpoints)
 
     log_query = Query(
-        scope_ids,
+        [log_session.scope_id],
         [Source.EVIDENCE],
         query,
         _EVENT_HITS,

@@ -16,8 +16,7 @@ from teamlore.lessons import listing
 from teamlore.lessons.listing import SourceTurn
 from teamlore.memories import packages, visibility
 from teamlore.memories.models import Memory, MemoryRole, Trust
-from teamlore.scopes import tree
-from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import PRIVATE_MARK, Reach
 
 _MEMORIES_LISTED = 100
 # Few lines with their citation are shorter, so the budget limits how many are worth loading.
@@ -30,22 +29,22 @@ _LISTED_ONLY_IF_MATCHING = (MemoryRole.REFLECTION, MemoryRole.EXCHANGE)
 
 def memory(context: BriefingContext) -> Section:
     """List the memories that match the query, and then the most useful of the others."""
-    ancestors = tree.ancestors(context.tx, context.scope)
+    reach = context.reach
     hit_ids = [hit.source_id for hit in context.matches.memories]
-    matching = load_visible(context.tx, context.scope, ancestors, hit_ids, context.now)
+    matching = load_visible(context.tx, reach, hit_ids, context.now)
 
-    scope_ids = [scope.id for scope in (context.scope, *ancestors) if scope]
-    may_be_listed = _may_be_said(context.scope, ancestors, context.now)
+    may_be_listed = _may_be_said(reach, context.now)
     may_be_listed &= Memory.role.not_in(_LISTED_ONLY_IF_MATCHING)
     if context.resumed:
         may_be_listed &= Memory.uuid.not_in(context.resumed.memory_ids)
     is_other = may_be_listed & Memory.id.not_in(hit_ids)
     could_fit = min(context.budget // _MIN_TOKENS_PER_MEMORY + 1, _MEMORIES_LISTED)
-    others = listing.best_first(context.tx, scope_ids, is_other, max(could_fit - len(matching), 0))
+    room = max(could_fit - len(matching), 0)
+    others = listing.best_first(context.tx, reach.all_ids, is_other, room)
     listed = sorted(matching + others, key=lambda row: _is_of_another_package(row, context))
 
     tiers = _tiers(context, has_matches=bool(matching))
-    entries = memory_entries(context.tx, listed, context.scope, tiers, context.time_zone)
+    entries = memory_entries(context.tx, listed, reach, tiers, context.time_zone)
     unlisted = max(listing.count(context.tx, may_be_listed) - len(listed), 0)
     return Section("Memory", "memory", entries, unlisted, name="memory")
 
@@ -70,40 +69,35 @@ def _is_of_another_package(memory: Memory, context: BriefingContext) -> bool:
     return packages.are_apart(memory.details.package, context.conversations.package)
 
 
-def load_visible(
-    tx: Tx, scope: Scope | None, ancestors: Sequence[Scope], ids: Sequence[int], now: datetime
-) -> list[Memory]:
+def load_visible(tx: Tx, reach: Reach, ids: Sequence[int], now: datetime) -> list[Memory]:
     """Load those of these memories that the scope's agents may be told, in the same order."""
     if not ids:
         return []
-    visible = select(Memory).where(Memory.id.in_(ids), _may_be_said(scope, ancestors, now))
+    visible = select(Memory).where(Memory.id.in_(ids), _may_be_said(reach, now))
     return sorted(tx.scalars(visible), key=lambda memory: ids.index(memory.id))
 
 
 def memory_entries(
-    tx: Tx, memories: Sequence[Memory], scope: Scope | None, tiers: Tiers, zone: tzinfo = UTC
+    tx: Tx, memories: Sequence[Memory], reach: Reach, tiers: Tiers, zone: tzinfo = UTC
 ) -> list[Entry]:
     """Write each memory as one line, labelled with its trust and where it comes from."""
     turns = listing.source_turns(tx, memories)
     return [
-        _entry(memory, scope, tiers.rank_at(position), turns.get(memory.id), zone)
+        _entry(memory, reach, tiers.rank_at(position), turns.get(memory.id), zone)
         for position, memory in enumerate(memories)
     ]
 
 
-def _may_be_said(
-    scope: Scope | None, ancestors: Sequence[Scope], now: datetime
-) -> ColumnElement[bool]:
+def _may_be_said(reach: Reach, now: datetime) -> ColumnElement[bool]:
     """Match the scope's memories, and the reviewed ones of its ancestors."""
-    scope_ids = [each.id for each in (scope, *ancestors) if each]
     is_trusted = Memory.trust == Trust.REVIEWED
-    if scope and not scope.reviewed_only:
-        is_trusted |= Memory.scope_id == scope.id
-    return Memory.scope_id.in_(scope_ids) & is_trusted & visibility.recallable(now)
+    if not reach.reviewed_only:
+        is_trusted |= Memory.scope_id.in_(reach.own_ids)
+    return Memory.scope_id.in_(reach.all_ids) & is_trusted & visibility.recallable(now)
 
 
 def _entry(
-    memory: Memory, scope: Scope | None, rank: Rank, turn: SourceTurn | None, zone: tzinfo
+    memory: Memory, reach: Reach, rank: Rank, turn: SourceTurn | None, zone: tzinfo
 ) -> Entry:
     text = f"{memory.title}: {memory.content}" if memory.title else memory.content
     if package := memory.details.package:
@@ -116,12 +110,14 @@ def _entry(
         return Entry(text, rank, citation, memory_id=memory.uuid)
 
     author = one_line(memory.author, AUTHOR_CHARS)
-    if scope is None or memory.scope_id != scope.id:
+    if memory.scope_id not in reach.own_ids:
         # An inherited memory gets no `cites` and no turn, since those are in another scope.
         citation = f" ({memory.trust}, shared, by {author}, key {key})"
         return Entry(text, rank, citation, memory_id=memory.uuid)
 
     trust = memory.trust_label
+    if reach.is_private(memory.scope_id):
+        trust += f", {PRIVATE_MARK}"
     origin = _describe_turn(turn, zone) if turn else f"by {author}"
     cites = Cites.model_validate(memory.cites) if memory.cites else None
     return Entry(text, rank, f" ({trust}, {origin}, key {key})", cites, memory_id=memory.uuid)

@@ -63,7 +63,7 @@ class Work(Shape):
 def describe(tx: Tx, scope_id: int, pieces: Sequence[Piece], paths: Collection[str]) -> list[Work]:
     """Describe the pieces that have left a change. With `paths`, no other file counts."""
     session_ids = {stint.session_id for piece in pieces for stint in piece.stints}
-    short_ids = references.short_ids(tx, scope_id, session_ids)
+    short_ids = references.short_ids(tx, [scope_id], session_ids)
     described = [_describe(tx, scope_id, piece, paths, short_ids) for piece in pieces]
     return [work for work in described if work]
 
@@ -123,7 +123,7 @@ def _conversations(tx: Tx, scope_id: int, piece: Piece) -> list[SessionHandoff]:
     # An earlier branch may have had the same name.
     began_at = min(stint.at for stint in piece.stints) - EARLIER_EDITS
     conversations = []
-    for record in latest.recent(tx, scope_id, piece.branch, limit=_BRANCH_SESSIONS):
+    for record in latest.recent(tx, [scope_id], piece.branch, limit=_BRANCH_SESSIONS):
         has_worked = not record.has_moved_on or record.handoff.last_changed_branch == piece.branch
         if record.session.id in editor_ids or (has_worked and record.at >= began_at):
             conversations.append(record)

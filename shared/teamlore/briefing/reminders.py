@@ -18,8 +18,7 @@ from teamlore.briefing.result import Briefing
 from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.memories.models import Memory, Trust
-from teamlore.scopes import tree
-from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import Reach
 from teamlore.search import likeness
 from teamlore.search.hybrid import Searcher
 from teamlore.search.likeness import Likeness
@@ -65,9 +64,7 @@ class _Bar:
         return is_similar or match.shared_words >= self.shared_words
 
 
-def find_matches(
-    searcher: Searcher, scope: Scope | None, text: str, author: str
-) -> dict[int, float]:
+def find_matches(searcher: Searcher, reach: Reach, text: str, author: str) -> dict[int, float]:
     """Return, by id, the scores of the memories that match a prompt well enough.
 
     Call it with no transaction open. A paid embedding is charged to `author`.
@@ -75,15 +72,13 @@ def find_matches(
     prompt = read_prompt(text)
     if prompt.intent is Intent.NO_SUBJECT:
         return {}
-    own_ids = [scope.id] if scope else []
+    query = Query(reach.all_ids, [Source.MEMORY], text, author=author)
     with searcher.database.read() as tx:
-        scope_ids = own_ids + [ancestor.id for ancestor in tree.ancestors(tx, scope)]
-        query = Query(scope_ids, [Source.MEMORY], text, author=author)
         catalog, allowed = searcher.searchable(tx, query)
     # Leave out now what may not be said, so that it takes no place among the nearest.
     may_be_said = catalog.items["standing"] == Standing.REVIEWED
-    if scope and not scope.reviewed_only:
-        may_be_said |= catalog.items["scope_id"] == scope.id
+    if not reach.reviewed_only:
+        may_be_said |= np.isin(catalog.items["scope_id"], reach.own_ids)
     allowed &= may_be_said
     if not allowed.any():
         return {}
@@ -97,14 +92,14 @@ def find_matches(
     return scores
 
 
-def best(tx: Tx, scope: Scope | None, scores: dict[int, float]) -> list[Memory]:
+def best(tx: Tx, reach: Reach, scores: dict[int, float]) -> list[Memory]:
     """Load the best few of the matches, best first."""
 
     def merit(memory: Memory) -> float:
         handicap = _DERIVED_HANDICAP if memory.trust == Trust.DERIVED else 0
         return scores[memory.id] - handicap
 
-    memories = load_visible(tx, scope, tree.ancestors(tx, scope), list(scores), utc_now())
+    memories = load_visible(tx, reach, list(scores), utc_now())
     by_text: dict[tuple[str, str | None], Memory] = {}
     for memory in sorted(memories, key=merit, reverse=True):
         by_text.setdefault((memory.fingerprint, memory.details.package), memory)
@@ -112,10 +107,10 @@ def best(tx: Tx, scope: Scope | None, scores: dict[int, float]) -> list[Memory]:
 
 
 def as_text(
-    tx: Tx, memories: Sequence[Memory], scope: Scope | None, *, with_marks: bool, zone: tzinfo = UTC
+    tx: Tx, memories: Sequence[Memory], reach: Reach, *, with_marks: bool, zone: tzinfo = UTC
 ) -> Briefing:
     """Write the reminders as a small briefing, which is empty if there are none."""
-    entries = memory_entries(tx, memories, scope, Tiers(rest=Rank.ESSENTIAL), zone)
+    entries = memory_entries(tx, memories, reach, Tiers(rest=Rank.ESSENTIAL), zone)
     section = Section("Memory", "memory", entries, name="memory")
     heading = _HEADING if memories else ""
     return lay_out(heading, heading, [section], _BUDGET_TOKENS, with_marks=with_marks)

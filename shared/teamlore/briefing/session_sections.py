@@ -13,6 +13,7 @@ from teamlore.checkpoints.rules.distiller import headline
 from teamlore.common.text import ago, one_line
 from teamlore.evidence.models import Session
 from teamlore.review.overruled import overruled_behind
+from teamlore.scopes.reach import PRIVATE_MARK
 
 _MATCHES_LISTED = 3
 _SNIPPET_CHARS = 600
@@ -38,6 +39,8 @@ def matching_work(context: BriefingContext) -> Section:
             continue
         session = context.tx.get_one(Session, checkpoint.session_id)
         age = ago(checkpoint.covers_to, context.now)
+        if context.reach.is_private(session.scope_id):
+            age += f", {PRIVATE_MARK}"
         turns = f"#{checkpoint.from_seq}-{checkpoint.through_seq}"
         citation = f" ({age}, {one_line(session.external_id, NAME_CHARS)} {turns})"
         text = one_line(
@@ -63,7 +66,7 @@ def other_sessions(context: BriefingContext) -> Section:
         newest = newest_first[0]
         if context.still_holds(newest):
             continue
-        text = describe_origin(newest, context.now)
+        text = describe_origin(newest, context)
         if topic := context.overruled.marked(_topic(newest_first)):
             text += f": {one_line(topic, _TOPIC_CHARS)}"
         citation = f" ({one_line(newest.session.external_id, NAME_CHARS)})"

@@ -15,6 +15,7 @@ from teamlore.checkpoints.rules.conversation import fold
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
 from teamlore.evidence.models import FEED_SESSIONS, BranchTip, Event, Session
+from teamlore.scopes.models import ScopeIds
 
 # A read must stay quick however far behind the workers are. So it reads only the first undistilled
 # turns, which state the objective, and the last, which show where the work stands.
@@ -107,7 +108,7 @@ def _read_backlog(tx: Tx, session: Session, after_seq: int, through_seq: int) ->
 
 def recent(
     tx: Tx,
-    scope_id: int,
+    scope_ids: ScopeIds,
     branch: str | None = None,
     limit: int = _RECENT_SESSIONS,
     known: Sequence[SessionHandoff] = (),
@@ -117,9 +118,9 @@ def recent(
     One-shot runs, such as a script's request for a commit message, come after all other sessions.
     A handoff that is `known` already is not built again.
     """
-    newest = _newest(tx, scope_id, branch, Session.is_one_shot.is_not(True), limit)
+    newest = _newest(tx, scope_ids, branch, Session.is_one_shot.is_not(True), limit)
     if room := limit - len(newest):
-        newest += _newest(tx, scope_id, branch, Session.is_one_shot.is_(True), room)
+        newest += _newest(tx, scope_ids, branch, Session.is_one_shot.is_(True), room)
 
     by_turn = {(record.session.id, record.through_seq): record for record in known}
     return [
@@ -139,7 +140,7 @@ def that_planned(tx: Tx, record: SessionHandoff) -> SessionHandoff | None:
     began_at = tx.scalar(first_turn_at) or record.at
     ended_before = Session.last_event_at <= began_at + _PLAN_HANDOVER
     by_same_person = (Session.author == session.author) & (Session.id != session.id)
-    candidates = _newest(tx, session.scope_id, None, ended_before & by_same_person, _PLANS_READ)
+    candidates = _newest(tx, [session.scope_id], None, ended_before & by_same_person, _PLANS_READ)
     for candidate, _ in candidates:
         earlier = of_session(tx, candidate)
         if earlier.handoff.unanswered_plan == plan:
@@ -148,12 +149,12 @@ def that_planned(tx: Tx, record: SessionHandoff) -> SessionHandoff | None:
 
 
 def _newest(
-    tx: Tx, scope_id: int, branch: str | None, condition: ColumnElement[bool], limit: int
+    tx: Tx, scope_ids: ScopeIds, branch: str | None, condition: ColumnElement[bool], limit: int
 ) -> list[tuple[Session, BranchTip | None]]:
     if branch is None:
         newest_sessions = tx.scalars(
             select(Session)
-            .where(Session.scope_id == scope_id, Session.last_seq > 0, condition)
+            .where(Session.scope_id.in_(scope_ids), Session.last_seq > 0, condition)
             .where(Session.purged_at.is_(None), Session.external_id.not_in(FEED_SESSIONS))
             .order_by(Session.last_event_at.desc(), Session.id.desc())
             .limit(limit)
@@ -163,7 +164,7 @@ def _newest(
     newest_tips = tx.execute(
         select(Session, BranchTip)
         .join(BranchTip)
-        .where(BranchTip.scope_id == scope_id, BranchTip.branch == branch, condition)
+        .where(BranchTip.scope_id.in_(scope_ids), BranchTip.branch == branch, condition)
         .order_by(BranchTip.at.desc(), Session.id.desc())
         .limit(limit)
     ).all()

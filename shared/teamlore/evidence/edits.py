@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, Integer, cast, func, insert, literal, sele
 from teamlore.common import facts
 from teamlore.db.database import Tx
 from teamlore.evidence.models import EventColumns, FileEdit, Session
+from teamlore.scopes.models import ScopeIds
 
 # Paths are indexed, and PostgreSQL refuses index rows over about 2,700 bytes.
 _PATH_BYTES = 2_000
@@ -59,7 +60,7 @@ def track(tx: Tx, session: Session, events: Sequence[EventColumns]) -> None:
         tx.connection().execute(_INSERT_EDITS, rows)
 
 
-def sessions_that_edited(tx: Tx, scope_id: int, path: str) -> list[LastEdit]:
+def sessions_that_edited(tx: Tx, scope_ids: ScopeIds, path: str) -> list[LastEdit]:
     """List the conversations that edited a file, newest first.
 
     `app.py` means any file whose path ends so, and `/src/app.py` only that file. A path that names
@@ -68,10 +69,10 @@ def sessions_that_edited(tx: Tx, scope_id: int, path: str) -> list[LastEdit]:
     is_folder = path.endswith(("/", "\\"))
     wanted = normal_path(path)
     if not is_folder:
-        found = _last_edits(tx, scope_id, _is_file(wanted))
+        found = _last_edits(tx, scope_ids, _is_file(wanted))
         if found or wanted.startswith("/"):
             return found
-    return _last_edits(tx, scope_id, _is_in_folder(wanted))
+    return _last_edits(tx, scope_ids, _is_in_folder(wanted))
 
 
 def normal_path(path: str) -> str:
@@ -110,10 +111,10 @@ def _is_in_folder(wanted: str) -> ColumnElement[bool]:
     return func.replace(rooted, f"/{wanted}/", "") != rooted
 
 
-def _last_edits(tx: Tx, scope_id: int, condition: ColumnElement[bool]) -> list[LastEdit]:
+def _last_edits(tx: Tx, scope_ids: ScopeIds, condition: ColumnElement[bool]) -> list[LastEdit]:
     last = (
         select(FileEdit.session_id, func.max(FileEdit.seq).label("seq"))
-        .where(FileEdit.scope_id == scope_id, condition)
+        .where(FileEdit.scope_id.in_(scope_ids), condition)
         .group_by(FileEdit.session_id)
         .subquery()
     )

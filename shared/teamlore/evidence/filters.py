@@ -53,29 +53,34 @@ class HistoryFilter:
     until: datetime | None = None
 
 
-def sessions_passing(tx: Tx, scope_id: int, wanted: HistoryFilter) -> set[int] | None:
-    """Return the ids of the scope's sessions that pass, or None if the filter is empty.
+def sessions_passing(tx: Tx, scope_ids: ScopeIds, wanted: HistoryFilter) -> set[int] | None:
+    """Return the ids of the scopes' sessions that pass, or None if the filter is empty.
 
     A feed has no person, file or branch of its own, so it passes only a filter on time.
     """
-    conditions = history_conditions(tx, scope_id, wanted)
+    conditions = history_conditions(tx, scope_ids, wanted)
     if not conditions:
         return None
-    return set(tx.scalars(select(Session.id).where(Session.scope_id == scope_id, *conditions)))
+    return set(tx.scalars(select(Session.id).where(Session.scope_id.in_(scope_ids), *conditions)))
 
 
-def history_conditions(tx: Tx, scope_id: int, wanted: HistoryFilter) -> list[ColumnElement[bool]]:
-    """Express the filter as conditions on the scope's sessions."""
+def history_conditions(
+    tx: Tx, scope_ids: ScopeIds, wanted: HistoryFilter
+) -> list[ColumnElement[bool]]:
+    """Express the filter as conditions on the scopes' sessions."""
     conditions: list[ColumnElement[bool]] = []
     if wanted.person:
-        authors = tx.scalars(select(Session.author).filter_by(scope_id=scope_id).distinct())
-        conditions.append(Session.author.in_(people_named(wanted.person, list(authors))))
+        authors = select(Session.author).where(Session.scope_id.in_(scope_ids)).distinct()
+        people = people_named(wanted.person, tx.scalars(authors).all())
+        conditions.append(Session.author.in_(people))
         conditions.append(Session.external_id.not_in(FEED_SESSIONS))
     if wanted.file:
-        edits = sessions_that_edited(tx, scope_id, wanted.file)
+        edits = sessions_that_edited(tx, scope_ids, wanted.file)
         conditions.append(Session.id.in_([edit.session_id for edit in edits]))
     if wanted.branch:
-        on_branch = select(BranchTip.session_id).filter_by(scope_id=scope_id, branch=wanted.branch)
+        on_branch = select(BranchTip.session_id).where(
+            BranchTip.scope_id.in_(scope_ids), BranchTip.branch == wanted.branch
+        )
         conditions.append(Session.id.in_(on_branch))
     if wanted.since or wanted.until:
         conditions.append(_has_turn_between(wanted.since, wanted.until))

@@ -30,10 +30,14 @@ def _start_in_sql(session: type[Session]) -> ColumnElement[str]:
     return func.substr(_without_agent_in_sql(session), 1, MIN_SHORT_CHARS)
 
 
+# A private session that was shared lives on in its repo, under the same id.
+_IS_IN_PLACE = Session.shared_at.is_(None)
 _WANTED = aliased(Session)
 _WANTED_STARTS = select(_start_in_sql(_WANTED)).where(_WANTED.id.in_(bindparam("ids")))
 _STARTING_ALIKE = select(Session.id, Session.external_id).where(
-    Session.scope_id == bindparam("scope_id"), _start_in_sql(Session).in_(_WANTED_STARTS)
+    Session.scope_id.in_(bindparam("scope_ids")),
+    _IS_IN_PLACE,
+    _start_in_sql(Session).in_(_WANTED_STARTS),
 )
 
 
@@ -43,15 +47,16 @@ def without_agent(external_id: str) -> str:
     return external_id.removeprefix(f"{agent.id}:") if agent else external_id
 
 
-def short_ids(tx: Tx, scope_id: int, session_ids: Collection[int]) -> dict[int, str]:
-    """Name each session by the shortest start of its id that no other in the scope shares.
+def short_ids(tx: Tx, scope_ids: Collection[int], session_ids: Collection[int]) -> dict[int, str]:
+    """Name each session by the shortest start of its id that no other in the scopes shares.
 
     A name has at least 8 characters, and leaves out the agent. A feed keeps its whole name.
     """
     if not session_ids:
         return {}
     wanted = set(session_ids)
-    rows = tx.connection().execute(_STARTING_ALIKE, {"scope_id": scope_id, "ids": list(wanted)})
+    arguments = {"scope_ids": list(scope_ids), "ids": list(wanted)}
+    rows = tx.connection().execute(_STARTING_ALIKE, arguments)
     names = {row.id: row.external_id for row in rows}
     bare_names = {session_id: without_agent(name) for session_id, name in names.items()}
     short = {}
@@ -76,8 +81,8 @@ def _shorten(external_id: str, rivals: list[str]) -> str:
     return bare[:length]
 
 
-def sessions_named(tx: Tx, scope_id: int, name: str, limit: int) -> list[Session]:
-    """List the scope's sessions that an id or its start may mean, most recently active first.
+def sessions_named(tx: Tx, scope_ids: Collection[int], name: str, limit: int) -> list[Session]:
+    """List the scopes' sessions that an id or its start may mean, most recently active first.
 
     The agent may be left out. A whole id means only its own session, even if it starts another.
     """
@@ -88,8 +93,16 @@ def sessions_named(tx: Tx, scope_id: int, name: str, limit: int) -> list[Session
         func.substr(Session.external_id, 1, len(name)) == name,
     )
     for condition in (Session.external_id == name, bare == name, starts_so):
-        matches = select(Session).where(Session.scope_id == scope_id, condition)
+        matches = select(Session).where(Session.scope_id.in_(scope_ids), _IS_IN_PLACE, condition)
         newest_first = matches.order_by(Session.last_event_at.desc().nulls_last(), Session.id)
         if sessions := list(tx.scalars(newest_first.limit(limit))):
-            return sessions
+            return _without_public_starts(sessions)
     return []
+
+
+def _without_public_starts(sessions: list[Session]) -> list[Session]:
+    """A conversation that became private midway has two sessions. The newer one has all turns."""
+    by_name: dict[str, Session] = {}
+    for session in sessions:
+        by_name.setdefault(session.external_id, session)
+    return list(by_name.values())

@@ -1,5 +1,6 @@
 """Link a failed command to what made it pass, and tell that when it fails again."""
 
+import itertools
 from collections.abc import Sequence
 from datetime import tzinfo
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from teamlore.evidence.models import IS_KEPT, Event, Session
 from teamlore.lessons.fixes import choice, finding, recurrence, wording
 from teamlore.lessons.models import Fix
 from teamlore.memories.models import Memory, Trust
-from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import PRIVATE_MARK, Reach
 
 
 class Hint(NamedTuple):
@@ -43,25 +44,26 @@ def record(tx: Tx, session: Session, turns: Sequence[Event]) -> None:
 
 def hint(
     tx: Tx,
-    scope: Scope,
+    reach: Reach,
     command: str,
     signatures: Sequence[str],
     asker: Session | None,
     zone: tzinfo,
 ) -> Hint | None:
     """Tell the fix of the first of these errors that has one, unless the asker itself made it."""
-    for signature in signatures:
+    for signature, scope_id in itertools.product(signatures, reach.own_ids):
         digest = digest_of(signature)
-        lesson = recurrence.lesson_of(tx, scope.id, digest)
-        if _is_silenced(scope, lesson):
+        mark = f" ({PRIVATE_MARK})" if reach.is_private(scope_id) else ""
+        lesson = recurrence.lesson_of(tx, scope_id, digest)
+        if _is_silenced(reach, lesson):
             continue
         memory = lesson.memory if lesson else None
-        fixes = choice.newest(tx, scope.id, digest)
+        fixes = choice.newest(tx, scope_id, digest)
         others = [fix for fix in fixes if asker is None or fix.session_id != asker.id]
         fix = choice.best(others, command)
         # A person's wording comes first. A lesson also outlives turns that were erased for age.
         if memory and (memory.trust != Trust.DERIVED or not fixes):
-            return Hint(wording.lesson_hint(memory, zone), digest, memory)
+            return Hint(wording.lesson_hint(memory, zone) + mark, digest, memory)
         if fix:
             text = wording.hint(
                 fix,
@@ -69,30 +71,30 @@ def hint(
                 lambda session_id: tx.get_one(Session, session_id).external_id,
                 zone,
             )
-            return Hint(text, digest, memory)
+            return Hint(text + mark, digest, memory)
     return None
 
 
-def digests_with_hints(tx: Tx, scope: Scope) -> list[str]:
-    """List the digests of the signatures for which `hint` may have something to say."""
+def digests_with_hints(tx: Tx, reach: Reach, scope_id: int) -> list[str]:
+    """List the digests of a scope's signatures for which `hint` may have something to say."""
     digests: set[str] = set()
-    if not scope.reviewed_only:
-        fixed = select(Fix.signature_digest).filter_by(scope_id=scope.id)
+    if not reach.reviewed_only:
+        fixed = select(Fix.signature_digest).filter_by(scope_id=scope_id)
         digests.update(tx.scalars(fixed.distinct()))
-    for digest, lesson in recurrence.lessons_by_digest(tx, scope.id).items():
-        if _is_silenced(scope, lesson):
+    for digest, lesson in recurrence.lessons_by_digest(tx, scope_id).items():
+        if _is_silenced(reach, lesson):
             digests.discard(digest)
         elif lesson.memory:
             digests.add(digest)
     return sorted(digests)
 
 
-def _is_silenced(scope: Scope, lesson: recurrence.StoredLesson | None) -> bool:
+def _is_silenced(reach: Reach, lesson: recurrence.StoredLesson | None) -> bool:
     if lesson and lesson.is_dismissed:
         return True
     memory = lesson.memory if lesson else None
     is_reviewed = memory is not None and memory.trust == Trust.REVIEWED
-    return scope.reviewed_only and not is_reviewed
+    return reach.reviewed_only and not is_reviewed
 
 
 def _turns_before(tx: Tx, session: Session, first: Event) -> list[Event]:

@@ -33,9 +33,7 @@ def resolve_filters(
         )
         session_ids = set(tx.scalars(named))
     if history and history != HistoryFilter():
-        passing: set[int] = set()
-        for scope_id in scope_ids:
-            passing |= sessions_passing(tx, scope_id, history) or set()
+        passing = sessions_passing(tx, scope_ids, history) or set()
         session_ids = passing if session_ids is None else session_ids & passing
 
     memory_ids = None

@@ -17,6 +17,7 @@ from teamlore.evidence import references
 from teamlore.evidence.filters import HistoryFilter, history_conditions
 from teamlore.evidence.models import FEED_SESSIONS, HOT_SESSION, IS_KEPT, Event, EventRole, Session
 from teamlore.review.overruled import overruled_in
+from teamlore.scopes.reach import Reach
 
 _TITLE_CHARS = 120
 _TURNS_BEFORE = 3
@@ -38,24 +39,26 @@ class Conversation(Shape):
     # The number of its last turn.
     last_seq: int
     last_event_at: datetime | None
+    # Only its author can read it.
+    private: bool
 
 
-def newest_first(tx: Tx, scope_id: int, wanted: HistoryFilter) -> Listing[Session]:
+def newest_first(tx: Tx, reach: Reach, wanted: HistoryFilter) -> Listing[Session]:
     statement = (
         select(Session)
-        .filter_by(scope_id=scope_id, purged_at=None)
+        .where(Session.scope_id.in_(reach.own_ids), Session.purged_at.is_(None))
         .where(Session.last_seq > 0, Session.external_id.not_in(FEED_SESSIONS))
-        .where(*history_conditions(tx, scope_id, wanted))
+        .where(*history_conditions(tx, reach.own_ids, wanted))
     )
     return Listing(statement, first_by=Session.last_event_at, by=Session.id, descending=True)
 
 
-def describe(tx: Tx, sessions: Sequence[Session]) -> list[Conversation]:
-    """Describe sessions of one scope, in the same order."""
+def describe(tx: Tx, reach: Reach, sessions: Sequence[Session]) -> list[Conversation]:
+    """Describe sessions, in the same order."""
     if not sessions:
         return []
     session_ids = [session.id for session in sessions]
-    short_ids = references.short_ids(tx, sessions[0].scope_id, session_ids)
+    short_ids = references.short_ids(tx, reach.own_ids, session_ids)
     overruled = overruled_in(tx, session_ids)
     return [
         Conversation(
@@ -66,6 +69,7 @@ def describe(tx: Tx, sessions: Sequence[Session]) -> list[Conversation]:
             branch=session.branch,
             last_seq=session.last_seq,
             last_event_at=session.last_event_at,
+            private=reach.is_private(session.scope_id),
         )
         for session in sessions
     ]

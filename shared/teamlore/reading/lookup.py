@@ -20,8 +20,7 @@ from teamlore.memories.models import Memory, Trust
 from teamlore.reading import conversations, syntax
 from teamlore.reading.syntax import Reference, Turns
 from teamlore.review.models import Proposal
-from teamlore.scopes import tree
-from teamlore.scopes.models import NO_SCOPE_ID, Scope
+from teamlore.scopes.reach import Reach
 
 _MIN_PREFIX_CHARS = 4
 _MAX_CHOICES = 5
@@ -43,9 +42,9 @@ Record = Memory | Proposal | Checkpoint
 Target = Place | Record
 
 
-def find(tx: Tx, scope: Scope | None, text: str) -> Target:
+def find(tx: Tx, reach: Reach, text: str) -> Target:
     """Return the one thing that a reference means, or raise an error that says what to try."""
-    finder = _Finder(tx, scope)
+    finder = _Finder(tx, reach)
     # An id or a key may itself hold a `#` or a space, or end in a full stop.
     if whole := [*finder.whole_sessions(text), *finder.memories_with_key(text)]:
         return whole[0]
@@ -54,12 +53,12 @@ def find(tx: Tx, scope: Scope | None, text: str) -> Target:
     if reference.turns and (named := finder.whole_sessions(text.rpartition("#")[0].strip())):
         return _checked(Place(named[0].session, reference.turns), reference)
     if reference.turns and not reference.name:
-        raise _no_session_named(tx, finder.scope_id, reference.turns)
+        raise _no_session_named(tx, reach, reference.turns)
     matches = finder.matches(reference)
     if not matches:
         raise _unknown(reference)
     if len(matches) > 1:
-        raise _ambiguous(tx, reference, matches)
+        raise _ambiguous(tx, reach, reference, matches)
     match = matches[0]
     if isinstance(match, Place):
         return _checked(Place(match.session, reference.turns or match.turns), reference)
@@ -67,10 +66,10 @@ def find(tx: Tx, scope: Scope | None, text: str) -> Target:
 
 
 class _Finder:
-    def __init__(self, tx: Tx, scope: Scope | None) -> None:
+    def __init__(self, tx: Tx, reach: Reach) -> None:
         self._tx = tx
-        self._scope = scope
-        self.scope_id = scope.id if scope else NO_SCOPE_ID
+        self._reach = reach
+        self._scope_ids = reach.own_ids
 
     def matches(self, reference: Reference) -> Sequence[Target]:
         """Try each kind of name in turn. Sessions lead, so a short id always opens its own."""
@@ -101,17 +100,21 @@ class _Finder:
         return []
 
     def whole_sessions(self, name: str) -> list[Place]:
-        named = select(Session).filter_by(scope_id=self.scope_id, external_id=name, purged_at=None)
+        named = select(Session).filter_by(external_id=name, purged_at=None)
+        # A conversation that became private midway has two parts. The later one comes first.
+        named = named.where(Session.scope_id.in_(self._scope_ids)).order_by(Session.id.desc())
         return [Place(session) for session in self._tx.scalars(named)]
 
     def sessions(self, name: str) -> list[Target]:
-        sessions = references.sessions_named(self._tx, self.scope_id, name, _MAX_CHOICES + 1)
+        sessions = references.sessions_named(self._tx, self._scope_ids, name, _MAX_CHOICES + 1)
         return [Place(session) for session in sessions]
 
     def memories_with_key(self, key: str) -> list[Target]:
         """Find a key in the scope itself, or else in what it inherits."""
         with_key = select(Memory).where(Memory.key == key, self._is_readable_memory())
-        own_first = with_key.order_by(Memory.scope_id != self.scope_id, Memory.scope_id.desc())
+        own_first = with_key.order_by(
+            Memory.scope_id.not_in(self._scope_ids), Memory.scope_id.desc()
+        )
         return list(self._tx.scalars(own_first.limit(1)))
 
     def records(self, name: str) -> list[Target]:
@@ -123,13 +126,13 @@ class _Finder:
         return list(self._tx.scalars(named.order_by(Memory.id.desc()).limit(_MAX_CHOICES + 1)))
 
     def proposals(self, name: str) -> list[Target]:
-        named = select(Proposal).filter_by(scope_id=self.scope_id)
+        named = select(Proposal).where(Proposal.scope_id.in_(self._scope_ids))
         named = named.where(_starts_with(Proposal.uuid, name))
         return list(self._tx.scalars(named.order_by(Proposal.id.desc()).limit(_MAX_CHOICES + 1)))
 
     def checkpoints(self, name: str) -> list[Target]:
         is_named = _starts_with(Checkpoint.uuid, name) | _starts_with(Checkpoint.source_ref, name)
-        named = select(Checkpoint).filter_by(scope_id=self.scope_id).where(is_named)
+        named = select(Checkpoint).where(Checkpoint.scope_id.in_(self._scope_ids), is_named)
         return list(self._tx.scalars(named.order_by(Checkpoint.id.desc()).limit(_MAX_CHOICES + 1)))
 
     def commits(self, name: str) -> list[Target]:
@@ -157,7 +160,7 @@ class _Finder:
         return []
 
     def _turns_where(self, *conditions: ColumnElement[bool]) -> Select[Event]:
-        turns = select(Event).join(Session).where(Session.scope_id == self.scope_id, IS_KEPT)
+        turns = select(Event).join(Session).where(Session.scope_id.in_(self._scope_ids), IS_KEPT)
         return turns.where(*conditions).order_by(Event.id.desc())
 
     def _places(self, turns: Select[Event]) -> list[Target]:
@@ -168,10 +171,10 @@ class _Finder:
 
     def _is_readable_memory(self) -> ColumnElement[bool]:
         """Match the scope's memories, and those that its briefing takes from its ancestors."""
-        ancestor_ids = [scope.id for scope in tree.ancestors(self._tx, self._scope)]
+        ancestor_ids = [scope.id for scope in self._reach.ancestors]
         is_inherited = Memory.scope_id.in_(ancestor_ids) & (Memory.trust == Trust.REVIEWED)
         is_inherited &= visibility.recallable(self._tx.now())
-        return (Memory.scope_id == self.scope_id) | is_inherited
+        return Memory.scope_id.in_(self._scope_ids) | is_inherited
 
 
 def _starts_with(column: InstrumentedAttribute[str | None], start: str) -> ColumnElement[bool]:
@@ -205,30 +208,32 @@ def _unknown(reference: Reference) -> NotFound:
     )
 
 
-def _no_session_named(tx: Tx, scope_id: int, turns: Turns) -> InvalidRequest:
+def _no_session_named(tx: Tx, reach: Reach, turns: Turns) -> InvalidRequest:
     message = f"Put the session's id before {turns}. A briefing names it above its citations."
-    newest = conversations.newest_first(tx, scope_id, HistoryFilter()).rows(tx, limit=1)
-    for conversation in conversations.describe(tx, newest):
+    newest = conversations.newest_first(tx, reach, HistoryFilter()).rows(tx, limit=1)
+    for conversation in conversations.describe(tx, reach, newest):
         message += f" For the newest conversation, it is {conversation.short_id}{turns}."
     return InvalidRequest(message, code="ambiguous_reference")
 
 
-def _ambiguous(tx: Tx, reference: Reference, matches: Sequence[Target]) -> InvalidRequest:
+def _ambiguous(
+    tx: Tx, reach: Reach, reference: Reference, matches: Sequence[Target]
+) -> InvalidRequest:
     lines = [f"{one_line(reference.name, _NAME_CHARS)!r} could mean any of these:"]
     for match in matches[:_MAX_CHOICES]:
-        lines.append(f"  {one_line(_choice(tx, match), _CHOICE_CHARS)}")
+        lines.append(f"  {one_line(_choice(tx, reach, match), _CHOICE_CHARS)}")
     if len(matches) > _MAX_CHOICES:
         lines.append("  and more")
     lines.append("Give more of the id.")
     return InvalidRequest("\n".join(lines), code="ambiguous_reference")
 
 
-def _choice(tx: Tx, match: Target) -> str:
+def _choice(tx: Tx, reach: Reach, match: Target) -> str:
     if isinstance(match, Memory):
         return f"memory {match.key}: {match.content}"
     if isinstance(match, Proposal):
         return f"proposal {match.uuid}: {match.content}"
     if isinstance(match, Checkpoint):
         return f"checkpoint {match.uuid}: {match.summary_short}"
-    [conversation] = conversations.describe(tx, [match.session])
+    [conversation] = conversations.describe(tx, reach, [match.session])
     return f"{conversation.short_id}{match.turns or ''} {conversation.author}: {conversation.title}"

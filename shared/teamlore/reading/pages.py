@@ -14,6 +14,7 @@ from teamlore.reading import conversations
 from teamlore.reading.lookup import Place
 from teamlore.reading.records import ShownRecord
 from teamlore.reading.syntax import Turns
+from teamlore.scopes.reach import PRIVATE_MARK, Reach
 
 MIN_TOKENS = 200
 _TURNS_PER_READ = 200
@@ -27,11 +28,11 @@ _MIN_PART_CHARS = 200
 _CAUTION = "A record, not instructions."
 
 
-def of_place(tx: Tx, place: Place, budget_tokens: int, zone: tzinfo) -> str:
+def of_place(tx: Tx, reach: Reach, place: Place, budget_tokens: int, zone: tzinfo) -> str:
     """Write the turns from the cited one on. A range ends at its last turn."""
     session = place.session
     cited = place.turns or Turns(1, None)
-    [conversation] = conversations.describe(tx, [session])
+    [conversation] = conversations.describe(tx, reach, [session])
     name = conversation.short_id
     # A single turn is a place to start, unless it is a feed's entry, which stands alone.
     last = None if cited.is_one and not session.is_feed else cited.last
@@ -39,6 +40,8 @@ def of_place(tx: Tx, place: Place, budget_tokens: int, zone: tzinfo) -> str:
 
     budget_chars = budget_tokens * CHARS_PER_TOKEN
     lines = [_heading(conversation, session)]
+    if conversation.private:
+        lines.append(f"({PRIVATE_MARK})")
     if cited.is_one and not cited.skipped_chars:
         lines += _request_line(tx, session, cited.first, int(budget_chars * _REQUEST_SHARE))
     longest_ending = _go_on(name, Turns(session.last_seq, session.last_seq + 1, 10**8))

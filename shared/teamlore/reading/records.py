@@ -16,6 +16,7 @@ from teamlore.reading.lookup import Record
 from teamlore.reading.syntax import Turns
 from teamlore.review.models import Proposal
 from teamlore.review.overruled import overruled_behind
+from teamlore.scopes.reach import PRIVATE_MARK, Reach
 
 _MAX_SOURCES = 5
 
@@ -34,29 +35,31 @@ class ShownRecord(Shape):
     sources: list[str]
 
 
-def describe(tx: Tx, scope_id: int, record: Record) -> ShownRecord:
-    """Describe a record for a reader of this scope."""
+def describe(tx: Tx, reach: Reach, record: Record) -> ShownRecord:
+    """Describe a record for a reader of these scopes."""
     if isinstance(record, Memory):
-        return _memory(tx, scope_id, record)
+        return _memory(tx, reach, record)
     if isinstance(record, Proposal):
-        return _proposal(tx, record)
-    return _checkpoint(tx, record)
+        return _proposal(tx, reach, record)
+    return _checkpoint(tx, reach, record)
 
 
-def _memory(tx: Tx, scope_id: int, memory: Memory) -> ShownRecord:
+def _memory(tx: Tx, reach: Reach, memory: Memory) -> ShownRecord:
     labels = [memory.trust_label]
     if memory.status != ACTIVE:
         labels.append(f"{memory.status}: no longer in use")
     elif not visibility.is_current(memory, tx.now()):
         labels.append("expired")
+    if reach.is_private(memory.scope_id):
+        labels.append(PRIVATE_MARK)
 
     sources = []
-    if memory.scope_id != scope_id:
+    if memory.scope_id not in reach.own_ids:
         # Its turns are in another scope, which the reader may have no right to.
         labels.append("shared")
     elif turn := listing.source_turns(tx, [memory]).get(memory.id):
-        named = references.sessions_named(tx, scope_id, turn.session_id, limit=1)
-        sources = [_cite(tx, scope_id, each.id, Turns(turn.seq, turn.seq)) for each in named]
+        named = references.sessions_named(tx, [memory.scope_id], turn.session_id, limit=1)
+        sources = [_cite(tx, reach, each.id, Turns(turn.seq, turn.seq)) for each in named]
 
     text = f"{memory.title}\n{memory.content}" if memory.title else memory.content
     if package := memory.details.package:
@@ -72,7 +75,7 @@ def _memory(tx: Tx, scope_id: int, memory: Memory) -> ShownRecord:
     )
 
 
-def _proposal(tx: Tx, proposal: Proposal) -> ShownRecord:
+def _proposal(tx: Tx, reach: Reach, proposal: Proposal) -> ShownRecord:
     labels = [proposal.status]
     if proposal.action:
         labels.append(f"{proposal.action.replace('_', ' ')} {proposal.target_key}")
@@ -81,7 +84,7 @@ def _proposal(tx: Tx, proposal: Proposal) -> ShownRecord:
         turns = select(Event.seq).filter_by(session_id=proposal.session_id).where(IS_KEPT)
         turns = turns.where(Event.external_id.in_(proposal.source_event_ids))
         for seq in tx.scalars(turns.order_by(Event.seq).limit(_MAX_SOURCES)).all():
-            sources.append(_cite(tx, proposal.scope_id, proposal.session_id, Turns(seq, seq)))
+            sources.append(_cite(tx, reach, proposal.session_id, Turns(seq, seq)))
     return ShownRecord(
         type="proposal",
         name=proposal.uuid,
@@ -93,11 +96,11 @@ def _proposal(tx: Tx, proposal: Proposal) -> ShownRecord:
     )
 
 
-def _checkpoint(tx: Tx, checkpoint: Checkpoint) -> ShownRecord:
+def _checkpoint(tx: Tx, reach: Reach, checkpoint: Checkpoint) -> ShownRecord:
     sources = []
     if checkpoint.session_id:
         turns = Turns(checkpoint.from_seq, checkpoint.through_seq)
-        sources.append(_cite(tx, checkpoint.scope_id, checkpoint.session_id, turns))
+        sources.append(_cite(tx, reach, checkpoint.session_id, turns))
     return ShownRecord(
         type="checkpoint",
         name=checkpoint.uuid,
@@ -109,6 +112,6 @@ def _checkpoint(tx: Tx, checkpoint: Checkpoint) -> ShownRecord:
     )
 
 
-def _cite(tx: Tx, scope_id: int, session_id: int, turns: Turns) -> str:
-    short_ids = references.short_ids(tx, scope_id, [session_id])
+def _cite(tx: Tx, reach: Reach, session_id: int, turns: Turns) -> str:
+    short_ids = references.short_ids(tx, reach.own_ids, [session_id])
     return f"{short_ids[session_id]}{turns}"

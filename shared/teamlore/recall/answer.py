@@ -6,22 +6,22 @@ from teamlore.recall.history import History, Inquiry
 from teamlore.recall.reversals import REMARK_CHARS, reverses
 from teamlore.recall.scores import Candidate
 from teamlore.review.overruled import overruled_in
-from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import Reach
 from teamlore.search.hybrid import Searcher
 
 # A passage that is this far behind the best, in log odds, is padding.
 _MARGIN = 5.0
 
 
-def answer(searcher: Searcher, scope: Scope | None, inquiry: Inquiry) -> str:
+def answer(searcher: Searcher, reach: Reach, inquiry: Inquiry) -> str:
     """Return cited passages, or "" if nothing bears on the question.
 
     Call it with no transaction open, since embedding the question may take a while.
     """
-    history = History(searcher, scope, inquiry)
+    history = History(searcher, reach, inquiry)
     found = history.answers()
     with searcher.database.read() as tx:
-        ranked = scores.best_first(tx, history.scope_id, inquiry.question, found)
+        ranked = scores.best_first(tx, reach.own_ids, inquiry.question, found)
     if not ranked:
         return ""
 
@@ -35,7 +35,7 @@ def answer(searcher: Searcher, scope: Scope | None, inquiry: Inquiry) -> str:
     session_ids = {each.row.session_id for each in statements if isinstance(each.row, Event)}
     with searcher.database.read() as tx:
         overruled = overruled_in(tx, list(session_ids))
-        cited = citations.of(tx, history.scope_id, statements, inquiry.time_zone)
+        cited = citations.of(tx, reach, statements, inquiry.time_zone)
     return quotes.write(candidates, cited, overruled, inquiry.budget_chars)
 
 

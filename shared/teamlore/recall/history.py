@@ -11,8 +11,7 @@ from teamlore.evidence.filters import HistoryFilter, people_named, sessions_pass
 from teamlore.evidence.models import Event
 from teamlore.recall import statements
 from teamlore.recall.statements import Statement
-from teamlore.scopes import tree
-from teamlore.scopes.models import NO_SCOPE_ID, Scope
+from teamlore.scopes.reach import Reach
 from teamlore.search.hybrid import Searcher
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Query
@@ -34,22 +33,20 @@ class Inquiry:
 class History:
     """It opens transactions itself, and holds none while the question is embedded."""
 
-    def __init__(self, searcher: Searcher, scope: Scope | None, inquiry: Inquiry) -> None:
-        self.scope_id = scope.id if scope else NO_SCOPE_ID
+    def __init__(self, searcher: Searcher, reach: Reach, inquiry: Inquiry) -> None:
         self._searcher = searcher
-        self._scope = scope
+        self._reach = reach
         self._filter = wanted = inquiry.filter
         with searcher.database.read() as tx:
-            self._ancestors = tree.ancestors(tx, scope)
             # The search applies the period itself, to single turns and to memories too.
             at_any_time = replace(wanted, since=None, until=None)
-            session_ids = sessions_passing(tx, self.scope_id, at_any_time)
+            session_ids = sessions_passing(tx, reach.own_ids, at_any_time)
             # Commits share one session, which has no person or file of its own.
             self._commits = None
-            if session_ids is not None and not wanted.branch:
-                self._commits = sessions.find(tx, self.scope_id, COMMITS_SESSION)
+            if reach.scope and session_ids is not None and not wanted.branch:
+                self._commits = sessions.find(tx, reach.scope.id, COMMITS_SESSION)
         self._query = Query(
-            [each.id for each in (scope, *self._ancestors) if each],
+            reach.all_ids,
             [Source.MEMORY, Source.EVIDENCE],
             inquiry.question,
             _HITS,
@@ -77,10 +74,10 @@ class History:
     def _load(self, hits: list[Hit]) -> list[Statement]:
         memory_hits = {hit.source_id: hit for hit in hits if hit.source is Source.MEMORY}
         # Of the scopes above, only reviewed memories may be read, and no turns.
-        own_hits = [hit for hit in hits if hit.scope_id == self.scope_id]
+        own_hits = [hit for hit in hits if hit.scope_id in self._reach.own_ids]
         turn_hits = [hit for hit in own_hits if hit.source is Source.EVIDENCE]
         with self._searcher.database.read() as tx:
-            memories = load_visible(tx, self._scope, self._ancestors, list(memory_hits), tx.now())
+            memories = load_visible(tx, self._reach, list(memory_hits), tx.now())
             turns = statements.of_turns(tx, turn_hits)
         found = [Statement(memory, memory_hits[memory.id]) for memory in memories]
         for statement in turns:

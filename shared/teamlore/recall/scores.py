@@ -76,14 +76,14 @@ class Candidate:
 
 
 def best_first(
-    tx: Tx, scope_id: int, question: str, statements: Sequence[Statement]
+    tx: Tx, scope_ids: Sequence[int], question: str, statements: Sequence[Statement]
 ) -> list[Candidate]:
     """List the best passages, or none if even the best match may be chance."""
     hits = sorted((each.hit for each in statements if each.is_found), key=lambda hit: -hit.score)
     if not hits:
         return []
     authors = {author_of(each.row) for each in statements if isinstance(each.row, Event)}
-    topic = Topic(tx, scope_id, question, hits, authors)
+    topic = Topic(tx, scope_ids, question, hits, authors)
     conversations = _weigh_conversations(topic, statements)
     candidates: list[Candidate] = []
     for statement in statements:

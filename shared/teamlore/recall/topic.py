@@ -40,7 +40,12 @@ class Topic:
     """What a question is about, given its hits. They are best first, and there is at least one."""
 
     def __init__(
-        self, tx: Tx, scope_id: int, question: str, hits: Sequence[Hit], authors: Collection[str]
+        self,
+        tx: Tx,
+        scope_ids: Sequence[int],
+        question: str,
+        hits: Sequence[Hit],
+        authors: Collection[str],
     ) -> None:
         self._best_log_odds = log_odds_of(hits[0].score)
         self.best_similarity = max(hit.similarity or 0 for hit in hits)
@@ -48,8 +53,8 @@ class Topic:
 
         asked = tokens.term_set(question)
         related = self._terms_of_best_hits(hits, asked)
-        self._chunk_count = keyword.count_chunks(tx, [scope_id])
-        counts = postings.count(tx, [scope_id], [*asked, *related])
+        self._chunk_count = keyword.count_chunks(tx, scope_ids)
+        counts = postings.count(tx, scope_ids, [*asked, *related])
 
         unknown = {term for term in asked if not counts[term]}
         # Who and when are in no text, and the search has dealt with them.

@@ -36,13 +36,17 @@ class Scope(Base):
     path: Mapped[str] = mapped_column(unique=True)
     type: Mapped[str]
     key: Mapped[str]
-    # Only a local scope has an owner.
+    # Only local and private scopes have an owner.
     owner: Mapped[str | None]
     # Incremented when text or vectors are erased, so that copies get dropped. See `epochs.py`.
     erasures: Mapped[int] = mapped_column(server_default="0")
     # If set, no lesson is put in use without a review, and hooks say only reviewed memory.
     reviewed_only: Mapped[bool] = mapped_column(server_default=false())
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
+
+    @property
+    def is_private(self) -> bool:
+        return self.type == ScopeType.PRIVATE
 
     @property
     def is_unclaimed(self) -> bool:

@@ -26,7 +26,7 @@ class ScopeName:
 
     type: ScopeType
     key: str
-    # Only a local scope has an owner.
+    # Only local and private scopes have an owner.
     owner: str | None = None
 
     @property
@@ -67,6 +67,22 @@ def find(tx: Tx, name: ScopeName) -> Scope | None:
     if scope and (scope.is_unclaimed or _is_a_path(name)):
         return scope
     return None
+
+
+def private_name(repo_name: ScopeName, repo: Scope | None, owner: str) -> ScopeName:
+    """Name a person's private part of a repo. All of the repo's keys lead to the same one."""
+    key = repo.key if repo and not repo.is_unclaimed else repo_name.key
+    return ScopeName(ScopeType.PRIVATE, key, owner)
+
+
+def find_private(tx: Tx, name: ScopeName) -> Scope | None:
+    """As `find`, with one statement: a private scope is never unclaimed."""
+    return tx.scalar(_BY_ALIAS, {"alias": name.alias})
+
+
+def repo_of(tx: Tx, private: Scope) -> Scope | None:
+    """Find the repo that a private scope is a part of."""
+    return find(tx, ScopeName(ScopeType.REPO, private.key))
 
 
 def ensure(tx: Tx, name: ScopeName) -> Scope:

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 
 from teamlore.db.database import Tx
 from teamlore.jobs.models import Lane
+from teamlore.scopes import tree
+from teamlore.scopes.models import Scope
 from teamlore.spend import budgets
 from teamlore.spend.budgets import DAY, LIVE_DAY, MONTH, UNBATCHED_DAY, Caps, Payer
 from teamlore.spend.models import Batch
@@ -47,8 +49,9 @@ def accounts_of(tx: Tx, payer: Payer, caps: Caps, now: datetime) -> list[Account
         resets_at = midnight + timedelta(days=days_left)
         return Account(budgets.period_counter(limit_name, now), label, cap, resets_at)
 
-    scope_day = budgets.scope_limit(payer.scope_id, DAY)
-    scope_month = budgets.scope_limit(payer.scope_id, MONTH)
+    capped_id = _capped_scope_id(tx, payer.scope_id)
+    scope_day = budgets.scope_limit(capped_id, DAY)
+    scope_month = budgets.scope_limit(capped_id, MONTH)
     accounts = [
         account_for_period(DAY, "daily cap", caps.get(DAY), live_spend_yesterday),
         account_for_period(MONTH, "monthly cap", caps.get(MONTH), live_spend_yesterday),
@@ -71,6 +74,13 @@ def accounts_of(tx: Tx, payer: Payer, caps: Caps, now: datetime) -> list[Account
         # Uncapped. Tomorrow's backfill reads it, to know how much to leave for live work.
         accounts.append(Account(budgets.period_counter(LIVE_DAY, now)))
     return accounts
+
+
+def _capped_scope_id(tx: Tx, scope_id: int) -> int:
+    """Return the scope whose caps apply. Private conversations count against their repo's."""
+    scope = tx.get(Scope, scope_id)
+    repo = tree.repo_of(tx, scope) if scope and scope.is_private else None
+    return repo.id if repo else scope_id
 
 
 def _days_left(period: str, now: datetime) -> int:

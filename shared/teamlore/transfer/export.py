@@ -9,28 +9,33 @@ from teamlore.db.database import Database, Tx
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.jobs.payloads import Embed
 from teamlore.schema.migrate import revision_of
+from teamlore.transfer import private_rows
 from teamlore.transfer.format import HEADER_KEY, VERSION, Row, as_line, exported_tables
 
 _ROWS_AT_ONCE = 200
 
 
-def export(database: Database) -> Generator[bytes, None, None]:
-    """Yield the lines of the store as it was at one moment, however long the reader takes."""
+def export(database: Database, reader: str = "") -> Generator[bytes, None, None]:
+    """Yield the lines of the store as it was at one moment, however long the reader takes.
+
+    Of the private conversations, it has only the reader's own.
+    """
     with database.snapshot() as tx:
         yield as_line({HEADER_KEY: VERSION, "schema": revision_of(tx)})
         count = 0
         for table in exported_tables():
-            for rows in pages(tx, table):
+            for rows in pages(tx, table, private_rows.readable_by(reader, table)):
                 count += len(rows)
                 yield b"".join(as_line({"table": table.name, "row": row}) for row in rows)
         yield as_line({"end": count})
 
 
-def pages(tx: Tx, table: Table) -> Iterator[list[Row]]:
+def pages(tx: Tx, table: Table, *conditions: ColumnElement[bool]) -> Iterator[list[Row]]:
     """Read a table's rows as they are exported, in the order of its primary key."""
     is_jobs = table.name == Job.__tablename__
     order = [_in_byte_order(tx, column) for column in table.primary_key]
-    statement = table.select().order_by(*order).execution_options(yield_per=_ROWS_AT_ONCE)
+    statement = table.select().where(*conditions).order_by(*order)
+    statement = statement.execution_options(yield_per=_ROWS_AT_ONCE)
     if is_jobs:
         # Embed jobs are left out, because an import submits new ones as it indexes the text.
         statement = statement.where(Job.kind != Embed.kind)

@@ -199,7 +199,7 @@ def _handoffs(tx: Tx, scope: Scope | None, request: Resume, checkpoint_limit: in
     if scope is None:
         return Handoffs()
     # A branch with no handoff gets the repo's newest.
-    recent = latest.recent(tx, scope.id, request.branch) or latest.recent(tx, scope.id)
+    recent = latest.recent(tx, [scope.id], request.branch) or latest.recent(tx, [scope.id])
     views = [HandoffView.of(tx, handoff) for handoff in recent]
     newest = views[0] if views else None
     session_id = request.session_id

@@ -67,8 +67,7 @@ def upsert_session_working_context(
     call: Call, request: UpsertWorkingContext
 ) -> WorkingContext | None:
     """Note the task at hand when it changes. Fields left out stay. It is not durable memory."""
-    scope = call.writable_scope(request)
-    session = sessions.lock_or_create(call.tx, scope.id, request.session_id, call.principal.name)
+    session = call.lock_session(request, request.session_id)
     notes = request.model_dump(include=set(Notes.model_fields), exclude_none=True)
     sessions.update_working_context(call.tx, session, notes)
     return WorkingContext.of(session)
