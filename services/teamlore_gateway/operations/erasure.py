@@ -5,35 +5,19 @@ from typing import Annotated
 
 from pydantic import Field
 
+from teamlore.access import audit_log
 from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
-from teamlore.erasure import copies, retention
+from teamlore.erasure import retention
 from teamlore.erasure.purge import Purge, source_sessions
 from teamlore.erasure.retention import SessionPruning
 from teamlore.errors import NotFound
-from teamlore_gateway.arguments import Name, Request, Scoped
+from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
+from teamlore_gateway.purging import PurgeRequest, PurgeResult, finish_purges
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 _MAX_TTL_DAYS = 36_500
-
-
-class PurgeResult(Shape):
-    dry_run: bool
-    sessions: int = 0
-    events: int = 0
-    checkpoints: int = 0
-    proposals: int = 0
-    memories: int = 0
-    chunks: int
-    vectors: int = 0
-    replies: int = 0
-    flagged_memory_keys: list[str]
-    warnings: list[str] = Field(default_factory=list)
-
-
-class PurgeRequest(Scoped):
-    dry_run: bool = False
 
 
 class PurgeSession(PurgeRequest):
@@ -47,7 +31,14 @@ def purge_session(call: Call, request: PurgeSession) -> PurgeResult:
     session = call.session(request, request.session_id)
     purge = Purge(call.tx, session.scope_id, call.principal.name)
     purge.run(session_ids=[session.id])
-    return _finish_purge(call, purge, dry_run=request.dry_run)
+    audit_log.record(
+        call.tx,
+        call.principal,
+        "purge_session",
+        scope_id=session.scope_id,
+        subject=session.external_id,
+    )
+    return finish_purges(call, [purge], dry_run=request.dry_run)
 
 
 class PurgeMemory(PurgeRequest):
@@ -66,7 +57,10 @@ def purge_memory(call: Call, request: PurgeMemory) -> PurgeResult:
     call.reopen_for_writing()
     purge = Purge(call.tx, memory.scope_id, call.principal.name)
     purge.run(memory_ids=[memory.id])
-    result = _finish_purge(call, purge, dry_run=request.dry_run)
+    audit_log.record(
+        call.tx, call.principal, "purge_memory", scope_id=memory.scope_id, subject=memory.uuid
+    )
+    result = finish_purges(call, [purge], dry_run=request.dry_run)
     for session_id in session_ids:
         result.warnings.append(f"The session {session_id} still holds its words. Purge that too.")
     return result
@@ -84,35 +78,8 @@ def purge_scope(call: Call, request: PurgeScope) -> PurgeResult:
         raise NotFound("This scope holds nothing.", code="scope_not_found")
     purge = Purge(call.tx, scope.id, call.principal.name)
     purge.run_on_everything()
-    return _finish_purge(call, purge, dry_run=request.dry_run)
-
-
-def _finish_purge(call: Call, purge: Purge, *, dry_run: bool) -> PurgeResult:
-    """Roll a dry run back. Otherwise commit, and erase the copies in vector stores and the WAL."""
-    result = PurgeResult(
-        dry_run=dry_run,
-        sessions=purge.counts["sessions"],
-        events=purge.counts["events"],
-        checkpoints=purge.counts["checkpoints"],
-        proposals=purge.counts["proposals"],
-        memories=purge.counts["memories"],
-        chunks=len(purge.chunk_ids),
-        vectors=purge.counts["vectors"],
-        replies=purge.counts["replies"],
-        flagged_memory_keys=purge.flagged,
-    )
-    if dry_run:
-        call.discard()
-        return result
-    call.commit()
-    database = call.backend.database
-    copies.drop_local_vectors(database, call.backend.searcher.semantic)
-    if not copies.drop_server_points(database, purge.chunk_ids):
-        result.warnings.append(
-            "Qdrant is unreachable. A worker deletes the vectors there when it is back."
-        )
-    database.truncate_wal()
-    return result
+    audit_log.record(call.tx, call.principal, "purge_scope", scope_id=scope.id)
+    return finish_purges(call, [purge], dry_run=request.dry_run)
 
 
 class PruneRawEvents(Request):
@@ -143,6 +110,7 @@ def prune_raw_events(call: Call, request: PruneRawEvents) -> PruneResult:
         call.visible_scope_ids,
         force=request.force,
         dry_run=request.dry_run,
+        by=call.principal,
     )
     return PruneResult(
         dry_run=request.dry_run,

@@ -14,6 +14,8 @@ from teamlore.errors import InvalidRequest, LimitExceeded
 _IDENTIFIERS = frozenset(
     {"id", "key", "sessionId", "scopeKey", "idempotencyKey", "cursor", "agent_id"}
 )
+# The argument of `purge_text`, which is searched for and never stored.
+_LEAKED_TEXT = "leakedText"
 
 
 def sanitize(arguments: Mapping[str, Any]) -> JsonObject:
@@ -31,7 +33,9 @@ def _clean_object(fields: Mapping[str, Any], depth: int, free_form: bool) -> Jso
     for raw_name, value in fields.items():
         name = storable(str(raw_name))
         stored_name = redact(name) if free_form else name
-        if isinstance(value, str):
+        if isinstance(value, str) and depth == 1 and name == _LEAKED_TEXT:
+            cleaned[name] = storable(value)
+        elif isinstance(value, str):
             cleaned[stored_name] = _clean_text_field(name, storable(value), free_form)
         else:
             is_value_free_form = free_form or name == "metadata"

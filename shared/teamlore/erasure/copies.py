@@ -1,4 +1,4 @@
-"""Delete the copies of vectors that are outside SQL, once an erasure has committed."""
+"""Delete the copies that are outside SQL's tables, once an erasure has committed."""
 
 import contextlib
 from collections.abc import Collection
@@ -13,6 +13,18 @@ from teamlore.search.semantic import SemanticIndex, server_store
 from teamlore.search.vectors.mirror import empty_idle_folders
 
 
+def drop(
+    database: Database, semantic: SemanticIndex | None, chunk_ids: Collection[int]
+) -> list[str]:
+    """Erase the copies in vector stores and in SQLite's log. Return warnings about what is left."""
+    drop_local_vectors(database, semantic)
+    has_reached_qdrant = _drop_server_points(database, chunk_ids)
+    database.truncate_wal()
+    if has_reached_qdrant:
+        return []
+    return ["Qdrant is unreachable. A worker deletes the vectors there when it is back."]
+
+
 def drop_local_vectors(database: Database, semantic: SemanticIndex | None) -> None:
     """Empty this machine's vector folders, which then refill from SQL.
 
@@ -25,7 +37,7 @@ def drop_local_vectors(database: Database, semantic: SemanticIndex | None) -> No
     empty_idle_folders(database.settings.home / "vectors", epoch)
 
 
-def drop_server_points(database: Database, chunk_ids: Collection[int]) -> bool:
+def _drop_server_points(database: Database, chunk_ids: Collection[int]) -> bool:
     """Delete these chunks' vectors from the Qdrant server, if there is one.
 
     Return False if the server is unreachable. The workers' next sweep then deletes them.

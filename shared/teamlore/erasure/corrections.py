@@ -57,8 +57,9 @@ def correct(
 ) -> Corrected:
     """Apply corrections to a locked session. Applying them twice is harmless."""
     stored = sessions.window(tx, session.id, 0, session.last_seq)
-    lost = _lost_turns(tx, session, corrections, stored)
-    replacements = _replacements(corrections, stored)
+    lost = _lost_turns(tx, session, corrections, stored, by.name)
+    # A turn that differs only by an erased string is stored rightly.
+    replacements = _replacements(sessions.without_erased_text(tx, corrections.events), stored)
     removed_ids = {event.external_id for event in stored} & set(corrections.removed_ids)
 
     wrong_ids = lost.keys() | replacements.keys() | removed_ids
@@ -90,21 +91,21 @@ def correct(
 
 
 def _lost_turns(
-    tx: Tx, session: Session, corrections: Corrections, stored: Sequence[Event]
+    tx: Tx, session: Session, corrections: Corrections, stored: Sequence[Event], author: str
 ) -> dict[str, list[NewEvent]]:
     """Group the turns that are new by the id of the stored turn that they go before."""
     fresh = sessions.unseen(tx, session, corrections.events)
     stored_ids = {event.external_id for event in stored}
     lost = defaultdict(list)
-    for event in without_repeats(tx, session, fresh, corrections.parents):
+    for event in without_repeats(tx, session, fresh, corrections.parents, author):
         next_id = corrections.places.get(event.external_id or "")
         if next_id in stored_ids:
             lost[next_id].append(event)
     return lost
 
 
-def _replacements(corrections: Corrections, stored: Sequence[Event]) -> dict[str, NewEvent]:
-    offered = {event.external_id: event for event in corrections.events}
+def _replacements(events: Sequence[NewEvent], stored: Sequence[Event]) -> dict[str, NewEvent]:
+    offered = {event.external_id: event for event in events}
     replacements = {}
     for old in stored:
         new = offered.get(old.external_id)

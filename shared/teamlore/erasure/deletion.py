@@ -9,9 +9,10 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Row, Tx, in_batches
+from teamlore.erasure import tombstones
 from teamlore.graph.models import Mention, Relation
 from teamlore.lessons.models import FixLesson, Use
-from teamlore.memories.models import Memory, MemoryVersion, SleepProgress, Tombstone
+from teamlore.memories.models import Memory, MemoryVersion, SleepProgress
 from teamlore.review.models import Proposal, Sighting
 from teamlore.search import index
 from teamlore.search.models import Source
@@ -58,7 +59,7 @@ class Deleter:
         self.forget_usage(memory)
         tx.execute(delete(Use).filter_by(memory_id=memory.id))
         tx.execute(delete(MemoryVersion).filter_by(memory_id=memory.id))
-        tx.execute(tx.upsert(Tombstone).values(uuid=memory.uuid).on_conflict_do_nothing())
+        tombstones.add(tx, [memory.uuid])
         self.counts["memories"] += delete_where(tx, Memory.id, [memory.id])
         return [*uuids, memory.uuid]
 

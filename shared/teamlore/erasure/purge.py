@@ -4,13 +4,13 @@ It all happens in the caller's transaction, so rolling back gives an exact previ
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import delete, null, select, update
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
-from teamlore.erasure import turns
+from teamlore.erasure import tombstones, turns
 from teamlore.erasure.deletion import Deleter, delete_where, rows_where
 from teamlore.evidence import sessions
 from teamlore.evidence.models import BranchTip, Event, Session
@@ -32,6 +32,7 @@ from teamlore.sleep.models import ClaimKey
 from teamlore.tiers.models import Retrieval
 
 _FLAG_REASON = "What this memory came from was purged. Approve to keep it, or purge it too."
+_ROLLED_BACK_REASON = "Its later versions came from a forgotten conversation. Does this still hold?"
 # A temporary status, which `_roll_back` overwrites before the commit.
 _BEING_ROLLED_BACK = "purged"
 
@@ -42,41 +43,71 @@ def source_sessions(tx: Tx, memory: Memory) -> Sequence[str]:
     return tx.scalars(origins.distinct()).all()
 
 
+def stop_and_lock(tx: Tx, scope_id: int, session_ids: Collection[int]) -> list[Session]:
+    """Before an erasure, stop the scope's running jobs, and lock the sessions and the scope."""
+    jobs_of_scope = Job.scope_id == scope_id
+    # In the order that a finishing job locks them: its own row, the session, the scope.
+    ledger.take_back_running(tx, jobs_of_scope)
+    locked_sessions = [sessions.lock(tx, session_id) for session_id in sorted(session_ids)]
+    memories.lock_scope(tx, scope_id)
+    # Tells work that is under way, such as a model call, that a purge has happened.
+    epochs.advance(tx, Scope.id == scope_id)
+    # Again, for any that started meanwhile.
+    ledger.take_back_running(tx, jobs_of_scope)
+    return locked_sessions
+
+
 class Purge:
     """One purge of a scope. After it has run, its attributes say what was erased."""
 
-    def __init__(self, tx: Tx, scope_id: int, author: str) -> None:
+    def __init__(self, tx: Tx, scope_id: int, author: str, *, keeps_reviewed: bool = True) -> None:
         self._tx = tx
-        self._scope_id = scope_id
+        self.scope_id = scope_id
         self._author = author
         self._deleter = Deleter(tx, scope_id)
+        self._keeps_reviewed = keeps_reviewed
         self._kept_memory_ids: set[int] = set()
         # How many sessions, events, checkpoints, proposals, memories, vectors and replies went.
         self.counts = self._deleter.counts
         # The keys of the reviewed memories that stay, and now wait for a reviewer.
         self.flagged: list[str] = []
+        # The keys of the reviewed memories that were deleted, or lost their current wording.
+        self.erased_reviewed: set[str] = set()
 
     @property
     def chunk_ids(self) -> list[int]:
         """The chunks whose vectors the caller must delete from Qdrant after the commit."""
         return self._deleter.chunk_ids
 
-    def run(self, session_ids: Collection[int] = (), memory_ids: Collection[int] = ()) -> None:
-        """Erase these sessions and memories, and then whatever was made from them."""
+    def run(
+        self,
+        session_ids: Collection[int] = (),
+        memory_ids: Collection[int] = (),
+        *,
+        proposal_ids: Collection[int] = (),
+        first_versions: Mapping[int, int] | None = None,
+    ) -> None:
+        """Erase these records, and then whatever was made from them.
+
+        `first_versions` names, by a memory's id, the version from which on it is erased.
+        """
+        tx = self._tx
         erased_uuids: list[str] = []
-        for session in self._lock(session_ids):
+        for session in stop_and_lock(tx, self.scope_id, session_ids):
             erased_uuids += self._erase_session(session)
-        for memory in rows_where(self._tx, Memory, Memory.id, memory_ids):
+        for memory in rows_where(tx, Memory, Memory.id, memory_ids):
             erased_uuids += self._deleter.delete_memory(memory)
-        while erased_uuids:
-            erased_uuids = self._erase_derived(erased_uuids)
-        self._flag_kept_memories()
-        self._delete_leftovers()
+        unwanted = rows_where(tx, Proposal, Proposal.id, proposal_ids)
+        erased_uuids += self._deleter.delete_proposals(unwanted)
+        first_versions = first_versions or {}
+        for memory in rows_where(tx, Memory, Memory.id, first_versions):
+            erased_uuids += self._erase_versions(memory, first_versions[memory.id])
+        self._finish(erased_uuids)
 
     def run_on_everything(self) -> None:
         """Erase all that the scope holds, reviewed memory too."""
         tx = self._tx
-        scope_id = self._scope_id
+        scope_id = self.scope_id
         session_ids = tx.scalars(select(Session.id).filter_by(scope_id=scope_id)).all()
         memory_ids = tx.scalars(select(Memory.id).filter_by(scope_id=scope_id)).all()
         self.run(session_ids, memory_ids)
@@ -85,19 +116,12 @@ class Purge:
         self._deleter.delete_checkpoints(checkpoints)
         self.counts["vectors"] += embeddings.delete_unused(tx)
 
-    def _lock(self, session_ids: Collection[int]) -> list[Session]:
-        """Stop the scope's running jobs, and lock the sessions and the scope."""
-        tx = self._tx
-        jobs_of_scope = Job.scope_id == self._scope_id
-        # In the order that a finishing job locks them: its own row, the session, the scope.
-        ledger.take_back_running(tx, jobs_of_scope)
-        locked_sessions = [sessions.lock(tx, session_id) for session_id in sorted(session_ids)]
-        memories.lock_scope(tx, self._scope_id)
-        # Tells work that is under way, such as a model call, that a purge has happened.
-        epochs.advance(tx, Scope.id == self._scope_id)
-        # Again, for any that started meanwhile.
-        ledger.take_back_running(tx, jobs_of_scope)
-        return locked_sessions
+    def _finish(self, erased_uuids: Sequence[str]) -> None:
+        """Erase whatever was made from these rows."""
+        while erased_uuids:
+            erased_uuids = self._erase_derived(erased_uuids)
+        self._flag_kept_memories()
+        self._delete_leftovers()
 
     def _erase_session(self, session: Session) -> list[str]:
         """Erase a session's turns, candidates and checkpoints, and return their UUIDs."""
@@ -150,17 +174,19 @@ class Purge:
     def _erase_versions(self, memory: Memory, first_tainted: int) -> list[str]:
         """Erase a version, and those after it, since a later edit may keep the text.
 
-        An active, reviewed memory keeps its current version, and is flagged for review. Any other
-        memory is rolled back to its last clean version, or deleted if it has none.
+        An active, reviewed memory is flagged for review and, with `keeps_reviewed`, keeps its
+        current version. Any other is rolled back to its last clean version, or deleted.
         """
         tx = self._tx
         history = memories.history(tx, memory)
         clean_versions = [version for version in history if version.version < first_tainted]
         if memory.trust == Trust.REVIEWED and memory.status == ACTIVE:
-            self._delete_versions(memory, first_tainted, memory.version - 1)
-            seals.reseal(tx.settings, memories.history(tx, memory))
             self._kept_memory_ids.add(memory.id)
-            return []
+            if self._keeps_reviewed:
+                self._delete_versions(memory, first_tainted, memory.version - 1)
+                seals.reseal(tx.settings, memories.history(tx, memory))
+                return []
+            self.erased_reviewed.add(memory.key)
         if not clean_versions:
             return self._deleter.delete_memory(memory)
         self._delete_versions(memory, first_tainted, memory.version)
@@ -169,8 +195,11 @@ class Purge:
         return [memory.uuid]
 
     def _delete_versions(self, memory: Memory, first: int, last: int) -> None:
+        tx = self._tx
         versions = delete(MemoryVersion).filter_by(memory_id=memory.id)
-        self._tx.execute(versions.where(MemoryVersion.version.between(first, last)))
+        versions = versions.where(MemoryVersion.version.between(first, last))
+        times = tx.scalars(versions.returning(MemoryVersion.created_at)).all()
+        tombstones.add(tx, [tombstones.of_version(memory.uuid, time) for time in times])
         self._deleter.forget_usage(memory)
 
     def _roll_back(self, memory: Memory, version: MemoryVersion) -> None:
@@ -182,7 +211,7 @@ class Purge:
         memory.status = _BEING_ROLLED_BACK
         memories.write(
             self._tx,
-            self._scope_id,
+            self.scope_id,
             memories.wording_in(memory, version),
             trust=Trust(version.trust),
             author=version.author,
@@ -192,20 +221,21 @@ class Purge:
 
     def _flag_kept_memories(self) -> None:
         """Put each kept memory in the review queue, as a proposal of its unchanged wording."""
+        reason = _FLAG_REASON if self._keeps_reviewed else _ROLLED_BACK_REASON
         for memory in rows_where(self._tx, Memory, Memory.id, self._kept_memory_ids):
             wording = memories.wording_of(memory)
-            proposals.propose_change(self._tx, memory, wording, self._author, _FLAG_REASON)
+            proposals.propose_change(self._tx, memory, wording, self._author, reason)
             self.flagged.append(memory.key)
 
     def _delete_leftovers(self) -> None:
         """Delete the entities, claim keys, replies and vectors that could hold erased text."""
         tx = self._tx
-        graph.drop_unmentioned(tx, self._scope_id)
-        remaining_ids = select(Memory.id).filter_by(scope_id=self._scope_id)
-        claim_keys = delete(ClaimKey).filter_by(scope_id=self._scope_id)
+        graph.drop_unmentioned(tx, self.scope_id)
+        remaining_ids = select(Memory.id).filter_by(scope_id=self.scope_id)
+        claim_keys = delete(ClaimKey).filter_by(scope_id=self.scope_id)
         tx.execute_and_count(claim_keys.where(ClaimKey.memory_id.not_in(remaining_ids)))
         # A reply about one session can quote another, so the scope's whole journal goes.
-        journal = delete(JournalledReply).filter_by(scope_id=self._scope_id)
+        journal = delete(JournalledReply).filter_by(scope_id=self.scope_id)
         self.counts["replies"] += tx.execute_and_count(journal)
         self.counts["vectors"] += embeddings.delete_unused(tx)
 
@@ -213,6 +243,7 @@ class Purge:
 def _reset_session(tx: Tx, session: Session) -> None:
     """Leave a session with nothing to distill and, unless it is a feed, close it."""
     session.working_context = None
+    session.conversation_id = None
     if not session.is_feed and session.purged_at is None:
         session.purged_at = tx.now()
     session.distilled_seq = session.last_seq
@@ -262,5 +293,7 @@ def _tainted_versions(
         tainted[promoted.memory_id].append(promoted.version)
     for memory_uuid, version in lineage.versions_among(derived):
         for memory in rows_where(tx, Memory, Memory.uuid, [memory_uuid]):
-            tainted[memory.id].append(version)
+            # An import brings back the lineage of a version that was erased before.
+            if tx.get(MemoryVersion, (memory.id, version)):
+                tainted[memory.id].append(version)
     return tainted

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, exists, func, select
 
+from teamlore.access import audit_log
+from teamlore.access.principal import Principal
 from teamlore.checkpoints import scheduling
 from teamlore.common.shapes import Shape
+from teamlore.common.text import counted
 from teamlore.db.database import Database, Tx
 from teamlore.erasure import turns
 from teamlore.evidence import sessions
@@ -47,11 +50,12 @@ def prune(
     *,
     force: bool = False,
     dry_run: bool = False,
+    by: Principal | None = None,
 ) -> Pruning:
     """Erase the turns that are older than `age`, in these scopes or in all.
 
     Turns that no checkpoint covers are erased only with `force`. Each session has its own
-    transaction.
+    transaction. If someone asked for this, `by` puts it in the audit log.
     """
     with database.read() as tx:
         cutoff = tx.now() - age
@@ -60,7 +64,12 @@ def prune(
     for session_id in session_ids:
         with database.write() as tx:
             session = sessions.lock(tx, session_id)
-            results.append(_prune_session(tx, session, cutoff, force=force, dry_run=dry_run))
+            result = _prune_session(tx, session, cutoff, force=force, dry_run=dry_run)
+            if by and result.deleted_raw_events:
+                subject = f"{counted(result.deleted_raw_events, 'turn')} of {session.external_id}"
+                scope_id = session.scope_id
+                audit_log.record(tx, by, "prune_raw_events", scope_id=scope_id, subject=subject)
+        results.append(result)
     if any(result.deleted_raw_events for result in results):
         with database.write() as tx:
             embeddings.delete_unused(tx)

@@ -53,6 +53,21 @@ def seal(event: EventColumns, previous_hash: str) -> EventColumns:
     return sealed
 
 
+def amend(
+    event: EventColumns, changes: EventColumns, old_previous: str, new_previous: str
+) -> EventColumns:
+    """Return a sealed event with changes, linked to a new hash. A fault that it had stays."""
+    amended = {**event, **changes}
+    if changes and event["salt"]:
+        # With the old salt, the old digest would confirm a guess of the old text.
+        amended["salt"] = secrets.token_hex(_SALT_BYTES)
+        if event["digest"] == text_digest(event):
+            amended["digest"] = text_digest(amended)
+    if event["hash"] == link_hash(event, old_previous):
+        amended["hash"] = link_hash(amended, new_previous)
+    return amended
+
+
 def text_digest(event: EventColumns) -> str:
     """Hash the parts of an event that erasure removes."""
     return digest(canonical_json([event["salt"], event["content"], event["details"]]))

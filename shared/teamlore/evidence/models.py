@@ -231,6 +231,36 @@ class OpenRisk(Base):
     is_failure: Mapped[bool]
 
 
+class ForgottenSession(Base):
+    """A conversation that was forgotten. No scope takes it from the person who began it."""
+
+    __tablename__ = "forgotten_sessions"
+
+    author: Mapped[str] = mapped_column(primary_key=True)
+    external_id: Mapped[str] = mapped_column(primary_key=True)
+
+
+class ForgottenTurn(Base):
+    """A turn of a forgotten conversation, which a fork would copy under this id."""
+
+    __tablename__ = "forgotten_turns"
+
+    author: Mapped[str] = mapped_column(primary_key=True)
+    external_id: Mapped[str] = mapped_column(primary_key=True)
+    said_at: Mapped[datetime]
+
+
+class ErasedText(Base):
+    """What recognises one spelling of a string that was erased. See `erased_texts.py`."""
+
+    __tablename__ = "erased_texts"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    salt: Mapped[str]
+    length: Mapped[int]
+    checksum: Mapped[int]
+
+
 # Matches the events whose text has not been erased.
 IS_KEPT = Event.salt != ""
 IS_GIT_FEED = Session.external_id.in_(GIT_FEEDS)

@@ -6,6 +6,8 @@ A turn can come again in three ways:
   The transcript then brings it again under its real id.
 - A forked or resumed conversation copies it, with its id.
 - A fork replays it, with a new id and a new time.
+
+The turns of a forgotten conversation count as stored, in every scope.
 """
 
 from collections.abc import Sequence
@@ -16,6 +18,7 @@ from sqlalchemy import exists, select
 from teamlore.common.agent_names import AgentName, agent_of_session
 from teamlore.common.early_turns import early_id
 from teamlore.db.database import Tx
+from teamlore.evidence import forgotten, sessions
 from teamlore.evidence.models import Event, EventRole, Session
 from teamlore.evidence.sessions import NewEvent
 
@@ -24,9 +27,9 @@ _TIME_TOLERANCE = timedelta(seconds=10)
 
 
 def without_repeats(
-    tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str]
+    tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str], author: str
 ) -> list[NewEvent]:
-    """Drop the events that repeat stored turns.
+    """Of the events that an author sends, drop those that repeat stored turns.
 
     `parents` are the external ids of the sessions that this locked session was forked from.
     """
@@ -35,9 +38,13 @@ def without_repeats(
         fresh = _without_early_turns(tx, session, fresh)
     agent = agent_of_session(session.external_id)
     if fresh and agent and agent.has_global_event_ids:
+        fresh = _without_forgotten(tx, fresh, author)
+    # Early ids were made from the whole text. What follows compares text as it is stored.
+    fresh = sessions.without_erased_text(tx, fresh)
+    if fresh and agent and agent.has_global_event_ids:
         fresh = _without_copies(tx, session, fresh, agent)
     if fresh and parents:
-        fresh = _without_replay(tx, session, fresh, parents)
+        fresh = _without_replay(tx, session, fresh, parents, author)
     return fresh
 
 
@@ -89,6 +96,26 @@ def _is_said_again(event: NewEvent, stored_at: datetime) -> bool:
     return event.created_at is not None and event.created_at > stored_at + _TIME_TOLERANCE
 
 
+def _without_forgotten(tx: Tx, events: Sequence[NewEvent], author: str) -> list[NewEvent]:
+    """Drop a fork's copies of forgotten turns, also of those that only a hook had reported."""
+    early_ids = [early_id(event.role, event.content) for event in events]
+    own_ids = [event.external_id for event in events if event.external_id]
+    said_at = forgotten.times_of_turns(tx, author, {*early_ids, *own_ids})
+
+    fresh = []
+    for event, report_id in zip(events, early_ids, strict=True):
+        if event.external_id != report_id and event.external_id in said_at:
+            continue
+        if report_id in said_at and _is_said_at(event, said_at[report_id]):
+            continue
+        fresh.append(event)
+    return fresh
+
+
+def _is_said_at(event: NewEvent, time: datetime) -> bool:
+    return event.created_at is not None and abs(event.created_at - time) <= _TIME_TOLERANCE
+
+
 def _without_copies(
     tx: Tx, session: Session, events: Sequence[NewEvent], agent: AgentName
 ) -> list[NewEvent]:
@@ -114,7 +141,7 @@ def _without_copies(
 
 
 def _without_replay(
-    tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str]
+    tx: Tx, session: Session, events: Sequence[NewEvent], parents: Sequence[str], author: str
 ) -> list[NewEvent]:
     """Drop the parents' turns at the start of a fork. They have new ids, so compare their text."""
     texts = {event.content for event in events}
@@ -125,7 +152,8 @@ def _without_replay(
         .where(is_parent, Event.content.in_(texts))
         .order_by(Event.id)
     ).all()
-    parent_was_purged = tx.scalar(select(exists().where(is_parent, Session.purged_at.is_not(None))))
+    was_purged_here = tx.scalar(select(exists().where(is_parent, Session.purged_at.is_not(None))))
+    parent_was_purged = was_purged_here or forgotten.has_any_session(tx, author, parents)
     first_turn_at = tx.scalar(select(Event.created_at).filter_by(session_id=session.id, seq=1))
 
     if first_turn_at:

@@ -1,19 +1,20 @@
 """Append evidence to sessions and read it back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 from sqlalchemy import Executable, bindparam, insert, select
 
-from teamlore.common import facts
+from teamlore.common import facts, leaked_text
 from teamlore.common.json_types import JsonObject
 from teamlore.common.limits import IDENTIFIER_CHARS
 from teamlore.db.database import Tx, upsert
 from teamlore.db.listing import Listing
 from teamlore.errors import Conflict, NotFound
-from teamlore.evidence import chain, edits, feeds, typed
+from teamlore.evidence import chain, edits, erased_texts, feeds, forgotten, typed
 from teamlore.evidence.models import IS_KEPT, BranchTip, Event, EventColumns, EventRole, Session
 from teamlore.ids import new_id
 from teamlore.jobs.models import Lane
@@ -93,16 +94,21 @@ def lock(tx: Tx, session_id: int) -> Session:
 
 
 def lock_or_create(tx: Tx, scope_id: int, external_id: str, author: str) -> Session:
-    """Lock a session's row, and create it first if there is none. Two callers get the same one."""
+    """Lock a session's row, and create it first if there is none. Two callers get the same one.
+
+    A conversation that this author has forgotten, in whatever scope, is created as purged.
+    """
     identity = {"scope_id": scope_id, "external_id": external_id}
     if session := tx.scalar(_LOCK_BY_EXTERNAL_ID, identity):
         return session
+    is_forgotten = forgotten.has_any_session(tx, author, [external_id])
     tx.execute_and_count(
         _insert_session_statement(tx.on_sqlite),
         scope_id=scope_id,
         external_id=external_id,
         author=author,
         lane=Lane.LIVE,
+        purged_at=tx.now() if is_forgotten else None,
     )
     return tx.scalars(_LOCK_BY_EXTERNAL_ID, identity).one()
 
@@ -128,15 +134,30 @@ def unseen(tx: Tx, session: Session, events: Sequence[NewEvent]) -> list[NewEven
     return fresh
 
 
+def without_erased_text(tx: Tx, events: Sequence[NewEvent]) -> list[NewEvent]:
+    """Put a marker in the place of each string that an operator has erased."""
+    if not erased_texts.load(tx):
+        return list(events)
+    return [
+        replace(event, content=_erased(tx, event.content), details=_erased(tx, event.details))
+        for event in events
+    ]
+
+
+def _erased(tx: Tx, value: Any) -> Any:
+    erase = partial(erased_texts.erase_from, erased_texts=erased_texts.load(tx))
+    return leaked_text.in_every_string(value, erase)
+
+
 def append(
     tx: Tx, session: Session, fresh: Sequence[NewEvent], *, author: str, branch: str | None
 ) -> None:
     """Store and index one or more events in a locked session. Pass them through `unseen` first."""
     now = tx.now()
     session.author = author
-    session.branch = branch or session.branch
+    session.branch = _erased(tx, branch) or session.branch
     session.appended_at = now
-    rows = [_extend_chain(session, event, now) for event in fresh]
+    rows = [_extend_chain(session, event, now) for event in without_erased_text(tx, fresh)]
     # RETURNING has no guaranteed order, but ids rise in the order of the rows.
     event_ids = sorted(tx.connection().scalars(_INSERT_EVENTS, rows))
 
@@ -249,4 +270,5 @@ def update_working_context(tx: Tx, session: Session, changes: JsonObject) -> Non
     if session.purged_at:
         raise Conflict("This session was purged.", code="session_purged")
     earlier = session.working_context or {}
+    changes = _erased(tx, changes)
     session.working_context = {**earlier, **changes, "updatedAt": tx.now().isoformat()}

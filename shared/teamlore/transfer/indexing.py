@@ -1,28 +1,24 @@
 """Make imported rows searchable."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import select
 
 from teamlore.blame import store as line_digests
 from teamlore.blame.models import LineEdit
-from teamlore.checkpoints import store as checkpoints
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
-from teamlore.evidence import sessions
+from teamlore.erasure.documents import SearchableRow, documents_of
 from teamlore.evidence.models import Event, Session
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import Lane
-from teamlore.memories import store as memories
-from teamlore.memories.models import ACTIVE, Memory, MemoryRole
-from teamlore.review import proposals
+from teamlore.memories.models import Memory
 from teamlore.review.models import Proposal
 from teamlore.search import index
 from teamlore.search.index import Document
 
-_SearchableRow = Event | Checkpoint | Memory | Proposal
 _MODELS_BY_TABLE: dict[str, Any] = {
     model.__tablename__: model for model in (Event, Checkpoint, Memory, Proposal)
 }
@@ -39,7 +35,7 @@ def index_rows(tx: Tx, table: str, row_ids: Sequence[int]) -> None:
     by_scope_and_source: defaultdict[tuple[int, int], list[Document]] = defaultdict(list)
     for row in rows:
         scope_id = _scope_id(tx, row)
-        for document in _documents(row):
+        for document in documents_of(row):
             by_scope_and_source[scope_id, document.source].append(document)
     # Sorted, so that two imports lock the scopes in one order.
     for (scope_id, _), documents in sorted(by_scope_and_source.items()):
@@ -50,19 +46,7 @@ def is_searched(table: str) -> bool:
     return table in _MODELS_BY_TABLE or table == LineEdit.__tablename__
 
 
-def _scope_id(tx: Tx, row: _SearchableRow) -> int:
+def _scope_id(tx: Tx, row: SearchableRow) -> int:
     if isinstance(row, Event):
         return tx.get_one(Session, row.session_id).scope_id
     return row.scope_id
-
-
-def _documents(row: _SearchableRow) -> Iterator[Document]:
-    # An event has no salt once it is erased.
-    if isinstance(row, Event) and row.salt:
-        yield sessions.document(vars(row))
-    elif isinstance(row, Checkpoint):
-        yield from checkpoints.documents(row)
-    elif isinstance(row, Memory) and row.status == ACTIVE and row.role != MemoryRole.REFLECTION:
-        yield from memories.documents(row)
-    elif isinstance(row, Proposal):
-        yield from proposals.documents(row)

@@ -1,7 +1,7 @@
-"""Add an export to a store that is in use. What the store holds is never changed.
+"""Add an export to a store that is in use. Only a retraction changes what the store holds.
 
-Rows get new integer ids. Tokens, caps and workspaces are the receiving team's, and are left out.
-So are sleep's records and the graph, which the next cycle builds again.
+Rows get new integer ids. Tokens, caps, workspaces and the audit log are the receiving team's, and
+are left out. So are sleep's records and the graph, which the next cycle builds again.
 """
 
 from collections import Counter, defaultdict
@@ -11,13 +11,13 @@ from sqlalchemy import Table, select, tuple_
 
 from teamlore.blame import store as line_digests
 from teamlore.db.database import Tx, upsert
-from teamlore.erasure.purge import Purge
-from teamlore.evidence.models import Session
+from teamlore.evidence import forgotten
 from teamlore.jobs.payloads import Consolidate, Sleep
-from teamlore.memories.models import Memory, SleepProgress, Tombstone
+from teamlore.memories.models import SleepProgress
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
 from teamlore.spend.models import Outcome
+from teamlore.transfer import still_erased
 from teamlore.transfer.export import pages
 from teamlore.transfer.format import Row, exported_tables
 from teamlore.transfer.indexing import index_rows
@@ -26,6 +26,7 @@ from teamlore.transfer.shared_rows import (
     propose_difference,
     require_whole_chain,
 )
+from teamlore.transfer.taken_back import TakingBack
 
 # For tables with integer ids: the columns by which a row is known in both stores.
 _IDENTITY_COLUMNS = {
@@ -59,7 +60,7 @@ _PARENT_COLUMNS = {
     "memory_versions": "memory_id",
 }
 _NOT_MERGED = frozenset(
-    "tokens limits scopes workspaces tombstones "
+    "tokens audit_log limits scopes workspaces tombstones "
     "cycles cycle_changes entities mentions relations retrievals".split()
 )
 
@@ -75,10 +76,14 @@ class Merge:
         self._local_ids: defaultdict[str, dict[int, int]] = defaultdict(dict)
         # By table: the ids in this store of the rows that both stores had before the merge.
         self._shared_ids: defaultdict[str, set[int]] = defaultdict(set)
+        self.taking_back = TakingBack(source, tx, self._local_ids["scopes"])
 
     def run(self) -> Counter[str]:
         """Merge every table, and count the added rows by table."""
+        forgotten_before = forgotten.list_sessions(self._tx)
         self._merge_scopes()
+        # Before the rows, since a purged memory's key may have gone to a new one.
+        self.taking_back.run()
         for table in exported_tables():
             if table.name in _NOT_MERGED:
                 continue
@@ -86,8 +91,11 @@ class Merge:
                 wanted = [row for row in page if _is_wanted(table, row)]
                 rows = [self._translate_row(table, row) for row in wanted]
                 self._merge_rows(table, rows)
-        self._reapply_purges()
-        for session_id in self._shared_ids["sessions"]:
+        shared_ids = self._shared_ids["sessions"]
+        new_ids = set(self._local_ids["sessions"].values()) - shared_ids
+        erased = still_erased.purge_again(self._tx, forgotten_before, new_ids, shared_ids)
+        self._added.subtract(erased)
+        for session_id in shared_ids:
             # The export may have the digests of turns that were erased here.
             self._added["line_edits"] -= line_digests.drop_orphans(self._tx, session_id)
         return self._added
@@ -199,25 +207,6 @@ class Merge:
             self._local_ids[table.name].update(zip(exported_ids, new_ids, strict=True))
         self._added[table.name] += len(rows)
         index_rows(self._tx, table.name, new_ids)
-
-    def _reapply_purges(self) -> None:
-        """Erase what this store had purged before, and what the other store made from it."""
-        sessions_by_scope: defaultdict[int, list[int]] = defaultdict(list)
-        for session in self._tx.scalars(select(Session).where(Session.purged_at.is_not(None))):
-            if session.id in self._shared_ids["sessions"]:
-                sessions_by_scope[session.scope_id].append(session.id)
-
-        memories_by_scope: defaultdict[int, list[int]] = defaultdict(list)
-        with_tombstone = select(Memory).join(Tombstone, Tombstone.uuid == Memory.uuid)
-        for memory in self._tx.scalars(with_tombstone):
-            if memory.id not in self._shared_ids["memories"]:
-                memories_by_scope[memory.scope_id].append(memory.id)
-
-        for scope_id in sorted({*sessions_by_scope, *memories_by_scope}):
-            purge = Purge(self._tx, scope_id, author="import")
-            purge.run(sessions_by_scope[scope_id], memories_by_scope[scope_id])
-            self._added["memories"] -= purge.counts["memories"]
-            self._added["proposals"] -= purge.counts["proposals"]
 
 
 def _is_wanted(table: Table, row: Row) -> bool:

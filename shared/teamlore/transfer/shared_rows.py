@@ -8,6 +8,7 @@ from sqlalchemy import exists, select
 
 from teamlore.checkpoints import scheduling
 from teamlore.db.database import Tx
+from teamlore.erasure import tombstones
 from teamlore.errors import InvalidRequest
 from teamlore.evidence import integrity, sessions
 from teamlore.evidence.models import EventRole, Session
@@ -15,7 +16,7 @@ from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.memories import store as memories
 from teamlore.memories import visibility
-from teamlore.memories.models import ACTIVE, Memory, MemoryVersion, Tombstone
+from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
 from teamlore.review import proposals
 from teamlore.transfer.format import Row
 
@@ -45,7 +46,7 @@ def append_missing_turns(tx: Tx, rows: Sequence[Row]) -> int:
         # An event has no salt once it is erased.
         events = [_as_new_event(row) for row in run if row["salt"]]
         unseen = sessions.unseen(tx, session, events)
-        missing = without_repeats(tx, session, unseen, parents=[])
+        missing = without_repeats(tx, session, unseen, parents=[], author=author)
         if missing:
             sessions.append(tx, session, missing, author=author, branch=branch)
             # Have the new turns distilled now, however few they are.
@@ -74,7 +75,8 @@ def propose_difference(tx: Tx, memory_id: int, exported: Row) -> bool:
     memory = tx.get_one(Memory, memory_id)
     if exported["status"] != ACTIVE or not visibility.is_editable(memory):
         return False
-    is_purged = tx.get(Tombstone, exported["uuid"]) is not None
+    its_version = tombstones.of_version(exported["uuid"], exported["updated_at"])
+    is_purged = tombstones.has(tx, exported["uuid"]) or tombstones.has(tx, its_version)
     if is_purged or _ever_had_content(tx, memory, exported["content"]):
         return False
     wording = memories.wording_of(Memory(**exported))

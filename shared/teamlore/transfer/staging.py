@@ -32,8 +32,8 @@ class _Line(NamedTuple):
 
 
 @contextlib.contextmanager
-def staged(lines: Iterable[bytes], settings: Settings, folder: Path) -> Iterator[Tx]:
-    """Load the export into a database in this folder, and open it at the current schema."""
+def staged(lines: Iterable[bytes], settings: Settings, folder: Path) -> Iterator[Database]:
+    """Load the export into a database in this folder, and bring it to the current schema."""
     scratch_settings = settings.model_copy(update={"database_url": f"sqlite:///{folder}/rows.db"})
     scratch = Database(scratch_settings)
     with contextlib.closing(scratch):
@@ -44,8 +44,7 @@ def staged(lines: Iterable[bytes], settings: Settings, folder: Path) -> Iterator
         with scratch.write() as tx:
             _load(tx, parsed)
         migrate.upgrade(scratch)
-        with scratch.read() as tx:
-            yield tx
+        yield scratch
 
 
 def _parse_lines(lines: Iterable[bytes]) -> Iterator[_Line]:

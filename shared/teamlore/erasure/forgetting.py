@@ -1,0 +1,92 @@
+"""Forget a conversation: erase it in every scope, with all that came from it, for good."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from sqlalchemy import select
+
+from teamlore.access.principal import Capability, Principal
+from teamlore.common.agent_names import agent_of_session
+from teamlore.db.database import Tx, in_batches
+from teamlore.erasure.purge import Purge
+from teamlore.errors import Forbidden, InvalidRequest
+from teamlore.evidence import forgotten
+from teamlore.evidence.models import IS_KEPT, Event, Session
+from teamlore.scopes.models import ScopeIds
+
+# An early id is made from the text, so two sessions can share it by chance.
+_IS_EARLY = Event.external_id.startswith("early:")
+
+
+def author_to_forget_for(tx: Tx, in_repo: Sequence[Session], by: Principal) -> str:
+    """Say whose conversation these sessions are, and refuse a caller who may not forget it."""
+    if any(session.is_feed for session in in_repo):
+        raise InvalidRequest("This is a feed, and only a conversation can be forgotten.")
+    authors = [forgotten.who_began(tx, session) for session in in_repo]
+    if not authors or by.name in authors:
+        return by.name
+    if not by.can(Capability.OPERATOR):
+        raise Forbidden(f"Only {authors[0]}, who began it, or an operator can forget it.")
+    return authors[0]
+
+
+def parts_of(
+    tx: Tx, author: str, external_id: str, in_repo: Sequence[Session], scope_ids: ScopeIds
+) -> list[Session]:
+    """List a conversation's sessions: those in its repo, and those filed under other keys."""
+    named = select(Session).where(
+        Session.external_id == external_id,
+        Session.scope_id.in_(scope_ids),
+        forgotten.BEGUN_BY == author,  # noqa: SIM300
+    )
+    if agent_of_session(external_id) is None:
+        # An agent's id is unique, but one such as "s1" may name another conversation elsewhere.
+        repo_ids = [session.id for session in in_repo]
+        turn_ids = select(Event.external_id).where(Event.session_id.in_(repo_ids), ~IS_EARLY)
+        with_same_turn = select(Event.session_id).where(Event.external_id.in_(turn_ids))
+        named = named.where(Session.id.in_(repo_ids) | Session.id.in_(with_same_turn))
+    return list(tx.scalars(named.order_by(Session.scope_id)))
+
+
+def forget(
+    tx: Tx,
+    author: str,
+    external_id: str,
+    parts: Sequence[Session],
+    unsent_turns: Mapping[str, datetime],
+    by: Principal,
+) -> list[Purge]:
+    """Erase a conversation's sessions, and refuse it from now on.
+
+    `unsent_turns` are the times, by id, of the turns that only the caller's machine has.
+    """
+    forgotten.add_session(tx, author, external_id)
+    forgotten.add_turns(tx, author, external_id, unsent_turns)
+    return [erase(tx, session, author, by.name) for session in parts]
+
+
+def erase(tx: Tx, session: Session, author: str, actor: str) -> Purge:
+    """Erase one session of a conversation that its author has forgotten."""
+    purge = Purge(tx, session.scope_id, actor, keeps_reviewed=False)
+    purge.run(session_ids=[session.id])
+    # Under the purge's lock, so that no turn is missed.
+    turns = select(Event.external_id, Event.created_at).filter_by(session_id=session.id)
+    forgotten.add_turns(tx, author, session.external_id, dict(tx.execute(turns).all()))
+    return purge
+
+
+def sessions_with_copies(
+    tx: Tx, external_id: str, parts: Sequence[Session], scope_ids: ScopeIds
+) -> list[str]:
+    """Name the other conversations that hold some of its turns, as a fork in another scope may."""
+    agent = agent_of_session(external_id)
+    if agent is None or not agent.has_global_event_ids:
+        return []
+    part_ids = [session.id for session in parts]
+    turn_ids = select(Event.external_id).where(Event.session_id.in_(part_ids), ~IS_EARLY)
+    others = select(Session.external_id).join(Event).where(IS_KEPT).distinct()
+    others = others.where(Session.scope_id.in_(scope_ids), Session.external_id != external_id)
+    names: set[str] = set()
+    for batch in in_batches(tx.scalars(turn_ids).all()):
+        names.update(tx.scalars(others.where(Event.external_id.in_(batch))))
+    return sorted(names)

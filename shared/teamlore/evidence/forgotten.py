@@ -1,0 +1,62 @@
+"""Record the conversations that people have forgotten, so that no scope takes them again.
+
+The record holds for one person's uploads. Otherwise anyone could block a teammate's conversation,
+by forgetting one of their own that has the same id.
+"""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+
+from sqlalchemy import func, select
+
+from teamlore.common.agent_names import agent_of_session
+from teamlore.db.database import Tx, in_batches
+from teamlore.evidence.models import Event, ForgottenSession, ForgottenTurn, Session
+
+_FIRST_AUTHOR = select(Event.author).where(Event.session_id == Session.id, Event.seq == 1)
+# Who began a session. `Session.author` is only its last writer, or its creator if it has no turns.
+BEGUN_BY = func.coalesce(_FIRST_AUTHOR.correlate(Session).scalar_subquery(), Session.author)
+SESSION_IDS = select(ForgottenSession.external_id)
+
+
+def who_began(tx: Tx, session: Session) -> str:
+    began = select(BEGUN_BY).select_from(Session).where(Session.id == session.id)
+    return tx.scalars(began).one()
+
+
+def add_session(tx: Tx, author: str, external_id: str) -> None:
+    row = tx.upsert(ForgottenSession).values(author=author, external_id=external_id)
+    tx.execute_and_count(row.on_conflict_do_nothing())
+
+
+def list_sessions(tx: Tx) -> set[tuple[str, str]]:
+    """List every forgotten conversation, as its author and its id."""
+    return {(row.author, row.external_id) for row in tx.scalars(select(ForgottenSession))}
+
+
+def has_any_session(tx: Tx, author: str, external_ids: Collection[str]) -> bool:
+    named = SESSION_IDS.filter_by(author=author)
+    named = named.where(ForgottenSession.external_id.in_(external_ids))
+    return tx.scalar(named.limit(1)) is not None
+
+
+def add_turns(tx: Tx, author: str, session_id: str, times_by_id: Mapping[str, datetime]) -> None:
+    """Record a forgotten conversation's turns, if its agent's forks copy turns with their ids."""
+    agent = agent_of_session(session_id)
+    if agent is None or not agent.has_global_event_ids:
+        return
+    rows = [
+        {"author": author, "external_id": turn_id, "said_at": said_at}
+        for turn_id, said_at in times_by_id.items()
+    ]
+    if rows:
+        tx.connection().execute(tx.upsert(ForgottenTurn).on_conflict_do_nothing(), rows)
+
+
+def times_of_turns(tx: Tx, author: str, turn_ids: Collection[str]) -> dict[str, datetime]:
+    """Say when each of these turns was said, if it is forgotten."""
+    of_author = select(ForgottenTurn.external_id, ForgottenTurn.said_at).filter_by(author=author)
+    times: dict[str, datetime] = {}
+    for batch in in_batches(turn_ids):
+        times.update(tx.execute(of_author.where(ForgottenTurn.external_id.in_(batch))).all())
+    return times

@@ -1,0 +1,76 @@
+"""Keep out of this store what it had erased before an import, and an export still holds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+
+from sqlalchemy import select
+
+from teamlore.db.database import Database, Tx
+from teamlore.erasure import forgetting
+from teamlore.erasure.purge import Purge
+from teamlore.erasure.text import erasing
+from teamlore.evidence import erased_texts, forgotten
+from teamlore.evidence.models import Session
+from teamlore.memories.models import Memory, Tombstone
+from teamlore.review.models import Proposal
+from teamlore.transfer.taken_back import IMPORT_AUTHOR
+
+_COUNTED_TABLES = ("sessions", "events", "memories", "proposals")
+
+
+def erase_strings(database: Database, staged: Database) -> None:
+    """Erase this store's leaked strings from a staged export, so that they never enter it."""
+    with database.read() as tx:
+        known = erased_texts.load(tx)
+    with staged.write() as source:
+        erasing.erase_known(source, known, IMPORT_AUTHOR)
+
+
+def purge_again(
+    tx: Tx,
+    forgotten_before: Collection[tuple[str, str]],
+    new_session_ids: Collection[int],
+    shared_session_ids: Collection[int],
+) -> Counter[str]:
+    """Erase the imported rows that were purged here, and what the other store made from them.
+
+    Return how many went, by table.
+    """
+    purges = []
+    forgotten_now = forgotten.list_sessions(tx)
+    purged_session_ids: defaultdict[int, list[int]] = defaultdict(list)
+    suspects = select(Session).where(
+        Session.purged_at.is_not(None) | Session.external_id.in_(forgotten.SESSION_IDS)
+    )
+    for session in tx.scalars(suspects.order_by(Session.id)).all():
+        is_purged_here = session.id in shared_session_ids and session.purged_at is not None
+        author = forgotten.who_began(tx, session)
+        name = (author, session.external_id)
+        is_new_copy = session.id in new_session_ids and name in forgotten_before
+        if is_new_copy or (is_purged_here and name in forgotten_now):
+            purges.append(forgetting.erase(tx, session, author, IMPORT_AUTHOR))
+        elif is_purged_here:
+            purged_session_ids[session.scope_id].append(session.id)
+
+    memory_ids = _with_tombstones(tx, Memory)
+    proposal_ids = _with_tombstones(tx, Proposal)
+    for scope_id in sorted({*purged_session_ids, *memory_ids, *proposal_ids}):
+        purge = Purge(tx, scope_id, IMPORT_AUTHOR)
+        purge.run(
+            purged_session_ids[scope_id], memory_ids[scope_id], proposal_ids=proposal_ids[scope_id]
+        )
+        purges.append(purge)
+
+    erased: Counter[str] = Counter()
+    for purge in purges:
+        erased.update({table: purge.counts[table] for table in _COUNTED_TABLES})
+    return erased
+
+
+def _with_tombstones(tx: Tx, model: type[Memory | Proposal]) -> defaultdict[int, list[int]]:
+    """List, by scope, the ids of the rows that were purged before."""
+    ids: defaultdict[int, list[int]] = defaultdict(list)
+    rows = select(model.scope_id, model.id).join(Tombstone, Tombstone.uuid == model.uuid)
+    for scope_id, row_id in tx.execute(rows):
+        ids[scope_id].append(row_id)
+    return ids
