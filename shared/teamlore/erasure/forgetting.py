@@ -11,11 +11,8 @@ from teamlore.db.database import Tx, in_batches
 from teamlore.erasure.purge import Purge
 from teamlore.errors import Forbidden, InvalidRequest
 from teamlore.evidence import forgotten
-from teamlore.evidence.models import IS_KEPT, Event, Session
+from teamlore.evidence.models import IS_EARLY, IS_KEPT, Event, Session
 from teamlore.scopes.models import ScopeIds
-
-# An early id is made from the text, so two sessions can share it by chance.
-_IS_EARLY = Event.external_id.startswith("early:")
 
 
 def author_to_forget_for(tx: Tx, in_repo: Sequence[Session], by: Principal) -> str:
@@ -61,8 +58,9 @@ def forget(
     `unsent_turns` are the times, by id, of the turns that only the caller's machine has.
     """
     forgotten.add_session(tx, author, external_id)
+    purges = [erase(tx, session, author, by.name) for session in parts]
     forgotten.add_turns(tx, author, external_id, unsent_turns)
-    return [erase(tx, session, author, by.name) for session in parts]
+    return purges
 
 
 def erase(tx: Tx, session: Session, author: str, actor: str) -> Purge:

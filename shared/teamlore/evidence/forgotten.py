@@ -11,7 +11,14 @@ from sqlalchemy import func, select
 
 from teamlore.common.agent_names import agent_of_session
 from teamlore.db.database import Tx, in_batches
-from teamlore.evidence.models import Event, ForgottenSession, ForgottenTurn, Session
+from teamlore.evidence.models import (
+    IS_EARLY,
+    IS_KEPT,
+    Event,
+    ForgottenSession,
+    ForgottenTurn,
+    Session,
+)
 
 _FIRST_AUTHOR = select(Event.author).where(Event.session_id == Session.id, Event.seq == 1)
 # Who began a session. `Session.author` is only its last writer, or its creator if it has no turns.
@@ -45,9 +52,15 @@ def add_turns(tx: Tx, author: str, session_id: str, times_by_id: Mapping[str, da
     agent = agent_of_session(session_id)
     if agent is None or not agent.has_global_event_ids:
         return
+    # A fork's copies of its parent's turns still belong to the parent.
+    kept = select(Event.external_id).filter_by(author=author).where(IS_KEPT, ~IS_EARLY)
+    kept_ids: set[str] = set()
+    for batch in in_batches(times_by_id):
+        kept_ids.update(tx.scalars(kept.where(Event.external_id.in_(batch))))
     rows = [
         {"author": author, "external_id": turn_id, "said_at": said_at}
         for turn_id, said_at in times_by_id.items()
+        if turn_id not in kept_ids
     ]
     if rows:
         tx.connection().execute(tx.upsert(ForgottenTurn).on_conflict_do_nothing(), rows)

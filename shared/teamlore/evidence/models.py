@@ -263,6 +263,8 @@ class ErasedText(Base):
 
 # Matches the events whose text has not been erased.
 IS_KEPT = Event.salt != ""
+# Matches the turns that a hook reported first. Two sessions can share such an id by chance.
+IS_EARLY = Event.external_id.startswith("early:")
 IS_GIT_FEED = Session.external_id.in_(GIT_FEEDS)
 # `Session.event_count` in SQL.
 EVENT_COUNT = Session.last_seq - Session.replaced_events

@@ -95,10 +95,8 @@ class TakingBack:
             session = sessions.find(tx, scope_id, exported.external_id)
             if session is None or session.purged_at or session.is_feed:
                 continue
-            if (
-                forgotten.who_began(self._source, exported),
-                session.external_id,
-            ) in forgotten_there:
+            author_there = forgotten.who_began(self._source, exported)
+            if (author_there, session.external_id) in forgotten_there:
                 author = forgotten.who_began(tx, session)
                 purge = forgetting.erase(tx, session, author, IMPORT_AUTHOR)
             else:
