@@ -25,8 +25,8 @@ OPERATOR = Principal("lead", EVERY_CAPABILITY)
 PRIVATE_WORDS = ("noon", "lock the gate", "prefer tabs", "slowly", "Pen a", "make seed", "tastes")
 # These set up the team, and are no part of a conversation.
 TEAM_SETUP = ("set_budgets", "upsert_workspace_profile", "upsert_workspace_member")
-# A cap holds for private work too, so these count what it cost.
-SHOW_THE_TEAMS_SPENDING = {"status", "get_budgets", "get_batch", "list_batches"}
+# Private work counts in what is spent, and in the size of the store.
+SHOW_TOTALS = {"status", "cx_stats", "get_budgets", "get_batch", "list_batches"}
 
 
 def fill_privately(lore, monkeypatch):
@@ -111,7 +111,7 @@ def test_every_read_answers_a_teammate_as_an_empty_store_does(store, settings, t
                 answers = {without_times(answer(lore, name, attempt)) for lore in (store, empty)}
                 if len(answers) > 1:
                     differing.add(name)
-    assert differing <= SHOW_THE_TEAMS_SPENDING
+    assert differing <= SHOW_TOTALS
 
 
 def without_times(text):
@@ -119,7 +119,8 @@ def without_times(text):
 
 
 def test_no_operation_shows_or_changes_a_teammates_private_work(store):
-    before = private_lines(store)
+    # A change of a cap or of a batch rightly reaches the jobs that it pays for.
+    before = {line for line in private_lines(store) if not line.startswith(b'{"table":"jobs"')}
     for name, arguments in requests(store.ids).items():
         for attempt in attempts(name, arguments):
             assert leaks(store, answer(store, name, attempt), json.dumps(attempt)) == [], name

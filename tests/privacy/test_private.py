@@ -105,7 +105,7 @@ def test_private_memory_is_said_to_its_author_and_its_use_is_logged_privately(lo
         assert lore.call(name, by=TEAMMATE, **asked)["text"] == ""
 
     def use(of, session, **scope):
-        said = {"id": session, "moment": "prompt", "at": datetime.now(UTC).isoformat()}
+        said = {"id": session, "moment": "task", "at": datetime.now(UTC).isoformat()}
         uses = [said | {"memoryId": of["id"]}]
         return lore.call("record_uses", by=AUTHOR, sessionId=session, uses=uses, **scope)["added"]
 
