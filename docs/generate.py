@@ -10,6 +10,7 @@ import typer.main
 from teamlore.common.home import PREFIX
 from teamlore.common.profiles import Profile
 from teamlore.settings import Settings
+from teamlore_cli.capture.control import state
 from teamlore_cli.main import app
 from teamlore_cli.mcp_server import catalog
 from teamlore_cli.notes import tools as notes_tools
@@ -19,6 +20,11 @@ from teamlore_gateway.registry import OPERATIONS, Operation
 from teamlore_gateway.tools import ToolSet
 
 PAGE = Path(__file__).with_name("reference.md")
+
+# It is no field of `Settings`, since a misspelt value must not keep a gateway from starting.
+_CAPTURE_MEANING = (
+    "`on`, `private` or `off`, for one run of an agent or of `ingest`. Any other value means `off`"
+)
 
 
 def reference() -> str:
@@ -92,6 +98,7 @@ def _settings() -> Iterator[list[object]]:
         else:
             default = f"`{field.default}`"
         yield [f"`{PREFIX}{name.upper()}`", default, field.description]
+    yield [f"`{state.VARIABLE}`", "", _CAPTURE_MEANING]
 
 
 def _operations() -> Iterator[list[str]]:

@@ -7,6 +7,7 @@ import pytest
 from teamlore.errors import InvalidRequest
 from teamlore.local import checked_briefing
 from teamlore_cli.capture import briefings, context, cues
+from teamlore_cli.capture.control import state
 from teamlore_cli.capture.places import Place
 from teamlore_cli.capture.spool import Spool
 from tests.support.harness import REPO
@@ -136,5 +137,5 @@ def test_first_start_in_a_clone_waits_for_the_cues(lore, spool, tmp_path):
     app = new_checkout(tmp_path / "app", f"https://{REPO}.git")
     lore.call("remember", content="Refunds in src/cart.py are in cents.")
     note = {"folder": str(app), "session": "c1", "agent": "claude_code", "at": time.time()}
-    context.at_start(spool, note, "startup")
+    context.at_start(spool, note, "startup", state.here())
     assert cues.cached(str(app))["files"] == ["src/cart.py"]

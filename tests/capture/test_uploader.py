@@ -9,6 +9,7 @@ from sqlalchemy.exc import OperationalError
 from teamlore import Forbidden, InvalidRequest, TeamloreError
 from teamlore.checkpoints import intake
 from teamlore_cli.capture import context, conversations, health, spool_limits, unsent, uploader
+from teamlore_cli.capture.control import state
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.uploader import Uploader
@@ -218,7 +219,7 @@ def test_start_that_is_already_late_gives_the_cached_briefing(spool, app):
     upload(spool)
     late_start = Conversation(spool, app, "second").note("SessionStart") | {"at": 0}
 
-    text = context.at_start(spool, late_start, "startup").text
+    text = context.at_start(spool, late_start, "startup", state.here()).text
 
     assert "This briefing was cached" in text
     assert "Rename the flag." in text
@@ -236,7 +237,7 @@ def test_continued_conversation_gets_its_own_state_first(spool, app, source, lea
     upload(spool)
     assert not unsent.has_turns(spool, own.note("SessionStart"))
 
-    text = context.at_start(spool, own.note("SessionStart"), source).text
+    text = context.at_start(spool, own.note("SessionStart"), source, state.here()).text
 
     assert f"session claude_code:{leader}" in text.partition("\n## ")[0]
 
@@ -248,7 +249,7 @@ def test_work_from_before_the_first_remote_is_still_briefed(spool, tmp_path):
     git(app, "remote", "add", "origin", f"https://{REPO}.git")
     start = Conversation(spool, app, "second").note("SessionStart")
 
-    assert "Rename the flag." in context.at_start(spool, start, "startup").text
+    assert "Rename the flag." in context.at_start(spool, start, "startup", state.here()).text
 
 
 def test_gateway_that_refuses_a_leading_session_still_briefs(spool, app, monkeypatch):
@@ -262,7 +263,7 @@ def test_gateway_that_refuses_a_leading_session_still_briefs(spool, app, monkeyp
         return parse_request(operation, arguments)
 
     monkeypatch.setattr(invoke, "_parse_request", parse_as_first_release)
-    text = context.at_start(spool, own.note("SessionStart"), "compact").text
+    text = context.at_start(spool, own.note("SessionStart"), "compact", state.here()).text
 
     assert "Rename the flag." in text
     assert "cached" not in text

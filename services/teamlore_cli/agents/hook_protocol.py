@@ -12,6 +12,7 @@ EVENTS = {
     "PreCompact": HookEvent.BEFORE_COMPACTION,
     "SessionEnd": HookEvent.SESSION_END,
 }
+NOTICE_FIELD = "systemMessage"
 
 
 def read_input(payload: JsonObject) -> HookInput:

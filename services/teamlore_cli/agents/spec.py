@@ -72,6 +72,9 @@ class Hooks(NamedTuple):
     # For each of its `TOOL` events, the pattern of the tools that it is to fire for.
     # `capture/tool_calls.py` reads the input of these events.
     matchers: Mapping[str, str] = {}
+    # The field of a reply whose text the agent shows to the person. Without one, the model is
+    # asked to pass that text on.
+    notice_field: str | None = None
     # True for the one agent whose hook commands have no `--agent` option.
     is_default: bool = False
     # Says whether a hook's input is from this agent. Used when the command has no `--agent`.

@@ -8,6 +8,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.errors import InvalidRequest
 from teamlore.local import checkout
 from teamlore_cli.capture import asking, places
+from teamlore_cli.capture.control.state import scope_arguments
 from teamlore_cli.capture.formats import CachedBriefing
 from teamlore_cli.capture.places import Place
 from teamlore_cli.capture.spool import Spool
@@ -27,6 +28,7 @@ class Continued(NamedTuple):
 def fetch(connection: "Connection", place: Place, continued: Continued | None = None) -> JsonObject:
     """Fetch a briefing to be checked."""
     arguments = {"scopeKey": place.repo, "branch": place.branch, "withMarks": True}
+    arguments |= scope_arguments(is_private=place.is_private)
     session = {"sessionId": continued.session_id} if continued else {}
     newest: JsonObject = {
         "checkout": {"defaultBranch": place.default_branch, "package": place.package}

@@ -22,6 +22,7 @@ from teamlore.local import checkout
 from teamlore.local.connection import Connection
 from teamlore_cli.agents.spec import HookEvent
 from teamlore_cli.capture.changed_files import ChangedFiles
+from teamlore_cli.capture.control.marks import session_arguments
 from teamlore_cli.capture.formats import RECORD_LINES
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.transcripts.batching import batches
@@ -29,6 +30,7 @@ from teamlore_cli.capture.transcripts.cursors import Cursor, CursorFile
 from teamlore_cli.capture.transcripts.filing import Filing, Start
 from teamlore_cli.capture.transcripts.locations import can_be_read_again
 from teamlore_cli.capture.transcripts.records import as_branch, as_id
+from teamlore_cli.capture.transcripts.screening import Screen
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Turn
 from teamlore_cli.capture.transcripts.typed_text import typed_text
@@ -77,6 +79,9 @@ class Capture:
         # How many events the gateway is known to hold, for each of the conversation's sessions.
         self._stored_counts = cursor.sessions if cursor else {}
 
+        # True if the transcript ends in a stretch that must not be sent.
+        self._is_withholding = False
+
         self._repo_of_hook = checkout.repo_key(note.folder)
         if cursor:
             start = Start(cursor.repo, cursor.position.state.get("cwd"))
@@ -105,9 +110,10 @@ class Capture:
             text = note.said
         if text:
             self._wait_for_transcript(early_id(role, text))
-        self._fall_back_on_session_in_note()
-        if text:
-            self._queue_early_turn(role, text)
+        if not self._is_withholding:
+            self._fall_back_on_session_in_note()
+            if text:
+                self._queue_early_turn(role, text)
 
         if note.event in _EVENTS_THAT_DISTILL:
             self._queue_distilling()
@@ -150,7 +156,7 @@ class Capture:
             return False
 
     def _count_stored(self, connection: Connection, session_id: str) -> int:
-        arguments = {"scopeKey": self.repo, "sessionId": session_id}
+        arguments = session_arguments(self.repo, session_id)
         status = connection.post("/v1/session_status", arguments)["result"]
         return int(status["rawEventCount"])
 
@@ -159,7 +165,9 @@ class Capture:
         if path is None or self._cursor_file is None or not can_be_read_again(path):
             return
         transcript = Transcript(path, self._position)
-        self._queue(self._filing.file(transcript.turns()), transcript)
+        screen = Screen(transcript)
+        self._queue(self._filing.file(screen.turns()), transcript)
+        self._is_withholding = screen.is_withholding
         self._enter(self._filing.repo)
         if transcript.position is None:
             return
@@ -222,15 +230,14 @@ class Capture:
 
     def _queue_distilling(self) -> None:
         for session_id in self._stored_counts:
-            arguments = {"scopeKey": self.repo, "sessionId": session_id, "retryFailed": True}
+            arguments = session_arguments(self.repo, session_id) | {"retryFailed": True}
             self._spool.add_request("submit_distill_job", arguments)
 
     def _queue(self, turns: Iterable[Turn], transcript: Transcript | None) -> None:
         annotated_turns = self._with_checkout_state(turns, transcript)
         for batch in batches(annotated_turns, skipped=Counter()):
             arguments = {
-                "scopeKey": batch.repo,
-                "sessionId": batch.session_id,
+                **session_arguments(batch.repo, batch.session_id),
                 "branch": batch.branch,
                 "forkOf": transcript.parents if transcript else [],
                 "events": batch.events,

@@ -24,6 +24,7 @@ from teamlore.local.branches.states import State
 from teamlore.local.checkout import Branches
 from teamlore.local.connection import Connection
 from teamlore_cli.capture import work_cues
+from teamlore_cli.capture.control.marks import session_arguments
 
 _FINISHED = (State.MERGED, State.DELETED)
 _MAX_LISTED = 3
@@ -78,8 +79,9 @@ def find(
     Return None if the gateway does not offer that.
     """
     branches = checkout.branches(root)
+    session = session_arguments(repo, session_id)
     sent_paths = [storable(path) for path in paths][:MAX_FILES]
-    pieces = _fetch(connection, repo, branches, paths=sent_paths, sessionId=session_id)
+    pieces = _fetch(connection, repo, branches, paths=sent_paths, **session)
     if pieces is None:
         return None
 

@@ -15,6 +15,8 @@ from teamlore.local.checkout import Branches
 from teamlore_cli.capture import asking, briefings, cues, new_tasks, places, unsent, work_cues
 from teamlore_cli.capture.asking import seconds_left, within
 from teamlore_cli.capture.briefings import Continued
+from teamlore_cli.capture.control.choices import Mode
+from teamlore_cli.capture.control.state import State
 from teamlore_cli.capture.formats import CachedBriefing, Note, session_id_of
 from teamlore_cli.capture.hook_notes import SOURCES_THAT_CONTINUE
 from teamlore_cli.capture.places import Place
@@ -34,11 +36,14 @@ _POLL_SECONDS = 0.05
 _MAX_QUERY_CHARS = min(2_000, limits.QUERY_CHARS)
 
 
-def at_start(spool: Spool, note: Note, source: str | None) -> Remark | None:
+def at_start(spool: Spool, note: Note, source: str | None, state: State) -> Remark | None:
     """Return the briefing for a conversation that starts, if there is anything to tell."""
     folder = note["folder"]
     branches = checkout.branches(folder)
     place = places.of_folder(folder, branches)
+    place = place._replace(
+        branch=state.exclusions.clean_branch(place.branch), is_private=state.mode is Mode.PRIVATE
+    )
     repo = place.repo
     # The uploader caches the briefing for the note's branch.
     note["branch"] = place.branch
@@ -82,7 +87,7 @@ def at_start(spool: Spool, note: Note, source: str | None) -> Remark | None:
     return Remark(injection.wrap("\n\n".join(sections)), repo, Moment.START, memory_ids)
 
 
-def for_prompt(note: Note, prompt: str) -> Remark | None:
+def for_prompt(note: Note, prompt: str, state: State) -> Remark | None:
     """Return the memories that bear on a new task, and that the conversation was not told yet."""
     cues.keep_fresh(note["folder"])
     if not new_tasks.sets_a_task(prompt):
@@ -90,7 +95,7 @@ def for_prompt(note: Note, prompt: str) -> Remark | None:
     told = Told(str(note["session"]))
     answer = within(
         seconds_left(note, _REMINDERS_SECONDS),
-        lambda: _fetch_reminders(note["folder"], prompt, told.memory_ids()),
+        lambda: _fetch_reminders(note["folder"], prompt, told.memory_ids(), state),
     )
     if answer is None:
         return None
@@ -139,14 +144,17 @@ def _fetch_briefing(folder: str, place: Place, continued: Continued | None) -> J
     return briefings.fetch(connection, place._replace(repo=key), continued)
 
 
-def _fetch_reminders(folder: str, prompt: str, told_ids: list[str]) -> tuple[str, JsonObject]:
+def _fetch_reminders(
+    folder: str, prompt: str, told_ids: list[str], state: State
+) -> tuple[str, JsonObject]:
     """Return the checkout's repo, and the reminders from it."""
     from teamlore.common.redaction import redact
 
     repo = checkout.repo_key(folder)
     arguments = {
+        **state.scope,
         "scopeKey": repo,
-        "query": redact(prompt).strip()[:_MAX_QUERY_CHARS],
+        "query": redact(state.exclusions.clean(prompt)).strip()[:_MAX_QUERY_CHARS],
         "excludeIds": told_ids,
         "withMarks": True,
     }

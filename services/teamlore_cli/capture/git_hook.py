@@ -8,6 +8,9 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import sanitize
 from teamlore.local import checkout
 from teamlore_cli.agents.spec import HookEvent
+from teamlore_cli.capture.control import state
+from teamlore_cli.capture.control.exclusions import Exclusions
+from teamlore_cli.capture.control.sites import Site
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import log_problem
 from teamlore_cli.capture.spool import Spool
@@ -33,7 +36,10 @@ def main(hook_name: str) -> None:
     try:
         root = str(Path.cwd())
         spool = Spool()
-        spool.add_request("record_event", sanitize(_event(root, hook_name)))
+        current = state.at(Site(root))
+        if current.is_capturing:
+            event = _event(root, hook_name, current.exclusions)
+            spool.add_request("record_event", sanitize(event | current.scope))
         if hook_name == "post-merge":
             _request_notes_mirror(spool, root)
         spool.wake_uploader()
@@ -50,7 +56,7 @@ def _request_notes_mirror(spool: Spool, root: str) -> None:
     spool.add_note(Note(event=HookEvent.SESSION_START, folder=root, agent="git", at=0))
 
 
-def _event(root: str, hook_name: str) -> JsonObject:
+def _event(root: str, hook_name: str, exclusions: Exclusions) -> JsonObject:
     return {
         "scopeKey": checkout.repo_key(root),
         "id": os.urandom(_EVENT_ID_BYTES).hex(),
@@ -58,8 +64,8 @@ def _event(root: str, hook_name: str) -> JsonObject:
         "kind": _EVENT_KINDS[hook_name],
         "source": "git-hook",
         "task": "git-history",
-        "summary": _summary(root, hook_name),
-        "paths": _changed_paths(root, hook_name),
+        "summary": exclusions.clean(_summary(root, hook_name)),
+        "paths": _changed_paths(root, hook_name, exclusions),
     }
 
 
@@ -74,10 +80,10 @@ def _summary(root: str, hook_name: str) -> str:
     return f"Checked out {checkout.current_branch(root) or head}"
 
 
-def _changed_paths(root: str, hook_name: str) -> list[str]:
+def _changed_paths(root: str, hook_name: str, exclusions: Exclusions) -> list[str]:
     command = _DIFF_COMMANDS[hook_name]
     if command is None:
         return []
     listing = checkout.git(root, *command, "--name-only", "-z", "--") or ""
-    paths = [path for path in listing.split("\0") if path]
+    paths = [path for path in listing.split("\0") if path and not exclusions.has_file(path)]
     return paths[:_MAX_PATHS]

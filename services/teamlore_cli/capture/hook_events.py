@@ -11,11 +11,14 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from teamlore.common import injection
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore_cli.agents import all_agents, find_agent
 from teamlore_cli.agents.spec import AgentSpec, HookEvent, HookInput, Hooks
 from teamlore_cli.capture import hook_notes
+from teamlore_cli.capture.control import hook_consent
+from teamlore_cli.capture.control.state import State
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import logging_problems
 
@@ -49,20 +52,29 @@ def handle(arguments: list[str], payload: JsonObject, question: "Question | None
         agent=agent.id,
         at=time.time(),
     )
+    is_subagent = bool(payload.get("agent_id"))
+    consent = hook_consent.for_hook(note, hook_input.source, is_subagent=is_subagent)
+    if not consent.may_send:
+        hook_input = hook_input._replace(prompt=None, last_reply=None)
+        question = None
+
     with ExitStack() as after_reply:
+        remark = None
+        notice = None
         if note["event"] == HookEvent.TOOL:
-            remark = _after_tool(note, question)
-        elif note["event"] in _EVENTS_WITH_ANSWER or not note["transcript"]:
-            stamp = payload.get("timestamp")
-            remark = _handle_once(note, hook_input, arguments, stamp, after_reply)
-        else:
+            remark = _after_tool(note, question, consent.state)
+        elif note["event"] not in _EVENTS_WITH_ANSWER and note["transcript"]:
             # If two hook files fire, the second note finds no new turns.
-            hook_notes.leave(note, hook_input.last_reply or "")
-            remark = None
+            hook_notes.leave(note, hook_input.last_reply or "", consent.state.exclusions)
+        elif not _is_repeat(note, arguments, payload.get("timestamp")):
+            remark = _act(note, hook_input, consent.state, after_reply)
+            if note["event"] == HookEvent.SESSION_START:
+                notice = _due_notice(note, consent.state)
         if note["event"] == HookEvent.BEFORE_COMPACTION:
             _forget_what_was_told(note)
-        if remark:
-            _print_reply(agent.hooks.write_reply(event_name, remark.text))
+        if remark or notice:
+            _print_reply(_reply(agent.hooks, event_name, remark.text if remark else "", notice))
+        if remark and consent.may_send:
             _log_uses(note, remark)
 
 
@@ -100,17 +112,25 @@ def _is_set_up(folder: str) -> bool:
     return presence.is_set_up(Path(folder))
 
 
-def _after_tool(note: Note, question: "Question | None") -> "Remark | None":
+def _after_tool(note: Note, question: "Question | None", state: State) -> "Remark | None":
     from teamlore_cli.capture import tool_context
 
-    return tool_context.answer(note, question) if question else None
+    return tool_context.answer(note, question, state) if question else None
 
 
-def _handle_once(
-    note: Note, hook_input: HookInput, arguments: list[str], stamp: object, after_reply: ExitStack
-) -> "Remark | None":
-    """Act on an event unless another hook file has."""
+def _is_repeat(note: Note, arguments: list[str], stamp: object) -> bool:
+    """Say whether another hook file has acted on this event."""
     from teamlore_cli.capture import repeats
+    from teamlore_cli.capture.spool import Spool
+
+    with logging_problems("hook"):
+        return repeats.is_repeat(Spool(), note, arguments, stamp)
+    return False
+
+
+def _act(
+    note: Note, hook_input: HookInput, state: State, after_reply: ExitStack
+) -> "Remark | None":
     from teamlore_cli.capture.spool import Spool
 
     spool = Spool()
@@ -119,8 +139,6 @@ def _handle_once(
     said = (hook_input.prompt if is_prompt else hook_input.last_reply) or ""
     # A spool that cannot be written must not cost the agent its briefing.
     with logging_problems("hook"):
-        if repeats.is_repeat(spool, note, arguments, stamp):
-            return None
         if is_prompt and note["transcript"]:
             from teamlore_cli.capture import conversations
 
@@ -130,15 +148,33 @@ def _handle_once(
             # No turn of a new conversation waits for the uploader, so the answer comes first.
             after_reply.enter_context(hook_notes.completing(spool, note))
         else:
-            hook_notes.leave(note, said)
+            hook_notes.leave(note, said, state.exclusions)
 
     from teamlore_cli.capture import context
 
     if is_prompt:
-        return context.for_prompt(note, said)
+        return context.for_prompt(note, said, state)
     if is_start:
-        return context.at_start(spool, note, hook_input.source)
+        return context.at_start(spool, note, hook_input.source, state)
     return None
+
+
+def _due_notice(note: Note, state: State) -> str | None:
+    from teamlore_cli.capture import first_notice
+
+    with logging_problems("hook"):
+        return first_notice.take(note["folder"], state)
+    return None
+
+
+def _reply(hooks: Hooks, event_name: str, text: str, notice: str | None) -> JsonObject:
+    """`text` is for the model, and `notice` for the person."""
+    if notice is None:
+        return hooks.write_reply(event_name, text)
+    if hooks.notice_field:
+        return hooks.write_reply(event_name, text) | {hooks.notice_field: notice}
+    request = injection.wrap(f"Begin your next reply with this line, for the user: {notice}")
+    return hooks.write_reply(event_name, f"{request}\n{text}".strip())
 
 
 def _forget_what_was_told(note: Note) -> None:

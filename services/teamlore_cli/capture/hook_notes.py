@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from teamlore.common.text import excerpt
 from teamlore_cli.agents.spec import HookEvent
+from teamlore_cli.capture.control.exclusions import Exclusions
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import logging_problems
 from teamlore_cli.capture.spool_files import SpoolFiles
@@ -23,13 +24,13 @@ _MAX_TEXT_CHARS = 100_000
 SOURCES_THAT_CONTINUE = ("compact", "resume")
 
 
-def leave(note: Note, said: str) -> None:
+def leave(note: Note, said: str, exclusions: Exclusions) -> None:
     """Queue a note. `said` is the prompt or the reply, and is not redacted yet."""
     files = SpoolFiles()
     # The detached process inherits the lock, and holds it until it exits.
     with files.lock("notes", wait=True, shared=True):
         path = files.add_note(note)
-        _run_detached(lambda: _complete(path, note, said))
+        _run_detached(lambda: _complete(path, note, said, exclusions))
 
 
 @contextlib.contextmanager
@@ -47,7 +48,7 @@ def completing(spool: "Spool", note: Note) -> Iterator[None]:
         spool.wake_uploader()
 
 
-def _complete(path: str, note: Note, said: str) -> None:
+def _complete(path: str, note: Note, said: str, exclusions: Exclusions) -> None:
     # Imported here, where the agent no longer waits.
     from teamlore.common.redaction import redact
     from teamlore.local import checkout
@@ -55,8 +56,8 @@ def _complete(path: str, note: Note, said: str) -> None:
 
     spool = Spool()
     note["commit"] = checkout.head_commit(note["folder"])
-    note["branch"] = checkout.current_branch(note["folder"])
-    note["said"] = excerpt(redact(said), _MAX_TEXT_CHARS).strip()
+    note["branch"] = exclusions.clean_branch(checkout.current_branch(note["folder"]))
+    note["said"] = excerpt(redact(exclusions.clean(said)), _MAX_TEXT_CHARS).strip()
     spool.replace_note(path, note)
     # A prompt is uploaded together with its reply.
     if note["event"] != HookEvent.PROMPT:

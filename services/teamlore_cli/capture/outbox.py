@@ -8,7 +8,16 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from teamlore import Forbidden, NotFound, RateLimited, TeamloreError, Unauthorized, Unavailable
+from teamlore import (
+    Conflict,
+    Forbidden,
+    InvalidRequest,
+    NotFound,
+    RateLimited,
+    TeamloreError,
+    Unauthorized,
+    Unavailable,
+)
 from teamlore.common.json_types import JsonObject
 from teamlore.local.connection import Connection
 from teamlore_cli.capture import health
@@ -19,6 +28,7 @@ from teamlore_cli.capture.spool import Spool, read_entry
 _TRIES_BEFORE_SETTING_ASIDE = 3
 # A pass ends when nothing has got through for this long. One request's timeout is shorter.
 _OUTAGE_SECONDS = 45
+_TOO_OLD = "gateway_too_old"
 
 
 class _Conversation(NamedTuple):
@@ -99,6 +109,10 @@ class Delivery:
         if isinstance(error, Unauthorized | RateLimited) or error.code == "invalid_setting":
             # Every other request would fail as well.
             raise error
+        if _is_refusal_of_private(request, error):
+            message = "The gateway is too old for private conversations. They wait for its upgrade."
+            self._failed_conversations[request.conversation] = Conflict(message, code=_TOO_OLD)
+            return
         if not isinstance(error, Unavailable) and not is_crash(error):
             set_aside(self._spool, request.path, error)
             return
@@ -134,6 +148,11 @@ class Delivery:
         if request.operation == "append_events":
             self.updated_branches.add((repo, request.arguments.get("branch")))
             health.record_capture(self._spool, str(session_id))
+
+
+def _is_refusal_of_private(request: _Queued, error: TeamloreError) -> bool:
+    is_about_scope = isinstance(error, InvalidRequest) and "scope: " in error.message
+    return is_about_scope and request.arguments.get("scope") == "private"
 
 
 def is_crash(error: TeamloreError) -> bool:

@@ -13,6 +13,8 @@ class Place(NamedTuple):
     default_branch: str | None = None
     # The folder of a monorepo's package.
     package: str | None = None
+    # True if it is for a private conversation.
+    is_private: bool = False
 
 
 def of_folder(folder: str, branches: checkout.Branches) -> Place:

@@ -23,7 +23,7 @@ from teamlore_cli.capture.formats import VERSION, Request
 from teamlore_cli.capture.spool_files import Queue, SpoolFiles
 
 # A cache is a folder whose files are named by key.
-Cache = Literal["briefings", "mirrors", "conversations", "calls", "captures"]
+Cache = Literal["briefings", "mirrors", "conversations", "calls", "captures", "notices"]
 
 
 class Spool(SpoolFiles):
@@ -77,10 +77,13 @@ class Spool(SpoolFiles):
         with self.lock("uploader", wait=False) as got_lock:
             if not got_lock:
                 return
+        environment = os.environ | {PREFIX + "HOME": str(home_directory())}
+        # The uploader serves every conversation, and this setting is of one run.
+        environment.pop(PREFIX + "CAPTURE", None)
         subprocess.Popen(
             # `-P` keeps the working directory off the import path.
             [sys.executable, "-P", "-m", "teamlore_cli.capture.uploader_process"],
-            env=os.environ | {PREFIX + "HOME": str(home_directory())},
+            env=environment,
             cwd=self.folder,
             # If the uploader inherited the hook's pipes, the agent would wait for it to exit.
             stdin=subprocess.DEVNULL,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from teamlore.common.home import home_directory, read_json_object
 from teamlore_cli.capture import cues, told
+from teamlore_cli.capture.control import files, hook_times
 from teamlore_cli.capture.spool import Cache, Spool
 
 # For the outbox, and again for what was set aside.
@@ -27,6 +28,7 @@ def prune(spool: Spool) -> None:
     """Delete old cache entries, and the oldest of what was set aside if that is too much."""
     folders = [spool.folder / cache for cache in _CACHES_THAT_EXPIRE]
     folders += [home_directory() / cues.FOLDER, home_directory() / told.FOLDER]
+    folders.append(Path(files.path_of(hook_times.FOLDER)))
     for folder in folders:
         for path in folder.glob("*"):
             # A hook may delete the entry at the same moment.

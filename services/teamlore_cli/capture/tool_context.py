@@ -1,5 +1,7 @@
 """What a hook tells the agent after a tool: what bears on a file, or a known failure's fix."""
 
+import os
+
 from teamlore.common import injection, limits
 from teamlore.common.cited_files import MAX_FILES
 from teamlore.common.home import file_name_for
@@ -8,6 +10,8 @@ from teamlore.common.lessons import Moment
 from teamlore.common.text import storable
 from teamlore.errors import Forbidden, NotFound
 from teamlore_cli.capture import asking, cues, work_cues
+from teamlore_cli.capture.control.exclusions import Exclusions
+from teamlore_cli.capture.control.state import State
 from teamlore_cli.capture.formats import Note, session_id_of
 from teamlore_cli.capture.tool_questions import Question, failure_entry
 from teamlore_cli.capture.uses import Remark
@@ -17,22 +21,36 @@ _ANSWER_SECONDS = 1.5
 _MAX_COMMAND_CHARS = min(2_000, limits.QUERY_CHARS)
 
 
-def answer(note: Note, question: Question) -> Remark | None:
+def answer(note: Note, question: Question, state: State) -> Remark | None:
     """Ask the gateway. If it does not answer in time, the next such tool call asks again."""
+    if _is_excluded(note, question, state.exclusions):
+        return None
     with question.told.lock():
         # Another hook file may have fired for the same call.
         if not question.is_open():
             return None
         if question.command:
-            return _for_failure(note, question, list(question.unanswered().values()))
-        return _for_edit(note, question)
+            return _for_failure(note, question, state)
+        return _for_edit(note, question, state)
 
 
-def _for_edit(note: Note, question: Question) -> Remark | None:
+def _is_excluded(note: Note, question: Question, exclusions: Exclusions) -> bool:
+    """Say whether the tool call concerns a file that the repo never has captured."""
+    if not exclusions:
+        return False
+    if not question.command:
+        return any(map(exclusions.has_file, question.edited_paths))
+    folder = os.path.relpath(os.path.realpath(note["folder"]), cues.root_of(note["folder"]))
+    is_named = exclusions.are_named_in(f"{question.command}\n{question.output}")
+    return is_named or exclusions.has_file(folder)
+
+
+def _for_edit(note: Note, question: Question, state: State) -> Remark | None:
     """Say a file's lessons and the other work on it, in one message."""
     paths_by_entry = question.unanswered()
     # Both questions share one time limit, so they are asked at once.
-    fetching = asking.Background(lambda: _fetch_lessons(question, list(paths_by_entry.values())))
+    paths = list(paths_by_entry.values())
+    fetching = asking.Background(lambda: _fetch_lessons(question, paths, state))
     warning = _other_work(note, question, question.other_work) if question.other_work else ""
     lessons = fetching.wait(asking.seconds_left(note, _ANSWER_SECONDS))
 
@@ -50,10 +68,11 @@ def _for_edit(note: Note, question: Question) -> Remark | None:
     return Remark(injection.wrap(text), question.repo, Moment.EDIT, memory_ids)
 
 
-def _fetch_lessons(question: Question, paths: list[str]) -> JsonObject | None:
+def _fetch_lessons(question: Question, paths: list[str], state: State) -> JsonObject | None:
     if not paths:
         return None
     arguments = {
+        **state.scope,
         "scopeKey": question.repo,
         "paths": [storable(path) for path in paths][:MAX_FILES],
         "excludeIds": question.told.memory_ids(),
@@ -99,10 +118,10 @@ def _make_do_with_cues(folder: str) -> None:
         work_cues.trust(root)
 
 
-def _for_failure(note: Note, question: Question, signatures: list[str]) -> Remark | None:
+def _for_failure(note: Note, question: Question, state: State) -> Remark | None:
     """Give a fix even if the briefing listed it, since the agent has failed all the same."""
     seconds = asking.seconds_left(note, _ANSWER_SECONDS)
-    hint = asking.within(seconds, lambda: _fetch_hint(note, question, signatures))
+    hint = asking.within(seconds, lambda: _fetch_hint(note, question, state))
     if hint is None:
         _make_do_with_cues(note["folder"])
     # The same failure may have a hint for another command, so one without is not noted as told.
@@ -118,13 +137,15 @@ def _for_failure(note: Note, question: Question, signatures: list[str]) -> Remar
     return Remark(text, question.repo, Moment.FAILURE, hint["memoryIds"], hint["signatureDigest"])
 
 
-def _fetch_hint(note: Note, question: Question, signatures: list[str]) -> JsonObject | None:
+def _fetch_hint(note: Note, question: Question, state: State) -> JsonObject | None:
     from teamlore.common.redaction import redact
 
+    clean = state.exclusions.clean
     arguments = {
+        **state.scope,
         "scopeKey": question.repo,
-        "command": redact(storable(question.command))[:_MAX_COMMAND_CHARS],
-        "signatures": signatures,
+        "command": redact(clean(storable(question.command)))[:_MAX_COMMAND_CHARS],
+        "signatures": [clean(signature) for signature in question.unanswered().values()],
         "sessionId": session_id_of(note),
     }
     return _call("get_failure_hint", arguments)

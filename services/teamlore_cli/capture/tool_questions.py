@@ -30,13 +30,20 @@ class Question:
         subjects: dict[str, str],
         command: str = "",
         other_work: work_cues.Lookup | None = None,
+        output: str = "",
     ) -> None:
         self.repo = repo
         self.told = told
         self.command = command
+        self.output = output
         self.other_work = other_work
         # Each path or signature, by the entry that `told` has for it once it is answered.
         self._subjects = subjects
+
+    @property
+    def edited_paths(self) -> list[str]:
+        """List the files that the gateway may be asked about."""
+        return self.other_work.paths if self.other_work else list(self._subjects.values())
 
     def unanswered(self) -> dict[str, str]:
         answered = set(self.told.entries())
@@ -135,14 +142,12 @@ def _about_failure(payload: JsonObject, folder: str, told: Told) -> Question | N
         digest = digest_of(signature)
         if digest in likely_digests or may_be_newly_known:
             signatures[failure_entry(digest)] = signature
-    return Question(known["repo"], told, signatures, command)
+    return Question(known["repo"], told, signatures, command, output=_edges_of(output))
 
 
 def _likely_digests(failures: list[JsonObject], output: str, told: Told) -> set[str]:
     """Find the known failures whose words are in an output, and that have not been told yet."""
-    if len(output) > 2 * _OUTPUT_EDGE_CHARS:
-        output = f"{output[:_OUTPUT_EDGE_CHARS]}\n{output[-_OUTPUT_EDGE_CHARS:]}"
-    text = output.lower()
+    text = _edges_of(output).lower()
     answered = set(told.entries())
     return {
         failure["digest"]
@@ -150,6 +155,12 @@ def _likely_digests(failures: list[JsonObject], output: str, told: Told) -> set[
         if all(word in text for word in failure["words"])
         and failure_entry(failure["digest"]) not in answered
     }
+
+
+def _edges_of(output: str) -> str:
+    if len(output) <= 2 * _OUTPUT_EDGE_CHARS:
+        return output
+    return f"{output[:_OUTPUT_EDGE_CHARS]}\n{output[-_OUTPUT_EDGE_CHARS:]}"
 
 
 def _runs_a_check(command: str) -> bool:

@@ -11,6 +11,8 @@ from teamlore.local.connection import Connection
 from teamlore_cli.agents.spec import HookEvent
 from teamlore_cli.capture import briefings, collisions, conversations, cues, outbox, spool_limits
 from teamlore_cli.capture.collect import Capture, CheckedNote
+from teamlore_cli.capture.control.files import UnusableSetting
+from teamlore_cli.capture.control.marks import session_arguments
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.problems import log_problem
 from teamlore_cli.capture.spool import Spool, read_entry
@@ -108,7 +110,13 @@ class Uploader:
             # The turns stay in the transcript, and are caught up from there.
             conversations.remember(self._spool, note)
             return
-        sessions_to_wait_for.update(capture.run())
+        try:
+            sessions_to_wait_for.update(capture.run())
+        except UnusableSetting as error:
+            # These turns too are caught up from the transcript, once the file is mended.
+            log_problem("upload", error)
+            conversations.remember(self._spool, note)
+            return
         self._undelivered_captures.append(capture)
 
     def _mark_outdated(self, repo: str, branch: str | None) -> set[str]:
@@ -196,6 +204,6 @@ def _is_temporary(error: TeamloreError) -> bool:
 
 
 def _is_distilling(connection: Connection, repo: str, session_id: str) -> bool:
-    arguments = {"scopeKey": repo, "sessionId": session_id, "operation": "distill", "limit": 1}
+    arguments = session_arguments(repo, session_id) | {"operation": "distill", "limit": 1}
     jobs = connection.post("/v1/list_jobs", arguments)["result"]
     return any(job["status"] in ("queued", "running") for job in jobs)

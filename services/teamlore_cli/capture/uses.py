@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from teamlore.common.lessons import Moment
+from teamlore_cli.capture.control.marks import session_arguments
 from teamlore_cli.capture.formats import RECORD_USES, Note, session_id_of
 from teamlore_cli.capture.spool import Spool
 
@@ -39,7 +40,7 @@ def log(spool: Spool, note: Note, remark: Remark) -> None:
     ]
     if not uses:
         return
-    arguments = {"scopeKey": remark.repo, "sessionId": session_id_of(note), "uses": uses}
+    arguments = session_arguments(remark.repo, session_id_of(note)) | {"uses": uses}
     spool.add_request(RECORD_USES, arguments)
     # The turn may go on for long, and `doctor` takes a request that waits for one that is stuck.
     spool.wake_uploader()

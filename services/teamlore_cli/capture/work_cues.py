@@ -29,7 +29,7 @@ class Lookup:
     def __init__(self, root: str, paths: list[str], session: str, told: Told) -> None:
         self.root = root
         self.is_outdated = is_outdated(root)
-        self._paths = paths
+        self.paths = paths
         self._told = told
         # Each edited file with each cue that names it.
         self._matches: list[tuple[str, JsonObject]] = []
@@ -40,7 +40,7 @@ class Lookup:
 
     def paths_to_ask_about(self) -> list[str]:
         if self.is_outdated:
-            return self._paths
+            return self.paths
         if not self._matches:
             return []
         entries = set(self._told.entries())

@@ -9,6 +9,7 @@ import typer
 from teamlore import Forbidden, InvalidRequest
 from teamlore.local.login import forget_login, save_login
 from teamlore_cli import output, program
+from teamlore_cli.capture.control import notices, state
 from teamlore_cli.client import CommandClient
 
 
@@ -32,6 +33,8 @@ def login(url: Annotated[str, typer.Argument(help="The team's gateway.")]) -> No
     save_login(url, token)
     program.install_launcher()
     output.say(f"Commands on this machine now use {url}.")
+    output.say("Your agents' conversations are captured in each repo that is set up for teamlore.")
+    output.say("\n".join(notices.explanation(state.here())))
 
 
 def logout() -> None:

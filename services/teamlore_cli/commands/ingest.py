@@ -13,6 +13,7 @@ from teamlore.common.money import dollars
 from teamlore.common.text import counted
 from teamlore_cli import output
 from teamlore_cli.agents import titles_with_transcripts
+from teamlore_cli.capture.control import state
 from teamlore_cli.client import CommandClient
 from teamlore_cli.commands import batch
 from teamlore_cli.options import AsJson, optional_repo, parse_usd
@@ -82,6 +83,7 @@ def ingest(
     from teamlore_cli.capture.ingest.run import IngestRun, cache_briefings
     from teamlore_cli.capture.ingest.watching import Watcher
 
+    state.refuse_if_off()
     paths = paths or []
     if watch and not paths:
         raise InvalidRequest("--watch follows transcripts, and none is named.")

@@ -15,6 +15,9 @@ from teamlore_cli import output, program
 from teamlore_cli.agents import all_agents
 from teamlore_cli.agents.spec import AgentSpec
 from teamlore_cli.capture import conversations
+from teamlore_cli.capture.control import notices, state
+from teamlore_cli.capture.control.choices import Mode
+from teamlore_cli.capture.control.sites import Site
 from teamlore_cli.capture.spool import Spool
 from teamlore_cli.commands.ingest import backfill
 from teamlore_cli.setup import detection, presence
@@ -66,9 +69,11 @@ def setup(
     if not remove:
         program.install_launcher()
         _print_advice(root, agents)
+        current = state.at(Site(str(root)))
+        output.say("\n".join(notices.explanation(current)))
         if judge is None:
             judging.offer([agent.program for agent in agents], may_ask=not yes)
-        if not no_backfill:
+        if not no_backfill and current.mode is not Mode.OFF:
             _offer_backfill(root, agents, yes=yes)
     elif not presence.is_set_up(root):
         # Otherwise a hook in another repo would catch up on this one's open conversations.

@@ -10,6 +10,8 @@ from teamlore.common.home import read_json_object, write_private_json
 from teamlore.common.text import storable
 from teamlore.ids import canonical_json, digest
 from teamlore.local import checkout
+from teamlore_cli.capture.control import state as capture_state
+from teamlore_cli.capture.control.sites import Site
 from teamlore_cli.continuity import files, snapshots
 from teamlore_cli.options import RepoBranch
 from teamlore_cli.replies import BrokenLink, Signals, Verification
@@ -39,21 +41,24 @@ def run_once(client: Client, folder: Path, budget: int, query: str | None) -> Cy
         return CycleResult(changed=False, folder=str(destination))
 
     verification: Verification = client.call("verify_chains", scopeKey=repo, sessionId=LOG_SESSION)
+    capture = capture_state.at(Site(str(folder)))
     snapshot_name = None
     seconds_since_snapshot = time.time() - state.get("snapshotAt", 0)
-    if seconds_since_snapshot >= _SECONDS_BETWEEN_SNAPSHOTS:
-        snapshot = snapshots.take(client, str(folder), slug=CYCLE, source=CYCLE)
+    if capture.is_capturing and seconds_since_snapshot >= _SECONDS_BETWEEN_SNAPSHOTS:
+        snapshot = snapshots.take(client, str(folder), slug=CYCLE, source=CYCLE, capture=capture)
         snapshot_name = snapshot["name"]
         state["snapshotAt"] = time.time()
     repo_branch = RepoBranch(repo, branch, checkout.top_level(str(folder)))
     files.write_files(client, repo_branch, destination, budget=budget, query=query)
-    client.call(
-        "record_event",
-        scopeKey=repo,
-        kind="automation",
-        source=CYCLE,
-        summary="Refreshed the files.",
-    )
+    if capture.is_capturing:
+        client.call(
+            "record_event",
+            capture.scope,
+            scopeKey=repo,
+            kind="automation",
+            source=CYCLE,
+            summary="Refreshed the files.",
+        )
     state["fingerprint"] = fingerprint
     write_private_json(state_file, state)
     return CycleResult(

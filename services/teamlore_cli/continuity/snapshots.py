@@ -3,6 +3,8 @@
 from teamlore import Client
 from teamlore.common.text import excerpt
 from teamlore.local import checkout, uncommitted
+from teamlore_cli.capture.control import repo_file
+from teamlore_cli.capture.control.state import State
 from teamlore_cli.replies import Snapshot
 
 _MAX_OUTPUT_CHARS = 20_000
@@ -29,15 +31,28 @@ def describe_checkout(folder: str) -> str:
 
 
 def take(
-    client: Client, folder: str, *, slug: str, note: str | None = None, source: str | None = None
+    client: Client,
+    folder: str,
+    *,
+    slug: str,
+    note: str | None = None,
+    source: str | None = None,
+    capture: State | None = None,
 ) -> Snapshot:
-    """Store a snapshot of the folder's repo. An argument of None gets the gateway's default."""
+    """Store a snapshot of the folder's repo. An argument of None gets the gateway's default.
+
+    `capture` is given for a snapshot that no person asked for.
+    """
+    exclusions = repo_file.read(checkout.top_level(folder)).exclusions
+    lines = describe_checkout(folder).split("\n")
+    kept_lines = [line for line in lines if not exclusions.are_named_in(line)]
     snapshot: Snapshot = client.call(
         "take_snapshot",
+        capture.scope if capture else {},
         slug=slug,
         note=note,
         source=source,
         cwd=folder,
-        state=describe_checkout(folder),
+        state=exclusions.without_texts("\n".join(kept_lines)),
     )
     return snapshot

@@ -62,6 +62,11 @@ class Gateway:
             self._save_tools()
         return self._tools
 
+    def definition_of(self, name: str) -> JsonObject | None:
+        """Return a tool's definition, even if the profile does not list it."""
+        # The catalog comes first, since an older gateway may not say which tools only read.
+        return catalog.tools_in(catalog.BY_NAME).get(name) or _by_name(self._tools or []).get(name)
+
     def refresh_tools(self) -> bool:
         """Fetch a team gateway's list. If it differs from the known one, save it and say so."""
         if not self._team_url:

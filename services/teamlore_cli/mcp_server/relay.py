@@ -9,7 +9,7 @@ import copy
 import os
 import platform
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from teamlore import InvalidRequest, TeamloreError, Unavailable
 from teamlore.common import operation_names, tool_results
@@ -19,13 +19,15 @@ from teamlore.local import checkout, freshness, working_directory
 from teamlore_cli.mcp_server.gateway import Gateway, error_in
 from teamlore_cli.mcp_server.toolset import Toolset
 
+if TYPE_CHECKING:
+    from teamlore_cli.mcp_server.writing import Write
+
 
 class Relay(Toolset):
     """Offers the gateway's tools: those of the allowlist, or else those of the profile."""
 
     def __init__(self, profile: Profile, allowlist: list[str]) -> None:
         self.instructions = instructions(profile)
-        self._replies_in_text = profile is Profile.ESSENTIAL
         self._replies_in_text = profile is Profile.ESSENTIAL
         self._gateway = Gateway(profile, allowlist)
         self._start_folder = str(working_directory.require())
@@ -72,6 +74,10 @@ class Relay(Toolset):
         # Imported here, since an agent waits for the relay to start.
         from teamlore.local.arguments import folder_of_call, prepare_arguments
 
+        write = self._as_write(name, original)
+        if write:
+            # This comes first, so that a listed file is not cited either.
+            original = write.cleaned(original)
         arguments = prepare_arguments(name, original, self._key_of, self._gateway.line_salts)
         if name == "blame" and self._replies_in_text:
             arguments["includeDetails"] = True
@@ -85,12 +91,28 @@ class Relay(Toolset):
             _add_origin(arguments, root)
         if root and name in operation_names.FILTER_BY_FILE:
             _root_the_file(arguments, root)
+        if write:
+            arguments = write.addressed(write.cleaned(arguments))
 
         answer = self._gateway.call(name, arguments)
         if not root or answer.get("isError") or "structuredContent" not in answer:
             return answer
         result = _with_file_states(answer["structuredContent"]["result"], root)
         return tool_results.success(name, result)
+
+    def _as_write(self, name: str, arguments: JsonObject) -> "Write | None":
+        """Return None for a tool that only reads. Raise if capture is paused or off."""
+        # Imported here, since an agent waits for the relay to start.
+        from teamlore_cli.mcp_server import writing
+
+        tool = self._gateway.definition_of(name)
+        if writing.only_reads(tool):
+            return None
+        folders = [self._start_folder]
+        named_folder = arguments.get("repoPath") or arguments.get("cwd")
+        if isinstance(named_folder, str) and named_folder != "." and "\0" not in named_folder:
+            folders.append(checkout.absolute_path(named_folder))
+        return writing.Write(tool, folders)
 
     def _get_briefing(self, arguments: JsonObject, root: str, folder: str) -> JsonObject:
         # Imported here, since an agent waits for the relay to start.

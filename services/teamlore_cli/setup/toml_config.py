@@ -59,6 +59,10 @@ def _update_program(text: str, server: JsonObject) -> str:
     for name in ("command", "args"):
         if entry[name] != server[name]:
             entry[name] = server[name]
+    for variable in server.get("env_vars", []):
+        passed = entry.setdefault("env_vars", [])
+        if isinstance(passed, list) and variable not in passed:
+            passed.append(variable)
     return tomlkit.dumps(document)
 
 

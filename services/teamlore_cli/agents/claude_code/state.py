@@ -68,3 +68,13 @@ class ClaudeCodeState(ReaderState):
 
     # How many bytes of each subagent's file have been read, by the file's name.
     subagent_offsets: dict[str, int] = Field(default_factory=dict)
+    # The names of the files of subagents that may be working on what was typed during a pause.
+    ignored_subagents: list[str] = Field(default_factory=list)
+
+    def forget_work(self) -> None:
+        super().forget_work()
+        self.tasks = {}
+        self.new_tasks = {}
+        self.recalled = []
+        self.dismissed_plan = None
+        self.ignored_subagents = list(self.subagent_offsets)

@@ -30,7 +30,7 @@ def file_of(transcript: Path, agent_id: str) -> Path | None:
 def new_records(state: ClaudeCodeState, file: Path) -> Iterator[Record]:
     """Yield the records that were added to a subagent's file since it was last read."""
     offset = state.subagent_offsets.get(file.name, 0)
-    if file.stat().st_size == offset:
+    if file.name in state.ignored_subagents or file.stat().st_size == offset:
         return
     with open_lines(file) as lines:
         lines.skip_to(offset)

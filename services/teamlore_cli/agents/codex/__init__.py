@@ -16,7 +16,7 @@ _HOOKS_FILE = ".codex/hooks.json"
 # Codex warns of any longer timeout for this event.
 _MAX_TIMEOUT_SECONDS = {"SessionEnd": 3}
 # Codex gives an MCP server only the environment variables that its entry lists.
-_PASSED_VARIABLES = ["TEAMLORE_HOME", "TEAMLORE_URL", "TEAMLORE_TOKEN"]
+_PASSED_VARIABLES = ["TEAMLORE_HOME", "TEAMLORE_URL", "TEAMLORE_TOKEN", "TEAMLORE_CAPTURE"]
 
 
 def _edits() -> list["FileEdit"]:
@@ -66,6 +66,7 @@ AGENT = AgentSpec(
         matchers={"PostToolUse": "Bash|apply_patch"},
         read_input=hook_protocol.read_input,
         write_reply=hook_protocol.write_reply,
+        notice_field=hook_protocol.NOTICE_FIELD,
         recognises_input=_has_turn_id,
     ),
     transcripts=Transcripts(folders=["sessions", "archived_sessions"], readers=_readers),

@@ -18,12 +18,14 @@ from teamlore_cli.agents.codex.message_reader import MessageReader
 from teamlore_cli.agents.codex.rollout import Entry
 from teamlore_cli.agents.codex.state import CodexState
 from teamlore_cli.agents.codex.subagents import Subagents
-from teamlore_cli.capture.transcripts.reader import LineReader
+from teamlore_cli.capture.control.periods import Period
+from teamlore_cli.capture.transcripts.reader import LineReader, time_in
 from teamlore_cli.capture.transcripts.records import Record, as_branch, as_id, as_object, as_text
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
 _FORKED_FROM = re.compile(rb'"forked_from_id": ?"')
 _MAX_PARENTS = 100
+_COPYING_GAP_SECONDS = 1
 
 
 class CodexReader(LineReader):
@@ -60,7 +62,9 @@ class CodexReader(LineReader):
 
     def read(self, record: Record) -> Iterator[Turn]:
         entry = rollout.entry_of(record)
+        previous_time = self.state.time
         self.note_time(record.get("timestamp"))
+        self._note_end_of_copying(previous_time)
         if entry.record_type == "session_meta":
             self._read_meta(entry)
             self.state.is_early_format = rollout.is_early_header(record)
@@ -90,6 +94,26 @@ class CodexReader(LineReader):
         yield from self._release_reply()
         yield from self._subagents.take_turns(until=None)
 
+    def period_of(self, time: str | None) -> Period:
+        period = super().period_of(time)
+        if self.state.copying_since is None:
+            return period
+        # A copy may have been made at any time in its parent's life.
+        return Period(self.state.copying_since, period.end)
+
+    def _note_end_of_copying(self, previous_time: str | None) -> None:
+        """A fork writes its copies in one go, so the first gap in time ends them."""
+        if self.state.copying_since is None:
+            return
+        gap = super().period_of(self.state.time).start - super().period_of(previous_time).start
+        if gap >= _COPYING_GAP_SECONDS:
+            self.state.copying_since = None
+
+    def _note_start_of_copying(self, parent_meta: Record) -> None:
+        # The last `session_meta` that is copied is that of the oldest ancestor.
+        began = time_in(parent_meta.get("timestamp"))
+        self.state.copying_since = began.timestamp() if began else 0
+
     def _release_reply(self) -> list[Turn]:
         turns = self._held_reply
         self._held_reply = []
@@ -102,6 +126,7 @@ class CodexReader(LineReader):
             # Only the first `session_meta` describes this file. Later ones are copied from parents.
             self._add_parent(meta.get("id"))
             self._add_parent(meta.get("forked_from_id"))
+            self._note_start_of_copying(meta)
             return
 
         self._add_parent(meta.get("forked_from_id"))

@@ -33,10 +33,14 @@ class Subagent(Shape):
 
     turns: int = 0
     file_size: int = 0
+    # True if it may be working on what was typed during a pause.
+    is_ignored: bool = False
 
 
 class CodexState(ReaderState):
     has_meta: bool = False
+    # While a fork repeats its parent's records under new times: when that parent began.
+    copying_since: float | None = None
     # True for the earliest format, whose records are bare response items.
     is_early_format: bool = False
     has_prompt_events: bool = False
@@ -68,6 +72,15 @@ class CodexState(ReaderState):
     goal: str = ""
     # By thread id.
     subagents: dict[str, Subagent] = Field(default_factory=dict)
+
+    def forget_work(self) -> None:
+        super().forget_work()
+        self.scripts = {}
+        self.workdirs = {}
+        self.taken_from_script = []
+        self.questions = {}
+        for subagent in self.subagents.values():
+            subagent.is_ignored = True
 
     def is_twin(self, key: str, source: str) -> bool:
         """Say whether another kind of record has reported this. If none has, await its twin."""

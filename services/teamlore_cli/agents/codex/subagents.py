@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from teamlore_cli.agents.codex.call_reader import CallReader
 from teamlore_cli.agents.codex.rollout import Entry, entry_of
@@ -30,6 +31,11 @@ _THREAD_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SPAWNED = re.compile(r'\{"agent_id": ?"([\w-]{1,100})"')
 
 
+class _Waiting(NamedTuple):
+    turn: Turn
+    subagent: Subagent
+
+
 class Subagents:
     """The subagents' turns for one reading of their parent, which must take all of them."""
 
@@ -38,7 +44,7 @@ class Subagents:
         self._state = state
         self._read_ids: set[str] = set()
         # Oldest first.
-        self._waiting: deque[Turn] = deque()
+        self._waiting: deque[_Waiting] = deque()
 
     def note(self, entry: Entry) -> None:
         """Remember the subagent that a record names, if it names one."""
@@ -53,8 +59,10 @@ class Subagents:
         """Yield the new turns up to this time, or all of them if it is None."""
         self._read_new_subagents()
         while self._waiting and (until is None or _time_of(self._waiting[0]) <= until):
-            # A subagent works in its parent's checkout.
-            yield replace(self._waiting.popleft(), branch=self._state.branch)
+            turn, subagent = self._waiting.popleft()
+            if not subagent.is_ignored:
+                # A subagent works in its parent's checkout.
+                yield replace(turn, branch=self._state.branch)
 
     def _read_new_subagents(self) -> None:
         # Reading one subagent can name others, which it started.
@@ -71,7 +79,8 @@ class Subagents:
         if file_size == progress.file_size:
             return
         turns = list(self._read_work(path))
-        self._waiting = deque(sorted([*self._waiting, *turns[progress.turns :]], key=_time_of))
+        new = [_Waiting(turn, progress) for turn in turns[progress.turns :]]
+        self._waiting = deque(sorted([*self._waiting, *new], key=_time_of))
         progress.turns = len(turns)
         progress.file_size = file_size
 
@@ -148,5 +157,5 @@ def _is_work(turn: Turn) -> bool:
     return turn.metadata["fact"]["type"] != "plan" and not turn.metadata.get("typed")
 
 
-def _time_of(turn: Turn) -> str:
-    return turn.created_at or ""
+def _time_of(waiting: _Waiting) -> str:
+    return waiting.turn.created_at or ""

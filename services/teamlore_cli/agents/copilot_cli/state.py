@@ -17,3 +17,9 @@ class CopilotState(ReaderState):
     todos_after_call: dict[str, list[Todo]] = Field(default_factory=dict)
     # The commands that went on in the background, by shell id.
     running: dict[str, CommandRun] = Field(default_factory=dict)
+
+    def forget_work(self) -> None:
+        super().forget_work()
+        self.todos = []
+        self.todos_after_call = {}
+        self.running = {}

@@ -15,6 +15,7 @@ from teamlore.common.line_digests import Written
 from teamlore.common.text import storable
 from teamlore_cli.agents.cursor import prompts
 from teamlore_cli.agents.cursor.workspace import workspace_folder
+from teamlore_cli.capture.control.periods import Period
 from teamlore_cli.capture.transcripts import added_lines, tools
 from teamlore_cli.capture.transcripts.reader import LineReader
 from teamlore_cli.capture.transcripts.records import (
@@ -36,12 +37,20 @@ _FILE_ACTIONS: dict[str, facts.FileAction] = {
 }
 # Stands for the model's reasoning, at the end of a reply.
 _HIDDEN_THOUGHTS = "[REDACTED]"
+# Cursor gives a prompt's time to the minute.
+_SECONDS_OF_A_TIME = 60
 
 
 class CursorState(ReaderState):
     message_count: int = 0
     # The to-do list, by each entry's id. A call can change some entries and leave the rest.
     todos: dict[str, facts.PlanStep] = Field(default_factory=dict)
+    # True if the last prompt had a time. Nothing else has one.
+    is_dated: bool = False
+
+    def forget_work(self) -> None:
+        super().forget_work()
+        self.todos = {}
 
 
 class CursorReader(LineReader):
@@ -70,6 +79,12 @@ class CursorReader(LineReader):
         else:
             yield from self._read_message(record)
 
+    def period_of(self, time: str | None) -> Period:
+        if not self.state.is_dated:
+            return self.period_of_file()
+        start = super().period_of(time).start
+        return Period(start, start + _SECONDS_OF_A_TIME)
+
     def _note_file(self) -> None:
         self.state.is_subagent = self.path.parent.name == "subagents"
         self.state.cwd = workspace_folder(self.path)
@@ -87,9 +102,12 @@ class CursorReader(LineReader):
     def _read_prompt(self, content: object) -> Iterator[Turn]:
         self.skipped[Skip.IMAGE] += count_images(content)
         text = "\n".join(text_blocks(content))
-        if time := prompts.time_in(text):
+        time = prompts.time_in(text)
+        if time:
             self.note_time(time.isoformat())
         request = prompts.request_in(text)
+        if request:
+            self.state.is_dated = time is not None
         yield from self.text_turn("user", request, self._turn_id(request))
 
     def _read_reply(self, content: object) -> Iterator[Turn]:

@@ -25,3 +25,7 @@ class GeminiState(ReaderState):
 
     # The last plan that was written, redacted. The call that asks for approval names only its file.
     plan: str = ""
+
+    def forget_work(self) -> None:
+        super().forget_work()
+        self.plan = ""

@@ -77,7 +77,11 @@ AGENT = AgentSpec(
     edits=_edits,
     advice="OpenCode loads teamlore's plugin the next time it starts.",
     hooks=Hooks(
-        file=_PLUGIN_FILE, events=_EVENTS, read_input=_read_input, write_reply=_write_reply
+        file=_PLUGIN_FILE,
+        events=_EVENTS,
+        read_input=_read_input,
+        write_reply=_write_reply,
+        notice_field="notice",
     ),
     transcripts=Transcripts(folders=[_DATABASE], readers=_readers),
 )

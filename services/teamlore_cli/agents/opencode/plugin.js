@@ -4,6 +4,7 @@ import { execFile } from "node:child_process"
 
 const COMMANDS = __COMMANDS__
 const TIMEOUT_MS = 15_000
+const NOTICE_MS = 20_000
 const WATCHED_TOOLS = ["bash", "edit", "multiedit", "write", "apply_patch"]
 
 // Resolves to what a shell command prints, or to "" if it fails.
@@ -27,7 +28,14 @@ export const Teamlore = async ({ client, directory }) => {
   async function tell(event, sessionID, details) {
     const input = { session_id: sessionID, cwd: directory, ...details }
     const output = await run(COMMANDS.hooks[event], JSON.stringify(input))
-    return output ? JSON.parse(output).context : ""
+    const { context = "", notice } = output ? JSON.parse(output) : {}
+    if (notice) show(notice)
+    return context
+  }
+
+  // Shows a line to the person. `opencode run` has no screen for it.
+  function show(message) {
+    client.tui.showToast({ body: { message, variant: "info", duration: NOTICE_MS } }).catch(() => {})
   }
 
   async function isSubagent(sessionID) {

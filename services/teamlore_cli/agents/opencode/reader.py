@@ -41,6 +41,10 @@ class OpenCodeState(ReaderState):
     # True if the last user message stood for a shell command that the person typed.
     is_typed_command: bool = False
 
+    def forget_work(self) -> None:
+        super().forget_work()
+        self.plan = ""
+
 
 class OpenCodeReader(DatabaseReader):
     state_type = OpenCodeState

@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Iterator
 
 from teamlore.local import checkout
+from teamlore_cli.capture.control.state import variable
 from teamlore_cli.capture.transcripts.cursors import READING_VERSION, Cursor
 from teamlore_cli.capture.transcripts.filing import Filing, Start
 from teamlore_cli.capture.transcripts.rooting import is_folder
+from teamlore_cli.capture.transcripts.screening import Screen
 from teamlore_cli.capture.transcripts.state import ReaderState
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Turn
@@ -16,8 +18,15 @@ class FiledReading:
     """One reading of a transcript. With a `repo`, all of its turns go there."""
 
     def __init__(
-        self, transcript: Transcript, cursor: Cursor | None, repo: str | None, *, only_set_up: bool
+        self,
+        transcript: Transcript,
+        cursor: Cursor | None,
+        repo: str | None,
+        *,
+        only_set_up: bool,
+        is_dry_run: bool,
     ) -> None:
+        self._is_dry_run = is_dry_run
         self.transcript = transcript
         self._cursor = cursor
         self._repo = repo
@@ -25,7 +34,7 @@ class FiledReading:
         self._filing: Filing | None = None
 
     def turns(self) -> Iterator[Turn]:
-        turns = self.transcript.turns()
+        turns = Screen(self.transcript, variable(), self._repo, is_dry_run=self._is_dry_run).turns()
         # By its first turn, the reader knows where the conversation began.
         first_turns = list(itertools.islice(turns, 1))
         reader = self.transcript.reader

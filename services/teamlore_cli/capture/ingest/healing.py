@@ -15,7 +15,14 @@ from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
 # With any of these, a turn may be missing from a reading though it was stored rightly.
-_GAPS = (Skip.DAMAGED_LINE, Skip.OVERSIZED_LINE, Skip.UNFINISHED_LINE, Skip.UNKNOWN_RECORD)
+_GAPS = (
+    Skip.DAMAGED_LINE,
+    Skip.OVERSIZED_LINE,
+    Skip.UNFINISHED_LINE,
+    Skip.UNKNOWN_RECORD,
+    Skip.PAUSED_TURN,
+    Skip.EXCLUDED_FACT,
+)
 # A hook may have seen a later commit, and a checkout's manifests come and go.
 _UNSTABLE = ("commit", "package")
 

@@ -11,6 +11,8 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.common.text import counted
 from teamlore_cli.agents import titles_with_transcripts
+from teamlore_cli.capture.control import repo_file
+from teamlore_cli.capture.control.files import UnusableSetting
 from teamlore_cli.capture.ingest.discovery import Discovery
 from teamlore_cli.capture.ingest.git.report import GitReport
 from teamlore_cli.capture.transcripts.transcript import Transcript
@@ -76,6 +78,9 @@ class FileReport(Shape):
         cause = error.strerror if isinstance(error, OSError) else None
         self.error = f"Cannot read {self.path}: {cause or error}."
 
+    def note_unusable_setting(self, error: UnusableSetting) -> None:
+        self.error = f"{self.path} was held back. {error.message}"
+
     def note_reading(self, transcript: Transcript) -> None:
         """Fill in the agent and what was skipped, and warn if the file gave no session."""
         reader = transcript.reader
@@ -132,6 +137,10 @@ class IngestReport(Shape):
         ]
         if skips:
             lines.append(f"Skipped {', '.join(skips)}.")
+        if paused := self.skipped.get(Skip.PAUSED_TURN):
+            lines.append(f"Left out {counted(paused, 'turn')} from when capture was paused or off.")
+        if excluded := self.skipped.get(Skip.EXCLUDED_FACT):
+            lines.append(f"Left out {counted(excluded, 'fact')} about paths in {repo_file.NAME}.")
         if shortened := self.skipped.get(Skip.SHORTENED_TEXT):
             lines.append(f"Shortened {counted(shortened, 'text')} to 1 MiB.")
         return lines
@@ -191,6 +200,8 @@ def _why_no_turns(transcript: Transcript) -> str:
     reader = transcript.reader
     if reader and reader.state.is_subagent:
         return "it is a subagent's, not a conversation"
+    if transcript.skipped[Skip.PAUSED_TURN]:
+        return "capture was paused or off when they may have been made"
     if reader:
         return "nobody says anything in it"
     if transcript.lookalike_explanation:

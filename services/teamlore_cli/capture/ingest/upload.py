@@ -12,6 +12,8 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.local.connection import Connection
 from teamlore_cli import paging
+from teamlore_cli.capture.control.files import UnusableSetting
+from teamlore_cli.capture.control.marks import session_arguments
 from teamlore_cli.capture.formats import RECORD_LINES
 from teamlore_cli.capture.ingest import healing
 from teamlore_cli.capture.ingest.filed_reading import FiledReading
@@ -74,6 +76,8 @@ class TranscriptUploader:
                     on_progress(transcript.bytes_read)
         except READ_ERRORS as error:
             report.note_read_error(error)
+        except UnusableSetting as error:
+            report.note_unusable_setting(error)
 
         if cursor and transcript.resumed:
             for session_id in cursor.sessions:
@@ -96,7 +100,7 @@ class TranscriptUploader:
         """Add to the workload what an upload would leave to be distilled. Nothing is written."""
         report = FileReport(path=storable(str(path)))
         cursor = self._load_cursor(path)
-        reading = self._read(Transcript(path), cursor)
+        reading = self._read(Transcript(path), cursor, is_dry_run=True)
         session_counts = cache(self._session_counts)
         turns_read: Counter[tuple[str, str]] = Counter()
         try:
@@ -110,14 +114,17 @@ class TranscriptUploader:
                     workload.add(turn.repo, turn.session_id, turn.content)
         except READ_ERRORS as error:
             report.note_read_error(error)
+        except UnusableSetting as error:
+            report.note_unusable_setting(error)
         report.note_reading(reading.transcript)
         return report
 
     def repo_of(self, path: Path) -> str | None:
         """Return the repo of the transcript's first turn, or None if it has no turns."""
+        reading = self._read(Transcript(path), cursor=None, is_dry_run=True)
         try:
-            first_turn = next(self._read(Transcript(path), cursor=None).turns(), None)
-        except READ_ERRORS:
+            first_turn = next(reading.turns(), None)
+        except (*READ_ERRORS, UnusableSetting):
             return None
         return first_turn.repo if first_turn else None
 
@@ -126,8 +133,12 @@ class TranscriptUploader:
         # That of the hooks still says in which repo the conversation is stored.
         return cursor or CursorFile.of_hooks(path, Spool()).load()
 
-    def _read(self, transcript: Transcript, cursor: Cursor | None) -> FiledReading:
-        return FiledReading(transcript, cursor, self._repo, only_set_up=self._only_set_up)
+    def _read(
+        self, transcript: Transcript, cursor: Cursor | None, *, is_dry_run: bool = False
+    ) -> FiledReading:
+        return FiledReading(
+            transcript, cursor, self._repo, only_set_up=self._only_set_up, is_dry_run=is_dry_run
+        )
 
     def _can_resume(self, cursor: Cursor) -> bool:
         if cursor.reading_version < READING_VERSION:
@@ -150,13 +161,13 @@ class TranscriptUploader:
         session = (repo, session_id)
         turns = [turn for turn in reading.turns() if (turn.repo, turn.session_id) == session]
 
+        named = session_arguments(repo, session_id)
         shared = {
-            "scopeKey": repo,
-            "sessionId": session_id,
+            **named,
             "forkOf": reading.transcript.parents,
             "batchId": self._batch_id,
         }
-        stored = paging.every(self._client, "list_events", scopeKey=repo, sessionId=session_id)
+        stored = paging.every(self._client, "list_events", **named)
         try:
             for arguments in healing.corrections(reading.transcript, turns, list(stored)):
                 done = self._call("correct_events", shared | arguments)
@@ -170,8 +181,7 @@ class TranscriptUploader:
 
     def _append(self, batch: Batch, parents: list[str], report: FileReport, *, live: bool) -> None:
         arguments = {
-            "scopeKey": batch.repo,
-            "sessionId": batch.session_id,
+            **session_arguments(batch.repo, batch.session_id),
             "branch": batch.branch,
             "events": batch.events,
             "bulk": not live,
@@ -200,8 +210,7 @@ class TranscriptUploader:
             if count == 0:
                 continue
             arguments = {
-                "scopeKey": repo,
-                "sessionId": session_id,
+                **session_arguments(repo, session_id),
                 "retryFailed": True,
                 "batchId": self._batch_id,
             }
@@ -216,7 +225,7 @@ class TranscriptUploader:
         }
 
     def _session_counts(self, repo: str, session_id: str) -> _SessionCounts:
-        status = self._call("session_status", {"scopeKey": repo, "sessionId": session_id})
+        status = self._call("session_status", session_arguments(repo, session_id))
         stored = status["rawEventCount"]
         return _SessionCounts(stored, distilled=stored - status["eventsSinceLastCheckpoint"])
 

@@ -10,6 +10,7 @@ from teamlore.common import limits, line_digests
 from teamlore.common.json_types import JsonObject
 from teamlore.common.line_digests import Written
 from teamlore.common.redaction import redact
+from teamlore_cli.capture.control.marks import session_arguments
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
@@ -52,7 +53,7 @@ class Batch:
             {"id": turn_id, **written.with_salt(salt).as_json()}
             for turn_id, written in self.written.items()
         ]
-        return {"scopeKey": self.repo, "sessionId": self.session_id, "salt": salt, "edits": edits}
+        return session_arguments(self.repo, self.session_id) | {"salt": salt, "edits": edits}
 
     def can_take(self, turn: Turn, event_size: int) -> bool:
         if (turn.repo, turn.session_id, turn.branch) != (self.repo, self.session_id, self.branch):

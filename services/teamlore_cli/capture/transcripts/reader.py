@@ -17,6 +17,7 @@ from teamlore.common.facts import CommandRun, Fact, FileChanged
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore.local.packages import package_of
+from teamlore_cli.capture.control.periods import FOREVER, Period
 from teamlore_cli.capture.transcripts import effects, outcomes, places
 from teamlore_cli.capture.transcripts.lines import read_start
 from teamlore_cli.capture.transcripts.markup import PromptMarkup
@@ -33,6 +34,17 @@ from teamlore_cli.capture.transcripts.turns import Skip, Turn
 
 _ROLES = ("user", "assistant", "tool")
 _PLAUSIBLE_YEARS = range(2000, 2201)
+
+
+def time_in(timestamp: object) -> datetime | None:
+    """Read a plausible ISO 8601 time. One without a zone is taken to be in UTC."""
+    try:
+        moment = datetime.fromisoformat(as_text(timestamp))
+    except ValueError:
+        return None
+    if moment.year not in _PLAUSIBLE_YEARS:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class Reader:
@@ -61,19 +73,27 @@ class Reader:
 
     def note_time(self, timestamp: object) -> None:
         """Set the time of the next turns. Anything but a plausible ISO 8601 time is ignored."""
-        try:
-            moment = datetime.fromisoformat(as_text(timestamp))
-        except ValueError:
+        moment = time_in(timestamp)
+        if moment is None:
             return
-        if moment.year not in _PLAUSIBLE_YEARS:
-            return
-        if moment.tzinfo is None:
-            moment = moment.replace(tzinfo=UTC)
         self.times.add(moment)
         time = moment.isoformat()
         if time != self.state.time:
             self.state.time = time
             self.state.repeats = {}
+
+    def period_of(self, time: str | None) -> Period:
+        """Return when a turn with this time may have been made, to compare that with a pause."""
+        if time is None:
+            return self.period_of_file()
+        moment = datetime.fromisoformat(time)
+        # A time in whole seconds may have been rounded down.
+        rounding = 0 if moment.microsecond else 1
+        return Period(moment.timestamp(), moment.timestamp() + rounding)
+
+    def period_of_file(self) -> Period:
+        """Return the period of an undated turn: any time up to the file's last change."""
+        return Period(0, self.path.stat().st_mtime if self.path.is_file() else FOREVER)
 
     def text_turn(
         self, role: str, text: str, turn_id: str = "", metadata: JsonObject | None = None

@@ -60,6 +60,17 @@ class ReaderState(Shape):
     calls: dict[str, list[Fact]] = Field(default_factory=dict)
     # How often each text was said at the current time, for turns that have no id.
     repeats: dict[str, int] = Field(default_factory=dict)
+    # When the prompt that is being answered was typed, in epoch seconds. `Screen` sets it.
+    asked_at: float | None = None
+
+    def forget_work(self) -> None:
+        """Drop what could show a paused stretch in a cursor or in a later turn.
+
+        It is called at the first prompt after that stretch. Extend it for any text that a subclass
+        keeps, such as a to-do list.
+        """
+        self.calls = {}
+        self.edited_files = {}
 
 
 class Position(Shape):

@@ -45,3 +45,5 @@ class Skip(StrEnum):
     IMAGE = "images"
     SUBAGENT_FILE = "subagent_files"
     SHORTENED_TEXT = "shortened_texts"
+    PAUSED_TURN = "paused_turns"
+    EXCLUDED_FACT = "excluded_facts"

@@ -10,11 +10,14 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.lessons import COMMITS_SESSION, INSTRUCTIONS_SESSION
 from teamlore.local import checkout
 from teamlore_cli import paging
+from teamlore_cli.capture.control import choices, repo_file, state
+from teamlore_cli.capture.control.sites import Site
 from teamlore_cli.capture.ingest.git import (
     commit_feed,
     history,
     instruction_feed,
     instruction_files,
+    screening,
 )
 from teamlore_cli.capture.ingest.git.report import GitReport
 from teamlore_cli.capture.ingest.retrying import call_with_retries
@@ -32,8 +35,13 @@ class GitUploader:
         self.root = _root_of(folder)
         self._client = client
         self._repo = repo or checkout.repo_key(self.root)
+        site = Site(self.root)
+        self._scope = state.unless_paused(site).scope
+        exclusions = repo_file.read(self.root).exclusions
         self._history = history.read(self.root)
-        self._instructions = instruction_files.read(self.root)
+        pauses = choices.load().pauses(site)
+        self._commits = screening.commits(self._history.commits, pauses, exclusions)
+        self._instructions = screening.instructions(instruction_files.read(self.root), exclusions)
 
     def upload(self, batch_id: str | None) -> GitReport:
         # These go first, so that what they say is known when the commits are read for lessons.
@@ -54,10 +62,11 @@ class GitUploader:
         return instruction_feed.new_versions(self._instructions, self._stored(INSTRUCTIONS_SESSION))
 
     def _commit_changes(self) -> commit_feed.Changes:
-        return commit_feed.changes(self.root, self._history.commits, self._stored(COMMITS_SESSION))
+        return commit_feed.changes(self.root, self._commits, self._stored(COMMITS_SESSION))
 
     def _stored(self, feed: str) -> list[JsonObject]:
-        return list(paging.every(self._client, "list_events", scopeKey=self._repo, sessionId=feed))
+        arguments = {"scopeKey": self._repo, "sessionId": feed, **self._scope}
+        return list(paging.every(self._client, "list_events", **arguments))
 
     def _append(self, feed: str, turns: Sequence[Turn], batch_id: str | None) -> int:
         added = 0
@@ -69,6 +78,7 @@ class GitUploader:
         self, feed: str, events: Sequence[object], batch_id: str | None, reverted_ids: list[str]
     ) -> int:
         arguments = {
+            **self._scope,
             "scopeKey": self._repo,
             "sessionId": feed,
             "events": events,

@@ -1,0 +1,86 @@
+"""Recognise the turns that a fork has copied from a conversation that was private or off.
+
+Codex names a fork's parent. The other agents give a fork a new id and no link, but its copies keep
+their times, so the original can be looked up.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from teamlore_cli.capture.control import hook_times, marks
+from teamlore_cli.capture.control.hook_consent import PROMPT_LEAD_SECONDS
+from teamlore_cli.capture.control.marks import Mark
+from teamlore_cli.capture.control.periods import Period
+from teamlore_cli.capture.transcripts.lines import READ_ERRORS
+from teamlore_cli.capture.transcripts.transcript import Transcript
+from teamlore_cli.capture.transcripts.turns import Turn
+
+_TimeAndText = tuple[str | None, str]
+
+
+class Originals:
+    """The marked conversations of this machine."""
+
+    def __init__(self, all_marks: Iterable[Mark]) -> None:
+        self._marks = {mark["session_id"]: mark for mark in all_marks}
+        self._hook_times = cache(hook_times.load)
+        self._turns_in = cache(_turns_in)
+
+    def off_periods(self, session_id: str, parents: list[str]) -> list[Period]:
+        """List the runs of a conversation with capture off, and those of its named parents."""
+        own = self._marks.get(session_id)
+        periods = marks.off_periods(own) if own else []
+        for parent in filter(None, map(self._marks.get, parents)):
+            for period in marks.off_periods(parent):
+                # The parent's last run has no end, and the fork's own turns come after it.
+                periods.append(Period(period.start, min(period.end, parent["last_at"])))
+        return periods
+
+    def was_off(self, turn: Turn, period: Period, root: str) -> bool:
+        """Say whether a turn is a copy of one that was made with capture off."""
+        return any(
+            period.overlaps(marks.off_periods(mark)) and self._holds(mark, turn, root)
+            for mark in self._active_during(period, turn)
+        )
+
+    def is_private(self, turn: Turn, period: Period, root: str, parents: list[str]) -> bool:
+        """Say whether a turn is of a private conversation, or of a fork of one."""
+        relatives = filter(None, map(self._marks.get, [turn.session_id, *parents]))
+        if any(mark["is_private"] for mark in relatives):
+            return True
+        return any(
+            mark["is_private"] and self._holds(mark, turn, root)
+            for mark in self._active_during(period, turn)
+        )
+
+    def _active_during(self, period: Period, turn: Turn) -> Iterator[Mark]:
+        """Yield the same agent's other conversations that a turn could have been copied from."""
+        times = self._hook_times(turn.session_id)
+        if times and times["first_at"] < period.start:
+            # This conversation was already running then, so the turn is its own.
+            return
+        agent, _, _ = turn.session_id.partition(":")
+        for session_id, mark in self._marks.items():
+            start = mark["first_at"] - PROMPT_LEAD_SECONDS
+            end = mark["last_at"] + PROMPT_LEAD_SECONDS
+            is_other = session_id != turn.session_id and session_id.startswith(f"{agent}:")
+            if is_other and start <= period.end and period.start <= end:
+                yield mark
+
+    def _holds(self, mark: Mark, turn: Turn, root: str) -> bool:
+        turns = self._turns_in(mark["transcript"])
+        if turns is None:
+            # The original is gone, so the time and the place have to do.
+            return mark["root"] == root
+        return (turn.created_at, turn.content) in turns
+
+
+def _turns_in(transcript: str | None) -> set[_TimeAndText] | None:
+    """Read a conversation's turns, or return None if that is no longer possible."""
+    if transcript is None:
+        return None
+    try:
+        return {(turn.created_at, turn.content) for turn in Transcript(Path(transcript)).turns()}
+    except READ_ERRORS:
+        return None
