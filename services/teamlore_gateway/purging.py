@@ -30,10 +30,15 @@ class PurgeResult(Shape):
     warnings: list[str] = Field(default_factory=list)
 
 
+def visible_purges(call: Call, purges: Sequence[Purge]) -> list[Purge]:
+    """Leave out the purges of other people's private and local scopes."""
+    visible_ids = set(call.tx.scalars(call.visible_scope_ids))
+    return [purge for purge in purges if purge.scope_id in visible_ids]
+
+
 def finish_purges(call: Call, purges: Sequence[Purge], *, dry_run: bool) -> PurgeResult:
     """Roll a dry run back, or else commit. The result counts only what the caller may see."""
-    visible_ids = set(call.tx.scalars(call.visible_scope_ids))
-    visible = [purge for purge in purges if purge.scope_id in visible_ids]
+    visible = visible_purges(call, purges)
     counts = sum((purge.counts for purge in visible), Counter[str]())
     result = PurgeResult(
         dry_run=dry_run,

@@ -47,6 +47,9 @@ def open_other(database_url, postgres, tmp_path):
 def fill(lore):
     lore.call("remember", key="gone", content="To be purged.")
     lore.call("purge_memory", key="gone")
+    lore.call("purge_text", leakedText="a leaked string", dryRun=False)
+    unsent = {"t1": "2026-01-01T00:00:00Z"}
+    lore.call("forget_session", sessionId="claude_code:unsent", unsentTurns=unsent)
     batch = lore.call("create_batch", budgetUsd=1)["id"]
     lore.call("create_token", name="Zoë", capabilities=["read"], scopes=["repo:*"])
     lore.call("set_budgets", usdPerDay=2)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Annotated, TypedDict
+from typing import IO, Annotated, NotRequired, TypedDict
 
 import typer
 
@@ -20,6 +20,26 @@ from teamlore_cli.wording import list_counts
 
 _TIMEOUT_SECONDS = 6 * 3_600
 _REPORTED_KINDS = ("sessions", "events", "checkpoints", "memories", "proposals")
+_WHY_IT_WAITS = {
+    "deactivated": "was deactivated there",
+    "purged": "was purged there. To erase its words here too, use `teamlore purge --memory`",
+    "source_purged": "came from something that was purged there",
+}
+
+
+class WaitingMemory(TypedDict):
+    scopeKey: str
+    key: str
+    # A key of `_WHY_IT_WAITS`.
+    why: str
+
+
+class Retracted(TypedDict):
+    sessions: int
+    purgedMemories: int
+    deactivatedMemories: int
+    rewritten: int
+    forReview: list[WaitingMemory]
 
 
 class ImportResult(TypedDict):
@@ -27,6 +47,9 @@ class ImportResult(TypedDict):
     mode: str
     # Counts, by the kind of record.
     added: dict[str, int]
+    # An older gateway sends neither.
+    retracted: NotRequired[Retracted]
+    warnings: NotRequired[list[str]]
 
 
 def export(
@@ -81,7 +104,34 @@ def _import_export(blocks: Iterable[bytes], as_json: bool) -> None:
         text = f"Restored {added or 'an empty store'}."
     else:
         text = f"Added {added or 'nothing'}. This store keeps its own tokens and caps."
-    output.result(result, text, as_json)
+    lines = [text]
+    if "retracted" in result:
+        lines += _retraction_lines(result["retracted"])
+    output.result(result, "\n".join(lines), as_json)
+    for warning in result.get("warnings", []):
+        output.warn(warning)
+
+
+def _retraction_lines(retracted: Retracted) -> list[str]:
+    done = []
+    if count := retracted["sessions"]:
+        done.append(f"erased {counted(count, 'session')}")
+    if count := retracted["purgedMemories"]:
+        done.append(f"purged {counted(count, 'memory', 'memories')}")
+    if count := retracted["deactivatedMemories"]:
+        done.append(f"deactivated {counted(count, 'memory', 'memories')}")
+    if count := retracted["rewritten"]:
+        done.append(f"erased a leaked string from {counted(count, 'record')}")
+
+    lines = []
+    if done:
+        lines.append(f"As in the other store, this {', '.join(done)}.")
+    if retracted["forReview"]:
+        lines.append("These memories stay active until `teamlore review` decides:")
+    for memory in retracted["forReview"]:
+        why = _WHY_IT_WAITS[memory["why"]]
+        lines.append(f"  - {memory['key']}, in {memory['scopeKey']}, {why}.")
+    return lines
 
 
 def _open_destination(file: Path | None) -> contextlib.AbstractContextManager[IO[bytes]]:

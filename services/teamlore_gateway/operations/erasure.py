@@ -8,7 +8,7 @@ from pydantic import Field
 from teamlore.access import audit_log
 from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
-from teamlore.erasure import retention
+from teamlore.erasure import forgetting, retention
 from teamlore.erasure.purge import Purge, source_sessions
 from teamlore.erasure.retention import SessionPruning
 from teamlore.errors import NotFound
@@ -29,8 +29,12 @@ def purge_session(call: Call, request: PurgeSession) -> PurgeResult:
     """Erase a session's text, and all that was made from it, for good. Reviewed memories that cite
     it stay, and are flagged for review."""
     session = call.session(request, request.session_id)
-    purge = Purge(call.tx, session.scope_id, call.principal.name)
-    purge.run(session_ids=[session.id])
+    purges = []
+    in_repo = call.find_sessions(request, request.session_id)
+    for part in forgetting.with_private_copies(call.tx, in_repo):
+        purge = Purge(call.tx, part.scope_id, call.principal.name)
+        purge.run(session_ids=[part.id])
+        purges.append(purge)
     audit_log.record(
         call.tx,
         call.principal,
@@ -38,7 +42,7 @@ def purge_session(call: Call, request: PurgeSession) -> PurgeResult:
         scope_id=session.scope_id,
         subject=session.external_id,
     )
-    return finish_purges(call, [purge], dry_run=request.dry_run)
+    return finish_purges(call, purges, dry_run=request.dry_run)
 
 
 class PurgeMemory(PurgeRequest):

@@ -14,7 +14,7 @@ from teamlore.reading import lookup, syntax
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Moment, Name
 from teamlore_gateway.call import Call
-from teamlore_gateway.purging import PurgeRequest, PurgeResult, finish_purges
+from teamlore_gateway.purging import PurgeRequest, PurgeResult, finish_purges, visible_purges
 from teamlore_gateway.registry import ONLY_IN_ALL, operation
 
 
@@ -50,9 +50,12 @@ def forget_session(call: Call, request: ForgetSession) -> Forgotten:
 
     unsent_turns = request.unsent_turns or {}
     purges = forgetting.forget(tx, author, session_id, parts, unsent_turns, principal)
-    scope_ids = [purge.scope_id for purge in purges]
-    for scope_id in scope_ids or [None]:
+    visible = visible_purges(call, purges)
+    scope_ids = [purge.scope_id for purge in visible]
+    for scope_id in scope_ids:
         audit_log.record(tx, principal, "forget_session", scope_id=scope_id, subject=session_id)
+    if not scope_ids:
+        audit_log.record(tx, principal, "forget_session", subject=session_id)
     scope_keys = {tx.get_one(Scope, scope_id).key for scope_id in scope_ids}
 
     result = finish_purges(call, purges, dry_run=request.dry_run)
@@ -63,7 +66,7 @@ def forget_session(call: Call, request: ForgetSession) -> Forgotten:
         session_id=session_id,
         author=author,
         scope_keys=sorted(scope_keys),
-        erased_reviewed_keys=sorted(key for purge in purges for key in purge.erased_reviewed),
+        erased_reviewed_keys=sorted(key for purge in visible for key in purge.erased_reviewed),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import delete, select
 from sqlalchemy.orm import InstrumentedAttribute
 
-from teamlore.checkpoints.models import Checkpoint
+from teamlore.checkpoints.models import CONTEXT_COMMIT, SNAPSHOT, Checkpoint
 from teamlore.db.database import Row, Tx, in_batches
 from teamlore.erasure import tombstones
 from teamlore.graph.models import Mention, Relation
@@ -77,6 +77,9 @@ class Deleter:
         ids = [checkpoint.id for checkpoint in checkpoints]
         uuids = self.delete_proposals(rows_where(self._tx, Proposal, Proposal.checkpoint_id, ids))
         self.unindex(Source.CHECKPOINT, ids)
+        # No purged session stands for these, so nothing else would keep an import from adding them.
+        records = [each for each in checkpoints if each.source in (SNAPSHOT, CONTEXT_COMMIT)]
+        tombstones.add(self._tx, [record.uuid for record in records])
         self.counts["checkpoints"] += delete_where(self._tx, Checkpoint.id, ids)
         return uuids + [checkpoint.uuid for checkpoint in checkpoints]
 

@@ -12,19 +12,22 @@ from teamlore.erasure.purge import Purge
 from teamlore.errors import Forbidden, InvalidRequest
 from teamlore.evidence import forgotten
 from teamlore.evidence.models import IS_EARLY, IS_KEPT, Event, Session
-from teamlore.scopes.models import ScopeIds
+from teamlore.scopes.models import Scope, ScopeIds, ScopeType
 
 
 def author_to_forget_for(tx: Tx, in_repo: Sequence[Session], by: Principal) -> str:
     """Say whose conversation these sessions are, and refuse a caller who may not forget it."""
     if any(session.is_feed for session in in_repo):
         raise InvalidRequest("This is a feed, and only a conversation can be forgotten.")
+    # The caller's private session, if there is one, comes before the repo's.
     authors = [forgotten.who_began(tx, session) for session in in_repo]
-    if not authors or by.name in authors:
+    if not authors:
         return by.name
-    if not by.can(Capability.OPERATOR):
-        raise Forbidden(f"Only {authors[0]}, who began it, or an operator can forget it.")
-    return authors[0]
+    if by.can(Capability.OPERATOR):
+        return authors[-1]
+    if by.name not in authors:
+        raise Forbidden(f"Only {authors[-1]}, who began it, or an operator can forget it.")
+    return by.name
 
 
 def parts_of(
@@ -42,7 +45,24 @@ def parts_of(
         turn_ids = select(Event.external_id).where(Event.session_id.in_(repo_ids), ~IS_EARLY)
         with_same_turn = select(Event.session_id).where(Event.external_id.in_(turn_ids))
         named = named.where(Session.id.in_(repo_ids) | Session.id.in_(with_same_turn))
-    return list(tx.scalars(named.order_by(Session.scope_id)))
+    return with_private_copies(tx, tx.scalars(named).all())
+
+
+def with_private_copies(tx: Tx, chosen: Sequence[Session]) -> list[Session]:
+    """Add the sessions in which anyone went on privately, since each opens with a copy.
+
+    They come in the order in which their scopes must be locked.
+    """
+    found = set(chosen)
+    for session in chosen:
+        scope = tx.get_cached(Scope, session.scope_id)
+        if scope.type == ScopeType.REPO and not session.is_feed:
+            private_ids = select(Scope.id).filter_by(type=ScopeType.PRIVATE, key=scope.key)
+            turn_ids = select(Event.external_id).filter_by(session_id=session.id).correlate(None)
+            copies = select(Session).filter_by(external_id=session.external_id).join(Event)
+            copies = copies.where(Session.scope_id.in_(private_ids), Event.seq == 1)
+            found.update(tx.scalars(copies.where(Event.external_id.in_(turn_ids))))
+    return sorted(found, key=lambda session: session.scope_id)
 
 
 def forget(

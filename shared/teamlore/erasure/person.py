@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, select, union
+from sqlalchemy import func, select, union, update
 
-from teamlore.access import tokens
 from teamlore.access.models import Token
 from teamlore.checkpoints import scheduling
 from teamlore.checkpoints.models import CONTEXT_COMMIT, SNAPSHOT, Checkpoint
@@ -33,10 +32,8 @@ def erase(tx: Tx, name: str, actor: str) -> list[Purge]:
 
 def revoke_tokens(tx: Tx, name: str) -> int:
     """Revoke a person's tokens, and count those that were not revoked before."""
-    token_ids = tx.scalars(select(Token.id).filter_by(name=name, revoked_at=None)).all()
-    for token_id in token_ids:
-        tokens.revoke(tx, token_id)
-    return len(token_ids)
+    unrevoked = update(Token).filter_by(name=name, revoked_at=None)
+    return tx.execute_and_count(unrevoked.values(revoked_at=tx.now()))
 
 
 def is_known(tx: Tx, name: str) -> bool:

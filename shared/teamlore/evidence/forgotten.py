@@ -19,16 +19,23 @@ from teamlore.evidence.models import (
     ForgottenTurn,
     Session,
 )
+from teamlore.scopes.models import Scope
 
 _FIRST_AUTHOR = select(Event.author).where(Event.session_id == Session.id, Event.seq == 1)
-# Who began a session. `Session.author` is only its last writer, or its creator if it has no turns.
-BEGUN_BY = func.coalesce(_FIRST_AUTHOR.correlate(Session).scalar_subquery(), Session.author)
+_OWNER = select(Scope.owner).where(Scope.id == Session.scope_id)
+# Who began a session. A private one is its owner's, though it may open with a teammate's turns.
+# `Session.author` is only the last writer, or the creator of a session with no turns.
+BEGUN_BY = func.coalesce(
+    _OWNER.correlate(Session).scalar_subquery(),
+    _FIRST_AUTHOR.correlate(Session).scalar_subquery(),
+    Session.author,
+)
 SESSION_IDS = select(ForgottenSession.external_id)
 
 
 def who_began(tx: Tx, session: Session) -> str:
     began = select(BEGUN_BY).select_from(Session).where(Session.id == session.id)
-    return tx.scalars(began).one()
+    return str(tx.scalars(began).one())
 
 
 def add_session(tx: Tx, author: str, external_id: str) -> None:

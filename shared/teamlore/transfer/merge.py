@@ -11,6 +11,7 @@ from sqlalchemy import Table, select, tuple_
 
 from teamlore.blame import store as line_digests
 from teamlore.db.database import Tx, upsert
+from teamlore.erasure import tombstones
 from teamlore.evidence import forgotten
 from teamlore.jobs.payloads import Consolidate, Sleep
 from teamlore.memories.models import SleepProgress
@@ -89,6 +90,8 @@ class Merge:
                 continue
             for page in pages(self._source, table):
                 wanted = [row for row in page if _is_wanted(table, row)]
+                if table.name == "checkpoints":
+                    wanted = [row for row in wanted if not tombstones.has(self._tx, row["uuid"])]
                 rows = [self._translate_row(table, row) for row in wanted]
                 self._merge_rows(table, rows)
         shared_ids = self._shared_ids["sessions"]

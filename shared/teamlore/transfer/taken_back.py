@@ -85,8 +85,8 @@ class TakingBack:
         for author, external_id in sorted(newly_forgotten):
             if agent_of_session(external_id):
                 # Here it may be filed under another key, or it may never have reached that store.
-                for session in forgetting.parts_of(tx, author, external_id, [], select(Scope.id)):
-                    self._note(forgetting.erase(tx, session, author, IMPORT_AUTHOR))
+                for part in forgetting.parts_of(tx, author, external_id, [], select(Scope.id)):
+                    self._note(forgetting.erase(tx, part, author, IMPORT_AUTHOR))
 
         # A private session that was shared is purged too, but its turns were not taken back.
         purged = select(Session).where(Session.purged_at.is_not(None), Session.shared_at.is_(None))
@@ -96,12 +96,18 @@ class TakingBack:
             if session is None or session.purged_at or session.is_feed:
                 continue
             author_there = forgotten.who_began(self._source, exported)
-            if (author_there, session.external_id) in forgotten_there:
-                author = forgotten.who_began(tx, session)
-                purge = forgetting.erase(tx, session, author, IMPORT_AUTHOR)
+            was_forgotten = (author_there, session.external_id) in forgotten_there
+            self._purge_session(session, was_forgotten=was_forgotten)
+
+    def _purge_session(self, session: Session, *, was_forgotten: bool) -> None:
+        tx = self._tx
+        author = forgotten.who_began(tx, session)
+        for part in forgetting.with_private_copies(tx, [session]):
+            if was_forgotten:
+                purge = forgetting.erase(tx, part, author, IMPORT_AUTHOR)
             else:
-                purge = Purge(tx, scope_id, IMPORT_AUTHOR)
-                purge.run(session_ids=[session.id])
+                purge = Purge(tx, part.scope_id, IMPORT_AUTHOR)
+                purge.run(session_ids=[part.id])
             self._note(purge)
 
     def _apply_tombstones(self) -> None:
