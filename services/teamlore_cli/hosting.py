@@ -9,7 +9,7 @@ import getpass
 import os
 import socket
 
-from teamlore.access.principal import AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
+from teamlore.access.principal import ADMIN_NAME, AGENT_CAPABILITIES, EVERY_CAPABILITY, Principal
 from teamlore.access.tokens import new_secret
 from teamlore.admin.diagnosis import diagnose
 from teamlore.common.findings import Finding
@@ -186,7 +186,7 @@ def _admin_tokens(settings: Settings) -> dict[str, Principal]:
     if settings.admin_token is None:
         return {}
     token = settings.admin_token.get_secret_value().strip()
-    return {token: Principal("admin", EVERY_CAPABILITY)}
+    return {token: Principal(ADMIN_NAME, EVERY_CAPABILITY)}
 
 
 def _url_of(listener: socket.socket) -> str:

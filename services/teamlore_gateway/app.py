@@ -14,11 +14,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from teamlore import errors
+from teamlore.access import audit_log
 from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.protocol import AS_AGENT_HEADER
 from teamlore.errors import RateLimited, TeamloreError
-from teamlore_gateway import memforge_routes
+from teamlore_gateway import mcp_callers, memforge_routes
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.console.signing_in import SignIns
@@ -88,10 +89,17 @@ def _add_operation_routes(app: FastAPI, backend: Backend, identify: Identify) ->
 
 
 def _add_transfer_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
+    def record_export(principal: Principal) -> None:
+        with backend.database.write() as tx:
+            audit_log.record(tx, principal, "export")
+
     @app.get("/export")
     async def export_store(request: Request) -> Response:
         principal = await run_in_threadpool(identify, request)
-        return await send_export(backend.database, principal)
+        response = await send_export(backend.database, principal)
+        # This comes after the caller's rights are checked, and before any row is sent.
+        await run_in_threadpool(record_export, principal)
+        return response
 
     @app.post("/import")
     async def import_store(request: Request) -> Response:
@@ -134,6 +142,8 @@ class _McpRoute:
         principal = await run_in_threadpool(self._identify, request)
         profile = request.query_params.get("profile")
         tool_names = request.query_params.get("tools")
+        if mcp_callers.is_agent(profile, request.headers.get("user-agent", "")):
+            principal = principal.as_agent()
         tool_set = self._default_tools
         if profile or tool_names:
             tool_set = ToolSet.of(profile or tool_set.profile, tool_names)

@@ -21,6 +21,7 @@ from teamlore.jobs.filters import JobFilter, any_busy
 from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
+from teamlore.review import review_log
 from teamlore.scopes import tree
 from teamlore.scopes.models import NO_SCOPE_ID, Scope, ScopeIds, ScopeType
 from teamlore.scopes.reach import Reach
@@ -58,7 +59,9 @@ class Call(contextlib.ExitStack):
     searching commits it early. After that, `tx` is a read transaction until `reopen_for_writing`.
     """
 
-    def __init__(self, backend: Backend, principal: Principal, via: str, *, writes: bool) -> None:
+    def __init__(
+        self, backend: Backend, principal: Principal, via: str, *, operation: str, writes: bool
+    ) -> None:
         super().__init__()
         self.backend = backend
         self.settings = backend.database.settings
@@ -71,6 +74,7 @@ class Call(contextlib.ExitStack):
         self.principal = replace(principal, scopes=granted | canonical)
         # The transport, such as "http-api" or "http-mcp".
         self.via = via
+        self._operation = operation
         self._deadline = time.monotonic() + WAIT_SECONDS
         self._writes = writes
         self._tx: Tx | None = None
@@ -82,6 +86,8 @@ class Call(contextlib.ExitStack):
             database = self.backend.database
             transaction = database.write() if self._writes else database.read()
             self._tx = self.enter_context(transaction)
+            if self._writes and self.principal.can(Capability.REVIEW):
+                review_log.watch(self._tx, self.principal, self._operation)
         return self._tx
 
     def commit(self) -> None:
@@ -161,6 +167,9 @@ class Call(contextlib.ExitStack):
         )
         if not by_model:
             return self.backend.searcher.search(query)
+        if self.principal.is_read_only:
+            hits = self.backend.searcher.search(query)
+            return rerank.not_reranked(hits, "A token that only reads spends nothing.")
         chat = rerank.reranker(self.backend.database, query)
         wider_query = replace(query, limit=max(limit, rerank.CANDIDATES))
         hits = self.backend.searcher.search(wider_query)
@@ -185,8 +194,18 @@ class Call(contextlib.ExitStack):
         if new_name and not as_stored:
             _, _, new_key = new_name.partition(":")
             name = replace(name, key=new_key)
-        grants.require_scope(self.principal, name)
+        if not grants.allows(self.principal, name):
+            self._require_grant_for_renamed(name)
         return name
+
+    def _require_grant_for_renamed(self, name: ScopeName) -> None:
+        """Refuse a name without a grant, unless it is the old name of a repo that has one."""
+        scope = tree.find(self.tx, name)
+        if scope and scope.type == ScopeType.REPO:
+            current_name = ScopeName(ScopeType.REPO, scope.key)
+            if grants.allows(self.principal, current_name):
+                return
+        grants.require_scope(self.principal, name)
 
     def _requested_name(self, request: Scoped, scope_type: ScopeType) -> ScopeName:
         if scope_type is ScopeType.SHARED:

@@ -3,6 +3,7 @@
 import difflib
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -69,9 +70,12 @@ def _run(
 ) -> Any:
     if operation.capability:
         principal.require(operation.capability)
+    if principal.is_read_only:
+        backend = replace(backend, searcher=backend.searcher.without_spending())
     try:
         request = _parse_request(operation, arguments)
-        with Call(backend, principal, via, writes=operation.writes) as call:
+        call = Call(backend, principal, via, operation=operation.name, writes=operation.writes)
+        with call:
             result = operation.handler(call, request)
             # `serialize_as_any` keeps the fields that a subclass adds to the declared type.
             return operation.result_adapter.dump_python(result, mode="json", serialize_as_any=True)

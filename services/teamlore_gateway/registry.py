@@ -35,7 +35,7 @@ class Operation:
     request_type: type[BaseModel]
     result_type: Any
     handler: Callable[..., Any]
-    # True for an operation that needs only `read`, but writes if an argument asks it to.
+    # True for an operation that needs only `read`, but can write for a caller who has more.
     may_write: bool = False
     # Words the handler's result for the profile `essential`. A result with `text` needs none.
     as_text: Callable[[Any], str] | None = None
@@ -44,6 +44,13 @@ class Operation:
     def writes(self) -> bool:
         """Whether a call of this operation starts in a write transaction."""
         return self.capability not in (None, Capability.READ)
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether no caller and no argument can make it write."""
+        # Reranking asks a model, which is charged and journalled.
+        may_rerank = "rerank" in self.request_type.model_fields
+        return not (self.writes or self.may_write or may_rerank)
 
     @cached_property
     def result_adapter(self) -> TypeAdapter[Any]:

@@ -81,7 +81,8 @@ class Server:
         bound_to = listener.getsockname()[0]
         check_origin = OriginCheck(database.settings.allowed_hosts, bound_to)
         self._backend = backend_for(database)
-        app = create_app(self._backend, Keyring(database, configured_tokens), check_origin)
+        self._keyring = Keyring(database, configured_tokens)
+        app = create_app(self._backend, self._keyring, check_origin)
         self._activity = _Activity(app)
         config = uvicorn.Config(
             self._activity,
@@ -105,12 +106,16 @@ class Server:
             "erasures", lambda: drop_local_vectors(database, semantic), _PURGE_CHECK_SECONDS
         )
         purge_check.start()
+        use_saver = Loop("token_uses", self._keyring.uses.save, interval=None)
+        self._keyring.uses.on_noted = use_saver.wake
+        use_saver.start()
         if semantic:
             semantic.warm_up()
         on_ready()
         try:
             self._uvicorn.run([self._listener])
         finally:
+            use_saver.stop()
             purge_check.stop()
             if semantic:
                 semantic.close()

@@ -69,6 +69,6 @@ def _definition(name: str, *, brief: bool) -> ToolDefinition:
         description=operation.description,
         inputSchema=input_schema(operation.request_type, brief=brief),
     )
-    if not operation.writes and not operation.may_write:
+    if operation.only_reads:
         definition["annotations"] = {"readOnlyHint": True}
     return definition

@@ -6,10 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from teamlore.access import audit_log
 from teamlore.access.principal import Capability
 from teamlore.admin.estimate import Estimate, estimate
 from teamlore.checkpoints import batch_progress
-from teamlore.common.money import nanos, usd
+from teamlore.common.money import dollars, nanos, usd
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.spend import batches, budgets
@@ -84,6 +85,7 @@ class CreateBatch(Request):
 def create_batch(call: Call, request: CreateBatch) -> BatchView:
     """Open a backfill with its own cap. Pass its id to append_events and submit_distill_job."""
     batch = batches.start(call.tx, nanos(request.budget_usd), request.key, call.principal.name)
+    _record(call, "create_batch", batch)
     return BatchView.of(call.tx, batch)
 
 
@@ -118,6 +120,7 @@ def top_up_batch(call: Call, request: TopUpBatch) -> BatchView:
     """Raise a backfill's cap. Its parked jobs go on."""
     batch = batches.get_open(call.tx, call.principal, request.batch_id)
     batches.top_up(call.tx, batch, nanos(request.add_usd))
+    _record(call, "top_up_batch", batch)
     return BatchView.of(call.tx, batch)
 
 
@@ -126,4 +129,10 @@ def cancel_batch(call: Call, request: GetBatch) -> BatchView:
     """Stop distilling a backfill. Its turns stay stored and searchable."""
     batch = batches.get(call.tx, call.principal, request.batch_id)
     batches.cancel(call.tx, batch)
+    _record(call, "cancel_batch", batch)
     return BatchView.of(call.tx, batch)
+
+
+def _record(call: Call, action: str, batch: Batch) -> None:
+    subject = f"batch {batch.id}, cap {dollars(usd(batch.cap))}"
+    audit_log.record(call.tx, call.principal, action, subject=subject)

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from teamlore.access import audit_log
 from teamlore.access.principal import Capability
-from teamlore.common.money import nanos, usd
+from teamlore.common.money import dollars, nanos, usd
 from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
 from teamlore.scopes.models import Scope
@@ -86,16 +87,29 @@ class SetBudgets(Scoped):
 def set_budgets(call: Call, request: SetBudgets) -> Budgets:
     """Change caps at once, for everything or for the named scope. Parked jobs try again."""
     changes = _requested_changes(request)
+    summary = ", ".join(_describe(name, cap) for name, cap in changes.items())
+    scope_id = None
     # A path with no key is an error below. It must not set the caps of the whole team.
     if request.names_a_scope or request.cwd or request.repo_path:
         if JOB_TOKENS in changes:
             raise InvalidRequest("The token budget is the same for every job, so name no scope.")
-        scope = call.writable_scope(request)
-        changes = {budgets.scope_limit(scope.id, name): cap for name, cap in changes.items()}
+        scope_id = call.writable_scope(request).id
+        changes = {budgets.scope_limit(scope_id, name): cap for name, cap in changes.items()}
     else:
         call.principal.require_every_scope()
     budgets.set_limits(call.tx, changes)
+    if changes:
+        audit_log.record(call.tx, call.principal, "set_budgets", scope_id=scope_id, subject=summary)
     return get_budgets(call, Request())
+
+
+def _describe(limit_name: str, cap: int | None) -> str:
+    """Word a change for the audit log, such as "day $5.00"."""
+    if cap is None:
+        return f"{limit_name} unset"
+    if limit_name == JOB_TOKENS:
+        return f"{limit_name} {cap}"
+    return f"{limit_name} {dollars(usd(cap))}"
 
 
 def _requested_changes(request: SetBudgets) -> dict[str, int | None]:

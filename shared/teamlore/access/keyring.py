@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from teamlore.access import tokens
 from teamlore.access.principal import Capability, Principal
+from teamlore.access.token_uses import TokenUses
+from teamlore.db.base import utc_now
 from teamlore.db.database import Database
 from teamlore.errors import RateLimited, Unauthorized
 from teamlore.ids import digest
@@ -32,6 +34,7 @@ class Keyring:
             digest(token): holder for token, holder in configured_tokens.items()
         }
         self._rate_limit = _RateLimit(database.settings.token_requests_per_minute)
+        self.uses = TokenUses(database)
 
     def authenticate(self, authorization: str | None) -> Principal:
         """Return the holder of the token in an Authorization header."""
@@ -45,10 +48,19 @@ class Keyring:
         if secret_digest in self._configured_holders:
             return self._configured_holders[secret_digest]
         with self._database.read() as tx:
-            token = tokens.find_valid(tx, secret_digest)
+            token = tokens.find_unrevoked(tx, secret_digest)
         if token is None:
             raise Unauthorized("This bearer token is unknown or revoked.")
+        now = utc_now()
+        if token.has_expired(now):
+            raise Unauthorized(
+                f"This token expired on {token.expires_at:%Y-%m-%d at %H:%M} UTC. Ask an operator "
+                f"to run `teamlore token rotate {token.id} --expires WHEN`, and then run "
+                "`teamlore login` with the new one.",
+                code="token_expired",
+            )
         self._rate_limit.count_request(token.id)
+        self.uses.note(token, now)
         capabilities = frozenset(Capability(name) for name in token.capabilities)
         return Principal(
             token.name,

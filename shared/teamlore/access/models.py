@@ -25,6 +25,9 @@ class Token(Base):
     # Accurate to about a minute.
     last_used_at: Mapped[datetime | None]
 
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
 
 class SignIn(Base):
     """A browser's session in the console, or the one-time ticket that opens one."""

@@ -14,6 +14,8 @@ class Capability(StrEnum):
     OPERATOR = "operator"
 
 
+# The name that TEAMLORE_ADMIN_TOKEN writes under.
+ADMIN_NAME = "admin"
 EVERY_SCOPE = "*:*"
 EVERY_CAPABILITY = frozenset(Capability)
 # An agent never gets `review`, because only a person's approval counts as one.
@@ -37,10 +39,19 @@ class Principal:
     def has_every_scope(self) -> bool:
         return EVERY_SCOPE in self.scopes
 
+    @property
+    def is_read_only(self) -> bool:
+        """Whether the holder must change nothing and spend nothing, not even as a side effect."""
+        return self.capabilities <= {Capability.READ}
+
     def can(self, capability: Capability) -> bool:
         return capability in self.capabilities
 
     def require(self, capability: Capability) -> None:
+        if self.is_agent and capability not in AGENT_CAPABILITIES:
+            raise Forbidden(
+                f"An agent never has the {capability} capability. A person must do this."
+            )
         if not self.can(capability):
             raise Forbidden(f"This token lacks the {capability} capability.")
 

@@ -12,7 +12,7 @@ from teamlore import errors
 from teamlore.common import limits
 from teamlore.common.home import PREFIX
 from teamlore.common.protocol import AS_AGENT_HEADER, body_too_large
-from teamlore.errors import InvalidRequest, RateLimited, TeamloreError, Unavailable
+from teamlore.errors import InvalidRequest, RateLimited, TeamloreError, Unauthorized, Unavailable
 from teamlore.local.endpoint import Endpoint, EndpointFinder
 from teamlore.local.proxies import proxy_for
 from teamlore.local.transport import NETWORK_ERRORS, Body, Request, Response, send_directly
@@ -58,15 +58,13 @@ class Connection:
     def post(self, path: str, body: object) -> Any:
         """Send JSON and return the JSON reply, or raise the error that it holds."""
         data = _encode(body)
-        retries = _MAX_RATE_LIMIT_RETRIES if self._starts_gateway else 0
-        for _ in range(retries):
-            try:
-                return self._post(path, data)
-            except RateLimited as refusal:
-                if refusal.retry_after > _MAX_RETRY_WAIT_SECONDS:
-                    raise
-                time.sleep(refusal.retry_after)
-        return self._post(path, data)
+        try:
+            return self._post_within_rate_limit(path, data)
+        except Unauthorized:
+            # An agent's MCP server keeps running while the person replaces their token.
+            if not self._finder.reload_saved_token():
+                raise
+        return self._post_within_rate_limit(path, data)
 
     def upload(self, path: str, blocks: Iterable[bytes]) -> Any:
         """Stream a body of any length, and return the JSON reply."""
@@ -78,6 +76,17 @@ class Connection:
             if response.status != HTTPStatus.OK:
                 raise _error_in(_parse(response), response, url)
             yield from response.blocks
+
+    def _post_within_rate_limit(self, path: str, data: bytes) -> Any:
+        retries = _MAX_RATE_LIMIT_RETRIES if self._starts_gateway else 0
+        for _ in range(retries):
+            try:
+                return self._post(path, data)
+            except RateLimited as refusal:
+                if refusal.retry_after > _MAX_RETRY_WAIT_SECONDS:
+                    raise
+                time.sleep(refusal.retry_after)
+        return self._post(path, data)
 
     def _post(self, path: str, body: Body) -> Any:
         with self._exchange("POST", path, body) as (url, response):
@@ -130,9 +139,8 @@ class Connection:
         headers = {"Content-Type": "application/json", "Accept": "application/json"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        # A saved token is the person's own. This header makes the gateway drop its review
-        # capability, which an agent must not have.
-        if self._as_agent and self._finder.uses_saved_token:
+        # The token may be a person's. This makes the gateway drop `review` and `operator`.
+        if self._as_agent:
             headers[AS_AGENT_HEADER] = "1"
         return headers
 

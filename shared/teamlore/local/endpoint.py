@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from teamlore.common.home import PREFIX, home_directory, read_json_object
 from teamlore.errors import InvalidRequest, Unavailable
-from teamlore.local.login import saved_login
+from teamlore.local.login import Login, saved_login
 
 # In the home folder, while the embedded gateway runs.
 ADDRESS_FILE = "gateway.json"
@@ -28,7 +28,7 @@ class EndpointFinder:
     ) -> None:
         # None means the embedded gateway.
         self.configured_url = url or os.environ.get(PREFIX + "URL") or None
-        self.uses_saved_token = False
+        self._uses_saved_token = False
         self._token = (token or os.environ.get(PREFIX + "TOKEN") or "").strip()
         self._as_agent = as_agent
         self._starts_gateway = starts_gateway
@@ -48,16 +48,26 @@ class EndpointFinder:
             raise Unavailable("The embedded gateway is not running.")
         return Endpoint(embedded.url, self._token or embedded.token)
 
+    def reload_saved_token(self) -> bool:
+        """Read the saved login again if the token came from it, and say whether it has changed."""
+        login = saved_login() if self._uses_saved_token else None
+        if login is None or not self._is_for_this_gateway(login) or login.token == self._token:
+            return False
+        self._token = login.token
+        return True
+
+    def _is_for_this_gateway(self, login: Login) -> bool:
+        return (self.configured_url or "").rstrip("/") == login.url.rstrip("/")
+
     def _fill_in_from_login(self) -> None:
         login = saved_login()
         if login is None:
             return
         self.configured_url = self.configured_url or login.url
         # A saved token goes only to the gateway that it was saved for.
-        is_same_gateway = self.configured_url.rstrip("/") == login.url.rstrip("/")
-        if is_same_gateway and not self._token:
+        if self._is_for_this_gateway(login) and not self._token:
             self._token = login.token
-            self.uses_saved_token = True
+            self._uses_saved_token = True
 
     def _find_or_start(self, reconnect: bool) -> Endpoint:
         if self._has_connected and not reconnect and (running := self._find_running()):

@@ -1,5 +1,6 @@
 """Search by words and by meaning at once, on either database."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -7,7 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from teamlore.db.database import Database, Tx
-from teamlore.errors import Unavailable
+from teamlore.errors import Forbidden, Unavailable
 from teamlore.providers.vectors import Vector
 from teamlore.search import embeddings, keyword
 from teamlore.search.arrays import Mask
@@ -56,12 +57,29 @@ class Searcher:
         self.semantic = semantic
         self._hidden_memories = hidden_memories
         self._catalogs = CatalogCache()
+        self.may_spend = True
+
+    def without_spending(self) -> "Searcher":
+        """Return a searcher that shares this one's indexes, and never calls a provider."""
+        searcher = copy.copy(self)
+        searcher.may_spend = False
+        return searcher
+
+    @property
+    def can_embed(self) -> bool:
+        """Whether there is a model that this searcher may embed a query with."""
+        return self.semantic is not None and (self.may_spend or not self.semantic.is_paid)
 
     def search(self, query: Query) -> list[Hit]:
         """Return the best hits. If vectors are unavailable, a hybrid search goes by words alone."""
         if query.mode == "semantic" and self.semantic is None:
             raise Unavailable(
                 "Vectors are off: TEAMLORE_EMBEDDING_MODEL is none.", code="vectors_unavailable"
+            )
+        if query.mode == "semantic" and not self.can_embed:
+            raise Forbidden(
+                "A search by meaning calls a provider here, and a token that only reads spends "
+                "nothing. Search in the mode keyword or hybrid."
             )
         if not (query.scope_ids and query.sources and query.text.strip()):
             return []
@@ -128,7 +146,7 @@ class Searcher:
             return None
 
         embedded_through: Progress = {}
-        if self.semantic and query.mode != "keyword":
+        if self.semantic and self.can_embed and query.mode != "keyword":
             embedded_through = embeddings.progress(tx, self.semantic.model, query.scope_ids)
         terms = []
         if query.mode != "semantic":

@@ -93,7 +93,7 @@ def _similarities(
 ) -> dict[int, float]:
     """Return, by chunk id, the similarities of these chunks and of the nearest ones."""
     semantic = searcher.semantic
-    if semantic is None:
+    if semantic is None or not searcher.can_embed:
         return {}
     with searcher.database.read() as tx:
         progress = embeddings.progress(tx, semantic.model, query.scope_ids)

@@ -50,9 +50,7 @@ def rerank_hits(chat: Chat, text: str, hits: list[Hit]) -> list[Hit]:
     try:
         chosen = _ask_for_the_best(chat, text, hits[:CANDIDATES])
     except TeamloreError as error:
-        for hit in hits:
-            hit.why.append(f"not reranked: {error.message}")
-        return hits
+        return not_reranked(hits, error.message)
 
     for position in chosen:
         hits[position].why.insert(0, f"chosen by {chat.model.name}")
@@ -63,6 +61,13 @@ def rerank_hits(chat: Chat, text: str, hits: list[Hit]) -> list[Hit]:
     for hit, score in zip(reordered, scores, strict=True):
         hit.score = score
     return reordered
+
+
+def not_reranked(hits: list[Hit], reason: str) -> list[Hit]:
+    """Leave the hits in their order, and add the reason to each `why`."""
+    for hit in hits:
+        hit.why.append(f"not reranked: {reason}")
+    return hits
 
 
 def _ask_for_the_best(chat: Chat, text: str, hits: list[Hit]) -> list[int]:

@@ -245,9 +245,8 @@ def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoProm
     """Promote at most two strictly safe candidates, as asserted and not as reviewed. A dry run
     unless dryRun is false and the server allows it."""
     pending = _pending_candidates(call, request)
-    if not request.dry_run and not call.settings.auto_promote_enabled:
-        message = "Automatic promotion is off. The server needs TEAMLORE_AUTO_PROMOTE_ENABLED=true."
-        raise Forbidden(message, code="auto_promote_disabled")
+    if not request.dry_run:
+        require_auto_promotion(call)
     _wait_for_verdicts(call, pending)
 
     call.reopen_for_writing()
@@ -268,6 +267,12 @@ def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoProm
         for suggestion, candidate in zip(suggestions, choice.chosen, strict=True):
             result.promoted.append(Promoted.of(tx, suggestion, candidate))
     return result
+
+
+def require_auto_promotion(call: Call) -> None:
+    if not call.settings.auto_promote_enabled:
+        message = "Automatic promotion is off. The server needs TEAMLORE_AUTO_PROMOTE_ENABLED=true."
+        raise Forbidden(message, code="auto_promote_disabled")
 
 
 def _pending_candidates(call: Call, request: Closeout) -> list[Proposal]:

@@ -86,6 +86,9 @@ class ClosedOut(Shape):
 def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
     """Distill what is left of a session, audit its candidates and suggest some. It promotes only
     with autoPromote and dryRun false."""
+    if request.auto_promote and not request.dry_run:
+        # The earlier steps commit, so refuse before them.
+        closeout.require_auto_promotion(call)
     status = None
     if request.session_id:
         status_request = request.for_step(checkpoints.SessionStatusRequest)

@@ -62,14 +62,18 @@ class Reconciled(Shape):
 def reconcile_memory(call: Call, request: Reconcile) -> Reconciled:
     """Call when the user says that a memory is wrong. Shows what it rests on and proposes a change.
     apply_safe makes it if one memory matches and the correction states what is true."""
+    apply_if_safe = request.mode == "apply_safe"
+    will_write = apply_if_safe or request.create_update_candidates
+    if will_write:
+        # A search can cost money, so refuse before it.
+        call.principal.require(Capability.WRITE)
     scope = call.find_scope(request)
     topic = request.query or request.correction[:QUERY_CHARS]
     hits = call.search([scope], [Source.MEMORY, Source.CHECKPOINT], topic, limit=request.limit)
     hits += call.search([scope], [Source.CANDIDATE], topic, limit=request.candidate_limit)
     basis = load_hits(call.tx, hits)
 
-    apply_if_safe = request.mode == "apply_safe"
-    if apply_if_safe or request.create_update_candidates:
+    if will_write:
         call.start_writing()
         if scope:
             memories.lock_scope(call.tx, scope.id)

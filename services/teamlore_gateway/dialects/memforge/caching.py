@@ -38,7 +38,9 @@ def get_or_compute(
         return compute()
     # The key includes the index's revision, so a write invalidates the scope's cached answers.
     state = index_state(call.tx, scope_id)
-    key_source = canonical_json([state, request.model_dump(mode="json")])
+    # A search that may not spend can rank differently.
+    may_spend = call.backend.searcher.may_spend
+    key_source = canonical_json([state, may_spend, request.model_dump(mode="json")])
     key = digest(key_source)[:_KEY_CHARS]
     answer, is_hit = call.backend.cache.through(scope_id, kind, key, compute)
     was_cached.set(is_hit)

@@ -1,5 +1,6 @@
 """MemForge's operations that search memory, and that take feedback on the results."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Literal
 
@@ -8,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from teamlore.access.principal import Capability
 from teamlore.common.limits import QUERY_CHARS
 from teamlore.errors import InvalidRequest
+from teamlore.evidence.models import Event
 from teamlore.memories.models import Memory
 from teamlore.scopes.models import NO_SCOPE_ID, Scope
 from teamlore.search.models import Source
@@ -38,6 +40,8 @@ Relevance = Literal["high", "medium", "low"]
 _HIGH_RELEVANCE_ABOVE = 0.5
 _MEDIUM_RELEVANCE_ABOVE = 0.2
 _MAX_HINT_MATCHES = 20
+# The retrieval id that a token which only reads gets. No retrieval has it.
+_NOT_LOGGED = 0
 
 
 class Search(AgentRequest):
@@ -57,7 +61,7 @@ class Hit(Row):
     retrieval_id: int
 
 
-@operation(Capability.READ, TOOLS)
+@operation(Capability.READ, TOOLS, may_write=True)
 def memforge_query(call: Call, request: Search) -> list[Hit]:
     """Search hot and warm memory. Give a hit's retrieval_id to memforge_feedback."""
     scope = call.find_scope(request.scope)
@@ -70,15 +74,19 @@ def memforge_query(call: Call, request: Search) -> list[Hit]:
     if request.max_tokens:
         hits = recall.fit_to_tokens(hits, request.max_tokens)
 
-    # Reopen even if there are no hits: `memforge_active_recall` goes on to write.
-    call.reopen_for_writing()
-    if not hits:
-        return []
-    retrieval_ids = feedback.log_retrievals(call.tx, scope_id, [hit.row for hit in hits])
+    retrieval_ids = _log_retrievals(call, scope_id, [hit.row for hit in hits])
     return [
         _hit_result(hit, retrieval_id)
         for hit, retrieval_id in zip(hits, retrieval_ids, strict=True)
     ]
+
+
+def _log_retrievals(call: Call, scope_id: int, rows: Sequence[Memory | Event]) -> list[int]:
+    """Count the rows as used, which sleep weighs. Return the ids that feedback names them by."""
+    if call.principal.is_read_only or not rows:
+        return [_NOT_LOGGED] * len(rows)
+    call.reopen_for_writing()
+    return feedback.log_retrievals(call.tx, scope_id, rows)
 
 
 def _search(call: Call, request: Search, scope: Scope | None, scope_id: int) -> list[RankedId]:
@@ -187,7 +195,7 @@ class Recalled(AgentResult):
     procedures: list[Advice]
 
 
-@operation(Capability.READ, TOOLS)
+@operation(Capability.READ, TOOLS, may_write=True)
 def memforge_active_recall(call: Call, request: ActiveRecall) -> Recalled:
     """Before an action: the memories and procedures that bear on what you are about to do."""
     search = Search(agent_id=request.agent_id, q=request.context, limit=request.limit)
@@ -202,11 +210,10 @@ def memforge_active_recall(call: Call, request: ActiveRecall) -> Recalled:
         for hit in hits
     ]
 
-    # `memforge_query` has reopened the transaction for writing, which `log_retrievals` needs.
     tx = call.tx
     scope_id = request.scope_id(call)
     procedures = learnings.procedures_for(tx, scope_id, tx.now(), request.context, request.limit)
-    feedback.log_retrievals(tx, scope_id, procedures)
+    _log_retrievals(call, scope_id, procedures)
     return Recalled(
         agent_id=request.agent_id,
         memories=recollections,
