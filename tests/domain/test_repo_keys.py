@@ -190,7 +190,7 @@ def test_first_remote_hides_nothing_and_the_named_command_moves_the_work(shared_
     assert shared_laptop.run("search", "ledger", cwd=folder).stderr == before.stderr
     program, *arguments = shlex.split(before.stderr.splitlines()[-1])
     assert program == "teamlore"
-    shared_laptop.run(*arguments, cwd=folder)
+    shared_laptop.run(*arguments, "--yes", cwd=folder)
 
     # The conversation goes on, and its cursor still has the old key.
     conversation.user("Add the accounts.").write(transcript)

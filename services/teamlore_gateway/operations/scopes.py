@@ -3,8 +3,9 @@
 from pydantic import Field
 
 from teamlore.access.principal import Capability
-from teamlore.admin import scope_migration
-from teamlore.admin.scope_migration import Clash
+from teamlore.admin import renaming
+from teamlore.admin.renaming import Along, Move
+from teamlore.admin.scope_clashes import Clash
 from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
 from teamlore.scopes.workspaces import ScopeKind
@@ -20,6 +21,7 @@ class MigrateScope(Request):
     to_scope_key: Name
     dry_run: bool = True
     forward: bool = Field(False, description="The old key then leads to the new scope.")
+    keep_both: bool = Field(False, description="Add a suffix to a name that both scopes use.")
 
 
 class MigrateResult(Shape):
@@ -28,10 +30,12 @@ class MigrateResult(Shape):
     can_migrate: bool
     blocked: bool
     blocked_reason: str | None
+    found: bool
     has_rows: bool
     empty: bool
     total_rows: int
     counts: dict[str, int]
+    along: Along
     conflicts: list[Clash]
     updated: dict[str, int] = Field(default_factory=dict)
     derived_rows: dict[str, int]
@@ -41,7 +45,8 @@ class MigrateResult(Shape):
 @operation(Capability.OPERATOR, FOR_OPERATORS | FOR_ADMINS)
 def migrate_scope(call: Call, request: MigrateScope) -> MigrateResult:
     """Move all that one scope holds to another, as after a repo is renamed. A dry run unless dryRun
-    is false. Blocked while both have a memory key or a session id in common."""
+    is false. Without keepBoth, it is blocked while both have a memory key or a session id in
+    common. With forward, a repo's grants and workspaces follow too."""
     to_scope = request.to_scope or request.from_scope
     old_name = call.scope_name(scoped(request.from_scope, request.from_scope_key), as_stored=True)
     new_name = call.scope_name(scoped(to_scope, request.to_scope_key))
@@ -51,10 +56,9 @@ def migrate_scope(call: Call, request: MigrateScope) -> MigrateResult:
         # Reviewed memory in a shared scope reaches every repo.
         call.principal.require(Capability.REVIEW)
 
-    migration = scope_migration.migrate(
-        call.tx, old_name, new_name, dry_run=request.dry_run, forward=request.forward
-    )
-    is_blocked = bool(migration.clashes)
+    move = Move(old_name, new_name, forward=request.forward, keep_both=request.keep_both)
+    migration = renaming.run(call.tx, move, call.principal, dry_run=request.dry_run)
+    is_blocked = bool(migration.clashes) and not request.keep_both
     total_rows = sum(migration.counts.values())
     result = MigrateResult(
         dry_run=request.dry_run or is_blocked,
@@ -62,10 +66,12 @@ def migrate_scope(call: Call, request: MigrateScope) -> MigrateResult:
         can_migrate=not is_blocked,
         blocked=is_blocked,
         blocked_reason="conflicts" if is_blocked else None,
+        found=migration.found,
         has_rows=total_rows > 0,
         empty=total_rows == 0,
         total_rows=total_rows,
         counts=migration.counts,
+        along=migration.along,
         conflicts=migration.clashes,
         # ContextForge's name for its full-text index, which has one row for each memory.
         derived_rows={"memory_fts": migration.counts["memories"]},

@@ -12,7 +12,7 @@ from teamlore.evidence.models import IS_GIT_FEED, BranchTip, Session
 from teamlore.memories import visibility
 from teamlore.memories.models import ACTIVE, Memory
 from teamlore.review.models import Proposal, ProposalStatus
-from teamlore.scopes.models import Scope, ScopeIds, ScopeType
+from teamlore.scopes.models import Scope, ScopeAlias, ScopeIds, ScopeType
 
 # The other types are named only by their paths.
 _TYPES_WITH_KEYS = (ScopeType.REPO, ScopeType.SHARED, ScopeType.LOCAL)
@@ -27,6 +27,8 @@ class ScopeSummary(NamedTuple):
 def scopes_by_key(scope_ids: ScopeIds, keys: list[str] | None) -> Listing[Scope]:
     """List the repo, shared and local scopes among these, or only those with one of the keys."""
     statement = select(Scope).where(Scope.type.in_(_TYPES_WITH_KEYS), Scope.id.in_(scope_ids))
+    # A rename leaves an empty scope behind, which no name leads to.
+    statement = statement.where(Scope.id.in_(select(ScopeAlias.scope_id)))
     if keys is not None:
         statement = statement.where(Scope.key.in_(keys))
     return Listing(statement, first_by=Scope.key, by=Scope.id)

@@ -1,6 +1,5 @@
 """Find a checkout's work that is stored under another key, as from before it had a remote."""
 
-import json
 import shlex
 from typing import NamedTuple
 
@@ -55,5 +54,4 @@ def _has_sessions(connection: Connection, key: str) -> bool:
 
 
 def _move_command(old_key: str, new_key: str) -> str:
-    arguments = {"fromScopeKey": old_key, "toScopeKey": new_key, "forward": True, "dryRun": False}
-    return f"teamlore call migrate_scope {shlex.quote(json.dumps(arguments))}"
+    return shlex.join(["teamlore", "rename", old_key, new_key])
