@@ -19,6 +19,7 @@ ALWAYS_ON_BOTH_DATABASES = (
     "tests/blame/test_storage.py",
     "tests/domain/test_expiry_migration.py",
     "tests/domain/test_migrations.py",
+    "tests/domain/test_renaming.py",
     "tests/domain/test_scopes.py",
     "tests/domain/test_transfer.py",
     "tests/gateway/test_corrections.py",

@@ -22,7 +22,7 @@ from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.review import review_log
-from teamlore.scopes import tree
+from teamlore.scopes import key_locks, tree
 from teamlore.scopes.models import NO_SCOPE_ID, Scope, ScopeIds, ScopeType
 from teamlore.scopes.reach import Reach
 from teamlore.scopes.tree import ScopeName
@@ -196,6 +196,8 @@ class Call(contextlib.ExitStack):
             name = replace(name, key=new_key)
         if not grants.allows(self.principal, name):
             self._require_grant_for_renamed(name)
+        if self._writes:
+            key_locks.hold(self.tx, name.key)
         return name
 
     def _require_grant_for_renamed(self, name: ScopeName) -> None:

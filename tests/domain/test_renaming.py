@@ -1,17 +1,16 @@
 """A renamed repo takes along everything that it owns."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from teamlore import Forbidden, InvalidRequest
 from teamlore.access.keyring import Keyring
+from teamlore.admin import scope_migration
 from teamlore.admin.scope_migration import MOVED_TABLES
-from teamlore.evidence import sessions
-from teamlore.evidence.models import EventRole
-from teamlore.evidence.sessions import NewEvent
 from teamlore.schema import tables
 from teamlore.scopes.models import Scope
 from teamlore.spend import budgets, meter
@@ -20,6 +19,7 @@ from teamlore.spend.models import Counter
 from tests.support.every_request import fill_and_list_requests
 from tests.support.harness import AGENT, REPO
 from tests.support.machine import new_checkout
+from tests.support.services import eventually
 
 NEW = "github.com/zoo/core"
 ANA = replace(AGENT, name="ana")
@@ -256,16 +256,36 @@ def test_rename_can_be_taken_back_and_carried_on(lore):
             assert turns(lore, "p", by=ANA, scope="private", scopeKey=key) == ["Mine."]
 
 
-def test_running_it_again_fetches_a_write_that_was_under_way(lore):
+def test_running_it_again_fetches_what_was_stored_at_the_old_path(lore):
     lore.say("Hello.")
-    old_id = scope_of(lore, REPO).id
+    old_path = scope_of(lore, REPO).path
     rename(lore)
-    with lore.database.write() as tx:
-        late = sessions.lock_or_create(tx, old_id, "late", "ana")
-        sessions.append(tx, late, [NewEvent(EventRole.USER, "Late.")], author="ana", branch=None)
+    lore.call("cx_store", scope=old_path, title="Late", body="Stored late.", kind="fact")
 
     rename(lore)
-    assert turns(lore, "late", scopeKey=NEW) == ["Late."]
+    assert [each["content"] for each in lore.call("list_memories", scopeKey=NEW)] == [
+        "Stored late."
+    ]
+
+
+def test_turns_that_arrive_during_a_rename_end_up_under_the_new_key(lore, monkeypatch):
+    lore.say("Before.")
+    move = scope_migration.move
+    uploads = []
+
+    def move_during_an_upload(tx, old, new):
+        uploads.append(pool.submit(lore.say, "During."))
+        if not tx.on_sqlite:
+            waiting = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
+            eventually(lambda: tx.scalar(waiting), what="the upload to wait")
+        return move(tx, old, new)
+
+    monkeypatch.setattr(scope_migration, "move", move_during_an_upload)
+    with ThreadPoolExecutor() as pool:
+        rename(lore)
+
+    assert uploads[0].result()["added"] == 1
+    assert turns(lore, "s1", scopeKey=NEW) == ["Before.", "During."]
 
 
 def test_command_previews_and_the_old_remote_goes_on_working(shared_laptop, tmp_path):

@@ -16,7 +16,7 @@ from teamlore.admin.scope_clashes import Clash
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
-from teamlore.scopes import tree
+from teamlore.scopes import key_locks, tree
 from teamlore.scopes.models import NO_SCOPE_ID, Scope, ScopeAlias, ScopeType
 from teamlore.scopes.tree import ScopeName
 from teamlore.sleep.models import Cycle
@@ -69,6 +69,8 @@ class _Pair(NamedTuple):
 
 def run(tx: Tx, move: Move, by: Principal, *, dry_run: bool) -> Outcome:
     """Make the move, or say what it would take. If nothing was moved, the caller must roll back."""
+    if not dry_run:
+        _keep_writers_out(tx, move.old_name)
     old = _find_old(tx, move)
     if old is None:
         return Outcome(found=False, counts=scope_migration.count_rows(tx, NO_SCOPE_ID))
@@ -97,6 +99,15 @@ def run(tx: Tx, move: Move, by: Principal, *, dry_run: bool) -> Outcome:
     return outcome
 
 
+def _keep_writers_out(tx: Tx, name: ScopeName) -> None:
+    keys = {name.key}
+    if scope := tree.find(tx, name):
+        keys |= repo_references.keys_of(tx, scope)
+    key_locks.take(tx, keys)
+    # The scope may have changed during the wait.
+    tx.expire_all()
+
+
 def _find_old(tx: Tx, move: Move) -> Scope | None:
     old = tree.find(tx, move.old_name)
     if old is None:
@@ -104,7 +115,7 @@ def _find_old(tx: Tx, move: Move) -> Scope | None:
         if move.is_between_repos and _personal_scopes(tx, move, [move.old_name.key]):
             return tree.ensure(tx, move.old_name)
         return None
-    # A write that was under way during an earlier rename can land in the scope that it left.
+    # After a rename, a caller that names the old path still writes to the scope that was left.
     former = _created_as(tx, move.old_name)
     if former and any(scope_migration.count_rows(tx, former.id).values()):
         return former

@@ -23,7 +23,7 @@ def repoint(tx: Tx, old: Scope, new: Scope) -> None:
 
 def tokens_to_extend(tx: Tx, old: Scope, new: Scope) -> list[Token]:
     """List the tokens that have a grant for the old repo by name, and lack one for the new."""
-    old_grants = {_grant_for(key) for key in _keys_of(tx, old)}
+    old_grants = {_grant_for(key) for key in keys_of(tx, old)}
     tokens = []
     for token in tx.scalars(select(Token).filter_by(revoked_at=None)):
         granted = {canonical_name(grant) for grant in token.scopes}
@@ -34,7 +34,7 @@ def tokens_to_extend(tx: Tx, old: Scope, new: Scope) -> list[Token]:
 
 def changed_workspaces(tx: Tx, old: Scope, new: Scope) -> list[WorkspaceProfile]:
     """List the workspaces that name the old repo, each as it reads with the new key."""
-    old_keys = _keys_of(tx, old)
+    old_keys = keys_of(tx, old)
     changed = []
     for profile in workspace_store.list_all(tx):
         renamed = _with_new_key(profile, old_keys, new.key)
@@ -59,7 +59,7 @@ def _with_new_key(profile: WorkspaceProfile, old_keys: set[str], new_key: str) -
     return profile
 
 
-def _keys_of(tx: Tx, repo: Scope) -> set[str]:
+def keys_of(tx: Tx, repo: Scope) -> set[str]:
     """Return every key that leads to a repo, and its path, which a grant may name too."""
     keys = {repo.key, repo.path}
     for alias in tx.scalars(select(ScopeAlias.alias).filter_by(scope_id=repo.id)):

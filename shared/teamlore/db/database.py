@@ -86,6 +86,11 @@ class Tx(Session):
         if not self.on_sqlite:
             self.execute(select(func.pg_advisory_xact_lock(_advisory_lock_id(name))))
 
+    def lock_shared(self, name: str) -> None:
+        """Share a named lock with others until the transaction ends. It keeps `lock` waiting."""
+        if not self.on_sqlite:
+            self.execute(select(func.pg_advisory_xact_lock_shared(_advisory_lock_id(name))))
+
     def try_lock(self, name: str) -> bool:
         """Take a named lock if it is free, without waiting. Return whether it was taken."""
         if self.on_sqlite:
