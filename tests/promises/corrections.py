@@ -9,6 +9,17 @@ _EXPIRED_TITLE = "Freeze"
 # It also presented a rejected rule as a checkpoint's decision.
 _REJECTED_RULE = "Always indent templates with tabs."
 
+# ba49cde gave two kinds of caller too much. Its recorded answers are a person's, so none changes.
+# 1. An agent kept `review` and `operator`, unless its token came from a saved login. What it
+#    promoted was `reviewed`, and is now `asserted`. Its calls of an operator's tools are refused.
+AGENT_CAPABILITIES = ["read", "write"]
+# 2. A token with only `read` logged retrievals, and paid for reranking and for a query's embedding.
+#    Its hits now have no retrieval, are not reranked, and are found by keywords if embedding costs.
+#    Its search in the mode `semantic` is then refused.
+READERS_RETRIEVAL_ID = 0
+# These declared `readOnlyHint`, though they can write.
+TOOLS_THAT_MAY_WRITE = ("search", "memforge_query", "memforge_active_recall")
+
 
 def corrected(operation, answer):
     """Return what a release should have answered, as far as that can be told from its answer."""

@@ -100,8 +100,9 @@ def _operations(document):
         post = methods["post"]
         arguments = post["requestBody"]["content"]["application/json"]["schema"]
         envelope = post["responses"]["200"]["content"]["application/json"]["schema"]
+        needs = re.search(r"Needs the (\w+) capability", post["description"])
         entry = {
-            "capability": re.search(r"Needs the (\w+) capability", post["description"])[1],
+            "capability": needs[1] if needs else None,
             "arguments": _plain(arguments),
             "result": _plain(envelope["properties"]["result"]),
         }

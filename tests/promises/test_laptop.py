@@ -8,8 +8,9 @@ import pytest
 
 from teamlore import Client, Forbidden, Unauthorized
 from tests.conftest import started
-from tests.promises import files, placeholders, sample, stores
+from tests.promises import corrections, files, placeholders, sample, stores
 from tests.support.machine import Machine, Team, new_checkout
+from tests.support.mcp_client import over_http, result_of
 from tests.support.services import Redis, eventually
 
 pytestmark = pytest.mark.slow
@@ -62,6 +63,24 @@ def test_tokens_keep_their_rights(release, gateway_url):
         agent.call("list_tokens")
     with pytest.raises(Unauthorized):
         client_for(release, gateway_url, "revoked").call("list_memories", scopeKey=sample.REPO)
+
+
+@pytest.mark.anyio
+async def test_tokens_lose_only_the_corrected_rights(release, gateway_url):
+    reviewer = client_for(release, gateway_url, "reviewer")
+    reviewers_token = files.read_json(release / "sqlite" / "tokens.json")["reviewer"]
+    names = ",".join(corrections.TOOLS_THAT_MAY_WRITE)
+    async with over_http(f"{gateway_url}/mcp?tools=whoami,{names}", reviewers_token) as agent:
+        assert (await result_of(agent, "whoami"))["capabilities"] == corrections.AGENT_CAPABILITIES
+        tools = (await agent.list_tools()).tools
+    assert [tool.name for tool in tools if tool.annotations] == ["whoami"]
+
+    reviewer.call("remember", scopeKey="corrected", content="Use backoff.")
+    reader = reviewer.call("create_token", name="reader", capabilities=["read"], scopes=["*:*"])
+    query = {"agent_id": "corrected", "q": "backoff"}
+    (hit,) = Client(gateway_url, reader["token"]).call("memforge_query", query)
+    assert hit["retrieval_id"] == corrections.READERS_RETRIEVAL_ID
+    assert reviewer.call("memforge_query", query)[0]["retrieval_id"] > 0
 
 
 def test_spool_is_uploaded_under_the_saved_login(release, laptop, gateway_url):
