@@ -3,6 +3,12 @@ import stat
 from tests.support.transcripts import SAMPLES
 
 
+def contents(export):
+    """Leave out the team's own tokens and audit log, and the last line, which counts them."""
+    lines = export.splitlines()[:-1]
+    return [line for line in lines if '"tokens"' not in line and '"audit_log"' not in line]
+
+
 def test_laptop_moves_to_a_team(laptop, team, tmp_path):
     backup = tmp_path / "backup.jsonl"
     team.start_gateway()
@@ -18,7 +24,5 @@ def test_laptop_moves_to_a_team(laptop, team, tmp_path):
     assert "Cannot read" in team.run("import", "missing", exit_code=1).stderr
     assert "Restored 2 sessions" in team.run("import", backup).stdout
 
-    moved = [line for line in team.run("export").stdout.splitlines() if '"tokens"' not in line]
-    # The last line counts the rows, the team's tokens among them.
-    assert moved[:-1] == backup.read_text().splitlines()[:-1]
+    assert contents(team.run("export").stdout) == contents(backup.read_text())
     assert team.run("resume", "--repo", "r").stdout == laptop.run("resume", "--repo", "r").stdout

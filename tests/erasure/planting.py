@@ -92,6 +92,16 @@ def holds(lore, word=WORD):
     return word.lower() in lore.dump().lower()
 
 
+def assert_gone_after_more_work(lore, provider, folder, vectors):
+    lore.call("redistill")
+    work_on(lore)
+    assert provider.requests
+    assert WORD.lower() not in str(provider.requests).lower()
+    assert not holds(lore)
+    traces = [WORD.encode(), *(vector[:32] for vector in vectors)]
+    assert files_with(folder, *traces) == []
+
+
 def exported(lore, reader=""):
     return b"".join(export(lore.database, reader)).splitlines()
 

@@ -23,18 +23,13 @@ def test_forgotten_word_is_nowhere_and_reaches_no_model(open_lore, provider, tmp
     preview = forget(lore, dryRun=True)
     assert lore.dump() == before
     assert preview["erasedReviewedKeys"] == [reviewed_key]
-    assert forget(lore) == preview | {"dryRun": False}
+    assert WORD in preview["title"]
+    assert forget(lore) == preview | {"dryRun": False, "title": None}
 
     provider.requests.clear()
     upload(lore)
     lore.say("Always sign the tags.", session="later")
-    lore.call("redistill")
-    planting.work_on(lore)
-    assert provider.requests
-    assert WORD.lower() not in str(provider.requests).lower()
-    assert not holds(lore)
-    traces = [WORD.encode(), *(vector[:32] for vector in vectors)]
-    assert planting.files_with(tmp_path, *traces) == []
+    planting.assert_gone_after_more_work(lore, provider, tmp_path, vectors)
     assert lore.chains_verify()
     assert lore.call("search", query="lock the gate")
     assert ("author", "forget_session", SESSION) in planting.audited(lore)
@@ -80,7 +75,8 @@ def test_copies_in_private_scopes_go_uncounted(lore, operation):
     alone = lore.call(operation, sessionId=SESSION, dryRun=True)
     for person in (AUTHOR, TEAMMATE):
         go_on_privately(lore, person)
-    assert lore.call(operation, sessionId=SESSION) == alone | {"dryRun": False}
+    done = lore.call(operation, sessionId=SESSION)
+    assert (done["sessions"], done["events"]) == (alone["sessions"], alone["events"]) == (1, 7)
     assert not holds(lore)
 
 

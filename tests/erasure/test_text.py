@@ -72,13 +72,7 @@ def test_erased_word_is_nowhere_and_the_rest_survives(open_lore, provider, tmp_p
 
     provider.requests.clear()
     upload(lore, "codex:again")
-    lore.call("redistill")
-    planting.work_on(lore)
-    assert provider.requests
-    assert WORD.lower() not in str(provider.requests).lower()
-    assert not holds(lore)
-    traces = [WORD.encode(), *(vector[:32] for vector in vectors)]
-    assert planting.files_with(tmp_path, *traces) == []
+    planting.assert_gone_after_more_work(lore, provider, tmp_path, vectors)
     assert ("reviewer", "purge_text", "") in planting.audited(lore)
 
 

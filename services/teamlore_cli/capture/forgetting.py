@@ -22,6 +22,7 @@ from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.told import Told
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.locations import can_be_read_again
+from teamlore_cli.capture.transcripts.screening import Screen
 from teamlore_cli.capture.transcripts.transcript import Transcript
 
 # The folders of a spool whose files are each about one conversation.
@@ -86,7 +87,8 @@ def _unsent_turns(session_id: str) -> dict[str, str]:
     for path in {file.transcript for file in files}:
         if path and can_be_read_again(path):
             with contextlib.suppress(*READ_ERRORS):
-                for turn in Transcript(path).turns():
+                # An id may be a hash of its text, so those of a paused stretch are not sent.
+                for turn in Screen(Transcript(path), is_dry_run=True).turns():
                     if turn.session_id == session_id:
                         times[turn.id] = turn.created_at or now
     return times

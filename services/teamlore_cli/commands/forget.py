@@ -7,13 +7,14 @@ import typer
 
 from teamlore import InvalidRequest, NotFound, Unavailable
 from teamlore.common.agent_names import agent_of_session
-from teamlore.common.text import counted
+from teamlore.common.text import counted, one_line
 from teamlore_cli import erasing, output
 from teamlore_cli.client import CommandClient
 from teamlore_cli.erasing import PurgeResult, Yes
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 
 _WITH_UUID = re.compile(r"\w+:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TITLE_CHARS = 100
 _WHAT_STAYS = """These stay:
   - its id, and each turn's id, author, branch and time, without the text
   - what other conversations say too, and memories that were written without citing it
@@ -23,6 +24,7 @@ _WHAT_STAYS = """These stay:
 class Forgotten(PurgeResult, TypedDict):
     sessionId: str
     author: str
+    title: str | None
     scopeKeys: list[str]
     erasedReviewedKeys: list[str]
 
@@ -104,6 +106,8 @@ def _without_gateway(error: Unavailable, reference: str, *, yes: bool) -> Unavai
 
 def _say_what_goes(preview: Forgotten, waiting: int) -> None:
     name = preview["sessionId"]
+    if preview["title"]:
+        output.say(one_line(preview["title"], _TITLE_CHARS))
     if preview["scopeKeys"]:
         repos = " and ".join(preview["scopeKeys"])
         output.say(f"{preview['author']} began {name}, in {repos}.")

@@ -105,7 +105,11 @@ def _import_export(blocks: Iterable[bytes], as_json: bool) -> None:
     else:
         text = f"Added {added or 'nothing'}. This store keeps its own tokens and caps."
     lines = [text]
-    if "retracted" in result:
+    if "retracted" in result and any(result["retracted"].values()):
+        # Imported here, because it loads every agent's reader.
+        from teamlore_cli.capture import forgetting
+
+        forgetting.drop_caches()
         lines += _retraction_lines(result["retracted"])
     output.result(result, "\n".join(lines), as_json)
     for warning in result.get("warnings", []):

@@ -10,7 +10,8 @@ from teamlore.access.principal import Capability
 from teamlore.erasure import forgetting
 from teamlore.errors import InvalidRequest, NotFound
 from teamlore.evidence import references, sessions
-from teamlore.reading import lookup, syntax
+from teamlore.evidence.models import Session
+from teamlore.reading import conversations, lookup, syntax
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Moment, Name
 from teamlore_gateway.call import Call
@@ -29,6 +30,8 @@ class Forgotten(PurgeResult):
     session_id: str
     # Who began it.
     author: str
+    # Only in a dry run, and only if this repo has its turns.
+    title: str | None
     # The repos that it is stored under.
     scope_keys: list[str]
     # The reviewed memories that go, or that go back to an earlier version.
@@ -47,6 +50,7 @@ def forget_session(call: Call, request: ForgetSession) -> Forgotten:
     author = forgetting.author_to_forget_for(tx, in_repo, principal)
     parts = forgetting.parts_of(tx, author, session_id, in_repo, call.visible_scope_ids)
     copies = forgetting.sessions_with_copies(tx, session_id, parts, call.visible_scope_ids)
+    title = _title(call, request, in_repo) if request.dry_run else None
 
     unsent_turns = request.unsent_turns or {}
     purges = forgetting.forget(tx, author, session_id, parts, unsent_turns, principal)
@@ -65,9 +69,17 @@ def forget_session(call: Call, request: ForgetSession) -> Forgotten:
         **dict(result),
         session_id=session_id,
         author=author,
+        title=title,
         scope_keys=sorted(scope_keys),
         erased_reviewed_keys=sorted(key for purge in visible for key in purge.erased_reviewed),
     )
+
+
+def _title(call: Call, request: ForgetSession, in_repo: list[Session]) -> str | None:
+    with_turns = [session for session in in_repo if session.has_turns]
+    if not with_turns or not call.principal.can(Capability.READ):
+        return None
+    return conversations.describe(call.tx, call.reach(request), with_turns)[0].title
 
 
 def _whole_id(call: Call, request: ForgetSession) -> str:
@@ -76,6 +88,8 @@ def _whole_id(call: Call, request: ForgetSession) -> str:
     # This comes first, because it checks the caller's grant.
     if call.find_sessions(request, reference) or request.unsent_turns is not None:
         return reference
+    # An error about an ambiguous reference quotes what it could mean.
+    call.principal.require(Capability.READ)
     reach = call.reach(request)
     try:
         target = lookup.find(call.tx, reach, reference)
