@@ -1,4 +1,4 @@
-"""MCP profiles. A profile only shortens the tool list; the token decides what is allowed."""
+"""MCP profiles. A profile chooses the tools that are listed, and never adds to what a token may do."""
 
 from enum import StrEnum
 
