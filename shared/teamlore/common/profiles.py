@@ -1,4 +1,4 @@
-"""MCP profiles. A profile chooses the tools that are listed, and never adds to what a token may do."""
+"""MCP profiles. A profile chooses the tools that are listed, and never adds to a token's rights."""
 
 from enum import StrEnum
 
