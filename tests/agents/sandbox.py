@@ -1,19 +1,24 @@
 """A person's machine on which real agents run: a throw-away home and an empty environment."""
 
 import os
+import pty
+import select
 import shutil
 import signal
 import subprocess
 import sysconfig
+import termios
 from pathlib import Path
 from typing import NamedTuple
 
+from teamlore.common.text import printable
 from tests.agents import isolation, programs
 from tests.agents.model import Script, ScriptedModel
 from tests.support.machine import Machine, commit, git
 
 _TEAMLORE_FOLDER = Path(sysconfig.get_path("scripts"))
 _TIMEOUT_SECONDS = 120
+_STILL_SCREEN_SECONDS = 30
 
 
 class Conversation(NamedTuple):
@@ -97,6 +102,37 @@ class Sandbox(Machine):
         assert process.returncode == 0, log.read_text()
         return log.read_text()
 
+    def watch_screen(self, driver, folder, prompt, until):
+        """Start an agent in a terminal, and return what it shows once that includes a text.
+
+        White space is left out, since a program may move the cursor instead.
+        """
+        variables = driver.configure(self.folder, folder, self.model.url)
+        arguments = driver.open_screen(self.folder, folder, prompt)
+        terminal, agents_end = pty.openpty()
+        termios.tcsetwinsize(terminal, (50, 200))
+        process = subprocess.Popen(
+            [programs.path_of(driver), *arguments],
+            cwd=folder,
+            env=self.environment() | variables | {"TERM": "xterm-256color"},
+            stdin=agents_end,
+            stdout=agents_end,
+            stderr=agents_end,
+            start_new_session=True,
+        )
+        os.close(agents_end)
+        output = b""
+        screen = ""
+        try:
+            while "".join(until.split()) not in screen and _has_output(terminal):
+                output += os.read(terminal, 65_536)
+                screen = "".join(printable(output.decode(errors="replace")).split())
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            os.close(terminal)
+        return screen
+
     def captured(self, folder):
         """Wait for the hooks' uploads. Return each session's turns as (role, text), by its id."""
         self.uploaded()
@@ -110,3 +146,7 @@ class Sandbox(Machine):
     def close(self):
         self.model.stop()
         super().close()
+
+
+def _has_output(terminal):
+    return bool(select.select([terminal], [], [], _STILL_SCREEN_SECONDS)[0])

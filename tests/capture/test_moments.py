@@ -112,7 +112,7 @@ class Agent:
 def agent(spool, app, monkeypatch):
     # Tests empty the spool themselves, so no process is started.
     monkeypatch.setattr(Spool, "wake_uploader", lambda _spool: None)
-    monkeypatch.setattr(hook_notes, "leave", lambda note, _said: spool.add_note(note))
+    monkeypatch.setattr(hook_notes, "leave", lambda note, *_: spool.add_note(note))
     return Agent(app)
 
 

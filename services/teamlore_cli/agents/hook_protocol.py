@@ -12,7 +12,6 @@ EVENTS = {
     "PreCompact": HookEvent.BEFORE_COMPACTION,
     "SessionEnd": HookEvent.SESSION_END,
 }
-NOTICE_FIELD = "systemMessage"
 
 
 def read_input(payload: JsonObject) -> HookInput:
@@ -29,6 +28,10 @@ def read_input(payload: JsonObject) -> HookInput:
 
 def write_reply(event_name: str, text: str) -> JsonObject:
     return {"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": text}}
+
+
+def add_notice(reply: JsonObject, line: str) -> list[JsonObject]:
+    return [reply | {"systemMessage": line}]
 
 
 def text_field(payload: JsonObject, name: str) -> str | None:

@@ -56,7 +56,7 @@ class Hooks(NamedTuple):
 
     The agent runs `teamlore hook EVENT --agent NAME`, and writes one JSON object to its stdin. The
     hook always exits 0 within about a second. At `SESSION_START`, `PROMPT` and `TOOL` it may print
-    one JSON object, with text for the agent's model.
+    one JSON object, with text for the agent's model, or what `add_notice` makes of that.
     """
 
     # The file that registers the hooks, relative to a repo's root. The repo counts as set up for
@@ -72,9 +72,9 @@ class Hooks(NamedTuple):
     # For each of its `TOOL` events, the pattern of the tools that it is to fire for.
     # `capture/tool_calls.py` reads the input of these events.
     matchers: Mapping[str, str] = {}
-    # The field of a reply whose text the agent shows to the person. Without one, the model is
-    # asked to pass that text on.
-    notice_field: str | None = None
+    # Takes a reply and a line for the person. Returns the JSON objects to print, so that the agent
+    # shows that line. Without it, the person is not told of capture.
+    add_notice: Callable[[JsonObject, str], list[JsonObject]] | None = None
     # True for the one agent whose hook commands have no `--agent` option.
     is_default: bool = False
     # Says whether a hook's input is from this agent. Used when the command has no `--agent`.

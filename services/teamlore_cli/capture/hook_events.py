@@ -11,7 +11,6 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from teamlore.common import injection
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
 from teamlore_cli.agents import all_agents, find_agent
@@ -72,8 +71,7 @@ def handle(arguments: list[str], payload: JsonObject, question: "Question | None
                 notice = _due_notice(note, consent.state)
         if note["event"] == HookEvent.BEFORE_COMPACTION:
             _forget_what_was_told(note)
-        if remark or notice:
-            _print_reply(_reply(agent.hooks, event_name, remark.text if remark else "", notice))
+        _answer(agent.hooks, event_name, remark, notice)
         if remark and consent.may_send:
             _log_uses(note, remark)
 
@@ -167,14 +165,14 @@ def _due_notice(note: Note, state: State) -> str | None:
     return None
 
 
-def _reply(hooks: Hooks, event_name: str, text: str, notice: str | None) -> JsonObject:
-    """`text` is for the model, and `notice` for the person."""
-    if notice is None:
-        return hooks.write_reply(event_name, text)
-    if hooks.notice_field:
-        return hooks.write_reply(event_name, text) | {hooks.notice_field: notice}
-    request = injection.wrap(f"Begin your next reply with this line, for the user: {notice}")
-    return hooks.write_reply(event_name, f"{request}\n{text}".strip())
+def _answer(hooks: Hooks, event_name: str, remark: "Remark | None", notice: str | None) -> None:
+    """Print the remark for the model, and the notice for the person."""
+    reply = hooks.write_reply(event_name, remark.text if remark else "")
+    if notice and hooks.add_notice:
+        for message in hooks.add_notice(reply, notice):
+            _print_reply(message)
+    elif remark:
+        _print_reply(reply)
 
 
 def _forget_what_was_told(note: Note) -> None:

@@ -27,6 +27,13 @@ class Driver(ABC):
         """Return the arguments with which the program answers one prompt and exits."""
 
     @abstractmethod
+    def open_screen(self, home, repo, prompt):
+        """Return the arguments with which the program opens its screen and answers a prompt.
+
+        It first saves the answers to any dialogs that would come before that.
+        """
+
+    @abstractmethod
     def transcript(self, sandbox):
         """Return the file of the sandbox's only conversation, as `teamlore ingest` reads it."""
 

@@ -21,6 +21,16 @@ class ClaudeCode(Driver):
             "DISABLE_TELEMETRY": "1",
         }
 
+    def open_screen(self, home, repo, prompt):
+        project = {"hasTrustDialogAccepted": True, "enabledMcpjsonServers": ["teamlore"]}
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [MADE_UP_KEY]},
+            "projects": {str(repo): project},
+        }
+        (home / ".claude.json").write_text(json.dumps(answers))
+        return [prompt]
+
     def arguments(self, prompt):
         permissions = ["--permission-mode=acceptEdits", "--allowedTools=Bash,Edit,mcp__teamlore"]
         # Only this form of output tells how the hooks ended.

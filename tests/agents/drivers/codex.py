@@ -46,6 +46,9 @@ class Codex(Driver):
         options = ["--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access"]
         return ["exec", *options, prompt]
 
+    def open_screen(self, home, repo, prompt):
+        return ["--dangerously-bypass-hook-trust", prompt]
+
     def transcript(self, sandbox):
         [path] = sandbox.folder.glob(".codex/sessions/**/rollout-*.jsonl")
         return path

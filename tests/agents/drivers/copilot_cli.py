@@ -23,6 +23,9 @@ class CopilotCli(Driver):
     def arguments(self, prompt):
         return ["-p", prompt, "--allow-all-paths"]
 
+    def open_screen(self, home, repo, prompt):
+        return ["-i", prompt]
+
     def transcript(self, sandbox):
         [path] = sandbox.folder.glob(".copilot/session-state/*/events.jsonl")
         return path

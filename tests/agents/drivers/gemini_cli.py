@@ -31,6 +31,9 @@ class GeminiCli(Driver):
     def arguments(self, prompt):
         return ["-p", prompt, "--approval-mode", "yolo"]
 
+    def open_screen(self, home, repo, prompt):
+        return ["-m", "gemini-2.5-pro", "-i", prompt]
+
     def transcript(self, sandbox):
         [path] = sandbox.folder.glob(".gemini/tmp/*/chats/*.jsonl")
         return path

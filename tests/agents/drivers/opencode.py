@@ -36,6 +36,9 @@ class OpenCode(Driver):
     def arguments(self, prompt):
         return ["run", prompt]
 
+    def open_screen(self, home, repo, prompt):
+        return ["--prompt", prompt]
+
     def transcript(self, sandbox):
         """Export the conversation, because the database is too large to be a sample."""
         folder = sandbox.folder / "shop"

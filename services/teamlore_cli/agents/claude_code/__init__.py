@@ -50,7 +50,7 @@ AGENT = AgentSpec(
         matchers=_MATCHERS,
         read_input=hook_protocol.read_input,
         write_reply=hook_protocol.write_reply,
-        notice_field=hook_protocol.NOTICE_FIELD,
+        add_notice=hook_protocol.add_notice,
         is_default=True,
     ),
     transcripts=Transcripts(

@@ -66,7 +66,7 @@ AGENT = AgentSpec(
         matchers={"PostToolUse": "Bash|apply_patch"},
         read_input=hook_protocol.read_input,
         write_reply=hook_protocol.write_reply,
-        notice_field=hook_protocol.NOTICE_FIELD,
+        add_notice=hook_protocol.add_notice,
         recognises_input=_has_turn_id,
     ),
     transcripts=Transcripts(folders=["sessions", "archived_sessions"], readers=_readers),

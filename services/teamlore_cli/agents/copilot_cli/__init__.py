@@ -57,6 +57,11 @@ def _write_reply(_event_name: str, text: str) -> JsonObject:
     return {"additionalContext": text}
 
 
+def _add_notice(reply: JsonObject, line: str) -> list[JsonObject]:
+    # Copilot puts a progress message on its screen, and reads the rest as the reply.
+    return [{"type": "progress", "message": line}, reply]
+
+
 AGENT = AgentSpec(
     id="copilot_cli",
     program="copilot",
@@ -73,6 +78,7 @@ AGENT = AgentSpec(
         matchers={"PostToolUse": "Bash|Edit|Write|apply_patch"},
         read_input=_read_input,
         write_reply=_write_reply,
+        add_notice=_add_notice,
         recognises_input=_recognises_input,
     ),
     transcripts=Transcripts(folders=[_SESSIONS_FOLDER], readers=_readers),

@@ -72,7 +72,7 @@ AGENT = AgentSpec(
         matchers={"AfterTool": "^(run_shell_command|replace|write_file)$"},
         read_input=_read_input,
         write_reply=hook_protocol.write_reply,
-        notice_field=hook_protocol.NOTICE_FIELD,
+        add_notice=hook_protocol.add_notice,
     ),
     transcripts=Transcripts(folders=["tmp"], readers=_readers),
     find_obstacle=_find_obstacle,

@@ -67,6 +67,10 @@ def _write_reply(_event_name: str, text: str) -> JsonObject:
     return {"context": text}
 
 
+def _add_notice(reply: JsonObject, line: str) -> list[JsonObject]:
+    return [reply | {"notice": line}]
+
+
 AGENT = AgentSpec(
     id="opencode",
     program="opencode",
@@ -81,7 +85,7 @@ AGENT = AgentSpec(
         events=_EVENTS,
         read_input=_read_input,
         write_reply=_write_reply,
-        notice_field="notice",
+        add_notice=_add_notice,
     ),
     transcripts=Transcripts(folders=[_DATABASE], readers=_readers),
 )

@@ -1,11 +1,11 @@
-"""The conversations that are private, or that had a run with capture off. Marks never expire."""
+"""The conversations that are private, or have turns that must not be sent. Marks never expire."""
 # Hooks have no time to import `pathlib`.
 # ruff: noqa: PTH112, PTH118, PTH208
 
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from teamlore.common.home import file_name_for, write_private_json
 from teamlore.common.json_types import JsonObject
@@ -29,6 +29,8 @@ class Mark(TypedDict):
     session_id: str
     is_private: bool
     off_runs: list[OffRun]
+    # The prompts that were typed in a pause and left the agent's queue after it.
+    withheld_ids: NotRequired[list[str]]
     # The rest tells whether a fork has copied turns of this conversation.
     transcript: str | None
     # The root of its checkout, or else its folder.

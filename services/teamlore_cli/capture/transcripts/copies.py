@@ -1,7 +1,7 @@
 """Recognise the turns that a fork has copied from a conversation that was private or off.
 
-Codex names a fork's parent. The other agents give a fork a new id and no link, but its copies keep
-their times, so the original can be looked up.
+Codex names a fork's parent. The other agents give a fork a new id and no link, but its copies are
+dated within the original's life, so that can be looked up.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,8 @@ from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Turn
 
-_TimeAndText = tuple[str | None, str]
+# A turn's text, with its id or with its time. A copy keeps at least one of the two.
+_Likeness = tuple[str | None, str]
 
 
 class Originals:
@@ -24,6 +25,9 @@ class Originals:
 
     def __init__(self, all_marks: Iterable[Mark]) -> None:
         self._marks = {mark["session_id"]: mark for mark in all_marks}
+        self._withheld_ids: set[str] = set()
+        for mark in self._marks.values():
+            self._withheld_ids.update(mark.get("withheld_ids", []))
         self._hook_times = cache(hook_times.load)
         self._turns_in = cache(_turns_in)
 
@@ -37,8 +41,10 @@ class Originals:
                 periods.append(Period(period.start, min(period.end, parent["last_at"])))
         return periods
 
-    def was_off(self, turn: Turn, period: Period, root: str) -> bool:
-        """Say whether a turn is a copy of one that was made with capture off."""
+    def was_withheld(self, turn: Turn, period: Period, root: str) -> bool:
+        """Say whether a turn is a copy of one that was made with capture paused or off."""
+        if turn.id in self._withheld_ids:
+            return True
         return any(
             period.overlaps(marks.off_periods(mark)) and self._holds(mark, turn, root)
             for mark in self._active_during(period, turn)
@@ -73,14 +79,20 @@ class Originals:
         if turns is None:
             # The original is gone, so the time and the place have to do.
             return mark["root"] == root
-        return (turn.created_at, turn.content) in turns
+        return not turns.isdisjoint(_likenesses([turn]))
 
 
-def _turns_in(transcript: str | None) -> set[_TimeAndText] | None:
+def _turns_in(transcript: str | None) -> set[_Likeness] | None:
     """Read a conversation's turns, or return None if that is no longer possible."""
     if transcript is None:
         return None
     try:
-        return {(turn.created_at, turn.content) for turn in Transcript(Path(transcript)).turns()}
+        return set(_likenesses(Transcript(Path(transcript)).turns()))
     except READ_ERRORS:
         return None
+
+
+def _likenesses(turns: Iterable[Turn]) -> Iterator[_Likeness]:
+    for turn in turns:
+        yield turn.id, turn.content
+        yield turn.created_at, turn.content

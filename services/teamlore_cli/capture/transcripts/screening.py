@@ -6,6 +6,7 @@ whatever name and for whatever repo.
 
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import cache
 
 from teamlore.common import facts
@@ -14,6 +15,7 @@ from teamlore.local import working_directory
 from teamlore_cli.capture.control import choices, hook_times, marks, repo_file
 from teamlore_cli.capture.control.choices import Mode
 from teamlore_cli.capture.control.exclusions import Exclusions
+from teamlore_cli.capture.control.marks import Mark
 from teamlore_cli.capture.control.periods import Period
 from teamlore_cli.capture.control.sites import Site
 from teamlore_cli.capture.transcripts import excluding
@@ -66,6 +68,7 @@ class Screen:
                 yield kept
             else:
                 self._transcript.skipped[Skip.EXCLUDED_FACT] += 1
+                self._forget_listed_files(self._exclusions(turn.folder))
         self._finish()
 
     @property
@@ -83,16 +86,28 @@ class Screen:
         """Decide on a turn, and keep track of the prompt that is being answered."""
         state = self._reader.state
         is_in_gap = period.overlaps(self._gaps(turn.session_id, turn.folder))
-        is_in_gap = is_in_gap or self._originals.was_off(turn, period, self._top(turn))
+        is_in_gap = is_in_gap or self._originals.was_withheld(turn, period, self._top(turn))
         if not _is_request(turn):
             return is_in_gap or self.is_withholding or self._answer_overlaps_gap(turn, period)
         # A prompt that still waits in the agent's queue does not end the answer before it.
-        if not is_in_gap and turn.id != early_id(turn.role, turn.content):
+        if turn.id == early_id(turn.role, turn.content):
+            return is_in_gap
+        if is_in_gap:
+            self._note_late_prompt(turn, period)
+        else:
             if self.is_withholding:
                 state.forget_work()
             self.is_withholding = False
             state.asked_at = period.start
         return is_in_gap
+
+    def _note_late_prompt(self, turn: Turn, typed: Period) -> None:
+        """Remember a prompt that left the queue after its pause. A fork has only that time."""
+        gaps = self._gaps(turn.session_id, turn.folder)
+        delivered = self._reader.period_of(self._reader.state.time)
+        if typed.overlaps(gaps) and not delivered.overlaps(gaps):
+            with self._changing_mark(turn.session_id, typed) as mark:
+                mark["withheld_ids"] = sorted({*mark.get("withheld_ids", []), turn.id})
 
     def _answer_overlaps_gap(self, turn: Turn, period: Period) -> bool:
         """An answer that is still being written when a pause ends is withheld to its end."""
@@ -154,11 +169,19 @@ class Screen:
         return self._repo_file(site.root).is_private and not is_overridden
 
     def _mark_private(self, session_id: str, period: Period) -> None:
-        if self._is_dry_run:
-            return
+        if not self._is_dry_run:
+            with self._changing_mark(session_id, period) as mark:
+                mark["is_private"] = True
+
+    def _changing_mark(self, session_id: str, active: Period) -> AbstractContextManager[Mark]:
         path = str(self._transcript.path.absolute())
-        with marks.changing(session_id, self._sites(None)[0].top, path, period) as mark:
-            mark["is_private"] = True
+        return marks.changing(session_id, self._sites(None)[0].top, path, active)
+
+    def _forget_listed_files(self, exclusions: Exclusions) -> None:
+        """Keep their names out of the cursor too."""
+        edited_files = self._reader.state.edited_files
+        for path in list(filter(exclusions.has_file, edited_files)):
+            del edited_files[path]
 
     def _find_exclusions(self, folder: str | None) -> Exclusions:
         roots = {site.root for site in self._sites(folder)}
