@@ -22,6 +22,7 @@ ALWAYS_ON_BOTH_DATABASES = (
     "tests/domain/test_renaming.py",
     "tests/domain/test_scopes.py",
     "tests/domain/test_transfer.py",
+    "tests/erasure/",
     "tests/gateway/test_corrections.py",
     "tests/gateway/test_evidence.py",
     "tests/gateway/test_redistill.py",

@@ -13,9 +13,11 @@ from teamlore_cli import output
 from teamlore_cli.commands import (
     access,
     activity,
+    audit,
     batch,
     blame,
     call,
+    capture,
     chains,
     console,
     context,
@@ -23,6 +25,7 @@ from teamlore_cli.commands import (
     cycle,
     doctor,
     events,
+    forget,
     git_hooks,
     ingest,
     jobs,
@@ -31,18 +34,22 @@ from teamlore_cli.commands import (
     notes,
     purge,
     redistill,
+    rename,
     resume,
     review,
     search,
     servers,
     sessions,
     setup,
+    share,
     sleep,
     spending,
     stale,
     status,
     task,
+    tokens,
     transfer,
+    whoami,
     why,
     worktree,
 )
@@ -66,6 +73,12 @@ _COMMANDS = (
     activity.activity,
     lessons.lessons,
     lessons.remember,
+    whoami.whoami,
+    capture.pause,
+    capture.unpause,
+    capture.capture,
+    share.share,
+    forget.forget,
     review.review,
     console.console,
     why.why,
@@ -79,6 +92,8 @@ _COMMANDS = (
     cycle.cycle,
     redistill.redistill,
     purge.purge,
+    rename.rename,
+    audit.audit,
     status.status,
     status.wait,
     spending.budget,
@@ -102,7 +117,7 @@ for command in _COMMANDS:
 # `import` is a Python keyword, so the function has another name.
 app.command("import")(transfer.import_)
 contextforge.register(app)
-app.add_typer(access.tokens, name="token")
+app.add_typer(tokens.app, name="token")
 app.add_typer(batch.app, name="batch")
 app.add_typer(notes.app, name="notes")
 app.add_typer(task.app, name="task")

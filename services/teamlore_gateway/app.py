@@ -14,7 +14,6 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from teamlore import errors
-from teamlore.access import audit_log
 from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.protocol import AS_AGENT_HEADER
@@ -89,17 +88,10 @@ def _add_operation_routes(app: FastAPI, backend: Backend, identify: Identify) ->
 
 
 def _add_transfer_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
-    def record_export(principal: Principal) -> None:
-        with backend.database.write() as tx:
-            audit_log.record(tx, principal, "export")
-
     @app.get("/export")
     async def export_store(request: Request) -> Response:
         principal = await run_in_threadpool(identify, request)
-        response = await send_export(backend.database, principal)
-        # This comes after the caller's rights are checked, and before any row is sent.
-        await run_in_threadpool(record_export, principal)
-        return response
+        return await send_export(backend.database, principal)
 
     @app.post("/import")
     async def import_store(request: Request) -> Response:

@@ -54,7 +54,9 @@ async def receive_import(database: Database, principal: Principal, request: Requ
             async for piece in request.stream():
                 await run_in_threadpool(upload.write, piece)
             upload.seek(0)
-            imported = await run_in_threadpool(import_lines, database, upload, Path(scratch))
+            imported = await run_in_threadpool(
+                import_lines, database, upload, Path(scratch), principal
+            )
     except ClientDisconnect:
         raise InvalidRequest("The upload was cut off.") from None
     except OSError as error:

@@ -165,12 +165,13 @@ def test_pages_lead_through_every_entry(lore):
     assert subjects == [f"day ${dollars}.00" for dollars in (4, 3, 2, 1, 0)]
 
 
-def test_command_lists_tokens_and_exports_without_a_secret(shared_laptop):
+def test_command_lists_tokens_without_a_secret(shared_laptop):
     assert "no entries" in shared_laptop.run("audit").stdout
     secret = shared_laptop.run("token", "create", "ana", "--scope", "*:*").stdout.strip()
-    shared_laptop.run("export")
+    shared_laptop.run("budget", "--per-day", "3")
 
-    assert [entry["action"] for entry in shared_laptop.json("audit")] == ["export", "create_token"]
+    actions = [entry["action"] for entry in shared_laptop.json("audit")]
+    assert actions == ["set_budgets", "create_token"]
     assert len(shared_laptop.json("audit", "--limit", "1")) == 1
     listed = shared_laptop.run("audit").stdout
     assert "of ana" in listed

@@ -23,13 +23,16 @@ STRANGER = Principal("stranger", EVERY_CAPABILITY, frozenset({"repo:github.com/a
 SESSION = {"sessionId": "s1"}
 EVENT = {"role": "user", "content": "More."}
 # These read no stored data.
-STATELESS = {"estimate_batch", "create_batch", "get_tool_definitions"}
+STATELESS = {"estimate_batch", "create_batch", "get_tool_definitions", "whoami"}
 # These concern the whole team, so no repo's token may call them.
 WORKSPACE = {"workspaceKey": "zoo"}
 TEAM_WIDE = {
     "create_token": {"name": "n", "capabilities": ["read"], "scopes": ["*:*"]},
     "list_tokens": {},
+    "rotate_token": {},
     "revoke_token": {},
+    "purge_text": {"leakedText": "a leaked string"},
+    "purge_person": {"name": "n"},
     "diagnose": {},
     "memforge_cache_stats": {},
     "memforge_cache_clear": {},
@@ -49,7 +52,13 @@ EXPORTED = {
     "kind": "fact",
 }
 EXPORTED |= {"title": "T", "body": "B", "created_by": "a", "created_at": DAY, "updated_at": DAY}
-UNSCOPED_LISTS = ("list_jobs", "list_llm_usage_events", "list_review_queue", "list_due_distill")
+UNSCOPED_LISTS = (
+    "list_jobs",
+    "list_llm_usage_events",
+    "list_review_queue",
+    "list_due_distill",
+    "list_audit_log",
+)
 
 
 MEMFORGE = {
@@ -204,6 +213,9 @@ def requests(ids):
         "get_context": {},
         "verify_chains": {},
         "repair_chains": {},
+        "list_audit_log": {},
+        "share_session": {"sessionId": "mine"},
+        "forget_session": {"sessionId": "idle"},
         "purge_memory": {"key": "lion"},
         "purge_session": SESSION,
         "purge_scope": {"dryRun": False},
@@ -230,6 +242,7 @@ def fill(lore):
     job = lore.submit_distill("Count the zebras.")
     lore.say("Long enough to be due. " * 500, session="long", by=OWNER)
     lore.say("Not yet due.", session="idle", by=OWNER)
+    lore.say("Only mine.", session="mine", by=OWNER, scope="private", scopeKey=REPO)
     candidates = [each["id"] for each in lore.call("list_memory_candidates", sessionId="done")]
     updates = []
     for key in "abc":
@@ -312,7 +325,7 @@ def test_stranger_sees_the_same_as_in_an_empty_store_and_changes_nothing(
 
 def test_team_wide_operations_need_every_scope(lore):
     token = {"tokenId": lore.call("create_token", **TEAM_WIDE["create_token"])["id"]}
-    calls = TEAM_WIDE | {"revoke_token": token}
+    calls = TEAM_WIDE | {"rotate_token": token, "revoke_token": token}
     for name, arguments in (calls | {"set_budgets": {"scopeKey": None, "usdPerDay": 9}}).items():
         with pytest.raises(Forbidden):
             lore.call(name, by=OWNER, **arguments)

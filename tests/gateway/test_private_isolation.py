@@ -121,7 +121,8 @@ def without_times(text):
 def test_no_operation_shows_or_changes_a_teammates_private_work(store):
     # A change of a cap or of a batch rightly reaches the jobs that it pays for.
     before = {line for line in private_lines(store) if not line.startswith(b'{"table":"jobs"')}
-    for name, arguments in requests(store.ids).items():
+    previews = {"purge_text": {"leakedText": "fed at noon"}, "purge_person": {"name": OWNER.name}}
+    for name, arguments in (previews | requests(store.ids)).items():
         for attempt in attempts(name, arguments):
             assert leaks(store, answer(store, name, attempt), json.dumps(attempt)) == [], name
     assert before <= private_lines(store)

@@ -2,22 +2,19 @@
 
 from teamlore_gateway.registry import OPERATIONS
 from tests.gateway.test_isolation import OWNER, TEAM_WIDE, fill, requests
-from tests.support.harness import REPO
 
 
 def fill_and_list_requests(lore):
     """Return the arguments by operation, in an order in which the calls succeed."""
     in_repo = requests(fill(lore))
     token = {"tokenId": lore.call("create_token", **TEAM_WIDE["create_token"])["id"]}
-    lore.say("Only mine.", scope="private", scopeKey=REPO, session="mine", by=OWNER)
     lore.say("Forget this.", session="regretted", by=OWNER)
     first = {
         "whoami": {},
-        "list_audit_log": {},
         "estimate_batch": {"windows": 1, "turns": 1, "textBytes": 1},
         "create_batch": {"budgetUsd": 1},
         "get_tool_definitions": {"format": "openai"},
-        "share_session": {"sessionId": "mine"},
+        "share_session": in_repo["share_session"],
         "forget_session": {"sessionId": "regretted", "dryRun": False},
         "rotate_token": token,
         "revoke_token": token,

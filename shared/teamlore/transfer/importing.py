@@ -47,8 +47,9 @@ def import_lines(
             still_erased.erase_strings(database, export)
             with export.read() as source, database.write() as tx:
                 imported, chunk_ids = _import(source, tx)
-                if by:
-                    audit_log.record(tx, by, "import", subject=imported.mode)
+                # A merge can erase. A restore cannot, and gives an exact copy.
+                if by and imported.mode == "merged":
+                    audit_log.record(tx, by, "import")
     except IntegrityError as error:
         raise Conflict(
             f"The export contradicts this store ({first_line(error.orig or error)}). "
