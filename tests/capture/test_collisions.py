@@ -50,7 +50,7 @@ def teammate(lore, remote, tmp_path):
 def agent(spool, app, monkeypatch):
     # Tests empty the spool themselves, so no process is started.
     monkeypatch.setattr(Spool, "wake_uploader", lambda _spool: None)
-    monkeypatch.setattr(hook_notes, "leave", lambda note, _said: spool.add_note(note))
+    monkeypatch.setattr(hook_notes, "leave", lambda note, *_: spool.add_note(note))
     yield Agent(app)
     assert not problem_log().exists()
 

@@ -195,7 +195,7 @@ def test_person_is_told_once_for_each_repo_gateway_and_state(agent, tmp_path, mo
     agent.folder = new_checkout(tmp_path / "web", "https://github.com/acme/web")
     assert start("copilot-cli").startswith('{"type": "progress", "message": "teamlore')
     monkeypatch.setenv("TEAMLORE_URL", "http://me:hunter2@127.0.0.1:1")
-    assert "go to http://127.0.0.1:1, where only you and its operators" in start()
+    assert "go to http://127.0.0.1:1, where no teammate can read them" in start()
 
     monkeypatch.setenv("TEAMLORE_CAPTURE", "privat")
     for _ in range(2):

@@ -135,7 +135,7 @@ def test_state_is_changed_and_shown_without_a_gateway(laptop, app, tmp_path):
     laptop.run("pause", "--everywhere")
     assert "`teamlore unpause --everywhere`" in laptop.run("unpause", cwd=app).stdout
     assert "is on" in laptop.run("unpause", "--everywhere", cwd=app).stdout
-    assert "only you" in laptop.run("capture", "private", cwd=app).stdout
+    assert "no teammate" in laptop.run("capture", "private", cwd=app).stdout
     assert "'of'" in laptop.run("capture", cwd=app, capture="of", exit_code=1).stdout
     assert "'of'" in laptop.run("ingest", tmp_path, capture="of", exit_code=1).stderr
 

@@ -266,6 +266,18 @@ def test_conversation_beside_a_marked_one_is_not_affected(log, app, path, hook, 
     assert not is_private("claude_code:c2")
 
 
+@pytest.mark.parametrize("session", [None, "another"])
+def test_hook_marks_its_transcript_whatever_id_it_gives(log, path, hook, session):
+    transcript = path.with_name(f"{session}.jsonl")
+    hook("SessionStart", "off", session=session)
+    log.exchange(PLANTED)
+    hook("Stop", "off", session=session)
+    hook("SessionStart", "private", session=session, source="resume")
+
+    assert sent(log.exchange("mine").write(transcript)) == exchanges("mine")
+    assert is_private("claude_code:c1")
+
+
 def test_hook_keeps_nothing_of_an_answer_that_a_pause_cut_into(hook, site):
     hook("SessionStart")
     choices.pause(site)

@@ -205,6 +205,7 @@ def test_toml_upgrade_keeps_what_was_added_in_and_after_the_block(app, inside, a
     commit(app, {".codex/config.toml": text})
     expected = tomllib.loads(text)
     expected["mcp_servers"]["teamlore"] |= commands.mcp_server()
+    expected["mcp_servers"]["teamlore"]["env_vars"].append("TEAMLORE_CAPTURE")
 
     upgrade = plan(app, "codex", ".codex/config.toml")
     assert tomllib.loads(upgrade.new_text) == expected

@@ -29,8 +29,8 @@ def pause(everywhere: Everywhere = False) -> None:
     where = f"in {site.repo}" if site else "everywhere"
     option = "" if site else " --everywhere"
     output.say(
-        f"Capture is paused {where}. Nothing typed before `teamlore unpause{option}` is ever "
-        "captured. Briefings go on."
+        f"Capture is paused {where}. What you type from now until "
+        f"`teamlore unpause{option}` is never sent. Briefings go on."
     )
 
 

@@ -106,7 +106,7 @@ class Relay(Toolset):
         from teamlore_cli.mcp_server import writing
 
         tool = self._gateway.definition_of(name)
-        if writing.only_reads(tool):
+        if writing.only_reads(tool, arguments):
             return None
         folders = [self._start_folder]
         named_folder = arguments.get("repoPath") or arguments.get("cwd")

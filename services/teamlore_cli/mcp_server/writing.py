@@ -55,5 +55,10 @@ class Write:
         )
 
 
-def only_reads(tool: JsonObject | None) -> bool:
-    return tool is not None and bool(tool.get("annotations", {}).get("readOnlyHint"))
+def only_reads(tool: JsonObject | None, arguments: JsonObject) -> bool:
+    if tool is None:
+        return False
+    if tool["name"] == "search":
+        # It lacks the hint only because a reranking is journalled, with its query.
+        return not arguments.get("rerank")
+    return bool(tool.get("annotations", {}).get("readOnlyHint"))

@@ -51,18 +51,18 @@ def is_unannounced_private(root: str, since: float) -> bool:
 def _decide(note: Note, source: str | None, *, is_subagent: bool) -> Consent:
     site = sites.of_hook(note["folder"])
     current = state.at(site)
-    mark = marks.load(session_id_of(note))
+    mark = marks.load(_conversation_of(note))
     if current.mode is Mode.ON and mark and mark["is_private"]:
         current = current._replace(mode=Mode.PRIVATE, source=Source.CONVERSATION)
 
-    before = hook_times.load(session_id_of(note))
+    before = hook_times.load(_conversation_of(note))
     times = _times_after(note, source, before)
-    if note["event"] != HookEvent.TOOL and note["session"]:
+    if note["event"] != HookEvent.TOOL:
         # A disk that cannot be written must not cost the agent its briefing.
         with logging_problems("hook"):
             if mark or current.mode is Mode.PRIVATE or state.variable() in (Mode.OFF, Mode.PRIVATE):
                 _mark(note, site, current, _start_of_run(note, source, before))
-            hook_times.save(session_id_of(note), times)
+            hook_times.save(_conversation_of(note), times)
 
     if not current.is_capturing:
         return Consent(current, may_send=False)
@@ -112,9 +112,11 @@ def _start_of_run(note: Note, source: str | None, before: HookTimes | None) -> f
 def _mark(note: Note, site: Site, current: State, start_of_run: float) -> None:
     transcript = note["transcript"]
     if transcript:
-        transcript = os.path.join(note["folder"], os.path.expanduser(transcript))
+        transcript = os.path.realpath(os.path.join(note["folder"], os.path.expanduser(transcript)))
     now = Period(note["at"], note["at"])
-    with marks.changing(session_id_of(note), site.top, transcript, now) as mark:
+    with marks.changing(_conversation_of(note), site.top, transcript, now) as mark:
+        if transcript:
+            mark["hooked_file"] = transcript
         # The variable counts during a pause too.
         if Mode.PRIVATE in (current.mode, state.variable()):
             mark["is_private"] = True
@@ -126,6 +128,11 @@ def _mark(note: Note, site: Site, current: State, start_of_run: float) -> None:
         elif was_off and not is_off:
             # The hooks' times may have expired, and the mark's have not.
             runs[-1]["end"] = start_of_run or note["at"] - PROMPT_LEAD_SECONDS
+
+
+def _conversation_of(note: Note) -> str:
+    """Name a hook's conversation. An agent that gives no id has its transcript stand in."""
+    return session_id_of(note) if note["session"] else f"{note['agent']}:{note['transcript']}"
 
 
 def _private_marks_in(root: str) -> list[Mark]:

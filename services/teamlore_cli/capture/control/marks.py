@@ -29,6 +29,8 @@ class Mark(TypedDict):
     session_id: str
     is_private: bool
     off_runs: list[OffRun]
+    # The real path of the transcript that its hooks named.
+    hooked_file: NotRequired[str]
     # The prompts that were typed in a pause and left the agent's queue after it.
     withheld_ids: NotRequired[list[str]]
     # The rest tells whether a fork has copied turns of this conversation.

@@ -85,5 +85,5 @@ def _destination(state: State) -> str:
     if url is None:
         return "the store on this machine, where only you can read them"
     if state.mode is Mode.PRIVATE:
-        return f"{url}, where only you and its operators can read them until you share them"
+        return f"{url}, where no teammate can read them until you share them"
     return f"{url}, where everyone with access to the repo can read them"

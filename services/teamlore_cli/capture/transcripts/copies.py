@@ -4,6 +4,7 @@ Codex names a fork's parent. The other agents give a fork a new id and no link, 
 dated within the original's life, so that can be looked up.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -23,8 +24,14 @@ _Likeness = tuple[str | None, str]
 class Originals:
     """The marked conversations of this machine."""
 
-    def __init__(self, all_marks: Iterable[Mark]) -> None:
+    def __init__(self, all_marks: Iterable[Mark], transcript: Path) -> None:
+        """`transcript` is the file that is being read."""
         self._marks = {mark["session_id"]: mark for mark in all_marks}
+        # A hook may have named this file with another session id than the file has, or with none.
+        real_path = os.path.realpath(transcript)
+        self._of_this_file = [
+            mark for mark in self._marks.values() if mark.get("hooked_file") == real_path
+        ]
         self._withheld_ids: set[str] = set()
         for mark in self._marks.values():
             self._withheld_ids.update(mark.get("withheld_ids", []))
@@ -33,9 +40,10 @@ class Originals:
 
     def off_periods(self, session_id: str, parents: list[str]) -> list[Period]:
         """List the runs of a conversation with capture off, and those of its named parents."""
-        own = self._marks.get(session_id)
-        periods = marks.off_periods(own) if own else []
-        for parent in filter(None, map(self._marks.get, parents)):
+        periods = []
+        for own in [*self._of_this_file, *self._marks_of([session_id])]:
+            periods += marks.off_periods(own)
+        for parent in self._marks_of(parents):
             for period in marks.off_periods(parent):
                 # The parent's last run has no end, and the fork's own turns come after it.
                 periods.append(Period(period.start, min(period.end, parent["last_at"])))
@@ -52,13 +60,16 @@ class Originals:
 
     def is_private(self, turn: Turn, period: Period, root: str, parents: list[str]) -> bool:
         """Say whether a turn is of a private conversation, or of a fork of one."""
-        relatives = filter(None, map(self._marks.get, [turn.session_id, *parents]))
+        relatives = [*self._of_this_file, *self._marks_of([turn.session_id, *parents])]
         if any(mark["is_private"] for mark in relatives):
             return True
         return any(
             mark["is_private"] and self._holds(mark, turn, root)
             for mark in self._active_during(period, turn)
         )
+
+    def _marks_of(self, session_ids: list[str]) -> list[Mark]:
+        return [self._marks[session_id] for session_id in session_ids if session_id in self._marks]
 
     def _active_during(self, period: Period, turn: Turn) -> Iterator[Mark]:
         """Yield the same agent's other conversations that a turn could have been copied from."""

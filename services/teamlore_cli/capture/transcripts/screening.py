@@ -46,6 +46,7 @@ class Screen:
         # The times of the turns of each session that has turned out to be private.
         self._private_times: dict[str, Period] = {}
         self._site = cache(Site)
+        self._sites = cache(self._find_sites)
         self._repo_file = cache(repo_file.read)
         self._exclusions = cache(self._find_exclusions)
         self._hook_times = cache(hook_times.load)
@@ -79,7 +80,7 @@ class Screen:
     def _load_choices(self) -> None:
         self._loaded_at = time.time()
         self._choices = choices.load()
-        self._originals = Originals(marks.load_all())
+        self._originals = Originals(marks.load_all(), self._transcript.path)
         self._gaps = cache(self._find_gaps)
 
     def _is_withheld(self, turn: Turn, period: Period) -> bool:
@@ -190,7 +191,7 @@ class Screen:
         texts = [text for listed in lists for text in listed.texts]
         return Exclusions(paths, texts)
 
-    def _sites(self, folder: str | None) -> list[Site]:
+    def _find_sites(self, folder: str | None) -> list[Site]:
         """List the places whose settings apply to a turn, with the conversation's own first."""
         state = self._reader.state
         start = state.cwd or str(self._transcript.path.absolute().parent)
@@ -199,7 +200,8 @@ class Screen:
             sites.append(self._site(folder, state.remote))
         # The transcript's own checkout may be gone, while `ingest` runs in another of that repo.
         here = self._site(str(working_directory.find() or start))
-        if here.root and here.repo in (self._repo, state.remote):
+        named_repos = {self._repo, state.remote} - {None}
+        if here.root and named_repos and here.repo in named_repos:
             sites.append(here)
         return sites
 
