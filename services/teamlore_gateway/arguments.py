@@ -32,6 +32,7 @@ OVER_LIMIT = "over_limit"
 _DATE_ONLY = re.compile(r"\d{4}-\d\d-\d\d")
 # Pydantic's own schema says "date-time", for which a strict client would refuse a bare day.
 _DAY_OR_TIME = WithJsonSchema({"type": "string", "description": "YYYY-MM-DD or ISO time"})
+_LISTED_SCOPES = WithJsonSchema({"enum": ["repo", "shared", "local"], "type": "string"})
 _PATH_CHARS = 1_000
 
 
@@ -141,8 +142,9 @@ class SnakeCase(Request):
 
 
 class Scoped(Request):
-    # "private" is the caller's own part of the repo that `scopeKey` names.
-    scope: Literal["repo", "shared", "local", "private"] = "repo"
+    # "private" is the caller's own part of the repo that `scopeKey` names. Clients choose it from
+    # the state of capture, so no tool lists it.
+    scope: Annotated[Literal["repo", "shared", "local", "private"], _LISTED_SCOPES] = "repo"
     scope_key: Annotated[str, Field(max_length=limits.IDENTIFIER_CHARS)] | None = None
     # Clients turn these into `scopeKey`. The gateway accepts them, but never reads the paths.
     cwd: SkipJsonSchema[str | None] = None

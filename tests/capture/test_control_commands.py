@@ -112,7 +112,7 @@ def test_word_typed_in_a_pause_or_with_capture_off_is_nowhere(deployment, provid
     report = machine.run("ingest", path.parent, "--git", app, "--wait").stdout
     machine.run("ingest", copy, "--repo", "example.com/acme/other", "--wait")
 
-    assert "from when capture was paused or off" in report
+    assert "capture was paused or off" in report
     assert stored(machine) == exchanges("first", "second", "third")
     assert stored(machine, "claude_code:fork") == exchanges("fourth")
     assert machine.client().call("list_snapshots", scopeKey=REPO) == []

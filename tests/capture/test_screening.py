@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from teamlore_cli.agents.spec import HookEvent
 from teamlore_cli.capture.control import choices, hook_consent, marks
 from teamlore_cli.capture.control.choices import Mode
 from teamlore_cli.capture.control.sites import Site
@@ -14,7 +15,7 @@ from teamlore_cli.capture.transcripts.screening import Screen
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from tests.capture.live import PLANTED, Clock, LiveClaude, LiveCodex, as_text, exchanges
 from tests.support.machine import git, new_checkout
-from tests.support.transcripts import ROOT
+from tests.support.transcripts import ROOT, Claude
 from tests.transcripts import test_codex_subagents as rollouts
 from tests.transcripts import test_cursor as cursor
 
@@ -315,3 +316,49 @@ def test_conversation_without_hooks_keeps_the_default_of_its_time(log, app, path
 
     assert is_private("claude_code:c1")
     assert not is_private("claude_code:c2")
+
+
+def exchange_with_hooks(log, path, hook, text, variable=""):
+    hook(HookEvent.PROMPT, variable)
+    log.user(f"Ask {text}.").assistant(f"Answer {text}.").write(path)
+    hook(HookEvent.REPLY, variable)
+
+
+def test_pause_holds_when_the_agents_clock_is_wrong(app, path, site, hook):
+    log = Claude(cwd=str(app))
+    exchange_with_hooks(log, path, hook, "before")
+    choices.pause(site)
+    exchange_with_hooks(log, path, hook, PLANTED)
+    choices.unpause(site)
+    exchange_with_hooks(log, path, hook, "after")
+
+    assert sent(path) == exchanges("before", "after")
+    assert sent(shutil.copy(path, path.with_name("copy.jsonl"))) == exchanges("before", "after")
+
+
+def test_run_with_capture_off_ends_when_the_agents_clock_is_wrong(app, path, hook):
+    log = Claude(cwd=str(app))
+    for text, variable in ((PLANTED, "off"), ("between", ""), (PLANTED, "off")):
+        hook(HookEvent.SESSION_START, variable, source="resume" if log.records else "startup")
+        exchange_with_hooks(log, path, hook, text, variable)
+
+    assert sent(path) == exchanges("between")
+
+
+def test_undated_conversation_that_began_after_a_pause_is_sent(app, path, site, hook, clock):
+    choices.pause(site)
+    choices.unpause(site)
+    hook(HookEvent.SESSION_START, source="startup")
+    log = Claude(cwd=str(app))
+    log.user("Ask.", timestamp=None).assistant("Answer.", timestamp=None).write(path)
+
+    assert sent(path) == ["Ask.", "Answer."]
+
+
+def test_shared_conversation_is_not_called_private_again(app, path, log, hook):
+    exchange_with_hooks(log, path, hook, "alone", "private")
+    marks.note_shared("claude_code:c1")
+
+    assert hook(HookEvent.PROMPT, "private").state.mode is Mode.ON
+    assert sent(path) == exchanges("alone")
+    assert not is_private("claude_code:c1")

@@ -99,6 +99,8 @@ def as_of_schema_0013(lines):
     header, *records, _ = map(json.loads, lines)
     kept = [record for record in records if record["table"] in ("scopes", "scope_aliases")]
     kept += [record for record in records if record["table"] in ("sessions", "events")]
+    for record in kept:
+        record["row"].pop("shared_at", None)
     older = [header | {"schema": "0013"}, *kept, {"end": len(kept)}]
     return [json.dumps(record).encode() for record in older]
 

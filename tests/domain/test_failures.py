@@ -7,6 +7,7 @@ from teamlore.lessons import failures
 from teamlore.lessons.fixes import finding
 from teamlore.lessons.models import Fix, FixLesson
 from teamlore.scopes.models import Scope
+from teamlore.scopes.reach import Reach
 from tests.support.failures import (
     asked,
     edited,
@@ -37,7 +38,8 @@ def hint(lore, output, command="make test", **arguments):
 
 def digests(lore):
     with lore.database.read() as tx:
-        return failures.digests_with_hints(tx, tx.scalar(select(Scope).filter_by(key=REPO)))
+        repo = tx.scalar(select(Scope).filter_by(key=REPO))
+        return failures.digests_with_hints(tx, Reach(repo, private=None, ancestors=[]), repo.id)
 
 
 def fix_by_edit(lore, session, path="shop/cart.go"):

@@ -128,6 +128,5 @@ def test_merge_keeps_its_own_audit_log_and_a_restore_copies_one(lore, other):
     assert [(action, subject) for _, action, subject in planting.audited(lore)] == [
         ("prune_raw_events", f"7 turns of {SESSION}"),
         ("purge_session", SESSION),
-        ("import", "restored"),
-        ("import", "merged"),
+        ("import", ""),
     ]

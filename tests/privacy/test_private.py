@@ -210,3 +210,11 @@ def test_authors_export_brings_it_to_another_store_as_private(lore, tmp_path):
     assert "okapi" in what_is_told(other, AUTHOR)["recall"]
     assert "okapi" not in str(what_is_told(other, TEAMMATE))
     other.close()
+
+
+def test_forgotten_private_conversation_is_refused_from_a_teammate_too(lore):
+    upload(lore, **PRIVATELY)
+    lore.call("forget_session", by=AUTHOR, sessionId=SESSION, dryRun=False)
+
+    assert upload(lore, by=TEAMMATE) == 0
+    assert "okapi table" not in lore.dump()

@@ -80,6 +80,7 @@ def _preview(move: Move, old_key: str, new_key: str) -> None:
     if along:
         output.say(f"These follow: {', '.join(along)}.")
     output.say("So do its settings, and any private conversations and local memory.")
+    output.say("A pause or a private default that someone set must be set again in a new clone.")
     for clash in move["conflicts"]:
         if clash["table"] in _NAMED_TABLES:
             output.say(

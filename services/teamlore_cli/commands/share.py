@@ -7,6 +7,7 @@ import typer
 from teamlore import InvalidRequest
 from teamlore.common.text import counted, one_line
 from teamlore_cli import output
+from teamlore_cli.capture.control import marks
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, Repo, chosen_repo
 from teamlore_cli.replies import Conversation
@@ -28,6 +29,7 @@ def share(
         raise InvalidRequest("Name a whole conversation. `teamlore sessions` lists them.")
 
     result = client.call("share_session", scopeKey=repo_key, sessionId=conversation["sessionId"])
+    marks.note_shared(conversation["sessionId"])
     if as_json:
         output.print_json(result)
         return

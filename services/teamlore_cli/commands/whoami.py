@@ -56,6 +56,10 @@ def _as_text(url: str | None, caller: Caller, current: State) -> str:
         lines.append(f"Expires  {caller['expiresAt']}")
     lines.append(f"Capture  {notices.summary(current)}")
     lines.append(f"         {notices.advice(current)}")
+    if current.is_capturing and "write" not in (caller["capabilities"] or ["write"]):
+        lines.append(
+            "         This token cannot write, so they wait on this machine for one that can."
+        )
     if current.exclusions:
         lines.append(f"         {notices.exclusions(current)}")
     return "\n".join(lines)

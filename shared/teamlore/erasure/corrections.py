@@ -21,7 +21,7 @@ from teamlore.db.database import Tx
 from teamlore.erasure import checkpoints, retractions, turns
 from teamlore.errors import Conflict, Forbidden
 from teamlore.evidence import integrity, sessions
-from teamlore.evidence.models import IS_KEPT, BranchTip, Event, EventRole, Session
+from teamlore.evidence.models import IS_KEPT, BranchTip, Event, Session
 from teamlore.evidence.repeats import without_repeats
 from teamlore.evidence.sessions import NewEvent
 from teamlore.jobs.models import Lane
@@ -76,7 +76,7 @@ def correct(
     for event in tail:
         new_events = list(lost.get(event.external_id, []))
         if event.external_id not in removed_ids:
-            new_events.append(replacements.get(event.external_id) or _as_new_event(event))
+            new_events.append(replacements.get(event.external_id) or NewEvent.copy_of(event))
         copies += [_Copy(new_event, event.author, event.branch) for new_event in new_events]
 
     scheduling.assign(tx, session, Lane.BULK, batch_id)
@@ -131,17 +131,6 @@ def _require_correctable(tx: Tx, session: Session, tail: Sequence[Event], by: Pr
     if integrity.first_fault(tx, session):
         # Appending the turns again would hide that they were tampered with.
         raise Conflict("Its hash chain is broken. Run `teamlore verify`.", code="not_correctable")
-
-
-def _as_new_event(event: Event) -> NewEvent:
-    return NewEvent(
-        role=EventRole(event.role),
-        content=event.content,
-        external_id=event.external_id,
-        created_at=event.created_at,
-        details=event.details,
-        kind=event.kind,
-    )
 
 
 def _erase_tail(tx: Tx, session: Session, tail: Sequence[Event], after_seq: int) -> None:

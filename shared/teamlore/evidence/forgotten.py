@@ -19,7 +19,7 @@ from teamlore.evidence.models import (
     ForgottenTurn,
     Session,
 )
-from teamlore.scopes.models import Scope
+from teamlore.scopes.models import Scope, ScopeType
 
 _FIRST_AUTHOR = select(Event.author).where(Event.session_id == Session.id, Event.seq == 1)
 _OWNER = select(Scope.owner).where(Scope.id == Session.scope_id)
@@ -51,6 +51,23 @@ def list_sessions(tx: Tx) -> set[tuple[str, str]]:
 def has_any_session(tx: Tx, author: str, external_ids: Collection[str]) -> bool:
     named = SESSION_IDS.filter_by(author=author)
     named = named.where(ForgottenSession.external_id.in_(external_ids))
+    return tx.scalar(named.limit(1)) is not None
+
+
+def is_barred(tx: Tx, author: str, external_id: str, scope_id: int) -> bool:
+    """Say whether a scope must refuse a conversation that it does not hold yet.
+
+    That is so if its sender has forgotten it, or someone who held it privately in the same repo.
+    """
+    key = select(Scope.key).filter_by(id=scope_id).correlate(None).scalar_subquery()
+    private_holders = (
+        select(Scope.owner)
+        .filter_by(type=ScopeType.PRIVATE, key=key)
+        .join(Session)
+        .where(Session.external_id == external_id)
+    )
+    by_either = (ForgottenSession.author == author) | ForgottenSession.author.in_(private_holders)
+    named = SESSION_IDS.filter_by(external_id=external_id).where(by_either)
     return tx.scalar(named.limit(1)) is not None
 
 

@@ -14,7 +14,7 @@ from teamlore.common.agent_names import agent_of_session
 from teamlore.common.early_turns import early_id
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
-from teamlore.evidence.models import Event, EventRole, Session
+from teamlore.evidence.models import Event, Session
 from teamlore.evidence.sessions import NewEvent
 
 
@@ -64,17 +64,6 @@ def runs_of_turns(tx: Tx, session: Session) -> list[Run]:
     """Read a session's turns in the form in which they can be appended to another."""
     stored = sessions.window(tx, session.id, 0, session.last_seq)
     return [
-        Run(author, branch, [_as_new_event(event) for event in events])
+        Run(author, branch, [NewEvent.copy_of(event) for event in events])
         for (author, branch), events in groupby(stored, lambda event: (event.author, event.branch))
     ]
-
-
-def _as_new_event(event: Event) -> NewEvent:
-    return NewEvent(
-        EventRole(event.role),
-        event.content,
-        event.external_id,
-        event.created_at,
-        event.details,
-        event.kind,
-    )

@@ -75,6 +75,17 @@ class NewEvent:
     details: JsonObject | None = None
     kind: str | None = None
 
+    @classmethod
+    def copy_of(cls, event: Event) -> "NewEvent":
+        return cls(
+            role=EventRole(event.role),
+            content=event.content,
+            external_id=event.external_id,
+            created_at=event.created_at,
+            details=event.details,
+            kind=event.kind,
+        )
+
 
 def find(tx: Tx, scope_id: int, external_id: str) -> Session | None:
     return tx.scalar(select(Session).filter_by(scope_id=scope_id, external_id=external_id))
@@ -96,12 +107,12 @@ def lock(tx: Tx, session_id: int) -> Session:
 def lock_or_create(tx: Tx, scope_id: int, external_id: str, author: str) -> Session:
     """Lock a session's row, and create it first if there is none. Two callers get the same one.
 
-    A conversation that this author has forgotten, in whatever scope, is created as purged.
+    A conversation that was forgotten is created as purged.
     """
     identity = {"scope_id": scope_id, "external_id": external_id}
     if session := tx.scalar(_LOCK_BY_EXTERNAL_ID, identity):
         return session
-    is_forgotten = forgotten.has_any_session(tx, author, [external_id])
+    is_forgotten = forgotten.is_barred(tx, author, external_id, scope_id)
     tx.execute_and_count(
         _insert_session_statement(tx.on_sqlite),
         scope_id=scope_id,

@@ -42,7 +42,7 @@ _POLL_SECONDS = 0.05
 _START_POLL_SECONDS = 0.02
 _MAX_LOG_BYTES = 5 * 1024 * 1024
 # These concern only a client, and are not passed to the gateway.
-_CLIENT_SETTINGS = frozenset({"home", "url", "token", "mcp_profile", "mcp_tools"})
+_CLIENT_SETTINGS = frozenset({"home", "url", "token", "capture", "mcp_profile", "mcp_tools"})
 _TOOL_CHOICE_SUFFIXES = ("_MCP_PROFILE", "_MCP_TOOLS")
 
 

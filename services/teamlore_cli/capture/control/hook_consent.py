@@ -6,7 +6,7 @@ import os
 from typing import NamedTuple
 
 from teamlore_cli.agents.spec import HookEvent
-from teamlore_cli.capture.control import choices, hook_times, marks, sites, state
+from teamlore_cli.capture.control import choices, hook_times, marks, sites, state, withheld_bytes
 from teamlore_cli.capture.control.choices import Mode
 from teamlore_cli.capture.control.files import UnusableSetting
 from teamlore_cli.capture.control.hook_times import HookTimes
@@ -54,14 +54,17 @@ def _decide(note: Note, source: str | None, *, is_subagent: bool) -> Consent:
     mark = marks.load(_conversation_of(note))
     if current.mode is Mode.ON and mark and mark["is_private"]:
         current = current._replace(mode=Mode.PRIVATE, source=Source.CONVERSATION)
+    elif current.mode is Mode.PRIVATE and mark and mark.get("is_shared"):
+        current = current._replace(mode=Mode.ON, source=Source.SHARED)
 
     before = hook_times.load(_conversation_of(note))
-    times = _times_after(note, source, before)
+    times = _times_after(note, source, before, current)
     if note["event"] != HookEvent.TOOL:
         # A disk that cannot be written must not cost the agent its briefing.
         with logging_problems("hook"):
-            if mark or current.mode is Mode.PRIVATE or state.variable() in (Mode.OFF, Mode.PRIVATE):
-                _mark(note, site, current, _start_of_run(note, source, before))
+            is_limited = current.mode is not Mode.ON and current.source is not Source.PROBLEM
+            if mark or is_limited or state.variable() is Mode.PRIVATE:
+                _mark(note, site, current, before, _start_of_run(note, source, before))
             hook_times.save(_conversation_of(note), times)
 
     if not current.is_capturing:
@@ -72,8 +75,11 @@ def _decide(note: Note, source: str | None, *, is_subagent: bool) -> Consent:
     return Consent(current, may_send=not work.overlaps(choices.load().pauses(site)))
 
 
-def _times_after(note: Note, source: str | None, before: HookTimes | None) -> HookTimes:
+def _times_after(
+    note: Note, source: str | None, before: HookTimes | None, current: State
+) -> HookTimes:
     now = note["at"]
+    size = withheld_bytes.size_of(_transcript_of(note))
     asked_at = before["asked_at"] if before else None
     is_new_fork = before["is_new_fork"] if before else source in ("fork", "resume")
     if note["event"] == HookEvent.PROMPT:
@@ -88,6 +94,9 @@ def _times_after(note: Note, source: str | None, before: HookTimes | None) -> Ho
         asked_at=asked_at,
         variable=state.variable(),
         is_new_fork=is_new_fork,
+        first_size=before["first_size"] if before else size,
+        size=size,
+        was_capturing=current.is_capturing,
     )
 
 
@@ -109,17 +118,20 @@ def _start_of_run(note: Note, source: str | None, before: HookTimes | None) -> f
     return earliest if source in _SOURCES_WITH_EARLIER_TURNS else 0
 
 
-def _mark(note: Note, site: Site, current: State, start_of_run: float) -> None:
-    transcript = note["transcript"]
-    if transcript:
-        transcript = os.path.realpath(os.path.join(note["folder"], os.path.expanduser(transcript)))
+def _mark(
+    note: Note, site: Site, current: State, before: HookTimes | None, start_of_run: float
+) -> None:
+    transcript = _transcript_of(note)
+    size = withheld_bytes.size_of(transcript)
     now = Period(note["at"], note["at"])
     with marks.changing(_conversation_of(note), site.top, transcript, now) as mark:
         if transcript:
             mark["hooked_file"] = transcript
         # The variable counts during a pause too.
-        if Mode.PRIVATE in (current.mode, state.variable()):
+        if Mode.PRIVATE in (current.mode, state.variable()) and not mark.get("is_shared"):
             mark["is_private"] = True
+        if not current.is_capturing and current.source is not Source.PROBLEM:
+            withheld_bytes.extend(mark, note, before, size)
         runs = mark["off_runs"]
         was_off = bool(runs) and runs[-1]["end"] is None
         is_off = state.variable() is Mode.OFF
@@ -128,6 +140,13 @@ def _mark(note: Note, site: Site, current: State, start_of_run: float) -> None:
         elif was_off and not is_off:
             # The hooks' times may have expired, and the mark's have not.
             runs[-1]["end"] = start_of_run or note["at"] - PROMPT_LEAD_SECONDS
+            runs[-1]["end_size"] = size
+
+
+def _transcript_of(note: Note) -> str | None:
+    if not note["transcript"]:
+        return None
+    return os.path.realpath(os.path.join(note["folder"], os.path.expanduser(note["transcript"])))
 
 
 def _conversation_of(note: Note) -> str:

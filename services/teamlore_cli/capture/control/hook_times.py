@@ -17,6 +17,10 @@ class HookTimes(TypedDict):
     variable: str | None
     # True for a fork, until its transcript can show whether it copies a private conversation.
     is_new_fork: bool
+    # The transcript's size at the first hook and at the latest.
+    first_size: int
+    size: int
+    was_capturing: bool
 
 
 def load(session_id: str) -> HookTimes | None:

@@ -4,6 +4,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from typing import NotRequired, TypedDict, cast
 
@@ -20,6 +21,8 @@ class OffRun(TypedDict):
     start: float
     # None until the conversation is resumed with capture on.
     end: float | None
+    # The size of its transcript then.
+    end_size: NotRequired[int]
 
 
 class Mark(TypedDict):
@@ -33,6 +36,10 @@ class Mark(TypedDict):
     hooked_file: NotRequired[str]
     # The prompts that were typed in a pause and left the agent's queue after it.
     withheld_ids: NotRequired[list[str]]
+    # Pairs of a start and an end. See `withheld_bytes`.
+    withheld_bytes: NotRequired[list[list[int]]]
+    # Once it is shared, the gateway gives the team its later turns, whatever a request says.
+    is_shared: NotRequired[bool]
     # The rest tells whether a fork has copied turns of this conversation.
     transcript: str | None
     # The root of its checkout, or else its folder.
@@ -57,6 +64,13 @@ def session_arguments(repo: str, session_id: str) -> JsonObject:
     mark = load(session_id)
     scope = scope_arguments(is_private=mark is not None and mark["is_private"])
     return {"scopeKey": repo, "sessionId": session_id, **scope}
+
+
+def note_shared(session_id: str) -> None:
+    now = time.time()
+    with changing(session_id, root="", transcript=None, active=Period(now, now)) as mark:
+        mark["is_private"] = False
+        mark["is_shared"] = True
 
 
 def off_periods(mark: Mark) -> list[Period]:

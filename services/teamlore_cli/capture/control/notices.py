@@ -15,6 +15,7 @@ _CAUSES = {
     Source.EVERYWHERE: "you chose that for every repo",
     Source.REPO_FILE: f"this repo's {repo_file.NAME} says so",
     Source.CONVERSATION: "this conversation began as private",
+    Source.SHARED: "you shared this conversation",
     Source.DEFAULT: "that is the default",
 }
 
@@ -61,7 +62,7 @@ def exclusions(state: State) -> str:
 
 def one_line(state: State) -> str:
     """Return the line that a conversation shows to the person."""
-    if state.mode is Mode.ON:
+    if state.mode is Mode.ON and state.source is not Source.SHARED:
         return f"teamlore captures your conversations in this repo. {advice(state)}"
     return f"teamlore's capture is {summary(state)} {advice(state)}"
 

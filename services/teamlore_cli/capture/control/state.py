@@ -36,6 +36,7 @@ class Source(StrEnum):
     EVERYWHERE = "everywhere"
     REPO_FILE = "repo_file"
     CONVERSATION = "conversation"
+    SHARED = "shared"
     PROBLEM = "problem"
     DEFAULT = "default"
 

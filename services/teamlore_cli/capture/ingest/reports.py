@@ -138,7 +138,8 @@ class IngestReport(Shape):
         if skips:
             lines.append(f"Skipped {', '.join(skips)}.")
         if paused := self.skipped.get(Skip.PAUSED_TURN):
-            lines.append(f"Left out {counted(paused, 'turn')} from when capture was paused or off.")
+            turns = counted(paused, "turn")
+            lines.append(f"Left out {turns}: capture was paused or off, or you forgot them.")
         if excluded := self.skipped.get(Skip.EXCLUDED_FACT):
             lines.append(f"Left out {counted(excluded, 'fact')} about paths in {repo_file.NAME}.")
         if shortened := self.skipped.get(Skip.SHORTENED_TEXT):
@@ -201,7 +202,7 @@ def _why_no_turns(transcript: Transcript) -> str:
     if reader and reader.state.is_subagent:
         return "it is a subagent's, not a conversation"
     if transcript.skipped[Skip.PAUSED_TURN]:
-        return "capture was paused or off when they may have been made"
+        return "capture was paused or off when they may have been made, or you forgot them"
     if reader:
         return "nobody says anything in it"
     if transcript.lookalike_explanation:

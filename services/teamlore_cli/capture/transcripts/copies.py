@@ -4,12 +4,13 @@ Codex names a fork's parent. The other agents give a fork a new id and no link, 
 dated within the original's life, so that can be looked up.
 """
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from teamlore_cli.capture.control import hook_times, marks
+from teamlore_cli.capture.control import hook_times, marks, withheld_bytes
 from teamlore_cli.capture.control.hook_consent import PROMPT_LEAD_SECONDS
 from teamlore_cli.capture.control.marks import Mark
 from teamlore_cli.capture.control.periods import Period
@@ -41,13 +42,34 @@ class Originals:
     def off_periods(self, session_id: str, parents: list[str]) -> list[Period]:
         """List the runs of a conversation with capture off, and those of its named parents."""
         periods = []
-        for own in [*self._of_this_file, *self._marks_of([session_id])]:
+        for own in self._own_marks(session_id):
             periods += marks.off_periods(own)
         for parent in self._marks_of(parents):
             for period in marks.off_periods(parent):
                 # The parent's last run has no end, and the fork's own turns come after it.
                 periods.append(Period(period.start, min(period.end, parent["last_at"])))
         return periods
+
+    def is_at_withheld_place(self, session_id: str, line_end: int) -> bool:
+        return any(withheld_bytes.holds(mark, line_end) for mark in self._own_marks(session_id))
+
+    def corrected(self, period: Period, session_id: str, line_end: int) -> Period:
+        """Narrow down when a turn was made, if it has no time or one that cannot be right."""
+        times = self._hook_times(session_id)
+        if period.start == 0 and times and line_end > times["first_size"]:
+            return Period(min(times["first_at"], period.end), period.end)
+        for mark in self._own_marks(session_id):
+            if period.end >= mark["first_at"] - PROMPT_LEAD_SECONDS:
+                continue
+            for run in reversed(mark["off_runs"]):
+                # It was written after this run, though it is dated before the first hook.
+                if run["end"] and line_end > run.get("end_size", line_end):
+                    after_run = math.nextafter(run["end"], math.inf)
+                    return Period(after_run, after_run)
+        return period
+
+    def is_shared(self, session_id: str) -> bool:
+        return any(mark.get("is_shared") for mark in self._marks_of([session_id]))
 
     def was_withheld(self, turn: Turn, period: Period, root: str) -> bool:
         """Say whether a turn is a copy of one that was made with capture paused or off."""
@@ -67,6 +89,9 @@ class Originals:
             mark["is_private"] and self._holds(mark, turn, root)
             for mark in self._active_during(period, turn)
         )
+
+    def _own_marks(self, session_id: str) -> list[Mark]:
+        return [*self._of_this_file, *self._marks_of([session_id])]
 
     def _marks_of(self, session_ids: list[str]) -> list[Mark]:
         return [self._marks[session_id] for session_id in session_ids if session_id in self._marks]

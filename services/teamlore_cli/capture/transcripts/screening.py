@@ -59,6 +59,7 @@ class Screen:
             if period.start > self._loaded_at:
                 # The agent is still writing, and the person may have paused since.
                 self._load_choices()
+            period = self._originals.corrected(period, turn.session_id, self._transcript.line_end)
             if self._is_withheld(turn, period):
                 self.is_withholding = True
                 self._transcript.skipped[Skip.PAUSED_TURN] += 1
@@ -93,6 +94,8 @@ class Screen:
         # A prompt that still waits in the agent's queue does not end the answer before it.
         if turn.id == early_id(turn.role, turn.content):
             return is_in_gap
+        if self._originals.is_at_withheld_place(turn.session_id, self._transcript.line_end):
+            is_in_gap = True
         if is_in_gap:
             self._note_late_prompt(turn, period)
         else:
@@ -138,6 +141,8 @@ class Screen:
         return gaps
 
     def _note_privacy(self, turn: Turn, period: Period) -> None:
+        if self._originals.is_shared(turn.session_id):
+            return
         known = self._private_times.get(turn.session_id)
         if known:
             widened = Period(min(known.start, period.start), max(known.end, period.end))

@@ -32,6 +32,8 @@ class Transcript:
         self.position: Position | None = None
         self.resumed = False
         self.bytes_read = 0
+        # Where the line ends that is being read. It stays 0 for a file that is read whole.
+        self.line_end = 0
         # Advice for the user, if this is a kind of file that is often mistaken for a transcript.
         self.lookalike_explanation: str | None = None
         self._resume_from = resume_from
@@ -89,6 +91,7 @@ class Transcript:
         digest = lines.digest
         for line in lines:
             self.bytes_read = lines.file_offset
+            self.line_end = lines.offset
             records, is_finished = self._decode(line)
             if not is_finished:
                 # Save the position before this line, so that it is read again once it is finished.
