@@ -255,14 +255,14 @@ def test_work_from_before_the_first_remote_is_still_briefed(spool, tmp_path):
 def test_gateway_that_refuses_a_leading_session_still_briefs(spool, app, monkeypatch):
     own = Conversation(spool, app, "own").say("Rename the flag.")
     upload(spool)
-    parse_request = invoke._parse_request
+    parse_request = invoke.parse_request
 
     def parse_as_first_release(operation, arguments):
         if "sessionId" in arguments:
             raise InvalidRequest("sessionId: Extra inputs are not permitted")
         return parse_request(operation, arguments)
 
-    monkeypatch.setattr(invoke, "_parse_request", parse_as_first_release)
+    monkeypatch.setattr(invoke, "parse_request", parse_as_first_release)
     text = context.at_start(spool, own.note("SessionStart"), "compact", state.here()).text
 
     assert "Rename the flag." in text
