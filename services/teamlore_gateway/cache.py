@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from teamlore.jobs import redis_client
 from teamlore.settings import Settings
 
 if TYPE_CHECKING:
@@ -32,15 +33,7 @@ class Cache:
         self._paused_until = 0.0
         self._redis: Redis | None = None
         if settings.redis_url:
-            # Imported late, so that a gateway without Redis starts faster.
-            import redis
-
-            self._redis = redis.Redis.from_url(
-                settings.redis_url,
-                retry=None,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_TIMEOUT_SECONDS,
-            )
+            self._redis = redis_client.connect(settings, timeout=_TIMEOUT_SECONDS)
 
     @property
     def is_on(self) -> bool:
