@@ -160,6 +160,11 @@ class Scoped(Request):
         return bool(self.scope_key) or self.scope != "repo"
 
 
+class ChangeOfSeen(Scoped):
+    # The version that a page showed. A change is refused if the memory has another by now.
+    seen_version: SkipJsonSchema[int | None] = None
+
+
 class InTimeZone(Request):
     # Where the caller's days begin. A subclass's `Since` and `Until` count their days in it.
     time_zone: TimeZone = UTC

@@ -13,7 +13,7 @@ from teamlore.access.principal import Capability, Principal
 from teamlore.common.scope_aliases import parse_aliases
 from teamlore.common.scope_keys import canonical_name, normalise_key
 from teamlore.db.database import Database, Tx
-from teamlore.errors import InvalidRequest
+from teamlore.errors import Conflict, InvalidRequest
 from teamlore.evidence import privacy, sessions
 from teamlore.evidence.models import FEED_SESSIONS, Session
 from teamlore.evidence.sessions import NewEvent
@@ -274,7 +274,7 @@ class Call(contextlib.ExitStack):
         """Return the scope that the request names or, if it names none, all visible scopes."""
         return self.scope_ids(request) if request.names_a_scope else self.visible_scope_ids
 
-    def memory(self, request: Scoped, key: str) -> Memory:
+    def memory(self, request: Scoped, key: str, seen_version: int | None = None) -> Memory:
         """Get a memory by its key. A call that writes also locks the scope's memories."""
         scope = self.find_scope(request)
         if scope is None:
@@ -284,6 +284,9 @@ class Call(contextlib.ExitStack):
         memory = memories.find(self.tx, scope.id, key)
         if memory is None:
             raise memories.unknown_memory(key)
+        if seen_version is not None and seen_version != memory.version:
+            message = "The memory has changed since you opened it. Look at it again."
+            raise Conflict(message, code="base_version_moved")
         return memory
 
     def find_session(self, request: Scoped, session_id: str) -> Session | None:

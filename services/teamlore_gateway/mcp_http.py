@@ -5,6 +5,7 @@ from typing import Any
 from mcp import types
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
@@ -36,6 +37,8 @@ async def answer(
         _context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         operation = OPERATIONS.get(params.name)
+        if operation is None:
+            raise MCPError(types.INVALID_PARAMS, "This server offers no such tool.")
         is_plain = tool_set.profile is Profile.ESSENTIAL
         try:
             if tool_set.allowlist and params.name not in tool_set.allowlist:
@@ -49,7 +52,7 @@ async def answer(
             else:
                 reply = tool_results.failure(params.name, error)
         else:
-            if is_plain and operation and Profile.ESSENTIAL in operation.profiles:
+            if is_plain and Profile.ESSENTIAL in operation.profiles:
                 reply = tool_results.plain(operation.text_of(result))
             else:
                 reply = tool_results.success(params.name, result)

@@ -1,7 +1,7 @@
 """The registry as MCP tool definitions."""
 
 from functools import cache
-from typing import NamedTuple, NotRequired, Self, TypedDict
+from typing import NamedTuple, Self, TypedDict
 
 from teamlore.common.json_types import JsonObject
 from teamlore.common.profiles import Profile
@@ -11,6 +11,15 @@ from teamlore.errors import InvalidRequest
 from teamlore_gateway.registry import OPERATIONS
 
 _MAX_NAME_CHARS = 80
+# The tools that may write, but only add: a turn, a job, a note, or a version beside the old one.
+LOSE_NOTHING = frozenset(
+    """
+    append_events append_raw branch_context commit_context cx_deposit cx_store distill_checkpoint
+    flag_memory memforge_active_recall memforge_add memforge_feedback memforge_hints memforge_query
+    record_event record_lines record_uses remember search set_task submit_audit_job
+    submit_distill_job suggest_memory_promotions take_snapshot upsert_session_working_context
+    """.split()
+)
 
 
 class ToolDefinition(TypedDict):
@@ -19,7 +28,7 @@ class ToolDefinition(TypedDict):
     name: str
     description: str
     inputSchema: JsonObject
-    annotations: NotRequired[dict[str, bool]]
+    annotations: dict[str, bool]
 
 
 class ToolSet(NamedTuple):
@@ -64,11 +73,15 @@ class ToolSet(NamedTuple):
 @cache
 def _definition(name: str, *, brief: bool) -> ToolDefinition:
     operation = OPERATIONS[name]
-    definition = ToolDefinition(
+    # Unless they are told otherwise, clients take a tool to destroy data and to reach anywhere.
+    annotations = {"openWorldHint": False}
+    if operation.only_reads:
+        annotations["readOnlyHint"] = True
+    elif name in LOSE_NOTHING:
+        annotations["destructiveHint"] = False
+    return ToolDefinition(
         name=name,
         description=operation.description,
         inputSchema=input_schema(operation.request_type, brief=brief),
+        annotations=annotations,
     )
-    if operation.only_reads:
-        definition["annotations"] = {"readOnlyHint": True}
-    return definition

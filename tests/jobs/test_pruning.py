@@ -1,7 +1,9 @@
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from teamlore.db.clock import db_now
 from teamlore.jobs.models import Job
+from teamlore.memories import store as memories
+from teamlore.memories.models import ACTIVE, COLD, Memory
 from teamlore.providers.models import JournalledReply
 from teamlore_workers.pruning import JOB_DAYS, prune
 
@@ -27,3 +29,39 @@ def test_old_jobs_and_replies_go_but_not_what_is_needed(open_lore, provider):
     assert lore.call("status")["spend"]["todayUsd"] == provider.bill
     lore.runner.deliver(lore.submit_distill("More.", session="old"))
     assert len(lore.checkpoints()) == 4
+
+
+def make_cold(lore, key):
+    lore.call("remember", key=key, content=f"The {key} fact.")
+    long_ago = db_now(-3 * 86_400)
+    lore.execute(update(Memory).filter_by(key=key).values(status=COLD, updated_at=long_ago))
+
+
+def test_cold_retention_leaves_running_jobs_and_paid_replies_alone(open_lore, provider):
+    lore = open_lore(**provider.settings, cold_retention_days=1)
+    lore.distill("Hello.")
+    running = lore.submit_distill("More.")
+    lore.runner.claim(running)
+    make_cold(lore, "old")
+    replies = lore.row_counts()["replies"]
+
+    prune(lore.database)
+
+    assert lore.rows(select(Memory.key)) == []
+    assert lore.job(running)["status"] == "running"
+    assert lore.row_counts()["replies"] == replies > 0
+
+
+def test_cold_memory_that_is_restored_just_before_its_purge_stays(open_lore, monkeypatch):
+    lore = open_lore(cold_retention_days=1)
+    make_cold(lore, "wanted")
+    lock_scope = memories.lock_scope
+
+    def restore_and_lock(tx, scope_id):
+        tx.execute_and_count(update(Memory).values(status=ACTIVE))
+        lock_scope(tx, scope_id)
+
+    monkeypatch.setattr(memories, "lock_scope", restore_and_lock)
+    prune(lore.database)
+
+    assert lore.rows(select(Memory.key)) == ["wanted"]

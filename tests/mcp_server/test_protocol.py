@@ -123,7 +123,7 @@ def test_name_that_is_no_valid_text_is_an_unknown_tool(shared_laptop, tmp_path):
     (tmp_path / "requests").write_bytes(request(1, "tools/call", name="search\ud800"))
     with (tmp_path / "requests").open() as stdin:
         reply = json.loads(shared_laptop.run("mcp", stdin=stdin).stdout)
-    assert reply["result"]["structuredContent"]["error"]["code"] == "unknown_operation"
+    assert reply["error"]["code"] == -32602
 
 
 def test_cancelled_call_is_not_answered():

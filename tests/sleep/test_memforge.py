@@ -205,7 +205,8 @@ def test_graph(lore):
         return [node["name"] for node in graph_around(entity, depth)["nodes"]]
 
     assert names_around("Checkout", depth=5) == ["Checkout", "Payment Gateway"]
-    assert lore.call("memforge_dedup_entities", agent_id="a")["entities_merged"] == 1
+    merged = lore.call("memforge_dedup_entities", agent_id="a")
+    assert merged["entities_merged"] == 1
     edges = [
         (edge["source"], edge["relation_type"], edge["target"], edge["weight"])
         for edge in graph_around("Checkout", depth=2)["edges"]
@@ -221,6 +222,9 @@ def test_graph(lore):
     assert most_mentioned["mention_count"] == 3
     assert len(most_mentioned["memory_ids"]) == 3
     assert graph_around("Nobody", depth=2) == {"nodes": [], "edges": []}
+
+    lore.call("undo_sleep", scopeKey="a", cycleId=merged["cycle_id"])
+    assert names_around("Checkout", depth=5) == ["Checkout", "Payment Gateway"]
 
 
 def test_no_expired_memory_or_task_is_recalled(lore):
@@ -332,3 +336,19 @@ def test_query_prefers_the_entity_that_it_names(lore):
     hits = lore.call("memforge_query", agent_id="a", q="When does audit-worker restart?")
     ranks = {hit["content"]: hit["rank"] for hit in hits}
     assert ranks[wanted] > 1.2 * ranks[others[0]]
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"hints": {"entities": None}},
+        {"hints": {"entities": 7, "importance": 10**400, "retention": [1], "supersedes": {}}},
+        {"hints": [], "metadata": "text", "outcome_type": {"a": None}, "id": None},
+    ],
+)
+def test_malformed_hot_row_stops_no_sleep(lore, metadata):
+    event = {"role": "user", "content": "Deploys are on Tuesdays.", "metadata": metadata}
+    lore.call("append_events", sessionId="memforge:hot", events=[event])
+
+    assert lore.waited("sleep")["status"] == "complete"
+    assert [memory["content"] for memory in lore.call("list_memories")] == [event["content"]]

@@ -59,10 +59,8 @@ def _purge_cold_memories(database: Database, days: float) -> None:
     with database.read() as tx:
         scope_ids = tx.scalars(select(Memory.scope_id).where(is_expired).distinct()).all()
     for scope_id in scope_ids:
-        expired = select(Memory.id).where(is_expired, Memory.scope_id == scope_id)
         with database.write() as tx:
-            memory_ids = tx.scalars(expired.limit(_ROWS_AT_ONCE)).all()
-            Purge(tx, scope_id, author="retention").run(memory_ids=memory_ids)
+            Purge(tx, scope_id, author="retention").run_on_expired(is_expired, _ROWS_AT_ONCE)
 
 
 def _prune_some_jobs(database: Database) -> int:

@@ -17,6 +17,7 @@ from teamlore.common.operation_names import TAKE_A_PACKAGE
 from teamlore.common.profiles import Profile
 from teamlore.local.endpoint import EndpointFinder
 from teamlore_cli.mcp_server import catalog
+from teamlore_cli.mcp_server.jsonrpc import INVALID_PARAMS, RpcError
 
 if TYPE_CHECKING:
     from teamlore.local.connection import Connection
@@ -114,6 +115,8 @@ class Gateway:
             # An older gateway offers its default tools instead.
             reply = self._connection.post(self._path(Profile.AGENT_CORE), request)
         if "error" in reply:
+            if method == "tools/call" and reply["error"]["code"] == INVALID_PARAMS:
+                raise RpcError(INVALID_PARAMS, reply["error"]["message"])
             raise TeamloreError(reply["error"]["message"])
         result: JsonObject = reply["result"]
         return result

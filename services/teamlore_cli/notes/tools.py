@@ -80,7 +80,7 @@ def definitions() -> list[JsonObject]:
             "name": name,
             "description": tool.description,
             "inputSchema": input_schema(tool.arguments),
-            "annotations": {"readOnlyHint": tool.read_only},
+            "annotations": {"readOnlyHint": tool.read_only, "openWorldHint": False},
         }
         for name, tool in _TOOLS.items()
     ]

@@ -5,7 +5,7 @@ from datetime import datetime
 from starlette.responses import Response
 
 from teamlore.common.json_types import JsonObject
-from teamlore.errors import Conflict, InvalidRequest
+from teamlore.errors import InvalidRequest
 from teamlore_gateway.console.rendering import as_csv, link, scope_of
 from teamlore_gateway.console.visit import PAGE_SIZE, Rows, Visit
 
@@ -121,12 +121,7 @@ def _is_new_change(change: JsonObject, cited_blob: str | None, checkpoint: JsonO
 def change(visit: Visit) -> Response:
     """Correct or deactivate a memory, or go back to one of its versions."""
     form = visit.form
-    arguments = _memory_arguments(visit)
-    current = visit.call("get_memory", **arguments)
-    # The field `seen` holds the version that the page showed.
-    if current and str(current["version"]) != form.get("seen"):
-        raise Conflict("The memory has changed since you opened it. Look at it again.")
-
+    arguments = _memory_arguments(visit) | {"seenVersion": form.get("seen", "0")}
     reason = form.get("reason", "").strip() or None
     # The action may name a version, as in `revert:3`.
     action, _, version = form.get("action", "").partition(":")

@@ -39,8 +39,8 @@ class GetBriefing(InTimeZone, Scoped):
 
 @operation(Capability.READ, FOR_AGENTS | IN_ESSENTIAL)
 def get_briefing(call: Call, request: GetBriefing) -> Briefing:
-    """Call this first when starting or resuming work: next steps, what was asked and done, and the
-    team's memory, for a repo and branch, within a token budget. A query brings matches forward."""
+    """Call this first when starting or resuming work: next steps, what was done, and the team's
+    memory. A query brings matches forward."""
     reach = call.reach(request)
     matches = Matches()
     if request.query:

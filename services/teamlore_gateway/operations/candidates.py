@@ -47,8 +47,7 @@ class ListCandidates(ScopedPageRequest, FromSource):
 def list_memory_candidates(
     call: Call, request: ListCandidates
 ) -> list[CandidateView] | Page[CandidateView]:
-    """List proposed memories with their audit, newest first. They are unreviewed: do not act on
-    them."""
+    """List proposed memories. They are unreviewed: do not act on them."""
     listing = queries.candidates(
         request.candidate_source(call),
         status=request.status,
@@ -119,8 +118,7 @@ class PromoteCandidate(WordingArguments):
 
 @operation(Capability.WRITE, FOR_AGENTS)
 def promote_memory_candidate(call: Call, request: PromoteCandidate) -> MemoryView:
-    """Turn a pending candidate into a memory, reworded if you like. It counts as reviewed only if
-    your token may review. Refused if it has warnings."""
+    """Turn a candidate into a memory. It is reviewed only if you may review."""
     candidate = _lock_named_candidate(call, request)
     wording = request.over(memories.wording_of(candidate))
     memory = decisions.promote(
@@ -151,7 +149,7 @@ class RejectCandidate(Scoped):
 
 @operation(Capability.WRITE, FOR_AGENTS)
 def reject_memory_candidate(call: Call, request: RejectCandidate) -> CandidateView:
-    """Reject a wrong or useless candidate. The same text is not proposed again."""
+    """Reject a candidate, so that its text is not proposed again."""
     scope_ids = call.named_or_visible_scope_ids(request)
     candidate = queries.lock(call.tx, scope_ids, request.candidate_id)
     decisions.decline(call.tx, candidate, ProposalStatus.REJECTED, call.principal, request.reason)

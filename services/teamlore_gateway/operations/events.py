@@ -50,8 +50,8 @@ class RecordEvent(Scoped):
 
 @operation(Capability.WRITE, FOR_AGENTS)
 def record_event(call: Call, request: RecordEvent) -> Logged:
-    """Log a step that must outlive a compaction. A failure stays in briefings until a success with
-    the same commands, or until it is resolved."""
+    """Log a step that must outlive a compaction. A failure stays in briefings until the same
+    commands pass."""
     author = call.principal.name
     scope = call.writable_scope(request)
     # The scope's log of typed events is stored as a session.

@@ -49,8 +49,7 @@ def _say_the_session_id(result: BeginSessionResult) -> str:
 
 @operation(Capability.READ, FOR_AGENTS | IN_ESSENTIAL, as_text=_say_the_session_id)
 def begin_session(call: Call, request: BeginSession) -> BeginSessionResult:
-    """Get a session id for evidence that you will send with append_raw. Stores nothing. A
-    captured session already has its id."""
+    """Get a session id for append_raw. A captured session already has one."""
     scope = call.scope_name(request)
     # A new id starts with "cf_", as ContextForge's do.
     return BeginSessionResult(
@@ -76,7 +75,7 @@ def _cite_the_turn(turn: EventView) -> str:
 
 @operation(Capability.WRITE, FOR_AGENTS | IN_ESSENTIAL, as_text=_cite_the_turn)
 def append_raw(call: Call, request: AppendRaw) -> EventView:
-    """Add one user or assistant turn to a session, to be distilled later. Not for tool output."""
+    """Add one user or assistant turn to a session. Not for tool output."""
     turn = NewEvent(EventRole(request.role), request.content, details=request.metadata)
     session = call.lock_session(request, request.session_id)
     event = intake.add_turn(
@@ -197,7 +196,7 @@ class ListEvents(ScopedPageRequest):
 
 @operation(Capability.READ, FOR_AGENTS)
 def list_events(call: Call, request: ListEvents) -> list[EventView] | Page[EventView]:
-    """Read a session's turns in order. To follow a briefing's citation [#n], pass fromSeq n."""
+    """Read a session's turns. To follow a citation [#n], pass fromSeq n."""
     session = call.find_session(request, request.session_id)
     events = sessions.event_listing(session, request.from_seq)
     return page_of(call.tx, request, "events", events, lambda event: EventView.of(call.tx, event))

@@ -15,7 +15,7 @@ from teamlore.memories.remembering import new_wording
 from teamlore.memories.store import Wording
 from teamlore.review import by_hand, decisions, proposals
 from teamlore.review.proposals import Outcome
-from teamlore_gateway.arguments import RARE, Integer, Name, Names, Scoped, Text
+from teamlore_gateway.arguments import RARE, ChangeOfSeen, Integer, Name, Names, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
 from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, IN_ESSENTIAL, operation
@@ -86,8 +86,8 @@ def _say_what_was_stored(result: RememberResult) -> str:
 
 @operation(Capability.WRITE, FOR_AGENTS | IN_ESSENTIAL, as_text=_say_what_was_stored)
 def remember(call: Call, request: Remember) -> RememberResult:
-    """Store a lasting fact, decision or runbook for the team; the same key updates it. Changing a
-    reviewed memory files a proposal instead. Not for secrets or passing state."""
+    """Store a lasting fact, decision or runbook for the team. The same key updates it. Not for
+    secrets or passing state."""
     scope = call.writable_scope(request)
     store.lock_scope(call.tx, scope.id)
     defaults = new_wording(call.tx, scope.id, request.content, request.key, request.package)
@@ -96,17 +96,21 @@ def remember(call: Call, request: Remember) -> RememberResult:
     return RememberResult.of_outcome(call.tx, outcome)
 
 
-class CorrectMemory(WordingArguments):
+class NewWording(WordingArguments):
     key: Name
     content: Text
     reason: Text | None = None
+
+
+class CorrectMemory(ChangeOfSeen, NewWording):
+    pass
 
 
 @operation(Capability.WRITE, FOR_REVIEWERS)
 def correct_memory(call: Call, request: CorrectMemory) -> RememberResult:
     """Reword an existing memory. The old text stays in its history. Without the right to review, a
     change to a reviewed memory becomes a proposal."""
-    memory = call.memory(request, request.key)
+    memory = call.memory(request, request.key, request.seen_version)
     # The files that the old text cited say nothing about the new text.
     old_wording = replace(store.wording_of(memory), cites=None)
     outcome = proposals.remember(
@@ -120,7 +124,7 @@ def correct_memory(call: Call, request: CorrectMemory) -> RememberResult:
     return RememberResult.of_outcome(call.tx, outcome)
 
 
-class DeactivateMemory(Scoped):
+class DeactivateMemory(ChangeOfSeen):
     key: Name
     reason: Text | None = None
 
@@ -128,12 +132,12 @@ class DeactivateMemory(Scoped):
 @operation(Capability.WRITE, FOR_REVIEWERS)
 def deactivate_memory(call: Call, request: DeactivateMemory) -> RememberResult:
     """Take a memory that no longer holds out of search and briefings. Its history stays."""
-    memory = call.memory(request, request.key)
+    memory = call.memory(request, request.key, request.seen_version)
     proposal = proposals.deactivate(call.tx, memory, call.principal, request.reason)
     return RememberResult.of_outcome(call.tx, Outcome(memory, proposal))
 
 
-class PromoteMemory(InPackage, CorrectMemory):
+class PromoteMemory(InPackage, NewWording):
     source_checkpoint_id: Name | None = None
     source_session_id: Name | None = None
     source_raw_event_ids: Names | None = None

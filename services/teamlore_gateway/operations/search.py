@@ -120,8 +120,8 @@ class WorkspaceSearch(Shape):
 
 @operation(Capability.READ, FOR_AGENTS)
 def search(call: Call, request: Search) -> list[SearchHit] | WorkspaceSearch:
-    """Find past decisions, errors, files or work, by words and by meaning. Add "evidence" to types
-    to search the turns themselves."""
+    """Find past decisions, errors, files or work. Add "evidence" to types to search the turns
+    too."""
     scopes = _scopes_to_search(call, request)
     filters = resolve_filters(
         call.tx,

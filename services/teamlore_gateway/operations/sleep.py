@@ -17,7 +17,7 @@ from teamlore.jobs.payloads import Sleep
 from teamlore.sleep import gone_files, phases, reports, scheduling, undo
 from teamlore.sleep.models import Change, ChangeKind, Cycle, Tally
 from teamlore.sleep.steps import DEFAULT_OPTIONS
-from teamlore_gateway.arguments import Count, Name, Scoped, Share
+from teamlore_gateway.arguments import ChangeOfSeen, Count, Name, Scoped, Share
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
 from teamlore_gateway.registry import FOR_OPERATORS, FOR_REVIEWERS, ONLY_IN_ALL, operation
@@ -201,7 +201,7 @@ def retire_lessons(call: Call, request: RetireLessons) -> RetiredLessons:
     return RetiredLessons(keys=keys, cycle_id=cycle.id if cycle else None)
 
 
-class RevertMemory(Scoped):
+class RevertMemory(ChangeOfSeen):
     key: Name
     version: Count | None = Field(None, description="Default: the one before the current.")
 
@@ -209,7 +209,7 @@ class RevertMemory(Scoped):
 @operation(Capability.WRITE, FOR_REVIEWERS)
 def revert_memory(call: Call, request: RevertMemory) -> MemoryView:
     """Undo a change to a memory, or restore a cold or deactivated one, as a new version."""
-    memory = call.memory(request, request.key)
+    memory = call.memory(request, request.key, request.seen_version)
     version = request.version or memory.version - 1
     reverted = undo.revert(call.tx, memory, version, call.principal)
     return MemoryView.of(call.tx, reverted)

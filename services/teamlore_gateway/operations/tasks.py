@@ -104,7 +104,7 @@ class SetTask(OnBranch):
 
 @operation(Capability.WRITE, FOR_AGENTS)
 def set_task(call: Call, request: SetTask) -> Task | None:
-    """Keep the branch's task current: every briefing leads with it. Fields left out stay."""
+    """Keep the branch's task current. Briefings lead with it. Fields left out stay."""
     edit = tasks.TaskEdit(
         parts=request.changed_parts(),
         markdown=request.markdown,

@@ -58,7 +58,7 @@ class ResolveWorkspace(Scoped):
 
 @operation(Capability.READ, FOR_EVERYONE)
 def resolve_workspace(call: Call, request: ResolveWorkspace) -> Plan:
-    """Before cross-repo work: which of a workspace's repos a query would consult, and why."""
+    """Say which of a workspace's repos a query would consult, and why."""
     primary = scoped(
         request.primary_scope or request.scope, request.primary_scope_key or request.scope_key
     )

@@ -11,9 +11,10 @@ from teamlore.common.json_types import JsonObject
 # These keys would only use up an agent's context. The size limits are still enforced.
 # "rare" is teamlore's own key, which marks an argument that is seldom needed.
 _KEYS_LEFT_OUT = frozenset(
-    {"title", "maxLength", "maxItems", "minItems", "additionalProperties", "$defs", "$ref", "rare"}
+    "title maxLength maxItems minItems maxProperties additionalProperties propertyNames "
+    "$defs $ref rare".split()
 )
-_BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
+_BOUNDS = frozenset({"minimum", "maximum"})
 # A bound this large only prevents overflow in a database column, so it is not listed.
 _OVERFLOW_BOUND = 2**31
 
@@ -37,7 +38,7 @@ def _flattened(schema: JsonSchemaValue, definitions: JsonObject, brief: bool) ->
         name = schema["$ref"].removeprefix("#/$defs/")
         schema = definitions[name] | schema
     flat: JsonSchemaValue = {}
-    for key, value in schema.items():
+    for key, value in _as_gemini_takes_it(schema).items():
         if key == "properties":
             flat[key] = _flattened_properties(value, definitions, brief)
         elif key == "items":
@@ -45,6 +46,22 @@ def _flattened(schema: JsonSchemaValue, definitions: JsonObject, brief: bool) ->
         elif _should_keep(key, value, brief):
             flat[key] = value
     return flat
+
+
+def _as_gemini_takes_it(schema: JsonSchemaValue) -> JsonSchemaValue:
+    """Gemini refuses a whole request for a `const`, an enum of numbers or an exclusive bound."""
+    plain = dict(schema)
+    if "const" in plain:
+        plain["enum"] = [plain.pop("const")]
+    if "enum" in plain and plain.get("type") == "integer":
+        numbers = plain.pop("enum")
+        plain["minimum"] = min(numbers)
+        plain["maximum"] = max(numbers)
+    if "exclusiveMinimum" in plain:
+        plain["minimum"] = plain.pop("exclusiveMinimum")
+    if "exclusiveMaximum" in plain:
+        plain["maximum"] = plain.pop("exclusiveMaximum")
+    return plain
 
 
 def _flattened_properties(

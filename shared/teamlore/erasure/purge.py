@@ -6,7 +6,7 @@ It all happens in the caller's transaction, so rolling back gives an exact previ
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import delete, null, select, update
+from sqlalchemy import ColumnElement, delete, null, select, update
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
@@ -102,6 +102,20 @@ class Purge:
         first_versions = first_versions or {}
         for memory in rows_where(tx, Memory, Memory.id, first_versions):
             erased_uuids += self._erase_versions(memory, first_versions[memory.id])
+        self._finish(erased_uuids)
+        # A reply about one session can quote another, so the scope's whole journal goes.
+        journal = delete(JournalledReply).filter_by(scope_id=self.scope_id)
+        self.counts["replies"] += tx.execute_and_count(journal)
+
+    def run_on_expired(self, is_expired: ColumnElement[bool], limit: int) -> None:
+        """Erase memories that were cold too long. They hold no secret, so running jobs go on."""
+        tx = self._tx
+        # The lock comes first, since one of them may be being restored.
+        memories.lock_scope(tx, self.scope_id)
+        expired = select(Memory).where(Memory.scope_id == self.scope_id, is_expired).limit(limit)
+        erased_uuids: list[str] = []
+        for memory in tx.scalars(expired).all():
+            erased_uuids += self._deleter.delete_memory(memory)
         self._finish(erased_uuids)
 
     def run_on_everything(self) -> None:
@@ -228,15 +242,12 @@ class Purge:
             self.flagged.append(memory.key)
 
     def _delete_leftovers(self) -> None:
-        """Delete the entities, claim keys, replies and vectors that could hold erased text."""
+        """Delete the entities, claim keys and vectors that could hold erased text."""
         tx = self._tx
         graph.drop_unmentioned(tx, self.scope_id)
         remaining_ids = select(Memory.id).filter_by(scope_id=self.scope_id)
         claim_keys = delete(ClaimKey).filter_by(scope_id=self.scope_id)
         tx.execute_and_count(claim_keys.where(ClaimKey.memory_id.not_in(remaining_ids)))
-        # A reply about one session can quote another, so the scope's whole journal goes.
-        journal = delete(JournalledReply).filter_by(scope_id=self.scope_id)
-        self.counts["replies"] += tx.execute_and_count(journal)
         self.counts["vectors"] += embeddings.delete_unused(tx)
 
 

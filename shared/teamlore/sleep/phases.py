@@ -56,6 +56,8 @@ PLANS = {
     "meta_reflect": ["reflect"],
     # `gone_files` takes its one step at once, with no job.
     "retire": ["retire"],
+    # So does `entity_merges`.
+    "merge_entities": ["merge_entities"],
 }
 
 

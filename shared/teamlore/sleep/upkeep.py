@@ -79,6 +79,11 @@ def tidy_graph(step: CycleStep) -> bool:
     """Let the longest idle relations fade, and merge entities whose names are nearly the same."""
     _fade_idle_relations(step)
     merges = merging.merge_similar(step.tx, step.scope_id, merging.DEFAULT_THRESHOLD, _MAX_MERGED)
+    record_merges(step, merges)
+    return False
+
+
+def record_merges(step: CycleStep, merges: Sequence[merging.Merge]) -> None:
     for merge in merges:
         step.record_change(
             ChangeKind.MERGED_ENTITY,
@@ -86,7 +91,6 @@ def tidy_graph(step: CycleStep) -> bool:
             merge.absorbed.id,
             other_id=merge.survivor.id,
         )
-    return False
 
 
 def _fade_idle_relations(step: CycleStep) -> None:

@@ -202,14 +202,16 @@ def _joined_metadata(batch: Sequence[Event]) -> JsonObject:
 def _joined_hints(batch: Sequence[Event]) -> Hints:
     entity_names: list[str] = []
     for event in batch:
-        names = hot.hints_of(event).get("entities", [])
-        entity_names.extend(name for name in names if isinstance(name, str))
+        names = hot.hints_of(event).get("entities")
+        if isinstance(names, list):
+            entity_names.extend(name for name in names if isinstance(name, str))
     joined: JsonObject = {"entities": entity_names}
 
     # A row with either of these is alone in its batch.
     first_hints = hot.hints_of(batch[0])
     if "retention" in first_hints:
         joined["retention"] = first_hints["retention"]
-    if isinstance(first_hints.get("importance"), int | float):
-        joined["importance"] = first_hints["importance"]
+    importance = first_hints.get("importance")
+    if isinstance(importance, int | float) and 0 <= importance <= 1:
+        joined["importance"] = importance
     return Hints.model_validate(joined)

@@ -70,8 +70,7 @@ class Bootstrap(Federated, Resume):
 
 @operation(Capability.READ, FOR_AGENTS)
 def bootstrap_context(call: Call, request: Bootstrap) -> Context:
-    """The latest handoff as structured data, with what matches your task. Read
-    handoff.latestHandoff first and verify its live state. Creates no session."""
+    """The latest handoff as data, and what matches your task. Verify its live state."""
     scope_name = call.scope_name(request)
     scope = call.find_scope(request)
     hits = _search(call, request, scope)
@@ -104,7 +103,7 @@ def bootstrap_context(call: Call, request: Bootstrap) -> Context:
 
 @operation(Capability.READ, FOR_AGENTS)
 def sync_resume_context(call: Call, request: Resume) -> Resumed:
-    """Resume a session whose exact sessionId you know: its working state and last turns."""
+    """Resume a session by its exact sessionId: its state and last turns."""
     scope = call.find_scope(request)
     hits = _search(call, request, scope)
     handoffs = _handoffs(call.tx, scope, request, _CHECKPOINTS_ON_RESUME)
@@ -139,7 +138,7 @@ class Expanded(Shape):
 
 @operation(Capability.READ, FOR_AGENTS)
 def expand_memory_cluster(call: Call, request: ExpandCluster) -> Expanded:
-    """Read the memories of one cluster in bootstrap's memoryMap. A cluster is a category."""
+    """Read the memories of one cluster in bootstrap's memoryMap."""
     scope_ids = call.scope_ids(request)
     memories = overview.memories_in_category(call.tx, scope_ids, request.cluster_id, request.limit)
     views = [MemoryView.of(call.tx, memory) for memory in memories]

@@ -132,8 +132,7 @@ class Suggested(Report):
 
 @operation(Capability.READ, FOR_AGENTS, may_write=True)
 def suggest_memory_promotions(call: Call, request: Suggest) -> Suggested:
-    """At closeout only: up to three candidates of a session or checkpoint that are worth
-    promoting. Those that would change a memory come as updateCandidates."""
+    """At closeout only: up to three of a session's candidates that are worth promoting."""
     if request.create_update_candidates:
         call.start_writing()
     candidates = _pending_candidates(call, request)

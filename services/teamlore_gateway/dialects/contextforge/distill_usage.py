@@ -48,7 +48,7 @@ class DistillUsage(Shape):
 
 @operation(Capability.READ, FOR_AGENTS)
 def distill_usage(call: Call, request: DistillUsageRequest) -> DistillUsage:
-    """What distilling a session has cost: the totals and its newest runs."""
+    """What distilling a session has cost, in all and by run."""
     session = call.find_session(request, request.session_id)
     session_ids = [session.id] if session else []
     distilled_chars = session.distilled_chars if session else 0

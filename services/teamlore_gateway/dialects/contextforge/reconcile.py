@@ -60,8 +60,8 @@ class Reconciled(Shape):
 
 @operation(Capability.READ, FOR_AGENTS, may_write=True)
 def reconcile_memory(call: Call, request: Reconcile) -> Reconciled:
-    """Call when the user says that a memory is wrong. Shows what it rests on and proposes a change.
-    apply_safe makes it if one memory matches and the correction states what is true."""
+    """Call when the user says that a memory is wrong. It proposes a change, which apply_safe makes
+    if only one memory matches."""
     apply_if_safe = request.mode == "apply_safe"
     will_write = apply_if_safe or request.create_update_candidates
     if will_write:

@@ -34,7 +34,7 @@ class DbInfo(Shape):
 
 @operation(Capability.READ, FOR_EVERYONE)
 def db_info(call: Call, request: Request) -> DbInfo:
-    """Which store you are talking to, how much it holds, and whether embeddings are current."""
+    """Which store this is, its size, and whether embeddings are current."""
     counts = census.count_rows(call.tx, call.visible_scope_ids)
     return DbInfo(
         version=__version__,

@@ -54,7 +54,7 @@ class WorkingContext(Notes):
 
 @operation(Capability.READ, FOR_AGENTS)
 def get_session_working_context(call: Call, request: InSession) -> WorkingContext | None:
-    """The notes that were kept for a session's task. Read them after a compaction."""
+    """Read the notes on a session's task, as after a compaction."""
     return WorkingContext.of(call.find_session(request, request.session_id))
 
 
@@ -66,7 +66,7 @@ class UpsertWorkingContext(Notes, InSession):
 def upsert_session_working_context(
     call: Call, request: UpsertWorkingContext
 ) -> WorkingContext | None:
-    """Note the task at hand when it changes. Fields left out stay. It is not durable memory."""
+    """Note the task at hand when it changes. Fields left out stay."""
     session = call.lock_session(request, request.session_id)
     notes = request.model_dump(include=set(Notes.model_fields), exclude_none=True)
     sessions.update_working_context(call.tx, session, notes)

@@ -7,6 +7,8 @@ from pydantic import Field
 
 from teamlore.access.principal import Capability
 from teamlore.graph import edges, merging, queries
+from teamlore.sleep import entity_merges
+from teamlore.sleep.models import ChangeKind
 from teamlore_gateway.arguments import Name
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.memforge.agents import TOOLS, AgentRequest, AgentResult, Result
@@ -115,13 +117,18 @@ class Deduplicate(AgentRequest):
 class Deduplicated(AgentResult):
     entities_merged: int
     threshold: float
+    # `undo_sleep` takes it.
+    cycle_id: int | None = Field(None, exclude_if=lambda value: value is None)
 
 
 @operation(Capability.WRITE, TOOLS)
 def memforge_dedup_entities(call: Call, request: Deduplicate) -> Deduplicated:
     """Merge entities of one type whose names are nearly the same."""
     scope_id = request.lock_scope(call)
-    merges = merging.merge_similar(call.tx, scope_id, request.threshold, _MAX_MERGES_PER_CALL)
+    cycle = entity_merges.merge(call.tx, scope_id, request.threshold, _MAX_MERGES_PER_CALL)
     return Deduplicated(
-        agent_id=request.agent_id, entities_merged=len(merges), threshold=request.threshold
+        agent_id=request.agent_id,
+        entities_merged=cycle.count_of(ChangeKind.MERGED_ENTITY) if cycle else 0,
+        threshold=request.threshold,
+        cycle_id=cycle.id if cycle else None,
     )
