@@ -7,27 +7,59 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from teamlore.common.sanitize import sanitize
+from teamlore.common.sanitize import sanitize, too_deep
+from teamlore.common.sizes import check_sizes
 from teamlore.common.text import one_line
-from teamlore.errors import InvalidRequest, LimitExceeded
+from teamlore.errors import InvalidRequest, LimitExceeded, TeamloreError
 from teamlore_gateway.arguments import OVER_LIMIT
 from teamlore_gateway.registry import Operation
 
 _LIMIT_ERROR_TYPES = frozenset({OVER_LIMIT, "too_long", "string_too_long"})
 _MAX_PROBLEMS_SHOWN = 5
+# A list of more would take many times the memory of the request.
+_MAX_PROBLEMS_READ = 20_000
 _MAX_NAME_CHARS = 80
 _MAX_PATH_CHARS = 120
 
 
 def parse_request(operation: Operation, arguments: Mapping[str, Any]) -> BaseModel:
+    """Check the limits, and only then redact, which costs far more than reading a text does."""
+    _check_limits(operation, arguments)
     try:
         return operation.request_type.model_validate(sanitize(arguments))
     except ValidationError as error:
-        problems = error.errors(include_input=False)
+        raise _refusal(operation, _problems_in(error)) from None
+
+
+def _check_limits(operation: Operation, arguments: Mapping[str, Any]) -> None:
+    try:
+        operation.request_type.model_validate(arguments)
+    except RecursionError:
+        raise too_deep() from None
+    except ValidationError as error:
+        # Other problems wait, since cleaning may mend them, and their messages may quote a secret.
+        over_limit = [problem for problem in _problems_in(error) if _is_over_limit(problem)]
+        if over_limit:
+            raise _refusal(operation, over_limit) from None
+    # This also covers the texts that the request's type does not know, or could not read.
+    check_sizes(arguments)
+
+
+def _problems_in(error: ValidationError) -> list[ErrorDetails]:
+    if error.error_count() > _MAX_PROBLEMS_READ:
+        raise InvalidRequest(f"{error.error_count():,} arguments are unknown or not valid.")
+    return error.errors(include_input=False, include_url=False)
+
+
+def _is_over_limit(problem: ErrorDetails) -> bool:
+    return problem["type"] in _LIMIT_ERROR_TYPES
+
+
+def _refusal(operation: Operation, problems: list[ErrorDetails]) -> TeamloreError:
     message = " ".join(_explain(operation, problem) for problem in problems[:_MAX_PROBLEMS_SHOWN])
-    if any(problem["type"] in _LIMIT_ERROR_TYPES for problem in problems):
-        raise LimitExceeded(message)
-    raise InvalidRequest(message)
+    if any(map(_is_over_limit, problems)):
+        return LimitExceeded(message)
+    return InvalidRequest(message)
 
 
 def _explain(operation: Operation, problem: ErrorDetails) -> str:

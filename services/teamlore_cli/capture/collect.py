@@ -13,9 +13,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from teamlore import TeamloreError
+from teamlore.common import limits
 from teamlore.common.early_turns import early_id
 from teamlore.common.json_types import JsonObject
-from teamlore.common.redaction import redact
+from teamlore.common.redaction import redact_edges
 from teamlore.common.sanitize import sanitize
 from teamlore.common.shapes import Shape
 from teamlore.local import checkout
@@ -264,7 +265,8 @@ class Capture:
         self._enter(turn.repo)
         self._stored_counts.setdefault(turn.session_id, 0)
         if turn.role == "assistant":
-            self._reply_ids.append(early_id(turn.role, redact(turn.content)))
+            reply = redact_edges(turn.content, limits.TEXT_BYTES // 2)
+            self._reply_ids.append(early_id(turn.role, reply))
         elif file := turn.changed_file():
             self._changed_files.note_change(file.path)
 

@@ -148,13 +148,14 @@ def _fetch_reminders(
     folder: str, prompt: str, told_ids: list[str], state: State
 ) -> tuple[str, JsonObject]:
     """Return the checkout's repo, and the reminders from it."""
-    from teamlore.common.redaction import redact
+    from teamlore.common.redaction import redact_edges
 
     repo = checkout.repo_key(folder)
+    query = redact_edges(state.exclusions.clean(prompt).strip(), _MAX_QUERY_CHARS)
     arguments = {
         **state.scope,
         "scopeKey": repo,
-        "query": redact(state.exclusions.clean(prompt)).strip()[:_MAX_QUERY_CHARS],
+        "query": query.strip()[:_MAX_QUERY_CHARS],
         "excludeIds": told_ids,
         "withMarks": True,
     }

@@ -50,14 +50,15 @@ def completing(spool: "Spool", note: Note) -> Iterator[None]:
 
 def _complete(path: str, note: Note, said: str, exclusions: Exclusions) -> None:
     # Imported here, where the agent no longer waits.
-    from teamlore.common.redaction import redact
+    from teamlore.common.redaction import redact_edges
     from teamlore.local import checkout
     from teamlore_cli.capture.spool import Spool
 
     spool = Spool()
     note["commit"] = checkout.head_commit(note["folder"])
     note["branch"] = exclusions.clean_branch(checkout.current_branch(note["folder"]))
-    note["said"] = excerpt(redact(exclusions.clean(said)), _MAX_TEXT_CHARS).strip()
+    redacted = redact_edges(exclusions.clean(said), _MAX_TEXT_CHARS)
+    note["said"] = excerpt(redacted, _MAX_TEXT_CHARS).strip()
     spool.replace_note(path, note)
     # A prompt is uploaded together with its reply.
     if note["event"] != HookEvent.PROMPT:

@@ -138,13 +138,14 @@ def _for_failure(note: Note, question: Question, state: State) -> Remark | None:
 
 
 def _fetch_hint(note: Note, question: Question, state: State) -> JsonObject | None:
-    from teamlore.common.redaction import redact
+    from teamlore.common.redaction import redact_edges
 
     clean = state.exclusions.clean
+    command = redact_edges(clean(storable(question.command)), _MAX_COMMAND_CHARS)
     arguments = {
         **state.scope,
         "scopeKey": question.repo,
-        "command": redact(clean(storable(question.command)))[:_MAX_COMMAND_CHARS],
+        "command": command[:_MAX_COMMAND_CHARS],
         "signatures": [clean(signature) for signature in question.unanswered().values()],
         "sessionId": session_id_of(note),
     }

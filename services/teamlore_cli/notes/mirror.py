@@ -7,6 +7,7 @@ from typing import NamedTuple, TypedDict
 from teamlore.common import sections
 from teamlore.common.sanitize import sanitize
 from teamlore.common.sections import Section
+from teamlore.common.sizes import check_sizes
 from teamlore.local import checkout
 from teamlore.local.connection import Connection
 from teamlore_cli.notes.paths import DURABLE, FOLDER_NAME, Category, category_of
@@ -70,6 +71,7 @@ def send(root: str, commit: str, connection: Connection) -> MirrorCounts:
     mirrored: list[_MirroredSection] = []
     for file in _durable_files(root, commit):
         mirrored += _sections_of(file)
+    check_sizes({"sections": mirrored})
     body = origin | sanitize({"sections": mirrored})
     counts: MirrorCounts = connection.post("/v1/mirror_notes", body)["result"]
     return counts

@@ -7,14 +7,17 @@ through them on the laptop and again in the gateway. Redacting twice changes not
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, zip_longest
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from teamlore.common.secret_labels import SECRET_NAME
-from teamlore.common.secret_rules import RULES, Rule
+from teamlore.common.secret_rules import PRIVATE_KEY, RULES, Rule
 from teamlore.common.secret_values import is_literal
 
 MARKER = "[REDACTED:"
+CUT_NOTE = "\n[… shortened by teamlore …]\n"
+# A cut may leave part of a secret, which no rule knows. So this much beside a cut is dropped.
+_CUT_MARGIN_CHARS = 16_384
 # The result for a text of up to this length is cached.
 _MAX_CACHED_CHARS = 12
 
@@ -42,6 +45,24 @@ def redact(text: str) -> str:
         # Short texts such as roles and field names repeat in every event, so cache them.
         return _redact_cached(text)
     return _redact_uncached(text)
+
+
+def redact_edges(text: str, edge_chars: int) -> str:
+    """Redact a text of which the caller keeps at most `edge_chars` at each end.
+
+    The middle of a much longer text is not worked on, and `CUT_NOTE` stands in its place.
+    """
+    # One margin is dropped, and the other makes up for secrets that are longer than their markers.
+    window = edge_chars + 2 * _CUT_MARGIN_CHARS
+    if len(text) > 2 * window:
+        # These can be of any length, so they are looked for in the whole text, which is quick.
+        text = _replace_spans(text, _private_spans(text))
+        text = _replace_spans(text, _secret_spans(PRIVATE_KEY, text))
+    if len(text) <= 2 * window:
+        return redact(text)
+    start = redact(text[:window])[:-_CUT_MARGIN_CHARS]
+    end = redact(text[-window:])[_CUT_MARGIN_CHARS:]
+    return start + CUT_NOTE + end
 
 
 def redact_field(name: str, value: str) -> str:
@@ -111,8 +132,9 @@ def _private_spans(text: str) -> Iterator[Span]:
 
 def _private_tags(text: str) -> Iterator[re.Match[str]]:
     """Find the tags that mark a span, and leave out a type or a component called `Private`."""
-    tags = list(re.finditer(_PRIVATE_TAG, text))
-    for tag, next_tag in zip_longest(tags, tags[1:]):
+    tags = re.finditer(_PRIVATE_TAG, text)
+    for tag, next_tag in pairwise(chain(tags, [None])):
+        assert tag, "only the last of all is None"
         is_closed = next_tag is not None and bool(next_tag["closing"])
         pattern = _PRIVATE_COMPONENT if is_closed else _PRIVATE_IN_CODE
         if not re.compile(pattern).match(text, tag.start()):

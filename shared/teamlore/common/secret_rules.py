@@ -100,17 +100,19 @@ def _vendor_token(
     return Rule(kind, hints, rf"(?<![A-Za-z0-9_-])(?P<secret>{pattern})", confirm)
 
 
-RULES = (
-    Rule(
-        "private_key",
-        ("private key",),
-        # A key that was cut short has no END line.
-        (
-            r"(?P<secret>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
-            r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,40}-----"
-            r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,})*+))"
-        ),
+PRIVATE_KEY = Rule(
+    "private_key",
+    ("private key",),
+    # A key that was cut short has no END line.
+    (
+        r"(?P<secret>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+        r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,40}-----"
+        r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,})*+))"
     ),
+)
+
+RULES = (
+    PRIVATE_KEY,
     _vendor_token("aws_key", ("akia", "asia"), r"(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
     _vendor_token(
         "github_token",

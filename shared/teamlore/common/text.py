@@ -17,7 +17,7 @@ _TERMINAL_CODES = (
 # `shorten` cuts at a space only if it keeps more than this share of the limit.
 _MIN_SHARE_KEPT = 0.7
 # `one_line` reads at most this many times its limit, so that it stays fast on a huge text.
-_MAX_READ_FACTOR = 20
+ONE_LINE_READ_FACTOR = 20
 _SECONDS_BY_UNIT = {"day": 86_400, "hour": 3_600, "minute": 60}
 
 
@@ -59,7 +59,7 @@ def excerpt(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int) -> str:
     """Make one printable line of at most `limit` characters."""
-    words = printable(text[: limit * _MAX_READ_FACTOR]).split()
+    words = printable(text[: limit * ONE_LINE_READ_FACTOR]).split()
     return shorten(" ".join(words), limit)
 
 

@@ -12,6 +12,7 @@ from teamlore.common import cited_files, operation_names, scope_selectors
 from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import sanitize
 from teamlore.common.scope_keys import normalise_key
+from teamlore.common.sizes import check_sizes
 from teamlore.local import checkout, freshness, packages, working_directory
 from teamlore.local.line_salts import SaltsOfScope
 
@@ -27,6 +28,7 @@ def prepare_arguments(
     salts_of: SaltsOfScope | None = None,
 ) -> JsonObject:
     """Redact secrets, turn folders into repo keys, and add a memory's files and its package."""
+    check_sizes(arguments)
     if operation_names.is_context_matters(operation):
         resolved = scope_selectors.with_repo_key(operation, arguments, key_of)
         return sanitize(resolved)

@@ -9,7 +9,7 @@ from typing import TypedDict
 from teamlore.common import limits, line_digests
 from teamlore.common.json_types import JsonObject
 from teamlore.common.line_digests import Written
-from teamlore.common.redaction import redact
+from teamlore.common.redaction import CUT_NOTE, redact_edges
 from teamlore_cli.capture.control.marks import session_arguments
 from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
@@ -21,7 +21,6 @@ _BATCH_BYTES = 512 * 1024
 _SURELY_SHORT_CHARS = limits.TEXT_BYTES // 16
 # What is kept of each end of a text that is too long. It leaves room for the note between them.
 _KEPT_EDGE_BYTES = limits.TEXT_BYTES // 2 - 1_024
-_CUT_NOTE = "\n[… shortened by teamlore …]\n"
 
 
 class Event(TypedDict):
@@ -101,10 +100,13 @@ def event_of(turn: Turn, skipped: Counter[str]) -> Event:
 def _within_limit(text: str, skipped: Counter[str]) -> str:
     if len(text) < _SURELY_SHORT_CHARS:
         return text
-    data = redact(text).encode()
+    redacted = redact_edges(text, _KEPT_EDGE_BYTES)
+    data = redacted.encode()
     if len(data) <= limits.TEXT_BYTES:
-        return text
+        if CUT_NOTE in redacted and CUT_NOTE not in text:
+            skipped[Skip.SHORTENED_TEXT] += 1
+        return redacted
     skipped[Skip.SHORTENED_TEXT] += 1
     start = data[:_KEPT_EDGE_BYTES].decode(errors="ignore")
     end = data[-_KEPT_EDGE_BYTES:].decode(errors="ignore")
-    return start + _CUT_NOTE + end
+    return start + CUT_NOTE + end

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 from teamlore.common import facts
 from teamlore.common.line_digests import Written
-from teamlore.common.redaction import redact
+from teamlore.common.redaction import redact_edges
 from teamlore.common.shell import checks_in, segments
-from teamlore.common.text import one_line, storable
+from teamlore.common.text import ONE_LINE_READ_FACTOR, one_line, storable
 from teamlore_cli.capture.transcripts import added_lines
 from teamlore_cli.capture.transcripts.records import as_objects, as_text
 
@@ -41,8 +41,8 @@ _PATCH_ACTIONS: dict[str, facts.FileAction] = {"Add File": "created", "Delete Fi
 
 def brief(value: object, limit: int) -> str:
     """Make one redacted line of at most `limit` characters from a value in a transcript."""
-    # Redacted before it is cut: half a secret no longer looks like one.
-    return one_line(redact(storable(as_text(value))), limit)
+    redacted = redact_edges(storable(as_text(value)), limit * ONE_LINE_READ_FACTOR)
+    return one_line(redacted, limit)
 
 
 def command_fact(command: str) -> facts.CommandRun:

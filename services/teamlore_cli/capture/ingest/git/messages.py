@@ -2,7 +2,7 @@
 
 import re
 
-from teamlore.common.redaction import redact
+from teamlore.common.redaction import redact_edges
 from teamlore.common.text import shorten
 
 _MAX_CHARS = 8_000
@@ -37,7 +37,8 @@ _BLANK_LINES = re.compile(r"\n{3,}")
 
 
 def cleaned(message: str) -> str:
-    subject, _, body = redact(message[:_MAX_REDACTED_CHARS]).partition("\n")
+    redacted = redact_edges(message, _MAX_REDACTED_CHARS)[:_MAX_REDACTED_CHARS]
+    subject, _, body = redacted.partition("\n")
     body = _TRAILER.sub("", body)
     # People wrap a message by hand, and each line would be taken for a sentence.
     body = _WRAP.sub(" ", body)
