@@ -34,7 +34,8 @@ ALWAYS_ON_BOTH_DATABASES = (
 )
 # A test that uses one of these starts a server or a `teamlore` process.
 PROCESS_FIXTURES = frozenset(
-    "browser either_mode laptop machine postgres redis running_laptop shared_laptop team".split()
+    """browser either_mode laptop machine postgres redis running_laptop shared_laptop team
+    tls_redis""".split()
 )
 
 os.environ["HF_HOME"] = MODEL_CACHE
@@ -56,9 +57,9 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
-def started(kind):
+def started(kind, *arguments):
     try:
-        return kind().start()
+        return kind(*arguments).start()
     except services.MissingProgram as missing:
         unavailable(f"{missing}, so the tests that need it cannot run")
 
@@ -122,6 +123,20 @@ def postgres():
 @pytest.fixture
 def redis():
     server = started(services.Redis)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def tls_redis(tmp_path):
+    server = started(services.TlsRedis, tmp_path)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    server = started(services.PgBouncer, postgres)
     yield server
     server.stop()
 

@@ -8,15 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from teamlore.common.home import make_private_directory
+from teamlore.errors import InvalidRequest
 from teamlore.settings import Settings
 
 _BUSY_TIMEOUT_SECONDS = 30
 # A frozen process must not hold its row locks for ever.
-_IDLE_TRANSACTION_SECONDS = 20
+_IDLE_TIMEOUT = "idle_in_transaction_session_timeout = '20s'"
+_TIME_ZONE = "TIME ZONE 'UTC'"
 _CONNECT_TIMEOUT_SECONDS = 5
 _WAL_RETRY_SECONDS = 0.05
+# The first with RETURNING.
+_OLDEST_SQLITE = (3, 35)
+_POSTGRESQL_DRIVER = "postgresql+psycopg"
 
 
 def database_url(settings: Settings) -> URL:
@@ -24,10 +30,39 @@ def database_url(settings: Settings) -> URL:
     if settings.database_url is None:
         path = make_private_directory(settings.home) / "teamlore.db"
         return URL.create("sqlite", database=str(path))
-    url = make_url(settings.database_url)
-    if url.drivername == "sqlite":
-        return url
-    return url.set(drivername="postgresql+psycopg")
+    if settings.database_url.startswith("sqlite:"):
+        return make_url(settings.database_url)
+    url = _postgresql_url(settings.database_url)
+    # Guides to PgBouncer add this option. psycopg cannot take it as text, and we set it ourselves.
+    return url.difference_update_query(["prepare_threshold"])
+
+
+def _postgresql_url(text: str) -> URL:
+    try:
+        return make_url(text).set(drivername=_POSTGRESQL_DRIVER)
+    except ValueError:
+        # SQLAlchemy cannot read the form for failover, `host1:5432,host2:5432`.
+        return _read_with_libpq(text.replace(_POSTGRESQL_DRIVER, "postgresql", 1))
+
+
+def _read_with_libpq(text: str) -> URL:
+    # Imported late, so that a gateway on SQLite starts faster.
+    from psycopg import ProgrammingError, conninfo
+
+    try:
+        options = conninfo.conninfo_to_dict(text)
+    except ProgrammingError:
+        # Its message may quote the password.
+        raise ValueError("not a PostgreSQL URL") from None
+    query = {name: str(value) for name, value in options.items()}
+    return URL.create(_POSTGRESQL_DRIVER, query=query)
+
+
+def without_secrets(url: URL) -> str:
+    """Write a URL for a message. Its query can hold a password too, under several names."""
+    shown = ("host", "port", "dbname", "user")
+    query = {name: value for name, value in url.query.items() if name in shown}
+    return url.set(query=query).render_as_string(hide_password=True)
 
 
 def _engine(url: URL, **options: Any) -> Engine:
@@ -42,6 +77,12 @@ def _engine(url: URL, **options: Any) -> Engine:
 
 
 def sqlite_engine(url: URL) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise InvalidRequest(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and teamlore needs 3.35 or newer. "
+            "Use another build of Python, or set TEAMLORE_DATABASE_URL to a PostgreSQL database.",
+            code="invalid_setting",
+        )
     path = Path(url.database or "")
     make_private_directory(path.parent)
     if not path.exists():
@@ -86,13 +127,30 @@ def postgresql_engine(url: URL, *, autocommit: bool = False) -> Engine:
         max_overflow=0 if autocommit else 4,
         pool_pre_ping=True,
     )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute(
-            f"SET idle_in_transaction_session_timeout = '{_IDLE_TRANSACTION_SECONDS}s'"
-        )
-        connection.execute("SET TIME ZONE 'UTC'")
-        connection.commit()
-
+    event.listen(engine, "connect", _configure_connection)
+    if not autocommit:
+        event.listen(engine, "checkout", _configure_transaction)
     return engine
+
+
+def _configure_connection(connection: Any, entry: ConnectionPoolEntry) -> None:
+    is_pooled = _is_behind_pooler(connection)
+    entry.info["is_pooled"] = is_pooled
+    if is_pooled:
+        # Each transaction may get another server, which lacks what an earlier one prepared or set.
+        connection.prepare_threshold = None
+    else:
+        connection.execute(f"SET {_IDLE_TIMEOUT}; SET {_TIME_ZONE}")
+    connection.commit()
+
+
+def _configure_transaction(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+    """Begin a transaction behind a pooler. A `Tx` checks a connection out for each of its own."""
+    if entry.info["is_pooled"]:
+        connection.execute(f"SET LOCAL {_IDLE_TIMEOUT}; SET LOCAL {_TIME_ZONE}")
+
+
+def _is_behind_pooler(connection: Any) -> bool:
+    """Detect a pooler such as PgBouncer, which greets its clients with a made-up process id."""
+    (server_pid,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+    return bool(server_pid != connection.info.backend_pid)

@@ -11,6 +11,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
+from teamlore.db import engines
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Conflict, InvalidRequest, Unavailable, first_line
 from teamlore.schema import tables
@@ -39,7 +40,7 @@ def connect(settings: Settings) -> Database:
 
 
 def cannot_open(database: Database, error: DBAPIError) -> Unavailable:
-    where = database.engine.url.render_as_string(hide_password=True)
+    where = engines.without_secrets(database.engine.url)
     return Unavailable(f"Cannot open the database {where} ({first_line(error.orig or error)}).")
 
 
