@@ -1,7 +1,7 @@
 """Start the server side: a team's gateway, a worker, or an embedded gateway with its worker.
 
-No other module of the command line imports the server side. Call `server_side.require` before
-importing this one.
+No other module of the command line imports the server side. Import this one only through
+`commands.servers`, which prepares the process for it.
 """
 
 import contextlib

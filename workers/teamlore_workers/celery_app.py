@@ -8,11 +8,16 @@ from celery import Celery
 from teamlore.jobs import broker
 from teamlore.jobs.kinds import KINDS, Queue, task_name
 from teamlore.settings import Settings
+from teamlore_workers.health_file import HealthFile
 from teamlore_workers.runner import JobFailed
 
 _MEMORY_TRANSPORT_OPTIONS = {"polling_interval": 0.02}
 # Turn off redelivery and priorities in Redis. The ledger handles both.
-_REDIS_TRANSPORT_OPTIONS = {"ack_emulation": False, "priority_steps": [0]}
+_REDIS_TRANSPORT_OPTIONS = {
+    "ack_emulation": False,
+    "priority_steps": [0],
+    **broker.CONSUMER_TIMEOUTS,
+}
 
 
 def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
@@ -31,7 +36,9 @@ def worker_app(settings: Settings, deliver: Callable[[str], str]) -> Celery:
         broker_transport_options=_MEMORY_TRANSPORT_OPTIONS
         if settings.embedded
         else _REDIS_TRANSPORT_OPTIONS,
+        teamlore_health_file=settings.home / "worker.alive",
     )
+    app.steps["consumer"].add(HealthFile)
 
     # Celery needs a plain function for a task, and `deliver` may be a bound method.
     def run_job(job_id: str) -> str:

@@ -1,7 +1,7 @@
 """Run Flower, Celery's web monitor. It sees only job ids and error codes, never users' text."""
 
 from teamlore.errors import InvalidRequest
-from teamlore.jobs.broker import celery_app
+from teamlore.jobs.broker import CONSUMER_TIMEOUTS, celery_app
 from teamlore.settings import Settings
 
 
@@ -22,5 +22,9 @@ def run_flower(settings: Settings, host: str, port: int) -> None:
         # At a more verbose level, Flower prints the broker's address.
         "--logging=warning",
     ]
+    app = celery_app(settings)
+    app.conf.broker_transport_options = CONSUMER_TIMEOUTS
+    # Flower counts the queues with a client of its own, which ignores the URL's TLS options.
+    app.conf.broker_use_ssl = app.connection().ssl
     # Flower runs in this process, so that the password is not visible on a command line.
-    celery_app(settings).start(["flower", *options])
+    app.start(["flower", *options])

@@ -87,10 +87,6 @@ class Worker:
                 presence.leave(tx, self._name)
 
     def _send_heartbeat(self) -> None:
-        # A container's health check reads this file. It is touched before the database is used,
-        # so that a database outage does not get the worker restarted.
-        with contextlib.suppress(OSError):
-            (self._database.settings.home / "worker.alive").touch()
         self._runner.heartbeat()
         with self._database.write() as tx:
             presence.announce(tx, self._name, self._slots, self._queues)

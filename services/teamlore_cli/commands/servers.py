@@ -1,9 +1,10 @@
 """The commands that run the server side in their own process, and `teamlore stop`.
 
 `hosting` imports the server's libraries, which a client-only install lacks. So each command first
-calls `server_side.require`, which raises a clear error if they are missing.
+calls `_prepare_to_host`, which raises a clear error if they are missing.
 """
 
+import os
 from typing import Annotated
 
 import typer
@@ -19,7 +20,7 @@ def serve(
     background: Annotated[bool, typer.Option("--background", hidden=True)] = False,
 ) -> None:
     """Run the gateway in the foreground, with a worker inside unless TEAMLORE_REDIS_URL is set."""
-    server_side.require()
+    _prepare_to_host()
     from teamlore_cli import hosting
 
     if background:
@@ -39,7 +40,7 @@ def worker(
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Jobs at a time.")] = 4,
 ) -> None:
     """Run a worker on the team's Redis and database."""
-    server_side.require()
+    _prepare_to_host()
     from teamlore_cli import hosting
 
     hosting.work(queues, concurrency)
@@ -50,7 +51,7 @@ def flower(
     port: Annotated[int, typer.Option(min=1, max=65_535)] = 5555,
 ) -> None:
     """Watch the workers in Flower. Sign in as teamlore, with TEAMLORE_FLOWER_PASSWORD."""
-    server_side.require()
+    _prepare_to_host()
     from teamlore_cli import hosting
 
     hosting.flower(host, port)
@@ -58,7 +59,7 @@ def flower(
 
 def migrate() -> None:
     """Bring the database's schema up to date. Gateways and workers also do so as they start."""
-    server_side.require()
+    _prepare_to_host()
     from teamlore_cli import hosting
 
     revision = hosting.migrate()
@@ -69,6 +70,7 @@ def diagnose_here() -> list[Finding]:
     """Check the server side from this process, because the gateway may be unable to start."""
     if not server_side.is_installed():
         return [Finding("Servers", False, server_side.MISSING, server_side.ADVICE)]
+    _prepare_to_host()
     from teamlore_cli import hosting
 
     return hosting.diagnose_here()
@@ -82,3 +84,14 @@ def stop() -> None:
     with gateway.exclusive():
         stopped = gateway.stop()
     output.say("Stopped the embedded gateway." if stopped else "No embedded gateway is running.")
+
+
+def _prepare_to_host() -> None:
+    """Check that the server side is installed, and drop another project's Celery variables.
+
+    Celery prefers those to any configuration, and reads some as it is imported.
+    """
+    server_side.require()
+    for name in list(os.environ):
+        if name.startswith("CELERY_") or name == "DJANGO_SETTINGS_MODULE":
+            del os.environ[name]

@@ -6,11 +6,19 @@ from typing import NamedTuple
 from celery import Celery
 
 from teamlore.errors import Unavailable, first_line
+from teamlore.jobs import redis_client
 from teamlore.jobs.kinds import Queue, task_name
 from teamlore.settings import Settings
 
 # With the defaults, publishing to a frozen Redis blocks for ever.
 _PUBLISH_TIMEOUTS = {"max_retries": 0, "socket_timeout": 0.5, "socket_connect_timeout": 0.5}
+# Without these, a worker or Flower waits for ever on a connection that a failover left silent.
+CONSUMER_TIMEOUTS = {
+    "socket_timeout": 3,
+    "socket_connect_timeout": 3,
+    "socket_keepalive": True,
+    "health_check_interval": 3,
+}
 
 
 class Delivery(NamedTuple):
@@ -22,7 +30,7 @@ class Delivery(NamedTuple):
 
 def celery_app(settings: Settings) -> Celery:
     """Make a Celery app with the settings that publishers, workers and Flower share."""
-    url = settings.redis_url or "memory://localhost/"
+    url = "memory://localhost/" if settings.embedded else redis_client.url(settings)
     app = Celery("teamlore", broker=url, set_as_current=False)
     app.conf.update(task_ignore_result=True, task_serializer="json")
     return app

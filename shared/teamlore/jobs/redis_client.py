@@ -3,10 +3,13 @@
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode
 
+from teamlore.errors import InvalidRequest
 from teamlore.settings import Settings
 
 if TYPE_CHECKING:
     from redis import Redis
+
+_CERTIFICATE_CHECKS = ("required", "optional", "none")
 
 
 def url(settings: Settings) -> str:
@@ -21,7 +24,13 @@ def url(settings: Settings) -> str:
     # Unless it is told to, Celery checks no certificate.
     check = options.get("ssl_cert_reqs", "required")
     # Celery's manual spells it CERT_REQUIRED, which redis-py refuses.
-    options["ssl_cert_reqs"] = check.lower().removeprefix("cert_")
+    check = check.lower().removeprefix("cert_")
+    if check not in _CERTIFICATE_CHECKS:
+        raise InvalidRequest(
+            "Bad setting. In TEAMLORE_REDIS_URL, ssl_cert_reqs must be required, optional or none.",
+            code="invalid_setting",
+        )
+    options["ssl_cert_reqs"] = check
     return f"{address}?{urlencode(options)}"
 
 
