@@ -8,6 +8,7 @@ from teamlore.db.database import Database
 from teamlore.logs import log
 from teamlore.search import embeddings
 from teamlore.search.models import Chunk, EmbeddingProgress, Source, Stream
+from teamlore.search.vectors.store import RequestRefused
 
 if TYPE_CHECKING:
     from teamlore.search.vectors.server import ServerStore
@@ -18,9 +19,16 @@ def refill(database: Database, store: "ServerStore") -> None:
     model = database.settings.embedding_model
     with database.read() as tx:
         all_progress = tx.scalars(select(EmbeddingProgress).filter_by(model=model)).all()
+    refusals = []
     for progress in all_progress:
         stream = Stream(progress.scope_id, Source(progress.source))
-        _refill_stream(database, store, stream, progress.through_chunk_id)
+        try:
+            _refill_stream(database, store, stream, progress.through_chunk_id)
+        except RequestRefused as refusal:
+            # Otherwise one scope would keep every later one empty, sweep after sweep.
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
 
 
 def _refill_stream(database: Database, store: "ServerStore", stream: Stream, through: int) -> None:

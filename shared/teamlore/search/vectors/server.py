@@ -3,17 +3,31 @@
 import contextlib
 import warnings
 from collections.abc import Collection, Iterator, Sequence
+from urllib.parse import urlsplit
 
 from qdrant_client import QdrantClient, models
-from qdrant_client.http.exceptions import ApiException
+from qdrant_client.common.client_exceptions import QdrantException
+from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
+from teamlore.db.database import in_batches
 from teamlore.errors import Unavailable, first_line
 from teamlore.providers.vectors import Vector
-from teamlore.search.vectors.store import PARTITION_FIELD, Point, partition, partitions
+from teamlore.search.vectors.store import (
+    PARTITION_FIELD,
+    Point,
+    RequestRefused,
+    partition,
+    partitions,
+)
 from teamlore.settings import Settings
 
 _TIMEOUT_SECONDS = 5
 _IDS_AT_ONCE = 10_000
+# About 5 MB of JSON. A server refuses a request of over 32 MiB.
+_NUMBERS_PER_REQUEST = 250_000
+# A 429 with Retry-After is a `QdrantException`.
+_CLIENT_ERRORS = (ApiException, QdrantException)
+_ERROR_CODE = "vectors_unavailable"
 
 
 def connect(settings: Settings) -> QdrantClient:
@@ -31,8 +45,19 @@ def ping(settings: Settings) -> None:
     try:
         with contextlib.closing(connect(settings)) as client:
             client.get_collections()
-    except ApiException as error:
-        raise _unavailable(error) from None
+    except _CLIENT_ERRORS as error:
+        message = _unavailable(error).message
+        if urlsplit(settings.qdrant_url or "").port is None:
+            message += " Its URL has no port, so 6333 was used."
+        raise Unavailable(message, code=_ERROR_CODE) from None
+
+
+def _as_struct(point: Point) -> models.PointStruct:
+    return models.PointStruct(
+        id=point.chunk_id,
+        vector=point.vector.tolist(),
+        payload={PARTITION_FIELD: partition(point.scope_id, point.source)},
+    )
 
 
 def _in_partitions(wanted: list[str]) -> models.FieldCondition:
@@ -43,8 +68,21 @@ def _of_stream(scope_id: int, source: int) -> models.Filter:
     return models.Filter(must=[_in_partitions([partition(scope_id, source)])])
 
 
-def _unavailable(error: ApiException) -> Unavailable:
-    return Unavailable(f"Qdrant does not answer ({first_line(error)}).", code="vectors_unavailable")
+def _unavailable(error: Exception) -> Unavailable:
+    if isinstance(error, UnexpectedResponse):
+        reason = f"{error.status_code}: {_stated_reason(error)}"
+        return RequestRefused(f"Qdrant refused a request ({reason}).", code=_ERROR_CODE)
+    if isinstance(error, QdrantException):
+        return Unavailable(f"Qdrant is busy ({first_line(error)}).", code=_ERROR_CODE)
+    return Unavailable(f"Qdrant does not answer ({first_line(error)}).", code=_ERROR_CODE)
+
+
+def _stated_reason(response: UnexpectedResponse) -> str:
+    try:
+        return str(response.structured()["status"]["error"])
+    except (ValueError, LookupError, TypeError):
+        # A refused key, or a proxy's page, is not in Qdrant's JSON.
+        return response.reason_phrase
 
 
 class ServerStore:
@@ -54,22 +92,18 @@ class ServerStore:
         self._client = client
         self._collection = collection
         self._known_to_exist = False
+        self._known_to_be_indexed = False
 
     def upsert(self, points: Sequence[Point]) -> None:
         if not points:
             return
-        converted = [
-            models.PointStruct(
-                id=point.chunk_id,
-                vector=point.vector.tolist(),
-                payload={PARTITION_FIELD: partition(point.scope_id, point.source)},
-            )
-            for point in points
-        ]
+        dimensions = len(points[0].vector)
         with self._reporting_outages():
             if not self._exists():
-                self._create(len(points[0].vector))
-            self._client.upsert(self._collection, converted)
+                self._create(dimensions)
+            self._ensure_index()
+            for batch in in_batches(points, _NUMBERS_PER_REQUEST // dimensions):
+                self._client.upsert(self._collection, [_as_struct(point) for point in batch])
 
     def delete(self, chunk_ids: Collection[int]) -> None:
         with self._reporting_outages():
@@ -95,6 +129,8 @@ class ServerStore:
                 self._collection,
                 vector.tolist(),
                 query_filter=models.Filter(must=conditions),
+                # As in Edge. The server's graph misses results in a filtered search.
+                search_params=models.SearchParams(exact=True),
                 limit=limit,
                 with_payload=False,
             )
@@ -107,6 +143,7 @@ class ServerStore:
             self._known_to_exist = False
             if not self._exists():
                 return 0
+            self._ensure_index()
             return self._client.count(self._collection, of_stream).count
 
     def chunk_ids(self, scope_id: int, source: int) -> set[int]:
@@ -142,6 +179,7 @@ class ServerStore:
         return self._known_to_exist
 
     def _create(self, dimensions: int) -> None:
+        self._known_to_be_indexed = False
         config = models.VectorParams(size=dimensions, distance=models.Distance.COSINE)
         try:
             self._client.create_collection(self._collection, config)
@@ -149,14 +187,23 @@ class ServerStore:
             # Another worker may have created it first.
             if not self._exists():
                 raise
-        self._client.create_payload_index(
-            self._collection, PARTITION_FIELD, models.PayloadSchemaType.KEYWORD
-        )
+
+    def _ensure_index(self) -> None:
+        """Index the partitions, which is harmless to repeat.
+
+        Whoever made the collection may have failed to, and in strict mode no filter works then.
+        """
+        if not self._known_to_be_indexed:
+            self._client.create_payload_index(
+                self._collection, PARTITION_FIELD, models.PayloadSchemaType.KEYWORD
+            )
+            self._known_to_be_indexed = True
 
     @contextlib.contextmanager
     def _reporting_outages(self) -> Iterator[None]:
         try:
             yield
-        except ApiException as error:
+        except _CLIENT_ERRORS as error:
             self._known_to_exist = False
+            self._known_to_be_indexed = False
             raise _unavailable(error) from error

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
+from teamlore.errors import Unavailable
 from teamlore.ids import digest
 from teamlore.providers.vectors import Vector
 
@@ -13,6 +14,10 @@ PARTITION_FIELD = "partition"
 _NOT_ALPHANUMERIC = re.compile("[^a-z0-9]+")
 _MODEL_NAME_CHARS = 48
 _DIGEST_CHARS = 12
+
+
+class RequestRefused(Unavailable):
+    """A Qdrant server answered one request with an error. It may still take others."""
 
 
 class Point(NamedTuple):
