@@ -12,7 +12,11 @@ def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 else None
     arguments = sys.argv[2:]
 
-    if command == "hook" and "--help" not in arguments:
+    if sys.platform == "win32":
+        # Hook files are shared through the repo, and must not disturb a teammate on Windows.
+        if command not in ("hook", "git-hook"):
+            sys.exit("error: teamlore runs on Linux and macOS. On Windows, run it in WSL.")
+    elif command == "hook" and "--help" not in arguments:
         # A hook is too short-lived to need the collector, which slows its imports.
         gc.disable()
         from teamlore_cli.capture import hook
