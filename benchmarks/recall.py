@@ -62,7 +62,7 @@ def measure(systems: dict[str, System], questions: list[JsonObject], *, show: bo
     for question in questions:
         for name, system in systems.items():
             # No question may profit from the texts that an earlier one has read.
-            tokens.term_set.cache_clear()
+            tokens._cached_term_set.cache_clear()
             start = time.perf_counter()
             text = system(question["question"])[:BUDGET_CHARS]
             seconds[name].append(time.perf_counter() - start)

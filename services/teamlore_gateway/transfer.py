@@ -1,7 +1,9 @@
 """`GET /export` and `POST /import`: these stream any amount of data, so they are not operations."""
 
+import asyncio
+import contextlib
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from fastapi import Request
@@ -10,6 +12,7 @@ from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from teamlore.access.principal import Capability, Principal
+from teamlore.common.export_lines import checked_lines
 from teamlore.common.home import make_private_directory
 from teamlore.db.database import Database
 from teamlore.errors import InvalidRequest, Unavailable
@@ -40,26 +43,43 @@ async def send_export(database: Database, principal: Principal) -> Response:
 
 
 async def receive_import(database: Database, principal: Principal, request: Request) -> Response:
-    """Save the uploaded export to a scratch file, and import it from there."""
+    """Import an export as it is uploaded. Nothing after its first bad line is stored."""
     # An import can add reviewed memory and tokens, so it needs every capability.
     for capability in Capability:
         principal.require(capability)
     principal.require_every_scope()
     home = make_private_directory(database.settings.home)
+    upload = request.stream()
+    lines = checked_lines(_blocks_for_thread(upload, asyncio.get_running_loop()))
     try:
-        with (
-            tempfile.TemporaryDirectory(dir=home, prefix="import-") as scratch,
-            tempfile.TemporaryFile(dir=scratch) as upload,
-        ):
-            async for piece in request.stream():
-                await run_in_threadpool(upload.write, piece)
-            upload.seek(0)
+        with tempfile.TemporaryDirectory(dir=home, prefix="import-") as scratch:
             imported = await run_in_threadpool(
-                import_lines, database, upload, Path(scratch), principal
+                import_lines, database, lines, Path(scratch), principal
             )
     except ClientDisconnect:
         raise InvalidRequest("The upload was cut off.") from None
     except OSError as error:
         raise Unavailable(f"The gateway cannot store the upload: {error.strerror}.") from None
+    finally:
+        await _discard(upload)
     log.info("import", by=principal.name, mode=imported.mode)
     return JSONResponse({"result": imported.as_json()})
+
+
+def _blocks_for_thread(
+    upload: AsyncIterator[bytes], loop: asyncio.AbstractEventLoop
+) -> Iterator[bytes]:
+    """Let a worker thread read the upload, which only the event loop can receive."""
+
+    async def receive() -> bytes | None:
+        return await anext(upload, None)
+
+    while (block := asyncio.run_coroutine_threadsafe(receive(), loop).result()) is not None:
+        yield block
+
+
+async def _discard(upload: AsyncIterator[bytes]) -> None:
+    """Read what is left, since a caller that is still sending would not see the error."""
+    with contextlib.suppress(ClientDisconnect):
+        async for _ in upload:
+            pass

@@ -76,13 +76,13 @@ def expected_postings(lore):
 
 
 def test_migration_stems_an_older_index(lore):
-    tokens._word_terms.cache_clear()
+    tokens._cached_word_terms.cache_clear()
     with mock.patch("teamlore.common.stems.stem", lambda word: word):
         remember(lore, *(text for text, _ in FORMS), "Plain English", "数据库迁移")
         # More entries than one row holds, and two forms of a word in one turn.
         for session in ("s1", "s2", "s3"):
             lore.say(*(f"Задача {n}: закрыть задачи" for n in range(180)), session=session)
-    tokens._word_terms.cache_clear()
+    tokens._cached_word_terms.cache_clear()
     assert found(lore, "загрузка") == []
 
     run_migration(lore, "0010")

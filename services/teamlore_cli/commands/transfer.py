@@ -11,7 +11,9 @@ from typing import IO, Annotated, NotRequired, TypedDict
 
 import typer
 
-from teamlore import InvalidRequest
+from teamlore import InvalidRequest, LimitExceeded
+from teamlore.common import limits
+from teamlore.common.export_lines import checked_lines
 from teamlore.common.text import counted
 from teamlore.local.connection import Connection
 from teamlore_cli import cx_import, output
@@ -90,14 +92,27 @@ def import_(
 
 
 def _import_cx_export(blocks: Iterable[bytes], as_json: bool) -> None:
-    counts = cx_import.import_entries(blocks)
+    counts = cx_import.import_entries(_within_cx_limit(blocks))
     added = counted(counts["added"], "entry", "entries")
     output.result(counts, f"Added {added}, and skipped {counts['skipped']:,}.", as_json)
 
 
+def _within_cx_limit(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    size = 0
+    for block in blocks:
+        size += len(block)
+        if size > limits.CX_EXPORT_BYTES:
+            megabytes = limits.CX_EXPORT_BYTES // (1024 * 1024)
+            raise LimitExceeded(f"The file of a cx_export is over the limit of {megabytes} MB.")
+        yield block
+
+
 def _import_export(blocks: Iterable[bytes], as_json: bool) -> None:
+    later_lines = checked_lines(blocks)
+    # Read the first line now, so that a wrong file is refused before a gateway is called.
+    lines_to_send = itertools.chain([next(later_lines)], later_lines)
     connection = Connection(timeout=_TIMEOUT_SECONDS)
-    result: ImportResult = connection.upload("/import", blocks)["result"]
+    result: ImportResult = connection.upload("/import", lines_to_send)["result"]
     kinds = [kind for kind in _REPORTED_KINDS if kind in result["added"]]
     added = list_counts(result["added"], kinds)
     if result["mode"] == "restored":

@@ -13,5 +13,9 @@ WINDOW_CHARS = 12_000
 # How much of one window goes into a model's prompt.
 PROMPT_CHARS = 16_000
 TRANSCRIPT_LINE_BYTES = 64 * 1024 * 1024
+# A line of an export is one row. Its texts may be six times as long once they are escaped as JSON.
+EXPORT_LINE_BYTES = 32 * 1024 * 1024
+# The file of a `cx_export` is one JSON document, and so is read whole.
+CX_EXPORT_BYTES = 128 * 1024 * 1024
 # Identifiers are indexed, and PostgreSQL refuses index rows over about 2,700 bytes.
 IDENTIFIER_CHARS = 256

@@ -7,7 +7,6 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
-from itertools import chain
 
 import Stemmer
 
@@ -44,6 +43,9 @@ _NUMBER_INSIDE = re.compile(r"[a-z]{3,}\d{1,3}[a-z]{2,}\d?")
 _STROKED_LETTERS = str.maketrans("łŁøØđĐ", "lLoOdD")
 _LATIN_ACCENT = re.compile("[\u0300-\u036f]")
 _MAX_TERM_CHARS = 64
+# Longer ones seldom come again, and have so many terms that the caches would take gigabytes.
+_MAX_CACHED_WORD_CHARS = 20
+_MAX_CACHED_TEXT_CHARS = 4_000
 
 STOP_WORDS = frozenset(
     "a about after all also am an and any are as at be been before being both but by can could "
@@ -53,7 +55,7 @@ STOP_WORDS = frozenset(
     "which while who whom why will with would you your".split()
 )
 
-# The 0 turns off the stemmer's cache, because `_word_terms` has its own.
+# The 0 turns off the stemmer's cache, because `_cached_word_terms` is one.
 _stemmer = Stemmer.Stemmer("english", 0)
 # A stemmer is not thread-safe.
 _stemmer_lock = threading.Lock()
@@ -91,14 +93,26 @@ def query_terms(query: str) -> list[str]:
     return list(dict.fromkeys(_terms_of(non_stop_words or words)))
 
 
-@lru_cache(maxsize=4_096)
 def term_set(text: str) -> frozenset[str]:
     """Collect a text's terms as `query_terms` does, to compare it with another."""
+    if len(text) > _MAX_CACHED_TEXT_CHARS:
+        return frozenset(query_terms(text))
+    return _cached_term_set(text)
+
+
+@lru_cache(maxsize=4_096)
+def _cached_term_set(text: str) -> frozenset[str]:
     return frozenset(query_terms(text))
 
 
 def _terms_of(words: list[str]) -> list[str]:
-    return list(chain.from_iterable(map(_word_terms, words)))
+    found: list[str] = []
+    for word in words:
+        if len(word) > _MAX_CACHED_WORD_CHARS:
+            found += _word_terms(word)
+        else:
+            found += _cached_word_terms(word)
+    return found
 
 
 def _words(text: str) -> list[str]:
@@ -124,6 +138,10 @@ def _without_accents(text: str) -> str:
 
 
 @lru_cache(maxsize=50_000)
+def _cached_word_terms(word: str) -> tuple[str, ...]:
+    return _word_terms(word)
+
+
 def _word_terms(word: str) -> tuple[str, ...]:
     if _is_unspaced(word):
         # These scripts have no word boundaries, so index each character and each adjacent pair.

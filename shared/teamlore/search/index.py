@@ -1,7 +1,7 @@
 """Update the keyword index, in the transaction that writes the text."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
@@ -18,6 +18,11 @@ from teamlore.search import postings
 from teamlore.search.chunking import chunks
 from teamlore.search.models import Chunk, IndexTotals, Posting, Source, Standing, Trait
 from teamlore.search.periods import TIME_TERMS
+
+# Text is tokenised in groups of this size. The terms of base64 take a hundred times its memory,
+# and PostgreSQL ends a transaction that sends nothing for a while.
+_CHARS_AT_ONCE = 256_000
+_CHUNKS_REMOVED_AT_ONCE = 500
 
 _INSERT_CHUNKS = insert(Chunk).returning(Chunk.id)
 _DELETE_CHUNKS = (
@@ -58,23 +63,38 @@ def add(
     tx: Tx, scope_id: int, documents: Sequence[Document], options: ledger.JobOptions | None = None
 ) -> None:
     """Index documents of one source, and ask for their vectors."""
-    pieces = []
+    options = options or ledger.JobOptions()
+    has_added = False
+    for pieces in _groups_of_pieces(documents):
+        _add_pieces(tx, scope_id, pieces, options.batch_id)
+        has_added = True
+    if has_added and tx.settings.embeds:
+        ledger.request(tx, Embed(), ledger.JobOptions(lane=options.lane), scope_id=scope_id)
+
+
+def _groups_of_pieces(documents: Sequence[Document]) -> Iterator[list[_Piece]]:
+    group = []
+    group_chars = 0
     for document in documents:
         for text in chunks(document.text):
-            pieces.append(_Piece(document, text, Counter(tokens.terms(text))))
-    if not pieces:
-        return
+            group.append(_Piece(document, text, Counter(tokens.terms(text))))
+            group_chars += len(text)
+            if group_chars >= _CHARS_AT_ONCE:
+                yield group
+                group = []
+                group_chars = 0
+    if group:
+        yield group
 
-    options = options or ledger.JobOptions()
+
+def _add_pieces(tx: Tx, scope_id: int, pieces: list[_Piece], batch_id: str | None) -> None:
     term_counts = [piece.term_counts for piece in pieces]
     term_total = sum(counts.total() for counts in term_counts)
     _adjust_totals(tx, scope_id, chunk_change=len(pieces), term_change=term_total)
-    rows = [_chunk_row(piece, scope_id, options.batch_id) for piece in pieces]
+    rows = [_chunk_row(piece, scope_id, batch_id) for piece in pieces]
     # Ids rise in the order of the rows. Asking for an ordered RETURNING is slow on SQLite.
     chunk_ids = sorted(tx.connection().scalars(_INSERT_CHUNKS, rows))
-    postings.add(tx, scope_id, documents[0].source, chunk_ids, term_counts)
-    if tx.settings.embeds:
-        ledger.request(tx, Embed(), ledger.JobOptions(lane=options.lane), scope_id=scope_id)
+    postings.add(tx, scope_id, pieces[0].document.source, chunk_ids, term_counts)
 
 
 def remove(tx: Tx, scope_id: int, source: Source, *source_ids: int) -> list[int]:
@@ -84,17 +104,21 @@ def remove(tx: Tx, scope_id: int, source: Source, *source_ids: int) -> list[int]
     for batch in in_batches(source_ids):
         parameters = {"of_source": source.value, "ids": batch}
         removed = tx.connection().execute(_DELETE_CHUNKS, parameters).all()
-        if not removed:
-            continue
-        chunk_ids = []
-        terms = []
-        for chunk_id, text in removed:
-            chunk_ids.append(chunk_id)
-            terms += tokens.terms(text)
-        _record_removal(tx, scope_id, len(chunk_ids), len(terms))
-        postings.remove(tx, scope_id, set(terms), chunk_ids)
+        texts_by_id = {chunk.id: chunk.text for chunk in removed}
+        chunk_ids = sorted(texts_by_id)
+        for start in range(0, len(chunk_ids), _CHUNKS_REMOVED_AT_ONCE):
+            group = chunk_ids[start : start + _CHUNKS_REMOVED_AT_ONCE]
+            _remove_terms(tx, scope_id, {chunk_id: texts_by_id[chunk_id] for chunk_id in group})
         removed_ids += chunk_ids
     return removed_ids
+
+
+def _remove_terms(tx: Tx, scope_id: int, texts_by_id: dict[int, str]) -> None:
+    term_counts: Counter[str] = Counter()
+    for text in texts_by_id.values():
+        term_counts.update(tokens.terms(text))
+    _record_removal(tx, scope_id, len(texts_by_id), term_counts.total())
+    postings.remove(tx, scope_id, term_counts.keys(), list(texts_by_id))
 
 
 def clear(tx: Tx, scope_id: int) -> list[int]:

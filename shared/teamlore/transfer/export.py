@@ -5,14 +5,18 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, Text
 
+from teamlore.common.export_lines import HEADER_KEY
 from teamlore.db.database import Database, Tx
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.jobs.payloads import Embed
 from teamlore.schema.migrate import revision_of
 from teamlore.transfer import private_rows
-from teamlore.transfer.format import HEADER_KEY, VERSION, Row, as_line, exported_tables
+from teamlore.transfer.format import VERSION, Row, as_line, exported_tables
 
-_ROWS_AT_ONCE = 200
+_ROWS_FETCHED_AT_ONCE = 20
+# A page ends at whichever of these it reaches first.
+_PAGE_ROWS = 200
+_PAGE_CHARS = 4_000_000
 
 
 def export(database: Database, reader: str = "") -> Generator[bytes, None, None]:
@@ -35,16 +39,24 @@ def pages(tx: Tx, table: Table, *conditions: ColumnElement[bool]) -> Iterator[li
     is_jobs = table.name == Job.__tablename__
     order = [_in_byte_order(tx, column) for column in table.primary_key]
     statement = table.select().where(*conditions).order_by(*order)
-    statement = statement.execution_options(yield_per=_ROWS_AT_ONCE)
+    statement = statement.execution_options(yield_per=_ROWS_FETCHED_AT_ONCE)
     if is_jobs:
         # Embed jobs are left out, because an import submits new ones as it indexes the text.
         statement = statement.where(Job.kind != Embed.kind)
-    for page in tx.connection().execute(statement).mappings().partitions(_ROWS_AT_ONCE):
-        rows = [dict(row) for row in page]
+    page = []
+    page_chars = 0
+    for stored in tx.connection().execute(statement).mappings():
+        row = dict(stored)
         if is_jobs:
-            for job in rows:
-                _clear_run_state(job)
-        yield rows
+            _clear_run_state(row)
+        page.append(row)
+        page_chars += sum(len(value) for value in row.values() if isinstance(value, str))
+        if len(page) == _PAGE_ROWS or page_chars >= _PAGE_CHARS:
+            yield page
+            page = []
+            page_chars = 0
+    if page:
+        yield page
 
 
 def _in_byte_order(tx: Tx, column: ColumnElement[Any]) -> ColumnElement[Any]:

@@ -18,7 +18,6 @@ from teamlore.memories.details import MemoryDetails
 from teamlore.schema import tables
 
 VERSION = 1
-HEADER_KEY = "teamloreExport"
 _MAX_INTEGER = 2**63 - 1
 
 # A table's row, by the names of its columns.

@@ -12,6 +12,7 @@ from sqlalchemy import MetaData, Table
 from sqlalchemy.exc import IntegrityError
 
 from teamlore.blame.models import LineEdit
+from teamlore.common.export_lines import HEADER_KEY, damaged_export, not_an_export
 from teamlore.common.json_types import JsonObject
 from teamlore.common.line_digests import Written
 from teamlore.db.database import Database, Tx
@@ -19,7 +20,7 @@ from teamlore.errors import InvalidRequest, first_line
 from teamlore.memories.details import MemoryDetails
 from teamlore.schema import migrate
 from teamlore.settings import Settings
-from teamlore.transfer.format import HEADER_KEY, NOT_EXPORTED, VERSION, Row, column_value
+from teamlore.transfer.format import NOT_EXPORTED, VERSION, Row, column_value
 
 _TABLES_WITH_MEMORY_DETAILS = ("memories", "memory_versions", "proposals")
 _MAX_NAME_CHARS = 40
@@ -69,7 +70,7 @@ def _schema_named_by(header: _Line | None) -> str:
     version = fields.get(HEADER_KEY)
     schema = fields.get("schema")
     if type(version) is not int or not isinstance(schema, str):
-        raise InvalidRequest("This is not a teamlore export.", code="invalid_export")
+        raise not_an_export()
     if version != VERSION or schema not in migrate.known_revisions():
         raise InvalidRequest(
             "A newer teamlore wrote this export. Upgrade the gateway.", code="export_too_new"
@@ -88,9 +89,9 @@ def _load(tx: Tx, lines: Iterator[_Line]) -> None:
         name = record.get("table")
         row = record.get("row")
         if not (isinstance(name, str) and name in tables and isinstance(row, dict)):
-            raise _damaged_export_error(f"Line {line.number:,} is no row of a known table")
+            raise damaged_export(f"Line {line.number:,} is no row of a known table")
         _insert(tx, tables[name], row, line.number)
-    raise _damaged_export_error("Its last line is missing, so it was cut off")
+    raise damaged_export("Its last line is missing, so it was cut off")
 
 
 def _exported_tables_of(tx: Tx) -> dict[str, Table]:
@@ -103,18 +104,16 @@ def _exported_tables_of(tx: Tx) -> dict[str, Table]:
 
 def _record_of(line: _Line) -> JsonObject:
     if line.record is None:
-        raise _damaged_export_error(f"Line {line.number:,} is not a JSON object in UTF-8")
+        raise damaged_export(f"Line {line.number:,} is not a JSON object in UTF-8")
     return line.record
 
 
 def _check_end(stated_count: object, row_count: int, rest: Iterator[_Line]) -> None:
     if stated_count != row_count:
-        raise _damaged_export_error(
-            f"It holds {row_count:,} rows, and its last line gives another count"
-        )
+        raise damaged_export(f"It holds {row_count:,} rows, and its last line gives another count")
     extra = next(rest, None)
     if extra:
-        raise _damaged_export_error(
+        raise damaged_export(
             f"It goes on after its end, at line {extra.number:,}. Import one file at a time"
         )
 
@@ -123,12 +122,10 @@ def _insert(tx: Tx, table: Table, row: Row, line_number: int) -> None:
     try:
         tx.connection().execute(table.insert(), _column_values(table, row))
     except (ValueError, OverflowError) as error:
-        raise _damaged_export_error(f"In line {line_number:,}, {error}") from None
+        raise damaged_export(f"In line {line_number:,}, {error}") from None
     except IntegrityError as error:
         cause = first_line(error.orig or error)
-        raise _damaged_export_error(
-            f"Line {line_number:,} does not fit the others ({cause})"
-        ) from None
+        raise damaged_export(f"Line {line_number:,} does not fit the others ({cause})") from None
 
 
 def _column_values(table: Table, row: Row) -> Row:
@@ -148,9 +145,3 @@ def _column_values(table: Table, row: Row) -> Row:
         except ValidationError:
             raise ValueError("written has a value of the wrong type") from None
     return {column.name: column_value(column, row[column.name]) for column in table.columns}
-
-
-def _damaged_export_error(why: str) -> InvalidRequest:
-    return InvalidRequest(
-        f"The export is damaged. {why}. Nothing was imported.", code="invalid_export"
-    )
