@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from typer.core import TyperCommand
 
-from teamlore import TeamloreError, __version__
+from teamlore import InvalidRequest, TeamloreError, __version__
+from teamlore.common import storage_faults
 from teamlore.local import working_directory
 from teamlore_cli import output
 from teamlore_cli.commands import (
@@ -150,9 +151,24 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="teamlore")
-    except TeamloreError as error:
-        output.fail(error)
-    except FileNotFoundError:
-        if working_directory.find() is None:
-            output.fail(working_directory.removed())
-        raise
+    except Exception as error:
+        failure = _explain(error)
+        if failure is None:
+            raise
+        output.fail(failure)
+
+
+def _explain(error: Exception) -> TeamloreError | None:
+    """Return the error to print, or None for a bug, which keeps its traceback."""
+    # An `InvalidRequest` about a file names that file, which says more than a general fault.
+    if isinstance(error, InvalidRequest):
+        return error
+    if fault := storage_faults.behind(error):
+        return fault
+    if isinstance(error, TeamloreError):
+        return error
+    if isinstance(error, FileNotFoundError) and working_directory.find() is None:
+        return working_directory.removed()
+    if isinstance(error, PermissionError) and error.filename:
+        return InvalidRequest(f"Cannot use {error.filename}: {error.strerror}.")
+    return None

@@ -34,9 +34,8 @@ def wait_for_jobs(client: Client, timeout: float | None) -> Status:
             status: Status = client.call("status")
             if not is_busy(status):
                 break
-            if not status["healthy"] and not has_warned:
-                output.warn(status["problems"][0])
-                has_warned = True
+            if not has_warned:
+                has_warned = _warn_if_unhealthy(status)
             seconds_left = deadline - time.monotonic()
             if seconds_left <= 0:
                 return status
@@ -48,13 +47,16 @@ def wait_for_jobs(client: Client, timeout: float | None) -> Status:
 
 
 def wait_for_batch(client: Client, batch_id: str) -> Batch:
-    """Wait until the batch is finished, parked or cancelled, and return it."""
+    """Wait until the batch has no queued or running job, and return it."""
     pauses = _growing_pauses()
+    has_warned = False
     with _spinner() as show_progress:
         while True:
             batch: Batch = client.call("get_batch", batchId=batch_id)
             if batch["state"] != "running":
                 return batch
+            if not has_warned:
+                has_warned = _warn_if_unhealthy(client.call("status"))
             show_progress(batch_progress(batch))
             time.sleep(next(pauses))
 
@@ -66,6 +68,14 @@ def batch_progress(batch: Batch) -> str:
         f"{batch['turnsDone']:,} of {batch['turns']:,} turns, "
         f"{dollars(batch['spentUsd'])} of {dollars(batch['budgetUsd'])}"
     )
+
+
+def _warn_if_unhealthy(status: Status) -> bool:
+    """Print what holds the work up, and say whether anything does."""
+    if status["healthy"]:
+        return False
+    output.warn(status["problems"][0])
+    return True
 
 
 def _job_progress(status: Status) -> str:

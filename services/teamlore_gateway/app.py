@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic.alias_generators import to_snake
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
@@ -18,7 +18,7 @@ from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.protocol import AS_AGENT_HEADER
 from teamlore.errors import RateLimited, TeamloreError
-from teamlore_gateway import mcp_callers, memforge_routes
+from teamlore_gateway import mcp_callers, memforge_routes, outages
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.console.signing_in import SignIns
@@ -55,8 +55,9 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
 
     # Starlette's types admit only handlers that take any Exception.
     app.add_exception_handler(TeamloreError, _error_response)  # type: ignore[arg-type]
-    app.add_exception_handler(OperationalError, _database_error_response)  # type: ignore[arg-type]
     app.add_exception_handler(HTTPException, _routing_error_response)  # type: ignore[arg-type]
+    app.add_exception_handler(SQLAlchemyError, _outage_response)
+    app.add_exception_handler(OSError, _outage_response)
     return app
 
 
@@ -153,8 +154,11 @@ async def _error_response(_: Request, error: TeamloreError) -> Response:
     return JSONResponse(errors.as_body(error), error.status, headers)
 
 
-async def _database_error_response(request: Request, _: OperationalError) -> Response:
-    return await _error_response(request, errors.database_unavailable())
+async def _outage_response(request: Request, error: Exception) -> Response:
+    outage = outages.report(error)
+    if outage is None:
+        raise error
+    return await _error_response(request, outage)
 
 
 async def _routing_error_response(_: Request, error: HTTPException) -> Response:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import structlog
-from sqlalchemy.exc import OperationalError, TimeoutError
 
 from teamlore.access.principal import Principal
 from teamlore.common.text import one_line
-from teamlore.errors import NotFound, TeamloreError, database_unavailable, first_line
+from teamlore.errors import NotFound, TeamloreError
 from teamlore.ids import new_id
 from teamlore.logs import log, log_crash
+from teamlore_gateway import outages
 from teamlore_gateway.call import Backend, Call
 from teamlore_gateway.loading import load_operations
 from teamlore_gateway.parsing import did_you_mean, parse_request
@@ -67,10 +67,9 @@ def _run(
             return operation.result_adapter.dump_python(result, mode="json", serialize_as_any=True)
     except TeamloreError:
         raise
-    except (OperationalError, TimeoutError) as error:
-        log.warning("outage", cause=first_line(error))
-        raise database_unavailable() from error
     except Exception as error:
+        if outage := outages.report(error):
+            raise outage from error
         log_crash("operation_crashed", error)
         request_id = structlog.contextvars.get_contextvars()["request"]
         raise TeamloreError(

@@ -11,7 +11,9 @@ from teamlore.db.database import Database, Tx
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.kinds import QUEUES
 from teamlore.jobs.models import JobStatus
-from teamlore.spend import budgets
+from teamlore.spend import budgets, spent
+
+_PERIODS = (budgets.DAY, budgets.MONTH)
 
 
 class Metrics(Collector):
@@ -36,6 +38,7 @@ class Metrics(Collector):
             yield from _job_metrics(tx)
             yield from _worker_metrics(tx)
             yield from _spend_metrics(tx)
+            yield from _cap_metrics(tx)
 
 
 def _job_metrics(tx: Tx) -> Iterator[Metric]:
@@ -67,14 +70,34 @@ def _worker_metrics(tx: Tx) -> Iterator[Metric]:
 
 
 def _spend_metrics(tx: Tx) -> Iterator[Metric]:
+    total = _gauge_by_period("teamlore_spend_usd", "Spent in this UTC period.")
+    in_batches = _gauge_by_period("teamlore_batch_spend_usd", "The part that batches spent.")
+    reserved = _gauge_by_period("teamlore_reserved_usd", "The worst case of calls in flight.")
+    for period in _PERIODS:
+        sums = spent.in_period(tx, period)
+        total.add_metric([period], usd(sums.cost))
+        in_batches.add_metric([period], usd(sums.batch_cost))
+        reserved.add_metric([period], usd(sums.reserved))
+    yield total
+    yield in_batches
+    yield reserved
+
+
+def _cap_metrics(tx: Tx) -> Iterator[Metric]:
     now = tx.now()
     caps = budgets.limits(tx)
-    spent = GaugeMetricFamily("teamlore_spend_usd", "Spent in this UTC period.", labels=["period"])
-    capped = GaugeMetricFamily("teamlore_cap_usd", "A cap that someone set.", labels=["period"])
-    for period in (budgets.DAY, budgets.MONTH):
-        used = budgets.used(tx, budgets.period_counter(period, now))
-        spent.add_metric([period], usd(used))
-        if period in caps:
-            capped.add_metric([period], usd(caps[period]))
-    yield spent
-    yield capped
+    amounts = _gauge_by_period("teamlore_cap_usd", "The team's cap, set or default.")
+    counted = _gauge_by_period(
+        "teamlore_capped_spend_usd", "What counts against that cap, with calls in flight."
+    )
+    for period in _PERIODS:
+        if cap := budgets.team_cap(caps, period):
+            used = budgets.used(tx, budgets.period_counter(cap.limit, now))
+            amounts.add_metric([period], usd(cap.amount))
+            counted.add_metric([period], usd(used))
+    yield amounts
+    yield counted
+
+
+def _gauge_by_period(name: str, description: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(name, description, labels=["period"])

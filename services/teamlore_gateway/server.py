@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Principal
+from teamlore.admin import store_checks
 from teamlore.db.database import Database
 from teamlore.erasure.copies import drop_local_vectors
 from teamlore.errors import Unavailable
@@ -43,6 +44,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def backend_for(database: Database) -> Backend:
+    store_checks.watch(database)
     semantic = SemanticIndex(database) if database.settings.embeds else None
     return Backend(
         database,

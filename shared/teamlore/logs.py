@@ -1,9 +1,11 @@
 """Structured logs on standard error. They contain ids, but never users' text."""
 
+import contextlib
 import faulthandler
 import logging
 import sys
 import traceback
+from typing import TextIO, cast
 
 import structlog
 
@@ -12,10 +14,26 @@ log: structlog.stdlib.BoundLogger = structlog.get_logger()
 _MAX_LOGGED_FRAMES = 12
 
 
+class _LossyStream:
+    """Drops what it cannot write, so that a full disk or a closed pipe fails no request or job."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> None:
+        with contextlib.suppress(OSError):
+            self._stream.write(text)
+
+    def flush(self) -> None:
+        with contextlib.suppress(OSError):
+            self._stream.flush()
+
+
 def configure_logging() -> None:
     """Log readable lines to a terminal, and JSON to anything else."""
     # Print a traceback if native code crashes the process.
     faulthandler.enable()
+    stream = cast(TextIO, _LossyStream(sys.stderr))
     renderer: structlog.typing.Processor
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer()
@@ -28,7 +46,7 @@ def configure_logging() -> None:
     ]
 
     # Libraries use the standard `logging` module. Their warnings get the same format as our logs.
-    library_handler = logging.StreamHandler()
+    library_handler = logging.StreamHandler(stream)
     library_handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[
@@ -45,7 +63,7 @@ def configure_logging() -> None:
     structlog.configure(
         processors=[*common_processors, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(stream),
         cache_logger_on_first_use=True,
     )
 

@@ -20,6 +20,16 @@ READERS_RETRIEVAL_ID = 0
 # These declared `readOnlyHint`, though they can write.
 TOOLS_THAT_MAY_WRITE = ("search", "memforge_query", "memforge_active_recall")
 
+# ba49cde gave "spent" several meanings. It is now the cost of the calls that have ended.
+# 1. Under the default cap, `day.spentUsd` of `get_budgets` left batches out. They are in it now,
+#    and `batchUsd` is their part. No recorded `spentUsd` is compared, as it changes with the day.
+# 2. Calls in flight counted as spent in `status`, `get_budgets`, batches, the usage rollup and
+#    `teamlore_spend_usd`. They are now `reservedUsd`, and their tokens are not counted yet.
+# 3. The usage rollup left out other people's private and local scopes, and a token for `repo:*`
+#    was told of repos only. Both now give the team's total.
+# It also called a batch `finished` that is now `failed` or `incomplete`, kept a job's old `error`
+# when it was queued again, and let `submit_distill_job` with `retryFailed` resume cancelled work.
+
 
 def corrected(operation, answer):
     """Return what a release should have answered, as far as that can be told from its answer."""

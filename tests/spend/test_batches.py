@@ -4,6 +4,8 @@ from sqlalchemy import select
 from teamlore import Conflict
 from teamlore.jobs.models import Job
 from teamlore.spend import budgets
+from teamlore_cli.commands.batch import report
+from teamlore_workers.runner import JobFailed
 from tests.support.transcripts import Claude
 
 ASK = "Add rate limiting to the API."
@@ -23,7 +25,8 @@ def state(lore, batch):
 def test_batch_is_exempt_from_the_default_cap_but_not_from_one_that_was_set(lore, monkeypatch):
     monkeypatch.setattr(budgets, "DEFAULT_DAY_CAP", 0)
     assert state(lore, batch_of(lore, 1)) == "finished"
-    assert lore.call("get_budgets")["day"]["spentUsd"] == 0
+    day = lore.call("get_budgets")["day"]
+    assert day["spentUsd"] == day["batchUsd"] > 0
 
     lore.call("set_budgets", scopeKey=None, usdPerDay=0)
     assert state(lore, batch_of(lore, 1)) == "parked"
@@ -44,6 +47,35 @@ def test_reason_code_tells_the_batchs_own_cap_from_other_caps(lore):
     lore.call("set_budgets", scopeKey=None, usdPerDay=1)
     lore.drain()
     assert reason_code(batch) is None
+
+
+def test_batch_whose_jobs_failed_is_not_finished(lore, provider, capsys):
+    provider.script = lambda body: {"text": "No JSON."}
+    batch = lore.call("create_batch", budgetUsd=1)["id"]
+    lore.say(ASK, batchId=batch)
+    job_id = lore.call("submit_distill_job", sessionId="s1")["jobId"]
+    with pytest.raises(JobFailed):
+        lore.drain()
+    report(lore.call("get_batch", batchId=batch))
+    printed = capsys.readouterr().out
+    assert "has failed: 0 of 1 sessions" in printed
+    assert "Failed jobs: 1." in printed
+
+    provider.script = lambda body: {}
+    lore.call("retry_job", jobId=job_id)
+    lore.drain()
+    assert state(lore, batch) == "finished"
+
+
+def test_batch_with_turns_left_and_no_job_is_not_finished(lore):
+    batch = lore.call("create_batch", budgetUsd=1)["id"]
+    lore.say(ASK, batchId=batch)
+    assert state(lore, batch) == "incomplete"
+
+    lore.call("cancel_job", jobId=lore.call("submit_distill_job", sessionId="s1")["jobId"])
+    shown = lore.call("get_batch", batchId=batch)
+    assert shown["state"] == "incomplete"
+    assert shown["reason"] == "It has 1 session left to distill, and 1 cancelled job."
 
 
 def test_sending_old_turns_again_does_not_escape_the_batch(lore, provider):

@@ -7,6 +7,7 @@ import structlog
 from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
+from teamlore.common import storage_faults
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import leases
 from teamlore.jobs.leases import Lease, LeaseLost, Park, Snooze
@@ -19,6 +20,7 @@ from teamlore_workers.run import Run, Services
 # can then commit nothing.
 DEADLINE_SECONDS = 900
 _UNKNOWN_PAYLOAD_RETRY_SECONDS = 60
+_STORAGE_FAULT_RETRY_SECONDS = 30
 
 
 class JobFailed(Exception):
@@ -81,6 +83,11 @@ class Runner:
             self._snooze(lease, reason)
             return "snoozed"
         except Exception as error:
+            if fault := storage_faults.behind(error):
+                # The job is not at fault, so it keeps its attempts for when the store is mended.
+                seconds = _STORAGE_FAULT_RETRY_SECONDS
+                self._park(lease, Park(fault.message, code=fault.code, seconds=seconds))
+                return "parked"
             failure = _as_teamlore_error(error)
             self._fail(lease, failure)
             raise JobFailed(failure.code) from None

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from teamlore.common.text import counted
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, parse_usd
@@ -27,7 +28,7 @@ def list_batches(as_json: AsJson = False) -> None:
     if as_json:
         output.print_json(batches)
     elif batches:
-        rows = [(batch["id"], batch["state"], batch_progress(batch)) for batch in batches]
+        rows = [(batch["id"], batch["state"], _progress_and_jobs(batch)) for batch in batches]
         output.table(("Batch", "State", "Progress"), rows)
     else:
         output.say("No batches. `teamlore ingest DIR --budget USD` starts one.")
@@ -54,12 +55,21 @@ def top_up(
     report(batch, as_json)
 
 
+def _progress_and_jobs(batch: Batch) -> str:
+    parts = [batch_progress(batch)]
+    for status in ("queued", "parked", "failed"):
+        if count := batch["jobs"][status]:
+            parts.append(counted(count, f"{status} job"))
+    return ", ".join(parts)
+
+
 def report(batch: Batch, as_json: bool = False) -> None:
     """Print a batch's state and progress, and what to do if it is parked or jobs failed."""
     if as_json:
         output.print_json(batch)
         return
-    output.say(f"Batch {batch['id']} is {batch['state']}: {batch_progress(batch)}.")
+    verb = "has" if batch["state"] == "failed" else "is"
+    output.say(f"Batch {batch['id']} {verb} {batch['state']}: {batch_progress(batch)}.")
     if batch["reason"]:
         output.say(batch["reason"])
     # An older gateway sends no `reasonCode`. "batch_cap" means that the budget is spent.
@@ -67,3 +77,7 @@ def report(batch: Batch, as_json: bool = False) -> None:
         output.say(f"Add to it with `teamlore batch top-up {batch['id']} USD`.")
     if failed := batch["jobs"]["failed"]:
         output.say(f"Failed jobs: {failed:,}. See `teamlore jobs --status failed`.")
+    if batch.get("reasonCode") == "cancelled":
+        output.say(
+            "`teamlore jobs --status cancelled` lists them, and `jobs retry ID` resumes one."
+        )

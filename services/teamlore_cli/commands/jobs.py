@@ -91,7 +91,10 @@ def cancel(job_id: JobId, as_json: AsJson = False) -> None:
     result: Cancellation = CommandClient().call("cancel_job", jobId=job_id)
     if not result["cancelled"]:
         raise Conflict(f"The job is {result['job']['status']}.", code=result["reason"])
-    output.result(result, "Cancelled.", as_json)
+    message = "Cancelled."
+    if result["job"]["queue"].startswith("distill."):
+        message += f" Its conversation is not distilled until `teamlore jobs retry {job_id}`."
+    output.result(result, message, as_json)
 
 
 def _retry_failed(client: Client) -> list[Job]:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 import typer
 
@@ -11,6 +11,7 @@ from teamlore.common.money import dollars
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson, OneRepo, optional_repo, parse_usd
+from teamlore_cli.spend_notes import notes_on
 
 
 class Grouping(StrEnum):
@@ -25,6 +26,9 @@ class Allowance(TypedDict):
     capUsd: float | None
     spentUsd: float
     isDefault: bool
+    # An older gateway sends none of the fields that are not required.
+    batchUsd: NotRequired[float]
+    reservedUsd: NotRequired[float]
 
 
 class ScopeBudget(TypedDict):
@@ -36,6 +40,7 @@ class ScopeBudget(TypedDict):
 class Budgets(TypedDict):
     day: Allowance
     month: Allowance
+    isPartial: NotRequired[bool]
     scopes: list[ScopeBudget]
     # The maximum tokens that one job may use.
     jobTokens: int
@@ -48,6 +53,8 @@ class Usage(TypedDict):
     costUsd: float
     # The part of `costUsd` that is a worst-case estimate.
     assumedUsd: float
+    batchUsd: NotRequired[float]
+    reservedUsd: NotRequired[float]
 
 
 class GroupUsage(Usage):
@@ -58,6 +65,7 @@ class GroupUsage(Usage):
 class UsageRollup(TypedDict):
     groups: list[GroupUsage]
     totals: Usage
+    isPartial: NotRequired[bool]
 
 
 def budget(
@@ -84,7 +92,7 @@ def budget(
     if as_json:
         output.print_json(budgets)
     else:
-        output.table(("Budget", "Spent", "Cap"), _budget_rows(budgets))
+        output.table(("Budget", "Spent", "Cap", ""), _budget_rows(budgets))
 
 
 def usage(
@@ -104,6 +112,8 @@ def usage(
         output.print_json(rollup)
     elif rollup["groups"]:
         _show_usage(rollup, by)
+    elif rollup.get("isPartial"):
+        output.say("No provider has been called for this token's repos.")
     else:
         output.say("No provider has been called.")
 
@@ -123,30 +133,39 @@ def _parse_caps(options: dict[str, str | None]) -> tuple[dict[str, float], list[
 
 
 def _budget_rows(budgets: Budgets) -> list[list[str]]:
-    rows = [_allowance_row("Today", budgets["day"]), _allowance_row("This month", budgets["month"])]
+    is_partial = budgets.get("isPartial", False)
+    rows = [
+        _allowance_row("Today", budgets["day"], is_partial=is_partial),
+        _allowance_row("This month", budgets["month"], is_partial=is_partial),
+    ]
     for scope in budgets["scopes"]:
         if scope["day"]["capUsd"] is not None:
             rows.append(_allowance_row(f"{scope['scopeKey']}, today", scope["day"]))
         if scope["month"]["capUsd"] is not None:
             rows.append(_allowance_row(f"{scope['scopeKey']}, this month", scope["month"]))
-    rows.append(["One job", "", f"{budgets['jobTokens']:,} tokens"])
+    rows.append(["One job", "", f"{budgets['jobTokens']:,} tokens", ""])
     return rows
 
 
-def _allowance_row(label: str, allowance: Allowance) -> list[str]:
+def _allowance_row(label: str, allowance: Allowance, *, is_partial: bool = False) -> list[str]:
     cap = "none" if allowance["capUsd"] is None else dollars(allowance["capUsd"])
     if allowance["isDefault"]:
         cap += " (default; batches are apart)"
-    return [label, dollars(allowance["spentUsd"]), cap]
+    notes = notes_on(allowance.get("batchUsd"), allowance.get("reservedUsd"), is_partial)
+    return [label, dollars(allowance["spentUsd"]), cap, notes]
 
 
 def _show_usage(rollup: UsageRollup, grouping: Grouping) -> None:
     rows = [_usage_row(group["key"] or "(workers)", group) for group in rollup["groups"]]
     rows.append(_usage_row("Total", rollup["totals"]))
     output.table((grouping.capitalize(), "Calls", "Tokens in", "Tokens out", "Cost"), rows)
-    if assumed := rollup["totals"]["assumedUsd"]:
+    totals = rollup["totals"]
+    notes = notes_on(totals.get("batchUsd"), totals.get("reservedUsd"), rollup.get("isPartial"))
+    if notes:
+        output.say(f"The total is {dollars(totals['costUsd'])} ({notes}).")
+    if assumed := totals["assumedUsd"]:
         output.say(
-            f"{dollars(assumed)} of that is a worst case, for calls in flight or without usage."
+            f"{dollars(assumed)} of that is a worst case, for calls with no report of usage."
         )
 
 

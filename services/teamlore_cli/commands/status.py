@@ -1,10 +1,12 @@
 """`teamlore status` and `teamlore wait`."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import typer
 
-from teamlore import Forbidden
+from teamlore import Forbidden, Unavailable
+from teamlore.common import storage_faults
 from teamlore.common.money import dollars
 from teamlore.common.text import counted, duration
 from teamlore_cli import output
@@ -13,6 +15,7 @@ from teamlore_cli.capture.spool import Spool
 from teamlore_cli.client import CommandClient
 from teamlore_cli.options import AsJson
 from teamlore_cli.replies import Embeddings, LessonState, Status
+from teamlore_cli.spend_notes import notes_on
 from teamlore_cli.waiting import is_busy, wait_for_jobs
 
 _LABEL_WIDTH = 13
@@ -20,7 +23,12 @@ _LABEL_WIDTH = 13
 
 def status(as_json: AsJson = False) -> None:
     """Show health, jobs and embeddings."""
-    report: Status = CommandClient().call("status")
+    try:
+        report: Status = CommandClient().call("status")
+    except Unavailable as error:
+        if error.code in storage_faults.CODES:
+            _show_only_health(error.message, as_json)
+        raise
     if as_json:
         output.print_json(report)
         return
@@ -52,6 +60,14 @@ def wait(
         output.say(f"Jobs: {_job_counts(report)}.")
 
 
+def _show_only_health(problem: str, as_json: bool) -> None:
+    """Answer for a store so broken that the gateway cannot report on it."""
+    if as_json:
+        output.print_json({"healthy": False, "problems": [problem]})
+    else:
+        output.say("Health".ljust(_LABEL_WIDTH) + "UNHEALTHY")
+
+
 def _send_captured_turns() -> None:
     spool = Spool()
     if spool.is_empty() and not conversations.missed_notes(spool):
@@ -76,12 +92,18 @@ def _rows(report: Status) -> list[tuple[str, str]]:
         ("Distiller", report["distiller"]),
         ("Undistilled", counted(report["undistilledSessions"], "session")),
         ("Embeddings", _describe_embeddings(report["embeddings"])),
-        ("Spend today", dollars(report["spend"]["todayUsd"])),
+        ("Spend today", _describe_spend(report["spend"])),
     ]
     if "lessons" in report:
         rows.append(("Judge", _describe_judge(report["lessons"])))
     rows.extend(("Problem", problem) for problem in report["problems"])
     return rows
+
+
+def _describe_spend(spend: Mapping[str, Any]) -> str:
+    amount = dollars(spend["todayUsd"])
+    notes = notes_on(spend.get("todayBatchUsd"), spend.get("reservedUsd"), spend.get("isPartial"))
+    return f"{amount} ({notes})" if notes else amount
 
 
 def _describe_judge(lessons: LessonState) -> str:

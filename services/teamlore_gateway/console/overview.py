@@ -18,12 +18,11 @@ def show(visit: Visit) -> Response:
     budgets = visit.call("get_budgets")
     since = today - timedelta(days=pictures.CHART_DAYS)
     usage = visit.call("llm_usage_rollup", since=str(since))
-    usd_by_day = {day["key"]: day["costUsd"] for day in usage["groups"]}
     return visit.show(
         "overview.html",
         state=visit.call("status"),
         budgets=budgets,
-        chart=pictures.spend_chart(usd_by_day, budgets["day"]["capUsd"], today),
+        chart=pictures.spend_chart(usage["groups"], budgets["day"]["capUsd"], today),
         batches=visit.page("list_batches", _BATCHES_SHOWN),
         is_empty=not visit.call("list_scopes", limit=1),
         flower=visit.backend.database.settings.flower_url,

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -29,6 +29,9 @@ class Bar(NamedTuple):
     x: float
     y: float
     height: float
+    # The top of the bar, which batches spent. The default cap applies only to the rest.
+    batch_usd: float
+    batch_height: float
 
 
 class SpendChart(NamedTuple):
@@ -54,8 +57,10 @@ class Neighbourhood(NamedTuple):
     links: list[JsonObject]
 
 
-def spend_chart(usd_by_day: Mapping[str, float], cap: float | None, today: date) -> SpendChart:
+def spend_chart(usage_by_day: Sequence[JsonObject], cap: float | None, today: date) -> SpendChart:
     """Lay out a bar for each recent day, and the line of the daily cap."""
+    usd_by_day = {day["key"]: day["costUsd"] for day in usage_by_day}
+    batch_usd_by_day = {day["key"]: day["batchUsd"] for day in usage_by_day}
     first_day = today - timedelta(days=CHART_DAYS - 1)
     days = [str(first_day + timedelta(days=offset)) for offset in range(CHART_DAYS)]
     amounts = [usd_by_day.get(day, 0) for day in days]
@@ -65,10 +70,14 @@ def spend_chart(usd_by_day: Mapping[str, float], cap: float | None, today: date)
 
     bars = []
     for position, (day, usd) in enumerate(zip(days, amounts, strict=True)):
+        batch_usd = batch_usd_by_day.get(day, 0)
         height: float = 0
+        batch_height: float = 0
         if usd:
             height = max(100 * usd / top_usd, _MIN_BAR_PERCENT)
-        bars.append(Bar(day, usd, x=100 * position / CHART_DAYS, y=100 - height, height=height))
+            batch_height = height * batch_usd / usd
+        x = 100 * position / CHART_DAYS
+        bars.append(Bar(day, usd, x, 100 - height, height, batch_usd, batch_height))
     cap_height = 100 * (cap or 0) / top_usd
     return SpendChart(bars, cap, cap_y=100 - cap_height)
 

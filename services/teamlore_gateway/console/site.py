@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 
+from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from teamlore.errors import Forbidden, NotFound, TeamloreError, Unauthorized
+from teamlore.errors import Forbidden, NotFound, TeamloreError, Unauthorized, Unavailable
+from teamlore_gateway import outages
 from teamlore_gateway.bodies import read_body
 from teamlore_gateway.console import jobs, memory, overview, repos, review
 from teamlore_gateway.console.rendering import HOME, render
@@ -97,6 +99,12 @@ class Site:
             response = _sign_in_page(request, form, refusal)
         except TeamloreError as error:
             response = _refusal_page(error, form)
+        except SQLAlchemyError as error:
+            # Sign-ins are read outside any operation.
+            outage = outages.report(error)
+            if outage is None:
+                raise
+            response = _refusal_page(outage, form)
         for name, value in _SECURITY_HEADERS.items():
             response.headers.setdefault(name, value)
         return response
@@ -154,6 +162,5 @@ def _sign_in_page(request: Request, form: Form, refusal: Unauthorized) -> Respon
 def _refusal_page(error: TeamloreError, form: Form, visit: Visit | None = None) -> Response:
     # The page shows the text that the visitor typed, so that it is not lost.
     unsaved = form.get("content")
-    return render(
-        "refused.html", error.status, visit=visit, reasons=[error.message], unsaved=unsaved
-    )
+    template = "unavailable.html" if isinstance(error, Unavailable) else "refused.html"
+    return render(template, error.status, visit=visit, reasons=[error.message], unsaved=unsaved)

@@ -29,10 +29,11 @@ class BatchView(Shape):
     state: batch_progress.State
     reason: str | None
     reason_code: str | None = Field(
-        description="`batch_cap` if it waits for its own cap, or else a parked job's error code."
+        description="`batch_cap` if it waits for its own cap, or else why it has stopped."
     )
     budget_usd: float
     spent_usd: float
+    reserved_usd: float = Field(description="The worst case of calls in flight. Not yet spent.")
     sessions: int
     sessions_done: int
     turns: int
@@ -44,13 +45,15 @@ class BatchView(Shape):
     @classmethod
     def of(cls, tx: Tx, batch: Batch) -> Self:
         progress = batch_progress.progress(tx, batch)
+        cost, reserved = budgets.spent_and_reserved(tx, budgets.batch_counter(batch.id))
         return cls(
             id=batch.id,
             state=progress.state,
             reason=progress.reason,
             reason_code=progress.reason_code,
             budget_usd=usd(batch.cap),
-            spent_usd=usd(budgets.used(tx, budgets.batch_counter(batch.id))),
+            spent_usd=usd(cost),
+            reserved_usd=usd(reserved),
             sessions=progress.sessions,
             sessions_done=progress.sessions_done,
             turns=progress.turns,
@@ -106,7 +109,7 @@ class GetBatch(Request):
 
 @operation(Capability.READ, FOR_OPERATORS)
 def get_batch(call: Call, request: GetBatch) -> BatchView:
-    """A backfill's progress and spend, and why it is parked if it is."""
+    """A backfill's progress and spend, and why it has stopped if it has."""
     batch = batches.get(call.tx, call.principal, request.batch_id)
     return BatchView.of(call.tx, batch)
 

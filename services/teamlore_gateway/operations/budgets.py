@@ -10,7 +10,7 @@ from teamlore.common.money import dollars, nanos, usd
 from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
 from teamlore.scopes.models import Scope
-from teamlore.spend import budgets
+from teamlore.spend import budgets, spent
 from teamlore.spend.budgets import DAY, JOB_TOKENS, MONTH, Caps
 from teamlore_gateway.arguments import Dollars, Request, Scoped
 from teamlore_gateway.call import Call
@@ -23,7 +23,12 @@ _LIMITS_BY_ARGUMENT = {"usdPerDay": DAY, "usdPerMonth": MONTH, "jobTokens": JOB_
 class Allowance(Shape):
     cap_usd: float | None
     spent_usd: float
+    reserved_usd: float = Field(description="The worst case of calls in flight. Not yet spent.")
     is_default: bool = Field(False, description="Nobody set this cap, so batches are exempt.")
+
+
+class TeamAllowance(Allowance):
+    batch_usd: float = Field(description="The part of spentUsd that batches spent.")
 
 
 class ScopeBudget(InScope):
@@ -32,38 +37,36 @@ class ScopeBudget(InScope):
 
 
 class Budgets(Shape):
-    day: Allowance
-    month: Allowance
+    day: TeamAllowance
+    month: TeamAllowance
+    is_partial: bool = Field(description="Day and month count only this token's scopes.")
     scopes: list[ScopeBudget]
     job_tokens: int
 
 
 @operation(Capability.READ, FOR_OPERATORS)
 def get_budgets(call: Call, request: Request) -> Budgets:
-    """Every cap, with what is spent against it in the current UTC day or month."""
+    """Every cap, with what is spent in the current UTC day or month."""
     caps = budgets.limits(call.tx)
     capped_scopes = budgets.capped_scopes_among(call.tx, caps, call.visible_scope_ids)
     return Budgets(
-        day=_allowance(call, caps, DAY) if DAY in caps else _default_allowance(call),
-        month=_allowance(call, caps, MONTH),
+        day=_team_allowance(call, caps, DAY),
+        month=_team_allowance(call, caps, MONTH),
+        is_partial=spent.is_partial(call.principal),
         scopes=[_scope_budget(call, caps, scope) for scope in capped_scopes],
         job_tokens=budgets.job_token_cap(caps),
     )
 
 
-def _allowance(call: Call, caps: Caps, limit_name: str) -> Allowance:
-    return Allowance(
-        cap_usd=usd(caps[limit_name]) if limit_name in caps else None,
-        spent_usd=budgets.spent_usd(call.tx, call.principal, limit_name),
-    )
-
-
-def _default_allowance(call: Call) -> Allowance:
-    """Describe the daily cap that applies if none is set. Batches do not count against it."""
-    return Allowance(
-        cap_usd=usd(budgets.DEFAULT_DAY_CAP),
-        spent_usd=budgets.spent_usd(call.tx, call.principal, budgets.UNBATCHED_DAY),
-        is_default=True,
+def _team_allowance(call: Call, caps: Caps, period: str) -> TeamAllowance:
+    cap = budgets.team_cap(caps, period)
+    sums = spent.in_period(call.tx, period, spent.scopes_counted_for(call.principal))
+    return TeamAllowance(
+        cap_usd=usd(cap.amount) if cap else None,
+        spent_usd=usd(sums.cost),
+        reserved_usd=usd(sums.reserved),
+        batch_usd=usd(sums.batch_cost),
+        is_default=cap is not None and cap.is_default,
     )
 
 
@@ -71,8 +74,18 @@ def _scope_budget(call: Call, caps: Caps, scope: Scope) -> ScopeBudget:
     return ScopeBudget(
         scope_type=scope.type,
         scope_key=scope.key,
-        day=_allowance(call, caps, budgets.scope_limit(scope.id, DAY)),
-        month=_allowance(call, caps, budgets.scope_limit(scope.id, MONTH)),
+        day=_scope_allowance(call, caps, budgets.scope_limit(scope.id, DAY)),
+        month=_scope_allowance(call, caps, budgets.scope_limit(scope.id, MONTH)),
+    )
+
+
+def _scope_allowance(call: Call, caps: Caps, limit_name: str) -> Allowance:
+    counter = budgets.period_counter(limit_name, call.tx.now())
+    cost, reserved = budgets.spent_and_reserved(call.tx, counter)
+    return Allowance(
+        cap_usd=usd(caps[limit_name]) if limit_name in caps else None,
+        spent_usd=usd(cost),
+        reserved_usd=usd(reserved),
     )
 
 

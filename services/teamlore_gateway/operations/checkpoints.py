@@ -207,7 +207,7 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> DistillResult 
     oldest undistilled turns, or a jobId if that takes long. At closeout, pass auditTrigger."""
     session = call.session(request, request.session_id)
     job_arguments = JobArguments.model_validate({"retryFailed": True})
-    submitted = _submit(call, session, request, job_arguments)
+    submitted = _submit(call, session, request, job_arguments, resumes_cancelled=True)
     job = call.wait_for(submitted.job_id)
     if job.status in UNFINISHED:
         return StillWorking(job_id=job.id, status=job.status, warning=submitted.warning)
@@ -250,7 +250,10 @@ def submit_distill_job(call: Call, request: SubmitDistillJob) -> SubmitResult:
     """Queue a session to be distilled to its end, without waiting. Poll the jobId with get_job."""
     batch_id = call.open_batch(request.batch_id)
     session = call.session(request, request.session_id)
-    return _submit(call, session, request, job_arguments=request, batch_id=batch_id)
+    # `ingest` sends `retryFailed` for every session that it reads. That asks for failed work to be
+    # tried again, and not for cancelled work.
+    resumes_cancelled = not request.retry_failed
+    return _submit(call, session, request, request, batch_id, resumes_cancelled=resumes_cancelled)
 
 
 def _submit(
@@ -259,10 +262,14 @@ def _submit(
     request: DistillCheckpoint,
     job_arguments: JobArguments,
     batch_id: str | None = None,
+    *,
+    resumes_cancelled: bool,
 ) -> SubmitResult:
     options = job_arguments.job_options(call, request)
     limits = request.thresholds(call.settings)
-    submission = submit_distill(call.tx, session, options, limits, batch_id=batch_id)
+    submission = submit_distill(
+        call.tx, session, options, limits, batch_id=batch_id, resumes_cancelled=resumes_cancelled
+    )
     if submission.is_new:
         result = SubmitResult.of(call, submission.job)
     else:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
+from pydantic import Field
+
 from teamlore.access.principal import Capability
 from teamlore.admin import census, diagnosis, health
 from teamlore.common.findings import Finding
+from teamlore.common.money import usd
 from teamlore.common.shapes import Shape
 from teamlore.jobs import backlog, presence
 from teamlore.jobs.backlog import Tally
@@ -15,7 +18,7 @@ from teamlore.jobs.models import JobStatus
 from teamlore.jobs.payloads import Embed
 from teamlore.lessons import judging
 from teamlore.search import embeddings
-from teamlore.spend import budgets
+from teamlore.spend import budgets, spent
 from teamlore.spend.catalog import BY_RULES, chat_model
 from teamlore.version import __version__
 from teamlore_gateway.arguments import Request
@@ -109,6 +112,22 @@ class EmbeddingState(Shape):
 class Spend(Shape):
     today_usd: float
     month_usd: float
+    today_batch_usd: float = Field(description="The part of todayUsd that batches spent.")
+    reserved_usd: float = Field(description="The worst case of calls in flight. Not yet spent.")
+    is_partial: bool = Field(description="These count only this token's scopes.")
+
+    @classmethod
+    def of(cls, call: Call) -> Self:
+        scope_ids = spent.scopes_counted_for(call.principal)
+        today = spent.in_period(call.tx, budgets.DAY, scope_ids)
+        month = spent.in_period(call.tx, budgets.MONTH, scope_ids)
+        return cls(
+            today_usd=usd(today.cost),
+            month_usd=usd(month.cost),
+            today_batch_usd=usd(today.batch_cost),
+            reserved_usd=usd(today.reserved),
+            is_partial=spent.is_partial(call.principal),
+        )
 
 
 class LessonState(Shape):
@@ -144,28 +163,29 @@ class StatusReport(Shape):
 
 @operation(Capability.READ, FOR_OPERATORS)
 def status(call: Call, request: Request) -> StatusReport:
-    """Health, job counts and the state of embeddings. Unhealthy means that work waits and nothing
-    completes; problems lists that and lesser faults."""
+    """Health, job counts and the state of embeddings. Unhealthy means that the store or Redis
+    fails, or that work waits and does not complete; problems lists that and lesser faults."""
+    blockers = health.describe_outages(call.backend.database)
     tallies = backlog.tallies(call.tx, call.visible_scope_ids)
     now = call.tx.now()
     embedding_state = EmbeddingState.of(call, tallies)
-    worker_count = len(presence.living_workers(call.tx))
+    workers = presence.living_workers(call.tx)
     distill_model = chat_model(call.settings, "distill")
 
-    problems = []
-    standstill = health.describe_standstill(tallies, worker_count, now)
-    if standstill:
-        problems.append(standstill)
-    problems += health.describe_lesser_faults(
+    standstill = health.describe_standstill(tallies, workers, now)
+    # An outage explains a standstill, and advice to start a worker would only mislead.
+    if standstill and not blockers:
+        blockers.append(standstill)
+    lesser_faults = health.describe_lesser_faults(
         call.tx, call.visible_scope_ids, tallies, embedding_state.reason
     )
 
     return StatusReport(
-        healthy=standstill is None,
-        problems=problems,
+        healthy=not blockers,
+        problems=blockers + lesser_faults,
         version=__version__,
         mode=_mode(call),
-        workers=worker_count,
+        workers=len(workers),
         jobs=_count_jobs(tallies),
         queues=[QueueState.of(queue, tallies, now) for queue in QUEUES],
         oldest_queued_seconds=backlog.longest_wait(tallies, now),
@@ -174,10 +194,7 @@ def status(call: Call, request: Request) -> StatusReport:
         embeddings=embedding_state,
         distiller=distill_model.name if distill_model else BY_RULES,
         lessons=LessonState.of(call),
-        spend=Spend(
-            today_usd=budgets.spent_usd(call.tx, call.principal, budgets.DAY),
-            month_usd=budgets.spent_usd(call.tx, call.principal, budgets.MONTH),
-        ),
+        spend=Spend.of(call),
     )
 
 
@@ -185,7 +202,7 @@ def status(call: Call, request: Request) -> StatusReport:
 def diagnose(call: Call, request: Request) -> list[Finding]:
     """Check the database, Redis, Qdrant, models and workers, and say how to mend each fault."""
     call.principal.require_every_scope()
-    return diagnosis.diagnose(call.settings)
+    return diagnosis.diagnose(call.settings, call.backend.database)
 
 
 class ConnectionInfo(Shape):

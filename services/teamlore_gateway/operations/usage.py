@@ -11,8 +11,8 @@ from teamlore.common.money import usd
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence.session_names import ids_of_sessions_named
-from teamlore.scopes.models import Scope
-from teamlore.spend import usage
+from teamlore.scopes.models import Scope, ScopeIds
+from teamlore.spend import spent, usage
 from teamlore.spend.models import ProviderCall
 from teamlore.spend.usage import CallFilter, Sums
 from teamlore_gateway.arguments import Name, Scoped
@@ -29,9 +29,9 @@ class UsageFilter(Scoped):
     batch_id: Name | None = None
 
 
-def _call_filter(call: Call, request: UsageFilter) -> CallFilter:
+def _call_filter(request: UsageFilter, scope_ids: ScopeIds | None) -> CallFilter:
     return CallFilter(
-        scope_ids=call.named_or_visible_scope_ids(request),
+        scope_ids=scope_ids,
         since=request.since,
         until=request.until,
         session_ids=ids_of_sessions_named(request.session_id) if request.session_id else None,
@@ -83,7 +83,7 @@ class ListUsage(ScopedPageRequest, UsageFilter):
 @operation(Capability.READ, FOR_OPERATORS)
 def list_llm_usage_events(call: Call, request: ListUsage) -> list[UsageEvent] | Page[UsageEvent]:
     """Each provider call with its tokens, cost and outcome, newest first."""
-    listing = usage.listing(_call_filter(call, request))
+    listing = usage.listing(_call_filter(request, call.named_or_visible_scope_ids(request)))
     return page_of(call.tx, request, "llm_usage_events", listing, partial(UsageEvent.of, call.tx))
 
 
@@ -93,6 +93,8 @@ class Totals(Shape):
     output_tokens: int
     cost_usd: float
     assumed_usd: float = Field(description="The part that is a worst case, and not a report.")
+    batch_usd: float = Field(description="The part that batches spent.")
+    reserved_usd: float = Field(description="The worst case of calls in flight. Not in costUsd.")
 
     @staticmethod
     def of(sums: Sums) -> "Totals":
@@ -102,6 +104,8 @@ class Totals(Shape):
             output_tokens=sums.output_tokens,
             cost_usd=usd(sums.cost),
             assumed_usd=usd(sums.assumed_cost),
+            batch_usd=usd(sums.batch_cost),
+            reserved_usd=usd(sums.reserved),
         )
 
 
@@ -110,14 +114,7 @@ class Group(Totals):
 
 
 def _group(key: str | None, sums: Sums) -> Group:
-    return Group(
-        key=key,
-        calls=sums.calls,
-        input_tokens=sums.input_tokens,
-        output_tokens=sums.output_tokens,
-        cost_usd=usd(sums.cost),
-        assumed_usd=usd(sums.assumed_cost),
-    )
+    return Group(key=key, **dict(Totals.of(sums)))
 
 
 class RollupRequest(UsageFilter):
@@ -128,15 +125,26 @@ class Rollup(Shape):
     group_by: str
     groups: list[Group]
     totals: Totals
+    is_partial: bool = Field(description="It counts only this token's scopes.")
 
 
 @operation(Capability.READ, FOR_OPERATORS)
 def llm_usage_rollup(call: Call, request: RollupRequest) -> Rollup:
     """Provider usage summed by day, repo, person, model or kind of job."""
-    calls = _call_filter(call, request)
-    sums_by_key = usage.totals_by(call.tx, calls, request.group_by)
+    calls = _call_filter(request, _scopes_to_sum(call, request))
+    sums_by_key = usage.totals_by(call.tx, calls, request.group_by, call.visible_scope_ids)
     return Rollup(
         group_by=request.group_by,
         groups=[_group(key, sums) for key, sums in sums_by_key.items()],
         totals=Totals.of(usage.total(call.tx, calls)),
+        is_partial=spent.is_partial(call.principal) and not request.names_a_scope,
     )
+
+
+def _scopes_to_sum(call: Call, request: UsageFilter) -> ScopeIds | None:
+    if request.session_id:
+        # Otherwise the sum would show that someone has a private conversation with this id.
+        return call.named_or_visible_scope_ids(request)
+    if request.names_a_scope:
+        return spent.with_private_parts(call.scope_ids(request))
+    return spent.scopes_counted_for(call.principal)

@@ -2,15 +2,17 @@
 
 import contextlib
 import socket
-import tempfile
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from redis import Redis, RedisError
 from sqlalchemy.exc import DBAPIError
 
+from teamlore.admin import health, storage_advice, store_checks
+from teamlore.common import storage_faults
 from teamlore.common.findings import Finding, examine
 from teamlore.common.home import make_private_directory
 from teamlore.common.text import counted
+from teamlore.db import engines
 from teamlore.db.database import Database
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import presence
@@ -27,10 +29,13 @@ _MODEL_DOWNLOAD_SECONDS = 60
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-def diagnose(settings: Settings) -> list[Finding]:
-    """Run every check. None of them changes stored data or pays a provider."""
+def diagnose(settings: Settings, in_use: Database | None = None) -> list[Finding]:
+    """Run every check. None of them changes stored data or pays a provider.
+
+    A gateway passes the database that it has `in_use`, so that the faults it has met count too.
+    """
     findings = [
-        examine("Home", lambda: _check_home(settings), "Set TEAMLORE_HOME to a writable folder."),
+        _examine_home(settings.home),
         examine(
             "Redis",
             lambda: _check_redis(settings),
@@ -53,7 +58,7 @@ def diagnose(settings: Settings) -> list[Finding]:
             "Check TEAMLORE_MODEL, TEAMLORE_MODEL_API_BASE and TEAMLORE_MODEL_API_KEY.",
         ),
     ]
-    return _examine_database(settings) + findings + _examine_agents(settings)
+    return _examine_database(settings, in_use) + findings + _examine_agents(settings)
 
 
 def _examine_agents(settings: Settings) -> list[Finding]:
@@ -72,26 +77,45 @@ def _examine_agents(settings: Settings) -> list[Finding]:
     return findings
 
 
-def _examine_database(settings: Settings) -> list[Finding]:
+def _examine_database(settings: Settings, in_use: Database | None) -> list[Finding]:
     try:
+        if in_use:
+            return _examine_stored_state(in_use)
         with contextlib.closing(migrate.connect(settings)) as database:
             return _examine_stored_state(database)
-    except TeamloreError as error:
+    except (TeamloreError, DBAPIError, OSError) as error:
+        if fault := storage_faults.behind(error):
+            return [_advise_on_database(settings, fault.code)]
         fix = "Start the database, or correct TEAMLORE_DATABASE_URL."
-        return [Finding("Database", ok=False, detail=error.message, fix=fix)]
+        return [Finding("Database", ok=False, detail=_describe(error), fix=fix)]
+
+
+def _advise_on_database(settings: Settings, code: str) -> Finding:
+    if settings.database_url is None:
+        return storage_advice.for_folder("Database", code, settings.home)
+    url = engines.database_url(settings)
+    if url.get_backend_name() == "sqlite":
+        return storage_advice.for_folder("Database", code, Path(url.database or "").parent)
+    return storage_advice.for_postgresql(code)
 
 
 def _examine_stored_state(database: Database) -> list[Finding]:
     """Check the schema and, if it is current, what it records about workers and providers."""
+    if database.on_sqlite:
+        # First, since SQLite says only that it cannot open a file in a read-only folder.
+        store_checks.write_beside_sqlite_file(database)
     try:
         with database.read() as tx:
             revision = migrate.revision_of(tx)
     except DBAPIError as error:
         raise migrate.cannot_open(database, error) from None
 
+    store_checks.check_fully(database)
     newest_revision = migrate.known_revisions()[0]
     if revision != newest_revision:
         return [Finding("Database", ok=True, detail="It answers. The next start migrates it.")]
+    if fault := store_checks.find_fault(database):
+        raise fault
     return [
         Finding("Database", ok=True, detail=f"{database.engine.name}, schema {revision}."),
         examine("Workers", lambda: _check_workers(database), "Start `teamlore worker` for them."),
@@ -103,23 +127,26 @@ def _examine_stored_state(database: Database) -> list[Finding]:
     ]
 
 
-def _check_home(settings: Settings) -> str:
-    with tempfile.TemporaryFile(dir=make_private_directory(settings.home)):
-        return f"{settings.home} is writable."
+def _examine_home(home: Path) -> Finding:
+    try:
+        storage_faults.try_writing(make_private_directory(home))
+    except (TeamloreError, OSError) as error:
+        if fault := storage_faults.behind(error):
+            return storage_advice.for_folder("Home", fault.code, home)
+        fix = f"Make {home} writable, or set TEAMLORE_HOME to a writable folder."
+        return Finding("Home", ok=False, detail=_describe(error), fix=fix)
+    return Finding("Home", ok=True, detail=f"{home} is writable.")
+
+
+def _describe(error: Exception) -> str:
+    return error.message if isinstance(error, TeamloreError) else first_line(error)
 
 
 def _check_redis(settings: Settings) -> str:
     if settings.redis_url is None:
         return "Not used: the queue is in memory."
-    try:
-        with Redis.from_url(
-            settings.redis_url,
-            socket_timeout=_CONNECT_TIMEOUT_SECONDS,
-            socket_connect_timeout=_CONNECT_TIMEOUT_SECONDS,
-        ) as client:
-            client.ping()
-    except (RedisError, ValueError) as error:
-        raise Unavailable(f"Redis does not answer ({first_line(error)}).") from None
+    if outage := health.describe_redis_outage(settings):
+        raise Unavailable(outage)
     return "It answers."
 
 

@@ -1,18 +1,20 @@
 """Report the progress of a batch, which is a backfill of many sessions."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from teamlore.common.json_types import JsonObject
+from teamlore.common.text import counted
 from teamlore.db.database import Tx
 from teamlore.evidence.models import EVENT_COUNT, HAS_UNDISTILLED, IS_GIT_FEED, Session
 from teamlore.jobs.models import Job, JobStatus
+from teamlore.jobs.payloads import Distill
 from teamlore.spend import meter
 from teamlore.spend.models import Batch
 
-State = Literal["running", "parked", "finished", "cancelled"]
+State = Literal["running", "parked", "finished", "failed", "incomplete", "cancelled"]
 
 # The reason code of a batch that has reached its own spending cap.
 WAITS_FOR_ITS_CAP = "batch_cap"
@@ -21,7 +23,7 @@ WAITS_FOR_ITS_CAP = "batch_cap"
 @dataclass(frozen=True)
 class Progress:
     state: State
-    # Why it is parked, as a message and as a code.
+    # Why it has stopped short of its end, as a message and as a code.
     reason: str | None
     reason_code: str | None
     sessions: int
@@ -32,8 +34,14 @@ class Progress:
     jobs: dict[str, int]
 
 
+class _Standing(NamedTuple):
+    state: State
+    reason: str | None = None
+    reason_code: str | None = None
+
+
 def progress(tx: Tx, batch: Batch) -> Progress:
-    """Count the batch's jobs, sessions and turns, and say why it is parked if it is."""
+    """Count the batch's jobs, sessions and turns, and say why it has stopped if it has."""
     # Count the jobs first. If they have all finished, the session counts read next are final.
     jobs = _count_jobs(tx, batch)
     sessions, sessions_behind, turns, turns_done = tx.execute(
@@ -45,12 +53,11 @@ def progress(tx: Tx, batch: Batch) -> Progress:
         ).where(Session.batch_id == batch.id, ~IS_GIT_FEED)
     ).one()
 
-    state = _state(batch, jobs)
-    error = _error_of_a_parked_job(tx, batch) if state == "parked" else None
+    standing = _standing(tx, batch, jobs, sessions_behind)
     return Progress(
-        state=state,
-        reason=error["message"] if error else None,
-        reason_code=_reason_code(error) if error else None,
+        state=standing.state,
+        reason=standing.reason,
+        reason_code=standing.reason_code,
         sessions=sessions,
         sessions_done=sessions - sessions_behind,
         turns=int(turns or 0),
@@ -69,20 +76,39 @@ def _count_jobs(tx: Tx, batch: Batch) -> dict[str, int]:
     return counts
 
 
-def _state(batch: Batch, jobs: dict[str, int]) -> State:
+def _standing(tx: Tx, batch: Batch, jobs: dict[str, int], sessions_behind: int) -> _Standing:
     if batch.cancelled_at:
-        return "cancelled"
+        return _Standing("cancelled")
     if jobs[JobStatus.QUEUED] or jobs[JobStatus.RUNNING]:
-        return "running"
+        return _Standing("running")
+
+    is_ours = Job.batch_id == batch.id
     if jobs[JobStatus.PARKED]:
-        return "parked"
-    return "finished"
+        error = _newest_error(tx, is_ours & (Job.status == JobStatus.PARKED))
+        if error is None:
+            # They were released after they were counted.
+            return _Standing("running")
+        return _Standing("parked", error["message"], _reason_code(error))
+
+    # A failed distill job no longer matters once a later job has taken its window.
+    is_current = exists().where(Session.id == Job.session_id, Session.distill_job_id == Job.id)
+    still_matters = (Job.kind != Distill.kind) | is_current
+    error = _newest_error(tx, is_ours & (Job.status == JobStatus.FAILED) & still_matters)
+    if error:
+        return _Standing("failed", error["message"], error["code"])
+
+    if sessions_behind == 0:
+        return _Standing("finished")
+    left = f"{counted(sessions_behind, 'session')} left to distill"
+    if cancelled := jobs[JobStatus.CANCELLED]:
+        reason = f"It has {left}, and {counted(cancelled, 'cancelled job')}."
+        return _Standing("incomplete", reason, "cancelled")
+    reason = f"It has {left}. If the upload was interrupted, run `teamlore ingest` again."
+    return _Standing("incomplete", reason, "not_submitted")
 
 
-def _error_of_a_parked_job(tx: Tx, batch: Batch) -> JsonObject | None:
-    return tx.scalar(
-        select(Job.error).where(Job.batch_id == batch.id, Job.status == JobStatus.PARKED).limit(1)
-    )
+def _newest_error(tx: Tx, which_jobs: ColumnElement[bool]) -> JsonObject | None:
+    return tx.scalar(select(Job.error).where(which_jobs).order_by(Job.id.desc()).limit(1))
 
 
 def _reason_code(error: JsonObject) -> str:

@@ -9,6 +9,7 @@ from teamlore.checkpoints import scheduling
 from teamlore.db.database import Tx
 from teamlore.evidence.filters import SessionFilter
 from teamlore.evidence.models import HAS_UNDISTILLED, Session
+from teamlore.jobs.models import Job
 from teamlore.scopes.models import Scope
 
 
@@ -22,13 +23,16 @@ def find_due(tx: Tx, which: SessionFilter, limit: int) -> list[SessionDue]:
     """Find the sessions that are past a threshold or idle, least recently appended to first."""
     now = tx.now()
     undistilled = (
-        select(Session, Scope)
-        .join(Scope)
+        select(Session, Scope, Job)
+        .join_from(Session, Scope)
+        .outerjoin(Job, Job.id == Session.distill_job_id)
         .where(HAS_UNDISTILLED, *which.conditions())
         .order_by(Session.appended_at)
     )
     due = []
-    for session, scope in tx.execute(undistilled):
+    for session, scope, job in tx.execute(undistilled):
+        if scheduling.is_cancelled(session, job):
+            continue
         reasons = scheduling.due_reasons(session, now)
         if _is_idle(session, now):
             reasons.append("idle")

@@ -17,7 +17,6 @@ from teamlore.jobs.payloads import Distill
 
 # A session that has had no append for this long is distilled to its end.
 IDLE_SECONDS = 600
-_STOPPED = (JobStatus.FAILED, JobStatus.CANCELLED)
 
 
 @dataclass(frozen=True)
@@ -107,6 +106,19 @@ def is_for_next_window(job: Job, session: Session) -> bool:
     return bool(job.payload["afterSeq"] == session.distilled_seq)
 
 
+def is_cancelled(session: Session, job: Job | None) -> bool:
+    """Say whether the session's current job was cancelled, which stops its distilling.
+
+    Windows are distilled in order, so new turns wait too, until someone asks for the work again.
+    """
+    if job is None or job.status != JobStatus.CANCELLED:
+        return False
+    # A purge cancels a feed's job and passes over its window, and the feed goes on.
+    if session.is_feed:
+        return is_for_next_window(job, session)
+    return True
+
+
 def submit(
     tx: Tx, session: Session, options: ledger.JobOptions, limits: Thresholds = DEFAULTS
 ) -> Job:
@@ -135,7 +147,9 @@ def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS
     job = current_job(tx, session)
     if job and job.status in UNFINISHED:
         return None
-    if job and job.status in _STOPPED and is_for_next_window(job, session):
+    if is_cancelled(session, job):
+        return None
+    if job and job.status == JobStatus.FAILED and is_for_next_window(job, session):
         # The window would fail again. It is retried only on request, or by `flush_sessions`.
         return None
     return submit(tx, session, session.job_options, limits)
@@ -146,24 +160,32 @@ def flush_sessions(
 ) -> int:
     """Schedule the distilling of all of the sessions' remaining turns. Count the sessions changed.
 
-    Each gets a transaction of its own, so that no two session locks are ever held together.
+    Cancelled work is left alone. Each session gets a transaction of its own, so that no two
+    session locks are ever held together.
     """
     with database.read() as tx:
         session_ids = _sessions_to_flush(tx, which, idle_only=idle_only)
+    flushed = 0
     for session_id in session_ids:
         with database.write() as tx:
-            flush(tx, sessions.lock(tx, session_id))
-    return len(session_ids)
+            session = sessions.lock(tx, session_id)
+            # If a cancelled job is retried, it goes on to the end.
+            session.flush_seq = session.last_seq
+            if not is_cancelled(session, current_job(tx, session)):
+                flush(tx, session)
+                flushed += 1
+    return flushed
 
 
 def _sessions_to_flush(tx: Tx, which: SessionFilter, *, idle_only: bool) -> list[int]:
     has_unflushed_events = Session.flush_seq < Session.last_seq
-    stopped_before_last_append = Job.status.in_(_STOPPED) & (Job.finished_at < Session.appended_at)
+    has_failed = Job.status == JobStatus.FAILED
+    failed_before_last_append = has_failed & (Job.finished_at < Session.appended_at)
     statement = (
         select(Session.id)
         .outerjoin(Job, Job.id == Session.distill_job_id)
         .where(HAS_UNDISTILLED, *which.conditions())
-        .where(or_(has_unflushed_events, stopped_before_last_append))
+        .where(or_(has_unflushed_events, failed_before_last_append))
     )
     if idle_only:
         statement = statement.where(Session.appended_at < db_now(-IDLE_SECONDS))
@@ -171,7 +193,7 @@ def _sessions_to_flush(tx: Tx, which: SessionFilter, *, idle_only: bool) -> list
 
 
 def flush(tx: Tx, session: Session) -> None:
-    """Have a locked session distilled to its end, even if its last job failed."""
+    """Have a locked session distilled to its end, even if its last job failed or was cancelled."""
     session.flush_seq = session.last_seq
     job = current_job(tx, session)
     if job and job.status in UNFINISHED:

@@ -22,12 +22,21 @@ class Submission(NamedTuple):
 
 
 def submit_distill(
-    tx: Tx, session: Session, options: JobOptions, limits: Thresholds, *, batch_id: str | None
+    tx: Tx,
+    session: Session,
+    options: JobOptions,
+    limits: Thresholds,
+    *,
+    batch_id: str | None,
+    resumes_cancelled: bool,
 ) -> Submission:
     """Submit a job for the session's next window, or return the existing one.
 
     Each job schedules the following window. This locks the session, and moves it into the batch if
     one is given. The job takes the session's lane and batch, and not those in `options`.
+
+    Cancelled work stays cancelled, unless `resumes_cancelled` or a new batch takes over from a
+    cancelled one.
     """
     if repeat := ledger.find_repeat(tx, Distill.kind, options, scope_id=session.scope_id):
         return Submission(repeat, is_new=False)
@@ -36,8 +45,19 @@ def submit_distill(
     if not session.has_turns:
         raise sessions.unknown_session(session.external_id)
     session.flush_seq = session.last_seq
-    _choose_batch(tx, session, batch_id)
 
+    last_job = scheduling.current_job(tx, session)
+    if last_job and scheduling.is_cancelled(session, last_job):
+        has_new_batch = batch_id is not None and batches.is_cancelled(tx, last_job.batch_id)
+        if not (resumes_cancelled or has_new_batch):
+            return Submission(last_job, is_new=False)
+
+    if batch_id and session.undistilled_events > 0:
+        scheduling.assign(tx, session, Lane.BULK, batch_id)
+    elif resumes_cancelled and batches.is_cancelled(tx, session.batch_id):
+        scheduling.assign(tx, session, session.lane, None)
+
+    # Read again, since a change of batch moves the job.
     current = scheduling.current_job(tx, session)
     # A new idempotency key needs a new job, because the key is stored on the job.
     if current and options.idempotency_key is None and _can_be_reused(current, session, limits):
@@ -50,14 +70,6 @@ def submit_distill(
         priority=options.priority or session.job_options.priority,
     )
     return Submission(scheduling.submit(tx, session, options, limits), is_new=True)
-
-
-def _choose_batch(tx: Tx, session: Session, batch_id: str | None) -> None:
-    """Move the session into the given batch. Otherwise take it out of a cancelled batch."""
-    if batch_id and session.undistilled_events > 0:
-        scheduling.assign(tx, session, Lane.BULK, batch_id)
-    elif batches.is_cancelled(tx, session.batch_id):
-        scheduling.assign(tx, session, session.lane, None)
 
 
 def _can_be_reused(job: Job, session: Session, limits: Thresholds) -> bool:

@@ -2,7 +2,7 @@
 
 Every hook uses this module, and has no time to import `pathlib` or `typing`.
 """
-# ruff: noqa: PTH103, PTH105, PTH111, PTH112, PTH118, PTH120, PTH123
+# ruff: noqa: PTH103, PTH105, PTH108, PTH111, PTH112, PTH118, PTH120, PTH123
 
 from __future__ import annotations
 
@@ -77,8 +77,13 @@ def write_private_json(path: str | Path, value: object) -> None:
     # `tempfile` is too slow to import in a hook.
     temporary = os.path.join(folder, f"{os.urandom(8).hex()}.tmp")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(json.dumps(value))
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(json.dumps(value))
+    except OSError:
+        # Otherwise each try on a full disk would leave a file behind.
+        os.unlink(temporary)
+        raise
     os.replace(temporary, path)
 
 

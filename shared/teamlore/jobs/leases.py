@@ -243,7 +243,7 @@ def release_parked(tx: Tx, *conditions: ColumnElement[bool]) -> int:
     released = tx.execute_and_count(
         update(Job)
         .where(Job.id.in_(parked.with_for_update(skip_locked=True, key_share=True)))
-        .values(status=JobStatus.QUEUED, run_at=db_now())
+        .values(status=JobStatus.QUEUED, run_at=db_now(), error=null())
     )
     if released:
         tx.queued_jobs = True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, case, insert, select, update
+from sqlalchemy import ColumnElement, Executable, case, insert, null, select, update
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx, upsert
@@ -127,7 +127,7 @@ def retry(tx: Tx, job: Job) -> bool:
     requeued = tx.execute_and_count(
         update(Job)
         .where(Job.id == job.id, Job.status.in_(_STOPPED))
-        .values(status=JobStatus.QUEUED, run_at=db_now(), finished_at=None)
+        .values(status=JobStatus.QUEUED, run_at=db_now(), finished_at=None, error=null())
     )
     tx.refresh(job)
     tx.queued_jobs = True
@@ -202,4 +202,5 @@ def _lane_change(lane: str, *, wake_if: ColumnElement[bool]) -> dict[str, Any]:
         "republish_at": case((Job.lane == lane, Job.republish_at)),
         "status": case((wake_if, JobStatus.QUEUED.value), else_=Job.status),
         "run_at": case((wake_if, db_now()), else_=Job.run_at),
+        "error": case((wake_if, null()), else_=Job.error),
     }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from sqlalchemy.exc import OperationalError
 
+from teamlore.common import storage_faults
 from teamlore.errors import Unavailable, first_line
 from teamlore.logs import log, log_crash
 
@@ -51,7 +52,7 @@ class Loop:
             self._woken.clear()
 
     def _report(self, error: Exception) -> None:
-        if isinstance(error, OperationalError | Unavailable):
+        if isinstance(error, OperationalError | Unavailable) or storage_faults.behind(error):
             log.warning("outage", loop=self._thread.name, cause=first_line(error))
         else:
             log_crash(f"{self._thread.name}_crashed", error)

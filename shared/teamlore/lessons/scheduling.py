@@ -23,11 +23,11 @@ def schedule(tx: Tx, session: Session) -> None:
 
 def schedule_backlog(database: Database) -> None:
     """Submit a job for each session that is behind and has none, as after an upgrade."""
-    # A job that failed would fail again. It is retried only on request.
+    # A job that failed would fail again. Like a cancelled one, it is retried only on request.
     has_job = exists().where(
         Job.session_id == Session.id,
         Job.kind == Learn.kind,
-        Job.status.in_((*UNFINISHED, JobStatus.FAILED)),
+        Job.status.in_((*UNFINISHED, JobStatus.FAILED, JobStatus.CANCELLED)),
     )
     behind = select(Session.id).where(
         HAS_UNLEARNED,

@@ -19,6 +19,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from teamlore import version
+from teamlore.common import storage_faults
 from teamlore.common.home import (
     PREFIX,
     home_directory,
@@ -101,6 +102,8 @@ class EmbeddedGateway:
         except Timeout:
             raise Unavailable(f"Another command is stuck; see {self._log_file}.") from None
         except OSError as error:
+            if fault := storage_faults.behind(error):
+                raise fault from None
             raise InvalidRequest(
                 f"Cannot write in {self.home}: {error.strerror}. Check {PREFIX}HOME.",
                 code="invalid_setting",
@@ -219,7 +222,14 @@ class EmbeddedGateway:
         return False
 
     def _start(self) -> Address:
-        process = self._spawn()
+        try:
+            # On a full disk, the gateway could not even log why it does not start.
+            storage_faults.try_writing(self.home)
+            process = self._spawn()
+        except OSError as error:
+            if fault := storage_faults.behind(error):
+                raise fault from None
+            raise
         # Reaps the child, so that a long-lived client collects no zombies.
         threading.Thread(target=process.wait, daemon=True).start()
         deadline = time.monotonic() + _START_TIMEOUT_SECONDS
@@ -228,9 +238,15 @@ class EmbeddedGateway:
                 return address
             time.sleep(_START_POLL_SECONDS)
         process.kill()
+        raise self._why_it_did_not_start()
+
+    def _why_it_did_not_start(self) -> Unavailable:
         last_line = self._log_file.read_text(errors="replace").strip().split("\n")[-1]
         cause = last_line.removeprefix("error: ")
-        raise Unavailable(
+        for code in storage_faults.CODES:
+            if cause.endswith(f"[{code}]"):
+                return storage_faults.error_for(code)
+        return Unavailable(
             f"The embedded gateway did not start: {cause} (its log is {self._log_file})"
         )
 

@@ -10,9 +10,7 @@ from datetime import datetime
 
 from sqlalchemy import delete, func, select
 
-from teamlore.access import grants
-from teamlore.access.principal import Principal
-from teamlore.common.money import nanos, usd
+from teamlore.common.money import nanos
 from teamlore.db.database import Tx
 from teamlore.jobs import leases
 from teamlore.jobs.models import Job, Lane
@@ -59,6 +57,17 @@ class Payer:
     author: str | None = None
     # This job's own token budget. It applies if it is lower than the `JOB_TOKENS` cap.
     most_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class TeamCap:
+    # The limit whose counter is held against the cap.
+    limit: str
+    amount: int
+
+    @property
+    def is_default(self) -> bool:
+        return self.limit == UNBATCHED_DAY
 
 
 def scope_limit(scope_id: int, period: str) -> str:
@@ -122,20 +131,21 @@ def used(tx: Tx, *counters: str) -> int:
     return int(tx.scalar(total) or 0)
 
 
-def spent_usd(tx: Tx, principal: Principal, limit: str) -> float:
-    """Return what is spent against a limit in this period, as far as the principal may know.
+def spent_and_reserved(tx: Tx, counter: str) -> tuple[int, int]:
+    """Read one counter: what ended calls cost, and the worst case of those in flight."""
+    row = tx.execute(select(Counter.spent, Counter.reserved).filter_by(name=counter)).first()
+    if row is None:
+        return 0, 0
+    return row.spent, row.reserved
 
-    In place of the team's total, a token for some scopes gets the sum of those scopes.
-    """
-    now = tx.now()
-    if principal.has_every_scope or limit.startswith(_SCOPE_PREFIX):
-        return usd(used(tx, period_counter(limit, now)))
 
-    counters = []
-    for scope_id in tx.scalars(grants.reachable_scope_ids(principal)):
-        limit_of_scope = scope_limit(scope_id, period_of(limit))
-        counters.append(period_counter(limit_of_scope, now))
-    return usd(used(tx, *counters))
+def team_cap(caps: Caps, period: str) -> TeamCap | None:
+    """Return the cap on the whole team for `DAY` or `MONTH`, whether it was set or is default."""
+    if period in caps:
+        return TeamCap(period, caps[period])
+    if period == DAY:
+        return TeamCap(UNBATCHED_DAY, DEFAULT_DAY_CAP)
+    return None
 
 
 def lock(tx: Tx) -> None:

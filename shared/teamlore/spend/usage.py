@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, case, func, select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.db.database import Tx
 from teamlore.db.listing import Listing
-from teamlore.scopes.models import Scope, ScopeIds
+from teamlore.scopes.models import Scope, ScopeIds, ScopeType
 from teamlore.spend.models import Outcome, ProviderCall
 
 Grouping = Literal["day", "repo", "person", "model", "kind", "job"]
+
+# The key of the group of calls whose person or scope the reader may not know.
+HIDDEN = "(private)"
 
 _GROUP_COLUMNS: dict[Grouping, InstrumentedAttribute[Any]] = {
     "day": ProviderCall.day,
@@ -60,9 +63,14 @@ class Sums:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    # Of the calls that have ended, as the tokens are.
     cost: int = 0
     # The part of the cost that is a worst case, and not a provider's report.
     assumed_cost: int = 0
+    # The part of the cost that batches spent.
+    batch_cost: int = 0
+    # The worst case of the calls in flight. It is no part of the cost.
+    reserved: int = 0
 
 
 def listing(calls: CallFilter) -> Listing[ProviderCall]:
@@ -76,25 +84,48 @@ def total(tx: Tx, calls: CallFilter) -> Sums:
     return _sums(tx.execute(_select_sums(calls)).one())
 
 
-def totals_by(tx: Tx, calls: CallFilter, grouping: Grouping) -> dict[str | None, Sums]:
-    """Add up these calls in groups, in the order of the groups' keys."""
-    column = _GROUP_COLUMNS[grouping]
-    statement = _select_sums(calls).add_columns(column)
+def totals_by(
+    tx: Tx, calls: CallFilter, grouping: Grouping, visible: ScopeIds | None = None
+) -> dict[str | None, Sums]:
+    """Add up these calls in groups, in the order of the groups' keys.
+
+    Calls outside the `visible` scopes are counted, but no key names their person or their scope.
+    """
+    key = _group_key(grouping, visible).label("group_key")
+    statement = _select_sums(calls).add_columns(key)
     if grouping == "repo":
         statement = statement.join(Scope)
-    rows = tx.execute(statement.group_by(column).order_by(column.nulls_last()))
+    rows = tx.execute(statement.group_by("group_key").order_by(key.nulls_last()))
     # Each row holds the sums, and then the group's key.
-    return {key: _sums(sums) for *sums, key in rows}
+    return {group_key: _sums(sums) for *sums, group_key in rows}
 
 
-def _select_sums(calls: CallFilter) -> Select[Any, Any, Any, Any, Any]:
+def _group_key(
+    grouping: Grouping, visible: ScopeIds | None
+) -> ColumnElement[Any] | InstrumentedAttribute[Any]:
+    column = _GROUP_COLUMNS[grouping]
+    if visible is None or grouping in ("day", "model", "kind"):
+        return column
+    may_be_named: ColumnElement[bool] = ProviderCall.scope_id.in_(visible)
+    if grouping == "repo":
+        # A private scope has its repo's key, and counts against that repo's caps.
+        may_be_named |= Scope.type == ScopeType.PRIVATE
+    return case((may_be_named, column), else_=HIDDEN)
+
+
+def _select_sums(calls: CallFilter) -> Select[*tuple[Any, ...]]:
+    has_ended = ProviderCall.outcome != Outcome.IN_FLIGHT
+    cost = func.sum(ProviderCall.cost)
+    # In the order of the fields of `Sums`.
     return (
         select(
             func.count(),
-            func.sum(ProviderCall.input_tokens),
-            func.sum(ProviderCall.output_tokens),
-            func.sum(ProviderCall.cost),
-            func.sum(ProviderCall.cost).filter(ProviderCall.outcome != Outcome.SETTLED),
+            func.sum(ProviderCall.input_tokens).filter(has_ended),
+            func.sum(ProviderCall.output_tokens).filter(has_ended),
+            cost.filter(has_ended),
+            cost.filter(ProviderCall.outcome == Outcome.UNKNOWN),
+            cost.filter(has_ended, ProviderCall.batch_id.is_not(None)),
+            cost.filter(~has_ended),
         )
         .select_from(ProviderCall)
         .where(*calls.conditions())
@@ -102,12 +133,5 @@ def _select_sums(calls: CallFilter) -> Select[Any, Any, Any, Any, Any]:
 
 
 def _sums(row: Sequence[Any]) -> Sums:
-    calls, input_tokens, output_tokens, cost, assumed_cost = row
     # A sum of no rows is NULL, and PostgreSQL gives the others as decimals.
-    return Sums(
-        calls=calls,
-        input_tokens=int(input_tokens or 0),
-        output_tokens=int(output_tokens or 0),
-        cost=int(cost or 0),
-        assumed_cost=int(assumed_cost or 0),
-    )
+    return Sums(*(int(value or 0) for value in row))
