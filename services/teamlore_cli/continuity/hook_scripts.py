@@ -12,10 +12,11 @@ from pathlib import Path
 from teamlore import Conflict
 
 _TEAMLORE_BLOCK = re.compile(
-    rb"^# teamlore: begin\n.*?^# teamlore: end\n", re.DOTALL | re.MULTILINE
+    rb"^# teamlore: begin\n(?:(?!^# teamlore: begin\n).)*?^# teamlore: end\n",
+    re.DOTALL | re.MULTILINE,
 )
 # Such as "#!/bin/sh -e" or "#!/usr/bin/env bash".
-_SHELL_SHEBANG = re.compile(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b[^\n\r]*\n")
+_SHELL_SHEBANG = re.compile(rb"#!(?=[^\n\r]*+\n)[^\n]*\b(?:ba|da|z|k)?sh\b[^\n\r]*\n")
 # A moved hook keeps its file name, because many scripts check their own name.
 _MOVED_HOOKS_FOLDER = "before-teamlore"
 

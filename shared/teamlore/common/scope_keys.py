@@ -22,7 +22,9 @@ _HOST_ALIASES = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.co
 
 # The patterns below are compiled on first use, since hooks import this module.
 # What people call a public host in `~/.ssh/config`, to use a second account there.
-_ACCOUNT_ALIAS = r"(?:\w+[-_])?(?P<service>github|gitlab|bitbucket)(?:\.com|\.org)?(?:[-_][\w-]+)?"
+_ACCOUNT_ALIAS = (
+    r"(?:\w{1,255}[-_])?(?P<service>github|gitlab|bitbucket)(?:\.com|\.org)?(?:[-_][\w-]++)?"
+)
 _HOST_OF_SERVICE = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}
 # Azure DevOps leaves out the project if the repo has the same name.
 _AZURE_REPO = r"(?:(?P<project>[^/]+)/)?_git/(?P<repo>[^/]+)"

@@ -146,7 +146,7 @@ RULES = (
         rf"(?:{'|'.join(map(re.escape, _TOKEN_PREFIXES))})[\w.=+/-]{{20,4096}}",
         _is_generated,
     ),
-    _vendor_token("jwt", ("eyj",), r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}"),
+    _vendor_token("jwt", ("eyj",), r"eyJ[A-Za-z0-9_-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}"),
     Rule(
         "webhook",
         ("hooks.slack.com", "/api/webhooks/"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 # Everything up to a `;`, `&`, `|` or line end that is outside quotes and is not part of `2>&1`.
 _SEGMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|\d?>&\d|[^;&|\n])+""")
 # Such as ` > out.txt` or ` 2>&1`.
-_REDIRECTION = re.compile(r"\s+\d?[<>]+\s*&?\S+")
+_REDIRECTION = re.compile(r"(?<!\s)\s++\d?[<>]+\s*&?\S+")
 _CD_COMMAND = re.compile(r"\(?\s*cd\s+(?P<path>.+)")
 
 # What may stand before the program that does the work.

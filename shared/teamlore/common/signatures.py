@@ -37,14 +37,14 @@ _DIGEST_CHARS = 16
 
 # One linter of several in a runner may have rules of its own, as in `G304: Potential file …`.
 _INNER_RULE = r"([A-Za-z][\w-]+): "
-_URL = r"\b[a-z][a-z+]{1,10}://[^\s'\"`)]+|\b[\w.+-]+@[a-z][\w.-]+(?::[\w./-]+)?"
+_URL = r"\b[a-z][a-z+]{1,10}://[^\s'\"`)]+|\b[\w.+-]{1,256}+@[a-z][\w.-]+(?::[\w./-]+)?"
 _PATH = r"(?<![\w@~.+/\\-])(?:[A-Z]:)?[\w@~.+-]*(?:[/\\][\w@~.+*-]*)+(?::\d+)*"
 _ON_ONE_MACHINE = r"[/\\~]|\.\.?[/\\]|[A-Z]:"
 _ABOUT_A_PACKAGE = r"(?i)\b(?:module|package(?![.-])|import(?:ed)?|dependency|load such file)\b"
 _ABOUT_A_MISSING_FILE = r"(?i)no such file|ENOENT"
 _VARYING = (
     (r"(?:\b\d{1,3}(?:\.\d{1,3}){3}|\blocalhost|\[?::1\]?)(?::\d+)?", "<address>"),
-    (r"\b0x[0-9a-fA-F]+|\b(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{6,}\b", "<id>"),
+    (r"\b0x[0-9a-fA-F]+|\b(?=[a-f-]{0,64}+\d)[0-9a-f][0-9a-f-]{6,}\b", "<id>"),
     (r"(?<!HTTP )(?<![\w./])v?\d+(?:[.:]\d+)*(?:[mµn]?s|[mh]|[kKMG]i?B)?\b", "N"),
 )
 

@@ -32,7 +32,7 @@ _TITLE = "Active Task"
 _LIST_MARKER = re.compile(r"(?:[-*+]|\d+[.)])\s+")
 _EMPTY_ITEM = re.compile(r"^- *\r?$", re.MULTILINE)
 # A backslash at the end of a line, with the next line indented.
-_CONTINUATION = re.compile(r" *\\\n +")
+_CONTINUATION = re.compile(r"(?:(?<! ) ++)?\\\n +")
 # A line with no content: a code fence, a comment, a bare bullet or a blank.
 _MARKUP_ONLY = re.compile(r"(?:```|~~~)\w*|<!--.*-->|[-*+]?")
 # Context Continuity's link to a capsule, as in "- Capsule: `task-capsules/login.md`".

@@ -39,7 +39,8 @@ _AUXILIARIES = ("is", "are", "must", "should", "can", "will")
 # "raised API timeout from 30 to 60 seconds"
 _REPORTED_CHANGE = re.compile(
     r"(?:changed|raised|lowered|increased|decreased|reduced|bumped) "
-    r"(?P<subject>.+?)(?: from (?P<former>\S+))? to (?P<value>.+)"
+    r"(?P<subject>.+?)(?: from (?P<former>\S+))? to (?P<value>.+)",
+    re.DOTALL,
 )
 # "instead of npm", ", not npm"
 _FORMER_VALUE = re.compile(

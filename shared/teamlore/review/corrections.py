@@ -27,7 +27,7 @@ _COMPLAINT = re.compile(
 # "pnpm, not npm"
 _CONTRAST = re.compile(r",\s*not\b|\b(?:instead of|rather than)\b")
 # The gap between two clauses: after punctuation, or a dash between spaces.
-_CLAUSE_END = re.compile(r"(?<=[.!?;:,])\s+|(?<=[。！？；，])|\s+[—–-]\s+")
+_CLAUSE_END = re.compile(r"(?<=[.!?;:,])\s+|(?<=[。！？；，])|(?<!\s)\s++[—–-]\s+")
 # "It should be 60" does not say what "it" is.
 _STARTS_WITH_PRONOUN = re.compile(
     r"(?:it|that|this|they|those)(?:['’]\w+| is| are| was| should)\b", re.IGNORECASE

@@ -36,7 +36,7 @@ _WORD = re.compile(r"\w+")
 # Two texts that differ in one of these say different things, however alike the rest is.
 _DECISIVE_WORD = re.compile(
     r"""
-    \w*[\d_]\w*                     # a number or an identifier
+    [^\W\d_]*+[\d_]\w*+             # a number or an identifier
     | no | not | never | without
     | t                             # what is left of "don't" when it is cut into words
     """,

@@ -30,7 +30,7 @@ _SUCCESS = re.compile(
 # As in `cat > notes.md` or `cat <<… >> notes.md`.
 _WRITES_FILE = re.compile(r"""^cat\s+(?:<<…\s*)?>>?\s*['"]?(?P<path>[\w./@+-]+)""")
 
-_GIT_COMMIT_COMMAND = re.compile(r"\bgit\b.*\bcommit\b")
+_GIT_COMMIT_COMMAND = re.compile(r"^(?>.*?\bgit\b).*\bcommit\b", re.MULTILINE)
 # As in `[main 1a2b3c4] Fix the login`.
 _GIT_COMMIT_OUTPUT = re.compile(r"^\[(?:.+ )?([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
 _ASKS_FOR_HEAD = re.compile(r"git rev-parse (?:--short )?HEAD")

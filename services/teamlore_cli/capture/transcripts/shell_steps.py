@@ -8,7 +8,7 @@ from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 _OPERATOR = re.compile(r"[;&|()]+")
-_REDIRECTION = re.compile(r"[<>&]*[<>][<>&|]*")
+_REDIRECTION = re.compile(r"&*[<>][<>&|]*")
 _ASSIGNMENT = re.compile(r"(?P<name>[A-Za-z_]\w*)=(?P<value>.*)")
 _VARIABLE = re.compile(r"\$\{?(?P<name>\w+)\}?")
 _NEW_TEMPORARY_FOLDER = re.compile(r"\$\(mktemp\b[^()]*\)|`mktemp\b[^`]*`")

@@ -25,8 +25,8 @@ _RECOGNISABLE_SEGMENT_CHARS = 40
 _HERE_DOCUMENT = re.compile(
     r"""
     (?<!<) <<-? [ \t]*                       # `<<` or `<<-`, but not `<<<`
-    ['"]? (?P<delimiter>[A-Za-z_]\w*) ['"]?
-    (?P<rest_of_line>[^\n]*) \n
+    ['"]? (?P<delimiter>[A-Za-z_]\w*+) ['"]?
+    (?P<rest_of_line>[^\n]{0,2000}+) \n
     (?P<document>.*?)
     (?: ^[ \t]*(?P=delimiter)\b | \Z )
     """,

@@ -11,7 +11,7 @@ from teamlore.common.signatures import LINT_PREFIX, TEST_PREFIX, UNFORMATTED
 _MIN_SIMILARITY = 0.5
 _MAX_WORDS = 40
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
-_REDIRECTION = re.compile(r"\s+(?:\d?>&\d|[\d&]?>>?\s*\S+)")
+_REDIRECTION = re.compile(r"(?<!\s)\s++(?:\d?>&\d|[\d&]?>>?\s*\S+)")
 # What moves to a folder, prints, or trims another command's output.
 _PLUMBING = re.compile(r"(?:cd|echo|printf|true|head|tail|grep|sort|uniq|wc|tee|cut|tr|pwd)\b")
 # What cannot have fixed anything, or is one conversation's own business.
@@ -30,12 +30,14 @@ _NO_REMEDY = re.compile(
     """,
     re.VERBOSE,
 )
-_EDITS_IN_PLACE = re.compile(r"\b(?:sed|perl) +(?:-\w+ +)*-\w*i")
+_EDITS_IN_PLACE = re.compile(r"\b(?:sed|perl) +(?:-\w+ +){0,20}-\w*i")
 _REWRITES_CODE = re.compile(r"(?<![a-z])(?:fix|fmt|format|write)\b|\b(?:gofmt|goimports|black)\b")
 # Such a flag changes what is built, as `-tags=e2e` does. `-count=1` and `--tb=short` do not.
 _SELECTS_CODE = re.compile(r"--?(?:tags|features|config|project|target|profile)[= ]\S+")
 _OVERRIDES_A_GUARD = re.compile(
-    r"\bgit\b.*\s(?:-[fD]|--force\S*|--no-verify|--hard)(?!\S)|--break-system-packages|\bSKIP="
+    r"^(?>.*?\bgit\b).*\s(?:-[fD]|--force\S*|--no-verify|--hard)(?!\S)"
+    r"|--break-system-packages|\bSKIP=",
+    re.MULTILINE,
 )
 _SETS_VARIABLE = re.compile(r"[A-Z_][A-Z\d_]*=")
 
