@@ -16,7 +16,9 @@ from tests.support.services import free_port
 
 SERVER_URL = os.environ.get("TEST_QDRANT_URL")
 
-pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Payload indexes have no effect", "ignore:Local mode performs exact"
+)
 
 
 def vector(*values):
