@@ -57,6 +57,8 @@ x-teamlore: &teamlore
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  # For a model server on this machine. Docker Desktop knows the name, and Linux needs telling.
+  extra_hosts: ["host.docker.internal:host-gateway"]
   volumes: ["models:/var/lib/teamlore/models"]
   depends_on:
     migrate: {condition: service_completed_successfully}
@@ -104,7 +106,7 @@ services:
       test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
 
   qdrant:
-    image: qdrant/qdrant:v1.19.2
+    image: qdrant/qdrant:v1.20.2
     restart: unless-stopped
     environment:
       QDRANT__SERVICE__API_KEY: ${QDRANT_API_KEY:?run make up}

@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t teamlore .
+# From the repository's root: docker build -f deploy/Dockerfile -t teamlore:0.1.0 .
 FROM python:3.11.13-slim-bookworm AS build
 RUN python -m venv /opt/teamlore
 WORKDIR /source

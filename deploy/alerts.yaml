@@ -43,7 +43,7 @@ groups:
           summary: Workers keep dying or freezing with jobs in hand.
 
       - alert: TeamloreNearCap
-        expr: max by (period) (teamlore_spend_usd) > 0.9 * max by (period) (teamlore_cap_usd)
+        expr: max by (period) (teamlore_capped_spend_usd) > 0.9 * max by (period) (teamlore_cap_usd)
         labels: {severity: warning}
         annotations:
           summary: Over 90% of this {{ $labels.period }}'s cap is spent.

@@ -2,6 +2,7 @@
 # Parked jobs do not count: more workers would not help them.
 # Each query counts the queues that its deployment's workers have announced. A worker's name ends
 # in its pod's, which holds the deployment's.
+# KEDA connects from its own namespace, so the URL needs a full host name, after postgresql://.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata: {name: teamlore-worker}
