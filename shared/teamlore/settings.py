@@ -24,6 +24,7 @@ _PRICE = re.compile(r" *\d{0,6}\.?\d+ *, *\d{0,6}\.?\d+ *")
 
 # What a chat model is used for. Each role can have a model of its own, in `<ROLE>_MODEL`.
 ModelRole = Literal["distill", "audit", "sleep", "lesson"]
+ReasoningEffort = Literal["none", "minimal", "low", "medium", "high"]
 
 
 class ModelSettings(NamedTuple):
@@ -151,6 +152,11 @@ class Settings(BaseSettings):
         "The judge gets at least 16,000",
         ge=16,
         le=64_000,
+    )
+    model_reasoning_effort: ReasoningEffort | None = Field(
+        None,
+        description="For a model that reasons by default: `none`, `minimal`, `low`, `medium` or "
+        "`high`. Default: the lowest that litellm lists for it",
     )
     model_timeout_seconds: float = Field(
         DEFAULT_TIMEOUT_SECONDS,

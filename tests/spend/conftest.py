@@ -2,6 +2,14 @@ import pytest
 from tenacity import wait_none
 
 from teamlore.providers import metered
+from tests.support.provider import VENDORS, ScriptedProvider
+
+
+@pytest.fixture(params=list(VENDORS))
+def vendor(request):
+    """A scripted provider in each vendor's format, with a model from litellm's list."""
+    with ScriptedProvider(vendor=request.param) as server:
+        yield server
 
 
 @pytest.fixture

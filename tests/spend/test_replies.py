@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from teamlore.jobs.leases import LeaseLost
+from teamlore.providers import schema_fallback
 from teamlore_workers.run import Run
 from teamlore_workers.runner import JobFailed
 from tests.support.transcripts import ROOT
@@ -117,12 +118,40 @@ def test_bad_reply_gets_one_metered_repair_and_then_fails_visibly(lore, provider
     assert len(lore.checkpoints()) == 2
 
 
+def schemas_sent(provider):
+    """Describe the schema of each request that was not a probe."""
+    forms = []
+    for request in provider.requests:
+        if "response_format" not in request:
+            forms.append("none" if "DATA" in str(request) else "probe")
+        else:
+            forms.append("whole" if "maxLength" in str(request) else "without bounds")
+    return [form for form in forms if form != "probe"]
+
+
 def test_provider_that_refuses_schemas_is_asked_without_one(lore, provider):
     provider.script = lambda body: {"status": 400} if "response_format" in body else {}
     for session in ("a", "b"):
         lore.distill(ASK, session=session)
-    assert ["response_format" in request for request in provider.requests] == [True, False, False]
+    assert schemas_sent(provider) == ["whole", "without bounds", "none", "none"]
     assert (len(lore.checkpoints()), spent(lore)) == (2, provider.bill)
+
+
+def test_refused_schema_loses_only_its_own_bounds(open_paid, provider):
+    lore = open_paid(lesson_model="none")
+    provider.script = lambda body: {"status": 400} if "maxItems" in str(body) else {}
+    lore.distill("Never deploy on a Friday.")
+    lore.distill(ASK, session="b")
+    # The third request is the audit's.
+    assert schemas_sent(provider) == ["whole", "without bounds", "whole", "without bounds"]
+
+
+def test_refused_schema_gets_another_chance_later(lore, provider, monkeypatch):
+    monkeypatch.setattr(schema_fallback, "_REMEMBERED_SECONDS", -1)
+    provider.play({"status": 400})
+    for session in ("a", "b"):
+        lore.distill(ASK, session=session)
+    assert schemas_sent(provider) == ["whole", "without bounds", "whole"]
 
 
 def test_each_kind_can_have_its_own_model(open_paid, provider):

@@ -14,7 +14,8 @@ from teamlore.lessons import judge
 from teamlore.providers import structured
 from teamlore.review import model_audit
 from teamlore.settings import Settings
-from teamlore.spend import catalog
+from teamlore.spend import catalog, price_list
+from teamlore.spend.meter import Usage
 
 _BYTES_PER_TOKEN = 4
 _TYPICAL_REPLY_TOKENS = 400
@@ -94,9 +95,9 @@ def estimate(
     )
     costs = []
     if distiller := catalog.chat_model(settings, "distill"):
-        costs.append(_distill_cost(backfill, distiller.price))
+        costs.append(_distill_cost(backfill, distiller))
     if auditor := catalog.chat_model(settings, "audit"):
-        costs.append(_audit_cost(backfill, auditor.price))
+        costs.append(_audit_cost(backfill, auditor))
     if judge_model := catalog.chat_model(settings, "lesson"):
         costs.append(_judge_cost(with_commits, judge_model))
     if embedder := catalog.embedding_model(settings):
@@ -110,18 +111,17 @@ def estimate(
     )
 
 
-def _distill_cost(backfill: _Backfill, price: Price) -> _Cost:
+def _distill_cost(backfill: _Backfill, model: catalog.Model) -> _Cost:
     max_bytes = backfill.prompt_bytes + backfill.max_recap_bytes
     worst = structured.worst_with_repair(max_bytes, backfill.windows, backfill.max_reply_tokens)
+    output_tokens = backfill.windows * (_TYPICAL_REPLY_TOKENS + model.reasoning_tokens)
     return _Cost(
-        expected=price.cost(
-            backfill.typical_input_tokens, backfill.windows * _TYPICAL_REPLY_TOKENS
-        ),
-        worst=price.cost(worst.input_tokens, worst.output_tokens),
+        expected=model.price.cost(backfill.typical_input_tokens, output_tokens),
+        worst=_worst_cost(model, worst),
     )
 
 
-def _audit_cost(backfill: _Backfill, price: Price) -> _Cost:
+def _audit_cost(backfill: _Backfill, model: catalog.Model) -> _Cost:
     overhead_bytes = model_audit.QUESTION.overhead_bytes
     # A typical audit is assumed to send a quarter of the maximum.
     typical_data_bytes = model_audit.MAX_DATA_BYTES // 4
@@ -130,9 +130,10 @@ def _audit_cost(backfill: _Backfill, price: Price) -> _Cost:
     max_audits = backfill.windows * MAX_SUGGESTIONS
     max_bytes = max_audits * (overhead_bytes + model_audit.MAX_DATA_BYTES)
     worst = structured.worst_with_repair(max_bytes, max_audits, backfill.max_reply_tokens)
+    output_tokens = backfill.windows * (_TYPICAL_VERDICT_TOKENS + model.reasoning_tokens)
     return _Cost(
-        expected=price.cost(typical_tokens, backfill.windows * _TYPICAL_VERDICT_TOKENS),
-        worst=price.cost(worst.input_tokens, worst.output_tokens),
+        expected=model.price.cost(typical_tokens, output_tokens),
+        worst=_worst_cost(model, worst),
     )
 
 
@@ -147,8 +148,10 @@ def _typical_judging(backfill: _Backfill, model: catalog.Model) -> JudgeEstimate
 
 def _judge_cost(backfill: _Backfill, model: catalog.Model) -> _Cost:
     """Expect full batches. At worst every paragraph is kept, and each window gets a call."""
-    input_tokens = _typical_judging(backfill, model).input_tokens
-    output_tokens = int(input_tokens * _TYPICAL_SHARE_WRITTEN)
+    judging = _typical_judging(backfill, model)
+    input_tokens = judging.input_tokens
+    reasoning_tokens = judging.calls * model.reasoning_tokens
+    output_tokens = int(input_tokens * _TYPICAL_SHARE_WRITTEN) + reasoning_tokens
 
     overhead_bytes = judge.PROMPT.overhead_bytes + _MAX_KNOWN_BYTES
     # A paragraph may be sent with a context and a frame that are as long as it is.
@@ -156,8 +159,14 @@ def _judge_cost(backfill: _Backfill, model: catalog.Model) -> _Cost:
     worst = structured.worst_with_repair(max_bytes, backfill.windows, model.max_reply_tokens)
     return _Cost(
         expected=model.price.cost(input_tokens, output_tokens),
-        worst=model.price.cost(worst.input_tokens, worst.output_tokens),
+        worst=_worst_cost(model, worst),
     )
+
+
+def _worst_cost(model: catalog.Model, worst: Usage) -> int:
+    """Price the tokens of many calls, with all of their input written to the provider's cache."""
+    factor = price_list.cache_write_factor(model.name) or 1
+    return model.price.cost(math.ceil(worst.input_tokens * factor), worst.output_tokens)
 
 
 def _embedding_cost(backfill: _Backfill, price: Price) -> _Cost:

@@ -1,6 +1,5 @@
 """Get a chat model's reply. Replies are stored in a journal, so a retry does not pay again."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,13 +9,13 @@ from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Database, Tx
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp, Park
-from teamlore.providers import agents, transport
+from teamlore.providers import agents, schema_fallback, transport
 from teamlore.providers.failures import ProviderFailure
 from teamlore.providers.metered import MeteredCall, ProviderRequest
 from teamlore.providers.models import JournalledReply
 from teamlore.providers.transport import Message, Reply
 from teamlore.scopes import epochs
-from teamlore.spend import budgets
+from teamlore.spend import budgets, price_list
 from teamlore.spend.budgets import Payer
 from teamlore.spend.catalog import Model
 from teamlore.spend.meter import Usage
@@ -26,10 +25,16 @@ FRAMING_TOKENS = 64
 _TOOL_PREAMBLE_TOKENS = 512
 _PROBE_MESSAGES = [{"role": "user", "content": "Say OK."}]
 _PROBE_TOKENS = 16
+# A provider may refuse a limit that leaves a model no room to reason.
+_REASONING_PROBE_TOKENS = 256
 _OVER_BUDGET_RETRY_SECONDS = 3_600
 
-# The (provider, model) pairs that refused a response schema, and then answered without one.
-_models_without_schemas: set[tuple[str, str]] = set()
+
+class Refused(GiveUp):
+    """The provider works, but will not answer this question. Asking again would not help.
+
+    The code is `model_refused` if it declined the content, and else `request_refused`.
+    """
 
 
 @dataclass(frozen=True)
@@ -52,36 +57,18 @@ class Chat:
         self.max_tokens = model.max_reply_tokens
         self._database = database
         self._payer = payer
-        worst_probe = self._worst_case(_PROBE_MESSAGES, None, _PROBE_TOKENS)
+        probe_tokens = _REASONING_PROBE_TOKENS if model.reasoning_tokens else _PROBE_TOKENS
+        worst_probe = self._worst_case(_PROBE_MESSAGES, None, probe_tokens)
         probe = ProviderRequest(worst_probe, self._send_probe)
         self._call = MeteredCall(database, payer, model, probe)
 
     def reply(
         self, messages: Sequence[Message], response_format: JsonObject, max_tokens: int
     ) -> Reply:
-        """Return the model's reply. A provider that refuses the schema is asked without it."""
-        with self._database.read() as tx:
-            if journalled := tx.get(JournalledReply, self._request_hash(messages)):
-                return Reply(journalled.text, journalled.cut_off)
-            question = _Question(
-                messages,
-                max_tokens,
-                budget_mark=budgets.waiting_mark(budgets.limits(tx)),
-                purge_epoch=epochs.of_scope(tx, self._payer.scope_id),
-            )
-
-        identity = (self.model.provider, self.model.name)
-        if identity not in _models_without_schemas:
-            # The refusal may be of the schema, so fall through and ask without it.
-            with contextlib.suppress(ProviderFailure):
-                return self._ask(question, response_format)
-        try:
-            reply = self._ask(question, response_format=None)
-        except ProviderFailure as refusal:
-            raise GiveUp(
-                f"{self.model.name} refused the request. {refusal.message}", code="request_refused"
-            ) from None
-        _models_without_schemas.add(identity)
+        """Return the model's reply, or raise `Refused`."""
+        reply = self._reply_from_journal_or_model(messages, response_format, max_tokens)
+        if reply.refused:
+            raise Refused(f"{self.model.name} declined to answer.", code="model_refused")
         return reply
 
     def forget(self, *conversations: Sequence[Message]) -> None:
@@ -91,6 +78,37 @@ class Chat:
             tx.execute_and_count(
                 delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes))
             )
+
+    def _reply_from_journal_or_model(
+        self, messages: Sequence[Message], response_format: JsonObject, max_tokens: int
+    ) -> Reply:
+        with self._database.read() as tx:
+            if journalled := tx.get(JournalledReply, self._request_hash(messages)):
+                return Reply(journalled.text, journalled.cut_off, journalled.refused)
+            question = _Question(
+                messages,
+                max_tokens,
+                budget_mark=budgets.waiting_mark(budgets.limits(tx)),
+                purge_epoch=epochs.of_scope(tx, self._payer.scope_id),
+            )
+        return self._ask_in_an_accepted_form(question, response_format)
+
+    def _ask_in_an_accepted_form(self, question: _Question, response_format: JsonObject) -> Reply:
+        """Ask with ever simpler schemas, since a refusal of the request may be of its schema."""
+        forms = schema_fallback.forms_to_try(self.model, response_format)
+        for form in forms:
+            try:
+                reply = self._ask(question, form.response_format)
+            except ProviderFailure as failure:
+                refusal = failure
+                if failure.code == "model_refused":
+                    break
+            else:
+                if form is not forms[0]:
+                    schema_fallback.remember(self.model, response_format, form)
+                return reply
+        message = f"{self.model.name} refused the request. {refusal.message}"
+        raise Refused(message, code=refusal.code)
 
     def _ask(self, question: _Question, response_format: JsonObject | None) -> Reply:
         """Make one metered call. Raises `ProviderFailure` if the provider refuses the request."""
@@ -139,6 +157,7 @@ class Chat:
             session_id=self._payer.session_id,
             text=reply.text,
             cut_off=reply.cut_off,
+            refused=reply.refused,
         )
 
     def _worst_case(
@@ -149,7 +168,7 @@ class Chat:
         No tokeniser makes more tokens than bytes. litellm's own count is only an estimate.
         """
         request_bytes = len(canonical_json([messages, response_format]).encode())
-        input_tokens = request_bytes + FRAMING_TOKENS
+        input_tokens = request_bytes + FRAMING_TOKENS + price_list.framing_tokens(self.model.name)
         # For Claude models litellm may send the schema as a tool, which adds a long preamble.
         if response_format and "claude" in self.model.name:
             input_tokens += _TOOL_PREAMBLE_TOKENS

@@ -2,10 +2,11 @@
 
 import email.utils
 import math
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from teamlore.common.redaction import redact
 from teamlore.common.text import one_line, storable
@@ -18,6 +19,8 @@ FailureCode = Literal[
     "provider_refused",
     # The provider works, but rejects this request.
     "request_refused",
+    # A content filter declined this request.
+    "model_refused",
     # An agent's program is missing, does not start, or is not logged in.
     "agent_unusable",
     "agent_usage_limit",
@@ -34,6 +37,11 @@ _ACCOUNT_WORDS = ("api key", "api_key", "credit balance")
 _FORMAT_WORDS = ("response_format", "json_schema", "grammar", "structured output")
 # Not httpx's ConnectError: litellm also raises that for a reset after the request was sent.
 _CONNECT_ERROR_NAMES = ("ConnectionRefusedError", "ClientConnectorError", "gaierror")
+
+# OpenAI gives this code with status 429, but waiting does not mend it.
+_NO_CREDIT_CODE = "insufficient_quota"
+# Gemini names its wait in the error's body.
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
 _MAX_MESSAGE_CHARS = 240
 _MAX_CAUSE_DEPTH = 12
@@ -53,6 +61,10 @@ class ProviderFailure(Exception):
     @property
     def is_transient(self) -> bool:
         return self.code in ("provider_error", "provider_timeout", "provider_busy")
+
+    @property
+    def is_about_the_request(self) -> bool:
+        return self.code in ("request_refused", "model_refused")
 
     @property
     def stops_every_call(self) -> bool:
@@ -78,11 +90,18 @@ def safe_message(text: str) -> str:
 
 def classify(error: BaseException) -> ProviderFailure:
     """Turn what litellm raised into a failure, with a message that is safe to store."""
-    if _never_connected(error):
+    if _find_cause(error, *_CONNECT_ERROR_NAMES):
         return no_connection()
     if isinstance(error, TimeoutError):
         return timed_out()
-    return classify_status(getattr(error, "status_code", None), str(error), _retry_after(error))
+    if import_error := _find_cause(error, "ImportError"):
+        message = safe_message(f"A Python package that it needs is missing: {import_error}")
+        return ProviderFailure("provider_refused", message, may_have_run=False)
+    if _find_cause(error, "ContentPolicyViolationError"):
+        return ProviderFailure("model_refused", safe_message(str(error)), may_have_run=False)
+    if _error_code(error) == _NO_CREDIT_CODE:
+        return ProviderFailure("provider_refused", safe_message(str(error)), may_have_run=False)
+    return classify_status(_status(error), str(error), _retry_after(error))
 
 
 def classify_status(
@@ -111,38 +130,65 @@ def _mentions(message: str, words: tuple[str, ...]) -> bool:
     return any(word in message.lower() for word in words)
 
 
-def _never_connected(error: BaseException) -> bool:
-    """Say whether the error, or one that led to it, is a failure to connect."""
+def _find_cause(error: BaseException, *class_names: str) -> Any:
+    """Find the first error of one of these classes, among this one and those that led to it."""
     cause: BaseException | None = error
     for _ in range(_MAX_CAUSE_DEPTH):
         if cause is None:
             break
         class_and_bases = type(cause).__mro__
-        if any(base.__name__ in _CONNECT_ERROR_NAMES for base in class_and_bases):
-            return True
+        if any(base.__name__ in class_names for base in class_and_bases):
+            return cause
         cause = cause.__cause__ or cause.__context__
-    return False
+    return None
+
+
+def _status(error: BaseException) -> int | None:
+    """Return the provider's own status. litellm reports an overloaded provider's as 500."""
+    if http_error := _find_cause(error, "HTTPStatusError"):
+        return int(http_error.response.status_code)
+    return getattr(error, "status_code", None)
+
+
+def _error_code(error: BaseException) -> object:
+    """Return the code in the body of an error in OpenAI's format."""
+    body = getattr(error, "body", None)
+    return body.get("code") if isinstance(body, dict) else None
 
 
 def _retry_after(error: BaseException) -> float | None:
-    """Return the seconds that the response's Retry-After header asks for, within bounds."""
-    headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
-    lower_case_headers = {name.lower(): value for name, value in headers.items()}
-    header = lower_case_headers.get("retry-after")
-    if not header:
-        return None
-    seconds = _parse_retry_after(header)
+    """Return the seconds that the provider asks us to wait, within bounds."""
+    seconds = _asked_wait(error)
     if seconds is None or math.isnan(seconds):
         return None
     return min(max(seconds, 0), _MAX_RETRY_AFTER_SECONDS)
 
 
+def _asked_wait(error: BaseException) -> float | None:
+    sent_headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
+    headers = {name.lower(): value for name, value in sent_headers.items()}
+    if milliseconds := _parse_number(headers.get("retry-after-ms", "")):
+        return milliseconds / 1_000
+    if header := headers.get("retry-after"):
+        return _parse_retry_after(header)
+    if match := _RETRY_DELAY.search(str(error)):
+        return _parse_number(match[1])
+    return None
+
+
+def _parse_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
 def _parse_retry_after(header: str) -> float | None:
     """Read either form of the header: a number of seconds, or a date."""
-    try:
-        return float(header)
-    except ValueError:
-        date = email.utils.parsedate_tz(header)
+    seconds = _parse_number(header)
+    if seconds is not None:
+        return seconds
+    date = email.utils.parsedate_tz(header)
     if date is None:
         return None
     return email.utils.mktime_tz(date) - time.time()

@@ -153,6 +153,12 @@ def find_failing(tx: Tx) -> ProviderState | None:
     return tx.scalar(select(ProviderState).where(_BREAKER_IS_OPEN).limit(1))
 
 
+def is_failing(tx: Tx, provider: str) -> bool:
+    """Say whether this provider's breaker is open."""
+    state = tx.get(ProviderState, provider)
+    return state is not None and _is_open(state)
+
+
 def parking(provider: str, cause: str | None, seconds: float) -> Park:
     """Return what parks a job until the provider's pause is over."""
     return Park(

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy.exc import OperationalError
@@ -54,7 +54,8 @@ class ProviderRequest(Generic[Answer]):
 class MeteredCall:
     """Calls to one model on one payer's account.
 
-    `probe` is a tiny request, which tests a failing provider in place of a costly one.
+    `probe` is a tiny request, which tests a failing provider in place of a costly one. It also
+    tells a bad request from a bad account: a provider that refuses the probe refuses everything.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class MeteredCall:
         self._database = database
         self._payer = payer
         self._model = model
-        self._probe = probe
+        self._probe = _blaming_the_account(probe)
         self._probe_succeeded = False
         self._breaker_is_open = False
 
@@ -86,7 +87,7 @@ class MeteredCall:
         try:
             return retrying(lambda: self._attempt(request))
         except ProviderFailure as failure:
-            if failure.code == "request_refused":
+            if failure.is_about_the_request:
                 raise
             if failure.parks_at_once:
                 seconds = failure.retry_after or 0
@@ -106,17 +107,22 @@ class MeteredCall:
 
     def _attempt(self, request: ProviderRequest[Answer]) -> Answer:
         """Send the request once, after a probe if the gate asks for one."""
-        while True:
-            admission, call = self._wait_for_admission(request.worst)
-            if admission is gate.Admission.REQUEST:
-                return self._send(call, request)
-            try:
-                self._send(call, self._probe)
-            except ProviderFailure as failure:
-                # Even a refusal of the probe shows that the provider is back.
-                if failure.code != "request_refused":
-                    raise
+        admission, call = self._wait_for_admission(request.worst)
+        while admission is gate.Admission.PROBE:
+            self._send(call, self._probe)
             self._probe_succeeded = True
+            admission, call = self._wait_for_admission(request.worst)
+        try:
+            return self._send(call, request)
+        except ProviderFailure as failure:
+            if failure.code == "request_refused":
+                self._require_working_account()
+            raise
+
+    def _require_working_account(self) -> None:
+        """Send the probe. Vendors use status 400 for a spend limit or a wrong region too."""
+        _, call = self._wait_for_admission(self._probe.worst)
+        self._send(call, self._probe)
 
     def _wait_for_admission(self, worst: Usage) -> tuple[gate.Admission, ProviderCall]:
         # A call without a job is for a search that a person is waiting for, so it does not wait.
@@ -157,9 +163,10 @@ class MeteredCall:
         provider = self._model.provider
         log.warning("provider_failed", provider=provider, code=failure.code)
         with self._database.write() as tx:
-            if failure.code == "request_refused":
+            # After `request_refused`, the probe that follows shows whether the provider works.
+            if failure.code == "model_refused":
                 gate.note_answer(tx, provider)
-            else:
+            elif failure.code != "request_refused":
                 self._breaker_is_open = gate.note_failure(tx, provider, failure)
 
             if failure.may_have_run:
@@ -188,3 +195,17 @@ class MeteredCall:
                 request.keep(tx, answer)
                 # Last, since every other call waits for the counters.
                 meter.settle(tx, call.id, self._model, usage)
+
+
+def _blaming_the_account(probe: ProviderRequest[Any]) -> ProviderRequest[Any]:
+    """Make a refusal of the probe count as a refusal of the account."""
+
+    def send(allowed_tokens: int) -> tuple[Any, Usage | None]:
+        try:
+            return probe.send(allowed_tokens)
+        except ProviderFailure as failure:
+            if failure.is_about_the_request:
+                failure.code = "provider_refused"
+            raise
+
+    return replace(probe, send=send)

@@ -79,6 +79,7 @@ class StructuredPrompt(Generic[Answer]):
         """Return the model's answer about the data.
 
         A reply that is cut off or invalid gets one repair attempt, and then the job fails.
+        A refusal gets none, and raises `Refused`.
         """
         question = self.messages(data)
         reply = chat.reply(question, self.response_format, chat.max_tokens)

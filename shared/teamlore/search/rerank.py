@@ -15,7 +15,6 @@ from teamlore.spend.catalog import chat_model
 
 # How many hits the model is shown.
 CANDIDATES = 20
-_MAX_REPLY_TOKENS = 256
 _MAX_QUERY_CHARS = 1_000
 _MAX_SNIPPET_CHARS = 500
 
@@ -38,9 +37,7 @@ def reranker(database: Database, query: Query) -> Chat:
         raise InvalidRequest("Reranking needs a model: set TEAMLORE_MODEL.", code="no_model")
     # With no scope there are no hits and no call, so the placeholder 0 is never charged.
     scope_id = query.scope_ids[0] if query.scope_ids else 0
-    chat = Chat(database, Payer("rerank", scope_id, author=query.author), model)
-    chat.max_tokens = min(chat.max_tokens, _MAX_REPLY_TOKENS)
-    return chat
+    return Chat(database, Payer("rerank", scope_id, author=query.author), model)
 
 
 def rerank_hits(chat: Chat, text: str, hits: list[Hit]) -> list[Hit]:

@@ -1,5 +1,6 @@
 """Which model the settings choose for each role, and at what price. It never imports litellm."""
 
+import importlib.util
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
@@ -28,6 +29,17 @@ BY_RULES = "rules"
 _MIN_LESSON_REPLY_TOKENS = 16_000
 _MIN_LESSON_SECONDS = 380
 
+# What a model that reasons is expected to spend on that, before a short reply.
+_REASONING_TOKENS = 1_024
+# For a model that reports writes to its cache, and has no listed price for them.
+_USUAL_CACHE_WRITE_FACTOR = Decimal("1.25")
+# By vendor: the module that litellm imports for it but does not install, and its package.
+_EXTRA_PACKAGES = {
+    "vertex_ai": ("google.auth", "google-auth"),
+    "bedrock": ("boto3", "boto3"),
+    "sagemaker": ("boto3", "boto3"),
+}
+
 _AGENT_PREFIX = "agent/"
 _FREE = Price(Decimal(0), Decimal(0))
 
@@ -45,6 +57,17 @@ class Model:
     # How long a reply may be in this role, and how long one call may take.
     max_reply_tokens: int = DEFAULT_REPLY_TOKENS
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+    # None leaves it to the provider.
+    reasoning_effort: str | None = None
+
+    @property
+    def reasoning_tokens(self) -> int:
+        """The part of a reply's limit to expect the model to spend on reasoning."""
+        if self.reasoning_effort == "none":
+            return 0
+        if self.reasoning_effort or price_list.reasons_by_default(self.name):
+            return _REASONING_TOKENS
+        return 0
 
     @property
     def max_input_tokens(self) -> int | None:
@@ -67,11 +90,35 @@ class Model:
         _, _, server = address.rpartition("@")
         return f"{vendor} at {server}" if server else vendor
 
+    def price_for(self, input_tokens: int) -> Price:
+        """Return the price of a call with a prompt of this length."""
+        price = self.price
+        for surcharge in price_list.long_prompt_surcharges(self.name):
+            if input_tokens > surcharge.above_tokens:
+                price = Price(
+                    self.price.input * surcharge.input_factor,
+                    self.price.output * surcharge.output_factor,
+                )
+        return price
+
+    def cost(self, input_tokens: int, output_tokens: int, cache_write_tokens: int) -> int:
+        """Return a call's cost in nano-dollars. `input_tokens` includes the cache writes."""
+        price = self.price_for(input_tokens)
+        factor = price_list.cache_write_factor(self.name) or _USUAL_CACHE_WRITE_FACTOR
+        surcharge = Price(input=price.input * (factor - 1), output=Decimal(0))
+        return price.cost(input_tokens, output_tokens) + surcharge.cost(cache_write_tokens, 0)
+
+    def worst_cost(self, input_tokens: int, output_tokens: int) -> int:
+        """Return the most that these tokens can cost: a vendor may cache all of the prompt."""
+        bills_cache_writes = price_list.cache_write_factor(self.name) is not None
+        return self.cost(input_tokens, output_tokens, input_tokens if bills_cache_writes else 0)
+
 
 def check_models(settings: Settings) -> None:
-    """Refuse to start with a model whose cost could not be capped."""
-    # Building each model raises `InvalidRequest` if it has no price.
-    models_in_use(settings)
+    """Refuse to start with a model whose cost could not be capped, or that cannot be called."""
+    # Building each model raises `InvalidRequest` if it has no price or no worst case.
+    for model in models_in_use(settings):
+        _require_package(model)
 
 
 def models_in_use(settings: Settings) -> list[Model]:
@@ -145,8 +192,41 @@ def _model(settings: Settings, role: _Role, name: str) -> Model:
     if api_base is None and _has_default_vendor(settings, name):
         api_base = settings.model_api_base
         api_key = api_key or settings.model_api_key
-    price = _price(settings, role, name)
-    return Model(name, price, api_base, api_key, reply_tokens, timeout_seconds)
+    if reason := price_list.why_unbounded(name):
+        raise InvalidRequest(
+            f"The cost of {name} cannot be capped: {reason}. Choose another model.",
+            code="invalid_setting",
+        )
+    price = _price(settings, role, name, api_base)
+    effort = _reasoning_effort(settings, name)
+    return Model(name, price, api_base, api_key, reply_tokens, timeout_seconds, effort)
+
+
+def _reasoning_effort(settings: Settings, name: str) -> str | None:
+    # Asking for any effort would turn reasoning on.
+    if price_list.is_listed(name) and not price_list.reasons_by_default(name):
+        return None
+    return settings.model_reasoning_effort or price_list.lowest_reasoning_effort(name)
+
+
+def _require_package(model: Model) -> None:
+    vendor = price_list.vendor_of(model.name)
+    if vendor not in _EXTRA_PACKAGES:
+        return
+    module, package = _EXTRA_PACKAGES[vendor]
+    if not _is_installed(module):
+        raise InvalidRequest(
+            f"{model.name} needs the Python package {package}. Install it beside teamlore.",
+            code="invalid_setting",
+        )
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ModuleNotFoundError:
+        # Its parent package is missing too.
+        return False
 
 
 def _has_default_vendor(settings: Settings, name: str) -> bool:
@@ -155,7 +235,7 @@ def _has_default_vendor(settings: Settings, name: str) -> bool:
     return price_list.vendor_of(settings.model) == price_list.vendor_of(name)
 
 
-def _price(settings: Settings, role: _Role, name: str) -> Price:
+def _price(settings: Settings, role: _Role, name: str, api_base: str | None) -> Price:
     """Return the price that is set for the model, or else the one in litellm's list."""
     is_default_model = name == settings.model
     if role_price := settings.for_role(role).price:
@@ -164,8 +244,9 @@ def _price(settings: Settings, role: _Role, name: str) -> Price:
         return _parse_price(settings.model_price)
     if listed_price := price_list.price_of(name):
         return listed_price
-    # An unlisted embedding model falls back to the default model's price.
-    if role == "embedding" and settings.model_price:
+    # An unlisted embedding model takes the default model's price, if one server has both.
+    shares_server = api_base == settings.model_api_base and _has_default_vendor(settings, name)
+    if role == "embedding" and shares_server and settings.model_price:
         return _parse_price(settings.model_price)
 
     variable = "TEAMLORE_MODEL_PRICE"

@@ -16,13 +16,14 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx, upsert
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job, JobStatus
-from teamlore.spend import agent_calls, batches, budgets
+from teamlore.logs import log
+from teamlore.spend import agent_calls, batches, budgets, overruns
 from teamlore.spend.accounts import BATCH_CAP_LABEL, Account, accounts_of
 from teamlore.spend.budgets import Caps, Payer
 from teamlore.spend.catalog import Model
 from teamlore.spend.models import IN_FLIGHT, Counter, Outcome, ProviderCall
 
-# Near a cap, a reply's length is cut to what is affordable, but not below this.
+# Near a cap, a reply's length is cut to what is affordable, but not below this and its reasoning.
 _MIN_OUTPUT_TOKENS = 256
 # A job that is parked for this long goes on only when a cap changes.
 _UNTIL_CHANGED_SECONDS = 365 * 86_400
@@ -38,6 +39,8 @@ _SPENT = select(Counter.name, Counter.spent).where(Counter.name.in_(bindparam("n
 class Usage:
     input_tokens: int
     output_tokens: int
+    # The part of the input that the provider wrote to its cache, at a higher price.
+    cache_write_tokens: int = 0
 
     @property
     def total_tokens(self) -> int:
@@ -67,8 +70,9 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
     now = tx.now()
     caps = budgets.limits(tx)
     accounts = accounts_of(tx, payer, caps, now)
-    worst = _cut_to_affordable(tx, accounts, model, worst, caps, now)
-    cost = _cost(model, worst)
+    allowance = overruns.allowance(tx, model.name, now) if any(model.price) else 0
+    worst = _cut_to_affordable(tx, accounts, model, worst, allowance, caps, now)
+    cost = _worst_cost(model, worst) + allowance
 
     counters = sorted(account.counter for account in accounts)
     bookings = [_Booking(name=counter, reserved=cost, spent=0) for counter in counters]
@@ -111,18 +115,24 @@ def settle(tx: Tx, call_id: int, model: Model, usage: Usage | None) -> None:
     """Charge the usage that the provider reported, or the worst case if it reported none."""
     if usage is None:
         charge_in_full(tx, call_id, "usage_missing")
-    else:
-        _close(tx, call_id, Outcome.SETTLED, bill=_Bill(usage, _cost(model, usage)))
+        return
+    call = _lock_call(tx, call_id)
+    cost = model.cost(usage.input_tokens, usage.output_tokens, usage.cache_write_tokens)
+    # Only these rows still hold the call's worst case.
+    if call.outcome in (Outcome.IN_FLIGHT, Outcome.UNKNOWN):
+        _note_overrun(call, model, cost)
+    _close(tx, call, Outcome.SETTLED, bill=_Bill(usage, cost))
 
 
 def release(tx: Tx, call_id: int, error_code: str) -> None:
     """Charge nothing for a call that provably did not run."""
-    _close(tx, call_id, Outcome.RELEASED, error_code, bill=_Bill(Usage(0, 0), cost=0))
+    call = _lock_call(tx, call_id)
+    _close(tx, call, Outcome.RELEASED, error_code, bill=_Bill(Usage(0, 0), cost=0))
 
 
 def charge_in_full(tx: Tx, call_id: int, error_code: str) -> None:
     """Charge the worst case for a call whose outcome is unknown."""
-    _close(tx, call_id, Outcome.UNKNOWN, error_code)
+    _close(tx, _lock_call(tx, call_id), Outcome.UNKNOWN, error_code)
 
 
 def charge_abandoned(database: Database) -> None:
@@ -153,12 +163,32 @@ def names_a_batch_cap(message: str) -> bool:
     return message.startswith(f"The {BATCH_CAP_LABEL} ")
 
 
-def _cost(model: Model, usage: Usage) -> int:
-    return model.price.cost(usage.input_tokens, usage.output_tokens)
+def _worst_cost(model: Model, worst: Usage) -> int:
+    return model.worst_cost(worst.input_tokens, worst.output_tokens)
+
+
+def _note_overrun(call: ProviderCall, model: Model, cost: int) -> None:
+    """Mark a call that cost more than its worst case, so that later calls reserve more."""
+    overrun = cost - model.worst_cost(call.input_tokens, call.output_tokens)
+    if overrun > 0:
+        call.overrun = overrun
+    if cost > call.cost:
+        log.warning(
+            "call_above_reservation",
+            model=model.name,
+            reserved_usd=usd(call.cost),
+            cost_usd=usd(cost),
+        )
 
 
 def _cut_to_affordable(
-    tx: Tx, accounts: list[Account], model: Model, worst: Usage, caps: Caps, now: datetime
+    tx: Tx,
+    accounts: list[Account],
+    model: Model,
+    worst: Usage,
+    allowance: int,
+    caps: Caps,
+    now: datetime,
 ) -> Usage:
     """Lower the output tokens to what every cap can still pay for, or raise `Park`.
 
@@ -166,15 +196,17 @@ def _cut_to_affordable(
     """
     counters = [account.counter for account in accounts]
     spent = dict(tx.connection().execute(_SPENT, {"names": counters}).all())
+    price = model.price_for(worst.input_tokens)
+    cost_without_reply = model.worst_cost(worst.input_tokens, 0) + allowance
     for account in accounts:
-        cost = _cost(model, worst)
+        cost = _worst_cost(model, worst) + allowance
         if account.cap is None or cost == 0:
             continue
         money_left = account.cap - spent.get(account.counter, 0)
         if cost <= money_left:
             continue
-        output_tokens = model.price.output_tokens_within(money_left, worst.input_tokens)
-        if output_tokens < _MIN_OUTPUT_TOKENS:
+        output_tokens = price.output_tokens_within(money_left - cost_without_reply, input_tokens=0)
+        if output_tokens < _MIN_OUTPUT_TOKENS + model.reasoning_tokens:
             raise Park(
                 f"The {account.label} ({dollars(usd(account.cap))}) has too little left for "
                 "another call.",
@@ -231,11 +263,18 @@ def _require_job_tokens(payer: Payer, caps: Caps, used: dict[str, int]) -> None:
         )
 
 
+def _lock_call(tx: Tx, call_id: int) -> ProviderCall:
+    return tx.get_one(ProviderCall, call_id, with_for_update=True, populate_existing=True)
+
+
 def _close(
-    tx: Tx, call_id: int, outcome: Outcome, error_code: str | None = None, bill: _Bill | None = None
+    tx: Tx,
+    call: ProviderCall,
+    outcome: Outcome,
+    error_code: str | None = None,
+    bill: _Bill | None = None,
 ) -> None:
     """Record how a call ended, and correct its counters. With no bill, charge the worst case."""
-    call = tx.get_one(ProviderCall, call_id, with_for_update=True, populate_existing=True)
     was_in_flight = call.outcome == Outcome.IN_FLIGHT
     corrects_worst_case = call.outcome == Outcome.UNKNOWN and bill is not None
     if not (was_in_flight or corrects_worst_case):

@@ -54,8 +54,9 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"
 
 
-# Literal text, so that the planner can use the partial index below.
+# Literal text, so that the planner can use the partial indexes below.
 IN_FLIGHT = text("outcome = 'in_flight'")
+OVERRAN = text("overrun IS NOT NULL")
 
 
 class ProviderCall(Base):
@@ -68,6 +69,13 @@ class ProviderCall(Base):
             "provider",
             sqlite_where=IN_FLIGHT,
             postgresql_where=IN_FLIGHT,
+        ),
+        Index(
+            "ix_provider_calls_overran",
+            "model",
+            "overrun",
+            sqlite_where=OVERRAN,
+            postgresql_where=OVERRAN,
         ),
         NEVER_REUSE_IDS,
     )
@@ -95,3 +103,5 @@ class ProviderCall(Base):
     input_tokens: Mapped[int]
     output_tokens: Mapped[int]
     cost: Mapped[int]
+    # How much more it cost than its token limits should have allowed. None for nearly every call.
+    overrun: Mapped[int | None]

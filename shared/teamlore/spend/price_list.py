@@ -2,9 +2,12 @@
 
 import importlib.util
 import json
+import re
+from datetime import date
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from teamlore.common.json_types import JsonObject
 from teamlore.common.money import Price
@@ -15,18 +18,120 @@ _FILE_NAME = "model_prices_and_context_window_backup.json"
 _UNLISTED_VENDORS = frozenset(
     {"hosted_vllm", "lm_studio", "litellm_proxy", "llamafile", "infinity", "huggingface"}
 )
+# Only for these does a listed price of 0 mean that calls are free.
+_LOCAL_VENDORS = ("ollama", "lemonade")
+# Such as "input_cost_per_token_above_200k_tokens".
+_LONG_PROMPT_PRICE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+_EFFORTS_LOWEST_FIRST = ("none", "minimal", "low")
+# The models whose token limit counts only the visible reply. The list has no field for this.
+_REASONS_PAST_THE_LIMIT = re.compile(r"grok|^dashscope/(qwq|qwen(?![4-9]))")
+# The models that search the web without being asked.
+_ALWAYS_SEARCHES = re.compile(r"sonar|search")
+
+
+class LongPromptSurcharge(NamedTuple):
+    """How many times the usual prices a call costs, if its prompt is longer than so many tokens."""
+
+    above_tokens: int
+    input_factor: Decimal
+    output_factor: Decimal
+
+
+class Retirement(NamedTuple):
+    """When a vendor stops serving a model, and what replaces it."""
+
+    day: date
+    successor: str | None
 
 
 def price_of(model_name: str) -> Price | None:
     """Return the listed price. If reasoning tokens cost more, all output gets their price."""
     entry = _entry(model_name)
-    if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
-        return None
-    reasoning_cost = entry.get("output_cost_per_reasoning_token") or 0
-    return Price(
-        input=_per_million(entry["input_cost_per_token"]),
-        output=_per_million(max(entry["output_cost_per_token"], reasoning_cost)),
+    input_cost = entry.get("input_cost_per_token") or 0
+    output_cost = max(
+        entry.get("output_cost_per_token") or 0, entry.get("output_cost_per_reasoning_token") or 0
     )
+    has_input_and_output = input_cost and (output_cost or entry.get("mode") == "embedding")
+    if has_input_and_output or entry.get("litellm_provider") in _LOCAL_VENDORS:
+        return Price(_per_million(input_cost), _per_million(output_cost))
+    return None
+
+
+def cache_write_factor(model_name: str) -> Decimal | None:
+    """Return how many times the input price a write to the cache costs, if that is listed."""
+    return _factor(_entry(model_name), "cache_creation_input_token_cost", "input_cost_per_token")
+
+
+@cache
+def long_prompt_surcharges(model_name: str) -> list[LongPromptSurcharge]:
+    """List the model's surcharges, from the shortest prompt to the longest."""
+    entry = _entry(model_name)
+    surcharges = []
+    for key in entry:
+        if match := _LONG_PROMPT_PRICE.fullmatch(key):
+            suffix, thousands = match.groups()
+            on_input = _factor(entry, key, "input_cost_per_token")
+            on_output = _factor(entry, f"output_cost_per_token{suffix}", "output_cost_per_token")
+            surcharges.append(
+                LongPromptSurcharge(
+                    int(thousands) * 1_000, on_input or Decimal(1), on_output or Decimal(1)
+                )
+            )
+    return sorted(surcharges)
+
+
+def why_unbounded(model_name: str) -> str | None:
+    """Say why no token limit bounds the cost of a call to this model, or return None."""
+    entry = _entry(model_name)
+    if entry.get("supports_reasoning") and _REASONS_PAST_THE_LIMIT.search(model_name):
+        return "its reasoning is billed on top of the reply's token limit"
+    has_search_fee = "search_context_cost_per_query" in entry
+    if has_search_fee and _ALWAYS_SEARCHES.search(model_name):
+        return "it charges for its web searches as well as for tokens"
+    if entry.get("input_cost_per_request"):
+        return "it charges a fee for each request as well as for tokens"
+    return None
+
+
+def reasons_by_default(model_name: str) -> bool:
+    """Say whether the model is listed as reasoning when a request does not ask for it."""
+    entry = _entry(model_name)
+    if entry.get("thinking_always_on") or entry.get("thinking_on_by_default"):
+        return True
+    # Other Claude models can reason, but only on request.
+    if "claude" in model_name or entry.get("default_reasoning_effort") == "none":
+        return False
+    return bool(entry.get("supports_reasoning"))
+
+
+def lowest_reasoning_effort(model_name: str) -> str | None:
+    """Return the lowest effort that the model is listed as taking."""
+    entry = _entry(model_name)
+    levels = entry.get("reasoning_effort_levels") or ()
+    for effort in _EFFORTS_LOWEST_FIRST:
+        if effort in levels or entry.get(f"supports_{effort}_reasoning_effort"):
+            return effort
+    return None
+
+
+def can_turn_off_caching(model_name: str) -> bool:
+    """Say whether the model takes OpenAI's `prompt_cache_options`."""
+    entry = _entry(model_name)
+    is_openai = entry.get("litellm_provider") == "openai"
+    return is_openai and bool(entry.get("supports_prompt_cache_breakpoint"))
+
+
+def framing_tokens(model_name: str) -> int:
+    """Return the tokens that the vendor is listed as adding to every prompt."""
+    return int(_entry(model_name).get("token_count_framing", 0))
+
+
+def retirement(model_name: str) -> Retirement | None:
+    """Return the model's last day, if one is listed."""
+    entry = _entry(model_name)
+    if "deprecation_date" not in entry:
+        return None
+    return Retirement(date.fromisoformat(entry["deprecation_date"]), entry.get("successor_model"))
 
 
 def max_input_tokens(model_name: str) -> int | None:
@@ -46,10 +151,22 @@ def vendor_of(model_name: str) -> str:
     return str(_entry(model_name).get("litellm_provider", model_name))
 
 
+def is_listed(model_name: str) -> bool:
+    """Say whether the list has an entry for the model."""
+    return bool(_entry(model_name))
+
+
 def is_known(model_name: str) -> bool:
     """Say whether litellm lists the model, or at least the vendor that its name starts with."""
     prefix = model_name.partition("/")[0]
-    return bool(_entry(model_name)) or prefix in _vendors()
+    return is_listed(model_name) or prefix in _vendors()
+
+
+def _factor(entry: JsonObject, cost_key: str, usual_cost_key: str) -> Decimal | None:
+    """Return how many times the usual cost another one is. A discount counts as 1."""
+    if not entry.get(cost_key) or not entry.get(usual_cost_key):
+        return None
+    return max(_per_million(entry[cost_key]) / _per_million(entry[usual_cost_key]), Decimal(1))
 
 
 def _per_million(cost_per_token: float) -> Decimal:

@@ -7,8 +7,9 @@ from sqlalchemy import select, update
 from teamlore.db.database import Tx
 from teamlore.jobs.payloads import Audit
 from teamlore.memories import store as memories
+from teamlore.providers.chat import Refused
 from teamlore.review import closeout
-from teamlore.review.audit import judge, sources
+from teamlore.review.audit import Verdict, judge, sources
 from teamlore.review.model_audit import second_opinion
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore_workers.registry import handler
@@ -26,9 +27,12 @@ def audit(run: Run, job: Audit) -> None:
 
     for candidate in candidates:
         if chat := run.chat("audit", candidate.author):
-            verdicts[candidate.id] = second_opinion(
-                chat, candidate.content, evidence[candidate.id], verdicts[candidate.id]
-            )
+            by_rule = verdicts[candidate.id]
+            try:
+                verdict = second_opinion(chat, candidate.content, evidence[candidate.id], by_rule)
+            except Refused as refusal:
+                verdict = _left_to_a_person(by_rule, refusal)
+            verdicts[candidate.id] = verdict
 
     with run.finish() as tx:
         may_promote = job.is_closeout and tx.settings.auto_promote_enabled
@@ -47,6 +51,17 @@ def audit(run: Run, job: Audit) -> None:
             run.result["promoted"] = closeout.promote_safe_candidates(
                 tx, _pending_candidates(tx, job)
             )
+
+
+def _left_to_a_person(by_rule: Verdict, refusal: Refused) -> Verdict:
+    """Make the verdict for a candidate that the model refused. A refusal approves nothing."""
+    return Verdict(
+        approved=False,
+        decision="needs_review",
+        reason=f"{by_rule.reason} {refusal.message}",
+        risk_codes=[*by_rule.risk_codes, "refused_by_model"],
+        provider=by_rule.provider,
+    )
 
 
 def _pending_candidates(tx: Tx, job: Audit) -> Sequence[Proposal]:

@@ -14,6 +14,8 @@ from teamlore.evidence.models import Event, Session
 from teamlore.jobs.leases import GiveUp
 from teamlore.jobs.payloads import Distill
 from teamlore.lessons import scheduling as learning
+from teamlore.logs import log
+from teamlore.providers.chat import Refused
 from teamlore.review import audit
 from teamlore.review.candidates import add_candidates
 from teamlore_workers.registry import handler, periodic
@@ -50,7 +52,7 @@ def distill(run: Run, job: Distill) -> None:
         if draft and checkpoint:
             retractions.apply_rewinds(tx, session, window)
             added = _propose_candidates(tx, job, session, checkpoint, window, draft)
-            run.result = {"checkpointId": checkpoint.uuid, "memoryCandidateCount": added}
+            run.result |= {"checkpointId": checkpoint.uuid, "memoryCandidateCount": added}
         else:
             covering_id = _covering_checkpoint_id(tx, job, session)
             run.result = {"checkpointId": covering_id, "alreadyDistilled": True}
@@ -71,7 +73,13 @@ def _summarise(
     chat = run.chat("distill", window[-1].author, by_codex=job.by_codex)
     if chat is None:
         return distiller.distill(handoff, window)
-    return model_distiller.distill(chat, handoff, window)
+    try:
+        return model_distiller.distill(chat, handoff, window)
+    except Refused as refusal:
+        # If the job failed, every later window of the session would wait behind this one.
+        log.warning("distilled_by_rule", code=refusal.code)
+        run.result["byRuleBecause"] = refusal.message
+        return distiller.distill(handoff, window)
 
 
 def _propose_candidates(

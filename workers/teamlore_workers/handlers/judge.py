@@ -16,7 +16,7 @@ _MIN_BATCH_CHARS = 4_000
 _CHARS_PER_INPUT_TOKEN = 1.5
 _CHARS_PER_REPLY_TOKEN = 8
 # A model that gives these for a batch may manage a smaller one.
-_TOO_MUCH = ("request_refused", "invalid_reply")
+_TOO_MUCH = ("request_refused", "invalid_reply", "model_refused")
 _SNOOZE_SECONDS = 1
 _SWEEP_SECONDS = 300
 
@@ -34,10 +34,14 @@ def judge_paragraphs(run: Run, job: Judge) -> None:
         judgement = judge.PROMPT.ask(chat, batch.as_text())
     except GiveUp as failure:
         half = sum(len(paragraph.text) for paragraph in batch.paragraphs) // 2
-        if failure.code not in _TOO_MUCH or half < _MIN_BATCH_CHARS:
+        if failure.code in _TOO_MUCH and half >= _MIN_BATCH_CHARS:
+            _go_on_with_smaller_batches(run, half, failure)
+            return
+        if failure.code != "model_refused":
             raise
-        _go_on_with_smaller_batches(run, half, failure)
-        return
+        # Pass over these few paragraphs, or all later ones would wait behind them for good.
+        run.result["skippedBecause"] = failure.message
+        judgement = judge.Judgement(lessons=[])
     _store(run, job, batch, judgement)
 
 
@@ -81,7 +85,7 @@ def _store(run: Run, job: Judge, batch: judge.Batch, judgement: judge.Judgement)
             raise Snooze("Some of its turns were erased meanwhile.", _SNOOZE_SECONDS)
         applied = verdicts.Verdicts(tx, scope_id, batch, likeness, _options(run))
         applied.apply(judgement)
-        run.result = {"paragraphs": len(batch.paragraphs), **applied.counts}
+        run.result |= {"paragraphs": len(batch.paragraphs), **applied.counts}
         judging.schedule(tx, scope_id, _options(run), job)
 
 
