@@ -6,7 +6,7 @@ INSTALLED := $(VENV)/.installed
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --maxprocesses 4 \
 	--dist loadfile --no-loadscope-reorder
 
-.PHONY: demo up team check test agents chaos lint constraints
+.PHONY: demo up team check test agents chaos fuzz lint constraints
 
 demo: $(INSTALLED)
 	@$(BIN)/python demo/run.py
@@ -31,6 +31,12 @@ agents: $(INSTALLED)
 
 chaos: $(INSTALLED)
 	CHAOS_ROUNDS=10 $(BIN)/python -m pytest -q tests/jobs/test_chaos.py
+
+# FUZZ_SECONDS is the processor time for each of the 15 properties.
+FUZZ_SECONDS ?= 10
+fuzz: $(INSTALLED)
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/python -m pytest -q tests/fuzz $(ARGS)
+	$(BIN)/python -m tests.fuzz.patterns
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

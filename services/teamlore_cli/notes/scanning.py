@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -103,10 +104,11 @@ def allowed_regions(name: str, text: str) -> list[Region]:
 
 def _findings(name: str, text: str, scans_email: bool) -> Iterator[Finding]:
     allowed = allowed_regions(name, text)
+    line_ends = [line_end.start() for line_end in LINE_END.finditer(text)]
     for span in _without_overlaps(_suspect_spans(text, scans_email)):
         if any(region.contains(span) for region in allowed):
             continue
-        line = len(LINE_END.findall(text, 0, span.start)) + 1
+        line = bisect_left(line_ends, span.start) + 1
         yield Finding(
             type=_type_of(span, text), line=line, approximate_location=f"{name}, line {line}"
         )

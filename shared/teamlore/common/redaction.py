@@ -20,6 +20,8 @@ CUT_NOTE = "\n[… shortened by teamlore …]\n"
 _CUT_MARGIN_CHARS = 16_384
 # The result for a text of up to this length is cached.
 _MAX_CACHED_CHARS = 12
+# A limit keeps the time linear, whatever the text.
+_MAX_PASSES = 4
 
 _HINTS = frozenset(chain.from_iterable(rule.hints for rule in RULES))
 # Compiled on first use, as the rules are.
@@ -86,6 +88,16 @@ def _redact_cached(text: str) -> str:
 
 
 def _redact_uncached(text: str) -> str:
+    # A marker can bring an option within reach of its command, and so reveal another secret.
+    for _ in range(_MAX_PASSES):
+        redacted = _redact_once(text)
+        if redacted == text:
+            break
+        text = redacted
+    return text
+
+
+def _redact_once(text: str) -> str:
     if "<private" in text.lower():
         text = _replace_spans(text, _private_spans(text))
     for rule in _rules_for(text):
@@ -135,10 +147,16 @@ def _private_tags(text: str) -> Iterator[re.Match[str]]:
     tags = re.finditer(_PRIVATE_TAG, text)
     for tag, next_tag in pairwise(chain(tags, [None])):
         assert tag, "only the last of all is None"
-        is_closed = next_tag is not None and bool(next_tag["closing"])
-        pattern = _PRIVATE_COMPONENT if is_closed else _PRIVATE_IN_CODE
+        pattern = _PRIVATE_COMPONENT if _is_closed_by(tag, next_tag) else _PRIVATE_IN_CODE
         if not re.compile(pattern).match(text, tag.start()):
             yield tag
+
+
+def _is_closed_by(tag: re.Match[str], next_tag: re.Match[str] | None) -> bool:
+    if next_tag is None or not next_tag["closing"]:
+        return False
+    # A marker stands where another span opened, so a second redaction decides as the first did.
+    return f"{MARKER}private]" not in tag.string[tag.end() : next_tag.start()]
 
 
 def _secret_spans(rule: Rule, text: str) -> Iterator[Span]:

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -71,12 +72,16 @@ def parse(text: str) -> list[Section]:
     headings = _headings(text)
     anchors = [_ANCHOR.match(text, heading.end) for heading in headings]
     taken_ids = {anchor[1] for anchor in anchors if anchor}
+    name_counts: Counter[str] = Counter()
     sections = []
     for position, (heading, anchor) in enumerate(zip(headings, anchors, strict=True)):
         if anchor:
             section_id = anchor[1]
         else:
-            section_id = free_name(slug(heading.text) or "section", taken_ids)
+            name = slug(heading.text) or "section"
+            # Numbers that earlier headings of this name took are not tried again.
+            name_counts[name] += 1
+            section_id = free_name(name, taken_ids, first_number=name_counts[name])
             taken_ids.add(section_id)
         is_last = position == len(headings) - 1
         section = Section(
@@ -124,10 +129,10 @@ def _end_with_children(text: str, headings: list[_Heading], position: int) -> in
     return len(text)
 
 
-def free_name(wanted: str, taken: Collection[str]) -> str:
+def free_name(wanted: str, taken: Collection[str], first_number: int = 1) -> str:
     """Return the first of `wanted`, `wanted-2`, `wanted-3` and so on that is not taken."""
-    name = wanted
-    number = 1
+    number = first_number
+    name = wanted if number == 1 else f"{wanted}-{number}"
     while name in taken:
         number += 1
         name = f"{wanted}-{number}"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from teamlore.common import facts
 from teamlore.common.facts import Fact
+from teamlore.common.text import storable
 from teamlore_cli.agents.copilot_cli import todos
 from teamlore_cli.agents.copilot_cli.state import CopilotState
 from teamlore_cli.capture.transcripts import added_lines, outcomes, tools
@@ -50,7 +51,7 @@ def expected_facts(call: Record, folder: str | None) -> list[Fact]:
 
 
 def note_todo_changes(state: CopilotState, call: Record) -> None:
-    statements = as_text(as_object(call.get("arguments")).get("query"))
+    statements = storable(as_text(as_object(call.get("arguments")).get("query")))
     if call.get("toolName") != "sql" or "todos" not in statements.lower():
         return
     # Calls that start together run one after another.

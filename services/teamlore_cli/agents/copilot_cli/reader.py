@@ -108,7 +108,7 @@ class CopilotReader(LineReader):
 
     def _note_start(self, start: Record) -> None:
         self.state.session_id = as_id(start.get("sessionId")) or self.state.session_id
-        self.state.started_at = as_text(start.get("startTime"))
+        self.state.started_at = storable(as_text(start.get("startTime")))
 
     def _note_context(self, context: Record) -> None:
         state = self.state

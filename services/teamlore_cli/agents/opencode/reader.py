@@ -75,7 +75,7 @@ class OpenCodeReader(DatabaseReader):
     def _read_conversation(self, conversation: Conversation) -> Iterator[Turn]:
         state = self.state
         session = conversation.session
-        state.session_id = as_id(session["id"])
+        state.session_id = as_id(session.get("id")) or state.session_id
         state.cwd = storable(as_text(session.get("directory"))) or None
         state.is_scripted = _NO_QUESTIONS in as_objects(session.get("permission"))
         state.is_subagent = bool(session.get("parentID"))
@@ -104,10 +104,9 @@ class OpenCodeReader(DatabaseReader):
         undo = facts.Stopped(withdrawn_requests=len(undone_ids))
         yield from self.fact_turns(f"undo:{undone_ids[0]}", [undo])
 
-    def _read_message(self, message: Record, parts: list[Record]) -> Iterator[Turn]:
-        for part in parts:
-            if as_text(part.get("type")) not in _PART_TYPES:
-                self.skipped[Skip.UNKNOWN_RECORD] += 1
+    def _read_message(self, message: Record, all_parts: list[Record]) -> Iterator[Turn]:
+        parts = [part for part in all_parts if _is_known_part(part)]
+        self.skipped[Skip.UNKNOWN_RECORD] += len(all_parts) - len(parts)
         created_at = datetime.fromtimestamp(message["time"]["created"] / 1_000, UTC)
         self.note_time(created_at.isoformat())
 
@@ -173,5 +172,14 @@ class OpenCodeReader(DatabaseReader):
 
 
 def _is_known(message: Record) -> bool:
-    has_time = isinstance(as_object(message.get("time")).get("created"), int)
-    return has_time and message.get("role") in ("user", "assistant")
+    has_ids = _is_id(message.get("id")) and _is_id(message.get("sessionID"))
+    has_time = timeline.created_at(message) is not None
+    return has_ids and has_time and message.get("role") in ("user", "assistant")
+
+
+def _is_known_part(part: Record) -> bool:
+    return _is_id(part.get("id")) and as_text(part.get("type")) in _PART_TYPES
+
+
+def _is_id(value: object) -> bool:
+    return bool(value) and as_id(value) == value

@@ -15,6 +15,7 @@ from teamlore_cli.capture.transcripts.records import (
     Record,
     as_object,
     as_objects,
+    as_text,
     parse_embedded_json,
 )
 
@@ -59,11 +60,12 @@ class Conversation(NamedTuple):
 def from_export(document: Record) -> Conversation:
     messages = []
     parts_by_message = {}
-    for entry in as_objects(document["messages"]):
-        message = entry["info"]
+    for entry in as_objects(document.get("messages")):
+        message = as_object(entry.get("info"))
         messages.append(message)
-        parts_by_message[message["id"]] = as_objects(entry["parts"])
-    return Conversation(document["info"], messages, lambda id_: parts_by_message[id_])
+        parts_by_message[as_text(message.get("id"))] = as_objects(entry.get("parts"))
+    session = as_object(document.get("info"))
+    return Conversation(session, messages, lambda id_: parts_by_message[id_])
 
 
 @contextlib.contextmanager

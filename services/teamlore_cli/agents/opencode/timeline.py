@@ -5,6 +5,15 @@ from teamlore_cli.capture.transcripts.records import Record, as_object
 # A message's time and id, by which messages are ordered.
 Place = tuple[int, str]
 _START: Place = (0, "")
+_YEAR_9000_IN_MILLISECONDS = 221_845_392_000_000
+
+
+def created_at(record: Record) -> int | None:
+    """Return when a session or a message began, in milliseconds, if that is a possible time."""
+    created = as_object(record.get("time")).get("created")
+    if isinstance(created, int) and 0 <= created < _YEAR_9000_IN_MILLISECONDS:
+        return created
+    return None
 
 
 def place_of(message: Record) -> Place:
@@ -15,12 +24,13 @@ def standing(messages: list[Record], session: Record) -> list[Record]:
     """Leave out the messages that were undone, and those that a fork copied from its parent."""
     # After `/undo`, the messages from this one on stay stored until the next prompt.
     first_undone_id = as_object(session.get("revert")).get("messageID")
+    forked_at = created_at(session) or 0
     standing_messages = []
     for message in messages:
         if message["id"] == first_undone_id:
             break
         # A copy keeps its time, so it is older than the fork.
-        if message["time"]["created"] >= session["time"]["created"]:
+        if message["time"]["created"] >= forked_at:
             standing_messages.append(message)
     return standing_messages
 

@@ -16,6 +16,7 @@ _NEW_TEMPORARY_FOLDER = re.compile(r"\$\(mktemp\b[^()]*\)|`mktemp\b[^`]*`")
 _SOME_TEMPORARY_FOLDER = "/tmp/mktemp"
 # What the shell expands, and the mark of a word that was cut short.
 _NOT_LITERAL = re.compile(r"[$`*?{…]|^~")
+_MAX_VALUE_CHARS = 4_096
 _OPENS_A_BRANCH = frozenset({"if", "case", "for", "while", "until"})
 
 
@@ -117,7 +118,9 @@ def _expand(words: list[str], variables: dict[str, str]) -> list[str]:
         word = _VARIABLE.sub(lambda use: variables.get(use["name"], use[0]), raw_word)
         assignment = None if expanded else _ASSIGNMENT.fullmatch(word)
         if assignment:
-            variables[assignment["name"]] = assignment["value"]
+            value = assignment["value"]
+            # A few of `a=$a$a` would fill the memory. What is left of such a value is no literal.
+            variables[assignment["name"]] = value if len(value) <= _MAX_VALUE_CHARS else "…"
         elif expanded or word not in ("export", "{"):
             expanded.append(word)
     return expanded

@@ -47,7 +47,10 @@ def brief(value: object, limit: int) -> str:
 
 def command_fact(command: str) -> facts.CommandRun:
     """Describe a shell command, without the contents of its here-documents."""
-    line = _as_one_line(command[:_EXAMINED_COMMAND_CHARS])
+    if len(command) > _EXAMINED_COMMAND_CHARS:
+        # Without its here-documents, the command's start may lie right beside this cut.
+        command = redact_edges(storable(command), _EXAMINED_COMMAND_CHARS)[:_EXAMINED_COMMAND_CHARS]
+    line = _as_one_line(command)
     return facts.CommandRun(command=_shorten_command(line), written=_written_by(command))
 
 
@@ -105,7 +108,7 @@ def step_status(status: object) -> facts.StepStatus:
 
 def _written_by(command: str) -> Written | None:
     """Read the here-document of a command such as `cat > app.py <<EOF`."""
-    script = command[:_EXAMINED_COMMAND_CHARS].lstrip()
+    script = command.lstrip()
     first_line, _, _ = script.partition("\n")
     if not first_line.startswith("cat ") or "<<" not in first_line:
         return None
@@ -131,7 +134,7 @@ def _shorten_command(line: str) -> str:
         return start
 
     # If the cut dropped a test, lint, build or commit, keep those parts in place of the start.
-    important = [part for part in segments(line) if checks_in(part) or "git commit" in part]
+    important = {part for part in segments(line) if checks_in(part) or "git commit" in part}
     if all(part[:_RECOGNISABLE_SEGMENT_CHARS] in start for part in important):
         return start
     # A `cd` says where they ran.

@@ -10,7 +10,7 @@ from teamlore.common.text import one_line
 
 _TITLE_CHARS = 120
 # How a prompt starts that carries an accepted plan into a new conversation.
-CARRIED_PLAN = phrase(r"\s*Implement the following plan:?")
+CARRIED_PLAN = phrase(r"(?<!\s)\s*+Implement the following plan:?")
 _TITLE = re.compile(r"^# +(?P<title>\S.*)", re.MULTILINE)
 # Examples: "Plan: ", "Implementation Plan: "
 _TITLE_LABEL = phrase(r"^(?:implementation )?plan ?[:–—-] +")

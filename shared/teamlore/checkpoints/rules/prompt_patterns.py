@@ -100,7 +100,7 @@ DECISION = phrase(
     r"|we(?:'ve| have)? (?:decided|chose|chosen|agreed|settled on|standardi[sz]ed on)\b"
     # Example: "Let's use Redis because it is there already."
     r"|(?:let's|we'll|we will|we're) (?:go with|going with|stick with|use|switch to|keep)\b"
-    r".{3,}\b(?:because|since|instead of|rather than)\b"
+    r".{3,1000}\b(?:because|since|instead of|rather than)\b"
 )
 # A decision with no reason. Example: "Let's go with Redis."
 CHOICE = phrase(r"(?:let's|we'll|we will) (?:go with|stick with|use|switch to)\b|go with\b")
