@@ -6,6 +6,8 @@ import pytest
 
 from teamlore.common import sections
 from teamlore.common.redaction import redact
+from teamlore.schema import tables
+from teamlore.transfer.format import column_value
 from teamlore_cli.agents.copilot_cli import calls
 from teamlore_cli.agents.copilot_cli.state import CopilotState
 from teamlore_cli.capture.transcripts import shell_steps, tools
@@ -81,3 +83,18 @@ def test_nul_in_copilots_sql_is_dropped():
     call = {"toolCallId": "c", "toolName": "sql", "arguments": {"query": query}}
     calls.note_todo_changes(state, call)
     assert [todo.title for todo in state.todos_after_call["c"]] == ["Retry"]
+
+
+@pytest.mark.parametrize(
+    "table, name, right, wrong",
+    [
+        ("events", "details", {"a": 1}, [1]),
+        ("jobs", "payload", {"a": 1}, [1]),
+        ("memories", "tags", ["a"], {"a": 1}),
+    ],
+)
+def test_import_tells_a_list_from_an_object(table, name, right, wrong):
+    column = tables.metadata.tables[table].columns[name]
+    assert column_value(column, right) == right
+    with pytest.raises(ValueError, match=f"{name} has a value of the wrong type"):
+        column_value(column, wrong)

@@ -1,5 +1,6 @@
 """Update the keyword index, in the transaction that writes the text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -19,16 +20,18 @@ from teamlore.search.chunking import chunks
 from teamlore.search.models import Chunk, IndexTotals, Posting, Source, Standing, Trait
 from teamlore.search.periods import TIME_TERMS
 
-# Text is tokenised in groups of this size. The terms of base64 take a hundred times its memory,
+# Text is tokenised in groups of this size. Its terms can take a hundred times its memory,
 # and PostgreSQL ends a transaction that sends nothing for a while.
 _CHARS_AT_ONCE = 256_000
 _CHUNKS_REMOVED_AT_ONCE = 500
+
+_LONG_RUN = re.compile(r"(?<![\w+/#])[A-Za-z0-9+/]{256,}+(?!\w)")
 
 _INSERT_CHUNKS = insert(Chunk).returning(Chunk.id)
 _DELETE_CHUNKS = (
     delete(Chunk)
     .where(Chunk.source == bindparam("of_source"), Chunk.source_id.in_(bindparam("ids")))
-    .returning(Chunk.id, Chunk.text)
+    .returning(Chunk.id, Chunk.text, Chunk.term_count)
 )
 
 
@@ -77,7 +80,7 @@ def _groups_of_pieces(documents: Sequence[Document]) -> Iterator[list[_Piece]]:
     group_chars = 0
     for document in documents:
         for text in chunks(document.text):
-            group.append(_Piece(document, text, Counter(tokens.terms(text))))
+            group.append(_Piece(document, text, Counter(tokens.terms(_without_base64(text)))))
             group_chars += len(text)
             if group_chars >= _CHARS_AT_ONCE:
                 yield group
@@ -85,6 +88,19 @@ def _groups_of_pieces(documents: Sequence[Document]) -> Iterator[list[_Piece]]:
                 group_chars = 0
     if group:
         yield group
+
+
+def _without_base64(text: str) -> str:
+    """Drop encoded data, whose many parts nobody searches for. No other word's terms change."""
+    if not text.isascii():
+        # An accent beside the data could be part of its word.
+        return text
+    return _LONG_RUN.sub(lambda run: " " if _is_base64(run[0]) else run[0], text)
+
+
+def _is_base64(run: str) -> bool:
+    # A long path has no plus, and a URL's query seldom has a slash.
+    return "+" in run and "/" in run and not run.islower()
 
 
 def _add_pieces(tx: Tx, scope_id: int, pieces: list[_Piece], batch_id: str | None) -> None:
@@ -104,6 +120,8 @@ def remove(tx: Tx, scope_id: int, source: Source, *source_ids: int) -> list[int]
     for batch in in_batches(source_ids):
         parameters = {"of_source": source.value, "ids": batch}
         removed = tx.connection().execute(_DELETE_CHUNKS, parameters).all()
+        if removed:
+            _record_removal(tx, scope_id, len(removed), sum(chunk.term_count for chunk in removed))
         texts_by_id = {chunk.id: chunk.text for chunk in removed}
         chunk_ids = sorted(texts_by_id)
         for start in range(0, len(chunk_ids), _CHUNKS_REMOVED_AT_ONCE):
@@ -114,11 +132,11 @@ def remove(tx: Tx, scope_id: int, source: Source, *source_ids: int) -> list[int]
 
 
 def _remove_terms(tx: Tx, scope_id: int, texts_by_id: dict[int, str]) -> None:
-    term_counts: Counter[str] = Counter()
+    terms: set[str] = set()
     for text in texts_by_id.values():
-        term_counts.update(tokens.terms(text))
-    _record_removal(tx, scope_id, len(texts_by_id), term_counts.total())
-    postings.remove(tx, scope_id, term_counts.keys(), list(texts_by_id))
+        # With those of base64, since the first release indexed it.
+        terms.update(tokens.terms(text))
+    postings.remove(tx, scope_id, terms, list(texts_by_id))
 
 
 def clear(tx: Tx, scope_id: int) -> list[int]:

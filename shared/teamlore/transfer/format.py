@@ -7,13 +7,15 @@ migrations, so a change of schema needs no new format.
 import base64
 import json
 from datetime import UTC, datetime
-from typing import Any
+from functools import cache
+from typing import Any, get_type_hints
 
 from sqlalchemy import JSON, Column, Table
+from sqlalchemy.orm import Mapped
 
 from teamlore.common.json_types import JsonObject
 from teamlore.common.text import storable
-from teamlore.db.base import ForgivingJson
+from teamlore.db.base import Base, ForgivingJson
 from teamlore.memories.details import MemoryDetails
 from teamlore.schema import tables
 
@@ -48,7 +50,7 @@ def column_value(column: Column[Any], value: Any) -> Any:
     if value is None and column.nullable:
         return None
     if isinstance(column.type, JSON | ForgivingJson):
-        if type(value) in (dict, list):
+        if type(value) in _containers_of(column.table.name, column.name):
             return value
         raise _wrong_type(column)
 
@@ -63,6 +65,21 @@ def column_value(column: Column[Any], value: Any) -> Any:
     if column_type is int and abs(value) > _MAX_INTEGER:
         raise _wrong_type(column)
     return value
+
+
+@cache
+def _containers_of(table_name: str, column_name: str) -> tuple[type, ...]:
+    """Say whether a JSON column holds a list or an object, as its model declares it."""
+    for mapper in Base.registry.mappers:
+        if mapper.class_.__tablename__ != table_name:
+            continue
+        declared = get_type_hints(mapper.class_).get(column_name)
+        if declared == Mapped[list[str]]:
+            return (list,)
+        if declared in (Mapped[JsonObject], Mapped[JsonObject | None]):
+            return (dict,)
+    # Such as a column that only an older schema has.
+    return (dict, list)
 
 
 def _from_text(column: Column[Any], text: str) -> str | datetime | bytes:
