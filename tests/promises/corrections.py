@@ -25,6 +25,13 @@ TOOLS_THAT_MAY_WRITE = ("search", "memforge_query", "memforge_active_recall")
 #    and `batchUsd` is their part. No recorded `spentUsd` is compared, as it changes with the day.
 # 2. Calls in flight counted as spent in `status`, `get_budgets`, batches, the usage rollup and
 #    `teamlore_spend_usd`. They are now `reservedUsd`, and their tokens are not counted yet.
+#    Its stores hold one such call, of the first model in the rollup.
+_CALL_IN_FLIGHT = {
+    "inputTokens": 2_566,
+    "outputTokens": 2_048,
+    "costUsd": 0.038418,
+    "assumedUsd": 0.038418,
+}
 # 3. The usage rollup left out other people's private and local scopes, and a token for `repo:*`
 #    was told of repos only. Both now give the team's total.
 # It also called a batch `finished` that is now `failed` or `incomplete`, kept a job's old `error`
@@ -41,7 +48,15 @@ def corrected(operation, answer):
         return {"entries": [row for row in entries if not row["title"].startswith(_TASK_TITLES)]}
     if operation == "list_checkpoints":
         return [_without_rejected_rule(checkpoint) for checkpoint in answer]
+    if operation == "llm_usage_rollup":
+        first, *others = answer["groups"]
+        groups = [_without_call_in_flight(first), *others]
+        return answer | {"groups": groups, "totals": _without_call_in_flight(answer["totals"])}
     return answer
+
+
+def _without_call_in_flight(sums):
+    return sums | {name: round(sums[name] - part, 9) for name, part in _CALL_IN_FLIGHT.items()}
 
 
 def _without_rejected_rule(checkpoint):
