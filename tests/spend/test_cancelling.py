@@ -2,11 +2,15 @@
 
 import pytest
 from sqlalchemy import update
+from starlette.requests import Request
 
 from teamlore.checkpoints import scheduling
 from teamlore.db.clock import db_now
 from teamlore.evidence.models import Session
 from teamlore.lessons import scheduling as learning
+from teamlore_gateway.console import jobs as jobs_page
+from teamlore_gateway.console.visit import Form, Visit
+from tests.support.harness import REVIEWER
 
 ASK = "Add rate limiting to the API."
 
@@ -72,6 +76,17 @@ def test_only_a_new_batch_takes_over_from_a_cancelled_one(lore, provider):
     ingest_again(lore, batchId=lore.call("create_batch", budgetUsd=1)["id"])
     lore.drain()
     assert lore.call("status")["undistilledSessions"] == 0
+
+
+def test_console_offers_no_retry_for_a_job_of_a_cancelled_batch(lore, cancelled):
+    batch_id = lore.call("create_batch", budgetUsd=0)["id"]
+    lore.distill(ASK, session="s2", batchId=batch_id)
+    lore.call("cancel_batch", batchId=batch_id)
+
+    url = {"path": "/console/jobs", "query_string": b"status=cancelled"}
+    request = Request({"type": "http", "headers": [], **url})
+    page = jobs_page.show(Visit(lore.backend, REVIEWER, request, Form(), csrf="")).body.decode()
+    assert (page.count("<article"), page.count('value="retry"')) == (2, 1)
 
 
 def test_cancelled_reading_for_lessons_is_not_submitted_again(lore):

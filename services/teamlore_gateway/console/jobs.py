@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from teamlore.errors import Conflict
+from teamlore.spend.batches import CANCELLED_WITH_ITS_BATCH
 from teamlore_gateway.console.visit import Visit
 
 
@@ -12,7 +13,13 @@ def show(visit: Visit) -> Response:
     default_status = "parked" if only_parked else "failed"
     status = visit.parameter("status") or default_status
     page = visit.page("list_jobs", status=status)
-    return visit.show("jobs.html", counts=counts, status=status, page=page)
+    return visit.show(
+        "jobs.html",
+        counts=counts,
+        status=status,
+        page=page,
+        ended_for_good=CANCELLED_WITH_ITS_BATCH,
+    )
 
 
 def change(visit: Visit) -> Response:
