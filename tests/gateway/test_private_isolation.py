@@ -26,7 +26,7 @@ PRIVATE_WORDS = ("noon", "lock the gate", "prefer tabs", "slowly", "Pen a", "mak
 # These set up the team, and are no part of a conversation.
 TEAM_SETUP = ("set_budgets", "upsert_workspace_profile", "upsert_workspace_member")
 # Private work counts in what is spent, and in the size of the store.
-SHOW_TOTALS = {"status", "cx_stats", "get_budgets", "get_batch", "list_batches"}
+SHOW_TOTALS = {"status", "llm_usage_rollup", "cx_stats", "get_budgets", "get_batch", "list_batches"}
 
 
 def fill_privately(lore, monkeypatch):

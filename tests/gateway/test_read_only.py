@@ -165,7 +165,8 @@ def test_tool_that_declares_it_only_reads_writes_for_nobody(open_lore, provider,
     lore = open_lore(**provider.settings, sleep_model="rules")
     requests = fill_and_list_requests(lore)
     monkeypatch.setattr("teamlore_gateway.call.WAIT_SECONDS", 0)
-    declared = [tool["name"] for tool in ToolSet.of("all", None).tools() if "annotations" in tool]
+    tools = ToolSet.of("all", None).tools()
+    declared = [tool["name"] for tool in tools if tool["annotations"].get("readOnlyHint")]
     before = lore.dump()
 
     for name in declared:

@@ -173,14 +173,16 @@ class Cluster:
         # A call that the old cap admitted could pass a lower one, so first let those end.
         self.call("set_budgets", usdPerDay=0)
         eventually(lambda: not self.call("status")["jobs"]["running"], 120, "the calls in flight")
-        cap = round(self.call("status")["spend"]["todayUsd"] + 0.06, 6)
+        spend = self.call("status")["spend"]
+        cap = round(spend["todayUsd"] + spend["reservedUsd"] + 0.06, 6)
         before = self.provider.bill
         self.call("set_budgets", usdPerDay=cap)
 
         def is_parked_within_it():
             bill = self.provider.bill
             status = self.call("status")
-            assert max(bill, status["spend"]["todayUsd"]) <= cap
+            spend = status["spend"]
+            assert max(bill, round(spend["todayUsd"] + spend["reservedUsd"], 6)) <= cap
             return bill > before and any("daily cap" in problem for problem in status["problems"])
 
         eventually(is_parked_within_it, 120, "the cap")

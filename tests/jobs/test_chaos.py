@@ -93,7 +93,8 @@ def test_every_acknowledged_event_ends_in_exactly_one_checkpoint(
         status = cluster.call("status")
         if any(status["jobs"][name] for name in ("queued", "running", "parked")):
             return None
-        return status
+        # A killed worker's call is charged once its time is up.
+        return None if status["spend"]["reservedUsd"] else status
 
     status = eventually(settled, 180, "the jobs to finish")
     assert (status["jobs"]["failed"], status["undistilledSessions"]) == (0, 0)

@@ -1,7 +1,9 @@
 from sqlalchemy import select, update
 
 from teamlore.db.clock import db_now
+from teamlore.evidence.models import Session
 from teamlore.jobs.models import Job
+from teamlore.lessons import judging
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, COLD, Memory
 from teamlore.providers.models import JournalledReply
@@ -65,3 +67,27 @@ def test_cold_memory_that_is_restored_just_before_its_purge_stays(open_lore, mon
     prune(lore.database)
 
     assert lore.rows(select(Memory.key)) == ["wanted"]
+
+
+def test_cancelled_work_is_not_paid_for_a_month_later(open_lore, provider):
+    lore = open_lore(**provider.settings)
+    lore.say(
+        "Always run the linter before you commit, or CI will fail.", session="said"
+    )
+    lore.runner.deliver(lore.call("submit_distill_job", sessionId="said")["jobId"])
+    for job in lore.call("list_jobs", status="queued"):
+        lore.runner.deliver(job["id"])
+    lore.submit_distill("Hello.", session="waiting")
+    waiting = lore.call("list_jobs", status="queued")
+    for job in waiting:
+        lore.call("cancel_job", jobId=job["id"])
+    lore.execute(update(Session).values(appended_at=db_now(-(JOB_DAYS + 2) * 86_400)))
+    lore.execute(update(Job).values(finished_at=db_now(-(JOB_DAYS + 1) * 86_400)))
+    paid = len(provider.requests)
+
+    prune(lore.database)
+    judging.schedule_backlog(lore.database)
+    lore.distill(session="waiting")
+
+    assert {job["operation"] for job in waiting} == {"distill_checkpoint", "judge"}
+    assert len(provider.requests) == paid

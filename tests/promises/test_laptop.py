@@ -73,7 +73,7 @@ async def test_tokens_lose_only_the_corrected_rights(release, gateway_url):
     async with over_http(f"{gateway_url}/mcp?tools=whoami,{names}", reviewers_token) as agent:
         assert (await result_of(agent, "whoami"))["capabilities"] == corrections.AGENT_CAPABILITIES
         tools = (await agent.list_tools()).tools
-    assert [tool.name for tool in tools if tool.annotations] == ["whoami"]
+    assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["whoami"]
 
     reviewer.call("remember", scopeKey="corrected", content="Use backoff.")
     reader = reviewer.call("create_token", name="reader", capabilities=["read"], scopes=["*:*"])

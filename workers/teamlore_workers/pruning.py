@@ -12,7 +12,9 @@ from teamlore.db.clock import db_now
 from teamlore.db.database import Database
 from teamlore.erasure import retention
 from teamlore.erasure.purge import Purge
+from teamlore.evidence.models import Session
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus
+from teamlore.jobs.payloads import Judge
 from teamlore.memories.models import COLD, Memory
 from teamlore.providers.models import JournalledReply
 from teamlore.spend.budgets import job_counter
@@ -65,9 +67,13 @@ def _purge_cold_memories(database: Database, days: float) -> None:
 
 def _prune_some_jobs(database: Database) -> int:
     """Delete old jobs, and return how many. Failed jobs stay until someone retries them."""
+    is_current = exists().where(Session.id == Job.session_id, Session.distill_job_id == Job.id)
+    # Without its row, the cancelled work would be submitted again.
+    holds_work_back = (Job.status == JobStatus.CANCELLED) & (is_current | (Job.kind == Judge.kind))
     old_jobs = select(Job.id).where(
         Job.status.in_((JobStatus.SUCCEEDED, JobStatus.CANCELLED)),
         Job.finished_at < _days_ago(JOB_DAYS),
+        ~holds_work_back,
     )
     next_batch = old_jobs.limit(_ROWS_AT_ONCE)
     with database.write() as tx:

@@ -117,7 +117,7 @@ class SessionStatus(InScope):
 
 @operation(Capability.READ, FOR_AGENTS)
 def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
-    """How much evidence a session holds, and whether distilling it now is worthwhile."""
+    """A session's size, and whether to distill it now."""
     scope = call.scope_name(request)
     thresholds = request.thresholds()
     status = SessionStatus(
@@ -203,8 +203,7 @@ class DistillResult(CheckpointView):
 
 @operation(Capability.WRITE, FOR_AGENTS)
 def distill_checkpoint(call: Call, request: DistillCheckpoint) -> DistillResult | StillWorking:
-    """Distill a session now, at a milestone or before handing over. Returns the checkpoint of its
-    oldest undistilled turns, or a jobId if that takes long. At closeout, pass auditTrigger."""
+    """Distill a session now. Returns a checkpoint, or a jobId. At closeout, pass auditTrigger."""
     session = call.session(request, request.session_id)
     job_arguments = JobArguments.model_validate({"retryFailed": True})
     submitted = _submit(call, session, request, job_arguments, resumes_cancelled=True)
@@ -247,7 +246,7 @@ def _close_out(call: Call, session: Session, trigger: Trigger) -> CandidateAudit
 
 @operation(Capability.WRITE, FOR_AGENTS)
 def submit_distill_job(call: Call, request: SubmitDistillJob) -> SubmitResult:
-    """Queue a session to be distilled to its end, without waiting. Poll the jobId with get_job."""
+    """Queue a session to be distilled. Poll the jobId with get_job."""
     batch_id = call.open_batch(request.batch_id)
     session = call.session(request, request.session_id)
     # `ingest` sends `retryFailed` for every session that it reads. That asks for failed work to be
@@ -324,7 +323,7 @@ class ListCheckpoints(ScopedPageRequest):
 def list_checkpoints(
     call: Call, request: ListCheckpoints
 ) -> list[CheckpointView] | Page[CheckpointView]:
-    """List the checkpoints of a scope or of one session, newest first."""
+    """List a scope's or a session's checkpoints, newest first."""
     checkpoints = store.listing(
         call.scope_ids(request), external_session_id=request.session_id, level=request.level
     )

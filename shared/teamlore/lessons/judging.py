@@ -24,11 +24,10 @@ from teamlore.spend import batches
 
 # No batch has more paragraphs than this, however short they are.
 _MAX_PARAGRAPHS = 800
-# After a job has failed or was cancelled, no other is submitted by itself for this long.
+# After a job has failed, no other is submitted by itself for this long.
 _PAUSE_SECONDS = 86_400
 # An upload that has been silent for this long is taken to be complete.
 _UPLOAD_GAP_SECONDS = 2
-_STOPPED = (JobStatus.FAILED, JobStatus.CANCELLED)
 # A conversation that goes on may still take back what it has said.
 _IS_AT_REST = (
     (Session.flush_seq >= KeptParagraph.seq)
@@ -41,9 +40,9 @@ _KEY = tuple_(KeptParagraph.session_id, KeptParagraph.seq, KeptParagraph.positio
 def schedule(tx: Tx, scope_id: int, options: ledger.JobOptions, job: Judge | None = None) -> None:
     """Submit a job for a locked scope, if paragraphs are due and no job is under way."""
     batch_id = options.batch_id
-    has_stopped = Job.status.in_(_STOPPED) & (Job.finished_at > db_now(-_PAUSE_SECONDS))
+    has_failed = (Job.status == JobStatus.FAILED) & (Job.finished_at > db_now(-_PAUSE_SECONDS))
     is_in_the_way = _jobs_of(scope_id, batch_id, Judge.kind) & (
-        Job.status.in_(UNFINISHED) | has_stopped
+        Job.status.in_(UNFINISHED) | has_failed
     )
     if not tx.scalar(select(_due(scope_id, batch_id).exists())):
         return
@@ -115,11 +114,17 @@ def count_unjudged(tx: Tx, scope_ids: ScopeIds) -> int:
 
 
 def _due(scope_id: int, batch_id: str | None) -> Select[KeptParagraph]:
+    # A cancelled job holds back the conversations that it would have read, until they go on.
+    was_cancelled = exists().where(
+        _jobs_of(scope_id, batch_id, Judge.kind),
+        Job.status == JobStatus.CANCELLED,
+        Job.finished_at >= Session.appended_at,
+    )
     return (
         select(KeptParagraph)
         .join_from(KeptParagraph, Session)
         .where(KeptParagraph.scope_id == scope_id, IS_UNJUDGED)
-        .where(Session.batch_id == batch_id, _IS_AT_REST)
+        .where(Session.batch_id == batch_id, _IS_AT_REST, ~was_cancelled)
     )
 
 
