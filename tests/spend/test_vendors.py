@@ -69,6 +69,13 @@ def test_account_error_pauses_the_provider_at_once_and_is_quoted(lore, vendor, i
     )
 
 
+def test_probe_that_meets_an_overloaded_provider_costs_nothing(lore, vendor, impatient):
+    vendor.play({"error": "bad_request"}, {"error": "overloaded"})
+    lore.distill(ASK)
+    assert len(lore.checkpoints()) == 1
+    assert recorded(lore) == vendor.bill
+
+
 def test_wait_that_the_vendor_asks_for_is_kept(lore, vendor, impatient):
     vendor.play({"error": "rate_limit", "wait": 40})
     lore.distill(ASK)

@@ -221,10 +221,12 @@ def _send(
                 **body,
             )
 
-    try:
-        return asyncio.run_coroutine_threadsafe(request_with_timeout(), load().loop).result()
-    except Exception as error:
-        failure = classify(error)
+    future = asyncio.run_coroutine_threadsafe(request_with_timeout(), load().loop)
+    # Raising the error here could replace its chain of causes, which holds the provider's status.
+    error = future.exception()
+    if error is None:
+        return future.result()
+    failure = classify(error)
     # Providers quote a wrong key back, and the message is stored with the job. A key as short as
     # the placeholder is no secret, and would match ordinary words.
     if key and len(key) > len(_PLACEHOLDER_KEY):
