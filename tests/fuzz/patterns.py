@@ -165,7 +165,8 @@ def slow_text(use):
     pumps = dict.fromkeys(_pumps(_parser.parse(use.pattern.pattern, use.pattern.flags)))
     for lead, piece in pumps:
         for ending in _ENDINGS:
-            if piece and _grows_too_fast(use, lead, piece, ending):
+            # Three times, so that a timing which a busy machine disturbed reports nothing.
+            if piece and all(_grows_too_fast(use, lead, piece, ending) for _ in range(3)):
                 return f"{lead!r} + {piece!r} * n + {ending!r}"
     return None
 

@@ -22,7 +22,9 @@ _CONTEXT_HEADINGS = (
 _COMMENT = re.compile(r"^Comment:\s(.*?)(?=^##? |\Z)", re.MULTILINE | re.DOTALL)
 _COMMENT_HEADINGS = ("# Diff comments:", "# Browser comments:")
 # The blocks that stand before and after an image.
-_IMAGE_LABEL = re.compile(r"<image(?: name=[^\n]*)?>|</image>|The next image shows .* Comment \d.*")
+_IMAGE_LABEL = re.compile(
+    r"<image(?: name=[^\n]*)?>|</image>|The next image shows (?>.*? Comment \d).*"
+)
 
 
 def without_citations(reply: str) -> str:

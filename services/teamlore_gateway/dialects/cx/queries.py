@@ -6,7 +6,7 @@ _OPERATORS = ("AND", "OR", "NOT")
 # A run of letters or digits.
 _WORD = re.compile(r"[^\W_]+")
 # `NOT cache`, `NOT "warm cache"` or `NOT (cache OR queue)`.
-_EXCLUSION = re.compile(r'\bNOT (?:"[^"]*"|\([^)]*\)|\S+)')
+_EXCLUSION = re.compile(r'\bNOT (?:"[^"]*"|\([^)]{0,1000}+\)|\S+)')
 _PHRASE_OR_PUNCTUATION = re.compile(r'(?P<phrase>"[^"]*")|[-./:_,]')
 _MIN_PREFIX_CHARS = 3
 _MAX_ALTERNATIVES = 8

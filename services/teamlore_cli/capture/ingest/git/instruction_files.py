@@ -19,18 +19,20 @@ _INSTRUCTION_FILE = re.compile(
     | (?:.*/)? (?:
         (?: CLAUDE | AGENTS? | GEMINI ) (?:\.local|\.override)? \.md
       | \.(?:cursor|windsurf|cline)rules
-      | \.(?:claude|cursor|windsurf)/rules/.+\.mdc?
-      | \.clinerules/.+\.md
+      | \.(?:claude|cursor|windsurf)/rules/.{1,500}\.mdc?
+      | \.clinerules/.{1,500}\.md
       | \.github/copilot-instructions\.md
-      | \.github/instructions/.+\.instructions\.md
+      | \.github/instructions/.{1,500}\.instructions\.md
     )
     """,
     re.VERBOSE,
 )
 # The instructions in these folders are another team's.
 _VENDORED = frozenset({"node_modules", "vendor", "third_party"})
+_BLOCK_OPENING = rf"^[ \t]*{re.escape(BLOCK_START)}"
 _LESSONS_BLOCK = re.compile(
-    rf"^[ \t]*{re.escape(BLOCK_START)}.*?{re.escape(BLOCK_END)}\s*", re.DOTALL | re.MULTILINE
+    rf"{_BLOCK_OPENING}(?:(?!{_BLOCK_OPENING}).)*?{re.escape(BLOCK_END)}\s*",
+    re.DOTALL | re.MULTILINE,
 )
 
 
