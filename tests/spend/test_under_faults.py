@@ -121,7 +121,9 @@ def test_under_faults_the_bill_stays_below_the_record_and_the_cap(team, gateway,
     def holds_and_is_at_rest():
         bill = provider.bill
         status = gateway.call("status")
-        assert bill <= status["spend"]["todayUsd"] <= cap
+        spend = status["spend"]
+        # A call in flight is on the bill already, and is only reserved here.
+        assert bill <= round(spend["todayUsd"] + spend["reservedUsd"], 9) <= cap
         return status if rests_at_the_cap(status) else None
 
     jobs = distill_jobs(eventually(holds_and_is_at_rest, 240))
