@@ -25,7 +25,7 @@ def distiller(name, **settings):
 
 def problems(lore):
     with lore.database.read() as tx:
-        return checks.problems(tx, lore.settings)
+        return [f"{found.detail} {found.fix}" for found in checks.problems(tx, lore.settings)]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +101,8 @@ def test_overrun_is_reported_and_every_worker_reserves_for_it(open_paid, provide
     lore.distill(ASK)
     (problem,) = problems(lore)
     assert f"1 call to {provider.settings['model']} cost $0.1" in problem
+    assert any(line in problem for line in lore.call("status")["problems"])
+    assert any(found["fix"] and found["fix"] in problem for found in lore.call("diagnose"))
 
     cap = round(4.5 * provider.bill, 6)
     lore.call("set_budgets", scopeKey=None, usdPerDay=cap)

@@ -17,7 +17,7 @@ from teamlore.db.database import Database
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import presence
 from teamlore.jobs.kinds import QUEUES
-from teamlore.providers import agents, gate, transport
+from teamlore.providers import agents, checks, gate, transport
 from teamlore.providers.failures import ProviderFailure
 from teamlore.schema import migrate
 from teamlore.search.local_embedder import shared_embedder
@@ -116,6 +116,8 @@ def _examine_stored_state(database: Database) -> list[Finding]:
         return [Finding("Database", ok=True, detail="It answers. The next start migrates it.")]
     if fault := store_checks.find_fault(database):
         raise fault
+    with database.read() as tx:
+        model_problems = checks.problems(tx, database.settings)
     return [
         Finding("Database", ok=True, detail=f"{database.engine.name}, schema {revision}."),
         examine("Workers", lambda: _check_workers(database), "Start `teamlore worker` for them."),
@@ -124,6 +126,7 @@ def _examine_stored_state(database: Database) -> list[Finding]:
             lambda: _check_providers(database),
             "Mend that. Parked jobs then go on by themselves.",
         ),
+        *model_problems,
     ]
 
 

@@ -11,6 +11,7 @@ from teamlore.jobs import backlog, presence, redis_client
 from teamlore.jobs.backlog import Tally
 from teamlore.jobs.kinds import Queue
 from teamlore.jobs.models import BUSY, JobStatus, WorkerPresence
+from teamlore.providers import checks
 from teamlore.scopes.models import ScopeIds
 from teamlore.settings import Settings
 
@@ -72,7 +73,7 @@ def describe_standstill(
 def describe_lesser_faults(
     tx: Tx, scope_ids: ScopeIds, tallies: Sequence[Tally], vector_problem: str | None
 ) -> list[str]:
-    """Describe the problems short of a standstill: no vector search, parked jobs, failed jobs."""
+    """Describe the problems short of a standstill: no vectors, stopped jobs, calls over budget."""
     faults = []
     if vector_problem:
         faults.append(f"{vector_problem} Search uses keywords alone.")
@@ -83,4 +84,5 @@ def describe_lesser_faults(
                 faults.append(f"{counted(count, 'job')} parked: {reason}")
     if failed := backlog.count_in(tallies, JobStatus.FAILED):
         faults.append(f"{counted(failed, 'job')} failed. See `teamlore jobs --status failed`.")
+    faults += [warning.detail for warning in checks.overrun_warnings(tx)]
     return faults

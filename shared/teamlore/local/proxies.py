@@ -1,12 +1,13 @@
 """Find the proxy that the environment names for a gateway."""
 
-import ipaddress
 from urllib.parse import SplitResult
+
+from teamlore.common.hosts import is_this_machine
 
 
 def proxy_for(gateway: SplitResult) -> str | None:
     """Return the proxy's URL, or None to connect directly. Loopback is always direct."""
-    if _is_this_machine(gateway.hostname or ""):
+    if is_this_machine(gateway.hostname or ""):
         return None
     # Commands that use the embedded gateway need not wait for this import.
     import urllib.request
@@ -16,11 +17,3 @@ def proxy_for(gateway: SplitResult) -> str | None:
         return None
     # A proxy is often written as a bare host:port.
     return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

@@ -1,10 +1,10 @@
 """Which requests to a model go through the proxy that the environment names."""
 
-import ipaddress
 import os
 import urllib.request
 from urllib.parse import urlsplit
 
+from teamlore.common.hosts import is_this_machine
 from teamlore.spend.catalog import Model
 
 # Where litellm looks for a server such as Ollama, if it is given no address.
@@ -19,7 +19,7 @@ def keep_local_requests_direct(model: Model) -> None:
         return
     hosts = {*_DEFAULT_HOSTS, urlsplit(model.api_base or "").hostname or ""}
     proxied = [
-        host for host in hosts if _is_this_machine(host) and not urllib.request.proxy_bypass(host)
+        host for host in hosts if is_this_machine(host) and not urllib.request.proxy_bypass(host)
     ]
     if proxied:
         # The lower-case name wins over NO_PROXY.
@@ -30,7 +30,7 @@ def proxy_of(model: Model) -> str | None:
     """Return the host and port of the proxy that the model's requests go through."""
     address = urlsplit(model.api_base or "https://")
     host = address.hostname or ""
-    if _is_this_machine(host) or urllib.request.proxy_bypass(host):
+    if is_this_machine(host) or urllib.request.proxy_bypass(host):
         return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(address.scheme) or proxies.get("all")
@@ -38,11 +38,3 @@ def proxy_of(model: Model) -> str | None:
         return None
     # Drop the scheme, and any "user:password@".
     return proxy.rpartition("@")[2].rpartition("://")[2].rstrip("/")
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

@@ -31,7 +31,7 @@ def add_paid_and_parked(deployment):
 def add_failed(deployment):
     def refuse(body):
         if _REFUSED in str(body.get("messages")):
-            return {"status": 400}
+            return {"text": "No."}
         return {}
 
     deployment.provider.script = refuse
