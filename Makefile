@@ -30,7 +30,7 @@ agents: $(INSTALLED)
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.agents -q -n auto --maxprocesses 4 $(ARGS)
 
 chaos: $(INSTALLED)
-	CHAOS_ROUNDS=10 $(BIN)/python -m pytest -q tests/jobs/test_chaos.py
+	CHAOS_ROUNDS=6 CHAOS_LIGHT_REPEATS=25 $(BIN)/python -m pytest -q -s tests/jobs/test_chaos.py
 
 # FUZZ_SECONDS is the processor time for each of the 15 properties.
 FUZZ_SECONDS ?= 10
