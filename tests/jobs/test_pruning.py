@@ -71,9 +71,7 @@ def test_cold_memory_that_is_restored_just_before_its_purge_stays(open_lore, mon
 
 def test_cancelled_work_is_not_paid_for_a_month_later(open_lore, provider):
     lore = open_lore(**provider.settings)
-    lore.say(
-        "Always run the linter before you commit, or CI will fail.", session="said"
-    )
+    lore.say("Always run the linter before you commit, or CI will fail.", session="said")
     lore.runner.deliver(lore.call("submit_distill_job", sessionId="said")["jobId"])
     for job in lore.call("list_jobs", status="queued"):
         lore.runner.deliver(job["id"])

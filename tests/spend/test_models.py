@@ -32,6 +32,7 @@ def problems(lore):
     ("name", "reason"),
     [
         ("xai/grok-4.7", "reasoning is billed on top"),
+        ("azure_ai/grok-4", "reasoning is billed on top"),
         ("dashscope/qwen3.7-max", "reasoning is billed on top"),
         ("perplexity/sonar", "web searches"),
         ("perplexity/pplx-70b-online", "fee for each request"),

@@ -172,3 +172,19 @@ def test_local_model_is_not_reached_through_a_proxy(open_paid, provider, monkeyp
         monkeypatch.setenv("no_proxy", "example.com")
         open_paid().distill(ASK)
     assert (len(proxy.requests), len(provider.requests)) == (0, 1)
+
+
+def test_reply_without_usage_is_never_recorded_below_its_bill(lore, vendor, impatient):
+    vendor.play({"usage": False})
+    lore.distill("Add rate limiting to the API.")
+
+    assert len(lore.checkpoints()) == 1
+    assert lore.call("status")["spend"]["todayUsd"] > vendor.bill
+
+
+def test_status_says_when_rules_stand_in_for_the_model(lore, vendor):
+    vendor.play({"refuse": True})
+    lore.distill("Add rate limiting to the API.")
+
+    (problem,) = lore.call("status")["problems"]
+    assert problem.startswith("Rules distilled 1 recent window in place of the model.")

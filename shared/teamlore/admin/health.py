@@ -84,5 +84,8 @@ def describe_lesser_faults(
                 faults.append(f"{counted(count, 'job')} parked: {reason}")
     if failed := backlog.count_in(tallies, JobStatus.FAILED):
         faults.append(f"{counted(failed, 'job')} failed. See `teamlore jobs --status failed`.")
+    if refusals := backlog.recent_refusals(tx, scope_ids):
+        windows = counted(len(refusals), "recent window")
+        faults.append(f"Rules distilled {windows} in place of the model. {refusals[0]}")
     faults += [warning.detail for warning in checks.overrun_warnings(tx)]
     return faults

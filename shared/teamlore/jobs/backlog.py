@@ -12,6 +12,7 @@ from teamlore.jobs.kinds import Queue
 from teamlore.jobs.models import BUSY, IS_PARKED, LEASE_LOSSES, Job, JobStatus, Total
 from teamlore.scopes.models import ScopeIds
 
+_RECENT_JOBS = 200
 _MAX_REASONS = 3
 _DAY_SECONDS = 86_400
 
@@ -111,3 +112,15 @@ def has_work(tx: Tx) -> bool:
 def lease_losses(tx: Tx) -> int:
     """Count the jobs that were ever requeued or failed because their lease expired."""
     return tx.scalar(select(Total.count).filter_by(name=LEASE_LOSSES)) or 0
+
+
+def recent_refusals(tx: Tx, scope_ids: ScopeIds) -> list[str]:
+    """List why the model refused each window among the day's newest jobs, newest first."""
+    newest = (
+        select(Job.result["byRuleBecause"].as_string())
+        .where(Job.status == JobStatus.SUCCEEDED, Job.scope_id.in_(scope_ids))
+        .where(Job.finished_at > db_now(-_DAY_SECONDS))
+        .order_by(Job.finished_at.desc())
+        .limit(_RECENT_JOBS)
+    )
+    return [reason for reason in tx.scalars(newest) if reason]

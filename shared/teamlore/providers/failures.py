@@ -4,7 +4,7 @@ import email.utils
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -27,6 +27,7 @@ FailureCode = Literal[
 ]
 
 _TIMEOUT_STATUS = 408
+_UNREADABLE_STATUS = 422
 _FIRST_SERVER_ERROR_STATUS = 500
 # 529 is Anthropic's "overloaded".
 _BUSY_STATUSES = (429, 503, 529)
@@ -101,6 +102,8 @@ def classify(error: BaseException) -> ProviderFailure:
         return ProviderFailure("model_refused", safe_message(str(error)), may_have_run=False)
     if _error_code(error) == _NO_CREDIT_CODE:
         return ProviderFailure("provider_refused", safe_message(str(error)), may_have_run=False)
+    if _is_unreadable_answer(error):
+        return ProviderFailure("provider_error", safe_message(str(error)), may_have_run=True)
     return classify_status(_status(error), str(error), _retry_after(error))
 
 
@@ -132,15 +135,29 @@ def _mentions(message: str, words: tuple[str, ...]) -> bool:
 
 def _find_cause(error: BaseException, *class_names: str) -> Any:
     """Find the first error of one of these classes, among this one and those that led to it."""
-    cause: BaseException | None = error
-    for _ in range(_MAX_CAUSE_DEPTH):
-        if cause is None:
-            break
+    for cause in _causes(error):
         class_and_bases = type(cause).__mro__
         if any(base.__name__ in class_names for base in class_and_bases):
             return cause
-        cause = cause.__cause__ or cause.__context__
     return None
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    cause: BaseException | None = error
+    for _ in range(_MAX_CAUSE_DEPTH):
+        if cause is None:
+            return
+        yield cause
+        cause = cause.__cause__ or cause.__context__
+
+
+def _is_unreadable_answer(error: BaseException) -> bool:
+    """litellm makes up a status of 422 for a 200 that it cannot parse, which was billed."""
+    if _find_cause(error, "HTTPStatusError"):
+        return False
+    return any(
+        getattr(cause, "status_code", None) == _UNREADABLE_STATUS for cause in _causes(error)
+    )
 
 
 def _status(error: BaseException) -> int | None:

@@ -20,9 +20,10 @@ from teamlore.search.chunking import chunks
 from teamlore.search.models import Chunk, IndexTotals, Posting, Source, Standing, Trait
 from teamlore.search.periods import TIME_TERMS
 
-# Text is tokenised in groups of this size. Its terms can take a hundred times its memory,
+# Text is tokenised in groups of at most this size. Terms can take a hundred times its memory,
 # and PostgreSQL ends a transaction that sends nothing for a while.
 _CHARS_AT_ONCE = 256_000
+_TERMS_AT_ONCE = 30_000
 _CHUNKS_REMOVED_AT_ONCE = 500
 
 _LONG_RUN = re.compile(r"(?<![\w+/#])[A-Za-z0-9+/]{256,}+(?!\w)")
@@ -78,14 +79,18 @@ def add(
 def _groups_of_pieces(documents: Sequence[Document]) -> Iterator[list[_Piece]]:
     group = []
     group_chars = 0
+    group_terms = 0
     for document in documents:
         for text in chunks(document.text):
-            group.append(_Piece(document, text, Counter(tokens.terms(_without_base64(text)))))
+            term_counts = Counter(tokens.terms(_without_base64(text)))
+            group.append(_Piece(document, text, term_counts))
             group_chars += len(text)
-            if group_chars >= _CHARS_AT_ONCE:
+            group_terms += len(term_counts)
+            if group_chars >= _CHARS_AT_ONCE or group_terms >= _TERMS_AT_ONCE:
                 yield group
                 group = []
                 group_chars = 0
+                group_terms = 0
     if group:
         yield group
 

@@ -249,9 +249,9 @@ def _price(settings: Settings, role: _Role, name: str, api_base: str | None) -> 
     if role == "embedding" and shares_server and settings.model_price:
         return _parse_price(settings.model_price)
 
-    variable = "TEAMLORE_MODEL_PRICE"
-    if not is_default_model:
-        variable += f" (for this model, TEAMLORE_{role.upper()}_MODEL_PRICE)"
+    variable = f"TEAMLORE_{role.upper()}_MODEL_PRICE"
+    if is_default_model:
+        variable = "TEAMLORE_MODEL_PRICE"
     raise InvalidRequest(
         f"No price is known for {name}, so its cost cannot be capped. Set {variable} "
         "to input,output in USD per million tokens, or to 0,0 for a local model.",

@@ -24,7 +24,9 @@ _LOCAL_VENDORS = ("ollama", "lemonade")
 _LONG_PROMPT_PRICE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 _EFFORTS_LOWEST_FIRST = ("none", "minimal", "low")
 # The models whose token limit counts only the visible reply. The list has no field for this.
-_REASONS_PAST_THE_LIMIT = re.compile(r"grok|^dashscope/(qwq|qwen(?![4-9]))")
+_REASONS_PAST_THE_LIMIT = re.compile(r"grok|^(dashscope|qwencloud)/(qwq|qwen(?![4-9]))")
+# Resellers' entries often omit that these reason.
+_REASONING_GROK = re.compile(r"grok-?[4-9](?!.*non-reasoning)")
 # The models that search the web without being asked.
 _ALWAYS_SEARCHES = re.compile(r"sonar|search")
 
@@ -83,7 +85,8 @@ def long_prompt_surcharges(model_name: str) -> list[LongPromptSurcharge]:
 def why_unbounded(model_name: str) -> str | None:
     """Say why no token limit bounds the cost of a call to this model, or return None."""
     entry = _entry(model_name)
-    if entry.get("supports_reasoning") and _REASONS_PAST_THE_LIMIT.search(model_name):
+    reasons = entry.get("supports_reasoning") or _REASONING_GROK.search(model_name)
+    if reasons and _REASONS_PAST_THE_LIMIT.search(model_name):
         return "its reasoning is billed on top of the reply's token limit"
     has_search_fee = "search_context_cost_per_query" in entry
     if has_search_fee and _ALWAYS_SEARCHES.search(model_name):
