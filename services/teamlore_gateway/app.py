@@ -1,9 +1,10 @@
 """The HTTP routes."""
 
 import importlib
-import math
 from collections.abc import Callable
+from functools import partial
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -17,8 +18,8 @@ from teamlore import errors
 from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.protocol import AS_AGENT_HEADER
-from teamlore.errors import RateLimited, TeamloreError
-from teamlore_gateway import mcp_callers, memforge_routes, outages
+from teamlore.errors import TeamloreError
+from teamlore_gateway import mcp_callers, memforge_routes, outages, slots
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.console.signing_in import SignIns
@@ -70,7 +71,7 @@ def _add_operation_routes(app: FastAPI, backend: Backend, identify: Identify) ->
             result = invoke(backend, identify(request), name, parse_body(body), via="http-api")
             return JSONResponse({"result": result})
 
-        return await run_in_threadpool(respond)
+        return await slots.admit(respond)
 
     # ContextForge's clients call the same operations here, by camelCase names.
     @app.post("/v0/{name}")
@@ -101,15 +102,17 @@ def _add_transfer_routes(app: FastAPI, backend: Backend, identify: Identify) -> 
 
 
 def _add_monitoring_routes(app: FastAPI, backend: Backend, keyring: Keyring) -> None:
+    # Probes have a thread and a connection of their own, so they never queue behind requests.
+    probe_thread = CapacityLimiter(1)
+
     @app.get("/healthz")
     async def healthz() -> Response:
         return JSONResponse({"ok": True})
 
     @app.get("/readyz")
-    def readyz() -> Response:
+    async def readyz() -> Response:
         # Only the database is checked: writes succeed without Redis, and search without Qdrant.
-        with backend.database.read() as tx:
-            tx.now()
+        await to_thread.run_sync(backend.database.probe, limiter=probe_thread)
         return JSONResponse({"ok": True})
 
     @app.get("/metrics")
@@ -132,7 +135,7 @@ class _McpRoute:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        principal = await run_in_threadpool(self._identify, request)
+        principal = await slots.admit(partial(self._identify, request))
         profile = request.query_params.get("profile")
         tool_names = request.query_params.get("tools")
         if mcp_callers.is_agent(profile, request.headers.get("user-agent", "")):
@@ -146,11 +149,9 @@ class _McpRoute:
 
 
 async def _error_response(_: Request, error: TeamloreError) -> Response:
-    headers = {}
+    headers = slots.retry_headers(error)
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    if isinstance(error, RateLimited):
-        headers["Retry-After"] = str(math.ceil(error.retry_after))
     return JSONResponse(errors.as_body(error), error.status, headers)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 
 from sqlalchemy import Select
@@ -17,7 +17,7 @@ from teamlore.errors import Conflict, InvalidRequest
 from teamlore.evidence import privacy, sessions
 from teamlore.evidence.models import FEED_SESSIONS, Session
 from teamlore.evidence.sessions import NewEvent
-from teamlore.jobs.filters import JobFilter, any_busy
+from teamlore.jobs.filters import JobFilter, newest_busy_id
 from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
@@ -33,13 +33,12 @@ from teamlore.search.query import Filters, Hit, Mode, Query, Syntax
 from teamlore.spend import batches
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.cache import Cache
+from teamlore_gateway.job_watcher import JobWatcher
 from teamlore_gateway.metrics import Metrics
+from teamlore_gateway.write_turns import WriteTurns
 
 # How long one call may wait for jobs. Many MCP clients time out after a minute.
 WAIT_SECONDS = 45
-_FIRST_PAUSE_SECONDS = 0.01
-_MAX_PAUSE_SECONDS = 0.5
-_PAUSE_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,8 @@ class Backend:
     searcher: Searcher
     metrics: Metrics
     cache: Cache
+    job_watcher: JobWatcher
+    write_turns: WriteTurns = field(default_factory=WriteTurns)
 
 
 class Call(contextlib.ExitStack):
@@ -60,8 +61,16 @@ class Call(contextlib.ExitStack):
     """
 
     def __init__(
-        self, backend: Backend, principal: Principal, via: str, *, operation: str, writes: bool
+        self,
+        backend: Backend,
+        principal: Principal,
+        via: str,
+        *,
+        operation: str,
+        writes: bool,
+        repo: str = "",
     ) -> None:
+        """`repo` is the key that the request gives, if any. Its writers queue together."""
         super().__init__()
         self.backend = backend
         self.settings = backend.database.settings
@@ -77,13 +86,22 @@ class Call(contextlib.ExitStack):
         self._operation = operation
         self._deadline = time.monotonic() + WAIT_SECONDS
         self._writes = writes
+        self._repo = repo
         self._tx: Tx | None = None
+        self._commits_before = backend.database.commits_by_this_thread
+
+    @property
+    def has_committed(self) -> bool:
+        """Whether the call has stored anything, through `tx` or in a transaction of its own."""
+        return self.backend.database.commits_by_this_thread > self._commits_before
 
     @property
     def tx(self) -> Tx:
         """The call's transaction, which begins when it is first used."""
         if self._tx is None:
             database = self.backend.database
+            if self._writes:
+                self.enter_context(self.backend.write_turns.turn(self._repo))
             transaction = database.write() if self._writes else database.read()
             self._tx = self.enter_context(transaction)
             if self._writes and self.principal.can(Capability.REVIEW):
@@ -92,10 +110,14 @@ class Call(contextlib.ExitStack):
 
     def commit(self) -> None:
         """End the transaction before something slow. From here on, `tx` only reads."""
+        is_empty_write = self._writes and self._tx is not None and not self._tx.has_written()
         self._tx = None
         self._writes = False
         # `ExitStack.close` exits the transaction's context, which commits it.
         self.close()
+        if is_empty_write:
+            # This commit stored nothing, so it is no reason not to run the call again.
+            self._commits_before += 1
 
     def discard(self) -> None:
         """Undo all that the call has written, and release its locks."""
@@ -121,13 +143,13 @@ class Call(contextlib.ExitStack):
 
         All waits of one call share one time limit, after which they simply return.
         """
-        pause = _FIRST_PAUSE_SECONDS
         self.commit()
-        while any_busy(self.tx, jobs) and time.monotonic() < self._deadline:
-            # Hold no transaction while sleeping. The next check then sees fresh rows.
+        # The newest is likely to end last, so the call is seldom woken in vain.
+        while job_id := newest_busy_id(self.tx, jobs):
+            # Hold no connection while sleeping. The next check then sees fresh rows.
             self.commit()
-            time.sleep(pause)
-            pause = min(pause * _PAUSE_GROWTH, _MAX_PAUSE_SECONDS)
+            if not self.backend.job_watcher.wait(job_id, self._deadline - time.monotonic()):
+                return
 
     def search(
         self,

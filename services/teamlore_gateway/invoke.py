@@ -6,19 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 import structlog
+from sqlalchemy.exc import OperationalError
 
 from teamlore.access.principal import Principal
 from teamlore.common.text import one_line
-from teamlore.errors import NotFound, TeamloreError
+from teamlore.db.contention import is_contention
+from teamlore.errors import NotFound, TeamloreError, first_line
 from teamlore.ids import new_id
 from teamlore.logs import log, log_crash
-from teamlore_gateway import outages
+from teamlore_gateway import outages, slots
 from teamlore_gateway.call import Backend, Call
 from teamlore_gateway.loading import load_operations
 from teamlore_gateway.parsing import did_you_mean, parse_request
 from teamlore_gateway.registry import OPERATIONS, Operation
+from teamlore_gateway.write_turns import QueueFull
 
 _MAX_NAME_CHARS = 80
+# A call that loses a lock is run again until this much time has passed, and at least once.
+RETRY_SECONDS = 20
 
 load_operations()
 
@@ -59,12 +64,7 @@ def _run(
     if principal.is_read_only:
         backend = replace(backend, searcher=backend.searcher.without_spending())
     try:
-        request = parse_request(operation, arguments)
-        call = Call(backend, principal, via, operation=operation.name, writes=operation.writes)
-        with call:
-            result = operation.handler(call, request)
-            # `serialize_as_any` keeps the fields that a subclass adds to the declared type.
-            return operation.result_adapter.dump_python(result, mode="json", serialize_as_any=True)
+        return _run_with_retries(backend, principal, operation, arguments, via)
     except TeamloreError:
         raise
     except Exception as error:
@@ -75,6 +75,44 @@ def _run(
         raise TeamloreError(
             f"The gateway failed; its log says where (request {request_id})."
         ) from error
+
+
+def _run_with_retries(
+    backend: Backend,
+    principal: Principal,
+    operation: Operation,
+    arguments: Mapping[str, Any],
+    via: str,
+) -> Any:
+    """Run the handler, and again after a deadlock or a lock timeout if it has stored nothing."""
+    deadline = time.monotonic() + RETRY_SECONDS
+    attempt = 0
+    while True:
+        attempt += 1
+        # Parsed for each attempt, since a handler may change its request.
+        request = parse_request(operation, arguments)
+        repo = getattr(request, "scope_key", None) or ""
+        call = Call(
+            backend, principal, via, operation=operation.name, writes=operation.writes, repo=repo
+        )
+        try:
+            with call:
+                result = operation.handler(call, request)
+                # `serialize_as_any` keeps the fields that a subclass adds to the declared type.
+                return operation.result_adapter.dump_python(
+                    result, mode="json", serialize_as_any=True
+                )
+        except QueueFull:
+            if call.has_committed:
+                raise outages.interrupted() from None
+            raise slots.overloaded() from None
+        except OperationalError as error:
+            if call.has_committed or not is_contention(error):
+                raise
+            log.info("contention", attempt=attempt, cause=first_line(error))
+            if attempt > 1 and time.monotonic() > deadline:
+                cause = "Other work, such as an import or a purge, has locked this data."
+                raise slots.try_later(cause, code="busy") from error
 
 
 def _find_operation(name: str) -> Operation:

@@ -1,12 +1,12 @@
 """MCP over streamable HTTP. It keeps no sessions, so any gateway can answer any request."""
 
+from functools import partial
 from typing import Any
 
 from mcp import types
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
-from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
 from teamlore import errors
@@ -14,6 +14,7 @@ from teamlore.access.principal import Principal
 from teamlore.common import limits, tool_results
 from teamlore.common.profiles import Profile, instructions
 from teamlore.version import __version__
+from teamlore_gateway import slots
 from teamlore_gateway.call import Backend
 from teamlore_gateway.invoke import invoke
 from teamlore_gateway.registry import OPERATIONS
@@ -43,8 +44,10 @@ async def answer(
         try:
             if tool_set.allowlist and params.name not in tool_set.allowlist:
                 raise errors.NotFound("This server offers no such tool.", code="unknown_operation")
-            result = await run_in_threadpool(
-                invoke, backend, principal, params.name, params.arguments or {}, via="http-mcp"
+            arguments = params.arguments or {}
+            # The request was admitted when its token was checked.
+            result = await slots.run(
+                partial(invoke, backend, principal, params.name, arguments, via="http-mcp")
             )
         except errors.TeamloreError as error:
             if is_plain:

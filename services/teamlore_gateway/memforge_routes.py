@@ -1,19 +1,19 @@
 """Serve MemForge's HTTP routes. Each calls one operation, and answers in MemForge's envelope."""
 
 import html
-import math
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from pydantic.alias_generators import to_snake
-from starlette.concurrency import run_in_threadpool
 
 from teamlore.access.principal import Principal
 from teamlore.common.json_types import JsonObject
 from teamlore.db.base import utc_now
-from teamlore.errors import InvalidRequest, NotFound, RateLimited, TeamloreError
+from teamlore.errors import InvalidRequest, NotFound, TeamloreError
+from teamlore_gateway import slots
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.dialects.memforge.caching import was_cached
@@ -86,7 +86,7 @@ def _make_endpoint(backend: Backend, identify: Identify, operation: str | None) 
     async def answer(request: Request) -> Response:
         try:
             body = await read_body(request)
-            return await run_in_threadpool(respond, request, body)
+            return await slots.admit(partial(respond, request, body))
         except TeamloreError as error:
             return _error_response(error)
 
@@ -112,9 +112,7 @@ def _cache_headers() -> dict[str, str]:
 
 
 def _error_response(error: TeamloreError) -> Response:
-    headers = {}
-    if isinstance(error, RateLimited):
-        headers["Retry-After"] = str(math.ceil(error.retry_after))
+    headers = slots.retry_headers(error)
     status = _MEMFORGE_STATUSES.get(error.status, error.status)
     return JSONResponse({"ok": False, "error": error.message}, status, headers)
 

@@ -24,6 +24,7 @@ from teamlore.search.semantic import SemanticIndex
 from teamlore_gateway.app import create_app
 from teamlore_gateway.cache import Cache
 from teamlore_gateway.call import Backend
+from teamlore_gateway.job_watcher import JobWatcher
 from teamlore_gateway.metrics import Metrics
 from teamlore_gateway.origins import OriginCheck
 
@@ -51,6 +52,7 @@ def backend_for(database: Database) -> Backend:
         Searcher(database, semantic, visibility.hidden_from_search),
         Metrics(database),
         Cache(database.settings),
+        JobWatcher(database),
     )
 
 

@@ -59,7 +59,7 @@ class LimitExceeded(TeamloreError):
 
 
 class RateLimited(TeamloreError):
-    """The token has sent too many requests. This one did not run."""
+    """The token or the gateway has too many requests. This one changed nothing."""
 
     code = "rate_limited"
     status = 429

@@ -1,5 +1,6 @@
 """Run one delivery of a job: claim it, keep its lease, and record how it ended."""
 
+import contextlib
 import time
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
 from teamlore.common import storage_faults
+from teamlore.db.contention import is_contention
+from teamlore.db.database import Tx
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import leases
 from teamlore.jobs.leases import Lease, LeaseLost, Park, Snooze
@@ -21,6 +24,7 @@ from teamlore_workers.run import Run, Services
 DEADLINE_SECONDS = 900
 _UNKNOWN_PAYLOAD_RETRY_SECONDS = 60
 _STORAGE_FAULT_RETRY_SECONDS = 30
+_CONTENTION_RETRY_SECONDS = 1
 
 
 class JobFailed(Exception):
@@ -56,7 +60,10 @@ class Runner:
                 log.warning("lease_lost")
                 raise JobFailed(error.code) from None
             except OperationalError as error:
-                # The database is down. The job is published again later, or its lease expires.
+                # Either way, the job is published again later, or its lease expires.
+                if is_contention(error):
+                    log.info("contention", cause=first_line(error))
+                    return "skipped"
                 log.warning("outage", cause=first_line(error))
                 raise JobFailed(Unavailable.code) from None
 
@@ -83,6 +90,11 @@ class Runner:
             self._snooze(lease, reason)
             return "snoozed"
         except Exception as error:
+            if is_contention(error):
+                log.info("contention", cause=first_line(error))
+                message = "Other work has locked the same data."
+                self._snooze(lease, Snooze(message, _CONTENTION_RETRY_SECONDS))
+                return "snoozed"
             if fault := storage_faults.behind(error):
                 # The job is not at fault, so it keeps its attempts for when the store is mended.
                 seconds = _STORAGE_FAULT_RETRY_SECONDS
@@ -102,9 +114,13 @@ class Runner:
         renewable = [attempt.lease for attempt in attempts if now < attempt.deadline]
         if not renewable:
             return
-        with self._database.write() as tx:
+        with self._write_ledger() as tx:
             for lease in renewable:
                 leases.renew(tx, lease)
+
+    def _write_ledger(self) -> contextlib.AbstractContextManager[Tx]:
+        # Giving up here would let the lease expire, which costs the job an attempt.
+        return self._database.write(locks_time_out=False)
 
     def _batch_is_cancelled(self, lease: Lease) -> bool:
         if not lease.batch_id:
@@ -125,20 +141,20 @@ class Runner:
         handler.function(Run(self._services, lease), payload)
 
     def _cancel(self, lease: Lease) -> None:
-        with self._database.write() as tx:
+        with self._write_ledger() as tx:
             leases.cancel(tx, lease, batches.CANCELLED_WITH_ITS_BATCH)
 
     def _park(self, lease: Lease, reason: Park) -> None:
         log.info("job_parked", code=reason.code)
-        with self._database.write() as tx:
+        with self._write_ledger() as tx:
             leases.park(tx, lease, reason)
 
     def _snooze(self, lease: Lease, reason: Snooze) -> None:
-        with self._database.write() as tx:
+        with self._write_ledger() as tx:
             leases.snooze(tx, lease, reason)
 
     def _fail(self, lease: Lease, error: TeamloreError) -> None:
-        with self._database.write() as tx:
+        with self._write_ledger() as tx:
             status = leases.fail(tx, lease, error)
         log.warning("job_failed", code=error.code, status=status)
 

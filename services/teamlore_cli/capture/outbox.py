@@ -52,8 +52,8 @@ class Delivery:
         self._connection = connection
         # The repo and branch of each batch of turns that the gateway took.
         self.updated_branches: set[tuple[str, str | None]] = set()
-        # Access may be granted later, so these repos' requests stay queued.
-        self._forbidden_repos: dict[str, Forbidden] = {}
+        # Access may be granted later, or a lock released, so these repos' requests stay queued.
+        self._held_repos: dict[str, TeamloreError] = {}
         self._failed_conversations: dict[_Conversation, TeamloreError] = {}
         # The requests that the gateway has crashed on since it last stored turns.
         self._crashed_requests: list[_Queued] = []
@@ -64,7 +64,7 @@ class Delivery:
         while self._send_queued():
             while self._crashed_requests:
                 self._retry_or_set_aside(self._crashed_requests.pop())
-        errors = [*self._failed_conversations.values(), *self._forbidden_repos.values()]
+        errors = [*self._failed_conversations.values(), *self._held_repos.values()]
         return errors[0] if errors else None
 
     def _send_queued(self) -> bool:
@@ -89,7 +89,7 @@ class Delivery:
             return None
 
     def _is_held_back(self, conversation: _Conversation) -> bool:
-        if conversation.repo in self._forbidden_repos:
+        if conversation.repo in self._held_repos:
             return True
         return conversation in self._failed_conversations
 
@@ -98,7 +98,7 @@ class Delivery:
         try:
             self._send(request)
         except Forbidden as error:
-            self._forbidden_repos[request.conversation.repo] = error
+            self._held_repos[request.conversation.repo] = error
         except TeamloreError as error:
             self._note_failure(request, error)
         else:
@@ -106,6 +106,9 @@ class Delivery:
         return False
 
     def _note_failure(self, request: _Queued, error: TeamloreError) -> None:
+        if error.code == "busy":
+            self._held_repos[request.conversation.repo] = error
+            return
         if isinstance(error, Unauthorized | RateLimited) or error.code == "invalid_setting":
             # Every other request would fail as well.
             raise error

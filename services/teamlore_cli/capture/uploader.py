@@ -62,6 +62,9 @@ class Uploader:
                     self._refresh_after_distilling()
                 if not _is_temporary(error) or not pauses:
                     break
+                if isinstance(error, RateLimited):
+                    # New work must not cut this pause short.
+                    time.sleep(min(error.retry_after, max(_RETRY_PAUSES_SECONDS)))
                 self._wait_for_new_work(pauses.pop(0))
         return False
 

@@ -8,13 +8,19 @@ from pathlib import Path
 from urllib.parse import parse_qsl
 
 from sqlalchemy.exc import SQLAlchemyError
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from teamlore.errors import Forbidden, NotFound, TeamloreError, Unauthorized, Unavailable
-from teamlore_gateway import outages
+from teamlore.errors import (
+    Forbidden,
+    NotFound,
+    RateLimited,
+    TeamloreError,
+    Unauthorized,
+    Unavailable,
+)
+from teamlore_gateway import outages, slots
 from teamlore_gateway.bodies import read_body
 from teamlore_gateway.console import jobs, memory, overview, repos, review
 from teamlore_gateway.console.rendering import HOME, render
@@ -83,7 +89,13 @@ class Site:
 
         async def answer(request: Request) -> Response:
             form = _parse_form(await read_body(request))
-            return await run_in_threadpool(self._answer, endpoint, request, form)
+            try:
+                response = await slots.admit(partial(self._answer, endpoint, request, form))
+            except RateLimited as refusal:
+                response = _refusal_page(refusal, form)
+            for name, value in _SECURITY_HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
 
         return Route(HOME + path, answer, methods=[method])
 
@@ -105,8 +117,6 @@ class Site:
             if outage is None:
                 raise
             response = _refusal_page(outage, form)
-        for name, value in _SECURITY_HEADERS.items():
-            response.headers.setdefault(name, value)
         return response
 
     def _serve_page(self, page: Page, request: Request, form: Form) -> Response:
@@ -163,4 +173,6 @@ def _refusal_page(error: TeamloreError, form: Form, visit: Visit | None = None) 
     # The page shows the text that the visitor typed, so that it is not lost.
     unsaved = form.get("content")
     template = "unavailable.html" if isinstance(error, Unavailable) else "refused.html"
-    return render(template, error.status, visit=visit, reasons=[error.message], unsaved=unsaved)
+    page = render(template, error.status, visit=visit, reasons=[error.message], unsaved=unsaved)
+    page.headers.update(slots.retry_headers(error))
+    return page

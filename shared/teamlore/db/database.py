@@ -12,7 +12,7 @@ from sqlalchemy import Executable, Table, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from teamlore.db import engines
+from teamlore.db import contention, engines
 from teamlore.db.base import Base
 from teamlore.db.clock import db_now
 from teamlore.settings import Settings
@@ -47,6 +47,22 @@ class Tx(Session):
         self.on_sqlite = database.on_sqlite
         # Set by `jobs.ledger`, so that the jobs are published once this commits.
         self.queued_jobs = False
+        self._changes_at_start = 0
+
+    def begin_on_sqlite(self) -> None:
+        """Begin to write. After a plain BEGIN, a write fails if a commit followed our read."""
+        self.connection().exec_driver_sql("BEGIN IMMEDIATE")
+        self._changes_at_start = self._sqlite_changes()
+
+    def has_written(self) -> bool:
+        """Say whether this write transaction has changed a row, or on PostgreSQL locked one."""
+        self.flush()
+        if self.on_sqlite:
+            return self._sqlite_changes() != self._changes_at_start
+        return self.scalar(select(func.txid_current_if_assigned())) is not None
+
+    def _sqlite_changes(self) -> int:
+        return int(self.connection().connection.total_changes)
 
     def now(self) -> datetime:
         """Read the database's clock."""
@@ -102,6 +118,10 @@ def _advisory_lock_id(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
+class _ThreadCounts(threading.local):
+    commits = 0
+
+
 class Database:
     """The source of transactions, for SQLite and PostgreSQL alike."""
 
@@ -113,13 +133,27 @@ class Database:
             self.engine = engines.sqlite_engine(url)
             # Our SQLite connections commit each statement unless told to begin.
             self._autocommit_engine = self.engine
+            self._probe_engine = engines.sqlite_engine(url)
         else:
             self.engine = engines.postgresql_engine(url)
             self._autocommit_engine = engines.postgresql_engine(url, autocommit=True)
+            # Only a worker's claims use this pool, so in a gateway it is free.
+            self._probe_engine = self._autocommit_engine
         # Called after a commit that queued jobs. The publisher replaces it to be woken.
         self.on_jobs_queued: Callable[[], None] = lambda: None
         # Threads queue here, because SQLite's busy handler polls and can starve a waiting writer.
-        self._write_lock = threading.Lock() if self.on_sqlite else contextlib.nullcontext()
+        self._write_lock = threading.Lock()
+        self._this_thread = _ThreadCounts()
+
+    @property
+    def commits_by_this_thread(self) -> int:
+        """How many write transactions the calling thread has committed."""
+        return self._this_thread.commits
+
+    def probe(self) -> None:
+        """Raise unless the database answers. No transaction can take the connection for this."""
+        with self._probe_engine.connect() as connection:
+            connection.execute(_NOW)
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Tx]:
@@ -142,20 +176,25 @@ class Database:
             yield tx
 
     @contextlib.contextmanager
-    def write(self) -> Iterator[Tx]:
-        """Open a transaction that commits at the end, and then has its new jobs published."""
-        with self._write_lock, Tx(self) as tx:
+    def write(self, *, locks_time_out: bool = True) -> Iterator[Tx]:
+        """Open a transaction that commits at the end, and then has its new jobs published.
+
+        Work that cannot be tried again, such as a migration, turns `locks_time_out` off.
+        """
+        with self._sqlite_writer_lock(times_out=locks_time_out), Tx(self) as tx:
             if self.on_sqlite:
-                # Lock now. After a plain BEGIN, a write fails if another commit followed our read.
-                tx.connection().exec_driver_sql("BEGIN IMMEDIATE")
+                tx.begin_on_sqlite()
+            elif not locks_time_out:
+                tx.connection().exec_driver_sql("SET LOCAL lock_timeout = 0")
             yield tx
             tx.commit()
+        self._this_thread.commits += 1
         if tx.queued_jobs:
             self.on_jobs_queued()
 
     def execute_autocommit(self, statement: Executable, **parameters: Any) -> Sequence[Any]:
         """Run one statement as a transaction of its own, and return its rows."""
-        with self._write_lock, self._autocommit_engine.connect() as connection:
+        with self._sqlite_writer_lock(), self._autocommit_engine.connect() as connection:
             return connection.execute(statement, parameters).all()
 
     def truncate_wal(self) -> None:
@@ -165,5 +204,20 @@ class Database:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
+        self._probe_engine.dispose()
         self._autocommit_engine.dispose()
         self.engine.dispose()
+
+    @contextlib.contextmanager
+    def _sqlite_writer_lock(self, *, times_out: bool = True) -> Iterator[None]:
+        if not self.on_sqlite:
+            yield
+            return
+        if not times_out:
+            self._write_lock.acquire()
+        elif not self._write_lock.acquire(timeout=contention.LOCK_TIMEOUT_SECONDS):
+            raise contention.LockTimeout
+        try:
+            yield
+        finally:
+            self._write_lock.release()

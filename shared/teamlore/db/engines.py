@@ -11,6 +11,7 @@ from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from teamlore.common.home import make_private_directory
+from teamlore.db import contention
 from teamlore.errors import InvalidRequest
 from teamlore.settings import Settings
 
@@ -140,14 +141,20 @@ def _configure_connection(connection: Any, entry: ConnectionPoolEntry) -> None:
         # Each transaction may get another server, which lacks what an earlier one prepared or set.
         connection.prepare_threshold = None
     else:
-        connection.execute(f"SET {_IDLE_TIMEOUT}; SET {_TIME_ZONE}")
+        connection.execute(_set_statements("SESSION"))
     connection.commit()
 
 
 def _configure_transaction(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
     """Begin a transaction behind a pooler. A `Tx` checks a connection out for each of its own."""
     if entry.info["is_pooled"]:
-        connection.execute(f"SET LOCAL {_IDLE_TIMEOUT}; SET LOCAL {_TIME_ZONE}")
+        connection.execute(_set_statements("LOCAL"))
+
+
+def _set_statements(extent: str) -> str:
+    lock_timeout = f"lock_timeout = '{contention.LOCK_TIMEOUT_SECONDS}s'"
+    settings = (_IDLE_TIMEOUT, lock_timeout, _TIME_ZONE)
+    return "; ".join(f"SET {extent} {setting}" for setting in settings)
 
 
 def _is_behind_pooler(connection: Any) -> bool:

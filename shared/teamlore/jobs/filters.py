@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Select, exists, select
+from sqlalchemy import ColumnElement, Select, select
 
 from teamlore.db.database import Tx
 from teamlore.db.listing import Listing
@@ -43,9 +43,15 @@ class JobFilter:
         return conditions
 
 
-def any_busy(tx: Tx, jobs: JobFilter) -> bool:
-    """Say whether any of these jobs is queued or running."""
-    return bool(tx.scalar(select(exists().where(*jobs.conditions(), Job.status.in_(BUSY)))))
+def newest_busy_id(tx: Tx, jobs: JobFilter) -> str | None:
+    """Return the id of the newest of these jobs that is queued or running, if there is one."""
+    busy = select(Job.id).where(*jobs.conditions(), Job.status.in_(BUSY))
+    return tx.scalar(busy.order_by(Job.id.desc()).limit(1))
+
+
+def busy_among(tx: Tx, job_ids: Collection[str]) -> set[str]:
+    """Return those of the ids whose jobs are queued or running."""
+    return set(tx.scalars(select(Job.id).where(Job.id.in_(job_ids), Job.status.in_(BUSY))))
 
 
 def get_job(tx: Tx, job_id: str, scope_ids: ScopeIds) -> Job:

@@ -27,7 +27,7 @@ class Connection:
     With `keep_alive`, sockets are reused. That imports httpx, so it pays off only in a long run.
 
     With `starts_gateway=False` it is quick enough for a hook: it starts no embedded gateway, does
-    not retry after a rate limit, and uses no proxy.
+    not retry after a refusal, and uses no proxy.
     """
 
     def __init__(
@@ -79,11 +79,15 @@ class Connection:
 
     def _post_within_rate_limit(self, path: str, data: bytes) -> Any:
         retries = _MAX_RATE_LIMIT_RETRIES if self._starts_gateway else 0
+        deadline = time.monotonic() + self._timeout
         for _ in range(retries):
             try:
                 return self._post(path, data)
             except RateLimited as refusal:
                 if refusal.retry_after > _MAX_RETRY_WAIT_SECONDS:
+                    raise
+                # A refusal can be slow, if the request first waited for a lock.
+                if time.monotonic() + refusal.retry_after > deadline:
                     raise
                 time.sleep(refusal.retry_after)
         return self._post(path, data)

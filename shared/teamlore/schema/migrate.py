@@ -75,7 +75,7 @@ def revision_of(tx: Tx) -> str | None:
 
 def upgrade(database: Database, revision: str = "head") -> None:
     # Alembic keeps the running migration in a global, so threads must take turns.
-    with _alembic_lock, database.write() as tx:
+    with _alembic_lock, database.write(locks_time_out=False) as tx:
         # Processes that start together take turns, and the later ones find nothing to do.
         tx.lock("migrate")
         newest_revision = known_revisions()[0]

@@ -45,7 +45,7 @@ def import_lines(
     try:
         with staged(lines, database.settings, scratch) as export:
             still_erased.erase_strings(database, export)
-            with export.read() as source, database.write() as tx:
+            with export.read() as source, database.write(locks_time_out=False) as tx:
                 imported, chunk_ids = _import(source, tx)
                 # A merge can erase. A restore cannot, and gives an exact copy.
                 if by and imported.mode == "merged":
