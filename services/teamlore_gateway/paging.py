@@ -2,7 +2,7 @@
 
 import base64
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
@@ -12,6 +12,7 @@ from teamlore.db.database import Tx
 from teamlore.db.listing import Listing
 from teamlore.errors import InvalidRequest
 from teamlore_gateway.arguments import RARE, Name, Request, Scoped
+from teamlore_gateway.views.preloading import preload_scopes_and_sessions
 
 Row = TypeVar("Row")
 View = TypeVar("View")
@@ -52,13 +53,26 @@ def page_of(
     tx: Tx, request: PageRequest, kind: str, listing: Listing[Row], view: Callable[[Row], View]
 ) -> list[View] | Page[View]:
     """Read the page that the request asks for. `kind` names the list, and is part of a cursor."""
+    return page_of_views(tx, request, kind, listing, lambda _, rows: [view(row) for row in rows])
+
+
+def page_of_views(
+    tx: Tx,
+    request: PageRequest,
+    kind: str,
+    listing: Listing[Row],
+    views: Callable[[Tx, Sequence[Row]], list[View]],
+) -> list[View] | Page[View]:
+    """Do as `page_of` does, for views that read what they need for the whole page at once."""
     after = None
     if request.cursor:
         parse_key = str if listing.has_text_keys else _parse_row_id
         after = decode_cursor(request.cursor, kind, parse_key)
     # One more than the limit tells whether another page follows.
     rows = listing.rows(tx, request.limit + 1, after)
-    items = [view(row) for row in rows[: request.limit]]
+    shown_rows = rows[: request.limit]
+    preload_scopes_and_sessions(tx, shown_rows)
+    items = views(tx, shown_rows)
     if not (request.page or request.cursor):
         return items
     has_more = len(rows) > request.limit

@@ -1,5 +1,6 @@
 """Browse the scopes, their sessions and branches, and the entities that their memory names."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -8,12 +9,13 @@ from pydantic import Field
 from teamlore.access.principal import Capability
 from teamlore.admin import scope_contents
 from teamlore.common.shapes import Shape
+from teamlore.db.database import Tx
 from teamlore.evidence.models import Session
 from teamlore.graph import edges, queries
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, PageRequest, ScopedPageRequest, page_of
+from teamlore_gateway.paging import Page, PageRequest, ScopedPageRequest, page_of, page_of_views
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import InScope
 
@@ -35,19 +37,22 @@ class ScopeView(InScope):
 @operation(Capability.READ, FOR_OPERATORS)
 def list_scopes(call: Call, request: ListScopes) -> list[ScopeView] | Page[ScopeView]:
     """The repo, shared and local scopes that you may read, by key."""
+    scopes = scope_contents.scopes_by_key(call.visible_scope_ids, request.scope_keys)
+    return page_of_views(call.tx, request, "scopes", scopes, _scope_views)
 
-    def view(scope: Scope) -> ScopeView:
-        summary = scope_contents.summarise(call.tx, scope.id)
-        return ScopeView(
+
+def _scope_views(tx: Tx, scopes: Sequence[Scope]) -> list[ScopeView]:
+    summaries = scope_contents.summarise(tx, [scope.id for scope in scopes])
+    return [
+        ScopeView(
             scope_type=scope.type,
             scope_key=scope.key,
-            memories=summary.memories,
-            pending_proposals=summary.pending_proposals,
-            last_event_at=summary.last_event_at,
+            memories=summaries[scope.id].memories,
+            pending_proposals=summaries[scope.id].pending_proposals,
+            last_event_at=summaries[scope.id].last_event_at,
         )
-
-    scopes = scope_contents.scopes_by_key(call.visible_scope_ids, request.scope_keys)
-    return page_of(call.tx, request, "scopes", scopes, view)
+        for scope in scopes
+    ]
 
 
 class SessionView(Shape):

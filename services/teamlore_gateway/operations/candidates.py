@@ -16,7 +16,7 @@ from teamlore_gateway.arguments import RARE, Count, Name, Names, Scoped, Share, 
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.jobs import JobArguments, SubmitResult, reuse_job
 from teamlore_gateway.operations.memories import WordingArguments
-from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of_views
 from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, operation
 from teamlore_gateway.views import CandidateView, MemoryView
 
@@ -55,9 +55,7 @@ def list_memory_candidates(
         recommendation=request.promotion_recommendation,
         recommended_first=request.sort == "recommendation",
     )
-    return page_of(
-        call.tx, request, "memory_candidates", listing, lambda row: CandidateView.of(call.tx, row)
-    )
+    return page_of_views(call.tx, request, "memory_candidates", listing, CandidateView.of_each)
 
 
 class SubmitAuditJob(JobArguments, FromSource):

@@ -1,7 +1,6 @@
 """Distill sessions, and list the checkpoints that result."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
@@ -26,7 +25,7 @@ from teamlore_gateway.arguments import RARE, Count, Name, Scoped, Trigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.handoffs import HandoffView
 from teamlore_gateway.operations.jobs import JobArguments, SubmitResult, reuse_job
-from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of_views
 from teamlore_gateway.registry import FOR_AGENTS, ONLY_IN_ALL, operation
 from teamlore_gateway.views import CheckpointView, InScope
 
@@ -327,5 +326,4 @@ def list_checkpoints(
     checkpoints = store.listing(
         call.scope_ids(request), external_session_id=request.session_id, level=request.level
     )
-    view = partial(CheckpointView.of, call.tx)
-    return page_of(call.tx, request, "checkpoints", checkpoints, view)
+    return page_of_views(call.tx, request, "checkpoints", checkpoints, CheckpointView.of_each)

@@ -99,7 +99,9 @@ def list_workspaces(call: Call, request: ListWorkspaces) -> list[WorkspaceProfil
         profile = _visible_profile(call, stored)
         if profile and profile.status == request.status:
             profiles.append(profile)
-    return profiles[: request.limit]
+        if len(profiles) == request.limit:
+            break
+    return profiles
 
 
 class WorkspaceRequest(Request):

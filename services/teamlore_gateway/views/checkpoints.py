@@ -1,5 +1,6 @@
 """Checkpoints and handoffs as callers see them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Self, TypedDict
 
@@ -10,8 +11,8 @@ from teamlore.common.cites import Cites
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
-from teamlore.review import queries
-from teamlore.review.overruled import overruled_behind
+from teamlore.review import for_pages, queries
+from teamlore.review.overruled import Overruled, overruled_behind
 from teamlore.scopes.models import Scope
 from teamlore_gateway.views.records import Record, session_name
 
@@ -127,9 +128,30 @@ class CheckpointView(HandoffFields, Record):
 
     @classmethod
     def of(cls, tx: Tx, checkpoint: Checkpoint, **subclass_fields: Any) -> Self:
+        overruled = overruled_behind(tx, checkpoint)
+        candidate_count = queries.count_from_checkpoint(tx, checkpoint)
+        return cls._of(tx, checkpoint, overruled, candidate_count, **subclass_fields)
+
+    @classmethod
+    def of_each(cls, tx: Tx, checkpoints: Sequence[Checkpoint]) -> list[Self]:
+        overruled = for_pages.overruled_behind_each(tx, checkpoints)
+        candidate_counts = for_pages.count_proposals(tx, checkpoints)
+        return [
+            cls._of(tx, checkpoint, overruled[checkpoint.id], candidate_counts[checkpoint.id])
+            for checkpoint in checkpoints
+        ]
+
+    @classmethod
+    def _of(
+        cls,
+        tx: Tx,
+        checkpoint: Checkpoint,
+        overruled: Overruled,
+        candidate_count: int,
+        **subclass_fields: Any,
+    ) -> Self:
         scope = tx.get_cached(Scope, checkpoint.scope_id)
         details = checkpoint.details or {}
-        overruled = overruled_behind(tx, checkpoint)
         handoff = overruled.applied_to(store.handoff_of(checkpoint))
         structured = Structured.of(handoff, scope.key, checkpoint.branch, checkpoint.covers_to)
         return cls(
@@ -143,7 +165,7 @@ class CheckpointView(HandoffFields, Record):
             summary_short=overruled.marked(checkpoint.summary_short),
             summary_text=overruled.marked(checkpoint.summary_text),
             source_event_count=_event_count(checkpoint),
-            memory_candidate_count=queries.count_from_checkpoint(tx, checkpoint),
+            memory_candidate_count=candidate_count,
             provider=checkpoint.provider,
             covers_from=checkpoint.covers_from,
             covers_to=checkpoint.covers_to,

@@ -1,5 +1,6 @@
 """Memories and proposals as callers see them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -11,9 +12,10 @@ from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.memories import visibility
 from teamlore.memories.models import ACTIVE, Memory
-from teamlore.review import queries
+from teamlore.review import for_pages, queries
 from teamlore.review.models import UPDATE, Proposal, ProposalStatus
 from teamlore.scopes.models import Scope
+from teamlore_gateway.views.preloading import preload
 from teamlore_gateway.views.records import Record, session_name
 
 
@@ -127,6 +129,17 @@ class CandidateView(Record):
 
     @classmethod
     def of(cls, tx: Tx, proposal: Proposal) -> Self:
+        return cls._of(tx, proposal, queries.count_occurrences(tx, proposal))
+
+    @classmethod
+    def of_each(cls, tx: Tx, proposals: Sequence[Proposal]) -> list[Self]:
+        preload(tx, Checkpoint, [proposal.checkpoint_id for proposal in proposals])
+        preload(tx, Memory, [proposal.memory_id for proposal in proposals])
+        occurrences = for_pages.count_occurrences(tx, proposals)
+        return [cls._of(tx, proposal, occurrences[proposal.id]) for proposal in proposals]
+
+    @classmethod
+    def _of(cls, tx: Tx, proposal: Proposal, occurrences: int) -> Self:
         scope = tx.get_cached(Scope, proposal.scope_id)
         checkpoint_uuid = None
         if proposal.checkpoint_id:
@@ -142,7 +155,7 @@ class CandidateView(Record):
             index=proposal.position,
             status=proposal.status,
             author=proposal.author,
-            occurrences=queries.count_occurrences(tx, proposal),
+            occurrences=occurrences,
             target_memory_key=proposal.target_key,
             base_version=proposal.base_version,
             candidate=Proposed.of(proposal),

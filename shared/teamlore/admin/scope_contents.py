@@ -1,5 +1,6 @@
 """Queries for browsing: the scopes, how much each holds, and its sessions and branches."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -34,21 +35,26 @@ def scopes_by_key(scope_ids: ScopeIds, keys: list[str] | None) -> Listing[Scope]
     return Listing(statement, first_by=Scope.key, by=Scope.id)
 
 
-def summarise(tx: Tx, scope_id: int) -> ScopeSummary:
-    """Count a scope's active memories and pending proposals, and find its last event's time.
+def summarise(tx: Tx, scope_ids: Sequence[int]) -> dict[int, ScopeSummary]:
+    """Count each scope's active memories and pending proposals, and find its last event's time.
 
     This tells an operator what is stored, so tasks and expired memories count too.
     """
-    memory_count = select(func.count()).where(Memory.scope_id == scope_id, Memory.status == ACTIVE)
+    memory_count = select(func.count()).where(Memory.scope_id == Scope.id, Memory.status == ACTIVE)
     proposal_count = select(func.count()).where(
-        Proposal.scope_id == scope_id, Proposal.status == ProposalStatus.PENDING
+        Proposal.scope_id == Scope.id, Proposal.status == ProposalStatus.PENDING
     )
-    last_event_at = select(func.max(Session.last_event_at)).where(Session.scope_id == scope_id)
-    return ScopeSummary(
-        memories=tx.execute(memory_count).scalar_one(),
-        pending_proposals=tx.execute(proposal_count).scalar_one(),
-        last_event_at=tx.scalar(last_event_at),
-    )
+    last_event_at = select(func.max(Session.last_event_at)).where(Session.scope_id == Scope.id)
+    summaries = select(
+        Scope.id,
+        memory_count.scalar_subquery(),
+        proposal_count.scalar_subquery(),
+        last_event_at.scalar_subquery(),
+    ).where(Scope.id.in_(scope_ids))
+    return {
+        scope_id: ScopeSummary(memories, proposals, last_at)
+        for scope_id, memories, proposals, last_at in tx.execute(summaries)
+    }
 
 
 def sessions_by_activity(scope_id: int) -> Listing[Session]:

@@ -146,14 +146,32 @@ def request_missing(tx: Tx, model: str, scope_ids: ScopeIds | None = None) -> No
 
 def coverage(tx: Tx, model: str, scope_ids: ScopeIds) -> Coverage:
     """Count the chunks of these scopes that have a vector, and all of their chunks."""
-    is_wanted = IndexTotals.scope_id.in_(scope_ids)
-    total = int(tx.scalar(select(func.sum(IndexTotals.chunks)).where(is_wanted)) or 0)
-    scopes_behind = select(IndexTotals.scope_id).where(is_wanted, _is_behind(model))
-    missing = 0
-    for scope_id in tx.scalars(scopes_behind).all():
-        for unembedded in _unembedded_by_source(tx, model, scope_id):
-            missing += count_chunks(tx, unembedded)
-    return Coverage(embedded=max(total - missing, 0), total=total)
+    missing_by_source = [func.sum(_count_unembedded(model, source)) for source in Source]
+    sums = select(func.sum(IndexTotals.chunks), *missing_by_source).where(
+        IndexTotals.scope_id.in_(scope_ids)
+    )
+    total, *missing = (int(count or 0) for count in tx.execute(sums).one())
+    return Coverage(embedded=max(total - sum(missing), 0), total=total)
+
+
+def _count_unembedded(model: str, source: Source) -> ColumnElement[int]:
+    """Count a source's chunks that have no vector, in the scope of an `IndexTotals` row."""
+    unembedded = select(func.count()).where(
+        Chunk.scope_id == IndexTotals.scope_id,
+        Chunk.source == source,
+        Chunk.id > _embedded_through(model, source),
+    )
+    return unembedded.scalar_subquery()
+
+
+def _embedded_through(model: str, source: Source) -> ColumnElement[int]:
+    """Select a source's progress, in the scope of an `IndexTotals` row."""
+    through = select(EmbeddingProgress.through_chunk_id).where(
+        EmbeddingProgress.model == model,
+        EmbeddingProgress.scope_id == IndexTotals.scope_id,
+        EmbeddingProgress.source == source,
+    )
+    return func.coalesce(through.correlate(IndexTotals).scalar_subquery(), 0)
 
 
 def _unembedded_by_source(tx: Tx, model: str, scope_id: int) -> list[Select[Chunk]]:
@@ -169,14 +187,7 @@ def _is_behind(model: str) -> ColumnElement[bool]:
         newest_id = select(func.max(Chunk.id)).where(
             Chunk.scope_id == IndexTotals.scope_id, Chunk.source == source
         )
-        embedded_through = select(EmbeddingProgress.through_chunk_id).where(
-            EmbeddingProgress.model == model,
-            EmbeddingProgress.scope_id == IndexTotals.scope_id,
-            EmbeddingProgress.source == source,
-        )
-        conditions.append(
-            newest_id.scalar_subquery() > func.coalesce(embedded_through.scalar_subquery(), 0)
-        )
+        conditions.append(newest_id.scalar_subquery() > _embedded_through(model, source))
     return or_(*conditions)
 
 

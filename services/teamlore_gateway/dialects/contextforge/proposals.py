@@ -8,7 +8,7 @@ from teamlore.review.models import Action, ProposalStatus
 from teamlore.review.queries import CandidateSource
 from teamlore_gateway.arguments import Name, Scoped, Text
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of, page_of_views
 from teamlore_gateway.registry import FOR_REVIEWERS, operation
 from teamlore_gateway.views import CandidateView, UpdateView
 
@@ -75,10 +75,4 @@ def list_preference_occurrences(
     """Stated preferences, newest first, each with the number of sessions that it came up in."""
     source = CandidateSource(call.scope_ids(request))
     listing = queries.candidates(source, status=request.status, category="preference")
-    return page_of(
-        call.tx,
-        request,
-        "preference_occurrences",
-        listing,
-        lambda row: CandidateView.of(call.tx, row),
-    )
+    return page_of_views(call.tx, request, "preference_occurrences", listing, CandidateView.of_each)
