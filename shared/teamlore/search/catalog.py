@@ -43,10 +43,14 @@ ChunkRecords = NDArray[np.void]
 # More than the number of any `Source`.
 _SOURCE_SLOTS = max(Source) + 1
 _MAX_YEARS_BACK = 20
+_KEY_OF_NO_ITEM = np.iinfo(np.int64).max
 
 
 class Catalog:
-    """The chunks of some scopes and sources. It never changes, so searches can share one."""
+    """The chunks of some scopes and sources. It never changes, so searches can share one.
+
+    `catalog_update.py` makes the next one from it, and must fill each of its arrays.
+    """
 
     def __init__(self, chunks: ChunkRecords, speakers: list[str]) -> None:
         self.speakers = speakers
@@ -54,17 +58,15 @@ class Catalog:
         # By chunk: its record, its id in the database, and the number of its item.
         self.chunks = chunks
         self.chunk_ids: NDArray[np.int64] = np.ascontiguousarray(chunks["id"])
-        item_keys = _pack_with_source(chunks["source_id"], chunks["source"])
-        _, first_chunks, item_of_chunk = np.unique(
-            item_keys, return_index=True, return_inverse=True
+        item_keys, first_chunks, item_of_chunk = np.unique(
+            item_keys_of(chunks), return_index=True, return_inverse=True
         )
         self.item_of_chunk: Indexes = item_of_chunk
+        # By chunk: the `stream_key` of its scope and source.
+        self.stream_of_chunk = _pack_with_source(chunks["scope_id"], chunks["source"])
 
-        self.item_count = len(first_chunks)
-        self.no_item = self.item_count
-        # The length of every array by item.
-        self.item_slots = self.item_count + 1
-
+        # By item: what the items are sorted by.
+        self.item_keys: NDArray[np.int64] = np.append(item_keys, _KEY_OF_NO_ITEM)
         # By item: the number and the record of its first chunk, which describes the whole item.
         # The appended zeros are for `no_item`.
         self.first_chunk: Indexes = np.append(first_chunks, 0)
@@ -83,10 +85,32 @@ class Catalog:
         # By thread: how many terms it has.
         self.thread_length = np.bincount(self.thread_of_item, weights=self.item_length)
 
-        self.mean_chunk_length = _mean_length(chunks)
+        # The highest id that each stream has had. That chunk may have been removed since.
         self.newest_chunk_ids = _newest_chunk_ids(chunks)
+        self.summarise()
+
+    @property
+    def item_slots(self) -> int:
+        """The length of every array by item."""
+        return len(self.item_keys)
+
+    @property
+    def item_count(self) -> int:
+        return self.item_slots - 1
+
+    @property
+    def no_item(self) -> int:
+        return self.item_count
+
+    @staticmethod
+    def stream_key(stream: Stream) -> int:
+        return stream.scope_id * _SOURCE_SLOTS + stream.source
+
+    def summarise(self) -> None:
+        """Work out what describes all the chunks. It is the last step of making a catalog."""
+        self.mean_chunk_length = _mean_length(float(self.item_length.sum()), len(self.chunks))
         # Where to look for a date that a question gives without a year.
-        self.years = _years_spanned(chunks)
+        self.years = _years_spanned(self.chunks)
 
     def locate(self, chunk_ids: NDArray[np.int64]) -> tuple[Indexes, Mask]:
         """Look up chunk ids. Return the numbers of those found, and a mask over `chunk_ids`."""
@@ -112,6 +136,11 @@ class Catalog:
         scoring = np.flatnonzero(chunk_scores)
         np.maximum.at(best, self.item_of_chunk[scoring], chunk_scores[scoring])
         return best
+
+
+def item_keys_of(chunks: ChunkRecords) -> NDArray[np.int64]:
+    """Return for each chunk a number that only the chunks of its item have."""
+    return _pack_with_source(chunks["source_id"], chunks["source"])
 
 
 def _pack_with_source(ids: NDArray[np.int64], sources: NDArray[np.int32]) -> NDArray[np.int64]:
@@ -146,12 +175,11 @@ def _link_turns(thread_of_item: Indexes, no_item: int) -> tuple[Indexes, Indexes
     return previous_turn, next_turn
 
 
-def _mean_length(chunks: ChunkRecords) -> float:
+def _mean_length(term_count: float, chunk_count: int) -> float:
     """Return the mean number of terms in a chunk, or 1 in place of 0, since it is a divisor."""
-    if not len(chunks):
+    if term_count == 0:
         return 1.0
-    mean = float(chunks["term_count"].mean())
-    return mean if mean > 0 else 1.0
+    return term_count / chunk_count
 
 
 def _newest_chunk_ids(chunks: ChunkRecords) -> dict[Stream, int]:
