@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from pydantic import Field
 
 from teamlore.common.shapes import Shape
-from teamlore.erasure import copies
-from teamlore.erasure.purge import Purge
+from teamlore.erasure import copies, purge, vectors
+from teamlore.erasure.plans import Plan, Target
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.call import Call
 
@@ -30,16 +30,31 @@ class PurgeResult(Shape):
     warnings: list[str] = Field(default_factory=list)
 
 
-def visible_purges(call: Call, purges: Sequence[Purge]) -> list[Purge]:
-    """Leave out the purges of other people's private and local scopes."""
+def start_purge(call: Call, *, dry_run: bool) -> None:
+    """Make a dry run read only. Call it before using `call.tx`, which would take a write lock."""
+    if dry_run:
+        call.commit()
+
+
+def purge_or_preview(call: Call, targets: Sequence[Target], *, dry_run: bool) -> list[Plan]:
+    if dry_run:
+        return purge.preview(call.tx, targets)
+    return purge.run(call.tx, targets, call.principal.name)
+
+
+def visible_plans(call: Call, plans: Sequence[Plan]) -> list[Plan]:
+    """Leave out the plans of other people's private and local scopes."""
     visible_ids = set(call.tx.scalars(call.visible_scope_ids))
-    return [purge for purge in purges if purge.scope_id in visible_ids]
+    return [plan for plan in plans if plan.scope_id in visible_ids]
 
 
-def finish_purges(call: Call, purges: Sequence[Purge], *, dry_run: bool) -> PurgeResult:
-    """Roll a dry run back, or else commit. The result counts only what the caller may see."""
-    visible = visible_purges(call, purges)
-    counts = sum((purge.counts for purge in visible), Counter[str]())
+def finish_purge(call: Call, plans: Sequence[Plan], *, dry_run: bool) -> PurgeResult:
+    """Commit, unless it is a dry run. The result counts only what the caller may see."""
+    visible = visible_plans(call, plans)
+    if not dry_run:
+        # Release the locks, since counting the vectors scans every chunk.
+        call.commit()
+    counts = sum((plan.counts for plan in visible), Counter[str]())
     result = PurgeResult(
         dry_run=dry_run,
         sessions=counts["sessions"],
@@ -47,15 +62,13 @@ def finish_purges(call: Call, purges: Sequence[Purge], *, dry_run: bool) -> Purg
         checkpoints=counts["checkpoints"],
         proposals=counts["proposals"],
         memories=counts["memories"],
-        chunks=sum(len(purge.chunk_ids) for purge in visible),
-        vectors=counts["vectors"],
+        chunks=sum(len(plan.chunks) for plan in visible),
+        vectors=vectors.count(call.tx, visible, plans),
         replies=counts["replies"],
-        flagged_memory_keys=[key for purge in visible for key in purge.flagged],
+        flagged_memory_keys=[key for plan in visible for key in plan.flagged.values()],
     )
-    if dry_run:
-        call.discard()
-    else:
-        chunk_ids = [chunk_id for purge in purges for chunk_id in purge.chunk_ids]
+    if not dry_run:
+        chunk_ids = [chunk_id for plan in plans for chunk_id in plan.chunks]
         result.warnings += commit_erasure(call, chunk_ids)
     return result
 

@@ -10,8 +10,7 @@ from sqlalchemy import ColumnElement, delete, exists, select
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database
-from teamlore.erasure import retention
-from teamlore.erasure.purge import Purge
+from teamlore.erasure import purge, retention, vectors
 from teamlore.evidence.models import Session
 from teamlore.jobs.models import UNFINISHED, Job, JobStatus
 from teamlore.jobs.payloads import Judge
@@ -36,6 +35,8 @@ def prune(database: Database) -> None:
         retention.prune(database, timedelta(days=settings.raw_ttl_days))
     if settings.cold_retention_days:
         _purge_cold_memories(database, settings.cold_retention_days)
+    # Always, since a gateway may have died between a purge's commit and its deletion of vectors.
+    vectors.delete_unused(database)
     with database.write() as tx:
         tx.execute_and_count(
             delete(Retrieval).where(Retrieval.created_at < _days_ago(RETRIEVAL_DAYS))
@@ -62,7 +63,7 @@ def _purge_cold_memories(database: Database, days: float) -> None:
         scope_ids = tx.scalars(select(Memory.scope_id).where(is_expired).distinct()).all()
     for scope_id in scope_ids:
         with database.write() as tx:
-            Purge(tx, scope_id, author="retention").run_on_expired(is_expired, _ROWS_AT_ONCE)
+            purge.run_on_expired(tx, scope_id, is_expired, _ROWS_AT_ONCE)
 
 
 def _prune_some_jobs(database: Database) -> int:

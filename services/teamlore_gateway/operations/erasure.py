@@ -9,12 +9,19 @@ from teamlore.access import audit_log
 from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
 from teamlore.erasure import forgetting, retention
-from teamlore.erasure.purge import Purge, source_sessions
+from teamlore.erasure.plans import Target, targets_of, whole_scope
+from teamlore.erasure.purge import source_sessions
 from teamlore.erasure.retention import SessionPruning
 from teamlore.errors import NotFound
 from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.purging import PurgeRequest, PurgeResult, finish_purges
+from teamlore_gateway.purging import (
+    PurgeRequest,
+    PurgeResult,
+    finish_purge,
+    purge_or_preview,
+    start_purge,
+)
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 _MAX_TTL_DAYS = 36_500
@@ -28,21 +35,20 @@ class PurgeSession(PurgeRequest):
 def purge_session(call: Call, request: PurgeSession) -> PurgeResult:
     """Erase a session's text, and all that was made from it, for good. Reviewed memories that cite
     it stay, and are flagged for review."""
+    start_purge(call, dry_run=request.dry_run)
     session = call.session(request, request.session_id)
-    purges = []
     in_repo = call.find_sessions(request, request.session_id)
-    for part in forgetting.with_private_copies(call.tx, in_repo):
-        purge = Purge(call.tx, part.scope_id, call.principal.name)
-        purge.run(session_ids=[part.id])
-        purges.append(purge)
-    audit_log.record(
-        call.tx,
-        call.principal,
-        "purge_session",
-        scope_id=session.scope_id,
-        subject=session.external_id,
-    )
-    return finish_purges(call, purges, dry_run=request.dry_run)
+    targets = targets_of(forgetting.with_private_copies(call.tx, in_repo))
+    plans = purge_or_preview(call, targets, dry_run=request.dry_run)
+    if not request.dry_run:
+        audit_log.record(
+            call.tx,
+            call.principal,
+            "purge_session",
+            scope_id=session.scope_id,
+            subject=session.external_id,
+        )
+    return finish_purge(call, plans, dry_run=request.dry_run)
 
 
 class PurgeMemory(PurgeRequest):
@@ -58,13 +64,15 @@ def purge_memory(call: Call, request: PurgeMemory) -> PurgeResult:
     memory = call.memory(request, request.key)
     session_ids = source_sessions(call.tx, memory)
 
-    call.reopen_for_writing()
-    purge = Purge(call.tx, memory.scope_id, call.principal.name)
-    purge.run(memory_ids=[memory.id])
-    audit_log.record(
-        call.tx, call.principal, "purge_memory", scope_id=memory.scope_id, subject=memory.uuid
-    )
-    result = finish_purges(call, [purge], dry_run=request.dry_run)
+    if not request.dry_run:
+        call.reopen_for_writing()
+    target = Target(memory.scope_id, memory_ids=[memory.id])
+    plans = purge_or_preview(call, [target], dry_run=request.dry_run)
+    if not request.dry_run:
+        audit_log.record(
+            call.tx, call.principal, "purge_memory", scope_id=memory.scope_id, subject=memory.uuid
+        )
+    result = finish_purge(call, plans, dry_run=request.dry_run)
     for session_id in session_ids:
         result.warnings.append(f"The session {session_id} still holds its words. Purge that too.")
     return result
@@ -77,13 +85,14 @@ class PurgeScope(PurgeRequest):
 @operation(Capability.OPERATOR, FOR_OPERATORS)
 def purge_scope(call: Call, request: PurgeScope) -> PurgeResult:
     """Erase everything in one scope, reviewed memory too. A dry run unless dryRun is false."""
+    start_purge(call, dry_run=request.dry_run)
     scope = call.find_scope(request)
     if scope is None:
         raise NotFound("This scope holds nothing.", code="scope_not_found")
-    purge = Purge(call.tx, scope.id, call.principal.name)
-    purge.run_on_everything()
-    audit_log.record(call.tx, call.principal, "purge_scope", scope_id=scope.id)
-    return finish_purges(call, [purge], dry_run=request.dry_run)
+    plans = purge_or_preview(call, [whole_scope(call.tx, scope.id)], dry_run=request.dry_run)
+    if not request.dry_run:
+        audit_log.record(call.tx, call.principal, "purge_scope", scope_id=scope.id)
+    return finish_purge(call, plans, dry_run=request.dry_run)
 
 
 class PruneRawEvents(Request):

@@ -15,7 +15,13 @@ from teamlore.reading import conversations, lookup, syntax
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Moment, Name
 from teamlore_gateway.call import Call
-from teamlore_gateway.purging import PurgeRequest, PurgeResult, finish_purges, visible_purges
+from teamlore_gateway.purging import (
+    PurgeRequest,
+    PurgeResult,
+    finish_purge,
+    start_purge,
+    visible_plans,
+)
 from teamlore_gateway.registry import ONLY_IN_ALL, operation
 
 
@@ -44,6 +50,7 @@ def forget_session(call: Call, request: ForgetSession) -> Forgotten:
     upload brings it back. Only a person can, and not their agent."""
     principal = call.principal
     principal.require_person()
+    start_purge(call, dry_run=request.dry_run)
     tx = call.tx
     session_id = _whole_id(call, request)
     in_repo = call.find_sessions(request, session_id)
@@ -52,17 +59,18 @@ def forget_session(call: Call, request: ForgetSession) -> Forgotten:
     copies = forgetting.sessions_with_copies(tx, session_id, parts, call.visible_scope_ids)
     title = _title(call, request, in_repo) if request.dry_run else None
 
-    unsent_turns = request.unsent_turns or {}
-    purges = forgetting.forget(tx, author, session_id, parts, unsent_turns, principal)
-    visible = visible_purges(call, purges)
-    scope_ids = [purge.scope_id for purge in visible]
-    for scope_id in scope_ids:
-        audit_log.record(tx, principal, "forget_session", scope_id=scope_id, subject=session_id)
-    if not scope_ids:
-        audit_log.record(tx, principal, "forget_session", subject=session_id)
+    if request.dry_run:
+        plans = forgetting.preview(tx, parts)
+    else:
+        unsent_turns = request.unsent_turns or {}
+        plans = forgetting.forget(tx, author, session_id, parts, unsent_turns, principal)
+    visible = visible_plans(call, plans)
+    scope_ids = [plan.scope_id for plan in visible]
+    if not request.dry_run:
+        _audit(call, session_id, scope_ids)
     scope_keys = {tx.get_one(Scope, scope_id).key for scope_id in scope_ids}
 
-    result = finish_purges(call, purges, dry_run=request.dry_run)
+    result = finish_purge(call, plans, dry_run=request.dry_run)
     for other_id in copies:
         result.warnings.append(f"The conversation {other_id} has copies of some of its turns.")
     return Forgotten(
@@ -71,8 +79,17 @@ def forget_session(call: Call, request: ForgetSession) -> Forgotten:
         author=author,
         title=title,
         scope_keys=sorted(scope_keys),
-        erased_reviewed_keys=sorted(key for purge in visible for key in purge.erased_reviewed),
+        erased_reviewed_keys=sorted(key for plan in visible for key in plan.erased_reviewed),
     )
+
+
+def _audit(call: Call, session_id: str, scope_ids: list[int]) -> None:
+    tx = call.tx
+    principal = call.principal
+    for scope_id in scope_ids:
+        audit_log.record(tx, principal, "forget_session", scope_id=scope_id, subject=session_id)
+    if not scope_ids:
+        audit_log.record(tx, principal, "forget_session", subject=session_id)
 
 
 def _title(call: Call, request: ForgetSession, in_repo: list[Session]) -> str | None:

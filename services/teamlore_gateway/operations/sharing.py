@@ -4,6 +4,7 @@ from teamlore.access import audit_log
 from teamlore.access.principal import Capability
 from teamlore.admin import sharing
 from teamlore.common.shapes import Shape
+from teamlore.erasure import vectors
 from teamlore.errors import Conflict, InvalidRequest
 from teamlore.scopes import tree
 from teamlore.scopes.models import ScopeType
@@ -37,4 +38,6 @@ def share_session(call: Call, request: ShareSession) -> SharedSession:
     audit_log.record(
         call.tx, call.principal, "share_session", scope_id=repo.id, subject=session.external_id
     )
+    call.commit()
+    vectors.delete_unused(call.backend.database)
     return SharedSession(session_id=session.external_id, added=added)

@@ -18,7 +18,13 @@ from teamlore.evidence import erased_texts
 from teamlore.scopes.models import Scope
 from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.purging import PurgeResult, commit_erasure, finish_purges
+from teamlore_gateway.purging import (
+    PurgeResult,
+    commit_erasure,
+    finish_purge,
+    purge_or_preview,
+    start_purge,
+)
 from teamlore_gateway.registry import FOR_OPERATORS, ONLY_IN_ALL, operation
 
 
@@ -99,11 +105,16 @@ def purge_person(call: Call, request: PurgePerson) -> PersonResult:
     revoke their tokens. Reviewed memory stays. A dry run unless dryRun is false."""
     principal = call.principal
     principal.require_every_scope()
+    start_purge(call, dry_run=request.dry_run)
     if not person.is_known(call.tx, request.name):
         message = f"No token or record has the name {request.name!r}. Its case matters."
         raise NotFound(message, code="person_not_found")
-    revoked = person.revoke_tokens(call.tx, request.name)
-    purges = person.erase(call.tx, request.name, principal.name)
-    audit_log.record(call.tx, principal, "purge_person", subject=request.name)
-    result = finish_purges(call, purges, dry_run=request.dry_run)
+    targets = person.targets(call.tx, request.name)
+    plans = purge_or_preview(call, targets, dry_run=request.dry_run)
+    if request.dry_run:
+        revoked = person.count_tokens(call.tx, request.name)
+    else:
+        revoked = person.revoke_tokens(call.tx, request.name)
+        audit_log.record(call.tx, principal, "purge_person", subject=request.name)
+    result = finish_purge(call, plans, dry_run=request.dry_run)
     return PersonResult(**dict(result), revoked_tokens=revoked)

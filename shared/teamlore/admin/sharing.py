@@ -11,19 +11,17 @@ from teamlore.blame.models import LineEdit
 from teamlore.checkpoints import intake, scheduling
 from teamlore.common.line_digests import Written
 from teamlore.db.database import Tx
-from teamlore.erasure import checkpoints
-from teamlore.erasure.purge import Purge
+from teamlore.erasure import checkpoints, locks, purge
+from teamlore.erasure.plans import targets_of
 from teamlore.errors import Conflict
 from teamlore.evidence import privacy, sessions
 from teamlore.evidence.models import Session
-from teamlore.jobs import ledger
-from teamlore.jobs.models import Job, Lane
+from teamlore.jobs.models import Lane
 
 
 def share(tx: Tx, private: Session, repo_id: int, author: str) -> int:
     """Share a private session, and count the turns that the repo did not have."""
-    # In the order that a finishing job locks them: its own row, and then the session.
-    ledger.take_back_running(tx, Job.scope_id == private.scope_id)
+    locks.stop_jobs(tx, [private.scope_id])
     private = sessions.lock(tx, private.id)
     if private.purged_at:
         raise Conflict("This conversation was erased.", code="session_purged")
@@ -34,6 +32,7 @@ def share(tx: Tx, private: Session, repo_id: int, author: str) -> int:
     if public.purged_at:
         raise Conflict("The repo's copy of this conversation was erased.", code="session_purged")
 
+    locks.lock_scopes(tx, [private.scope_id, repo_id])
     added = _copy_turns(tx, private, public)
     _copy_line_digests(tx, private, public)
     public.conversation_id = private.conversation_id or public.conversation_id
@@ -42,7 +41,7 @@ def share(tx: Tx, private: Session, repo_id: int, author: str) -> int:
     scheduling.schedule_next_window(tx, public)
 
     private.shared_at = tx.now()
-    Purge(tx, private.scope_id, author).run(session_ids=[private.id])
+    purge.run(tx, targets_of([private]), author)
     return added
 
 

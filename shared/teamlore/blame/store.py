@@ -78,9 +78,9 @@ def index(tx: Tx, edits: Iterable[LineEdit]) -> None:
         tx.connection().execute(insert(LinePosting), rows)
 
 
-def drop_orphans(tx: Tx, session_id: int) -> int:
-    """Delete the digests of a session's edits whose turns are gone, and count those edits."""
-    is_orphan = (LineEdit.session_id == session_id) & ~exists().where(_IS_ITS_TURN)
+def drop_orphans(tx: Tx, *session_ids: int) -> int:
+    """Delete the digests of these sessions' edits whose turns are gone, and count those edits."""
+    is_orphan = LineEdit.session_id.in_(session_ids) & ~exists().where(_IS_ITS_TURN)
     orphan_ids = tx.scalars(select(LineEdit.id).where(is_orphan)).all()
     for edit_ids in in_batches(orphan_ids):
         tx.execute_and_count(delete(LinePosting).where(LinePosting.edit_id.in_(edit_ids)))

@@ -23,7 +23,8 @@ def drop(tx: Tx, session: Session, after_seq: int) -> None:
     checkpoints = tx.scalars(outdated.where(Checkpoint.through_seq > after_seq)).all()
     ids = [checkpoint.id for checkpoint in checkpoints]
     tx.execute(update(Proposal).where(Proposal.checkpoint_id.in_(ids)).values(checkpoint_id=None))
-    uuids = Deleter(tx, session.scope_id).delete_checkpoints(checkpoints)
+    Deleter(tx, session.scope_id).delete_checkpoints(checkpoints)
+    uuids = [checkpoint.uuid for checkpoint in checkpoints]
 
     # A purge of the session must still find those rows, so they now derive from one of its turns.
     last_turn = select(Event.uuid).filter_by(session_id=session.id, seq=session.last_seq)

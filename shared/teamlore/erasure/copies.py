@@ -1,4 +1,4 @@
-"""Delete the copies that are outside SQL's tables, once an erasure has committed."""
+"""Delete the vectors and the other copies of erased text, once an erasure has committed."""
 
 import contextlib
 from collections.abc import Collection
@@ -6,6 +6,7 @@ from collections.abc import Collection
 from sqlalchemy import select
 
 from teamlore.db.database import Database, in_batches
+from teamlore.erasure import vectors
 from teamlore.errors import Unavailable
 from teamlore.scopes import epochs
 from teamlore.search.models import EmbeddingProgress
@@ -16,7 +17,8 @@ from teamlore.search.vectors.mirror import empty_idle_folders
 def drop(
     database: Database, semantic: SemanticIndex | None, chunk_ids: Collection[int]
 ) -> list[str]:
-    """Erase the copies in vector stores and in SQLite's log. Return warnings about what is left."""
+    """Erase the vectors, and the copies in SQLite's log. Return warnings about what is left."""
+    vectors.delete_unused(database)
     drop_local_vectors(database, semantic)
     has_reached_qdrant = _drop_server_points(database, chunk_ids)
     database.truncate_wal()

@@ -1,10 +1,10 @@
 """Delete memories, proposals and checkpoints, with the rows that point to them."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import delete, select
+import sqlalchemy
+from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.checkpoints.models import CONTEXT_COMMIT, SNAPSHOT, Checkpoint
@@ -29,6 +29,19 @@ def rows_where(
     return rows
 
 
+def select_where(
+    tx: Tx,
+    statement: Select[*tuple[Any, ...]],
+    column: InstrumentedAttribute[Any],
+    values: Iterable[object],
+) -> list[sqlalchemy.Row[*tuple[Any, ...]]]:
+    """Run a SELECT on the rows whose column has one of the values, however many there are."""
+    rows: list[sqlalchemy.Row[*tuple[Any, ...]]] = []
+    for batch in in_batches(values):
+        rows += tx.execute(statement.where(column.in_(batch)))
+    return rows
+
+
 def delete_where(tx: Tx, column: InstrumentedAttribute[Any], values: Iterable[object]) -> int:
     """Delete the rows whose column has one of the values, and count them."""
     model = column.class_
@@ -39,56 +52,47 @@ def delete_where(tx: Tx, column: InstrumentedAttribute[Any], values: Iterable[ob
 
 
 class Deleter:
-    """Deletes rows of one scope, and keeps a tally.
-
-    Each `delete_` method returns the UUIDs of the deleted rows, so that a purge can find what
-    was derived from them.
-    """
+    """Deletes rows of one scope, and notes the chunks that went with them."""
 
     def __init__(self, tx: Tx, scope_id: int) -> None:
         self._tx = tx
         self._scope_id = scope_id
-        self.counts: Counter[str] = Counter()
         self.chunk_ids: list[int] = []
 
-    def delete_memory(self, memory: Memory) -> list[str]:
-        """Delete a memory, its versions and the proposals that wrote them. Leave a tombstone."""
+    def delete_memories(self, memories: Sequence[Memory]) -> None:
+        """Delete memories, and leave tombstones. Delete the proposals that wrote them first."""
         tx = self._tx
-        uuids = self.delete_proposals(rows_where(tx, Proposal, Proposal.memory_id, [memory.id]))
-        self.unindex(Source.MEMORY, [memory.id])
-        self.forget_usage(memory)
-        tx.execute(delete(Use).filter_by(memory_id=memory.id))
-        tx.execute(delete(MemoryVersion).filter_by(memory_id=memory.id))
-        tombstones.add(tx, [memory.uuid])
-        self.counts["memories"] += delete_where(tx, Memory.id, [memory.id])
-        return [*uuids, memory.uuid]
+        ids = [memory.id for memory in memories]
+        self.unindex(Source.MEMORY, ids)
+        for model in (Mention, Relation, Retrieval, Use, MemoryVersion):
+            delete_where(tx, model.memory_id, ids)
+        tombstones.add(tx, [memory.uuid for memory in memories])
+        delete_where(tx, Memory.id, ids)
 
-    def delete_proposals(self, proposals: Sequence[Proposal]) -> list[str]:
+    def delete_proposals(self, proposals: Sequence[Proposal]) -> None:
         ids = [proposal.id for proposal in proposals]
         self.unindex(Source.CANDIDATE, ids)
         self.unindex(Source.REJECTED, ids)
         delete_where(self._tx, Sighting.proposal_id, ids)
         delete_where(self._tx, FixLesson.proposal_id, ids)
-        self.counts["proposals"] += delete_where(self._tx, Proposal.id, ids)
-        return [proposal.uuid for proposal in proposals]
+        delete_where(self._tx, Proposal.id, ids)
 
-    def delete_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> list[str]:
-        """Delete checkpoints, and the proposals that came from them."""
+    def delete_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None:
+        """Delete checkpoints. Delete or detach the proposals that came from them first."""
         ids = [checkpoint.id for checkpoint in checkpoints]
-        uuids = self.delete_proposals(rows_where(self._tx, Proposal, Proposal.checkpoint_id, ids))
         self.unindex(Source.CHECKPOINT, ids)
         # No purged session stands for these, so nothing else would keep an import from adding them.
         records = [each for each in checkpoints if each.source in (SNAPSHOT, CONTEXT_COMMIT)]
         tombstones.add(self._tx, [record.uuid for record in records])
-        self.counts["checkpoints"] += delete_where(self._tx, Checkpoint.id, ids)
-        return uuids + [checkpoint.uuid for checkpoint in checkpoints]
+        delete_where(self._tx, Checkpoint.id, ids)
 
-    def forget_usage(self, memory: Memory) -> None:
-        """Remove a memory from the graph and the retrieval log, and have sleep examine it again."""
+    def forget_usage(self, memories: Sequence[Memory]) -> None:
+        """Remove memories from the graph and the retrieval log, and have sleep examine them."""
         for model in (Mention, Relation, Retrieval):
-            self._tx.execute_and_count(delete(model).filter_by(memory_id=memory.id))
-        memory.examined = SleepProgress.NOT
+            delete_where(self._tx, model.memory_id, [memory.id for memory in memories])
+        for memory in memories:
+            memory.examined = SleepProgress.NOT
 
     def unindex(self, source: Source, ids: Sequence[int]) -> None:
         if ids:
-            self.chunk_ids += index.remove(self._tx, self._scope_id, source, *ids)
+            self.chunk_ids += index.remove(self._tx, self._scope_id, source, *sorted(ids))

@@ -8,7 +8,8 @@ from sqlalchemy import select
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.agent_names import agent_of_session
 from teamlore.db.database import Tx, in_batches
-from teamlore.erasure.purge import Purge
+from teamlore.erasure import purge
+from teamlore.erasure.plans import Plan, targets_of
 from teamlore.errors import Forbidden, InvalidRequest
 from teamlore.evidence import forgotten
 from teamlore.evidence.models import IS_EARLY, IS_KEPT, Event, Session
@@ -49,10 +50,7 @@ def parts_of(
 
 
 def with_private_copies(tx: Tx, chosen: Sequence[Session]) -> list[Session]:
-    """Add the sessions in which anyone went on privately, since each opens with a copy.
-
-    They come in the order in which their scopes must be locked.
-    """
+    """Add the sessions in which anyone went on privately, since each opens with a copy."""
     found = set(chosen)
     for session in chosen:
         scope = tx.get_cached(Scope, session.scope_id)
@@ -65,6 +63,11 @@ def with_private_copies(tx: Tx, chosen: Sequence[Session]) -> list[Session]:
     return sorted(found, key=lambda session: session.scope_id)
 
 
+def preview(tx: Tx, parts: Sequence[Session]) -> list[Plan]:
+    """Say what `forget` would erase. This only reads."""
+    return purge.preview(tx, targets_of(parts, keeps_reviewed=False))
+
+
 def forget(
     tx: Tx,
     author: str,
@@ -72,25 +75,25 @@ def forget(
     parts: Sequence[Session],
     unsent_turns: Mapping[str, datetime],
     by: Principal,
-) -> list[Purge]:
+) -> list[Plan]:
     """Erase a conversation's sessions, and refuse it from now on.
 
     `unsent_turns` are the times, by id, of the turns that only the caller's machine has.
     """
     forgotten.add_session(tx, author, external_id)
-    purges = [erase(tx, session, author, by.name) for session in parts]
+    plans = erase(tx, dict.fromkeys(parts, author), by.name)
     forgotten.add_turns(tx, author, external_id, unsent_turns)
-    return purges
+    return plans
 
 
-def erase(tx: Tx, session: Session, author: str, actor: str) -> Purge:
-    """Erase one session of a conversation that its author has forgotten."""
-    purge = Purge(tx, session.scope_id, actor, keeps_reviewed=False)
-    purge.run(session_ids=[session.id])
-    # Under the purge's lock, so that no turn is missed.
-    turns = select(Event.external_id, Event.created_at).filter_by(session_id=session.id)
-    forgotten.add_turns(tx, author, session.external_id, dict(tx.execute(turns).all()))
-    return purge
+def erase(tx: Tx, authors: Mapping[Session, str], actor: str) -> list[Plan]:
+    """Erase sessions, each given with the author who has forgotten it."""
+    plans = purge.run(tx, targets_of(authors, keeps_reviewed=False), actor)
+    # Under the purge's locks, so that no turn is missed.
+    for session, author in authors.items():
+        turns = select(Event.external_id, Event.created_at).filter_by(session_id=session.id)
+        forgotten.add_turns(tx, author, session.external_id, dict(tx.execute(turns).all()))
+    return plans
 
 
 def sessions_with_copies(

@@ -11,12 +11,11 @@ from teamlore.checkpoints import scheduling
 from teamlore.common.shapes import Shape
 from teamlore.common.text import counted
 from teamlore.db.database import Database, Tx
-from teamlore.erasure import turns
+from teamlore.erasure import turns, vectors
 from teamlore.evidence import sessions
 from teamlore.evidence.models import IS_KEPT, Event, HotRow, Session
 from teamlore.jobs.models import JobStatus
 from teamlore.scopes.models import ScopeIds
-from teamlore.search import embeddings
 
 _NOT_COVERED_REASON = "not_covered_by_a_checkpoint"
 
@@ -62,8 +61,8 @@ def prune(
         session_ids = _sessions_with_old_turns(tx, cutoff, scope_ids)
     results = []
     for session_id in session_ids:
-        with database.write() as tx:
-            session = sessions.lock(tx, session_id)
+        with database.read() if dry_run else database.write() as tx:
+            session = tx.get_one(Session, session_id) if dry_run else sessions.lock(tx, session_id)
             result = _prune_session(tx, session, cutoff, force=force, dry_run=dry_run)
             if by and result.deleted_raw_events:
                 subject = f"{counted(result.deleted_raw_events, 'turn')} of {session.external_id}"
@@ -71,8 +70,7 @@ def prune(
                 audit_log.record(tx, by, "prune_raw_events", scope_id=scope_id, subject=subject)
         results.append(result)
     if any(result.deleted_raw_events for result in results):
-        with database.write() as tx:
-            embeddings.delete_unused(tx)
+        vectors.delete_unused(database)
     return Pruning(cutoff, results)
 
 

@@ -6,13 +6,14 @@ from collections.abc import Collection
 from sqlalchemy import select
 
 from teamlore.db.database import Database, Tx
-from teamlore.erasure import forgetting
-from teamlore.erasure.purge import Purge
+from teamlore.erasure import forgetting, purge
+from teamlore.erasure.plans import Target
 from teamlore.erasure.text import erasing
 from teamlore.evidence import erased_texts, forgotten
 from teamlore.evidence.models import Session
 from teamlore.memories.models import Memory, Tombstone
 from teamlore.review.models import Proposal
+from teamlore.search import embeddings
 from teamlore.transfer.taken_back import IMPORT_AUTHOR
 
 _COUNTED_TABLES = ("sessions", "events", "memories", "proposals")
@@ -23,7 +24,8 @@ def erase_strings(database: Database, staged: Database) -> None:
     with database.read() as tx:
         known = erased_texts.load(tx)
     with staged.write() as source:
-        erasing.erase_known(source, known, IMPORT_AUTHOR)
+        if erasing.erase_known(source, known, IMPORT_AUTHOR).hits:
+            embeddings.delete_unused(source)
 
 
 def purge_again(
@@ -36,7 +38,7 @@ def purge_again(
 
     Return how many went, by table.
     """
-    purges = []
+    forgetting_authors = {}
     forgotten_now = forgotten.list_sessions(tx)
     purged_session_ids: defaultdict[int, list[int]] = defaultdict(list)
     suspects = select(Session).where(
@@ -48,22 +50,22 @@ def purge_again(
         name = (author, session.external_id)
         is_new_copy = session.id in new_session_ids and name in forgotten_before
         if is_new_copy or (is_purged_here and name in forgotten_now):
-            purges.append(forgetting.erase(tx, session, author, IMPORT_AUTHOR))
+            forgetting_authors[session] = author
         elif is_purged_here:
             purged_session_ids[session.scope_id].append(session.id)
+    plans = forgetting.erase(tx, forgetting_authors, IMPORT_AUTHOR)
 
     memory_ids = _with_tombstones(tx, Memory)
     proposal_ids = _with_tombstones(tx, Proposal)
-    for scope_id in sorted({*purged_session_ids, *memory_ids, *proposal_ids}):
-        purge = Purge(tx, scope_id, IMPORT_AUTHOR)
-        purge.run(
-            purged_session_ids[scope_id], memory_ids[scope_id], proposal_ids=proposal_ids[scope_id]
-        )
-        purges.append(purge)
+    targets = [
+        Target(scope_id, purged_session_ids[scope_id], memory_ids[scope_id], proposal_ids[scope_id])
+        for scope_id in sorted({*purged_session_ids, *memory_ids, *proposal_ids})
+    ]
+    plans += purge.run(tx, targets, IMPORT_AUTHOR)
 
     erased: Counter[str] = Counter()
-    for purge in purges:
-        erased.update({table: purge.counts[table] for table in _COUNTED_TABLES})
+    for plan in plans:
+        erased.update({table: plan.counts[table] for table in _COUNTED_TABLES})
     return erased
 
 

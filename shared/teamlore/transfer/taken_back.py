@@ -4,7 +4,7 @@ A memory that was reviewed here is left to a reviewer, unless its conversation w
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -13,18 +13,18 @@ from sqlalchemy import select
 from teamlore.common.agent_names import agent_of_session
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
-from teamlore.erasure import forgetting, tombstones
-from teamlore.erasure.deletion import rows_where
-from teamlore.erasure.purge import Purge
+from teamlore.erasure import forgetting, locks, purge, tombstones
+from teamlore.erasure.deletion import rows_where, select_where
+from teamlore.erasure.plans import Plan, Target, targets_of
 from teamlore.erasure.text import erasing
 from teamlore.evidence import erased_texts, forgotten, sessions
-from teamlore.evidence.models import Session
+from teamlore.evidence.models import ErasedText, ForgottenSession, Session
 from teamlore.memories import store as memories
 from teamlore.memories import visibility
 from teamlore.memories.models import ACTIVE, INACTIVE, Memory, Tombstone, Trust
 from teamlore.review import proposals
 from teamlore.review.models import Action, Proposal
-from teamlore.scopes.models import Scope
+from teamlore.scopes.models import Scope, ScopeType
 
 IMPORT_AUTHOR = "import"
 
@@ -65,11 +65,42 @@ class TakingBack:
         self.chunk_ids: list[int] = []
 
     def run(self) -> None:
+        newly_forgotten = self._newly_forgotten()
+        if _has_erased(self._source) or _has_erased(self._tx):
+            self._lock(newly_forgotten)
         # Strings come first, because erasing one may change the key of a memory.
         self._erase_strings()
+        self._note(forgetting.erase(self._tx, newly_forgotten, IMPORT_AUTHOR))
         self._purge_sessions()
         self._apply_tombstones()
         self._deactivate_memories()
+
+    def _newly_forgotten(self) -> dict[Session, str]:
+        """Find the sessions that only the other store has forgotten, each with its author."""
+        tx = self._tx
+        authors = {}
+        names = forgotten.list_sessions(self._source) - forgotten.list_sessions(tx)
+        for author, external_id in sorted(names):
+            if agent_of_session(external_id):
+                # Here it may be filed under another key, or it may never have reached that store.
+                for part in forgetting.parts_of(tx, author, external_id, [], select(Scope.id)):
+                    authors[part] = author
+        return authors
+
+    def _lock(self, newly_forgotten: Iterable[Session]) -> None:
+        """Stop the jobs and lock the sessions of each scope in which the import may purge.
+
+        It purges several times, and holds a scope's lock from the first. These must come before.
+        """
+        tx = self._tx
+        scope_ids = set(self._local_scope_ids.values())
+        keys = {tx.get_cached(Scope, scope_id).key for scope_id in scope_ids}
+        private = select(Scope.id).filter_by(type=ScopeType.PRIVATE)
+        scope_ids.update(scope.id for scope in select_where(tx, private, Scope.key, keys))
+        scope_ids.update(session.scope_id for session in newly_forgotten)
+        locks.stop_jobs(tx, scope_ids)
+        in_scopes = select_where(tx, select(Session.id), Session.scope_id, scope_ids)
+        locks.lock_sessions(tx, [session.id for session in in_scopes])
 
     def _erase_strings(self) -> None:
         known = {erased.digest for erased in erased_texts.load(self._tx)}
@@ -81,13 +112,8 @@ class TakingBack:
     def _purge_sessions(self) -> None:
         tx = self._tx
         forgotten_there = forgotten.list_sessions(self._source)
-        newly_forgotten = forgotten_there - forgotten.list_sessions(tx)
-        for author, external_id in sorted(newly_forgotten):
-            if agent_of_session(external_id):
-                # Here it may be filed under another key, or it may never have reached that store.
-                for part in forgetting.parts_of(tx, author, external_id, [], select(Scope.id)):
-                    self._note(forgetting.erase(tx, part, author, IMPORT_AUTHOR))
-
+        forgetting_authors: dict[Session, str] = {}
+        only_purged: list[Session] = []
         # A private session that was shared is purged too, but its turns were not taken back.
         purged = select(Session).where(Session.purged_at.is_not(None), Session.shared_at.is_(None))
         for exported in self._source.scalars(purged.where(Session.last_seq > 0)).all():
@@ -96,19 +122,13 @@ class TakingBack:
             if session is None or session.purged_at or session.is_feed:
                 continue
             author_there = forgotten.who_began(self._source, exported)
-            was_forgotten = (author_there, session.external_id) in forgotten_there
-            self._purge_session(session, was_forgotten=was_forgotten)
-
-    def _purge_session(self, session: Session, *, was_forgotten: bool) -> None:
-        tx = self._tx
-        author = forgotten.who_began(tx, session)
-        for part in forgetting.with_private_copies(tx, [session]):
-            if was_forgotten:
-                purge = forgetting.erase(tx, part, author, IMPORT_AUTHOR)
+            parts = forgetting.with_private_copies(tx, [session])
+            if (author_there, session.external_id) in forgotten_there:
+                forgetting_authors |= dict.fromkeys(parts, forgotten.who_began(tx, session))
             else:
-                purge = Purge(tx, part.scope_id, IMPORT_AUTHOR)
-                purge.run(session_ids=[part.id])
-            self._note(purge)
+                only_purged += parts
+        self._note(forgetting.erase(tx, forgetting_authors, IMPORT_AUTHOR))
+        self._note(purge.run(tx, targets_of(only_purged), IMPORT_AUTHOR))
 
     def _apply_tombstones(self) -> None:
         tx = self._tx
@@ -135,14 +155,16 @@ class TakingBack:
         for proposal in rows_where(tx, Proposal, Proposal.uuid, names):
             proposal_ids[proposal.scope_id].append(proposal.id)
 
-        for scope_id in sorted({*memory_ids, *first_versions, *proposal_ids}):
-            purge = Purge(tx, scope_id, IMPORT_AUTHOR)
-            purge.run(
+        targets = [
+            Target(
+                scope_id,
                 memory_ids=memory_ids[scope_id],
                 proposal_ids=proposal_ids[scope_id],
                 first_versions=first_versions[scope_id],
             )
-            self._note(purge)
+            for scope_id in sorted({*memory_ids, *first_versions, *proposal_ids})
+        ]
+        self._note(purge.run(tx, targets, IMPORT_AUTHOR))
         tombstones.add(tx, names)
 
     def _deactivate_memories(self) -> None:
@@ -176,13 +198,14 @@ class TakingBack:
         if proposal.reviewer is None:
             self._name(memory.scope_id, memory.key, why)
 
-    def _note(self, purge: Purge) -> None:
-        self.chunk_ids += purge.chunk_ids
-        if self._is_public(purge.scope_id):
-            self.retracted.sessions += purge.counts["sessions"]
-            self.retracted.purged_memories += purge.counts["memories"]
-        for key in purge.flagged:
-            self._name(purge.scope_id, key, "source_purged")
+    def _note(self, plans: Sequence[Plan]) -> None:
+        for plan in plans:
+            self.chunk_ids += plan.chunks
+            if self._is_public(plan.scope_id):
+                self.retracted.sessions += plan.counts["sessions"]
+                self.retracted.purged_memories += plan.counts["memories"]
+            for key in plan.flagged.values():
+                self._name(plan.scope_id, key, "source_purged")
 
     def _name(self, scope_id: int, key: str, why: Why) -> None:
         scope_key = self._tx.get_cached(Scope, scope_id).key
@@ -192,6 +215,17 @@ class TakingBack:
 
     def _is_public(self, scope_id: int | None) -> bool:
         return scope_id is None or self._tx.get_cached(Scope, scope_id).owner is None
+
+
+def _has_erased(tx: Tx) -> bool:
+    """Say whether a store has erased anything that an import must erase too."""
+    traces = (
+        select(Tombstone),
+        select(ErasedText),
+        select(ForgottenSession),
+        select(Session).where(Session.purged_at.is_not(None)),
+    )
+    return any(tx.scalar(select(trace.exists())) for trace in traces)
 
 
 def _first_version_among(tx: Tx, memory: Memory, names: set[str]) -> int | None:

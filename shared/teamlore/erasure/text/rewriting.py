@@ -11,7 +11,6 @@ from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
 from teamlore.erasure.deletion import Deleter, rows_where
 from teamlore.erasure.documents import SearchableRow, documents_of
-from teamlore.erasure.purge import stop_and_lock
 from teamlore.erasure.text import chains
 from teamlore.erasure.text.columns import DELETED
 from teamlore.erasure.text.search import Hit
@@ -25,7 +24,7 @@ from teamlore.memories.keys import fingerprint
 from teamlore.memories.models import Memory
 from teamlore.providers.models import JournalledReply
 from teamlore.review.models import Proposal
-from teamlore.search import embeddings, index
+from teamlore.search import index
 from teamlore.search.models import Source
 
 _SOURCES_BY_MODEL: dict[Any, list[Source]] = {
@@ -37,24 +36,24 @@ _SOURCES_BY_MODEL: dict[Any, list[Source]] = {
 _UUID_CHARS_IN_KEY = 8
 
 
-def lock(tx: Tx, hits: Sequence[Hit]) -> None:
-    """Stop the jobs of the scopes with these rows, and keep their other writers waiting."""
-    for scope_id, in_scope in sorted(_by_scope(hits).items()):
-        events = rows_where(tx, Event, Event.id, _ids(in_scope, "events"))
-        session_ids = {event.session_id for event in events} | _ids(in_scope, "sessions")
-        stop_and_lock(tx, scope_id, session_ids)
+def scopes_of(hits: Sequence[Hit]) -> set[int]:
+    return set(_by_scope(hits))
+
+
+def sessions_of(tx: Tx, hits: Sequence[Hit]) -> set[int]:
+    """List the ids of the sessions whose rows or turns are among the hits."""
+    events = rows_where(tx, Event, Event.id, _ids(hits, "events"))
+    return {event.session_id for event in events} | _ids(hits, "sessions")
 
 
 def rewrite(tx: Tx, hits: Sequence[Hit], actor: str) -> list[int]:
-    """Apply the hits' changes, under `lock`. Return the ids of the chunks that were removed."""
+    """Apply the hits' changes, under their locks. Return the ids of the chunks that went."""
     for hit in hits:
         if hit.scope_id is None:
             _apply(tx, hit)
     chunk_ids = []
     for scope_id, in_scope in sorted(_by_scope(hits).items()):
         chunk_ids += _rewrite_scope(tx, scope_id, in_scope, actor)
-    if hits:
-        embeddings.delete_unused(tx)
     return chunk_ids
 
 
@@ -75,9 +74,8 @@ def _rewrite_scope(tx: Tx, scope_id: int, hits: Sequence[Hit], actor: str) -> li
     deleter = Deleter(tx, scope_id)
     for memory in well_sealed:
         seals.reseal(tx.settings, memories.history(tx, memory))
-    for memory in changed_memories:
-        # The graph spells names in its own way, so sleep makes this part of it again.
-        deleter.forget_usage(memory)
+    # The graph spells names in its own way, so sleep makes this part of it again.
+    deleter.forget_usage(changed_memories)
     graph.drop_unmentioned(tx, scope_id)
     # A model may have reworded the string, so the scope's whole journal goes.
     tx.execute_and_count(delete(JournalledReply).filter_by(scope_id=scope_id))
