@@ -6,6 +6,7 @@ from collections.abc import Callable
 from sqlalchemy.exc import OperationalError
 
 from teamlore.common import storage_faults
+from teamlore.db.contention import is_contention
 from teamlore.errors import Unavailable, first_line
 from teamlore.logs import log, log_crash
 
@@ -52,7 +53,9 @@ class Loop:
             self._woken.clear()
 
     def _report(self, error: Exception) -> None:
-        if isinstance(error, OperationalError | Unavailable) or storage_faults.behind(error):
+        if is_contention(error):
+            log.warning("contention", loop=self._thread.name)
+        elif isinstance(error, OperationalError | Unavailable) or storage_faults.behind(error):
             log.warning("outage", loop=self._thread.name, cause=first_line(error))
         else:
             log_crash(f"{self._thread.name}_crashed", error)
