@@ -13,7 +13,7 @@ from tests.support.machine import MODEL_CACHE, Machine, Team
 from tests.support.provider import ScriptedProvider
 
 IS_CI = os.environ.get("CI", "").lower() == "true"
-# CI runs every test of a store on both databases. Elsewhere only these do, which lean on locks or
+# CI runs a test of a store on both databases. Elsewhere only these do, which lean on locks or
 # on SQL that differs between the two. The others run on SQLite alone.
 ALWAYS_ON_BOTH_DATABASES = (
     "tests/blame/test_storage.py",
@@ -31,6 +31,14 @@ ALWAYS_ON_BOTH_DATABASES = (
     "tests/review/test_erasure.py",
     "tests/search/test_indexes.py",
     "tests/spend/",
+)
+# These run on SQLite alone in CI too. They are slow, and other tests run their SQL on PostgreSQL.
+NEVER_ON_POSTGRESQL = (
+    "tests/capture/test_collisions.py",
+    "tests/capture/test_consent.py",
+    "tests/capture/test_moments.py",
+    "tests/capture/test_uploader.py",
+    "tests/gateway/test_read_only.py::test_request_with_bad_arguments",
 )
 # A test that uses one of these starts a server or a `teamlore` process.
 PROCESS_FIXTURES = frozenset(
@@ -67,9 +75,8 @@ def started(kind, *arguments):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Choose the tests, mark the quick ones, and put the slow ones first, so none is left last."""
-    if not IS_CI:
-        config.hook.pytest_deselected(items=[item for item in items if is_for_ci_only(item)])
-        items[:] = [item for item in items if not is_for_ci_only(item)]
+    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
+    items[:] = [item for item in items if not is_left_out(item)]
     for item in items:
         if is_quick(item):
             item.add_marker("quick")
@@ -85,12 +92,15 @@ def pytest_collection_finish():
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """Tests often wait, so one more process than there are cores keeps them all busy."""
-    return os.cpu_count() if IS_CI else os.cpu_count() + 1
+    return os.cpu_count() + 1
 
 
-def is_for_ci_only(test):
-    is_on_postgresql = "database_url" in test.fixturenames and "postgresql" in test.name
-    return is_on_postgresql and not test.nodeid.startswith(ALWAYS_ON_BOTH_DATABASES)
+def is_left_out(test):
+    if "database_url" not in test.fixturenames or "postgresql" not in test.name:
+        return False
+    if IS_CI:
+        return test.nodeid.startswith(NEVER_ON_POSTGRESQL)
+    return not test.nodeid.startswith(ALWAYS_ON_BOTH_DATABASES)
 
 
 def is_quick(test):

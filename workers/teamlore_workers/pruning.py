@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, delete, exists, select
 
+from teamlore.access.models import AuditEntry
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database
 from teamlore.erasure import purge, retention, vectors
@@ -26,6 +27,7 @@ REPLY_DAYS = 7
 RETRIEVAL_DAYS = 90
 # Small transactions, so that other writers are not held up.
 _ROWS_AT_ONCE = 500
+_OTHER_ERASURES = ("forget_session", "share_session", "import")
 
 
 @periodic(seconds=3_600)
@@ -35,14 +37,21 @@ def prune(database: Database) -> None:
         retention.prune(database, timedelta(days=settings.raw_ttl_days))
     if settings.cold_retention_days:
         _purge_cold_memories(database, settings.cold_retention_days)
-    # Always, since a gateway may have died between a purge's commit and its deletion of vectors.
-    vectors.delete_unused(database)
+    # A gateway may have died between an erasure's commit and its deletion of vectors.
+    if settings.cold_retention_days or _has_erased_lately(database):
+        vectors.delete_unused(database)
     with database.write() as tx:
         tx.execute_and_count(
             delete(Retrieval).where(Retrieval.created_at < _days_ago(RETRIEVAL_DAYS))
         )
     _repeat_until_done(_prune_some_jobs, database)
     _repeat_until_done(_prune_some_replies, database)
+
+
+def _has_erased_lately(database: Database) -> bool:
+    is_erasure = AuditEntry.action.startswith("purge_") | AuditEntry.action.in_(_OTHER_ERASURES)
+    with database.read() as tx:
+        return bool(tx.scalar(select(exists().where(is_erasure, AuditEntry.at > _days_ago(1)))))
 
 
 def _repeat_until_done(delete_some: Callable[[Database], int], database: Database) -> None:

@@ -46,6 +46,7 @@ def import_lines(
         with staged(lines, database.settings, scratch) as export:
             still_erased.erase_strings(database, export)
             with export.read() as source, database.write(locks_time_out=False) as tx:
+                has_forgotten_any = bool(forgotten.list_sessions(tx))
                 imported, chunk_ids = _import(source, tx)
                 # A merge can erase. A restore cannot, and gives an exact copy.
                 if by and imported.mode == "merged":
@@ -56,7 +57,9 @@ def import_lines(
             "Nothing was imported.",
             code="import_conflict",
         ) from None
-    imported.warnings += copies.drop(database, None, chunk_ids)
+    # Any other restore erases nothing, and keeps even the vectors that no text uses.
+    if imported.mode == "merged" or has_forgotten_any:
+        imported.warnings += copies.drop(database, None, chunk_ids)
     return imported
 
 
