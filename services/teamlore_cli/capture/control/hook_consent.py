@@ -64,7 +64,8 @@ def _decide(note: Note, source: str | None, *, is_subagent: bool) -> Consent:
         with logging_problems("hook"):
             is_limited = current.mode is not Mode.ON and current.source is not Source.PROBLEM
             if mark or is_limited or state.variable() is Mode.PRIVATE:
-                _mark(note, site, current, before, _start_of_run(note, source, before))
+                start_of_run = _start_of_run(note, source, before)
+                _mark(note, site, current, before, start_of_run, times["size"])
             hook_times.save(_conversation_of(note), times)
 
     if not current.is_capturing:
@@ -119,10 +120,9 @@ def _start_of_run(note: Note, source: str | None, before: HookTimes | None) -> f
 
 
 def _mark(
-    note: Note, site: Site, current: State, before: HookTimes | None, start_of_run: float
+    note: Note, site: Site, current: State, before: HookTimes | None, start_of_run: float, size: int
 ) -> None:
     transcript = _transcript_of(note)
-    size = withheld_bytes.size_of(transcript)
     now = Period(note["at"], note["at"])
     with marks.changing(_conversation_of(note), site.top, transcript, now) as mark:
         if transcript:
