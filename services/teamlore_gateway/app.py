@@ -19,12 +19,12 @@ from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.protocol import AS_AGENT_HEADER
 from teamlore.errors import TeamloreError
-from teamlore_gateway import mcp_callers, memforge_routes, outages, slots
+from teamlore_gateway import mcp_callers, memforge_routes, outages, pauses, slots
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.console.signing_in import SignIns
 from teamlore_gateway.console.site import Site
-from teamlore_gateway.invoke import invoke
+from teamlore_gateway.invoke import perform
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.schemas import openapi_document
 from teamlore_gateway.tools import ToolSet
@@ -67,11 +67,13 @@ def _add_operation_routes(app: FastAPI, backend: Backend, identify: Identify) ->
     async def run_operation(name: str, request: Request) -> Response:
         body = await read_body(request)
 
-        def respond() -> Response:
-            result = invoke(backend, identify(request), name, parse_body(body), via="http-api")
+        async def respond() -> Response:
+            principal = identify(request)
+            result = await perform(backend, principal, name, parse_body(body), via="http-api")
             return JSONResponse({"result": result})
 
-        return await slots.admit(respond)
+        slots.refuse_if_full()
+        return await pauses.run_in_slots(respond())
 
     # ContextForge's clients call the same operations here, by camelCase names.
     @app.post("/v0/{name}")

@@ -89,10 +89,13 @@ class Call(contextlib.ExitStack):
         self._repo = repo
         self._tx: Tx | None = None
         self._commits_before = backend.database.commits_by_this_thread
+        self._committed_before_pause = False
 
     @property
     def has_committed(self) -> bool:
         """Whether the call has stored anything, through `tx` or in a transaction of its own."""
+        if self._committed_before_pause:
+            return True
         return self.backend.database.commits_by_this_thread > self._commits_before
 
     @property
@@ -133,12 +136,12 @@ class Call(contextlib.ExitStack):
         self.principal.require(Capability.WRITE)
         self.reopen_for_writing()
 
-    def wait_for(self, job_id: str) -> Job:
+    async def wait_for(self, job_id: str) -> Job:
         """Wait for one job as `wait_for_jobs` does, and return its current row."""
-        self.wait_for_jobs(JobFilter(ids=[job_id]))
+        await self.wait_for_jobs(JobFilter(ids=[job_id]))
         return self.tx.get_one(Job, job_id)
 
-    def wait_for_jobs(self, jobs: JobFilter) -> None:
+    async def wait_for_jobs(self, jobs: JobFilter) -> None:
         """Commit, and wait until none of these jobs is queued or running.
 
         All waits of one call share one time limit, after which they simply return.
@@ -146,9 +149,14 @@ class Call(contextlib.ExitStack):
         self.commit()
         # The newest is likely to end last, so the call is seldom woken in vain.
         while job_id := newest_busy_id(self.tx, jobs):
-            # Hold no connection while sleeping. The next check then sees fresh rows.
+            # Hold no connection while waiting. The next check then sees fresh rows.
             self.commit()
-            if not self.backend.job_watcher.wait(job_id, self._deadline - time.monotonic()):
+            self._committed_before_pause = self.has_committed
+            seconds_left = self._deadline - time.monotonic()
+            has_stopped = await self.backend.job_watcher.wait(job_id, seconds_left)
+            # This may be another thread now, with a count of its own.
+            self._commits_before = self.backend.database.commits_by_this_thread
+            if not has_stopped:
                 return
 
     def search(

@@ -1,7 +1,9 @@
 """Run an operation by name, for any transport."""
 
+import contextlib
+import inspect
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +16,7 @@ from teamlore.db.contention import is_contention
 from teamlore.errors import NotFound, TeamloreError, first_line
 from teamlore.ids import new_id
 from teamlore.logs import log, log_crash
-from teamlore_gateway import outages, slots
+from teamlore_gateway import outages, pauses, slots
 from teamlore_gateway.call import Backend, Call
 from teamlore_gateway.loading import load_operations
 from teamlore_gateway.parsing import did_you_mean, parse_request
@@ -31,7 +33,14 @@ load_operations()
 def invoke(
     backend: Backend, principal: Principal, name: str, arguments: Mapping[str, Any], *, via: str
 ) -> Any:
-    """Run an operation and return its result as JSON values.
+    """Perform an operation in the calling thread, which sleeps if the operation waits for a job."""
+    return pauses.run_here(perform(backend, principal, name, arguments, via=via))
+
+
+async def perform(
+    backend: Backend, principal: Principal, name: str, arguments: Mapping[str, Any], *, via: str
+) -> Any:
+    """Run an operation and return its result as JSON values. It blocks, so run it through `pauses`.
 
     Every failure is a `TeamloreError`. `via` names the transport.
     """
@@ -40,7 +49,8 @@ def invoke(
     outcome = "ok"
     with structlog.contextvars.bound_contextvars(request=new_id(), operation=name):
         try:
-            return _run(backend, principal, operation, arguments, via)
+            with _as_teamlore_errors():
+                return await _run(backend, principal, operation, arguments, via)
         except TeamloreError as error:
             outcome = error.code
             raise
@@ -52,19 +62,10 @@ def invoke(
                 log.info("request", by=principal.name, outcome=outcome, ms=round(seconds * 1_000))
 
 
-def _run(
-    backend: Backend,
-    principal: Principal,
-    operation: Operation,
-    arguments: Mapping[str, Any],
-    via: str,
-) -> Any:
-    if operation.capability:
-        principal.require(operation.capability)
-    if principal.is_read_only:
-        backend = replace(backend, searcher=backend.searcher.without_spending())
+@contextlib.contextmanager
+def _as_teamlore_errors() -> Iterator[None]:
     try:
-        return _run_with_retries(backend, principal, operation, arguments, via)
+        yield
     except TeamloreError:
         raise
     except Exception as error:
@@ -77,7 +78,7 @@ def _run(
         ) from error
 
 
-def _run_with_retries(
+async def _run(
     backend: Backend,
     principal: Principal,
     operation: Operation,
@@ -85,6 +86,10 @@ def _run_with_retries(
     via: str,
 ) -> Any:
     """Run the handler, and again after a deadlock or a lock timeout if it has stored nothing."""
+    if operation.capability:
+        principal.require(operation.capability)
+    if principal.is_read_only:
+        backend = replace(backend, searcher=backend.searcher.without_spending())
     deadline = time.monotonic() + RETRY_SECONDS
     attempt = 0
     while True:
@@ -98,6 +103,8 @@ def _run_with_retries(
         try:
             with call:
                 result = operation.handler(call, request)
+                if inspect.iscoroutine(result):
+                    result = await result
                 # `serialize_as_any` keeps the fields that a subclass adds to the declared type.
                 return operation.result_adapter.dump_python(
                     result, mode="json", serialize_as_any=True

@@ -2,14 +2,15 @@
 
 import threading
 import time
+from concurrent.futures import Future
 
 from teamlore.db.database import Database
 from teamlore.errors import first_line
 from teamlore.jobs.filters import busy_among
 from teamlore.logs import log
-from teamlore_gateway import slots
+from teamlore_gateway.pauses import Pause
 
-# Each waiting call keeps a sleeping thread, since its handler goes on afterwards.
+# Each waiting call keeps its socket open, and a process often may have only 1,024 files.
 MAX_WAITING_CALLS = 500
 _FIRST_PAUSE_SECONDS = 0.01
 _MAX_PAUSE_SECONDS = 0.25
@@ -22,8 +23,8 @@ class JobWatcher:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lock = threading.Lock()
-        # The event that each call sleeps on, and the id of its job.
-        self._waiters: dict[threading.Event, str] = {}
+        # What each call waits on, and the id of its job.
+        self._waiters: dict[Future[None], str] = {}
         self._has_new_waiter = threading.Event()
         self._is_polling = False
 
@@ -31,12 +32,12 @@ class JobWatcher:
     def waiting_calls(self) -> int:
         return len(self._waiters)
 
-    def wait(self, job_id: str, seconds: float) -> bool:
-        """Sleep, without a slot, until the job is worth another look.
+    async def wait(self, job_id: str, seconds: float) -> bool:
+        """Pause until the job is worth another look.
 
         Return False if the time runs out, or at once if too many calls are waiting.
         """
-        woken = threading.Event()
+        woken: Future[None] = Future()
         with self._lock:
             if seconds <= 0 or len(self._waiters) >= MAX_WAITING_CALLS:
                 return False
@@ -46,8 +47,8 @@ class JobWatcher:
             self._waiters[woken] = job_id
         self._has_new_waiter.set()
         try:
-            with slots.given_up():
-                return woken.wait(seconds)
+            await Pause(woken, seconds)
+            return woken.done()
         finally:
             with self._lock:
                 del self._waiters[woken]
@@ -69,7 +70,7 @@ class JobWatcher:
             else:
                 pause = min(pause * _PAUSE_GROWTH, _MAX_PAUSE_SECONDS)
 
-    def _wake_finished(self, waiters: dict[threading.Event, str]) -> None:
+    def _wake_finished(self, waiters: dict[Future[None], str]) -> None:
         try:
             with self._database.read() as tx:
                 busy_ids = busy_among(tx, set(waiters.values()))
@@ -78,5 +79,5 @@ class JobWatcher:
             log.warning("jobs_not_watched", cause=first_line(error))
             busy_ids = set()
         for woken, job_id in waiters.items():
-            if job_id not in busy_ids:
-                woken.set()
+            if job_id not in busy_ids and not woken.done():
+                woken.set_result(None)

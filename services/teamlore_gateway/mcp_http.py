@@ -1,6 +1,5 @@
 """MCP over streamable HTTP. It keeps no sessions, so any gateway can answer any request."""
 
-from functools import partial
 from typing import Any
 
 from mcp import types
@@ -14,9 +13,9 @@ from teamlore.access.principal import Principal
 from teamlore.common import limits, tool_results
 from teamlore.common.profiles import Profile, instructions
 from teamlore.version import __version__
-from teamlore_gateway import slots
+from teamlore_gateway import pauses
 from teamlore_gateway.call import Backend
-from teamlore_gateway.invoke import invoke
+from teamlore_gateway.invoke import perform
 from teamlore_gateway.registry import OPERATIONS
 from teamlore_gateway.tools import ToolSet
 
@@ -46,8 +45,8 @@ async def answer(
                 raise errors.NotFound("This server offers no such tool.", code="unknown_operation")
             arguments = params.arguments or {}
             # The request was admitted when its token was checked.
-            result = await slots.run(
-                partial(invoke, backend, principal, params.name, arguments, via="http-mcp")
+            result = await pauses.run_in_slots(
+                perform(backend, principal, params.name, arguments, via="http-mcp")
             )
         except errors.TeamloreError as error:
             if is_plain:

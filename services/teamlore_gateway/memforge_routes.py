@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
@@ -13,13 +12,13 @@ from teamlore.access.principal import Principal
 from teamlore.common.json_types import JsonObject
 from teamlore.db.base import utc_now
 from teamlore.errors import InvalidRequest, NotFound, TeamloreError
-from teamlore_gateway import slots
+from teamlore_gateway import pauses, slots
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.dialects.memforge.caching import was_cached
 from teamlore_gateway.dialects.memforge.openapi import memforge_document
 from teamlore_gateway.dialects.memforge.route_table import ROUTES
-from teamlore_gateway.invoke import invoke
+from teamlore_gateway.invoke import invoke, perform
 from teamlore_gateway.registry import OPERATIONS
 
 Identify = Callable[[Request], Principal]
@@ -73,20 +72,21 @@ def add_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
 def _make_endpoint(backend: Backend, identify: Identify, operation: str | None) -> _Endpoint:
     """Make the endpoint that calls an operation. If that is None, it always answers 404."""
 
-    def respond(request: Request, body: bytes) -> Response:
+    async def respond(request: Request, body: bytes) -> Response:
         principal = identify(request)
         if operation is None:
             raise NotFound("There is no such route. /api/docs lists them.")
         arguments = _arguments_of(request, body)
         # An operation that uses the cache sets this context variable, for the X-Cache header.
         was_cached.set(None)
-        data = invoke(backend, principal, operation, arguments, via="http-api")
+        data = await perform(backend, principal, operation, arguments, via="http-api")
         return JSONResponse({"ok": True, "data": data}, headers=_cache_headers())
 
     async def answer(request: Request) -> Response:
         try:
             body = await read_body(request)
-            return await slots.admit(partial(respond, request, body))
+            slots.refuse_if_full()
+            return await pauses.run_in_slots(respond(request, body))
         except TeamloreError as error:
             return _error_response(error)
 

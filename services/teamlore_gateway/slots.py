@@ -28,10 +28,14 @@ _add_slots: ContextVar[Callable[[int], None] | None] = ContextVar("add_slots", d
 
 async def admit(work: Callable[[], Result]) -> Result:
     """Run a new request as `run` does, or raise `RateLimited` at once if the queue is full."""
+    refuse_if_full()
+    return await run(work)
+
+
+def refuse_if_full() -> None:
     limiter = to_thread.current_default_thread_limiter()
     if limiter.statistics().tasks_waiting >= MAX_QUEUED_REQUESTS:
         raise overloaded()
-    return await run(work)
 
 
 async def run(work: Callable[[], Result]) -> Result:

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import sys
 import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
@@ -15,10 +17,12 @@ from anyio import to_thread
 
 from teamlore import Client, RateLimited
 from teamlore.access.keyring import Keyring
+from teamlore.db.contention import LockTimeout
 from teamlore.local import connection
 from teamlore.scopes import key_locks
 from teamlore_gateway import job_watcher, slots, write_turns
 from teamlore_gateway.app import create_app
+from teamlore_gateway.invoke import perform
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.registry import OPERATIONS
 from teamlore_gateway.server import listen
@@ -94,7 +98,12 @@ def every_slot_taken(gateway, monkeypatch):
         release.set()
 
 
-def test_calls_that_wait_for_jobs_hold_no_slot_and_no_connection(lore, gateway):
+def threads_in_an_operation():
+    stacks = [traceback.walk_stack(frame) for frame in sys._current_frames().values()]
+    return sum(any(frame.f_code is perform.__code__ for frame, _ in stack) for stack in stacks)
+
+
+def test_calls_that_wait_for_jobs_hold_no_thread_and_no_connection(lore, gateway):
     lore.say("Use cents.")
     gateway.send("/memory/ada/add", content="Use cents.").result().raise_for_status()
     session = {"scopeKey": REPO, "sessionId": "s1"}
@@ -106,6 +115,7 @@ def test_calls_that_wait_for_jobs_hold_no_slot_and_no_connection(lore, gateway):
     eventually(lambda: lore.backend.job_watcher.waiting_calls == len(calls))
 
     eventually(lambda: lore.database.engine.pool.checkedout() == 0)
+    eventually(lambda: threads_in_an_operation() == 0)
     assert gateway.send("/v1/get_briefing", scopeKey=REPO).result().status_code == 200
     assert not any(call.done() for call in calls)
 
@@ -115,6 +125,24 @@ def test_calls_that_wait_for_jobs_hold_no_slot_and_no_connection(lore, gateway):
     assert replies[0].json()["result"]["summaryShort"] == "Use cents."
     assert replies[1].json()["result"]["structuredContent"] == replies[0].json()
     assert gateway.limiter.total_tokens == SLOTS
+
+
+def test_call_that_stored_before_its_wait_is_not_run_again(lore, gateway, monkeypatch):
+    operation = OPERATIONS["distill_checkpoint"]
+    attempts = []
+
+    async def lose_a_lock_afterwards(call, request):
+        attempts.append(await operation.handler(call, request))
+        raise LockTimeout
+
+    failing = replace(operation, handler=lose_a_lock_afterwards)
+    monkeypatch.setitem(OPERATIONS, "distill_checkpoint", failing)
+    lore.say("Use cents.")
+    reply = gateway.send("/v1/distill_checkpoint", scopeKey=REPO, sessionId="s1")
+    eventually(lambda: lore.backend.job_watcher.waiting_calls == 1)
+    with lore.working():
+        assert reply.result().json()["error"]["code"] == "interrupted"
+    assert len(attempts) == 1
 
 
 def test_call_past_the_limit_of_waiters_gets_its_job_id(lore, monkeypatch):

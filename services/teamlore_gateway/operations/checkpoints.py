@@ -201,12 +201,14 @@ class DistillResult(CheckpointView):
 
 
 @operation(Capability.WRITE, FOR_AGENTS)
-def distill_checkpoint(call: Call, request: DistillCheckpoint) -> DistillResult | StillWorking:
+async def distill_checkpoint(
+    call: Call, request: DistillCheckpoint
+) -> DistillResult | StillWorking:
     """Distill a session now. Returns a checkpoint, or a jobId. At closeout, pass auditTrigger."""
     session = call.session(request, request.session_id)
     job_arguments = JobArguments.model_validate({"retryFailed": True})
     submitted = _submit(call, session, request, job_arguments, resumes_cancelled=True)
-    job = call.wait_for(submitted.job_id)
+    job = await call.wait_for(submitted.job_id)
     if job.status in UNFINISHED:
         return StillWorking(job_id=job.id, status=job.status, warning=submitted.warning)
     checkpoint = store.result_of(call.tx, job)
@@ -216,7 +218,7 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> DistillResult 
 
     audit = CandidateAudit()
     if request.audit_trigger:
-        audit = _close_out(call, session, request.audit_trigger)
+        audit = await _close_out(call, session, request.audit_trigger)
     # Read the session again, because the job has changed it.
     session = call.session(request, request.session_id)
     handoff = latest.of_session(call.tx, session)
@@ -231,9 +233,9 @@ def distill_checkpoint(call: Call, request: DistillCheckpoint) -> DistillResult 
     )
 
 
-def _close_out(call: Call, session: Session, trigger: Trigger) -> CandidateAudit:
+async def _close_out(call: Call, session: Session, trigger: Trigger) -> CandidateAudit:
     """Wait for the audit that every new candidate gets, and then promote the safe ones."""
-    call.wait_for_jobs(JobFilter(kind=Audit.kind, session_ids=[session.id]))
+    await call.wait_for_jobs(JobFilter(kind=Audit.kind, session_ids=[session.id]))
     call.reopen_for_writing()
     counts = close_out_session(call.tx, session.id)
     if counts.total == 0:

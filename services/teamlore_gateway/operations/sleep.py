@@ -103,7 +103,7 @@ class RunSleep(Scoped):
 
 
 @operation(Capability.WRITE, FOR_OPERATORS)
-def sleep(call: Call, request: RunSleep) -> CycleView:
+async def sleep(call: Call, request: RunSleep) -> CycleView:
     """Run a sleep cycle on a scope now: score, evict, merge, supersede, maintain the graph and
     reflect. Scopes also sleep by themselves when idle."""
     options = Sleep(
@@ -112,10 +112,12 @@ def sleep(call: Call, request: RunSleep) -> CycleView:
         revision_threshold=request.revision_threshold,
         include_reflection=request.include_reflection,
     )
-    return run_cycle(call, request, options, dry_run=request.dry_run)
+    return await run_cycle(call, request, options, dry_run=request.dry_run)
 
 
-def run_cycle(call: Call, scoped: Scoped, options: Sleep, *, dry_run: bool = False) -> CycleView:
+async def run_cycle(
+    call: Call, scoped: Scoped, options: Sleep, *, dry_run: bool = False
+) -> CycleView:
     """Queue a cycle, wait until it ends or the call times out, and report its progress."""
     scope = call.find_scope(scoped)
     if scope is None:
@@ -125,11 +127,11 @@ def run_cycle(call: Call, scoped: Scoped, options: Sleep, *, dry_run: bool = Fal
 
     # Wait out an earlier cycle. It has other options, and may miss what the caller just wrote.
     if earlier_job := scheduling.unfinished_job(call.tx, scope.id):
-        call.wait_for(earlier_job.id)
+        await call.wait_for(earlier_job.id)
         call.reopen_for_writing()
     job_options = JobOptions(submitted_by=call.principal.name)
     job = scheduling.submit(call.tx, scope.id, options, job_options)
-    cycle = wait_for_cycle(call, job.id)
+    cycle = await wait_for_cycle(call, job.id)
     if cycle is None:
         return CycleView(job_id=job.id, status=JobStatus.QUEUED)
     return CycleView.of(call.tx, cycle)
@@ -146,9 +148,9 @@ def _dry_run(call: Call, scope_id: int, options: Sleep) -> CycleView:
     return view
 
 
-def wait_for_cycle(call: Call, job_id: str) -> Cycle | None:
+async def wait_for_cycle(call: Call, job_id: str) -> Cycle | None:
     """Wait for a job, and return its cycle, finished or not. Return None if it has not begun."""
-    job = call.wait_for(job_id)
+    job = await call.wait_for(job_id)
     if job.status == JobStatus.FAILED:
         message = (job.error or {}).get("message")
         raise Conflict(f"Job {job.id} failed. {message}", code="job_failed")

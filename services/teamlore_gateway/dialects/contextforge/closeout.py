@@ -190,12 +190,12 @@ class Audited(Report):
 
 
 @operation(Capability.WRITE, FOR_REVIEWERS)
-def audit_memory_candidates(call: Call, request: AuditCandidates) -> Audited:
+async def audit_memory_candidates(call: Call, request: AuditCandidates) -> Audited:
     """The audit's verdicts on the candidates of a session or checkpoint. It waits for those that
     have none yet, and changes no memory."""
     pending = _pending_candidates(call, request)
     choice = closeout.choose_to_audit(pending, request.policy, request.limit)
-    _wait_for_verdicts(call, choice.chosen)
+    await _wait_for_verdicts(call, choice.chosen)
 
     audited = queries.reload(call.tx, choice.chosen)
     suggestions = Suggestion.ranked(call.tx, audited)
@@ -240,13 +240,13 @@ class AutoPromoted(Report):
 
 
 @operation(Capability.WRITE, FOR_REVIEWERS)
-def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoPromoted:
+async def auto_promote_memory_candidates(call: Call, request: AutoPromote) -> AutoPromoted:
     """Promote at most two strictly safe candidates, as asserted and not as reviewed. A dry run
     unless dryRun is false and the server allows it."""
     pending = _pending_candidates(call, request)
     if not request.dry_run:
         require_auto_promotion(call)
-    _wait_for_verdicts(call, pending)
+    await _wait_for_verdicts(call, pending)
 
     call.reopen_for_writing()
     tx = call.tx
@@ -301,15 +301,15 @@ def _skipped(choice: Choice) -> list[Skipped]:
     ]
 
 
-def _wait_for_verdicts(call: Call, candidates: Sequence[Proposal]) -> None:
+async def _wait_for_verdicts(call: Call, candidates: Sequence[Proposal]) -> None:
     """Wait for the running audits. Then submit one for any unaudited candidates, and wait again."""
     if all(candidate.audit is not None for candidate in candidates):
         return
     audits = audit_jobs.of_sessions(candidates)
-    call.wait_for_jobs(audits)
+    await call.wait_for_jobs(audits)
     if audit_jobs.any_unfinished(call.tx, audits):
         # The audits are stuck or parked, so a new one would not finish either.
         return
     call.reopen_for_writing()
     if job := audit_jobs.submit_missing(call.tx, candidates):
-        call.wait_for(job.id)
+        await call.wait_for(job.id)

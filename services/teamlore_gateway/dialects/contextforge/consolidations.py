@@ -103,7 +103,7 @@ class Consolidated(Shape):
 
 
 @operation(Capability.WRITE, FOR_OPERATORS)
-def process_consolidations(call: Call, request: ProcessConsolidations) -> Consolidated:
+async def process_consolidations(call: Call, request: ProcessConsolidations) -> Consolidated:
     """Summarise a window's checkpoints as one, once. Finished days are done without this."""
     window = request.payload(call.tx.now().date())
     item = _assess(call, request, window)
@@ -116,7 +116,7 @@ def process_consolidations(call: Call, request: ProcessConsolidations) -> Consol
     job = consolidation.submit(call.tx, scope.id, window, Lane.LIVE)
     # `submit` may return an earlier job for the same window. Retry it if it failed or was parked.
     ledger.retry(call.tx, job)
-    job = call.wait_for(job.id)
+    job = await call.wait_for(job.id)
     if job.status == JobStatus.FAILED:
         cause = job.error.get("message", "") if job.error else ""
         raise Conflict(f"Job {job.id} failed. {cause}", code="consolidation_failed")

@@ -65,7 +65,7 @@ class Released(Shape):
 
 
 @operation(Capability.WRITE, FOR_OPERATORS)
-def process_due_distills(call: Call, request: ProcessDueDistills) -> Released:
+async def process_due_distills(call: Call, request: ProcessDueDistills) -> Released:
     """Distill due sessions to their end, and wait: your own, or all if you are an operator."""
     author = None if call.principal.can(Capability.OPERATOR) else call.principal.name
     allowed = SessionFilter(scope_ids=call.named_or_visible_scope_ids(request), author=author)
@@ -81,7 +81,7 @@ def process_due_distills(call: Call, request: ProcessDueDistills) -> Released:
     chosen = SessionFilter(ids=session_ids)
     if not request.dry_run:
         scheduling.flush_sessions(database, chosen, idle_only=False)
-        call.wait_for_jobs(JobFilter(kind=Distill.kind, session_ids=session_ids))
+        await call.wait_for_jobs(JobFilter(kind=Distill.kind, session_ids=session_ids))
     return Released(
         sessions=len(due_sessions),
         items=[DueSession.of(due) for due in due_sessions],

@@ -66,14 +66,14 @@ class Embedded(Shape):
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS)
-def process_embedding_jobs(call: Call, request: ProcessEmbeddingJobs) -> Embedded:
+async def process_embedding_jobs(call: Call, request: ProcessEmbeddingJobs) -> Embedded:
     """Start on whatever lacks a vector now, wait, and report. Workers also do so by themselves."""
     if not call.settings.embeds:
         return Embedded(reason="embeddings_disabled")
     scope_ids = call.named_or_visible_scope_ids(request)
     if request.retry_failed:
         embedding_jobs.retry_failed(call.tx, scope_ids, request.limit)
-    return _embed_and_wait(call, scope_ids, request.limit)
+    return await _embed_and_wait(call, scope_ids, request.limit)
 
 
 class RebuildEmbeddings(InBatches):
@@ -81,12 +81,12 @@ class RebuildEmbeddings(InBatches):
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS)
-def rebuild_embeddings(call: Call, request: RebuildEmbeddings) -> Embedded:
+async def rebuild_embeddings(call: Call, request: RebuildEmbeddings) -> Embedded:
     """Embed whatever lacks a vector. Force only if the same model name now gives other vectors."""
     if not call.settings.embeds:
         return Embedded(reason="embeddings_disabled")
     if not request.force:
-        return _embed_and_wait(call, call.named_or_visible_scope_ids(request), _JOBS_REPORTED)
+        return await _embed_and_wait(call, call.named_or_visible_scope_ids(request), _JOBS_REPORTED)
 
     call.principal.require_every_scope()
     embedding_jobs.discard_vectors(call.tx, call.backend.database)
@@ -95,13 +95,13 @@ def rebuild_embeddings(call: Call, request: RebuildEmbeddings) -> Embedded:
     copies.drop_local_vectors(call.backend.database, call.backend.searcher.semantic)
     call.reopen_for_writing()
     # The vectors of every scope were discarded, so embed every scope again.
-    return _embed_and_wait(call, call.visible_scope_ids, _JOBS_REPORTED)
+    return await _embed_and_wait(call, call.visible_scope_ids, _JOBS_REPORTED)
 
 
-def _embed_and_wait(call: Call, scope_ids: ScopeIds, jobs_reported: int) -> Embedded:
+async def _embed_and_wait(call: Call, scope_ids: ScopeIds, jobs_reported: int) -> Embedded:
     started_at = call.tx.now()
     queued = embedding_jobs.start_now(call.tx, scope_ids)
-    call.wait_for_jobs(embedding_jobs.of_scopes(scope_ids))
+    await call.wait_for_jobs(embedding_jobs.of_scopes(scope_ids))
     finished = embedding_jobs.finished_since(call.tx, scope_ids, started_at)
     results = [job.result for job in finished if job.result]
     failed = [job for job in finished if job.status == JobStatus.FAILED]

@@ -35,14 +35,14 @@ class Processed(Shape):
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS)
-def process_jobs(call: Call, request: ProcessJobs) -> Processed:
+async def process_jobs(call: Call, request: ProcessJobs) -> Processed:
     """Wait for the next distill or audit jobs, and report how they ended. Workers run jobs without
     this."""
     job_ids = filters.next_unfinished_ids(
         call.tx, _kinds(request), call.visible_scope_ids, request.limit
     )
     ledger.wake_parked(call.tx, job_ids)
-    call.wait_for_jobs(JobFilter(ids=job_ids))
+    await call.wait_for_jobs(JobFilter(ids=job_ids))
 
     jobs = filters.read_jobs(call.tx, JobFilter(ids=job_ids))
     statuses = [job.status for job in jobs]

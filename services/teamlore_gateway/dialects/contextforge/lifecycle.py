@@ -83,7 +83,7 @@ class ClosedOut(Shape):
 
 
 @operation(Capability.WRITE, ONLY_IN_ALL)
-def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
+async def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
     """Distill what is left of a session, audit its candidates and suggest some. It promotes only
     with autoPromote and dryRun false."""
     if request.auto_promote and not request.dry_run:
@@ -104,20 +104,20 @@ def agent_closeout(call: Call, request: AgentCloseout) -> ClosedOut:
 
     if should_distill:
         distill_request = request.for_step(checkpoints.DistillCheckpoint)
-        result.checkpoint = checkpoints.distill_checkpoint(call, distill_request)
+        result.checkpoint = await checkpoints.distill_checkpoint(call, distill_request)
         # That waited for one job only. A long session needs several, so wait for the rest.
         session = call.session(request, distill_request.session_id)
-        call.wait_for_jobs(JobFilter(session_ids=[session.id]))
+        await call.wait_for_jobs(JobFilter(session_ids=[session.id]))
     if request.audit:
         call.reopen_for_writing()
         audit_request = request.for_step(closeout.AuditCandidates)
-        result.audit = closeout.audit_memory_candidates(call, audit_request)
+        result.audit = await closeout.audit_memory_candidates(call, audit_request)
     if request.suggest:
         suggest_request = request.for_step(closeout.Suggest)
         result.suggestions = closeout.suggest_memory_promotions(call, suggest_request)
     if request.auto_promote:
         promote_request = request.for_step(closeout.AutoPromote, {"dryRun": request.dry_run})
-        result.auto_promote = closeout.auto_promote_memory_candidates(call, promote_request)
+        result.auto_promote = await closeout.auto_promote_memory_candidates(call, promote_request)
     return result
 
 

@@ -50,7 +50,7 @@ class Slept(AgentResult):
 
 
 @operation(Capability.WRITE, TOOLS)
-def memforge_sleep(call: Call, request: SleepNow) -> Slept:
+async def memforge_sleep(call: Call, request: SleepNow) -> Slept:
     """Run a sleep cycle now: score, evict, revise, maintain the graph and reflect."""
     options = Sleep(
         token_budget=min(request.token_budget, MAX_TOKEN_BUDGET),
@@ -58,7 +58,7 @@ def memforge_sleep(call: Call, request: SleepNow) -> Slept:
         revision_threshold=request.revision_threshold,
         include_reflection=request.include_reflection,
     )
-    cycle = run_cycle(call, request.scope, options)
+    cycle = await run_cycle(call, request.scope, options)
 
     # A Counter gives 0 for a missing count, as in a cycle that has not started.
     counts = Counter(cycle.counts)
@@ -106,10 +106,10 @@ class ReflectedOnMemories(Reflected):
 
 
 @operation(Capability.WRITE, TOOLS)
-def memforge_reflect(call: Call, request: Reflect) -> ReflectedOnMemories:
+async def memforge_reflect(call: Call, request: Reflect) -> ReflectedOnMemories:
     """Draw insights, contradictions and procedures from the newest warm memories."""
     options = Sleep(plan="reflect", reflection_limit=request.limit, trigger=request.trigger)
-    reflection, source_count = _reflect(call, request, options)
+    reflection, source_count = await _reflect(call, request, options)
     return ReflectedOnMemories(
         agent_id=request.agent_id,
         id=reflection.id,
@@ -130,10 +130,10 @@ class ReflectedOnReflections(Reflected):
 
 
 @operation(Capability.WRITE, TOOLS)
-def memforge_meta_reflect(call: Call, request: MetaReflect) -> ReflectedOnReflections:
+async def memforge_meta_reflect(call: Call, request: MetaReflect) -> ReflectedOnReflections:
     """Draw lasting principles from at least three earlier reflections."""
     options = Sleep(plan="meta_reflect", reflection_limit=request.limit, trigger="manual")
-    reflection, source_count = _reflect(call, request, options)
+    reflection, source_count = await _reflect(call, request, options)
     return ReflectedOnReflections(
         agent_id=request.agent_id,
         id=reflection.id,
@@ -149,12 +149,12 @@ class _NewReflection(NamedTuple):
     source_count: int
 
 
-def _reflect(call: Call, request: AgentRequest, options: Sleep) -> _NewReflection:
+async def _reflect(call: Call, request: AgentRequest, options: Sleep) -> _NewReflection:
     """Queue a cycle that only reflects, and wait for its reflection."""
     job_options = JobOptions(submitted_by=call.principal.name)
     scope_id = request.scope_id(call)
     job = scheduling.submit_reflection(call.tx, scope_id, options, job_options)
-    cycle = wait_for_cycle(call, job.id)
+    cycle = await wait_for_cycle(call, job.id)
     if cycle is not None:
         reflection = learnings.reflection_made_by(call.tx, cycle)
         if reflection is not None:

@@ -106,12 +106,12 @@ class Consolidated(AgentResult):
 
 
 @operation(Capability.WRITE, TOOLS)
-def memforge_consolidate(call: Call, request: ConsolidateHot) -> Consolidated:
+async def memforge_consolidate(call: Call, request: ConsolidateHot) -> Consolidated:
     """Move the hot rows to the warm tier, joined or summarised."""
     scope = call.writable_scope(request.scope)
     job_options = JobOptions(submitted_by=call.principal.name)
     queued_cycle = scheduling.submit_consolidation(call.tx, scope, request.mode, job_options)
-    cycle = wait_for_cycle(call, queued_cycle.job_id) or queued_cycle
+    cycle = await wait_for_cycle(call, queued_cycle.job_id) or queued_cycle
     return Consolidated(
         agent_id=request.agent_id,
         run_id=cycle.id,
