@@ -19,19 +19,13 @@ ARGUMENTS = {
     "list_events": {"sessionId": "long"},
     "list_memory_events": {"key": "edited"},
     "list_sleep_cycles": {"scopeKey": "quiet"},
+    # Its warnings take a search of the memories for each proposal on the page.
+    "list_review_queue": {"limit": 1},
     "list_jobs": {"scopeKey": None},
     "list_embedding_jobs": {"scopeKey": None},
     "list_llm_usage_events": {"scopeKey": None},
     "list_audit_log": {"scopeKey": None},
     "list_due_distill_sessions": {"scopeKey": None},
-}
-# These work each row out with statements of its own, so they grow with their page alone.
-BY_THEIR_PAGE = {
-    "list_review_queue": "Each proposal is searched for among the memories, for its warnings.",
-    "list_conversations": "A title comes from the session's handoff and its turns since.",
-    "list_batches": "Which statements say why a batch has stopped depends on its state.",
-    "list_sleep_cycles": "A cycle shows its first 100 changes, each with a diff of its own.",
-    "list_workspaces": "Each member's name is resolved, and checked against the caller's grants.",
 }
 LISTS = [name for name in OPERATIONS if name.startswith("list_")]
 
@@ -79,14 +73,14 @@ def record_provider_call(lore, session):
     lore.execute(insert(ProviderCall).values(times | what | cost | where))
 
 
-def count_statements(lore, name, **arguments):
+def count_statements(lore, name):
     statements = []
 
     def note(connection, cursor, statement, *rest):
         statements.append(statement)
 
     event.listen(lore.database.engine, "before_cursor_execute", note)
-    lore.call(name, **ARGUMENTS.get(name, {}), **arguments)
+    lore.call(name, **ARGUMENTS.get(name, {}))
     event.remove(lore.database.engine, "before_cursor_execute", note)
     return len(statements)
 
@@ -102,8 +96,7 @@ def test_statements_do_not_grow_with_the_store(open_lore):
         with_vectors.call("remember", scopeKey=f"unembedded{numbers.start}", content="Hay.")
         by_name = {}
         for name in ["status", *LISTS]:
-            page = {"limit": 1} if name in BY_THEIR_PAGE else {}
-            by_name[name] = count_statements(with_vectors, name, **page)
+            by_name[name] = count_statements(with_vectors, name)
         counts.append(by_name)
         with_vectors.execute(delete(Job).filter_by(kind="embed", status="queued"))
 

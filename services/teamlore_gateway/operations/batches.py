@@ -1,7 +1,7 @@
 """Operations on batches. A batch is a backfill with its own spending cap."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Self
 
 from pydantic import Field
@@ -17,7 +17,7 @@ from teamlore.spend import batches, budgets
 from teamlore.spend.models import Batch
 from teamlore_gateway.arguments import Dollars, Name, Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, PageRequest, page_of
+from teamlore_gateway.paging import Page, PageRequest, page_of_views
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 
 # A number of windows, turns or bytes.
@@ -44,8 +44,22 @@ class BatchView(Shape):
 
     @classmethod
     def of(cls, tx: Tx, batch: Batch) -> Self:
-        progress = batch_progress.progress(tx, batch)
-        cost, reserved = budgets.spent_and_reserved(tx, budgets.batch_counter(batch.id))
+        return cls.of_each(tx, [batch])[0]
+
+    @classmethod
+    def of_each(cls, tx: Tx, chosen: Sequence[Batch]) -> list[Self]:
+        progress = batch_progress.of_each(tx, chosen)
+        counters = [budgets.batch_counter(batch.id) for batch in chosen]
+        amounts = budgets.spent_and_reserved_of_each(tx, counters)
+        return [
+            cls._build(batch, progress[batch.id], *amounts[counter])
+            for batch, counter in zip(chosen, counters, strict=True)
+        ]
+
+    @classmethod
+    def _build(
+        cls, batch: Batch, progress: batch_progress.Progress, cost: int, reserved: int
+    ) -> Self:
         return cls(
             id=batch.id,
             state=progress.state,
@@ -100,7 +114,7 @@ class ListBatches(PageRequest):
 def list_batches(call: Call, request: ListBatches) -> list[BatchView] | Page[BatchView]:
     """Backfills with their progress and spend, newest first."""
     listing = batches.listing(call.principal)
-    return page_of(call.tx, request, "batches", listing, partial(BatchView.of, call.tx))
+    return page_of_views(call.tx, request, "batches", listing, BatchView.of_each)
 
 
 class GetBatch(Request):

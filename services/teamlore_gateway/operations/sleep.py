@@ -1,7 +1,7 @@
 """Run a sleep cycle, see what it did, and undo it."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Self
 
 from pydantic import AwareDatetime, Field
@@ -14,12 +14,12 @@ from teamlore.errors import Conflict
 from teamlore.jobs.ledger import JobOptions
 from teamlore.jobs.models import JobStatus
 from teamlore.jobs.payloads import Sleep
-from teamlore.sleep import gone_files, phases, reports, scheduling, undo
-from teamlore.sleep.models import Change, ChangeKind, Cycle, Tally
+from teamlore.sleep import change_reports, gone_files, phases, reports, scheduling, undo
+from teamlore.sleep.models import ChangeKind, Cycle, Tally
 from teamlore.sleep.steps import DEFAULT_OPTIONS
 from teamlore_gateway.arguments import ChangeOfSeen, Count, Name, Scoped, Share
 from teamlore_gateway.call import Call
-from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
+from teamlore_gateway.paging import Page, ScopedPageRequest, page_of_views
 from teamlore_gateway.registry import FOR_OPERATORS, FOR_REVIEWERS, ONLY_IN_ALL, operation
 from teamlore_gateway.views import MemoryView
 
@@ -48,14 +48,15 @@ class ChangeView(Shape):
     undone: bool
 
     @classmethod
-    def of(cls, tx: Tx, change: Change) -> Self:
+    def of(cls, report: change_reports.ChangeReport) -> Self:
+        change = report.change
         return cls(
             id=change.id,
             action=change.kind,
             reason=change.reason,
-            subject=reports.name_of(tx, change, change.subject_id) or "(purged)",
-            other=reports.name_of(tx, change, change.other_id),
-            diff=reports.diff_of(tx, change),
+            subject=report.subject or "(purged)",
+            other=report.other,
+            diff=report.diff,
             undone=change.undone_at is not None,
         )
 
@@ -77,21 +78,29 @@ class CycleView(Shape):
 
     @classmethod
     def of(cls, tx: Tx, cycle: Cycle) -> Self:
-        spend = reports.spend_of(tx, cycle)
-        changes = reports.first_changes(tx, cycle, _MAX_CHANGES_SHOWN)
-        return cls(
-            id=cycle.id,
-            job_id=cycle.job_id,
-            status=reports.status_of(tx, cycle),
-            started_at=cycle.started_at,
-            finished_at=cycle.finished_at,
-            counts={counter.value: cycle.count_of(counter) for counter in _COUNTS_SHOWN},
-            weights=cycle.notes.get("weights"),
-            changes=[ChangeView.of(tx, change) for change in changes],
-            skipped=cycle.skipped,
-            tokens_used=spend.tokens,
-            cost_usd=usd(spend.cost_nanos),
-        )
+        return cls.of_each(tx, [cycle])[0]
+
+    @classmethod
+    def of_each(cls, tx: Tx, cycles: Sequence[Cycle]) -> list[Self]:
+        statuses = reports.statuses(tx, cycles)
+        spending = reports.spending(tx, cycles)
+        changes = change_reports.first_of_each(tx, cycles, _MAX_CHANGES_SHOWN)
+        return [
+            cls(
+                id=cycle.id,
+                job_id=cycle.job_id,
+                status=statuses[cycle.id],
+                started_at=cycle.started_at,
+                finished_at=cycle.finished_at,
+                counts={counter.value: cycle.count_of(counter) for counter in _COUNTS_SHOWN},
+                weights=cycle.notes.get("weights"),
+                changes=[ChangeView.of(report) for report in changes[cycle.id]],
+                skipped=cycle.skipped,
+                tokens_used=spending[cycle.id].tokens,
+                cost_usd=usd(spending[cycle.id].cost_nanos),
+            )
+            for cycle in cycles
+        ]
 
 
 class RunSleep(Scoped):
@@ -161,7 +170,7 @@ async def wait_for_cycle(call: Call, job_id: str) -> Cycle | None:
 def list_sleep_cycles(call: Call, request: ScopedPageRequest) -> list[CycleView] | Page[CycleView]:
     """A scope's cycles, newest first, with what each changed and cost."""
     cycles = reports.whole_cycles(call.scope_ids(request))
-    return page_of(call.tx, request, "cycles", cycles, partial(CycleView.of, call.tx))
+    return page_of_views(call.tx, request, "cycles", cycles, CycleView.of_each)
 
 
 class UndoSleep(Scoped):

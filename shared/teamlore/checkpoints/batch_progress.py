@@ -1,5 +1,6 @@
 """Report the progress of a batch, which is a backfill of many sessions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -40,40 +41,59 @@ class _Standing(NamedTuple):
     reason_code: str | None = None
 
 
-def progress(tx: Tx, batch: Batch) -> Progress:
-    """Count the batch's jobs, sessions and turns, and say why it has stopped if it has."""
+class _SessionCounts(NamedTuple):
+    sessions: int = 0
+    behind: int = 0
+    turns: int = 0
+    turns_done: int = 0
+
+
+def of_each(tx: Tx, batches: Sequence[Batch]) -> dict[str, Progress]:
+    """Count each batch's jobs, sessions and turns, and say why it has stopped if it has."""
+    batch_ids = [batch.id for batch in batches]
     # Count the jobs first. If they have all finished, the session counts read next are final.
-    jobs = _count_jobs(tx, batch)
-    sessions, sessions_behind, turns, turns_done = tx.execute(
-        select(
-            func.count(),
-            func.count().filter(HAS_UNDISTILLED),
-            func.sum(EVENT_COUNT),
-            func.sum(Session.distilled_seq - Session.replaced_events),
-        ).where(Session.batch_id == batch.id, ~IS_GIT_FEED)
-    ).one()
-
-    standing = _standing(tx, batch, jobs, sessions_behind)
-    return Progress(
-        state=standing.state,
-        reason=standing.reason,
-        reason_code=standing.reason_code,
-        sessions=sessions,
-        sessions_done=sessions - sessions_behind,
-        turns=int(turns or 0),
-        turns_done=int(turns_done or 0),
-        jobs=jobs,
-    )
+    jobs = _count_jobs(tx, batch_ids)
+    session_counts = _count_sessions(tx, batch_ids)
+    by_batch = {}
+    for batch in batches:
+        counts = session_counts.get(batch.id, _SessionCounts())
+        standing = _standing(tx, batch, jobs[batch.id], counts.behind)
+        by_batch[batch.id] = Progress(
+            state=standing.state,
+            reason=standing.reason,
+            reason_code=standing.reason_code,
+            sessions=counts.sessions,
+            sessions_done=counts.sessions - counts.behind,
+            turns=counts.turns,
+            turns_done=counts.turns_done,
+            jobs=jobs[batch.id],
+        )
+    return by_batch
 
 
-def _count_jobs(tx: Tx, batch: Batch) -> dict[str, int]:
-    counts = {status.value: 0 for status in JobStatus}
-    rows = tx.execute(
-        select(Job.status, func.count()).where(Job.batch_id == batch.id).group_by(Job.status)
-    )
-    for status, count in rows:
-        counts[status] = count
+def _count_jobs(tx: Tx, batch_ids: list[str]) -> dict[str | None, dict[str, int]]:
+    counts: dict[str | None, dict[str, int]] = {}
+    for batch_id in batch_ids:
+        counts[batch_id] = {status.value: 0 for status in JobStatus}
+    jobs = select(Job.batch_id, Job.status, func.count()).where(Job.batch_id.in_(batch_ids))
+    for of_batch, status, count in tx.execute(jobs.group_by(Job.batch_id, Job.status)):
+        counts[of_batch][status] = count
     return counts
+
+
+def _count_sessions(tx: Tx, batch_ids: list[str]) -> dict[str | None, _SessionCounts]:
+    totals = select(
+        Session.batch_id,
+        func.count(),
+        func.count().filter(HAS_UNDISTILLED),
+        func.sum(EVENT_COUNT),
+        func.sum(Session.distilled_seq - Session.replaced_events),
+    ).where(Session.batch_id.in_(batch_ids), ~IS_GIT_FEED)
+    rows = tx.execute(totals.group_by(Session.batch_id))
+    return {
+        batch_id: _SessionCounts(sessions, behind, int(turns), int(turns_done))
+        for batch_id, sessions, behind, turns, turns_done in rows
+    }
 
 
 def _standing(tx: Tx, batch: Batch, jobs: dict[str, int], sessions_behind: int) -> _Standing:
@@ -93,9 +113,10 @@ def _standing(tx: Tx, batch: Batch, jobs: dict[str, int], sessions_behind: int) 
     # A failed distill job no longer matters once a later job has taken its window.
     is_current = exists().where(Session.id == Job.session_id, Session.distill_job_id == Job.id)
     still_matters = (Job.kind != Distill.kind) | is_current
-    error = _newest_error(tx, is_ours & (Job.status == JobStatus.FAILED) & still_matters)
-    if error:
-        return _Standing("failed", error["message"], error["code"])
+    if jobs[JobStatus.FAILED]:
+        error = _newest_error(tx, is_ours & (Job.status == JobStatus.FAILED) & still_matters)
+        if error:
+            return _Standing("failed", error["message"], error["code"])
 
     if sessions_behind == 0:
         return _Standing("finished")

@@ -94,6 +94,21 @@ def of_session(tx: Tx, session: Session, tip: BranchTip | None = None) -> Sessio
     )
 
 
+def handoffs_of(tx: Tx, chosen: Sequence[Session]) -> dict[int, Handoff]:
+    """Build each session's handoff, by its id. One statement reads all that are fully distilled."""
+    is_last = (Checkpoint.session_id == Session.id) & (Checkpoint.through_seq == Session.last_seq)
+    up_to_date = select(Checkpoint).join(Session, is_last)
+    checkpoints = tx.scalars(up_to_date.where(Session.id.in_([session.id for session in chosen])))
+    by_session = {checkpoint.session_id: checkpoint for checkpoint in checkpoints}
+    handoffs = {}
+    for session in chosen:
+        if checkpoint := by_session.get(session.id):
+            handoffs[session.id] = store.handoff_of(checkpoint)
+        else:
+            handoffs[session.id] = of_session(tx, session).handoff
+    return handoffs
+
+
 def _read_backlog(tx: Tx, session: Session, after_seq: int, through_seq: int) -> _Backlog:
     """Read a range of events. If the range is long, skip its middle."""
     head_end = min(after_seq + _HEAD_EVENTS, through_seq)

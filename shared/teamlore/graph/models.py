@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column
 
 from teamlore.db.base import NEVER_REUSE_IDS, Base, SerialId
@@ -75,7 +76,7 @@ class Relation(Base):
     touched_at: Mapped[datetime]
     valid_until: Mapped[datetime | None]
 
-    @property
+    @hybrid_property
     def phrase(self) -> str:
         """The relation as text, such as "billing depends_on auth service"."""
-        return f"{self.source} {self.type} {self.target}"
+        return self.source + " " + self.type + " " + self.target

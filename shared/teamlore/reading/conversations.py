@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 
 from teamlore.checkpoints import latest, purpose
+from teamlore.checkpoints.handoff import Handoff
 from teamlore.checkpoints.rules.distiller import headline
 from teamlore.common.event_log import LOG_SESSION
 from teamlore.common.lessons import COMMITS_SESSION, INSTRUCTIONS_SESSION
@@ -60,11 +61,12 @@ def describe(tx: Tx, reach: Reach, sessions: Sequence[Session]) -> list[Conversa
     session_ids = [session.id for session in sessions]
     short_ids = references.short_ids(tx, reach.own_ids, session_ids)
     overruled = overruled_in(tx, session_ids)
+    titles = _titles(tx, sessions)
     return [
         Conversation(
             session_id=session.external_id,
             short_id=short_ids[session.id],
-            title=one_line(overruled.marked(_title(tx, session)), _TITLE_CHARS),
+            title=one_line(overruled.marked(titles[session.id]), _TITLE_CHARS),
             author=session.author,
             branch=session.branch,
             last_seq=session.last_seq,
@@ -95,10 +97,18 @@ def exchange_around(tx: Tx, session: Session, seq: int) -> tuple[int, int]:
     return max(first, seq - _TURNS_BEFORE), min(last, seq + _TURNS_AFTER)
 
 
-def _title(tx: Tx, session: Session) -> str:
-    if session.is_feed:
-        return _FEED_TITLES[session.external_id]
-    handoff = latest.of_session(tx, session).handoff
+def _titles(tx: Tx, sessions: Sequence[Session]) -> dict[int, str]:
+    handoffs = latest.handoffs_of(tx, [session for session in sessions if not session.is_feed])
+    titles = {}
+    for session in sessions:
+        if session.is_feed:
+            titles[session.id] = _FEED_TITLES[session.external_id]
+        else:
+            titles[session.id] = _title(tx, session, handoffs[session.id])
+    return titles
+
+
+def _title(tx: Tx, session: Session, handoff: Handoff) -> str:
     if chosen := purpose.choose([handoff], session.branch):
         return chosen.goal.text
     return headline(handoff) or _first_words(tx, session)

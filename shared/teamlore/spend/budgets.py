@@ -133,10 +133,15 @@ def used(tx: Tx, *counters: str) -> int:
 
 def spent_and_reserved(tx: Tx, counter: str) -> tuple[int, int]:
     """Read one counter: what ended calls cost, and the worst case of those in flight."""
-    row = tx.execute(select(Counter.spent, Counter.reserved).filter_by(name=counter)).first()
-    if row is None:
-        return 0, 0
-    return row.spent, row.reserved
+    return spent_and_reserved_of_each(tx, [counter])[counter]
+
+
+def spent_and_reserved_of_each(tx: Tx, counters: list[str]) -> dict[str, tuple[int, int]]:
+    amounts = dict.fromkeys(counters, (0, 0))
+    rows = select(Counter.name, Counter.spent, Counter.reserved).where(Counter.name.in_(counters))
+    for name, spent, reserved in tx.execute(rows):
+        amounts[name] = (spent, reserved)
+    return amounts
 
 
 def team_cap(caps: Caps, period: str) -> TeamCap | None:
