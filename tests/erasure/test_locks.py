@@ -43,8 +43,9 @@ def test_every_erasure_locks_jobs_then_sessions_then_the_scope(lore):
             erase()
         jobs = first_position(statements, "UPDATE jobs")
         sessions = first_position(statements, "FROM sessions", "FOR NO KEY UPDATE")
-        scope = first_position(statements, "INSERT INTO index_totals")
-        assert jobs < sessions < scope
+        scope = first_position(statements, "pg_advisory_xact_lock(", "locked_scope")
+        totals = first_position(statements, "INSERT INTO index_totals")
+        assert jobs < sessions < scope < totals
 
 
 def test_job_that_is_claimed_during_a_purge_is_put_off(lore, monkeypatch):

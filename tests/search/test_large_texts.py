@@ -8,12 +8,12 @@ import pytest
 from sqlalchemy import select
 
 from teamlore.common import tokens
-from teamlore.search import index, postings
+from teamlore.search import index, postings, staging
 from teamlore.search.models import Chunk, IndexTotals, Posting, Source
 
 
 def test_groups_give_each_chunk_its_terms_and_removal_leaves_none(lore, monkeypatch):
-    monkeypatch.setattr(index, "_CHARS_AT_ONCE", 3_000)
+    monkeypatch.setattr(staging, "_MAX_STAGED_CHARS", 3_000)
     monkeypatch.setattr(index, "_CHUNKS_REMOVED_AT_ONCE", 4)
     encoded = base64.encodebytes(random.Random(1).randbytes(6_000)).decode()
     lore.say(encoded, "The cache was cold again. " * 400, "Short.")
@@ -32,6 +32,7 @@ def test_groups_give_each_chunk_its_terms_and_removal_leaves_none(lore, monkeypa
         assert tx.execute(totals).one() == (len(chunks), expected.total())
 
         index.remove(tx, scope_id, Source.EVIDENCE, *{chunk.source_id for chunk in chunks})
+        index.write_early(tx)
 
         assert tx.scalars(select(Posting.term)).all() == []
         assert tx.execute(totals).one() == (0, 0)
@@ -52,6 +53,7 @@ def test_base64_is_not_indexed_and_is_removed_if_it_was(lore, monkeypatch, by_fi
 
         chunk = tx.scalars(select(Chunk)).one()
         index.remove(tx, chunk.scope_id, Source.EVIDENCE, chunk.source_id)
+        index.write_early(tx)
 
         assert tx.scalars(select(Posting.term)).all() == []
         assert tx.scalar(select(IndexTotals.terms).filter_by(scope_id=chunk.scope_id)) == 0

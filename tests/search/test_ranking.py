@@ -257,7 +257,8 @@ def test_a_large_write_is_cut_into_rows_that_each_lose_their_own(lore):
     ids = range(10, 1_310)
     doomed = [10, 521, 522]
     with lore.database.write() as tx:
-        postings.add(tx, scope_id, Source.EVIDENCE, ids, [Counter(["éa"])] * len(ids))
+        entries = postings.NewEntries([(Source.EVIDENCE, Counter(["éa"]))] * len(ids))
+        postings.add(tx, scope_id, entries.with_ids(ids), ids[0])
         for chunk_id in doomed:
             postings.remove(tx, scope_id, ["éa", "absent"], [chunk_id])
         left = postings.read(tx, [scope_id], ["éa"])["éa"]["chunk"]

@@ -6,7 +6,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from sqlalchemy import Executable, Table, func, select
 from sqlalchemy.dialects import postgresql, sqlite
@@ -37,6 +37,15 @@ def in_batches(values: Iterable[Value], size: int = 2_000) -> Iterator[list[Valu
         yield batch
 
 
+class DeferredWrites(Protocol):
+    """Writes that a transaction collects and makes last, so that it holds their locks briefly."""
+
+    def write(self, tx: "Tx") -> None: ...
+
+
+Deferred = TypeVar("Deferred", bound=DeferredWrites)
+
+
 class Tx(Session):
     """One transaction."""
 
@@ -48,6 +57,24 @@ class Tx(Session):
         # Set by `jobs.ledger`, so that the jobs are published once this commits.
         self.queued_jobs = False
         self._changes_at_start = 0
+        self._deferred: dict[type, DeferredWrites] = {}
+
+    def deferred(self, kind: type[Deferred]) -> Deferred:
+        """Get this transaction's deferred writes of one kind. A savepoint does not undo them."""
+        if kind not in self._deferred:
+            self._deferred[kind] = kind()
+        return cast(Deferred, self._deferred[kind])
+
+    def commit(self) -> None:
+        self.flush()
+        for writes in self._deferred.values():
+            writes.write(self)
+        self._deferred.clear()
+        super().commit()
+
+    def rollback(self) -> None:
+        self._deferred.clear()
+        super().rollback()
 
     def begin_on_sqlite(self) -> None:
         """Begin to write. After a plain BEGIN, a write fails if a commit followed our read."""

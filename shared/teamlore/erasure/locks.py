@@ -35,7 +35,7 @@ def pass_gate(tx: Tx, scope_id: int) -> None:
 
 
 def stop_and_lock(tx: Tx, scope_ids: Collection[int], session_ids: Collection[int]) -> None:
-    """Stop the scopes' jobs, and keep other writers out of these sessions and the scopes."""
+    """Stop the scopes' jobs, and keep other writers out of these sessions and of the memories."""
     stop_jobs(tx, scope_ids)
     lock_sessions(tx, session_ids)
     lock_scopes(tx, scope_ids)

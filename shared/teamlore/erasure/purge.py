@@ -22,7 +22,6 @@ from teamlore.memories.models import Lineage, Memory
 from teamlore.providers.models import JournalledReply
 from teamlore.review.models import Proposal, Sighting
 from teamlore.search import index
-from teamlore.search.models import Chunk
 from teamlore.sleep.models import ClaimKey
 from teamlore.tiers.models import Retrieval
 
@@ -79,9 +78,8 @@ def _carry_out(tx: Tx, plan: Plan, author: str) -> None:
 
 def _clear_index(tx: Tx, plan: Plan) -> None:
     """Empty the scope's index at once, which spares reading the terms of every chunk."""
-    chunk_ids = tx.scalars(select(Chunk.id).filter_by(scope_id=plan.scope_id))
     # A session that began while the purge waited for its locks stays, and stays searchable.
-    if all(chunk_id in plan.chunks for chunk_id in chunk_ids.all()):
+    if index.has_only(tx, plan.scope_id, plan.chunks):
         index.clear(tx, plan.scope_id)
 
 

@@ -13,6 +13,7 @@ from teamlore.evidence import sessions, withdrawals
 from teamlore.evidence.models import IS_KEPT, Event, Session
 from teamlore.lessons.fixes import choice, finding, recurrence, wording
 from teamlore.lessons.models import Fix
+from teamlore.memories import store as memories
 from teamlore.memories.models import Memory, Trust
 from teamlore.scopes.reach import PRIVATE_MARK, Reach
 
@@ -25,7 +26,7 @@ class Hint(NamedTuple):
 
 
 def record(tx: Tx, session: Session, turns: Sequence[Event]) -> None:
-    """Follow the failures in a locked session's next turns. The caller holds the scope's lock."""
+    """Follow the failures in a locked session's next turns."""
     if not turns:
         return
     if any(withdrawals.requests_taken_back(turn) for turn in turns):
@@ -36,6 +37,7 @@ def record(tx: Tx, session: Session, turns: Sequence[Event]) -> None:
     first_seq = earlier[-1].seq if earlier else turns[0].seq
     for fix in finding.fixes_in([*earlier, *turns]):
         if fix.seq >= first_seq:
+            memories.lock_scope(tx, session.scope_id)
             fix.scope_id = session.scope_id
             tx.merge(fix)
             tx.flush()
@@ -106,6 +108,7 @@ def _turns_before(tx: Tx, session: Session, first: Event) -> list[Event]:
 
 
 def _forget_taken_back(tx: Tx, session: Session, through_seq: int) -> None:
+    memories.lock_scope(tx, session.scope_id)
     turns = sessions.window(tx, session.id, 0, through_seq)
     standing_seqs = {turn.seq for turn in withdrawals.standing(turns)}
     taken_back_ids = {turn.external_id for turn in turns if turn.seq not in standing_seqs}

@@ -170,8 +170,8 @@ def labelled(
 def lock_scope(tx: Tx, scope_id: int) -> None:
     """Lock the scope's memories and proposals. Do so before reading one that is to change.
 
-    The whole scope is locked, because a new key has no row to lock. The lock is an update of the
-    scope's index totals, so it also raises the scope's revision and restarts its idle clock.
+    The whole scope is locked, because a new key has no row to lock. The commit then raises the
+    scope's revision, and restarts its idle clock.
     """
     index.lock_scope(tx, scope_id)
 

@@ -18,7 +18,7 @@ from teamlore.memories.details import in_package
 from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.memories.relation import RelationKind
-from teamlore.memories.store import Wording
+from teamlore.memories.store import Wording, lock_scope
 from teamlore.review import earlier_proposals, proposals
 from teamlore.review.assessment import Assessment, assess, duplicate_proposals, is_surely_outdated
 from teamlore.review.echo import is_echo
@@ -58,6 +58,8 @@ def add_candidates(
         if is_echo(tx, checkpoint, suggestion.content, turns):
             continue
 
+        # Two conversations may state one fact at the same moment.
+        lock_scope(tx, checkpoint.scope_id)
         said_at = turns[-1].created_at
         package = packages.of_turns(turns)
         duplicate = _find_duplicate(tx, checkpoint.scope_id, suggestion, said_at, package)

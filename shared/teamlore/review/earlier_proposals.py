@@ -7,6 +7,7 @@ from sqlalchemy import select
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.db.database import Tx
 from teamlore.evidence.models import Event
+from teamlore.memories import store as memories
 from teamlore.review.models import LESSON, MANUAL, UPDATE, Proposal, ProposalStatus, Sighting
 
 
@@ -20,6 +21,8 @@ def adopt(tx: Tx, checkpoint: Checkpoint, window: Sequence[Event]) -> int:
         .order_by(Proposal.id)
     )
     adopted = [row for row in tx.scalars(orphans) if event_ids.intersection(row.source_event_ids)]
+    if adopted:
+        memories.lock_scope(tx, checkpoint.scope_id)
     for position, proposal in enumerate(adopted):
         proposal.checkpoint_id = checkpoint.id
         proposal.position = position

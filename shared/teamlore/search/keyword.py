@@ -13,8 +13,11 @@ from teamlore.search import postings
 from teamlore.search.arrays import Indexes, Scores
 from teamlore.search.catalog import Catalog
 from teamlore.search.models import Chunk, IndexTotals, Source
+from teamlore.search.staging import NewChunk, Staged
 
 _MAX_QUERY_CHARS = 2_000
+# Higher than any real id, as the ids of staged chunks will be.
+_FIRST_STAGED_ID = 2**62
 _TEXTS = select(Chunk.id, Chunk.text).where(Chunk.id.in_(bindparam("ids")))
 
 
@@ -115,13 +118,15 @@ def best_chunks(
 ) -> list[int]:
     """List the ids of the chunks that have most of a text's rarer words, best first.
 
-    It needs no catalog, so a writer can use it inside its own transaction.
+    It needs no catalog, so a writer can use it inside its own transaction. The chunks that it has
+    staged count too, with ids from `_FIRST_STAGED_ID` on.
     """
-    chunk_count = count_chunks(tx, scope_ids)
+    staged = _staged_chunks(tx, scope_ids)
+    chunk_count = count_chunks(tx, scope_ids) + len(staged)
     # For each term: the ids of the chunks that hold it, and its IDF repeated once for each chunk.
     ids_by_term = []
     idfs_by_term = []
-    for entries in postings.read(tx, scope_ids, query_terms(text)).values():
+    for entries in _read_with_staged(tx, scope_ids, query_terms(text), staged):
         chunk_ids = entries["chunk"][np.isin(entries["source"], list(sources))]
         ids_by_term.append(chunk_ids)
         idf = bm25.idf(chunk_count, len(entries))
@@ -141,5 +146,34 @@ def best_items(tx: Tx, scope_id: int, source: Source, text: str, limit: int) -> 
     chunk_ids = best_chunks(tx, [scope_id], [source], text[:_MAX_QUERY_CHARS], limit)
     rows = tx.execute(select(Chunk.id, Chunk.source_id).where(Chunk.id.in_(chunk_ids)))
     source_id_of = dict(rows.all())
+    for chunk_id, chunk in _staged_chunks(tx, [scope_id]).items():
+        source_id_of[chunk_id] = chunk.source_id
     source_ids = [source_id_of[chunk_id] for chunk_id in chunk_ids if chunk_id in source_id_of]
     return list(dict.fromkeys(source_ids))
+
+
+def _staged_chunks(tx: Tx, scope_ids: Sequence[int]) -> dict[int, NewChunk]:
+    staged = tx.deferred(Staged)
+    chunks = [chunk for scope_id in scope_ids for chunk in staged.new_chunks(scope_id)]
+    return dict(enumerate(chunks, start=_FIRST_STAGED_ID))
+
+
+def _read_with_staged(
+    tx: Tx, scope_ids: Sequence[int], terms: Collection[str], staged: Mapping[int, NewChunk]
+) -> list[postings.Entries]:
+    """Read each term's entries as they will be after the commit."""
+    removed_ids = tx.deferred(Staged).removed_ids()
+    stored = postings.read(tx, scope_ids, terms)
+    entries_of_terms = []
+    for term in terms:
+        entries = postings.entries_of(
+            (chunk_id, chunk.source, chunk.term_counts[term], chunk.term_counts.total())
+            for chunk_id, chunk in staged.items()
+            if term in chunk.term_counts
+        )
+        if term in stored:
+            entries = np.concatenate([stored[term], entries])
+        if removed_ids:
+            entries = entries[np.isin(entries["chunk"], removed_ids, invert=True)]
+        entries_of_terms.append(entries)
+    return entries_of_terms

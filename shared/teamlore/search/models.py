@@ -48,7 +48,7 @@ class Trait(IntFlag):
 
 
 class IndexTotals(Base):
-    """A scope's corpus size. Writers lock it first, so a scope's chunk ids commit in order."""
+    """A scope's corpus size. Writers lock it before taking chunk ids, so ids commit in order."""
 
     __tablename__ = "index_totals"
 
@@ -57,7 +57,7 @@ class IndexTotals(Base):
     terms: Mapped[int]
     # How many chunks were ever removed. With `chunks`, it tells a reader what has changed.
     removals: Mapped[int] = mapped_column(server_default="0")
-    # Both advance whenever a writer takes the lock.
+    # Both advance with each transaction that changes the index, or takes the scope's lock.
     revision: Mapped[int] = mapped_column(server_default="0")
     changed_at: Mapped[datetime | None]
 

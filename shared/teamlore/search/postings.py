@@ -5,13 +5,14 @@ order of their chunk ids, and stored in **rows** of up to 512. A write adds a ro
 terms and reads almost nothing, so it costs the same however large the index is. To keep those
 small rows from piling up, each write also merges the small rows of a few of its terms.
 
-Writers hold the scope's lock.
+Writers hold the scope's row in `index_totals`.
 """
 
+import io
 import json
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from struct import Struct
@@ -103,6 +104,27 @@ _READ_SPAN_ON_SQLITE = _select_span(func.json_each(_WORDS).table_valued("value")
 _READ_SPAN_ON_POSTGRESQL = _select_span(func.json_array_elements_text(_WORDS).table_valued("value"))
 
 
+class NewEntries:
+    """The entries of chunks that have no ids yet. They are packed before any lock is taken."""
+
+    def __init__(self, chunks: Iterable[tuple[Source, Counter[str]]]) -> None:
+        # A chunk's position stands in for its id.
+        by_term: defaultdict[str, bytearray] = defaultdict(bytearray)
+        for position, (source, counts) in enumerate(chunks):
+            length = counts.total()
+            for term, count in counts.items():
+                by_term[term] += _PACKED_ENTRY.pack(position, count, length, source)
+        self._sizes = {term: len(by_term[term]) for term in sorted(by_term)}
+        self._packed = b"".join(by_term[term] for term in self._sizes)
+
+    def with_ids(self, chunk_ids: Sequence[int]) -> dict[str, bytes]:
+        """Return each term's entries, given the chunks' ids, which must rise."""
+        entries = np.frombuffer(bytearray(self._packed), _ENTRY)
+        entries["chunk"] = np.array(chunk_ids)[entries["chunk"]]
+        packed = io.BytesIO(entries.tobytes())
+        return {term: packed.read(size) for term, size in self._sizes.items()}
+
+
 class _Row(NamedTuple):
     term: str
     first_chunk_id: int
@@ -136,6 +158,12 @@ def read(tx: Tx, scope_ids: Sequence[int], terms: Collection[str]) -> dict[str, 
     return {term: np.frombuffer(b"".join(rows), _ENTRY) for term, rows in rows_by_term.items()}
 
 
+def entries_of(records: Iterable[tuple[int, Source, int, int]]) -> Entries:
+    """Make entries, each from a chunk's id, its source, the term's count and the chunk's length."""
+    fields = [(chunk_id, count, length, source) for chunk_id, source, count, length in records]
+    return np.array(fields, _ENTRY)
+
+
 def count(tx: Tx, scope_ids: Sequence[int], terms: Collection[str]) -> Counter[str]:
     """Count, for each of these terms, the scopes' chunks that hold it."""
     sizes = tx.connection().execute(_READ_SIZES, {"scopes": scope_ids, "words": list(terms)})
@@ -155,29 +183,16 @@ def starting_with(tx: Tx, scope_ids: Sequence[int], prefix: str) -> list[str]:
     return list(tx.scalars(terms))
 
 
-def add(
-    tx: Tx,
-    scope_id: int,
-    source: Source,
-    chunk_ids: Sequence[int],
-    term_counts: Iterable[Counter[str]],
-) -> None:
-    """Index new chunks, given in the order of their ids, each with the counts of its terms."""
-    entries_by_term: defaultdict[str, bytearray] = defaultdict(bytearray)
-    for chunk_id, counts in zip(chunk_ids, term_counts, strict=True):
-        length = counts.total()
-        for term, count in counts.items():
-            entries_by_term[term] += _PACKED_ENTRY.pack(chunk_id, count, length, source)
-
-    due_terms = _due_for_merging(entries_by_term, chunk_ids[0])
+def add(tx: Tx, scope_id: int, entries_by_term: Mapping[str, bytes], first_chunk_id: int) -> None:
+    """Store the entries of new chunks, whose lowest id is `first_chunk_id`."""
+    due_terms = _due_for_merging(entries_by_term, first_chunk_id)
     small_rows = _take_small_rows(tx, scope_id, due_terms)
     rows = _NewRows()
-    for term in sorted(entries_by_term):
-        entries = bytes(entries_by_term[term])
+    for term, entries in entries_by_term.items():
         if earlier := small_rows.get(term):
             rows.add(term, earlier.first_chunk_id, earlier.entries + entries)
         else:
-            rows.add(term, chunk_ids[0], entries)
+            rows.add(term, first_chunk_id, entries)
     if rows.terms:
         _insert(tx, scope_id, rows)
 

@@ -55,11 +55,11 @@ def learn(run: Run, job: Learn) -> None:
             raise Snooze("Some of its turns were erased meanwhile.", _SNOOZE_SECONDS)
         session.learned_seq = through_seq
 
-        memories.lock_scope(tx, session.scope_id)
         failures.record(tx, session, turns)
         filtering.save(tx, session, kept)
         run.result = {"kept": len(kept), "proposed": _propose(tx, session, best, likeness)}
         if has_judge:
+            memories.lock_scope(tx, session.scope_id)
             options = JobOptions(lane=session.lane, batch_id=session.batch_id)
             judging.schedule(tx, session.scope_id, options)
         scheduling.schedule(tx, session)
@@ -73,5 +73,6 @@ def learn_from_backlog(database: Database) -> None:
 def _propose(tx: Tx, session: Session, best: Sequence[Kept], likeness: Likeness) -> int:
     if not best:
         return 0
+    memories.lock_scope(tx, session.scope_id)
     inbox = unjudged.Inbox(tx, session.scope_id, likeness, session.job_options)
     return sum(inbox.offer(paragraph) for paragraph in best)
