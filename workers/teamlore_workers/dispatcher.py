@@ -12,7 +12,7 @@ from teamlore.jobs.models import Job
 from teamlore.logs import log
 from teamlore.providers import gate
 from teamlore.spend import budgets, meter
-from teamlore_workers import registry
+from teamlore_workers import giving_way, registry
 
 _PUBLISH_INTERVAL_SECONDS = 0.5
 _RECOVER_INTERVAL_SECONDS = 1.0
@@ -48,7 +48,7 @@ class Dispatcher:
 
     def publish(self) -> float:
         """Publish the jobs that are due, and return how long the next pass can wait."""
-        return dispatch.publish_due(self._database, self._broker)
+        return dispatch.publish_due(self._database, self._broker, giving_way.queues_that_go_on)
 
     def recover(self) -> None:
         """Bring back jobs whose worker or message is lost, and parked ones that can go on."""

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -99,13 +99,17 @@ class _Reservation(NamedTuple):
     fewest_in_broker: int
 
 
-def publish_due(database: Database, broker: Broker) -> float:
+# Given the queues that have ready jobs, it returns those that may publish them now.
+ChooseQueues = Callable[[Tx, list[Queue]], list[Queue]]
+
+
+def publish_due(database: Database, broker: Broker, choose: ChooseQueues | None = None) -> float:
     """Publish the due jobs that their queues have room for. If the broker fails, they stay due.
 
     Returns how long the next pass can wait: while the broker holds plenty, one pass for each
     finished job would cost more than the jobs do.
     """
-    while (reservation := _reserve_deliveries(database)) is None:
+    while (reservation := _reserve_deliveries(database, choose)) is None:
         time.sleep(_LOCK_RETRY_SECONDS)
 
     # Only after the commit, so that a worker never hears of a job that is not marked yet.
@@ -146,13 +150,15 @@ def _rest_seconds(reservation: _Reservation) -> float:
     return reservation.fewest_in_broker * _SHORT_REST_SECONDS
 
 
-def _reserve_deliveries(database: Database) -> _Reservation | None:
+def _reserve_deliveries(database: Database, choose: ChooseQueues | None) -> _Reservation | None:
     """Mark as many due jobs as published as their queues have room for.
 
     Returns None while another dispatcher is counting: together they would overshoot the bounds.
     """
     with database.write() as tx:
         queues = _queues_with_ready_jobs(tx)
+        if choose:
+            queues = choose(tx, queues)
         if not queues:
             return _Reservation(deliveries=[], fewest_in_broker=0)
         if not tx.try_lock("dispatch"):
