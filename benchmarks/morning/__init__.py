@@ -1,0 +1,1 @@
+"""A team's morning on PostgreSQL and Redis, with two gateways and two workers."""
