@@ -15,7 +15,9 @@ from tests.support.harness import Harness
 def test_migrations_build_the_schema_of_the_models(lore):
     def comparable(_, name, *__):
         # SQLite does not report an index's sort order.
-        return not (lore.database.on_sqlite and name == "ix_jobs_ready")
+        return not (
+            lore.database.on_sqlite and name in ("ix_jobs_ready_live", "ix_jobs_ready_bulk")
+        )
 
     with lore.database.read() as tx:
         context = MigrationContext.configure(tx.connection(), opts={"include_object": comparable})

@@ -51,7 +51,7 @@ def test_stale_worker_can_neither_renew_nor_fail_the_job(lore, distill_with):
     distill_with(crash)
 
     with lore.database.write() as tx:
-        assert not leases.renew(tx, stale)
+        assert not leases.renew(tx, [stale])
     with pytest.raises(LeaseLost):
         lore.runner.run(stale)
     assert (lore.job(job)["status"], lore.job(job)["failures"]) == ("running", 1)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Database, Tx
-from teamlore.erasure import locks
+from teamlore.db.prepared import frequent_read
 from teamlore.jobs import leases
 from teamlore.jobs.leases import Lease
 from teamlore.providers.chat import Chat
@@ -43,7 +43,6 @@ class Run:
         self.lease = lease
         # What the handler sets inside `finish` is stored with the job.
         self.result: JsonObject = {}
-        self._has_passed_gate = False
 
     def payer(self, author: str | None = None) -> Payer:
         """Return the `Payer` that charges a provider call to this job."""
@@ -80,17 +79,13 @@ class Run:
         payer = replace(self.payer(author), most_tokens=most_tokens)
         return Chat(self.services.database, payer, model)
 
-    @contextlib.contextmanager
-    def read(self) -> Iterator[Tx]:
-        with self.services.database.read() as tx:
-            self._pass_gate(tx)
-            yield tx
+    def read(self) -> contextlib.AbstractContextManager[Tx]:
+        return frequent_read(self.services.database)
 
     @contextlib.contextmanager
     def step(self) -> Iterator[Tx]:
         """Open a transaction for partial results. Raises `LeaseLost` as `finish` does."""
         with self.services.database.write() as tx:
-            self._pass_gate(tx)
             leases.hold(tx, self.lease)
             yield tx
 
@@ -98,14 +93,7 @@ class Run:
     def finish(self) -> Iterator[Tx]:
         """Open the transaction that ends the job. Raises `LeaseLost` if another worker has it."""
         with self.services.database.write() as tx:
-            self._pass_gate(tx)
             leases.succeed(tx, self.lease)
             yield tx
             if self.result:
                 leases.record_result(tx, self.lease, self.result)
-
-    def _pass_gate(self, tx: Tx) -> None:
-        """Snooze if the scope is being erased. Once will do, since a later purge ends the lease."""
-        if not self._has_passed_gate:
-            locks.pass_gate(tx, self.lease.scope_id)
-            self._has_passed_gate = True

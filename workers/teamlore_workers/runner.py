@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 from teamlore.common import storage_faults
 from teamlore.db.contention import is_contention
 from teamlore.db.database import Tx
+from teamlore.db.prepared import frequent_read
 from teamlore.errors import TeamloreError, Unavailable, first_line
 from teamlore.jobs import leases
 from teamlore.jobs.leases import Lease, LeaseLost, Park, Snooze
@@ -25,6 +26,7 @@ DEADLINE_SECONDS = 900
 _UNKNOWN_PAYLOAD_RETRY_SECONDS = 60
 _STORAGE_FAULT_RETRY_SECONDS = 30
 _CONTENTION_RETRY_SECONDS = 1
+_ERASURE_RETRY_SECONDS = 1
 
 
 class JobFailed(Exception):
@@ -75,6 +77,8 @@ class Runner:
         key = (lease.job_id, lease.fence)
         self._attempts[key] = _Attempt(lease, time.monotonic() + DEADLINE_SECONDS)
         try:
+            if not lease.passed_gate:
+                raise Snooze("Something is being erased in its scope.", _ERASURE_RETRY_SECONDS)
             if self._batch_is_cancelled(lease):
                 self._cancel(lease)
                 return "cancelled"
@@ -115,8 +119,7 @@ class Runner:
         if not renewable:
             return
         with self._write_ledger() as tx:
-            for lease in renewable:
-                leases.renew(tx, lease)
+            leases.renew(tx, renewable)
 
     def _write_ledger(self) -> contextlib.AbstractContextManager[Tx]:
         # Giving up here would let the lease expire, which costs the job an attempt.
@@ -125,7 +128,7 @@ class Runner:
     def _batch_is_cancelled(self, lease: Lease) -> bool:
         if not lease.batch_id:
             return False
-        with self._database.read() as tx:
+        with frequent_read(self._database) as tx:
             return batches.is_cancelled(tx, lease.batch_id)
 
     def _call_handler(self, lease: Lease) -> None:

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Dialect, Engine, create_engine, event, make_url
+from sqlalchemy.exc import InvalidatePoolError
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from teamlore.common.home import make_private_directory
@@ -21,6 +22,8 @@ _IDLE_TIMEOUT = "idle_in_transaction_session_timeout = '20s'"
 _TIME_ZONE = "TIME ZONE 'UTC'"
 _CONNECT_TIMEOUT_SECONDS = 5
 _WAL_RETRY_SECONDS = 0.05
+# A connection that was used more recently than this is taken to be alive.
+_PING_AFTER_SECONDS = 0.5
 # The first with RETURNING.
 _OLDEST_SQLITE = (3, 35)
 _POSTGRESQL_DRIVER = "postgresql+psycopg"
@@ -126,9 +129,10 @@ def postgresql_engine(url: URL, *, autocommit: bool = False) -> Engine:
         # PostgreSQL admits 100 connections by default, for all gateways and workers together.
         pool_size=2 if autocommit else 8,
         max_overflow=0 if autocommit else 4,
-        pool_pre_ping=True,
     )
     event.listen(engine, "connect", _configure_connection)
+    event.listen(engine, "checkin", _note_last_use)
+    event.listen(engine, "checkout", partial(_ping_if_idle, engine.dialect))
     if not autocommit:
         event.listen(engine, "checkout", _configure_transaction)
     return engine
@@ -143,6 +147,21 @@ def _configure_connection(connection: Any, entry: ConnectionPoolEntry) -> None:
     else:
         connection.execute(_set_statements("SESSION"))
     connection.commit()
+
+
+def _note_last_use(_: object, entry: ConnectionPoolEntry) -> None:
+    entry.info["last_use"] = time.monotonic()
+
+
+def _ping_if_idle(dialect: Dialect, connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+    """Have the pool reconnect if the server has gone. `pool_pre_ping` would ask on every use."""
+    last_use = entry.info.get("last_use")
+    if last_use is None or time.monotonic() - last_use < _PING_AFTER_SECONDS:
+        return
+    try:
+        dialect.do_ping(connection)
+    except connection.OperationalError as error:
+        raise InvalidatePoolError from error
 
 
 def _configure_transaction(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:

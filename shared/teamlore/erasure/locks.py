@@ -7,31 +7,15 @@ before it reads anything. So no job stores what it made from the erased text.
 
 from collections.abc import Collection
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import select
 
 from teamlore.db.database import Tx, in_batches
 from teamlore.evidence.models import Session
-from teamlore.jobs import ledger
-from teamlore.jobs.leases import Snooze
+from teamlore.jobs import ledger, scope_gates
 from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.scopes import epochs
 from teamlore.scopes.models import Scope
-
-# A gate is an advisory lock with two keys: this and the scope's id. `Tx.lock` uses a single key.
-_GATES = 1
-_CLOSE_GATE = select(func.pg_advisory_xact_lock(_GATES, bindparam("scope")))
-_PASS_GATE = select(func.pg_try_advisory_xact_lock_shared(_GATES, bindparam("scope")))
-_SNOOZE_SECONDS = 1
-
-
-def pass_gate(tx: Tx, scope_id: int) -> None:
-    """Snooze a job if its scope is being erased. Call it before the job's first read."""
-    # On SQLite, no job can be claimed while an erasure writes.
-    if tx.on_sqlite:
-        return
-    if not tx.connection().scalar(_PASS_GATE, {"scope": scope_id}):
-        raise Snooze("Something is being erased in its scope.", _SNOOZE_SECONDS)
 
 
 def stop_and_lock(tx: Tx, scope_ids: Collection[int], session_ids: Collection[int]) -> None:
@@ -50,9 +34,7 @@ def stop_jobs(tx: Tx, scope_ids: Collection[int]) -> None:
     It waits for the jobs that are committing, so call it before locking a session or a scope.
     Calling it again later is safe, since no job has got past the gate.
     """
-    if not tx.on_sqlite:
-        for scope_id in sorted(scope_ids):
-            tx.execute(_CLOSE_GATE, {"scope": scope_id})
+    scope_gates.close(tx, scope_ids)
     for batch in in_batches(scope_ids):
         ledger.take_back_running(tx, Job.scope_id.in_(batch))
 

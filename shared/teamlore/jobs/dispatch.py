@@ -1,14 +1,13 @@
 """Keep a bounded number of jobs published on each queue. Any number of processes may do so."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Executable,
-    ScalarSelect,
     Update,
     bindparam,
     case,
@@ -21,12 +20,11 @@ from sqlalchemy import (
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Unavailable
-from teamlore.jobs import presence
+from teamlore.jobs import due_jobs, presence
 from teamlore.jobs.broker import Broker, Delivery
 from teamlore.jobs.bulk_slots import share_bulk_slots
 from teamlore.jobs.kinds import QUEUES, Queue
-from teamlore.jobs.leases import TWIN_IS_RUNNING
-from teamlore.jobs.models import IS_RUNNING, PUBLISHED, READY, Job, JobStatus, Lane
+from teamlore.jobs.models import IS_RUNNING, PUBLISHED, Job, JobStatus, Lane
 
 PUBLISHED_PER_QUEUE = 128
 # Seconds until an unclaimed job is published again, by how often it has been published before.
@@ -37,65 +35,55 @@ _QUICK_SECONDS = 0.5
 _LOCK_RETRY_SECONDS = 0.01
 
 # The pause after a pass, for each message in the broker. The long one applies if the pass
-# published fewer than `_FEW_MESSAGES` and the queues are more than half full.
+# published fewer than `_FEW_MESSAGES` and the queues that need refilling are more than half full.
 _SHORT_REST_SECONDS = 0.00075
 _LONG_REST_SECONDS = 0.003
 _FEW_MESSAGES = 16
 
-
-def _next_ready_job(queue: Queue) -> ScalarSelect[str]:
-    return (
-        select(Job.id)
-        .where(READY, Job.kind == queue.kind, Job.lane == queue.lane)
-        .order_by(Job.priority.desc(), Job.id)
-        .limit(1)
-        .scalar_subquery()
-    )
-
-
 # The statements are built once, since a pass runs many times a second.
 _QUEUE_COLUMNS = (Job.kind, Job.lane)
+_PLACE_COLUMNS = (*_QUEUE_COLUMNS, Job.scope_id)
 # The order and limit keep PostgreSQL on the index while its statistics lag behind a backfill.
 _IN_BROKER = (
-    select(*_QUEUE_COLUMNS)
+    select(*_PLACE_COLUMNS)
     .where(PUBLISHED)
     .order_by(Job.republish_at)
     .limit(len(QUEUES) * PUBLISHED_PER_QUEUE)
     .subquery()
 )
 _COUNT_PUBLISHED = select(*_IN_BROKER.c, func.count()).group_by(*_IN_BROKER.c)
-_COUNT_RUNNING = select(*_QUEUE_COLUMNS, func.count()).where(IS_RUNNING).group_by(*_QUEUE_COLUMNS)
+_COUNT_RUNNING = select(*_PLACE_COLUMNS, func.count()).where(IS_RUNNING).group_by(*_PLACE_COLUMNS)
 _COUNT_JUST_FINISHED = (
-    select(*_QUEUE_COLUMNS, func.count())
+    select(*_PLACE_COLUMNS, func.count())
     .where(Job.status == JobStatus.SUCCEEDED, Job.finished_at > db_now(-_QUICK_SECONDS))
     .where(Job.started_at > db_now(-_QUICK_SECONDS))
-    .group_by(*_QUEUE_COLUMNS)
-)
-# One row, with a column for each queue.
-_NEXT_READY_JOBS = select(*(_next_ready_job(queue) for queue in QUEUES))
-_DUE_JOB_IDS = (
-    select(Job.id)
-    .where(READY, Job.kind == bindparam("of_kind"), Job.lane == bindparam("in_lane"))
-    .where(Job.run_at <= db_now(), ~TWIN_IS_RUNNING)
-    .order_by(Job.priority.desc(), Job.id)
-    .limit(bindparam("limit"))
+    .group_by(*_PLACE_COLUMNS)
 )
 _REPUBLISH_DELAY = case(_REPUBLISH_SECONDS, value=Job.publishes, else_=_MAX_REPUBLISH_SECONDS)
-# `correlate(None)` keeps the subquery's own FROM, though the UPDATE is on the same table.
-_LOCKED_DUE_JOB_IDS = _DUE_JOB_IDS.with_for_update(skip_locked=True, key_share=True).correlate(None)
 _MARK_PUBLISHED = (
     update(Job)
-    .where(Job.id.in_(_LOCKED_DUE_JOB_IDS))
+    .where(Job.id.in_(bindparam("job_ids")))
     .values(republish_at=db_now(_REPUBLISH_DELAY), publishes=Job.publishes + 1)
-    .returning(Job.id, Job.priority)
 )
+
+
+class _Counts:
+    """The jobs that one of the counting statements finds."""
+
+    def __init__(self, tx: Tx, statement: Executable) -> None:
+        self.by_queue: Counter[Queue] = Counter()
+        self.by_scope: dict[Queue, Counter[int]] = defaultdict(Counter)
+        for kind, lane, scope_id, count in tx.connection().execute(statement):
+            queue = Queue(kind, lane)
+            self.by_queue[queue] += count
+            self.by_scope[queue][scope_id] = count
 
 
 class _Reservation(NamedTuple):
     """The jobs that one pass has marked as published."""
 
     deliveries: list[Delivery]
-    # Of the queues that had ready jobs: how many messages the emptiest one holds after this pass.
+    # Of the queues that need refilling: how many messages the emptiest one holds after this pass.
     fewest_in_broker: int
 
 
@@ -156,7 +144,7 @@ def _reserve_deliveries(database: Database, choose: ChooseQueues | None) -> _Res
     Returns None while another dispatcher is counting: together they would overshoot the bounds.
     """
     with database.write() as tx:
-        queues = _queues_with_ready_jobs(tx)
+        queues = due_jobs.queues_with_ready_jobs(tx)
         if choose:
             queues = choose(tx, queues)
         if not queues:
@@ -164,57 +152,51 @@ def _reserve_deliveries(database: Database, choose: ChooseQueues | None) -> _Res
         if not tx.try_lock("dispatch"):
             return None
 
-        published = _count_by_queue(tx, _COUNT_PUBLISHED)
-        deliveries: list[Delivery] = []
-        for queue, room in _room_by_queue(tx, queues, published).items():
-            deliveries += _mark_published(tx, queue, room)
+        published = _Counts(tx, _COUNT_PUBLISHED)
+        room = {queue: max(PUBLISHED_PER_QUEUE - published.by_queue[queue], 0) for queue in queues}
+        deliveries = _choose_live(tx, room) + _choose_bulk(tx, room, published)
+        if deliveries:
+            job_ids = [delivery.job_id for delivery in deliveries]
+            tx.execute_and_count(_MARK_PUBLISHED, job_ids=job_ids)
 
-        in_broker = published + Counter(delivery.queue for delivery in deliveries)
-        fewest_in_broker = min(in_broker[queue] for queue in queues)
-        return _Reservation(deliveries, fewest_in_broker)
+    added = Counter(delivery.queue for delivery in deliveries)
+    in_broker = published.by_queue + added
+    # A live queue with room to spare has no job left waiting, so it needs no hurry.
+    to_refill = [
+        queue for queue in queues if queue.lane == Lane.BULK or added[queue] == room[queue]
+    ]
+    return _Reservation(deliveries, min(in_broker[queue] for queue in to_refill or queues))
 
 
-def _queues_with_ready_jobs(tx: Tx) -> list[Queue]:
-    job_ids = tx.connection().execute(_NEXT_READY_JOBS).one()
-    return [queue for queue, job_id in zip(QUEUES, job_ids, strict=True) if job_id]
+def _choose_live(tx: Tx, room: dict[Queue, int]) -> list[Delivery]:
+    deliveries = []
+    for queue, limit in room.items():
+        if queue.lane == Lane.LIVE and limit > 0:
+            job_ids = due_jobs.lock_next_live(tx, queue.kind, limit)
+            deliveries += [Delivery(queue, job_id) for job_id in job_ids]
+    return deliveries
 
 
-def _room_by_queue(tx: Tx, queues: Sequence[Queue], published: Counter[Queue]) -> dict[Queue, int]:
-    """Work out how many more jobs each of these queues may publish."""
-    room = {queue: max(PUBLISHED_PER_QUEUE - published[queue], 0) for queue in queues}
-    bulk_queues = [queue for queue in queues if queue.lane == Lane.BULK]
-    if not bulk_queues:
-        return room
+def _choose_bulk(tx: Tx, room: dict[Queue, int], published: _Counts) -> list[Delivery]:
+    """Choose no more bulk jobs than the workers have slots for."""
+    waiting = {
+        queue: due_jobs.count_bulk(tx, queue.kind, limit)
+        for queue, limit in room.items()
+        if queue.lane == Lane.BULK
+    }
+    if not any(waiting.values()):
+        return []
 
-    waiting = {}
-    for queue in bulk_queues:
-        due_jobs = _run_on_queue(tx, _DUE_JOB_IDS, queue, limit=room[queue])
-        waiting[queue] = len(due_jobs)
+    running = _Counts(tx, _COUNT_RUNNING)
     shares = share_bulk_slots(
         waiting=waiting,
-        in_flight=published + _count_by_queue(tx, _COUNT_RUNNING),
-        just_finished=_count_by_queue(tx, _COUNT_JUST_FINISHED),
+        in_flight=published.by_queue + running.by_queue,
+        just_finished=_Counts(tx, _COUNT_JUST_FINISHED).by_queue,
         workers=presence.living_workers(tx),
     )
-    for queue in bulk_queues:
-        room[queue] = shares[queue]
-    return room
-
-
-def _mark_published(tx: Tx, queue: Queue, limit: int) -> list[Delivery]:
-    jobs = _run_on_queue(tx, _MARK_PUBLISHED, queue, limit)
-    # RETURNING gives its rows in no particular order.
-    in_order = sorted(jobs, key=lambda job: (-job.priority, job.id))
-    return [Delivery(queue, job.id) for job in in_order]
-
-
-def _count_by_queue(tx: Tx, statement: Executable) -> Counter[Queue]:
-    rows = tx.connection().execute(statement)
-    return Counter({Queue(kind, lane): count for kind, lane, count in rows})
-
-
-def _run_on_queue(tx: Tx, statement: Executable, queue: Queue, limit: int) -> Sequence[Any]:
-    if limit == 0:
-        return []
-    parameters = {"of_kind": queue.kind, "in_lane": queue.lane, "limit": limit}
-    return tx.connection().execute(statement, parameters).all()
+    deliveries = []
+    for queue, share in shares.items():
+        in_flight = published.by_scope[queue] + running.by_scope[queue]
+        job_ids = due_jobs.lock_next_bulk(tx, queue.kind, share, in_flight)
+        deliveries += [Delivery(queue, job_id) for job_id in job_ids]
+    return deliveries

@@ -6,11 +6,14 @@ that has lost the job can write nothing.
 
 import contextlib
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
+    Executable,
     Float,
     Update,
     and_,
@@ -19,6 +22,7 @@ from sqlalchemy import (
     literal_column,
     null,
     select,
+    tuple_,
     update,
 )
 from sqlalchemy.exc import IntegrityError
@@ -28,6 +32,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.errors import TeamloreError
+from teamlore.jobs import scope_gates
 from teamlore.jobs.models import IS_PARKED, IS_RUNNING, LEASE_LOSSES, Job, JobStatus, Total
 
 # The prefix of `Job.waiting_for` for a job that is parked at a spending cap.
@@ -85,6 +90,8 @@ class Lease:
     max_attempts: int
     work_key: str | None
     batch_id: str | None
+    # False if an erasure had closed the scope's gate at the claim. The job must then read nothing.
+    passed_gate: bool = True
 
 
 # In the order of the fields of `Lease`.
@@ -134,7 +141,6 @@ _CLAIM = (
         republish_at=None,
         publishes=0,
     )
-    .returning(*_LEASE_COLUMNS)
 )
 _END = update(Job).where(_LEASE_IS_CURRENT).values(lease_expires_at=None)
 _SUCCEED = _END.values(status=JobStatus.SUCCEEDED, finished_at=db_now(), error=null())
@@ -147,7 +153,10 @@ def claim(database: Database, job_id: str, worker: str) -> Lease | None:
     lease_seconds = database.settings.lease_seconds
     try:
         rows = database.execute_autocommit(
-            _CLAIM, job_id=job_id, worker_name=worker, lease_seconds=lease_seconds
+            _claim_statement(database.on_sqlite),
+            job_id=job_id,
+            worker_name=worker,
+            lease_seconds=lease_seconds,
         )
     except IntegrityError:
         # The unique index refused it: a job with the same work key was claimed just now.
@@ -155,13 +164,16 @@ def claim(database: Database, job_id: str, worker: str) -> Lease | None:
     return Lease(*rows[0]) if rows else None
 
 
-def renew(tx: Tx, lease: Lease) -> bool:
-    """Extend the lease from a heartbeat, and say whether that worked."""
+def renew(tx: Tx, held: Sequence[Lease]) -> int:
+    """Extend these leases from a heartbeat, and count those that were still current."""
+    fences = [(lease.job_id, lease.fence) for lease in held]
+    current = select(Job.id).where(IS_RUNNING, tuple_(Job.id, Job.fence).in_(fences))
+    # A locked row is being finished, and waiting for it would hold up the other leases.
+    unlocked = current.with_for_update(skip_locked=True, key_share=True)
     expiry = db_now(tx.settings.lease_seconds)
-    # A locked row is being finished, and waiting for it would hold up the other heartbeats.
-    unlocked = _HELD_JOB.with_for_update(skip_locked=True, key_share=True)
-    statement = update(Job).where(Job.id.in_(unlocked)).values(lease_expires_at=expiry)
-    return tx.execute_and_count(statement, job_id=lease.job_id, lease_fence=lease.fence) > 0
+    return tx.execute_and_count(
+        update(Job).where(Job.id.in_(unlocked)).values(lease_expires_at=expiry)
+    )
 
 
 def succeed(tx: Tx, lease: Lease) -> None:
@@ -274,6 +286,12 @@ def retry_delay(failures: int) -> float:
     doublings = min(failures - 1, _MAX_DOUBLINGS)
     delay = min(2.0**doublings, _MAX_BACKOFF_SECONDS)
     return delay * random.uniform(1 - _JITTER_FRACTION, 1 + _JITTER_FRACTION)
+
+
+@cache
+def _claim_statement(on_sqlite: bool) -> Executable:
+    # Trying the gate once is enough, since an erasure that closes it later ends the lease.
+    return _CLAIM.returning(*_LEASE_COLUMNS, scope_gates.is_open(on_sqlite))
 
 
 def _count_lease_losses(tx: Tx, losses: int) -> None:

@@ -32,10 +32,14 @@ class Lane(StrEnum):
 
 # These match partial indexes, which a planner uses only when it sees the same literal text.
 JOINABLE = text("joinable")
-READY = text("jobs.status = 'queued' AND jobs.republish_at IS NULL")
+_READY = "jobs.status = 'queued' AND jobs.republish_at IS NULL"
+READY_LIVE = text(f"{_READY} AND jobs.lane = 'live'")
+READY_BULK = text(f"{_READY} AND jobs.lane = 'bulk'")
 IS_RUNNING = text("jobs.status = 'running'")
 IS_PARKED = text("jobs.status = 'parked'")
 PUBLISHED = text("jobs.republish_at IS NOT NULL")
+
+_IN_ORDER = (text("priority DESC"), "id")
 
 
 def _partial_index(
@@ -54,7 +58,8 @@ class Job(Base):
         UniqueConstraint("scope_id", "kind", "idempotency_key"),
         _partial_index("uq_jobs_joinable", "work_key", where=JOINABLE, unique=True),
         _partial_index("uq_jobs_running", "work_key", where=IS_RUNNING, unique=True),
-        _partial_index("ix_jobs_ready", "kind", "lane", text("priority DESC"), "id", where=READY),
+        _partial_index("ix_jobs_ready_live", "kind", *_IN_ORDER, where=READY_LIVE),
+        _partial_index("ix_jobs_ready_bulk", "kind", "scope_id", *_IN_ORDER, where=READY_BULK),
         _partial_index("ix_jobs_published", "republish_at", where=PUBLISHED),
         _partial_index("ix_jobs_parked_until", "run_at", where=IS_PARKED),
         _partial_index("ix_jobs_parked_for", "waiting_for", where=IS_PARKED),

@@ -10,6 +10,7 @@ from teamlore.jobs.kinds import QUEUES, Queue
 from teamlore.jobs.models import Tick, WorkerPresence
 
 _FORGET_AFTER_SECONDS = 3_600
+_LIVING_WORKERS = select(WorkerPresence).where(WorkerPresence.expires_at > db_now())
 
 
 def announce(tx: Tx, name: str, slots: int, queues: Sequence[Queue]) -> None:
@@ -30,7 +31,7 @@ def leave(tx: Tx, name: str) -> None:
 
 
 def living_workers(tx: Tx) -> list[WorkerPresence]:
-    return list(tx.scalars(select(WorkerPresence).where(WorkerPresence.expires_at > db_now())))
+    return list(tx.scalars(_LIVING_WORKERS))
 
 
 def queues_served_by(workers: Sequence[WorkerPresence]) -> list[Queue]:

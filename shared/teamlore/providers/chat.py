@@ -7,6 +7,7 @@ from sqlalchemy import delete
 
 from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Database, Tx
+from teamlore.db.prepared import frequent_read
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp, Park
 from teamlore.providers import agents, schema_fallback, transport
@@ -82,7 +83,7 @@ class Chat:
     def _reply_from_journal_or_model(
         self, messages: Sequence[Message], response_format: JsonObject, max_tokens: int
     ) -> Reply:
-        with self._database.read() as tx:
+        with frequent_read(self._database) as tx:
             if journalled := tx.get(JournalledReply, self._request_hash(messages)):
                 return Reply(journalled.text, journalled.cut_off, journalled.refused)
             question = _Question(

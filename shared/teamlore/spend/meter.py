@@ -14,6 +14,7 @@ from sqlalchemy import Executable, bindparam, exists, select
 from teamlore.common.money import dollars, usd
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx, upsert
+from teamlore.db.prepared import frequent_read
 from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.logs import log
@@ -148,7 +149,7 @@ def charge_abandoned(database: Database) -> None:
     lost_its_job = ProviderCall.job_id.is_not(None) & ~job_is_held
     is_overdue = ProviderCall.expires_at < db_now()
     abandoned = select(ProviderCall.id).where(IN_FLIGHT, is_overdue | lost_its_job)
-    with database.read() as tx:
+    with frequent_read(database) as tx:
         call_ids = tx.scalars(abandoned).all()
     for call_id in call_ids:
         with database.write() as tx:
