@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from teamlore.schema.migrate import open_database
 from teamlore.settings import load_settings
-from tests.support import services
+from tests.support import services, statement_cache
 from tests.support.harness import Harness
 from tests.support.machine import MODEL_CACHE, Machine, Team
 from tests.support.provider import ScriptedProvider
@@ -56,6 +56,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+statement_cache.share_between_engines()
 
 
 def unavailable(reason):
