@@ -52,7 +52,14 @@ class LocalEmbedder:
             (vector,) = model.passage_embed([text])
             return vector.astype("float32")
 
-        return list(self._background.map(embed_alone, texts))
+        # Only a few are queued at a time, so that a caller who holds a lock waits for no batch.
+        most_queued = _thread_count() + 1
+        vectors: list[Future[Vector]] = []
+        for text in texts:
+            if len(vectors) >= most_queued:
+                vectors[-most_queued].result()
+            vectors.append(self._background.submit(embed_alone, text))
+        return [vector.result() for vector in vectors]
 
     def embed_query(self, query: str, *, wait_seconds: float) -> Vector:
         (vector,) = self._wait_for_model(wait_seconds).query_embed(query)

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import JSON, Select, TableValuedAlias, bindparam, delete, func, select, update
+from sqlalchemy import JSON, Select, TableValuedAlias, bindparam, func, select
 from sqlalchemy.orm import aliased
 
 from teamlore.db.database import Tx, in_batches
@@ -45,11 +45,8 @@ _MAX_PREFIX_TERMS = 500
 # The highest code point. Terms with a prefix sort between `prefix` and `prefix` plus this.
 _LAST_CHARACTER = "\U0010ffff"
 
-# The statements are built once, because every write and search runs some. SQLAlchemy reserves
-# column names in an UPDATE, so the parameters are `scope`, `word` and `first` instead.
+# The statements are built once, because every write and search runs some.
 _IN_SCOPE = Posting.scope_id == bindparam("scope")
-_OF_TERM = _IN_SCOPE & (Posting.term == bindparam("word"))
-_IS_THE_ROW = _OF_TERM & (Posting.first_chunk_id == bindparam("first"))
 
 _READ = select(Posting.term, Posting.entries).where(
     Posting.scope_id.in_(bindparam("scopes")), Posting.term.in_(bindparam("words"))
@@ -61,9 +58,20 @@ _READ_FOR_MERGING = select(
     Posting.first_chunk_id,
     func.substr(Posting.entries, 1, _FULL_ROW_BYTES, type_=Posting.entries.type),
 ).where(_IN_SCOPE, Posting.term.in_(bindparam("words")))
-_REWRITE_ROW = update(Posting).where(_IS_THE_ROW).values(entries=bindparam("kept"))
-_DELETE_ROW = delete(Posting).where(_IS_THE_ROW)
-_DELETE_ROWS_FROM = delete(Posting).where(_OF_TERM, Posting.first_chunk_id >= bindparam("first"))
+
+_DELETE_ON_SQLITE = (
+    "DELETE FROM postings WHERE scope_id = ? AND term = ? AND first_chunk_id BETWEEN ? AND ?"
+)
+# The inner query looks each term's rows up by their key. A join might scan the whole scope.
+_DELETE_ON_POSTGRESQL = """
+    DELETE FROM postings WHERE ctid = ANY(ARRAY(
+        SELECT unnest(ARRAY(
+            SELECT ctid FROM postings
+            WHERE scope_id = %s AND term = word AND first_chunk_id BETWEEN lowest AND highest
+        ))
+        FROM unnest(%b::text[], %b::bigint[], %b::bigint[]) AS spans(word, lowest, highest)
+    ))
+"""
 
 # SQLite has no arrays. It is given the scope id, all the rows' entries as one blob, and a JSON
 # list that says of each row: [term, first chunk id, start in the blob, length in the blob].
@@ -131,6 +139,14 @@ class _Row(NamedTuple):
     entries: bytes
 
 
+class _Span(NamedTuple):
+    """A term's rows whose `first_chunk_id` is from `lowest` to `highest`."""
+
+    term: str
+    lowest: int
+    highest: int
+
+
 @dataclass
 class _NewRows:
     """Rows to insert, with a list for each column, which is how the databases are given them."""
@@ -193,8 +209,7 @@ def add(tx: Tx, scope_id: int, entries_by_term: Mapping[str, bytes], first_chunk
             rows.add(term, earlier.first_chunk_id, earlier.entries + entries)
         else:
             rows.add(term, first_chunk_id, entries)
-    if rows.terms:
-        _insert(tx, scope_id, rows)
+    _insert(tx, scope_id, rows)
 
 
 def remove(tx: Tx, scope_id: int, terms: Collection[str], chunk_ids: Sequence[int]) -> None:
@@ -204,8 +219,8 @@ def remove(tx: Tx, scope_id: int, terms: Collection[str], chunk_ids: Sequence[in
     span = {"scope": scope_id, "lowest": min(chunk_ids), "highest": max(chunk_ids)}
     removed_ids = np.array(chunk_ids)
     for words in in_batches(terms):
-        shortened = []
-        emptied = []
+        old_rows = []
+        shortened = _NewRows()
         for term, first, packed in connection.execute(read_span, span | {"words": words}).all():
             row_chunk_ids = np.frombuffer(packed, _ENTRY)["chunk"]
             stays = np.isin(row_chunk_ids, removed_ids, invert=True)
@@ -213,15 +228,10 @@ def remove(tx: Tx, scope_id: int, terms: Collection[str], chunk_ids: Sequence[in
                 continue
             # As plain bytes, which numpy copies many times faster than records.
             kept = np.frombuffer(packed, _ENTRY_AS_BYTES)[stays].tobytes()
-            row_key = {"scope": scope_id, "word": term, "first": first}
-            if kept:
-                shortened.append(row_key | {"kept": kept})
-            else:
-                emptied.append(row_key)
-        if shortened:
-            connection.execute(_REWRITE_ROW, shortened)
-        if emptied:
-            connection.execute(_DELETE_ROW, emptied)
+            old_rows.append(_Span(term, first, first))
+            shortened.add(term, first, kept)
+        _delete(tx, scope_id, old_rows)
+        _insert(tx, scope_id, shortened)
 
 
 def _due_for_merging(terms: Iterable[str], first_chunk_id: int) -> list[str]:
@@ -235,26 +245,37 @@ def _take_small_rows(tx: Tx, scope_id: int, terms: list[str]) -> dict[str, _Row]
     if not terms:
         return {}
     stored = tx.connection().execute(_READ_FOR_MERGING, {"scope": scope_id, "words": terms})
-    taken: dict[str, _Row] = {}
-    for term, first_chunk_id, entries in sorted(stored, key=lambda row: row.first_chunk_id):
-        if len(entries) >= _FULL_ROW_BYTES:
+    taken: defaultdict[str, list[_Row]] = defaultdict(list)
+    for row in sorted(map(_Row._make, stored)):
+        if len(row.entries) >= _FULL_ROW_BYTES:
             # Small rows before a full one stay, or the entries would get out of order.
-            taken.pop(term, None)
-        elif earlier := taken.get(term):
-            taken[term] = _Row(term, earlier.first_chunk_id, earlier.entries + entries)
+            taken.pop(row.term, None)
         else:
-            taken[term] = _Row(term, first_chunk_id, entries)
-    if taken:
-        starts = [
-            {"scope": scope_id, "word": row.term, "first": row.first_chunk_id}
-            for row in taken.values()
-        ]
-        tx.connection().execute(_DELETE_ROWS_FROM, starts)
-    return taken
+            taken[row.term].append(row)
+    spans = [
+        _Span(term, rows[0].first_chunk_id, rows[-1].first_chunk_id) for term, rows in taken.items()
+    ]
+    _delete(tx, scope_id, spans)
+    return {
+        term: _Row(term, rows[0].first_chunk_id, b"".join(row.entries for row in rows))
+        for term, rows in taken.items()
+    }
+
+
+def _delete(tx: Tx, scope_id: int, spans: Sequence[_Span]) -> None:
+    if not spans:
+        return
+    if tx.on_sqlite:
+        tx.connection().exec_driver_sql(_DELETE_ON_SQLITE, [(scope_id, *span) for span in spans])
+    else:
+        arrays = [list(column) for column in zip(*spans, strict=True)]
+        tx.connection().exec_driver_sql(_DELETE_ON_POSTGRESQL, [(scope_id, *arrays)])
 
 
 def _insert(tx: Tx, scope_id: int, rows: _NewRows) -> None:
     """Insert rows in one statement. Row by row, each insert would wait to get the GIL back."""
+    if not rows.terms:
+        return
     if not tx.on_sqlite:
         arrays = (scope_id, rows.terms, rows.first_chunk_ids, rows.entries)
         tx.connection().exec_driver_sql(_INSERT_ON_POSTGRESQL, [arrays])
