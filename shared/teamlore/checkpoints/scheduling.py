@@ -141,6 +141,8 @@ def assign(tx: Tx, session: Session, lane: str, batch_id: str | None) -> None:
 
 def schedule_next_window(tx: Tx, session: Session, limits: Thresholds = DEFAULTS) -> Job | None:
     """Submit the locked session's next window, if it is due and has no unfinished job."""
+    if session.undistilled_events == 0:
+        return None
     is_flushing = session.flush_seq > session.distilled_seq
     if not is_flushing and not due_reasons(session, tx.now(), limits):
         return None

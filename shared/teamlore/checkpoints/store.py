@@ -24,6 +24,12 @@ _LATEST_OF_SESSION = (
     .order_by(Checkpoint.from_seq.desc())
     .limit(1)
 )
+_LATEST_ID = _LATEST_OF_SESSION.with_only_columns(Checkpoint.id).correlate(None).scalar_subquery()
+_PROGRESS = (
+    select(Session.distilled_seq, Checkpoint)
+    .outerjoin(Checkpoint, Checkpoint.id == _LATEST_ID)
+    .where(Session.id == bindparam("session"))
+)
 
 
 def add(
@@ -99,6 +105,12 @@ def latest_of_session(
     if conditions:
         statement = statement.where(*conditions)
     return tx.scalar(statement, {"session": session_id})
+
+
+def progress_of_session(tx: Tx, session_id: int) -> tuple[int, Checkpoint | None]:
+    """Read how far a session is distilled, and its last checkpoint."""
+    distilled_seq, latest = tx.execute(_PROGRESS, {"session": session_id}).one()
+    return distilled_seq, latest
 
 
 def result_of(tx: Tx, job: Job) -> Checkpoint | None:

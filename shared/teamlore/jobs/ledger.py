@@ -18,6 +18,10 @@ from teamlore.jobs.payloads import Payload
 _WAITING = (JobStatus.QUEUED, JobStatus.PARKED)
 _STOPPED = (JobStatus.FAILED, JobStatus.CANCELLED, JobStatus.PARKED)
 _NEW_JOB_TIMESTAMPS = {"run_at": db_now(), "created_at": db_now()}
+# Built once, since building costs more than running. The option skips the bulk insert's machinery.
+_INSERT = (
+    insert(Job).values(_NEW_JOB_TIMESTAMPS).returning(Job).execution_options(dml_strategy="orm")
+)
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,12 @@ def submit(
     work_key: str | None = None,
 ) -> Job:
     """Insert a queued job. It is published once the transaction commits."""
-    statement = (
-        insert(Job)
-        .values(_new_row(payload, options, scope_id))
-        .values(_NEW_JOB_TIMESTAMPS)
-        .values(session_id=session_id, checkpoint_id=checkpoint_id, work_key=work_key)
-        .returning(Job)
-    )
+    row = _new_row(payload, options, scope_id)
+    row["session_id"] = session_id
+    row["checkpoint_id"] = checkpoint_id
+    row["work_key"] = work_key
     tx.queued_jobs = True
-    return tx.scalars(statement).one()
+    return tx.scalars(_INSERT, row).one()
 
 
 def request(tx: Tx, payload: Payload, options: JobOptions, *, scope_id: int) -> None:

@@ -5,7 +5,7 @@ A backfill's paragraphs are judged apart from the others, on its batch's account
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Select, exists, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select, tuple_, update
 
 from teamlore.checkpoints.scheduling import IDLE_SECONDS
 from teamlore.common.lessons import COMMITS_SESSION
@@ -35,18 +35,26 @@ _IS_AT_REST = (
     | (Session.external_id == COMMITS_SESSION)
 )
 _KEY = tuple_(KeptParagraph.session_id, KeptParagraph.seq, KeptParagraph.position)
+_HAS_FAILED = (Job.status == JobStatus.FAILED) & (Job.finished_at > db_now(-_PAUSE_SECONDS))
+_JOB_IS_IN_THE_WAY = select(
+    exists().where(
+        Job.scope_id == bindparam("scope"),
+        Job.kind == Judge.kind,
+        Job.batch_id.is_not_distinct_from(bindparam("batch", type_=Job.batch_id.type)),
+        Job.status.in_(UNFINISHED) | _HAS_FAILED,
+    )
+)
 
 
 def schedule(tx: Tx, scope_id: int, options: ledger.JobOptions, job: Judge | None = None) -> None:
     """Submit a job for a locked scope, if paragraphs are due and no job is under way."""
     batch_id = options.batch_id
-    has_failed = (Job.status == JobStatus.FAILED) & (Job.finished_at > db_now(-_PAUSE_SECONDS))
-    is_in_the_way = _jobs_of(scope_id, batch_id, Judge.kind) & (
-        Job.status.in_(UNFINISHED) | has_failed
-    )
+    # The cheap question comes first, since a busy scope nearly always has a job under way.
+    if tx.scalar(_JOB_IS_IN_THE_WAY, {"scope": scope_id, "batch": batch_id}):
+        return
     if not tx.scalar(select(_due(scope_id, batch_id).exists())):
         return
-    if batches.is_cancelled(tx, batch_id) or tx.scalar(select(exists().where(is_in_the_way))):
+    if batches.is_cancelled(tx, batch_id):
         return
     # Jobs with one work key never run together, so each sees what the one before has written.
     work_key = f"{Judge.kind}:{scope_id}"

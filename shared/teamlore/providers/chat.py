@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import delete
-
 from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Database, Tx
 from teamlore.db.prepared import frequent_read
 from teamlore.ids import canonical_json, digest
 from teamlore.jobs.leases import GiveUp, Park
-from teamlore.providers import agents, schema_fallback, transport
+from teamlore.providers import agents, journal, schema_fallback, transport
 from teamlore.providers.failures import ProviderFailure
 from teamlore.providers.metered import MeteredCall, ProviderRequest
-from teamlore.providers.models import JournalledReply
 from teamlore.providers.transport import Message, Reply
-from teamlore.scopes import epochs
-from teamlore.spend import budgets, price_list
+from teamlore.spend import price_list
 from teamlore.spend.budgets import Payer
 from teamlore.spend.catalog import Model
 from teamlore.spend.meter import Usage
@@ -40,14 +36,12 @@ class Refused(GiveUp):
 
 @dataclass(frozen=True)
 class _Question:
-    """A request for a reply, with the state of the store at the time that it was made."""
+    """A request that the journal has no reply to."""
 
     messages: Sequence[Message]
     max_tokens: int
-    # The `Job.waiting_for` to use if a cap parks the job.
-    budget_mark: str
-    # The scope's purge counter. If it changes before the reply comes, the reply is not stored.
-    purge_epoch: int
+    request_hash: str
+    lookup: journal.Lookup
 
 
 class Chat:
@@ -76,22 +70,17 @@ class Chat:
         """Drop bad replies from the journal, so that a retry by hand asks again."""
         hashes = [self._request_hash(messages) for messages in conversations]
         with self._database.write() as tx:
-            tx.execute_and_count(
-                delete(JournalledReply).where(JournalledReply.request_hash.in_(hashes))
-            )
+            journal.remove(tx, hashes)
 
     def _reply_from_journal_or_model(
         self, messages: Sequence[Message], response_format: JsonObject, max_tokens: int
     ) -> Reply:
+        request_hash = self._request_hash(messages)
         with frequent_read(self._database) as tx:
-            if journalled := tx.get(JournalledReply, self._request_hash(messages)):
-                return Reply(journalled.text, journalled.cut_off, journalled.refused)
-            question = _Question(
-                messages,
-                max_tokens,
-                budget_mark=budgets.waiting_mark(budgets.limits(tx)),
-                purge_epoch=epochs.of_scope(tx, self._payer.scope_id),
-            )
+            lookup = journal.look_up(tx, self._payer.scope_id, request_hash)
+        if lookup.reply is not None:
+            return lookup.reply
+        question = _Question(messages, max_tokens, request_hash, lookup)
         return self._ask_in_an_accepted_form(question, response_format)
 
     def _ask_in_an_accepted_form(self, question: _Question, response_format: JsonObject) -> Reply:
@@ -123,7 +112,8 @@ class Chat:
 
         def keep(tx: Tx, reply: Reply | None) -> None:
             if reply is not None:
-                self._journal(tx, question, reply)
+                epoch = question.lookup.purge_epoch
+                journal.add(tx, self._payer, question.request_hash, reply, epoch)
 
         worst = self._worst_case(question.messages, response_format, question.max_tokens)
         reply = self._call.make(ProviderRequest(worst, send, keep))
@@ -132,7 +122,7 @@ class Chat:
                 "A cap has too little left for a whole reply.",
                 code="over_budget",
                 seconds=_OVER_BUDGET_RETRY_SECONDS,
-                waiting_for=question.budget_mark,
+                waiting_for=question.lookup.budget_mark,
             )
         return reply
 
@@ -146,20 +136,6 @@ class Chat:
         if model.is_agent:
             return agents.chat(self._database.settings, model, messages, response_format)
         return transport.chat(model, messages, max_tokens, model.timeout_seconds, response_format)
-
-    def _journal(self, tx: Tx, question: _Question, reply: Reply) -> None:
-        # The reply may quote what a purge has erased since it was asked for.
-        if not epochs.is_still(tx, self._payer.scope_id, question.purge_epoch):
-            return
-        tx.execute_and_count(
-            tx.upsert(JournalledReply).on_conflict_do_nothing(),
-            request_hash=self._request_hash(question.messages),
-            scope_id=self._payer.scope_id,
-            session_id=self._payer.session_id,
-            text=reply.text,
-            cut_off=reply.cut_off,
-            refused=reply.refused,
-        )
 
     def _worst_case(
         self, messages: Sequence[Message], response_format: JsonObject | None, max_tokens: int

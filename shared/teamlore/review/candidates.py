@@ -49,6 +49,9 @@ def add_candidates(
     """Add a candidate for each suggestion that is new. A repeat strengthens the earlier one."""
     to_audit = CandidatesToAudit(added=[], strengthened=[])
     adopted_count = earlier_proposals.adopt(tx, checkpoint, window)
+    if not suggestions:
+        return to_audit
+
     cited_ids = earlier_proposals.cited_event_ids(tx, checkpoint.session_id)
     for suggestion in suggestions:
         turns = [event for event in window if event.seq in suggestion.seqs]

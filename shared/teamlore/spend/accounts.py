@@ -4,15 +4,19 @@ import calendar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from sqlalchemy import bindparam, select
+
 from teamlore.db.database import Tx
 from teamlore.jobs.models import Lane
 from teamlore.scopes import tree
-from teamlore.scopes.models import Scope
+from teamlore.scopes.models import Scope, ScopeType
 from teamlore.spend import budgets
 from teamlore.spend.budgets import DAY, LIVE_DAY, MONTH, UNBATCHED_DAY, Caps, Payer
 from teamlore.spend.models import Batch
 
 BATCH_CAP_LABEL = "batch's cap"
+
+_SCOPE_TYPE = select(Scope.type).where(Scope.id == bindparam("scope"))
 
 
 @dataclass(frozen=True)
@@ -78,8 +82,9 @@ def accounts_of(tx: Tx, payer: Payer, caps: Caps, now: datetime) -> list[Account
 
 def _capped_scope_id(tx: Tx, scope_id: int) -> int:
     """Return the scope whose caps apply. Private conversations count against their repo's."""
-    scope = tx.get(Scope, scope_id)
-    repo = tree.repo_of(tx, scope) if scope and scope.is_private else None
+    if tx.connection().scalar(_SCOPE_TYPE, {"scope": scope_id}) != ScopeType.PRIVATE:
+        return scope_id
+    repo = tree.repo_of(tx, tx.get_one(Scope, scope_id))
     return repo.id if repo else scope_id
 
 

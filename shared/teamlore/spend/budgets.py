@@ -37,6 +37,9 @@ _REVISION = "revision"
 _DAY_SETTING = "day_setting"
 
 _LIMITS = select(Limit.name, Limit.amount)
+REVISION_OF_CAPS = func.coalesce(
+    select(Limit.amount).filter_by(name=_REVISION).scalar_subquery(), 0
+)
 
 # Amounts by the name of their limit.
 Caps = dict[str, int]
@@ -202,11 +205,13 @@ def apply_setting(tx: Tx) -> None:
 
 
 def waiting_mark(caps: Caps) -> str:
-    """Return the `Job.waiting_for` of a job that these caps parked, such as `budget000000000007`.
+    """Return the `Job.waiting_for` of a job that these caps parked."""
+    return mark_of_revision(caps.get(_REVISION, 0))
 
-    The number is the caps' revision. It is padded, so that older marks sort first.
-    """
-    return f"{leases.WAITING_FOR_BUDGET}{caps.get(_REVISION, 0):012d}"
+
+def mark_of_revision(revision: int) -> str:
+    """Return a mark such as `budget000000000007`. It is padded, so that older ones sort first."""
+    return f"{leases.WAITING_FOR_BUDGET}{revision:012d}"
 
 
 def release_outdated(tx: Tx) -> None:
@@ -214,7 +219,7 @@ def release_outdated(tx: Tx) -> None:
 
     It also runs on a timer: a job may park just after the change that would have freed it.
     """
-    first_mark = waiting_mark({_REVISION: 0})
+    first_mark = mark_of_revision(0)
     current_mark = waiting_mark(limits(tx))
     leases.release_parked(
         tx, Job.waiting_for.between(first_mark, current_mark), Job.waiting_for != current_mark

@@ -7,9 +7,9 @@ import random
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
-from sqlalchemy import Executable, bindparam, exists, select
+from sqlalchemy import Executable, Row, bindparam, exists, select, update
 
 from teamlore.common.money import dollars, usd
 from teamlore.db.clock import db_now
@@ -33,7 +33,11 @@ _GRACE_SECONDS = 30
 # Once a cap can pay for fewer calls than this, a batch's jobs must spend in order of priority.
 _NEAR_CAP_CALLS = 64
 _SNOOZE_RANGE_SECONDS = (0.2, 0.6)
-_SPENT = select(Counter.name, Counter.spent).where(Counter.name.in_(bindparam("names")))
+
+# Every call runs these statements. They are built once, since building costs more than running.
+_IS_THE_CALL = ProviderCall.id == bindparam("call_id")
+_LOCK_CALL = select(ProviderCall.__table__).where(_IS_THE_CALL).with_for_update()
+_UPDATE_CALL = update(ProviderCall).where(_IS_THE_CALL)
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class _Bill(NamedTuple):
 
     usage: Usage
     cost: int
+    # How much more it cost than its token limits should have allowed.
+    overrun: int | None = None
 
 
 class _Booking(TypedDict):
@@ -61,6 +67,14 @@ class _Booking(TypedDict):
     name: str
     reserved: int
     spent: int
+
+
+class _Balance(NamedTuple):
+    """A counter's amounts after a booking."""
+
+    spent: int
+    # With the worst cases of the calls in flight.
+    used: int
 
 
 def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
@@ -72,19 +86,19 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
     caps = budgets.limits(tx)
     accounts = accounts_of(tx, payer, caps, now)
     allowance = overruns.allowance(tx, model.name, now) if any(model.price) else 0
-    worst = _cut_to_affordable(tx, accounts, model, worst, allowance, caps, now)
-    cost = _worst_cost(model, worst) + allowance
-
     counters = sorted(account.counter for account in accounts)
-    bookings = [_Booking(name=counter, reserved=cost, spent=0) for counter in counters]
-    if payer.job_id:
-        job_counter = budgets.job_counter(payer.job_id)
-        bookings.append(_Booking(name=job_counter, reserved=worst.total_tokens, spent=0))
+
     # Book first and check after. The counters stay locked, and a failed check rolls the booking
     # back, so no other transaction sees a counter above its cap.
-    used = _book(tx, bookings)
-    _require_money(tx, payer, accounts, used, cost)
-    _require_job_tokens(payer, caps, used)
+    full_cost = _worst_cost(model, worst) + allowance
+    balances = _book(tx, _reservations(payer, counters, full_cost, worst.total_tokens))
+    affordable = _cut_to_affordable(balances, accounts, model, worst, allowance, caps, now)
+    cost = _worst_cost(model, affordable) + allowance
+    if affordable != worst:
+        token_change = affordable.total_tokens - worst.total_tokens
+        balances = _book(tx, _reservations(payer, counters, cost - full_cost, token_change))
+    _require_money(tx, payer, accounts, balances, cost)
+    _require_job_tokens(payer, caps, balances)
 
     call = ProviderCall(
         kind=payer.kind,
@@ -101,8 +115,8 @@ def reserve(tx: Tx, payer: Payer, model: Model, worst: Usage) -> ProviderCall:
         model=model.name,
         counters=counters,
         outcome=Outcome.IN_FLIGHT,
-        input_tokens=worst.input_tokens,
-        output_tokens=worst.output_tokens,
+        input_tokens=affordable.input_tokens,
+        output_tokens=affordable.output_tokens,
         cost=cost,
     )
     tx.add(call)
@@ -119,10 +133,11 @@ def settle(tx: Tx, call_id: int, model: Model, usage: Usage | None) -> None:
         return
     call = _lock_call(tx, call_id)
     cost = model.cost(usage.input_tokens, usage.output_tokens, usage.cache_write_tokens)
+    overrun = None
     # Only these rows still hold the call's worst case.
     if call.outcome in (Outcome.IN_FLIGHT, Outcome.UNKNOWN):
-        _note_overrun(call, model, cost)
-    _close(tx, call, Outcome.SETTLED, bill=_Bill(usage, cost))
+        overrun = _find_overrun(call, model, cost)
+    _close(tx, call, Outcome.SETTLED, bill=_Bill(usage, cost, overrun))
 
 
 def release(tx: Tx, call_id: int, error_code: str) -> None:
@@ -168,11 +183,16 @@ def _worst_cost(model: Model, worst: Usage) -> int:
     return model.worst_cost(worst.input_tokens, worst.output_tokens)
 
 
-def _note_overrun(call: ProviderCall, model: Model, cost: int) -> None:
-    """Mark a call that cost more than its worst case, so that later calls reserve more."""
-    overrun = cost - model.worst_cost(call.input_tokens, call.output_tokens)
-    if overrun > 0:
-        call.overrun = overrun
+def _reservations(payer: Payer, counters: list[str], cost: int, tokens: int) -> list[_Booking]:
+    """List the bookings that reserve money on these counters, and tokens on the payer's job."""
+    bookings = [_Booking(name=counter, reserved=cost, spent=0) for counter in counters]
+    if payer.job_id:
+        bookings.append(_Booking(name=budgets.job_counter(payer.job_id), reserved=tokens, spent=0))
+    return bookings
+
+
+def _find_overrun(call: Row[Any], model: Model, cost: int) -> int | None:
+    """Return how much more a call cost than its worst case, so that later calls reserve more."""
     if cost > call.cost:
         log.warning(
             "call_above_reservation",
@@ -180,10 +200,12 @@ def _note_overrun(call: ProviderCall, model: Model, cost: int) -> None:
             reserved_usd=usd(call.cost),
             cost_usd=usd(cost),
         )
+    overrun = cost - model.worst_cost(call.input_tokens, call.output_tokens)
+    return overrun if overrun > 0 else None
 
 
 def _cut_to_affordable(
-    tx: Tx,
+    balances: dict[str, _Balance],
     accounts: list[Account],
     model: Model,
     worst: Usage,
@@ -195,15 +217,13 @@ def _cut_to_affordable(
 
     Only what is spent counts here. Calls in flight may yet turn out cheaper than reserved.
     """
-    counters = [account.counter for account in accounts]
-    spent = dict(tx.connection().execute(_SPENT, {"names": counters}).all())
     price = model.price_for(worst.input_tokens)
     cost_without_reply = model.worst_cost(worst.input_tokens, 0) + allowance
     for account in accounts:
         cost = _worst_cost(model, worst) + allowance
         if account.cap is None or cost == 0:
             continue
-        money_left = account.cap - spent.get(account.counter, 0)
+        money_left = account.cap - balances[account.counter].spent
         if cost <= money_left:
             continue
         output_tokens = price.output_tokens_within(money_left - cost_without_reply, input_tokens=0)
@@ -226,11 +246,13 @@ def _seconds_until_reset(account: Account, now: datetime) -> float:
 
 
 def _require_money(
-    tx: Tx, payer: Payer, accounts: list[Account], used: dict[str, int], cost: int
+    tx: Tx, payer: Payer, accounts: list[Account], balances: dict[str, _Balance], cost: int
 ) -> None:
     """Raise `Snooze` if the booking passed a cap, or took money that higher-priority jobs need."""
     amounts_left = [
-        account.cap - used[account.counter] for account in accounts if account.cap is not None
+        account.cap - balances[account.counter].used
+        for account in accounts
+        if account.cap is not None
     ]
     if cost == 0 or not amounts_left:
         return
@@ -247,14 +269,14 @@ def _require_money(
         raise Snooze("Newer sessions of its batch have the rest of a budget first.", pause)
 
 
-def _require_job_tokens(payer: Payer, caps: Caps, used: dict[str, int]) -> None:
+def _require_job_tokens(payer: Payer, caps: Caps, balances: dict[str, _Balance]) -> None:
     """Raise `Park` if the booking took the payer's job past its token budget."""
     if not payer.job_id:
         return
     cap = budgets.job_token_cap(caps, payer.kind)
     if payer.most_tokens is not None:
         cap = min(cap, payer.most_tokens)
-    if used[budgets.job_counter(payer.job_id)] > cap:
+    if balances[budgets.job_counter(payer.job_id)].used > cap:
         raise Park(
             f"Its next call could pass the budget of {cap:,} tokens for one job. "
             "Raise that with `teamlore budget --job-tokens`.",
@@ -264,13 +286,13 @@ def _require_job_tokens(payer: Payer, caps: Caps, used: dict[str, int]) -> None:
         )
 
 
-def _lock_call(tx: Tx, call_id: int) -> ProviderCall:
-    return tx.get_one(ProviderCall, call_id, with_for_update=True, populate_existing=True)
+def _lock_call(tx: Tx, call_id: int) -> Row[Any]:
+    return tx.connection().execute(_LOCK_CALL, {"call_id": call_id}).one()
 
 
 def _close(
     tx: Tx,
-    call: ProviderCall,
+    call: Row[Any],
     outcome: Outcome,
     error_code: str | None = None,
     bill: _Bill | None = None,
@@ -283,12 +305,16 @@ def _close(
 
     old = _Bill(Usage(call.input_tokens, call.output_tokens), call.cost)
     new = bill or old
-    call.outcome = outcome
-    call.error_code = error_code
-    call.input_tokens = new.usage.input_tokens
-    call.output_tokens = new.usage.output_tokens
-    call.cost = new.cost
-    tx.flush()
+    tx.execute_and_count(
+        _UPDATE_CALL,
+        call_id=call.id,
+        outcome=outcome,
+        error_code=error_code,
+        input_tokens=new.usage.input_tokens,
+        output_tokens=new.usage.output_tokens,
+        cost=new.cost,
+        overrun=new.overrun,
+    )
 
     def correction(counter: str, old_amount: int, new_amount: int) -> _Booking:
         if was_in_flight:
@@ -302,11 +328,10 @@ def _close(
     _book(tx, bookings)
 
 
-def _book(tx: Tx, bookings: list[_Booking]) -> dict[str, int]:
-    """Add to what each counter has reserved and spent, in one statement. Returns their totals."""
-    statement = _add_to_counters(tx.on_sqlite)
-    totals = tx.connection().execute(statement, bookings).all()
-    return dict(totals)
+def _book(tx: Tx, bookings: list[_Booking]) -> dict[str, _Balance]:
+    """Add to what each counter has reserved and spent, in one statement. Returns them by name."""
+    rows = tx.connection().execute(_add_to_counters(tx.on_sqlite), bookings)
+    return {name: _Balance(spent, used) for name, spent, used in rows}
 
 
 @cache
@@ -318,4 +343,4 @@ def _add_to_counters(on_sqlite: bool) -> Executable:
             "reserved": Counter.reserved + insert.excluded.reserved,
             "spent": Counter.spent + insert.excluded.spent,
         },
-    ).returning(Counter.name, Counter.spent + Counter.reserved)
+    ).returning(Counter.name, Counter.spent, Counter.spent + Counter.reserved)

@@ -29,8 +29,8 @@ def distill(run: Run, job: Distill) -> None:
         raise GiveUp("The job names no session.", code="invalid_payload")
 
     with run.read() as tx:
-        is_next_window = job.after_seq == tx.get_one(Session, session_id).distilled_seq
-        previous = store.latest_of_session(tx, session_id)
+        distilled_seq, previous = store.progress_of_session(tx, session_id)
+        is_next_window = job.after_seq == distilled_seq
         window: Sequence[Event] = []
         if is_next_window:
             window = sessions.window(tx, session_id, job.after_seq, job.through_seq)
