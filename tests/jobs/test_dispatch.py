@@ -82,6 +82,18 @@ def test_lost_message_is_republished_later_under_a_fresh_task_id(lore, dispatche
     assert (lore.rows(select(Job.republish_at))[0] - first_deadline).total_seconds() >= 3
 
 
+@pytest.mark.parametrize(("seconds_overdue", "copies"), [(1, 1), (60, 2)])
+def test_message_that_waits_in_line_is_repeated_only_much_later(
+    lore, dispatcher, redis, seconds_overdue, copies
+):
+    job = lore.submit_distill("Hello.")
+    dispatcher.publish()
+    lore.execute(update(Job).values(republish_at=db_now(-seconds_overdue)))
+    dispatcher.recover()
+    dispatcher.publish()
+    assert job_ids(redis, "distill.live") == [job] * copies
+
+
 def test_job_outlives_a_broker_that_is_down(lore, dispatcher, redis):
     redis.stop()
     job = lore.submit_distill("Hello.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database
-from teamlore.jobs import dispatch, leases, presence
+from teamlore.jobs import dispatch, leases, lost_messages, presence
 from teamlore.jobs.broker import Broker
 from teamlore.jobs.kinds import Queue
 from teamlore.jobs.loop import Loop
@@ -58,8 +58,9 @@ class Dispatcher:
             leases.release_parked(tx, Job.run_at <= db_now())
             budgets.release_outdated(tx)
             gate.release_waiting(tx)
-            dispatch.forget_unclaimed(tx, self._queues)
         meter.charge_abandoned(self._database)
+        # Last, since it fails while the broker is away.
+        lost_messages.forget_overdue(self._database, self._broker, self._queues)
 
     def sweep(self) -> None:
         """Do each periodic duty that no worker has taken on in its current period."""
@@ -79,7 +80,7 @@ class Dispatcher:
             gate.allow_a_test(tx)
             leases.release_parked(tx)
             if self._database.settings.embedded:
-                dispatch.forget_unclaimed(tx, self._queues, overdue_only=False)
+                lost_messages.forget_all(tx, self._queues)
         for duty in registry.DUTIES.values():
             if duty.at_start:
                 duty.function(self._database)

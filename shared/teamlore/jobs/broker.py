@@ -56,5 +56,14 @@ class Broker:
         except Exception as error:
             raise Unavailable(f"Cannot publish to the broker ({first_line(error)}).") from error
 
+    def is_empty(self, queue: Queue) -> bool:
+        """Say whether no message waits on the queue."""
+        try:
+            with self._app.producer_or_acquire() as producer:
+                declared = producer.channel.queue_declare(queue.name)
+        except Exception as error:
+            raise Unavailable(f"Cannot reach the broker ({first_line(error)}).") from error
+        return bool(declared.message_count == 0)
+
     def close(self) -> None:
         self._app.close()

@@ -2,25 +2,22 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from sqlalchemy import (
-    ColumnElement,
     Executable,
-    Update,
     bindparam,
     case,
     func,
     select,
-    tuple_,
     update,
 )
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Unavailable
-from teamlore.jobs import due_jobs, presence
+from teamlore.jobs import due_jobs, lost_messages, presence
 from teamlore.jobs.broker import Broker, Delivery
 from teamlore.jobs.bulk_slots import share_bulk_slots
 from teamlore.jobs.kinds import QUEUES, Queue
@@ -41,8 +38,7 @@ _LONG_REST_SECONDS = 0.003
 _FEW_MESSAGES = 16
 
 # The statements are built once, since a pass runs many times a second.
-_QUEUE_COLUMNS = (Job.kind, Job.lane)
-_PLACE_COLUMNS = (*_QUEUE_COLUMNS, Job.scope_id)
+_PLACE_COLUMNS = (Job.kind, Job.lane, Job.scope_id)
 # The order and limit keep PostgreSQL on the index while its statistics lag behind a backfill.
 _IN_BROKER = (
     select(*_PLACE_COLUMNS)
@@ -107,27 +103,9 @@ def publish_due(database: Database, broker: Broker, choose: ChooseQueues | None 
         except Unavailable:
             job_ids = [delivery.job_id for delivery in reservation.deliveries]
             with database.write() as tx:
-                unpublish = _unpublish_statement(Job.id.in_(job_ids))
-                tx.execute_and_count(unpublish.values(publishes=0))
+                lost_messages.forget_unsent(tx, job_ids)
             raise
     return _rest_seconds(reservation)
-
-
-def forget_unclaimed(tx: Tx, queues: Sequence[Queue], *, overdue_only: bool = True) -> None:
-    """Make published jobs due again: the broker may have lost their messages.
-
-    A worker does this only for its own queues, so a queue that nobody reads does not grow.
-    """
-    conditions: list[ColumnElement[bool]] = [tuple_(*_QUEUE_COLUMNS).in_(queues)]
-    if overdue_only:
-        conditions.append(Job.republish_at < db_now())
-    tx.execute_and_count(_unpublish_statement(*conditions))
-
-
-def _unpublish_statement(*conditions: ColumnElement[bool]) -> Update:
-    published = select(Job.id).where(PUBLISHED, *conditions)
-    unlocked = published.with_for_update(skip_locked=True, key_share=True)
-    return update(Job).where(Job.id.in_(unlocked)).values(republish_at=None)
 
 
 def _rest_seconds(reservation: _Reservation) -> float:
