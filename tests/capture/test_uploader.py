@@ -1,14 +1,25 @@
 """Notes, the outbox and the start of a conversation, against a gateway in this process."""
 
+import contextlib
 import json
 import time
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from sqlalchemy.exc import OperationalError
 
 from teamlore import Forbidden, InvalidRequest, TeamloreError
 from teamlore.checkpoints import intake
-from teamlore_cli.capture import context, conversations, health, spool_limits, unsent, uploader
+from teamlore_cli.capture import (
+    context,
+    conversations,
+    health,
+    spool_limits,
+    unsent,
+    uploader,
+    uploader_process,
+)
 from teamlore_cli.capture.control import state
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.spool import Spool
@@ -112,6 +123,49 @@ def test_request_is_sent_while_the_uploader_waits_for_distilling(lore, spool, ap
 
     assert Uploader(spool).run()
     assert unsent_counts == [1, 0]
+
+
+@pytest.fixture
+def started_processes(monkeypatch):
+    """Stands in for `subprocess` where a hook would start an uploader."""
+    subprocess = mock.Mock()
+    monkeypatch.setattr("teamlore_cli.capture.spool.subprocess", subprocess)
+    return subprocess.Popen
+
+
+def test_look_at_the_lock_is_not_taken_for_an_uploader(
+    lore, spool, app, started_processes, monkeypatch
+):
+    chat = Conversation(spool, app, "chat").say("One.")
+    with contextlib.ExitStack() as looking:
+        looking.enter_context(spool.lock("uploader", wait=False, shared=True))
+        spool.wake_uploader()
+        assert started_processes.call_count == 1
+
+        # The look ends only after the new uploader has found the lock taken.
+        monkeypatch.setattr(
+            uploader_process, "time", SimpleNamespace(sleep=lambda _: looking.close())
+        )
+        uploader_process.main()
+
+    assert chat.stored(lore) == ["One."]
+
+
+def test_note_left_as_the_uploader_exits_is_sent(lore, spool, app, started_processes, monkeypatch):
+    chat = Conversation(spool, app, "chat").say("One.")
+    late_prompts = ["Two."]
+
+    def run_a_hook(_spool):
+        if late_prompts:
+            chat.say(late_prompts.pop())
+            spool.wake_uploader()
+
+    # Pruning comes after the uploader's last look at the spool, and before it lets go of the lock.
+    monkeypatch.setattr(spool_limits, "prune", run_a_hook)
+    uploader_process.main()
+
+    assert started_processes.call_count == 0
+    assert chat.stored(lore) == ["One.", "Two."]
 
 
 def test_request_that_always_fails_is_set_aside_and_named(lore, spool, app, monkeypatch):

@@ -1,6 +1,7 @@
 """A user's machine: real `teamlore` processes in a throw-away home."""
 
 import contextlib
+import fcntl
 import json
 import os
 import shutil
@@ -10,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from teamlore import Client
 from teamlore.local.embedded import EmbeddedGateway
@@ -108,10 +109,11 @@ class Machine:
         """Wait until the hooks' uploader has left."""
 
         def has_left(spool):
-            # An uploader that starts while this holds its lock would leave at once.
             if [*spool.glob("notes/*.json"), *spool.glob("outbox/*.json")]:
                 return False
-            with contextlib.suppress(Timeout), FileLock(spool / "uploader.lock", timeout=0):
+            with contextlib.suppress(BlockingIOError), (spool / "uploader.lock").open("a") as lock:
+                # Shared, or a hook would take this for the uploader, and start none.
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 return True
 
         eventually(lambda: all(map(has_left, self.home.glob("spool/*"))), what="the uploader")

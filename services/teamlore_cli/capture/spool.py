@@ -72,11 +72,15 @@ class Spool(SpoolFiles):
     def forget(self, cache: Cache, key: str) -> None:
         self._path_in(cache, key).unlink(missing_ok=True)
 
+    def has_uploader(self) -> bool:
+        # Shared, so that whoever only asks is never taken for an uploader.
+        with self.lock("uploader", wait=False, shared=True) as got_lock:
+            return not got_lock
+
     def wake_uploader(self) -> None:
         """Start an uploader, unless one is running. That one checks for notes before it exits."""
-        with self.lock("uploader", wait=False) as got_lock:
-            if not got_lock:
-                return
+        if self.has_uploader():
+            return
         environment = os.environ | {PREFIX + "HOME": str(home_directory())}
         # The uploader serves every conversation, and this setting is of one run.
         environment.pop(PREFIX + "CAPTURE", None)

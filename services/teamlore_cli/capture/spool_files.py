@@ -24,7 +24,7 @@ from teamlore_cli.capture.formats import VERSION, Note, Request
 # A queue is a folder whose files are named by time.
 Queue = Literal["notes", "outbox", "refused"]
 # Who holds each lock:
-# - uploader: the one detached uploader.
+# - uploader: the one detached uploader. Whoever asks if there is one shares it for a moment.
 # - work: whoever makes a pass over the queues, which `teamlore wait` does too.
 # - notes: each hook whose note is not complete yet. They share it.
 # - calls: a hook that checks whether it is a repeat.
