@@ -1,5 +1,7 @@
 """What hooks and the uploader send when capture is private, paused or limited by the repo."""
 
+from unittest import mock
+
 import pytest
 
 from teamlore import Conflict
@@ -68,6 +70,13 @@ def prepare_remarks(lore, agent):
     agent.hook("SessionStart")
     lore.call("remember", content=LESSON)
     Uploader(Spool()).work_off()
+
+
+def test_hook_reads_the_choices_once(agent, monkeypatch):
+    load = mock.Mock(wraps=choices.load)
+    monkeypatch.setattr(choices, "load", load)
+    agent.hook("Stop")
+    assert load.call_count == 1
 
 
 def test_every_request_of_a_private_conversation_says_so(lore, agent, app, requests, monkeypatch):

@@ -3,6 +3,7 @@
 # ruff: noqa: PTH111, PTH118
 
 import os
+from functools import cache
 from typing import NamedTuple
 
 from teamlore_cli.agents.spec import HookEvent
@@ -50,7 +51,8 @@ def is_unannounced_private(root: str, since: float) -> bool:
 
 def _decide(note: Note, source: str | None, *, is_subagent: bool) -> Consent:
     site = sites.of_hook(note["folder"])
-    current = state.at(site)
+    load_choices = cache(choices.load)
+    current = state.at(site, load_choices)
     mark = marks.load(_conversation_of(note))
     if current.mode is Mode.ON and mark and mark["is_private"]:
         current = current._replace(mode=Mode.PRIVATE, source=Source.CONVERSATION)
@@ -73,7 +75,7 @@ def _decide(note: Note, source: str | None, *, is_subagent: bool) -> Consent:
     if times["is_new_fork"] and current.mode is Mode.ON and _private_marks_in(site.top):
         return Consent(current, may_send=False)
     work = Period(_start_of_work(note, before, is_subagent=is_subagent), note["at"])
-    return Consent(current, may_send=not work.overlaps(choices.load().pauses(site)))
+    return Consent(current, may_send=not work.overlaps(load_choices().pauses(site)))
 
 
 def _times_after(

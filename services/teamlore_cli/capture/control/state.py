@@ -10,6 +10,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.text import shorten, storable
 from teamlore.errors import InvalidRequest
 from teamlore_cli.capture.control import choices, repo_file
-from teamlore_cli.capture.control.choices import Choice, Mode
+from teamlore_cli.capture.control.choices import Choice, Choices, Mode
 from teamlore_cli.capture.control.exclusions import Exclusions
 from teamlore_cli.capture.control.files import UnusableSetting
 from teamlore_cli.capture.control.sites import Site
@@ -70,13 +71,14 @@ def variable() -> Mode | None:
     return Mode(value) if value in (Mode.ON, Mode.PRIVATE) else Mode.OFF
 
 
-def at(site: Site) -> State:
+def at(site: Site, load_choices: Callable[[], Choices] = choices.load) -> State:
     if variable() is Mode.OFF:
         return State(Mode.OFF, Source.VARIABLE, _exclusions_if_readable(site), _misspelling())
     try:
-        if pause := choices.load().pause_now(site):
+        chosen = load_choices()
+        if pause := chosen.pause_now(site):
             return State(Mode.PAUSED, _source_of(pause), _exclusions_if_readable(site))
-        return unless_paused(site)
+        return unless_paused(site, chosen)
     except UnusableSetting as error:
         return State(Mode.OFF, Source.PROBLEM, problem=error.message)
 
@@ -88,12 +90,12 @@ def here() -> State:
     return at(Site(str(working_directory.require())))
 
 
-def unless_paused(site: Site) -> State:
+def unless_paused(site: Site, chosen: Choices) -> State:
     """Return the state for what was made outside any pause. Raises `UnusableSetting`."""
     committed = repo_file.read(site.root)
     if asked := variable():
         return State(asked, Source.VARIABLE, committed.exclusions)
-    if default := choices.load().default(site, time.time()):
+    if default := chosen.default(site, time.time()):
         return State(Mode(default["mode"]), _source_of(default), committed.exclusions)
     if committed.is_private:
         return State(Mode.PRIVATE, Source.REPO_FILE, committed.exclusions)

@@ -36,10 +36,11 @@ class GitUploader:
         self._client = client
         self._repo = repo or checkout.repo_key(self.root)
         site = Site(self.root)
-        self._scope = state.unless_paused(site).scope
+        chosen = choices.load()
+        self._scope = state.unless_paused(site, chosen).scope
         exclusions = repo_file.read(self.root).exclusions
         self._history = history.read(self.root)
-        pauses = choices.load().pauses(site)
+        pauses = chosen.pauses(site)
         self._commits = screening.commits(self._history.commits, pauses, exclusions)
         self._instructions = screening.instructions(instruction_files.read(self.root), exclusions)
 
