@@ -4,6 +4,7 @@
 calls `_prepare_to_host`, which raises a clear error if they are missing.
 """
 
+import gc
 import os
 from typing import Annotated
 
@@ -21,7 +22,12 @@ def serve(
 ) -> None:
     """Run the gateway in the foreground, with a worker inside unless TEAMLORE_REDIS_URL is set."""
     _prepare_to_host()
+    # What the imports make lives as long as the process, so collecting it only slows the start.
+    gc.disable()
     from teamlore_cli import hosting
+
+    gc.freeze()
+    gc.enable()
 
     if background:
         # Commands read a background gateway's address from TEAMLORE_HOME, so any free port will do.

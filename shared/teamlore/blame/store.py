@@ -44,7 +44,7 @@ def record(
     one that a fork copied, which is stored with the parent.
     """
     has_digests = exists().where(_IS_ITS_TURN)
-    turns = select(Event).where(
+    turns = select(Event.external_id, Event.details).where(
         Event.session_id == session.id, Event.external_id.in_(by_turn_id), IS_KEPT, ~has_digests
     )
     if author is not None:
@@ -57,7 +57,7 @@ def record(
             salt=salt,
             written=by_turn_id[turn.external_id].as_json(),
         )
-        for turn in tx.scalars(turns.order_by(Event.seq))
+        for turn in tx.execute(turns.order_by(Event.seq))
         if isinstance(facts.fact_in(turn.details), facts.FileChanged)
     ]
     tx.add_all(edits)

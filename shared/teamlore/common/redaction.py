@@ -6,7 +6,7 @@ through them on the laptop and again in the gateway. Redacting twice changes not
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -23,7 +23,8 @@ _MAX_CACHED_CHARS = 12
 # A limit keeps the time linear, whatever the text.
 _MAX_PASSES = 4
 
-_HINTS = frozenset(chain.from_iterable(rule.hints for rule in RULES))
+# Signs and letters, rarest first. A text without one of them has none of the hints that hold it.
+_TELLING_CHARACTERS = "_=/ -.zqjxkw"
 # Compiled on first use, as the rules are.
 _SECRET_FIELD = rf"(?i){SECRET_NAME}$|^authorization$"
 # A tag that closes itself, as `<private />` does, holds nothing.
@@ -108,10 +109,23 @@ def _redact_once(text: str) -> str:
 def _rules_for(text: str) -> list[Rule]:
     """List the rules whose hint substrings occur in the text. For most texts there are none."""
     lowered = text.lower()
-    hints = {hint for hint in _HINTS if hint in lowered}
+    hints: set[str] = set()
+    for character, its_hints in _hints_by_character().items():
+        if character in lowered:
+            hints.update(filter(lowered.__contains__, its_hints))
     if not hints:
         return []
     return [rule for rule in RULES if hints.intersection(rule.hints)]
+
+
+@cache
+def _hints_by_character() -> dict[str, set[str]]:
+    """Group the rules' hints by a character that each has."""
+    groups: dict[str, set[str]] = {}
+    for hint in chain.from_iterable(rule.hints for rule in RULES):
+        character = next((each for each in _TELLING_CHARACTERS if each in hint), max(hint))
+        groups.setdefault(character, set()).add(hint)
+    return groups
 
 
 def _replace_spans(text: str, spans: Iterable[Span]) -> str:

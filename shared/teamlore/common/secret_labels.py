@@ -9,12 +9,18 @@ from teamlore.common.secret_values import is_code, is_literal, looks_generated, 
 
 # A name that suggests a secret, such as `api_key`, `password` or `db_pass`.
 SECRET_NAME = (
+    # The first two letters of every name below. They rule out most places in a text at once.
+    r"(?=[acehjlmpst_-][aceimnoprw])"
     r"(?:api[ _-]?key|access[_-]?key|account[_-]?key|private[_-]?key|secret[_-]?key"
     r"|(?:signing|encryption|master|license|service[_-]?role|jwt|hmac)[_-]?key"
     r"|secret|token|passw(?:or)?d|passphrase|credentials?"
     r"|[_-](?:pass|pwd)|\b(?:pass|pwd)(?==))"
 )
-NAME_HINTS = ("key", "secret", "token", "pass", "pwd", "credential")
+NAME_HINTS = (
+    *("key", "secret", "token", "credential", "pwd"),
+    # A bare "pass" would match every report of a test.
+    *("passw", "passphrase", "_pass", "-pass", "pass="),
+)
 # In double quotes, single quotes or backticks, or bare.
 VALUE = r"""(?P<secret>"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|`[^`\s]{1,4096}`|[^\s"'`]{1,4096})"""
 

@@ -32,6 +32,8 @@ def storable(text: str) -> str:
 
 def printable(text: str) -> str:
     """Drop escape sequences and control characters, so that stored text cannot drive a terminal."""
+    if text.replace("\n", "").isprintable():
+        return text
     return re.sub(_TERMINAL_CODES, "", text)
 
 

@@ -24,6 +24,8 @@ _CONNECT_TIMEOUT_SECONDS = 5
 _WAL_RETRY_SECONDS = 0.05
 # A connection that was used more recently than this is taken to be alive.
 _PING_AFTER_SECONDS = 0.5
+# 32 MB. One batch of turns can fill SQLite's usual 4 MB, and each checkpoint waits for the disk.
+_WAL_PAGES = 8_000
 # The first with RETURNING.
 _OLDEST_SQLITE = (3, 35)
 _POSTGRESQL_DRIVER = "postgresql+psycopg"
@@ -99,6 +101,7 @@ def sqlite_engine(url: URL) -> Engine:
     def configure(connection: sqlite3.Connection, _: object) -> None:
         _switch_to_wal(connection)
         connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_WAL_PAGES}")
         connection.execute("PRAGMA foreign_keys = ON")
         # Otherwise purged text would linger in free pages.
         connection.execute("PRAGMA secure_delete = ON")

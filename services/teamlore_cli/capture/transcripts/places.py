@@ -57,6 +57,8 @@ def is_elsewhere(state: ReaderState, folder: str) -> bool:
     return is_folder(state.cwd) and is_folder(folder) and top_level(folder) is not None
 
 
+# A transcript names the same few folders in every record.
+@lru_cache(maxsize=256)
 def path_below(parent: str, path: str) -> str | None:
     """Return a path from one of its parents: "" for the parent itself, None if it is not below."""
     # Windows compares paths without regard to case.

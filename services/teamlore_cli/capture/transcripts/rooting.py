@@ -14,7 +14,7 @@ top_level = lru_cache(maxsize=64)(checkout.top_level)
 def is_folder(path: str) -> bool:
     """Say whether a path from a transcript is a folder on this machine."""
     # `Path.is_dir` would raise if permission is denied.
-    return Path(path).is_absolute() and os.path.isdir(path)  # noqa: PTH112
+    return os.path.isabs(path) and os.path.isdir(path)  # noqa: PTH112, PTH117
 
 
 def with_path_from_root(turn: Turn, cwd: str | None) -> Turn:

@@ -4,7 +4,6 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 _OPERATOR = re.compile(r"[;&|()]+")
@@ -16,6 +15,8 @@ _NEW_TEMPORARY_FOLDER = re.compile(r"\$\(mktemp\b[^()]*\)|`mktemp\b[^`]*`")
 _SOME_TEMPORARY_FOLDER = "/tmp/mktemp"
 # What the shell expands, and the mark of a word that was cut short.
 _NOT_LITERAL = re.compile(r"[$`*?{…]|^~")
+# How an absolute path starts on any system. Examples: "/srv", "C:/srv"
+_ANCHOR = re.compile(r"[/\\]|[A-Za-z]:")
 _MAX_VALUE_CHARS = 4_096
 _OPENS_A_BRANCH = frozenset({"if", "case", "for", "while", "until"})
 
@@ -65,8 +66,7 @@ def steps_in(line: str, start_folder: str) -> Iterator[Step]:
 
 def joined(folder: str, path: str) -> str:
     """Join two paths of any system, with forward slashes. An absolute `path` stands alone."""
-    # Both `/srv` and `C:/srv` have an anchor as Windows paths.
-    if not PureWindowsPath(path).anchor:
+    if not _ANCHOR.match(path):
         path = f"{folder}/{path}"
     return posixpath.normpath(path.replace("\\", "/"))
 
@@ -74,7 +74,7 @@ def joined(folder: str, path: str) -> str:
 def _resolve(folder: str | None, word: str) -> str | None:
     if _NOT_LITERAL.search(word):
         return None
-    if folder is None and not PureWindowsPath(word).anchor:
+    if folder is None and not _ANCHOR.match(word):
         return None
     return joined(folder or "", word)
 

@@ -25,7 +25,8 @@ _LINK = re.compile(r"\[(?P<label>[^\[\]]{1,200})\]\([^()\s]{1,500}\)")
 _DECORATION = re.compile(r"(?P<code>`[^`]*`)|\*\*|[\U0001f300-\U0001faff\u2600-\u27bf\u2b50\ufe0f]")
 # A stop and a space, except after an abbreviation or an ellipsis. A CJK stop needs no space.
 _SENTENCE_END = re.compile(
-    r"[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\.\.)\s+|[。！？]"
+    r"[.!?。！？]"
+    r"(?:(?<=[。！？])|(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\.\.)\s+)"
 )
 _LINE_ENDS = (".", "!", "?", ":", ",", ";", "…", "。", "！", "？")
 _WORD = re.compile(r"\w{3,}")
@@ -123,8 +124,10 @@ def _parse_line(raw_line: str) -> Line | None:
         kind = "heading"
         text = heading["title"] or heading["bold_title"]
 
-    text = _LINK.sub(r"\g<label>", text)
-    text = _DECORATION.sub(r"\g<code>", text)
+    if "](" in text:
+        text = _LINK.sub(r"\g<label>", text)
+    if "**" in text or not text.isascii():
+        text = _DECORATION.sub(lambda match: match["code"] or "", text)
     text = " ".join(text.split())
     if not text:
         return None
@@ -158,6 +161,8 @@ def list_on_one_line(lead: str, items: Iterable[Line]) -> str:
 
 def sentences(text: str) -> list[str]:
     """Split a line into sentences. A full stop inside `code` or "a quotation" ends nothing."""
+    if not _SENTENCE_END.search(text):
+        return [text.strip()] if text.strip() else []
     result: list[str] = []
     ends = [end.end() for end in _SENTENCE_END.finditer(text)]
     for start, end in pairwise([0, *ends, len(text)]):
