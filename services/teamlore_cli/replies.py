@@ -166,6 +166,12 @@ class LessonState(TypedDict):
     unjudgedParagraphs: int
 
 
+class QueueState(TypedDict):
+    name: str
+    queued: int
+    running: int
+
+
 class Status(TypedDict):
     healthy: bool
     problems: list[str]
@@ -174,6 +180,7 @@ class Status(TypedDict):
     workers: int
     # Counts, by the status of the job.
     jobs: dict[str, int]
+    queues: list[QueueState]
     oldestQueuedSeconds: float | None
     undistilledSessions: int
     embeddings: Embeddings

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from teamlore import Client
 from teamlore.common.money import dollars
 from teamlore_cli import output
+from teamlore_cli.job_progress import job_progress
 from teamlore_cli.replies import Batch, Status
 
 _FIRST_PAUSE_SECONDS = 0.05
@@ -29,7 +30,7 @@ def wait_for_jobs(client: Client, timeout: float | None) -> Status:
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     pauses = _growing_pauses()
     has_warned = False
-    with _spinner() as show_progress:
+    with job_progress() as show_progress:
         while True:
             status: Status = client.call("status")
             if not is_busy(status):
@@ -39,7 +40,7 @@ def wait_for_jobs(client: Client, timeout: float | None) -> Status:
             seconds_left = deadline - time.monotonic()
             if seconds_left <= 0:
                 return status
-            show_progress(_job_progress(status))
+            show_progress(status)
             time.sleep(min(next(pauses), seconds_left))
     for problem in status["problems"]:
         output.warn(problem)
@@ -76,14 +77,6 @@ def _warn_if_unhealthy(status: Status) -> bool:
         return False
     output.warn(status["problems"][0])
     return True
-
-
-def _job_progress(status: Status) -> str:
-    coverage = status["embeddings"]["coverage"]
-    return (
-        f"Sessions to distill: {status['undistilledSessions']:,}. "
-        f"Chunks to embed: {coverage['total'] - coverage['embedded']:,}."
-    )
 
 
 def _growing_pauses() -> Iterator[float]:

@@ -3,7 +3,7 @@
 There they share one interpreter with storing and distilling, which a briefing waits for.
 """
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
@@ -16,7 +16,7 @@ QUIET_SECONDS = 2
 # After so many sessions, more are likely to follow. A smaller backfill never waits for the quiet.
 MANY_SESSIONS = 4
 
-_JUST_NOW = db_now(-QUIET_SECONDS)
+_JUST_NOW = db_now(bindparam("offset"))
 _COUNT_MOVING = select(func.count(), func.count().filter(HAS_UNDISTILLED)).where(
     Session.lane == Lane.BULK,
     (Session.appended_at > _JUST_NOW) | (Session.distilled_at > _JUST_NOW),
@@ -36,5 +36,5 @@ def _can_wait(queue: Queue) -> bool:
 
 
 def _is_backfilling(tx: Tx) -> bool:
-    moving, undistilled = tx.connection().execute(_COUNT_MOVING).one()
+    moving, undistilled = tx.connection().execute(_COUNT_MOVING, {"offset": -QUIET_SECONDS}).one()
     return bool(undistilled > 0 or moving >= MANY_SESSIONS)

@@ -1,6 +1,7 @@
 """`teamlore ingest`."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,7 @@ from teamlore.common.text import counted
 from teamlore_cli import output
 from teamlore_cli.agents import titles_with_transcripts
 from teamlore_cli.capture.control import state
+from teamlore_cli.capture.control.marks import session_arguments
 from teamlore_cli.client import CommandClient
 from teamlore_cli.commands import batch
 from teamlore_cli.options import AsJson, optional_repo, parse_usd
@@ -110,7 +112,7 @@ def ingest(
         cache_briefings(report.repos)
     if watcher:
         watcher.follow(repo_key)
-    elif report.errors:
+    elif report.errors or (wait and _has_failed_batch(report)):
         raise typer.Exit(1)
 
 
@@ -152,8 +154,33 @@ def _upload(client: Client, run: "IngestRun", *, wait: bool, as_json: bool) -> "
     report = run.upload(batch_id=None)
     _print_report(report, as_json=as_json)
     if wait and report.repos:
+        # The summary must not sit in a pipe's buffer for minutes.
+        sys.stdout.flush()
         report.jobs = wait_for_jobs(client, timeout=None)["jobs"]
+        if report.jobs["failed"]:
+            _note_failed_sessions(client, report)
     return report
+
+
+def _note_failed_sessions(client: Client, report: "IngestReport") -> None:
+    """Report this run's sessions that could not be distilled. Other failures are not its own."""
+    failed = 0
+    for repo, session_id in report.sessions():
+        newest_only = {"operation": "distill", "limit": 1}
+        jobs = client.call("list_jobs", session_arguments(repo, session_id) | newest_only)
+        if jobs and jobs[0]["status"] == "failed":
+            failed += 1
+    if failed:
+        sessions = counted(failed, "session")
+        error = (
+            f"Stored {sessions} that could not be distilled. See `teamlore jobs --status failed`."
+        )
+        report.errors.append(error)
+        output.warn(error, label="error")
+
+
+def _has_failed_batch(report: "IngestReport") -> bool:
+    return report.batch is not None and report.batch["state"] == "failed"
 
 
 def _upload_as_batch(
@@ -163,6 +190,7 @@ def _upload_as_batch(
     report = run.upload(batch_id)
     _print_report(report, as_json=as_json)
     if wait:
+        sys.stdout.flush()
         batch_status = wait_for_batch(client, batch_id)
     else:
         batch_status = client.call("get_batch", batchId=batch_id)

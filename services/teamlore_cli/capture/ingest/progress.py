@@ -1,39 +1,34 @@
-"""Read many transcripts with one progress bar, which is shown only in a terminal."""
+"""Show one progress bar for many transcripts, if standard error is a terminal."""
 
+import contextlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import DownloadColumn, Progress
-
-from teamlore_cli.capture.ingest.reports import FileReport
 from teamlore_cli.capture.transcripts.locations import size_of
 
-# Takes a file, and a callback to call with the number of its bytes read so far.
-ReadFile = Callable[[Path, Callable[[int], None]], FileReport]
+# Takes a file, and how many of its bytes are done. The files before it count as done.
+ShowProgress = Callable[[Path, int], None]
 
 
-def read_with_progress(files: Sequence[Path], read_file: ReadFile) -> list[FileReport]:
-    sizes = {path: size_of(path) for path in files}
-    progress = Progress(
-        *Progress.get_default_columns(),
-        DownloadColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        disable=not sys.stderr.isatty(),
-    )
-    reports = []
-    with progress:
-        task = progress.add_task("Reading", total=sum(sizes.values()))
-        bytes_of_earlier_files = 0
+@contextlib.contextmanager
+def reading_progress(files: Sequence[Path]) -> Iterator[ShowProgress]:
+    if not sys.stderr.isatty():
+        yield lambda _path, _bytes_done: None
+        return
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
 
-        def show_progress(bytes_of_file: int) -> None:
-            progress.update(task, completed=bytes_of_earlier_files + bytes_of_file)
+    starts = list(accumulate(map(size_of, files), initial=0))
+    positions = {path: position for position, path in enumerate(files)}
+    columns = (*Progress.get_default_columns(), DownloadColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Reading", total=starts[-1])
 
-        for number, path in enumerate(files, start=1):
-            progress.update(task, description=f"Reading {number}/{len(files)}")
-            show_progress(0)
-            reports.append(read_file(path, show_progress))
-            bytes_of_earlier_files += sizes[path]
-    return reports
+        def show(path: Path, bytes_done: int) -> None:
+            position = positions[path]
+            description = f"Reading {position + 1}/{len(files)}"
+            progress.update(task, description=description, completed=starts[position] + bytes_done)
+
+        yield show

@@ -74,12 +74,12 @@ class FileReport(Shape):
     def has(self, repo: str, session_id: str) -> bool:
         return repo in self.by_repo and session_id in self.by_repo[repo].session_ids
 
-    def note_read_error(self, error: Exception) -> None:
+    def note_error(self, error: Exception) -> None:
+        if isinstance(error, UnusableSetting):
+            self.error = f"{self.path} was held back. {error.message}"
+            return
         cause = error.strerror if isinstance(error, OSError) else None
         self.error = f"Cannot read {self.path}: {cause or error}."
-
-    def note_unusable_setting(self, error: UnusableSetting) -> None:
-        self.error = f"{self.path} was held back. {error.message}"
 
     def note_reading(self, transcript: Transcript) -> None:
         """Fill in the agent and what was skipped, and warn if the file gave no session."""
@@ -123,6 +123,15 @@ class IngestReport(Shape):
         self.duplicates += git.duplicates
         self.repos = sorted({*self.repos, git.repo})
         self.warnings += git.warnings
+
+    def sessions(self) -> set[tuple[str, str]]:
+        """Collect the sessions that were read, each as its repo and its id."""
+        return {
+            (repo, session_id)
+            for file in self.files
+            for repo, counts in file.by_repo.items()
+            for session_id in counts.session_ids
+        }
 
     def summary(self) -> list[str]:
         """Return the lines for a person: what each repo got, and what was left out."""

@@ -15,7 +15,7 @@ from teamlore_cli.capture import briefings
 from teamlore_cli.capture.ingest import ordering
 from teamlore_cli.capture.ingest.discovery import discover
 from teamlore_cli.capture.ingest.git.upload import GitUploader
-from teamlore_cli.capture.ingest.progress import ReadFile, read_with_progress
+from teamlore_cli.capture.ingest.progress import reading_progress
 from teamlore_cli.capture.ingest.reports import IngestReport, combine
 from teamlore_cli.capture.ingest.upload import TranscriptUploader
 from teamlore_cli.capture.ingest.workload import Workload
@@ -56,12 +56,12 @@ class IngestRun:
     def upload(self, batch_id: str | None) -> IngestReport:
         # Git goes first, so that the instruction files are known when the turns are read.
         git_report = self._git.upload(batch_id) if self._git else None
-        files = self.discovery.files
-        if batch_id:
-            # Jobs start while the upload goes on, so the budget is spent on the first files.
-            files = ordering.newest_first(files)
+        # Jobs start while the upload goes on, so the first files get briefings and budget first.
+        files = ordering.for_upload(self.discovery.files)
         uploader = TranscriptUploader(self._repo, batch_id, only_set_up=self._only_set_up)
-        report = self._read(files, uploader.upload)
+        with reading_progress(files) as show_progress:
+            file_reports = uploader.upload_all(files, show_progress)
+        report = combine(file_reports, self.discovery, self._paths)
         if git_report:
             report.add_git(git_report)
         return report
@@ -69,9 +69,12 @@ class IngestRun:
     def survey(self) -> IngestReport:
         """Report what an upload would do, and store nothing."""
         uploader = TranscriptUploader(self._repo)
-        report = self._read(
-            self.discovery.files, lambda path, _: uploader.survey(path, self._workload)
-        )
+        file_reports = []
+        with reading_progress(self.discovery.files) as show_progress:
+            for path in self.discovery.files:
+                show_progress(path, 0)
+                file_reports.append(uploader.survey(path, self._workload))
+        report = combine(file_reports, self.discovery, self._paths)
         if self._git:
             report.add_git(self._git.survey(self._workload))
         return report
@@ -86,10 +89,6 @@ class IngestRun:
             texts["commitBytes"] = workload.commit_bytes
         costs = self._client.call("estimate_batch", size | texts)
         return {"sessions": len(workload.sessions), **size, **costs}
-
-    def _read(self, files: Sequence[Path], read_file: ReadFile) -> IngestReport:
-        file_reports = read_with_progress(ordering.parents_first(files), read_file)
-        return combine(file_reports, self.discovery, self._paths)
 
 
 def cache_briefings(repos: Sequence[str]) -> None:

@@ -2,8 +2,9 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from teamlore_cli.capture.control.marks import session_arguments
 from teamlore_cli.capture.formats import RECORD_LINES
 from teamlore_cli.capture.ingest import healing
 from teamlore_cli.capture.ingest.filed_reading import FiledReading
+from teamlore_cli.capture.ingest.progress import ShowProgress
+from teamlore_cli.capture.ingest.read_ahead import read_ahead
 from teamlore_cli.capture.ingest.reports import FileReport
 from teamlore_cli.capture.ingest.retrying import call_with_retries
 from teamlore_cli.capture.ingest.workload import Workload
@@ -27,6 +30,19 @@ from teamlore_cli.capture.transcripts.lines import READ_ERRORS
 from teamlore_cli.capture.transcripts.locations import can_be_read_again
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.client import CommandClient
+
+# Enough to keep reading while an embedded gateway starts. A step holds at most one batch.
+_STEPS_READ_AHEAD = 64
+# These stop one file. The others can still go in.
+_FILE_ERRORS = (*READ_ERRORS, UnusableSetting)
+
+
+class _Step(NamedTuple):
+    """The calls that a part of a file needs, once it has been read."""
+
+    send: Callable[[], None]
+    path: Path
+    bytes_read: int
 
 
 class _SessionCounts(NamedTuple):
@@ -50,16 +66,28 @@ class TranscriptUploader:
         self._only_set_up = only_set_up
         self._takes_lines = cache(self._ask_if_lines_are_taken)
 
-    def upload(
-        self, path: Path, on_progress: Callable[[int], None] | None = None, *, live: bool = False
-    ) -> FileReport:
+    def upload(self, path: Path, *, live: bool = False) -> FileReport:
         """Upload the turns that were added since the last upload.
 
-        `on_progress` is told how many bytes of the file have been read. A `live` conversation is
-        still going on, so it is distilled only when enough turns are waiting.
+        A `live` conversation is still going on, so it is distilled only when enough turns wait.
         """
         report = FileReport(path=storable(str(path)))
-        cursor_file = CursorFile(path, self._gateway_url, self._repo)
+        for step in self._steps(path, report, live=live):
+            step.send()
+        return report
+
+    def upload_all(self, paths: Sequence[Path], show_progress: ShowProgress) -> list[FileReport]:
+        """Upload the files in order. The next ones are read while the gateway stores this one."""
+        reports = {path: FileReport(path=storable(str(path))) for path in paths}
+        steps = chain.from_iterable(self._steps(path, reports[path], live=False) for path in paths)
+        with read_ahead(steps, _STEPS_READ_AHEAD) as ready_steps:
+            for step in ready_steps:
+                step.send()
+                show_progress(step.path, step.bytes_read)
+        return list(reports.values())
+
+    def _steps(self, path: Path, report: FileReport, *, live: bool) -> Iterator[_Step]:
+        """Read a file. Only the steps write, so the cursor never moves past what is stored."""
         cursor = self._load_cursor(path)
         if cursor and can_be_read_again(path) and self._can_resume(cursor):
             transcript = Transcript(path, cursor.position)
@@ -67,18 +95,30 @@ class TranscriptUploader:
             transcript = Transcript(path)
         reading = self._read(transcript, cursor)
 
-        try:
-            for batch in batches(reading.turns(), transcript.skipped):
+        def send(batch: Batch, parents: list[str]) -> None:
+            if report.error:
+                return
+            try:
                 if not transcript.resumed and not report.has(batch.repo, batch.session_id):
                     self._heal(path, cursor, batch, report)
-                self._append(batch, transcript.parents, report, live=live)
-                if on_progress:
-                    on_progress(transcript.bytes_read)
-        except READ_ERRORS as error:
-            report.note_read_error(error)
-        except UnusableSetting as error:
-            report.note_unusable_setting(error)
+                self._append(batch, parents, report, live=live)
+            except _FILE_ERRORS as error:
+                report.note_error(error)
 
+        try:
+            for batch in batches(reading.turns(), transcript.skipped):
+                parents = list(transcript.parents)
+                yield _Step(partial(send, batch, parents), path, transcript.bytes_read)
+        except _FILE_ERRORS as error:
+            yield _Step(partial(report.note_error, error), path, transcript.bytes_read)
+        finish = partial(self._finish, reading, cursor, report, live=live)
+        yield _Step(finish, path, transcript.bytes_read)
+
+    def _finish(
+        self, reading: FiledReading, cursor: Cursor | None, report: FileReport, *, live: bool
+    ) -> None:
+        """Have a file's sessions distilled, and save its cursor."""
+        transcript = reading.transcript
         if cursor and transcript.resumed:
             for session_id in cursor.sessions:
                 report.count(cursor.current_repo, session_id)
@@ -91,10 +131,9 @@ class TranscriptUploader:
                 self._distill(repo, counts)
         has_sent_lines = all(map(self._takes_lines, stored_counts))
         next_cursor = reading.next_cursor(stored_counts, has_sent_lines=has_sent_lines)
-        if next_cursor and can_be_read_again(path):
-            cursor_file.save(next_cursor)
+        if next_cursor and can_be_read_again(transcript.path) and not report.error:
+            CursorFile(transcript.path, self._gateway_url, self._repo).save(next_cursor)
         report.note_reading(transcript)
-        return report
 
     def survey(self, path: Path, workload: Workload) -> FileReport:
         """Add to the workload what an upload would leave to be distilled. Nothing is written."""
@@ -112,10 +151,8 @@ class TranscriptUploader:
                 report.count(turn.repo, turn.session_id, added=added)
                 if number > on_gateway.distilled:
                     workload.add(turn.repo, turn.session_id, turn.content)
-        except READ_ERRORS as error:
-            report.note_read_error(error)
-        except UnusableSetting as error:
-            report.note_unusable_setting(error)
+        except _FILE_ERRORS as error:
+            report.note_error(error)
         report.note_reading(reading.transcript)
         return report
 
@@ -124,7 +161,7 @@ class TranscriptUploader:
         reading = self._read(Transcript(path), cursor=None, is_dry_run=True)
         try:
             first_turn = next(reading.turns(), None)
-        except (*READ_ERRORS, UnusableSetting):
+        except _FILE_ERRORS:
             return None
         return first_turn.repo if first_turn else None
 

@@ -11,7 +11,7 @@ from teamlore import RateLimited, Unavailable
 from teamlore.common.text import counted
 from teamlore_cli import output
 from teamlore_cli.capture.ingest.discovery import discover
-from teamlore_cli.capture.ingest.ordering import parents_first
+from teamlore_cli.capture.ingest.ordering import for_upload
 from teamlore_cli.capture.ingest.upload import TranscriptUploader
 from teamlore_cli.capture.transcripts import last_change
 from teamlore_cli.capture.transcripts.locations import size_of
@@ -61,7 +61,7 @@ class Watcher:
         self, uploader: TranscriptUploader, versions: dict[Path, _FileVersion]
     ) -> None:
         changed = [path for path in versions if versions[path] != self._uploaded_versions.get(path)]
-        for path in parents_first(changed):
+        for path in for_upload(changed):
             report = uploader.upload(path, live=True)
             self._uploaded_versions[path] = versions[path]
             if report.error:

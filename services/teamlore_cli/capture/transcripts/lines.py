@@ -122,6 +122,18 @@ def read_start(path: Path, size: int) -> bytes:
         return _as_utf8(_decompressed(file)).read(size)
 
 
+def read_end(path: Path, size: int) -> bytes:
+    """Return at most the last `size` bytes of a file, decompressed and in UTF-8."""
+    with path.open("rb") as file:
+        stream = _as_utf8(_decompressed(file))
+        if stream is file:
+            file.seek(max(path.stat().st_size - size, 0))
+        end = b""
+        while block := stream.read(_BLOCK_BYTES):
+            end = (end + block)[-size:]
+        return end
+
+
 def _decompressed(file: io.BufferedReader) -> io.BufferedReader:
     if not file.peek(len(_ZSTD_MAGIC)).startswith(_ZSTD_MAGIC):
         return file
