@@ -14,6 +14,7 @@ from benchmarks.cluster import Cluster, fresh_cluster
 from benchmarks.no_op_worker import MARK_EVERY, QUEUE, TIMES
 from teamlore.jobs.broker import Broker, Delivery, celery_app
 from teamlore.jobs.models import Job, JobStatus, Lane
+from teamlore.spend.models import ProviderCall
 from teamlore_gateway.server import publishing
 from tests.support.provider import ScriptedProvider
 from tests.support.services import Postgres, accepts, eventually, free_port
@@ -85,6 +86,7 @@ def slots(postgres: Postgres) -> None:
     """Measure how well the slots are used, against a provider that takes a second.
 
     It is the rate while a backlog lasts, so neither imports nor the last, part-empty round count.
+    Only jobs that call the provider are counted. The `learn` job after each distill is overhead.
     """
     workers = 4
     slots_per_worker = 8
@@ -104,9 +106,8 @@ def slots(postgres: Postgres) -> None:
         queued.set()
         eventually(lambda: len(provider.requests) >= jobs_with_two_spare_rounds, 600, "the calls")
         time.sleep(3)
-        ends = sorted(
-            cluster.scalars(select(Job.finished_at).filter_by(status=JobStatus.SUCCEEDED))
-        )
+        callers = select(Job.finished_at).where(Job.id.in_(select(ProviderCall.job_id)))
+        ends = sorted(cluster.scalars(callers.where(Job.status == JobStatus.SUCCEEDED)))
     # From the middle of one round to the middle of a later one.
     first = ideal // 2
     measured = jobs / (ends[first + jobs] - ends[first]).total_seconds()
