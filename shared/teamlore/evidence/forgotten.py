@@ -7,7 +7,7 @@ by forgetting one of their own that has the same id.
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from teamlore.common.agent_names import agent_of_session
 from teamlore.db.database import Tx, in_batches
@@ -31,6 +31,22 @@ BEGUN_BY = func.coalesce(
     Session.author,
 )
 SESSION_IDS = select(ForgottenSession.external_id)
+
+# These statements are built once, because a backfill runs them for every session.
+_ANY_TURN = select(ForgottenTurn.external_id).filter_by(author=bindparam("author")).limit(1)
+_KEY = select(Scope.key).filter_by(id=bindparam("scope")).correlate(None).scalar_subquery()
+_PRIVATE_HOLDERS = (
+    select(Scope.owner)
+    .filter_by(type=ScopeType.PRIVATE, key=_KEY)
+    .join(Session)
+    .where(Session.external_id == bindparam("session"))
+)
+_BY_SENDER = ForgottenSession.author == bindparam("author")
+_BARRING = (
+    SESSION_IDS.filter_by(external_id=bindparam("session"))
+    .where(_BY_SENDER | ForgottenSession.author.in_(_PRIVATE_HOLDERS))
+    .limit(1)
+)
 
 
 def who_began(tx: Tx, session: Session) -> str:
@@ -59,16 +75,8 @@ def is_barred(tx: Tx, author: str, external_id: str, scope_id: int) -> bool:
 
     That is so if its sender has forgotten it, or someone who held it privately in the same repo.
     """
-    key = select(Scope.key).filter_by(id=scope_id).correlate(None).scalar_subquery()
-    private_holders = (
-        select(Scope.owner)
-        .filter_by(type=ScopeType.PRIVATE, key=key)
-        .join(Session)
-        .where(Session.external_id == external_id)
-    )
-    by_either = (ForgottenSession.author == author) | ForgottenSession.author.in_(private_holders)
-    named = SESSION_IDS.filter_by(external_id=external_id).where(by_either)
-    return tx.scalar(named.limit(1)) is not None
+    parameters = {"author": author, "session": external_id, "scope": scope_id}
+    return tx.scalar(_BARRING, parameters) is not None
 
 
 def add_turns(tx: Tx, author: str, session_id: str, times_by_id: Mapping[str, datetime]) -> None:
@@ -88,6 +96,10 @@ def add_turns(tx: Tx, author: str, session_id: str, times_by_id: Mapping[str, da
     ]
     if rows:
         tx.connection().execute(tx.upsert(ForgottenTurn).on_conflict_do_nothing(), rows)
+
+
+def has_any_turn(tx: Tx, author: str) -> bool:
+    return tx.scalar(_ANY_TURN, {"author": author}) is not None
 
 
 def times_of_turns(tx: Tx, author: str, turn_ids: Collection[str]) -> dict[str, datetime]:

@@ -13,7 +13,7 @@ The turns of a forgotten conversation count as stored, in every scope.
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import exists, select
+from sqlalchemy import bindparam, exists, select
 
 from teamlore.common.agent_names import AgentName, agent_of_session
 from teamlore.common.early_turns import early_id
@@ -24,6 +24,13 @@ from teamlore.evidence.sessions import NewEvent
 
 # The hook's time and the transcript's time for the same turn can differ by this much.
 _TIME_TOLERANCE = timedelta(seconds=10)
+# Built once, because every append runs it.
+_WITH_SAME_ID = (
+    select(Event.external_id, Event.content)
+    .join(Session)
+    .where(Event.external_id.in_(bindparam("ids")), Session.scope_id == bindparam("scope"))
+    .where(Session.external_id.startswith(bindparam("agent")))
+)
 
 
 def without_repeats(
@@ -98,6 +105,8 @@ def _is_said_again(event: NewEvent, stored_at: datetime) -> bool:
 
 def _without_forgotten(tx: Tx, events: Sequence[NewEvent], author: str) -> list[NewEvent]:
     """Drop a fork's copies of forgotten turns, also of those that only a hook had reported."""
+    if not forgotten.has_any_turn(tx, author):
+        return list(events)
     early_ids = [early_id(event.role, event.content) for event in events]
     own_ids = [event.external_id for event in events if event.external_id]
     said_at = forgotten.times_of_turns(tx, author, {*early_ids, *own_ids})
@@ -120,22 +129,19 @@ def _without_copies(
     tx: Tx, session: Session, events: Sequence[NewEvent], agent: AgentName
 ) -> list[NewEvent]:
     """Drop the events that another of this agent's sessions holds, with the same id and text."""
-    with_same_id = (
-        select(Event.external_id, Event.content)
-        .join(Session)
-        .where(Event.external_id.in_([event.external_id for event in events]))
-        .where(Session.scope_id == session.scope_id)
-        .where(Session.external_id.startswith(f"{agent.id}:"))
+    ids = [event.external_id for event in events]
+    rows = tx.execute(
+        _WITH_SAME_ID, {"ids": ids, "scope": session.scope_id, "agent": f"{agent.id}:"}
     )
-    stored = {(row.external_id, row.content) for row in tx.execute(with_same_id)}
+    stored = {(row.external_id, row.content) for row in rows}
 
     def is_copy(event: NewEvent) -> bool:
-        # An early id is made from the text, so two sessions can share it by chance.
-        if event.external_id == early_id(event.role, event.content):
-            return False
         # An erased turn has no text left to compare.
         was_erased = (event.external_id, "") in stored
-        return was_erased or (event.external_id, event.content) in stored
+        if not was_erased and (event.external_id, event.content) not in stored:
+            return False
+        # An early id is made from the text, so two sessions can share it by chance.
+        return event.external_id != early_id(event.role, event.content)
 
     return [event for event in events if not is_copy(event)]
 

@@ -31,12 +31,12 @@ _STANDING_BY_ROLE: dict[str, Standing] = {
 _CLOCK_ERROR = timedelta(days=1)
 
 # These statements are built once, because every append or distill runs them.
+_BY_EXTERNAL_ID = select(Session).filter_by(
+    scope_id=bindparam("scope_id"), external_id=bindparam("external_id")
+)
 # `key_share=True` gives FOR NO KEY UPDATE, which does not block inserts that refer to the session.
-_LOCK_BY_EXTERNAL_ID = (
-    select(Session)
-    .filter_by(scope_id=bindparam("scope_id"), external_id=bindparam("external_id"))
-    .with_for_update(key_share=True)
-    .execution_options(populate_existing=True)
+_LOCK_BY_EXTERNAL_ID = _BY_EXTERNAL_ID.with_for_update(key_share=True).execution_options(
+    populate_existing=True
 )
 _INSERT_EVENTS = insert(Event).returning(Event.id)
 _STORED_IDS = select(Event.external_id).where(
@@ -88,7 +88,7 @@ class NewEvent:
 
 
 def find(tx: Tx, scope_id: int, external_id: str) -> Session | None:
-    return tx.scalar(select(Session).filter_by(scope_id=scope_id, external_id=external_id))
+    return tx.scalar(_BY_EXTERNAL_ID, {"scope_id": scope_id, "external_id": external_id})
 
 
 def unknown_session(external_id: str) -> NotFound:

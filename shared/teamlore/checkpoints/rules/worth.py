@@ -56,7 +56,7 @@ FAULT = phrase(
     r"\b(?:bugs?|issues?|problems?|cause|gap|fail\w*|missing|wrong|never|not|without|\w+n't)\b"
 )
 GUESS = phrase(r"\b(?:might|maybe|perhaps|probably|i think|i suspect|could|my hypothesis)\b")
-_CUES = {
+_PHRASES = {
     "cause": CAUSE,
     "obstacle": phrase(r"\b(?:not|cannot|never|only|silently|missing|without|\w+n't)\b"),
     "caveat": phrase(r"^(?:however|but|note|unfortunately)\b|\b(?:failing|still)\b"),
@@ -67,13 +67,17 @@ _CUES = {
     ),
     "change": CHANGE,
     "delivery": phrase(r"\b(?:pushed|committed|merged|staged|pr|pull request|pass(?:es|ed)?)\b"),
-    # A ticket, a link or a commit.
-    "reference": re.compile(r"#\d|\b[A-Z]{2,}-\d|https?://|\b[0-9a-f]{7,8}\b"),
     "line number": phrase(r"\blines? ~?\d|\w:\d+"),
-    "machine text": re.compile(r'\{"|\d\d:\d\d:\d\d|/(?:home|Users|tmp|var)/|[=-]{3}'),
     "narration": phrase(r"^(?:now|i see|i can see|looking|so|wait|actually|hmm)\b"),
     "housekeeping": phrase(r"\b(?:linter|unused|imports|diagnostics?|compile[sr])\b"),
     "routine": phrase(r"^(?:\d\. )?(?:verification|files (?:to \w+|modified|changed))\b"),
+}
+# For a text in lower case. They are twice as quick as patterns that ignore case.
+_LOWER_CASE_CUES = {name: re.compile(cue.pattern) for name, cue in _PHRASES.items()}
+_EXACT_CUES = {
+    # A ticket, a link or a commit.
+    "reference": re.compile(r"#\d|\b[A-Z]{2,}-\d|https?://|\b[0-9a-f]{7,8}\b"),
+    "machine text": re.compile(r'\{"|\d\d:\d\d:\d\d|/(?:home|Users|tmp|var)/|[=-]{3}'),
     "names code": re.compile(r"`|\w[./_]\w|[a-z][A-Z]"),
 }
 INSTRUCTION = phrase(
@@ -97,9 +101,11 @@ def features_of(piece: Piece, voice: Voice, place: int, pieces_in_turn: int) -> 
         "place in turn": math.log1p(place),
         "excerpts in turn": math.log(pieces_in_turn),
     }
-    for name, pattern in _CUES.items():
-        if pattern.search(piece.lead + piece.text):
-            features[name] = 1
+    text = piece.lead + piece.text
+    for cues, searched in ((_LOWER_CASE_CUES, text.lower()), (_EXACT_CUES, text)):
+        for name, pattern in cues.items():
+            if pattern.search(searched):
+                features[name] = 1
     if voice == Voice.AGENT and DEPENDENT_START.match(piece.text):
         features["points back"] = 1
     if piece.is_decision:
