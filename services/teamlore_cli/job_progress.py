@@ -35,7 +35,7 @@ class Stages:
         coverage = status["embeddings"]["coverage"]
         stages = [
             self._stage("Distilling", status["undistilledSessions"], "sessions"),
-            self._stage("Reading for lessons", _unfinished_jobs(status, "learn"), "sessions"),
+            self._stage("Reading for lessons", _unfinished_jobs(status, "learn"), "jobs"),
             self._stage("Embedding", coverage["total"] - coverage["embedded"], "chunks"),
         ]
         return [stage for stage in stages if stage.total]

@@ -91,7 +91,7 @@ def test_piped_progress_counts_this_wait_s_work(monkeypatch, capsys):
     assert capsys.readouterr().err.splitlines() == [
         "Distilling: 0 of 2 sessions. Embedding: 0 of 2,000 chunks.",
         "Briefings and keyword search are ready. The rest goes on if you press Ctrl-C.",
-        "Reading for lessons: 0 of 5 sessions. Embedding: 0 of 2,000 chunks.",
+        "Reading for lessons: 0 of 5 jobs. Embedding: 0 of 2,000 chunks.",
         "Embedding: 1,500 of 2,000 chunks.",
     ]
 
