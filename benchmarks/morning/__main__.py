@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from sqlalchemy import func, select
 
@@ -47,11 +46,15 @@ def wait_for_jobs(cluster: Cluster, *lanes: Lane) -> None:
 def run_busy_part(cluster: Cluster, operator: Operator) -> LockWaits:
     lock_waits = LockWaits()
     is_over = threading.Event()
-    duties = [partial(operator.backfill, BACKFILL_SECONDS), operator.sleep, operator.purge]
     with ThreadPoolExecutor() as pool:
         sampling = pool.submit(lock_waits.sample_until, cluster.settings["database_url"], is_over)
+        duties = [
+            pool.submit(operator.backfill, BACKFILL_SECONDS),
+            pool.submit(operator.sleep),
+            pool.submit(operator.purge),
+        ]
         try:
-            for duty in [pool.submit(duty) for duty in duties]:
+            for duty in duties:
                 duty.result()
             # What is left of the backfill would make the usual briefing look slow.
             wait_for_jobs(cluster, Lane.BULK)

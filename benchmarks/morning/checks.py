@@ -28,7 +28,8 @@ _OTHER_CONNECTIONS = text(
 
 def count_not_stored_once(cluster: Cluster, acknowledged: Acknowledged) -> int:
     with cluster.database.read() as tx:
-        stored = Counter(tx.execute(select(Session.external_id, Event.external_id).join(Event)))
+        turns = tx.execute(select(Session.external_id, Event.external_id).join(Event))
+        stored = Counter((session_id, turn_id) for session_id, turn_id in turns)
     wrong = 0
     for conversation, turn_ids in acknowledged.items():
         wrong += sum(stored[conversation.session_id, turn_id] != 1 for turn_id in set(turn_ids))

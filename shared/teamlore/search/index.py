@@ -127,7 +127,7 @@ def _new_chunk(
     document: Document, text: str, scope_id: int, options: ledger.JobOptions
 ) -> NewChunk:
     term_counts = Counter(tokens.terms(_without_base64(text)))
-    columns = {
+    columns: dict[str, object] = {
         "scope_id": scope_id,
         "batch_id": options.batch_id,
         "source": document.source.value,
