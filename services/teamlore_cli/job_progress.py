@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from teamlore.common.text import counted
 from teamlore_cli.replies import Status
 
 _LINE_SECONDS = 15
@@ -21,8 +22,8 @@ class Stage(NamedTuple):
     unit: str
 
     @property
-    def count(self) -> str:
-        return f"{self.done:,} of {self.total:,} {self.unit}"
+    def fraction(self) -> str:
+        return f"{self.done:,} of {counted(self.total, self.unit)}"
 
 
 class Stages:
@@ -34,9 +35,9 @@ class Stages:
     def of(self, status: Status) -> list[Stage]:
         coverage = status["embeddings"]["coverage"]
         stages = [
-            self._stage("Distilling", status["undistilledSessions"], "sessions"),
-            self._stage("Reading for lessons", _unfinished_jobs(status, "learn"), "jobs"),
-            self._stage("Embedding", coverage["total"] - coverage["embedded"], "chunks"),
+            self._stage("Distilling", status["undistilledSessions"], "session"),
+            self._stage("Reading for lessons", _unfinished_jobs(status, "learn"), "job"),
+            self._stage("Embedding", coverage["total"] - coverage["embedded"], "chunk"),
         ]
         return [stage for stage in stages if stage.total]
 
@@ -79,20 +80,27 @@ def _bars() -> Iterator[Callable[[list[Stage]], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TimeRemainingColumn
 
-    columns = ("{task.description}", BarColumn(20), "{task.fields[count]}", TimeRemainingColumn())
+    columns = (
+        "{task.description}",
+        BarColumn(20),
+        "{task.fields[fraction]}",
+        TimeRemainingColumn(),
+    )
     console = Console(stderr=True)
     tasks: dict[str, TaskID] = {}
     with Progress(SpinnerColumn(), *columns, console=console, transient=True) as progress:
-        waiting = progress.add_task("Waiting", total=None, count="")
+        waiting = progress.add_task("Waiting", total=None, fraction="")
 
         def show(stages: list[Stage]) -> None:
             # Other jobs, such as a model's judging, may outlast every stage.
             progress.update(waiting, visible=all(stage.done == stage.total for stage in stages))
             for stage in stages:
                 if stage.title not in tasks:
-                    tasks[stage.title] = progress.add_task(stage.title, count=stage.count)
+                    tasks[stage.title] = progress.add_task(stage.title, fraction=stage.fraction)
                 task = tasks[stage.title]
-                progress.update(task, completed=stage.done, total=stage.total, count=stage.count)
+                progress.update(
+                    task, completed=stage.done, total=stage.total, fraction=stage.fraction
+                )
 
         yield show
 
@@ -103,7 +111,9 @@ def _lines() -> Iterator[Callable[[list[Stage]], None]]:
 
     def show(stages: list[Stage]) -> None:
         nonlocal shown_at
-        parts = [f"{stage.title}: {stage.count}." for stage in stages if stage.done < stage.total]
+        parts = [
+            f"{stage.title}: {stage.fraction}." for stage in stages if stage.done < stage.total
+        ]
         if parts and time.monotonic() - shown_at >= _LINE_SECONDS:
             print(" ".join(parts), file=sys.stderr)
             shown_at = time.monotonic()
