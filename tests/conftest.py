@@ -29,6 +29,7 @@ ALWAYS_ON_BOTH_DATABASES = (
     "tests/jobs/",
     "tests/promises/",
     "tests/review/test_erasure.py",
+    "tests/search/test_concurrent_writers.py",
     "tests/search/test_indexes.py",
     "tests/spend/",
 )

@@ -2,12 +2,16 @@
 
 import contextlib
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 from sqlalchemy import func, select, text
 
+from teamlore.common.leaked_text import MARKER
 from teamlore.db.database import Tx
+from teamlore.erasure.text import late_writers
 from teamlore.evidence.models import Session
 from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
@@ -116,3 +120,19 @@ def test_turn_that_commits_during_a_purge_stays_and_the_purged_one_goes(lore, mo
     assert sessions_found(lore, "zebra") == ["kept"]
     assert sorted(lore.rows(select(Posting.term))) == ["fine", "is", "the", "zebra"]
     assert lore.rows(select(IndexTotals.chunks)) == [1]
+
+
+def test_purge_of_a_string_waits_for_an_upload_that_began_before_it(lore, monkeypatch):
+    leaked = "zq81-leaked-word"
+    is_waiting = threading.Event()
+    lore.say("Hello.", session="first")
+    monkeypatch.setattr(
+        late_writers, "time", Mock(monotonic=time.monotonic, sleep=lambda _: is_waiting.set())
+    )
+    with ThreadPoolExecutor() as pool:
+        with held_before_its_commit(monkeypatch, lambda: lore.say(f"Use {leaked}.")):
+            purging = pool.submit(lore.call, "purge_text", leakedText=leaked, dryRun=False)
+            assert is_waiting.wait(30)
+        assert purging.result()["warnings"] == []
+    [turn] = lore.call("list_events", sessionId="s1")
+    assert turn["content"] == f"Use {MARKER}."

@@ -11,7 +11,7 @@ from teamlore.common import leaked_text
 from teamlore.common.leaked_text import LeakedText
 from teamlore.common.shapes import Shape
 from teamlore.erasure import person
-from teamlore.erasure.text import erasing, search, vocabulary
+from teamlore.erasure.text import erasing, late_writers, search, vocabulary
 from teamlore.erasure.text.search import Hit
 from teamlore.errors import NotFound
 from teamlore.evidence import erased_texts
@@ -67,6 +67,11 @@ def purge_text(call: Call, request: PurgeText) -> TextResult:
     chunk_ids = erased.chunk_ids
     if not call.tx.on_sqlite:
         # Turns that were appended meanwhile were stored before the string was known.
+        call.commit()
+        if not late_writers.wait_for(call.tx):
+            result.warnings.append(
+                "An upload or import that began earlier is still running. Purge the string again."
+            )
         call.reopen_for_writing()
         chunk_ids += erasing.erase(call.tx, leaked, principal.name).chunk_ids
     result.warnings += commit_erasure(call, chunk_ids)
