@@ -9,7 +9,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, ScalarSelect, Select, bindparam, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Integer,
+    ScalarSelect,
+    Select,
+    bindparam,
+    func,
+    select,
+)
 
 from teamlore.db.clock import db_now
 from teamlore.db.database import Tx
@@ -20,7 +29,7 @@ from teamlore.jobs.models import READY_BULK, READY_LIVE, Job, Lane
 # The statements are built once, since they run many times a second.
 _IN_ORDER = (Job.priority.desc(), Job.id)
 _IS_DUE = (Job.kind == bindparam("kind"), Job.run_at <= db_now(), ~TWIN_IS_RUNNING)
-_LIMIT = bindparam("limit")
+_LIMIT = bindparam("limit", type_=Integer)
 
 
 def _first_ready_job(queue: Queue) -> ScalarSelect[str]:

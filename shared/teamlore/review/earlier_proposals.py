@@ -11,7 +11,7 @@ from teamlore.memories import store as memories
 from teamlore.review.models import LESSON, MANUAL, UPDATE, Proposal, ProposalStatus, Sighting
 
 # Every distill runs these statements, so they are built once.
-_SESSION = bindparam("session")
+_SESSION = bindparam("session", type_=Proposal.session_id.type)
 _ORPHANS = (
     select(Proposal)
     .filter_by(session_id=_SESSION, checkpoint_id=None)
