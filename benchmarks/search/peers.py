@@ -125,12 +125,16 @@ def prepared(system: Mem0 | MemPalace, corpora: Iterable[Corpus]) -> Iterator[Co
         yield corpus
 
 
-def main(name: str, data: str, scratch: str, first: str | None = None) -> None:
+def open_peer(name: str, scratch: str) -> Mem0 | MemPalace:
     os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
     os.environ |= {"MEM0_TELEMETRY": "False", "ANONYMIZED_TELEMETRY": "False", "HOME": scratch}
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     system_class = {"mem0": Mem0, "mempalace": MemPalace}[name]
-    system = system_class(Path(scratch))
+    return system_class(Path(scratch))
+
+
+def main(name: str, data: str, scratch: str, first: str | None = None) -> None:
+    system = open_peer(name, scratch)
     corpora = itertools.islice(datasets.read(Path(data)), int(first) if first else None)
     figures = scoring.run(system, prepared(system, corpora))
     print(json.dumps(figures), flush=True)

@@ -66,11 +66,14 @@ def run(system: System, corpora: Iterable[Corpus]) -> dict[str, float]:
     }
 
 
-def _ask(system: System, corpus: Corpus, question: Question, session_of: dict[str, str]) -> Answer:
+def seconds_to_answer(system: System, corpus: Corpus, question: Question) -> float:
     started = time.perf_counter()
     system.search(corpus, question, TIMED_RESULTS)
-    seconds = time.perf_counter() - started
+    return time.perf_counter() - started
 
+
+def _ask(system: System, corpus: Corpus, question: Question, session_of: dict[str, str]) -> Answer:
+    seconds = seconds_to_answer(system, corpus, question)
     turn_ids = system.search(corpus, question, RESULTS)
     distinct_sessions = list(dict.fromkeys(session_of[turn_id] for turn_id in turn_ids))
     best_sessions = set(distinct_sessions[:SESSIONS_SCORED])
