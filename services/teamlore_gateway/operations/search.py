@@ -13,6 +13,7 @@ from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.errors import Forbidden
 from teamlore.evidence.filters import HistoryFilter
+from teamlore.evidence.models import Event
 from teamlore.memories.models import Memory, Trust
 from teamlore.memories.search_filters import resolve_filters
 from teamlore.review import overruled
@@ -190,9 +191,11 @@ def across_workspace(
 
 def load_hits(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
     """Load the record of each hit, and build the results that a caller sees."""
+    pairs = hit_rows.with_rows(tx, hits)
+    views = _views_of(tx, [row for _, row in pairs])
     results = []
-    for hit, row in hit_rows.with_rows(tx, hits):
-        result = _search_hit(hit, _view_of(tx, row))
+    for hit, row in pairs:
+        result = _search_hit(hit, views[row])
         is_marked = result.checkpoint and overruled.MARK in result.checkpoint.summary_text
         if is_marked and isinstance(row, Checkpoint):
             result.snippet = overruled.overruled_behind(tx, row).marked(hit.snippet)
@@ -237,14 +240,18 @@ def _scopes_in_plan(call: Call, plan: Plan, request: Federated) -> list[Scope | 
     return scopes
 
 
-def _view_of(tx: Tx, row: HitRow) -> RecordView:
-    if isinstance(row, Memory):
-        return MemoryView.of(tx, row)
-    if isinstance(row, Checkpoint):
-        return CheckpointView.of(tx, row)
-    if isinstance(row, Proposal):
-        return CandidateView.of(tx, row)
-    return EventView.of(tx, row)
+def _views_of(tx: Tx, rows: Sequence[HitRow]) -> dict[HitRow, RecordView]:
+    views: dict[HitRow, RecordView] = {}
+    if checkpoints := [row for row in rows if isinstance(row, Checkpoint)]:
+        views.update(zip(checkpoints, CheckpointView.of_each(tx, checkpoints), strict=True))
+    if proposals := [row for row in rows if isinstance(row, Proposal)]:
+        views.update(zip(proposals, CandidateView.of_each(tx, proposals), strict=True))
+    for row in rows:
+        if isinstance(row, Memory):
+            views[row] = MemoryView.of(tx, row)
+        elif isinstance(row, Event):
+            views[row] = EventView.of(tx, row)
+    return views
 
 
 def _search_hit(hit: Hit, record: RecordView) -> SearchHit:
