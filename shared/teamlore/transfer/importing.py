@@ -44,10 +44,12 @@ def import_lines(
     """Import an export. An empty store becomes a copy, and any other gains what it lacks."""
     try:
         with staged(lines, database.settings, scratch) as export:
-            still_erased.erase_strings(database, export)
-            with export.read() as source, database.write(locks_time_out=False) as tx:
+            erased_digests = still_erased.erase_strings(database, export)
+            with database.write(locks_time_out=False) as tx:
+                still_erased.erase_newer_strings(tx, export, erased_digests)
                 has_forgotten_any = bool(forgotten.list_sessions(tx))
-                imported, chunk_ids = _import(source, tx)
+                with export.read() as source:
+                    imported, chunk_ids = _import(source, tx)
                 # A merge can erase. A restore cannot, and gives an exact copy.
                 if by and imported.mode == "merged":
                     audit_log.record(tx, by, "import")

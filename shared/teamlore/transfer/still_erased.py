@@ -1,16 +1,16 @@
 """Keep out of this store what it had erased before an import, and an export still holds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 
 from teamlore.db.database import Database, Tx
 from teamlore.erasure import forgetting, purge
 from teamlore.erasure.plans import Target
-from teamlore.erasure.text import erasing
+from teamlore.erasure.text import erasing, late_writers
 from teamlore.evidence import erased_texts, forgotten
-from teamlore.evidence.models import Session
+from teamlore.evidence.models import ErasedText, Session
 from teamlore.memories.models import Memory, Tombstone
 from teamlore.review.models import Proposal
 from teamlore.search import embeddings
@@ -19,10 +19,26 @@ from teamlore.transfer.taken_back import IMPORT_AUTHOR
 _COUNTED_TABLES = ("sessions", "events", "memories", "proposals")
 
 
-def erase_strings(database: Database, staged: Database) -> None:
-    """Erase this store's leaked strings from a staged export, so that they never enter it."""
+def erase_strings(database: Database, staged: Database) -> set[str]:
+    """Erase this store's leaked strings from a staged export, and return their digests.
+
+    They then never enter the store. This reads the whole export, so it holds no lock.
+    """
     with database.read() as tx:
         known = erased_texts.load(tx)
+    _erase_from(staged, known)
+    return {erased.digest for erased in known}
+
+
+def erase_newer_strings(tx: Tx, staged: Database, done_digests: Collection[str]) -> None:
+    """Erase the strings that were purged since `erase_strings`. A later purge waits for `tx`."""
+    late_writers.enlist(tx)
+    newer = [erased for erased in erased_texts.load(tx) if erased.digest not in done_digests]
+    if newer:
+        _erase_from(staged, newer)
+
+
+def _erase_from(staged: Database, known: Sequence[ErasedText]) -> None:
     with staged.write() as source:
         if erasing.erase_known(source, known, IMPORT_AUTHOR).hits:
             embeddings.delete_unused(source)

@@ -6,7 +6,7 @@ queueing for a lock would.
 
 import time
 
-from sqlalchemy import text
+from sqlalchemy import func, select, text
 
 from teamlore.db import contention
 from teamlore.db.database import Tx
@@ -21,6 +21,12 @@ _WRITERS = text("""
     INTERSECT
     SELECT virtualtransaction FROM pg_locks WHERE locktype = 'transactionid'
 """)
+
+
+def enlist(tx: Tx) -> None:
+    """Have a transaction count as a writer before it has written a row."""
+    if not tx.on_sqlite:
+        tx.execute(select(func.txid_current()))
 
 
 def wait_for(tx: Tx) -> bool:
