@@ -27,10 +27,15 @@ class JobWatcher:
         self._waiters: dict[Future[None], str] = {}
         self._has_new_waiter = threading.Event()
         self._is_polling = False
+        self._is_closed = False
 
     @property
     def waiting_calls(self) -> int:
         return len(self._waiters)
+
+    def close(self) -> None:
+        """End every wait, and each later one at once, as if its time had run out."""
+        self._is_closed = True
 
     async def wait(self, job_id: str, seconds: float) -> bool:
         """Pause until the job is worth another look.
@@ -39,7 +44,7 @@ class JobWatcher:
         """
         woken: Future[None] = Future()
         with self._lock:
-            if seconds <= 0 or len(self._waiters) >= MAX_WAITING_CALLS:
+            if self._is_closed or seconds <= 0 or len(self._waiters) >= MAX_WAITING_CALLS:
                 return False
             if not self._is_polling:
                 threading.Thread(target=self._poll, name="job_watcher", daemon=True).start()
@@ -79,5 +84,7 @@ class JobWatcher:
             log.warning("jobs_not_watched", cause=first_line(error))
             busy_ids = set()
         for woken, job_id in waiters.items():
-            if job_id not in busy_ids and not woken.done():
+            if woken.done():
+                continue
+            if self._is_closed or job_id not in busy_ids:
                 woken.set_result(None)

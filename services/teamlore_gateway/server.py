@@ -71,6 +71,18 @@ def publishing(database: Database) -> Iterator[None]:
         broker.close()
 
 
+class HttpServer(uvicorn.Server):
+    """Answers the calls that wait for jobs when it stops. Uvicorn would cut them off with a 500."""
+
+    def __init__(self, config: uvicorn.Config, job_watcher: JobWatcher) -> None:
+        super().__init__(config)
+        self._job_watcher = job_watcher
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._job_watcher.close()
+        await super().shutdown(sockets)
+
+
 class Server:
     """A gateway on a socket that is already listening."""
 
@@ -97,7 +109,7 @@ class Server:
             access_log=False,
             timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT_SECONDS,
         )
-        self._uvicorn = uvicorn.Server(config)
+        self._uvicorn = HttpServer(config, self._backend.job_watcher)
 
     def run(self, on_ready: Callable[[], None]) -> None:
         """Serve until SIGTERM, SIGINT or `stop`."""

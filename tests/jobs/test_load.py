@@ -25,7 +25,7 @@ from teamlore_gateway.app import create_app
 from teamlore_gateway.invoke import perform
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.registry import OPERATIONS
-from teamlore_gateway.server import listen
+from teamlore_gateway.server import HttpServer, listen
 from tests.support.harness import REPO, REVIEWER
 from tests.support.services import eventually
 
@@ -37,9 +37,8 @@ class Gateway:
     def __init__(self, lore):
         keyring = Keyring(lore.database, {"token": REVIEWER})
         app = create_app(lore.backend, keyring, OriginCheck([], "127.0.0.1"))
-        self.server = uvicorn.Server(
-            uvicorn.Config(app, lifespan="off", ws="none", log_config=None)
-        )
+        config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None)
+        self.server = HttpServer(config, lore.backend.job_watcher)
         self.listener = listen("127.0.0.1", 0)
         self.url = f"http://127.0.0.1:{self.listener.getsockname()[1]}"
         headers = {"Authorization": "Bearer token", "Accept": "application/json"}
@@ -143,6 +142,17 @@ def test_call_that_stored_before_its_wait_is_not_run_again(lore, gateway, monkey
     with lore.working():
         assert reply.result().json()["error"]["code"] == "interrupted"
     assert len(attempts) == 1
+
+
+def test_call_that_waits_when_the_gateway_stops_gets_its_job_id(lore, gateway):
+    lore.say("Use cents.")
+    reply = gateway.send("/v1/distill_checkpoint", scopeKey=REPO, sessionId="s1")
+    eventually(lambda: lore.backend.job_watcher.waiting_calls == 1)
+
+    gateway.server.should_exit = True
+
+    job_id = reply.result().json()["result"]["jobId"]
+    assert lore.job(job_id)["status"] == "queued"
 
 
 def test_call_past_the_limit_of_waiters_gets_its_job_id(lore, monkeypatch):
