@@ -81,7 +81,7 @@ def console(shared_laptop, page, tmp_path):
 def test_command_signs_in_once_and_empty_pages_say_what_to_do(console, page):
     link = console.machine.run("console", "--no-browser").stdout.strip()
     answer = page.goto(link)
-    assert (page.url, page.title()) == (console.url, "Overview · teamlore")
+    assert (page.url, page.title()) == (console.url, "Operations · teamlore")
     assert "default-src 'none'" in answer.headers["content-security-policy"]
     assert "unsafe" not in answer.headers["content-security-policy"]
     (cookie,) = page.context.cookies()

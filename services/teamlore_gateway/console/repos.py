@@ -2,14 +2,12 @@
 
 from starlette.responses import Response
 
-from teamlore_gateway.console import pictures
 from teamlore_gateway.console.visit import Visit
 
 _SESSIONS_SHOWN = 10
 _CHECKPOINTS_IN_TIMELINE = 3
 _TURNS_SHOWN = 50
 _CHECKPOINTS_SHOWN = 5
-_CYCLES_SHOWN = 1
 
 
 def index(visit: Visit) -> Response:
@@ -50,15 +48,3 @@ def session(visit: Visit) -> Response:
     cursor_parameter = "checkpoints"
     checkpoints = visit.page("list_checkpoints", _CHECKPOINTS_SHOWN, cursor_parameter, **arguments)
     return visit.show("session.html", turns=turns, checkpoints=checkpoints)
-
-
-def sleep(visit: Visit) -> Response:
-    page = visit.page("list_sleep_cycles", _CYCLES_SHOWN, **visit.scope)
-    return visit.show("sleep.html", page=page)
-
-
-def graph(visit: Visit) -> Response:
-    result = visit.call("get_graph", **visit.scope, entity=visit.parameter("entity"))
-    picture = pictures.neighbourhood(result["entity"], result["links"])
-    links = visit.slice_page(picture.links)
-    return visit.show("graph.html", graph=result, picture=picture, links=links)

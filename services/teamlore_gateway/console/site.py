@@ -22,7 +22,7 @@ from teamlore.errors import (
 )
 from teamlore_gateway import outages, slots
 from teamlore_gateway.bodies import read_body
-from teamlore_gateway.console import jobs, memory, overview, repos, review
+from teamlore_gateway.console import graph, jobs, memory, operations, repos, review, sleep
 from teamlore_gateway.console.rendering import HOME, render
 from teamlore_gateway.console.signing_in import SignIns
 from teamlore_gateway.console.visit import Form, Visit
@@ -62,9 +62,10 @@ class Site:
             self._public_route("POST", "/enter", self.sign_ins.enter_with_token),
             *static_routes,
             self._signed_in_route("POST", "/leave", self.sign_ins.leave),
-            self._signed_in_route("GET", "", overview.show),
-            self._signed_in_route("GET", "/", overview.show),
-            self._signed_in_route("GET", "/spend.csv", overview.export),
+            self._signed_in_route("GET", "", operations.show),
+            self._signed_in_route("GET", "/", operations.show),
+            self._signed_in_route("GET", "/operations", operations.show),
+            self._signed_in_route("GET", "/spend.csv", operations.export),
             self._signed_in_route("GET", "/review", review.show),
             self._signed_in_route("POST", "/review", review.decide),
             self._signed_in_route("GET", "/jobs", jobs.show),
@@ -77,8 +78,8 @@ class Site:
             self._signed_in_route("GET", "/briefing", _needs_scope(repos.briefing)),
             self._signed_in_route("GET", "/timeline", _needs_scope(repos.timeline)),
             self._signed_in_route("GET", "/session", _needs_scope(repos.session)),
-            self._signed_in_route("GET", "/sleep", _needs_scope(repos.sleep)),
-            self._signed_in_route("GET", "/graph", _needs_scope(repos.graph)),
+            self._signed_in_route("GET", "/sleep", _needs_scope(sleep.show)),
+            self._signed_in_route("GET", "/graph", _needs_scope(graph.show)),
             self._signed_in_route("GET", "/{unknown:path}", _no_such_page),
             self._signed_in_route("POST", "/{unknown:path}", _no_such_page),
             self._signed_in_route("POST", "", _no_such_page),

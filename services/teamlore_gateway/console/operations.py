@@ -1,4 +1,4 @@
-"""The home page: health, queues, spend and batches."""
+"""The operator's page: health, queues, spend and batches."""
 
 from datetime import timedelta
 
@@ -19,7 +19,7 @@ def show(visit: Visit) -> Response:
     since = today - timedelta(days=pictures.CHART_DAYS)
     usage = visit.call("llm_usage_rollup", since=str(since))
     return visit.show(
-        "overview.html",
+        "operations.html",
         state=visit.call("status"),
         budgets=budgets,
         chart=pictures.spend_chart(usage["groups"], budgets["day"]["capUsd"], today),
