@@ -54,15 +54,18 @@ from teamlore_cli.commands import (
     why,
     worktree,
 )
+from teamlore_cli.help_sections import SectionedGroup
 
 app = typer.Typer(
-    help="Shared memory for a team's coding agents.",
+    cls=SectionedGroup,
+    help="Shared memory for a team's coding agents. Start with `teamlore setup` in a repo.",
+    epilog="`teamlore COMMAND --help` explains a command.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-# In the order that `--help` lists them.
+# In the order of the reference. `help_sections.py` orders `--help`.
 _COMMANDS = (
     setup.setup,
     ingest.ingest,
@@ -137,7 +140,8 @@ def _show_version(requested: bool) -> None:
 @app.callback()
 def _global_options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print it.")
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
     ] = False,
 ) -> None:
     # This function only declares --version. Typer handles it by calling `_show_version`.

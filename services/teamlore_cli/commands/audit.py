@@ -39,7 +39,7 @@ def audit(
     elif entries:
         output.table(("When", "Who", "Did", "Where", "What"), [_row(entry) for entry in entries])
     else:
-        output.say("The audit log has no entries.")
+        output.say("The audit log has no entries. Reviews, erasures and new tokens add them.")
 
 
 def _row(entry: Entry) -> list[str]:

@@ -77,6 +77,8 @@ def snapshot(
 def _describe_signals(reply: Signals) -> str:
     counts = reply["counts"]
     lines = [f"{counted(counts['events'], 'event')}, {counted(counts['openRisks'], 'open risk')}."]
+    if not counts["events"]:
+        lines.append("`teamlore event --summary TEXT` adds one.")
     for risk in reply["openRisks"]:
         lines.append(f"Open: {_describe_event(risk)}")
     for decision in reply["recentDecisions"]:

@@ -49,7 +49,7 @@ def list_jobs(
     elif jobs:
         output.table(("Job", "Queue", "Status", "Repo", "Reason"), [_row(job) for job in jobs])
     else:
-        output.say("No such jobs.")
+        output.say("No job matches. `teamlore status` counts the jobs in each state.")
 
 
 @app.command()

@@ -81,7 +81,7 @@ def review(
         outcomes[outcome] += 1
 
     if queue_is_empty:
-        output.say("Nothing waits for review.")
+        output.say("Nothing waits for review. `teamlore lessons` lists what is in use.")
     elif outcomes:
         summary = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         output.say(f"\n{summary}.")

@@ -115,7 +115,7 @@ def usage(
     elif rollup.get("isPartial"):
         output.say("No provider has been called for this token's repos.")
     else:
-        output.say("No provider has been called.")
+        output.say("No provider has been called. To use a model, set TEAMLORE_MODEL.")
 
 
 def _parse_caps(options: dict[str, str | None]) -> tuple[dict[str, float], list[str]]:

@@ -71,6 +71,8 @@ def list_tokens(as_json: AsJson = False) -> None:
     all_tokens: list[Token] = CommandClient().call("list_tokens")
     if as_json:
         output.print_json(all_tokens)
+    elif not all_tokens:
+        output.say("There are no tokens. `teamlore token create NAME --scope GRANT` makes one.")
     else:
         header = ("Token", "Name", "Can", "Scopes", "Expires", "Last used")
         output.table(header, [_row(token) for token in all_tokens])

@@ -50,7 +50,9 @@ def list_(folder: Folder = HERE, as_json: AsJson = False) -> None:
     """List the sessions and their worktrees."""
     worktrees = _worktrees_of(folder).states()
     lines = [_describe(worktree) for worktree in worktrees]
-    output.result(worktrees, "\n".join(lines) or "No session has a worktree.", as_json)
+    if not lines:
+        lines = ["No session has a worktree. `teamlore worktree ensure` makes one."]
+    output.result(worktrees, "\n".join(lines), as_json)
 
 
 @app.command()
