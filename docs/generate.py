@@ -1,12 +1,15 @@
 """Write docs/reference.md and the catalog of MCP tools from the code: python -m docs.generate"""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import typer.main
+from pydantic import BaseModel
 
+from teamlore.common import inert
 from teamlore.common.home import PREFIX
 from teamlore.common.profiles import Profile
 from teamlore.settings import Settings
@@ -41,6 +44,12 @@ def reference() -> str:
         _table(["Variable", "Default", "Meaning"], _settings()),
         "## Operations",
         _table(operation_columns, _operations()),
+        "### Arguments that have no effect",
+        "These are accepted so that programs written for another system keep working.",
+        _table(["Argument", "Of", "Why"], _marked_rows(inert.NO_EFFECT)),
+        "### Results that never vary",
+        "These fields are returned because programs written for another system read them.",
+        _table(["Field", "In the result of", "Value"], _marked_rows(inert.CONSTANT)),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -117,6 +126,39 @@ def _arguments(operation: Operation) -> Iterator[str]:
             continue
         code = f"`{field.alias or name}`"
         yield f"**{code}**" if field.is_required() else code
+
+
+def marked_fields(mark: str) -> dict[tuple[str, str], list[str]]:
+    """Map the name and explanation of each field with this mark to the operations that have it."""
+    load_operations()
+    operations = defaultdict(list)
+    for name, operation in sorted(OPERATIONS.items()):
+        for shape in _shapes_in([operation.request_type, operation.result_type]):
+            for field_name, field in shape.model_fields.items():
+                if field.description and field.description.startswith(mark):
+                    explanation = field.description.removeprefix(mark)
+                    operations[field.alias or field_name, explanation].append(name)
+    return dict(sorted(operations.items()))
+
+
+def _marked_rows(mark: str) -> Iterator[list[str]]:
+    for (field, explanation), operations in marked_fields(mark).items():
+        names = ", ".join(f"`{name}`" for name in dict.fromkeys(operations))
+        yield [f"`{field}`", names, explanation]
+
+
+def _shapes_in(types: Iterable[Any]) -> set[type[BaseModel]]:
+    """Find the models among these types, and all that are nested in them."""
+    shapes: set[type[BaseModel]] = set()
+    waiting = list(types)
+    while waiting:
+        annotation = waiting.pop()
+        waiting.extend(get_args(annotation))
+        is_shape = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+        if is_shape and annotation not in shapes:
+            shapes.add(annotation)
+            waiting.extend(field.annotation for field in annotation.model_fields.values())
+    return shapes
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic.alias_generators import to_snake
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -17,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 from teamlore import errors
 from teamlore.access.keyring import Keyring
 from teamlore.access.principal import Capability, Principal
+from teamlore.common.json_types import JsonObject
 from teamlore.common.protocol import AS_AGENT_HEADER
 from teamlore.errors import TeamloreError
 from teamlore_gateway import mcp_callers, memforge_routes, outages, pauses, slots
@@ -24,6 +24,7 @@ from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.console.signing_in import SignIns
 from teamlore_gateway.console.site import Site
+from teamlore_gateway.dialects.contextforge import remote_client
 from teamlore_gateway.invoke import perform
 from teamlore_gateway.origins import OriginCheck
 from teamlore_gateway.schemas import openapi_document
@@ -31,6 +32,8 @@ from teamlore_gateway.tools import ToolSet
 from teamlore_gateway.transfer import receive_import, send_export
 
 Identify = Callable[[Request], Principal]
+# Turns the name and arguments that a route was sent into those of an operation.
+Translate = Callable[[str, JsonObject], tuple[str, JsonObject]]
 
 
 def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) -> FastAPI:
@@ -63,23 +66,30 @@ def create_app(backend: Backend, keyring: Keyring, check_origin: OriginCheck) ->
 
 
 def _add_operation_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
-    @app.post("/v1/{name}")
-    async def run_operation(name: str, request: Request) -> Response:
+    async def run(name: str, request: Request, translate: Translate | None = None) -> Response:
         body = await read_body(request)
 
         async def respond() -> Response:
             principal = identify(request)
-            result = await perform(backend, principal, name, parse_body(body), via="http-api")
+            operation = name
+            arguments = parse_body(body)
+            if translate:
+                operation, arguments = translate(name, arguments)
+            result = await perform(backend, principal, operation, arguments, via="http-api")
             return JSONResponse({"result": result})
 
         slots.refuse_if_full()
         return await pauses.run_in_slots(respond())
 
+    @app.post("/v1/{name}")
+    async def run_operation(name: str, request: Request) -> Response:
+        return await run(name, request)
+
     # ContextForge's clients call the same operations here, by camelCase names.
     @app.post("/v0/{name}")
     async def run_as_contextforge(name: str, request: Request) -> Response:
         try:
-            return await run_operation(to_snake(name), request)
+            return await run(name, request, remote_client.translate)
         except (errors.Unauthorized, errors.Forbidden) as refusal:
             # Those clients expect the class's general code, such as CONTEXTFORGE_FORBIDDEN.
             general_code = type(refusal).code

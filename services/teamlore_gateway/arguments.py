@@ -20,6 +20,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
 from teamlore.common import limits
+from teamlore.common.inert import no_effect
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
@@ -121,6 +122,7 @@ ConsultReason = Literal[
 Trigger = Literal[
     "agent_merged_pr", "user_merged_then_synced", "user_declared_work_done", "manual_closeout"
 ]
+UnusedTrigger = Annotated[Trigger, no_effect("Every kind of closeout is treated alike.")]
 
 
 # These classes have comments, because a docstring would show up in every tool's schema.

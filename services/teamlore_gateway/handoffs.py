@@ -1,18 +1,21 @@
 """A session's handoff, as callers see it."""
 
 from datetime import datetime
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
 from teamlore.checkpoints.handoff import SHORT_SUMMARY_CHARS
 from teamlore.checkpoints.latest import SessionHandoff
 from teamlore.checkpoints.rules.distiller import headline
+from teamlore.common.inert import constant
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
 from teamlore.review.overruled import overruled_in
 from teamlore.scopes.models import Scope
 from teamlore_gateway.views import HandoffFields, Structured
+
+_ALWAYS_WARNED = constant("It has both warnings. The gateway sees no checkout.")
 
 
 class HandoffView(HandoffFields):
@@ -27,7 +30,9 @@ class HandoffView(HandoffFields):
     covers_to: datetime
     through_seq: int
     computed_on_read: bool
-    structured_warnings: list[str] = Field(["live_state_may_be_stale", "verification_required"])
+    structured_warnings: Annotated[list[str], _ALWAYS_WARNED] = Field(
+        ["live_state_may_be_stale", "verification_required"]
+    )
 
     @classmethod
     def of(cls, tx: Tx, latest: SessionHandoff) -> Self:

@@ -1,12 +1,13 @@
 """Pack the notes that an agent should read into a budget of characters. It needs no gateway."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.common import limits, sections
+from teamlore.common.inert import no_effect
 from teamlore.common.text import storable
 from teamlore_cli.notes import manifest, ranking
 from teamlore_cli.notes.folder import Folder
@@ -30,8 +31,9 @@ class Fetch(Arguments):
     )
     budget: int = Field(0, ge=0, description="In characters. Default: 24000.")
     exclude_archive: bool = False
-    # agent-memory's callers may send it. It has no effect.
-    include: SkipJsonSchema[list[str] | None] = None
+    include: Annotated[
+        SkipJsonSchema[list[str] | None], no_effect("agent-memory ignores it too.")
+    ] = None
 
 
 class _Excerpt(NamedTuple):

@@ -12,7 +12,7 @@ from teamlore.memories import store as memories
 from teamlore.review import audit, audit_jobs, decisions, queries
 from teamlore.review.models import Proposal, ProposalStatus
 from teamlore.review.queries import CandidateSource
-from teamlore_gateway.arguments import RARE, Count, Name, Names, Scoped, Share, Text, Trigger
+from teamlore_gateway.arguments import RARE, Count, Name, Names, Scoped, Share, Text, UnusedTrigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.jobs import JobArguments, SubmitResult, reuse_job
 from teamlore_gateway.operations.memories import WordingArguments
@@ -59,7 +59,7 @@ def list_memory_candidates(
 
 
 class SubmitAuditJob(JobArguments, FromSource):
-    trigger: Trigger = "manual_closeout"
+    trigger: UnusedTrigger = "manual_closeout"
     limit: Count = Field(3, description=f"At most {audit_jobs.MAX_AUDITED} are taken.")
     scan_limit: ScanLimit = 50
     min_confidence: Share = 0

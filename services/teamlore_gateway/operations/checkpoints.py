@@ -9,6 +9,7 @@ from teamlore.access.principal import Capability
 from teamlore.checkpoints import latest, scheduling, store
 from teamlore.checkpoints.scheduling import DEFAULTS, Thresholds
 from teamlore.checkpoints.submission import submit_distill
+from teamlore.common.inert import no_effect
 from teamlore.common.shapes import Shape
 from teamlore.erasure import redistilling
 from teamlore.erasure.redistilling import Outcome
@@ -37,6 +38,10 @@ _MAX_ROW_ID = 2**31 - 1
 _SESSIONS_PER_CALL = 50
 # ContextForge's name for `agent/codex`.
 _CODEX_EXEC = "codex_exec"
+CODEX_EXEC_REFUSAL = (
+    f"{_CODEX_EXEC} is not allowed here, so the server's own distiller is used. "
+    "To allow it, the operator sets TEAMLORE_ALLOW_CODEX_EXEC=true."
+)
 
 Milliseconds = Annotated[int, Field(ge=0, lt=_JSON_INTEGER_LIMIT)]
 
@@ -146,10 +151,13 @@ def session_status(call: Call, request: SessionStatusRequest) -> SessionStatus:
 
 class DistillCheckpoint(WindowCaps):
     audit_trigger: Trigger | None = None
-    # Accepted for ContextForge's callers. Of the providers, only "codex_exec" has an effect.
     level: Annotated[Literal[0], RARE] = 0
-    provider: Annotated[Name | None, RARE] = None
-    conversation_id: Annotated[Name | None, RARE] = None
+    provider: Annotated[Name | None, RARE] = Field(
+        None, description="Any but codex_exec means the server's own distiller."
+    )
+    conversation_id: Annotated[
+        Name | None, no_effect("A session keeps the id that append_raw gave it.")
+    ] = None
 
     def thresholds(self, settings: Settings) -> Thresholds:
         return Thresholds(
@@ -163,10 +171,7 @@ class DistillCheckpoint(WindowCaps):
         """Say why the provider is not used. That is no error, as earlier releases took the call."""
         if self.provider != _CODEX_EXEC or allows_codex_exec(settings):
             return None
-        return (
-            f"{_CODEX_EXEC} is not allowed here, so the server's own distiller is used. "
-            "To allow it, the operator sets TEAMLORE_ALLOW_CODEX_EXEC=true."
-        )
+        return CODEX_EXEC_REFUSAL
 
 
 class SubmitDistillJob(JobArguments, DistillCheckpoint):

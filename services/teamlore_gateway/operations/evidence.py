@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.access.principal import Capability
@@ -31,6 +31,9 @@ from teamlore_gateway.views import EventView, InScope
 
 # A larger number would overflow the signed 64-bit integers of both databases.
 _SEQ_LIMIT = 2**63
+# ContextForge's transcript ingest also sends these roles. Agents should not, so no tool lists them.
+_TOOL_ROLES = ("tool_call", "tool_result")
+_LISTED_ROLES = WithJsonSchema({"enum": ["user", "assistant"], "type": "string"})
 
 
 class BeginSession(Scoped):
@@ -62,7 +65,7 @@ def begin_session(call: Call, request: BeginSession) -> BeginSessionResult:
 
 class AppendRaw(Scoped):
     session_id: Name
-    role: Literal["user", "assistant"]
+    role: Annotated[Literal["user", "assistant", "tool_call", "tool_result"], _LISTED_ROLES]
     content: Text
     conversation_id: Annotated[Name | None, RARE] = None
     branch: Annotated[Name | None, RARE] = None
@@ -76,7 +79,8 @@ def _cite_the_turn(turn: EventView) -> str:
 @operation(Capability.WRITE, FOR_AGENTS | IN_ESSENTIAL, as_text=_cite_the_turn)
 def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session. Not for tool output."""
-    turn = NewEvent(EventRole(request.role), request.content, details=request.metadata)
+    role = EventRole.TOOL if request.role in _TOOL_ROLES else EventRole(request.role)
+    turn = NewEvent(role, request.content, details=request.metadata)
     session = call.lock_session(request, request.session_id)
     event = intake.add_turn(
         call.tx,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field
 
 from teamlore.access.principal import Capability
+from teamlore.common.inert import no_effect
 from teamlore.common.shapes import Shape
 from teamlore.errors import Conflict
 from teamlore.evidence.session_names import ids_of_sessions_named
@@ -40,8 +41,7 @@ class JobArguments(Request):
     max_attempts: Annotated[int, Field(ge=1, le=25), RARE] = 3
     priority: Annotated[Integer, RARE] = 0
     retry_failed: bool = False
-    # Accepted for ContextForge's callers. The submitter comes from the token.
-    submitted_by: Annotated[Name | None, RARE] = None
+    submitted_by: Annotated[Name | None, no_effect("The submitter comes from the token.")] = None
 
     def job_options(self, call: Call, request: Scoped) -> ledger.JobOptions:
         """Turn these arguments into the options of the job that `request` submits."""

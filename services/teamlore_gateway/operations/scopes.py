@@ -38,8 +38,13 @@ class MigrateResult(Shape):
     along: Along
     conflicts: list[Clash]
     updated: dict[str, int] = Field(default_factory=dict)
-    derived_rows: dict[str, int]
-    rebuilt: dict[str, int] = Field(default_factory=dict)
+    derived_rows: dict[str, int] = Field(
+        description="memory_fts counts the memories whose entries in the search index move too."
+    )
+    rebuilt: dict[str, int] = Field(
+        default_factory=dict,
+        description="As derivedRows, once they are moved. chunks counts all the moved entries.",
+    )
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS | FOR_ADMINS)

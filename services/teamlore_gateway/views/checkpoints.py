@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from teamlore.checkpoints import next_steps, store
 from teamlore.checkpoints.handoff import Check, FileChange, Handoff, Note
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.cites import Cites
+from teamlore.common.inert import constant
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.review import for_pages, queries
 from teamlore.review.overruled import Overruled, overruled_behind
 from teamlore.scopes.models import Scope
+from teamlore_gateway.views.live_state import pull_request_url, stale_reasons, verify_hints
 from teamlore_gateway.views.records import Record, session_name
-
-_VERIFY_HINTS = ["git status", "git log --oneline -5"]
 
 
 class Work(Shape):
@@ -31,7 +31,10 @@ class LiveState(Shape):
     head_commit: str | None
     pr_url: str | None
     observed_at: datetime
-    verification_required: bool = True
+    verification_required: Annotated[
+        bool, constant("It is true. The gateway sees no checkout.")
+    ] = True
+    stale_reasons: list[str]
     verify_hints: list[str]
 
 
@@ -52,8 +55,6 @@ class Structured(Shape):
 
     @classmethod
     def of(cls, handoff: Handoff, repo: str, branch: str | None, at: datetime) -> Self:
-        # The note's text is the URL, and then the title.
-        pr_url = handoff.pull_request.text.split()[0] if handoff.pull_request else None
         questions = [Note(text=question.text, seq=question.seq) for question in handoff.questions]
         return cls(
             work=Work(
@@ -65,9 +66,10 @@ class Structured(Shape):
                 repo=repo,
                 branch=branch,
                 head_commit=handoff.commit,
-                pr_url=pr_url,
+                pr_url=pull_request_url(handoff),
                 observed_at=at,
-                verify_hints=_VERIFY_HINTS,
+                stale_reasons=stale_reasons(handoff),
+                verify_hints=verify_hints(handoff),
             ),
             changes=handoff.files,
             verification=handoff.checks,

@@ -37,7 +37,7 @@ class MemoryView(Record):
     version: int
     cites: JsonObject | None
     updated_at: datetime
-    supersedes_memory_id: str | None = None
+    supersedes_memory_id: str | None
     superseded_by: str | None
     deactivated_at: datetime | None
     read_only: bool
@@ -63,6 +63,7 @@ class MemoryView(Record):
             version=memory.version,
             cites=memory.cites,
             updated_at=memory.updated_at,
+            supersedes_memory_id=memory.details.supersedes,
             superseded_by=memory.superseded_by,
             deactivated_at=None if memory.status == ACTIVE else memory.updated_at,
             read_only=not visibility.is_editable(memory),

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Self
 
+from pydantic import Field
+
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
@@ -40,6 +42,11 @@ class EventView(Record):
     metadata: JsonObject
     author: str
     branch: str | None
+    conversation_id: str | None = Field(
+        None,
+        description="The last one that append_raw was given for the session. Absent if none was.",
+        exclude_if=lambda conversation_id: conversation_id is None,
+    )
 
     @classmethod
     def of(cls, tx: Tx, event: Event) -> Self:
@@ -57,6 +64,7 @@ class EventView(Record):
             metadata=event.details or {},
             author=event.author,
             branch=event.branch,
+            conversation_id=session.conversation_id,
         )
 
 

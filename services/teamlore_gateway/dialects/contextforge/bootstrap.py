@@ -9,6 +9,7 @@ from pydantic import Field
 from teamlore.access.principal import Capability
 from teamlore.briefing import overview
 from teamlore.checkpoints import consolidation, latest
+from teamlore.common.inert import no_effect
 from teamlore.common.shapes import Shape
 from teamlore.common.text import counted
 from teamlore.db.database import Tx
@@ -54,7 +55,7 @@ _ADVICE_BY_REASON = {
 class Resume(Scoped):
     query: Query
     session_id: Name | None = None
-    consult_reason: Annotated[ConsultReason, RARE] = "resume"
+    consult_reason: Annotated[ConsultReason, no_effect("Every resume gets the same.")] = "resume"
     branch: Annotated[Name | None, RARE] = None
     limit: Annotated[int, Field(ge=1, le=100), RARE] = 8
     raw_tail_limit: Annotated[int, Field(ge=0, le=100)] = 0

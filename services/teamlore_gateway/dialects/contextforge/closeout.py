@@ -17,7 +17,7 @@ from teamlore.errors import Forbidden
 from teamlore.review import audit, audit_jobs, closeout, queries
 from teamlore.review.closeout import Choice, Policy
 from teamlore.review.models import Action, Proposal
-from teamlore_gateway.arguments import RARE, Count, Names, Share, Trigger
+from teamlore_gateway.arguments import RARE, Count, Names, Share, Trigger, UnusedTrigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.candidates import FromSource, PromotionRecommendation, ScanLimit
 from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, operation
@@ -170,6 +170,7 @@ def _as_update(tx: Tx, candidate: Proposal, *, save: bool) -> UpdateView | Unsav
 
 
 class AuditCandidates(Closeout):
+    trigger: UnusedTrigger = "manual_closeout"
     scan_limit: ScanLimit = 50
     min_confidence: Share = 0.7
     min_stability: Share = 0.7

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from teamlore.access.principal import Capability
+from teamlore.common.inert import constant, no_effect
 from teamlore.common.shapes import Shape
 from teamlore.erasure import copies
 from teamlore.jobs.models import Job, JobStatus
@@ -17,6 +18,7 @@ from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import JobView
 
 _JOBS_REPORTED = 50
+_LEASES_EXPIRE = "The workers queue a stalled job again when its lease expires."
 # ContextForge's names for the statuses of embedding jobs.
 _STATUS_NAMES: dict[str, str] = {
     JobStatus.QUEUED: "pending",
@@ -43,15 +45,13 @@ def list_embedding_jobs(call: Call, request: ListEmbeddingJobs) -> list[JobView]
 
 
 class InBatches(Scoped):
-    # Accepted and ignored. The workers choose their own batch size.
-    batch_size: Count = 32
+    batch_size: Annotated[Count, no_effect("The workers choose their own batch size.")] = 32
 
 
 class ProcessEmbeddingJobs(InBatches):
     limit: Annotated[int, Field(ge=1, le=500)] = _JOBS_REPORTED
     retry_failed: bool = False
-    # Accepted and ignored. A stalled job is requeued when its lease expires.
-    stale_after_ms: Annotated[int, Field(ge=0)] = 600_000
+    stale_after_ms: Annotated[int, Field(ge=0), no_effect(_LEASES_EXPIRE)] = 600_000
 
 
 class Embedded(Shape):
@@ -59,7 +59,7 @@ class Embedded(Shape):
     embedded: int = 0
     failed: int = 0
     no_op: bool = True
-    stale_reset: int = 0
+    stale_reset: Annotated[int, constant(f"It is 0. {_LEASES_EXPIRE}")] = 0
     queued: int = 0
     jobs: list[JobView] = Field(default_factory=list)
     reason: str | None = None

@@ -8,6 +8,7 @@ from pydantic import Field
 from teamlore.access.principal import Capability
 from teamlore.admin import vector_inventory
 from teamlore.admin.vector_inventory import Artifact, Deleted, Inventory, VectorKey
+from teamlore.common.inert import constant
 from teamlore.common.shapes import Shape
 from teamlore_gateway.arguments import Name, Scoped
 from teamlore_gateway.call import Call
@@ -17,6 +18,8 @@ from teamlore_gateway.registry import FOR_OPERATORS, operation
 _CURSOR_KIND = "vectors"
 # Sorts before every real key, so a cursor after it means the first page.
 _START_KEY = VectorKey(model="", content_hash="")
+_NO_STRAY_VECTORS = constant("It is empty. The vector index follows SQL by itself.")
+_NOTHING_TO_REINDEX = constant("It is empty. A text is queued for embedding when it changes.")
 
 
 class TakeInventory(Scoped):
@@ -46,8 +49,7 @@ class InventoryView(Shape):
     eligible: Eligible
     by_reason: dict[str, int]
     artifacts: list[Artifact]
-    # Always empty: the vector index is kept in sync with SQL, so no vector exists only there.
-    vector_only_source_ids: list[str] = Field(default_factory=list)
+    vector_only_source_ids: Annotated[list[str], _NO_STRAY_VECTORS] = Field(default_factory=list)
     jobs: list[Name]
     processing_jobs: int
     retired_risk: RetiredRisk | None
@@ -72,16 +74,14 @@ class PruneArtifacts(TakeInventory):
 
 class PruningPlan(Shape):
     artifacts: list[Artifact]
-    # Always empty, like the inventory's `vector_only_source_ids`.
-    vector_only: list[str] = Field(default_factory=list)
+    vector_only: Annotated[list[str], _NO_STRAY_VECTORS] = Field(default_factory=list)
     jobs: list[str]
     total: int
 
 
 class DeletedCounts(Shape):
     vectors: int
-    # Always equal to `vectors`, since a vector has no separate index row here.
-    index_rows: int
+    index_rows: int = Field(description="The same as vectors, which have no separate index rows.")
     jobs: int
 
 
@@ -95,8 +95,9 @@ class Pruning(Shape):
     needs_rescan: bool
     next_cursor: str | None
     retired_risk: RetiredRisk | None
-    # Always empty: a changed text is queued for embedding when it is written.
-    reindex_suggested_source_ids: list[str] = Field(default_factory=list)
+    reindex_suggested_source_ids: Annotated[list[str], _NOTHING_TO_REINDEX] = Field(
+        default_factory=list
+    )
     inventory: InventoryView | None
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from teamlore.access.principal import Capability
+from teamlore.common.inert import no_effect
 from teamlore.common.shapes import Shape
 from teamlore.jobs import filters, ledger
 from teamlore.jobs.filters import JobFilter
@@ -16,14 +17,15 @@ from teamlore_gateway.operations.jobs import KindName, kind_named
 from teamlore_gateway.registry import FOR_OPERATORS, operation
 from teamlore_gateway.views import JOB_OPERATIONS, JobView
 
+_WORKERS_HOLD_LEASES = no_effect("The workers claim the jobs and hold their leases.")
+
 
 class ProcessJobs(Request):
     operation: KindName | None = None
     operations: list[KindName] | None = None
     limit: Annotated[int, Field(ge=1, le=25)] = 1
-    # Accepted and ignored. The workers hold the leases.
-    lease_ms: Annotated[int, Field(ge=1_000)] | None = None
-    worker_id: Name | None = None
+    lease_ms: Annotated[int | None, Field(ge=1_000), _WORKERS_HOLD_LEASES] = None
+    worker_id: Annotated[Name | None, _WORKERS_HOLD_LEASES] = None
 
 
 class Processed(Shape):

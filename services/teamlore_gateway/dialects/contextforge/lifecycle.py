@@ -8,7 +8,7 @@ from teamlore.access.principal import Capability
 from teamlore.common.json_types import JsonObject
 from teamlore.common.shapes import Shape
 from teamlore.jobs.filters import JobFilter
-from teamlore_gateway.arguments import ConsultReason, Name, Request, Trigger
+from teamlore_gateway.arguments import ConsultReason, Name, Request, UnusedTrigger
 from teamlore_gateway.call import Call
 from teamlore_gateway.dialects.contextforge import bootstrap, closeout
 from teamlore_gateway.dialects.contextforge.bootstrap_views import Context
@@ -42,7 +42,7 @@ def agent_start(call: Call, request: AgentStart) -> Started:
 
 class AgentCloseout(FromSource):
     agent: Name
-    trigger: Trigger = "manual_closeout"
+    trigger: UnusedTrigger = "manual_closeout"
     distill: Literal["auto", "always", "never"] = "auto"
     audit: bool = True
     suggest: bool = True

@@ -154,15 +154,13 @@ def cx_import(call: Call, request: Import) -> ImportedEntries:
     # Lock in the order of the ids, so that two imports cannot deadlock.
     for scope_id in sorted(scope_ids.values()):
         memories.lock_scope(call.tx, scope_id)
-    if request.dry_run:
-        # The entries are valid and their scopes are writable. Roll back any scopes just created.
-        call.discard()
-        return ImportedEntries(added=0, skipped=len(request.entries))
 
     added = 0
     for entry in request.entries:
         if _import_entry(call, scope_ids[entry.scope_path], entry):
             added += 1
+    if request.dry_run:
+        call.discard()
     return ImportedEntries(added=added, skipped=len(request.entries) - added)
 
 
