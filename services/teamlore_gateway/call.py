@@ -22,7 +22,7 @@ from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.review import review_log
-from teamlore.scopes import key_locks, tree
+from teamlore.scopes import key_locks, namespaces, tree
 from teamlore.scopes.models import NO_SCOPE_ID, Scope, ScopeIds, ScopeType
 from teamlore.scopes.reach import Reach
 from teamlore.scopes.tree import ScopeName
@@ -220,6 +220,8 @@ class Call(contextlib.ExitStack):
             return tree.private_name(repo_name, repo, self.principal.name)
 
         name = self._requested_name(request, wanted_type)
+        if name.type is ScopeType.REPO and namespaces.is_namespace(name.key):
+            name = self._namespace_name(name.key, as_stored=as_stored)
         new_name = self.aliases.get(f"{name.type}:{name.key}")
         if new_name and not as_stored:
             _, _, new_key = new_name.partition(":")
@@ -229,6 +231,17 @@ class Call(contextlib.ExitStack):
         if self._writes:
             key_locks.hold(self.tx, name.key)
         return name
+
+    def _namespace_name(self, key: str, *, as_stored: bool) -> ScopeName:
+        """Name a namespace by its repo's present key, so that all of the repo's keys lead to it."""
+        repo_key, namespace = namespaces.split(key)
+        if self._writes:
+            key_locks.hold(self.tx, repo_key)
+        if not as_stored:
+            if new_name := self.aliases.get(f"{ScopeType.REPO}:{repo_key}"):
+                _, _, repo_key = new_name.partition(":")
+            repo_key = tree.current_key(self.tx, repo_key)
+        return ScopeName(ScopeType.REPO, namespaces.key_of(repo_key, namespace))
 
     def _require_grant_for_renamed(self, name: ScopeName) -> None:
         """Refuse a name without a grant, unless it is the old name of a repo that has one."""

@@ -29,6 +29,13 @@ _MEMFORGE_STATUSES: dict[int, int] = {
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE: HTTPStatus.BAD_REQUEST,
     HTTPStatus.CONFLICT: HTTPStatus.INTERNAL_SERVER_ERROR,
 }
+_SECURITY_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "no-referrer",
+}
+_NAMESPACE_HEADER = "X-Memforge-Namespace"
 
 
 def add_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
@@ -38,15 +45,18 @@ def add_routes(app: FastAPI, backend: Backend, identify: Identify) -> None:
         )
     # A catch-all, so that the 404 for an unknown route also comes in MemForge's envelope.
     unknown_route = _make_endpoint(backend, identify, operation=None)
-    app.add_route("/memory/{rest:path}", unknown_route, ["GET", "POST", "PUT", "DELETE"])
+    for path in ("/memory/{rest:path}", "/pool", "/pool/{rest:path}"):
+        app.add_route(path, unknown_route, ["GET", "POST", "PUT", "DELETE"])
 
     @app.get("/health")
     async def health() -> Response:
-        return JSONResponse({"status": "ok", "ts": utc_now().isoformat()})
+        return JSONResponse(
+            {"status": "ok", "ts": utc_now().isoformat()}, headers=_SECURITY_HEADERS
+        )
 
     @app.get("/api/spec.json")
     def spec() -> Response:
-        return JSONResponse(memforge_document())
+        return JSONResponse(memforge_document(), headers=_SECURITY_HEADERS)
 
     @app.get("/api/docs")
     def docs() -> Response:
@@ -80,7 +90,9 @@ def _make_endpoint(backend: Backend, identify: Identify, operation: str | None) 
         # An operation that uses the cache sets this context variable, for the X-Cache header.
         was_cached.set(None)
         data = await perform(backend, principal, operation, arguments, via="http-api")
-        return JSONResponse({"ok": True, "data": data}, headers=_cache_headers())
+        return JSONResponse(
+            {"ok": True, "data": data}, headers=_SECURITY_HEADERS | _cache_headers()
+        )
 
     async def answer(request: Request) -> Response:
         try:
@@ -94,13 +106,15 @@ def _make_endpoint(backend: Backend, identify: Identify, operation: str | None) 
 
 
 def _arguments_of(request: Request, body: bytes) -> JsonObject:
-    """Gather the arguments in snake case. The path overrides the body, and the body the query."""
+    """Gather the arguments in snake case. The path wins, then the body, the query, the header."""
     from_query = {name: value for name, value in request.query_params.items() if value}
     sent = from_query | parse_body(body)
     # The route for a record at a point in time shares an operation in which `t` is optional.
     if request.url.path.endswith("/at") and "t" not in sent:
         raise InvalidRequest("Give the time as t.")
     in_snake_case = {to_snake(name): value for name, value in sent.items()}
+    if not in_snake_case.get("namespace"):
+        in_snake_case["namespace"] = request.headers.get(_NAMESPACE_HEADER) or None
     return in_snake_case | request.path_params
 
 
@@ -112,7 +126,7 @@ def _cache_headers() -> dict[str, str]:
 
 
 def _error_response(error: TeamloreError) -> Response:
-    headers = slots.retry_headers(error)
+    headers = _SECURITY_HEADERS | slots.retry_headers(error)
     status = _MEMFORGE_STATUSES.get(error.status, error.status)
     return JSONResponse({"ok": False, "error": error.message}, status, headers)
 
@@ -122,5 +136,6 @@ def _table_page(title: str, rows: Mapping[str, object]) -> Response:
         f"<tr><th>{html.escape(name)}<td>{html.escape(str(value))}" for name, value in rows.items()
     )
     return HTMLResponse(
-        f'<!doctype html><html lang="en"><title>teamlore</title><p>{title}<table>{table}</table>'
+        f'<!doctype html><html lang="en"><title>teamlore</title><p>{title}<table>{table}</table>',
+        headers=_SECURITY_HEADERS,
     )

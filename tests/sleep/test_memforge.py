@@ -352,3 +352,24 @@ def test_malformed_hot_row_stops_no_sleep(lore, metadata):
 
     assert lore.waited("sleep")["status"] == "complete"
     assert [memory["content"] for memory in lore.call("list_memories")] == [event["content"]]
+
+
+def test_namespace_comes_from_the_arguments_or_else_the_header(agent):
+    agent.http.headers["X-Memforge-Namespace"] = "kiwi"
+    agent.post("add", content="Kiwis are ripe.")
+    agent.post("add", content="Mangoes are ripe.", namespace="mango")
+
+    assert [hit["content"] for hit in agent.get("query", q="ripe")] == ["Kiwis are ripe."]
+    (mango,) = agent.get("query", q="ripe", namespace="mango")
+    assert mango["content"] == "Mangoes are ripe."
+    del agent.http.headers["X-Memforge-Namespace"]
+    assert agent.get("query", q="ripe") == []
+
+
+def test_replies_have_security_headers_and_a_pool_gets_a_readable_error(agent):
+    refusal = agent.http.post("/pool/team/join/a", json={})
+    assert refusal.status_code == 404
+    assert refusal.json() == {"ok": False, "error": "There is no such route. /api/docs lists them."}
+    for reply in (refusal, agent.http.get(agent.path + "stats"), agent.http.get("/api/docs")):
+        assert reply.headers["X-Content-Type-Options"] == "nosniff"
+        assert reply.headers["X-Frame-Options"] == "DENY"

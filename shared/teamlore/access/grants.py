@@ -5,6 +5,7 @@ from sqlalchemy import ColumnElement, Select, and_, false, or_, select, true
 from teamlore.access.principal import EVERY_SCOPE, Principal
 from teamlore.common.scope_keys import normalise_key
 from teamlore.errors import Forbidden, InvalidRequest
+from teamlore.scopes import namespaces
 from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import SHARED, ScopeName, natural_path
 
@@ -29,7 +30,10 @@ def allows(principal: Principal, name: ScopeName) -> bool:
         name = SHARED
     if name.owner == principal.name:
         return True
-    sufficient_grants = (EVERY_SCOPE, f"{name.type}:*", name.alias)
+    sufficient_grants = [EVERY_SCOPE, f"{name.type}:*", name.alias]
+    if name.type is ScopeType.REPO:
+        repo_key, _ = namespaces.split(name.key)
+        sufficient_grants.append(ScopeName(ScopeType.REPO, repo_key).alias)
     return any(grant in principal.scopes for grant in sufficient_grants)
 
 
@@ -67,4 +71,7 @@ def _matches(grant: str) -> ColumnElement[bool]:
     # A scope that was created by path has that path as its key, until a repo claims it.
     path = natural_path(ScopeName(ScopeType(scope_type), key))
     is_unclaimed = Scope.key == path
-    return (Scope.type == scope_type) & or_(Scope.key == key, Scope.path == key, is_unclaimed)
+    is_named = (Scope.type == scope_type) & or_(Scope.key == key, Scope.path == key, is_unclaimed)
+    if scope_type == ScopeType.REPO:
+        return is_named | namespaces.belongs_to(key)
+    return is_named

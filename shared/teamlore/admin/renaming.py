@@ -16,7 +16,7 @@ from teamlore.admin.scope_clashes import Clash
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.errors import InvalidRequest
-from teamlore.scopes import key_locks, tree
+from teamlore.scopes import key_locks, namespaces, tree
 from teamlore.scopes.models import NO_SCOPE_ID, Scope, ScopeAlias, ScopeType
 from teamlore.scopes.tree import ScopeName
 from teamlore.sleep.models import Cycle
@@ -111,8 +111,10 @@ def _keep_writers_out(tx: Tx, name: ScopeName) -> None:
 def _find_old(tx: Tx, move: Move) -> Scope | None:
     old = tree.find(tx, move.old_name)
     if old is None:
-        # A repo whose conversations are all private has no scope of its own yet.
-        if move.is_between_repos and _personal_scopes(tx, move, [move.old_name.key]):
+        # A repo that holds only private conversations or namespaces has no scope of its own yet.
+        key = move.old_name.key
+        has_parts = _personal_scopes(tx, move, [key]) or _namespace_scopes(tx, move, key)
+        if move.is_between_repos and has_parts:
             return tree.ensure(tx, move.old_name)
         return None
     # After a rename, a caller that names the old path still writes to the scope that was left.
@@ -146,6 +148,10 @@ def _dependent_pairs(tx: Tx, move: Move, old: Scope, new: Scope) -> list[_Pair]:
     for personal in _personal_scopes(tx, move, [old.key, move.old_name.key]):
         name = ScopeName(ScopeType(personal.type), new.key, personal.owner)
         pairs.append(_Pair(personal, _ensure_new(tx, personal, name, move)))
+    for part in _namespace_scopes(tx, move, old.key):
+        _, namespace = namespaces.split(part.key)
+        name = ScopeName(ScopeType.REPO, namespaces.key_of(new.key, namespace))
+        pairs.append(_Pair(part, _ensure_new(tx, part, name, move)))
     for child in _session_scopes(tx, move, old):
         name = tree.name_of_path(new.path + child.path.removeprefix(old.path))
         pairs.append(_Pair(child, _ensure_new(tx, child, name, move)))
@@ -161,6 +167,13 @@ def _personal_scopes(tx: Tx, move: Move, keys: list[str]) -> list[Scope]:
         types.append(ScopeType.LOCAL)
     personal = select(Scope).where(Scope.type.in_(types), Scope.key.in_(keys))
     return list(tx.scalars(personal.order_by(Scope.id)))
+
+
+def _namespace_scopes(tx: Tx, move: Move, repo_key: str) -> list[Scope]:
+    """List the namespaces that follow. None does if the repo itself moves into a namespace."""
+    if not move.is_between_repos or namespaces.is_namespace(move.new_name.key):
+        return []
+    return list(namespaces.scopes_of(tx, repo_key))
 
 
 def _session_scopes(tx: Tx, move: Move, repo: Scope) -> list[Scope]:

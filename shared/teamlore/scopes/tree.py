@@ -13,6 +13,7 @@ from sqlalchemy import bindparam, select, update
 
 from teamlore.common import scope_paths
 from teamlore.db.database import Tx
+from teamlore.scopes import namespaces
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
 
 # Built once, because nearly every request runs one of them.
@@ -75,14 +76,21 @@ def private_name(repo_name: ScopeName, repo: Scope | None, owner: str) -> ScopeN
     return ScopeName(ScopeType.PRIVATE, key, owner)
 
 
+def current_key(tx: Tx, repo_key: str) -> str:
+    """Return the key that a repo is stored under. It is another one after a rename."""
+    repo = find(tx, ScopeName(ScopeType.REPO, repo_key))
+    return repo.key if repo and not repo.is_unclaimed else repo_key
+
+
 def find_private(tx: Tx, name: ScopeName) -> Scope | None:
     """As `find`, with one statement: a private scope is never unclaimed."""
     return tx.scalar(_BY_ALIAS, {"alias": name.alias})
 
 
-def repo_of(tx: Tx, private: Scope) -> Scope | None:
-    """Find the repo that a private scope is a part of."""
-    return find(tx, ScopeName(ScopeType.REPO, private.key))
+def repo_of(tx: Tx, part: Scope) -> Scope | None:
+    """Find the repo that a private scope or a namespace is a part of."""
+    repo_key, _ = namespaces.split(part.key)
+    return find(tx, ScopeName(ScopeType.REPO, repo_key))
 
 
 def ensure(tx: Tx, name: ScopeName) -> Scope:

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, select
 
 from teamlore.db.database import Tx
 from teamlore.jobs.models import Lane
-from teamlore.scopes import tree
+from teamlore.scopes import namespaces, tree
 from teamlore.scopes.models import Scope, ScopeType
 from teamlore.spend import budgets
 from teamlore.spend.budgets import DAY, LIVE_DAY, MONTH, UNBATCHED_DAY, Caps, Payer
@@ -16,7 +16,7 @@ from teamlore.spend.models import Batch
 
 BATCH_CAP_LABEL = "batch's cap"
 
-_SCOPE_TYPE = select(Scope.type).where(Scope.id == bindparam("scope"))
+_TYPE_AND_KEY = select(Scope.type, Scope.key).where(Scope.id == bindparam("scope"))
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,12 @@ def accounts_of(tx: Tx, payer: Payer, caps: Caps, now: datetime) -> list[Account
 
 
 def _capped_scope_id(tx: Tx, scope_id: int) -> int:
-    """Return the scope whose caps apply. Private conversations count against their repo's."""
-    if tx.connection().scalar(_SCOPE_TYPE, {"scope": scope_id}) != ScopeType.PRIVATE:
+    """Return the scope whose caps apply. A private scope or a namespace is under its repo's."""
+    scope = tx.connection().execute(_TYPE_AND_KEY, {"scope": scope_id}).first()
+    if scope is None:
+        return scope_id
+    is_namespace = scope.type == ScopeType.REPO and namespaces.is_namespace(scope.key)
+    if scope.type != ScopeType.PRIVATE and not is_namespace:
         return scope_id
     repo = tree.repo_of(tx, tx.get_one(Scope, scope_id))
     return repo.id if repo else scope_id

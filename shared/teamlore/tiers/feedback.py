@@ -59,6 +59,14 @@ def count_accesses(tx: Tx, memory_ids: Collection[int]) -> dict[int, Accesses]:
     return {memory_id: retrieved.get(memory_id, _NEVER_ACCESSED) for memory_id in memory_ids}
 
 
+def scopes_holding(tx: Tx, scope_ids: Collection[int], retrieval_ids: Collection[int]) -> list[int]:
+    """List those of the scopes that have any of these retrievals, in the order to lock them in."""
+    holding: set[int] = set()
+    for batch in in_batches(set(retrieval_ids)):
+        holding.update(tx.scalars(select(Retrieval.scope_id).where(Retrieval.id.in_(batch))))
+    return sorted(holding.intersection(scope_ids))
+
+
 def record_outcome(
     tx: Tx, scope_id: int, retrieval_ids: Collection[int], outcome: str, details: JsonObject | None
 ) -> int:

@@ -1,6 +1,6 @@
 """The warm tier is a scope's current facts, whoever wrote them. Sleep works on these alone."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -47,8 +47,20 @@ def get_by_id(tx: Tx, scope_id: int, memory_id: int) -> Memory:
     """Return the scope's memory with this id, even if it is no longer warm."""
     memory = tx.scalar(select(Memory).filter_by(id=memory_id, scope_id=scope_id))
     if memory is None:
-        raise NotFound(f"This agent has no warm or cold row {memory_id}.", code="memory_not_found")
+        raise _unknown_row(memory_id)
     return memory
+
+
+def scope_holding(tx: Tx, scope_ids: Collection[int], memory_id: int) -> int:
+    """Return the id of the one among these scopes that has the memory."""
+    scope_id = tx.scalar(select(Memory.scope_id).filter_by(id=memory_id))
+    if scope_id is None or scope_id not in scope_ids:
+        raise _unknown_row(memory_id)
+    return scope_id
+
+
+def _unknown_row(memory_id: int) -> NotFound:
+    return NotFound(f"This agent has no warm or cold row {memory_id}.", code="memory_not_found")
 
 
 def mark_superseded(tx: Tx, memory: Memory, author: str) -> None:

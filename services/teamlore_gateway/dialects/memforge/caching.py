@@ -15,7 +15,7 @@ from teamlore_gateway.dialects.memforge.agents import (
     AgentRequest,
     MemForgeRequest,
     Result,
-    scope_of_agent,
+    scopes_of_agent,
 )
 from teamlore_gateway.registry import operation
 
@@ -98,10 +98,11 @@ class CacheCleared(Result):
 def memforge_cache_clear(call: Call, request: ClearCache) -> CacheCleared:
     """Drop the cached answers of one agent, or all."""
     call.principal.require_every_scope()
-    scope_id = None
+    # None stands for every scope.
+    scope_ids: list[int | None] = [None]
     if request.agent_id:
-        scope_id = call.scope_id(scope_of_agent(request.agent_id))
+        scope_ids = [scope.id for scope in scopes_of_agent(call, request.agent_id)]
     # End the transaction first, since scanning Redis's keys can be slow.
     call.commit()
-    deleted = call.backend.cache.clear(scope_id)
+    deleted = sum(call.backend.cache.clear(scope_id) for scope_id in scope_ids)
     return CacheCleared(deleted=deleted, scope=request.agent_id or "all")

@@ -10,6 +10,7 @@ from teamlore.access.principal import Capability
 from teamlore.common.limits import QUERY_CHARS
 from teamlore.errors import InvalidRequest
 from teamlore.evidence.models import Event
+from teamlore.memories import store as memories
 from teamlore.memories.models import Memory
 from teamlore.scopes.models import NO_SCOPE_ID, Scope
 from teamlore.search.models import Source
@@ -30,6 +31,7 @@ from teamlore_gateway.dialects.memforge.agents import (
     RowId,
     row_of_event,
     row_of_memory,
+    scopes_of_agent,
 )
 from teamlore_gateway.dialects.memforge.caching import get_or_compute
 from teamlore_gateway.dialects.memforge.reflections import Advice, advice_of
@@ -198,7 +200,12 @@ class Recalled(AgentResult):
 @operation(Capability.READ, TOOLS, may_write=True)
 def memforge_active_recall(call: Call, request: ActiveRecall) -> Recalled:
     """Before an action: the memories and procedures that bear on what you are about to do."""
-    search = Search(agent_id=request.agent_id, q=request.context, limit=request.limit)
+    search = Search(
+        agent_id=request.agent_id,
+        namespace=request.namespace,
+        q=request.context,
+        limit=request.limit,
+    )
     hits = memforge_query(call, search)
     recollections = [
         Recollection(
@@ -246,7 +253,13 @@ def memforge_hints(call: Call, request: GiveHints) -> Hinted:
     if not keywords and not entities:
         raise InvalidRequest("Give keywords or entities.")
     query = " ".join(keywords + entities)[:QUERY_CHARS]
-    search = Search(agent_id=request.agent_id, q=query, mode="keyword", limit=_MAX_HINT_MATCHES)
+    search = Search(
+        agent_id=request.agent_id,
+        namespace=request.namespace,
+        q=query,
+        mode="keyword",
+        limit=_MAX_HINT_MATCHES,
+    )
     # The query logs its hits as retrieved, which is what makes them count as used.
     hits = memforge_query(call, search)
     return Hinted(agent_id=request.agent_id, memories_matched=len(hits))
@@ -271,8 +284,12 @@ class FeedbackRecorded(AgentResult):
 @operation(Capability.WRITE, TOOLS)
 def memforge_feedback(call: Call, request: Feedback) -> FeedbackRecorded:
     """Say whether hits helped. It moves their weight and confidence."""
-    scope_id = request.lock_scope(call)
-    updated = feedback.record_outcome(
-        call.tx, scope_id, request.retrieval_ids, request.outcome, request.metadata
-    )
+    # MemForge's clients send no namespace with feedback. A retrieval's id is enough to find it.
+    scope_ids = [scope.id for scope in scopes_of_agent(call, request.agent_id)]
+    updated = 0
+    for scope_id in feedback.scopes_holding(call.tx, scope_ids, request.retrieval_ids):
+        memories.lock_scope(call.tx, scope_id)
+        updated += feedback.record_outcome(
+            call.tx, scope_id, request.retrieval_ids, request.outcome, request.metadata
+        )
     return FeedbackRecorded(agent_id=request.agent_id, updated=updated, outcome=request.outcome)

@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from teamlore.access.principal import Capability
 from teamlore.common.redaction import MARKER
 from teamlore.jobs.ledger import JobOptions
+from teamlore.memories import store as memories
+from teamlore.scopes import namespaces
 from teamlore.sleep import scheduling, undo
 from teamlore.sleep.models import Tally
 from teamlore.tiers import cold, hot, warm
@@ -23,6 +25,7 @@ from teamlore_gateway.dialects.memforge.agents import (
     Row,
     RowId,
     row_of_memory,
+    scopes_of_agent,
 )
 from teamlore_gateway.operations.sleep import wait_for_cycle
 from teamlore_gateway.registry import operation
@@ -130,16 +133,17 @@ class Cleared(AgentResult):
 
 @operation(Capability.WRITE, ROUTE_ONLY)
 def memforge_clear(call: Call, request: AgentRequest) -> Cleared:
-    """Move all hot and warm rows to the cold tier, except reviewed ones."""
-    scope = call.find_scope(request.scope)
-    if scope is None:
-        return Cleared(agent_id=request.agent_id)
+    """Move all hot and warm rows to the cold tier, except reviewed ones. With no namespace, it
+    clears all of them."""
+    scope_ids = [scope.id for scope in request.named_or_all_scopes(call)]
     # End the call's transaction, since `archive_all` opens its own.
     call.commit()
-    archived = cold.archive_all(call.backend.database, scope.id, call.principal.name)
-    return Cleared(
-        agent_id=request.agent_id, hot_archived=archived.hot, warm_archived=archived.warm
-    )
+    cleared = Cleared(agent_id=request.agent_id)
+    for scope_id in scope_ids:
+        archived = cold.archive_all(call.backend.database, scope_id, call.principal.name)
+        cleared.hot_archived += archived.hot
+        cleared.warm_archived += archived.warm
+    return cleared
 
 
 class ListCold(AgentRequest):
@@ -156,13 +160,23 @@ def memforge_cold(call: Call, request: ListCold) -> list[Row]:
 
 
 class Restore(AgentRequest):
-    id: RowId
+    id: RowId = Field(validation_alias=AliasChoices("id", "cold_id"))
+
+
+class Restored(Row):
+    warm_tier_id: int
+    namespace: str
 
 
 @operation(Capability.WRITE, ROUTE_ONLY)
-def memforge_restore(call: Call, request: Restore) -> Row:
+def memforge_restore(call: Call, request: Restore) -> Restored:
     """Bring a cold row back to the warm tier, where sleep then leaves it."""
-    scope_id = request.lock_scope(call)
+    # An id is enough to find a row, which goes back to the namespace that it came from.
+    key_by_scope_id = {scope.id: scope.key for scope in scopes_of_agent(call, request.agent_id)}
+    scope_id = warm.scope_holding(call.tx, key_by_scope_id, request.id)
+    memories.lock_scope(call.tx, scope_id)
     memory = warm.get_by_id(call.tx, scope_id, request.id)
     undo.restore_if_cold(call.tx, memory, call.principal)
-    return row_of_memory(memory)
+    _, namespace = namespaces.split(key_by_scope_id[scope_id])
+    row = row_of_memory(memory)
+    return Restored(**row.model_dump(), warm_tier_id=memory.id, namespace=namespace)
