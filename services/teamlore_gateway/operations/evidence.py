@@ -121,6 +121,8 @@ class AppendEvents(Scoped):
     )
     # The ids of stored commits that were reverted since. Only `ingest --git` sends it.
     reverted: SkipJsonSchema[list[Name]] = Field(default_factory=list)
+    # Count the turns and store none. Only `import --dry-run` sends it.
+    dry_run: SkipJsonSchema[bool] = False
 
 
 class AppendResult(Shape):
@@ -151,6 +153,8 @@ def append_events(call: Call, request: AppendEvents) -> AppendResult:
     if added and session.external_id == COMMITS_SESSION:
         # A feed is never distilled, and it is a distill job that schedules this for a conversation.
         learning.schedule(call.tx, session)
+    if request.dry_run:
+        call.discard()
     return AppendResult(added=added, duplicates=len(request.events) - added)
 
 
