@@ -159,14 +159,14 @@ def test_stopped_redis_and_database_show_in_the_status_and_the_console(team, red
     gateway = team.start_gateway()
     client = team.client()
     with httpx.Client(base_url=gateway.url, follow_redirects=True, trust_env=False) as browser:
-        overview = browser.post("/console/enter", data={"token": ADMIN_TOKEN}).text
-        assert "No worker" in overview
+        browser.post("/console/enter", data={"token": ADMIN_TOKEN})
+        assert "No worker" in browser.get("/console/operations").text
 
         redis.stop()
         status = client.call("status")
         assert not status["healthy"]
         assert status["problems"][0].startswith("Redis cannot be reached")
-        assert '<dd class="bad">Unhealthy' in browser.get("/console").text
+        assert '<dd class="bad">Unhealthy' in browser.get("/console/operations").text
         redis.start()
         assert client.call("status")["healthy"]
 

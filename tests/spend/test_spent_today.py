@@ -24,7 +24,8 @@ def distill(client, repo, session, **arguments):
 
 def console_text(url, token):
     with httpx.Client(follow_redirects=True, trust_env=False) as browser:
-        page = browser.post(f"{url}/console/enter", data={"token": token})
+        browser.post(f"{url}/console/enter", data={"token": token})
+        page = browser.get(f"{url}/console/operations")
     return " ".join(re.sub("<[^>]*>", " ", page.text).split())
 
 

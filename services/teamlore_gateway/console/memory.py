@@ -2,10 +2,13 @@
 
 from datetime import datetime
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
+from teamlore.access import grants
 from teamlore.common.json_types import JsonObject
 from teamlore.errors import InvalidRequest
+from teamlore.scopes import tree
+from teamlore.scopes.models import ScopeType
 from teamlore_gateway.console.rendering import as_csv, link, scope_of
 from teamlore_gateway.console.visit import PAGE_SIZE, Rows, Visit
 
@@ -29,19 +32,28 @@ def search(visit: Visit) -> Response:
     offered = [scope_of(scope) for scope in scopes]
     if chosen not in offered:
         offered.append(chosen)
+    scope_type, _, key = chosen.partition(":")
+    scope = {"scope": scope_type, "scopeKey": key or None}
+    labels = visit.call("get_memory_labels", **scope)
+    hint = None
+    try:
+        page = _matching_memories(visit, scope | _filter_arguments(visit, labels))
+    except InvalidRequest as refusal:
+        page = Rows([])
+        hint = refusal.message
     filters = {name: visit.parameter(name) for name in _FILTERS}
     return visit.show(
         "memories.html",
-        page=_matching_memories(visit, chosen),
+        page=page,
+        hint=hint,
+        labels=labels,
         scopes=offered,
         chosen=chosen,
         export=link("memories.csv", scope=chosen, **filters),
     )
 
 
-def _matching_memories(visit: Visit, scope: str) -> Rows:
-    scope_type, _, key = scope.partition(":")
-    arguments = _filter_arguments(visit) | {"scope": scope_type, "scopeKey": key or None}
+def _matching_memories(visit: Visit, arguments: JsonObject) -> Rows:
     status = visit.parameter("status")
     query = visit.parameter("q")
     if query is None:
@@ -55,34 +67,41 @@ def _matching_memories(visit: Visit, scope: str) -> Rows:
 
 
 def export(visit: Visit) -> Response:
-    arguments = _filter_arguments(visit) | visit.scope
+    labels = visit.call("get_memory_labels", **visit.scope)
+    arguments = _filter_arguments(visit, labels) | visit.scope
     memories = visit.all_rows("list_memories", **arguments, status=visit.parameter("status"))
     return as_csv("memories", _CSV_COLUMNS, memories)
 
 
-def _filter_arguments(visit: Visit) -> JsonObject:
-    tag = visit.parameter("tag")
+def _filter_arguments(visit: Visit, labels: JsonObject) -> JsonObject:
+    tags = None
+    if typed := visit.parameter("tag"):
+        # The operations tell tags apart by case, so each stored spelling is passed.
+        tags = [typed, *(tag for tag in labels["tags"] if tag.casefold() == typed.casefold())]
     return {
         "category": visit.parameter("category"),
         "trust": visit.parameter("trust"),
-        "tags": [tag] if tag else None,
+        "tags": tags,
     }
 
 
 def show(visit: Visit) -> Response:
-    provenance = visit.call("get_provenance", **_memory_arguments(visit))
+    key = visit.request.query_params.get("key")
+    provenance = visit.call("get_provenance", **visit.scope, key=key)
     memory = provenance["memory"]
+    # A repo's page also opens the shared memories that are in its briefing.
+    is_inherited = memory["scopeType"] != visit.scope["scope"]
+    is_shared = memory["scopeType"] == ScopeType.SHARED
+    if is_inherited and is_shared and grants.allows(visit.principal, tree.SHARED):
+        return RedirectResponse(visit.here(scope=scope_of(memory)), 303)
     return visit.show(
         "memory.html",
         memory=memory,
+        is_inherited=is_inherited,
         versions=visit.slice_page(provenance["versions"]),
         sources=provenance["derivedFromKeys"],
         files=_cited_files(visit, memory),
     )
-
-
-def _memory_arguments(visit: Visit) -> JsonObject:
-    return visit.scope | {"key": visit.request.query_params.get("key")}
 
 
 def _cited_files(visit: Visit, memory: JsonObject) -> dict[str, JsonObject | None]:
@@ -116,22 +135,3 @@ def _is_new_change(change: JsonObject, cited_blob: str | None, checkpoint: JsonO
     # With no blob id to compare, count only a change made in this checkpoint's own turns.
     # A checkpoint also repeats the changes of its session's earlier ones.
     return bool(change["seq"] >= checkpoint["fromSeq"])
-
-
-def change(visit: Visit) -> Response:
-    """Correct or deactivate a memory, or go back to one of its versions."""
-    form = visit.form
-    arguments = _memory_arguments(visit) | {"seenVersion": form.get("seen", "0")}
-    reason = form.get("reason", "").strip() or None
-    # The action may name a version, as in `revert:3`.
-    action, _, version = form.get("action", "").partition(":")
-    if action == "correct":
-        content = form.get("content")
-        result = visit.call("correct_memory", **arguments, content=content, reason=reason)
-    elif action == "deactivate":
-        result = visit.call("deactivate_memory", **arguments, reason=reason)
-    elif action == "revert":
-        result = visit.call("revert_memory", **arguments, version=version or None)
-    else:
-        raise InvalidRequest("Choose to correct, deactivate or undo.")
-    return visit.done("proposed" if result.get("proposal") else "saved")

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from starlette.responses import Response
 
+from teamlore.access.principal import Capability
 from teamlore.db.base import utc_now
 from teamlore_gateway.console import pictures
 from teamlore_gateway.console.rendering import as_csv
@@ -27,6 +28,18 @@ def show(visit: Visit) -> Response:
         is_empty=not visit.call("list_scopes", limit=1),
         flower=visit.backend.database.settings.flower_url,
     )
+
+
+def top_up(visit: Visit) -> Response:
+    """Raise a batch's cap, unless it has changed since the page showed it as `seen`."""
+    visit.principal.require(Capability.OPERATOR)
+    batch_id = visit.form.get("batch")
+    cap = visit.call("get_batch", batchId=batch_id)["budgetUsd"]
+    # Otherwise a form that is sent twice would raise the cap twice.
+    if str(cap) != visit.form.get("seen"):
+        return visit.done("cap_moved")
+    visit.call("top_up_batch", batchId=batch_id, addUsd=visit.form.get("usd", ""))
+    return visit.done("raised")
 
 
 def export(visit: Visit) -> Response:

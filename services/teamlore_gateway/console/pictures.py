@@ -55,6 +55,7 @@ class Neighbourhood(NamedTuple):
     height: int
     # Every link of the entity, including those to neighbours that are not drawn.
     links: list[JsonObject]
+    neighbour_count: int
 
 
 def spend_chart(usage_by_day: Sequence[JsonObject], cap: float | None, today: date) -> SpendChart:
@@ -105,7 +106,9 @@ def neighbourhood(entity: str | None, links: Sequence[JsonObject]) -> Neighbourh
     all_links = []
     for neighbour_links in links_by_neighbour.values():
         all_links += neighbour_links
-    return Neighbourhood(nodes, _ROW_HEIGHT * row_count + _MARGIN, all_links)
+    return Neighbourhood(
+        nodes, _ROW_HEIGHT * row_count + _MARGIN, all_links, len(links_by_neighbour)
+    )
 
 
 def _strongest_first(link: JsonObject) -> tuple[bool, float]:

@@ -34,14 +34,14 @@ class SignIns:
     def enter_with_ticket(self, request: Request, form: Form) -> Response:
         with self.backend.database.write() as tx:
             secret = sign_ins.redeem(tx, request.query_params.get("ticket", ""))
-        return _redirect_with_cookie(request, secret)
+        return _redirect_with_cookie(request, secret, HOME)
 
     def enter_with_token(self, request: Request, form: Form) -> Response:
         token_hash = digest(form.get("token", "").strip())
         holder = self.keyring.holder_of(token_hash)
         with self.backend.database.write() as tx:
             secret = sign_ins.start(tx, token_hash, holder.capabilities, is_ticket=False)
-        return _redirect_with_cookie(request, secret)
+        return _redirect_with_cookie(request, secret, wanted_page(request, form))
 
     def leave(self, visit: Visit) -> Response:
         with self.backend.database.write() as tx:
@@ -61,10 +61,22 @@ class SignIns:
         return Visit(self.backend, principal, request, form, csrf=digest(f"csrf {secret}"))
 
 
-def _redirect_with_cookie(request: Request, secret: str) -> Response:
-    """Redirect to the home page, and set the session cookie."""
+def wanted_page(request: Request, form: Form) -> str:
+    """Return the page to open after signing in: the one that was asked for, or the home page."""
+    page = form.get("next") or request.url.path
+    if "next" not in form and request.url.query:
+        page += f"?{request.url.query}"
+    # Only a page of the console will do, so that a link cannot send the visitor to another site.
+    is_a_page = page.startswith((f"{HOME}/", f"{HOME}?"))
+    if not is_a_page or page.startswith((f"{HOME}/enter", f"{HOME}/leave")):
+        return HOME
+    return page
+
+
+def _redirect_with_cookie(request: Request, secret: str, page: str) -> Response:
+    """Redirect to a page, and set the session cookie."""
     is_https = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-    response = RedirectResponse(HOME, 303)
+    response = RedirectResponse(page, 303)
     response.set_cookie(
         _cookie_name(request),
         secret,

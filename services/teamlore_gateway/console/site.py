@@ -22,9 +22,18 @@ from teamlore.errors import (
 )
 from teamlore_gateway import outages, slots
 from teamlore_gateway.bodies import read_body
-from teamlore_gateway.console import graph, jobs, memory, operations, repos, review, sleep
+from teamlore_gateway.console import (
+    graph,
+    jobs,
+    memory,
+    memory_changes,
+    operations,
+    repos,
+    review,
+    sleep,
+)
 from teamlore_gateway.console.rendering import HOME, render
-from teamlore_gateway.console.signing_in import SignIns
+from teamlore_gateway.console.signing_in import SignIns, wanted_page
 from teamlore_gateway.console.visit import Form, Visit
 from teamlore_gateway.origins import OriginCheck
 
@@ -65,6 +74,7 @@ class Site:
             self._signed_in_route("GET", "", operations.show),
             self._signed_in_route("GET", "/", operations.show),
             self._signed_in_route("GET", "/operations", operations.show),
+            self._signed_in_route("POST", "/operations", operations.top_up),
             self._signed_in_route("GET", "/spend.csv", operations.export),
             self._signed_in_route("GET", "/review", review.show),
             self._signed_in_route("POST", "/review", review.decide),
@@ -73,7 +83,7 @@ class Site:
             self._signed_in_route("GET", "/memories", memory.search),
             self._signed_in_route("GET", "/memories.csv", _needs_scope(memory.export)),
             self._signed_in_route("GET", "/memory", _needs_scope(memory.show)),
-            self._signed_in_route("POST", "/memory", _needs_scope(memory.change)),
+            self._signed_in_route("POST", "/memory", _needs_scope(memory_changes.change)),
             self._signed_in_route("GET", "/repos", repos.index),
             self._signed_in_route("GET", "/briefing", _needs_scope(repos.briefing)),
             self._signed_in_route("GET", "/timeline", _needs_scope(repos.timeline)),
@@ -167,7 +177,8 @@ def _sign_in_page(request: Request, form: Form, refusal: Unauthorized) -> Respon
     # Show the error only after a failed sign-in or a posted form, and not on a first visit.
     needs_a_reason = request.url.path == _ENTER or len(form) > 0
     reason = refusal.message if needs_a_reason else None
-    return render("sign_in.html", 401, reason=reason, unsaved=form.get("content"))
+    next_page = wanted_page(request, form)
+    return render("sign_in.html", 401, reason=reason, next=next_page, unsaved=form.get("content"))
 
 
 def _refusal_page(error: TeamloreError, form: Form, visit: Visit | None = None) -> Response:

@@ -1,7 +1,7 @@
 """One request of a signed-in visitor, with the helpers that all pages use."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from starlette.datastructures import ImmutableMultiDict
@@ -24,9 +24,15 @@ _NOTICES = {
     "approved": "Approved.",
     "rejected": "Rejected.",
     "saved": "Saved as a new version.",
+    "unchanged": "Nothing changed, because the text is the same.",
+    "reactivated": "Saved as a new version. The memory is active again.",
+    "deactivated": "The memory is deactivated.",
+    "restored": "The earlier version is restored.",
     "proposed": "The memory is reviewed, so your change waits for a reviewer.",
     "retried": "The job is queued again.",
     "cancelled": "The job is cancelled.",
+    "raised": "The batch's cap is raised.",
+    "cap_moved": "The batch's cap was changed already, so no more was added.",
 }
 
 
@@ -66,7 +72,11 @@ class Visit:
 
     @property
     def notice(self) -> str | None:
-        return _NOTICES.get(self.parameter("done") or "")
+        """The message that `?done=` stands for. `approved:3` also says how many were approved."""
+        name, _, count = (self.parameter("done") or "").partition(":")
+        if name in ("approved", "rejected") and count.isdecimal():
+            return f"{count} {name}."
+        return _NOTICES.get(name)
 
     def can(self, capability: str) -> bool:
         return capability in self.principal.capabilities
@@ -86,6 +96,10 @@ class Visit:
         """Call a listing operation, and return the page at the cursor in the URL."""
         cursor = self.parameter(cursor_parameter)
         result = self.call(operation, **arguments, page=True, limit=size, cursor=cursor)
+        if cursor and not result["items"]:
+            # The last page has emptied, as when all of its proposals were decided.
+            cursor = None
+            result = self.call(operation, **arguments, page=True, limit=size)
         next_cursor = result["page"]["nextCursor"]
         return Rows(
             result["items"],
@@ -128,9 +142,18 @@ class Visit:
         parameters = {**self.request.query_params, "done": None, **changes}
         return link(page, **parameters)
 
+    def without(self, parameter: str) -> "Visit":
+        """Return this visit as if its URL lacked a query parameter."""
+        query = self.request.url.remove_query_params(parameter).query
+        return replace(
+            self, request=Request({**self.request.scope, "query_string": query.encode()})
+        )
+
     def show(self, template: str, status: int = 200, /, **values: Any) -> Response:
         return render(template, status, visit=self, **values)
 
-    def done(self, notice: str) -> Response:
+    def done(self, notice: str, count: int = 1) -> Response:
         """Redirect from a posted form back to its page, which then shows the notice."""
+        if count > 1:
+            notice = f"{notice}:{count}"
         return RedirectResponse(self.here(done=notice), 303)

@@ -12,7 +12,6 @@ from teamlore.admin.estimate import Estimate, estimate
 from teamlore.checkpoints import batch_progress
 from teamlore.common.money import dollars, nanos, usd
 from teamlore.common.shapes import Shape
-from teamlore.db.database import Tx
 from teamlore.spend import batches, budgets
 from teamlore.spend.models import Batch
 from teamlore_gateway.arguments import Dollars, Name, Request
@@ -34,6 +33,7 @@ class BatchView(Shape):
     budget_usd: float
     spent_usd: float
     reserved_usd: float = Field(description="The worst case of calls in flight. Not yet spent.")
+    repos: list[str] = Field(description="The keys of its repos that this token may read.")
     sessions: int
     sessions_done: int
     turns: int
@@ -43,22 +43,29 @@ class BatchView(Shape):
     created_at: datetime
 
     @classmethod
-    def of(cls, tx: Tx, batch: Batch) -> Self:
-        return cls.of_each(tx, [batch])[0]
+    def of(cls, call: Call, batch: Batch) -> Self:
+        return cls.of_each(call, [batch])[0]
 
     @classmethod
-    def of_each(cls, tx: Tx, chosen: Sequence[Batch]) -> list[Self]:
+    def of_each(cls, call: Call, chosen: Sequence[Batch]) -> list[Self]:
+        tx = call.tx
+        repos = batch_progress.repos_of_each(tx, chosen, call.visible_scope_ids)
         progress = batch_progress.of_each(tx, chosen)
         counters = [budgets.batch_counter(batch.id) for batch in chosen]
         amounts = budgets.spent_and_reserved_of_each(tx, counters)
         return [
-            cls._build(batch, progress[batch.id], *amounts[counter])
+            cls._build(batch, progress[batch.id], repos[batch.id], *amounts[counter])
             for batch, counter in zip(chosen, counters, strict=True)
         ]
 
     @classmethod
     def _build(
-        cls, batch: Batch, progress: batch_progress.Progress, cost: int, reserved: int
+        cls,
+        batch: Batch,
+        progress: batch_progress.Progress,
+        repos: list[str],
+        cost: int,
+        reserved: int,
     ) -> Self:
         return cls(
             id=batch.id,
@@ -68,6 +75,7 @@ class BatchView(Shape):
             budget_usd=usd(batch.cap),
             spent_usd=usd(cost),
             reserved_usd=usd(reserved),
+            repos=repos,
             sessions=progress.sessions,
             sessions_done=progress.sessions_done,
             turns=progress.turns,
@@ -103,7 +111,7 @@ def create_batch(call: Call, request: CreateBatch) -> BatchView:
     """Open a backfill with its own cap. Pass its id to append_events and submit_distill_job."""
     batch = batches.start(call.tx, nanos(request.budget_usd), request.key, call.principal.name)
     _record(call, "create_batch", batch)
-    return BatchView.of(call.tx, batch)
+    return BatchView.of(call, batch)
 
 
 class ListBatches(PageRequest):
@@ -114,7 +122,9 @@ class ListBatches(PageRequest):
 def list_batches(call: Call, request: ListBatches) -> list[BatchView] | Page[BatchView]:
     """Backfills with their progress and spend, newest first."""
     listing = batches.listing(call.principal)
-    return page_of_views(call.tx, request, "batches", listing, BatchView.of_each)
+    return page_of_views(
+        call.tx, request, "batches", listing, lambda _, rows: BatchView.of_each(call, rows)
+    )
 
 
 class GetBatch(Request):
@@ -125,7 +135,7 @@ class GetBatch(Request):
 def get_batch(call: Call, request: GetBatch) -> BatchView:
     """A backfill's progress and spend, and why it has stopped if it has."""
     batch = batches.get(call.tx, call.principal, request.batch_id)
-    return BatchView.of(call.tx, batch)
+    return BatchView.of(call, batch)
 
 
 class TopUpBatch(GetBatch):
@@ -138,7 +148,7 @@ def top_up_batch(call: Call, request: TopUpBatch) -> BatchView:
     batch = batches.get_open(call.tx, call.principal, request.batch_id)
     batches.top_up(call.tx, batch, nanos(request.add_usd))
     _record(call, "top_up_batch", batch)
-    return BatchView.of(call.tx, batch)
+    return BatchView.of(call, batch)
 
 
 @operation(Capability.OPERATOR, FOR_OPERATORS)
@@ -147,7 +157,7 @@ def cancel_batch(call: Call, request: GetBatch) -> BatchView:
     batch = batches.get(call.tx, call.principal, request.batch_id)
     batches.cancel(call.tx, batch)
     _record(call, "cancel_batch", batch)
-    return BatchView.of(call.tx, batch)
+    return BatchView.of(call, batch)
 
 
 def _record(call: Call, action: str, batch: Batch) -> None:

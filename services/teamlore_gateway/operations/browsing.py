@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.access.principal import Capability
 from teamlore.admin import scope_contents
@@ -26,6 +27,8 @@ _MAX_COMMON_ENTITIES = 30
 class ListScopes(PageRequest):
     # Only the scopes with one of these keys.
     scope_keys: Annotated[list[Name] | None, Field(max_length=100)] = None
+    # The console also lists the caller's private parts of repos.
+    with_private: SkipJsonSchema[bool] = False
 
 
 class ScopeView(InScope):
@@ -37,7 +40,9 @@ class ScopeView(InScope):
 @operation(Capability.READ, FOR_OPERATORS)
 def list_scopes(call: Call, request: ListScopes) -> list[ScopeView] | Page[ScopeView]:
     """The repo, shared and local scopes that you may read, by key."""
-    scopes = scope_contents.scopes_by_key(call.visible_scope_ids, request.scope_keys)
+    scopes = scope_contents.scopes_by_key(
+        call.visible_scope_ids, request.scope_keys, with_private=request.with_private
+    )
     return page_of_views(call.tx, request, "scopes", scopes, _scope_views)
 
 
@@ -103,11 +108,14 @@ class Graph(Shape):
     common: list[str]
     entity: str | None
     links: list[Link]
+    # If no entity has the given name: those whose names hold it. `entity` is the first.
+    matches: list[str] = Field(default_factory=list)
 
 
 @operation(Capability.READ, FOR_OPERATORS)
 def get_graph(call: Call, request: GetGraph) -> Graph:
-    """The entities that recent memory names most, and the relations of one of them."""
+    """The entities that recent memory names most, and the relations of one of them. Part of a
+    name, such as that of a file without its folder, also finds it."""
     scope_id = call.scope_id(request)
     now = call.tx.now()
     common = queries.most_named_lately(call.tx, scope_id, now, _MAX_COMMON_ENTITIES)
@@ -116,10 +124,15 @@ def get_graph(call: Call, request: GetGraph) -> Graph:
 
     centre = request.entity or common[0]
     nearby = edges.neighbourhood(call.tx, scope_id, now, centre, depth=1)
+    matches = []
+    if not nearby.nodes:
+        matches = queries.names_holding(call.tx, scope_id, now, centre, _MAX_COMMON_ENTITIES)
+    if matches:
+        nearby = edges.neighbourhood(call.tx, scope_id, now, matches[0], depth=1)
     links = [
         Link(source=edge.source, target=edge.target, type=edge.relation_type, weight=edge.weight)
         for edge in nearby.edges
     ]
     # The first node is the centre, under its stored name. An unknown entity has no nodes.
     stored_name = nearby.nodes[0].name if nearby.nodes else None
-    return Graph(common=common, entity=stored_name, links=links)
+    return Graph(common=common, entity=stored_name, links=links, matches=matches)

@@ -8,6 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.access.principal import Capability
 from teamlore.common.cites import Cites
+from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.memories import listings, store
 from teamlore.memories.models import Trust
@@ -18,7 +19,13 @@ from teamlore.review.proposals import Outcome
 from teamlore_gateway.arguments import RARE, ChangeOfSeen, Integer, Name, Names, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
-from teamlore_gateway.registry import FOR_AGENTS, FOR_REVIEWERS, IN_ESSENTIAL, operation
+from teamlore_gateway.registry import (
+    FOR_AGENTS,
+    FOR_REVIEWERS,
+    IN_ESSENTIAL,
+    ONLY_IN_ALL,
+    operation,
+)
 from teamlore_gateway.views import CandidateView, MemoryView
 
 Value = TypeVar("Value")
@@ -111,12 +118,11 @@ def correct_memory(call: Call, request: CorrectMemory) -> RememberResult:
     """Reword an existing memory. The old text stays in its history. Without the right to review, a
     change to a reviewed memory becomes a proposal."""
     memory = call.memory(request, request.key, request.seen_version)
-    # The files that the old text cited say nothing about the new text.
-    old_wording = replace(store.wording_of(memory), cites=None)
+    reworded = store.wording_of(memory).with_content(request.content)
     outcome = proposals.remember(
         call.tx,
         memory.scope_id,
-        request.over(old_wording),
+        request.over(reworded),
         call.principal,
         trust=decisions.trust_of(call.principal),
         reason=request.reason,
@@ -198,6 +204,18 @@ def list_memories(call: Call, request: ListMemories) -> list[MemoryView] | Page[
         citing_files=request.citing_files,
     )
     return page_of(call.tx, request, "memories", listing, lambda row: MemoryView.of(call.tx, row))
+
+
+class MemoryLabels(Shape):
+    categories: list[str]
+    tags: list[str]
+
+
+@operation(Capability.READ, ONLY_IN_ALL)
+def get_memory_labels(call: Call, request: Scoped) -> MemoryLabels:
+    """The categories and tags that a scope's recent memories have, the most used first."""
+    labels = listings.common_labels(call.tx, call.scope_id(request))
+    return MemoryLabels(categories=labels.categories, tags=labels.tags)
 
 
 class FlagMemory(GetMemory):

@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
+from pydantic import Field
+
 from teamlore.access.principal import Capability
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.shapes import Shape
 from teamlore.common.text import difference, excerpt, shorten
 from teamlore.db.database import Tx
+from teamlore.errors import NotFound
 from teamlore.evidence.models import Event
 from teamlore.lessons import quotes
 from teamlore.memories import lineage, listings
 from teamlore.memories import store as memories
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
-from teamlore.review import audit, decisions, queries, risks, said_times
+from teamlore.review import audit, decisions, queries, quoting, risks, rivals, said_times
 from teamlore.review.models import LESSON, Action, Proposal
+from teamlore_gateway.arguments import Name, Scoped, Text
 from teamlore_gateway.call import Call
 from teamlore_gateway.operations.memories import GetMemory
 from teamlore_gateway.paging import Page, ScopedPageRequest, page_of
-from teamlore_gateway.registry import FOR_REVIEWERS, operation
+from teamlore_gateway.registry import FOR_REVIEWERS, ONLY_IN_ALL, operation
 from teamlore_gateway.views import CandidateView, CheckpointView, EventView, MemoryView
 
 _MAX_QUOTE_CHARS = 2_000
@@ -35,13 +39,13 @@ def _quote_turns(tx: Tx, turns: Sequence[Event]) -> list[EventView]:
 
 
 def _quote_sources(tx: Tx, proposal: Proposal) -> list[EventView]:
-    """Show the turns that a proposal came from. For a lesson, start where each states it."""
-    turns = audit.sources(tx, proposal)
-    views = _quote_turns(tx, turns)
-    if proposal.candidate_type == LESSON:
-        for view, turn in zip(views, turns, strict=False):
-            telling = quotes.from_telling_line(turn.content, proposal.content)
-            view.content = shorten(telling, _MAX_QUOTE_CHARS)
+    """Show the turns that a proposal came from, each from about where it states it."""
+    views = [EventView.of(tx, turn) for turn in audit.sources(tx, proposal)[:_MAX_SOURCES_SHOWN]]
+    for view in views:
+        text = view.content
+        if proposal.candidate_type == LESSON:
+            text = quotes.from_telling_line(text, proposal.content)
+        view.content = shorten(quoting.from_statement(text, proposal.content), _MAX_QUOTE_CHARS)
     return views
 
 
@@ -59,28 +63,40 @@ class ReviewItem(Shape):
     # How the target has changed since the proposal was made, if it has.
     moved_since_proposed: str | None
     warnings: list[str]
+    # For a new memory with warnings: the memory that it repeats, refines or contradicts, if any.
+    similar: MemoryView | None
     evidence: list[EventView]
 
     @classmethod
-    def of(cls, tx: Tx, proposal: Proposal) -> Self:
-        target = decisions.target_of(tx, proposal) if proposal.action else None
-        content = proposal.content
+    def of(cls, tx: Tx, proposal: Proposal, edited_text: str | None = None) -> Self:
+        action = proposal.action
+        target = decisions.target_of(tx, proposal) if action else None
         moved_since_proposed = None
-        if target:
-            content = decisions.changed_wording(proposal, target).content
-            if target.version != proposal.base_version:
-                moved_since_proposed = decisions.changes_since(tx, target, proposal.base_version)
+        if target and target.version != proposal.base_version:
+            moved_since_proposed = decisions.changes_since(tx, target, proposal.base_version)
+        if rival := rivals.rival_of(tx, proposal):
+            action = Action.CORRECT
+            target = rival
+
+        wording = memories.wording_of(proposal)
+        content = decisions.changed_wording(proposal, target).content if target else wording.content
+        if edited_text:
+            content = edited_text
+            wording = decisions.with_fitting_key(proposal, wording.with_content(edited_text))
 
         # A deactivation or a merge brings no new text to warn about.
         warnings = []
-        if proposal.action not in (Action.DEACTIVATE, Action.MERGE):
-            warnings = risks.promotion_warnings(tx, proposal, memories.wording_of(proposal))
+        if action not in (Action.DEACTIVATE, Action.MERGE):
+            warnings = risks.promotion_warnings(tx, proposal, wording)
+        similar = None
+        if warnings and target is None:
+            similar = rivals.similar_memory(tx, proposal, wording)
 
         text_before = target.content if target else ""
-        text_after = "" if proposal.action == Action.DEACTIVATE else content
+        text_after = "" if action == Action.DEACTIVATE else content
         return cls(
             proposal=CandidateView.of(tx, proposal),
-            action=proposal.action,
+            action=action,
             target=MemoryView.of(tx, target) if target else None,
             content=content,
             diff=difference(text_before, text_after),
@@ -88,6 +104,7 @@ class ReviewItem(Shape):
             target_said_at=said_times.of_memory(tx, target) if target else None,
             moved_since_proposed=moved_since_proposed,
             warnings=warnings,
+            similar=MemoryView.of(tx, similar) if similar else None,
             evidence=_quote_sources(tx, proposal),
         )
 
@@ -100,6 +117,18 @@ def list_review_queue(
     no scope, in every one that you may read."""
     queue = queries.review_queue(call.named_or_visible_scope_ids(request))
     return page_of(call.tx, request, "review_queue", queue, lambda row: ReviewItem.of(call.tx, row))
+
+
+class GetReviewItem(Scoped):
+    candidate_id: Name
+    content: Text | None = Field(None, description="An edited text, to see its diff and warnings.")
+
+
+@operation(Capability.READ, ONLY_IN_ALL)
+def get_review_item(call: Call, request: GetReviewItem) -> ReviewItem:
+    """One proposal as the review queue shows it, whether it waits or was decided."""
+    proposal = queries.get(call.tx, call.named_or_visible_scope_ids(request), request.candidate_id)
+    return ReviewItem.of(call.tx, proposal, request.content)
 
 
 class MemoryEvent(Shape):
@@ -181,9 +210,12 @@ class Provenance(Shape):
 @operation(Capability.READ, FOR_REVIEWERS)
 def get_provenance(call: Call, request: GetMemory) -> Provenance:
     """Why a memory says what it does: each version, newest first, with its reviewer, audit,
-    checkpoint and turns."""
+    checkpoint and turns. A shared memory that the repo inherits has only its current version."""
     tx = call.tx
-    memory = call.memory(request, request.key)
+    try:
+        memory = call.memory(request, request.key)
+    except NotFound:
+        return _inherited_provenance(call, request)
     versions = VersionProvenance.history_of(tx, memory)
     for version in versions:
         _add_proposal(tx, version)
@@ -199,6 +231,21 @@ def get_provenance(call: Call, request: GetMemory) -> Provenance:
     )
 
 
+def _inherited_provenance(call: Call, request: GetMemory) -> Provenance:
+    """Show what a briefing shows of an ancestor's memory. The rest takes a grant for its scope."""
+    ancestor_ids = [scope.id for scope in call.reach(request).ancestors]
+    memory = memories.find_inherited(call.tx, ancestor_ids, request.key)
+    if memory is None:
+        raise memories.unknown_memory(request.key)
+    view = MemoryView.of(call.tx, memory)
+    view.cites = None
+    current = VersionProvenance.history_of(call.tx, memory)[-1]
+    current.previous_content = None
+    current.reason = None
+    current.candidate_id = None
+    return Provenance(memory=view, versions=[current], derived_from_keys=[])
+
+
 def _add_proposal(tx: Tx, version: VersionProvenance) -> None:
     """Fill in the proposal that a version came from, with its checkpoint and turns."""
     if version.candidate_id is None:
@@ -208,7 +255,7 @@ def _add_proposal(tx: Tx, version: VersionProvenance) -> None:
         version.source_purged = True
         return
     version.proposal = CandidateView.of(tx, proposal)
-    version.evidence = _quote_turns(tx, audit.sources(tx, proposal))
+    version.evidence = _quote_sources(tx, proposal)
     if proposal.checkpoint_id:
         checkpoint = tx.get_cached(Checkpoint, proposal.checkpoint_id)
         version.checkpoint = CheckpointView.of(tx, checkpoint)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Self
 
 from pydantic import AwareDatetime, Field
@@ -45,6 +46,7 @@ class ChangeView(Shape):
     subject: str
     other: str | None
     diff: str | None
+    other_text: str | None = Field(description="What the memory that took its place said.")
     undone: bool
 
     @classmethod
@@ -57,6 +59,7 @@ class ChangeView(Shape):
             subject=report.subject or "(purged)",
             other=report.other,
             diff=report.diff,
+            other_text=report.other_text,
             undone=change.undone_at is not None,
         )
 
@@ -72,6 +75,7 @@ class CycleView(Shape):
     changes: list[ChangeView] = Field(
         default_factory=list, description=f"The first {_MAX_CHANGES_SHOWN}."
     )
+    can_undo: bool = False
     skipped: list[str] = Field(default_factory=list)
     tokens_used: int = 0
     cost_usd: float = 0
@@ -81,10 +85,11 @@ class CycleView(Shape):
         return cls.of_each(tx, [cycle])[0]
 
     @classmethod
-    def of_each(cls, tx: Tx, cycles: Sequence[Cycle]) -> list[Self]:
+    def of_each(cls, tx: Tx, cycles: Sequence[Cycle], changes_offset: int = 0) -> list[Self]:
         statuses = reports.statuses(tx, cycles)
         spending = reports.spending(tx, cycles)
-        changes = change_reports.first_of_each(tx, cycles, _MAX_CHANGES_SHOWN)
+        changes = change_reports.first_of_each(tx, cycles, _MAX_CHANGES_SHOWN, changes_offset)
+        undoable_ids = undo.ids_of_undoable(tx, cycles)
         return [
             cls(
                 id=cycle.id,
@@ -95,6 +100,7 @@ class CycleView(Shape):
                 counts={counter.value: cycle.count_of(counter) for counter in _COUNTS_SHOWN},
                 weights=cycle.notes.get("weights"),
                 changes=[ChangeView.of(report) for report in changes[cycle.id]],
+                can_undo=cycle.id in undoable_ids,
                 skipped=cycle.skipped,
                 tokens_used=spending[cycle.id].tokens,
                 cost_usd=usd(spending[cycle.id].cost_nanos),
@@ -154,6 +160,7 @@ def _dry_run(call: Call, scope_id: int, options: Sleep) -> CycleView:
     view.id = None
     view.job_id = None
     view.status = "dry_run"
+    view.can_undo = False
     return view
 
 
@@ -166,11 +173,18 @@ async def wait_for_cycle(call: Call, job_id: str) -> Cycle | None:
     return phases.cycle_of_job(call.tx, job.id)
 
 
+class ListCycles(ScopedPageRequest):
+    changes_offset: Annotated[int, Field(ge=0, lt=10**9)] = Field(
+        0, description="How many of each cycle's changes to pass over."
+    )
+
+
 @operation(Capability.READ, FOR_OPERATORS)
-def list_sleep_cycles(call: Call, request: ScopedPageRequest) -> list[CycleView] | Page[CycleView]:
+def list_sleep_cycles(call: Call, request: ListCycles) -> list[CycleView] | Page[CycleView]:
     """A scope's cycles, newest first, with what each changed and cost."""
     cycles = reports.whole_cycles(call.scope_ids(request))
-    return page_of_views(call.tx, request, "cycles", cycles, CycleView.of_each)
+    views = partial(CycleView.of_each, changes_offset=request.changes_offset)
+    return page_of_views(call.tx, request, "cycles", cycles, views)
 
 
 class UndoSleep(Scoped):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from teamlore.access.principal import Capability
 from teamlore.common.shapes import Shape
-from teamlore.review import decisions, queries
+from teamlore.review import decisions, queries, rivals
 from teamlore.review.models import Action
 from teamlore_gateway.arguments import Count, Name, Text
 from teamlore_gateway.call import Call
@@ -33,7 +33,10 @@ def apply_memory_update_candidate(call: Call, request: ApplyUpdate) -> ApplyUpda
     changed since it was proposed."""
     tx = call.tx
     scope_ids = call.named_or_visible_scope_ids(request)
-    proposal = queries.lock_change(tx, scope_ids, request.candidate_id)
+    proposal = queries.lock(tx, scope_ids, request.candidate_id)
+    rivals.target_rival(tx, proposal)
+    if proposal.action is None:
+        raise queries.unknown_candidate()
     target = decisions.target_of(tx, proposal)
     proposed_wording = decisions.changed_wording(proposal, target)
     wording = request.over(proposed_wording)

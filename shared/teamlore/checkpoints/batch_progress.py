@@ -12,6 +12,7 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import EVENT_COUNT, HAS_UNDISTILLED, IS_GIT_FEED, Session
 from teamlore.jobs.models import Job, JobStatus
 from teamlore.jobs.payloads import Distill
+from teamlore.scopes.models import Scope, ScopeIds, ScopeType
 from teamlore.spend import meter
 from teamlore.spend.models import Batch
 
@@ -69,6 +70,24 @@ def of_each(tx: Tx, batches: Sequence[Batch]) -> dict[str, Progress]:
             jobs=jobs[batch.id],
         )
     return by_batch
+
+
+def repos_of_each(
+    tx: Tx, batches: Sequence[Batch], scope_ids: ScopeIds
+) -> dict[str | None, list[str]]:
+    """List the keys of the repos, among these scopes, that each batch has sessions in."""
+    repos: dict[str | None, list[str]] = {batch.id: [] for batch in batches}
+    pairs = (
+        select(Session.batch_id, Scope.key)
+        .join(Scope, Scope.id == Session.scope_id)
+        .where(Session.batch_id.in_(list(repos)))
+        .where(Scope.id.in_(scope_ids), Scope.type == ScopeType.REPO)
+        .distinct()
+        .order_by(Scope.key)
+    )
+    for batch_id, key in tx.execute(pairs):
+        repos[batch_id].append(key)
+    return repos
 
 
 def _count_jobs(tx: Tx, batch_ids: list[str]) -> dict[str | None, dict[str, int]]:

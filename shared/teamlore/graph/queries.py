@@ -52,6 +52,15 @@ def find_nodes(
     return [Node(*row) for row in tx.execute(statement)]
 
 
+def names_holding(tx: Tx, scope_id: int, now: datetime, part: str, limit: int) -> list[str]:
+    """List the names that hold this text. Paths that end in it, as a whole part, come first."""
+    key_part = part.casefold()
+    holding = _select_nodes(scope_id, now).where(Entity.key.contains(key_part, autoescape=True))
+    ends_in_it = Entity.key.endswith(f"/{key_part}", autoescape=True)
+    best_first = holding.order_by(None).order_by(ends_in_it.desc(), Entity.key)
+    return [Node(*row).name for row in tx.execute(best_first.limit(limit))]
+
+
 def nodes_with_keys(tx: Tx, scope_id: int, now: datetime, keys: Collection[str]) -> list[Node]:
     statement = _select_nodes(scope_id, now).where(Entity.key.in_(keys))
     return [Node(*row) for row in tx.execute(statement)]

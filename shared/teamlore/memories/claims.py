@@ -29,6 +29,18 @@ KEYS_VERSION = 2
 # A word with a capital, a digit or an underscore, after the first word.
 _NAME = re.compile(r"(?<=\s)\w*[A-Z\d_]\w*")
 _NOT_TOPICS = STOP_WORDS | {"not", "never", "now", "instead", "rather"}
+# Each set holds the values of one thing: a weekday, a month or a frequency.
+_TIME_WORDS = [
+    frozenset("monday tuesday wednesday thursday friday saturday sunday".split()),
+    frozenset("mondays tuesdays wednesdays thursdays fridays saturdays sundays".split()),
+    frozenset(
+        "january february march april may june july august september october november "
+        "december".split()
+    ),
+    frozenset("hourly daily nightly weekly monthly quarterly yearly annually".split()),
+    frozenset("second minute hour day night week month quarter year".split()),
+    frozenset("milliseconds seconds minutes hours days weeks months years".split()),
+]
 # Statements that share fewer words than this may well be about different things.
 _MIN_COMMON_WORDS = 2
 _MAX_EDITED_WORDS = 3
@@ -179,6 +191,8 @@ def compare(old_text: str, new_text: str) -> Relation:
     verdict = judge(old, new)
     if verdict is Verdict.REPLACES or (verdict and _names_another_value(old, new)):
         return Relation(RelationKind.SUPERSEDES, relation.overlap)
+    if _names_another_time(old, new):
+        return Relation(RelationKind.SUPERSEDES, relation.overlap)
     if verdict and relation.kind is RelationKind.NEW:
         return Relation(RelationKind.REFINEMENT, relation.overlap)
     return relation
@@ -192,6 +206,20 @@ def _names_another_value(old: Claim, new: Claim) -> bool:
     if slots.is_choice_for_a_purpose(edit):
         return True
     return _is_name(edit.old[0], old.text) and _is_name(edit.new[0], new.text)
+
+
+def _names_another_time(old: Claim, new: Claim) -> bool:
+    """Recognise "Quotas reset every Friday" beside "Quotas reset every Monday"."""
+    # "Never deploy on Friday" and "Never deploy on Sunday" both hold.
+    if old.denies or new.denies:
+        return False
+    edit = edit_between(old.present.words, new.present.words)
+    if len(edit.old) != 1 or len(edit.new) != 1:
+        return False
+    if len(edit.before + edit.after) < _MIN_COMMON_WORDS:
+        return False
+    swapped = {edit.old[0].lower(), edit.new[0].lower()}
+    return len(swapped) == 2 and any(swapped <= values for values in _TIME_WORDS)
 
 
 def _is_name(word: str, text: str) -> bool:

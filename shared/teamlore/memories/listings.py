@@ -1,13 +1,24 @@
 """Lists of memories and of their versions, which can be read a page at a time."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from teamlore.db.base import utc_now
+from teamlore.db.database import Tx
 from teamlore.db.listing import Listing
 from teamlore.memories import store, visibility
 from teamlore.memories.models import ACTIVE, Memory, MemoryVersion
+
+_MEMORIES_READ_FOR_LABELS = 1_000
+_MAX_LABELS = 200
+
+
+class Labels(NamedTuple):
+    categories: list[str]
+    tags: list[str]
 
 
 def newest_memories(
@@ -35,6 +46,25 @@ def newest_memories(
     if citing_files:
         memories = memories.where(Memory.cites.is_not(None))
     return Listing(memories, by=Memory.id, descending=True)
+
+
+def common_labels(tx: Tx, scope_id: int) -> Labels:
+    """List the categories and tags of the scope's newest memories, the most used first."""
+    newest = (
+        select(Memory.category, Memory.tags)
+        .where(Memory.scope_id == scope_id, visibility.knowledge())
+        .order_by(Memory.id.desc())
+        .limit(_MEMORIES_READ_FOR_LABELS)
+    )
+    category_counts: Counter[str] = Counter()
+    tag_counts: Counter[str] = Counter()
+    for category, tags in tx.execute(newest):
+        category_counts[category] += 1
+        tag_counts.update(tags)
+    return Labels(
+        categories=[name for name, _ in category_counts.most_common(_MAX_LABELS)],
+        tags=[name for name, _ in tag_counts.most_common(_MAX_LABELS)],
+    )
 
 
 def versions_of(memory: Memory) -> Listing[MemoryVersion]:

@@ -1,18 +1,18 @@
 """Find memories, and write them version by version."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, func, select, update
 
 from teamlore.common.json_types import JsonObject
 from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
 from teamlore.errors import NotFound
 from teamlore.ids import new_id
-from teamlore.memories import packages, seals, visibility
+from teamlore.memories import citing, packages, seals, visibility
 from teamlore.memories.details import NO_DETAILS, MemoryDetails
 from teamlore.memories.entries import entries_of, is_joined, stated_at
 from teamlore.memories.keys import fingerprint
@@ -55,6 +55,11 @@ class Wording:
             # An expired memory is not restated, so that writing it again removes its expiry.
             return visibility.is_current(memory, utc_now())
         return self.details == memory.details
+
+    def with_content(self, content: str) -> "Wording":
+        """Return this wording with another text. It stops citing the files that it stops naming."""
+        cites = citing.kept_after_edit(self.cites, self.content, content)
+        return replace(self, content=content, cites=cites)
 
     def searchable(self) -> str:
         """Return the text that the search index holds for this wording."""
@@ -132,6 +137,19 @@ def find(tx: Tx, scope_id: int, key: str) -> Memory | None:
     return tx.scalar(select(Memory).filter_by(scope_id=scope_id, key=key))
 
 
+def find_inherited(tx: Tx, ancestor_ids: Sequence[int], key: str) -> Memory | None:
+    """Find the memory under this key that a briefing may take from the nearest of these scopes."""
+    for scope_id in ancestor_ids:
+        memory = find(tx, scope_id, key)
+        if (
+            memory
+            and memory.trust == Trust.REVIEWED
+            and visibility.is_recallable(memory, utc_now())
+        ):
+            return memory
+    return None
+
+
 def unknown_memory(key: str) -> NotFound:
     return NotFound(f"There is no memory {key!r}.", code="memory_not_found")
 
@@ -159,7 +177,7 @@ def labelled(
     """Return a condition for each label that is given. Any one of the tags is enough."""
     conditions = []
     if category:
-        conditions.append(Memory.category == category)
+        conditions.append(func.lower(Memory.category) == func.lower(category))
     if trust:
         conditions.append(Memory.trust == trust)
     if tags:

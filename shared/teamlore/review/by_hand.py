@@ -58,7 +58,7 @@ def promote(
     current = memories.find(tx, scope_id, wording.key)
     if current and not proposals.may_change(by, current):
         change = proposals.propose_change(
-            tx, current, wording, by.name, proposal_reason, origin=origin
+            tx, current, wording, by.name, proposal_reason, origin=origin, even_if_rejected=True
         )
         return Outcome(current, change)
 

@@ -45,10 +45,7 @@ def promote(
 
     _require_may_change(by, memories.find(tx, proposal.scope_id, wording.key))
     _require_may_change_target(tx, proposal, by)
-    package = proposal.details.package
-    if wording.key == key_from_content(proposal.content, package):
-        # The key was generated from the content, which may have been edited. Generate it again.
-        wording = replace(wording, key=key_from_content(wording.content, package))
+    wording = with_fitting_key(proposal, wording)
     warnings = risks.promotion_warnings(tx, proposal, wording)
     if warnings and not allow_warnings:
         raise Conflict(
@@ -57,6 +54,14 @@ def promote(
             code="candidate_has_warnings",
         )
     return accept(tx, proposal, wording, by, reason)
+
+
+def with_fitting_key(proposal: Proposal, wording: Wording) -> Wording:
+    """If the key was generated from the proposal's text, generate it again from the edited text."""
+    package = proposal.details.package
+    if wording.key != key_from_content(proposal.content, package):
+        return wording
+    return replace(wording, key=key_from_content(wording.content, package))
 
 
 def accept(
@@ -109,7 +114,8 @@ def changed_wording(proposal: Proposal, target: Memory) -> Wording:
     if proposal.action == Action.ADD_NOTE:
         return replace(current, content=current.content + NOTE_LABEL + proposal.content)
     if proposal.candidate_type != UPDATE:
-        return replace(current, content=proposal.content, cites=proposal.cites)
+        reworded = current.with_content(proposal.content)
+        return replace(reworded, cites=proposal.cites or reworded.cites)
     return memories.wording_of(proposal)
 
 

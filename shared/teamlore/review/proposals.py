@@ -73,7 +73,8 @@ def remember(
     current = memories.find(tx, scope_id, wording.key)
     if current and current.trust == Trust.REVIEWED:
         if not may_change(by, current) and not wording.restates(current):
-            change = propose_change(tx, current, wording, by.name, reason or _NEEDS_A_REVIEWER)
+            reason = reason or _NEEDS_A_REVIEWER
+            change = propose_change(tx, current, wording, by.name, reason, even_if_rejected=True)
             return Outcome(current, change)
         trust = Trust.REVIEWED
     memory = memories.write(tx, scope_id, wording, trust=trust, author=by.name, reason=reason)
@@ -89,13 +90,15 @@ def deactivate(
         return None
     wording = memories.wording_of(memory)
     reason = reason or _NEEDS_A_REVIEWER
-    return propose_change(tx, memory, wording, by.name, reason, Action.DEACTIVATE)
+    return propose_change(
+        tx, memory, wording, by.name, reason, Action.DEACTIVATE, even_if_rejected=True
+    )
 
 
 def earlier_change(
     tx: Tx, current: Memory, wording: Wording, action: Action = Action.CORRECT
 ) -> Proposal | None:
-    """Find a proposal of the same change to the same version. It may have been rejected."""
+    """Find the last proposal of the same change to the same version. It may have been rejected."""
     same_text = tx.scalars(
         select(Proposal)
         .filter_by(
@@ -106,6 +109,7 @@ def earlier_change(
             base_version=current.version,
         )
         .where(Proposal.status != ProposalStatus.SKIPPED)
+        .order_by(Proposal.id.desc())
     ).all()
     for proposal in same_text:
         if memories.wording_of(proposal) == wording:
@@ -121,16 +125,22 @@ def propose_change(
     reason: str,
     action: Action = Action.CORRECT,
     origin: Origin = NO_ORIGIN,
+    *,
+    even_if_rejected: bool = False,
 ) -> Proposal:
     """Propose a change to a memory, or return the earlier proposal of the same change.
 
-    For a merge, `wording` is that of the memory that stays.
+    For a merge, `wording` is that of the memory that stays. `even_if_rejected` is for a caller
+    who asks for the change and is told that it waits. What teamlore finds by itself is asked once.
     """
     visibility.require_editable(current)
-    if earlier := earlier_change(tx, current, wording, action):
-        if earlier.status == ProposalStatus.PENDING and wording.cites:
+    earlier = earlier_change(tx, current, wording, action)
+    if earlier and earlier.status == ProposalStatus.PENDING:
+        if wording.cites:
             # Update the citations, so that a reviewer approves it for the current files.
             earlier.cites = wording.cites
+        return earlier
+    if earlier and not even_if_rejected:
         return earlier
     proposal = add(
         tx,

@@ -56,6 +56,11 @@ def reload(tx: Tx, proposals: Sequence[Proposal]) -> list[Proposal]:
     return sorted(rows, key=lambda proposal: ids.index(proposal.id))
 
 
+def get(tx: Tx, scope_ids: ScopeIds, uuid: str) -> Proposal:
+    """Return a proposal of these scopes, whatever its status."""
+    return _one(tx, _in_scopes(scope_ids).filter_by(uuid=uuid))
+
+
 def lock(tx: Tx, scope_ids: ScopeIds, uuid: str) -> Proposal:
     """Find a proposal, and lock its scope so that it can be decided."""
     return _lock(tx, _in_scopes(scope_ids).filter_by(uuid=uuid))
@@ -72,10 +77,19 @@ def lock_by_position(tx: Tx, scope_ids: ScopeIds, checkpoint_uuid: str, position
     return _lock(tx, of_checkpoint.filter_by(position=position))
 
 
-def _lock(tx: Tx, statement: Select[Proposal]) -> Proposal:
+def unknown_candidate() -> NotFound:
+    return NotFound("There is no such candidate here.", code="candidate_not_found")
+
+
+def _one(tx: Tx, statement: Select[Proposal]) -> Proposal:
     proposal = tx.scalar(statement)
     if proposal is None:
-        raise NotFound("There is no such candidate here.", code="candidate_not_found")
+        raise unknown_candidate()
+    return proposal
+
+
+def _lock(tx: Tx, statement: Select[Proposal]) -> Proposal:
+    proposal = _one(tx, statement)
     memories.lock_scope(tx, proposal.scope_id)
     # Another reviewer may have decided while this one waited for the lock.
     tx.refresh(proposal)

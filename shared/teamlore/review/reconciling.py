@@ -1,7 +1,7 @@
 """Find the memories and candidates that a person's correction refers to, and change them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -170,7 +170,7 @@ def _correct(
         return
 
     by = correction.by
-    wording = replace(memories.wording_of(memory), content=change.content, cites=None)
+    wording = memories.wording_of(memory).with_content(change.content)
     origin = Origin(session_id=correction.session_id)
     change.proposal = proposals.propose_change(
         tx, memory, wording, by.name, CHANGE_REASON, change.action, origin
@@ -180,6 +180,8 @@ def _correct(
 
     if change.action is Action.ADD_NOTE:
         result.warn("apply_safe_needs_replacement_text", "Say in a sentence what is true instead.")
+    elif change.proposal.status == ProposalStatus.REJECTED:
+        result.warn("change_was_rejected", "A reviewer has rejected this change.")
     elif not proposals.may_change(by, memory):
         result.warn("review_required", "The memory is reviewed, so the change waits for review.")
     elif change.proposal.status == ProposalStatus.PENDING:

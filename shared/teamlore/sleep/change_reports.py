@@ -21,10 +21,14 @@ class ChangeReport(NamedTuple):
     other: str | None
     # The lines that it took from a memory or added to it, if it wrote a version.
     diff: str | None
+    # What the memory that took its place said at the time, if it was merged or superseded.
+    other_text: str | None
 
 
-def first_of_each(tx: Tx, cycles: Sequence[Cycle], limit: int) -> dict[int, list[ChangeReport]]:
-    """Report each cycle's first changes, by the cycle's id."""
+def first_of_each(
+    tx: Tx, cycles: Sequence[Cycle], limit: int, offset: int = 0
+) -> dict[int, list[ChangeReport]]:
+    """Report each cycle's first changes after `offset` of them, by the cycle's id."""
     position = func.row_number().over(partition_by=Change.cycle_id, order_by=Change.id)
     numbered = (
         select(Change.id, position.label("position"))
@@ -38,15 +42,17 @@ def first_of_each(tx: Tx, cycles: Sequence[Cycle], limit: int) -> dict[int, list
             _name_of(Change.other_id),
             _active_text(Change.version - 1),
             _active_text(Change.version),
+            _text_of_successor(),
         )
         .join(numbered, numbered.c.id == Change.id)
-        .where(numbered.c.position <= limit)
+        .where(numbered.c.position > offset, numbered.c.position <= offset + limit)
         .order_by(Change.id)
     )
     reports: dict[int, list[ChangeReport]] = {cycle.id: [] for cycle in cycles}
-    for change, subject, other, before, after in tx.execute(statement):
+    for change, subject, other, before, after, successor_text in tx.execute(statement):
         diff = None if change.version is None else _diff(before or "", after or "")
-        reports[change.cycle_id].append(ChangeReport(change, subject, other, diff))
+        other_text = shorten(successor_text, _MAX_DIFF_CHARS) if successor_text else None
+        reports[change.cycle_id].append(ChangeReport(change, subject, other, diff, other_text))
     return reports
 
 
@@ -69,6 +75,20 @@ def _active_text(version: ColumnExpressionArgument[Any]) -> ColumnElement[str]:
         MemoryVersion.status == ACTIVE,
     )
     return text.scalar_subquery()
+
+
+def _text_of_successor() -> ColumnElement[str]:
+    newest_at_the_time = (
+        select(MemoryVersion.content)
+        .where(
+            Change.kind.in_((ChangeKind.MERGED, ChangeKind.SUPERSEDED)),
+            MemoryVersion.memory_id == Change.other_id,
+            MemoryVersion.created_at <= Change.created_at,
+        )
+        .order_by(MemoryVersion.version.desc())
+        .limit(1)
+    )
+    return newest_at_the_time.scalar_subquery()
 
 
 def _diff(before: str, after: str) -> str:

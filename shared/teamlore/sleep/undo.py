@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from teamlore.access.principal import Principal
 from teamlore.db.database import Tx
@@ -83,6 +83,19 @@ def undo_cycle(tx: Tx, cycle: Cycle, by: Principal) -> UndoCounts:
     for change in undone:
         change.undone_at = now
     return UndoCounts(len(undone), changed_since)
+
+
+def ids_of_undoable(tx: Tx, cycles: Sequence[Cycle]) -> set[int]:
+    """Find those of the cycles that changed a memory or the graph, and have not been undone."""
+    is_graph_change = Change.kind.in_((ChangeKind.MERGED_ENTITY, ChangeKind.ENDED_RELATION))
+    undoable = (
+        select(Change.cycle_id)
+        .where(Change.cycle_id.in_([cycle.id for cycle in cycles]))
+        .where(Change.version.is_not(None) | is_graph_change)
+        .group_by(Change.cycle_id)
+        .having(func.count(Change.undone_at) == 0)
+    )
+    return set(tx.scalars(undoable))
 
 
 def _undo_graph_change(tx: Tx, change: Change) -> bool:
