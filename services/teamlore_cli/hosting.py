@@ -119,7 +119,7 @@ def _serve_locally(host: str, port: int, background: bool) -> None:
 
         address = _new_address(listener, background)
         tokens = _local_tokens(address) | _admin_tokens(settings)
-        server = Server(database, tokens, listener)
+        server = Server(database, tokens, listener, is_personal=background)
         until_exit.callback(gateway.withdraw)
         if background:
             idle_check = Loop(

@@ -51,6 +51,8 @@ class Backend:
     cache: Cache
     job_watcher: JobWatcher
     write_turns: WriteTurns = field(default_factory=WriteTurns)
+    # True for the gateway that a command starts for one person, and false for a `teamlore serve`.
+    is_personal: bool = False
 
 
 class Call(contextlib.ExitStack):

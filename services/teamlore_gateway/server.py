@@ -44,7 +44,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def backend_for(database: Database) -> Backend:
+def backend_for(database: Database, *, is_personal: bool = False) -> Backend:
     store_checks.watch(database)
     semantic = SemanticIndex(database) if database.settings.embeds else None
     return Backend(
@@ -53,6 +53,7 @@ def backend_for(database: Database) -> Backend:
         Metrics(database),
         Cache(database.settings),
         JobWatcher(database),
+        is_personal=is_personal,
     )
 
 
@@ -91,12 +92,14 @@ class Server:
         database: Database,
         configured_tokens: Mapping[str, Principal],
         listener: socket.socket,
+        *,
+        is_personal: bool = False,
     ) -> None:
         """`configured_tokens` come from the settings. All other tokens are in the database."""
         self._listener = listener
         bound_to = listener.getsockname()[0]
         check_origin = OriginCheck(database.settings.allowed_hosts, bound_to)
-        self._backend = backend_for(database)
+        self._backend = backend_for(database, is_personal=is_personal)
         self._keyring = Keyring(database, configured_tokens)
         app = create_app(self._backend, self._keyring, check_origin)
         self._activity = _Activity(app)

@@ -26,6 +26,19 @@ def test_compatibility_page_names_each_marked_field_with_its_operations(mark):
         assert any(all(f"`{name}`" in line for name in names) for line in lines), names
 
 
+def test_server_tells_its_caller_that_it_is_remote(lore):
+    info = lore.call("db_info")
+    storage = lore.call("bootstrap_context", query="ids")["storage"]
+
+    connection = info["connection"]
+    assert connection == storage["connection"]
+    assert connection["mode"] == connection["accessMode"] == "remote-client"
+    assert connection["serverRole"] == "http-server"
+    assert connection["server"] == {"mode": "http-server", "database": lore.database.engine.name}
+    assert info["storageMode"] == storage["mode"] == "remote"
+    assert storage["authority"] == "canonical"
+
+
 def fact_event(**fact):
     return {"role": "tool", "content": "A fact.", "metadata": {"fact": fact}}
 

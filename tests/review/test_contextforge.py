@@ -143,6 +143,15 @@ def test_v0_routes(machine):
     assert refusal.value.code == "CONTEXTFORGE_UNAUTHORIZED"
 
 
+async def test_laptops_own_gateway_is_local(machine):
+    async with over_stdio(machine) as client:
+        info = await result_of(client, "db_info")
+        context = await result_of(client, "bootstrap_context", scopeKey="r", query="ids")
+    assert (info["storageMode"], info["connection"]["mode"]) == ("local", "direct-local")
+    assert info["connection"]["server"] is None
+    assert (context["storage"]["mode"], context["storage"]["authority"]) == ("local", "local")
+
+
 async def test_startup_bootstrap(connect):
     async with connect("all") as admin:
         await admin.upsert_workspace_profile(workspaceKey="shop")

@@ -184,7 +184,7 @@ def status(call: Call, request: Request) -> StatusReport:
         healthy=not blockers,
         problems=blockers + lesser_faults,
         version=__version__,
-        mode=_mode(call),
+        mode="embedded" if call.settings.embedded else "team",
         workers=len(workers),
         jobs=_count_jobs(tallies),
         queues=[QueueState.of(queue, tallies, now) for queue in QUEUES],
@@ -203,20 +203,3 @@ def diagnose(call: Call, request: Request) -> list[Finding]:
     """Check the database, Redis, Qdrant, models and workers, and say how to mend each fault."""
     call.principal.require_every_scope()
     return diagnosis.diagnose(call.settings, call.backend.database)
-
-
-class ConnectionInfo(Shape):
-    # How the caller is connected, in ContextForge's terms.
-    mode: str = "http-server"
-    access_mode: str = "server-process"
-    access_path: str
-    summary: str
-
-    @classmethod
-    def of(cls, call: Call) -> Self:
-        summary = f"The {_mode(call)} gateway, as {call.principal.name}."
-        return cls(access_path=call.via, summary=summary)
-
-
-def _mode(call: Call) -> str:
-    return "embedded" if call.settings.embedded else "team"

@@ -10,10 +10,14 @@ from teamlore.common.shapes import Shape
 from teamlore.common.text import one_line
 from teamlore.memories.models import Trust
 from teamlore_gateway.call import Call
+from teamlore_gateway.dialects.contextforge.connection import (
+    ConnectionInfo,
+    StorageMode,
+    storage_mode,
+)
 from teamlore_gateway.dialects.contextforge.working_context import WorkingContext
 from teamlore_gateway.handoffs import HandoffView
 from teamlore_gateway.operations.search import SearchHit, WorkspaceResults
-from teamlore_gateway.operations.status import ConnectionInfo
 from teamlore_gateway.views import CandidateView, CheckpointView, EventView, InScope, MemoryView
 
 HitGroup = Literal["primary", "shared"]
@@ -82,15 +86,16 @@ class BootstrapHit(Shape):
 
 
 class Storage(Shape):
-    mode: str
-    authority: Literal["canonical"] = "canonical"
+    mode: StorageMode
+    authority: Literal["local", "canonical"]
     vector_state: VectorState
     connection: ConnectionInfo
 
     @classmethod
     def of(cls, call: Call) -> Self:
         return cls(
-            mode=call.backend.database.engine.name,
+            mode=storage_mode(call),
+            authority="local" if call.backend.is_personal else "canonical",
             vector_state=_vector_state(call),
             connection=ConnectionInfo.of(call),
         )

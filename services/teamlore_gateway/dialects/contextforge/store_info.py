@@ -10,7 +10,12 @@ from teamlore.jobs import backlog
 from teamlore.version import __version__
 from teamlore_gateway.arguments import Request
 from teamlore_gateway.call import Call
-from teamlore_gateway.operations.status import ConnectionInfo, EmbeddingState
+from teamlore_gateway.dialects.contextforge.connection import (
+    ConnectionInfo,
+    StorageMode,
+    storage_mode,
+)
+from teamlore_gateway.operations.status import EmbeddingState
 from teamlore_gateway.registry import FOR_EVERYONE, FOR_OPERATORS, operation
 
 # A setting whose name ends with one of these holds a secret, a URL or a path.
@@ -24,7 +29,7 @@ class Aliases(Shape):
 
 class DbInfo(Shape):
     version: str
-    storage_mode: str
+    storage_mode: StorageMode
     connection: ConnectionInfo
     tables: dict[str, int]
     embeddings: EmbeddingState
@@ -38,7 +43,7 @@ def db_info(call: Call, request: Request) -> DbInfo:
     counts = census.count_rows(call.tx, call.visible_scope_ids)
     return DbInfo(
         version=__version__,
-        storage_mode=call.backend.database.engine.name,
+        storage_mode=storage_mode(call),
         connection=ConnectionInfo.of(call),
         tables={
             "scopes": counts.scopes,
