@@ -16,6 +16,8 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.money import dollars
 from teamlore.db.base import utc_now
 from teamlore.db.database import in_batches
+from teamlore.evidence.models import FEED_SESSIONS
+from teamlore_gateway.console import prose
 
 HOME = "/console"
 
@@ -56,13 +58,19 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(link=link, scope_of=scope_of, counted=text.counted)
+_TEMPLATES.globals.update(
+    counted=text.counted,
+    is_feed=lambda session_id: session_id in FEED_SESSIONS,
+    link=link,
+    scope_of=scope_of,
+)
 _TEMPLATES.filters.update(
     ago=lambda moment: text.ago(datetime.fromisoformat(moment), utc_now()),
     dollars=dollars,
     duration=text.duration,
     line=text.one_line,
     number="{:,}".format,
+    prose=prose.as_html,
     shorten=text.shorten,
 )
 

@@ -30,6 +30,7 @@ _NOTICES = {
     "restored": "The earlier version is restored.",
     "proposed": "The memory is reviewed, so your change waits for a reviewer.",
     "retried": "The job is queued again.",
+    "shared": "The team can now read this conversation.",
     "cancelled": "The job is cancelled.",
     "raised": "The batch's cap is raised.",
     "cap_moved": "The batch's cap was changed already, so no more was added.",

@@ -31,6 +31,7 @@ class GetRecentWork(Scoped):
     session_id: Name | None = None
     # Work that the caller knows to be finished.
     exclude_ids: Annotated[list[Name], Field(max_length=MAX_EXCLUDED)] = Field(default_factory=list)
+    limit: Annotated[int, Field(ge=1, le=_MAX_PIECES)] = _MAX_PIECES
 
 
 class RecentWork(Shape):
@@ -63,7 +64,7 @@ def get_recent_work(call: Call, request: GetRecentWork) -> RecentWork:
     excluded_ids = set(request.exclude_ids)
     wanted = [piece for piece in pieces if piece.id not in excluded_ids]
     return RecentWork(
-        work=recent_work.describe(tx, scope.id, wanted[:_MAX_PIECES], paths),
-        omitted=len(wanted[_MAX_PIECES:]),
+        work=recent_work.describe(tx, scope.id, wanted[: request.limit], paths),
+        omitted=len(wanted[request.limit :]),
         caller=caller,
     )

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from teamlore.access.principal import Capability
+from teamlore.briefing import file_lessons
 from teamlore.common.shapes import Shape
 from teamlore.db.base import utc_now
 from teamlore.db.database import Tx
@@ -16,7 +17,7 @@ from teamlore.memories import store, visibility
 from teamlore.memories.models import Trust
 from teamlore.review.queries import count_pending
 from teamlore.scopes.models import Scope
-from teamlore_gateway.arguments import Name, Scoped
+from teamlore_gateway.arguments import FilePath, Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import FOR_REVIEWERS, operation
 from teamlore_gateway.views import MemoryView
@@ -24,6 +25,7 @@ from teamlore_gateway.views import MemoryView
 
 class ListLessons(Scoped):
     trust: Trust | None = None
+    file: FilePath | None = Field(None, description="Only those about it. From the repo's root.")
     limit: Annotated[int, Field(ge=1, le=10_000)] = 100
 
 
@@ -76,6 +78,8 @@ def list_lessons(call: Call, request: ListLessons) -> Lessons:
 
 def _best_lessons(tx: Tx, scope: Scope, request: ListLessons) -> tuple[list[LessonView], int]:
     wanted = listing.is_lesson(scope.id, utc_now(), request.trust)
+    if request.file:
+        wanted &= file_lessons.is_about(tx, scope.id, wanted, request.file)
     memories = listing.best_first(tx, [scope.id], wanted, request.limit)
     conversations = listing.count_conversations(tx, scope.id)
     uses = listing.count_uses(tx, scope.id)

@@ -1,6 +1,7 @@
 """Read the history back: the conversations, and whatever a printed reference stands for."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -16,7 +17,9 @@ from teamlore_gateway.registry import IN_ESSENTIAL, ONLY_IN_ALL, operation
 
 
 class ListConversations(HistoryFilters, ScopedPageRequest):
-    pass
+    only: Literal["mine", "private"] | None = Field(
+        None, description="Only those that you began, or only your private ones."
+    )
 
 
 @operation(Capability.READ, ONLY_IN_ALL)
@@ -25,7 +28,9 @@ def list_conversations(
 ) -> list[Conversation] | Page[Conversation]:
     """A scope's conversations with their titles, most recently active first."""
     reach = call.reach(request)
-    listing = conversations.newest_first(call.tx, reach, request.history_filter)
+    searched = replace(reach, scope=None) if request.only == "private" else reach
+    begun_by = call.principal.name if request.only == "mine" else None
+    listing = conversations.newest_first(call.tx, searched, request.history_filter, begun_by)
     found = page_of(call.tx, request, "conversations", listing, lambda session: session)
     if isinstance(found, list):
         return conversations.describe(call.tx, reach, found)

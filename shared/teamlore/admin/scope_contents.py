@@ -25,9 +25,14 @@ class ScopeSummary(NamedTuple):
     last_event_at: datetime | None
 
 
-def scopes_by_key(scope_ids: ScopeIds, keys: list[str] | None) -> Listing[Scope]:
+def scopes_by_key(
+    scope_ids: ScopeIds, keys: list[str] | None, *, with_private: bool = False
+) -> Listing[Scope]:
     """List the repo, shared and local scopes among these, or only those with one of the keys."""
-    statement = select(Scope).where(Scope.type.in_(_TYPES_WITH_KEYS), Scope.id.in_(scope_ids))
+    types = list(_TYPES_WITH_KEYS)
+    if with_private:
+        types.append(ScopeType.PRIVATE)
+    statement = select(Scope).where(Scope.type.in_(types), Scope.id.in_(scope_ids))
     # A rename leaves an empty scope behind, which no name leads to.
     statement = statement.where(Scope.id.in_(select(ScopeAlias.scope_id)))
     if keys is not None:

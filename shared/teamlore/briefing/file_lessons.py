@@ -13,7 +13,7 @@ from teamlore.common.cited_files import mentioned_paths
 from teamlore.common.file_names import names_of
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
-from teamlore.lessons.listing import TRUST_ORDER
+from teamlore.lessons.listing import TRUST_ORDER, shortlist
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory, MemoryRole, Trust
 from teamlore.scopes.reach import Reach
@@ -53,6 +53,14 @@ def about(tx: Tx, reach: Reach, paths: Sequence[str], said_ids: Collection[str])
     return sorted(memories, key=lambda memory: best_ids.index(memory.uuid))
 
 
+def is_about(tx: Tx, scope_id: int, wanted: ColumnElement[bool], path: str) -> ColumnElement[bool]:
+    """Match the wanted memories that are about a file. In a large repo, only the best are read."""
+    wanted_names = set(names_of(path))
+    is_among_best = Memory.id.in_(shortlist([scope_id], wanted, _MAX_MEMORIES_READ))
+    named = _names_in(tx, is_among_best)
+    return Memory.uuid.in_([memory_id for memory_id, names in named if names & wanted_names])
+
+
 def as_text(
     tx: Tx, memories: Sequence[Memory], reach: Reach, paths: Sequence[str], zone: tzinfo
 ) -> Briefing:
@@ -65,21 +73,21 @@ def as_text(
 
 
 def _names_by_memory(tx: Tx, reach: Reach) -> Iterator[tuple[str, set[str]]]:
+    may_be_said = Memory.scope_id.in_(reach.own_ids) & visibility.recallable(tx.now())
+    may_be_said &= Memory.role.not_in(_ROLES_WITHOUT_FACTS)
+    if reach.reviewed_only:
+        may_be_said &= Memory.trust == Trust.REVIEWED
+    return _names_in(tx, may_be_said)
+
+
+def _names_in(tx: Tx, wanted: ColumnElement[bool]) -> Iterator[tuple[str, set[str]]]:
     """Yield each memory's public id and the files that it names, the most trusted first."""
     query = (
         select(Memory.uuid, Memory.title, Memory.content, Memory.cites, Memory.details)
-        .where(
-            Memory.scope_id.in_(reach.own_ids),
-            visibility.recallable(tx.now()),
-            Memory.role.not_in(_ROLES_WITHOUT_FACTS),
-            _may_name_a_file(),
-        )
+        .where(wanted, _may_name_a_file())
         .order_by(TRUST_ORDER, Memory.importance.desc(), Memory.id.desc())
         .limit(_MAX_MEMORIES_READ)
     )
-    if reach.reviewed_only:
-        query = query.where(Memory.trust == Trust.REVIEWED)
-
     for memory_id, title, content, cites, details in tx.execute(query):
         words = mentioned_paths(f"{title or ''} {content}")
         if details.lesson:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Integer, cast, func, insert, literal, select
 
 from teamlore.common import facts
+from teamlore.common.json_types import JsonObject
 from teamlore.db.database import Tx
 from teamlore.evidence.models import EventColumns, FileEdit, Session
 from teamlore.scopes.models import ScopeIds
@@ -40,7 +41,7 @@ def track(tx: Tx, session: Session, events: Sequence[EventColumns]) -> None:
     """Record the edits among the events that were just appended to a conversation."""
     rows = []
     for event in events:
-        path = _edited_path(event)
+        path = edited_path(event["details"])
         if path is None:
             continue
         rows.append(
@@ -81,9 +82,9 @@ def normal_path(path: str) -> str:
     return posixpath.normpath(composed.replace("\\", "/"))
 
 
-def _edited_path(event: EventColumns) -> str | None:
-    """Return the file of the repo that an event changed, if any."""
-    fact = facts.fact_in(event["details"])
+def edited_path(metadata: JsonObject | None) -> str | None:
+    """Return the file of the repo that an event with this metadata changed, if any."""
+    fact = facts.fact_in(metadata)
     if not isinstance(fact, facts.FileChanged):
         return None
     path = normal_path(fact.path)

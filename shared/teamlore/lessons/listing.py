@@ -78,7 +78,7 @@ def best_first(
         .outerjoin(conversations, conversations.c.memory_id == Memory.id)
         .outerjoin(confidences, confidences.c.memory_id == Memory.id)
         .outerjoin(uses, uses.c.memory_id == Memory.id)
-        .where(Memory.id.in_(_shortlist(scope_ids, wanted, limit)))
+        .where(Memory.id.in_(shortlist(scope_ids, wanted, limit)))
         .order_by(
             TRUST_ORDER,
             # It is 0 unless somebody set it on purpose.
@@ -138,7 +138,7 @@ def source_turns(tx: Tx, memories: Sequence[Memory]) -> dict[int, SourceTurn]:
     return {memory_id: turns[turn] for memory_id, turn in cited.items() if turn in turns}
 
 
-def _shortlist(
+def shortlist(
     scope_ids: Sequence[int], wanted: ColumnElement[bool], limit: int
 ) -> CompoundSelect[int]:
     """Select the ids that may be among the best, so that not every memory has to be sorted.

@@ -66,13 +66,24 @@ class _Episode(NamedTuple):
 
 def fixes_in(turns: Sequence[Event]) -> list[Fix]:
     """List the fixes in consecutive turns of one conversation that may help in another."""
-    runs = [
+    runs = _runs_in(turns)
+    fixes = [_describe(episode, turns, runs) for episode in _episodes(runs)]
+    return [fix for fix in fixes if fix and _carries_over(fix)]
+
+
+def turn_that_passed(error: CommandError, turns: Sequence[Event]) -> Event | None:
+    """Find the turn in which a command passed. It failed with this error in the first turn."""
+    failed, *later = _runs_in(turns)
+    episode = _follow(error, failed, later)
+    return turns[episode.passed.position] if episode else None
+
+
+def _runs_in(turns: Sequence[Event]) -> list[_Run]:
+    return [
         _Run(position, _bounded(fact))
         for position, turn in enumerate(turns)
         if isinstance(fact := facts.fact_in(turn.details), CommandRun)
     ]
-    fixes = [_describe(episode, turns, runs) for episode in _episodes(runs)]
-    return [fix for fix in fixes if fix and _carries_over(fix)]
 
 
 def _bounded(run: CommandRun) -> CommandRun:
