@@ -17,6 +17,8 @@ from teamlore_gateway.views import CandidateView, CheckpointView
 
 ARGUMENTS = {
     "list_events": {"sessionId": "long"},
+    "list_raw_events": {"sessionId": "long"},
+    "list_distill_runs": {"sessionId": "long"},
     "list_memory_events": {"key": "edited"},
     "list_sleep_cycles": {"scopeKey": "quiet"},
     # Its warnings take a search of the memories for each proposal on the page.

@@ -37,11 +37,18 @@ _CALL_IN_FLIGHT = {
 # It also called a batch `finished` that is now `failed` or `incomplete`, kept a job's old `error`
 # when it was queued again, and let `submit_distill_job` with `retryFailed` resume cancelled work.
 
+# ba49cde gave results that did not depend on the facts.
+# 1. `supersedesMemoryId` was null even for an entry that `cx_store` put in another's place.
+# 2. `db_info` and `bootstrap_context` gave every gateway the mode `http-server` and the authority
+#    `canonical`, and gave the database's name, now in `connection.server`, as the storage mode.
+# 3. A dry run of `cx_import` counted every entry as skipped.
+# 4. At `/v0`, `tags: []` in a correction or a promotion removed the tags, which ContextForge keeps.
+
 
 def corrected(operation, answer):
     """Return what a release should have answered, as far as that can be told from its answer."""
     if operation == "list_memories":
-        return [memory for memory in answer if _belongs_in_a_list(memory)]
+        return [_without_predecessor(memory) for memory in answer if _belongs_in_a_list(memory)]
     if operation == "cx_browse":
         # Its header counts the tasks too, so only the entries are compared.
         entries = answer["entries"]
@@ -67,6 +74,10 @@ def _without_rejected_rule(checkpoint):
     corrected["decisions"] = []
     corrected["structured"]["decisions"] = []
     return corrected
+
+
+def _without_predecessor(memory):
+    return {name: value for name, value in memory.items() if name != "supersedesMemoryId"}
 
 
 def _belongs_in_a_list(memory):
