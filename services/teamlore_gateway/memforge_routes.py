@@ -16,6 +16,7 @@ from teamlore_gateway import pauses, slots
 from teamlore_gateway.bodies import parse_body, read_body
 from teamlore_gateway.call import Backend
 from teamlore_gateway.dialects.memforge.caching import was_cached
+from teamlore_gateway.dialects.memforge.importing import with_parsed_lines
 from teamlore_gateway.dialects.memforge.openapi import memforge_document
 from teamlore_gateway.dialects.memforge.route_table import ROUTES
 from teamlore_gateway.invoke import invoke, perform
@@ -87,6 +88,8 @@ def _make_endpoint(backend: Backend, identify: Identify, operation: str | None) 
         if operation is None:
             raise NotFound("There is no such route. /api/docs lists them.")
         arguments = _arguments_of(request, body)
+        if operation == "memforge_import":
+            arguments = with_parsed_lines(arguments)
         # An operation that uses the cache sets this context variable, for the X-Cache header.
         was_cached.set(None)
         data = await perform(backend, principal, operation, arguments, via="http-api")

@@ -75,6 +75,7 @@ MEMFORGE = {
         for name in "timeline stats health resume entities dedup_entities reflections procedures "
         "verify consolidate sleep reflect meta_reflect clear cold".split()
     },
+    "import": {"lines": [{"type": "memory", "content": "The zebra has stripes."}]},
     "restore": {"id": 1},
 }
 
@@ -200,6 +201,7 @@ def requests(ids):
         "cx_stats": {},
         "cx_export": {},
         "cx_import": {"entries": [EXPORTED]},
+        "import_memories": {"memories": [{"id": "1", "content": "The zebra grazes."}]},
         "cx_forget": {"ids": [ids["memory"]]},
         "mirror_notes": {"commit": "abcdef0", "committedAt": DAY, "depth": 1, "sections": []},
         "record_event": {"summary": "Fed the zebra."},

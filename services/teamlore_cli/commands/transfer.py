@@ -17,7 +17,7 @@ from teamlore.common.export_lines import checked_lines
 from teamlore.common.text import counted
 from teamlore.local.connection import Connection
 from teamlore_cli import cx_import, output
-from teamlore_cli.options import AsJson
+from teamlore_cli.options import AsJson, optional_repo
 from teamlore_cli.wording import list_counts
 
 _TIMEOUT_SECONDS = 6 * 3_600
@@ -73,19 +73,49 @@ def export(
 
 def import_(
     file: Annotated[
-        Path, typer.Argument(help="An export, or - for standard input.", readable=False)
+        Path,
+        typer.Argument(help="A file, a folder, or - for standard input.", readable=False),
     ],
+    repo: Annotated[
+        str | None,
+        typer.Option(
+            "--repo",
+            metavar="KEY",
+            help="The repo or MemForge agent to import into. Of a ContextForge database, the only "
+            "repo to import.",
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Say what another system's data would add. Store nothing."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Restore an export into an empty store, or add what it holds to one in use.
+    """Restore an export, or bring in the data of another memory system.
 
-    It also reads the file of a cx_export.
+    It reads teamlore's own export, a ContextForge database, a MemForge export, a Context Continuity
+    folder, and the file of a cx_export. A second run adds only what is new.
     """
+    # Imported here, so that other commands start without the readers.
+    from teamlore_cli.importing import files, sources
+
+    repo_key = optional_repo(repo)
+    if report := sources.import_path(file, repo_key, dry_run=dry_run):
+        output.result(report.as_json(), report.as_text(), as_json)
+        return
+
     # Peek at the first block to detect the format, and then put it back.
-    later_blocks = _read_blocks(file)
+    later_blocks = files.read_blocks(file)
     first_block = next(later_blocks, b"")
     blocks = itertools.chain([first_block], later_blocks)
-    if cx_import.is_cx_export(first_block):
+    if report := sources.import_lines(first_block, blocks, repo_key, dry_run=dry_run):
+        output.result(report.as_json(), report.as_text(), as_json)
+    elif dry_run or repo_key:
+        raise InvalidRequest(
+            "--dry-run and --repo work only with a ContextForge database, a MemForge export or a "
+            f"Context Continuity folder, and {file} is none of these. Nothing was imported."
+        )
+    elif cx_import.is_cx_export(first_block):
         _import_cx_export(blocks, as_json)
     else:
         _import_export(blocks, as_json)
@@ -175,18 +205,3 @@ def _replace_when_complete(target: Path) -> Iterator[IO[bytes]]:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
-
-
-def _read_blocks(file: Path) -> Iterator[bytes]:
-    """Read the file, which may be compressed."""
-    from teamlore_cli.capture.transcripts.lines import READ_ERRORS, open_lines
-
-    source = Path("/dev/stdin") if str(file) == "-" else file
-    try:
-        with open_lines(source) as lines:
-            yield from lines.blocks()
-    except READ_ERRORS as error:
-        cause = str(error)
-        if isinstance(error, OSError) and error.strerror:
-            cause = error.strerror
-        raise InvalidRequest(f"Cannot read {file}: {cause}.") from None

@@ -34,6 +34,7 @@ ROUTES = (
     Route("POST", _AGENT_PATH + "/active-recall", "memforge_active_recall"),
     Route("POST", _AGENT_PATH + "/hints", "memforge_hints"),
     Route("POST", _AGENT_PATH + "/restore", "memforge_restore"),
+    Route("POST", _AGENT_PATH + "/import", "memforge_import"),
     Route("GET", _AGENT_PATH + "/audit/{table}/{id}", "memforge_audit"),
     Route("GET", _AGENT_PATH + "/audit/{table}/{id}/at", "memforge_audit"),
     Route("GET", "/admin/cache/stats", "memforge_cache_stats"),

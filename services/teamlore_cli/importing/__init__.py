@@ -1,0 +1,1 @@
+"""Read the data of other memory systems, for `teamlore import`."""
