@@ -44,6 +44,15 @@ _CALL_IN_FLIGHT = {
 # 3. A dry run of `cx_import` counted every entry as skipped.
 # 4. At `/v0`, `tags: []` in a correction or a promotion removed the tags, which ContextForge keeps.
 
+# ba49cde misled a reviewer. None of this is in its recorded answers.
+# 1. `list_review_queue` called a candidate a new memory though it contradicted one. It is now shown
+#    as a change, which `apply_memory_update_candidate` accepts. A long turn was quoted from its
+#    start, and is now quoted from near the statement.
+# 2. `correct_memory` and `reconcile_memory` erased a memory's cited files.
+# 3. A change that had been rejected was reported as waiting when it was asked for again. It is now
+#    proposed anew.
+# 4. A filter by category matched only in the same case, and `get_graph` only a whole name.
+
 
 def corrected(operation, answer):
     """Return what a release should have answered, as far as that can be told from its answer."""
