@@ -47,6 +47,16 @@ def half_life_days(decay_per_hour: float) -> float | None:
     return math.log(2) / decay_per_hour / _HOURS_PER_DAY
 
 
+def joined(first: Sequence[Hit], second: Sequence[Hit]) -> list[Hit]:
+    """Join the hits of two searches. A row that both have found keeps its better score."""
+    best: dict[tuple[Source, int], Hit] = {}
+    for hit in [*first, *second]:
+        row = (hit.source, hit.source_id)
+        if row not in best or hit.score > best[row].score:
+            best[row] = hit
+    return list(best.values())
+
+
 def rescore(
     tx: Tx, scope_id: int, query: str, hits: Sequence[Hit], *, limit: int, keep_order: bool
 ) -> list[RankedId]:

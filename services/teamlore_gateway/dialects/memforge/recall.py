@@ -17,7 +17,7 @@ from teamlore.search.models import Source
 from teamlore.search.query import Filters, Mode
 from teamlore.sleep import learnings
 from teamlore.spend.catalog import chat_model
-from teamlore.tiers import feedback, hot, recall, timeline
+from teamlore.tiers import feedback, hot, near_matches, recall, timeline
 from teamlore.tiers.recall import RankedId, RankedRow
 from teamlore_gateway.arguments import Count, Metadata, Moment, Names, Query
 from teamlore_gateway.call import Call
@@ -99,19 +99,26 @@ def _search(call: Call, request: Search, scope: Scope | None, scope_id: int) -> 
         sources.append(Source.EVIDENCE)
     mode: Mode = "keyword" if request.mode == "code" else request.mode
     rerank_by_model = request.rerank and chat_model(call.settings, "audit") is not None
-    hits = call.search(
+    search = partial(
+        call.search,
         [scope],
         sources,
-        request.q,
         limit=request.limit + recall.SPARE_HITS,
-        by_model=rerank_by_model,
-        mode=mode,
         # Hot rows are separate notes, so a match must not boost the rows next to it.
         in_context=False,
         as_of=call.tx.now(),
         filters=Filters(since=request.after, until=request.before, turns_from=hot_start),
         half_life_days=recall.half_life_days(request.decay),
     )
+    hits = search(request.q, mode=mode, by_model=rerank_by_model)
+
+    found_a_word = any(hit.keyword_score for hit in hits)
+    if mode != "semantic" and not found_a_word:
+        hot_session_id = hot_start[0] if hot_start else None
+        if words := near_matches.words_meant(call.tx, scope_id, request.q, hot_session_id):
+            # The query stays in, since it may name a time.
+            near_hits = search(" ".join([*words, request.q]), mode="keyword")
+            hits = recall.joined(near_hits, hits)
     return recall.rescore(
         call.tx, scope_id, request.q, hits, limit=request.limit, keep_order=request.rerank
     )
