@@ -1,6 +1,7 @@
 """Continuity on a real machine."""
 
 import contextlib
+import json
 import plistlib
 import sqlite3
 import sys
@@ -49,10 +50,15 @@ def test_quick_start_of_the_seed(laptop, repo, tmp_path, monkeypatch):
     def run(command, *more, exit_code=0):
         return laptop.run(*command.split(), *more, cwd=repo, exit_code=exit_code).stdout
 
+    def report(name):
+        return json.loads((home / name).read_text())
+
     home = Path(run("task files").strip())
     assert (home / "ACTIVE_TASK.md").read_text().startswith("# Active Task\n\n## Objective")
     worktree = run("worktree ensure --repo . --session-id thread-1").strip()
     assert git(worktree, "branch", "--show-current") == "codex/session/thread-1"
+    sessions = report("automation/session-isolation.json")["sessions"]
+    assert sessions["thread-1"]["worktreePath"] == worktree
     assert worktree in run("worktree list --repo .")
     assert run("worktree prune --repo .") == "Forgot 0 sessions.\n"
     summary = "Patched auth timeout retry path"
@@ -66,10 +72,12 @@ def test_quick_start_of_the_seed(laptop, repo, tmp_path, monkeypatch):
     assert "## Key paths\n- src/auth/client.ts" in text
     assert f"{summary} | src/auth/client.ts [E1]" in text
     assert "words +15" in text
+    assert report("rehydrated/traces/latest-trace.json")["query"] == "auth timeout retry"
     assert "Tasks: auth-timeout-fix (1)" in run("signals --repo .")
     assert "Not committed: task:main" in run("context status --repo .")
     assert "at ctx-" in run("context commit --repo . --message", "checkpoint before risky refactor")
     assert run("resume --eval --repo .").startswith("Pass.")
+    assert report("rehydrated/evals/latest-eval.json")["overallPass"] is True
     assert run("verify") == "Checked 2 events in 1 chain.\n"
 
     with contextlib.closing(sqlite3.connect(laptop.home / "teamlore.db", 30)) as store, store:
@@ -83,13 +91,21 @@ def test_quick_start_of_the_seed(laptop, repo, tmp_path, monkeypatch):
     run("git-hooks install --repo .")
     commit(repo, {"a.txt": "a"})
     laptop.uploaded()
-    assert "--budget-tokens 400" in run("resume --benchmark --repo . --query", "current task focus")
+    assert "--budget-tokens 400" in run(
+        "resume --benchmark --record-event --query", "current task focus"
+    )
     watching = laptop.start(
         *"cycle --repo . --budget-tokens 1200 --watch --interval-seconds 120".split(), cwd=repo
     )
-    eventually(lambda: any(home.glob("automation/*.json")))
+    eventually(lambda: any(home.glob(f"automation/{'[0-9a-f]' * 12}.json")))
     watching.terminate()
     assert "Change | a.txt" in (home / "rehydrated/latest.md").read_text()
+    last_event = json.loads((home / "events/events.jsonl").read_text().splitlines()[-2])
+    assert last_event["summary"] == "The recommended budget for a briefing is 400 tokens."
+    assert report("rehydrated/benchmarks/latest-benchmark.json")["recommendedBudgetTokens"] == 400
+    assert report("context/refs.json")["activeBranch"] == "main"
+    (context_commit,) = home.glob("context/commits/*.json")
+    assert report(context_commit)["message"] == "checkpoint before risky refactor"
     unit = path_at_end(run("cycle --install"))
     assert "--watch" in unit.read_text()
     assert unit.stem in (tmp_path / "calls").read_text()

@@ -69,6 +69,8 @@ def _watch(
 def _report(result: "CycleResult", as_json: bool) -> None:
     for link in result.get("broken", []):
         output.warn(f"The log is broken: {describe_broken_link(link)}")
+    for note in result.get("notes", []):
+        output.warn(note, "note")
     text = f"Refreshed {result['folder']}" if result["changed"] else "Nothing has changed."
     output.result(result, text, as_json)
 

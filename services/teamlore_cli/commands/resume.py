@@ -11,8 +11,9 @@ from teamlore.local import checked_briefing, checkout, former_work
 from teamlore.local.connection import Connection
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
-from teamlore_cli.continuity import coverage
+from teamlore_cli.continuity import coverage, reports
 from teamlore_cli.continuity.coverage import Briefing, Evaluation, Recommendation
+from teamlore_cli.continuity.folder import default_folder, unread_edits
 from teamlore_cli.options import (
     DEFAULT_BUDGET_TOKENS,
     HERE,
@@ -38,16 +39,24 @@ def resume(
         bool, typer.Option("--eval", help="Report coverage; exit 3 if poor.")
     ] = False,
     benchmark: Annotated[bool, typer.Option("--benchmark", help="Recommend a budget.")] = False,
+    record_event: Annotated[
+        bool, typer.Option("--record-event", help="Log what --benchmark recommends.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the briefing that lets the next agent carry on."""
     if [trace, evaluate, benchmark].count(True) > 1:
         raise InvalidRequest("Choose one of --trace, --eval and --benchmark.")
+    if record_event and not benchmark:
+        raise InvalidRequest("--record-event goes with --benchmark.")
     client = CommandClient()
     repo_branch = _with_former_work(chosen_branch(repo, branch))
     if repo is None and (superproject := _superproject_to_resume(client, repo_branch)):
         repo_branch = chosen_branch(superproject, branch)
         output.warn(f"This submodule has no session. It is part of {repo_branch.repo}.", "note")
+
+    for file in unread_edits(default_folder(repo_branch.repo)):
+        output.warn(f"{file} has an edit. `teamlore task files` reads it back.", "note")
 
     folder = Path(repo) if repo and Path(repo).is_dir() else HERE
 
@@ -64,9 +73,13 @@ def resume(
 
     if benchmark:
         recommendation = coverage.benchmark(fetch_briefing)
+        reports.BENCHMARK.write(repo_branch.repo, recommendation)
+        if record_event:
+            _log_recommendation(client, repo_branch.repo, recommendation)
         output.result(recommendation, _describe_recommendation(recommendation), as_json)
     elif evaluate:
         evaluation = coverage.evaluate(fetch_briefing(budget_tokens), budget_tokens)
+        reports.EVALUATION.write(repo_branch.repo, evaluation)
         output.result(evaluation, _describe_evaluation(evaluation), as_json)
         if not evaluation["overallPass"]:
             raise typer.Exit(_EXIT_POOR_COVERAGE)
@@ -74,6 +87,7 @@ def resume(
         briefing = fetch_briefing(budget_tokens)
         text = briefing["text"]
         if trace:
+            reports.TRACE.write(repo_branch.repo, coverage.trace_of(briefing, budget_tokens, query))
             text += "\n\n" + _describe_trace(briefing)
         output.result(briefing, text, as_json)
 
@@ -94,6 +108,12 @@ def _superproject_to_resume(client: CommandClient, repo_branch: RepoBranch) -> s
     if superproject is None or client.call("list_sessions", scopeKey=repo_branch.repo, limit=1):
         return None
     return superproject
+
+
+def _log_recommendation(client: CommandClient, repo: str, recommendation: Recommendation) -> None:
+    budget = recommendation["recommendedBudgetTokens"]
+    summary = f"The recommended budget for a briefing is {budget:,} tokens."
+    client.call("record_event", scopeKey=repo, kind="benchmark", summary=summary)
 
 
 def _describe_evaluation(evaluation: Evaluation) -> str:

@@ -12,6 +12,7 @@ from teamlore.common.home import home_directory, make_private_directory
 from teamlore.common.text import counted
 from teamlore_cli import editor, output
 from teamlore_cli.client import CommandClient
+from teamlore_cli.continuity import notices
 from teamlore_cli.options import AsJson, Branch, Repeatable, Repo, RepoBranch, chosen_branch
 from teamlore_cli.replies import Task
 
@@ -105,13 +106,16 @@ def files(
     branch: Branch = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write it all out as Markdown files, and print their folder."""
-    from teamlore_cli.continuity.files import default_folder, write_files
+    """Write the task, facts, decisions and log as files, after reading back edits to them."""
+    from teamlore_cli.continuity.files import write_files
+    from teamlore_cli.continuity.folder import default_folder
 
     repo_branch = chosen_branch(repo, branch)
     folder = folder.absolute() if folder else default_folder(repo_branch.repo)
-    names = write_files(CommandClient(), repo_branch, folder)
-    output.result({"folder": str(folder), "files": names}, str(folder), as_json)
+    written = write_files(CommandClient(), repo_branch, folder)
+    for note in written.notes:
+        output.warn(note, "note")
+    output.result({"folder": str(folder), "files": written.names}, str(folder), as_json)
 
 
 def _show_task(task: Task | None, as_json: bool) -> None:
@@ -142,7 +146,7 @@ def _read_new_text(old_text: str, file: Path | None) -> str:
             return editor.edit(old_text)
         is_stdin = str(file) == "-"
         data = sys.stdin.buffer.read() if is_stdin else file.read_bytes()
-        return data.decode("utf-8-sig")
+        return notices.remove(data.decode("utf-8-sig"))
     except OSError as error:
         raise InvalidRequest(f"Cannot read {file}: {error.strerror}.") from None
     except ValueError:

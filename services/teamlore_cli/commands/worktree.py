@@ -8,6 +8,7 @@ import typer
 
 from teamlore import NotFound
 from teamlore.common.text import counted
+from teamlore.local import checkout
 from teamlore_cli import output
 from teamlore_cli.options import HERE, AsJson, Folder
 
@@ -31,6 +32,7 @@ def ensure(session_id: SessionId = None, folder: Folder = HERE, as_json: AsJson 
     """Make the session's worktree and branch if need be, and print its path."""
     session = session_id or _session_in_environment() or _random_session_id()
     worktree = _worktrees_of(folder).ensure(session)
+    _write_report(folder)
     output.result(worktree, worktree["worktreePath"], as_json)
 
 
@@ -65,11 +67,19 @@ def prune(
 ) -> None:
     """Forget sessions whose worktree is gone. No file is deleted."""
     forgotten = _worktrees_of(folder).prune(stale_days)
+    _write_report(folder)
     lines = [f"Forgot {counted(len(forgotten), 'session')}."]
     for worktree in forgotten:
         if worktree["exists"]:
             lines.append(f"`git worktree remove` deletes {worktree['worktreePath']}")
     output.result(forgotten, "\n".join(lines), as_json)
+
+
+def _write_report(folder: Path) -> None:
+    from teamlore_cli.continuity import reports
+
+    sessions = _worktrees_of(folder).by_session()
+    reports.WORKTREES.write(checkout.repo_key(str(folder)), {"sessions": sessions})
 
 
 def _describe(worktree: "WorktreeState") -> str:

@@ -94,6 +94,11 @@ def evaluate(briefing: Briefing, budget: int) -> Evaluation:
     )
 
 
+def trace_of(briefing: Briefing, budget: int, query: str | None) -> dict[str, object]:
+    """Return the briefing's trace, with what was asked for."""
+    return {"budgetTokens": budget, "query": query, "trace": briefing["trace"]}
+
+
 def benchmark(fetch_briefing: Callable[[int], Briefing]) -> Recommendation:
     """Try several budgets, and recommend the smallest that does nearly as well as the best."""
     runs: list[ScoredEvaluation] = []

@@ -13,6 +13,7 @@ from teamlore.local import checkout
 from teamlore_cli.capture.control import state as capture_state
 from teamlore_cli.capture.control.sites import Site
 from teamlore_cli.continuity import files, snapshots
+from teamlore_cli.continuity.folder import default_folder, unread_edits
 from teamlore_cli.options import RepoBranch
 from teamlore_cli.replies import BrokenLink, Signals, Verification
 
@@ -24,20 +25,22 @@ class CycleResult(TypedDict):
     changed: bool
     # The folder that the files are written to.
     folder: str
-    # `snapshot` and `broken` are present only if `changed` is true.
+    # These are present only if `changed` is true.
     snapshot: NotRequired[str | None]
     broken: NotRequired[list[BrokenLink]]
+    # A sentence about each edit to the files.
+    notes: NotRequired[list[str]]
 
 
 def run_once(client: Client, folder: Path, budget: int, query: str | None) -> CycleResult:
     """If anything has changed, verify the log, take any snapshot due, and write the files."""
     repo = checkout.repo_key(str(folder))
     branch = checkout.current_branch(str(folder))
-    destination = files.default_folder(repo)
+    destination = default_folder(repo)
     state_file = _state_file(destination, folder)
     state = read_json_object(state_file) or {}
     fingerprint = _fingerprint(client, repo, folder, budget, query)
-    if fingerprint == state.get("fingerprint"):
+    if fingerprint == state.get("fingerprint") and not unread_edits(destination):
         return CycleResult(changed=False, folder=str(destination))
 
     verification: Verification = client.call("verify_chains", scopeKey=repo, sessionId=LOG_SESSION)
@@ -49,7 +52,7 @@ def run_once(client: Client, folder: Path, budget: int, query: str | None) -> Cy
         snapshot_name = snapshot["name"]
         state["snapshotAt"] = time.time()
     repo_branch = RepoBranch(repo, branch, checkout.top_level(str(folder)))
-    files.write_files(client, repo_branch, destination, budget=budget, query=query)
+    written = files.write_files(client, repo_branch, destination, budget=budget, query=query)
     if capture.is_capturing:
         client.call(
             "record_event",
@@ -66,6 +69,7 @@ def run_once(client: Client, folder: Path, budget: int, query: str | None) -> Cy
         folder=str(destination),
         snapshot=snapshot_name,
         broken=verification["broken"],
+        notes=written.notes,
     )
 
 
@@ -81,7 +85,8 @@ def _fingerprint(client: Client, repo: str, folder: Path, budget: int, query: st
     signals: Signals = client.call("get_signals", scopeKey=repo)
     latest_event = signals["latestEvent"]
     log_head = latest_event["hash"] if latest_event else None
-    context_digest = client.call("get_context", scopeKey=repo)["digest"]
+    context = client.call("get_context", scopeKey=repo)
+    context_state = [context["digest"], context["activeBranch"], context["branches"]]
     checkout_state = snapshots.describe_checkout(str(folder))
-    inputs = [log_head, context_digest, budget, query, checkout_state]
+    inputs = [log_head, context_state, budget, query, checkout_state]
     return digest(storable(canonical_json(inputs)))

@@ -27,6 +27,8 @@ def render_with_all_headings(task: Task) -> str:
 class ActiveTask:
     """A branch's task, as a `Document`."""
 
+    file_name = "ACTIVE_TASK.md"
+
     def __init__(self, client: Client, repo_branch: RepoBranch) -> None:
         self._client = client
         self._repo_branch = repo_branch

@@ -16,7 +16,7 @@ from teamlore.common.home import (
     write_private_json,
 )
 from teamlore.local import checkout
-from teamlore_cli.continuity.files import safe_file_name
+from teamlore_cli.continuity.folder import safe_file_name
 
 _SECONDS_PER_DAY = 86_400
 # A clone's folder of worktrees is named after this many characters from the end of its path.
@@ -70,6 +70,10 @@ class Worktrees:
             )
             sessions[session] = worktree
         return {**worktree, "created": not exists}
+
+    def by_session(self) -> dict[str, Worktree]:
+        with self._locked_sessions() as sessions:
+            return sessions
 
     def states(self) -> list[WorktreeState]:
         """List the sessions' worktrees, each with its present state."""
