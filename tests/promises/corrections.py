@@ -53,6 +53,10 @@ _CALL_IN_FLIGHT = {
 #    proposed anew.
 # 4. A filter by category matched only in the same case, and `get_graph` only a whole name.
 
+# ba49cde ignored MemForge's `namespace`, so a query in one found the rows of all. What it stored is
+# in `default`. A namespace that MemForge would refuse is now refused. A `memforge_query` whose
+# words occur nowhere may now find a substring, or a word one typo away.
+
 
 def corrected(operation, answer):
     """Return what a release should have answered, as far as that can be told from its answer."""
