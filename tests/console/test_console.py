@@ -81,7 +81,8 @@ def console(shared_laptop, page, tmp_path):
 def test_command_signs_in_once_and_empty_pages_say_what_to_do(console, page):
     link = console.machine.run("console", "--no-browser").stdout.strip()
     answer = page.goto(link)
-    assert (page.url, page.title()) == (console.url, "Operations · teamlore")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+    assert "ticket" not in page.url
     assert "default-src 'none'" in answer.headers["content-security-policy"]
     assert "unsafe" not in answer.headers["content-security-policy"]
     (cookie,) = page.context.cookies()
@@ -126,6 +127,72 @@ def test_review_by_mouse_keyboard_and_in_bulk(console, page):
     assert len(console.call("list_memory_candidates", status="rejected")) == 1
 
 
+def test_double_click_decides_one_proposal_and_the_message_is_in_view(console, page):
+    for number in range(8):
+        console.call("remember", key=f"pen-{number}", content=f"Pen {number} is empty.")
+        console.call("flag_memory", key=f"pen-{number}", reason="Old.")
+    console.sign_in().open("review")
+    approve = page.get_by_role("button", name="Approve", exact=True)
+    with page.expect_navigation():
+        approve.nth(5).click()
+    expect(page.locator(".proposal").nth(5)).to_be_focused()
+    expect(page.get_by_role("status")).to_be_in_viewport(ratio=1)
+
+    # The next page came so quickly that the second click lands on it.
+    approve.nth(5).hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.locator("[data-select-all]").check()
+    console.press("Reject selected")
+    console.press("Reject 7 proposals")
+    assert "7 rejected." in console.text()
+    assert list(console.memories().values()).count("reviewed") == 1
+
+
+def test_operations_refresh_around_what_is_in_use_and_only_while_visible(console, page):
+    def start_batch():
+        batch_id = console.client.call("create_batch", budgetUsd=1)["id"]
+        turn = {"role": "user", "content": "Hello."}
+        console.call("append_events", sessionId=batch_id, events=[turn], batchId=batch_id)
+        return batch_id
+
+    def refresh():
+        with page.expect_request("**/operations*"):
+            page.clock.run_for(5_000)
+
+    batch_id = start_batch()
+    page.clock.install()
+    console.sign_in().open("operations")
+    batch = page.locator(f"#batch-{batch_id}")
+    amount = page.get_by_label("Dollars to add").first
+    amount.fill("7")
+    console.client.call("top_up_batch", batchId=batch_id, addUsd=1)
+    refresh()
+    expect(batch).to_contain_text("of $2.00")
+    expect(amount).to_be_focused()
+
+    amount.blur()
+    batch.select_text()
+    console.client.call("top_up_batch", batchId=batch_id, addUsd=1)
+    console.call("set_budgets", usdPerDay=9)
+    refresh()
+    expect(page.locator("#caps")).to_contain_text("of $9.00")
+    assert "of $2.00" in page.evaluate("getSelection().toString()")
+    expect(amount).to_have_value("7")
+
+    page.route("**/operations*", lambda route: route.abort())
+    refresh()
+    expect(page.get_by_text("could not be refreshed")).to_be_visible()
+
+    page.evaluate("""() => {
+        Object.defineProperty(document, "hidden", { value: true });
+        window.fetches = 0;
+        window.fetch = async () => window.fetches++;
+    }""")
+    page.clock.run_for(130_000)
+    assert page.evaluate("window.fetches") == 0
+
+
 def test_search_correct_deactivate_and_undo(console, page):
     for number in range(30):
         console.call("remember", content=f"Filler {number}.", tags=["filler"])
@@ -140,7 +207,8 @@ def test_search_correct_deactivate_and_undo(console, page):
     page.get_by_text("Correct", exact=True).click()
     page.locator("textarea").fill("Amounts are mills.")
     console.press("Save")
-    console.press("Deactivate")
+    page.get_by_text("Deactivate", exact=True).click()
+    console.press("Deactivate it")
     assert "Amounts are mills." not in console.memories()
     console.press("Undo the last change")
     assert "Amounts are mills." in console.memories()
@@ -252,7 +320,7 @@ def test_failed_job_shows_its_reason_and_is_retried(page, provider, tmp_path):
         job = console.call("submit_distill_job", sessionId="s", maxAttempts=1)["jobId"]
         eventually(lambda: console.call("get_job", jobId=job)["status"] == "failed")
         error = console.call("get_job", jobId=job)["error"]
-        console.sign_in()
+        console.sign_in().open("operations")
         assert page.locator(".chart rect").last.get_attribute("height") != "0%"
         page.get_by_role("link", name="1 failed, 0 parked").click()
         expect(page.locator("main")).to_contain_text(error["message"])
