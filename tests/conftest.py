@@ -39,6 +39,7 @@ NEVER_ON_POSTGRESQL = (
     "tests/capture/test_consent.py",
     "tests/capture/test_moments.py",
     "tests/capture/test_uploader.py",
+    "tests/dialects/test_contextforge_client.py",
     "tests/gateway/test_read_only.py::test_request_with_bad_arguments",
 )
 # A test that uses one of these starts a server or a `teamlore` process.
