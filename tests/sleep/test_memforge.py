@@ -321,6 +321,13 @@ def test_cache_is_shared_outdated_by_writes_and_harmless_without_redis(team, red
     cleared = first.http.post("/admin/cache/clear", json={"agentId": "a"}).json()["data"]
     assert cleared["deleted"] == 2
 
+    assert hit_count_and_header(first) == (2, "MISS")
+    first.post("add", content="A kiwi fact.", namespace="kiwi")
+    assert hit_count_and_header(first) == (2, "HIT")
+    assert [hit["content"] for hit in first.get("query", q="fact", namespace="kiwi")] == [
+        "A kiwi fact."
+    ]
+
     redis.stop()
     assert hit_count_and_header(first) == (2, "MISS")
     assert hit_count_and_header(first) == (2, "MISS")
