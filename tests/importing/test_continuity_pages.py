@@ -10,7 +10,7 @@ def test_facts_keep_their_nested_items_and_lose_the_blanks(line_end):
     assert list(continuity_pages.facts(page)) == [
         ("repo-fact", None, "Purpose: billing"),
         ("architecture", None, "Key services:\n  - ledger\n  - mailer"),
-        ("runbook", None, "```bash\nmake test\n```"),
+        ("runbook", "Canonical Commands", "```bash\nmake test\n```"),
         ("repo-fact", "Staging", "It resets at night."),
     ]
 

@@ -40,6 +40,15 @@ def test_memory_that_differs_from_the_stored_one_is_named_and_left_out(lore):
     assert lore.call("get_memory", key="reworded")["content"] == "First."
 
 
+def test_text_without_a_key_is_a_duplicate_only_under_the_same_title(lore):
+    lore.call("remember", title="Staging", content="It resets at night.")
+    memories = [
+        {"id": title, "title": title, "content": "It resets at night."}
+        for title in ("Staging", "Preview")
+    ]
+    assert bring(lore, *memories) == {"added": 1, "duplicates": 1, "different": []}
+
+
 def test_import_by_a_reviewer_is_unreviewed_and_never_in_the_future(lore):
     bring(lore, memory("k", "A fact.", updatedAt="2999-01-01T00:00:00Z"))
     stored = lore.call("get_memory", key="k")

@@ -140,7 +140,12 @@ def _within_cx_limit(blocks: Iterable[bytes]) -> Iterator[bytes]:
 def _import_export(blocks: Iterable[bytes], as_json: bool) -> None:
     later_lines = checked_lines(blocks)
     # Read the first line now, so that a wrong file is refused before a gateway is called.
-    lines_to_send = itertools.chain([next(later_lines)], later_lines)
+    try:
+        first_line = next(later_lines)
+    except InvalidRequest as error:
+        message = f"{error.message} `teamlore import --help` lists what else it reads."
+        raise InvalidRequest(message, code=error.code) from None
+    lines_to_send = itertools.chain([first_line], later_lines)
     connection = Connection(timeout=_TIMEOUT_SECONDS)
     result: ImportResult = connection.upload("/import", lines_to_send)["result"]
     kinds = [kind for kind in _REPORTED_KINDS if kind in result["added"]]

@@ -148,7 +148,7 @@ class _Pages:
 
     def facts(self) -> Iterator[Record]:
         for entry in continuity_pages.facts(self._read(_FACTS)):
-            yield self._entry_record(_FACTS, entry, identity=entry.content)
+            yield self._entry_record(_FACTS, entry, identity=f"{entry.title}\n{entry.content}")
 
     def decisions(self) -> Iterator[Record]:
         times_seen: Counter[str] = Counter()

@@ -66,8 +66,9 @@ def facts(page: str) -> Iterator[Entry]:
         yield Entry("repo-fact", None, block)
     for section in page_sections:
         category = _CATEGORY_BY_HEADING.get(section.heading.casefold())
-        # A heading of the person's own may be all that says what its facts are about.
-        title = None if category or section.level == 1 else section.heading
+        # A heading may be all that says what its facts are about.
+        is_general = section.level == 1 or category in ("repo-fact", "architecture")
+        title = None if is_general else section.heading
         for block in _blocks(text[section.heading_end : section.own_end]):
             yield Entry(category or "repo-fact", title, block)
 

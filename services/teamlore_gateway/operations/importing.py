@@ -66,10 +66,10 @@ class ImportedMemories(Shape):
 def import_memories(call: Call, request: ImportMemories) -> ImportedMemories:
     """Add memories from another system, with their times. It changes no stored memory, and brings
     back no purged one."""
-    scope_name = call.scope_name(request)
+    memories = [memory.as_foreign() for memory in request.memories]
+    arrivals = foreign.add_all(call.tx, call.scope_name(request), memories, call.principal.name)
     result = ImportedMemories()
-    for position, memory in enumerate(request.memories):
-        arrival = foreign.add(call.tx, scope_name, memory.as_foreign(), call.principal.name)
+    for position, arrival in enumerate(arrivals):
         if arrival is Arrival.ADDED:
             result.added += 1
         elif arrival is Arrival.KNOWN:

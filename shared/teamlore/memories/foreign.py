@@ -1,6 +1,7 @@
 """Add memories that come from another memory system. Nothing that is stored is ever changed."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
@@ -48,27 +49,38 @@ class Arrival(Enum):
     DIFFERENT = auto()
 
 
-def add(tx: Tx, scope_name: ScopeName, foreign: ForeignMemory, author: str) -> Arrival:
-    """Lock the scope, and add the memory as asserted unless it is known or its key is taken."""
+def add_all(
+    tx: Tx, scope_name: ScopeName, memories: Sequence[ForeignMemory], author: str
+) -> list[Arrival]:
+    """Lock the scope, and add each memory as asserted unless it is known or its key is taken."""
+    if not memories:
+        return []
     scope = tree.ensure(tx, scope_name)
     store.lock_scope(tx, scope.id)
-    # The scope's name is part of the UUID, so one source can be imported into two scopes.
-    memory_uuid = str(uuid.uuid5(_UUID_NAMESPACE, f"{scope_name.alias}\n{foreign.source_id}"))
+    arrivals = []
+    for memory in memories:
+        # The scope's name is part of the UUID, so one source can be imported into two scopes.
+        memory_uuid = uuid.uuid5(_UUID_NAMESPACE, f"{scope_name.alias}\n{memory.source_id}")
+        arrivals.append(_add(tx, scope.id, str(memory_uuid), memory, author))
+    return arrivals
+
+
+def _add(tx: Tx, scope_id: int, memory_uuid: str, foreign: ForeignMemory, author: str) -> Arrival:
     wording = _without_erased_text(tx, foreign.wording)
     if not wording.key:
-        wording = replace(wording, key=key_from_content(wording.content))
+        wording = replace(wording, key=_new_key(tx, scope_id, wording))
 
-    stored = by_uuid.find(tx, [memory_uuid], [scope.id]).get(memory_uuid)
+    stored = by_uuid.find(tx, [memory_uuid], [scope_id]).get(memory_uuid)
     if stored is None and by_uuid.is_or_was_stored(tx, memory_uuid):
         return Arrival.KNOWN
-    stored = stored or store.find(tx, scope.id, wording.key)
+    stored = stored or store.find(tx, scope_id, wording.key)
     if stored:
         has_said_it = _has_said(tx, stored, wording.content, is_active=foreign.is_active)
         return Arrival.KNOWN if has_said_it else Arrival.DIFFERENT
 
     memory = store.write(
         tx,
-        scope.id,
+        scope_id,
         wording,
         trust=Trust.ASSERTED,
         author=author,
@@ -82,6 +94,15 @@ def add(tx: Tx, scope_name: ScopeName, foreign: ForeignMemory, author: str) -> A
     if foreign.confidence is not None:
         memory.confidence = foreign.confidence
     return Arrival.ADDED
+
+
+def _new_key(tx: Tx, scope_id: int, wording: Wording) -> str:
+    """Make the key that `remember` would, unless the text is here under another title."""
+    key = key_from_content(wording.content)
+    same_text = store.find(tx, scope_id, key)
+    if same_text and wording.title and same_text.title != wording.title:
+        return key_from_content(f"{wording.title}: {wording.content}")
+    return key
 
 
 def _identity(memory_uuid: str, foreign: ForeignMemory, now: datetime) -> ImportedIdentity:

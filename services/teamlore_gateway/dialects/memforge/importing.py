@@ -147,8 +147,9 @@ def memforge_import(call: Call, request: Import) -> Imported:
 
     # Scopes are locked in one order, so that two imports cannot deadlock.
     for scope_name in sorted(by_scope, key=lambda name: name.key):
-        for memory in _oldest_reflections_first(by_scope[scope_name]):
-            if foreign.add(call.tx, scope_name, memory, call.principal.name) is Arrival.ADDED:
+        memories = _oldest_reflections_first(by_scope[scope_name])
+        for arrival in foreign.add_all(call.tx, scope_name, memories, call.principal.name):
+            if arrival is Arrival.ADDED:
                 result.imported += 1
             else:
                 result.duplicates += 1
