@@ -39,6 +39,7 @@ NEVER_ON_POSTGRESQL = (
     "tests/capture/test_consent.py",
     "tests/capture/test_moments.py",
     "tests/capture/test_uploader.py",
+    "tests/console/test_review_pages.py",
     "tests/dialects/test_contextforge_client.py",
     "tests/gateway/test_read_only.py::test_request_with_bad_arguments",
 )
