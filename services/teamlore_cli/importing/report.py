@@ -32,7 +32,7 @@ class Noun(NamedTuple):
     singular: str
     plural: str
 
-    def count(self, number: int) -> str:
+    def with_count(self, number: int) -> str:
         return counted(number, self.singular, self.plural)
 
 
@@ -100,7 +100,7 @@ class Report:
         if self.left_out or self.problems:
             lines.append("Not carried:")
         for (noun, why), count in self.left_out.items():
-            lines.append(f"  - {noun.count(count)}: {why}")
+            lines.append(f"  - {noun.with_count(count)}: {why}")
         lines += [f"  - {problem}" for problem in self.problems[:_MAX_PROBLEMS_PRINTED]]
         if self.problem_count > _MAX_PROBLEMS_PRINTED:
             more = self.problem_count - _MAX_PROBLEMS_PRINTED
@@ -115,4 +115,4 @@ def _by_plural(counts: Counter[Noun]) -> JsonObject:
 
 
 def _listed(counts: Counter[Noun]) -> str:
-    return ", ".join(noun.count(count) for noun, count in counts.items())
+    return ", ".join(noun.with_count(count) for noun, count in counts.items())
