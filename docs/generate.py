@@ -9,6 +9,7 @@ from typing import Any, get_args
 import typer.main
 from pydantic import BaseModel
 
+from docs import arguments
 from teamlore.common import inert
 from teamlore.common.home import PREFIX
 from teamlore.common.profiles import Profile
@@ -19,7 +20,7 @@ from teamlore_cli.mcp_server import catalog
 from teamlore_cli.notes import tools as notes_tools
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.loading import load_operations
-from teamlore_gateway.registry import OPERATIONS, Operation
+from teamlore_gateway.registry import OPERATIONS
 from teamlore_gateway.tools import ToolSet
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -28,26 +29,31 @@ PAGE = Path(__file__).with_name("reference.md")
 _CAPTURE_MEANING = (
     "`on`, `private` or `off`, for one run of an agent or of `ingest`. Any other value means `off`"
 )
+_SCOPE_MEANING = (
+    "An operation that takes a scope has the arguments `scopeKey`, such as `github.com/acme/api`, "
+    "and `scope`, which is `repo` unless you name `shared`, `private` or `local`. teamlore's own "
+    "clients also take `repoPath` or `cwd`, and turn it into the key."
+)
 
 
 def reference() -> str:
     """Return the text of the page."""
     load_operations()
-    commands = _commands(typer.main.get_command(app), path="")
-    operation_columns = ["Operation", "Needs", "Does", "Takes (required in bold)"]
     parts = [
         "# Reference",
-        "Generated from the code by `python -m docs.generate`.",
+        "This page lists every [command](#commands), [setting](#settings) and "
+        "[operation](#operations). `python -m docs.generate` writes it from the code.",
         "## Commands",
-        _table(["`teamlore`", "Does", "Takes"], commands),
+        *_commands(typer.main.get_command(app), path="teamlore"),
         "## Settings",
-        _table(["Variable", "Default", "Meaning"], _settings()),
+        _table(["Variable", "Type", "Default", "Meaning"], _settings()),
         "## Operations",
-        _table(operation_columns, _operations()),
-        "### Arguments that have no effect",
+        _SCOPE_MEANING,
+        *_operations(),
+        "## Arguments that have no effect",
         "These are accepted so that programs written for another system keep working.",
         _table(["Argument", "Of", "Why"], _marked_rows(inert.NO_EFFECT)),
-        "### Results that never vary",
+        "## Results that never vary",
         "These fields are returned because programs written for another system read them.",
         _table(["Field", "In the result of", "Value"], _marked_rows(inert.CONSTANT)),
     ]
@@ -80,25 +86,26 @@ def _row(values: Sequence[object]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _commands(group: Any, path: str) -> Iterator[list[str]]:
-    """Yield a row for each command of a group, and of the groups inside it."""
+def _section(name: str, text: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Write one command or operation: its heading, what it does, and its arguments."""
+    parts = [f"### `{name}`", text]
+    if arguments_listed := list(rows):
+        parts.append(_table(header, arguments_listed))
+    return "\n\n".join(parts)
+
+
+def _commands(group: Any, path: str) -> Iterator[str]:
+    """Yield a section for each command of a group, and of the groups inside it."""
     for name, command in group.commands.items():
         if hasattr(command, "commands"):
-            yield from _commands(command, f"{path}{name} ")
-            continue
-        first_paragraph, _, _ = command.help.partition("\n\n")
-        shown = [parameter for parameter in command.params if not parameter.hidden]
-        takes = ", ".join(f"`{_as_typed(parameter)}`" for parameter in shown)
-        yield [f"`{path}{name}`", first_paragraph, takes]
-
-
-def _as_typed(parameter: Any) -> str:
-    """Name an option by its first flag, and an argument in capitals."""
-    name: str = parameter.opts[0]
-    return name if name.startswith("-") else parameter.name.upper()
+            yield from _commands(command, f"{path} {name}")
+        else:
+            header = ["Argument", "Default", "Meaning"]
+            yield _section(f"{path} {name}", command.help, header, arguments.of_command(command))
 
 
 def _settings() -> Iterator[list[object]]:
+    schema = Settings.model_json_schema()
     for name, field in Settings.model_fields.items():
         if name == "home":
             default = "`~/.teamlore`"
@@ -106,26 +113,22 @@ def _settings() -> Iterator[list[object]]:
             default = ""
         else:
             default = f"`{field.default}`"
-        yield [f"`{PREFIX}{name.upper()}`", default, field.description]
-    yield [f"`{state.VARIABLE}`", "", _CAPTURE_MEANING]
+        type_name = arguments.type_of(schema["properties"][name], schema.get("$defs", {}))
+        yield [f"`{PREFIX}{name.upper()}`", type_name, default, field.description]
+    yield [f"`{state.VARIABLE}`", "text", "", _CAPTURE_MEANING]
 
 
-def _operations() -> Iterator[list[str]]:
+def _operations() -> Iterator[str]:
+    scope_arguments = set(Scoped.model_json_schema()["properties"])
     for name, operation in sorted(OPERATIONS.items()):
-        takes = ", ".join(_arguments(operation))
-        yield [f"`{name}`", operation.capability or "any", operation.description, takes]
-
-
-def _arguments(operation: Operation) -> Iterator[str]:
-    """Name an operation's arguments. The word "scope" stands for all that name a scope."""
-    is_scoped = issubclass(operation.request_type, Scoped)
-    if is_scoped:
-        yield "scope"
-    for name, field in operation.request_type.model_fields.items():
-        if is_scoped and name in Scoped.model_fields:
-            continue
-        code = f"`{field.alias or name}`"
-        yield f"**{code}**" if field.is_required() else code
+        needs = f"`{operation.capability}`" if operation.capability else "any token"
+        left_out = set()
+        if issubclass(operation.request_type, Scoped):
+            needs += ", and takes a scope"
+            left_out = scope_arguments
+        text = f"{operation.description}\n\nIt needs {needs}."
+        rows = arguments.of_request(operation.request_type, left_out)
+        yield _section(name, text, ["Argument", "Type", "Default", "Meaning"], rows)
 
 
 def marked_fields(mark: str) -> dict[tuple[str, str], list[str]]:

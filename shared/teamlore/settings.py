@@ -119,33 +119,55 @@ class Settings(BaseSettings):
     sleep_model: str | None = Field(
         None, description="For sleep alone, or `rules`. Default: `MODEL`"
     )
-    sleep_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
-    sleep_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
-    sleep_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    sleep_model_api_base: HttpUrl | None = Field(
+        None, description="The address of the server for `SLEEP_MODEL`"
+    )
+    sleep_model_api_key: SecretStr | None = Field(None, description="The key for `SLEEP_MODEL`")
+    sleep_model_price: PriceText | None = Field(
+        None, description="The price of `SLEEP_MODEL`, in the form of `MODEL_PRICE`"
+    )
     embedding_model: str = Field(
         DEFAULT_EMBEDDING_MODEL, description="One that fastembed lists, a litellm name, or `none`"
     )
-    embedding_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
-    embedding_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
-    embedding_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    embedding_model_api_base: HttpUrl | None = Field(
+        None, description="The address of the server for `EMBEDDING_MODEL`"
+    )
+    embedding_model_api_key: SecretStr | None = Field(
+        None, description="The key for `EMBEDDING_MODEL`"
+    )
+    embedding_model_price: PriceText | None = Field(
+        None, description="The price of `EMBEDDING_MODEL`, in the form of `MODEL_PRICE`"
+    )
     distill_model: str | None = Field(
         None, description="For summaries alone, or `rules`. Default: `MODEL`"
     )
-    distill_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
-    distill_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
-    distill_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    distill_model_api_base: HttpUrl | None = Field(
+        None, description="The address of the server for `DISTILL_MODEL`"
+    )
+    distill_model_api_key: SecretStr | None = Field(None, description="The key for `DISTILL_MODEL`")
+    distill_model_price: PriceText | None = Field(
+        None, description="The price of `DISTILL_MODEL`, in the form of `MODEL_PRICE`"
+    )
     audit_model: str | None = Field(
         None, description="For audits alone, or `rules`. Default: `MODEL`"
     )
-    audit_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
-    audit_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
-    audit_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    audit_model_api_base: HttpUrl | None = Field(
+        None, description="The address of the server for `AUDIT_MODEL`"
+    )
+    audit_model_api_key: SecretStr | None = Field(None, description="The key for `AUDIT_MODEL`")
+    audit_model_price: PriceText | None = Field(
+        None, description="The price of `AUDIT_MODEL`, in the form of `MODEL_PRICE`"
+    )
     lesson_model: str | None = Field(
         None, description="For judging lessons alone, or `none`. Default: `MODEL`"
     )
-    lesson_model_api_base: HttpUrl | None = Field(None, description="As `MODEL_API_BASE`")
-    lesson_model_api_key: SecretStr | None = Field(None, description="As `MODEL_API_KEY`")
-    lesson_model_price: PriceText | None = Field(None, description="As `MODEL_PRICE`")
+    lesson_model_api_base: HttpUrl | None = Field(
+        None, description="The address of the server for `LESSON_MODEL`"
+    )
+    lesson_model_api_key: SecretStr | None = Field(None, description="The key for `LESSON_MODEL`")
+    lesson_model_price: PriceText | None = Field(
+        None, description="The price of `LESSON_MODEL`, in the form of `MODEL_PRICE`"
+    )
     model_max_tokens: int = Field(
         DEFAULT_REPLY_TOKENS,
         description="The longest reply. Raise it for a model that reasons at length. "

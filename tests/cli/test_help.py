@@ -14,6 +14,21 @@ def test_every_command_is_in_one_section():
     assert sorted(listed) == sorted(typer.main.get_command(app).commands)
 
 
+def commands_of(group):
+    for command in group.commands.values():
+        yield from commands_of(command) if hasattr(command, "commands") else [command]
+
+
+def test_every_option_is_explained():
+    unexplained = [
+        (command.name, parameter.name)
+        for command in commands_of(typer.main.get_command(app))
+        for parameter in command.params
+        if not (parameter.help or parameter.hidden)
+    ]
+    assert unexplained == []
+
+
 def test_help_starts_with_the_everyday_commands_and_cuts_no_summary():
     _, _, commands = CliRunner().invoke(app, ["--help"]).output.partition("Every day:\n")
     assert commands.split()[0] == "setup"

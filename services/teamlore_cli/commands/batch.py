@@ -12,7 +12,7 @@ from teamlore_cli.replies import Batch
 from teamlore_cli.waiting import batch_progress
 
 app = typer.Typer(help="List, show, cancel and top up backfills.", rich_markup_mode=None)
-BatchId = Annotated[str, typer.Argument(metavar="ID")]
+BatchId = Annotated[str, typer.Argument(metavar="ID", help="As `batch list` shows it.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -48,7 +48,9 @@ def cancel(batch_id: BatchId, as_json: AsJson = False) -> None:
 
 @app.command("top-up")
 def top_up(
-    batch_id: BatchId, usd: Annotated[str, typer.Argument(metavar="USD")], as_json: AsJson = False
+    batch_id: BatchId,
+    usd: Annotated[str, typer.Argument(metavar="USD", help="How much to add.")],
+    as_json: AsJson = False,
 ) -> None:
     """Add to a batch's budget."""
     batch: Batch = CommandClient().call("top_up_batch", batchId=batch_id, addUsd=parse_usd(usd))

@@ -55,7 +55,7 @@ def status(repo: Repo = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def commit(
-    message: Annotated[str, typer.Option("--message", "-m")],
+    message: Annotated[str, typer.Option("--message", "-m", help="What has changed.")],
     repo: Repo = None,
     as_json: AsJson = False,
 ) -> None:

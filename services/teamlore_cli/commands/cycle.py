@@ -20,10 +20,17 @@ if TYPE_CHECKING:
 
 
 def cycle(
-    budget_tokens: Annotated[int, typer.Option(min=1, metavar="N")] = DEFAULT_BUDGET_TOKENS,
-    query: str | None = None,
+    budget_tokens: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The size of the briefing that is written.")
+    ] = DEFAULT_BUDGET_TOKENS,
+    query: Annotated[str | None, typer.Option(help="What that briefing should favour.")] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Go on until stopped.")] = False,
-    interval_seconds: Annotated[float, typer.Option(min=0.1, max=86_400)] = 120,
+    interval_seconds: Annotated[
+        float,
+        typer.Option(
+            min=0.1, max=86_400, help="The pause between runs, with --watch or --install."
+        ),
+    ] = 120,
     install: Annotated[bool, typer.Option("--install", help="Watch as a user service.")] = False,
     uninstall: Annotated[bool, typer.Option("--uninstall", help="Remove that service.")] = False,
     folder: Folder = HERE,

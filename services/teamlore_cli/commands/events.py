@@ -21,7 +21,7 @@ def event(
     summary: Annotated[str, typer.Option(help="What happened, in a line.")],
     kind: Annotated[str, typer.Option(help="Such as edit, test, decision or risk.")] = "note",
     status: Annotated[str, typer.Option(help="info, success, warning or failure.")] = "info",
-    task: str | None = None,
+    task: Annotated[str | None, typer.Option(help="The task that it belongs to.")] = None,
     path: Repeatable = None,
     symbol: Repeatable = None,
     command: Repeatable = None,
@@ -29,7 +29,7 @@ def event(
     resolves: Annotated[
         list[int] | None, typer.Option(metavar="N", help="Close the risk [EN].")
     ] = None,
-    source: str = "manual",
+    source: Annotated[str, typer.Option(help="What recorded it.")] = "manual",
     payload: Annotated[str, typer.Option(metavar="JSON", help="Any object.")] = "null",
     repo: Repo = None,
     as_json: AsJson = False,

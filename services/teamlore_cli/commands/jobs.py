@@ -13,7 +13,7 @@ from teamlore_cli.paging import MAX_PAGE_SIZE
 from teamlore_cli.replies import Job
 
 app = typer.Typer(help="List, show, retry and cancel jobs.", rich_markup_mode=None)
-JobId = Annotated[str, typer.Argument(metavar="ID")]
+JobId = Annotated[str, typer.Argument(metavar="ID", help="The job's id.")]
 
 _MAX_REASON_CHARS = 100
 
@@ -33,7 +33,9 @@ def list_jobs(
     status: Annotated[str | None, typer.Option(help="Such as failed, parked or queued.")] = None,
     kind: Annotated[str | None, typer.Option(help="Such as distill or embed.")] = None,
     repo: OneRepo = None,
-    limit: Annotated[int, typer.Option(min=1, max=MAX_PAGE_SIZE)] = 20,
+    limit: Annotated[
+        int, typer.Option(min=1, max=MAX_PAGE_SIZE, help="List at most this many.")
+    ] = 20,
     as_json: AsJson = False,
 ) -> None:
     """List jobs, newest first."""
@@ -69,7 +71,7 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
 
 @app.command()
 def retry(
-    job_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    job_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The job's id.")] = None,
     failed: Annotated[
         bool, typer.Option("--failed", help=f"The oldest {MAX_PAGE_SIZE} failed jobs.")
     ] = False,

@@ -101,7 +101,9 @@ def lessons(
 
 def remember(
     text: Annotated[str, typer.Argument(help="A sentence or two that stand alone.")],
-    kind: Annotated[LessonKind | None, typer.Option(case_sensitive=False)] = None,
+    kind: Annotated[
+        LessonKind | None, typer.Option(case_sensitive=False, help="What kind of lesson it is.")
+    ] = None,
     repo: Repo = None,
     as_json: AsJson = False,
 ) -> None:

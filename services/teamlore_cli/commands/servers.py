@@ -54,7 +54,7 @@ def worker(
 
 def flower(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65_535)] = 5555,
+    port: Annotated[int, typer.Option(min=1, max=65_535, help="The port to listen on.")] = 5555,
 ) -> None:
     """Watch the workers in Flower. Sign in as teamlore, with TEAMLORE_FLOWER_PASSWORD."""
     _prepare_to_host()

@@ -44,7 +44,7 @@ def sessions(
     branch: options.OnBranch = None,
     since: options.Since = None,
     until: options.Until = None,
-    limit: Annotated[int, typer.Option(min=1, max=100_000)] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="List at most this many.")] = 20,
     as_json: AsJson = False,
 ) -> None:
     """List a repo's conversations, most recently active first."""

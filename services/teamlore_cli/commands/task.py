@@ -40,13 +40,13 @@ def show(repo: Repo = None, branch: Branch = None, as_json: AsJson = False) -> N
 
 @app.command("set")
 def set_(
-    objective: str | None = None,
+    objective: Annotated[str | None, typer.Option(help="What the task is to achieve.")] = None,
     criterion: Repeatable = None,
     constraint: Repeatable = None,
     path: Repeatable = None,
     command: Repeatable = None,
     step: Repeatable = None,
-    status: str | None = None,
+    status: Annotated[str | None, typer.Option(help="Where the task stands.")] = None,
     capsule: Annotated[str | None, typer.Option(help="The name of its capsule.")] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Drop the earlier task.")] = False,
     repo: Repo = None,
@@ -72,7 +72,7 @@ def set_(
 
 @app.command()
 def edit(
-    page: Annotated[Page, typer.Argument()] = Page.TASK,
+    page: Annotated[Page, typer.Argument(help="Which page to edit.")] = Page.TASK,
     file: Annotated[
         Path | None, typer.Option("--from", help="Read this, or -, and open no editor.")
     ] = None,

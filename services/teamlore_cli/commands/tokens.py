@@ -99,7 +99,10 @@ def rotate(
 
 
 @app.command()
-def revoke(token_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+def revoke(
+    token_id: Annotated[str, typer.Argument(metavar="ID", help="As `token list` shows it.")],
+    as_json: AsJson = False,
+) -> None:
     """Stop a token from working."""
     revoked: Token = CommandClient().call("revoke_token", tokenId=token_id)
     output.result(revoked, f"Revoked a token of {revoked['name']}.", as_json)
