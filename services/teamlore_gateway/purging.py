@@ -48,7 +48,9 @@ def visible_plans(call: Call, plans: Sequence[Plan]) -> list[Plan]:
     return [plan for plan in plans if plan.scope_id in visible_ids]
 
 
-def finish_purge(call: Call, plans: Sequence[Plan], *, dry_run: bool) -> PurgeResult:
+def finish_purge(
+    call: Call, plans: Sequence[Plan], *, dry_run: bool, count_vectors: bool = True
+) -> PurgeResult:
     """Commit, unless it is a dry run. The result counts only what the caller may see."""
     visible = visible_plans(call, plans)
     if not dry_run:
@@ -63,7 +65,7 @@ def finish_purge(call: Call, plans: Sequence[Plan], *, dry_run: bool) -> PurgeRe
         proposals=counts["proposals"],
         memories=counts["memories"],
         chunks=sum(len(plan.chunks) for plan in visible),
-        vectors=vectors.count(call.tx, visible, plans),
+        vectors=vectors.count(call.tx, visible, plans) if count_vectors else 0,
         replies=counts["replies"],
         flagged_memory_keys=[key for plan in visible for key in plan.flagged.values()],
     )

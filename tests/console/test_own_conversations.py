@@ -10,7 +10,9 @@ BEN = Principal("ben", WRITER)
 
 
 def test_a_private_conversation_is_shared_only_after_a_confirmation(lore):
-    lore.distill("Try the odd idea.", "It works.", by=ANA, scope="private", scopeKey=REPO)
+    lore.say("Try the odd idea.", "It works.", by=ANA, scope="private", scopeKey=REPO)
+    lore.call("submit_distill_job", by=ANA, sessionId="s1")
+    lore.drain()
     ana, ben = Reader(lore, ANA), Reader(lore, BEN)
     assert "Try the odd idea." in ana.front.text
     assert "Checkpoints" in ana.open("session", id="s1").text

@@ -2,9 +2,10 @@
 
 import pytest
 
+from teamlore.common import facts
 from teamlore_gateway.console import citations, prose
 from tests.console.reader import Reader
-from tests.support.failures import asked, edited, failed, passed, said, work
+from tests.support.failures import asked, edited, failed, passed, said, turn_of, work
 from tests.support.harness import REPO
 
 SCRIPT = "<script>alert(1)</script><img src=//example.com/x> [go](javascript:alert(1))"
@@ -43,7 +44,7 @@ def test_an_answer_links_each_quote(lore):
 
 def test_a_briefing_links_its_turns_sessions_and_memories(lore):
     lore.distill("Add a cache to the cart.", "We chose Redis for the cache.", branch="cart")
-    lore.distill("Write the tax report page.", "It is begun.", session="s2", branch="tax")
+    work(lore, "s2", asked("Write the tax report page."), edited("tax.py"), branch="tax")
     lore.call("remember", key="cents", content="Money is kept in whole cents.")
     reader = Reader(lore)
 
@@ -52,7 +53,7 @@ def test_a_briefing_links_its_turns_sessions_and_memories(lore):
     turn = reader.follow(briefing, "#2")
     assert (turn.url.params["id"], turn.cited) == ("s1", "turn-2")
     assert "Add a cache" in reader.follow(briefing, "s1").text
-    assert "tax report" in reader.follow(briefing, "s2").text
+    assert "tax report" in reader.follow(reader.open("briefing", branch="new"), "s2").text
     assert reader.follow(briefing, "key cents").url.params["key"] == "cents"
 
 
@@ -102,6 +103,13 @@ def test_a_conversation_folds_its_tools_and_is_filtered_and_searched(lore):
     assert "Best matches #5 agent The rounding was wrong." in found.text
 
 
+def test_an_answer_in_a_dialog_is_shown_as_the_persons_turn(lore):
+    answer = facts.Answered(question="Go ahead? " + "A long plan. " * 50, answer="No, use tabs.")
+    work(lore, "s1", turn_of(answer))
+    page = Reader(lore).open("session", id="s1", show="prompts")
+    assert "reviewer #1" in page.text and page.text.endswith("No, use tabs. Turns 1 to 1 of 1")
+
+
 def test_the_timeline_searches_and_knows_every_branch(lore):
     lore.say("Add a cache to the cart.", "It uses Redis.", branch="cart")
     lore.say("Now release it.", branch="main")
@@ -130,6 +138,10 @@ def test_a_files_page_has_all_of_its_lessons_and_only_its_conversations(lore):
 
     assert page.text.count("holds in") == 25
     assert reader.follow(page, "Next page").text.count("holds in") == 1
+    for spelling in ("./web/tax.py", "/web/tax.py", "web\\tax.py"):
+        other = reader.open("file", path=spelling).text
+        assert "See web/tax.py" in other and "Paint the form." in other, spelling
+    assert "See web/tax.py" in reader.open("file", path="tax.py").text
     assert "Round the tax." in page.text and "the form" not in page.text
 
 

@@ -38,6 +38,8 @@ class Entry(NamedTuple):
     block: folding.Block
     role: str
     steps: list[Step]
+    # What the agent asked, if this is a person's answer in a dialog.
+    question: str | None
     # Set where the conversation moves to another branch.
     new_branch: str | None
 
@@ -103,7 +105,8 @@ def _page_from(visit: Visit, start: int) -> str:
 
 
 def _entries(turns: list[JsonObject], roles: tuple[str, ...] | None) -> list[Entry]:
-    shown = {turn["seq"]: turn for turn in turns if roles is None or turn["role"] in roles}
+    spoken = [_with_answer_as_prompt(turn) for turn in turns]
+    shown = {turn["seq"]: turn for turn in spoken if roles is None or turn["role"] in roles}
     entries = []
     branch = None
     for block in folding.fold(map(_for_folding, shown.values()), keeps_whole=lambda seq: False):
@@ -111,10 +114,18 @@ def _entries(turns: list[JsonObject], roles: tuple[str, ...] | None) -> list[Ent
         steps = []
         if block.speaker is None:
             steps = [_step(shown[seq]) for seq in shown if block.first <= seq <= block.last]
-        has_moved = branch is not None and first["branch"] != branch
-        entries.append(Entry(block, first["role"], steps, first["branch"] if has_moved else None))
+        new_branch = first["branch"] if branch and first["branch"] != branch else None
+        entries.append(Entry(block, first["role"], steps, first.get("question"), new_branch))
         branch = first["branch"] or branch
     return entries
+
+
+def _with_answer_as_prompt(turn: JsonObject) -> JsonObject:
+    """An answer in a dialog is stored as a tool's turn, though a person gave it."""
+    fact = facts.fact_in(turn["metadata"])
+    if not isinstance(fact, facts.Answered):
+        return turn
+    return turn | {"role": "user", "content": fact.answer, "question": fact.question}
 
 
 def _for_folding(turn: JsonObject) -> folding.Turn:

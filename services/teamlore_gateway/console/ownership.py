@@ -29,12 +29,14 @@ def share(visit: Visit) -> Response:
 
 def confirm_forgetting(visit: Visit) -> Response:
     session_id = visit.parameter("id")
-    preview = visit.call("forget_session", **visit.scope, sessionId=session_id, dryRun=True)
+    preview = visit.call(
+        "forget_session", **visit.scope, sessionId=session_id, dryRun=True, countVectors=False
+    )
     return visit.show("forget.html", preview=preview)
 
 
 def forget(visit: Visit) -> Response:
-    result = visit.call("forget_session", **_arguments(visit))
+    result = visit.call("forget_session", **_arguments(visit), countVectors=False)
     return visit.show("forgotten.html", warnings=result["warnings"])
 
 

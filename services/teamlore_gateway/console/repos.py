@@ -14,7 +14,7 @@ from teamlore_gateway.console import citations
 from teamlore_gateway.console.visit import PAGE_SIZE, Rows, Visit
 
 _SCOPES_READ = 20
-_LESSONS_AT_HOME = 6
+_LESSONS_AT_HOME = 5
 _WORK_SHOWN = 5
 _CONVERSATIONS_AT_HOME = 5
 _CONVERSATIONS_OF_FILE = 10

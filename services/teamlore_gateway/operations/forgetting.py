@@ -30,6 +30,8 @@ class ForgetSession(PurgeRequest):
     # The turns that only the caller's machine has, with their times. Only `teamlore forget` sends
     # it. With it, a conversation that was never uploaded can be forgotten too.
     unsent_turns: SkipJsonSchema[dict[Name, Moment] | None] = None
+    # Counting them reads the whole search index, and the console does not show their number.
+    count_vectors: SkipJsonSchema[bool] = True
 
 
 class Forgotten(PurgeResult):
@@ -70,7 +72,7 @@ def forget_session(call: Call, request: ForgetSession) -> Forgotten:
         _audit(call, session_id, scope_ids)
     scope_keys = {tx.get_one(Scope, scope_id).key for scope_id in scope_ids}
 
-    result = finish_purge(call, plans, dry_run=request.dry_run)
+    result = finish_purge(call, plans, dry_run=request.dry_run, count_vectors=request.count_vectors)
     for other_id in copies:
         result.warnings.append(f"The conversation {other_id} has copies of some of its turns.")
     return Forgotten(

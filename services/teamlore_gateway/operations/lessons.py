@@ -25,7 +25,7 @@ from teamlore_gateway.views import MemoryView
 
 class ListLessons(Scoped):
     trust: Trust | None = None
-    file: FilePath | None = Field(None, description="Only those about it. From the repo's root.")
+    file: FilePath | None = Field(None, description="Only the lessons about this file.")
     limit: Annotated[int, Field(ge=1, le=10_000)] = 100
 
 
@@ -79,7 +79,7 @@ def list_lessons(call: Call, request: ListLessons) -> Lessons:
 def _best_lessons(tx: Tx, scope: Scope, request: ListLessons) -> tuple[list[LessonView], int]:
     wanted = listing.is_lesson(scope.id, utc_now(), request.trust)
     if request.file:
-        wanted &= file_lessons.is_about(tx, scope.id, wanted, request.file)
+        wanted = file_lessons.is_about(tx, scope.id, wanted, request.file)
     memories = listing.best_first(tx, [scope.id], wanted, request.limit)
     conversations = listing.count_conversations(tx, scope.id)
     uses = listing.count_uses(tx, scope.id)

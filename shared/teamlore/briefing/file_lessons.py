@@ -13,6 +13,7 @@ from teamlore.common.cited_files import mentioned_paths
 from teamlore.common.file_names import names_of
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
+from teamlore.evidence.edits import normal_path
 from teamlore.lessons.listing import TRUST_ORDER, shortlist
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory, MemoryRole, Trust
@@ -55,10 +56,15 @@ def about(tx: Tx, reach: Reach, paths: Sequence[str], said_ids: Collection[str])
 
 def is_about(tx: Tx, scope_id: int, wanted: ColumnElement[bool], path: str) -> ColumnElement[bool]:
     """Match the wanted memories that are about a file. In a large repo, only the best are read."""
+    path = normal_path(path).removeprefix("/")
     wanted_names = set(names_of(path))
     is_among_best = Memory.id.in_(shortlist([scope_id], wanted, _MAX_MEMORIES_READ))
-    named = _names_in(tx, is_among_best)
-    return Memory.uuid.in_([memory_id for memory_id, names in named if names & wanted_names])
+    memory_ids = []
+    for memory_id, names in _names_in(tx, is_among_best):
+        # A person may give only the end of a path, and so may a memory.
+        if names & wanted_names or any(name.endswith(f"/{path}") for name in names):
+            memory_ids.append(memory_id)
+    return Memory.uuid.in_(memory_ids)
 
 
 def as_text(

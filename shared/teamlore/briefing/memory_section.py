@@ -73,8 +73,10 @@ def load_visible(tx: Tx, reach: Reach, ids: Sequence[int], now: datetime) -> lis
     """Load those of these memories that the scope's agents may be told, in the same order."""
     if not ids:
         return []
-    visible = select(Memory).where(Memory.id.in_(ids), _may_be_said(reach, now))
-    return sorted(tx.scalars(visible), key=lambda memory: ids.index(memory.id))
+    # With the condition in WHERE, SQLite reads the whole scope's index and ignores the ids.
+    rows = tx.execute(select(Memory, _may_be_said(reach, now)).where(Memory.id.in_(ids)))
+    visible = [memory for memory, may_be_said in rows if may_be_said]
+    return sorted(visible, key=lambda memory: ids.index(memory.id))
 
 
 def memory_entries(
