@@ -22,6 +22,7 @@ NOT_LOGGED = {
     "list_tokens": _ONLY_READS,
     "memforge_cache_stats": _ONLY_READS,
     "memforge_cache_clear": _UPKEEP,
+    "check_codex_exec": "It changes nothing.",
     "process_embedding_jobs": _UPKEEP,
     "process_jobs": _UPKEEP,
     "prune_embedding_artifacts": _UPKEEP,
