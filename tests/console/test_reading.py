@@ -136,6 +136,8 @@ def test_a_files_page_has_all_of_its_lessons_and_only_its_conversations(lore):
 
     page = reader.open("file", path="shop/tax.py")
 
+    assert "27 lessons, best first" in reader.open("lessons").text
+    assert lore.call("list_lessons", countUpTo=20)["total"] == 20
     assert page.text.count("holds in") == 25
     assert reader.follow(page, "Next page").text.count("holds in") == 1
     for spelling in ("./web/tax.py", "/web/tax.py", "web\\tax.py"):

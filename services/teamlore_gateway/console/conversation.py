@@ -108,7 +108,7 @@ def _entries(turns: list[JsonObject], roles: tuple[str, ...] | None) -> list[Ent
     spoken = [_with_answer_as_prompt(turn) for turn in turns]
     shown = {turn["seq"]: turn for turn in spoken if roles is None or turn["role"] in roles}
     entries = []
-    branch = None
+    branch: str | None = None
     for block in folding.fold(map(_for_folding, shown.values()), keeps_whole=lambda seq: False):
         first = shown[block.first]
         steps = []

@@ -53,7 +53,7 @@ def index(visit: Visit) -> Response:
 def home(visit: Visit) -> Response:
     return visit.show(
         "home.html",
-        lessons=visit.call("list_lessons", **visit.scope, limit=_LESSONS_AT_HOME),
+        lessons=_best_lessons(visit, _LESSONS_AT_HOME),
         recent=visit.call("get_recent_work", **visit.scope, limit=_WORK_SHOWN),
         recent_days=BRANCH_IDLE_DAYS,
         conversations=visit.call("list_conversations", **visit.scope, limit=_CONVERSATIONS_AT_HOME),
@@ -89,8 +89,16 @@ def file(visit: Visit) -> Response:
 def _page_of_lessons(visit: Visit, **filters: str | None) -> tuple[JsonObject, Rows]:
     # One extra lesson tells whether there is a next page.
     limit = min(visit.offset() + PAGE_SIZE + 1, _MAX_LESSONS)
-    result = visit.call("list_lessons", **visit.scope, **filters, limit=limit)
+    result = _best_lessons(visit, limit, **filters)
     return result, visit.slice_page(result["lessons"])
+
+
+def _best_lessons(visit: Visit, limit: int, **filters: str | None) -> JsonObject:
+    """List lessons. `hasMore` says that there may be more than `total`."""
+    result: JsonObject = visit.call(
+        "list_lessons", **visit.scope, **filters, limit=limit, countUpTo=_MAX_LESSONS
+    )
+    return result | {"hasMore": result["total"] == _MAX_LESSONS}
 
 
 def briefing(visit: Visit) -> Response:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from teamlore.access.principal import Capability
 from teamlore.briefing import file_lessons
@@ -17,7 +18,7 @@ from teamlore.memories import store, visibility
 from teamlore.memories.models import Trust
 from teamlore.review.queries import count_pending
 from teamlore.scopes.models import Scope
-from teamlore_gateway.arguments import FilePath, Name, Scoped
+from teamlore_gateway.arguments import Count, FilePath, Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.registry import FOR_REVIEWERS, operation
 from teamlore_gateway.views import MemoryView
@@ -27,6 +28,8 @@ class ListLessons(Scoped):
     trust: Trust | None = None
     file: FilePath | None = Field(None, description="Only the lessons about this file.")
     limit: Annotated[int, Field(ge=1, le=10_000)] = 100
+    # Where `total` stops counting. The console sets it, to stay quick in a very large repo.
+    count_up_to: SkipJsonSchema[Count | None] = None
 
 
 class LessonSource(Shape):
@@ -102,7 +105,7 @@ def _best_lessons(tx: Tx, scope: Scope, request: ListLessons) -> tuple[list[Less
         )
         for memory in memories
     ]
-    return views, listing.count(tx, wanted)
+    return views, listing.count(tx, wanted, request.count_up_to)
 
 
 def _source_view(turn: SourceTurn | None) -> LessonSource | None:

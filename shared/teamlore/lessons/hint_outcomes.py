@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Literal
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from teamlore.common import facts
 from teamlore.common.facts import CommandError, CommandRun
@@ -12,7 +12,7 @@ from teamlore.common.signatures import digest_of
 from teamlore.common.text import one_line
 from teamlore.db.database import Tx
 from teamlore.evidence import sessions
-from teamlore.evidence.models import IS_KEPT, Event, EventRole
+from teamlore.evidence.models import IS_KEPT, Event, EventRole, Session
 from teamlore.lessons.fixes import finding
 from teamlore.lessons.models import Use
 
@@ -20,6 +20,15 @@ from teamlore.lessons.models import Use
 _LONGEST_RUN = timedelta(minutes=30)
 _LONGEST_DELAY = timedelta(minutes=1)
 _TEXT_CHARS = 200
+# Built once, since it runs for every hint.
+_TOOL_TURNS_BETWEEN = (
+    select(Event)
+    .join(Session)
+    .where(Session.scope_id == bindparam("scope"), Session.external_id == bindparam("session"))
+    .where(Event.role == EventRole.TOOL, IS_KEPT)
+    .where(Event.created_at.between(bindparam("start"), bindparam("end")))
+    .order_by(Event.seq)
+)
 
 
 class HintOutcome(Shape):
@@ -56,12 +65,13 @@ def of(tx: Tx, hint: Use) -> HintOutcome:
 
 def _failed_turn(tx: Tx, hint: Use) -> Event | None:
     """Find the run that a hint answered. A hook does not know its number, but only its time."""
-    session = sessions.find(tx, hint.scope_id, hint.conversation)
-    if session is None:
-        return None
-    is_near = Event.created_at.between(hint.at - _LONGEST_RUN, hint.at + _LONGEST_DELAY)
-    tool_turns = select(Event).filter_by(session_id=session.id, role=EventRole.TOOL)
-    nearby = tx.scalars(tool_turns.where(is_near, IS_KEPT).order_by(Event.seq))
+    bounds = {
+        "scope": hint.scope_id,
+        "session": hint.conversation,
+        "start": hint.at - _LONGEST_RUN,
+        "end": hint.at + _LONGEST_DELAY,
+    }
+    nearby = tx.scalars(_TOOL_TURNS_BETWEEN, bounds)
     failures = [turn for turn in nearby if _error_in(turn, hint)]
     # The agent's next try may follow within seconds, so a run before the hint comes first.
     before = [turn for turn in failures if turn.created_at <= hint.at]

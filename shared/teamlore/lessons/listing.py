@@ -59,8 +59,9 @@ def is_lesson(scope_id: int, now: datetime, trust: Trust | None) -> ColumnElemen
     return wanted & visibility.current(now)
 
 
-def count(tx: Tx, wanted: ColumnElement[bool]) -> int:
-    return tx.scalar(select(func.count()).select_from(Memory).where(wanted)) or 0
+def count(tx: Tx, wanted: ColumnElement[bool], up_to: int | None = None) -> int:
+    matching = select(Memory.id).where(wanted).limit(up_to).subquery()
+    return tx.scalar(select(func.count()).select_from(matching)) or 0
 
 
 def best_first(
