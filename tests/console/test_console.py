@@ -111,7 +111,12 @@ def test_review_by_mouse_keyboard_and_in_bulk(console, page):
     expect(page.locator(".proposal").first).to_be_focused()
     page.keyboard.press("e")
     expect(page.locator("textarea").first).to_be_focused()
-    page.locator("textarea").first.fill("Lock both gates.\nAlways.")
+    page.locator("textarea").first.fill("Lock both gates today.")
+    with page.expect_navigation():
+        page.keyboard.press("Control+Enter")
+    expect(page.locator(".alert")).to_contain_text("true only for now")
+    expect(page.locator("textarea")).to_be_focused()
+    page.locator("textarea").fill("Lock both gates.\nAlways.")
     with page.expect_navigation():
         page.keyboard.press("Control+Enter")
     expect(page.locator(".proposal").first).to_be_focused()

@@ -10,7 +10,8 @@ document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   const proposal = target.closest(".proposal");
   if (target.matches("textarea, select, input:not([type=checkbox])")) {
-    if (key === "Enter" && (event.ctrlKey || event.metaKey)) target.form?.querySelector("button").click();
+    const isSending = key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat;
+    if (isSending) target.form?.querySelector("button").click();
     if (key === "Escape" && proposal) {
       target.closest("details").open = false;
       proposal.focus();
@@ -49,7 +50,10 @@ for (const [place, proposal] of proposals.entries()) {
 }
 const place = sessionStorage.getItem("place");
 sessionStorage.removeItem("place");
-if (place !== null) (proposals[place] ?? proposals.at(-1))?.focus();
+// An edit that got a warning comes back with its editor open.
+const openEditor = document.querySelector(".proposal [open] textarea");
+if (openEditor) openEditor.focus();
+else if (place !== null) (proposals[place] ?? proposals.at(-1))?.focus();
 
 // A page with parts that are marked `data-live` fetches itself again, and swaps them by their ids.
 const REFRESH_MS = 5_000;
