@@ -7,45 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from docs import meanings
 from teamlore.common.json_types import JsonObject
 
-# Many operations share these. Describing them in the schemas would lengthen each agent's tool list.
-COMMON_MEANINGS = {
-    "agent_id": "MemForge's name for the agent. It is used as a repo key",
-    "batchId": "The id of a batch",
-    "branch": "The name of a git branch",
-    "budgetTokens": "The most tokens that the text may take",
-    "candidateId": "The id of a proposal",
-    "category": "The kind of memory, such as `decision`",
-    "checkpointId": "The id of a checkpoint",
-    "cursor": "The `nextCursor` of the previous page",
-    "dryRun": "Report what would happen, and change nothing",
-    "dry_run": "Report what would happen, and change nothing",
-    "file": "Only conversations that changed this file",
-    "halfLifeDays": "Halve a hit's odds for every so many days of its age",
-    "idempotencyKey": "A second request with this key returns the first one's job",
-    "includePrimaryInWorkspaceResults": "List this repo's hits among the workspace's too",
-    "includeWorkspaceHandoffs": "Search the other repos' checkpoints, as well as their memories",
-    "jobId": "The id of a job",
-    "key": "The key of a memory",
-    "limit": "The most items to return or work on",
-    "namespace": "Keeps memories apart from the agent's others",
-    "page": "Return the items in an envelope that has the next page's cursor",
-    "person": "Only this person's conversations",
-    "query": "What to look for, in words",
-    "reason": "Why, for the record",
-    "searchScopes": "Which scopes to search. `scope` means the one that the request names",
-    "sessionId": "The id of a conversation",
-    "since": "Only from this time on",
-    "tags": "Labels of a memory",
-    "trust": "Only memories with this trust",
-    "types": "The kinds of record to search. `evidence` means turns",
-    "until": "Only up to this time",
-    "workspaceKey": "The name of a workspace",
-    "workspaceMode": "With `strict`, a workspace that cannot be used is an error and not a warning",
-    "workspacePerScopeLimit": "The most hits from each other repo",
-    "workspaceResultLimit": "The most hits from the other repos together",
-}
 _TYPE_NAMES = {"string": "text", "boolean": "true or false", "array": "list"}
 
 
@@ -58,7 +22,9 @@ def of_command(command: Any) -> Iterator[list[str]]:
         yield [f"`{_as_typed(parameter)}`", default, parameter.help or ""]
 
 
-def of_request(request_type: type[BaseModel], left_out: set[str]) -> Iterator[list[str]]:
+def of_request(
+    operation: str, request_type: type[BaseModel], left_out: set[str]
+) -> Iterator[list[str]]:
     """Yield the name, type, default and meaning of each of an operation's arguments."""
     schema = request_type.model_json_schema()
     for name, field in schema.get("properties", {}).items():
@@ -69,7 +35,7 @@ def of_request(request_type: type[BaseModel], left_out: set[str]) -> Iterator[li
             default = "required"
         elif field.get("default") not in (None, ""):
             default = f"`{json.dumps(field['default'])}`"
-        meaning = field.get("description") or COMMON_MEANINGS.get(name, "")
+        meaning = meanings.of(operation, name, field.get("description"))
         yield [f"`{name}`", type_of(field, schema.get("$defs", {})), default, meaning]
 
 

@@ -127,7 +127,7 @@ def _operations() -> Iterator[str]:
             needs += ", and takes a scope"
             left_out = scope_arguments
         text = f"{operation.description}\n\nIt needs {needs}."
-        rows = arguments.of_request(operation.request_type, left_out)
+        rows = arguments.of_request(name, operation.request_type, left_out)
         yield _section(name, text, ["Argument", "Type", "Default", "Meaning"], rows)
 
 

@@ -2,6 +2,7 @@ import re
 import shlex
 import subprocess
 
+from docs import meanings
 from docs.generate import PAGE, reference
 from tests.support.machine import new_checkout
 from tests.support.transcripts import ROOT
@@ -9,6 +10,20 @@ from tests.support.transcripts import ROOT
 
 def test_reference_is_current():
     assert PAGE.read_text() == reference(), "Run python -m docs.generate"
+
+
+def test_every_argument_and_setting_has_a_meaning():
+    rows = [line for line in reference().splitlines() if line.startswith("| `")]
+    assert rows
+    assert [row for row in rows if row.endswith("|  |")] == []
+
+
+def test_every_meaning_is_used(monkeypatch):
+    # Each meaning is replaced with its own place, since two places may have the same text.
+    places = {place: f"<{'.'.join(place)}>" for place in meanings.load()}
+    monkeypatch.setattr(meanings, "load", lambda: places)
+    page = reference()
+    assert [marker for marker in places.values() if marker not in page] == []
 
 
 def test_links_lead_somewhere():
