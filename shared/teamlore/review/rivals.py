@@ -24,8 +24,12 @@ def rival_of(tx: Tx, candidate: Proposal) -> Memory | None:
     closest = assess_proposal(tx, candidate, candidate.content)
     if closest.memory is None or not visibility.is_editable(closest.memory):
         return None
-    disagrees = closest.kind in (RelationKind.SUPERSEDES, RelationKind.CONFLICT)
-    return closest.memory if disagrees else None
+    if closest.kind not in (RelationKind.SUPERSEDES, RelationKind.CONFLICT):
+        return None
+    # It was compared with that memory when it was proposed, and was given no target on purpose.
+    if closest.memory.updated_at < candidate.created_at:
+        return None
+    return closest.memory
 
 
 def target_rival(tx: Tx, candidate: Proposal) -> None:
