@@ -30,7 +30,7 @@ class AuditEntryView(Shape):
 def list_audit_log(
     call: Call, request: ScopedPageRequest
 ) -> list[AuditEntryView] | Page[AuditEntryView]:
-    """Reviews, erasures, renames, exports, and changes to tokens and caps, newest first. Name a
+    """Reviews, erasures, renames, imports, and changes to tokens and caps, newest first. Name a
     scope to see only its entries."""
     # This makes `tx` a read transaction, which keeps no writer waiting.
     call.commit()
