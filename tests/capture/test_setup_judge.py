@@ -77,6 +77,18 @@ def test_choice_is_saved_with_the_programs_folder_until_it_is_turned_off(
     assert "Recommended" not in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("asked", "chosen"), [(Judge.NONE, "none"), (Judge.CLAUDE_CODE, "agent/codex")]
+)
+def test_declining_the_files_can_only_turn_the_judge_off(programs, type_in, asked, chosen):
+    set_up(yes=True, judge=Judge.CODEX)
+    type_in("n\n")
+    with pytest.raises(InvalidRequest, match="No file was changed"):
+        setup(agent=[Agent("claude-code")], judge=asked)
+    assert judge() == chosen
+    assert not Path(".claude").exists()
+
+
 def test_choice_that_cannot_work_changes_nothing(programs, monkeypatch, capsys):
     (programs / "claude").unlink()
     with pytest.raises(InvalidRequest, match="not on the PATH"):

@@ -51,6 +51,9 @@ def setup(
     root = _repo_root()
     if judge:
         judging.require_possible(judge)
+    if judge is judging.Judge.NONE:
+        # Turning the judge off must not depend on agreeing to change the repo's files.
+        judging.choose(judge)
     if agent:
         unique_options = dict.fromkeys(agent)
         agents = [_AGENTS_BY_OPTION[option] for option in unique_options]
@@ -64,7 +67,7 @@ def setup(
         output.warn(problem, label="error")
 
     # The other files were changed, so they need the remaining steps in spite of a problem.
-    if judge:
+    if judge and judge is not judging.Judge.NONE:
         judging.choose(judge)
     if not remove:
         program.install_launcher()
@@ -119,7 +122,7 @@ def _edit_files(root: Path, agents: Sequence[AgentSpec], *, remove: bool, yes: b
     for change in plan.changes:
         output.say(change.diff() + "\n")
     if plan.changes and not yes and not _confirm(f"Change {files}?"):
-        raise InvalidRequest("Nothing was changed. Pass --yes to apply this without a question.")
+        raise InvalidRequest("No file was changed. Pass --yes to apply this without a question.")
 
     problems = plan.problems + _apply(plan.changes)
     if not remove:
