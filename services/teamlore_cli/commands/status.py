@@ -95,7 +95,7 @@ def _rows(report: Status) -> list[tuple[str, str]]:
         ("Spend today", _describe_spend(report["spend"])),
     ]
     if "lessons" in report:
-        rows.append(("Judge", _describe_judge(report["lessons"])))
+        rows.append(("Judge", _describe_judge(report["lessons"], report["mode"])))
     rows.extend(("Problem", problem) for problem in report["problems"])
     return rows
 
@@ -106,16 +106,16 @@ def _describe_spend(spend: Mapping[str, Any]) -> str:
     return f"{amount} ({notes})" if notes else amount
 
 
-def _describe_judge(lessons: LessonState) -> str:
+def _describe_judge(lessons: LessonState, mode: str) -> str:
     waiting = counted(lessons["unjudgedParagraphs"], "promising paragraph")
     if lessons["judge"]:
         return f"{lessons['judge']}, with {waiting} to read"
     if lessons["unjudgedParagraphs"] == 0:
         return "none"
-    return (
-        f"none. A model would turn {waiting} into lessons that stand alone, and drop the junk. "
-        "`teamlore setup` offers your own agent, or set TEAMLORE_LESSON_MODEL."
-    )
+    benefit = f"A model would turn {waiting} into lessons that stand alone, and drop the junk."
+    if mode == "team":
+        return f"none. {benefit} An operator can set TEAMLORE_LESSON_MODEL."
+    return f"none. {benefit} `teamlore setup` offers your own agent, or set TEAMLORE_LESSON_MODEL."
 
 
 def _describe_embeddings(embeddings: Embeddings) -> str:
