@@ -92,3 +92,12 @@ def test_memforge_lines_keep_their_roles_figures_and_namespaces(lore):
     assert (warm["content"], warm["importance"]) == (MEMFORGE_LINES[0]["content"], 0.8)
     assert lore.call("memforge_query", agent_id="bot", q="kiwis") == []
     assert len(lore.call("memforge_query", agent_id="bot", q="kiwis", namespace="kiwi")) == 1
+
+
+def test_import_under_a_repos_new_name_undoes_no_purge(lore):
+    memories = [memory(key, f"The {key} fact.") for key in ("kept", "purged")]
+    bring(lore, *memories)
+    lore.call("purge_memory", key="purged")
+    lore.call("migrate_scope", fromScopeKey=REPO, toScopeKey="new", forward=True, dryRun=False)
+
+    assert bring(lore, *memories, scopeKey="new") == {"added": 0, "duplicates": 2, "different": []}

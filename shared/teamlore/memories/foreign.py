@@ -57,12 +57,27 @@ def add_all(
         return []
     scope = tree.ensure(tx, scope_name)
     store.lock_scope(tx, scope.id)
+    other_aliases = [alias for alias in tree.aliases_of(tx, scope) if alias != scope_name.alias]
     arrivals = []
     for memory in memories:
-        # The scope's name is part of the UUID, so one source can be imported into two scopes.
-        memory_uuid = uuid.uuid5(_UUID_NAMESPACE, f"{scope_name.alias}\n{memory.source_id}")
-        arrivals.append(_add(tx, scope.id, str(memory_uuid), memory, author))
+        earlier_uuid = _earlier_uuid(tx, other_aliases, memory)
+        memory_uuid = earlier_uuid or _uuid_under(scope_name.alias, memory)
+        arrivals.append(_add(tx, scope.id, memory_uuid, memory, author))
     return arrivals
+
+
+def _uuid_under(alias: str, memory: ForeignMemory) -> str:
+    # The scope's name is part of the UUID, so one source can be imported into two scopes.
+    return str(uuid.uuid5(_UUID_NAMESPACE, f"{alias}\n{memory.source_id}"))
+
+
+def _earlier_uuid(tx: Tx, aliases: Sequence[str], memory: ForeignMemory) -> str | None:
+    """Find the UUID that an import gave the memory under another of the scope's names."""
+    for alias in aliases:
+        memory_uuid = _uuid_under(alias, memory)
+        if by_uuid.is_or_was_stored(tx, memory_uuid):
+            return memory_uuid
+    return None
 
 
 def _add(tx: Tx, scope_id: int, memory_uuid: str, foreign: ForeignMemory, author: str) -> Arrival:

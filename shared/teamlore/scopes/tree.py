@@ -111,6 +111,12 @@ def ensure(tx: Tx, name: ScopeName) -> Scope:
     return scope
 
 
+def aliases_of(tx: Tx, scope: Scope) -> list[str]:
+    """List the names that lead to a scope, which include those from before a rename."""
+    aliases = select(ScopeAlias.alias).filter_by(scope_id=scope.id)
+    return list(tx.scalars(aliases.order_by(ScopeAlias.alias)))
+
+
 def forward(tx: Tx, old: Scope, new: Scope) -> None:
     """Make every key of one scope lead to another."""
     tx.execute_and_count(update(ScopeAlias).filter_by(scope_id=old.id).values(scope_id=new.id))
