@@ -242,8 +242,15 @@ class Call(contextlib.ExitStack):
         if not as_stored:
             if new_name := self.aliases.get(f"{ScopeType.REPO}:{repo_key}"):
                 _, _, repo_key = new_name.partition(":")
-            repo_key = tree.current_key(self.tx, repo_key)
+            current_key = tree.current_key(self.tx, repo_key)
+            # A repo from before namespaces may have such a key, and did not follow the rename.
+            if current_key != repo_key and not self._is_stored_under(key):
+                repo_key = current_key
         return ScopeName(ScopeType.REPO, namespaces.key_of(repo_key, namespace))
+
+    def _is_stored_under(self, key: str) -> bool:
+        scope = tree.find(self.tx, ScopeName(ScopeType.REPO, key))
+        return scope is not None and scope.key == key
 
     def _require_grant_for_renamed(self, name: ScopeName) -> None:
         """Refuse a name without a grant, unless it is the old name of a repo that has one."""

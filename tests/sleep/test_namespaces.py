@@ -5,6 +5,9 @@ from dataclasses import replace
 import pytest
 
 from teamlore import Forbidden, InvalidRequest, NotFound
+from teamlore.scopes import tree
+from teamlore.scopes.models import ScopeAlias, ScopeType
+from teamlore.scopes.tree import ScopeName
 from tests.support.harness import AGENT, REPO
 
 RENAMED = "github.com/zoo/core"
@@ -104,3 +107,35 @@ def test_longest_names_work_and_a_malformed_namespace_is_refused(lore):
     assert found(lore, "hay", **longest) == ["Zebras eat hay."]
     with pytest.raises(InvalidRequest, match="namespace"):
         memforge(lore, "add", "a/b", content="Lions do not.")
+
+
+def test_purge_of_a_repo_names_the_namespaces_that_stay(lore):
+    for namespace in (None, "kiwi"):
+        memforge(lore, "add", namespace, content="Zebras eat hay.")
+    for dry_run in (True, False):
+        (warning,) = lore.call("purge_scope", dryRun=dry_run)["warnings"]
+        assert f"{REPO}~~kiwi" in warning
+    assert found(lore, "hay", "kiwi") == ["Zebras eat hay."]
+
+    assert lore.call("purge_scope", scopeKey=f"{REPO}~~kiwi", dryRun=False)["warnings"] == []
+    assert found(lore, "hay", "kiwi") == []
+
+
+def test_namespace_keeps_its_case_where_the_repos_key_does_not(lore):
+    for namespace in ("Kiwi", "kiwi"):
+        memforge(lore, "add", namespace, agent_id="GitHub.com/Zoo/Core", content=f"{namespace} hay")
+    for namespace in ("Kiwi", "kiwi"):
+        assert found(lore, "hay", namespace, agent_id=RENAMED) == [f"{namespace} hay"]
+
+
+def test_older_repo_with_the_separator_in_its_key_outlives_an_older_rename(lore):
+    lore.call("remember", scopeKey="bot", content="Lions do not.")
+    lore.call("migrate_scope", fromScopeKey="bot", toScopeKey="new", forward=True, dryRun=False)
+    lore.call("remember", scopeKey="other", key="hay", content="Zebras eat hay.")
+    # Releases without namespaces took such a key as any other.
+    with lore.database.write() as tx:
+        scope = tree.find(tx, ScopeName(ScopeType.REPO, "other"))
+        scope.key = "bot~~old"
+        tx.add(ScopeAlias(alias="repo:bot~~old", scope_id=scope.id))
+
+    assert [memory["key"] for memory in lore.call("list_memories", scopeKey="bot~~old")] == ["hay"]

@@ -13,6 +13,8 @@ from teamlore.erasure.plans import Target, targets_of, whole_scope
 from teamlore.erasure.purge import source_sessions
 from teamlore.erasure.retention import SessionPruning
 from teamlore.errors import NotFound
+from teamlore.scopes import namespaces
+from teamlore.scopes.models import Scope, ScopeType
 from teamlore_gateway.arguments import Name, Request
 from teamlore_gateway.call import Call
 from teamlore_gateway.purging import (
@@ -92,7 +94,19 @@ def purge_scope(call: Call, request: PurgeScope) -> PurgeResult:
     plans = purge_or_preview(call, [whole_scope(call.tx, scope.id)], dry_run=request.dry_run)
     if not request.dry_run:
         audit_log.record(call.tx, call.principal, "purge_scope", scope_id=scope.id)
-    return finish_purge(call, plans, dry_run=request.dry_run)
+    warnings = _namespaces_that_stay(call, scope)
+    result = finish_purge(call, plans, dry_run=request.dry_run)
+    result.warnings += warnings
+    return result
+
+
+def _namespaces_that_stay(call: Call, scope: Scope) -> list[str]:
+    if scope.type != ScopeType.REPO:
+        return []
+    return [
+        f"The namespace {namespace.key} is a repo of its own, which this does not erase."
+        for namespace in namespaces.scopes_of(call.tx, scope.key)
+    ]
 
 
 class PruneRawEvents(Request):

@@ -16,6 +16,8 @@ _REMOTE = re.compile(
 )
 _MAX_NAME_CHARS = 100
 _DIGEST_CHARS = 16
+# Neither a MemForge agent's id nor a namespace can hold this.
+NAMESPACE_SEPARATOR = "~~"
 # They ignore the case of a repo's name.
 PUBLIC_HOSTS = frozenset({"github.com", "gitlab.com", "bitbucket.org"})
 _HOST_ALIASES = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
@@ -117,6 +119,8 @@ def normalise_key(key: str) -> str:
     """Accept a remote URL wherever a key is asked for. Any other name stays as it is."""
     key = key.strip()
     host, _, _ = key.partition("/")
-    # Treat `GitHub.com/Acme/App` as a URL, so that it is lower-cased like one.
-    url = f"https://{key}" if host.lower() in PUBLIC_HOSTS else key
-    return key_for_remote(url) or key
+    if host.lower() not in PUBLIC_HOSTS:
+        return key_for_remote(key) or key
+    # Treat `GitHub.com/Acme/App` as a URL, so that it is lower-cased. A namespace keeps its case.
+    repo, separator, namespace = key.partition(NAMESPACE_SEPARATOR)
+    return (key_for_remote(f"https://{repo}") or repo) + separator + namespace

@@ -9,23 +9,22 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, func, select
 
+from teamlore.common.scope_keys import NAMESPACE_SEPARATOR
 from teamlore.db.database import Tx
 from teamlore.scopes.models import Scope, ScopeType
 
 DEFAULT = "default"
-# Neither an agent's id nor a namespace can hold this.
-SEPARATOR = "~~"
 
 
 def key_of(repo_key: str, namespace: str) -> str:
     if namespace == DEFAULT:
         return repo_key
-    return repo_key + SEPARATOR + namespace
+    return repo_key + NAMESPACE_SEPARATOR + namespace
 
 
 def split(key: str) -> tuple[str, str]:
     """Return the repo's key and the namespace."""
-    repo_key, _, namespace = key.partition(SEPARATOR)
+    repo_key, _, namespace = key.partition(NAMESPACE_SEPARATOR)
     if not repo_key or not namespace:
         return key, DEFAULT
     return repo_key, namespace
@@ -39,7 +38,7 @@ def is_namespace(key: str) -> bool:
 
 def belongs_to(repo_key: str) -> ColumnElement[bool]:
     """Match the scopes of a repo's namespaces, other than the default one."""
-    prefix = repo_key + SEPARATOR
+    prefix = repo_key + NAMESPACE_SEPARATOR
     # SQLite's LIKE ignores case, and keys do not.
     has_prefix = func.substr(Scope.key, 1, len(prefix)) == prefix
     return (Scope.type == ScopeType.REPO) & has_prefix
