@@ -221,3 +221,11 @@ def test_what_is_still_refused(lore, cli):
     # The gateway reads no path. ContextForge's client turns one into a key before it calls.
     assert "scopeKey" in cli.refusal("/v0/getMemory", key="k", repoPath="/src/api")
     assert lore.call("list_memories") == []
+
+
+def test_argument_that_narrows_a_change_is_not_dropped_for_its_spelling(lore, cli):
+    for name in ("scope_key", "session_id", "repoPath", "scope", "ttl_days", "dry-run"):
+        assert f"{name}: prune_raw_events has no" in cli.refusal("/v0/pruneRawEvents", **{name: 1})
+    private = {"scope_type": "private", "scopeKey": REPO, "content": "Text."}
+    assert "scope_type: remember has no" in cli.refusal("/v0/remember", **private)
+    assert lore.call("list_memories") == []

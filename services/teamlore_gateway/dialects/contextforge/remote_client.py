@@ -50,6 +50,8 @@ _JSON_TEXTS = {"matchJson": "match", "includeJson": "include", "excludeJson": "e
 _KEEP_TAGS = frozenset(
     {"correct_memory", "promote_memory_candidate", "apply_memory_update_candidate"}
 )
+# `prune_raw_events` covers every repo. The names are as `_letters_of` gives them.
+_NARROW_A_PRUNING = frozenset({"scope", "scopetype", "scopekey", "repopath", "sessionid"})
 
 
 def translate(method: str, sent: JsonObject) -> tuple[str, JsonObject]:
@@ -66,7 +68,7 @@ def translate(method: str, sent: JsonObject) -> tuple[str, JsonObject]:
     known = {field.alias for field in fields.values()}
     arguments = {}
     for argument, value in sent.items():
-        if argument in known or _limits_a_change(name, argument, value):
+        if argument in known or _limits_a_change(name, known, argument, value):
             arguments[argument] = value
     for synonym, argument in _SYNONYMS.items():
         if argument in known and sent.get(synonym):
@@ -79,16 +81,27 @@ def translate(method: str, sent: JsonObject) -> tuple[str, JsonObject]:
     return name, arguments
 
 
-def _limits_a_change(operation: str, argument: str, value: object) -> bool:
+def _limits_a_change(operation: str, known: set[str | None], argument: str, value: object) -> bool:
     """Say whether a call would change more than was meant if this argument were dropped.
 
     Such an argument is passed on, so an operation that does not know it refuses the call.
     """
-    if not value:
+    if not value or not OPERATIONS[operation].writes:
         return False
-    if argument.lower() in ("dryrun", "dry_run"):
-        return OPERATIONS[operation].writes
-    return operation == "prune_raw_events" and argument in ("scopeKey", "sessionId")
+    letters = _letters_of(argument)
+    if letters == "dryrun":
+        return True
+    if operation == "prune_raw_events" and letters in _NARROW_A_PRUNING:
+        return True
+    # ContextForge's client never sends a spelling such as `scope_key`, so the caller meant it.
+    for name in (*known, *_SYNONYMS):
+        if name and name != argument and _letters_of(name) == letters:
+            return True
+    return False
+
+
+def _letters_of(argument: str) -> str:
+    return argument.lower().replace("_", "").replace("-", "")
 
 
 def _parse(name: str, text: object) -> object:
