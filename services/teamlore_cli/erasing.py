@@ -33,9 +33,11 @@ def counts_in(result: Erasure) -> str:
 
 def is_confirmed(as_json: bool) -> bool:
     """Ask for confirmation. With --json or without a terminal, the answer is no."""
-    if as_json or not sys.stdin.isatty():
-        return False
-    return typer.confirm("Erase it for good?")
+    return can_ask(as_json) and typer.confirm("Erase it for good?")
+
+
+def can_ask(as_json: bool) -> bool:
+    return not as_json and sys.stdin.isatty()
 
 
 def report(result: Erasure, done: str, as_json: bool) -> None:

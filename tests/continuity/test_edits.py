@@ -1,13 +1,16 @@
 """An edit to a continuity file is read back, or else kept."""
 
+from functools import partial
+
 import pytest
 
 from teamlore import Unavailable
 from teamlore_cli.continuity import cycle
+from teamlore_cli.continuity.documents import Decisions
 from teamlore_cli.continuity.files import write_files
 from teamlore_cli.continuity.folder import default_folder
 from teamlore_cli.options import RepoBranch
-from tests.support.harness import REPO
+from tests.support.harness import AGENT, REPO
 from tests.support.machine import new_checkout
 
 TASK = "ACTIVE_TASK.md"
@@ -66,6 +69,16 @@ def test_edit_is_read_back_however_it_is_saved(files):
         assert files.objective() == objective
     assert files.write() == []
     assert files.kept() == []
+
+
+def test_changed_number_that_waits_for_review_is_not_called_read_back(files):
+    files.lore.call("promote_memory", key="wait", category="decision", content="Wait 30 seconds.")
+    files.write()
+    files.edit("30 seconds", "60 seconds", name=Decisions.file_name)
+    files.call = partial(files.call, by=AGENT)
+    [note] = files.write()
+    assert note.startswith("A part of the edit")
+    assert b"60 seconds" in files.kept()[0]
 
 
 def test_edit_that_cannot_be_read_back_is_kept_with_the_cause(files):

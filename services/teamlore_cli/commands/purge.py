@@ -87,6 +87,10 @@ class _Run:
         scope_name = arguments.get("scopeKey", "the shared scope")
         self._say(f"In {scope_name} this erases {erasing.counts_in(preview)}.")
         self._say_flagged(preview)
+        if not self._yes and erasing.can_ask(self._as_json):
+            # What it would leave bears on the answer.
+            for warning in preview["warnings"]:
+                self._say(warning)
         self._finish(operation, arguments, preview)
 
     def purge_text(self, text: str) -> None:

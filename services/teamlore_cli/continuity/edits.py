@@ -11,7 +11,9 @@ from teamlore_cli.continuity.folder import CAPSULES_FOLDER, Folder, safe_file_na
 from teamlore_cli.continuity.task_documents import ActiveTask, Capsule, fetch_task
 from teamlore_cli.options import RepoBranch
 
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = re.compile(r"[^\W_]+")
+# A list is numbered afresh when it is stored.
+_ITEM_NUMBER = re.compile(r"^[ \t]*\d+[.)] ", re.MULTILINE)
 # A task stores only the name in a link such as `task-capsules/login.md`.
 _WORDS_OF_A_LINK = frozenset({"task", "capsules", "md"})
 
@@ -94,4 +96,5 @@ def _decode(edit: bytes) -> str:
 
 
 def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.casefold()))
+    without_item_numbers = _ITEM_NUMBER.sub("", text)
+    return set(_WORD.findall(without_item_numbers.casefold()))
