@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import zlib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,8 +14,9 @@ from tests.support.machine import MODEL_CACHE, Machine, Team
 from tests.support.provider import ScriptedProvider
 
 IS_CI = os.environ.get("CI", "").lower() == "true"
-# CI runs a test of a store on both databases. Elsewhere only these do, which lean on locks or
-# on SQL that differs between the two. The others run on SQLite alone.
+ALL_ON_POSTGRESQL = os.environ.get("ALL_ON_POSTGRESQL", "").lower() == "true"
+# Every test of a store runs on SQLite. These run on PostgreSQL too, since they lean on locks or
+# on SQL that differs between the two.
 ALWAYS_ON_BOTH_DATABASES = (
     "tests/blame/test_storage.py",
     "tests/domain/test_expiry_migration.py",
@@ -33,12 +35,17 @@ ALWAYS_ON_BOTH_DATABASES = (
     "tests/search/test_indexes.py",
     "tests/spend/",
 )
-# These run on SQLite alone in CI too. They are slow, and other tests run their SQL on PostgreSQL.
-NEVER_ON_POSTGRESQL = (
-    "tests/capture/test_collisions.py",
-    "tests/capture/test_consent.py",
-    "tests/capture/test_moments.py",
-    "tests/capture/test_uploader.py",
+# CI adds these, which between them call every operation and open the console's reading pages.
+ON_BOTH_DATABASES_IN_CI = (
+    "tests/console/test_reading.py",
+    "tests/gateway/test_isolation.py",
+    "tests/gateway/test_statement_counts.py",
+)
+# It also adds one in so many of the rest, always the same ones. All of them would take too long.
+SAMPLED_ONE_IN = 4
+# These are too slow for that sample.
+NEVER_SAMPLED = (
+    "tests/capture/",
     "tests/console/test_review_pages.py",
     "tests/dialects/test_contextforge_client.py",
     "tests/gateway/test_read_only.py::test_request_with_bad_arguments",
@@ -79,8 +86,9 @@ def started(kind, *arguments):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Choose the tests, mark the quick ones, and put the slow ones first, so none is left last."""
-    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
-    items[:] = [item for item in items if not is_left_out(item)]
+    node_ids = {item.nodeid for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item, node_ids)])
+    items[:] = [item for item in items if not is_left_out(item, node_ids)]
     for item in items:
         if is_quick(item):
             item.add_marker("quick")
@@ -99,12 +107,19 @@ def pytest_xdist_auto_num_workers():
     return os.cpu_count() + 1
 
 
-def is_left_out(test):
-    if "database_url" not in test.fixturenames or "postgresql" not in test.name:
+def is_left_out(test, node_ids):
+    """Say whether this is a test's run on PostgreSQL, and its run on SQLite is enough."""
+    name, _, parameters = test.nodeid.partition("[")
+    if "database_url" not in test.fixturenames or "postgresql" not in parameters:
         return False
-    if IS_CI:
-        return test.nodeid.startswith(NEVER_ON_POSTGRESQL)
-    return not test.nodeid.startswith(ALWAYS_ON_BOTH_DATABASES)
+    if f"{name}[{parameters.replace('postgresql', 'sqlite')}" not in node_ids:
+        return False
+    if ALL_ON_POSTGRESQL or name.startswith(ALWAYS_ON_BOTH_DATABASES):
+        return False
+    if not IS_CI or name.startswith(NEVER_SAMPLED):
+        return True
+    is_sampled = zlib.crc32(test.nodeid.encode()) % SAMPLED_ONE_IN == 0
+    return not (is_sampled or name.startswith(ON_BOTH_DATABASES_IN_CI))
 
 
 def is_quick(test):
