@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from teamlore.local.login import save_login
 from teamlore_cli.agents import find_agent
 from teamlore_cli.capture import health
 from teamlore_cli.capture.spool import Spool
@@ -62,8 +63,18 @@ def test_last_capture_is_told_for_each_agent(app):
     health.record_capture(Spool(), "codex:c1")
 
     details = {finding.name: finding.detail for finding in check_agents(app) if not finding.fix}
-    assert re.search(r"Last captured on this machine \d+ seconds? ago", details["Codex"])
-    assert "No capture is recorded" in details["Claude Code"]
+    assert re.search(r"last sent turns to this gateway \d+ seconds? ago", details["Codex"])
+    assert "have sent no turns yet" in details["Claude Code"]
+
+
+def test_captures_from_before_a_login_are_not_denied(app):
+    set_up("claude-code")
+    health.record_capture(Spool(), "claude_code:c1")
+    save_login("http://127.0.0.1:1", "a-token")
+
+    assert "only to another gateway. `teamlore setup` offers" in check_agents(app)[0].detail
+    health.record_capture(Spool(), "claude_code:c2")
+    assert "last sent turns to this gateway" in check_agents(app)[0].detail
 
 
 def test_hooks_of_an_older_form_are_named_until_setup_runs(app):

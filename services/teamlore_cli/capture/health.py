@@ -26,6 +26,10 @@ def last_capture(agent_id: str) -> float | None:
     return entry["at"] if entry else None
 
 
+def has_captured_for_another_gateway(agent_id: str) -> bool:
+    return Spool().is_saved_elsewhere("captures", agent_id)
+
+
 def check_spool() -> Finding:
     spool = Spool()
     if refused := spool.waiting("refused"):

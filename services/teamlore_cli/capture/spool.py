@@ -59,6 +59,12 @@ class Spool(SpoolFiles):
         spools = {request.parent.parent for request in unsent_requests}
         return sorted(spools - {self.folder})
 
+    def is_saved_elsewhere(self, cache: Cache, key: str) -> bool:
+        """Say whether the spool of another gateway has this entry."""
+        own_path = self._path_in(cache, key)
+        paths = self.folder.parent.glob(f"*/{cache}/{own_path.name}")
+        return any(path != own_path for path in paths)
+
     def save(self, cache: Cache, key: str, value: Mapping[str, object]) -> None:
         write_private_json(self._path_in(cache, key), {"key": key, **value})
 

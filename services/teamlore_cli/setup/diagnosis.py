@@ -55,9 +55,15 @@ def _describe(agent: AgentSpec, root: Path | None) -> Finding:
 
 def _last_capture(agent: AgentSpec) -> str:
     captured_at = health.last_capture(agent.id)
-    if captured_at is None:
-        return "No capture is recorded on this machine."
-    return f"Last captured on this machine {duration(time.time() - captured_at)} ago."
+    if captured_at is not None:
+        age = duration(time.time() - captured_at)
+        return f"Its hooks last sent turns to this gateway {age} ago."
+    if health.has_captured_for_another_gateway(agent.id):
+        return (
+            "So far its hooks have sent turns only to another gateway. "
+            "`teamlore setup` offers to read a repo's past conversations into this one."
+        )
+    return "Its hooks have sent no turns yet. They do after each reply in a repo that is set up."
 
 
 def _check_set_up(agent: AgentSpec, root: Path) -> list[Finding]:
