@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from teamlore import Conflict
 from teamlore.common.overlap import near_pairs, overlap, words_of
 from teamlore.common.scope_aliases import parse_aliases
 from teamlore.memories.claims import compare
@@ -139,3 +140,19 @@ def test_alias_settings():
     ):
         with pytest.raises(ValueError, match=cause):
             parse_aliases(setting)
+
+
+def test_sensitivity_agrees_with_the_warnings_after_a_string_is_erased(lore):
+    lore.candidate("Always write to dana@example.com before a release.", session="s1")
+    lore.candidate("Never log in to staging with hunter2zebra.", session="s2")
+
+    def ratings():
+        candidates = lore.call("list_memory_candidates")
+        return [candidate["candidate"]["sensitivity"] for candidate in candidates]
+
+    assert ratings() == ["low", "high"]
+    lore.call("purge_text", leakedText="hunter2zebra", dryRun=False)
+    assert ratings() == ["high", "high"]
+    newest = lore.call("list_memory_candidates")[0]
+    with pytest.raises(Conflict, match="high_sensitivity"):
+        lore.call("promote_memory_candidate", candidateId=newest["id"])

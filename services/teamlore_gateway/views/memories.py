@@ -12,7 +12,7 @@ from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.memories import visibility
 from teamlore.memories.models import ACTIVE, Memory
-from teamlore.review import for_pages, queries
+from teamlore.review import for_pages, queries, risks
 from teamlore.review.models import UPDATE, Proposal, ProposalStatus
 from teamlore.scopes.models import Scope
 from teamlore_gateway.views.preloading import preload
@@ -99,7 +99,8 @@ class Proposed(Shape):
             candidate_type=proposal.candidate_type,
             confidence=proposal.confidence,
             stability=proposal.stability,
-            sensitivity=proposal.sensitivity,
+            # Not the stored rating, since erasing a string may have changed the text.
+            sensitivity=risks.sensitivity(proposal.content),
             promotion_recommendation=proposal.recommendation,
             source_event_ids=proposal.source_event_ids,
             package=proposal.details.package,

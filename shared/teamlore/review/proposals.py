@@ -194,8 +194,6 @@ def add(
     action: Action | None = None,
 ) -> Proposal:
     """Store and index a pending proposal. `options` are for the job that embeds it."""
-    risk_codes = risks.wording_risks(wording.content)
-    is_sensitive = bool(risks.SENSITIVE.intersection(risk_codes))
     proposal = Proposal(
         uuid=new_id(),
         scope_id=scope_id,
@@ -218,7 +216,7 @@ def add(
         reason=reason,
         confidence=confidence,
         stability=stability,
-        sensitivity="high" if is_sensitive else "low",
+        sensitivity=risks.sensitivity(wording.content),
         recommendation=recommend(wording.content, confidence),
     )
     tx.add(proposal)

@@ -44,8 +44,19 @@ _MIN_SCORE_TO_PROMOTE = 0.5
 
 def wording_risks(content: str) -> list[str]:
     """List the codes of the risks that the text alone shows."""
-    text = " ".join(printable(content).split())
+    text = _flatten(content)
     return [code for code, pattern in _PATTERNS.items() if pattern.search(text)]
+
+
+def sensitivity(content: str) -> str:
+    """Rate a text "high" if it would get the warning `high_sensitivity`, and otherwise "low"."""
+    text = _flatten(content)
+    is_sensitive = any(_PATTERNS[code].search(text) for code in SENSITIVE)
+    return "high" if is_sensitive else "low"
+
+
+def _flatten(content: str) -> str:
+    return " ".join(printable(content).split())
 
 
 def is_unsafe(content: str) -> bool:
