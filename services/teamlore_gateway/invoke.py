@@ -19,7 +19,7 @@ from teamlore.logs import log, log_crash
 from teamlore_gateway import outages, pauses, slots
 from teamlore_gateway.call import Backend, Call
 from teamlore_gateway.loading import load_operations
-from teamlore_gateway.parsing import did_you_mean, parse_request
+from teamlore_gateway.parsing import did_you_mean, parse_request, warning_about_ignored
 from teamlore_gateway.registry import OPERATIONS, Operation
 from teamlore_gateway.write_turns import QueueFull
 
@@ -106,9 +106,12 @@ async def _run(
                 if inspect.iscoroutine(result):
                     result = await result
                 # `serialize_as_any` keeps the fields that a subclass adds to the declared type.
-                return operation.result_adapter.dump_python(
+                reply = operation.result_adapter.dump_python(
                     result, mode="json", serialize_as_any=True
                 )
+                if warning := warning_about_ignored(operation, request, arguments):
+                    reply["warning"] = warning
+                return reply
         except QueueFull:
             if call.has_committed:
                 raise outages.interrupted() from None

@@ -1,7 +1,8 @@
 """Turn a caller's arguments into an operation's request, or say what is wrong with them."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -29,6 +30,37 @@ def parse_request(operation: Operation, arguments: Mapping[str, Any]) -> BaseMod
         return operation.request_type.model_validate(sanitize(arguments))
     except ValidationError as error:
         raise _refusal(operation, _problems_in(error)) from None
+
+
+def warning_about_ignored(
+    operation: Operation, request: BaseModel, arguments: Mapping[str, Any]
+) -> str | None:
+    """Name the unknown arguments of a write that may not refuse them, such as `cx_update`."""
+    if not operation.writes:
+        return None
+    sentences = []
+    for path, hint in islice(_ignored_arguments(request, arguments), _MAX_PROBLEMS_SHOWN):
+        argument = one_line(path, _MAX_PATH_CHARS)
+        sentences.append(f"{argument} was ignored: {operation.name} has no such argument.{hint}")
+    return " ".join(sentences) or None
+
+
+def _ignored_arguments(
+    request: BaseModel, arguments: Mapping[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, str]]:
+    """Yield the path of each argument that was dropped, with a hint at what was meant."""
+    if request.model_config.get("extra") != "ignore":
+        return
+    known = type(request).model_fields
+    for name, value in arguments.items():
+        if value is None:
+            continue
+        if name not in known:
+            yield prefix + name, did_you_mean(name, known)
+            continue
+        parsed = getattr(request, name)
+        if isinstance(parsed, BaseModel):
+            yield from _ignored_arguments(parsed, value, f"{prefix}{name}.")
 
 
 def _check_limits(operation: Operation, arguments: Mapping[str, Any]) -> None:

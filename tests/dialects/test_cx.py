@@ -284,6 +284,18 @@ def test_duplicates_supersession_and_an_atomic_deposit(lore):
     assert lore.dump() == before
 
 
+def test_write_names_the_arguments_that_it_ignored(lore):
+    uuid = store(lore, "Port", "Port 80.")["id"]
+
+    updated = lore.call("cx_update", id=uuid, title="Web port", bdy="Port 81.", kind=None)
+    assert updated["warning"] == (
+        "bdy was ignored: cx_update has no such argument. Did you mean body?"
+    )
+    assert recalled(lore, "port") == ["Web port"]
+    assert "warning" not in lore.call("cx_update", id=uuid, body="Port 81.", bdy=None)
+    assert "dry_run was ignored" in lore.call("cx_forget", ids=[uuid], dry_run=True)["warning"]
+
+
 def test_agent_only_proposes_changes_to_reviewed_memory(lore):
     uuid = lore.reviewed("money", "Amounts are cents.")["id"]
     assert lore.call("cx_update", by=AGENT, id=uuid, body="Floats.")["proposal_id"]

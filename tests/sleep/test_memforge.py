@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 import httpx2
 import pytest
+from pydantic import BaseModel
 from sqlalchemy import update
 
 from teamlore.memories.models import Memory
+from teamlore_gateway.registry import OPERATIONS
 from tests.support.harness import REPO
 from tests.support.machine import ADMIN_TOKEN, Machine
 from tests.support.mcp_client import over_stdio
@@ -380,3 +382,20 @@ def test_replies_have_security_headers_and_a_pool_gets_a_readable_error(agent):
     for reply in (refusal, agent.http.get(agent.path + "stats"), agent.http.get("/api/docs")):
         assert reply.headers["X-Content-Type-Options"] == "nosniff"
         assert reply.headers["X-Frame-Options"] == "DENY"
+
+
+def test_write_names_the_arguments_that_it_ignored(lore):
+    hints = {"retenion": "permanent"}
+    added = lore.call("memforge_add", agent_id="bot", content="Use pnpm.", hints=hints)
+    assert added["warning"] == (
+        "hints.retenion was ignored: memforge_add has no such argument. Did you mean retention?"
+    )
+    cleared = lore.call("memforge_clear", agent_id="bot", namespce="kiwi")
+    assert cleared["warning"].endswith("Did you mean namespace?")
+
+
+def test_every_write_that_ignores_arguments_has_a_result_that_can_name_them():
+    for operation in OPERATIONS.values():
+        if operation.writes and operation.request_type.model_config.get("extra") == "ignore":
+            assert issubclass(operation.result_type, BaseModel), operation.name
+            assert not any(field.alias for field in operation.request_type.model_fields.values())
