@@ -14,6 +14,7 @@ from teamlore.jobs.payloads import Sleep
 from teamlore.memories.models import Memory, MemoryVersion
 from teamlore.search.models import IndexTotals
 from teamlore.sleep import phases, scheduling
+from teamlore_cli.commands import sleep as sleep_command
 from teamlore_workers.handlers.sleep import sleep
 from teamlore_workers.pruning import prune
 from teamlore_workers.run import Run
@@ -102,6 +103,18 @@ def test_rules_merge_and_supersede_and_it_can_be_undone(lore):
     assert lore.call("undo_sleep", cycleId=cycle["id"]) == {"undone": 2, "changedSince": 0}
     assert lore.waited("sleep")["changes"] == []
     assert contents(lore) == before
+
+
+def test_command_prints_the_text_that_takes_a_memorys_place(lore):
+    lore.call("remember", key="old", content=OLD)
+    lore.call("remember", key="new", content=NEW)
+
+    report = sleep_command._describe_cycle(lore.call("sleep", dryRun=True))
+
+    headline, removed, successor, *_ = report.splitlines()
+    assert headline.startswith("Superseded old by new.")
+    assert removed.endswith(OLD)
+    assert successor == f"    In its place: {NEW}"
 
 
 def test_reviewed_memory_only_gets_proposals(lore):

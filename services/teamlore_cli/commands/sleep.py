@@ -2,7 +2,7 @@
 
 import textwrap
 import time
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 import typer
 
@@ -36,6 +36,8 @@ class Change(TypedDict):
     other: str | None
     reason: str
     diff: str | None
+    # What the memory that took its place said. An older gateway does not send it.
+    otherText: NotRequired[str | None]
 
 
 class Cycle(TypedDict):
@@ -131,4 +133,6 @@ def _describe_change(change: Change) -> str:
     text = one_line(f"{sentence}. {change['reason']}", _MAX_CHANGE_CHARS)
     if change["diff"]:
         text += "\n" + textwrap.indent(change["diff"], "    ")
+    if successor := change.get("otherText"):
+        text += "\n    In its place: " + one_line(successor, _MAX_CHANGE_CHARS)
     return text
