@@ -78,8 +78,7 @@ def _add_operation_routes(app: FastAPI, backend: Backend, identify: Identify) ->
             result = await perform(backend, principal, operation, arguments, via="http-api")
             return JSONResponse({"result": result})
 
-        slots.refuse_if_full()
-        return await pauses.run_in_slots(respond())
+        return await pauses.admit(respond)
 
     @app.post("/v1/{name}")
     async def run_operation(name: str, request: Request) -> Response:

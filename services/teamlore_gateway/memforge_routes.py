@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
@@ -100,8 +101,7 @@ def _make_endpoint(backend: Backend, identify: Identify, operation: str | None) 
     async def answer(request: Request) -> Response:
         try:
             body = await read_body(request)
-            slots.refuse_if_full()
-            return await pauses.run_in_slots(respond(request, body))
+            return await pauses.admit(partial(respond, request, body))
         except TeamloreError as error:
             return _error_response(error)
 

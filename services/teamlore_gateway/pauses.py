@@ -8,7 +8,7 @@ asyncio's.
 import asyncio
 import concurrent.futures
 import contextvars
-from collections.abc import Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +31,12 @@ class Pause:
 @dataclass(frozen=True)
 class _Finished(Generic[Result]):
     result: Result
+
+
+async def admit(start: Callable[[], Coroutine[Any, None, Result]]) -> Result:
+    """Run a new request in slots, or raise `RateLimited` at once if the queue is full."""
+    slots.refuse_if_full()
+    return await run_in_slots(start())
 
 
 async def run_in_slots(work: Coroutine[Any, None, Result]) -> Result:

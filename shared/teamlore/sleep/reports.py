@@ -36,16 +36,16 @@ def get_cycle(tx: Tx, scope_ids: ScopeIds, cycle_id: int) -> Cycle:
 
 def statuses(tx: Tx, cycles: Sequence[Cycle]) -> dict[int, str]:
     """Map each cycle's id to `COMPLETE` or, if it has not finished, to the status of its job."""
-    job_ids = [cycle.job_id for cycle in cycles if cycle.finished_at is None]
+    by_cycle = {cycle.id: COMPLETE for cycle in cycles}
+    unfinished = [cycle for cycle in cycles if cycle.finished_at is None]
+    if not unfinished:
+        return by_cycle
+    job_ids = [cycle.job_id for cycle in unfinished]
     jobs = tx.execute(select(Job.id, Job.status).where(Job.id.in_(job_ids)))
     job_statuses = {job.id: job.status for job in jobs}
-    by_cycle = {}
-    for cycle in cycles:
-        if cycle.finished_at is None:
-            # A missing job was cancelled: old cancelled jobs are pruned, and failed ones are kept.
-            by_cycle[cycle.id] = job_statuses.get(cycle.job_id, JobStatus.CANCELLED.value)
-        else:
-            by_cycle[cycle.id] = COMPLETE
+    for cycle in unfinished:
+        # A missing job was cancelled: old cancelled jobs are pruned, and failed ones are kept.
+        by_cycle[cycle.id] = job_statuses.get(cycle.job_id, JobStatus.CANCELLED.value)
     return by_cycle
 
 
