@@ -127,3 +127,10 @@ async def test_member_logs_in_sets_up_captures_resumes_and_serves_mcp(member, ap
         briefing = await result_of(agent, "get_briefing")
     assert "Rename the ledger table." in briefing["text"]
     assert not (member.home / "capture.log").exists()
+
+    purge = member.start("purge", "--text", "--yes", stdin=subprocess.PIPE)
+    purge.communicate("ledger table", timeout=60)
+    memory = {"scopeKey": "r", "key": "k", "content": "The ledger table is renamed."}
+    member.run("call", "remember", json.dumps(memory))
+    stored = laptop.client().call("get_memory", scopeKey="r", key="k")
+    assert stored["content"] == "The [REDACTED:erased] is renamed."

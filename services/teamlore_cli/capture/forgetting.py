@@ -13,6 +13,7 @@ from teamlore.common.agent_names import agent_of_session
 from teamlore.common.home import file_name_for, home_directory, read_json_object, write_private_json
 from teamlore.common.json_types import JsonObject
 from teamlore.common.leaked_text import LeakedText
+from teamlore.local import erased_texts
 from teamlore_cli.capture import cues
 from teamlore_cli.capture.control import marks
 from teamlore_cli.capture.control.marks import OffRun
@@ -112,8 +113,9 @@ def wipe_conversation(session_id: str) -> dict[str, str]:
 
 
 def wipe_text(leaked: LeakedText) -> None:
-    """Put a marker in the place of a leaked string, in the spools, the cursors and the log."""
+    """Keep a leaked string out of later uploads, and replace it in the spools, cursors and log."""
     with _uploads_held():
+        erased_texts.add(leaked.spellings)
         entries = [(file.path, file.entry) for file in _spool_files()]
         for path, entry in [*entries, *_json_files(home_directory() / "cursors")]:
             erased = leaked_text.in_every_string(entry, leaked.erase_from)

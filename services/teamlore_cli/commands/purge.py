@@ -103,6 +103,7 @@ class _Run:
         else:
             self._say("The string is in nothing that you can read.")
         self._say(f"This puts {leaked_text.MARKER} in its place, and does so in later uploads too.")
+        self._say("This machine will not send the string to another gateway either.")
         self._say(_NOT_COUNTED)
         self._say(_STAYS_OF_TEXT)
         self._finish("purge_text", arguments, preview, LeakedText(leaked_text.spellings(text)))
@@ -129,9 +130,9 @@ class _Run:
 
         if self._yes or erasing.is_confirmed(self._as_json):
             result = self._client.call(operation, arguments, dryRun=False)
-            forgetting.drop_caches()
             if leaked:
                 forgetting.wipe_text(leaked)
+            forgetting.drop_caches()
         erasing.report(result, "Erased.", self._as_json)
 
     def _say_flagged(self, preview: PurgeResult) -> None:

@@ -17,6 +17,7 @@ from teamlore.common.export_lines import checked_lines
 from teamlore.common.text import counted
 from teamlore.local.connection import Connection
 from teamlore_cli import cx_import, output
+from teamlore_cli.importing.erased_in_export import refusing_erased_text
 from teamlore_cli.options import AsJson, optional_repo
 from teamlore_cli.wording import list_counts
 
@@ -145,8 +146,10 @@ def _import_export(blocks: Iterable[bytes], as_json: bool) -> None:
     except InvalidRequest as error:
         message = f"{error.message} `teamlore import --help` lists what else it reads."
         raise InvalidRequest(message, code=error.code) from None
-    lines_to_send = itertools.chain([first_line], later_lines)
+    lines_to_send: Iterable[bytes] = itertools.chain([first_line], later_lines)
     connection = Connection(timeout=_TIMEOUT_SECONDS)
+    if connection.configured_url:
+        lines_to_send = refusing_erased_text(lines_to_send)
     result: ImportResult = connection.upload("/import", lines_to_send)["result"]
     kinds = [kind for kind in _REPORTED_KINDS if kind in result["added"]]
     added = list_counts(result["added"], kinds)

@@ -47,6 +47,11 @@ def home_directory() -> Path:
     return Path(home_path()).absolute()
 
 
+def erased_texts_path() -> str:
+    """Name the file that recognises erased strings. It exists only once one has been erased."""
+    return os.path.join(home_path(), "erased.json")
+
+
 def file_name_for(key: str) -> str:
     """Make 16 hex digits from a key: its CRC-32, and the CRC-32 of its bytes reversed."""
     data = key.encode(errors="replace")

@@ -251,7 +251,7 @@ class ForgottenTurn(Base):
 
 
 class ErasedText(Base):
-    """What recognises one spelling of a string that was erased. See `erased_texts.py`."""
+    """What recognises one spelling of a string that was erased. See `erased_spellings.py`."""
 
     __tablename__ = "erased_texts"
 

@@ -15,11 +15,12 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, exists, select
 
+from teamlore.common import leaked_text
 from teamlore.common.agent_names import AgentName, agent_of_session
 from teamlore.common.early_turns import early_id
 from teamlore.db.database import Tx
 from teamlore.evidence import forgotten, sessions
-from teamlore.evidence.models import Event, EventRole, Session
+from teamlore.evidence.models import IS_EARLY, Event, EventRole, Session
 from teamlore.evidence.sessions import NewEvent
 
 # The hook's time and the transcript's time for the same turn can differ by this much.
@@ -63,6 +64,8 @@ def _without_early_turns(tx: Tx, session: Session, events: Sequence[NewEvent]) -
         Event.session_id == session.id, Event.external_id.in_(early_ids)
     )
     stored_at = dict(tx.execute(stored_early).all())
+    if any(leaked_text.MARKER in event.content for event in events):
+        stored_at.update(_times_of_rewritten_reports(tx, session))
 
     # Second case: the transcript's copy is stored, and the hook's report is among these events.
     reports = {
@@ -78,6 +81,13 @@ def _without_early_turns(tx: Tx, session: Session, events: Sequence[NewEvent]) -
         if report_id not in stored_at or _is_said_again(event, stored_at[report_id]):
             fresh.append(event)
     return fresh
+
+
+def _times_of_rewritten_reports(tx: Tx, session: Session) -> dict[str, datetime]:
+    """Give the times of the reports that a string was erased from, by their present text's id."""
+    has_marker = Event.content.contains(leaked_text.MARKER)
+    reports = select(Event).where(Event.session_id == session.id, IS_EARLY, has_marker)
+    return {early_id(turn.role, turn.content): turn.created_at for turn in tx.scalars(reports)}
 
 
 def _times_of_transcript_copies(

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Executable, bindparam, insert, select
 
-from teamlore.common import facts, leaked_text
+from teamlore.common import erased_spellings, facts, leaked_text
 from teamlore.common.json_types import JsonObject
 from teamlore.common.limits import IDENTIFIER_CHARS
 from teamlore.db.database import Tx, upsert
@@ -156,7 +156,7 @@ def without_erased_text(tx: Tx, events: Sequence[NewEvent]) -> list[NewEvent]:
 
 
 def _erased(tx: Tx, value: Any) -> Any:
-    erase = partial(erased_texts.erase_from, erased_texts=erased_texts.load(tx))
+    erase = partial(erased_spellings.erase_from, known=erased_texts.load(tx))
     return leaked_text.in_every_string(value, erase)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import time
 from collections.abc import Iterable, Iterator
 from http import HTTPStatus
@@ -10,7 +11,8 @@ from urllib.parse import SplitResult, urlsplit
 
 from teamlore import errors
 from teamlore.common import limits
-from teamlore.common.home import PREFIX
+from teamlore.common.home import PREFIX, erased_texts_path
+from teamlore.common.json_types import JsonObject
 from teamlore.common.protocol import AS_AGENT_HEADER, body_too_large
 from teamlore.errors import InvalidRequest, RateLimited, TeamloreError, Unauthorized, Unavailable
 from teamlore.local.endpoint import Endpoint, EndpointFinder
@@ -55,9 +57,9 @@ class Connection:
         """Return the gateway's URL. This may start the embedded gateway."""
         return self._finder.find().url.rstrip("/")
 
-    def post(self, path: str, body: object) -> Any:
+    def post(self, path: str, body: JsonObject) -> Any:
         """Send JSON and return the JSON reply, or raise the error that it holds."""
-        data = _encode(body)
+        data = _encode(_without_erased_text(body))
         try:
             return self._post_within_rate_limit(path, data)
         except Unauthorized:
@@ -147,6 +149,15 @@ class Connection:
         if self._as_agent:
             headers[AS_AGENT_HEADER] = "1"
         return headers
+
+
+def _without_erased_text(body: JsonObject) -> JsonObject:
+    if not os.path.exists(erased_texts_path()):  # noqa: PTH110
+        return body
+    # Imported here, so that a hook pays for it only on a machine that has erased something.
+    from teamlore.local import erased_texts
+
+    return erased_texts.erase_from_request(body)
 
 
 def _encode(body: object) -> bytes:

@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import Enum, auto
 from functools import partial
 
-from teamlore.common import leaked_text
+from teamlore.common import erased_spellings, leaked_text
 from teamlore.db.database import Tx
 from teamlore.evidence import erased_texts
 from teamlore.memories import by_uuid, store
@@ -141,7 +141,7 @@ def _without_erased_text(tx: Tx, wording: Wording) -> Wording:
     erased = erased_texts.load(tx)
     if not erased:
         return wording
-    erase = partial(erased_texts.erase_from, erased_texts=erased)
+    erase = partial(erased_spellings.erase_from, known=erased)
     details = leaked_text.in_every_string(wording.details.as_stored(), erase)
     return replace(
         wording,

@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 
+from teamlore.common.erased_spellings import ErasedSpelling
 from teamlore.db.database import Database, Tx
 from teamlore.erasure import forgetting, purge
 from teamlore.erasure.plans import Target
 from teamlore.erasure.text import erasing, late_writers
 from teamlore.evidence import erased_texts, forgotten
-from teamlore.evidence.models import ErasedText, Session
+from teamlore.evidence.models import Session
 from teamlore.memories.models import Memory, Tombstone
 from teamlore.review.models import Proposal
 from teamlore.search import embeddings
@@ -38,7 +39,7 @@ def erase_newer_strings(tx: Tx, staged: Database, done_digests: Collection[str])
         _erase_from(staged, newer)
 
 
-def _erase_from(staged: Database, known: Sequence[ErasedText]) -> None:
+def _erase_from(staged: Database, known: Sequence[ErasedSpelling]) -> None:
     with staged.write() as source:
         if erasing.erase_known(source, known, IMPORT_AUTHOR).hits:
             embeddings.delete_unused(source)

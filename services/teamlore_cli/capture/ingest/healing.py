@@ -10,6 +10,7 @@ from teamlore.common.early_turns import early_id
 from teamlore.common.json_types import JsonObject
 from teamlore.common.sanitize import sanitize
 from teamlore.common.shell import checks_in
+from teamlore.local import erased_texts
 from teamlore_cli.capture.transcripts.batching import batches, event_of
 from teamlore_cli.capture.transcripts.transcript import Transcript
 from teamlore_cli.capture.transcripts.turns import Skip, Turn
@@ -62,13 +63,18 @@ def corrections(
 def _compare(turns: Iterable[Turn], stored_by_id: dict[str, JsonObject]) -> _Differences:
     differences = _Differences()
     unplaced: list[Turn] = []
+    erased = erased_texts.load()
     for turn in turns:
-        event = sanitize(event_of(turn, Counter()))
+        as_read = sanitize(event_of(turn, Counter()))
+        event = erased_texts.erase_from_arguments(as_read, erased) if erased else as_read
         if turn.id in stored_by_id:
             stored_id = turn.id
         else:
             # A hook may have stored it before the transcript had it.
             stored_id = early_id(turn.role, event["content"])
+            if stored_id not in stored_by_id:
+                # That may have been before a string was erased from it.
+                stored_id = early_id(turn.role, as_read["content"])
             if stored_id not in stored_by_id or stored_id in differences.matched_ids:
                 unplaced.append(turn)
                 continue

@@ -8,6 +8,7 @@ from teamlore.common.line_digests import Written
 from teamlore.common.redaction import redact_edges
 from teamlore.common.shell import checks_in, segments
 from teamlore.common.text import ONE_LINE_READ_FACTOR, one_line, storable
+from teamlore.local import erased_texts
 from teamlore_cli.capture.transcripts import added_lines
 from teamlore_cli.capture.transcripts.records import as_objects, as_text
 
@@ -42,7 +43,7 @@ _PATCH_ACTIONS: dict[str, facts.FileAction] = {"Add File": "created", "Delete Fi
 def brief(value: object, limit: int) -> str:
     """Make one redacted line of at most `limit` characters from a value in a transcript."""
     redacted = redact_edges(storable(as_text(value)), limit * ONE_LINE_READ_FACTOR)
-    return one_line(redacted, limit)
+    return one_line(erased_texts.erase_from(redacted), limit)
 
 
 def command_fact(command: str) -> facts.CommandRun:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from teamlore.common.erased_spellings import ErasedSpelling
 from teamlore.common.leaked_text import LeakedText
 from teamlore.db.database import Tx
 from teamlore.erasure import locks
 from teamlore.erasure.text import rewriting, search
 from teamlore.erasure.text.search import Hit
-from teamlore.evidence.models import ErasedText
 
 
 class Erased(NamedTuple):
@@ -48,6 +48,6 @@ def _lock(tx: Tx, leaked: LeakedText, hits: list[Hit]) -> list[Hit]:
         session_ids |= new_session_ids
 
 
-def erase_known(tx: Tx, known: Sequence[ErasedText], actor: str) -> Erased:
+def erase_known(tx: Tx, known: Sequence[ErasedSpelling], actor: str) -> Erased:
     """Erase the strings that another store has erased, and so has only the digests of."""
     return erase(tx, search.recognise(tx, known), actor)

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Select, Table, null, select
 
-from teamlore.common import leaked_text
+from teamlore.common import erased_spellings, leaked_text
+from teamlore.common.erased_spellings import ErasedSpelling
 from teamlore.common.leaked_text import LeakedText
 from teamlore.db.base import Base
 from teamlore.db.database import Tx
 from teamlore.erasure.text.columns import DELETED, REWRITTEN
-from teamlore.evidence import erased_texts
-from teamlore.evidence.models import ErasedText, Event, Session
+from teamlore.evidence.models import Event, Session
 from teamlore.memories.details import MemoryDetails
 from teamlore.memories.keys import key_from_content
 from teamlore.memories.models import Memory, MemoryVersion
@@ -64,12 +64,12 @@ def find(tx: Tx, leaked: LeakedText) -> list[Hit]:
     return hits
 
 
-def recognise(tx: Tx, erased: Sequence[ErasedText]) -> LeakedText:
+def recognise(tx: Tx, erased: Sequence[ErasedSpelling]) -> LeakedText:
     """Find which spellings of strings that another store has erased are stored in this one."""
     spellings = set()
 
     def note(text: str) -> str:
-        for start, end in erased_texts.spans_in(text, erased):
+        for start, end in erased_spellings.spans_in(text, erased):
             spellings.add(leaked_text.fold(text[start:end]))
         return text
 

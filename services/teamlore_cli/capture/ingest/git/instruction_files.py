@@ -8,7 +8,7 @@ from pathlib import Path
 from teamlore.common.lessons import BLOCK_END, BLOCK_START
 from teamlore.common.redaction import redact
 from teamlore.common.text import storable
-from teamlore.local import checkout
+from teamlore.local import checkout, erased_texts
 
 _MAX_KIB = 200
 
@@ -80,7 +80,8 @@ def _text_of(file: Path) -> str:
     if file.stat().st_size > _MAX_KIB * 1024:
         raise ValueError(f"it is over the limit of {_MAX_KIB} KiB")
     text = _LESSONS_BLOCK.sub("", file.read_text(encoding="utf-8-sig"))
-    return redact(storable(text)).strip()
+    # With its markers, so that it can be compared with the stored text.
+    return erased_texts.erase_from(redact(storable(text))).strip()
 
 
 def _cause(error: OSError | ValueError) -> str:

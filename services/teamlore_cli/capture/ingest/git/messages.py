@@ -4,6 +4,7 @@ import re
 
 from teamlore.common.redaction import redact_edges
 from teamlore.common.text import shorten
+from teamlore.local import erased_texts
 
 _MAX_CHARS = 8_000
 # Redacting comes before the last cut, which could otherwise leave half of a secret.
@@ -44,4 +45,4 @@ def cleaned(message: str) -> str:
     body = _WRAP.sub(" ", body)
     text = _ADDRESS.sub("[e-mail]", f"{subject}\n{body}")
     text = _BLANK_LINES.sub("\n\n", text)
-    return shorten(text.strip(), _MAX_CHARS)
+    return shorten(erased_texts.erase_from(text).strip(), _MAX_CHARS)
