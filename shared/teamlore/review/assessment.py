@@ -60,11 +60,13 @@ def assess(
         return Assessment(RelationKind.DUPLICATE, same_text, overlap=1)
 
     nearest_ids = keyword.best_items(tx, scope_id, Source.MEMORY, content, _MAX_COMPARED)
+    # The key is looked up apart, because "this id or that key" makes SQLite read the whole scope.
+    if key and (key_holder := memories.find(tx, scope_id, key)):
+        nearest_ids.append(key_holder.id)
     nearest = tx.scalars(
         select(Memory)
         .filter_by(scope_id=scope_id)
-        .where(visibility.recallable(utc_now()))
-        .where(Memory.id.in_(nearest_ids) | (Memory.key == key))
+        .where(Memory.id.in_(nearest_ids), visibility.recallable(utc_now()))
         .order_by(Memory.id.desc())
     )
     related = []
