@@ -1,7 +1,5 @@
 """The console's pages over HTTP, in the test's own process and with no browser."""
 
-import html
-import re
 from html.parser import HTMLParser
 
 from starlette.applications import Starlette
@@ -13,60 +11,80 @@ from teamlore_gateway.console.site import Site
 from teamlore_gateway.origins import OriginCheck
 from tests.support.harness import REPO, REVIEWER
 
-
-class Forms(HTMLParser):
-    """Each button of a page, with the address and the fields that pressing it sends."""
-
-    def __init__(self, markup):
-        super().__init__()
-        self.buttons = []
-        self.action = None
-        self.fields = {}
-        self.open_tag = None
-        self.feed(markup)
-
-    def handle_starttag(self, tag, attributes):
-        attributes = dict(attributes)
-        self.open_tag = (tag, attributes)
-        if tag == "form":
-            self.action = attributes.get("action")
-            self.fields = {}
-        elif tag == "input" and attributes.get("type") == "hidden":
-            self.fields.setdefault(attributes["name"], []).append(attributes["value"])
-
-    def handle_endtag(self, tag):
-        self.open_tag = None
-
-    def handle_data(self, text):
-        tag, attributes = self.open_tag or (None, {})
-        if tag == "textarea" and "name" in attributes:
-            self.fields[attributes["name"]] = text
-        elif tag == "button":
-            own = {attributes["name"]: attributes["value"]} if "name" in attributes else {}
-            self.buttons.append((text, self.action, self.fields | own))
+INLINE_TAGS = ("a", "code", "em", "mark", "span", "strong", "time")
 
 
-class Page:
+class Page(HTMLParser):
+    """The text, links and forms of a page's main part."""
+
     def __init__(self, http, reply):
+        super().__init__()
         self.http = http
         self.status = reply.status_code
-        self.url = str(reply.url)
+        self.url = reply.url
         self.markup = reply.text
-        main = self.markup.partition("<main")[2]
-        self.text = " ".join(html.unescape(re.sub("<[^>]*>", " ", f"<{main}")).split())
-        self.buttons = [label for label, _, _ in Forms(self.markup).buttons]
+        self.tags = []
+        self.links = []
+        self.buttons = []
+        self.checkboxes = []
+        # The id of the turn that a citation led to.
+        self.cited = None
+        self._words = []
+        # By tag: the attributes of the latest such element, and where its text starts.
+        self._opened = {}
+        self._fields = {}
+        # For each button: the address and the fields that pressing it sends.
+        self._posts = []
+        self.feed(self.markup.partition("<main")[2].partition(">")[2])
+        self.text = " ".join("".join(self._words).split())
+
+    def handle_starttag(self, tag, attrs):
+        attributes = dict(attrs)
+        self.tags.append(tag)
+        if tag not in INLINE_TAGS:
+            self._words.append(" ")
+        self._opened[tag] = (attributes, len(self._words))
+        if tag == "form":
+            self._fields = {}
+        if attributes.get("type") == "hidden":
+            self._fields.setdefault(attributes["name"], []).append(attributes["value"])
+        if attributes.get("form") == "bulk" and attributes.get("name") == "proposal":
+            self.checkboxes.append(attributes["value"])
+        if attributes.get("aria-current") == "location":
+            self.cited = attributes["id"]
+
+    def handle_endtag(self, tag):
+        if tag not in ("a", "button", "textarea"):
+            return
+        attributes, start = self._opened[tag]
+        text = "".join(self._words[start:])
+        if tag == "a":
+            self.links.append((text.strip(), attributes["href"]))
+        elif tag == "textarea":
+            self._fields[attributes.get("name")] = text
+        else:
+            self._add_button(text, attributes)
+
+    def handle_data(self, data):
+        self._words.append(data)
+
+    def _add_button(self, label, attributes):
+        form, _ = self._opened["form"]
+        fields = dict(self._fields)
+        if "name" in attributes:
+            fields[attributes["name"]] = attributes["value"]
+        self.buttons.append(label)
+        self._posts.append((form.get("action", self.url), fields))
 
     def press(self, label, **typed):
         """Send the form of the first button with this label."""
-        _, action, fields = Forms(self.markup).buttons[self.buttons.index(label)]
-        return Page(self.http, self.http.post(action, data=fields | typed))
+        address, fields = self._posts[self.buttons.index(label)]
+        return Page(self.http, self.http.post(address, data=fields | typed))
 
     def follow(self, label):
-        address = re.search(f'href="([^"]*)"[^>]*>{label}<', self.markup)[1]
-        return Page(self.http, self.http.get(html.unescape(address)))
-
-    def checkboxes(self):
-        return re.findall('form="bulk" name="proposal" value="([^"]*)"', self.markup)
+        addresses = [address for text, address in self.links if text == label]
+        assert addresses, f"No link reads {label!r}: {self.links}"
+        return Page(self.http, self.http.get(addresses[0]))
 
 
 class Pages:
@@ -77,6 +95,9 @@ class Pages:
         self.http = TestClient(app, "http://127.0.0.1")
         if signed_in:
             self.http.post("/console/enter", data={"token": "t"}, follow_redirects=False)
+
+    def front(self):
+        return Page(self.http, self.http.get("/console"))
 
     def open(self, name, **parameters):
         reply = self.http.get(f"/console/{name}", params={"scope": f"repo:{REPO}", **parameters})

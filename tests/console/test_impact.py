@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from teamlore.common.signatures import digest_of, signatures_of
 from teamlore.db.base import utc_now
-from tests.console.reader import Reader
+from tests.console.pages import Pages
 from tests.support.failures import failed, fix_by_command, passed, work
 from tests.support.harness import REPO
 
@@ -28,14 +28,14 @@ def test_lessons_are_counted_as_learned_and_as_said_in_the_period(lore):
     report(lore, "a", "start", memoryId=by_hand)
     report(lore, "a", "task", memoryId=by_hand)
     report(lore, "b", "edit", days_ago=40, memoryId=by_hand)
-    reader = Reader(lore)
+    pages = Pages(lore)
 
-    month = reader.open("impact")
+    month = pages.open("impact")
     assert "Lessons learned 1 " in month.text
     assert "Lessons said 2 Times that a hook told an agent of one, in 1 conversation." in month.text
     assert "Money is kept in whole cents. 1 " in month.text
     assert "Failures that came back 0 " in month.text and "No hints" in month.text
-    assert "Lessons said 3 " in reader.follow(month, "All time").text
+    assert "Lessons said 3 " in month.follow("All time").text
     tomorrow = (utc_now() + timedelta(days=1)).isoformat()
     assert lore.call("get_lesson_stats", since=tomorrow)["learned"] == 0
 
@@ -62,7 +62,7 @@ def test_each_hint_is_followed_to_what_its_command_did(lore):
         "unsent": "unknown",
     }
     assert (stats["fixed"], stats["cameBack"], stats["hints"]) == (3, 5, 4)
-    reader = Reader(lore)
-    page = reader.open("impact")
+    pages = Pages(lore)
+    page = pages.open("impact")
     assert "Passed after a hint 1 of 4" in page.text
-    assert reader.follow(page, stats["mostRepeated"][0]["error"]).cited == "turn-1"
+    assert page.follow(stats["mostRepeated"][0]["error"]).cited == "turn-1"

@@ -103,7 +103,7 @@ def test_repos_token_opens_the_shared_memory_that_its_briefing_holds(lore):
     assert "key tabs" in lore.briefing(by=MEMBER)
 
     page = Pages(lore, MEMBER).open("memory", key="tabs")
-    assert "<h1>Use tabs.</h1>" in page.markup and page.buttons == ["Sign out"]
+    assert "<h1>Use tabs.</h1>" in page.markup and page.buttons == []
     provenance = str(lore.call("get_provenance", by=MEMBER, key="tabs"))
     assert "earlier draft" not in provenance and "A secret." not in provenance
     with pytest.raises(NotFound):

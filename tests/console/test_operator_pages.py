@@ -100,7 +100,7 @@ def test_sleep_shows_every_change_with_the_new_text_and_offers_undo_once(lore, m
     for subject in subjects:
         assert f"In its place: The {subject} is 60." in first.text + rest.text
     assert "More changes" not in rest.text
-    assert "offset" not in rest.follow("The cycle before").url
+    assert "offset" not in rest.follow("The cycle before").url.params
 
     assert "--undo" in first.text
     lore.call("undo_sleep", cycleId=cycle["id"])

@@ -52,7 +52,7 @@ def test_earlier_statement_warns_before_it_replaces_a_later_one(lore):
 def test_approving_two_rivals_in_bulk_stops_at_the_second(lore):
     two_rivals(lore, TIMEOUTS)
     page = Pages(lore).open("review")
-    page = page.press("Approve selected", proposal=page.checkboxes())
+    page = page.press("Approve selected", proposal=page.checkboxes)
     assert "1 approved, and 1 not" in page.text and "<del>" in page.markup
     assert len(texts(lore)) == 1
 
@@ -103,7 +103,7 @@ def test_bulk_approval_counts_what_it_did_and_shows_the_rest(lore):
     lore.call("correct_memory", by=AGENT, key="token", content=doubtful)
 
     page = Pages(lore).open("review")
-    page = page.press("Approve selected", proposal=page.checkboxes())
+    page = page.press("Approve selected", proposal=page.checkboxes)
     assert "3 approved, and 1 not" in page.text and doubtful in page.text
     assert texts(lore) == sorted([*RULES, "Rotate tokens."])
     page.press("Approve anyway")
@@ -113,7 +113,7 @@ def test_bulk_approval_counts_what_it_did_and_shows_the_rest(lore):
 def test_bulk_rejection_asks_first(lore):
     lore.distill(" ".join(RULES))
     page = Pages(lore).open("review")
-    question = page.press("Reject selected", proposal=page.checkboxes())
+    question = page.press("Reject selected", proposal=page.checkboxes)
     assert all(rule in question.text for rule in RULES)
     assert lore.call("list_memory_candidates", status="rejected") == []
 
@@ -140,9 +140,9 @@ def test_emptied_last_page_gives_way_to_the_first(lore):
         lore.call("remember", key=f"pen-{number}", content=f"Pen {number} is empty.")
         lore.call("flag_memory", key=f"pen-{number}", reason="Old.")
     second = Pages(lore).open("review").follow("Next page")
-    page = second.press("Approve selected", proposal=second.checkboxes())
+    page = second.press("Approve selected", proposal=second.checkboxes)
     assert "3 approved." in page.text
-    assert len(page.checkboxes()) == 20
+    assert len(page.checkboxes) == 20
 
 
 def test_quote_holds_a_rule_at_the_end_of_a_long_prompt(lore):

@@ -10,7 +10,7 @@ from teamlore.errors import InvalidRequest
 from teamlore.scopes import tree
 from teamlore.scopes.models import ScopeType
 from teamlore_gateway.console.rendering import as_csv, link, scope_of
-from teamlore_gateway.console.visit import PAGE_SIZE, Rows, Visit
+from teamlore_gateway.console.visit import MAX_COUNTED, PAGE_SIZE, Rows, Visit
 
 _CSV_COLUMNS = "key title content category tags trust status author version updatedAt".split()
 _FILTERS = ("category", "trust", "tag", "status")
@@ -21,7 +21,7 @@ _MAX_CHECKPOINTS_READ = 20
 
 def search(visit: Visit) -> Response:
     """List or search one scope's memories. The default scope is the one with the most."""
-    scopes = visit.call("list_scopes", limit=_MAX_SCOPES_OFFERED)
+    scopes = visit.call("list_scopes", limit=_MAX_SCOPES_OFFERED, countUpTo=MAX_COUNTED)
     chosen = visit.parameter("scope")
     if chosen is None:
         if not scopes:

@@ -25,7 +25,7 @@ def show(visit: Visit) -> Response:
         budgets=budgets,
         chart=pictures.spend_chart(usage["groups"], budgets["day"]["capUsd"], today),
         batches=visit.page("list_batches", _BATCHES_SHOWN),
-        is_empty=not visit.call("list_scopes", limit=1),
+        is_empty=not visit.call("list_scopes", limit=1, countUpTo=1),
         flower=visit.backend.database.settings.flower_url,
     )
 

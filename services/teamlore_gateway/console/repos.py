@@ -11,14 +11,13 @@ from teamlore.common.json_types import JsonObject
 from teamlore.common.recent_work import BRANCH_IDLE_DAYS
 from teamlore.db.base import utc_now
 from teamlore_gateway.console import citations
-from teamlore_gateway.console.visit import PAGE_SIZE, Rows, Visit
+from teamlore_gateway.console.visit import MAX_COUNTED, PAGE_SIZE, Rows, Visit
 
 _SCOPES_READ = 20
 _LESSONS_AT_HOME = 5
 _WORK_SHOWN = 5
 _CONVERSATIONS_AT_HOME = 5
 _CONVERSATIONS_OF_FILE = 10
-_MAX_LESSONS = 10_000
 _ANSWER_TOKENS = 1_500
 # The periods that the page of counts offers, in days, by the value of `?period=`.
 _PERIODS = {"7": 7, "30": 30, "90": 90, "all": None}
@@ -29,7 +28,7 @@ def front(visit: Visit) -> Response:
     """Show the visitor's repo if they have only one, and else the list."""
     if visit.scope:
         return home(visit)
-    scopes = visit.call("list_scopes", limit=_SCOPES_READ, withPrivate=True)
+    scopes = visit.call("list_scopes", limit=_SCOPES_READ, withPrivate=True, countUpTo=1)
     keys = {scope["scopeKey"] for scope in scopes if scope["scopeType"] in ("repo", "private")}
     if len(keys) != 1 or len(scopes) == _SCOPES_READ:
         return index(visit)
@@ -39,7 +38,7 @@ def front(visit: Visit) -> Response:
 
 
 def index(visit: Visit) -> Response:
-    page = visit.page("list_scopes", withPrivate=True)
+    page = visit.page("list_scopes", withPrivate=True, countUpTo=MAX_COUNTED)
     repo_keys = {scope["scopeKey"] for scope in page.rows if scope["scopeType"] == "repo"}
     # A private part is listed only if the team has nothing in its repo.
     rows = [
@@ -47,7 +46,7 @@ def index(visit: Visit) -> Response:
         for scope in page.rows
         if scope["scopeType"] != "private" or scope["scopeKey"] not in repo_keys
     ]
-    return visit.show("repos.html", page=page._replace(rows=rows))
+    return visit.show("repos.html", page=page._replace(rows=rows), max_counted=MAX_COUNTED)
 
 
 def home(visit: Visit) -> Response:
@@ -88,7 +87,7 @@ def file(visit: Visit) -> Response:
 
 def _page_of_lessons(visit: Visit, **filters: str | None) -> tuple[JsonObject, Rows]:
     # One extra lesson tells whether there is a next page.
-    limit = min(visit.offset() + PAGE_SIZE + 1, _MAX_LESSONS)
+    limit = min(visit.offset() + PAGE_SIZE + 1, MAX_COUNTED)
     result = _best_lessons(visit, limit, **filters)
     return result, visit.slice_page(result["lessons"])
 
@@ -96,9 +95,9 @@ def _page_of_lessons(visit: Visit, **filters: str | None) -> tuple[JsonObject, R
 def _best_lessons(visit: Visit, limit: int, **filters: str | None) -> JsonObject:
     """List lessons. `hasMore` says that there may be more than `total`."""
     result: JsonObject = visit.call(
-        "list_lessons", **visit.scope, **filters, limit=limit, countUpTo=_MAX_LESSONS
+        "list_lessons", **visit.scope, **filters, limit=limit, countUpTo=MAX_COUNTED
     )
-    return result | {"hasMore": result["total"] == _MAX_LESSONS}
+    return result | {"hasMore": result["total"] == MAX_COUNTED}
 
 
 def briefing(visit: Visit) -> Response:

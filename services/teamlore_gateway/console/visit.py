@@ -17,6 +17,8 @@ from teamlore_gateway.invoke import invoke
 Form = ImmutableMultiDict[str, str]
 
 PAGE_SIZE = 25
+# A page counts no further, so that it takes no longer in a huge repo.
+MAX_COUNTED = 10_000
 _EXPORT_PAGE_SIZE = 500
 _MAX_OFFSET_DIGITS = 9
 # The message to show after a form, by the value of `?done=`.

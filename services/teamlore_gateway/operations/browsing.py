@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -14,7 +15,7 @@ from teamlore.db.database import Tx
 from teamlore.evidence.models import Session
 from teamlore.graph import edges, queries
 from teamlore.scopes.models import Scope
-from teamlore_gateway.arguments import Name, Scoped
+from teamlore_gateway.arguments import Count, Name, Scoped
 from teamlore_gateway.call import Call
 from teamlore_gateway.paging import Page, PageRequest, ScopedPageRequest, page_of, page_of_views
 from teamlore_gateway.registry import FOR_OPERATORS, operation
@@ -29,6 +30,8 @@ class ListScopes(PageRequest):
     scope_keys: Annotated[list[Name] | None, Field(max_length=100)] = None
     # The console also lists the caller's private parts of repos.
     with_private: SkipJsonSchema[bool] = False
+    # The console stops counting a large scope's memories here.
+    count_up_to: SkipJsonSchema[Count | None] = None
 
 
 class ScopeView(InScope):
@@ -43,11 +46,12 @@ def list_scopes(call: Call, request: ListScopes) -> list[ScopeView] | Page[Scope
     scopes = scope_contents.scopes_by_key(
         call.visible_scope_ids, request.scope_keys, with_private=request.with_private
     )
-    return page_of_views(call.tx, request, "scopes", scopes, _scope_views)
+    views_of = partial(_scope_views, max_memories=request.count_up_to)
+    return page_of_views(call.tx, request, "scopes", scopes, views_of)
 
 
-def _scope_views(tx: Tx, scopes: Sequence[Scope]) -> list[ScopeView]:
-    summaries = scope_contents.summarise(tx, [scope.id for scope in scopes])
+def _scope_views(tx: Tx, scopes: Sequence[Scope], max_memories: int | None) -> list[ScopeView]:
+    summaries = scope_contents.summarise(tx, [scope.id for scope in scopes], max_memories)
     return [
         ScopeView(
             scope_type=scope.type,

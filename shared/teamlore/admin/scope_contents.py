@@ -40,12 +40,20 @@ def scopes_by_key(
     return Listing(statement, first_by=Scope.key, by=Scope.id)
 
 
-def summarise(tx: Tx, scope_ids: Sequence[int]) -> dict[int, ScopeSummary]:
+def summarise(
+    tx: Tx, scope_ids: Sequence[int], max_memories: int | None = None
+) -> dict[int, ScopeSummary]:
     """Count each scope's active memories and pending proposals, and find its last event's time.
 
     This tells an operator what is stored, so tasks and expired memories count too.
     """
-    memory_count = select(func.count()).where(Memory.scope_id == Scope.id, Memory.status == ACTIVE)
+    counted_memories = (
+        select(Memory.id)
+        .where(Memory.scope_id == Scope.id, Memory.status == ACTIVE)
+        .correlate(Scope)
+        .limit(max_memories)
+    )
+    memory_count = select(func.count()).select_from(counted_memories.subquery())
     proposal_count = select(func.count()).where(
         Proposal.scope_id == Scope.id, Proposal.status == ProposalStatus.PENDING
     )
