@@ -109,7 +109,7 @@ async def _run(
                 reply = operation.result_adapter.dump_python(
                     result, mode="json", serialize_as_any=True
                 )
-                if warning := warning_about_ignored(operation, request, arguments):
+                if warning := warning_about_ignored(operation, arguments):
                     reply["warning"] = warning
                 return reply
         except QueueFull:

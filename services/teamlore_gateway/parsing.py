@@ -1,8 +1,7 @@
 """Turn a caller's arguments into an operation's request, or say what is wrong with them."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -21,6 +20,7 @@ _MAX_PROBLEMS_SHOWN = 5
 _MAX_PROBLEMS_READ = 20_000
 _MAX_NAME_CHARS = 80
 _MAX_PATH_CHARS = 120
+_IGNORED = "The call was made without its unknown arguments."
 
 
 def parse_request(operation: Operation, arguments: Mapping[str, Any]) -> BaseModel:
@@ -32,35 +32,20 @@ def parse_request(operation: Operation, arguments: Mapping[str, Any]) -> BaseMod
         raise _refusal(operation, _problems_in(error)) from None
 
 
-def warning_about_ignored(
-    operation: Operation, request: BaseModel, arguments: Mapping[str, Any]
-) -> str | None:
+def warning_about_ignored(operation: Operation, arguments: Mapping[str, Any]) -> str | None:
     """Name the unknown arguments of a write that may not refuse them, such as `cx_update`."""
-    if not operation.writes:
+    request_type = operation.request_type
+    if not operation.writes or request_type.model_config.get("extra") != "ignore":
         return None
-    sentences = []
-    for path, hint in islice(_ignored_arguments(request, arguments), _MAX_PROBLEMS_SHOWN):
-        argument = one_line(path, _MAX_PATH_CHARS)
-        sentences.append(f"{argument} was ignored: {operation.name} has no such argument.{hint}")
-    return " ".join(sentences) or None
-
-
-def _ignored_arguments(
-    request: BaseModel, arguments: Mapping[str, Any], prefix: str = ""
-) -> Iterator[tuple[str, str]]:
-    """Yield the path of each argument that was dropped, with a hint at what was meant."""
-    if request.model_config.get("extra") != "ignore":
-        return
-    known = type(request).model_fields
-    for name, value in arguments.items():
-        if value is None:
-            continue
-        if name not in known:
-            yield prefix + name, did_you_mean(name, known)
-            continue
-        parsed = getattr(request, name)
-        if isinstance(parsed, BaseModel):
-            yield from _ignored_arguments(parsed, value, f"{prefix}{name}.")
+    try:
+        request_type.model_validate(arguments, extra="forbid")
+    except ValidationError as error:
+        if error.error_count() > _MAX_PROBLEMS_READ:
+            return f"{_IGNORED} There are {error.error_count():,}."
+        unknown = [problem for problem in _problems_in(error) if _is_unknown_argument(problem)]
+        if unknown:
+            return f"{_IGNORED} {_explain_first(operation, unknown)}"
+    return None
 
 
 def _check_limits(operation: Operation, arguments: Mapping[str, Any]) -> None:
@@ -87,11 +72,19 @@ def _is_over_limit(problem: ErrorDetails) -> bool:
     return problem["type"] in _LIMIT_ERROR_TYPES
 
 
+def _is_unknown_argument(problem: ErrorDetails) -> bool:
+    return problem["type"] == "extra_forbidden"
+
+
 def _refusal(operation: Operation, problems: list[ErrorDetails]) -> TeamloreError:
-    message = " ".join(_explain(operation, problem) for problem in problems[:_MAX_PROBLEMS_SHOWN])
+    message = _explain_first(operation, problems)
     if any(map(_is_over_limit, problems)):
         return LimitExceeded(message)
     return InvalidRequest(message)
+
+
+def _explain_first(operation: Operation, problems: list[ErrorDetails]) -> str:
+    return " ".join(_explain(operation, problem) for problem in problems[:_MAX_PROBLEMS_SHOWN])
 
 
 def _explain(operation: Operation, problem: ErrorDetails) -> str:
@@ -99,10 +92,11 @@ def _explain(operation: Operation, problem: ErrorDetails) -> str:
     # Such as "events.0.role".
     path = ".".join(str(part) for part in problem["loc"])
     argument = one_line(path, _MAX_PATH_CHARS)
-    if problem["type"] == "extra_forbidden":
+    if _is_unknown_argument(problem):
         fields = operation.request_type.model_fields
         known = [field.alias or name for name, field in fields.items()]
-        hint = did_you_mean(argument, known)
+        is_nested = len(problem["loc"]) > 1
+        hint = "" if is_nested else did_you_mean(argument, known)
         return f"{argument}: {operation.name} has no such argument.{hint}"
     message = problem["msg"].removeprefix("Value error, ")
     return f"{argument}: {message}." if argument else f"{message}."

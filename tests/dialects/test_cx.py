@@ -289,11 +289,12 @@ def test_write_names_the_arguments_that_it_ignored(lore):
 
     updated = lore.call("cx_update", id=uuid, title="Web port", bdy="Port 81.", kind=None)
     assert updated["warning"] == (
-        "bdy was ignored: cx_update has no such argument. Did you mean body?"
+        "The call was made without its unknown arguments. "
+        "bdy: cx_update has no such argument. Did you mean body?"
     )
     assert recalled(lore, "port") == ["Web port"]
     assert "warning" not in lore.call("cx_update", id=uuid, body="Port 81.", bdy=None)
-    assert "dry_run was ignored" in lore.call("cx_forget", ids=[uuid], dry_run=True)["warning"]
+    assert "dry_run: cx_forget" in lore.call("cx_forget", ids=[uuid], dry_run=True)["warning"]
 
 
 def test_agent_only_proposes_changes_to_reviewed_memory(lore):

@@ -385,17 +385,16 @@ def test_replies_have_security_headers_and_a_pool_gets_a_readable_error(agent):
 
 
 def test_write_names_the_arguments_that_it_ignored(lore):
-    hints = {"retenion": "permanent"}
+    hints = {"tpe": "fact"}
     added = lore.call("memforge_add", agent_id="bot", content="Use pnpm.", hints=hints)
-    assert added["warning"] == (
-        "hints.retenion was ignored: memforge_add has no such argument. Did you mean retention?"
-    )
+    assert added["warning"].endswith("hints.tpe: memforge_add has no such argument.")
     cleared = lore.call("memforge_clear", agent_id="bot", namespce="kiwi")
     assert cleared["warning"].endswith("Did you mean namespace?")
+    (row,) = lore.call("memforge_cold", agent_id="bot")
+    assert "warning" not in lore.call("memforge_restore", agent_id="bot", cold_id=row["id"])
 
 
 def test_every_write_that_ignores_arguments_has_a_result_that_can_name_them():
     for operation in OPERATIONS.values():
         if operation.writes and operation.request_type.model_config.get("extra") == "ignore":
             assert issubclass(operation.result_type, BaseModel), operation.name
-            assert not any(field.alias for field in operation.request_type.model_fields.values())
