@@ -82,7 +82,7 @@ def test_text_is_replaced_and_what_names_things_is_not():
 
 def test_command_that_is_cut_short_keeps_no_part_of_it():
     erase_here()
-    assert tools.brief(f"login {WORD} now", 18) == "login [REDACTED:…"
+    assert tools.brief(f"login {WORD} now", 17) == "login [REDACTED…"
 
 
 @pytest.mark.parametrize("is_reported_before", [True, False], ids=["before", "after"])

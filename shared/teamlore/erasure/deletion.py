@@ -12,8 +12,10 @@ from teamlore.db.database import Row, Tx, in_batches
 from teamlore.erasure import tombstones
 from teamlore.graph.models import Mention, Relation
 from teamlore.lessons.models import FixLesson, Use
+from teamlore.memories import import_names
 from teamlore.memories.models import Memory, MemoryVersion, SleepProgress
 from teamlore.review.models import Proposal, Sighting
+from teamlore.scopes.models import Scope
 from teamlore.search import index
 from teamlore.search.models import Source
 from teamlore.tiers.models import Retrieval
@@ -67,6 +69,10 @@ class Deleter:
         for model in (Mention, Relation, Retrieval, Use, MemoryVersion):
             delete_where(tx, model.memory_id, ids)
         tombstones.add(tx, [memory.uuid for memory in memories])
+        if memories:
+            scope = tx.get_cached(Scope, self._scope_id)
+            keys = [memory.key for memory in memories]
+            tombstones.add(tx, import_names.of_purged_keys(tx, scope, keys))
         delete_where(tx, Memory.id, ids)
 
     def delete_proposals(self, proposals: Sequence[Proposal]) -> None:

@@ -8,7 +8,7 @@ from teamlore.memories.models import Tombstone
 
 
 def add(tx: Tx, names: Iterable[str]) -> None:
-    """Leave a tombstone for each name: a record's UUID, or a name from `of_version`."""
+    """Leave a tombstone for each name: a UUID, or one from `of_version` or `import_names`."""
     rows = [{"uuid": name} for name in names]
     if rows:
         tx.connection().execute(tx.upsert(Tombstone).on_conflict_do_nothing(), rows)

@@ -1,25 +1,25 @@
 """Add memories that come from another memory system. Nothing that is stored is ever changed."""
 
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
 from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import exists, select
 
 from teamlore.common import erased_spellings, leaked_text
 from teamlore.db.database import Tx
 from teamlore.evidence import erased_texts
-from teamlore.memories import by_uuid, store
+from teamlore.memories import by_uuid, import_names, store
 from teamlore.memories.details import MemoryDetails
 from teamlore.memories.keys import key_from_content
-from teamlore.memories.models import ACTIVE, INACTIVE, Memory, MemoryRole, Trust
+from teamlore.memories.models import ACTIVE, INACTIVE, Memory, MemoryRole, Tombstone, Trust
 from teamlore.memories.store import ImportedIdentity, Wording
 from teamlore.scopes import tree
 from teamlore.scopes.tree import ScopeName
 
-# Stored UUIDs derive from this. With another value, a second import would add everything again.
-_UUID_NAMESPACE = uuid.UUID("6d0c1f0e-5b7a-4c1d-9a53-0f6e2b8c7d41")
 _REASON = "Imported from another memory system."
 
 
@@ -49,49 +49,47 @@ class Arrival(Enum):
     DIFFERENT = auto()
 
 
+class _Destination(NamedTuple):
+    scope_id: int
+    # The name that the caller gave the scope.
+    alias: str
+    # All the names under which its memories may have been imported or purged.
+    aliases: list[str]
+
+
 def add_all(
     tx: Tx, scope_name: ScopeName, memories: Sequence[ForeignMemory], author: str
 ) -> list[Arrival]:
-    """Lock the scope, and add each memory as asserted unless it is known or its key is taken."""
+    """Lock the scope, and add each memory as asserted unless it or its key is or was there."""
     if not memories:
         return []
     scope = tree.ensure(tx, scope_name)
     store.lock_scope(tx, scope.id)
-    other_aliases = [alias for alias in tree.aliases_of(tx, scope) if alias != scope_name.alias]
-    arrivals = []
-    for memory in memories:
-        earlier_uuid = _earlier_uuid(tx, other_aliases, memory)
-        memory_uuid = earlier_uuid or _uuid_under(scope_name.alias, memory)
-        arrivals.append(_add(tx, scope.id, memory_uuid, memory, author))
-    return arrivals
+    aliases = import_names.related_aliases(tx, scope) | {scope_name.alias}
+    destination = _Destination(scope.id, scope_name.alias, sorted(aliases))
+    return [_add(tx, destination, memory, author) for memory in memories]
 
 
-def _uuid_under(alias: str, memory: ForeignMemory) -> str:
-    # The scope's name is part of the UUID, so one source can be imported into two scopes.
-    return str(uuid.uuid5(_UUID_NAMESPACE, f"{alias}\n{memory.source_id}"))
-
-
-def _earlier_uuid(tx: Tx, aliases: Sequence[str], memory: ForeignMemory) -> str | None:
-    """Find the UUID that an import gave the memory under another of the scope's names."""
-    for alias in aliases:
-        memory_uuid = _uuid_under(alias, memory)
-        if by_uuid.is_or_was_stored(tx, memory_uuid):
-            return memory_uuid
-    return None
-
-
-def _add(tx: Tx, scope_id: int, memory_uuid: str, foreign: ForeignMemory, author: str) -> Arrival:
+def _add(tx: Tx, destination: _Destination, foreign: ForeignMemory, author: str) -> Arrival:
+    scope_id = destination.scope_id
     wording = _without_erased_text(tx, foreign.wording)
     if not wording.key:
         wording = replace(wording, key=_new_key(tx, scope_id, wording))
+    memory_uuid = import_names.of_source(destination.alias, foreign.source_id)
+    uuids = [import_names.of_source(alias, foreign.source_id) for alias in destination.aliases]
+    key_names = [import_names.of_key(alias, wording.key) for alias in destination.aliases]
 
-    stored = by_uuid.find(tx, [memory_uuid], [scope_id]).get(memory_uuid)
-    if stored is None and by_uuid.is_or_was_stored(tx, memory_uuid):
+    imported_before = list(by_uuid.find(tx, uuids, [scope_id]).values())
+    if imported_before:
+        return _compare(tx, imported_before[0], wording.content, is_active=foreign.is_active)
+    # It may have been purged, or have moved to another scope.
+    if _has_tombstone(tx, uuids) or by_uuid.is_or_was_stored(tx, memory_uuid):
         return Arrival.KNOWN
-    stored = stored or store.find(tx, scope_id, wording.key)
-    if stored:
-        has_said_it = _has_said(tx, stored, wording.content, is_active=foreign.is_active)
-        return Arrival.KNOWN if has_said_it else Arrival.DIFFERENT
+    with_its_key = store.find(tx, scope_id, wording.key)
+    if with_its_key:
+        return _compare(tx, with_its_key, wording.content, is_active=foreign.is_active)
+    if _has_tombstone(tx, key_names):
+        return Arrival.KNOWN
 
     memory = store.write(
         tx,
@@ -127,13 +125,17 @@ def _identity(memory_uuid: str, foreign: ForeignMemory, now: datetime) -> Import
     return ImportedIdentity(memory_uuid, created_at, updated_at)
 
 
-def _has_said(tx: Tx, memory: Memory, content: str, *, is_active: bool) -> bool:
-    """Say whether any version of the memory had this text and this status."""
+def _has_tombstone(tx: Tx, names: Sequence[str]) -> bool:
+    return bool(tx.scalar(select(exists().where(Tombstone.uuid.in_(names)))))
+
+
+def _compare(tx: Tx, memory: Memory, content: str, *, is_active: bool) -> Arrival:
+    """Count it as known if any version of the stored memory had this text and this status."""
     for version in store.history(tx, memory):
         was_active = version.status == ACTIVE
         if was_active == is_active and version.content.split() == content.split():
-            return True
-    return False
+            return Arrival.KNOWN
+    return Arrival.DIFFERENT
 
 
 def _without_erased_text(tx: Tx, wording: Wording) -> Wording:

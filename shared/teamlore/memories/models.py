@@ -156,7 +156,7 @@ class Lineage(Base):
 
 
 class Tombstone(Base):
-    """The UUID of a purged memory, so that no import brings it back."""
+    """The UUID of a purged record, so that no import brings it back. See `import_names.py` too."""
 
     __tablename__ = "tombstones"
 
