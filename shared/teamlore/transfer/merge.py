@@ -15,7 +15,7 @@ from teamlore.erasure import tombstones
 from teamlore.evidence import forgotten
 from teamlore.jobs.payloads import Consolidate, Sleep
 from teamlore.memories.models import SleepProgress
-from teamlore.scopes import tree
+from teamlore.scopes import namespaces, tree
 from teamlore.scopes.models import Scope, ScopeAlias, ScopeType
 from teamlore.spend.models import Outcome
 from teamlore.transfer import still_erased
@@ -121,11 +121,31 @@ class Merge:
         local_id = self._tx.scalar(by_alias.limit(1))
         if local_id is not None:
             return local_id
-        name = tree.ScopeName(ScopeType(exported.type), exported.key, exported.owner)
+        local_key = self._key_in_this_store(exported)
+        name = tree.ScopeName(ScopeType(exported.type), local_key, exported.owner)
+        if local_key != exported.key:
+            return tree.ensure(self._tx, name).id
         if tree.find(self._tx, name):
             # If the scope was created by its path alone, `ensure` now gives it this name.
             return tree.ensure(self._tx, name).id
         return None
+
+    def _key_in_this_store(self, exported: Scope) -> str:
+        """A private scope or a namespace has its repo's key, which may be another one here."""
+        is_namespace = exported.type == ScopeType.REPO and namespaces.is_namespace(exported.key)
+        if not is_namespace and not exported.is_private:
+            return exported.key
+        repo_key, namespace = namespaces.split(exported.key)
+        repo = tree.repo_of(self._source, exported)
+        if repo is None or repo.is_unclaimed:
+            return namespaces.key_of(tree.current_key(self._tx, repo_key), namespace)
+        # It stayed behind when its repo was renamed there.
+        if repo.key != repo_key:
+            return exported.key
+        local_repo_id = self._find_local_scope(repo)
+        if local_repo_id is None:
+            return exported.key
+        return namespaces.key_of(self._tx.get_one(Scope, local_repo_id).key, namespace)
 
     def _translate_row(self, table: Table, row: Row) -> Row:
         """Point an exported row's references at this store's ids. `_insert` replaces its own id."""
