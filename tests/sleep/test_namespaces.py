@@ -99,6 +99,25 @@ def test_namespace_spends_under_the_agents_cap(open_lore, provider):
     (budget,) = lore.call("get_budgets")["scopes"]
     assert budget["scopeKey"] == REPO
     assert budget["day"]["spentUsd"] == provider.bill > 0
+    with pytest.raises(InvalidRequest, match=f"Set those of {REPO}"):
+        lore.call("set_budgets", scopeKey=f"{REPO}~~kiwi", usdPerDay=1)
+
+
+def test_usage_of_a_repo_is_what_its_cap_counts(open_lore, provider):
+    lore = open_lore(**provider.settings)
+    lore.call("set_budgets", usdPerDay=1)
+    lore.distill("We chose hay.")
+    lore.distill("We chose oats.", scopeKey=f"{REPO}~~kiwi")
+    lore.distill("We chose rye.", scopeKey=f"{REPO}~~kiwi", scope="private", session="s2")
+    lore.distill("We chose meat.", scopeKey=f"{REPO}2~~kiwi")
+    (budget,) = lore.call("get_budgets")["scopes"]
+
+    named = lore.call("llm_usage_rollup")["totals"]
+    assert named["costUsd"] == budget["day"]["spentUsd"] < provider.bill
+    groups = lore.call("llm_usage_rollup", scopeKey=None, groupBy="repo")["groups"]
+    costs = {group["key"]: group["costUsd"] for group in groups}
+    assert costs.keys() == {REPO, f"{REPO}2"}
+    assert costs[REPO] == named["costUsd"]
 
 
 def test_longest_names_work_and_a_malformed_namespace_is_refused(lore):

@@ -9,7 +9,8 @@ from teamlore.access.principal import Capability
 from teamlore.common.money import dollars, nanos, usd
 from teamlore.common.shapes import Shape
 from teamlore.errors import InvalidRequest
-from teamlore.scopes.models import Scope
+from teamlore.scopes import namespaces, tree
+from teamlore.scopes.models import Scope, ScopeType
 from teamlore.spend import budgets, spent
 from teamlore.spend.budgets import DAY, JOB_TOKENS, MONTH, Caps
 from teamlore_gateway.arguments import Dollars, Request, Scoped
@@ -106,7 +107,10 @@ def set_budgets(call: Call, request: SetBudgets) -> Budgets:
     if request.names_a_scope or request.cwd or request.repo_path:
         if JOB_TOKENS in changes:
             raise InvalidRequest("The token budget is the same for every job, so name no scope.")
-        scope_id = call.writable_scope(request).id
+        scope = call.writable_scope(request)
+        if any(cap is not None for cap in changes.values()):
+            _refuse_namespace(call, scope)
+        scope_id = scope.id
         changes = {budgets.scope_limit(scope_id, name): cap for name, cap in changes.items()}
     else:
         call.principal.require_every_scope()
@@ -114,6 +118,14 @@ def set_budgets(call: Call, request: SetBudgets) -> Budgets:
     if changes:
         audit_log.record(call.tx, call.principal, "set_budgets", scope_id=scope_id, subject=summary)
     return get_budgets(call, Request())
+
+
+def _refuse_namespace(call: Call, scope: Scope) -> None:
+    """Its calls are booked on its repo, so a cap of its own would hold nothing back."""
+    if scope.type != ScopeType.REPO or not namespaces.is_namespace(scope.key):
+        return
+    if repo := tree.repo_of(call.tx, scope):
+        raise InvalidRequest(f"A namespace spends under its repo's caps. Set those of {repo.key}.")
 
 
 def _describe(limit_name: str, cap: int | None) -> str:

@@ -11,7 +11,8 @@ from teamlore.common.money import usd
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
 from teamlore.evidence.session_names import ids_of_sessions_named
-from teamlore.scopes.models import Scope, ScopeIds
+from teamlore.scopes import namespaces, tree
+from teamlore.scopes.models import Scope, ScopeIds, ScopeType
 from teamlore.spend import spent, usage
 from teamlore.spend.models import ProviderCall
 from teamlore.spend.usage import CallFilter, Sums
@@ -146,5 +147,14 @@ def _scopes_to_sum(call: Call, request: UsageFilter) -> ScopeIds | None:
         # Otherwise the sum would show that someone has a private conversation with this id.
         return call.named_or_visible_scope_ids(request)
     if request.names_a_scope:
-        return spent.with_private_parts(call.scope_ids(request))
+        return spent.with_private_parts(call.scope_ids(request) + _namespace_ids(call, request))
     return spent.scopes_counted_for(call.principal)
+
+
+def _namespace_ids(call: Call, request: UsageFilter) -> list[int]:
+    """List the namespaces of the repo that a request names, since its caps count them too."""
+    name = call.scope_name(request)
+    if name.type is not ScopeType.REPO:
+        return []
+    repo_key = tree.current_key(call.tx, name.key)
+    return [scope.id for scope in namespaces.scopes_of(call.tx, repo_key)]

@@ -1,7 +1,7 @@
 """Reports on the record of provider calls."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import date
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from teamlore.db.database import Tx
 from teamlore.db.listing import Listing
+from teamlore.scopes import namespaces
 from teamlore.scopes.models import Scope, ScopeIds, ScopeType
 from teamlore.spend.models import Outcome, ProviderCall
 
@@ -72,6 +73,10 @@ class Sums:
     # The worst case of the calls in flight. It is no part of the cost.
     reserved: int = 0
 
+    def __add__(self, other: "Sums") -> "Sums":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Sums(*map(sum, pairs))
+
 
 def listing(calls: CallFilter) -> Listing[ProviderCall]:
     """List these calls, newest first."""
@@ -97,7 +102,17 @@ def totals_by(
         statement = statement.join(Scope)
     rows = tx.execute(statement.group_by("group_key").order_by(key.nulls_last()))
     # Each row holds the sums, and then the group's key.
-    return {group_key: _sums(sums) for *sums, group_key in rows}
+    groups = {group_key: _sums(sums) for *sums, group_key in rows}
+    return _with_namespaces_in_repos(groups) if grouping == "repo" else groups
+
+
+def _with_namespaces_in_repos(groups: dict[str | None, Sums]) -> dict[str | None, Sums]:
+    """Add each namespace's sums to its repo's, since they count against that repo's caps."""
+    by_repo: dict[str | None, Sums] = {}
+    for key, sums in groups.items():
+        repo_key, _ = namespaces.split(str(key))
+        by_repo[repo_key] = by_repo.get(repo_key, Sums()) + sums
+    return by_repo
 
 
 def _group_key(
