@@ -4,8 +4,10 @@ import pytest
 
 from teamlore import NotFound
 from teamlore.access.principal import EVERY_CAPABILITY, Principal
+from teamlore.common.facts import TOOL_QUESTION, Answered
 from teamlore.memories.claims import compare
 from tests.console.pages import Pages
+from tests.support.failures import asked, work
 from tests.support.harness import AGENT
 
 COLLEAGUE = Principal("colleague", EVERY_CAPABILITY)
@@ -143,6 +145,19 @@ def test_emptied_last_page_gives_way_to_the_first(lore):
     page = second.press("Approve selected", proposal=second.checkboxes)
     assert "3 approved." in page.text
     assert len(page.checkboxes) == 20
+
+
+def test_an_answer_in_a_dialog_is_the_persons_and_not_the_agents(lore):
+    rule = "no. please don't use floats for money amounts, we keep them in integer cents"
+    refusal = Answered(question=TOOL_QUESTION, answer=rule)
+    answer = {"role": "tool", "content": str(refusal), "metadata": {"fact": refusal.as_json()}}
+    work(lore, "s1", asked("Show the tax on each invoice line."), answer)
+    pages = Pages(lore)
+
+    review = pages.open("review")
+    assert "integer cents reviewer, just now" in review.text
+    review.press("Approve")
+    assert "from reviewer, just now" in pages.open("lessons").text
 
 
 def test_quote_holds_a_rule_at_the_end_of_a_long_prompt(lore):

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
-from teamlore.common import text
+from teamlore.common import facts, text
 from teamlore.common.json_types import JsonObject
 from teamlore.common.money import dollars
 from teamlore.db.base import utc_now
@@ -61,6 +61,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals.update(
     counted=text.counted,
     is_feed=lambda session_id: session_id in FEED_SESSIONS,
+    is_persons_turn=facts.is_persons_turn,
     link=link,
     scope_of=scope_of,
 )

@@ -168,6 +168,11 @@ def _adapter() -> TypeAdapter[Fact]:
     return TypeAdapter(Annotated[Fact, Field(discriminator="type")])
 
 
+def is_persons_turn(role: str, metadata: JsonObject | None) -> bool:
+    """Say whether a person said a turn. Their answer in a dialog is stored as a tool's turn."""
+    return role == "user" or isinstance(fact_in(metadata), Answered)
+
+
 def fact_in(metadata: JsonObject | None) -> Fact | None:
     """Read the fact in an event's metadata, if it holds one.
 

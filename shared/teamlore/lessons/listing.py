@@ -18,9 +18,11 @@ from sqlalchemy import (
     union_all,
 )
 
+from teamlore.common.facts import is_persons_turn
+from teamlore.common.json_types import JsonObject
 from teamlore.common.lessons import COMMITS_SESSION
 from teamlore.db.database import Tx
-from teamlore.evidence.models import IS_KEPT, Event, EventRole, Session
+from teamlore.evidence.models import IS_KEPT, Event, Session
 from teamlore.lessons.models import WAS_NEEDED, Use
 from teamlore.memories import visibility
 from teamlore.memories.models import Memory, MemoryRole, MemoryVersion, Trust
@@ -39,6 +41,7 @@ class SourceTurn:
 
     author: str
     role: str
+    details: JsonObject | None
     at: datetime
     # The conversation's external id, and the turn's number in it.
     session_id: str
@@ -46,7 +49,7 @@ class SourceTurn:
 
     @property
     def speaker(self) -> str:
-        if self.role == EventRole.USER or self.session_id == COMMITS_SESSION:
+        if is_persons_turn(self.role, self.details) or self.session_id == COMMITS_SESSION:
             return self.author
         return f"{self.author}'s agent"
 
@@ -130,7 +133,8 @@ def source_turns(tx: Tx, memories: Sequence[Memory]) -> dict[int, SourceTurn]:
 
     rows = tx.execute(
         select(Event.session_id, Event.external_id)
-        .add_columns(Event.author, Event.role, Event.created_at, Session.external_id, Event.seq)
+        .add_columns(Event.author, Event.role, Event.details, Event.created_at)
+        .add_columns(Session.external_id, Event.seq)
         .join(Session, Session.id == Event.session_id)
         .where(Event.session_id.in_({session_id for session_id, _ in cited.values()}))
         .where(Event.external_id.in_({event_id for _, event_id in cited.values()}), IS_KEPT)

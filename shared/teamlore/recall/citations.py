@@ -70,7 +70,7 @@ def _voice(turn: Event) -> str:
         return one_line(str(speaker), _NAME_CHARS)
     if turn.role == EventRole.ASSISTANT:
         return "plan" if details.get("proposal") else "agent"
-    if turn.role == EventRole.USER or isinstance(facts.fact_in(details), facts.Answered):
+    if facts.is_persons_turn(turn.role, details):
         return "user"
     return "tool"
 
