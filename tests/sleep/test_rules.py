@@ -159,7 +159,8 @@ def test_repeat(old, new):
 def test_extraction():
     extraction = extract(
         "Billing depends on the auth service. Then getUser() is defined in src/auth/user.ts, "
-        "so ask @platform. Run pip install httpx. Search does not use Redis."
+        "so ask @platform. Run pip install httpx. Search does not use Redis. "
+        "That package is old, so install the other."
     )
     assert {entity.name: entity.type for entity in extraction.entities.values()} == {
         "Billing": "name",

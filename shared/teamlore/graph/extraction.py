@@ -42,7 +42,7 @@ _PATTERNS_BY_TYPE = {
         # @types/node
         r"@[a-z][\w-]*/[\w.-]*\w",
         # httpx, in "pip install httpx"
-        r"(?:(?<=install )|(?<=package )|(?<=library ))(?!the |an? |it\b)[a-z][\w-]+",
+        r"(?:(?<=install )|(?<=package )|(?<=library ))[a-z][\w-]+",
     ],
     "person": [
         # @platform
@@ -151,9 +151,9 @@ def _find_entities(sentence: str) -> Iterator[_Occurrence]:
     for match in _ENTITY.finditer(sentence):
         entity_type = _group_name(match)
         name = match[0]
-        if entity_type in ("name", "service"):
+        if entity_type in ("name", "package", "service"):
             name = _drop_leading_common_words(name)
-        # "The" and "the service" have no name left.
+        # "The", "the service" and the "is" of "package is" have no name left.
         if name in ("", "service") or len(name) > MAX_NAME_CHARS:
             continue
         if entity_type == "name" and _is_plain_first_word(sentence, match):
