@@ -32,7 +32,7 @@ def test_demo_prints_what_is_shown():
     # With these, make uses this environment and installs nothing.
     options = [f"BIN={Path(sys.executable).parent}", "INSTALLED=README.md", "-o", "README.md"]
     printed = subprocess.check_output(["make", "demo", *options], cwd=ROOT, text=True)
-    (shown,) = code_blocks("text")
+    shown = "".join(code_blocks("text"))
     assert set(shown.splitlines()) - set(printed.splitlines()) == {"..."}
     _, _, after_prompt = printed.partition("In another, they type")
     assert "integer cents" in after_prompt
