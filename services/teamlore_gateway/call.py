@@ -11,12 +11,10 @@ from sqlalchemy import Select
 from teamlore.access import grants
 from teamlore.access.principal import Capability, Principal
 from teamlore.common.scope_aliases import parse_aliases
-from teamlore.common.scope_keys import canonical_name, normalise_key
 from teamlore.db.database import Database, Tx
-from teamlore.errors import Conflict, InvalidRequest
-from teamlore.evidence import privacy, sessions
+from teamlore.errors import Conflict
+from teamlore.evidence import sessions
 from teamlore.evidence.models import FEED_SESSIONS, Session
-from teamlore.evidence.sessions import NewEvent
 from teamlore.jobs.filters import JobFilter, newest_busy_id
 from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
@@ -31,6 +29,7 @@ from teamlore.search.hybrid import Searcher
 from teamlore.search.models import Source
 from teamlore.search.query import Filters, Hit, Mode, Query, Syntax
 from teamlore.spend import batches
+from teamlore_gateway import scope_names
 from teamlore_gateway.arguments import Scoped
 from teamlore_gateway.cache import Cache
 from teamlore_gateway.job_watcher import JobWatcher
@@ -78,11 +77,7 @@ class Call(contextlib.ExitStack):
         self.settings = backend.database.settings
         # Maps a renamed repo's old name to its new one, each as `type:key`.
         self.aliases = parse_aliases(self.settings.scope_aliases)
-        # A grant for a repo's old name also covers its new name.
-        renamed = {self.aliases[grant] for grant in principal.scopes if grant in self.aliases}
-        granted = principal.scopes | renamed
-        canonical = {canonical_name(grant) for grant in granted}
-        self.principal = replace(principal, scopes=granted | canonical)
+        self.principal = scope_names.with_renamed_grants(principal, self.aliases)
         # The transport, such as "http-api" or "http-mcp".
         self.via = via
         self._operation = operation
@@ -221,62 +216,22 @@ class Call(contextlib.ExitStack):
             repo = tree.find(self.tx, repo_name)
             return tree.private_name(repo_name, repo, self.principal.name)
 
-        name = self._requested_name(request, wanted_type)
+        name = scope_names.as_requested(request, wanted_type, self.principal.name)
         if name.type is ScopeType.REPO and namespaces.is_namespace(name.key):
-            name = self._namespace_name(name.key, as_stored=as_stored)
-        new_name = self.aliases.get(f"{name.type}:{name.key}")
-        if new_name and not as_stored:
-            _, _, new_key = new_name.partition(":")
-            name = replace(name, key=new_key)
+            repo_key, _ = namespaces.split(name.key)
+            self._hold_if_writing(repo_key)
+            if not as_stored:
+                name = scope_names.follow_namespace(self.tx, name.key, self.aliases)
+        if not as_stored:
+            name = scope_names.follow_alias(name, self.aliases)
         if not grants.allows(self.principal, name):
-            self._require_grant_for_renamed(name)
-        if self._writes:
-            key_locks.hold(self.tx, name.key)
+            grants.require_scope_or_its_new_name(self.tx, self.principal, name)
+        self._hold_if_writing(name.key)
         return name
 
-    def _namespace_name(self, key: str, *, as_stored: bool) -> ScopeName:
-        """Name a namespace by its repo's present key, so that all of the repo's keys lead to it."""
-        repo_key, namespace = namespaces.split(key)
+    def _hold_if_writing(self, key: str) -> None:
         if self._writes:
-            key_locks.hold(self.tx, repo_key)
-        if not as_stored:
-            if new_name := self.aliases.get(f"{ScopeType.REPO}:{repo_key}"):
-                _, _, repo_key = new_name.partition(":")
-            current_key = tree.current_key(self.tx, repo_key)
-            # A repo from before namespaces may have such a key, and did not follow the rename.
-            if current_key != repo_key and not self._is_stored_under(key):
-                repo_key = current_key
-        return ScopeName(ScopeType.REPO, namespaces.key_of(repo_key, namespace))
-
-    def _is_stored_under(self, key: str) -> bool:
-        scope = tree.find(self.tx, ScopeName(ScopeType.REPO, key))
-        return scope is not None and scope.key == key
-
-    def _require_grant_for_renamed(self, name: ScopeName) -> None:
-        """Refuse a name without a grant, unless it is the old name of a repo that has one."""
-        scope = tree.find(self.tx, name)
-        if scope and scope.type == ScopeType.REPO:
-            current_name = ScopeName(ScopeType.REPO, scope.key)
-            if grants.allows(self.principal, current_name):
-                return
-        grants.require_scope(self.principal, name)
-
-    def _requested_name(self, request: Scoped, scope_type: ScopeType) -> ScopeName:
-        if scope_type is ScopeType.SHARED:
-            # If the request itself is for a repo, its key is not that of a shared scope.
-            if request.scope == "shared" and request.scope_key:
-                return ScopeName(scope_type, request.scope_key)
-            return tree.SHARED
-        key = normalise_key(request.scope_key or "")
-        if scope_type is ScopeType.LOCAL:
-            return ScopeName(scope_type, key or "default", owner=self.principal.name)
-        if not key:
-            raise InvalidRequest(
-                "Give scopeKey, such as github.com/owner/repo. The gateway never looks at a path: "
-                "only teamlore's own clients turn cwd or repoPath into a key.",
-                code="scope_required",
-            )
-        return ScopeName(scope_type, key)
+            key_locks.hold(self.tx, key)
 
     def find_scope(self, request: Scoped, scope_type: str | None = None) -> Scope | None:
         return tree.find(self.tx, self.scope_name(request, scope_type))
@@ -287,17 +242,17 @@ class Call(contextlib.ExitStack):
 
     def reach(self, request: Scoped) -> Reach:
         """Find the scopes that answer a question about the request's scope."""
-        scope, private = self._public_and_private(request)
+        scope, private = self.public_and_private(request)
         return Reach(scope, private, tree.ancestors(self.tx, scope))
 
     def own_scopes(self, request: Scoped) -> list[Scope]:
         """List the request's scope and the caller's private part of it, as far as they exist."""
-        return [scope for scope in self._public_and_private(request) if scope]
+        return [scope for scope in self.public_and_private(request) if scope]
 
     def own_scope_ids(self, request: Scoped) -> list[int]:
         return [scope.id for scope in self.own_scopes(request)]
 
-    def _public_and_private(self, request: Scoped) -> tuple[Scope | None, Scope | None]:
+    def public_and_private(self, request: Scoped) -> tuple[Scope | None, Scope | None]:
         if not request.is_about_a_repo:
             return self.find_scope(request), None
         repo_name = self.scope_name(request, ScopeType.REPO)
@@ -353,39 +308,6 @@ class Call(contextlib.ExitStack):
             scope_ids = self.own_scope_ids(request)[::-1]
         found = [sessions.find(self.tx, scope_id, session_id) for scope_id in scope_ids]
         return [session for session in found if session and session.shared_at is None]
-
-    def lock_session(
-        self,
-        request: Scoped,
-        session_id: str,
-        events: Sequence[NewEvent] = (),
-        parents: Sequence[str] = (),
-    ) -> Session:
-        """Lock the session that takes these turns, and create it if there is none.
-
-        A private conversation stays private until it is shared, and a shared one stays shared.
-        """
-        tx = self.tx
-        public, private = self._public_and_private(request)
-        scope = private if request.scope == "private" else public
-        scope_type: str = request.scope
-        if private and session_id not in FEED_SESSIONS:
-            if found := sessions.find(tx, private.id, session_id):
-                # Read it again under the lock, since it may be being shared right now.
-                session = sessions.lock(tx, found.id)
-                if session.shared_at is None:
-                    return session
-                scope = public
-                scope_type = ScopeType.REPO
-            elif privacy.continues_one(tx, private.id, session_id, events, parents):
-                scope = private
-
-        if scope is None or scope.is_unclaimed:
-            scope = tree.ensure(tx, self.scope_name(request, scope_type))
-        session = sessions.lock_or_create(tx, scope.id, session_id, self.principal.name)
-        if scope.is_private and public and not session.is_feed and session.last_seq == 0:
-            privacy.copy_public_start(tx, session, public.id)
-        return session
 
     def session(self, request: Scoped, session_id: str) -> Session:
         session = self.find_session(request, session_id)

@@ -27,6 +27,7 @@ from teamlore_gateway.registry import (
     ONLY_IN_ALL,
     operation,
 )
+from teamlore_gateway.session_routing import lock_session
 from teamlore_gateway.views import EventView, InScope
 
 # A larger number would overflow the signed 64-bit integers of both databases.
@@ -81,7 +82,7 @@ def append_raw(call: Call, request: AppendRaw) -> EventView:
     """Add one user or assistant turn to a session. Not for tool output."""
     role = EventRole.TOOL if request.role in _TOOL_ROLES else EventRole(request.role)
     turn = NewEvent(role, request.content, details=request.metadata)
-    session = call.lock_session(request, request.session_id)
+    session = lock_session(call, request, request.session_id)
     event = intake.add_turn(
         call.tx,
         session,
@@ -137,7 +138,7 @@ def append_events(call: Call, request: AppendEvents) -> AppendResult:
     batch_id = call.open_batch(request.batch_id)
     lane = Lane.BULK if request.bulk or batch_id else Lane.LIVE
     turns = [event.as_new_event() for event in request.events]
-    session = call.lock_session(request, request.session_id, turns, request.fork_of)
+    session = lock_session(call, request, request.session_id, turns, request.fork_of)
     added = intake.add_new_turns(
         call.tx,
         session,
@@ -186,7 +187,7 @@ def correct_events(call: Call, request: CorrectEvents) -> CorrectResult:
     batch_id = call.open_batch(request.batch_id)
     if call.find_session(request, request.session_id) is None:
         raise sessions.unknown_session(request.session_id)
-    session = call.lock_session(request, request.session_id)
+    session = lock_session(call, request, request.session_id)
     wanted = corrections.Corrections(
         events=[event.as_new_event() for event in request.events],
         places=request.before,

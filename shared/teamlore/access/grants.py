@@ -4,8 +4,9 @@ from sqlalchemy import ColumnElement, Select, and_, false, or_, select, true
 
 from teamlore.access.principal import EVERY_SCOPE, Principal
 from teamlore.common.scope_keys import normalise_key
+from teamlore.db.database import Tx
 from teamlore.errors import Forbidden, InvalidRequest
-from teamlore.scopes import namespaces
+from teamlore.scopes import namespaces, tree
 from teamlore.scopes.models import Scope, ScopeType
 from teamlore.scopes.tree import SHARED, ScopeName, natural_path
 
@@ -41,6 +42,16 @@ def require_scope(principal: Principal, name: ScopeName) -> None:
     """Refuse a scope that the principal may not use, whether or not the scope exists."""
     if not allows(principal, name):
         raise Forbidden(f"This token has no grant for {name.alias}.")
+
+
+def require_scope_or_its_new_name(tx: Tx, principal: Principal, name: ScopeName) -> None:
+    """Do as `require_scope`, but accept the old name of a repo that the principal may use."""
+    scope = tree.find(tx, name)
+    if scope and scope.type == ScopeType.REPO:
+        current_name = ScopeName(ScopeType.REPO, scope.key)
+        if allows(principal, current_name):
+            return
+    require_scope(principal, name)
 
 
 def reachable_scope_ids(principal: Principal) -> Select[int]:

@@ -12,6 +12,7 @@ from teamlore_gateway.arguments import RARE, Metadata, Name, Names, Scoped, Shar
 from teamlore_gateway.call import Call
 from teamlore_gateway.handoffs import HandoffView
 from teamlore_gateway.registry import FOR_AGENTS, operation
+from teamlore_gateway.session_routing import lock_session
 
 
 class InSession(Scoped):
@@ -67,7 +68,7 @@ def upsert_session_working_context(
     call: Call, request: UpsertWorkingContext
 ) -> WorkingContext | None:
     """Note the task at hand when it changes. Fields left out stay."""
-    session = call.lock_session(request, request.session_id)
+    session = lock_session(call, request, request.session_id)
     notes = request.model_dump(include=set(Notes.model_fields), exclude_none=True)
     sessions.update_working_context(call.tx, session, notes)
     return WorkingContext.of(session)
