@@ -6,7 +6,6 @@ python -m benchmarks.search DATA [--systems ...] [--keep FOLDER] [--peer-python 
 import argparse
 import itertools
 import json
-import os
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -14,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.search import datasets, scoring, systems
-from teamlore.common.tokens import STOP_WORDS
 
 OURS = ("embedded", "one-session", "sqlite", "postgresql")
 PEERS = ("mem0", "mempalace")
@@ -49,8 +47,7 @@ def measure_peer(name: str, options: argparse.Namespace, scratch: Path) -> dict[
     command = [options.peer_python, "-m", "benchmarks.search.peers", name, options.data, scratch]
     if options.first:
         command.append(str(options.first))
-    # mem0 would have to download its own list.
-    environment = os.environ | {"STOP_WORDS": " ".join(STOP_WORDS)}
+    environment = systems.peer_environment()
     finished = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment)
     return json.loads(finished.stdout.splitlines()[-1])
 

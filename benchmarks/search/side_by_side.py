@@ -7,14 +7,12 @@ A shared machine changes its speed from minute to minute. Short turns give both 
 
 import argparse
 import multiprocessing
-import os
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
 from benchmarks.search import datasets, scoring, systems
-from teamlore.common.tokens import STOP_WORDS
 
 QUESTIONS_A_TURN = 20
 
@@ -25,11 +23,10 @@ def compare(options: argparse.Namespace, scratch: Path) -> tuple[list[float], li
     descriptor = peers_end.fileno()
     module = "benchmarks.search.peer_server"
     command = [options.peer_python, "-m", module, options.peer, scratch, str(descriptor)]
-    environment = os.environ | {"STOP_WORDS": " ".join(STOP_WORDS)}
     ours: list[float] = []
     theirs: list[float] = []
     with (
-        subprocess.Popen(command, pass_fds=[descriptor], env=environment),
+        subprocess.Popen(command, pass_fds=[descriptor], env=systems.peer_environment()),
         peer,
         systems.embedded(scratch / "teamlore") as teamlore,
     ):

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import re
 import sqlite3
 import time
@@ -128,3 +129,8 @@ class Bm25:
         match = " OR ".join(f'"{term}"' for term in sorted(terms))
         rows = self._database.execute("SELECT id FROM t(?) ORDER BY rank LIMIT ?", (match, limit))
         return [turn_id for (turn_id,) in rows]
+
+
+def peer_environment() -> dict[str, str]:
+    # mem0 would have to download its own list of stop words.
+    return os.environ | {"STOP_WORDS": " ".join(STOP_WORDS)}
