@@ -96,6 +96,36 @@ def test_contextforge_database_is_previewed_and_imported_once(shared_laptop, cal
     assert call("list_events", scopeKey=repo, sessionId="claude_code:a") == []
 
 
+def test_odd_rows_of_a_database_hold_up_no_other(shared_laptop, call, tmp_path):
+    repo = "github.com/acme/odd"
+    rows = [
+        memory_row(repo, "blob", "Café.".encode(), tags_json=b'["a", ""]'),
+        memory_row(f"https://me:hunter2@{repo}.git", "url", "Spelt as a remote."),
+        memory_row(repo, "endless", "Too important.", importance=float("inf")),
+        memory_row(None, "nowhere", "No key."),
+        memory_row("zoo", "unknown", "No such type.", scope_type="team"),
+    ]
+    database = contextforge_database(tmp_path / "odd.db", memories=rows)
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        connection.execute("PRAGMA writable_schema = ON")
+        needs_extension = "CREATE VIRTUAL TABLE v USING vec0(e float[4])"
+        connection.execute(
+            "INSERT INTO sqlite_master VALUES ('table', 'v', 'v', 0, ?)", [needs_extension]
+        )
+        connection.commit()
+
+    report = shared_laptop.json("import", database)
+    assert report["added"] == [{"scope": "repo", "scopeKey": repo, "memories": 2}]
+    assert [problem.partition(": ")[0] for problem in report["problems"]] == [
+        "the rows with the scope_type 'repo' and the scope_key None",
+        "the rows with the scope_type 'team' and the scope_key 'zoo'",
+        f"the memory endless of {repo}",
+    ]
+    stored = call("get_memory", scopeKey=repo, key="blob")
+    assert (stored["content"], stored["tags"]) == ("Café.", ["a"])
+    assert shared_laptop.json("import", database, "--repo", repo)["duplicates"] == {"memories": 2}
+
+
 def test_database_in_wal_mode_is_read_whole_and_left_alone(shared_laptop, tmp_path):
     folder = tmp_path / "source"
     folder.mkdir()

@@ -29,6 +29,13 @@ def test_decisions_are_read_with_or_without_headings():
     ]
 
 
+def test_only_the_first_top_heading_is_the_pages_title():
+    page = "# Notes\n\nBe brief.\n\n# Staging\n\nIt resets at night.\n"
+    for read in (continuity_pages.facts, continuity_pages.decisions):
+        entries = [(entry.title, entry.content) for entry in read(page)]
+        assert entries == [(None, "Be brief."), ("Staging", "It resets at night.")]
+
+
 def test_task_that_nobody_filled_in_is_no_task():
     page = (
         "# Active Task\n\n## Current Capsule\n\n- Capsule: task-capsules/YYYY-MM-DD--slug.md\n\n"

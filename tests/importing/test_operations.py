@@ -94,6 +94,16 @@ def test_memforge_lines_keep_their_roles_figures_and_namespaces(lore):
     assert len(lore.call("memforge_query", agent_id="bot", q="kiwis", namespace="kiwi")) == 1
 
 
+def test_memforge_procedure_that_was_retired_since_is_named(lore):
+    procedure = {"type": "procedure", "condition": "When slow", "action": "restart"}
+    lore.call("memforge_import", agent_id="bot", lines=[procedure])
+    lines = [{"type": "reflection", "content": "New."}, procedure | {"active": False}]
+
+    result = lore.call("memforge_import", agent_id="bot", lines=lines)
+    assert (result["imported"], result["duplicates"], result["errors"]) == (1, 0, 0)
+    assert [problem["index"] for problem in result["problems"]] == [1]
+
+
 def test_import_under_a_repos_new_name_undoes_no_purge(lore):
     memories = [memory(key, f"The {key} fact.") for key in ("kept", "purged")]
     bring(lore, *memories)

@@ -1,16 +1,14 @@
-"""Import the memories and conversations of a ContextForge database.
-
-Rows are read by their columns' names, so that older and newer versions of its schema both work.
-"""
+"""Import the memories and conversations of a ContextForge database."""
 
 import json
-import sqlite3
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from teamlore import InvalidRequest, LimitExceeded
 from teamlore.common.scope_keys import normalise_key
+from teamlore_cli.importing.contextforge_database import Database, Row, StoredScope
 from teamlore_cli.importing.report import TURNS, Noun, Report, Scope
 from teamlore_cli.importing.sqlite_copy import open_copy
 from teamlore_cli.importing.upload import Record, Upload
@@ -18,7 +16,7 @@ from teamlore_cli.importing.upload import Record, Upload
 FILE_NAME = "contextforge.db"
 _FORMAT = "contextforge"
 _MEMORY_COLUMNS = {"id", "scope_type", "scope_key", "memory_key", "content"}
-_IN_SCOPE = "scope_type = ? AND scope_key = ?"
+_SCOPE_TYPES = ("repo", "shared", "local")
 
 _DISTILLED_AGAIN = "teamlore distills the imported turns itself."
 # The tables that hold a person's data and are not carried, with the reason.
@@ -50,101 +48,88 @@ def import_database(file: Path, only_repo: str | None, *, dry_run: bool) -> Repo
     """Send each row to the scope that it names. With `only_repo`, skip all other scopes."""
     report = Report(_FORMAT, dry_run)
     with open_copy(file) as connection:
-        database = _Database(connection)
+        database = Database(connection)
         if not database.columns("memories") >= _MEMORY_COLUMNS:
             message = f"{file} is a SQLite database, but not ContextForge's."
             raise InvalidRequest(message, code="invalid_export")
-        scopes = _chosen_scopes(database.scopes(), only_repo)
+        if only_repo:
+            scopes = _scopes_of_repo(database, only_repo)
+        else:
+            scopes = _usable_scopes(database, report)
         upload = Upload(report)
         # Every scope is checked first, so that a missing grant does not leave half an import.
-        for scope in scopes:
+        for scope in scopes.values():
             upload.require_access(scope)
-        for scope in scopes:
-            upload.add_memories(scope, map(_memory_record, database.memories(scope)))
-            for session_id in database.session_ids(scope):
-                _import_session(upload, database, scope, session_id)
-        _count_left_out(report, database, scopes if only_repo else None)
+        for stored, scope in scopes.items():
+            memories = (_memory_record(row, scope) for row in database.memories(stored))
+            upload.add_memories(scope, memories)
+            for session_id in database.session_ids(stored):
+                turns = _turn_records(report, database.events(stored, session_id))
+                _import_session(upload, scope, session_id, turns)
+        _count_left_out(report, database, list(scopes) if only_repo else None)
     return report
 
 
-class _Database:
-    """The queries that an import needs."""
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-        self.tables: list[str] = [name for (name,) in names]
-
-    def columns(self, table: str) -> set[str]:
-        names = self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])
-        return {name for (name,) in names}
-
-    def scopes(self) -> list[Scope]:
-        query = "SELECT DISTINCT scope_type, scope_key FROM memories"
-        if "raw_events" in self.tables:
-            query += " UNION SELECT scope_type, scope_key FROM raw_events"
-        return [Scope(*row) for row in self._connection.execute(f"{query} ORDER BY 1, 2")]
-
-    def memories(self, scope: Scope) -> Iterator[dict[str, Any]]:
-        query = f"SELECT * FROM memories WHERE {_IN_SCOPE} ORDER BY rowid"
-        return map(dict, self._connection.execute(query, scope))
-
-    def session_ids(self, scope: Scope) -> list[str]:
-        if "raw_events" not in self.tables:
-            return []
-        query = f"SELECT session_id FROM raw_events WHERE {_IN_SCOPE}"
-        rows = self._connection.execute(f"{query} GROUP BY session_id ORDER BY min(rowid)", scope)
-        return [session_id for (session_id,) in rows]
-
-    def events(self, scope: Scope, session_id: str) -> Iterator[dict[str, Any]]:
-        query = f"SELECT * FROM raw_events WHERE {_IN_SCOPE} AND session_id = ?"
-        rows = self._connection.execute(f"{query} ORDER BY created_at, rowid", [*scope, session_id])
-        return map(dict, rows)
-
-    def count(self, table: str, scopes: list[Scope] | None) -> int:
-        """Count a table's rows, or those that name one of these scopes."""
-        quoted_name = table.replace('"', '""')
-        query = f'SELECT count(*) FROM "{quoted_name}"'
-        if scopes is None:
-            return int(self._connection.execute(query).fetchone()[0])
-        if not {"scope_type", "scope_key"} <= self.columns(table):
-            return 0
-        query += f" WHERE {_IN_SCOPE}"
-        return sum(self._connection.execute(query, scope).fetchone()[0] for scope in scopes)
+def _destination(stored: StoredScope) -> Scope | None:
+    """Name the scope that a row goes to, or return None if the row names none."""
+    if stored.type not in _SCOPE_TYPES or not isinstance(stored.key, str):
+        return None
+    # The key may be a remote's URL with a password, which the report must not print.
+    key = normalise_key(stored.key)
+    return Scope(str(stored.type), key) if key else None
 
 
-def _chosen_scopes(scopes: list[Scope], only_repo: str | None) -> list[Scope]:
-    if only_repo is None:
-        return scopes
-    repos = [scope for scope in scopes if scope.type == "repo"]
-    chosen = [scope for scope in repos if normalise_key(scope.key) == only_repo]
-    if not chosen:
-        known = ", ".join(normalise_key(scope.key) for scope in repos) or "none"
-        raise InvalidRequest(f"The database has no repo {only_repo}. Its repos are: {known}.")
-    return chosen
+def _usable_scopes(database: Database, report: Report) -> dict[StoredScope, Scope]:
+    scopes = {}
+    for stored in database.scopes():
+        if scope := _destination(stored):
+            scopes[stored] = scope
+        else:
+            where = f"the rows with the scope_type {stored.type!r} and the scope_key {stored.key!r}"
+            report.add_problem(where, "That is no repo, shared or local scope.")
+    return scopes
 
 
-def _memory_record(row: dict[str, Any]) -> Record:
+def _scopes_of_repo(database: Database, repo_key: str) -> dict[StoredScope, Scope]:
+    """Find a repo's rows, which may spell its key in several ways."""
+    scopes = {}
+    other_keys = set()
+    for stored in database.scopes():
+        scope = _destination(stored)
+        if scope is None or scope.type != "repo":
+            continue
+        if scope.key == repo_key:
+            scopes[stored] = scope
+        else:
+            other_keys.add(scope.key)
+    if not scopes:
+        known = ", ".join(sorted(other_keys)) or "none"
+        raise InvalidRequest(f"The database has no repo {repo_key}. Its repos are: {known}.")
+    return scopes
+
+
+def _memory_record(row: Row, scope: Scope) -> Record:
+    tags = _parse_column(row.get("tags_json"), list)
+    importance = row.get("importance")
+    # The column is declared as an integer, and SQLite keeps a fraction in it all the same.
+    if isinstance(importance, float) and math.isfinite(importance):
+        importance = round(importance)
     fields = {
         "id": f"{_FORMAT}:{row['id']}",
         "key": row["memory_key"],
         "content": row["content"],
         "category": row.get("category") or None,
-        "tags": _parse_column(row.get("tags_json"), list),
-        "importance": row.get("importance"),
+        "tags": [tag for tag in tags if str(tag).strip()],
+        "importance": importance,
         "active": row.get("status") != "inactive",
         "createdAt": row.get("created_at"),
         "updatedAt": row.get("updated_at"),
     }
-    # The column is declared as an integer, and SQLite keeps a fraction in it all the same.
-    if isinstance(fields["importance"], float):
-        fields["importance"] = round(fields["importance"])
-    return Record(f"the memory {row['memory_key']} of {row['scope_key']}", fields)
+    return Record(f"the memory {row['memory_key']} of {scope.key}", fields)
 
 
-def _import_session(upload: Upload, database: _Database, scope: Scope, session_id: str) -> None:
+def _import_session(upload: Upload, scope: Scope, session_id: str, turns: Iterator[Record]) -> None:
     report = upload.report
-    turns = _turn_records(report, database.events(scope, session_id))
     try:
         first_turns = upload.client.call(
             "list_events", scope.as_arguments(), sessionId=session_id, limit=1
@@ -160,7 +145,7 @@ def _import_session(upload: Upload, database: _Database, scope: Scope, session_i
         upload.add_events(scope, session_id, turns)
 
 
-def _turn_records(report: Report, rows: Iterator[dict[str, Any]]) -> Iterator[Record]:
+def _turn_records(report: Report, rows: Iterator[Row]) -> Iterator[Record]:
     for row in rows:
         if row.get("role") not in ("user", "assistant"):
             why = "teamlore stores only what a person or an assistant said."
@@ -188,7 +173,7 @@ def _parse_column(text: object, json_type: type) -> Any:
     return value if isinstance(value, json_type) else json_type()
 
 
-def _count_left_out(report: Report, database: _Database, scopes: list[Scope] | None) -> None:
+def _count_left_out(report: Report, database: Database, scopes: list[StoredScope] | None) -> None:
     other_tables = []
     other_rows = 0
     for table in database.tables:

@@ -95,8 +95,9 @@ def _repo_at(roots: list[str]) -> str:
     """Return the key of the checkout that the source names, or else of the working directory."""
     if not roots:
         return chosen_repo(None)
-    for root in filter(os.path.isdir, roots):
-        return checkout.repo_key(root)
+    for root in roots:
+        if os.path.isdir(root):  # noqa: PTH112
+            return checkout.repo_key(root)
     raise InvalidRequest(f"It was written for {roots[0]}, which is not here. Give --repo.")
 
 

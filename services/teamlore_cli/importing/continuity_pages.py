@@ -2,12 +2,13 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
 from teamlore.common import sections, task_text
+from teamlore.common.sections import Section
 
 _PARSER = MarkdownIt("commonmark").disable("inline")
 _CATEGORY_BY_HEADING = {
@@ -16,7 +17,7 @@ _CATEGORY_BY_HEADING = {
     "conventions": "convention",
     "canonical commands": "runbook",
 }
-_DECISION_LEVELS = (2, 3)
+_DEEPEST_DECISION_LEVEL = 3
 _LIST_TOKENS = ("bullet_list_open", "ordered_list_open")
 
 _TEMPLATE_LABELS = (
@@ -67,7 +68,10 @@ def facts(page: str) -> Iterator[Entry]:
     for section in page_sections:
         category = _CATEGORY_BY_HEADING.get(section.heading.casefold())
         # A heading may be all that says what its facts are about.
-        is_general = section.level == 1 or category in ("repo-fact", "architecture")
+        is_general = _is_page_title(section, page_sections) or category in (
+            "repo-fact",
+            "architecture",
+        )
         title = None if is_general else section.heading
         for block in _blocks(text[section.heading_end : section.own_end]):
             yield Entry(category or "repo-fact", title, block)
@@ -76,7 +80,12 @@ def facts(page: str) -> Iterator[Entry]:
 def decisions(page: str) -> Iterator[Entry]:
     """Yield each section as a decision, and each block that comes before the first."""
     text = _filled_in(page)
-    headed = [section for section in sections.parse(text) if section.level in _DECISION_LEVELS]
+    page_sections = sections.parse(text)
+    headed = [
+        section
+        for section in page_sections
+        if section.level <= _DEEPEST_DECISION_LEVEL and not _is_page_title(section, page_sections)
+    ]
     boundaries = [section.start for section in headed] + [len(text)]
     for block in _blocks(text[: boundaries[0]]):
         yield Entry("decision", None, block)
@@ -85,6 +94,10 @@ def decisions(page: str) -> Iterator[Entry]:
         only_groups_others = not body and section.end > end
         if not only_groups_others:
             yield Entry("decision", section.heading, body or section.heading)
+
+
+def _is_page_title(section: Section, page_sections: Sequence[Section]) -> bool:
+    return section is page_sections[0] and section.level == 1
 
 
 def _filled_in(page: str) -> str:

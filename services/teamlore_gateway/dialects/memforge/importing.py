@@ -140,28 +140,41 @@ def memforge_import(call: Call, request: Import) -> Imported:
     # This checks the caller's grant even if no line is carried.
     call.scope_name(request.scope)
     result = Imported()
-    by_scope: dict[ScopeName, list[ForeignMemory]] = defaultdict(list)
-    for line in _read_lines(request.lines, result):
+    lines = _read_lines(request.lines, result)
+    result.errors = len(result.problems)
+    # For each scope: its memories, by the index of their lines.
+    by_scope: dict[ScopeName, dict[int, ForeignMemory]] = defaultdict(dict)
+    for index, line in lines.items():
         scope = scope_of_agent(request.agent_id, line.namespace or request.namespace)
-        by_scope[call.scope_name(scope)].append(line.as_foreign())
+        by_scope[call.scope_name(scope)][index] = line.as_foreign()
 
     # Scopes are locked in one order, so that two imports cannot deadlock.
     for scope_name in sorted(by_scope, key=lambda name: name.key):
-        memories = _oldest_reflections_first(by_scope[scope_name])
-        for arrival in foreign.add_all(call.tx, scope_name, memories, call.principal.name):
-            if arrival is Arrival.ADDED:
-                result.imported += 1
-            else:
-                result.duplicates += 1
-    result.errors = len(result.problems)
+        _add_to_scope(call, scope_name, by_scope[scope_name], result)
     if request.dry_run:
         call.discard()
     return result
 
 
-def _read_lines(lines: list[JsonValue], result: Imported) -> list[_CarriedLine]:
-    """List the lines that can be stored, and note the others in `result`."""
-    carried = []
+def _add_to_scope(
+    call: Call, scope_name: ScopeName, memories: dict[int, ForeignMemory], result: Imported
+) -> None:
+    indexes = _oldest_reflections_first(memories)
+    in_order = [memories[index] for index in indexes]
+    arrivals = foreign.add_all(call.tx, scope_name, in_order, call.principal.name)
+    for index, arrival in zip(indexes, arrivals, strict=True):
+        if arrival is Arrival.ADDED:
+            result.imported += 1
+        elif arrival is Arrival.KNOWN:
+            result.duplicates += 1
+        else:
+            message = "teamlore has another version of it, which stays."
+            result.problems.append(Problem(index=index, message=message))
+
+
+def _read_lines(lines: list[JsonValue], result: Imported) -> dict[int, _CarriedLine]:
+    """Give the lines that can be stored, by their indexes, and note the others in `result`."""
+    carried = {}
     for index, line in enumerate(lines):
         if not isinstance(line, dict) or not isinstance(line.get("type"), str):
             message = "It is not a JSON object with a type."
@@ -171,7 +184,7 @@ def _read_lines(lines: list[JsonValue], result: Imported) -> list[_CarriedLine]:
             result.skipped[line_type] = result.skipped.get(line_type, 0) + 1
         else:
             try:
-                carried.append(_CARRIED_LINE.validate_python(line))
+                carried[index] = _CARRIED_LINE.validate_python(line)
             except ValidationError as error:
                 result.problems.append(Problem(index=index, message=_explain(error)))
     return carried
@@ -184,10 +197,15 @@ def _explain(error: ValidationError) -> str:
     return f"{field}: {problem['msg'].removeprefix('Value error, ')}."
 
 
-def _oldest_reflections_first(memories: list[ForeignMemory]) -> list[ForeignMemory]:
-    """An export lists reflections newest first and with no time, and here their ids order them."""
-    reflections = [memory for memory in memories if memory.role is MemoryRole.REFLECTION]
-    others = [memory for memory in memories if memory.role is not MemoryRole.REFLECTION]
+def _oldest_reflections_first(memories: dict[int, ForeignMemory]) -> list[int]:
+    """Order the indexes. An export has reflections newest first, and here their ids order them."""
+    reflections = []
+    others = []
+    for index, memory in memories.items():
+        if memory.role is MemoryRole.REFLECTION:
+            reflections.append(index)
+        else:
+            others.append(index)
     return others + reflections[::-1]
 
 
