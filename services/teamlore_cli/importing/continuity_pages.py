@@ -68,11 +68,9 @@ def facts(page: str) -> Iterator[Entry]:
     for section in page_sections:
         category = _CATEGORY_BY_HEADING.get(section.heading.casefold())
         # A heading may be all that says what its facts are about.
-        is_general = _is_page_title(section, page_sections) or category in (
-            "repo-fact",
-            "architecture",
-        )
-        title = None if is_general else section.heading
+        title: str | None = section.heading
+        if _is_page_title(section, page_sections) or category in ("repo-fact", "architecture"):
+            title = None
         for block in _blocks(text[section.heading_end : section.own_end]):
             yield Entry(category or "repo-fact", title, block)
 
