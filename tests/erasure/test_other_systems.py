@@ -64,10 +64,14 @@ def test_line_stays_away_from_a_moved_namespace(lore):
     assert lore.call("memforge_import", agent_id="new", lines=lines)["imported"] == 0
 
 
-def test_restored_store_keeps_it_away_too(lore, other):
+@pytest.mark.parametrize("is_in_use", [False, True])
+def test_store_that_imports_the_export_keeps_it_away_too(lore, other, is_in_use):
+    if is_in_use:
+        other.call("remember", content="Lions do not eat hay.")
     lore.call("remember", key="pilot", content=MEMORY["content"])
     lore.call("purge_memory", key="pilot")
     move(lore, REPO, "new")
+    load(other, exported(lore))
     load(other, exported(lore))
 
     assert count_added(other, repo="new") == 0

@@ -15,7 +15,6 @@ from teamlore.admin import repo_references, scope_caps, scope_clashes, scope_mig
 from teamlore.admin.scope_clashes import Clash
 from teamlore.common.shapes import Shape
 from teamlore.db.database import Tx
-from teamlore.erasure import tombstones
 from teamlore.errors import InvalidRequest
 from teamlore.memories import import_names
 from teamlore.scopes import key_locks, namespaces, tree
@@ -99,7 +98,7 @@ def run(tx: Tx, move: Move, by: Principal, *, dry_run: bool) -> Outcome:
             tree.forward(tx, pair.old, pair.new)
     else:
         for pair in pairs:
-            tombstones.add(tx, import_names.of_move(tx, pair.old, pair.new))
+            import_names.record_move(tx, pair.old, pair.new)
     _record(tx, move, old, new, by)
     return outcome
 

@@ -12,14 +12,12 @@ from collections.abc import Iterable
 from sqlalchemy import select
 
 from teamlore.db.database import Tx
-from teamlore.memories.models import Tombstone
 from teamlore.scopes import tree
-from teamlore.scopes.models import Scope
+from teamlore.scopes.models import Scope, ScopeMove
 
 # Stored UUIDs derive from this. With another value, a second import would add everything again.
 _UUID_NAMESPACE = uuid.UUID("6d0c1f0e-5b7a-4c1d-9a53-0f6e2b8c7d41")
 _KEY_PREFIX = "key:"
-_MOVE_PREFIX = "move:"
 
 
 def of_source(alias: str, source_id: str) -> str:
@@ -38,19 +36,18 @@ def of_purged_keys(tx: Tx, scope: Scope, keys: Iterable[str]) -> list[str]:
     return [of_key(alias, key) for key in keys for alias in aliases]
 
 
-def of_move(tx: Tx, old: Scope, new: Scope) -> list[str]:
-    """Name the records of a move. They are kept among the tombstones, and exported with them."""
-    pairs = itertools.product(_aliases(tx, old), _aliases(tx, new))
-    return [f"{_MOVE_PREFIX}{old_alias}\n{new_alias}" for old_alias, new_alias in pairs]
+def record_move(tx: Tx, old: Scope, new: Scope) -> None:
+    for old_alias, new_alias in itertools.product(_aliases(tx, old), _aliases(tx, new)):
+        add_move = tx.upsert(ScopeMove).values(old_alias=old_alias, new_alias=new_alias)
+        tx.execute_and_count(add_move.on_conflict_do_nothing())
 
 
 def related_aliases(tx: Tx, scope: Scope) -> set[str]:
     """List a scope's names, and those of every scope that a chain of moves joins it to."""
     neighbours: defaultdict[str, set[str]] = defaultdict(set)
-    for move in tx.scalars(select(Tombstone.uuid).where(Tombstone.uuid.startswith(_MOVE_PREFIX))):
-        old_alias, _, new_alias = move.removeprefix(_MOVE_PREFIX).partition("\n")
-        neighbours[old_alias].add(new_alias)
-        neighbours[new_alias].add(old_alias)
+    for move in tx.scalars(select(ScopeMove)):
+        neighbours[move.old_alias].add(move.new_alias)
+        neighbours[move.new_alias].add(move.old_alias)
 
     related = set(tree.aliases_of(tx, scope))
     unvisited = list(related)
@@ -62,7 +59,7 @@ def related_aliases(tx: Tx, scope: Scope) -> set[str]:
 
 
 def _aliases(tx: Tx, scope: Scope) -> set[str]:
-    # An export has every tombstone, and must tell nothing of someone else's private scope.
+    # An export has every tombstone and move, and must tell nothing of someone else's private scope.
     if scope.is_private:
         return set()
     return set(tree.aliases_of(tx, scope))

@@ -1,4 +1,4 @@
-"""The tables of scopes, their aliases, and workspaces."""
+"""The tables of scopes, their aliases and moves, and workspaces."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -61,6 +61,15 @@ class ScopeAlias(Base):
 
     alias: Mapped[str] = mapped_column(primary_key=True)
     scope_id: Mapped[int] = mapped_column(ForeignKey("scopes.id"))
+
+
+class ScopeMove(Base):
+    """A move without forwarding, after which the old name no longer leads to what was moved."""
+
+    __tablename__ = "scope_moves"
+
+    old_alias: Mapped[str] = mapped_column(primary_key=True)
+    new_alias: Mapped[str] = mapped_column(primary_key=True)
 
 
 class Workspace(Base):

@@ -74,6 +74,7 @@ LEFT = {
     "replies": "request_hash",
     "retrievals": "outcome",
     "scope_aliases": "alias",
+    "scope_moves": "old_alias new_alias",
     "scopes": "path type key owner",
     "sessions": "external_id chain_head author distill_job_id lane batch_id",
     "sightings": "source_event_ids",
