@@ -176,3 +176,17 @@ def test_extraction():
         ("billing", "auth service", "depends_on"),
         ("getuser", "src/auth/user.ts", "part_of"),
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Good call, let me open the PR.", ["PR"]),
+        ("Workers call Redis.", ["Workers", "Redis"]),
+        ("Billing is part of Core.", ["Billing", "Core"]),
+        ("Keep @README.md and @cli/README.md alike.", ["README.md", "cli/README.md"]),
+        ("Ask @ana about @types/node.", ["@ana", "@types/node"]),
+    ],
+)
+def test_extraction_from_the_words_of_a_conversation(text, names):
+    assert [entity.name for entity in extract(text).entities.values()] == names

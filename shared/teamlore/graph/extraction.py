@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
+from string import punctuation
 from typing import NamedTuple
 
 from teamlore.common.tokens import STOP_WORDS
@@ -69,8 +70,8 @@ _PATTERNS_BY_TYPE = {
         r"[A-Za-z]+(?:_[A-Za-z0-9]+)+",
     ],
     "name": [
-        # Payment Gateway
-        rf"{_CAPITALISED_WORD}(?: {_CAPITALISED_WORD}){{0,3}}",
+        # Payment Gateway, but not the "Read README" of "Read README.md"
+        rf"{_CAPITALISED_WORD}(?: (?!\w+\.\w){_CAPITALISED_WORD}){{0,3}}",
     ],
 }
 # As in `_VERB`, each type is a named group.
@@ -80,6 +81,8 @@ _ANY_TYPE = "|".join(
 _NOT_INSIDE_A_WORD = r"(?<![\w/@.-])"
 _ENTITY = re.compile(f"{_NOT_INSIDE_A_WORD}(?:{_ANY_TYPE})")
 
+# The "@" with which a prompt attaches a file, as in "@docs/setup.md".
+_FILE_MENTION = re.compile(rf"(?<!\w)@(?=[\w./-]{{1,100}}\.(?:{_EXTENSIONS})\b)")
 _SENTENCE_END = re.compile(r"(?<=[.!?;:])\s+|\n")
 # Bullets, quotes and brackets, which can come before a sentence's first word.
 _OPENING_MARKS = " -*`\"'("
@@ -127,7 +130,8 @@ def extract(text: str) -> Extraction:
     """Find the entities in a text, and link each one to the next in its sentence."""
     entities: dict[str, NamedEntity] = {}
     links: set[Link] = set()
-    for sentence in _SENTENCE_END.split(text[:_MAX_TEXT_CHARS]):
+    text = _FILE_MENTION.sub("", text[:_MAX_TEXT_CHARS])
+    for sentence in _SENTENCE_END.split(text):
         if len(entities) >= _MAX_ENTITIES:
             break
         occurrences = list(islice(_find_entities(sentence), _MAX_ENTITIES))
@@ -178,9 +182,13 @@ def _is_plain_first_word(sentence: str, match: re.Match[str]) -> bool:
     is_one_title_case_word = " " not in word and word.istitle()
     if not opens_sentence or not is_one_title_case_word:
         return False
+    rest = sentence[match.end() :].lstrip()
     # "is" may come before the verb, as in "Billing is owned by Platform".
-    rest = sentence[match.end() :].lstrip().removeprefix("is ")
-    return _VERB.match(rest) is None
+    if _VERB.match(rest.removeprefix("is ")) is None:
+        return True
+    # A bare verb needs a plural subject. So "Good call" and "Then use Redis" have none.
+    is_bare_verb = not rest.split()[0].rstrip(punctuation).endswith(("s", "ed"))
+    return is_bare_verb and not word.endswith("s")
 
 
 def _group_name(match: re.Match[str]) -> str:
