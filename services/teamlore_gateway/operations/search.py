@@ -10,6 +10,7 @@ from teamlore.briefing import hit_rows
 from teamlore.briefing.hit_rows import HitRow
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.shapes import Shape
+from teamlore.common.text import shorten
 from teamlore.db.database import Tx
 from teamlore.errors import Forbidden
 from teamlore.evidence.filters import HistoryFilter
@@ -21,6 +22,7 @@ from teamlore.review.models import Proposal
 from teamlore.review.risks import reads_as_an_order
 from teamlore.scopes.models import Scope
 from teamlore.scopes.workspaces import Plan, PlanWarning
+from teamlore.search.chunking import CHUNK_CHARS
 from teamlore.search.models import Source
 from teamlore.search.query import Hit, Mode, Syntax
 from teamlore_gateway.arguments import (
@@ -199,8 +201,20 @@ def load_hits(tx: Tx, hits: Sequence[Hit]) -> list[SearchHit]:
         is_marked = result.checkpoint and overruled.MARK in result.checkpoint.summary_text
         if is_marked and isinstance(row, Checkpoint):
             result.snippet = overruled.overruled_behind(tx, row).marked(hit.snippet)
+        if isinstance(row, Memory | Proposal):
+            result.snippet = _without_key_and_tags(hit.snippet, row)
         results.append(result)
     return results
+
+
+def _without_key_and_tags(snippet: str, row: Memory | Proposal) -> str:
+    """Drop the last two lines of a wording's searchable text, which are there only to be found."""
+    lines = snippet.split("\n")
+    for label in (" ".join(row.tags), row.key):
+        if lines and lines[-1] == label:
+            lines.pop()
+    # The last chunk of a long text may hold nothing else.
+    return "\n".join(lines) or shorten(row.content, CHUNK_CHARS)
 
 
 def _scopes_to_search(call: Call, request: Search) -> list[Scope]:
