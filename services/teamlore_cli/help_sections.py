@@ -21,7 +21,13 @@ _SUMMARY_CHARS = 200
 
 
 class SectionedGroup(TyperGroup):
-    # Typer keeps the types of these two arguments private.
+    # Typer keeps the types of the context and the formatter private.
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        # Typer would suggest `call`, which only looks alike.
+        if args[0] == "recall":
+            ctx.fail("`recall` is an agent's tool. `teamlore search QUESTION` gives its answer.")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(len(name) for name in self.commands)
         for heading, names in SECTIONS.items():

@@ -69,6 +69,7 @@ class ReviewMetadata(TypedDict):
 
 class Proposal(TypedDict):
     id: str
+    scopeType: str
     scopeKey: str
     author: str
     occurrences: int

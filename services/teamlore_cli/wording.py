@@ -62,10 +62,10 @@ def git_source(turn: Turn) -> str | None:
 
 def quote_turn(turn: Turn) -> str:
     """Quote a turn, indented, under a line that says who said it and where."""
-    speaker = turn["author"]
-    if turn["role"] != "user":
-        # Such as "ana's assistant".
-        speaker += f"'s {turn['role']}"
+    # Imported here, because it loads pydantic, which slows the start of every command.
+    from teamlore.common.speakers import speaker_of
+
+    speaker = speaker_of(turn["role"], turn["author"], turn["metadata"])
     place = f"{turn['sessionId']} #{turn['seq']}"
     source = git_source(turn) or f"{speaker}, {day_of(turn['createdAt'])}, {place}"
     quote = textwrap.fill(one_line(turn["content"], _MAX_QUOTE_CHARS), _QUOTE_COLUMNS)

@@ -124,3 +124,12 @@ def test_signing_in_leads_only_to_a_page_of_the_console(lore, address):
     form = {"token": "t", "next": address}
     reply = http.post("/console/enter", data=form, follow_redirects=False)
     assert reply.headers["location"] == "/console"
+
+
+def test_the_only_version_of_a_memory_is_not_printed_again_in_its_history(lore):
+    lore.call("remember", key="cents", content="Money is kept in whole cents.")
+
+    top, _, history = Pages(lore).open("memory", key="cents").text.partition("History and sources")
+
+    assert "whole cents" in top
+    assert "Version 1" in history and "whole cents" not in history

@@ -44,3 +44,29 @@ def test_only_whoever_began_a_conversation_forgets_it(lore):
     assert "is forgotten" in confirmation.press("Forget for good").text
     assert lore.call("list_events", sessionId="s1") == []
     assert ana.open("session", id="s1").status == 404
+
+
+def test_a_private_memory_is_marked_wherever_it_is_found_and_opens(lore):
+    content = "Exports go to Zanzibar."
+    lore.call("remember", by=ANA, scope="private", scopeKey=REPO, key="exports", content=content)
+    ana = Pages(lore, ANA)
+
+    found = ana.open("memories", q="zanzibar")
+    assert f"{content} private asserted" in found.text
+    assert "private asserted active" in found.follow(content).text
+    answer = ana.open("ask", q="Where do exports go?")
+    assert f"(asserted, private: not for the team) {content}" in answer.text
+    assert content not in Pages(lore, BEN).open("memories", q="zanzibar").text
+
+
+def test_a_private_proposal_says_that_approving_does_not_share_it(lore):
+    rule = "Remember that invoices are stored in cents."
+    lore.say(rule, "Noted.", by=ANA, scope="private", scopeKey=REPO)
+    lore.call("submit_distill_job", by=ANA, sessionId="s1")
+    lore.drain()
+
+    inbox = Pages(lore, ANA).open("review", scope="")
+
+    assert "private Approving this does not share it with the team." in inbox.text
+    assert "This is your own part of the repo." in inbox.follow("turn 1").text
+    assert "Nothing waits" in Pages(lore, BEN).open("review", scope="").text

@@ -100,7 +100,7 @@ def test_a_conversation_folds_its_tools_and_is_filtered_and_searched(lore):
     assert "Ran 2 commands" not in page.follow("Without tools").text
     assert "agent #5" in page.text and "agent #5" not in page.follow("Prompts").text
     found = pages.open("session", id="s1", q="rounding")
-    assert "Best matches #5 agent The rounding was wrong." in found.text
+    assert "Best matches #5 reviewer's agent The rounding was wrong." in found.text
 
 
 def test_an_answer_in_a_dialog_is_shown_as_the_persons_turn(lore):
@@ -172,3 +172,9 @@ def test_stored_text_stays_text(lore):
 )
 def test_markdown_is_prose_and_loses_no_text(markdown, html):
     assert str(prose.as_html(markdown)).replace("\n", "") == html
+
+
+def test_an_emptied_last_page_of_lessons_gives_way_to_the_first(lore):
+    lore.call("remember", content="Money is kept in whole cents.")
+
+    assert "whole cents" in Pages(lore).open("lessons", offset=25).text

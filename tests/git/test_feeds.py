@@ -64,3 +64,16 @@ def test_moved_repo_joins_its_feeds_with_those_of_its_new_name(app, lore):
     assert app.instructions() == ["Never feed the zebra."]
     assert lore.call("list_sessions") == []
     assert lore.chains_verify()
+
+
+def test_a_lesson_from_a_commit_is_its_authors_and_not_the_uploaders(app, lore):
+    cause = "The root cause was that the client retries on 409, which must never be retried."
+    app.commit(f"Fix the retry loop\n\n{cause}", {"a.py": "1"}, "--author=Ana <a@example.test>")
+    app.ingest()
+    lore.drain()
+    [item] = lore.call("list_review_queue")
+
+    lore.call("promote_memory_candidate", candidateId=item["proposal"]["id"], allowWarnings=True)
+
+    [lesson] = lore.call("list_lessons")["lessons"]
+    assert lesson["source"]["speaker"] == "Ana"

@@ -1,9 +1,14 @@
 """`teamlore sessions` and `teamlore show`, as a person runs them."""
 
+import re
+import subprocess
+
 import pytest
 from rich.cells import cell_len
 
+from teamlore.common.facts import TOOL_QUESTION, Answered
 from tests.reading.history import SESSION, retries, said
+from tests.support.failures import asked, turn_of
 from tests.support.machine import commit, new_checkout
 
 
@@ -97,3 +102,49 @@ def test_search_prints_what_recall_tells_an_agent(project):
     assert "within these filters" in project.run("search", question, "--branch", "main").stdout
     assert project.run("search", question, "--branch", "main", "--json").stdout.strip() == "[]"
     assert "assistant turn" in project.run("search", question, "--limit", "3").stdout
+
+
+def test_a_hit_does_not_end_with_its_key_or_tags(project):
+    content = "Money is kept in whole cents."
+    memory = {"key": "money-unit", "content": content, "tags": ["billing", "tax"]}
+    project.laptop.client().call("remember", memory, cwd=str(project.folder))
+
+    found = project.run("search", "money-unit", "--limit", "1").stdout
+
+    assert found.splitlines()[1:] == [f"  {content}"]
+
+
+def test_an_answer_in_a_dialog_is_quoted_as_the_persons(project):
+    rule = "no. please don't use floats for money amounts, we keep them in integer cents for PR #41"
+    answer = turn_of(Answered(question=TOOL_QUESTION, answer=rule))
+    project.add("tax", [asked("Show the tax on each invoice line."), answer])
+    project.run("wait")
+
+    hits = project.run("search", "floats", "--limit", "5").stdout
+    review = project.run("review").stdout
+
+    assert "user turn tax #2" in hits
+    assert re.search(r"^  [^' ]+, [\d-]+, tax #2:$", review, re.MULTILINE)
+    assert "Warning: It names a single event, such as a pull request or a release." in review
+
+
+def test_a_dead_end_says_what_to_do_next(project):
+    nothing = project.run("search", "retries", "--limit", "3", "--branch", "main").stdout
+    assert "matches within these filters. `teamlore sessions`" in nothing
+    assert "`teamlore lessons`" in project.run("why", "no-such-key", exit_code=1).stderr
+    assert "`teamlore search QUESTION`" in project.run("recall", "why", exit_code=2).stderr
+
+
+def test_private_hits_and_proposals_are_marked(project):
+    rule = asked("Remember that invoices are stored in cents.")
+    arguments = {"scope": "private", "sessionId": "own", "events": [rule]}
+    project.laptop.client().call("append_events", arguments, cwd=str(project.folder))
+    project.run("wait")
+
+    hits = project.run("search", "invoices", "--limit", "1").stdout
+
+    assert hits.splitlines()[0].endswith(" (private)")
+    # Other tests' proposals may come first, and are skipped.
+    review = project.laptop.start("review", "--all", stdin=subprocess.PIPE)
+    shown, _ = review.communicate("s\n" * 100)
+    assert "It is private." in shown

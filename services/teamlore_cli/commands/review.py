@@ -9,6 +9,7 @@ from typing import Annotated, NotRequired, TypedDict
 import typer
 
 from teamlore import Client, Conflict, InvalidRequest, NotFound
+from teamlore.common import review_warnings
 from teamlore.common.text import counted, one_line, printable
 from teamlore_cli import editor, output, prompts
 from teamlore_cli.client import CommandClient
@@ -100,6 +101,8 @@ def _review_item(client: Client, item: ReviewItem) -> Outcome | None:
 def _show(item: ReviewItem) -> None:
     typer.secho("\n" + one_line(_heading(item), _MAX_HEADING_CHARS), bold=True)
     output.say(_origin(item["proposal"]))
+    if item["proposal"]["scopeType"] == "private":
+        output.say("It is private. Approving it does not share it with the team.")
     # Without a diff, show the content. The leading space is a diff's sign for "unchanged".
     diff = item["diff"] or f" {item['content']}"
     for line in printable(diff).splitlines():
@@ -110,8 +113,8 @@ def _show(item: ReviewItem) -> None:
     _show_sources(item["evidence"])
     if audit := item["proposal"]["reviewMetadata"]["audit"]:
         output.say(f"Audit: {audit['decision']}. {one_line(audit['reason'], _MAX_AUDIT_CHARS)}")
-    if warnings := _warnings(item):
-        output.say(f"Warnings: {', '.join(warnings)}.")
+    for sentence in review_warnings.of_item(item).values():
+        output.say(f"Warning: {sentence}")
 
 
 def _show_sources(turns: list[Turn]) -> None:
@@ -157,14 +160,6 @@ def _times_said(item: ReviewItem) -> str | None:
         return None
     new_time = item["saidAt"]
     return f"The memory (-) is from {minute_of(old_time)}, this (+) from {minute_of(new_time)}."
-
-
-def _warnings(item: ReviewItem) -> list[str]:
-    codes = item["warnings"]
-    if item["target"]:
-        # These warnings say "this updates an existing memory", which the heading shows already.
-        codes = [code for code in codes if "requires_update" not in code]
-    return [code.replace("_", " ") for code in codes]
 
 
 def _decide(client: Client, item: ReviewItem) -> Outcome | None:

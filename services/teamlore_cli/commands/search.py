@@ -6,7 +6,7 @@ from typing import Annotated, TypedDict
 
 import typer
 
-from teamlore.common import recalling
+from teamlore.common import recalling, snippets
 from teamlore.common.text import one_line, printable
 from teamlore.local import former_work
 from teamlore.local.connection import Connection
@@ -19,10 +19,10 @@ from teamlore_cli.wording import day_of, git_source
 _SEARCHED_TYPES = ("memory", "checkpoint", "candidate", "evidence")
 _HANGING_INDENT = "    "
 _MAX_HEADING_CHARS = 400
-_MAX_EXCERPT_CHARS = 300
-# If the match is within this many characters of the start, the excerpt begins at the start.
-_NEAR_START_CHARS = 160
-_CHARS_BEFORE_MATCH = 80
+
+
+class _Scope(TypedDict):
+    scopeType: str
 
 
 class Hit(TypedDict):
@@ -32,6 +32,7 @@ class Hit(TypedDict):
     snippet: str
     why: list[str]
     duplicates: int
+    source: _Scope
     memory: Memory
     checkpoint: Checkpoint
     candidate: Proposal
@@ -66,6 +67,7 @@ def search(
     repo_key = chosen_repo(repo)
     filters = options.history_filters(person, file, branch, since, until)
     request = {"scopeKey": repo_key, "query": query, **filters}
+    within = " within these filters" if filters else ""
     limit_source = context.get_parameter_source("limit")
     is_limit_given = limit_source is not None and limit_source.name != "DEFAULT"
     if is_limit_given or boolean or why or as_json:
@@ -82,13 +84,14 @@ def search(
         if hits:
             output.say("\n\n".join(_describe_hit(hit, query, why) for hit in hits))
             return
-        output.say(f"Nothing in {repo_key} matches.")
+        output.say(
+            f"Nothing in {repo_key} matches{within}. `teamlore sessions` lists what is stored."
+        )
     else:
         text = CommandClient().call("recall", **request, budgetTokens=budget_tokens)["text"]
         if not text.startswith(recalling.NOTHING):
             _print_passages(text)
             return
-        within = " within these filters" if filters else ""
         output.say(
             f"Nothing in {repo_key} answers that{within}. --limit 10 lists the nearest hits."
         )
@@ -116,9 +119,11 @@ def _print_passages(text: str) -> None:
 
 def _describe_hit(hit: Hit, query: str, with_reasons: bool) -> str:
     heading = one_line(_origin(hit), _MAX_HEADING_CHARS)
+    if hit["source"]["scopeType"] == "private":
+        heading += " (private)"
     if hit["duplicates"]:
         heading += f" (and {hit['duplicates']:,} like it)"
-    lines = [heading, f"  {_excerpt(hit['snippet'], query)}"]
+    lines = [heading, f"  {snippets.around_match(hit['snippet'], query)}"]
     if with_reasons:
         lines.append(f"  Why: {'; '.join(hit['why'])}.")
     return "\n".join(lines)
@@ -141,28 +146,15 @@ def _origin(hit: Hit) -> str:
         proposal = hit["candidate"]
         name = f"candidate {proposal['id']} (unreviewed)"
         return f"{name}, {proposal['author']}, {day_of(proposal['createdAt'])}"
-    turn = hit["evidence"]
+    return _origin_of_turn(hit["evidence"])
+
+
+def _origin_of_turn(turn: Turn) -> str:
+    # Imported here, because it loads pydantic, which slows the start of every command.
+    from teamlore.common.facts import is_persons_turn
+
     if source := git_source(turn):
         return source
-    name = f"{turn['role']} turn {turn['sessionId']} #{turn['seq']}"
+    role = "user" if is_persons_turn(turn["role"], turn["metadata"]) else turn["role"]
+    name = f"{role} turn {turn['sessionId']} #{turn['seq']}"
     return f"{name}, {turn['author']}, {day_of(turn['createdAt'])}"
-
-
-def _excerpt(snippet: str, query: str) -> str:
-    """Cut the snippet so that it shows the longest query word that it contains."""
-    position = _find_longest_word(snippet.lower(), query.lower().split())
-    if position < _NEAR_START_CHARS:
-        return one_line(snippet, _MAX_EXCERPT_CHARS)
-    tail = snippet[position - _CHARS_BEFORE_MATCH :]
-    # The cut may fall inside a word, so the first word is dropped.
-    rest = tail.split(maxsplit=1)[-1]
-    return "…" + one_line(rest, _MAX_EXCERPT_CHARS)
-
-
-def _find_longest_word(text: str, words: list[str]) -> int:
-    """Return the position of the longest word that the text holds, or 0 if it holds none."""
-    shortest_first = sorted(words, key=len)
-    for word in reversed(shortest_first):
-        if word in text:
-            return text.index(word)
-    return 0

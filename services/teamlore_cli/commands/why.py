@@ -5,6 +5,7 @@ from typing import Annotated, TypedDict
 
 import typer
 
+from teamlore import NotFound
 from teamlore.common.text import one_line
 from teamlore_cli import output
 from teamlore_cli.client import CommandClient
@@ -45,9 +46,12 @@ def why(
     as_json: AsJson = False,
 ) -> None:
     """Trace a memory through its versions, reviewer, audit and checkpoint to its turns."""
-    provenance: Provenance = CommandClient().call(
-        "get_provenance", chosen_scope(repo, shared), key=key
-    )
+    scope = chosen_scope(repo, shared)
+    try:
+        provenance: Provenance = CommandClient().call("get_provenance", scope, key=key)
+    except NotFound as error:
+        hint = "`teamlore lessons` lists the lessons with their keys."
+        raise NotFound(f"{error.message} {hint}", code=error.code) from error
     if as_json:
         output.print_json(provenance)
         return
@@ -61,12 +65,15 @@ def why(
 
 def _describe_version(version: Version) -> str:
     lines = [_heading(version), textwrap.indent(version["content"], "  | ")]
-    if version["reason"]:
+    proposal = version["proposal"]
+    # A proposal's reason is printed with the proposal.
+    proposed_reason = proposal["candidate"]["reason"] if proposal else None
+    if version["reason"] and version["reason"] != proposed_reason:
         lines.append(f"  Reason: {one_line(version['reason'], _MAX_REASON_CHARS)}")
     if version["sourcePurged"]:
         lines.append("  What it came from was purged.")
-    if version["proposal"]:
-        lines.extend(_proposal_lines(version["proposal"]))
+    if proposal:
+        lines.extend(_proposal_lines(proposal))
     if checkpoint := version["checkpoint"]:
         turns = f"{checkpoint['sessionId']} #{checkpoint['fromSeq']}-{checkpoint['throughSeq']}"
         lines.append(f"  Checkpoint {checkpoint['id']}, of {turns}, by {checkpoint['provider']}")

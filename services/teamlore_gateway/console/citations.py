@@ -22,7 +22,8 @@ _WHOLE_REFERENCES = (
 _QUOTE = re.compile(
     r"""
     (?P<reference> memory[ ].{1,200}?(?=[ ]\() | commit[ ][0-9a-f]+ | .{1,200}?\#\d+ )
-    (?P<label> [ ].{1,200}? )?? :[ ] (?P<text> .* )
+    # A colon in the label's brackets, as in "(asserted, private: not for the team)", ends nothing.
+    (?P<label> [ ] (?: \( [^()]{1,100} \) )?+ .{0,200}? )?? :[ ] (?P<text> .* )
     """,
     re.VERBOSE,
 )

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
-from teamlore.common import facts, text
+from teamlore.common import snippets, speakers, text
 from teamlore.common.json_types import JsonObject
 from teamlore.common.money import dollars
 from teamlore.db.base import utc_now
@@ -61,17 +61,20 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals.update(
     counted=text.counted,
     is_feed=lambda session_id: session_id in FEED_SESSIONS,
-    is_persons_turn=facts.is_persons_turn,
     link=link,
     scope_of=scope_of,
+    speaker_of=speakers.speaker_of,
+    with_code=prose.with_code,
 )
 _TEMPLATES.filters.update(
     ago=lambda moment: text.ago(datetime.fromisoformat(moment), utc_now()),
+    around_match=snippets.around_match,
     dollars=dollars,
     duration=text.duration,
     line=text.one_line,
     number="{:,}".format,
     prose=prose.as_html,
+    running_text=prose.as_running_text,
     shorten=text.shorten,
 )
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from teamlore.access.principal import Capability
+from teamlore.common import review_warnings
 from teamlore.common.json_types import JsonObject
 from teamlore.errors import Conflict, Forbidden, InvalidRequest, NotFound
 from teamlore.review.models import ProposalStatus
-from teamlore_gateway.console import review_warnings
 from teamlore_gateway.console.visit import Visit
 
 _PROPOSALS_SHOWN = 20

@@ -113,6 +113,9 @@ class Visit:
     def slice_page(self, rows: list[Any]) -> Rows:
         """Return the page at `?offset=` of a list that is already loaded in full."""
         start = self.offset()
+        if start >= len(rows):
+            # The last page has emptied, as when its only lesson was deactivated.
+            start = 0
         end = start + PAGE_SIZE
         return Rows(
             rows[start:end],

@@ -136,7 +136,7 @@ async def run_cycle(
     """Queue a cycle, wait until it ends or the call times out, and report its progress."""
     scope = call.find_scope(scoped)
     if scope is None:
-        return CycleView(status=reports.COMPLETE, skipped=["Everything: the scope holds nothing."])
+        return CycleView(status=reports.COMPLETE, skipped=["Everything: nothing is stored yet."])
     if dry_run:
         return _dry_run(call, scope.id, options)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from teamlore.common import facts
 from teamlore.common.json_types import JsonObject
-from teamlore.common.lessons import is_commit
+from teamlore.common.lessons import instruction_file_of, is_commit
 from teamlore.common.text import counted, one_line
 
 _FILES_NAMED = 5
@@ -67,6 +67,8 @@ def _speaker(turn: Turn) -> str | None:
     elif isinstance(metadata.get("event"), dict):
         event = metadata["event"]
         speaker = f"{turn.author} ({event.get('kind', 'note')}/{event.get('status', 'info')})"
+    elif path := instruction_file_of(turn.role, metadata):
+        speaker = path
     elif turn.role == "tool":
         return None
     elif turn.role == "user":

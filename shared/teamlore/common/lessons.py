@@ -38,3 +38,10 @@ def is_commit(metadata: Mapping[str, object] | None) -> bool:
     if metadata is None:
         return False
     return bool(metadata.get("commitMessage")) and "commit" in metadata
+
+
+def instruction_file_of(role: str, metadata: Mapping[str, object]) -> str | None:
+    """Return the path of the instruction file that `ingest --git` read as this turn, if it did."""
+    if role == "assistant" and "path" in metadata:
+        return str(metadata["path"])
+    return None

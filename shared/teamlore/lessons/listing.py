@@ -18,9 +18,8 @@ from sqlalchemy import (
     union_all,
 )
 
-from teamlore.common.facts import is_persons_turn
 from teamlore.common.json_types import JsonObject
-from teamlore.common.lessons import COMMITS_SESSION
+from teamlore.common.speakers import speaker_of
 from teamlore.db.database import Tx
 from teamlore.evidence.models import IS_KEPT, Event, Session
 from teamlore.lessons.models import WAS_NEEDED, Use
@@ -49,9 +48,7 @@ class SourceTurn:
 
     @property
     def speaker(self) -> str:
-        if is_persons_turn(self.role, self.details) or self.session_id == COMMITS_SESSION:
-            return self.author
-        return f"{self.author}'s agent"
+        return speaker_of(self.role, self.author, self.details)
 
 
 def is_lesson(scope_id: int, now: datetime, trust: Trust | None) -> ColumnElement[bool]:

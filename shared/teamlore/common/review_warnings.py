@@ -1,6 +1,7 @@
 """The warnings of a proposal, in plain words."""
 
-from teamlore.common.json_types import JsonObject
+from collections.abc import Mapping
+from typing import Any
 
 _SENTENCES = {
     "temporary_candidate": "It reads as true only for now, as with “today” or “this week”.",
@@ -20,7 +21,7 @@ _SENTENCES = {
 }
 
 
-def of_item(item: JsonObject) -> dict[str, str]:
+def of_item(item: Mapping[str, Any]) -> dict[str, str]:
     """Map the code of each warning that a reviewer should see to its sentence."""
     codes = item["warnings"]
     if item["target"]:
