@@ -33,6 +33,15 @@ def test_assistant_repeating_a_memory_in_ten_sessions_proposes_nothing(lore):
     assert len(proposed(lore)) == 1
 
 
+def test_assistant_repeating_a_proposal_of_the_same_window_proposes_nothing(lore):
+    stated = (
+        "We decided that invoices are numbered per tenant from a Postgres sequence, because "
+        "the auditors in Germany refuse gaps and the old counter table deadlocked under load."
+    )
+    lore.distill(stated, ECHO)
+    assert proposed(lore) == [stated]
+
+
 def test_rejected_fact_does_not_come_back_through_an_assistant(lore):
     lore.distill("We decided that invoices are numbered per tenant from a Postgres sequence.")
     (candidate,) = lore.call("list_memory_candidates")

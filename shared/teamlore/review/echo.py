@@ -1,8 +1,6 @@
 """Recognise a statement that only repeats what teamlore itself has told an agent."""
 
-from collections.abc import Iterable, Sequence
-
-from sqlalchemy import select
+from collections.abc import Iterator, Sequence
 
 from teamlore.checkpoints.models import Checkpoint
 from teamlore.common.injection import quotes_teamlore
@@ -12,7 +10,7 @@ from teamlore.evidence.models import Event, EventRole
 from teamlore.scopes import tree
 from teamlore.scopes.models import Scope
 from teamlore.search import keyword
-from teamlore.search.models import Chunk, Source
+from teamlore.search.models import Source
 
 _SHOWN_TO_AGENTS = (Source.MEMORY, Source.CHECKPOINT, Source.CANDIDATE)
 _MAX_COMPARED = 20
@@ -46,11 +44,11 @@ def _is_typed_by_a_person(turn: Event) -> bool:
     return turn.role == EventRole.USER and not quotes_teamlore(turn.content)
 
 
-def _nearest_shown_texts(tx: Tx, checkpoint: Checkpoint, content: str) -> Iterable[str]:
+def _nearest_shown_texts(tx: Tx, checkpoint: Checkpoint, content: str) -> Iterator[str]:
     """Read the closest chunks of the scope and its ancestors, but not the session's own."""
     scope = tx.get_one(Scope, checkpoint.scope_id)
     scope_ids = [scope.id] + [ancestor.id for ancestor in tree.ancestors(tx, scope)]
-    chunk_ids = keyword.best_chunks(tx, scope_ids, _SHOWN_TO_AGENTS, content, _MAX_COMPARED)
-    own_checkpoint_ids = select(Checkpoint.id).filter_by(session_id=checkpoint.session_id)
-    is_own = (Chunk.source == Source.CHECKPOINT) & Chunk.source_id.in_(own_checkpoint_ids)
-    return tx.scalars(select(Chunk.text).where(Chunk.id.in_(chunk_ids), ~is_own)).all()
+    for chunk in keyword.best_chunks(tx, scope_ids, _SHOWN_TO_AGENTS, content, _MAX_COMPARED):
+        is_own = chunk.source is Source.CHECKPOINT and chunk.session_id == checkpoint.session_id
+        if not is_own:
+            yield chunk.text

@@ -70,7 +70,7 @@ def add(
     staged = tx.deferred(Staged)
     for document in documents:
         for text in chunks(document.text):
-            staged.add(tx, scope_id, _new_chunk(document, text, scope_id, options), len(text))
+            staged.add(tx, scope_id, _new_chunk(document, text, scope_id, options))
             if tx.settings.embeds:
                 staged.request_vectors(scope_id, options.lane)
 
@@ -142,7 +142,9 @@ def _new_chunk(
         "traits": _traits(text, term_counts).value,
         "term_count": term_counts.total(),
     }
-    return NewChunk(document.source, document.source_id, term_counts, columns)
+    return NewChunk(
+        text, document.source, document.source_id, document.session_id, term_counts, columns
+    )
 
 
 def _without_base64(text: str) -> str:

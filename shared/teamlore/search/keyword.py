@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import bindparam, func, select
@@ -19,6 +20,7 @@ _MAX_QUERY_CHARS = 2_000
 # Higher than any real id, as the ids of staged chunks will be.
 _FIRST_STAGED_ID = 2**62
 _TEXTS = select(Chunk.id, Chunk.text).where(Chunk.id.in_(bindparam("ids")))
+_FOUND_CHUNKS = _TEXTS.add_columns(Chunk.source, Chunk.source_id, Chunk.session_id)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,15 @@ class TermMatch:
     # The term's part of each chunk's BM25, and how often it occurs there.
     scores: Scores
     counts: Scores
+
+
+class FoundChunk(NamedTuple):
+    """A chunk that is stored, or that this transaction has staged."""
+
+    text: str
+    source: Source
+    source_id: int
+    session_id: int | None
 
 
 def match_terms(
@@ -115,13 +126,39 @@ def count_chunks(tx: Tx, scope_ids: Sequence[int]) -> int:
 
 def best_chunks(
     tx: Tx, scope_ids: Sequence[int], sources: Collection[Source], text: str, limit: int
-) -> list[int]:
-    """List the ids of the chunks that have most of a text's rarer words, best first.
+) -> list[FoundChunk]:
+    """List the chunks that have most of a text's rarer words, best first.
 
     It needs no catalog, so a writer can use it inside its own transaction. The chunks that it has
-    staged count too, with ids from `_FIRST_STAGED_ID` on.
+    staged count too.
     """
     staged = _staged_chunks(tx, scope_ids)
+    chunk_ids = _best_chunk_ids(tx, scope_ids, sources, text, limit, staged)
+    rows = tx.connection().execute(_FOUND_CHUNKS, {"ids": chunk_ids})
+    stored = {row.id: row for row in rows}
+    found = []
+    for chunk_id in chunk_ids:
+        # Another writer may have removed a chunk since its postings were read.
+        if chunk := staged.get(chunk_id) or stored.get(chunk_id):
+            source = Source(chunk.source)
+            found.append(FoundChunk(chunk.text, source, chunk.source_id, chunk.session_id))
+    return found
+
+
+def best_items(tx: Tx, scope_id: int, source: Source, text: str, limit: int) -> list[int]:
+    """List the ids of the memories, proposals or other rows that `best_chunks` are cut from."""
+    chunks = best_chunks(tx, [scope_id], [source], text[:_MAX_QUERY_CHARS], limit)
+    return list(dict.fromkeys(chunk.source_id for chunk in chunks))
+
+
+def _best_chunk_ids(
+    tx: Tx,
+    scope_ids: Sequence[int],
+    sources: Collection[Source],
+    text: str,
+    limit: int,
+    staged: Mapping[int, NewChunk],
+) -> list[int]:
     chunk_count = count_chunks(tx, scope_ids) + len(staged)
     # For each term: the ids of the chunks that hold it, and its IDF repeated once for each chunk.
     ids_by_term = []
@@ -139,17 +176,6 @@ def best_chunks(
     scores = np.bincount(positions, weights=np.concatenate(idfs_by_term))
     best_first = np.argsort(scores, kind="stable")[::-1]
     return [int(chunk_id) for chunk_id in distinct_ids[best_first[:limit]]]
-
-
-def best_items(tx: Tx, scope_id: int, source: Source, text: str, limit: int) -> list[int]:
-    """List the ids of the memories, proposals or other rows that `best_chunks` are cut from."""
-    chunk_ids = best_chunks(tx, [scope_id], [source], text[:_MAX_QUERY_CHARS], limit)
-    rows = tx.execute(select(Chunk.id, Chunk.source_id).where(Chunk.id.in_(chunk_ids)))
-    source_id_of = dict(rows.all())
-    for chunk_id, chunk in _staged_chunks(tx, [scope_id]).items():
-        source_id_of[chunk_id] = chunk.source_id
-    source_ids = [source_id_of[chunk_id] for chunk_id in chunk_ids if chunk_id in source_id_of]
-    return list(dict.fromkeys(source_ids))
 
 
 def _staged_chunks(tx: Tx, scope_ids: Sequence[int]) -> dict[int, NewChunk]:

@@ -34,8 +34,10 @@ _INSERT_CHUNKS = insert(Chunk).returning(Chunk.id)
 class NewChunk(NamedTuple):
     """A chunk that has no id yet."""
 
+    text: str
     source: Source
     source_id: int
+    session_id: int | None
     term_counts: Counter[str]
     # Its row in `chunks`.
     columns: dict[str, object]
@@ -87,9 +89,9 @@ class Staged:
                 removed_ids += removal.chunk_ids
         return removed_ids
 
-    def add(self, tx: Tx, scope_id: int, chunk: NewChunk, chars: int) -> None:
+    def add(self, tx: Tx, scope_id: int, chunk: NewChunk) -> None:
         self._changes[scope_id].new_chunks.append(chunk)
-        self._count(tx, chars, len(chunk.term_counts))
+        self._count(tx, len(chunk.text), len(chunk.term_counts))
 
     def remove(self, tx: Tx, scope_id: int, removal: Removal, chars: int) -> None:
         self._changes[scope_id].removals.append(removal)
