@@ -11,11 +11,14 @@ from teamlore import Forbidden, InvalidRequest
 from teamlore.access.keyring import Keyring
 from teamlore.admin import scope_migration
 from teamlore.admin.scope_migration import MOVED_TABLES
+from teamlore.jobs.models import Job
 from teamlore.schema import tables
 from teamlore.scopes.models import Scope
 from teamlore.spend import budgets, meter
 from teamlore.spend.catalog import chat_model
 from teamlore.spend.models import Counter
+from teamlore_workers.handlers.judge import judge_backlog
+from tests.lessons import test_judge as judged
 from tests.support.every_request import fill_and_list_requests
 from tests.support.harness import AGENT, REPO
 from tests.support.machine import new_checkout
@@ -286,6 +289,35 @@ def test_turns_that_arrive_during_a_rename_end_up_under_the_new_key(lore, monkey
 
     assert uploads[0].result()["added"] == 1
     assert turns(lore, "s1", scopeKey=NEW) == ["Before.", "During."]
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_job_that_starts_during_a_rename_stores_nothing_under_the_old_key(
+    open_lore, provider, monkeypatch
+):
+    lore = open_lore(**judged.judge_settings(provider))
+    judged.answer(provider, judged.lesson(judged.RULE, sure=True))
+    lore.runner.deliver(lore.submit_distill(judged.CORRECTION, "Done."))
+    lore.call("process_due_distills", includeActive=True, scopeKey=None)
+    (learn_id,) = lore.rows(select(Job.id).filter_by(kind="learn"))
+    lore.runner.deliver(learn_id)
+    (judge_id,) = lore.rows(select(Job.id).filter_by(kind="judge"))
+    move = scope_migration.move
+
+    def move_during_a_job(tx, old, new):
+        delivery = pool.submit(lore.runner.deliver, judge_id)
+        waiting = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
+        eventually(lambda: delivery.done() or tx.scalar(waiting), what="the job to end or wait")
+        return move(tx, old, new)
+
+    monkeypatch.setattr(scope_migration, "move", move_during_a_job)
+    with ThreadPoolExecutor() as pool:
+        rename(lore)
+    judge_backlog(lore.database)
+    lore.drain()
+
+    memories = lore.call("list_memories", scopeKey=NEW)
+    assert [memory["content"] for memory in memories] == [judged.RULE]
 
 
 def test_command_previews_and_the_old_remote_goes_on_working(shared_laptop, tmp_path):

@@ -26,7 +26,7 @@ DEADLINE_SECONDS = 900
 _UNKNOWN_PAYLOAD_RETRY_SECONDS = 60
 _STORAGE_FAULT_RETRY_SECONDS = 30
 _CONTENTION_RETRY_SECONDS = 1
-_ERASURE_RETRY_SECONDS = 1
+_GATE_RETRY_SECONDS = 1
 
 
 class JobFailed(Exception):
@@ -78,7 +78,7 @@ class Runner:
         self._attempts[key] = _Attempt(lease, time.monotonic() + DEADLINE_SECONDS)
         try:
             if not lease.passed_gate:
-                raise Snooze("Something is being erased in its scope.", _ERASURE_RETRY_SECONDS)
+                raise Snooze("Its scope's data is being erased or moved.", _GATE_RETRY_SECONDS)
             if self._batch_is_cancelled(lease):
                 self._cancel(lease)
                 return "cancelled"

@@ -5,6 +5,7 @@ from sqlalchemy.orm import aliased
 
 from teamlore.admin import git_feeds, scope_caps, scope_clashes
 from teamlore.db.database import Tx, in_batches
+from teamlore.erasure import locks
 from teamlore.evidence.models import FEED_SESSIONS, Event, Session
 from teamlore.graph.models import Entity
 from teamlore.jobs import ledger
@@ -58,7 +59,7 @@ def lock(tx: Tx, old_ids: list[int], new_ids: list[int]) -> None:
 
     This queues the old scopes' running jobs again, so roll back if nothing is moved.
     """
-    ledger.take_back_running(tx, Job.scope_id.in_(old_ids))
+    locks.stop_jobs(tx, old_ids)
     is_new_feed = Session.scope_id.in_(new_ids) & Session.external_id.in_(FEED_SESSIONS)
     is_written = Session.scope_id.in_(old_ids) | is_new_feed
     sessions = select(Session.id).where(is_written).order_by(Session.id)

@@ -90,7 +90,7 @@ class Lease:
     max_attempts: int
     work_key: str | None
     batch_id: str | None
-    # False if an erasure had closed the scope's gate at the claim. The job must then read nothing.
+    # False if the scope's gate was closed at the claim. The job must then read nothing.
     passed_gate: bool = True
 
 

@@ -1,6 +1,6 @@
-"""Each scope has a gate, which an erasure closes to keep jobs from starting until it commits.
+"""Each scope has a gate. An erasure or a move closes it, so that no job starts until that commits.
 
-SQLite needs none, since no job can be claimed there while an erasure writes.
+SQLite needs none, since no job can be claimed there while another transaction writes.
 """
 
 from collections.abc import Collection
