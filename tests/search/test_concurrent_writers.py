@@ -16,8 +16,8 @@ from teamlore.evidence.models import Session
 from teamlore.jobs.models import Job
 from teamlore.memories import store as memories
 from teamlore.review.models import Proposal, Sighting
-from teamlore.search import embeddings
-from teamlore.search.models import Chunk, IndexTotals, Posting
+from teamlore.search import embedding_jobs, embeddings
+from teamlore.search.models import Chunk, Embedding, IndexTotals, Posting
 from tests.search.test_ranking import provider_embeddings
 from tests.support.services import eventually
 
@@ -77,6 +77,24 @@ def test_late_commit_blocks_nobody_and_gets_its_words_and_its_vector(
         scope_ids = select(IndexTotals.scope_id)
         coverage = embeddings.coverage(tx, lore.settings.embedding_model, scope_ids)
     assert coverage == (chunk_count, chunk_count)
+
+
+def test_job_that_starts_while_the_vectors_are_discarded_skips_no_chunk(open_lore, provider):
+    lore = open_lore(**provider_embeddings(provider, "openai/small"))
+    lore.say("A zebra ran.")
+    lore.drain()
+    lore.say("An otter swam.")
+
+    with ThreadPoolExecutor() as pool:
+        with lore.database.write() as tx:
+            embedding_jobs.discard_vectors(tx, lore.database)
+            jobs = pool.submit(lore.drain)
+            eventually(lambda: tx.scalar(WAITING_FOR_LOCKS))
+        jobs.result()
+    lore.waited("rebuild_embeddings")
+
+    embedded = select(Chunk.text).join(Embedding, Embedding.content_hash == Chunk.content_hash)
+    assert sorted(lore.rows(embedded)) == ["A zebra ran.", "An otter swam."]
 
 
 def test_turns_are_stored_distilled_and_read_while_the_memories_are_locked(lore):

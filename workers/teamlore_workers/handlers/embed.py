@@ -8,10 +8,11 @@ from itertools import takewhile
 from teamlore.db.database import Database, Tx
 from teamlore.errors import Unavailable
 from teamlore.jobs import ledger
-from teamlore.jobs.leases import Park
+from teamlore.jobs.leases import Park, Snooze
 from teamlore.jobs.models import Lane
 from teamlore.jobs.payloads import Embed
 from teamlore.providers.vectors import Vector
+from teamlore.scopes import epochs
 from teamlore.search import embeddings
 from teamlore.search.models import Chunk
 from teamlore.search.semantic import server_store
@@ -35,6 +36,7 @@ def embed(run: Run, job: Embed) -> None:
     scope_id = run.lease.scope_id
 
     with run.read() as tx:
+        epoch = epochs.of_scope(tx, scope_id)
         # Read one extra chunk, to learn whether another job is needed.
         limit = CHUNKS_PER_JOB + 1 if settings.embeds else 0
         pending = embeddings.pending(tx, model, scope_id, limit)
@@ -62,6 +64,9 @@ def embed(run: Run, job: Embed) -> None:
         raise Park(outage.message, code=outage.code, seconds=_OUTAGE_RETRY_SECONDS) from outage
 
     with run.finish() as tx:
+        # A job that started while the vectors were being discarded would mark the gap as embedded.
+        if not epochs.is_still(tx, scope_id, epoch):
+            raise Snooze("The stored vectors were discarded meanwhile.", seconds=0)
         embeddings.save(tx, model, new_vectors)
         embeddings.advance(tx, model, chunks)
         if len(pending) > len(chunks):
