@@ -1,6 +1,7 @@
 """Deadlocks and lock timeouts, in the gateway and in a worker."""
 
 import contextlib
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from teamlore.scopes import key_locks, tree
 from teamlore_gateway import invoke
 from teamlore_gateway.registry import OPERATIONS
 from teamlore_workers import registry
+from teamlore_workers.run import MAX_WRITING_JOBS
 from tests.support.harness import REPO, Harness
 from tests.support.services import eventually
 
@@ -115,6 +117,29 @@ def test_job_that_loses_a_lock_keeps_its_attempts(hasty, monkeypatch):
 
     hasty.make_due(job_id)
     assert hasty.runner.deliver(job_id) == "succeeded"
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_jobs_behind_a_lock_leave_the_heartbeat_a_connection(lore, monkeypatch):
+    # More than the pool has connections.
+    job_ids = [lore.submit_distill("Use cents.", session=f"s{number}") for number in range(14)]
+    all_started = threading.Barrier(len(job_ids))
+
+    def finish_behind_the_lock(run, job):
+        all_started.wait(30)
+        with run.finish() as tx:
+            key_locks.hold(tx, REPO)
+
+    handler = replace(registry.HANDLERS["distill"], function=finish_behind_the_lock)
+    monkeypatch.setitem(registry.HANDLERS, "distill", handler)
+    with ThreadPoolExecutor(len(job_ids)) as pool, lore.database.write() as tx:
+        key_locks.take(tx, [REPO])
+        outcomes = pool.map(lore.runner.deliver, job_ids)
+        eventually(lambda: tx.scalar(WAITING_FOR_LOCKS) >= MAX_WRITING_JOBS)
+        lore.runner.heartbeat()
+
+    # Had the heartbeat needed one of their connections, that job's lock would have timed out first.
+    assert set(outcomes) == {"succeeded"}
 
 
 def test_migration_outwaits_the_lock_timeout(hasty):

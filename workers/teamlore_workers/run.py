@@ -1,6 +1,7 @@
 """What a job's handler is given."""
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +19,9 @@ from teamlore.settings import ModelRole
 from teamlore.spend.budgets import Payer
 from teamlore.spend.catalog import allows_codex_exec, chat_model, codex_model
 
+# PostgreSQL's pool has 12 connections. Jobs that wait for a lock must leave the heartbeat one.
+MAX_WRITING_JOBS = 8
+
 
 class Services:
     """What the jobs of one worker share."""
@@ -25,6 +29,13 @@ class Services:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.settings = database.settings
+        self._turns_to_write = threading.Semaphore(MAX_WRITING_JOBS)
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator[Tx]:
+        """Open a job's write transaction, once fewer than `MAX_WRITING_JOBS` are open."""
+        with self._turns_to_write, self.database.write() as tx:
+            yield tx
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -85,14 +96,14 @@ class Run:
     @contextlib.contextmanager
     def step(self) -> Iterator[Tx]:
         """Open a transaction for partial results. Raises `LeaseLost` as `finish` does."""
-        with self.services.database.write() as tx:
+        with self.services.write() as tx:
             leases.hold(tx, self.lease)
             yield tx
 
     @contextlib.contextmanager
     def finish(self) -> Iterator[Tx]:
         """Open the transaction that ends the job. Raises `LeaseLost` if another worker has it."""
-        with self.services.database.write() as tx:
+        with self.services.write() as tx:
             leases.succeed(tx, self.lease)
             yield tx
             if self.result:
