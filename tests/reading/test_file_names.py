@@ -3,6 +3,7 @@
 import pytest
 
 from teamlore.common.cited_files import mentioned_paths
+from teamlore.common.file_names import names_of
 from teamlore.local import freshness
 from teamlore_cli.continuity import snapshots
 from tests.support.machine import commit, git, new_checkout
@@ -10,6 +11,7 @@ from tests.support.machine import commit, git, new_checkout
 FILES = [
     "Makefile",
     ".env",
+    "@types/env.d.ts",
     "docs/design.md",
     "docs/Größe.md",
     "docs/设计.md",
@@ -22,6 +24,8 @@ FILES = [
     "docs/дизайн.md",
 ]
 CITED_BY_TEXT = {
+    "Read @docs/design.md and @./Makefile first.": ["Makefile", "docs/design.md"],
+    "It is declared in @types/env.d.ts.": ["@types/env.d.ts"],
     "设计写在docs/design.md里面。": ["docs/design.md"],
     "设计写在docs/设计.md里面": ["docs/设计.md"],
     "请看设计.md和app.py的说明": ["docs/设计.md", "src/app.py"],
@@ -62,6 +66,7 @@ def test_text_cites_its_files_and_goes_stale_with_them(clone):
 
 def test_name_is_found_without_a_checkout():
     assert "docs/design.md" in mentioned_paths("设计写在docs/design.md里面。")
+    assert mentioned_paths("See @types/env.d.ts.")[0] in names_of("web/@types/env.d.ts")
 
 
 def test_snapshot_names_files_as_they_are_and_keeps_their_status(clone):

@@ -39,7 +39,8 @@ def mentioned_paths(text: str) -> list[str]:
     """List the words of a text that could be files. Only a checkout can tell which are."""
     paths = []
     for word in _words(text[:_MAX_CHARS_READ]):
-        path = word.rstrip(".").removeprefix("./")
+        # In an agent's prompt, `@src/app.py` attaches that file.
+        path = word.rstrip(".").removeprefix("@").removeprefix("./")
         if len(path) <= _MAX_PATH_CHARS and _FILE_NAME_PATTERN.search(path):
             paths.append(path)
     return list(dict.fromkeys(paths))[:MAX_FILES]
@@ -51,7 +52,9 @@ def ending_in(word: str, paths: Iterable[str]) -> list[str]:
     In a script without spaces, the word may begin with some of the sentence before the name.
     """
     if word.isascii():
-        matches = [path for path in paths if f"/{path}".endswith(f"/{word}")]
+        # `mentioned_paths` also takes the `@` from a folder such as `@types`.
+        endings = (f"/{word}", f"/@{word}")
+        matches = [path for path in paths if f"/{path}".endswith(endings)]
         return matches if len(matches) == 1 else []
 
     # macOS may spell an accent as two characters.

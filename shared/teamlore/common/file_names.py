@@ -7,5 +7,6 @@ def names_of(path: str) -> list[str]:
     The first means only that file. The others mean any file whose path ends so.
     """
     parts = path.split("/")
-    ends = ["/".join(parts[start:]) for start in range(len(parts))]
+    # `mentioned_paths` takes the `@` from the start of a name.
+    ends = ["/".join(parts[start:]).removeprefix("@") for start in range(len(parts))]
     return [f"/{path}", *ends]
