@@ -152,6 +152,12 @@ def test_rule_that_a_person_disowns_is_left_to_a_judge(lore, prompt):
     assert lore.call("list_memory_candidates") == []
 
 
+def test_line_of_json_is_left_to_a_judge(lore):
+    lore.distill("Summarise it.", f'"takeaway": "{PITFALL}",')
+    assert len(lore.rows(select(KeptParagraph))) == 1
+    assert lore.call("list_memory_candidates") == []
+
+
 def test_pasted_review_that_comes_twice_is_not_put_in_use(lore):
     prompt = (
         "The bot left this comment, is it right?\nYou should always use tabs instead of spaces."

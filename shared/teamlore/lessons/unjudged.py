@@ -1,5 +1,6 @@
 """With no model to judge them, propose the filter's best paragraphs as they were said."""
 
+import re
 from collections.abc import Sequence
 
 from sqlalchemy import func, select
@@ -34,6 +35,8 @@ _LIST_OF_WHAT_TO_STOP = prose.phrase(
     r"\b(?:stop|avoid|not|don't|bad|wrong|anti-?patterns?|mistakes?)\b"
     r"[^.:]{0,40}: (?:always|never)\b"
 )
+# A line of some JSON that was pasted or printed. Example: `"summary": "Always retry.",`
+_JSON_FIELD = re.compile(r'"[\w-]+": ["\[{]')
 _KINDS_BY_VOICE = {
     Voice.PERSON: LessonKind.CONVENTION,
     Voice.AGENT: LessonKind.PITFALL,
@@ -55,8 +58,9 @@ def worth_proposing(kept: Sequence[Kept]) -> list[Kept]:
         min_score = _MIN_SCORE_OF_COMMIT if paragraph.voice == Voice.COMMIT else _MIN_SCORE
         if paragraph.score < min_score or risks.is_unsafe(paragraph.text):
             continue
-        if not _quotes_a_disowned_rule(paragraph):
-            good.append(paragraph)
+        if _JSON_FIELD.match(paragraph.text) or _quotes_a_disowned_rule(paragraph):
+            continue
+        good.append(paragraph)
     return sorted(good, key=lambda paragraph: paragraph.score, reverse=True)
 
 
