@@ -91,11 +91,11 @@ class Staged:
 
     def add(self, tx: Tx, scope_id: int, chunk: NewChunk) -> None:
         self._changes[scope_id].new_chunks.append(chunk)
-        self._count(tx, len(chunk.text), len(chunk.term_counts))
+        self._write_early_if_full(tx, len(chunk.text), len(chunk.term_counts))
 
     def remove(self, tx: Tx, scope_id: int, removal: Removal, chars: int) -> None:
         self._changes[scope_id].removals.append(removal)
-        self._count(tx, chars, len(removal.terms))
+        self._write_early_if_full(tx, chars, len(removal.terms))
 
     def discard(self, scope_id: int, source: Source, source_ids: Collection[int]) -> None:
         """Drop the new chunks of these rows."""
@@ -123,9 +123,9 @@ class Staged:
             self.lock(tx, scope_id)
         self._write_changes(tx)
 
-    def _count(self, tx: Tx, chars: int, terms: int) -> None:
-        self._chars += chars
-        self._terms += terms
+    def _write_early_if_full(self, tx: Tx, added_chars: int, added_terms: int) -> None:
+        self._chars += added_chars
+        self._terms += added_terms
         if self._chars >= _MAX_STAGED_CHARS or self._terms >= _MAX_STAGED_TERMS:
             self.write_early(tx)
 
