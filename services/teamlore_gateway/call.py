@@ -120,7 +120,7 @@ class Call(contextlib.ExitStack):
             self._commits_before += 1
 
     def discard(self) -> None:
-        """Undo all that the call has written, and release its locks."""
+        """Undo all that the call has written, and release its locks. Write nothing afterwards."""
         self.tx.rollback()
 
     def reopen_for_writing(self) -> None:

@@ -64,7 +64,7 @@ def repair(
 def _describe_verification(result: Verification) -> str:
     events = counted(result["events"], "event")
     if result["erased"]:
-        events += f" ({result['erased']:,} with their text erased)"
+        events += f" ({result['erased']:,} erased, or replaced by a newer copy)"
     lines = [f"Checked {events} in {counted(result['sessions'], 'chain')}."]
     for link in result["broken"]:
         lines.append(f"Broken: {describe_broken_link(link)}")
