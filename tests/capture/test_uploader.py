@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import time
 from types import SimpleNamespace
 from unittest import mock
@@ -26,7 +27,7 @@ from teamlore_cli.capture.spool import Spool
 from teamlore_cli.capture.uploader import Uploader
 from teamlore_gateway import invoke
 from tests.support.harness import REPO
-from tests.support.machine import git, new_checkout
+from tests.support.machine import commit, git, new_checkout
 from tests.support.transcripts import Claude
 
 
@@ -91,6 +92,22 @@ def test_conversation_whose_last_hook_never_ran_is_caught_up(lore, spool, app, e
 
     assert first.stored(lore) == ["One.", "Two."]
     assert conversations.missed_notes(spool) == []
+
+
+@pytest.mark.parametrize(("age_seconds", "has_commit"), [(0, True), (3_600, False)])
+def test_turns_read_just_before_their_hook_have_the_commit(
+    lore, spool, app, age_seconds, has_commit
+):
+    commit(app, {"README.md": ""})
+    head = git(app, "rev-parse", "HEAD").strip()
+    chat = Conversation(spool, app, "chat").say("One.", "SessionStart")
+    written_at = time.time() - age_seconds
+    os.utime(chat.path, (written_at, written_at))
+
+    upload(spool)
+
+    (turn,) = lore.call("list_events", sessionId="claude_code:chat")
+    assert (turn["metadata"].get("commit") == head) is has_commit
 
 
 @pytest.mark.parametrize("ending", ["SessionEnd", "removal"])

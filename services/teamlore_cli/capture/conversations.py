@@ -1,12 +1,17 @@
 """The transcripts that hooks have named, so that one can be caught up if a later hook fails."""
 
+import time
 from pathlib import Path
 
 from teamlore.common.home import read_json_object
 from teamlore.common.json_types import JsonObject
+from teamlore.local import checkout
 from teamlore_cli.agents.spec import HookEvent
 from teamlore_cli.capture.formats import Note
 from teamlore_cli.capture.spool import Spool
+
+# For this long after a transcript changed, the checkout is taken to be at the commit of that time.
+_JUST_WRITTEN_SECONDS = 30
 
 
 def remember(spool: Spool, note: Note, *, read_through: float | None = None) -> None:
@@ -56,6 +61,9 @@ def missed_notes(spool: Spool) -> list[Note]:
             branch=entry["branch"],
             at=changed,
         )
+        # The hook may only be late, and will then find no turn left to give the commit to.
+        if time.time() - changed < _JUST_WRITTEN_SECONDS:
+            note["commit"] = checkout.head_commit(entry["folder"])
         notes.append(note)
     return sorted(notes, key=lambda note: note["at"])
 
