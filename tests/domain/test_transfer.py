@@ -48,6 +48,8 @@ def fill(lore):
     lore.call("remember", key="gone", content="To be purged.")
     lore.call("purge_memory", key="gone")
     lore.call("purge_text", leakedText="a leaked string", dryRun=False)
+    lore.call("remember", scopeKey="old", content="To be moved.")
+    lore.call("migrate_scope", fromScopeKey="old", toScopeKey="new", forward=False, dryRun=False)
     unsent = {"t1": "2026-01-01T00:00:00Z"}
     lore.call("forget_session", sessionId="claude_code:unsent", unsentTurns=unsent)
     batch = lore.call("create_batch", budgetUsd=1)["id"]
@@ -120,7 +122,7 @@ def test_store_in_use_gains_what_it_lacks_and_keeps_its_own(lore, open_other, lo
 
     merged = load(lore, lines_of(laptop))
 
-    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 16, 4)
+    assert (merged.mode, merged.added["events"], merged.added["memories"]) == ("merged", 16, 5)
     assert [event["id"] for event in lore.call("list_events", sessionId="both")] == [
         "t0",
         "t1",
