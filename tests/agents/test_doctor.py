@@ -19,7 +19,7 @@ def test_healthy_conversation_is_reported_and_gives_no_warning(sandbox, shop, dr
     title = find_agent(driver.id).title
     findings = sandbox.json("doctor", cwd=shop)
     summary, *warnings = [found["detail"] for found in findings if found["name"] == title]
-    assert summary.startswith("Set up here. Last captured")
+    assert summary.startswith("Set up here. Its hooks last sent turns")
     # The tests get past an agent's dialogs of trust with an option, which `doctor` cannot see.
     assert warnings in ([], ["It skips the hooks here."])
 
